@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: everything that segments, and nothing that reads files."""

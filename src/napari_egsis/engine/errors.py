@@ -1,0 +1,23 @@
+"""The exceptions whose text is meant for users."""
+
+
+class InputError(ValueError):
+    """Something the user supplied cannot be used. The text names the cause and the remedy."""
+
+
+def check_same_shape(
+    name: str, shape: tuple[int, ...], other_name: str, other_shape: tuple[int, ...]
+) -> None:
+    """Refuse two arrays that should cover the same pixels and do not."""
+    if tuple(shape) == tuple(other_shape):
+        return
+    message = f"The shape of {name} is {tuple(shape)}, but that of {other_name} is "
+    message += f"{tuple(other_shape)}. "
+    if len(shape) == 2 and tuple(shape[::-1]) == tuple(other_shape[:2]):
+        message += (
+            "Width and height are swapped, which suggests EXIF rotation: pixels are used in "
+            "stored order, so save both files in the same orientation."
+        )
+    else:
+        message += "They must cover the same pixels."
+    raise InputError(message)

@@ -1,0 +1,130 @@
+"""The public entries: check and normalise, then hand over to the prepared image."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.errors import InputError, check_same_shape
+from napari_egsis.engine.layout import Layout, as_arraylike, find_layout
+from napari_egsis.engine.prepared import Prepared
+from napari_egsis.engine.settings import Settings
+from napari_egsis.engine.solution import Solution
+
+
+class Segmenter:
+    """An image prepared once, for seeds that change. The options are those of `segment`.
+
+    Without `channel_axis` or `spacing`, a last axis of up to four is taken for channels. If the
+    seeds then show otherwise, the image is prepared again.
+    """
+
+    def __init__(
+        self,
+        image: Any,
+        *,
+        settings: Settings | None = None,
+        channel_axis: int | None = None,
+        spacing: Sequence[float] | None = None,
+    ) -> None:
+        self._image, self._axes = as_arraylike(image), (channel_axis, spacing)
+        layout = find_layout(self._image, *self._axes, ndim=None)
+        self._prepared = Prepared(self._image, layout, _checked(settings))
+
+    def segment(self, seeds: Any) -> Array:
+        """The class of every pixel, as a fresh `segment` would give it."""
+        return self._solve(seeds, None).labels
+
+    def segment_box(self, box: Any, *, seeds: Any = None) -> Array:
+        """The object inside `box`, as a fresh `segment_box` would give it."""
+        return self._solve(seeds, box).labels
+
+    def probabilities(self, seeds: Any) -> Array:
+        """Each class's probability, as float32 with one leading entry per id, in ascending order."""
+        return self._solve(seeds, None).probabilities()
+
+    def _solve(self, seeds: Any, box: Any) -> Solution:
+        prepared = self._prepared
+        layout = layout_for(self._image, seeds, box, *self._axes)
+        if layout != prepared.layout:
+            prepared = self._prepared = Prepared(self._image, layout, prepared.settings)
+        return prepared.solve(seeds, box)
+
+
+def segment(
+    image: Any,
+    seeds: Any,
+    *,
+    settings: Settings | None = None,
+    channel_axis: int | None = None,
+    spacing: Sequence[float] | None = None,
+) -> Array:
+    """Spread the classes of `seeds` over `image`.
+
+    Args:
+        image: A plane or a volume. One more axis than `seeds` has, at the end, is channels.
+        seeds: 0 where unlabelled, and any positive integers for at least two classes.
+        settings: By default, `Settings()`.
+        channel_axis: Where the channels are, if not last.
+        spacing: A pixel's size along each spatial axis.
+
+    Returns:
+        An array of the seeds' shape, in which every pixel has one of their ids.
+
+    Raises:
+        InputError: A `ValueError` that names what cannot be used.
+    """
+    return _once(image, seeds, None, settings, channel_axis, spacing)
+
+
+def segment_box(
+    image: Any,
+    box: Any,
+    *,
+    seeds: Any = None,
+    settings: Settings | None = None,
+    channel_axis: int | None = None,
+    spacing: Sequence[float] | None = None,
+) -> Array:
+    """Find the object (2) inside `box`; all else is background (1).
+
+    `box` is a mask of the image's pixels, nonzero inside a rectangle or any other loop. `seeds`
+    may add corrections, and the object then takes their id. The rest is as for `segment`.
+    """
+    return _once(image, seeds, box, settings, channel_axis, spacing)
+
+
+def layout_for(
+    image: Any, seeds: Any, box: Any, channel_axis: int | None, spacing: Sequence[float] | None
+) -> Layout:
+    """The layout under which the image has the pixels of the box or, without one, the seeds."""
+    name, shape = ("the seeds", np.shape(seeds)) if box is None else ("the box", np.shape(box))
+    if channel_axis is None and tuple(image.shape[1:]) == shape != tuple(image.shape[:-1]):
+        raise InputError(
+            f"The shape of {name} is {shape}, and that of the image is {tuple(image.shape)}. "
+            "If the image's first axis is channels, set the channel axis to 0."
+        )
+    ndim = len(shape) if len(image.shape) - len(shape) in (0, 1) and len(shape) in (2, 3) else None
+    layout = find_layout(image, channel_axis, spacing, ndim)
+    check_same_shape(name, shape, "the image", layout.shape)
+    return layout
+
+
+def _once(
+    image: Any,
+    seeds: Any,
+    box: Any,
+    settings: Settings | None,
+    channel_axis: int | None,
+    spacing: Sequence[float] | None,
+) -> Array:
+    image = as_arraylike(image)
+    layout = layout_for(image, seeds, box, channel_axis, spacing)
+    return Prepared(image, layout, _checked(settings)).solve(seeds, box).labels
+
+
+def _checked(settings: Settings | None) -> Settings:
+    if settings is not None and not isinstance(settings, Settings):
+        raise TypeError(f"settings must be a Settings, not {type(settings).__name__}.")
+    return settings or Settings()

@@ -1,0 +1,127 @@
+"""Spread the seeds over the graph: the default engine's decision for each superpixel."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_egsis.engine.appearance import Appearance
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.duel import duel, top_two
+from napari_egsis.engine.graph import Graph
+from napari_egsis.engine.steady import steady_state
+from napari_egsis.engine.tuning import Tuning
+
+
+@dataclass(frozen=True)
+class Spread:
+    classes: Array
+    """Of each vertex."""
+    scores: Array
+    """(class, vertex): log-probabilities, up to a constant per vertex."""
+    evidence: Array
+    """(class, palette entry)."""
+
+
+def softmax(scores: Array) -> Array:
+    shares = np.exp(scores - scores.max(axis=0))
+    return shares / shares.sum(axis=0)
+
+
+def spread(
+    graph: Graph,
+    appearance: Appearance,
+    coverage: Array,
+    prior: Callable[[Array], Array] | None,
+    competition: float,
+    t: Tuning,
+) -> Spread:
+    """`coverage` is the share of each superpixel that each class's seeds cover."""
+    covered = coverage.sum(axis=0)
+    seeded = covered > 0
+    sources = coverage / np.maximum(covered, 1e-12)
+    hold = t.hold * covered**t.hold_power
+    holdings = sources * covered**t.hold_power
+    touching = len(graph.spans)
+    distances = np.array([graph.touching.distances(row > 0, graph.spans) for row in sources])
+    density = softmax(-distances)
+    inside = graph.touching.distances(covered < 0.5, graph.spans)
+    holdings = holdings / (1 + t.local_looks * np.minimum(inside, 50)) ** 2
+    painted = holdings / holdings.sum(axis=1, keepdims=True)
+    lengths = graph.unlikeness**t.path_power + t.path_floor * graph.spans
+    for turn in range(t.rounds):
+        evidence, looks = appearance.learn(holdings, t)
+        resemblance = softmax(looks)
+        change = _change(resemblance, graph.linked.edges)
+        weights = graph.weights * np.exp(-t.looks_edges * change)
+        if turn == 0:
+            bias = prior(evidence) if prior else 0
+            lengths = lengths + t.path_looks * change[:touching]
+            paths = np.array([graph.touching.distances(row > 0, lengths) for row in sources])
+            near = softmax(-4 * np.log(paths[:, graph.frame] + 0.5))
+            surround = _surround(
+                t.surround_paths * near + (1 - t.surround_paths) * density[:, graph.frame], t
+            )
+        frame = t.frame_inflow * surround[:, None] * graph.frame
+        inflow = hold * sources + t.looks_inflow * resemblance + frame
+        density = _settle(graph, weights, inflow, density, competition, t.tolerance)
+        mass = density[:, ~seeded].sum(axis=1, keepdims=True) + 1
+        free = 1 - np.minimum(covered * 4, 1)
+        scores = np.log(density + 1e-3) + free * (
+            t.looks * looks - t.balance * np.log(mass) + t.surround * surround[:, None]
+        )
+        scores += bias - t.path * np.log(paths + 0.5)
+        shares = softmax(t.sharpness * scores)
+        holdings = painted + t.relearn * shares / np.maximum(shares.sum(axis=1, keepdims=True), 1)
+    cut = graph.borders * (np.exp(-graph.unlikeness / t.cut_width) + t.cut_floor)
+    best, second, margin = top_two(scores + 10 * sources)
+    classes = duel(best, second, margin, graph.touching.edges, t.smoothing * cut)
+    if t.prune:
+        classes = _prune(graph, classes, sources, scores, surround)
+    return Spread(classes, scores, evidence)
+
+
+def _surround(frame_shares: Array, t: Tuning) -> Array:
+    """How clearly each class is the one around the others, from 0 to 1, whatever its id."""
+    share = frame_shares.sum(axis=1) / max(frame_shares.shape[1], 1)
+    return np.clip(t.surround_slope * (share - 0.5), 0, 1)
+
+
+def _change(shares: Array, edges: Array) -> Array:
+    """How much the classes' shares differ across each edge, from 0 to 1."""
+    if len(shares) == 2:
+        return np.abs(shares[0].take(edges[0]) - shares[0].take(edges[1]))
+    return np.asarray(sum(np.abs(row.take(edges[0]) - row.take(edges[1])) for row in shares) / 2)
+
+
+def _settle(
+    graph: Graph, weights: Array, inflow: Array, guess: Array, competition: float, tolerance: float
+) -> Array:
+    """Each class's share of the particles at the steady state."""
+    network = graph.linked
+    outflow = network.degrees(weights) + inflow.sum(axis=0) + 1e-9
+    density = np.empty(inflow.shape)
+    for c in range(len(inflow) - 1):
+        density[c] = steady_state(network, weights, outflow, inflow[c], guess[c], tolerance)
+    density[-1] = np.maximum(1 - density[:-1].sum(axis=0), 0)
+    if competition:
+        for c, own in enumerate(density):
+            rivals = 1 - np.minimum(own[network.edges].mean(axis=0), 1)
+            surviving = weights * (1 - competition * rivals)
+            density[c] = (
+                steady_state(network, surviving, outflow, inflow[c], own, tolerance) + 1e-6 * own
+            )
+    return density / np.maximum(density.sum(axis=0), 1e-300)
+
+
+def _prune(graph: Graph, classes: Array, sources: Array, scores: Array, surround: Array) -> Array:
+    """Give parts that hold no seed to the class around them. Background may show through holes."""
+    vertices = np.arange(len(classes))
+    anchored = graph.touching.connected(
+        (sources[classes, vertices] > 0) | (surround[classes] > 0), classes
+    )
+    if anchored.all():
+        return classes
+    present = np.unique(classes[anchored])
+    nearest = [graph.touching.distances(anchored & (classes == c), graph.spans) for c in present]
+    return present[np.argmin(nearest, axis=0)]
