@@ -1,0 +1,1 @@
+"""Pictures, trimaps, data sets, tables and saved work, on disk."""

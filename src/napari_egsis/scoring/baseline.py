@@ -1,0 +1,32 @@
+"""The floor: what seeds alone achieve, without a look at the image."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.errors import InputError
+from napari_egsis.engine.layout import check_size, checked_spacing
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT, whole_numbers
+
+
+def nearest_seed(seeds: Any, *, spacing: Sequence[float] | None = None) -> Array:
+    """Give each unlabelled pixel the label of the nearest seed."""
+    check_size("The array of seeds", np.size(seeds))
+    labels = whole_numbers(np.asarray(seeds), "The seeds", "Leave unlabelled pixels 0.")
+    if not labels.any():
+        raise InputError("There are no seeds. Paint the background and the object.")
+    steps = checked_spacing(spacing, labels.ndim)
+    nearest = distance_transform_edt(
+        labels == 0, steps, return_distances=False, return_indices=True
+    )
+    return np.asarray(labels[tuple(nearest)])
+
+
+def blind_fill(seeds: Array, spacing: Sequence[float] | None) -> Array:
+    """The nearest seed or, where only the background around a box is marked, the box itself."""
+    if seeds.max() == BACKGROUND:
+        return np.where(seeds == 0, OBJECT, BACKGROUND).astype(np.uint8)
+    return nearest_seed(seeds, spacing=spacing)

@@ -1,0 +1,75 @@
+"""The effort: how many clicks a simulated user needs."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from skimage.draw import disk
+from skimage.measure import label
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.errors import InputError
+from napari_egsis.engine.layout import checked_spacing
+from napari_egsis.scoring.metrics import overlaps
+from napari_egsis.scoring.pairing import Mixed, Paired, pair
+
+GOALS = (0.85, 0.90, 0.95)
+MAX_CLICKS = 20
+_RADIUS = 5
+
+
+def count_clicks(
+    segment: Callable[[Array], Array],
+    truth: Any,
+    *,
+    goals: Sequence[float] = GOALS,
+    mixed: Mixed = "ignore",
+    truth_background: int | None = None,
+    spacing: Sequence[float] | None = None,
+) -> dict[float, int | None]:
+    """The clicks that `segment`, a function of seeds, needs for each IoU; None if 20 are too few.
+
+    The user starts with one click per class, and these count. Each further click is a disk of
+    radius 5 at the innermost point of the largest error. The options are those of `score`.
+    """
+    values = np.asarray(truth)
+    if truth_background is None and (values == 1).any() and values.max() > 1:
+        truth_background = int(np.count_nonzero(values == 0) < np.count_nonzero(values == 1))
+    objects = (
+        values if truth_background is None else np.where(values == 0, truth_background, values)
+    )
+    read = pair(objects, values, mixed, truth_background)
+    wanted = np.where(read.scored, read.truth.astype(np.int32) + 1, 0)
+    classes = np.unique(wanted[wanted > 0])
+    if len(classes) < 2:
+        raise InputError("Clicks can be counted only on a truth with at least two classes.")
+    steps = checked_spacing(spacing, wanted.ndim)
+    clicks = [_innermost(wanted == c, steps) for c in classes]
+    needed: dict[float, int | None] = dict.fromkeys(goals)
+    while len(clicks) <= MAX_CLICKS:
+        result = segment(_paint(clicks, wanted))
+        iou = overlaps(Paired(result - 1, read.truth, read.scored, read.ids, ""))[:, 3].mean()
+        needed = {goal: n or (len(clicks) if iou >= goal else None) for goal, n in needed.items()}
+        errors = label(wanted * (result != wanted), connectivity=1)
+        if all(needed.values()) or not errors.any():
+            break
+        clicks.append(_innermost(errors == np.bincount(errors.ravel())[1:].argmax() + 1, steps))
+    return needed
+
+
+def _innermost(mask: Array, spacing: tuple[float, ...]) -> tuple[int, ...]:
+    (window,) = ndimage.find_objects(mask.astype(np.uint8))
+    depth = ndimage.distance_transform_edt(np.pad(mask[window], 1), spacing)
+    place = np.unravel_index(depth.argmax(), depth.shape)
+    return tuple(int(i - 1 + part.start) for i, part in zip(place, window, strict=True))
+
+
+def _paint(clicks: list[tuple[int, ...]], wanted: Array) -> Array:
+    """In a volume a disk lies in its slice. No disk covers the centre of another."""
+    seeds = np.zeros(wanted.shape, np.uint16)
+    for click in clicks:
+        seeds[click[:-2]][disk(click[-2:], _RADIUS + 0.01, shape=seeds.shape[-2:])] = wanted[click]
+    for click in clicks:
+        seeds[click] = wanted[click]
+    return seeds

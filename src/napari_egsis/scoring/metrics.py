@@ -1,0 +1,135 @@
+"""Score a segmentation against ground truth."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.errors import InputError, check_same_shape
+from napari_egsis.engine.layout import checked_spacing
+from napari_egsis.scoring.boundary import compare_outlines, outlines
+from napari_egsis.scoring.pairing import Mixed, Paired, pair
+
+METRICS = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "iou": "IoU",
+    "boundary_f": "Boundary F",
+    "hd95": "HD95",
+    "band_error": "Band error",
+}
+LOWER_IS_BETTER = frozenset({"hd95", "band_error"})
+FALSE_POSITIVE, FALSE_NEGATIVE, CONFUSED = 1, 2, 3
+ERROR_COLORS = {FALSE_POSITIVE: "#e69f00", FALSE_NEGATIVE: "#56b4e9", CONFUSED: "#cc79a7"}
+"""From Okabe and Ito's palette, which holds up under color blindness."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    """Means over the object classes, each of which has its own entry in `classes`."""
+
+    precision: float
+    recall: float
+    f1: float
+    iou: float
+    boundary_f: float
+    hd95: float
+    band_error: float | None = None
+    """The share of wrong pixels among those that the seeds left open, if seeds were given."""
+    classes: Mapping[int, "Score"] = field(default_factory=dict, repr=False)
+    """By the truth's id."""
+    pairing: str = ""
+    """Which labels were taken to match, in words."""
+
+
+def score(
+    prediction: Any,
+    truth: Any,
+    *,
+    mixed: Mixed = "ignore",
+    truth_background: int | None = None,
+    seeds: Any = None,
+    spacing: Sequence[float] | None = None,
+    tolerance: float | None = None,
+) -> Score:
+    """Compare two masks or images of class ids. `Score.pairing` says how they were read.
+
+    Args:
+        prediction: The segmentation.
+        truth: The reference, of the same shape.
+        mixed: Whether 128 in a truth of 0, 128 and 255 is left out or counts as foreground.
+        truth_background: The truth's background label, if the guess is wrong. Unless it is 0, the
+            truth's 0 is left out.
+        seeds: The seeds behind the prediction, for `band_error`.
+        spacing: A pixel's size along each axis, which gives the unit of `hd95` and `tolerance`.
+        tolerance: How near an outline must be for `boundary_f`; by default two pixels.
+
+    A class that is absent from both arrays scores 1; absent from one, it scores 0, and its `hd95`
+    is the image's diagonal.
+    """
+    return score_paired(pair(prediction, truth, mixed, truth_background), seeds, spacing, tolerance)
+
+
+def score_paired(
+    paired: Paired, seeds: Any, spacing: Sequence[float] | None, tolerance: float | None = None
+) -> Score:
+    ours, count = paired.prediction, len(paired.ids)
+    if ours.ndim == 0 or not paired.scored.any():
+        raise InputError("The truth leaves no pixel to score.")
+    steps = checked_spacing(spacing, ours.ndim)
+    if tolerance is not None and not tolerance >= 0:
+        raise InputError(f"tolerance must be a distance from 0 up, not {tolerance}.")
+    tolerance = 2 * min(steps) if tolerance is None else tolerance
+    diagonal = float(np.linalg.norm(np.multiply(ours.shape, steps)))
+    theirs = np.where(paired.scored, paired.truth, ours)  # No outline is wrong in a gap.
+    lines = zip(outlines(ours, count, steps), outlines(theirs, count, steps), strict=True)
+    distances = [compare_outlines(a, b, tolerance, diagonal) for a, b in lines]
+    table = np.hstack([overlaps(paired), distances])
+    band_error = None
+    if seeds is not None:
+        check_same_shape("the seeds", np.shape(seeds), "the result", ours.shape)
+        band = (np.asarray(seeds) == 0) & paired.scored
+        band_error = np.count_nonzero(band & (ours != theirs)) / max(np.count_nonzero(band), 1)
+    return Score(
+        **_named(table.mean(axis=0)),
+        band_error=band_error,
+        classes={label: Score(**_named(row)) for label, row in zip(paired.ids, table, strict=True)},
+        pairing=paired.text,
+    )
+
+
+def overlaps(paired: Paired) -> Array:
+    """Precision, recall, F1 and IoU, as (class, metric)."""
+    ours, theirs = paired.prediction[paired.scored], paired.truth[paired.scored]
+    predicted, true, hits = (
+        np.bincount(labels, minlength=len(paired.ids) + 1)[1:]
+        for labels in (ours, theirs, ours[ours == theirs])
+    )
+    totals = np.array([predicted, true, (predicted + true) / 2, predicted + true - hits])
+    return np.where(predicted + true == 0, 1.0, hits / np.maximum(totals, 0.5)).T
+
+
+def error_map(paired: Paired) -> Array:
+    """0 where right or left out, else the kind of error."""
+    ours, theirs = paired.prediction, paired.truth
+    kinds = np.uint8([0, FALSE_POSITIVE, FALSE_NEGATIVE, CONFUSED])
+    return np.select(
+        [(ours == theirs) | ~paired.scored, theirs == 0, ours == 0], kinds[:3], kinds[3]
+    )
+
+
+def mean_score(scores: Sequence[Score]) -> Score:
+    values = {name: [getattr(one, name) for one in scores] for name in METRICS}
+    means: dict[str, Any] = {n: float(np.mean(v)) for n, v in values.items() if None not in v}
+    return Score(**means)
+
+
+def metric_values(result: Score, prefix: str = "") -> dict[str, float | None]:
+    return {prefix + name: getattr(result, name) for name in METRICS}
+
+
+def _named(row: Array) -> dict[str, Any]:
+    return dict(zip(METRICS, row.tolist(), strict=False))
