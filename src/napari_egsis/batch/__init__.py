@@ -1,0 +1,1 @@
+"""Many cases at once: runs, studies, reports and blind comparisons."""

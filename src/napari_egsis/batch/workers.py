@@ -1,0 +1,93 @@
+"""Run independent tasks on dask: in this process, in several, or on a cluster."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import dask.local
+from dask.task_spec import Task
+from threadpoolctl import threadpool_limits
+
+from napari_egsis.engine.errors import InputError
+
+Row = dict[str, Any]
+Job = partial[Row]
+"""A function whose first argument is its case."""
+_CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int = 1
+    scheduler: str | None = None
+    """The address of a `distributed` scheduler, whose workers see the same paths."""
+
+    def run(self, jobs: Sequence[Job], done: Callable[[Row], None]) -> list[Row]:
+        """The jobs' rows in order. `done` sees each as it finishes, and may raise to stop."""
+        if self.scheduler:
+            return _on_cluster(self.scheduler, jobs, done)
+        graph = {("case", i): Task(("case", i), job) for i, job in enumerate(jobs)}
+        callbacks = [(None, None, None, lambda _key, row, *_: done(row), None)]
+        if self.count == 1:
+            return list(dask.local.get_sync(graph, list(graph), callbacks=callbacks))
+        pool = ProcessPoolExecutor(self.count, multiprocessing.get_context("spawn"), _start_worker)
+        try:
+            # Twice as many jobs as workers are under way, so that no worker waits for its next.
+            return list(
+                dask.local.get_async(
+                    pool.submit, 2 * self.count, graph, list(graph), callbacks=callbacks
+                )
+            )
+        except BrokenProcessPool as error:
+            raise InputError(
+                "A worker process was killed, most likely for lack of memory. Run again with fewer workers."
+            ) from error
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    """One core each; Ctrl-C is for the parent to handle; and no worker outlives a killed parent."""
+    threadpool_limits(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _on_cluster(address: str, jobs: Sequence[Job], done: Callable[[Row], None]) -> list[Row]:
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError as error:
+        raise InputError(
+            "A scheduler needs the 'distributed' extra. In the napari-egsis folder, run: "
+            'pip install ".[distributed]"'
+        ) from error
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No dask scheduler answers at {address}: {error}") from error
+    with client:
+        futures = {client.submit(job, key=f"case-{uuid4()}"): job for job in jobs}
+        rows = {}
+        for future in as_completed(futures, loop=client.loop):
+            try:
+                rows[future] = future.result()
+            except KilledWorker:
+                rows[future] = {
+                    "case": futures[future].args[0].name,
+                    "problem": "It killed its workers.",
+                }
+            done(rows[future])
+        return [rows[future] for future in futures]

@@ -1,0 +1,175 @@
+"""The commands. Only the bare one needs Qt."""
+
+import sys
+from importlib.metadata import version as installed_version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_egsis.batch import summary
+from napari_egsis.batch.recipe import Recipe
+from napari_egsis.batch.results import result_record, write_results
+from napari_egsis.batch.study import Study
+from napari_egsis.batch.workers import Workers
+from napari_egsis.cli import options
+from napari_egsis.cli.printing import err, finish, out, print_summary, progress_bar
+from napari_egsis.engine.errors import InputError
+from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.files import download
+from napari_egsis.files.cases import Case, load_inputs
+from napari_egsis.files.datasets import find_cases
+from napari_egsis.files.pictures import check_label_path, write_labels
+from napari_egsis.files.tables import write_csv
+from napari_egsis.files.trimaps import Encoding
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        err.print(f"Error: {error}")
+        sys.exit(1)
+    except MemoryError:
+        err.print(
+            "Error: There is not enough memory. Use a region or a coarser level of the image."
+        )
+        sys.exit(1)
+
+
+@app.callback(invoke_without_command=True)
+def viewer(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Seeded segmentation with EGSIS. Without a command, open napari on a sample."""
+    if version:
+        out.print(installed_version("napari-egsis"))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        from napari_egsis.plugin.launch import launch
+
+        launch()
+
+
+@app.command()
+@options.takes_recipe
+def segment(
+    image: Annotated[Path, typer.Argument(help="A picture, or a TIFF stack.")],
+    seeds: Annotated[
+        Path, typer.Argument(help="A trimap, or an image of class ids with 0 unlabelled.")
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", dir_okay=False, help="A .tif, .png or .bmp file.")
+    ],
+    recipe: Recipe,
+    box: Annotated[
+        bool, typer.Option("--box", help="SEEDS marks only the background around a box.")
+    ] = False,
+    seeds_as: Annotated[
+        Encoding, typer.Option(help="How to read SEEDS, if the guess is wrong.")
+    ] = "auto",
+) -> None:
+    """Segment one image, and write the class ids."""
+    if output.resolve() in (image.resolve(), seeds.resolve()):
+        raise InputError(f"{output} is one of the inputs. Choose another name for the result.")
+    case = Case(image.stem, image, seeds, encoding=seeds_as, box=box)
+    inputs = load_inputs(case, recipe.channel_axis)
+    if not box and inputs.seeds.max() == BACKGROUND:
+        raise InputError(
+            f"{seeds} has only one class, the background. Paint the object as a second class or, "
+            "if the file marks a box around it, add --box."
+        )
+    check_label_path(output, inputs.seeds.ndim, int(inputs.seeds.max()))
+    write_labels(output, recipe.apply(inputs), result_record(case, recipe))
+    out.print(f"Wrote {output}")
+
+
+@app.command()
+@options.takes_recipe
+def batch(
+    dataset: options.Dataset,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", file_okay=False, help="The folder for results.")
+    ],
+    recipe: Recipe,
+    seeds: options.SeedsFolder = None,
+    workers: options.WorkerCount = 1,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Write a result for each case. A second run does only what is missing or has changed."""
+    cases = find_cases(dataset, seeds)
+    with progress_bar("Segmenting", len(cases)) as advance:
+        rows = write_results(cases, recipe, output, Workers(workers, scheduler), advance)
+    failed = [(row["case"], row["problem"]) for row in rows if "problem" in row]
+    written = sum(row.get("written", False) for row in rows)
+    out.print(
+        f"{written} written, {len(rows) - written - len(failed)} up to date, {len(failed)} failed."
+    )
+    finish(failed)
+
+
+def study(
+    dataset: options.Dataset,
+    recipe: Recipe,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=A,B", help="A setting and its values. Repeat it for a grid."),
+    ] = None,
+    seeds: options.SeedsFolder = None,
+    mixed: options.MixedPixels = "ignore",
+    truth_background: options.TruthBackground = None,
+    clicks: options.Clicks = False,
+    csv: options.CsvFile = None,
+    report: options.ReportFile = None,
+    workers: options.WorkerCount = 1,
+    scheduler: options.Scheduler = None,
+) -> None:
+    plan = Study(
+        find_cases(dataset, seeds),
+        recipe,
+        options.parse_grid(vary or []),
+        mixed,
+        truth_background,
+        clicks,
+    )
+    with progress_bar("Scoring", len(plan.cases) * len(plan.variants())) as advance:
+        table = plan.run(Workers(workers, scheduler), advance)
+    if "iou" in table:
+        print_summary(summary.summarise(table))
+        for pairing in summary.pairings(table):
+            out.print(pairing)
+    if csv:
+        write_csv(csv, table)
+    if report and "iou" in table:
+        from napari_egsis.batch.report import write_report
+
+        write_report(report, f"{dataset.resolve().name} {seeds or ''}".strip(), plan, table)
+    finish(summary.problems(table))
+
+
+app.command(
+    "evaluate", help="Score a data set against its truth, beside the image-blind baseline."
+)(options.takes_recipe(study, without="vary"))
+app.command("sweep", help="Score a data set for every combination of the values in --vary.")(
+    options.takes_recipe(study)
+)
+
+
+@app.command()
+def fetch(
+    folder: Annotated[
+        Path | None, typer.Argument(help="Where to put it; by default the user's cache.")
+    ] = None,
+    url: Annotated[
+        str, typer.Option(help="A mirror with the same files.", show_default=False)
+    ] = download.GRABCUT_URL,
+) -> None:
+    """Download the GrabCut data set, and check every file's checksum."""
+    folder, checksums = folder or download.default_folder(), download.grabcut_checksums()
+    with progress_bar("Downloading", len(checksums)) as advance:
+        for name in download.download(folder, url, checksums):
+            advance(name)
+    out.print(str(folder))

@@ -1,0 +1,133 @@
+"""The options that several commands share. The settings' flags derive from `Settings`."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields, replace
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from napari_egsis.batch.recipe import Recipe
+from napari_egsis.engine.errors import InputError
+from napari_egsis.engine.settings import PRESETS, Settings
+from napari_egsis.files.settings_file import check_names, read_settings
+from napari_egsis.scoring.pairing import Mixed
+
+Dataset = Annotated[
+    Path, typer.Argument(help="A folder in GrabCut's layout, or with images/ seeds/ truth/.")
+]
+SeedsFolder = Annotated[
+    str | None,
+    typer.Option(
+        "--seeds", help="The folder of seeds: lasso or seeds by default; rect is a box alone."
+    ),
+]
+WorkerCount = Annotated[
+    int, typer.Option("--workers", min=1, max=256, help="How many processes to use.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this dask cluster instead.")
+]
+MixedPixels = Annotated[
+    Mixed,
+    typer.Option(
+        help="What to do with the truth's mixed pixels. The thesis counts them as foreground."
+    ),
+]
+TruthBackground = Annotated[
+    int | None,
+    typer.Option(min=0, help="The truth's background label. Unless it is 0, 0 is left out."),
+]
+Clicks = Annotated[
+    bool, typer.Option("--clicks", help="Also count the clicks that a simulated user needs.")
+]
+CsvFile = Annotated[
+    Path | None, typer.Option(dir_okay=False, help="Write a row per case to this file.")
+]
+ReportFile = Annotated[
+    Path | None, typer.Option(dir_okay=False, help="Write an HTML report to this file.")
+]
+
+_RECIPE_OPTIONS: dict[str, tuple[Any, str]] = {
+    "preset": (Literal["default", "thesis"], "The settings to start from."),
+    "settings": (Path, "A settings file to start from, as the dock saves it."),
+    **{item.name: (item.type, item.metadata["help"]) for item in fields(Settings)},
+    "spacing": (str, "A pixel's size along each axis, such as 6,1,1."),
+    "channel_axis": (int, "Where the channels are, if not last and the file does not say."),
+}
+
+
+def takes_recipe(command: Callable[..., None], without: str = "") -> Callable[..., None]:
+    """Replace a command's `recipe` parameter with the flags that make one; `without` hides another."""
+
+    @wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        flags = {name: arguments.pop(name) for name in _RECIPE_OPTIONS}
+        command(recipe=_recipe(**flags), **arguments)
+
+    own = [
+        p
+        for p in inspect.signature(command).parameters.values()
+        if p.name not in ("recipe", without)
+    ]
+    added = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[
+                kind | None, typer.Option(help=text, rich_help_panel="Settings", show_default=False)
+            ],
+        )
+        for name, (kind, text) in _RECIPE_OPTIONS.items()
+    ]
+    with_flags.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {p.name: p.annotation for p in own + added}
+    return with_flags
+
+
+def _recipe(
+    preset: str | None,
+    settings: Path | None,
+    spacing: str | None,
+    channel_axis: int | None,
+    **flags: Any,
+) -> Recipe:
+    if preset and settings:
+        raise InputError("Give --preset or --settings, not both.")
+    usual = "thesis" if flags["method"] == "thesis" else "default"
+    start = read_settings(settings) if settings else PRESETS[preset or usual]
+    changed = replace(start, **{name: value for name, value in flags.items() if value is not None})
+    try:
+        steps = tuple(float(step) for step in spacing.split(",")) if spacing else None
+    except ValueError:
+        raise InputError(
+            f"--spacing takes numbers with commas between, such as 6,1,1, not {spacing!r}."
+        ) from None
+    return Recipe(changed, steps, channel_axis)
+
+
+def parse_grid(variations: list[str]) -> dict[str, list[Any]]:
+    """From texts such as `superpixels=50,100`."""
+    grid: dict[str, list[Any]] = {}
+    for text in variations:
+        name, _, values = (part.strip() for part in text.partition("="))
+        if not values:
+            raise InputError(
+                f"--vary takes NAME=VALUE,VALUE, such as superpixels=50,100, not {text!r}."
+            )
+        check_names({name: values})
+        found = [_typed(name, value.strip()) for value in values.split(",")]
+        grid[name] = list(dict.fromkeys(grid.get(name, []) + found))
+    return grid
+
+
+def _typed(name: str, text: str) -> Any:
+    """Text that is not of the setting's type stays text, for `Settings` to refuse."""
+    kind = type(getattr(Settings(), name))
+    try:
+        return {"true": True, "false": False}[text.lower()] if kind is bool else kind(text)
+    except (KeyError, ValueError):
+        return text

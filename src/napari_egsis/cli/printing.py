@@ -1,0 +1,54 @@
+"""Terminal output. Markup is off, so that names from users' files stay text."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import pandas as pd
+import typer
+from rich import box
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+
+out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+_NARROW = 3
+"""Up to this many variants stand side by side; more get a row each."""
+
+
+@contextmanager
+def progress_bar(title: str, total: int) -> Iterator[Callable[[object], None]]:
+    """Gives a function to call once per finished item."""
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=err) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda _: bar.advance(task)
+
+
+def print_summary(summary: pd.DataFrame) -> None:
+    if len(summary) <= _NARROW:
+        _print_table(summary.T)
+        return
+    for start in range(1, len(summary.columns), 4):
+        _print_table(
+            summary.iloc[
+                :, [0] * (start == 1) + list(range(len(summary.columns)))[start : start + 4]
+            ]
+        )
+
+
+def _print_table(cells: pd.DataFrame) -> None:
+    table = Table("", *cells.columns, box=box.SIMPLE_HEAD, pad_edge=False)
+    for name, row in cells.iterrows():
+        table.add_row(name, *row)
+    table.width = out.measure(
+        table, options=out.options.update(width=1000)
+    ).maximum  # No figure is cut.
+    out.print(table, crop=False)
+
+
+def finish(problems: Sequence[tuple[str, str]]) -> None:
+    """Name the cases that failed, and make the exit status say so."""
+    for case, problem in problems:
+        err.print(f"Failed: {case}: {problem}")
+    if problems:
+        raise typer.Exit(1)
