@@ -11,7 +11,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.errors import InputError, check_same_shape
 from napari_egsis.files import documents
 from napari_egsis.files.access import reading, writing
-from napari_egsis.files.cases import channels_of, load_truths
+from napari_egsis.files.cases import channels_of, load_truths, space_of
 from napari_egsis.files.datasets import files_by_case, find_cases
 from napari_egsis.files.pictures import Stored, read_image, read_labels
 from napari_egsis.files.trimaps import read_seeds_file
@@ -64,8 +64,8 @@ class Comparison:
         case = self._cases[self._queue.pop()]
         masks = [read_labels(files[case.name][0]) for files in self._results]
         stored = read_image(case.image or "")
-        axis = channels_of(stored, masks[0].shape)
-        shape = tuple(n for i, n in enumerate(stored.pixels.shape) if i != axis)
+        stored = Stored(stored.pixels, channels_of(stored, masks[0].shape))
+        shape = space_of(stored)
         for mask in masks:
             check_same_shape(f"a result for {case.name}", mask.shape, "the image", shape)
         seeds = read_seeds_file(case.seeds, case.encoding) if case.seeds else None
@@ -76,7 +76,7 @@ class Comparison:
         ]
         paired, swapped = pair(masks[0], masks[1], "foreground"), random.random() < 0.5
         sides = (paired.truth, paired.prediction) if swapped else (paired.prediction, paired.truth)
-        return Trial(case.name, Stored(stored.pixels, axis), sides, swapped, scores)
+        return Trial(case.name, stored, sides, swapped, scores)
 
     def choose(self, trial: Trial, side: Side) -> None:
         winner = (

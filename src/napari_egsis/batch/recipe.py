@@ -45,6 +45,15 @@ class Recipe:
         return self.spacing or (1.0,) * inputs.seeds.ndim
 
 
+def parse_spacing(text: str) -> tuple[float, ...] | None:
+    try:
+        return tuple(float(step) for step in text.split(",")) if text.strip() else None
+    except ValueError:
+        raise InputError(
+            f"The spacing must be numbers with commas between, such as 6,1,1, not {text!r}."
+        ) from None
+
+
 @contextmanager
 def noting_failure(row: dict[str, object]) -> Iterator[None]:
     """One case's failure, of whatever kind, goes into its row and stops no other case."""

@@ -15,7 +15,7 @@ from napari_egsis.batch.study import Study
 from napari_egsis.batch.thumbnails import thumbnails
 from napari_egsis.files.access import writing
 from napari_egsis.files.cases import load_inputs, load_truths
-from napari_egsis.scoring.metrics import ERROR_COLORS, METRICS
+from napari_egsis.scoring.metrics import ERROR_COLORS, ERROR_NAMES, METRICS
 from napari_egsis.scoring.pairing import pair
 
 _SAMPLE, _WORST = 16, 5
@@ -49,13 +49,7 @@ def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> N
             "The worst cases": _gallery(study, best, rows.nsmallest(_WORST, "iou")),
             f"A random sample of {len(sample)}": _gallery(study, best, rows.iloc[np.sort(sample)]),
         },
-        error_colors=dict(
-            zip(
-                ("false positive", "false negative", "wrong object"),
-                ERROR_COLORS.values(),
-                strict=True,
-            )
-        ),
+        error_colors={name: ERROR_COLORS[kind] for kind, name in ERROR_NAMES.items()},
     )
     with writing(path) as file:
         file.write(page.encode(errors="replace"))

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from napari_egsis.batch.recipe import Recipe
+from napari_egsis.batch.recipe import Recipe, parse_spacing
 from napari_egsis.engine.errors import InputError
 from napari_egsis.engine.settings import PRESETS, Settings
 from napari_egsis.files.settings_file import check_names, read_settings
@@ -100,13 +100,7 @@ def _recipe(
     usual = "thesis" if flags["method"] == "thesis" else "default"
     start = read_settings(settings) if settings else PRESETS[preset or usual]
     changed = replace(start, **{name: value for name, value in flags.items() if value is not None})
-    try:
-        steps = tuple(float(step) for step in spacing.split(",")) if spacing else None
-    except ValueError:
-        raise InputError(
-            f"--spacing takes numbers with commas between, such as 6,1,1, not {spacing!r}."
-        ) from None
-    return Recipe(changed, steps, channel_axis)
+    return Recipe(changed, parse_spacing(spacing or ""), channel_axis)
 
 
 def parse_grid(variations: list[str]) -> dict[str, list[Any]]:

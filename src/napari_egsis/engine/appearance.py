@@ -67,7 +67,7 @@ class Appearance:
     def learn(self, holdings: Array, t: Tuning) -> tuple[Array, Array]:
         """The evidence of each palette color, and the looks of each superpixel, per class."""
         evidence = self.colors.evidence(holdings, t.palette_floor)
-        looks = self.colors.looks(evidence)
+        looks = t.color_looks * self.colors.looks(evidence)
         if self.descriptors is not None:
             described = self.descriptors.evidence(holdings, t.palette_floor)
             looks += t.descriptor_looks * self.descriptors.looks(described)

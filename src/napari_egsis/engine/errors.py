@@ -18,6 +18,8 @@ def check_same_shape(
             "Width and height are swapped, which suggests EXIF rotation: pixels are used in "
             "stored order, so save both files in the same orientation."
         )
+    elif shape and tuple(shape) == tuple(other_shape[1:]):
+        message += "If the first axis is channels, set the channel axis to 0."
     else:
         message += "They must cover the same pixels."
     raise InputError(message)

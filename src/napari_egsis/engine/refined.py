@@ -7,6 +7,7 @@ import numpy as np
 from napari_egsis.engine.appearance import Appearance, color_vocabulary, descriptor_vocabulary
 from napari_egsis.engine.box import estimate_object
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.context import local_contrast
 from napari_egsis.engine.features import principal_components
 from napari_egsis.engine.graph import build_graph
 from napari_egsis.engine.picture import Picture
@@ -27,8 +28,10 @@ class RefinedMethod:
 
     def __init__(self, picture: Picture, features: Array, settings: Settings, t: Tuning) -> None:
         self._picture, self._tuning = picture, t
+        parts = [] if settings.features == "color" else [features]
+        parts += [local_contrast(picture, t)] if settings.reach == "image" else []
         descriptor = (
-            None if settings.features == "color" else principal_components(features, _COMPONENTS)
+            np.hstack([principal_components(p, _COMPONENTS) for p in parts]) if parts else None
         )
         self._graph = build_graph(picture, descriptor, settings.neighbors, t)
         self._appearance = Appearance(

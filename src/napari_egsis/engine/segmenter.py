@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.errors import InputError, check_same_shape
+from napari_egsis.engine.errors import check_same_shape
 from napari_egsis.engine.layout import Layout, as_arraylike, find_layout
 from napari_egsis.engine.prepared import Prepared
 from napari_egsis.engine.settings import Settings
@@ -101,10 +101,7 @@ def layout_for(
     """The layout under which the image has the pixels of the box or, without one, the seeds."""
     name, shape = ("the seeds", np.shape(seeds)) if box is None else ("the box", np.shape(box))
     if channel_axis is None and tuple(image.shape[1:]) == shape != tuple(image.shape[:-1]):
-        raise InputError(
-            f"The shape of {name} is {shape}, and that of the image is {tuple(image.shape)}. "
-            "If the image's first axis is channels, set the channel axis to 0."
-        )
+        check_same_shape(name, shape, "the image", image.shape)
     ndim = len(shape) if len(image.shape) - len(shape) in (0, 1) and len(shape) in (2, 3) else None
     layout = find_layout(image, channel_axis, spacing, ndim)
     check_same_shape(name, shape, "the image", layout.shape)

@@ -39,21 +39,27 @@ def load_inputs(case: Case, channel_axis: int | None = None) -> Inputs:
         raise InputError(case.problem or f"It has no {'seeds' if case.image else 'image'} file.")
     stored, seeds = read_image(case.image), read_seeds_file(case.seeds, case.encoding)
     axis = channels_of(stored, seeds.shape) if channel_axis is None else channel_axis
-    if axis is None and stored.pixels.ndim == seeds.ndim:
-        check_same_shape(case.seeds.name, seeds.shape, case.image.name, stored.pixels.shape)
-    elif axis is not None and -stored.pixels.ndim <= axis < stored.pixels.ndim:
-        space = np.moveaxis(stored.pixels, axis, 0).shape[1:]
+    if axis is None or -stored.pixels.ndim <= axis < stored.pixels.ndim:
+        space = space_of(Stored(stored.pixels, axis))
         check_same_shape(case.seeds.name, seeds.shape, case.image.name, space)
     if not case.box:
         return Inputs(stored.pixels, axis, seeds, None)
     return Inputs(stored.pixels, axis, seeds, seeds != BACKGROUND)
 
 
-def load_truths(case: Case, shape: tuple[int, ...]) -> list[Array]:
+def load_truths(case: Case, shape: tuple[int, ...] | None) -> list[Array]:
     truths = [read_truth(path) for path in case.truths]
     for path, truth in zip(case.truths, truths, strict=True):
-        check_same_shape(f"{path.parent.name}/{path.name}", truth.shape, "the image", shape)
+        check_same_shape(
+            f"{path.parent.name}/{path.name}", truth.shape, "the image", shape or truth.shape
+        )
     return truths
+
+
+def space_of(stored: Stored) -> tuple[int, ...]:
+    """The shape without the channels."""
+    pixels, axis = stored
+    return pixels.shape if axis is None else np.moveaxis(pixels, axis, 0).shape[1:]
 
 
 def channels_of(stored: Stored, shape: tuple[int, ...] | None) -> int | None:

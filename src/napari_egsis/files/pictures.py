@@ -45,19 +45,19 @@ def read_labels(path: PathLike, *, indices: bool = False) -> Array:
         if stored := _read_tiff(path):
             pixels, axis = stored
             if axis is None or (
-                axis < pixels.ndim - 1 and not _is_grey(np.moveaxis(pixels, axis, -1))
+                axis < pixels.ndim - 1 and not is_grey(np.moveaxis(pixels, axis, -1))
             ):
                 return pixels  # Three planes are often written as if they were colors.
             return single_channel(np.moveaxis(pixels, axis, -1))
         with _open(path) as picture:
             pixels = _pixels(picture)
-            if picture.mode == "P" and (indices or not _is_grey(pixels)):
+            if picture.mode == "P" and (indices or not is_grey(pixels)):
                 return np.array(picture)
         return single_channel(pixels) if pixels.ndim == 3 else pixels
 
 
 def single_channel(colors: Array) -> Array:
-    if not _is_grey(colors):
+    if not is_grey(colors):
         raise InputError(
             "It holds colors where labels are expected. Save it as a grey or palette image, in "
             "which each class has one number."
@@ -155,5 +155,5 @@ def _pixels(picture: Image.Image) -> Array:
     return np.array(picture if picture.mode == "RGB" else picture.convert("RGBA").convert("RGB"))
 
 
-def _is_grey(colors: Array) -> bool:
+def is_grey(colors: Array) -> bool:
     return bool((colors[..., 1:3] == colors[..., :1]).all())

@@ -66,9 +66,7 @@ def resembles_trimap(values: Array) -> bool:
 
 
 def could_be_truth(levels: Array) -> bool:
-    return bool(
-        not (levels == _NEAR).any() and (levels == _FOREGROUND).any() and (levels == _FAR).any()
-    )
+    return np.unique(levels).tolist() == [_FAR, _UNKNOWN, _FOREGROUND]
 
 
 def seeds_from_trimap(values: Array) -> Array:

@@ -23,6 +23,11 @@ METRICS = {
 }
 LOWER_IS_BETTER = frozenset({"hd95", "band_error"})
 FALSE_POSITIVE, FALSE_NEGATIVE, CONFUSED = 1, 2, 3
+ERROR_NAMES = {
+    FALSE_POSITIVE: "false positive",
+    FALSE_NEGATIVE: "false negative",
+    CONFUSED: "wrong object",
+}
 ERROR_COLORS = {FALSE_POSITIVE: "#e69f00", FALSE_NEGATIVE: "#56b4e9", CONFUSED: "#cc79a7"}
 """From Okabe and Ito's palette, which holds up under color blindness."""
 

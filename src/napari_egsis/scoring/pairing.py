@@ -42,9 +42,7 @@ def pair(
             side.background is None
             and len(side.counts) > 1
             and not side.counts.keys() & other.objects()
-        ):
-            side.background = min(side.counts)
-        elif (
+        ) or (
             side.background is None
             and len(side.counts) == 2
             and len(other.objects()) == 1 < len(other.counts)

@@ -1,0 +1,79 @@
+name: napari-egsis
+display_name: EGSIS
+visibility: public
+categories: [Segmentation, Annotation, Measurement]
+contributions:
+  commands:
+    - id: napari-egsis.workbench
+      title: Segment with EGSIS
+      python_name: napari_egsis.plugin.docks.workbench:WorkbenchDock
+    - id: napari-egsis.metrics
+      title: Score against ground truth
+      python_name: napari_egsis.plugin.docks.metrics:MetricsDock
+    - id: napari-egsis.dataset
+      title: Browse a data set
+      python_name: napari_egsis.plugin.docks.dataset:DatasetDock
+    - id: napari-egsis.comparison
+      title: Compare results blind
+      python_name: napari_egsis.plugin.docks.comparison:ComparisonDock
+    - id: napari-egsis.open_case
+      title: Open case…
+      python_name: napari_egsis.plugin.docks.dialogs:open_case
+    - id: napari-egsis.read
+      title: Read a trimap or saved work
+      python_name: napari_egsis.plugin.reader:get_reader
+    - id: napari-egsis.write_ids
+      title: Write class ids
+      python_name: napari_egsis.plugin.writers:write_ids
+    - id: napari-egsis.write_mask
+      title: Write a mask
+      python_name: napari_egsis.plugin.writers:write_mask
+    - id: napari-egsis.write_trimap
+      title: Write a trimap
+      python_name: napari_egsis.plugin.writers:write_trimap
+    - id: napari-egsis.sample_photograph
+      title: A photograph with strokes
+      python_name: napari_egsis.plugin.samples:photograph
+    - id: napari-egsis.sample_textures
+      title: A textured scene with a lasso
+      python_name: napari_egsis.plugin.samples:textures
+    - id: napari-egsis.sample_nuclei
+      title: Nuclei, five of them marked
+      python_name: napari_egsis.plugin.samples:nuclei
+    - id: napari-egsis.sample_volume
+      title: A volume with three structures
+      python_name: napari_egsis.plugin.samples:volume
+  readers:
+    - command: napari-egsis.read
+      filename_patterns: ["*.bmp", "*.egsis"]
+      accepts_directories: false
+  writers:
+    - command: napari-egsis.write_ids
+      display_name: class ids
+      layer_types: [labels]
+      filename_extensions: [.tif, .tiff, .png]
+    - command: napari-egsis.write_mask
+      display_name: mask with background 0
+      layer_types: [labels]
+      filename_extensions: [.mask.png, .mask.tif, .mask.bmp]
+    - command: napari-egsis.write_trimap
+      display_name: seeds as a trimap
+      layer_types: [labels]
+      filename_extensions: [.bmp]
+  widgets:
+    - { command: napari-egsis.workbench, display_name: Segment }
+    - { command: napari-egsis.metrics, display_name: Metrics }
+    - { command: napari-egsis.dataset, display_name: Data set }
+    - { command: napari-egsis.comparison, display_name: Blind comparison }
+  sample_data:
+    - { command: napari-egsis.sample_photograph, key: photograph, display_name: Photograph with strokes }
+    - { command: napari-egsis.sample_textures, key: textures, display_name: Textures with a lasso }
+    - { command: napari-egsis.sample_nuclei, key: nuclei, display_name: Nuclei }
+    - { command: napari-egsis.sample_volume, key: volume, display_name: Volume (3D) }
+  menus:
+    napari/layers/segment:
+      - command: napari-egsis.workbench
+    napari/layers/measure:
+      - command: napari-egsis.metrics
+    napari/file/io_utilities:
+      - command: napari-egsis.open_case

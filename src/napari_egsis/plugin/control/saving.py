@@ -1,0 +1,133 @@
+"""A work's layers as saved work, and back."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from napari_egsis.engine.errors import InputError
+from napari_egsis.engine.layout import check_size
+from napari_egsis.engine.progress import Progress
+from napari_egsis.files.access import reading
+from napari_egsis.files.settings_file import settings_from
+from napari_egsis.files.work import SavedLayer, read_work, write_work
+from napari_egsis.plugin.classes import colormap, usual_class
+from napari_egsis.plugin.control.keeper import kept_of
+from napari_egsis.plugin.control.ledger import Ledger, ledger_of
+from napari_egsis.plugin.control.placement import level_array, placement, transform_of
+from napari_egsis.plugin.control.prompts import CLASS, point_classes
+from napari_egsis.plugin.control.result_layer import result_of
+from napari_egsis.plugin.control.selection import Selection
+from napari_egsis.plugin.layer_data import SHAPES_LOOK
+from napari_egsis.plugin.notes import LayerData, noted, notes
+
+_SAVED_NOTES = ("classes", "settings", "stack", "channel_axis", "box", "names")
+
+
+def saving_job(selection: Selection, path: Path) -> Callable[[Progress], Path]:
+    """Copy the layers now, and give a job that writes them. Of the image, the seeds' region is saved."""
+    if selection.seeds is None:
+        raise InputError("There is nothing to save yet. Paint some seeds first.")
+    grid = selection.grid()
+    check_size("The work", int(np.prod([stop - start for start, stop in grid.window])))
+    index, images = tuple(slice(*span) for span in grid.window), []
+    for layer, array in zip(
+        (selection.image, *selection.channels), selection.arrays(grid.level), strict=True
+    ):
+        look = {
+            "rgb": layer.rgb,
+            "blending": layer.blending,
+            "contrast_limits": list(map(float, layer.contrast_limits)),
+        }
+        look |= (
+            {"colormap": layer.colormap.colors[[0, -1]].tolist()} if len(selection.channels) else {}
+        )
+        options = (
+            _options(layer, "channel" if images else "image")
+            | look
+            | placement(layer, grid, keep_channels=True)
+        )
+        images.append((options, array))
+    layers = []
+    for role, layer in (
+        ("kept", kept_of(selection, grid)),
+        ("result", result_of(selection, grid)),
+        ("seeds", selection.seeds),
+    ):
+        if layer:
+            arrays = {"data": np.array(level_array(layer))}
+            if ledger := ledger_of(layer):
+                arrays["edited"] = ledger.edited(layer.data).astype(np.uint8)
+            layers.append(SavedLayer("labels", _options(layer, role), arrays))
+    if points := selection.points:
+        content = {
+            "data": points.data.tolist(),
+            "size": points.size.tolist(),
+            CLASS: point_classes(points),
+        }
+        layers.insert(-1, SavedLayer("points", _options(points, "points") | content, {}))
+    if shapes := selection.shapes:
+        content = {
+            "data": [corners.tolist() for corners in shapes.data],
+            "shape_type": shapes.shape_type,
+        }
+        layers.insert(-1, SavedLayer("shapes", _options(shapes, "shapes") | content, {}))
+
+    def job(progress: Progress) -> Path:
+        saved = [
+            SavedLayer("image", options, {"data": np.asarray(array[index])})
+            for options, array in images
+        ]
+        write_work(path, saved + layers)
+        return path
+
+    return job
+
+
+def work_data(path: Path) -> list[LayerData]:
+    layers, work = read_work(path), uuid4().hex
+    with reading(path, "saved work"):
+        (seeds,) = (layer.options["notes"] for layer in layers if layer.options["role"] == "seeds")
+        settings_from(seeds["settings"])
+        return [_layer_data(layer, work, seeds.get("classes", [])) for layer in layers]
+
+
+def _options(layer: Any, role: str) -> dict[str, Any]:
+    saved = {name: value for name, value in notes(layer).items() if name in _SAVED_NOTES}
+    return {
+        "name": layer.name,
+        "role": role,
+        "notes": saved,
+        "opacity": layer.opacity,
+    } | transform_of(layer)
+
+
+def _layer_data(layer: SavedLayer, work: str, classes: list[Any]) -> LayerData:
+    options = dict(layer.options)
+    role = options.pop("role")
+    options["metadata"] = noted(role, work=work, **options.pop("notes"))
+    data = layer.arrays["data"] if layer.arrays else options.pop("data")
+    if role in ("seeds", "result"):
+        options["colormap"] = colormap(classes, background=role == "seeds")
+    elif "colormap" in options:
+        options["colormap"] = {"colors": options["colormap"], "name": str(options["colormap"])}
+    if "edited" in layer.arrays:
+        options["metadata"] |= Ledger(data, layer.arrays["edited"] > 0).as_metadata()
+    if role == "points":
+        labels, known = options.pop(CLASS), {entry["id"]: entry for entry in classes}
+        colors = [known.get(label, usual_class(label))["color"] for label in labels]
+        options |= {
+            "features": {CLASS: np.array(labels, int)},
+            "face_color": colors or "white",
+            "size": options["size"] or 10,
+        }
+        data = np.reshape(data, (-1, len(options["scale"])))
+    if role == "shapes":
+        options |= SHAPES_LOOK | {
+            "ndim": len(options["scale"]),
+            "shape_type": options["shape_type"] or "rectangle",
+        }
+        data = [np.array(corners) for corners in data]
+    return data, options, layer.kind

@@ -1,0 +1,287 @@
+"""The Segment dock's logic: watch the layers, ask the worker, and show its answer."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from napari.components import ViewerModel
+from psygnal import Signal
+
+from napari_egsis.engine.errors import InputError
+from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.engine.settings import Settings
+from napari_egsis.files.settings_file import settings_from
+from napari_egsis.plugin.control.compiling import ensure_compiled
+from napari_egsis.plugin.control.controller import CONTENT, TRANSFORM, Controller, events_of
+from napari_egsis.plugin.control.grid import Grid
+from napari_egsis.plugin.control.keeper import Keeper, kept_of
+from napari_egsis.plugin.control.measuring import measuring_job
+from napari_egsis.plugin.control.overlay_layers import show_overlays
+from napari_egsis.plugin.control.placement import place, placement, spacing
+from napari_egsis.plugin.control.prompts import Prompts
+from napari_egsis.plugin.control.result_layer import result_of, write_result
+from napari_egsis.plugin.control.runner import Scheduler
+from napari_egsis.plugin.control.saving import saving_job
+from napari_egsis.plugin.control.selection import Selection
+from napari_egsis.plugin.control.solver import Answer, Request, Solver, Source
+from napari_egsis.plugin.control.tools import Tools
+from napari_egsis.plugin.notes import companions, note, notes, role
+
+_START = "Press 'New seeds', then paint a stroke on the object."
+
+
+class Workbench(Controller):
+    measured = Signal(object)
+    """The table of kept objects is new."""
+
+    def __init__(self, viewer: ViewerModel, scheduler: Scheduler) -> None:
+        super().__init__(viewer, scheduler)
+        self.selection = Selection(viewer)
+        self.tools, self._keeper, self._solver = (
+            Tools(self.selection),
+            Keeper(self.selection),
+            Solver(),
+        )
+        self.settings, self.live, self.overlays = Settings(), True, frozenset[str]()
+        self.objects = pd.DataFrame()
+        self._known: list[Any] = []
+        self._seeds: Any = None
+        self._shown: dict[Grid, Hashable] = {}
+        self._source: Source | None = None
+        self._replacements, self._asked, self._preface = 0, False, ""
+        self._measurer, self._saver = self._new_runner(), self._new_runner()
+        self._on_layers, self._on_edit = (
+            self._new_soon(self._follow_layers),
+            self._new_soon(self._update),
+        )
+        self._on_replace, self._on_paint = (
+            self._new_soon(self._image_replaced),
+            self._new_soon(self._painted),
+        )
+        self._on_kept, self._on_class = (
+            self._new_soon(self._measure),
+            self._new_soon(self.changed.emit),
+        )
+        self.runner.failed.connect(self._stop_asking)
+        self._follow_layers()
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Wraps any change to the selection, the tools or the settings."""
+        with self.explaining():
+            try:
+                yield
+            finally:
+                self._follow_layers(update=False)
+            self._on_edit.poke()
+
+    def action(self, change: Callable[..., None]) -> Callable[..., None]:
+        """A change as a callback for a widget or a key."""
+
+        def callback(*arguments: Any) -> None:
+            with self.changing():
+                change(*arguments)
+
+        return callback
+
+    def segment(self) -> None:
+        with self.changing():
+            self.selection.grid()
+            if self.selection.seeds is None:
+                raise InputError(f"There are no seeds. {_START}")
+            self.tools.adopt()
+            self._asked, self._shown = True, {}
+
+    def keep(self) -> None:
+        with self.changing():
+            if self._on_edit.due or self.runner.busy:
+                raise InputError("The outline is still being updated. Keep it when it has settled.")
+            ids = self._keeper.keep(separately=self.settings.reach == "image")
+            self._preface = f"Kept {_objects(ids)}. "
+            self._shown = {}
+            if self.selection.viewer.layers.selection.active not in (self.selection.shapes,):
+                self.tools.choose_class(BACKGROUND)
+                self.tools.next_object()
+
+    def undo_keep(self) -> None:
+        with self.changing():
+            self._preface = f"Took back {_objects(self._keeper.undo())}. "
+            self._asked, self._shown = True, {}
+
+    def save(self, path: Path) -> None:
+        with self.explaining():
+            if self._saver.busy:
+                raise InputError(
+                    "The last save is still being written. Save again when it is done."
+                )
+            if self.selection.seeds:
+                self.tools.adopt()
+                self._note_options()
+            self._saver.submit(
+                saving_job(self.selection, path), lambda _: self.say(f"Saved {path}.")
+            )
+            self.say("Saving…")
+
+    def cancel(self) -> None:
+        self._stop_asking()
+        super().cancel()
+
+    def _stop_asking(self) -> None:
+        self._asked = False
+
+    def _follow_layers(self, update: bool = True) -> None:
+        selection, layers = self.selection, list(self.viewer.layers)
+        selection.follow([layer for layer in layers if layer not in self._known])
+        self._known = layers
+        if selection.seeds != self._seeds:
+            self.runner.cancel()
+            self._seeds, self._shown = selection.seeds, {}
+            if "settings" in notes(self._seeds):
+                self.settings = settings_from(notes(self._seeds)["settings"])
+        if self._seeds and role(self._seeds) == "seeds":
+            self.tools.adopt()
+            self._note_options()
+        images, kept = (
+            [selection.image, *selection.channels],
+            companions(layers, self._seeds, "kept"),
+        )
+        self._on_layers.watch(self._list_events())
+        self._on_replace.watch(events_of(images, ["data"]))
+        self._on_paint.watch(events_of([self._seeds], ["paint"]))
+        self._on_class.watch(events_of([self._seeds], ["selected_label"]))
+        self._on_kept.watch(events_of(kept, CONTENT) + events_of(images, TRANSFORM))
+        self._on_edit.watch(
+            events_of([self._seeds, *kept, *images], CONTENT)
+            + events_of(images, TRANSFORM)
+            + events_of([selection.points, selection.shapes], ["data", "features", "size"])
+        )
+        self._on_kept.poke()
+        self.changed.emit()
+        if update:
+            self._on_edit.poke()
+
+    def _note_options(self) -> None:
+        selection = self.selection
+        options = {"stack": selection.stack, "channel_axis": selection.channel_axis}
+        note(selection.seeds, settings=asdict(self.settings), **options)
+
+    def _image_replaced(self) -> None:
+        self._replacements += 1
+        self._follow_layers()
+
+    def _painted(self) -> None:
+        """A layer that the user made becomes seeds with the first stroke in it."""
+        if self._seeds and role(self._seeds) != "seeds":
+            with self.changing():
+                self.tools.adopt()
+
+    def _update(self) -> None:
+        if self._on_layers.due or self._on_replace.due:
+            return  # They come back here.
+        try:
+            self._ask()
+        except InputError as error:
+            self.runner.cancel()
+            self.runner.submit(ensure_compiled, lambda _: None)
+            self._asked = False
+            self.say(str(error))
+
+    def _ask(self) -> None:
+        selection, grid = self.selection, self.selection.grid()
+        present = selection.present(grid)
+        revision = (
+            self._replacements,
+            *(layer.unique_id for layer in (selection.image, *selection.channels)),
+        )
+        source = Source(
+            selection.arrays(grid.level), revision, spacing(selection.image, present), self.settings
+        )
+        if source != self._source:
+            self.runner.cancel()
+            self._source = source
+        adopted = "work" in notes(selection.seeds)
+        if not (self._asked or (adopted and self.live)):
+            if selection.seeds is None and not all(
+                isinstance(array, np.ndarray) for array in source.arrays
+            ):
+                raise InputError(
+                    "Choose a region under 'Image options', or keep the whole image. Then press 'New seeds'."
+                )
+            if not self.runner.busy:
+                self.runner.submit(partial(self._solver.prepare, source, present), lambda _: None)
+            self.say(
+                self._preface + ("Paint, then press 'Segment'." if selection.seeds else _START)
+            )
+            self._preface = ""
+            return
+        parts, kept = selection.parts(grid), kept_of(selection, grid)
+        area = grid if len(parts) > 1 else present
+        request = Request(
+            source=source,
+            parts=parts,
+            present=present,
+            area=area,
+            strokes=selection.strokes(grid, area),
+            kept=kept and np.asarray(kept.data[grid.index(area)]) > 0,
+            prompts=Prompts.of(selection, grid),
+            strokes_mark_box=notes(selection.seeds).get("box", False),
+            overlays=self.overlays,
+            shown=dict(self._shown),
+        )
+        self.runner.submit(
+            partial(self._solver.answer, request), partial(self._show, request, grid)
+        )
+
+    def _show(self, request: Request, grid: Grid, answer: Answer) -> None:
+        if any(soon.due for soon in (self._on_layers, self._on_replace, self._on_edit)):
+            return  # Something has changed since, and a newer request is on its way.
+        selection, asked, self._asked = self.selection, self._asked, False
+        self._shown |= answer.fingerprints
+        if self.tools.learn_classes(answer.ids):
+            self.changed.emit()
+        edited = 0
+        if answer.labels and (answer.solvable or not asked):
+            edited = write_result(selection, grid, answer.labels, request.source.settings)
+        for layer in filter(None, (result_of(selection, grid), kept_of(selection, grid))):
+            place(layer, placement(selection.image, grid))
+        if answer.overlays is not None:
+            show_overlays(selection, answer.overlays, request.present)
+        if answer.labels or self._preface:
+            self.say(self._preface + self._advice(answer, edited))
+        self._preface = ""
+
+    def _advice(self, answer: Answer, edited: int) -> str:
+        if not answer.solvable:
+            if answer.ids - {BACKGROUND}:
+                return "Now choose 'background' (Q), and paint around the object. Two classes are needed."
+            return "Choose 'object' (W), and paint a stroke on it, or draw a box around it."
+        advice = "Paint over any mistake. When it is right, press 'Keep object' (K), or save."
+        if "LCU steps" in self.overlays and self.settings.method != "thesis":
+            advice = (
+                "LCU steps need the thesis preset: the default solves for the end state directly."
+            )
+        return (
+            advice
+            + f" {edited:,} pixels that you edited in the result stay as they are." * bool(edited)
+        )
+
+    def _measure(self) -> None:
+        try:
+            self._measurer.submit(measuring_job(self.selection), self._show_objects)
+        except InputError:  # The status line has the cause already.
+            self._measurer.cancel()
+            self._show_objects(pd.DataFrame())
+
+    def _show_objects(self, table: pd.DataFrame) -> None:
+        if not table.equals(self.objects):
+            self.objects = table
+            self.measured.emit(table)
+
+
+def _objects(ids: range) -> str:
+    return f"object {ids[0]}" if len(ids) == 1 else f"objects {ids[0]} to {ids[-1]}"

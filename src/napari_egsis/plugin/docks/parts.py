@@ -1,0 +1,161 @@
+"""Small widgets that several docks use. All show users' names as plain text."""
+
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import Any
+
+import pandas as pd
+from magicgui.widgets import ComboBox, Container, FileEdit, Label, PushButton, Select, Widget
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QAbstractItemView, QComboBox, QSizePolicy, QTableWidget, QTableWidgetItem
+from superqt import QCollapsible
+
+NONE = "(none)"
+
+
+class _Manual:
+    """napari resets every combo box when layers change; these are filled by their dock."""
+
+    def reset_choices(self, *_: Any) -> None:
+        pass
+
+
+class Choice(_Manual, ComboBox):
+    """A combo box of any objects, which calls back only when the user picks one."""
+
+    def __init__(self, label: str, tooltip: str, picked: Callable[[Any], None]) -> None:
+        super().__init__(label=label, tooltip=tooltip)
+        self._options: dict[str, Any] = {}
+        self.native.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.changed.connect(lambda name: picked(self._options[name]))
+
+    def offer(self, options: dict[str, Any], current: Any) -> None:
+        self._options = options
+        with self.changed.blocked():
+            if list(self.choices) != list(options):
+                self.choices = list(options)
+            if options:
+                self.value = next(
+                    (name for name, o in options.items() if o == current), next(iter(options))
+                )
+
+    def offer_layers(self, layers: Sequence[Any], current: Any) -> None:
+        self.offer({NONE: None} | {layer.name: layer for layer in layers}, current)
+
+
+class LayerList(_Manual, Select):
+    """Any number of layers, each toggled by a click. It hides when there are none to offer."""
+
+    def __init__(self, label: str, tooltip: str, picked: Callable[[list[Any]], None]) -> None:
+        super().__init__(label=label, tooltip=tooltip)
+        self._layers: dict[str, Any] = {}
+        self.native.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
+        self.max_height = 64
+        self.changed.connect(lambda names: picked([self._layers[name] for name in names]))
+
+    def offer_layers(self, layers: Sequence[Any], current: Sequence[Any]) -> None:
+        self._layers = {layer.name: layer for layer in layers}
+        with self.changed.blocked():
+            if list(self.choices) != list(self._layers):
+                self.choices = list(self._layers)
+            self.value = [layer.name for layer in current]
+        self.visible = bool(layers)
+
+
+def text_label() -> Label:
+    label = Label()
+    label.native.setTextFormat(Qt.TextFormat.PlainText)
+    label.native.setWordWrap(True)
+    label.native.setAlignment(Qt.AlignmentFlag.AlignTop)
+    label.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
+    return label
+
+
+def button(text: str, tooltip: str, pressed: Callable[[], Any]) -> PushButton:
+    widget = PushButton(text=text, tooltip=tooltip, name=text)
+    widget.changed.connect(lambda: pressed())
+    return widget
+
+
+def path_edit(label: str, tooltip: str, mode: str) -> FileEdit:
+    edit = FileEdit(label=label, tooltip=tooltip, mode=mode)
+    edit.choose_btn.text = "…"
+    edit.choose_btn.max_width = 30
+    return edit
+
+
+def group(*widgets: Widget, layout: str = "vertical", labels: bool = False) -> Container[Any]:
+    container: Container[Any] = Container(widgets=widgets, layout=layout, labels=labels)
+    container.margins = (0, 0, 0, 0)
+    container.native.layout().setSpacing(4)
+    return container
+
+
+def row(*widgets: Widget) -> Container[Any]:
+    return group(*widgets, layout="horizontal")
+
+
+class Fold(Container[Any]):
+    """A section that is folded away at first."""
+
+    def __init__(self, title: str, *widgets: Widget) -> None:
+        super().__init__(labels=False)
+        self.margins = (0, 0, 0, 0)
+        self.content, self.collapsible = group(*widgets), QCollapsible(title)
+        self.collapsible.setDuration(0)
+        self.collapsible.layout().setContentsMargins(0, 0, 0, 0)
+        self.collapsible.content().layout().setContentsMargins(0, 2, 0, 4)
+        self.collapsible.addWidget(self.content.native)
+        self.native.layout().addWidget(self.collapsible)
+
+
+class Sheet(Container[Any]):
+    """A table to read. magicgui's own would evaluate its cells' text."""
+
+    def __init__(self) -> None:
+        super().__init__(labels=False)
+        self.margins = (0, 0, 0, 0)
+        self.view = QTableWidget()
+        self.view.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+        self.view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.native.layout().addWidget(self.view)
+
+    def show_table(
+        self, table: pd.DataFrame, *, row_names: bool = False, tips: Sequence[str] = ()
+    ) -> None:
+        view = self.view
+        view.setRowCount(len(table))
+        view.setColumnCount(len(table.columns))
+        view.setHorizontalHeaderLabels(list(table.columns))
+        view.setVerticalHeaderLabels(list(map(str, table.index)))
+        view.verticalHeader().setVisible(row_names)
+        for r, values in enumerate(table.itertuples(index=False)):
+            for c, value in enumerate(values):
+                item = QTableWidgetItem(_cell(value))
+                item.setToolTip(f"<p>{escape(tips[r])}</p>" if tips and tips[r] else "")
+                view.setItem(r, c, item)
+        view.resizeColumnsToContents()
+
+    def fit_rows(self) -> None:
+        """Be just tall enough for every row and a scroll bar."""
+        view: Any = self.view
+        view.setFixedHeight(
+            view.verticalHeader().length() + view.horizontalHeader().sizeHint().height() + 18
+        )
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return (
+            ""
+            if pd.isna(value)
+            else f"{value:.4f}"
+            if abs(value) <= 1
+            else f"{value:.6g}"
+            if value > 1e3
+            else f"{value:.4g}"
+        )
+    return str(value)

@@ -1,0 +1,35 @@
+"""Open napari on a sample, with the two main docks."""
+
+import os
+import sys
+from importlib.util import find_spec
+
+import napari
+
+from napari_egsis.engine.errors import InputError
+
+PLUGIN = "napari-egsis"
+
+
+def launch() -> None:
+    if not any(map(find_spec, ("PyQt6", "PySide6", "PyQt5"))):
+        raise InputError(
+            'The viewer needs Qt. In the napari-egsis folder, run: pip install ".[pyqt6]"'
+        )
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & {
+        k for k, v in os.environ.items() if v
+    }:
+        raise InputError(
+            "The viewer needs a display. For what works without one, see: napari-egsis --help"
+        )
+    viewer = napari.Viewer()
+    show_sample(viewer)
+    napari.run()
+
+
+def show_sample(viewer: napari.Viewer) -> None:
+    viewer.open_sample(PLUGIN, "photograph")
+    first, _ = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")
+    viewer.window.add_plugin_dock_widget(PLUGIN, "Metrics", tabify=True)
+    first.show()
+    first.raise_()
