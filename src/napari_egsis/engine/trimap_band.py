@@ -47,7 +47,11 @@ class TrimapBand:
         )
         _chamfer(distances, pixels, moves, lengths.astype(np.float32))
         to_outer, to_inner = distances.reshape(2, -1).take(pixels, axis=1)
-        bins = (to_inner / (to_inner + to_outer) * (_BINS - 1e-3)).astype(np.intp)
+        width = to_inner + to_outer
+        width = np.minimum(width, np.float32(t.band_width) * np.median(width[::16]))
+        lean = 1 / (1 + np.square(np.square(to_inner / to_outer)))
+        place = lean * to_inner / width + (1 - lean) * (1 - to_outer / width)
+        bins = (place.clip(0, 1) * (_BINS - 1e-3)).astype(np.intp)
         return cls(outer, pixels, bins, trust)
 
     def vertex_prior(self, picture: Picture, palette: Palette, evidence: Array, t: Tuning) -> Array:

@@ -6,41 +6,41 @@ class Tuning:
     lightness: float = 0.7
     slic_rounds: int = 4
     # graph
-    edge_lightness: float = 0.9
-    deviation: float = 0.6
-    border_step: float = 0.2
-    local_scale: float = 0.3
-    edge_width: float = 0.35
-    edge_floor: float = 0.001
-    link_weight: float = 0.3
-    link_width: float = 0.35
-    link_position: float = 3.0
+    edge_lightness: float = 0.28
+    deviation: float = 1.4
+    border_step: float = 0.17
+    local_scale: float = 0.39
+    edge_width: float = 0.23
+    edge_floor: float = 0.00052
+    link_weight: float = 0.21
+    link_width: float = 0.45
+    link_position: float = 2.4
     descriptor: float = 1.0
     # appearance
-    palette_width: float = 3.0
-    palette_falloff: float = 2.5
-    palette_floor: float = 0.05
+    palette_width: float = 0.89
+    palette_falloff: float = 11.0
+    palette_floor: float = 0.037
     descriptor_looks: float = 1.0
     descriptor_width: float = 0.2
     # spread
     rounds: int = 2
-    hold: float = 10.0
-    hold_power: float = 0.5
-    looks_edges: float = 1.0
-    looks_inflow: float = 0.0005
-    frame_inflow: float = 0.005
-    balance: float = 0.3
-    looks: float = 0.2
-    path: float = 0.5
-    path_floor: float = 0.1
-    path_looks: float = 1.0
-    path_power: float = 1.5
-    surround: float = 0.2
-    relearn: float = 0.5
-    sharpness: float = 3.0
-    smoothing: float = 0.5
-    cut_width: float = 1.0
-    cut_floor: float = 0.05
+    hold: float = 6.6
+    hold_power: float = 0.21
+    looks_edges: float = 1.6
+    looks_inflow: float = 0.00077
+    frame_inflow: float = 0.015
+    balance: float = 0.09
+    looks: float = 0.39
+    path: float = 0.25
+    path_floor: float = 0.12
+    path_looks: float = 0.93
+    path_power: float = 2.9
+    surround: float = 0.061
+    relearn: float = 1.0
+    sharpness: float = 1.4
+    smoothing: float = 0.81
+    cut_width: float = 1.6
+    cut_floor: float = 0.12
     prune: bool = True
     tolerance: float = 1e-4
     # pixels
@@ -59,6 +59,7 @@ class Tuning:
     step_local: float = 0.064
     step_floor: float = 0.019
     band: float = 1.1
+    band_width: float = 1.0
     band_blur: float = 0.029
     band_floor: float = 0.034
     band_fit: float = 0.4
@@ -71,7 +72,7 @@ class Tuning:
     free_margin: float = 3.0
     surround_slope: float = 6.0
     surround_paths: float = 0.7
-    local_looks: float = 0.2
+    local_looks: float = 0.23
     # box
     box_rounds: int = 4
     box_power: float = 3.1

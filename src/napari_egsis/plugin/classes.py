@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from typing import Any, TypedDict
 
 from napari.layers import Layer
-from napari.utils.colormaps import DirectLabelColormap
+from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
 
 from napari_egsis.batch.thumbnails import CLASS_COLORS
 from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.plugin.notes import notes
+
+_KEPT_COLORS = ("#00e5c0", "#ff5fd0", "#ff8c1a", "#9d7bff", "#5cff5c", "#ff5252", "#7fd4ff")
 
 
 class Class(TypedDict):
@@ -28,6 +30,11 @@ def classes_of(seeds: Layer | None, painted: Iterable[int] = ()) -> list[Class]:
     """The noted classes, and the usual ones for any other `painted` ids."""
     known = {entry["id"]: entry for entry in notes(seeds).get("classes", [])}
     return [known.get(i) or usual_class(i) for i in sorted({BACKGROUND, OBJECT, *known, *painted})]
+
+
+def kept_colormap() -> CyclicLabelColormap:
+    """Bright hues that are neither the background's nor the first object's."""
+    return CyclicLabelColormap(colors=["transparent", *_KEPT_COLORS])
 
 
 def colormap(classes: Iterable[Class], *, background: bool) -> DirectLabelColormap:

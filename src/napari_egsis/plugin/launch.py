@@ -7,6 +7,7 @@ from importlib.util import find_spec
 import napari
 
 from napari_egsis.engine.errors import InputError
+from napari_egsis.engine.seeds import OBJECT
 
 PLUGIN = "napari-egsis"
 
@@ -28,8 +29,13 @@ def launch() -> None:
 
 
 def show_sample(viewer: napari.Viewer) -> None:
+    from qtpy.QtWidgets import QApplication
+
     viewer.open_sample(PLUGIN, "photograph")
-    first, _ = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")
+    first, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")
     viewer.window.add_plugin_dock_widget(PLUGIN, "Metrics", tabify=True)
     first.show()
     first.raise_()
+    widget.bench.tools.choose_class(OBJECT)
+    QApplication.processEvents()  # The docks have narrowed the canvas.
+    viewer.reset_view()

@@ -11,7 +11,7 @@ from skimage.measure import label
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.errors import InputError
 from napari_egsis.engine.seeds import BACKGROUND
-from napari_egsis.plugin.classes import classes_of
+from napari_egsis.plugin.classes import classes_of, kept_colormap
 from napari_egsis.plugin.control.controller import add_quietly
 from napari_egsis.plugin.control.grid import Grid
 from napari_egsis.plugin.control.ledger import ledger_of
@@ -118,6 +118,7 @@ class Keeper:
             np.zeros(grid.shape, np.uint16),
             name=f"{selection.image.name} objects",
             opacity=RESULT_OPACITY,
+            colormap=kept_colormap(),
             metadata=noted("kept", work=notes(selection.seeds)["work"], names={}),
             **placement(selection.image, grid),
         )

@@ -23,7 +23,7 @@ def measuring_job(selection: Selection) -> Callable[[Progress], pd.DataFrame]:
     kept, names = np.array(layer.data).reshape(grid.space_shape), notes(layer)["names"]
     arrays, present = selection.arrays(grid.level), selection.present(grid)
     size = float(np.prod(spacing(selection.image, present)))
-    unit = f"{np.prod([selection.image.units[a] for a in present.space])}"
+    unit = f"{np.prod([selection.image.units[a] for a in present.space]):P}"
     heading = f"{'area' if len(present.space) == 2 else 'volume'} ({unit})"
 
     def job(_: Progress) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from napari_egsis.engine.progress import Progress
 from napari_egsis.files.access import reading
 from napari_egsis.files.settings_file import settings_from
 from napari_egsis.files.work import SavedLayer, read_work, write_work
-from napari_egsis.plugin.classes import colormap, usual_class
+from napari_egsis.plugin.classes import colormap, kept_colormap, usual_class
 from napari_egsis.plugin.control.keeper import kept_of
 from napari_egsis.plugin.control.ledger import Ledger, ledger_of
 from napari_egsis.plugin.control.placement import level_array, placement, transform_of
@@ -111,6 +111,8 @@ def _layer_data(layer: SavedLayer, work: str, classes: list[Any]) -> LayerData:
     data = layer.arrays["data"] if layer.arrays else options.pop("data")
     if role in ("seeds", "result"):
         options["colormap"] = colormap(classes, background=role == "seeds")
+    elif role == "kept":
+        options["colormap"] = kept_colormap()
     elif "colormap" in options:
         options["colormap"] = {"colors": options["colormap"], "name": str(options["colormap"])}
     if "edited" in layer.arrays:

@@ -18,9 +18,9 @@ from napari_egsis.engine.prepared import Prepared, preparation
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeds import BACKGROUND, read_seeds
 from napari_egsis.engine.settings import Settings
-from napari_egsis.plugin.control.overlays import Drawn, draw
 from napari_egsis.plugin.control.compiling import ensure_compiled
 from napari_egsis.plugin.control.grid import Grid
+from napari_egsis.plugin.control.overlays import Drawn, draw
 from napari_egsis.plugin.control.prompts import Prompts
 
 _CACHED_PIXELS = 2**23

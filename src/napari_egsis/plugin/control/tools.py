@@ -166,7 +166,7 @@ class Tools:
 
     def _tip(self) -> int:
         """A brush that is easy to see when the whole of the seeds is on screen."""
-        return max(2, round(max(level_shapes(self._selection.seeds)[0][-2:]) / 70))
+        return max(2, round(max(level_shapes(self._selection.seeds)[0][-2:]) / 100))
 
     def _shapes(self, name: str, metadata: dict[str, Any], where: dict[str, Any]) -> Any:
         layer = Shapes(

@@ -6,7 +6,7 @@ from typing import Any
 from magicgui.widgets import Container
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
-from qtpy.QtWidgets import QColorDialog, QListWidget, QListWidgetItem
+from qtpy.QtWidgets import QColorDialog, QListWidget, QListWidgetItem, QSizePolicy
 
 from napari_egsis.plugin.classes import Class
 from napari_egsis.plugin.docks.parts import button, group
@@ -32,12 +32,10 @@ class ClassList(Container[Any]):
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Keys stay with the viewer.
         self.view.itemClicked.connect(lambda item: chosen(self._entry(item)["id"]))
         self.view.itemChanged.connect(self._renamed)
-        self.append(
-            group(
-                button("Add", "Add a class.", added),
-                button("Color", "Change the chosen class's color.", self._recolor),
-            )
-        )
+        self.add = button("Add", "Add a class.", added)
+        self.color = button("Color", "Change the chosen class's color.", self._recolor)
+        self.append(group(self.add, self.color))
+        self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.native.layout().insertWidget(0, self.view, 1)
 
     def show_classes(self, classes: list[Class], current: int | None) -> None:

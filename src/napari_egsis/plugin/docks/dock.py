@@ -1,6 +1,7 @@
 """What the docks share: a status line, progress with Cancel, and a clean end."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from magicgui.widgets import Container, ProgressBar, Widget
@@ -9,6 +10,7 @@ from qtpy.QtWidgets import QApplication, QFrame, QScrollArea
 
 from napari_egsis.plugin.control.controller import Controller
 from napari_egsis.plugin.docks.bridge import Bridge
+from napari_egsis.plugin.docks.canvas_guard import disable_vertex_attributes
 from napari_egsis.plugin.docks.parts import button, group, row, text_label
 
 _WIDTH = 300
@@ -30,7 +32,7 @@ class Dock(Container[Any]):
         self._controller, self._body = controller, group(*widgets)
         self._body.margins = (6, 4, 6, 4)
         if stretch:
-            self._body.native.layout().addStretch()
+            self._body.native.layout().addStretch(1)
         scroll = QScrollArea()
         scroll.setWidgetResizable(True)
         scroll.setFrameShape(QFrame.Shape.NoFrame)
@@ -43,6 +45,7 @@ class Dock(Container[Any]):
         controller.runner.progressed.connect(self._progressed)
         controller.runner.idled.connect(self._idled)
         self.native.installEventFilter(_Lifetime(self.native, self.shut, controller.halt))
+        controller.viewer.layers.events.removed.connect(self._guard_canvas)
         self._say(controller.status)
         self._idled()
         self.refresh()
@@ -62,6 +65,10 @@ class Dock(Container[Any]):
                 action(*arguments)
 
         return callback
+
+    def _guard_canvas(self, _event: Any) -> None:
+        with suppress(RuntimeError):  # The dock has been deleted.
+            disable_vertex_attributes(self.native)
 
     def _say(self, text: str) -> None:
         self.status.value = text

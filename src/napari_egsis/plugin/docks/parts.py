@@ -7,10 +7,17 @@ from typing import Any
 import pandas as pd
 from magicgui.widgets import ComboBox, Container, FileEdit, Label, PushButton, Select, Widget
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractItemView, QComboBox, QSizePolicy, QTableWidget, QTableWidgetItem
-from superqt import QCollapsible
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QComboBox,
+    QLabel,
+    QSizePolicy,
+    QTableWidget,
+    QTableWidgetItem,
+)
 
 NONE = "(none)"
+_LABEL_WIDTH = 88
 
 
 class _Manual:
@@ -91,6 +98,8 @@ def group(*widgets: Widget, layout: str = "vertical", labels: bool = False) -> C
     container: Container[Any] = Container(widgets=widgets, layout=layout, labels=labels)
     container.margins = (0, 0, 0, 0)
     container.native.layout().setSpacing(4)
+    for widget in widgets if labels else ():
+        widget.native.parent().findChild(QLabel).setFixedWidth(_LABEL_WIDTH)
     return container
 
 
@@ -104,12 +113,16 @@ class Fold(Container[Any]):
     def __init__(self, title: str, *widgets: Widget) -> None:
         super().__init__(labels=False)
         self.margins = (0, 0, 0, 0)
-        self.content, self.collapsible = group(*widgets), QCollapsible(title)
-        self.collapsible.setDuration(0)
-        self.collapsible.layout().setContentsMargins(0, 0, 0, 0)
-        self.collapsible.content().layout().setContentsMargins(0, 2, 0, 4)
-        self.collapsible.addWidget(self.content.native)
-        self.native.layout().addWidget(self.collapsible)
+        self._title, self.content = title, group(*widgets)
+        self.toggle = button(title, "", lambda: self.set_open(self.content.native.isHidden()))
+        self.toggle.native.setStyleSheet("text-align: left; background: transparent")
+        self.extend([self.toggle, self.content])
+        self.native.layout().setSpacing(2)
+        self.set_open(False)
+
+    def set_open(self, opened: bool) -> None:
+        self.toggle.text = f"{'▾' if opened else '▸'}  {self._title}"
+        self.content.visible = opened
 
 
 class Sheet(Container[Any]):
@@ -148,14 +161,6 @@ class Sheet(Container[Any]):
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return (
-            ""
-            if pd.isna(value)
-            else f"{value:.4f}"
-            if abs(value) <= 1
-            else f"{value:.6g}"
-            if value > 1e3
-            else f"{value:.4g}"
-        )
-    return str(value)
+    if not isinstance(value, float):
+        return str(value)
+    return "" if pd.isna(value) else f"{value:.{4 if abs(value) <= 1 else 2}f}"
