@@ -79,10 +79,8 @@ class Comparison:
         return Trial(case.name, stored, sides, swapped, scores)
 
     def choose(self, trial: Trial, side: Side) -> None:
-        winner = (
-            "tie" if side == "tie" else "first" if (side == "left") != trial.swapped else "second"
-        )
-        left = "second" if trial.swapped else "first"
+        left, right = ("second", "first") if trial.swapped else ("first", "second")
+        winner = {"left": left, "right": right, "tie": "tie"}[side]
         choices = [
             *self._earlier_choices(),
             {"case": trial.case, "winner": winner, "left": left, "scores": trial.scores},

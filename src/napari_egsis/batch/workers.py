@@ -47,7 +47,8 @@ class Workers:
             )
         except BrokenProcessPool as error:
             raise InputError(
-                "A worker process was killed, most likely for lack of memory. Run again with fewer workers."
+                "A worker process was killed, most likely for lack of memory. Run again with "
+                "fewer workers."
             ) from error
         finally:
             pool.shutdown(cancel_futures=True)

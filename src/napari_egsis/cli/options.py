@@ -60,7 +60,7 @@ _RECIPE_OPTIONS: dict[str, tuple[Any, str]] = {
 
 
 def takes_recipe(command: Callable[..., None], without: str = "") -> Callable[..., None]:
-    """Replace a command's `recipe` parameter with the flags that make one; `without` hides another."""
+    """Replace the `recipe` parameter with the flags that make one; `without` hides another."""
 
     @wraps(command)
     def with_flags(**arguments: Any) -> None:

@@ -28,21 +28,16 @@ def print_summary(summary: pd.DataFrame) -> None:
     if len(summary) <= _NARROW:
         _print_table(summary.T)
         return
-    for start in range(1, len(summary.columns), 4):
-        _print_table(
-            summary.iloc[
-                :, [0] * (start == 1) + list(range(len(summary.columns)))[start : start + 4]
-            ]
-        )
+    for start in range(1, len(summary.columns), 4):  # The count of cases leads the first table.
+        _print_table(summary.iloc[:, start - (start == 1) : start + 4])
 
 
 def _print_table(cells: pd.DataFrame) -> None:
     table = Table("", *cells.columns, box=box.SIMPLE_HEAD, pad_edge=False)
     for name, row in cells.iterrows():
         table.add_row(name, *row)
-    table.width = out.measure(
-        table, options=out.options.update(width=1000)
-    ).maximum  # No figure is cut.
+    unbounded = out.options.update(width=1000)  # No figure is cut to fit the terminal.
+    table.width = out.measure(table, options=unbounded).maximum
     out.print(table, crop=False)
 
 

@@ -7,6 +7,7 @@ every other form would be compiled anew.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -19,8 +20,6 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def kernel(function: _Function) -> _Function:
     """Compile on first call, and keep the machine code on disk for later processes."""
     compiled = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
-    try:
+    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
         compiled.enable_caching()
-    except RuntimeError:  # No folder is writable, so each process compiles for itself.
-        pass
     return cast(_Function, compiled)

@@ -1,5 +1,7 @@
 """Make superpixels connected: each piece stands alone, and small ones join a neighbor."""
 
+from typing import Any
+
 import numpy as np
 
 from napari_egsis.engine.compiled import Array, kernel
@@ -23,8 +25,8 @@ def _root(parent: Array, i: int) -> int:
 
 
 @kernel
-def _join(parent: Array, a: int, b: int) -> None:
-    a, b = _root(parent, a), _root(parent, b)
+def _join(parent: Array, first: Any, second: Any) -> None:
+    a, b = _root(parent, first), _root(parent, second)
     parent[max(a, b)] = min(a, b)
 
 

@@ -14,7 +14,8 @@ from napari_egsis.engine.progress import Progress
 
 _PATCHES = 40
 """Along the longer side of a plane."""
-_MEAN, _DEVIATION = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
+_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
 
 
 def describe(picture: Picture, name: str, progress: Progress) -> Array:
@@ -24,7 +25,7 @@ def describe(picture: Picture, name: str, progress: Progress) -> Array:
     centres, (depth, *plane) = picture.regions.centres, picture.levels.shape[1:]
     stride = max(1, int(picture.side / picture.spacing[0]))
     slices = np.minimum(centres[:, 0].round() // stride * stride + stride // 2, depth - 1)
-    extents = plane * picture.spacing[1:]
+    extents = picture.spacing[1:] * plane
     grid = np.maximum(np.round(extents / extents.max() * min(_PATCHES, max(plane))), 1).astype(int)
     features = np.empty((len(centres), model.config.hidden_size), np.float32)
     for z in np.unique(slices).astype(int):

@@ -95,7 +95,7 @@ def _nearest(points: Array, neighbors: int) -> Array:
 def _frame(picture: Picture) -> Array:
     """The ends of a short axis, such as the top slice of a slab, are not part of the frame."""
     labels = picture.regions.labels
-    extents = labels.shape * picture.spacing
+    extents = picture.spacing * labels.shape
     frame = np.zeros(len(picture.regions), bool)
     for axis in np.flatnonzero((extents > extents.max() / 2) | (extents >= np.sort(extents)[1])):
         frame[labels.take([0, -1], axis)] |= labels.shape[axis] > 1

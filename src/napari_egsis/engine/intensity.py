@@ -40,7 +40,7 @@ def to_levels(image: Any, layout: Layout) -> Array:
 def _is_alpha(channel: Array) -> bool:
     """Alpha is opaque in most pixels, whereas no measured channel is mostly saturated."""
     opaque = channel.max()
-    return opaque in (1, 255, 65535) and 2 * np.count_nonzero(channel == opaque) > channel.size
+    return opaque in (1, 255, 65535) and bool(np.mean(channel == opaque) > 0.5)
 
 
 def _is_grey(channels: Array) -> bool:

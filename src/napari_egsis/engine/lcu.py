@@ -20,7 +20,7 @@ def unfold(
     totals = births.sum(axis=1, keepdims=True)
     births /= np.maximum(totals, 1)
     mass *= totals > 0  # A class without a source takes no part.
-    active = max(np.count_nonzero(totals), 1)
+    active = max(int(np.count_nonzero(totals)), 1)
     flow, crossings = np.zeros((2, classes, edges.shape[1]))
     chances = weights / degrees[edges]
     for _ in range(steps):

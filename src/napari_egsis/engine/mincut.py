@@ -33,11 +33,11 @@ def _arcs(count: int, tails: Array, heads: Array, weights: Array) -> tuple[Array
     head, twin = np.empty(2 * len(weights), np.uint32), np.empty(2 * len(weights), np.uint32)
     room = np.empty(2 * len(weights), np.float32)
     for e in range(len(weights)):
-        i, j = np.uint32(tails[e]), np.uint32(heads[e])
-        a, b = cursor[i], cursor[j]
-        cursor[i] += 1
-        cursor[j] += 1
-        head[a], head[b], twin[a], twin[b] = j, i, b, a
+        u, v = np.uint32(tails[e]), np.uint32(heads[e])
+        a, b = cursor[u], cursor[v]
+        cursor[u] += 1
+        cursor[v] += 1
+        head[a], head[b], twin[a], twin[b] = v, u, b, a
         room[a] = room[b] = weights[e]
     return starts, head, twin, room
 
@@ -74,7 +74,7 @@ def _cut(excess: Array, tails: Array, heads: Array, weights: Array, tree: Array)
                 if room[outward] <= 0:
                     continue
                 if tree[other] == -side:
-                    bridge = outward
+                    bridge = int(outward)
                     break
                 if tree[other] == 0 or (stamp[other] <= stamp[node] and depth[other] > depth[node]):
                     if tree[other] == 0 and not queued[other]:

@@ -45,9 +45,8 @@ class RefinedMethod:
         progress("Spreading the labels", 0.0)
         votes = count_votes(marks, picture.regions.labels, len(picture.regions), classes)
         trimap = TrimapBand.of(marks, votes, picture.spacing, t)
-        prior = trimap and partial(
-            trimap.vertex_prior, picture, self._appearance.colors.palette, t=t
-        )
+        palette = self._appearance.colors.palette
+        prior = partial(trimap.vertex_prior, picture, palette, t=t) if trimap else None
         coverage = votes / picture.regions.sizes
         result = spread(self._graph, self._appearance, coverage, prior, settings.competition, t)
         progress("Refining the outline", 0.5)

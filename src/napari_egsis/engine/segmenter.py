@@ -41,7 +41,7 @@ class Segmenter:
         return self._solve(seeds, box).labels
 
     def probabilities(self, seeds: Any) -> Array:
-        """Each class's probability, as float32 with one leading entry per id, in ascending order."""
+        """Each class's probability: float32, with a leading entry per id in ascending order."""
         return self._solve(seeds, None).probabilities()
 
     def _solve(self, seeds: Any, box: Any) -> Solution:

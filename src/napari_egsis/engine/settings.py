@@ -7,8 +7,6 @@ from typing import Any, Literal, Self
 
 from napari_egsis.engine.errors import InputError
 
-Features = Literal["color", "comatrix", "gabor", "dinov2"]
-
 
 def _choice(default: str, *others: str, help: str) -> Any:
     return field(default=default, metadata={"choices": (default, *others), "help": help})
@@ -28,7 +26,7 @@ class Settings:
         help="'thesis' is EGSIS as published: it labels whole superpixels, and ignores reach, "
         "neighbors and refine.",
     )
-    features: Features = _choice(
+    features: Literal["color", "comatrix", "gabor", "dinov2"] = _choice(
         "color",
         "comatrix",
         "gabor",
@@ -62,7 +60,6 @@ class Settings:
         default=True,
         metadata={"help": "Move the outline from superpixel borders to single pixels."},
     )
-
     model: str = field(
         default="facebook/dinov2-small",
         metadata={"help": "The DINOv2 model: its name on Hugging Face, or a folder that holds it."},
@@ -71,7 +68,7 @@ class Settings:
     def __post_init__(self) -> None:
         for item in fields(self):
             value = getattr(self, item.name)
-            kind = type(item.default)
+            kind: Any = type(item.default)
             if "choices" in item.metadata:
                 wanted = "one of " + ", ".join(item.metadata["choices"])
                 valid = value in item.metadata["choices"]
@@ -96,7 +93,7 @@ class Settings:
             object.__setattr__(self, item.name, kind(value))
 
     @classmethod
-    def thesis(cls, superpixels: int = 200, features: Features = "comatrix") -> Self:
+    def thesis(cls, superpixels: int = 200, features: Any = "comatrix") -> Self:
         """EGSIS as published, in one of the thesis's configurations."""
         return cls(
             method="thesis",

@@ -27,7 +27,8 @@ def similarities(features: Array, edges: Array, name: str) -> Array:
 def choose_sources(votes: Array) -> Array:
     """The majority class of each superpixel, or -1.
 
-    A class that wins no vote takes the superpixel where it has most seeds, if its holder has another.
+    A class that wins no vote takes the superpixel where it has most seeds, unless that is
+    its holder's last.
     """
     sources = np.where(votes.any(axis=0), votes.argmax(axis=0), -1)
     for c in np.setdiff1d(np.arange(len(votes)), sources):

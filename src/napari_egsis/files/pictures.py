@@ -21,6 +21,7 @@ _INKS = (
     tifffile.PHOTOMETRIC.SEPARATED,
     tifffile.PHOTOMETRIC.MINISWHITE,
 )
+_ALPHA = ((tifffile.EXTRASAMPLE.ASSOCALPHA,), (tifffile.EXTRASAMPLE.UNASSALPHA,))
 
 
 class Stored(NamedTuple):
@@ -104,14 +105,9 @@ def tiff_pixels(tiff: tifffile.TiffFile) -> Stored:
         raise ValueError("it holds no image")
     series = tiff.series[0]
     axis = next((series.axes.index(letter) for letter in "CS" if letter in series.axes), None)
-    values = math.prod(series.shape)
-    channels = (
-        min(series.shape[-1], 4)
-        if axis is None and series.ndim > 2 and series.shape[-1] <= 4
-        else 1
-    )
-    channels = channels if axis is None else series.shape[axis]
-    check_size("The image", values // channels, channels)
+    likely = series.shape[-1] if series.ndim > 2 and series.shape[-1] <= 4 else 1
+    channels = likely if axis is None else series.shape[axis]
+    check_size("The image", math.prod(series.shape) // channels, channels)
     return Stored(series.asarray(), axis)
 
 
@@ -124,26 +120,19 @@ def _read_tiff(path: PathLike) -> Stored | None:
         if len(tiff.pages) == 1 and page.photometric in _INKS and page.bitspersample <= 8:
             return None
         pixels, axis = tiff_pixels(tiff)
-        alpha = page.extrasamples in (
-            (tifffile.EXTRASAMPLE.ASSOCALPHA,),
-            (tifffile.EXTRASAMPLE.UNASSALPHA,),
-        )
-        if alpha and axis == pixels.ndim - 1:
-            return (
-                Stored(pixels[..., 0], None)
-                if pixels.shape[-1] == 2
-                else Stored(pixels[..., :-1], axis)
-            )
+    if page.extrasamples not in _ALPHA or axis != pixels.ndim - 1:
         return Stored(pixels, axis)
+    return Stored(pixels[..., 0], None) if pixels.shape[-1] == 2 else Stored(pixels[..., :-1], axis)
 
 
 def _open(path: PathLike) -> Image.Image:
     try:
         return Image.open(path)
     except Image.DecompressionBombError as error:
+        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
         raise InputError(
-            f"The image is too large: the limit for this format is {2 * (Image.MAX_IMAGE_PIXELS or 0):,} "
-            "pixels. Use a region or a coarser level."
+            f"The image is too large: the limit for this format is {limit:,} pixels. Use a region "
+            "or a coarser level."
         ) from error
 
 

@@ -26,7 +26,7 @@ def read_seeds_file(path: PathLike, encoding: Encoding = "auto") -> Array:
                 raise InputError(
                     "Scribbles must have the indices 0, 1 (foreground) and 2 (background)."
                 )
-            return np.uint8([0, OBJECT, BACKGROUND])[values]
+            return np.array([0, OBJECT, BACKGROUND], np.uint8)[values]
         if encoding == "trimap" or (encoding == "auto" and resembles_trimap(values)):
             return seeds_from_trimap(values)
         return values
@@ -93,4 +93,4 @@ def trimap_from_seeds(seeds: Array) -> Array:
             "A trimap holds only background (1) and one object (2), but these seeds have the "
             f"labels {', '.join(map(str, np.unique(seeds)[:12]))}. Save them as class ids instead."
         )
-    return np.uint8([_UNKNOWN, _NEAR, _FOREGROUND])[seeds.astype(np.uint8)]
+    return np.array([_UNKNOWN, _NEAR, _FOREGROUND], np.uint8)[seeds.astype(np.uint8)]

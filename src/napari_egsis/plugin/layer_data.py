@@ -73,7 +73,9 @@ def case_data(case: Case, spacing: Sequence[float] | None = None) -> list[LayerD
         )
         shape = space_of(stored)
     truths = load_truths(case, shape)
-    scale = {"scale": checked_spacing(spacing, len(shape))} if spacing and shape else {}
+    scale: dict[str, Any] = (
+        {"scale": checked_spacing(spacing, len(shape))} if spacing and shape else {}
+    )
     layers = [image_data(stored, case.name, **scale)] if stored else []
     for path, truth in zip(case.truths, truths, strict=True):
         suffix = path.parent.name if len(truths) > 1 else "truth"

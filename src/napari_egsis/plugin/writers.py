@@ -21,7 +21,7 @@ def write_ids(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
 
 
 def write_mask(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
-    """Objects are 255. 1 is background, except where 0 already is: among kept objects or in a mask."""
+    """Objects are 255. 1 is background, except among kept objects or in a mask, where 0 is."""
     labels = _finest(data, meta)
     counts_one = _notes(meta).get("role") not in ("result", "seeds") and not labels.all()
     write_labels(path, (labels > (0 if counts_one else BACKGROUND)) * np.uint8(255))

@@ -97,7 +97,7 @@ def score_paired(
     if seeds is not None:
         check_same_shape("the seeds", np.shape(seeds), "the result", ours.shape)
         band = (np.asarray(seeds) == 0) & paired.scored
-        band_error = np.count_nonzero(band & (ours != theirs)) / max(np.count_nonzero(band), 1)
+        band_error = float(np.mean(ours[band] != theirs[band])) if band.any() else 0.0
     return Score(
         **_named(table.mean(axis=0)),
         band_error=band_error,
@@ -120,10 +120,8 @@ def overlaps(paired: Paired) -> Array:
 def error_map(paired: Paired) -> Array:
     """0 where right or left out, else the kind of error."""
     ours, theirs = paired.prediction, paired.truth
-    kinds = np.uint8([0, FALSE_POSITIVE, FALSE_NEGATIVE, CONFUSED])
-    return np.select(
-        [(ours == theirs) | ~paired.scored, theirs == 0, ours == 0], kinds[:3], kinds[3]
-    )
+    *kinds, otherwise = np.array([0, FALSE_POSITIVE, FALSE_NEGATIVE, CONFUSED], np.uint8)
+    return np.select([(ours == theirs) | ~paired.scored, theirs == 0, ours == 0], kinds, otherwise)
 
 
 def mean_score(scores: Sequence[Score]) -> Score:

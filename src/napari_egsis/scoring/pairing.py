@@ -38,15 +38,9 @@ def pair(
         _truth_background(ours, theirs) if truth_background is None else truth_background
     )
     for side, other in ((ours, theirs), (theirs, ours)):
-        if (
-            side.background is None
-            and len(side.counts) > 1
-            and not side.counts.keys() & other.objects()
-        ) or (
-            side.background is None
-            and len(side.counts) == 2
-            and len(other.objects()) == 1 < len(other.counts)
-        ):
+        foreign = len(side.counts) > 1 and not side.counts.keys() & other.objects()
+        two_classes = len(side.counts) == 2 and len(other.objects()) == 1 < len(other.counts)
+        if side.background is None and (foreign or two_classes):
             side.background = min(side.counts)
     left_out = [0] if 0 in theirs.counts and theirs.background != 0 else []
     if theirs.counts.keys() - {0} == {_MIXED, _WHITE} and theirs.background != _MIXED:

@@ -82,11 +82,7 @@ class Browser(Controller):
                 ]
             self._bring_back(case)
             self.viewer.reset_view()
-            self.say(
-                f"{case.name}"
-                if case.image and case.seeds
-                else f"{case.name} lacks its image or seeds."
-            )
+            self.say(case.name + " lacks its image or seeds." * (not (case.image and case.seeds)))
         finally:
             self.changed.emit()
 
@@ -130,8 +126,9 @@ class Browser(Controller):
         self.changed.emit()
         lines = [f"Failed: {case}: {problem}" for case, problem in problems(table)[:3]]
         if "iou" in table:
-            means = f"mean IoU {table['iou'].mean():.3f}, image-blind floor {table[f'{FLOOR}iou'].mean():.3f}"
-            lines.insert(0, f"{table['iou'].count()} of {len(table)} scored: {means}.")
+            iou, floor = table["iou"], table[f"{FLOOR}iou"]
+            means = f"mean IoU {iou.mean():.3f}, image-blind floor {floor.mean():.3f}"
+            lines.insert(0, f"{iou.count()} of {len(table)} scored: {means}.")
         self.say("\n".join(lines))
 
     def _bring_back(self, case: Case) -> None:

@@ -20,7 +20,7 @@ class Grid:
 
     @property
     def axes(self) -> range:
-        """The axes that labels have. They drop a leading channel axis, and span any other with one entry."""
+        """The axes of labels: a leading channel axis is dropped, and any other has one entry."""
         return range(self.channel_axis == 0, len(self.window))
 
     @property

@@ -34,7 +34,7 @@ class _Taken:
     strokes: _Sparse
     box: bool
     edits: _Sparse
-    points: tuple[Array, Array, Array, list[int]] | None
+    points: tuple[Array, ...] | None
     shapes: tuple[list[Array], list[str]] | None
 
 
@@ -49,7 +49,7 @@ class Keeper:
         self._taken: deque[_Taken] = deque(maxlen=_UNDO_STEPS)
 
     def keep(self, separately: bool) -> range:
-        """Each class becomes one object or, `separately`, each connected piece. Return their ids."""
+        """Make an object of each class or, `separately`, of each piece. Return their ids."""
         selection, grid = self._selection, self._selection.grid()
         result, kept = result_of(selection, grid), kept_of(selection, grid)
         ledger = ledger_of(result)
@@ -58,7 +58,7 @@ class Keeper:
             raise InputError("There is no object to keep yet. Mark one, and wait for its outline.")
         if not isinstance(selection.seeds.data, np.ndarray):
             raise InputError(
-                f"The strokes in '{selection.seeds.name}' cannot be cleared. Press 'New seeds' instead."
+                f"The strokes in '{selection.seeds.name}' cannot be cleared. Press 'New seeds'."
             )
         kept = kept or self._new_kept(grid, result)
         classes = result.data[free]
@@ -69,11 +69,8 @@ class Keeper:
         make_room(kept, ids[-1])
         _set(kept, (np.flatnonzero(free), numbers + start))
         named = {c["id"]: c["name"] for c in classes_of(selection.seeds, classes[firsts].tolist())}
-        note(
-            kept,
-            names=notes(kept)["names"]
-            | {str(i): named[c] for i, c in zip(ids, classes[firsts].tolist(), strict=True)},
-        )
+        names = {str(i): named[c] for i, c in zip(ids, classes[firsts].tolist(), strict=True)}
+        note(kept, names=notes(kept)["names"] | names)
         self._taken.append(self._take(ids, _sparse(result.data, ledger.edited(result.data))))
         ledger.clear(result.data)
         result.refresh()
@@ -91,23 +88,15 @@ class Keeper:
                 "There is no kept object to take back. To remove an older one, fill it with 0."
             )
         self._taken = deque((t for t in self._taken if t is not taken), _UNDO_STEPS)
-        _set(
-            kept,
-            (
-                np.flatnonzero((kept.data >= taken.ids[0]) & (kept.data <= taken.ids[-1])),
-                np.array(0),
-            ),
-        )
+        _set(kept, (np.flatnonzero(np.isin(kept.data, taken.ids)), np.array(0)))
         _set(selection.seeds, taken.strokes)
         note(selection.seeds, box=taken.box)
         if result:
             _set(result, taken.edits)
         if taken.points and (points := selection.points):
-            before = (points.data, points.size, points.face_color, point_classes(points))
-            points.data, points.size, points.face_color, classes = (
-                np.concatenate(pair) for pair in zip(before, taken.points, strict=True)
-            )
-            points.features = points.features.assign(**{CLASS: classes.astype(int)})
+            pairs = zip(_points(points), taken.points, strict=True)
+            points.data, points.size, points.face_color, classes = map(np.concatenate, pairs)
+            points.features = points.features.assign(**{CLASS: classes})
         if taken.shapes and selection.shapes:
             selection.shapes.add(taken.shapes[0], shape_type=taken.shapes[1])
         return taken.ids
@@ -127,27 +116,15 @@ class Keeper:
 
     def _take(self, ids: range, edits: _Sparse) -> _Taken:
         """Clear every prompt, and return what it takes to bring them back."""
-        seeds, points, shapes = (
-            self._selection.seeds,
-            self._selection.points,
-            self._selection.shapes,
-        )
-        points, shapes = (
-            layer if layer and len(layer.data) else None for layer in (points, shapes)
-        )
+        seeds, prompts = self._selection.seeds, (self._selection.points, self._selection.shapes)
+        points, shapes = (layer if layer and len(layer.data) else None for layer in prompts)
         taken = _Taken(
             work=notes(seeds)["work"],
             ids=ids,
             strokes=_sparse(seeds.data, seeds.data),
             box=notes(seeds).get("box", False),
             edits=edits,
-            points=points
-            and (
-                points.data.copy(),
-                points.size.copy(),
-                points.face_color.copy(),
-                point_classes(points),
-            ),
+            points=points and _points(points),
             shapes=shapes and (shapes.data, shapes.shape_type),
         )
         _set(seeds, (taken.strokes[0], np.array(0)))
@@ -156,6 +133,11 @@ class Keeper:
             layer.selected_data = set(range(len(layer.data)))
             layer.remove_selected()
         return taken
+
+
+def _points(layer: Any) -> tuple[Array, ...]:
+    classes = np.array(point_classes(layer), int)
+    return layer.data.copy(), layer.size.copy(), layer.face_color.copy(), classes
 
 
 def _sparse(data: Array, where: Array) -> _Sparse:

@@ -27,7 +27,7 @@ class Ledger:
         )
 
     def edited(self, data: Array, index: Any = ...) -> Array:
-        """The pixels that hold the user's values. One set back to the computed value is free again."""
+        """The pixels with the user's values. One set back to the computed value is free again."""
         touched = data[index] != self._shown[index]
         if touched.any():
             self._widen(data.dtype)

@@ -57,7 +57,7 @@ def place(layer: Layer, placed: dict[str, Any]) -> None:
 
 def with_leading_axis(placed: dict[str, Any]) -> dict[str, Any]:
     """The same transform for an array with one more axis in front."""
-    grown = {
+    grown: dict[str, Any] = {
         name: [first, *placed[name]]
         for name, first in (("scale", 1), ("translate", 0), ("units", "pixel"))
     }

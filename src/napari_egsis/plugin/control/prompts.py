@@ -21,7 +21,7 @@ _TURN = np.linspace(0, 2 * np.pi, 64, endpoint=False)[:, None]
 
 @dataclass(frozen=True)
 class Prompts:
-    """A copy for the worker. Places are in the level's pixels, and NaN along axes that they span."""
+    """A copy for the worker. Places are in the level's pixels; NaN spans an axis."""
 
     points: list[tuple[Array, float, int]]
     """The place, radius and class of each."""
@@ -37,12 +37,7 @@ class Prompts:
 
         points, loops = [], []
         if layer := selection.points:
-            radii = (
-                np.asarray(layer.size)
-                / 2
-                * pixel_sizes(layer)[-1]
-                / spacing(selection.image, grid)[-1]
-            )
+            radii = layer.size / 2 * pixel_sizes(layer)[-1] / spacing(selection.image, grid)[-1]
             points = list(zip(placed(layer, layer.data), radii, point_classes(layer), strict=True))
         if layer := selection.shapes:
             for kind, corners in zip(layer.shape_type, layer.data, strict=True):
@@ -69,7 +64,7 @@ class Prompts:
         return seeds
 
     def box(self, part: Grid) -> Array | None:
-        """In a volume, loops reach through all slices or, if drawn on several, from the first to the last."""
+        """In a volume, loops reach through all slices or, if drawn on several, between those."""
         loops = [_local(loop, part) for loop in self.loops if _within(loop[0], part, part.fixed)]
         if not loops:
             return None
@@ -93,17 +88,14 @@ def point_classes(layer: Any) -> list[int]:
 
 
 def _filled(loop: Array, shape: tuple[int, ...]) -> Array:
-    canvas = Image.new("1", shape[::-1])
+    canvas = Image.new("1", (shape[1], shape[0]))
     ImageDraw.Draw(canvas).polygon(loop[:, ::-1].round().ravel().tolist(), fill=1)
     return np.asarray(canvas)
 
 
 def _ellipse(corners: Array) -> Array:
-    return (
-        corners.mean(axis=0)
-        + (np.cos(_TURN) * (corners[1] - corners[0]) + np.sin(_TURN) * (corners[3] - corners[0]))
-        / 2
-    )
+    first, second = (corners[[1, 3]] - corners[0]) / 2
+    return corners.mean(axis=0) + np.cos(_TURN) * first + np.sin(_TURN) * second
 
 
 def _within(place: Array, part: Grid, axes: frozenset[int] | None = None) -> bool:

@@ -21,7 +21,7 @@ def region_layer(selection: Selection) -> Any:
 
 
 def region_grid(selection: Selection, region: Region, level: int | None) -> Grid:
-    """Without a `level`, the one on screen. A region of a stack in 'present plane' has that plane only."""
+    """Without a `level`, the one on screen. In 'present plane', a region has that plane only."""
     selection.whole(0)
     image = selection.image
     grid = selection.whole(

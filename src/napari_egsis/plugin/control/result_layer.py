@@ -49,13 +49,13 @@ def write_result(
     assert ledger
     for part, labels in parts.items():
         ledger.write(layer.data, grid.index(part), 0 if labels is None else labels)
-        kept += np.count_nonzero(ledger.edited(layer.data, grid.index(part)))
+        kept += int(np.count_nonzero(ledger.edited(layer.data, grid.index(part))))
     note(layer, settings=asdict(settings))
     place(layer, placement(selection.image, grid))
     layer.refresh(extent=False)
     if new:
         add_quietly(selection.viewer, layer, below=selection.seeds)
-    return int(kept)
+    return kept
 
 
 def make_room(layer: Any, label: int) -> None:

@@ -27,12 +27,13 @@ _SAVED_NOTES = ("classes", "settings", "stack", "channel_axis", "box", "names")
 
 
 def saving_job(selection: Selection, path: Path) -> Callable[[Progress], Path]:
-    """Copy the layers now, and give a job that writes them. Of the image, the seeds' region is saved."""
+    """Copy the layers now, and give a job that writes them, and the seeds' part of the image."""
     if selection.seeds is None:
         raise InputError("There is nothing to save yet. Paint some seeds first.")
     grid = selection.grid()
     check_size("The work", int(np.prod([stop - start for start, stop in grid.window])))
-    index, images = tuple(slice(*span) for span in grid.window), []
+    index = tuple(slice(*span) for span in grid.window)
+    images: list[tuple[dict[str, Any], Any]] = []
     for layer, array in zip(
         (selection.image, *selection.channels), selection.arrays(grid.level), strict=True
     ):

@@ -137,9 +137,8 @@ class Scoreboard(Controller):
         if errors is None:
             return
         if layer is None:
-            colors = DirectLabelColormap(
-                color_dict={None: "transparent", 0: "transparent", **ERROR_COLORS}
-            )
+            clear: dict[Any, Any] = dict.fromkeys((None, 0), "transparent")
+            colors = DirectLabelColormap(color_dict=clear | ERROR_COLORS)
             layer = Labels(
                 errors, name="errors", colormap=colors, opacity=1, metadata=noted("errors")
             )

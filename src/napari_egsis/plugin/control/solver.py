@@ -102,15 +102,7 @@ class Solver:
             if marked and not own.solvable:
                 own = _borrowed(own, marks[min(marked, key=lambda other: _apart(part, other))])
 
-            def report(stage: str, share: float, n: int = n) -> None:
-                progress(
-                    *(
-                        (f"Plane {n + 1} of {len(marks)}", n / len(marks))
-                        if len(marks) > 1
-                        else (stage, share)
-                    )
-                )
-
+            report = progress if len(marks) == 1 else _by_plane(progress, n, len(marks))
             self._answer_part(request, part, own, answer, report)
         return answer
 
@@ -138,6 +130,10 @@ class Solver:
             answer.labels[part] = labels.reshape(part.shape)
         if present:
             answer.overlays = draw(wanted, prepared, solution, part)
+
+
+def _by_plane(progress: Progress, n: int, count: int) -> Progress:
+    return lambda *_: progress(f"Plane {n + 1} of {count}", n / count)
 
 
 def _read(part: Grid, arrays: tuple[Any, ...]) -> Array:
@@ -194,7 +190,7 @@ def _borrowed(own: _Marks, nearest: _Marks) -> _Marks:
 def _without_kept(labels: Array, kept: Array, marks: _Marks, settings: Settings) -> Array:
     """Kept objects become background, and so does what was reached only through them.
 
-    They are not given to the engine as background seeds, since the next object often looks the same.
+    They are not made background seeds, since the next object often looks the same.
     """
     if not (kept & (labels != BACKGROUND)).any():
         return labels

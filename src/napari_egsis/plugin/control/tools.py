@@ -133,7 +133,8 @@ class Tools:
         if tool == "brush":
             if not seeds.editable:
                 raise InputError(
-                    f"'{seeds.name}' cannot be painted in this view or form. Use the 2D view, or press 'New seeds'."
+                    f"'{seeds.name}' cannot be painted in this view or form. Use the 2D view, "
+                    "or press 'New seeds'."
                 )
             self._activate(seeds, "paint")
             return

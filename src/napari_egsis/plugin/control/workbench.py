@@ -16,6 +16,7 @@ from napari_egsis.engine.errors import InputError
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.engine.settings import Settings
 from napari_egsis.files.settings_file import settings_from
+from napari_egsis.plugin.control import advice
 from napari_egsis.plugin.control.compiling import ensure_compiled
 from napari_egsis.plugin.control.controller import CONTENT, TRANSFORM, Controller, events_of
 from napari_egsis.plugin.control.grid import Grid
@@ -32,8 +33,6 @@ from napari_egsis.plugin.control.solver import Answer, Request, Solver, Source
 from napari_egsis.plugin.control.tools import Tools
 from napari_egsis.plugin.notes import companions, note, notes, role
 
-_START = "Press 'New seeds', then paint a stroke on the object."
-
 
 class Workbench(Controller):
     measured = Signal(object)
@@ -42,11 +41,8 @@ class Workbench(Controller):
     def __init__(self, viewer: ViewerModel, scheduler: Scheduler) -> None:
         super().__init__(viewer, scheduler)
         self.selection = Selection(viewer)
-        self.tools, self._keeper, self._solver = (
-            Tools(self.selection),
-            Keeper(self.selection),
-            Solver(),
-        )
+        self.tools, self._keeper = Tools(self.selection), Keeper(self.selection)
+        self._solver = Solver()
         self.settings, self.live, self.overlays = Settings(), True, frozenset[str]()
         self.objects = pd.DataFrame()
         self._known: list[Any] = []
@@ -55,18 +51,12 @@ class Workbench(Controller):
         self._source: Source | None = None
         self._replacements, self._asked, self._preface = 0, False, ""
         self._measurer, self._saver = self._new_runner(), self._new_runner()
-        self._on_layers, self._on_edit = (
-            self._new_soon(self._follow_layers),
-            self._new_soon(self._update),
-        )
-        self._on_replace, self._on_paint = (
-            self._new_soon(self._image_replaced),
-            self._new_soon(self._painted),
-        )
-        self._on_kept, self._on_class = (
-            self._new_soon(self._measure),
-            self._new_soon(self.changed.emit),
-        )
+        self._on_layers = self._new_soon(self._follow_layers)
+        self._on_edit = self._new_soon(self._update)
+        self._on_replace = self._new_soon(self._image_replaced)
+        self._on_paint = self._new_soon(self._painted)
+        self._on_kept = self._new_soon(self._measure)
+        self._on_class = self._new_soon(self.changed.emit)
         self.runner.failed.connect(self._stop_asking)
         self._follow_layers()
 
@@ -93,7 +83,7 @@ class Workbench(Controller):
         with self.changing():
             self.selection.grid()
             if self.selection.seeds is None:
-                raise InputError(f"There are no seeds. {_START}")
+                raise InputError(f"There are no seeds. {advice.START}")
             self.tools.adopt()
             self._asked, self._shown = True, {}
 
@@ -102,15 +92,15 @@ class Workbench(Controller):
             if self._on_edit.due or self.runner.busy:
                 raise InputError("The outline is still being updated. Keep it when it has settled.")
             ids = self._keeper.keep(separately=self.settings.reach == "image")
-            self._preface = f"Kept {_objects(ids)}. "
+            self._preface = f"Kept {advice.objects(ids)}. "
             self._shown = {}
-            if self.selection.viewer.layers.selection.active not in (self.selection.shapes,):
+            if self.selection.viewer.layers.selection.active != self.selection.shapes:
                 self.tools.choose_class(BACKGROUND)
                 self.tools.next_object()
 
     def undo_keep(self) -> None:
         with self.changing():
-            self._preface = f"Took back {_objects(self._keeper.undo())}. "
+            self._preface = f"Took back {advice.objects(self._keeper.undo())}. "
             self._asked, self._shown = True, {}
 
     def save(self, path: Path) -> None:
@@ -146,10 +136,8 @@ class Workbench(Controller):
         if self._seeds and role(self._seeds) == "seeds":
             self.tools.adopt()
             self._note_options()
-        images, kept = (
-            [selection.image, *selection.channels],
-            companions(layers, self._seeds, "kept"),
-        )
+        images = [selection.image, *selection.channels]
+        kept = companions(layers, self._seeds, "kept")
         self._on_layers.watch(self._list_events())
         self._on_replace.watch(events_of(images, ["data"]))
         self._on_paint.watch(events_of([self._seeds], ["paint"]))
@@ -206,17 +194,12 @@ class Workbench(Controller):
             self._source = source
         adopted = "work" in notes(selection.seeds)
         if not (self._asked or (adopted and self.live)):
-            if selection.seeds is None and not all(
-                isinstance(array, np.ndarray) for array in source.arrays
-            ):
-                raise InputError(
-                    "Choose a region under 'Image options', or keep the whole image. Then press 'New seeds'."
-                )
+            in_memory = all(isinstance(array, np.ndarray) for array in source.arrays)
+            if selection.seeds is None and not in_memory:
+                raise InputError(advice.START_LAZY)
             if not self.runner.busy:
                 self.runner.submit(partial(self._solver.prepare, source, present), lambda _: None)
-            self.say(
-                self._preface + ("Paint, then press 'Segment'." if selection.seeds else _START)
-            )
+            self.say(self._preface + (advice.SEGMENT if selection.seeds else advice.START))
             self._preface = ""
             return
         parts, kept = selection.parts(grid), kept_of(selection, grid)
@@ -252,23 +235,8 @@ class Workbench(Controller):
         if answer.overlays is not None:
             show_overlays(selection, answer.overlays, request.present)
         if answer.labels or self._preface:
-            self.say(self._preface + self._advice(answer, edited))
+            self.say(self._preface + advice.after(request, answer, edited))
         self._preface = ""
-
-    def _advice(self, answer: Answer, edited: int) -> str:
-        if not answer.solvable:
-            if answer.ids - {BACKGROUND}:
-                return "Now choose 'background' (Q), and paint around the object. Two classes are needed."
-            return "Choose 'object' (W), and paint a stroke on it, or draw a box around it."
-        advice = "Paint over any mistake. When it is right, press 'Keep object' (K), or save."
-        if "LCU steps" in self.overlays and self.settings.method != "thesis":
-            advice = (
-                "LCU steps need the thesis preset: the default solves for the end state directly."
-            )
-        return (
-            advice
-            + f" {edited:,} pixels that you edited in the result stay as they are." * bool(edited)
-        )
 
     def _measure(self) -> None:
         try:
@@ -281,7 +249,3 @@ class Workbench(Controller):
         if not table.equals(self.objects):
             self.objects = table
             self.measured.emit(table)
-
-
-def _objects(ids: range) -> str:
-    return f"object {ids[0]}" if len(ids) == 1 else f"objects {ids[0]} to {ids[-1]}"

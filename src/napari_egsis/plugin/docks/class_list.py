@@ -27,7 +27,8 @@ class ClassList(Container[Any]):
         self._edited = edited
         self.view = QListWidget()
         self.view.setToolTip(
-            "Click to paint with a class; double-click to rename it.\nKeys: Q for background, W for the next object."
+            "Click to paint with a class; double-click to rename it.\n"
+            "Keys: Q for background, W for the next object."
         )
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Keys stay with the viewer.
         self.view.itemClicked.connect(lambda item: chosen(self._entry(item)["id"]))

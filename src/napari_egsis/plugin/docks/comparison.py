@@ -52,4 +52,4 @@ class ComparisonDock(Dock):
         for edit in self.paths:
             if not edit.line_edit.value.strip():
                 raise InputError(f"Fill in '{edit.label}' first.")
-        self.judge.start(*(Path(edit.value) for edit in self.paths))
+        self.judge.start(*(Path(str(edit.value)) for edit in self.paths))

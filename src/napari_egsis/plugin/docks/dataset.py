@@ -97,7 +97,7 @@ class DatasetDock(Dock):
             self.sheet.view.selectRow(cases.index(browser.current))
 
     def _open(self, kind: str | None) -> None:
-        folder = Path(self.folder.value)
+        folder = Path(str(self.folder.value))
         if folder.is_dir():  # Not while its name is still being typed.
             self.browser.open(folder, kind)
 

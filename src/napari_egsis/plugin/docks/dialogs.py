@@ -26,7 +26,7 @@ def ask_to_open(title: str, patterns: str) -> Path | None:
 
 
 def ask_to_save(title: str, name: str, suffix: str) -> Path | None:
-    """The dialog adds the suffix itself, so that its warning about overwriting is for the real name."""
+    """The dialog adds the suffix itself, so that it warns of overwriting the right file."""
     dialog = QFileDialog(QApplication.activeWindow(), title, get_open_history()[0], f"*{suffix}")
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(suffix[1:])

@@ -29,8 +29,8 @@ class ImageOptions(Fold):
         )
         self.stack = Choice(
             "stack",
-            "Segment in 3D with the layer's scale as spacing, only the plane on screen, or every plane "
-            "on its own. A plane without strokes uses the nearest plane's.",
+            "Segment in 3D with the layer's scale as spacing, only the plane on screen, or every "
+            "plane on its own. A plane without strokes uses the nearest plane's.",
             setter(selection, "stack"),
         )
         self.region = Choice(

@@ -87,7 +87,7 @@ def button(text: str, tooltip: str, pressed: Callable[[], Any]) -> PushButton:
     return widget
 
 
-def path_edit(label: str, tooltip: str, mode: str) -> FileEdit:
+def path_edit(label: str, tooltip: str, mode: Any) -> FileEdit:
     edit = FileEdit(label=label, tooltip=tooltip, mode=mode)
     edit.choose_btn.text = "…"
     edit.choose_btn.max_width = 30
@@ -139,7 +139,7 @@ class Sheet(Container[Any]):
     def show_table(
         self, table: pd.DataFrame, *, row_names: bool = False, tips: Sequence[str] = ()
     ) -> None:
-        view = self.view
+        view: Any = self.view
         view.setRowCount(len(table))
         view.setColumnCount(len(table.columns))
         view.setHorizontalHeaderLabels(list(table.columns))

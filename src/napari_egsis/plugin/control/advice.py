@@ -1,0 +1,26 @@
+"""What the Segment dock's status line tells the user to do next."""
+
+from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.plugin.control.solver import Answer, Request
+
+START = "Press 'New seeds', then paint a stroke on the object."
+START_LAZY = "Choose a region under 'Image options', if you want one. Then press 'New seeds'."
+SEGMENT = "Paint, then press 'Segment'."
+_OBJECT = "Choose 'object' (W), and paint a stroke on it, or draw a box around it."
+_BACKGROUND = "Now choose 'background' (Q), and paint around the object. Two classes are needed."
+_CORRECT = "Paint over any mistake. When it is right, press 'Keep object' (K), or save."
+_NO_STEPS = "LCU steps need the thesis preset: the default solves for the end state directly."
+
+
+def after(request: Request, answer: Answer, edited: int) -> str:
+    if not answer.solvable:
+        return _BACKGROUND if answer.ids - {BACKGROUND} else _OBJECT
+    if "LCU steps" in request.overlays and request.source.settings.method != "thesis":
+        return _NO_STEPS
+    if edited:
+        return f"{_CORRECT} {edited:,} pixels that you edited in the result stay as they are."
+    return _CORRECT
+
+
+def objects(ids: range) -> str:
+    return f"object {ids[0]}" if len(ids) == 1 else f"objects {ids[0]} to {ids[-1]}"
