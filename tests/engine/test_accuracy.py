@@ -1,0 +1,43 @@
+"""The accuracy that the docs promise, on the real data sets."""
+
+import pytest
+
+from napari_egsis import Settings
+from napari_egsis.batch.recipe import Recipe
+from napari_egsis.batch.study import Study
+from napari_egsis.batch.workers import Workers
+from napari_egsis.files.datasets import find_cases
+
+
+def means(folder, seeds, recipe, **options):
+    table = Study(find_cases(folder, seeds), recipe, **options).run(Workers(), lambda _: None)
+    failed = table.loc[table["problem"] != "", "case"].tolist()
+    assert failed == (["cross"] if seeds == "rect" else [])  # Its box holds the whole image.
+    return table.mean(numeric_only=True)
+
+
+@pytest.mark.parametrize(
+    ("folder", "seeds", "recipe", "target"),
+    [
+        ("grabcut", "scribbles-sparse", Recipe(), 0.84),
+        ("grabcut", "scribbles-dense", Recipe(), 0.935),
+        ("grabcut", "rect", Recipe(), 0.86),
+        ("objects", "seeds", Recipe(), 0.68),
+        ("cardiac", "seeds", Recipe(spacing=(6, 1, 1)), 0.75),
+        ("nuclei", "seeds", Recipe(Settings(reach="image")), 0.72),
+    ],
+)
+def test_default_engine(data, folder, seeds, recipe, target):
+    assert means(data / folder, seeds, recipe)["iou"] >= target
+
+
+def test_lasso(data):
+    found = means(data / "grabcut", "lasso", Recipe())
+    assert found["iou"] >= 0.968
+    assert found["band_error"] <= 0.037
+    assert found["floor_iou"] == pytest.approx(0.954, abs=0.001)
+
+
+def test_the_thesis_preset_keeps_its_result(data):
+    found = means(data / "grabcut", "lasso", Recipe(Settings.thesis()), mixed="foreground")
+    assert found["iou"] == pytest.approx(0.877, abs=0.001)

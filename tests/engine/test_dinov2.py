@@ -1,0 +1,54 @@
+import sys
+
+import pytest
+
+import napari_egsis as egsis
+from napari_egsis.engine import dinov2
+from tests.support import ball_scene, iou
+
+DEEP = egsis.Settings(features="dinov2")
+
+
+@pytest.fixture
+def model():
+    pytest.importorskip("transformers", reason="The 'deep' extra is not installed.")
+    return dinov2._load(DEEP.model)
+
+
+def test_without_the_extra_the_message_says_how_to_install_it(scene, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(egsis.InputError, match=r"pip install .*\[deep\]"):
+        egsis.Segmenter(scene.image, settings=egsis.Settings(features="dinov2", model="unloaded"))
+
+
+@pytest.mark.parametrize("channels", [[0, 1, 2], 0, [0, 2], [0, 1, 2, 0, 1]], ids=str)
+def test_any_channels(model, scene, channels):
+    labels = egsis.segment(scene.image[..., channels], scene.seeds, settings=DEEP)
+    assert iou(labels, scene.truth) > 0.95
+
+
+def test_a_volume(model):
+    image, seeds, truth = (array[::6] for array in ball_scene())
+    assert iou(egsis.segment(image, seeds, settings=DEEP, spacing=(6, 1, 1)), truth) > 0.85
+
+
+def test_the_network_runs_once_per_image(model, scene):
+    calls = []
+    with model.register_forward_hook(lambda *_: calls.append(1)):
+        prepared = egsis.Segmenter(scene.image, settings=DEEP)
+        prepared.segment(scene.seeds)
+        prepared.segment(scene.seeds[::-1])
+    assert len(calls) == 1
+
+
+def test_a_model_from_a_folder(model, scene, tmp_path):
+    model.save_pretrained(tmp_path)
+    by_name = egsis.Segmenter(scene.image, settings=DEEP)
+    local = egsis.Segmenter(scene.image, settings=egsis.Settings(features="dinov2", model=tmp_path))
+    assert local.probabilities(scene.seeds) == pytest.approx(by_name.probabilities(scene.seeds))
+
+
+def test_offline_the_message_names_the_remedy(model, scene, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(egsis.InputError, match="if you are offline, set 'model' to a folder"):
+        egsis.Segmenter(scene.image, settings=egsis.Settings(features="dinov2", model="not/cached"))

@@ -1,0 +1,133 @@
+"""Each kernel against slow, obvious code or an independent library."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import dijkstra, maximum_flow
+from scipy.spatial.distance import cdist
+from skimage.color import rgb2lab
+from skimage.measure import block_reduce, label
+
+from napari_egsis.engine.duel import duel
+from napari_egsis.engine.intensity import TOP, blur, to_colors
+from napari_egsis.engine.mincut import min_cut
+from napari_egsis.engine.network import Network
+from napari_egsis.engine.palette import Palette
+from napari_egsis.engine.regions import measure
+from napari_egsis.engine.resolution import reduce_levels, reduce_marks
+from napari_egsis.engine.slic import slic
+from napari_egsis.engine.steady import steady_state
+
+generators = st.integers(0, 10_000).map(np.random.default_rng)
+
+
+def random_graph(rng, count):
+    linked = np.triu(rng.random((count, count)) < 3 / count, 1) | np.eye(count, k=1, dtype=bool)
+    edges = np.array(np.nonzero(linked), np.int32)
+    return edges, rng.integers(1, 9, edges.shape[1]).astype(float)
+
+
+def matrix_of(edges, weights, count):
+    upper = coo_array((weights, tuple(edges)), (count, count)).toarray()
+    return upper + upper.T
+
+
+@given(generators)
+def test_minimum_cut_equals_scipys_maximum_flow(rng):
+    edges, weights = random_graph(rng, 150)
+    gain = rng.integers(-12, 13, 150)
+    capacity = matrix_of(edges, weights, 152)
+    capacity[150, :150], capacity[:150, 151] = gain.clip(min=0), (-gain).clip(min=0)
+    flow = maximum_flow(coo_array(capacity.astype(np.int32)).tocsr(), 150, 151).flow_value
+    chosen = min_cut(gain, edges, weights)
+    severed = weights[chosen[edges[0]] != chosen[edges[1]]].sum()
+    assert gain.clip(min=0).sum() - gain[chosen].sum() + severed == flow
+
+
+@given(generators)
+def test_duel_of_two_classes_is_optimal(rng):
+    edges, weights = random_graph(rng, 8)
+    best, margin = rng.integers(0, 2, 8).astype(np.uint16), rng.integers(0, 12, 8)
+
+    def cost(classes):
+        return margin[classes != best].sum() + weights[classes[edges[0]] != classes[edges[1]]].sum()
+
+    lowest = min(cost(np.array(classes)) for classes in itertools.product((0, 1), repeat=8))
+    assert cost(duel(best, 1 - best, margin, edges, weights)) == lowest
+
+
+@given(generators)
+def test_distances_equal_dijkstras(rng):
+    edges, lengths = random_graph(rng, 60)
+    sources = np.isin(np.arange(60), rng.integers(0, 60, 3))
+    expected = dijkstra(matrix_of(edges, lengths, 60), indices=np.flatnonzero(sources)).min(axis=0)
+    np.testing.assert_allclose(Network.of(edges, 60).distances(sources, lengths), expected)
+
+
+@given(generators)
+def test_steady_state_equals_a_dense_solve(rng):
+    edges, weights = random_graph(rng, 60)
+    matrix, inflow = matrix_of(edges, weights, 60), rng.random(60)
+    outflow = matrix.sum(axis=0) + inflow + 0.1
+    found = steady_state(Network.of(edges, 60), weights, outflow, inflow, np.zeros(60), 1e-9)
+    np.testing.assert_allclose(found, np.linalg.solve(np.diag(outflow) - matrix, inflow), atol=1e-6)
+
+
+def test_colors_are_cielab():
+    levels = np.random.default_rng(0).integers(0, TOP + 1, (3, 1, 20, 20)).astype(np.uint16)
+    np.testing.assert_allclose(to_colors(levels), rgb2lab(levels / TOP, channel_axis=0), atol=0.2)
+
+
+def test_blur_is_gaussian():
+    colors = np.random.default_rng(0).random((2, 12, 14, 16), np.float32)
+    expected = ndimage.gaussian_filter(colors, (0, 0.8, 1, 1.5), truncate=2.4)
+    inner = np.s_[:, 2:-2, 2:-2, 4:-4]
+    np.testing.assert_allclose(blur(colors, [0.8, 1, 1.5])[inner], expected[inner], atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(1, 50, 70), (20, 25, 30)])
+def test_superpixels_are_connected_and_follow_an_edge(shape):
+    side = np.indices(shape)[1:].sum(axis=0) > 27
+    colors = side * 60 + np.random.default_rng(0).normal(0, 2, shape)
+    labels = slic(colors[None].astype(np.float32), np.ones(3), 6.0, 10.0, 4)
+    assert label(labels + 1, connectivity=1).max() == labels.max() + 1
+    assert set(labels[side]).isdisjoint(labels[~side])
+    assert 0.7 < (labels.max() + 1) / np.prod(np.maximum(np.divide(shape, 6), 1)) < 1.4
+
+
+def test_regions_are_measured_as_scipy_would():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, 200, (8, 20, 20)).astype(np.int32)
+    colors = rng.random((1, *labels.shape), np.float32)
+    regions = measure(labels, colors, np.ones(3))
+    means = ndimage.mean(colors[0], labels, range(200))
+    np.testing.assert_allclose(regions.means[:, 0], means, atol=1e-6)
+    turned = [np.moveaxis(labels, axis, 0) for axis in range(3)]
+    pairs = np.sort(np.hstack([[a[1:].ravel(), a[:-1].ravel()] for a in turned]), axis=0)
+    edges, contact = np.unique(pairs[:, pairs[0] != pairs[1]], axis=1, return_counts=True)
+    np.testing.assert_array_equal(regions.edges, edges)
+    np.testing.assert_array_equal(regions.contact, contact)
+
+
+def test_palette_entries_are_the_means_of_their_cells():
+    samples = np.random.default_rng(0).normal(0, 20, (3000, 3)).astype(np.float32)
+    palette = Palette.of(samples, 32)
+    entries = palette.entries(samples.T.copy(), np.arange(3000, dtype=np.int32))
+    means = [samples[entries == entry].mean(axis=0) for entry in range(32)]
+    np.testing.assert_allclose(palette.colors, means, atol=1e-3)
+    assert np.mean(cdist(samples, palette.colors).argmin(axis=1) == entries) > 0.7
+
+
+def test_reduction_averages_levels_and_keeps_the_rarest_seeds():
+    levels = np.random.default_rng(0).integers(0, TOP, (2, 4, 6, 9)).astype(np.uint16)
+    factors = np.array([2, 2, 3])
+    expected = block_reduce(levels, (1, *factors), np.mean)
+    np.testing.assert_allclose(reduce_levels(levels, factors), expected, atol=0.51)
+    marks = np.ones((2, 2, 6), np.uint16)
+    marks[1, 1, 4] = 2
+    assert reduce_marks(marks, factors, 2).tolist() == [[[1, 2]]]

@@ -1,0 +1,84 @@
+"""What only a fresh process shows: imports, the compile cache, bounds and memory."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from napari_egsis.engine.warmup import warm_up
+from tests.support import ROOT
+
+CAP = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))\n"
+PRELUDE = "import sys, numpy as np, napari_egsis as egsis\n"
+linux = pytest.mark.skipif(sys.platform != "linux", reason="The cap works as meant on Linux.")
+
+
+def python(*arguments, **variables):
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"} | variables,
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_api_and_the_command_line_load_no_viewer_and_no_torch():
+    code = "import napari_egsis.cli.commands; egsis.segment(np.eye(4), np.eye(4) + 1)\n"
+    loaded = python("-c", PRELUDE + code + "print(*sys.modules)").split()
+    assert {"napari", "qtpy", "magicgui", "torch", "transformers"}.isdisjoint(loaded)
+
+
+def test_a_second_process_compiles_nothing():
+    warm_up()
+    code = """
+from tests.support import ball_scene, disc_scene
+for image, seeds, _ in (disc_scene(), ball_scene()):
+    for settings in (egsis.Settings(), egsis.Settings(reach="image"), egsis.Settings.thesis()):
+        egsis.segment(np.asfortranarray(image), seeds.astype(int), settings=settings)
+    egsis.segment_box(image, seeds != 1)
+kernels = [
+    value for name, module in list(sys.modules.items()) if name.startswith("napari_egsis")
+    for value in vars(module).values() if hasattr(value, "py_func")
+]
+print(sum(len(k.stats.cache_hits) for k in kernels))
+print(*[k.__name__ for k in kernels if k.stats.cache_misses])
+"""
+    hits, misses = python("-c", PRELUDE + code).splitlines()
+    assert int(hits) > 20
+    assert misses == ""
+
+
+def test_no_kernel_leaves_its_arrays(tmp_path):
+    files = [f"tests/engine/test_{name}.py" for name in ("kernels", "properties", "inputs", "thesis")]
+    arguments = ("-m", "pytest", "-q", "-p", "no:cacheprovider", *files)
+    assert " passed" in python(*arguments, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path))
+
+
+@linux
+def test_an_image_past_the_limit_is_refused_under_a_memory_cap():
+    code = """
+for shape in ((20_000, 20_000), (700, 700, 700)):
+    huge = np.broadcast_to(np.uint8(0), shape)
+    for call in (egsis.segment, egsis.segment_box, egsis.score):
+        try:
+            call(huge, huge)
+        except egsis.InputError as error:
+            print(error)
+"""
+    assert python("-c", CAP + PRELUDE + code).count("too large") == 6
+
+
+@linux
+@pytest.mark.parametrize(("shape", "classes"), [((250, 250, 250), 2), ((2000, 2000), 200)])
+def test_large_inputs_run_under_a_memory_cap(shape, classes):
+    code = f"""
+image = np.random.default_rng(0).random({shape}, np.float32)
+seeds = np.zeros(image.shape, np.uint16)
+seeds.flat[np.random.default_rng(1).choice(seeds.size, {classes})] = range(1, {classes} + 1)
+print(len(np.unique(egsis.segment(image, seeds))))
+"""
+    assert int(python("-c", CAP + PRELUDE + code)) == classes

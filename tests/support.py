@@ -1,0 +1,69 @@
+"""Small scenes and data sets whose right answer is known."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("EGSIS_DATA", ROOT.parent / "shared" / "data"))
+
+
+class Scene(NamedTuple):
+    image: np.ndarray
+    seeds: np.ndarray
+    truth: np.ndarray
+
+
+def disc(shape, centre, radius):
+    return np.linalg.norm(np.moveaxis(np.indices(shape), 0, -1) - centre, axis=-1) < radius
+
+
+def disc_scene(seed=0):
+    """A red disc on blue, off centre and with lopsided strokes, so that a blind fill fails."""
+    inside = disc((60, 80), (30, 32), 18)
+    noise = np.random.default_rng(seed).normal(0, 6, (60, 80, 3))
+    image = np.where(inside[..., None], (200, 90, 60), (50, 80, 150)) + noise
+    seeds = np.zeros(inside.shape, np.uint8)
+    seeds[28:32, 26:38], seeds[5:55, 70:73] = 2, 1
+    return Scene(image.astype(np.uint8), seeds, inside.astype(np.uint8) + 1)
+
+
+def ball_scene():
+    inside = disc((24, 40, 44), (12, 20, 18), 9)
+    seeds = np.zeros(inside.shape, np.uint8)
+    seeds[12, 19:22, 14:22], seeds[12, 3:37, 38:40] = 2, 1
+    image = inside + np.random.default_rng(0).normal(0, 0.05, inside.shape)
+    return Scene(image.astype(np.float32), seeds, inside.astype(np.uint8) + 1)
+
+
+def iou(labels, truth, label=2):
+    ours, theirs = np.asarray(labels) == label, truth == label
+    return (ours & theirs).sum() / (ours | theirs).sum()
+
+
+def as_trimap(seeds):
+    return np.array([128, 64, 255], np.uint8)[seeds]
+
+
+def save(path, array, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(array).save(path, **options)
+    return path
+
+
+def write_dataset(root, names=("a", "b", "c"), folders=("images", "seeds", "truth")):
+    for n, name in enumerate(names):
+        for folder, array in zip(folders, disc_scene(n), strict=False):
+            save(root / folder / f"{name}.png", array)
+    return root
+
+
+def write_grabcut(root, folders=("data", "lasso", "segmentation"), name="disc"):
+    image, seeds, truth = disc_scene()
+    arrays = (image, as_trimap(seeds), (truth == 2) * np.uint8(255))
+    for folder, array in zip(folders, arrays, strict=True):
+        save(root / folder / f"{name}.bmp", array)
+    return root
