@@ -53,7 +53,9 @@ print(*[k.__name__ for k in kernels if k.stats.cache_misses])
 
 
 def test_no_kernel_leaves_its_arrays(tmp_path):
-    files = [f"tests/engine/test_{name}.py" for name in ("kernels", "properties", "inputs", "thesis")]
+    files = [
+        f"tests/engine/test_{name}.py" for name in ("kernels", "properties", "inputs", "thesis")
+    ]
     arguments = ("-m", "pytest", "-q", "-p", "no:cacheprovider", *files)
     assert " passed" in python(*arguments, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path))
 

@@ -83,7 +83,10 @@ def test_a_segmenter_gives_what_a_fresh_call_would(scene):
 
 @pytest.mark.parametrize("settings", [egsis.Settings(), egsis.Settings.thesis()])
 def test_probabilities_are_in_order_of_id_and_agree_with_the_labels(scene, settings):
-    prepared, seeds = egsis.Segmenter(scene.image, settings=settings), np.array([0, 9, 5])[scene.seeds]
+    prepared, seeds = (
+        egsis.Segmenter(scene.image, settings=settings),
+        np.array([0, 9, 5])[scene.seeds],
+    )
     probabilities = prepared.probabilities(seeds)
     np.testing.assert_allclose(probabilities.sum(axis=0), 1, atol=1e-5)
     likeliest = np.array([5, 9])[probabilities.argmax(axis=0)]
@@ -108,8 +111,9 @@ def test_other_settings_also_find_the_disc(scene, change):
 
 
 def test_competition_changes_the_spread(scene):
+    noise = np.random.default_rng(0).random(scene.seeds.shape)
     low, high = (
-        egsis.Segmenter(scene.image, settings=egsis.Settings(competition=c)).probabilities(scene.seeds)
+        egsis.Segmenter(noise, settings=egsis.Settings(competition=c)).probabilities(scene.seeds)
         for c in (0, 1)
     )
     assert np.abs(low - high).max() > 0.001

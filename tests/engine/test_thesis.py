@@ -34,7 +34,7 @@ def test_comatrix_matches_scikit_image():
 
 def test_gabor_matches_direct_convolution():
     levels = np.random.default_rng(0).integers(0, TOP, (1, 1, 40, 50)).astype(np.uint16)
-    labels = np.broadcast_to(np.arange(50) // 20, (1, 40, 50))
+    labels = np.tile(np.arange(50) // 20, (1, 40, 1))
     responses = [
         ndimage.convolve(levels[0, 0] / TOP, gabor_kernel(f, theta, sigma_x=s, sigma_y=s).real)
         for theta in np.arange(4) * np.pi / 4

@@ -34,7 +34,12 @@ def test_mixed_pixels():
 def test_many_classes_match_scikit_learn(shift):
     result, truth = np.random.default_rng(0).integers(1, 5, (2, 30, 30))
     found = egsis.score(result, truth - shift)
-    functions = (metrics.precision_score, metrics.recall_score, metrics.f1_score, metrics.jaccard_score)
+    functions = (
+        metrics.precision_score,
+        metrics.recall_score,
+        metrics.f1_score,
+        metrics.jaccard_score,
+    )
     options = {"labels": [2, 3, 4], "average": "macro"}
     expected = [f(truth.ravel(), result.ravel(), **options) for f in functions]
     assert four(found) == pytest.approx(expected)
@@ -53,7 +58,8 @@ def test_a_class_that_the_result_misses_scores_zero():
 
 
 @pytest.mark.parametrize(
-    ("result", "truth", "value"), [(0 * MASK + 1, MASK, 0), (RESULT, 0 * MASK, 0), (0 * MASK + 1, 0 * MASK, 1)]
+    ("result", "truth", "value"),
+    [(0 * MASK + 1, MASK, 0), (RESULT, 0 * MASK, 0), (0 * MASK + 1, 0 * MASK, 1)],
 )
 def test_empty_masks_have_the_documented_values(result, truth, value):
     found = egsis.score(result, truth)
@@ -78,7 +84,9 @@ def test_what_cannot_be_paired_is_refused(result, truth, message):
 def test_outline_metrics_on_paper():
     """Two straight outlines, three pixels of 0.5 units apart."""
     columns = np.broadcast_to(np.arange(20), (10, 20))
-    near, far = (egsis.score(columns > 5, columns > 8, spacing=(2, 0.5), tolerance=t) for t in (1.5, 1))
+    near, far = (
+        egsis.score(columns > 5, columns > 8, spacing=(2, 0.5), tolerance=t) for t in (1.5, 1)
+    )
     assert (near.hd95, near.boundary_f, far.boundary_f) == (1.5, 1, 0)
 
 

@@ -38,7 +38,11 @@ def test_clicks_go_to_the_middle_of_the_largest_error():
             result[square] = seeds[square].max() or 1
         return result
 
-    assert egsis.count_clicks(fill_clicked_squares, truth, goals=(0.6, 0.9, 1)) == {0.6: 2, 0.9: 3, 1: 4}
+    assert egsis.count_clicks(fill_clicked_squares, truth, goals=(0.6, 0.9, 1)) == {
+        0.6: 2,
+        0.9: 3,
+        1: 4,
+    }
     added = np.argwhere(seen[1] != seen[0])
     assert (len(added), added.mean(axis=0).tolist()) == (81, [30, 70])
 

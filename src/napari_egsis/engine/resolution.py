@@ -20,7 +20,7 @@ def reduce_levels(levels: Array, factors: Array) -> Array:
 
 
 def reduce_marks(marks: Array, factors: Array, classes: int) -> Array:
-    """A block is a seed if any of its pixels is; the rarest class wins, so that none vanishes."""
+    """A block is a seed if any of its pixels is; where classes share one, the rarest wins."""
     if (factors == 1).all():
         return marks
     small = np.zeros(_reduced_shape(marks.shape, factors), np.uint16)

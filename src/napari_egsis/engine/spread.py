@@ -47,7 +47,8 @@ def spread(
     density = softmax(-distances)
     inside = graph.touching.distances(covered < 0.5, graph.spans)
     holdings = holdings / (1 + t.local_looks * np.minimum(inside, 50)) ** 2
-    painted = holdings / holdings.sum(axis=1, keepdims=True)
+    # At a reduced resolution, a tiny class can lose its only block to another.
+    painted = holdings / np.maximum(holdings.sum(axis=1, keepdims=True), 1e-30)
     lengths = graph.unlikeness**t.path_power + t.path_floor * graph.spans
     for turn in range(t.rounds):
         evidence, looks = appearance.learn(holdings, t)

@@ -10,7 +10,7 @@ from skimage.measure import label
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.errors import InputError
-from napari_egsis.engine.layout import checked_spacing
+from napari_egsis.engine.layout import check_size, checked_spacing
 from napari_egsis.scoring.metrics import overlaps
 from napari_egsis.scoring.pairing import Mixed, Paired, pair
 
@@ -33,6 +33,7 @@ def count_clicks(
     The user starts with one click per class, and these count. Each further click is a disk of
     radius 5 at the innermost point of the largest error. The options are those of `score`.
     """
+    check_size("The truth", np.size(truth))
     values = np.asarray(truth)
     if truth_background is None and (values == 1).any() and values.max() > 1:
         truth_background = int(np.count_nonzero(values == 0) < np.count_nonzero(values == 1))

@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.errors import InputError, check_same_shape
+from napari_egsis.engine.layout import check_size
 from napari_egsis.engine.seeds import whole_numbers
 
 Mixed = Literal["ignore", "foreground"]
@@ -32,6 +33,7 @@ def pair(
     if mixed not in ("ignore", "foreground"):
         raise InputError(f"mixed must be 'ignore' or 'foreground', not {mixed!r}.")
     check_same_shape("the truth", np.shape(truth), "the result", np.shape(prediction))
+    check_size("The truth", np.size(truth))
     ours, theirs = _Labels(prediction, "The result"), _Labels(truth, "The truth")
     _refuse_smeared(theirs)
     theirs.background = (
@@ -100,6 +102,8 @@ def _truth_background(ours: _Labels, theirs: _Labels) -> int | None:
     values = theirs.counts.keys()
     if not (values > {0, 1}) or values == ours.counts.keys():
         return theirs.background
+    if {value + 1 for value in values} == ours.counts.keys():
+        return 0
     return int(values - {0} == ours.counts.keys() or theirs.counts[0] < theirs.counts[1])
 
 

@@ -1,0 +1,1 @@
+"""Accuracy, speed and memory, beside peers in the same run. See docs/benchmarks.md."""
