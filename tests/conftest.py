@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from tests.support import DATA, disc_scene, write_dataset
 
@@ -9,6 +9,7 @@ settings.register_profile(
     database=None,
     deadline=None,
     max_examples=25,
+    phases=[Phase.explicit, Phase.generate],  # Shrinking a failure would take minutes.
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

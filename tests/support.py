@@ -67,3 +67,12 @@ def write_grabcut(root, folders=("data", "lasso", "segmentation"), name="disc"):
     for folder, array in zip(folders, arrays, strict=True):
         save(root / folder / f"{name}.bmp", array)
     return root
+
+
+def write_rivals(root, names):
+    """A data set, a folder of perfect results, one of shifted masks, and a path for ratings."""
+    truth = disc_scene().truth
+    for name in names:
+        save(root / "good" / f"{name}.png", truth)
+        save(root / "poor" / f"{name}.png", np.roll(truth == 2, 5, axis=1) * np.uint8(255))
+    return write_dataset(root / "set", names), root / "good", root / "poor", root / "ratings.json"
