@@ -46,7 +46,7 @@ def color_vocabulary(picture: Picture, t: Tuning) -> Vocabulary:
     mixtures = np.zeros((len(regions), len(palette.colors)), np.float32)
     for column in entries.reshape(picks.shape).T:
         mixtures[np.arange(len(regions)), column] += 1 / _SAMPLES_PER_VERTEX
-    likeness = palette.likeness(t.palette_width, t.palette_falloff)
+    likeness = palette.likeness(t.palette_width)
     return Vocabulary(palette, mixtures, likeness.astype(np.float32))
 
 
@@ -55,7 +55,7 @@ def descriptor_vocabulary(descriptor: Array, t: Tuning) -> Vocabulary:
     distances = cdist(descriptor, palette.colors, "sqeuclidean").astype(np.float32)
     mixtures = np.exp((distances.min(axis=1, keepdims=True) - distances) / 0.05)
     mixtures /= mixtures.sum(axis=1, keepdims=True)
-    likeness = palette.likeness(t.descriptor_width, t.palette_falloff)
+    likeness = palette.likeness(t.descriptor_width)
     return Vocabulary(palette, mixtures, likeness.astype(np.float32))
 
 

@@ -20,29 +20,17 @@ def stencil(shape: tuple[int, ...], spacing: Array) -> tuple[Array, Array]:
 
 
 def pixel_edges(
-    picture: Picture, labels: Array, pixels: Array, usual_steps: Array, floor: float
+    picture: Picture, labels: Array, pixels: Array, width: float, floor: float
 ) -> tuple[Array, Array]:
-    """Edges as `duel` takes them, and weights that fall with the color step across them.
-
-    `usual_steps` is the squared step, in each superpixel, that is not yet an outline.
-    """
+    """Edges as `duel` takes them, with weights that a color step of `width` halves."""
     moves, lengths = stencil(labels.shape, picture.spacing)
     areas = (lengths**-2).astype(np.float32)
     edges = np.empty((2, len(moves) * len(pixels)), np.int32)
     weights = np.empty(edges.shape[1], np.float32)
     nodes = np.zeros(labels.size, np.int32)
     nodes[pixels] = np.arange(1, len(pixels) + 1)
-    usual = usual_steps.take(picture.regions.labels.take(pixels)).astype(np.float32)
-    count = _link(
-        picture.colors,
-        labels.reshape(-1),
-        pixels,
-        nodes,
-        (moves, areas, usual),
-        floor,
-        edges,
-        weights,
-    )
+    costs = (moves, areas, np.array([width**2, floor], np.float32))
+    count = _link(picture.colors, labels.reshape(-1), pixels, nodes, costs, edges, weights)
     return edges[:, :count], weights[:count]
 
 
@@ -52,13 +40,13 @@ def _link(
     labels: Array,
     pixels: Array,
     nodes: Array,
-    stencil: tuple[Array, ...],
-    floor: float,
+    costs: tuple[Array, ...],
     edges: Array,
     weights: Array,
 ) -> int:
     channels, depth, height, width = colors.shape
-    moves, areas, usual = stencil
+    moves, areas, shape = costs
+    scale, floor = shape[0], shape[1]
     flat, count = colors.reshape(channels, -1), 0
     for i in range(len(pixels)):
         pixel = np.uint32(pixels[i])
@@ -76,7 +64,6 @@ def _link(
             step = np.float32(0)
             for c in range(channels):
                 step += (flat[c, pixel] - flat[c, other]) ** 2
-            scale = (usual[i] + usual[j]) / 2 if j >= 0 else usual[i]
             edges[0, count], edges[1, count] = i, j if j >= 0 else -1 - np.int64(labels[other])
             weights[count] = areas[k] * (scale / (scale + step) + floor)
             count += 1

@@ -9,11 +9,15 @@ from scipy import ndimage
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.picture import Picture
-from napari_egsis.engine.tuning import Tuning
+
+_WIDTHS = (10, 24)
+"""Of the surroundings, in superpixels."""
+_KNEE = 4.0
+"""Contrast counts in full up to this, and by its logarithm beyond."""
 
 
-def local_contrast(picture: Picture, t: Tuning) -> Array:
-    """Per channel: the height above the local floor, the depth below the ceiling, and the grain."""
+def local_contrast(picture: Picture) -> Array:
+    """Per channel: the height above the local floor, and the depth below the local ceiling."""
     regions = picture.regions
     steps = np.maximum(picture.side / picture.spacing, 1).astype(int)
     coarse = regions.labels[
@@ -24,18 +28,12 @@ def local_contrast(picture: Picture, t: Tuning) -> Array:
     ]
     places = tuple(np.minimum(regions.centres // steps, np.array(coarse.shape) - 1).astype(int).T)
     columns = []
-    for means, variances in zip(regions.means.T, regions.variances.T, strict=True):
-        for width in (t.context_near, t.context_far):
-            size = np.maximum(np.round(width * picture.side / (steps * picture.spacing)), 1).astype(
-                int
-            )
+    for means in regions.means.T:
+        for width in _WIDTHS:
+            size = np.round(width * picture.side / (steps * picture.spacing)).clip(1).astype(int)
             floor, ceiling = (
                 ndimage.uniform_filter(shape(means[coarse], size), size // 3 + 1)[places]
                 for shape in (ndimage.grey_opening, ndimage.grey_closing)
             )
-            columns += [
-                np.arcsinh((means - floor) / t.context_knee),
-                t.context_dark * np.arcsinh((ceiling - means) / t.context_knee),
-            ]
-        columns.append(t.context_grain * np.arcsinh(np.sqrt(variances) / t.grain_knee))
-    return np.array(columns).T
+            columns += [means - floor, ceiling - means]
+    return np.arcsinh(np.array(columns).T / _KNEE)

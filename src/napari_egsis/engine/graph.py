@@ -22,8 +22,8 @@ class Graph:
     """Of the touching edges; about 1 for a usual edge."""
     spans: Array
     """The distance between the ends of each touching edge, in superpixels."""
-    borders: Array
-    """The area of each touching edge's border, relative to the mean."""
+    cut_costs: Array
+    """Of an outline across each touching edge; 1 for a usual border between like superpixels."""
     places: Array
     """(vertex, 3), in superpixels."""
     frame: Array
@@ -37,7 +37,7 @@ def build_graph(picture: Picture, descriptor: Array | None, neighbors: int, t: T
     if len(picture.colors) == 3:
         features[:, ::3] *= t.edge_lightness
     if descriptor is not None:
-        features = np.hstack([features, 20 * t.descriptor * descriptor])
+        features = np.hstack([features, t.descriptor * descriptor])
     places = regions.centres * (picture.spacing / picture.side).astype(np.float32)
     touching = Network.of(edges, count)
     spans = np.maximum(_lengths(places, edges), 0.5)
@@ -48,10 +48,10 @@ def build_graph(picture: Picture, descriptor: Array | None, neighbors: int, t: T
     # An edge is judged against its surroundings too: a faint one stands out in a smooth area.
     around = touching.degrees(steps) / np.maximum(np.diff(touching.starts), 1) + 0.1 * usual
     scale = usual * (around / usual) ** t.local_scale
-    unlikeness = (steps + t.border_step * regions.contrast) / _between(scale, edges)
+    unlikeness = steps / _between(scale, edges)
     weights = borders / spans * (np.exp(-unlikeness / t.edge_width) + t.edge_floor)
 
-    space = np.hstack([features, t.link_position * usual / 10 * places])
+    space = np.hstack([features, t.link_position * usual * places])
     links = _nearest(space, neighbors)
     link_unlikeness = _lengths(features, links) / _between(scale, links)
     link_weights = t.link_weight * np.exp(-link_unlikeness / t.link_width)
@@ -61,7 +61,7 @@ def build_graph(picture: Picture, descriptor: Array | None, neighbors: int, t: T
         weights=np.concatenate([weights, link_weights]),
         unlikeness=unlikeness,
         spans=spans,
-        borders=borders,
+        cut_costs=borders * np.exp(-unlikeness / t.cut_width),
         places=places,
         frame=_frame(picture),
     )

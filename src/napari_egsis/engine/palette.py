@@ -8,6 +8,8 @@ from scipy.spatial.distance import cdist
 
 from napari_egsis.engine.compiled import Array, kernel
 
+_FALLOFF = 11
+
 
 @dataclass(frozen=True)
 class Palette:
@@ -31,12 +33,12 @@ class Palette:
         _descend(colors.reshape(len(colors), -1), pixels, self.nodes, self.thresholds, found)
         return found
 
-    def likeness(self, width: float, falloff: float) -> Array:
+    def likeness(self, width: float) -> Array:
         """How a sample of the row's entry counts towards the column's; each row sums to 1.
 
         The tails are heavy, so that a color that no class has shown goes to the nearest one.
         """
-        near = (1 + cdist(self.colors, self.colors, "sqeuclidean") / width**2) ** -falloff
+        near = (1 + cdist(self.colors, self.colors, "sqeuclidean") / width**2) ** -_FALLOFF
         return near / near.sum(axis=1, keepdims=True)
 
 

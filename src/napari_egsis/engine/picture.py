@@ -18,7 +18,7 @@ _WIDEST = 15
 """The image is reduced until a superpixel is at most this many pixels across."""
 _NARROWEST = 3
 _VERTEX_BUDGET = 60_000
-_THESIS_ROUNDS = 10
+_SLIC_ROUNDS = {"refined": 4, "thesis": 10}
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def prepare_picture(
     if refined:
         colors[0] *= tuning.lightness if len(colors) == 3 else 1
         colors *= _SPREAD / max(np.sqrt(sample_pixels(colors).var(axis=0).sum()), 2)
-    rounds = tuning.slic_rounds if refined else _THESIS_ROUNDS
+    rounds = _SLIC_ROUNDS[settings.method]
     labels = slic(blur(colors, settings.sigma / steps), steps, side, settings.compactness, rounds)
     return Picture(factors, steps, float(side), levels, colors, measure(labels, colors, steps))
 

@@ -21,6 +21,8 @@ from napari_egsis.engine.tuning import Tuning
 from napari_egsis.engine.verdict import Verdict
 
 _COMPONENTS = 24
+_CONFIDENCE = 2.0
+"""Sharpens scores into the probabilities that are shown."""
 
 
 class RefinedMethod:
@@ -29,7 +31,7 @@ class RefinedMethod:
     def __init__(self, picture: Picture, features: Array, settings: Settings, t: Tuning) -> None:
         self._picture, self._tuning = picture, t
         parts = [] if settings.features == "color" else [features]
-        parts += [local_contrast(picture, t)] if settings.reach == "image" else []
+        parts += [local_contrast(picture)] if settings.reach == "image" else []
         descriptor = (
             np.hstack([principal_components(p, _COMPONENTS) for p in parts]) if parts else None
         )
@@ -44,7 +46,7 @@ class RefinedMethod:
         picture, t = self._picture, self._tuning
         progress("Spreading the labels", 0.0)
         votes = count_votes(marks, picture.regions.labels, len(picture.regions), classes)
-        trimap = TrimapBand.of(marks, votes, picture.spacing, t)
+        trimap = TrimapBand.of(marks, votes, picture.spacing)
         palette = self._appearance.colors.palette
         prior = partial(trimap.vertex_prior, picture, palette, t=t) if trimap else None
         coverage = votes / picture.regions.sizes
@@ -81,4 +83,4 @@ class RefinedMethod:
             )
         else:
             classes = result.classes.astype(np.uint16).take(picture.regions.labels)
-        return Verdict(classes, softmax(self._tuning.confidence * result.scores))
+        return Verdict(classes, softmax(_CONFIDENCE * result.scores))

@@ -25,8 +25,6 @@ class Regions:
     """(2, edge) int32, the lower vertex first."""
     contact: Array
     """The area of the border that the two ends of each edge share."""
-    contrast: Array
-    """The mean color step across each edge's shared border."""
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -41,8 +39,8 @@ def measure(labels: Array, colors: Array, spacing: Array) -> Regions:
     centres, means, squares = np.split(sums[:, 1:] / sizes[:, None], [3, 3 + channels], axis=1)
     slots = 1 << (8 * count).bit_length()
     while True:
-        keys, totals = np.full(slots, -1), np.zeros((slots, 2))
-        if _contacts(labels, colors, 1 / spacing, keys, totals):
+        keys, totals = np.full(slots, -1), np.zeros(slots)
+        if _contacts(labels, 1 / spacing, keys, totals):
             break
         slots *= 4
     used = np.flatnonzero(keys >= 0)
@@ -56,8 +54,7 @@ def measure(labels: Array, colors: Array, spacing: Array) -> Regions:
         means=means.astype(np.float32),
         variances=np.maximum(squares - means**2, 0).astype(np.float32),
         edges=np.array(np.divmod(keys[used], 1 << 32), np.int32),
-        contact=totals[used, 0],
-        contrast=totals[used, 1] / totals[used, 0],
+        contact=totals[used],
     )
 
 
@@ -86,9 +83,9 @@ def _moments(labels: Array, colors: Array, sums: Array, starts: Array, members: 
 
 
 @kernel
-def _contacts(labels: Array, colors: Array, areas: Array, keys: Array, totals: Array) -> bool:
+def _contacts(labels: Array, areas: Array, keys: Array, totals: Array) -> bool:
     """Sum over touching pixels into a hash table of vertex pairs. False if the table is full."""
-    channels, depth, height, width = colors.shape
+    depth, height, width = labels.shape
     room, mask = len(keys) * 3 // 4, len(keys) - 1
     crossings = np.empty(width, np.uint32)
     for z in range(depth):
@@ -113,10 +110,6 @@ def _contacts(labels: Array, colors: Array, areas: Array, keys: Array, totals: A
                     room -= keys[slot] < 0
                     if room < 0:
                         return False
-                    step = np.float32(0)
-                    for c in range(channels):
-                        step += (colors[c, z, y, at] - colors[c, nz, ny, at + shift]) ** 2
                     keys[slot] = key
-                    totals[slot, 0] += areas[axis]
-                    totals[slot, 1] += areas[axis] * np.sqrt(step)
+                    totals[slot] += areas[axis]
     return True

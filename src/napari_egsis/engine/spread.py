@@ -12,6 +12,9 @@ from napari_egsis.engine.graph import Graph
 from napari_egsis.engine.steady import steady_state
 from napari_egsis.engine.tuning import Tuning
 
+_SEED_LEAD = 10.0
+_TOLERANCE = 1e-4
+
 
 @dataclass(frozen=True)
 class Spread:
@@ -38,54 +41,38 @@ def spread(
 ) -> Spread:
     """`coverage` is the share of each superpixel that each class's seeds cover."""
     covered = coverage.sum(axis=0)
-    seeded = covered > 0
     sources = coverage / np.maximum(covered, 1e-12)
-    hold = t.hold * covered**t.hold_power
-    holdings = sources * covered**t.hold_power
-    touching = len(graph.spans)
-    distances = np.array([graph.touching.distances(row > 0, graph.spans) for row in sources])
-    density = softmax(-distances)
-    inside = graph.touching.distances(covered < 0.5, graph.spans)
-    holdings = holdings / (1 + t.local_looks * np.minimum(inside, 50)) ** 2
     # At a reduced resolution, a tiny class can lose its only block to another.
-    painted = holdings / np.maximum(holdings.sum(axis=1, keepdims=True), 1e-30)
+    holdings = painted = sources / np.maximum(sources.sum(axis=1, keepdims=True), 1e-12)
+    free = 1 - np.minimum(4 * covered, 1)  # Well-painted superpixels are not judged by looks.
     lengths = graph.unlikeness**t.path_power + t.path_floor * graph.spans
+    nearness = -np.log([graph.touching.distances(row > 0, lengths) + 0.5 for row in sources])
+    density = softmax(4 * nearness)
+    surround = _surround(density[:, graph.frame])
+    births = t.hold * sources + t.frame_inflow * surround[:, None] * graph.frame
+    bias = t.path * nearness
     for turn in range(t.rounds):
         evidence, looks = appearance.learn(holdings, t)
+        if prior and turn == 0:
+            bias += prior(evidence)
         resemblance = softmax(looks)
-        change = _change(resemblance, graph.linked.edges)
-        weights = graph.weights * np.exp(-t.looks_edges * change)
-        if turn == 0:
-            bias = prior(evidence) if prior else 0
-            lengths = lengths + t.path_looks * change[:touching]
-            paths = np.array([graph.touching.distances(row > 0, lengths) for row in sources])
-            near = softmax(-4 * np.log(paths[:, graph.frame] + 0.5))
-            surround = _surround(
-                t.surround_paths * near + (1 - t.surround_paths) * density[:, graph.frame], t
-            )
-        frame = t.frame_inflow * surround[:, None] * graph.frame
-        inflow = hold * sources + t.looks_inflow * resemblance + frame
-        density = _settle(graph, weights, inflow, density, competition, t.tolerance)
-        mass = density[:, ~seeded].sum(axis=1, keepdims=True) + 1
-        free = 1 - np.minimum(covered * 4, 1)
-        scores = np.log(density + 1e-3) + free * (
-            t.looks * looks - t.balance * np.log(mass) + t.surround * surround[:, None]
-        )
-        scores += bias - t.path * np.log(paths + 0.5)
-        shares = softmax(t.sharpness * scores)
+        weights = graph.weights * np.exp(-t.looks_edges * _change(resemblance, graph.linked.edges))
+        inflow = births + t.looks_inflow * resemblance
+        density = _settle(graph, weights, inflow, density, competition)
+        scores = np.log(density + 1e-3) + t.looks * free * looks + bias
+        shares = softmax(scores)
         holdings = painted + t.relearn * shares / np.maximum(shares.sum(axis=1, keepdims=True), 1)
-    cut = graph.borders * (np.exp(-graph.unlikeness / t.cut_width) + t.cut_floor)
-    best, second, margin = top_two(scores + 10 * sources)
-    classes = duel(best, second, margin, graph.touching.edges, t.smoothing * cut)
+    best, second, margin = top_two(scores + _SEED_LEAD * sources)
+    classes = duel(best, second, margin, graph.touching.edges, t.smoothing * graph.cut_costs)
     if t.prune:
-        classes = _prune(graph, classes, sources, scores, surround)
+        classes = _prune(graph, classes, sources, surround)
     return Spread(classes, scores, evidence)
 
 
-def _surround(frame_shares: Array, t: Tuning) -> Array:
+def _surround(frame_shares: Array) -> Array:
     """How clearly each class is the one around the others, from 0 to 1, whatever its id."""
     share = frame_shares.sum(axis=1) / max(frame_shares.shape[1], 1)
-    return np.clip(t.surround_slope * (share - 0.5), 0, 1)
+    return np.clip(6 * (share - 0.5), 0, 1)
 
 
 def _change(shares: Array, edges: Array) -> Array:
@@ -95,27 +82,25 @@ def _change(shares: Array, edges: Array) -> Array:
     return np.asarray(sum(np.abs(row.take(edges[0]) - row.take(edges[1])) for row in shares) / 2)
 
 
-def _settle(
-    graph: Graph, weights: Array, inflow: Array, guess: Array, competition: float, tolerance: float
-) -> Array:
+def _settle(graph: Graph, weights: Array, inflow: Array, guess: Array, competition: float) -> Array:
     """Each class's share of the particles at the steady state."""
     network = graph.linked
     outflow = network.degrees(weights) + inflow.sum(axis=0) + 1e-9
     density = np.empty(inflow.shape)
     for c in range(len(inflow) - 1):
-        density[c] = steady_state(network, weights, outflow, inflow[c], guess[c], tolerance)
+        density[c] = steady_state(network, weights, outflow, inflow[c], guess[c], _TOLERANCE)
     density[-1] = np.maximum(1 - density[:-1].sum(axis=0), 0)
     if competition:
         for c, own in enumerate(density):
             rivals = 1 - np.minimum(own[network.edges].mean(axis=0), 1)
             surviving = weights * (1 - competition * rivals)
             density[c] = (
-                steady_state(network, surviving, outflow, inflow[c], own, tolerance) + 1e-6 * own
+                steady_state(network, surviving, outflow, inflow[c], own, _TOLERANCE) + 1e-6 * own
             )
     return density / np.maximum(density.sum(axis=0), 1e-300)
 
 
-def _prune(graph: Graph, classes: Array, sources: Array, scores: Array, surround: Array) -> Array:
+def _prune(graph: Graph, classes: Array, sources: Array, surround: Array) -> Array:
     """Give parts that hold no seed to the class around them. Background may show through holes."""
     vertices = np.arange(len(classes))
     anchored = graph.touching.connected(

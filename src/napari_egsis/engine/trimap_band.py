@@ -18,6 +18,12 @@ from napari_egsis.engine.picture import Picture
 from napari_egsis.engine.tuning import Tuning
 
 _BINS = 64
+_WIDEST = 6.0
+"""A band of up to this many times the area of the inner seeds is trusted in full."""
+_BLUR = 1.9
+"""In bins."""
+_FLOOR = 0.034
+"""The share of pixels that may lie on the unexpected side, at any place across the band."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +38,11 @@ class TrimapBand:
     """1 for a trimap, falling to 0 as the inner seeds thin out to strokes."""
 
     @classmethod
-    def of(cls, marks: Array, votes: Array, spacing: Array, t: Tuning) -> Self | None:
+    def of(cls, marks: Array, votes: Array, spacing: Array) -> Self | None:
         """None unless the seeds cover much of the image and of the object, as a trimap's do."""
         seeded = votes.sum(axis=1, dtype=float)
         unknown, inner = marks.size - seeded.sum(), seeded.sum() - seeded.max()
-        trust = min(2 - unknown / max(t.band_reach * inner, 1e-9), 1)
+        trust = min(2 - unknown / max(_WIDEST * inner, 1e-9), 1)
         if trust <= 0 or not 0 < unknown < marks.size / 2:
             return None
         outer, unlabelled = int(seeded.argmax()), marks == 0
@@ -48,7 +54,7 @@ class TrimapBand:
         _chamfer(distances, pixels, moves, lengths.astype(np.float32))
         to_outer, to_inner = distances.reshape(2, -1).take(pixels, axis=1)
         width = to_inner + to_outer
-        width = np.minimum(width, np.float32(t.band_width) * np.median(width[::16]))
+        width = np.minimum(width, np.median(width[::16]))
         lean = 1 / (1 + np.square(np.square(to_inner / to_outer)))
         place = lean * to_inner / width + (1 - lean) * (1 - to_outer / width)
         bins = (place.clip(0, 1) * (_BINS - 1e-3)).astype(np.intp)
@@ -63,25 +69,22 @@ class TrimapBand:
         # The step that best fits the profile across the band, in the least-squares sense.
         before = np.cumsum(np.bincount(bins, minlength=_BINS)) + 1.0
         shortfall = np.cumsum(np.bincount(bins, outer_like.mean() - outer_like, _BINS))
-        fit = shortfall / (before * (len(bins) + 2 - before)) ** t.band_fit
+        fit = shortfall / np.sqrt(before * (len(bins) + 2 - before))
         outline = (fit.argmax() + 1) / _BINS
         vertices, count = picture.regions.labels.take(self.pixels), len(picture.regions)
-        beyond = np.bincount(vertices, (self.bins + 0.5) / _BINS - outline, count)
         shift = np.bincount(vertices, minlength=count) * (0.5 - outline)
         prior = np.zeros((len(evidence), count))
-        prior[self.outer] = (t.band_slope * beyond + t.band_shift * shift) / picture.regions.sizes
+        prior[self.outer] = t.band_shift * shift / picture.regions.sizes
         return self.trust * prior
 
     def pixel_evidence(self, labels: Array, t: Tuning) -> Array:
         """For each flat pixel, the log-odds of the outer class at its place across the band."""
         is_outer = labels.take(self.pixels) == self.outer
         counts = np.bincount(self.bins + _BINS * is_outer, minlength=2 * _BINS).reshape(2, -1)
-        smooth = gaussian_filter1d(counts.astype(float), t.band_blur * _BINS, mode="nearest")
-        smooth += t.band_floor * smooth.sum(axis=0) + 1e-3
+        smooth = gaussian_filter1d(counts.astype(float), _BLUR, mode="nearest")
+        smooth += _FLOOR * smooth.sum(axis=0) + 1e-3
         evidence = np.zeros(labels.size, np.float32)
-        evidence[self.pixels] = (
-            self.trust * (t.band * np.log(smooth[1] / smooth[0]) + t.band_bias)[self.bins]
-        )
+        evidence[self.pixels] = self.trust * t.band * np.log(smooth[1] / smooth[0])[self.bins]
         return evidence
 
 

@@ -1,123 +1,122 @@
+"""The default method's constants, fitted on half of each evaluation set (docs/method.md).
+
+Colors are in the units of `picture.py`, distances in superpixels, and scores in log-odds.
+"""
+
 from dataclasses import dataclass, replace
+
+from napari_egsis.engine.settings import Settings
 
 
 @dataclass(frozen=True)
 class Tuning:
+    # The graph.
     lightness: float = 0.7
-    slic_rounds: int = 4
-    # graph
+    """The weight of lightness beside hue, since shading varies within an object."""
     edge_lightness: float = 0.28
+    """A further such weight, in the graph's edges only."""
     deviation: float = 1.4
-    border_step: float = 0.17
+    """The weight of a superpixel's deviation beside its mean color."""
+    descriptor: float = 20.0
+    """The weight of any further features."""
     local_scale: float = 0.39
+    """From 0 to 1: how far an edge is judged against its surroundings, not the whole image."""
     edge_width: float = 0.23
+    """The unlikeness over which the weight of a touching edge falls by a factor of e."""
     edge_floor: float = 0.00052
     link_weight: float = 0.21
+    """The weight of an edge between look-alikes that do not differ at all."""
     link_width: float = 0.45
-    link_position: float = 2.4
-    descriptor: float = 1.0
-    # appearance
+    link_position: float = 0.24
+    """The weight of position in the search for look-alikes."""
+
+    # What each class looks like.
     palette_width: float = 0.89
-    palette_falloff: float = 11.0
+    """How far a sample counts towards similar colors."""
     palette_floor: float = 0.037
+    """The evidence that every class has for every color."""
+    color_looks: float = 1.0
     descriptor_looks: float = 1.0
     descriptor_width: float = 0.2
-    # spread
+
+    # The spread over the graph.
     rounds: int = 2
-    hold: float = 6.6
-    hold_power: float = 0.21
-    looks_edges: float = 1.6
-    looks_inflow: float = 0.00077
-    frame_inflow: float = 0.015
-    balance: float = 0.09
-    looks: float = 0.39
-    path: float = 0.25
-    path_floor: float = 0.12
-    path_looks: float = 0.93
-    path_power: float = 2.9
-    surround: float = 0.061
+    """Each further round learns the classes' looks from the one before."""
     relearn: float = 1.0
-    sharpness: float = 1.4
+    """The weight of that earlier result beside the seeds."""
+    hold: float = 5.0
+    """The rate at which a source exchanges its particles for its own class's."""
+    looks_edges: float = 1.6
+    """How much an edge weakens where the classes' looks change."""
+    looks_inflow: float = 0.00077
+    """The rate at which particles are born on whatever looks like their class."""
+    frame_inflow: float = 0.015
+    """The same on the image's frame, for a class that surrounds the others."""
+    looks: float = 0.39
+    """The weight of looks in a superpixel's score."""
+    path: float = 0.25
+    """The weight of the shortest path to a seed."""
+    path_power: float = 2.9
+    """An edge's length in that path is its unlikeness to this power, plus `path_floor`."""
+    path_floor: float = 0.12
     smoothing: float = 0.81
+    """The cost of an outline between two like superpixels."""
     cut_width: float = 1.6
-    cut_floor: float = 0.12
     prune: bool = True
-    tolerance: float = 1e-4
-    # pixels
+    """Whether parts that hold no seed are dropped."""
+
+    # The outline in pixels.
     doubt: float = 0.25
+    """A superpixel whose best class leads by less is opened to its pixels."""
     commit: float = 0.98
-    near_width: float = 2.7
-    color_width: float = 2.8
-    color_spread: float = 0.85
-    pixel_graph: float = 0.47
+    """The lead that the graph's decision has there."""
     pixel_cap: float = 0.48
+    """The greatest lead that a superpixel hands to its pixels."""
+    pixel_graph: float = 0.55
+    """The weight of that lead."""
     pixel_looks: float = 0.47
-    pixel_floor: float = 0.011
-    graph_width: float = 0.55
+    """The weight of the pixel's own color."""
     pixel_smoothing: float = 10.0
-    step_width: float = 2.7
-    step_local: float = 0.064
+    """The cost of an outline between two pixels of one color."""
+    step_width: float = 2.9
+    """The color step that halves this cost."""
     step_floor: float = 0.019
+
+    # A trimap's band.
     band: float = 1.1
-    band_width: float = 1.0
-    band_blur: float = 0.029
-    band_floor: float = 0.034
-    band_fit: float = 0.4
-    band_slope: float = 0.36
-    band_shift: float = 23.0
-    band_reach: float = 6.0
-    band_bias: float = -0.78
-    pixel_like: float = 0.18
-    pixel_sharp: float = 0.62
-    free_margin: float = 3.0
-    surround_slope: float = 6.0
-    surround_paths: float = 0.7
-    local_looks: float = 0.23
-    # box
-    box_rounds: int = 4
-    box_power: float = 3.1
-    box_floor: float = 0.1
-    box_leak: float = 0.0037
-    box_centre: float = 0.2
-    box_enclosure: float = 0.35
+    """The weight of a pixel's place across the band."""
+    band_shift: float = 18.0
+    """The score that moves the graph's outline from the band's middle to where colors change."""
+
+    # A box alone.
+    box_enclosure: float = 0.45
+    """The weight, in the first guess, of lying behind strong edges."""
     box_stay: float = 1.6
+    """The weight of how long a particle stays inside."""
+    box_leak: float = 0.0037
     box_level: float = 0.69
+    """The share of both at which the guess turns from background to object."""
     box_near: float = 0.18
-    box_smoothing: float = 8.5
-    box_width: float = 0.99
-    box_cut_floor: float = 0.12
-    box_sharp: float = 3.0
+    """How fast the outside loses its say on the background's looks, with distance."""
     box_relearn: float = 0.38
     box_looks: float = 3.3
-    box_cap: float = 5.8
     box_bias: float = -0.74
-    box_keep: float = 0.35
-    box_memory: float = 0.2
-    box_margin: float = 0.5
-    context_near: float = 10.0
-    context_far: float = 24.0
-    context_knee: float = 4.0
-    context_dark: float = 1.0
-    context_grain: float = 1.0
-    grain_knee: float = 1.0
-    color_looks: float = 1.0
-    confidence: float = 2.0
+    box_smoothing: float = 8.5
 
 
-def tuning_for(settings):
-    return TUNINGS[settings.reach]
-
-
-TUNINGS = {
-    "local": Tuning(),
-    "image": replace(
-        Tuning(),
-        prune=False,
-        path=0.0,
-        looks=1.0,
-        link_position=0.3,
-        frame_inflow=0.0,
-        surround=0.0,
-        looks_inflow=0.1,
-    ),
-}
+def tuning_for(settings: Settings) -> Tuning:
+    tuning = Tuning()
+    if settings.features == "dinov2":
+        tuning = replace(tuning, descriptor=7.0)
+    if settings.reach == "image":  # Looks decide, wherever the seeds are.
+        tuning = replace(
+            tuning,
+            prune=False,
+            path=0.0,
+            frame_inflow=0.0,
+            link_position=0.03,
+            looks=1.0,
+            looks_inflow=0.1,
+            color_looks=0.4,
+        )
+    return tuning

@@ -16,7 +16,7 @@ from napari_egsis.plugin.control.placement import level_array, level_shapes, to_
 from napari_egsis.plugin.notes import companion, companions, notes, role
 
 Stack = Literal["volume", "present plane", "each plane"]
-_OUTPUTS = ("result", "kept", "overlay", "errors", "comparison")
+_NOT_INPUTS = ("result", "kept", "overlay", "errors", "comparison", "region", "trimap")
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Selection:
         return [
             layer
             for layer in self.viewer.layers
-            if isinstance(layer, kind) and role(layer) not in (*_OUTPUTS, "region")
+            if isinstance(layer, kind) and role(layer) not in _NOT_INPUTS
         ]
 
     def other_channels(self) -> list[Any]:
@@ -50,7 +50,7 @@ class Selection:
     def follow(self, added: list[Any]) -> None:
         """Forget layers that are gone, and take up new seeds, or a first image."""
         for name in ("image", "seeds", "points", "shapes"):
-            if getattr(self, name) not in list(self.viewer.layers):
+            if getattr(self, name) not in self.offered(Layer):
                 setattr(self, name, None)
         self.channels = [layer for layer in self.channels if layer in self.other_channels()]
         fresh = [
