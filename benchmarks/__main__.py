@@ -1,0 +1,25 @@
+"""Print the figures of docs/benchmarks.md and docs/evaluation.md, as Markdown."""
+
+import argparse
+import sys
+
+from benchmarks.accuracy import ablation, accuracy, clicks, deep
+from benchmarks.batch import batch
+from benchmarks.latency import latency
+from benchmarks.scale import scale
+from benchmarks.sets import DATA
+from benchmarks.speed import compiling, speed
+
+USUAL = (accuracy, ablation, speed, compiling, scale)
+PARTS = {part.__name__: part for part in (*USUAL, batch, clicks, deep, latency)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)}; by default the first five")
+    names = parser.parse_args().parts
+    if unknown := set(names) - set(PARTS):
+        parser.error(f"there is no part called {unknown.pop()}")
+    if not DATA.is_dir():
+        sys.exit("The evaluation data is absent. Set EGSIS_DATA to its folder.")
+    for part in [PARTS[name] for name in names] or USUAL:
+        part()

@@ -1,0 +1,67 @@
+"""Make the checkout's own environment in .venv, and get the system libraries that Qt needs."""
+
+import ctypes.util
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+_DEBIAN_PACKAGES = {
+    "GL": "libgl1",
+    "EGL": "libegl1",
+    "glib-2.0": "libglib2.0-0",
+    "fontconfig": "libfontconfig1",
+    "dbus-1": "libdbus-1-3",
+    "xkbcommon": "libxkbcommon0",
+    "xkbcommon-x11": "libxkbcommon-x11-0",
+    "xcb-cursor": "libxcb-cursor0",
+    "xcb-icccm": "libxcb-icccm4",
+    "xcb-image": "libxcb-image0",
+    "xcb-keysyms": "libxcb-keysyms1",
+    "xcb-render-util": "libxcb-render-util0",
+    "xcb-shape": "libxcb-shape0",
+}
+
+
+def run(*command, **variables):
+    """Run in the checkout, and stop with the command's status if it fails."""
+    if status := subprocess.call(command, cwd=ROOT, env=os.environ | variables):
+        sys.exit(status)
+
+
+def install_system_packages(programs=()):
+    """On Debian and its relatives: install what is missing if root, else print how."""
+    if not shutil.which("apt-get"):
+        return
+    missing = [name for lib, name in _DEBIAN_PACKAGES.items() if not ctypes.util.find_library(lib)]
+    missing += [name.lower() for name in programs if not shutil.which(name)]
+    if not missing:
+        return
+    if os.geteuid() != 0:
+        sys.exit(
+            "System packages are missing. Run this, then try again:\n"
+            f"sudo apt-get update && sudo apt-get install -y {' '.join(missing)}"
+        )
+    run("apt-get", "update", "-qq")
+    options = ("-y", "-qq", "--no-install-recommends")
+    run("apt-get", "install", *options, *missing, DEBIAN_FRONTEND="noninteractive")
+
+
+def install(extras, *others):
+    """Install the checkout, unless that was done since its metadata last changed."""
+    if sys.version_info < (3, 11):  # noqa: UP036 (This runs before pip can say so.)
+        sys.exit("napari-egsis needs Python 3.11 or newer.")
+    metadata = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "napari.yaml"))
+    stamp = VENV / f"installed-{hashlib.sha256(metadata + extras.encode()).hexdigest()[:16]}"
+    if not stamp.exists():
+        print(f"Installing into {VENV}. The first time takes a few minutes.", flush=True)
+        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+        options = ("--quiet", "--no-compile", "--disable-pip-version-check")
+        run(PYTHON, "-m", "pip", "install", *options, "-e", f".[{extras}]", *others)
+        stamp.touch()

@@ -1,0 +1,23 @@
+"""Run the tests, after any set-up that is needed. Further arguments go to pytest."""
+
+import argparse
+import shutil
+
+from environment import PYTHON, install, install_system_packages, run
+
+parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+parser.add_argument("--deep", action="store_true", help="also install PyTorch, and test DINOv2")
+parser.add_argument("--qt", choices=("pyqt6", "pyside6"), default="pyqt6")
+options, rest = parser.parse_known_args()
+
+install_system_packages(["Xvfb", "xauth", "git"])
+if options.deep:
+    install(f"dev,deep,{options.qt}", "torch==2.13.0")
+else:
+    install(f"dev,{options.qt}")
+run(PYTHON, "-m", "napari_egsis.engine.warmup")  # Compile once, not in each of pytest's workers.
+screen = ("xvfb-run", "-a", "-s", "-screen 0 1366x768x24") if shutil.which("xvfb-run") else ()
+variables = {"QT_API": options.qt, "PYTEST_QT_API": options.qt, "OMP_NUM_THREADS": "1"}
+if screen:
+    variables["QT_QPA_PLATFORM"] = "xcb"
+run(*screen, PYTHON, "-m", "pytest", "-q", "-n", "2", "--dist", "worksteal", *rest, **variables)
