@@ -22,7 +22,7 @@ def plot_against(table: pd.DataFrame, setting: str, others: list[str]) -> bytes:
     figure = Figure((12, 2.6 * rows + 0.6), layout="constrained")
     values = list(good[setting].unique())
     numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
-    lines = list(good.groupby(others, sort=False)) if others else [(("EGSIS",), good)]
+    lines = list(good.groupby(others, sort=False)) if others else [((), good)]
     for place, metric in enumerate(metrics, 1):
         axes = figure.add_subplot(rows, _COLUMNS, place, title=TITLES[metric], xlabel=setting)
         for k, (key, part) in enumerate(lines):
@@ -34,16 +34,18 @@ def plot_against(table: pd.DataFrame, setting: str, others: list[str]) -> bytes:
                 fmt="osD^"[k // len(_COLORS) % 4] + "-" * numeric,
                 color=_COLORS[k % len(_COLORS)],
                 capsize=3,
-                label=", ".join(map(_plain, key)),
+                label=", ".join(f"{n}={_plain(v)}" for n, v in zip(others, key, strict=True))
+                or "EGSIS",
             )
         for prefix, name, style in ((FLOOR, FLOOR_NAME, "--"), (CEILING, CEILING_NAME, ":")):
             if prefix + metric in good:
                 axes.axhline(good[prefix + metric].mean(), color="0.4", linestyle=style, label=name)
+        axes.margins(x=0.05 if numeric else 0.4)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(
         *figure.axes[0].get_legend_handles_labels(),
         loc="outside lower center",
-        ncols=6,
+        ncols=4,
         frameon=False,
     )
     out = io.BytesIO()

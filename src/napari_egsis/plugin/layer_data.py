@@ -46,11 +46,12 @@ def seeds_data(
     return seeds, {"name": name, "metadata": metadata, **look, **options}, "labels"
 
 
-def trimap_data(seeds: Array, name: str, **options: Any) -> LayerData:
+def trimap_data(
+    seeds: Array, name: str, notes: dict[str, Any] | None = None, **options: Any
+) -> LayerData:
     """A trimap covers most of the picture, so it is faint. Without foreground, it marks a box."""
-    return seeds_data(
-        seeds, name, notes={"box": bool(seeds.max() == BACKGROUND)}, opacity=0.3, **options
-    )
+    box = {"box": bool(seeds.max() == BACKGROUND)}
+    return seeds_data(seeds, name, notes=box | (notes or {}), opacity=0.3, **options)
 
 
 def truth_data(truth: Array, name: str, **options: Any) -> LayerData:

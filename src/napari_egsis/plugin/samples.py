@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
@@ -25,7 +26,10 @@ def photograph() -> list[LayerData]:
     _stroke(seeds, OBJECT, 4, (110, 425), (200, 455), (290, 370))
     _stroke(seeds, BACKGROUND, 4, (25, 130), (120, 40), (340, 45), (385, 130))
     _stroke(seeds, BACKGROUND, 4, (30, 460), (190, 550), (375, 450))
-    return [image_data(Stored(image, 2), "coffee"), seeds_data(seeds, "coffee seeds")]
+    return [
+        image_data(Stored(image, 2), "coffee"),
+        seeds_data(seeds, "coffee seeds", notes=_with()),
+    ]
 
 
 def textures() -> list[LayerData]:
@@ -35,7 +39,7 @@ def textures() -> list[LayerData]:
     return [
         image_data(Stored(image, 2), "textures"),
         truth_data(truth, "textures truth", visible=False),
-        trimap_data(seeds.astype(np.uint8), "textures seeds"),
+        trimap_data(seeds.astype(np.uint8), "textures seeds", notes=_with()),
     ]
 
 
@@ -49,7 +53,7 @@ def nuclei() -> list[LayerData]:
     return [
         image_data(Stored(image, None), "nuclei"),
         truth_data(truth, "nuclei truth", visible=False),
-        seeds_data(seeds, "nuclei seeds", notes={"settings": asdict(Settings(reach="image"))}),
+        seeds_data(seeds, "nuclei seeds", notes=_with(reach="image")),
     ]
 
 
@@ -65,8 +69,13 @@ def volume() -> list[LayerData]:
     return [
         image_data(Stored(image, None), "volume", scale=scale),
         truth_data(truth, "volume truth", visible=False, scale=scale),
-        seeds_data(seeds, "volume seeds", classes, scale=scale),
+        seeds_data(seeds, "volume seeds", classes, _with(), scale=scale),
     ]
+
+
+def _with(**settings: Any) -> dict[str, Any]:
+    """Each sample brings its settings, so that it does not inherit another's."""
+    return {"settings": asdict(Settings(**settings))}
 
 
 def _stroke(plane: Array, label: int, radius: int, *corners: tuple[int, int]) -> None:

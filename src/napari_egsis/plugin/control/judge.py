@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
-from skimage.segmentation import find_boundaries
+from napari.utils.colormaps import DirectLabelColormap
+from scipy.ndimage import maximum_filter, minimum_filter
 
 from napari_egsis.batch.comparison import Comparison, Side, Trial
 from napari_egsis.engine.errors import InputError
@@ -15,6 +16,8 @@ from napari_egsis.plugin.control.controller import Controller
 from napari_egsis.plugin.control.runner import Scheduler
 from napari_egsis.plugin.layer_data import image_data
 from napari_egsis.plugin.notes import noted, role
+
+_DIM_BACKGROUND: dict[Any, Any] = {1: "#000000a0", None: "transparent"}
 
 
 class Judge(Controller):
@@ -68,16 +71,13 @@ class Judge(Controller):
             self.viewer.layers.append(
                 Layer.create(*image_data(trial.image, f"{side} image", **shared))
             )
-            planes = mask.reshape(-1, *mask.shape[-2:])
-            outline = mask * np.reshape(
-                [find_boundaries(plane, mode="inner") for plane in planes], mask.shape
-            )
-            for name, labels, opacity in (("mask", mask, 0.3), ("outline", outline, 1.0)):
-                look = {
-                    "name": f"{side} {name}",
-                    "opacity": opacity,
-                    "colormap": colormap([], background=False),
-                }
+            width = [1] * (mask.ndim - 2) + [3 + 2 * (max(mask.shape) // 400)] * 2
+            outline = mask * (minimum_filter(mask, width) != maximum_filter(mask, width))
+            for name, labels, colors in (
+                ("mask", mask, DirectLabelColormap(color_dict=_DIM_BACKGROUND)),
+                ("outline", outline, colormap([], background=False)),
+            ):
+                look = {"name": f"{side} {name}", "opacity": 1.0, "colormap": colors}
                 self.viewer.layers.append(
                     Layer.create(labels.astype(np.uint16) + 1, look | shared, "labels")
                 )
