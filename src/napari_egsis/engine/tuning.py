@@ -106,8 +106,24 @@ class Tuning:
 
 def tuning_for(settings: Settings) -> Tuning:
     tuning = Tuning()
-    if settings.features == "dinov2":
-        tuning = replace(tuning, descriptor=7.0)
+    if settings.features == "dinov2":  # Likeness now means one object, even far apart.
+        tuning = replace(
+            tuning,
+            descriptor=10.0,
+            edge_width=0.19,
+            link_weight=0.81,
+            link_width=0.64,
+            link_position=0.068,
+            color_looks=1.7,
+            descriptor_looks=1.2,
+            descriptor_width=0.11,
+            relearn=2.4,
+            looks_edges=0.96,
+            frame_inflow=0.037,
+            looks=0.2,
+            path=0.82,
+            smoothing=0.28,
+        )
     if settings.reach == "image":  # Looks decide, wherever the seeds are.
         tuning = replace(
             tuning,
