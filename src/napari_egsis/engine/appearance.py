@@ -44,8 +44,8 @@ def color_vocabulary(picture: Picture, t: Tuning) -> Vocabulary:
     picks = regions.starts[:-1, None] + (regions.sizes[:, None] * shares).astype(np.intp)
     entries = palette.entries(picture.colors, regions.members[picks.ravel()])
     mixtures = np.zeros((len(regions), len(palette.colors)), np.float32)
-    for column in entries.reshape(picks.shape).T:
-        mixtures[np.arange(len(regions)), column] += 1 / _SAMPLES_PER_VERTEX
+    cells = entries.reshape(picks.shape) + len(palette.colors) * np.arange(len(regions))[:, None]
+    np.add.at(mixtures.reshape(-1), cells.ravel(), np.float32(1 / _SAMPLES_PER_VERTEX))
     likeness = palette.likeness(t.palette_width)
     return Vocabulary(palette, mixtures, likeness.astype(np.float32))
 

@@ -60,6 +60,8 @@ def refine(
             (best, second, margin),
         )
         labels.reshape(-1)[pixels] = best
+        close = np.flatnonzero(margin < t.settled)
+        pixels, best, second, margin = (a.take(close) for a in (pixels, best, second, margin))
         edges, contrast = pixel_edges(picture, labels, pixels, t.step_width, t.step_floor)
         labels.reshape(-1)[pixels] = duel(best, second, margin, edges, t.pixel_smoothing * contrast)
     return labels

@@ -25,7 +25,7 @@ def steady_state(
         scaled[network.edge_of],
         inflow * scale,
         density,
-        tolerance**2 * outflow.clip(max=np.median(outflow)).sum(),
+        tolerance**2 * outflow.clip(max=np.median(outflow[::16])).sum(),
     )
     return np.maximum(density * scale, 0)
 

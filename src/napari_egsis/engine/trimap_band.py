@@ -62,7 +62,7 @@ class TrimapBand:
 
     def vertex_prior(self, picture: Picture, palette: Palette, evidence: Array, t: Tuning) -> Array:
         """Scores, as (class, vertex), that move the graph's outline to where the colors change."""
-        pixels, bins = self.pixels[::3], self.bins[::3]
+        pixels, bins = self.pixels[::7], self.bins[::7]
         outer_like = np.exp(evidence[self.outer])[
             palette.entries(picture.colors, pixels.astype(np.int32))
         ]

@@ -76,6 +76,8 @@ class Tuning:
     """The weight of that lead."""
     pixel_looks: float = 0.47
     """The weight of the pixel's own color."""
+    settled: float = 2.5
+    """A pixel whose best class leads by this much stays out of the cut, which saves time."""
     pixel_smoothing: float = 10.0
     """The cost of an outline between two pixels of one color."""
     step_width: float = 2.9
