@@ -31,6 +31,11 @@ def test_default_engine(data, folder, seeds, recipe, target):
     assert means(data / folder, seeds, recipe)["iou"] >= target
 
 
+def test_dinov2(data):
+    pytest.importorskip("transformers", reason="The 'deep' extra is not installed.")
+    assert means(data / "objects", "seeds", Recipe(Settings(features="dinov2")))["iou"] >= 0.8
+
+
 def test_lasso(data):
     found = means(data / "grabcut", "lasso", Recipe())
     assert found["iou"] >= 0.968
