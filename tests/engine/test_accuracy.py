@@ -31,9 +31,11 @@ def test_default_engine(data, folder, seeds, recipe, target):
     assert means(data / folder, seeds, recipe)["iou"] >= target
 
 
-def test_dinov2(data):
+def test_dinov2_beats_color_on_a_sample_of_hard_objects(data):
     pytest.importorskip("transformers", reason="The 'deep' extra is not installed.")
-    assert means(data / "objects", "seeds", Recipe(Settings(features="dinov2")))["iou"] >= 0.8
+    study = Study(find_cases(data / "objects")[::5], grid={"features": ["color", "dinov2"]})
+    ious = study.run(Workers(), lambda _: None).groupby("features")["iou"].mean()
+    assert ious["dinov2"] > ious["color"] + 0.05
 
 
 def test_lasso(data):

@@ -61,7 +61,7 @@ def refine(
         )
         labels.reshape(-1)[pixels] = best
         close = np.flatnonzero(margin < t.settled)
-        pixels, best, second, margin = (a.take(close) for a in (pixels, best, second, margin))
+        pixels, best, second, margin = pixels[close], best[close], second[close], margin[close]
         edges, contrast = pixel_edges(picture, labels, pixels, t.step_width, t.step_floor)
         labels.reshape(-1)[pixels] = duel(best, second, margin, edges, t.pixel_smoothing * contrast)
     return labels
