@@ -44,11 +44,6 @@ class Grid:
         )
         return replace(self, window=window, fixed=self.fixed | set(indices))
 
-    def holds(self, part: Self) -> bool:
-        return all(
-            a <= c and d <= b for (a, b), (c, d) in zip(self.window, part.window, strict=True)
-        )
-
     def index(self, part: Self) -> tuple[slice, ...]:
         """Where a part lies in an array of this grid's shape."""
         starts = (part.window[a][0] - self.window[a][0] for a in self.axes)
