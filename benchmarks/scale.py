@@ -42,6 +42,7 @@ def _measure(make, *arguments):
 
 
 def scale():
+    warm_up()  # Or the first row would count the compiler's memory.
     series = [
         {f"Photograph, {n} megapixels": (_photograph, n) for n in (0.24, 2.4, 24)},
         {f"Volume, {n}³ float32": (_volume, n) for n in (54, 116, 250)},
