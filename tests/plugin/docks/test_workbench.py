@@ -1,5 +1,7 @@
 import gc
+import time
 import tracemalloc
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -120,6 +122,29 @@ def test_the_first_screen_has_a_result_and_fits_a_laptop(user):
     assert user.window.height() <= 768
     scroll = dock.native.findChild(QScrollArea)
     assert scroll.verticalScrollBar().maximum() == scroll.horizontalScrollBar().maximum() == 0
+
+
+def test_a_finished_job_is_let_go(user, dock):
+    seeds = np.zeros(9)
+    reference = weakref.ref(seeds)
+    dock._controller.runner.submit(lambda _, seeds=seeds: seeds.sum(), lambda _: None)
+    del seeds
+    user.wait()
+    gc.collect()
+    assert reference() is None
+
+
+def test_a_long_job_shows_its_progress_and_can_be_cancelled(user, dock, qtbot):
+    def endless(progress):
+        while True:
+            progress("Working", 0.5)
+            time.sleep(0.01)
+
+    dock._controller.runner.submit(endless, lambda _: None)
+    qtbot.waitUntil(lambda: dock.cancel.enabled)
+    assert (dock.progress.native.text(), dock.progress.value) == ("Working", 50)
+    user.press(dock.cancel)
+    assert (dock.status.value, dock.progress.value, dock.cancel.enabled) == ("Cancelled.", 0, False)
 
 
 def test_memory_levels_off_over_500_strokes(user, dock, scene):

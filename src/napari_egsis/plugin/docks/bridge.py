@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from napari.qt.threading import create_worker
+from napari.qt.threading import FunctionWorker
 from qtpy.QtCore import QObject, Qt, Signal
 
 from napari_egsis.plugin.control.runner import Call
@@ -16,7 +16,8 @@ class Bridge(QObject):
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
 
     def background(self, call: Call) -> None:
-        create_worker(call, _start_thread=True)
+        # Not `create_worker`: its window keeps every worker for good, and with it the job's arrays.
+        FunctionWorker(call).start()
 
     def post(self, call: Call) -> None:
         with suppress(RuntimeError):  # The dock has been deleted, and this object with it.

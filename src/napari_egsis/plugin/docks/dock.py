@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from magicgui.widgets import Container, ProgressBar, Widget
-from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer
 from qtpy.QtWidgets import QApplication, QFrame, QScrollArea
 
 from napari_egsis.plugin.control.controller import Controller
@@ -14,6 +14,8 @@ from napari_egsis.plugin.docks.canvas_guard import disable_vertex_attributes
 from napari_egsis.plugin.docks.parts import button, group, row, text_label
 
 _WIDTH = 300
+_PROGRESS_MS = 200
+"""Quicker jobs show no progress: it would flicker, and repainting the window would slow them."""
 
 
 class Dock(Container[Any]):
@@ -26,6 +28,9 @@ class Dock(Container[Any]):
             "Cancel", "Stop the work under way.", lambda: self._controller.cancel()
         )
         self.activity = row(self.progress, self.cancel)
+        self._stage, self._timer = ("", 0.0), QTimer(self.native)
+        self._timer.setSingleShot(True)
+        self._timer.timeout.connect(self._show_progress)
 
     def build(self, controller: Controller, *widgets: Widget, stretch: bool = True) -> None:
         """The widgets scroll, so that the dock never forces the window to grow."""
@@ -74,13 +79,20 @@ class Dock(Container[Any]):
         self.status.value = text
 
     def _progressed(self, stage: str, share: float) -> None:
-        self.progress.value = round(100 * share)
-        self.progress.native.setFormat(stage)
-        self.cancel.enabled = True
+        self._stage = stage, share
+        if not self._timer.isActive():
+            self._timer.start(_PROGRESS_MS)
 
     def _idled(self) -> None:
-        self._progressed("", 0)
-        self.cancel.enabled = False
+        self._stage = "", 0.0
+        self._timer.stop()
+        self._show_progress()
+
+    def _show_progress(self) -> None:
+        stage, share = self._stage
+        self.progress.value = round(100 * share)
+        self.progress.native.setFormat(stage)
+        self.cancel.enabled = bool(stage)
 
 
 class _Lifetime(QObject):
