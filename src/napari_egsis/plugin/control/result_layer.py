@@ -51,9 +51,9 @@ def write_result(
         ledger.write(layer.data, grid.index(part), 0 if labels is None else labels)
         kept += int(np.count_nonzero(ledger.edited(layer.data, grid.index(part))))
     note(layer, settings=asdict(settings))
-    place(layer, placement(selection.image, grid))
     layer.refresh(extent=False)
     if new:
+        place(layer, placement(selection.image, grid))
         add_quietly(selection.viewer, layer, below=selection.seeds)
     return kept
 
