@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy  # Loads `stats` on first use, which spares each command and worker its import.
 
 from napari_egsis.batch.study import CEILING, CLICKS, FLOOR
 from napari_egsis.scoring.metrics import METRICS
@@ -64,7 +64,7 @@ def paired_differences(table: pd.DataFrame, metric: str) -> pd.DataFrame:
 def _interval(differences: np.ndarray) -> tuple[float, float]:
     if len(differences) < 2:
         return np.nan, np.nan
-    found = stats.bootstrap((differences,), np.mean, method="percentile", batch=500, rng=0)
+    found = scipy.stats.bootstrap((differences,), np.mean, method="percentile", batch=500, rng=0)
     return found.confidence_interval.low, found.confidence_interval.high
 
 
