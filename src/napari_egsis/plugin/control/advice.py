@@ -5,6 +5,7 @@ from napari_egsis.plugin.control.solver import Answer, Request
 
 START = "Press 'New seeds', then paint a stroke on the object."
 START_LAZY = "Choose a region under 'Image options', if you want one. Then press 'New seeds'."
+WAIT = "The first outline is on its way. You can paint meanwhile."
 SEGMENT = "Paint, then press 'Segment'."
 _OBJECT = "Choose 'object' (W), and paint a stroke on it, or draw a box around it."
 _BACKGROUND = "Now choose 'background' (Q), and paint around the object. Two classes are needed."

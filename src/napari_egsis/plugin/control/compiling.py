@@ -19,7 +19,7 @@ def ensure_compiled(progress: Progress) -> None:
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
         try:
             while child.poll() is None:
-                progress("Getting ready; the first time takes up to a minute", 0.0)
+                progress("Getting ready (up to a minute)", 0.0)
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(0.1)
         finally:

@@ -58,6 +58,7 @@ class Workbench(Controller):
         self._on_kept = self._new_soon(self._measure)
         self._on_class = self._new_soon(self.changed.emit)
         self.runner.failed.connect(self._stop_asking)
+        self.say(advice.WAIT)
         self._follow_layers()
 
     @contextmanager
