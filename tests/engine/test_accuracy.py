@@ -1,11 +1,14 @@
 """The accuracy that the docs promise, on the real data sets."""
 
+import numpy as np
 import pytest
+from skimage.measure import label
 
 from napari_egsis import Settings
 from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.study import Study
 from napari_egsis.batch.workers import Workers
+from napari_egsis.files.cases import load_inputs
 from napari_egsis.files.datasets import find_cases
 
 
@@ -48,3 +51,12 @@ def test_lasso(data):
 def test_the_thesis_preset_keeps_its_result(data):
     found = means(data / "grabcut", "lasso", Recipe(Settings.thesis()), mixed="foreground")
     assert found["iou"] == pytest.approx(0.877, abs=0.001)
+
+
+@pytest.mark.parametrize("name", ["cow_2007_000464", "sofa_2007_006530"])
+def test_a_doubtful_region_far_from_the_object_stays_background(data, name):
+    (case,) = (case for case in find_cases(data / "objects", "seeds") if case.name == name)
+    inputs = load_inputs(case)
+    pieces = label(Recipe().apply(inputs) == 2)
+    unseeded = (pieces > 0) & ~np.isin(pieces, pieces[inputs.seeds == 2])
+    assert unseeded.sum() < 0.01 * (pieces > 0).sum()

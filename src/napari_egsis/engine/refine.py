@@ -38,8 +38,10 @@ def refine(
     scores = np.maximum(scores - scores.max(axis=0), np.float32(-t.pixel_cap))
     opinions = (classes, t.pixel_graph * scores, votes, t.pixel_looks * spread.evidence)
     seeded = votes.sum(axis=0)
-    band = doubtful | (seeded > votes[classes, vertices])
+    band = seeded > votes[classes, vertices]
     band[regions.edges[:, classes[regions.edges[0]] != classes[regions.edges[1]]]] = True
+    # Doubt that no outline leads into would bring back the parts that were pruned.
+    band = graph.touching.connected(band, band | doubtful) if t.prune else band | doubtful
     labels = classes.take(regions.labels)
     np.subtract(marks, 1, out=labels, where=marks > 0)
     outer, across = (trimap.outer, trimap.pixel_evidence(labels, t)) if trimap else (0, None)
