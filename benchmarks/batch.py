@@ -32,7 +32,7 @@ def _run(count, workers):
 
 def batch():
     warm_up()
-    found = {task: _run(*task) for task in ((50, 1), (50, 2), (500, 1), (500, 2))}
+    found = {task: _run(*task) for task in ((50, 1), (500, 1), (500, 2))}
     rows = [
         [
             count,
@@ -43,6 +43,4 @@ def batch():
         ]
         for (count, workers), (time, peak) in found.items()
     ]
-    one, two = (found[500, workers][0] - found[50, workers][0] for workers in (1, 2))
-    rows.append(["The 450 more", 2, f"{two:.1f}", f"{one / two:.2f}", ""])
     print_table("Batch", ["Cases", "Workers", "s", "Times one worker's speed", "Peak MiB"], rows)
