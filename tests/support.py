@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 ROOT = Path(__file__).parents[1]
+STORED = ROOT / "tests" / "stored"
 DATA = Path(os.environ.get("EGSIS_DATA", ROOT.parent / "shared" / "data"))
 
 

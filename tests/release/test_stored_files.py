@@ -1,0 +1,92 @@
+"""A file of each format, as release 0.1.0 wrote it, opens whole."""
+
+import shutil
+
+import npe2
+import numpy as np
+import pytest
+from napari.components import ViewerModel
+
+import napari_egsis as egsis
+from napari_egsis.batch.comparison import Comparison
+from napari_egsis.files.pictures import read_labels, read_record
+from tests.support import STORED, disc, disc_scene, write_rivals
+
+SETTINGS = {
+    "method": "refined",
+    "features": "gabor",
+    "reach": "image",
+    "superpixels": 700,
+    "compactness": 12.5,
+    "sigma": 0.25,
+    "neighbors": 3,
+    "competition": 0.5,
+    "steps": 40,
+    "refine": False,
+    "model": "modèles/dinov2",
+}
+
+
+def test_settings():
+    assert egsis.read_settings(STORED / "version-1-settings.json") == egsis.Settings(**SETTINGS)
+
+
+def test_a_result_from_the_command_line():
+    path = STORED / "version-1-result.tif"
+    np.testing.assert_array_equal(read_labels(path), disc_scene().truth)
+    record = read_record(path)
+    assert egsis.Settings(**record["settings"]) == egsis.Settings(superpixels=500)
+    assert (record["release"], record["encoding"], record["box"]) == ("0.1.0", "auto", False)
+    assert (record["spacing"], record["channel_axis"]) == ([0.5, 0.5], 2)
+    assert [len(checksum) for checksum in record["sha256"]] == [64, 64]
+
+
+def test_a_result_saved_from_its_layer():
+    path = STORED / "version-1-layer.tif"
+    assert np.unique(read_labels(path)).tolist() == [1, 2, 3]
+    assert egsis.Settings(**read_record(path)["settings"]) == egsis.Settings(superpixels=400)
+
+
+def test_ratings_are_summarised_and_continued(tmp_path):
+    dataset, good, poor, ratings = write_rivals(tmp_path, "abcde")
+    shutil.copy(STORED / "version-1-ratings.json", ratings)
+    comparison = Comparison(dataset, good, poor, ratings)
+    assert "4 rated, of which 1 tied" in comparison.summary()
+    assert "(good) won 2 of 3" in comparison.summary()
+    assert "IoU agreed in 2 of 3" in comparison.summary()
+    earlier, trial = comparison.choices, comparison.draw()
+    assert (trial.case, comparison.remaining) == ("e", 0)
+    comparison.choose(trial, "tie")
+    assert Comparison(dataset, good, poor, ratings).choices[:-1] == earlier
+
+
+def test_work():
+    npe2.PluginManager.instance().discover()
+    layers = ViewerModel().open(STORED / "version-1-channels.egsis", plugin="napari-egsis")
+    roles = [layer.metadata["egsis"]["role"] for layer in layers]
+    assert roles == ["image", "channel", "kept", "result", "points", "shapes", "seeds"]
+    image, channel, kept, result, points, shapes, seeds = layers
+    assert (image.name, channel.name, seeds.name) == ("dna", "actin", "dna seeds")
+    for layer in layers:
+        assert (layer.scale.tolist(), layer.translate.tolist()) == ([0.5, 0.5], [3, 4])
+        assert [str(unit) for unit in layer.units] == ["micrometer"] * 2
+    first, second, third = (disc((40, 120), (20, column), 11) for column in (20, 60, 100))
+    np.testing.assert_array_equal(image.data, 100 + 900 * (first | second))
+    np.testing.assert_array_equal(channel.data, 50 + 700 * third)
+    np.testing.assert_array_equal(kept.data, first)
+    assert kept.metadata["egsis"]["names"] == {"1": "nucléus"}
+    expected = 1 + second + 2 * third
+    expected[:3, :4], expected[19:22, 66:69] = 3, 1  # Edited by hand.
+    np.testing.assert_array_equal(result.data, expected)
+    assert result.metadata["egsis"]["settings"]["superpixels"] == 400
+    assert (points.data.tolist(), points.features["class"].tolist()) == ([[20, 100]], [3])
+    assert shapes.shape_type == ["rectangle"]
+    assert shapes.data[0].tolist() == [[4, 42], [36, 42], [36, 116], [4, 116]]
+    assert np.bincount(seeds.data.ravel()).tolist()[1:] == [75, 24]
+    noted = seeds.metadata["egsis"]
+    assert egsis.Settings(**noted["settings"]) == egsis.Settings(superpixels=400)
+    assert [(c["id"], c["name"], c["color"]) for c in noted["classes"][1:]] == [
+        (2, "nucléus", "#ff0000"),
+        (3, "fibre", "#00ff00"),
+    ]
+    assert seeds.get_color(3).tolist() == pytest.approx([0, 1, 0, 1])
