@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from napari.components import ViewerModel
 
 import napari_egsis as egsis
+from napari_egsis.engine.prepared import Prepared
 from napari_egsis.plugin.control.placement import transform_of
 from napari_egsis.plugin.control.workbench import Workbench
-from tests.support import ROOT, disc
+from tests.support import STORED, ball_scene, disc
 
 
 def reopened(path, clock):
@@ -74,13 +75,98 @@ def test_any_work_round_trips(clock, tmp_path, shape, dtype, label, name, scale,
 
 def test_a_file_of_version_1_opens(clock):
     """The file stays as it is in every later release."""
-    bench = reopened(ROOT / "tests" / "stored" / "version-1.egsis", clock)
+    bench = reopened(STORED / "version-1.egsis", clock)
     layers = bench.viewer.layers
     np.testing.assert_array_equal(layers["cells objects"].data, disc((20, 40), (10, 10), 6))
     np.testing.assert_array_equal(layers["cells result"].data - 1, disc((20, 40), (10, 30), 6))
     assert bench.tools.classes[1] == {"id": 2, "name": "nucléus", "color": "#ff0000"}
     assert bench.settings == egsis.Settings(superpixels=500)
     assert layers["cells"].scale.tolist() == [0.5, 0.5]
+
+
+WORK = STORED / "version-1-channels.egsis"
+LATE_STROKE = (13, 60)
+"""Background in the seeds, and still object in the stored result."""
+
+
+def test_opened_work_shows_its_stored_result_and_solves_nothing(clock, monkeypatch):
+    stored = ViewerModel().open(WORK, plugin="napari-egsis")[3].data
+    monkeypatch.setattr(Prepared, "solve", lambda *_: pytest.fail("It was computed again."))
+    bench = reopened(WORK, clock)
+    bench.halt()
+    bench = Workbench(bench.viewer, clock)  # The dock is closed, and opened again.
+    clock.settle()
+    np.testing.assert_array_equal(bench.viewer.layers["dna result"].data, stored)
+    assert (stored[LATE_STROKE], bench.selection.seeds.data[LATE_STROKE]) == (2, 1)
+    assert "saved result" in bench.status
+
+
+def test_looking_at_opened_work_leaves_its_result(clock):
+    bench = reopened(WORK, clock)
+    stored = bench.viewer.layers["dna result"].data.copy()
+    bench.action(setattr)(bench, "overlays", frozenset({"uncertainty"}))
+    bench.action(bench.tools.edit_class)({"id": 2, "name": "cell", "color": "#123456"})
+    bench.action(bench.tools.use)("points")
+    clock.settle()
+    assert "uncertainty" in bench.viewer.layers
+    np.testing.assert_array_equal(bench.viewer.layers["dna result"].data, stored)
+
+
+CHANGES = {
+    "segment": lambda bench: bench.segment(),
+    "stroke": lambda bench: bench.selection.seeds.paint((38, 80), 1),
+    "point": lambda bench: bench.selection.points.add([22, 102]),
+    "box": lambda bench: setattr(bench.selection.shapes, "data", []),
+    "kept": lambda bench: bench.viewer.layers["dna objects"].paint((20, 20), 0),
+    "setting": lambda bench: bench.action(setattr)(bench, "settings", egsis.Settings()),
+    "channels": lambda bench: bench.action(setattr)(bench.selection, "channels", []),
+    "image": lambda bench: setattr(bench.selection.image, "data", bench.selection.image.data + 1),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_to_opened_work_renews_the_result_around_its_edits(clock, change):
+    bench = reopened(WORK, clock)
+    CHANGES[change](bench)
+    clock.settle()
+    result = bench.viewer.layers["dna result"].data
+    assert (result[LATE_STROKE], result[0, 0], result[20, 67]) == (1, 3, 1)
+
+
+def test_a_stroke_counts_that_was_painted_before_the_dock_opened(viewer, clock):
+    viewer.open(WORK, plugin="napari-egsis")[-1].paint((38, 80), 1)
+    bench = Workbench(viewer, clock)
+    clock.settle()
+    assert bench.viewer.layers["dna result"].data[LATE_STROKE] == 1
+
+
+def test_taking_back_a_stroke_in_opened_work_takes_back_its_effect(clock):
+    bench = reopened(WORK, clock)
+    result = bench.viewer.layers["dna result"]
+    bench.selection.seeds.paint((20, 100), 1)
+    clock.settle()
+    assert result.data[20, 96] == 1
+    bench.selection.seeds.undo()
+    clock.settle()
+    assert result.data[20, 96] == 3
+
+
+def test_a_stroke_in_one_plane_leaves_the_stored_others(viewer, bench, clock, do, start, tmp_path):
+    image, strokes, _ = ball_scene()
+    strokes[11] = strokes[12]
+    seeds = start(image, strokes, {"stack": "present plane"})
+    for plane in (11, 12):
+        do(viewer.dims.set_current_step, 0, plane)
+    do(setattr, bench, "live", False)
+    do(seeds.data_setitem, tuple(np.array([[11, 12], [24, 24], [18, 18]])), 1)
+    do(bench.save, tmp_path / "a.egsis")
+    again = reopened(tmp_path / "a.egsis", clock)
+    again.viewer.dims.set_current_step(0, 12)
+    again.selection.seeds.paint((12, 2, 2), 1)
+    clock.settle()
+    again.viewer.dims.set_current_step(0, 11)
+    clock.settle()
+    assert again.viewer.layers["image result"].data[11:13, 24, 18].tolist() == [2, 1]
 
 
 def test_damaged_or_newer_work_is_named(bench, clock, do, start, scene, tmp_path):

@@ -10,10 +10,13 @@ SEGMENT = "Paint, then press 'Segment'."
 _OBJECT = "Choose 'object' (W), and paint a stroke on it, or draw a box around it."
 _BACKGROUND = "Now choose 'background' (Q), and paint around the object. Two classes are needed."
 _CORRECT = "Paint over any mistake. When it is right, press 'Keep object' (K), or save."
+_AS_SAVED = "This is the saved result. Paint over any mistake, or press 'Segment' to renew it."
 _NO_STEPS = "LCU steps need the thesis preset: the default solves for the end state directly."
 
 
 def after(request: Request, answer: Answer, edited: int) -> str:
+    if request.as_saved and not request.overlays:
+        return _AS_SAVED
     if not answer.solvable:
         return _BACKGROUND if answer.ids - {BACKGROUND} else _OBJECT
     if "LCU steps" in request.overlays and request.source.settings.method != "thesis":

@@ -19,6 +19,11 @@ class Ledger:
     def as_metadata(self) -> dict[str, Any]:
         return {_KEY: self}
 
+    @property
+    def computed(self) -> Array:
+        """The result as it was last written or opened, without later edits."""
+        return self._computed
+
     def fits(self, data: Any) -> bool:
         return (
             isinstance(data, np.ndarray)

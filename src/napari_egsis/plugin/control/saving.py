@@ -19,6 +19,7 @@ from napari_egsis.plugin.control.ledger import Ledger, ledger_of
 from napari_egsis.plugin.control.placement import level_array, placement, transform_of
 from napari_egsis.plugin.control.prompts import CLASS, point_classes
 from napari_egsis.plugin.control.result_layer import result_of
+from napari_egsis.plugin.control.saved_state import SavedState
 from napari_egsis.plugin.control.selection import Selection
 from napari_egsis.plugin.layer_data import SHAPES_LOOK
 from napari_egsis.plugin.notes import LayerData, noted, notes
@@ -92,7 +93,11 @@ def work_data(path: Path) -> list[LayerData]:
     with reading(path, "saved work"):
         (seeds,) = (layer.options["notes"] for layer in layers if layer.options["role"] == "seeds")
         settings_from(seeds["settings"])
-        return [_layer_data(layer, work, seeds.get("classes", [])) for layer in layers]
+        opened = [_layer_data(layer, work, seeds.get("classes", [])) for layer in layers]
+        for layer, (_, options, _) in zip(layers, opened, strict=True):
+            if layer.options["role"] == "result":
+                options["metadata"] |= SavedState(layers).as_metadata()
+        return opened
 
 
 def _options(layer: Any, role: str) -> dict[str, Any]:

@@ -50,6 +50,8 @@ class Request:
     overlays: frozenset[str]
     shown: Mapping[Grid, Hashable]
     """The fingerprint of what the result holds for each part."""
+    as_saved: bool
+    """The result is a file's, and nothing has changed since: only overlays are computed."""
 
 
 @dataclass
@@ -117,10 +119,10 @@ class Solver:
         if request.shown.get(part) == answer.fingerprints[part]:
             return
         answer.labels[part] = None
-        if not (marks.solvable or present):
+        if not (present or (marks.solvable and not request.as_saved)):
             return
         prepared, solution = self.prepare(source, part, progress), None
-        if marks.solvable:
+        if marks.solvable and (wanted or not request.as_saved):
             solution = prepared.solve(marks.seeds, marks.box, progress, source.settings)
             labels = (
                 solution.labels

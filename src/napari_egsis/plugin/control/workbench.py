@@ -27,6 +27,7 @@ from napari_egsis.plugin.control.placement import place, placement, spacing
 from napari_egsis.plugin.control.prompts import Prompts
 from napari_egsis.plugin.control.result_layer import result_of, write_result
 from napari_egsis.plugin.control.runner import Scheduler
+from napari_egsis.plugin.control.saved_state import is_as_saved
 from napari_egsis.plugin.control.saving import saving_job
 from napari_egsis.plugin.control.selection import Selection
 from napari_egsis.plugin.control.solver import Answer, Request, Solver, Source
@@ -216,6 +217,7 @@ class Workbench(Controller):
             strokes_mark_box=notes(selection.seeds).get("box", False),
             overlays=self.overlays,
             shown=dict(self._shown),
+            as_saved=not self._asked and is_as_saved(selection, self.settings, area),
         )
         self.runner.submit(
             partial(self._solver.answer, request), partial(self._show, request, grid)
@@ -229,7 +231,7 @@ class Workbench(Controller):
         if self.tools.learn_classes(answer.ids):
             self.changed.emit()
         edited = 0
-        if answer.labels and (answer.solvable or not asked):
+        if answer.labels and not request.as_saved and (answer.solvable or not asked):
             edited = write_result(selection, grid, answer.labels, request.source.settings)
         for layer in filter(None, (result_of(selection, grid), kept_of(selection, grid))):
             place(layer, placement(selection.image, grid))
