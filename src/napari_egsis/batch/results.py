@@ -60,15 +60,23 @@ def result_record(case: Case, recipe: Recipe) -> dict[str, Any]:
 def _write_result(case: Case, recipe: Recipe, path: Path) -> Row:
     row: Row = {"case": case.name, "written": False}
     with noting_failure(row):
-        record, earlier = result_record(case, recipe), None
-        with suppress(InputError):  # Missing or damaged.
-            earlier = read_record(path)
+        record, earlier = result_record(case, recipe), _earlier_record(path)
         if earlier == {}:
             raise InputError(f"{path} exists, and is not a result of this command. Move it away.")
         if earlier != record or case.problem:
             write_labels(path, recipe.apply(load_inputs(case, recipe.channel_axis)), record)
             row["written"] = True
     return row
+
+
+def _earlier_record(path: Path) -> dict[str, Any] | None:
+    """None if the file is missing or damaged. A newer release's result is neither."""
+    try:
+        return read_record(path)
+    except documents.FormatError:
+        raise
+    except InputError:
+        return None
 
 
 def _digest(path: Path) -> str:

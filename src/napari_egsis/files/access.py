@@ -19,7 +19,7 @@ def reading(path: PathLike, what: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise type(error)(f"{path}: {error}") from error
     except OSError as error:
         cause = (
             error.strerror

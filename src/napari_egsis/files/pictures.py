@@ -11,6 +11,7 @@ from PIL import Image
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.errors import InputError
 from napari_egsis.engine.layout import check_size
+from napari_egsis.files import documents
 from napari_egsis.files.access import PathLike, reading, writing
 
 TIFF = (".tif", ".tiff")
@@ -95,9 +96,11 @@ def write_tiff(file: BinaryIO, array: Array, record: dict[str, Any] | None = Non
 
 
 def read_record(path: PathLike) -> dict[str, Any]:
+    """What made a result, in the present version's form. It is empty for any other TIFF."""
     with reading(path, "a result"), tifffile.TiffFile(path) as tiff:
         tiff.asarray()  # A record counts only if its pixels are whole.
-        return dict((tiff.shaped_metadata or [{}])[0].get("egsis", {}))
+        record = (tiff.shaped_metadata or [{}])[0].get("egsis")
+        return documents.stamp("result", documents.migrate("result", record)) if record else {}
 
 
 def tiff_pixels(tiff: tifffile.TiffFile) -> Stored:
