@@ -6,43 +6,43 @@ contributions:
   commands:
     - id: napari-egsis.workbench
       title: Segment with EGSIS
-      python_name: napari_egsis.plugin.docks.workbench:WorkbenchDock
+      python_name: napari_egsis.plugin.segment.dock:SegmentDock
     - id: napari-egsis.metrics
       title: Score against ground truth
-      python_name: napari_egsis.plugin.docks.metrics:MetricsDock
+      python_name: napari_egsis.plugin.metrics.dock:MetricsDock
     - id: napari-egsis.dataset
       title: Browse a data set
-      python_name: napari_egsis.plugin.docks.dataset:DatasetDock
+      python_name: napari_egsis.plugin.dataset.dock:DatasetDock
     - id: napari-egsis.comparison
       title: Compare results blind
-      python_name: napari_egsis.plugin.docks.comparison:ComparisonDock
+      python_name: napari_egsis.plugin.comparison.dock:ComparisonDock
     - id: napari-egsis.open_case
       title: Open case…
-      python_name: napari_egsis.plugin.docks.dialogs:open_case
+      python_name: napari_egsis.plugin.widgets.dialogs:open_case
     - id: napari-egsis.read
       title: Read a trimap or saved work
-      python_name: napari_egsis.plugin.reader:get_reader
+      python_name: napari_egsis.plugin.contributions.reader:get_reader
     - id: napari-egsis.write_ids
       title: Write class ids
-      python_name: napari_egsis.plugin.writers:write_ids
+      python_name: napari_egsis.plugin.contributions.writers:write_ids
     - id: napari-egsis.write_mask
       title: Write a mask
-      python_name: napari_egsis.plugin.writers:write_mask
+      python_name: napari_egsis.plugin.contributions.writers:write_mask
     - id: napari-egsis.write_trimap
       title: Write a trimap
-      python_name: napari_egsis.plugin.writers:write_trimap
+      python_name: napari_egsis.plugin.contributions.writers:write_trimap
     - id: napari-egsis.sample_photograph
       title: A photograph with strokes
-      python_name: napari_egsis.plugin.samples:photograph
+      python_name: napari_egsis.plugin.contributions.samples:photograph
     - id: napari-egsis.sample_textures
       title: A textured scene with a lasso
-      python_name: napari_egsis.plugin.samples:textures
+      python_name: napari_egsis.plugin.contributions.samples:textures
     - id: napari-egsis.sample_nuclei
       title: Nuclei, five of them marked
-      python_name: napari_egsis.plugin.samples:nuclei
+      python_name: napari_egsis.plugin.contributions.samples:nuclei
     - id: napari-egsis.sample_volume
       title: A volume with three structures
-      python_name: napari_egsis.plugin.samples:volume
+      python_name: napari_egsis.plugin.contributions.samples:volume
   readers:
     - command: napari-egsis.read
       filename_patterns: ["*.bmp", "*.egsis"]

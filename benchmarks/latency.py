@@ -33,7 +33,7 @@ def _stroke(user, result, place):
 def latency():
     import napari
 
-    from tests.plugin.docks.user import User
+    from tests.plugin.user import User
 
     warm_up()
     user, times = User(napari.Viewer()), []

@@ -11,8 +11,8 @@ from scipy import ndimage
 
 from napari_egsis import Settings
 from napari_egsis.batch.recipe import Recipe
-from napari_egsis.files.cases import Inputs, load_inputs, load_truths
-from napari_egsis.files.datasets import find_cases
+from napari_egsis.io.cases import Inputs, load_inputs, load_truths
+from napari_egsis.io.datasets import find_cases
 from napari_egsis.scoring.metrics import overlaps
 from napari_egsis.scoring.pairing import pair
 

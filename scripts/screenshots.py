@@ -4,7 +4,7 @@ import napari
 from PIL import Image
 
 from napari_egsis.plugin.launch import show_sample
-from tests.plugin.docks.user import User
+from tests.plugin.user import User
 from tests.support import ROOT
 
 

@@ -70,7 +70,7 @@ def write_grabcut(root, folders=("data", "lasso", "segmentation"), name="disc"):
     return root
 
 
-def write_rivals(root, names):
+def write_two_results(root, names):
     """A data set, a folder of perfect results, one of shifted masks, and a path for ratings."""
     truth = disc_scene().truth
     for name in names:

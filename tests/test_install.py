@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import napari_egsis as egsis
-from napari_egsis.files.pictures import read_labels
+from napari_egsis.io.pictures import read_labels
 from tests.support import ROOT, as_trimap, save
 
 DISCOVER = """

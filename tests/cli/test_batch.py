@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import napari_egsis as egsis
-from napari_egsis.files.pictures import read_labels
+from napari_egsis.io.pictures import read_labels
 from tests.support import disc_scene, save, write_dataset
 
 

@@ -5,7 +5,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from napari_egsis.files import download
+from napari_egsis.io import download
 
 
 def checksums(folder, pattern):

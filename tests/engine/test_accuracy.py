@@ -6,10 +6,10 @@ from skimage.measure import label
 
 from napari_egsis import Settings
 from napari_egsis.batch.recipe import Recipe
-from napari_egsis.batch.study import Study
 from napari_egsis.batch.workers import Workers
-from napari_egsis.files.cases import load_inputs
-from napari_egsis.files.datasets import find_cases
+from napari_egsis.evaluation.study import Study
+from napari_egsis.io.cases import load_inputs
+from napari_egsis.io.datasets import find_cases
 
 
 def means(folder, seeds, recipe, **options):

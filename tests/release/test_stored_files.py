@@ -8,9 +8,9 @@ import pytest
 from napari.components import ViewerModel
 
 import napari_egsis as egsis
-from napari_egsis.batch.comparison import Comparison
-from napari_egsis.files.pictures import read_labels, read_record
-from tests.support import STORED, disc, disc_scene, write_rivals
+from napari_egsis.evaluation.comparison import Comparison
+from napari_egsis.io.pictures import read_labels, read_record
+from tests.support import STORED, disc, disc_scene, write_two_results
 
 SETTINGS = {
     "method": "refined",
@@ -48,7 +48,7 @@ def test_a_result_saved_from_its_layer():
 
 
 def test_ratings_are_summarised_and_continued(tmp_path):
-    dataset, good, poor, ratings = write_rivals(tmp_path, "abcde")
+    dataset, good, poor, ratings = write_two_results(tmp_path, "abcde")
     shutil.copy(STORED / "version-1-ratings.json", ratings)
     comparison = Comparison(dataset, good, poor, ratings)
     assert "4 rated, of which 1 tied" in comparison.summary()

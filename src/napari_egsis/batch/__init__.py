@@ -1,1 +1,1 @@
-"""Many cases at once: runs, studies, reports and blind comparisons."""
+"""Many cases at once: how each is segmented, by which workers, and its resumable result."""

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from napari_egsis.api import Segmenter, segment, segment_box
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.errors import InputError
-from napari_egsis.engine.segmenter import Segmenter, segment, segment_box
-from napari_egsis.engine.settings import Settings
-from napari_egsis.files.cases import Inputs
+from napari_egsis.errors import InputError
+from napari_egsis.io.cases import Inputs
+from napari_egsis.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from typing import Any
 
 from napari_egsis.batch.recipe import Recipe, noting_failure
 from napari_egsis.batch.workers import Row, Workers
-from napari_egsis.engine.errors import InputError
-from napari_egsis.files import documents
-from napari_egsis.files.access import PARTIAL, reading
-from napari_egsis.files.cases import Case, load_inputs
-from napari_egsis.files.datasets import holds_inputs
-from napari_egsis.files.pictures import read_record, write_labels
+from napari_egsis.errors import InputError
+from napari_egsis.io import documents
+from napari_egsis.io.access import PARTIAL, reading
+from napari_egsis.io.cases import Case, load_inputs
+from napari_egsis.io.datasets import holds_inputs
+from napari_egsis.io.pictures import read_record, write_labels
 
 
 def write_results(

@@ -15,7 +15,7 @@ import dask.local
 from dask.task_spec import Task
 from threadpoolctl import threadpool_limits
 
-from napari_egsis.engine.errors import InputError
+from napari_egsis.errors import InputError
 
 Row = dict[str, Any]
 Job = partial[Row]

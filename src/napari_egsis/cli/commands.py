@@ -7,21 +7,21 @@ from typing import Annotated
 
 import typer
 
-from napari_egsis.batch import summary
 from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.results import result_record, write_results
-from napari_egsis.batch.study import Study
 from napari_egsis.batch.workers import Workers
 from napari_egsis.cli import options
 from napari_egsis.cli.printing import err, finish, out, print_summary, progress_bar
-from napari_egsis.engine.errors import InputError
 from napari_egsis.engine.seeds import BACKGROUND
-from napari_egsis.files import download
-from napari_egsis.files.cases import Case, load_inputs
-from napari_egsis.files.datasets import find_cases
-from napari_egsis.files.pictures import check_label_path, write_labels
-from napari_egsis.files.tables import write_csv
-from napari_egsis.files.trimaps import Encoding
+from napari_egsis.errors import InputError
+from napari_egsis.evaluation import summary
+from napari_egsis.evaluation.study import Study
+from napari_egsis.io import download
+from napari_egsis.io.cases import Case, load_inputs
+from napari_egsis.io.datasets import find_cases
+from napari_egsis.io.pictures import check_label_path, write_labels
+from napari_egsis.io.tables import write_csv
+from napari_egsis.io.trimaps import Encoding
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 
@@ -144,7 +144,7 @@ def study(
     if csv:
         write_csv(csv, table)
     if report and "iou" in table:
-        from napari_egsis.batch.report import write_report
+        from napari_egsis.evaluation.report import write_report
 
         write_report(report, f"{dataset.resolve().name} {seeds or ''}".strip(), plan, table)
     finish(summary.problems(table))

@@ -10,10 +10,10 @@ from typing import Annotated, Any, Literal
 import typer
 
 from napari_egsis.batch.recipe import Recipe, parse_spacing
-from napari_egsis.engine.errors import InputError
-from napari_egsis.engine.settings import PRESETS, Settings
-from napari_egsis.files.settings_file import check_names, read_settings
+from napari_egsis.errors import InputError
+from napari_egsis.io.settings_file import check_names, read_settings
 from napari_egsis.scoring.pairing import Mixed
+from napari_egsis.settings import PRESETS, Settings
 
 Dataset = Annotated[
     Path, typer.Argument(help="A folder in GrabCut's layout, or with images/ seeds/ truth/.")

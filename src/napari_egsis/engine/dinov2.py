@@ -7,10 +7,10 @@ import numpy as np
 from scipy.ndimage import zoom
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.errors import InputError
 from napari_egsis.engine.intensity import TOP
 from napari_egsis.engine.picture import Picture
 from napari_egsis.engine.progress import Progress
+from napari_egsis.errors import InputError
 
 _PATCHES = 40
 """Along the longer side of a plane."""

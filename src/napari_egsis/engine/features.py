@@ -8,7 +8,7 @@ from napari_egsis.engine import dinov2, texture
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.picture import Picture
 from napari_egsis.engine.progress import Progress
-from napari_egsis.engine.settings import Settings
+from napari_egsis.settings import Settings
 
 Extractor = Callable[[Picture, Settings, Progress], Array]
 """Gives a row of numbers for each superpixel."""

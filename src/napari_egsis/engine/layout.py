@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.errors import InputError
+from napari_egsis.errors import InputError, check_same_shape
 
 MAX_PIXELS = 2**28
 MAX_VALUES = 2**30
@@ -69,6 +69,19 @@ def find_layout(
         )
     check_size("The image", math.prod(space), math.prod(shape) // math.prod(space))
     return Layout(space, channel_axis, _relative_spacing(spacing, space))
+
+
+def layout_for(
+    image: Any, seeds: Any, box: Any, channel_axis: int | None, spacing: Sequence[float] | None
+) -> Layout:
+    """The layout under which the image has the pixels of the box or, without one, the seeds."""
+    name, shape = ("the seeds", np.shape(seeds)) if box is None else ("the box", np.shape(box))
+    if channel_axis is None and tuple(image.shape[1:]) == shape != tuple(image.shape[:-1]):
+        check_same_shape(name, shape, "the image", image.shape)
+    ndim = len(shape) if len(image.shape) - len(shape) in (0, 1) and len(shape) in (2, 3) else None
+    layout = find_layout(image, channel_axis, spacing, ndim)
+    check_same_shape(name, shape, "the image", layout.shape)
+    return layout
 
 
 def checked_spacing(spacing: Sequence[float] | None, ndim: int) -> tuple[float, ...]:

@@ -8,9 +8,9 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.intensity import blur, sample_pixels, to_colors
 from napari_egsis.engine.regions import Regions, measure
 from napari_egsis.engine.resolution import reduce_levels
-from napari_egsis.engine.settings import Settings
 from napari_egsis.engine.slic import slic
 from napari_egsis.engine.tuning import Tuning
+from napari_egsis.settings import Settings
 
 _SPREAD = 20.0
 """Colors are scaled to this standard deviation, which is about a photograph's in CIELAB."""

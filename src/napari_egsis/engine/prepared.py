@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.errors import InputError, check_same_shape
 from napari_egsis.engine.features import EXTRACTORS
 from napari_egsis.engine.intensity import to_levels
 from napari_egsis.engine.layout import Layout
@@ -14,10 +13,11 @@ from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.refined import RefinedMethod
 from napari_egsis.engine.resolution import enlarge_outline, reduce_marks
 from napari_egsis.engine.seeds import name_classes, read_box, read_seeds, require_rivals
-from napari_egsis.engine.settings import Settings
 from napari_egsis.engine.solution import Solution
 from napari_egsis.engine.thesis import ThesisMethod
 from napari_egsis.engine.tuning import Tuning, tuning_for
+from napari_egsis.errors import InputError, check_same_shape
+from napari_egsis.settings import Settings
 
 _MAX_SCORES = 30_000_000
 """Classes times superpixels."""

@@ -14,11 +14,11 @@ from napari_egsis.engine.picture import Picture
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.refine import refine
 from napari_egsis.engine.seeds import count_votes
-from napari_egsis.engine.settings import Settings
 from napari_egsis.engine.spread import Spread, softmax, spread
 from napari_egsis.engine.trimap_band import TrimapBand
 from napari_egsis.engine.tuning import Tuning
 from napari_egsis.engine.verdict import Verdict
+from napari_egsis.settings import Settings
 
 _COMPONENTS = 24
 _CONFIDENCE = 2.0

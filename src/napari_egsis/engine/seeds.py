@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.engine.compiled import Array, kernel
-from napari_egsis.engine.errors import InputError
+from napari_egsis.errors import InputError
 
 MAX_CLASSES = 1000
 BACKGROUND, OBJECT = 1, 2

@@ -12,8 +12,8 @@ from napari_egsis.engine.network import Network
 from napari_egsis.engine.picture import Picture
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeds import count_votes
-from napari_egsis.engine.settings import Settings
 from napari_egsis.engine.verdict import Verdict
+from napari_egsis.settings import Settings
 
 
 def similarities(features: Array, edges: Array, name: str) -> Array:

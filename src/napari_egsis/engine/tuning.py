@@ -5,7 +5,7 @@ Colors are in the units of `picture.py`, distances in superpixels, and scores in
 
 from dataclasses import dataclass, replace
 
-from napari_egsis.engine.settings import Settings
+from napari_egsis.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from importlib.util import find_spec
 
 import napari
 
-from napari_egsis.engine.errors import InputError
 from napari_egsis.engine.seeds import OBJECT
+from napari_egsis.errors import InputError
 
 PLUGIN = "napari-egsis"
 
@@ -36,6 +36,6 @@ def show_sample(viewer: napari.Viewer) -> None:
     viewer.window.add_plugin_dock_widget(PLUGIN, "Metrics", tabify=True)
     first.show()
     first.raise_()
-    widget.bench.tools.choose_class(OBJECT)
+    widget.controller.tools.choose_class(OBJECT)
     QApplication.processEvents()  # The docks have narrowed the canvas.
     viewer.reset_view()

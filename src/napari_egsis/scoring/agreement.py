@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_egsis.engine.errors import InputError
+from napari_egsis.errors import InputError
 from napari_egsis.scoring.metrics import Score, mean_score, score_paired
 from napari_egsis.scoring.pairing import Mixed, Paired, pair
 

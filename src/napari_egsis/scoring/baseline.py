@@ -7,9 +7,9 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.errors import InputError
 from napari_egsis.engine.layout import check_size, checked_spacing
 from napari_egsis.engine.seeds import BACKGROUND, OBJECT, whole_numbers
+from napari_egsis.errors import InputError
 
 
 def nearest_seed(seeds: Any, *, spacing: Sequence[float] | None = None) -> Array:

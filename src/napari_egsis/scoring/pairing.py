@@ -6,9 +6,9 @@ from typing import Any, Literal
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.errors import InputError, check_same_shape
 from napari_egsis.engine.layout import check_size
 from napari_egsis.engine.seeds import whole_numbers
+from napari_egsis.errors import InputError, check_same_shape
 
 Mixed = Literal["ignore", "foreground"]
 _MIXED, _WHITE = 128, 255

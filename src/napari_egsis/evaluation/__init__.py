@@ -1,0 +1,1 @@
+"""Studies of a data set, their reports, and blind comparisons."""

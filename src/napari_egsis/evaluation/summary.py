@@ -1,0 +1,83 @@
+"""What a study's rows come to."""
+
+import numpy as np
+import pandas as pd
+import scipy  # Loads `stats` on first use, which spares each command and worker its import.
+
+from napari_egsis.evaluation.study import CEILING, CLICKS, FLOOR
+from napari_egsis.scoring.metrics import METRICS
+
+FLOOR_NAME, CEILING_NAME = "Image-blind floor", "References' agreement"
+TITLES = (
+    METRICS
+    | {"seconds": "Time (s)"}
+    | {name: f"Clicks to {goal:.2f}" for goal, name in CLICKS.items()}
+)
+
+
+def scored(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have scores, with the floor and the ceiling as further variants."""
+    good = table[table["problem"] == ""]
+    parts = [good[["case", "variant", *(name for name in TITLES if name in good)]]]
+    for prefix, title in ((FLOOR, FLOOR_NAME), (CEILING, CEILING_NAME)):
+        if f"{prefix}iou" in good:
+            columns = {prefix + name: name for name in METRICS}
+            part = good[["case", *columns]].dropna().drop_duplicates("case")
+            parts.append(part.rename(columns=columns).assign(variant=title))
+    return pd.concat(parts, ignore_index=True)
+
+
+def summarise(table: pd.DataFrame) -> pd.DataFrame:
+    """Mean ± sample standard deviation over the cases, as text, with a row per variant."""
+    groups = scored(table).drop(columns="case").groupby("variant", sort=False)
+    means, deviations = groups.mean(), groups.std().fillna(0)
+    summary = pd.DataFrame({"Cases": groups.size().astype(str)})
+    for name in means:
+        digits = 4 if name in METRICS and name != "hd95" else 3 if name == "seconds" else 2
+        summary[TITLES[name]] = [
+            "" if np.isnan(mean) else f"{mean:.{digits}f} ± {deviation:.{digits}f}"
+            for mean, deviation in zip(means[name], deviations[name], strict=True)
+        ]
+    return summary
+
+
+def best_variant(table: pd.DataFrame) -> str:
+    return str(table.groupby("variant", sort=False)["iou"].mean().idxmax())
+
+
+def paired_differences(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Each variant less the one with the best IoU, on the cases they share, with a 95% interval."""
+    rows, best = scored(table), best_variant(table)
+    wide = rows.pivot(index="case", columns="variant", values=metric)
+    differences = {
+        variant: (wide[variant] - wide[best]).dropna().to_numpy(float)
+        for variant in rows["variant"].unique()
+        if variant != best
+    }
+    return pd.DataFrame.from_dict(
+        {name: (d.mean(), *_interval(d)) for name, d in differences.items() if len(d)},
+        orient="index",
+        columns=["mean", "low", "high"],
+    )
+
+
+def _interval(differences: np.ndarray) -> tuple[float, float]:
+    if len(differences) < 2:
+        return np.nan, np.nan
+    found = scipy.stats.bootstrap((differences,), np.mean, method="percentile", batch=500, rng=0)
+    return found.confidence_interval.low, found.confidence_interval.high
+
+
+def pairings(table: pd.DataFrame) -> list[str]:
+    """How labels were paired, for the few commonest ways."""
+    ways = (
+        table.drop_duplicates("case")["pairing"]
+        .dropna()
+        .str.replace(r" \([\d.]+%\)", "", regex=True)
+    )
+    return [f"{count} case(s): {way}" for way, count in ways.value_counts().head(4).items()]
+
+
+def problems(table: pd.DataFrame) -> list[tuple[str, str]]:
+    bad = table.loc[table["problem"] != "", ["case", "problem"]].drop_duplicates()
+    return list(bad.itertuples(index=False, name=None))

@@ -1,0 +1,127 @@
+"""Find the cases of a data set, in GrabCut's layout or in images/, seeds/ and truth/."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from napari_egsis.errors import InputError
+from napari_egsis.io.access import reading
+from napari_egsis.io.cases import Case
+from napari_egsis.io.pictures import SUFFIXES
+from napari_egsis.io.trimaps import SCRIBBLES
+
+_ROLES = {
+    "data": "images",
+    "data_gt": "images",
+    "boundary_gt_lasso": "lasso",
+    "boundary_gt_rect": "rect",
+    "boundary_gt": "truth",
+    "segmentation": "truth",
+}
+_SEED_KINDS = ("lasso", "seeds", "scribbles", "rect")
+"""A folder of seeds has a name that starts with one of these, in order of preference."""
+
+
+def role_of(folder: Path) -> str:
+    return _ROLES.get(folder.name.lower(), folder.name.lower())
+
+
+def is_truth_folder(folder: Path) -> bool:
+    return role_of(folder).startswith("truth")
+
+
+def is_seeds_folder(folder: Path) -> bool:
+    return role_of(folder).startswith(_SEED_KINDS)
+
+
+def holds_inputs(folder: Path, cases: Sequence[Case]) -> bool:
+    paths = (path for case in cases for path in (case.image, case.seeds, *case.truths) if path)
+    return folder.resolve() in {parent.resolve() for parent in {path.parent for path in paths}}
+
+
+def seed_kinds(root: Path) -> list[str]:
+    """The sets of seeds that a data set offers, the default first."""
+    return [role for kind in _SEED_KINDS for role in _folders(root) if role.startswith(kind)]
+
+
+def find_cases(root: Path, seeds: str | None = None) -> list[Case]:
+    """Every case, also those that lack a file. `seeds` names the folder of seeds."""
+    folders, kinds = _folders(root.absolute()), seed_kinds(root)
+    if "images" not in folders or not (kinds or seeds):
+        raise InputError(
+            f"{root} is not a data set. It needs the folders images and seeds, or GrabCut's data "
+            "and lasso; truth or segmentation may lie beside them."
+        )
+    kind = role_of(Path(seeds)) if seeds else kinds[0]
+    if kind not in folders:
+        raise InputError(f"{root} has no seeds called {seeds!r}. Choose from: {', '.join(kinds)}.")
+    cases = _cases(folders, kind)
+    if not cases:
+        raise InputError(f"{folders['images']} holds no images ({', '.join(SUFFIXES)}).")
+    return cases
+
+
+def locate_case(path: Path) -> Case | None:
+    """The case that any of its files belongs to, if the file lies in a data set's folder."""
+    folder = path.absolute().parent
+    if not (role_of(folder) == "images" or is_seeds_folder(folder) or is_truth_folder(folder)):
+        return None
+    folders = _folders(folder.parent) | {role_of(folder): folder}
+    kinds = [role_of(folder)] if is_seeds_folder(folder) else seed_kinds(folder.parent) or [""]
+    name = _stem(path, is_seeds_folder(folder))
+    found = [case for kind in kinds for case in _cases(folders, kind) if case.name == name]
+    case = next((case for case in found if case.seeds), found[0] if found else None)
+    if case and role_of(folder) == "images" and case.image is None:  # The user chose between two.
+        return replace(case, image=path, problem="")
+    return case
+
+
+def files_by_case(folder: Path | None, seeds: bool = False) -> dict[str, list[Path]]:
+    found = defaultdict(list)
+    with reading(folder or "", "a folder"):
+        for path in sorted(folder.iterdir()) if folder else ():
+            if (
+                path.suffix.lower() in SUFFIXES
+                and not path.name.startswith(".")
+                and not path.is_dir()
+            ):
+                found[_stem(path, seeds)].append(path)
+    return dict(found)
+
+
+def _cases(folders: dict[str, Path], kind: str) -> list[Case]:
+    images, seeds = (
+        files_by_case(folders.get("images")),
+        files_by_case(folders.get(kind), seeds=True),
+    )
+    truths = [files_by_case(folder) for folder in folders.values() if is_truth_folder(folder)]
+    cases = []
+    for name in sorted(images.keys() | seeds.keys()):
+        groups = [files.get(name, []) for files in (images, seeds, *truths)]
+        twins = [" and ".join(path.name for path in group) for group in groups if len(group) > 1]
+        image, seed, *references = (group[0] if len(group) == 1 else None for group in groups)
+        cases.append(
+            Case(
+                name=name,
+                image=image,
+                seeds=seed,
+                truths=tuple(path for path in references if path),
+                encoding="trimap" if kind in ("lasso", "rect") else "auto",
+                box=kind.startswith("rect"),
+                problem=f"{twins[0]} have the same name. Rename or remove one." if twins else "",
+            )
+        )
+    return cases
+
+
+def _folders(root: Path) -> dict[str, Path]:
+    with reading(root, "a data set"):
+        return dict(sorted((role_of(path), path) for path in root.iterdir() if path.is_dir()))
+
+
+def _stem(path: Path, seeds: bool) -> str:
+    """macOS stores accents decomposed, so one name can reach a folder in two spellings."""
+    stem = unicodedata.normalize("NFC", path.stem.encode(errors="replace").decode())
+    return stem.removesuffix(SCRIBBLES) if seeds else stem

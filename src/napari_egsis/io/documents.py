@@ -1,0 +1,73 @@
+"""The JSON documents of this package, each of which states its kind and version."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from napari_egsis.errors import InputError
+
+Content = dict[str, Any]
+"""A document without its "format" and "version"."""
+MIGRATIONS: dict[str, tuple[Callable[[Content], Content], ...]] = {
+    "settings": (),
+    "work": (),
+    "result": (),
+    "ratings": (),
+}
+"""Each format's steps, from version 1 to 2, from 2 to 3, and so on. Adding one makes a version."""
+
+
+class FormatError(InputError):
+    """The document is whole, but of another kind or of a version that this release cannot read."""
+
+
+def present_version(kind: str) -> int:
+    return len(MIGRATIONS[kind]) + 1
+
+
+def stamp(kind: str, content: Content) -> dict[str, Any]:
+    return {"format": f"napari-egsis {kind}", "version": present_version(kind), **content}
+
+
+def encode(kind: str, content: Content) -> bytes:
+    return (json.dumps(stamp(kind, content), indent=2) + "\n").encode()
+
+
+def decode(kind: str, data: bytes) -> Content:
+    """The content. `json.loads` takes bytes in any Unicode encoding, with or without a BOM."""
+    try:
+        document = json.loads(data, object_pairs_hook=_unique)
+    except UnicodeDecodeError as error:
+        raise InputError("It is not Unicode text. Save it with the encoding UTF-8.") from error
+    except json.JSONDecodeError as error:
+        raise InputError(f"It is not valid JSON ({error}). Mend that place.") from error
+    return migrate(kind, document)
+
+
+def migrate(kind: str, document: Any) -> Content:
+    """The content of a parsed document of any version so far, in the present version's form."""
+    if not isinstance(document, dict) or document.get("format") != f"napari-egsis {kind}":
+        raise FormatError(f'It lacks the entry "format": "napari-egsis {kind}".')
+    version, present = document.get("version"), present_version(kind)
+    if type(version) is not int or version < 1:
+        found = f"is {json.dumps(version)}" if "version" in document else "is missing"
+        raise FormatError(
+            f'Its "version" {found}, and must be a whole number from 1 up, without quotes.'
+        )
+    if version > present:
+        raise FormatError(
+            f"Its version is {version}, and this napari-egsis reads up to version {present}. "
+            "A newer release wrote it, so update napari-egsis."
+        )
+    content = {key: value for key, value in document.items() if key not in ("format", "version")}
+    for step in MIGRATIONS[kind][version - 1 :]:
+        content = step(content)
+    return content
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    keys = [key for key, _ in pairs]
+    for key in keys:
+        if keys.count(key) > 1:
+            raise InputError(f"The entry {key!r} appears twice. Remove one.")
+    return dict(pairs)

@@ -1,0 +1,96 @@
+"""The ways that seeds are stored: GrabCut trimaps, scribbles and plain class ids."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT, whole_numbers
+from napari_egsis.errors import InputError
+from napari_egsis.io.access import PathLike, reading
+from napari_egsis.io.pictures import read_labels
+
+Encoding = Literal["auto", "trimap", "ids"]
+SCRIBBLES = "-anno"
+_FAR, _NEAR, _UNKNOWN, _FOREGROUND = _LEVELS = (0, 64, 128, 255)
+
+
+def read_seeds_file(path: PathLike, encoding: Encoding = "auto") -> Array:
+    scribbles = encoding == "auto" and Path(path).name.lower().endswith(f"{SCRIBBLES}.png")
+    stored = read_labels(path, indices=scribbles)
+    with reading(path, "seeds"):
+        values = whole_numbers(stored, "The seeds", "Use 0 for unlabelled and 1, 2, … for classes.")
+        if scribbles:
+            if values.max() > 2:
+                raise InputError(
+                    "Scribbles must have the indices 0, 1 (foreground) and 2 (background)."
+                )
+            return np.array([0, OBJECT, BACKGROUND], np.uint8)[values]
+        if encoding == "trimap" or (encoding == "auto" and resembles_trimap(values)):
+            return seeds_from_trimap(values)
+        return values
+
+
+def read_truth(path: PathLike) -> Array:
+    stored = read_labels(path)
+    with reading(path, "ground truth"):
+        values = whole_numbers(stored, "The truth", "Give a mask or an image of class ids.")
+    levels = eight_bit(values)
+    return levels if is_trimap(levels) and levels.max() == _FOREGROUND else values
+
+
+def eight_bit(values: Array) -> Array:
+    """Undo the scaling of a picture that was saved with 16 bits."""
+    if 2**13 <= values.max(initial=0) < 2**16:
+        return (values >> 8).astype(np.uint8)
+    return values
+
+
+def is_trimap(levels: Array) -> bool:
+    return bool(np.isin(levels, _LEVELS).all())
+
+
+def resembles_trimap(values: Array) -> bool:
+    """Whether nearly all pixels lie at or near a trimap's levels, unknown among them."""
+    levels = eight_bit(values)
+    if levels.max(initial=0) > _FOREGROUND:
+        return False
+    counts = np.bincount(levels.astype(np.uint8).ravel(), minlength=256)
+    far, near, unknown, foreground = (counts[max(v - 8, 0) : v + 9].sum() for v in _LEVELS)
+    if counts[list(_LEVELS)].sum() == levels.size:
+        return bool(near or unknown) and bool(((levels > 0) == (values > 0)).all())
+    return bool(
+        unknown and (near or foreground) and near + unknown + foreground > 0.6 * (levels.size - far)
+    )
+
+
+def could_be_truth(levels: Array) -> bool:
+    return np.unique(levels).tolist() == [_FAR, _UNKNOWN, _FOREGROUND]
+
+
+def seeds_from_trimap(values: Array) -> Array:
+    levels = eight_bit(values)
+    if not is_trimap(levels):
+        stray = np.setdiff1d(levels, _LEVELS).tolist()
+        listed = ", ".join(map(str, stray[:10])) + f" and {len(stray) - 10} more" * (
+            len(stray) > 10
+        )
+        raise InputError(
+            f"A trimap has only the levels 0, 64, 128 and 255, but this one also has {listed}. "
+            "JPEG compression or smooth resizing is the likely cause: save it as PNG from the "
+            "original, and resize with nearest neighbor."
+        )
+    return np.select([levels == _UNKNOWN, levels == _FOREGROUND], [0, OBJECT], BACKGROUND).astype(
+        np.uint8
+    )
+
+
+def trimap_from_seeds(seeds: Array) -> Array:
+    """Background is written as 64, so that the file cannot be mistaken for ground truth."""
+    if seeds.min() < 0 or seeds.max() > OBJECT:
+        raise InputError(
+            "A trimap holds only background (1) and one object (2), but these seeds have the "
+            f"labels {', '.join(map(str, np.unique(seeds)[:12]))}. Save them as class ids instead."
+        )
+    return np.array([_UNKNOWN, _NEAR, _FOREGROUND], np.uint8)[seeds.astype(np.uint8)]

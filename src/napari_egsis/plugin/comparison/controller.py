@@ -1,0 +1,91 @@
+"""The Blind comparison dock's logic: show two masks side by side, and record the choice."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Layer
+from napari.utils.colormaps import DirectLabelColormap
+from scipy.ndimage import maximum_filter, minimum_filter
+
+from napari_egsis.errors import InputError
+from napari_egsis.evaluation.comparison import Comparison, Side, Trial
+from napari_egsis.plugin.jobs.controller import Controller
+from napari_egsis.plugin.jobs.runner import Scheduler
+from napari_egsis.plugin.layers.classes import colormap
+from napari_egsis.plugin.layers.layer_data import image_data
+from napari_egsis.plugin.layers.notes import noted, role
+
+_DIM_BACKGROUND: dict[Any, Any] = {1: "#000000a0", None: "transparent"}
+
+
+class ComparisonController(Controller):
+    def __init__(self, viewer: ViewerModel, scheduler: Scheduler) -> None:
+        super().__init__(viewer, scheduler)
+        self.comparison: Comparison | None = None
+        self.trial: Trial | None = None
+        self._hidden: list[Any] = []
+        self.say("Choose a data set, two folders of its results, and a file for your choices.")
+
+    def start(self, dataset: Path, first: Path, second: Path, ratings: Path) -> None:
+        self.comparison = Comparison(dataset, first, second, ratings)
+        self._next(self.comparison)
+
+    def choose(self, side: Side) -> None:
+        if self.comparison and self.trial:
+            self.comparison.choose(self.trial, side)
+            self._next(self.comparison)
+
+    def summarise(self) -> None:
+        if self.comparison:
+            self.say(self.comparison.summary())
+
+    def close(self) -> None:
+        super().close()
+        self._clear()
+
+    def _next(self, comparison: Comparison) -> None:
+        self._clear()
+        self.trial, skipped = None, []
+        while comparison.remaining and not self.trial:
+            try:
+                self.trial = comparison.draw()
+            except InputError as error:
+                skipped.append(f"Skipped a case: {error}")
+        if self.trial:
+            self._show(self.trial)
+        question = f"Which mask is better? {comparison.remaining + 1} to go."
+        self.say("\n".join([question if self.trial else comparison.summary(), *skipped[:3]]))
+        self.changed.emit()
+
+    def _show(self, trial: Trial) -> None:
+        self._hidden = [layer for layer in self.viewer.layers if layer.visible]
+        for layer in self._hidden:
+            layer.visible = False
+        for place, (side, mask) in enumerate(zip(("left", "right"), trial.masks, strict=True)):
+            shared: dict[str, Any] = {
+                "translate": [0, round(place * 1.03 * mask.shape[-1])],
+                "metadata": noted("comparison"),
+            }
+            self.viewer.layers.append(
+                Layer.create(*image_data(trial.image, f"{side} image", **shared))
+            )
+            width = [1] * (mask.ndim - 2) + [3 + 2 * (max(mask.shape) // 400)] * 2
+            outline = mask * (minimum_filter(mask, width) != maximum_filter(mask, width))
+            for name, labels, colors in (
+                ("mask", mask, DirectLabelColormap(color_dict=_DIM_BACKGROUND)),
+                ("outline", outline, colormap([], background=False)),
+            ):
+                look = {"name": f"{side} {name}", "opacity": 1.0, "colormap": colors}
+                self.viewer.layers.append(
+                    Layer.create(labels.astype(np.uint16) + 1, look | shared, "labels")
+                )
+        self.viewer.reset_view()
+
+    def _clear(self) -> None:
+        for layer in [layer for layer in self.viewer.layers if role(layer) == "comparison"]:
+            self.viewer.layers.remove(layer)
+        for layer in self._hidden:
+            layer.visible = True
+        self._hidden = []

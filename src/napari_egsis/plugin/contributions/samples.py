@@ -1,0 +1,84 @@
+"""The samples under File > Open Sample. None needs a download."""
+
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+from skimage import data, draw
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT
+from napari_egsis.io.pictures import Stored
+from napari_egsis.plugin.contributions import scenes
+from napari_egsis.plugin.layers.classes import usual_class
+from napari_egsis.plugin.layers.layer_data import image_data, seeds_data, trimap_data, truth_data
+from napari_egsis.plugin.layers.notes import LayerData
+from napari_egsis.settings import Settings
+
+
+def photograph() -> list[LayerData]:
+    """scikit-image's coffee cup, by Rachel Michetti (CC0)."""
+    image = data.coffee()
+    seeds = np.zeros(image.shape[:2], np.uint8)
+    _stroke(seeds, OBJECT, 4, (40, 240), (150, 290), (270, 290), (350, 250), (250, 110), (170, 130))
+    _stroke(seeds, OBJECT, 4, (110, 425), (200, 455), (290, 370))
+    _stroke(seeds, BACKGROUND, 4, (25, 130), (120, 40), (340, 45), (385, 130))
+    _stroke(seeds, BACKGROUND, 4, (30, 460), (190, 550), (375, 450))
+    return [
+        image_data(Stored(image, 2), "coffee"),
+        seeds_data(seeds, "coffee seeds", notes=_with()),
+    ]
+
+
+def textures() -> list[LayerData]:
+    image, truth = scenes.textured_scene()
+    inside = truth == OBJECT
+    seeds = OBJECT * (distance_transform_edt(inside) > 16) + (distance_transform_edt(~inside) > 7)
+    return [
+        image_data(Stored(image, 2), "textures"),
+        truth_data(truth, "textures truth", visible=False),
+        trimap_data(seeds.astype(np.uint8), "textures seeds", notes=_with()),
+    ]
+
+
+def nuclei() -> list[LayerData]:
+    image, truth, centres = scenes.nuclei_scene()
+    seeds = np.zeros_like(truth)
+    for row, column in centres[:5]:
+        _stroke(seeds, OBJECT, 3, (row, column - 5), (row, column + 5))
+    _stroke(seeds, BACKGROUND, 3, (134, 30), (134, 330))
+    seeds[(seeds == BACKGROUND) & (truth == OBJECT)] = 0
+    return [
+        image_data(Stored(image, None), "nuclei"),
+        truth_data(truth, "nuclei truth", visible=False),
+        seeds_data(seeds, "nuclei seeds", notes=_with(reach="image")),
+    ]
+
+
+def volume() -> list[LayerData]:
+    image, truth = scenes.volume_scene()
+    seeds, scale = np.zeros_like(truth), scenes.VOLUME_SPACING
+    _stroke(seeds[11], BACKGROUND, 2, (100, 10), (10, 10), (10, 118), (100, 118))
+    _stroke(seeds[11], 2, 2, (40, 38), (56, 32), (72, 38))
+    _stroke(seeds[11], 3, 2, (32, 76), (39, 93), (56, 100), (73, 93))
+    _stroke(seeds[11], 4, 2, (48, 76), (64, 76))
+    names = {2: "outer chamber", 3: "wall", 4: "inner chamber"}
+    classes = [usual_class(label) | {"name": name} for label, name in names.items()]
+    return [
+        image_data(Stored(image, None), "volume", scale=scale),
+        truth_data(truth, "volume truth", visible=False, scale=scale),
+        seeds_data(seeds, "volume seeds", classes, _with(), scale=scale),
+    ]
+
+
+def _with(**settings: Any) -> dict[str, Any]:
+    """Each sample brings its settings, so that it does not inherit another's."""
+    return {"settings": asdict(Settings(**settings))}
+
+
+def _stroke(plane: Array, label: int, radius: int, *corners: tuple[int, int]) -> None:
+    for start, end in pairwise(corners):
+        for point in zip(*draw.line(*start, *end), strict=True):
+            plane[draw.disk(point, radius, shape=plane.shape)] = label

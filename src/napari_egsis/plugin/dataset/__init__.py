@@ -1,0 +1,1 @@
+"""The Data set dock."""

@@ -1,0 +1,114 @@
+"""The Data set dock."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import napari
+import pandas as pd
+from magicgui.widgets import CheckBox, LineEdit
+
+from napari_egsis.batch.recipe import parse_spacing
+from napari_egsis.evaluation.study import CEILING, CLICKS, FLOOR
+from napari_egsis.plugin.dataset.controller import DatasetController
+from napari_egsis.plugin.widgets import dialogs
+from napari_egsis.plugin.widgets.dock import Dock
+from napari_egsis.plugin.widgets.parts import Choice, Sheet, button, group, path_edit, row
+
+_COLUMNS = {
+    "iou": "IoU",
+    f"{FLOOR}iou": "Floor",
+    f"{CEILING}iou": "Ceiling",
+    CLICKS[0.9]: "Clicks to 0.90",
+    "boundary_f": "Boundary F",
+    "hd95": "HD95",
+    "band_error": "Band error",
+}
+
+
+class DatasetDock(Dock):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__()
+        browser = self.browser = DatasetController(napari_viewer, self.scheduler)
+        self.folder = path_edit("folder", "GrabCut's layout, or images/ seeds/ truth/.", "d")
+        self.folder.changed.connect(lambda: self.guarded(self._open, None)())
+        self.kind = Choice(
+            "seeds",
+            "The folder of seeds. 'rect' is a box alone.",
+            lambda kind: self.guarded(self._open, kind)(),
+        )
+        self.spacing = LineEdit(
+            label="spacing",
+            tooltip="A pixel's size along each axis, such as 6,1,1. Empty for equal sizes.",
+        )
+        self.worst_first = CheckBox(text="Worst first", tooltip="Sort by IoU.")
+        self.worst_first.changed.connect(self._sort)
+        self.clicks = CheckBox(
+            text="Count clicks", tooltip="Also simulate a clicking user, which is slower."
+        )
+        self.sheet = Sheet()
+        self.sheet.view.cellClicked.connect(
+            lambda r, _: self._with_options(browser.show, browser.cases()[r])
+        )
+        self.previous = button(
+            "Previous",
+            "Your strokes stay with each case.",
+            lambda: self._with_options(browser.step, -1),
+        )
+        self.next = button(
+            "Next", "Your strokes stay with each case.", lambda: self._with_options(browser.step, 1)
+        )
+        self.run_all = button(
+            "Run all",
+            "Score every case from its files, with the Segment dock's settings.",
+            lambda: self._with_options(browser.run_all),
+        )
+        self.export = button(
+            "Export CSV…",
+            "Save the scores.",
+            self.guarded(lambda: dialogs.export_table(browser.table, "cases")),
+        )
+        self.build(
+            browser,
+            group(self.folder, self.kind, self.spacing, labels=True),
+            row(self.worst_first, self.clicks),
+            self.sheet,
+            row(self.previous, self.next, self.run_all, self.export),
+            self.activity,
+            self.status,
+            stretch=False,
+        )
+
+    def refresh(self) -> None:
+        browser, cases = self.browser, self.browser.cases()
+        self.kind.offer({kind: kind for kind in browser.kinds}, browser.kind)
+        names = [case.name for case in cases]
+        scores = (
+            browser.table.set_index("case").loc[names]
+            if len(browser.table)
+            else pd.DataFrame(index=names)
+        )
+        table = scores.filter(list(_COLUMNS)).rename(columns=_COLUMNS)
+        table.insert(
+            0, "Case", [case.name + " (edited)" * browser.has_changes(case) for case in cases]
+        )
+        self.sheet.show_table(table, tips=list(scores.get("problem", [])))
+        if browser.current in cases:
+            self.sheet.view.selectRow(cases.index(browser.current))
+
+    def _open(self, kind: str | None) -> None:
+        folder = Path(str(self.folder.value))
+        if folder.is_dir():  # Not while its name is still being typed.
+            self.browser.open(folder, kind)
+
+    def _sort(self, worst_first: bool) -> None:
+        self.browser.worst_first = worst_first
+        self.refresh()
+
+    def _with_options(self, action: Callable[..., None], *arguments: Any) -> None:
+        with self.browser.explaining():
+            self.browser.spacing, self.browser.clicks = (
+                parse_spacing(self.spacing.value),
+                self.clicks.value,
+            )
+            action(*arguments)

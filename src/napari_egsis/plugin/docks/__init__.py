@@ -1,1 +1,0 @@
-"""What the docks look like."""

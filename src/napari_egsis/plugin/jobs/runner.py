@@ -1,0 +1,98 @@
+"""One background job at a time. The newest request wins, and stale answers are dropped."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Protocol
+
+from psygnal import Signal
+
+from napari_egsis.engine.progress import Progress
+from napari_egsis.errors import InputError
+
+Call = Callable[[], None]
+
+
+class Scheduler(Protocol):
+    def background(self, call: Call) -> None:
+        """Run on another thread."""
+
+    def post(self, call: Call) -> None:
+        """Run on the window's thread, after the present event. Any thread may ask."""
+
+
+class _Stopped(BaseException):
+    """Not an `Exception`, so that no job takes it for a failure of its own."""
+
+
+class Runner:
+    progressed = Signal(str, float)
+    failed = Signal(str)
+    idled = Signal()
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._latest = 0
+        self._waiting: Call | None = None
+        self._stop: threading.Event | None = None
+        """Of the running job."""
+
+    @property
+    def busy(self) -> bool:
+        return self._stop is not None
+
+    def submit(self, job: Callable[[Progress], Any], deliver: Callable[[Any], None]) -> None:
+        """A running job goes on, since what it prepares is likely to serve this one too."""
+        self._latest += 1
+        self._waiting = partial(self._start, self._latest, job, deliver)
+        self._next()
+
+    def cancel(self) -> None:
+        self._latest += 1
+        self._waiting = None
+        if self._stop:
+            self._stop.set()
+
+    def _next(self) -> None:
+        if self._waiting and not self.busy:
+            start, self._waiting = self._waiting, None
+            start()
+
+    def _start(
+        self, number: int, job: Callable[[Progress], Any], deliver: Callable[[Any], None]
+    ) -> None:
+        stop = self._stop = threading.Event()
+
+        def progress(stage: str, share: float) -> None:
+            if stop.is_set():
+                raise _Stopped
+            self._scheduler.post(
+                lambda: None if stop.is_set() else self.progressed.emit(stage, share)
+            )
+
+        def work() -> None:
+            try:
+                outcome: Call = partial(deliver, job(progress))
+            except (Exception, _Stopped) as error:
+                outcome = partial(_raise, error)
+            self._scheduler.post(partial(self._finish, number, outcome))
+
+        self._scheduler.background(work)
+
+    def _finish(self, number: int, outcome: Call) -> None:
+        self._stop = None
+        try:
+            if number == self._latest:
+                outcome()
+        except InputError as error:
+            self.failed.emit(str(error))
+        except MemoryError:
+            self.failed.emit("There is not enough memory. Use a region or a coarser level.")
+        finally:
+            self._next()
+            if not self.busy:
+                self.idled.emit()
+
+
+def _raise(error: BaseException) -> None:
+    raise error

@@ -1,0 +1,1 @@
+"""Images, seeds and classes as napari's layers: their metadata, and where they lie."""

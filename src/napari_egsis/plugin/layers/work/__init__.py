@@ -1,0 +1,1 @@
+"""The layers of one annotation: its inputs, result, edits and kept objects, and their saving."""

@@ -1,0 +1,64 @@
+"""The region and level that new seeds cover, for images too large to take whole."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.layout import check_size
+from napari_egsis.errors import InputError
+from napari_egsis.plugin.layers.grid import Grid
+from napari_egsis.plugin.layers.notes import role
+from napari_egsis.plugin.layers.placement import level_shapes, to_level
+from napari_egsis.plugin.layers.work.selection import Selection
+
+Region = Literal["whole image", "in view", "drawn box"]
+
+
+def region_layer(selection: Selection) -> Any:
+    return next((layer for layer in selection.viewer.layers if role(layer) == "region"), None)
+
+
+def region_grid(selection: Selection, region: Region, level: int | None) -> Grid:
+    """Without a `level`, the one on screen. In 'present plane', a region has that plane only."""
+    selection.whole(0)
+    image = selection.image
+    grid = selection.whole(
+        min(image.data_level if level is None else level, len(level_shapes(image)) - 1)
+    )
+    if region != "whole image":
+        corners = (
+            _view_corners(image, grid) if region == "in view" else _box_corners(selection, grid)
+        )
+        window = list(
+            (selection.present(grid) if selection.stack == "present plane" else grid).window
+        )
+        for a in selection.plane_axes(grid):
+            start, stop = np.clip(
+                [np.round(corners[:, a].min()), np.round(corners[:, a].max()) + 1], *window[a]
+            )
+            if stop - start < 2:
+                raise InputError(f"The region ({region}) holds none of the image.")
+            window[a] = (int(start), int(stop))
+        grid = replace(grid, window=tuple(window))
+    try:
+        check_size(f"'{image.name}' at level {grid.level}", int(np.prod(grid.shape, dtype=float)))
+    except InputError as error:
+        raise InputError(f"{error} Both are under 'Image options'.") from error
+    return grid
+
+
+def _view_corners(image: Any, grid: Grid) -> Array:
+    shapes = level_shapes(image)
+    edges = np.array(image.corner_pixels) + np.array([[0], [1]])
+    return edges * np.divide(shapes[grid.level], shapes[image.data_level]) - np.array([[0], [1]])
+
+
+def _box_corners(selection: Selection, grid: Grid) -> Array:
+    drawn = region_layer(selection)
+    if drawn is None or not drawn.data:
+        raise InputError("Draw a rectangle in the layer 'EGSIS region', then press 'New seeds'.")
+    return np.array(
+        [to_level(selection.image, grid, drawn.data_to_world(corner)) for corner in drawn.data[-1]]
+    )

@@ -1,0 +1,52 @@
+"""The table of kept objects."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from napari_egsis.engine.progress import Progress
+from napari_egsis.plugin.layers.notes import notes
+from napari_egsis.plugin.layers.placement import spacing
+from napari_egsis.plugin.layers.work.kept_objects import kept_of
+from napari_egsis.plugin.layers.work.selection import Selection
+
+
+def measuring_job(selection: Selection) -> Callable[[Progress], pd.DataFrame]:
+    """A job for the worker that gives a row per object. It reads only the objects' surroundings."""
+    grid = selection.grid()
+    layer = kept_of(selection, grid)
+    if layer is None:
+        return lambda _: pd.DataFrame()
+    kept, names = np.array(layer.data).reshape(grid.space_shape), notes(layer)["names"]
+    arrays, present = selection.arrays(grid.level), selection.present(grid)
+    size = float(np.prod(spacing(selection.image, present)))
+    unit = f"{np.prod([selection.image.units[a] for a in present.space]):P}"
+    heading = f"{'area' if len(present.space) == 2 else 'volume'} ({unit})"
+
+    def job(_: Progress) -> pd.DataFrame:
+        if not kept.any():
+            return pd.DataFrame()
+        (bounds,) = ndimage.find_objects((kept > 0).astype(np.uint8))
+        window = list(grid.window)
+        for axis, span in zip(grid.space, bounds, strict=True):
+            window[axis] = (window[axis][0] + span.start, window[axis][0] + span.stop)
+        inside = kept[bounds] > 0
+        channels = replace(grid, window=tuple(window)).read(arrays)[:, inside]
+        titles = (
+            ["mean intensity"]
+            if len(channels) == 1
+            else [f"mean intensity {n + 1}" for n in range(len(channels))]
+        )
+        groups = pd.DataFrame(channels.T.astype(float), columns=titles).groupby(
+            kept[bounds][inside]
+        )
+        sizes = groups.size()
+        table = pd.DataFrame(
+            {"id": sizes.index, "class": [names.get(str(i), "") for i in sizes.index]}, sizes.index
+        )
+        return table.assign(pixels=sizes, **{heading: sizes * size}).join(groups.mean())
+
+    return job

@@ -1,0 +1,78 @@
+"""Keep the viewer's overlay layers in step with what the worker drew."""
+
+from typing import Any
+
+import numpy as np
+from napari.layers import Layer
+from napari.utils.colormaps import Colormap, DirectLabelColormap
+from scipy.stats import rankdata
+
+from napari_egsis.plugin.layers.classes import Class, classes_of, colormap
+from napari_egsis.plugin.layers.grid import Grid
+from napari_egsis.plugin.layers.notes import LayerData, noted, notes, role
+from napari_egsis.plugin.layers.placement import add_quietly, place, placement, with_leading_axis
+from napari_egsis.plugin.layers.work.selection import Selection
+from napari_egsis.plugin.segment.overlays import Drawn
+
+
+def show_overlays(selection: Selection, drawn: Drawn, part: Grid) -> None:
+    viewer, placed = selection.viewer, placement(selection.image, part)
+    classes = {
+        c["id"]: c for c in classes_of(selection.seeds, [label for _, label in drawn if label])
+    }
+    wanted = {key: _layer_data(*key, data, classes) for key, data in drawn.items()}
+    for layer in [
+        layer for layer in viewer.layers if role(layer) == "overlay" and not layer.source.parent
+    ]:
+        key = notes(layer)["shows"]
+        if key in wanted and layer.ndim == len(part.shape) + (key[0] == "LCU steps"):
+            layer.data, options, kind = wanted.pop(key)
+            if kind == "vectors":
+                layer.edge_color = options["edge_color"]
+            place(layer, with_leading_axis(placed) if key[0] == "LCU steps" else placed)
+        else:
+            viewer.layers.remove(layer)
+    for key, (data, options, kind) in wanted.items():
+        where = with_leading_axis(placed) if key[0] == "LCU steps" else placed
+        options |= where | {"metadata": noted("overlay", shows=key)}
+        add_quietly(viewer, Layer.create(data, options, kind), below=selection.seeds)
+
+
+def _layer_data(name: str, label: int, data: Any, classes: dict[int, Class]) -> LayerData:
+    shading: dict[str, Any] = {
+        "name": name,
+        "rgb": False,
+        "contrast_limits": (0, 1),
+        "opacity": 0.8,
+    }
+    if name == "uncertainty":
+        return data, shading | {"colormap": _fading("#ff00ff")}, "image"
+    if name == "probabilities":
+        entry = classes[label]
+        return (
+            data,
+            shading
+            | {"name": f"probability of {entry['name']}", "colormap": _fading(entry["color"])},
+            "image",
+        )
+    if name == "superpixels":
+        white = DirectLabelColormap(color_dict={0: "transparent", None: "white"})
+        return data, {"name": name, "colormap": white, "opacity": 0.35}, "labels"
+    if name == "graph":
+        vectors, weights = data
+        colors = np.ones((len(weights), 4))
+        colors[:, 0], colors[:, 3] = 0.3, (rankdata(weights) / len(weights)) ** 2
+        return (
+            vectors,
+            {"name": name, "edge_color": colors, "edge_width": 0.6, "vector_style": "line"},
+            "vectors",
+        )
+    return (
+        data,
+        {"name": name, "colormap": colormap(classes.values(), background=True), "opacity": 0.7},
+        "labels",
+    )
+
+
+def _fading(color: str) -> Colormap:
+    return Colormap([f"{color}00", f"{color}ff"], name=f"clear to {color}")

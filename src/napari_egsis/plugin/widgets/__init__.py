@@ -1,0 +1,1 @@
+"""The widgets and other Qt code that the docks share."""

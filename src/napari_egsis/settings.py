@@ -1,0 +1,111 @@
+"""What a user can set. The dock's widgets, the command's flags and the files derive from here."""
+
+import numbers
+import os
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self
+
+from napari_egsis.errors import InputError
+
+
+def _choice(default: str, *others: str, help: str) -> Any:
+    return field(default=default, metadata={"choices": (default, *others), "help": help})
+
+
+def _number(default: float, low: float, high: float, help: str) -> Any:
+    return field(default=default, metadata={"bounds": (low, high), "help": help})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How to segment. The defaults serve photographs, microscopy and volumes alike."""
+
+    method: Literal["refined", "thesis"] = _choice(
+        "refined",
+        "thesis",
+        help="'thesis' is EGSIS as published: it labels whole superpixels, and ignores reach, "
+        "neighbors and refine.",
+    )
+    features: Literal["color", "comatrix", "gabor", "dinov2"] = _choice(
+        "color",
+        "comatrix",
+        "gabor",
+        "dinov2",
+        help="What makes superpixels alike: color, a texture descriptor (comatrix, gabor), or a "
+        "pretrained network for objects of many colors (dinov2).",
+    )
+    reach: Literal["local", "image"] = _choice(
+        "local",
+        "image",
+        help="'local' outlines the objects that you paint; 'image' also finds what looks like "
+        "them anywhere.",
+    )
+    superpixels: int = _number(
+        3000, 1, 1_000_000, "About how many superpixels cover a plane. Raise it for small objects."
+    )
+    compactness: float = _number(
+        10.0, 0.01, 1000.0, "Higher gives squarer superpixels; lower follows faint edges."
+    )
+    sigma: float = _number(
+        0.6, 0.0, 20.0, "Blur, in pixels, before superpixels are found. Raise it for noisy images."
+    )
+    neighbors: int = _number(
+        6, 0, 64, "Extra edges from each superpixel to the ones that look most like it."
+    )
+    competition: float = _number(
+        0.0, 0.0, 1.0, "λ: the chance that a particle dies on an edge that its rivals hold."
+    )
+    steps: int = _number(100, 1, 10_000, "How many steps the particles take (thesis method only).")
+    refine: bool = field(
+        default=True,
+        metadata={"help": "Move the outline from superpixel borders to single pixels."},
+    )
+    model: str = field(
+        default="facebook/dinov2-small",
+        metadata={"help": "The DINOv2 model: its name on Hugging Face, or a folder that holds it."},
+    )
+
+    def __post_init__(self) -> None:
+        for item in fields(self):
+            value = getattr(self, item.name)
+            kind: Any = type(item.default)
+            if "choices" in item.metadata:
+                wanted = "one of " + ", ".join(item.metadata["choices"])
+                valid = value in item.metadata["choices"]
+            elif "bounds" in item.metadata:
+                low, high = item.metadata["bounds"]
+                wanted = f"a {'whole ' if kind is int else ''}number from {low} to {high}"
+                valid = (
+                    isinstance(value, numbers.Real)
+                    and not isinstance(value, bool)
+                    and low <= value <= high
+                    and kind(value) == value
+                )
+            elif kind is str:
+                wanted, valid = (
+                    "a name or a folder",
+                    isinstance(value, str | os.PathLike) and value != "",
+                )
+            else:
+                wanted, valid = "true or false", value in (True, False)
+            if not valid:
+                raise InputError(f"The setting {item.name} must be {wanted}, not {value!r}.")
+            object.__setattr__(self, item.name, kind(value))
+
+    @classmethod
+    def thesis(cls, superpixels: int = 200, features: Any = "comatrix") -> Self:
+        """EGSIS as published, in one of the thesis's configurations."""
+        return cls(
+            method="thesis",
+            features=features,
+            superpixels=superpixels,
+            compactness=40.0,
+            sigma=0.8,
+            neighbors=0,
+            competition=1.0,
+            steps=100,
+            refine=False,
+        )
+
+
+PRESETS = {"default": Settings(), "thesis": Settings.thesis()}

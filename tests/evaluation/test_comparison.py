@@ -1,0 +1,35 @@
+import random
+
+import numpy as np
+import pytest
+
+from napari_egsis import InputError
+from napari_egsis.evaluation.comparison import Comparison
+from tests.support import write_two_results
+
+
+def test_choices_are_saved_at_once_and_traced_to_their_folder(scene, tmp_path):
+    random.seed(0)
+    paths, sides = write_two_results(tmp_path, "abcdefghijk"), []
+    for n in range(11):
+        comparison = Comparison(*paths)
+        assert comparison.remaining == 11 - n
+        trial = comparison.draw()
+        assert [np.unique(mask).tolist() for mask in trial.masks] == [[0, 1], [0, 1]]
+        sides.append("left" if (trial.masks[0] == scene.truth - 1).all() else "right")
+        wrong = "left" if sides[-1] == "right" else "right"
+        comparison.choose(trial, "tie" if n == 10 else wrong if n < 2 else sides[-1])
+    assert set(sides) == {"left", "right"}
+    summary = Comparison(*paths).summary()
+    assert "11 rated, of which 1 tied" in summary
+    assert "(good) won 8 of 10: 80% (95% interval 49% to 94%)" in summary
+    assert "IoU agreed in 8 of 10" in summary
+    assert "HD95 agreed in 8 of 10" in summary
+
+
+def test_ratings_of_other_folders_are_not_continued(tmp_path):
+    dataset, good, poor, ratings = write_two_results(tmp_path, "a")
+    comparison = Comparison(dataset, good, poor, ratings)
+    comparison.choose(comparison.draw(), "left")
+    with pytest.raises(InputError, match="Choose a new file"):
+        Comparison(dataset, poor, good, ratings)

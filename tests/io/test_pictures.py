@@ -1,0 +1,150 @@
+import os
+import struct
+
+import numpy as np
+import pytest
+import tifffile
+from imagecodecs import png_decode
+from PIL import Image
+
+from napari_egsis import InputError
+from napari_egsis.io.pictures import read_image, read_labels, write_labels
+from tests.support import save
+
+BMP_REFERENCES = {
+    "pal1wb": "pal1",
+    "pal4rle": "pal4",
+    "pal8nonsquare": "pal8nonsquare-e",
+    "rgb16-565pal": "rgb16-565",
+    **dict.fromkeys(["pal8-0", "pal8os2", "pal8rle", "pal8topdown", "pal8v4", "pal8v5"], "pal8"),
+    **dict.fromkeys(["rgb24pal", "rgb32", "rgb32bf"], "rgb24"),
+}
+
+
+def read_png(path):
+    pixels = np.atleast_3d(png_decode(path.read_bytes()))
+    return pixels[..., : 3 if pixels.shape[-1] > 2 else 1]
+
+
+def as_rgb(pixels):
+    return np.broadcast_to(np.atleast_3d(pixels), (*pixels.shape[:2], 3)).astype(int)
+
+
+def test_every_file_of_bmp_suite_has_its_reference_pixels(data):
+    folder, refused = data / "formats" / "bmpsuite", []
+    for path in (paths := sorted(folder.glob("g/*.bmp"))):
+        reference = folder / "reference" / f"{BMP_REFERENCES.get(path.stem, path.stem)}.png"
+        try:
+            pixels = read_image(path).pixels
+        except InputError as error:
+            refused.append((path, str(error)))
+        else:  # The references round some levels the other way.
+            difference = np.abs(as_rgb(pixels) - as_rgb(read_png(reference))).max()
+            assert difference <= 1, path
+    assert len(paths) - len(refused) > 20
+    for path, message in refused:
+        assert f"{path.name} cannot be read" in message
+        with pytest.raises(OSError, match="Unsupported"):
+            Image.open(path).load()
+
+
+def test_every_file_of_pngsuite_has_the_pixels_that_libpng_gives(data):
+    paths = sorted((data / "formats" / "pngsuite").rglob("*.png"))
+    assert len(paths) >= 30
+    for path in paths:
+        ours, theirs = read_image(path).pixels, read_png(path)
+        if ours.itemsize < theirs.itemsize:  # Pillow keeps the high byte of 16-bit color.
+            theirs = theirs >> 8
+        np.testing.assert_array_equal(as_rgb(ours), as_rgb(theirs), str(path))
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"),
+    [
+        *(("RGBA", suffix) for suffix in (".png", ".tif", ".bmp")),
+        *(("LA", suffix) for suffix in (".png", ".tif")),
+        *(("P", suffix) for suffix in (".png", ".tif", ".bmp", ".gif")),
+        ("CMYK", ".tif"),
+    ],
+)
+def test_color_modes_give_the_clean_pixels(scene, tmp_path, mode, suffix):
+    picture = Image.fromarray(scene.image).quantize(64)
+    clean = picture.convert("L" if mode == "LA" else "RGB")
+    (picture if mode == "P" else clean.convert(mode)).save(tmp_path / f"a{suffix}")
+    np.testing.assert_array_equal(read_image(tmp_path / f"a{suffix}").pixels, clean)
+
+
+def test_pixels_stay_in_stored_order(scene, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    assert read_image(save(tmp_path / "a.JPG", scene.image, exif=exif)).pixels.shape == (60, 80, 3)
+
+
+def test_a_tiff_names_its_channel_axis(tmp_path):
+    stack = np.arange(4 * 2 * 5 * 6, dtype=">u2").reshape(4, 2, 5, 6)
+    tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
+    pixels, axis = read_image(tmp_path / "a.tif")
+    np.testing.assert_array_equal(pixels, stack)
+    assert axis == 1
+
+
+@pytest.mark.parametrize("suffix", [".png", ".bmp", ".jpg", ".tif"])
+@pytest.mark.parametrize("kept", [0, 0.01, 0.6])
+@pytest.mark.parametrize("read", [read_image, read_labels])
+def test_a_truncated_file_is_named(scene, tmp_path, suffix, kept, read):
+    path = save(tmp_path / f"cut{suffix}", scene.image[..., 0])
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(InputError, match=f"cut{suffix} cannot be read"):
+        read(path)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"gone\.png cannot be read as an image: No such file"):
+        read_image(tmp_path / "gone.png")
+
+
+def test_a_header_that_claims_too_much_is_refused(scene, tmp_path):
+    bmp = save(tmp_path / "a.bmp", scene.seeds)
+    content = bmp.read_bytes()
+    bmp.write_bytes(content[:18] + struct.pack("<ii", 60_000, 60_000) + content[26:])
+    with tifffile.TiffFile(save(tmp_path / "a.tif", scene.seeds), mode="r+") as tiff:
+        for tag in ("ImageWidth", "ImageLength"):
+            tiff.pages.first.tags[tag].overwrite(60_000)
+    for name in ("a.bmp", "a.tif"):
+        with pytest.raises(InputError, match="too large"):
+            read_image(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "highest"),
+    [
+        ("a.bmp", (4, 5), 255),
+        ("a.PNG", (4, 5), 65535),
+        ("a.tif", (4, 5), 70000),
+        *(("a.tif", shape, 9) for shape in [(1, 4, 5), (3, 4, 5), (6, 5, 3)]),
+    ],
+)
+def test_labels_round_trip(tmp_path, name, shape, highest):
+    labels = np.linspace(0, highest, np.prod(shape)).astype(int).reshape(shape)
+    write_labels(tmp_path / name, labels)
+    np.testing.assert_array_equal(read_labels(tmp_path / name), labels)
+
+
+@pytest.mark.parametrize(("name", "highest"), [("a.bmp", 256), ("a.png", 70000), ("a.jpg", 2)])
+def test_a_format_that_would_lose_labels_is_refused(tmp_path, name, highest):
+    with pytest.raises(InputError, match=r"Use \.tif"):
+        write_labels(tmp_path / name, np.full((2, 2), highest))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("cause", ["No space left on device", "Read-only file system"])
+def test_a_failed_write_leaves_the_earlier_file(scene, tmp_path, monkeypatch, cause):
+    def fail(_):
+        raise OSError(0, cause)
+
+    write_labels(tmp_path / "a.tif", scene.truth)
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(InputError, match=f"a.tif cannot be written: {cause}"):
+        write_labels(tmp_path / "a.tif", scene.seeds)
+    assert [path.name for path in tmp_path.iterdir()] == ["a.tif"]
+    np.testing.assert_array_equal(read_labels(tmp_path / "a.tif"), scene.truth)

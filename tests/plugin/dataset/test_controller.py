@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from napari_egsis import InputError
+from napari_egsis.plugin.dataset.controller import DatasetController
+from tests.support import save
+
+
+@pytest.fixture
+def browser(viewer, clock, controller, dataset):
+    browser = DatasetController(viewer, clock)
+    browser.open(dataset)
+    return browser
+
+
+def test_strokes_stay_with_their_case(viewer, clock, browser):
+    def step(by):
+        browser.step(by)
+        clock.settle()
+        return {layer.name[0] for layer in viewer.layers}, len(viewer.layers)
+
+    assert step(1) == ({"a"}, 4)
+    viewer.layers["a seeds"].paint((8, 8), 3)
+    assert step(1) == ({"b"}, 4)
+    assert [browser.has_changes(case) for case in browser.cases()] == [True, False, False]
+    assert step(-1) == ({"a"}, 4)
+    assert viewer.layers["a result"].data[8, 8] == 3
+    assert step(-1) == ({"c"}, 4)
+    browser.close()
+    assert viewer.layers["a seeds"].data[8, 8] == 3
+
+
+def test_run_all_puts_the_worst_first(clock, browser, dataset, scene):
+    save(dataset / "truth" / "b.png", np.roll(scene.truth, 9))
+    (dataset / "images" / "c.png").write_text("not a picture")
+    browser.worst_first = True
+    browser.run_all()
+    clock.settle()
+    assert [case.name for case in browser.cases()] == ["c", "b", "a"]
+    assert "2 of 3 scored" in browser.status
+    with pytest.raises(InputError, match=r"c\.png cannot be read"):
+        browser.step(1)
+    browser.step(1)
+    assert browser.current.name == "b"
+
+
+def test_run_all_can_be_cancelled(clock, browser):
+    browser.run_all()
+    browser.cancel()
+    clock.settle()
+    assert browser.table.empty
+    assert not browser.busy

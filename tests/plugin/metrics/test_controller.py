@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+import napari_egsis as egsis
+from napari_egsis.plugin.metrics.controller import MetricsController
+
+
+@pytest.fixture
+def controller(viewer, clock):
+    controller = MetricsController(viewer, clock)
+    controller.result = viewer.add_labels(np.array([[1, 2, 2, 2, 1, 1]] * 2), scale=(3, 3))
+    controller.truth = viewer.add_labels(np.array([[0, 0, 255, 255, 128, 255]] * 2), name="truth")
+    controller.show_errors = True
+    clock.settle()
+    return controller
+
+
+def test_scores_and_errors_follow_either_layer(viewer, clock, controller):
+    assert controller.scores.table.loc["Mean", "iou"] == 2 / 4
+    assert "object: result 2 = truth 255\nleft out: truth 128" in controller.status
+    assert viewer.layers["errors"].data[0].tolist() == [0, 1, 0, 0, 0, 2]
+    assert viewer.layers["errors"].scale.tolist() == [3, 3]
+    for layer, column, value, expected in (
+        (controller.result, 5, 2, 3 / 4),
+        (controller.truth, 1, 255, 1),
+    ):
+        layer.data_setitem((np.arange(2), np.full(2, column)), value)
+        clock.settle()
+        assert controller.scores.table.loc["Class 255", "iou"] == expected
+    controller.mixed = "foreground"
+    controller.update()
+    clock.settle()
+    assert controller.scores.table.loc["Mean", "iou"] == 4 / 5
+
+
+def test_the_floor_and_the_ceiling(viewer, clock, controller):
+    controller.seeds = viewer.add_labels(np.array([[1, 0, 0, 0, 0, 2]] * 2))
+    controller.references = [viewer.add_labels(np.array([[0, 0, 0, 0, 1, 1]] * 2))]
+    clock.settle()
+    floor = egsis.score(egsis.nearest_seed(controller.seeds.data), controller.truth.data).iou
+    assert controller.scores.table.loc[["Floor", "Ceiling"], "iou"].tolist() == [floor, 1 / 3]
+
+
+def test_no_stale_score_outlives_a_problem(viewer, clock, controller):
+    controller.truth.data = controller.truth.data.T
+    clock.settle()
+    assert "'truth' is (6, 2)" in controller.status
+    assert controller.scores is None
+    assert "errors" not in viewer.layers

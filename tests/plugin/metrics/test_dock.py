@@ -1,0 +1,33 @@
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import napari_egsis as egsis
+from tests.plugin.user import column
+
+
+def test_the_llama_from_its_file_to_its_scores(user, data, answer, tmp_path):
+    dock = user.open_dock("Segment")
+    user.tick(dock.live)
+    user.viewer.open(data / "grabcut" / "lasso" / "llama.bmp", plugin="napari-egsis")
+    user.wait()
+    assert "llama result" not in user.viewer.layers
+    user.press(dock.segment)
+    metrics = user.open_dock("Metrics")
+
+    image, trimap, truth = (
+        np.array(Image.open(next((data / "grabcut" / folder).glob("llama.*"))).convert(mode))
+        for folder, mode in (("data", "RGB"), ("lasso", "L"), ("segmentation", "L"))
+    )
+    labels = egsis.segment(image, np.select([trimap == 255, trimap == 128], [2, 0], 1))
+    np.testing.assert_array_equal(user.viewer.layers["llama result"].data, labels)
+    for choice, mixed in (("left out", "ignore"), ("foreground", "foreground")):
+        metrics.mixed.value = choice
+        user.wait()
+        s = egsis.score(labels, truth, mixed=mixed)
+        expected = [f"{value:.4f}" for value in (s.precision, s.recall, s.f1, s.iou)]
+        assert column(metrics.sheet, 0)[:4] == expected
+    table = answer(tmp_path / "scores.csv")
+    user.press(metrics.export)
+    assert pd.read_csv(table)["iou"][0] == pytest.approx(s.iou)

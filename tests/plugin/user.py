@@ -1,0 +1,82 @@
+"""Drives a real napari window with mouse and key events."""
+
+import time
+from itertools import pairwise
+
+import numpy as np
+from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtGui import QMouseEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QOpenGLWidget
+
+LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
+
+
+def column(sheet, number):
+    return [sheet.view.item(row, number).text() for row in range(sheet.view.rowCount())]
+
+
+class User:
+    def __init__(self, viewer):
+        self.viewer, self.docks = viewer, []
+        viewer.window.resize(1300, 740)
+        self.window = viewer.window._qt_window
+        self.canvas = self.window.findChild(QOpenGLWidget)
+
+    def open_dock(self, name):
+        frame, dock = self.viewer.window.add_plugin_dock_widget("napari-egsis", name, tabify=True)
+        self.docks.append(dock)
+        frame.show()
+        frame.raise_()
+        self.wait()
+        return dock
+
+    def wait(self):
+        """Until no dock has work left."""
+        deadline, calm = time.monotonic() + 120, 0
+        while calm < 3:
+            QApplication.processEvents()
+            QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+            calm = 0 if any(dock._controller.busy for dock in self.docks) else calm + 1
+            time.sleep(0.001)
+            assert time.monotonic() < deadline
+
+    def press(self, button):
+        QTest.mouseClick(button.native, LEFT, pos=button.native.rect().center())
+        self.wait()
+
+    def tick(self, box):
+        box.native.click()
+        self.wait()
+
+    def click_item(self, view, item):
+        QTest.mouseClick(view.viewport(), LEFT, pos=view.visualItemRect(item).center())
+        self.wait()
+
+    def key(self, text):
+        QTest.keyClick(self.canvas, text)
+        self.wait()
+
+    def drag(self, *places):
+        """Through (y, x) places in the world; one place is a click."""
+        self.hold(*places)
+        self.release(places[-1])
+        self.wait()
+
+    def hold(self, *places):
+        self._mouse(QEvent.Type.MouseButtonPress, places[0], LEFT, LEFT)
+        for start, end in pairwise(places):
+            for place in np.linspace(start, end, 4)[1:]:
+                self._mouse(QEvent.Type.MouseMove, place, NONE, LEFT)
+                QTest.qWait(25)  # napari drops moves that come faster.
+
+    def release(self, place):
+        self._mouse(QEvent.Type.MouseButtonRelease, place, LEFT, NONE)
+
+    def _mouse(self, kind, place, button, held):
+        camera = getattr(self.viewer, "scene", self.viewer).camera
+        y, x = np.subtract(place, camera.center[-2:]) * camera.zoom
+        at = QPointF(x + self.canvas.width() / 2, y + self.canvas.height() / 2)
+        plain = Qt.KeyboardModifier.NoModifier
+        event = QMouseEvent(kind, at, self.canvas.mapToGlobal(at), button, held, plain)
+        QApplication.sendEvent(self.canvas, event)
