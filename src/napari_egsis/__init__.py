@@ -3,13 +3,14 @@
 from napari_egsis.api import Segmenter, segment, segment_box
 from napari_egsis.errors import InputError
 from napari_egsis.io.settings_file import read_settings, write_settings
-from napari_egsis.scoring.agreement import agreement
+from napari_egsis.scoring.agreement import Agreement, agreement
 from napari_egsis.scoring.baseline import nearest_seed
 from napari_egsis.scoring.clicks import count_clicks
 from napari_egsis.scoring.metrics import Score, score
 from napari_egsis.settings import Settings
 
 __all__ = [
+    "Agreement",
     "InputError",
     "Score",
     "Segmenter",

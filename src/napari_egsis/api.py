@@ -11,10 +11,43 @@ from napari_egsis.settings import Settings
 
 
 class Segmenter:
-    """An image prepared once, for seeds that change. The options are those of `segment`.
+    """An image prepared once, for seeds that change.
 
+    Parameters
+    ----------
+    image : array_like
+        A plane or a volume, with at most one axis of channels. It is never modified.
+    settings : Settings, optional
+        By default, ``Settings()``.
+    channel_axis : int, optional
+        Where the channels are, if not last.
+    spacing : sequence of float, optional
+        A pixel's size along each spatial axis.
+
+    Raises
+    ------
+    InputError
+        If the image or its axes cannot be used.
+
+    Notes
+    -----
     Without `channel_axis` or `spacing`, a last axis of up to four is taken for channels. If the
     seeds then show otherwise, the image is prepared again.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> image = np.zeros((64, 64))
+    >>> image[16:48, 16:48] = 1  # A bright square.
+    >>> seeds = np.zeros(image.shape, np.uint8)
+    >>> seeds[30:34, 24:40], seeds[2:6, 8:56] = 2, 1
+    >>> segmenter = egsis.Segmenter(image)
+    >>> first = segmenter.segment(seeds)
+    >>> seeds[58:62, 8:56] = 3  # A further stroke, of a new class.
+    >>> second = segmenter.segment(seeds)
+    >>> np.unique(first).tolist(), np.unique(second).tolist()
+    ([1, 2], [1, 2, 3])
     """
 
     def __init__(
@@ -30,15 +63,105 @@ class Segmenter:
         self._prepared = Prepared(self._image, layout, _checked(settings))
 
     def segment(self, seeds: Any) -> Array:
-        """The class of every pixel, as a fresh `segment` would give it."""
+        """The class of every pixel, as a fresh `segment` would give it.
+
+        Parameters
+        ----------
+        seeds : array_like of int
+            0 where unlabelled, and any positive integers for at least two classes. By convention
+            1 is background. It has the image's shape, without the channels.
+
+        Returns
+        -------
+        labels : ndarray of int
+            Of the seeds' shape. Every pixel has one of their ids.
+
+        Raises
+        ------
+        InputError
+            If the seeds do not fit the image, or have fewer than two classes.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import napari_egsis as egsis
+        >>> image = np.zeros((64, 64))
+        >>> image[16:48, 16:48] = 1  # A bright square.
+        >>> seeds = np.zeros(image.shape, np.uint8)
+        >>> seeds[30:34, 24:40], seeds[2:6, 8:56] = 2, 1
+        >>> egsis.Segmenter(image).segment(seeds)[32, 4::8].tolist()
+        [1, 1, 2, 2, 2, 2, 1, 1]
+        """
         return self._solve(seeds, None).labels
 
     def segment_box(self, box: Any, *, seeds: Any = None) -> Array:
-        """The object inside `box`, as a fresh `segment_box` would give it."""
+        """The object inside `box`, as a fresh `segment_box` would give it.
+
+        Parameters
+        ----------
+        box : array_like
+            A mask of the image's pixels, nonzero inside a rectangle or any other loop.
+        seeds : array_like of int, optional
+            Corrections. The object then takes their id.
+
+        Returns
+        -------
+        labels : ndarray of int
+            Of the box's shape: 2 for the object, and 1 for all else.
+
+        Raises
+        ------
+        InputError
+            If the box or the seeds cannot be used, or the method is the thesis's.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import napari_egsis as egsis
+        >>> image = np.zeros((64, 64))
+        >>> image[16:48, 16:48] = 1  # A bright square.
+        >>> box = np.zeros(image.shape, bool)
+        >>> box[10:54, 10:54] = True
+        >>> egsis.Segmenter(image).segment_box(box)[32, 4::8].tolist()
+        [1, 1, 2, 2, 2, 2, 1, 1]
+        """
         return self._solve(seeds, box).labels
 
     def probabilities(self, seeds: Any) -> Array:
-        """Each class's probability: float32, with a leading entry per id in ascending order."""
+        """Each class's probability at every pixel.
+
+        They rank the classes and agree with the labels, but are not calibrated.
+
+        Parameters
+        ----------
+        seeds : array_like of int
+            0 where unlabelled, and any positive integers for at least two classes. By convention
+            1 is background. It has the image's shape, without the channels.
+
+        Returns
+        -------
+        probabilities : ndarray of float32
+            With a leading entry per id, in ascending order. They sum to 1 at each pixel.
+
+        Raises
+        ------
+        InputError
+            If the seeds cannot be used, or the array would be past the size limit.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import napari_egsis as egsis
+        >>> image = np.zeros((64, 64))
+        >>> image[16:48, 16:48] = 1  # A bright square.
+        >>> seeds = np.zeros(image.shape, np.uint8)
+        >>> seeds[30:34, 24:40], seeds[2:6, 8:56] = 2, 1
+        >>> probabilities = egsis.Segmenter(image).probabilities(seeds)
+        >>> probabilities.shape
+        (2, 64, 64)
+        >>> bool(probabilities[1, 40, 32] > 0.5)  # Class 2, inside the square.
+        True
+        """
         return self._solve(seeds, None).probabilities()
 
     def _solve(self, seeds: Any, box: Any) -> Solution:
@@ -59,18 +182,52 @@ def segment(
 ) -> Array:
     """Spread the classes of `seeds` over `image`.
 
-    Args:
-        image: A plane or a volume. One more axis than `seeds` has, at the end, is channels.
-        seeds: 0 where unlabelled, and any positive integers for at least two classes.
-        settings: By default, `Settings()`.
-        channel_axis: Where the channels are, if not last.
-        spacing: A pixel's size along each spatial axis.
+    The same input gives the same result. Except under the thesis method [1]_ [2]_, each seed keeps
+    its label.
 
-    Returns:
-        An array of the seeds' shape, in which every pixel has one of their ids.
+    Parameters
+    ----------
+    image : array_like
+        A plane or a volume, with at most one axis of channels. It is never modified.
+    seeds : array_like of int
+        0 where unlabelled, and any positive integers for at least two classes. By convention
+        1 is background. It has the image's shape, without the channels.
+    settings : Settings, optional
+        By default, ``Settings()``.
+    channel_axis : int, optional
+        Where the channels are, if not last.
+    spacing : sequence of float, optional
+        A pixel's size along each spatial axis.
 
-    Raises:
-        InputError: A `ValueError` that names what cannot be used.
+    Returns
+    -------
+    labels : ndarray of int
+        Of the seeds' shape. Every pixel has one of their ids.
+
+    Raises
+    ------
+    InputError
+        If the image, the seeds or the axes cannot be used. The text names the cause.
+    TypeError
+        If `settings` is not a `Settings`.
+
+    References
+    ----------
+    .. [1] Manoel Vilela Machado Neto's thesis on EGSIS, GitHub ``ryukinix/tcc``.
+    .. [2] Verri, Urio and Zhao, "Network Unfolding Map by Vertex-Edge Dynamics Modeling",
+       2018.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> image = np.zeros((64, 64))
+    >>> image[16:48, 16:48] = 1  # A bright square.
+    >>> seeds = np.zeros(image.shape, np.uint8)
+    >>> seeds[30:34, 24:40], seeds[2:6, 8:56] = 2, 1
+    >>> labels = egsis.segment(image, seeds)
+    >>> labels[32, 4::8].tolist()
+    [1, 1, 2, 2, 2, 2, 1, 1]
     """
     return _once(image, seeds, None, settings, channel_axis, spacing)
 
@@ -84,10 +241,43 @@ def segment_box(
     channel_axis: int | None = None,
     spacing: Sequence[float] | None = None,
 ) -> Array:
-    """Find the object (2) inside `box`; all else is background (1).
+    """Find the object inside `box`; all outside it is background.
 
-    `box` is a mask of the image's pixels, nonzero inside a rectangle or any other loop. `seeds`
-    may add corrections, and the object then takes their id. The rest is as for `segment`.
+    Parameters
+    ----------
+    image : array_like
+        A plane or a volume, with at most one axis of channels. It is never modified.
+    box : array_like
+        A mask of the image's pixels, nonzero inside a rectangle or any other loop.
+    seeds : array_like of int, optional
+        Corrections. The object then takes their id.
+    settings : Settings, optional
+        By default, ``Settings()``.
+    channel_axis : int, optional
+        Where the channels are, if not last.
+    spacing : sequence of float, optional
+        A pixel's size along each spatial axis.
+
+    Returns
+    -------
+    labels : ndarray of int
+        Of the box's shape: 2 for the object, and 1 for all else.
+
+    Raises
+    ------
+    InputError
+        If the image or the box cannot be used, or the method is the thesis's.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> image = np.zeros((64, 64))
+    >>> image[16:48, 16:48] = 1  # A bright square.
+    >>> box = np.zeros(image.shape, bool)
+    >>> box[10:54, 10:54] = True
+    >>> egsis.segment_box(image, box)[32, 4::8].tolist()
+    [1, 1, 2, 2, 2, 2, 1, 1]
     """
     return _once(image, seeds, box, settings, channel_axis, spacing)
 

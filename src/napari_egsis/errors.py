@@ -2,7 +2,17 @@
 
 
 class InputError(ValueError):
-    """Something the user supplied cannot be used. The text names the cause and the remedy."""
+    """Something the user supplied cannot be used. The text names the cause and the remedy.
+
+    Examples
+    --------
+    >>> import napari_egsis as egsis
+    >>> try:
+    ...     egsis.Settings(competition=2)
+    ... except egsis.InputError as error:
+    ...     print(error)
+    The setting competition must be a number from 0.0 to 1.0, not 2.
+    """
 
 
 def check_same_shape(

@@ -18,7 +18,49 @@ def _number(default: float, low: float, high: float, help: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """How to segment. The defaults serve photographs, microscopy and volumes alike."""
+    """How to segment. The defaults serve photographs, microscopy and volumes alike.
+
+    Parameters
+    ----------
+    method : {"refined", "thesis"}
+        "thesis" is EGSIS as published, which ignores `reach`, `neighbors` and `refine`.
+    features : {"color", "comatrix", "gabor", "dinov2"}
+        What makes superpixels alike: color, a texture descriptor, or a pretrained network.
+    reach : {"local", "image"}
+        Whether to outline what was painted, or also to find its look-alikes anywhere.
+    superpixels : int
+        About how many cover a plane.
+    compactness : float
+        Higher gives squarer superpixels.
+    sigma : float
+        Blur, in pixels, before superpixels are found.
+    neighbors : int
+        Extra edges from each superpixel to its look-alikes.
+    competition : float
+        λ, from 0 to 1.
+    steps : int
+        How many steps the particles take, in the thesis method.
+    refine : bool
+        Whether to move the outline from superpixel borders to pixels.
+    model : str or path-like
+        The DINOv2 weights: a name on Hugging Face, or a folder.
+
+    Raises
+    ------
+    InputError
+        If a value is of the wrong kind or out of its bounds.
+
+    Examples
+    --------
+    Settings are frozen, so a change makes new ones.
+
+    >>> from dataclasses import replace
+    >>> import napari_egsis as egsis
+    >>> settings = egsis.Settings(reach="image")
+    >>> finer = replace(settings, superpixels=5000)
+    >>> finer.reach, finer.superpixels
+    ('image', 5000)
+    """
 
     method: Literal["refined", "thesis"] = _choice(
         "refined",
@@ -94,7 +136,37 @@ class Settings:
 
     @classmethod
     def thesis(cls, superpixels: int = 200, features: Any = "comatrix") -> Self:
-        """EGSIS as published, in one of the thesis's configurations."""
+        """EGSIS as published [1]_ [2]_, in one of the thesis's configurations.
+
+        Parameters
+        ----------
+        superpixels : int
+            About how many cover a plane. The thesis uses 50, 100, 150 and 200.
+        features : {"comatrix", "gabor"}
+            The texture descriptor.
+
+        Returns
+        -------
+        settings : Settings
+
+        Raises
+        ------
+        InputError
+            If either value is not one that `Settings` takes.
+
+        References
+        ----------
+        .. [1] Manoel Vilela Machado Neto's thesis on EGSIS, GitHub ``ryukinix/tcc``.
+        .. [2] Verri, Urio and Zhao, "Network Unfolding Map by Vertex-Edge Dynamics Modeling",
+           2018.
+
+        Examples
+        --------
+        >>> import napari_egsis as egsis
+        >>> settings = egsis.Settings.thesis(100, "gabor")
+        >>> settings.method, settings.superpixels, settings.competition
+        ('thesis', 100, 1.0)
+        """
         return cls(
             method="thesis",
             features=features,

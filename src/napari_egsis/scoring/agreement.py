@@ -12,10 +12,27 @@ from napari_egsis.scoring.pairing import Mixed, Paired, pair
 
 
 class Agreement(NamedTuple):
+    """A prediction's score beside its ceiling, as `agreement` gives them.
+
+    Attributes
+    ----------
+    method : Score
+        The prediction's mean score against the references.
+    references : Score
+        The mean score of each reference against each of the others.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> wide, narrow = np.array([[1, 2, 2]]), np.array([[1, 1, 2]])
+    >>> method, references = egsis.agreement(wide, [wide, narrow])
+    >>> method.iou, references.iou
+    (0.75, 0.5)
+    """
+
     method: Score
-    """The prediction's mean score against the references."""
     references: Score
-    """The mean score of each reference against each of the others."""
 
 
 def agreement(
@@ -29,8 +46,42 @@ def agreement(
 ) -> Agreement:
     """Put a prediction's score beside the agreement of two or more references.
 
-    The options are those of `score`. A pixel that either of two references leaves out is left out
-    of their comparison.
+    A pixel that either of two references leaves out is left out of their comparison.
+
+    Parameters
+    ----------
+    prediction : array_like of int
+        The segmentation: a mask, or an image of class ids.
+    references : sequence of array_like
+        At least two truths, of the prediction's shape.
+    mixed : {"ignore", "foreground"}
+        Whether 128 in a truth of 0, 128 and 255 is left out or counts as foreground.
+    truth_background : int, optional
+        The truth's background label, if the guess is wrong. Unless it is 0, 0 is left out.
+    seeds : array_like of int, optional
+        The seeds behind the prediction, for `Score.band_error`.
+    spacing : sequence of float, optional
+        A pixel's size along each axis, which gives the unit of distances.
+
+    Returns
+    -------
+    agreement : Agreement
+
+    Raises
+    ------
+    InputError
+        If there are fewer than two references, their numbers of classes differ, or `score` would
+        refuse one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> truth = np.ones((20, 30), np.uint8)
+    >>> truth[5:15, 5:15] = 2
+    >>> found = egsis.agreement(truth, [truth, np.roll(truth, 2, axis=1)])
+    >>> round(found.method.iou, 3), round(found.references.iou, 3)
+    (0.833, 0.667)
     """
     if len(references) < 2:
         raise InputError(f"Agreement needs at least two references, not {len(references)}.")

@@ -13,7 +13,33 @@ from napari_egsis.errors import InputError
 
 
 def nearest_seed(seeds: Any, *, spacing: Sequence[float] | None = None) -> Array:
-    """Give each unlabelled pixel the label of the nearest seed."""
+    """Give each unlabelled pixel the label of the nearest seed.
+
+    This never looks at the image, so it is the floor that a method should beat.
+
+    Parameters
+    ----------
+    seeds : array_like of int
+        0 where unlabelled, and a class id elsewhere.
+    spacing : sequence of float, optional
+        A pixel's size along each spatial axis.
+
+    Returns
+    -------
+    labels : ndarray of int
+        Of the seeds' shape. Every pixel has one of their ids.
+
+    Raises
+    ------
+    InputError
+        If there are no seeds, or they are not whole numbers.
+
+    Examples
+    --------
+    >>> import napari_egsis as egsis
+    >>> egsis.nearest_seed([[1, 0, 0, 0, 0, 2]]).tolist()
+    [[1, 1, 1, 2, 2, 2]]
+    """
     check_size("The array of seeds", np.size(seeds))
     labels = whole_numbers(np.asarray(seeds), "The seeds", "Leave unlabelled pixels 0.")
     if not labels.any():

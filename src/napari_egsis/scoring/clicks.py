@@ -28,10 +28,44 @@ def count_clicks(
     truth_background: int | None = None,
     spacing: Sequence[float] | None = None,
 ) -> dict[float, int | None]:
-    """The clicks that `segment`, a function of seeds, needs for each IoU; None if 20 are too few.
+    """Count the clicks that a simulated user needs to reach each IoU.
 
     The user starts with one click per class, and these count. Each further click is a disk of
-    radius 5 at the innermost point of the largest error. The options are those of `score`.
+    radius 5 at the innermost point of the largest error.
+
+    Parameters
+    ----------
+    segment : callable
+        Takes seeds of the truth's shape and returns labels, as `Segmenter.segment` does.
+    truth : array_like of int
+        A mask, or an image of class ids.
+    goals : sequence of float
+        The IoUs to reach.
+    mixed : {"ignore", "foreground"}
+        Whether 128 in a truth of 0, 128 and 255 is left out or counts as foreground.
+    truth_background : int, optional
+        The truth's background label, if the guess is wrong. Unless it is 0, 0 is left out.
+    spacing : sequence of float, optional
+        A pixel's size along each spatial axis.
+
+    Returns
+    -------
+    clicks : dict of float to int or None
+        For each goal; None if 20 clicks are too few.
+
+    Raises
+    ------
+    InputError
+        If the truth has fewer than two classes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> image = np.zeros((64, 64))
+    >>> image[16:48, 16:48] = 1  # A bright square.
+    >>> egsis.count_clicks(egsis.Segmenter(image).segment, image > 0, goals=[0.9])
+    {0.9: 2}
     """
     check_size("The truth", np.size(truth))
     values = np.asarray(truth)

@@ -34,7 +34,31 @@ ERROR_COLORS = {FALSE_POSITIVE: "#e69f00", FALSE_NEGATIVE: "#56b4e9", CONFUSED: 
 
 @dataclass(frozen=True, kw_only=True)
 class Score:
-    """Means over the object classes, each of which has its own entry in `classes`."""
+    """Means over the object classes, each of which has its own entry in `classes`.
+
+    Attributes
+    ----------
+    precision, recall, f1, iou : float
+        Over pixels, from 0 to 1. F1 is the Dice coefficient.
+    boundary_f : float
+        The F-score of the outline pixels that lie within the tolerance of the other outline.
+    hd95 : float
+        The larger of the two directed 95th-percentile distances between the outlines.
+    band_error : float or None
+        The share of wrong pixels among those that the seeds left open, if seeds were given.
+    classes : mapping of int to Score
+        By the truth's id.
+    pairing : str
+        Which labels were taken to match, in words.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> found = egsis.score(np.array([[1, 2, 3, 1]]), np.array([[1, 2, 3, 3]]))
+    >>> found.iou, found.classes[2].iou, found.classes[3].iou
+    (0.75, 1.0, 0.5)
+    """
 
     precision: float
     recall: float
@@ -43,11 +67,8 @@ class Score:
     boundary_f: float
     hd95: float
     band_error: float | None = None
-    """The share of wrong pixels among those that the seeds left open, if seeds were given."""
     classes: Mapping[int, "Score"] = field(default_factory=dict, repr=False)
-    """By the truth's id."""
     pairing: str = ""
-    """Which labels were taken to match, in words."""
 
 
 def score(
@@ -62,18 +83,47 @@ def score(
 ) -> Score:
     """Compare two masks or images of class ids. `Score.pairing` says how they were read.
 
-    Args:
-        prediction: The segmentation.
-        truth: The reference, of the same shape.
-        mixed: Whether 128 in a truth of 0, 128 and 255 is left out or counts as foreground.
-        truth_background: The truth's background label, if the guess is wrong. Unless it is 0, the
-            truth's 0 is left out.
-        seeds: The seeds behind the prediction, for `band_error`.
-        spacing: A pixel's size along each axis, which gives the unit of `hd95` and `tolerance`.
-        tolerance: How near an outline must be for `boundary_f`; by default two pixels.
+    Parameters
+    ----------
+    prediction : array_like of int
+        The segmentation: a mask, or an image of class ids.
+    truth : array_like of int
+        The reference, of the same shape.
+    mixed : {"ignore", "foreground"}
+        Whether 128 in a truth of 0, 128 and 255 is left out or counts as foreground.
+    truth_background : int, optional
+        The truth's background label, if the guess is wrong. Unless it is 0, 0 is left out.
+    seeds : array_like of int, optional
+        The seeds behind the prediction, for `Score.band_error`.
+    spacing : sequence of float, optional
+        A pixel's size along each axis, which gives the unit of distances.
+    tolerance : float, optional
+        How near an outline must be for `Score.boundary_f`; by default two pixels.
 
+    Returns
+    -------
+    score : Score
+        The means over the object classes, and each class's own.
+
+    Raises
+    ------
+    InputError
+        If the shapes differ, the labels cannot be paired, or no pixel is left to score.
+
+    Notes
+    -----
     A class that is absent from both arrays scores 1; absent from one, it scores 0, and its `hd95`
     is the image's diagonal.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> truth = np.ones((20, 30), np.uint8)
+    >>> truth[5:15, 5:15] = 2
+    >>> found = egsis.score(np.roll(truth, 2, axis=1), truth, spacing=(0.5, 0.5))
+    >>> round(found.iou, 3), found.hd95
+    (0.667, 1.0)
     """
     return score_paired(pair(prediction, truth, mixed, truth_background), seeds, spacing, tolerance)
 
