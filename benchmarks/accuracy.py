@@ -8,7 +8,7 @@ import napari_egsis as egsis
 from benchmarks import peers
 from benchmarks.common import over_sets, print_table
 from benchmarks.sets import SETS
-from napari_egsis.engine.layout import layout_for
+from napari_egsis.engine.image.layout import layout_for
 from napari_egsis.engine.prepared import Prepared
 from napari_egsis.engine.tuning import tuning_for
 from napari_egsis.scoring.clicks import GOALS, MAX_CLICKS

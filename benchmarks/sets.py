@@ -7,7 +7,9 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
+from skimage.morphology import convex_hull_image
 
 from napari_egsis import Settings
 from napari_egsis.batch.recipe import Recipe
@@ -45,43 +47,77 @@ def _stored(folder, seeds, **recipe):
     return samples
 
 
-def _banded(widths):
+def _banded(source, widths):
     """Trimaps made from the truth, whose band reaches `widths` inwards and outwards."""
     samples = []
-    for number, sample in enumerate(load("lasso")):
-        inside = sample.truth > 0
-        inward, outward = widths(np.random.default_rng(number), inside.shape)
+    for number, sample in enumerate(load(source)):
+        inside = sample.truth > (0 if source == "lasso" else 1)
+        inward, outward = widths(np.random.default_rng(number), inside)
         depth, distance = (ndimage.distance_transform_edt(side) for side in (inside, ~inside))
         core = depth > np.minimum(inward, depth.max() / 2)
-        samples.append(sample.with_seeds(np.uint8(2) * core + (distance > outward)))
+        outside = distance > np.minimum(outward, distance.max() / 2 if source == "objects" else 1e9)
+        samples.append(sample.with_seeds(np.uint8(2) * core + outside))
     return samples
 
 
-def _lopsided(random, _shape):
+def _lopsided(random, _inside):
     return random.permutation([3, 17])
 
 
-def _wobbly(random, shape):
-    """Each side's width wanders between 2 and 20 pixels."""
-    return [
-        ndimage.zoom(random.uniform(2, 20, (8, 8)), np.divide(shape, 8), order=1) for _ in range(2)
-    ]
+def _wandering(widest, knots):
+    """Each side's width wanders by itself, between 2 pixels and `widest`."""
+
+    def widths(random, inside):
+        scale = np.divide(inside.shape, knots)
+        return [
+            ndimage.zoom(random.uniform(2, widest, (knots, knots)), scale, order=1)
+            for _ in range(2)
+        ]
+
+    return widths
 
 
+def _hull(_random, inside):
+    """A loose loop that follows no concavity, around a core."""
+    return 15, 1e9 * ndimage.binary_dilation(convex_hull_image(inside), iterations=8)
+
+
+def _enlarged(source, factor):
+    """Bicubic copies with fresh noise, as a camera with more pixels would take them."""
+    samples = []
+    for number, sample in enumerate(load(source)):
+        seeds, truth = (
+            a.repeat(factor, 0).repeat(factor, 1) for a in (sample.inputs.seeds, sample.truth)
+        )
+        image = np.array(Image.fromarray(sample.inputs.image).resize(seeds.shape[::-1]), np.int16)
+        image += np.random.default_rng(number).integers(-3, 4, image.shape, np.int16)
+        inputs = replace(sample.inputs, image=image.clip(0, 255).astype(np.uint8), seeds=seeds)
+        samples.append(Sample(inputs, truth, sample.recipe))
+    return samples
+
+
+_EVERYWHERE = Settings(reach="image")
 SETS: dict[str, Callable[[], list[Sample]]] = {
     "lasso": lambda: _stored("grabcut", "lasso"),
-    "lopsided": lambda: _banded(_lopsided),
-    "wobbly": lambda: _banded(_wobbly),
+    "lopsided": lambda: _banded("lasso", _lopsided),
+    "wobbly": lambda: _banded("lasso", _wandering(20, 8)),
+    "uneven": lambda: _banded("objects", _wandering(60, 5)),
+    "hull": lambda: _banded("objects", _hull),
     "sparse": lambda: _stored("grabcut", "scribbles-sparse"),
     "dense": lambda: _stored("grabcut", "scribbles-dense"),
     "objects": lambda: _stored("objects", "seeds"),
+    "photos": lambda: _stored("photos", "seeds"),
     "cardiac": lambda: _stored("cardiac", "seeds", spacing=(6, 1, 1)),
-    "nuclei": lambda: _stored("nuclei", "seeds", settings=Settings(reach="image")),
+    "organelles": lambda: _stored("organelles", "seeds", spacing=(10, 1, 1)),
+    "nuclei": lambda: _stored("nuclei", "seeds", settings=_EVERYWHERE),
+    "cells": lambda: _stored("cells", "seeds", settings=_EVERYWHERE),
+    "tissue": lambda: _stored("tissue", "seeds", settings=_EVERYWHERE),
     "rect": lambda: _stored("grabcut", "rect"),
 }
 
 
 @cache
 def load(name):
-    """In order of name. Constants were fitted on `[0::2]`, and `[1::2]` is the check."""
-    return SETS[name]()
+    """In order of name. "objects ×4" is that set with four times the pixels along each axis."""
+    source, _, factor = name.partition(" ×")
+    return _enlarged(source, int(factor)) if factor else SETS[name]()

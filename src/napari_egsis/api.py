@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.layout import as_arraylike, find_layout, layout_for
+from napari_egsis.engine.image.layout import as_arraylike, find_layout, layout_for
 from napari_egsis.engine.prepared import Prepared
 from napari_egsis.engine.solution import Solution
 from napari_egsis.settings import Settings

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 import napari_egsis as egsis
-from napari_egsis.engine import dinov2
+from napari_egsis.engine.features import dinov2
 from tests.support import ball_scene, iou
 
 DEEP = egsis.Settings(features="dinov2")

@@ -14,14 +14,14 @@ from skimage.color import rgb2lab
 from skimage.measure import block_reduce, label
 
 from napari_egsis.engine.duel import duel
-from napari_egsis.engine.intensity import TOP, blur, to_colors
-from napari_egsis.engine.mincut import min_cut
-from napari_egsis.engine.network import Network
-from napari_egsis.engine.palette import Palette
-from napari_egsis.engine.regions import measure
+from napari_egsis.engine.image.intensity import TOP, blur, to_colors
+from napari_egsis.engine.graph.mincut import min_cut
+from napari_egsis.engine.graph.network import Network
+from napari_egsis.engine.features.palette import Palette
+from napari_egsis.engine.superpixels.regions import measure
 from napari_egsis.engine.resolution import reduce_levels, reduce_marks
-from napari_egsis.engine.slic import slic
-from napari_egsis.engine.steady import steady_state
+from napari_egsis.engine.superpixels.slic import slic
+from napari_egsis.engine.graph.diffusion import steady_state
 
 generators = st.integers(0, 10_000).map(np.random.default_rng)
 

@@ -12,7 +12,7 @@ from napari_egsis.batch.results import result_record, write_results
 from napari_egsis.batch.workers import Workers
 from napari_egsis.cli import options
 from napari_egsis.cli.printing import err, finish, out, print_summary, progress_bar
-from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation import summary
 from napari_egsis.evaluation.study import Study

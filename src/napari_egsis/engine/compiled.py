@@ -1,13 +1,15 @@
 """The one way that hot loops are compiled.
 
+Every kernel costs each new user compile time, most of which would go into memory management. So
+kernels allocate nothing: callers pass outputs and scratch space, as writable C-ordered arrays of
+fixed types, since every other form would be compiled anew.
+
 Kernels are serial and release the GIL: numba's default thread pool aborts the process when two
-threads enter it, and napari uses it too. A kernel calls only kernels of its own file, because the
-cache does not notice edits elsewhere. Callers pass writable C-ordered arrays of fixed types, since
-every other form would be compiled anew.
+threads enter it, and napari uses it too. A kernel calls only helpers of its own file, because the
+cache does not notice edits elsewhere.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,11 +17,23 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_OPTIONS = {
+    "nogil": True,
+    "fastmath": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 
 
 def kernel(function: _Function) -> _Function:
     """Compile on first call, and keep the machine code on disk for later processes."""
-    compiled = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
-        compiled.enable_caching()
-    return cast(_Function, compiled)
+    try:
+        return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # No folder is writable, so each process compiles for itself.
+        return cast(_Function, numba.njit(**_OPTIONS)(function))
+
+
+def helper(function: _Function) -> _Function:
+    """A function that only kernels call, which spares compiling its way in from Python."""
+    return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

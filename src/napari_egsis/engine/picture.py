@@ -1,62 +1,85 @@
-"""An image made ready for the graph: its working resolution, colors and superpixels."""
+"""An image made ready for the graph: its colors and superpixels, at full resolution."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.intensity import blur, sample_pixels, to_colors
-from napari_egsis.engine.regions import Regions, measure
-from napari_egsis.engine.resolution import reduce_levels
-from napari_egsis.engine.slic import slic
-from napari_egsis.engine.tuning import Tuning
+from napari_egsis.engine.image.colors import ColorScale, blur, to_colors
+from napari_egsis.engine.image.intensity import IntensityRange, channels_of
+from napari_egsis.engine.image.layout import Layout
+from napari_egsis.engine.superpixels.connectivity import merge_fragments
+from napari_egsis.engine.superpixels.hierarchy import Hierarchy
+from napari_egsis.engine.superpixels.regions import Superpixels, measure
+from napari_egsis.engine.superpixels.slic import grid_of, slic
+from napari_egsis.engine.superpixels.split import split_mixed
 from napari_egsis.settings import Settings
 
-_SPREAD = 20.0
-"""Colors are scaled to this standard deviation, which is about a photograph's in CIELAB."""
-_WIDEST = 15
-"""The image is reduced until a superpixel is at most this many pixels across."""
+VERTEX_BUDGET = 60_000
+_WIDEST = 12
+"""In pixels. Vertices that are to be wider are merged from superpixels of `_FINE` across."""
+_FINE = 8
 _NARROWEST = 3
-_VERTEX_BUDGET = 60_000
-_SLIC_ROUNDS = {"refined": 4, "thesis": 10}
+_SLIC_ROUNDS = {"refined": 3, "thesis": 10}
 
 
 @dataclass(frozen=True)
 class Picture:
-    """All but `factors` is at the working resolution."""
-
-    factors: Array
-    """How many of the image's pixels one working pixel spans, along z, y and x."""
     spacing: Array
     side: float
-    """The usual width of a superpixel, in the units of `spacing`."""
+    """The usual width of a vertex, in the units of `spacing`."""
+    grain: float
+    """That of a superpixel."""
     levels: Array
     colors: Array
-    regions: Regions
+    superpixels: Superpixels
+    hierarchy: Hierarchy
+
+    def coarse(self) -> "Picture":
+        """With the last level of the hierarchy for its superpixels."""
+        if not self.hierarchy.parents:
+            return self
+        labels = self.hierarchy.top(len(self.superpixels)).take(self.superpixels.labels)
+        merged = measure(labels, self.colors, self.spacing)
+        return replace(self, grain=self.side, superpixels=merged, hierarchy=Hierarchy([], [], []))
 
 
-def prepare_picture(
-    levels: Array, spacing: tuple[float, ...], settings: Settings, tuning: Tuning
-) -> Picture:
-    steps = np.array(spacing)
-    side = _superpixel_side(np.array(levels.shape[1:]), steps, settings)
-    refined = settings.method == "refined"
-    factors = np.ceil(side / steps / _WIDEST).astype(np.int64) if refined else np.ones(3, np.int64)
-    factors = np.minimum(factors, levels.shape[1:])
-    steps = steps * factors
-    unit = steps[np.array(levels.shape[1:]) > 1].min(initial=steps.max())
-    steps, side = steps / unit, side / unit
-    levels = reduce_levels(levels, factors)
+def prepare_picture(image: Any, layout: Layout, settings: Settings) -> Picture:
+    published, spacing = settings.method == "thesis", np.array(layout.spacing)
+    shape, channels = layout.volume_shape, channels_of(image, layout)
+    intensity = IntensityRange.fit(
+        channels, may_have_alpha=layout.channel_axis == len(layout.shape), along_rows=published
+    )
+    levels = intensity.levels(channels)
     colors = to_colors(levels)
-    if refined:
-        colors[0] *= tuning.lightness if len(colors) == 3 else 1
-        colors *= _SPREAD / max(np.sqrt(sample_pixels(colors).var(axis=0).sum()), 2)
-    rounds = _SLIC_ROUNDS[settings.method]
-    labels = slic(blur(colors, settings.sigma / steps), steps, side, settings.compactness, rounds)
-    return Picture(factors, steps, float(side), levels, colors, measure(labels, colors, steps))
+    if not published:
+        ColorScale.fit(colors).apply(colors)
+    side = _vertex_side(np.array(shape), spacing, settings)
+    grain = side if published or side <= _WIDEST else _FINE
+    grid, blurred = grid_of(shape, spacing, grain), blur(colors, settings.sigma / spacing)
+    labels = slic(blurred, spacing, grain, settings.compactness, _SLIC_ROUNDS[settings.method])
+    smallest = int((shape / grid).prod() / 4)
+    if published:
+        labels = merge_fragments(labels, blurred, smallest, keep_detail=False)
+    else:
+        del blurred
+        split_mixed(labels, int(grid.prod()), colors)
+        labels = merge_fragments(labels, colors, max(smallest, 2 * int(grain > 2)), keep_detail=True)
+    superpixels = measure(labels, colors, spacing, corners=not published)
+    budget = max(VERTEX_BUDGET, settings.superpixels)
+    wanted = int(grid_of(shape, spacing, side).prod()) if grain < side else 2 * budget
+    hierarchy = Hierarchy.fit(
+        superpixels,
+        spacing,
+        settings.compactness / side,
+        len(superpixels) if published else wanted,
+        max(budget, wanted),
+    )
+    return Picture(spacing, side, grain, levels, colors, superpixels, hierarchy)
 
 
-def _superpixel_side(shape: Array, spacing: Array, settings: Settings) -> float:
+def _vertex_side(shape: Array, spacing: Array, settings: Settings) -> float:
     """The side that covers the widest plane as asked, within a budget for the whole volume."""
     extents = np.sort((shape * spacing)[shape > 1])[-2:]
     if len(extents) == 0:
@@ -66,11 +89,11 @@ def _superpixel_side(shape: Array, spacing: Array, settings: Settings) -> float:
         side = extents[1] / settings.superpixels
     if settings.method == "refined":
         if settings.reach == "image":  # Objects that come in numbers are small.
-            side = min(side, _WIDEST) / 2
+            side = min(side / 2, _FINE)
         side = max(side, min(_NARROWEST, extents[-1] / 16))
     side = max(side, 1)
     while np.clip(shape * spacing / side, 1, shape).prod() > max(
-        _VERTEX_BUDGET, settings.superpixels
+        VERTEX_BUDGET, settings.superpixels
     ):
         side *= 1.05
     return float(side)

@@ -5,22 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.features import EXTRACTORS
-from napari_egsis.engine.intensity import to_levels
-from napari_egsis.engine.layout import Layout
+from napari_egsis.engine.constants import constants_for
+from napari_egsis.engine.evidence.seeds import read_box, read_seeds, require_rivals
+from napari_egsis.engine.image.layout import Layout
+from napari_egsis.engine.method import DefaultMethod
 from napari_egsis.engine.picture import prepare_picture
 from napari_egsis.engine.progress import Progress, silent
-from napari_egsis.engine.refined import RefinedMethod
-from napari_egsis.engine.resolution import enlarge_outline, reduce_marks
-from napari_egsis.engine.seeds import name_classes, read_box, read_seeds, require_rivals
 from napari_egsis.engine.solution import Solution
-from napari_egsis.engine.thesis import ThesisMethod
-from napari_egsis.engine.tuning import Tuning, tuning_for
+from napari_egsis.engine.thesis.method import ThesisMethod
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.settings import Settings
 
 _MAX_SCORES = 30_000_000
-"""Classes times superpixels."""
+"""Classes times vertices."""
 
 
 def preparation(settings: Settings) -> Settings:
@@ -30,25 +27,16 @@ def preparation(settings: Settings) -> Settings:
 
 class Prepared:
     def __init__(
-        self,
-        image: Any,
-        layout: Layout,
-        settings: Settings,
-        progress: Progress = silent,
-        tuning: Tuning | None = None,
+        self, image: Any, layout: Layout, settings: Settings, progress: Progress = silent
     ) -> None:
         self.layout, self.settings = layout, settings
-        tuning = tuning or tuning_for(settings)
         progress("Finding superpixels", 0.0)
-        self._levels = to_levels(image, layout)
-        self.picture = prepare_picture(self._levels, layout.spacing, settings, tuning)
+        picture = prepare_picture(image, layout, settings)
         progress("Computing features", 0.1)
-        features = EXTRACTORS[settings.features](self.picture, settings, progress)
-        progress("Building the graph", 0.9)
         self.method = (
-            ThesisMethod(self.picture, features, settings)
+            ThesisMethod(picture, settings, progress)
             if settings.method == "thesis"
-            else RefinedMethod(self.picture, features, settings, tuning)
+            else DefaultMethod(picture, settings, constants_for(settings), progress)
         )
 
     def solve(
@@ -62,36 +50,21 @@ class Prepared:
 
         Other `settings` may be given if they have the same `preparation`.
         """
-        settings = settings or self.settings
         if seeds is not None:
             check_same_shape("the seeds", np.shape(seeds), "the image", self.layout.shape)
-        shape, factors = self.layout.volume_shape, self.picture.factors
+        shape = self.layout.volume_shape
         if box is None:
             read = read_seeds(seeds, shape)
         else:
             check_same_shape("the box", np.shape(box), "the image", self.layout.shape)
             read = read_box(box, seeds, shape)
         require_rivals(read.ids)
-        classes = len(read.ids)
-        if classes * len(self.picture.regions) > _MAX_SCORES:
+        classes, vertices = len(read.ids), len(self.method.graph.centres)
+        if classes * vertices > _MAX_SCORES:
             raise InputError(
-                f"{classes} classes on {len(self.picture.regions):,} superpixels are too many: "
+                f"{classes} classes on {vertices:,} superpixels are too many: "
                 f"their product may be {_MAX_SCORES:,}. Use fewer superpixels or a region."
             )
-        marks = reduce_marks(read.marks, factors, classes)
-        if box is None or classes > 2:
-            verdict = self.method.decide(marks, classes, settings, progress)
-        elif isinstance(self.method, RefinedMethod):
-            outside = reduce_marks(
-                (np.asarray(box) == 0).astype(np.uint16).reshape(shape), factors, 1
-            )
-            verdict = self.method.decide_box(marks, outside, settings, progress)
-        else:
-            raise InputError(
-                "The thesis method cannot work from a box. Use the default method, or paint "
-                "strokes on the object and the background instead."
-            )
-        decided = enlarge_outline(verdict.classes, self.picture.levels, self._levels, factors)
-        labels = name_classes(decided, read, self.method.keeps_seeds).reshape(self.layout.shape)
-        fixed = read.marks if self.method.keeps_seeds else None
-        return Solution(labels, read.ids, fixed, verdict, self.picture)
+        # Several painted objects need no guess at what the box holds.
+        inside = None if box is None or classes > 2 else np.asarray(box).reshape(shape) != 0
+        return self.method.decide(read, inside, settings or self.settings, progress)

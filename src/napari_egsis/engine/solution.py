@@ -1,17 +1,33 @@
 """A segmentation, and how sure the engine is of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.layout import check_size
-from napari_egsis.engine.picture import Picture
-from napari_egsis.engine.resolution import enlarge
-from napari_egsis.engine.verdict import Verdict
+from napari_egsis.engine.image.layout import check_size
+from napari_egsis.engine.superpixels.regions import Superpixels
 
 _LEAD = 1.1
 """Where refinement overruled the graph, the label leads its best rival by this factor."""
+
+
+@dataclass(frozen=True)
+class GraphView:
+    """A method's graph, as it lies on the image."""
+
+    superpixels: Superpixels
+    groups: Array
+    """The vertex of each superpixel."""
+    centres: Array
+    """(vertex, 3), in pixels."""
+    edges: Array
+    weights: Array
+
+    def vertices(self, shape: tuple[int, ...]) -> Array:
+        """The vertex of each pixel."""
+        return self.groups.take(self.superpixels.labels).reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -20,14 +36,17 @@ class Solution:
     ids: Array
     fixed: Array | None
     """Nonzero where a seed settled the label."""
-    verdict: Verdict
-    picture: Picture
+    shares: Array
+    """(class, vertex) probabilities."""
+    graph: GraphView
+    history: Callable[[], Array] | None = None
+    """Gives (step, vertex): 1 + the class that holds the vertex after each LCU step, or 0."""
 
     def probabilities(self) -> Array:
         """(class, ...) float32 in ascending order of id. The largest is always the label's."""
         check_size("The array of probabilities", self.labels.size, len(self.ids))
         order = np.argsort(self.ids)
-        out = self.verdict.shares[order].astype(np.float32).take(self._vertices(), axis=1)
+        out = self.shares[order].astype(np.float32).take(self.graph.vertices(self.labels.shape), axis=1)
         own = np.searchsorted(self.ids[order], self.labels)[None]
         share = np.take_along_axis(out, own, 0)
         np.put_along_axis(out, own, 0, 0)
@@ -40,16 +59,8 @@ class Solution:
 
     def uncertainty(self) -> Array:
         """From 0 where one class is certain to 1 where the best two tie."""
-        second, best = np.partition(self.verdict.shares, -2, axis=0)[-2:]
-        doubt = (second / best).astype(np.float32).take(self._vertices())
+        second, best = np.partition(self.shares, -2, axis=0)[-2:]
+        doubt = (second / best).astype(np.float32).take(self.graph.vertices(self.labels.shape))
         if self.fixed is not None:
             doubt[self.fixed.reshape(doubt.shape) > 0] = 0
         return np.asarray(doubt)
-
-    def _vertices(self) -> Array:
-        return superpixels(self.picture, self.labels.shape)
-
-
-def superpixels(picture: Picture, shape: tuple[int, ...]) -> Array:
-    """The vertex of each of the image's own pixels."""
-    return enlarge(picture.regions.labels, picture.factors, (1, *shape)[-3:]).reshape(shape)

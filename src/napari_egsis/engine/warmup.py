@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from napari_egsis.engine.layout import layout_for
+from napari_egsis.engine.image.layout import layout_for
 from napari_egsis.engine.prepared import Prepared
 from napari_egsis.settings import Settings
 

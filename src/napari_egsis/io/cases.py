@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.pictures import Stored, read_image
 from napari_egsis.io.trimaps import Encoding, read_seeds_file, read_truth

@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.layout import check_size
+from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
 from napari_egsis.io import documents
 from napari_egsis.io.access import PathLike, reading, writing

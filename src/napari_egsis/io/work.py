@@ -8,7 +8,7 @@ from typing import Any
 import tifffile
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.layout import MAX_VALUES
+from napari_egsis.engine.image.layout import MAX_VALUES
 from napari_egsis.io import documents
 from napari_egsis.io.access import PathLike, reading, writing
 from napari_egsis.io.pictures import tiff_pixels, write_tiff

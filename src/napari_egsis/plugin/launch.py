@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import napari
 
-from napari_egsis.engine.seeds import OBJECT
+from napari_egsis.engine.evidence.seeds import OBJECT
 from napari_egsis.errors import InputError
 
 PLUGIN = "napari-egsis"

@@ -9,7 +9,7 @@ from skimage.draw import disk
 from skimage.measure import label
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.layout import check_size, checked_spacing
+from napari_egsis.engine.image.layout import check_size, checked_spacing
 from napari_egsis.errors import InputError
 from napari_egsis.scoring.metrics import overlaps
 from napari_egsis.scoring.pairing import Mixed, Paired, pair

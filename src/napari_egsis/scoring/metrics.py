@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.layout import checked_spacing
+from napari_egsis.engine.image.layout import checked_spacing
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.scoring.boundary import compare_outlines, outlines
 from napari_egsis.scoring.pairing import Mixed, Paired, pair

@@ -9,7 +9,7 @@ from scipy.ndimage import distance_transform_edt
 from skimage import data, draw
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.seeds import BACKGROUND, OBJECT
+from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
 from napari_egsis.io.pictures import Stored
 from napari_egsis.plugin.contributions import scenes
 from napari_egsis.plugin.layers.classes import usual_class

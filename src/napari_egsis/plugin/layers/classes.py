@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 from napari.layers import Layer
 from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
 
-from napari_egsis.engine.seeds import BACKGROUND, OBJECT
+from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
 from napari_egsis.evaluation.thumbnails import CLASS_COLORS
 from napari_egsis.plugin.layers.notes import notes
 

@@ -11,7 +11,7 @@ from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.layout import check_size
+from napari_egsis.engine.image.layout import check_size
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.plugin.jobs.controller import (

@@ -1,6 +1,6 @@
 """What the Segment dock's status line tells the user to do next."""
 
-from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.plugin.segment.solver import Answer, Request
 
 START = "Press 'New seeds', then paint a stroke on the object."

@@ -12,7 +12,7 @@ import pandas as pd
 from napari.components import ViewerModel
 from psygnal import Signal
 
-from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.io.settings_file import settings_from
 from napari_egsis.plugin.jobs.compiling import ensure_compiled

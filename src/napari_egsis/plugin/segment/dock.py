@@ -8,7 +8,7 @@ import napari
 from magicgui.widgets import CheckBox
 from napari.layers import Image, Labels
 
-from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.io.settings_file import read_settings, write_settings
 from napari_egsis.io.work import SUFFIX
 from napari_egsis.plugin.segment.class_list import ClassList

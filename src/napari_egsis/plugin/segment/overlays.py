@@ -8,8 +8,8 @@ from skimage.segmentation import find_boundaries
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.prepared import Prepared
-from napari_egsis.engine.seeds import BACKGROUND
-from napari_egsis.engine.solution import Solution, superpixels
+from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.solution import GraphView, Solution
 from napari_egsis.plugin.layers.grid import Grid
 
 OVERLAYS = {
@@ -29,24 +29,25 @@ def draw(
     wanted: frozenset[str], prepared: Prepared, solution: Solution | None, part: Grid
 ) -> Drawn:
     drawn: Drawn = {}
+    graph = solution.graph if solution else prepared.method.graph
     if "superpixels" in wanted:
-        vertices = superpixels(prepared.picture, part.space_shape)
+        vertices = graph.vertices(part.space_shape)
         planes = [
             find_boundaries(plane + 1, mode="outer")
             for plane in vertices.reshape(-1, *vertices.shape[-2:])
         ]
         drawn["superpixels", 0] = np.array(planes, np.uint8).reshape(part.shape)
     if "graph" in wanted:
-        drawn["graph", 0] = _edges(prepared, part)
+        drawn["graph", 0] = _edges(graph, part)
     if solution and "uncertainty" in wanted:
         drawn["uncertainty", 0] = solution.uncertainty().reshape(part.shape)
     if solution and "probabilities" in wanted:
         layers = zip(sorted(solution.ids.tolist()), solution.probabilities(), strict=True)
         for label, values in [layer for layer in layers if layer[0] != BACKGROUND][:_MAX_CLASSES]:
             drawn["probabilities", label] = values.reshape(part.shape)
-    if solution and solution.verdict.history and "LCU steps" in wanted:
-        labels_by_step = np.insert(solution.ids, 0, 0)[solution.verdict.history()]
-        vertices = superpixels(prepared.picture, part.space_shape).reshape(part.shape)
+    if solution and solution.history and "LCU steps" in wanted:
+        labels_by_step = np.insert(solution.ids, 0, 0)[solution.history()]
+        vertices = graph.vertices(part.space_shape).reshape(part.shape)
         drawn["LCU steps", 0] = dask.array.from_array(labels_by_step, chunks=(1, -1)).map_blocks(
             lambda step: step[:, vertices],
             chunks=(1, *part.shape),
@@ -57,12 +58,10 @@ def draw(
     return drawn
 
 
-def _edges(prepared: Prepared, part: Grid) -> tuple[Array, Array]:
+def _edges(graph: GraphView, part: Grid) -> tuple[Array, Array]:
     """The strongest edges as napari's vectors, and their weights."""
-    picture, method = prepared.picture, prepared.method
-    centres = (picture.regions.centres + 0.5) * picture.factors - 0.5
-    places = np.zeros((len(centres), len(part.shape)))
-    places[:, [part.axes.index(a) for a in part.space]] = centres[:, -len(part.space) :]
-    strongest = np.argsort(method.weights)[-_MAX_EDGES:]
-    start, end = places[method.edges[:, strongest]]
-    return np.stack([start, end - start], axis=1), method.weights[strongest]
+    places = np.zeros((len(graph.centres), len(part.shape)))
+    places[:, [part.axes.index(a) for a in part.space]] = graph.centres[:, -len(part.space) :]
+    strongest = np.argsort(graph.weights)[-_MAX_EDGES:]
+    start, end = places[graph.edges[:, strongest]]
+    return np.stack([start, end - start], axis=1), graph.weights[strongest]

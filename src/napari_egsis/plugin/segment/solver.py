@@ -12,10 +12,10 @@ import numpy as np
 from skimage.measure import label
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.layout import check_size, find_layout
+from napari_egsis.engine.image.layout import check_size, find_layout
 from napari_egsis.engine.prepared import Prepared, preparation
 from napari_egsis.engine.progress import Progress
-from napari_egsis.engine.seeds import BACKGROUND, read_seeds
+from napari_egsis.engine.evidence.seeds import BACKGROUND, read_seeds
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.layers.grid import Grid

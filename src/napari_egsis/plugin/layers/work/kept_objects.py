@@ -9,7 +9,7 @@ from napari.layers import Labels
 from skimage.measure import label
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.classes import classes_of, kept_colormap
 from napari_egsis.plugin.layers.grid import Grid

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from skimage import draw
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.seeds import OBJECT
+from napari_egsis.engine.evidence.seeds import OBJECT
 from napari_egsis.plugin.layers.grid import Grid
 from napari_egsis.plugin.layers.placement import pixel_sizes, spacing, to_level
 from napari_egsis.plugin.layers.work.selection import Selection

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.layout import check_size
+from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.grid import Grid
 from napari_egsis.plugin.layers.notes import role

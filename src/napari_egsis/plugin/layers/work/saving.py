@@ -7,7 +7,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from napari_egsis.engine.layout import check_size
+from napari_egsis.engine.image.layout import check_size
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading

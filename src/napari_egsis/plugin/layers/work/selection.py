@@ -9,7 +9,7 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.layout import check_size
+from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.plugin.layers.grid import Grid
 from napari_egsis.plugin.layers.notes import companion, companions, notes, role

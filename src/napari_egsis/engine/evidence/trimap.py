@@ -1,0 +1,125 @@
+"""A trimap's band as evidence: where across it the outline runs.
+
+A hand keeps a fairly steady distance from the outline, but not the same on both sides. So the
+position is not assumed: it is read from the colors along the whole band. Where they say that it
+varies, it counts for little.
+"""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.optimize import isotonic_regression
+
+from napari_egsis.engine.compiled import Array, kernel
+from napari_egsis.engine.evidence.evidence import Evidence
+from napari_egsis.engine.evidence.strokes import Strokes
+from napari_egsis.engine.features.palette import Palette
+from napari_egsis.engine.image.neighborhood import stencil
+from napari_egsis.engine.mesh import Mesh
+from napari_egsis.engine.picture import Picture
+
+_BINS = 32
+_WIDEST = 6.0
+"""A band of up to this many times the area of the inner seeds is trusted in full."""
+_STRAYS = 0.03
+"""The share of pixels that may lie on the unexpected side, at any place across the band."""
+_ROUNDS = 8
+_SAMPLES = 8000
+
+
+def trimap_evidence(strokes: Strokes, picture: Picture, mesh: Mesh, palette: Palette, k) -> Evidence | None:
+    """None unless the seeds cover much of the image and of the object, as a trimap's do."""
+    marks, seeded = strokes.marks, np.bincount(strokes.classes, strokes.sizes, strokes.count)
+    unknown, inner = marks.size - seeded.sum(), seeded.sum() - seeded.max()
+    trust = min(2 - unknown / max(_WIDEST * inner, 1e-9), 1)
+    if trust <= 0 or not 0 < unknown < marks.size / 2 or not k.band:
+        return None
+    outer, pixels = int(seeded.argmax()), np.flatnonzero(marks == 0)
+    bins = (_places(marks, pixels, outer, picture.spacing) * (_BINS - 1e-3)).astype(np.uint8)
+
+    votes = strokes.votes(mesh.view.groups, len(mesh))
+    vertices = mesh.view.groups.take(picture.superpixels.labels.take(pixels))
+    in_band = np.bincount(vertices, minlength=len(mesh)) > 0
+    edges = mesh.graph.touching.edges
+    near = in_band.copy()
+    near[edges.compress(in_band.take(edges).any(axis=0), axis=1)] = True
+    sides = np.array([votes.sum(axis=0) - votes[outer], votes[outer]]) * near
+    sides *= (sides / mesh.sizes) ** 2
+    shores = sides.astype(np.float32) @ mesh.features.mixtures
+    sample = slice(None, None, len(pixels) // _SAMPLES + 1)
+    cells = bins[sample].astype(np.intp) * len(palette) + palette.entries(picture.colors, pixels[sample])
+    counts = np.bincount(cells, minlength=_BINS * len(palette)).reshape(_BINS, -1)
+    share = _outer_share(counts, shores)
+    profile = (trust * np.log((share + _STRAYS) / (1 - share + _STRAYS))).astype(np.float32)
+
+    # Diffusion puts the outline midway unless an edge holds it, so that pull is taken out again.
+    middles = (np.arange(_BINS) + 0.5) / _BINS
+    net = profile - trust * k.ramp * np.log((middles + 0.1) / (1.1 - middles))
+    odds = np.zeros(votes.shape)
+    odds[outer] = k.band_graph * np.bincount(vertices, net.take(bins), len(mesh)) / mesh.sizes
+    across = np.zeros(marks.size, np.float32)
+    across[pixels] = k.band * profile.take(bins)
+    return Evidence(0 * odds, odds, (lambda at, classes: across.take(at) * (classes == outer),))
+
+
+def _places(marks: Array, pixels: Array, outer: int, spacing: Array) -> Array:
+    """From 0 at the inner classes' side of the band to 1 at the outer's."""
+    moves, lengths = stencil(marks.shape, spacing)
+    distances = np.full((2, len(pixels)), 1e9, np.float32)
+    nodes = np.zeros(marks.size, np.int32)
+    nodes[pixels] = np.arange(len(pixels))
+    _chamfer(marks, nodes, pixels, outer + 1, moves, lengths, distances)
+    to_inner, to_outer = distances
+    width = to_inner + to_outer
+    width = np.minimum(width, np.median(width[::16]))
+    lean = 1 / (1 + np.square(np.square(np.minimum(to_inner / to_outer, 1e3))))
+    return (lean * to_inner / width + (1 - lean) * (1 - to_outer / width)).clip(0, 1)
+
+
+def _outer_share(counts: Array, shores: Array) -> Array:
+    """The outer class's share of each bin, by expectation-maximisation. It never falls outwards.
+
+    `counts` is (bin, palette entry), and `shores` the colors of the inner and the outer seeds
+    beside the band.
+    """
+    totals, share = counts.sum(axis=1) + 1e-3, np.linspace(0.3, 0.7, _BINS)
+    shores = densities = (shores + 1e-6) / (shores + 1e-6).sum(axis=1, keepdims=True)
+    for _ in range(_ROUNDS):
+        inner, outer = np.array([1 - share, share])[..., None] * (densities[:, None] + 0.04 / counts.shape[1])
+        held = counts * outer / (inner + outer)
+        share = isotonic_regression((held.sum(axis=1) + 1e-3 * share) / totals, weights=totals).x
+        found = np.array([(counts - held).sum(axis=0), held.sum(axis=0)]) + 1e-6
+        densities = (shores + found / found.sum(axis=1, keepdims=True)) / 2
+    return gaussian_filter1d(share, 1, mode="nearest").clip(0, 1)
+
+
+@kernel
+def _chamfer(
+    marks: Array, nodes: Array, pixels: Array, outer: int, moves: Array, lengths: Array, found: Array
+) -> None:
+    """Each unknown pixel's distance to an inner and to an outer seed, in two sweeps.
+
+    `moves` is in image order, so its first half leads to pixels that are already swept.
+    """
+    depth, height, width = marks.shape
+    half, count = len(moves) // 2, len(pixels)
+    for turn in range(2 * count):
+        backward = np.int64(turn >= count)
+        i = np.uint32(2 * count - 1 - turn if backward else turn)
+        row = np.uint32(pixels[i]) // np.uint32(width)
+        z = np.uint32(row) // np.uint32(height)
+        y, x = np.uint32(row - z * height), np.uint32(pixels[i] - row * width)
+        a, b = found[0, i], found[1, i]
+        for m in range(backward * half, (backward + 1) * half):
+            nz, ny = np.uint32(z + moves[m, 0]), np.uint32(y + moves[m, 1])
+            nx = np.uint32(x + moves[m, 2])
+            if (nz >= depth) | (ny >= height) | (nx >= width):
+                continue
+            mark, j = marks[nz, ny, nx], np.uint32(nodes[np.uint32((nz * height + ny) * width + nx)])
+            if mark == 0:
+                c, d = found[0, j] + lengths[m], found[1, j] + lengths[m]
+            elif mark == outer:
+                c, d = a, lengths[m]
+            else:
+                c, d = lengths[m], b
+            a, b = c if c < a else a, d if d < b else b
+        found[0, i], found[1, i] = a, b

@@ -1,0 +1,1 @@
+"""What describes a pixel or a superpixel."""

@@ -1,0 +1,1 @@
+"""From the user's array to colors on one scale."""

@@ -1,0 +1,89 @@
+"""Colors, in a space where a distance means much the same in every image."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array, kernel
+from napari_egsis.engine.image.intensity import TOP
+
+SPREAD = 20.0
+"""Colors are scaled to this standard deviation, which is about a photograph's in CIELAB."""
+
+_LIGHTNESS = 0.7
+"""Its weight beside hue, since shading varies within an object."""
+_UNIT = np.linspace(0, 1, TOP + 1)
+_LINEAR = np.where(_UNIT > 0.04045, ((_UNIT + 0.055) / 1.055) ** 2.4, _UNIT / 12.92)
+_CUBE_ROOT = np.where(_UNIT > 0.008856, np.cbrt(_UNIT), 7.787 * _UNIT + 16 / 116)
+_TABLES = np.array([_LINEAR * TOP, _CUBE_ROOT], np.float32)
+
+
+def to_colors(levels: Array) -> Array:
+    """CIELAB for three channels, otherwise each channel on lightness's scale of 0 to 100."""
+    if len(levels) != 3:
+        return levels * np.float32(100 / TOP / np.sqrt(len(levels)))
+    lab = np.empty(levels.shape, np.float32)
+    _lab(levels.reshape(3, -1), _TABLES, lab.reshape(3, -1))
+    return lab
+
+
+@dataclass(frozen=True)
+class ColorScale:
+    """The factor for each channel that gives an image's colors the usual spread."""
+
+    gains: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, colors: Array) -> Self:
+        flat = colors.reshape(len(colors), -1)
+        places = np.arange(min(6000, flat.shape[1])) * 0.6180339887498949 % 1 * flat.shape[1]
+        weights = np.array([_LIGHTNESS, 1, 1]) if len(colors) == 3 else np.ones(len(colors))
+        spread = np.linalg.norm(weights * flat.take(places.astype(np.intp), axis=1).std(axis=1))
+        return cls(tuple((weights * SPREAD / max(float(spread), 2)).tolist()))
+
+    def apply(self, colors: Array) -> None:
+        """Scale `colors` in place."""
+        for channel, gain in zip(colors, self.gains, strict=True):
+            channel *= gain
+
+
+def blur(colors: Array, sigmas: Array) -> Array:
+    """Gaussian blur along z, y and x; several times faster than scipy's at these radii."""
+    blurred = np.empty_like(colors)
+    for channel, out in zip(colors, blurred, strict=True):
+        for axis, sigma in enumerate(sigmas):
+            if sigma >= 0.3 and out.shape[axis] > 1:
+                reach = int(2.4 * sigma + 0.5)
+                taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+                stride = int(np.prod(out.shape[axis + 1 :]))
+                lines = channel.reshape(-1, out.shape[axis] * stride)
+                channel = np.zeros_like(lines)
+                _convolve(lines, stride, (taps / taps.sum()).astype(np.float32), channel)
+        out[:] = channel.reshape(out.shape)
+    return blurred
+
+
+@kernel
+def _lab(rgb: Array, tables: Array, lab: Array) -> None:
+    """sRGB to CIELAB under D65, with both curves looked up."""
+    for i in range(rgb.shape[1]):
+        r, g, b = tables[0, rgb[0, i]], tables[0, rgb[1, i]], tables[0, rgb[2, i]]
+        x = tables[1, np.uint16(0.433953 * r + 0.376219 * g + 0.189828 * b + 0.5)]
+        y = tables[1, np.uint16(0.212671 * r + 0.715160 * g + 0.072169 * b + 0.5)]
+        z = tables[1, np.uint16(0.017758 * r + 0.109477 * g + 0.872765 * b + 0.5)]
+        lab[0, i] = 116 * y - 16
+        lab[1, i] = 500 * (x - y)
+        lab[2, i] = 200 * (y - z)
+
+
+@kernel
+def _convolve(lines: Array, stride: int, taps: Array, out: Array) -> None:
+    """Past either end of a line, a pixel stands in for its own missing neighbor."""
+    length = lines.shape[1]
+    for row in range(len(lines)):
+        for k in range(len(taps)):
+            tap, shift = taps[k], (k - len(taps) // 2) * stride
+            for i in range(length):
+                inside = (i + shift >= 0) & (i + shift < length)
+                out[row, i] += tap * (lines[row, np.uint64(i + shift)] if inside else lines[row, i])

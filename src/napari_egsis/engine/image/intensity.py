@@ -1,0 +1,106 @@
+"""Bring every kind of pixel value to one scale, so that storage does not change the result."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.image.layout import Layout
+from napari_egsis.engine.image.neighborhood import all_moves, neighbors
+
+TOP = 2**14 - 1
+"""The highest level. Quantising removes the rounding noise that tells float32 from uint8."""
+
+_EXTREMES = 20_000
+"""How many of a channel's most extreme pixels are asked for a neighbor that backs them."""
+
+
+def channels_of(image: Any, layout: Layout) -> Array:
+    """A (channel, z, y, x) view of the image, or a copy of a lazy one."""
+    array = np.asarray(image)
+    axis = layout.channel_axis
+    channels = array[None] if axis is None else np.moveaxis(array, axis, 0)
+    return channels if channels.ndim == 4 else channels[:, None]
+
+
+@dataclass(frozen=True)
+class IntensityRange:
+    """The channels that carry something, and the values that map to the levels 0 and TOP."""
+
+    channels: tuple[int, ...]
+    lows: tuple[float, ...]
+    highs: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, channels: Array, *, may_have_alpha: bool, along_rows: bool = False) -> Self:
+        """A value counts only if a neighbor backs it, so that a hot pixel is clipped.
+
+        `along_rows` asks only the neighbors in the pixel's row, which also clips thin lines.
+        """
+        if may_have_alpha and len(channels) in (2, 4) and _is_alpha(channels[-1]):
+            channels = channels[:-1]
+        if len(channels) > 1 and _is_grey(channels):
+            channels = channels[:1]
+        ranges = [_backed_range(channel, along_rows) for channel in channels]
+        used = [(c, low, high) for c, (low, high) in enumerate(ranges) if low < high]
+        return cls(*zip(*used, strict=True)) if used else cls((), (), ())
+
+    def levels(self, channels: Array) -> Array:
+        """(channel, z, y, x) uint16, with one channel of zeros if none carries anything."""
+        levels = np.zeros((max(len(self.channels), 1), *channels.shape[1:]), np.uint16)
+        for out, c, *ends in zip(levels, self.channels, self.lows, self.highs, strict=False):
+            values = _without_gaps(channels[c], np.result_type(channels.dtype, np.float32))
+            low, high = np.array(ends, values.dtype)
+            np.clip(values, low, high, out=values)
+            values *= 0.5  # The range of the largest floats would overflow.
+            values -= low / 2
+            values /= high / 2 - low / 2
+            values *= TOP
+            values += 0.502  # Just past a half, where 8-bit values would otherwise tie.
+            out.reshape(-1)[:] = values
+        return levels
+
+
+def _is_alpha(channel: Array) -> bool:
+    """Alpha is opaque in most pixels, whereas no measured channel is mostly saturated."""
+    opaque = channel.max()
+    return opaque in (1, 255, 65535) and bool(np.mean(channel == opaque) > 0.5)
+
+
+def _is_grey(channels: Array) -> bool:
+    """Whether all channels are the same. One row is enough to rule out most color images."""
+    row = channels[:, channels.shape[1] // 2, channels.shape[2] // 2]
+    return all((part[1:] == part[0]).all() for part in (row, channels))
+
+
+def _without_gaps(channel: Array, dtype: np.dtype[Any]) -> Array:
+    """A flat copy, in which NaN and infinities take the value before them."""
+    values = channel.astype(dtype, order="C").reshape(-1)
+    if channel.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+        if not finite.any():
+            return np.zeros_like(values)
+        gaps = np.flatnonzero(~finite)
+        starts = np.maximum.accumulate(np.where(np.diff(gaps, prepend=-2) > 1, gaps, 0))
+        values[gaps] = values[np.where(starts > 0, starts - 1, finite.argmax())]
+    return values
+
+
+def _backed_range(channel: Array, along_rows: bool) -> tuple[float, float]:
+    values = _without_gaps(channel, np.result_type(channel.dtype, np.uint8))
+    if len(values) == 1:
+        return 0.0, 0.0
+    low = np.maximum(values[1:], values[:-1]).min()
+    high = np.minimum(values[1:], values[:-1]).max()
+    if not along_rows:
+        beyond = np.flatnonzero((values < low) | (values > high))
+        beyond = beyond[np.argsort(values[beyond])]
+        if len(beyond) > _EXTREMES:
+            beyond = np.roll(beyond, _EXTREMES // 2)[:_EXTREMES]
+        others = neighbors(beyond, all_moves(channel.shape), channel.shape)
+        pairs, real = (values[beyond], values[others]), others != beyond
+        low = np.maximum(*pairs).min(initial=low, where=real)
+        high = np.minimum(*pairs).max(initial=high, where=real)
+    if low >= high:
+        low, high = values.min(), values.max()
+    return float(low), float(high)

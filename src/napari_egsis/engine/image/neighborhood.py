@@ -1,0 +1,36 @@
+"""A pixel's neighbors."""
+
+import itertools
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+
+
+def all_moves(shape: tuple[int, ...]) -> Array:
+    """The (z, y, x) moves to the pixels that share a face, an edge or a corner, in image order.
+
+    The second half mirrors the first.
+    """
+    moves = np.array([move for move in itertools.product((-1, 0, 1), repeat=3) if any(move)])
+    return moves[(np.abs(moves) < shape).all(axis=1)]
+
+
+def stencil(shape: tuple[int, ...], spacing: Array) -> tuple[Array, Array]:
+    """The moves by which lengths and areas are measured, in image order, and their lengths."""
+    moves = all_moves(shape)
+    lengths = np.linalg.norm(moves * spacing, axis=1).astype(np.float32)
+    # Diagonals keep outlines from following the axes; in a volume, the faces have to do.
+    straight, short = np.abs(moves).sum(axis=1) == 1, lengths < 1.5
+    keep = straight | (short & (short.sum() <= 8))
+    return moves[keep], lengths[keep]
+
+
+def neighbors(pixels: Array, moves: Array, shape: tuple[int, ...]) -> Array:
+    """(move, pixel) flat indices. Past the image's frame, a pixel is its own neighbor."""
+    found = pixels + (moves @ [shape[1] * shape[2], shape[2], 1])[:, None]
+    for steps, places, length in zip(moves.T, np.unravel_index(pixels, shape), shape, strict=True):
+        for step, end in ((-1, 0), (1, length - 1)):
+            at_end = np.flatnonzero(places == end)
+            found[np.ix_(steps == step, at_end)] = pixels[at_end]
+    return found

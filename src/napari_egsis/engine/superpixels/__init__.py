@@ -1,0 +1,1 @@
+"""From pixels to the regions that become the graph's vertices."""

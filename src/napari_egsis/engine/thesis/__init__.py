@@ -1,0 +1,1 @@
+"""EGSIS as published."""
