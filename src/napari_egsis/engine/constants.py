@@ -1,69 +1,64 @@
-"""The default method's fitted constants."""
+"""The default method's fitted constants. `python -m benchmarks fit` derives and checks them.
 
-from dataclasses import dataclass
+Rates are relative to the affinity of two like vertices that touch, which is about 1. Weights and
+costs are in log-odds.
+"""
+
+from dataclasses import dataclass, replace
+
+from napari_egsis.settings import Settings
 
 
 @dataclass(frozen=True)
 class Constants:
+    # The graph.
     deviation: float = 1.4
-    ridge: float = 0.1
-    local_scale: float = 0.4
+    """The weight of a vertex's deviation beside its mean color."""
     edge_width: float = 0.23
-    edge_floor: float = 0.0001
-    link_weight: float = 0.2
-    link_width: float = 0.45
+    """The share of a usual step in color over which an affinity falls by a factor of e."""
+    link_affinity: float = 0.2
+    """Between look-alikes that do not differ at all."""
     link_position: float = 0.25
-    descriptor: float = 1.0
-    cut_width: float = 1.6
-    path_power: float = 3.0
-    path_floor: float = 0.12
-    depth: int = 7
-    floor: float = 0.02
-    lda: float = 1.0
-    lda_ridge: float = 1.0
-    lda_cap: float = 3.0
-    hist: float = 1.0
-    rounds: int = 2
-    relearn: float = 1.0
-    first: float = 0.1
-    hold: float = 5.0
-    births: float = 0.001
-    frame: float = 0.015
-    likelihood: float = 0.5
-    path: float = 0.25
-    graph_smoothing: float = 1.0
-    prune: bool = True
-    dab: float = 0.5
-    dab_offset: float = 0.0
-    dab_learn: float = 0.0
-    commit: float = 0.5
-    cap: float = 0.5
-    pixel_graph: float = 0.5
-    own: float = 0.5
-    settled: float = 2.5
+    """The weight of position in the search for look-alikes."""
+
+    # Propagation.
+    births: float = 0.003
+    """The rate at which particles are born on whatever looks like their class."""
+    frame_births: float = 0.05
+    """The same on the image's frame, for the class that surrounds the others."""
+    likelihood: float = 0.8
+    """The weight of appearance in a vertex's score."""
+    nearness: float = 0.25
+    """The weight of the shortest path to a source."""
+    graph_smoothing: float = 2.0
+    """The cost of an outline between two like vertices."""
+
+    # The outline in pixels.
+    pixel_likelihood: float = 0.4
+    """The weight of a pixel's own color."""
     pixel_smoothing: float = 8.0
-    step: float = 1.0
-    doubt: float = 0.25
-    band: float = 0.8
-    ramp: float = 2.0
-    band_graph: float = 1.0
-    box_leak: float = 0.004
-    box_stay: float = 2.0
-    box_level: float = 0.7
-    box_near: float = 0.18
-    box_relearn: float = 0.4
-    box_likelihood: float = 3.3
-    box_bias: float = -0.7
-    box_smoothing: float = 8.5
-    box_rounds: int = 4
-    box_out: float = 1.0
-    box_sources: float = 1.0
-    a: float = 0.0
-    b: float = 0.0
-    c: float = 0.0
+    """The cost of an outline between two pixels of one color."""
+    band: float = 1.0
+    """The weight of a pixel's place across a trimap's band."""
+
+    # A box alone.
+    box_births: float = 0.001
+    """The rate at which particles are born inside it."""
+    box_likelihood: float = 2.5
+    box_smoothing: float = 20.0
+
+    # Not fitted.
+    trust: float = 0.0
+    """From 0 to 1: how far the appearance of the strokes alone is believed."""
+    a: float = 0.4
+    b: float = 0.05
+    c: float = 1.0
 
 
-def constants_for(settings):
-    if settings.reach == "image":
-        return Constants(prune=False, path=0, frame=0, births=0.07, likelihood=0.5, first=1, link_position=0.03, rounds=1, pixel_graph=2)
-    return Constants()
+def constants_for(settings: Settings, fitted: Constants = Constants()) -> Constants:  # noqa: B008
+    """Where the user says that likeness means more, it gets more say."""
+    if settings.features == "dinov2":  # Likeness now means one object, even far apart.
+        fitted = replace(fitted, trust=0.5, link_position=fitted.link_position / 3)
+    if settings.reach == "image":  # Appearance decides, wherever the strokes are.
+        fitted = replace(fitted, births=20 * fitted.births, frame_births=0.0, nearness=0.0)
+    return fitted

@@ -1,17 +1,19 @@
 """The vertices that the solver works on: superpixels, or groups of them in a large image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.constants import Constants
-from napari_egsis.engine.evidence.appearance import Features
+from napari_egsis.engine.evidence.appearance import Features, Mixtures, normalised
 from napari_egsis.engine.features.context import local_contrast
 from napari_egsis.engine.features.extractors import EXTRACTORS
 from napari_egsis.engine.features.palette import Palette
 from napari_egsis.engine.features.scaling import principal_components
 from napari_egsis.engine.graph.affinity import Graph, build_graph
+from napari_egsis.engine.image.colors import SPREAD
 from napari_egsis.engine.picture import Picture
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.solution import GraphView
@@ -20,7 +22,6 @@ from napari_egsis.settings import Settings
 _COMPONENTS = 24
 _SAMPLES = 16
 """Pixels per superpixel that stand for its colors."""
-_PALETTE_SAMPLES = 6000
 
 
 @dataclass(frozen=True)
@@ -39,44 +40,60 @@ class Mesh:
 class Mesher:
     """Describes each superpixel once, and builds a mesh for any grouping of them."""
 
-    def __init__(self, picture: Picture, settings: Settings, k: Constants, progress: Progress) -> None:
+    def __init__(
+        self, picture: Picture, settings: Settings, k: Constants, progress: Progress
+    ) -> None:
         self._picture, self._neighbors, self._constants = picture, settings.neighbors, k
-        regions = picture.superpixels
+        regions, colors = picture.superpixels, picture.colors
         self.top = picture.hierarchy.top(len(regions))
         samples = regions.samples(_SAMPLES)
         # Every vertex has a say in the palette, so that a small object's color is not missed.
-        speakers = np.unique(self.top, return_index=True)[1]
-        picks = samples[speakers, _SAMPLES // 4 :: _SAMPLES // 2 if len(speakers) < _PALETTE_SAMPLES else _SAMPLES]
-        flat = picture.colors.reshape(len(picture.colors), -1)
-        self.palette = Palette.fit(flat.take(picks.ravel(), axis=1), k.depth)
-        self._entries = self.palette.entries(picture.colors, samples)
-        self._frame = _frame(picture)
-        parts = []
+        picks = samples[np.unique(self.top, return_index=True)[1], _SAMPLES // 2]
+        self.palette = Palette.fit(colors.reshape(len(colors), -1).take(picks, axis=1))
+        self._entries = self.palette.entries(colors, samples)
+        self._likeness, self._frame = self.palette.likeness(SPREAD / 4), _frame(picture)
+        self._descriptor = self._described = self._contrast = None
         if settings.features != "color":
             rows = EXTRACTORS[settings.features](picture.coarse(), settings, progress)
-            parts.append(principal_components(rows, _COMPONENTS)[self.top])
+            self._descriptor = principal_components(rows, _COMPONENTS)
+            self._described = _soft_mixtures(self._descriptor, k)
         if settings.reach == "image":
-            parts.append(principal_components(np.hstack([local_contrast(picture), regions.means/20]), _COMPONENTS))
-        self._descriptor = np.hstack(parts) if parts else None
+            rows = np.hstack([local_contrast(picture), regions.means / SPREAD])
+            self._contrast = principal_components(rows, _COMPONENTS)
 
     def mesh(self, groups: Array) -> Mesh:
-        picture, regions, descriptor = self._picture, self._picture.superpixels, self._descriptor
+        """`groups` gives each superpixel's vertex, which lies within one group of `top`."""
+        picture, regions, contrast = self._picture, self._picture.superpixels, self._contrast
         vertices = regions if groups.max() + 1 == len(regions) else regions.merged(groups)
-        if descriptor is not None and vertices is not regions:
-            descriptor = regions.average(descriptor, groups).astype(np.float32)
-        mixtures = np.zeros((len(vertices), len(self.palette)), np.float32)
+        if contrast is not None and vertices is not regions:
+            contrast = regions.average(contrast, groups).astype(np.float32)
+        shares = np.zeros((len(vertices), len(self.palette)), np.float32)
         cells = self._entries + len(self.palette) * groups[:, None].astype(np.intp)
-        shares = (regions.sizes / vertices.sizes.take(groups) / _SAMPLES).astype(np.float32)
-        np.add.at(mixtures.reshape(-1), cells.ravel(), np.repeat(shares, _SAMPLES))
+        weights = (regions.sizes / vertices.sizes.take(groups) / _SAMPLES).astype(np.float32)
+        np.add.at(shares.reshape(-1), cells.ravel(), np.repeat(weights, _SAMPLES))
+        mixtures, descriptor = [Mixtures(shares, self._likeness)], contrast
+        if self._descriptor is not None and self._described is not None:
+            within = np.empty(len(vertices), np.intp)
+            within[groups] = self.top
+            mixtures.append(replace(self._described, shares=self._described.shares[within]))
+            descriptor = self._descriptor[within]
         scale = picture.spacing / picture.side
         graph = build_graph(vertices, scale, descriptor, self._neighbors, self._constants)
         return Mesh(
             view=GraphView(regions, groups, vertices.centres, graph.linked.edges, graph.affinities),
             sizes=vertices.sizes,
             frame=np.bincount(groups, self._frame) > 0,
-            features=Features(mixtures, descriptor),
+            features=Features(tuple(mixtures), contrast),
             graph=graph,
         )
+
+
+def _soft_mixtures(descriptor: Array, k) -> Mixtures:
+    """A vertex has one descriptor, not many pixels, so it is shared among the entries near it."""
+    palette = Palette.fit(descriptor.T)
+    squares = cdist(descriptor, palette.means, "sqeuclidean")
+    shares = normalised(np.exp((squares.min(axis=1, keepdims=True) - squares) / k.b))
+    return Mixtures(shares.astype(np.float32), palette.likeness(1 / 4))
 
 
 def _frame(picture: Picture) -> Array:

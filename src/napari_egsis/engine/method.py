@@ -1,7 +1,5 @@
 """The default method: gather the evidence, propagate it over the graph, and cut at the pixels."""
 
-import numpy as np
-
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.constants import Constants
 from napari_egsis.engine.evidence.box import box_evidence
@@ -39,8 +37,8 @@ class DefaultMethod:
         progress("Spreading the labels", 0.0)
         strokes = Strokes.of(seeds.marks, len(seeds.ids), picture)
         mesh = self._mesh_for(strokes)
-        evidence = self._gather(strokes, box, mesh)
-        labelling = propagate(mesh, evidence, settings.competition, k)
+        evidence = self._gather(strokes, box, mesh, settings.reach == "local")
+        labelling = propagate(mesh, evidence, settings, k)
         progress("Refining the outline", 0.5)
         labels = paint(picture, mesh, labelling, evidence.fixed)
         if settings.refine:
@@ -61,14 +59,9 @@ class DefaultMethod:
         )
         return self._mesh if groups.max() < len(self._mesh) else self._mesher.mesh(groups)
 
-    def _gather(self, strokes: Strokes, box: Array | None, mesh: Mesh) -> Evidence:
-        picture, groups, k = self._picture, mesh.view.groups, self._constants
-        evidence = strokes.evidence(groups, len(mesh), k)
+    def _gather(self, strokes: Strokes, box: Array | None, mesh: Mesh, local: bool) -> Evidence:
         if box is not None:
-            outside = picture.superpixels.count((~box).astype(np.uint16), 1).toarray()[0]
-            beyond = np.bincount(groups, outside) / mesh.sizes
-            coverage = strokes.votes(groups, len(mesh)) / mesh.sizes
-            found = box_evidence(mesh, coverage, beyond, k)
-            return Evidence(evidence.sources * (coverage - [[1], [0]] * beyond > 1e-6), fixed=evidence.fixed) + found
-        band = trimap_evidence(strokes, picture, mesh, self._mesher.palette, k)
+            return box_evidence(box, strokes, mesh, self._constants)
+        evidence = strokes.evidence(mesh.view.groups, len(mesh), corrections=local)
+        band = trimap_evidence(strokes, self._picture, mesh, self._mesher.palette, self._constants)
         return evidence if band is None else evidence + band

@@ -15,7 +15,12 @@ from napari_egsis.engine.solver import Labelling
 
 _PIECE = 500_000
 """Pixels per minimum cut, which bounds its memory."""
-_PRESENT = 100.0
+_LEAD = 0.5
+"""That of the graph's class at each pixel, in log-odds."""
+_SETTLED = 2.5
+"""A pixel with this lead stays out of the cut, which saves time."""
+_FAINT = 3.7
+"""The color step that halves the cost of an outline in an image without noise or texture."""
 
 
 def paint(picture: Picture, mesh: Mesh, labelling: Labelling, fixed: Array | None) -> Array:
@@ -36,28 +41,11 @@ def refine(
     k: Constants,
 ) -> None:
     """Change `labels` in place."""
-    regions, groups, classes = picture.superpixels, mesh.view.groups, labelling.classes
-    vertices = np.arange(len(mesh))
-    present = evidence.sources > 0
-    present[classes, vertices] = False
-    contested = present.any(axis=0)
-    edges = mesh.graph.touching.edges
-    border = edges.compress(np.not_equal(*classes.take(edges)), axis=1)
-    present[classes.take(border), border[::-1]] = True
-    scores = labelling.scores.astype(np.float32)
-    band = present.any(axis=0)
-    if k.doubt:
-        doubtful = np.abs(Unary.of(scores).lead) < k.doubt
-        band = mesh.graph.touching.connected(band, band | doubtful) if k.prune else band | doubtful
-    scores[classes, vertices] += k.commit
-    low, high, lead = Unary.of(scores + _PRESENT * present + 2 * _PRESENT * (np.arange(len(scores))[:, None] == classes))
-    lead = scores[high, vertices] - scores[low, vertices]
-    sign = np.where(high == classes, 1, -1)
-    lead = (sign * k.pixel_graph * (sign * lead).clip(k.b, k.cap)).astype(np.float32)
-
-    band = np.flatnonzero(band.take(groups))
+    regions, groups = picture.superpixels, mesh.view.groups
+    disputed, (low, high, lead) = _disputes(mesh, labelling, evidence)
+    band = np.flatnonzero(disputed.take(groups))
     piece_of = np.cumsum(regions.sizes.take(band)) // _PIECE
-    odds, flat = k.own * labelling.appearance.palette_odds, labels.reshape(-1)
+    odds, flat = k.pixel_likelihood * labelling.appearance.odds[0], labels.reshape(-1)
     for piece in np.split(band, np.flatnonzero(np.diff(piece_of)) + 1):
         pixels = regions.pixels_of(piece)
         if evidence.fixed is not None:
@@ -69,10 +57,22 @@ def refine(
         for source in evidence.pixel_odds:
             leads += source(pixels, highs) - source(pixels, lows)
         flat[pixels] = Unary(lows, highs, leads).classes(leads > 0)
-        close = np.flatnonzero(np.abs(leads) < k.settled)
+        close = np.flatnonzero(np.abs(leads) < _SETTLED)
         unary = Unary(lows.take(close), highs.take(close), leads.take(close))
         pixels = pixels.take(close)
         flat[pixels] = _cut(picture, flat, pixels, unary, k)
+
+
+def _disputes(mesh: Mesh, labelling: Labelling, evidence: Evidence) -> tuple[Array, Unary]:
+    """Which vertices touch or hold another class, and each one's class with its best such rival."""
+    classes, edges = labelling.classes, mesh.graph.touching.edges
+    vertices, rivals = np.arange(len(mesh)), evidence.sources > 0
+    border = edges.compress(np.not_equal(*classes.take(edges)), axis=1)
+    rivals[classes.take(border), border[::-1]] = True
+    rivals[classes, vertices] = False
+    rival = np.where(rivals, labelling.scores, -np.inf).argmax(axis=0).astype(np.uint16)
+    lead = np.where(classes > rival, np.float32(_LEAD), np.float32(-_LEAD))
+    return rivals.any(axis=0), Unary(np.minimum(classes, rival), np.maximum(classes, rival), lead)
 
 
 def _cut(picture: Picture, labels: Array, pixels: Array, unary: Unary, k: Constants) -> Array:
@@ -83,8 +83,10 @@ def _cut(picture: Picture, labels: Array, pixels: Array, unary: Unary, k: Consta
     nodes = np.zeros(labels.size, np.int32)
     nodes[pixels] = np.arange(1, len(pixels) + 1)
     costs = (k.pixel_smoothing / lengths**2).astype(np.float32)
-    width = np.float32(k.step * 9 + k.c * np.median(np.square(picture.superpixels.deviations).sum(axis=1)))
-    count = _link(picture.colors, labels, pixels, nodes, moves, costs, width, *unary, edges, weights)
+    halving = np.float32(_FAINT**2 + picture.superpixels.usual_variance)
+    count = _link(
+        picture.colors, labels, pixels, nodes, moves, costs, halving, *unary, edges, weights
+    )
     return smooth(unary, Network.of(edges[:, :count], len(pixels)), weights[:count])
 
 

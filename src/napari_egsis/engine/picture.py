@@ -65,7 +65,9 @@ def prepare_picture(image: Any, layout: Layout, settings: Settings) -> Picture:
     else:
         del blurred
         split_mixed(labels, int(grid.prod()), colors)
-        labels = merge_fragments(labels, colors, max(smallest, 2 * int(grain > 2)), keep_detail=True)
+        labels = merge_fragments(
+            labels, colors, max(smallest, 2 * int(grain > 2)), keep_detail=True
+        )
     superpixels = measure(labels, colors, spacing, corners=not published)
     budget = max(VERTEX_BUDGET, settings.superpixels)
     wanted = int(grid_of(shape, spacing, side).prod()) if grain < side else 2 * budget

@@ -46,7 +46,11 @@ class Solution:
         """(class, ...) float32 in ascending order of id. The largest is always the label's."""
         check_size("The array of probabilities", self.labels.size, len(self.ids))
         order = np.argsort(self.ids)
-        out = self.shares[order].astype(np.float32).take(self.graph.vertices(self.labels.shape), axis=1)
+        out = (
+            self.shares[order]
+            .astype(np.float32)
+            .take(self.graph.vertices(self.labels.shape), axis=1)
+        )
         own = np.searchsorted(self.ids[order], self.labels)[None]
         share = np.take_along_axis(out, own, 0)
         np.put_along_axis(out, own, 0, 0)

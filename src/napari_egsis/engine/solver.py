@@ -6,15 +6,20 @@ import numpy as np
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.constants import Constants
-from napari_egsis.engine.evidence.appearance import Appearance
+from napari_egsis.engine.evidence.appearance import Appearance, normalised
 from napari_egsis.engine.evidence.evidence import Evidence
 from napari_egsis.engine.graph.affinity import Graph
 from napari_egsis.engine.graph.diffusion import steady_state
 from napari_egsis.engine.graph.network import UNREACHED
 from napari_egsis.engine.graph.potts import Unary, smooth
 from napari_egsis.engine.mesh import Mesh
+from napari_egsis.settings import Settings
 
+_HOLD = 5.0
+"""The rate at which a firm source exchanges its particles for its own class's."""
 _SOURCE_LEAD = 10.0
+_ONLY_SURE = 8
+"""As a power, this leaves of a share little but what is close to 1."""
 _TOLERANCE = 1e-4
 
 
@@ -32,38 +37,47 @@ def softmax(scores: Array) -> Array:
     return shares / shares.sum(axis=0)
 
 
-def propagate(mesh: Mesh, evidence: Evidence, competition: float, k: Constants) -> Labelling:
-    graph, sources = mesh.graph, evidence.sources
-    held = sources > 0
-    starts = np.where(held, k.dab_offset * (1 / np.maximum(sources, 1e-3) - 1), UNREACHED)
-    nearness = -np.log(graph.touching.distances(starts, graph.geodesic) + 0.5)
-    density = softmax(4 * nearness)
-    surround = _surround(density[:, mesh.frame], mesh.sizes[mesh.frame])
-    inflow = k.hold * sources + k.frame * surround[:, None] * mesh.frame
-    examples = painted = _normalised(sources ** (1 + k.dab_learn) * mesh.sizes)
-    for turn in range(k.rounds):
-        appearance = Appearance.fit(mesh.features, examples, k)
-        likelihood = appearance.predict(mesh.features, k)
-        if turn == 0 or k.births:
-            density = _settle(graph, inflow + k.births * softmax(likelihood), density, competition)
-        weight = k.likelihood * (k.first if turn == 0 else 1)
-        scores = np.log(density + 1e-3) + weight * likelihood + k.path * nearness + evidence.odds
-        examples = painted + k.relearn * _normalised(softmax(scores) * mesh.sizes)
-    claims = sources / np.maximum(sources.sum(axis=0), 1e-12)
-    classes = smooth(Unary.of(scores + _SOURCE_LEAD * claims), graph.touching, k.graph_smoothing * graph.pairwise)
-    if k.prune:
-        classes = _prune(graph, classes, held, surround)
+def propagate(mesh: Mesh, evidence: Evidence, settings: Settings, k: Constants) -> Labelling:
+    graph, sources, local = mesh.graph, evidence.sources, settings.reach == "local"
+    held, painted = sources > 0, normalised(sources * mesh.sizes)
+    appearance = Appearance.fit(mesh.features, painted)
+    likelihood = appearance.predict(mesh.features)
+    inflow, prior, density = _HOLD * sources, evidence.odds, softmax(likelihood)
+    if local:
+        nearness = _nearness(graph, sources)
+        prior = prior + k.nearness * nearness
+        surround = _surround(softmax((4 * nearness + likelihood / 2)[:, mesh.frame]), mesh)
+        on_frame = k.frame_births * surround * mesh.frame
+        # The survey is a first result that corrections do not sway. Appearance is relearned from
+        # it and particles are born on it, so that a correction acts nearby and not through them.
+        births = k.births * (surround * density**_ONLY_SURE + k.trust * density)
+        survey = _HOLD * sources**_ONLY_SURE + on_frame * density + births
+        density = _settle(graph, survey, softmax(4 * nearness), 0)
+        shares = softmax(np.log(density + 1e-3) + k.trust * k.likelihood * likelihood + prior)
+        appearance = Appearance.fit(mesh.features, painted + 2 * normalised(shares * mesh.sizes))
+        likelihood = appearance.predict(mesh.features)
+        inflow += on_frame * softmax(likelihood) + k.c * k.births * shares
+    inflow += k.births * softmax(likelihood)
+    density = _settle(graph, inflow, density, settings.competition)
+    scores = np.log(density + 1e-3) + k.likelihood * likelihood + prior
+    unary = Unary.of(scores + _SOURCE_LEAD * sources / np.maximum(sources.sum(axis=0), 1e-12))
+    classes = smooth(unary, graph.touching, k.graph_smoothing * graph.pairwise)
+    if local:
+        surround += _surround(classes[mesh.frame] == np.arange(len(sources))[:, None], mesh)
+        classes = _prune(graph, classes, held | (surround > 0))
     return Labelling(classes, scores, appearance)
 
 
-def _normalised(weights: Array) -> Array:
-    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
+def _nearness(graph: Graph, sources: Array) -> Array:
+    """From the geodesic distance to each class. A path from a correction starts with a handicap."""
+    starts = np.where(sources > 0, 2 / np.maximum(sources, 1e-3) - 2, UNREACHED)
+    return -np.log(graph.touching.distances(starts, graph.geodesic) + 0.5)
 
 
-def _surround(frame_shares: Array, sizes: Array) -> Array:
-    """How clearly each class is the one around the others, from 0 to 1, whatever its id."""
-    widths = np.sqrt(sizes)
-    return np.clip(6 * (frame_shares @ widths / max(widths.sum(), 1) - 0.5), 0, 1)
+def _surround(frame_shares: Array, mesh: Mesh) -> Array:
+    """(class, 1), from 0 to 1: how clearly each class is the one around the others."""
+    widths = np.sqrt(mesh.sizes[mesh.frame])
+    return np.clip(6 * (frame_shares @ widths / max(widths.sum(), 1) - 0.5), 0, 1)[:, None]
 
 
 def _settle(graph: Graph, inflow: Array, guess: Array, competition: float) -> Array:
@@ -81,19 +95,11 @@ def _settle(graph: Graph, inflow: Array, guess: Array, competition: float) -> Ar
     return density / np.maximum(density.sum(axis=0), 1e-300)
 
 
-def _prune(graph: Graph, classes: Array, held: Array, surround: Array) -> Array:
-    """Give parts that hold no source to the class around them. Background may show through holes."""
-    anchored = graph.touching.connected(
-        held[classes, np.arange(len(classes))] | (surround[classes] > 0), classes
-    )
+def _prune(graph: Graph, classes: Array, anchors: Array) -> Array:
+    """Give each part that holds none of its class's `anchors` to the class around it."""
+    anchored = graph.touching.connected(anchors[classes, np.arange(len(classes))], classes)
     if anchored.all() or not anchored.any():
         return classes
     present = np.unique(classes[anchored])
-    if len(present) == 2:
-        return np.where(anchored, classes, present.sum() - classes) if np.isin(classes, present).all() and surround.any() else _nearest(graph, classes, anchored, present)
-    return _nearest(graph, classes, anchored, present)
-
-
-def _nearest(graph, classes, anchored, present):
     starts = UNREACHED * ~(anchored & (classes == present[:, None]))
     return present[graph.touching.distances(starts, graph.spans).argmin(axis=0)]

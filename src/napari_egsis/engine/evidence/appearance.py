@@ -6,53 +6,79 @@ from typing import Self
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.constants import Constants
+
+UNSEEN = 0.02
+"""The share of each class's histogram that is kept for what it has not shown."""
+_RIDGE = 0.3
+"""The share of the mean variance that is added to each, since a few dabs give a poor covariance."""
+_CONTRAST_ODDS = 6.0
+"""The most that the discriminant can say."""
+_HISTOGRAM_BESIDE_CONTRAST = 0.25
+
+
+@dataclass(frozen=True)
+class Mixtures:
+    """Vertices as mixtures of a palette's entries. A mottled surface keeps its mix that way."""
+
+    shares: Array
+    """(vertex, entry); each row sums to 1."""
+    likeness: Array
+    """(entry, entry)."""
 
 
 @dataclass(frozen=True)
 class Features:
-    """What appearance is judged by, with a row per vertex."""
+    """What appearance is judged by."""
 
-    mixtures: Array
-    """The share of each palette entry. A mottled surface keeps its mix, as a mean would not."""
-    descriptor: Array | None
-    """Any further features."""
+    mixtures: tuple[Mixtures, ...]
+    """Of colors, and then of any descriptor."""
+    contrast: Array | None
+    """(vertex, column): color, and contrast with the surroundings."""
 
 
 @dataclass(frozen=True)
 class Appearance:
-    """A histogram over the palette and a linear discriminant on the descriptor, for each class."""
+    """For each class: a histogram over each palette, and a linear discriminant on contrast."""
 
-    palette_odds: Array
-    """(class, entry)."""
-    slopes: Array | None
-    """(class, column)."""
-    offsets: Array | None
+    odds: tuple[Array, ...]
+    """(class, entry) log-probabilities of the class, for each palette."""
+    discriminant: Array | None
+    """(class, column + 1): the slopes and the offset."""
 
     @classmethod
-    def fit(cls, features: Features, examples: Array, k: Constants) -> Self:
+    def fit(cls, features: Features, examples: Array) -> Self:
         """`examples` is (class, vertex) weights. Classes count alike, however much is painted."""
-        examples = (examples / np.maximum(examples.sum(axis=1, keepdims=True), 1e-12)).astype(np.float32)
-        odds = palette_odds(examples @ features.mixtures, k.floor)
-        if features.descriptor is None:
-            return cls(odds, None, None)
-        rows = features.descriptor
-        means = examples @ rows
-        within = ((rows.T * examples.sum(axis=0)) @ rows - means.T @ means).astype(float) / len(means)
-        within += (k.lda_ridge * np.trace(within) / len(within) + 1e-4) * np.eye(len(within))
-        slopes = np.linalg.solve(within, means.T).T
-        return cls(odds, slopes, -0.5 * (slopes * means).sum(axis=1, keepdims=True))
+        weights = normalised(examples).astype(np.float32)
+        odds = tuple(_odds(weights @ m.shares, m.likeness) for m in features.mixtures)
+        rows = features.contrast
+        return cls(odds, None if rows is None else _discriminant(rows, weights))
 
-    def predict(self, features: Features, k: Constants) -> Array:
+    def predict(self, features: Features) -> Array:
         """(class, vertex) log-likelihoods."""
-        likelihood = self.palette_odds @ features.mixtures.T
-        if self.slopes is None or features.descriptor is None:
-            return likelihood
-        scores = self.slopes @ features.descriptor.T + self.offsets
-        return k.hist * likelihood + k.lda * k.lda_cap * np.tanh((scores - scores.max(axis=0)) / k.lda_cap)
+        pairs = zip(self.odds, features.mixtures, strict=True)
+        colors, *others = (odds @ mixtures.shares.T for odds, mixtures in pairs)
+        if self.discriminant is not None and features.contrast is not None:
+            scores = self.discriminant[:, :-1] @ features.contrast.T + self.discriminant[:, -1:]
+            others.append(_CONTRAST_ODDS * np.tanh(2 * (scores - scores.max(0)) / _CONTRAST_ODDS))
+            colors *= _HISTOGRAM_BESIDE_CONTRAST
+        return sum(others, colors)
 
 
-def palette_odds(histograms: Array, floor: float) -> Array:
-    """The log-probability of each class given each entry, from rows that sum to 1."""
-    density = histograms + floor / histograms.shape[1]
+def normalised(weights: Array) -> Array:
+    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
+
+
+def _odds(histograms: Array, likeness: Array) -> Array:
+    """An entry that no class has shown leans to the class that has shown the most like it."""
+    near = histograms @ likeness + 1e-20
+    density = histograms + UNSEEN / len(likeness) * (near / near.mean(axis=0) + 0.1)
     return np.log(density / density.sum(axis=0)).astype(np.float32)
+
+
+def _discriminant(rows: Array, weights: Array) -> Array:
+    """Fisher's, with one covariance for all classes."""
+    means = weights @ rows
+    within = ((rows.T * weights.sum(axis=0)) @ rows - means.T @ means).astype(float) / len(means)
+    within += (_RIDGE * np.trace(within) / len(within) + 1e-4) * np.eye(len(within))
+    slopes = np.linalg.solve(within, means.T).T
+    return np.hstack([slopes, -0.5 * (slopes * means).sum(axis=1, keepdims=True)])

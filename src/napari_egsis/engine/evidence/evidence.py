@@ -13,19 +13,19 @@ PixelOdds = Callable[[Array, Array], Array]
 
 @dataclass(frozen=True)
 class Evidence:
-    """What one source says. Log-odds count only relative to the other classes', and sources add."""
+    """What one witness says. Only the differences between classes' log-odds count."""
 
     sources: Array
     """(class, vertex), from 0 to 1: how firmly the class is held there. Particles start from it."""
     odds: Array | float = 0.0
     """(class, vertex) log-odds."""
     pixel_odds: tuple[PixelOdds, ...] = ()
-    """For the outline, where a source knows more than a vertex can hold."""
+    """For the outline, where more is known than a vertex can hold."""
     fixed: Array | None = None
     """(z, y, x) uint16: 1 + the class of each pixel that is settled, else 0."""
 
     def __add__(self, other: "Evidence") -> "Evidence":
-        """Where both hold a vertex or fix a pixel, the first has the last word."""
+        """Log-odds add. Where both hold a vertex or fix a pixel, the first has the last word."""
         fixed = other.fixed if self.fixed is None else self.fixed
         if self.fixed is not None and other.fixed is not None:
             fixed = np.where(self.fixed, self.fixed, other.fixed)

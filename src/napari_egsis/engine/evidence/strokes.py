@@ -1,10 +1,9 @@
-"""Painted strokes as evidence. A short stroke beside long ones is a correction, and acts nearby."""
+"""Painted strokes as evidence. One that is short beside others of its class is a correction."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.evidence import Evidence
@@ -14,7 +13,7 @@ from napari_egsis.engine.picture import Picture
 
 @dataclass(frozen=True)
 class Strokes:
-    """The last four arrays have an entry for each class in each superpixel where it is painted."""
+    """From `classes` on, each array has an entry for each class in each superpixel it marks."""
 
     marks: Array
     count: int
@@ -22,47 +21,52 @@ class Strokes:
     classes: Array
     superpixels: Array
     sizes: Array
+    """In pixels."""
     lengths: Array
     """Of the whole stroke that the entry is part of, in the units of the spacing."""
+    coverage: Array
+    """How well the superpixel is covered, beside the best covered one of the stroke."""
 
     @classmethod
     def of(cls, marks: Array, count: int, picture: Picture) -> Self:
         regions = picture.superpixels
-        votes = regions.count(marks, count).tocoo()
-        classes, painted = votes.coords
-        # Entries of one class are one stroke where their superpixels touch.
-        number = csr_array((np.arange(1, len(painted) + 1), (painted, classes)), votes.shape[::-1])
-        held = np.bincount(painted, minlength=len(regions)) > 0
-        first, second = (number[ends] for ends in regions.edges[:, held[regions.edges].all(axis=0)])
-        both = first.astype(bool).multiply(second.astype(bool))
-        pairs = np.array([side.multiply(both).data - 1 for side in (first, second)])
-        stroke = components(pairs, len(painted))
+        classes, painted, sizes = regions.count(marks)
+        # Entries are one stroke where they have one class, and lead in superpixels that touch.
+        leader, order = np.full(len(regions), -1), np.argsort(sizes, kind="stable")
+        leader[painted.take(order)] = order
+        ends = leader.take(regions.edges)
+        ends = ends.compress((ends[0] >= 0) & (ends[1] >= 0), axis=1)
+        stroke = components(ends.compress(np.equal(*classes.take(ends)), axis=1), len(painted))
 
-        places, weights = regions.centres[painted] * picture.spacing, votes.data.astype(float)
-        areas = np.bincount(stroke, weights)
-        variance = sum(
-            np.bincount(stroke, weights * x**2) / areas - (np.bincount(stroke, weights * x) / areas) ** 2
-            for x in places.T
-        )
-        lengths = np.sqrt(12 * np.maximum(variance, 0) + picture.grain**2)
-        return cls(marks, count, classes, painted, weights, lengths[stroke])
+        def mean(values: Array) -> Array:
+            return np.bincount(stroke, sizes * values) / np.bincount(stroke, sizes)
+
+        places = regions.centres.take(painted, axis=0) * picture.spacing
+        variance = sum(mean(x * x) - mean(x) ** 2 for x in places.T)
+        lengths = np.sqrt(12 * np.maximum(variance, 0) + picture.grain**2).take(stroke)
+        coverage = _beside_largest(sizes / regions.sizes.take(painted), stroke)
+        return cls(marks, count, classes, painted, sizes, lengths, coverage)
 
     def class_range(self, superpixels: int) -> Array:
         """(2, superpixel): the lowest and the highest class in each, reversed where none is."""
         ends = np.tile([[self.count], [-1]], superpixels)
-        np.minimum.at(ends[0], self.superpixels, self.classes.astype(ends.dtype))
-        np.maximum.at(ends[1], self.superpixels, self.classes.astype(ends.dtype))
+        np.minimum.at(ends[0], self.superpixels, self.classes)
+        np.maximum.at(ends[1], self.superpixels, self.classes)
         return ends
 
     def votes(self, groups: Array, vertices: int, weights: Array | float = 1.0) -> Array:
         """The painted pixels of each class, as (class, vertex)."""
-        cells = self.classes.astype(np.intp) * vertices + groups.take(self.superpixels)
+        cells = self.classes * vertices + groups.take(self.superpixels)
         return np.bincount(cells, self.sizes * weights, self.count * vertices).reshape(-1, vertices)
 
-    def evidence(self, groups: Array, vertices: int, k) -> Evidence:
-        longest = np.zeros(self.count)
-        np.maximum.at(longest, self.classes, self.lengths)
-        firmness = (self.lengths / longest[self.classes]) ** k.dab
-        painted = self.votes(groups, vertices).sum(axis=0)
-        sources = self.votes(groups, vertices, firmness) / np.maximum(painted, 1)
-        return Evidence(sources, fixed=self.marks)
+    def evidence(self, groups: Array, vertices: int, *, corrections: bool) -> Evidence:
+        """A correction holds less firmly, and not at all in a superpixel that it only grazes."""
+        firmness = np.sqrt(_beside_largest(self.lengths, self.classes)) if corrections else 1.0
+        held = self.votes(groups, vertices, firmness * (self.coverage >= 1 - firmness))
+        return Evidence(held / np.maximum(self.votes(groups, vertices).sum(0), 1), fixed=self.marks)
+
+
+def _beside_largest(values: Array, groups: Array) -> Array:
+    largest = np.zeros(groups.max() + 1)
+    np.maximum.at(largest, groups, values)
+    return values / largest.take(groups)

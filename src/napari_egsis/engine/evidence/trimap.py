@@ -10,6 +10,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import isotonic_regression
 
 from napari_egsis.engine.compiled import Array, kernel
+from napari_egsis.engine.constants import Constants
+from napari_egsis.engine.evidence.appearance import UNSEEN
 from napari_egsis.engine.evidence.evidence import Evidence
 from napari_egsis.engine.evidence.strokes import Strokes
 from napari_egsis.engine.features.palette import Palette
@@ -26,12 +28,14 @@ _ROUNDS = 8
 _SAMPLES = 8000
 
 
-def trimap_evidence(strokes: Strokes, picture: Picture, mesh: Mesh, palette: Palette, k) -> Evidence | None:
+def trimap_evidence(
+    strokes: Strokes, picture: Picture, mesh: Mesh, palette: Palette, k: Constants
+) -> Evidence | None:
     """None unless the seeds cover much of the image and of the object, as a trimap's do."""
     marks, seeded = strokes.marks, np.bincount(strokes.classes, strokes.sizes, strokes.count)
     unknown, inner = marks.size - seeded.sum(), seeded.sum() - seeded.max()
     trust = min(2 - unknown / max(_WIDEST * inner, 1e-9), 1)
-    if trust <= 0 or not 0 < unknown < marks.size / 2 or not k.band:
+    if trust <= 0 or not 0 < unknown < marks.size / 2:
         return None
     outer, pixels = int(seeded.argmax()), np.flatnonzero(marks == 0)
     bins = (_places(marks, pixels, outer, picture.spacing) * (_BINS - 1e-3)).astype(np.uint8)
@@ -44,20 +48,17 @@ def trimap_evidence(strokes: Strokes, picture: Picture, mesh: Mesh, palette: Pal
     near[edges.compress(in_band.take(edges).any(axis=0), axis=1)] = True
     sides = np.array([votes.sum(axis=0) - votes[outer], votes[outer]]) * near
     sides *= (sides / mesh.sizes) ** 2
-    shores = sides.astype(np.float32) @ mesh.features.mixtures
+    shores = sides.astype(np.float32) @ mesh.features.mixtures[0].shares
     sample = slice(None, None, len(pixels) // _SAMPLES + 1)
-    cells = bins[sample].astype(np.intp) * len(palette) + palette.entries(picture.colors, pixels[sample])
+    cells = bins[sample].astype(np.intp) * len(palette) + palette.entries(
+        picture.colors, pixels[sample]
+    )
     counts = np.bincount(cells, minlength=_BINS * len(palette)).reshape(_BINS, -1)
     share = _outer_share(counts, shores)
-    profile = (trust * np.log((share + _STRAYS) / (1 - share + _STRAYS))).astype(np.float32)
-
-    # Diffusion puts the outline midway unless an edge holds it, so that pull is taken out again.
-    middles = (np.arange(_BINS) + 0.5) / _BINS
-    net = profile - trust * k.ramp * np.log((middles + 0.1) / (1.1 - middles))
-    odds = np.zeros(votes.shape)
-    odds[outer] = k.band_graph * np.bincount(vertices, net.take(bins), len(mesh)) / mesh.sizes
-    across = np.zeros(marks.size, np.float32)
-    across[pixels] = k.band * profile.take(bins)
+    profile = trust * k.band * np.log((share + _STRAYS) / (1 - share + _STRAYS))
+    odds, across = np.zeros(votes.shape), np.zeros(marks.size, np.float32)
+    across[pixels] = in_place = profile.take(bins)
+    odds[outer] = np.bincount(vertices, in_place, len(mesh)) / mesh.sizes
     return Evidence(0 * odds, odds, (lambda at, classes: across.take(at) * (classes == outer),))
 
 
@@ -84,7 +85,9 @@ def _outer_share(counts: Array, shores: Array) -> Array:
     totals, share = counts.sum(axis=1) + 1e-3, np.linspace(0.3, 0.7, _BINS)
     shores = densities = (shores + 1e-6) / (shores + 1e-6).sum(axis=1, keepdims=True)
     for _ in range(_ROUNDS):
-        inner, outer = np.array([1 - share, share])[..., None] * (densities[:, None] + 0.04 / counts.shape[1])
+        inner, outer = np.array([1 - share, share])[..., None] * (
+            densities[:, None] + UNSEEN / counts.shape[1]
+        )
         held = counts * outer / (inner + outer)
         share = isotonic_regression((held.sum(axis=1) + 1e-3 * share) / totals, weights=totals).x
         found = np.array([(counts - held).sum(axis=0), held.sum(axis=0)]) + 1e-6
@@ -94,7 +97,13 @@ def _outer_share(counts: Array, shores: Array) -> Array:
 
 @kernel
 def _chamfer(
-    marks: Array, nodes: Array, pixels: Array, outer: int, moves: Array, lengths: Array, found: Array
+    marks: Array,
+    nodes: Array,
+    pixels: Array,
+    outer: int,
+    moves: Array,
+    lengths: Array,
+    found: Array,
 ) -> None:
     """Each unknown pixel's distance to an inner and to an outer seed, in two sweeps.
 
@@ -114,7 +123,10 @@ def _chamfer(
             nx = np.uint32(x + moves[m, 2])
             if (nz >= depth) | (ny >= height) | (nx >= width):
                 continue
-            mark, j = marks[nz, ny, nx], np.uint32(nodes[np.uint32((nz * height + ny) * width + nx)])
+            mark, j = (
+                marks[nz, ny, nx],
+                np.uint32(nodes[np.uint32((nz * height + ny) * width + nx)]),
+            )
             if mark == 0:
                 c, d = found[0, j] + lengths[m], found[1, j] + lengths[m]
             elif mark == outer:

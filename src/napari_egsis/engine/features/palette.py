@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from napari_egsis.engine.compiled import Array, kernel
 
@@ -18,9 +19,11 @@ class Palette:
 
     channels: Array
     thresholds: Array
+    means: Array
+    """(entry, channel). An entry that got no samples is far from all else."""
 
     @classmethod
-    def fit(cls, samples: Array, depth: int) -> Self:
+    def fit(cls, samples: Array, depth: int = 7) -> Self:
         """`2 ** depth` entries, for (channel, sample) values."""
         channels, thresholds = np.zeros(1 << depth, np.uint32), np.zeros(1 << depth, np.float32)
         at, columns = np.zeros(samples.shape[1], np.intp), np.arange(samples.shape[1])
@@ -35,10 +38,16 @@ class Palette:
             channels[nodes] = widest = (squares - means**2).argmax(axis=0)
             thresholds[nodes] = means[widest, np.arange(count)]
             at = 2 * at + (samples[widest.take(at), columns] > thresholds[nodes].take(at))
-        return cls(channels, thresholds)
+        sizes, *sums = (np.bincount(at, row, 1 << depth) for row in (None, *values))
+        return cls(channels, thresholds, np.where(sizes, sums / np.maximum(sizes, 1), 1e6).T)
 
     def __len__(self) -> int:
         return len(self.channels)
+
+    def likeness(self, width: float) -> Array:
+        """(entry, entry), with heavy tails, so that the nearer of two far entries still leads."""
+        squares = cdist(self.means, self.means, "sqeuclidean")
+        return ((1 + squares / width**2) ** -2).astype(np.float32)
 
     def entries(self, colors: Array, pixels: Array) -> Array:
         """The entry of each of the flat `pixels` of a (channel, ...) image."""

@@ -19,10 +19,12 @@ def principal_components(features: Array, count: int) -> Array:
     return projected / max(np.sqrt(projected.var(axis=0).sum()), 1e-9)
 
 
-def whitening(steps: Array, ridge: float) -> Array:
+def whitening(steps: Array) -> Array:
     """The matrix under which rows like `steps` vary alike in all directions.
 
-    `ridge`, a share of the mean variance, keeps directions that hold only noise from growing.
+    A little of the mean variance is added to each, which keeps directions that hold only noise from growing.
     """
     variances, directions = np.linalg.eigh((steps.T @ steps).astype(float) / max(len(steps), 1))
-    return (directions / np.sqrt(variances.clip(0) + ridge * variances.mean() + 1e-6)).astype(np.float32)
+    return (directions / np.sqrt(variances.clip(0) + 0.03 * variances.mean() + 1e-6)).astype(
+        np.float32
+    )

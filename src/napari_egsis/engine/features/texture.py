@@ -39,7 +39,17 @@ def comatrix(levels: Array, regions: Superpixels) -> Array:
 
 
 @kernel
-def _cooccurrence(flat: Array, height: int, width: int, members: Array, starts: Array, offsets: Array, matrix: Array, cells: Array, out: Array) -> None:
+def _cooccurrence(
+    flat: Array,
+    height: int,
+    width: int,
+    members: Array,
+    starts: Array,
+    offsets: Array,
+    matrix: Array,
+    cells: Array,
+    out: Array,
+) -> None:
     """Contrast, correlation, energy and homogeneity, summed over pairs, not over the matrix."""
     for v in range(len(starts) - 1):
         for d in range(len(offsets)):

@@ -11,6 +11,13 @@ from napari_egsis.engine.features.scaling import whitening
 from napari_egsis.engine.graph.network import Network, distances_between
 from napari_egsis.engine.superpixels.regions import Regions
 
+_LOCAL = 0.3
+"""From 0 to 1: how far a step is judged against those around it, not the whole image's."""
+_LEAK = 1e-4
+"""The affinity across the strongest edge, which keeps the solve well conditioned."""
+_STRIDE = 0.3
+"""What a path pays to cross a vertex, where a usual step in color costs 1."""
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -22,9 +29,9 @@ class Graph:
     spans: Array
     """The distance between the ends of each touching edge, in usual widths of a vertex."""
     geodesic: Array
-    """The length of each touching edge on a path that avoids the image's edges."""
+    """The length of each touching edge for a path that avoids the image's edges."""
     pairwise: Array
-    """The cost of an outline across each touching edge; 1 for a usual one between like vertices."""
+    """The cost of an outline across each touching edge; about 1 between like vertices."""
 
 
 def build_graph(
@@ -33,42 +40,40 @@ def build_graph(
     """`scale` turns a place in pixels into one in usual widths of a vertex."""
     edges, touching = vertices.edges, Network.of(vertices.edges, len(vertices))
     places = vertices.centres * scale.astype(np.float32)
-    spans = distances_between(places, edges)
-    spans = np.maximum(spans, 0.5 * np.minimum(np.median(spans) if len(spans) else 1, _between(np.sqrt(vertices.sizes/np.median(vertices.sizes)), edges)))
+    # A vertex that encloses another may share its centre.
+    widths = np.sqrt(vertices.sizes / np.median(vertices.sizes))
+    spans = np.maximum(distances_between(places, edges), np.minimum(_between(widths, edges), 1) / 2)
+    # As in a finite-volume scheme, so that vertices of any size and shape conduct alike.
     borders = vertices.contact / spans
-    borders /= _mean(borders)
+    borders *= 3 * len(vertices) / max(borders.sum(), 1e-3)
 
     # Differences that are common between neighbors, as shading makes them, count for less.
     features = np.hstack([vertices.means, k.deviation * vertices.deviations])
-    features = features @ whitening(np.subtract(*features.take(edges, axis=0)), k.ridge)
-    features /= _mean(distances_between(features, edges))
+    features = _in_steps(features @ whitening(np.subtract(*features.take(edges, axis=0))), edges)
     if descriptor is not None:
-        weight = k.descriptor / _mean(distances_between(descriptor, edges))
-        features = np.hstack([features, weight * descriptor]) / np.hypot(1, k.descriptor)
+        described = k.a * _in_steps(descriptor, edges)
+        features = _in_steps(np.hstack([features, described]), edges)
     steps = distances_between(features, edges)
-    # An edge is judged against its surroundings too: a faint one stands out in a smooth area.
-    usual = (touching.degrees(steps) / np.maximum(np.diff(touching.starts), 1) + 0.1) ** k.local_scale
-    unlikeness = steps / _between(usual, edges)
-
+    usual = (touching.degrees(steps) / np.maximum(np.diff(touching.starts), 1) + 0.1) ** _LOCAL
     links = _nearest(np.hstack([features, k.link_position * places]), neighbors)
-    link_unlikeness = distances_between(features, links) / _between(usual, links)
-    floor = k.edge_floor / (1 + k.a * unlikeness**4)
-    affinities = (
-        borders * (np.exp(-unlikeness / k.edge_width) + floor),
-        k.link_weight * np.exp(-link_unlikeness / k.link_width),
-    )
+    steps = steps / _between(usual, edges)
+    link_steps = distances_between(features, links) / _between(usual, links)
+    likeness, link_likeness = (np.exp(-s / (2 * k.edge_width)) for s in (steps, link_steps))
     return Graph(
         touching=touching,
         linked=Network.of(np.hstack([edges, links]), len(vertices)),
-        affinities=np.concatenate(affinities),
+        affinities=np.append(borders * (likeness**2 + _LEAK), k.link_affinity * link_likeness),
         spans=spans,
-        geodesic=unlikeness**k.path_power + k.path_floor * spans,
-        pairwise=borders * np.exp(-unlikeness / k.cut_width),
+        geodesic=steps**2 + _STRIDE * spans,
+        pairwise=borders * likeness,
     )
 
 
-def _mean(values: Array) -> float:
-    return max(float(values.sum()) / max(len(values), 1), 1e-3)
+def _in_steps(features: Array, edges: Array) -> Array:
+    """Scaled so that the mean step across an edge is 1."""
+    return features / max(
+        float(distances_between(features, edges).sum()) / (edges.size / 2 + 1), 1e-3
+    )
 
 
 def _between(values: Array, edges: Array) -> Array:

@@ -40,7 +40,7 @@ def smooth(unary: Unary, network: Network, weights: Array) -> Array:
     Ends with different candidates cannot be cut apart. Each takes the other's best class as given.
     """
     low, high, gain = unary
-    if np.ptp(low) or np.ptp(high):
+    if (low != low[:1]).any() or (high != high[:1]).any():
         ends, best = network.edges, unary.classes(gain > 0)
         unlike = np.not_equal(*low[ends]) | np.not_equal(*high[ends])
         for own, other in (ends[:, unlike], ends[::-1, unlike]):

@@ -38,8 +38,13 @@ class ColorScale:
     def fit(cls, colors: Array) -> Self:
         flat = colors.reshape(len(colors), -1)
         places = np.arange(min(6000, flat.shape[1])) * 0.6180339887498949 % 1 * flat.shape[1]
-        weights = np.array([_LIGHTNESS, 1, 1]) if len(colors) == 3 else np.ones(len(colors))
-        spread = np.linalg.norm(weights * flat.take(places.astype(np.intp), axis=1).std(axis=1))
+        samples, beside = (flat.take(places.astype(np.intp) - shift, axis=1) for shift in (0, 1))
+        weights = np.ones(len(colors))
+        if len(colors) == 3:
+            # CIELAB magnifies independent noise in red, green and blue most in its hues.
+            noise = np.median(np.abs(samples - beside), axis=1) + 1
+            weights = np.minimum(noise[0] / noise, [_LIGHTNESS, 1, 1])
+        spread = np.linalg.norm(weights * samples.std(axis=1))
         return cls(tuple((weights * SPREAD / max(float(spread), 2)).tolist()))
 
     def apply(self, colors: Array) -> None:

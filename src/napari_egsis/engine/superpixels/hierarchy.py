@@ -44,7 +44,9 @@ class Hierarchy:
         while len(regions) > wanted:
             steps = distances_between(regions.means, regions.edges)
             spans = distances_between(regions.centres * spacing.astype(np.float32), regions.edges)
-            costs = (steps**2 + (stiffness * spans) ** 2) / (1 / regions.sizes)[regions.edges].sum(0)
+            costs = (steps**2 + (stiffness * spans) ** 2) / (1 / regions.sizes)[regions.edges].sum(
+                0
+            )
             costs *= 1 + 1e-3 * np.random.default_rng(0).random(len(costs))  # Flat images tie.
             groups = _cheapest_merges(regions, np.where(steps < SPREAD, costs, np.inf), wanted)
             if groups.max() >= 0.98 * len(regions) - 1:

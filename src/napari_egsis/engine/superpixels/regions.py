@@ -39,6 +39,11 @@ class Regions:
         means, squares = np.hsplit(self.moments[:, 3:], 2)
         return np.sqrt(np.maximum(squares - means**2, 0)).astype(np.float32)
 
+    @cached_property
+    def usual_variance(self) -> float:
+        """Of the colors within a region: the image's noise and fine texture."""
+        return float(np.median(np.square(self.deviations).sum(axis=1)))
+
     def average(self, values: Array, groups: Array) -> Array:
         """The mean, over the pixels of each group of regions, of (region, column) `values`."""
         shares = self.sizes / np.bincount(groups, self.sizes)[groups]
@@ -76,11 +81,14 @@ class Superpixels(Regions):
         _paint(classes.astype(np.uint16), self.labels.reshape(-1), out.reshape(-1))
         return out
 
-    def count(self, marks: Array, classes: int) -> csr_array:
-        """How many pixels of each mark above 0 lie in each, as (mark - 1, superpixel)."""
+    def count(self, marks: Array) -> tuple[Array, Array, Array]:
+        """Each mark less 1, each superpixel in which it lies, and how many pixels it has there."""
         runs = np.empty((3, np.count_nonzero(marks)), np.int32)
         sizes, *places = runs[:, : _marked_runs(marks.reshape(-1), self.labels.reshape(-1), runs)]
-        return csr_array((sizes, places), (classes, len(self)))
+        cells = places[0].astype(np.intp) * len(self) + places[1]
+        totals = np.bincount(cells, sizes)
+        cells = np.flatnonzero(totals)
+        return *np.divmod(cells, len(self)), totals.take(cells)
 
 
 def measure(labels: Array, colors: Array, spacing: Array, *, corners: bool = False) -> Superpixels:
@@ -102,7 +110,9 @@ def measure(labels: Array, colors: Array, spacing: Array, *, corners: bool = Fal
 
 def _members_of(chosen: Array, members: Array, starts: Array) -> Array:
     sizes = starts[chosen + 1] - starts[chosen]
-    return members.take(np.repeat(starts[chosen + 1] - sizes.cumsum(), sizes) + np.arange(sizes.sum()))
+    return members.take(
+        np.repeat(starts[chosen + 1] - sizes.cumsum(), sizes) + np.arange(sizes.sum())
+    )
 
 
 def _summed(ends: Array, contact: Array, count: int) -> tuple[Array, Array]:
@@ -208,7 +218,9 @@ def _marked_runs(marks: Array, labels: Array, runs: Array) -> int:
         start, mark, label = i, marks[np.uint32(i)], labels[np.uint32(i)]
         i += 1
         if mark:
-            while i < len(marks) and (marks[np.uint32(i)] == mark) & (labels[np.uint32(i)] == label):
+            while i < len(marks) and (marks[np.uint32(i)] == mark) & (
+                labels[np.uint32(i)] == label
+            ):
                 i += 1
             runs[0, count], runs[1, count], runs[2, count] = i - start, mark - 1, label
             count += 1

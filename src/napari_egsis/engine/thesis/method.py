@@ -58,9 +58,18 @@ class ThesisMethod:
                 "The thesis method cannot work from a box. Use the default method, or paint "
                 "strokes on the object and the background instead."
             )
-        sources = choose_sources(self._superpixels.count(seeds.marks, classes).toarray())
+        votes = np.zeros((classes, len(self._superpixels)))
+        marked, painted, sizes = self._superpixels.count(seeds.marks)
+        votes[marked, painted] = sizes
+        sources = choose_sources(votes)
         run = partial(
-            unfold, edges, self.graph.weights, sources, classes, settings.competition, settings.steps
+            unfold,
+            edges,
+            self.graph.weights,
+            sources,
+            classes,
+            settings.competition,
+            settings.steps,
         )
         for step, crossings in enumerate(run()):  # noqa: B007
             progress("Spreading the labels", step / settings.steps)
