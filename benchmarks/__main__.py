@@ -3,19 +3,21 @@
 import argparse
 import sys
 
-from benchmarks.accuracy import ablation, accuracy, clicks, deep
+from benchmarks.accuracy import ablation, accuracy, clicks, deep, size
 from benchmarks.batch import batch
+from benchmarks.corrections import corrections
+from benchmarks.fit import fit
 from benchmarks.latency import latency
 from benchmarks.scale import scale
 from benchmarks.sets import DATA
 from benchmarks.speed import compiling, speed
 
-USUAL = (accuracy, ablation, speed, compiling, scale)
-PARTS = {part.__name__: part for part in (*USUAL, batch, clicks, deep, latency)}
+USUAL = (accuracy, ablation, corrections, size, speed, compiling, scale)
+PARTS = {part.__name__: part for part in (*USUAL, batch, clicks, deep, fit, latency)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)}; by default the first five")
+    parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)}; by default the first seven")
     names = parser.parse_args().parts
     if unknown := set(names) - set(PARTS):
         parser.error(f"there is no part called {unknown.pop()}")

@@ -7,10 +7,8 @@ import numpy as np
 import napari_egsis as egsis
 from benchmarks import peers
 from benchmarks.common import over_sets, print_table
-from benchmarks.sets import SETS
-from napari_egsis.engine.image.layout import layout_for
-from napari_egsis.engine.prepared import Prepared
-from napari_egsis.engine.tuning import tuning_for
+from benchmarks.sets import SETS, Variants
+from napari_egsis.engine.constants import Constants
 from napari_egsis.scoring.clicks import GOALS, MAX_CLICKS
 
 _THESIS = "Thesis preset"
@@ -22,23 +20,23 @@ _PEERS = {
 }
 _ABLATIONS = {
     "The default": ({}, {}),
-    "200 superpixels": ({"superpixels": 200}, {}),
     "No edges between look-alikes": ({"neighbors": 0}, {}),
     "Competition λ = 1": ({"competition": 1}, {}),
-    "No model of looks": ({}, {"looks": 0, "looks_edges": 0, "looks_inflow": 0}),
-    "No second round": ({}, {"rounds": 1}),
-    "No shortest paths": ({}, {"path": 0}),
-    "No births on the frame": ({}, {"frame_inflow": 0}),
-    "No cut of the graph": ({}, {"smoothing": 0}),
-    "Parts without seeds stay": ({}, {"prune": False}),
-    "No use of a trimap's band": ({}, {"band": 0, "band_shift": 0}),
+    "No appearance in the score": ({}, {"likelihood": 0}),
+    "No births on look-alikes": ({}, {"births": 0}),
+    "No births on the frame": ({}, {"frame_births": 0}),
+    "No shortest paths": ({}, {"nearness": 0}),
+    "No cut of the graph": ({}, {"graph_smoothing": 0}),
+    "No use of a trimap's band": ({}, {"band": 0}),
     "No pixel refinement": ({"refine": False}, {}),
 }
 
 
 def _applies(method, name):
-    if name == "rect":
+    if name in ("rect", "uneven", "hull"):
         return method in ("EGSIS", "Nearest seed", "GrabCut")
+    if name == "organelles":  # GrabCut and the walker work slice by slice, and one is marked.
+        return method not in ("GrabCut", "Random walker")
     return (name, method) != ("cardiac", "GrabCut")
 
 
@@ -65,27 +63,36 @@ def accuracy():
         rows.append([name, means[0], halves, *means[1:]])
     errors = [f"{np.mean(found['lasso', method], axis=0)[1]:.2%}" for method in methods]
     rows.append(["lasso, band error", errors[0], "", *errors[1:]])
-    print_table("Mean IoU", ["Set", "EGSIS", "Fitted, check half", *methods[1:]], rows)
+    print_table("Mean IoU", ["Set", "EGSIS", "Even, odd cases", *methods[1:]], rows)
 
 
-def _ablated(sample, title):
-    (settings, constants), inputs = _ABLATIONS[title], sample.inputs
-    recipe = sample.with_settings(**settings).recipe
-    layout = layout_for(inputs.image, inputs.seeds, None, inputs.channel_axis, recipe.spacing)
-    tuning = replace(tuning_for(recipe.settings), **constants)
-    prepared = Prepared(inputs.image, layout, recipe.settings, tuning=tuning)
-    return sample.iou(prepared.solve(inputs.seeds).labels)
+def _ablated(sample):
+    variants = Variants(sample)
+    return [
+        variants.iou(replace(Constants(), **constants), **settings)
+        for settings, constants in _ABLATIONS.values()
+    ]
 
 
 def ablation():
-    names = ["lasso", "lopsided", "sparse", "dense", "objects", "cardiac", "nuclei"]
-    found = over_sets(_ablated, [(name, title) for name in names for title in _ABLATIONS])
-    default, *others = _ABLATIONS
+    names = ["lasso", "lopsided", "sparse", "objects", "photos", "cardiac", "cells"]
+    means = np.array([np.mean(s, axis=0) for s in over_sets(_ablated, zip(names)).values()]).T
     rows = [
-        [title, *(f"{np.mean(found[n, title]) - np.mean(found[n, default]):+.3f}" for n in names)]
-        for title in others
+        [title, *(f"{change:+.3f}" for change in row - means[0])]
+        for title, row in zip(_ABLATIONS, means, strict=True)
     ]
-    print_table("Change in mean IoU", ["", *names], rows)
+    print_table("Change in mean IoU", ["", *names], rows[1:])
+
+
+def _iou(sample):
+    return sample.iou(sample.recipe.apply(sample.inputs))
+
+
+def size():
+    names = [(f"{name}{zoom}",) for name in ("lasso", "photos") for zoom in ("", " ×2", " ×4")]
+    means = [f"{np.mean(found):.3f}" for found in over_sets(_iou, names).values()]
+    rows = [["lasso", *means[:3]], ["photos", *means[3:]]]
+    print_table("Mean IoU of enlarged copies", ["Set", "As stored", "×2", "×4"], rows)
 
 
 def _with_features(sample, features):
@@ -93,14 +100,14 @@ def _with_features(sample, features):
 
 
 def deep():
-    names = ["lasso", "sparse", "dense", "objects", "rect"]
+    names = ["lasso", "sparse", "dense", "objects", "photos", "rect"]
     found = over_sets(_with_features, [(n, f) for n in names for f in ("color", "dinov2")])
     rows = []
     for name in names:
         color, dinov2 = (np.array(found[name, features]) for features in ("color", "dinov2"))
         halves = f"{dinov2[0::2].mean():.3f}, {dinov2[1::2].mean():.3f}"
         rows.append([name, f"{color.mean():.3f}", f"{dinov2.mean():.3f}", halves])
-    print_table("Mean IoU by features", ["Set", "color", "dinov2", "Fitted, check half"], rows)
+    print_table("Mean IoU by features", ["Set", "color", "dinov2", "Even, odd cases"], rows)
 
 
 def _clicks(sample, method):

@@ -13,6 +13,12 @@ from skimage.morphology import convex_hull_image
 
 from napari_egsis import Settings
 from napari_egsis.batch.recipe import Recipe
+from napari_egsis.engine.constants import constants_for
+from napari_egsis.engine.evidence.seeds import read_box, read_seeds
+from napari_egsis.engine.image.layout import layout_for
+from napari_egsis.engine.method import DefaultMethod
+from napari_egsis.engine.picture import prepare_picture
+from napari_egsis.engine.progress import silent
 from napari_egsis.io.cases import Inputs, load_inputs, load_truths
 from napari_egsis.io.datasets import find_cases
 from napari_egsis.scoring.metrics import overlaps
@@ -36,6 +42,25 @@ class Sample:
     def with_settings(self, **changes):
         settings = replace(self.recipe.settings, **changes)
         return replace(self, recipe=replace(self.recipe, settings=settings))
+
+
+class Variants:
+    """A sample whose superpixels are found once, to be segmented under many constants."""
+
+    def __init__(self, sample):
+        inputs, recipe = sample.inputs, sample.recipe
+        layout = layout_for(inputs.image, inputs.seeds, None, inputs.channel_axis, recipe.spacing)
+        self._sample, shape = sample, layout.volume_shape
+        self._picture = prepare_picture(inputs.image, layout, recipe.settings)
+        if inputs.box is None:
+            self._given = read_seeds(inputs.seeds, shape), None
+        else:
+            self._given = read_box(inputs.box, inputs.seeds, shape), inputs.box.reshape(shape) > 0
+
+    def iou(self, constants, **changes):
+        settings = replace(self._sample.recipe.settings, **changes)
+        method = DefaultMethod(self._picture, settings, constants_for(settings, constants), silent)
+        return self._sample.iou(method.decide(*self._given, settings, silent).labels)
 
 
 def _stored(folder, seeds, **recipe):

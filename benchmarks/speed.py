@@ -66,12 +66,25 @@ def speed():
     print_table("Medians over the lasso cases", ["", "ms", "Times faster than GrabCut"], rows)
 
 
+_FIRST_RESULT = """
+import numpy as np, napari_egsis as egsis
+seeds = np.zeros((300, 400), np.uint8)
+seeds[150, 150:250], seeds[20, 20:380] = 2, 1
+egsis.segment(np.random.default_rng(0).random((300, 400, 3)), seeds)
+"""
+
+
 def compiling():
-    with tempfile.TemporaryDirectory() as cache:
+    """Python's own bytecode is cached beforehand, as installing with pip does."""
+    with tempfile.TemporaryDirectory() as folder:
 
-        def process():
-            variables = os.environ | {"NUMBA_CACHE_DIR": cache}
-            subprocess.run([sys.executable, "-m", warmup.__name__], env=variables, check=True)
+        def process(cache):
+            variables = {"NUMBA_CACHE_DIR": f"{folder}/{cache}", "PYTHONDONTWRITEBYTECODE": ""}
+            variables |= {"PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
+            command = [sys.executable, "-c", _FIRST_RESULT]
+            subprocess.run(command, env=os.environ | variables, check=True)
 
-        rows = [[name, f"{seconds(process):.1f}"] for name in ("First process", "Second process")]
-    print_table("Importing, and getting every kernel ready", ["", "s"], rows)
+        process("unused")
+        first, later = np.min([[seconds(process, n), seconds(process, n)] for n in range(3)], 0)
+    rows = [[f"{first:.1f}", f"{later:.1f}", f"{first / later:.1f}"]]
+    print_table("From starting Python to a result", ["First process, s", "Later, s", "Ratio"], rows)

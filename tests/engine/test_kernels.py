@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from napari_egsis.engine.duel import duel
+from napari_egsis.engine.resolution import reduce_levels, reduce_marks
 from scipy import ndimage
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra, maximum_flow
@@ -13,15 +15,13 @@ from scipy.spatial.distance import cdist
 from skimage.color import rgb2lab
 from skimage.measure import block_reduce, label
 
-from napari_egsis.engine.duel import duel
-from napari_egsis.engine.image.intensity import TOP, blur, to_colors
+from napari_egsis.engine.features.palette import Palette
+from napari_egsis.engine.graph.diffusion import steady_state
 from napari_egsis.engine.graph.mincut import min_cut
 from napari_egsis.engine.graph.network import Network
-from napari_egsis.engine.features.palette import Palette
+from napari_egsis.engine.image.intensity import TOP, blur, to_colors
 from napari_egsis.engine.superpixels.regions import measure
-from napari_egsis.engine.resolution import reduce_levels, reduce_marks
 from napari_egsis.engine.superpixels.slic import slic
-from napari_egsis.engine.graph.diffusion import steady_state
 
 generators = st.integers(0, 10_000).map(np.random.default_rng)
 

@@ -22,11 +22,11 @@ class Constants:
     """The weight of position in the search for look-alikes."""
 
     # Propagation.
-    births: float = 0.003
+    births: float = 0.002
     """The rate at which particles are born on whatever looks like their class."""
     frame_births: float = 0.05
     """The same on the image's frame, for the class that surrounds the others."""
-    likelihood: float = 0.8
+    likelihood: float = 0.5
     """The weight of appearance in a vertex's score."""
     nearness: float = 0.25
     """The weight of the shortest path to a source."""
@@ -45,20 +45,19 @@ class Constants:
     box_births: float = 0.001
     """The rate at which particles are born inside it."""
     box_likelihood: float = 2.5
-    box_smoothing: float = 20.0
-
-    # Not fitted.
-    trust: float = 0.0
-    """From 0 to 1: how far the appearance of the strokes alone is believed."""
-    a: float = 0.4
-    b: float = 0.05
-    c: float = 1.0
+    box_smoothing: float = 15.0
 
 
-def constants_for(settings: Settings, fitted: Constants = Constants()) -> Constants:  # noqa: B008
+def constants_for(settings: Settings, fitted: Constants = Constants()) -> Constants:
     """Where the user says that likeness means more, it gets more say."""
     if settings.features == "dinov2":  # Likeness now means one object, even far apart.
-        fitted = replace(fitted, trust=0.5, link_position=fitted.link_position / 3)
+        fitted = replace(
+            fitted,
+            link_affinity=3 * fitted.link_affinity,
+            link_position=fitted.link_position / 3,
+            nearness=2 * fitted.nearness,
+            likelihood=fitted.likelihood / 2,
+        )
     if settings.reach == "image":  # Appearance decides, wherever the strokes are.
-        fitted = replace(fitted, births=20 * fitted.births, frame_births=0.0, nearness=0.0)
+        fitted = replace(fitted, births=20 * fitted.births)
     return fitted

@@ -20,6 +20,8 @@ from napari_egsis.engine.solution import GraphView
 from napari_egsis.settings import Settings
 
 _COMPONENTS = 24
+_SHARING = 0.3
+"""The squared distance over which a descriptor, whose variance is 1, is shared among entries."""
 _SAMPLES = 16
 """Pixels per superpixel that stand for its colors."""
 
@@ -56,7 +58,7 @@ class Mesher:
         if settings.features != "color":
             rows = EXTRACTORS[settings.features](picture.coarse(), settings, progress)
             self._descriptor = principal_components(rows, _COMPONENTS)
-            self._described = _soft_mixtures(self._descriptor, k)
+            self._described = _soft_mixtures(self._descriptor)
         if settings.reach == "image":
             rows = np.hstack([local_contrast(picture), regions.means / SPREAD])
             self._contrast = principal_components(rows, _COMPONENTS)
@@ -88,11 +90,11 @@ class Mesher:
         )
 
 
-def _soft_mixtures(descriptor: Array, k) -> Mixtures:
+def _soft_mixtures(descriptor: Array) -> Mixtures:
     """A vertex has one descriptor, not many pixels, so it is shared among the entries near it."""
     palette = Palette.fit(descriptor.T)
     squares = cdist(descriptor, palette.means, "sqeuclidean")
-    shares = normalised(np.exp((squares.min(axis=1, keepdims=True) - squares) / k.b))
+    shares = normalised(np.exp((squares.min(axis=1, keepdims=True) - squares) / _SHARING))
     return Mixtures(shares.astype(np.float32), palette.likeness(1 / 4))
 
 

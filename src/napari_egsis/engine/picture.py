@@ -21,7 +21,7 @@ _WIDEST = 12
 """In pixels. Vertices that are to be wider are merged from superpixels of `_FINE` across."""
 _FINE = 8
 _NARROWEST = 3
-_SLIC_ROUNDS = {"refined": 3, "thesis": 10}
+_SLIC_ROUNDS = {"refined": 2, "thesis": 10}
 
 
 @dataclass(frozen=True)

@@ -48,15 +48,16 @@ def propagate(mesh: Mesh, evidence: Evidence, settings: Settings, k: Constants) 
         prior = prior + k.nearness * nearness
         surround = _surround(softmax((4 * nearness + likelihood / 2)[:, mesh.frame]), mesh)
         on_frame = k.frame_births * surround * mesh.frame
+    if local and held.any(axis=0).mean() < 0.5:  # A trimap or a box leaves it nothing to find.
         # The survey is a first result that corrections do not sway. Appearance is relearned from
         # it and particles are born on it, so that a correction acts nearby and not through them.
-        births = k.births * (surround * density**_ONLY_SURE + k.trust * density)
-        survey = _HOLD * sources**_ONLY_SURE + on_frame * density + births
+        survey = _HOLD * sources**_ONLY_SURE + on_frame * density
+        survey += k.births * surround * density**_ONLY_SURE  # It may show through holes.
         density = _settle(graph, survey, softmax(4 * nearness), 0)
-        shares = softmax(np.log(density + 1e-3) + k.trust * k.likelihood * likelihood + prior)
+        shares = softmax(np.log(density + 1e-3) + prior)
         appearance = Appearance.fit(mesh.features, painted + 2 * normalised(shares * mesh.sizes))
         likelihood = appearance.predict(mesh.features)
-        inflow += on_frame * softmax(likelihood) + k.c * k.births * shares
+        inflow += on_frame * softmax(likelihood) + k.births * shares
     inflow += k.births * softmax(likelihood)
     density = _settle(graph, inflow, density, settings.competition)
     scores = np.log(density + 1e-3) + k.likelihood * likelihood + prior

@@ -1,6 +1,6 @@
-"""Compile every kernel, or load it from the cache, ahead of the first real image."""
+"""Compile the kernels that a method needs, or load them from the cache, ahead of a real image."""
 
-from functools import cache
+import sys
 
 import numpy as np
 
@@ -8,20 +8,29 @@ from napari_egsis.engine.image.layout import layout_for
 from napari_egsis.engine.prepared import Prepared
 from napari_egsis.settings import Settings
 
+NEEDS = ("refined", "thesis", "comatrix", "gabor")
+"""The methods and the features that have kernels of their own."""
+READY: set[str] = set()
+"""Those that this process has warmed up."""
 
-@cache
-def warm_up() -> None:
+
+def needs_of(settings: Settings) -> tuple[str, ...]:
+    return tuple(need for need in NEEDS if need in (settings.method, settings.features))
+
+
+def warm_up(needs: tuple[str, ...] = NEEDS) -> None:
     image = np.random.default_rng(0).random((40, 40, 3))
-    seeds = np.pad(np.pad(np.full((16, 16), 2, np.uint8), 4), 8, constant_values=1)
-    layout = layout_for(image, seeds, None, None, None)
-    prepared = Prepared(image, layout, Settings(superpixels=30))
-    for dtype in (np.uint8, np.uint16, np.uint32, np.uint64):
-        prepared.solve(seeds.astype(dtype))
-    prepared.solve(None, seeds != 1)
-    Prepared(image, layout, Settings(superpixels=4)).solve(seeds)  # Works at a reduced resolution.
-    Prepared(image, layout, Settings.thesis(30, "comatrix")).solve(seeds)
-    Prepared(image, layout, Settings.thesis(30, "gabor")).solve(seeds)
+    trimap = np.pad(np.pad(np.full((16, 16), 2, np.uint8), 4), 8, constant_values=1)
+    layout = layout_for(image, trimap, None, None, None)
+    for need in sorted(set(needs) - READY):
+        settings = (
+            Settings(superpixels=30)
+            if need == "refined"
+            else Settings.thesis(30, "color" if need == "thesis" else need)
+        )
+        Prepared(image, layout, settings).solve(trimap)
+        READY.add(need)
 
 
 if __name__ == "__main__":
-    warm_up()
+    warm_up(tuple(sys.argv[1:]) or NEEDS)

@@ -12,7 +12,7 @@ import pandas as pd
 from napari_egsis.api import segment
 from napari_egsis.batch.recipe import Recipe, noting_failure
 from napari_egsis.batch.workers import Row, Workers
-from napari_egsis.engine.warmup import warm_up
+from napari_egsis.engine.warmup import needs_of, warm_up
 from napari_egsis.errors import InputError
 from napari_egsis.io.cases import Case, load_inputs, load_truths
 from napari_egsis.io.settings_file import check_names
@@ -76,7 +76,7 @@ def _score_case(case: Case, variant: str, recipe: Recipe, study: Study) -> Row:
         inputs = load_inputs(case, recipe.channel_axis)
         if not case.truths:
             raise InputError("It has no truth file.")
-        _get_ready(recipe.settings.features, recipe.settings.model)
+        _get_ready(recipe.settings)
         labels, seconds = recipe.timed(inputs)
         truths = load_truths(case, labels.shape)
         rules: dict[str, Any] = {
@@ -103,7 +103,7 @@ def _score_case(case: Case, variant: str, recipe: Recipe, study: Study) -> Row:
 
 
 @cache
-def _get_ready(features: Any, model: str) -> None:
+def _get_ready(settings: Settings) -> None:
     """Compile and load before the clock starts."""
-    warm_up()
-    segment(np.eye(2), [[1, 0], [0, 2]], settings=Settings(features=features, model=model))
+    warm_up(needs_of(settings))
+    segment(np.eye(2), [[1, 0], [0, 2]], settings=settings)

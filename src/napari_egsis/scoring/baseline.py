@@ -7,8 +7,8 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.image.layout import check_size, checked_spacing
 from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT, whole_numbers
+from napari_egsis.engine.image.layout import check_size, checked_spacing
 from napari_egsis.errors import InputError
 
 

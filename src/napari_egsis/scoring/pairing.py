@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.image.layout import check_size
 from napari_egsis.engine.evidence.seeds import whole_numbers
+from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError, check_same_shape
 
 Mixed = Literal["ignore", "foreground"]

@@ -18,6 +18,8 @@ from napari_egsis.engine.mesh import Mesh
 
 _CERTAIN = 1000.0
 _ROUNDS = 3
+_BRIEF = -3.0
+"""The log-odds of the object where a particle leaves at once."""
 _LONG = 0.8
 """The quantile of the stays from which a vertex is taken for the object's."""
 
@@ -35,8 +37,8 @@ def box_evidence(box: Array, strokes: Strokes, mesh: Mesh, k: Constants) -> Evid
     outflow = graph.linked.degrees(graph.affinities) + 10 * coverage[0] + k.box_births
     born = k.box_births * inside[None]
     stay = steady_state(graph.linked, graph.affinities, outflow, born, 0 * born, 1e-5)[0]
-    prior = 2 * (np.minimum(stay / max(np.quantile(stay[inside], _LONG), 1e-9), 1) - 1)
-    belief = inside * expit(3 * prior + 1 + known)
+    prior = _BRIEF * np.maximum(1 - stay / max(np.quantile(stay[inside], _LONG), 1e-9), 0)
+    belief = inside * expit(3 * prior + known)
     for _ in range(_ROUNDS):
         examples = np.array([beyond + (1 - belief) * inside / 2, belief]) * mesh.sizes
         background, found = Appearance.fit(mesh.features, examples).predict(mesh.features)

@@ -7,8 +7,8 @@ import numpy as np
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.evidence import Evidence
-from napari_egsis.engine.graph.network import components
 from napari_egsis.engine.picture import Picture
+from napari_egsis.engine.superpixels.connectivity import components
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from scipy.optimize import isotonic_regression
 
 from napari_egsis.engine.compiled import Array, kernel
 from napari_egsis.engine.constants import Constants
-from napari_egsis.engine.evidence.appearance import UNSEEN
+from napari_egsis.engine.evidence.appearance import UNSEEN, normalised
 from napari_egsis.engine.evidence.evidence import Evidence
 from napari_egsis.engine.evidence.strokes import Strokes
 from napari_egsis.engine.features.palette import Palette
@@ -25,7 +25,7 @@ _WIDEST = 6.0
 _STRAYS = 0.03
 """The share of pixels that may lie on the unexpected side, at any place across the band."""
 _ROUNDS = 8
-_SAMPLES = 8000
+_SAMPLES = 5000
 
 
 def trimap_evidence(
@@ -38,7 +38,7 @@ def trimap_evidence(
     if trust <= 0 or not 0 < unknown < marks.size / 2:
         return None
     outer, pixels = int(seeded.argmax()), np.flatnonzero(marks == 0)
-    bins = (_places(marks, pixels, outer, picture.spacing) * (_BINS - 1e-3)).astype(np.uint8)
+    bins = (_places(marks, outer, picture.spacing) * (_BINS - 1e-3)).astype(np.uint8)
 
     votes = strokes.votes(mesh.view.groups, len(mesh))
     vertices = mesh.view.groups.take(picture.superpixels.labels.take(pixels))
@@ -62,14 +62,19 @@ def trimap_evidence(
     return Evidence(0 * odds, odds, (lambda at, classes: across.take(at) * (classes == outer),))
 
 
-def _places(marks: Array, pixels: Array, outer: int, spacing: Array) -> Array:
-    """From 0 at the inner classes' side of the band to 1 at the outer's."""
+def _places(marks: Array, outer: int, spacing: Array) -> Array:
+    """Of each unknown pixel: from 0 at the inner classes' side of the band to 1 at the outer's."""
     moves, lengths = stencil(marks.shape, spacing)
-    distances = np.full((2, len(pixels)), 1e9, np.float32)
-    nodes = np.zeros(marks.size, np.int32)
-    nodes[pixels] = np.arange(len(pixels))
-    _chamfer(marks, nodes, pixels, outer + 1, moves, lengths, distances)
-    to_inner, to_outer = distances
+    beyond = np.iinfo(marks.dtype).max
+    padded = np.pad(marks, [(int(n > 1),) for n in marks.shape], constant_values=beyond)
+    offsets = moves @ [padded[0].size, padded.shape[2], 1]
+    flat, distances = padded.reshape(-1), np.empty((2, padded.size), np.float32)
+    distances[1] = flat != outer + 1
+    distances[0] = (flat == outer + 1) | (flat == 0) | (flat == beyond)
+    distances *= 1e9
+    pixels = np.flatnonzero(flat == 0)
+    _chamfer(distances, pixels, offsets, lengths)
+    to_inner, to_outer = distances.take(pixels, axis=1)
     width = to_inner + to_outer
     width = np.minimum(width, np.median(width[::16]))
     lean = 1 / (1 + np.square(np.square(np.minimum(to_inner / to_outer, 1e3))))
@@ -83,55 +88,26 @@ def _outer_share(counts: Array, shores: Array) -> Array:
     beside the band.
     """
     totals, share = counts.sum(axis=1) + 1e-3, np.linspace(0.3, 0.7, _BINS)
-    shores = densities = (shores + 1e-6) / (shores + 1e-6).sum(axis=1, keepdims=True)
+    shores = densities = normalised(shores + 1e-6)
     for _ in range(_ROUNDS):
-        inner, outer = np.array([1 - share, share])[..., None] * (
-            densities[:, None] + UNSEEN / counts.shape[1]
-        )
-        held = counts * outer / (inner + outer)
-        share = isotonic_regression((held.sum(axis=1) + 1e-3 * share) / totals, weights=totals).x
-        found = np.array([(counts - held).sum(axis=0), held.sum(axis=0)]) + 1e-6
-        densities = (shores + found / found.sum(axis=1, keepdims=True)) / 2
+        shares, densities = np.array([1 - share, share]), densities + UNSEEN / counts.shape[1]
+        ratios = counts / (shares.T @ densities)
+        held = share * (ratios @ densities[1] + 1e-3)
+        share = isotonic_regression(held / totals, weights=totals).x
+        densities = (shores + normalised(densities * (shares @ ratios) + 1e-6)) / 2
     return gaussian_filter1d(share, 1, mode="nearest").clip(0, 1)
 
 
 @kernel
-def _chamfer(
-    marks: Array,
-    nodes: Array,
-    pixels: Array,
-    outer: int,
-    moves: Array,
-    lengths: Array,
-    found: Array,
-) -> None:
-    """Each unknown pixel's distance to an inner and to an outer seed, in two sweeps.
-
-    `moves` is in image order, so its first half leads to pixels that are already swept.
-    """
-    depth, height, width = marks.shape
-    half, count = len(moves) // 2, len(pixels)
-    for turn in range(2 * count):
-        backward = np.int64(turn >= count)
-        i = np.uint32(2 * count - 1 - turn if backward else turn)
-        row = np.uint32(pixels[i]) // np.uint32(width)
-        z = np.uint32(row) // np.uint32(height)
-        y, x = np.uint32(row - z * height), np.uint32(pixels[i] - row * width)
-        a, b = found[0, i], found[1, i]
-        for m in range(backward * half, (backward + 1) * half):
-            nz, ny = np.uint32(z + moves[m, 0]), np.uint32(y + moves[m, 1])
-            nx = np.uint32(x + moves[m, 2])
-            if (nz >= depth) | (ny >= height) | (nx >= width):
-                continue
-            mark, j = (
-                marks[nz, ny, nx],
-                np.uint32(nodes[np.uint32((nz * height + ny) * width + nx)]),
-            )
-            if mark == 0:
-                c, d = found[0, j] + lengths[m], found[1, j] + lengths[m]
-            elif mark == outer:
-                c, d = a, lengths[m]
-            else:
-                c, d = lengths[m], b
-            a, b = c if c < a else a, d if d < b else b
-        found[0, i], found[1, i] = a, b
+def _chamfer(distances: Array, pixels: Array, offsets: Array, lengths: Array) -> None:
+    """Two sweeps. `offsets` is in image order, so its first half leads to pixels already swept."""
+    half = len(offsets) // 2
+    for backward in range(2):
+        for i in range(len(pixels)):
+            pixel = pixels[np.uint64(len(pixels) - 1 - i if backward else i)]
+            a, b = distances[0, np.uint64(pixel)], distances[1, np.uint64(pixel)]
+            for m in range(np.uint64(backward * half), np.uint64((backward + 1) * half)):
+                other = np.uint64(pixel + offsets[m])
+                a = np.minimum(a, distances[0, other] + lengths[m])
+                b = np.minimum(b, distances[1, other] + lengths[m])
+            distances[0, np.uint64(pixel)], distances[1, np.uint64(pixel)] = a, b

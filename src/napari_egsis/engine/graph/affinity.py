@@ -51,8 +51,7 @@ def build_graph(
     features = np.hstack([vertices.means, k.deviation * vertices.deviations])
     features = _in_steps(features @ whitening(np.subtract(*features.take(edges, axis=0))), edges)
     if descriptor is not None:
-        described = k.a * _in_steps(descriptor, edges)
-        features = _in_steps(np.hstack([features, described]), edges)
+        features = _in_steps(np.hstack([features, _in_steps(descriptor, edges)]), edges)
     steps = distances_between(features, edges)
     usual = (touching.degrees(steps) / np.maximum(np.diff(touching.starts), 1) + 0.1) ** _LOCAL
     links = _nearest(np.hstack([features, k.link_position * places]), neighbors)
@@ -86,7 +85,8 @@ def _nearest(points: Array, neighbors: int) -> Array:
     neighbors = min(neighbors, count - 1)
     if neighbors == 0:
         return np.zeros((2, 0), np.int32)
-    _, found = KDTree(points, balanced_tree=False).query(points, neighbors + 1, eps=1.0)
+    tree = KDTree(points, balanced_tree=False)
+    _, found = tree.query(points, neighbors + 1, eps=1.0, workers=2)
     own = np.arange(count)[:, None]
     keys = np.sort((np.minimum(own, found) * count + np.maximum(own, found))[found != own])
     return np.array(np.divmod(keys[np.diff(keys, prepend=-1) > 0], count), np.int32)

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
 from napari_egsis.engine.compiled import Array, kernel
 
@@ -53,12 +51,6 @@ class Network:
         """The vertices that a source reaches without leaving its own label."""
         walls = UNREACHED * np.not_equal(*labels.take(self.edges))
         return self.distances(UNREACHED * ~sources[None], walls)[0] == 0
-
-
-def components(edges: Array, count: int) -> Array:
-    """The connected component of each vertex, numbered by their first vertices."""
-    matrix = csr_array((np.ones(edges.shape[1]), tuple(edges)), (count, count))
-    return connected_components(matrix, directed=False)[1]
 
 
 def distances_between(points: Array, edges: Array) -> Array:

@@ -37,7 +37,7 @@ class ColorScale:
     @classmethod
     def fit(cls, colors: Array) -> Self:
         flat = colors.reshape(len(colors), -1)
-        places = np.arange(min(6000, flat.shape[1])) * 0.6180339887498949 % 1 * flat.shape[1]
+        places = np.arange(min(2000, flat.shape[1])) * 0.6180339887498949 % 1 * flat.shape[1]
         samples, beside = (flat.take(places.astype(np.intp) - shift, axis=1) for shift in (0, 1))
         weights = np.ones(len(colors))
         if len(colors) == 3:
@@ -89,6 +89,9 @@ def _convolve(lines: Array, stride: int, taps: Array, out: Array) -> None:
     for row in range(len(lines)):
         for k in range(len(taps)):
             tap, shift = taps[k], (k - len(taps) // 2) * stride
-            for i in range(length):
-                inside = (i + shift >= 0) & (i + shift < length)
-                out[row, i] += tap * (lines[row, np.uint64(i + shift)] if inside else lines[row, i])
+            lost = np.abs(shift) if np.abs(shift) < length else length
+            for part in range(2):  # The pixels that have this neighbor, and then the others.
+                first = (length - lost) * (shift > 0) if part else lost * (shift < 0)
+                source = first if part else first + shift
+                for i in range(lost if part else length - lost):
+                    out[row, np.uint64(first + i)] += tap * lines[row, np.uint64(source + i)]

@@ -17,11 +17,11 @@ _EXTREMES = 20_000
 
 
 def channels_of(image: Any, layout: Layout) -> Array:
-    """A (channel, z, y, x) view of the image, or a copy of a lazy one."""
+    """The image as (channel, z, y, x)."""
     array = np.asarray(image)
     axis = layout.channel_axis
     channels = array[None] if axis is None else np.moveaxis(array, axis, 0)
-    return channels if channels.ndim == 4 else channels[:, None]
+    return np.ascontiguousarray(channels).reshape(-1, *layout.volume_shape)
 
 
 @dataclass(frozen=True)

@@ -28,9 +28,7 @@ def stencil(shape: tuple[int, ...], spacing: Array) -> tuple[Array, Array]:
 
 def neighbors(pixels: Array, moves: Array, shape: tuple[int, ...]) -> Array:
     """(move, pixel) flat indices. Past the image's frame, a pixel is its own neighbor."""
-    found = pixels + (moves @ [shape[1] * shape[2], shape[2], 1])[:, None]
+    inside = np.ones((len(moves), len(pixels)), bool)
     for steps, places, length in zip(moves.T, np.unravel_index(pixels, shape), shape, strict=True):
-        for step, end in ((-1, 0), (1, length - 1)):
-            at_end = np.flatnonzero(places == end)
-            found[np.ix_(steps == step, at_end)] = pixels[at_end]
-    return found
+        inside &= np.array([places > 0, places >= 0, places < length - 1])[steps + 1]
+    return pixels + inside * (moves @ [shape[1] * shape[2], shape[2], 1])[:, None]

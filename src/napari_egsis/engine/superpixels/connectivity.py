@@ -32,10 +32,21 @@ def merge_fragments(labels: Array, colors: Array, smallest: int, *, keep_detail:
     if keep_detail:
         distinct = np.flatnonzero((steps > SPREAD**2) & (sizes[:count] >= _SPECK))
         targets[distinct] = distinct
-    parent = np.arange(count, dtype=np.int32)
-    _join_all(parent, targets)
-    _number(pieces.reshape(-1), parent, sizes)
+    _number(pieces.reshape(-1), _forest(np.array([np.arange(count), targets]), count), sizes)
     return pieces
+
+
+def components(edges: Array, count: int) -> Array:
+    """The connected component of each of `count` nodes, numbered by their first nodes."""
+    found = np.arange(count, dtype=np.int32)
+    _number(found, _forest(edges, count), np.zeros(count, np.int32))
+    return found
+
+
+def _forest(edges: Array, count: int) -> Array:
+    parent = np.arange(count, dtype=np.int32)
+    _join_all(parent, np.ascontiguousarray(edges, np.int64))
+    return parent
 
 
 @helper
@@ -51,9 +62,9 @@ def _join(parent: Array, first: int, second: int) -> None:
 
 
 @kernel
-def _join_all(parent: Array, targets: Array) -> None:
-    for i in range(len(targets)):
-        _join(parent, i, np.int64(targets[i]))
+def _join_all(parent: Array, edges: Array) -> None:
+    for e in range(edges.shape[1]):
+        _join(parent, edges[0, e], edges[1, e])
 
 
 @kernel

@@ -12,8 +12,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.graph.network import components, distances_between
+from napari_egsis.engine.graph.network import distances_between
 from napari_egsis.engine.image.colors import SPREAD
+from napari_egsis.engine.superpixels.connectivity import components
 from napari_egsis.engine.superpixels.regions import Regions
 
 _ACROSS = 6

@@ -154,17 +154,23 @@ def _corner_contacts(labels: Array, pixels: Array) -> Array:
 def _moments(labels: Array, colors: Array, sums: Array) -> None:
     channels, depth, height, width = colors.shape
     for line in range(depth * height):
-        z, y = line // height, line % height
-        for x in range(width):
-            v = np.uint32(labels[z, y, x])
-            sums[v, 0] += 1
-            sums[v, 1] += z
-            sums[v, 2] += y
-            sums[v, 3] += x
+        z, y, start = line // height, line % height, 0
+        for stop in range(1, width + 1):
+            if stop < width and labels[z, y, stop] == labels[z, y, stop - 1]:
+                continue
+            v, run = np.uint32(labels[z, y, stop - 1]), stop - start
+            sums[v, 0] += run
+            sums[v, 1] += run * z
+            sums[v, 2] += run * y
+            sums[v, 3] += run * (start + stop - 1) // 2
             for c in range(channels):
-                value = np.float64(colors[c, z, y, x])
-                sums[v, np.uint32(4 + c)] += value
-                sums[v, np.uint32(4 + channels + c)] += value * value
+                total = squares = 0.0
+                for x in range(np.uint64(start), np.uint64(stop)):
+                    value = np.float64(colors[c, z, y, x])
+                    total, squares = total + value, squares + value * value
+                sums[v, np.uint32(4 + c)] += total
+                sums[v, np.uint32(4 + channels + c)] += squares
+            start = stop
 
 
 @kernel

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.image.layout import check_size
 from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.image.layout import check_size
 from napari_egsis.io import documents
 from napari_egsis.io.pictures import write_labels
 from napari_egsis.io.trimaps import trimap_from_seeds

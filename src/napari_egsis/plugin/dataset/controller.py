@@ -102,7 +102,7 @@ class DatasetController(Controller):
         )
 
         def job(progress: Progress) -> pd.DataFrame:
-            ensure_compiled(progress)
+            ensure_compiled(study.recipe.settings, progress)
             finished: list[Row] = []
 
             def done(row: Row) -> None:

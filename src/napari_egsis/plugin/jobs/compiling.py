@@ -6,22 +6,24 @@ from contextlib import suppress
 
 from napari_egsis.engine import warmup
 from napari_egsis.engine.progress import Progress
+from napari_egsis.settings import Settings
 
 
-def ensure_compiled(progress: Progress) -> None:
-    """Compile in another process, then load its cache.
+def ensure_compiled(settings: Settings, progress: Progress) -> None:
+    """Compile what these settings need in another process, then load its cache.
 
     Compiling here would hold numba's global lock, which napari needs to draw a Labels layer.
     """
-    if warmup.warm_up.cache_info().currsize:
+    needs = warmup.needs_of(settings)
+    if warmup.READY.issuperset(needs):
         return
-    command = [sys.executable, "-P", "-m", warmup.__name__]
+    command = [sys.executable, "-P", "-m", warmup.__name__, *needs]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
         try:
             while child.poll() is None:
-                progress("Getting ready (up to a minute)", 0.0)
+                progress("Getting ready (a few seconds)", 0.0)
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(0.1)
         finally:
             child.kill()
-    warmup.warm_up()
+    warmup.warm_up(needs)

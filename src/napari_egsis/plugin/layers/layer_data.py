@@ -6,8 +6,8 @@ from typing import Any
 from napari.utils.colormaps import DirectLabelColormap
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.image.layout import checked_spacing
 from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.image.layout import checked_spacing
 from napari_egsis.errors import check_same_shape
 from napari_egsis.io.cases import Case, channels_of, load_truths, space_of
 from napari_egsis.io.pictures import Stored, read_image

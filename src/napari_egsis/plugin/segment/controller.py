@@ -177,7 +177,7 @@ class SegmentController(Controller):
             self._ask()
         except InputError as error:
             self.runner.cancel()
-            self.runner.submit(ensure_compiled, lambda _: None)
+            self.runner.submit(partial(ensure_compiled, self.settings), lambda _: None)
             self._asked = False
             self.say(str(error))
 

@@ -7,8 +7,8 @@ import numpy as np
 from skimage.segmentation import find_boundaries
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.prepared import Prepared
 from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.prepared import Prepared
 from napari_egsis.engine.solution import GraphView, Solution
 from napari_egsis.plugin.layers.grid import Grid
 

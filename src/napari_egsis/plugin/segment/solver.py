@@ -12,10 +12,10 @@ import numpy as np
 from skimage.measure import label
 
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import BACKGROUND, read_seeds
 from napari_egsis.engine.image.layout import check_size, find_layout
 from napari_egsis.engine.prepared import Prepared, preparation
 from napari_egsis.engine.progress import Progress
-from napari_egsis.engine.evidence.seeds import BACKGROUND, read_seeds
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.layers.grid import Grid
@@ -81,7 +81,7 @@ class Solver:
         self._cache: OrderedDict[Hashable, Prepared] = OrderedDict()
 
     def prepare(self, source: Source, part: Grid, progress: Progress) -> Prepared:
-        ensure_compiled(progress)
+        ensure_compiled(source.settings, progress)
         key = _image_key(source, part)
         if key not in self._cache:
             pixels = math.prod(part.shape)
@@ -96,7 +96,7 @@ class Solver:
         return self._cache[key]
 
     def answer(self, request: Request, progress: Progress) -> Answer:
-        ensure_compiled(progress)
+        ensure_compiled(request.source.settings, progress)
         marks = {part: _marks(request, part) for part in request.parts}
         marked = [part for part in marks if marks[part].solvable]
         answer = Answer(set().union(*(m.ids for m in marks.values())), bool(marked))

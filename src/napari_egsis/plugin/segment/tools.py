@@ -7,8 +7,8 @@ from uuid import uuid4
 import numpy as np
 from napari.layers import Image, Labels, Layer, Points, Shapes
 
-from napari_egsis.engine.image.layout import check_size
 from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
+from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
 from napari_egsis.io.pictures import single_channel
 from napari_egsis.io.trimaps import seeds_from_trimap

@@ -1,0 +1,83 @@
+"""Fit the default method's constants, and cross-validate that fit.
+
+From a round starting value, each constant is tried at half and at double. One table of scores then
+serves every fold: a constant takes the better of the two if that gains more than a standard error
+on the fold's training cases, and else stays. The shipped constants are the fit to the even cases.
+"""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from benchmarks.common import over_sets, print_table
+from benchmarks.sets import Variants
+from napari_egsis.engine.constants import Constants
+
+START = Constants(
+    deviation=1.4,
+    edge_width=0.23,
+    link_affinity=0.2,
+    link_position=0.25,
+    births=0.002,
+    frame_births=0.05,
+    likelihood=0.5,
+    nearness=0.25,
+    graph_smoothing=2.0,
+    pixel_likelihood=0.4,
+    pixel_smoothing=8.0,
+    band=1.0,
+    box_births=0.001,
+    box_likelihood=2.5,
+    box_smoothing=15.0,
+)
+FITTED_ON = ("lasso", "lopsided", "sparse", "objects", "photos", "cardiac", "cells", "rect")
+_TRIALS = [(name, factor) for name in asdict(START) for factor in (0.5, 2)]
+_EVEN, _ODD, _ALL = slice(0, None, 2), slice(1, None, 2), slice(None)
+
+
+def _scaled(factors):
+    return replace(START, **{name: getattr(START, name) * f for name, f in factors.items()})
+
+
+def _gains(sample):
+    """Each trial's change in IoU. A constant that the sample's seeds never reach changes nothing."""
+    variants, seeds = Variants(sample), sample.inputs.seeds
+    unused = {"box": sample.inputs.box is None, "band": np.mean(seeds > 0) < 0.5}
+    start = variants.iou(START)
+    return [
+        0 if unused.get(name.split("_")[0]) else variants.iou(_scaled({name: factor})) - start
+        for name, factor in _TRIALS
+    ]
+
+
+def choose(gains):
+    """The factor of each constant that moves, from a (case, trial) table for each set."""
+    mean = np.mean([table.mean(axis=0) for table in gains], axis=0)
+    error = np.sqrt(np.sum([table.var(axis=0, ddof=1) / len(table) for table in gains], axis=0))
+    sure = np.flatnonzero(mean > error / len(gains))
+    return dict(_TRIALS[trial] for trial in sorted(sure, key=mean.__getitem__))
+
+
+def _scores(sample, *constants):
+    variants = Variants(sample)
+    return [variants.iou(k) for k in constants]
+
+
+def fit():
+    found = over_sets(_gains, [(name,) for name in FITTED_ON])
+    gains = {name: np.array(found[name,]) for name in FITTED_ON}
+
+    def fitted(cases, without=None):
+        return _scaled(choose([table[cases] for name, table in gains.items() if name != without]))
+
+    on_even, on_odd = fitted(_EVEN), fitted(_ODD)
+    tasks = [(name, START, on_even, on_odd, fitted(_ALL, name)) for name in FITTED_ON]
+    rows = []
+    for (name, *_), scores in over_sets(_scores, tasks).items():
+        start, even, odd, left_out = np.array(scores).T
+        crossed = np.append(even[_ODD], odd[_EVEN])
+        rows.append([name, *(f"{column.mean():.3f}" for column in (start, crossed, left_out))])
+    print_table("Mean IoU", ["Set", "At the start", "Two folds", "Whole set left out"], rows)
+    columns = [asdict(k) for k in (START, on_even, Constants())]
+    rows = [[name, *(f"{column[name]:g}" for column in columns)] for name in columns[0]]
+    print_table("Constants", ["", "At the start", "Fitted on the even cases", "Shipped"], rows)
