@@ -40,7 +40,7 @@ def _scaled(factors):
 
 
 def _gains(sample):
-    """Each trial's change in IoU. A constant that the sample's seeds never reach changes nothing."""
+    """Each trial's change in IoU. A box's constants need a box, and a band's a trimap."""
     variants, seeds = Variants(sample), sample.inputs.seeds
     unused = {"box": sample.inputs.box is None, "band": np.mean(seeds > 0) < 0.5}
     start = variants.iou(START)

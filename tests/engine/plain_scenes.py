@@ -1,5 +1,7 @@
 """Generated scenes that a threshold solves, at any size, with a few strokes on each."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import ndimage
 from skimage.draw import line_nd
@@ -9,7 +11,7 @@ from tests.support import Scene
 
 def _tube(shape, points, width):
     mask = np.zeros(shape, bool)
-    for start, stop in zip(points[:-1], points[1:], strict=True):
+    for start, stop in pairwise(points):
         path = np.array(line_nd(start, stop, endpoint=True))
         for offset in np.ndindex(*[width] * len(shape)):
             places = path + np.array(offset)[:, None] - width // 2

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from skimage.measure import label
 
-from napari_egsis import Settings
+from napari_egsis import Settings, score, segment
 from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.workers import Workers
 from napari_egsis.evaluation.study import Study
-from napari_egsis.io.cases import load_inputs
+from napari_egsis.io.cases import load_inputs, load_truths
 from napari_egsis.io.datasets import find_cases
+from tests.support import disc
 
 
 def means(folder, seeds, recipe, **options):
@@ -25,7 +26,8 @@ def means(folder, seeds, recipe, **options):
         ("grabcut", "scribbles-sparse", Recipe(), 0.84),
         ("grabcut", "scribbles-dense", Recipe(), 0.935),
         ("grabcut", "rect", Recipe(), 0.86),
-        ("objects", "seeds", Recipe(), 0.68),
+        ("objects", "seeds", Recipe(), 0.72),
+        ("photos", "seeds", Recipe(), 0.85),
         ("cardiac", "seeds", Recipe(spacing=(6, 1, 1)), 0.75),
         ("nuclei", "seeds", Recipe(Settings(reach="image")), 0.72),
     ],
@@ -60,3 +62,15 @@ def test_a_doubtful_region_far_from_the_object_stays_background(data, name):
     pieces = label(Recipe().apply(inputs) == 2)
     unseeded = (pieces > 0) & ~np.isin(pieces, pieces[inputs.seeds == 2])
     assert unseeded.sum() < 0.01 * (pieces > 0).sum()
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "value"),
+    [("24077", (269, 265), 2), ("24077", (266, 323), 2), ("ceramic", (338, 344), 1)],
+)
+def test_a_correct_dab_does_not_wreck_a_result(data, name, place, value):
+    (case,) = (c for c in find_cases(data / "grabcut", "scribbles-sparse") if c.name == name)
+    inputs, (truth,) = load_inputs(case), load_truths(case, None)
+    dabbed = np.where(disc(truth.shape, place, 2.01), value, inputs.seeds)
+    before, after = (score(segment(inputs.image, s), truth).iou for s in (inputs.seeds, dabbed))
+    assert after > before - 0.02

@@ -1,11 +1,14 @@
 """Every form of an array gives the clean one's result, or a message that names the cause."""
 
+import itertools
+
 import dask.array
 import numpy as np
 import pytest
 import zarr
 
 import napari_egsis as egsis
+from napari_egsis.engine.image.intensity import IntensityRange
 from tests.support import ball_scene, iou
 
 
@@ -58,6 +61,16 @@ def test_image_forms(hard, form):
     before = np.array(given)
     np.testing.assert_array_equal(egsis.segment(given, seeds), clean)
     np.testing.assert_array_equal(given, before)
+
+
+def test_8_bit_values_and_their_float32_copies_get_the_same_levels():
+    for low, high in itertools.product(range(0, 60, 7), range(180, 256)):
+        ramp = np.arange(low, high + 1).repeat(2).astype(np.uint8).reshape(1, 1, 1, -1)
+        exact, copy = (
+            IntensityRange.fit(a, may_have_alpha=False).levels(a)
+            for a in (ramp, ramp / np.float32(255))
+        )
+        np.testing.assert_array_equal(copy, exact)
 
 
 @pytest.mark.parametrize("form", CONTAINERS)

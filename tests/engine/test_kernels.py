@@ -6,20 +6,21 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from napari_egsis.engine.duel import duel
-from napari_egsis.engine.resolution import reduce_levels, reduce_marks
 from scipy import ndimage
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import dijkstra, maximum_flow
+from scipy.sparse.csgraph import connected_components, dijkstra, maximum_flow
 from scipy.spatial.distance import cdist
 from skimage.color import rgb2lab
-from skimage.measure import block_reduce, label
+from skimage.measure import label
 
 from napari_egsis.engine.features.palette import Palette
 from napari_egsis.engine.graph.diffusion import steady_state
 from napari_egsis.engine.graph.mincut import min_cut
-from napari_egsis.engine.graph.network import Network
-from napari_egsis.engine.image.intensity import TOP, blur, to_colors
+from napari_egsis.engine.graph.network import UNREACHED, Network
+from napari_egsis.engine.graph.potts import Unary, smooth
+from napari_egsis.engine.image.colors import blur, to_colors
+from napari_egsis.engine.image.intensity import TOP
+from napari_egsis.engine.superpixels.connectivity import components, merge_fragments
 from napari_egsis.engine.superpixels.regions import measure
 from napari_egsis.engine.superpixels.slic import slic
 
@@ -44,13 +45,13 @@ def test_minimum_cut_equals_scipys_maximum_flow(rng):
     capacity = matrix_of(edges, weights, 152)
     capacity[150, :150], capacity[:150, 151] = gain.clip(min=0), (-gain).clip(min=0)
     flow = maximum_flow(coo_array(capacity.astype(np.int32)).tocsr(), 150, 151).flow_value
-    chosen = min_cut(gain, edges, weights)
+    chosen = min_cut(gain, Network.of(edges, 150), weights)
     severed = weights[chosen[edges[0]] != chosen[edges[1]]].sum()
     assert gain.clip(min=0).sum() - gain[chosen].sum() + severed == flow
 
 
 @given(generators)
-def test_duel_of_two_classes_is_optimal(rng):
+def test_smoothing_of_two_classes_is_optimal(rng):
     edges, weights = random_graph(rng, 8)
     best, margin = rng.integers(0, 2, 8).astype(np.uint16), rng.integers(0, 12, 8)
 
@@ -58,7 +59,8 @@ def test_duel_of_two_classes_is_optimal(rng):
         return margin[classes != best].sum() + weights[classes[edges[0]] != classes[edges[1]]].sum()
 
     lowest = min(cost(np.array(classes)) for classes in itertools.product((0, 1), repeat=8))
-    assert cost(duel(best, 1 - best, margin, edges, weights)) == lowest
+    unary = Unary.of(margin * (best == np.arange(2)[:, None]))
+    assert cost(smooth(unary, Network.of(edges, 8), weights)) == lowest
 
 
 @given(generators)
@@ -66,7 +68,22 @@ def test_distances_equal_dijkstras(rng):
     edges, lengths = random_graph(rng, 60)
     sources = np.isin(np.arange(60), rng.integers(0, 60, 3))
     expected = dijkstra(matrix_of(edges, lengths, 60), indices=np.flatnonzero(sources)).min(axis=0)
-    np.testing.assert_allclose(Network.of(edges, 60).distances(sources, lengths), expected)
+    found = Network.of(edges, 60).distances(UNREACHED * ~sources[None], lengths)
+    np.testing.assert_allclose(found[0], expected)
+
+
+@given(generators)
+def test_components_equal_scipys(rng):
+    edges = rng.integers(0, 80, (2, 60))
+    _, expected = connected_components(coo_array((np.ones(60), tuple(edges)), (80, 80)))
+    np.testing.assert_array_equal(components(edges, 80), expected)
+
+
+@given(generators, st.booleans())
+def test_pieces_equal_scikit_images(rng, corners):
+    labels = rng.integers(0, 9, (4, 9, 11)).astype(np.int32)
+    found = merge_fragments(labels, np.zeros((1, 4, 9, 11), np.float32), 0, keep_detail=corners)
+    np.testing.assert_array_equal(found + 1, label(labels + 1, connectivity=1 + 2 * corners))
 
 
 @given(generators)
@@ -74,7 +91,8 @@ def test_steady_state_equals_a_dense_solve(rng):
     edges, weights = random_graph(rng, 60)
     matrix, inflow = matrix_of(edges, weights, 60), rng.random(60)
     outflow = matrix.sum(axis=0) + inflow + 0.1
-    found = steady_state(Network.of(edges, 60), weights, outflow, inflow, np.zeros(60), 1e-9)
+    network = Network.of(edges, 60)
+    (found,) = steady_state(network, weights, outflow, inflow[None], np.zeros((1, 60)), 1e-9)
     np.testing.assert_allclose(found, np.linalg.solve(np.diag(outflow) - matrix, inflow), atol=1e-6)
 
 
@@ -94,7 +112,8 @@ def test_blur_is_gaussian():
 def test_superpixels_are_connected_and_follow_an_edge(shape):
     side = np.indices(shape)[1:].sum(axis=0) > 27
     colors = side * 60 + np.random.default_rng(0).normal(0, 2, shape)
-    labels = slic(colors[None].astype(np.float32), np.ones(3), 6.0, 10.0, 4)
+    colors = colors[None].astype(np.float32)
+    labels = merge_fragments(slic(colors, np.ones(3), 6.0, 10.0, 4), colors, 9, keep_detail=False)
     assert label(labels + 1, connectivity=1).max() == labels.max() + 1
     assert set(labels[side]).isdisjoint(labels[~side])
     assert 0.7 < (labels.max() + 1) / np.prod(np.maximum(np.divide(shape, 6), 1)) < 1.4
@@ -116,18 +135,21 @@ def test_regions_are_measured_as_scipy_would():
 
 def test_palette_entries_are_the_means_of_their_cells():
     samples = np.random.default_rng(0).normal(0, 20, (3000, 3)).astype(np.float32)
-    palette = Palette.of(samples, 32)
+    palette = Palette.fit(samples.T, 5)
     entries = palette.entries(samples.T.copy(), np.arange(3000, dtype=np.int32))
     means = [samples[entries == entry].mean(axis=0) for entry in range(32)]
-    np.testing.assert_allclose(palette.colors, means, atol=1e-3)
-    assert np.mean(cdist(samples, palette.colors).argmin(axis=1) == entries) > 0.7
+    np.testing.assert_allclose(palette.means, means, atol=1e-3)
+    assert np.mean(cdist(samples, palette.means).argmin(axis=1) == entries) > 0.7
 
 
-def test_reduction_averages_levels_and_keeps_the_rarest_seeds():
-    levels = np.random.default_rng(0).integers(0, TOP, (2, 4, 6, 9)).astype(np.uint16)
-    factors = np.array([2, 2, 3])
-    expected = block_reduce(levels, (1, *factors), np.mean)
-    np.testing.assert_allclose(reduce_levels(levels, factors), expected, atol=0.51)
-    marks = np.ones((2, 2, 6), np.uint16)
-    marks[1, 1, 4] = 2
-    assert reduce_marks(marks, factors, 2).tolist() == [[[1, 2]]]
+def test_merged_regions_equal_those_measured_afresh():
+    rng = np.random.default_rng(0)
+    labels, groups = (
+        rng.integers(0, 200, (8, 20, 20), np.int32),
+        np.arange(200, dtype=np.int32) // 7,
+    )
+    colors, spacing = rng.random((2, *labels.shape), np.float32), np.array([3.0, 1, 1])
+    merged = measure(labels, colors, spacing).merged(groups)
+    afresh = measure(groups[labels], colors, spacing)
+    for name in ("sizes", "moments", "edges", "contact"):
+        np.testing.assert_allclose(getattr(merged, name), getattr(afresh, name))

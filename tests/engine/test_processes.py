@@ -11,6 +11,12 @@ from tests.support import ROOT
 
 CAP = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))\n"
 PRELUDE = "import sys, numpy as np, napari_egsis as egsis\n"
+KERNELS = """
+kernels = [
+    value for name, module in list(sys.modules.items()) if name.startswith("napari_egsis")
+    for value in vars(module).values() if hasattr(value, "py_func")
+]
+"""
 linux = pytest.mark.skipif(sys.platform != "linux", reason="The cap works as meant on Linux.")
 
 
@@ -32,6 +38,25 @@ def test_the_api_and_the_command_line_load_no_viewer_and_no_torch():
     assert {"napari", "qtpy", "magicgui", "torch", "transformers"}.isdisjoint(loaded)
 
 
+def test_the_package_works_without_compiling():
+    code = """
+from tests.support import disc
+inside = disc((24, 24), (12, 12), 7)
+seeds = np.zeros((24, 24), int)
+seeds[1], seeds[12, 9:15] = 1, 2
+print(np.array_equal(egsis.segment(1.0 * inside, seeds), inside + 1))
+"""
+    assert python("-c", PRELUDE + code, NUMBA_DISABLE_JIT="1").strip() == "True"
+
+
+def test_a_first_result_needs_no_kernel_of_another_method():
+    code = "egsis.segment(np.eye(30), np.pad([[1, 2]], [(9, 20), (8, 20)]))" + KERNELS
+    used = python("-c", PRELUDE + code + "print(*[k.__module__ for k in kernels if k.signatures])")
+    modules = {name.rpartition(".")[2] for name in used.split()}
+    assert "slic" in modules
+    assert modules.isdisjoint({"lcu", "texture", "trimap"})
+
+
 def test_a_second_process_compiles_nothing():
     warm_up()
     code = """
@@ -40,14 +65,12 @@ for image, seeds, _ in (disc_scene(), ball_scene()):
     for settings in (egsis.Settings(), egsis.Settings(reach="image"), egsis.Settings.thesis()):
         egsis.segment(np.asfortranarray(image), seeds.astype(int), settings=settings)
     egsis.segment_box(image, seeds != 1)
-kernels = [
-    value for name, module in list(sys.modules.items()) if name.startswith("napari_egsis")
-    for value in vars(module).values() if hasattr(value, "py_func")
-]
+"""
+    report = """
 print(sum(len(k.stats.cache_hits) for k in kernels))
 print(*[k.__name__ for k in kernels if k.stats.cache_misses])
 """
-    hits, misses = python("-c", PRELUDE + code).splitlines()
+    hits, misses = python("-c", PRELUDE + code + KERNELS + report).splitlines()
     assert int(hits) > 20
     assert misses == ""
 

@@ -57,9 +57,9 @@ def test_a_class_that_wins_no_vote_still_gets_a_source():
 
 @pytest.mark.parametrize("features", ["color", "comatrix", "gabor"])
 def test_whole_superpixels_are_labelled(scene, features):
-    settings = egsis.Settings.thesis(60, features)
+    settings, shape = egsis.Settings.thesis(60, features), scene.seeds.shape
     prepared = Prepared(scene.image, find_layout(scene.image, None, None, 2), settings)
-    labels, vertices = prepared.solve(scene.seeds).labels, prepared.picture.regions.labels[0]
+    labels, vertices = prepared.solve(scene.seeds).labels, prepared.method.graph.vertices(shape)
     assert np.unique(labels).tolist() == [1, 2]
     assert all(np.ptp(labels[vertices == v]) == 0 for v in np.unique(vertices))
 

@@ -16,6 +16,8 @@ import numba
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Index = Any
+"""In a kernel: an integer of whichever width, Python's or numpy's."""
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {
     "nogil": True,

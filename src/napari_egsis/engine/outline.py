@@ -72,7 +72,8 @@ def _disputes(mesh: Mesh, labelling: Labelling, evidence: Evidence) -> tuple[Arr
     rivals[classes, vertices] = False
     rival = np.where(rivals, labelling.scores, -np.inf).argmax(axis=0).astype(np.uint16)
     lead = np.where(classes > rival, np.float32(_LEAD), np.float32(-_LEAD))
-    return rivals.any(axis=0), Unary(np.minimum(classes, rival), np.maximum(classes, rival), lead)
+    unary = Unary(np.minimum(classes, rival), np.maximum(classes, rival), lead)
+    return np.asarray(rivals.any(axis=0)), unary
 
 
 def _cut(picture: Picture, labels: Array, pixels: Array, unary: Unary, k: Constants) -> Array:

@@ -51,7 +51,7 @@ def prepare_picture(image: Any, layout: Layout, settings: Settings) -> Picture:
     intensity = IntensityRange.fit(
         channels, may_have_alpha=layout.channel_axis == len(layout.shape), along_rows=published
     )
-    levels = intensity.levels(channels)
+    levels = intensity.levels(channels, every_level=published)
     colors = to_colors(levels)
     if not published:
         ColorScale.fit(colors).apply(colors)

@@ -11,7 +11,7 @@ from napari_egsis.engine.compiled import Array, kernel
 
 @dataclass(frozen=True)
 class Palette:
-    """A complete binary tree over color space, in which node `n` has the children `2 n` and `2 n + 1`.
+    """A complete binary tree over color space. Node `n` has the children `2 n` and `2 n + 1`.
 
     Each node halves its samples' widest channel at their mean, so that a rare color which lies far
     from the rest is soon by itself.

@@ -24,10 +24,10 @@ def comatrix(levels: Array, regions: Superpixels) -> Array:
     offsets = np.round(_DISTANCE * np.array([np.sin(_DIRECTIONS), np.cos(_DIRECTIONS)]).T)
     properties = np.zeros((len(levels), len(regions), 4, len(offsets)))
     offsets, pixels = offsets.astype(np.int64), (regions.members, regions.starts)
-    matrix, cells = np.zeros((2, _GREYS * _GREYS), np.int32)
+    (matrix, cells), (height, width) = np.zeros((2, _GREYS * _GREYS), np.int32), levels.shape[2:]
     for channel, out in zip(levels, properties, strict=True):
         greys = (channel // ((TOP + 1) // _GREYS)).astype(np.uint8)
-        _cooccurrence(greys.reshape(-1), *greys.shape[1:], *pixels, offsets, matrix, cells, out)
+        _cooccurrence(greys.reshape(-1), height, width, *pixels, offsets, matrix, cells, out)
     summary = [
         properties.mean(axis=-1),
         np.median(properties, axis=-1),
@@ -83,7 +83,7 @@ def gabor(levels: Array, regions: Superpixels, progress: Progress = silent) -> A
     # One sort orders every superpixel's responses: a key is the superpixel, then the response.
     vertices = np.repeat(np.arange(len(regions), dtype=np.uint64), np.diff(regions.starts))
     keys = np.empty(len(vertices), np.uint64)
-    columns = []
+    columns: list[Array] = []
     for response in _gabor_responses(levels):
         progress("Computing features", 0.1 + 0.05 * len(columns) / len(levels))
         out = np.empty((len(regions), 5))

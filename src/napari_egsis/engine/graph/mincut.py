@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array, helper, kernel
+from napari_egsis.engine.compiled import Array, Index, helper, kernel
 from napari_egsis.engine.graph.network import Network
 
 _FREE, _TERMINAL, _ORPHAN = -1, -2, -3
@@ -108,7 +108,13 @@ def _cut(
 
 @helper
 def _augment(
-    bridge: int, head: Array, twin: Array, room: Array, excess: Array, parent: Array, orphans: Array
+    bridge: Index,
+    head: Array,
+    twin: Array,
+    room: Array,
+    excess: Array,
+    parent: Array,
+    orphans: Array,
 ) -> int:
     """Saturate the path through `bridge`, and list the nodes that this cuts from their tree."""
     flow, lost = room[bridge], 0
@@ -142,10 +148,11 @@ def _augment(
 
 @helper
 def _distance_to_terminal(
-    start: int, time: int, head: Array, parent: Array, stamp: Array, depth: Array
+    start: Index, time: Index, head: Array, parent: Array, stamp: Array, depth: Array
 ) -> int:
     """Huge if the way leads through an orphan. Distances that are found are noted on the way."""
-    node, length = start, 0
+    node = start
+    length: Index = 0
     while stamp[node] != time:
         if parent[node] == _TERMINAL:
             stamp[node], depth[node] = time, 1

@@ -46,8 +46,13 @@ class IntensityRange:
         used = [(c, low, high) for c, (low, high) in enumerate(ranges) if low < high]
         return cls(*zip(*used, strict=True)) if used else cls((), (), ())
 
-    def levels(self, channels: Array) -> Array:
-        """(channel, z, y, x) uint16, with one channel of zeros if none carries anything."""
+    def levels(self, channels: Array, *, every_level: bool = False) -> Array:
+        """(channel, z, y, x) uint16, with one channel of zeros if none carries anything.
+
+        Values round up from just short of a half, where 8-bit values would tie. Every third level
+        is used, because float32's own rounding can cross that margin with `every_level`.
+        """
+        step, half = (1, 0.502) if every_level else (3, 0.501)
         levels = np.zeros((max(len(self.channels), 1), *channels.shape[1:]), np.uint16)
         for out, c, *ends in zip(levels, self.channels, self.lows, self.highs, strict=False):
             values = _without_gaps(channels[c], np.result_type(channels.dtype, np.float32))
@@ -56,9 +61,10 @@ class IntensityRange:
             values *= 0.5  # The range of the largest floats would overflow.
             values -= low / 2
             values /= high / 2 - low / 2
-            values *= TOP
-            values += 0.502  # Just past a half, where 8-bit values would otherwise tie.
+            values *= TOP // step
+            values += half
             out.reshape(-1)[:] = values
+            out *= step
         return levels
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array, helper, kernel
+from napari_egsis.engine.compiled import Array, Index, helper, kernel
 from napari_egsis.engine.image.colors import SPREAD
 from napari_egsis.engine.image.neighborhood import all_moves
 
@@ -50,7 +50,7 @@ def _forest(edges: Array, count: int) -> Array:
 
 
 @helper
-def _join(parent: Array, first: int, second: int) -> None:
+def _join(parent: Array, first: Index, second: Index) -> None:
     """The root of a set is its lowest member."""
     while first != second:
         if first < second:

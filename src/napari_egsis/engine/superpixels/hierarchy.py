@@ -41,13 +41,13 @@ class Hierarchy:
         `stiffness` is the color step that counts as much as a unit of distance.
         """
         parents, places, widths = [], [], []
-        usual, axes = np.median(regions.sizes), max(np.count_nonzero(np.ptp(regions.centres, 0)), 1)
+        usual = np.median(regions.sizes)
+        axes = max(int(np.count_nonzero(np.ptp(regions.centres, 0))), 1)
         while len(regions) > wanted:
             steps = distances_between(regions.means, regions.edges)
             spans = distances_between(regions.centres * spacing.astype(np.float32), regions.edges)
-            costs = (steps**2 + (stiffness * spans) ** 2) / (1 / regions.sizes)[regions.edges].sum(
-                0
-            )
+            costs = steps**2 + (stiffness * spans) ** 2
+            costs /= (1 / regions.sizes)[regions.edges].sum(axis=0)
             costs *= 1 + 1e-3 * np.random.default_rng(0).random(len(costs))  # Flat images tie.
             groups = _cheapest_merges(regions, np.where(steps < SPREAD, costs, np.inf), wanted)
             if groups.max() >= 0.98 * len(regions) - 1:

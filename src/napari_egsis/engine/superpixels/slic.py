@@ -12,7 +12,7 @@ from napari_egsis.engine.compiled import Array, kernel
 
 def grid_of(shape: tuple[int, ...], spacing: Array, side: float) -> Array:
     """How many clusters of about `side` units across fit along each axis."""
-    return np.clip(np.round(shape * spacing / side), 1, shape).astype(np.int64)
+    return np.clip(np.round(np.multiply(shape, spacing) / side), 1, shape).astype(np.int64)
 
 
 def slic(colors: Array, spacing: Array, side: float, compactness: float, rounds: int) -> Array:

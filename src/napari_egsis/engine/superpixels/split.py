@@ -1,4 +1,4 @@
-"""Split each cluster that holds two distinct colors, so that thin and tiny things get their own."""
+"""Split each cluster that holds two distinct colors, so that thin and tiny things are kept."""
 
 import numpy as np
 
