@@ -22,15 +22,26 @@ START = Constants(
     frame_births=0.05,
     likelihood=0.5,
     nearness=0.25,
-    graph_smoothing=2.0,
+    graph_smoothing=4.0,
     pixel_likelihood=0.4,
     pixel_smoothing=8.0,
     band=1.0,
-    box_births=0.001,
+    band_ridge=16.0,
+    box_births=0.002,
     box_likelihood=2.5,
     box_smoothing=15.0,
 )
-FITTED_ON = ("lasso", "lopsided", "sparse", "objects", "photos", "cardiac", "cells", "rect")
+FITTED_ON = (
+    "lasso",
+    "lopsided",
+    "uneven",
+    "sparse",
+    "objects",
+    "photos",
+    "cardiac",
+    "cells",
+    "rect",
+)
 _TRIALS = [(name, factor) for name in asdict(START) for factor in (0.5, 2)]
 _EVEN, _ODD, _ALL = slice(0, None, 2), slice(1, None, 2), slice(None)
 

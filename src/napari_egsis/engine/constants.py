@@ -30,7 +30,7 @@ class Constants:
     """The weight of appearance in a vertex's score."""
     nearness: float = 0.25
     """The weight of the shortest path to a source."""
-    graph_smoothing: float = 2.0
+    graph_smoothing: float = 4.0
     """The cost of an outline between two like vertices."""
 
     # The outline in pixels.
@@ -39,10 +39,12 @@ class Constants:
     pixel_smoothing: float = 8.0
     """The cost of an outline between two pixels of one color."""
     band: float = 1.0
-    """The weight of a pixel's place across a trimap's band."""
+    """The weight of a pixel's place across a trimap's band, as the colors tell it."""
+    band_ridge: float = 16.0
+    """The same as the edges tell it."""
 
     # A box alone.
-    box_births: float = 0.001
+    box_births: float = 0.002
     """The rate at which particles are born inside it."""
     box_likelihood: float = 2.5
     box_smoothing: float = 15.0

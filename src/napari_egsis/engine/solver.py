@@ -48,7 +48,7 @@ def propagate(mesh: Mesh, evidence: Evidence, settings: Settings, k: Constants) 
         prior = prior + k.nearness * nearness
         surround = _surround(softmax((4 * nearness + likelihood / 2)[:, mesh.frame]), mesh)
         on_frame = k.frame_births * surround * mesh.frame
-    if local and held.any(axis=0).mean() < 0.5:  # A trimap or a box leaves it nothing to find.
+    if local and (~held.any(axis=0)).sum() > held.sum(axis=1).min():  # Else little is left to find.
         # The survey is a first result that corrections do not sway. Appearance is relearned from
         # it and particles are born on it, so that a correction acts nearby and not through them.
         survey = _HOLD * sources**_ONLY_SURE + on_frame * density

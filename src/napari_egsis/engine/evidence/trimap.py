@@ -1,8 +1,8 @@
 """A trimap's band as evidence: where across it the outline runs.
 
 A hand keeps a fairly steady distance from the outline, but not the same on both sides. So the
-position is not assumed: it is read from the colors along the whole band. Where they say that it
-varies, it counts for little.
+position is not assumed: it is read from the colors and the edges along the whole band. Where they
+say that it varies, it counts for little.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ from napari_egsis.engine.evidence.appearance import UNSEEN, normalised
 from napari_egsis.engine.evidence.evidence import Evidence
 from napari_egsis.engine.evidence.strokes import Strokes
 from napari_egsis.engine.features.palette import Palette
-from napari_egsis.engine.image.neighborhood import stencil
+from napari_egsis.engine.image.neighborhood import neighbors, stencil
 from napari_egsis.engine.mesh import Mesh
 from napari_egsis.engine.picture import Picture
 
@@ -24,7 +24,7 @@ _WIDEST = 6.0
 """A band of up to this many times the area of the inner seeds is trusted in full."""
 _STRAYS = 0.03
 """The share of pixels that may lie on the unexpected side, at any place across the band."""
-_ROUNDS = 8
+_ROUNDS = 16
 _SAMPLES = 5000
 
 
@@ -54,12 +54,17 @@ def trimap_evidence(
         picture.colors, pixels[sample]
     )
     counts = np.bincount(cells, minlength=_BINS * len(palette)).reshape(_BINS, -1)
-    share = _outer_share(counts, shores)
-    profile = trust * k.band * np.log((share + _STRAYS) / (1 - share + _STRAYS))
+    past_ridge, height = _ridge(picture.colors, pixels[sample], bins[sample])
+    profile = k.band * _log_odds(_outer_share(counts, shores))
+    profile = trust * (profile + k.band_ridge * height**2 * _log_odds(past_ridge))
     odds, across = np.zeros(votes.shape), np.zeros(marks.size, np.float32)
     across[pixels] = in_place = profile.take(bins)
     odds[outer] = np.bincount(vertices, in_place, len(mesh)) / mesh.sizes
     return Evidence(0 * odds, odds, (lambda at, classes: across.take(at) * (classes == outer),))
+
+
+def _log_odds(share: Array) -> Array:
+    return np.log((share + _STRAYS) / (1 - share + _STRAYS))
 
 
 def _places(marks: Array, outer: int, spacing: Array) -> Array:
@@ -96,6 +101,23 @@ def _outer_share(counts: Array, shores: Array) -> Array:
         share = isotonic_regression(held / totals, weights=totals).x
         densities = (shores + normalised(densities * (shares @ ratios) + 1e-6)) / 2
     return gaussian_filter1d(share, 1, mode="nearest").clip(0, 1)
+
+
+def _ridge(colors: Array, pixels: Array, bins: Array) -> tuple[Array, float]:
+    """The chance that each bin lies outside the strongest edges, and how far those stand out.
+
+    An outline at a steady place makes a narrow ridge in the bins' mean log-gradients.
+    """
+    shape, flat = colors.shape[1:], colors.reshape(len(colors), -1)
+    moves = np.eye(3, dtype=int)[np.array(shape) > 1]
+    ahead, behind = (flat.take(neighbors(pixels, m, shape), axis=1) for m in (moves, -moves))
+    gradients = np.log(np.sqrt(np.square(ahead - behind).sum(axis=(0, 1))) + 3)
+    sums, counts = gaussian_filter1d(
+        [np.bincount(bins, w, _BINS) for w in (gradients - gradients.mean(), None)], 1
+    )
+    means = sums / (counts + counts.mean() / 5)
+    chances = normalised(np.exp(20 * (means - means.max()))[None])[0]
+    return chances.cumsum() - chances / 2, float((means - gaussian_filter1d(means, 3)).max())
 
 
 @kernel
