@@ -10,6 +10,7 @@ cache does not notice edits elsewhere.
 """
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -39,3 +40,12 @@ def kernel(function: _Function) -> _Function:
 def helper(function: _Function) -> _Function:
     """A function that only kernels call, which spares compiling its way in from Python."""
     return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def awaits_caching(function: Any) -> bool:
+    """Whether a kernel has yet to be compiled, and will then be kept on disk."""
+    if numba.config.DISABLE_JIT or function.signatures or not function.stats.cache_path:
+        return False
+    source = Path(function.py_func.__code__.co_filename)
+    kept = Path(function.stats.cache_path).glob(f"{source.stem}.{function.__name__}-*.nbi")
+    return all(index.stat().st_mtime < source.stat().st_mtime for index in kept)

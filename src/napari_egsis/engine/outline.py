@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array, kernel
+from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.constants import Constants
 from napari_egsis.engine.evidence.evidence import Evidence
 from napari_egsis.engine.features.palette import Palette
-from napari_egsis.engine.graph.network import Network
-from napari_egsis.engine.graph.potts import Unary, smooth
+from napari_egsis.engine.graph.pixels import cut_pixels
+from napari_egsis.engine.graph.potts import Unary
 from napari_egsis.engine.image.neighborhood import stencil
 from napari_egsis.engine.mesh import Mesh
 from napari_egsis.engine.picture import Picture
@@ -46,6 +46,8 @@ def refine(
     band = np.flatnonzero(disputed.take(groups))
     piece_of = np.cumsum(regions.sizes.take(band)) // _PIECE
     odds, flat = k.pixel_likelihood * labelling.appearance.odds[0], labels.reshape(-1)
+    moves, lengths = stencil(labels.shape, picture.spacing)
+    costs, halving = k.pixel_smoothing / lengths**2, _FAINT**2 + regions.usual_variance
     for piece in np.split(band, np.flatnonzero(np.diff(piece_of)) + 1):
         pixels = regions.pixels_of(piece)
         if evidence.fixed is not None:
@@ -60,7 +62,7 @@ def refine(
         close = np.flatnonzero(np.abs(leads) < _SETTLED)
         unary = Unary(lows.take(close), highs.take(close), leads.take(close))
         pixels = pixels.take(close)
-        flat[pixels] = _cut(picture, flat, pixels, unary, k)
+        flat[pixels] = cut_pixels(picture.colors, flat, pixels, unary, moves, costs, halving)
 
 
 def _disputes(mesh: Mesh, labelling: Labelling, evidence: Evidence) -> tuple[Array, Unary]:
@@ -74,62 +76,3 @@ def _disputes(mesh: Mesh, labelling: Labelling, evidence: Evidence) -> tuple[Arr
     lead = np.where(classes > rival, np.float32(_LEAD), np.float32(-_LEAD))
     unary = Unary(np.minimum(classes, rival), np.maximum(classes, rival), lead)
     return np.asarray(rivals.any(axis=0)), unary
-
-
-def _cut(picture: Picture, labels: Array, pixels: Array, unary: Unary, k: Constants) -> Array:
-    """Pixels beside those given keep their `labels`, and pull their neighbors that way."""
-    moves, lengths = stencil(picture.colors.shape[1:], picture.spacing)
-    edges = np.empty((2, len(moves) // 2 * len(pixels)), np.int32)
-    weights = np.empty(edges.shape[1], np.float32)
-    nodes = np.zeros(labels.size, np.int32)
-    nodes[pixels] = np.arange(1, len(pixels) + 1)
-    costs = (k.pixel_smoothing / lengths**2).astype(np.float32)
-    halving = np.float32(_FAINT**2 + picture.superpixels.usual_variance)
-    count = _link(
-        picture.colors, labels, pixels, nodes, moves, costs, halving, *unary, edges, weights
-    )
-    return smooth(unary, Network.of(edges[:, :count], len(pixels)), weights[:count])
-
-
-@kernel
-def _link(
-    colors: Array,
-    labels: Array,
-    pixels: Array,
-    nodes: Array,
-    moves: Array,
-    costs: Array,
-    halving: np.float32,
-    low: Array,
-    high: Array,
-    lead: Array,
-    edges: Array,
-    weights: Array,
-) -> int:
-    """List the edges between `pixels`, whose costs a squared color step of `halving` halves."""
-    channels, depth, height, width = colors.shape
-    count = 0
-    for i in range(len(pixels)):
-        row = np.uint32(pixels[i]) // np.uint32(width)
-        z = np.uint32(row) // np.uint32(height)
-        y, x = np.uint32(row - z * height), np.uint32(pixels[i] - row * width)
-        for m in range(len(moves)):
-            nz, ny = np.uint32(z + moves[m, 0]), np.uint32(y + moves[m, 1])
-            nx = np.uint32(x + moves[m, 2])
-            if (nz >= depth) | (ny >= height) | (nx >= width):
-                continue
-            other = np.uint32((nz * height + ny) * width + nx)
-            j = nodes[other] - 1
-            if j > i:
-                continue
-            step = halving
-            for c in range(channels):
-                change = colors[c, z, y, x] - colors[c, nz, ny, nx]
-                step += change * change
-            weight = costs[m] * halving / step
-            if j >= 0:
-                edges[0, count], edges[1, count], weights[count] = j, i, weight
-                count += 1
-            else:
-                lead[i] += weight * ((labels[other] == high[i]) - (labels[other] == low[i]))
-    return count

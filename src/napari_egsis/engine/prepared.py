@@ -1,10 +1,12 @@
 """All that depends only on the image, and the step from seeds to a solution."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from napari_egsis.engine.ahead import compiling_solver
 from napari_egsis.engine.constants import constants_for
 from napari_egsis.engine.evidence.seeds import read_box, read_seeds, require_rivals
 from napari_egsis.engine.image.layout import Layout
@@ -31,7 +33,8 @@ class Prepared:
     ) -> None:
         self.layout, self.settings = layout, settings
         progress("Finding superpixels", 0.0)
-        picture = prepare_picture(image, layout, settings)
+        with nullcontext() if settings.method == "thesis" else compiling_solver():
+            picture = prepare_picture(image, layout, settings)
         progress("Computing features", 0.1)
         self.method = (
             ThesisMethod(picture, settings, progress)

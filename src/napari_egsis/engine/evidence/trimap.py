@@ -15,7 +15,7 @@ from napari_egsis.engine.evidence.appearance import UNSEEN, normalised
 from napari_egsis.engine.evidence.evidence import Evidence
 from napari_egsis.engine.evidence.strokes import Strokes
 from napari_egsis.engine.features.palette import Palette
-from napari_egsis.engine.image.neighborhood import neighbors, stencil
+from napari_egsis.engine.image.neighborhood import stencil
 from napari_egsis.engine.mesh import Mesh
 from napari_egsis.engine.picture import Picture
 
@@ -24,8 +24,8 @@ _WIDEST = 6.0
 """A band of up to this many times the area of the inner seeds is trusted in full."""
 _STRAYS = 0.03
 """The share of pixels that may lie on the unexpected side, at any place across the band."""
-_ROUNDS = 16
-_SAMPLES = 5000
+_ROUNDS = 10
+_SAMPLES = 4000
 
 
 def trimap_evidence(
@@ -58,7 +58,7 @@ def trimap_evidence(
     profile = k.band * _log_odds(_outer_share(counts, shores))
     profile = trust * (profile + k.band_ridge * height**2 * _log_odds(past_ridge))
     odds, across = np.zeros(votes.shape), np.zeros(marks.size, np.float32)
-    across[pixels] = in_place = profile.take(bins)
+    across[pixels] = in_place = profile.astype(np.float32).take(bins)
     odds[outer] = np.bincount(vertices, in_place, len(mesh)) / mesh.sizes
     return Evidence(0 * odds, odds, (lambda at, classes: across.take(at) * (classes == outer),))
 
@@ -69,15 +69,20 @@ def _log_odds(share: Array) -> Array:
 
 def _places(marks: Array, outer: int, spacing: Array) -> Array:
     """Of each unknown pixel: from 0 at the inner classes' side of the band to 1 at the outer's."""
+    unknown = marks == 0
+    for axis in range(3):  # Only the band and its shores matter.
+        used = np.flatnonzero(unknown.any(axis=tuple({0, 1, 2} - {axis})))
+        crop = (slice(None),) * axis + (slice(max(used[0] - 1, 0), used[-1] + 2),)
+        marks, unknown = marks[crop], unknown[crop]
     moves, lengths = stencil(marks.shape, spacing)
     beyond = np.iinfo(marks.dtype).max
     padded = np.pad(marks, [(int(n > 1),) for n in marks.shape], constant_values=beyond)
     offsets = moves @ [padded[0].size, padded.shape[2], 1]
     flat, distances = padded.reshape(-1), np.empty((2, padded.size), np.float32)
-    distances[1] = flat != outer + 1
-    distances[0] = (flat == outer + 1) | (flat == 0) | (flat == beyond)
-    distances *= 1e9
-    pixels = np.flatnonzero(flat == 0)
+    outside, unknown, far = flat == outer + 1, flat == 0, np.float32(1e9)
+    np.multiply(outside | unknown | (flat == beyond), far, out=distances[0])
+    np.multiply(~outside, far, out=distances[1])
+    pixels = np.flatnonzero(unknown)
     _chamfer(distances, pixels, offsets, lengths)
     to_inner, to_outer = distances.take(pixels, axis=1)
     width = to_inner + to_outer
@@ -109,8 +114,8 @@ def _ridge(colors: Array, pixels: Array, bins: Array) -> tuple[Array, float]:
     An outline at a steady place makes a narrow ridge in the bins' mean log-gradients.
     """
     shape, flat = colors.shape[1:], colors.reshape(len(colors), -1)
-    moves = np.eye(3, dtype=int)[np.array(shape) > 1]
-    ahead, behind = (flat.take(neighbors(pixels, m, shape), axis=1) for m in (moves, -moves))
+    steps = np.array([[shape[1] * shape[2]], [shape[2]], [1]])[np.array(shape) > 1]
+    ahead, behind = (flat.take(pixels + s, axis=1, mode="clip") for s in (steps, -steps))
     gradients = np.log(np.sqrt(np.square(ahead - behind).sum(axis=(0, 1))) + 3)
     sums, counts = gaussian_filter1d(
         [np.bincount(bins, w, _BINS) for w in (gradients - gradients.mean(), None)], 1

@@ -94,9 +94,7 @@ class Superpixels(Regions):
 def measure(labels: Array, colors: Array, spacing: Array, *, corners: bool = False) -> Superpixels:
     """With `corners`, superpixels that are one pixel thin also touch diagonally."""
     count = int(labels.max()) + 1
-    sums = np.zeros((count, 4 + 2 * len(colors)))
-    _moments(labels, colors, sums)
-    sizes = sums[:, 0].copy()
+    sizes, sums = totals(labels, colors, count)
     members, starts = np.empty(labels.size, np.int32), np.append(0, sizes.cumsum()).astype(np.int64)
     _list_members(labels.reshape(-1), starts.copy(), members)
     ends, contact, faces = _face_contacts(labels, count, spacing)
@@ -105,7 +103,14 @@ def measure(labels: Array, colors: Array, spacing: Array, *, corners: bool = Fal
         pairs = _corner_contacts(labels, _members_of(np.flatnonzero(thin), members, starts))
         ends, contact = np.hstack([ends, pairs]), np.append(contact, np.full(pairs.shape[1], 0.25))
     edges, contact = _summed(ends, contact, count)
-    return Superpixels(sizes, sums[:, 1:] / sizes[:, None], edges, contact, labels, members, starts)
+    return Superpixels(sizes, sums / sizes[:, None], edges, contact, labels, members, starts)
+
+
+def totals(labels: Array, colors: Array, count: int) -> tuple[Array, Array]:
+    """The size of each of `count` labels, and the sums that its moments are the means of."""
+    sums = np.zeros((count, 4 + 2 * len(colors)))
+    _moments(labels, colors, sums)
+    return sums[:, 0].copy(), sums[:, 1:]
 
 
 def _members_of(chosen: Array, members: Array, starts: Array) -> Array:

@@ -8,6 +8,7 @@ compile to vector instructions.
 import numpy as np
 
 from napari_egsis.engine.compiled import Array, kernel
+from napari_egsis.engine.superpixels.regions import totals
 
 
 def grid_of(shape: tuple[int, ...], spacing: Array, side: float) -> Array:
@@ -36,11 +37,13 @@ def slic(colors: Array, spacing: Array, side: float, compactness: float, rounds:
     rows[0] = np.arange(width) * scale[2]
     labels = np.empty(shape, np.int32)
     sampled = max(1, int(step[1] / 4))  # A sample of the rows is enough to place the centres.
+    sample = np.ascontiguousarray(colors[:, :, ::sampled])
     for _ in range(rounds - 1):
         _assign(colors, centres, scale, sampled, column, spread, np.full(9, -1), rows, labels)
-        sums, sizes = np.zeros(listed.shape), np.zeros((len(listed), 1))
-        _sum_clusters(colors, labels, scale, sampled, sums, sizes)
-        np.divide(sums, sizes, out=listed, where=sizes > 0, casting="same_kind")
+        sizes, sums = totals(np.ascontiguousarray(labels[:, ::sampled]), sample, len(listed))
+        sums[:, :3] *= scale * [1, sampled, 1]
+        means = sums[:, : listed.shape[1]] / np.maximum(sizes, 1)[:, None]
+        np.copyto(listed, means, where=sizes[:, None] > 0)
     _assign(colors, centres, scale, 1, column, spread, np.full(9, -1), rows, labels)
     return labels
 
@@ -94,27 +97,3 @@ def _assign(
                     other = np.int32(first + column[np.uint64(x + shift)])
                     labels[z, y, x] = other if distance < best else label
                     rows[2, x] = distance if distance < best else best
-
-
-@kernel
-def _sum_clusters(
-    colors: Array, labels: Array, scale: Array, row_step: int, sums: Array, sizes: Array
-) -> None:
-    channels, depth, height, width = colors.shape
-    for z in range(depth):
-        for y in range(0, height, row_step):
-            start = 0
-            for stop in range(1, width + 1):
-                if stop < width and labels[z, y, stop] == labels[z, y, stop - 1]:
-                    continue
-                label, run = np.uint32(labels[z, y, start]), stop - start
-                sizes[label, 0] += run
-                sums[label, 0] += run * z * scale[0]
-                sums[label, 1] += run * y * scale[1]
-                sums[label, 2] += run * (start + stop - 1) * 0.5 * scale[2]
-                for c in range(channels):
-                    total = np.float32(0)
-                    for x in range(np.uint64(start), np.uint64(stop)):
-                        total += colors[c, z, y, x]
-                    sums[label, 3 + c] += total
-                start = stop
