@@ -30,7 +30,7 @@ class Constants:
     """The weight of appearance in a vertex's score."""
     nearness: float = 0.25
     """The weight of the shortest path to a source."""
-    graph_smoothing: float = 4.0
+    graph_smoothing: float = 2.0
     """The cost of an outline between two like vertices."""
 
     # The outline in pixels.
