@@ -34,7 +34,7 @@ class Constants:
     """The cost of an outline between two like vertices."""
 
     # The outline in pixels.
-    pixel_likelihood: float = 0.4
+    pixel_likelihood: float = 0.2
     """The weight of a pixel's own color."""
     pixel_smoothing: float = 8.0
     """The cost of an outline between two pixels of one color."""
