@@ -28,6 +28,11 @@ def test_plain_scenes(kind, shape, seed, everywhere):
     assert score(kind, shape, seed, everywhere) >= 0.9
 
 
+@pytest.mark.parametrize("seed", [107, 108, 128])
+def test_a_slope_under_the_strokes_does_not_mislead(seed):
+    assert score("shore", (300, 400), seed, True) >= 0.9
+
+
 @pytest.mark.parametrize("kind", ["vessel", "blob"])
 def test_plain_scenes_of_16_megapixels(kind):
     assert score(kind, (4096, 4096), 3, False) >= 0.9

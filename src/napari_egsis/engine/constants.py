@@ -34,9 +34,9 @@ class Constants:
     """The cost of an outline between two like vertices."""
 
     # The outline in pixels.
-    pixel_likelihood: float = 0.2
+    pixel_likelihood: float = 0.25
     """The weight of a pixel's own color."""
-    pixel_smoothing: float = 8.0
+    pixel_smoothing: float = 5.0
     """The cost of an outline between two pixels of one color."""
     band: float = 1.0
     """The weight of a pixel's place across a trimap's band, as the colors tell it."""

@@ -60,7 +60,7 @@ class Mesher:
             self._descriptor = principal_components(rows, _COMPONENTS)
             self._described = _soft_mixtures(self._descriptor)
         if settings.reach == "image":
-            rows = np.hstack([local_contrast(picture), regions.means / SPREAD])
+            rows = np.hstack([local_contrast(picture), regions.means / (SPREAD / 4)])
             self._contrast = principal_components(rows, _COMPONENTS)
 
     def mesh(self, groups: Array) -> Mesh:

@@ -10,8 +10,9 @@ from napari_egsis.engine.compiled import Array
 UNSEEN = 0.02
 """The share of each class's histogram that is kept for what it has not shown."""
 _RIDGE = 0.01
-"""The share of the total variance that is added to each column's. A few dabs give a poor covariance,
-and the more columns there are, the poorer it is."""
+"""The share of the total variance that is added to each column's, since a few dabs give a poor
+covariance. That total includes a part of the whole image's, or strokes on flat ground would make
+any slight difference between them decisive."""
 _CONTRAST_ODDS = 6.0
 """The most that the discriminant can say."""
 _HISTOGRAM_BESIDE_CONTRAST = 0.25
@@ -80,6 +81,6 @@ def _discriminant(rows: Array, weights: Array) -> Array:
     """Fisher's, with one covariance for all classes."""
     means = weights @ rows
     within = ((rows.T * weights.sum(axis=0)) @ rows - means.T @ means).astype(float) / len(means)
-    within += (_RIDGE * np.trace(within) + 1e-4) * np.eye(len(within))
+    within += _RIDGE * (np.trace(within) + 0.3) * np.eye(len(within))
     slopes = np.linalg.solve(within, means.T).T
     return np.hstack([slopes, -0.5 * (slopes * means).sum(axis=1, keepdims=True)])
