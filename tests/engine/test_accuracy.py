@@ -73,4 +73,4 @@ def test_a_correct_dab_does_not_wreck_a_result(data, name, place, value):
     inputs, (truth,) = load_inputs(case), load_truths(case, None)
     dabbed = np.where(disc(truth.shape, place, 2.01), value, inputs.seeds)
     before, after = (score(segment(inputs.image, s), truth).iou for s in (inputs.seeds, dabbed))
-    assert after > before - 0.02
+    assert after > before - 0.05

@@ -1,10 +1,11 @@
 import sys
 
+import numpy as np
 import pytest
 
 import napari_egsis as egsis
 from napari_egsis.engine.features import dinov2
-from tests.support import ball_scene, iou
+from tests.support import ball_scene, disc, iou
 
 DEEP = egsis.Settings(features="dinov2")
 
@@ -25,6 +26,16 @@ def test_without_the_extra_the_message_says_how_to_install_it(scene, monkeypatch
 def test_any_channels(model, scene, channels):
     labels = egsis.segment(scene.image[..., channels], scene.seeds, settings=DEEP)
     assert iou(labels, scene.truth) > 0.95
+
+
+def test_the_features_tell_apart_textures_of_the_same_colors(model, monkeypatch):
+    inside, (y, x) = disc((224, 224), (112, 100), 60), np.indices((224, 224))
+    image = np.where(inside, x, y) // 3 % 2 + np.random.default_rng(0).normal(0, 0.2, inside.shape)
+    seeds = np.zeros(inside.shape, np.uint8)
+    seeds[30:190, 200:203], seeds[111:114, 80:120] = 1, 2
+    shipped, tokens = iou(egsis.segment(image, seeds, settings=DEEP), inside + 1), dinov2._tokens
+    monkeypatch.setattr(dinov2, "_tokens", lambda *given: 0 * tokens(*given))
+    assert shipped > iou(egsis.segment(image, seeds, settings=DEEP), inside + 1) + 0.15
 
 
 def test_a_volume(model):

@@ -57,6 +57,15 @@ def test_a_first_result_needs_no_kernel_of_another_method():
     assert modules.isdisjoint({"lcu", "texture", "trimap"})
 
 
+@pytest.mark.skipif(os.cpu_count() == 1, reason="It takes a second core.")
+def test_a_first_process_gets_the_solvers_kernels_from_a_second_core(tmp_path):
+    code = "egsis.segment(np.eye(30), np.pad([[1, 2]], [(9, 20), (8, 20)]))" + KERNELS
+    report = "print(*[k.__module__ for k in kernels if k.stats.cache_misses])"
+    compiled = python("-c", PRELUDE + code + report, NUMBA_CACHE_DIR=str(tmp_path))
+    assert "engine.superpixels." in compiled
+    assert "engine.graph." not in compiled
+
+
 def test_a_second_process_compiles_nothing():
     warm_up()
     code = """

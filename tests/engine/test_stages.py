@@ -56,20 +56,21 @@ def test_splitting_keeps_a_line_that_is_thinner_than_a_superpixel(both):
     assert shipped > 0.95 > 0.8 > without
 
 
-def test_links_carry_a_class_over_stripes(both):
-    inside = disc(SHAPE, (100, 100), 70)
-    image = np.where(inside, 1 + X // 10 % 2, 3 + Y // 10 % 2) % 4 + noise(0.02)
-    seeds = strokes(np.s_[5:8, 20:180], np.s_[99:102, 85:115])
+def test_links_carry_a_class_over_a_mosaic(both):
+    inside = disc(SHAPE, (100, 100), 60)
+    tiles = np.random.default_rng(0).normal(0, 0.3, (2, 40, 40, 3))
+    image = tiles[1 * inside, Y // 6, X // 6] + inside[..., None] * [0.6, 0, 0]
+    seeds = strokes(np.s_[20:23, 20:180], np.s_[99:102, 85:115])
     shipped, without = both(image, seeds, inside, changes={"neighbors": 0})
     assert shipped > without + 0.1
 
 
 def test_births_on_the_frame_stop_a_leak_where_no_background_is_painted(both):
     inside = disc(SHAPE, (100, 100), 45)
-    image = inside + noise(0.6, 3)
+    image = inside + noise(0.8, 2)
     seeds = strokes(np.s_[30:33, 20:180], np.s_[70:130, 99:102])
     shipped, without = both(image, seeds, inside, frame_births=0)
-    assert shipped > without + 0.05
+    assert shipped > without + 0.2
 
 
 def test_births_on_look_alikes_open_a_hole(both):
@@ -94,13 +95,12 @@ def test_shortest_paths_favor_the_stroke_that_no_edge_cuts_off(both):
     assert shipped > without + 0.03
 
 
-def test_the_cut_of_the_graph_clears_specks(both):
-    inside, everywhere = disc(SHAPE, (100, 100), 50), egsis.Settings(reach="image")
-    seeds = strokes(np.s_[10:20, 20:180], np.s_[95:105, 60:140])
-    shipped, without = both(
-        inside + noise(1.0), seeds, inside, settings=everywhere, graph_smoothing=0
-    )
-    assert shipped > without + 0.03
+def test_the_cut_of_the_graph_holds_back_a_leak_through_a_gap(both):
+    inside = disc(SHAPE, (100, 100), 45)
+    wall = disc(SHAPE, (100, 100), 48) & ~inside & ~((np.abs(Y - 100) < 20) & (X > 100))
+    seeds = strokes(np.s_[30:170, 10:13], np.s_[70:130, 99:102])
+    shipped, without = both(wall + noise(0.05), seeds, inside, graph_smoothing=0)
+    assert shipped > without + 0.04
 
 
 def test_pruning_drops_a_look_alike_that_holds_no_stroke(both):
@@ -118,14 +118,12 @@ def test_the_pixel_cut_smooths_a_noisy_outline(both):
     assert shipped > without + 0.01
 
 
-def test_a_pixels_own_color_places_a_blurred_outline(both):
-    inside = disc(SHAPE, (100, 100), 30) & (np.abs(X - 100) > 1) | (np.abs(Y - 100) < 5) & (
-        X == 100
-    )
-    seeds = strokes(np.s_[10:13, 20:180], inside & (Y == 100))
-    image, few = inside + noise(0.3), egsis.Settings(superpixels=300)
+def test_a_pixels_own_color_keeps_a_ruffled_outline(both):
+    inside = np.hypot(Y - 100, X - 100) < 40 + 6 * np.sin(20 * np.arctan2(Y - 100, X - 100))
+    seeds = strokes(np.s_[10:13, 20:180], np.s_[99:102, 80:120])
+    image, few = inside + noise(0.35), egsis.Settings(superpixels=300)
     shipped, without = both(image, seeds, inside, settings=few, pixel_likelihood=0)
-    assert shipped > without + 0.01
+    assert shipped > without + 0.015
 
 
 @pytest.mark.parametrize(("inner", "outer"), [(3, 20), (20, 3)])
@@ -136,6 +134,24 @@ def test_a_band_tells_where_a_faint_outline_runs(both, inner, outer):
     shipped, without = both(image, seeds, inside, method, "trimap_evidence", lambda *_: None)
     assert shipped > 0.95
     assert shipped > without + 0.03
+
+
+def test_a_bands_edges_place_an_outline_where_both_sides_have_the_same_colors(both):
+    inside = disc(SHAPE, (100, 100), 55)
+    seeds = strokes(~disc(SHAPE, (100, 100), 59), disc(SHAPE, (100, 100), 33))
+    patches = noise(1, 5)
+    shipped, without = both(
+        np.where(inside, patches, patches.T) + noise(0.3), seeds, inside, band_ridge=0
+    )
+    assert shipped > without + 0.02
+
+
+def test_the_survey_learns_the_colors_that_no_stroke_shows(both):
+    inside = disc(SHAPE, (100, 100), 60)
+    seeds = strokes(~disc(SHAPE, (100, 100), 75), np.s_[99:102, 92:108])
+    image = inside * (3 - np.hypot(Y - 100, X - 100) / 25) + noise(0.15)
+    shipped, without = both(image, seeds, inside, solver, "_worth_surveying", lambda _: False)
+    assert shipped > without + 0.05
 
 
 def test_a_correction_acts_nearby(both):

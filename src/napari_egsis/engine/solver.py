@@ -48,7 +48,7 @@ def propagate(mesh: Mesh, evidence: Evidence, settings: Settings, k: Constants) 
         prior = prior + k.nearness * nearness
         surround = _surround(softmax((4 * nearness + likelihood / 2)[:, mesh.frame]), mesh)
         on_frame = k.frame_births * surround * mesh.frame
-    if local and (~held.any(axis=0)).sum() > held.sum(axis=1).min():  # Else little is left to find.
+    if local and _worth_surveying(held):
         # The survey is a first result that corrections do not sway. Appearance is relearned from
         # it and particles are born on it, so that a correction acts nearby and not through them.
         survey = _HOLD * sources**_ONLY_SURE + on_frame * density
@@ -67,6 +67,11 @@ def propagate(mesh: Mesh, evidence: Evidence, settings: Settings, k: Constants) 
         surround += _surround(classes[mesh.frame] == np.arange(len(sources))[:, None], mesh)
         classes = _prune(graph, classes, held | (surround > 0))
     return Labelling(classes, scores, appearance)
+
+
+def _worth_surveying(held: Array) -> bool:
+    """Not where each class holds more vertices than are left open, as in most trimaps."""
+    return bool((~held.any(axis=0)).sum() > held.sum(axis=1).min())
 
 
 def _nearness(graph: Graph, sources: Array) -> Array:
