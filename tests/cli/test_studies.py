@@ -53,7 +53,7 @@ def test_several_references_give_a_ceiling_and_clicks_are_counted(run, dataset, 
 
 def test_a_sweep_and_its_report(run, tmp_path):
     write_dataset(tmp_path / "set", ["=1+1", "<b>", "c"])
-    grid = ("--vary", "superpixels=1,60", "--vary", "refine=true,false")
+    grid = ("--preset", "thesis", "--vary", "superpixels=1,60", "--vary", "refine=true,false")
     assert run("sweep", "set", *grid, "--csv", "t.csv", "--report", "r.html").status == 0
     table = pd.read_csv("t.csv")
     assert set(table["case"]) == {"'=1+1", "<b>", "c"}
