@@ -63,6 +63,13 @@ def test_image_forms(hard, form):
     np.testing.assert_array_equal(given, before)
 
 
+def test_two_channels_of_float16_are_not_compared_out_of_their_range(scene):
+    image = scene.image[..., ::2]
+    with np.errstate(over="raise"):
+        labels = egsis.segment(image.astype(np.float16), scene.seeds)
+    np.testing.assert_array_equal(labels, egsis.segment(image, scene.seeds))
+
+
 def test_8_bit_values_and_their_float32_copies_get_the_same_levels():
     for low, high in itertools.product(range(0, 60, 7), range(180, 256)):
         ramp = np.arange(low, high + 1).repeat(2).astype(np.uint8).reshape(1, 1, 1, -1)

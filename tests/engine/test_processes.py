@@ -44,9 +44,10 @@ from tests.support import disc
 inside = disc((24, 24), (12, 12), 7)
 seeds = np.zeros((24, 24), int)
 seeds[1], seeds[12, 9:15] = 1, 2
-print(np.array_equal(egsis.segment(1.0 * inside, seeds), inside + 1))
+image = inside + np.random.default_rng(0).normal(0, 0.25, inside.shape)
+print(np.mean(egsis.segment(image, seeds) == inside + 1))
 """
-    assert python("-c", PRELUDE + code, NUMBA_DISABLE_JIT="1").strip() == "True"
+    assert float(python("-c", PRELUDE + code, NUMBA_DISABLE_JIT="1")) > 0.97
 
 
 def test_a_first_result_needs_no_kernel_of_another_method():

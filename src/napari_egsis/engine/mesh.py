@@ -24,12 +24,15 @@ _SHARING = 0.3
 """The squared distance over which a descriptor, whose variance is 1, is shared among entries."""
 _SAMPLES = 16
 """Pixels per superpixel that stand for its colors."""
+_MIXED = 32
 
 
 @dataclass(frozen=True)
 class Mesh:
     view: GraphView
     sizes: Array
+    portions: Array
+    """Each vertex's share of the usual one that it is part of: 1, except near short strokes."""
     frame: Array
     """The vertices on the image's outer frame."""
     features: Features
@@ -49,8 +52,12 @@ class Mesher:
         regions, colors = picture.superpixels, picture.colors
         self.top = picture.hierarchy.top(len(regions))
         samples = regions.samples(_SAMPLES)
-        # Every vertex has a say in the palette, so that a small object's color is not missed.
+        self._portions = regions.sizes / np.bincount(self.top, regions.sizes).take(self.top)
+        # Every vertex has a say in the palette, so that a small object's color is not missed,
+        # and the most mixed superpixels have more, so that it is told from its blurred rim.
+        mixed = np.argsort(regions.deviations.sum(axis=1), kind="stable")[-_MIXED:]
         picks = samples[np.unique(self.top, return_index=True)[1], _SAMPLES // 2]
+        picks = np.append(picks, samples[mixed])
         self.palette = Palette.fit(colors.reshape(len(colors), -1).take(picks, axis=1))
         self._entries = self.palette.entries(colors, samples)
         self._likeness, self._frame = self.palette.likeness(SPREAD / 4), _frame(picture)
@@ -84,6 +91,7 @@ class Mesher:
         return Mesh(
             view=GraphView(regions, groups, vertices.centres, graph.linked.edges, graph.affinities),
             sizes=vertices.sizes,
+            portions=np.bincount(groups, self._portions),
             frame=np.bincount(groups, self._frame) > 0,
             features=Features(tuple(mixtures), contrast),
             graph=graph,

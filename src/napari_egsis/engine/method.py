@@ -62,6 +62,7 @@ class DefaultMethod:
     def _gather(self, strokes: Strokes, box: Array | None, mesh: Mesh, local: bool) -> Evidence:
         if box is not None:
             return box_evidence(box, strokes, mesh, self._constants)
-        evidence = strokes.evidence(mesh.view.groups, len(mesh), corrections=local)
-        band = trimap_evidence(strokes, self._picture, mesh, self._mesher.palette, self._constants)
+        picture = self._picture
+        evidence = strokes.evidence(mesh.view.groups, len(mesh), picture.side, corrections=local)
+        band = trimap_evidence(strokes, picture, mesh, self._mesher.palette, self._constants)
         return evidence if band is None else evidence + band

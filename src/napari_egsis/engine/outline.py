@@ -4,6 +4,7 @@ import numpy as np
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.constants import Constants
+from napari_egsis.engine.evidence.appearance import entry_odds, normalised
 from napari_egsis.engine.evidence.evidence import Evidence
 from napari_egsis.engine.features.palette import Palette
 from napari_egsis.engine.graph.pixels import cut_pixels
@@ -15,6 +16,7 @@ from napari_egsis.engine.solver import Labelling
 
 _PIECE = 500_000
 """Pixels per minimum cut, which bounds its memory."""
+_SAMPLES = 5000
 _LEAD = 0.5
 """That of the graph's class at each pixel, in log-odds."""
 _SETTLED = 2.5
@@ -45,7 +47,9 @@ def refine(
     disputed, (low, high, lead) = _disputes(mesh, labelling, evidence)
     band = np.flatnonzero(disputed.take(groups))
     piece_of = np.cumsum(regions.sizes.take(band)) // _PIECE
-    odds, flat = k.pixel_likelihood * labelling.appearance.odds[0], labels.reshape(-1)
+    painted = _painted_colors(picture, palette, evidence)
+    odds = k.pixel_likelihood * _color_odds(mesh, labelling, painted, disputed)
+    flat = labels.reshape(-1)
     moves, lengths = stencil(labels.shape, picture.spacing)
     costs, halving = k.pixel_smoothing / lengths**2, _FAINT**2 + regions.usual_variance
     for piece in np.split(band, np.flatnonzero(np.diff(piece_of)) + 1):
@@ -76,3 +80,26 @@ def _disputes(mesh: Mesh, labelling: Labelling, evidence: Evidence) -> tuple[Arr
     lead = np.where(classes > rival, np.float32(_LEAD), np.float32(-_LEAD))
     unary = Unary(np.minimum(classes, rival), np.maximum(classes, rival), lead)
     return np.asarray(rivals.any(axis=0)), unary
+
+
+def _painted_colors(picture: Picture, palette: Palette, evidence: Evidence) -> Array:
+    """(class, palette entry): counts over a sample of the fixed pixels."""
+    classes = len(evidence.sources)
+    marks = np.zeros(0, np.uint16) if evidence.fixed is None else evidence.fixed.reshape(-1)
+    step = np.count_nonzero(marks) // _SAMPLES | 1
+    pixels = step * np.flatnonzero(marks[::step] > 0)
+    cells = (marks.take(pixels).astype(np.intp) - 1) * len(palette)
+    cells += palette.entries(picture.colors, pixels)
+    return np.bincount(cells, minlength=classes * len(palette)).reshape(classes, -1)
+
+
+def _color_odds(mesh: Mesh, labelling: Labelling, painted: Array, disputed: Array) -> Array:
+    """(class, palette entry), learned away from the outline.
+
+    A blurred rim's colors are then new, and go to the nearer class: the outline is at half height.
+    """
+    colors = mesh.features.mixtures[0]
+    own = (labelling.classes == np.arange(len(painted))[:, None]) * mesh.sizes.astype(np.float32)
+    examples = 2 * normalised(own * ~disputed) + 1e-7 * normalised(own)
+    histograms = normalised(normalised(painted) + examples @ colors.shares)
+    return entry_odds(histograms, colors.likeness, doubt=0.01)

@@ -20,6 +20,7 @@ _HOLD = 5.0
 _SOURCE_LEAD = 10.0
 _ONLY_SURE = 8
 """As a power, this leaves of a share little but what is close to 1."""
+_PLAIN = 0.99
 _TOLERANCE = 1e-4
 
 
@@ -29,7 +30,6 @@ class Labelling:
     """Of each vertex."""
     scores: Array
     """(class, vertex): log-probabilities, up to a constant per vertex."""
-    appearance: Appearance
 
 
 def softmax(scores: Array) -> Array:
@@ -39,9 +39,8 @@ def softmax(scores: Array) -> Array:
 
 def propagate(mesh: Mesh, evidence: Evidence, settings: Settings, k: Constants) -> Labelling:
     graph, sources, local = mesh.graph, evidence.sources, settings.reach == "local"
-    held, painted = sources > 0, normalised(sources * mesh.sizes)
-    appearance = Appearance.fit(mesh.features, painted)
-    likelihood = appearance.predict(mesh.features)
+    held, painted, births = sources > 0, normalised(sources * mesh.sizes), k.births * mesh.portions
+    likelihood = Appearance.fit(mesh.features, painted).predict(mesh.features)
     inflow, prior, density = _HOLD * sources, evidence.odds, softmax(likelihood)
     if local:
         nearness = _nearness(graph, sources)
@@ -52,13 +51,14 @@ def propagate(mesh: Mesh, evidence: Evidence, settings: Settings, k: Constants) 
         # The survey is a first result that corrections do not sway. Appearance is relearned from
         # it and particles are born on it, so that a correction acts nearby and not through them.
         survey = _HOLD * sources**_ONLY_SURE + on_frame * density
-        survey += k.births * surround * density**_ONLY_SURE  # It may show through holes.
-        density = _settle(graph, survey, softmax(4 * nearness), 0)
-        shares = softmax(np.log(density + 1e-3) + prior)
+        survey += births * surround * density**_ONLY_SURE  # It may show through holes.
+        looks, density = density, _settle(graph, survey, softmax(4 * nearness), 0)
+        plain = _plainly_joined(graph, looks, sources)
+        shares = np.where(plain, looks, softmax(np.log(density + 1e-3) + prior))
         appearance = Appearance.fit(mesh.features, painted + 2 * normalised(shares * mesh.sizes))
         likelihood = appearance.predict(mesh.features)
-        inflow += on_frame * softmax(likelihood) + k.births * shares
-    inflow += k.births * softmax(likelihood)
+        inflow += on_frame * softmax(likelihood) + births * shares
+    inflow += births * softmax(likelihood)
     density = _settle(graph, inflow, density, settings.competition)
     scores = np.log(density + 1e-3) + k.likelihood * likelihood + prior
     unary = Unary.of(scores + _SOURCE_LEAD * sources / np.maximum(sources.sum(axis=0), 1e-12))
@@ -66,12 +66,22 @@ def propagate(mesh: Mesh, evidence: Evidence, settings: Settings, k: Constants) 
     if local:
         surround += _surround(classes[mesh.frame] == np.arange(len(sources))[:, None], mesh)
         classes = _prune(graph, classes, held | (surround > 0))
-    return Labelling(classes, scores, appearance)
+    return Labelling(classes, scores)
 
 
 def _worth_surveying(held: Array) -> bool:
     """Not where each class holds more vertices than are left open, as in most trimaps."""
     return bool((~held.any(axis=0)).sum() > held.sum(axis=1).min())
+
+
+def _plainly_joined(graph: Graph, looks: Array, sources: Array) -> Array:
+    """The vertices that a stroke reaches through ones that can only be of its class.
+
+    Particles leak out of a long, thin object, so their density alone would give up its far end.
+    """
+    likeliest, plain = looks.argmax(axis=0), looks.max(axis=0) > _PLAIN
+    firm = sources[likeliest, np.arange(len(plain))] ** _ONLY_SURE > 0.5
+    return graph.touching.connected(firm & plain, np.where(plain, likeliest, -1))
 
 
 def _nearness(graph: Graph, sources: Array) -> Array:

@@ -51,7 +51,7 @@ class Appearance:
     def fit(cls, features: Features, examples: Array) -> Self:
         """`examples` is (class, vertex) weights. Classes count alike, however much is painted."""
         weights = normalised(examples).astype(np.float32)
-        odds = tuple(_odds(weights @ m.shares, m.likeness) for m in features.mixtures)
+        odds = tuple(entry_odds(weights @ m.shares, m.likeness) for m in features.mixtures)
         rows = features.contrast
         return cls(odds, None if rows is None else _discriminant(rows, weights))
 
@@ -70,10 +70,10 @@ def normalised(weights: Array) -> Array:
     return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
 
 
-def _odds(histograms: Array, likeness: Array) -> Array:
-    """An entry that no class has shown leans to the class that has shown the most like it."""
+def entry_odds(histograms: Array, likeness: Array, doubt: float = 0.1) -> Array:
+    """An entry that no class has shown leans, up to some `doubt`, to the one with most like it."""
     near = histograms @ likeness + 1e-20
-    density = histograms + UNSEEN / len(likeness) * (near / near.mean(axis=0) + 0.1)
+    density = histograms + UNSEEN / len(likeness) * (near / near.mean(axis=0) + doubt)
     return np.log(density / density.sum(axis=0)).astype(np.float32)
 
 

@@ -59,9 +59,13 @@ class Strokes:
         cells = self.classes * vertices + groups.take(self.superpixels)
         return np.bincount(cells, self.sizes * weights, self.count * vertices).reshape(-1, vertices)
 
-    def evidence(self, groups: Array, vertices: int, *, corrections: bool) -> Evidence:
-        """A correction holds less firmly, and not at all in a superpixel that it only grazes."""
-        firmness = np.sqrt(_beside_largest(self.lengths, self.classes)) if corrections else 1.0
+    def evidence(self, groups: Array, vertices: int, side: float, *, corrections: bool) -> Evidence:
+        """A correction holds less firmly, and not at all in a superpixel that it only grazes.
+
+        A dab counts as long as a usual vertex is wide, its `side`, so it acts alike at any size.
+        """
+        lengths = np.maximum(self.lengths, side)
+        firmness = np.sqrt(_beside_largest(lengths, self.classes)) if corrections else 1.0
         held = self.votes(groups, vertices, firmness * (self.coverage >= 1 - firmness))
         return Evidence(held / np.maximum(self.votes(groups, vertices).sum(0), 1), fixed=self.marks)
 

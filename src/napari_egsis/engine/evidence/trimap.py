@@ -50,21 +50,26 @@ def trimap_evidence(
     sides *= (sides / mesh.sizes) ** 2
     shores = sides.astype(np.float32) @ mesh.features.mixtures[0].shares
     sample = slice(None, None, len(pixels) // _SAMPLES + 1)
-    cells = bins[sample].astype(np.intp) * len(palette) + palette.entries(
-        picture.colors, pixels[sample]
-    )
-    counts = np.bincount(cells, minlength=_BINS * len(palette)).reshape(_BINS, -1)
+    cells = bins.astype(np.intp) * len(palette) + palette.entries(picture.colors, pixels)
+    counts = np.bincount(cells[sample], minlength=_BINS * len(palette)).reshape(_BINS, -1)
     past_ridge, height = _ridge(picture.colors, pixels[sample], bins[sample])
     profile = k.band * _log_odds(_outer_share(counts, shores))
     profile = trust * (profile + k.band_ridge * height**2 * _log_odds(past_ridge))
     odds, across = np.zeros(votes.shape), np.zeros(marks.size, np.float32)
-    across[pixels] = in_place = profile.astype(np.float32).take(bins)
+    across[pixels] = in_place = _unless_ruled_out(profile, shores).take(cells)
     odds[outer] = np.bincount(vertices, in_place, len(mesh)) / mesh.sizes
     return Evidence(0 * odds, odds, (lambda at, classes: across.take(at) * (classes == outer),))
 
 
 def _log_odds(share: Array) -> Array:
     return np.log((share + _STRAYS) / (1 - share + _STRAYS))
+
+
+def _unless_ruled_out(profile: Array, shores: Array) -> Array:
+    """(bin, palette entry) log-odds. A place says little against a color that only one side has."""
+    seen = normalised(shores) + UNSEEN / shores.shape[1]
+    backing = (seen / seen.sum(axis=0))[1 * (profile > 0)]
+    return (profile[:, None] * np.minimum(backing / (2 * _STRAYS), 1)).astype(np.float32)
 
 
 def _places(marks: Array, outer: int, spacing: Array) -> Array:

@@ -69,5 +69,5 @@ def _link(
                 edges[0, count], edges[1, count], weights[count] = j, i, weight
                 count += 1
             else:
-                lead[i] += weight * ((labels[other] == high[i]) - (labels[other] == low[i]))
+                lead[i] += weight * (np.int8(labels[other] == high[i]) - (labels[other] == low[i]))
     return count

@@ -71,7 +71,7 @@ class IntensityRange:
 def _is_alpha(channel: Array) -> bool:
     """Alpha is opaque in most pixels, whereas no measured channel is mostly saturated."""
     opaque = channel.max()
-    return opaque in (1, 255, 65535) and bool(np.mean(channel == opaque) > 0.5)
+    return float(opaque) in (1, 255, 65535) and bool(np.mean(channel == opaque) > 0.5)
 
 
 def _is_grey(channels: Array) -> bool:
