@@ -25,7 +25,7 @@ _WIDEST = 6.0
 _STRAYS = 0.03
 """The share of pixels that may lie on the unexpected side, at any place across the band."""
 _ROUNDS = 10
-_SAMPLES = 4000
+_SAMPLES = 3000
 
 
 def trimap_evidence(
@@ -50,7 +50,7 @@ def trimap_evidence(
     sides *= (sides / mesh.sizes) ** 2
     shores = sides.astype(np.float32) @ mesh.features.mixtures[0].shares
     sample = slice(None, None, len(pixels) // _SAMPLES + 1)
-    cells = bins.astype(np.intp) * len(palette) + palette.entries(picture.colors, pixels)
+    cells = bins * np.uint16(len(palette)) + palette.entries(picture.colors, pixels)
     counts = np.bincount(cells[sample], minlength=_BINS * len(palette)).reshape(_BINS, -1)
     past_ridge, height = _ridge(picture.colors, pixels[sample], bins[sample])
     profile = k.band * _log_odds(_outer_share(counts, shores))

@@ -55,17 +55,22 @@ class ColorScale:
 
 def blur(colors: Array, sigmas: Array) -> Array:
     """Gaussian blur along z, y and x; several times faster than scipy's at these radii."""
-    blurred = np.empty_like(colors)
+    axes = [axis for axis, n in enumerate(colors.shape[1:]) if n > 1 and sigmas[axis] >= 0.3]
+    if not axes:
+        return colors
+    blurred, scratch = np.empty_like(colors), np.empty_like(colors[0])
     for channel, out in zip(colors, blurred, strict=True):
-        for axis, sigma in enumerate(sigmas):
-            if sigma >= 0.3 and out.shape[axis] > 1:
-                reach = int(2.4 * sigma + 0.5)
-                taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-                stride = int(np.prod(out.shape[axis + 1 :]))
-                lines = channel.reshape(-1, out.shape[axis] * stride)
-                channel = np.zeros_like(lines)
-                _convolve(lines, stride, (taps / taps.sum()).astype(np.float32), channel)
-        out[:] = channel.reshape(out.shape)
+        for axis, target in zip(axes, (out, scratch, out)[-len(axes) :], strict=True):
+            reach = int(2.4 * sigmas[axis] + 0.5)
+            taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigmas[axis]) ** 2)
+            stride, taps = (
+                int(np.prod(out.shape[axis + 1 :])),
+                (taps / taps.sum()).astype(np.float32),
+            )
+            lines = (-1, out.shape[axis] * stride)
+            target.fill(0)
+            _convolve(channel.reshape(lines), stride, taps, target.reshape(lines))
+            channel = target
     return blurred
 
 
