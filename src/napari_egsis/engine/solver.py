@@ -52,9 +52,9 @@ def propagate(mesh: Mesh, evidence: Evidence, settings: Settings, k: Constants) 
         # it and particles are born on it, so that a correction acts nearby and not through them.
         survey = _HOLD * sources**_ONLY_SURE + on_frame * density
         survey += births * surround * density**_ONLY_SURE  # It may show through holes.
-        looks, density = density, _settle(graph, survey, softmax(4 * nearness), 0)
-        plain = _plainly_joined(graph, looks, sources)
-        shares = np.where(plain, looks, softmax(np.log(density + 1e-3) + prior))
+        likely, density = density, _settle(graph, survey, softmax(4 * nearness), 0)
+        plain = _plainly_joined(graph, likely, sources)
+        shares = np.where(plain, likely, softmax(np.log(density + 1e-3) + prior))
         appearance = Appearance.fit(mesh.features, painted + 2 * normalised(shares * mesh.sizes))
         likelihood = appearance.predict(mesh.features)
         inflow += on_frame * softmax(likelihood) + births * shares
@@ -74,12 +74,12 @@ def _worth_surveying(held: Array) -> bool:
     return bool((~held.any(axis=0)).sum() > held.sum(axis=1).min())
 
 
-def _plainly_joined(graph: Graph, looks: Array, sources: Array) -> Array:
+def _plainly_joined(graph: Graph, likely: Array, sources: Array) -> Array:
     """The vertices that a stroke reaches through ones that can only be of its class.
 
     Particles leak out of a long, thin object, so their density alone would give up its far end.
     """
-    likeliest, plain = looks.argmax(axis=0), looks.max(axis=0) > _PLAIN
+    likeliest, plain = likely.argmax(axis=0), likely.max(axis=0) > _PLAIN
     firm = sources[likeliest, np.arange(len(plain))] ** _ONLY_SURE > 0.5
     return graph.touching.connected(firm & plain, np.where(plain, likeliest, -1))
 
