@@ -1,8 +1,8 @@
 """Fit the default method's constants, and cross-validate that fit.
 
-From a round starting value, each constant is tried at half and at double. One table of scores then
-serves every fold: a constant takes the better of the two if that gains more than a standard error
-on the fold's training cases, and else stays. The shipped constants are the fit to the even cases.
+Each constant is tried at half and at double. One table of scores then serves every fold: a constant
+takes the better of the two if that gains more than a standard error on the fold's training cases,
+and else stays. A fit is worth shipping only if it also gains on the cases that it left out.
 """
 
 from dataclasses import asdict, replace
@@ -13,24 +13,7 @@ from benchmarks.common import over_sets, print_table
 from benchmarks.sets import Variants
 from napari_egsis.engine.constants import Constants
 
-START = Constants(
-    deviation=1.4,
-    edge_width=0.23,
-    link_affinity=0.2,
-    link_position=0.25,
-    births=0.002,
-    frame_births=0.05,
-    likelihood=0.5,
-    nearness=0.25,
-    graph_smoothing=2.0,
-    pixel_likelihood=0.25,
-    pixel_smoothing=5.0,
-    band=1.0,
-    band_ridge=16.0,
-    box_births=0.002,
-    box_likelihood=2.5,
-    box_smoothing=15.0,
-)
+SHIPPED = Constants()
 FITTED_ON = (
     "lasso",
     "lopsided",
@@ -42,19 +25,19 @@ FITTED_ON = (
     "cells",
     "rect",
 )
-_TRIALS = [(name, factor) for name in asdict(START) for factor in (0.5, 2)]
+_TRIALS = [(name, factor) for name in asdict(SHIPPED) for factor in (0.5, 2)]
 _EVEN, _ODD, _ALL = slice(0, None, 2), slice(1, None, 2), slice(None)
 
 
 def _scaled(factors):
-    return replace(START, **{name: getattr(START, name) * f for name, f in factors.items()})
+    return replace(SHIPPED, **{name: getattr(SHIPPED, name) * f for name, f in factors.items()})
 
 
 def _gains(sample):
     """Each trial's change in IoU. A box's constants need a box, and a band's a trimap."""
     variants, seeds = Variants(sample), sample.inputs.seeds
     unused = {"box": sample.inputs.box is None, "band": np.mean(seeds > 0) < 0.5}
-    start = variants.iou(START)
+    start = variants.iou(SHIPPED)
     return [
         0 if unused.get(name.split("_")[0]) else variants.iou(_scaled({name: factor})) - start
         for name, factor in _TRIALS
@@ -82,13 +65,13 @@ def fit():
         return _scaled(choose([table[cases] for name, table in gains.items() if name != without]))
 
     on_even, on_odd = fitted(_EVEN), fitted(_ODD)
-    tasks = [(name, START, on_even, on_odd, fitted(_ALL, name)) for name in FITTED_ON]
+    tasks = [(name, SHIPPED, on_even, on_odd, fitted(_ALL, name)) for name in FITTED_ON]
     rows = []
     for (name, *_), scores in over_sets(_scores, tasks).items():
         start, even, odd, left_out = np.array(scores).T
         crossed = np.append(even[_ODD], odd[_EVEN])
         rows.append([name, *(f"{column.mean():.3f}" for column in (start, crossed, left_out))])
-    print_table("Mean IoU", ["Set", "At the start", "Two folds", "Whole set left out"], rows)
-    columns = [asdict(k) for k in (START, on_even, Constants())]
+    print_table("Mean IoU", ["Set", "Shipped", "Two folds", "Whole set left out"], rows)
+    columns = [asdict(k) for k in (SHIPPED, on_even)]
     rows = [[name, *(f"{column[name]:g}" for column in columns)] for name in columns[0]]
-    print_table("Constants", ["", "At the start", "Fitted on the even cases", "Shipped"], rows)
+    print_table("Constants", ["", "Shipped", "Fitted on the even cases"], rows)

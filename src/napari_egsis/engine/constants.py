@@ -44,7 +44,7 @@ class Constants:
     """The same as the edges tell it."""
 
     # A box alone.
-    box_births: float = 0.002
+    box_births: float = 0.004
     """The rate at which particles are born inside it."""
     box_likelihood: float = 2.5
     box_smoothing: float = 15.0

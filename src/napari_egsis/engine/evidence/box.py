@@ -14,15 +14,12 @@ from napari_egsis.engine.evidence.evidence import Evidence
 from napari_egsis.engine.evidence.strokes import Strokes
 from napari_egsis.engine.graph.diffusion import steady_state
 from napari_egsis.engine.graph.mincut import min_cut
-from napari_egsis.engine.graph.network import UNREACHED
 from napari_egsis.engine.mesh import Mesh
 
 _CERTAIN = 1000.0
 _ROUNDS = 3
 _BRIEF = -3.0
 """The log-odds of the object where a particle leaves at once."""
-_NEAR = 5
-"""This many vertices from the box, background counts half as an example of what is inside."""
 _LONG = 0.8
 """The quantile of the stays from which a vertex is taken for the object's."""
 
@@ -42,10 +39,8 @@ def box_evidence(box: Array, strokes: Strokes, mesh: Mesh, k: Constants) -> Evid
     stay = steady_state(graph.linked, graph.affinities, outflow, born, 0 * born, 1e-5)[0]
     prior = _BRIEF * np.maximum(1 - stay / max(np.quantile(stay[inside], _LONG), 1e-9), 0)
     belief = inside * expit(3 * prior + known)
-    away = graph.touching.distances(UNREACHED * ~inside[None], graph.spans)[0]
-    around = beyond / (1 + away / _NEAR)
     for _ in range(_ROUNDS):
-        examples = np.array([around + (1 - belief) * inside / 2, belief]) * mesh.sizes
+        examples = np.array([beyond + (1 - belief) * inside / 2, belief]) * mesh.sizes
         background, found = Appearance.fit(mesh.features, examples).predict(mesh.features)
         gain = k.box_likelihood * (found - background) / len(mesh.features.mixtures) + prior + known
         chosen = min_cut(gain, graph.touching, k.box_smoothing * graph.pairwise)
