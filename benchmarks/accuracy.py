@@ -27,7 +27,7 @@ _ABLATIONS = {
     "No births on the frame": ({}, {"frame_births": 0}),
     "No shortest paths": ({}, {"nearness": 0}),
     "No cut of the graph": ({}, {"graph_smoothing": 0}),
-    "No use of a trimap's band": ({}, {"band": 0}),
+    "No use of a trimap's band": ({}, {"band": 0, "band_ridge": 0}),
     "No pixel refinement": ({"refine": False}, {}),
 }
 
