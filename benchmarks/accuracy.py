@@ -18,6 +18,14 @@ _PEERS = {
     "Random walker": peers.random_walker,
     "Random forest": peers.random_forest,
 }
+_ONLY = {
+    **dict.fromkeys(("rect", "uneven", "hull"), ("GrabCut",)),
+    **dict.fromkeys(("cells", "tissue"), (_THESIS, "Random forest")),
+    "photos": (_THESIS, "GrabCut"),
+    "cardiac": (_THESIS, "Random walker", "Random forest"),
+    "organelles": (_THESIS,),
+}
+"""Where not every peer suits the task."""
 _ABLATIONS = {
     "The default": ({}, {}),
     "No edges between look-alikes": ({"neighbors": 0}, {}),
@@ -33,11 +41,7 @@ _ABLATIONS = {
 
 
 def _applies(method, name):
-    if name in ("rect", "uneven", "hull"):
-        return method in ("EGSIS", "Nearest seed", "GrabCut")
-    if name == "organelles":  # GrabCut and the walker work slice by slice, and one is marked.
-        return method not in ("GrabCut", "Random walker")
-    return (name, method) != ("cardiac", "GrabCut")
+    return method in ("EGSIS", "Nearest seed", *_ONLY.get(name, (_THESIS, *_PEERS)))
 
 
 def _scores(sample, method):
