@@ -8,6 +8,7 @@ from scipy import ndimage
 
 import napari_egsis as egsis
 from napari_egsis.engine import method, picture, prepared, solver
+from napari_egsis.engine.evidence import box
 from napari_egsis.engine.evidence.evidence import Evidence
 from napari_egsis.engine.evidence.strokes import Strokes
 from napari_egsis.engine.features.extractors import EXTRACTORS
@@ -192,6 +193,36 @@ def test_a_descriptor_tells_apart_textures_of_the_same_colors(features, monkeypa
     shipped = iou(egsis.segment(image, seeds, settings=settings), inside + 1)
     monkeypatch.setitem(EXTRACTORS, features, lambda p, *_: 0 * p.superpixels.means)
     assert shipped > iou(egsis.segment(image, seeds, settings=settings), inside + 1) + 0.1
+
+
+def in_box(image, inside):
+    drawn = (np.abs(Y - 100) < 70) & (np.abs(X - 100) < 70)
+    return iou(egsis.segment_box(image, drawn), inside + 1)
+
+
+def test_a_boxs_zones_keep_a_part_that_has_the_color_of_the_ground_opposite(monkeypatch):
+    inside = disc(SHAPE, (100, 100), 55)
+    image = np.where(inside, 1 + (Y >= 80), Y > 160) + noise(0.2, 2)
+    assert in_box(image, inside) > 0.95
+    monkeypatch.setattr(box, "_zones", lambda centres, _: np.ones((1, len(centres))))
+    assert in_box(image, inside) < 0.8
+
+
+def test_a_second_look_at_a_box_gives_up_the_clutter_in_a_bowl(monkeypatch):
+    radius = np.hypot(Y - 100, X - 100)
+    inside = (radius > 40) & (radius < 62) & (Y > 70)
+    scene = 0.1 * np.exp(-((radius / 40) ** 2))[..., None] + inside[..., None] * [0.8, 0, 0]
+    tiles = np.random.default_rng(0).normal(0, 0.15, (10, 34, 34, 3))
+    images = scene + tiles[:, Y // 6, X // 6]
+    shipped = np.mean([in_box(image, inside) for image in images])
+    monkeypatch.setattr(box, "_SECOND_LOOK", None)
+    assert shipped > np.mean([in_box(image, inside) for image in images]) + 0.05
+
+
+def test_a_faint_object_in_a_box_is_not_smoothed_down_to_a_speck():
+    inside = disc(SHAPE, (80, 90), 19)
+    for grain in np.random.default_rng(3).normal(0, 0.6, (12, *SHAPE)):
+        assert in_box(inside + grain, inside) > 0.8
 
 
 def test_an_unseen_color_goes_to_the_class_that_is_most_like_it():

@@ -9,16 +9,20 @@ from scipy.special import expit
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.constants import Constants
-from napari_egsis.engine.evidence.appearance import Appearance
+from napari_egsis.engine.evidence.appearance import Appearance, Features
 from napari_egsis.engine.evidence.evidence import Evidence
 from napari_egsis.engine.evidence.strokes import Strokes
 from napari_egsis.engine.graph.diffusion import steady_state
 from napari_egsis.engine.graph.mincut import min_cut
+from napari_egsis.engine.graph.network import Network
 from napari_egsis.engine.mesh import Mesh
 
 _CERTAIN = 1000.0
 _ROUNDS = 3
-_BRIEF = -3.0
+_SECOND_LOOK = 1
+"""The round in which the stays are found again, without births on what looks like background."""
+_BIASES = (0, *(2.0**power for power in range(-1, 10)))
+_BRIEF = -2.5
 """The log-odds of the object where a particle leaves at once."""
 _LONG = 0.8
 """The quantile of the stays from which a vertex is taken for the object's."""
@@ -35,16 +39,49 @@ def box_evidence(box: Array, strokes: Strokes, mesh: Mesh, k: Constants) -> Evid
     known = _CERTAIN * np.where(painted, painted, -1.0 * ~inside) - 30 * beyond**2
 
     outflow = graph.linked.degrees(graph.affinities) + 10 * coverage[0] + k.box_births
-    born = k.box_births * inside[None]
-    stay = steady_state(graph.linked, graph.affinities, outflow, born, 0 * born, 1e-5)[0]
-    prior = _BRIEF * np.maximum(1 - stay / max(np.quantile(stay[inside], _LONG), 1e-9), 0)
+
+    def enclosure(births: Array) -> Array:
+        born = k.box_births * (births * inside)[None]
+        stay = steady_state(graph.linked, graph.affinities, outflow, born, 0 * born, 1e-5)[0]
+        return _BRIEF * np.maximum(1 - stay / max(np.quantile(stay[inside], _LONG), 1e-9), 0)
+
+    prior, zones = enclosure(inside), _zones(view.centres, inside)
+    pairwise = np.append(graph.pairwise, graph.affinities[len(graph.pairwise) :])
     belief = inside * expit(3 * prior + known)
-    for _ in range(_ROUNDS):
+    for turn in range(_ROUNDS):
         examples = np.array([beyond + (1 - belief) * inside / 2, belief]) * mesh.sizes
-        background, found = Appearance.fit(mesh.features, examples).predict(mesh.features)
-        gain = k.box_likelihood * (found - background) / len(mesh.features.mixtures) + prior + known
-        chosen = min_cut(gain, graph.touching, k.box_smoothing * graph.pairwise)
-        if not chosen.any():  # The user says that there is an object.
-            chosen = inside & (gain >= np.median(gain[inside]))
-        belief = chosen.astype(float)
+        odds = k.box_likelihood * _local_odds(mesh.features, examples, zones) + known
+        if turn == _SECOND_LOOK:
+            prior = enclosure(expit(odds + prior))
+        belief = _some_object(odds + prior, graph.linked, k.box_smoothing * pairwise)
     return Evidence(np.array([1 - belief, belief]), fixed=strokes.marks)
+
+
+def _some_object(gain: Array, network: Network, pairwise: Array) -> Array:
+    """The user says that there is an object, so its odds rise until the cut keeps most of it."""
+    favored = np.maximum(gain, 0)
+    for bias in _BIASES:
+        chosen = min_cut(gain + bias, network, pairwise)
+        if chosen.any() and favored[chosen].sum() >= favored.sum() / 2:
+            break
+    return chosen.astype(float)
+
+
+def _zones(centres: Array, inside: Array) -> Array:
+    """(zone, vertex) shares of the box's corners, sides and middle, which fade into each other."""
+    zones = np.ones((1, len(centres)))
+    for places in centres.T[-2:]:
+        low, high = places[inside].min(), places[inside].max()
+        knots = np.clip(2 * (places - low) / max(high - low, 1), 0, 2) - np.arange(3)[:, None]
+        zones = (zones[:, None] * np.maximum(1 - np.abs(knots), 0)).reshape(-1, len(centres))
+    return zones
+
+
+def _local_odds(features: Features, examples: Array, zones: Array) -> Array:
+    """The object's log-odds. A color may be the ground's on one side, and its own on another."""
+    odds = np.zeros(zones.shape[1])
+    for zone in zones:
+        appearance = Appearance.fit(features, examples * (1 + len(zones) * zone))
+        background, found = appearance.predict(features)
+        odds += zone * (found - background)
+    return odds / len(features.mixtures)
