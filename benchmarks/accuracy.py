@@ -25,7 +25,8 @@ _ONLY = {
     "cardiac": (_THESIS, "Random walker", "Random forest"),
     "organelles": (_THESIS,),
 }
-"""Where not every peer suits the task."""
+"""Where not every peer is run, mostly to save time. On organelles, GrabCut and the walker cannot
+be: they work slice by slice, and one slice is marked."""
 _ABLATIONS = {
     "The default": ({}, {}),
     "No edges between look-alikes": ({"neighbors": 0}, {}),
@@ -53,18 +54,21 @@ def _scores(sample, method):
     return found.iou, found.band_error
 
 
+def _halves(scores):
+    return f"{np.mean(scores[0::2]):.3f}, {np.mean(scores[1::2]):.3f}"
+
+
 def accuracy():
     methods = ["EGSIS", _THESIS, *_PEERS]
     found = over_sets(_scores, [(n, m) for n in SETS for m in methods if _applies(m, n)])
     rows = []
     for name in SETS:
         ours = np.array(found[name, "EGSIS"])[:, 0]
-        halves = f"{ours[0::2].mean():.3f}, {ours[1::2].mean():.3f}"
         means = [
             f"{np.mean(found[name, m], axis=0)[0]:.3f}" if _applies(m, name) else ""
             for m in methods
         ]
-        rows.append([name, means[0], halves, *means[1:]])
+        rows.append([name, means[0], _halves(ours), *means[1:]])
     errors = [f"{np.mean(found['lasso', method], axis=0)[1]:.2%}" for method in methods]
     rows.append(["lasso, band error", errors[0], "", *errors[1:]])
     print_table("Mean IoU", ["Set", "EGSIS", "Even, odd cases", *methods[1:]], rows)
@@ -99,19 +103,15 @@ def size():
     print_table("Mean IoU of enlarged copies", ["Set", "As stored", "×2", "×4"], rows)
 
 
-def _with_features(sample, features):
-    return sample.iou(sample.with_settings(features=features).recipe.apply(sample.inputs))
+def _with_dinov2(sample):
+    return _iou(sample.with_settings(features="dinov2"))
 
 
 def deep():
     names = ["lasso", "sparse", "dense", "objects", "photos", "rect"]
-    found = over_sets(_with_features, [(n, f) for n in names for f in ("color", "dinov2")])
-    rows = []
-    for name in names:
-        color, dinov2 = (np.array(found[name, features]) for features in ("color", "dinov2"))
-        halves = f"{dinov2[0::2].mean():.3f}, {dinov2[1::2].mean():.3f}"
-        rows.append([name, f"{color.mean():.3f}", f"{dinov2.mean():.3f}", halves])
-    print_table("Mean IoU by features", ["Set", "color", "dinov2", "Even, odd cases"], rows)
+    found = over_sets(_with_dinov2, zip(names))
+    rows = [[name, f"{np.mean(found[name,]):.3f}", _halves(found[name,])] for name in names]
+    print_table("Mean IoU", ["Set", "dinov2", "Even, odd cases"], rows)
 
 
 def _clicks(sample, method):

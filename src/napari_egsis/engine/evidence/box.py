@@ -22,6 +22,7 @@ _ROUNDS = 3
 _SECOND_LOOK = 1
 """The round in which the stays are found again, without births on what looks like background."""
 _BIASES = (0, *(2.0**power for power in range(-1, 10)))
+"""Log-odds that are added in turn. The last stays below `_CERTAIN`, so the outside never joins."""
 _BRIEF = -2.5
 """The log-odds of the object where a particle leaves at once."""
 _LONG = 0.8
@@ -46,14 +47,15 @@ def box_evidence(box: Array, strokes: Strokes, mesh: Mesh, k: Constants) -> Evid
         return _BRIEF * np.maximum(1 - stay / max(np.quantile(stay[inside], _LONG), 1e-9), 0)
 
     prior, zones = enclosure(inside), _zones(view.centres, inside)
-    pairwise = np.append(graph.pairwise, graph.affinities[len(graph.pairwise) :])
+    links = graph.affinities[len(graph.pairwise) :]
+    pairwise = k.box_smoothing * np.append(graph.pairwise, links)
     belief = inside * expit(3 * prior + known)
     for turn in range(_ROUNDS):
         examples = np.array([beyond + (1 - belief) * inside / 2, belief]) * mesh.sizes
         odds = k.box_likelihood * _local_odds(mesh.features, examples, zones) + known
         if turn == _SECOND_LOOK:
             prior = enclosure(expit(odds + prior))
-        belief = _some_object(odds + prior, graph.linked, k.box_smoothing * pairwise)
+        belief = _some_object(odds + prior, graph.linked, pairwise)
     return Evidence(np.array([1 - belief, belief]), fixed=strokes.marks)
 
 
