@@ -9,7 +9,6 @@ from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
-from uuid import uuid4
 
 import dask.local
 from dask.task_spec import Task
@@ -20,7 +19,13 @@ from napari_egsis.errors import InputError
 Row = dict[str, Any]
 Job = partial[Row]
 """A function whose first argument is its case."""
-_CONNECT_SECONDS = 10
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+"""Libraries read these as they load. `threadpool_limits` reaches only those already loaded."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ class Workers:
 
 def _start_worker() -> None:
     """One core each; Ctrl-C is for the parent to handle; and no worker outlives a killed parent."""
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     threadpool_limits(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
@@ -69,26 +75,10 @@ def _exit_with_parent() -> None:
 
 def _on_cluster(address: str, jobs: Sequence[Job], done: Callable[[Row], None]) -> list[Row]:
     try:
-        from distributed import Client, KilledWorker, as_completed
+        from napari_egsis.batch.cluster import run_on_cluster
     except ImportError as error:
         raise InputError(
             "A scheduler needs the 'distributed' extra. In the napari-egsis folder, run: "
             'pip install ".[distributed]"'
         ) from error
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No dask scheduler answers at {address}: {error}") from error
-    with client:
-        futures = {client.submit(job, key=f"case-{uuid4()}"): job for job in jobs}
-        rows = {}
-        for future in as_completed(futures, loop=client.loop):
-            try:
-                rows[future] = future.result()
-            except KilledWorker:
-                rows[future] = {
-                    "case": futures[future].args[0].name,
-                    "problem": "It killed its workers.",
-                }
-            done(rows[future])
-        return [rows[future] for future in futures]
+    return run_on_cluster(address, jobs, done)
