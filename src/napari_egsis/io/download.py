@@ -1,8 +1,10 @@
 """Download the GrabCut data set (Rother, Kolmogorov and Blake, 2004)."""
 
+import re
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import pooch
 
@@ -12,6 +14,8 @@ GRABCUT_URL = (
     "https://raw.githubusercontent.com/ryukinix/egsis/"
     "b8017e0ed8dc702b140b164161b86553b640fa4f/datasets/grabcut/"
 )
+_RETRIES = 3
+"""pooch pauses for 1, 2 and 3 seconds before them."""
 
 
 def default_folder() -> Path:
@@ -25,11 +29,13 @@ def grabcut_checksums() -> dict[str, str]:
 
 def download(folder: Path, url: str, checksums: dict[str, str]) -> Iterator[str]:
     """Fetch what is missing or damaged, and yield each file's name when it is in place."""
+    if not re.match("https?://[^/]", url, re.IGNORECASE):
+        raise InputError(f"The address '{url}' needs http:// or https://, and then a host.")
     pooch.get_logger().setLevel("ERROR")
-    source = pooch.create(folder, url, registry=checksums)
+    source = pooch.create(folder, url, registry=checksums, retry_if_failed=_RETRIES)
     for name in checksums:
         try:
-            source.fetch(name)
+            source.fetch(name, downloader=_get)
         except ValueError as error:
             raise InputError(
                 f"{name} from {url} does not have the expected checksum, and was discarded. "
@@ -38,6 +44,20 @@ def download(folder: Path, url: str, checksums: dict[str, str]) -> Iterator[str]
         except OSError as error:
             raise InputError(
                 f"{name} could not be fetched from {url} into {folder}: {error}. Check the "
-                "connection and the folder, then run this again to continue."
+                "address, the connection and the folder, then run this again to continue."
             ) from error
         yield name
+
+
+def _get(url: str, path: Any, source: Any, *, check_only: bool | None = None) -> None:
+    """pooch retries any `ValueError` or error of requests. A plain `OSError` ends it at once."""
+    try:
+        pooch.HTTPDownloader(hooks={"response": _stop_if_refused})(url, path, source)
+    except ValueError as error:  # A malformed address, which would pass for a wrong checksum.
+        raise OSError(str(error)) from error
+
+
+def _stop_if_refused(response: Any, **_: Any) -> None:
+    """Of the 4xx answers, only a timeout and 'too many requests' can pass."""
+    if 400 <= response.status_code < 500 and response.status_code not in (408, 429):
+        raise OSError(f"the server answered {response.status_code} {response.reason}")
