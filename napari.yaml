@@ -19,8 +19,11 @@ contributions:
     - id: napari-egsis.open_case
       title: Open case…
       python_name: napari_egsis.plugin.widgets.dialogs:open_case
+    - id: napari-egsis.open_zarr
+      title: Open OME-Zarr…
+      python_name: napari_egsis.plugin.widgets.dialogs:open_zarr
     - id: napari-egsis.read
-      title: Read a trimap or saved work
+      title: Read a calibrated image, a trimap or saved work
       python_name: napari_egsis.plugin.contributions.reader:get_reader
     - id: napari-egsis.write_ids
       title: Write class ids
@@ -45,13 +48,14 @@ contributions:
       python_name: napari_egsis.plugin.contributions.samples:volume
   readers:
     - command: napari-egsis.read
-      filename_patterns: ["*.bmp", "*.egsis"]
+      filename_patterns:
+        ["*.bmp", "*.egsis", "*.ome.tif", "*.ome.tiff", "*.nii", "*.nii.gz", "*.nd2", "*.lif", "*.czi"]
       accepts_directories: false
   writers:
     - command: napari-egsis.write_ids
       display_name: class ids
       layer_types: [labels]
-      filename_extensions: [.tif, .tiff, .png]
+      filename_extensions: [.tif, .tiff, .png, .ome.tif, .ome.tiff, .ome.zarr, .nii, .nii.gz]
     - command: napari-egsis.write_mask
       display_name: mask with background 0
       layer_types: [labels]
@@ -77,3 +81,4 @@ contributions:
       - command: napari-egsis.metrics
     napari/file/io_utilities:
       - command: napari-egsis.open_case
+      - command: napari-egsis.open_zarr

@@ -49,7 +49,7 @@ def _scores(sample, method):
     inputs, recipe = sample.inputs, sample.recipe
     if method == _THESIS:
         recipe = replace(recipe, settings=egsis.Settings.thesis())
-    labels = _PEERS[method](inputs, recipe.spacing) if method in _PEERS else recipe.apply(inputs)
+    labels = _PEERS[method](inputs, inputs.spacing) if method in _PEERS else recipe.apply(inputs)
     found = egsis.score(labels, sample.truth, seeds=inputs.seeds)
     return found.iou, found.band_error
 
@@ -118,7 +118,7 @@ def _clicks(sample, method):
     def grabcut(seeds):
         return peers.grabcut(sample.with_seeds(seeds).inputs)
 
-    segment = grabcut if method == "GrabCut" else sample.recipe.segmenter(sample.inputs).segment
+    segment = grabcut if method == "GrabCut" else sample.recipe.for_new_seeds(sample.inputs)
     return list(egsis.count_clicks(segment, sample.truth).values())
 
 

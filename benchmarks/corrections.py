@@ -15,15 +15,15 @@ def _changes(sample):
     seeds, truth = sample.inputs.seeds, sample.truth
     if truth.max() == 255:
         truth = np.select([truth == 0, truth == 255], [1, 2])
-    segmenter = sample.recipe.segmenter(sample.inputs)
-    labels = segmenter.segment(seeds)
+    segment = sample.recipe.for_new_seeds(sample.inputs)
+    labels = segment(seeds)
     pure = ndimage.minimum_filter(truth, 5) == ndimage.maximum_filter(truth, 5)
     wrong = np.argwhere(pure & (truth > 0) & (labels != truth) & (seeds == 0))
     before, changes = sample.iou(labels), []
     for place in np.random.default_rng(0).permutation(wrong)[:_DABS]:
         dabbed = seeds.copy()
         dabbed[disk(place, 2.01, shape=seeds.shape)] = truth[tuple(place)]
-        changes.append(sample.iou(segmenter.segment(dabbed)) - before)
+        changes.append(sample.iou(segment(dabbed)) - before)
     return changes
 
 

@@ -21,7 +21,7 @@ from napari_egsis.engine.picture import prepare_picture
 from napari_egsis.engine.progress import silent
 from napari_egsis.io.cases import Inputs, load_inputs, load_truths
 from napari_egsis.io.datasets import find_cases
-from napari_egsis.scoring.metrics import overlaps
+from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.scoring.pairing import pair
 
 DATA = Path(os.environ.get("EGSIS_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -34,7 +34,7 @@ class Sample:
     recipe: Recipe
 
     def iou(self, labels):
-        return overlaps(pair(labels, self.truth))[:, 3].mean()
+        return pair(labels, self.truth, seeds=self.inputs.seeds).overlaps()[:, 3].mean()
 
     def with_seeds(self, seeds):
         return replace(self, inputs=replace(self.inputs, seeds=seeds))
@@ -49,7 +49,7 @@ class Variants:
 
     def __init__(self, sample):
         inputs, recipe = sample.inputs, sample.recipe
-        layout = layout_for(inputs.image, inputs.seeds, None, inputs.channel_axis, recipe.spacing)
+        layout = layout_for(inputs.image, inputs.seeds, None, inputs.channel_axis, inputs.spacing)
         self._sample, shape = sample, layout.volume_shape
         self._picture = prepare_picture(inputs.image, layout, recipe.settings)
         if inputs.box is None:
@@ -63,12 +63,13 @@ class Variants:
         return self._sample.iou(method.decide(*self._given, settings, silent).labels)
 
 
-def _stored(folder, seeds, **recipe):
+def _stored(folder, seeds, spacing=None, **recipe):
     samples = []
     for case in find_cases(DATA / folder, seeds):
-        inputs = load_inputs(case)
+        inputs = load_inputs(case, Overrides(spacing=spacing))
         if inputs.seeds.any():  # One of GrabCut's boxes holds its whole image.
-            samples.append(Sample(inputs, load_truths(case, None)[0], Recipe(**recipe)))
+            truth = load_truths(case, inputs.source)[0].labels
+            samples.append(Sample(inputs, truth, Recipe(**recipe)))
     return samples
 
 

@@ -29,9 +29,9 @@ def one_more_stroke(seeds):
 
 
 def _update(sample):
-    segmenter, seeds = sample.recipe.segmenter(sample.inputs), sample.inputs.seeds
-    segmenter.segment(seeds)
-    return seconds(segmenter.segment, one_more_stroke(seeds), repeats=_REPEATS)
+    segment, seeds = sample.recipe.for_new_seeds(sample.inputs), sample.inputs.seeds
+    segment(seeds)
+    return seconds(segment, one_more_stroke(seeds), repeats=_REPEATS)
 
 
 def _times(sample):

@@ -1,11 +1,16 @@
 """Small scenes and data sets whose right answer is known."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
+
+from napari_egsis.io.formats import endings
+from napari_egsis.io.labels import open_labels
+from napari_egsis.io.source.image import Source
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "stored"
@@ -53,6 +58,18 @@ def save(path, array, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(array).save(path, **options)
     return path
+
+
+def read_labels(path):
+    return open_labels(path).read()
+
+
+def read_record(path):
+    return endings.open_source(path).record
+
+
+def write_labels(path, labels, axes=None, **record):
+    endings.write_labels(path, replace(Source.of(labels, axes), record=record))
 
 
 def write_dataset(root, names=("a", "b", "c"), folders=("images", "seeds", "truth")):

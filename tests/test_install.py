@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 import napari_egsis as egsis
-from napari_egsis.io.pictures import read_labels
-from tests.support import ROOT, as_trimap, save
+from tests.support import ROOT, as_trimap, read_labels, save
 
 DISCOVER = """
 import importlib.resources, pkgutil, npe2, napari_egsis

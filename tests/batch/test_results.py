@@ -1,9 +1,10 @@
+import tifffile
+
 from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.results import write_results
 from napari_egsis.batch.workers import Workers
 from napari_egsis.io import documents
 from napari_egsis.io.datasets import find_cases
-from napari_egsis.io.pictures import write_labels
 
 
 def batch(dataset, folder):
@@ -11,14 +12,16 @@ def batch(dataset, folder):
 
 
 def test_a_migrated_result_is_still_up_to_date(monkeypatch, dataset, tmp_path):
-    assert [row["written"] for row in batch(dataset, tmp_path / "out")] == [True] * 3
-    monkeypatch.setitem(documents.MIGRATIONS, "result", (dict,))
-    assert batch(dataset, tmp_path / "out") == [{"case": c, "written": False} for c in "abc"]
+    assert [row["outcome"] for row in batch(dataset, tmp_path / "out")] == ["written"] * 3
+    monkeypatch.setitem(documents.MIGRATIONS, "result", (dict, dict))
+    assert batch(dataset, tmp_path / "out") == [{"case": c, "outcome": "up to date"} for c in "abc"]
 
 
 def test_a_newer_result_is_not_replaced(dataset, scene, tmp_path):
     path = tmp_path / "out" / "a.tif"
-    write_labels(path, scene.seeds, {"format": "napari-egsis result", "version": 2})
+    path.parent.mkdir()
+    record = {"format": "napari-egsis result", "version": 9}
+    tifffile.imwrite(path, scene.seeds, metadata={"egsis": record})
     before = path.read_bytes()
     assert "update napari-egsis" in batch(dataset, path.parent)[0]["problem"]
     assert path.read_bytes() == before

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 import napari_egsis as egsis
-from napari_egsis.io.pictures import read_labels
-from tests.support import disc_scene, save, write_dataset
+from tests.support import disc_scene, read_labels, save, write_dataset
 
 
 def assert_results(folder, names):

@@ -5,8 +5,7 @@ import pytest
 import tifffile
 
 import napari_egsis as egsis
-from napari_egsis.io.pictures import read_labels
-from tests.support import as_trimap, ball_scene, iou, save
+from tests.support import as_trimap, ball_scene, iou, read_labels, save
 
 
 @pytest.fixture(autouse=True)

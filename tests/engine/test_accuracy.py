@@ -10,6 +10,8 @@ from napari_egsis.batch.workers import Workers
 from napari_egsis.evaluation.study import Study
 from napari_egsis.io.cases import load_inputs, load_truths
 from napari_egsis.io.datasets import find_cases
+from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.scoring.rules import Rules
 from tests.support import disc
 
 
@@ -28,7 +30,7 @@ def means(folder, seeds, recipe, **options):
         ("grabcut", "rect", Recipe(), 0.86),
         ("objects", "seeds", Recipe(), 0.72),
         ("photos", "seeds", Recipe(), 0.85),
-        ("cardiac", "seeds", Recipe(spacing=(6, 1, 1)), 0.75),
+        ("cardiac", "seeds", Recipe(overrides=Overrides(spacing=(6, 1, 1))), 0.75),
         ("nuclei", "seeds", Recipe(Settings(reach="image")), 0.72),
     ],
 )
@@ -51,7 +53,7 @@ def test_lasso(data):
 
 
 def test_the_thesis_preset_keeps_its_result(data):
-    found = means(data / "grabcut", "lasso", Recipe(Settings.thesis()), mixed="foreground")
+    found = means(data / "grabcut", "lasso", Recipe(Settings.thesis()), rules=Rules("foreground"))
     assert found["iou"] == pytest.approx(0.877, abs=0.001)
 
 
@@ -70,7 +72,8 @@ def test_a_doubtful_region_far_from_the_object_stays_background(data, name):
 )
 def test_a_correct_dab_does_not_wreck_a_result(data, name, place, value):
     (case,) = (c for c in find_cases(data / "grabcut", "scribbles-sparse") if c.name == name)
-    inputs, (truth,) = load_inputs(case), load_truths(case, None)
+    inputs = load_inputs(case)
+    truth = load_truths(case, inputs.source)[0].labels
     dabbed = np.where(disc(truth.shape, place, 2.01), value, inputs.seeds)
     before, after = (score(segment(inputs.image, s), truth).iou for s in (inputs.seeds, dabbed))
     assert after > before - 0.05

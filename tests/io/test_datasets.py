@@ -15,7 +15,9 @@ from tests.support import save, write_dataset, write_grabcut
 def test_either_naming_of_grabcut(scene, tmp_path, folders):
     (case,) = find_cases(write_grabcut(tmp_path, folders))
     np.testing.assert_array_equal(load_inputs(case).seeds, scene.seeds)
-    np.testing.assert_array_equal(load_truths(case, None)[0] > 0, scene.truth == 2)
+    np.testing.assert_array_equal(
+        load_truths(case, load_inputs(case).source)[0].labels > 0, scene.truth == 2
+    )
     assert {locate_case(tmp_path / folder / "disc.bmp") for folder in folders} == {case}
 
 

@@ -6,19 +6,21 @@ import pytest
 import napari_egsis as egsis
 from napari_egsis.evaluation.comparison import Comparison
 from napari_egsis.io import documents
-from napari_egsis.io.pictures import read_record
 from napari_egsis.io.work import read_work
-from tests.support import STORED, write_two_results
+from tests.support import STORED, read_record, write_two_results
 
 
 @pytest.fixture
 def add_steps(monkeypatch):
-    return lambda kind, *steps: monkeypatch.setitem(documents.MIGRATIONS, kind, steps)
+    known = documents.MIGRATIONS
+    return lambda kind, *steps: monkeypatch.setitem(known, kind, known[kind] + steps)
 
 
-@pytest.mark.parametrize("kind", ["settings", "work", "result", "ratings"])
-def test_each_format_is_written_at_version_1(kind):
-    assert documents.stamp(kind, {}) == {"format": f"napari-egsis {kind}", "version": 1}
+@pytest.mark.parametrize(
+    ("kind", "version"), [("settings", 1), ("work", 1), ("result", 2), ("ratings", 2)]
+)
+def test_each_format_is_written_at_its_version(kind, version):
+    assert documents.stamp(kind, {}) == {"format": f"napari-egsis {kind}", "version": version}
 
 
 @pytest.mark.parametrize(("version", "expected"), [(1, "ab"), (2, "b"), (3, "")])
@@ -50,7 +52,7 @@ def test_ratings_are_migrated(add_steps, tmp_path):
 def test_a_results_record_is_migrated(add_steps):
     add_steps("result", lambda content: content | {"tiles": None})
     record = read_record(STORED / "version-1-result.tif")
-    assert (record["version"], record["tiles"], record["release"]) == (2, None, "0.1.0")
+    assert (record["role"], record["tiles"], record["release"]) == ("result", None, "0.1.0")
 
 
 @pytest.mark.parametrize("kind", documents.MIGRATIONS)
@@ -64,7 +66,7 @@ def test_a_nonsensical_version_is_refused_and_quoted(kind, version):
 
 @pytest.mark.parametrize("kind", documents.MIGRATIONS)
 @pytest.mark.parametrize(
-    ("entries", "message"), [({}, "is missing"), ({"version": 2}, "up to version 1.*update")]
+    ("entries", "message"), [({}, "is missing"), ({"version": 9}, r"up to version \d.*update")]
 )
 def test_a_missing_or_newer_version_is_refused(kind, entries, message):
     with pytest.raises(egsis.InputError, match=message):

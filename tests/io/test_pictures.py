@@ -8,8 +8,8 @@ from imagecodecs import png_decode
 from PIL import Image
 
 from napari_egsis import InputError
-from napari_egsis.io.pictures import read_image, read_labels, write_labels
-from tests.support import save
+from napari_egsis.io.labels import open_image
+from tests.support import read_labels, save, write_labels
 
 BMP_REFERENCES = {
     "pal1wb": "pal1",
@@ -19,6 +19,10 @@ BMP_REFERENCES = {
     **dict.fromkeys(["pal8-0", "pal8os2", "pal8rle", "pal8topdown", "pal8v4", "pal8v5"], "pal8"),
     **dict.fromkeys(["rgb24pal", "rgb32", "rgb32bf"], "rgb24"),
 }
+
+
+def read_image(path):
+    return open_image(path).read()
 
 
 def read_png(path):
@@ -35,7 +39,7 @@ def test_every_file_of_bmp_suite_has_its_reference_pixels(data):
     for path in (paths := sorted(folder.glob("g/*.bmp"))):
         reference = folder / "reference" / f"{BMP_REFERENCES.get(path.stem, path.stem)}.png"
         try:
-            pixels = read_image(path).pixels
+            pixels = read_image(path)
         except InputError as error:
             refused.append((path, str(error)))
         else:  # The references round some levels the other way.
@@ -52,9 +56,10 @@ def test_every_file_of_pngsuite_has_the_pixels_that_libpng_gives(data):
     paths = sorted((data / "formats" / "pngsuite").rglob("*.png"))
     assert len(paths) >= 30
     for path in paths:
-        ours, theirs = read_image(path).pixels, read_png(path)
-        if ours.itemsize < theirs.itemsize:  # Pillow keeps the high byte of 16-bit color.
-            theirs = theirs >> 8
+        ours, theirs = read_image(path), read_png(path)
+        depth, kind = path.read_bytes()[24:26]
+        if kind == 0 and depth in (2, 4):  # libpng stretches these greys, and we keep them.
+            theirs = theirs // (255 // (2**depth - 1))
         np.testing.assert_array_equal(as_rgb(ours), as_rgb(theirs), str(path))
 
 
@@ -71,21 +76,13 @@ def test_color_modes_give_the_clean_pixels(scene, tmp_path, mode, suffix):
     picture = Image.fromarray(scene.image).quantize(64)
     clean = picture.convert("L" if mode == "LA" else "RGB")
     (picture if mode == "P" else clean.convert(mode)).save(tmp_path / f"a{suffix}")
-    np.testing.assert_array_equal(read_image(tmp_path / f"a{suffix}").pixels, clean)
+    np.testing.assert_array_equal(read_image(tmp_path / f"a{suffix}"), clean)
 
 
 def test_pixels_stay_in_stored_order(scene, tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
-    assert read_image(save(tmp_path / "a.JPG", scene.image, exif=exif)).pixels.shape == (60, 80, 3)
-
-
-def test_a_tiff_names_its_channel_axis(tmp_path):
-    stack = np.arange(4 * 2 * 5 * 6, dtype=">u2").reshape(4, 2, 5, 6)
-    tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
-    pixels, axis = read_image(tmp_path / "a.tif")
-    np.testing.assert_array_equal(pixels, stack)
-    assert axis == 1
+    assert read_image(save(tmp_path / "a.JPG", scene.image, exif=exif)).shape == (60, 80, 3)
 
 
 @pytest.mark.parametrize("suffix", [".png", ".bmp", ".jpg", ".tif"])

@@ -3,8 +3,17 @@ import pytest
 from PIL import Image
 
 from napari_egsis import InputError
-from napari_egsis.io.trimaps import read_seeds_file, read_truth, trimap_from_seeds
+from napari_egsis.io.trimaps import open_seeds, open_truth, trimap_from_seeds
 from tests.support import as_trimap, save
+
+
+def read_seeds_file(path, encoding="auto"):
+    return open_seeds(path, encoding).read()
+
+
+def read_truth(path):
+    return open_truth(path).read()
+
 
 FORMS = {
     "grey": Image.fromarray,

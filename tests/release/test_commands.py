@@ -60,6 +60,8 @@ def mirror(monkeypatch, tmp_path):
 
 def record(path):
     with tifffile.TiffFile(path) as tiff:
+        if tiff.is_imagej:  # It has a pixel size.
+            return json.loads(tiff.imagej_metadata["egsis"])
         return json.loads(tiff.pages.first.description)["egsis"]
 
 

@@ -9,8 +9,7 @@ from napari.components import ViewerModel
 
 import napari_egsis as egsis
 from napari_egsis.evaluation.comparison import Comparison
-from napari_egsis.io.pictures import read_labels, read_record
-from tests.support import STORED, disc, disc_scene, write_two_results
+from tests.support import STORED, disc, disc_scene, read_labels, read_record, write_two_results
 
 SETTINGS = {
     "method": "refined",

@@ -1,57 +1,54 @@
 """How to segment each case of a data set."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 from napari_egsis.api import Segmenter, segment, segment_box
+from napari_egsis.batch.frames import Place, by_frame
 from napari_egsis.engine.compiled import Array
 from napari_egsis.errors import InputError
-from napari_egsis.io.cases import Inputs
+from napari_egsis.io.cases import AS_IN_THE_FILE, Inputs
+from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.settings import Settings
 
 
 @dataclass(frozen=True)
 class Recipe:
     settings: Settings = field(default_factory=Settings)
-    spacing: tuple[float, ...] | None = None
-    channel_axis: int | None = None
+    overrides: Overrides = AS_IN_THE_FILE
 
     def apply(self, inputs: Inputs) -> Array:
-        settings, axis, spacing = self.settings, inputs.channel_axis, self.spacing_of(inputs)
-        if inputs.box is None:
-            return segment(
-                inputs.image, inputs.seeds, settings=settings, channel_axis=axis, spacing=spacing
-            )
-        return segment_box(
-            inputs.image,
-            inputs.box,
-            seeds=inputs.seeds,
-            settings=settings,
-            channel_axis=axis,
-            spacing=spacing,
-        )
+        label = partial(self._apply_to_frame, inputs)
+        return by_frame(inputs.seeds, inputs.frames, label, boxed=inputs.box is not None)
 
     def timed(self, inputs: Inputs) -> tuple[Array, float]:
         start = time.perf_counter()
         return self.apply(inputs), time.perf_counter() - start
 
-    def segmenter(self, inputs: Inputs) -> Segmenter:
-        axis, spacing = inputs.channel_axis, self.spacing_of(inputs)
-        return Segmenter(inputs.image, settings=self.settings, channel_axis=axis, spacing=spacing)
+    def for_new_seeds(self, inputs: Inputs) -> Callable[[Array], Array]:
+        """A function from any seeds to labels. A single frame is prepared only once."""
+        if inputs.frames:
+            return lambda seeds: self.apply(replace(inputs, seeds=seeds, box=None))
+        axis, spacing = inputs.channel_axis, inputs.spacing
+        return Segmenter(
+            inputs.image, settings=self.settings, channel_axis=axis, spacing=spacing
+        ).segment
 
-    def spacing_of(self, inputs: Inputs) -> tuple[float, ...]:
-        return self.spacing or (1.0,) * inputs.seeds.ndim
-
-
-def parse_spacing(text: str) -> tuple[float, ...] | None:
-    try:
-        return tuple(float(step) for step in text.split(",")) if text.strip() else None
-    except ValueError:
-        raise InputError(
-            f"The spacing must be numbers with commas between, such as 6,1,1, not {text!r}."
-        ) from None
+    def _apply_to_frame(self, inputs: Inputs, seeds: Array, place: Place, lender: Place) -> Array:
+        axis = inputs.channel_axis
+        image = inputs.image[(slice(None),) * (axis == 0) + place]
+        options: dict[str, Any] = {
+            "settings": self.settings,
+            "channel_axis": axis and axis - inputs.frames,
+            "spacing": inputs.spacing,
+        }
+        if inputs.box is None:
+            return segment(image, seeds, **options)
+        return segment_box(image, inputs.box[lender], seeds=seeds, **options)
 
 
 @contextmanager

@@ -1,22 +1,27 @@
-"""Write a result per case, and skip the ones that are up to date."""
+"""Write a result per case, skip the ones that are up to date, and spare the corrected ones."""
 
-import hashlib
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
 
 from napari_egsis.batch.recipe import Recipe, noting_failure
 from napari_egsis.batch.workers import Row, Workers
 from napari_egsis.errors import InputError
 from napari_egsis.io import documents
-from napari_egsis.io.access import PARTIAL, reading
-from napari_egsis.io.cases import Case, load_inputs
-from napari_egsis.io.datasets import holds_inputs
-from napari_egsis.io.pictures import read_record, write_labels
+from napari_egsis.io.access import PARTIAL, check_writable, discard
+from napari_egsis.io.cases import Case, Inputs, load_inputs
+from napari_egsis.io.checksums import is_untouched, pixel_checksum
+from napari_egsis.io.datasets import holds_inputs, key_of
+from napari_egsis.io.formats.endings import open_source, write_labels
+from napari_egsis.io.source.image import SeveralSeriesError, Source
+
+Format = Literal["tif", "ome.tif", "ome.zarr", "nii", "nii.gz"]
+OUTDATED = ".outdated"
 
 
 def write_results(
@@ -25,60 +30,86 @@ def write_results(
     folder: Path,
     workers: Workers,
     done: Callable[[Row], None],
+    kind: Format = "tif",
 ) -> list[Row]:
-    """Each row has the `case`, and its `problem` or whether it was `written` anew."""
+    """Each row has the `case`, and its `problem` or its `outcome` and `assumptions`."""
     if holds_inputs(folder, cases):
         raise InputError(
-            f"{folder} is one of the data set's own folders. Choose another for the results."
+            f"{folder} is one of the data set's own folders, or has such a folder's name. Choose "
+            "another for the results."
         )
     for leftover in folder.glob(f".*{PARTIAL}"):
-        with suppress(OSError):
-            leftover.unlink()
+        discard(leftover)
+    names = [f"{case.name if kind == 'tif' else key_of(case)}.{kind}" for case in cases]
     jobs = [
-        partial(_write_result, case, recipe, folder.absolute() / f"{case.name}.tif")
-        for case in cases
+        partial(_renew, case, recipe, folder.absolute() / name)
+        for case, name in zip(cases, names, strict=True)
     ]
     return workers.run(jobs, done)
 
 
+def write_result(path: Path, inputs: Inputs, recipe: Recipe, record: dict[str, Any]) -> None:
+    labels = recipe.apply(inputs)
+    result = inputs.source.labelled(labels.astype(np.min_scalar_type(int(labels.max()))))
+    write_labels(path, replace(result, record=record | {"pixels": pixel_checksum(result)}))
+
+
 def result_record(case: Case, recipe: Recipe) -> dict[str, Any]:
     """All that a result depends on. It is stored inside the result, so the two cannot disagree."""
-    return documents.stamp(
-        "result",
-        {
-            "release": version("napari-egsis"),
-            "settings": asdict(recipe.settings),
-            "spacing": recipe.spacing and list(recipe.spacing),
-            "channel_axis": recipe.channel_axis,
-            "encoding": case.encoding,
-            "box": case.box,
-            "sha256": [_digest(path) for path in (case.image, case.seeds) if path],
-        },
-    )
+    overrides = {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in asdict(recipe.overrides).items()
+    }
+    return {
+        "role": "result",
+        "release": version("napari-egsis"),
+        "settings": asdict(recipe.settings),
+        **overrides,
+        "encoding": case.encoding,
+        "box": case.box,
+        "sha256": case.checksums(),
+    }
 
 
-def _write_result(case: Case, recipe: Recipe, path: Path) -> Row:
-    row: Row = {"case": case.name, "written": False}
+def _renew(case: Case, recipe: Recipe, path: Path) -> Row:
+    """The old result is set aside first, so that it does not look current if this one fails."""
+    row: Row = {"case": case.name}
     with noting_failure(row):
-        record, earlier = result_record(case, recipe), _earlier_record(path)
-        if earlier == {}:
-            raise InputError(f"{path} exists, and is not a result of this command. Move it away.")
-        if earlier != record or case.problem:
-            write_labels(path, recipe.apply(load_inputs(case, recipe.channel_axis)), record)
-            row["written"] = True
+        earlier, aside = _earlier(path), path.with_name(path.name + OUTDATED)
+        if earlier and not is_untouched(earlier):
+            return row | {"outcome": "kept"}
+        try:
+            record = result_record(case, recipe)
+        except InputError:
+            _set_aside(path, aside)
+            raise
+        if earlier and record.items() <= earlier.record.items() and not case.problem:
+            return row | {"outcome": "up to date"}
+        _set_aside(path, aside)
+        inputs = load_inputs(case, recipe.overrides)
+        write_result(path, inputs, recipe, record)
+        discard(aside)
+        row |= {"outcome": "written", "assumptions": "\n".join(inputs.assumptions())}
     return row
 
 
-def _earlier_record(path: Path) -> dict[str, Any] | None:
-    """None if the file is missing or damaged. A newer release's result is neither."""
+def _earlier(path: Path) -> Source | None:
+    """None if the file is missing or damaged. Another program's or release's file is neither."""
     try:
-        return read_record(path)
+        source = open_source(path, None, "a result")
+        if source.record:
+            return replace(source, levels=(source.read(),))
     except documents.FormatError:
         raise
+    except SeveralSeriesError:
+        pass
     except InputError:
         return None
+    raise InputError(f"{path} exists, and is not a result of this command. Move it away.")
 
 
-def _digest(path: Path) -> str:
-    with reading(path, "an image"), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _set_aside(path: Path, aside: Path) -> None:
+    if path.exists():
+        check_writable(path)
+        discard(aside)
+        path.rename(aside)

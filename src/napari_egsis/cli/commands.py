@@ -1,6 +1,7 @@
 """The commands. Only the bare one needs Qt."""
 
 import sys
+from collections import Counter
 from importlib.metadata import version as installed_version
 from pathlib import Path
 from typing import Annotated
@@ -8,25 +9,36 @@ from typing import Annotated
 import typer
 
 from napari_egsis.batch.recipe import Recipe
-from napari_egsis.batch.results import result_record, write_results
+from napari_egsis.batch.results import Format, result_record, write_result, write_results
 from napari_egsis.batch.workers import Workers
 from napari_egsis.cli import options
-from napari_egsis.cli.printing import err, finish, out, print_summary, progress_bar
+from napari_egsis.cli.printing import (
+    err,
+    finish,
+    out,
+    prepare_terminal,
+    print_assumptions,
+    print_summary,
+    progress_bar,
+)
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation import summary
 from napari_egsis.evaluation.study import Study
 from napari_egsis.io import download
+from napari_egsis.io.access import check_writable
 from napari_egsis.io.cases import Case, load_inputs
 from napari_egsis.io.datasets import find_cases
-from napari_egsis.io.pictures import check_label_path, write_labels
+from napari_egsis.io.formats.endings import check_label_path
 from napari_egsis.io.tables import write_csv
 from napari_egsis.io.trimaps import Encoding
+from napari_egsis.scoring.rules import Rules, parse_void
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 
 
 def main() -> None:
+    prepare_terminal()
     try:
         app()
     except InputError as error:
@@ -57,12 +69,17 @@ def viewer(
 @app.command()
 @options.takes_recipe
 def segment(
-    image: Annotated[Path, typer.Argument(help="A picture, or a TIFF stack.")],
+    image: Annotated[
+        Path, typer.Argument(help="A picture, TIFF, OME-Zarr, NIfTI, ND2, LIF or CZI.")
+    ],
     seeds: Annotated[
         Path, typer.Argument(help="A trimap, or an image of class ids with 0 unlabelled.")
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", dir_okay=False, help="A .tif, .png or .bmp file.")
+        Path,
+        typer.Option(
+            "--output", "-o", help="Ends in .tif, .ome.tif, .ome.zarr, .nii, .nii.gz, .png or .bmp."
+        ),
     ],
     recipe: Recipe,
     box: Annotated[
@@ -73,18 +90,24 @@ def segment(
     ] = "auto",
 ) -> None:
     """Segment one image, and write the class ids."""
-    if output.resolve() in (image.resolve(), seeds.resolve()):
-        raise InputError(f"{output} is one of the inputs. Choose another name for the result.")
+    if any(path.resolve().is_relative_to(output.resolve()) for path in (image, seeds)):
+        raise InputError(
+            f"{output} is or holds one of the inputs. Choose another name for the result."
+        )
     case = Case(image.stem, image, seeds, encoding=seeds_as, box=box)
-    inputs = load_inputs(case, recipe.channel_axis)
-    if not box and inputs.seeds.max() == BACKGROUND:
+    inputs = load_inputs(case, recipe.overrides)
+    if inputs.box is None and inputs.seeds.max() == BACKGROUND:
         raise InputError(
             f"{seeds} has only one class, the background. Paint the object as a second class or, "
             "if the file marks a box around it, add --box."
         )
-    check_label_path(output, inputs.seeds.ndim, int(inputs.seeds.max()))
-    write_labels(output, recipe.apply(inputs), result_record(case, recipe))
-    out.print(f"Wrote {output}")
+    check_label_path(output, inputs.seeds.ndim, 0, int(inputs.seeds.max()))
+    check_writable(output)
+    for assumption in inputs.assumptions():
+        err.print(f"Note: {assumption}")
+    write_result(output, inputs, recipe, result_record(case, recipe))
+    geometry = inputs.source.squeezed().geometry
+    out.print(f"Wrote {output}" + f", with pixels of {geometry.pixel_size()}" * geometry.calibrated)
 
 
 @app.command()
@@ -95,6 +118,7 @@ def batch(
         Path, typer.Option("--output", "-o", file_okay=False, help="The folder for results.")
     ],
     recipe: Recipe,
+    kind: Annotated[Format, typer.Option("--format", help="The results' ending.")] = "tif",
     seeds: options.SeedsFolder = None,
     workers: options.WorkerCount = 1,
     scheduler: options.Scheduler = None,
@@ -102,12 +126,18 @@ def batch(
     """Write a result for each case. A second run does only what is missing or has changed."""
     cases = find_cases(dataset, seeds)
     with progress_bar("Segmenting", len(cases)) as advance:
-        rows = write_results(cases, recipe, output, Workers(workers, scheduler), advance)
+        rows = write_results(cases, recipe, output, Workers(workers, scheduler), advance, kind)
+    print_assumptions(rows)
     failed = [(row["case"], row["problem"]) for row in rows if "problem" in row]
-    written = sum(row.get("written", False) for row in rows)
+    counts = Counter(row.get("outcome") for row in rows)
     out.print(
-        f"{written} written, {len(rows) - written - len(failed)} up to date, {len(failed)} failed."
+        f"{counts['written']} written, {counts['up to date']} up to date, {len(failed)} failed."
     )
+    if kept := [row["case"] for row in rows if row.get("outcome") == "kept"]:
+        out.print(
+            f"{len(kept)} corrected by hand, and kept: {', '.join(kept)}. To compute one again, "
+            "move it away."
+        )
     finish(failed)
 
 
@@ -121,6 +151,7 @@ def study(
     seeds: options.SeedsFolder = None,
     mixed: options.MixedPixels = "ignore",
     truth_background: options.TruthBackground = None,
+    void: options.VoidLabel = None,
     clicks: options.Clicks = False,
     csv: options.CsvFile = None,
     report: options.ReportFile = None,
@@ -131,16 +162,18 @@ def study(
         find_cases(dataset, seeds),
         recipe,
         options.parse_grid(vary or []),
-        mixed,
-        truth_background,
+        Rules(mixed, truth_background, parse_void(void)),
         clicks,
     )
     with progress_bar("Scoring", len(plan.cases) * len(plan.variants())) as advance:
         table = plan.run(Workers(workers, scheduler), advance)
+    print_assumptions(table.drop_duplicates("case").to_dict("records"))
     if "iou" in table:
         print_summary(summary.summarise(table))
         for pairing in summary.pairings(table):
             out.print(pairing)
+        if table["unit"].fillna("").any():
+            out.print(summary.units(table))
     if csv:
         write_csv(csv, table)
     if report and "iou" in table:

@@ -9,10 +9,11 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from napari_egsis.batch.recipe import Recipe, parse_spacing
+from napari_egsis.batch.recipe import Recipe
 from napari_egsis.errors import InputError
 from napari_egsis.io.settings_file import check_names, read_settings
-from napari_egsis.scoring.pairing import Mixed
+from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.scoring.rules import Mixed
 from napari_egsis.settings import PRESETS, Settings
 
 Dataset = Annotated[
@@ -40,6 +41,12 @@ TruthBackground = Annotated[
     int | None,
     typer.Option(min=0, help="The truth's background label. Unless it is 0, 0 is left out."),
 ]
+VoidLabel = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LABEL", help="A label of the truth to leave out, such as 255, or 'none'."
+    ),
+]
 Clicks = Annotated[
     bool, typer.Option("--clicks", help="Also count the clicks that a simulated user needs.")
 ]
@@ -54,8 +61,10 @@ _RECIPE_OPTIONS: dict[str, tuple[Any, str]] = {
     "preset": (Literal["default", "thesis"], "The settings to start from."),
     "settings": (Path, "A settings file to start from, as the dock saves it."),
     **{item.name: (item.type, item.metadata["help"]) for item in fields(Settings)},
-    "spacing": (str, "A pixel's size along each axis, such as 6,1,1."),
-    "channel_axis": (int, "Where the channels are, if not last and the file does not say."),
+    "spacing": (str, "A pixel's size in place of the file's, such as 6,1,1 or 2,0.5,0.5um."),
+    "axes": (str, "The image's axes in place of the file's: letters of TCZYX, such as ZCYX."),
+    "series": (str, "Which image of a file that holds several: its number or its name."),
+    "channel_axis": (int, "Where the channels are, in place of the file's word."),
 }
 
 
@@ -92,6 +101,8 @@ def _recipe(
     preset: str | None,
     settings: Path | None,
     spacing: str | None,
+    axes: str | None,
+    series: str | None,
     channel_axis: int | None,
     **flags: Any,
 ) -> Recipe:
@@ -100,7 +111,7 @@ def _recipe(
     usual = "thesis" if flags["method"] == "thesis" else "default"
     start = read_settings(settings) if settings else PRESETS[preset or usual]
     changed = replace(start, **{name: value for name, value in flags.items() if value is not None})
-    return Recipe(changed, parse_spacing(spacing or ""), channel_axis)
+    return Recipe(changed, Overrides.parse(axes, channel_axis, spacing, series))
 
 
 def parse_grid(variations: list[str]) -> dict[str, list[Any]]:

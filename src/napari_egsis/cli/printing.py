@@ -1,7 +1,12 @@
 """Terminal output. Markup is off, so that names from users' files stay text."""
 
-from collections.abc import Callable, Iterator, Sequence
+import io
+import logging
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import pandas as pd
 import typer
@@ -14,6 +19,34 @@ out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 _NARROW = 3
 """Up to this many variants stand side by side; more get a row each."""
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        err.print(f"Note: {record.getMessage()}")
+
+
+_NOTES = _Notes()
+
+
+def prepare_terminal() -> None:
+    """Escape what a legacy encoding lacks, and show our own log but not the decoders'."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    logging.getLogger("napari_egsis").addHandler(_NOTES)
+    logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+
+def print_assumptions(rows: Sequence[Mapping[Any, Any]]) -> None:
+    """Each once, with the cases that it was made for."""
+    cases = defaultdict(list)
+    for row in rows:
+        for assumption in row.get("assumptions", "").splitlines():
+            cases[assumption].append(row["case"])
+    for assumption, names in cases.items():
+        others = f" and {len(names) - 3} more" * (len(names) > 3)
+        err.print(f"Note: {', '.join(names[:3])}{others}: {assumption}")
 
 
 @contextmanager

@@ -2,21 +2,35 @@
 
 import random
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import takewhile
+from pathlib import Path, PureWindowsPath
 from typing import Any, Literal
 
 from scipy.stats import binomtest
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.errors import InputError, check_same_shape
+from napari_egsis.engine.evidence.seeds import without_erased
+from napari_egsis.errors import InputError
+from napari_egsis.evaluation.scorecard import Scorecard
 from napari_egsis.io import documents
 from napari_egsis.io.access import reading, writing
-from napari_egsis.io.cases import channels_of, load_truths, space_of
-from napari_egsis.io.datasets import files_by_case, find_cases
-from napari_egsis.io.pictures import Stored, read_image, read_labels
-from napari_egsis.io.trimaps import read_seeds_file
-from napari_egsis.scoring.metrics import LOWER_IS_BETTER, METRICS, metric_values, score
+from napari_egsis.io.cases import (
+    AS_IN_THE_FILE,
+    Case,
+    frame_spacing,
+    frames_of,
+    load_truths,
+    open_case_image,
+)
+from napari_egsis.io.checksums import pixel_checksum
+from napari_egsis.io.datasets import files_by_case, find_cases, key_of
+from napari_egsis.io.labels import open_labels
+from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.matching import lay_over
+from napari_egsis.io.trimaps import open_seeds
+from napari_egsis.scoring.metrics import LOWER_IS_BETTER, METRICS, metric_values
 from napari_egsis.scoring.pairing import pair
+from napari_egsis.scoring.rules import Rules
 
 Side = Literal["left", "right", "tie"]
 
@@ -24,12 +38,13 @@ Side = Literal["left", "right", "tie"]
 @dataclass(frozen=True)
 class Trial:
     case: str
-    image: Stored
+    image: Source
     masks: tuple[Array, Array]
     """Left and right, in one numbering, so that the ids betray no origin."""
     swapped: bool
     scores: list[dict[str, float | None]]
     """Of the first and the second folder; empty without truth."""
+    checksums: list[str]
 
 
 class Comparison:
@@ -45,11 +60,12 @@ class Comparison:
         self._cases = {
             case.name: case
             for case in find_cases(dataset, seeds)
-            if case.image and all(len(files.get(case.name, ())) == 1 for files in self._results)
+            if case.image and all(len(files.get(key_of(case), ())) == 1 for files in self._results)
         }
         if not self._cases:
             raise InputError(f"No case of {dataset} has a result in both {first} and {second}.")
         self.choices = self._earlier_choices()
+        self._check_unchanged()
         self._queue = sorted(self._cases.keys() - {choice["case"] for choice in self.choices})
         random.shuffle(self._queue)
 
@@ -62,28 +78,30 @@ class Comparison:
         if not self._queue:
             return None
         case = self._cases[self._queue.pop()]
-        masks = [read_labels(files[case.name][0]) for files in self._results]
-        stored = read_image(case.image or "")
-        stored = Stored(stored.pixels, channels_of(stored, masks[0].shape))
-        shape = space_of(stored)
-        for mask in masks:
-            check_same_shape(f"a result for {case.name}", mask.shape, "the image", shape)
-        seeds = read_seeds_file(case.seeds, case.encoding) if case.seeds else None
-        scores = [
-            metric_values(score(mask, truth, seeds=seeds))
-            for truth in load_truths(case, shape)[:1]
-            for mask in masks
+        results = self._open_results(case)
+        image = open_case_image(case.image or Path(), results[0], AS_IN_THE_FILE)
+        masks = [lay_over(one, image, f"a result for {case.name}", "the image") for one in results]
+        masks = [
+            without_erased(mask) if one.record.get("role") == "result" else mask
+            for mask, one in zip(masks, results, strict=True)
         ]
-        paired, swapped = pair(masks[0], masks[1], "foreground"), random.random() < 0.5
+        painted = case.seeds and open_seeds(case.seeds, case.encoding)
+        seeds = lay_over(painted, image, "the seeds", "the image") if painted else None
+        frames = frames_of(image, None)
+        truths = load_truths(case, image)[:1]
+        card = Scorecard(truths, Rules(), seeds, frame_spacing(image, frames), frames)
+        scores = [metric_values(one) for mask in masks for one in card.scores(card.pair(mask))]
+        paired, swapped = pair(masks[0], masks[1], Rules("foreground")), random.random() < 0.5
         sides = (paired.truth, paired.prediction) if swapped else (paired.prediction, paired.truth)
-        return Trial(case.name, stored, sides, swapped, scores)
+        return Trial(case.name, image, sides, swapped, scores, [*map(pixel_checksum, results)])
 
     def choose(self, trial: Trial, side: Side) -> None:
         left, right = ("second", "first") if trial.swapped else ("first", "second")
         winner = {"left": left, "right": right, "tie": "tie"}[side]
         choices = [
             *self._earlier_choices(),
-            {"case": trial.case, "winner": winner, "left": left, "scores": trial.scores},
+            {"case": trial.case, "winner": winner, "left": left, "scores": trial.scores}
+            | {"sha256": trial.checksums},
         ]
         with writing(self._path) as file:
             file.write(documents.encode("ratings", {"folders": self._folders, "choices": choices}))
@@ -108,13 +126,32 @@ class Comparison:
             return []
         with reading(self._path, "ratings"):
             saved = documents.decode("ratings", self._path.read_bytes())
-            if [Path(folder).name for folder in saved["folders"]] != [
-                Path(f).name for f in self._folders
-            ]:
+            if _differences(saved["folders"]) != _differences(self._folders):
                 raise InputError(
                     f"It compares {' with '.join(saved['folders'])}. Choose a new file."
                 )
             return list(saved["choices"])
+
+    def _open_results(self, case: Case) -> list[Source]:
+        return [open_labels(files[key_of(case)][0]) for files in self._results]
+
+    def _check_unchanged(self) -> None:
+        """The folders' names may stay while other runs take their place."""
+        for choice in self.choices:
+            if choice["sha256"] and (case := self._cases.get(choice["case"])):
+                found = [*map(pixel_checksum, self._open_results(case))]
+                if found != choice["sha256"]:
+                    raise InputError(
+                        f"{self._path} rates other results of {case.name} than these folders "
+                        "hold. Choose a new file."
+                    )
+
+
+def _differences(folders: list[str]) -> list[tuple[str, ...]]:
+    """What tells the two folders apart, and stays when they are moved together."""
+    parts = [PureWindowsPath(folder).parts for folder in folders]  # It takes either slash.
+    shared = len(list(takewhile(lambda both: both[0] == both[1], zip(*parts, strict=False))))
+    return [own[shared:] for own in parts]
 
 
 def _agrees(choice: dict[str, Any], metric: str) -> bool | None:

@@ -11,12 +11,11 @@ import pandas as pd
 
 from napari_egsis.evaluation import summary
 from napari_egsis.evaluation.plots import plot_against
-from napari_egsis.evaluation.study import Study
+from napari_egsis.evaluation.study import Study, scorecard_of
 from napari_egsis.evaluation.thumbnails import thumbnails
 from napari_egsis.io.access import writing
-from napari_egsis.io.cases import load_inputs, load_truths
+from napari_egsis.io.cases import load_inputs
 from napari_egsis.scoring.metrics import ERROR_COLORS, ERROR_NAMES, METRICS
-from napari_egsis.scoring.pairing import pair
 
 _SAMPLE, _WORST = 16, 5
 _COMPARED = ("iou", "boundary_f", "hd95", "band_error")
@@ -42,6 +41,7 @@ def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> N
         best=best,
         differences=differences,
         problems=summary.problems(table),
+        units=summary.units(table),
         plots={
             name: plot_against(table, name, [n for n in varied if n != name]) for name in varied
         },
@@ -60,9 +60,8 @@ def _gallery(study: Study, variant: str, rows: pd.DataFrame) -> list[dict[str, A
     recipe, cases = study.variants()[variant], {case.name: case for case in study.cases}
     entries = []
     for row in rows.to_dict("records"):
-        inputs = load_inputs(cases[row["case"]], recipe.channel_axis)
-        labels = recipe.apply(inputs)
-        truth = load_truths(cases[row["case"]], labels.shape)[0]
-        paired = pair(labels, truth, study.mixed, study.truth_background)
+        inputs = load_inputs(cases[row["case"]], recipe.overrides)
+        card = scorecard_of(cases[row["case"]], inputs, recipe, study.rules)
+        paired = card.pair(recipe.apply(inputs))[0]
         entries.append(row | {"pictures": thumbnails(inputs, paired)})
     return entries

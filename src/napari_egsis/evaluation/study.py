@@ -12,15 +12,16 @@ import pandas as pd
 from napari_egsis.api import segment
 from napari_egsis.batch.recipe import Recipe, noting_failure
 from napari_egsis.batch.workers import Row, Workers
+from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.warmup import needs_of, warm_up
 from napari_egsis.errors import InputError
-from napari_egsis.io.cases import Case, load_inputs, load_truths
+from napari_egsis.evaluation.scorecard import Scorecard
+from napari_egsis.io.cases import Case, Inputs, load_inputs, load_truths
 from napari_egsis.io.settings_file import check_names
-from napari_egsis.scoring.agreement import agreement
-from napari_egsis.scoring.baseline import blind_fill
 from napari_egsis.scoring.clicks import GOALS, MAX_CLICKS, count_clicks
-from napari_egsis.scoring.metrics import mean_score, metric_values, score
-from napari_egsis.scoring.pairing import Mixed
+from napari_egsis.scoring.metrics import mean_score, metric_values
+from napari_egsis.scoring.pairing import UNSAID
+from napari_egsis.scoring.rules import Rules
 from napari_egsis.settings import Settings
 
 FLOOR, CEILING = "floor_", "ceiling_"
@@ -35,8 +36,7 @@ class Study:
     recipe: Recipe = field(default_factory=Recipe)
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """The values that each varied setting takes."""
-    mixed: Mixed = "ignore"
-    truth_background: int | None = None
+    rules: Rules = UNSAID
     clicks: bool = False
 
     def variants(self) -> dict[str, Recipe]:
@@ -58,47 +58,58 @@ class Study:
 
     def run(self, workers: Workers, done: Callable[[Row], None]) -> pd.DataFrame:
         """A row per variant and case. A case that failed has a `problem` and no scores."""
-        rules = replace(self, cases=())
+        study = replace(self, cases=())
         jobs = [
-            partial(_score_case, case, name, recipe, rules)
+            partial(_score_case, case, name, recipe, study)
             for name, recipe in self.variants().items()
             for case in self.cases
         ]
         table = pd.DataFrame(workers.run(jobs, done))
-        problem = table.pop("problem")
-        return table.assign(problem=problem)
+        last = {name: table.pop(name) for name in ("assumptions", "problem") if name in table}
+        return table.assign(**{"assumptions": ""} | last).fillna({"assumptions": ""})
 
 
 def _score_case(case: Case, variant: str, recipe: Recipe, study: Study) -> Row:
     row: Row = {"case": case.name, "variant": variant, "problem": ""}
     row |= {name: getattr(recipe.settings, name) for name in study.grid}
     with noting_failure(row):
-        inputs = load_inputs(case, recipe.channel_axis)
+        inputs = load_inputs(case, recipe.overrides)
         if not case.truths:
             raise InputError("It has no truth file.")
         _get_ready(recipe.settings)
         labels, seconds = recipe.timed(inputs)
-        truths = load_truths(case, labels.shape)
-        rules: dict[str, Any] = {
-            "mixed": study.mixed,
-            "truth_background": study.truth_background,
-            "spacing": recipe.spacing,
-        }
-        measured: Row = {}
-        for prefix, result in (("", labels), (FLOOR, blind_fill(inputs.seeds, recipe.spacing))):
-            scores = [score(result, truth, seeds=inputs.seeds, **rules) for truth in truths]
-            measured |= metric_values(mean_score(scores), prefix)
-            measured.setdefault("pairing", scores[0].pairing)
-        if len(truths) > 1:
-            measured |= metric_values(
-                agreement(labels, truths, seeds=inputs.seeds, **rules).references, CEILING
-            )
+        card = scorecard_of(case, inputs, recipe, study.rules)
+        paired = card.pair(labels)
+        measured: Row = metric_values(mean_score(card.scores(paired)))
+        measured["pairing"] = paired[0].text
+        measured |= metric_values(mean_score(card.floors(paired)), FLOOR)
+        if len(paired) > 1:
+            measured |= metric_values(card.ceiling(paired), CEILING)
         if study.clicks:
-            for goal, n in count_clicks(
-                recipe.segmenter(inputs).segment, truths[0], **rules
-            ).items():
-                measured |= {CLICKS[goal]: n or MAX_CLICKS, f"reached_{goal:.2f}": n is not None}
+            measured |= _clicks(recipe, inputs, card.truths[0].labels, paired[0].rules)
         row |= {"seconds": seconds} | measured
+        row["unit"] = inputs.source.geometry.unit or ""
+        row["assumptions"] = "\n".join(inputs.assumptions())
+    return row
+
+
+def scorecard_of(case: Case, inputs: Inputs, recipe: Recipe, rules: Rules) -> Scorecard:
+    truths = load_truths(case, inputs.source, recipe.overrides.series)
+    return Scorecard(truths, rules, inputs.seeds, inputs.spacing, inputs.frames)
+
+
+def _clicks(recipe: Recipe, inputs: Inputs, truth: Array, rules: Rules) -> Row:
+    needed = count_clicks(
+        recipe.for_new_seeds(inputs),
+        truth,
+        mixed=rules.mixed,
+        truth_background=rules.truth_background,
+        void=rules.void,
+        spacing=(min(inputs.spacing),) * inputs.frames + inputs.spacing,
+    )
+    row: Row = {}
+    for goal, n in needed.items():
+        row |= {CLICKS[goal]: n or MAX_CLICKS, f"reached_{goal:.2f}": n is not None}
     return row
 
 

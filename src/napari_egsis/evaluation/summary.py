@@ -78,6 +78,13 @@ def pairings(table: pd.DataFrame) -> list[str]:
     return [f"{count} case(s): {way}" for way, count in ways.value_counts().head(4).items()]
 
 
+def units(table: pd.DataFrame) -> str:
+    """What HD95 is measured in."""
+    found = sorted({unit or "pixels or the spacing's unit" for unit in table["unit"].dropna()})
+    mixed = " The cases differ in this, so its mean says little." * (len(found) > 1)
+    return f"The unit of HD95: {'; '.join(found)}.{mixed}"
+
+
 def problems(table: pd.DataFrame) -> list[tuple[str, str]]:
     bad = table.loc[table["problem"] != "", ["case", "problem"]].drop_duplicates()
     return list(bad.itertuples(index=False, name=None))

@@ -16,9 +16,10 @@ _SIDE = 240
 
 
 def thumbnails(inputs: Inputs, paired: Paired) -> dict[str, bytes]:
-    """JPEGs by title. Of a volume, the slice with the most errors."""
+    """JPEGs by title. Of a stack, the plane with the most errors."""
     errors = error_map(paired)
-    plane = np.count_nonzero(errors, axis=(1, 2)).argmax() if errors.ndim == 3 else ...
+    counts = np.count_nonzero(errors, axis=(-2, -1))
+    plane = np.unravel_index(np.argmax(counts), np.shape(counts))
     axis = inputs.channel_axis
     channels = inputs.image[..., None] if axis is None else np.moveaxis(inputs.image, axis, -1)
     picture = _displayed(channels[plane])

@@ -1,6 +1,8 @@
 """Read and write files so that a failure names the file and spoils nothing."""
 
 import os
+import shutil
+import stat
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,7 +21,8 @@ def reading(path: PathLike, what: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise type(error)(f"{path}: {error}") from error
+        error.args = (f"{path}: {error}",)
+        raise
     except OSError as error:
         cause = (
             error.strerror
@@ -36,20 +39,57 @@ def reading(path: PathLike, what: str) -> Iterator[None]:
 @contextmanager
 def writing(path: PathLike) -> Iterator[BinaryIO]:
     """The file appears whole or not at all, and an earlier one stays until then."""
-    target = Path(os.path.realpath(path))
-    partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+    with _replacing(path) as (partial, target):
         with partial.open("w+b") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, partial)
         partial.replace(target)
+
+
+@contextmanager
+def writing_folder(path: PathLike) -> Iterator[Path]:
+    """The same for a folder, which no system replaces in one step."""
+    with _replacing(path) as (partial, target):
+        yield partial
+        earlier = target.with_name(f"{target.name}.{uuid.uuid4().hex[:8]}.replaced")
+        if target.exists():
+            shutil.copymode(target, partial)
+            target.rename(earlier)
+        partial.rename(target)
+        discard(earlier)
+
+
+def check_writable(path: PathLike) -> None:
+    """Renaming would replace a read-only file, and root may write any."""
+    target = Path(path)
+    if os.path.exists(target) and not (  # noqa: PTH110 (It is false where Path's would raise.)
+        os.access(target, os.W_OK) and target.stat().st_mode & stat.S_IWUSR
+    ):
+        raise InputError(
+            f"{path} cannot be written: it is read-only. Choose another name, or allow writing."
+        )
+
+
+def discard(path: Path) -> None:
+    with suppress(OSError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+@contextmanager
+def _replacing(path: PathLike) -> Iterator[tuple[Path, Path]]:
+    check_writable(path)
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield partial, target
     except OSError as error:
         raise InputError(
             f"{path} cannot be written: {error.strerror or error}. Choose a folder that is "
             "writable and has room."
         ) from error
     finally:
-        with suppress(OSError):
-            partial.unlink()
+        discard(partial)

@@ -6,10 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND
-from napari_egsis.errors import InputError, check_same_shape
-from napari_egsis.io.pictures import Stored, read_image
-from napari_egsis.io.trimaps import Encoding, read_seeds_file, read_truth
+from napari_egsis.engine.evidence.seeds import BACKGROUND, without_erased
+from napari_egsis.errors import InputError
+from napari_egsis.io.access import reading
+from napari_egsis.io.checksums import file_checksum, is_untouched
+from napari_egsis.io.labels import open_image
+from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.matching import covered_by, informed_by, lay_over
+from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.io.trimaps import Encoding, open_seeds, open_truth
+
+AS_IN_THE_FILE = Overrides()
 
 
 @dataclass(frozen=True)
@@ -24,48 +31,100 @@ class Case:
     problem: str = ""
     """Why the case cannot be run, if its files show that already."""
 
+    def checksums(self) -> list[str]:
+        return [file_checksum(path) for path in (self.image, self.seeds) if path]
+
 
 @dataclass(frozen=True)
 class Inputs:
+    """Arrays have the axes of (T, Z, Y, X) that are longer than one, and the image its channels."""
+
     image: Array
     channel_axis: int | None
     seeds: Array
     box: Array | None
+    source: Source
+    """The part of the image that the seeds cover, with its axes in the file's order."""
+    frames: int = 0
+    """How many leading axes hold planes or volumes that are segmented each on its own."""
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return frame_spacing(self.source, self.frames)
+
+    def assumptions(self) -> list[str]:
+        """What the files left open, where it changes the result."""
+        image, said = self.source.squeezed(), list(self.source.assumptions)
+        if not all(axis.stated or axis.name in "YX" for axis in image.geometry.axes):
+            said.append(
+                f"The file leaves its axes open, and they were taken as {image.names}. "
+                "If that is wrong, give --axes."
+            )
+        if len(self.spacing) == 3 and not (image.geometry["Z"].step and image.geometry.calibrated):
+            said.append(
+                "The file gives no distance between slices, so voxels were taken as cubes. "
+                "If that is wrong, give --spacing."
+            )
+        return said
 
 
-def load_inputs(case: Case, channel_axis: int | None = None) -> Inputs:
+@dataclass(frozen=True)
+class Truth:
+    labels: Array
+    background: int | None = None
+    """Where the file's record tells it."""
+
+
+def open_case_image(path: Path, labels: Source | None, overrides: Overrides) -> Source:
+    """The user's word on axes and pixel size comes first, then the file's, then the labels'."""
+    image = open_image(path, overrides.series)
+    with reading(path, "an image"):
+        image = overrides.name_axes(image)
+        if overrides.axes is None and overrides.channel_axis is None:
+            image = informed_by(image, labels)
+        return overrides.size_pixels(image)
+
+
+def frames_of(image: Source, stack: str | None) -> int:
+    """Time, and the slices too if the dock's `stack` option took them one by one."""
+    names = image.without_channels().arranged().names
+    return len(names) - 2 if stack in ("each plane", "present plane") else int("T" in names)
+
+
+def frame_spacing(image: Source, frames: int) -> tuple[float, ...]:
+    space = image.without_channels().arranged()
+    return space.geometry.spacing[frames - len(space.shape) :]
+
+
+def load_inputs(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> Inputs:
     """What the segmenter may see, which excludes the truth."""
     if case.problem or case.image is None or case.seeds is None:
         raise InputError(case.problem or f"It has no {'seeds' if case.image else 'image'} file.")
-    stored, seeds = read_image(case.image), read_seeds_file(case.seeds, case.encoding)
-    axis = channels_of(stored, seeds.shape) if channel_axis is None else channel_axis
-    if axis is None or -stored.pixels.ndim <= axis < stored.pixels.ndim:
-        space = space_of(Stored(stored.pixels, axis))
-        check_same_shape(case.seeds.name, seeds.shape, case.image.name, space)
-    if not case.box:
-        return Inputs(stored.pixels, axis, seeds, None)
-    return Inputs(stored.pixels, axis, seeds, seeds != BACKGROUND)
+    painted = open_seeds(case.seeds, case.encoding, overrides.series)
+    source = covered_by(open_case_image(case.image, painted, overrides), painted)
+    source.check_size()
+    seeds = lay_over(painted, source, case.seeds.name, case.image.name)
+    image = source.arranged()
+    return Inputs(
+        image=image.read(),
+        channel_axis=image.channel_axis,
+        seeds=seeds,
+        box=seeds != BACKGROUND if case.box or painted.record.get("box") else None,
+        source=source,
+        frames=frames_of(source, painted.record.get("stack")),
+    )
 
 
-def load_truths(case: Case, shape: tuple[int, ...] | None) -> list[Array]:
-    truths = [read_truth(path) for path in case.truths]
-    for path, truth in zip(case.truths, truths, strict=True):
-        check_same_shape(
-            f"{path.parent.name}/{path.name}", truth.shape, "the image", shape or truth.shape
-        )
+def load_truths(case: Case, image: Source, series: str | None = None) -> list[Truth]:
+    truths = []
+    for path in case.truths:
+        name, stored = f"{path.parent.name}/{path.name}", open_truth(path, series)
+        if is_untouched(stored) and stored.record["sha256"] == case.checksums():
+            raise InputError(
+                f"{name} is this case's own result, so it cannot be its truth. Move it away or, "
+                "to accept it, save it anew from napari."
+            )
+        labels, role = lay_over(stored, image, name, "the image"), stored.record.get("role")
+        labels = np.asarray(without_erased(labels) if role == "result" else labels)
+        truths.append(Truth(labels, {"kept": 0, "seeds": BACKGROUND}.get(role or "")))
     return truths
-
-
-def space_of(stored: Stored) -> tuple[int, ...]:
-    """The shape without the channels."""
-    pixels, axis = stored
-    return pixels.shape if axis is None else np.moveaxis(pixels, axis, 0).shape[1:]
-
-
-def channels_of(stored: Stored, shape: tuple[int, ...] | None) -> int | None:
-    """The file's own word on its channels, unless the seeds' `shape` shows otherwise."""
-    if shape == stored.pixels.shape:
-        return None
-    if stored.channel_axis is None and shape == stored.pixels.shape[:-1]:
-        return len(shape)
-    return stored.channel_axis

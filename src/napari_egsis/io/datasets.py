@@ -9,7 +9,7 @@ from pathlib import Path
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.cases import Case
-from napari_egsis.io.pictures import SUFFIXES
+from napari_egsis.io.formats.endings import ENDINGS, OME_TIFF, ZARR, ending_of, stem_of
 from napari_egsis.io.trimaps import SCRIBBLES
 
 _ROLES = {
@@ -37,8 +37,13 @@ def is_seeds_folder(folder: Path) -> bool:
 
 
 def holds_inputs(folder: Path, cases: Sequence[Case]) -> bool:
+    """Whether the data set reads from this folder, or would once it exists."""
     paths = (path for case in cases for path in (case.image, case.seeds, *case.truths) if path)
-    return folder.resolve() in {parent.resolve() for parent in {path.parent for path in paths}}
+    used, real = {path.parent for path in paths}, folder.resolve()
+    roots = {parent.parent.resolve() for parent in used}
+    return real in {parent.resolve() for parent in used} or any(
+        _has_role(one) and one.parent.resolve() in roots for one in (folder.absolute(), real)
+    )
 
 
 def seed_kinds(root: Path) -> list[str]:
@@ -59,19 +64,19 @@ def find_cases(root: Path, seeds: str | None = None) -> list[Case]:
         raise InputError(f"{root} has no seeds called {seeds!r}. Choose from: {', '.join(kinds)}.")
     cases = _cases(folders, kind)
     if not cases:
-        raise InputError(f"{folders['images']} holds no images ({', '.join(SUFFIXES)}).")
+        raise InputError(f"{folders['images']} holds no images ({', '.join(ENDINGS)}).")
     return cases
 
 
 def locate_case(path: Path) -> Case | None:
     """The case that any of its files belongs to, if the file lies in a data set's folder."""
     folder = path.absolute().parent
-    if not (role_of(folder) == "images" or is_seeds_folder(folder) or is_truth_folder(folder)):
+    if not _has_role(folder):
         return None
     folders = _folders(folder.parent) | {role_of(folder): folder}
     kinds = [role_of(folder)] if is_seeds_folder(folder) else seed_kinds(folder.parent) or [""]
-    name = _stem(path, is_seeds_folder(folder))
-    found = [case for kind in kinds for case in _cases(folders, kind) if case.name == name]
+    name = case_key(path, is_seeds_folder(folder))
+    found = [case for kind in kinds for case in _cases(folders, kind) if key_of(case) == name]
     case = next((case for case in found if case.seeds), found[0] if found else None)
     if case and role_of(folder) == "images" and case.image is None:  # The user chose between two.
         return replace(case, image=path, problem="")
@@ -82,13 +87,24 @@ def files_by_case(folder: Path | None, seeds: bool = False) -> dict[str, list[Pa
     found = defaultdict(list)
     with reading(folder or "", "a folder"):
         for path in sorted(folder.iterdir()) if folder else ():
-            if (
-                path.suffix.lower() in SUFFIXES
-                and not path.name.startswith(".")
-                and not path.is_dir()
-            ):
-                found[_stem(path, seeds)].append(path)
+            ending = ending_of(path)
+            if ending and not path.name.startswith(".") and path.is_dir() == (ending in ZARR):
+                found[case_key(path, seeds)].append(path)
     return dict(found)
+
+
+def case_key(path: Path, seeds: bool = False) -> str:
+    """What the files of a case share. macOS stores accents decomposed, and others do not."""
+    stem = unicodedata.normalize("NFC", stem_of(path).encode(errors="replace").decode())
+    return stem.removesuffix(SCRIBBLES) if seeds else stem
+
+
+def key_of(case: Case) -> str:
+    return case_key(case.image) if case.image else case.name
+
+
+def _has_role(folder: Path) -> bool:
+    return role_of(folder) == "images" or is_seeds_folder(folder) or is_truth_folder(folder)
 
 
 def _cases(folders: dict[str, Path], kind: str) -> list[Case]:
@@ -102,9 +118,10 @@ def _cases(folders: dict[str, Path], kind: str) -> list[Case]:
         groups = [files.get(name, []) for files in (images, seeds, *truths)]
         twins = [" and ".join(path.name for path in group) for group in groups if len(group) > 1]
         image, seed, *references = (group[0] if len(group) == 1 else None for group in groups)
+        ome = all(path and ending_of(path) in OME_TIFF for path in (image, seed))
         cases.append(
             Case(
-                name=name,
+                name=name + ".ome" * ome,  # So that its result, NAME.tif, is an OME-TIFF too.
                 image=image,
                 seeds=seed,
                 truths=tuple(path for path in references if path),
@@ -117,11 +134,18 @@ def _cases(folders: dict[str, Path], kind: str) -> list[Case]:
 
 
 def _folders(root: Path) -> dict[str, Path]:
+    """By role. A folder without images does not compete for one."""
+    found: dict[str, Path] = {}
     with reading(root, "a data set"):
-        return dict(sorted((role_of(path), path) for path in root.iterdir() if path.is_dir()))
-
-
-def _stem(path: Path, seeds: bool) -> str:
-    """macOS stores accents decomposed, so one name can reach a folder in two spellings."""
-    stem = unicodedata.normalize("NFC", path.stem.encode(errors="replace").decode())
-    return stem.removesuffix(SCRIBBLES) if seeds else stem
+        for path in sorted(
+            path for path in root.iterdir() if path.is_dir() and not ending_of(path)
+        ):
+            other = found.setdefault(role_of(path), path)
+            if other != path and _has_role(path) and files_by_case(path):
+                if files_by_case(other):
+                    raise InputError(
+                        f"Both {other.name} and {path.name} would be its {role_of(path)}. Rename "
+                        "or move one of these folders."
+                    )
+                found[role_of(path)] = path
+    return dict(sorted(found.items()))

@@ -8,11 +8,23 @@ from napari_egsis.errors import InputError
 
 Content = dict[str, Any]
 """A document without its "format" and "version"."""
+
+
+def _result_with_role(content: Content) -> Content:
+    """Only the command recorded its inputs, and it wrote nothing but results."""
+    added = {"role": "result", "axes": None, "series": None, "units": None}
+    return content | added if "sha256" in content else content
+
+
+def _ratings_with_checksums(content: Content) -> Content:
+    return content | {"choices": [choice | {"sha256": None} for choice in content["choices"]]}
+
+
 MIGRATIONS: dict[str, tuple[Callable[[Content], Content], ...]] = {
     "settings": (),
     "work": (),
-    "result": (),
-    "ratings": (),
+    "result": (_result_with_role,),
+    "ratings": (_ratings_with_checksums,),
 }
 """Each format's steps, from version 1 to 2, from 2 to 3, and so on. Adding one makes a version."""
 

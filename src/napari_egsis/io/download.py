@@ -29,13 +29,13 @@ def grabcut_checksums() -> dict[str, str]:
 
 def download(folder: Path, url: str, checksums: dict[str, str]) -> Iterator[str]:
     """Fetch what is missing or damaged, and yield each file's name when it is in place."""
-    if not re.match("https?://[^/]", url, re.IGNORECASE):
+    if not re.match("(https?|s?ftp)://[^/]|doi:", url, re.IGNORECASE):
         raise InputError(f"The address '{url}' needs http:// or https://, and then a host.")
     pooch.get_logger().setLevel("ERROR")
     source = pooch.create(folder, url, registry=checksums, retry_if_failed=_RETRIES)
     for name in checksums:
         try:
-            source.fetch(name, downloader=_get)
+            source.fetch(name, downloader=_get if url.lower().startswith("http") else None)
         except ValueError as error:
             raise InputError(
                 f"{name} from {url} does not have the expected checksum, and was discarded. "

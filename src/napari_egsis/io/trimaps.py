@@ -1,5 +1,6 @@
 """The ways that seeds are stored: GrabCut trimaps, scribbles and plain class ids."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -9,35 +10,62 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT, whole_numbers
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import PathLike, reading
-from napari_egsis.io.pictures import read_labels
+from napari_egsis.io.labels import open_labels
+from napari_egsis.io.source.image import Source
 
 Encoding = Literal["auto", "trimap", "ids"]
 SCRIBBLES = "-anno"
 _FAR, _NEAR, _UNKNOWN, _FOREGROUND = _LEVELS = (0, 64, 128, 255)
 
 
-def read_seeds_file(path: PathLike, encoding: Encoding = "auto") -> Array:
+def open_seeds(path: PathLike, encoding: Encoding = "auto", series: str | None = None) -> Source:
+    """As class ids, with 0 unlabelled."""
     scribbles = encoding == "auto" and Path(path).name.lower().endswith(f"{SCRIBBLES}.png")
-    stored = read_labels(path, indices=scribbles)
+    stored = open_labels(path, series, indices=scribbles or encoding == "ids")
+    if encoding == "auto" and stored.record.get("role") in ("seeds", "result"):
+        encoding = "ids"
     with reading(path, "seeds"):
-        values = whole_numbers(stored, "The seeds", "Use 0 for unlabelled and 1, 2, … for classes.")
+        values = whole_numbers(
+            stored.levels[0], "The seeds", "Use 0 for unlabelled and 1, 2, … for classes."
+        )
         if scribbles:
             if values.max() > 2:
                 raise InputError(
                     "Scribbles must have the indices 0, 1 (foreground) and 2 (background)."
                 )
-            return np.array([0, OBJECT, BACKGROUND], np.uint8)[values]
-        if encoding == "trimap" or (encoding == "auto" and resembles_trimap(values)):
-            return seeds_from_trimap(values)
-        return values
+            values = np.array([0, OBJECT, BACKGROUND], np.uint8)[values]
+        elif encoding == "trimap" or (encoding == "auto" and resembles_trimap(values)):
+            if encoding == "auto" and _could_be_ids(stored):
+                raise InputError(
+                    "Its palette shows the ids 0, 1 and 2 in a trimap's greys, so it could be "
+                    "either. Give --seeds-as ids or trimap, or save it as a grey image."
+                )
+            values = seeds_from_trimap(values)
+    return replace(stored, levels=(values,))
 
 
-def read_truth(path: PathLike) -> Array:
-    stored = read_labels(path)
+def open_truth(path: PathLike, series: str | None = None) -> Source:
+    """A mask of 16 bits gets the levels of 8. Negative values stay, since one may be void."""
+    stored = open_labels(path, series)
+    values = stored.levels[0]
     with reading(path, "ground truth"):
-        values = whole_numbers(stored, "The truth", "Give a mask or an image of class ids.")
-    levels = eight_bit(values)
-    return levels if is_trimap(levels) and levels.max() == _FOREGROUND else values
+        whole = whole_numbers(
+            np.abs(values) if values.min() < 0 else values,
+            "The truth",
+            "Give a mask or an image of class ids.",
+        )
+    if values.min() < 0:
+        return replace(stored, levels=(values.astype(np.int64),))
+    levels = eight_bit(whole)
+    scaled = (
+        is_trimap(levels) and levels.max() == _FOREGROUND and not (levels == 0)[whole > 0].any()
+    )
+    return replace(stored, levels=(levels if scaled else whole,))
+
+
+def _could_be_ids(stored: Source) -> bool:
+    palette = stored.palette
+    return palette is not None and palette[:3, 0].tolist() == [_FAR, _UNKNOWN, _FOREGROUND]
 
 
 def eight_bit(values: Array) -> Array:

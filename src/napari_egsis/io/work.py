@@ -1,6 +1,7 @@
 """Saved work: a ZIP archive of `work.json` and one TIFF per array."""
 
 import io
+import math
 import zipfile
 from dataclasses import dataclass
 from typing import Any
@@ -8,10 +9,9 @@ from typing import Any
 import tifffile
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.image.layout import MAX_VALUES
+from napari_egsis.engine.image.layout import MAX_VALUES, check_size
 from napari_egsis.io import documents
 from napari_egsis.io.access import PathLike, reading, writing
-from napari_egsis.io.pictures import tiff_pixels, write_tiff
 
 SUFFIX = ".egsis"
 _INDEX = "work.json"
@@ -33,7 +33,8 @@ def write_work(path: PathLike, layers: list[SavedLayer]) -> None:
             members = {name: f"{number}-{name}.tif" for name in layer.arrays}
             entries.append({"kind": layer.kind, "options": layer.options, "arrays": members})
             for name, array in layer.arrays.items():
-                write_tiff(encoded := io.BytesIO(), array)
+                encoded = io.BytesIO()
+                tifffile.imwrite(encoded, array, photometric="minisblack", compression="zlib")
                 archive.writestr(members[name], encoded.getbuffer())
         archive.writestr(_INDEX, documents.encode("work", {"layers": entries}))
 
@@ -54,4 +55,7 @@ def read_work(path: PathLike) -> list[SavedLayer]:
 
 def _array(encoded: bytes) -> Array:
     with tifffile.TiffFile(io.BytesIO(encoded)) as tiff:
-        return tiff_pixels(tiff).pixels
+        shape = tiff.series[0].shape
+        channels = shape[-1] if len(shape) > 2 and shape[-1] <= 4 else 1
+        check_size("The image", math.prod(shape) // channels, channels)
+        return tiff.asarray()

@@ -8,7 +8,8 @@ import numpy as np
 
 from napari_egsis.errors import InputError
 from napari_egsis.scoring.metrics import Score, mean_score, score_paired
-from napari_egsis.scoring.pairing import Mixed, Paired, pair
+from napari_egsis.scoring.pairing import Paired, pair
+from napari_egsis.scoring.rules import Mixed, Rules, Void
 
 
 class Agreement(NamedTuple):
@@ -41,6 +42,8 @@ def agreement(
     *,
     mixed: Mixed = "ignore",
     truth_background: int | None = None,
+    void: Void = None,
+    prediction_background: int | None = None,
     seeds: Any = None,
     spacing: Sequence[float] | None = None,
 ) -> Agreement:
@@ -57,7 +60,11 @@ def agreement(
     mixed : {"ignore", "foreground"}
         Whether 128 in a truth of 0, 128 and 255 is left out or counts as foreground.
     truth_background : int, optional
-        The truth's background label, if the guess is wrong. Unless it is 0, 0 is left out.
+        The truth's background label. Unless it is 0, 0 is left out.
+    void : int or "none", optional
+        A label of the truth that is left out, such as 255; "none" says that there is none.
+    prediction_background : int, optional
+        The prediction's background label. Its 0 is background in any case.
     seeds : array_like of int, optional
         The seeds behind the prediction, for `Score.band_error`.
     spacing : sequence of float, optional
@@ -85,7 +92,16 @@ def agreement(
     """
     if len(references) < 2:
         raise InputError(f"Agreement needs at least two references, not {len(references)}.")
-    paired = [pair(prediction, reference, mixed, truth_background) for reference in references]
+    rules = Rules(mixed, truth_background, void, prediction_background)
+    paired = [pair(prediction, reference, rules, seeds) for reference in references]
+    method = mean_score([score_paired(one, seeds, spacing) for one in paired])
+    return Agreement(method, ceiling(paired, seeds, spacing))
+
+
+def ceiling(
+    paired: Sequence[Paired], seeds: Any, spacing: Sequence[float] | None, frames: int = 0
+) -> Score:
+    """The mean score of each reference against each other one."""
     if len({len(one.ids) for one in paired}) > 1:
         raise InputError(
             "The references have different numbers of classes, so they cannot be compared."
@@ -94,7 +110,4 @@ def agreement(
         Paired(np.where(a.scored, a.truth, b.truth), b.truth, a.scored & b.scored, b.ids, "")
         for a, b in permutations(paired, 2)
     ]
-    method, ceiling = (
-        [score_paired(p, seeds, spacing) for p in group] for group in (paired, between)
-    )
-    return Agreement(mean_score(method), mean_score(ceiling))
+    return mean_score([score_paired(one, seeds, spacing, frames=frames) for one in between])

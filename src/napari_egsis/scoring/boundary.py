@@ -7,10 +7,10 @@ from scipy.spatial import KDTree
 from napari_egsis.engine.compiled import Array
 
 
-def outlines(labels: Array, count: int, spacing: tuple[float, ...]) -> list[Array]:
+def outlines(labels: Array, count: int, spacing: tuple[float, ...], frames: int) -> list[Array]:
     """For each class from 1 to `count`, the places of its pixels that face another class."""
     edge = np.zeros(labels.shape, bool)
-    for axis in range(labels.ndim):
+    for axis in range(frames, labels.ndim):
         values, marks = np.moveaxis(labels, axis, 0), np.moveaxis(edge, axis, 0)
         change = values[1:] != values[:-1]
         marks[1:] |= change
@@ -29,4 +29,5 @@ def compare_outlines(
     there, back = KDTree(theirs).query(ours)[0], KDTree(ours).query(theirs)[0]
     precision, recall = (np.mean(way <= tolerance * (1 + 1e-9)) for way in (there, back))
     f_score = 2 * precision * recall / (precision + recall) if precision + recall else 0.0
-    return float(f_score), float(max(np.percentile(there, 95), np.percentile(back, 95)))
+    distance = max(np.percentile(there, 95), np.percentile(back, 95))
+    return float(f_score), float(min(distance, worst))

@@ -1,6 +1,7 @@
 """The effort: how many clicks a simulated user needs."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,10 @@ from skimage.draw import disk
 from skimage.measure import label
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.image.layout import check_size, checked_spacing
+from napari_egsis.engine.image.layout import checked_spacing
 from napari_egsis.errors import InputError
-from napari_egsis.scoring.metrics import overlaps
-from napari_egsis.scoring.pairing import Mixed, Paired, pair
+from napari_egsis.scoring.pairing import read_alone
+from napari_egsis.scoring.rules import Mixed, Rules, Void
 
 GOALS = (0.85, 0.90, 0.95)
 MAX_CLICKS = 20
@@ -26,6 +27,7 @@ def count_clicks(
     goals: Sequence[float] = GOALS,
     mixed: Mixed = "ignore",
     truth_background: int | None = None,
+    void: Void = None,
     spacing: Sequence[float] | None = None,
 ) -> dict[float, int | None]:
     """Count the clicks that a simulated user needs to reach each IoU.
@@ -44,7 +46,9 @@ def count_clicks(
     mixed : {"ignore", "foreground"}
         Whether 128 in a truth of 0, 128 and 255 is left out or counts as foreground.
     truth_background : int, optional
-        The truth's background label, if the guess is wrong. Unless it is 0, 0 is left out.
+        The truth's background label. Unless it is 0, 0 is left out.
+    void : int or "none", optional
+        A label of the truth that is left out, such as 255; "none" says that there is none.
     spacing : sequence of float, optional
         A pixel's size along each spatial axis.
 
@@ -56,7 +60,7 @@ def count_clicks(
     Raises
     ------
     InputError
-        If the truth has fewer than two classes.
+        If the truth has fewer than two classes, or leaves its background or void open.
 
     Examples
     --------
@@ -67,14 +71,7 @@ def count_clicks(
     >>> egsis.count_clicks(egsis.Segmenter(image).segment, image > 0, goals=[0.9])
     {0.9: 2}
     """
-    check_size("The truth", np.size(truth))
-    values = np.asarray(truth)
-    if truth_background is None and (values == 1).any() and values.max() > 1:
-        truth_background = int(np.count_nonzero(values == 0) < np.count_nonzero(values == 1))
-    objects = (
-        values if truth_background is None else np.where(values == 0, truth_background, values)
-    )
-    read = pair(objects, values, mixed, truth_background)
+    read = read_alone(truth, Rules(mixed, truth_background, void))
     wanted = np.where(read.scored, read.truth.astype(np.int32) + 1, 0)
     classes = np.unique(wanted[wanted > 0])
     if len(classes) < 2:
@@ -84,7 +81,7 @@ def count_clicks(
     needed: dict[float, int | None] = dict.fromkeys(goals)
     while len(clicks) <= MAX_CLICKS:
         result = segment(_paint(clicks, wanted))
-        iou = overlaps(Paired(result - 1, read.truth, read.scored, read.ids, ""))[:, 3].mean()
+        iou = replace(read, prediction=result - 1).overlaps()[:, 3].mean()
         needed = {goal: n or (len(clicks) if iou >= goal else None) for goal, n in needed.items()}
         errors = label(wanted * (result != wanted), connectivity=1)
         if all(needed.values()) or not errors.any():

@@ -8,9 +8,10 @@ import numpy as np
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.layout import checked_spacing
-from napari_egsis.errors import InputError, check_same_shape
+from napari_egsis.errors import InputError
 from napari_egsis.scoring.boundary import compare_outlines, outlines
-from napari_egsis.scoring.pairing import Mixed, Paired, pair
+from napari_egsis.scoring.pairing import Paired, pair
+from napari_egsis.scoring.rules import Mixed, Rules, Void
 
 METRICS = {
     "precision": "Precision",
@@ -77,6 +78,8 @@ def score(
     *,
     mixed: Mixed = "ignore",
     truth_background: int | None = None,
+    void: Void = None,
+    prediction_background: int | None = None,
     seeds: Any = None,
     spacing: Sequence[float] | None = None,
     tolerance: float | None = None,
@@ -92,7 +95,11 @@ def score(
     mixed : {"ignore", "foreground"}
         Whether 128 in a truth of 0, 128 and 255 is left out or counts as foreground.
     truth_background : int, optional
-        The truth's background label, if the guess is wrong. Unless it is 0, 0 is left out.
+        The truth's background label. Unless it is 0, 0 is left out.
+    void : int or "none", optional
+        A label of the truth that is left out, such as 255; "none" says that there is none.
+    prediction_background : int, optional
+        The prediction's background label. Its 0 is background in any case.
     seeds : array_like of int, optional
         The seeds behind the prediction, for `Score.band_error`.
     spacing : sequence of float, optional
@@ -108,7 +115,8 @@ def score(
     Raises
     ------
     InputError
-        If the shapes differ, the labels cannot be paired, or no pixel is left to score.
+        If the shapes differ, the labels cannot be paired, or no pixel is left to score; or if two
+        readings of the labels score differently, and nothing tells which is meant.
 
     Notes
     -----
@@ -125,27 +133,33 @@ def score(
     >>> round(found.iou, 3), found.hd95
     (0.667, 1.0)
     """
-    return score_paired(pair(prediction, truth, mixed, truth_background), seeds, spacing, tolerance)
+    rules = Rules(mixed, truth_background, void, prediction_background)
+    return score_paired(pair(prediction, truth, rules, seeds), seeds, spacing, tolerance)
 
 
 def score_paired(
-    paired: Paired, seeds: Any, spacing: Sequence[float] | None, tolerance: float | None = None
+    paired: Paired,
+    seeds: Any,
+    spacing: Sequence[float] | None,
+    tolerance: float | None = None,
+    frames: int = 0,
 ) -> Score:
+    """The first `frames` axes are not space, and have no spacing: no outline crosses them."""
     ours, count = paired.prediction, len(paired.ids)
     if ours.ndim == 0 or not paired.scored.any():
         raise InputError("The truth leaves no pixel to score.")
-    steps = checked_spacing(spacing, ours.ndim)
+    steps = checked_spacing(spacing, ours.ndim - frames)
     if tolerance is not None and not tolerance >= 0:
         raise InputError(f"tolerance must be a distance from 0 up, not {tolerance}.")
     tolerance = 2 * min(steps) if tolerance is None else tolerance
-    diagonal = float(np.linalg.norm(np.multiply(ours.shape, steps)))
+    diagonal = float(np.linalg.norm(np.multiply(ours.shape[frames:], steps)))
     theirs = np.where(paired.scored, paired.truth, ours)  # No outline is wrong in a gap.
-    lines = zip(outlines(ours, count, steps), outlines(theirs, count, steps), strict=True)
+    apart = (diagonal,) * frames + steps
+    lines = zip(*(outlines(labels, count, apart, frames) for labels in (ours, theirs)), strict=True)
     distances = [compare_outlines(a, b, tolerance, diagonal) for a, b in lines]
-    table = np.hstack([overlaps(paired), distances])
+    table = np.hstack([paired.overlaps(), distances])
     band_error = None
     if seeds is not None:
-        check_same_shape("the seeds", np.shape(seeds), "the result", ours.shape)
         band = (np.asarray(seeds) == 0) & paired.scored
         band_error = float(np.mean(ours[band] != theirs[band])) if band.any() else 0.0
     return Score(
@@ -154,17 +168,6 @@ def score_paired(
         classes={label: Score(**_named(row)) for label, row in zip(paired.ids, table, strict=True)},
         pairing=paired.text,
     )
-
-
-def overlaps(paired: Paired) -> Array:
-    """Precision, recall, F1 and IoU, as (class, metric)."""
-    ours, theirs = paired.prediction[paired.scored], paired.truth[paired.scored]
-    predicted, true, hits = (
-        np.bincount(labels, minlength=len(paired.ids) + 1)[1:]
-        for labels in (ours, theirs, ours[ours == theirs])
-    )
-    totals = np.array([predicted, true, (predicted + true) / 2, predicted + true - hits])
-    return np.where(predicted + true == 0, 1.0, hits / np.maximum(totals, 0.5)).T
 
 
 def error_map(paired: Paired) -> Array:

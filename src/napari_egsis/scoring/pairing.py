@@ -1,7 +1,8 @@
 """Decide which labels of a prediction stand for which labels of the truth."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import whole_numbers
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError, check_same_shape
+from napari_egsis.scoring.rules import QUESTIONS, Counts, Rules, ask, open_readings, settled_alone
+from napari_egsis.scoring.soft_masks import MIXED, WHITE, hardened, stray_levels
 
-Mixed = Literal["ignore", "foreground"]
-_MIXED, _WHITE = 128, 255
+UNSAID = Rules()
+_SAME_SCORE = 0.0005
 _Pair = tuple[list[int], list[int]]
 
 
@@ -25,55 +28,80 @@ class Paired:
     """False where the truth leaves a pixel out."""
     ids: list[int]
     text: str
+    rules: Rules = UNSAID
+    """How the truth was read, so that other results can be scored the same way."""
+
+    def overlaps(self) -> Array:
+        """Precision, recall, F1 and IoU, as (class, metric)."""
+        ours, theirs = self.prediction[self.scored], self.truth[self.scored]
+        predicted, true, hits = (
+            np.bincount(labels, minlength=len(self.ids) + 1)[1:]
+            for labels in (ours, theirs, ours[ours == theirs])
+        )
+        totals = np.array([predicted, true, (predicted + true) / 2, predicted + true - hits])
+        return np.where(predicted + true == 0, 1.0, hits / np.maximum(totals, 0.5)).T
 
 
-def pair(
-    prediction: Any, truth: Any, mixed: Mixed = "ignore", truth_background: int | None = None
-) -> Paired:
-    if mixed not in ("ignore", "foreground"):
-        raise InputError(f"mixed must be 'ignore' or 'foreground', not {mixed!r}.")
+def pair(prediction: Any, truth: Any, rules: Rules = UNSAID, seeds: Any = None) -> Paired:
     check_same_shape("the truth", np.shape(truth), "the result", np.shape(prediction))
+    if seeds is not None:
+        check_same_shape("the seeds", np.shape(seeds), "the result", np.shape(prediction))
     check_size("The truth", np.size(truth))
-    ours, theirs = _Labels(prediction, "The result"), _Labels(truth, "The truth")
-    _refuse_smeared(theirs)
-    theirs.background = (
-        _truth_background(ours, theirs) if truth_background is None else truth_background
+    ours = _Labels.of(prediction, "The result")
+    theirs = _read_truth(truth, rules, len(ours.counts))
+    if not ours.counts:
+        raise InputError("The truth leaves no pixel to score.")
+    readings = list(
+        open_readings(rules, ours.array, theirs.array, ours.counts, theirs.counts, seeds)
     )
-    for side, other in ((ours, theirs), (theirs, ours)):
-        foreign = len(side.counts) > 1 and not side.counts.keys() & other.objects()
-        two_classes = len(side.counts) == 2 and len(other.objects()) == 1 < len(other.counts)
-        if side.background is None and (foreign or two_classes):
-            side.background = min(side.counts)
-    left_out = [0] if 0 in theirs.counts and theirs.background != 0 else []
-    if theirs.counts.keys() - {0} == {_MIXED, _WHITE} and theirs.background != _MIXED:
-        left_out += [_MIXED] if mixed == "ignore" else []
-        pairs = [(ours.objects(), [v for v in theirs.objects() if v not in left_out])]
-    else:
-        pairs = _pair_objects(ours, theirs)
-    parts = [
-        f"background: result {_listed([ours.background])} = truth {_listed([theirs.background])}"
-    ]
-    parts += [f"object: result {_listed(a)} = truth {_listed(b)}" for a, b in pairs[:8]]
-    parts += [f"{len(pairs) - 8} more objects"] * (len(pairs) > 8)
-    parts += [f"left out: truth {v} ({theirs.counts[v] / theirs.array.size:.1%})" for v in left_out]
-    return Paired(
-        prediction=ours.renumbered([a for a, _ in pairs]),
-        truth=theirs.renumbered([b for _, b in pairs]),
-        scored=~np.isin(theirs.array, left_out),
-        ids=[b[-1] if b else a[-1] if a else 2 for a, b in pairs],
-        text="; ".join(parts),
-    )
+    found = []
+    for reading in readings:
+        with suppress(*[InputError] * (len(readings) > 1)):
+            found.append(_paired(ours, theirs, reading))
+    first, *others = found or [_paired(ours, theirs, readings[0])]
+    for other in others:
+        if np.abs(first.overlaps().mean(0) - other.overlaps().mean(0)).max() > _SAME_SCORE:
+            name = next(n for n in QUESTIONS if getattr(first.rules, n) != getattr(other.rules, n))
+            raise ask(name, first.rules)
+    return replace(first, rules=replace(first.rules, prediction_background=None))
 
 
+def read_alone(truth: Any, rules: Rules) -> Paired:
+    """The truth paired with itself."""
+    check_size("The truth", np.size(truth))
+    theirs = _read_truth(truth, rules, 2)
+    rules = settled_alone(rules, theirs.counts)
+    return _paired(theirs, theirs, replace(rules, prediction_background=rules.truth_background))
+
+
+@dataclass
 class _Labels:
-    def __init__(self, labels: Any, name: str) -> None:
-        given = np.asarray(labels)
-        self.array = whole_numbers(given, name, "Give a mask or an image of class ids.")
-        values, counts = np.unique(self.array, return_counts=True)
-        self.counts: dict[int, int] = dict(zip(values.tolist(), counts.tolist(), strict=True))
-        self.background: int | None = 1 if 1 in self.counts else None
-        if 0 in self.counts or given.dtype == bool:
-            self.background = 0
+    array: Array
+    counts: Counts
+    is_mask: bool
+    background: int | None = None
+    remarks: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, labels: Any, name: str, void: Any = None) -> "_Labels":
+        """Only the `void` may be negative."""
+        given, remedy = np.asarray(labels), "Give a mask or an image of class ids."
+        if isinstance(void, int) and void < 0 and given.dtype.kind in "if":
+            whole_numbers(given[given != void], name, remedy)
+            array = given.astype(np.int64)
+        else:
+            array = whole_numbers(given, name, remedy)
+        values, counts = np.unique(array, return_counts=True)
+        return cls(
+            array, dict(zip(values.tolist(), counts.tolist(), strict=True)), given.dtype == bool
+        )
+
+    def read_as(self, background: int | None, void: Any = None) -> "_Labels":
+        """Without a word on the background, it is 0 or, failing that, 1."""
+        counts = {value: n for value, n in self.counts.items() if value != void}
+        if background is None:
+            background = 0 if 0 in counts or self.is_mask else 1 if 1 in counts else None
+        return replace(self, counts=counts, background=background)
 
     def objects(self) -> list[int]:
         return [value for value in self.counts if value not in (0, self.background)]
@@ -86,25 +114,53 @@ class _Labels:
         )
 
 
-def _refuse_smeared(truth: _Labels) -> None:
-    """A compressed or smoothly resized mask would otherwise pass for many small objects."""
-    bright = sum(n for value, n in truth.counts.items() if 240 <= value <= _WHITE)
-    dim = sum(n for value, n in truth.counts.items() if 16 <= value < 240)
-    if len(truth.counts) > 8 and max(truth.counts) == _WHITE and bright > dim:
-        raise InputError(
-            f"The truth is a mask with stray levels ({_listed(list(truth.counts))}), as JPEG or "
-            "smooth resizing leaves. Save it again as PNG or TIFF from the original."
-        )
+def _read_truth(truth: Any, rules: Rules, classes: int) -> _Labels:
+    """A smeared mask would pass for many small objects, unless the result has as many `classes`."""
+    theirs = _Labels.of(truth, "The truth", rules.void)
+    if rules.void == WHITE or len(theirs.counts) == classes:
+        return theirs
+    if not (stray := stray_levels(theirs.array, theirs.counts)):
+        return theirs
+    soft = sum(theirs.counts[level] for level in stray)
+    if soft <= theirs.counts[WHITE] / 10:
+        remark = f"{soft:,} soft pixels of the truth were rounded to 0 or 255"
+        return replace(_Labels.of(hardened(theirs.array), "The truth"), remarks=[remark])
+    if len(theirs.counts) <= 8:
+        return theirs
+    raise InputError(
+        f"The truth is a mask with stray levels ({_listed(list(theirs.counts))}), as JPEG or "
+        "smooth resizing leaves. Save it again as PNG or TIFF from the original."
+    )
 
 
-def _truth_background(ours: _Labels, theirs: _Labels) -> int | None:
-    """With 0, 1 and more, the truth's 0 is either the background or the pixels to leave out."""
-    values = theirs.counts.keys()
-    if not (values > {0, 1}) or values == ours.counts.keys():
-        return theirs.background
-    if {value + 1 for value in values} == ours.counts.keys():
-        return 0
-    return int(values - {0} == ours.counts.keys() or theirs.counts[0] < theirs.counts[1])
+def _paired(result: _Labels, truth: _Labels, rules: Rules) -> Paired:
+    erased = 0 if rules.prediction_background else None
+    ours = result.read_as(rules.prediction_background, rules.void if result is truth else erased)
+    theirs = truth.read_as(rules.truth_background, rules.void)
+    for side, other in ((ours, theirs), (theirs, ours)):
+        foreign = len(side.counts) > 1 and not side.counts.keys() & other.objects()
+        two_classes = len(side.counts) == 2 and len(other.objects()) == 1 < len(other.counts)
+        if side.background is None and (foreign or two_classes):
+            side.background = min(side.counts)
+    left_out = [v for v in truth.counts if v == rules.void or (v == 0 and theirs.background != 0)]
+    if theirs.counts.keys() - {0} == {MIXED, WHITE} and theirs.background != MIXED:
+        left_out += [MIXED] if rules.mixed == "ignore" else []
+        pairs = [(ours.objects(), [v for v in theirs.objects() if v not in left_out])]
+    else:
+        pairs = _pair_objects(ours, theirs)
+    backgrounds = [erased if erased in result.counts else None, ours.background]
+    parts = [f"background: result {_listed(backgrounds)} = truth {_listed([theirs.background])}"]
+    parts += [f"object: result {_listed(a)} = truth {_listed(b)}" for a, b in pairs[:8]]
+    parts += [f"{len(pairs) - 8} more objects"] * (len(pairs) > 8)
+    parts += [f"left out: truth {v} ({truth.counts[v] / truth.array.size:.1%})" for v in left_out]
+    return Paired(
+        prediction=result.renumbered([a for a, _ in pairs]),
+        truth=truth.renumbered([b for _, b in pairs]),
+        scored=~np.isin(theirs.array, left_out),
+        ids=[b[-1] if b else a[-1] if a else 2 for a, b in pairs],
+        text="; ".join(parts + truth.remarks),
+        rules=rules,
+    )
 
 
 def _pair_objects(ours: _Labels, theirs: _Labels) -> list[_Pair]:

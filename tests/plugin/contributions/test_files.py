@@ -5,10 +5,9 @@ import pytest
 from napari.components import ViewerModel
 
 import napari_egsis as egsis
-from napari_egsis.io.pictures import read_labels
 from napari_egsis.plugin.contributions.reader import read_case
 from napari_egsis.plugin.layers.notes import notes, role
-from tests.support import as_trimap, save, write_grabcut
+from tests.support import as_trimap, read_labels, save, write_grabcut
 
 
 def opened(path):

@@ -51,6 +51,14 @@ def whole_numbers(values: Array, name: str, remedy: str) -> Array:
     return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
+def without_erased(result: Array) -> Array:
+    """A result has no 0 but where it was erased, and those pixels join its background."""
+    if result.all():
+        return result
+    ids = np.unique(result)[1:]
+    return np.where(result == 0, ids[0] if len(ids) > 1 else BACKGROUND, result)
+
+
 def read_seeds(seeds: Any, volume_shape: tuple[int, ...]) -> Seeds:
     """Work on runs of equal values: seeds are mostly long runs, whatever their type and ids."""
     flat = np.asarray(seeds).reshape(-1)

@@ -38,7 +38,7 @@ class IntensityRange:
 
         `along_rows` asks only the neighbors in the pixel's row, which also clips thin lines.
         """
-        if may_have_alpha and len(channels) in (2, 4) and _is_alpha(channels[-1]):
+        if may_have_alpha and len(channels) in (2, 4) and is_alpha(channels[-1]):
             channels = channels[:-1]
         if len(channels) > 1 and _is_grey(channels):
             channels = channels[:1]
@@ -68,7 +68,7 @@ class IntensityRange:
         return levels
 
 
-def _is_alpha(channel: Array) -> bool:
+def is_alpha(channel: Array) -> bool:
     """Alpha is opaque in most pixels, whereas no measured channel is mostly saturated."""
     opaque = channel.max()
     return float(opaque) in (1, 255, 65535) and bool(np.mean(channel == opaque) > 0.5)

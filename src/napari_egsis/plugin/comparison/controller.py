@@ -14,7 +14,6 @@ from napari_egsis.evaluation.comparison import Comparison, Side, Trial
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.classes import colormap
-from napari_egsis.plugin.layers.layer_data import image_data
 from napari_egsis.plugin.layers.notes import noted, role
 
 _DIM_BACKGROUND: dict[Any, Any] = {1: "#000000a0", None: "transparent"}
@@ -68,9 +67,9 @@ class ComparisonController(Controller):
                 "translate": [0, round(place * 1.03 * mask.shape[-1])],
                 "metadata": noted("comparison"),
             }
-            self.viewer.layers.append(
-                Layer.create(*image_data(trial.image, f"{side} image", **shared))
-            )
+            image = trial.image.arranged()
+            look = {"name": f"{side} image", "rgb": image.rgb}
+            self.viewer.layers.append(Layer.create(image.read(), look | shared, "image"))
             width = [1] * (mask.ndim - 2) + [3 + 2 * (max(mask.shape) // 400)] * 2
             outline = mask * (minimum_filter(mask, width) != maximum_filter(mask, width))
             for name, labels, colors in (

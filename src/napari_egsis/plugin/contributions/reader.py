@@ -1,4 +1,4 @@
-"""Open trimaps and saved work. Any other BMP opens as the image that it is."""
+"""Open images with their calibration, labels, trimaps and saved work."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,16 +7,27 @@ from napari.utils.notifications import show_info
 
 from napari_egsis.errors import InputError
 from napari_egsis.io.datasets import is_seeds_folder, is_truth_folder, locate_case
-from napari_egsis.io.pictures import is_grey, read_image, read_labels
+from napari_egsis.io.formats.endings import PICTURES, TIFF, ZARR_FILES, ending_of, stem_of
+from napari_egsis.io.labels import open_image, open_labels
+from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.matching import informed_by
+from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.io.source.palettes import is_grey
 from napari_egsis.io.trimaps import (
     could_be_truth,
     is_trimap,
-    read_truth,
+    open_truth,
     resembles_trimap,
     seeds_from_trimap,
 )
 from napari_egsis.io.work import SUFFIX
-from napari_egsis.plugin.layers.layer_data import case_data, image_data, trimap_data, truth_data
+from napari_egsis.plugin.layers.layer_data import (
+    case_data,
+    image_data,
+    labels_data,
+    located,
+    trimap_data,
+)
 from napari_egsis.plugin.layers.notes import LayerData
 from napari_egsis.plugin.layers.work.saving import work_data
 
@@ -24,17 +35,19 @@ Paths = str | list[str]
 
 
 def get_reader(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
-    return _read if all(p.suffix.lower() in (".bmp", SUFFIX) for p in _listed(path)) else None
+    known = all(ending_of(p) or p.suffix.lower() == SUFFIX for p in _listed(path))
+    return _read if known else None
 
 
-def read_case(path: Path) -> list[LayerData]:
+def read_case(path: Path, series: str | None = None) -> list[LayerData]:
     """The case that the file belongs to; outside a data set, the file alone."""
     if path.suffix.lower() == SUFFIX:
         return work_data(path)
+    path = path.parent if path.name in ZARR_FILES else path
     case = locate_case(path)
     if case and case.problem:
         raise InputError(case.problem)
-    return case_data(case) if case else _read_alone(path)
+    return case_data(case, Overrides(series=series)) if case else _read_alone(path, series)
 
 
 def _listed(path: Paths) -> list[Path]:
@@ -48,24 +61,46 @@ def _read(path: Paths) -> list[LayerData]:
         for layer in (
             read_case(p)
             if p.suffix.lower() == SUFFIX or is_seeds_folder(p.absolute().parent)
-            else _read_alone(p)
+            else _read_alone(p, None)
         )
     ]
 
 
-def _read_alone(path: Path) -> list[LayerData]:
+def _read_alone(path: Path, series: str | None) -> list[LayerData]:
+    name = stem_of(path)
     if is_truth_folder(path.absolute().parent):
-        return [truth_data(read_truth(path), f"{path.stem} truth")]
-    stored = read_image(path)
-    levels = stored.pixels
-    if is_trimap(levels) and (stored.channel_axis is None or is_grey(levels)):
-        levels = read_labels(path)
-        if could_be_truth(levels):
-            show_info(
-                "This file could be a trimap or ground truth, so it was opened as plain labels. "
-                "To make seeds of it, press 'From trimap' in the Segment dock."
-            )
-            return [truth_data(levels, path.stem)]
-        if resembles_trimap(levels) and levels.min() < levels.max():
-            return [trimap_data(seeds_from_trimap(levels), f"{path.stem} seeds")]
-    return [image_data(stored, path.stem)]
+        return [labels_data(open_truth(path, series), f"{name} truth", "truth")]
+    source = open_image(path, series)
+    for assumption in source.assumptions:
+        show_info(assumption)
+    if source.is_labels:
+        return [labels_data(source, name)]
+    if ending_of(path) in (*PICTURES, *TIFF) and (layer := _as_trimap(source, path, series)):
+        return [layer]
+    return [image_data(informed_by(source, None), name), *_labels_within(source)]
+
+
+def _as_trimap(source: Source, path: Path, series: str | None) -> LayerData | None:
+    pixels = source.levels[0]
+    if not (source.in_memory and is_trimap(pixels) and (not source.rgb or is_grey(pixels))):
+        return None
+    stored, name = open_labels(path, series).arranged(), stem_of(path)
+    levels = stored.read()
+    if could_be_truth(levels):
+        show_info(
+            "This file could be a trimap or ground truth, so it was opened as plain labels. "
+            "To make seeds of it, press 'From trimap' in the Segment dock."
+        )
+        return labels_data(stored, name, "truth")
+    if resembles_trimap(levels) and levels.min() < levels.max():
+        return located(trimap_data(seeds_from_trimap(levels), f"{name} seeds"), stored)
+    return None
+
+
+def _labels_within(image: Source) -> list[LayerData]:
+    """An OME-Zarr image brings its own."""
+    if not (image.path and image.path.is_dir()):
+        return []
+    from napari_egsis.io.formats.zarr_reader import label_images
+
+    return [labels_data(open_image(path), path.name) for path in label_images(image.path)]

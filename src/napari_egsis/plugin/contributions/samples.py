@@ -10,7 +10,7 @@ from skimage import data, draw
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
-from napari_egsis.io.pictures import Stored
+from napari_egsis.io.source.image import Source
 from napari_egsis.plugin.contributions import scenes
 from napari_egsis.plugin.layers.classes import usual_class
 from napari_egsis.plugin.layers.layer_data import image_data, seeds_data, trimap_data, truth_data
@@ -27,7 +27,7 @@ def photograph() -> list[LayerData]:
     _stroke(seeds, BACKGROUND, 4, (25, 130), (120, 40), (340, 45), (385, 130))
     _stroke(seeds, BACKGROUND, 4, (30, 460), (190, 550), (375, 450))
     return [
-        image_data(Stored(image, 2), "coffee"),
+        image_data(Source.of(image, "YXC", rgb=True), "coffee"),
         seeds_data(seeds, "coffee seeds", notes=_with()),
     ]
 
@@ -37,7 +37,7 @@ def textures() -> list[LayerData]:
     inside = truth == OBJECT
     seeds = OBJECT * (distance_transform_edt(inside) > 16) + (distance_transform_edt(~inside) > 7)
     return [
-        image_data(Stored(image, 2), "textures"),
+        image_data(Source.of(image, "YXC", rgb=True), "textures"),
         truth_data(truth, "textures truth", visible=False),
         trimap_data(seeds.astype(np.uint8), "textures seeds", notes=_with()),
     ]
@@ -51,7 +51,7 @@ def nuclei() -> list[LayerData]:
     _stroke(seeds, BACKGROUND, 3, (134, 30), (134, 330))
     seeds[(seeds == BACKGROUND) & (truth == OBJECT)] = 0
     return [
-        image_data(Stored(image, None), "nuclei"),
+        image_data(Source.of(image), "nuclei"),
         truth_data(truth, "nuclei truth", visible=False),
         seeds_data(seeds, "nuclei seeds", notes=_with(reach="image")),
     ]
@@ -67,7 +67,7 @@ def volume() -> list[LayerData]:
     names = {2: "outer chamber", 3: "wall", 4: "inner chamber"}
     classes = [usual_class(label) | {"name": name} for label, name in names.items()]
     return [
-        image_data(Stored(image, None), "volume", scale=scale),
+        image_data(Source.of(image, "ZYX"), "volume", scale=scale),
         truth_data(truth, "volume truth", visible=False, scale=scale),
         seeds_data(seeds, "volume seeds", classes, _with(), scale=scale),
     ]

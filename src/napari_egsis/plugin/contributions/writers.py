@@ -1,35 +1,56 @@
-"""Save a Labels layer as class ids, as a mask, or as a trimap."""
+"""Save a Labels layer as class ids, as a mask, or as a trimap.
 
+napari sends every Labels layer with such an ending here, whoever made it.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND
-from napari_egsis.engine.image.layout import check_size
-from napari_egsis.io import documents
-from napari_egsis.io.pictures import write_labels
+from napari_egsis.errors import InputError
+from napari_egsis.io.formats.endings import TIFF, ending_of, write_labels
+from napari_egsis.io.source.image import Source
 from napari_egsis.io.trimaps import trimap_from_seeds
+from napari_egsis.plugin.layers.calibration import geometry_from
 from napari_egsis.plugin.layers.notes import KEY
+
+_RECORDED = ("role", "settings", "stack", "box", "channel_axis")
 
 
 def write_ids(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
-    settings = _notes(meta).get("settings")
-    record = settings and documents.stamp("result", {"settings": settings})
-    write_labels(path, _finest(data, meta), record)
-    return [path]
+    """A TIFF gets 32 bits or more, as from napari's own writer, so that it reopens as labels."""
+
+    def widened(labels: Any) -> Any:
+        narrow = labels.dtype.itemsize < 4 and ending_of(Path(path)) in TIFF
+        wide = np.int32 if labels.dtype.kind == "i" else np.uint32
+        return labels.astype(wide if narrow else np.result_type(labels.dtype, np.uint8), copy=False)
+
+    return _save(path, data, meta, widened, _record(_notes(meta)))
 
 
 def write_mask(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
-    """Objects are 255. 1 is background, except among kept objects or in a mask, where 0 is."""
-    labels = _finest(data, meta)
-    counts_one = _notes(meta).get("role") not in ("result", "seeds") and not labels.all()
-    write_labels(path, (labels > (0 if counts_one else BACKGROUND)) * np.uint8(255))
-    return [path]
+    """Objects are 255, and all else is 0."""
+    notes = _notes(meta)
+    return _save(path, data, meta, lambda ids: (ids > _background(ids, notes)) * np.uint8(255), {})
 
 
 def write_trimap(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
-    write_labels(path, trimap_from_seeds(_finest(data, meta)))
+    return _save(path, data, meta, lambda seeds: trimap_from_seeds(np.asarray(seeds)), {})
+
+
+def _save(
+    path: str, data: Any, meta: dict[str, Any], change: Callable[[Any], Any], record: dict[str, Any]
+) -> list[str]:
+    labels = Source.of(data[0] if meta.get("multiscale") else data)
+    try:
+        geometry = geometry_from(meta, labels.shape)
+        write_labels(path, replace(labels.mapped(change), geometry=geometry, record=record))
+    except ValueError as error:  # napari would swallow it, and say that it found no writer.
+        raise OSError(str(error)) from error
     return [path]
 
 
@@ -37,7 +58,31 @@ def _notes(meta: dict[str, Any]) -> dict[str, Any]:
     return meta.get("metadata", {}).get(KEY, {})
 
 
-def _finest(data: Any, meta: dict[str, Any]) -> Array:
-    finest = data[0] if meta.get("multiscale") else data
-    check_size("The layer", int(np.prod(finest.shape)))
-    return np.asarray(finest)
+def _record(notes: dict[str, Any]) -> dict[str, Any]:
+    """What the command needs to read the layer as the dock does."""
+    record = {name: notes[name] for name in _RECORDED if name in notes}
+    if region := notes.get("region"):
+        space = [a for a, n in enumerate(region["of"]) if n > 1 and a != notes.get("channel_axis")]
+        record["region"] = {
+            "of": [region["of"][a] for a in space],
+            "level": region["level"],
+            "window": [region["window"][a] for a in space],
+        }
+    return record
+
+
+def _background(labels: Any, notes: dict[str, Any]) -> int:
+    """The highest label that is no object: by the layer's role, or else by what is plain to see."""
+    if notes.get("role") in ("result", "seeds"):
+        return BACKGROUND
+    if notes.get("role") == "kept" or notes.get("background") == 0 or labels.dtype == bool:
+        return 0
+    zeros, ones = (int((labels == label).sum()) for label in (0, BACKGROUND))
+    if zeros and (zeros > ones / 2 or labels.max() <= BACKGROUND):
+        return 0
+    if zeros > ones / 10:
+        raise InputError(
+            "This layer's background may be 0 or 1, so its mask is not clear. If it is 1, fill "
+            "the 0 with 1; if it is 0, save the class ids instead."
+        )
+    return BACKGROUND

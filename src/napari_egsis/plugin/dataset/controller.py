@@ -18,12 +18,14 @@ from napari_egsis.evaluation.summary import problems
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import find_cases, seed_kinds
 from napari_egsis.io.settings_file import settings_from
+from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.layer_data import case_data
 from napari_egsis.plugin.layers.notes import companions, notes, role
 from napari_egsis.plugin.layers.work.edits import edit_tracker_of
+from napari_egsis.scoring.rules import Rules
 
 
 class DatasetController(Controller):
@@ -35,7 +37,7 @@ class DatasetController(Controller):
         self.table = pd.DataFrame()
         """What the last run gave."""
         self.worst_first, self.clicks = False, False
-        self.spacing: tuple[float, ...] | None = None
+        self.overrides, self.rules = Overrides(), Rules()
         self._cases: list[Case] = []
         self._opened: dict[Case, list[tuple[Any, Array | None]]] = {}
         """The layers of the present case and of those with changes, and their pixels as read."""
@@ -75,7 +77,7 @@ class DatasetController(Controller):
             if case.problem:
                 raise InputError(case.problem)
             if case not in self._opened:
-                made = [Layer.create(*data) for data in case_data(case, self.spacing)]
+                made = [Layer.create(*data) for data in case_data(case, self.overrides)]
                 self._opened[case] = [
                     (layer, layer.data.copy() if role(layer) in ("seeds", "truth") else None)
                     for layer in made
@@ -97,7 +99,8 @@ class DatasetController(Controller):
         ]
         study = Study(
             self._cases,
-            Recipe(settings_from(used[-1] if used else {}), self.spacing),
+            Recipe(settings_from(used[-1] if used else {}), self.overrides),
+            rules=self.rules,
             clicks=self.clicks,
         )
 
@@ -125,6 +128,7 @@ class DatasetController(Controller):
         self.table = table
         self.changed.emit()
         lines = [f"Failed: {case}: {problem}" for case, problem in problems(table)[:3]]
+        lines += [text for text in table["assumptions"].unique()[:3] if text]
         if "iou" in table:
             iou, floor = table["iou"], table[f"{FLOOR}iou"]
             means = f"mean IoU {iou.mean():.3f}, image-blind floor {floor.mean():.3f}"

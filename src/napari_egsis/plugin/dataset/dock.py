@@ -1,6 +1,7 @@
 """The Data set dock."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,22 @@ import napari
 import pandas as pd
 from magicgui.widgets import CheckBox, LineEdit
 
-from napari_egsis.batch.recipe import parse_spacing
 from napari_egsis.evaluation.study import CEILING, CLICKS, FLOOR
+from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.plugin.dataset.controller import DatasetController
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.dock import Dock
-from napari_egsis.plugin.widgets.parts import Choice, Sheet, button, group, path_edit, row
+from napari_egsis.plugin.widgets.parts import (
+    TRUTH_BACKGROUNDS,
+    Choice,
+    Fold,
+    Sheet,
+    button,
+    group,
+    path_edit,
+    row,
+)
+from napari_egsis.scoring.rules import Rules, parse_void
 
 _COLUMNS = {
     "iou": "IoU",
@@ -39,8 +50,12 @@ class DatasetDock(Dock):
         )
         self.spacing = LineEdit(
             label="spacing",
-            tooltip="A pixel's size along each axis, such as 6,1,1. Empty for equal sizes.",
+            tooltip="Such as 6,1,1 or 2,0.5,0.5um. Empty for each file's own pixel size.",
         )
+        self.axes = LineEdit(label="axes", tooltip="Such as ZCYX. Empty for each file's own.")
+        self.series = LineEdit(label="series", tooltip="Which image of a file that has several.")
+        self.void = LineEdit(label="void", tooltip="A label of the truth to leave out, or 'none'.")
+        self.background = Choice("truth's 0", "The truth's background.", self._choose_background)
         self.worst_first = CheckBox(text="Worst first", tooltip="Sort by IoU.")
         self.worst_first.changed.connect(self._sort)
         self.clicks = CheckBox(
@@ -71,6 +86,7 @@ class DatasetDock(Dock):
         self.build(
             browser,
             group(self.folder, self.kind, self.spacing, labels=True),
+            Fold("More", group(self.axes, self.series, self.void, self.background, labels=True)),
             row(self.worst_first, self.clicks),
             self.sheet,
             row(self.previous, self.next, self.run_all, self.export),
@@ -82,6 +98,7 @@ class DatasetDock(Dock):
     def refresh(self) -> None:
         browser, cases = self.browser, self.browser.cases()
         self.kind.offer({kind: kind for kind in browser.kinds}, browser.kind)
+        self.background.offer(TRUTH_BACKGROUNDS, browser.rules.truth_background)
         names = [case.name for case in cases]
         scores = (
             browser.table.set_index("case").loc[names]
@@ -101,14 +118,19 @@ class DatasetDock(Dock):
         if folder.is_dir():  # Not while its name is still being typed.
             self.browser.open(folder, kind)
 
+    def _choose_background(self, label: int | None) -> None:
+        self.browser.rules = Rules(truth_background=label)
+
     def _sort(self, worst_first: bool) -> None:
         self.browser.worst_first = worst_first
         self.refresh()
 
     def _with_options(self, action: Callable[..., None], *arguments: Any) -> None:
         with self.browser.explaining():
-            self.browser.spacing, self.browser.clicks = (
-                parse_spacing(self.spacing.value),
-                self.clicks.value,
+            browser = self.browser
+            browser.overrides = Overrides.parse(
+                self.axes.value, None, self.spacing.value, self.series.value.strip()
             )
+            browser.rules = replace(browser.rules, void=parse_void(self.void.value))
+            browser.clicks = self.clicks.value
             action(*arguments)

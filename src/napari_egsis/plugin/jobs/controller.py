@@ -13,7 +13,7 @@ from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 
 CONTENT = ("paint", "set_data", "data")
 """Together, the events of every way that a layer's content changes."""
-TRANSFORM = ("scale", "translate", "rotate", "shear", "affine")
+TRANSFORM = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
 class Debouncer:
@@ -112,11 +112,11 @@ class Controller:
         return self._debouncers[-1]
 
     def _list_events(self) -> list[Any]:
-        """Layers being added, removed, replaced or renamed."""
+        """Layers being added, removed, replaced, renamed or given other units."""
         layers = self.viewer.layers
         return [
             layers.events.inserted,
             layers.events.removed,
             layers.events.changed,
-            *events_of(layers, ["name"]),
+            *events_of(layers, ["name", "units"]),
         ]

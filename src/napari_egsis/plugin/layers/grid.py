@@ -17,6 +17,8 @@ class Grid:
     channel_axis: int | None
     fixed: frozenset[int] = frozenset()
     """Axes that are held at one index."""
+    samples: int = 3
+    """How many of an RGBA layer's four count: the last is alpha, unless its file says otherwise."""
 
     @property
     def axes(self) -> range:
@@ -50,11 +52,11 @@ class Grid:
         return tuple(slice(start, start + n) for start, n in zip(starts, part.shape, strict=True))
 
     def read(self, arrays: tuple[Any, ...]) -> Array:
-        """This window of each layer's array, as (channel, *space). Alpha is left out."""
+        """This window of each layer's array, as (channel, *space)."""
         index, found = tuple(slice(*span) for span in self.window), []
         for array in arrays:
             rgb = len(array.shape) > len(index)
-            pixels = np.asarray(array[index + (slice(3),) * rgb])
+            pixels = np.asarray(array[index + (slice(self.samples),) * rgb])
             channels = [
                 a for a in (self.channel_axis, len(index) if rgb else None) if a is not None
             ]

@@ -7,31 +7,56 @@ from napari.utils.colormaps import DirectLabelColormap
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND
-from napari_egsis.engine.image.layout import checked_spacing
-from napari_egsis.errors import check_same_shape
-from napari_egsis.io.cases import Case, channels_of, load_truths, space_of
-from napari_egsis.io.pictures import Stored, read_image
-from napari_egsis.io.trimaps import read_seeds_file
-from napari_egsis.plugin.layers.classes import Class, colormap
-from napari_egsis.plugin.layers.notes import LayerData, noted
+from napari_egsis.io.cases import AS_IN_THE_FILE, Case, load_truths, open_case_image
+from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.matching import covered_by, lay_over
+from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.io.trimaps import open_seeds, open_truth
+from napari_egsis.plugin.layers.calibration import geometry_note, transform_for
+from napari_egsis.plugin.layers.classes import Class, colormap, kept_colormap
+from napari_egsis.plugin.layers.notes import KEY, LayerData, noted
 
 SEEDS_OPACITY, RESULT_OPACITY = 0.6, 0.45
 SHAPES_LOOK = {"face_color": "transparent", "edge_color": "white", "edge_width": 2}
 
 
-def image_data(stored: Stored, name: str, **options: Any) -> LayerData:
+def image_data(source: Source, name: str, **options: Any) -> LayerData:
     """Channels other than red, green and blue come first, where napari gives them a slider."""
-    pixels, axis = stored
-    if axis is None:
-        return pixels, {"name": name, "rgb": False, **options}, "image"
-    if pixels.shape[axis] == 3 and axis == pixels.ndim - 1:
-        return pixels, {"name": name, "rgb": True, **options}, "image"
-    first = pixels.transpose(axis, *(a for a in range(pixels.ndim) if a != axis))
-    return (
-        first,
-        {"name": name, "rgb": False, "metadata": noted("image", channel_axis=0), **options},
-        "image",
+    shown = _shown(source)
+    look: dict[str, Any] = {"name": name, "rgb": shown.rgb, "multiscale": len(shown.levels) > 1}
+    if shown.channel_axis == 0:
+        look["metadata"] = noted("image", channel_axis=0)
+    data = list(shown.levels) if look["multiscale"] else shown.levels[0]
+    return located(
+        (data, look | options, "image"), shown.without_channels() if shown.rgb else shown
     )
+
+
+def located(layer: LayerData, source: Source) -> LayerData:
+    """With the source's axes and calibration. Options that the layer has already stay."""
+    data, options, kind = layer
+    placed = transform_for(source.geometry)
+    if len(source.shape) > 2 and all(a.stated or a.name in "YX" for a in source.geometry.axes):
+        placed["axis_labels"] = list(source.names)
+    entries = options.get("metadata", {}).get(KEY, {}) | geometry_note(source.geometry, placed)
+    return data, placed | options | {"metadata": {KEY: entries}}, kind
+
+
+def labels_data(source: Source, name: str, role: str | None = None) -> LayerData:
+    """A file of labels on its own, in the role that its record gives it."""
+    shown, role = _shown(source), role or source.record.get("role", "labels")
+    data = shown.levels[0]
+    if role == "truth":
+        return located(truth_data(shown.read(), name), shown)
+    if role == "seeds":
+        return located(seeds_data(shown.read(), name, notes=_recorded(source)), shown)
+    options: dict[str, Any] = {"name": name, "metadata": noted(role, **_recorded(source))}
+    if role in ("result", "kept"):
+        colors = colormap([], background=False) if role == "result" else kept_colormap()
+        options |= {"colormap": colors, "opacity": RESULT_OPACITY}
+    if len(shown.levels) > 1 and not shown.in_memory:
+        data, options["multiscale"] = list(shown.levels), True
+    return located((data, options, "labels"), shown)
 
 
 def seeds_data(
@@ -54,36 +79,44 @@ def trimap_data(
     return seeds_data(seeds, name, notes=box | (notes or {}), opacity=0.3, **options)
 
 
-def truth_data(truth: Array, name: str, **options: Any) -> LayerData:
+def truth_data(truth: Array, name: str, background: int | None = None, **options: Any) -> LayerData:
     if truth.max() == 255:
         options["colormap"] = DirectLabelColormap(
             color_dict={0: "transparent", 128: "gray", None: "white"}
         )
-    return truth, {"name": name, "metadata": noted("truth"), **options}, "labels"
+    metadata = noted("truth", background=background)
+    return truth, {"name": name, "metadata": metadata, **options}, "labels"
 
 
-def case_data(case: Case, spacing: Sequence[float] | None = None) -> list[LayerData]:
+def case_data(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> list[LayerData]:
     """Whatever files the case has, with the seeds last, and so selected. The truth is hidden."""
-    seeds = read_seeds_file(case.seeds, case.encoding) if case.seeds else None
-    stored = read_image(case.image) if case.image else None
-    shape = None if seeds is None else seeds.shape
-    if stored:
-        stored = Stored(stored.pixels, channels_of(stored, shape))
-        check_same_shape(
-            f"the seeds of {case.name}", shape or space_of(stored), "its image", space_of(stored)
-        )
-        shape = space_of(stored)
-    truths = load_truths(case, shape)
-    scale: dict[str, Any] = (
-        {"scale": checked_spacing(spacing, len(shape))} if spacing and shape else {}
-    )
-    layers = [image_data(stored, case.name, **scale)] if stored else []
-    for path, truth in zip(case.truths, truths, strict=True):
-        suffix = path.parent.name if len(truths) > 1 else "truth"
-        layers.append(
-            truth_data(truth, f"{case.name} {suffix}", visible=not (stored or case.seeds), **scale)
-        )
-    if seeds is not None:
+    seeds = open_seeds(case.seeds, case.encoding, overrides.series) if case.seeds else None
+    layers = []
+    if case.image:
+        image = open_case_image(case.image, seeds, overrides)
+        image = covered_by(image, seeds) if seeds else image
+        layers.append(image_data(image, case.name))
+    else:
+        image = seeds or open_truth(case.truths[0], overrides.series)
+    space = _shown(image.without_channels())
+    for path, truth in zip(case.truths, load_truths(case, image, overrides.series), strict=True):
+        name = f"{case.name} {path.parent.name if len(case.truths) > 1 else 'truth'}"
+        labels, visible = truth.labels.reshape(space.shape), not (case.image or case.seeds)
+        layers.append(located(truth_data(labels, name, truth.background, visible=visible), space))
+    if seeds:
+        labels = lay_over(seeds, image, f"the seeds of {case.name}", "its image")
         make = trimap_data if case.encoding == "trimap" else seeds_data
-        layers.append(make(seeds, f"{case.name} seeds", **scale))
+        made = make(labels.reshape(space.shape), f"{case.name} seeds", notes=_recorded(seeds))
+        layers.append(located(made, space))
     return layers
+
+
+def _shown(source: Source) -> Source:
+    """A single slice of a scan keeps its Z, which says where it lies."""
+    return source.arranged("ZYX" if source.geometry.direction else "YX")
+
+
+def _recorded(labels: Source) -> dict[str, Any]:
+    return {
+        name: labels.record[name] for name in ("settings", "stack", "box") if name in labels.record
+    }

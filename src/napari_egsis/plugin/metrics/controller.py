@@ -1,6 +1,6 @@
 """The Metrics dock's logic: score one Labels layer against another whenever either changes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,9 +11,14 @@ from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
 
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import without_erased
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.engine.progress import Progress
-from napari_egsis.errors import InputError, check_same_shape
+from napari_egsis.errors import InputError
+from napari_egsis.evaluation.scorecard import Scorecard
+from napari_egsis.io.cases import Truth, frame_spacing, frames_of
+from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.matching import lay_over
 from napari_egsis.plugin.jobs.controller import (
     CONTENT,
     TRANSFORM,
@@ -21,19 +26,24 @@ from napari_egsis.plugin.jobs.controller import (
     events_of,
 )
 from napari_egsis.plugin.jobs.runner import Scheduler
-from napari_egsis.plugin.layers.notes import companion, noted, role
-from napari_egsis.plugin.layers.placement import (
-    add_quietly,
+from napari_egsis.plugin.layers.calibration import geometry_of
+from napari_egsis.plugin.layers.notes import companion, noted, notes, role
+from napari_egsis.plugin.layers.placement import add_quietly
+from napari_egsis.plugin.layers.transforms import (
     level_array,
     level_shapes,
-    pixel_sizes,
     place,
     transform_of,
 )
-from napari_egsis.scoring.agreement import agreement
-from napari_egsis.scoring.baseline import blind_fill
-from napari_egsis.scoring.metrics import ERROR_COLORS, error_map, metric_values, score, score_paired
-from napari_egsis.scoring.pairing import Mixed, pair
+from napari_egsis.scoring.metrics import (
+    ERROR_COLORS,
+    error_map,
+    mean_score,
+    metric_values,
+)
+from napari_egsis.scoring.rules import Mixed, OpenQuestionError, Rules, parse_void
+
+_CONTROLS = {"truth_background": "truth's 0", "prediction_background": "result's 0", "void": "void"}
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,8 @@ class MetricsController(Controller):
         self.references: list[Any] = []
         self.mixed: Mixed = "ignore"
         self.truth_background: int | None = None
+        self.prediction_background: int | None = None
+        self.void = ""
         self.show_errors = False
         self.scores: Scores | None = None
         self._known: list[Any] = []
@@ -97,22 +109,31 @@ class MetricsController(Controller):
                 raise InputError(
                     "Choose a result and its ground truth. Both must be Labels layers."
                 )
-            result = _copy(self.result, self.result)
-            truths = [_copy(layer, self.result) for layer in (self.truth, *self.references)]
-            seeds = self.seeds and _copy(self.seeds, self.result)
+            result = _source(self.result)
+            if result.length("C") > 1:  # A result has a label for each of its pixels.
+                result = replace(result, geometry=geometry_of(self.result, None))
+            labels, *others = (
+                _copy(layer, result, self.result)
+                for layer in (self.result, self.truth, *self.references)
+            )
+            backgrounds = [_background(layer) for layer in (self.truth, *self.references)]
+            seeds = self.seeds and _copy(self.seeds, result, self.result)
+            own = self.prediction_background
+            rules = Rules(
+                self.mixed,
+                self.truth_background,
+                parse_void(self.void),
+                _background(self.result) if own is None else own,
+            )
         except InputError as error:
             self.runner.cancel()
             self._forget()
             self.say(str(error))
             return
-        rules = {
-            "mixed": self.mixed,
-            "truth_background": self.truth_background,
-            "spacing": tuple(pixel_sizes(self.result)),
-        }
-        self.runner.submit(
-            partial(_measure, result, truths, seeds, rules, self.show_errors), self._show
-        )
+        frames = frames_of(result, notes(self.result).get("stack"))
+        truths = list(map(Truth, others, backgrounds))
+        card = Scorecard(truths, rules, seeds, frame_spacing(result, frames), frames)
+        self.runner.submit(partial(_measure, labels, card, result, self.show_errors), self._show)
 
     def _forget(self) -> None:
         self.scores = None
@@ -148,30 +169,36 @@ class MetricsController(Controller):
         place(layer, transform_of(self.result))
 
 
-def _copy(layer: Any, result: Any) -> Array:
-    shape = level_shapes(layer)[0]
-    check_same_shape(f"'{layer.name}'", shape, f"'{result.name}'", level_shapes(result)[0])
-    check_size(f"'{layer.name}'", int(np.prod(shape)))
-    return np.array(level_array(layer))
+def _source(layer: Any) -> Source:
+    return replace(Source.of(level_array(layer)), geometry=geometry_of(layer))
 
 
-def _measure(
-    result: Array,
-    truths: list[Array],
-    seeds: Array | None,
-    rules: dict[str, Any],
-    errors: bool,
-    _: Progress,
-) -> Scores:
-    paired = pair(result, truths[0], rules["mixed"], rules["truth_background"])
-    found = score_paired(paired, seeds, rules["spacing"])
-    rows = {"Mean": found}
-    if seeds is not None and seeds.any():
-        rows["Floor"] = score(blind_fill(seeds, rules["spacing"]), truths[0], seeds=seeds, **rules)
-    if len(truths) > 1:
-        rows["All references"], rows["Ceiling"] = agreement(result, truths, seeds=seeds, **rules)
-    rows |= {f"Class {label}": one for label, one in found.classes.items()}
+def _copy(layer: Any, result: Source, result_layer: Any) -> Array:
+    """On the result's axes. What was erased from a result is its background."""
+    check_size(f"'{layer.name}'", int(np.prod(level_shapes(layer)[0])))
+    labels = np.array(lay_over(_source(layer), result, f"'{layer.name}'", f"'{result_layer.name}'"))
+    return without_erased(labels) if role(layer) == "result" else labels
+
+
+def _background(layer: Any) -> int | None:
+    return 0 if role(layer) == "kept" else notes(layer).get("background")
+
+
+def _measure(labels: Array, card: Scorecard, result: Source, errors: bool, _: Progress) -> Scores:
+    try:
+        paired = card.pair(labels)
+    except OpenQuestionError as error:
+        control = _CONTROLS[error.option]
+        raise InputError(f'{error.question} Say which with "{control}", under "More".') from error
+    scores = card.scores(paired)
+    rows = {"Mean": scores[0]}
+    if floors := card.floors(paired):
+        rows["Floor"] = floors[0]
+    if len(paired) > 1:
+        rows["All references"], rows["Ceiling"] = mean_score(scores), card.ceiling(paired)
+    rows |= {f"Class {label}": one for label, one in scores[0].classes.items()}
     table = pd.DataFrame.from_dict(
         {name: metric_values(one) for name, one in rows.items()}, orient="index"
     )
-    return Scores(table.astype(float), found.pairing, error_map(paired) if errors else None)
+    wrong = result.labelled(error_map(paired[0])).read().reshape(result.shape) if errors else None
+    return Scores(table.astype(float), paired[0].text, wrong)

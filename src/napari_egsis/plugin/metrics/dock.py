@@ -5,12 +5,21 @@ from typing import Any
 
 import napari
 import pandas as pd
-from magicgui.widgets import CheckBox, Label
+from magicgui.widgets import CheckBox, Label, LineEdit
 
 from napari_egsis.plugin.metrics.controller import MetricsController
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.dock import Dock
-from napari_egsis.plugin.widgets.parts import Choice, Fold, LayerList, Sheet, button, group, row
+from napari_egsis.plugin.widgets.parts import (
+    TRUTH_BACKGROUNDS,
+    Choice,
+    Fold,
+    LayerList,
+    Sheet,
+    button,
+    group,
+    row,
+)
 from napari_egsis.scoring.metrics import ERROR_COLORS, ERROR_NAMES, METRICS
 
 
@@ -37,6 +46,15 @@ class MetricsDock(Dock):
             "Set this if the pairing shown is wrong.",
             partial(self._set, "truth_background"),
         )
+        self.erased = Choice(
+            "result's 0",
+            "For a result that was made elsewhere.",
+            partial(self._set, "prediction_background"),
+        )
+        self.void = LineEdit(
+            label="void", tooltip="A label of the truth to leave out, such as 255, or 'none'."
+        )
+        self.void.changed.connect(partial(self._set, "void"))
         self.references = LayerList(
             "references",
             "Further masks of this image. Their agreement is the ceiling.",
@@ -60,7 +78,9 @@ class MetricsDock(Dock):
             self.status,
             row(self.errors, self.export),
             self.legend,
-            Fold("More", group(self.background, self.references, labels=True)),
+            Fold(
+                "More", group(self.background, self.erased, self.void, self.references, labels=True)
+            ),
         )
 
     def refresh(self) -> None:
@@ -72,9 +92,10 @@ class MetricsDock(Dock):
         ):
             choice.offer_layers(offered, layer)
         self.mixed.offer({"left out": "ignore", "foreground": "foreground"}, controller.mixed)
-        self.background.offer(
-            {"guess": None, "is background": 0, "is left out; 1 is background": 1},
-            controller.truth_background,
+        self.background.offer(TRUTH_BACKGROUNDS, controller.truth_background)
+        self.erased.offer(
+            {"as it appears": None, "is background": 0, "is erased; 1 is background": 1},
+            controller.prediction_background,
         )
         self.references.offer_layers(
             [

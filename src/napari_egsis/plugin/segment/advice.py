@@ -1,6 +1,9 @@
 """What the Segment dock's status line tells the user to do next."""
 
 from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.io.source.geometry import SPACE
+from napari_egsis.plugin.layers.placement import geometry_on
+from napari_egsis.plugin.layers.work.selection import Selection
 from napari_egsis.plugin.segment.solver import Answer, Request
 
 START = "Press 'New seeds', then paint a stroke on the object."
@@ -24,6 +27,25 @@ def after(request: Request, answer: Answer, edited: int) -> str:
     if edited:
         return f"{_CORRECT} {edited:,} pixels that you edited in the result stay as they are."
     return _CORRECT
+
+
+def about(selection: Selection) -> str:
+    """How the image is taken, where that is not plain to see."""
+    if selection.image is None:
+        return ""
+    grid = selection.whole(0)
+    geometry = geometry_on(selection.image, grid)
+    axes = [axis for a, axis in enumerate(geometry.axes) if a not in grid.fixed]
+    geometry, parts = geometry.with_axes(axes), []
+    if len(axes) > 2:
+        assumed = not all(axis.stated or axis.name in "YX" for axis in axes)
+        parts.append(f"Axes {geometry.names}" + " (assumed)" * assumed)
+    if geometry.calibrated:
+        assumed = not all(axis.step for axis in axes if axis.name in SPACE)
+        parts.append(f"Pixel size {geometry.pixel_size()}" + " (partly assumed)" * assumed)
+    elif "Z" in geometry.names:
+        parts.append("No pixel size, so voxels count as cubes")
+    return " ".join(f"{part}." for part in parts)
 
 
 def objects(ids: range) -> str:

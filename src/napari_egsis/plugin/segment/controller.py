@@ -19,8 +19,8 @@ from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.jobs.controller import CONTENT, TRANSFORM, Controller, events_of
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.grid import Grid
-from napari_egsis.plugin.layers.notes import companions, note, notes, role
-from napari_egsis.plugin.layers.placement import place, placement, spacing
+from napari_egsis.plugin.layers.notes import companion, companions, note, notes, role
+from napari_egsis.plugin.layers.placement import spacing
 from napari_egsis.plugin.layers.work.kept_objects import KeptObjects, kept_of
 from napari_egsis.plugin.layers.work.prompts import Prompts
 from napari_egsis.plugin.layers.work.result_layer import result_of, write_result
@@ -58,6 +58,7 @@ class SegmentController(Controller):
         self._on_paint = self._debounced(self._painted)
         self._on_kept = self._debounced(self._measure)
         self._on_class = self._debounced(self.changed.emit)
+        self._on_move = self._debounced(self.changed.emit)
         self.runner.failed.connect(self._stop_asking)
         self.say(advice.WAIT)
         self._follow_layers()
@@ -144,6 +145,7 @@ class SegmentController(Controller):
         self._on_replace.watch(events_of(images, ["data"]))
         self._on_paint.watch(events_of([self._seeds], ["paint"]))
         self._on_class.watch(events_of([self._seeds], ["selected_label"]))
+        self._on_move.watch(events_of(images, TRANSFORM))
         self._on_kept.watch(events_of(kept, CONTENT) + events_of(images, TRANSFORM))
         self._on_edit.watch(
             events_of([self._seeds, *kept, *images], CONTENT)
@@ -183,6 +185,7 @@ class SegmentController(Controller):
 
     def _ask(self) -> None:
         selection, grid = self.selection, self.selection.grid()
+        self._follow_image(grid)
         present = selection.present(grid)
         revision = (
             self._replacements,
@@ -223,6 +226,15 @@ class SegmentController(Controller):
             partial(self._solver.answer, request), partial(self._show, request, grid)
         )
 
+    def _follow_image(self, grid: Grid) -> None:
+        """The work's layers stay over the image when it is moved, or its scale or units change."""
+        selection, layers = self.selection, self.viewer.layers
+        if "work" in notes(selection.seeds):
+            prompts = (companion(layers, selection.seeds, name) for name in ("points", "shapes"))
+            labels = (selection.seeds, result_of(selection, grid), kept_of(selection, grid))
+            for layer in filter(None, (*labels, *prompts)):
+                selection.lay(layer, grid)
+
     def _show(self, request: Request, grid: Grid, answer: Answer) -> None:
         if any(debouncer.due for debouncer in (self._on_layers, self._on_replace, self._on_edit)):
             return  # Something has changed since, and a newer request is on its way.
@@ -233,8 +245,6 @@ class SegmentController(Controller):
         edited = 0
         if answer.labels and not request.as_saved and (answer.solvable or not asked):
             edited = write_result(selection, grid, answer.labels, request.source.settings)
-        for layer in filter(None, (result_of(selection, grid), kept_of(selection, grid))):
-            place(layer, placement(selection.image, grid))
         if answer.overlays is not None:
             show_overlays(selection, answer.overlays, request.present)
         if answer.labels or self._preface:

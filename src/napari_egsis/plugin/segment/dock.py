@@ -11,6 +11,7 @@ from napari.layers import Image, Labels
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.io.settings_file import read_settings, write_settings
 from napari_egsis.io.work import SUFFIX
+from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.class_list import ClassList
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.image_options import ImageOptions
@@ -18,7 +19,7 @@ from napari_egsis.plugin.segment.overlays import OVERLAYS
 from napari_egsis.plugin.segment.tools import Tool
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.dock import Dock
-from napari_egsis.plugin.widgets.parts import Choice, Fold, Sheet, button, group, row
+from napari_egsis.plugin.widgets.parts import Choice, Fold, Sheet, button, group, row, text_label
 from napari_egsis.plugin.widgets.settings_form import SettingsForm
 from napari_egsis.settings import PRESETS, Settings
 
@@ -39,6 +40,7 @@ class SegmentDock(Dock):
         self.image = Choice(
             "image", "The image to segment.", act(controller.selection.choose_image)
         )
+        self.about = text_label()
         self.seeds = Choice(
             "seeds",
             "Strokes: 1 is background, and 0 unlabelled.",
@@ -53,7 +55,8 @@ class SegmentDock(Dock):
         )
         self.open_case = button(
             "Open case…",
-            "Open an image with its seeds and truth, or saved work.",
+            "Open an image with its calibration, seeds and truth, or saved work. For OME-Zarr, "
+            "choose the zarr.json or .zattrs in its folder.",
             partial(dialogs.open_case, napari_viewer),
         )
         self.classes = ClassList(
@@ -105,6 +108,7 @@ class SegmentDock(Dock):
         self.build(
             controller,
             group(self.image, self.seeds, self.preset, self.form.widgets["reach"], labels=True),
+            self.about,
             row(self.new_seeds, self.from_trimap, self.open_case),
             self.classes,
             row(*self.tools.values()),
@@ -131,6 +135,8 @@ class SegmentDock(Dock):
         self.classes.show_classes(controller.tools.classes, controller.tools.current)
         self.form.show(controller.settings)
         self.image_options.refresh()
+        self.about.value = advice.about(selection)
+        self.about.visible = bool(self.about.value)
 
     def shut(self) -> None:
         super().shut()

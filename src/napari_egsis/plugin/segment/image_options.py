@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from napari.layers import Points, Shapes
 
-from napari_egsis.plugin.layers.placement import level_shapes
+from napari_egsis.plugin.layers.transforms import level_shapes
 from napari_egsis.plugin.layers.work.regions import Region
 from napari_egsis.plugin.layers.work.selection import Stack
 from napari_egsis.plugin.segment.controller import SegmentController
@@ -29,8 +29,8 @@ class ImageOptions(Fold):
         )
         self.stack = Choice(
             "stack",
-            "Segment in 3D with the layer's scale as spacing, only the plane on screen, or every "
-            "plane on its own. A plane without strokes uses the nearest plane's.",
+            "Segment the volume or the plane on screen, or each on its own. One without strokes "
+            "uses those of the nearest.",
             setter(selection, "stack"),
         )
         self.region = Choice(
@@ -71,8 +71,10 @@ class ImageOptions(Fold):
         self.channel_axis.offer({"none": None} | axes, selection.channel_axis)
         self.channel_axis.visible = bool(axes)
         self.channels.offer_layers(selection.other_channels(), selection.channels)
-        self.stack.offer({name: name for name in get_args(Stack)}, selection.stack)
-        self.stack.visible = len(shapes[0]) - (selection.channel_axis is not None) > 2
+        space = len(selection.whole(0).space) if selection.image else 0
+        stacks = [name for name in get_args(Stack) if name != "each volume" or space > 3]
+        self.stack.offer({name: name for name in stacks}, selection.stack)
+        self.stack.visible = space > 2
         self.region.offer({name: name for name in get_args(Region)}, tools.region)
         levels = {f"{n}: {' × '.join(map(str, shape))}": n for n, shape in enumerate(shapes)}
         self.level.offer({"as on screen": None} | levels, tools.level)

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from napari_egsis.engine.progress import Progress
 from napari_egsis.plugin.layers.notes import notes
-from napari_egsis.plugin.layers.placement import spacing
+from napari_egsis.plugin.layers.placement import geometry_on, spacing
 from napari_egsis.plugin.layers.work.kept_objects import kept_of
 from napari_egsis.plugin.layers.work.selection import Selection
 
@@ -23,7 +23,7 @@ def measuring_job(selection: Selection) -> Callable[[Progress], pd.DataFrame]:
     kept, names = np.array(layer.data).reshape(grid.space_shape), notes(layer)["names"]
     arrays, present = selection.arrays(grid.level), selection.present(grid)
     size = float(np.prod(spacing(selection.image, present)))
-    unit = f"{np.prod([selection.image.units[a] for a in present.space]):P}"
+    unit = (geometry_on(selection.image, grid).unit or "pixel") + "²³"[len(present.space) - 2]
     heading = f"{'area' if len(present.space) == 2 else 'volume'} ({unit})"
 
     def job(_: Progress) -> pd.DataFrame:

@@ -10,12 +10,17 @@ from napari.layers import Image, Labels, Layer, Points, Shapes
 from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
-from napari_egsis.io.pictures import single_channel
+from napari_egsis.io.labels import single_channel
 from napari_egsis.io.trimaps import seeds_from_trimap
 from napari_egsis.plugin.layers.classes import Class, classes_of, colormap, usual_class
 from napari_egsis.plugin.layers.layer_data import SHAPES_LOOK, seeds_data, trimap_data
 from napari_egsis.plugin.layers.notes import companions, note, noted, notes
-from napari_egsis.plugin.layers.placement import level_array, level_shapes, placement, transform_of
+from napari_egsis.plugin.layers.transforms import (
+    in_world_units,
+    level_array,
+    level_shapes,
+    transform_of,
+)
 from napari_egsis.plugin.layers.work.prompts import CLASS, point_classes
 from napari_egsis.plugin.layers.work.regions import Region, region_grid, region_layer
 from napari_egsis.plugin.layers.work.result_layer import make_room
@@ -56,7 +61,7 @@ class Tools:
                 "level": grid.level,
                 "window": grid.window,
             }
-        empty, where = np.zeros(grid.shape, np.uint8), placement(image, grid)
+        empty, where = np.zeros(grid.shape, np.uint8), selection.placed(grid)
         layer = Layer.create(
             *seeds_data(empty, f"{image.name} seeds", self.classes, entries, **where)
         )
@@ -91,7 +96,9 @@ class Tools:
         self.region, image = region, self._selection.image
         if region == "drawn box" and image:
             layer = region_layer(self._selection) or self._shapes(
-                "EGSIS region", noted("region"), transform_of(image)
+                "EGSIS region",
+                noted("region"),
+                in_world_units(transform_of(image), self._selection.viewer),
             )
             self._activate(layer, "add_rectangle")
 
@@ -138,7 +145,7 @@ class Tools:
                 )
             self._activate(seeds, "paint")
             return
-        where, work = placement(selection.image, selection.grid()), notes(seeds)["work"]
+        where, work = selection.placed(selection.grid()), notes(seeds)["work"]
         if tool == "points":
             if selection.points is None:
                 name, metadata = f"{selection.image.name} points", noted("points", work=work)

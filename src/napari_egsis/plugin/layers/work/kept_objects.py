@@ -15,7 +15,7 @@ from napari_egsis.plugin.layers.classes import classes_of, kept_colormap
 from napari_egsis.plugin.layers.grid import Grid
 from napari_egsis.plugin.layers.layer_data import RESULT_OPACITY
 from napari_egsis.plugin.layers.notes import companions, note, noted, notes
-from napari_egsis.plugin.layers.placement import add_quietly, placement
+from napari_egsis.plugin.layers.placement import add_quietly
 from napari_egsis.plugin.layers.work.edits import edit_tracker_of
 from napari_egsis.plugin.layers.work.prompts import CLASS, point_classes
 from napari_egsis.plugin.layers.work.result_layer import make_room, result_of
@@ -108,8 +108,8 @@ class KeptObjects:
             opacity=RESULT_OPACITY,
             colormap=kept_colormap(),
             metadata=noted("kept", work=notes(selection.seeds)["work"], names={}),
-            **placement(selection.image, grid),
         )
+        selection.lay(layer, grid)
         add_quietly(selection.viewer, layer, below=result)
         return layer
 

@@ -11,7 +11,8 @@ from skimage import draw
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import OBJECT
 from napari_egsis.plugin.layers.grid import Grid
-from napari_egsis.plugin.layers.placement import pixel_sizes, spacing, to_level
+from napari_egsis.plugin.layers.placement import to_level
+from napari_egsis.plugin.layers.transforms import level_shapes, pixel_sizes, unit_factors
 from napari_egsis.plugin.layers.work.selection import Selection
 
 CLASS = "class"
@@ -32,12 +33,18 @@ class Prompts:
     def of(cls, selection: Selection, grid: Grid) -> Self:
         def placed(layer: Any, places: Array) -> Array:
             return np.array(
-                [to_level(selection.image, grid, layer.data_to_world(p)) for p in places]
+                [
+                    to_level(selection.image, grid, layer.data_to_world(p), layer.units)
+                    for p in places
+                ]
             )
 
         points, loops = [], []
         if layer := selection.points:
-            radii = layer.size / 2 * pixel_sizes(layer)[-1] / spacing(selection.image, grid)[-1]
+            image, shapes = selection.image, level_shapes(selection.image)
+            pixel = pixel_sizes(image)[-1] * shapes[0][-1] / shapes[grid.level][-1]
+            own = pixel_sizes(layer)[-1] * unit_factors(layer.units, image.units)[-1]
+            radii = layer.size / 2 * own / pixel
             points = list(zip(placed(layer, layer.data), radii, point_classes(layer), strict=True))
         if layer := selection.shapes:
             for kind, corners in zip(layer.shape_type, layer.data, strict=True):

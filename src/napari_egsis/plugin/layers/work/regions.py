@@ -10,7 +10,8 @@ from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.grid import Grid
 from napari_egsis.plugin.layers.notes import role
-from napari_egsis.plugin.layers.placement import level_shapes, to_level
+from napari_egsis.plugin.layers.placement import to_level
+from napari_egsis.plugin.layers.transforms import level_shapes
 from napari_egsis.plugin.layers.work.selection import Selection
 
 Region = Literal["whole image", "in view", "drawn box"]
@@ -60,5 +61,8 @@ def _box_corners(selection: Selection, grid: Grid) -> Array:
     if drawn is None or not drawn.data:
         raise InputError("Draw a rectangle in the layer 'EGSIS region', then press 'New seeds'.")
     return np.array(
-        [to_level(selection.image, grid, drawn.data_to_world(corner)) for corner in drawn.data[-1]]
+        [
+            to_level(selection.image, grid, drawn.data_to_world(corner), drawn.units)
+            for corner in drawn.data[-1]
+        ]
     )

@@ -12,7 +12,7 @@ from napari_egsis.plugin.layers.classes import classes_of, colormap
 from napari_egsis.plugin.layers.grid import Grid
 from napari_egsis.plugin.layers.layer_data import RESULT_OPACITY
 from napari_egsis.plugin.layers.notes import companions, note, noted, notes
-from napari_egsis.plugin.layers.placement import add_quietly, place, placement
+from napari_egsis.plugin.layers.placement import add_quietly
 from napari_egsis.plugin.layers.work.edits import EditTracker, edit_tracker_of
 from napari_egsis.plugin.layers.work.selection import Selection
 from napari_egsis.settings import Settings
@@ -50,10 +50,10 @@ def write_result(
     for part, labels in parts.items():
         tracker.write(layer.data, grid.index(part), 0 if labels is None else labels)
         kept += int(np.count_nonzero(tracker.edited(layer.data, grid.index(part))))
-    note(layer, settings=asdict(settings))
+    note(layer, settings=asdict(settings), stack=selection.stack)
     layer.refresh(extent=False)
     if new:
-        place(layer, placement(selection.image, grid))
+        selection.lay(layer, grid)
         add_quietly(selection.viewer, layer, below=selection.seeds)
     return kept
 

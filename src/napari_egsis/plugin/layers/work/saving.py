@@ -13,10 +13,12 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.settings_file import settings_from
 from napari_egsis.io.work import SavedLayer, read_work, write_work
+from napari_egsis.plugin.layers.calibration import geometry_note
 from napari_egsis.plugin.layers.classes import colormap, kept_colormap, usual_class
 from napari_egsis.plugin.layers.layer_data import SHAPES_LOOK
 from napari_egsis.plugin.layers.notes import LayerData, noted, notes
-from napari_egsis.plugin.layers.placement import level_array, placement, transform_of
+from napari_egsis.plugin.layers.placement import geometry_on, placement
+from napari_egsis.plugin.layers.transforms import level_array, transform_of
 from napari_egsis.plugin.layers.work.edits import EditTracker, edit_tracker_of
 from napari_egsis.plugin.layers.work.kept_objects import kept_of
 from napari_egsis.plugin.layers.work.prompts import CLASS, point_classes
@@ -24,7 +26,16 @@ from napari_egsis.plugin.layers.work.result_layer import result_of
 from napari_egsis.plugin.layers.work.saved_state import SavedState
 from napari_egsis.plugin.layers.work.selection import Selection
 
-_SAVED_NOTES = ("classes", "settings", "stack", "channel_axis", "box", "names")
+_SAVED_NOTES = (
+    "classes",
+    "settings",
+    "stack",
+    "channel_axis",
+    "box",
+    "names",
+    "geometry",
+    "samples",
+)
 
 
 def saving_job(selection: Selection, path: Path) -> Callable[[Progress], Path]:
@@ -51,6 +62,7 @@ def saving_job(selection: Selection, path: Path) -> Callable[[Progress], Path]:
             | look
             | placement(layer, grid, keep_channels=True)
         )
+        options["notes"] |= geometry_note(geometry_on(layer, grid), options)
         images.append((options, array))
     layers = []
     for role, layer in (

@@ -11,11 +11,13 @@ from napari.layers import Image, Labels, Layer
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError, check_same_shape
+from napari_egsis.plugin.layers.calibration import geometry_note, geometry_of, learn_from_file
 from napari_egsis.plugin.layers.grid import Grid
-from napari_egsis.plugin.layers.notes import companion, companions, notes, role
-from napari_egsis.plugin.layers.placement import level_array, level_shapes, to_level
+from napari_egsis.plugin.layers.notes import companion, companions, note, notes, role
+from napari_egsis.plugin.layers.placement import geometry_on, placement, to_level
+from napari_egsis.plugin.layers.transforms import in_world_units, level_array, level_shapes, place
 
-Stack = Literal["volume", "present plane", "each plane"]
+Stack = Literal["volume", "each volume", "present plane", "each plane"]
 _NOT_INPUTS = ("result", "kept", "overlay", "errors", "comparison", "region", "trimap")
 
 
@@ -69,12 +71,19 @@ class Selection:
             self.choose_image(self._image_under_seeds() or self.offered(Image)[-1])
 
     def choose_image(self, image: Any) -> None:
-        if image != self.image:
-            self.image, self.channels, self.channel_axis = (
-                image,
-                [],
-                notes(image).get("channel_axis"),
-            )
+        """Its channels count as such, and its frames are never joined into a volume."""
+        if image == self.image:
+            return
+        self.stack = "volume" if self._time_axis() is not None else self.stack
+        self.image, self.channels, self.channel_axis = image, [], None
+        if image is None:
+            return
+        learn_from_file(image)
+        names = geometry_of(image).names
+        named = "C" in names and (geometry_of(image)["C"].stated or "geometry" in notes(image))
+        self.channel_axis = notes(image).get("channel_axis", names.index("C") if named else None)
+        if self._time_axis() is not None:
+            self.stack = "each volume" if len(self.whole(0).space) > 3 else "each plane"
 
     def choose_seeds(self, seeds: Any, find_image: bool = True) -> None:
         """Seeds that have been worked on bring back their image, prompts and options."""
@@ -94,7 +103,10 @@ class Selection:
             raise InputError("Open an image to begin.")
         shape = level_shapes(self.image)[level]
         axis = self.channel_axis if len(shape) > max(2, self.channel_axis or 0) else None
-        return Grid(level, tuple((0, n) for n in shape), axis)
+        space = [a for a in range(len(shape)) if a != axis]
+        single = [a for a in space if level_shapes(self.image)[0][a] == 1][: len(space) - 2]
+        samples = notes(self.image).get("samples", 3)
+        return Grid(level, tuple((0, n) for n in shape), axis, frozenset(single), samples)
 
     def grid(self) -> Grid:
         """What the seeds cover: the region that they were made for, or a whole level."""
@@ -129,11 +141,14 @@ class Selection:
 
     def present(self, grid: Grid) -> Grid:
         """The plane or volume that the sliders are on."""
-        free = grid.space[-3:] if self.stack == "volume" else self.plane_axes(grid)
-        place = np.nan_to_num(to_level(self.image, grid, self.viewer.dims.point)).round()
+        time = self._time_axis() if len(grid.space) > 3 else None
+        volume = [a for a in grid.space if a != time][-3:]
+        free = volume if self.stack.endswith("volume") else self.plane_axes(grid)
+        point = to_level(self.image, grid, self.viewer.dims.point, self.viewer.layers.units)
+        index = np.nan_to_num(point).round()
         return grid.at(
             {
-                a: int(np.clip(place[a], grid.window[a][0], grid.window[a][1] - 1))
+                a: int(np.clip(index[a], grid.window[a][0], grid.window[a][1] - 1))
                 for a in grid.space
                 if a not in free
             }
@@ -142,13 +157,37 @@ class Selection:
     def parts(self, grid: Grid) -> list[Grid]:
         """What is segmented, each on its own."""
         present = self.present(grid)
-        if self.stack != "each plane":
+        if not self.stack.startswith("each"):
             return [present]
         held = sorted(present.fixed)
         return [
-            grid.at(dict(zip(held, place, strict=True)))
-            for place in product(*(range(*grid.window[a]) for a in held))
+            grid.at(dict(zip(held, index, strict=True)))
+            for index in product(*(range(*grid.window[a]) for a in held))
         ]
+
+    def placed(self, grid: Grid, *, keep_channels: bool = False) -> dict[str, Any]:
+        """The transform for a layer of ours on `grid`."""
+        return in_world_units(placement(self.image, grid, keep_channels=keep_channels), self.viewer)
+
+    def lay(self, layer: Any, grid: Grid) -> None:
+        """Put a layer of ours over the image, and note the calibration that it is saved with."""
+        own = level_shapes(layer)[0] if isinstance(layer, Labels) else grid.shape
+        placed = self.placed(grid, keep_channels=own != grid.shape)
+        if len(placed["scale"]) == layer.ndim:
+            place(layer, placed)
+            geometry = geometry_on(self.image, grid)
+            note(layer, **geometry_note(geometry.with_axes(geometry.axes[-layer.ndim :]), placed))
+
+    def _time_axis(self) -> int | None:
+        if self.image is None:
+            return None
+        geometry = geometry_of(self.image)
+        axis = geometry.names.find("T")
+        return (
+            axis
+            if axis >= 0 and geometry["T"].stated and level_shapes(self.image)[0][axis] > 1
+            else None
+        )
 
     def _image_under_seeds(self) -> Any:
         """Their own image if it is known, else the nearest one below that they could belong to."""

@@ -1,0 +1,116 @@
+"""Which reader or writer a file's name asks for. Each is imported when it is first needed."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from napari_egsis.errors import InputError
+from napari_egsis.io import documents
+from napari_egsis.io.access import PathLike, reading
+from napari_egsis.io.formats.pictures import HIGHEST
+from napari_egsis.io.source.geometry import Geometry
+from napari_egsis.io.source.image import Source
+
+_TIFF = (".tif", ".tiff", ".btf", ".tf8")
+OME_TIFF = tuple(f".ome{ending}" for ending in _TIFF)
+TIFF = (*OME_TIFF, *_TIFF)
+ZARR, NIFTI = (".ome.zarr", ".zarr"), (".nii.gz", ".nii")
+PICTURES = (".png", ".bmp", ".jpg", ".jpeg", ".gif", ".webp", ".pgm", ".ppm")
+ZARR_FILES = ("zarr.json", ".zattrs", ".zgroup", ".zarray")
+"""Choosing one of these in a file dialog stands for its folder."""
+_READERS = {
+    **dict.fromkeys(TIFF, "tiff_reader:open_tiff"),
+    **dict.fromkeys(ZARR, "zarr_reader:open_zarr"),
+    **dict.fromkeys(NIFTI, "nifti:open_nifti"),
+    **{f".{kind}": f"microscopes:open_{kind}" for kind in ("nd2", "lif", "czi")},
+    **dict.fromkeys(PICTURES, "pictures:open_picture"),
+}
+_WRITERS = {
+    **dict.fromkeys(_TIFF, "tiff_writer:write_tiff"),
+    **dict.fromkeys(OME_TIFF, "tiff_writer:write_ome_tiff"),
+    **dict.fromkeys(ZARR, "zarr_writer:write_zarr"),
+    **dict.fromkeys(NIFTI, "nifti:write_nifti"),
+    **dict.fromkeys(HIGHEST, "pictures:write_picture"),
+}
+ENDINGS = tuple(_READERS)
+
+
+def ending_of(path: Path) -> str:
+    """In lower case, such as ".ome.tif"; empty if no reader knows it."""
+    return next((ending for ending in ENDINGS if path.name.lower().endswith(ending)), "")
+
+
+def stem_of(path: Path) -> str:
+    return path.name[: -len(ending)] if (ending := ending_of(path)) else path.stem
+
+
+def open_source(path: PathLike, series: str | None = None, what: str = "an image") -> Source:
+    """The stored values. Of a file with several images, `series` names or numbers one."""
+    path = Path(path)
+    with reading(path, what):
+        path.stat()
+        if path.is_dir() and not is_zarr(path):
+            raise InputError("It is a folder, but no Zarr. Name one of the files in it.")
+        ending = ".zarr" if path.is_dir() else ending_of(path) or ".png"
+        source: Source = _load(_READERS[ending])(path, series)
+        if len(source.shape) < 2 or 0 in source.shape:
+            raise InputError(f"It holds an array of shape {source.shape}, which is no image.")
+        source = replace(source, path=source.path or path)
+        return _with_record(source) if source.record else source
+
+
+def write_labels(path: PathLike, labels: Source) -> None:
+    """Write without loss, or refuse. All but PNG and BMP keep the geometry and the record."""
+    path, level = Path(path), labels.levels[0]
+    bounds = (int(level.min()), int(level.max())) if ending_of(path) in HIGHEST else (0, 0)
+    check_label_path(path, len(labels.squeezed().shape), *bounds)
+    record = documents.stamp("result", labels.record | {"geometry": labels.geometry.as_plain()})
+    try:
+        _load(_WRITERS[_output_ending(path)])(path, replace(labels, record=record))
+    except InputError as error:
+        raise error if str(path) in str(error) else InputError(f"{path}: {error}") from None
+
+
+def check_label_path(path: Path, ndim: int, lowest: int, highest: int) -> None:
+    ending = _output_ending(path)
+    flat = ndim == 2 and lowest >= 0 and highest <= HIGHEST.get(ending, 0)
+    if ending not in _WRITERS or (ending in HIGHEST and not flat):
+        raise InputError(
+            f"{path} cannot hold {ndim}D labels from {lowest} to {highest}. Use .tif, .ome.tif, "
+            ".ome.zarr or .nii.gz; for a plane, .png (0 to 65535) and .bmp (0 to 255) also work."
+        )
+
+
+def is_zarr(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ZARR_FILES)
+
+
+def joins_image(path: Path) -> bool:
+    """Whether it is a name in the `labels` of an OME-Zarr image, which needs no ending."""
+    return path.parent.name == "labels" and is_zarr(path.parent.parent)
+
+
+def _output_ending(path: Path) -> str:
+    return ".zarr" if joins_image(path) else ending_of(path)
+
+
+def _load(name: str) -> Callable[..., Any]:
+    return resolve_name(f"{__package__}.{name}")
+
+
+def _with_record(source: Source) -> Source:
+    """The record has what the format cannot hold: a TIFF's origin, or a Zarr's direction."""
+    record = documents.migrate("result", source.record)
+    geometry = source.geometry
+    if "geometry" in record and not (source.path and ending_of(source.path) in NIFTI):
+        noted = Geometry.from_plain(record["geometry"])
+        axes = [
+            replace(own, origin=noted[own.name].in_unit(own.unit).origin)
+            if own.unit
+            else replace(noted[own.name], stated=own.stated)
+            for own in geometry.axes
+        ]
+        geometry = replace(noted, axes=tuple(axes))
+    return replace(source, geometry=geometry, record=record, is_labels=True)

@@ -1,0 +1,70 @@
+"""PNG, BMP, JPEG, GIF, WebP and PNM, in stored order: EXIF orientation is not applied."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import imagecodecs
+import netpbmfile
+import numpy as np
+from PIL import Image, ImageFile, ImageSequence
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.image.layout import check_size
+from napari_egsis.errors import InputError
+from napari_egsis.io.access import writing
+from napari_egsis.io.source.image import Source, choose_series
+
+HIGHEST = {".png": 65535, ".bmp": 255}
+"""The formats that hold labels without loss."""
+_NUMERIC_MODES = ("L", "I", "F", "I;16", "I;16L", "I;16B")
+_STRETCHED = {"L;2": 85, "L;4": 17}
+"""Pillow stretches a PNG's greys of 2 and 4 bits to 8."""
+
+
+def open_picture(path: Path, series: str | None) -> Source:
+    choose_series([""], series)
+    with _open(path) as picture:
+        packing = str(picture.tile[0].args) if picture.format == "PNG" else ""
+        if picture.format == "PPM":  # Pillow stretches these to their greatest value, too.
+            return _described(netpbmfile.imread(path))
+        if picture.format != "MPO" and (count := getattr(picture, "n_frames", 1)) > 1:
+            check_size("The image", count * picture.width * picture.height)
+            frames = [_colors(frame) for frame in ImageSequence.Iterator(picture)]
+            return Source.of(np.array(frames), "TYXC", rgb=True)
+        if packing in ("RGB;16B", "RGBA;16B", "LA;16B"):  # Pillow keeps only their high bytes.
+            pixels = imagecodecs.png_decode(path.read_bytes())
+            return _described(pixels[..., 0] if packing == "LA;16B" else pixels[..., :3])
+        if picture.mode == "P":
+            palette = np.array(picture.getpalette(), np.uint8).reshape(-1, 3)
+            return replace(_described(np.array(picture)), palette=palette)
+        if picture.mode in _NUMERIC_MODES:
+            pixels = np.array(picture)
+            return _described(pixels // _STRETCHED[packing] if packing in _STRETCHED else pixels)
+        grey = picture.mode in ("1", "LA")
+        return _described(np.array(picture.convert("L")) if grey else _colors(picture))
+
+
+def write_picture(path: Path, labels: Source) -> None:
+    pixels = labels.squeezed().read()
+    compact = pixels.astype(np.min_scalar_type(int(pixels.max())))
+    with writing(path) as file:
+        Image.fromarray(compact).save(file, path.suffix[1:])
+
+
+def _open(path: Path) -> ImageFile.ImageFile:
+    try:
+        return Image.open(path)
+    except Image.DecompressionBombError as error:
+        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        raise InputError(
+            f"The image is too large: the limit for this format is {limit:,} pixels. Use a region "
+            "or a coarser level."
+        ) from error
+
+
+def _described(pixels: Array) -> Source:
+    return Source.of(pixels, "YXC"[: pixels.ndim], rgb=pixels.ndim == 3)
+
+
+def _colors(picture: Image.Image) -> Array:
+    return np.array(picture if picture.mode == "RGB" else picture.convert("RGBA").convert("RGB"))

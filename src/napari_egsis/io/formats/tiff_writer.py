@@ -1,0 +1,116 @@
+"""Write labels as OME-TIFF or as a TIFF for ImageJ, a strip at a time."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from napari_egsis.errors import InputError
+from napari_egsis.io.access import writing
+from napari_egsis.io.formats.tiff_metadata import OME_STEPS, RECORD_KEY
+from napari_egsis.io.source.geometry import SPACE, UNNAMED
+from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.units import SYMBOLS
+
+_CLASSIC_BYTES = 2**32 - 2**26
+"""More may not fit a TIFF with 32-bit offsets, if it does not compress."""
+_STRIP_BYTES = 2**18
+_HYPERSTACK = "TZCYX"
+_IMAGEJ_UNITS = SYMBOLS | {
+    "angstrom": "angstrom",
+    "micrometer": "micron",
+    "microsecond": "us",
+    "second": "sec",
+}
+
+
+def write_ome_tiff(path: Path, labels: Source) -> None:
+    labels = _in_32_bits(labels.ordered(_HYPERSTACK))
+    metadata: dict[str, Any] = {"axes": labels.names, "Name": "labels"}
+    for axis in labels.geometry.axes:
+        if axis.step and axis.name in OME_STEPS and (axis.unit or axis.name in SPACE):
+            key = OME_STEPS[axis.name]
+            metadata |= {key: axis.step, f"{key}Unit": SYMBOLS.get(axis.unit or "", "pixel")}
+    metadata["Description"] = f"{RECORD_KEY}={json.dumps(labels.record)}"
+    _write(path, labels, ome=True, metadata=metadata)
+
+
+def write_tiff(path: Path, labels: Source) -> None:
+    """A hyperstack if there are axes or sizes to tell; tifffile's JSON keeps any other shape.
+
+    ImageJ drops axes of length one, so such an array has both descriptions. ImageJ reads the last.
+    """
+    geometry, long = labels.geometry.uniform(), labels.squeezed()
+    stated = all(axis.stated for axis in long.geometry.axes)
+    hyperstack = long.names == "".join(name for name in _HYPERSTACK if name in long.names) and (
+        geometry.calibrated or (stated and len(long.shape) > 2)
+    )
+    descriptions = []
+    if not hyperstack or long.shape != labels.shape:
+        named = {"axes": labels.names} if stated or geometry.calibrated else {}
+        descriptions.append(json.dumps({"shape": labels.shape, **named, RECORD_KEY: labels.record}))
+    options: dict[str, Any] = {}
+    if hyperstack:
+        descriptions.append(_imagej_description(long))
+        options["resolution"] = [1 / (geometry[name].step or 1) for name in "XY"]
+    tags = [("ImageDescription", "s", 0, text, True) for text in descriptions[1:]]
+    options |= {"description": descriptions[0], "extratags": tags, "resolutionunit": "NONE"}
+    _write(path, labels, ome=False, metadata=None, **options)
+
+
+def _imagej_description(labels: Source) -> str:
+    geometry = labels.geometry.uniform()
+    entries: dict[str, Any] = {}
+    if geometry.calibrated:
+        entries["unit"] = _IMAGEJ_UNITS.get(geometry.unit or "", "pixel")
+    if step := geometry["Z"].step:
+        entries["spacing"] = step
+    if (time := geometry["T"]).step and time.unit:
+        entries |= {"finterval": time.step, "tunit": _IMAGEJ_UNITS[time.unit]}
+    for axis in (geometry[name] for name in SPACE):
+        if axis.origin and not geometry.direction:
+            entries[f"{axis.name.lower()}origin"] = -axis.origin / (axis.step or 1)
+    entries[RECORD_KEY] = json.dumps(labels.record).replace("=", "\\u003d")
+    return tifffile.imagej_description(labels.shape, labels.names, **entries)
+
+
+def _in_32_bits(labels: Source) -> Source:
+    """OME has no 64-bit integers."""
+    level = labels.levels[0]
+    if level.dtype.itemsize < 8:
+        return labels
+    lowest, highest = int(level.min()), int(level.max())
+    dtype = np.dtype(np.int32 if lowest < 0 else np.uint32)
+    if not np.iinfo(dtype).min <= lowest <= highest <= np.iinfo(dtype).max:
+        raise InputError(f"OME-TIFF cannot hold labels up to {highest}. Use .tif or .ome.zarr.")
+    return labels.mapped(lambda level: level.astype(dtype))
+
+
+def _write(path: Path, labels: Source, **options: Any) -> None:
+    level = labels.levels[0]
+    if labels.names.endswith(UNNAMED) or labels.shape[-1] == 1:
+        options["planarconfig"] = None
+    rows = min(max(_STRIP_BYTES // (labels.shape[-1] * level.dtype.itemsize), 1), labels.shape[-2])
+    with writing(path) as file:
+        tifffile.imwrite(
+            file,
+            _strips(labels, rows),
+            shape=labels.shape,
+            dtype=level.dtype,
+            byteorder=level.dtype.byteorder,
+            bigtiff=level.nbytes > _CLASSIC_BYTES,
+            photometric="minisblack",
+            compression="zlib",
+            rowsperstrip=rows,
+            **options,
+        )
+
+
+def _strips(labels: Source, rows: int) -> Iterator[bytes]:
+    for band in labels.bands(rows):
+        for start in range(0, len(band), rows):
+            yield zlib.compress(band[start : start + rows].tobytes(), 3)

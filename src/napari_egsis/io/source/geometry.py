@@ -1,0 +1,177 @@
+"""What an array's axes are, and where its pixels lie in the world."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.io.source.units import LENGTHS, SYMBOLS, TIMES, convert, parse_unit
+
+NAMES, SPACE, UNNAMED = "TCZYX", "ZYX", "Q"
+FEW_CHANNELS = 4
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    step: float | None = None
+    """From one pixel to the next; None where nobody has said."""
+    unit: str | None = None
+    origin: float = 0.0
+    """Where the first pixel's centre lies."""
+    stated: bool = True
+    """False if the name is only an assumption."""
+
+    def sized(self, step: Any, unit: Any = None, origin: float = 0.0) -> Self:
+        """With a step as a file gives it. Zero, NaN and the like stand for "unknown"."""
+        if step is None or not 0 < abs(float(step)) < math.inf:
+            return self
+        factor, known = parse_unit(str(unit).strip()) if unit else (1.0, None)
+        return replace(
+            self, step=abs(float(step)) * factor, unit=known, origin=float(origin) * factor
+        )
+
+    def renamed(self, name: str, *, stated: bool) -> "Axis":
+        """Time and space cannot take each other's steps."""
+        kept = self if self.unit not in (LENGTHS if name == "T" else TIMES) else Axis(name)
+        return replace(kept, name=name, stated=stated)
+
+    def in_unit(self, unit: str | None) -> Self:
+        step = self.step and convert(self.step, self.unit, unit)
+        return replace(self, step=step, unit=unit, origin=convert(self.origin, self.unit, unit))
+
+
+@dataclass(frozen=True)
+class Geometry:
+    axes: tuple[Axis, ...]
+    direction: tuple[tuple[float, ...], ...] | None = None
+    """Its columns are the world's directions of Z, Y and X, where a file gives them."""
+
+    @classmethod
+    def named(cls, names: Iterable[str], shape: Sequence[int]) -> "Geometry":
+        """Any letter but the first T, C, Z, Y and X is an axis whose meaning is assumed."""
+        axes: list[Axis] = []
+        for name in names:
+            known = name in NAMES and name not in (axis.name for axis in axes)
+            axes.append(Axis(name if known else UNNAMED, stated=known))
+        if len(long := [n for n in shape if n > 1]) > 2 and not any(a.stated for a in axes):
+            last = max(i for i, n in enumerate(shape) if n > 1)
+            axes[last] = Axis("C" if long[-1] <= FEW_CHANNELS else UNNAMED, stated=False)
+        return cls(tuple(axes)).assumed(shape)
+
+    @classmethod
+    def from_plain(cls, values: dict[str, Any]) -> Self:
+        direction = values["direction"] and tuple(map(tuple, values["direction"]))
+        return cls(tuple(Axis(**axis) for axis in values["axes"]), direction)
+
+    def as_plain(self) -> dict[str, Any]:
+        direction = self.direction and [list(row) for row in self.direction]
+        return {"axes": [asdict(axis) for axis in self.axes], "direction": direction}
+
+    @property
+    def names(self) -> str:
+        return "".join(axis.name for axis in self.axes)
+
+    @property
+    def unit(self) -> str | None:
+        """The unit of `spacing`, which is that of X."""
+        return next((self[name].unit for name in "XYZ" if self[name].unit), None)
+
+    @property
+    def calibrated(self) -> bool:
+        return any(a.unit or a.step not in (None, 1) for a in self.axes if a.name != "C")
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return tuple(axis.step or 1.0 for axis in self.uniform().axes if axis.name in SPACE)
+
+    def __getitem__(self, name: str) -> Axis:
+        return next((axis for axis in self.axes if axis.name == name), Axis(name))
+
+    def assumed(self, shape: Sequence[int]) -> Self:
+        """Unnamed axes take the free names from the right, but those of length one need none."""
+        free = [name for name in "XYZTC" if name not in self.names]
+        unnamed = [i for i, axis in enumerate(self.axes) if axis.name == UNNAMED][::-1]
+        needy = [i for i in unnamed if shape[i] > 1]
+        spare = [i for i in unnamed if shape[i] == 1]
+        needy += spare[: max(len({"X", "Y"} & set(free)) - len(needy), 0)]
+        axes = list(self.axes)
+        for i, name in zip(sorted(needy, reverse=True), free, strict=False):
+            axes[i] = axes[i].renamed(name, stated=False)
+        return self.with_axes(axes)
+
+    def with_axes(self, axes: Iterable[Axis]) -> Self:
+        return replace(self, axes=tuple(axes))
+
+    def with_channels_at(self, place: int | None, shape: Sequence[int]) -> Self:
+        """Other axes keep their stated names, unless the channels were called Y or X."""
+        old = self["C"] if place is None else self.axes[place]
+        if place == (self.names.index("C") if "C" in self.names else None):
+            return self.with_axes(replace(a, stated=True) if a == old else a for a in self.axes)
+        axes = [
+            axis
+            if axis.stated and axis.name != "C" and old.name not in "YX"
+            else replace(axis, name=UNNAMED, stated=False)
+            for axis in self.axes
+        ]
+        if place is not None:
+            axes[place] = Axis("C")
+        return self.with_axes(axes).assumed(shape)
+
+    def uniform(self, unit: str | None = None) -> Self:
+        """All of space in one unit. An axis of space without a step takes that of X."""
+        unit = unit or self.unit
+        usual = next((self[n].in_unit(unit).step for n in "XYZ" if self[n].step), None)
+        return self.with_axes(
+            replace(a.in_unit(unit), step=a.in_unit(unit).step or usual) if a.name in SPACE else a
+            for a in self.axes
+        )
+
+    def affine(self) -> Array:
+        """From (z, y, x, 1) in pixels to the world, in `unit`."""
+        axes, matrix = [self.uniform()[name] for name in SPACE], np.eye(4)
+        matrix[:3, :3] = np.array(self.direction or np.eye(3)) * [a.step or 1.0 for a in axes]
+        matrix[:3, 3] = [axis.origin for axis in axes]
+        return matrix
+
+    def with_affine(self, matrix: Array, unit: str | None) -> Self:
+        steps = np.linalg.norm(matrix[:3, :3], axis=0)
+        if not (np.isfinite(matrix).all() and steps.all()):
+            return self
+        axes = [
+            replace(a, step=float(steps[i]), unit=unit, origin=float(matrix[i, 3]))
+            if (i := SPACE.find(a.name)) >= 0
+            else a
+            for a in self.axes
+        ]
+        direction = tuple(map(tuple, (matrix[:3, :3] / steps).tolist()))
+        return replace(self, axes=tuple(axes), direction=direction)
+
+    def sampled(self, factors: Sequence[float], starts: Sequence[int]) -> Self:
+        """Of a window at a level whose pixels are `factors` times as large."""
+        filled = self.uniform()
+        steps = [
+            a.step or (convert(b.step, b.unit, a.unit) if b.step else 1.0)
+            for a, b in zip(self.axes, filled.axes, strict=True)
+        ]
+        moves = np.multiply(steps, np.multiply(starts, factors) + np.subtract(factors, 1) / 2)
+        if self.direction:
+            places = [i for i, axis in enumerate(self.axes) if axis.name in SPACE]
+            rows = [SPACE.index(self.axes[i].name) for i in places]
+            moves[places] = np.array(self.direction)[np.ix_(rows, rows)] @ moves[places]
+        return self.with_axes(
+            replace(a, step=step * factor, origin=a.origin + move)
+            if (factor, move) != (1, 0)
+            else a
+            for a, step, factor, move in zip(
+                self.axes, steps, map(float, factors), moves.tolist(), strict=True
+            )
+        )
+
+    def pixel_size(self) -> str:
+        """Such as "2 × 0.5 × 0.5 µm"."""
+        sizes = " × ".join(f"{step:.6g}" for step in self.spacing)
+        return f"{sizes} {SYMBOLS[self.unit]}" if self.unit else sizes

@@ -1,0 +1,118 @@
+"""The user's word on an image's axes and pixel size, which goes before the file's."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+from napari_egsis.engine.image.layout import checked_spacing
+from napari_egsis.errors import InputError
+from napari_egsis.io.source.geometry import NAMES, SPACE, UNNAMED, Axis
+from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.units import LENGTHS, parse_unit
+
+
+@dataclass(frozen=True)
+class Overrides:
+    axes: str | None = None
+    channel_axis: int | None = None
+    spacing: tuple[float, ...] | None = None
+    units: tuple[str, ...] | None = None
+    """Of the spacing, which is otherwise in the file's unit."""
+    series: str | None = None
+
+    @classmethod
+    def parse(
+        cls,
+        axes: str | None = None,
+        channel_axis: int | None = None,
+        spacing: str | None = None,
+        series: str | None = None,
+    ) -> Self:
+        """From what a user typed, such as "zcyx" and "2,0.5,0.5um"."""
+        letters = (axes or "").strip().upper().replace("S", "C")
+        if letters and not len(set(letters)) == len(letters) == len(set(letters) & set(NAMES)):
+            raise InputError(f"The axes must be letters of TCZYX, each once, not {axes!r}.")
+        if letters and not {"Y", "X"} <= set(letters):
+            raise InputError(f"The axes must have a Y and an X, which {axes!r} lacks.")
+        if letters and channel_axis is not None:
+            raise InputError("Give --axes or --channel-axis, not both.")
+        return cls(letters or None, channel_axis, *_parse_spacing(spacing or ""), series or None)
+
+    def name_axes(self, image: Source) -> Source:
+        if self.channel_axis is not None:
+            return with_channels_at(image, self.channel_axis)
+        if self.axes is None:
+            return image
+        places = _places(len(self.axes), image, list(range(len(image.shape))))
+        if places is None:
+            raise InputError(
+                f"The axes {self.axes} do not fit an image of shape {image.shape}. Give a letter "
+                "for each axis."
+            )
+        axes = [Axis(UNNAMED, stated=False)] * len(image.shape)
+        for place, name in zip(places, self.axes, strict=True):
+            old = image.geometry.axes[place]  # Assumed channels may carry the step of slices.
+            sized = old if (old.name, name) == ("C", "Z") and old.step else image.geometry[name]
+            axes[place] = replace(sized, name=name, stated=True)
+        rgb = image.rgb and axes[image.names.index("C")].name == "C"
+        return replace(image, geometry=image.geometry.with_axes(axes), rgb=rgb)
+
+    def size_pixels(self, image: Source) -> Source:
+        """A number may be given for time or for an axis of length one too, and need not be."""
+        if self.spacing is None:
+            return image
+        names, geometry = image.names, image.geometry
+        space = [i for i, name in enumerate(names) if name in SPACE]
+        others = [i for i, name in enumerate(names) if name != "C"]
+        count = len(self.spacing)
+        places = _places(count, image, space) or _places(count, image, others) or space
+        steps = checked_spacing(self.spacing, len(places))
+        axes = list(geometry.axes)
+        for place, step, unit in zip(
+            places, steps, self.units or [geometry.unit] * count, strict=True
+        ):
+            if place in space:
+                axes[place] = replace(axes[place].in_unit(unit), step=step)
+        sized = replace(image, geometry=geometry.with_axes(axes), assumptions=())
+        if geometry.unit and not self.units:
+            said = f"The spacing has no unit, and was taken as {sized.geometry.pixel_size()}."
+            return replace(sized, assumptions=(said,))
+        return sized
+
+
+def with_channels_at(image: Source, place: int) -> Source:
+    if not -len(image.shape) <= place < len(image.shape):
+        raise InputError(f"channel_axis {place} is not an axis of an image of shape {image.shape}.")
+    geometry = image.geometry.with_channels_at(place % len(image.shape), image.shape)
+    return replace(image, geometry=geometry, rgb=image.rgb and image.names[place] == "C")
+
+
+def _places(count: int, image: Source, among: list[int]) -> list[int] | None:
+    """The axes that `count` entries stand for: all, or all but those of length one."""
+    long = [i for i in among if image.shape[i] > 1 or image.names[i] in "YX"]
+    return next((places for places in (among, long) if len(places) == count), None)
+
+
+def _parse_spacing(text: str) -> tuple[tuple[float, ...] | None, tuple[str, ...] | None]:
+    """A number without a unit takes the next one's."""
+    if not text.strip():
+        return None, None
+    steps: list[float] = []
+    units: list[str] = []
+    factor, unit = 1.0, None
+    try:
+        for part in reversed(text.split(",")):
+            number, word = re.findall(r"^(.*?)\s*([^\W\d]*)$", part.strip())[0]
+            factor, unit = parse_unit(word) if word else (factor, unit)
+            if word and unit not in LENGTHS:
+                raise ValueError(word)
+            steps.insert(0, float(number) * factor)
+            units[:0] = [unit] if unit else []
+        if 0 < len(units) < len(steps):
+            raise ValueError(text)
+    except (ValueError, IndexError):
+        raise InputError(
+            "The spacing must be numbers with commas between, and perhaps a unit of length at the "
+            f"end, such as 6,1,1 or 2,0.5,0.5um, not {text!r}."
+        ) from None
+    return tuple(steps), tuple(units) or None

@@ -1,0 +1,46 @@
+"""Whether a picture with a palette means its colors, or the values that stand for them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.io.source.geometry import Axis
+from napari_egsis.io.source.image import Source
+
+_TRIMAP_LEVELS = (0, 64, 128, 255)
+_INVISIBLE = 16
+"""Greys below this cannot be told from black, so nobody chose them for display."""
+
+
+def as_picture(source: Source) -> Source:
+    """A photograph's palette gives RGB. A lookup table leaves the intensities as they are."""
+    if source.palette is None or _is_lookup_table(source.palette):
+        return source
+    geometry = source.geometry.with_axes((*source.geometry.axes, Axis("C")))
+    colors = source.palette.take(source.read(), axis=0, mode="clip")
+    return replace(source, levels=(colors,), geometry=geometry, rgb=True)
+
+
+def as_labels(source: Source) -> Source:
+    """The stored ids, unless a mask, a trimap or an image of ids was reduced to a palette."""
+    if source.palette is None or _is_lookup_table(source.palette):
+        return source
+    ids = source.read().astype(np.uint8, copy=False)
+    used = np.flatnonzero(np.bincount(ids.ravel()))
+    colors = source.palette.take(used, axis=0, mode="clip")
+    levels = np.isin(colors, _TRIMAP_LEVELS).all() or colors.max() < _INVISIBLE
+    if used[0] == 0 and is_grey(colors) and levels and len(np.unique(colors)) == len(used):
+        return replace(source, levels=(source.palette[:, 0].take(ids, mode="clip"),))
+    return source
+
+
+def is_grey(colors: Array) -> bool:
+    return bool((colors[..., 1:3] == colors[..., :1]).all())
+
+
+def _is_lookup_table(palette: Array) -> bool:
+    """It has a color for each value, and runs smoothly through them."""
+    steps = np.diff(palette.astype(int), axis=0)
+    bends = np.abs(np.diff(steps, axis=0)).max(axis=1, initial=0)
+    return len(palette) == 256 and np.mean(bends <= 2) > 0.9 and steps.any(axis=1).mean() > 0.5

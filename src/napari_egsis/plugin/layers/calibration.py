@@ -1,0 +1,141 @@
+"""A layer's axes and pixel size as a `Geometry`, and back.
+
+A layer's notes can hold more than its transform shows: an oblique affine, a unit per axis, or all
+that napari's own reader ignored. That counts for as long as the layer's scale and units stay.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from napari.layers import Layer
+from napari.utils.transforms import Affine, CompositeAffine
+
+from napari_egsis.errors import InputError
+from napari_egsis.io.formats.endings import open_source
+from napari_egsis.io.source.geometry import SPACE, UNNAMED, Axis, Geometry
+from napari_egsis.io.source.matching import informed_by
+from napari_egsis.io.source.units import LENGTHS, TIMES, convert, parse_unit
+from napari_egsis.plugin.layers.notes import KEY, note, notes
+from napari_egsis.plugin.layers.transforms import level_shapes, transform_of
+
+_LABELS = {"time": "T", "channel": "C", "channels": "C", **{n.lower(): n for n in "TCZYX"}}
+_AS_NOTED = -1
+
+
+def geometry_of(layer: Layer, channel_axis: int | None = _AS_NOTED) -> Geometry:
+    options = transform_of(layer) | {"axis_labels": layer.axis_labels, "metadata": layer.metadata}
+    return geometry_from(options, level_shapes(layer)[0], channel_axis)
+
+
+def geometry_from(
+    options: Mapping[str, Any], shape: Sequence[int], channel_axis: int | None = _AS_NOTED
+) -> Geometry:
+    """From a layer's options, as a writer gets them. `channel_axis` is the user's choice."""
+    placed = _unscaled(shape) | dict(options)
+    noted = placed.get("metadata", {}).get(KEY, {}).get("geometry")
+    if not (noted and len(noted["axes"]) == len(shape)):
+        noted = None
+    named = Geometry.from_plain(noted) if noted else _named(placed, shape)
+    if channel_axis != _AS_NOTED:
+        named = named.with_channels_at(channel_axis, shape)
+    if noted and noted["shown"] == _shown(placed):
+        return named
+    return _placed(named, placed)
+
+
+def geometry_note(geometry: Geometry, placed: Mapping[str, Any]) -> dict[str, Any]:
+    """For a layer with the transform `placed`."""
+    return {"geometry": geometry.as_plain() | {"shown": _shown(placed)}}
+
+
+def transform_for(geometry: Geometry) -> dict[str, Any]:
+    """In one unit of length, and with no rotation out of the plane: napari's brush needs both."""
+    uniform = geometry.uniform()
+    axes = [Axis("C") if axis.name == "C" else axis for axis in uniform.axes]
+    origins = np.array([axis.origin for axis in axes])
+    placed: dict[str, Any] = {
+        "scale": [axis.step or 1.0 for axis in axes],
+        "units": [axis.unit or "pixel" for axis in axes],
+    }
+    if geometry.direction:
+        places = [i for i, axis in enumerate(axes) if axis.name in SPACE]
+        rows = [SPACE.index(axes[i].name) for i in places]
+        turn = np.eye(len(axes))
+        turn[np.ix_(places, places)] = np.array(geometry.direction)[np.ix_(rows, rows)]
+        origins = np.linalg.lstsq(turn, origins)[0]
+        if np.allclose(np.abs(geometry.direction[0]), [1, 0, 0]) and np.allclose(
+            np.abs(geometry.direction)[:, 0], [1, 0, 0]
+        ):
+            placed["affine"] = Affine(linear_matrix=turn, ndim=len(axes)).affine_matrix
+    return placed | {"translate": origins.tolist()}
+
+
+def learn_from_file(layer: Any) -> None:
+    """Note what the file says of an image that napari's own reader opened. The layer stays."""
+    if "geometry" in notes(layer) or layer.source.reader_plugin != "napari":
+        return
+    with suppress(InputError):
+        source = informed_by(open_source(layer.source.path), None)
+        samples = source.length("C") if layer.rgb else 0
+        source = (source.without_channels() if layer.rgb else source).squeezed("")
+        shape = level_shapes(layer)[0]
+        if source.shape == tuple(n for n in shape if n > 1):
+            named = iter(source.geometry.axes)
+            axes = [next(named) if n > 1 else Axis(UNNAMED, stated=False) for n in shape]
+            geometry = source.geometry.with_axes(axes).assumed(shape)
+            note(layer, **geometry_note(geometry, _unscaled(shape)), samples=max(samples, 3))
+
+
+def _unscaled(shape: Sequence[int]) -> dict[str, Any]:
+    return {"scale": [1] * len(shape), "units": ["pixel"] * len(shape)}
+
+
+def _shown(placed: Mapping[str, Any]) -> list[list[Any]]:
+    return [[float(step) for step in placed["scale"]], [str(unit) for unit in placed["units"]]]
+
+
+def _named(placed: Mapping[str, Any], shape: Sequence[int]) -> Geometry:
+    """By the layer's axis labels, or by a unit of time."""
+    axes: list[Axis] = []
+    for label, unit in zip(
+        placed.get("axis_labels", [""] * len(shape)), placed["units"], strict=True
+    ):
+        name = "T" if _unit(unit)[1] in TIMES else _LABELS.get(str(label).lower())
+        known = name is not None and name not in (axis.name for axis in axes)
+        axes.append(Axis(name if name and known else UNNAMED, stated=known))
+    return Geometry(tuple(axes)).assumed(shape)
+
+
+def _placed(named: Geometry, placed: Mapping[str, Any]) -> Geometry:
+    """`named` with the sizes of a transform."""
+    count = len(named.axes)
+    own = CompositeAffine(
+        placed["scale"],
+        placed.get("translate", [0] * count),
+        rotate=placed.get("rotate"),
+        shear=placed.get("shear"),
+    )
+    matrix = np.array(placed.get("affine", np.eye(count + 1))) @ own.affine_matrix
+    factors, units = zip(*map(_unit, placed["units"]), strict=True)
+    matrix = matrix[:count] * np.array(factors)[:, None]
+    axes = [
+        Axis(axis.name, abs(float(matrix[i, i])), units[i], float(matrix[i, -1])).renamed(
+            axis.name, stated=axis.stated
+        )
+        for i, axis in enumerate(named.axes)
+    ]
+    upright = Geometry(tuple(axes))
+    places = [i for i, axis in enumerate(axes) if axis.name in SPACE]
+    block = matrix[np.ix_(places, places)]
+    if np.allclose(block, np.diag(np.abs(np.diag(block))), atol=0):
+        return upright
+    rows, affine = [SPACE.index(axes[i].name) for i in places], np.eye(4)
+    common = [convert(1.0, units[i] if units[i] in LENGTHS else None, upright.unit) for i in places]
+    affine[np.ix_(rows, [*rows, 3])] = matrix[np.ix_(places, [*places, -1])] * np.c_[common]
+    return upright.with_affine(affine, upright.unit)
+
+
+def _unit(unit: Any) -> tuple[float, str | None]:
+    return parse_unit(str(unit))

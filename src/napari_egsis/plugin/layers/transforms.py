@@ -1,0 +1,102 @@
+"""A layer's levels and transform, and positions in different units."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Layer
+from napari.utils.transforms import CompositeAffine
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.io.source.units import LENGTHS, convert, parse_unit
+
+Units = Sequence[Any] | None
+
+
+def level_shapes(layer: Any) -> list[tuple[int, ...]]:
+    return [tuple(int(n) for n in shape[: layer.ndim]) for shape in layer.level_shapes]
+
+
+def level_array(layer: Any, level: int = 0) -> Any:
+    return layer.data[level] if layer.multiscale else layer.data
+
+
+def transform_of(layer: Layer) -> dict[str, Any]:
+    """As plain values, which a new layer takes as options."""
+    values = {
+        name: np.asarray(getattr(layer, name)).tolist()
+        for name in ("scale", "translate", "rotate", "shear")
+    }
+    return values | {
+        "affine": layer.affine.affine_matrix.tolist(),
+        "units": [str(unit) for unit in layer.units],
+    }
+
+
+def place(layer: Layer, placed: dict[str, Any]) -> None:
+    """Give a layer this transform. Each change redraws the layer, so only what differs is set."""
+    present, wanted = (one | _matrices(one) for one in (transform_of(layer), placed))
+    for name, value in placed.items():
+        if not np.array_equal(present[name], wanted[name]):
+            setattr(layer, name, value)
+
+
+def in_world_units(placed: dict[str, Any], viewer: ViewerModel) -> dict[str, Any]:
+    """The same place in the viewer's units. In any others, napari's brush misses its pixels."""
+    world = viewer.layers.units
+    factors = unit_factors(placed["units"], world)
+    if world is None or len(world) < len(factors) or (factors == 1).all():
+        return placed
+    stretch = np.append(factors, 1)
+    return placed | {
+        "scale": (factors * placed["scale"]).tolist(),
+        "translate": (factors * placed["translate"]).tolist(),
+        "affine": (np.array(placed["affine"]) * stretch[:, None] / stretch).tolist(),
+        "units": [str(unit) for unit in world[-len(factors) :]],
+    }
+
+
+def unit_factors(units: Sequence[Any], into: Units) -> Array:
+    """What turns each of `units` into its counterpart from the right, or 1 if nothing does."""
+    factors = np.ones(len(units))
+    for i in range(-min(len(units), len(into or ())), 0):
+        (size, unit), (other_size, other) = (parse_unit(str(u[i])) for u in (units, into or ()))
+        if (unit in LENGTHS) == (other in LENGTHS):
+            factors[i] = convert(size / other_size, unit, other)
+    return factors
+
+
+def pixel_sizes(layer: Layer) -> Array:
+    """On screen, in the layer's own units."""
+    own = CompositeAffine(layer.scale, layer.translate, rotate=layer.rotate, shear=layer.shear)
+    return np.linalg.norm(layer.affine.linear_matrix @ own.linear_matrix, axis=0)
+
+
+def with_leading_axis(placed: dict[str, Any]) -> dict[str, Any]:
+    """The same transform for an array with one more axis in front."""
+    grown: dict[str, Any] = {
+        name: [first, *placed[name]]
+        for name, first in (("scale", 1), ("translate", 0), ("units", "pixel"))
+    }
+    for name, matrix in _matrices(placed).items():
+        grown[name] = np.eye(len(matrix) + 1)
+        grown[name][1:, 1:] = matrix
+    return grown
+
+
+def without_first_axis(placed: dict[str, Any]) -> dict[str, Any]:
+    cut = {name: placed[name][1:] for name in ("scale", "translate", "units")}
+    return cut | {name: matrix[1:, 1:].tolist() for name, matrix in _matrices(placed).items()}
+
+
+def _matrices(placed: dict[str, Any]) -> dict[str, Array]:
+    shear = np.array(placed["shear"])
+    if shear.ndim == 1:  # napari lists the upper triangle.
+        shear = np.eye(len(placed["scale"]))
+        shear[np.triu_indices_from(shear, 1)] = placed["shear"]
+    return {
+        "rotate": np.array(placed["rotate"]),
+        "shear": shear,
+        "affine": np.array(placed["affine"]),
+    }

@@ -1,0 +1,165 @@
+"""Which labels are background and which are left out: as the user says, or as the arrays show.
+
+Each function gives the readings that remain open. Between two answers there is always a range of
+inputs that leaves both open, so that no answer turns into the other on a few pixels.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.errors import InputError
+
+Mixed = Literal["ignore", "foreground"]
+Void = int | Literal["none"] | None
+Counts = dict[int, int]
+QUESTIONS = {
+    "void": ("The truth's {void} may be an object, or pixels to leave out.", "'none' or to {void}"),
+    "prediction_background": (
+        "The result's 0 may be its background, or pixels erased from a result whose background is "
+        "{prediction_background}.",
+        "0 or to {prediction_background}",
+    ),
+    "truth_background": (
+        "The truth's 0 may be its background, or pixels to leave out beside a background of 1.",
+        "0 or to 1",
+    ),
+}
+_USUAL_VOIDS = (255, 65535)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """None is where the user has not said."""
+
+    mixed: Mixed = "ignore"
+    truth_background: int | None = None
+    void: Void = None
+    prediction_background: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.mixed not in ("ignore", "foreground"):
+            raise InputError(f"mixed must be 'ignore' or 'foreground', not {self.mixed!r}.")
+        if not isinstance(self.void, int | np.integer | None) and self.void != "none":
+            raise InputError(f"void must be a whole number or 'none', not {self.void!r}.")
+        if self.truth_background is not None and self.void == self.truth_background:
+            raise InputError(f"The truth's {self.void} cannot be both its background and void.")
+
+
+class OpenQuestionError(InputError):
+    """Two readings score differently, and nothing tells which is meant."""
+
+    option = question = ""
+
+
+def ask(option: str, rules: Rules) -> OpenQuestionError:
+    question, answers = (text.format(**vars(rules)) for text in QUESTIONS[option])
+    flag = f" (--{option.replace('_', '-')})" * (option != "prediction_background")
+    error = OpenQuestionError(f"{question} Say which: set {option}{flag} to {answers}.")
+    error.option, error.question = option, question
+    return error
+
+
+def parse_void(text: str | None) -> Void:
+    text = (text or "").strip().lower()
+    try:
+        return None if not text else "none" if text == "none" else int(text)
+    except ValueError:
+        raise InputError(f"void must be a whole number or 'none', not {text!r}.") from None
+
+
+def open_readings(
+    rules: Rules, result: Array, truth: Array, ours: Counts, theirs: Counts, seeds: Any
+) -> Iterator[Rules]:
+    """`ours` and `theirs` count the labels of the result and of the truth."""
+    for void in _voids(ours, theirs) if rules.void is None else [rules.void]:
+        kept = {label: n for label, n in theirs.items() if label != void}
+        given = rules.prediction_background
+        for own in _result_backgrounds(result, truth, ours, kept) if given is None else [given]:
+            given = rules.truth_background
+            options = [given]
+            if given is None and kept.keys() > {0, 1}:
+                options = _by_seeds(seeds, truth, kept) or _by_result(
+                    result, truth, ours, kept, own
+                )
+            for true in options:
+                yield replace(rules, void=void, prediction_background=own, truth_background=true)
+
+
+def settled_alone(rules: Rules, theirs: Counts) -> Rules:
+    """The reading of a truth that has no result beside it."""
+    if rules.void is None and len(voids := _voids({}, theirs)) > 1:
+        raise ask("void", replace(rules, void=voids[0]))
+    if rules.truth_background is not None or not theirs.keys() - {rules.void} > {0, 1}:
+        return rules
+    if max(theirs[0], theirs[1]) < 1.25 * min(theirs[0], theirs[1]):
+        raise ask("truth_background", rules)
+    return replace(rules, truth_background=int(theirs[0] < theirs[1]))
+
+
+def _voids(ours: Counts, theirs: Counts) -> list[Void]:
+    """255 is suspect far above the other ids, unless the result has a class for it."""
+    *others, top = sorted(theirs)
+    if top not in _USUAL_VOIDS or top in ours or len(others) < 2 or others[-1] > top / 4:
+        return ["none"]
+    return ["none"] if len(ours.keys() - {0}) == len(theirs) else [top, "none"]
+
+
+def _result_backgrounds(
+    result: Array, truth: Array, ours: Counts, theirs: Counts
+) -> list[int | None]:
+    """0 is the background, unless it is a rubbed-out patch in a result that has another."""
+    labels = sorted(ours.keys() - {0})
+    if 0 not in ours or len(labels) < 2 or not theirs or ours[0] > ours[labels[0]]:
+        return [None]
+    lowest = min(theirs)
+    same_ids = {label + lowest for label in ours} == theirs.keys()
+    if (same_ids and ours[0] > theirs[lowest] / 2) or _share(result == 0, truth == lowest) > 0.5:
+        return [0]
+    ground = truth == (1 if theirs.get(1, 0) > theirs[lowest] else lowest)
+    erased = _share(result == 0, ground & (result <= labels[0]))
+    if erased > 2 / 3:
+        return [0]
+    unlike = not same_ids or ours[0] < theirs[lowest] / 4
+    return [labels[0]] if erased < 1 / 3 and unlike else [labels[0], 0]
+
+
+def _by_seeds(seeds: Any, truth: Array, theirs: Counts) -> list[int | None]:
+    """Seeds say what the user took for background, however poor the result is."""
+    if seeds is None or not ((seeds := np.asarray(seeds)) == BACKGROUND).any():
+        return []
+    on_zero, on_one = (seeds[(truth == label) & (seeds > 0)] == BACKGROUND for label in (0, 1))
+    if not on_one.size:
+        return [0] if on_zero.size and on_zero.mean() > 0.9 else []
+    if on_one.mean() < 0.1:
+        return [0]
+    return [1] if on_one.mean() > 0.9 and theirs[0] < 2 * theirs[1] else []
+
+
+def _by_result(
+    result: Array, truth: Array, ours: Counts, theirs: Counts, background: int | None
+) -> list[int | None]:
+    """The truth's 0 is background where the result has its own there, and an object on its 1."""
+    ids = ours.keys() - {0} if background else ours.keys()
+    empty = result <= (background or min(ids))
+    on_zero, on_one = (_share(empty, truth == label) for label in (0, 1))
+    contrast, rare, common = on_zero - on_one, 2 * theirs[0] < theirs[1], theirs[0] > 2 * theirs[1]
+    if ids == theirs.keys() or (contrast > 0.5 and not rare):
+        return [0]
+    if ids == {label + 1 for label in theirs}:
+        return [1, 0] if rare and contrast < -0.25 else [0]
+    if rare:
+        return [1, 0] if contrast > 0.25 and on_zero > 0.75 else [1]
+    if ids != theirs.keys() - {0}:
+        return [0] if common else [1] if theirs[0] < theirs[1] and on_one > 0.75 else [1, 0]
+    # With much 0, the truth is either sparse, or has an object that the result has missed.
+    sparse = not common or _share(truth == 0, ~empty) > 0.25
+    return [1] if on_one > 0.75 and sparse else [1, 0]
+
+
+def _share(what: Array, among: Array) -> float:
+    return int(np.count_nonzero(what & among)) / max(int(np.count_nonzero(among)), 1)
