@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import tifffile
 from PIL import Image
 
+from napari_egsis import segment
 from napari_egsis.io.formats import endings
 from napari_egsis.io.labels import open_labels
 from napari_egsis.io.source.image import Source
@@ -70,6 +72,34 @@ def read_record(path):
 
 def write_labels(path, labels, axes=None, **record):
     endings.write_labels(path, replace(Source.of(labels, axes), record=record))
+
+
+def write_ome_zarr(path, pixels, axes, version="0.5", factors=(2,)):
+    """By ngff-zarr, with voxels of 2 × 0.5 × 0.5 µm."""
+    import ngff_zarr  # Slow to load.
+
+    scale = {a: step for a, step in zip("zyx", (2, 0.5, 0.5), strict=True) if a in axes}
+    origin, units = dict.fromkeys(scale, 7.0), dict.fromkeys(scale, "micrometer")
+    image = ngff_zarr.to_ngff_image(pixels, list(axes), scale, origin, axes_units=units)
+    shrink = [{"z": 1, "y": n, "x": n} if "z" in axes else n for n in factors]
+    levels = ngff_zarr.to_multiscales(image, shrink, ngff_zarr.Methods.ITKWASM_BIN_SHRINK)
+    ngff_zarr.to_ngff_zarr(str(path), levels, version=version)
+    return path
+
+
+def write_two_channel_volume(path):
+    """An OME-TIFF of 2 µm × 500 nm × 500 nm, strokes for it, and the labels that they should give.
+
+    The ball is in the second channel, and so faint that the spacing changes the result.
+    """
+    image, strokes, _ = (array[::2] for array in ball_scene())
+    noise = np.random.default_rng(0).normal(5, 0.6, (len(image), 2, *image.shape[1:]))
+    pixels = (1000 * (noise + image[:, None] * [[[0]], [[1]]])).astype(np.uint16)
+    sizes = {"PhysicalSizeZ": 2, "PhysicalSizeZUnit": "µm"}
+    for axis in "YX":
+        sizes |= {f"PhysicalSize{axis}": 500, f"PhysicalSize{axis}Unit": "nm"}
+    tifffile.imwrite(path, pixels, metadata={"axes": "ZCYX", **sizes})
+    return path, strokes, segment(pixels, strokes, channel_axis=1, spacing=(4, 1, 1))
 
 
 def write_dataset(root, names=("a", "b", "c"), folders=("images", "seeds", "truth")):

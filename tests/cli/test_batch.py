@@ -9,7 +9,15 @@ import numpy as np
 import pytest
 
 import napari_egsis as egsis
-from tests.support import disc_scene, read_labels, save, write_dataset
+from tests.support import (
+    STORED,
+    disc_scene,
+    read_labels,
+    read_record,
+    save,
+    write_dataset,
+    write_labels,
+)
 
 
 def assert_results(folder, names):
@@ -80,3 +88,71 @@ def test_on_a_cluster(run, dataset, tmp_path):
     assert status == 1
     assert "Failed: c:" in err
     assert_results(tmp_path / "out", "ab")
+
+
+@pytest.mark.parametrize("how", ["saved from napari", "changed in place"])
+def test_a_corrected_result_is_kept(run, dataset, scene, tmp_path, how):
+    run("batch", dataset, "-o", "out")
+    record = read_record("out/a.tif") if how == "changed in place" else {"role": "result"}
+    write_labels("out/a.tif", corrected := np.roll(scene.truth, 7), **record)
+    status, out, _ = run("batch", dataset, "-o", "out", "--sigma", 2)
+    assert (status, "2 written" in out, "1 corrected by hand, and kept: a." in out) == (0, 1, 1)
+    np.testing.assert_array_equal(read_labels("out/a.tif"), corrected)
+
+
+@pytest.mark.parametrize("fault", ["unreadable", "missing"])
+def test_a_failed_case_leaves_no_result_that_looks_current(run, dataset, scene, tmp_path, fault):
+    run("batch", dataset, "-o", "out")
+    before, seeds = (tmp_path / "out" / "a.tif").read_bytes(), dataset / "seeds" / "a.png"
+    seeds.unlink() if fault == "missing" else seeds.write_text("not a picture")
+    assert run("batch", dataset, "-o", "out").status == 1
+    assert not (tmp_path / "out" / "a.tif").exists()
+    assert (tmp_path / "out" / "a.tif.outdated").read_bytes() == before
+    save(seeds, scene.seeds)
+    run("batch", dataset, "-o", "out")
+    assert_results(tmp_path / "out", "abc")
+
+
+@pytest.mark.parametrize("folder", ["segmentation", "Truth-2", "seeds-2", "data"])
+def test_results_cannot_become_inputs(run, dataset, folder):
+    assert "such a folder's name" in run("batch", dataset, "-o", dataset / folder).err
+    assert not (dataset / folder).exists()
+
+
+def test_a_result_is_not_scored_against_itself(run, dataset, tmp_path):
+    run("batch", dataset, "-o", "out")
+    shutil.rmtree(dataset / "truth")
+    (tmp_path / "out").rename(dataset / "truth")
+    assert run("evaluate", dataset).err.count("this case's own result") == 3
+
+
+def test_a_result_of_the_last_release_is_renewed_unless_it_was_saved_by_hand(
+    run, dataset, tmp_path
+):
+    (tmp_path / "out").mkdir()
+    for name, stored in (("a", "result"), ("b", "layer")):
+        shutil.copyfile(STORED / f"version-1-{stored}.tif", tmp_path / "out" / f"{name}.tif")
+    assert (
+        "2 written, 0 up to date, 0 failed.\n1 corrected" in run("batch", dataset, "-o", "out").out
+    )
+
+
+def test_help_and_names_survive_a_legacy_console(dataset):
+    (dataset / "images" / "細胞.png").write_text("not a picture")
+    code = "from napari_egsis.cli.commands import main; main()"
+    for arguments, status, text in (
+        (["sweep", "--help"], 0, b"--vary"),
+        (
+            ["batch", dataset, "-o", dataset / "out"],
+            1,
+            b"\\u7d30",
+        ),
+    ):
+        done = subprocess.run(
+            [sys.executable, "-c", code, *arguments],
+            env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+            capture_output=True,
+            check=False,
+        )
+        assert (done.returncode, b"Traceback" in done.stderr) == (status, False)
+        assert text in done.stdout + done.stderr

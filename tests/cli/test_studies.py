@@ -79,3 +79,19 @@ def test_a_sweep_and_its_report(run, tmp_path):
 )
 def test_a_bad_grid_is_refused(run, dataset, vary, message):
     assert message in run("sweep", dataset, "--vary", vary).err
+
+
+def test_a_void_label_is_asked_for_and_left_out(run, dataset, scene):
+    truth = np.where(scene.truth == 2, 15, 0).astype(np.uint8)
+    truth[20:24] = 255
+    save(dataset / "truth" / "a.png", truth)
+    assert "set void (--void) to 'none' or to 255" in run("evaluate", dataset).err
+    assert run("evaluate", dataset, "--void", 255, "--clicks", "--csv", "t.csv").status == 0
+    assert pd.read_csv("t.csv")["iou"].min() > 0.98
+
+
+def test_a_boolean_truth_is_not_inverted(run, dataset, scene):
+    (dataset / "truth" / "a.png").unlink()
+    tifffile.imwrite(dataset / "truth" / "a.tif", scene.truth == 2)
+    run("evaluate", dataset, "--csv", "t.csv")
+    assert pd.read_csv("t.csv")["iou"].min() > 0.98

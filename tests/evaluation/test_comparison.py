@@ -1,4 +1,5 @@
 import random
+import shutil
 
 import numpy as np
 import pytest
@@ -33,3 +34,23 @@ def test_ratings_of_other_folders_are_not_continued(tmp_path):
     comparison.choose(comparison.draw(), "left")
     with pytest.raises(InputError, match="Choose a new file"):
         Comparison(dataset, poor, good, ratings)
+
+
+def test_folders_of_one_name_are_told_apart_and_may_move_together(tmp_path):
+    dataset, good, poor, _ = write_two_results(tmp_path, "ab")
+    for folder in (good, poor):
+        shutil.copytree(folder, tmp_path / "runs" / folder.name / "out")
+
+    def start(root, first, second):
+        folders = (tmp_path / root / name / "out" for name in (first, second))
+        return Comparison(dataset, *folders, tmp_path / "ratings.json")
+
+    comparison = start("runs", "good", "poor")
+    comparison.choose(comparison.draw(), "left")
+    with pytest.raises(InputError, match="Choose a new file"):
+        start("runs", "poor", "good")
+    (tmp_path / "runs").rename(tmp_path / "moved")
+    assert start("moved", "good", "poor").remaining == 1
+    shutil.copytree(good, tmp_path / "moved" / "poor" / "out", dirs_exist_ok=True)
+    with pytest.raises(InputError, match="rates other results"):
+        start("moved", "good", "poor")

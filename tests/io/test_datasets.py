@@ -6,7 +6,7 @@ import pytest
 from napari_egsis import InputError
 from napari_egsis.io.cases import load_inputs, load_truths
 from napari_egsis.io.datasets import find_cases, locate_case, seed_kinds
-from tests.support import save, write_dataset, write_grabcut
+from tests.support import save, write_dataset, write_grabcut, write_labels
 
 
 @pytest.mark.parametrize(
@@ -57,3 +57,24 @@ def test_a_folder_that_is_no_data_set(dataset):
         find_cases(dataset / "images")
     with pytest.raises(InputError, match="Choose from: seeds"):
         find_cases(dataset, "lasso")
+
+
+def test_files_of_a_case_pair_whatever_their_endings(scene, tmp_path):
+    for name in ("images/a.ome.tif", "seeds/a.tif", "truth/a.nii.gz", "images/b.ome.zarr"):
+        write_labels(tmp_path / name, scene.seeds)
+    for name in ("seeds/b.png", "images/c.OME.TIFF", "seeds/c.ome.tif"):
+        write_labels(tmp_path / name, scene.seeds)
+    cases = find_cases(tmp_path)
+    assert [case.name for case in cases] == ["a", "b", "c.ome"]
+    assert all(case.image and case.seeds for case in cases)
+    assert locate_case(tmp_path / "truth" / "a.nii.gz") == cases[0]
+
+
+@pytest.mark.parametrize(("second", "first"), [("segmentation", "truth"), ("data", "images")])
+def test_two_folders_for_one_role_are_both_named(scene, dataset, second, first):
+    (dataset / second).mkdir()
+    (dataset / second / "notes.csv").touch()
+    assert all(case.image and case.truths for case in find_cases(dataset))
+    save(dataset / second / "a.png", scene.truth)
+    with pytest.raises(InputError, match=f"Both {second} and {first}"):
+        find_cases(dataset)

@@ -70,3 +70,18 @@ def test_a_photograph_is_not_seeds(scene, tmp_path):
 def test_a_third_class_does_not_fit_a_trimap():
     with pytest.raises(InputError, match="Save them as class ids"):
         trimap_from_seeds(np.array([[1, 2, 3]]))
+
+
+def test_a_palette_that_could_mean_ids_or_a_trimap(tmp_path):
+    picture = Image.fromarray(np.array([[0, 1, 2]], np.uint8))
+    picture.putpalette([0, 0, 0, 128, 128, 128, 255, 255, 255])
+    picture.save(path := tmp_path / "a.png")
+    with pytest.raises(InputError, match="--seeds-as"):
+        read_seeds_file(path)
+    assert read_seeds_file(path, "ids").tolist() == [[0, 1, 2]]
+    assert read_seeds_file(path, "trimap").tolist() == [[1, 0, 2]]
+
+
+def test_small_ids_beside_a_void_of_16_bits_stay(tmp_path):
+    values = np.array([[0, 1, 2, 65535]], np.uint16)
+    np.testing.assert_array_equal(read_truth(save(tmp_path / "a.png", values)), values)

@@ -55,12 +55,12 @@ class Inputs:
     def assumptions(self) -> list[str]:
         """What the files left open, where it changes the result."""
         image, said = self.source.squeezed(), list(self.source.assumptions)
-        if not all(axis.stated or axis.name in "YX" for axis in image.geometry.axes):
+        if not image.geometry.stated:
             said.append(
                 f"The file leaves its axes open, and they were taken as {image.names}. "
                 "If that is wrong, give --axes."
             )
-        if len(self.spacing) == 3 and not (image.geometry["Z"].step and image.geometry.calibrated):
+        if len(self.spacing) == 3 and not image.geometry["Z"].step:
             said.append(
                 "The file gives no distance between slices, so voxels were taken as cubes. "
                 "If that is wrong, give --spacing."

@@ -154,11 +154,14 @@ def _by_result(
         return [1, 0] if rare and contrast < -0.25 else [0]
     if rare:
         return [1, 0] if contrast > 0.25 and on_zero > 0.75 else [1]
-    if ids != theirs.keys() - {0}:
-        return [0] if common else [1] if theirs[0] < theirs[1] and on_one > 0.75 else [1, 0]
-    # With much 0, the truth is either sparse, or has an object that the result has missed.
-    sparse = not common or _share(truth == 0, ~empty) > 0.25
-    return [1] if on_one > 0.75 and sparse else [1, 0]
+    # With much 0, the truth is either sparse, or has as its 1 an object that the result has missed.
+    beyond = _share(truth == 0, ~empty) if _share(~empty, truth > 1) > 0.5 else 0
+    if ids == theirs.keys() - {0}:
+        sparse = on_one > 0.75 and (beyond > 0.25 or not common)
+        return [1] if sparse or contrast < (-0.1 if common else 0.25) else [1, 0]
+    if common:
+        return [1, 0] if on_one > 0.75 and beyond > 0.7 else [0]
+    return [1] if theirs[0] < theirs[1] and on_one > 0.75 else [1, 0]
 
 
 def _share(what: Array, among: Array) -> float:

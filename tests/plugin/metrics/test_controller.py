@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import napari_egsis as egsis
+from napari_egsis.plugin.layers.notes import note
 from napari_egsis.plugin.metrics.controller import MetricsController
 
 
@@ -47,3 +48,28 @@ def test_no_stale_score_outlives_a_problem(viewer, clock, controller):
     assert "'truth' is (6, 2)" in controller.status
     assert controller.scores is None
     assert "errors" not in viewer.layers
+
+
+def test_what_is_erased_from_a_result_is_background(viewer, clock, controller):
+    note(controller.result, role="result")
+    controller.result.data = np.array([[0, 0, 2, 2, 0, 2], [1, 0, 2, 2, 0, 2]])
+    clock.settle()
+    assert controller.scores.table.loc["Mean", "iou"] == 1
+
+
+def test_a_question_is_shown_and_answered(clock, controller):
+    controller.truth.data = np.array([[0, 255, 15, 15, 255, 0]] * 2)
+    clock.settle()
+    assert controller.scores is None
+    assert 'Say which with "void"' in controller.status
+    controller.void = "255"
+    controller.update()
+    clock.settle()
+    assert controller.scores.table.loc["Mean", "iou"] == 1
+
+
+def test_distances_follow_mixed_units(clock, controller):
+    controller.result.data, controller.truth.data = (np.indices((9, 9))[0] > n for n in (2, 5))
+    controller.result.scale, controller.result.units = (2, 500), ("um", "nm")
+    clock.settle()
+    assert controller.scores.table.loc["Mean", "hd95"] == 6000

@@ -11,7 +11,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from napari_egsis.engine.image.intensity import is_alpha
 from napari_egsis.io.formats import tiff_metadata
-from napari_egsis.io.source.image import IN_MEMORY_BYTES, Source, choose_series, lazy
+from napari_egsis.io.source.image import Source, choose_series, is_small, lazy
 
 _ALPHA = ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
 _PLAIN_KINDS = ("shaped", "generic", "uniform")
@@ -23,7 +23,7 @@ def open_tiff(path: Path, series: str | None) -> Source:
     with tifffile.TiffFile(path) as tiff:
         parts = _chosen(tiff, series)
         _check_whole(tiff, parts)
-        small = sum(part.nbytes for part in parts) <= IN_MEMORY_BYTES
+        small = is_small(sum(part.nbytes for part in parts))
         levels = tuple(
             np.stack([_pixels(level, small) for level in group])
             if len(group) > 1

@@ -45,7 +45,7 @@ def write_tiff(path: Path, labels: Source) -> None:
     ImageJ drops axes of length one, so such an array has both descriptions. ImageJ reads the last.
     """
     geometry, long = labels.geometry.uniform(), labels.squeezed()
-    stated = all(axis.stated for axis in long.geometry.axes)
+    stated = long.geometry.stated and UNNAMED not in long.names
     hyperstack = long.names == "".join(name for name in _HYPERSTACK if name in long.names) and (
         geometry.calibrated or (stated and len(long.shape) > 2)
     )
@@ -92,8 +92,6 @@ def _in_32_bits(labels: Source) -> Source:
 
 def _write(path: Path, labels: Source, **options: Any) -> None:
     level = labels.levels[0]
-    if labels.names.endswith(UNNAMED) or labels.shape[-1] == 1:
-        options["planarconfig"] = None
     rows = min(max(_STRIP_BYTES // (labels.shape[-1] * level.dtype.itemsize), 1), labels.shape[-2])
     with writing(path) as file:
         tifffile.imwrite(

@@ -92,7 +92,8 @@ def _geometry(multiscales: dict[str, Any], shape: tuple[int, ...]) -> Geometry:
         axis.sized(step, entry.get("unit"), origin)
         for axis, entry, step, origin in zip(geometry.axes, listed, steps, origins, strict=True)
     ]
-    return geometry.with_axes(axes)
+    sized = geometry.with_axes(axes)  # The format has no word for unknown, so writers put 1.
+    return sized if sized.calibrated or origins.any() else geometry
 
 
 def _letter(axis: dict[str, Any]) -> str:

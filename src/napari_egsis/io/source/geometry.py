@@ -85,6 +85,11 @@ class Geometry:
         return any(a.unit or a.step not in (None, 1) for a in self.axes if a.name != "C")
 
     @property
+    def stated(self) -> bool:
+        """Whether nothing is assumed but that a plane is Y and X."""
+        return all(axis.stated or axis.name in f"YX{UNNAMED}" for axis in self.axes)
+
+    @property
     def spacing(self) -> tuple[float, ...]:
         return tuple(axis.step or 1.0 for axis in self.uniform().axes if axis.name in SPACE)
 

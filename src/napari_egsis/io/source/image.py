@@ -156,9 +156,13 @@ def choose_series(names: Sequence[str], wanted: str | None, details: Sequence[st
     raise error
 
 
+def is_small(nbytes: int) -> bool:
+    return nbytes <= IN_MEMORY_BYTES
+
+
 def loaded_if_small(array: Any) -> Any:
     """`array` has a shape and a type, and can be sliced."""
-    small = math.prod(array.shape) * np.dtype(array.dtype).itemsize <= IN_MEMORY_BYTES
+    small = is_small(math.prod(array.shape) * np.dtype(array.dtype).itemsize)
     return np.asarray(array[...]) if small else lazy(array)
 
 

@@ -36,7 +36,7 @@ def located(layer: LayerData, source: Source) -> LayerData:
     """With the source's axes and calibration. Options that the layer has already stay."""
     data, options, kind = layer
     placed = transform_for(source.geometry)
-    if len(source.shape) > 2 and all(a.stated or a.name in "YX" for a in source.geometry.axes):
+    if len(source.shape) > 2 and source.geometry.stated:
         placed["axis_labels"] = list(source.names)
     entries = options.get("metadata", {}).get(KEY, {}) | geometry_note(source.geometry, placed)
     return data, placed | options | {"metadata": {KEY: entries}}, kind

@@ -38,8 +38,7 @@ def about(selection: Selection) -> str:
     axes = [axis for a, axis in enumerate(geometry.axes) if a not in grid.fixed]
     geometry, parts = geometry.with_axes(axes), []
     if len(axes) > 2:
-        assumed = not all(axis.stated or axis.name in "YX" for axis in axes)
-        parts.append(f"Axes {geometry.names}" + " (assumed)" * assumed)
+        parts.append(f"Axes {geometry.names}" + " (assumed)" * (not geometry.stated))
     if geometry.calibrated:
         assumed = not all(axis.step for axis in axes if axis.name in SPACE)
         parts.append(f"Pixel size {geometry.pixel_size()}" + " (partly assumed)" * assumed)

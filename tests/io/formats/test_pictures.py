@@ -145,3 +145,64 @@ def test_a_failed_write_leaves_the_earlier_file(scene, tmp_path, monkeypatch, ca
         write_labels(tmp_path / "a.tif", scene.seeds)
     assert [path.name for path in tmp_path.iterdir()] == ["a.tif"]
     np.testing.assert_array_equal(read_labels(tmp_path / "a.tif"), scene.truth)
+
+
+@pytest.mark.parametrize(("highest", "dtype"), [(2, "u1"), (100, "u1"), (4095, ">u2")])
+@pytest.mark.parametrize("read", [read_image, read_labels])
+def test_a_pgm_is_not_stretched_to_its_maximum(tmp_path, highest, dtype, read):
+    values = np.array([[0, 1, 2], [highest, 0, 1]], dtype)
+    (tmp_path / "a.pgm").write_bytes(b"P5 3 2 %d\n" % highest + values.tobytes())
+    np.testing.assert_array_equal(read(tmp_path / "a.pgm"), values)
+
+
+def with_palette(path, values, palette):
+    picture = Image.fromarray(np.array(values, np.uint8))
+    picture.putpalette(
+        np.broadcast_to(np.reshape(palette, (len(palette), -1)), (len(palette), 3))
+        .astype("u1")
+        .tobytes()
+    )
+    picture.save(path)
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".bmp"])
+@pytest.mark.parametrize(
+    "palette",
+    [[0, 100, 200], [200, 50, 120], [0, 255, 255], range(255, -1, -1), np.eye(3) * 255],
+    ids=["greys", "mixed greys", "two alike", "inverted", "colors"],
+)
+def test_a_palette_changes_no_id(tmp_path, suffix, palette):
+    path = with_palette(tmp_path / f"a{suffix}", [[0, 1, 2, 2]], palette)
+    assert read_labels(path).tolist() == [[0, 1, 2, 2]]
+
+
+def test_ids_that_were_reduced_to_a_palette(tmp_path):
+    path = with_palette(tmp_path / "a.png", [[0, 1, 2]], [9, 0, 5])
+    assert read_labels(path).tolist() == [[9, 0, 5]]
+
+
+def test_a_lookup_table_changes_no_intensity(tmp_path):
+    fire = np.clip(3 * np.arange(256)[:, None] - [0, 255, 510], 0, 255)
+    path = with_palette(tmp_path / "a.png", [[0, 7, 200]], fire)
+    assert read_image(path).tolist() == [[0, 7, 200]]
+
+
+@pytest.mark.parametrize("suffix", [".gif", ".png"])
+def test_an_animation_keeps_every_frame(tmp_path, suffix):
+    first, *others = (Image.new("L", (5, 4), level) for level in (10, 90, 200))
+    first.save(tmp_path / f"a{suffix}", save_all=True, append_images=others)
+    source = open_image(tmp_path / f"a{suffix}")
+    assert (source.names, source.read()[:, 0, 0, 0].tolist()) == ("TYXC", [10, 90, 200])
+
+
+def test_a_read_only_file_stays_and_any_other_keeps_its_mode(scene, tmp_path):
+    write_labels(path := tmp_path / "a.tif", scene.truth)
+    path.chmod(0o440)
+    with pytest.raises(InputError, match="read-only"):
+        write_labels(path, scene.seeds)
+    np.testing.assert_array_equal(read_labels(path), scene.truth)
+    path.chmod(0o660)
+    mode = path.stat().st_mode
+    write_labels(path, scene.seeds)
+    assert path.stat().st_mode == mode

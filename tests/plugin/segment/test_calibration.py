@@ -1,0 +1,208 @@
+"""The window and the command agree on a file, and labels reopen over their image."""
+
+import nibabel
+import numpy as np
+import pytest
+import tifffile
+from napari.components import ViewerModel
+from napari.layers import Layer
+
+import napari_egsis as egsis
+from napari_egsis.batch.recipe import Recipe
+from napari_egsis.io.cases import Case, load_inputs
+from napari_egsis.io.formats.endings import open_source
+from napari_egsis.plugin.contributions.reader import read_case
+from napari_egsis.plugin.layers.notes import role
+from napari_egsis.plugin.segment import advice
+from tests.support import ball_scene, iou, write_ome_zarr, write_two_channel_volume
+
+BALL = ball_scene()
+MIXED = {"scale": (2, 500, 500), "units": ("um", "nm", "nm")}
+
+
+def open_case(viewer, path):
+    viewer.layers.extend([Layer.create(*data) for data in read_case(path)])
+
+
+def result_in(viewer):
+    return next(layer for layer in viewer.layers if role(layer) == "result")
+
+
+def corners(layer):
+    """Of the first and the last pixel, in metres."""
+    ends = [layer.data_to_world(place) for place in ([0] * layer.ndim, layer.level_shapes[0] - 1)]
+    return np.array(ends)[:, -3:] * [(1 * unit).m_as("m") for unit in layer.units[-3:]]
+
+
+def by_command(image, seeds):
+    return Recipe().apply(load_inputs(Case("a", image, seeds)))
+
+
+@pytest.fixture
+def paint(viewer, controller, clock, do):
+    """Opens a file with napari's reader or ours, and paints in new seeds."""
+
+    def begin(path, strokes, reader="ours", **choices):
+        viewer.open(path, plugin="napari") if reader == "napari" else open_case(viewer, path)
+        clock.settle()
+        for name, value in choices.items():
+            do(setattr, controller.selection, name, value)
+        do(controller.tools.new_seeds)
+        seeds = controller.selection.seeds
+        seeds.data = strokes.reshape(seeds.data.shape)
+        clock.settle()
+        return seeds
+
+    return begin
+
+
+@pytest.mark.parametrize("reader", ["ours", "napari"])
+@pytest.mark.parametrize("ending", [".tif", ".ome.tif", ".ome.zarr", ".nii.gz"])
+def test_a_two_channel_volume_with_mixed_units(viewer, controller, paint, tmp_path, reader, ending):
+    image, strokes, expected = write_two_channel_volume(tmp_path / "a.ome.tif")
+    seeds = paint(image, strokes, reader)
+    np.testing.assert_array_equal(result_in(viewer).data.squeeze(), expected)
+    assert "Pixel size 2000 × 500 × 500 nm" in advice.about(controller.selection)
+    seeds.save(str(tmp_path / f"seeds{ending}"))
+    np.testing.assert_array_equal(by_command(image, tmp_path / f"seeds{ending}"), expected)
+    result_in(viewer).save(str(tmp_path / f"labels{ending}"))
+    again = ViewerModel()
+    for path in (image, tmp_path / f"labels{ending}"):
+        open_case(again, path)
+    np.testing.assert_array_equal(result_in(again).data, expected)
+    for layer in again.layers:
+        np.testing.assert_allclose(corners(layer), [[0, 0, 0], [22e-6, 19.5e-6, 21.5e-6]], 1e-6)
+
+
+def test_mixed_units_on_a_layer_give_its_spacing(viewer, start):
+    noise = np.random.default_rng(0).random(BALL.seeds.shape)
+    start(noise, BALL.seeds, **MIXED)
+    expected = egsis.segment(noise, BALL.seeds, spacing=(4, 1, 1))
+    np.testing.assert_array_equal(result_in(viewer).data, expected)
+    np.testing.assert_allclose(corners(result_in(viewer)), corners(viewer.layers["image"]))
+
+
+def test_the_slider_and_points_beside_a_layer_in_other_units(viewer, controller, clock, do, start):
+    choices = {"stack": "present plane"}
+    start(BALL.image, None, choices, scale=(2, 0.5, 0.5), units="um")
+    points = viewer.add_points([[6000, 10_000, 9000]], size=1000, units="nm")
+    do(setattr, controller.selection, "points", points)
+    viewer.dims.set_point(0, 6000)
+    controller.selection.seeds.data_setitem(tuple(np.array([[3], [2], [2]])), 1)
+    clock.settle()
+    labels = result_in(viewer).data
+    assert np.flatnonzero(labels.any(axis=(1, 2))).tolist() == [3]
+    assert labels[3, 20, 18] == 2
+    assert controller.selection.seeds.world_to_data(viewer.dims.point)[0] == pytest.approx(3)
+
+
+def test_a_scale_that_is_set_after_painting(viewer, clock, start, tmp_path):
+    seeds = start(BALL.image, BALL.seeds)
+    viewer.layers["image"].scale, viewer.layers["image"].units = MIXED.values()
+    clock.settle()
+    for layer in (seeds, result_in(viewer)):
+        np.testing.assert_allclose(corners(layer), corners(viewer.layers["image"]))
+    result_in(viewer).save(str(tmp_path / "a.ome.tif"))
+    assert open_source(tmp_path / "a.ome.tif").geometry.pixel_size() == "2000 × 500 × 500 nm"
+
+
+@pytest.mark.parametrize("where", [0, 1])
+def test_an_axis_of_length_one_beside_a_volume(viewer, start, where):
+    start(np.expand_dims(BALL.image, where), np.expand_dims(BALL.seeds, where))
+    np.testing.assert_array_equal(result_in(viewer).data.squeeze(), egsis.segment(*BALL[:2]))
+
+
+@pytest.mark.parametrize("reader", ["ours", "napari"])
+@pytest.mark.parametrize("axes", ["TYX", "TZYX"])
+def test_a_time_series_is_no_volume(viewer, paint, scene, tmp_path, reader, axes):
+    image, strokes = BALL[:2] if "Z" in axes else (scene.image[..., 0], scene.seeds)
+    frames = np.array([np.roll(image, n, axis=-2) for n in range(5)])
+    tifffile.imwrite(path := tmp_path / "a.tif", frames, imagej=True, metadata={"axes": axes})
+    seeds = paint(path, np.array([strokes, *[0 * strokes] * 4]), reader)
+    expected = [egsis.segment(frame, strokes) for frame in frames]
+    np.testing.assert_array_equal(result_in(viewer).data, expected)
+    seeds.save(str(tmp_path / "seeds.tif"))
+    np.testing.assert_array_equal(by_command(path, tmp_path / "seeds.tif"), expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "choices"),
+    [
+        ((6, 40, 44), {"stack": "each plane"}),
+        ((6, 40, 44), {"channel_axis": 0}),
+        ((5, 6, 40, 44), {"channel_axis": 1}),
+        ((6, 6, 40, 44), {"channel_axis": 0}),
+        ((6, 6, 40, 44), {"channel_axis": 1}),
+    ],
+)
+def test_the_command_reads_seeds_as_the_dock_did(viewer, paint, tmp_path, shape, choices):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.random.default_rng(0).random(shape))
+    space = [n for axis, n in enumerate(shape) if axis != choices.get("channel_axis")]
+    strokes = np.zeros(space, np.uint8)
+    strokes.reshape(-1, 40, 44)[0] = BALL.seeds[12]
+    paint(path, strokes, "napari", **choices).save(str(tmp_path / "seeds.tif"))
+    found = by_command(path, tmp_path / "seeds.tif")
+    np.testing.assert_array_equal(found, result_in(viewer).data.squeeze())
+
+
+def test_seeds_for_a_region_of_a_coarser_level(viewer, controller, clock, do, scene, tmp_path):
+    pixels = np.pad(scene.image[..., 0], [(20, 0), (30, 10)]).repeat(2, 0).repeat(2, 1)
+    open_case(viewer, (image := write_ome_zarr(tmp_path / "a.zarr", pixels, "yx")) / "zarr.json")
+    clock.settle()
+    do(setattr, controller.tools, "level", 1)
+    do(controller.tools.choose_region, "drawn box")
+    viewer.layers["EGSIS region"].add_rectangles([np.array([(20, 30), (79, 109)]) * 2 + 0.5])
+    do(controller.tools.new_seeds)
+    controller.selection.seeds.data = scene.seeds
+    clock.settle()
+    controller.selection.seeds.save(str(tmp_path / "seeds.tif"))
+    inputs = load_inputs(Case("a", image, tmp_path / "seeds.tif"))
+    np.testing.assert_array_equal(Recipe().apply(inputs), result_in(viewer).data)
+    assert iou(result_in(viewer).data, scene.truth) > 0.95
+    origin = [axis.origin for axis in inputs.source.geometry.axes]
+    assert origin == pytest.approx(result_in(viewer).data_to_world((0, 0)))
+
+
+def test_a_fourth_channel_that_napari_takes_for_alpha(viewer, paint, scene, tmp_path):
+    noise = np.random.default_rng(0).integers(30, 50, (60, 80, 3), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", np.dstack([noise, scene.image[..., 0]]), photometric="rgb")
+    paint(tmp_path / "a.tif", scene.seeds, "napari")
+    assert iou(result_in(viewer).data, scene.truth) > 0.95
+
+
+@pytest.mark.parametrize("angles", [(0, 0, 0), (0.5, 0, 0), (0.3, -0.2, 1.0)])
+def test_a_scans_affine_reaches_its_labels(viewer, controller, clock, paint, tmp_path, angles):
+    turn = nibabel.eulerangles.euler2mat(*angles) * [-0.5, 0.5, 2]
+    scan = nibabel.Nifti1Image(BALL.image.T, nibabel.affines.from_matvec(turn, [10, -20, 30]))
+    scan.header.set_xyzt_units("mm")
+    nibabel.save(scan, tmp_path / "a.nii.gz")
+    paint(tmp_path / "a.nii.gz", BALL.seeds)
+    controller.save(tmp_path / "a.egsis")
+    clock.settle()
+    viewer.layers.clear()
+    open_case(viewer, tmp_path / "a.egsis")
+    clock.settle()
+    result_in(viewer).save(str(tmp_path / "b.nii.gz"))
+    saved = nibabel.load(tmp_path / "b.nii.gz")
+    np.testing.assert_allclose(saved.affine, scan.affine, atol=1e-5)
+    np.testing.assert_array_equal(saved.get_fdata().T, egsis.segment(*BALL[:2], spacing=(4, 1, 1)))
+    open_case(viewer, tmp_path / "b.nii.gz")
+    np.testing.assert_allclose(corners(viewer.layers[-1]), corners(viewer.layers[0]), atol=1e-8)
+
+
+def test_with_the_mouse_from_file_to_file(user, answer, tmp_path):
+    image, *_ = write_two_channel_volume(tmp_path / "a.ome.tif")
+    dock = user.open_dock("Segment")
+    answer(image)
+    user.press(dock.open_case)
+    user.viewer.add_points(ndim=3, units="angstrom")
+    user.press(dock.new_seeds)
+    user.viewer.reset_view()
+    user.viewer.dims.set_point(1, 6 * 20_000)
+    user.drag((20 * 5000, 14 * 5000), (20 * 5000, 21 * 5000))
+    user.key("Q")
+    user.drag((4 * 5000, 39 * 5000), (36 * 5000, 39 * 5000))
+    seeds = user.viewer.layers["a seeds"].data
+    assert (seeds[6, 20, 17], seeds[6, 20, 39], seeds.any(axis=(1, 2)).sum()) == (2, 1, 1)
+    expected = egsis.segment(tifffile.imread(image), seeds, channel_axis=1, spacing=(4, 1, 1))
+    np.testing.assert_array_equal(result_in(user.viewer).data, expected)
