@@ -11,9 +11,10 @@ from benchmarks.latency import latency
 from benchmarks.scale import scale
 from benchmarks.sets import DATA
 from benchmarks.speed import compiling, speed
+from benchmarks.writing import writing
 
 USUAL = (accuracy, ablation, corrections, size, speed, compiling, scale)
-PARTS = {part.__name__: part for part in (*USUAL, batch, clicks, deep, fit, latency)}
+PARTS = {part.__name__: part for part in (*USUAL, batch, clicks, deep, fit, latency, writing)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

@@ -11,6 +11,7 @@ import pytest
 import SimpleITK
 import tifffile
 import yaozarrs
+import zarr
 from PIL import Image, ImageSequence
 
 from napari_egsis import InputError
@@ -78,6 +79,7 @@ def test_labels_join_their_ome_zarr_image(tmp_path, version):
     for name in ("cells", "nuclei", "cells"):
         write_labels(image / "labels" / name, VOLUME)
     yaozarrs.validate_zarr_store(image)
+    assert zarr.open_consolidated(image)["labels/nuclei/0"].shape == VOLUME.shape
     levels = ngff_zarr.from_ngff_zarr(str(image / "labels" / "cells")).images
     assert [one.data.shape for one in levels] == [a.shape for a in open_source(image).levels]
     np.testing.assert_array_equal(levels[0].data, IDS[0])

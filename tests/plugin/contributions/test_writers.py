@@ -17,7 +17,7 @@ from tests.support import read_labels
 @pytest.mark.parametrize("options", [{}, {"units": "um"}])
 def test_any_layer_reopens_as_the_labels_that_it_was(tmp_path, dtype, shape, options):
     data = np.random.default_rng(0).integers(-1, 3, shape).astype(dtype)
-    Labels(data, **options).save(str(tmp_path / "a.tif"))
+    Labels(data, **options).save(str(tmp_path / "a.tif"), "napari-egsis")
     (layer,) = ViewerModel().open(tmp_path / "a.tif")
     assert isinstance(layer, Labels)
     np.testing.assert_array_equal(layer.data, data, strict=data.itemsize >= 4)
@@ -26,13 +26,13 @@ def test_any_layer_reopens_as_the_labels_that_it_was(tmp_path, dtype, shape, opt
 def test_a_layer_past_the_segmenters_limit_is_saved(tmp_path, monkeypatch):
     monkeypatch.setattr("napari_egsis.engine.image.layout.MAX_PIXELS", 10)
     levels = [dask.array.ones((n, n), dtype=np.uint32) for n in (40, 20)]
-    Labels(levels).save(str(tmp_path / "a.tif"))
+    Labels(levels).save(str(tmp_path / "a.tif"), "napari-egsis")
     assert tifffile.imread(tmp_path / "a.tif").sum() == 1600
 
 
 def test_a_layers_own_calibration_is_written(tmp_path):
     layer = Labels(np.ones((2, 5, 6), int), scale=(3, 0.5, 0.5), units=("s", "um", "um"))
-    layer.save(str(tmp_path / "a.tif"))
+    layer.save(str(tmp_path / "a.tif"), "napari-egsis")
     geometry = open_source(tmp_path / "a.tif").geometry
     assert (geometry.names, geometry["T"].step) == ("TYX", 3)
     assert geometry.pixel_size() == "0.5 × 0.5 µm"

@@ -63,9 +63,9 @@ def test_a_two_channel_volume_with_mixed_units(viewer, controller, paint, tmp_pa
     seeds = paint(image, strokes, reader)
     np.testing.assert_array_equal(result_in(viewer).data.squeeze(), expected)
     assert "Pixel size 2000 × 500 × 500 nm" in advice.about(controller.selection)
-    seeds.save(str(tmp_path / f"seeds{ending}"))
+    seeds.save(str(tmp_path / f"seeds{ending}"), "napari-egsis")
     np.testing.assert_array_equal(by_command(image, tmp_path / f"seeds{ending}"), expected)
-    result_in(viewer).save(str(tmp_path / f"labels{ending}"))
+    result_in(viewer).save(str(tmp_path / f"labels{ending}"), "napari-egsis")
     again = ViewerModel()
     for path in (image, tmp_path / f"labels{ending}"):
         open_case(again, path)
@@ -102,7 +102,7 @@ def test_a_scale_that_is_set_after_painting(viewer, clock, start, tmp_path):
     clock.settle()
     for layer in (seeds, result_in(viewer)):
         np.testing.assert_allclose(corners(layer), corners(viewer.layers["image"]))
-    result_in(viewer).save(str(tmp_path / "a.ome.tif"))
+    result_in(viewer).save(str(tmp_path / "a.ome.tif"), "napari-egsis")
     assert open_source(tmp_path / "a.ome.tif").geometry.pixel_size() == "2000 × 500 × 500 nm"
 
 
@@ -121,7 +121,7 @@ def test_a_time_series_is_no_volume(viewer, paint, scene, tmp_path, reader, axes
     seeds = paint(path, np.array([strokes, *[0 * strokes] * 4]), reader)
     expected = [egsis.segment(frame, strokes) for frame in frames]
     np.testing.assert_array_equal(result_in(viewer).data, expected)
-    seeds.save(str(tmp_path / "seeds.tif"))
+    seeds.save(str(tmp_path / "seeds.tif"), "napari-egsis")
     np.testing.assert_array_equal(by_command(path, tmp_path / "seeds.tif"), expected)
 
 
@@ -140,7 +140,7 @@ def test_the_command_reads_seeds_as_the_dock_did(viewer, paint, tmp_path, shape,
     space = [n for axis, n in enumerate(shape) if axis != choices.get("channel_axis")]
     strokes = np.zeros(space, np.uint8)
     strokes.reshape(-1, 40, 44)[0] = BALL.seeds[12]
-    paint(path, strokes, "napari", **choices).save(str(tmp_path / "seeds.tif"))
+    paint(path, strokes, "napari", **choices).save(str(tmp_path / "seeds.tif"), "napari-egsis")
     found = by_command(path, tmp_path / "seeds.tif")
     np.testing.assert_array_equal(found, result_in(viewer).data.squeeze())
 
@@ -155,7 +155,7 @@ def test_seeds_for_a_region_of_a_coarser_level(viewer, controller, clock, do, sc
     do(controller.tools.new_seeds)
     controller.selection.seeds.data = scene.seeds
     clock.settle()
-    controller.selection.seeds.save(str(tmp_path / "seeds.tif"))
+    controller.selection.seeds.save(str(tmp_path / "seeds.tif"), "napari-egsis")
     inputs = load_inputs(Case("a", image, tmp_path / "seeds.tif"))
     np.testing.assert_array_equal(Recipe().apply(inputs), result_in(viewer).data)
     assert iou(result_in(viewer).data, scene.truth) > 0.95

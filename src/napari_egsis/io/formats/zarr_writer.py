@@ -1,6 +1,8 @@
 """Write labels as multiscale OME-Zarr: on their own, or into the `labels` of their image."""
 
+import warnings
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -41,9 +43,18 @@ def write_zarr(path: Path, labels: Source) -> None:
         _describe(group, {"multiscales": [multiscales], "image-label": described})
         group.attrs[RECORD_KEY] = labels.record
     if joins:
-        group = zarr.open_group(path.parent, mode="a", zarr_format=zarr_format)
-        listed = ome_of(group).get("labels", [])
-        _describe(group, {"labels": list(dict.fromkeys([*listed, path.name]))})
+        _enlist(path, zarr_format)
+
+
+def _enlist(path: Path, zarr_format: Literal[2, 3]) -> None:
+    """Readers that trust consolidated metadata see the labels only once that is renewed."""
+    group = zarr.open_group(path.parent, mode="a", zarr_format=zarr_format)
+    listed = ome_of(group).get("labels", [])
+    _describe(group, {"labels": list(dict.fromkeys([*listed, path.name]))})
+    for folder in takewhile(is_zarr, path.resolve().parents):
+        if zarr.open_group(folder, mode="r").metadata.consolidated_metadata:
+            with warnings.catch_warnings(action="ignore"):  # That Zarr 3 has not specified it.
+                zarr.consolidate_metadata(folder, zarr_format=zarr_format)
 
 
 def _check_replaceable(path: Path) -> None:

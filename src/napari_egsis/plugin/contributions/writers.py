@@ -1,6 +1,6 @@
 """Save a Labels layer as class ids, as a mask, or as a trimap.
 
-napari sends every Labels layer with such an ending here, whoever made it.
+napari may send any Labels layer with such an ending here, whoever made it.
 """
 
 from collections.abc import Callable
