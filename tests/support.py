@@ -98,7 +98,9 @@ def write_two_channel_volume(path):
     sizes = {"PhysicalSizeZ": 2, "PhysicalSizeZUnit": "µm"}
     for axis in "YX":
         sizes |= {f"PhysicalSize{axis}": 500, f"PhysicalSize{axis}Unit": "nm"}
-    tifffile.imwrite(path, pixels, metadata={"axes": "ZCYX", **sizes})
+    tifffile.imwrite(
+        path, pixels, metadata={"axes": "ZCYX", "Channel": {"Name": ["a", "GFP"]}, **sizes}
+    )
     return path, strokes, segment(pixels, strokes, channel_axis=1, spacing=(4, 1, 1))
 
 

@@ -73,3 +73,4 @@ def test_distances_follow_mixed_units(clock, controller):
     controller.result.scale, controller.result.units = (2, 500), ("um", "nm")
     clock.settle()
     assert controller.scores.table.loc["Mean", "hd95"] == 6000
+    assert "HD95 is in nm" in controller.status

@@ -78,6 +78,7 @@ def learn_from_file(layer: Any) -> None:
         return
     with suppress(InputError):
         source = informed_by(open_source(layer.source.path), None)
+        names = list(source.channel_names)
         samples = source.length("C") if layer.rgb else 0
         source = (source.without_channels() if layer.rgb else source).squeezed("")
         shape = level_shapes(layer)[0]
@@ -86,6 +87,7 @@ def learn_from_file(layer: Any) -> None:
             axes = [next(named) if n > 1 else Axis(UNNAMED, stated=False) for n in shape]
             geometry = source.geometry.with_axes(axes).assumed(shape)
             note(layer, **geometry_note(geometry, _unscaled(shape)), samples=max(samples, 3))
+            note(layer, channel_names=names)
 
 
 def _unscaled(shape: Sequence[int]) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def image_data(source: Source, name: str, **options: Any) -> LayerData:
     shown = _shown(source)
     look: dict[str, Any] = {"name": name, "rgb": shown.rgb, "multiscale": len(shown.levels) > 1}
     if shown.channel_axis == 0:
-        look["metadata"] = noted("image", channel_axis=0)
+        look["metadata"] = noted("image", channel_axis=0, channel_names=list(shown.channel_names))
     data = list(shown.levels) if look["multiscale"] else shown.levels[0]
     return located(
         (data, look | options, "image"), shown.without_channels() if shown.rgb else shown

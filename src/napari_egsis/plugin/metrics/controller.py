@@ -19,6 +19,7 @@ from napari_egsis.evaluation.scorecard import Scorecard
 from napari_egsis.io.cases import Truth, frame_spacing, frames_of
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import lay_over
+from napari_egsis.io.source.units import SYMBOLS
 from napari_egsis.plugin.jobs.controller import (
     CONTENT,
     TRANSFORM,
@@ -52,6 +53,8 @@ class Scores:
     """A row for the mean, the floor, the ceiling and each class, as far as they apply."""
     pairing: str
     errors: Array | None
+    unit: str | None
+    """Of HD95."""
 
 
 class MetricsController(Controller):
@@ -145,7 +148,8 @@ class MetricsController(Controller):
             self.scores = scores
             self._show_errors(scores.errors)
             self.changed.emit()
-            self.say(scores.pairing.replace("; ", "\n"))
+            unit = f"\nHD95 is in {SYMBOLS[scores.unit]}" if scores.unit else ""
+            self.say(scores.pairing.replace("; ", "\n") + unit)
 
     def _show_errors(self, errors: Array | None) -> None:
         layers = self.viewer.layers
@@ -201,4 +205,4 @@ def _measure(labels: Array, card: Scorecard, result: Source, errors: bool, _: Pr
         {name: metric_values(one) for name, one in rows.items()}, orient="index"
     )
     wrong = result.labelled(error_map(paired[0])).read().reshape(result.shape) if errors else None
-    return Scores(table.astype(float), paired[0].text, wrong)
+    return Scores(table.astype(float), paired[0].text, wrong, result.geometry.unit)

@@ -124,5 +124,6 @@ class MetricsDock(Dock):
                 result=controller.result.name,
                 truth=controller.truth.name,
                 pairing=controller.scores.pairing,
+                unit=controller.scores.unit or "",
             )
         dialogs.export_table(table, "scores")

@@ -22,6 +22,7 @@ def measuring_job(selection: Selection) -> Callable[[Progress], pd.DataFrame]:
         return lambda _: pd.DataFrame()
     kept, names = np.array(layer.data).reshape(grid.space_shape), notes(layer)["names"]
     arrays, present = selection.arrays(grid.level), selection.present(grid)
+    called = notes(selection.image).get("channel_names", [])
     size = float(np.prod(spacing(selection.image, present)))
     unit = (geometry_on(selection.image, grid).unit or "pixel") + "²³"[len(present.space) - 2]
     heading = f"{'area' if len(present.space) == 2 else 'volume'} ({unit})"
@@ -35,11 +36,9 @@ def measuring_job(selection: Selection) -> Callable[[Progress], pd.DataFrame]:
             window[axis] = (window[axis][0] + span.start, window[axis][0] + span.stop)
         inside = kept[bounds] > 0
         channels = replace(grid, window=tuple(window)).read(arrays)[:, inside]
-        titles = (
-            ["mean intensity"]
-            if len(channels) == 1
-            else [f"mean intensity {n + 1}" for n in range(len(channels))]
-        )
+        labels = called if len({*called} - {""}) == len(channels) else range(1, len(channels) + 1)
+        titles = [f"mean intensity {name}" for name in labels]
+        titles = titles if len(channels) > 1 else ["mean intensity"]
         groups = pd.DataFrame(channels.T.astype(float), columns=titles).groupby(
             kept[bounds][inside]
         )

@@ -35,6 +35,7 @@ _SAVED_NOTES = (
     "names",
     "geometry",
     "samples",
+    "channel_names",
 )
 
 
