@@ -79,7 +79,7 @@ def test_what_was_assumed_is_said(segment):
     write("image.tif", BALL.image)
     write("seeds.tif", BALL.seeds)
     assert "taken as ZYX" in segment()[1]
-    assert "taken as cubes" in segment("--axes", "ZYX")[1]
+    assert "along Z, Y, X, so it was taken as 1 × 1 × 1" in segment("--axes", "ZYX")[1]
     assert segment("--axes", "ZYX", "--spacing", "1,1,1")[1] == ""
 
 
@@ -141,8 +141,9 @@ def test_seeds_from_an_ome_zarr_and_labels_into_it(segment, tmp_path):
     assert (found.names, found.geometry["X"].origin) == ("TZYX", 7)
 
 
-def test_nifti_seeds_in_another_orientation_are_refused(run):
-    affine = np.diag([-1.0, 1, 1, 1])
+@pytest.mark.parametrize("side", [-1.0, 1.0])
+def test_nifti_seeds_in_another_orientation_are_refused(run, side):
+    affine = nibabel.affines.from_matvec(np.diag([side, 1, 1]), [5, 5, 5])
     nibabel.save(nibabel.Nifti1Image(BALL.image.T, affine), "image.nii")
     nibabel.save(nibabel.Nifti1Image(BALL.seeds.T, affine * [1, -1, 1, 1]), "seeds.nii")
     assert "different orientations" in run("segment", "image.nii", "seeds.nii", "-o", "a.nii").err
@@ -194,3 +195,35 @@ def test_no_outline_lies_between_frames(run, tmp_path, scene, plane):
     assert run("evaluate", ".", "--clicks", "--csv", "t.csv", "--report", "r.html").status == 0
     row, alone = pd.read_csv("t.csv").iloc[0], egsis.score(scene.truth, truths[0])
     assert (row["hd95"], row["boundary_f"]) == pytest.approx((alone.hd95, alone.boundary_f))
+
+
+def test_a_movie_in_color_takes_its_time_from_the_seeds(segment, scene):
+    tifffile.imwrite("image.tif", np.array([scene.image] * 5))
+    write("seeds.tif", np.array([scene.seeds] * 5), "TYX")
+    assert segment()[0].names == "TYX"
+
+
+def test_joining_seeds_across_channels_is_said(segment, scene, plane):
+    write("image.tif", np.array([plane] * 6), imagej=True, metadata={"mode": "composite"})
+    write("seeds.tif", np.array([scene.seeds] * 6))
+    assert "seeds on its 6 channels were joined" in segment()[1]
+
+
+@pytest.mark.parametrize(("axes", "message"), [("CYX", "channels that differ"), ("TYX", "shape")])
+def test_truth_is_neither_joined_nor_repeated(run, tmp_path, scene, plane, axes, message):
+    truth = np.array([scene.truth == 1, scene.truth == 2]) if axes == "CYX" else scene.truth
+    for folder in ("images", "seeds", "truth"):
+        (tmp_path / folder).mkdir()
+    write("images/a.tif", np.array([plane] * 2), axes)
+    write("seeds/a.tif", scene.seeds)
+    write("truth/a.tif", truth.astype(np.uint8))
+    assert message in run("evaluate", ".").err
+
+
+def test_a_single_slice_keeps_its_place_in_the_scanner(segment, scene, plane):
+    affine = nibabel.affines.from_matvec(np.diag([0.5, 0.5, 3]), [10, 20, 30])
+    nibabel.save(nibabel.Nifti1Image(plane.T, affine), "image.nii")
+    nibabel.save(nibabel.Nifti1Image(scene.seeds.T, None), "seeds.nii")
+    assert segment(image="image.nii", seeds="seeds.nii", output="out.nii")[1] == ""
+    assert nibabel.load("out.nii").shape == plane.T.shape
+    np.testing.assert_allclose(nibabel.load("out.nii").affine, affine)

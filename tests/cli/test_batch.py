@@ -96,7 +96,7 @@ def test_a_corrected_result_is_kept(run, dataset, scene, tmp_path, how):
     record = read_record("out/a.tif") if how == "changed in place" else {"role": "result"}
     write_labels("out/a.tif", corrected := np.roll(scene.truth, 7), **record)
     status, out, _ = run("batch", dataset, "-o", "out", "--sigma", 2)
-    assert (status, "2 written" in out, "1 corrected by hand, and kept: a." in out) == (0, 1, 1)
+    assert (status, "2 written" in out, "changed, and kept: a." in out) == (0, 1, 1)
     np.testing.assert_array_equal(read_labels("out/a.tif"), corrected)
 
 
@@ -156,3 +156,22 @@ def test_help_and_names_survive_a_legacy_console(dataset):
         )
         assert (done.returncode, b"Traceback" in done.stderr) == (status, False)
         assert text in done.stdout + done.stderr
+
+
+def test_what_cannot_be_read_is_not_deleted(run, dataset, scene, tmp_path):
+    save(tmp_path / "out" / "a.tif", scene.seeds, format="png")
+    save(tmp_path / "out" / "b.tif" / "mine.png", scene.seeds)
+    _, out, err = run("batch", dataset, "-o", "out")
+    (spared,) = tmp_path.glob("out/a.tif.*.unreadable")
+    assert ("2 written" in out, spared.name in err, "Failed: b" in err) == (True, True, True)
+    np.testing.assert_array_equal(read_labels(spared), scene.seeds)
+    assert (tmp_path / "out" / "b.tif" / "mine.png").exists()
+
+
+def test_an_ome_case_that_loses_its_seeds(run, scene, tmp_path):
+    for name in ("images/a.ome.tif", "seeds/a.ome.tif"):
+        write_labels(tmp_path / "set" / name, scene.seeds)
+    run("batch", "set", "-o", "out")
+    (tmp_path / "set" / "seeds" / "a.ome.tif").unlink()
+    assert run("batch", "set", "-o", "out").status == 1
+    assert [path.name for path in tmp_path.glob("out/*")] == ["a.ome.tif.outdated"]

@@ -74,6 +74,12 @@ def test_what_they_leave_open_is_asked(result, truth, answers):
         assert egsis.score(result, truth, **{option: answer}).iou == pytest.approx(expected)
 
 
+def test_ids_that_fit_only_if_a_small_0_is_background():
+    truth = np.select([A, B, COLUMNS < 100], [2, 3, 1])
+    with pytest.raises(egsis.InputError, match="truth_background"):
+        egsis.score(np.where(truth == 1, 1, truth + 1), truth)
+
+
 def test_seeds_settle_the_truths_background():
     seeds = 2 * disc(A.shape, (30, 60), 3) + (ROWS == 2)
     assert egsis.score(1 + B, A + 2 * B, seeds=seeds).iou == 0.5

@@ -6,6 +6,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
+from uuid import uuid4
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from napari_egsis.io.source.image import SeveralSeriesError, Source
 
 Format = Literal["tif", "ome.tif", "ome.zarr", "nii", "nii.gz"]
 OUTDATED = ".outdated"
+_HEAD_BYTES = 2**14
+"""The record of a plain TIFF lies within these."""
 
 
 def write_results(
@@ -40,11 +43,7 @@ def write_results(
         )
     for leftover in folder.glob(f".*{PARTIAL}"):
         discard(leftover)
-    names = [f"{case.name if kind == 'tif' else key_of(case)}.{kind}" for case in cases]
-    jobs = [
-        partial(_renew, case, recipe, folder.absolute() / name)
-        for case, name in zip(cases, names, strict=True)
-    ]
+    jobs = [partial(_renew, c, recipe, _result_path(folder.absolute(), c, kind)) for c in cases]
     return workers.run(jobs, done)
 
 
@@ -75,7 +74,13 @@ def _renew(case: Case, recipe: Recipe, path: Path) -> Row:
     """The old result is set aside first, so that it does not look current if this one fails."""
     row: Row = {"case": case.name}
     with noting_failure(row):
-        earlier, aside = _earlier(path), path.with_name(path.name + OUTDATED)
+        aside, said = path.with_name(path.name + OUTDATED), []
+        try:
+            earlier = _earlier(path)
+        except _UnreadableError:
+            earlier, spared = None, path.with_name(f"{path.name}.{uuid4().hex[:6]}.unreadable")
+            _set_aside(path, spared)
+            said.append(f"The earlier {path.name} could not be read, and is now {spared.name}.")
         if earlier and not is_untouched(earlier):
             return row | {"outcome": "kept"}
         try:
@@ -89,12 +94,18 @@ def _renew(case: Case, recipe: Recipe, path: Path) -> Row:
         inputs = load_inputs(case, recipe.overrides)
         write_result(path, inputs, recipe, record)
         discard(aside)
-        row |= {"outcome": "written", "assumptions": "\n".join(inputs.assumptions())}
+        row |= {"outcome": "written", "assumptions": "\n".join([*said, *inputs.assumptions])}
     return row
 
 
+class _UnreadableError(Exception):
+    """A file that may be anybody's."""
+
+
 def _earlier(path: Path) -> Source | None:
-    """None if the file is missing or damaged. Another program's or release's file is neither."""
+    """None if there is nothing, or only the remains of a result."""
+    if not path.exists():
+        return None
     try:
         source = open_source(path, None, "a result")
         if source.record:
@@ -103,8 +114,13 @@ def _earlier(path: Path) -> Source | None:
         raise
     except SeveralSeriesError:
         pass
-    except InputError:
-        return None
+    except InputError as error:
+        if path.is_file():
+            with path.open("rb") as file:
+                head = file.read(_HEAD_BYTES)
+            if head and b'"sha256": ["' not in head:
+                raise _UnreadableError from error
+            return None
     raise InputError(f"{path} exists, and is not a result of this command. Move it away.")
 
 
@@ -113,3 +129,11 @@ def _set_aside(path: Path, aside: Path) -> None:
         check_writable(path)
         discard(aside)
         path.rename(aside)
+
+
+def _result_path(folder: Path, case: Case, kind: Format) -> Path:
+    """A case that has lost a file may have lost the ".ome" of its name with it."""
+    former = folder / f"{key_of(case)}.ome.tif"
+    if kind == "tif" and not (case.image and case.seeds) and former.exists():
+        return former
+    return folder / f"{case.name if kind == 'tif' else key_of(case)}.{kind}"

@@ -103,7 +103,7 @@ def segment(
         )
     check_label_path(output, inputs.seeds.ndim, 0, int(inputs.seeds.max()))
     check_writable(output)
-    for assumption in inputs.assumptions():
+    for assumption in inputs.assumptions:
         err.print(f"Note: {assumption}")
     write_result(output, inputs, recipe, result_record(case, recipe))
     geometry = inputs.source.squeezed().geometry
@@ -135,8 +135,8 @@ def batch(
     )
     if kept := [row["case"] for row in rows if row.get("outcome") == "kept"]:
         out.print(
-            f"{len(kept)} corrected by hand, and kept: {', '.join(kept)}. To compute one again, "
-            "move it away."
+            f"{len(kept)} corrected or otherwise changed, and kept: {', '.join(kept)}. "
+            "To compute one again, move it away."
         )
     finish(failed)
 

@@ -86,7 +86,9 @@ class Comparison:
             for mask, one in zip(masks, results, strict=True)
         ]
         painted = case.seeds and open_seeds(case.seeds, case.encoding)
-        seeds = lay_over(painted, image, "the seeds", "the image") if painted else None
+        seeds = (
+            lay_over(painted, image, "the seeds", "the image", strokes=True) if painted else None
+        )
         frames = frames_of(image, None)
         truths = load_truths(case, image)[:1]
         card = Scorecard(truths, Rules(), seeds, frame_spacing(image, frames), frames)

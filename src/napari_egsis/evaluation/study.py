@@ -89,7 +89,7 @@ def _score_case(case: Case, variant: str, recipe: Recipe, study: Study) -> Row:
             measured |= _clicks(recipe, inputs, card.truths[0].labels, paired[0].rules)
         row |= {"seconds": seconds} | measured
         row["unit"] = inputs.source.geometry.unit or ""
-        row["assumptions"] = "\n".join(inputs.assumptions())
+        row["assumptions"] = "\n".join(inputs.assumptions)
     return row
 
 

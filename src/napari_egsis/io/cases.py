@@ -47,25 +47,12 @@ class Inputs:
     """The part of the image that the seeds cover, with its axes in the file's order."""
     frames: int = 0
     """How many leading axes hold planes or volumes that are segmented each on its own."""
+    assumptions: tuple[str, ...] = ()
+    """What the files left open, where it changes the result."""
 
     @property
     def spacing(self) -> tuple[float, ...]:
         return frame_spacing(self.source, self.frames)
-
-    def assumptions(self) -> list[str]:
-        """What the files left open, where it changes the result."""
-        image, said = self.source.squeezed(), list(self.source.assumptions)
-        if not image.geometry.stated:
-            said.append(
-                f"The file leaves its axes open, and they were taken as {image.names}. "
-                "If that is wrong, give --axes."
-            )
-        if len(self.spacing) == 3 and not image.geometry["Z"].step:
-            said.append(
-                "The file gives no distance between slices, so voxels were taken as cubes. "
-                "If that is wrong, give --spacing."
-            )
-        return said
 
 
 @dataclass(frozen=True)
@@ -103,16 +90,39 @@ def load_inputs(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> Inputs:
     painted = open_seeds(case.seeds, case.encoding, overrides.series)
     source = covered_by(open_case_image(case.image, painted, overrides), painted)
     source.check_size()
-    seeds = lay_over(painted, source, case.seeds.name, case.image.name)
-    image = source.arranged()
+    seeds = lay_over(painted, source, case.seeds.name, case.image.name, strokes=True)
+    image, frames = source.arranged(), frames_of(source, painted.record.get("stack"))
     return Inputs(
         image=image.read(),
         channel_axis=image.channel_axis,
         seeds=seeds,
         box=seeds != BACKGROUND if case.box or painted.record.get("box") else None,
         source=source,
-        frames=frames_of(source, painted.record.get("stack")),
+        frames=frames,
+        assumptions=_assumptions(source.squeezed(), painted, seeds, frames),
     )
+
+
+def _assumptions(image: Source, painted: Source, seeds: Array, frames: int) -> tuple[str, ...]:
+    geometry, said = image.geometry, list(image.assumptions)
+    if not geometry.stated:
+        said.append(
+            f"The file leaves its axes open, and they were taken as {image.names}. "
+            "If that is wrong, give --axes."
+        )
+    if "C" in image.names and painted.squeezed().shape == image.shape:
+        said.append(
+            f"The image's axes are {image.names}, so the seeds on its {image.length('C')} channels "
+            "were joined. If those are slices or frames, give --axes."
+        )
+    space = "ZYX"[frames - seeds.ndim :]
+    lacking = [name for name in space if not geometry[name].step]
+    if lacking and ("Z" in space or len(lacking) < len(space)):
+        said.append(
+            f"The file gives no pixel size along {', '.join(lacking)}, so it was taken as "
+            f"{geometry.pixel_size()}. If that is wrong, give --spacing."
+        )
+    return tuple(said)
 
 
 def load_truths(case: Case, image: Source, series: str | None = None) -> list[Truth]:

@@ -28,11 +28,11 @@ def open_labels(path: PathLike, series: str | None = None, *, indices: bool = Fa
     source = replace(source, levels=(source.read(),))
     axis = source.channel_axis
     rgba = source.names.endswith("C") and source.shape[-1] == 4 and source.geometry["C"].stated
-    if axis is not None and (source.rgb or rgba):
-        with reading(path, "a label image"):
+    with reading(path, "a label image"):
+        if axis is not None and (source.rgb or rgba):
             single_channel(np.moveaxis(source.levels[0], axis, -1))
-        return source.without_channels()
-    return source if indices else as_labels(source)
+            return source.without_channels()
+        return source if indices else as_labels(source)
 
 
 def single_channel(colors: Array) -> Array:

@@ -153,7 +153,8 @@ def _by_result(
     if ids == {label + 1 for label in theirs}:
         return [1, 0] if rare and contrast < -0.25 else [0]
     if rare:
-        return [1, 0] if contrast > 0.25 and on_zero > 0.75 else [1]
+        shifted = not ids <= theirs.keys() and {label - 1 for label in ids} <= theirs.keys()
+        return [1, 0] if (contrast > 0.25 or shifted) and on_zero > 0.75 else [1]
     # With much 0, the truth is either sparse, or has as its 1 an object that the result has missed.
     beyond = _share(truth == 0, ~empty) if _share(~empty, truth > 1) > 0.5 else 0
     if ids == theirs.keys() - {0}:

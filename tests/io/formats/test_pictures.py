@@ -169,7 +169,7 @@ def with_palette(path, values, palette):
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".bmp"])
 @pytest.mark.parametrize(
     "palette",
-    [[0, 100, 200], [200, 50, 120], [0, 255, 255], range(255, -1, -1), np.eye(3) * 255],
+    [[0, 100, 200], [200, 50, 120, 77], [0, 255, 255], range(255, -1, -1), np.eye(3) * 255],
     ids=["greys", "mixed greys", "two alike", "inverted", "colors"],
 )
 def test_a_palette_changes_no_id(tmp_path, suffix, palette):
@@ -177,9 +177,21 @@ def test_a_palette_changes_no_id(tmp_path, suffix, palette):
     assert read_labels(path).tolist() == [[0, 1, 2, 2]]
 
 
-def test_ids_that_were_reduced_to_a_palette(tmp_path):
-    path = with_palette(tmp_path / "a.png", [[0, 1, 2]], [9, 0, 5])
-    assert read_labels(path).tolist() == [[9, 0, 5]]
+@pytest.mark.parametrize("values", [[9, 0, 5], [0, 200], [0, 100, 200], [0, 1, 2, 255]])
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_labels_that_were_reduced_to_a_palette(tmp_path, values, suffix):
+    Image.fromarray(np.array([values], np.uint8)).quantize().save(tmp_path / f"a{suffix}")
+    assert read_labels(tmp_path / f"a{suffix}").tolist() == [values]
+
+
+def test_labels_in_a_gif(tmp_path):
+    values = np.array([[0, 1, 2, 255]], np.uint8)
+    np.testing.assert_array_equal(read_labels(save(tmp_path / "a.gif", values)), values)
+
+
+def test_greys_that_could_be_the_labels_or_only_show_them(tmp_path):
+    with pytest.raises(InputError, match=r"a\.png.*either could be"):
+        read_labels(with_palette(tmp_path / "a.png", [[0, 1]], [200, 100]))
 
 
 def test_a_lookup_table_changes_no_intensity(tmp_path):

@@ -157,3 +157,17 @@ def test_a_stack_from_pillow(path):
     first, *others = map(Image.fromarray, STACK)
     first.save(path, save_all=True, append_images=others)
     np.testing.assert_array_equal(open_image(path).read(), STACK)
+
+
+@pytest.mark.parametrize(
+    ("metadata", "names", "size"),
+    [
+        ({"unit": "nm", "zunit": "\\u00B5m"}, "ZYX", "1000 × 0.25 × 0.25 nm"),
+        ({"unit": "um", "finterval": 30}, "TYX", "0.25 × 0.25 µm"),
+        ({"unit": "px", "spacing": 1}, "ZYX", "1 × 0.25 × 0.25"),
+    ],
+)
+def test_what_imagejs_slices_are(path, metadata, names, size):
+    metadata = {"axes": "ZYX", **metadata}
+    tifffile.imwrite(path, STACK, imagej=True, resolution=(4, 4), metadata=metadata)
+    assert (open_image(path).names, open_image(path).geometry.pixel_size()) == (names, size)

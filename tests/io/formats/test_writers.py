@@ -90,6 +90,8 @@ def test_no_folder_but_our_own_labels_is_replaced(tmp_path):
     image = write_ome_zarr(tmp_path / "a.zarr", IDS[1], "zyx")
     with pytest.raises(InputError, match=r"a\.zarr.*did not write it"):
         write_labels(image, VOLUME)
+    with pytest.raises(InputError, match="must cover the same pixels"):
+        write_labels(image / "labels" / "other", SERIES)
     np.testing.assert_array_equal(open_source(image).read(), IDS[1])
 
 

@@ -3,6 +3,7 @@
 import gzip
 import json
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,22 +25,23 @@ def open_nifti(path: Path, series: str | None) -> Source:
     choose_series([""], series)
     image: Any = nibabel.load(path, mmap=False)
     pixels, header = loaded_if_small(_Stored(image.dataobj)), image.header
+    flat = pixels.ndim == 2  # It gets a Z all the same, which holds its place in the scanner.
+    pixels = pixels[None] if flat else pixels
     names = "XYZTCQQ"[: pixels.ndim][::-1]
     if rgb := bool(pixels.dtype.names):
         pixels, names = np.stack([pixels[color] for color in "RGB"], axis=-1), f"{names}C"
-    length, time = header.get_xyzt_units()
-    geometry = Geometry.named(names, pixels.shape).with_affine(
-        image.affine[_REVERSED], parse_unit(length)[1]
-    )
-    axes = [
-        a.sized(header["pixdim"][4], time.removeprefix("unknown")) if a.name == "T" else a
-        for a in geometry.axes
-    ]
+    length, time = (unit.removeprefix("unknown") for unit in header.get_xyzt_units())
+    steps = dict(zip("XYZT", header["pixdim"][1:], strict=False))
+    geometry = Geometry.named(names, pixels.shape)
+    axes = [a.sized(steps.get(a.name), time if a.name == "T" else length) for a in geometry.axes]
+    geometry = geometry.with_axes([replace(axes[0], stated=False), *axes[1:]] if flat else axes)
+    if header["sform_code"] or header["qform_code"]:
+        geometry = geometry.with_affine(image.affine[_REVERSED], geometry.unit)
     texts = [bytes(e.content).rstrip(b"\0") for e in header.extensions if e.get_code() == _COMMENT]
     records = [json.loads(text[len(_PREFIX) :]) for text in texts if text.startswith(_PREFIX)]
     return Source(
         (pixels,),
-        geometry.with_axes(axes),
+        geometry,
         rgb=rgb,
         is_labels=header.get_intent()[0] == "label",
         record=records[-1] if records else {},
@@ -49,6 +51,7 @@ def open_nifti(path: Path, series: str | None) -> Source:
 def write_nifti(path: Path, labels: Source) -> None:
     labels = labels.squeezed("ZYX").ordered("CTZYX")
     shape = [labels.length(name) for name in "XYZTC"[: "XYZTC".index(labels.names[0]) + 1]]
+    shape = shape[:2] if shape[2:] == [1] and not labels.geometry["Z"].stated else shape
     length = _LENGTHS.get(labels.geometry.unit, "micron")
     affine = labels.geometry.uniform(parse_unit(length)[1]).affine()[_REVERSED]
     header: Any = nibabel.Nifti1Header() if max(shape) < 2**15 else nibabel.Nifti2Header()

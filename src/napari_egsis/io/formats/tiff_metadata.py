@@ -38,14 +38,8 @@ def describe(levels: tuple[Any, ...], tiff: TiffFile, series: Any) -> Source:
         tuple(replace(sizes[a.name], stated=a.stated) if a.name in sizes else a for a in axes)
     )
     assumptions: tuple[str, ...] = ()
-    if tiff.is_imagej and "Z" in geometry.names and geometry.unit and not geometry["Z"].step:
-        geometry = geometry.with_axes(
-            replace(a, step=1.0, unit=geometry.unit) if a.name == "Z" else a for a in geometry.axes
-        )
-        assumptions = (
-            "The file gives no distance between slices, which to ImageJ means 1. If the pixel "
-            f"size is not {geometry.pixel_size()}, set the spacing.",
-        )
+    if tiff.is_imagej and "Z" in geometry.names and not geometry["Z"].step:
+        geometry, assumptions = _without_spacing(geometry, sizes, meta)
     return Source(
         levels,
         geometry,
@@ -53,6 +47,30 @@ def describe(levels: tuple[Any, ...], tiff: TiffFile, series: Any) -> Source:
         record=json.loads(record) if isinstance(record, str) else record,
         assumptions=assumptions,
     )
+
+
+def _without_spacing(
+    geometry: Geometry, sizes: _Sizes, meta: dict[str, Any]
+) -> tuple[Geometry, tuple[str, ...]]:
+    """ImageJ writes no spacing of 1, and calls a movie's frames slices unless it is told."""
+    if sizes["T"].step and "T" not in geometry.names:
+        new = replace(sizes["T"], stated=False)
+    else:
+        new = geometry["Z"].sized(1, _imagej_unit(meta, "z"))
+        if not new.unit:
+            return geometry, ()
+    geometry = geometry.with_axes(new if axis.name == "Z" else axis for axis in geometry.axes)
+    said = (
+        "The file gives no distance between slices, which to ImageJ means 1. If the pixel size "
+        f"is not {geometry.pixel_size()}, set the spacing."
+    )
+    return geometry, (said,) * (new.name == "Z")
+
+
+def _imagej_unit(meta: dict[str, Any], axis: str) -> str:
+    """Its µ is escaped."""
+    text = str(meta.get(f"{axis}unit", meta.get("unit", "")))
+    return re.sub(r"\\u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), text)
 
 
 def _shaped(tiff: TiffFile, series: Any) -> dict[str, Any]:
@@ -102,15 +120,14 @@ def _ome_record(image: ElementTree.Element) -> Any:
 
 
 def _tag_sizes(page: Any, meta: dict[str, Any]) -> _Sizes:
-    """ImageJ counts its origin in pixels, and escapes the µ of its units."""
+    """ImageJ counts its origin in pixels."""
     x, y = (1 / n if n else None for n in page.get_resolution())
     unit = meta.get("unit") or _physical_unit(page)
     if not (unit or "ImageJ" in meta):
         x = y = None
     sizes = {"T": Axis("T").sized(_number(meta, "finterval"), meta.get("tunit", "s"))}
     for name, step in (("z", _number(meta, "spacing")), ("y", y), ("x", x)):
-        text = str(meta.get(f"{name}unit", unit or ""))
-        text = re.sub(r"\\u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), text)
+        text = _imagej_unit(meta, name) or unit
         origin = -(_number(meta, f"{name}origin") or 0) * (step or 0)
         sizes[name.upper()] = Axis(name.upper()).sized(step, text, origin + 0.0)
     return sizes

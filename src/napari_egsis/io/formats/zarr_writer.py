@@ -10,7 +10,7 @@ import dask.array
 import numpy as np
 import zarr
 
-from napari_egsis.errors import InputError
+from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.access import reading, writing_folder
 from napari_egsis.io.formats.endings import is_zarr, joins_image
 from napari_egsis.io.formats.zarr_reader import RECORD_KEY, ome_of, open_zarr
@@ -76,6 +76,8 @@ def _halved(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
 
 def _like(image: Source, labels: Source) -> list[tuple[int, ...]]:
     """Labels in an image must have its levels."""
+    space = image.without_channels().arranged().shape
+    check_same_shape("the labels", labels.without_channels().arranged().shape, "this image", space)
     own = [image.names.find(name) for name in labels.names]
     return [
         tuple(

@@ -13,35 +13,42 @@ from napari_egsis.io.source.overrides import with_channels_at
 
 def informed_by(image: Source, labels: Source | None) -> Source:
     """The image with the axes that its labels show, where its file leaves them open."""
-    if image.length("C") > 1 and image.geometry["C"].stated:
-        return image
+    settled = image.length("C") > 1 and image.geometry["C"].stated
     if labels is None:
-        slices = image.length("C") > FEW_CHANNELS
-        return (
-            replace(image, geometry=image.geometry.with_channels_at(None, image.shape))
-            if slices
-            else image
-        )
+        if settled or image.length("C") <= FEW_CHANNELS:
+            return image
+        return replace(image, geometry=image.geometry.with_channels_at(None, image.shape))
+    theirs = labels.squeezed("")
     long = [i for i, n in enumerate(image.shape) if n > 1]
-    theirs, axes = labels.squeezed(""), list(image.geometry.axes)
     if theirs.shape != image.squeezed("").shape:
-        known = [labels.record.get("channel_axis"), image.channel_axis, *long[-1:]]
-        short = [i for i in long if not axes[i].stated and image.shape[i] <= FEW_CHANNELS]
-        for place in known + short:
-            rest = tuple(image.shape[i] for i in long if i != place)
-            if place in long and len(rest) > 1 and theirs.shape == rest:
-                found = with_channels_at(image, place)
-                axes = list(found.geometry.axes)
-                axes[place] = Axis("C", stated=place in known)
-                return replace(found, geometry=found.geometry.with_axes(axes))
+        image = image if settled else _with_channels_lacked(image, labels, long)
+        long = [i for i in long if i != image.channel_axis]
+    if theirs.shape != tuple(image.shape[i] for i in long):
         return image
-    told = {i: axis.name for i, axis in zip(long, theirs.geometry.axes, strict=True) if axis.stated}
-    for i in (i for i in long if not axes[i].stated):
-        if told.get(i, "X") not in "YX" + "".join(axis.name for axis in axes if axis.stated):
-            axes[i] = axes[i].renamed(told[i], stated=True)
+    axes = list(image.geometry.axes)
+    for i, told in zip(long, theirs.geometry.axes, strict=True):
+        taken = "YX" + "".join(axis.name for axis in axes if axis.stated)
+        if axes[i].stated:
+            continue
+        if told.stated and told.name not in taken:
+            axes[i] = axes[i].renamed(told.name, stated=True)
         elif axes[i].name != "C" or image.shape[i] > 2:  # Two planes make no volume.
             axes[i] = replace(axes[i], name=UNNAMED)
     return replace(image, geometry=image.geometry.with_axes(axes).assumed(image.shape))
+
+
+def _with_channels_lacked(image: Source, labels: Source, long: list[int]) -> Source:
+    """Where the labels lack an axis that could be channels, it is."""
+    known = [labels.record.get("channel_axis"), image.channel_axis, *long[-1:]]
+    unnamed = [i for i in long if not image.geometry.axes[i].stated]
+    for place in known + [i for i in unnamed if image.shape[i] <= FEW_CHANNELS]:
+        rest = tuple(image.shape[i] for i in long if i != place)
+        if place in long and len(rest) > 1 and labels.squeezed("").shape == rest:
+            found = with_channels_at(image, place)
+            axes = list(found.geometry.axes)
+            axes[place] = Axis("C", stated=place in known)
+            return replace(found, geometry=found.geometry.with_axes(axes))
+    return image
 
 
 def covered_by(image: Source, labels: Source) -> Source:
@@ -62,29 +69,41 @@ def covered_by(image: Source, labels: Source) -> Source:
     )
 
 
-def lay_over(labels: Source, image: Source, name: str, image_name: str) -> Array:
-    """As (T, Z, Y, X), with the axes that the image has. Labels on any channel count."""
+def lay_over(
+    labels: Source, image: Source, name: str, image_name: str, *, strokes: bool = False
+) -> Array:
+    """As (T, Z, Y, X), with the axes that the image has.
+
+    `strokes` count on any channel, and on every frame if they have no time. Other labels must be
+    the same on all channels that have any.
+    """
     _check_orientation(labels, image, name, image_name)
     own, target = labels.squeezed(""), image.squeezed("")
     space = image.without_channels().arranged()
-    names = _names_in(own, target)
+    names = _names_in(own, target, strokes)
     if names is None and "C" in own.names:  # Such as the three planes of a grey RGB image.
-        rest = _names_in(own.without_channels(), target.without_channels())
+        rest = _names_in(own.without_channels(), target.without_channels(), strokes)
         place = own.names.index("C")
         names = rest and f"{rest[:place]}C{rest[place:]}"
     if names is None:
         check_same_shape(name, labels.squeezed().shape, image_name, space.shape)
         raise InputError(f"{name} and {image_name} have their axes in different orders.")
     own = replace(own, geometry=own.geometry.with_axes(map(Axis, names))).ordered("CTZYX")
-    values = own.read().max(axis=0) if "C" in names else own.read()
+    values = own.read()
+    if "C" in names:
+        channels, values = values, values.max(axis=0)
+        if not (strokes or all(not one.any() or (one == values).all() for one in channels)):
+            raise InputError(
+                f"{name} has {len(channels)} channels that differ. Save it with one id per pixel."
+            )
     values = values.reshape([own.length(axis) for axis in space.names])
     return values if values.shape == space.shape else np.broadcast_to(values, space.shape).copy()
 
 
-def _names_in(labels: Source, image: Source) -> str | None:
-    """The image's names for the labels' axes. They may lack its channels, and its stated time."""
+def _names_in(labels: Source, image: Source, timeless: bool) -> str | None:
+    """The image's names for the labels' axes, which may lack C and, if `timeless`, T."""
     lengths = dict(zip(image.names, image.shape, strict=True))
-    optional = ["C", ""] + ["CT", "T"] * image.geometry["T"].stated
+    optional = ["C", ""] + ["CT", "T"] * (timeless and image.geometry["T"].stated)
     for lacking in optional:
         names = "".join(name for name in image.names if name not in lacking)
         stated = all(axis.stated for axis in (*labels.geometry.axes, *image.geometry.axes))
@@ -96,9 +115,12 @@ def _names_in(labels: Source, image: Source) -> str | None:
 
 
 def _check_orientation(labels: Source, image: Source, name: str, image_name: str) -> None:
-    """The identity is what programs write when they do not know."""
+    """No rotation and no offset is what programs write when they do not know."""
     ours, theirs = labels.geometry.direction, image.geometry.direction
-    if not (ours and theirs) or any(np.allclose(one, np.eye(3)) for one in (ours, theirs)):
+    if not (ours and theirs) or any(
+        np.allclose(one.affine(), np.diag(np.abs(np.diag(one.affine()))))
+        for one in (labels.geometry, image.geometry)
+    ):
         return
     if np.diag(np.transpose(ours) @ np.array(theirs)).min() < 0.9:
         raise InputError(

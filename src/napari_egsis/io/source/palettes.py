@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
+from napari_egsis.errors import InputError
 from napari_egsis.io.source.geometry import Axis
 from napari_egsis.io.source.image import Source
 
 _TRIMAP_LEVELS = (0, 64, 128, 255)
-_INVISIBLE = 16
-"""Greys below this cannot be told from black, so nobody chose them for display."""
+_VISIBLE = 16
+"""Greys that are closer cannot be told apart, so nobody chose them for display."""
 
 
 def as_picture(source: Source) -> Source:
@@ -23,16 +24,26 @@ def as_picture(source: Source) -> Source:
 
 
 def as_labels(source: Source) -> Source:
-    """The stored ids, unless a mask, a trimap or an image of ids was reduced to a palette."""
+    """The stored ids, unless an image of grey levels was reduced to a palette of just those."""
     if source.palette is None or _is_lookup_table(source.palette):
         return source
     ids = source.read().astype(np.uint8, copy=False)
     used = np.flatnonzero(np.bincount(ids.ravel()))
     colors = source.palette.take(used, axis=0, mode="clip")
-    levels = np.isin(colors, _TRIMAP_LEVELS).all() or colors.max() < _INVISIBLE
-    if used[0] == 0 and is_grey(colors) and levels and len(np.unique(colors)) == len(used):
-        return replace(source, levels=(source.palette[:, 0].take(ids, mode="clip"),))
-    return source
+    greys = colors[:, 0].astype(int)
+    if used[0] != 0 or not is_grey(colors) or len(set(greys)) < len(used):
+        return source
+    if not np.isin(greys, _TRIMAP_LEVELS).all():
+        reduced = used[-1] + 1 == len(used) and not source.palette[len(used) :].any()
+        visible = (np.diff(np.sort(greys)) >= _VISIBLE).all()
+        if not reduced or (visible and greys[0] == 0):
+            return source
+        if visible and greys.all():
+            raise InputError(
+                f"Its palette shows the ids {used.tolist()} as the greys {greys.tolist()}, and "
+                "either could be its labels. Save it as a grey image of the labels."
+            )
+    return replace(source, levels=(source.palette[:, 0].take(ids, mode="clip"),))
 
 
 def is_grey(colors: Array) -> bool:

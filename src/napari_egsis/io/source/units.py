@@ -22,6 +22,8 @@ SYMBOLS = dict(
 @cache
 def parse_unit(text: str) -> tuple[float, str | None]:
     """A factor and one of our units, such as 2.54 centimeter for "inch"; else no unit."""
+    if text.lower() == "px":  # To pint, that is the pixel of CSS.
+        return 1.0, None
     import pint  # Slow to load, and only calibrated files need it.
 
     registry = pint.application_registry.get()  # type: ignore[no-untyped-call]

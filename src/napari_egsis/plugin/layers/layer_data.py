@@ -104,7 +104,7 @@ def case_data(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> list[LayerDa
         labels, visible = truth.labels.reshape(space.shape), not (case.image or case.seeds)
         layers.append(located(truth_data(labels, name, truth.background, visible=visible), space))
     if seeds:
-        labels = lay_over(seeds, image, f"the seeds of {case.name}", "its image")
+        labels = lay_over(seeds, image, f"the seeds of {case.name}", "its image", strokes=True)
         make = trimap_data if case.encoding == "trimap" else seeds_data
         made = make(labels.reshape(space.shape), f"{case.name} seeds", notes=_recorded(seeds))
         layers.append(located(made, space))

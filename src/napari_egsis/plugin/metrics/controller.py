@@ -180,7 +180,8 @@ def _source(layer: Any) -> Source:
 def _copy(layer: Any, result: Source, result_layer: Any) -> Array:
     """On the result's axes. What was erased from a result is its background."""
     check_size(f"'{layer.name}'", int(np.prod(level_shapes(layer)[0])))
-    labels = np.array(lay_over(_source(layer), result, f"'{layer.name}'", f"'{result_layer.name}'"))
+    names = f"'{layer.name}'", f"'{result_layer.name}'"
+    labels = np.array(lay_over(_source(layer), result, *names, strokes=role(layer) == "seeds"))
     return without_erased(labels) if role(layer) == "result" else labels
 
 
