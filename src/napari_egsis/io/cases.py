@@ -12,7 +12,7 @@ from napari_egsis.io.access import reading
 from napari_egsis.io.checksums import file_checksum, is_untouched
 from napari_egsis.io.labels import open_image
 from napari_egsis.io.source.image import Source
-from napari_egsis.io.source.matching import covered_by, informed_by, lay_over
+from napari_egsis.io.source.matching import as_in_the_dock, covered_by, informed_by, lay_over
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.trimaps import Encoding, open_seeds, open_truth
 
@@ -69,6 +69,7 @@ def open_case_image(path: Path, labels: Source | None, overrides: Overrides) -> 
         image = overrides.name_axes(image)
         if overrides.axes is None and overrides.channel_axis is None:
             image = informed_by(image, labels)
+            image = as_in_the_dock(image, labels) if labels else image
         return overrides.size_pixels(image)
 
 
@@ -115,6 +116,8 @@ def _assumptions(image: Source, painted: Source, seeds: Array, frames: int) -> t
             f"The image's axes are {image.names}, so the seeds on its {image.length('C')} channels "
             "were joined. If those are slices or frames, give --axes."
         )
+    if unsaved := painted.record.get("unsaved"):
+        said.append(f"The dock also used {' and '.join(unsaved)}, which the seeds' file lacks.")
     space = "ZYX"[frames - seeds.ndim :]
     lacking = [name for name in space if not geometry[name].step]
     if lacking and ("Z" in space or len(lacking) < len(space)):

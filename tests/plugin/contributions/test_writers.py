@@ -54,7 +54,7 @@ def test_erasing_in_a_result_does_not_fill_its_mask(scene, tmp_path, role, erase
 
 @pytest.mark.parametrize("role", ["kept", None])
 def test_the_first_instance_is_in_its_mask(tmp_path, role):
-    labels = np.array([[0] * (1 if role else 20) + [1] * 20 + [2]])
+    labels = np.pad([[1] * 60 + [2]] * 60, 1 if role is None else (0, 1))
     Labels(labels, metadata=noted(role) if role else {}).save(str(tmp_path / "a.mask.png"))
     np.testing.assert_array_equal(read_labels(tmp_path / "a.mask.png") == 255, labels > 0)
 
@@ -62,3 +62,22 @@ def test_the_first_instance_is_in_its_mask(tmp_path, role):
 def test_a_mask_whose_background_is_open_is_refused(tmp_path):
     with pytest.raises(OSError, match="may be 0 or 1"):
         Labels(np.array([[0, 1, 1, 1, 2]])).save(str(tmp_path / "a.mask.png"))
+
+
+@pytest.mark.parametrize("ending", [".tif", ".ome.tif"])
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((8, 9), {"units": ("s", "um")}),
+        ((8, 9, 3), {}),
+        ((2, 3, 5, 8, 9), {}),
+        ((2, 3, 8, 9), {"axis_labels": tuple("ztyx")}),
+        ((8, 9), {"scale": (1e-10, 1e-10), "units": "m"}),
+        ((8, 9), {"scale": (1e-10, 1e-10)}),
+    ],
+)
+def test_odd_layers_keep_their_pixels_in_order(tmp_path, ending, shape, options):
+    data = np.random.default_rng(0).integers(0, 9, shape)
+    Labels(data, **options).save(str(tmp_path / f"a{ending}"), "napari-egsis")
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / f"a{ending}"), data)
+    assert open_source(tmp_path / f"a{ending}").names.endswith("YX")

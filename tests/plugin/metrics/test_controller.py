@@ -74,3 +74,9 @@ def test_distances_follow_mixed_units(clock, controller):
     clock.settle()
     assert controller.scores.table.loc["Mean", "hd95"] == 6000
     assert "HD95 is in nm" in controller.status
+
+
+def test_a_truth_that_lies_flipped_is_refused(clock, controller):
+    controller.truth.scale = (1, -1)
+    clock.settle()
+    assert "different orientations" in controller.status

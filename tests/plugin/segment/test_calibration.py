@@ -6,6 +6,7 @@ import pytest
 import tifffile
 from napari.components import ViewerModel
 from napari.layers import Layer
+from napari.layers.utils.stack_utils import stack_to_images
 
 import napari_egsis as egsis
 from napari_egsis.batch.recipe import Recipe
@@ -172,6 +173,10 @@ def test_seeds_for_a_region_of_a_coarser_level(viewer, controller, clock, do, sc
     assert iou(result_in(viewer).data, scene.truth) > 0.95
     origin = [axis.origin for axis in inputs.source.geometry.axes]
     assert origin == pytest.approx(result_in(viewer).data_to_world((0, 0)))
+    del viewer.layers[1:]
+    open_case(viewer, tmp_path / "seeds.tif")
+    clock.settle()
+    np.testing.assert_array_equal(result_in(viewer).data, Recipe().apply(inputs))
 
 
 def test_a_fourth_channel_that_napari_takes_for_alpha(viewer, paint, scene, tmp_path):
@@ -217,3 +222,58 @@ def test_with_the_mouse_from_file_to_file(user, answer, tmp_path):
     assert (seeds[6, 20, 17], seeds[6, 20, 39], seeds.any(axis=(1, 2)).sum()) == (2, 1, 1)
     expected = egsis.segment(tifffile.imread(image), seeds, channel_axis=1, spacing=(4, 1, 1))
     np.testing.assert_array_equal(result_in(user.viewer).data, expected)
+
+
+@pytest.mark.parametrize(("reader", "axis"), [("ours", 0), ("napari", 1)])
+def test_a_channel_that_was_split_off(viewer, controller, do, paint, tmp_path, reader, axis):
+    image, strokes, _ = write_two_channel_volume(tmp_path / "a.ome.tif")
+    paint(image, strokes, reader)
+    viewer.layers.extend(stack_to_images(controller.selection.image, axis))
+    do(controller.selection.choose_image, viewer.layers[-1])
+    assert advice.about(controller.selection) == "Axes ZYX. Pixel size 2000 × 500 × 500 nm."
+
+
+def test_a_volume_after_a_time_series_is_a_volume(viewer, clock, start):
+    start(BALL.image, BALL.seeds, axis_labels=("t", "y", "x"))
+    viewer.layers.clear()
+    clock.settle()
+    start(BALL.image, BALL.seeds)
+    np.testing.assert_array_equal(result_in(viewer).data, egsis.segment(*BALL[:2]))
+
+
+@pytest.mark.parametrize("first", ["t", "z"])
+def test_rolling_the_view_leaves_no_trace_and_joins_no_frames(viewer, clock, start, first):
+    start(BALL.image, BALL.seeds, {"stack": "each plane"}, axis_labels=(first, "y", "x"))
+    before = result_in(viewer).data.copy()
+    for order in ((1, 0, 2), (0, 1, 2)):
+        viewer.dims.order = order
+        clock.settle()
+        assert np.array_equal(result_in(viewer).data, before) == (first == "t" or order[0] == 0)
+
+
+def test_the_command_follows_what_was_chosen_in_the_dock(
+    viewer, clock, do, controller, paint, tmp_path
+):
+    noise = np.random.default_rng(0).random(BALL.seeds.shape, np.float32)
+    for axes in ("ZYX", "TYX"):
+        viewer.layers.clear()
+        tifffile.imwrite(path := tmp_path / "a.tif", noise, imagej=True, metadata={"axes": axes})
+        seeds = paint(path, BALL.seeds, stack="volume")
+        viewer.layers[0].scale = (6 if axes == "ZYX" else 1, 1, 1)
+        clock.settle()
+        seeds.save(str(tmp_path / "seeds.tif"), "napari-egsis")
+        np.testing.assert_array_equal(
+            by_command(path, tmp_path / "seeds.tif"), result_in(viewer).data
+        )
+    do(setattr, controller.selection, "points", viewer.add_points([[12, 5, 5]]))
+    seeds.save(str(tmp_path / "seeds.tif"), "napari-egsis")
+    assert "also used points" in load_inputs(Case("a", path, tmp_path / "seeds.tif")).assumptions[0]
+
+
+def test_the_first_of_several_series_from_naparis_reader(controller, paint, tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as tiff:
+        for _ in range(2):
+            sizes = {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}
+            tiff.write(BALL.image[:5], metadata={"axes": "TYX", **sizes})
+    paint(tmp_path / "a.ome.tif", BALL.seeds[:5], "napari")
+    assert advice.about(controller.selection) == "Axes TYX. Pixel size 0.5 × 0.5 µm."

@@ -112,5 +112,6 @@ def _with_record(source: Source) -> Source:
             else replace(noted[own.name], stated=own.stated)
             for own in geometry.axes
         ]
-        geometry = replace(noted, axes=tuple(axes))
+        unnamed = not geometry.stated and len(noted.axes) == len(axes)
+        geometry = noted if unnamed else replace(noted, axes=tuple(axes))
     return replace(source, geometry=geometry, record=record, is_labels=True)

@@ -3,6 +3,8 @@
 import json
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,15 @@ import tifffile
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import writing
 from napari_egsis.io.formats.tiff_metadata import OME_STEPS, RECORD_KEY
-from napari_egsis.io.source.geometry import SPACE, UNNAMED
+from napari_egsis.io.source.geometry import SPACE, UNNAMED, Geometry
 from napari_egsis.io.source.image import Source
-from napari_egsis.io.source.units import SYMBOLS
+from napari_egsis.io.source.units import LENGTHS, SYMBOLS
 
 _CLASSIC_BYTES = 2**32 - 2**26
 """More may not fit a TIFF with 32-bit offsets, if it does not compress."""
 _STRIP_BYTES = 2**18
+_STEPS = (1e-6, 1e6)
+"""What a ratio of 32-bit numbers holds well."""
 _HYPERSTACK = "TZCYX"
 _IMAGEJ_UNITS = SYMBOLS | {
     "angstrom": "angstrom",
@@ -29,7 +33,8 @@ _IMAGEJ_UNITS = SYMBOLS | {
 
 
 def write_ome_tiff(path: Path, labels: Source) -> None:
-    labels = _in_32_bits(labels.ordered(_HYPERSTACK))
+    order = labels.names.replace(UNNAMED, "")
+    labels = _in_32_bits(labels.ordered(order if order.endswith("YX") else _HYPERSTACK))
     metadata: dict[str, Any] = {"axes": labels.names, "Name": "labels"}
     for axis in labels.geometry.axes:
         if axis.step and axis.name in OME_STEPS and (axis.unit or axis.name in SPACE):
@@ -44,11 +49,13 @@ def write_tiff(path: Path, labels: Source) -> None:
 
     ImageJ drops axes of length one, so such an array has both descriptions. ImageJ reads the last.
     """
-    geometry, long = labels.geometry.uniform(), labels.squeezed()
+    long = labels.squeezed()
+    long = replace(long, geometry=(geometry := _in_a_handy_unit(long.geometry)))
     stated = long.geometry.stated and UNNAMED not in long.names
     hyperstack = long.names == "".join(name for name in _HYPERSTACK if name in long.names) and (
         geometry.calibrated or (stated and len(long.shape) > 2)
     )
+    hyperstack &= all(_STEPS[0] < step < _STEPS[1] for step in geometry.spacing[-2:])
     descriptions = []
     if not hyperstack or long.shape != labels.shape:
         named = {"axes": labels.names} if stated or geometry.calibrated else {}
@@ -56,14 +63,29 @@ def write_tiff(path: Path, labels: Source) -> None:
     options: dict[str, Any] = {}
     if hyperstack:
         descriptions.append(_imagej_description(long))
-        options["resolution"] = [1 / (geometry[name].step or 1) for name in "XY"]
+        options["resolution"] = [_per_unit(geometry[name].step or 1) for name in "XY"]
     tags = [("ImageDescription", "s", 0, text, True) for text in descriptions[1:]]
     options |= {"description": descriptions[0], "extratags": tags, "resolutionunit": "NONE"}
     _write(path, labels, ome=False, metadata=None, **options)
 
 
+def _per_unit(step: float) -> tuple[int, int]:
+    """As the nearest ratio of two 32-bit numbers."""
+    ratio = Fraction(1 / step).limit_denominator(int((2**32 - 2) * min(step, 1)))
+    return ratio.numerator, ratio.denominator
+
+
+def _in_a_handy_unit(geometry: Geometry) -> Geometry:
+    """That of X, unless the step would not fit a TIFF's resolution."""
+    step = geometry.spacing[-1]
+    if geometry.unit is None or _STEPS[0] < step < _STEPS[1]:
+        return geometry.uniform()
+    metres = step * LENGTHS[geometry.unit]
+    return geometry.uniform(min(LENGTHS, key=lambda unit: abs(np.log(metres / LENGTHS[unit]))))
+
+
 def _imagej_description(labels: Source) -> str:
-    geometry = labels.geometry.uniform()
+    geometry = labels.geometry
     entries: dict[str, Any] = {}
     if geometry.calibrated:
         entries["unit"] = _IMAGEJ_UNITS.get(geometry.unit or "", "pixel")

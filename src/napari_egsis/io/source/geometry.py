@@ -106,6 +106,8 @@ class Geometry:
         axes = list(self.axes)
         for i, name in zip(sorted(needy, reverse=True), free, strict=False):
             axes[i] = axes[i].renamed(name, stated=False)
+        if len(axes) > 1 and not {"Y", "X"} <= {axis.name for axis in axes}:  # Such as a kymograph.
+            return self.with_axes(replace(a, name=UNNAMED) for a in axes).assumed(shape)
         return self.with_axes(axes)
 
     def with_axes(self, axes: Iterable[Axis]) -> Self:

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.errors import InputError, check_same_shape
-from napari_egsis.io.source.geometry import FEW_CHANNELS, UNNAMED, Axis
+from napari_egsis.io.source.geometry import FEW_CHANNELS, SPACE, UNNAMED, Axis
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.overrides import with_channels_at
 
@@ -49,6 +49,32 @@ def _with_channels_lacked(image: Source, labels: Source, long: list[int]) -> Sou
             axes[place] = Axis("C", stated=place in known)
             return replace(found, geometry=found.geometry.with_axes(axes))
     return image
+
+
+def as_in_the_dock(image: Source, seeds: Source) -> Source:
+    """With what the user chose there: frames as a volume, or a pixel size that the file lacks."""
+    if seeds.record.get("role") != "seeds":
+        return image
+    geometry, theirs = image.geometry, seeds.squeezed()
+    if seeds.record.get("stack") == "volume" and theirs.names == "TYX" and "Z" not in image.names:
+        axes = (Axis("Z") if axis.name == "T" else axis for axis in geometry.axes)
+        return replace(image, geometry=geometry.with_axes(axes))
+    if not theirs.geometry.calibrated or "region" in seeds.record or len(image.levels) > 1:
+        return image
+    if not geometry.calibrated:
+        axes = (replace(theirs.geometry[a.name], stated=a.stated) for a in geometry.axes)
+        return replace(image, geometry=geometry.with_axes(axes))
+    ours, other = (
+        [one.uniform(geometry.unit)[name].step or 1 for name in theirs.names if name in SPACE]
+        for one in (geometry, theirs.geometry)
+    )
+    if np.allclose(ours, other, atol=0):
+        return image
+    said = (
+        f"The seeds were painted at a pixel size of {theirs.geometry.pixel_size()}, but the "
+        "image's own is used. If that is wrong, give --spacing."
+    )
+    return replace(image, assumptions=(*image.assumptions, said))
 
 
 def covered_by(image: Source, labels: Source) -> Source:
@@ -117,10 +143,8 @@ def _names_in(labels: Source, image: Source, timeless: bool) -> str | None:
 def _check_orientation(labels: Source, image: Source, name: str, image_name: str) -> None:
     """No rotation and no offset is what programs write when they do not know."""
     ours, theirs = labels.geometry.direction, image.geometry.direction
-    if not (ours and theirs) or any(
-        np.allclose(one.affine(), np.diag(np.abs(np.diag(one.affine()))))
-        for one in (labels.geometry, image.geometry)
-    ):
+    affine = labels.geometry.affine()
+    if not (ours and theirs) or np.allclose(affine, np.diag(np.abs(np.diag(affine)))):
         return
     if np.diag(np.transpose(ours) @ np.array(theirs)).min() < 0.9:
         raise InputError(

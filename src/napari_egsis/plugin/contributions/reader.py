@@ -71,6 +71,8 @@ def _read_alone(path: Path, series: str | None) -> list[LayerData]:
     if is_truth_folder(path.absolute().parent):
         return [labels_data(open_truth(path, series), f"{name} truth", "truth")]
     source = open_image(path, series)
+    if source.path and source.path != path:  # A field of a plate.
+        name = f"{name} {source.path.relative_to(path).as_posix()}"
     for assumption in source.assumptions:
         show_info(assumption)
     if source.is_labels:

@@ -18,18 +18,21 @@ from napari_egsis.io.trimaps import trimap_from_seeds
 from napari_egsis.plugin.layers.calibration import geometry_from
 from napari_egsis.plugin.layers.notes import KEY
 
-_RECORDED = ("role", "settings", "stack", "box", "channel_axis")
+_RECORDED = ("role", "settings", "stack", "box", "channel_axis", "region", "unsaved")
+"""What the command needs to read the layer as the dock does."""
 
 
 def write_ids(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     """A TIFF gets 32 bits or more, as from napari's own writer, so that it reopens as labels."""
+
+    record = {name: value for name, value in _notes(meta).items() if name in _RECORDED}
 
     def widened(labels: Any) -> Any:
         narrow = labels.dtype.itemsize < 4 and ending_of(Path(path)) in TIFF
         wide = np.int32 if labels.dtype.kind == "i" else np.uint32
         return labels.astype(wide if narrow else np.result_type(labels.dtype, np.uint8), copy=False)
 
-    return _save(path, data, meta, widened, _record(_notes(meta)))
+    return _save(path, data, meta, widened, record)
 
 
 def write_mask(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
@@ -58,19 +61,6 @@ def _notes(meta: dict[str, Any]) -> dict[str, Any]:
     return meta.get("metadata", {}).get(KEY, {})
 
 
-def _record(notes: dict[str, Any]) -> dict[str, Any]:
-    """What the command needs to read the layer as the dock does."""
-    record = {name: notes[name] for name in _RECORDED if name in notes}
-    if region := notes.get("region"):
-        space = [a for a, n in enumerate(region["of"]) if n > 1 and a != notes.get("channel_axis")]
-        record["region"] = {
-            "of": [region["of"][a] for a in space],
-            "level": region["level"],
-            "window": [region["window"][a] for a in space],
-        }
-    return record
-
-
 def _background(labels: Any, notes: dict[str, Any]) -> int:
     """The highest label that is no object: by the layer's role, or else by what is plain to see."""
     if notes.get("role") in ("result", "seeds"):
@@ -78,11 +68,15 @@ def _background(labels: Any, notes: dict[str, Any]) -> int:
     if notes.get("role") == "kept" or notes.get("background") == 0 or labels.dtype == bool:
         return 0
     zeros, ones = (int((labels == label).sum()) for label in (0, BACKGROUND))
-    if zeros and (zeros > ones / 2 or labels.max() <= BACKGROUND):
+    if not zeros:
+        return BACKGROUND
+    sides = (labels[..., 0], labels[..., -1], labels[..., 0, :], labels[..., -1, :])
+    rim_zeros, rim_ones = (sum(int((s == label).sum()) for s in sides) for label in (0, BACKGROUND))
+    if labels.max() <= BACKGROUND or zeros > 2 * ones or rim_zeros > 3 * rim_ones:
         return 0
-    if zeros > ones / 10:
-        raise InputError(
-            "This layer's background may be 0 or 1, so its mask is not clear. If it is 1, fill "
-            "the 0 with 1; if it is 0, save the class ids instead."
-        )
-    return BACKGROUND
+    if zeros < ones / 10 and rim_zeros < rim_ones / 3:
+        return BACKGROUND
+    raise InputError(
+        "This layer's background may be 0 or 1, so its mask is not clear. If it is 1, fill the 0 "
+        "with 1; if it is 0, save the class ids instead."
+    )

@@ -34,9 +34,7 @@ def geometry_from(
 ) -> Geometry:
     """From a layer's options, as a writer gets them. `channel_axis` is the user's choice."""
     placed = _unscaled(shape) | dict(options)
-    noted = placed.get("metadata", {}).get(KEY, {}).get("geometry")
-    if not (noted and len(noted["axes"]) == len(shape)):
-        noted = None
+    noted = _noted(placed, tuple(shape))
     named = Geometry.from_plain(noted) if noted else _named(placed, shape)
     if channel_axis != _AS_NOTED:
         named = named.with_channels_at(channel_axis, shape)
@@ -45,9 +43,11 @@ def geometry_from(
     return _placed(named, placed)
 
 
-def geometry_note(geometry: Geometry, placed: Mapping[str, Any]) -> dict[str, Any]:
-    """For a layer with the transform `placed`."""
-    return {"geometry": geometry.as_plain() | {"shown": _shown(placed)}}
+def geometry_note(
+    geometry: Geometry, placed: Mapping[str, Any], shape: Sequence[int]
+) -> dict[str, Any]:
+    """For a layer of this shape with the transform `placed`."""
+    return {"geometry": geometry.as_plain() | {"shown": _shown(placed), "shape": list(shape)}}
 
 
 def transform_for(geometry: Geometry) -> dict[str, Any]:
@@ -74,10 +74,11 @@ def transform_for(geometry: Geometry) -> dict[str, Any]:
 
 def learn_from_file(layer: Any) -> None:
     """Note what the file says of an image that napari's own reader opened. The layer stays."""
-    if "geometry" in notes(layer) or layer.source.reader_plugin != "napari":
+    origin = (layer.source.parent and layer.source.parent()) or layer
+    if "geometry" in notes(layer) or origin.source.reader_plugin != "napari":
         return
     with suppress(InputError):
-        source = informed_by(open_source(layer.source.path), None)
+        source = informed_by(open_source(origin.source.path, "0"), None)
         names = list(source.channel_names)
         samples = source.length("C") if layer.rgb else 0
         source = (source.without_channels() if layer.rgb else source).squeezed("")
@@ -86,8 +87,23 @@ def learn_from_file(layer: Any) -> None:
             named = iter(source.geometry.axes)
             axes = [next(named) if n > 1 else Axis(UNNAMED, stated=False) for n in shape]
             geometry = source.geometry.with_axes(axes).assumed(shape)
-            note(layer, **geometry_note(geometry, _unscaled(shape)), samples=max(samples, 3))
+            note(layer, **geometry_note(geometry, _unscaled(shape), shape), samples=max(samples, 3))
             note(layer, channel_names=names)
+
+
+def _noted(placed: Mapping[str, Any], shape: tuple[int, ...]) -> dict[str, Any] | None:
+    """Splitting or projecting a layer copies its notes, though an axis and the units are gone."""
+    noted = placed.get("metadata", {}).get(KEY, {}).get("geometry")
+    if not noted or len(noted["axes"]) == len(shape):
+        return noted
+    for gone in range(len(noted["shape"])):
+        axes, before, scale = (
+            [entry for i, entry in enumerate(entries) if i != gone]
+            for entries in (noted["axes"], noted["shape"], noted["shown"][0])
+        )
+        if tuple(before) == shape:
+            return noted | {"axes": axes, "shown": [scale, _shown(placed)[1]]}
+    return None
 
 
 def _unscaled(shape: Sequence[int]) -> dict[str, Any]:

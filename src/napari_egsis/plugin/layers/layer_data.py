@@ -38,7 +38,9 @@ def located(layer: LayerData, source: Source) -> LayerData:
     placed = transform_for(source.geometry)
     if len(source.shape) > 2 and source.geometry.stated:
         placed["axis_labels"] = list(source.names)
-    entries = options.get("metadata", {}).get(KEY, {}) | geometry_note(source.geometry, placed)
+    entries = options.get("metadata", {}).get(KEY, {}) | geometry_note(
+        source.geometry, placed, source.shape
+    )
     return data, placed | options | {"metadata": {KEY: entries}}, kind
 
 
@@ -118,5 +120,7 @@ def _shown(source: Source) -> Source:
 
 def _recorded(labels: Source) -> dict[str, Any]:
     return {
-        name: labels.record[name] for name in ("settings", "stack", "box") if name in labels.record
+        name: labels.record[name]
+        for name in ("settings", "stack", "box", "region")
+        if name in labels.record
     }

@@ -174,7 +174,10 @@ class MetricsController(Controller):
 
 
 def _source(layer: Any) -> Source:
-    return replace(Source.of(level_array(layer)), geometry=geometry_of(layer))
+    """An upright layer has a direction too, so that one that is flipped against it is refused."""
+    geometry = geometry_of(layer)
+    upright = replace(geometry, direction=geometry.direction or tuple(map(tuple, np.eye(3))))
+    return replace(Source.of(level_array(layer)), geometry=upright)
 
 
 def _copy(layer: Any, result: Source, result_layer: Any) -> Array:

@@ -49,6 +49,7 @@ class SegmentController(Controller):
         self._known: list[Any] = []
         self._seeds: Any = None
         self._shown: dict[Grid, Hashable] = {}
+        self._space: list[int] = []
         self._source: Source | None = None
         self._replacements, self._asked, self._preface = 0, False, ""
         self._measurer, self._saver = self._new_runner(), self._new_runner()
@@ -187,6 +188,10 @@ class SegmentController(Controller):
         selection, grid = self.selection, self.selection.grid()
         self._follow_image(grid)
         present = selection.present(grid)
+        if present.space != self._space:  # Parts along other axes have overwritten each other.
+            self._space, self._shown = present.space, {}
+        if "work" in notes(selection.seeds):
+            note(selection.seeds, unsaved=selection.beyond_seeds(grid))
         revision = (
             self._replacements,
             *(layer.unique_id for layer in (selection.image, *selection.channels)),

@@ -55,11 +55,11 @@ class Tools:
         selection = self._selection
         grid, image = region_grid(selection, self.region, self.level), selection.image
         entries: dict[str, Any] = {"image": str(image.unique_id), "work": uuid4().hex}
-        if grid != selection.whole(0):
+        if grid != (whole := selection.whole(0)):
             entries["region"] = {
-                "of": level_shapes(image)[0],
+                "of": list(whole.space_shape),
                 "level": grid.level,
-                "window": grid.window,
+                "window": [list(grid.window[a]) for a in whole.space],
             }
         empty, where = np.zeros(grid.shape, np.uint8), selection.placed(grid)
         layer = Layer.create(

@@ -107,7 +107,9 @@ class KeptObjects:
             name=f"{selection.image.name} objects",
             opacity=RESULT_OPACITY,
             colormap=kept_colormap(),
-            metadata=noted("kept", work=notes(selection.seeds)["work"], names={}),
+            metadata=noted(
+                "kept", work=notes(selection.seeds)["work"], names={}, stack=selection.stack
+            ),
         )
         selection.lay(layer, grid)
         add_quietly(selection.viewer, layer, below=result)

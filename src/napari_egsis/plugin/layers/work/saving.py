@@ -35,6 +35,7 @@ _SAVED_NOTES = (
     "names",
     "geometry",
     "samples",
+    "region",
     "channel_names",
 )
 
@@ -44,7 +45,8 @@ def saving_job(selection: Selection, path: Path) -> Callable[[Progress], Path]:
     if selection.seeds is None:
         raise InputError("There is nothing to save yet. Paint some seeds first.")
     grid = selection.grid()
-    check_size("The work", int(np.prod([stop - start for start, stop in grid.window])))
+    shape = [stop - start for start, stop in grid.window]
+    check_size("The work", int(np.prod(shape)))
     index = tuple(slice(*span) for span in grid.window)
     images: list[tuple[dict[str, Any], Any]] = []
     for layer, array in zip(
@@ -63,7 +65,7 @@ def saving_job(selection: Selection, path: Path) -> Callable[[Progress], Path]:
             | look
             | placement(layer, grid, keep_channels=True)
         )
-        options["notes"] |= geometry_note(geometry_on(layer, grid), options)
+        options["notes"] |= geometry_note(geometry_on(layer, grid), options, shape)
         images.append((options, array))
     layers = []
     for role, layer in (

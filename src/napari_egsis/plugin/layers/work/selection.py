@@ -32,6 +32,8 @@ class Selection:
     shapes: Any = None
     channel_axis: int | None = None
     stack: Stack = "volume"
+    _in_frames: bool = False
+    """Whether `stack` was set for a time series, and so is not to outlast it."""
 
     def offered(self, kind: type[Layer]) -> list[Any]:
         """The layers of a kind that can be inputs."""
@@ -74,16 +76,19 @@ class Selection:
         """Its channels count as such, and its frames are never joined into a volume."""
         if image == self.image:
             return
-        self.stack = "volume" if self._time_axis() is not None else self.stack
+        if self._in_frames:
+            self.stack, self._in_frames = "volume", False
         self.image, self.channels, self.channel_axis = image, [], None
         if image is None:
             return
         learn_from_file(image)
         names = geometry_of(image).names
         named = "C" in names and (geometry_of(image)["C"].stated or "geometry" in notes(image))
-        self.channel_axis = notes(image).get("channel_axis", names.index("C") if named else None)
+        older = None if "geometry" in notes(image) else notes(image).get("channel_axis")
+        self.channel_axis = names.index("C") if named else older
         if self._time_axis() is not None:
             self.stack = "each volume" if len(self.whole(0).space) > 3 else "each plane"
+            self._in_frames = True
 
     def choose_seeds(self, seeds: Any, find_image: bool = True) -> None:
         """Seeds that have been worked on bring back their image, prompts and options."""
@@ -114,8 +119,10 @@ class Selection:
         if self.seeds is None:
             return grid
         shapes, own = level_shapes(self.image), level_shapes(self.seeds)[0]
-        if region and tuple(region["of"]) == shapes[0] and region["level"] < len(shapes):
-            grid = replace(grid, level=region["level"], window=tuple(map(tuple, region["window"])))
+        if region and region["of"] == list(grid.space_shape) and region["level"] < len(shapes):
+            grid, spans = self.whole(region["level"]), iter(region["window"])
+            window = (next(spans) if a in grid.space else s for a, s in enumerate(grid.window))
+            grid = replace(grid, window=tuple((start, stop) for start, stop in window))
         elif fitting := [n for n in range(len(shapes)) if own in (self.whole(n).shape, shapes[n])]:
             grid = self.whole(fitting[0])
         if own != tuple(stop - start for start, stop in grid.window):
@@ -134,10 +141,11 @@ class Selection:
         return np.asarray(data[tuple(index)]).max(axis=grid.channel_axis).reshape(part.shape)
 
     def plane_axes(self, grid: Grid) -> list[int]:
-        """The two spatial axes on screen, or else the last two."""
+        """The two spatial axes on screen, or else the last two. Time is none of them."""
         dims = self.viewer.dims
         shown = [a - (dims.ndim - len(grid.window)) for a in dims.order[-2:]]
-        return sorted(shown) if set(shown) <= set(grid.space) else grid.space[-2:]
+        space = [a for a in grid.space if a != self._time_axis() or len(grid.space) < 3]
+        return sorted(shown) if set(shown) <= set(space) else space[-2:]
 
     def present(self, grid: Grid) -> Grid:
         """The plane or volume that the sliders are on."""
@@ -165,6 +173,17 @@ class Selection:
             for index in product(*(range(*grid.window[a]) for a in held))
         ]
 
+    def beyond_seeds(self, grid: Grid) -> list[str]:
+        """What the result depends on that a file of the seeds does not hold."""
+        used = {
+            "points": self.points and len(self.points.data),
+            "boxes or lassos": self.shapes and len(self.shapes.data),
+            "further channels": self.channels,
+            "planes along other axes": self.stack.endswith("plane")
+            and self.plane_axes(grid) != grid.space[-2:],
+        }
+        return [name for name, present in used.items() if present]
+
     def placed(self, grid: Grid, *, keep_channels: bool = False) -> dict[str, Any]:
         """The transform for a layer of ours on `grid`."""
         return in_world_units(placement(self.image, grid, keep_channels=keep_channels), self.viewer)
@@ -176,7 +195,10 @@ class Selection:
         if len(placed["scale"]) == layer.ndim:
             place(layer, placed)
             geometry = geometry_on(self.image, grid)
-            note(layer, **geometry_note(geometry.with_axes(geometry.axes[-layer.ndim :]), placed))
+            note(
+                layer,
+                **geometry_note(geometry.with_axes(geometry.axes[-layer.ndim :]), placed, own),
+            )
 
     def _time_axis(self) -> int | None:
         if self.image is None:
