@@ -1,4 +1,4 @@
-"""A file of each format, as release 0.1.0 wrote it, opens whole."""
+"""A file of each format, as each release wrote it, opens whole."""
 
 import shutil
 
@@ -9,6 +9,8 @@ from napari.components import ViewerModel
 
 import napari_egsis as egsis
 from napari_egsis.evaluation.comparison import Comparison
+from napari_egsis.io.checksums import pixel_checksum
+from napari_egsis.io.formats.endings import open_source
 from tests.support import STORED, disc, disc_scene, read_labels, read_record, write_two_results
 
 SETTINGS = {
@@ -38,6 +40,20 @@ def test_a_result_from_the_command_line():
     assert (record["release"], record["encoding"], record["box"]) == ("0.1.0", "auto", False)
     assert (record["spacing"], record["channel_axis"]) == ([0.5, 0.5], 2)
     assert [len(checksum) for checksum in record["sha256"]] == [64, 64]
+
+
+@pytest.mark.parametrize("ending", [".tif", ".ome.tif", ".nii.gz"])
+def test_a_calibrated_result(ending):
+    result = open_source(STORED / f"version-2-result{ending}")
+    assert (result.names, result.shape, result.record["role"]) == ("ZYX", (12, 40, 44), "result")
+    assert result.geometry.uniform("nanometer").spacing == pytest.approx((2000, 500, 500))
+    assert result.record["pixels"] == pixel_checksum(result)
+
+
+def test_ratings_with_checksums(tmp_path):
+    paths = write_two_results(tmp_path, "abc")
+    shutil.copy(STORED / "version-2-ratings.json", paths[-1])
+    assert "(good) won 2 of 2" in Comparison(*paths).summary()
 
 
 def test_a_result_saved_from_its_layer():

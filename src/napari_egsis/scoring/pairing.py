@@ -1,6 +1,5 @@
 """Decide which labels of a prediction stand for which labels of the truth."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -51,14 +50,16 @@ def pair(prediction: Any, truth: Any, rules: Rules = UNSAID, seeds: Any = None) 
     theirs = _read_truth(truth, rules, len(ours.counts))
     if not ours.counts:
         raise InputError("The truth leaves no pixel to score.")
-    readings = list(
-        open_readings(rules, ours.array, theirs.array, ours.counts, theirs.counts, seeds)
-    )
-    found = []
+    readings = open_readings(rules, ours.array, theirs.array, ours.counts, theirs.counts, seeds)
+    found, refusals = [], []
     for reading in readings:
-        with suppress(*[InputError] * (len(readings) > 1)):
+        try:
             found.append(_paired(ours, theirs, reading))
-    first, *others = found or [_paired(ours, theirs, readings[0])]
+        except InputError as refusal:
+            refusals.append(refusal)
+    if not found:
+        raise refusals[0]
+    first, *others = found
     for other in others:
         if np.abs(first.overlaps().mean(0) - other.overlaps().mean(0)).max() > _SAME_SCORE:
             name = next(n for n in QUESTIONS if getattr(first.rules, n) != getattr(other.rules, n))
@@ -86,7 +87,7 @@ class _Labels:
     def of(cls, labels: Any, name: str, void: Any = None) -> "_Labels":
         """Only the `void` may be negative."""
         given, remedy = np.asarray(labels), "Give a mask or an image of class ids."
-        if isinstance(void, int) and void < 0 and given.dtype.kind in "if":
+        if isinstance(void, int | np.integer) and void < 0 and given.dtype.kind in "if":
             whole_numbers(given[given != void], name, remedy)
             array = given.astype(np.int64)
         else:

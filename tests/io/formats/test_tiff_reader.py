@@ -153,6 +153,11 @@ def test_imagej_leaves_out_a_spacing_of_one(path):
     assert "no distance between slices" in source.assumptions[0]
 
 
+def test_a_tiff_under_another_ending(tmp_path):
+    tifffile.imwrite(tmp_path / "a.stack", STACK)
+    np.testing.assert_array_equal(open_image(tmp_path / "a.stack").read(), STACK)
+
+
 def test_a_stack_from_pillow(path):
     first, *others = map(Image.fromarray, STACK)
     first.save(path, save_all=True, append_images=others)

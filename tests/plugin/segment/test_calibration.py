@@ -4,6 +4,7 @@ import nibabel
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from napari.components import ViewerModel
 from napari.layers import Layer
 from napari.layers.utils.stack_utils import stack_to_images
@@ -15,7 +16,7 @@ from napari_egsis.io.formats.endings import open_source
 from napari_egsis.plugin.contributions.reader import read_case
 from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.segment import advice
-from tests.support import ball_scene, iou, write_ome_zarr, write_two_channel_volume
+from tests.support import ball_scene, iou, write_labels, write_ome_zarr, write_two_channel_volume
 
 BALL = ball_scene()
 MIXED = {"scale": (2, 500, 500), "units": ("um", "nm", "nm")}
@@ -204,6 +205,20 @@ def test_a_scans_affine_reaches_its_labels(viewer, controller, clock, paint, tmp
     np.testing.assert_array_equal(saved.get_fdata().T, egsis.segment(*BALL[:2], spacing=(4, 1, 1)))
     open_case(viewer, tmp_path / "b.nii.gz")
     np.testing.assert_allclose(corners(viewer.layers[-1]), corners(viewer.layers[0]), atol=1e-8)
+
+
+def test_a_field_of_a_plate_is_asked_for_and_brings_its_labels(user, monkeypatch, tmp_path):
+    from napari_egsis.plugin.widgets import dialogs
+
+    zarr.open_group(plate := tmp_path / "plate.zarr")
+    for field in "01":
+        write_ome_zarr(plate / field, BALL.image, "zyx")
+    write_labels(plate / "1" / "labels" / "ball", BALL.truth)
+    monkeypatch.setattr(dialogs.QFileDialog, "getExistingDirectory", lambda *_: str(plate))
+    monkeypatch.setattr(dialogs.QInputDialog, "getItem", lambda *given: (given[3][1], True))
+    dialogs.open_zarr(user.viewer)
+    assert [layer.name for layer in user.viewer.layers] == ["plate 1", "ball"]
+    np.testing.assert_array_equal(user.viewer.layers["ball"].data, BALL.truth)
 
 
 def test_with_the_mouse_from_file_to_file(user, answer, tmp_path):

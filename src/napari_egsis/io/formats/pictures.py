@@ -12,6 +12,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import writing
+from napari_egsis.io.formats.tiff_reader import open_tiff
 from napari_egsis.io.source.image import Source, choose_series
 
 HIGHEST = {".png": 65535, ".bmp": 255}
@@ -22,8 +23,10 @@ _STRETCHED = {"L;2": 85, "L;4": 17}
 
 
 def open_picture(path: Path, series: str | None) -> Source:
-    choose_series([""], series)
     with _open(path) as picture:
+        if picture.format == "TIFF":  # Under another ending, such as .lsm.
+            return open_tiff(path, series)
+        choose_series([""], series)
         packing = str(picture.tile[0].args) if picture.format == "PNG" else ""
         if picture.format == "PPM":  # Pillow stretches these to their greatest value, too.
             return _described(netpbmfile.imread(path))
