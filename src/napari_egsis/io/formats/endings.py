@@ -24,7 +24,7 @@ _READERS = {
     **dict.fromkeys(TIFF, "tiff_reader:open_tiff"),
     **dict.fromkeys(ZARR, "zarr_reader:open_zarr"),
     **dict.fromkeys(NIFTI, "nifti:open_nifti"),
-    **{f".{kind}": f"microscopes:open_{kind}" for kind in ("nd2", "lif", "czi")},
+    **{f".{kind}": f"microscopes.{kind}:open_{kind}" for kind in ("nd2", "lif", "czi")},
     **dict.fromkeys(PICTURES, "pictures:open_picture"),
 }
 _WRITERS = {

@@ -21,6 +21,7 @@ from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.grid import Grid
 from napari_egsis.plugin.layers.notes import companion, companions, note, notes, role
 from napari_egsis.plugin.layers.placement import spacing
+from napari_egsis.plugin.layers.work.alignment import align
 from napari_egsis.plugin.layers.work.kept_objects import KeptObjects, kept_of
 from napari_egsis.plugin.layers.work.prompts import Prompts
 from napari_egsis.plugin.layers.work.result_layer import result_of, write_result
@@ -238,7 +239,7 @@ class SegmentController(Controller):
             prompts = (companion(layers, selection.seeds, name) for name in ("points", "shapes"))
             labels = (selection.seeds, result_of(selection, grid), kept_of(selection, grid))
             for layer in filter(None, (*labels, *prompts)):
-                selection.lay(layer, grid)
+                align(selection, layer, grid)
 
     def _show(self, request: Request, grid: Grid, answer: Answer) -> None:
         if any(debouncer.due for debouncer in (self._on_layers, self._on_replace, self._on_edit)):

@@ -12,12 +12,13 @@ from napari_egsis.plugin.layers.grid import Grid
 from napari_egsis.plugin.layers.notes import LayerData, noted, notes, role
 from napari_egsis.plugin.layers.placement import add_quietly
 from napari_egsis.plugin.layers.transforms import place, with_leading_axis
+from napari_egsis.plugin.layers.work.alignment import aligned
 from napari_egsis.plugin.layers.work.selection import Selection
 from napari_egsis.plugin.segment.overlays import Drawn
 
 
 def show_overlays(selection: Selection, drawn: Drawn, part: Grid) -> None:
-    viewer, placed = selection.viewer, selection.placed(part)
+    viewer, placed = selection.viewer, aligned(selection, part)
     classes = {
         c["id"]: c for c in classes_of(selection.seeds, [label for _, label in drawn if label])
     }

@@ -21,6 +21,7 @@ from napari_egsis.plugin.layers.transforms import (
     level_shapes,
     transform_of,
 )
+from napari_egsis.plugin.layers.work.alignment import aligned
 from napari_egsis.plugin.layers.work.prompts import CLASS, point_classes
 from napari_egsis.plugin.layers.work.regions import Region, region_grid, region_layer
 from napari_egsis.plugin.layers.work.result_layer import make_room
@@ -61,7 +62,7 @@ class Tools:
                 "level": grid.level,
                 "window": [list(grid.window[a]) for a in whole.space],
             }
-        empty, where = np.zeros(grid.shape, np.uint8), selection.placed(grid)
+        empty, where = np.zeros(grid.shape, np.uint8), aligned(selection, grid)
         layer = Layer.create(
             *seeds_data(empty, f"{image.name} seeds", self.classes, entries, **where)
         )
@@ -145,7 +146,7 @@ class Tools:
                 )
             self._activate(seeds, "paint")
             return
-        where, work = selection.placed(selection.grid()), notes(seeds)["work"]
+        where, work = aligned(selection, selection.grid()), notes(seeds)["work"]
         if tool == "points":
             if selection.points is None:
                 name, metadata = f"{selection.image.name} points", noted("points", work=work)

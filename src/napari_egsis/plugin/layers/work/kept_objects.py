@@ -16,6 +16,7 @@ from napari_egsis.plugin.layers.grid import Grid
 from napari_egsis.plugin.layers.layer_data import RESULT_OPACITY
 from napari_egsis.plugin.layers.notes import companions, note, noted, notes
 from napari_egsis.plugin.layers.placement import add_quietly
+from napari_egsis.plugin.layers.work.alignment import align
 from napari_egsis.plugin.layers.work.edits import edit_tracker_of
 from napari_egsis.plugin.layers.work.prompts import CLASS, point_classes
 from napari_egsis.plugin.layers.work.result_layer import make_room, result_of
@@ -111,7 +112,7 @@ class KeptObjects:
                 "kept", work=notes(selection.seeds)["work"], names={}, stack=selection.stack
             ),
         )
-        selection.lay(layer, grid)
+        align(selection, layer, grid)
         add_quietly(selection.viewer, layer, below=result)
         return layer
 

@@ -13,6 +13,7 @@ from napari_egsis.plugin.layers.grid import Grid
 from napari_egsis.plugin.layers.layer_data import RESULT_OPACITY
 from napari_egsis.plugin.layers.notes import companions, note, noted, notes
 from napari_egsis.plugin.layers.placement import add_quietly
+from napari_egsis.plugin.layers.work.alignment import align
 from napari_egsis.plugin.layers.work.edits import EditTracker, edit_tracker_of
 from napari_egsis.plugin.layers.work.selection import Selection
 from napari_egsis.settings import Settings
@@ -53,7 +54,7 @@ def write_result(
     note(layer, settings=asdict(settings), stack=selection.stack)
     layer.refresh(extent=False)
     if new:
-        selection.lay(layer, grid)
+        align(selection, layer, grid)
         add_quietly(selection.viewer, layer, below=selection.seeds)
     return kept
 

@@ -11,11 +11,11 @@ from napari.layers import Image, Labels, Layer
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError, check_same_shape
-from napari_egsis.plugin.layers.calibration import geometry_note, geometry_of, learn_from_file
+from napari_egsis.plugin.layers.calibration import geometry_of, learn_from_file
 from napari_egsis.plugin.layers.grid import Grid
-from napari_egsis.plugin.layers.notes import companion, companions, note, notes, role
-from napari_egsis.plugin.layers.placement import geometry_on, placement, to_level
-from napari_egsis.plugin.layers.transforms import in_world_units, level_array, level_shapes, place
+from napari_egsis.plugin.layers.notes import companion, companions, notes, role
+from napari_egsis.plugin.layers.placement import to_level
+from napari_egsis.plugin.layers.transforms import level_array, level_shapes
 
 Stack = Literal["volume", "each volume", "present plane", "each plane"]
 _NOT_INPUTS = ("result", "kept", "overlay", "errors", "comparison", "region", "trimap")
@@ -183,22 +183,6 @@ class Selection:
             and self.plane_axes(grid) != grid.space[-2:],
         }
         return [name for name, present in used.items() if present]
-
-    def placed(self, grid: Grid, *, keep_channels: bool = False) -> dict[str, Any]:
-        """The transform for a layer of ours on `grid`."""
-        return in_world_units(placement(self.image, grid, keep_channels=keep_channels), self.viewer)
-
-    def lay(self, layer: Any, grid: Grid) -> None:
-        """Put a layer of ours over the image, and note the calibration that it is saved with."""
-        own = level_shapes(layer)[0] if isinstance(layer, Labels) else grid.shape
-        placed = self.placed(grid, keep_channels=own != grid.shape)
-        if len(placed["scale"]) == layer.ndim:
-            place(layer, placed)
-            geometry = geometry_on(self.image, grid)
-            note(
-                layer,
-                **geometry_note(geometry.with_axes(geometry.axes[-layer.ndim :]), placed, own),
-            )
 
     def _time_axis(self) -> int | None:
         if self.image is None:

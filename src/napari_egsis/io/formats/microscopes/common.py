@@ -1,0 +1,106 @@
+"""What the three readers share: their libraries, series, and pixels that are read by tile."""
+
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+from typing import Any
+
+import dask.array
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.errors import InputError
+from napari_egsis.io.source.geometry import Axis, Geometry
+from napari_egsis.io.source.image import Source, choose_series, loaded_if_small
+
+Steps = Mapping[str, tuple[Any, str | None]]
+"""Each axis's step and unit, as a file gives them."""
+_Read = Callable[[dict[str, int], slice, slice], Array]
+"""From a plane's T and Z, its rows and its columns to the pixels of all channels, as C, Y, X."""
+
+TILE = 2048
+_COLORS = ("red", "green", "blue")
+
+
+def library(module: str, kind: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"Reading {kind} needs the 'microscopes' extra. In the napari-egsis folder, run: "
+            'pip install ".[microscopes]"'
+        ) from error
+
+
+def places_along(sizes: Mapping[str, int]) -> list[dict[str, int]]:
+    return [dict(zip(sizes, index, strict=True)) for index in np.ndindex(*sizes.values())]
+
+
+def title(
+    place: Mapping[str, int], words: Mapping[str, str], named: Mapping[str, Mapping[int, Any]]
+) -> str:
+    """Such as "scene 0 phase 2", or with the name that the file gives the scene."""
+    return " ".join(
+        named.get(axis, {}).get(i) or f"{words.get(axis, axis)} {i}" for axis, i in place.items()
+    )
+
+
+def choose(titles: Sequence[str], series: str | None) -> int:
+    if not titles:
+        raise InputError("It holds no image that can be read. Export one as OME-TIFF.")
+    return choose_series(titles, series)
+
+
+def as_channels(pixels: Array, *, blue_first: bool) -> Array:
+    """From C, Y, X and samples to C, Y, X."""
+    ordered = pixels[..., ::-1] if blue_first and pixels.shape[-1] == len(_COLORS) else pixels
+    return np.moveaxis(ordered, -1, 1).reshape(-1, *pixels.shape[1:3])
+
+
+class _Tiles:
+    """Planes as dask takes them, with the axes C, Y and X last."""
+
+    def __init__(self, read: _Read, spans: Mapping[str, range]) -> None:
+        self._read, self._planes = read, {n: span for n, span in spans.items() if n not in "YX"}
+        corner = read({n: span[0] for n, span in self._planes.items()}, slice(0, 1), slice(0, 1))
+        self.names = [*self._planes, "C", "Y", "X"]
+        self.shape = tuple(len(corner if name == "C" else spans[name]) for name in self.names)
+        self.dtype, self.ndim = corner.dtype, len(self.shape)
+
+    def tile(self, index: tuple[slice, ...]) -> Array:
+        plane = {
+            name: span[part.start]
+            for (name, span), part in zip(self._planes.items(), index, strict=False)
+        }
+        return self._read(plane, *index[-2:])[(np.newaxis,) * len(plane)]
+
+
+def tiled(
+    read: _Read,
+    spans: Mapping[str, range],
+    channels: Sequence[tuple[str, int]],
+    steps: Steps,
+    tile: int,
+) -> Source:
+    """`channels` has each one's name and samples. Colors beside other channels are channels too."""
+    tiles = _Tiles(read, spans)
+    chunks = [{"C": -1, "Y": tile, "X": tile}.get(name, 1) for name in tiles.names]
+    meta = np.empty((0,) * tiles.ndim, tiles.dtype)
+    pixels = dask.array.from_array(tiles, tuple(chunks), name=False, getitem=_Tiles.tile, meta=meta)
+    if [samples for _, samples in channels] == [len(_COLORS)]:
+        return described(np.moveaxis(pixels, -3, -1), [*spans, "C"], steps, (), rgb=True)
+    names = [
+        f"{name} {color}".strip()
+        for name, samples in channels
+        for color in (_COLORS if samples == len(_COLORS) else [""] * samples)
+    ]
+    return described(pixels, tiles.names, steps, names, rgb=False)
+
+
+def described(
+    pixels: Any, names: Sequence[str], steps: Steps, channels: Sequence[str], *, rgb: bool
+) -> Source:
+    axes = [Axis(name).sized(*steps.get(name, (None, None))) for name in names]
+    axes = [axis.in_unit("micrometer") if axis.unit == "meter" else axis for axis in axes]
+    named = tuple(channels) if any(channels) and not rgb else ()
+    source = Source((pixels,), Geometry(tuple(axes)), rgb, named)
+    return source.squeezed().mapped(loaded_if_small)
