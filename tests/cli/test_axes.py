@@ -121,7 +121,8 @@ def test_axes_of_length_one(segment, where, which):
     for name, array in zip(("image", "seeds"), BALL, strict=False):
         write(f"{name}.tif", np.expand_dims(array, where) if which in (name, "both") else array)
     found = segment()[0].read()
-    assert found.shape == tifffile.imread("image.tif").shape
+    channel = (which, where) == ("image", 3)
+    assert found.shape == tifffile.imread("seeds.tif" if channel else "image.tif").shape
     np.testing.assert_array_equal(found.squeeze(), egsis.segment(*BALL[:2]))
 
 
@@ -227,3 +228,39 @@ def test_a_single_slice_keeps_its_place_in_the_scanner(segment, scene, plane):
     assert segment(image="image.nii", seeds="seeds.nii", output="out.nii")[1] == ""
     assert nibabel.load("out.nii").shape == plane.T.shape
     np.testing.assert_allclose(nibabel.load("out.nii").affine, affine)
+
+
+@pytest.mark.parametrize(
+    ("image", "seeds"), [((20, 30, 2), (20, 30, 2)), ((3, 1, 30), (1, 30)), ((1, 30, 5), (1, 30))]
+)
+def test_narrow_images_give_labels_of_the_seeds_shape(segment, image, seeds):
+    write("image.tif", np.random.default_rng(0).random(image))
+    write("seeds.tif", np.arange(np.prod(seeds)).reshape(seeds) % 3)
+    assert segment()[0].shape == seeds
+
+
+def test_an_ome_tiff_in_two_files(run, scene, plane, tmp_path):
+    def save_channel(number, pixels):
+        ids = [f"urn:uuid:00000000-0000-0000-0000-00000000000{n}" for n in (0, 1)]
+        parts = "".join(
+            f'<TiffData FirstC="{n}" PlaneCount="1">'
+            f'<UUID FileName="m{n}.ome.tif">{one}</UUID></TiffData>'
+            for n, one in enumerate(ids)
+        )
+        xml = (
+            f'<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="{ids[number]}"><Image ID="Image:0"><Pixels ID="Pixels:0" Type="uint8" '
+            'DimensionOrder="XYCZT" SizeX="80" SizeY="60" SizeC="2" SizeZ="1" SizeT="1">'
+            f"{parts}</Pixels></Image></OME>"
+        )
+        tifffile.imwrite(f"images/m{number}.ome.tif", pixels, description=xml, metadata=None)
+
+    (tmp_path / "images").mkdir()
+    write_labels("seeds/m0.tif", scene.seeds)
+    save_channel(0, 0 * plane)
+    for second in (0 * plane, plane):
+        save_channel(1, second)
+        assert "1 written, 0 up to date, 0 failed" in run("batch", ".", "-o", "out").out
+    assert iou(read_labels("out/m0.tif"), scene.truth) > 0.95
+    arguments = ("images/m0.ome.tif", "seeds/m0.tif", "-o", "images/m1.ome.tif")
+    assert "one of the inputs" in run("segment", *arguments).err

@@ -106,15 +106,18 @@ def _earlier(path: Path) -> Source | None:
     """None if there is nothing, or only the remains of a result."""
     if not path.exists():
         return None
+    ours = False
     try:
         source = open_source(path, None, "a result")
-        if source.record:
+        if ours := bool(source.record):
             return replace(source, levels=(source.read(),))
     except documents.FormatError:
         raise
     except SeveralSeriesError:
         pass
     except InputError as error:
+        if ours and path.is_dir():
+            raise _UnreadableError from error
         if path.is_file():
             with path.open("rb") as file:
                 head = file.read(_HEAD_BYTES)

@@ -90,11 +90,11 @@ def segment(
     ] = "auto",
 ) -> None:
     """Segment one image, and write the class ids."""
-    if any(path.resolve().is_relative_to(output.resolve()) for path in (image, seeds)):
+    case = Case(image.stem, image, seeds, encoding=seeds_as, box=box)
+    if any(path.resolve().is_relative_to(output.resolve()) for path in case.input_files()):
         raise InputError(
             f"{output} is or holds one of the inputs. Choose another name for the result."
         )
-    case = Case(image.stem, image, seeds, encoding=seeds_as, box=box)
     inputs = load_inputs(case, recipe.overrides)
     if inputs.box is None and inputs.seeds.max() == BACKGROUND:
         raise InputError(

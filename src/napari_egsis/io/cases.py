@@ -10,6 +10,8 @@ from napari_egsis.engine.evidence.seeds import BACKGROUND, without_erased
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.checksums import file_checksum, is_untouched
+from napari_egsis.io.formats.endings import TIFF, ending_of
+from napari_egsis.io.formats.tiff_reader import files_of
 from napari_egsis.io.labels import open_image
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import as_in_the_dock, covered_by, informed_by, lay_over
@@ -31,8 +33,15 @@ class Case:
     problem: str = ""
     """Why the case cannot be run, if its files show that already."""
 
+    def input_files(self) -> list[Path]:
+        """Those of the image and the seeds, which for an OME-TIFF can be several."""
+        paths = filter(None, (self.image, self.seeds))
+        return [
+            one for path in paths for one in (files_of(path) if ending_of(path) in TIFF else [path])
+        ]
+
     def checksums(self) -> list[str]:
-        return [file_checksum(path) for path in (self.image, self.seeds) if path]
+        return [file_checksum(path) for path in self.input_files()]
 
 
 @dataclass(frozen=True)

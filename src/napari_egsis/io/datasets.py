@@ -63,6 +63,9 @@ def find_cases(root: Path, seeds: str | None = None) -> list[Case]:
     if kind not in folders:
         raise InputError(f"{root} has no seeds called {seeds!r}. Choose from: {', '.join(kinds)}.")
     cases = _cases(folders, kind)
+    if not all(case.seeds for case in cases):  # The further files of an OME-TIFF are no cases.
+        used = {path for case in cases if case.seeds for path in case.input_files()}
+        cases = [case for case in cases if case.seeds or case.image not in used]
     if not cases:
         raise InputError(f"{folders['images']} holds no images ({', '.join(ENDINGS)}).")
     return cases

@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from napari_egsis.errors import InputError
-from napari_egsis.io.formats import microscopes
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source import image
 from napari_egsis.io.source.image import SeveralSeriesError
@@ -264,7 +263,8 @@ def test_a_small_file_is_read_and_closed(stack):
 
 def test_a_large_file_is_read_when_needed_and_closed_with_its_source(stack, monkeypatch):
     monkeypatch.setattr(image, "IN_MEMORY_BYTES", 100)
-    monkeypatch.setattr(microscopes, "_TILE", 16)
+    for reader in ("nd2", "czi"):
+        monkeypatch.setattr(f"napari_egsis.io.formats.microscopes.{reader}.TILE", 16)
     path, pixels = stack
     source = open_source(path)
     gc.collect()

@@ -176,3 +176,12 @@ def test_what_imagejs_slices_are(path, metadata, names, size):
     metadata = {"axes": "ZYX", **metadata}
     tifffile.imwrite(path, STACK, imagej=True, resolution=(4, 4), metadata=metadata)
     assert (open_image(path).names, open_image(path).geometry.pixel_size()) == (names, size)
+
+
+def test_a_compressed_hyperstack_that_lacks_its_last_page(path):
+    tifffile.imwrite(path, STACK, imagej=True, compression="zlib", metadata={"axes": "TYX"})
+    with tifffile.TiffFile(path) as tiff:
+        end = tiff.pages[-1].offset
+    path.write_bytes(path.read_bytes()[:end])
+    with pytest.raises(InputError, match="ends before its last plane"):
+        open_image(path)

@@ -1,9 +1,11 @@
 """Read any TIFF's stored values in stored order, however it asks to be displayed."""
 
 import struct
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError, fromstring
 
 import numpy as np
 import tifffile
@@ -34,6 +36,15 @@ def open_tiff(path: Path, series: str | None) -> Source:
         return _with_colors(source, tiff, parts[0].keyframe)
 
 
+def files_of(path: Path) -> list[Path]:
+    """The files that an OME-TIFF's planes lie in, itself first. A damaged one names no others."""
+    with suppress(OSError, ValueError, ParseError, struct.error), tifffile.TiffFile(path) as tiff:
+        listed = fromstring(tiff.ome_metadata or "<none/>").iterfind(".//{*}TiffData/{*}UUID")
+        others = {path.parent / entry.get("FileName", path.name) for entry in listed} - {path}
+        return [path, *sorted(other for other in others if other.is_file())]
+    return [path]
+
+
 def _chosen(tiff: tifffile.TiffFile, wanted: str | None) -> list[Any]:
     """One series, or all if they are the like planes of a stack that was written one by one."""
     if not tiff.series:
@@ -55,6 +66,9 @@ def _check_whole(tiff: tifffile.TiffFile, parts: list[Any]) -> None:
     """tifffile only logs that planes are missing, and gives the others, or zeros."""
     if parts[0].kind == "ome" and any(page is None for page in parts[0]):
         raise ValueError("planes that its OME-XML lists are missing, or lie in files that are")
+    first = parts[0]
+    if first.dataoffset is None and len(first) * first.keyframe.size < first.size:
+        raise ValueError("it ends before its last plane")
     if parts[0].kind in _PLAIN_KINDS:
         tiff.filehandle.seek(tiff.pages.next_page_offset)
         (onward,) = struct.unpack(

@@ -20,7 +20,7 @@ def informed_by(image: Source, labels: Source | None) -> Source:
         return replace(image, geometry=image.geometry.with_channels_at(None, image.shape))
     theirs = labels.squeezed("")
     long = [i for i, n in enumerate(image.shape) if n > 1]
-    if theirs.shape != image.squeezed("").shape:
+    if theirs.shape != image.squeezed("").shape or labels.shape == image.shape[:-1]:
         image = image if settled else _with_channels_lacked(image, labels, long)
         long = [i for i in long if i != image.channel_axis]
     if theirs.shape != tuple(image.shape[i] for i in long):
@@ -32,18 +32,22 @@ def informed_by(image: Source, labels: Source | None) -> Source:
             continue
         if told.stated and told.name not in taken:
             axes[i] = axes[i].renamed(told.name, stated=True)
-        elif axes[i].name != "C" or image.shape[i] > 2:  # Two planes make no volume.
+        elif axes[i].name != "C" or image.shape[i] > 2 or i == long[-1]:  # 2 planes are no volume.
             axes[i] = replace(axes[i], name=UNNAMED)
     return replace(image, geometry=image.geometry.with_axes(axes).assumed(image.shape))
 
 
 def _with_channels_lacked(image: Source, labels: Source, long: list[int]) -> Source:
     """Where the labels lack an axis that could be channels, it is."""
+    last = len(image.shape) - 1
     known = [labels.record.get("channel_axis"), image.channel_axis, *long[-1:]]
+    known += [last] * (not image.geometry.axes[last].stated)
     unnamed = [i for i in long if not image.geometry.axes[i].stated]
     for place in known + [i for i in unnamed if image.shape[i] <= FEW_CHANNELS]:
         rest = tuple(image.shape[i] for i in long if i != place)
-        if place in long and len(rest) > 1 and labels.squeezed("").shape == rest:
+        exact = labels.shape == tuple(n for i, n in enumerate(image.shape) if i != place)
+        alike = place in long and len(rest) > 1 and labels.squeezed("").shape == rest
+        if place is not None and (alike or (exact and place <= last)):
             found = with_channels_at(image, place)
             axes = list(found.geometry.axes)
             axes[place] = Axis("C", stated=place in known)

@@ -96,7 +96,6 @@ def case_data(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> list[LayerDa
     layers = []
     if case.image:
         image = open_case_image(case.image, seeds, overrides)
-        image = covered_by(image, seeds) if seeds else image
         layers.append(image_data(image, case.name))
     else:
         image = seeds or open_truth(case.truths[0], overrides.series)
@@ -106,6 +105,8 @@ def case_data(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> list[LayerDa
         labels, visible = truth.labels.reshape(space.shape), not (case.image or case.seeds)
         layers.append(located(truth_data(labels, name, truth.background, visible=visible), space))
     if seeds:
+        image = covered_by(image, seeds) if case.image else image
+        space = _shown(image.without_channels())
         labels = lay_over(seeds, image, f"the seeds of {case.name}", "its image", strokes=True)
         make = trimap_data if case.encoding == "trimap" else seeds_data
         made = make(labels.reshape(space.shape), f"{case.name} seeds", notes=_recorded(seeds))
