@@ -51,6 +51,7 @@ class SegmentController(Controller):
         self._seeds: Any = None
         self._shown: dict[Grid, Hashable] = {}
         self._space: list[int] = []
+        self._aligned: Grid | None = None
         self._source: Source | None = None
         self._replacements, self._asked, self._preface = 0, False, ""
         self._measurer, self._saver = self._new_runner(), self._new_runner()
@@ -60,7 +61,6 @@ class SegmentController(Controller):
         self._on_paint = self._debounced(self._painted)
         self._on_kept = self._debounced(self._measure)
         self._on_class = self._debounced(self.changed.emit)
-        self._on_move = self._debounced(self.changed.emit)
         self.runner.failed.connect(self._stop_asking)
         self.say(advice.WAIT)
         self._follow_layers()
@@ -132,7 +132,7 @@ class SegmentController(Controller):
     def _follow_layers(self, update: bool = True) -> None:
         selection, layers = self.selection, list(self.viewer.layers)
         selection.follow([layer for layer in layers if layer not in self._known])
-        self._known = layers
+        self._known, self._aligned = layers, None
         if selection.seeds != self._seeds:
             self.runner.cancel()
             self._seeds, self._shown = selection.seeds, {}
@@ -143,15 +143,13 @@ class SegmentController(Controller):
             self._note_options()
         images = [selection.image, *selection.channels]
         kept = companions(layers, self._seeds, "kept")
-        self._on_layers.watch(self._list_events())
+        self._on_layers.watch(self._list_events() + events_of(images, TRANSFORM))
         self._on_replace.watch(events_of(images, ["data"]))
         self._on_paint.watch(events_of([self._seeds], ["paint"]))
         self._on_class.watch(events_of([self._seeds], ["selected_label"]))
-        self._on_move.watch(events_of(images, TRANSFORM))
-        self._on_kept.watch(events_of(kept, CONTENT) + events_of(images, TRANSFORM))
+        self._on_kept.watch(events_of(kept, CONTENT))
         self._on_edit.watch(
             events_of([self._seeds, *kept, *images], CONTENT)
-            + events_of(images, TRANSFORM)
             + events_of([selection.points, selection.shapes], ["data", "features", "size"])
         )
         self._on_kept.trigger()
@@ -235,7 +233,8 @@ class SegmentController(Controller):
     def _follow_image(self, grid: Grid) -> None:
         """The work's layers stay over the image when it is moved, or its scale or units change."""
         selection, layers = self.selection, self.viewer.layers
-        if "work" in notes(selection.seeds):
+        if "work" in notes(selection.seeds) and grid != self._aligned:
+            self._aligned = grid
             prompts = (companion(layers, selection.seeds, name) for name in ("points", "shapes"))
             labels = (selection.seeds, result_of(selection, grid), kept_of(selection, grid))
             for layer in filter(None, (*labels, *prompts)):

@@ -144,7 +144,8 @@ class Selection:
         """The two spatial axes on screen, or else the last two. Time is none of them."""
         dims = self.viewer.dims
         shown = [a - (dims.ndim - len(grid.window)) for a in dims.order[-2:]]
-        space = [a for a in grid.space if a != self._time_axis() or len(grid.space) < 3]
+        time = self._time_axis() if len(grid.space) > 2 else None
+        space = [a for a in grid.space if a != time]
         return sorted(shown) if set(shown) <= set(space) else space[-2:]
 
     def present(self, grid: Grid) -> Grid:
@@ -152,7 +153,7 @@ class Selection:
         time = self._time_axis() if len(grid.space) > 3 else None
         volume = [a for a in grid.space if a != time][-3:]
         free = volume if self.stack.endswith("volume") else self.plane_axes(grid)
-        point = to_level(self.image, grid, self.viewer.dims.point, self.viewer.layers.units)
+        point = to_level(self.image, grid, self.viewer.dims.point, self.viewer.dims.units)
         index = np.nan_to_num(point).round()
         return grid.at(
             {
