@@ -1,5 +1,7 @@
+import pytest
 import tifffile
 
+from napari_egsis import Settings
 from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.results import write_results
 from napari_egsis.batch.workers import Workers
@@ -7,8 +9,8 @@ from napari_egsis.io import documents
 from napari_egsis.io.datasets import find_cases
 
 
-def batch(dataset, folder):
-    return write_results(find_cases(dataset), Recipe(), folder, Workers(), lambda _: None)
+def batch(dataset, folder, recipe=None):
+    return write_results(find_cases(dataset), recipe or Recipe(), folder, Workers(), lambda _: None)
 
 
 def test_a_migrated_result_is_still_up_to_date(monkeypatch, dataset, tmp_path):
@@ -25,3 +27,36 @@ def test_a_newer_result_is_not_replaced(dataset, scene, tmp_path):
     before = path.read_bytes()
     assert "update napari-egsis" in batch(dataset, path.parent)[0]["problem"]
     assert path.read_bytes() == before
+
+
+def correct_as_version_1(path):
+    """Paint a corner of a result, and leave it the record that release 0.1.0 wrote."""
+    with tifffile.TiffFile(path) as file:
+        labels, record = file.asarray(), file.shaped_metadata[0]["egsis"]
+    for added in ("role", "axes", "series", "units", "pixels"):
+        del record[added]
+    labels[:4, :4] = 7
+    tifffile.imwrite(path, labels, metadata={"egsis": record | {"version": 1}})
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize("fails_first", [False, True])
+def test_a_result_that_cannot_show_corrections_is_never_destroyed(dataset, tmp_path, fails_first):
+    folder = tmp_path / "out"
+    batch(dataset, folder)
+    corrected = correct_as_version_1(folder / "a.tif")
+    assert batch(dataset, folder)[0]["outcome"] == "up to date"
+    if fails_first:
+        image = find_cases(dataset)[0].image
+        whole = image.read_bytes()
+        image.write_bytes(b"")
+        assert batch(dataset, folder)[0]["problem"]
+        assert not (folder / "a.tif").exists()
+        image.write_bytes(whole)
+    row = batch(dataset, folder, Recipe(Settings.thesis()))[0]
+    batch(dataset, folder)
+    (spared,) = folder.glob("*.earlier")
+    assert spared.read_bytes() == corrected
+    assert 7 not in tifffile.imread(folder / "a.tif")
+    assert row["outcome"] == "written"
+    assert fails_first or spared.name in row["assumptions"]

@@ -74,15 +74,22 @@ def _renew(case: Case, recipe: Recipe, path: Path) -> Row:
     """The old result is set aside first, so that it does not look current if this one fails."""
     row: Row = {"case": case.name}
     with noting_failure(row):
-        aside, said = path.with_name(path.name + OUTDATED), []
+        aside = outdated = path.with_name(path.name + OUTDATED)
+        said = []
         try:
             earlier = _earlier(path)
         except _UnreadableError:
-            earlier, spared = None, path.with_name(f"{path.name}.{uuid4().hex[:6]}.unreadable")
+            earlier, spared = None, _for_good(path, "unreadable")
             _set_aside(path, spared)
             said.append(f"The earlier {path.name} could not be read, and is now {spared.name}.")
         if earlier and not is_untouched(earlier):
             return row | {"outcome": "kept"}
+        if earlier and "pixels" not in earlier.record:
+            aside = _for_good(path, "earlier")
+            said.append(
+                f"The earlier {path.name} is too old to show whether it was corrected, and is now "
+                f"{aside.name}."
+            )
         try:
             record = result_record(case, recipe)
         except InputError:
@@ -93,7 +100,7 @@ def _renew(case: Case, recipe: Recipe, path: Path) -> Row:
         _set_aside(path, aside)
         inputs = load_inputs(case, recipe.overrides)
         write_result(path, inputs, recipe, record)
-        discard(aside)
+        discard(outdated)
         row |= {"outcome": "written", "assumptions": "\n".join([*said, *inputs.assumptions])}
     return row
 
@@ -125,6 +132,11 @@ def _earlier(path: Path) -> Source | None:
                 raise _UnreadableError from error
             return None
     raise InputError(f"{path} exists, and is not a result of this command. Move it away.")
+
+
+def _for_good(path: Path, ending: str) -> Path:
+    """A name that no later run uses."""
+    return path.with_name(f"{path.name}.{uuid4().hex[:6]}.{ending}")
 
 
 def _set_aside(path: Path, aside: Path) -> None:
