@@ -1,5 +1,7 @@
 """From the mouse's release to the updated layer, in a real window. It needs a display."""
 
+import os
+import tempfile
 import time
 
 import numpy as np
@@ -8,6 +10,7 @@ import napari_egsis as egsis
 from benchmarks.common import print_table, seconds
 from benchmarks.sets import load
 from napari_egsis.engine.warmup import warm_up
+from napari_egsis.project.storage.recovery import VARIABLE
 
 
 def _stroke(user, result, place):
@@ -31,20 +34,28 @@ def _stroke(user, result, place):
 
 
 def latency():
+    with (
+        tempfile.TemporaryDirectory() as folder
+    ):  # Autosaving runs, but not into the user's folder.
+        os.environ[VARIABLE] = folder
+        _latency()
+
+
+def _latency():
     import napari
 
     from tests.plugin.user import User
 
     warm_up()
     user, times = User(napari.Viewer()), []
-    dock, layers = user.open_dock("Segment"), user.viewer.layers
+    user.open_dock("Segment")
+    layers = user.viewer.layers
     for sample in load("sparse")[::5]:
         image, strokes = sample.inputs.image, sample.inputs.seeds
         layers.clear()
         user.viewer.add_image(image, name="image")
         user.viewer.reset_view()
         user.wait()
-        user.press(dock.new_seeds)
         layers["image seeds"].data = strokes.copy()
         user.wait()
         segmenter = egsis.Segmenter(image)

@@ -1,3 +1,5 @@
+from uuid import uuid4
+
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
@@ -13,6 +15,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def recovery_folder(monkeypatch, tmp_path_factory):
+    """No test sees another's unsaved work, or the user's."""
+    folder = tmp_path_factory.getbasetemp() / f"recovery-{uuid4().hex}"
+    monkeypatch.setenv("NAPARI_EGSIS_RECOVERY", str(folder))
+    return folder
 
 
 @pytest.fixture(scope="session")

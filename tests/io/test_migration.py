@@ -6,7 +6,7 @@ import pytest
 import napari_egsis as egsis
 from napari_egsis.evaluation.comparison import Comparison
 from napari_egsis.io import documents
-from napari_egsis.io.work import read_work
+from napari_egsis.project.storage.files import open_project
 from tests.support import STORED, read_record, write_two_results
 
 
@@ -17,7 +17,7 @@ def add_steps(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("kind", "version"), [("settings", 1), ("work", 1), ("result", 2), ("ratings", 2)]
+    ("kind", "version"), [("settings", 1), ("work", 2), ("result", 2), ("ratings", 2)]
 )
 def test_each_format_is_written_at_its_version(kind, version):
     assert documents.stamp(kind, {}) == {"format": f"napari-egsis {kind}", "version": version}
@@ -25,11 +25,11 @@ def test_each_format_is_written_at_its_version(kind, version):
 
 @pytest.mark.parametrize(("version", "expected"), [(1, "ab"), (2, "b"), (3, "")])
 def test_the_steps_after_a_documents_version_run_in_order(add_steps, version, expected):
-    add_steps("work", lambda c: {"ran": c["ran"] + "a"}, lambda c: {"ran": c["ran"] + "b"})
-    document = {"format": "napari-egsis work", "version": version, "ran": ""}
-    assert documents.decode("work", json.dumps(document).encode()) == {"ran": expected}
-    assert json.loads(documents.encode("work", {}))["version"] == 3
-    assert documents.present_version("settings") == 1
+    add_steps("settings", lambda c: {"ran": c["ran"] + "a"}, lambda c: {"ran": c["ran"] + "b"})
+    document = {"format": "napari-egsis settings", "version": version, "ran": ""}
+    assert documents.decode("settings", json.dumps(document).encode()) == {"ran": expected}
+    assert json.loads(documents.encode("settings", {}))["version"] == 3
+    assert documents.present_version("work") == 2
 
 
 def test_settings_are_migrated(add_steps):
@@ -38,8 +38,8 @@ def test_settings_are_migrated(add_steps):
 
 
 def test_work_is_migrated(add_steps):
-    add_steps("work", lambda content: {"layers": content["layers"][-1:]})
-    assert [layer.options["role"] for layer in read_work(STORED / "version-1.egsis")] == ["seeds"]
+    add_steps("work", lambda content: content | {"controls": {"live": False}})
+    assert not open_project(STORED / "version-1.egsis").controls.live
 
 
 def test_ratings_are_migrated(add_steps, tmp_path):

@@ -10,6 +10,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
 LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
+PLAIN, CONTROL = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ControlModifier
 
 
 def column(sheet, number):
@@ -19,7 +20,7 @@ def column(sheet, number):
 class User:
     def __init__(self, viewer):
         self.viewer, self.docks = viewer, []
-        viewer.window.resize(1300, 740)
+        viewer.window.resize(1280, 720)
         self.window = viewer.window._qt_window
         self.canvas = self.window.findChild(QOpenGLWidget)
 
@@ -53,8 +54,8 @@ class User:
         QTest.mouseClick(view.viewport(), LEFT, pos=view.visualItemRect(item).center())
         self.wait()
 
-    def key(self, text):
-        QTest.keyClick(self.canvas, text)
+    def key(self, text, modifier=PLAIN):
+        QTest.keyClick(self.canvas, text, modifier)
         self.wait()
 
     def drag(self, *places):
@@ -77,6 +78,5 @@ class User:
         camera = getattr(self.viewer, "scene", self.viewer).camera
         y, x = np.subtract(place, camera.center[-2:]) * camera.zoom
         at = QPointF(x + self.canvas.width() / 2, y + self.canvas.height() / 2)
-        plain = Qt.KeyboardModifier.NoModifier
-        event = QMouseEvent(kind, at, self.canvas.mapToGlobal(at), button, held, plain)
+        event = QMouseEvent(kind, at, self.canvas.mapToGlobal(at), button, held, PLAIN)
         QApplication.sendEvent(self.canvas, event)

@@ -33,6 +33,11 @@ class Case:
     problem: str = ""
     """Why the case cannot be run, if its files show that already."""
 
+    @property
+    def key(self) -> str:
+        """Tells it from the other cases of its data set, and from itself with other seeds."""
+        return f"{self.seeds.parent.name if self.seeds else ''}/{self.name}"
+
     def input_files(self) -> list[Path]:
         """Those of the image and the seeds, which for an OME-TIFF can be several."""
         paths = filter(None, (self.image, self.seeds))

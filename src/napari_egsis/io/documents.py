@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from napari_egsis.errors import InputError
+from napari_egsis.io.work_migration import work_as_project
 
 Content = dict[str, Any]
 """A document without its "format" and "version"."""
@@ -22,7 +23,7 @@ def _ratings_with_checksums(content: Content) -> Content:
 
 MIGRATIONS: dict[str, tuple[Callable[[Content], Content], ...]] = {
     "settings": (),
-    "work": (),
+    "work": (work_as_project,),
     "result": (_result_with_role,),
     "ratings": (_ratings_with_checksums,),
 }

@@ -3,8 +3,8 @@
 import io
 import math
 import zipfile
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 import tifffile
 
@@ -14,48 +14,37 @@ from napari_egsis.io import documents
 from napari_egsis.io.access import PathLike, reading, writing
 
 SUFFIX = ".egsis"
-_INDEX = "work.json"
+INDEX = "work.json"
 _MAX_BYTES = 9 * MAX_VALUES
 
 
-@dataclass(frozen=True)
-class SavedLayer:
-    kind: str
-    options: dict[str, Any]
-    """Plain values: the name, the transform and the notes."""
-    arrays: dict[str, Array]
-
-
-def write_work(path: PathLike, layers: list[SavedLayer]) -> None:
+def write_work(
+    path: PathLike, index: documents.Content, arrays: Mapping[str, Callable[[], Array]]
+) -> None:
     with writing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        entries = []
-        for number, layer in enumerate(layers):
-            members = {name: f"{number}-{name}.tif" for name in layer.arrays}
-            entries.append({"kind": layer.kind, "options": layer.options, "arrays": members})
-            for name, array in layer.arrays.items():
-                encoded = io.BytesIO()
-                tifffile.imwrite(encoded, array, photometric="minisblack", compression="zlib")
-                archive.writestr(members[name], encoded.getbuffer())
-        archive.writestr(_INDEX, documents.encode("work", {"layers": entries}))
+        for name, read in arrays.items():
+            archive.writestr(name, encode_array(read()))
+        archive.writestr(INDEX, documents.encode("work", index))
 
 
-def read_work(path: PathLike) -> list[SavedLayer]:
+@contextmanager
+def opened_work(path: PathLike) -> Iterator[tuple[documents.Content, Callable[[str], Array]]]:
+    """The index in the present version's form, and a reader of the arrays that it names."""
     with reading(path, "saved work"), zipfile.ZipFile(path) as archive:
         if any(member.file_size > _MAX_BYTES for member in archive.infolist()):
             raise ValueError(f"it claims a member of more than {_MAX_BYTES:,} bytes")
-        return [
-            SavedLayer(
-                entry["kind"],
-                entry["options"],
-                {name: _array(archive.read(member)) for name, member in entry["arrays"].items()},
-            )
-            for entry in documents.decode("work", archive.read(_INDEX))["layers"]
-        ]
+        yield documents.decode("work", archive.read(INDEX)), lambda n: decode_array(archive.read(n))
 
 
-def _array(encoded: bytes) -> Array:
+def encode_array(array: Array) -> bytes:
+    encoded = io.BytesIO()
+    tifffile.imwrite(
+        encoded, array, photometric="minisblack", compression="zlib", compressionargs={"level": 1}
+    )
+    return encoded.getvalue()
+
+
+def decode_array(encoded: bytes) -> Array:
     with tifffile.TiffFile(io.BytesIO(encoded)) as tiff:
-        shape = tiff.series[0].shape
-        channels = shape[-1] if len(shape) > 2 and shape[-1] <= 4 else 1
-        check_size("The image", math.prod(shape) // channels, channels)
+        check_size("An array", 1, math.prod(tiff.series[0].shape))
         return tiff.asarray()

@@ -1,4 +1,4 @@
-"""Open napari on a sample, with the two main docks."""
+"""Open napari on a sample, with the Segment dock."""
 
 import os
 import sys
@@ -6,7 +6,6 @@ from importlib.util import find_spec
 
 import napari
 
-from napari_egsis.engine.evidence.seeds import OBJECT
 from napari_egsis.errors import InputError
 
 PLUGIN = "napari-egsis"
@@ -32,10 +31,6 @@ def show_sample(viewer: napari.Viewer) -> None:
     from qtpy.QtWidgets import QApplication
 
     viewer.open_sample(PLUGIN, "photograph")
-    first, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")
-    viewer.window.add_plugin_dock_widget(PLUGIN, "Metrics", tabify=True)
-    first.show()
-    first.raise_()
-    widget.controller.tools.choose_class(OBJECT)
-    QApplication.processEvents()  # The docks have narrowed the canvas.
+    viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")
+    QApplication.processEvents()  # The dock has narrowed the canvas.
     viewer.reset_view()

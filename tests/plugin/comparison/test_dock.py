@@ -6,7 +6,7 @@ from tests.support import write_two_results
 def test_a_blind_comparison(user, tmp_path):
     dock = user.open_dock("Blind comparison")
     user.press(dock.start)
-    assert "Fill in 'data set'" in dock.status.value
+    assert "Fill in 'data set'" in dock.problem.text.value
     for edit, path in zip(dock.paths, write_two_results(tmp_path, "ab"), strict=True):
         edit.value = path
     user.press(dock.start)

@@ -3,17 +3,18 @@ import pytest
 
 from napari_egsis import InputError
 from napari_egsis.plugin.dataset.controller import DatasetController
+from tests.plugin.bench import Bench
 from tests.support import save
 
 
 @pytest.fixture
-def browser(viewer, clock, controller, dataset):
+def browser(viewer, clock, bench, dataset):
     browser = DatasetController(viewer, clock)
     browser.open(dataset)
     return browser
 
 
-def test_strokes_stay_with_their_case(viewer, clock, browser):
+def test_strokes_stay_with_their_case(viewer, clock, bench, browser):
     def step(by):
         browser.step(by)
         clock.settle()
@@ -27,7 +28,23 @@ def test_strokes_stay_with_their_case(viewer, clock, browser):
     assert viewer.layers["a result"].data[8, 8] == 3
     assert step(-1) == ({"c"}, 4)
     browser.close()
+    bench.go_to("a")
     assert viewer.layers["a seeds"].data[8, 8] == 3
+
+
+def test_each_edited_case_is_saved_and_found_again(clock, bench, browser, dataset, tmp_path):
+    for label in (3, 4, 0):
+        bench.do(browser.step, 1)
+        bench.do(bench.seeds.paint, (8, 8), label)
+    bench.do(browser.step, 1)
+    again = Bench.opening(bench.save(tmp_path / "a.egsis"))
+    browser = DatasetController(again.viewer, again.clock)
+    browser.open(dataset)
+    assert [browser.has_changes(case) for case in browser.cases()] == [True, True, False]
+    for name, label in zip("abc", (3, 4, 0), strict=True):
+        again.do(browser.step, 1)
+        assert again.viewer.layers[f"{name} seeds"].data[8, 8] == label
+        assert [x.name for x in again.viewer.layers][:2] == [name, f"{name} truth"]
 
 
 def test_run_all_puts_the_worst_first(clock, browser, dataset, scene):

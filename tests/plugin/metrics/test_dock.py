@@ -9,11 +9,11 @@ from tests.plugin.user import column
 
 def test_the_llama_from_its_file_to_its_scores(user, data, answer, tmp_path):
     dock = user.open_dock("Segment")
-    user.tick(dock.live)
+    user.tick(dock.painting.live)
     user.viewer.open(data / "grabcut" / "lasso" / "llama.bmp", plugin="napari-egsis")
     user.wait()
     assert "llama result" not in user.viewer.layers
-    user.press(dock.segment)
+    user.press(dock.painting.segment)
     metrics = user.open_dock("Metrics")
 
     image, trimap, truth = (

@@ -16,6 +16,7 @@ from napari_egsis.io.formats.endings import open_source
 from napari_egsis.plugin.contributions.reader import read_case
 from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.segment import advice
+from napari_egsis.plugin.workspace.importing import import_seeds
 from tests.support import ball_scene, iou, write_labels, write_ome_zarr, write_two_channel_volume
 
 BALL = ball_scene()
@@ -41,16 +42,14 @@ def by_command(image, seeds):
 
 
 @pytest.fixture
-def paint(viewer, controller, clock, do):
+def paint(bench, viewer, clock):
     """Opens a file with napari's reader or ours, and paints in new seeds."""
 
     def begin(path, strokes, reader="ours", **choices):
         viewer.open(path, plugin="napari") if reader == "napari" else open_case(viewer, path)
         clock.settle()
-        for name, value in choices.items():
-            do(setattr, controller.selection, name, value)
-        do(controller.tools.new_seeds)
-        seeds = controller.selection.seeds
+        bench.choose(**choices)
+        seeds = bench.seeds
         seeds.data = strokes.reshape(seeds.data.shape)
         clock.settle()
         return seeds
@@ -60,11 +59,11 @@ def paint(viewer, controller, clock, do):
 
 @pytest.mark.parametrize("reader", ["ours", "napari"])
 @pytest.mark.parametrize("ending", [".tif", ".ome.tif", ".ome.zarr", ".nii.gz"])
-def test_a_two_channel_volume_with_mixed_units(viewer, controller, paint, tmp_path, reader, ending):
+def test_a_two_channel_volume_with_mixed_units(bench, viewer, paint, tmp_path, reader, ending):
     image, strokes, expected = write_two_channel_volume(tmp_path / "a.ome.tif")
     seeds = paint(image, strokes, reader)
     np.testing.assert_array_equal(result_in(viewer).data.squeeze(), expected)
-    assert "Pixel size 2000 × 500 × 500 nm" in advice.about(controller.selection)
+    assert "Pixel size 2000 × 500 × 500 nm" in advice.about(bench.workspace.axes)
     seeds.save(str(tmp_path / f"seeds{ending}"), "napari-egsis")
     np.testing.assert_array_equal(by_command(image, tmp_path / f"seeds{ending}"), expected)
     result_in(viewer).save(str(tmp_path / f"labels{ending}"), "napari-egsis")
@@ -77,40 +76,40 @@ def test_a_two_channel_volume_with_mixed_units(viewer, controller, paint, tmp_pa
 
 
 @pytest.mark.parametrize("reader", ["ours", "napari"])
-def test_a_kept_object_has_the_files_units_and_channels(controller, clock, paint, tmp_path, reader):
+def test_a_kept_object_has_the_files_units_and_channels(bench, clock, paint, tmp_path, reader):
     image, strokes, expected = write_two_channel_volume(tmp_path / "a.ome.tif")
     paint(image, strokes, reader)
-    controller.keep()
+    bench.controller.keep()
     clock.settle()
-    row, inside = controller.objects.iloc[0], expected == 2
+    row, inside = bench.controller.objects.iloc[0], expected == 2
     assert row["volume (nanometer³)"] == inside.sum() * 2000 * 500 * 500
     assert row["mean intensity GFP"] == pytest.approx(tifffile.imread(image)[:, 1][inside].mean())
 
 
-def test_mixed_units_on_a_layer_give_its_spacing(viewer, start):
+def test_mixed_units_on_a_layer_give_its_spacing(bench, viewer):
     noise = np.random.default_rng(0).random(BALL.seeds.shape)
-    start(noise, BALL.seeds, **MIXED)
+    bench.start(noise, BALL.seeds, **MIXED)
     expected = egsis.segment(noise, BALL.seeds, spacing=(4, 1, 1))
     np.testing.assert_array_equal(result_in(viewer).data, expected)
     np.testing.assert_allclose(corners(result_in(viewer)), corners(viewer.layers["image"]))
 
 
-def test_the_slider_and_points_beside_a_layer_in_other_units(viewer, controller, clock, do, start):
+def test_the_slider_and_points_beside_a_layer_in_other_units(bench, viewer, clock):
     choices = {"stack": "present plane"}
-    start(BALL.image, None, choices, scale=(2, 0.5, 0.5), units="um")
+    bench.start(BALL.image, None, choices, scale=(2, 0.5, 0.5), units="um")
     points = viewer.add_points([[6000, 10_000, 9000]], size=1000, units="nm")
-    do(setattr, controller.selection, "points", points)
+    bench.do(import_seeds, bench.workspace, points)
     viewer.dims.set_point(0, 6000)
-    controller.selection.seeds.data_setitem(tuple(np.array([[3], [2], [2]])), 1)
+    bench.seeds.data_setitem(tuple(np.array([[3], [2], [2]])), 1)
     clock.settle()
     labels = result_in(viewer).data
     assert np.flatnonzero(labels.any(axis=(1, 2))).tolist() == [3]
     assert labels[3, 20, 18] == 2
-    assert controller.selection.seeds.world_to_data(viewer.dims.point)[0] == pytest.approx(3)
+    assert bench.seeds.world_to_data(viewer.dims.point)[0] == pytest.approx(3)
 
 
-def test_a_scale_that_is_set_after_painting(viewer, clock, start, tmp_path):
-    seeds = start(BALL.image, BALL.seeds)
+def test_a_scale_that_is_set_after_painting(bench, viewer, clock, tmp_path):
+    seeds = bench.start(BALL.image, BALL.seeds)
     viewer.layers["image"].scale, viewer.layers["image"].units = MIXED.values()
     clock.settle()
     for layer in (seeds, result_in(viewer)):
@@ -120,8 +119,8 @@ def test_a_scale_that_is_set_after_painting(viewer, clock, start, tmp_path):
 
 
 @pytest.mark.parametrize("where", [0, 1])
-def test_an_axis_of_length_one_beside_a_volume(viewer, start, where):
-    start(np.expand_dims(BALL.image, where), np.expand_dims(BALL.seeds, where))
+def test_an_axis_of_length_one_beside_a_volume(bench, viewer, where):
+    bench.start(np.expand_dims(BALL.image, where), np.expand_dims(BALL.seeds, where))
     np.testing.assert_array_equal(result_in(viewer).data.squeeze(), egsis.segment(*BALL[:2]))
 
 
@@ -158,23 +157,24 @@ def test_the_command_reads_seeds_as_the_dock_did(viewer, paint, tmp_path, shape,
     np.testing.assert_array_equal(found, result_in(viewer).data.squeeze())
 
 
-def test_seeds_for_a_region_of_a_coarser_level(viewer, controller, clock, do, scene, tmp_path):
+def test_seeds_for_a_region_of_a_coarser_level(bench, viewer, clock, scene, tmp_path):
     pixels = np.pad(scene.image[..., 0], [(20, 0), (30, 10)]).repeat(2, 0).repeat(2, 1)
     open_case(viewer, (image := write_ome_zarr(tmp_path / "a.zarr", pixels, "yx")) / "zarr.json")
     clock.settle()
-    do(setattr, controller.tools, "level", 1)
-    do(controller.tools.choose_region, "drawn box")
+    bench.do(setattr, bench.tools, "level", 1)
+    bench.do(bench.tools.choose_region, "drawn box")
     viewer.layers["EGSIS region"].add_rectangles([np.array([(20, 30), (79, 109)]) * 2 + 0.5])
-    do(controller.tools.new_seeds)
-    controller.selection.seeds.data = scene.seeds
+    bench.do(bench.tools.new_seeds)
+    bench.seeds.data = scene.seeds
     clock.settle()
-    controller.selection.seeds.save(str(tmp_path / "seeds.tif"), "napari-egsis")
+    bench.seeds.save(str(tmp_path / "seeds.tif"), "napari-egsis")
     inputs = load_inputs(Case("a", image, tmp_path / "seeds.tif"))
     np.testing.assert_array_equal(Recipe().apply(inputs), result_in(viewer).data)
     assert iou(result_in(viewer).data, scene.truth) > 0.95
     origin = [axis.origin for axis in inputs.source.geometry.axes]
     assert origin == pytest.approx(result_in(viewer).data_to_world((0, 0)))
     del viewer.layers[1:]
+    clock.settle()
     open_case(viewer, tmp_path / "seeds.tif")
     clock.settle()
     np.testing.assert_array_equal(result_in(viewer).data, Recipe().apply(inputs))
@@ -188,14 +188,13 @@ def test_a_fourth_channel_that_napari_takes_for_alpha(viewer, paint, scene, tmp_
 
 
 @pytest.mark.parametrize("angles", [(0, 0, 0), (0.5, 0, 0), (0.3, -0.2, 1.0)])
-def test_a_scans_affine_reaches_its_labels(viewer, controller, clock, paint, tmp_path, angles):
+def test_a_scans_affine_reaches_its_labels(bench, viewer, clock, paint, tmp_path, angles):
     turn = nibabel.eulerangles.euler2mat(*angles) * [-0.5, 0.5, 2]
     scan = nibabel.Nifti1Image(BALL.image.T, nibabel.affines.from_matvec(turn, [10, -20, 30]))
     scan.header.set_xyzt_units("mm")
     nibabel.save(scan, tmp_path / "a.nii.gz")
     paint(tmp_path / "a.nii.gz", BALL.seeds)
-    controller.save(tmp_path / "a.egsis")
-    clock.settle()
+    bench.save(tmp_path / "a.egsis")
     viewer.layers.clear()
     open_case(viewer, tmp_path / "a.egsis")
     clock.settle()
@@ -225,9 +224,9 @@ def test_with_the_mouse_from_file_to_file(user, answer, tmp_path):
     image, *_ = write_two_channel_volume(tmp_path / "a.ome.tif")
     dock = user.open_dock("Segment")
     answer(image)
-    user.press(dock.open_case)
+    user.press(dock.project.open)
     user.viewer.add_points(ndim=3, units="angstrom")
-    user.press(dock.new_seeds)
+    user.press(dock.painting.tools["brush"])
     user.viewer.reset_view()
     user.viewer.dims.set_point(1, 6 * 20_000)
     user.drag((20 * 5000, 14 * 5000), (20 * 5000, 21 * 5000))
@@ -240,25 +239,25 @@ def test_with_the_mouse_from_file_to_file(user, answer, tmp_path):
 
 
 @pytest.mark.parametrize(("reader", "axis"), [("ours", 0), ("napari", 1)])
-def test_a_channel_that_was_split_off(viewer, controller, do, paint, tmp_path, reader, axis):
+def test_a_channel_that_was_split_off(bench, viewer, paint, tmp_path, reader, axis):
     image, strokes, _ = write_two_channel_volume(tmp_path / "a.ome.tif")
     paint(image, strokes, reader)
-    viewer.layers.extend(stack_to_images(controller.selection.image, axis))
-    do(controller.selection.choose_image, viewer.layers[-1])
-    assert advice.about(controller.selection) == "Axes ZYX. Pixel size 2000 × 500 × 500 nm."
+    viewer.layers.extend(stack_to_images(bench.workspace.axes.layer, axis))
+    bench.go_to(viewer.layers[-1].name)
+    assert advice.about(bench.workspace.axes) == "Axes ZYX. Pixel size 2000 × 500 × 500 nm."
 
 
-def test_a_volume_after_a_time_series_is_a_volume(viewer, clock, start):
-    start(BALL.image, BALL.seeds, axis_labels=("t", "y", "x"))
+def test_a_volume_after_a_time_series_is_a_volume(bench, viewer, clock):
+    bench.start(BALL.image, BALL.seeds, axis_labels=("t", "y", "x"))
     viewer.layers.clear()
     clock.settle()
-    start(BALL.image, BALL.seeds)
+    bench.start(BALL.image, BALL.seeds)
     np.testing.assert_array_equal(result_in(viewer).data, egsis.segment(*BALL[:2]))
 
 
 @pytest.mark.parametrize("first", ["t", "z"])
-def test_rolling_the_view_leaves_no_trace_and_joins_no_frames(viewer, clock, start, first):
-    start(BALL.image, BALL.seeds, {"stack": "each plane"}, axis_labels=(first, "y", "x"))
+def test_rolling_the_view_leaves_no_trace_and_joins_no_frames(bench, viewer, clock, first):
+    bench.start(BALL.image, BALL.seeds, {"stack": "each plane"}, axis_labels=(first, "y", "x"))
     before = result_in(viewer).data.copy()
     for order in ((1, 0, 2), (0, 1, 2)):
         viewer.dims.order = order
@@ -266,9 +265,7 @@ def test_rolling_the_view_leaves_no_trace_and_joins_no_frames(viewer, clock, sta
         assert np.array_equal(result_in(viewer).data, before) == (first == "t" or order[0] == 0)
 
 
-def test_the_command_follows_what_was_chosen_in_the_dock(
-    viewer, clock, do, controller, paint, tmp_path
-):
+def test_the_command_follows_what_was_chosen_in_the_dock(bench, viewer, clock, paint, tmp_path):
     noise = np.random.default_rng(0).random(BALL.seeds.shape, np.float32)
     for axes in ("ZYX", "TYX"):
         viewer.layers.clear()
@@ -280,15 +277,15 @@ def test_the_command_follows_what_was_chosen_in_the_dock(
         np.testing.assert_array_equal(
             by_command(path, tmp_path / "seeds.tif"), result_in(viewer).data
         )
-    do(setattr, controller.selection, "points", viewer.add_points([[12, 5, 5]]))
+    bench.do(import_seeds, bench.workspace, viewer.add_points([[12, 5, 5]]))
     seeds.save(str(tmp_path / "seeds.tif"), "napari-egsis")
     assert "also used points" in load_inputs(Case("a", path, tmp_path / "seeds.tif")).assumptions[0]
 
 
-def test_the_first_of_several_series_from_naparis_reader(controller, paint, tmp_path):
+def test_the_first_of_several_series_from_naparis_reader(bench, paint, tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.ome.tif") as tiff:
         for _ in range(2):
             sizes = {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}
             tiff.write(BALL.image[:5], metadata={"axes": "TYX", **sizes})
     paint(tmp_path / "a.ome.tif", BALL.seeds[:5], "napari")
-    assert advice.about(controller.selection) == "Axes TYX. Pixel size 0.5 × 0.5 µm."
+    assert advice.about(bench.workspace.axes) == "Axes TYX. Pixel size 0.5 × 0.5 µm."

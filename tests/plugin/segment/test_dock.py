@@ -10,7 +10,10 @@ from qtpy.QtWidgets import QScrollArea
 
 import napari_egsis as egsis
 from napari_egsis.plugin.launch import show_sample
-from tests.support import iou
+from napari_egsis.project.document import HISTORY
+from napari_egsis.project.storage.recovery import offers
+from tests.plugin.user import CONTROL
+from tests.support import disc, iou, save
 
 RESULT = "disc result"
 
@@ -20,7 +23,6 @@ def dock(user, scene):
     user.viewer.add_image(scene.image, name="disc")
     dock = user.open_dock("Segment")
     user.viewer.reset_view()
-    user.press(dock.new_seeds)
     return dock
 
 
@@ -31,31 +33,98 @@ def paint_disc(user):
 
 
 def test_paint_correct_keep_save_and_reopen(user, dock, scene, answer, tmp_path):
-    layers = user.viewer.layers
+    layers, classes = user.viewer.layers, dock.painting.classes
     paint_disc(user)
     assert iou(layers[RESULT].data, scene.truth) > 0.98
-    user.press(dock.classes.add)
-    user.drag((8, 8))
+    user.tick(dock.jobs.buttons["regions"])
+    user.press(classes.add)
+    user.drag((8, 8), (8, 14))
     assert layers[RESULT].data[8, 8] == 3
-    layers["disc seeds"].undo()
-    user.wait()
-    user.click_item(dock.classes.view, dock.classes.view.item(1))
+    user.key("z", CONTROL)
+    assert layers["disc seeds"].data.max() == layers[RESULT].data.max() == 2
+    user.tick(dock.jobs.buttons["outline"])
+    user.click_item(classes.view, classes.view.item(1))
     assert layers["disc seeds"].selected_label == 2
     user.key("k")
     kept = layers["disc objects"].data.copy()
     assert iou(kept + 1, scene.truth) > 0.98
     table = answer(tmp_path / "objects.csv")
-    user.press(dock.export)
+    user.press(dock.objects.export)
     assert pd.read_csv(table)["pixels"].tolist() == [kept.sum()]
+    assert "Unsaved changes" in dock.project.state.value
     answer(tmp_path / "work.egsis")
-    user.press(dock.save)
-    user.press(dock.undo_keep)
+    user.press(dock.project.save)
+    assert dock.project.state.value == "Saved: work.egsis"
+    user.press(dock.painting.undo)
     assert not layers["disc objects"].data.any()
-    layers.clear()
-    user.press(dock.open_case)
+    user.press(dock.project.open)
     np.testing.assert_array_equal(layers["disc objects"].data, kept)
-    assert dock.classes.view.count() == 3
-    assert dock.objects.view.rowCount() == 1
+    assert (classes.view.count(), dock.objects.sheet.view.rowCount()) == (3, 1)
+    assert "Work on disc was left unsaved" in dock.project.offer.text.value
+
+
+def test_the_keys_and_the_dock_agree(user, dock):
+    paint_disc(user)
+    painting, result = dock.painting, user.viewer.layers[RESULT]
+    for key, tool in zip(
+        "drgepe", ("points", "box", "lasso", "eraser", "brush", "eraser"), strict=True
+    ):
+        user.key(key)
+        assert [name for name, one in painting.tools.items() if one.native.isChecked()] == [tool]
+    user.key("]")
+    assert painting.size.value == user.viewer.layers["disc seeds"].brush_size == 3
+    user.key("o")
+    user.key("h")
+    assert (result.contour, result.visible) == (1, False)
+    assert painting.outline.native.isChecked() == painting.hide_result.native.isChecked() is True
+
+
+def test_a_dab_into_the_result_is_one_step_and_is_held(user, dock):
+    paint_disc(user)
+    result = user.viewer.layers[RESULT]
+    user.viewer.layers.selection.active = result
+    result.mode, result.selected_label, result.brush_size = "paint", 2, 5
+    user.drag((30, 44), (30, 56))
+    user.viewer.layers["disc seeds"].data_setitem(np.nonzero(disc((60, 80), (30, 45), 4)), 1)
+    user.wait()
+    assert (result.data[30, 44:57] == 2).all()
+    for _ in range(2):
+        user.key("z", CONTROL)
+    assert not dock.controller.workspace.present.edits
+
+
+def test_an_error_stays_until_it_is_dismissed(user, dock, answer, tmp_path):
+    (tmp_path / "file").touch()
+    answer(tmp_path / "file" / "a.egsis")
+    user.press(dock.project.save)
+    paint_disc(user)
+    assert "Not saved" in dock.problem.text.value
+    user.press(dock.dismiss)
+    assert not dock.problem.visible
+
+
+def test_one_bad_file_among_several(user, dock, scene, answer, tmp_path):
+    (tmp_path / "b.png").write_text("no picture")
+    answer(
+        save(tmp_path / "a.png", scene.image),
+        tmp_path / "b.png",
+        save(tmp_path / "c.png", scene.image),
+    )
+    user.press(dock.project.open)
+    assert "b.png cannot be read" in dock.problem.text.value
+    assert (dock.project.image.choices, dock.project.image.value) == (("a", "c", "disc"), "a")
+
+
+def test_work_outlasts_its_dock(user, dock):
+    paint_disc(user)
+    user.viewer.window.remove_dock_widget(dock.native)
+    user.viewer.layers["disc seeds"].paint((8, 8), 3)
+    user.docks.clear()
+    dock = user.open_dock("Segment")
+    assert user.viewer.layers[RESULT].data[8, 8] == 3
+    for _ in range(3):
+        user.press(dock.painting.undo)
+    assert not user.viewer.layers["disc seeds"].data.any()
 
 
 @pytest.mark.parametrize(
@@ -66,13 +135,13 @@ def test_paint_correct_keep_save_and_reopen(user, dock, scene, answer, tmp_path)
     ],
 )
 def test_a_drawn_shape(user, dock, scene, tool, places):
-    user.press(dock.tools[tool])
+    user.press(dock.painting.tools[tool])
     user.drag(*places)
     assert iou(user.viewer.layers[RESULT].data, scene.truth) > 0.97
 
 
 def test_clicked_points(user, dock, scene):
-    user.press(dock.tools["points"])
+    user.press(dock.painting.tools["points"])
     user.drag((30, 32))
     user.key("q")
     user.drag((30, 70))
@@ -81,9 +150,11 @@ def test_clicked_points(user, dock, scene):
 
 def test_settings_reach_the_engine_and_a_file(user, dock, scene, answer, tmp_path):
     paint_disc(user)
-    dock.preset.value = "thesis"
-    dock.form.widgets["superpixels"].value = 30
-    for box in dock.overlays.values():
+    for fold in (dock.studies, dock.advanced, dock.overlays):
+        user.tick(fold.toggle)
+    dock.studies.preset.value = "thesis"
+    dock.advanced.form.widgets["superpixels"].value = 30
+    for box in dock.overlays.boxes.values():
         user.tick(box)
     user.viewer.dims.set_current_step(0, 3)
     user.wait()
@@ -91,12 +162,12 @@ def test_settings_reach_the_engine_and_a_file(user, dock, scene, answer, tmp_pat
     expected = egsis.segment(scene.image, layers["disc seeds"].data, settings=settings)
     np.testing.assert_array_equal(layers[RESULT].data, expected)
     assert "LCU steps" in layers
-    assert all(widget.tooltip for widget in dock.form.widgets.values())
+    assert all(widget.tooltip for widget in dock.advanced.form.widgets.values())
     answer(tmp_path / "s.json")
-    user.press(dock.save_settings)
-    dock.preset.value = "default"
-    user.press(dock.load_settings)
-    assert (dock.controller.settings, dock.preset.value) == (settings, "custom")
+    user.press(dock.advanced.save)
+    dock.studies.preset.value = "default"
+    user.press(dock.advanced.load)
+    assert dock.controller.workspace.present.settings == settings
 
 
 @pytest.mark.parametrize("closed", ["dock", "window"])
@@ -113,15 +184,24 @@ def test_closing_during_a_run(user, dock, qtbot, closed):
         user.viewer = None
     qtbot.wait(300)
     np.testing.assert_array_equal(result.data, before)
+    assert len(offers()) == (closed == "window")
 
 
-def test_the_first_screen_has_a_result_and_fits_a_laptop(user):
+@pytest.mark.parametrize("theme", ["dark", "light"])
+def test_the_first_screen_has_a_result_and_fits_a_laptop(user, theme):
+    user.viewer.theme = theme
     show_sample(user.viewer)
     dock = user.open_dock("Segment")
     assert np.unique(user.viewer.layers["coffee result"].data).tolist() == [1, 2]
-    assert user.window.height() <= 768
+    assert dock.painting.tools["brush"].native.isChecked()
+    user.viewer.window.add_plugin_dock_widget("napari-egsis", "Metrics")  # As the menu does.
+    user.wait()
+    user.open_dock("Segment")
     scroll = dock.native.findChild(QScrollArea)
-    assert scroll.verticalScrollBar().maximum() == scroll.horizontalScrollBar().maximum() == 0
+    for job in dock.jobs.buttons.values():
+        user.tick(job)
+        assert (user.window.width(), user.window.height()) == (1280, 720)
+        assert scroll.verticalScrollBar().maximum() == scroll.horizontalScrollBar().maximum() == 0
 
 
 def test_a_finished_job_is_let_go(user, dock):
@@ -141,18 +221,19 @@ def test_a_long_job_shows_its_progress_and_can_be_cancelled(user, dock, qtbot):
             time.sleep(0.01)
 
     dock._controller.runner.submit(endless, lambda _: None)
-    qtbot.waitUntil(lambda: dock.cancel.enabled)
+    qtbot.waitUntil(lambda: dock.cancel.visible)
     assert (dock.progress.native.text(), dock.progress.value) == ("Working", 50)
     user.press(dock.cancel)
-    assert (dock.status.value, dock.progress.value, dock.cancel.enabled) == ("Cancelled.", 0, False)
+    assert dock.status.value.startswith("Cancelled.")
+    assert not dock.cancel.visible
 
 
-def test_memory_levels_off_over_500_strokes(user, dock, scene):
+def test_memory_levels_off_over_300_strokes(user, dock, scene):
     paint_disc(user)
     layers, rng, used = user.viewer.layers, np.random.default_rng(0), []
     seeds = layers["disc seeds"]
-    for stroke in range(500):
-        if stroke == 400:
+    for stroke in range(300):
+        if stroke == HISTORY:
             tracemalloc.start()
         seeds.paint(rng.integers(0, 60, 2), rng.integers(3))
         if stroke % 25 == 0:
@@ -161,7 +242,7 @@ def test_memory_levels_off_over_500_strokes(user, dock, scene):
         user.wait()
         if stroke % 25 == 12:
             layers.remove("Image")
-        if stroke in (449, 499):
+        if stroke in (249, 299):
             gc.collect()
             used.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()

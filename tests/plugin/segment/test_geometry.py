@@ -16,8 +16,8 @@ TRANSFORM = {
 }
 
 
-def test_the_result_carries_the_full_transform_and_follows_it(viewer, clock, start, scene):
-    start(scene.image, scene.seeds, **TRANSFORM)
+def test_the_result_carries_the_full_transform_and_follows_it(bench, viewer, clock, scene):
+    bench.start(scene.image, scene.seeds, **TRANSFORM)
     image, result = viewer.layers["image"], viewer.layers[RESULT]
     for corner in ((0, 0), (59, 0), (0, 79)):
         assert result.data_to_world(corner) == pytest.approx(image.data_to_world(corner))
@@ -25,41 +25,43 @@ def test_the_result_carries_the_full_transform_and_follows_it(viewer, clock, sta
         clock.settle()
 
 
-def test_a_volumes_scale_is_its_spacing(viewer, start):
+def test_a_volumes_scale_is_its_spacing(bench, viewer):
     _, strokes, _ = ball_scene()
     noise = np.random.default_rng(0).random(strokes.shape)
-    start(noise, strokes, scale=(4, 1, 1))
+    bench.start(noise, strokes, scale=(4, 1, 1))
     expected = egsis.segment(noise, strokes, spacing=(4, 1, 1))
     np.testing.assert_array_equal(viewer.layers[RESULT].data, expected)
     assert (expected != egsis.segment(noise, strokes)).any()
 
 
 @pytest.mark.parametrize(("stack", "planes"), [("present plane", [1]), ("each plane", [0, 1, 2])])
-def test_a_stack_plane_by_plane(viewer, start, scene, stack, planes):
+def test_a_stack_plane_by_plane(bench, viewer, scene, stack, planes):
     frames = np.array([np.roll(scene.image[..., 0], 4 * n, axis=0) for n in (-1, 0, 1)])
-    start(frames, scene.seeds * np.array([0, 1, 0], np.uint8)[:, None, None], {"stack": stack})
+    bench.start(
+        frames, scene.seeds * np.array([0, 1, 0], np.uint8)[:, None, None], {"stack": stack}
+    )
     for n, (frame, labels) in enumerate(zip(frames, viewer.layers[RESULT].data, strict=True)):
         np.testing.assert_array_equal(labels, egsis.segment(frame, scene.seeds) * (n in planes))
 
 
 @pytest.mark.parametrize("count", [2, 3, 5])
-def test_a_channel_axis(viewer, start, scene, count):
+def test_a_channel_axis(bench, viewer, scene, count):
     channels = np.zeros((count, 60, 80))
     channels[-1] = scene.image[..., 0]
-    start(channels, scene.seeds, {"channel_axis": 0})
+    bench.start(channels, scene.seeds, {"channel_axis": 0})
     assert iou(viewer.layers[RESULT].data, scene.truth) > 0.98
 
 
-def test_channels_inside_a_volume(viewer, start):
+def test_channels_inside_a_volume(bench, viewer):
     image, strokes, truth = ball_scene()
-    start(np.stack([0 * image, image], axis=1), strokes[:, None], {"channel_axis": 1})
+    bench.start(np.stack([0 * image, image], axis=1), strokes[:, None], {"channel_axis": 1})
     assert iou(viewer.layers[RESULT].data[:, 0], truth) > 0.95
 
 
-def test_layers_as_channels(viewer, controller, do, start, scene):
-    start(np.zeros((60, 80)), scene.seeds)
+def test_layers_as_channels(bench, viewer, scene):
+    bench.start(np.zeros((60, 80)), scene.seeds)
     assert iou(viewer.layers[RESULT].data, scene.truth) < 0.8
-    do(setattr, controller.selection, "channels", [viewer.add_image(scene.image[..., 0])])
+    bench.choose(channels=[viewer.add_image(scene.image[..., 0])])
     assert iou(viewer.layers[RESULT].data, scene.truth) > 0.98
 
 
@@ -74,8 +76,8 @@ def test_layers_as_channels(viewer, controller, do, start, scene):
     ],
     ids=["rgba", "narrow", "fortran", "dask", "zarr"],
 )
-def test_forms_of_a_layers_data(viewer, start, scene, form):
-    start(form(scene.image), scene.seeds, rgb=True)
+def test_forms_of_a_layers_data(bench, viewer, scene, form):
+    bench.start(form(scene.image), scene.seeds, rgb=True)
     np.testing.assert_array_equal(viewer.layers[RESULT].data, egsis.segment(*scene[:2]))
 
 
@@ -91,20 +93,20 @@ def slide(side, reads):
 
 
 @pytest.mark.parametrize("level", [0, 1])
-def test_only_the_regions_chunks_of_a_huge_image_are_read(viewer, controller, clock, do, level):
+def test_only_the_regions_chunks_of_a_huge_image_are_read(bench, viewer, clock, level):
     reads, sides = set(), (50_000, 25_000, 500)
     viewer.add_image([slide(side, reads) for side in sides], name="image", contrast_limits=(0, 1))
     clock.settle()
-    do(setattr, controller.tools, "level", 0)
-    do(controller.tools.new_seeds)
-    assert "too large" in controller.status
-    do(setattr, controller.tools, "level", level)
-    do(controller.tools.choose_region, "drawn box")
+    bench.do(setattr, bench.tools, "level", 0)
+    bench.do(bench.tools.new_seeds)
+    assert "too large" in bench.problem
+    bench.do(setattr, bench.tools, "level", level)
+    bench.do(bench.tools.choose_region, "drawn box")
     corners = np.array([(10_100, 20_100), (10_399, 20_699)]) * 2**level
     viewer.layers["EGSIS region"].add_rectangles([corners])
-    do(controller.tools.new_seeds)
-    do(controller.selection.seeds.paint, (150, 150), 2)
-    do(controller.selection.seeds.paint, (20, 400), 1)
+    bench.do(bench.tools.new_seeds)
+    bench.do(bench.seeds.paint, (150, 150), 2)
+    bench.do(bench.seeds.paint, (20, 400), 1)
     result = viewer.layers[RESULT]
     assert {read for read in reads if read[0] > 500} == {(sides[level], 20, n) for n in (40, 41)}
     centre = result.data_to_world(np.argwhere(result.data == 2).mean(axis=0))

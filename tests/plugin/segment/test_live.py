@@ -4,29 +4,32 @@ import numpy as np
 import pytest
 
 import napari_egsis as egsis
+from napari_egsis.plugin.jobs.compiling import COMPILING
 from napari_egsis.plugin.segment import solver
 from napari_egsis.plugin.segment.controller import SegmentController
-from tests.support import as_trimap, iou
+from napari_egsis.plugin.workspace.choosing import go_to
+from napari_egsis.project.classes import Class
+from tests.plugin.bench import LEFT, RIGHT, two_discs
 
 RESULT = "image result"
 
 
 @pytest.fixture
-def seeds(start, scene):
-    return start(scene.image, scene.seeds)
+def seeds(bench, scene):
+    return bench.start(scene.image, scene.seeds)
 
 
-def test_the_status_line_leads_a_newcomer(viewer, controller, clock, start, scene):
+def test_the_status_line_leads_a_newcomer(bench, viewer, clock, scene):
     clock.settle()
-    assert "Open an image" in controller.status
-    seeds = start(scene.image)
-    assert "paint a stroke" in controller.status
+    assert "Open an image" in bench.status
+    seeds = bench.start(scene.image)
+    assert "Paint a stroke" in bench.status
     assert (seeds.mode, seeds.selected_label) == ("paint", 2)
-    for place, label, advice in (((30, 32), 2, "'background'"), ((30, 70), 1, "Keep object")):
+    for place, label, advice in (((30, 32), 2, "'background'"), ((30, 70), 1, "keep the object")):
         assert RESULT not in viewer.layers
         seeds.paint(place, label)
         clock.settle()
-        assert advice in controller.status
+        assert advice in bench.status
     assert viewer.layers.selection.active == seeds
     assert viewer.layers[RESULT].get_color(1)[3] == 0
 
@@ -62,16 +65,14 @@ def test_quick_strokes_coalesce_and_stale_answers_are_dropped(viewer, clock, see
     assert viewer.layers[RESULT].data[2, 55] == 2
 
 
-def test_the_image_is_prepared_again_only_when_needed(
-    viewer, controller, clock, do, start, scene, monkeypatch
-):
+def test_the_image_is_prepared_again_only_when_needed(bench, viewer, clock, scene, monkeypatch):
     prepared, real = [], solver.Prepared
     monkeypatch.setattr(solver, "Prepared", lambda *given: prepared.append(1) or real(*given))
-    seeds, image = start(scene.image.copy(), scene.seeds), viewer.layers["image"]
-    do(seeds.paint, (8, 8), 1)
-    do(setattr, controller, "settings", egsis.Settings(competition=0.5))
+    seeds, image = bench.start(scene.image.copy(), scene.seeds), viewer.layers["image"]
+    bench.do(seeds.paint, (8, 8), 1)
+    bench.choose(settings=egsis.Settings(competition=0.5))
     assert len(prepared) == 1
-    do(setattr, controller, "settings", settings := egsis.Settings(superpixels=100))
+    bench.choose(settings=(settings := egsis.Settings(superpixels=100)))
     image.data = np.roll(scene.image, 3, axis=0)
     clock.settle()
     image.data[:] = np.roll(scene.image, -3, axis=0)
@@ -83,32 +84,33 @@ def test_the_image_is_prepared_again_only_when_needed(
     assert viewer.layers[RESULT].metadata["egsis"]["settings"] == asdict(settings)
 
 
-def test_without_live_only_the_button_segments(viewer, controller, do, seeds):
-    do(setattr, controller, "live", False)
-    do(seeds.paint, (8, 8), 3)
+def test_without_live_only_the_button_segments(bench, viewer, seeds):
+    bench.choose(live=False)
+    bench.do(seeds.paint, (8, 8), 3)
     assert viewer.layers[RESULT].data.max() == 2
-    do(controller.segment)
+    assert "older than your changes" in bench.status
+    bench.do(bench.controller.segment)
     assert viewer.layers[RESULT].data.max() == 3
 
 
 @pytest.mark.parametrize("finished", [False, True])
-@pytest.mark.parametrize("event", ["cancel", "close", "image", "seeds", "other seeds"])
-def test_an_interrupted_run_writes_nothing(viewer, controller, clock, seeds, event, finished):
+@pytest.mark.parametrize("event", ["cancel", "close", "image", "seeds", "other image"])
+def test_an_interrupted_run_writes_nothing(bench, viewer, clock, seeds, event, finished):
     result = viewer.layers[RESULT]
     seeds.paint((8, 8), 3)
     clock.deliver()
     if finished:
         clock.jobs.popleft()()
     {
-        "cancel": controller.cancel,
-        "close": controller.close,
+        "cancel": bench.controller.cancel,
+        "close": bench.controller.close,
         "image": lambda: viewer.layers.remove("image"),
         "seeds": lambda: viewer.layers.remove(seeds),
-        "other seeds": controller.action(controller.tools.new_seeds),
+        "other image": lambda: go_to(bench.workspace, viewer.add_image(seeds.data)),
     }[event]()
     clock.settle()
-    assert result.data.max() == 2
-    assert [layer for layer in viewer.layers if "result" in layer.name] == [result]
+    assert result.data.max() < 3
+    assert [layer for layer in viewer.layers if "result" in layer.name] in ([], [result])
 
 
 @pytest.mark.parametrize("event", ["renamed", "removed"])
@@ -127,70 +129,32 @@ def test_a_layer_that_takes_the_results_name_is_left_alone(viewer, clock, seeds,
     assert (written == [result]) == (event == "renamed")
 
 
-def test_edits_by_hand_outlast_later_runs_and_the_dock(viewer, controller, clock, do, seeds):
+def test_edits_by_hand_outlast_later_runs_and_the_dock(bench, viewer, clock, seeds):
     result = viewer.layers[RESULT]
     result.data_setitem(tuple(np.array([[50], [5]])), 2)
-    do(seeds.paint, (8, 8), 1)
-    assert "1 pixels that you edited" in controller.status
-    controller.close()
+    bench.do(seeds.paint, (8, 8), 1)
+    assert "Your edits in the result stay" in bench.status
+    bench.controller.close()
     SegmentController(viewer, clock)
     seeds.paint((8, 8), 3)
     clock.settle()
     assert (result.data[50, 5], result.data[8, 8]) == (2, 3)
 
 
-def test_the_users_own_layer_is_untouched_until_segment(viewer, controller, clock, do, scene):
-    viewer.add_image(scene.image, name="image")
-    viewer.add_labels(np.array([0, 5, 70000])[scene.seeds])
-    clock.settle()
-    assert RESULT not in viewer.layers
-    do(controller.segment)
-    assert iou(viewer.layers[RESULT].data // 35000, scene.truth) > 0.98
-    assert [entry["id"] for entry in controller.tools.classes] == [1, 2, 5, 70000]
-
-
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (np.transpose, "'mine' is (80, 60), but that of the image 'image' is (60, 80)"),
-        (lambda seeds: -seeds.astype(int), "Paint 1 on the background"),
-        (lambda seeds: seeds & 2, "Two classes are needed"),
-        (as_trimap, "From trimap"),
-    ],
-)
-def test_bad_seeds_get_a_message_and_no_layer(viewer, controller, clock, do, scene, spoil, message):
-    viewer.add_image(scene.image, name="image")
-    viewer.add_labels(spoil(scene.seeds), name="mine")
-    clock.settle()
-    do(controller.segment)
-    assert message in controller.status
-    assert len(viewer.layers) == 2
-
-
-def test_an_open_trimap_becomes_seeds(viewer, controller, clock, do, scene):
-    viewer.add_image(scene.image, name="image")
-    clock.settle()
-    do(controller.tools.from_trimap)
-    assert "'image' is not a trimap" in controller.status
-    viewer.add_image(as_trimap(scene.seeds), name="trimap")
-    do(controller.tools.from_trimap)
-    assert iou(viewer.layers[RESULT].data, scene.truth) > 0.98
-
-
-def test_classes_keep_their_names_and_colors(viewer, controller, do, seeds):
-    do(controller.tools.add_class)
-    do(controller.tools.edit_class, {"id": 3, "name": "dust", "color": "#ff0000"})
-    assert [entry["name"] for entry in controller.tools.classes] == ["background", "object", "dust"]
+def test_classes_keep_their_names_and_colors(bench, viewer, seeds):
+    bench.do(bench.tools.add_class)
+    bench.do(bench.tools.edit_class, Class(3, "dust", "#ff0000"))
+    assert [entry.name for entry in bench.tools.classes] == ["background", "object", "dust"]
     assert viewer.layers[RESULT].get_color(3).tolist() == [1, 0, 0, 1]
     assert seeds.selected_label == 3
-    do(controller.tools.next_object)
+    bench.do(bench.tools.next_class)
     assert seeds.selected_label == 2
 
 
-def test_overlays_come_and_go(viewer, controller, do, seeds, scene):
-    do(setattr, controller, "settings", settings := egsis.Settings.thesis(40))
+def test_overlays_come_and_go(bench, viewer, seeds, scene):
+    bench.choose(settings=(settings := egsis.Settings.thesis(40)))
     wanted = {"uncertainty", "probabilities", "superpixels", "graph", "LCU steps"}
-    do(setattr, controller, "overlays", frozenset(wanted))
+    bench.choose(overlays=tuple(wanted))
     expected = egsis.Segmenter(scene.image, settings=settings).probabilities(scene.seeds)[1]
     np.testing.assert_array_equal(viewer.layers["probability of object"].data, expected)
     steps = np.asarray(viewer.layers["LCU steps"].data)
@@ -198,5 +162,37 @@ def test_overlays_come_and_go(viewer, controller, do, seeds, scene):
     np.testing.assert_array_equal(steps[-1], viewer.layers[RESULT].data)
     assert viewer.dims.nsteps[0] == len(steps)
     assert len(viewer.layers) == 8
-    do(setattr, controller, "overlays", frozenset())
+    bench.choose(overlays=())
     assert len(viewer.layers) == 3
+
+
+def test_the_status_line_is_true_while_compiling_waiting_and_cancelled(bench, clock, seeds):
+    seeds.paint((8, 8), 3)
+    clock.deliver()
+    clock.ring()
+    assert "Working on the result" in bench.status
+    bench.controller.runner.progressed.emit(COMPILING, 0.0)
+    assert "Getting ready" in bench.status
+    bench.controller.cancel()
+    clock.settle()
+    assert "Cancelled" in bench.status
+    bench.do(bench.controller.segment)
+    assert "Paint over any mistake" in bench.status
+
+
+def test_the_status_line_says_when_nothing_would_be_seen_or_painted(viewer, bench, seeds):
+    bench.do(bench.controller.display.toggle_hidden)
+    assert "hidden" in bench.status
+    bench.do(bench.controller.display.toggle_hidden)
+    bench.do(setattr, viewer.layers.selection, "active", viewer.layers["image"])
+    assert "Press 'Brush'" in bench.status
+
+
+def test_a_job_that_is_chosen_first_holds_for_each_image(bench):
+    bench.choose(job="find")
+    for name in ("one", "two"):
+        bench.start(two_discs(), name=name)
+        bench.mark(25)
+        np.testing.assert_array_equal(bench.result.data, 1 + (LEFT | RIGHT))
+    bench.choose(job="outline")
+    np.testing.assert_array_equal(bench.result.data, 1 + LEFT)

@@ -1,84 +1,120 @@
+"""Keeping objects, editing the result by hand, and undoing either."""
+
 import numpy as np
 import pytest
 
-import napari_egsis as egsis
+from tests.plugin.bench import LEFT, RIGHT, two_discs
 from tests.support import disc, iou
 
-FIRST, SECOND = disc((60, 100), (30, 25), 14), disc((60, 100), (30, 70), 12)
-IMAGE = 100 + 50 * (FIRST | SECOND) + np.random.default_rng(0).normal(0, 2, FIRST.shape)
+
+@pytest.fixture(autouse=True)
+def _image(bench):
+    bench.start(two_discs(), scale=(0.5, 0.5), units="um")
 
 
-@pytest.fixture
-def mark(controller, clock, start):
-    seeds = start(IMAGE, scale=(0.5, 0.5), units="um")
-
-    def strokes(column):
-        seeds.brush_size = 5
-        seeds.paint((30, column), 2)
-        seeds.paint((5, 50), 1)
-        clock.settle()
-
-    return strokes
-
-
-def test_objects_are_kept_protected_measured_and_taken_back(viewer, controller, do, mark):
+def test_objects_are_kept_protected_measured_and_taken_back(bench):
     for column in (25, 70):
-        mark(column)
-        strokes = controller.selection.seeds.data.copy()
-        do(controller.keep)
-        assert not controller.selection.seeds.data.any()
-    kept = viewer.layers["image objects"]
-    np.testing.assert_array_equal(kept.data, FIRST + 2 * SECOND)
-    assert controller.objects["area (micrometer²)"].tolist() == [FIRST.sum() / 4, SECOND.sum() / 4]
-    assert controller.objects["mean intensity"].tolist() == pytest.approx([150, 150], abs=0.5)
-    do(controller.undo_keep)
-    np.testing.assert_array_equal(kept.data, FIRST)
-    np.testing.assert_array_equal(controller.selection.seeds.data, strokes)
-    mark(25)
-    np.testing.assert_array_equal(viewer.layers["image result"].data, 1 + SECOND)
+        bench.mark(column)
+        strokes = bench.seeds.data.copy()
+        bench.do(bench.controller.keep)
+        assert not bench.seeds.data.any()
+    np.testing.assert_array_equal(bench.kept.data, LEFT + 2 * RIGHT)
+    table = bench.controller.objects
+    assert table["area (micrometer²)"].tolist() == [LEFT.sum() / 4, RIGHT.sum() / 4]
+    assert table["mean intensity"].tolist() == pytest.approx([150, 150], abs=0.5)
+    bench.do(bench.controller.undo)
+    assert "Undid keeping" in bench.status
+    np.testing.assert_array_equal(bench.kept.data, LEFT)
+    np.testing.assert_array_equal(bench.seeds.data, strokes)
+    bench.mark(25)
+    np.testing.assert_array_equal(bench.result.data, 1 + RIGHT)
 
 
-def test_with_the_images_reach_each_piece_is_an_object(controller, do, mark):
-    do(setattr, controller, "settings", egsis.Settings(reach="image"))
-    mark(25)
-    do(controller.keep)
-    assert "Kept objects 1 to 2" in controller.status
+def test_when_finding_all_each_piece_is_an_object(bench):
+    bench.choose(job="find")
+    bench.mark(25)
+    bench.do(bench.controller.keep)
+    assert "Kept objects 1 to 2" in bench.status
 
 
-def test_nothing_to_keep_or_take_back(viewer, controller, do, mark):
-    for action, message in (
-        (controller.keep, "no object to keep"),
-        (controller.undo_keep, "no kept object"),
-    ):
-        do(action)
-        assert message in controller.status
+def test_nothing_to_keep(viewer, bench):
+    bench.do(bench.controller.keep)
+    assert "no object to keep" in bench.problem
     assert len(viewer.layers) == 2
+    bench.mark(25)
+    assert not bench.problem
 
 
-def test_edits_are_kept_with_the_object_and_come_back(viewer, controller, do, mark):
-    mark(25)
-    viewer.layers["image result"].data_setitem(tuple(np.array([[1], [1]])), 2)
-    do(controller.keep)
-    assert viewer.layers["image objects"].data[1, 1] == 1
-    do(controller.undo_keep)
-    assert viewer.layers["image result"].data[1, 1] == 2
+def test_with_live_off_the_newest_strokes_are_kept_too(bench):
+    bench.mark(25)
+    bench.choose(live=False)
+    bench.mark(70)
+    bench.do(bench.controller.keep)
+    np.testing.assert_array_equal(bench.kept.data, LEFT | RIGHT)
 
 
-def test_points_have_the_class_in_hand(viewer, controller, do, mark):
-    do(controller.tools.use, "points")
-    do(controller.selection.points.add, [30, 25])
-    do(controller.tools.choose_class, 1)
-    do(controller.selection.points.add, [[5, 50], [30, 70]])
+def test_a_stroke_that_overtakes_keeping_is_not_wiped(bench, clock):
+    bench.mark(25)
+    bench.controller.keep()
+    bench.seeds.paint((30, 70), 2)
+    clock.settle()
+    assert (bench.kept, bench.seeds.data[30, 70]) == (None, 2)
+    assert "Nothing was kept" in bench.problem
+
+
+def test_edits_are_kept_and_come_back_after_the_next_object_was_marked(bench):
+    bench.mark(25)
+    bench.paint(bench.result, trim := np.s_[20:25, 20:30], 1)
+    edited = bench.result.data.copy()
+    bench.do(bench.controller.keep)
+    assert not bench.kept.data[trim].any()
+    bench.mark(70)
+    for _ in range(3):
+        bench.do(bench.seeds.undo)
+    np.testing.assert_array_equal(bench.result.data, edited)
+
+
+def test_an_undone_edit_pins_nothing(bench):
+    bench.mark(25)
+    bench.paint(bench.result, dab := np.s_[22:26, 66:74], 2)
+    bench.mark(70)
     for _ in range(2):
-        np.testing.assert_array_equal(viewer.layers["image result"].data, 1 + FIRST)
-        do(controller.keep)
-        assert not len(controller.selection.points.data)
-        do(controller.undo_keep)
+        bench.do(bench.result.undo)
+    assert (bench.result.data[dab] == 1).all()
+    bench.mark(70)
+    np.testing.assert_array_equal(bench.result.data, 1 + (LEFT | RIGHT))
+    assert "edits" not in bench.status
+
+
+@pytest.mark.parametrize("way", ["paint", "paint_polygon", "data_setitem"])
+def test_all_that_is_painted_into_the_result_is_held(bench, way):
+    """Also where the result had that label already."""
+    bench.mark(25)
+    bench.mark(70)
+    dab, bench.result.brush_size = disc(LEFT.shape, (30, 82), 4), 11
+    corners = [(24, 76), (24, 88), (36, 88), (36, 76)]
+    where = {"paint": (30, 82), "paint_polygon": corners, "data_setitem": dab.nonzero()}[way]
+    bench.do(getattr(bench.result, way), where, 2)
+    bench.paint(bench.seeds, np.s_[28:33, 67:73], 1)
+    assert (bench.result.data[dab] == 2).all()
+    assert bench.result.data[30, 62] == 1
+
+
+def test_points_have_the_class_in_hand(bench):
+    bench.do(bench.tools.use, "points")
+    bench.do(bench.points.add, [30, 25])
+    bench.do(bench.tools.choose_class, 1)
+    bench.do(bench.points.add, [[5, 50], [30, 70]])
+    for _ in range(2):
+        np.testing.assert_array_equal(bench.result.data, 1 + LEFT)
+        bench.do(bench.controller.keep)
+        assert not len(bench.points.data)
+        bench.do(bench.controller.undo)
 
 
 @pytest.mark.parametrize("kind", ["rectangle", "ellipse", "polygon"])
-def test_a_shape_alone_finds_the_object_in_it(viewer, controller, do, mark, kind):
-    do(controller.tools.use, "box")
+def test_a_shape_alone_finds_the_object_in_it(bench, kind):
+    bench.do(bench.tools.use, "box")
     corners = np.array([(10, 50), (10, 90), (50, 90), (50, 50)])
-    do(lambda: controller.selection.shapes.add(corners, shape_type=kind))
-    assert iou(viewer.layers["image result"].data, 1 + SECOND) > 0.97
+    bench.do(lambda: bench.shapes.add(corners, shape_type=kind))
+    assert iou(bench.result.data, 1 + RIGHT) > 0.97

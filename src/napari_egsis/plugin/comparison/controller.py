@@ -13,7 +13,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.evaluation.comparison import Comparison, Side, Trial
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
-from napari_egsis.plugin.layers.classes import colormap
+from napari_egsis.plugin.layers.colormaps import colormap
 from napari_egsis.plugin.layers.notes import noted, role
 
 _DIM_BACKGROUND: dict[Any, Any] = {1: "#000000a0", None: "transparent"}

@@ -22,6 +22,7 @@ from napari_egsis.io.trimaps import (
 )
 from napari_egsis.io.work import SUFFIX
 from napari_egsis.plugin.layers.layer_data import (
+    as_opened,
     case_data,
     image_data,
     labels_data,
@@ -29,7 +30,8 @@ from napari_egsis.plugin.layers.layer_data import (
     trimap_data,
 )
 from napari_egsis.plugin.layers.notes import LayerData
-from napari_egsis.plugin.layers.work.saving import work_data
+from napari_egsis.plugin.layers.views.opened import project_data
+from napari_egsis.project.images import Origin
 
 Paths = str | list[str]
 
@@ -42,12 +44,15 @@ def get_reader(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
 def read_case(path: Path, series: str | None = None) -> list[LayerData]:
     """The case that the file belongs to; outside a data set, the file alone."""
     if path.suffix.lower() == SUFFIX:
-        return work_data(path)
+        return project_data(path)
     path = path.parent if path.name in ZARR_FILES else path
     case = locate_case(path)
     if case and case.problem:
         raise InputError(case.problem)
-    return case_data(case, Overrides(series=series)) if case else _read_alone(path, series)
+    if case:
+        return case_data(case, Overrides(series=series))
+    first, *rest = _read_alone(path, series)
+    return as_opened([first]) + rest if first[2] == "image" else [first, *rest]
 
 
 def _listed(path: Paths) -> list[Path]:
@@ -79,7 +84,10 @@ def _read_alone(path: Path, series: str | None) -> list[LayerData]:
         return [labels_data(source, name)]
     if ending_of(path) in (*PICTURES, *TIFF) and (layer := _as_trimap(source, path, series)):
         return [layer]
-    return [image_data(informed_by(source, None), name), *_labels_within(source)]
+    return [
+        image_data(informed_by(source, None), name, Origin(path, series)),
+        *_labels_within(source),
+    ]
 
 
 def _as_trimap(source: Source, path: Path, series: str | None) -> LayerData | None:
@@ -91,7 +99,7 @@ def _as_trimap(source: Source, path: Path, series: str | None) -> LayerData | No
     if could_be_truth(levels):
         show_info(
             "This file could be a trimap or ground truth, so it was opened as plain labels. "
-            "To make seeds of it, press 'From trimap' in the Segment dock."
+            "To make seeds of it, use 'From trimap' in the Segment dock."
         )
         return labels_data(stored, name, "truth")
     if resembles_trimap(levels) and levels.min() < levels.max():

@@ -1,6 +1,6 @@
 """The samples under File > Open Sample. None needs a download."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,9 +12,15 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
 from napari_egsis.io.source.image import Source
 from napari_egsis.plugin.contributions import scenes
-from napari_egsis.plugin.layers.classes import usual_class
-from napari_egsis.plugin.layers.layer_data import image_data, seeds_data, trimap_data, truth_data
+from napari_egsis.plugin.layers.layer_data import (
+    as_opened,
+    image_data,
+    seeds_data,
+    trimap_data,
+    truth_data,
+)
 from napari_egsis.plugin.layers.notes import LayerData
+from napari_egsis.project.classes import usual_class
 from napari_egsis.settings import Settings
 
 
@@ -26,21 +32,25 @@ def photograph() -> list[LayerData]:
     _stroke(seeds, OBJECT, 4, (110, 425), (200, 455), (290, 370))
     _stroke(seeds, BACKGROUND, 4, (25, 130), (120, 40), (340, 45), (385, 130))
     _stroke(seeds, BACKGROUND, 4, (30, 460), (190, 550), (375, 450))
-    return [
-        image_data(Source.of(image, "YXC", rgb=True), "coffee"),
-        seeds_data(seeds, "coffee seeds", notes=_with()),
-    ]
+    return as_opened(
+        [
+            image_data(Source.of(image, "YXC", rgb=True), "coffee"),
+            seeds_data(seeds, "coffee seeds", notes=_with()),
+        ]
+    )
 
 
 def textures() -> list[LayerData]:
     image, truth = scenes.textured_scene()
     inside = truth == OBJECT
     seeds = OBJECT * (distance_transform_edt(inside) > 16) + (distance_transform_edt(~inside) > 7)
-    return [
-        image_data(Source.of(image, "YXC", rgb=True), "textures"),
-        truth_data(truth, "textures truth", visible=False),
-        trimap_data(seeds.astype(np.uint8), "textures seeds", notes=_with()),
-    ]
+    return as_opened(
+        [
+            image_data(Source.of(image, "YXC", rgb=True), "textures"),
+            truth_data(truth, "textures truth", visible=False),
+            trimap_data(seeds.astype(np.uint8), "textures seeds", notes=_with()),
+        ]
+    )
 
 
 def nuclei() -> list[LayerData]:
@@ -50,11 +60,13 @@ def nuclei() -> list[LayerData]:
         _stroke(seeds, OBJECT, 3, (row, column - 5), (row, column + 5))
     _stroke(seeds, BACKGROUND, 3, (134, 30), (134, 330))
     seeds[(seeds == BACKGROUND) & (truth == OBJECT)] = 0
-    return [
-        image_data(Source.of(image), "nuclei"),
-        truth_data(truth, "nuclei truth", visible=False),
-        seeds_data(seeds, "nuclei seeds", notes=_with(reach="image")),
-    ]
+    return as_opened(
+        [
+            image_data(Source.of(image), "nuclei"),
+            truth_data(truth, "nuclei truth", visible=False),
+            seeds_data(seeds, "nuclei seeds", notes=_with(reach="image")),
+        ]
+    )
 
 
 def volume() -> list[LayerData]:
@@ -65,12 +77,14 @@ def volume() -> list[LayerData]:
     _stroke(seeds[11], 3, 2, (32, 76), (39, 93), (56, 100), (73, 93))
     _stroke(seeds[11], 4, 2, (48, 76), (64, 76))
     names = {2: "outer chamber", 3: "wall", 4: "inner chamber"}
-    classes = [usual_class(label) | {"name": name} for label, name in names.items()]
-    return [
-        image_data(Source.of(image, "ZYX"), "volume", scale=scale),
-        truth_data(truth, "volume truth", visible=False, scale=scale),
-        seeds_data(seeds, "volume seeds", classes, _with(), scale=scale),
-    ]
+    classes = [replace(usual_class(label), name=name) for label, name in names.items()]
+    return as_opened(
+        [
+            image_data(Source.of(image, "ZYX"), "volume", scale=scale),
+            truth_data(truth, "volume truth", visible=False, scale=scale),
+            seeds_data(seeds, "volume seeds", classes, _with(), scale=scale),
+        ]
+    )
 
 
 def _with(**settings: Any) -> dict[str, Any]:

@@ -1,30 +1,26 @@
 """The Data set dock's logic: step through cases, and score them all."""
 
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 from napari.components import ViewerModel
-from napari.layers import Layer
 
 from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.workers import Row, Workers
-from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.study import FLOOR, Study
 from napari_egsis.evaluation.summary import problems
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import find_cases, seed_kinds
-from napari_egsis.io.settings_file import settings_from
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.layer_data import case_data
-from napari_egsis.plugin.layers.notes import companions, notes, role
-from napari_egsis.plugin.layers.work.edits import edit_tracker_of
+from napari_egsis.plugin.workspace.session import session_of
+from napari_egsis.project.annotation import Annotation
 from napari_egsis.scoring.rules import Rules
 
 
@@ -39,9 +35,16 @@ class DatasetController(Controller):
         self.worst_first, self.clicks = False, False
         self.overrides, self.rules = Overrides(), Rules()
         self._cases: list[Case] = []
-        self._opened: dict[Case, list[tuple[Any, Array | None]]] = {}
-        """The layers of the present case and of those with changes, and their pixels as read."""
+        self._edited: set[str] = set()
+        self.session = session_of(viewer, scheduler)
+        self.workspace = self.session.workspace
+        self.workspace.changed.connect(self._follow)
+        self.runner.failed.connect(partial(self.problems.fail, "run"))
         self.say("Choose a data set's folder.")
+
+    @property
+    def busy(self) -> bool:
+        return super().busy or self.session.busy
 
     def open(self, root: Path, kind: str | None = None) -> None:
         cases = find_cases(root, kind)
@@ -59,7 +62,8 @@ class DatasetController(Controller):
         return sorted(self._cases, key=lambda case: ious[case.name])
 
     def has_changes(self, case: Case) -> bool:
-        return case != self.current and case in self._opened
+        annotation = self._annotation(case)
+        return annotation is not None and not self.workspace.project.is_untouched(annotation)
 
     def step(self, by: int) -> None:
         cases = self.cases()
@@ -70,36 +74,31 @@ class DatasetController(Controller):
         )
 
     def show(self, case: Case) -> None:
-        """A case that was worked on comes back as it was left, with its undo history."""
-        self._put_away()
-        self.current = case
+        """A case stays in the project once it is worked on."""
+        workspace, self.current = self.workspace, case
+        workspace.sync(everything=True)
         try:
-            if case.problem:
-                raise InputError(case.problem)
-            if case not in self._opened:
-                made = [Layer.create(*data) for data in case_data(case, self.overrides)]
-                self._opened[case] = [
-                    (layer, layer.data.copy() if role(layer) in ("seeds", "truth") else None)
-                    for layer in made
-                ]
-            self._bring_back(case)
-            self.viewer.reset_view()
-            self.say(case.name + " lacks its image or seeds." * (not (case.image and case.seeds)))
+            if case.problem or not case.image:
+                raise InputError(case.problem or f"{case.name} has no image.")
+            if annotation := self._annotation(case):
+                workspace.show(annotation)
+            else:
+                self.session.arrivals.browse(case_data(case, self.overrides))
+            self.say(case.name + " has no seeds yet." * (not case.seeds))
+        except InputError:
+            workspace.show(None)
+            self.say(f"{case.name} could not be opened.")
+            raise
         finally:
             self.changed.emit()
 
     def run_all(self) -> None:
-        """From the files' seeds, with the settings last used in the Segment dock."""
+        """From the files' seeds, with the Segment dock's settings."""
         if not self._cases:
             raise InputError("Choose a data set's folder first.")
-        used = [
-            notes(layer)["settings"]
-            for layer in self.viewer.layers
-            if role(layer) == "seeds" and "settings" in notes(layer)
-        ]
         study = Study(
             self._cases,
-            Recipe(settings_from(used[-1] if used else {}), self.overrides),
+            Recipe(self.workspace.choices.settings, self.overrides),
             rules=self.rules,
             clicks=self.clicks,
         )
@@ -118,14 +117,13 @@ class DatasetController(Controller):
         self.runner.cancel()
         self.runner.submit(job, self._scored)
 
-    def close(self) -> None:
-        """Work that was put away returns to the viewer, where it can still be saved."""
-        super().close()
-        for case in [case for case in self._opened if case != self.current]:
-            self._bring_back(case)
+    def halt(self) -> None:
+        self.workspace.changed.disconnect(self._follow)
+        super().halt()
 
     def _scored(self, table: pd.DataFrame) -> None:
         self.table = table
+        self.problems.fail("run", "")
         self.changed.emit()
         lines = [f"Failed: {case}: {problem}" for case, problem in problems(table)[:3]]
         lines += [text for text in table["assumptions"].unique()[:3] if text]
@@ -135,36 +133,18 @@ class DatasetController(Controller):
             lines.insert(0, f"{iou.count()} of {len(table)} scored: {means}.")
         self.say("\n".join(lines))
 
-    def _bring_back(self, case: Case) -> None:
-        layers = [layer for layer, _ in self._opened[case]]
-        self.viewer.layers.extend(
-            layer for layer in layers if layer not in list(self.viewer.layers)
-        )
-        for seeds in (layer for layer in layers if role(layer) == "seeds"):
-            self.viewer.layers.selection.active = seeds
+    def _annotation(self, case: Case) -> Annotation | None:
+        for annotation in self.workspace.project.annotations:
+            if annotation.case == case.key and case.image:
+                path = annotation.image.pixels.path
+                if path is None or path.resolve() == case.image.resolve():
+                    return annotation
+        return None
 
-    def _put_away(self) -> None:
-        if self.current not in self._opened:
-            return
-        layers, before = self.viewer.layers, self._opened.pop(self.current)
-        own = [layer for layer, _ in before]
-        images = {str(layer.unique_id) for layer in own}
-        own += [layer for layer in layers if notes(layer).get("image") in images]
-        own += [other for layer in own for other in companions(layers, layer)]
-        entries = [
-            (layer, next((read for old, read in before if old == layer), None))
-            for layer in layers
-            if layer in own
-        ]
-        if any(_worked_on(*entry) for entry in entries):
-            self._opened[self.current] = entries
-        for layer, _ in entries:
-            layers.remove(layer)
-
-
-def _worked_on(layer: Any, as_read: Array | None) -> bool:
-    if as_read is not None:
-        return not np.array_equal(layer.data, as_read)
-    if tracker := edit_tracker_of(layer):
-        return bool(tracker.edited(layer.data).any())
-    return role(layer) in ("seeds", "kept", "points", "shapes", "result")
+    def _follow(self) -> None:
+        """The table is redrawn only when it would change, which is not with every stroke."""
+        project = self.workspace.project
+        edited = {a.id for a in project.annotations if not project.is_untouched(a)}
+        if edited != self._edited:
+            self._edited = edited
+            self.changed.emit()

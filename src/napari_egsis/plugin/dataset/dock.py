@@ -90,10 +90,10 @@ class DatasetDock(Dock):
             row(self.worst_first, self.clicks),
             self.sheet,
             row(self.previous, self.next, self.run_all, self.export),
-            self.activity,
             self.status,
             stretch=False,
         )
+        self.guard_work(browser.session)
 
     def refresh(self) -> None:
         browser, cases = self.browser, self.browser.cases()

@@ -8,6 +8,8 @@ from napari_egsis.engine import warmup
 from napari_egsis.engine.progress import Progress
 from napari_egsis.settings import Settings
 
+COMPILING = "Getting ready"
+
 
 def ensure_compiled(settings: Settings, progress: Progress) -> None:
     """Compile what these settings need in another process, then load its cache.
@@ -21,7 +23,7 @@ def ensure_compiled(settings: Settings, progress: Progress) -> None:
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
         try:
             while child.poll() is None:
-                progress("Getting ready (a few seconds)", 0.0)
+                progress(COMPILING, 0.0)
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(0.1)
         finally:

@@ -9,11 +9,11 @@ from napari.layers import Layer
 from psygnal import Signal
 
 from napari_egsis.errors import InputError
+from napari_egsis.plugin.jobs.problems import Problems
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 
 CONTENT = ("paint", "set_data", "data")
 """Together, the events of every way that a layer's content changes."""
-TRANSFORM = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
 class Debouncer:
@@ -26,9 +26,11 @@ class Debouncer:
 
     def watch(self, emitters: Iterable[Any]) -> None:
         """Listen to these emitters instead of the ones before."""
+        if (wanted := list(emitters)) == self._emitters:
+            return
         for emitter in self._emitters:
             emitter.disconnect(self.trigger)
-        self._emitters = list(emitters)
+        self._emitters = wanted
         for emitter in self._emitters:
             emitter.connect(self.trigger)
 
@@ -63,7 +65,7 @@ class Controller:
     said = Signal(str)
 
     def __init__(self, viewer: ViewerModel, scheduler: Scheduler) -> None:
-        self.viewer, self.status = viewer, ""
+        self.viewer, self.status, self.problems = viewer, "", Problems()
         self._scheduler = scheduler
         self._runners: list[Runner] = []
         self._debouncers: list[Debouncer] = []
@@ -81,11 +83,12 @@ class Controller:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """Bad input becomes the status line."""
+        """Wraps an action of the user's, whose bad input becomes a refusal."""
+        self.problems.refuse("")
         try:
             yield
         except InputError as error:
-            self.say(str(error))
+            self.problems.refuse(str(error))
 
     def cancel(self) -> None:
         self.runner.cancel()
@@ -104,7 +107,6 @@ class Controller:
 
     def _new_runner(self) -> Runner:
         self._runners.append(Runner(self._scheduler))
-        self._runners[-1].failed.connect(self.say)
         return self._runners[-1]
 
     def _debounced(self, call: Callable[[], None]) -> Debouncer:

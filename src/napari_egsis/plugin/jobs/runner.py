@@ -20,6 +20,12 @@ class Scheduler(Protocol):
     def post(self, call: Call) -> None:
         """Run on the window's thread, after the present event. Any thread may ask."""
 
+    def later(self, seconds: float, call: Call) -> None:
+        """Run on the window's thread, after a while."""
+
+    def lasting(self) -> "Scheduler":
+        """One that outlives the dock, and whose jobs neither wait for others nor die on exit."""
+
 
 class _Stopped(BaseException):
     """Not an `Exception`, so that no job takes it for a failure of its own."""

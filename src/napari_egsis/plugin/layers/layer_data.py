@@ -1,6 +1,7 @@
 """Images, seeds, truth and whole cases as napari's layer data."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from napari.utils.colormaps import DirectLabelColormap
@@ -13,19 +14,27 @@ from napari_egsis.io.source.matching import covered_by, lay_over
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.trimaps import open_seeds, open_truth
 from napari_egsis.plugin.layers.calibration import geometry_note, transform_for
-from napari_egsis.plugin.layers.classes import Class, colormap, kept_colormap
+from napari_egsis.plugin.layers.colormaps import colormap, kept_colormap
 from napari_egsis.plugin.layers.notes import KEY, LayerData, noted
+from napari_egsis.project.classes import Class
+from napari_egsis.project.images import Origin
 
-SEEDS_OPACITY, RESULT_OPACITY = 0.6, 0.45
+SEEDS_OPACITY, RESULT_OPACITY, TRIMAP_OPACITY = 1.0, 0.4, 0.3
 SHAPES_LOOK = {"face_color": "transparent", "edge_color": "white", "edge_width": 2}
 
 
-def image_data(source: Source, name: str, **options: Any) -> LayerData:
+def image_data(
+    source: Source, name: str, origin: Origin | None = None, **options: Any
+) -> LayerData:
     """Channels other than red, green and blue come first, where napari gives them a slider."""
     shown = _shown(source)
     look: dict[str, Any] = {"name": name, "rgb": shown.rgb, "multiscale": len(shown.levels) > 1}
+    look["metadata"] = {
+        KEY: {"file": [str(origin.path.absolute()), origin.series]} if origin else {}
+    }
     if shown.channel_axis == 0:
-        look["metadata"] = noted("image", channel_axis=0, channel_names=list(shown.channel_names))
+        names = list(shown.channel_names)
+        look["metadata"][KEY] |= {"role": "image", "channel_axis": 0, "channel_names": names}
     data = list(shown.levels) if look["multiscale"] else shown.levels[0]
     return located(
         (data, look | options, "image"), shown.without_channels() if shown.rgb else shown
@@ -68,7 +77,7 @@ def seeds_data(
     notes: dict[str, Any] | None = None,
     **options: Any,
 ) -> LayerData:
-    metadata = noted("seeds", **{"classes": list(classes)} | (notes or {}))
+    metadata = noted("seeds", **{"classes": list(map(asdict, classes))} | (notes or {}))
     look = {"colormap": colormap(classes, background=True), "opacity": SEEDS_OPACITY}
     return seeds, {"name": name, "metadata": metadata, **look, **options}, "labels"
 
@@ -78,7 +87,7 @@ def trimap_data(
 ) -> LayerData:
     """A trimap covers most of the picture, so it is faint. Without foreground, it marks a box."""
     box = {"box": bool(seeds.max() == BACKGROUND)}
-    return seeds_data(seeds, name, notes=box | (notes or {}), opacity=0.3, **options)
+    return seeds_data(seeds, name, notes=box | (notes or {}), opacity=TRIMAP_OPACITY, **options)
 
 
 def truth_data(truth: Array, name: str, background: int | None = None, **options: Any) -> LayerData:
@@ -96,7 +105,7 @@ def case_data(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> list[LayerDa
     layers = []
     if case.image:
         image = open_case_image(case.image, seeds, overrides)
-        layers.append(image_data(image, case.name))
+        layers.append(image_data(image, case.name, Origin(case.image, overrides.series)))
     else:
         image = seeds or open_truth(case.truths[0], overrides.series)
     space = _shown(image.without_channels())
@@ -111,6 +120,15 @@ def case_data(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> list[LayerDa
         make = trimap_data if case.encoding == "trimap" else seeds_data
         made = make(labels.reshape(space.shape), f"{case.name} seeds", notes=_recorded(seeds))
         layers.append(located(made, space))
+    return as_opened(layers, case.key)
+
+
+def as_opened(layers: list[LayerData], case: str = "") -> list[LayerData]:
+    """Note that the image and its truth were opened to be worked on, so a project may take them."""
+    for _, options, kind in layers:
+        entries = options.setdefault("metadata", {}).setdefault(KEY, {})
+        if kind == "image" or entries.get("role") == "truth":
+            entries["opened"] = case
     return layers
 
 

@@ -1,6 +1,5 @@
 """What the plugin notes in a layer's metadata: its role, the work it belongs to, and more."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from napari.layers import Layer
@@ -26,20 +25,6 @@ def role(layer: Layer) -> str | None:
     return notes(layer).get("role")
 
 
-def companions(
-    layers: Iterable[Layer], seeds: Layer | None, wanted: str | None = None
-) -> list[Layer]:
-    """The layers of the seeds' work, with the `wanted` role. A duplicate is the user's own."""
-    work = notes(seeds).get("work")
-    return [
-        layer
-        for layer in layers
-        if work
-        and notes(layer).get("work") == work
-        and wanted in (None, role(layer))
-        and not layer.source.parent
-    ]
-
-
-def companion(layers: Iterable[Layer], seeds: Layer | None, wanted: str) -> Any:
-    return next(iter(companions(layers, seeds, wanted)), None)
+def is_duplicate(layer: Layer) -> bool:
+    """A copy, or a part that was split off, has the notes too, but is the user's own."""
+    return layer.source.parent is not None

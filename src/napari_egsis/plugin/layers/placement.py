@@ -11,22 +11,23 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.units import TIMES
 from napari_egsis.plugin.layers.calibration import geometry_of
-from napari_egsis.plugin.layers.grid import Grid
 from napari_egsis.plugin.layers.transforms import (
     Units,
+    in_world_units,
     level_shapes,
     transform_of,
     unit_factors,
     without_first_axis,
 )
+from napari_egsis.project.grid import Grid
 
 
-def placement(image: Layer, grid: Grid, *, keep_channels: bool = False) -> dict[str, Any]:
+def placement(image: Layer, grid: Grid) -> dict[str, Any]:
     """The transform that lays an array on `grid` over the image."""
     whole = transform_of(image)
     factors = _factors(image, grid)
     origin = np.array(grid.window)[:, 0] * factors + (factors - 1) / 2
-    if grid.channel_axis and not keep_channels:  # One entry as wide as all channels shows on each.
+    if grid.channel_axis:  # One entry as wide as all channels shows on each.
         factors[grid.channel_axis] = grid.window[grid.channel_axis][1]
         origin[grid.channel_axis] = (factors[grid.channel_axis] - 1) / 2
     moved = CompositeAffine(
@@ -36,7 +37,12 @@ def placement(image: Layer, grid: Grid, *, keep_channels: bool = False) -> dict[
         "scale": (factors * whole["scale"]).tolist(),
         "translate": moved(origin).tolist(),
     }
-    return placed if keep_channels or grid.channel_axis != 0 else without_first_axis(placed)
+    return placed if grid.channel_axis != 0 else without_first_axis(placed)
+
+
+def aligned(viewer: ViewerModel, image: Layer, grid: Grid) -> dict[str, Any]:
+    """The transform for a layer of ours on `grid`."""
+    return in_world_units(placement(image, grid), viewer)
 
 
 def geometry_on(image: Layer, grid: Grid) -> Geometry:

@@ -12,6 +12,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.io.source.units import LENGTHS, convert, parse_unit
 
 Units = Sequence[Any] | None
+TRANSFORM = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
 def level_shapes(layer: Any) -> list[tuple[int, ...]]:

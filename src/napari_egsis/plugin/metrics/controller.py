@@ -22,15 +22,15 @@ from napari_egsis.io.source.matching import lay_over
 from napari_egsis.io.source.units import SYMBOLS
 from napari_egsis.plugin.jobs.controller import (
     CONTENT,
-    TRANSFORM,
     Controller,
     events_of,
 )
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.calibration import geometry_of
-from napari_egsis.plugin.layers.notes import companion, noted, notes, role
+from napari_egsis.plugin.layers.notes import is_duplicate, noted, notes, role
 from napari_egsis.plugin.layers.placement import add_quietly
 from napari_egsis.plugin.layers.transforms import (
+    TRANSFORM,
     level_array,
     level_shapes,
     place,
@@ -72,6 +72,7 @@ class MetricsController(Controller):
         self.scores: Scores | None = None
         self._known: list[Any] = []
         self._on_layers, self._on_edit = self._debounced(self.update), self._debounced(self._ask)
+        self.runner.failed.connect(self.say)
         self.runner.failed.connect(self._forget)
         self.update()
 
@@ -89,12 +90,17 @@ class MetricsController(Controller):
             if getattr(self, name) not in offered:
                 setattr(self, name, None)
         for layer in (
-            layer for layer in offered if layer not in self._known and not layer.source.parent
+            layer for layer in offered if layer not in self._known and not is_duplicate(layer)
         ):
             if role(layer) == "result":
-                self.result, self.seeds = layer, companion(offered, layer, "seeds")
+                self.result, self.seeds = layer, None
             elif role(layer) == "truth":
                 self.truth = layer
+        work = notes(self.result).get("work")
+        for layer in offered if work and self.seeds is None else ():
+            own = role(layer) == "seeds" and notes(layer).get("work") == work
+            if own and not is_duplicate(layer) and not {layer, self.result} <= set(self._known):
+                self.seeds = layer
         self._known = offered
         self.references = [
             layer for layer in self.references if layer in offered and layer != self.truth
@@ -154,7 +160,7 @@ class MetricsController(Controller):
     def _show_errors(self, errors: Array | None) -> None:
         layers = self.viewer.layers
         layer = next(
-            (layer for layer in layers if role(layer) == "errors" and not layer.source.parent), None
+            (layer for layer in layers if role(layer) == "errors" and not is_duplicate(layer)), None
         )
         if layer and (errors is None or layer.data.shape != errors.shape):
             layers.remove(layer)

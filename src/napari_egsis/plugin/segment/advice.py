@@ -1,50 +1,129 @@
-"""What the Segment dock's status line tells the user to do next."""
+"""What the Segment dock says: how things stand, and what to do next."""
+
+from dataclasses import dataclass
 
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.io.source.geometry import SPACE
+from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.placement import geometry_on
-from napari_egsis.plugin.layers.work.selection import Selection
-from napari_egsis.plugin.segment.solver import Answer, Request
+from napari_egsis.plugin.workspace.session import Session
+from napari_egsis.project.annotation import Annotation, Job
 
-START = "Press 'New seeds', then paint a stroke on the object."
-START_LAZY = "Choose a region under 'Image options', if you want one. Then press 'New seeds'."
-WAIT = "The first outline is on its way. You can paint meanwhile."
-SEGMENT = "Paint, then press 'Segment'."
-_OBJECT = "Choose 'object' (W), and paint a stroke on it, or draw a box around it."
-_BACKGROUND = "Now choose 'background' (Q), and paint around the object. Two classes are needed."
-_CORRECT = "Paint over any mistake. When it is right, press 'Keep object' (K), or save."
-_AS_SAVED = "This is the saved result. Paint over any mistake, or press 'Segment' to renew it."
+_START: dict[Job, str] = {
+    "outline": "Paint a stroke on the object, or drag a box around it.",
+    "regions": "Paint a stroke in each region, each with its own class.",
+    "find": "Paint a dab on about five of the objects, dim ones among them.",
+}
+_BACKGROUND: dict[Job, str] = {
+    "outline": "Now choose 'background' (Q), and paint around the object.",
+    "regions": "Now paint another class. Two are needed.",
+    "find": "Now choose 'background' (Q), and paint between the objects.",
+}
+_OBJECT = "Now choose a class other than 'background' (W), and paint it."
+_CORRECT: dict[Job, str] = {
+    "outline": "Paint over any mistake. When it is right, keep the object (K).",
+    "regions": "Paint over any mistake, or add a class.",
+    "find": "Dab any that is missed, and paint background on false ones. Then keep them (K).",
+}
+_COMPILING = (
+    "Getting ready, for a few seconds, or ten on the very first run. You can paint meanwhile."
+)
 _NO_STEPS = "LCU steps need the thesis preset: the default solves for the end state directly."
 
 
-def after(request: Request, answer: Answer, edited: int) -> str:
-    if request.as_saved and not request.overlays:
-        return _AS_SAVED
-    if not answer.solvable:
-        return _BACKGROUND if answer.ids - {BACKGROUND} else _OBJECT
-    if "LCU steps" in request.overlays and request.source.settings.method != "thesis":
+@dataclass(frozen=True)
+class Situation:
+    ids: frozenset[int] = frozenset()
+    solvable: bool = False
+    outdated: bool = False
+    awaited: bool = False
+    waiting: bool = False
+    """Whether the answer has been awaited for long enough to say so."""
+    keeping: bool = False
+    compiling: bool = False
+    cancelled: bool = False
+    error: str = ""
+    news: tuple[str, Annotation | None] = ("", None)
+    """What was just done, and the annotation for which that holds."""
+
+
+def status(session: Session, situation: Situation) -> str:
+    workspace, (news, about) = session.workspace, situation.news
+    text = _next(session, situation)
+    return f"{news} {text}" if news and about == workspace.present else text
+
+
+def _next(session: Session, now: Situation) -> str:
+    workspace = session.workspace
+    annotation, layers = workspace.present, workspace.layers
+    if workspace.chosen and not annotation:
+        return (
+            "This image is too large to take whole. Choose a region under 'Image options', and "
+            "press 'New seeds'."
+        )
+    if not (annotation and layers):
+        if workspace.project.annotations:
+            return "Your work is still in the project. Choose an image above, or open another."
+        return "Open an image to begin, or a sample under File > Open Sample."
+    if session.storage.missing:
+        return "You can see and save this work, but not segment until its image is found."
+    if now.error:
+        return now.error
+    if now.compiling:
+        return _COMPILING
+    if now.cancelled:
+        return "Cancelled. Paint on, or press 'Segment' to bring the result up to date."
+    if now.waiting or (now.awaited and annotation.is_marked and not (now.ids or now.solvable)):
+        return "Working on the result…"
+    if now.outdated:
+        return "The result is older than your changes. Press 'Segment', or tick 'Live'."
+    if not now.solvable:
+        text = (_BACKGROUND if now.ids else _START)[annotation.job]
+        text = _OBJECT if now.ids == {BACKGROUND} else text
+    elif (
+        "LCU steps" in workspace.project.controls.overlays
+        and annotation.settings.method != "thesis"
+    ):
         return _NO_STEPS
-    if edited:
-        return f"{_CORRECT} {edited:,} pixels that you edited in the result stay as they are."
-    return _CORRECT
+    elif (result := layers.get("result")) and not result.visible:
+        return "The result is hidden. Press H to see it."
+    else:
+        text = _CORRECT[annotation.job] + " Your edits in the result stay." * bool(annotation.edits)
+    active = workspace.viewer.layers.selection.active
+    if active not in layers.all() or active.mode == "pan_zoom":
+        return f"Press 'Brush' to paint. {text}"
+    return text
 
 
-def about(selection: Selection) -> str:
+def about(axes: ImageAxes | None) -> str:
     """How the image is taken, where that is not plain to see."""
-    if selection.image is None:
+    if axes is None:
         return ""
-    grid = selection.whole(0)
-    geometry = geometry_on(selection.image, grid)
-    axes = [axis for a, axis in enumerate(geometry.axes) if a not in grid.fixed]
-    geometry, parts = geometry.with_axes(axes), []
-    if len(axes) > 2:
+    grid = axes.whole(0)
+    geometry = geometry_on(axes.layer, grid)
+    shown = [axis for a, axis in enumerate(geometry.axes) if a not in grid.fixed]
+    geometry, parts = geometry.with_axes(shown), []
+    if len(shown) > 2:
         parts.append(f"Axes {geometry.names}" + " (assumed)" * (not geometry.stated))
     if geometry.calibrated:
-        assumed = not all(axis.step for axis in axes if axis.name in SPACE)
+        assumed = not all(axis.step for axis in shown if axis.name in SPACE)
         parts.append(f"Pixel size {geometry.pixel_size()}" + " (partly assumed)" * assumed)
     elif "Z" in geometry.names:
         parts.append("No pixel size, so voxels count as cubes")
     return " ".join(f"{part}." for part in parts)
+
+
+def beyond_seeds(annotation: Annotation, axes: ImageAxes) -> list[str]:
+    """What the result depends on that a file of the seeds does not hold."""
+    grid = annotation.grid
+    used = {
+        "points": annotation.points,
+        "boxes or lassos": annotation.shapes,
+        "further channels": annotation.images[1:],
+        "planes along other axes": annotation.stack.endswith("plane")
+        and axes.plane(grid) != grid.space[-2:],
+    }
+    return [name for name, present in used.items() if present]
 
 
 def objects(ids: range) -> str:

@@ -1,39 +1,35 @@
-"""The Segment dock's logic: watch the layers, ask the worker, and show its answer."""
+"""The Segment dock's logic: ask the worker about the present annotation, and show its answer."""
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from napari.components import ViewerModel
 from psygnal import Signal
 
-from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.errors import InputError
-from napari_egsis.io.settings_file import settings_from
-from napari_egsis.plugin.jobs.compiling import ensure_compiled
-from napari_egsis.plugin.jobs.controller import CONTENT, TRANSFORM, Controller, events_of
+from napari_egsis.plugin.jobs.compiling import COMPILING, ensure_compiled
+from napari_egsis.plugin.jobs.controller import Controller, events_of
 from napari_egsis.plugin.jobs.runner import Scheduler
-from napari_egsis.plugin.layers.grid import Grid
-from napari_egsis.plugin.layers.notes import companion, companions, note, notes, role
+from napari_egsis.plugin.layers.axes import image_layers
+from napari_egsis.plugin.layers.notes import note
 from napari_egsis.plugin.layers.placement import spacing
-from napari_egsis.plugin.layers.work.alignment import align
-from napari_egsis.plugin.layers.work.kept_objects import KeptObjects, kept_of
-from napari_egsis.plugin.layers.work.prompts import Prompts
-from napari_egsis.plugin.layers.work.result_layer import result_of, write_result
-from napari_egsis.plugin.layers.work.saved_state import is_as_saved
-from napari_egsis.plugin.layers.work.saving import saving_job
-from napari_egsis.plugin.layers.work.selection import Selection
+from napari_egsis.plugin.layers.views.watch import slice_of
 from napari_egsis.plugin.segment import advice
+from napari_egsis.plugin.segment.display import Display
 from napari_egsis.plugin.segment.measuring import measuring_job
-from napari_egsis.plugin.segment.overlay_layers import show_overlays
+from napari_egsis.plugin.segment.overlay_layers import remove_overlays, show_overlays
 from napari_egsis.plugin.segment.solver import Answer, Request, Solver, Source
 from napari_egsis.plugin.segment.tools import Tools
-from napari_egsis.settings import Settings
+from napari_egsis.plugin.workspace.choosing import go_to
+from napari_egsis.plugin.workspace.session import session_of
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.keeping import keep
+
+_PATIENCE = 0.2
+"""After so many seconds without an answer, the status line says that it is awaited."""
 
 
 class SegmentController(Controller):
@@ -41,229 +37,247 @@ class SegmentController(Controller):
     """The table of kept objects is new."""
 
     def __init__(self, viewer: ViewerModel, scheduler: Scheduler) -> None:
-        super().__init__(viewer, scheduler)
-        self.selection = Selection(viewer)
-        self.tools, self._kept_objects = Tools(self.selection), KeptObjects(self.selection)
-        self._solver = Solver()
-        self.settings, self.live, self.overlays = Settings(), True, frozenset[str]()
+        self.session = session_of(viewer, scheduler)
+        self.workspace, self.storage = self.session.workspace, self.session.storage
+        super().__init__(self.workspace.viewer, scheduler)
+        self.problems = self.workspace.problems
+        self.tools, self.display = Tools(self.workspace), Display(self.workspace)
         self.objects = pd.DataFrame()
-        self._known: list[Any] = []
-        self._seeds: Any = None
-        self._shown: dict[Grid, Hashable] = {}
-        self._space: list[int] = []
-        self._aligned: Grid | None = None
-        self._source: Source | None = None
-        self._replacements, self._asked, self._preface = 0, False, ""
-        self._measurer, self._saver = self._new_runner(), self._new_runner()
-        self._on_layers = self._debounced(self._follow_layers)
-        self._on_edit = self._debounced(self._update)
-        self._on_replace = self._debounced(self._image_replaced)
-        self._on_paint = self._debounced(self._painted)
-        self._on_kept = self._debounced(self._measure)
-        self._on_class = self._debounced(self.changed.emit)
-        self.runner.failed.connect(self._stop_asking)
-        self.say(advice.WAIT)
-        self._follow_layers()
+        self._solver, self._measurer = Solver(), self._new_runner()
+        self._situation = advice.Situation()
+        self._request: Request | None = None
+        self._measured: Any = None
+        self._keeping: Annotation | None = None
+        """What to keep, as soon as its result is up to date."""
+        self._images: list[Any] = []
+        self._slice = slice_of(self.viewer)
+        self._on_view = self._debounced(self._view_changed)
+        self._on_tool = self._debounced(self._tell)
+        self.runner.failed.connect(self._failed)
+        self.runner.progressed.connect(self._progressed)
+        self.runner.idled.connect(partial(self._progressed, ""))
+        self.workspace.layers_changed.connect(self._take_new_image)
+        self.workspace.changed.connect(self._update)
+        self.workspace.sync_layers()
 
-    @contextmanager
-    def changing(self) -> Iterator[None]:
-        """Wraps any change to the selection, the tools or the settings."""
-        with self.explaining():
-            try:
-                yield
-            finally:
-                self._follow_layers(update=False)
-            self._on_edit.trigger()
+    @property
+    def busy(self) -> bool:
+        return super().busy or self.session.busy
 
-    def action(self, change: Callable[..., None]) -> Callable[..., None]:
+    @property
+    def outdated(self) -> bool:
+        return self._situation.outdated
+
+    def action(self, change: Callable[..., Any]) -> Callable[..., None]:
         """A change as a callback for a widget or a key."""
 
         def callback(*arguments: Any) -> None:
-            with self.changing():
+            self.workspace.sync()
+            with self.explaining():
                 change(*arguments)
+            self._update()
 
         return callback
 
+    def set_controls(self, **changes: Any) -> None:
+        project = self.workspace.project
+        project.controls = replace(project.controls, **changes)
+
     def segment(self) -> None:
-        with self.changing():
-            self.selection.grid()
-            if self.selection.seeds is None:
-                raise InputError(f"There are no seeds. {advice.START}")
-            self.tools.adopt()
-            self._asked, self._shown = True, {}
+        self.workspace.sync(everything=True)
+        self._ask(afresh=True)
 
     def keep(self) -> None:
-        with self.changing():
-            if self._on_edit.due or self.runner.busy:
-                raise InputError("The outline is still being updated. Keep it when it has settled.")
-            ids = self._kept_objects.keep(separately=self.settings.reach == "image")
-            self._preface = f"Kept {advice.objects(ids)}. "
-            self._shown = {}
-            if self.selection.viewer.layers.selection.active != self.selection.shapes:
-                self.tools.choose_class(BACKGROUND)
-                self.tools.next_object()
+        """Strokes that are not in the result yet count too, so it is brought up to date first."""
+        self.workspace.sync(everything=True)
+        self._keeping, _, _ = self.workspace.needed()
+        self._ask()
 
-    def undo_keep(self) -> None:
-        with self.changing():
-            self._preface = f"Took back {advice.objects(self._kept_objects.undo())}. "
-            self._asked, self._shown = True, {}
+    def undo(self) -> None:
+        self._go(self.workspace.undo, "Undid", self.workspace.project.undoable)
 
-    def save(self, path: Path) -> None:
-        with self.explaining():
-            if self._saver.busy:
-                raise InputError(
-                    "The last save is still being written. Save again when it is done."
-                )
-            if self.selection.seeds:
-                self.tools.adopt()
-                self._note_options()
-            self._saver.submit(
-                saving_job(self.selection, path), lambda _: self.say(f"Saved {path}.")
-            )
-            self.say("Saving…")
+    def redo(self) -> None:
+        self._go(self.workspace.redo, "Redid", self.workspace.project.redoable)
 
     def cancel(self) -> None:
-        self._stop_asking()
-        super().cancel()
+        self.runner.cancel()
+        self._keeping = None
+        self._tell(waiting=False, compiling=False, cancelled=True)
 
-    def _stop_asking(self) -> None:
-        self._asked = False
+    def halt(self) -> None:
+        self.workspace.changed.disconnect(self._update)
+        self.workspace.layers_changed.disconnect(self._take_new_image)
+        self._request = None
+        super().halt()
 
-    def _follow_layers(self, update: bool = True) -> None:
-        selection, layers = self.selection, list(self.viewer.layers)
-        selection.follow([layer for layer in layers if layer not in self._known])
-        self._known, self._aligned = layers, None
-        if selection.seeds != self._seeds:
-            self.runner.cancel()
-            self._seeds, self._shown = selection.seeds, {}
-            if "settings" in notes(self._seeds):
-                self.settings = settings_from(notes(self._seeds)["settings"])
-        if self._seeds and role(self._seeds) == "seeds":
-            self.tools.adopt()
-            self._note_options()
-        images = [selection.image, *selection.channels]
-        kept = companions(layers, self._seeds, "kept")
-        self._on_layers.watch(self._list_events() + events_of(images, TRANSFORM))
-        self._on_replace.watch(events_of(images, ["data"]))
-        self._on_paint.watch(events_of([self._seeds], ["paint"]))
-        self._on_class.watch(events_of([self._seeds], ["selected_label"]))
-        self._on_kept.watch(events_of(kept, CONTENT))
-        self._on_edit.watch(
-            events_of([self._seeds, *kept, *images], CONTENT)
-            + events_of([selection.points, selection.shapes], ["data", "features", "size"])
-        )
-        self._on_kept.trigger()
-        self.changed.emit()
-        if update:
-            self._on_edit.trigger()
+    def _go(self, move: Callable[[], None], verb: str, step: str | None) -> None:
+        move()
+        if step:
+            self._tell(news=(f"{verb} {step}.", self.workspace.present))
 
-    def _note_options(self) -> None:
-        selection = self.selection
-        options = {"stack": selection.stack, "channel_axis": selection.channel_axis}
-        note(selection.seeds, settings=asdict(self.settings), **options)
+    def _take_new_image(self) -> None:
+        """Only while there is nothing to lose sight of. Layers that add up are channels."""
+        workspace, images = self.workspace, image_layers(self.viewer)
+        new = [x for x in images if x not in self._images and not workspace.images.known(x)]
+        self._images, present = images, workspace.present
+        shown = present and workspace.images.layer(present.image)
+        if shown or workspace.chosen:
+            new = [layer for layer in new if layer.blending != "additive"]
+        if new and not (shown and present and not present.is_blank):
+            with self.explaining():
+                go_to(workspace, max(new, key=lambda layer: (layer.visible, images.index(layer))))
 
-    def _image_replaced(self) -> None:
-        self._replacements += 1
-        self._follow_layers()
-
-    def _painted(self) -> None:
-        """A layer that the user made becomes seeds with the first stroke in it."""
-        if self._seeds and role(self._seeds) != "seeds":
-            with self.changing():
-                self.tools.adopt()
+    def _view_changed(self) -> None:
+        before, self._slice = self._slice, slice_of(self.viewer)
+        if before == self._slice:  # The image was refreshed, perhaps after an edit in place.
+            self._request = None
+        self._update()
 
     def _update(self) -> None:
-        if self._on_layers.due or self._on_replace.due:
-            return  # They come back here.
-        try:
+        workspace, dims = self.workspace, self.viewer.dims
+        present, own = workspace.present, workspace.layers.all() if workspace.layers else []
+        if self._keeping and self._keeping != present:
+            self._keeping = None
+            self.problems.refuse("Nothing was kept, since the work changed before its result came.")
+        if present and not self.storage.missing:
             self._ask()
-        except InputError as error:
-            self.runner.cancel()
-            self.runner.submit(partial(ensure_compiled, self.settings), lambda _: None)
-            self._asked = False
-            self.say(str(error))
-
-    def _ask(self) -> None:
-        selection, grid = self.selection, self.selection.grid()
-        self._follow_image(grid)
-        present = selection.present(grid)
-        if present.space != self._space:  # Parts along other axes have overwritten each other.
-            self._space, self._shown = present.space, {}
-        if "work" in notes(selection.seeds):
-            note(selection.seeds, unsaved=selection.beyond_seeds(grid))
-        revision = (
-            self._replacements,
-            *(layer.unique_id for layer in (selection.image, *selection.channels)),
+        else:
+            self._rest()
+        self.display.follow()
+        self._measure()
+        images = map(workspace.images.layer, present.images if present else ())
+        self._on_view.watch(
+            [dims.events.point, dims.events.order, *events_of(images, ["set_data"])]
         )
+        self._on_tool.watch(
+            [
+                self.viewer.layers.selection.events.active,
+                *events_of(own, ["mode", "selected_label", "brush_size", "visible"]),
+            ]
+        )
+        self._tell()
+
+    def _rest(self) -> None:
+        if self._request or not self.runner.busy:
+            self.runner.cancel()
+            self.runner.submit(partial(ensure_compiled, self.workspace.choices.settings), _ignore)
+        self._request, self._situation = None, advice.Situation(compiling=self._situation.compiling)
+        remove_overlays(self.viewer)
+
+    def _ask(self, *, afresh: bool = False) -> None:
+        annotation, axes, layers = self.workspace.needed()
+        if self.storage.missing:
+            self._keeping = None
+            raise InputError("Find the image's file first.")
+        grid, controls = annotation.grid, self.workspace.project.controls
+        present, last = axes.present(grid), self._request
+        pixels = [image.pixels for image in annotation.images]
         source = Source(
-            selection.arrays(grid.level), revision, spacing(selection.image, present), self.settings
+            tuple(one.levels[grid.level] for one in pixels if one.levels),
+            tuple(one.id for one in pixels),
+            spacing(axes.layer, present),
+            annotation.settings,
         )
-        if source != self._source:
-            self.runner.cancel()
-            self._source = source
-        adopted = "work" in notes(selection.seeds)
-        if not (self._asked or (adopted and self.live)):
-            in_memory = all(isinstance(array, np.ndarray) for array in source.arrays)
-            if selection.seeds is None and not in_memory:
-                raise InputError(advice.START_LAZY)
-            if not self.runner.busy:
-                self.runner.submit(partial(self._solver.prepare, source, present), lambda _: None)
-            self.say(self._preface + (advice.SEGMENT if selection.seeds else advice.START))
-            self._preface = ""
-            return
-        parts, kept = selection.parts(grid), kept_of(selection, grid)
-        area = grid if len(parts) > 1 else present
+        everywhere = annotation.stack.startswith("each") or self._keeping
         request = Request(
+            annotation=annotation,
+            result=annotation.result,
             source=source,
-            parts=parts,
+            parts=grid.parts(present.space) if everywhere else [present],
             present=present,
-            area=area,
-            strokes=selection.strokes(grid, area),
-            kept=kept and np.asarray(kept.data[grid.index(area)]) > 0,
-            prompts=Prompts.of(selection, grid),
-            strokes_mark_box=notes(selection.seeds).get("box", False),
-            overlays=self.overlays,
-            shown=dict(self._shown),
-            as_saved=not self._asked and is_as_saved(selection, self.settings, area),
+            plane=axes.plane(grid),
+            overlays=frozenset(controls.overlays),
+            solve=controls.live,
         )
-        self.runner.submit(
-            partial(self._solver.answer, request), partial(self._show, request, grid)
+        if request == last and not (afresh or (self._keeping and not self._situation.keeping)):
+            return
+        if not last or last.source != source:
+            self.runner.cancel()
+        if not last or last.annotation.id != annotation.id:
+            self._situation = advice.Situation(compiling=self._situation.compiling)
+            remove_overlays(self.viewer)
+        self._request = request
+        asked = replace(
+            request, solve=request.solve or afresh or bool(self._keeping), afresh=afresh
         )
+        self.runner.submit(partial(self._solver.answer, asked), partial(self._show, request))
+        self._situation = replace(
+            self._situation, error="", cancelled=False, keeping=bool(self._keeping), awaited=True
+        )
+        self._scheduler.later(_PATIENCE, partial(self._overdue, request))
+        if seeds := layers.get("seeds"):
+            note(seeds, unsaved=advice.beyond_seeds(annotation, axes))
 
-    def _follow_image(self, grid: Grid) -> None:
-        """The work's layers stay over the image when it is moved, or its scale or units change."""
-        selection, layers = self.selection, self.viewer.layers
-        if "work" in notes(selection.seeds) and grid != self._aligned:
-            self._aligned = grid
-            prompts = (companion(layers, selection.seeds, name) for name in ("points", "shapes"))
-            labels = (selection.seeds, result_of(selection, grid), kept_of(selection, grid))
-            for layer in filter(None, (*labels, *prompts)):
-                align(selection, layer, grid)
+    def _show(self, request: Request, answer: Answer) -> None:
+        workspace = self.workspace
+        workspace.sync_if_due()
+        if request is not self._request:
+            return
+        _, axes, layers = workspace.needed()
+        if layers.editing_result:  # It is asked for again when the stroke ends.
+            self._request = None
+            return
+        self._request = replace(request, result=answer.result)
+        self.tools.painted = answer.ids
+        self._situation = replace(
+            self._situation,
+            ids=answer.ids,
+            solvable=answer.solvable,
+            outdated=answer.outdated,
+            awaited=False,
+            waiting=False,
+        )
+        if not answer.prepared:
+            self.runner.submit(
+                partial(self._solver.prepare, request.source, request.present), _ignore
+            )
+        workspace.set_result(answer.result)
+        show_overlays(
+            axes, self.tools.classes, layers.get("seeds"), answer.overlays, request.present
+        )
+        if self._keeping:
+            self._keeping, self._situation = None, replace(self._situation, keeping=False)
+            self.action(self._keep)()
 
-    def _show(self, request: Request, grid: Grid, answer: Answer) -> None:
-        if any(debouncer.due for debouncer in (self._on_layers, self._on_replace, self._on_edit)):
-            return  # Something has changed since, and a newer request is on its way.
-        selection, asked, self._asked = self.selection, self._asked, False
-        self._shown |= answer.fingerprints
-        if self.tools.learn_classes(answer.ids):
-            self.changed.emit()
-        edited = 0
-        if answer.labels and not request.as_saved and (answer.solvable or not asked):
-            edited = write_result(selection, grid, answer.labels, request.source.settings)
-        if answer.overlays is not None:
-            show_overlays(selection, answer.overlays, request.present)
-        if answer.labels or self._preface:
-            self.say(self._preface + advice.after(request, answer, edited))
-        self._preface = ""
+    def _keep(self) -> None:
+        annotation, ids = keep(self.workspace.needed()[0])
+        self.workspace.change("keeping", annotation)
+        self.tools.start_afresh()
+        self._tell(news=(f"Kept {advice.objects(ids)}.", annotation))
+
+    def _overdue(self, request: Request) -> None:
+        if request is self._request and self._situation.awaited:
+            self._tell(waiting=True)
+
+    def _progressed(self, stage: str, _share: float = 0.0) -> None:
+        if (stage == COMPILING) != self._situation.compiling:
+            self._tell(compiling=stage == COMPILING)
+
+    def _failed(self, text: str) -> None:
+        self._keeping = None
+        self._tell(error=text, awaited=False, waiting=False, keeping=False)
+
+    def _tell(self, **changes: Any) -> None:
+        self._situation = replace(self._situation, **changes)
+        self.say(advice.status(self.session, self._situation))
+        self.changed.emit()
 
     def _measure(self) -> None:
-        try:
-            self._measurer.submit(measuring_job(self.selection), self._show_objects)
-        except InputError:  # The status line has the cause already.
+        annotation, axes, request = self.workspace.present, self.workspace.axes, self._request
+        if not (annotation and axes and annotation.objects):
+            self._measured = None
             self._measurer.cancel()
             self._show_objects(pd.DataFrame())
+        elif request and self._measured != (now := (annotation.objects, request.source)):
+            self._measured = now
+            job = measuring_job(annotation, axes, request.source.arrays)
+            self._measurer.submit(job, self._show_objects)
 
     def _show_objects(self, table: pd.DataFrame) -> None:
-        if not table.equals(self.objects):
+        if not (table.empty and self.objects.empty) and not table.equals(self.objects):
             self.objects = table
             self.measured.emit(table)
+
+
+def _ignore(_outcome: Any) -> None:
+    """For a job that only gets something ready."""

@@ -1,193 +1,68 @@
 """The Segment dock."""
 
-from dataclasses import replace
-from functools import partial
-from typing import Any
-
 import napari
-from magicgui.widgets import CheckBox
-from napari.layers import Image, Labels
 
-from napari_egsis.engine.evidence.seeds import BACKGROUND
-from napari_egsis.io.settings_file import read_settings, write_settings
-from napari_egsis.io.work import SUFFIX
-from napari_egsis.plugin.segment import advice
-from napari_egsis.plugin.segment.class_list import ClassList
 from napari_egsis.plugin.segment.controller import SegmentController
-from napari_egsis.plugin.segment.image_options import ImageOptions
-from napari_egsis.plugin.segment.overlays import OVERLAYS
-from napari_egsis.plugin.segment.tools import Tool
-from napari_egsis.plugin.widgets import dialogs
+from napari_egsis.plugin.segment.keys import Keys
+from napari_egsis.plugin.segment.panels.image_options import ImageOptions
+from napari_egsis.plugin.segment.panels.painting import JobPanel, PaintingPanel
+from napari_egsis.plugin.segment.panels.project import ProjectPanel
+from napari_egsis.plugin.segment.panels.sections import Advanced, KeptObjects, Overlays, Studies
 from napari_egsis.plugin.widgets.dock import Dock
-from napari_egsis.plugin.widgets.parts import Choice, Fold, Sheet, button, group, row, text_label
-from napari_egsis.plugin.widgets.settings_form import SettingsForm
-from napari_egsis.settings import PRESETS, Settings
-
-_TOOLS: dict[Tool, str] = {
-    "brush": "Paint strokes of the chosen class.",
-    "points": "Click points of the chosen class.",
-    "box": "Drag a rectangle around the object.",
-    "lasso": "Draw a loop around the object.",
-}
-_MAX_ROWS = 1000
+from napari_egsis.plugin.widgets.parts import show_if
+from napari_egsis.plugin.widgets.window import SEGMENT
 
 
 class SegmentDock(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
+        self._viewer = napari_viewer
         controller = self.controller = SegmentController(napari_viewer, self.scheduler)
-        act, tools = controller.action, controller.tools
-        self.image = Choice(
-            "image", "The image to segment.", act(controller.selection.choose_image)
-        )
-        self.about = text_label()
-        self.seeds = Choice(
-            "seeds",
-            "Strokes: 1 is background, and 0 unlabelled.",
-            act(controller.selection.choose_seeds),
-        )
-        self.preset = Choice("preset", "'thesis' is EGSIS as published.", act(self._use_settings))
-        self.new_seeds = button(
-            "New seeds", "Add an empty seeds layer, and take the brush.", act(tools.new_seeds)
-        )
-        self.from_trimap = button(
-            "From trimap", "Make seeds of the selected trimap layer.", act(tools.from_trimap)
-        )
-        self.open_case = button(
-            "Open case…",
-            "Open an image with its calibration, seeds and truth, or saved work. For OME-Zarr, "
-            "choose the zarr.json or .zattrs in its folder.",
-            partial(dialogs.open_case, napari_viewer),
-        )
-        self.classes = ClassList(
-            act(tools.choose_class), act(tools.edit_class), act(tools.add_class)
-        )
-        self.tools = {
-            name: button(name.title(), tip, partial(act(tools.use), name))
-            for name, tip in _TOOLS.items()
-        }
-        self.segment = button("Segment", "Segment now.", controller.segment)
-        self.live = CheckBox(text="Live", value=controller.live, tooltip="Follow every stroke.")
-        self.live.changed.connect(act(partial(setattr, controller, "live")))
-        self.live.max_width = 70
-        self.keep = button(
-            "Keep object",
-            "Move the object to the layer of kept objects, and start afresh (K).",
-            controller.keep,
-        )
-        self.undo_keep = button(
-            "Undo keep", "Take back the last kept object, with its strokes.", controller.undo_keep
-        )
-        self.save = button(
-            "Save work…",
-            "Save image, seeds, classes, objects and settings in one file.",
-            self._save,
-        )
-        self.form, self.image_options = (
-            SettingsForm(act(self._edit_setting)),
-            ImageOptions(controller),
-        )
-        self.overlays = {name: CheckBox(text=name, tooltip=tip) for name, tip in OVERLAYS.items()}
-        for box in self.overlays.values():
-            box.changed.connect(act(self._choose_overlays))
-        self.objects = Sheet()
-        self.objects.min_height = 150
-        controller.measured.connect(self._show_objects)
-        self.export = button(
-            "Export CSV…",
-            "Save the table.",
-            self.guarded(lambda: dialogs.export_table(controller.objects, "objects")),
-        )
-        self.folds = [
-            self.image_options,
-            self._advanced(),
-            Fold("See why", *self.overlays.values()),
-            Fold("Kept objects", self.objects, self.export),
-        ]
-        self.status.min_height = 48
-        self.build(
-            controller,
-            group(self.image, self.seeds, self.preset, self.form.widgets["reach"], labels=True),
-            self.about,
-            row(self.new_seeds, self.from_trimap, self.open_case),
-            self.classes,
-            row(*self.tools.values()),
-            row(self.segment, self.live),
-            self.activity,
-            self.status,
-            row(self.keep, self.undo_keep, self.save),
-            *self.folds,
-        )
-        self._keys = {
-            "Q": partial(act(tools.choose_class), BACKGROUND),
-            "W": act(tools.next_object),
-            "K": controller.keep,
-        }
-        for key, action in self._keys.items():
-            napari_viewer.bind_key(key, _ignoring_viewer(action), overwrite=True)
+        self.project, self.jobs = ProjectPanel(controller), JobPanel(controller)
+        self.painting, self.objects = PaintingPanel(controller), KeptObjects(controller)
+        self.studies = Studies(controller, self.project.open_files, self._open_dock)
+        self.image_options, self.advanced = ImageOptions(controller), Advanced(controller)
+        self.overlays = Overlays(controller)
+        self._folds = [self.objects, self.studies, self.image_options, self.advanced, self.overlays]
+        for fold in self._folds:
+            fold.toggle.changed.connect(self._folded)
+        self._keys, self._waiting = Keys(controller), False
+        self.status.min_height = 58  # Three lines, so that the buttons below it stay in place.
+        self.status.native.setStyleSheet("background: rgba(128, 128, 128, 40); padding: 3px")
+        self.status.native.setObjectName(SEGMENT)
+        controller.storage.changed.connect(self.refresh)
+        self.build(controller, self.project, self.jobs, self.status, self.painting, *self._folds)
+        self.guard_work(controller.session)
 
     def refresh(self) -> None:
-        controller, selection = self.controller, self.controller.selection
-        self.image.offer_layers(selection.offered(Image), selection.image)
-        self.seeds.offer_layers(selection.offered(Labels), selection.seeds)
-        custom = {} if controller.settings in PRESETS.values() else {"custom": controller.settings}
-        self.preset.offer(PRESETS | custom, controller.settings)
-        self.classes.show_classes(controller.tools.classes, controller.tools.current)
-        self.form.show(controller.settings)
-        self.image_options.refresh()
-        self.about.value = advice.about(selection)
-        self.about.visible = bool(self.about.value)
+        workspace = self.controller.workspace
+        self._keys.follow()
+        for panel in (self.project, self.jobs, self.painting):
+            panel.refresh()
+        show_if(self.objects, workspace.choices.job != "regions" or bool(workspace.choices.objects))
+        if workspace.chosen and not self._waiting:  # Its region is chosen there.
+            self.image_options.set_open(True)
+            self._note_folds()
+        self._waiting = workspace.chosen is not None
+        for fold in self._folds:
+            if fold.is_open != (fold.title in workspace.project.controls.sections):
+                fold.set_open(not fold.is_open)
+            if fold.is_open:
+                fold.refresh()
 
-    def shut(self) -> None:
-        super().shut()
-        for key in self._keys:
-            self.controller.viewer.bind_key(key, None, overwrite=True)
+    def _release(self) -> None:
+        super()._release()
+        self.controller.storage.changed.disconnect(self.refresh)
+        self._keys.release()
 
-    def _advanced(self) -> Fold:
-        plain = [
-            widget for name, widget in self.form.widgets.items() if name not in ("reach", "model")
-        ]
-        self.load_settings = button(
-            "Load settings…", "Read a settings file.", self.controller.action(self._load_settings)
-        )
-        self.save_settings = button(
-            "Save settings…",
-            "Write a file that the command line takes too.",
-            self.guarded(self._save_settings),
-        )
-        return Fold(
-            "Advanced",
-            group(*plain, self.form.model, labels=True),
-            row(self.load_settings, self.save_settings),
-        )
+    def _note_folds(self) -> None:
+        self.controller.set_controls(sections=tuple(f.title for f in self._folds if f.is_open))
 
-    def _use_settings(self, settings: Settings) -> None:
-        self.controller.settings = settings
+    def _folded(self) -> None:
+        self._note_folds()
+        self.refresh()
 
-    def _edit_setting(self, name: str, value: Any) -> None:
-        self._use_settings(replace(self.controller.settings, **{name: value}))
-
-    def _choose_overlays(self, _: bool) -> None:
-        self.controller.overlays = frozenset(
-            name for name, box in self.overlays.items() if box.value
-        )
-
-    def _show_objects(self) -> None:
-        self.objects.show_table(self.controller.objects.tail(_MAX_ROWS))
-
-    def _save(self) -> None:
-        image = self.controller.selection.image
-        if path := dialogs.ask_to_save("Save work", image.name if image else "work", SUFFIX):
-            self.controller.save(path)
-
-    def _load_settings(self) -> None:
-        if path := dialogs.ask_to_open("Load settings", "Settings (*.json *.txt)"):
-            self._use_settings(read_settings(path))
-
-    def _save_settings(self) -> None:
-        if path := dialogs.ask_to_save("Save settings", "settings", ".json"):
-            write_settings(path, self.controller.settings)
-
-
-def _ignoring_viewer(action: Any) -> Any:
-    return lambda _viewer: action()
+    def _open_dock(self, name: str) -> None:
+        frame, _ = self._viewer.window.add_plugin_dock_widget("napari-egsis", name)
+        frame.show()
+        frame.raise_()

@@ -2,34 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import ndimage
 
 from napari_egsis.engine.progress import Progress
-from napari_egsis.plugin.layers.notes import notes
+from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.placement import geometry_on, spacing
-from napari_egsis.plugin.layers.work.kept_objects import kept_of
-from napari_egsis.plugin.layers.work.selection import Selection
+from napari_egsis.project.annotation import Annotation
 
 
-def measuring_job(selection: Selection) -> Callable[[Progress], pd.DataFrame]:
+def measuring_job(
+    annotation: Annotation, axes: ImageAxes, arrays: tuple[Any, ...]
+) -> Callable[[Progress], pd.DataFrame]:
     """A job for the worker that gives a row per object. It reads only the objects' surroundings."""
-    grid = selection.grid()
-    layer = kept_of(selection, grid)
-    if layer is None:
-        return lambda _: pd.DataFrame()
-    kept, names = np.array(layer.data).reshape(grid.space_shape), notes(layer)["names"]
-    arrays, present = selection.arrays(grid.level), selection.present(grid)
-    called = notes(selection.image).get("channel_names", [])
-    size = float(np.prod(spacing(selection.image, present)))
-    unit = (geometry_on(selection.image, grid).unit or "pixel") + "²³"[len(present.space) - 2]
+    grid, names = annotation.grid, annotation.object_classes
+    present, called = axes.present(grid), annotation.image.notes.get("channel_names", [])
+    size = float(np.prod(spacing(axes.layer, present)))
+    unit = (geometry_on(axes.layer, grid).unit or "pixel") + "²³"[len(present.space) - 2]
     heading = f"{'area' if len(present.space) == 2 else 'volume'} ({unit})"
 
     def job(_: Progress) -> pd.DataFrame:
-        if not kept.any():
-            return pd.DataFrame()
+        kept = annotation.objects.read().reshape(grid.space_shape)
         (bounds,) = ndimage.find_objects((kept > 0).astype(np.uint8))
         window = list(grid.window)
         for axis, span in zip(grid.space, bounds, strict=True):
@@ -44,7 +40,7 @@ def measuring_job(selection: Selection) -> Callable[[Progress], pd.DataFrame]:
         )
         sizes = groups.size()
         table = pd.DataFrame(
-            {"id": sizes.index, "class": [names.get(str(i), "") for i in sizes.index]}, sizes.index
+            {"id": sizes.index, "class": [names.get(i, "") for i in sizes.index]}, sizes.index
         )
         return table.assign(pixels=sizes, **{heading: sizes * size}).join(groups.mean())
 

@@ -1,31 +1,39 @@
 """Keep the viewer's overlay layers in step with what the worker drew."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from napari.components import ViewerModel
 from napari.layers import Layer
 from napari.utils.colormaps import Colormap, DirectLabelColormap
 from scipy.stats import rankdata
 
-from napari_egsis.plugin.layers.classes import Class, classes_of, colormap
-from napari_egsis.plugin.layers.grid import Grid
-from napari_egsis.plugin.layers.notes import LayerData, noted, notes, role
-from napari_egsis.plugin.layers.placement import add_quietly
+from napari_egsis.plugin.layers.axes import ImageAxes
+from napari_egsis.plugin.layers.colormaps import colormap
+from napari_egsis.plugin.layers.notes import LayerData, is_duplicate, noted, notes, role
+from napari_egsis.plugin.layers.placement import add_quietly, aligned
 from napari_egsis.plugin.layers.transforms import place, with_leading_axis
-from napari_egsis.plugin.layers.work.alignment import aligned
-from napari_egsis.plugin.layers.work.selection import Selection
 from napari_egsis.plugin.segment.overlays import Drawn
+from napari_egsis.project.classes import Class, completed
+from napari_egsis.project.grid import Grid
 
 
-def show_overlays(selection: Selection, drawn: Drawn, part: Grid) -> None:
-    viewer, placed = selection.viewer, aligned(selection, part)
-    classes = {
-        c["id"]: c for c in classes_of(selection.seeds, [label for _, label in drawn if label])
-    }
+def remove_overlays(viewer: ViewerModel) -> None:
+    for layer in _overlays(viewer):
+        viewer.layers.remove(layer)
+
+
+def show_overlays(
+    axes: ImageAxes, known: Iterable[Class], seeds: Any, drawn: Drawn, part: Grid
+) -> None:
+    if not drawn:
+        remove_overlays(axes.viewer)
+        return
+    viewer, placed = axes.viewer, aligned(axes.viewer, axes.layer, part)
+    classes = {c.id: c for c in completed(known, [label for _, label in drawn if label])}
     wanted = {key: _layer_data(*key, data, classes) for key, data in drawn.items()}
-    for layer in [
-        layer for layer in viewer.layers if role(layer) == "overlay" and not layer.source.parent
-    ]:
+    for layer in _overlays(viewer):
         key = notes(layer)["shows"]
         if key in wanted and layer.ndim == len(part.shape) + (key[0] == "LCU steps"):
             layer.data, options, kind = wanted.pop(key)
@@ -37,7 +45,11 @@ def show_overlays(selection: Selection, drawn: Drawn, part: Grid) -> None:
     for key, (data, options, kind) in wanted.items():
         where = with_leading_axis(placed) if key[0] == "LCU steps" else placed
         options |= where | {"metadata": noted("overlay", shows=key)}
-        add_quietly(viewer, Layer.create(data, options, kind), below=selection.seeds)
+        add_quietly(viewer, Layer.create(data, options, kind), below=seeds)
+
+
+def _overlays(viewer: ViewerModel) -> list[Any]:
+    return [x for x in viewer.layers if role(x) == "overlay" and not is_duplicate(x)]
 
 
 def _layer_data(name: str, label: int, data: Any, classes: dict[int, Class]) -> LayerData:
@@ -53,8 +65,7 @@ def _layer_data(name: str, label: int, data: Any, classes: dict[int, Class]) -> 
         entry = classes[label]
         return (
             data,
-            shading
-            | {"name": f"probability of {entry['name']}", "colormap": _fading(entry["color"])},
+            shading | {"name": f"probability of {entry.name}", "colormap": _fading(entry.color)},
             "image",
         )
     if name == "superpixels":

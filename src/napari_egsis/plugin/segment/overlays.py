@@ -10,7 +10,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.engine.prepared import Prepared
 from napari_egsis.engine.solution import GraphView, Solution
-from napari_egsis.plugin.layers.grid import Grid
+from napari_egsis.project.grid import Grid
 
 OVERLAYS = {
     "uncertainty": "Bright where two classes are close: a stroke there helps most.",

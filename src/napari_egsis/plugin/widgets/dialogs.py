@@ -5,10 +5,12 @@ from pathlib import Path
 
 import napari
 import pandas as pd
+from napari.components import ViewerModel
 from napari.layers import Layer
 from napari.utils.history import get_open_history, update_open_history
 from napari.utils.notifications import show_error
-from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog, QMessageBox
 
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import ENDINGS, ZARR_FILES
@@ -16,6 +18,9 @@ from napari_egsis.io.source.image import SeveralSeriesError
 from napari_egsis.io.tables import write_csv
 from napari_egsis.io.work import SUFFIX
 from napari_egsis.plugin.contributions.reader import read_case
+
+_PATTERNS = " ".join([*(f"*{e} *{e.upper()}" for e in (*ENDINGS, SUFFIX)), *ZARR_FILES])
+ANY_FILE = f"Images, cases and projects ({_PATTERNS})"
 
 
 def ask_to_open(title: str, patterns: str) -> Path | None:
@@ -27,13 +32,36 @@ def ask_to_open(title: str, patterns: str) -> Path | None:
     return Path(name) if name else None
 
 
+def ask_to_open_several(title: str, patterns: str) -> list[Path]:
+    names, _ = QFileDialog.getOpenFileNames(
+        QApplication.activeWindow(), title, get_open_history()[0], patterns
+    )
+    if names:
+        update_open_history(names[0])
+    return list(map(Path, names))
+
+
+def confirm(title: str, question: str) -> bool:
+    buttons = QMessageBox.StandardButton
+    box = QMessageBox(
+        QMessageBox.Icon.Question, title, question, parent=QApplication.activeWindow()
+    )
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setStandardButtons(buttons.Yes | buttons.Cancel)
+    box.setDefaultButton(buttons.Cancel)
+    return box.exec() == buttons.Yes
+
+
 def ask_to_save(title: str, name: str, suffix: str) -> Path | None:
     """The dialog adds the suffix itself, so that it warns of overwriting the right file."""
     dialog = QFileDialog(QApplication.activeWindow(), title, get_open_history()[0], f"*{suffix}")
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(suffix[1:])
     dialog.selectFile(name + suffix)
-    return Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+    if not dialog.exec():
+        return None
+    update_open_history(dialog.selectedFiles()[0])
+    return Path(dialog.selectedFiles()[0])
 
 
 def export_table(table: pd.DataFrame | None, name: str) -> None:
@@ -51,10 +79,8 @@ def ask_which(title: str, names: Sequence[str]) -> int | None:
 
 
 def open_case(viewer: napari.Viewer | None = None) -> None:
-    """Open an image with its seeds and truth from any of their files, or saved work."""
-    endings = [f"*{ending} *{ending.upper()}" for ending in (*ENDINGS, SUFFIX)]
-    patterns = " ".join([*endings, *ZARR_FILES])
-    _open(viewer, ask_to_open("Open case", f"Images, cases and saved work ({patterns})"))
+    """Open an image with its seeds and truth from any of their files, or a project."""
+    _open(viewer, ask_to_open("Open case", ANY_FILE))
 
 
 def open_zarr(viewer: napari.Viewer | None = None) -> None:
@@ -65,16 +91,21 @@ def open_zarr(viewer: napari.Viewer | None = None) -> None:
     _open(viewer, Path(name) if name else None)
 
 
-def _open(viewer: napari.Viewer | None, path: Path | None, series: str | None = None) -> None:
-    viewer = viewer or napari.current_viewer()
-    if viewer is None or path is None:
-        return
+def add_file(viewer: ViewerModel, path: Path, series: str | None = None) -> None:
+    """As layers. Of a file with several images, ask which."""
     try:
         viewer.layers.extend([Layer.create(*data) for data in read_case(path, series)])
     except SeveralSeriesError as error:
         if series is not None:
-            show_error(str(error))
-        elif (number := ask_which("Open case", error.names)) is not None:
-            _open(viewer, path, str(number))
+            raise
+        if (number := ask_which("Open", error.names)) is not None:
+            add_file(viewer, path, str(number))
+
+
+def _open(viewer: napari.Viewer | None, path: Path | None) -> None:
+    viewer = viewer or napari.current_viewer()
+    try:
+        if viewer and path:
+            add_file(viewer, path)
     except InputError as error:
         show_error(str(error))

@@ -1,19 +1,22 @@
-"""What the docks share: a status line, progress with Cancel, and a clean end."""
+"""What the docks share: a status line, errors, progress with Cancel, and a clean end."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from magicgui.widgets import Container, ProgressBar, Widget
-from qtpy.QtCore import QEvent, QObject, Qt, QTimer
-from qtpy.QtWidgets import QApplication, QFrame, QScrollArea
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QFrame, QScrollArea
 
 from napari_egsis.plugin.jobs.controller import Controller
+from napari_egsis.plugin.widgets.buttons import Notice
 from napari_egsis.plugin.widgets.canvas_guard import disable_vertex_attributes
-from napari_egsis.plugin.widgets.parts import button, group, row, text_label
+from napari_egsis.plugin.widgets.parts import button, group, row, set_quietly, show_if, text_label
 from napari_egsis.plugin.widgets.scheduler import QtScheduler
+from napari_egsis.plugin.widgets.window import Lifetime, guard_work, share_tabs
+from napari_egsis.plugin.workspace.session import Session
 
-_WIDTH = 300
+_WIDTH = 310
 _PROGRESS_MS = 200
 """Quicker jobs show no progress: it would flicker, and repainting the window would slow them."""
 
@@ -28,14 +31,17 @@ class Dock(Container[Any]):
             "Cancel", "Stop the work under way.", lambda: self._controller.cancel()
         )
         self.activity = row(self.progress, self.cancel)
+        self.dismiss = button("Dismiss", "", lambda: self._controller.problems.dismiss())
+        self.problem = Notice("#e5484d", self.dismiss)
         self._stage, self._timer = ("", 0.0), QTimer(self.native)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._show_progress)
 
     def build(self, controller: Controller, *widgets: Widget, stretch: bool = True) -> None:
-        """The widgets scroll, so that the dock never forces the window to grow."""
+        """The widgets scroll, so that the dock never forces the window to grow. Errors do not."""
         self._controller, self._body = controller, group(*widgets)
-        self._body.margins = (6, 4, 6, 4)
+        self._foot = group(self.problem, self.activity)
+        self._body.margins, self._foot.margins = (6, 4, 6, 0), (6, 0, 6, 0)
         if stretch:
             self._body.native.layout().addStretch(1)
         scroll = QScrollArea()
@@ -44,26 +50,35 @@ class Dock(Container[Any]):
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAsNeeded)
         scroll.setWidget(self._body.native)
         scroll.setMinimumWidth(_WIDTH)
-        self.native.layout().addWidget(scroll)
+        self.native.layout().addWidget(scroll, 1)
+        self.native.layout().addWidget(self._foot.native)
         controller.changed.connect(self.refresh)
         controller.said.connect(self._say)
+        controller.problems.changed.connect(self._show_problem)
         controller.runner.progressed.connect(self._progressed)
         controller.runner.idled.connect(self._idled)
-        self.native.installEventFilter(_Lifetime(self.native, self.shut, controller.halt))
+        self.native.installEventFilter(Lifetime(self.native, self.shut, self._gone))
         controller.viewer.layers.events.removed.connect(self._guard_canvas)
+        self.scheduler.post(lambda: share_tabs(self.native))
         self._say(controller.status)
+        self._show_problem()
         self._idled()
         self.refresh()
+
+    def guard_work(self, session: Session) -> None:
+        """For a dock that works on the project."""
+        self.scheduler.post(lambda: guard_work(self.native, session))
 
     def refresh(self) -> None:
         """Show the controller's state."""
 
     def shut(self) -> None:
         """The dock has been closed."""
+        self._release()
         self._controller.close()
 
     def guarded(self, action: Callable[..., Any], *arguments: Any) -> Callable[[], None]:
-        """The action as a callback that turns bad input into the status line."""
+        """The action as a callback that shows bad input as an error."""
 
         def callback() -> None:
             with self._controller.explaining():
@@ -71,12 +86,23 @@ class Dock(Container[Any]):
 
         return callback
 
+    def _gone(self) -> None:
+        self._release()
+        self._controller.halt()
+
+    def _release(self) -> None:
+        """Stop listening to what outlasts the dock."""
+        self._controller.problems.changed.disconnect(self._show_problem)
+
     def _guard_canvas(self, _event: Any) -> None:
         with suppress(RuntimeError):  # The dock has been deleted.
             disable_vertex_attributes(self.native)
 
     def _say(self, text: str) -> None:
-        self.status.value = text
+        set_quietly(self.status, text)
+
+    def _show_problem(self) -> None:
+        self.problem.tell(self._controller.problems.text)
 
     def _progressed(self, stage: str, share: float) -> None:
         self._stage = stage, share
@@ -92,24 +118,4 @@ class Dock(Container[Any]):
         stage, share = self._stage
         self.progress.value = round(100 * share)
         self.progress.native.setFormat(stage)
-        self.cancel.enabled = bool(stage)
-
-
-class _Lifetime(QObject):
-    """napari closes a dock by taking its widget's parent away, and a window by deleting it."""
-
-    def __init__(self, widget: Any, closed: Callable[[], None], gone: Callable[[], None]) -> None:
-        super().__init__(widget)
-        self._closed = closed
-        widget.destroyed.connect(lambda: gone())
-        if application := QApplication.instance():
-            application.aboutToQuit.connect(self._quit)
-        self._gone = gone
-
-    def eventFilter(self, watched: Any, event: Any) -> bool:
-        if event.type() == QEvent.Type.ParentChange and watched.parent() is None:
-            self._closed()
-        return False
-
-    def _quit(self) -> None:
-        self._gone()
+        show_if(self.activity, bool(stage))

@@ -11,6 +11,7 @@ from qtpy.QtWidgets import (
     QAbstractItemView,
     QComboBox,
     QLabel,
+    QScrollArea,
     QSizePolicy,
     QTableWidget,
     QTableWidgetItem,
@@ -37,17 +38,18 @@ class Choice(_Manual, ComboBox):
         self.native.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
+        self.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # Or a tool's key would pick from it.
         self.changed.connect(lambda name: picked(self._options[name]))
 
     def offer(self, options: dict[str, Any], current: Any) -> None:
         self._options = options
         with self.changed.blocked():
             if list(self.choices) != list(options):
+                self.choices = []  # Or those that stay would keep their old places.
                 self.choices = list(options)
-            if options:
-                self.value = next(
-                    (name for name, o in options.items() if o == current), next(iter(options))
-                )
+            name = next((name for name, o in options.items() if o == current), None)
+            if options and self.value != (name := name or next(iter(options))):
+                self.value = name
 
     def offer_layers(self, layers: Sequence[Any], current: Any) -> None:
         self.offer({NONE: None} | {layer.name: layer for layer in layers}, current)
@@ -69,7 +71,7 @@ class LayerList(_Manual, Select):
             if list(self.choices) != list(self._layers):
                 self.choices = list(self._layers)
             self.value = [layer.name for layer in current]
-        self.visible = bool(layers)
+        show_if(self, bool(layers))
 
 
 def text_label() -> Label:
@@ -85,6 +87,7 @@ def text_label() -> Label:
 def button(text: str, tooltip: str, pressed: Callable[[], Any]) -> PushButton:
     widget = PushButton(text=text, tooltip=tooltip, name=text)
     widget.changed.connect(lambda: pressed())
+    widget.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # A click leaves the keys to the viewer.
     return widget
 
 
@@ -108,22 +111,52 @@ def row(*widgets: Widget) -> Container[Any]:
     return group(*widgets, layout="horizontal")
 
 
+def show_if(widget: Widget, shown: bool) -> None:
+    """Showing a widget again would lay the whole dock out anew."""
+    if widget.native.isHidden() == shown:
+        widget.visible = shown
+
+
+def set_quietly(widget: Any, value: Any) -> None:
+    """Without calling back, and without repainting if nothing changes."""
+    if widget.value != value:
+        with widget.changed.blocked():
+            widget.value = value
+
+
 class Fold(Container[Any]):
     """A section that is folded away at first."""
 
     def __init__(self, title: str, *widgets: Widget) -> None:
         super().__init__(labels=False)
         self.margins = (0, 0, 0, 0)
-        self._title, self.content = title, group(*widgets)
-        self.toggle = button(title, "", lambda: self.set_open(self.content.native.isHidden()))
-        self.toggle.native.setStyleSheet("text-align: left; background: transparent")
+        self.title, self.remark, self.content = title, "", group(*widgets)
+        self.toggle = button(title, "", self._toggle)
+        self.toggle.native.setStyleSheet("text-align: left; background: transparent; padding: 2px")
         self.extend([self.toggle, self.content])
         self.native.layout().setSpacing(2)
         self.set_open(False)
 
+    @property
+    def is_open(self) -> bool:
+        return not self.content.native.isHidden()
+
     def set_open(self, opened: bool) -> None:
-        self.toggle.text = f"{'▾' if opened else '▸'}  {self._title}"
+        self.toggle.text = f"{'▾' if opened else '▸'}  {self.title}{self.remark}"
         self.content.visible = opened
+
+    def refresh(self) -> None:
+        """Show the present state. It is called only while the section is open."""
+
+    def _toggle(self) -> None:
+        self.set_open(not self.is_open)
+        self.refresh()
+        area = self.native
+        while area and not isinstance(area, QScrollArea):
+            area = area.parentWidget()
+        if area and self.is_open:
+            area.widget().adjustSize()
+            area.ensureWidgetVisible(self.native, 0, 0)
 
 
 class Sheet(Container[Any]):

@@ -8,7 +8,7 @@ from typing import Any
 from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, LineEdit, SpinBox
 from qtpy.QtWidgets import QFileDialog
 
-from napari_egsis.plugin.widgets.parts import button, row
+from napari_egsis.plugin.widgets.parts import button, row, set_quietly
 from napari_egsis.settings import Settings
 
 
@@ -27,8 +27,7 @@ class SettingsForm:
 
     def show(self, settings: Settings) -> None:
         for name, widget in self.widgets.items():
-            with widget.changed.blocked():
-                widget.value = getattr(settings, name)
+            set_quietly(widget, getattr(settings, name))
         thesis = settings.method == "thesis"
         for name in ("reach", "neighbors", "refine"):
             self.widgets[name].enabled = not thesis

@@ -1,0 +1,1 @@
+"""Layers as views of a project's images and annotations."""

@@ -1,0 +1,211 @@
+"""The layers of the annotation on screen, kept in step with it in both directions."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels, Layer
+
+from napari_egsis.errors import InputError
+from napari_egsis.plugin.layers.axes import ImageAxes
+from napari_egsis.plugin.layers.calibration import geometry_note
+from napari_egsis.plugin.layers.notes import note
+from napari_egsis.plugin.layers.placement import add_quietly, aligned, geometry_on
+from napari_egsis.plugin.layers.transforms import place
+from napari_egsis.plugin.layers.views import contents
+from napari_egsis.plugin.layers.views.watch import Call, Watch
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.view import Look
+
+_STEPS = {"seeds": "a stroke", "result": "an edit of the result", "kept": "an edit of the objects"}
+
+
+@dataclass(frozen=True)
+class Calls:
+    noticed: Call
+    undo: Call
+    redo: Call
+    refused: Callable[[str], None]
+
+
+class AnnotationLayers:
+    def __init__(
+        self,
+        axes: ImageAxes,
+        annotation: Annotation,
+        looks: Mapping[str, Look],
+        found: Mapping[str, Any],
+        calls: Calls,
+    ) -> None:
+        """`found` has the layers that a reader made for it, which may have been changed since."""
+        self._axes, self._viewer, self._calls = axes, axes.viewer, calls
+        self.shown, self._looks = annotation, dict(looks)
+        self._watches: dict[str, Watch] = {}
+        self._arrays: dict[str, Any] = {}
+        """Only these are written in place. Any other may be the user's own."""
+        for role, layer in found.items():
+            self._watch(role, layer).changed = True
+            if role in looks:
+                layer.name = looks[role].name
+            if role == "seeds":
+                layer.colormap = contents.class_colors(annotation, role)
+        for role in contents.roles(annotation):
+            if role not in found and (role == "seeds" or contents.content(annotation, role)):
+                self._add(role)
+        self.align()
+        self._note()
+
+    def get(self, role: str) -> Any:
+        return self._watches[role].layer if role in self._watches else None
+
+    def all(self) -> list[Any]:
+        return [watch.layer for watch in self._watches.values()]
+
+    def ensure(self, role: str) -> Any:
+        return self.get(role) or self._add(role)
+
+    @property
+    def looks(self) -> dict[str, Look]:
+        now = {
+            r: Look(w.layer.name, w.layer.opacity, w.layer.visible)
+            for r, w in self._watches.items()
+        }
+        return self._looks | now
+
+    @property
+    def editing_result(self) -> bool:
+        return "result" in self._watches and self._watches["result"].dragging
+
+    def pull(self, annotation: Annotation, *, everything: bool) -> tuple[str, Annotation]:
+        """With what the user changed in the layers, and a name for that step."""
+        name = ""
+        for role, watch in list(self._watches.items()):
+            if not (everything or (watch.changed and not watch.dragging)):
+                continue
+            painted, watch.painted, watch.changed = watch.painted, [], False
+            before, annotation = annotation, annotation.edited(painted) if painted else annotation
+            try:
+                annotation = contents.taken_from(annotation, role, watch.layer)
+            except InputError as error:
+                self._calls.refused(str(error))
+                self._write(role, annotation)
+            name = (
+                _STEPS.get(role, f"a change of the {_noun(role)}") if annotation != before else name
+            )
+        self.shown = annotation
+        return name, annotation
+
+    def pull_deletions(self, annotation: Annotation) -> tuple[str, Annotation]:
+        """Without the content of any layer that the user has deleted."""
+        gone = [role for role, w in self._watches.items() if w.layer not in self._viewer.layers]
+        self._looks = self.looks
+        for role in gone:
+            self._watches.pop(role).close()
+            self._arrays.pop(role, None)
+            self.shown = annotation = contents.emptied(annotation, role)
+        return f"deleting the {' and the '.join(map(_noun, gone))}", annotation
+
+    def push(self, annotation: Annotation) -> None:
+        before, self.shown = self.shown, annotation
+        if annotation is before:
+            return
+        recolored = annotation.classes != before.classes
+        for role in contents.roles(annotation):
+            content = contents.content(annotation, role)
+            if role not in self._watches:
+                if content:
+                    self._add(role)
+            elif content is None:
+                self._remove(role)
+            elif content != contents.content(before, role) or (recolored and role == "points"):
+                self._write(role, annotation)
+            if recolored and role in ("seeds", "result") and role in self._watches:
+                self.get(role).colormap = contents.class_colors(annotation, role)
+        self._note()
+
+    def align(self) -> None:
+        """Lay the layers over the image, and note the calibration that they are saved with."""
+        grid, image = self.shown.grid, self._axes.layer
+        placed, whole = aligned(self._viewer, image, grid), geometry_on(image, grid)
+        for role in contents.NOUNS.keys() & self._watches.keys():
+            layer = self.get(role)
+            with self._watches[role].quiet():
+                place(layer, contents.trailing(placed, layer.ndim))
+            if isinstance(layer, Labels):
+                geometry = whole.with_axes(whole.axes[-layer.ndim :])
+                note(layer, **geometry_note(geometry, placed, grid.shape))
+        if seeds := self.get("seeds"):
+            note(seeds, **self._axes.region_note(grid))
+
+    def close(self) -> None:
+        for role in reversed(contents.roles(self.shown)):
+            if role in self._watches:
+                self._remove(role)
+
+    def _add(self, role: str) -> Any:
+        placed = aligned(self._viewer, self._axes.layer, self.shown.grid)
+        layer = Layer.create(*contents.layer_data(self.shown, role, placed, self._looks.get(role)))
+        order = contents.roles(self.shown)
+        above = next(filter(None, map(self.get, order[order.index(role) + 1 :])), None)
+        add_quietly(self._viewer, layer, below=above)
+        self._watch(role, layer)
+        self.align()
+        return layer
+
+    def _watch(self, role: str, layer: Any) -> Watch:
+        watch = self._watches[role] = Watch(self._viewer, layer, self._calls.noticed)
+        if isinstance(layer, Labels):
+            self._arrays[role] = layer.data
+            watch.share_history(self._calls.undo, self._calls.redo)
+        if role == "result":
+            watch.hold_all_painting()
+        return watch
+
+    def _remove(self, role: str) -> None:
+        self._looks = self.looks
+        watch = self._watches.pop(role)
+        watch.close()
+        self._arrays.pop(role, None)
+        if watch.layer in self._viewer.layers:
+            self._viewer.layers.remove(watch.layer)
+
+    def _write(self, role: str, annotation: Annotation) -> None:
+        layer = self.get(role)
+        if role in ("points", "shapes") and layer.ndim != contents.prompt_axes(annotation, role):
+            self._remove(role)
+            self._add(role)
+            return
+        with self._watches[role].quiet():
+            if isinstance(layer, Labels):
+                self._write_labels(role, contents.labels_of(annotation, role))
+                return
+            data, options = contents.prompt_data(annotation, role)
+            layer.selected_data = set()
+            if role == "shapes":
+                layer.data = []
+                if data:
+                    layer.add(data, shape_type=options["shape_type"])
+                return
+            defaults, layer.data = layer.feature_defaults, data
+            for name, value in options.items() if len(data) else ():
+                setattr(layer, name, value)
+            layer.feature_defaults = defaults.filter(layer.features.columns)
+
+    def _write_labels(self, role: str, labels: Any) -> None:
+        layer = self.get(role)
+        own = layer.data is self._arrays[role] and isinstance(layer.data, np.ndarray)
+        if own and layer.data.flags.writeable and np.can_cast(labels.dtype, layer.data.dtype):
+            layer.data[...] = labels
+            layer.refresh(extent=False)
+        else:
+            room = np.min_scalar_type(max(int(layer.selected_label), 0))
+            layer.data = self._arrays[role] = labels.astype(np.result_type(labels, room))
+
+    def _note(self) -> None:
+        for role in contents.NOUNS.keys() & self._watches.keys():
+            note(self.get(role), **contents.notes_for(self.shown, role))
+
+
+def _noun(role: str) -> str:
+    return contents.NOUNS.get(role, "truth")

@@ -1,0 +1,186 @@
+"""Each part of an annotation as a layer's content, and back. A part is named by its role."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import OBJECT
+from napari_egsis.errors import check_same_shape
+from napari_egsis.plugin.layers.colormaps import colormap, kept_colormap
+from napari_egsis.plugin.layers.layer_data import (
+    RESULT_OPACITY,
+    SEEDS_OPACITY,
+    SHAPES_LOOK,
+    truth_data,
+)
+from napari_egsis.plugin.layers.notes import KEY, LayerData, noted
+from napari_egsis.plugin.layers.transforms import level_array, without_first_axis
+from napari_egsis.project.annotation import Annotation, Truth
+from napari_egsis.project.classes import completed
+from napari_egsis.project.prompts import Point, Shape
+from napari_egsis.project.raster import Raster
+from napari_egsis.project.view import Look
+
+CLASS = "class"
+"""The feature that gives a point its class. A point without one marks the object."""
+NOUNS = {
+    "kept": "objects",
+    "result": "result",
+    "points": "points",
+    "shapes": "box",
+    "seeds": "seeds",
+}
+"""What ends each layer's name, from the bottom layer up."""
+_FIELDS = {"kept": "objects", "seeds": "strokes", "points": "points", "shapes": "shapes"}
+_OPACITIES = {"kept": RESULT_OPACITY, "result": RESULT_OPACITY, "seeds": SEEDS_OPACITY}
+
+
+def roles(annotation: Annotation) -> list[str]:
+    return [*(f"truth {number}" for number in range(len(annotation.truths))), *NOUNS]
+
+
+def content(annotation: Annotation, role: str) -> Any:
+    """A value that changes when the layer must, and is false if there is nothing to show."""
+    if role == "result":
+        return tuple(filter(None, (annotation.result.labels, annotation.edits)))
+    return getattr(annotation, _FIELDS[role]) if role in _FIELDS else _truth(annotation, role)
+
+
+def labels_of(annotation: Annotation, role: str) -> Array:
+    if role == "result":
+        return annotation.labels()
+    if role == "kept":
+        return annotation.objects.read(room=2**16 - 1)
+    return annotation.strokes.read() if role == "seeds" else content(annotation, role).labels.read()
+
+
+def layer_data(
+    annotation: Annotation, role: str, placed: dict[str, Any], look: Look | None
+) -> LayerData:
+    """`placed` lays an array on the annotation's grid over the image."""
+    if role not in NOUNS:
+        truth = content(annotation, role)
+        data, options, kind = truth_data(truth.labels.read(), truth.options["name"])
+        options |= {**truth.options, "metadata": {KEY: {**truth.notes, "work": annotation.id}}}
+        return data, options | (asdict(look) if look else {}), kind
+    look = look or Look(f"{annotation.image.name} {NOUNS[role]}", _OPACITIES.get(role, 1.0))
+    options = asdict(look) | {"metadata": noted(role, **notes_for(annotation, role))}
+    if role in ("points", "shapes"):
+        ndim = prompt_axes(annotation, role)
+        data, own = prompt_data(annotation, role)
+        return data, options | trailing(placed, ndim) | own | {"ndim": ndim}, role
+    colors = kept_colormap() if role == "kept" else class_colors(annotation, role)
+    return labels_of(annotation, role), options | placed | {"colormap": colors}, "labels"
+
+
+def class_colors(annotation: Annotation, role: str) -> Any:
+    return colormap(annotation.classes, background=role == "seeds")
+
+
+def notes_for(annotation: Annotation, role: str) -> dict[str, Any]:
+    """What the writers record, and what scripts may look up."""
+    entries: dict[str, Any] = {"work": annotation.id, "stack": annotation.stack}
+    if role == "result":
+        return entries | {"settings": asdict(annotation.result.settings or annotation.settings)}
+    if role == "kept":
+        return entries | {"names": {str(n): name for n, name in annotation.object_classes.items()}}
+    if role != "seeds":
+        return entries
+    return entries | {
+        "classes": list(map(asdict, annotation.classes)),
+        "settings": asdict(annotation.settings),
+        "channel_axis": annotation.grid.channel_axis,
+        "box": annotation.strokes_mark_box,
+    }
+
+
+def prompt_axes(annotation: Annotation, role: str) -> int:
+    places = [p.place for p in annotation.points] if role == "points" else []
+    places += [shape.corners[0] for shape in annotation.shapes if role == "shapes"]
+    return len(places[0] if places else annotation.grid.shape)
+
+
+def prompt_data(annotation: Annotation, role: str) -> tuple[Any, dict[str, Any]]:
+    if role == "shapes":
+        kinds = [shape.kind for shape in annotation.shapes] or "rectangle"
+        return [np.array(s.corners) for s in annotation.shapes], SHAPES_LOOK | {"shape_type": kinds}
+    labels = [point.label for point in annotation.points]
+    colors = {entry.id: entry.color for entry in completed(annotation.classes, labels)}
+    places = [point.place for point in annotation.points]
+    return np.reshape(places, (-1, prompt_axes(annotation, role))), {
+        "features": {CLASS: np.array(labels, int)},
+        "size": [point.size for point in annotation.points] or 10,
+        "face_color": [colors[label] for label in labels] or "white",
+    }
+
+
+def trailing(placed: dict[str, Any], ndim: int) -> dict[str, Any]:
+    while len(placed["scale"]) > ndim:
+        placed = without_first_axis(placed)
+    return placed
+
+
+def taken_from(annotation: Annotation, role: str, layer: Any) -> Annotation:
+    """With what the layer now holds. In a result, whatever differs is a hand edit."""
+    if role in ("points", "shapes"):
+        now = points_of(layer) if role == "points" else shapes_of(layer)
+        same = _alike(now, content(annotation, role))
+        return annotation if same else _with(annotation, role, now)
+    data, truth = (
+        np.asarray(level_array(layer)),
+        None if role in NOUNS else _truth(annotation, role),
+    )
+    shape = truth.labels.shape if truth else annotation.grid.shape
+    check_same_shape(f"the new data of '{layer.name}'", data.shape, "the work", shape)
+    if role != "result":
+        labels = Raster.of(data)
+        return _with(annotation, role, replace(truth, labels=labels) if truth else labels)
+    differs = data != annotation.labels()
+    return annotation.edited([(..., differs, data[differs])]) if differs.any() else annotation
+
+
+def emptied(annotation: Annotation, role: str) -> Annotation:
+    if role == "result":
+        return annotation.without_result()
+    if role not in NOUNS:
+        return _with(annotation, role, None)
+    value = content(annotation, role)
+    return _with(annotation, role, value.cleared() if isinstance(value, Raster) else ())
+
+
+def points_of(layer: Any) -> tuple[Point, ...]:
+    column = layer.features.get(CLASS, pd.Series([OBJECT] * len(layer.data)))
+    labels = [int(n) if n >= 1 else OBJECT for n in pd.to_numeric(column, errors="coerce")]
+    rows = zip(layer.data.tolist(), layer.size.tolist(), labels, strict=True)
+    return tuple(Point(tuple(place), float(size), label) for place, size, label in rows)
+
+
+def shapes_of(layer: Any) -> tuple[Shape, ...]:
+    rows = zip(layer.shape_type, layer.data, strict=True)
+    return tuple(Shape(kind, tuple(map(tuple, corners.tolist()))) for kind, corners in rows)
+
+
+def _truth(annotation: Annotation, role: str) -> Truth | None:
+    return annotation.truths[int(role.split()[1])]
+
+
+def _with(annotation: Annotation, role: str, value: Any) -> Annotation:
+    if role in _FIELDS:
+        return replace(annotation, **{_FIELDS[role]: value})
+    truths = list(annotation.truths)
+    truths[int(role.split()[1])] = value
+    return replace(annotation, truths=tuple(truths))
+
+
+def _alike(ours: tuple[Any, ...], theirs: tuple[Any, ...]) -> bool:
+    """napari rounds a shape's corners to 32 bits."""
+
+    def close(a: Any, b: Any) -> bool:
+        if isinstance(a, Point) or a.kind != b.kind or np.shape(a.corners) != np.shape(b.corners):
+            return a == b
+        return np.allclose(a.corners, b.corners, rtol=1e-6, atol=1e-5)
+
+    return len(ours) == len(theirs) and all(map(close, ours, theirs))

@@ -1,0 +1,161 @@
+"""A project's images as layers, and the user's image layers as a project's images."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Layer
+from napari.utils.colormaps import ALL_COLORMAPS
+
+from napari_egsis.errors import InputError
+from napari_egsis.plugin.layers.axes import image_layers
+from napari_egsis.plugin.layers.calibration import learn_from_file
+from napari_egsis.plugin.layers.notes import KEY, LayerData, notes
+from napari_egsis.plugin.layers.transforms import TRANSFORM, level_array, transform_of
+from napari_egsis.project.images import Origin, Pixels, ProjectImage
+from napari_egsis.project.storage.references import load
+
+_NOTES = ("geometry", "samples", "channel_axis", "channel_names")
+
+
+def image_layer_data(image: ProjectImage, role: str = "image") -> LayerData:
+    """One whose file cannot be read is black, so that the work on it can still be seen."""
+    pixels = image.pixels
+    if pixels.levels is None:
+        try:
+            load(pixels)
+        except InputError as error:
+            pixels.problem = str(error)
+    levels = pixels.levels or pixels.blank()
+    options = image.options | {
+        "name": image.name,
+        "multiscale": len(levels) > 1,
+        "metadata": {KEY: image.notes | {"role": role}},
+    }
+    return list(levels) if len(levels) > 1 else levels[0], options, "image"
+
+
+class ImageLayers:
+    """The layer of each image that has one."""
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self._viewer = viewer
+        self._layers: dict[ProjectImage, Any] = {}
+        self._data: dict[ProjectImage, tuple[Any, ...]] = {}
+        """What each layer was last seen to hold, which is black for an image that is missing."""
+        self._owned: set[ProjectImage] = set()
+        """Their layers leave the viewer with their work. The user's own are only hidden."""
+
+    def layer(self, image: ProjectImage) -> Any:
+        return self._layers.get(image)
+
+    def known(self, layer: Any) -> ProjectImage | None:
+        return next((image for image, own in self._layers.items() if own is layer), None)
+
+    def image(self, layer: Any) -> ProjectImage:
+        if image := self.known(layer):
+            return image
+        learn_from_file(layer)
+        image = ProjectImage(layer.name, Pixels.of(_levels(layer), _origin(layer)), {}, {})
+        self.bind(image, layer, owned=False)
+        return image
+
+    def bind(self, image: ProjectImage, layer: Any, *, owned: bool) -> None:
+        self._layers[image], self._data[image] = layer, _levels(layer)
+        if owned:
+            self._owned.add(image)
+        image.options, image.notes = _options(layer), _noted(layer)
+
+    def bring(self, images: tuple[ProjectImage, ...]) -> None:
+        """Into the viewer, and out from under any image that would cover them."""
+        for number, image in enumerate(images):
+            if image not in self._layers:
+                layer = Layer.create(*image_layer_data(image, "channel" if number else "image"))
+                self._viewer.layers.append(layer)
+                self.bind(image, layer, owned=True)
+        uncover(self._viewer, [self._layers[image] for image in images])
+
+    def put_away(self, image: ProjectImage, *, remove: bool = False) -> None:
+        if (layer := self._layers.get(image)) is None:
+            return
+        if remove or image in self._owned:
+            self._release(image)
+            if layer in self._viewer.layers:
+                self._viewer.layers.remove(layer)
+        else:
+            layer.visible = False
+
+    def forget(self) -> None:
+        """The project is closed."""
+        for image in list(self._layers):
+            self.put_away(image)
+        self._layers, self._data = {}, {}
+
+    def pull(self) -> set[ProjectImage]:
+        """Take over what changed in the layers. Return the images whose results that affects.
+
+        A layer that was removed, or given data of another shape, leaves its image as it was.
+        """
+        changed = set()
+        for image, layer in list(self._layers.items()):
+            levels, pixels = _levels(layer), image.pixels
+            if tuple(tuple(level.shape) for level in levels) != pixels.shapes:
+                self._release(image)
+                continue
+            if any(a is not b for a, b in zip(levels, self._data[image], strict=True)):
+                self._data[image] = levels
+                image.pixels = Pixels.of(levels, pixels.origin)
+                changed.add(image)
+            options = _options(layer)
+            if any(options[name] != image.options[name] for name in TRANSFORM):
+                changed.add(image)
+            image.name, image.options, image.notes = layer.name, options, _noted(layer)
+            if layer not in self._viewer.layers:
+                self._release(image)
+        return changed
+
+    def _release(self, image: ProjectImage) -> None:
+        del self._layers[image], self._data[image]
+        self._owned.discard(image)
+
+
+def uncover(viewer: ViewerModel, wanted: list[Any]) -> None:
+    images = image_layers(viewer)
+    for layer in images[min(map(images.index, wanted), default=len(images)) :]:
+        visible = layer in wanted or (layer.visible and layer.blending == "additive")
+        if visible != layer.visible:
+            layer.visible = visible
+
+
+def _levels(layer: Any) -> tuple[Any, ...]:
+    return tuple(level_array(layer, level) for level in range(len(layer.level_shapes)))
+
+
+def _origin(layer: Any) -> Origin | None:
+    if file := notes(layer).get("file"):
+        return Origin(Path(file[0]), file[1])
+    path = ((layer.source.parent and layer.source.parent()) or layer).source.path
+    return Origin(Path(path).absolute(), "0") if path else None
+
+
+def _noted(layer: Any) -> dict[str, Any]:
+    return {name: value for name, value in notes(layer).items() if name in _NOTES}
+
+
+def _options(layer: Any) -> dict[str, Any]:
+    options = transform_of(layer) | {
+        "rgb": bool(layer.rgb),
+        "blending": str(layer.blending),
+        "opacity": float(layer.opacity),
+        "gamma": float(layer.gamma),
+        "axis_labels": list(layer.axis_labels),
+    }
+    if np.isfinite(layer.contrast_limits).all():
+        options["contrast_limits"] = list(map(float, layer.contrast_limits))
+    if not layer.rgb:
+        name, colors = layer.colormap.name, layer.colormap.colors
+        options["colormap"] = (
+            name if name in ALL_COLORMAPS else {"name": name, "colors": colors.tolist()}
+        )
+    return options

@@ -1,0 +1,58 @@
+"""A project's file as layer data, for napari's reader, which runs with or without a dock."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from napari.layers import Layer
+from napari.utils.notifications import show_info
+
+from napari_egsis.io.access import reading
+from napari_egsis.plugin.layers.calibration import geometry_note
+from napari_egsis.plugin.layers.notes import KEY, LayerData
+from napari_egsis.plugin.layers.placement import geometry_on, placement
+from napari_egsis.plugin.layers.views import contents
+from napari_egsis.plugin.layers.views.images import image_layer_data
+from napari_egsis.project.document import Project
+from napari_egsis.project.storage.files import open_project
+
+OPENED = "egsis project"
+
+
+@dataclass(frozen=True)
+class Opened:
+    """In a layer's metadata, until a dock takes the project up."""
+
+    project: Project
+    part: int | str
+    """The number of an image of the present annotation, or a role."""
+
+    def __deepcopy__(self, _memo: Any) -> None:
+        """A duplicate of the layer is no part of the project."""
+
+
+def project_data(path: Path) -> list[LayerData]:
+    """The layers of the annotation that was on screen. They carry the rest."""
+    project = open_project(path)
+    annotation = project.present
+    assert annotation
+    layers: dict[int | str, LayerData] = {}
+    with reading(path, "saved work"):
+        for number, image in enumerate(annotation.images):
+            layers[number] = image_layer_data(image, "channel" if number else "image")
+        first, grid = Layer.create(*layers[0]), annotation.grid
+        placed, whole = placement(first, grid), geometry_on(first, grid)
+        geometry = whole.with_axes(whole.axes[-len(grid.shape) :])
+        for role in contents.roles(annotation):
+            if role == "seeds" or contents.content(annotation, role):
+                look = project.views[annotation.id].looks.get(role)
+                _, options, kind = layers[role] = contents.layer_data(
+                    annotation, role, placed, look
+                )
+                if kind == "labels" and role in contents.NOUNS:
+                    options["metadata"][KEY] |= geometry_note(geometry, placed, grid.shape)
+    for part, (_, options, _) in layers.items():
+        options["metadata"][OPENED] = Opened(project, part)
+    if len(project.annotations) > 1 or any(i.pixels.levels is None for i in annotation.images):
+        show_info(f"All the images of {path.name} are in the dock Plugins > EGSIS > Segment.")
+    return list(layers.values())

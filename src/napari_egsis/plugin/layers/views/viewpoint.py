@@ -1,0 +1,54 @@
+"""The slice and the camera, apart from whatever other layers are in the viewer."""
+
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+
+from napari_egsis.plugin.layers.transforms import unit_factors
+from napari_egsis.project.view import Viewpoint
+
+
+def viewpoint_on(viewer: ViewerModel, image: Any) -> Viewpoint:
+    dims, camera, extra = viewer.dims, _camera(viewer), viewer.dims.ndim - image.ndim
+    factors = unit_factors(image.units, dims.units)
+    z, y, x = map(float, np.divide(camera.center, factors[-1]))
+    return Viewpoint(
+        point=tuple(np.divide(dims.point[extra:], factors).tolist()),
+        order=tuple(a - extra for a in dims.order if a >= extra),
+        ndisplay=dims.ndisplay,
+        center=(z, y, x),
+        zoom=float(camera.zoom * factors[-1]),
+        angles=camera.angles,
+    )
+
+
+def look_from(viewer: ViewerModel, image: Any, viewpoint: Viewpoint) -> None:
+    dims, camera, extra = viewer.dims, _camera(viewer), viewer.dims.ndim - image.ndim
+    factors = unit_factors(image.units, dims.units)
+    dims.order = (*range(extra), *(a + extra for a in viewpoint.order))
+    dims.ndisplay = viewpoint.ndisplay
+    dims.point = (*dims.point[:extra], *np.multiply(viewpoint.point, factors))
+    camera.center = np.multiply(viewpoint.center, factors[-1])
+    camera.zoom, camera.angles = viewpoint.zoom / factors[-1], viewpoint.angles
+
+
+def look_at(viewer: ViewerModel, image: Any) -> None:
+    """Fill the canvas with it, and move any slider that is beside it to its middle."""
+    extent = image.extent.world * unit_factors(image.units, viewer.dims.units)
+    for axis, (low, high) in zip(range(-image.ndim, 0), extent.T, strict=True):
+        if not low <= viewer.dims.point[axis] <= high:
+            viewer.dims.set_point(axis, (low + high) / 2)
+    viewer.reset_view()  # This also counts hidden layers.
+    shown = np.array(viewer.dims.displayed) - viewer.dims.ndim
+    if len(shown) == 2 and shown.min() >= -image.ndim and np.ptp(extent[:, shown], axis=0).all():
+        camera, own = _camera(viewer), extent[:, shown]
+        camera.center = (0, *own.mean(axis=0))
+        camera.zoom *= min(
+            np.ptp(viewer.layers.extent.world[:, shown], axis=0) / np.ptp(own, axis=0)
+        )
+
+
+def _camera(viewer: ViewerModel) -> Any:
+    """napari 0.10 moved it."""
+    return getattr(viewer, "scene", viewer).camera

@@ -1,0 +1,112 @@
+"""Notice what the user does to one layer of an annotation."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Labels
+
+Call = Callable[[], None]
+_EVENTS = ("set_data", "data", "features", "size")
+_PAINTING = ("paint", "paint_polygon", "data_setitem")
+
+
+def slice_of(viewer: ViewerModel) -> Any:
+    """If this has changed, it explains a layer's `set_data` event."""
+    return viewer.dims.point, viewer.dims.order, viewer.dims.ndisplay
+
+
+class Watch:
+    def __init__(self, viewer: ViewerModel, layer: Any, noticed: Call) -> None:
+        self.layer, self.changed, self.dragging = layer, False, False
+        self.painted: list[tuple[Any, Any, Any]] = []
+        """An index, a mask in it and the labels, for all that was painted since `held`."""
+        self._viewer, self._noticed = viewer, noticed
+        self._slice, self._quiet, self._holding = slice_of(self._viewer), False, False
+        self._replaced: list[str] = []
+        names = [n for n in _EVENTS if n in layer.events.emitters]
+        sliced = hasattr(layer, "level_shapes")  # Points and shapes also redraw for a highlight.
+        self._handlers = {n: self._on_change for n in names if sliced or n != "set_data"}
+        if isinstance(layer, Labels):
+            self._handlers["paint"] = self._on_paint
+        for name, handler in self._handlers.items():
+            getattr(layer.events, name).connect(handler)
+        layer.mouse_drag_callbacks.append(self._drag)
+
+    def share_history(self, undo: Call, redo: Call) -> None:
+        """The layer's own history knows nothing of what the project writes into it."""
+        self._replace("undo", undo)
+        self._replace("redo", redo)
+
+    def hold_all_painting(self) -> None:
+        """napari reports only pixels that change, so paint with another label first."""
+
+        def twice(paint: Any) -> Any:
+            def wrapper(*arguments: Any, **options: Any) -> None:
+                if len(arguments) > 1 and not self.layer.preserve_labels:
+                    paint(
+                        arguments[0],
+                        (np.asarray(arguments[1]) ^ 1).tolist(),
+                        *arguments[2:],
+                        **options,
+                    )
+                paint(*arguments, **options)
+
+            return wrapper
+
+        self._holding = True
+        for name in _PAINTING:
+            self._replace(name, twice(getattr(self.layer, name)))
+
+    @contextmanager
+    def quiet(self) -> Iterator[None]:
+        """While the project itself writes into the layer."""
+        self._quiet = True
+        try:
+            yield
+        finally:
+            self._quiet, self._slice = False, slice_of(self._viewer)
+
+    def close(self) -> None:
+        for name, handler in self._handlers.items():
+            getattr(self.layer.events, name).disconnect(handler)
+        self.layer.mouse_drag_callbacks.remove(self._drag)
+        for name in self._replaced:
+            delattr(self.layer, name)
+
+    def _replace(self, name: str, method: Any) -> None:
+        setattr(self.layer, name, method)
+        self._replaced.append(name)
+
+    def _on_change(self, event: Any) -> None:
+        if event.type == "set_data" and self._slice != (now := slice_of(self._viewer)):
+            self._slice = now  # Comparing a whole volume for each move of a slider would be slow.
+        elif not (self._quiet or str(getattr(event, "action", "")).endswith("ing")):
+            self.changed = True
+            self._noticed()
+
+    def _on_paint(self, event: Any) -> None:
+        """It comes before the array is written, or at the end of a drag."""
+        for atom in event.value if self._holding else ():
+            if hasattr(atom, "slice_key"):
+                mask = ... if atom.mask is None else atom.mask
+                self.painted.append((atom.slice_key, mask, atom.new_value))
+            else:
+                self.painted.append((atom[0], ..., atom[2]))
+        self.changed, self.dragging = True, False
+        self._noticed()
+
+    def _drag(self, layer: Any, event: Any) -> Iterator[None]:
+        """Half a stroke is no step of the history."""
+        if layer.mode == "pan_zoom":
+            return
+        self.dragging = True
+        try:
+            yield
+            while event.type == "mouse_move":
+                yield
+        finally:
+            self.dragging = False
+            self._noticed()

@@ -1,1 +1,0 @@
-"""The layers of one annotation: its inputs, result, edits and kept objects, and their saving."""

@@ -1,0 +1,64 @@
+"""The Segment dock's keys.
+
+The selected layer's keys go before the viewer's, so each of the project's layers gets them too.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from napari.utils.key_bindings import coerce_keybinding
+
+from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.errors import InputError
+from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.project.view import Tool
+
+TOOL_KEYS: dict[Tool, str] = {"brush": "P", "eraser": "E", "points": "D", "box": "R", "lasso": "G"}
+
+
+class Keys:
+    def __init__(self, controller: SegmentController) -> None:
+        self._controller, tools = controller, controller.tools
+        actions: dict[str, Callable[[], None]] = {
+            **{key: partial(tools.use, tool) for tool, key in TOOL_KEYS.items()},
+            "Q": partial(tools.choose_class, BACKGROUND),
+            "W": tools.next_class,
+            "[": lambda: tools.resize(max((tools.brush_size or 1) - 1, 1)),
+            "]": lambda: tools.resize((tools.brush_size or 1) + 1),
+            "O": controller.display.toggle_outline,
+            "H": controller.display.toggle_hidden,
+            "K": self._keep,
+            "Control-Z": controller.undo,
+            "Control-Shift-Z": controller.redo,
+        }
+        self._keymap = {
+            coerce_keybinding(key): _ignoring_owner(controller.action(action))
+            for key, action in actions.items()
+        }
+        keymap = controller.viewer.keymap
+        self._before = {key: keymap[key] for key in self._keymap if key in keymap}
+        keymap.update(self._keymap)
+
+    def follow(self) -> None:
+        for layer in self._layers():
+            layer.keymap.update(self._keymap)
+
+    def release(self) -> None:
+        for owner in (self._controller.viewer, *self._layers()):
+            for key in self._keymap:
+                owner.keymap.pop(key, None)
+        self._controller.viewer.keymap.update(self._before)
+
+    def _keep(self) -> None:
+        if self._controller.workspace.choices.job == "regions":
+            raise InputError("Regions stay as they are. To keep objects, choose another job.")
+        self._controller.keep()
+
+    def _layers(self) -> list[Any]:
+        layers = self._controller.workspace.layers
+        return layers.all() if layers else []
+
+
+def _ignoring_owner(action: Callable[[], None]) -> Callable[[Any], None]:
+    return lambda _owner: action()

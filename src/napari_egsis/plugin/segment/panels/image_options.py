@@ -1,0 +1,79 @@
+"""The Segment dock's section on channels, stacks and regions."""
+
+from functools import partial
+from typing import get_args
+
+from napari_egsis.plugin.layers.axes import image_layers
+from napari_egsis.plugin.layers.transforms import level_shapes
+from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.plugin.segment.panels.sections import import_button
+from napari_egsis.plugin.segment.regions import Region
+from napari_egsis.plugin.widgets.parts import Choice, Fold, LayerList, button, group, row
+from napari_egsis.plugin.workspace.choosing import (
+    choose_channel_axis,
+    choose_channels,
+    choose_stack,
+)
+from napari_egsis.project.annotation import Stack
+
+
+class ImageOptions(Fold):
+    def __init__(self, controller: SegmentController) -> None:
+        self._controller = controller
+        act, workspace, tools = controller.action, controller.workspace, controller.tools
+        self.channel_axis = Choice(
+            "channel axis",
+            "The image's axis that holds channels.",
+            act(partial(choose_channel_axis, workspace)),
+        )
+        self.channels = LayerList(
+            "more channels",
+            "Further layers to use as channels.",
+            act(partial(choose_channels, workspace)),
+        )
+        self.stack = Choice(
+            "stack",
+            "Segment the volume or the plane on screen, or each on its own. One without strokes "
+            "uses those of the nearest.",
+            act(partial(choose_stack, workspace)),
+        )
+        self.region = Choice(
+            "region", "What 'New seeds' will cover. Only that is read.", act(tools.choose_region)
+        )
+        self.level = Choice(
+            "level",
+            "The resolution that 'New seeds' will have.",
+            act(partial(setattr, tools, "level")),
+        )
+        self.new_seeds = button(
+            "New seeds", "Start on that region, or afresh on this one.", act(tools.new_seeds)
+        )
+        self.from_layer = import_button(controller, trimaps=False)
+        widgets = (self.channel_axis, self.channels, self.stack, self.region, self.level)
+        super().__init__(
+            "Image options", group(*widgets, labels=True), row(self.new_seeds, self.from_layer)
+        )
+
+    def refresh(self) -> None:
+        workspace, tools = self._controller.workspace, self._controller.tools
+        axes, present = workspace.axes, workspace.present
+        shapes = level_shapes(axes.layer) if axes else [()]
+        lengths = enumerate(shapes[0] if len(shapes[0]) > 2 else ())
+        offered = {f"{axis} ({n} long)": axis for axis, n in lengths}
+        self.channel_axis.offer({"none": None} | offered, axes and axes.channel_axis)
+        self.channel_axis.visible = bool(offered)
+        others = [
+            layer
+            for layer in image_layers(workspace.viewer)
+            if axes and present and layer is not axes.layer and level_shapes(layer) == shapes
+        ]
+        chosen = map(workspace.images.layer, present.images[1:] if present else ())
+        self.channels.offer_layers(others, [layer for layer in chosen if layer in others])
+        space = len(axes.whole(0).space) if axes else 0
+        stacks = [name for name in get_args(Stack) if name != "each volume" or space > 3]
+        self.stack.offer({name: name for name in stacks}, axes and axes.stack)
+        self.stack.visible = space > 2
+        self.region.offer({name: name for name in get_args(Region)}, tools.region)
+        levels = {f"{n}: {' × '.join(map(str, shape))}": n for n, shape in enumerate(shapes)}
+        self.level.offer({"as on screen": None} | levels, tools.level)
+        self.level.visible = len(shapes) > 1

@@ -1,0 +1,140 @@
+"""The middle of the Segment dock: the job, and the controls that it needs."""
+
+from dataclasses import replace
+from functools import partial
+from html import escape
+from typing import Any
+
+from magicgui.widgets import CheckBox, Container, Label, RadioButton, Slider
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QSizePolicy
+
+from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.plugin.segment.keys import TOOL_KEYS
+from napari_egsis.plugin.segment.panels.class_list import ClassList
+from napari_egsis.plugin.segment.tools import TOOLS
+from napari_egsis.plugin.widgets.buttons import toggle
+from napari_egsis.plugin.widgets.parts import button, group, row, set_quietly, show_if
+from napari_egsis.project.annotation import Job
+from napari_egsis.project.view import Tool
+
+_JOBS: dict[Job, tuple[str, str]] = {
+    "outline": ("Outline one object", "Mark an object, keep it, and go on to the next."),
+    "regions": ("Label regions", "Give every pixel one of your classes."),
+    "find": ("Find all objects like these", "Mark a few, and get their look-alikes anywhere."),
+}
+_TOOLS: dict[Tool, str] = {
+    "brush": "Paint strokes of the chosen class.",
+    "eraser": "Rub strokes out.",
+    "points": "Click points of the chosen class.",
+    "box": "Drag a rectangle around the object.",
+    "lasso": "Draw a loop around the object.",
+}
+_LARGEST_BRUSH = 60
+
+
+class JobPanel(Container[Any]):
+    def __init__(self, controller: SegmentController) -> None:
+        self._workspace = controller.workspace
+        question = Label(value="<b>What do you want to do?</b>")
+        self.buttons = {
+            job: RadioButton(text=text, tooltip=tip) for job, (text, tip) in _JOBS.items()
+        }
+        super().__init__(widgets=[question, *self.buttons.values()], labels=False)
+        self.margins = (0, 2, 0, 2)
+        self.native.layout().setSpacing(2)
+        choose = controller.action(controller.tools.choose_job)
+        for job, radio in self.buttons.items():
+            radio.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            radio.native.clicked.connect(lambda _=False, job=job: choose(job))
+
+    def refresh(self) -> None:
+        self.buttons[self._workspace.choices.job].native.setChecked(True)
+
+
+class PaintingPanel(Container[Any]):
+    def __init__(self, controller: SegmentController) -> None:
+        self._controller = controller
+        act, tools, display = controller.action, controller.tools, controller.display
+        self.classes = ClassList(
+            act(tools.choose_class), act(tools.edit_class), act(tools.add_class)
+        )
+        self.tools = {
+            tool: toggle(f"{tool.title()}\n{TOOL_KEYS[tool]}", tip, partial(act(tools.use), tool))
+            for tool, tip in _TOOLS.items()
+        }
+        for widget in self.tools.values():
+            widget.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.size = Slider(min=1, max=_LARGEST_BRUSH, tooltip="In pixels. The keys are [ and ].")
+        self.size.changed.connect(act(tools.resize))
+        self.far = _check(
+            "Also far from my strokes", "Label look-alikes anywhere.", act(self._reach)
+        )
+        self.outline = toggle("Outline (O)", "Show only the edges.", act(display.toggle_outline))
+        self.hide_result = toggle("Hide (H)", "See the image alone.", act(display.toggle_hidden))
+        self.live = _check(
+            "Live", "Follow every stroke.", act(lambda live: controller.set_controls(live=live))
+        )
+        self.segment = button("Segment", "Compute the result afresh.", act(controller.segment))
+        self.undo = button("Undo", "", act(controller.undo))
+        self.redo = button("Redo", "", act(controller.redo))
+        self.keep = button(
+            "Keep", "Move it to the kept objects, and start afresh.", act(controller.keep)
+        )
+        self.keep.native.setStyleSheet("font-weight: bold")
+        self._steps = row(self.undo, self.redo, self.keep)
+        self._steps.native.layout().setStretch(2, 1)
+        self.undo.min_width = self.redo.min_width = 60
+        self.segment.max_width = self.hide_result.max_width = 70
+        widgets = [
+            self.classes,
+            row(*self.tools.values()),
+            row(Label(value="Brush size  [ ]"), self.size),
+            self.far,
+            row(self.outline, self.hide_result, self.segment, self.live),
+            self._steps,
+        ]
+        super().__init__(widgets=[group(*widgets)], labels=False)
+        self.margins = (0, 0, 0, 0)
+
+    def refresh(self) -> None:
+        controller, workspace, tools = (
+            self._controller,
+            self._controller.workspace,
+            self._controller.tools,
+        )
+        choices, project, in_hand = workspace.choices, workspace.project, tools.tool
+        self.classes.show_classes(tools.classes, tools.label, more=choices.job != "outline")
+        for tool, widget in self.tools.items():
+            show_if(widget, tool in TOOLS[choices.job])
+            widget.native.setChecked(tool == in_hand)
+        size = tools.brush_size or 1
+        if size > self.size.max:
+            self.size.max = size
+        set_quietly(self.size, size)
+        set_quietly(self.far, choices.settings.reach == "image")
+        set_quietly(self.live, project.controls.live)
+        show_if(self.far, choices.job == "regions")
+        self.outline.native.setChecked(controller.display.outline)
+        self.hide_result.native.setChecked(controller.display.hidden)
+        show_if(self.keep, choices.job != "regions")
+        self.keep.text = "Keep all objects (K)" if choices.job == "find" else "Keep object (K)"
+        for widget, step, keys in (
+            (self.undo, project.undoable, "Ctrl+Z"),
+            (self.redo, project.redoable, "Ctrl+Shift+Z"),
+        ):
+            widget.enabled = step is not None
+            widget.tooltip = f"<p>{widget.text} {escape(step or '')} ({keys})</p>"
+
+    def _reach(self, far: bool) -> None:
+        reach: Any = "image" if far else "local"
+        self._controller.workspace.choose(
+            "a change of settings", lambda a: a.with_settings(replace(a.settings, reach=reach))
+        )
+
+
+def _check(text: str, tooltip: str, changed: Any) -> CheckBox:
+    box = CheckBox(text=text, tooltip=tooltip)
+    box.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    box.changed.connect(changed)
+    return box

@@ -1,0 +1,186 @@
+"""The top of the Segment dock: the project's file, its images, and what needs an answer."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from magicgui.widgets import Container
+
+from napari_egsis.errors import InputError
+from napari_egsis.io.formats.endings import ZARR_FILES
+from napari_egsis.io.work import SUFFIX
+from napari_egsis.plugin.contributions.writers import write_ids
+from napari_egsis.plugin.segment import advice
+from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.plugin.widgets import dialogs
+from napari_egsis.plugin.widgets.buttons import Entries, Notice, menu_button
+from napari_egsis.plugin.widgets.parts import Choice, button, row, set_quietly, show_if, text_label
+from napari_egsis.plugin.workspace.choosing import go_to, on_offer
+from napari_egsis.project.document import Project
+from napari_egsis.project.storage.references import OtherPixelsError
+
+_AMBER = "#e0a030"
+
+
+class ProjectPanel(Container[Any]):
+    def __init__(self, controller: SegmentController) -> None:
+        self._controller, self._workspace = controller, controller.workspace
+        self._storage, act = controller.storage, controller.action
+        self.open = button(
+            "Open…",
+            "Add images, each with its seeds and truth if it is a data set's case, or open a "
+            "project. For OME-Zarr, choose the zarr.json or .zattrs in its folder.",
+            act(self.open_files),
+        )
+        self.save = button("Save", "Save the project, with all its images' work.", act(self._save))
+        self.menu = menu_button("Project", "More ways to save.", self._entries)
+        self.state = text_label()
+        self.state.native.setWordWrap(False)
+        self.image = Choice("image", "The image to work on.", act(partial(go_to, self._workspace)))
+        self.previous = button("◀", "The previous image.", act(partial(self._step, -1)))
+        self.next = button("▶", "The next image.", act(partial(self._step, 1)))
+        self.previous.max_width = self.next.max_width = 28
+        self.about = text_label()
+        self.recover = button(
+            "Recover",
+            "Open that work.",
+            act(lambda: self._storage.recover(self._storage.offers[0])),
+        )
+        self.discard = button("Discard…", "Delete that work for good.", act(self._discard))
+        self.later = button("Later", "Ask again in the next window.", self._storage.postpone)
+        self.offer = Notice(_AMBER, self.recover, self.discard, self.later)
+        self.locate = button("Find the image…", "Choose its file.", act(self._locate))
+        self.missing = Notice(_AMBER, self.locate)
+        self.picker = row(self.image, self.previous, self.next)
+        widgets = (self.offer, row(self.open, self.save, self.menu), self.state, self.picker)
+        super().__init__(widgets=[*widgets, self.about, self.missing], labels=False)
+        self.margins = (0, 0, 0, 0)
+        self.native.layout().setSpacing(4)
+        self._about: Any = None
+
+    def refresh(self) -> None:
+        workspace, storage, offered = self._workspace, self._storage, on_offer(self._workspace)
+        current = self._current()
+        self.image.offer(offered if current else {"(choose an image)": None} | offered, current)
+        self.previous.enabled = self.next.enabled = len(offered) > bool(current)
+        show_if(self.picker, bool(offered))
+        set_quietly(self.state, self._state())
+        present = workspace.present
+        image = present and (present.image.options, present.image.notes)
+        if (now := (workspace.axes, image)) != self._about or not present:
+            self._about = now
+            set_quietly(self.about, advice.about(workspace.axes))
+        show_if(self.about, bool(self.about.value))
+        missing = storage.missing
+        self.missing.tell(missing.pixels.problem if missing else "")
+        self.offer.tell(_describe(storage.offers))
+
+    def open_files(self) -> None:
+        """A file that cannot be read does not keep the others from opening."""
+        workspace, errors, first = self._workspace, [], None
+        paths = dialogs.ask_to_open_several("Open", dialogs.ANY_FILE)
+        if len(paths) > 1 and any(path.suffix.lower() == SUFFIX for path in paths):
+            raise InputError("Open a project on its own. Images can then be added to it.")
+        for path in paths:
+            try:
+                dialogs.add_file(workspace.viewer, path)
+            except InputError as error:
+                errors.append(str(error))
+                continue
+            workspace.sync()
+            first = first or self._current()
+        if len(paths) > 1 and first in on_offer(workspace).values():
+            go_to(workspace, first)
+        if errors:
+            raise InputError("\n".join(errors))
+
+    def _current(self) -> Any:
+        present, chosen = self._workspace.present, self._workspace.chosen
+        return present.id if present else chosen and chosen.layer
+
+    def _state(self) -> str:
+        project = self._workspace.project
+        name = project.home.path.name if project.home else "Untitled project"
+        if self._storage.saver.busy:
+            return f"Saving… {name}"
+        if project.unsaved:
+            return f"● Unsaved changes: {name}"
+        return f"Saved: {name}" if project.home else name
+
+    def _entries(self) -> Entries:
+        workspace, layers = self._workspace, self._workspace.layers
+        include = workspace.project.controls.include_images
+
+        def export(role: str) -> Callable[[], None] | None:
+            layer = layers and layers.get(role)
+            return partial(self._export, layer) if layer else None
+
+        entries = {
+            "Save as…": self._save_as,
+            "Store only the images' paths" if include else "Store the images in it too": partial(
+                self._include, not include
+            ),
+            "Export this result…": export("result"),
+            "Export these objects…": export("kept"),
+            "Remove this image": workspace.remove if workspace.present else None,
+            "New project": lambda: self._storage.use(Project()),
+        }
+        return {name: call and self._controller.action(call) for name, call in entries.items()}
+
+    def _step(self, by: int) -> None:
+        entries, current = list(on_offer(self._workspace).values()), self._current()
+        if entries:
+            place = entries.index(current) + by if current in entries else 0
+            go_to(self._workspace, entries[place % len(entries)])
+
+    def _save(self) -> None:
+        if self._workspace.project.home:
+            self._storage.save()
+        else:
+            self._save_as()
+
+    def _save_as(self) -> None:
+        project = self._workspace.project
+        if not project.annotations:
+            raise InputError("There is nothing to save yet. Open an image, and paint on it.")
+        name = project.home.path.stem if project.home else project.annotations[0].image.name
+        if path := dialogs.ask_to_save("Save project", name, SUFFIX):
+            self._storage.save(path)
+
+    def _include(self, include: bool) -> None:
+        self._controller.set_controls(include_images=include)
+        self._workspace.project.touch()
+
+    def _export(self, layer: Any) -> None:
+        if path := dialogs.ask_to_save("Export labels", layer.name, ".tif"):
+            data, options, _ = layer.as_layer_data_tuple()
+            try:
+                write_ids(str(path), data, options)
+            except OSError as error:
+                raise InputError(str(error)) from error
+
+    def _discard(self) -> None:
+        offer = self._storage.offers[0]
+        if dialogs.confirm("Discard", f"{_describe([offer])} Delete it for good?"):
+            self._storage.discard(offer)
+
+    def _locate(self) -> None:
+        path: Path | None = dialogs.ask_to_open("Find the image", dialogs.ANY_FILE)
+        if path is None:
+            return
+        path = path.parent if path.name in ZARR_FILES else path
+        try:
+            self._storage.locate(path)
+        except OtherPixelsError as error:
+            if dialogs.confirm("Another image", f"{error} Use it all the same?"):
+                self._storage.locate(path, accept=True)
+
+
+def _describe(offers: list[Any]) -> str:
+    if not offers:
+        return ""
+    names, time = offers[0].names, offers[0].time
+    listed = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+    others = f" There is older work too ({len(offers) - 1})." * (len(offers) > 1)
+    return f"Work on {listed} was left unsaved on {time:%d %b at %H:%M}.{others}"

@@ -1,0 +1,151 @@
+"""The Segment dock's sections on objects, GrabCut and scores, settings, and overlays."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from magicgui.widgets import CheckBox, PushButton
+
+from napari_egsis.io.settings_file import read_settings, write_settings
+from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.plugin.segment.overlays import OVERLAYS
+from napari_egsis.plugin.widgets import dialogs
+from napari_egsis.plugin.widgets.buttons import Entries, menu_button
+from napari_egsis.plugin.widgets.parts import Choice, Fold, Sheet, button, group, row, set_quietly
+from napari_egsis.plugin.widgets.settings_form import SettingsForm
+from napari_egsis.plugin.workspace.importing import import_seeds, import_trimap, importable
+from napari_egsis.settings import PRESETS, Settings
+
+_MAX_ROWS = 1000
+
+
+def import_button(controller: SegmentController, *, trimaps: bool) -> PushButton:
+    workspace, take = controller.workspace, import_trimap if trimaps else import_seeds
+
+    def use(layer: Any) -> None:
+        take(workspace, layer)
+        controller.tools.use("brush")
+
+    def entries() -> Entries:
+        layers = importable(workspace, trimaps=trimaps)
+        offered: Entries = {layer.name: partial(controller.action(use), layer) for layer in layers}
+        return offered or {"No such layer is open": None}
+
+    if trimaps:
+        return menu_button("From trimap", "Make seeds of a layer that holds a trimap.", entries)
+    return menu_button("From layer", "Copy your own labels, points or shapes as seeds.", entries)
+
+
+class KeptObjects(Fold):
+    def __init__(self, controller: SegmentController) -> None:
+        self._controller, self.sheet = controller, Sheet()
+        self.sheet.min_height = 150
+        self.export = button(
+            "Export CSV…",
+            "Save the table.",
+            controller.action(lambda: dialogs.export_table(controller.objects, "objects")),
+        )
+        super().__init__("Kept objects", self.sheet, self.export)
+        controller.measured.connect(self._show)
+
+    def _show(self) -> None:
+        table = self._controller.objects
+        self.sheet.show_table(table.tail(_MAX_ROWS))
+        self.remark = f" ({len(table):,})" if len(table) else ""
+        self.set_open(self.is_open)
+
+
+class Studies(Fold):
+    def __init__(
+        self,
+        controller: SegmentController,
+        open_files: Callable[[], None],
+        open_dock: Callable[[str], Any],
+    ) -> None:
+        self._workspace, act = controller.workspace, controller.action
+        self.open_case = button(
+            "Open case…", "Any file of a case brings its image, trimap and truth.", act(open_files)
+        )
+        self.from_trimap = import_button(controller, trimaps=True)
+        self.preset = Choice(
+            "method", "'thesis' is EGSIS as published.", act(partial(_use_settings, controller))
+        )
+        self.metrics = button(
+            "Metrics", "Score against ground truth.", partial(open_dock, "Metrics")
+        )
+        self.dataset = button("Data set", "Step through cases.", partial(open_dock, "Data set"))
+        super().__init__(
+            "GrabCut, thesis and metrics",
+            row(self.open_case, self.from_trimap),
+            row(self.metrics, self.dataset),
+            group(self.preset, labels=True),
+        )
+
+    def refresh(self) -> None:
+        """The reach belongs to the job, so a preset leaves it."""
+        settings = self._workspace.choices.settings
+        presets = {name: replace(one, reach=settings.reach) for name, one in PRESETS.items()}
+        own = {} if settings in presets.values() else {"as under Advanced": settings}
+        self.preset.offer(presets | own, settings)
+
+
+class Advanced(Fold):
+    def __init__(self, controller: SegmentController) -> None:
+        self._controller, self._workspace, act = controller, controller.workspace, controller.action
+        self.form = SettingsForm(act(self._edit))
+        plain = [one for name, one in self.form.widgets.items() if name not in ("reach", "model")]
+        self.load = button("Load settings…", "Read a settings file.", act(self._read))
+        self.save = button(
+            "Save settings…", "Write a file that the command line takes too.", act(self._save)
+        )
+        self.release_edits = button(
+            "Release hand edits",
+            "Let the result be computed again where you painted into it.",
+            act(self._release_edits),
+        )
+        super().__init__(
+            "Advanced",
+            group(*plain, self.form.model, labels=True),
+            row(self.load, self.save),
+            self.release_edits,
+        )
+
+    def refresh(self) -> None:
+        self.form.show(self._workspace.choices.settings)
+        self.release_edits.enabled = bool(self._workspace.choices.edits)
+
+    def _edit(self, name: str, value: Any) -> None:
+        _use_settings(self._controller, replace(self._workspace.choices.settings, **{name: value}))
+
+    def _release_edits(self) -> None:
+        self._workspace.change("releasing the edits", self._workspace.needed()[0].without_result())
+
+    def _read(self) -> None:
+        if path := dialogs.ask_to_open("Load settings", "Settings (*.json *.txt)"):
+            _use_settings(self._controller, read_settings(path))
+
+    def _save(self) -> None:
+        if path := dialogs.ask_to_save("Save settings", "settings", ".json"):
+            write_settings(path, self._workspace.choices.settings)
+
+
+class Overlays(Fold):
+    def __init__(self, controller: SegmentController) -> None:
+        self._controller = controller
+        self.boxes = {name: CheckBox(text=name, tooltip=tip) for name, tip in OVERLAYS.items()}
+        for box in self.boxes.values():
+            box.changed.connect(self._choose)
+        super().__init__("See why", *self.boxes.values())
+
+    def refresh(self) -> None:
+        for name, box in self.boxes.items():
+            set_quietly(box, name in self._controller.workspace.project.controls.overlays)
+
+    def _choose(self) -> None:
+        chosen = tuple(name for name, box in self.boxes.items() if box.value)
+        self._controller.action(partial(self._controller.set_controls, overlays=chosen))()
+
+
+def _use_settings(controller: SegmentController, settings: Settings) -> None:
+    controller.workspace.choose("a change of settings", lambda a: a.with_settings(settings))

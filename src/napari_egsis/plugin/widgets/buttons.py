@@ -1,0 +1,59 @@
+"""Buttons that show a state or a menu, and a notice with its answers."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from magicgui.widgets import Container, PushButton
+from qtpy.QtWidgets import QMenu, QSizePolicy
+
+from napari_egsis.plugin.widgets.parts import button, row, set_quietly, show_if, text_label
+
+CHOSEN = "background: #3668d8; color: white;"
+"""It stands out in the light theme and in the dark one."""
+Entries = Mapping[str, Callable[[], Any] | None]
+
+
+def toggle(text: str, tooltip: str, pressed: Callable[[], Any]) -> PushButton:
+    """Its dock says whether it is on, with `native.setChecked`."""
+    widget = button(text, tooltip, pressed)
+    widget.native.setCheckable(True)
+    widget.native.setStyleSheet(f"QPushButton:checked {{ {CHOSEN} }}")
+    return widget
+
+
+def menu_button(text: str, tooltip: str, entries: Callable[[], Entries]) -> PushButton:
+    """The entries are asked for as it opens. One without a callback is greyed out."""
+    widget = PushButton(text=text, tooltip=tooltip, name=text)
+    menu = QMenu(widget.native)
+
+    def fill() -> None:
+        menu.clear()
+        for name, chosen in entries().items():
+            action: Any = menu.addAction(name.replace("&", "&&"))
+            action.setEnabled(chosen is not None)
+            action.triggered.connect(lambda _=False, chosen=chosen: chosen())
+
+    menu.aboutToShow.connect(fill)
+    widget.native.setMenu(menu)
+    return widget
+
+
+class Notice(Container[Any]):
+    """It takes no room while it has no text."""
+
+    def __init__(self, color: str, *buttons: PushButton) -> None:
+        self.text = text_label()
+        super().__init__(widgets=[self.text, row(*buttons)], labels=False)
+        self.margins = (8, 4, 4, 4)
+        self.native.layout().setSpacing(4)
+        self.native.setObjectName("notice")
+        self.native.setStyleSheet(
+            f"#notice {{ border: 2px solid {color}; border-radius: 3px }} "
+            "QLabel { background: transparent }"
+        )
+        self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        self.visible = False
+
+    def tell(self, text: str) -> None:
+        set_quietly(self.text, text if len(text) < 600 else f"{text[:600]}…")
+        show_if(self, bool(text))

@@ -1,0 +1,111 @@
+"""A dock's place in napari's window, and what happens when either goes."""
+
+import atexit
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from napari.utils.notifications import show_error
+from qtpy.QtCore import QEvent, QObject
+from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QWidget
+
+from napari_egsis.errors import InputError
+from napari_egsis.plugin.widgets import dialogs
+from napari_egsis.plugin.widgets.canvas_guard import disable_vertex_attributes
+from napari_egsis.plugin.workspace.session import Session
+
+SEGMENT = "egsis_segment"
+"""The name of the widget that shows the project's errors."""
+_OURS = "napari-egsis"
+
+
+class Lifetime(QObject):
+    """napari closes a dock by taking its widget's parent away, and a window by deleting it."""
+
+    def __init__(self, widget: Any, closed: Callable[[], None], gone: Callable[[], None]) -> None:
+        super().__init__(widget)
+        self._closed, self._gone = closed, gone
+        widget.destroyed.connect(lambda: gone())
+        if application := QApplication.instance():
+            application.aboutToQuit.connect(self._quit)
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        if event.type() == QEvent.Type.ParentChange and watched.parent() is None:
+            self._closed()
+        return False
+
+    def _quit(self) -> None:
+        self._gone()
+
+
+def share_tabs(widget: QWidget) -> None:
+    """Go in front of this plugin's other docks: on a laptop, there is no room below them."""
+    frame, window = _enclosing(widget, QDockWidget), _enclosing(widget, QMainWindow)
+    if not (frame and window):
+        return
+    frame.setProperty(_OURS, True)
+    for other in window.findChildren(QDockWidget):
+        beside = window.dockWidgetArea(other) == window.dockWidgetArea(frame)
+        if other is not frame and other.property(_OURS) and beside and not other.isFloating():
+            if other not in window.tabifiedDockWidgets(frame) and not other.isHidden():
+                window.tabifyDockWidget(other, frame)
+                frame.show()
+                frame.raise_()
+            return
+
+
+def guard_work(widget: QWidget, session: Session) -> None:
+    window = _enclosing(widget, QMainWindow)
+    if window and not window.findChild(_Guard):
+        window.installEventFilter(_Guard(window, session))
+
+
+class _Guard(QObject):
+    """It belongs to the window, since the project outlasts its docks."""
+
+    def __init__(self, window: QMainWindow, session: Session) -> None:
+        super().__init__(window)
+        self._window, self._session, self._told = window, session, ""
+        storage = weakref.ref(session.storage)
+
+        def close() -> None:
+            with suppress(InputError):  # The user has been asked already.
+                if alive := storage():
+                    alive.close()
+
+        window.destroyed.connect(lambda: close())
+        atexit.register(close)
+        session.workspace.problems.changed.connect(self._tell_unseen)
+        session.workspace.viewer.layers.events.removed.connect(self._guard_canvas)
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        """Unsaved work is left to be recovered. Only if that fails is there anything to ask."""
+        if event.type() != QEvent.Type.Close:
+            return False
+        try:
+            self._session.storage.secure()
+        except InputError as error:
+            if not dialogs.confirm("Unsaved work", f"{error}\n\nClose all the same, and lose it?"):
+                event.ignore()
+                return True
+        return False
+
+    def _tell_unseen(self) -> None:
+        """An error must not wait in a dock that is closed or behind another."""
+        text, told = self._session.workspace.problems.text, self._told
+        self._told = text
+        with suppress(RuntimeError):  # The window has been deleted.
+            shown = self._window.findChildren(QWidget, SEGMENT)
+            if text and text != told and all(dock.visibleRegion().isEmpty() for dock in shown):
+                show_error(text)
+
+    def _guard_canvas(self, _event: Any) -> None:
+        with suppress(RuntimeError):
+            disable_vertex_attributes(self._window)
+
+
+def _enclosing(widget: Any, kind: type) -> Any:
+    while widget and not isinstance(widget, kind):
+        widget = widget.parentWidget()
+    return widget

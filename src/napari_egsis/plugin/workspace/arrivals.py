@@ -1,0 +1,169 @@
+"""Take up the layers that this plugin's reader and samples add. No other layer is taken unasked."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any
+from weakref import WeakSet
+
+import numpy as np
+from napari.layers import Labels, Layer
+
+from napari_egsis.engine.evidence.seeds import read_seeds
+from napari_egsis.engine.image.layout import check_size
+from napari_egsis.errors import InputError
+from napari_egsis.io.settings_file import settings_from
+from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
+from napari_egsis.plugin.layers.notes import LayerData, is_duplicate, note, notes, role
+from napari_egsis.plugin.layers.transforms import level_array, level_shapes, transform_of
+from napari_egsis.plugin.layers.views.opened import OPENED, Opened
+from napari_egsis.plugin.layers.views.viewpoint import look_at
+from napari_egsis.plugin.workspace.choosing import begin
+from napari_egsis.plugin.workspace.splitting import follow_split
+from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.annotation import Annotation, Truth, job_for
+from napari_egsis.project.classes import Class, completed
+from napari_egsis.project.document import Project
+from napari_egsis.project.raster import Raster
+from napari_egsis.project.view import Look, View
+
+
+class Arrivals:
+    def __init__(self, workspace: Workspace, use: Callable[[Project, Any], None]) -> None:
+        """`use` replaces the project."""
+        self._workspace, self._viewer, self._use = workspace, workspace.viewer, use
+        self._known: WeakSet[Any] = WeakSet()
+        self._refused: WeakSet[Any] = WeakSet()
+        self._passing = False
+        workspace.layers_changed.connect(self.take)
+
+    def browse(self, layers: list[LayerData]) -> None:
+        """Show a case, which leaves the project again unless it is worked on."""
+        made = [Layer.create(*data) for data in layers]
+        self._workspace.show(None)
+        self._viewer.layers.extend(made)
+        self._passing = True
+        try:
+            self._workspace.sync_layers()
+        finally:
+            self._passing = False
+        look_at(self._viewer, made[0])
+
+    def take(self) -> None:
+        workspace = self._workspace
+        new = [layer for layer in self._viewer.layers if layer not in self._known]
+        self._known.update(new)
+        follow_split(workspace, new)
+        for layer in new:
+            if layer not in self._viewer.layers or is_duplicate(layer):
+                continue
+            try:
+                if isinstance(opened := layer.metadata.get(OPENED), Opened):
+                    self._take_project(opened.project)
+                elif layer in image_layers(self._viewer) and "opened" in notes(layer):
+                    self._take_case(layer)
+                elif _are_seeds(layer):
+                    self._take_seeds(layer, self._axes_under(layer), ())
+            except InputError as error:
+                self._known.discard(layer)  # Its image may come yet.
+                if layer not in self._refused:
+                    self._refused.add(layer)
+                    workspace.problems.refuse(str(error))
+            workspace.pull(everything=False)
+
+    def _take_project(self, project: Project) -> None:
+        parts = {}
+        for layer in self._viewer.layers:
+            opened = layer.metadata.get(OPENED)
+            if opened and opened.project is project and not is_duplicate(layer):
+                parts[layer.metadata.pop(OPENED).part] = layer
+        self._use(project, parts)
+
+    def _take_case(self, image: Any) -> None:
+        """Its truth and its seeds lie right above it."""
+        workspace, layers = self._workspace, list(self._viewer.layers)
+        above = layers[layers.index(image) + 1 :]
+        truths = list(takewhile(lambda x: role(x) == "truth" and "opened" in notes(x), above))
+        case = notes(image).pop("opened")
+        axes = ImageAxes.usual(self._viewer, image)
+        workspace.images.bind(workspace.images.image(image), image, owned=True)
+        seeds = next(filter(_are_seeds, above[len(truths) :][:1]), None)
+        if seeds:
+            self._take_seeds(seeds, _as_noted(axes, seeds), truths, case)
+        elif annotation := begin(workspace, axes):
+            self._add(replace(annotation, case=case), truths, {})
+
+    def _take_seeds(self, seeds: Any, axes: ImageAxes, truths: Any, case: str = "") -> None:
+        noted, grid = notes(seeds), axes.under(seeds)
+        check_size(f"'{seeds.name}'", int(np.prod(grid.shape)))
+        strokes = grid.joined(np.asarray(level_array(seeds)))
+        annotation = self._workspace.blank(axes, grid)
+        classes, job = annotation.classes, annotation.job
+        if own := "settings" in noted:
+            classes = tuple(Class(**entry) for entry in noted.get("classes", []))
+            annotation = replace(annotation, settings=settings_from(noted["settings"]))
+        with suppress(InputError):
+            classes = completed(classes, read_seeds(strokes, strokes.shape).ids.tolist())
+        annotation = replace(
+            annotation,
+            strokes=Raster.of(strokes),
+            strokes_mark_box=noted.get("box", False),
+            classes=completed(classes),
+            job=job_for(annotation.settings, classes) if own or job == "outline" else job,
+            case=case,
+        )
+        note(seeds, work=annotation.id)
+        self._workspace.project.views[annotation.id] = View(
+            {"seeds": Look(seeds.name, seeds.opacity)}
+        )
+        fits = tuple(seeds.data.shape) == grid.shape and isinstance(seeds.data, np.ndarray)
+        if not fits:
+            self._viewer.layers.remove(seeds)
+        self._add(annotation, truths, {"seeds": seeds} if fits else {})
+
+    def _add(self, annotation: Annotation, truths: Any, found: dict[str, Any]) -> None:
+        found |= {f"truth {number}": layer for number, layer in enumerate(truths)}
+        annotation = replace(annotation, truths=tuple(map(_truth, truths)))
+        self._workspace.add(annotation, found, passing=self._passing)
+
+    def _axes_under(self, seeds: Any) -> ImageAxes:
+        """Of the nearest image that they fit, first below them and on screen."""
+        layers, present = self._viewer.layers, self._workspace.axes
+        images = sorted(
+            image_layers(self._viewer),
+            key=lambda x: (not x.visible, (layers.index(seeds) - layers.index(x)) % len(layers)),
+        )
+        errors = [InputError(f"Open the image that '{seeds.name}' belongs to.")]
+        for image in images:
+            known = present and present.layer is image
+            axes = _as_noted(
+                present if present and known else ImageAxes.usual(self._viewer, image), seeds
+            )
+            try:
+                axes.under(seeds)
+            except InputError as error:
+                errors.insert(-1, error)
+            else:
+                return axes
+        raise errors[0]
+
+
+def _are_seeds(layer: Any) -> bool:
+    """Not those of an annotation, which a script may have put back after they were removed."""
+    mine = role(layer) == "seeds" and "work" not in notes(layer)
+    return isinstance(layer, Labels) and mine and not is_duplicate(layer)
+
+
+def _as_noted(axes: ImageAxes, seeds: Any) -> ImageAxes:
+    """With the options that the seeds were saved with, if the image has the axes for them."""
+    noted, axis = notes(seeds), notes(seeds).get("channel_axis", axes.channel_axis)
+    fits = len(level_shapes(axes.layer)[0]) - (axis == 0) <= seeds.ndim
+    stack = noted.get("stack", axes.stack)
+    return replace(axes, channel_axis=axis if fits else axes.channel_axis, stack=stack)
+
+
+def _truth(layer: Any) -> Truth:
+    notes(layer).pop("opened")
+    options = transform_of(layer) | {"name": layer.name, "visible": layer.visible}
+    return Truth(Raster.of(np.asarray(layer.data)), options, dict(notes(layer)))

@@ -1,0 +1,114 @@
+"""Go from one image to another, and decide what of it the work covers."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from napari_egsis.engine.image.layout import MAX_PIXELS
+from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
+from napari_egsis.plugin.layers.transforms import level_array
+from napari_egsis.plugin.layers.views.images import uncover
+from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.annotation import Annotation, Stack
+from napari_egsis.project.grid import Grid
+from napari_egsis.project.raster import Raster
+
+_LAZY_PIXELS = 2**24
+"""Past this, an image that is not in memory is read only once the user has chosen a region."""
+
+
+def on_offer(workspace: Workspace) -> dict[str, Any]:
+    """By name: the id of each annotation, then each image layer that has none."""
+    annotations = workspace.project.annotations
+    used = {workspace.images.layer(image) for a in annotations for image in a.images}
+    entries = [(a.image.name + ", region" * a.is_region, a.id) for a in annotations]
+    entries += [(x.name, x) for x in image_layers(workspace.viewer) if x not in used]
+    offered: dict[str, Any] = {}
+    counts: Counter[str] = Counter()
+    for name, entry in entries:
+        unique = name
+        while unique in offered:
+            counts[name] += 1
+            unique = f"{name} ({counts[name] + 1})"
+        offered[unique] = entry
+    return offered
+
+
+def go_to(workspace: Workspace, entry: Any) -> None:
+    """An entry of `on_offer`."""
+    image = None if isinstance(entry, str) else workspace.images.known(entry)
+    for annotation in workspace.project.annotations:
+        if annotation.id == entry or annotation.image is image:
+            workspace.show(annotation)
+            return
+    if blank := begin(workspace, ImageAxes.usual(workspace.viewer, entry)):
+        workspace.add(blank, passing=True)
+
+
+def begin(workspace: Workspace, axes: ImageAxes) -> Annotation | None:
+    """An empty annotation of the whole image or, if that is too large, a wait for a region."""
+    grid = axes.whole(0)
+    limit = MAX_PIXELS if isinstance(level_array(axes.layer), np.ndarray) else _LAZY_PIXELS
+    if math.prod(grid.shape) <= limit:
+        return workspace.blank(axes, grid)
+    workspace.chosen = axes
+    workspace.show(None)
+    uncover(workspace.viewer, [axes.layer])
+    return None
+
+
+def new_seeds(workspace: Workspace, axes: ImageAxes, grid: Grid) -> None:
+    """A region that has an annotation keeps it, with its objects, and only loses its marks."""
+    image = workspace.images.image(axes.layer)
+    for annotation in workspace.project.annotations:
+        if annotation.image is image and annotation.grid == grid:
+            if annotation.id == workspace.choices.id and not annotation.is_blank:
+                workspace.change("the new seeds", annotation.without_marks().without_result())
+            else:
+                workspace.show(annotation)
+            return
+    workspace.add(workspace.blank(axes, grid), passing=True)
+
+
+def choose_channels(workspace: Workspace, layers: list[Any]) -> None:
+    images = tuple(map(workspace.images.image, layers))
+    workspace.choose("the change of channels", lambda a: replace(a, images=(a.image, *images)))
+
+
+def choose_stack(workspace: Workspace, stack: Stack) -> None:
+    if workspace.chosen:
+        workspace.chosen = replace(workspace.chosen, stack=stack)
+    workspace.choose("the change of stack", lambda annotation: replace(annotation, stack=stack))
+
+
+def choose_channel_axis(workspace: Workspace, axis: int | None) -> None:
+    """The labels get another shape. Strokes are carried over, and any other work stays apart."""
+    if not workspace.present and workspace.chosen:
+        workspace.chosen = replace(workspace.chosen, channel_axis=axis)
+        workspace.show(None)
+        return
+    old, axes, _ = workspace.needed()
+    whole = replace(axes, channel_axis=axis).whole(old.grid.level)
+    window = [whole.window[a] if a == axis else span for a, span in enumerate(old.grid.window)]
+    new = workspace.blank(axes, grid := replace(whole, window=tuple(window)))
+    if old.strokes and grid.window == old.grid.window:
+        spread = np.zeros([stop - start for start, stop in window], old.strokes.dtype)
+        index: list[Any] = [slice(None)] * spread.ndim
+        if (before := old.grid.channel_axis) is not None:
+            index[before] = axes.sliders(old.grid)[before]
+        spread[tuple(index)] = old.strokes.read().reshape(spread[tuple(index)].shape)
+        new = replace(new, strokes=Raster.of(grid.joined(spread)))
+    if (
+        old.edits
+        or old.objects
+        or old.points
+        or old.shapes
+        or bool(old.strokes) > bool(new.strokes)
+    ):
+        workspace.change("the change of channel axis", new)
+    else:
+        new = replace(new, id=old.id, truths=old.truths, case=old.case)
+        workspace.choose("the change of channel axis", lambda _: new)

@@ -1,0 +1,171 @@
+"""Save a workspace's project, keep a copy of what is unsaved, and open another."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from psygnal import Signal
+
+from napari_egsis.engine.progress import Progress
+from napari_egsis.errors import InputError
+from napari_egsis.plugin.jobs.runner import Runner, Scheduler
+from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.document import Home, Project, Snapshot
+from napari_egsis.project.images import ProjectImage
+from napari_egsis.project.storage.files import check_unchanged, save_project
+from napari_egsis.project.storage.recovery import Offer, Recovery, offers
+from napari_egsis.project.storage.references import load
+
+AUTOSAVE_SECONDS = 1.0
+
+
+class Storage:
+    changed = Signal()
+
+    def __init__(self, workspace: Workspace, scheduler: Scheduler) -> None:
+        self._workspace, self._scheduler = workspace, scheduler
+        self.saver, self._autosaver = Runner(scheduler), Runner(scheduler)
+        self._recovery, self._due, self._recoverable, self._closed = Recovery(), False, False, False
+        self.offers = offers()
+        self.note = ""
+        """What the user should know about the last save."""
+        workspace.changed.connect(self._schedule)
+        self.saver.failed.connect(self._save_failed)
+        self.saver.idled.connect(self.changed.emit)
+        self._autosaver.failed.connect(self._autosave_failed)
+
+    @property
+    def missing(self) -> ProjectImage | None:
+        """An image on screen whose file could not be read."""
+        present = self._workspace.present
+        return next((i for i in present.images if not i.pixels.levels), None) if present else None
+
+    def save(self, path: Path | None = None) -> None:
+        """Without a `path`, to the project's own file."""
+        self._workspace.sync(everything=True)
+        project = self._workspace.project
+        if not project.annotations:
+            raise InputError("There is nothing to save yet. Open an image, and paint on it.")
+        if self.saver.busy:
+            raise InputError("The last save is still being written. Save again when it is done.")
+        if path is None:
+            assert project.home
+            check_unchanged(project.home)
+            path = project.home.path
+        snapshot = self._snapshot()
+        self.saver.submit(
+            partial(save_project, path, snapshot), partial(self._saved, project, snapshot)
+        )
+        self.changed.emit()
+
+    def use(self, project: Project, layers: Mapping[int | str, Any] = {}) -> None:
+        """Replace the project. If it was unsaved, it is on offer from now on."""
+        self._leave()
+        self._use(project, layers, Recovery())
+
+    def recover(self, offer: Offer) -> None:
+        recovery = Recovery(offer.folder)
+        try:
+            project = recovery.read()
+            self._leave()
+        except InputError:
+            recovery.leave()
+            self._offer()
+            raise
+        self._use(project, {}, recovery)
+
+    def discard(self, offer: Offer) -> None:
+        try:
+            offer.discard()
+        finally:
+            self._offer()
+
+    def postpone(self) -> None:
+        """They are offered again in the next window."""
+        self.offers = []
+        self.changed.emit()
+
+    def locate(self, path: Path, *, accept: bool = False) -> None:
+        """Say where the missing image is. Others that are missing are looked for beside it."""
+        image, workspace = self.missing, self._workspace
+        assert image
+        load(image.pixels, path, accept=accept)
+        for other in (i.pixels for a in workspace.project.annotations for i in a.images):
+            if not other.levels and other.reference and not other.reference.path.exists():
+                with suppress(InputError):
+                    load(other, path.with_name(other.reference.path.name))
+        workspace.project.touch()
+        workspace.reload()
+
+    def close(self) -> None:
+        """The window is gone."""
+        if not self._closed:
+            self._closed = True
+            self._workspace.halt()
+            self._leave()
+
+    def secure(self) -> None:
+        """Wait until any unsaved work can be recovered."""
+        self._workspace.pull(everything=True)
+        try:
+            self._autosave_job()(lambda *_: None)
+        except InputError as error:
+            raise InputError(
+                f"The unsaved work would be lost, so save it first. {error}"
+            ) from error
+
+    def _leave(self) -> None:
+        self.secure()
+        self._recovery.leave()
+
+    def _use(self, project: Project, layers: Mapping[int | str, Any], recovery: Recovery) -> None:
+        self._recovery, self._recoverable, self.note = recovery, project.unsaved, ""
+        self._workspace.use(project, layers)
+        self._offer()
+
+    def _offer(self) -> None:
+        self.offers = offers()
+        self.changed.emit()
+
+    def _snapshot(self) -> Snapshot:
+        self._workspace.note_view()
+        return self._workspace.project.snapshot()
+
+    def _saved(self, project: Project, snapshot: Snapshot, outcome: tuple[Home, list[str]]) -> None:
+        home, cropped = outcome
+        project.mark_saved(snapshot, home)
+        self.note = "".join(
+            f"Of '{name}', which has no file, only the regions are stored. " for name in cropped
+        )
+        self._workspace.problems.fail("save", "")
+        self._schedule()
+
+    def _save_failed(self, text: str) -> None:
+        self._workspace.problems.fail("save", f"Not saved. {text}")
+
+    def _autosave_failed(self, text: str) -> None:
+        self._workspace.problems.fail("autosave", f"Unsaved work is not safe from a crash. {text}")
+
+    def _schedule(self) -> None:
+        if not self._due and (self._recoverable or self._workspace.project.unsaved):
+            self._due = True
+            self._scheduler.later(AUTOSAVE_SECONDS, self._autosave)
+
+    def _autosave(self) -> None:
+        self._due = False
+        if not self._closed:
+            problems = self._workspace.problems
+            self._autosaver.submit(self._autosave_job(), lambda _: problems.fail("autosave", ""))
+
+    def _autosave_job(self) -> Any:
+        recovery, project = self._recovery, self._workspace.project
+        self._recoverable = project.unsaved
+        turn, home = recovery.turn(), project.home
+        snapshot = self._snapshot() if project.unsaved else None
+
+        def job(_: Progress) -> None:
+            recovery.write(turn, snapshot, home)
+
+        return job

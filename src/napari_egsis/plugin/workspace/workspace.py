@@ -1,0 +1,279 @@
+"""Keep a project and a viewer in step: layers show the present annotation, and edits are steps."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from napari.components import ViewerModel
+from psygnal import Signal
+
+from napari_egsis.errors import InputError
+from napari_egsis.plugin.jobs.controller import Controller, events_of
+from napari_egsis.plugin.jobs.runner import Scheduler
+from napari_egsis.plugin.layers.axes import ImageAxes
+from napari_egsis.plugin.layers.transforms import TRANSFORM
+from napari_egsis.plugin.layers.views.annotation import AnnotationLayers, Calls
+from napari_egsis.plugin.layers.views.images import ImageLayers
+from napari_egsis.plugin.layers.views.tools import take_tool, tool_in_hand
+from napari_egsis.plugin.layers.views.viewpoint import look_at, look_from, viewpoint_on
+from napari_egsis.project.annotation import Annotation, Result
+from napari_egsis.project.document import Project
+from napari_egsis.project.grid import Grid
+from napari_egsis.project.view import View
+
+
+class Workspace(Controller):
+    layers_changed = Signal()
+    """Layers came or went. It is sent before their removal counts as the user's deleting."""
+
+    def __init__(self, viewer: ViewerModel, scheduler: Scheduler) -> None:
+        super().__init__(viewer, scheduler)
+        self.project, self.images = Project(), ImageLayers(viewer)
+        self.layers: AnnotationLayers | None = None
+        self.chosen: ImageAxes | None = None
+        """An image without an annotation, which waits for a region."""
+        self.template = Annotation.blank((), Grid(0, (), None))
+        """The job, settings and classes that the next annotation starts with."""
+        self._calls = Calls(self._noticed, self.undo, self.redo, self.problems.refuse)
+        self._on_edit = self._debounced(self.sync)
+        self._on_layers = self._debounced(self.sync_layers)
+        self._listed, self._busy = True, False
+        viewer.layers.events.removing.connect(self._before_removal)
+
+    @property
+    def present(self) -> Annotation | None:
+        return self.project.present
+
+    @property
+    def choices(self) -> Annotation:
+        return self.present or self.template
+
+    @property
+    def axes(self) -> ImageAxes | None:
+        if not (present := self.present):
+            return self.chosen
+        layer = self.images.layer(present.image)
+        return ImageAxes(self.viewer, layer, present.grid.channel_axis, present.stack)
+
+    def needed(self) -> tuple[Annotation, ImageAxes, AnnotationLayers]:
+        if not (self.present and self.axes and self.layers):
+            raise InputError(
+                "There are no seeds yet." if self.chosen else "Open an image to begin."
+            )
+        return self.present, self.axes, self.layers
+
+    def sync(self, *, everything: bool = False) -> None:
+        """Take over what happened in the viewer. `everything` also finds changes without events."""
+        if self._busy:
+            return
+        listed, self._listed = self._on_layers.due or self._listed or everything, False
+        self._on_edit.due = self._on_layers.due = False
+        self._busy = True
+        try:
+            self.pull(everything=everything)
+            if listed:
+                self._follow_layers()
+        finally:
+            self._busy = False
+        self._display()
+
+    def sync_layers(self) -> None:
+        self._listed = True
+        self.sync()
+
+    def sync_if_due(self) -> None:
+        if self._on_edit.due or self._on_layers.due:
+            self.sync()
+
+    def pull(self, *, everything: bool) -> None:
+        """The part of `sync` that adds and removes no layer."""
+        if self.layers and self.present:
+            name, annotation = self.layers.pull(self.present, everything=everything)
+            if name:
+                self.problems.refuse("")
+                self.project.change(name, {annotation.id: annotation})
+
+    def change(self, name: str, annotation: Annotation) -> None:
+        """One step of the history."""
+        self.project.change(name, {annotation.id: annotation})
+        self._display()
+
+    def choose(self, name: str, change: Callable[[Annotation], Annotation]) -> None:
+        """Change an option, which is no work as long as there is none."""
+        if not (present := self.present):
+            self.template = change(self.template)
+        elif present.is_blank and self.project.is_untouched(present):
+            self.project.adjust(change(present))
+        else:
+            self.project.change(name, {present.id: change(present)})
+        self._display()
+
+    def remove(self) -> None:
+        """Take the present annotation out of the project, as a step that can be undone."""
+        present, _, _ = self.needed()
+        self.project.change(f"removing '{present.image.name}'", {present.id: None})
+        self.show(next(iter(self.project.annotations), None))
+
+    def set_result(self, result: Result) -> None:
+        annotation, _, _ = self.needed()
+        self.project.set_result(annotation, result)
+        self._display()
+
+    def undo(self) -> None:
+        self.sync(everything=True)
+        self.project.undo()
+        self._display()
+
+    def redo(self) -> None:
+        self.sync(everything=True)
+        self.project.redo()
+        self._display()
+
+    def blank(self, axes: ImageAxes, grid: Grid) -> Annotation:
+        """On the present image, it has the same channels."""
+        like, image = self.choices, self.images.image(axes.layer)
+        images = like.images if like.images[:1] == (image,) else (image,)
+        return Annotation.blank(
+            images,
+            grid,
+            classes=like.classes,
+            job=like.job,
+            settings=like.settings,
+            stack=axes.stack,
+        )
+
+    def add(
+        self, annotation: Annotation, found: Mapping[str, Any] = {}, *, passing: bool = False
+    ) -> None:
+        """It takes the place of one on the same image that is still empty."""
+        old = self.present
+        if (
+            old
+            and old.image is annotation.image
+            and old.is_blank
+            and self.project.is_untouched(old)
+        ):
+            annotation = replace(annotation, truths=annotation.truths + old.truths)
+            self.project.forget(old)
+        self.project.add(annotation, passing=passing)
+        self.show(annotation, found)
+
+    def show(self, annotation: Annotation | None, found: Mapping[str, Any] = {}) -> None:
+        self.project.show(annotation)
+        self._display(found)
+
+    def use(self, project: Project, layers: Mapping[int | str, Any] = {}) -> None:
+        """Go over to another project. `layers` are those that a reader made for it."""
+        self.show(None)
+        self.images.forget()
+        self.project, present = project, project.present
+        for number, image in enumerate(present.images if present else ()):
+            if layer := layers.get(number):
+                self.images.bind(image, layer, owned=True)
+                layer.name = image.name
+        self._display({role: layer for role, layer in layers.items() if isinstance(role, str)})
+
+    def reload(self) -> None:
+        """Show the present annotation anew, after its images were read again."""
+        present, _, _ = self.needed()
+        self._leave(())
+        self.show(present)
+
+    def note_view(self) -> None:
+        """Put how the work is being looked at into the project."""
+        if not self.layers:
+            return
+        shown, views = self.layers.shown, self.project.views
+        view = replace(views.get(shown.id, View()), looks=self.layers.looks)
+        if (image := self.images.layer(shown.image)) in self.viewer.layers:
+            view = replace(view, viewpoint=viewpoint_on(self.viewer, image))
+        if seeds := self.layers.get("seeds"):
+            view = replace(view, label=int(seeds.selected_label), brush_size=int(seeds.brush_size))
+        views[shown.id] = replace(view, tool=tool_in_hand(self.viewer, self.layers) or view.tool)
+
+    def _noticed(self) -> None:
+        self._on_edit.trigger()
+
+    def _before_removal(self, _event: Any) -> None:
+        if not (self._busy or self._on_layers.due):
+            self.note_view()
+
+    def _follow_layers(self) -> None:
+        pixels = {image: image.pixels for a in self.project.annotations for image in a.images}
+        changed = self.images.pull()
+        for annotation in self.project.annotations:
+            if any(image.pixels is not pixels[image] for image in annotation.images):
+                self.project.set_result(annotation, replace(annotation.result, solved={}))
+        worked_on = (a for a in self.project.annotations if not self.project.is_untouched(a))
+        if any(image in changed for annotation in worked_on for image in annotation.images):
+            self.project.touch()
+        self.layers_changed.emit()
+        if self.chosen and self.chosen.layer not in self.viewer.layers:
+            self.chosen = None
+        if not ((present := self.present) and self.layers):
+            return
+        if not self.images.layer(present.image):
+            self.project.show(None)
+            return
+        name, annotation = self.layers.pull_deletions(present)
+        if lost := [image for image in present.images if not self.images.layer(image)]:
+            name = "deleting a channel"
+            annotation = replace(
+                annotation, images=tuple(i for i in present.images if i not in lost)
+            )
+        self.project.change(name, {annotation.id: annotation})
+        self.layers.align()
+
+    def _display(self, found: Mapping[str, Any] = {}) -> None:
+        present, busy, self._busy = self.present, self._busy, True
+        try:
+            before = self.layers.shown if self.layers else None
+            if before and _frame(before) != (present and _frame(present)):
+                self._leave(present.images if present else ())
+            if present and self.layers:
+                if before and present.images != before.images:
+                    self.images.bring(present.images)
+                self.layers.push(present)
+            elif present:
+                self._enter(present, before, found)
+        finally:
+            self._busy = busy
+        images = map(self.images.layer, present.images if present else ())
+        self._on_layers.watch(self._list_events() + events_of(images, (*TRANSFORM, "data")))
+        if not busy:
+            self.changed.emit()
+
+    def _leave(self, staying: tuple[Any, ...]) -> None:
+        assert self.layers
+        shown, busy, self._busy = self.layers.shown, self._busy, True
+        if self.images.layer(shown.image):
+            self.note_view()
+            self.images.pull()
+        self.layers.close()
+        for image in set(shown.images) - set(staying):
+            self.images.put_away(image)
+        self.layers, self._busy = None, busy
+        self.template = replace(
+            self.template, classes=shown.classes, job=shown.job, settings=shown.settings
+        )
+
+    def _enter(
+        self, present: Annotation, before: Annotation | None, found: Mapping[str, Any]
+    ) -> None:
+        view, self.chosen = self.project.views.get(present.id, View()), None
+        covered = not getattr(self.images.layer(present.image), "visible", False)
+        self.images.bring(present.images)
+        axes = self.axes
+        assert axes
+        self.layers = AnnotationLayers(axes, present, view.looks, found, self._calls)
+        if view.viewpoint and len(view.viewpoint.point) == axes.layer.ndim:
+            look_from(self.viewer, axes.layer, view.viewpoint)
+        elif covered or (before and before.image is not present.image):
+            look_at(self.viewer, axes.layer)
+        take_tool(self.viewer, self.layers, view.tool, view.label, view.brush_size)
+        self._on_edit.trigger()
+
+
+def _frame(annotation: Annotation) -> tuple[Any, ...]:
+    """What its layers are made for."""
+    return annotation.id, annotation.image, annotation.grid

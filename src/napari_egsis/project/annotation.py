@@ -1,0 +1,136 @@
+"""All the work on one image, or on one region of it, as a frozen value."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+from uuid import uuid4
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.project.classes import Class, completed
+from napari_egsis.project.grid import Grid
+from napari_egsis.project.images import ProjectImage
+from napari_egsis.project.prompts import Point, Shape
+from napari_egsis.project.raster import Raster
+from napari_egsis.settings import Settings
+
+Stack = Literal["volume", "each volume", "present plane", "each plane"]
+Job = Literal["outline", "regions", "find"]
+_REACH: dict[Job, Any] = {"outline": "local", "find": "image"}
+
+
+@dataclass(frozen=True)
+class Result:
+    """What the engine gave, without hand edits."""
+
+    labels: Raster
+    solved: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """For each plane or volume, checksums of the marks and of the pixels that it was made from.
+
+    It is made again only when those change, since another release may give other labels.
+    """
+    settings: Settings | None = None
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Ground truth that came with a case. Only the Metrics dock reads it."""
+
+    labels: Raster
+    options: Mapping[str, Any]
+    notes: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """Two are equal if the user did the same in both, so the result does not count."""
+
+    id: str
+    images: tuple[ProjectImage, ...]
+    """The image, and any that are further channels of it."""
+    grid: Grid
+    strokes: Raster
+    edits: Raster
+    """1 + the label that the user painted into the result, and 0 elsewhere."""
+    objects: Raster
+    result: Result = field(compare=False)
+    points: tuple[Point, ...] = ()
+    shapes: tuple[Shape, ...] = ()
+    strokes_mark_box: bool = False
+    """Whether all that the strokes leave open is a box, as in a trimap without foreground."""
+    object_classes: Mapping[int, str] = field(default_factory=dict)
+    classes: tuple[Class, ...] = completed(())
+    job: Job = "outline"
+    settings: Settings = field(default_factory=Settings)
+    stack: Stack = "volume"
+    truths: tuple[Truth | None, ...] = ()
+    """One that was deleted leaves its place empty."""
+    case: str = ""
+    """The folder and name of its seeds, if it is a data set's case."""
+
+    @classmethod
+    def blank(cls, images: Iterable[ProjectImage], grid: Grid, **fields: Any) -> Self:
+        empty = Raster(grid.shape)
+        return cls(uuid4().hex, tuple(images), grid, empty, empty, empty, Result(empty), **fields)
+
+    @property
+    def image(self) -> ProjectImage:
+        return self.images[0]
+
+    @property
+    def is_marked(self) -> bool:
+        return bool(self.strokes or self.points or self.shapes)
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.is_marked or self.edits or self.objects or self.result.labels)
+
+    @property
+    def is_region(self) -> bool:
+        return self.grid != self.image.whole(0, self.grid.channel_axis)
+
+    def labels(self) -> Array:
+        """The result as the user sees it."""
+        labels = self.result.labels.read()
+        if not self.edits:
+            return labels
+        edits = self.edits.read()
+        shown = np.where(edits, edits - 1, labels)
+        return shown.astype(np.min_scalar_type(int(shown.max())), copy=False)
+
+    def edited(self, strokes: Iterable[tuple[Any, Any, Any]]) -> Self:
+        """With labels painted into the result, each under a mask or `...` in an index."""
+        edits = self.edits.read()
+        for index, mask, labels in strokes:
+            values = np.maximum(labels, 0).astype(np.uint64) + np.uint64(1)
+            wide = np.result_type(edits, np.min_scalar_type(int(values.max(initial=0))))
+            edits = edits.astype(wide, copy=False)
+            part = edits[index]
+            part[mask] = values
+            edits[index] = part
+        return replace(self, edits=Raster.of(edits))
+
+    def without_result(self) -> Self:
+        """It will be computed afresh, with no hand edits."""
+        return replace(self, edits=self.edits.cleared(), result=Result(self.edits.cleared()))
+
+    def without_marks(self) -> Self:
+        empty = self.strokes.cleared()
+        return replace(self, strokes=empty, points=(), shapes=(), strokes_mark_box=False)
+
+    def with_job(self, job: Job) -> Self:
+        reach = _REACH.get(job, self.settings.reach)
+        return replace(self, job=job, settings=replace(self.settings, reach=reach))
+
+    def with_settings(self, settings: Settings) -> Self:
+        """Outlining and finding differ in their reach, so the job follows that."""
+        job = self.job if self.job == "regions" else job_for(settings, ())
+        return replace(self, job=job, settings=settings)
+
+
+def job_for(settings: Settings, classes: Iterable[Class]) -> Job:
+    """For work from a file that names no job."""
+    if settings.reach == "image":
+        return "find"
+    return "regions" if len(completed(classes)) > 2 else "outline"

@@ -1,0 +1,87 @@
+"""An image of a project: its pixels, where they came from, and how they are shown."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from napari_egsis.io.source.image import lazy
+from napari_egsis.project.grid import Grid
+
+Shapes = tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The file that a layer says it came from, which is checked before it is relied on."""
+
+    path: Path
+    series: str | None = None
+
+
+@dataclass(frozen=True)
+class Reference:
+    """How to get an image from its file, and how to know it again."""
+
+    path: Path
+    series: str | None
+    channel: tuple[int, int] | None
+    """An axis and an index, if the image is one part of the file. Axes of length one are gone."""
+    order: tuple[int, ...]
+    """Of the axes that are left."""
+    fingerprint: str
+    sha256: str | None
+    """Of a small file, whose pixels may differ between decoders."""
+
+
+@dataclass(eq=False)
+class Pixels:
+    shapes: Shapes
+    """Of each level, the finest first."""
+    dtype: str
+    levels: tuple[Any, ...] | None
+    """None until the file is read, and while it cannot be found."""
+    origin: Origin | None = None
+    problem: str = ""
+    """Why the file could not be read."""
+    reference: Reference | None = None
+    checked: Any = None
+    """What the pixels and the file were when `reference` was last worked out."""
+    id: str = field(default_factory=lambda: uuid4().hex)
+
+    @classmethod
+    def of(cls, levels: tuple[Any, ...], origin: Origin | None = None) -> "Pixels":
+        shapes = tuple(tuple(map(int, level.shape)) for level in levels)
+        return cls(shapes, np.dtype(levels[0].dtype).name, levels, origin)
+
+    @property
+    def path(self) -> Path | None:
+        source = self.reference or self.origin
+        return source.path if source else None
+
+    def blank(self) -> tuple[Any, ...]:
+        """Lazy zeros in place of each level."""
+        return tuple(lazy(np.broadcast_to(np.zeros((), self.dtype), s)) for s in self.shapes)
+
+
+@dataclass(eq=False)
+class ProjectImage:
+    """Each field is replaced whole, so another thread can save the image while it changes."""
+
+    name: str
+    pixels: Pixels
+    options: dict[str, Any]
+    """Plain values that a napari layer takes: the transform, `rgb`, the contrast and so on."""
+    notes: dict[str, Any]
+    """What the file said of axes, pixel size and channels."""
+
+    @property
+    def shapes(self) -> Shapes:
+        """Without red, green and blue."""
+        rgb = self.options.get("rgb", False)
+        return tuple(shape[:-1] if rgb else shape for shape in self.pixels.shapes)
+
+    def whole(self, level: int, channel_axis: int | None) -> Grid:
+        return Grid.whole(self.shapes, level, channel_axis, self.notes.get("samples", 3))

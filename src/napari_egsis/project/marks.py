@@ -1,0 +1,88 @@
+"""What an annotation tells the engine about each plane or volume."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import BACKGROUND, read_seeds
+from napari_egsis.errors import InputError
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.grid import Grid
+from napari_egsis.project.prompts import Prompts
+from napari_egsis.settings import Settings
+
+
+@dataclass(frozen=True)
+class Marks:
+    seeds: Array
+    box: Array | None
+    kept: Array | None
+    ids: frozenset[int]
+
+    @property
+    def solvable(self) -> bool:
+        return self.box is not None or len(self.ids) > 1
+
+    def checksum(self, settings: Settings) -> str:
+        """Saved projects hold it. Settings at their defaults are left out, so more can be added."""
+        chosen = dict(asdict(settings).items() - asdict(Settings()).items())
+        digest = hashlib.sha256(json.dumps(chosen, sort_keys=True).encode())
+        for array in (self.seeds, self.box, self.kept):
+            digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:16]
+
+
+def marks_of(annotation: Annotation, parts: Sequence[Grid], plane: list[int]) -> dict[Grid, Marks]:
+    """In an 'each' stack, a part without enough marks has the nearest one's under its own."""
+    grid, strokes = annotation.grid, annotation.strokes.read()
+    objects = annotation.objects.read() if annotation.objects else None
+    prompts = Prompts.of(annotation.points, annotation.shapes, grid, plane)
+    marks = {}
+    for part in parts:
+        own = strokes[grid.index(part)].reshape(part.space_shape)
+        seeds, box = prompts.with_points(own, part), prompts.box(part)
+        ids = _ids(seeds)
+        if box is None and annotation.strokes_mark_box and BACKGROUND in ids:
+            box = own != BACKGROUND
+        kept = None if objects is None else objects[grid.index(part)].reshape(own.shape) > 0
+        marks[part] = Marks(seeds, box, kept if np.any(kept) else None, ids)
+    marked = [part for part in parts if marks[part].solvable]
+    if marked and annotation.stack.startswith("each"):
+        for part in (part for part in parts if not marks[part].solvable):
+            nearest = marks[min(marked, key=lambda other: _apart(part, other))]
+            seeds = np.where(marks[part].seeds > 0, marks[part].seeds, nearest.seeds)
+            marks[part] = replace(marks[part], seeds=seeds, box=nearest.box, ids=_ids(seeds))
+    return marks
+
+
+def key_of(part: Grid) -> str:
+    """Its own axes and its indices along the others, such as "1,2 at 30" for a plane."""
+    indices = ",".join(str(part.window[a][0]) for a in sorted(part.fixed))
+    return f"{','.join(map(str, part.space))} at {indices}"
+
+
+def accepted(annotation: Annotation) -> Annotation:
+    """With a result of unknown making taken for that of the present marks, on any pixels."""
+    grid, labels = annotation.grid, annotation.result.labels.read()
+    parts = grid.parts(grid.space[-2 if annotation.stack.endswith("plane") else -3 :])
+    solved = {
+        key_of(part): (marks.checksum(annotation.settings), "")
+        for part, marks in marks_of(annotation, parts, grid.space[-2:]).items()
+        if labels[grid.index(part)].any()
+    }
+    return replace(annotation, result=replace(annotation.result, solved=solved))
+
+
+def _ids(seeds: Array) -> frozenset[int]:
+    ids = frozenset(read_seeds(seeds, seeds.shape).ids.tolist())
+    if 128 in ids and ids <= {64, 128, 255}:
+        raise InputError("The seeds hold a trimap's levels. Undo, and use 'From trimap' instead.")
+    return ids
+
+
+def _apart(part: Grid, other: Grid) -> int:
+    return sum(abs(a[0] - b[0]) for a, b in zip(part.window, other.window, strict=True))

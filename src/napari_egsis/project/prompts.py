@@ -1,0 +1,113 @@
+"""Points and shapes as seeds and boxes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from PIL import Image, ImageDraw
+from skimage import draw
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.project.grid import Grid
+
+Place = tuple[float, ...]
+"""In the pixels of the labels. One that lacks leading axes spans them."""
+_TURN = np.linspace(0, 2 * np.pi, 64, endpoint=False)[:, None]
+
+
+@dataclass(frozen=True)
+class Point:
+    place: Place
+    size: float
+    label: int
+
+
+@dataclass(frozen=True)
+class Shape:
+    kind: Literal["rectangle", "ellipse", "polygon", "line", "path"]
+    corners: tuple[Place, ...]
+
+
+@dataclass(frozen=True)
+class Prompts:
+    """Places are in the level's pixels; NaN spans an axis."""
+
+    points: list[tuple[Array, float, int]]
+    """The place, radius and class of each."""
+    loops: list[Array]
+    plane: list[int]
+
+    @classmethod
+    def of(
+        cls, points: Sequence[Point], shapes: Sequence[Shape], grid: Grid, plane: list[int]
+    ) -> Self:
+        def placed(places: Array) -> Array:
+            padded = np.full((len(places), len(grid.window)), np.nan)
+            padded[:, -places.shape[1] :] = places
+            return padded + np.array(grid.window)[:, 0]
+
+        loops = [
+            placed((_ellipse if shape.kind == "ellipse" else np.asarray)(np.array(shape.corners)))
+            for shape in shapes
+            if shape.kind not in ("line", "path")
+        ]
+        disks = [(placed(np.array([p.place]))[0], p.size / 2, p.label) for p in points]
+        return cls(disks, loops, plane)
+
+    def with_points(self, strokes: Array, part: Grid) -> Array:
+        """`strokes`, of the part's spatial shape, with a disk for each point in the part."""
+        points = [point for point in self.points if _within(point[0], part)]
+        if not points:
+            return strokes
+        seeds = strokes.astype(
+            np.result_type(strokes, np.min_scalar_type(max(p[2] for p in points)))
+        )
+        for place, radius, label in points:
+            centre = _local(place, part).round()
+            axes = [part.space.index(a) for a in self.plane if a in part.space]
+            axes = axes if len(axes) == 2 else [seeds.ndim - 2, seeds.ndim - 1]
+            index: list[Any] = [slice(None) if np.isnan(at) else int(at) for at in centre]
+            shape = [seeds.shape[a] for a in axes]
+            index[axes[0]], index[axes[1]] = draw.disk(centre[axes], max(radius, 0.5), shape=shape)
+            seeds[tuple(index)] = label
+        return seeds
+
+    def box(self, part: Grid) -> Array | None:
+        """In a volume, loops reach through all slices or, if drawn on several, between those."""
+        loops = [_local(loop, part) for loop in self.loops if _within(loop[0], part, part.fixed)]
+        if not loops:
+            return None
+        box = np.zeros(part.space_shape, bool)
+        for loop in loops:
+            axes = np.sort(np.argsort(np.nan_to_num(np.ptp(loop, axis=0), nan=-1))[-2:])
+            facing = np.moveaxis(box, axes, [-2, -1])
+            if box.ndim == 3:
+                depths = np.nan_to_num([other[0, 3 - axes.sum()] for other in loops]).round()
+                if np.ptp(depths):
+                    facing = facing[max(int(depths.min()), 0) : max(int(depths.max()) + 1, 0)]
+            facing |= _filled(loop[:, axes], facing.shape[-2:])
+        return box if box.any() else None
+
+
+def _filled(loop: Array, shape: tuple[int, ...]) -> Array:
+    canvas = Image.new("1", (shape[1], shape[0]))
+    ImageDraw.Draw(canvas).polygon(loop[:, ::-1].round().ravel().tolist(), fill=1)
+    return np.asarray(canvas)
+
+
+def _ellipse(corners: Array) -> Array:
+    first, second = (corners[[1, 3]] - corners[0]) / 2
+    return corners.mean(axis=0) + np.cos(_TURN) * first + np.sin(_TURN) * second
+
+
+def _within(place: Array, part: Grid, axes: frozenset[int] | None = None) -> bool:
+    tested = {*part.space, *part.fixed} if axes is None else axes
+    return all(
+        np.isnan(place[a]) or part.window[a][0] <= round(place[a]) < part.window[a][1]
+        for a in tested
+    )
+
+
+def _local(places: Array, part: Grid) -> Array:
+    return (places - np.array(part.window)[:, 0])[..., part.space]

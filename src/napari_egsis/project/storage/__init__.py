@@ -1,0 +1,1 @@
+"""A project on disk: as a file, and as the copy that outlives a crash."""

@@ -1,0 +1,43 @@
+"""Save a project to its file, and open it again."""
+
+from pathlib import Path
+
+from napari_egsis.engine.progress import Progress
+from napari_egsis.errors import InputError
+from napari_egsis.io.work import opened_work, write_work
+from napari_egsis.project.document import Home, Project, Snapshot
+from napari_egsis.project.storage.packing import pack
+from napari_egsis.project.storage.references import load
+from napari_egsis.project.storage.unpacking import unpack
+
+
+def open_project(path: Path) -> Project:
+    with opened_work(path) as (content, read):
+        home = _home(path)
+        return Project(unpack(content, read, home.path.parent), home)
+
+
+def save_project(path: Path, snapshot: Snapshot, progress: Progress) -> tuple[Home, list[str]]:
+    """Also return the names of the images of which only the annotated regions are stored."""
+    progress("Saving", 0.0)
+    if snapshot.controls.include_images:
+        for image in (image for a in snapshot.annotations for image in a.images):
+            if image.pixels.levels is None:
+                load(image.pixels)
+    packed = pack(snapshot, path.resolve().parent)
+    write_work(path, packed.index, packed.arrays)
+    return _home(path), packed.cropped
+
+
+def check_unchanged(home: Home) -> None:
+    """Refuse to save over what another window has saved meanwhile."""
+    if home.path.exists() and _home(home.path) != home:
+        raise InputError(
+            f"{home.path} has changed since it was opened or saved here, so it was not replaced. "
+            "Use 'Save as…' to replace it all the same, or to keep both."
+        )
+
+
+def _home(path: Path) -> Home:
+    status = path.stat()
+    return Home(path.resolve(), (status.st_size, status.st_mtime_ns))

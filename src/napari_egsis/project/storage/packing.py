@@ -1,0 +1,149 @@
+"""A project as an index and named arrays."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.image.layout import MAX_PIXELS, check_size
+from napari_egsis.io.access import reading
+from napari_egsis.io.documents import Content
+from napari_egsis.io.source.image import is_small
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.document import Snapshot
+from napari_egsis.project.grid import Grid
+from napari_egsis.project.images import ProjectImage
+from napari_egsis.project.raster import Raster
+from napari_egsis.project.storage import schema
+from napari_egsis.project.storage.references import fingerprint, reference_to
+from napari_egsis.project.view import View
+
+
+@dataclass
+class Packed:
+    index: Content = field(default_factory=dict)
+    arrays: dict[str, Callable[[], Array]] = field(default_factory=dict)
+    """A name changes with its array's content, so that one that is on disk can stay."""
+    cropped: list[str] = field(default_factory=list)
+    """Images that have no file and are too large, so that only their regions are stored."""
+
+    def add(self, what: str, content: Any, read: Callable[[], Array]) -> str:
+        name = f"{what}-{hashlib.sha256(ascii(content).encode()).hexdigest()[:16]}.tif"
+        self.arrays[name] = read
+        return name
+
+
+def pack(snapshot: Snapshot, folder: Path | None) -> Packed:
+    """Files are referred to relative to `folder`, and by their full path."""
+    packed = Packed()
+    images = list(dict.fromkeys(image for a in snapshot.annotations for image in a.images))
+    entries = [
+        _annotation(a, [images.index(i) for i in a.images], snapshot.views.get(a.id), packed)
+        for a in snapshot.annotations
+    ]
+    include = snapshot.controls.include_images and folder is not None
+    stored = []
+    for image in images:
+        grids = [a.grid for a in snapshot.annotations if image in a.images]
+        with reading(f"The image '{image.name}'", "pixels"):
+            stored.append(_image(image, grids, folder, include, packed))
+    index = schema.Index(
+        images=stored, annotations=entries, present=snapshot.present, controls=snapshot.controls
+    )
+    packed.index = index.model_dump(mode="json")
+    return packed
+
+
+def _annotation(
+    annotation: Annotation, images: list[int], view: View | None, packed: Packed
+) -> schema.AnnotationEntry:
+    def name(what: str, *rasters: Raster, read: Callable[[], Array] | None = None) -> str:
+        content = [(r.shape, r.dtype, hashlib.sha256(r.packed).digest()) for r in rasters]
+        return packed.add(what, content, read or rasters[0].read)
+
+    def member(what: str, *rasters: Raster, read: Callable[[], Array] | None = None) -> str | None:
+        return name(what, *rasters, read=read) if any(rasters) else None
+
+    result, edits = annotation.result, annotation.edits
+    return schema.AnnotationEntry(
+        id=annotation.id,
+        images=images,
+        region=schema.Window(level=annotation.grid.level, window=annotation.grid.window),
+        channel_axis=annotation.grid.channel_axis,
+        stack=annotation.stack,
+        job=annotation.job,
+        settings=asdict(annotation.settings),
+        classes=list(annotation.classes),
+        strokes=member("strokes", annotation.strokes),
+        strokes_mark_box=annotation.strokes_mark_box,
+        points=list(annotation.points),
+        shapes=list(annotation.shapes),
+        result=member("result", result.labels, edits, read=annotation.labels),
+        edited=member("edited", edits, read=lambda: (edits.read() > 0).view(np.uint8)),
+        computed=name("computed", result.labels) if edits else None,
+        solved=dict(result.solved),
+        result_settings=asdict(result.settings) if result.settings else None,
+        objects=member("objects", annotation.objects),
+        object_classes=dict(annotation.object_classes),
+        truths=[
+            None
+            if truth is None
+            else schema.TruthEntry(
+                array=name("truth", truth.labels), options={**truth.options}, notes={**truth.notes}
+            )
+            for truth in annotation.truths
+        ],
+        case=annotation.case,
+        view=view or View(),
+    )
+
+
+def _image(
+    image: ProjectImage, grids: list[Grid], folder: Path | None, include: bool, packed: Packed
+) -> schema.ImageEntry:
+    pixels = image.pixels
+    entry = schema.ImageEntry(
+        name=image.name,
+        options=image.options,
+        notes=image.notes,
+        shapes=pixels.shapes,
+        dtype=pixels.dtype,
+    )
+    finest, nbytes = image.shapes[0], np.prod(pixels.shapes[0], dtype=float)
+    whole = is_small(nbytes * np.dtype(pixels.dtype).itemsize) or (
+        pixels.levels is not None
+        and isinstance(pixels.levels[0], np.ndarray)
+        and np.prod(finest, dtype=float) <= MAX_PIXELS
+    )
+    included = include and whole and pixels.levels
+    if not included and (reference := reference_to(pixels, thorough=folder is not None)):
+        entry.file = reference
+        with suppress(ValueError):  # There is no way from one Windows drive to another.
+            if folder:
+                entry.relative_path = Path(os.path.relpath(reference.path, folder)).as_posix()
+        return entry
+    assert pixels.levels
+    windows: set[tuple[int, Any]] = {(grid.level, grid.window) for grid in grids}
+    if whole:
+        windows = {(level, None) for level in range(len(pixels.levels))}
+    elif any(grid != image.whole(0, grid.channel_axis) for grid in grids):
+        packed.cropped.append(image.name)
+    for level, window in sorted(windows):
+        part = pixels.levels[level][tuple(slice(*span) for span in window or ())]
+        content = pixels.id, level, window, isinstance(part, np.ndarray) and fingerprint(part)
+        array = packed.add("image", content, partial(_read, image, part))
+        entry.patches.append(schema.Patch(level=level, window=window, array=array))
+    return entry
+
+
+def _read(image: ProjectImage, part: Any) -> Array:
+    with reading(f"The image '{image.name}'", "pixels"):
+        check_size("It", 1, int(np.prod(part.shape)))
+        return np.asarray(part)

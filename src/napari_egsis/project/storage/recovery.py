@@ -1,0 +1,132 @@
+"""Unsaved work in a folder of its own, from which it can be had again after a crash.
+
+A window holds the lock of its folder, and the system frees that however the process ends. Arrays
+are written before the index that names them, so the folder is whole at every moment.
+"""
+
+import os
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from uuid import uuid4
+
+from filelock import FileLock
+from platformdirs import user_data_path
+
+from napari_egsis.errors import InputError
+from napari_egsis.io import documents
+from napari_egsis.io.access import discard, reading, writing
+from napari_egsis.io.work import INDEX, decode_array, encode_array
+from napari_egsis.project.document import Home, Project, Snapshot
+from napari_egsis.project.storage.packing import pack
+from napari_egsis.project.storage.unpacking import unpack
+
+VARIABLE = "NAPARI_EGSIS_RECOVERY"
+_LOCK = "lock"
+
+
+def recovery_root() -> Path:
+    return Path(os.environ.get(VARIABLE) or user_data_path("napari-egsis", False) / "recovery")
+
+
+class Recovery:
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or recovery_root() / uuid4().hex
+        self._owner = FileLock(self.folder / _LOCK, blocking=False, thread_local=False)
+        self._writing, self._turns, self._done = threading.Lock(), count(1), 0
+
+    def turn(self) -> int:
+        """Take one with each snapshot, so that a thread that is late cannot write an older one."""
+        return next(self._turns)
+
+    def write(self, turn: int, snapshot: Snapshot | None, home: Home | None = None) -> None:
+        """None says that there is nothing left to recover."""
+        with self._writing:
+            if turn < self._done:
+                return
+            self._done = turn
+            if snapshot is None:
+                self._remove()
+            else:
+                self._write(snapshot, home)
+
+    def leave(self) -> None:
+        """What is written is now on offer to any window."""
+        with self._writing:
+            self._done = self.turn()
+            self._owner.release(force=True)
+
+    def claim(self) -> None:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            if not self._owner.is_locked:
+                self._owner.acquire()
+        except TimeoutError as error:
+            raise InputError("That work is open in another window.") from error
+        except OSError as error:
+            raise InputError(f"{self.folder} cannot be written: {error.strerror}.") from error
+
+    def read(self) -> Project:
+        """The folder stays, as this window's, until the work is saved."""
+        self.claim()
+        try:
+            with reading(self.folder, "unsaved work"):
+                content = documents.decode("work", (self.folder / INDEX).read_bytes())
+                snapshot = unpack(
+                    content, lambda n: decode_array((self.folder / n).read_bytes()), None
+                )
+                home = content.get("home")
+                project = Project(snapshot, home and Home(Path(home[0]), tuple(home[1])))
+        except InputError:
+            self.leave()
+            raise
+        project.touch()
+        return project
+
+    def _write(self, snapshot: Snapshot, home: Home | None) -> None:
+        self.claim()
+        packed = pack(snapshot, None)
+        for name, read in packed.arrays.items():
+            if not (self.folder / name).exists():
+                with writing(self.folder / name) as file:
+                    file.write(encode_array(read()))
+        with writing(self.folder / INDEX) as file:
+            place = home and (str(home.path), home.stamp)
+            file.write(documents.encode("work", packed.index | {"home": place}))
+        for path in self.folder.iterdir():
+            if path.name not in (INDEX, _LOCK, *packed.arrays):
+                discard(path)
+
+    def _remove(self) -> None:
+        discard(self.folder / INDEX)
+        self._owner.release(force=True)
+        discard(self.folder)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Work that a window left unsaved."""
+
+    folder: Path
+    time: datetime
+    names: tuple[str, ...]
+
+    def discard(self) -> None:
+        recovery = Recovery(self.folder)
+        recovery.claim()
+        recovery.write(recovery.turn(), None)
+
+
+def offers() -> list[Offer]:
+    """The newest first. Those of a newer release are left for it."""
+    found = []
+    for index in recovery_root().glob(f"*/{INDEX}"):
+        with suppress(InputError, OSError, KeyError, TypeError):
+            with FileLock(index.parent / _LOCK, blocking=False):
+                images = documents.decode("work", index.read_bytes())["images"]
+            time = datetime.fromtimestamp(index.stat().st_mtime)
+            found.append(Offer(index.parent, time, tuple(image["name"] for image in images)))
+    return sorted(found, key=lambda offer: offer.time, reverse=True)

@@ -1,0 +1,130 @@
+"""Refer to an image's file in place of its pixels, once the file is shown to hold them."""
+
+import math
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import permutations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_egsis.errors import InputError
+from napari_egsis.io.access import reading
+from napari_egsis.io.checksums import file_checksum
+from napari_egsis.io.labels import open_image
+from napari_egsis.io.source.image import is_small
+from napari_egsis.project.images import Origin, Pixels, Reference, Shapes
+
+_SAMPLES, _SIDE = 7, 64
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+class OtherPixelsError(InputError):
+    """The file's image has the right shape, and other values."""
+
+
+def fingerprint(level: Any) -> str:
+    """Of all the pixels or, if there are too many to read, of a few windows."""
+    shape, dtype = tuple(level.shape), np.dtype(level.dtype).newbyteorder("<")
+    windows = [...] if is_small(math.prod(shape) * dtype.itemsize) else _windows(shape)
+    crc = 0
+    for window in windows:
+        crc = zlib.crc32(np.ascontiguousarray(level[window], dtype).data, crc)
+    return f"{dtype.name} {crc:08x}"
+
+
+def reference_to(pixels: Pixels, *, thorough: bool) -> Reference | None:
+    """None if the file is gone or differs. Only a `thorough` look finds edits made in place."""
+    if pixels.levels is None or pixels.origin is None:
+        return pixels.reference
+    level, path = pixels.levels[0], pixels.origin.path
+    in_memory, stamp = isinstance(level, np.ndarray), None
+    with suppress(OSError):
+        stamp = path.stat().st_size, path.stat().st_mtime_ns
+    if not in_memory and pixels.reference:  # Without the file, there is nothing to store instead.
+        return pixels.reference
+    if not thorough and pixels.checked and pixels.checked[1] == stamp:
+        return pixels.reference
+    if (state := (fingerprint(level) if in_memory else None, stamp)) != pixels.checked:
+        pixels.reference = _find(pixels.origin, pixels.shapes, state[0] or fingerprint(level))
+        pixels.checked = state
+    return pixels.reference
+
+
+def load(pixels: Pixels, path: Path | None = None, *, accept: bool = False) -> None:
+    """Read the pixels from their file, or from the same at `path`. `accept` takes other values."""
+    assert pixels.reference
+    reference = replace(pixels.reference, path=(path or pixels.reference.path).absolute())
+    source = open_image(reference.path, reference.series)
+    levels = _taken(source.levels, reference.channel, reference.order, pixels.shapes)
+    if levels is None:
+        raise InputError(
+            f"{reference.path} holds an image of shape {source.shape}, and the work is on one "
+            f"of {pixels.shapes[0]}."
+        )
+    with reading(reference.path, "an image"):
+        found, sha256 = fingerprint(levels[0]), _checksum(reference.path)
+    if not (accept or found == reference.fingerprint or sha256 == (reference.sha256 or "")):
+        raise OtherPixelsError(f"{reference.path} has other pixels than the work was done on.")
+    pixels.reference = replace(reference, fingerprint=found, sha256=sha256)
+    pixels.levels, pixels.origin = levels, Origin(reference.path, reference.series)
+
+
+def _find(origin: Origin, shapes: Shapes, wanted: str) -> Reference | None:
+    """Readers differ in their order of axes, and a layer may be one channel of its file."""
+    with suppress(InputError), reading(origin.path, "an image"):
+        levels, found = open_image(origin.path, origin.series).levels, []
+        for channel, order in _ways(_long(levels[0].shape), _long(shapes[0])):
+            taken = _taken(levels, channel, order, shapes)
+            if taken and fingerprint(taken[0]) == wanted:
+                found.append((channel, order))
+                if is_small(taken[0].nbytes):
+                    break
+        if len(found) == 1:  # Windows that match in two ways prove neither.
+            return Reference(origin.path, origin.series, *found[0], wanted, _checksum(origin.path))
+    return None
+
+
+def _ways(
+    stored: list[int], wanted: list[int]
+) -> Iterator[tuple[tuple[int, int] | None, tuple[int, ...]]]:
+    for axis in [None] if len(stored) == len(wanted) else range(len(stored) - 2 + (stored[-1] < 5)):
+        rest = [n for a, n in enumerate(stored) if a != axis]
+        for order in permutations(range(len(rest))):
+            if [rest[a] for a in order] == wanted:
+                channels = [None] if axis is None else [(axis, i) for i in range(stored[axis])]
+                yield from ((channel, order) for channel in channels[:_SIDE])
+
+
+def _taken(
+    levels: tuple[Any, ...], channel: tuple[int, int] | None, order: tuple[int, ...], shapes: Shapes
+) -> tuple[Any, ...] | None:
+    squeeze = tuple(slice(None) if n > 1 else 0 for n in levels[0].shape)
+    spread = tuple(slice(None) if n > 1 else None for n in shapes[0])
+    part = () if channel is None else (*[slice(None)] * channel[0], channel[1])
+    try:
+        taken = tuple(level[squeeze][part].transpose(order)[spread] for level in levels)
+    except (IndexError, ValueError):
+        return None
+    taken = taken[: len(shapes)]
+    return taken if tuple(level.shape for level in taken) == shapes else None
+
+
+def _long(shape: tuple[int, ...]) -> list[int]:
+    return [n for n in shape if n > 1]
+
+
+def _windows(shape: tuple[int, ...]) -> list[Any]:
+    """At places that differ from axis to axis, so that two swapped axes show."""
+    plane = np.argsort(shape, kind="stable")[-2:]
+    sides = [_SIDE if a in plane else n if n < 5 else 1 for a, n in enumerate(shape)]
+    shares = (np.arange(1, _SAMPLES + 1)[:, None] * _GOLDEN ** np.arange(1, len(shape) + 1)) % 1
+    starts = (shares * np.maximum(np.subtract(shape, sides) + 1, 0)).astype(int)
+    return [tuple(map(slice, start.tolist(), (start + sides).tolist())) for start in starts]
+
+
+def _checksum(path: Path) -> str | None:
+    return file_checksum(path) if path.is_file() and is_small(path.stat().st_size) else None
