@@ -59,8 +59,12 @@ def _latency():
         layers["image seeds"].data = strokes.copy()
         user.wait()
         segmenter = egsis.Segmenter(image)
-        for place in np.random.default_rng(0).permutation(np.argwhere(sample.truth == 255))[:5]:
-            whole = _stroke(user, layers["image result"], place)
+        result, rng = layers["image result"], np.random.default_rng(0)
+        for _ in range(5):  # Each adds to the object, so that the layer has to change.
+            wrong = (result.data == 1) & (sample.truth > 0)
+            whole = _stroke(
+                user, result, rng.choice(np.argwhere(wrong if wrong.any() else result.data == 1))
+            )
             times.append((whole, seconds(segmenter.segment, layers["image seeds"].data)))
     user.viewer.close()
     whole, engine = 1000 * np.array(times).T

@@ -28,6 +28,9 @@ class Clock:
     def later(self, _seconds, call):
         self.timers.append(call)
 
+    def pause(self, _until, _seconds):
+        """Its jobs run only when the test says so."""
+
     def lasting(self):
         return self
 

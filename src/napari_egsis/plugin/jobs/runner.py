@@ -17,6 +17,9 @@ class Scheduler(Protocol):
     def background(self, call: Call) -> None:
         """Run on another thread."""
 
+    def pause(self, until: threading.Event, seconds: float) -> None:
+        """Hold the window's thread for a moment."""
+
     def post(self, call: Call) -> None:
         """Run on the window's thread, after the present event. Any thread may ask."""
 
@@ -24,7 +27,7 @@ class Scheduler(Protocol):
         """Run on the window's thread, after a while."""
 
     def lasting(self) -> "Scheduler":
-        """One that outlives the dock, and whose jobs neither wait for others nor die on exit."""
+        """One that outlives the dock."""
 
 
 class _Stopped(BaseException):
@@ -42,6 +45,7 @@ class Runner:
         self._waiting: Call | None = None
         self._stop: threading.Event | None = None
         """Of the running job."""
+        self._done = threading.Event()
 
     @property
     def busy(self) -> bool:
@@ -52,6 +56,11 @@ class Runner:
         self._latest += 1
         self._waiting = partial(self._start, self._latest, job, deliver)
         self._next()
+
+    def hurry(self, seconds: float) -> None:
+        """Give the job so long before the window repaints, which would take half its time."""
+        if self.busy and not self._waiting:
+            self._scheduler.pause(self._done, seconds)
 
     def cancel(self) -> None:
         self._latest += 1
@@ -68,6 +77,7 @@ class Runner:
         self, number: int, job: Callable[[Progress], Any], deliver: Callable[[Any], None]
     ) -> None:
         stop = self._stop = threading.Event()
+        done = self._done = threading.Event()
 
         def progress(stage: str, share: float) -> None:
             if stop.is_set():
@@ -82,6 +92,7 @@ class Runner:
             except (Exception, _Stopped) as error:
                 outcome = partial(_raise, error)
             self._scheduler.post(partial(self._finish, number, outcome))
+            done.set()
 
         self._scheduler.background(work)
 

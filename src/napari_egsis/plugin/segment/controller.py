@@ -30,6 +30,8 @@ from napari_egsis.project.keeping import keep
 
 _PATIENCE = 0.2
 """After so many seconds without an answer, the status line says that it is awaited."""
+_INSTANT = 0.06
+"""A pause of so many seconds after a stroke is not felt."""
 
 
 class SegmentController(Controller):
@@ -205,6 +207,8 @@ class SegmentController(Controller):
             self._situation, error="", cancelled=False, keeping=bool(self._keeping), awaited=True
         )
         self._scheduler.later(_PATIENCE, partial(self._overdue, request))
+        if last and last.source == source and last.annotation != annotation:
+            self.runner.hurry(_INSTANT)
         if seeds := layers.get("seeds"):
             note(seeds, unsaved=advice.beyond_seeds(annotation, axes))
 

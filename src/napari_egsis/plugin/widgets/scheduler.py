@@ -1,9 +1,8 @@
-"""The scheduler for a real window: napari's worker threads, and Qt's event queue."""
+"""The scheduler for a real window: a thread per job, and Qt's event queue."""
 
 import threading
 from contextlib import suppress
 
-from napari.qt.threading import FunctionWorker
 from qtpy.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal
 
 from napari_egsis.plugin.jobs.runner import Call
@@ -17,8 +16,14 @@ class QtScheduler(QObject):
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
 
     def background(self, call: Call) -> None:
-        # Not `create_worker`: its window keeps every worker for good, and with it the job's arrays.
-        FunctionWorker(call).start()
+        """napari's workers start only after a repaint, and a save could wait long in their pool.
+
+        Python waits for this thread when it exits, so a save is finished even then.
+        """
+        threading.Thread(target=call, name="napari-egsis").start()
+
+    def pause(self, until: threading.Event, seconds: float) -> None:
+        until.wait(seconds)
 
     def post(self, call: Call) -> None:
         with suppress(RuntimeError):  # The dock has been deleted, and this object with it.
@@ -28,12 +33,7 @@ class QtScheduler(QObject):
         QTimer.singleShot(round(1000 * seconds), lambda: self.post(call))
 
     def lasting(self) -> "QtScheduler":
-        return _Lasting(QCoreApplication.instance())
+        return QtScheduler(QCoreApplication.instance())
 
     def _call(self, call: Call) -> None:
         call()
-
-
-class _Lasting(QtScheduler):
-    def background(self, call: Call) -> None:
-        threading.Thread(target=call, name="napari-egsis saving").start()

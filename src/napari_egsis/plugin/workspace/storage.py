@@ -137,7 +137,8 @@ class Storage:
         home, cropped = outcome
         project.mark_saved(snapshot, home)
         self.note = "".join(
-            f"Of '{name}', which has no file, only the regions are stored. " for name in cropped
+            f"\n'{name}' has no file and is large, so only the regions are stored."
+            for name in cropped
         )
         self._workspace.problems.fail("save", "")
         self._schedule()

@@ -36,7 +36,6 @@ class ProjectPanel(Container[Any]):
         self.save = button("Save", "Save the project, with all its images' work.", act(self._save))
         self.menu = menu_button("Project", "More ways to save.", self._entries)
         self.state = text_label()
-        self.state.native.setWordWrap(False)
         self.image = Choice("image", "The image to work on.", act(partial(go_to, self._workspace)))
         self.previous = button("◀", "The previous image.", act(partial(self._step, -1)))
         self.next = button("▶", "The next image.", act(partial(self._step, 1)))
@@ -106,7 +105,7 @@ class ProjectPanel(Container[Any]):
             return f"Saving… {name}"
         if project.unsaved:
             return f"● Unsaved changes: {name}"
-        return f"Saved: {name}" if project.home else name
+        return f"Saved: {name}{self._storage.note}" if project.home else name
 
     def _entries(self) -> Entries:
         workspace, layers = self._workspace, self._workspace.layers
