@@ -8,13 +8,16 @@ from benchmarks.batch import batch
 from benchmarks.corrections import corrections
 from benchmarks.fit import fit
 from benchmarks.latency import latency
+from benchmarks.saving import saving
 from benchmarks.scale import scale
 from benchmarks.sets import DATA
 from benchmarks.speed import compiling, speed
 from benchmarks.writing import writing
 
 USUAL = (accuracy, ablation, corrections, size, speed, compiling, scale)
-PARTS = {part.__name__: part for part in (*USUAL, batch, clicks, deep, fit, latency, writing)}
+PARTS = {
+    part.__name__: part for part in (*USUAL, batch, clicks, deep, fit, latency, saving, writing)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

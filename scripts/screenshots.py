@@ -1,9 +1,13 @@
 """Retake the docs' pictures: xvfb-run -a .venv/bin/python -m scripts.screenshots"""
 
+import os
+import tempfile
+
 import napari
 from PIL import Image
 
 from napari_egsis.plugin.launch import show_sample
+from napari_egsis.project.storage.recovery import VARIABLE
 from tests.plugin.user import User
 from tests.support import ROOT
 
@@ -17,21 +21,23 @@ def shoot(user, name):
 
 
 def open_sample(user, name):
-    user.viewer.layers.clear()
     user.viewer.open_sample("napari-egsis", name)
     user.wait()
 
 
+recovery = tempfile.TemporaryDirectory()  # So that no unsaved work is on offer.
+os.environ[VARIABLE] = recovery.name
 user = User(napari.Viewer())
 show_sample(user.viewer)
-metrics, dock = user.open_dock("Metrics"), user.open_dock("Segment")
+user.open_dock("Segment")
+user.key("o")
 shoot(user, "photograph")
+user.key("o")
 open_sample(user, "nuclei")
 shoot(user, "nuclei")
 open_sample(user, "volume")
 shoot(user, "volume")
 open_sample(user, "textures")
-user.open_dock("Metrics")
-user.tick(metrics.errors)
+user.tick(user.open_dock("Metrics").errors)
 shoot(user, "metrics")
 user.viewer.close()

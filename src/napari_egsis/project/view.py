@@ -33,7 +33,7 @@ class View:
     """Of one annotation."""
 
     looks: Mapping[str, Look] = field(default_factory=dict)
-    """Of its layers, by role."""
+    """Of the layers that it has, by role. One for a part that is empty is shown too."""
     viewpoint: Viewpoint | None = None
     tool: Tool = "brush"
     label: int = OBJECT

@@ -26,6 +26,23 @@ def test_a_file_of_version_1_opens():
     assert not bench.workspace.project.unsaved
 
 
+def test_prompts_of_version_1_in_layers_with_their_own_scale_and_axes():
+    bench = Bench.opening(STORED / "version-1-prompts.egsis")
+    assert (bench.points.name, bench.points.data.tolist()) == ("my points", [[5, 15, 14]])
+    assert bench.points.size.tolist() == [12]
+    assert bench.shapes.data[0].tolist() == [[3, 2], [3, 26], [27, 26], [27, 2]]
+    stored = bench.result.data.copy()
+    bench.do(bench.controller.segment)
+    np.testing.assert_array_equal(bench.result.data, stored)
+    assert (stored[0, 1, 1], stored[5, 15, 14]) == (2, 2)
+
+
+def test_seeds_of_version_1_that_have_the_images_channels():
+    bench = Bench.opening(STORED / "version-1-channel-axis.egsis")
+    assert bench.seeds.data.shape == bench.result.data.shape == (10, 1, 30, 40)
+    assert np.bincount(bench.seeds.data.ravel())[1:].tolist() == [24, 12]
+
+
 def test_opened_work_shows_its_stored_result_and_solves_nothing(monkeypatch, tmp_path):
     stored = ViewerModel().open(WORK, plugin="napari-egsis")[3].data
     monkeypatch.setattr(Prepared, "solve", lambda *_: pytest.fail("It was computed again."))

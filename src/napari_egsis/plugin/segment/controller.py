@@ -197,6 +197,7 @@ class SegmentController(Controller):
             self.runner.cancel()
         if not last or last.annotation.id != annotation.id:
             self._situation = advice.Situation(compiling=self._situation.compiling)
+            self.tools.painted = frozenset()
             remove_overlays(self.viewer)
         self._request = request
         asked = replace(

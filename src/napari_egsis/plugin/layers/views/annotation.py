@@ -50,8 +50,8 @@ class AnnotationLayers:
                 layer.name = looks[role].name
             if role == "seeds":
                 layer.colormap = contents.class_colors(annotation, role)
-        for role in contents.roles(annotation):
-            if role not in found and (role == "seeds" or contents.content(annotation, role)):
+        for role in contents.shown_roles(annotation, looks):
+            if role not in found:
                 self._add(role)
         self.align()
         self._note()
@@ -67,11 +67,10 @@ class AnnotationLayers:
 
     @property
     def looks(self) -> dict[str, Look]:
-        now = {
+        return {
             r: Look(w.layer.name, w.layer.opacity, w.layer.visible)
             for r, w in self._watches.items()
         }
-        return self._looks | now
 
     @property
     def editing_result(self) -> bool:
@@ -99,7 +98,7 @@ class AnnotationLayers:
     def pull_deletions(self, annotation: Annotation) -> tuple[str, Annotation]:
         """Without the content of any layer that the user has deleted."""
         gone = [role for role, w in self._watches.items() if w.layer not in self._viewer.layers]
-        self._looks = self.looks
+        self._looks |= self.looks
         for role in gone:
             self._watches.pop(role).close()
             self._arrays.pop(role, None)
@@ -163,7 +162,7 @@ class AnnotationLayers:
         return watch
 
     def _remove(self, role: str) -> None:
-        self._looks = self.looks
+        self._looks |= self.looks
         watch = self._watches.pop(role)
         watch.close()
         self._arrays.pop(role, None)

@@ -1,5 +1,6 @@
 """Each part of an annotation as a layer's content, and back. A part is named by its role."""
 
+from collections.abc import Collection
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -40,6 +41,12 @@ _OPACITIES = {"kept": RESULT_OPACITY, "result": RESULT_OPACITY, "seeds": SEEDS_O
 
 def roles(annotation: Annotation) -> list[str]:
     return [*(f"truth {number}" for number in range(len(annotation.truths))), *NOUNS]
+
+
+def shown_roles(annotation: Annotation, looks: Collection[str]) -> list[str]:
+    """Those with content, and those that had a layer when the annotation was last seen."""
+    empty = {"seeds", *looks} & NOUNS.keys()
+    return [role for role in roles(annotation) if role in empty or content(annotation, role)]
 
 
 def content(annotation: Annotation, role: str) -> Any:

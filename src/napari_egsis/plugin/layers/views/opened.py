@@ -43,14 +43,11 @@ def project_data(path: Path) -> list[LayerData]:
         first, grid = Layer.create(*layers[0]), annotation.grid
         placed, whole = placement(first, grid), geometry_on(first, grid)
         geometry = whole.with_axes(whole.axes[-len(grid.shape) :])
-        for role in contents.roles(annotation):
-            if role == "seeds" or contents.content(annotation, role):
-                look = project.views[annotation.id].looks.get(role)
-                _, options, kind = layers[role] = contents.layer_data(
-                    annotation, role, placed, look
-                )
-                if kind == "labels" and role in contents.NOUNS:
-                    options["metadata"][KEY] |= geometry_note(geometry, placed, grid.shape)
+        looks = project.views[annotation.id].looks
+        for role in contents.shown_roles(annotation, looks):
+            data = layers[role] = contents.layer_data(annotation, role, placed, looks.get(role))
+            if data[2] == "labels" and role in contents.NOUNS:
+                data[1]["metadata"][KEY] |= geometry_note(geometry, placed, grid.shape)
     for part, (_, options, _) in layers.items():
         options["metadata"][OPENED] = Opened(project, part)
     if len(project.annotations) > 1 or any(i.pixels.levels is None for i in annotation.images):
