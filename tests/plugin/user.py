@@ -4,10 +4,12 @@ import time
 from itertools import pairwise
 
 import numpy as np
-from qtpy.QtCore import QEvent, QPointF, Qt
-from qtpy.QtGui import QMouseEvent
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
+from qtpy.QtGui import QMouseEvent, QWheelEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QOpenGLWidget
+
+from napari_egsis.plugin.widgets.window import open_dock
 
 LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 PLAIN, CONTROL = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ControlModifier
@@ -25,10 +27,9 @@ class User:
         self.canvas = self.window.findChild(QOpenGLWidget)
 
     def open_dock(self, name):
-        frame, dock = self.viewer.window.add_plugin_dock_widget("napari-egsis", name, tabify=True)
-        self.docks.append(dock)
-        frame.show()
-        frame.raise_()
+        if f"{name} (EGSIS)" not in self.viewer.window.dock_widgets:
+            self.viewer.window.add_plugin_dock_widget("napari-egsis", name)
+        self.docks.append(dock := open_dock(self.viewer, name))
         self.wait()
         return dock
 
@@ -56,6 +57,13 @@ class User:
 
     def key(self, text, modifier=PLAIN):
         QTest.keyClick(self.canvas, text, modifier)
+        self.wait()
+
+    def scroll(self, widget):
+        at, turn = QPointF(widget.native.rect().center()), QPoint(0, -120)
+        phase = Qt.ScrollPhase.NoScrollPhase
+        event = QWheelEvent(at, at, QPoint(), turn, NONE, PLAIN, phase, False)
+        QApplication.sendEvent(widget.native, event)
         self.wait()
 
     def drag(self, *places):

@@ -1,5 +1,6 @@
 """A large image is known by a few windows, which must not take one channel for another."""
 
+import dask.array
 import numpy as np
 import pytest
 import tifffile
@@ -30,7 +31,9 @@ def test_the_layers_pixels_come_back(tmp_path, shown):
 
 
 def test_other_pixels_and_alike_channels_are_not_referred_to(tmp_path):
-    assert referred(tmp_path, STORED, STORED + np.uint16(1)) is None
+    edited = STORED.copy()
+    edited[0, 0, 0, 0] += 1
+    assert referred(tmp_path, STORED, edited) is None
     sparse = np.zeros_like(STORED)
     sparse[0, 1, 0, 0] = 9
-    assert referred(tmp_path, sparse, sparse[:, 1]) is None
+    assert referred(tmp_path, sparse, dask.array.from_array(sparse[:, 1])) is None

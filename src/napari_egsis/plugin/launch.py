@@ -30,7 +30,9 @@ def launch() -> None:
 def show_sample(viewer: napari.Viewer) -> None:
     from qtpy.QtWidgets import QApplication
 
+    from napari_egsis.plugin.widgets.window import open_dock
+
     viewer.open_sample(PLUGIN, "photograph")
-    viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")
+    open_dock(viewer, "Segment")
     QApplication.processEvents()  # The dock has narrowed the canvas.
     viewer.reset_view()

@@ -17,7 +17,6 @@ from napari_egsis.settings import Settings
 
 Stack = Literal["volume", "each volume", "present plane", "each plane"]
 Job = Literal["outline", "regions", "find"]
-_REACH: dict[Job, Any] = {"outline": "local", "find": "image"}
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Truth:
 
 @dataclass(frozen=True)
 class Annotation:
-    """Two are equal if the user did the same in both, so the result does not count."""
+    """Two are equal if the user did the same in both, whether or not their results have come."""
 
     id: str
     images: tuple[ProjectImage, ...]
@@ -119,8 +118,20 @@ class Annotation:
         empty = self.strokes.cleared()
         return replace(self, strokes=empty, points=(), shapes=(), strokes_mark_box=False)
 
+    def without_class(self, label: int) -> Self:
+        strokes, edits = self.strokes.read(room=label), self.edits.read(room=label + 1)
+        return replace(
+            self,
+            classes=tuple(entry for entry in self.classes if entry.id != label),
+            strokes=Raster.of(strokes * (strokes != label)),
+            edits=Raster.of(edits * (edits != label + 1)),
+            points=tuple(point for point in self.points if point.label != label),
+        )
+
     def with_job(self, job: Job) -> Self:
-        reach = _REACH.get(job, self.settings.reach)
+        if job == self.job:
+            return self
+        reach: Any = "image" if job == "find" else "local"
         return replace(self, job=job, settings=replace(self.settings, reach=reach))
 
     def with_settings(self, settings: Settings) -> Self:

@@ -66,8 +66,9 @@ class Project:
 
     @property
     def unsaved(self) -> bool:
-        now = {annotation.id: annotation for annotation in self.annotations}
-        return bool(now) and (now != self._saved or self._revision != self._saved_revision)
+        now, saved = self.annotations, self._saved
+        changed = len(now) != len(saved) or any(_differ(a, saved.get(a.id)) for a in now)
+        return bool(now) and (changed or self._revision != self._saved_revision)
 
     @property
     def undoable(self) -> str | None:
@@ -107,7 +108,7 @@ class Project:
 
     def change(self, name: str, changes: Changes) -> None:
         """One step of the history."""
-        if any(self._annotations.get(key) != value for key, value in changes.items()):
+        if any(_differ(self._annotations.get(key), value) for key, value in changes.items()):
             self._future.clear()
             self._past.append(self._swap(Step(name, changes)))
             while len(self._past) > 1 and _weight(self._past) > _HISTORY_BYTES:
@@ -117,7 +118,9 @@ class Project:
 
     def set_result(self, annotation: Annotation, result: Result) -> None:
         """A result follows from the steps before it, so it is none of its own."""
-        self._annotations[annotation.id] = replace(annotation, result=result)
+        self._annotations[annotation.id] = annotation = replace(annotation, result=result)
+        if self.is_untouched(annotation):
+            self.adjust(annotation)
 
     def undo(self) -> None:
         if self._past:
@@ -146,8 +149,14 @@ class Project:
         self._annotations.update(step.other)
         self._untouched -= step.other.keys()
         if self._present not in (shown := [key for key, value in step.other.items() if value]):
+            gone = [annotation.image for annotation in back.other.values() if annotation]
+            shown += [a.id for a in self.annotations if a.image in gone]
             self.show(self._annotations[shown[0]] if shown else self.present)
         return back
+
+
+def _differ(one: Annotation | None, other: Annotation | None) -> bool:
+    return one != other or bool(one and other and one.result.labels != other.result.labels)
 
 
 def _by_id(snapshot: Snapshot) -> dict[str, Annotation]:

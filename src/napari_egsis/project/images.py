@@ -7,10 +7,13 @@ from uuid import uuid4
 
 import numpy as np
 
+from napari_egsis.engine.compiled import Array
 from napari_egsis.io.source.image import lazy
 from napari_egsis.project.grid import Grid
 
 Shapes = tuple[tuple[int, ...], ...]
+Span = tuple[int, tuple[tuple[int, int], ...] | None]
+"""A level, and a window of it or None for all."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class Pixels:
     reference: Reference | None = None
     checked: Any = None
     """What the pixels and the file were when `reference` was last worked out."""
+    patches: dict[Span, Array] = field(default_factory=dict)
+    """What has been stored of a lazy array."""
+    partial: bool = False
+    """Whether those are all that is left of it."""
     id: str = field(default_factory=lambda: uuid4().hex)
 
     @classmethod
@@ -60,6 +67,17 @@ class Pixels:
     def path(self) -> Path | None:
         source = self.reference or self.origin
         return source.path if source else None
+
+    def lack(self, grid: Grid) -> str:
+        """Why the pixels on `grid` cannot be had, if so."""
+        if self.levels is None:
+            return self.problem or "The image's file has not been read."
+        starts, stops = np.array(grid.window).T
+        for level, window in self.patches:
+            low, high = np.array(window or grid.window).T
+            if level == grid.level and (low <= starts).all() and (stops <= high).all():
+                return ""
+        return "This part of the image was not stored, and it has no file." * self.partial
 
     def blank(self) -> tuple[Any, ...]:
         """Lazy zeros in place of each level."""

@@ -36,11 +36,11 @@ class Marks:
         return digest.hexdigest()[:16]
 
 
-def marks_of(annotation: Annotation, parts: Sequence[Grid], plane: list[int]) -> dict[Grid, Marks]:
+def marks_of(annotation: Annotation, parts: Sequence[Grid]) -> dict[Grid, Marks]:
     """In an 'each' stack, a part without enough marks has the nearest one's under its own."""
     grid, strokes = annotation.grid, annotation.strokes.read()
     objects = annotation.objects.read() if annotation.objects else None
-    prompts = Prompts.of(annotation.points, annotation.shapes, grid, plane)
+    prompts = Prompts.of(annotation.points, annotation.shapes, grid)
     marks = {}
     for part in parts:
         own = strokes[grid.index(part)].reshape(part.space_shape)
@@ -65,13 +65,19 @@ def key_of(part: Grid) -> str:
     return f"{','.join(map(str, part.space))} at {indices}"
 
 
+def solved_plane(annotation: Annotation) -> list[int] | None:
+    """The axes of the planes that the result was made in, which turning the view leaves alone."""
+    axes = next(iter(annotation.result.solved), "").partition(" ")[0].split(",")
+    return list(map(int, axes)) if len(axes) == 2 else None
+
+
 def accepted(annotation: Annotation) -> Annotation:
     """With a result of unknown making taken for that of the present marks, on any pixels."""
     grid, labels = annotation.grid, annotation.result.labels.read()
     parts = grid.parts(grid.space[-2 if annotation.stack.endswith("plane") else -3 :])
     solved = {
         key_of(part): (marks.checksum(annotation.settings), "")
-        for part, marks in marks_of(annotation, parts, grid.space[-2:]).items()
+        for part, marks in marks_of(annotation, parts).items()
         if labels[grid.index(part)].any()
     }
     return replace(annotation, result=replace(annotation.result, solved=solved))

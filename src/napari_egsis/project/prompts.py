@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -36,12 +36,9 @@ class Prompts:
     points: list[tuple[Array, float, int]]
     """The place, radius and class of each."""
     loops: list[Array]
-    plane: list[int]
 
     @classmethod
-    def of(
-        cls, points: Sequence[Point], shapes: Sequence[Shape], grid: Grid, plane: list[int]
-    ) -> Self:
+    def of(cls, points: Sequence[Point], shapes: Sequence[Shape], grid: Grid) -> Self:
         def placed(places: Array) -> Array:
             padded = np.full((len(places), len(grid.window)), np.nan)
             padded[:, -places.shape[1] :] = places
@@ -53,10 +50,10 @@ class Prompts:
             if shape.kind not in ("line", "path")
         ]
         disks = [(placed(np.array([p.place]))[0], p.size / 2, p.label) for p in points]
-        return cls(disks, loops, plane)
+        return cls(disks, loops)
 
     def with_points(self, strokes: Array, part: Grid) -> Array:
-        """`strokes`, of the part's spatial shape, with a disk for each point in the part."""
+        """`strokes`, of the part's spatial shape, with a flat disk for each point in the part."""
         points = [point for point in self.points if _within(point[0], part)]
         if not points:
             return strokes
@@ -65,12 +62,9 @@ class Prompts:
         )
         for place, radius, label in points:
             centre = _local(place, part).round()
-            axes = [part.space.index(a) for a in self.plane if a in part.space]
-            axes = axes if len(axes) == 2 else [seeds.ndim - 2, seeds.ndim - 1]
-            index: list[Any] = [slice(None) if np.isnan(at) else int(at) for at in centre]
-            shape = [seeds.shape[a] for a in axes]
-            index[axes[0]], index[axes[1]] = draw.disk(centre[axes], max(radius, 0.5), shape=shape)
-            seeds[tuple(index)] = label
+            index = tuple(slice(None) if np.isnan(at) else int(at) for at in centre[:-2])
+            disk = draw.disk(centre[-2:], max(radius, 0.5), shape=seeds.shape[-2:])
+            seeds[(*index, *disk)] = label
         return seeds
 
     def box(self, part: Grid) -> Array | None:

@@ -41,8 +41,8 @@ def test_each_edited_case_is_saved_and_found_again(clock, bench, browser, datase
     browser = DatasetController(again.viewer, again.clock)
     browser.open(dataset)
     assert [browser.has_changes(case) for case in browser.cases()] == [True, True, False]
-    for name, label in zip("abc", (3, 4, 0), strict=True):
-        again.do(browser.step, 1)
+    for case, name, label in zip(browser.cases(), "abc", (3, 4, 0), strict=True):
+        again.do(browser.show, case)
         assert again.viewer.layers[f"{name} seeds"].data[8, 8] == label
         assert [x.name for x in again.viewer.layers][:2] == [name, f"{name} truth"]
 

@@ -262,7 +262,12 @@ def test_rolling_the_view_leaves_no_trace_and_joins_no_frames(bench, viewer, clo
     for order in ((1, 0, 2), (0, 1, 2)):
         viewer.dims.order = order
         clock.settle()
-        assert np.array_equal(result_in(viewer).data, before) == (first == "t" or order[0] == 0)
+        np.testing.assert_array_equal(result_in(viewer).data, before)
+    viewer.dims.order = (1, 0, 2)
+    bench.do(bench.controller.segment)  # Only this takes the planes on screen.
+    assert np.array_equal(result_in(viewer).data, before) == (first == "t")
+    bench.do(bench.controller.undo)
+    assert np.array_equal(result_in(viewer).data, before) == (first == "z")
 
 
 def test_the_command_follows_what_was_chosen_in_the_dock(bench, viewer, clock, paint, tmp_path):

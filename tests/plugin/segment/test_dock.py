@@ -60,7 +60,7 @@ def test_paint_correct_keep_save_and_reopen(user, dock, scene, answer, tmp_path)
     user.press(dock.project.open)
     np.testing.assert_array_equal(layers["disc objects"].data, kept)
     assert (classes.view.count(), dock.objects.sheet.view.rowCount()) == (3, 1)
-    assert "Work on disc was left unsaved" in dock.project.offer.text.value
+    assert "Work on disc, in work.egsis, was left unsaved" in dock.project.offer.text.value
 
 
 def test_the_keys_and_the_dock_agree(user, dock):
@@ -83,7 +83,8 @@ def test_a_dab_into_the_result_is_one_step_and_is_held(user, dock):
     paint_disc(user)
     result = user.viewer.layers[RESULT]
     user.viewer.layers.selection.active = result
-    result.mode, result.selected_label, result.brush_size = "paint", 2, 5
+    user.key("w")
+    assert "into the result itself" in dock.status.value
     user.drag((30, 44), (30, 56))
     user.viewer.layers["disc seeds"].data_setitem(np.nonzero(disc((60, 80), (30, 45), 4)), 1)
     user.wait()
@@ -91,6 +92,28 @@ def test_a_dab_into_the_result_is_one_step_and_is_held(user, dock):
     for _ in range(2):
         user.key("z", CONTROL)
     assert not dock.controller.workspace.present.edits
+
+
+def test_a_stroke_counts_if_the_tool_changes_before_the_button_is_released(user, dock):
+    user.hold((30, 26), (30, 38))
+    user.key("r")
+    user.release((30, 38))
+    assert dock.controller.workspace.present.strokes.read()[30, 32] == 2
+
+
+def test_the_eraser_takes_points_too(user, dock):
+    user.key("d")
+    for place in ((30, 32), (10, 70)):
+        user.drag(place)
+    user.key("e")
+    user.drag((30, 29), (30, 35))
+    assert user.viewer.layers["disc points"].data.round().tolist() == [[10, 70]]
+
+
+def test_scrolling_the_dock_changes_no_setting(user, dock):
+    user.tick(dock.advanced.toggle)
+    user.scroll(dock.advanced.form.widgets["neighbors"])
+    assert dock.controller.workspace.present.settings == egsis.Settings()
 
 
 def test_an_error_stays_until_it_is_dismissed(user, dock, answer, tmp_path):

@@ -151,6 +151,14 @@ def test_classes_keep_their_names_and_colors(bench, viewer, seeds):
     assert seeds.selected_label == 2
 
 
+def test_a_class_is_removed_with_its_strokes(bench, seeds, scene):
+    bench.do(bench.tools.add_class)
+    bench.do(seeds.paint, (8, 8), 3)
+    bench.do(bench.tools.remove_class)
+    np.testing.assert_array_equal(seeds.data, scene.seeds)
+    assert (len(bench.tools.classes), bench.result.data.max()) == (2, 2)
+
+
 def test_overlays_come_and_go(bench, viewer, seeds, scene):
     bench.choose(settings=(settings := egsis.Settings.thesis(40)))
     wanted = {"uncertainty", "probabilities", "superpixels", "graph", "LCU steps"}

@@ -30,6 +30,17 @@ def test_objects_are_kept_protected_measured_and_taken_back(bench):
     np.testing.assert_array_equal(bench.result.data, 1 + RIGHT)
 
 
+def test_the_table_follows_the_images_units_and_pixels(viewer, bench):
+    bench.mark(25)
+    bench.do(bench.controller.keep)
+    image = viewer.layers["image"]
+    bench.do(setattr, image, "units", "nm")
+    assert "area (nanometer²)" in bench.controller.objects
+    image.data[:] /= 2
+    bench.do(image.refresh)
+    assert bench.controller.objects["mean intensity"].tolist() == pytest.approx([75], abs=0.5)
+
+
 def test_when_finding_all_each_piece_is_an_object(bench):
     bench.choose(job="find")
     bench.mark(25)

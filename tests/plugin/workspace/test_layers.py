@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from napari.layers.utils.stack_utils import split_rgb, stack_to_images
 
-from napari_egsis.plugin.workspace.choosing import on_offer
+from napari_egsis.plugin.workspace.choosing import channels_on_offer, on_offer
 from napari_egsis.plugin.workspace.importing import import_seeds, import_trimap
+from napari_egsis.project.document import Project
 from tests.plugin.bench import LEFT, RIGHT, Bench, two_discs
 from tests.support import as_trimap, ball_scene, iou, save
 
@@ -74,6 +75,31 @@ def test_an_open_trimap_becomes_seeds(viewer, bench, scene):
     bench.do(import_trimap, bench.workspace, viewer.add_image(as_trimap(scene.seeds)))
     assert iou(bench.result.data, scene.truth) > 0.98
     assert viewer.layers["image"].visible
+
+
+def test_a_file_is_gone_to_and_a_trimap_leads_back(viewer, bench, scene, tmp_path):
+    bench.open(save(tmp_path / "a.png", scene.image))
+    bench.do(bench.seeds.paint, (5, 5), 1)
+    bench.do(lambda: viewer.open(save(tmp_path / "b.png", as_trimap(scene.seeds)), plugin="napari"))
+    assert bench.seeds.name == "b seeds"
+    bench.do(import_trimap, bench.workspace, viewer.layers["b"])
+    assert iou(viewer.layers["a result"].data, scene.truth) > 0.98
+
+
+def test_a_layer_that_covers_the_image_is_named_and_hidden_for_painting(viewer, bench, scene):
+    bench.start(scene.image, scene.seeds)
+    bench.do(lambda: viewer.add_image(scene.image // 2, name="dim"))
+    assert "'dim' covers this image" in bench.status
+    bench.do(bench.tools.use, "brush")
+    assert list(bench.screen()) == ["image", "image result", "image seeds"]
+
+
+def test_a_volume_opens_on_its_middle_slice_and_a_new_project_on_the_defaults(viewer, bench, scene):
+    bench.start(scene.image, scene.seeds)
+    bench.do(viewer.open_sample, "napari-egsis", "volume")
+    assert bench.seeds.data[viewer.dims.current_step[0]].any()
+    bench.do(bench.storage.use, Project())
+    assert (bench.workspace.choices.job, len(bench.tools.classes)) == ("outline", 2)
 
 
 def test_each_image_has_its_own_work(bench):
@@ -145,6 +171,14 @@ def test_splitting_the_channels_leaves_the_work_and_its_result(viewer, bench, sc
     bench.do(bench.controller.segment)
     np.testing.assert_array_equal(bench.result.data, before)
     assert len(bench.workspace.present.images) == len(parts)
+
+
+def test_a_file_that_was_opened_can_be_a_channel_of_another(bench, scene, tmp_path):
+    for name, pixels in (("signal", scene.image[..., 0]), ("flat", 0 * scene.seeds)):
+        bench.open(save(tmp_path / f"{name}.png", pixels))
+    bench.do(setattr, bench.seeds, "data", scene.seeds)
+    bench.choose(channels=channels_on_offer(bench.workspace))
+    assert iou(bench.result.data, scene.truth) > 0.98
 
 
 def test_strokes_land_under_the_pointer_after_a_change_of_scale(viewer, bench, scene):

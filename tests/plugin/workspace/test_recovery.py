@@ -66,10 +66,14 @@ def test_replaced_work_is_on_offer_with_its_last_stroke(worked, tmp_path):
 def test_two_windows_cannot_take_the_same_work(worked):
     worked.storage.close()
     first, second = Bench(), Bench()
+    (stale,) = second.storage.offers
     first.do(first.storage.recover, *first.storage.offers)
     second.do(second.storage.discard, *second.storage.offers)
     assert "another window" in second.problem
     first.storage.close()
+    assert len(offers()) == 1
+    second.do(second.storage.discard, stale)
+    assert "continued since" in second.problem
     second.do(second.storage.discard, *offers())
     assert offers() == []
 

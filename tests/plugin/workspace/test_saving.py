@@ -12,7 +12,7 @@ import napari_egsis as egsis
 from napari_egsis.plugin.layers.transforms import transform_of
 from napari_egsis.project.classes import Class
 from tests.plugin.bench import LEFT, RIGHT, Bench, two_discs
-from tests.support import ball_scene, save, write_ome_zarr, write_two_channel_volume
+from tests.support import ball_scene, iou, save, write_ome_zarr, write_two_channel_volume
 
 
 def assert_same_work(bench, again):
@@ -182,6 +182,46 @@ def test_regions_of_a_lazy_image(viewer, bench, scene, tmp_path, monkeypatch, st
         again.go_to(name)
         again.do(again.controller.segment)
         np.testing.assert_array_equal(again.result.data, bench.result.data)
+    again.tools.level = 0
+    again.do(again.tools.new_seeds)
+    assert (again.storage.missing is None) == stored
+
+
+@pytest.mark.parametrize("saved_before", [True, False])
+def test_a_lazy_image_that_can_no_longer_be_read_stops_no_save(
+    bench, scene, tmp_path, saved_before
+):
+    files = [scene.image]
+    lazy = dask.array.from_delayed(dask.delayed(lambda: files[0])(), scene.image.shape, np.uint8)
+    bench.start(lazy, scene.seeds, rgb=True, cache=False)
+    bench.start(two_discs(), name="other")
+    if saved_before:
+        bench.save(tmp_path / "a.egsis")
+    files.clear()
+    again = Bench.opening(bench.save(tmp_path / "a.egsis"))
+    assert ("without its image" in bench.storage.note) == (not saved_before)
+    again.go_to("image")
+    assert iou(again.result.data, scene.truth) > 0.98
+    assert (again.storage.missing is None) == saved_before
+
+
+def test_a_result_is_work_too(viewer, bench, scene, tmp_path):
+    bench.start(scene.image, scene.seeds, {"live": False})
+    for change in (bench.controller.segment, lambda: viewer.layers.remove(bench.result)):
+        bench.save(tmp_path / "a.egsis")
+        bench.do(change)
+        assert bench.workspace.project.unsaved
+    bench.do(bench.controller.undo)
+    assert iou(bench.result.data, scene.truth) > 0.98
+
+
+def test_a_project_moves_out_of_a_linked_folder(bench, scene, tmp_path):
+    save(tmp_path / "real" / "work" / "a.png", scene.image)
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    bench.open(tmp_path / "link" / "work" / "a.png")
+    bench.save(tmp_path / "link" / "work" / "b" / "a.egsis")
+    (tmp_path / "real" / "work").rename(tmp_path / "moved")
+    assert Bench.opening(tmp_path / "moved" / "b" / "a.egsis").storage.missing is None
 
 
 def test_damaged_or_newer_work_is_named(bench, scene, tmp_path):

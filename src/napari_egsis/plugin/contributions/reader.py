@@ -60,6 +60,8 @@ def _listed(path: Paths) -> list[Path]:
 
 
 def _read(path: Paths) -> list[LayerData]:
+    if any(p.suffix.lower() == SUFFIX for p in _listed(path)):
+        show_info("To see all of a project, and to save it, use Plugins > EGSIS > Segment.")
     return [
         layer
         for p in _listed(path)

@@ -145,6 +145,11 @@ class DatasetController(Controller):
         """The table is redrawn only when it would change, which is not with every stroke."""
         project = self.workspace.project
         edited = {a.id for a in project.annotations if not project.is_untouched(a)}
-        if edited != self._edited:
+        shown, before = project.present and project.present.case, self.current
+        case = next((case for case in self._cases if case.key == shown), None)
+        if case and case != before and self._annotation(case) is project.present:
+            self.current = case
+            self.say(case.name)
+        if edited != self._edited or self.current != before:
             self._edited = edited
             self.changed.emit()

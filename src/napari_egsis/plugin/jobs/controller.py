@@ -22,7 +22,7 @@ class Debouncer:
     def __init__(self, scheduler: Scheduler, call: Callable[[], None]) -> None:
         self._scheduler, self._call = scheduler, call
         self._emitters: list[Any] = []
-        self.due = False
+        self.due = self._stopped = False
 
     def watch(self, emitters: Iterable[Any]) -> None:
         """Listen to these emitters instead of the ones before."""
@@ -35,13 +35,13 @@ class Debouncer:
             emitter.connect(self.trigger)
 
     def trigger(self, event: Any = None) -> None:
-        if not self.due:
+        if not (self.due or self._stopped):
             self.due = True
             self._scheduler.post(self._fire)
 
     def stop(self) -> None:
         self.watch([])
-        self.due = False
+        self.due, self._stopped = False, True
 
     def _fire(self) -> None:
         if self.due:

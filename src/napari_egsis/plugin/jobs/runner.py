@@ -46,6 +46,7 @@ class Runner:
         self._stop: threading.Event | None = None
         """Of the running job."""
         self._done = threading.Event()
+        self._endings: list[Call] = []
 
     @property
     def busy(self) -> bool:
@@ -61,6 +62,11 @@ class Runner:
         """Give the job so long before the window repaints, which would take half its time."""
         if self.busy and not self._waiting:
             self._scheduler.pause(self._done, seconds)
+
+    def finish(self) -> None:
+        """Wait for the running job, and deliver its outcome now."""
+        self.hurry(threading.TIMEOUT_MAX)
+        self._end()
 
     def cancel(self) -> None:
         self._latest += 1
@@ -91,10 +97,15 @@ class Runner:
                 outcome: Call = partial(deliver, job(progress))
             except (Exception, _Stopped) as error:
                 outcome = partial(_raise, error)
-            self._scheduler.post(partial(self._finish, number, outcome))
+            self._endings.append(partial(self._finish, number, outcome))
+            self._scheduler.post(self._end)
             done.set()
 
         self._scheduler.background(work)
+
+    def _end(self) -> None:
+        if self._endings:
+            self._endings.pop()()
 
     def _finish(self, number: int, outcome: Call) -> None:
         self._stop = None

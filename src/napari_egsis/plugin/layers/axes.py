@@ -34,6 +34,7 @@ class ImageAxes:
     layer: Any
     channel_axis: int | None = None
     stack: Stack = "volume"
+    solved_plane: list[int] | None = None
 
     @classmethod
     def usual(cls, viewer: ViewerModel, layer: Any) -> Self:
@@ -82,8 +83,10 @@ class ImageAxes:
 
     def free(self, grid: Grid) -> list[int]:
         """The axes that are segmented together."""
-        if len(grid.space) == 2 or not self.stack.endswith("volume"):
-            return self.plane(grid)
+        if len(grid.space) == 2:
+            return grid.space
+        if self.stack.endswith("plane"):
+            return self.solved_plane or self.plane(grid)
         time = self._time_axis() if len(grid.space) > 3 else None
         return [a for a in grid.space if a != time][-3:]
 

@@ -176,6 +176,8 @@ class MetricsController(Controller):
             add_quietly(self.viewer, layer)
         elif not np.array_equal(layer.data, errors):
             layer.data = errors
+        if layers.index(layer) < layers.index(self.result):  # Another image has come.
+            layers.move(layers.index(layer), len(layers))
         place(layer, transform_of(self.result))
 
 

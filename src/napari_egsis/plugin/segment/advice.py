@@ -4,13 +4,18 @@ from dataclasses import dataclass
 
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.io.source.geometry import SPACE
-from napari_egsis.plugin.layers.axes import ImageAxes
+from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.placement import geometry_on
+from napari_egsis.plugin.layers.views.annotation import AnnotationLayers
+from napari_egsis.plugin.layers.views.images import covering
+from napari_egsis.plugin.layers.views.tools import tool_in_hand
 from napari_egsis.plugin.workspace.session import Session
+from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation, Job
+from napari_egsis.project.view import Tool
 
 _START: dict[Job, str] = {
-    "outline": "Paint a stroke on the object, or drag a box around it.",
+    "outline": "Paint a stroke on the object.",
     "regions": "Paint a stroke in each region, each with its own class.",
     "find": "Paint a dab on about five of the objects, dim ones among them.",
 }
@@ -18,6 +23,11 @@ _BACKGROUND: dict[Job, str] = {
     "outline": "Now choose 'background' (Q), and paint around the object.",
     "regions": "Now paint another class. Two are needed.",
     "find": "Now choose 'background' (Q), and paint between the objects.",
+}
+_WITH_TOOL: dict[Tool | None, str] = {
+    "points": "Click on an object.",
+    "box": "Drag a box around the object.",
+    "lasso": "Draw a loop around the object.",
 }
 _OBJECT = "Now choose a class other than 'background' (W), and paint it."
 _CORRECT: dict[Job, str] = {
@@ -39,7 +49,6 @@ class Situation:
     awaited: bool = False
     waiting: bool = False
     """Whether the answer has been awaited for long enough to say so."""
-    keeping: bool = False
     compiling: bool = False
     cancelled: bool = False
     error: str = ""
@@ -64,9 +73,11 @@ def _next(session: Session, now: Situation) -> str:
     if not (annotation and layers):
         if workspace.project.annotations:
             return "Your work is still in the project. Choose an image above, or open another."
+        if image_layers(workspace.viewer):
+            return "Choose an image above, or open one."
         return "Open an image to begin, or a sample under File > Open Sample."
     if session.storage.missing:
-        return "You can see and save this work, but not segment until its image is found."
+        return "You can see and save this work, but not segment without its image."
     if now.error:
         return now.error
     if now.compiling:
@@ -77,22 +88,42 @@ def _next(session: Session, now: Situation) -> str:
         return "Working on the result…"
     if now.outdated:
         return "The result is older than your changes. Press 'Segment', or tick 'Live'."
+    if hint := _out_of_sight(workspace, annotation, layers):
+        return hint
     if not now.solvable:
-        text = (_BACKGROUND if now.ids else _START)[annotation.job]
+        tool = tool_in_hand(workspace.viewer, layers)
+        text = (
+            _BACKGROUND[annotation.job] if now.ids else _WITH_TOOL.get(tool, _START[annotation.job])
+        )
         text = _OBJECT if now.ids == {BACKGROUND} else text
     elif (
         "LCU steps" in workspace.project.controls.overlays
         and annotation.settings.method != "thesis"
     ):
         return _NO_STEPS
-    elif (result := layers.get("result")) and not result.visible:
-        return "The result is hidden. Press H to see it."
     else:
         text = _CORRECT[annotation.job] + " Your edits in the result stay." * bool(annotation.edits)
     active = workspace.viewer.layers.selection.active
     if active not in layers.all() or active.mode == "pan_zoom":
         return f"Press 'Brush' to paint. {text}"
     return text
+
+
+def _out_of_sight(workspace: Workspace, annotation: Annotation, layers: AnnotationLayers) -> str:
+    """Why painting would not do what it seems to."""
+    viewer, result = workspace.viewer, layers.get("result")
+    if covers := covering(viewer, list(map(workspace.images.layer, annotation.images))):
+        return (
+            f"The layer '{covers[-1].name}' covers this image. Choose it above to work on it, or "
+            "press 'Brush' to hide it."
+        )
+    if viewer.dims.ndisplay == 3:
+        return "This is the 3D view. To paint, go back to 2D (Ctrl+Y)."
+    if result and not result.visible and annotation.result.labels:
+        return "The result is hidden. Press H to see it."
+    if result and viewer.layers.selection.active is result and result.mode != "pan_zoom":
+        return "You are painting into the result itself. Press 'Brush' for strokes again."
+    return ""
 
 
 def about(axes: ImageAxes | None) -> str:
@@ -121,7 +152,7 @@ def beyond_seeds(annotation: Annotation, axes: ImageAxes) -> list[str]:
         "boxes or lassos": annotation.shapes,
         "further channels": annotation.images[1:],
         "planes along other axes": annotation.stack.endswith("plane")
-        and axes.plane(grid) != grid.space[-2:],
+        and axes.free(grid) != grid.space[-2:],
     }
     return [name for name, present in used.items() if present]
 

@@ -15,15 +15,15 @@ from napari_egsis.plugin.jobs.controller import Controller, events_of
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.axes import image_layers
 from napari_egsis.plugin.layers.notes import note
-from napari_egsis.plugin.layers.placement import spacing
 from napari_egsis.plugin.layers.views.watch import slice_of
 from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.display import Display
 from napari_egsis.plugin.segment.measuring import measuring_job
 from napari_egsis.plugin.segment.overlay_layers import remove_overlays, show_overlays
-from napari_egsis.plugin.segment.solver import Answer, Request, Solver, Source
+from napari_egsis.plugin.segment.request import Request, request_for
+from napari_egsis.plugin.segment.solver import Answer, Solver
 from napari_egsis.plugin.segment.tools import Tools
-from napari_egsis.plugin.workspace.choosing import go_to
+from napari_egsis.plugin.workspace.choosing import NewImages
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.keeping import keep
@@ -47,28 +47,27 @@ class SegmentController(Controller):
         self.objects = pd.DataFrame()
         self._solver, self._measurer = Solver(), self._new_runner()
         self._situation = advice.Situation()
+        self._last: Request | None = None
         self._request: Request | None = None
+        """The last one, unless it has to be made again."""
         self._measured: Any = None
         self._keeping: Annotation | None = None
         """What to keep, as soon as its result is up to date."""
-        self._images: list[Any] = []
-        self._slice = slice_of(self.viewer)
+        self._renewing: Annotation | None = None
+        """What to compute afresh, even if its result is up to date."""
+        self._slice, self._new_images = slice_of(self.viewer), NewImages(self.workspace)
         self._on_view = self._debounced(self._view_changed)
         self._on_tool = self._debounced(self._tell)
         self.runner.failed.connect(self._failed)
         self.runner.progressed.connect(self._progressed)
         self.runner.idled.connect(partial(self._progressed, ""))
-        self.workspace.layers_changed.connect(self._take_new_image)
+        self.workspace.layers_changed.connect(self._new_images.take)
         self.workspace.changed.connect(self._update)
         self.workspace.sync_layers()
 
     @property
     def busy(self) -> bool:
         return super().busy or self.session.busy
-
-    @property
-    def outdated(self) -> bool:
-        return self._situation.outdated
 
     def action(self, change: Callable[..., Any]) -> Callable[..., None]:
         """A change as a callback for a widget or a key."""
@@ -87,12 +86,13 @@ class SegmentController(Controller):
 
     def segment(self) -> None:
         self.workspace.sync(everything=True)
-        self._ask(afresh=True)
+        self._renewing, self._request = self.workspace.needed()[0], None
+        self._ask()
 
     def keep(self) -> None:
         """Strokes that are not in the result yet count too, so it is brought up to date first."""
         self.workspace.sync(everything=True)
-        self._keeping, _, _ = self.workspace.needed()
+        self._keeping, self._request = self.workspace.needed()[0], None
         self._ask()
 
     def undo(self) -> None:
@@ -101,14 +101,19 @@ class SegmentController(Controller):
     def redo(self) -> None:
         self._go(self.workspace.redo, "Redid", self.workspace.project.redoable)
 
+    def remove_image(self) -> None:
+        name = self.workspace.needed()[0].image.name
+        self.workspace.remove()
+        self._tell(news=(f"Removed '{name}'. Undo brings it back.", self.workspace.present))
+
     def cancel(self) -> None:
         self.runner.cancel()
-        self._keeping = None
+        self._drop_wishes()
         self._tell(waiting=False, compiling=False, cancelled=True)
 
     def halt(self) -> None:
         self.workspace.changed.disconnect(self._update)
-        self.workspace.layers_changed.disconnect(self._take_new_image)
+        self.workspace.layers_changed.disconnect(self._new_images.take)
         self._request = None
         super().halt()
 
@@ -117,22 +122,10 @@ class SegmentController(Controller):
         if step:
             self._tell(news=(f"{verb} {step}.", self.workspace.present))
 
-    def _take_new_image(self) -> None:
-        """Only while there is nothing to lose sight of. Layers that add up are channels."""
-        workspace, images = self.workspace, image_layers(self.viewer)
-        new = [x for x in images if x not in self._images and not workspace.images.known(x)]
-        self._images, present = images, workspace.present
-        shown = present and workspace.images.layer(present.image)
-        if shown or workspace.chosen:
-            new = [layer for layer in new if layer.blending != "additive"]
-        if new and not (shown and present and not present.is_blank):
-            with self.explaining():
-                go_to(workspace, max(new, key=lambda layer: (layer.visible, images.index(layer))))
-
     def _view_changed(self) -> None:
         before, self._slice = self._slice, slice_of(self.viewer)
         if before == self._slice:  # The image was refreshed, perhaps after an edit in place.
-            self._request = None
+            self._request = self._measured = None
         self._update()
 
     def _update(self) -> None:
@@ -154,61 +147,55 @@ class SegmentController(Controller):
         self._on_tool.watch(
             [
                 self.viewer.layers.selection.events.active,
+                dims.events.ndisplay,
+                *events_of(image_layers(self.viewer), ["visible"]),
                 *events_of(own, ["mode", "selected_label", "brush_size", "visible"]),
             ]
         )
         self._tell()
 
     def _rest(self) -> None:
-        if self._request or not self.runner.busy:
+        if self._last or not self.runner.busy:
             self.runner.cancel()
             self.runner.submit(partial(ensure_compiled, self.workspace.choices.settings), _ignore)
-        self._request, self._situation = None, advice.Situation(compiling=self._situation.compiling)
+        self._request = self._last = self._renewing = None
+        self._forget_answer()
+
+    def _forget_answer(self) -> None:
+        now, self.tools.painted = self._situation, frozenset()
+        self._situation = advice.Situation(compiling=now.compiling, news=now.news)
         remove_overlays(self.viewer)
 
-    def _ask(self, *, afresh: bool = False) -> None:
+    def _next_request(self) -> Request:
+        annotation, axes, _ = self.workspace.needed()
+        afresh, keeping = self._renewing == annotation, self._keeping is not None
+        controls = self.workspace.project.controls
+        return request_for(annotation, axes, controls, afresh=afresh, keeping=keeping)
+
+    def _drop_wishes(self) -> None:
+        """Without asking again for that alone."""
+        wished, self._keeping, self._renewing = self._keeping or self._renewing, None, None
+        if wished and self._request:
+            self._request = self._next_request()
+
+    def _ask(self) -> None:
         annotation, axes, layers = self.workspace.needed()
         if self.storage.missing:
             self._keeping = None
-            raise InputError("Find the image's file first.")
-        grid, controls = annotation.grid, self.workspace.project.controls
-        present, last = axes.present(grid), self._request
-        pixels = [image.pixels for image in annotation.images]
-        source = Source(
-            tuple(one.levels[grid.level] for one in pixels if one.levels),
-            tuple(one.id for one in pixels),
-            spacing(axes.layer, present),
-            annotation.settings,
-        )
-        everywhere = annotation.stack.startswith("each") or self._keeping
-        request = Request(
-            annotation=annotation,
-            result=annotation.result,
-            source=source,
-            parts=grid.parts(present.space) if everywhere else [present],
-            present=present,
-            plane=axes.plane(grid),
-            overlays=frozenset(controls.overlays),
-            solve=controls.live,
-        )
-        if request == last and not (afresh or (self._keeping and not self._situation.keeping)):
+            raise InputError("Nothing can be computed without the image.")
+        request, last = self._next_request(), self._last
+        if request == self._request:
             return
-        if not last or last.source != source:
+        same_source = last is not None and last.source == request.source
+        if not same_source:
             self.runner.cancel()
         if not last or last.annotation.id != annotation.id:
-            self._situation = advice.Situation(compiling=self._situation.compiling)
-            self.tools.painted = frozenset()
-            remove_overlays(self.viewer)
-        self._request = request
-        asked = replace(
-            request, solve=request.solve or afresh or bool(self._keeping), afresh=afresh
-        )
-        self.runner.submit(partial(self._solver.answer, asked), partial(self._show, request))
-        self._situation = replace(
-            self._situation, error="", cancelled=False, keeping=bool(self._keeping), awaited=True
-        )
+            self._forget_answer()
+        self._request = self._last = request
+        self.runner.submit(partial(self._solver.answer, request), partial(self._show, request))
+        self._situation = replace(self._situation, error="", cancelled=False, awaited=True)
         self._scheduler.later(_PATIENCE, partial(self._overdue, request))
-        if last and last.source == source and last.annotation != annotation:
+        if last and same_source and last.annotation != annotation:
             self.runner.hurry(_INSTANT)
         if seeds := layers.get("seeds"):
             note(seeds, unsaved=advice.beyond_seeds(annotation, axes))
@@ -218,12 +205,13 @@ class SegmentController(Controller):
         workspace.sync_if_due()
         if request is not self._request:
             return
-        _, axes, layers = workspace.needed()
+        annotation, axes, layers = workspace.needed()
         if layers.editing_result:  # It is asked for again when the stroke ends.
             self._request = None
             return
-        self._request = replace(request, result=answer.result)
-        self.tools.painted = answer.ids
+        keeping, self.tools.painted = self._keeping, answer.ids
+        self._drop_wishes()
+        self._request = replace(self._request, result=answer.result)
         self._situation = replace(
             self._situation,
             ids=answer.ids,
@@ -236,19 +224,21 @@ class SegmentController(Controller):
             self.runner.submit(
                 partial(self._solver.prepare, request.source, request.present), _ignore
             )
-        workspace.set_result(answer.result)
+        if request.afresh and annotation.result.labels:  # That one may not be had again.
+            workspace.change("segmenting", replace(annotation, result=answer.result))
+        else:
+            workspace.set_result(answer.result)
         show_overlays(
             axes, self.tools.classes, layers.get("seeds"), answer.overlays, request.present
         )
-        if self._keeping:
-            self._keeping, self._situation = None, replace(self._situation, keeping=False)
+        if keeping:
             self.action(self._keep)()
 
     def _keep(self) -> None:
         annotation, ids = keep(self.workspace.needed()[0])
         self.workspace.change("keeping", annotation)
         self.tools.start_afresh()
-        self._tell(news=(f"Kept {advice.objects(ids)}.", annotation))
+        self._tell(news=(f"Kept {advice.objects(ids)}: see 'Kept objects'.", annotation))
 
     def _overdue(self, request: Request) -> None:
         if request is self._request and self._situation.awaited:
@@ -259,8 +249,8 @@ class SegmentController(Controller):
             self._tell(compiling=stage == COMPILING)
 
     def _failed(self, text: str) -> None:
-        self._keeping = None
-        self._tell(error=text, awaited=False, waiting=False, keeping=False)
+        self._drop_wishes()
+        self._tell(error=text, awaited=False, waiting=False)
 
     def _tell(self, **changes: Any) -> None:
         self._situation = replace(self._situation, **changes)
@@ -269,11 +259,13 @@ class SegmentController(Controller):
 
     def _measure(self) -> None:
         annotation, axes, request = self.workspace.present, self.workspace.axes, self._request
-        if not (annotation and axes and annotation.objects):
+        if not (annotation and axes and annotation.objects) or self.storage.missing:
             self._measured = None
             self._measurer.cancel()
             self._show_objects(pd.DataFrame())
-        elif request and self._measured != (now := (annotation.objects, request.source)):
+        elif request and self._measured != (
+            now := (annotation.objects, request.source, annotation.image.options["units"])
+        ):
             self._measured = now
             job = measuring_job(annotation, axes, request.source.arrays)
             self._measurer.submit(job, self._show_objects)

@@ -1,5 +1,8 @@
 """The Segment dock."""
 
+from functools import partial
+from typing import Any
+
 import napari
 
 from napari_egsis.plugin.segment.controller import SegmentController
@@ -10,22 +13,24 @@ from napari_egsis.plugin.segment.panels.project import ProjectPanel
 from napari_egsis.plugin.segment.panels.sections import Advanced, KeptObjects, Overlays, Studies
 from napari_egsis.plugin.widgets.dock import Dock
 from napari_egsis.plugin.widgets.parts import show_if
-from napari_egsis.plugin.widgets.window import SEGMENT
+from napari_egsis.plugin.widgets.window import SEGMENT, focus_canvas, open_dock
 
 
 class SegmentDock(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
-        self._viewer = napari_viewer
         controller = self.controller = SegmentController(napari_viewer, self.scheduler)
         self.project, self.jobs = ProjectPanel(controller), JobPanel(controller)
         self.painting, self.objects = PaintingPanel(controller), KeptObjects(controller)
-        self.studies = Studies(controller, self.project.open_files, self._open_dock)
+        self.studies = Studies(
+            controller, self.project.open_files, partial(open_dock, napari_viewer)
+        )
         self.image_options, self.advanced = ImageOptions(controller), Advanced(controller)
         self.overlays = Overlays(controller)
         self._folds = [self.objects, self.studies, self.image_options, self.advanced, self.overlays]
         for fold in self._folds:
             fold.toggle.changed.connect(self._folded)
+        self._layers: Any = None
         self._keys, self._waiting = Keys(controller), False
         self.status.min_height = 58  # Three lines, so that the buttons below it stay in place.
         self.status.native.setStyleSheet("background: rgba(128, 128, 128, 40); padding: 3px")
@@ -37,6 +42,9 @@ class SegmentDock(Dock):
     def refresh(self) -> None:
         workspace = self.controller.workspace
         self._keys.follow()
+        if workspace.layers is not self._layers:  # Qt passes the focus on from removed controls.
+            self._layers = workspace.layers
+            focus_canvas(self.native)
         for panel in (self.project, self.jobs, self.painting):
             panel.refresh()
         show_if(self.objects, workspace.choices.job != "regions" or bool(workspace.choices.objects))
@@ -61,8 +69,3 @@ class SegmentDock(Dock):
     def _folded(self) -> None:
         self._note_folds()
         self.refresh()
-
-    def _open_dock(self, name: str) -> None:
-        frame, _ = self._viewer.window.add_plugin_dock_widget("napari-egsis", name)
-        frame.show()
-        frame.raise_()

@@ -1,7 +1,6 @@
 """The worker's side of the Segment dock: from a frozen request to labels. It touches no layer."""
 
 import math
-import zlib
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -18,7 +17,8 @@ from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.compiling import COMPILING, ensure_compiled
 from napari_egsis.plugin.segment.overlays import Drawn, draw
-from napari_egsis.project.annotation import Annotation, Result
+from napari_egsis.plugin.segment.request import Request, Source
+from napari_egsis.project.annotation import Result
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import Marks, key_of, marks_of
 from napari_egsis.project.raster import Raster
@@ -26,36 +26,6 @@ from napari_egsis.settings import Settings
 
 _CACHED_PIXELS = 2**23
 _CACHED_PARTS = 8
-
-
-@dataclass(frozen=True)
-class Source:
-    arrays: tuple[Any, ...] = field(compare=False)
-    revision: Hashable
-    """Changes when the arrays are replaced."""
-    spacing: tuple[float, ...]
-    settings: Settings
-
-    def checksum(self, part: Grid) -> str:
-        """Arrays in memory may be edited in place, without an event, so they are summed."""
-        arrays = (a[part.slices] for a in self.arrays if type(a) is np.ndarray)
-        sums = [f"{zlib.crc32(np.ascontiguousarray(a).data):08x}" for a in arrays]
-        return " ".join([str(len(self.arrays)), *sums, *(f"{step:.6g}" for step in self.spacing)])
-
-
-@dataclass(frozen=True)
-class Request:
-    annotation: Annotation
-    result: Result
-    source: Source
-    parts: list[Grid]
-    present: Grid
-    plane: list[int]
-    overlays: frozenset[str]
-    solve: bool
-    """If not, only find out whether the result is up to date."""
-    afresh: bool = False
-    """Also where it is."""
 
 
 @dataclass
@@ -91,7 +61,7 @@ class Solver:
 
     def answer(self, request: Request, progress: Progress) -> Answer:
         source, grid, settings = request.source, request.annotation.grid, request.source.settings
-        marks = marks_of(request.annotation, request.parts, request.plane)
+        marks = marks_of(request.annotation, request.parts)
         ids = frozenset().union(*(own.ids for own in marks.values()))
         answer = Answer(request.result, ids, any(own.solvable for own in marks.values()))
         labels = request.result.labels.read(room=max(ids, default=0))
@@ -117,6 +87,8 @@ class Solver:
                 found = _without_kept(solution.labels, own, settings) if solution else None
                 area[...] = 0 if found is None else found.reshape(part.shape)
                 solved[key], written = stamp, True
+                if not own.solvable:
+                    del solved[key]
             if part == request.present:
                 answer.prepared = _key(source, part, pixels) in self._cache
         if written:  # What was solved along other axes is now partly overwritten.

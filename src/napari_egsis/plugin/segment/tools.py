@@ -5,11 +5,12 @@ from typing import Any
 
 from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
-from napari_egsis.plugin.layers.views.tools import take_tool, tool_in_hand
+from napari_egsis.plugin.layers.views.images import uncover
+from napari_egsis.plugin.layers.views.tools import make_room, take_tool, tool_in_hand
 from napari_egsis.plugin.segment.regions import Region, draw_region, region_grid
 from napari_egsis.plugin.workspace.choosing import new_seeds
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.annotation import Job
+from napari_egsis.project.annotation import Annotation, Job
 from napari_egsis.project.classes import Class, completed, usual_class
 from napari_egsis.project.view import Tool
 
@@ -40,11 +41,13 @@ class Tools:
 
     @property
     def label(self) -> int:
-        return int(self._seeds.selected_label) if self._seeds else OBJECT
+        layer = self._result_in_hand or self._seeds
+        return int(layer.selected_label) if layer else OBJECT
 
     @property
     def brush_size(self) -> int | None:
-        return int(self._seeds.brush_size) if self._seeds else None
+        layer = self._result_in_hand or self._seeds
+        return int(layer.brush_size) if layer else None
 
     def use(self, tool: Tool, label: int | None = None, size: int | None = None) -> None:
         workspace = self._workspace
@@ -54,14 +57,22 @@ class Tools:
         if tool not in TOOLS[annotation.job]:
             raise InputError(f"A {tool} marks one object. Choose 'Outline one object' for that.")
         label = label or self.label or OBJECT
+        uncover(workspace.viewer, list(map(workspace.images.layer, annotation.images)))
         take_tool(workspace.viewer, layers, tool, label, size or self.brush_size)
 
     def resize(self, size: int) -> None:
-        self.use(self.tool or "brush", size=size)
+        if result := self._result_in_hand:
+            result.brush_size = size
+        else:
+            self.use(self.tool or "brush", size=size)
 
     def choose_class(self, label: int) -> None:
-        """Points stay in hand if they were; any other tool gives way to the brush."""
-        self.use("points" if self.tool == "points" else "brush", label)
+        """Points and the result stay in hand if they were; all else gives way to the brush."""
+        if result := self._result_in_hand:
+            make_room(result, label)
+            result.selected_label, result.mode = label, "paint"
+        else:
+            self.use("points" if self.tool == "points" else "brush", label)
 
     def next_class(self) -> None:
         objects = [entry.id for entry in self.classes if entry.id != BACKGROUND]
@@ -73,12 +84,14 @@ class Tools:
             self.choose_class(entry.id)
 
     def edit_class(self, entry: Class) -> None:
-        workspace = self._workspace
-        annotation = replace(workspace.choices, classes=completed([*self.classes, entry]))
-        if workspace.present:
-            workspace.change("a change of classes", annotation)
-        else:
-            workspace.template = annotation
+        classes = completed([*self.classes, entry])
+        self._change("a change of classes", replace(self._workspace.choices, classes=classes))
+
+    def remove_class(self) -> None:
+        """The chosen one, with its strokes."""
+        label, self.painted = self.label, self.painted - {self.label}
+        self._change("removing a class", self._workspace.choices.without_class(label))
+        self.choose_class(OBJECT)
 
     def choose_job(self, job: Job) -> None:
         self._workspace.choose("the change of job", lambda annotation: annotation.with_job(job))
@@ -88,7 +101,7 @@ class Tools:
     def start_afresh(self) -> None:
         """For the next object."""
         if self.tool not in ("box", "lasso"):
-            self.choose_class(self.label if self.label > BACKGROUND else OBJECT)
+            self.use("points" if self.tool == "points" else "brush", max(self.label, OBJECT))
 
     def new_seeds(self) -> None:
         if not (axes := self._workspace.axes):
@@ -100,6 +113,17 @@ class Tools:
         self.region = region
         if region == "drawn box" and (axes := self._workspace.axes):
             draw_region(axes)
+
+    def _change(self, name: str, annotation: Annotation) -> None:
+        if self._workspace.present:
+            self._workspace.change(name, annotation)
+        else:
+            self._workspace.template = annotation
+
+    @property
+    def _result_in_hand(self) -> Any:
+        layers, active = self._workspace.layers, self._workspace.viewer.layers.selection.active
+        return active if layers and active is layers.get("result") else None
 
     @property
     def _seeds(self) -> Any:

@@ -25,6 +25,7 @@ def menu_button(text: str, tooltip: str, entries: Callable[[], Entries]) -> Push
     """The entries are asked for as it opens. One without a callback is greyed out."""
     widget = PushButton(text=text, tooltip=tooltip, name=text)
     menu = QMenu(widget.native)
+    menu.setStyleSheet("QMenu { border: 1px solid gray }")
 
     def fill() -> None:
         menu.clear()

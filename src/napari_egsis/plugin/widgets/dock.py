@@ -13,7 +13,7 @@ from napari_egsis.plugin.widgets.buttons import Notice
 from napari_egsis.plugin.widgets.canvas_guard import disable_vertex_attributes
 from napari_egsis.plugin.widgets.parts import button, group, row, set_quietly, show_if, text_label
 from napari_egsis.plugin.widgets.scheduler import QtScheduler
-from napari_egsis.plugin.widgets.window import Lifetime, guard_work, share_tabs
+from napari_egsis.plugin.widgets.window import Fields, Lifetime, guard_work, share_tabs
 from napari_egsis.plugin.workspace.session import Session
 
 _WIDTH = 310
@@ -58,6 +58,7 @@ class Dock(Container[Any]):
         controller.runner.progressed.connect(self._progressed)
         controller.runner.idled.connect(self._idled)
         self.native.installEventFilter(Lifetime(self.native, self.shut, self._gone))
+        self._fields = Fields(self.native)
         controller.viewer.layers.events.removed.connect(self._guard_canvas)
         self.scheduler.post(lambda: share_tabs(self.native))
         self._say(controller.status)

@@ -19,7 +19,7 @@ from qtpy.QtWidgets import (
 
 NONE = "(none)"
 TRUTH_BACKGROUNDS = {"as it appears": None, "is background": 0, "is left out; 1 is background": 1}
-_LABEL_WIDTH = 88
+_LABEL_WIDTH = 96
 
 
 class _Manual:

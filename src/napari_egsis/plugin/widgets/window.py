@@ -6,9 +6,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import napari
 from napari.utils.notifications import show_error
-from qtpy.QtCore import QEvent, QObject
-from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QWidget
+from npe2 import PluginManager
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import (
+    QAbstractSpinBox,
+    QApplication,
+    QComboBox,
+    QDockWidget,
+    QLineEdit,
+    QMainWindow,
+    QOpenGLWidget,
+    QSlider,
+    QWidget,
+)
 
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.widgets import dialogs
@@ -18,6 +30,7 @@ from napari_egsis.plugin.workspace.session import Session
 SEGMENT = "egsis_segment"
 """The name of the widget that shows the project's errors."""
 _OURS = "napari-egsis"
+_LEAVING = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
 
 
 class Lifetime(QObject):
@@ -26,17 +39,64 @@ class Lifetime(QObject):
     def __init__(self, widget: Any, closed: Callable[[], None], gone: Callable[[], None]) -> None:
         super().__init__(widget)
         self._closed, self._gone = closed, gone
-        widget.destroyed.connect(lambda: gone())
+        self._destroyed = widget.destroyed.connect(lambda: gone())
         if application := QApplication.instance():
             application.aboutToQuit.connect(self._quit)
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
         if event.type() == QEvent.Type.ParentChange and watched.parent() is None:
+            QObject.disconnect(self._destroyed)
+            self._gone = lambda: None
             self._closed()
         return False
 
     def _quit(self) -> None:
         self._gone()
+
+
+def open_dock(viewer: napari.Viewer, name: str) -> Any:
+    """Under the Plugins menu's name for it, which is not that of `add_plugin_dock_widget`."""
+    viewer = getattr(viewer, "__wrapped__", viewer)
+    docks, manifest = viewer.window.dock_widgets, PluginManager.instance()[_OURS]
+    titles = [f"{name} ({plugin})" for plugin in (manifest.display_name, _OURS)]
+    dock: Any = next((docks[title] for title in titles if title in docks), None)
+    if dock is None:
+        (widget,) = (
+            one for one in manifest.contributions.widgets or () if one.display_name == name
+        )
+        dock = widget.get_callable()(viewer)
+        viewer.window.add_dock_widget(dock, name=titles[0])
+    frame = _enclosing(dock.native, QDockWidget)
+    frame.show()
+    frame.raise_()
+    return dock
+
+
+def focus_canvas(widget: QWidget) -> None:
+    """The keys go to the viewer from there."""
+    window = _enclosing(widget, QMainWindow)
+    if canvas := window and window.findChild(QOpenGLWidget):
+        canvas.setFocus()
+
+
+class Fields(QObject):
+    """Keeps a dock's fields from taking the wheel as it scrolls, and the keys after Enter."""
+
+    def __init__(self, dock: QWidget) -> None:
+        super().__init__(dock)
+        for kind in (QAbstractSpinBox, QComboBox, QSlider, QLineEdit):
+            for field in dock.findChildren(kind):
+                if field.focusPolicy() == Qt.FocusPolicy.WheelFocus:
+                    field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+                field.installEventFilter(self)
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        if event.type() == QEvent.Type.KeyRelease and event.key() in _LEAVING:
+            focus_canvas(watched)
+        elif event.type() == QEvent.Type.Wheel and not watched.hasFocus():
+            event.ignore()
+            return True
+        return False
 
 
 def share_tabs(widget: QWidget) -> None:

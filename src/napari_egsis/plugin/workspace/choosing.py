@@ -9,15 +9,37 @@ import numpy as np
 
 from napari_egsis.engine.image.layout import MAX_PIXELS
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
-from napari_egsis.plugin.layers.transforms import level_array
+from napari_egsis.plugin.layers.transforms import level_array, level_shapes
 from napari_egsis.plugin.layers.views.images import uncover
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation, Stack
 from napari_egsis.project.grid import Grid
+from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.raster import Raster
 
 _LAZY_PIXELS = 2**24
 """Past this, an image that is not in memory is read only once the user has chosen a region."""
+
+
+class NewImages:
+    """Go to an image layer that the user adds, where that is plainly what they want."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._seen: list[Any] = []
+
+    def take(self) -> None:
+        workspace, images = self._workspace, image_layers(self._workspace.viewer)
+        new = [x for x in images if x not in self._seen and not workspace.images.known(x)]
+        self._seen, present = images, workspace.present
+        shown = present and workspace.images.layer(present.image)
+        if shown or workspace.chosen:  # Layers that add up are channels.
+            new = [layer for layer in new if layer.blending != "additive"]
+        if present and not present.is_blank and (shown or len(new) > 1):
+            new = [layer for layer in new if layer.source.path]  # Others are made from this image.
+        if new:
+            with workspace.explaining():
+                go_to(workspace, max(new, key=lambda layer: (layer.visible, images.index(layer))))
 
 
 def on_offer(workspace: Workspace) -> dict[str, Any]:
@@ -73,8 +95,20 @@ def new_seeds(workspace: Workspace, axes: ImageAxes, grid: Grid) -> None:
     workspace.add(workspace.blank(axes, grid), passing=True)
 
 
-def choose_channels(workspace: Workspace, layers: list[Any]) -> None:
-    images = tuple(map(workspace.images.image, layers))
+def channels_on_offer(workspace: Workspace) -> list[Any]:
+    """The image layers, and the project's images without a layer, that fit the present one."""
+    if not (present := workspace.present):
+        return []
+    image, own = present.image, workspace.images.layer(present.image)
+    others = dict.fromkeys(i for a in workspace.project.annotations for i in a.images)
+    layers = [x for x in image_layers(workspace.viewer) if x is not own]
+    return [x for x in layers if tuple(level_shapes(x)) == image.shapes] + [
+        i for i in others if i.shapes == image.shapes and not workspace.images.layer(i)
+    ]
+
+
+def choose_channels(workspace: Workspace, chosen: list[Any]) -> None:
+    images = tuple(x if isinstance(x, ProjectImage) else workspace.images.image(x) for x in chosen)
     workspace.choose("the change of channels", lambda a: replace(a, images=(a.image, *images)))
 
 

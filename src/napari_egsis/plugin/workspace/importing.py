@@ -50,10 +50,7 @@ def import_trimap(workspace: Workspace, layer: Any) -> None:
     except InputError as error:
         raise InputError(f"'{layer.name}' is not a trimap. {error}") from error
     if workspace.axes and workspace.axes.layer is layer:
-        others = [x for x in image_layers(workspace.viewer) if x is not layer]
-        if not (fitting := [x for x in others if level_shapes(x)[0] == level_shapes(layer)[0]]):
-            raise InputError(f"Open the image that '{layer.name}' belongs to.")
-        go_to(workspace, fitting[-1])
+        _go_to_image_of(workspace, layer)
     _take_strokes(workspace, layer, seeds, box=bool(seeds.max() == BACKGROUND))
     workspace.needed()[2].ensure("seeds").opacity = TRIMAP_OPACITY
 
@@ -83,6 +80,17 @@ def import_seeds(workspace: Workspace, layer: Any) -> None:
         annotation = replace(annotation, shapes=tuple(loops))
     workspace.change(f"taking seeds from '{layer.name}'", annotation)
     layer.visible = False
+
+
+def _go_to_image_of(workspace: Workspace, trimap: Any) -> None:
+    """It was taken for the image, since it was opened after that."""
+    shape = level_shapes(trimap)[0]
+    fitting = [a.id for a in workspace.project.annotations if a.image.shapes[0] == shape]
+    entries = [x for x in image_layers(workspace.viewer) if level_shapes(x)[0] == shape]
+    others = [x for x in (*fitting, *entries) if x is not trimap and x != workspace.choices.id]
+    if not others:
+        raise InputError(f"Open the image that '{trimap.name}' belongs to.")
+    go_to(workspace, workspace.previous if workspace.previous in others else others[-1])
 
 
 def _pixels(layer: Any) -> Array:

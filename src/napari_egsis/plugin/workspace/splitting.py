@@ -50,7 +50,7 @@ def follow_split(workspace: Workspace, new: list[Any]) -> None:
         strokes=reshaped(present.strokes),
         edits=reshaped(present.edits),
         objects=reshaped(present.objects),
-        result=replace(present.result, labels=reshaped(present.result.labels)),
+        result=replace(present.result, labels=reshaped(present.result.labels), solved={}),
         points=tuple(replace(point, place=moved(point.place)) for point in present.points),
         shapes=tuple(replace(s, corners=tuple(map(moved, s.corners))) for s in present.shapes),
     )

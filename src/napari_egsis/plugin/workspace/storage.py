@@ -38,9 +38,10 @@ class Storage:
 
     @property
     def missing(self) -> ProjectImage | None:
-        """An image on screen whose file could not be read."""
+        """An image on screen whose pixels cannot be had."""
         present = self._workspace.present
-        return next((i for i in present.images if not i.pixels.levels), None) if present else None
+        images = present.images if present else ()
+        return next((i for i in images if present and i.pixels.lack(present.grid)), None)
 
     def save(self, path: Path | None = None) -> None:
         """Without a `path`, to the project's own file."""
@@ -72,7 +73,7 @@ class Storage:
             self._leave()
         except InputError:
             recovery.leave()
-            self._offer()
+            self.look_for_offers()
             raise
         self._use(project, {}, recovery)
 
@@ -80,7 +81,7 @@ class Storage:
         try:
             offer.discard()
         finally:
-            self._offer()
+            self.look_for_offers()
 
     def postpone(self) -> None:
         """They are offered again in the next window."""
@@ -108,6 +109,7 @@ class Storage:
 
     def secure(self) -> None:
         """Wait until any unsaved work can be recovered."""
+        self.saver.finish()
         self._workspace.pull(everything=True)
         try:
             self._autosave_job()(lambda *_: None)
@@ -123,9 +125,9 @@ class Storage:
     def _use(self, project: Project, layers: Mapping[int | str, Any], recovery: Recovery) -> None:
         self._recovery, self._recoverable, self.note = recovery, project.unsaved, ""
         self._workspace.use(project, layers)
-        self._offer()
+        self.look_for_offers()
 
-    def _offer(self) -> None:
+    def look_for_offers(self) -> None:
         self.offers = offers()
         self.changed.emit()
 
@@ -134,12 +136,9 @@ class Storage:
         return self._workspace.project.snapshot()
 
     def _saved(self, project: Project, snapshot: Snapshot, outcome: tuple[Home, list[str]]) -> None:
-        home, cropped = outcome
+        home, remarks = outcome
         project.mark_saved(snapshot, home)
-        self.note = "".join(
-            f"\n'{name}' has no file and is large, so only the regions are stored."
-            for name in cropped
-        )
+        self.note = "".join(f"\n{remark}" for remark in remarks)
         self._workspace.problems.fail("save", "")
         self._schedule()
 

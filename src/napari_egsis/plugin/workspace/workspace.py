@@ -19,7 +19,10 @@ from napari_egsis.plugin.layers.views.viewpoint import look_at, look_from, viewp
 from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.document import Project
 from napari_egsis.project.grid import Grid
+from napari_egsis.project.marks import solved_plane
 from napari_egsis.project.view import View
+
+_DEFAULTS = Annotation.blank((), Grid(0, (), None))
 
 
 class Workspace(Controller):
@@ -32,12 +35,15 @@ class Workspace(Controller):
         self.layers: AnnotationLayers | None = None
         self.chosen: ImageAxes | None = None
         """An image without an annotation, which waits for a region."""
-        self.template = Annotation.blank((), Grid(0, (), None))
+        self.template = _DEFAULTS
         """The job, settings and classes that the next annotation starts with."""
+        self.previous = ""
+        """The id of the annotation that was left last."""
         self._calls = Calls(self._noticed, self.undo, self.redo, self.problems.refuse)
         self._on_edit = self._debounced(self.sync)
         self._on_layers = self._debounced(self.sync_layers)
         self._listed, self._busy = True, False
+        self._debounced(self.sync).watch([viewer.layers.selection.events.active])  # Ends a drag.
         viewer.layers.events.removing.connect(self._before_removal)
 
     @property
@@ -53,7 +59,9 @@ class Workspace(Controller):
         if not (present := self.present):
             return self.chosen
         layer = self.images.layer(present.image)
-        return ImageAxes(self.viewer, layer, present.grid.channel_axis, present.stack)
+        return ImageAxes(
+            self.viewer, layer, present.grid.channel_axis, present.stack, solved_plane(present)
+        )
 
     def needed(self) -> tuple[Annotation, ImageAxes, AnnotationLayers]:
         if not (self.present and self.axes and self.layers):
@@ -87,7 +95,7 @@ class Workspace(Controller):
 
     def pull(self, *, everything: bool) -> None:
         """The part of `sync` that adds and removes no layer."""
-        if self.layers and self.present:
+        if self.layers and self.present and _frame(self.layers.shown) == _frame(self.present):
             name, annotation = self.layers.pull(self.present, everything=everything)
             if name:
                 self.problems.refuse("")
@@ -146,6 +154,7 @@ class Workspace(Controller):
         self, annotation: Annotation, found: Mapping[str, Any] = {}, *, passing: bool = False
     ) -> None:
         """It takes the place of one on the same image that is still empty."""
+        self.pull(everything=True)
         old = self.present
         if (
             old
@@ -159,6 +168,7 @@ class Workspace(Controller):
         self.show(annotation, found)
 
     def show(self, annotation: Annotation | None, found: Mapping[str, Any] = {}) -> None:
+        self.pull(everything=True)
         self.project.show(annotation)
         self._display(found)
 
@@ -166,11 +176,11 @@ class Workspace(Controller):
         """Go over to another project. `layers` are those that a reader made for it."""
         self.show(None)
         self.images.forget()
-        self.project, present = project, project.present
+        self.project, self.template, present = project, _DEFAULTS, project.present
         for number, image in enumerate(present.images if present else ()):
             if layer := layers.get(number):
-                self.images.bind(image, layer, owned=True)
                 layer.name = image.name
+                self.images.bind(image, layer, owned=True)
         self._display({role: layer for role, layer in layers.items() if isinstance(role, str)})
 
     def reload(self) -> None:
@@ -203,7 +213,8 @@ class Workspace(Controller):
         changed = self.images.pull()
         for annotation in self.project.annotations:
             if any(image.pixels is not pixels[image] for image in annotation.images):
-                self.project.set_result(annotation, replace(annotation.result, solved={}))
+                outdated = dict.fromkeys(annotation.result.solved, ("", ""))
+                self.project.set_result(annotation, replace(annotation.result, solved=outdated))
         worked_on = (a for a in self.project.annotations if not self.project.is_untouched(a))
         if any(image in changed for annotation in worked_on for image in annotation.images):
             self.project.touch()
@@ -252,7 +263,7 @@ class Workspace(Controller):
         self.layers.close()
         for image in set(shown.images) - set(staying):
             self.images.put_away(image)
-        self.layers, self._busy = None, busy
+        self.layers, self._busy, self.previous = None, busy, shown.id
         self.template = replace(
             self.template, classes=shown.classes, job=shown.job, settings=shown.settings
         )

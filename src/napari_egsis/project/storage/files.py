@@ -1,5 +1,6 @@
 """Save a project to its file, and open it again."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from napari_egsis.engine.progress import Progress
@@ -18,15 +19,16 @@ def open_project(path: Path) -> Project:
 
 
 def save_project(path: Path, snapshot: Snapshot, progress: Progress) -> tuple[Home, list[str]]:
-    """Also return the names of the images of which only the annotated regions are stored."""
+    """Also return remarks on any images that are not stored whole."""
     progress("Saving", 0.0)
     if snapshot.controls.include_images:
         for image in (image for a in snapshot.annotations for image in a.images):
             if image.pixels.levels is None:
-                load(image.pixels)
+                with suppress(InputError):  # It is still referred to.
+                    load(image.pixels)
     packed = pack(snapshot, path.resolve().parent)
     write_work(path, packed.index, packed.arrays)
-    return _home(path), packed.cropped
+    return _home(path), packed.remarks
 
 
 def check_unchanged(home: Home) -> None:

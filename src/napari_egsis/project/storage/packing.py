@@ -12,16 +12,13 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.image.layout import MAX_PIXELS, check_size
-from napari_egsis.io.access import reading
 from napari_egsis.io.documents import Content
-from napari_egsis.io.source.image import is_small
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.raster import Raster
 from napari_egsis.project.storage import schema
+from napari_egsis.project.storage.patches import fits_whole, patches_of
 from napari_egsis.project.storage.references import fingerprint, reference_to
 from napari_egsis.project.view import View
 
@@ -31,8 +28,8 @@ class Packed:
     index: Content = field(default_factory=dict)
     arrays: dict[str, Callable[[], Array]] = field(default_factory=dict)
     """A name changes with its array's content, so that one that is on disk can stay."""
-    cropped: list[str] = field(default_factory=list)
-    """Images that have no file and are too large, so that only their regions are stored."""
+    remarks: list[str] = field(default_factory=list)
+    """On images that are not stored whole."""
 
     def add(self, what: str, content: Any, read: Callable[[], Array]) -> str:
         name = f"{what}-{hashlib.sha256(ascii(content).encode()).hexdigest()[:16]}.tif"
@@ -48,12 +45,7 @@ def pack(snapshot: Snapshot, folder: Path | None) -> Packed:
         _annotation(a, [images.index(i) for i in a.images], snapshot.views.get(a.id), packed)
         for a in snapshot.annotations
     ]
-    include = snapshot.controls.include_images and folder is not None
-    stored = []
-    for image in images:
-        grids = [a.grid for a in snapshot.annotations if image in a.images]
-        with reading(f"The image '{image.name}'", "pixels"):
-            stored.append(_image(image, grids, folder, include, packed))
+    stored = [_image(image, snapshot, folder, packed) for image in images]
     index = schema.Index(
         images=stored, annotations=entries, present=snapshot.present, controls=snapshot.controls
     )
@@ -106,9 +98,9 @@ def _annotation(
 
 
 def _image(
-    image: ProjectImage, grids: list[Grid], folder: Path | None, include: bool, packed: Packed
+    image: ProjectImage, snapshot: Snapshot, folder: Path | None, packed: Packed
 ) -> schema.ImageEntry:
-    pixels = image.pixels
+    pixels, users = image.pixels, [a for a in snapshot.annotations if image in a.images]
     entry = schema.ImageEntry(
         name=image.name,
         options=image.options,
@@ -116,34 +108,18 @@ def _image(
         shapes=pixels.shapes,
         dtype=pixels.dtype,
     )
-    finest, nbytes = image.shapes[0], np.prod(pixels.shapes[0], dtype=float)
-    whole = is_small(nbytes * np.dtype(pixels.dtype).itemsize) or (
-        pixels.levels is not None
-        and isinstance(pixels.levels[0], np.ndarray)
-        and np.prod(finest, dtype=float) <= MAX_PIXELS
-    )
-    included = include and whole and pixels.levels
-    if not included and (reference := reference_to(pixels, thorough=folder is not None)):
-        entry.file = reference
+    included = folder and snapshot.controls.include_images and fits_whole(image)
+    thorough = folder is not None or any(a.id == snapshot.present for a in users)
+    if not included and (reference := reference_to(pixels, thorough=thorough)):
+        entry.file, path = reference, reference.path.parent.resolve() / reference.path.name
         with suppress(ValueError):  # There is no way from one Windows drive to another.
             if folder:
-                entry.relative_path = Path(os.path.relpath(reference.path, folder)).as_posix()
+                entry.relative_path = Path(os.path.relpath(path, folder)).as_posix()
         return entry
-    assert pixels.levels
-    windows: set[tuple[int, Any]] = {(grid.level, grid.window) for grid in grids}
-    if whole:
-        windows = {(level, None) for level in range(len(pixels.levels))}
-    elif any(grid != image.whole(0, grid.channel_axis) for grid in grids):
-        packed.cropped.append(image.name)
-    for level, window in sorted(windows):
-        part = pixels.levels[level][tuple(slice(*span) for span in window or ())]
-        content = pixels.id, level, window, isinstance(part, np.ndarray) and fingerprint(part)
-        array = packed.add("image", content, partial(_read, image, part))
+    patches, remark = patches_of(image, (a.grid for a in users))
+    packed.remarks += [remark] * bool(remark)
+    for (level, window), patch in patches.items():
+        content = pixels.id, level, window, fingerprint(patch, whole=True)
+        array = packed.add("image", content, partial(np.asarray, patch))
         entry.patches.append(schema.Patch(level=level, window=window, array=array))
     return entry
-
-
-def _read(image: ProjectImage, part: Any) -> Array:
-    with reading(f"The image '{image.name}'", "pixels"):
-        check_size("It", 1, int(np.prod(part.shape)))
-        return np.asarray(part)

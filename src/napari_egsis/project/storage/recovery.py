@@ -113,10 +113,16 @@ class Offer:
     folder: Path
     time: datetime
     names: tuple[str, ...]
+    file: str
+    """The name of the project's file, if it has one."""
 
     def discard(self) -> None:
         recovery = Recovery(self.folder)
         recovery.claim()
+        index = self.folder / INDEX
+        if index.exists() and _time(index) != self.time:
+            recovery.leave()
+            raise InputError("That work has been continued since, so it was not deleted.")
         recovery.write(recovery.turn(), None)
 
 
@@ -126,7 +132,12 @@ def offers() -> list[Offer]:
     for index in recovery_root().glob(f"*/{INDEX}"):
         with suppress(InputError, OSError, KeyError, TypeError):
             with FileLock(index.parent / _LOCK, blocking=False):
-                images = documents.decode("work", index.read_bytes())["images"]
-            time = datetime.fromtimestamp(index.stat().st_mtime)
-            found.append(Offer(index.parent, time, tuple(image["name"] for image in images)))
+                content = documents.decode("work", index.read_bytes())
+            names = tuple(image["name"] for image in content["images"])
+            file = Path(content["home"][0]).name if content["home"] else ""
+            found.append(Offer(index.parent, _time(index), names, file))
     return sorted(found, key=lambda offer: offer.time, reverse=True)
+
+
+def _time(index: Path) -> datetime:
+    return datetime.fromtimestamp(index.stat().st_mtime)

@@ -18,7 +18,7 @@ from napari_egsis.io.labels import open_image
 from napari_egsis.io.source.image import is_small
 from napari_egsis.project.images import Origin, Pixels, Reference, Shapes
 
-_SAMPLES, _SIDE = 7, 64
+_SAMPLES, _SIDE, _BAND_BYTES = 7, 64, 2**27
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -26,12 +26,13 @@ class OtherPixelsError(InputError):
     """The file's image has the right shape, and other values."""
 
 
-def fingerprint(level: Any) -> str:
-    """Of all the pixels or, if there are too many to read, of a few windows."""
+def fingerprint(level: Any, *, whole: bool = False) -> str:
+    """Of a few windows or, if the array is small or `whole` is set, of all its pixels."""
     shape, dtype = tuple(level.shape), np.dtype(level.dtype).newbyteorder("<")
-    windows = [...] if is_small(math.prod(shape) * dtype.itemsize) else _windows(shape)
-    crc = 0
-    for window in windows:
+    nbytes, crc = math.prod(shape) * dtype.itemsize, 0
+    rows = max(shape[0] * _BAND_BYTES // nbytes, 1)
+    bands = [slice(start, start + rows) for start in range(0, shape[0], rows)]
+    for window in bands if whole or is_small(nbytes) else _windows(shape):
         crc = zlib.crc32(np.ascontiguousarray(level[window], dtype).data, crc)
     return f"{dtype.name} {crc:08x}"
 
@@ -40,17 +41,19 @@ def reference_to(pixels: Pixels, *, thorough: bool) -> Reference | None:
     """None if the file is gone or differs. Only a `thorough` look finds edits made in place."""
     if pixels.levels is None or pixels.origin is None:
         return pixels.reference
-    level, path = pixels.levels[0], pixels.origin.path
-    in_memory, stamp = isinstance(level, np.ndarray), None
+    level, stamp = pixels.levels[0], None
+    if type(level) is not np.ndarray and pixels.reference:  # It is read from that very file.
+        return pixels.reference
     with suppress(OSError):
-        stamp = path.stat().st_size, path.stat().st_mtime_ns
-    if not in_memory and pixels.reference:  # Without the file, there is nothing to store instead.
-        return pixels.reference
-    if not thorough and pixels.checked and pixels.checked[1] == stamp:
-        return pixels.reference
-    if (state := (fingerprint(level) if in_memory else None, stamp)) != pixels.checked:
-        pixels.reference = _find(pixels.origin, pixels.shapes, state[0] or fingerprint(level))
-        pixels.checked = state
+        status = pixels.origin.path.stat()
+        stamp = status.st_size, status.st_mtime_ns
+    if thorough or not pixels.checked or pixels.checked[1] != stamp:
+        state = fingerprint(level, whole=True) if type(level) is np.ndarray else None, stamp
+        if state != pixels.checked:
+            pixels.reference, pixels.checked = (
+                _find(pixels.origin, level, pixels.shapes, state[0]),
+                state,
+            )
     return pixels.reference
 
 
@@ -73,15 +76,18 @@ def load(pixels: Pixels, path: Path | None = None, *, accept: bool = False) -> N
     pixels.levels, pixels.origin = levels, Origin(reference.path, reference.series)
 
 
-def _find(origin: Origin, shapes: Shapes, wanted: str) -> Reference | None:
+def _find(origin: Origin, level: Any, shapes: Shapes, whole: str | None) -> Reference | None:
     """Readers differ in their order of axes, and a layer may be one channel of its file."""
     with suppress(InputError), reading(origin.path, "an image"):
         levels, found = open_image(origin.path, origin.series).levels, []
+        wanted = fingerprint(level)
         for channel, order in _ways(_long(levels[0].shape), _long(shapes[0])):
             taken = _taken(levels, channel, order, shapes)
             if taken and fingerprint(taken[0]) == wanted:
+                if whole and fingerprint(taken[0], whole=True) != whole:
+                    continue
                 found.append((channel, order))
-                if is_small(taken[0].nbytes):
+                if whole or is_small(taken[0].nbytes):
                     break
         if len(found) == 1:  # Windows that match in two ways prove neither.
             return Reference(origin.path, origin.series, *found[0], wanted, _checksum(origin.path))

@@ -42,7 +42,8 @@ def unpack(content: Content, read: Read, folder: Path | None) -> Snapshot:
 
 
 def _pixels(entry: schema.ImageEntry, read: Read, folder: Path | None) -> Pixels:
-    if all(patch.window is None for patch in entry.patches) and not entry.file:
+    whole = [patch for patch in entry.patches if patch.window is None]
+    if whole and len(whole) == len(entry.shapes or whole):
         return Pixels.of(tuple(read(patch.array) for patch in entry.patches))
     if not (entry.shapes and entry.dtype):
         raise ValueError(f"the image '{entry.name}' has no shape")
@@ -53,10 +54,11 @@ def _pixels(entry: schema.ImageEntry, read: Read, folder: Path | None) -> Pixels
         found = next(filter(os.path.exists, places), places[0])
         pixels.reference = replace(entry.file, path=Path(os.path.normpath(found)))
     else:
-        pixels.levels = pixels.blank()
+        pixels.levels, pixels.partial = pixels.blank(), True
         for patch in entry.patches:
             window = tuple(slice(*span) for span in patch.window or ())
-            pixels.levels[patch.level][window] = read(patch.array)
+            pixels.patches[patch.level, patch.window] = array = read(patch.array)
+            pixels.levels[patch.level][window] = array
     return pixels
 
 

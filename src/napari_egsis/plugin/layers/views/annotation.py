@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Labels, Layer
 
+from napari_egsis.engine.evidence.seeds import OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.calibration import geometry_note
@@ -78,9 +79,9 @@ class AnnotationLayers:
 
     def pull(self, annotation: Annotation, *, everything: bool) -> tuple[str, Annotation]:
         """With what the user changed in the layers, and a name for that step."""
-        name = ""
+        name, dragging = "", any(watch.dragging for watch in self._watches.values())
         for role, watch in list(self._watches.items()):
-            if not (everything or (watch.changed and not watch.dragging)):
+            if not (everything or (watch.changed and not dragging)):
                 continue
             painted, watch.painted, watch.changed = watch.painted, [], False
             before, annotation = annotation, annotation.edited(painted) if painted else annotation
@@ -159,7 +160,21 @@ class AnnotationLayers:
             watch.share_history(self._calls.undo, self._calls.redo)
         if role == "result":
             watch.hold_all_painting()
+            layer.selected_label, layer.brush_size = OBJECT, usual_brush(self.shown)
+        if role == "seeds":
+            watch.on_drag(self._erase_points)
         return watch
+
+    def _erase_points(self, position: Any) -> None:
+        """The eraser takes the points under it too."""
+        seeds, points = self.get("seeds"), self.get("points")
+        if seeds.mode == "erase" and points and len(points.data):
+            offsets = 2 * (points.data - points.world_to_data(position))
+            shown = np.array(self._viewer.dims.displayed) - self._viewer.dims.ndim
+            offsets[:, shown[shown >= -points.ndim]] /= seeds.brush_size + points.size[:, None]
+            if hit := set(np.flatnonzero(np.linalg.norm(offsets, axis=1) < 1).tolist()):
+                points.selected_data = hit
+                points.remove_selected()
 
     def _remove(self, role: str) -> None:
         self._looks |= self.looks
@@ -204,6 +219,11 @@ class AnnotationLayers:
     def _note(self) -> None:
         for role in contents.NOUNS.keys() & self._watches.keys():
             note(self.get(role), **contents.notes_for(self.shown, role))
+
+
+def usual_brush(annotation: Annotation) -> int:
+    """Easy to see when all of the labels are on screen."""
+    return max(2, round(max(annotation.grid.shape[-2:]) / 100))
 
 
 def _noun(role: str) -> str:

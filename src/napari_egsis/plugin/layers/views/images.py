@@ -44,6 +44,8 @@ class ImageLayers:
         self._layers: dict[ProjectImage, Any] = {}
         self._data: dict[ProjectImage, tuple[Any, ...]] = {}
         """What each layer was last seen to hold, which is black for an image that is missing."""
+        self._names: dict[ProjectImage, str] = {}
+        """As napari gave them, perhaps with a number to tell two layers apart."""
         self._owned: set[ProjectImage] = set()
         """Their layers leave the viewer with their work. The user's own are only hidden."""
 
@@ -63,6 +65,7 @@ class ImageLayers:
 
     def bind(self, image: ProjectImage, layer: Any, *, owned: bool) -> None:
         self._layers[image], self._data[image] = layer, _levels(layer)
+        self._names[image] = layer.name
         if owned:
             self._owned.add(image)
         image.options, image.notes = _options(layer), _noted(layer)
@@ -76,10 +79,10 @@ class ImageLayers:
                 self.bind(image, layer, owned=True)
         uncover(self._viewer, [self._layers[image] for image in images])
 
-    def put_away(self, image: ProjectImage, *, remove: bool = False) -> None:
+    def put_away(self, image: ProjectImage) -> None:
         if (layer := self._layers.get(image)) is None:
             return
-        if remove or image in self._owned:
+        if image in self._owned:
             self._release(image)
             if layer in self._viewer.layers:
                 self._viewer.layers.remove(layer)
@@ -90,10 +93,10 @@ class ImageLayers:
         """The project is closed."""
         for image in list(self._layers):
             self.put_away(image)
-        self._layers, self._data = {}, {}
+        self._layers, self._data, self._names = {}, {}, {}
 
     def pull(self) -> set[ProjectImage]:
-        """Take over what changed in the layers. Return the images whose results that affects.
+        """Take over what changed in the layers. Return the images that need saving for it.
 
         A layer that was removed, or given data of another shape, leaves its image as it was.
         """
@@ -105,27 +108,37 @@ class ImageLayers:
                 continue
             if any(a is not b for a, b in zip(levels, self._data[image], strict=True)):
                 self._data[image] = levels
-                image.pixels = Pixels.of(levels, pixels.origin)
+                image.pixels = Pixels.of(
+                    levels, pixels.origin if isinstance(levels[0], np.ndarray) else None
+                )
                 changed.add(image)
             options = _options(layer)
             if any(options[name] != image.options[name] for name in TRANSFORM):
                 changed.add(image)
-            image.name, image.options, image.notes = layer.name, options, _noted(layer)
+            if layer.name != self._names[image]:
+                image.name = self._names[image] = layer.name
+                changed.add(image)
+            image.options, image.notes = options, _noted(layer)
             if layer not in self._viewer.layers:
                 self._release(image)
         return changed
 
     def _release(self, image: ProjectImage) -> None:
-        del self._layers[image], self._data[image]
+        del self._layers[image], self._data[image], self._names[image]
         self._owned.discard(image)
 
 
-def uncover(viewer: ViewerModel, wanted: list[Any]) -> None:
+def covering(viewer: ViewerModel, wanted: list[Any]) -> list[Any]:
+    """The other image layers that keep these from being seen."""
     images = image_layers(viewer)
-    for layer in images[min(map(images.index, wanted), default=len(images)) :]:
-        visible = layer in wanted or (layer.visible and layer.blending == "additive")
-        if visible != layer.visible:
-            layer.visible = visible
+    above = images[min((images.index(x) for x in wanted if x in images), default=len(images)) :]
+    opaque = (x for x in above if x.visible and x.opacity == 1 and x.blending != "additive")
+    return [layer for layer in opaque if layer not in wanted]
+
+
+def uncover(viewer: ViewerModel, wanted: list[Any]) -> None:
+    for layer in covering(viewer, wanted) + [layer for layer in wanted if not layer.visible]:
+        layer.visible = layer in wanted
 
 
 def _levels(layer: Any) -> tuple[Any, ...]:
@@ -156,6 +169,13 @@ def _options(layer: Any) -> dict[str, Any]:
     if not layer.rgb:
         name, colors = layer.colormap.name, layer.colormap.colors
         options["colormap"] = (
-            name if name in ALL_COLORMAPS else {"name": name, "colors": colors.tolist()}
+            name
+            if name in ALL_COLORMAPS
+            else {
+                "name": name,
+                "colors": colors.tolist(),
+                "controls": layer.colormap.controls.tolist(),
+                "interpolation": str(layer.colormap.interpolation),
+            }
         )
     return options

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from napari.layers import Layer
-from napari.utils.notifications import show_info
 
 from napari_egsis.io.access import reading
 from napari_egsis.plugin.layers.calibration import geometry_note
@@ -50,6 +49,4 @@ def project_data(path: Path) -> list[LayerData]:
                 data[1]["metadata"][KEY] |= geometry_note(geometry, placed, grid.shape)
     for part, (_, options, _) in layers.items():
         options["metadata"][OPENED] = Opened(project, part)
-    if len(project.annotations) > 1 or any(i.pixels.levels is None for i in annotation.images):
-        show_info(f"All the images of {path.name} are in the dock Plugins > EGSIS > Segment.")
     return list(layers.values())

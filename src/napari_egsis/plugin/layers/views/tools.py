@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 
-from napari_egsis.plugin.layers.views.annotation import AnnotationLayers
+from napari_egsis.plugin.layers.views.annotation import AnnotationLayers, usual_brush
 from napari_egsis.plugin.layers.views.contents import CLASS
 from napari_egsis.project.classes import completed
 from napari_egsis.project.view import Tool
@@ -34,11 +34,10 @@ def tool_in_hand(viewer: ViewerModel, layers: AnnotationLayers) -> Tool | None:
 def take_tool(
     viewer: ViewerModel, layers: AnnotationLayers, tool: Tool, label: int, size: int | None = None
 ) -> None:
-    """Without a `size`, the brush is easy to see when the whole of the seeds is on screen."""
     seeds, (role, mode) = layers.ensure("seeds"), _MODES[tool]
     make_room(seeds, label)
     seeds.selected_label = label
-    seeds.brush_size = size or max(2, round(max(layers.shown.grid.shape[-2:]) / 100))
+    seeds.brush_size = size or usual_brush(layers.shown)
     layer = layers.ensure(role)
     if not layer.visible:
         layer.visible = True

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 
-from napari_egsis.plugin.layers.transforms import unit_factors
+from napari_egsis.plugin.layers.transforms import level_shapes, unit_factors
 from napari_egsis.project.view import Viewpoint
 
 
@@ -34,11 +34,13 @@ def look_from(viewer: ViewerModel, image: Any, viewpoint: Viewpoint) -> None:
 
 
 def look_at(viewer: ViewerModel, image: Any) -> None:
-    """Fill the canvas with it, and move any slider that is beside it to its middle."""
+    """Fill the canvas with it, and move the sliders to its middle."""
     extent = image.extent.world * unit_factors(image.units, viewer.dims.units)
-    for axis, (low, high) in zip(range(-image.ndim, 0), extent.T, strict=True):
-        if not low <= viewer.dims.point[axis] <= high:
-            viewer.dims.set_point(axis, (low + high) / 2)
+    for axis, (low, high), length in zip(
+        range(-image.ndim, 0), extent.T, level_shapes(image)[0], strict=True
+    ):
+        step = (high - low) / max(length - 1, 1)
+        viewer.dims.set_point(axis, low + step * ((length - 1) // 2))
     viewer.reset_view()  # This also counts hidden layers.
     shown = np.array(viewer.dims.displayed) - viewer.dims.ndim
     if len(shown) == 2 and shown.min() >= -image.ndim and np.ptp(extent[:, shown], axis=0).all():

@@ -20,12 +20,13 @@ def slice_of(viewer: ViewerModel) -> Any:
 
 class Watch:
     def __init__(self, viewer: ViewerModel, layer: Any, noticed: Call) -> None:
-        self.layer, self.changed, self.dragging = layer, False, False
+        self.layer, self.changed, self._pressed = layer, False, False
         self.painted: list[tuple[Any, Any, Any]] = []
         """An index, a mask in it and the labels, for all that was painted since `held`."""
         self._viewer, self._noticed = viewer, noticed
         self._slice, self._quiet, self._holding = slice_of(self._viewer), False, False
         self._replaced: list[str] = []
+        self._dragged: Callable[[Any], None] = lambda _: None
         names = [n for n in _EVENTS if n in layer.events.emitters]
         sliced = hasattr(layer, "level_shapes")  # Points and shapes also redraw for a highlight.
         self._handlers = {n: self._on_change for n in names if sliced or n != "set_data"}
@@ -34,6 +35,16 @@ class Watch:
         for name, handler in self._handlers.items():
             getattr(layer.events, name).connect(handler)
         layer.mouse_drag_callbacks.append(self._drag)
+
+    @property
+    def dragging(self) -> bool:
+        """A layer that loses the selection never hears of the button's release."""
+        self._pressed &= self._viewer.layers.selection.active is self.layer
+        return self._pressed
+
+    def on_drag(self, call: Callable[[Any], None]) -> None:
+        """It gets each place in the world."""
+        self._dragged = call
 
     def share_history(self, undo: Call, redo: Call) -> None:
         """The layer's own history knows nothing of what the project writes into it."""
@@ -95,18 +106,18 @@ class Watch:
                 self.painted.append((atom.slice_key, mask, atom.new_value))
             else:
                 self.painted.append((atom[0], ..., atom[2]))
-        self.changed, self.dragging = True, False
+        self.changed, self._pressed = True, False
         self._noticed()
 
     def _drag(self, layer: Any, event: Any) -> Iterator[None]:
         """Half a stroke is no step of the history."""
         if layer.mode == "pan_zoom":
             return
-        self.dragging = True
+        self._pressed = self.changed = True
         try:
-            yield
-            while event.type == "mouse_move":
+            while event.type != "mouse_release":
+                self._dragged(event.position)
                 yield
         finally:
-            self.dragging = False
+            self._pressed = False
             self._noticed()

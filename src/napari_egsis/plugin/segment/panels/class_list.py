@@ -16,6 +16,7 @@ from qtpy.QtWidgets import (
     QStyledItemDelegate,
 )
 
+from napari_egsis.engine.evidence.seeds import OBJECT
 from napari_egsis.plugin.widgets.buttons import CHOSEN
 from napari_egsis.plugin.widgets.parts import button, group, show_if
 from napari_egsis.project.classes import Class
@@ -29,6 +30,7 @@ class ClassList(Container[Any]):
         chosen: Callable[[int], None],
         edited: Callable[[Class], None],
         added: Callable[[], None],
+        removed: Callable[[], None],
     ) -> None:
         super().__init__(layout="horizontal", labels=False)
         self.margins = (0, 0, 0, 0)
@@ -47,12 +49,15 @@ class ClassList(Container[Any]):
         self.view.itemChanged.connect(self._renamed)
         self.add = button("Add", "Add a class.", added)
         self.color = button("Color", "Change the chosen class's color.", self._recolor)
-        self.append(group(self.add, self.color))
+        self.delete = button("Remove", "Remove the chosen class, with its strokes.", removed)
+        self.append(group(self.add, self.color, self.delete))
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.native.layout().insertWidget(0, self.view, 1)
 
     def show_classes(self, classes: tuple[Class, ...], current: int, *, more: bool) -> None:
         show_if(self.add, more)
+        show_if(self.delete, len(classes) > 2)
+        self.delete.enabled = current > OBJECT
         if (classes, current) == (self._classes, self._current):
             return
         self._current = current
@@ -72,7 +77,7 @@ class ClassList(Container[Any]):
         )
         self.view.blockSignals(False)
         rows = min(max(len(classes), 2.4), _VISIBLE_ROWS)
-        self.view.setFixedHeight(round(rows * self.view.sizeHintForRow(0)) + 6)
+        self.view.setFixedHeight(round(rows * self.view.sizeHintForRow(0)) + 8)
 
     def _entry(self, item: QListWidgetItem) -> Class:
         return self._classes[self.view.row(item)]

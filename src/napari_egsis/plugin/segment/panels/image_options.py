@@ -3,13 +3,13 @@
 from functools import partial
 from typing import get_args
 
-from napari_egsis.plugin.layers.axes import image_layers
 from napari_egsis.plugin.layers.transforms import level_shapes
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.panels.sections import import_button
 from napari_egsis.plugin.segment.regions import Region
 from napari_egsis.plugin.widgets.parts import Choice, Fold, LayerList, button, group, row
 from napari_egsis.plugin.workspace.choosing import (
+    channels_on_offer,
     choose_channel_axis,
     choose_channels,
     choose_stack,
@@ -62,11 +62,7 @@ class ImageOptions(Fold):
         offered = {f"{axis} ({n} long)": axis for axis, n in lengths}
         self.channel_axis.offer({"none": None} | offered, axes and axes.channel_axis)
         self.channel_axis.visible = bool(offered)
-        others = [
-            layer
-            for layer in image_layers(workspace.viewer)
-            if axes and present and layer is not axes.layer and level_shapes(layer) == shapes
-        ]
+        others = channels_on_offer(workspace)
         chosen = map(workspace.images.layer, present.images[1:] if present else ())
         self.channels.offer_layers(others, [layer for layer in chosen if layer in others])
         space = len(axes.whole(0).space) if axes else 0

@@ -25,7 +25,7 @@ _JOBS: dict[Job, tuple[str, str]] = {
 }
 _TOOLS: dict[Tool, str] = {
     "brush": "Paint strokes of the chosen class.",
-    "eraser": "Rub strokes out.",
+    "eraser": "Rub out strokes and points.",
     "points": "Click points of the chosen class.",
     "box": "Drag a rectangle around the object.",
     "lasso": "Draw a loop around the object.",
@@ -57,7 +57,10 @@ class PaintingPanel(Container[Any]):
         self._controller = controller
         act, tools, display = controller.action, controller.tools, controller.display
         self.classes = ClassList(
-            act(tools.choose_class), act(tools.edit_class), act(tools.add_class)
+            act(tools.choose_class),
+            act(tools.edit_class),
+            act(tools.add_class),
+            act(tools.remove_class),
         )
         self.tools = {
             tool: toggle(f"{tool.title()}\n{TOOL_KEYS[tool]}", tip, partial(act(tools.use), tool))
@@ -65,7 +68,11 @@ class PaintingPanel(Container[Any]):
         }
         for widget in self.tools.values():
             widget.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.size = Slider(min=1, max=_LARGEST_BRUSH, tooltip="In pixels. The keys are [ and ].")
+        self.size = Slider(
+            min=1, max=_LARGEST_BRUSH, readout=False, tooltip="In pixels. The keys are [ and ]."
+        )
+        self._size_label = Label()
+        self._size_label.min_width = 125
         self.size.changed.connect(act(tools.resize))
         self.far = _check(
             "Also far from my strokes", "Label look-alikes anywhere.", act(self._reach)
@@ -89,7 +96,7 @@ class PaintingPanel(Container[Any]):
         widgets = [
             self.classes,
             row(*self.tools.values()),
-            row(Label(value="Brush size  [ ]"), self.size),
+            row(self._size_label, self.size),
             self.far,
             row(self.outline, self.hide_result, self.segment, self.live),
             self._steps,
@@ -112,6 +119,7 @@ class PaintingPanel(Container[Any]):
         if size > self.size.max:
             self.size.max = size
         set_quietly(self.size, size)
+        set_quietly(self._size_label, f"Brush size {size} ( [ ] )")
         set_quietly(self.far, choices.settings.reach == "image")
         set_quietly(self.live, project.controls.live)
         show_if(self.far, choices.job == "regions")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from magicgui.widgets import Container
+from napari.utils.notifications import show_info
 
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import ZARR_FILES
@@ -18,6 +19,7 @@ from napari_egsis.plugin.widgets.buttons import Entries, Notice, menu_button
 from napari_egsis.plugin.widgets.parts import Choice, button, row, set_quietly, show_if, text_label
 from napari_egsis.plugin.workspace.choosing import go_to, on_offer
 from napari_egsis.project.document import Project
+from napari_egsis.project.storage.recovery import Offer, offers
 from napari_egsis.project.storage.references import OtherPixelsError
 
 _AMBER = "#e0a030"
@@ -67,12 +69,14 @@ class ProjectPanel(Container[Any]):
         set_quietly(self.state, self._state())
         present = workspace.present
         image = present and (present.image.options, present.image.notes)
-        if (now := (workspace.axes, image)) != self._about or not present:
+        thesis = "The method is the thesis's." * (workspace.choices.settings.method == "thesis")
+        if (now := (workspace.axes, image, thesis)) != self._about or not present:
             self._about = now
-            set_quietly(self.about, advice.about(workspace.axes))
+            set_quietly(self.about, f"{advice.about(workspace.axes)} {thesis}".strip())
         show_if(self.about, bool(self.about.value))
         missing = storage.missing
-        self.missing.tell(missing.pixels.problem if missing else "")
+        self.missing.tell(missing.pixels.lack(present.grid) if missing and present else "")
+        show_if(self.locate, bool(missing and missing.pixels.reference))
         self.offer.tell(_describe(storage.offers))
 
     def open_files(self) -> None:
@@ -122,7 +126,8 @@ class ProjectPanel(Container[Any]):
             ),
             "Export this result…": export("result"),
             "Export these objects…": export("kept"),
-            "Remove this image": workspace.remove if workspace.present else None,
+            "Remove this image": self._controller.remove_image if workspace.present else None,
+            "Recover unsaved work": self._storage.look_for_offers if offers() else None,
             "New project": lambda: self._storage.use(Project()),
         }
         return {name: call and self._controller.action(call) for name, call in entries.items()}
@@ -158,6 +163,7 @@ class ProjectPanel(Container[Any]):
                 write_ids(str(path), data, options)
             except OSError as error:
                 raise InputError(str(error)) from error
+            show_info(f"Exported {path.name}.")
 
     def _discard(self) -> None:
         offer = self._storage.offers[0]
@@ -176,10 +182,11 @@ class ProjectPanel(Container[Any]):
                 self._storage.locate(path, accept=True)
 
 
-def _describe(offers: list[Any]) -> str:
-    if not offers:
+def _describe(found: list[Offer]) -> str:
+    if not found:
         return ""
-    names, time = offers[0].names, offers[0].time
+    names, time = found[0].names, found[0].time
     listed = ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
-    others = f" There is older work too ({len(offers) - 1})." * (len(offers) > 1)
-    return f"Work on {listed} was left unsaved on {time:%d %b at %H:%M}.{others}"
+    within = f", in {found[0].file}," if found[0].file else ""
+    others = f" There is older work too ({len(found) - 1})." * (len(found) > 1)
+    return f"Work on {listed}{within} was left unsaved on {time:%d %b at %H:%M}.{others}"

@@ -69,7 +69,7 @@ class Studies(Fold):
         )
         self.from_trimap = import_button(controller, trimaps=True)
         self.preset = Choice(
-            "method", "'thesis' is EGSIS as published.", act(partial(_use_settings, controller))
+            "preset", "'thesis' is EGSIS as published.", act(partial(_use_settings, controller))
         )
         self.metrics = button(
             "Metrics", "Score against ground truth.", partial(open_dock, "Metrics")
