@@ -17,7 +17,7 @@ from napari_egsis.project.view import Tool
 _START: dict[Job, str] = {
     "outline": "Paint a stroke on the object.",
     "regions": "Paint a stroke in each region, each with its own class.",
-    "find": "Paint a dab on about five of the objects, dim ones among them.",
+    "find": "Dab about five of the objects, dim ones among them.",
 }
 _BACKGROUND: dict[Job, str] = {
     "outline": "Now choose 'background' (Q), and paint around the object.",
@@ -95,6 +95,8 @@ def _next(session: Session, now: Situation) -> str:
         text = (
             _BACKGROUND[annotation.job] if now.ids else _WITH_TOOL.get(tool, _START[annotation.job])
         )
+        if annotation.objects and not now.ids and annotation.job != "regions":
+            text = f"For more, {text[0].lower()}{text[1:]}"
         text = _OBJECT if now.ids == {BACKGROUND} else text
     elif (
         "LCU steps" in workspace.project.controls.overlays
