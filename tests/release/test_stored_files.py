@@ -11,6 +11,10 @@ import napari_egsis as egsis
 from napari_egsis.evaluation.comparison import Comparison
 from napari_egsis.io.checksums import pixel_checksum
 from napari_egsis.io.formats.endings import open_source
+from napari_egsis.project.marks import marks_of
+from napari_egsis.project.storage.files import open_project
+from napari_egsis.project.storage.references import load
+from tests.plugin.bench import LEFT, RIGHT
 from tests.support import STORED, disc, disc_scene, read_labels, read_record, write_two_results
 
 SETTINGS = {
@@ -73,6 +77,27 @@ def test_ratings_are_summarised_and_continued(tmp_path):
     assert (trial.case, comparison.remaining) == ("e", 0)
     comparison.choose(trial, "tie")
     assert Comparison(dataset, good, poor, ratings).choices[:-1] == earlier
+
+
+def test_a_project():
+    project = open_project(STORED / "version-2.egsis")
+    stored, filed = project.annotations
+    assert (project.present, project.controls.outline) == (stored, True)
+    np.testing.assert_array_equal(stored.image.pixels.levels[0], 100 * (LEFT | RIGHT))
+    np.testing.assert_array_equal(stored.objects.read(), LEFT)
+    expected = 1 + RIGHT
+    expected[:2, :3] = 2  # Edited by hand.
+    np.testing.assert_array_equal(stored.labels(), expected)
+    assert np.count_nonzero(stored.edits.read()) == 6
+    assert (stored.points[0].place, stored.shapes[0].corners[0]) == ((30, 70), (10, 50))
+    assert (stored.classes[1].name, stored.object_classes) == ("nucléus", {1: "nucléus"})
+    assert stored.image.options["scale"] == [0.5, 0.5]
+    marks = marks_of(stored, [stored.grid])[stored.grid]
+    assert stored.result.solved["0,1 at "][0] == marks.checksum(stored.settings)
+    load(filed.image.pixels)
+    np.testing.assert_array_equal(filed.image.pixels.levels[0], disc_scene().truth)
+    np.testing.assert_array_equal(filed.strokes.read(), disc_scene().seeds)
+    assert (filed.job, filed.settings) == ("find", egsis.Settings(reach="image"))
 
 
 def test_work():

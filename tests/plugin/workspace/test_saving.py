@@ -5,6 +5,7 @@ from dataclasses import replace
 import dask.array
 import numpy as np
 import pytest
+import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -203,6 +204,14 @@ def test_a_lazy_image_that_can_no_longer_be_read_stops_no_save(
     again.go_to("image")
     assert iou(again.result.data, scene.truth) > 0.98
     assert (again.storage.missing is None) == saved_before
+
+
+def test_a_zarr_array_whose_chunks_are_gone_is_not_saved_as_zeros(bench, scene, tmp_path):
+    bench.start(zarr.array(scene.image, store=tmp_path / "a.zarr"), scene.seeds, rgb=True)
+    bench.save(tmp_path / "a.egsis")
+    (tmp_path / "a.zarr").rename(tmp_path / "b.zarr")
+    again = Bench.opening(bench.save(tmp_path / "a.egsis"))
+    np.testing.assert_array_equal(again.viewer.layers["image"].data, scene.image)
 
 
 def test_a_result_is_work_too(viewer, bench, scene, tmp_path):

@@ -6,7 +6,8 @@ from typing import Any
 from napari_egsis.plugin.layers.layer_data import RESULT_OPACITY
 from napari_egsis.plugin.workspace.workspace import Workspace
 
-_PIXELS_PER_WIDTH = 200
+_PIXELS_PER_WIDTH, _WIDEST = 200, 3
+"""napari takes time by the square of an outline's width."""
 
 
 class Display:
@@ -38,7 +39,7 @@ class Display:
         for layer in (layer for layer in self._styled if layer not in before):
             if self.outline:
                 width = max(round(max(layer.data.shape[-2:]) / _PIXELS_PER_WIDTH), 1)
-                layer.contour, layer.opacity = width, 1.0
+                layer.contour, layer.opacity = min(width, _WIDEST), 1.0
             elif layer.contour or layer.opacity == 1:
                 layer.contour, layer.opacity = 0, RESULT_OPACITY
 

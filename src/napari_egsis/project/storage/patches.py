@@ -9,7 +9,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.layout import MAX_PIXELS, check_size
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
-from napari_egsis.io.source.image import is_small
+from napari_egsis.io.source.image import is_small, lazy
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.images import Pixels, ProjectImage, Span
 
@@ -50,9 +50,12 @@ def _read(pixels: Pixels, span: Span, name: str) -> Array:
     if span in pixels.patches:
         return pixels.patches[span]
     assert pixels.levels
+    level, window = pixels.levels[span[0]], span[1]
+    index = tuple(slice(*ends) for ends in window or ())
+    if isinstance(level, np.ndarray):
+        return level[index]
     with reading(name, "an image"):
-        part = pixels.levels[span[0]][tuple(slice(*ends) for ends in span[1] or ())]
-        if not isinstance(part, np.ndarray):
-            check_size("It", 1, math.prod(part.shape))
-            part = pixels.patches[span] = np.asarray(part)
-    return part
+        part = lazy(level)[index]
+        check_size("It", 1, math.prod(part.shape))
+        pixels.patches[span] = np.asarray(part)
+    return pixels.patches[span]
