@@ -65,10 +65,10 @@ def key_of(part: Grid) -> str:
     return f"{','.join(map(str, part.space))} at {indices}"
 
 
-def solved_plane(annotation: Annotation) -> list[int] | None:
-    """The axes of the planes that the result was made in, which turning the view leaves alone."""
-    axes = next(iter(annotation.result.solved), "").partition(" ")[0].split(",")
-    return list(map(int, axes)) if len(axes) == 2 else None
+def solved_axes(annotation: Annotation) -> list[int] | None:
+    """Those of the planes or volumes that the result was made in."""
+    key = next(iter(annotation.result.solved), None)
+    return list(map(int, key.partition(" ")[0].split(","))) if key else None
 
 
 def accepted(annotation: Annotation) -> Annotation:

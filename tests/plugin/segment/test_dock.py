@@ -116,6 +116,27 @@ def test_scrolling_the_dock_changes_no_setting(user, dock):
     assert dock.controller.workspace.present.settings == egsis.Settings()
 
 
+def test_keeping_does_not_wipe_a_stroke_that_is_under_way(user, dock):
+    paint_disc(user)
+    dock.controller.keep()
+    user.hold((50, 5), (50, 25))  # The answer comes meanwhile.
+    user.release((50, 25))
+    user.wait()
+    assert user.viewer.layers["disc seeds"].data[50, 5:25].all()
+
+
+def test_keys_in_other_layers(user, dock):
+    paint_disc(user)
+    user.key("k")
+    kept = user.viewer.layers.selection.active = user.viewer.layers["disc objects"]
+    kept.mode, kept.brush_size = "erase", 4
+    user.key("]")
+    assert (user.viewer.layers.selection.active, kept.brush_size) == (kept, 5)
+    user.viewer.add_points([(5, 5)])
+    user.key("z", CONTROL)
+    assert kept.data.any()
+
+
 def test_an_error_stays_until_it_is_dismissed(user, dock, answer, tmp_path):
     (tmp_path / "file").touch()
     answer(tmp_path / "file" / "a.egsis")

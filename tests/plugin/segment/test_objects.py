@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from napari_egsis.project.classes import Class
 from tests.plugin.bench import LEFT, RIGHT, two_discs
 from tests.support import disc, iou
 
@@ -39,6 +40,23 @@ def test_the_table_follows_the_images_units_and_pixels(viewer, bench):
     image.data[:] /= 2
     bench.do(image.refresh)
     assert bench.controller.objects["mean intensity"].tolist() == pytest.approx([75], abs=0.5)
+
+
+def test_kept_objects_follow_their_classes_name(bench):
+    bench.mark(25)
+    bench.do(bench.controller.keep)
+    bench.do(bench.tools.edit_class, Class(2, "cell", "#ff0000"))
+    assert bench.controller.objects["class"].tolist() == ["cell"]
+
+
+def test_a_selected_point_does_not_lend_its_class_to_the_next(bench):
+    bench.do(bench.tools.use, "points")
+    bench.do(bench.points.add, [30, 25])
+    bench.do(bench.tools.choose_class, 1)
+    bench.points.mode, bench.points.selected_data = "select", {0}
+    bench.do(setattr, bench.points, "mode", "add")
+    bench.do(bench.points.add, [5, 50])
+    assert [point.label for point in bench.workspace.present.points] == [2, 1]
 
 
 def test_when_finding_all_each_piece_is_an_object(bench):

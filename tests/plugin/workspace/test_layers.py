@@ -102,6 +102,34 @@ def test_a_volume_opens_on_its_middle_slice_and_a_new_project_on_the_defaults(vi
     assert (bench.workspace.choices.job, len(bench.tools.classes)) == ("outline", 2)
 
 
+def test_a_trimaps_box_goes_with_its_seeds(viewer, bench, scene):
+    bench.start(scene.image)
+    box = np.pad(np.full((48, 48), 128, np.uint8), [(6, 6), (8, 24)])
+    bench.do(import_trimap, bench.workspace, viewer.add_labels(box))
+    assert iou(bench.result.data, scene.truth) > 0.95
+    bench.do(viewer.layers.remove, bench.seeds)
+    bench.do(bench.tools.use, "brush")
+    bench.do(bench.seeds.paint, (5, 5), 1)
+    assert not bench.result.data.any()
+
+
+def test_a_moved_layer_snaps_back_and_a_shared_array_is_left(viewer, bench, scene):
+    seeds = bench.start(scene.image, scene.seeds)
+    bench.do(setattr, seeds, "translate", (0, 45))
+    assert seeds.translate.tolist() == [0, 0]
+    mine = viewer.add_labels(bench.result.data[:50])
+    bench.do(bench.controller.keep)
+    assert iou(mine.data, scene.truth[:50]) > 0.98
+
+
+@pytest.mark.parametrize("classes", [[1, 0], ["cell", "background"], [1, 2.5]])
+def test_points_whose_classes_are_no_ids_are_refused(viewer, bench, scene, classes):
+    bench.start(scene.image)
+    points = viewer.add_points([(30, 30), (5, 70)], features={"class": classes})
+    bench.do(import_seeds, bench.workspace, points)
+    assert ("whole numbers" in bench.problem, bench.points) == (True, None)
+
+
 def test_each_image_has_its_own_work(bench):
     screens = {}
     for name, column in (("one", 25), ("two", 70)):

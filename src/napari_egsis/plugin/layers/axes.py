@@ -34,7 +34,8 @@ class ImageAxes:
     layer: Any
     channel_axis: int | None = None
     stack: Stack = "volume"
-    solved_plane: list[int] | None = None
+    solved: list[int] | None = None
+    """The axes that the result was made in. Rolling the view does not change its planes."""
 
     @classmethod
     def usual(cls, viewer: ViewerModel, layer: Any) -> Self:
@@ -86,7 +87,7 @@ class ImageAxes:
         if len(grid.space) == 2:
             return grid.space
         if self.stack.endswith("plane"):
-            return self.solved_plane or self.plane(grid)
+            return self.solved if self.solved and len(self.solved) == 2 else self.plane(grid)
         time = self._time_axis() if len(grid.space) > 3 else None
         return [a for a in grid.space if a != time][-3:]
 

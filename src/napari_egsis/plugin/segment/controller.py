@@ -57,7 +57,7 @@ class SegmentController(Controller):
         """What to compute afresh, even if its result is up to date."""
         self._slice, self._new_images = slice_of(self.viewer), NewImages(self.workspace)
         self._on_view = self._debounced(self._view_changed)
-        self._on_tool = self._debounced(self._tell)
+        self._on_tool = self._debounced(self._tool_changed)
         self.runner.failed.connect(self._failed)
         self.runner.progressed.connect(self._progressed)
         self.runner.idled.connect(partial(self._progressed, ""))
@@ -121,6 +121,10 @@ class SegmentController(Controller):
         move()
         if step:
             self._tell(news=(f"{verb} {step}.", self.workspace.present))
+
+    def _tool_changed(self) -> None:
+        self.tools.follow()
+        self._tell()
 
     def _view_changed(self) -> None:
         before, self._slice = self._slice, slice_of(self.viewer)
@@ -206,8 +210,8 @@ class SegmentController(Controller):
         if request is not self._request:
             return
         annotation, axes, layers = workspace.needed()
-        if layers.editing_result:  # It is asked for again when the stroke ends.
-            self._request = None
+        if layers.is_dragged(None if self._keeping else "result"):
+            self._request = None  # It is asked for again when the stroke ends.
             return
         keeping, self.tools.painted = self._keeping, answer.ids
         self._drop_wishes()
@@ -264,7 +268,12 @@ class SegmentController(Controller):
             self._measurer.cancel()
             self._show_objects(pd.DataFrame())
         elif request and self._measured != (
-            now := (annotation.objects, request.source, annotation.image.options["units"])
+            now := (
+                annotation.objects,
+                annotation.object_classes,
+                request.source,
+                annotation.image.options["units"],
+            )
         ):
             self._measured = now
             job = measuring_job(annotation, axes, request.source.arrays)

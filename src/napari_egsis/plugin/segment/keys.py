@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from napari.layers import Points, Shapes
 from napari.utils.key_bindings import coerce_keybinding
 
 from napari_egsis.engine.evidence.seeds import BACKGROUND
@@ -29,8 +30,8 @@ class Keys:
             "O": controller.display.toggle_outline,
             "H": controller.display.toggle_hidden,
             "K": self._keep,
-            "Control-Z": controller.undo,
-            "Control-Shift-Z": controller.redo,
+            "Control-Z": partial(self._unless_foreign, controller.undo),
+            "Control-Shift-Z": partial(self._unless_foreign, controller.redo),
         }
         self._keymap = {
             coerce_keybinding(key): _ignoring_owner(controller.action(action))
@@ -54,6 +55,12 @@ class Keys:
         if self._controller.workspace.choices.job == "regions":
             raise InputError("Regions stay as they are. To keep objects, choose another job.")
         self._controller.keep()
+
+    def _unless_foreign(self, move: Callable[[], None]) -> None:
+        """In points or shapes of the user's own, the key would mean those."""
+        active = self._controller.viewer.layers.selection.active
+        if active in self._layers() or not isinstance(active, Points | Shapes):
+            move()
 
     def _layers(self) -> list[Any]:
         layers = self._controller.workspace.layers

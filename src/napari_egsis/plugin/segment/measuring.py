@@ -22,7 +22,8 @@ def measuring_job(
     present, called = axes.present(grid), annotation.image.notes.get("channel_names", [])
     size = float(np.prod(spacing(axes.layer, present)))
     unit = (geometry_on(axes.layer, grid).unit or "pixel") + "²³"[len(present.space) - 2]
-    heading = f"{'area' if len(present.space) == 2 else 'volume'} ({unit})"
+    summed = ", summed over the stack" * (present.space != grid.space)
+    heading = f"{'area' if len(present.space) == 2 else 'volume'}{summed} ({unit})"
 
     def job(_: Progress) -> pd.DataFrame:
         kept = annotation.objects.read().reshape(grid.space_shape)

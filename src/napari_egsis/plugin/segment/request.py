@@ -11,6 +11,7 @@ from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.placement import spacing
 from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.grid import Grid
+from napari_egsis.project.marks import key_of
 from napari_egsis.project.view import Controls
 from napari_egsis.settings import Settings
 
@@ -47,10 +48,14 @@ class Request:
 def request_for(
     annotation: Annotation, axes: ImageAxes, controls: Controls, *, afresh: bool, keeping: bool
 ) -> Request:
-    """For `keeping`, every plane with strokes is solved, and not only the one on screen."""
+    """It covers the part on screen and those with a result or, for `keeping`, all."""
     grid, pixels = annotation.grid, [image.pixels for image in annotation.images]
-    present = (replace(axes, solved_plane=None) if afresh else axes).present(grid)
-    everywhere = annotation.stack.startswith("each") or keeping
+    present = (replace(axes, solved=None) if afresh else axes).present(grid)
+    parts = grid.parts(present.space)
+    if not (annotation.stack.startswith("each") or keeping):
+        parts = [
+            part for part in parts if part == present or key_of(part) in annotation.result.solved
+        ]
     return Request(
         annotation=annotation,
         result=annotation.result,
@@ -60,7 +65,7 @@ def request_for(
             spacing(axes.layer, present),
             annotation.settings,
         ),
-        parts=grid.parts(present.space) if everywhere else [present],
+        parts=parts,
         present=present,
         overlays=frozenset(controls.overlays),
         solve=controls.live or afresh or keeping,

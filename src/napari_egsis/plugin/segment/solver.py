@@ -20,7 +20,7 @@ from napari_egsis.plugin.segment.overlays import Drawn, draw
 from napari_egsis.plugin.segment.request import Request, Source
 from napari_egsis.project.annotation import Result
 from napari_egsis.project.grid import Grid
-from napari_egsis.project.marks import Marks, key_of, marks_of
+from napari_egsis.project.marks import Marks, key_of, marks_of, solved_axes
 from napari_egsis.project.raster import Raster
 from napari_egsis.settings import Settings
 
@@ -66,6 +66,10 @@ class Solver:
         answer = Answer(request.result, ids, any(own.solvable for own in marks.values()))
         labels = request.result.labels.read(room=max(ids, default=0))
         solved, written = dict(request.result.solved), False
+        if solved_axes(request.annotation) not in (None, request.present.space):
+            answer.outdated = not request.solve
+            if request.solve:  # Planes or volumes of another kind cannot be updated one by one.
+                labels[...], solved, written = 0, {}, True
         for n, (part, own) in enumerate(marks.items()):
             report = progress if len(marks) == 1 else _by_plane(progress, n, len(marks))
             key, pixels, area = key_of(part), source.checksum(part), labels[grid.index(part)]
@@ -91,9 +95,7 @@ class Solver:
                     del solved[key]
             if part == request.present:
                 answer.prepared = _key(source, part, pixels) in self._cache
-        if written:  # What was solved along other axes is now partly overwritten.
-            space = key_of(request.present).partition(" ")[0]
-            solved = {key: stamp for key, stamp in solved.items() if key.startswith(f"{space} ")}
+        if written:
             answer.result = Result(Raster.of(labels), solved, settings)
         else:
             answer.result = Result(request.result.labels, solved, request.result.settings)

@@ -3,8 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from napari.layers import Labels
+
 from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
+from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.layers.views.images import uncover
 from napari_egsis.plugin.layers.views.tools import make_room, take_tool, tool_in_hand
 from napari_egsis.plugin.segment.regions import Region, draw_region, region_grid
@@ -46,7 +49,7 @@ class Tools:
 
     @property
     def brush_size(self) -> int | None:
-        layer = self._result_in_hand or self._seeds
+        layer = self._labels_in_hand or self._seeds
         return int(layer.brush_size) if layer else None
 
     def use(self, tool: Tool, label: int | None = None, size: int | None = None) -> None:
@@ -60,9 +63,16 @@ class Tools:
         uncover(workspace.viewer, list(map(workspace.images.layer, annotation.images)))
         take_tool(workspace.viewer, layers, tool, label, size or self.brush_size)
 
+    def follow(self) -> None:
+        """Selecting a point makes napari take its class for the next ones."""
+        if self.tool == "points" and (layers := self._workspace.layers):
+            take_tool(
+                self._workspace.viewer, layers, "points", self.label or OBJECT, self.brush_size
+            )
+
     def resize(self, size: int) -> None:
-        if result := self._result_in_hand:
-            result.brush_size = size
+        if layer := self._labels_in_hand:
+            layer.brush_size = size
         else:
             self.use(self.tool or "brush", size=size)
 
@@ -84,8 +94,12 @@ class Tools:
             self.choose_class(entry.id)
 
     def edit_class(self, entry: Class) -> None:
-        classes = completed([*self.classes, entry])
-        self._change("a change of classes", replace(self._workspace.choices, classes=classes))
+        annotation, classes = self._workspace.choices, completed([*self.classes, entry])
+        renamed = {old.name: entry.name for old in self.classes if old.id == entry.id}
+        names = {n: renamed.get(name, name) for n, name in annotation.object_classes.items()}
+        self._change(
+            "a change of classes", replace(annotation, classes=classes, object_classes=names)
+        )
 
     def remove_class(self) -> None:
         """The chosen one, with its strokes."""
@@ -121,9 +135,14 @@ class Tools:
             self._workspace.template = annotation
 
     @property
-    def _result_in_hand(self) -> Any:
+    def _labels_in_hand(self) -> Any:
         layers, active = self._workspace.layers, self._workspace.viewer.layers.selection.active
-        return active if layers and active is layers.get("result") else None
+        return active if layers and active in layers.all() and isinstance(active, Labels) else None
+
+    @property
+    def _result_in_hand(self) -> Any:
+        layer = self._labels_in_hand
+        return layer if layer and role(layer) == "result" else None
 
     @property
     def _seeds(self) -> Any:

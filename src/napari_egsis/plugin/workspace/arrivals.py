@@ -78,7 +78,12 @@ class Arrivals:
             opened = layer.metadata.get(OPENED)
             if opened and opened.project is project and not is_duplicate(layer):
                 parts[layer.metadata.pop(OPENED).part] = layer
-        self._use(project, parts)
+        try:
+            self._use(project, parts)
+        except InputError:
+            for layer in parts.values():
+                self._viewer.layers.remove(layer)
+            raise
 
     def _take_case(self, image: Any) -> None:
         """Its truth and its seeds lie right above it."""

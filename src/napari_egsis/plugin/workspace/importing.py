@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from napari.layers import Image, Labels, Points, Shapes
 
 from napari_egsis.engine.compiled import Array
@@ -22,7 +23,7 @@ from napari_egsis.plugin.layers.transforms import (
     pixel_sizes,
     unit_factors,
 )
-from napari_egsis.plugin.layers.views.contents import points_of, shapes_of
+from napari_egsis.plugin.layers.views.contents import CLASS, points_of, shapes_of
 from napari_egsis.plugin.workspace.choosing import go_to
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.classes import completed
@@ -70,6 +71,12 @@ def import_seeds(workspace: Workspace, layer: Any) -> None:
         return tuple(at[~np.isnan(at)][-len(grid.shape) :].tolist())
 
     if isinstance(layer, Points):
+        given = layer.features.get(CLASS, pd.Series([], dtype=int)).dropna()
+        if (pd.to_numeric(given, errors="coerce").clip(lower=1).round() != given).any():
+            raise InputError(
+                f"The feature '{CLASS}' of '{layer.name}' must hold whole numbers: 1 for "
+                "background, and 2 and up for objects."
+            )
         shapes = level_shapes(image)
         pixel = pixel_sizes(image)[-1] * shapes[0][-1] / shapes[grid.level][-1]
         zoom = float(pixel_sizes(layer)[-1] * unit_factors(layer.units, image.units)[-1] / pixel)

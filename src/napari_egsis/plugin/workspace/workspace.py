@@ -19,7 +19,7 @@ from napari_egsis.plugin.layers.views.viewpoint import look_at, look_from, viewp
 from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.document import Project
 from napari_egsis.project.grid import Grid
-from napari_egsis.project.marks import solved_plane
+from napari_egsis.project.marks import solved_axes
 from napari_egsis.project.view import View
 
 _DEFAULTS = Annotation.blank((), Grid(0, (), None))
@@ -60,7 +60,7 @@ class Workspace(Controller):
             return self.chosen
         layer = self.images.layer(present.image)
         return ImageAxes(
-            self.viewer, layer, present.grid.channel_axis, present.stack, solved_plane(present)
+            self.viewer, layer, present.grid.channel_axis, present.stack, solved_axes(present)
         )
 
     def needed(self) -> tuple[Annotation, ImageAxes, AnnotationLayers]:
@@ -250,7 +250,8 @@ class Workspace(Controller):
         finally:
             self._busy = busy
         images = map(self.images.layer, present.images if present else ())
-        self._on_layers.watch(self._list_events() + events_of(images, (*TRANSFORM, "data")))
+        moves = events_of(self.layers.all() if self.layers else (), TRANSFORM)  # They snap back.
+        self._on_layers.watch(self._list_events() + events_of(images, (*TRANSFORM, "data")) + moves)
         if not busy:
             self.changed.emit()
 

@@ -44,7 +44,7 @@ class AnnotationLayers:
         self.shown, self._looks = annotation, dict(looks)
         self._watches: dict[str, Watch] = {}
         self._arrays: dict[str, Any] = {}
-        """Only these are written in place. Any other may be the user's own."""
+        """Only these are written in place, and only while no other layer shows them."""
         for role, layer in found.items():
             self._watch(role, layer).changed = True
             if role in looks:
@@ -73,13 +73,13 @@ class AnnotationLayers:
             for r, w in self._watches.items()
         }
 
-    @property
-    def editing_result(self) -> bool:
-        return "result" in self._watches and self._watches["result"].dragging
+    def is_dragged(self, role: str | None = None) -> bool:
+        """Whether a stroke is under way, in that layer or in any."""
+        return any(watch.dragging for own, watch in self._watches.items() if role in (own, None))
 
     def pull(self, annotation: Annotation, *, everything: bool) -> tuple[str, Annotation]:
         """With what the user changed in the layers, and a name for that step."""
-        name, dragging = "", any(watch.dragging for watch in self._watches.values())
+        name, dragging = "", self.is_dragged()
         for role, watch in list(self._watches.items()):
             if not (everything or (watch.changed and not dragging)):
                 continue
@@ -209,6 +209,10 @@ class AnnotationLayers:
     def _write_labels(self, role: str, labels: Any) -> None:
         layer = self.get(role)
         own = layer.data is self._arrays[role] and isinstance(layer.data, np.ndarray)
+        others = (x.data for x in self._viewer.layers if x is not layer)
+        own = own and not any(
+            type(a) is np.ndarray and np.may_share_memory(a, layer.data) for a in others
+        )
         if own and layer.data.flags.writeable and np.can_cast(labels.dtype, layer.data.dtype):
             layer.data[...] = labels
             layer.refresh(extent=False)

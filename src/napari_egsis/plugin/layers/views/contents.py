@@ -175,6 +175,8 @@ def _truth(annotation: Annotation, role: str) -> Truth | None:
 
 
 def _with(annotation: Annotation, role: str, value: Any) -> Annotation:
+    if role == "seeds" and not value:
+        annotation = replace(annotation, strokes_mark_box=False)
     if role in _FIELDS:
         return replace(annotation, **{_FIELDS[role]: value})
     truths = list(annotation.truths)

@@ -36,8 +36,12 @@ def take_tool(
 ) -> None:
     seeds, (role, mode) = layers.ensure("seeds"), _MODES[tool]
     make_room(seeds, label)
-    seeds.selected_label = label
-    seeds.brush_size = size or usual_brush(layers.shown)
+    for name, value in (
+        ("selected_label", label),
+        ("brush_size", size or usual_brush(layers.shown)),
+    ):
+        if getattr(seeds, name) != value:  # Each event would bring the dock back here.
+            setattr(seeds, name, value)
     layer = layers.ensure(role)
     if not layer.visible:
         layer.visible = True
