@@ -272,11 +272,11 @@ def test_a_long_job_shows_its_progress_and_can_be_cancelled(user, dock, qtbot):
     assert not dock.cancel.visible
 
 
-def test_memory_levels_off_over_300_strokes(user, dock, scene):
+def test_memory_levels_off_once_the_histories_are_full(user, dock, scene):
     paint_disc(user)
     layers, rng, used = user.viewer.layers, np.random.default_rng(0), []
     seeds = layers["disc seeds"]
-    for stroke in range(300):
+    for stroke in range(HISTORY + 50):
         if stroke == HISTORY:
             tracemalloc.start()
         seeds.paint(rng.integers(0, 60, 2), rng.integers(3))
@@ -286,7 +286,7 @@ def test_memory_levels_off_over_300_strokes(user, dock, scene):
         user.wait()
         if stroke % 25 == 12:
             layers.remove("Image")
-        if stroke in (249, 299):
+        if stroke in (HISTORY + 24, HISTORY + 49):
             gc.collect()
             used.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
