@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -83,9 +83,13 @@ def accepted(annotation: Annotation) -> Annotation:
     return replace(annotation, result=replace(annotation.result, solved=solved))
 
 
+def are_trimap_levels(ids: Collection[int]) -> bool:
+    return 128 in ids and set(ids) <= {64, 128, 255}
+
+
 def _ids(seeds: Array) -> frozenset[int]:
     ids = frozenset(read_seeds(seeds, seeds.shape).ids.tolist())
-    if 128 in ids and ids <= {64, 128, 255}:
+    if are_trimap_levels(ids):
         raise InputError("The seeds hold a trimap's levels. Undo, and use 'From trimap' instead.")
     return ids
 

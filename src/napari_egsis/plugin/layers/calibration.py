@@ -17,7 +17,7 @@ from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source.geometry import SPACE, UNNAMED, Axis, Geometry
 from napari_egsis.io.source.matching import informed_by
 from napari_egsis.io.source.units import LENGTHS, TIMES, convert, parse_unit
-from napari_egsis.plugin.layers.notes import KEY, note, notes
+from napari_egsis.plugin.layers.notes import KEY, note, notes, source_of
 from napari_egsis.plugin.layers.transforms import level_shapes, transform_of
 
 _LABELS = {"time": "T", "channel": "C", "channels": "C", **{n.lower(): n for n in "TCZYX"}}
@@ -74,11 +74,11 @@ def transform_for(geometry: Geometry) -> dict[str, Any]:
 
 def learn_from_file(layer: Any) -> None:
     """Note what the file says of an image that napari's own reader opened. The layer stays."""
-    origin = (layer.source.parent and layer.source.parent()) or layer
-    if "geometry" in notes(layer) or origin.source.reader_plugin != "napari":
+    origin = source_of(layer)
+    if "geometry" in notes(layer) or origin.reader_plugin != "napari":
         return
     with suppress(InputError):
-        source = informed_by(open_source(origin.source.path, "0"), None)
+        source = informed_by(open_source(origin.path, "0"), None)
         names = list(source.channel_names)
         samples = source.length("C") if layer.rgb else 0
         source = (source.without_channels() if layer.rgb else source).squeezed("")

@@ -25,6 +25,11 @@ def role(layer: Layer) -> str | None:
     return notes(layer).get("role")
 
 
+def source_of(layer: Layer) -> Any:
+    """Where napari says that the layer, or the one that it is a copy of, came from."""
+    return ((layer.source.parent and layer.source.parent()) or layer).source
+
+
 def is_duplicate(layer: Layer) -> bool:
-    """A copy, or a part that was split off, has the notes too, but is the user's own."""
+    """A copy has the notes too, but is the user's own."""
     return layer.source.parent is not None

@@ -10,7 +10,7 @@ from napari.utils.transforms import CompositeAffine
 from napari_egsis.engine.compiled import Array
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.units import TIMES
-from napari_egsis.plugin.layers.calibration import geometry_of
+from napari_egsis.plugin.layers.calibration import geometry_note, geometry_of
 from napari_egsis.plugin.layers.transforms import (
     Units,
     in_world_units,
@@ -49,6 +49,12 @@ def geometry_on(image: Layer, grid: Grid) -> Geometry:
     """Of the image's pixels on `grid`, with all its axes."""
     starts = [start for start, _ in grid.window]
     return geometry_of(image, grid.channel_axis).sampled(_factors(image, grid).tolist(), starts)
+
+
+def calibration_note(image: Layer, grid: Grid, placed: dict[str, Any]) -> dict[str, Any]:
+    """What labels on `grid`, with the transform `placed`, are saved with."""
+    whole = geometry_on(image, grid)
+    return geometry_note(whole.with_axes(whole.axes[-len(grid.shape) :]), placed, grid.shape)
 
 
 def spacing(image: Layer, grid: Grid) -> tuple[float, ...]:

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 from napari.components import ViewerModel
-from psygnal import Signal
 
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.compiling import COMPILING, ensure_compiled
@@ -18,7 +17,7 @@ from napari_egsis.plugin.layers.notes import note
 from napari_egsis.plugin.layers.views.watch import slice_of
 from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.display import Display
-from napari_egsis.plugin.segment.measuring import measuring_job
+from napari_egsis.plugin.segment.measuring import ObjectTable
 from napari_egsis.plugin.segment.overlay_layers import remove_overlays, show_overlays
 from napari_egsis.plugin.segment.request import Request, request_for
 from napari_egsis.plugin.segment.solver import Answer, Solver
@@ -35,22 +34,17 @@ _INSTANT = 0.06
 
 
 class SegmentController(Controller):
-    measured = Signal(object)
-    """The table of kept objects is new."""
-
     def __init__(self, viewer: ViewerModel, scheduler: Scheduler) -> None:
         self.session = session_of(viewer, scheduler)
         self.workspace, self.storage = self.session.workspace, self.session.storage
         super().__init__(self.workspace.viewer, scheduler)
         self.problems = self.workspace.problems
         self.tools, self.display = Tools(self.workspace), Display(self.workspace)
-        self.objects = pd.DataFrame()
-        self._solver, self._measurer = Solver(), self._new_runner()
+        self._solver, self.table = Solver(), ObjectTable(self.workspace, self._new_runner())
         self._situation = advice.Situation()
         self._last: Request | None = None
         self._request: Request | None = None
         """The last one, unless it has to be made again."""
-        self._measured: Any = None
         self._keeping: Annotation | None = None
         """What to keep, as soon as its result is up to date."""
         self._renewing: Annotation | None = None
@@ -68,6 +62,10 @@ class SegmentController(Controller):
     @property
     def busy(self) -> bool:
         return super().busy or self.session.busy
+
+    @property
+    def objects(self) -> pd.DataFrame:
+        return self.table.rows
 
     def action(self, change: Callable[..., Any]) -> Callable[..., None]:
         """A change as a callback for a widget or a key."""
@@ -129,7 +127,8 @@ class SegmentController(Controller):
     def _view_changed(self) -> None:
         before, self._slice = self._slice, slice_of(self.viewer)
         if before == self._slice:  # The image was refreshed, perhaps after an edit in place.
-            self._request = self._measured = None
+            self._request = None
+            self.table.outdate()
         self._update()
 
     def _update(self) -> None:
@@ -143,7 +142,7 @@ class SegmentController(Controller):
         else:
             self._rest()
         self.display.follow()
-        self._measure()
+        self.table.follow(self._request.source if self._request else None)
         images = map(workspace.images.layer, present.images if present else ())
         self._on_view.watch(
             [dims.events.point, dims.events.order, *events_of(images, ["set_data"])]
@@ -260,29 +259,6 @@ class SegmentController(Controller):
         self._situation = replace(self._situation, **changes)
         self.say(advice.status(self.session, self._situation))
         self.changed.emit()
-
-    def _measure(self) -> None:
-        annotation, axes, request = self.workspace.present, self.workspace.axes, self._request
-        if not (annotation and axes and annotation.objects) or self.storage.missing:
-            self._measured = None
-            self._measurer.cancel()
-            self._show_objects(pd.DataFrame())
-        elif request and self._measured != (
-            now := (
-                annotation.objects,
-                annotation.object_classes,
-                request.source,
-                annotation.image.options["units"],
-            )
-        ):
-            self._measured = now
-            job = measuring_job(annotation, axes, request.source.arrays)
-            self._measurer.submit(job, self._show_objects)
-
-    def _show_objects(self, table: pd.DataFrame) -> None:
-        if not (table.empty and self.objects.empty) and not table.equals(self.objects):
-            self.objects = table
-            self.measured.emit(table)
 
 
 def _ignore(_outcome: Any) -> None:

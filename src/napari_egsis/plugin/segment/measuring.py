@@ -6,15 +6,50 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from psygnal import Signal
 from scipy import ndimage
 
 from napari_egsis.engine.progress import Progress
+from napari_egsis.plugin.jobs.runner import Runner
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.placement import geometry_on, spacing
+from napari_egsis.plugin.segment.request import Source
+from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
 
 
-def measuring_job(
+class ObjectTable:
+    changed = Signal()
+
+    def __init__(self, workspace: Workspace, runner: Runner) -> None:
+        self._workspace, self._runner, self.rows = workspace, runner, pd.DataFrame()
+        self._measured: Any = None
+
+    def outdate(self) -> None:
+        self._measured = None
+
+    def follow(self, source: Source | None) -> None:
+        """Measure again if need be. Without a `source`, there are no pixels to measure."""
+        annotation, axes = self._workspace.present, self._workspace.axes
+        if not (source and annotation and axes and annotation.objects):
+            self.outdate()
+            self._runner.cancel()
+            self._show(pd.DataFrame())
+            return
+        units = annotation.image.options["units"]
+        if self._measured != (
+            now := (annotation.objects, annotation.object_classes, source, units)
+        ):
+            self._measured = now
+            self._runner.submit(_measuring_job(annotation, axes, source.arrays), self._show)
+
+    def _show(self, rows: pd.DataFrame) -> None:
+        if not (rows.empty and self.rows.empty) and not rows.equals(self.rows):
+            self.rows = rows
+            self.changed.emit()
+
+
+def _measuring_job(
     annotation: Annotation, axes: ImageAxes, arrays: tuple[Any, ...]
 ) -> Callable[[Progress], pd.DataFrame]:
     """A job for the worker that gives a row per object. It reads only the objects' surroundings."""

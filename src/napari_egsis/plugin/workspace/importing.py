@@ -27,6 +27,7 @@ from napari_egsis.plugin.layers.views.contents import CLASS, points_of, shapes_o
 from napari_egsis.plugin.workspace.choosing import go_to
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.classes import completed
+from napari_egsis.project.marks import are_trimap_levels
 from napari_egsis.project.prompts import Place
 from napari_egsis.project.raster import Raster
 
@@ -109,7 +110,7 @@ def _take_strokes(workspace: Workspace, layer: Any, strokes: Array, *, box: bool
     if not (axes := workspace.axes):
         raise InputError(f"Open the image that '{layer.name}' belongs to.")
     grid, ids = axes.under(layer), read_seeds(strokes, strokes.shape).ids.tolist()
-    if 128 in ids and set(ids) <= {64, 128, 255}:
+    if are_trimap_levels(ids):
         raise InputError(f"'{layer.name}' holds a trimap's levels. Use 'From trimap' for it.")
     if not (workspace.present and workspace.present.grid == grid):
         workspace.add(workspace.blank(axes, grid))

@@ -30,13 +30,11 @@ def patches_of(image: ProjectImage, grids: Iterable[Grid]) -> tuple[dict[Span, A
     if pixels.partial:
         return dict(pixels.patches), ""
     spans: set[Span] = {(grid.level, grid.window) for grid in grids}
+    patches, remark = {}, ""
     if fits_whole(image):
         spans = {(level, None) for level in range(len(pixels.shapes))}
-    whole = fits_whole(image) or (0, image.whole(0, None).window) in spans
-    patches, remark = (
-        {},
-        "" if whole else f"{name} is large and has no file, so only the regions are stored.",
-    )
+    elif (0, image.whole(0, None).window) not in spans:
+        remark = f"{name} is large and has no file, so only the regions are stored."
     for span in sorted(spans):
         try:
             patches[span] = _read(pixels, span, name)

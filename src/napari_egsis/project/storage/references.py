@@ -15,10 +15,13 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.checksums import file_checksum
 from napari_egsis.io.labels import open_image
+from napari_egsis.io.source.geometry import FEW_CHANNELS
 from napari_egsis.io.source.image import is_small
 from napari_egsis.project.images import Origin, Pixels, Reference, Shapes
 
 _SAMPLES, _SIDE, _BAND_BYTES = 7, 64, 2**27
+_CHANNELS = 64
+"""So many of a file's are tried."""
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -80,11 +83,12 @@ def _find(origin: Origin, level: Any, shapes: Shapes, whole: str | None) -> Refe
     """Readers differ in their order of axes, and a layer may be one channel of its file."""
     with suppress(InputError), reading(origin.path, "an image"):
         levels, found = open_image(origin.path, origin.series).levels, []
-        wanted = fingerprint(level)
+        small = is_small(math.prod(shapes[0]) * np.dtype(level.dtype).itemsize)
+        wanted = whole if whole and small else fingerprint(level)
         for channel, order in _ways(_long(levels[0].shape), _long(shapes[0])):
             taken = _taken(levels, channel, order, shapes)
             if taken and fingerprint(taken[0]) == wanted:
-                if whole and fingerprint(taken[0], whole=True) != whole:
+                if whole and not small and fingerprint(taken[0], whole=True) != whole:
                     continue
                 found.append((channel, order))
                 if whole or is_small(taken[0].nbytes):
@@ -97,12 +101,16 @@ def _find(origin: Origin, level: Any, shapes: Shapes, whole: str | None) -> Refe
 def _ways(
     stored: list[int], wanted: list[int]
 ) -> Iterator[tuple[tuple[int, int] | None, tuple[int, ...]]]:
-    for axis in [None] if len(stored) == len(wanted) else range(len(stored) - 2 + (stored[-1] < 5)):
+    for axis in (
+        [None]
+        if len(stored) == len(wanted)
+        else range(len(stored) - 2 + (stored[-1] <= FEW_CHANNELS))
+    ):
         rest = [n for a, n in enumerate(stored) if a != axis]
         for order in permutations(range(len(rest))):
             if [rest[a] for a in order] == wanted:
                 channels = [None] if axis is None else [(axis, i) for i in range(stored[axis])]
-                yield from ((channel, order) for channel in channels[:_SIDE])
+                yield from ((channel, order) for channel in channels[:_CHANNELS])
 
 
 def _taken(
@@ -126,7 +134,7 @@ def _long(shape: tuple[int, ...]) -> list[int]:
 def _windows(shape: tuple[int, ...]) -> list[Any]:
     """At places that differ from axis to axis, so that two swapped axes show."""
     plane = np.argsort(shape, kind="stable")[-2:]
-    sides = [_SIDE if a in plane else n if n < 5 else 1 for a, n in enumerate(shape)]
+    sides = [_SIDE if a in plane else n if n <= FEW_CHANNELS else 1 for a, n in enumerate(shape)]
     shares = (np.arange(1, _SAMPLES + 1)[:, None] * _GOLDEN ** np.arange(1, len(shape) + 1)) % 1
     starts = (shares * np.maximum(np.subtract(shape, sides) + 1, 0)).astype(int)
     return [tuple(map(slice, start.tolist(), (start + sides).tolist())) for start in starts]

@@ -10,9 +10,8 @@ from napari.layers import Labels, Layer
 from napari_egsis.engine.evidence.seeds import OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.axes import ImageAxes
-from napari_egsis.plugin.layers.calibration import geometry_note
 from napari_egsis.plugin.layers.notes import note
-from napari_egsis.plugin.layers.placement import add_quietly, aligned, geometry_on
+from napari_egsis.plugin.layers.placement import add_quietly, aligned, calibration_note
 from napari_egsis.plugin.layers.transforms import place
 from napari_egsis.plugin.layers.views import contents
 from napari_egsis.plugin.layers.views.watch import Call, Watch
@@ -127,14 +126,14 @@ class AnnotationLayers:
     def align(self) -> None:
         """Lay the layers over the image, and note the calibration that they are saved with."""
         grid, image = self.shown.grid, self._axes.layer
-        placed, whole = aligned(self._viewer, image, grid), geometry_on(image, grid)
+        placed = aligned(self._viewer, image, grid)
+        calibration = calibration_note(image, grid, placed)
         for role in contents.NOUNS.keys() & self._watches.keys():
             layer = self.get(role)
             with self._watches[role].quiet():
                 place(layer, contents.trailing(placed, layer.ndim))
             if isinstance(layer, Labels):
-                geometry = whole.with_axes(whole.axes[-layer.ndim :])
-                note(layer, **geometry_note(geometry, placed, grid.shape))
+                note(layer, **calibration)
         if seeds := self.get("seeds"):
             note(seeds, **self._axes.region_note(grid))
 

@@ -11,7 +11,7 @@ from napari.utils.colormaps import ALL_COLORMAPS
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.axes import image_layers
 from napari_egsis.plugin.layers.calibration import learn_from_file
-from napari_egsis.plugin.layers.notes import KEY, LayerData, notes
+from napari_egsis.plugin.layers.notes import KEY, LayerData, notes, source_of
 from napari_egsis.plugin.layers.transforms import TRANSFORM, level_array, transform_of
 from napari_egsis.project.images import Origin, Pixels, ProjectImage
 from napari_egsis.project.storage.references import load
@@ -148,7 +148,7 @@ def _levels(layer: Any) -> tuple[Any, ...]:
 def _origin(layer: Any) -> Origin | None:
     if file := notes(layer).get("file"):
         return Origin(Path(file[0]), file[1])
-    path = ((layer.source.parent and layer.source.parent()) or layer).source.path
+    path = source_of(layer).path
     return Origin(Path(path).absolute(), "0") if path else None
 
 

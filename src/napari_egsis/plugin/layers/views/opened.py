@@ -7,9 +7,8 @@ from typing import Any
 from napari.layers import Layer
 
 from napari_egsis.io.access import reading
-from napari_egsis.plugin.layers.calibration import geometry_note
 from napari_egsis.plugin.layers.notes import KEY, LayerData
-from napari_egsis.plugin.layers.placement import geometry_on, placement
+from napari_egsis.plugin.layers.placement import calibration_note, placement
 from napari_egsis.plugin.layers.views import contents
 from napari_egsis.plugin.layers.views.images import image_layer_data
 from napari_egsis.project.document import Project
@@ -40,13 +39,13 @@ def project_data(path: Path) -> list[LayerData]:
         for number, image in enumerate(annotation.images):
             layers[number] = image_layer_data(image, "channel" if number else "image")
         first, grid = Layer.create(*layers[0]), annotation.grid
-        placed, whole = placement(first, grid), geometry_on(first, grid)
-        geometry = whole.with_axes(whole.axes[-len(grid.shape) :])
+        placed = placement(first, grid)
+        calibration = calibration_note(first, grid, placed)
         looks = project.views[annotation.id].looks
         for role in contents.shown_roles(annotation, looks):
             data = layers[role] = contents.layer_data(annotation, role, placed, looks.get(role))
             if data[2] == "labels" and role in contents.NOUNS:
-                data[1]["metadata"][KEY] |= geometry_note(geometry, placed, grid.shape)
+                data[1]["metadata"][KEY] |= calibration
     for part, (_, options, _) in layers.items():
         options["metadata"][OPENED] = Opened(project, part)
     return list(layers.values())

@@ -22,7 +22,7 @@ class Watch:
     def __init__(self, viewer: ViewerModel, layer: Any, noticed: Call) -> None:
         self.layer, self.changed, self._pressed = layer, False, False
         self.painted: list[tuple[Any, Any, Any]] = []
-        """An index, a mask in it and the labels, for all that was painted since `held`."""
+        """An index, a mask in it and the labels, for what was painted and not yet taken."""
         self._viewer, self._noticed = viewer, noticed
         self._slice, self._quiet, self._holding = slice_of(self._viewer), False, False
         self._replaced: list[str] = []

@@ -47,7 +47,7 @@ class KeptObjects(Fold):
             controller.action(lambda: dialogs.export_table(controller.objects, "objects")),
         )
         super().__init__("Kept objects", self.sheet, self.export)
-        controller.measured.connect(self._show)
+        controller.table.changed.connect(self._show)
 
     def _show(self) -> None:
         table = self._controller.objects
