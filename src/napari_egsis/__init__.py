@@ -1,7 +1,9 @@
 """Seeded segmentation of images and volumes with EGSIS. These names are the whole public API."""
 
-from napari_egsis.api import Segmenter, segment, segment_box
+from napari_egsis.api import Segmenter, fit, segment, segment_box
+from napari_egsis.engine.classifier.classifier import Classifier
 from napari_egsis.errors import InputError
+from napari_egsis.io.classifier_file import read_classifier, write_classifier
 from napari_egsis.io.settings_file import read_settings, write_settings
 from napari_egsis.scoring.agreement import Agreement, agreement
 from napari_egsis.scoring.baseline import nearest_seed
@@ -11,16 +13,20 @@ from napari_egsis.settings import Settings
 
 __all__ = [
     "Agreement",
+    "Classifier",
     "InputError",
     "Score",
     "Segmenter",
     "Settings",
     "agreement",
     "count_clicks",
+    "fit",
     "nearest_seed",
+    "read_classifier",
     "read_settings",
     "score",
     "segment",
     "segment_box",
+    "write_classifier",
     "write_settings",
 ]

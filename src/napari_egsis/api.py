@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from napari_egsis.engine.classifier.classifier import Classifier, fit_arrays
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.layout import as_arraylike, find_layout, layout_for
 from napari_egsis.engine.prepared import Prepared
@@ -280,6 +281,57 @@ def segment_box(
     [1, 1, 2, 2, 2, 2, 1, 1]
     """
     return _once(image, seeds, box, settings, channel_axis, spacing)
+
+
+def fit(
+    images: Sequence[Any],
+    seeds: Sequence[Any],
+    *,
+    settings: Settings | None = None,
+    channel_axis: int | None = None,
+    spacing: Sequence[float] | None = None,
+) -> Classifier:
+    """Learn from strokes on some images what to find in others of the same experiment.
+
+    Parameters
+    ----------
+    images : list of array_like
+        Planes or volumes, with the same channels. They are never modified.
+    seeds : list of array_like of int
+        For each image: 0 where unlabelled, and positive integers for classes. Together they need
+        two classes. The lowest id is the background.
+    settings : Settings, optional
+        `features="dinov2"` adds the network `model`, and `refine=False` leaves out the cut. The
+        other settings are for `segment`.
+    channel_axis : int, optional
+        Where the channels are, if not last.
+    spacing : sequence of float, optional
+        A pixel's size along each spatial axis.
+
+    Returns
+    -------
+    classifier : Classifier
+
+    Raises
+    ------
+    InputError
+        If the images, the seeds or the axes cannot be used, or the method is the thesis's.
+    TypeError
+        If `settings` is not a `Settings`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> image = np.zeros((64, 64))
+    >>> image[16:48, 16:48] = 1  # A bright square.
+    >>> seeds = np.zeros(image.shape, np.uint8)
+    >>> seeds[30:34, 24:40], seeds[2:6, 8:56] = 2, 1
+    >>> classifier = egsis.fit([image], [seeds])
+    >>> classifier.predict(np.roll(image, -8, axis=1))[32, 4::8].tolist()
+    [1, 2, 2, 2, 2, 1, 1, 1]
+    """
+    return fit_arrays(images, seeds, _checked(settings), channel_axis, spacing)
 
 
 def _once(

@@ -13,7 +13,7 @@ DEEP = egsis.Settings(features="dinov2")
 @pytest.fixture
 def model():
     pytest.importorskip("transformers", reason="The 'deep' extra is not installed.")
-    return dinov2._load(DEEP.model)
+    return dinov2.load(DEEP.model)
 
 
 def test_without_the_extra_the_message_says_how_to_install_it(scene, monkeypatch):
@@ -63,3 +63,24 @@ def test_offline_the_message_names_the_remedy(model, scene, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(egsis.InputError, match="if you are offline, set 'model' to a folder"):
         egsis.Segmenter(scene.image, settings=egsis.Settings(features="dinov2", model="not/cached"))
+
+
+def test_a_file_that_lacks_weights_is_refused(model, scene, tmp_path):
+    half = dict(list(model.state_dict().items())[:100])
+    model.save_pretrained(tmp_path, state_dict=half)
+    with pytest.raises(egsis.InputError, match="its file lacks"):
+        egsis.Segmenter(scene.image, settings=egsis.Settings(features="dinov2", model=tmp_path))
+
+
+def test_a_classifier_tells_textures_apart_in_tiles_and_after_saving(model, monkeypatch, tmp_path):
+    (y, x), inside = np.indices((140, 420)), disc((140, 420), (70, 100), 56)
+    image = np.where(inside, x, y) // 3 % 2 + np.random.default_rng(0).normal(0, 0.2, inside.shape)
+    seeds = np.zeros(inside.shape, np.uint8)
+    seeds[20:120, 200:203], seeds[69:72, 70:130] = 1, 2
+    other, truth = np.roll(image, 200, 1), np.roll(inside, 200, 1) + 1
+    egsis.write_classifier(tmp_path / "deep", egsis.fit([image], [seeds], settings=DEEP))
+    deep = egsis.read_classifier(tmp_path / "deep")
+    labels = deep.predict(other)
+    assert iou(labels, truth) > iou(egsis.fit([image], [seeds]).predict(other), truth) + 0.15
+    monkeypatch.setattr("napari_egsis.engine.classifier.scene._PLANE_TILE", (1, 128, 128))
+    assert (deep.predict(other) == labels).mean() >= 0.999

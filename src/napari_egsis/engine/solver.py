@@ -15,7 +15,7 @@ from napari_egsis.engine.graph.potts import Unary, smooth
 from napari_egsis.engine.mesh import Mesh
 from napari_egsis.settings import Settings
 
-_HOLD = 5.0
+HOLD = 5.0
 """The rate at which a firm source exchanges its particles for its own class's."""
 _SOURCE_LEAD = 10.0
 _ONLY_SURE = 8
@@ -41,7 +41,7 @@ def propagate(mesh: Mesh, evidence: Evidence, settings: Settings, k: Constants) 
     graph, sources, local = mesh.graph, evidence.sources, settings.reach == "local"
     held, painted, births = sources > 0, normalised(sources * mesh.sizes), k.births * mesh.portions
     likelihood = Appearance.fit(mesh.features, painted).predict(mesh.features)
-    inflow, prior, density = _HOLD * sources, evidence.odds, softmax(likelihood)
+    inflow, prior, density = HOLD * sources, evidence.odds, softmax(likelihood)
     if local:
         nearness = _nearness(graph, sources)
         prior = prior + k.nearness * nearness
@@ -50,7 +50,7 @@ def propagate(mesh: Mesh, evidence: Evidence, settings: Settings, k: Constants) 
     if local and _worth_surveying(held):
         # The survey is a first result that corrections do not sway. Appearance is relearned from
         # it and particles are born on it, so that a correction acts nearby and not through them.
-        survey = _HOLD * sources**_ONLY_SURE + on_frame * density
+        survey = HOLD * sources**_ONLY_SURE + on_frame * density
         survey += births * surround * density**_ONLY_SURE  # It may show through holes.
         likely, density = density, _settle(graph, survey, softmax(4 * nearness), 0)
         plain = _plainly_joined(graph, likely, sources)

@@ -26,6 +26,7 @@ MIGRATIONS: dict[str, tuple[Callable[[Content], Content], ...]] = {
     "work": (work_as_project,),
     "result": (_result_with_role,),
     "ratings": (_ratings_with_checksums,),
+    "classifier": (),
 }
 """Each format's steps, from version 1 to 2, from 2 to 3, and so on. Adding one makes a version."""
 

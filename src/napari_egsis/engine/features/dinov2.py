@@ -21,7 +21,7 @@ _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
 def describe(picture: Picture, name: str, progress: Progress) -> Array:
     """A unit vector per superpixel. Of a volume, one slice per layer of superpixels is read."""
     progress(f"Loading {name}", 0.1)
-    model = _load(name)
+    model = load(name)
     centres, (depth, *plane) = picture.superpixels.centres, picture.levels.shape[1:]
     stride = max(1, int(picture.side / picture.spacing[0]))
     slices = np.minimum(centres[:, 0].round() // stride * stride + stride // 2, depth - 1)
@@ -31,12 +31,14 @@ def describe(picture: Picture, name: str, progress: Progress) -> Array:
     for z in np.unique(slices).astype(int):
         progress("Computing DINOv2 features", 0.2 + 0.7 * z / depth)
         places = (centres[slices == z, 1:] + 0.5) / plane
-        features[slices == z] = _tokens(model, _as_rgb(picture.levels[:, z]), grid, places)
+        features[slices == z] = _tokens(
+            model, as_rgb(picture.levels[:, z] / np.float32(TOP)), grid, places
+        )
     return features
 
 
 @lru_cache(maxsize=1)
-def _load(name: str) -> Any:
+def load(name: str) -> Any:
     try:
         import torch
         from transformers import AutoConfig, Dinov2Model
@@ -49,7 +51,10 @@ def _load(name: str) -> Any:
         config = AutoConfig.from_pretrained(name)
         if config.model_type != "dinov2":
             raise ValueError(f"it is a {config.model_type} model")
-        model: Any = Dinov2Model.from_pretrained(name, config=config)
+        loaded: Any = Dinov2Model.from_pretrained(name, config=config, output_loading_info=True)
+        model, report = loaded
+        if missing := set(report["missing_keys"]) - {"embeddings.mask_token"}:
+            raise ValueError(f"its file lacks {len(missing)} of the network's weights")
     except Exception as error:  # The hub's, the file system's and the weight reader's own kinds.
         raise InputError(
             f"The DINOv2 model '{name}' could not be loaded. The first use downloads it from "
@@ -59,9 +64,8 @@ def _load(name: str) -> Any:
     return model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu").eval()
 
 
-def _as_rgb(levels: Array) -> Array:
-    """Any number of channels is resampled to three."""
-    unit = levels / np.float32(TOP)
+def as_rgb(unit: Array) -> Array:
+    """The network's input, from any number of channels that run from 0 to 1."""
     if len(unit) > 3:
         unit = np.array([group.mean(axis=0) for group in np.array_split(unit, 3)])
     return (zoom(unit, (3 / len(unit), 1, 1), order=1) - _MEAN) / _DEVIATION

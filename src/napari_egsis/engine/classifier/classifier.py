@@ -1,0 +1,275 @@
+"""The public classifier: check and normalise arrays, then hand over to the model."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from napari_egsis.engine.classifier.channels import fewest_shared, readings
+from napari_egsis.engine.classifier.examples import Example, Specimen
+from napari_egsis.engine.classifier.learning import learn
+from napari_egsis.engine.classifier.model import Domain, Model
+from napari_egsis.engine.classifier.prediction import Prediction, Tile
+from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import whole_numbers
+from napari_egsis.engine.image.intensity import channels_of
+from napari_egsis.engine.image.layout import (
+    Layout,
+    as_arraylike,
+    check_size,
+    checked_spacing,
+    find_layout,
+    layout_for,
+)
+from napari_egsis.errors import InputError, check_same_shape
+from napari_egsis.settings import Settings
+
+_FEW = 4
+"""A last axis of up to so many is taken for channels."""
+_REMEDY = "Paint 1 on the background, 2 on the objects, and leave the rest 0."
+
+
+class Classifier:
+    """What `fit` has learned from strokes. It never changes.
+
+    Parameters
+    ----------
+    model : Model
+        Not for users: `fit` and `read_classifier` make classifiers.
+
+    Attributes
+    ----------
+    classes : tuple of int
+        The ids of the seeds, ascending. The first is the background.
+    channels : int
+        How many an image must have.
+    ndim : int
+        2 for planes, and 3 for volumes.
+    spacing : tuple of float or None
+        The pixel size of the fit, if it was given.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> image = np.zeros((64, 64))
+    >>> image[16:48, 16:48] = 1  # A bright square.
+    >>> seeds = np.zeros(image.shape, np.uint8)
+    >>> seeds[30:34, 24:40], seeds[2:6, 8:56] = 2, 1
+    >>> classifier = egsis.fit([image], [seeds])
+    >>> classifier.classes, classifier.channels, classifier.ndim
+    ((1, 2), 1, 2)
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def __repr__(self) -> str:
+        return (
+            f"<Classifier of the classes {list(self.classes)}, for {self.ndim}D images of "
+            f"{self._model.domain.describe_channels()}>"
+        )
+
+    @property
+    def classes(self) -> tuple[int, ...]:
+        return self._model.ids
+
+    @property
+    def channels(self) -> int:
+        return self._model.domain.channels
+
+    @property
+    def ndim(self) -> int:
+        return self._model.domain.ndim
+
+    @property
+    def spacing(self) -> tuple[float, ...] | None:
+        return self._model.domain.spacing
+
+    def predict(
+        self,
+        image: Any,
+        seeds: Any = None,
+        *,
+        channel_axis: int | None = None,
+        spacing: Sequence[float] | None = None,
+    ) -> Array:
+        """The class of every pixel. The same input gives the same labels.
+
+        Parameters
+        ----------
+        image : array_like
+            With the channels of the fit. A classifier of planes takes a stack plane by plane.
+        seeds : array_like of int, optional
+            Corrections: 0 where unlabelled, and else one of `classes`. Each keeps its label, and
+            spreads as far as the image's edges let it.
+        channel_axis : int, optional
+            Where the channels are, if not as in the fit.
+        spacing : sequence of float, optional
+            A pixel's size along each spatial axis, if not as in the fit, and in the same unit.
+
+        Returns
+        -------
+        labels : ndarray of int
+            Of the image's shape, without the channels.
+
+        Raises
+        ------
+        InputError
+            If the image or the seeds do not fit the classifier. The text says why.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import napari_egsis as egsis
+        >>> image = np.zeros((64, 64))
+        >>> image[16:48, 16:48] = 1  # A bright square.
+        >>> seeds = np.zeros(image.shape, np.uint8)
+        >>> seeds[30:34, 24:40], seeds[2:6, 8:56] = 2, 1
+        >>> other = 100 + 50 * np.roll(image, 8, axis=1)  # Elsewhere, and at another exposure.
+        >>> egsis.fit([image], [seeds]).predict(other)[32, 4::8].tolist()
+        [1, 1, 1, 2, 2, 2, 2, 1]
+        """
+        image = as_arraylike(image)
+        layout = self._layout(image, channel_axis, spacing)
+        marks = None
+        if seeds is not None:
+            check_same_shape("the seeds", np.shape(seeds), "the image", layout.shape)
+            painted = whole_numbers(np.asarray(seeds), "The seeds", _REMEDY)
+            marks = self._model.marks(painted).reshape(layout.volume_shape)
+        labels, ids = np.empty(layout.volume_shape, self._model.dtype), self._model.id_array
+        for window, tile in self._tiles(image, layout, spacing, marks):
+            labels[window.slices] = ids.take(tile.classes)
+        return labels.reshape(layout.shape)
+
+    def probabilities(
+        self, image: Any, *, channel_axis: int | None = None, spacing: Sequence[float] | None = None
+    ) -> Array:
+        """Each class's probability at every pixel.
+
+        They rank the classes and agree with `predict`, but are not calibrated.
+
+        Parameters
+        ----------
+        image : array_like
+            With the channels of the fit. A classifier of planes takes a stack plane by plane.
+        channel_axis : int, optional
+            Where the channels are, if not as in the fit.
+        spacing : sequence of float, optional
+            A pixel's size along each spatial axis, if not as in the fit, and in the same unit.
+
+        Returns
+        -------
+        probabilities : ndarray of float32
+            With a leading entry for each of `classes`. They sum to 1 at each pixel.
+
+        Raises
+        ------
+        InputError
+            If the image does not fit the classifier, or the array would be past the size limit.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import napari_egsis as egsis
+        >>> image = np.zeros((64, 64))
+        >>> image[16:48, 16:48] = 1  # A bright square.
+        >>> seeds = np.zeros(image.shape, np.uint8)
+        >>> seeds[30:34, 24:40], seeds[2:6, 8:56] = 2, 1
+        >>> probabilities = egsis.fit([image], [seeds]).probabilities(image)
+        >>> probabilities.shape
+        (2, 64, 64)
+        >>> bool(probabilities[1, 40, 32] > 0.5)  # Class 2, inside the square.
+        True
+        """
+        image, count = as_arraylike(image), len(self.classes)
+        layout = self._layout(image, channel_axis, spacing)
+        check_size("The array of probabilities", int(np.prod(layout.shape)), count)
+        found = np.empty((count, *layout.volume_shape), np.float32)
+        for window, tile in self._tiles(image, layout, spacing, None):
+            found[:, *window.slices] = tile.probabilities()
+        return found.reshape(count, *layout.shape)
+
+    def _layout(self, image: Any, axis: int | None, spacing: Sequence[float] | None) -> Layout:
+        domain, shape = self._model.domain, tuple(image.shape)
+        if axis is None and len(shape) > domain.ndim:
+            usual = domain.channel_axis
+            if usual is not None and (shape[usual] == domain.channels or shape[-1] > _FEW):
+                axis = usual if domain.channels > 1 or shape[usual] == 1 else None
+            if axis is None and (shape[-1] <= _FEW or domain.channels > 1 or len(shape) > 3):
+                axis = -1
+        ndim = len(shape) - (axis is not None)
+        layout = find_layout(image, axis, None, ndim)
+        domain.check_ndim(sum(n > 1 for n in layout.volume_shape[:1]) + 2)
+        if spacing is not None:
+            checked_spacing(spacing, ndim if np.size(spacing) == ndim else domain.ndim)
+        return layout
+
+    def _tiles(
+        self, image: Any, layout: Layout, spacing: Sequence[float] | None, marks: Array | None
+    ) -> Iterator[tuple[Window, Tile]]:
+        domain, pixels = self._model.domain, channels_of(image, layout)
+        pixels = _readings(pixels, layout).get(domain.channels, pixels)
+        steps = None if spacing is None else tuple(map(float, spacing))[-domain.ndim :]
+        depth = pixels.shape[1] if domain.ndim == 3 else 1
+        for z in range(0, pixels.shape[1], depth):
+            scene = domain.scene(pixels[:, z : z + depth], steps)
+            own = None if marks is None else marks[z : z + depth]
+            whole = Window.whole(scene.native_shape)
+            for window, tile in Prediction.of(self._model, scene).tiles(whole, own):
+                yield window.moved((z, 0, 0)), tile
+
+
+def model_of(classifier: Classifier) -> Model:
+    if not isinstance(classifier, Classifier):
+        raise TypeError(f"classifier must be a Classifier, not {type(classifier).__name__}.")
+    return classifier._model
+
+
+def fit_arrays(
+    images: Sequence[Any],
+    seeds: Sequence[Any],
+    settings: Settings,
+    channel_axis: int | None,
+    spacing: Sequence[float] | None,
+) -> Classifier:
+    if hasattr(images, "shape") or hasattr(seeds, "shape"):
+        raise InputError(
+            "fit takes two lists, with seeds for each image. For one image, write "
+            "fit([image], [seeds])."
+        )
+    images, seeds = list(images), list(seeds)
+    if not images or len(images) != len(seeds):
+        raise InputError(
+            f"There are {len(images)} images and {len(seeds)} arrays of seeds. Give at least one "
+            "image, and seeds for each."
+        )
+    layouts, offers, strokes = [], [], []
+    for number, (image, painted) in enumerate(zip(map(as_arraylike, images), seeds, strict=True)):
+        try:
+            layout = layout_for(image, painted, None, channel_axis, spacing)
+            painted = whole_numbers(np.asarray(painted), "The seeds", _REMEDY)
+        except InputError as error:
+            raise InputError(f"Image {number}: {error}") if len(images) > 1 else error from None
+        layouts.append(layout)
+        offers.append(_readings(channels_of(image, layout), layout))
+        strokes.append(painted.reshape(layout.volume_shape))
+    ndims = {2 + (layout.volume_shape[0] > 1) for layout in layouts}
+    if len(ndims) > 1:
+        raise InputError("Some images are planes and others volumes. A classifier is for one kind.")
+    if (channels := fewest_shared(offers)) is None:
+        counts = ", ".join(str(max(offer)) for offer in offers)
+        raise InputError(f"The images must have the same channels, but they have {counts}.")
+    ndim, axis = ndims.pop(), layouts[0].channel_axis
+    steps = None if spacing is None else tuple(map(float, spacing))[-ndim:]
+    axis = -1 if axis == len(layouts[0].shape) else axis
+    examples = [
+        Example(Specimen(offer[channels], steps), painted)
+        for offer, painted in zip(offers, strokes, strict=True)
+    ]
+    return Classifier(learn(examples, Domain(ndim, channels, steps, channel_axis=axis), settings))
+
+
+def _readings(pixels: Array, layout: Layout) -> dict[int, Any]:
+    return readings(pixels, may_have_alpha=layout.channel_axis == len(layout.shape))

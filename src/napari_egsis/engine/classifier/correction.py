@@ -1,0 +1,65 @@
+"""Strokes that contradict the classifier spread over the graph, as far as the image's edges."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.constants import Constants
+from napari_egsis.engine.graph.affinity import build_graph
+from napari_egsis.engine.graph.diffusion import steady_state
+from napari_egsis.engine.image.layout import Layout
+from napari_egsis.engine.picture import prepare_picture
+from napari_egsis.engine.solver import HOLD, softmax
+from napari_egsis.settings import Settings
+
+_LIFE = 5
+"""A particle gets about so many of the objects' thicknesses far, where no edge stops it."""
+_FIXED = 30.0
+"""The lead of a painted pixel."""
+
+
+def reach(thickness: float) -> float:
+    """How far a correction can act."""
+    return 2 * _LIFE * thickness + 16
+
+
+def correct(scores: Array, colors: Array, marks: Array, spacing: Array, thickness: float) -> None:
+    """Change (class, z, y, x) `scores` in place. `marks` has 1 + the class of painted pixels.
+
+    Particles are born on the strokes and, slowly, wherever the classifier speaks. The strokes' own
+    take their share of each vertex from it.
+    """
+    places = np.array(np.nonzero(marks))
+    classes = marks[*places].astype(np.intp) - 1
+    if (wrong := scores[:, *places].argmax(axis=0) != classes).any():
+        box = Window.of(places[:, wrong].min(axis=1), places[:, wrong].max(axis=1) + 1)
+        near = (..., *box.grown(np.ceil(reach(thickness) / spacing), marks.shape).slices)
+        _spread(scores[near], colors[near], marks[near], spacing, thickness)
+    scores[classes, *places] = scores[:, *places].max(axis=0) + _FIXED
+
+
+def _spread(scores: Array, colors: Array, marks: Array, spacing: Array, thickness: float) -> None:
+    side, count = np.clip(thickness / 2, 3, 8), len(scores)
+    wanted = np.clip(math.prod(marks.shape[1:]) * spacing[1:].prod() / side**2, 1, 1e6)
+    layout = Layout(marks.shape, 0, tuple(np.where(np.array(marks.shape) > 1, spacing, 1).tolist()))
+    picture = prepare_picture(colors, layout, Settings(superpixels=int(wanted)))
+    regions = picture.superpixels
+    graph = build_graph(regions, picture.spacing / picture.grain, None, 0, Constants())
+    classes, painted, sizes = regions.count(np.ascontiguousarray(marks, np.uint16))
+    sources = np.zeros((count, len(regions)))
+    sources[classes, painted] = sizes
+    # A stroke that agrees with the classifier only defends its own place.
+    odds = scores.reshape(count, -1).take(regions.samples(4), axis=1).mean(axis=2)
+    held = HOLD * sources / np.maximum(sources.sum(axis=0), 1)
+    inflow = held * (odds < odds.max(axis=0))
+    births = (picture.grain / (_LIFE * thickness)) ** 2
+    outflow = graph.linked.degrees(graph.affinities) + held.sum(axis=0) + births
+    density = steady_state(graph.linked, graph.affinities, outflow, inflow, 0 * inflow, 1e-5)
+    reached = np.flatnonzero(density.sum(axis=0) > 0.02)
+    pixels: tuple[Any, ...] = np.unravel_index(regions.pixels_of(reached), marks.shape)
+    shares = density.take(regions.labels[pixels], axis=1)
+    mixed = shares + np.maximum(1 - shares.sum(axis=0), 0) ** 2 * softmax(scores[:, *pixels])
+    scores[:, *pixels] = np.log(mixed + 1e-6)

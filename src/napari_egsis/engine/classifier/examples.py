@@ -1,0 +1,184 @@
+"""Painted images, and the features at their strokes. What a new stroke does not change is kept."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from napari_egsis.engine.classifier.exposure import Exposure, Statistics
+from napari_egsis.engine.classifier.filters import Feature, all_features
+from napari_egsis.engine.classifier.pyramid import Pyramid
+from napari_egsis.engine.classifier.scene import Scene
+from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.compiled import Array
+
+_PER_CLASS = 2000
+_STUDY_PLANE, _STUDY_VOLUME = (1, 1024, 1024), (32, 160, 160)
+_AROUND = (12, 32, 32)
+"""What the filters see of a painted pixel's surroundings, beside their context."""
+_Value = TypeVar("_Value")
+
+
+@dataclass(eq=False)
+class _Remembering:
+    _kept: dict[str, tuple[Hashable, Any]] = field(default_factory=dict, init=False, repr=False)
+
+    def _last(self, name: str, key: Hashable, make: Callable[[], _Value]) -> _Value:
+        kept = self._kept.get(name)
+        if kept is None or kept[0] != key:
+            kept = self._kept[name] = key, make()
+        return kept[1]
+
+
+@dataclass(frozen=True)
+class Study:
+    """A window around strokes, with all its features, to try a first classifier on."""
+
+    window: Window
+    features: list[Feature]
+    colors: Array
+
+
+@dataclass(eq=False)
+class Specimen(_Remembering):
+    """A plane or a volume."""
+
+    pixels: Any
+    """(channel, z, y, x), perhaps lazy."""
+    spacing: tuple[float, ...] | None
+
+    def statistics(self, scene: Scene) -> list[Statistics]:
+        return self._last(
+            "statistics",
+            (scene.pyramid, scene.zoom),
+            lambda: [Statistics.of(scene, channel) for channel in range(len(self.pixels))],
+        )
+
+    def study(self, scene: Scene, exposures: tuple[Exposure, ...], window: Window) -> Study:
+        def make() -> Study:
+            colors: list[Array] = []
+            features = list(all_features(scene, exposures, window, colors))
+            return Study(window, features, np.array(colors))
+
+        return self._last("study", (scene.pyramid, scene.zoom, exposures, window), make)
+
+    def drop_study(self) -> None:
+        self._kept.pop("study", None)
+
+
+@dataclass(eq=False)
+class Example(_Remembering):
+    """Strokes on a specimen, or on a part of it."""
+
+    specimen: Specimen
+    seeds: Array
+    """(z, y, x) class ids."""
+    corner: tuple[int, ...] = (0, 0, 0)
+
+    @cached_property
+    def _painted(self) -> tuple[Array, Array, Array]:
+        """A sample of each class: native places, ids, and how many pixels each stands for."""
+        flat = np.flatnonzero(self.seeds)
+        ids = self.seeds[np.unravel_index(flat, self.seeds.shape)]
+        chosen, shares = [np.zeros(0, np.intp)], [np.zeros(0)]
+        for label in np.unique(ids):
+            own = np.flatnonzero(ids == label)
+            count = min(len(own), _PER_CLASS)
+            chosen.append(own[np.random.default_rng(0).choice(len(own), count, replace=False)])
+            shares.append(np.full(count, len(own) / count))
+        order = np.concatenate(chosen)
+        places = np.array(np.unravel_index(flat[order], self.seeds.shape))
+        return places + np.array(self.corner)[:, None], ids[order], np.concatenate(shares)
+
+    @property
+    def ids(self) -> Array:
+        return self._painted[1]
+
+    @property
+    def weights(self) -> Array:
+        """A class's weight in an image is the root of its area, so that a correction counts."""
+        _, ids, shares = self._painted
+        _, classes = np.unique(ids, return_inverse=True)
+        return shares / np.sqrt(np.bincount(classes, shares))[classes]
+
+    def places(self, scene: Scene) -> Array:
+        """(3, sample), on the working grid."""
+        return ((self._painted[0] + 0.5) * np.array(scene.zoom)[:, None]).astype(np.intp)
+
+    def values(self, scene: Scene) -> Array:
+        """(sample, channel): the pixels themselves."""
+
+        def read(window: Window, inner: Array) -> Array:
+            channels = range(len(scene.pixels))
+            return np.array([scene.read(c, window)[*inner] for c in channels], float).T
+
+        return self._last("values", scene.zoom, lambda: _by_tile(self.places(scene), scene, read))
+
+    def rows(self, scene: Scene, exposures: tuple[Exposure, ...], study: Study | None) -> Array:
+        """(sample, feature)."""
+
+        def read(window: Window, inner: Array) -> Array:
+            return sampled(all_features(scene, exposures, window, []), scene.pyramid, inner)
+
+        def make() -> Array:
+            if study and study.window.shape == scene.shape:
+                return sampled(study.features, scene.pyramid, self.places(scene))
+            return _by_tile(self.places(scene), scene, read)
+
+        return self._last("rows", (scene.pyramid, scene.zoom, exposures), make)
+
+    def busiest_window(self, scene: Scene, background: int) -> Window:
+        """Of a study's size, with as many of the objects' strokes as can be."""
+        size = np.array(_STUDY_VOLUME if scene.shape[0] > 1 else _STUDY_PLANE)
+        size[1:] = size[1:] / np.sqrt(max(len(scene.pixels) / 3, 1))
+        size = np.minimum(size, scene.shape)[:, None]
+        places = self.places(scene)[:, self.ids != background]
+        starts = (places[:, :: places.shape[1] // 40 + 1] - size // 2).clip(
+            0, np.array(scene.shape)[:, None] - size
+        )
+        start = max(starts.T, key=lambda s: inside(places, Window.of(s, s + size[:, 0])).sum())
+        return Window.of(start, start + size[:, 0]).grown(0, scene.shape, scene.pyramid.blocks[3])
+
+
+def inside(places: Array, window: Window) -> Array:
+    return np.asarray(((window.starts <= places.T) & (window.stops > places.T)).all(axis=1))
+
+
+def sampled(features: Iterable[Feature], pyramid: Pyramid, places: Array) -> Array:
+    """(place, feature), interpolated at (3, place) pixels of level 0."""
+    taps: dict[int, tuple[Array, Array]] = {}
+    columns = []
+    for level, values in features:
+        if level not in taps:
+            taps[level] = _taps(places, pyramid.blocks[level], values.shape)
+        index, shares = taps[level]
+        columns.append((values.take(index) * shares).sum(axis=0))
+    return np.array(columns).T
+
+
+def _taps(places: Array, block: tuple[int, ...], shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """(corner, place): flat indices and their shares."""
+    index, shares = np.zeros((1, places.shape[1]), np.intp), np.ones(1, np.float32)
+    for along, size, length in zip(places, block, shape, strict=True):
+        at = ((along + 0.5) / size - 0.5).clip(0, length - 1)
+        before, index = at.astype(np.intp), index * length
+        if size == 1 or length == 1:
+            index += before
+            continue
+        beyond = (at - before).astype(np.float32)
+        index = np.vstack([index + before, index + np.minimum(before + 1, length - 1)])
+        shares = np.vstack([shares * (1 - beyond), shares * beyond])
+    return index, shares
+
+
+def _by_tile(places: Array, scene: Scene, read: Callable[[Window, Array], Array]) -> Array:
+    """A row per place, from a window around those of each tile and their places in it."""
+    tiles = np.ravel_multi_index(places // np.array(scene.tile)[:, None], scene.shape)
+    order, parts = np.argsort(tiles, kind="stable"), []
+    for own in np.split(places[:, order], np.flatnonzero(np.diff(tiles[order])) + 1, axis=1):
+        window = Window.of(own.min(axis=1), own.max(axis=1) + 1)
+        window = window.grown(_AROUND, scene.shape, scene.pyramid.blocks[3])
+        parts.append(read(window, own - np.array(window.starts)[:, None]))
+    return np.concatenate(parts)[np.argsort(order)]

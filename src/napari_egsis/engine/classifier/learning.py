@@ -1,0 +1,269 @@
+"""Fit a classifier: once to the strokes, and again with what it then sees around them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from napari_egsis.engine.classifier.cutting import Smoothing, decide
+from napari_egsis.engine.classifier.examples import Example, Study, inside, sampled
+from napari_egsis.engine.classifier.exposure import Exposure, Stain, Statistics
+from napari_egsis.engine.classifier.filters import ABSOLUTE, COUNT
+from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
+from napari_egsis.engine.classifier.prediction import weighed
+from napari_egsis.engine.classifier.regression import Units, regress
+from napari_egsis.engine.classifier.scene import Scene
+from napari_egsis.engine.classifier.tokens import Tokens
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import require_rivals
+from napari_egsis.engine.progress import Progress, silent
+from napari_egsis.errors import InputError
+from napari_egsis.settings import Settings
+
+_STUDIED = 3
+"""So many images are looked at beyond their strokes."""
+_UNPAINTED = 4000
+_ABSOLUTE_RIDGE = 3
+"""Plain brightness is used only where contrast does not explain the strokes."""
+_THICKEST = 48
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """`python -m benchmarks plates_fit` checks these, with one plate left out at a time."""
+
+    ridge: float = 0.02
+    scatter: float = 0.1
+    """The penalty on scores that vary among unpainted pixels of one class."""
+    cost: float = 3.0
+    """Of an outline, per step of the objects' thickness."""
+    halving: float = 0.1
+    """The share of the mean squared step between pixels that halves that cost."""
+    head_start: float = 0.3
+    """The objects' lead over the background, which makes up for the cut's shrinking them."""
+    token_ridge: float = 0.5
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    example: Example
+    scene: Scene
+    exposures: tuple[Exposure, ...]
+    classes: Array
+    study: Study | None
+
+    def unpainted(self) -> Array:
+        """(3, sample) places in the study's window."""
+        assert self.study
+        return np.random.default_rng(0).integers(self.study.window.shape, size=(_UNPAINTED, 3)).T
+
+    def unpainted_rows(self) -> Array:
+        assert self.study
+        return sampled(self.study.features, self.scene.pyramid, self.unpainted())
+
+    def decided(self, scores: Array, smoothing: Smoothing) -> Array:
+        assert self.study
+        return decide(scores, self.study.colors, self.scene.pyramid, smoothing)
+
+    def scores(self, units: Units) -> Array:
+        assert self.study
+        return weighed(self.study.features, units, self.scene.pyramid, self.study.window.shape)
+
+
+def learn(
+    examples: Sequence[Example],
+    domain: Domain,
+    settings: Settings,
+    progress: Progress = silent,
+    k: Tuning = Tuning(),
+) -> Model:
+    examples = [example for example in examples if len(example.ids)]
+    ids = np.unique(
+        np.concatenate([np.zeros(0, np.uint64), *(e.ids.astype(np.uint64) for e in examples)])
+    )
+    _check(ids, domain, settings)
+    stains, lessons = _lessons(examples, ids, domain, progress)
+    studied = [lesson for lesson in lessons if lesson.study]
+    parts = []
+    for number, one in enumerate(lessons):
+        progress("Learning from the strokes", number / len(lessons))
+        parts.append(one.example.rows(one.scene, one.exposures, one.study))
+    rows, classes = np.concatenate(parts), np.concatenate([one.classes for one in lessons])
+    weights = _balanced(np.concatenate([example.weights for example in examples]), classes)
+    trust = len({example.specimen for example in examples})  # More images need less caution.
+    ridge = np.where(np.arange(rows.shape[1]) % COUNT < ABSOLUTE, _ABSOLUTE_RIDGE, 1) * k.ridge
+
+    unpainted = [lesson.unpainted_rows() for lesson in studied]
+    # A feature that hardly varies on the strokes, and much elsewhere, gets no large weight.
+    own = np.average((rows - np.average(rows, 0, weights)) ** 2, 0, weights)
+    ridge = ridge * np.maximum(np.concatenate(unpainted).var(axis=0) / (own + 1e-6), 1)
+
+    def fitted(ridge: Array, scatter: Array | None) -> Units:
+        units = regress(rows, classes, weights, ridge / trust, scatter)
+        units.weights[units.classes > 0, -1] += k.head_start
+        return units
+
+    first = fitted(2 * ridge, None)
+    scores = [lesson.scores(first) for lesson in studied]
+    smoothing = _smoothing(studied, scores, k)
+    progress("Learning from the strokes", 0.9)
+    scatter = np.mean(
+        [
+            _scatter(own, lesson.decided(score, smoothing)[*lesson.unpainted()])
+            for lesson, score, own in zip(studied, scores, unpainted, strict=True)
+        ],
+        axis=0,
+    )
+    model = Model(
+        domain, tuple(ids.tolist()), stains, fitted(ridge, k.scatter * scatter / trust), smoothing
+    )
+    if settings.features == "dinov2":
+        tokens = Tokens.for_objects(settings.model, smoothing.thickness)
+        units = _weigh_tokens(tokens, model, lessons, weights, k.token_ridge / trust, progress)
+        model = replace(model, network=(tokens, units))
+    return model if settings.refine else replace(model, smoothing=replace(smoothing, cost=0.0))
+
+
+def _check(ids: Array, domain: Domain, settings: Settings) -> None:
+    if settings.method == "thesis":
+        raise InputError(
+            "The thesis's method labels one image and learns nothing. Use the default method for "
+            "a classifier."
+        )
+    if len(ids) == 1:
+        raise InputError(
+            f"The seeds have only one class ({ids[0]}). Paint a second, so that both the "
+            "background and the objects have a stroke."
+        )
+    require_rivals(ids)
+    if len(ids) > MAX_CLASSES:
+        raise InputError(
+            f"The seeds have {len(ids):,} classes, and a classifier's limit is {MAX_CLASSES}. "
+            "Give all objects of one kind the same id."
+        )
+    if domain.channels > MAX_CHANNELS:
+        raise InputError(
+            f"The images have {domain.channels:,} channels, and a classifier's limit is "
+            f"{MAX_CHANNELS}. Check which axis holds the channels."
+        )
+
+
+def _lessons(
+    examples: Sequence[Example], ids: Array, domain: Domain, progress: Progress
+) -> tuple[tuple[Stain, ...], list[_Lesson]]:
+    scenes = [domain.scene(e.specimen.pixels, e.specimen.spacing) for e in examples]
+    classes = [ids.searchsorted(example.ids.astype(np.uint64)) for example in examples]
+    found: list[list[Statistics]] = []
+    heights = []
+    for example, scene in zip(examples, scenes, strict=True):
+        progress("Reading the images", len(found) / len(examples))
+        found.append(example.specimen.statistics(scene))
+        middle, contrast = np.array([(np.mean(s.quantiles[1:3]), s.contrast) for s in found[-1]]).T
+        height = (example.values(scene) - middle) / np.where(contrast, contrast, np.inf)
+        heights.append(np.nan_to_num(height).clip(-3, 3))
+    height, objects = np.concatenate(heights), np.concatenate(classes) > 0
+    dark = height[~objects].mean(axis=0) <= height[objects].mean(axis=0)
+    telling = [[s.clarity for s in own] for own, c in zip(found, classes, strict=True) if c.any()]
+    stains = tuple(map(Stain, dark.tolist(), np.median(telling, axis=0).tolist()))
+    richest = sorted(range(len(examples)), key=lambda n: -np.count_nonzero(classes[n]))
+    chosen = {examples[n].specimen: n for n in richest[:_STUDIED][::-1] if classes[n].any()}
+    lessons = []
+    for number, (example, scene) in enumerate(zip(examples, scenes, strict=True)):
+        exposures, study = tuple(map(Exposure.of, found[number], stains)), None
+        if number in chosen.values():
+            study = example.specimen.study(scene, exposures, example.busiest_window(scene, ids[0]))
+        elif example.specimen not in chosen:
+            example.specimen.drop_study()
+        lessons.append(_Lesson(example, scene, exposures, classes[number], study))
+    return stains, lessons
+
+
+def _balanced(weights: Array, classes: Array) -> Array:
+    """Classes count alike, however much of each is painted."""
+    return weights / np.bincount(classes, weights)[classes]
+
+
+def _smoothing(studied: list[_Lesson], scores: list[Array], k: Tuning) -> Smoothing:
+    """Strokes run along the middle of objects, so their depth in a first result is the thickness.
+
+    The thinnest class sets it. The background's strokes often hug the objects, so its deeper ones
+    count.
+    """
+    steps = []
+    depths: list[list[float]] = [[] for _ in scores[0]]
+    for lesson, own in zip(studied, scores, strict=True):
+        assert lesson.study
+        colors, window = lesson.study.colors, lesson.study.window
+        steps.append(np.square(np.diff(colors, axis=-1)).sum(axis=0).sum() / colors[0].size)
+        places = lesson.example.places(lesson.scene)
+        within = inside(places, window)
+        places, painted = (
+            places[:, within] - np.array(window.starts)[:, None],
+            lesson.classes[within],
+        )
+        classes = ndimage.uniform_filter(own, (1, 1, 3, 3)).argmax(axis=0)
+        for z in np.unique(places[0]):
+            for c in np.unique(painted[places[0] == z]):
+                chosen = places[1:, (places[0] == z) & (painted == c)]
+                depths[c] += _depths(classes[z] == c, chosen).tolist()
+    thinnest = min(np.quantile(own, 0.5 if c else 0.75) for c, own in enumerate(depths) if own)
+    thickness = float(np.clip(thinnest, 1, _THICKEST))
+    return Smoothing(thickness, k.cost * thickness, k.halving * float(np.mean(steps)) + 1e-6)
+
+
+def _depths(mask: Array, places: Array) -> Array:
+    """How far (2, place) pixels lie from the nearest one outside the mask, which is 0 for those."""
+    rim = np.argwhere(~mask & ndimage.binary_dilation(mask))
+    if not len(rim):
+        return np.full(places.shape[1], _THICKEST * mask.all())
+    return KDTree(rim, balanced_tree=False).query(places.T)[0] * mask[*places]
+
+
+def _scatter(rows: Array, classes: Array) -> Array:
+    """The covariance of the features within the classes of a first result.
+
+    A few strokes miss most of what varies in the background and in the objects, and this shows it.
+    """
+    rows = rows.copy()
+    for c in np.unique(classes):
+        rows[classes == c] -= rows[classes == c].mean(axis=0)
+    return rows.T @ rows / len(rows)
+
+
+def _weigh_tokens(
+    tokens: Tokens,
+    model: Model,
+    lessons: list[_Lesson],
+    weights: Array,
+    ridge: float,
+    progress: Progress,
+) -> Units:
+    """Strokes cover few patches, so those of a first result teach too."""
+
+    def tick() -> None:
+        progress("Computing DINOv2 features", 0.9)
+
+    rows = np.concatenate(
+        [tokens.at(x.scene, x.exposures, x.example.places(x.scene), tick) for x in lessons]
+    )
+    classes = np.concatenate([lesson.classes for lesson in lessons])
+    ridges = np.full(rows.shape[1], ridge)
+    first = regress(rows, classes, weights, ridges)
+    more, guesses = [], []
+    for lesson in lessons:
+        if lesson.study:
+            scene, window, places = lesson.scene, lesson.study.window, lesson.unpainted()
+            scores = tokens.scores(scene, lesson.exposures, window, first.scores, tick)
+            scores = (scores + lesson.scores(model.filters)) / 2
+            guesses.append(lesson.decided(scores, model.smoothing)[*places])
+            places += np.array(window.starts)[:, None]
+            more.append(tokens.at(scene, lesson.exposures, places, tick))
+    guessed = np.concatenate(guesses).astype(np.intp)
+    return regress(
+        np.concatenate([rows, *more]),
+        np.append(classes, guessed),
+        np.append(weights, _balanced(np.ones(len(guessed)), guessed)),
+        ridges / 2,
+    )

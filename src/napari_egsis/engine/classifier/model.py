@@ -1,0 +1,99 @@
+"""All that a classifier has learned, and whether an image fits it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_egsis.engine.classifier.cutting import Smoothing
+from napari_egsis.engine.classifier.exposure import Stain
+from napari_egsis.engine.classifier.pyramid import Pyramid
+from napari_egsis.engine.classifier.regression import Units
+from napari_egsis.engine.classifier.scene import Scene
+from napari_egsis.engine.classifier.tokens import Tokens
+from napari_egsis.engine.compiled import Array
+from napari_egsis.errors import InputError
+
+MAX_CLASSES, MAX_CHANNELS = 32, 64
+_SAME_SIZE, _FARTHEST = 1.05, 8
+"""Pixel sizes within the first ratio count as one, and beyond the second are refused."""
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The images that a classifier is for."""
+
+    ndim: int
+    channels: int
+    spacing: tuple[float, ...] | None = None
+    unit: str | None = None
+    channel_names: tuple[str, ...] = ()
+    channel_axis: int | None = None
+    """Where the channels were in the arrays of the fit."""
+
+    def scene(self, pixels: Any, spacing: tuple[float, ...] | None) -> Scene:
+        """Of (channel, z, y, x) `pixels`. Where either spacing is unknown, they are the same."""
+        if len(pixels) != self.channels:
+            raise InputError(
+                f"The classifier is for images of {self.describe_channels()}, and this one has "
+                f"{len(pixels)}. Give it the same channels, say which axis holds them, or fit "
+                "a classifier on images like this."
+            )
+        zoom, own = np.ones(3), np.array(self.spacing or (1.0,) * self.ndim)
+        if spacing and self.spacing:
+            ratios = np.divide(spacing, own)
+            if np.abs(np.log(ratios)).max() > np.log(_FARTHEST * _SAME_SIZE):
+                raise InputError(
+                    f"The classifier is for pixels of {self._size(self.spacing)}, and this image "
+                    f"has {self._size(spacing)}: more than {_FARTHEST} times apart. Check the "
+                    "pixel size and its unit, or fit a classifier on images like this."
+                )
+            zoom[-self.ndim :] = np.where(np.abs(np.log(ratios)) < np.log(_SAME_SIZE), 1, ratios)
+        relative = (np.inf,) * (3 - self.ndim) + tuple((own / own.min()).round(4).tolist())
+        return Scene(pixels, Pyramid.of(relative), tuple(zoom.tolist()))
+
+    def check_ndim(self, ndim: int) -> None:
+        if ndim < self.ndim:
+            raise InputError(
+                "The classifier is for volumes, and this image is a plane or a series of planes. "
+                "Fit one on images like this, or say which axis is Z."
+            )
+
+    def describe_channels(self) -> str:
+        names = f" ({', '.join(self.channel_names)})" * bool(self.channel_names)
+        return f"{self.channels} channel{'s' * (self.channels > 1)}{names}"
+
+    def _size(self, spacing: tuple[float, ...]) -> str:
+        return " × ".join(f"{step:.4g}" for step in spacing) + f" {self.unit}" * bool(self.unit)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    domain: Domain
+    ids: tuple[int, ...]
+    """Of the classes, ascending. The first is the background."""
+    stains: tuple[Stain, ...]
+    filters: Units
+    smoothing: Smoothing
+    network: tuple[Tokens, Units] | None = None
+    class_names: tuple[str, ...] = ()
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.min_scalar_type(self.ids[-1])
+
+    @property
+    def id_array(self) -> Array:
+        return np.array(self.ids, self.dtype)
+
+    def marks(self, seeds: Array) -> Array:
+        """1 + the class of each painted pixel, and 0 elsewhere."""
+        marks, painted = np.zeros(seeds.shape, np.uint8), seeds > 0
+        ids, numbers = np.unique(seeds[painted], return_inverse=True)
+        if unknown := sorted(set(ids.tolist()) - set(self.ids)):
+            raise InputError(
+                f"The seeds have the class {unknown[0]}, and the classifier knows only "
+                f"{', '.join(map(str, self.ids))}. Fit it again with these seeds."
+            )
+        marks[painted] = np.array([self.ids.index(i) + 1 for i in ids.tolist()], np.uint8)[numbers]
+        return marks

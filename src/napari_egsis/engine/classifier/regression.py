@@ -1,0 +1,100 @@
+"""Multinomial logistic regression, in which a class with two looks can have a unit for each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.solver import softmax
+
+_UNEXPLAINED = 0.03
+"""The share of the examples that one unit per class may get wrong before more are tried."""
+_GAIN = 3
+"""More units are kept if they divide the errors by this. Less would fit the strokes' accidents."""
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """A class's score is that of its best unit."""
+
+    classes: Array
+    """Of each unit. They ascend from 0 without gaps."""
+    weights: Array
+    """(unit, feature + 1): the slopes and the offset, relative to the first unit's."""
+
+    def of_classes(self, scores: Array) -> Array:
+        """From (unit, ...) to (class, ...)."""
+        if len(self.classes) == self.classes[-1] + 1:
+            return scores
+        return np.stack([scores[self.classes == c].max(axis=0) for c in np.unique(self.classes)])
+
+    def scores(self, rows: Array) -> Array:
+        return self.of_classes(self.weights[:, :-1] @ rows.T + self.weights[:, -1:])
+
+
+def regress(
+    rows: Array, classes: Array, weights: Array, ridge: Array, scatter: Array | None = None
+) -> Units:
+    """From (example, feature) `rows`. `ridge` is each feature's penalty, once standardised.
+
+    `scatter` is a covariance of the features, along which the scores should not vary.
+    """
+    weights = (weights / weights.sum()).astype(np.float32)
+    means = weights @ rows
+    scales = np.sqrt(weights @ (rows - means) ** 2) + np.float32(1e-3)
+    scales *= np.sqrt(ridge / ridge.min())  # So that the search is well conditioned.
+    standard = np.hstack([(rows - means) / scales, np.ones((len(rows), 1), np.float32)])
+    penalty = ridge.min() * np.eye(len(ridge)) + (
+        0 if scatter is None else scatter / np.outer(scales, scales)
+    )
+    penalty = np.pad(penalty, (0, 1))
+
+    def solved(units: Array, owners: Array) -> tuple[Units, Array]:
+        found = _minimised(standard, units, weights, penalty)
+        slopes = found[:, :-1] / scales
+        plain = np.column_stack([slopes, found[:, -1] - slopes @ means])
+        result = Units(owners, (plain - plain[0]).astype(np.float32))
+        wrong = result.scores(rows).argmax(axis=0) != classes
+        return result, np.bincount(classes, weights * wrong)
+
+    owners = np.arange(classes.max() + 1)
+    best, errors = solved(classes, owners)
+    if errors.sum() > _UNEXPLAINED:
+        halves = 2 * classes
+        for own in (classes == c for c in owners):
+            halves[own] += _two_means(standard[own, :-1])
+        present, units = np.unique(halves, return_inverse=True)
+        finer, fewer = solved(units, present // 2)
+        if _GAIN * fewer.sum() < errors.sum():
+            return finer
+    return best
+
+
+def _minimised(rows: Array, units: Array, weights: Array, penalty: Array) -> Array:
+    shape, examples = (units.max() + 1, rows.shape[1]), np.arange(len(rows))
+    penalty = penalty * 4 / shape[0]  # As hard on a step between two units, however many.
+
+    def loss(flat: Array) -> tuple[float, Array]:
+        slopes = flat.reshape(shape)
+        shares = softmax(slopes.astype(np.float32) @ rows.T)
+        misfit = -weights.astype(float) @ np.log(shares[units, examples] + 1e-30)
+        shares[units, examples] -= 1
+        pull = slopes @ penalty
+        return float(misfit + (pull * slopes).sum() / 2), ((shares * weights) @ rows + pull).ravel()
+
+    options = {"maxiter": 80, "ftol": 1e-6}
+    found = minimize(loss, np.zeros(np.prod(shape)), jac=True, method="L-BFGS-B", options=options)
+    return found.x.reshape(shape)
+
+
+def _two_means(rows: Array) -> Array:
+    """Which rows are in the second cluster, from a start along the widest column."""
+    centred = rows - rows.mean(axis=0)
+    second = centred[:, centred.var(axis=0).argmax()] > 0
+    for _ in range(8):
+        if second.all() or not second.any():
+            break
+        one, other = centred[~second].mean(axis=0), centred[second].mean(axis=0)
+        second = (centred - (one + other) / 2) @ (other - one) > 0
+    return second

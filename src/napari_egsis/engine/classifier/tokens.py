@@ -1,0 +1,132 @@
+"""DINOv2's patch tokens on a grid that is fixed to the image, so that every tile sees the same."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from threading import Lock
+from typing import Self
+
+import numpy as np
+
+from napari_egsis.engine.classifier.exposure import Exposure
+from napari_egsis.engine.classifier.pyramid import interpolated
+from napari_egsis.engine.classifier.scene import Scene, resampled
+from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.features import dinov2
+
+_BLOCK, _BORDER = 22, 2
+"""The network sees a block of so many patches across, and this many more around it."""
+_WIDTHS = (7, 14, 28)
+_BRIGHTEST = 3.0
+"""In usual contrasts. Debris beyond it does not darken the rest."""
+_CACHED_BLOCKS = 96
+_cache: OrderedDict[tuple[str, bytes], Array] = OrderedDict()
+_lock = Lock()
+
+
+@dataclass(frozen=True)
+class Tokens:
+    model: str
+    width: int
+    """Of a patch, in working pixels."""
+
+    @classmethod
+    def for_objects(cls, model: str, thickness: float) -> Self:
+        """A patch is about as wide as the objects are from their middle to their outline."""
+        return cls(model, min(_WIDTHS, key=lambda width: abs(np.log(width / thickness))))
+
+    def at(
+        self, scene: Scene, exposures: Sequence[Exposure], places: Array, tick: Callable[[], None]
+    ) -> Array:
+        """(place, feature): the token under each of the (3, place) working pixels."""
+        slices = self._slices(scene)
+        layers = slices[np.abs(places[0][:, None] - slices).argmin(axis=1)]
+        cells = (places[1:] // self.width).astype(int)
+        blocks, owners = np.unique([layers, *cells // _BLOCK], axis=1, return_inverse=True)
+        found = [self._block(scene, exposures, tuple(block), tick) for block in blocks.T.tolist()]
+        rows = np.empty((places.shape[1], len(found[0])), np.float32)
+        for number, tokens in enumerate(found):
+            rows[owners == number] = tokens[:, *cells[:, owners == number] % _BLOCK].T
+        return rows
+
+    def scores(
+        self,
+        scene: Scene,
+        exposures: Sequence[Exposure],
+        window: Window,
+        weigh: Callable[[Array], Array],
+        tick: Callable[[], None],
+    ) -> Array:
+        """(class, z, y, x), given how to turn (token, feature) rows into (class, token) scores."""
+        slices, ratio = self._slices(scene), (1, 1 / self.width, 1 / self.width)
+        depths = np.interp(np.arange(window.starts[0], window.stops[0]), slices, range(len(slices)))
+        layers = range(int(depths[0]), int(np.ceil(depths[-1])) + 1)
+        cells = window.scaled(ratio).grown((0, 1, 1), self._grid(scene), (1, _BLOCK, _BLOCK))
+        spans = (range(cells.starts[a] // _BLOCK, -(-cells.stops[a] // _BLOCK)) for a in (1, 2))
+        parts: dict[int, dict[int, list[Array]]] = {}
+        for layer, y, x in product(layers, *spans):
+            tokens = self._block(scene, exposures, (int(slices[layer]), y, x), tick)
+            scores = weigh(tokens.reshape(len(tokens), -1).T.astype(np.float32))
+            row = parts.setdefault(layer, {}).setdefault(y, [])
+            row.append(scores.reshape(-1, *tokens.shape[1:]))
+        planes = np.stack([np.block(list(rows.values())) for rows in parts.values()], axis=1)
+        return resampled(interpolated(planes, depths - layers[0], -3), cells, window, ratio)
+
+    def _grid(self, scene: Scene) -> tuple[int, ...]:
+        return Window.whole(scene.shape).scaled((1, 1 / self.width, 1 / self.width)).shape
+
+    def _slices(self, scene: Scene) -> Array:
+        """Those that the network sees, about half a patch apart."""
+        stride = max(int(self.width / 2 / scene.pyramid.spacing[0]), 1)
+        return np.arange(min(stride, scene.shape[0]) // 2, scene.shape[0], stride)
+
+    def _block(
+        self,
+        scene: Scene,
+        exposures: Sequence[Exposure],
+        block: tuple[int, ...],
+        tick: Callable[[], None],
+    ) -> Array:
+        """(feature, y, x) float16. The image is mirrored at its frame."""
+        tick()
+        starts = np.multiply(block[1:], _BLOCK)
+        stops = np.minimum(starts + _BLOCK, self._grid(scene)[1:])
+        low, high = (starts - _BORDER) * self.width, (stops + _BORDER) * self.width
+        window = Window.of([block[0], *low], [block[0] + 1, *high]).grown(0, scene.shape)
+        planes = []
+        for channel, exposure in enumerate(exposures):
+            values = exposure.apply(scene.read(channel, window))[0]
+            dark, bright = max(exposure.low, -_BRIGHTEST), min(exposure.high, _BRIGHTEST)
+            planes.append(((values - dark) / np.float32(max(bright - dark, 1))).clip(0, 1))
+        lacking = zip(window.starts[1:] - low, high - window.stops[1:], strict=True)
+        unit = np.pad(np.array(planes), [(0, 0), *lacking], "symmetric")
+        key = (
+            self.model,
+            hashlib.sha256(repr((self.width, unit.shape)).encode() + unit.tobytes()).digest(),
+        )
+        with _lock:
+            if key not in _cache:
+                _cache[key] = self._run(unit)
+                if len(_cache) > _CACHED_BLOCKS:
+                    _cache.popitem(last=False)
+            _cache.move_to_end(key)
+            return _cache[key]
+
+    def _run(self, unit: Array) -> Array:
+        """The last layer knows what a patch is, and one at two thirds still knows its texture."""
+        model = dinov2.load(self.model)
+        import torch
+
+        grid = np.floor_divide(unit.shape[1:], self.width).tolist()
+        with torch.inference_mode():
+            pixels = torch.from_numpy(dinov2.as_rgb(unit))[None].to(model.device)
+            size = [n * model.config.patch_size for n in grid]
+            pixels = torch.nn.functional.interpolate(pixels, size, mode="bicubic", antialias=True)
+            states = model(pixel_values=pixels, output_hidden_states=True).hidden_states
+            chosen = (states[2 * (len(states) - 1) // 3], states[-1])
+            tokens = torch.cat([model.layernorm(state)[0, 1:] for state in chosen], dim=1)
+            found = tokens.T.reshape(-1, *grid).half().cpu().numpy()
+        return np.ascontiguousarray(found[:, _BORDER:-_BORDER, _BORDER:-_BORDER])

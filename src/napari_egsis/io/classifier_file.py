@@ -1,0 +1,221 @@
+"""A classifier as a small text file."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from napari_egsis.engine.classifier.classifier import Classifier, model_of
+from napari_egsis.engine.classifier.cutting import Smoothing
+from napari_egsis.engine.classifier.exposure import Stain
+from napari_egsis.engine.classifier.filters import COUNT
+from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
+from napari_egsis.engine.classifier.regression import Units
+from napari_egsis.engine.classifier.tokens import Tokens
+from napari_egsis.errors import InputError
+from napari_egsis.io import documents
+from napari_egsis.io.access import PathLike, reading, writing
+from napari_egsis.io.source.units import LENGTHS
+
+SUFFIX = ".classifier"
+_MAX_BYTES = 2**25
+_Positive = Annotated[float, Field(gt=0, lt=1e30)]
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, extra="forbid")
+
+
+class _Class(_Entry):
+    id: int = Field(gt=0, lt=2**64)
+    name: str
+
+
+class _Channel(_Entry):
+    name: str
+    dark_background: bool
+    clarity: float = Field(ge=0)
+
+
+class _Unit(_Entry):
+    id: int
+    """Of its class."""
+    weights: list[Annotated[float, Field(gt=-1e30, lt=1e30)]]
+
+
+class _Smoothing(_Entry):
+    thickness: float = Field(ge=1, le=256)
+    cost: float = Field(ge=0, le=1e6)
+    halving: _Positive
+
+
+class _Network(_Entry):
+    model: str
+    patch: Literal[7, 14, 28]
+    units: list[_Unit]
+
+
+class _Document(_Entry):
+    classes: list[_Class] = Field(min_length=2, max_length=MAX_CLASSES)
+    channels: list[_Channel] = Field(min_length=1, max_length=MAX_CHANNELS)
+    channel_axis: int | None = Field(ge=-1, le=2)
+    ndim: Literal[2, 3]
+    spacing: tuple[_Positive, ...] | None
+    unit: str | None
+    smoothing: _Smoothing
+    filters: list[_Unit]
+    dinov2: _Network | None
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        ids = [entry.id for entry in self.classes]
+        for units in (self.filters, *([self.dinov2.units] if self.dinov2 else [])):
+            owners = [unit.id for unit in units]
+            if sorted(owners) != owners or sorted(set(owners)) != ids or len(units) > 2 * len(ids):
+                raise ValueError("its units do not match its classes")
+            if len({len(unit.weights) for unit in units}) > 1:
+                raise ValueError("its units differ in length")
+        if len(self.filters[0].weights) != COUNT * len(self.channels) + 1:
+            raise ValueError("its weights do not match its channels")
+        if self.spacing is not None and len(self.spacing) != self.ndim:
+            raise ValueError("its spacing does not match its axes")
+        if self.unit not in (None, *LENGTHS):
+            raise ValueError(f"its unit is none of {', '.join(LENGTHS)}")
+        return self
+
+
+def read_classifier(path: PathLike) -> Classifier:
+    """Load a classifier. Its file holds only numbers and names, and no code.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A JSON file, as `write_classifier`, the command or the Segment dock writes it.
+
+    Returns
+    -------
+    classifier : Classifier
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, is damaged, or is of a newer version.
+
+    Examples
+    --------
+    >>> import napari_egsis as egsis
+    >>> try:
+    ...     egsis.read_classifier("absent.classifier")
+    ... except egsis.InputError as error:
+    ...     print(error)
+    absent.classifier cannot be read as a classifier: No such file or directory.
+    """
+    with reading(path, "a classifier"):
+        if Path(path).stat().st_size > _MAX_BYTES:
+            raise InputError("It is far too large for a classifier. Is it an image?")
+        return Classifier(model_from(documents.decode("classifier", Path(path).read_bytes())))
+
+
+def write_classifier(path: PathLike, classifier: Classifier) -> None:
+    """Save a classifier for `read_classifier` or the command `predict`.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The JSON file, which is written whole or not at all. By custom it ends in `.classifier`.
+    classifier : Classifier
+
+    Raises
+    ------
+    InputError
+        If the file cannot be written.
+    TypeError
+        If `classifier` is not a `Classifier`.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> image = np.zeros((64, 64))
+    >>> image[16:48, 16:48] = 1  # A bright square.
+    >>> seeds = np.zeros(image.shape, np.uint8)
+    >>> seeds[30:34, 24:40], seeds[2:6, 8:56] = 2, 1
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = Path(folder, "squares.classifier")
+    ...     egsis.write_classifier(path, egsis.fit([image], [seeds]))
+    ...     egsis.read_classifier(path).classes
+    (1, 2)
+    """
+    write_model(path, model_of(classifier))
+
+
+def write_model(path: PathLike, model: Model) -> None:
+    with writing(path) as file:
+        file.write(documents.encode("classifier", content_of(model)))
+
+
+def content_of(model: Model) -> documents.Content:
+    domain = model.domain
+
+    def listed(units: Units) -> list[documents.Content]:
+        # The shortest decimals that give each 32-bit number again.
+        rows = ([float(str(weight)) for weight in row] for row in units.weights)
+        owners = (model.ids[number] for number in units.classes)
+        return [{"id": owner, "weights": row} for owner, row in zip(owners, rows, strict=True)]
+
+    class_names = model.class_names or ("",) * len(model.ids)
+    channel_names = domain.channel_names or ("",) * domain.channels
+    network = None
+    if model.network:
+        tokens, units = model.network
+        network = {"model": tokens.model, "patch": tokens.width, "units": listed(units)}
+    return {
+        "classes": [{"id": i, "name": n} for i, n in zip(model.ids, class_names, strict=True)],
+        "channels": [
+            {"name": name, **asdict(stain)}
+            for name, stain in zip(channel_names, model.stains, strict=True)
+        ],
+        "channel_axis": domain.channel_axis,
+        "ndim": domain.ndim,
+        "spacing": domain.spacing and list(domain.spacing),
+        "unit": domain.unit,
+        "smoothing": asdict(model.smoothing),
+        "filters": listed(model.filters),
+        "dinov2": network,
+    }
+
+
+def model_from(content: documents.Content) -> Model:
+    try:
+        found = _Document.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise ValueError(f"{place}: {first['msg']}" if place else first["ctx"]["error"]) from error
+    ids = tuple(entry.id for entry in found.classes)
+
+    def units(entries: list[_Unit]) -> Units:
+        weights = np.array([entry.weights for entry in entries], np.float32)
+        return Units(np.array([ids.index(entry.id) for entry in entries]), weights - weights[0])
+
+    names, network = tuple(channel.name for channel in found.channels), found.dinov2
+    return Model(
+        Domain(
+            found.ndim,
+            len(names),
+            found.spacing,
+            found.unit,
+            names if all(names) else (),
+            found.channel_axis,
+        ),
+        ids,
+        tuple(Stain(channel.dark_background, channel.clarity) for channel in found.channels),
+        units(found.filters),
+        Smoothing(**found.smoothing.model_dump()),
+        (Tokens(network.model, network.patch), units(network.units)) if network else None,
+        tuple(entry.name for entry in found.classes),
+    )
