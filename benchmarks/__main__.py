@@ -8,16 +8,18 @@ from benchmarks.batch import batch
 from benchmarks.corrections import corrections
 from benchmarks.fit import fit
 from benchmarks.latency import latency
+from benchmarks.plates import plates, plates_deep, plates_fit
 from benchmarks.saving import saving
 from benchmarks.scale import scale
 from benchmarks.sets import DATA
+from benchmarks.slides import slides
 from benchmarks.speed import compiling, speed
 from benchmarks.writing import writing
 
 USUAL = (accuracy, ablation, corrections, size, speed, compiling, scale)
-PARTS = {
-    part.__name__: part for part in (*USUAL, batch, clicks, deep, fit, latency, saving, writing)
-}
+CLASSIFIER = (plates, plates_deep, plates_fit, slides)
+OTHERS = (batch, clicks, deep, fit, latency, saving, writing)
+PARTS = {part.__name__: part for part in (*USUAL, *CLASSIFIER, *OTHERS)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

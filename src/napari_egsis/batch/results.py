@@ -1,7 +1,7 @@
 """Write a result per case, skip the ones that are up to date, and spare the corrected ones."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -19,7 +19,7 @@ from napari_egsis.io.cases import Case, Inputs, load_inputs
 from napari_egsis.io.checksums import is_untouched, pixel_checksum
 from napari_egsis.io.datasets import holds_inputs, key_of
 from napari_egsis.io.formats.endings import open_source, write_labels
-from napari_egsis.io.source.image import SeveralSeriesError, Source
+from napari_egsis.io.source.image import SeveralSeriesError
 
 Format = Literal["tif", "ome.tif", "ome.zarr", "nii", "nii.gz"]
 OUTDATED = ".outdated"
@@ -70,38 +70,57 @@ def result_record(case: Case, recipe: Recipe) -> dict[str, Any]:
     }
 
 
+@dataclass(frozen=True)
+class Room:
+    outcome: str
+    """If the earlier result stays, "kept" or "up to date", and else empty."""
+    record: dict[str, Any] = field(default_factory=dict)
+    said: tuple[str, ...] = ()
+
+
+def make_room(path: Path, new_record: Callable[[], dict[str, Any]]) -> Room:
+    """The old result is set aside first, so that it does not look current if the new one fails."""
+    aside, said = path.with_name(path.name + OUTDATED), []
+    try:
+        earlier, untouched = _earlier(path)
+    except _UnreadableError:
+        earlier, spared = None, _for_good(path, "unreadable")
+        _set_aside(path, spared)
+        said.append(f"The earlier {path.name} could not be read, and is now {spared.name}.")
+    if earlier and not untouched:
+        return Room("kept")
+    if earlier and "pixels" not in earlier:
+        aside = _for_good(path, "earlier")
+        said.append(
+            f"The earlier {path.name} is too old to show whether it was corrected, and is now "
+            f"{aside.name}."
+        )
+    try:
+        record = new_record()
+    except InputError:
+        _set_aside(path, aside)
+        raise
+    if earlier and record.items() <= earlier.items():
+        return Room("up to date")
+    _set_aside(path, aside)
+    return Room("", record, tuple(said))
+
+
 def _renew(case: Case, recipe: Recipe, path: Path) -> Row:
-    """The old result is set aside first, so that it does not look current if this one fails."""
+    def record() -> dict[str, Any]:
+        if case.problem:
+            raise InputError(case.problem)
+        return result_record(case, recipe)
+
     row: Row = {"case": case.name}
     with noting_failure(row):
-        aside = outdated = path.with_name(path.name + OUTDATED)
-        said = []
-        try:
-            earlier = _earlier(path)
-        except _UnreadableError:
-            earlier, spared = None, _for_good(path, "unreadable")
-            _set_aside(path, spared)
-            said.append(f"The earlier {path.name} could not be read, and is now {spared.name}.")
-        if earlier and not is_untouched(earlier):
-            return row | {"outcome": "kept"}
-        if earlier and "pixels" not in earlier.record:
-            aside = _for_good(path, "earlier")
-            said.append(
-                f"The earlier {path.name} is too old to show whether it was corrected, and is now "
-                f"{aside.name}."
-            )
-        try:
-            record = result_record(case, recipe)
-        except InputError:
-            _set_aside(path, aside)
-            raise
-        if earlier and record.items() <= earlier.record.items() and not case.problem:
-            return row | {"outcome": "up to date"}
-        _set_aside(path, aside)
+        room = make_room(path, record)
+        if room.outcome:
+            return row | {"outcome": room.outcome}
         inputs = load_inputs(case, recipe.overrides)
-        write_result(path, inputs, recipe, record)
-        discard(outdated)
-        row |= {"outcome": "written", "assumptions": "\n".join([*said, *inputs.assumptions])}
+        write_result(path, inputs, recipe, room.record)
+        discard(path.with_name(path.name + OUTDATED))
+        row |= {"outcome": "written", "assumptions": "\n".join([*room.said, *inputs.assumptions])}
     return row
 
 
@@ -109,15 +128,15 @@ class _UnreadableError(Exception):
     """A file that may be anybody's."""
 
 
-def _earlier(path: Path) -> Source | None:
-    """None if there is nothing, or only the remains of a result."""
+def _earlier(path: Path) -> tuple[dict[str, Any] | None, bool]:
+    """Its record, and whether it is untouched. None if there are at most a result's remains."""
     if not path.exists():
-        return None
+        return None, False
     ours = False
     try:
         source = open_source(path, None, "a result")
         if ours := bool(source.record):
-            return replace(source, levels=(source.read(),))
+            return source.record, is_untouched(source)
     except documents.FormatError:
         raise
     except SeveralSeriesError:
@@ -130,7 +149,7 @@ def _earlier(path: Path) -> Source | None:
                 head = file.read(_HEAD_BYTES)
             if head and b'"sha256": ["' not in head:
                 raise _UnreadableError from error
-            return None
+            return None, False
     raise InputError(f"{path} exists, and is not a result of this command. Move it away.")
 
 

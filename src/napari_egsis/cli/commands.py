@@ -1,7 +1,6 @@
 """The commands. Only the bare one needs Qt."""
 
 import sys
-from collections import Counter
 from importlib.metadata import version as installed_version
 from pathlib import Path
 from typing import Annotated
@@ -11,13 +10,14 @@ import typer
 from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.results import Format, result_record, write_result, write_results
 from napari_egsis.batch.workers import Workers
-from napari_egsis.cli import options
+from napari_egsis.cli import classifying, options
 from napari_egsis.cli.printing import (
     err,
     finish,
     out,
     prepare_terminal,
     print_assumptions,
+    print_outcomes,
     print_summary,
     progress_bar,
 )
@@ -127,18 +127,11 @@ def batch(
     cases = find_cases(dataset, seeds)
     with progress_bar("Segmenting", len(cases)) as advance:
         rows = write_results(cases, recipe, output, Workers(workers, scheduler), advance, kind)
-    print_assumptions(rows)
-    failed = [(row["case"], row["problem"]) for row in rows if "problem" in row]
-    counts = Counter(row.get("outcome") for row in rows)
-    out.print(
-        f"{counts['written']} written, {counts['up to date']} up to date, {len(failed)} failed."
-    )
-    if kept := [row["case"] for row in rows if row.get("outcome") == "kept"]:
-        out.print(
-            f"{len(kept)} corrected or otherwise changed, and kept: {', '.join(kept)}. "
-            "To compute one again, move it away."
-        )
-    finish(failed)
+    print_outcomes(rows)
+
+
+app.command()(options.takes_recipe(classifying.fit))
+app.command()(options.takes_overrides(classifying.predict))
 
 
 def study(

@@ -61,6 +61,8 @@ _RECIPE_OPTIONS: dict[str, tuple[Any, str]] = {
     "preset": (Literal["default", "thesis"], "The settings to start from."),
     "settings": (Path, "A settings file to start from, as the dock saves it."),
     **{item.name: (item.type, item.metadata["help"]) for item in fields(Settings)},
+}
+_OVERRIDE_OPTIONS: dict[str, tuple[Any, str]] = {
     "spacing": (str, "A pixel's size in place of the file's, such as 6,1,1 or 2,0.5,0.5um."),
     "axes": (str, "The image's axes in place of the file's: letters of TCZYX, such as ZCYX."),
     "series": (str, "Which image of a file that holds several: its number or its name."),
@@ -70,16 +72,29 @@ _RECIPE_OPTIONS: dict[str, tuple[Any, str]] = {
 
 def takes_recipe(command: Callable[..., None], without: str = "") -> Callable[..., None]:
     """Replace the `recipe` parameter with the flags that make one; `without` hides another."""
+    return _takes(command, "recipe", _recipe, _RECIPE_OPTIONS | _OVERRIDE_OPTIONS, without)
 
+
+def takes_overrides(command: Callable[..., None]) -> Callable[..., None]:
+    return _takes(command, "overrides", Overrides.parse, _OVERRIDE_OPTIONS, "")
+
+
+def _takes(
+    command: Callable[..., None],
+    parameter: str,
+    make: Callable[..., Any],
+    options: dict[str, tuple[Any, str]],
+    without: str,
+) -> Callable[..., None]:
     @wraps(command)
     def with_flags(**arguments: Any) -> None:
-        flags = {name: arguments.pop(name) for name in _RECIPE_OPTIONS}
-        command(recipe=_recipe(**flags), **arguments)
+        flags = {name: arguments.pop(name) for name in options}
+        command(**{parameter: make(**flags)}, **arguments)
 
     own = [
         p
         for p in inspect.signature(command).parameters.values()
-        if p.name not in ("recipe", without)
+        if p.name not in (parameter, without)
     ]
     added = [
         inspect.Parameter(
@@ -90,7 +105,7 @@ def takes_recipe(command: Callable[..., None], without: str = "") -> Callable[..
                 kind | None, typer.Option(help=text, rich_help_panel="Settings", show_default=False)
             ],
         )
-        for name, (kind, text) in _RECIPE_OPTIONS.items()
+        for name, (kind, text) in options.items()
     ]
     with_flags.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {p.name: p.annotation for p in own + added}

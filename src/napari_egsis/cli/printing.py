@@ -3,7 +3,7 @@
 import io
 import logging
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -49,12 +49,39 @@ def print_assumptions(rows: Sequence[Mapping[Any, Any]]) -> None:
         err.print(f"Note: {', '.join(names[:3])}{others}: {assumption}")
 
 
+def print_outcomes(rows: Sequence[Mapping[Any, Any]]) -> None:
+    """Of a run that writes a result per case. It ends with the exit status."""
+    print_assumptions(rows)
+    failed = [(row["case"], row["problem"]) for row in rows if "problem" in row]
+    counts = Counter(row.get("outcome") for row in rows)
+    out.print(
+        f"{counts['written']} written, {counts['up to date']} up to date, {len(failed)} failed."
+    )
+    if kept := [row["case"] for row in rows if row.get("outcome") == "kept"]:
+        out.print(
+            f"{len(kept)} corrected or otherwise changed, and kept: {', '.join(kept)}. "
+            "To compute one again, move it away."
+        )
+    finish(failed)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int], Callable[[object], None]]]:
+    """Gives a function that starts a bar, given its title and total, as `progress_bar` does."""
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=err) as bars:
+
+        def start(title: str, total: int) -> Callable[[object], None]:
+            task = bars.add_task(title, total=total)
+            return lambda _: bars.advance(task)
+
+        yield start
+
+
 @contextmanager
 def progress_bar(title: str, total: int) -> Iterator[Callable[[object], None]]:
     """Gives a function to call once per finished item."""
-    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=err) as bar:
-        task = bar.add_task(title, total=total)
-        yield lambda _: bar.advance(task)
+    with progress_bars() as start:
+        yield start(title, total)
 
 
 def print_summary(summary: pd.DataFrame) -> None:

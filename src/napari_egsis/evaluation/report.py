@@ -1,19 +1,17 @@
 """A study as one self-contained HTML page."""
 
-from base64 import b64encode
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 
 from napari_egsis.evaluation import summary
+from napari_egsis.evaluation.pages import write_page
 from napari_egsis.evaluation.plots import plot_against
 from napari_egsis.evaluation.study import Study, scorecard_of
 from napari_egsis.evaluation.thumbnails import thumbnails
-from napari_egsis.io.access import writing
 from napari_egsis.io.cases import load_inputs
 from napari_egsis.scoring.metrics import ERROR_COLORS, ERROR_NAMES, METRICS
 
@@ -27,13 +25,9 @@ def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> N
     rows = table[(table["variant"] == best) & (table["problem"] == "")]
     sample = np.random.default_rng(0).permutation(len(rows))[:_SAMPLE]
     differences = {METRICS[name]: summary.paired_differences(table, name) for name in _COMPARED}
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    pages.filters["base64"] = lambda data: b64encode(data).decode()
-    page = pages.get_template("report.html").render(
+    write_page(
+        path,
+        "report.html",
         title=title,
         study=study,
         settings={k: v for k, v in asdict(study.recipe.settings).items() if k not in varied},
@@ -51,8 +45,6 @@ def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> N
         },
         error_colors={name: ERROR_COLORS[kind] for kind, name in ERROR_NAMES.items()},
     )
-    with writing(path) as file:
-        file.write(page.encode(errors="replace"))
 
 
 def _gallery(study: Study, variant: str, rows: pd.DataFrame) -> list[dict[str, Any]]:

@@ -37,6 +37,13 @@ def thumbnails(inputs: Inputs, paired: Paired) -> dict[str, bytes]:
     return {title: _encoded(view) for title, view in views.items()}
 
 
+def result_thumbnail(channels: Array, classes: Array) -> bytes:
+    """A JPEG of a (y, x, channel) plane beside its classes, which are numbered from 0."""
+    picture = _displayed(channels)
+    overlaid = _overlaid(picture, classes, _palette(CLASS_COLORS[1:]), 0.5)
+    return _encoded(np.hstack([picture, overlaid]), 2)
+
+
 def _palette(colors: tuple[str, ...]) -> Array:
     return np.array([ImageColor.getrgb(color) for color in colors], np.float32)
 
@@ -54,8 +61,8 @@ def _overlaid(picture: Array, labels: Array, palette: Array, opacity: float) -> 
     return np.where(labels[..., None] > 0, picture + opacity * (colors - picture), picture)
 
 
-def _encoded(view: Array) -> bytes:
+def _encoded(view: Array, panels: int = 1) -> bytes:
     picture, out = Image.fromarray(view.astype(np.uint8)), io.BytesIO()
-    picture.thumbnail((_SIDE, _SIDE))
+    picture.thumbnail((panels * _SIDE, _SIDE))
     picture.save(out, "jpeg", quality=80, subsampling=0)
     return out.getvalue()

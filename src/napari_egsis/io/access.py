@@ -62,6 +62,18 @@ def writing_folder(path: PathLike) -> Iterator[Path]:
         discard(earlier)
 
 
+@contextmanager
+def writing_into(path: PathLike) -> Iterator[None]:
+    """The system's refusal becomes a message."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be written: {error.strerror or error}. Choose a folder that is "
+            "writable and has room."
+        ) from error
+
+
 def check_writable(path: PathLike) -> None:
     """Renaming would replace a read-only file, and root may write any."""
     target = Path(path)
@@ -84,12 +96,8 @@ def _replacing(path: PathLike) -> Iterator[tuple[Path, Path]]:
     target = Path(os.path.realpath(path))
     partial = target.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        yield partial, target
-    except OSError as error:
-        raise InputError(
-            f"{path} cannot be written: {error.strerror or error}. Choose a folder that is "
-            "writable and has room."
-        ) from error
+        with writing_into(path):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            yield partial, target
     finally:
         discard(partial)

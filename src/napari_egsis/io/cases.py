@@ -114,17 +114,30 @@ def load_inputs(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> Inputs:
         box=seeds != BACKGROUND if case.box or painted.record.get("box") else None,
         source=source,
         frames=frames,
-        assumptions=_assumptions(source.squeezed(), painted, seeds, frames),
+        assumptions=_assumptions(source.squeezed(), painted, frames),
     )
 
 
-def _assumptions(image: Source, painted: Source, seeds: Array, frames: int) -> tuple[str, ...]:
+def assumed_of(image: Source, frames: int | None) -> tuple[str, ...]:
+    """What its file leaves open: the axes and, given the count of `frames`, the pixel size."""
     geometry, said = image.geometry, list(image.assumptions)
     if not geometry.stated:
         said.append(
             f"The file leaves its axes open, and they were taken as {image.names}. "
             "If that is wrong, give --axes."
         )
+    space = "" if frames is None else "ZYX"[frames - len(image.without_channels().shape) :]
+    lacking = [name for name in space if not geometry[name].step]
+    if lacking and ("Z" in space or len(lacking) < len(space)):
+        said.append(
+            f"The file gives no pixel size along {', '.join(lacking)}, so it was taken as "
+            f"{geometry.pixel_size()}. If that is wrong, give --spacing."
+        )
+    return tuple(said)
+
+
+def _assumptions(image: Source, painted: Source, frames: int) -> tuple[str, ...]:
+    said = list(assumed_of(image, frames))
     if "C" in image.names and painted.squeezed().shape == image.shape:
         said.append(
             f"The image's axes are {image.names}, so the seeds on its {image.length('C')} channels "
@@ -132,13 +145,6 @@ def _assumptions(image: Source, painted: Source, seeds: Array, frames: int) -> t
         )
     if unsaved := painted.record.get("unsaved"):
         said.append(f"The dock also used {' and '.join(unsaved)}, which the seeds' file lacks.")
-    space = "ZYX"[frames - seeds.ndim :]
-    lacking = [name for name in space if not geometry[name].step]
-    if lacking and ("Z" in space or len(lacking) < len(space)):
-        said.append(
-            f"The file gives no pixel size along {', '.join(lacking)}, so it was taken as "
-            f"{geometry.pixel_size()}. If that is wrong, give --spacing."
-        )
     return tuple(said)
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
 from napari_egsis.io.access import reading
 from napari_egsis.io.source.image import Source
 
@@ -26,9 +25,13 @@ def file_checksum(path: Path) -> str:
 
 def pixel_checksum(labels: Source) -> str:
     """The same in each format, whatever its type and its order of axes."""
-    values: Array = labels.arranged().read()
-    compact = values.astype(np.min_scalar_type(int(values.max())).newbyteorder("<"), order="C")
-    return hashlib.sha256(compact.data).hexdigest()
+    labels, digest = labels.arranged(), hashlib.sha256()
+    level = labels.levels[0]
+    with reading(labels.path or "The array", "labels"):
+        dtype = np.min_scalar_type(0 if level.dtype == np.uint8 else int(level.max()))
+        for band in labels.bands():
+            digest.update(band.astype(dtype.newbyteorder("<"), copy=False).data)
+    return digest.hexdigest()
 
 
 def is_untouched(result: Source) -> bool:

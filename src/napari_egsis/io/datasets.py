@@ -46,6 +46,11 @@ def holds_inputs(folder: Path, cases: Sequence[Case]) -> bool:
     )
 
 
+def images_folder(root: Path) -> Path:
+    """That of a data set, or else the folder itself."""
+    return root if files_by_case(root) else _folders(root).get("images", root)
+
+
 def seed_kinds(root: Path) -> list[str]:
     """The sets of seeds that a data set offers, the default first."""
     return [role for kind in _SEED_KINDS for role in _folders(root) if role.startswith(kind)]

@@ -1,0 +1,1 @@
+"""Apply a classifier to any number of images of any size."""

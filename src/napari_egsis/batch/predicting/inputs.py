@@ -1,0 +1,87 @@
+"""The images in a file, a folder or a plate."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from napari_egsis.errors import InputError
+from napari_egsis.io.access import reading
+from napari_egsis.io.datasets import case_key, files_by_case, images_folder
+from napari_egsis.io.formats.endings import ENDINGS, TIFF, ending_of, is_zarr, open_source
+from napari_egsis.io.formats.tiff_reader import files_of
+from napari_egsis.io.source.image import SeveralSeriesError
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    """Of its result, without an ending."""
+    path: Path
+    series: str | None = None
+    problem: str = ""
+
+
+def find_inputs(path: Path, series: str | None = None) -> list[Input]:
+    """Of a data set, its images. Of a file that holds several, each, unless `series` names one."""
+    path = path.absolute()
+    with reading(path, "an image or a folder"):
+        path.stat()
+    if not path.is_dir() or is_zarr(path):
+        return _unique(_within(path, series))
+    found: list[Input] = []
+    parts: set[Path] = set()  # The further files of an OME-TIFF.
+    for name, files in files_by_case(images_folder(path)).items():
+        if len(files) > 1:
+            twins = " and ".join(file.name for file in files)
+            found.append(Input(name, files[0], None, f"{twins} have the same name. Rename one."))
+        elif files[0] not in parts:
+            found += _within(files[0], series)
+            parts.update(input_files(files[0]))
+    if not found:
+        raise InputError(f"{path} holds no images ({', '.join(ENDINGS)}).")
+    return _unique(found)
+
+
+def input_files(path: Path) -> list[Path]:
+    try:
+        return list(files_of(path)) if ending_of(path) in TIFF else [path]
+    except InputError:
+        return [path]
+
+
+def _within(path: Path, series: str | None) -> list[Input]:
+    name = case_key(path)
+    if series is None and (entries := _series_in(path)):
+        return [
+            Input(name + "_" + re.sub(r"[^\w-]+", "_", label), path, str(number))
+            for number, label in enumerate(entries)
+        ]
+    return [Input(name, path, series)]
+
+
+def _series_in(path: Path) -> list[str]:
+    """A plate's fields by their wells, and any other series by their numbers. None if it is one.
+
+    Readers list them when they are asked for one that is absent, before they decode any pixel.
+    """
+    try:
+        open_source(path, "\0")
+    except SeveralSeriesError as error:
+        if len(error.names) > 1:
+            return [
+                entry.split(": ")[-1 if path.is_dir() else 0].rstrip(":") for entry in error.names
+            ]
+    except InputError:
+        pass  # It is named when its turn comes.
+    return []
+
+
+def _unique(found: list[Input]) -> list[Input]:
+    """Also where the file system ignores case."""
+    counts = Counter(one.name.casefold() for one in found)
+    clash = "Another image's result would have the same name. Rename one."
+    return [
+        replace(x, problem=x.problem or clash) if counts[x.name.casefold()] > 1 else x
+        for x in found
+    ]

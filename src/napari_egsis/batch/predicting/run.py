@@ -1,0 +1,124 @@
+"""Plan a prediction's results, and have workers write them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from napari_egsis.batch.predicting import steps
+from napari_egsis.batch.predicting.inputs import Input
+from napari_egsis.batch.predicting.task import Task
+from napari_egsis.batch.results import Format
+from napari_egsis.batch.workers import Job, Row, Workers
+from napari_egsis.engine.classifier.model import Model
+from napari_egsis.errors import InputError
+from napari_egsis.io.access import PARTIAL, discard, writing_into
+from napari_egsis.io.datasets import files_by_case
+from napari_egsis.io.formats.endings import ending_of, is_zarr, joins_image
+from napari_egsis.io.source.overrides import Overrides
+
+Stage = Callable[[str, int], Callable[[Row], None]]
+"""Told a stage's title and its count of steps. What it returns sees each, and may raise to stop."""
+
+
+def plan(
+    model: Model,
+    inputs: Sequence[Input],
+    output: Path,
+    kind: Format | None,
+    overrides: Overrides,
+    seeds: Path | None = None,
+) -> list[Task]:
+    """`output` is a folder or, for one image, perhaps its result. So is `seeds`."""
+    output = output.absolute()
+    if single := bool(ending_of(output)) or joins_image(output):
+        if len(inputs) > 1:
+            raise InputError(
+                f"There are {len(inputs)} images, so the output must be a folder, and "
+                f"{output.name} is the name of one result."
+            )
+        if kind and not output.name.lower().endswith(kind):
+            raise InputError(f"The output {output.name} does not end in .{kind}, as --format asks.")
+    elif output.is_file() or is_zarr(output):
+        raise InputError(f"{output} exists, and is no folder for results. Choose another name.")
+    paths = [output if single else output / f"{one.name}.{kind or 'ome.zarr'}" for one in inputs]
+    folders = {one.path.parent.resolve() for one in inputs}
+    if not single and output.resolve() in folders and len(inputs) > 1:
+        raise InputError(f"{output} holds the images. Choose another folder for the results.")
+    sources = {one.path.resolve() for one in inputs} | ({seeds.resolve()} if seeds else set())
+    taken = sources.union(*(source.parents for source in sources))
+    if clash := next((path for path in paths if path.resolve() in taken), None):
+        raise InputError(f"{clash} is or holds one of the inputs. Choose another for the results.")
+    strokes = _seeds_by_name(seeds, inputs) if seeds else {}
+    return [
+        Task(one, path, model, overrides, strokes.get(one.name))
+        for one, path in zip(inputs, paths, strict=True)
+    ]
+
+
+def write_predictions(tasks: Sequence[Task], workers: Workers, stage: Stage) -> list[Row]:
+    """Each row has the `case`, and its `problem` or its `outcome` and `assumptions`."""
+
+    def run(title: str, jobs: list[Job]) -> list[Row]:
+        return workers.run(jobs, stage(title, len(jobs))) if jobs else []
+
+    with _alone(tasks):
+        try:
+            rows = run("Images", [partial(steps.begin, task) for task in tasks])
+            large = {t.name: (t, row) for t, row in zip(tasks, rows, strict=True) if "run" in row}
+            tiles = [
+                partial(steps.label_tile, task, row["run"], *piece)
+                for task, row in large.values()
+                for piece in row["pieces"]
+            ]
+            for tile in run("Tiles", tiles):
+                large[tile["case"]][1].update(tile)
+            endings = [
+                partial(steps.finish, task, row["run"], row["record"], row["tiles"])
+                for task, row in large.values()
+                if "problem" not in row
+            ]
+            for ending in run("Writing", endings):
+                large[ending["case"]][1].update(ending)
+        finally:
+            steps.forget()
+    return rows
+
+
+@contextmanager
+def _alone(tasks: Sequence[Task]) -> Iterator[None]:
+    """Two runs would undo each other's tiles. The system frees the lock of one that is killed."""
+    folder = tasks[0].output.parent
+    name = f".{tasks[0].output.name}.lock" if len(tasks) == 1 else ".predict.lock"
+    lock = FileLock(folder / name, blocking=False)
+    try:
+        with writing_into(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except Timeout:
+                raise InputError(f"Another run is writing to {folder}. Wait for it.") from None
+        if len(list(folder.glob(".*.lock"))) == 1:
+            for leftover in folder.glob(f".*{PARTIAL}"):
+                discard(leftover)
+        yield
+    finally:
+        if lock.is_locked:
+            discard(folder / name)
+            lock.release()
+
+
+def _seeds_by_name(seeds: Path, inputs: Sequence[Input]) -> dict[str, Path]:
+    if not seeds.is_dir() or is_zarr(seeds):
+        if len(inputs) > 1:
+            raise InputError(f"There are {len(inputs)} images, so --seeds must be a folder.")
+        return {inputs[0].name: seeds.absolute()}
+    found = files_by_case(seeds.absolute(), seeds=True)
+    for files in found.values():
+        if len(files) > 1:
+            raise InputError(f"{' and '.join(map(str, files))} have the same name. Rename one.")
+    if not found.keys() & {one.name for one in inputs}:
+        raise InputError(f"No file in {seeds} has the name of one of the images.")
+    return {name: files[0] for name, files in found.items()}

@@ -1,0 +1,134 @@
+"""One image's prediction. It holds only paths and small values, so that it can go to a worker."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_egsis.batch.predicting.inputs import Input, input_files
+from napari_egsis.engine.classifier.model import Model
+from napari_egsis.engine.classifier.prediction import Prediction
+from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import whole_numbers
+from napari_egsis.errors import check_same_shape
+from napari_egsis.io.access import reading
+from napari_egsis.io.cases import assumed_of
+from napari_egsis.io.checksums import file_checksum
+from napari_egsis.io.classifier_file import content_of
+from napari_egsis.io.formats.endings import open_source
+from napari_egsis.io.labels import open_image
+from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.matching import informed_by, lay_over
+from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.io.specimens import Frame, Place, frame_places, informed_by_domain, specimen_for
+from napari_egsis.io.trimaps import open_seeds
+
+Piece = tuple[Place, Window]
+"""A tile of a frame."""
+
+
+@dataclass(frozen=True)
+class Task:
+    image: Input
+    output: Path
+    model: Model
+    overrides: Overrides
+    seeds: Path | None = None
+
+    @property
+    def name(self) -> str:
+        return self.image.name
+
+    def open(self) -> Source:
+        """The user's word on the axes comes first, then the file's, then the classifier's."""
+        image, overrides = open_image(self.image.path, self.image.series), self.overrides
+        with reading(self.image.path, "an image"):
+            image = overrides.name_axes(image)
+            if overrides.axes is None and overrides.channel_axis is None:
+                image = informed_by_domain(informed_by(image, None), self.model.domain)
+            return overrides.size_pixels(image)
+
+    def record(self, image: Source) -> dict[str, Any]:
+        """All that the result depends on."""
+        classifier = json.dumps(content_of(self.model)).encode()
+        files = input_files(image.path or self.image.path) + ([self.seeds] if self.seeds else [])
+        overrides = json.loads(json.dumps(asdict(self.overrides)))
+        return {
+            "role": "result",
+            "release": version("napari-egsis"),
+            "classifier": hashlib.sha256(classifier).hexdigest(),
+            **overrides,
+            "series": self.image.series,
+            "sha256": list(map(file_checksum, files)),
+        }
+
+
+class Opened:
+    """A task's image, ready for any of its tiles."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.image = task, task.open()
+        self.space = self.image.without_channels().arranged()
+        self.places = frame_places(self.image, task.model.domain.ndim)
+        self._last: tuple[Place, Prediction] | None = None
+        with reading(task.image.path, "an image"):
+            if self.image.levels[0].dtype.kind not in "buif":
+                raise ValueError(f"it holds {self.image.levels[0].dtype}, and not real numbers")
+            specimen, said = specimen_for(self._frame(self.places[0]), task.model.domain)
+        self.assumptions = [*assumed_of(self.image.squeezed(), None), *said]
+        self._scene = task.model.domain.scene(specimen.pixels, specimen.spacing)
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        """Of an array of the result, such that no two tiles share one."""
+        plane = np.minimum(self._scene.tile, self._scene.native_shape)[1:].tolist()
+        return (1,) * (len(self.space.shape) - 2) + tuple(plane)
+
+    def pieces(self) -> Iterator[Piece]:
+        whole = Window.whole(self._scene.native_shape)
+        return ((place, tile) for place in self.places for tile in whole.tiles(self._scene.tile))
+
+    def index(self, piece: Piece) -> tuple[Any, ...]:
+        """In an array of the result."""
+        place, window = piece
+        return (*place, *window.slices[len(place) - len(self.space.shape) :])
+
+    def label(self, piece: Piece) -> tuple[Array, Array]:
+        """Its ids, and its tally: the pixels of each class, followed by its `Tile.doubt`."""
+        (place, window), model = piece, self.task.model
+        if self._last is None or self._last[0] != place:
+            specimen, _ = specimen_for(self._frame(place), model.domain)
+            scene = model.domain.scene(specimen.pixels, specimen.spacing)
+            self._last = place, Prediction.of(model, scene)
+        prediction, painted = self._last[1], None
+        if self._seeds is not None:
+            near = prediction.surroundings(window, corrected=True)
+            with reading(self.task.seeds or "", "seeds"):
+                seeds = np.asarray(self._seeds[self.index((place, near))]).reshape(near.shape)
+                seeds = whole_numbers(seeds, "The seeds", "Paint the classifier's ids.")
+                painted = (near, model.marks(seeds)) if seeds.any() else None
+        tile = prediction.tile(window, painted)
+        areas = [np.count_nonzero(tile.classes == number) for number in range(len(model.ids))]
+        labels = model.id_array[tile.classes]
+        return labels[0] if model.domain.ndim == 2 else labels, np.append(areas, tile.doubt())
+
+    @cached_property
+    def _seeds(self) -> Any:
+        if not (path := self.task.seeds):
+            return None
+        if self.image.in_memory or open_source(path, None, "seeds").in_memory:
+            strokes = open_seeds(path, "auto", None)
+            return lay_over(strokes, self.image, path.name, self.task.image.path.name, strokes=True)
+        lazy = open_source(path, None, "seeds").arranged()
+        check_same_shape(path.name, lazy.shape, self.task.image.path.name, self.space.shape)
+        return lazy.levels[0]
+
+    def _frame(self, place: Place) -> Frame:
+        return Frame.of(self.image, len(self.space.shape) - len(place), place)

@@ -1,0 +1,89 @@
+"""The commands that fit a classifier and apply it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_egsis.batch.predicting.inputs import find_inputs
+from napari_egsis.batch.predicting.run import plan, write_predictions
+from napari_egsis.batch.recipe import Recipe
+from napari_egsis.batch.results import Format
+from napari_egsis.batch.training import fit_cases
+from napari_egsis.batch.workers import Workers
+from napari_egsis.cli import options
+from napari_egsis.cli.printing import out, print_assumptions, print_outcomes, progress_bars
+from napari_egsis.engine.classifier.classifier import model_of
+from napari_egsis.errors import InputError
+from napari_egsis.evaluation.plate import write_plate_report
+from napari_egsis.io.access import check_writable
+from napari_egsis.io.classifier_file import read_classifier, write_model
+from napari_egsis.io.datasets import find_cases
+from napari_egsis.io.formats.endings import ending_of
+from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.io.work import SUFFIX
+
+
+def fit(
+    dataset: options.Dataset,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", dir_okay=False, help="Such as nuclei.classifier."),
+    ],
+    recipe: Recipe,
+    seeds: options.SeedsFolder = None,
+) -> None:
+    """Learn a classifier from the cases that have seeds."""
+    _check_no_data(output, "a classifier")
+    model, rows = fit_cases(find_cases(dataset, seeds), recipe)
+    print_assumptions(rows)
+    write_model(output, model)
+    out.print(
+        f"Wrote {output}, from {len(rows)} image{'s' * (len(rows) > 1)}: the classes "
+        f"{', '.join(map(str, model.ids))}, for {model.domain.ndim}D images of "
+        f"{model.domain.describe_channels()}."
+    )
+
+
+def predict(
+    classifier: Annotated[Path, typer.Argument(help="A file from fit or from the Segment dock.")],
+    images: Annotated[
+        Path, typer.Argument(metavar="INPUT", help="An image, a folder of them, or a plate.")
+    ],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", help="The folder for results or, for one image, the result's name."
+        ),
+    ],
+    overrides: Overrides,
+    kind: Annotated[
+        Format | None, typer.Option("--format", help="The results' ending; by default ome.zarr.")
+    ] = None,
+    seeds: Annotated[
+        Path | None,
+        typer.Option(help="Strokes that correct it: a file, or a folder of them by image name."),
+    ] = None,
+    report: options.ReportFile = None,
+    workers: options.WorkerCount = 1,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Apply a classifier to images of any size. A second run does only what is left."""
+    model = model_of(read_classifier(classifier))
+    if report:
+        _check_no_data(report, "a report")
+        if report.resolve() == classifier.resolve():
+            raise InputError(f"{report} is the classifier. Choose another name for the report.")
+    tasks = plan(model, find_inputs(images, overrides.series), output, kind, overrides, seeds)
+    with progress_bars() as start:
+        rows = write_predictions(tasks, Workers(workers, scheduler), start)
+        if report:
+            title = images.resolve().name
+            write_plate_report(report, title, tasks, rows, start("Report", len(tasks)))
+    print_outcomes(rows)
+
+
+def _check_no_data(path: Path, what: str) -> None:
+    if ending_of(path) or path.suffix.lower() == SUFFIX:
+        raise InputError(f"{path} has the ending of an image or a project, and would be {what}.")
+    check_writable(path)

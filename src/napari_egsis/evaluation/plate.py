@@ -1,0 +1,119 @@
+"""A prediction's results as one page, with the outliers first."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_egsis.batch.predicting.task import Task
+from napari_egsis.batch.recipe import noting_failure
+from napari_egsis.batch.workers import Row
+from napari_egsis.engine.compiled import Array
+from napari_egsis.evaluation.pages import write_page
+from napari_egsis.evaluation.thumbnails import CLASS_COLORS, result_thumbnail
+from napari_egsis.io.formats.endings import open_source
+from napari_egsis.io.source.geometry import SPACE
+from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.units import SYMBOLS
+
+_SIDE = 360
+_OUTLIER = 3.5
+"""In robust deviations from the median, after Iglewicz and Hoaglin (1993)."""
+_LEAST_SPREAD = 0.02
+"""Of the square roots of shares. Where all images are alike, none stands out by a hair."""
+
+
+@dataclass
+class _Entry:
+    name: str
+    picture: bytes
+    shares: Array
+    sizes: list[str]
+    uncertainty: float
+    remark: str
+    oddity: str = ""
+
+
+def write_plate_report(
+    path: Path, title: str, tasks: Sequence[Task], rows: Sequence[Row], done: Callable[[Row], None]
+) -> None:
+    """`rows` are what the tasks' run gave."""
+    model, entries, failed = tasks[0].model, [], []
+    for task, row in zip(tasks, map(dict, rows), strict=True):
+        if "problem" not in row:
+            with noting_failure(row):
+                entries.append(_entry(task, corrected=row["outcome"] == "kept"))
+        if "problem" in row:
+            failed.append((task.name, row["problem"]))
+        done(row)
+    given = model.class_names or ("",) * len(model.ids)
+    names = [name or f"class {label}" for name, label in zip(given, model.ids, strict=True)]
+    colors = ["none", *np.resize(CLASS_COLORS[1:], len(names) - 1)]
+    classes = list(zip(names, colors, strict=True))
+    write_page(
+        path,
+        "plate.html",
+        title=title,
+        entries=_ranked(entries, names),
+        failed=failed,
+        classes=classes,
+    )
+
+
+def _ranked(entries: list[_Entry], names: list[str]) -> list[_Entry]:
+    if not entries:
+        return []
+    values = np.sqrt([[*entry.shares[1:], entry.uncertainty] for entry in entries])
+    values -= np.median(values, axis=0)
+    values /= np.maximum(1.48 * np.median(np.abs(values), axis=0), _LEAST_SPREAD)
+    values[:, -1] = values[:, -1].clip(0)
+    for entry, own in zip(entries, values, strict=True):
+        if abs(own[worst := np.abs(own).argmax()]) > _OUTLIER:
+            amount = "much" if own[worst] > 0 else "little"
+            entry.oddity = f"unusually {amount} {[*names[1:], 'uncertainty'][worst]}"
+    return [entries[n] for n in np.argsort(-np.abs(values).max(axis=1), kind="stable")]
+
+
+def _entry(task: Task, *, corrected: bool) -> _Entry:
+    result, ids = open_source(task.output, None, "a result").arranged(), task.model.id_array
+    if corrected:
+        areas = sum(np.array([np.count_nonzero(b == i) for i in ids]) for b in result.bands())
+    else:
+        areas = np.array([result.record["areas"][str(label)] for label in ids])
+    doubt = 0.0 if corrected else result.record["uncertainty"]
+    step = -(-max(result.shape[-2:]) // _SIDE)
+    places = [np.arange(0, n, step) / n for n in result.shape[-2:]]
+    classes = (_plane(result, places)[..., :1] == ids).argmax(axis=-1)
+    frames = result.length("T")
+    remark = "Changed since it was written." if corrected else f"Uncertainty {doubt:.0%}."
+    return _Entry(
+        name=task.name,
+        picture=result_thumbnail(_plane(task.open(), places), classes),
+        shares=np.divide(areas, math.prod(result.shape)),
+        sizes=[_size(area / frames, result) for area in np.asarray(areas)],
+        uncertainty=doubt,
+        remark=remark + f" The mean of {frames} frames." * (frames > 1),
+    )
+
+
+def _plane(source: Source, places: list[Array]) -> Array:
+    """(y, x, channel) of the middle plane, at `places` from 0 to 1, from the coarsest fit level."""
+    source = source.squeezed().ordered("TZYXC")
+    levels = [level if "C" in source.names else level[..., None] for level in source.levels]
+    level: Any = [levels[0], *(one for one in levels if max(one.shape[-3:-1]) >= _SIDE)][-1]
+    plane = level[tuple(n // 2 for n in level.shape[:-3])]
+    rows, columns = (
+        (at * n + 1e-6).astype(int) for at, n in zip(places, plane.shape, strict=False)
+    )
+    return np.asarray(plane[rows][:, columns])
+
+
+def _size(pixels: float, result: Source) -> str:
+    geometry, ndim = result.geometry, sum(name in SPACE for name in result.names)
+    if not geometry.unit:
+        return f"{pixels:,.0f} {'pixels' if ndim == 2 else 'voxels'}"
+    size, unit = pixels * math.prod(geometry.spacing), SYMBOLS[geometry.unit] + " ¹²³"[ndim]
+    return f"{size:,.0f} {unit}" if size >= 1000 else f"{size:.4g} {unit}"

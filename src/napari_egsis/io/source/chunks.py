@@ -1,0 +1,51 @@
+"""Read windows of a lazy array without decoding the same chunks for each."""
+
+from typing import Any
+
+import numpy as np
+
+from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.compiled import Array
+from napari_egsis.io.access import PathLike, reading
+
+_HELD_BYTES = 2**28
+
+
+class HeldChunks:
+    """Keeps the chunks that the last window touched.
+
+    A TIFF's strips span its whole width, so a row of tiles would otherwise decode them once each.
+    """
+
+    def __init__(self, array: Any, path: PathLike) -> None:
+        """`array` is a dask array of (channel, z, y, x)."""
+        self._array, self._path, self.shape = array, path, tuple(array.shape)
+        self._borders = [np.cumsum((0, *sizes)) for sizes in array.chunks]
+        self._held: tuple[Window, Array] | None = None
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: tuple[Any, ...]) -> Array:
+        """Of one channel and a slice along each other axis."""
+        channel, *spans = index
+        wanted = Window.of(
+            [channel, *(s.start for s in spans)], [channel + 1, *(s.stop for s in spans)]
+        )
+        held = self._held
+        if held is None or wanted.common(held[0]) != wanted:
+            held = self._held = None
+            ends = zip(self._borders, wanted.starts, wanted.stops, strict=True)
+            bounds = [(b[b <= start][-1], b[b >= stop][0]) for b, start, stop in ends]
+            window = Window.of(*zip(*bounds, strict=True))
+            if np.prod(window.shape, dtype=float) * self._array.dtype.itemsize > _HELD_BYTES:
+                window = wanted
+            held = self._held = window, self._read(window)
+        return held[1][wanted.within(held[0])][0]
+
+    def _read(self, window: Window) -> Array:
+        """A chunk at a time, straight into place: joining them would take twice the memory."""
+        values = np.empty(window.shape, self._array.dtype)
+        with reading(self._path, "an image"):
+            self._array[window.slices].store(values, lock=False, scheduler="synchronous")
+        return values
