@@ -35,7 +35,7 @@ def slide(tmp_path, monkeypatch):
     return tmp_path / "slide.tif"
 
 
-def predict(classifier, path, watch=lambda *_: None, workers=Workers(), seeds=None):
+def predict(classifier, path, watch=lambda *_: None, workers=None, seeds=None):
     """The row, and how many tiles were computed."""
     tiles = []
 
@@ -48,7 +48,7 @@ def predict(classifier, path, watch=lambda *_: None, workers=Workers(), seeds=No
 
     inputs = find_inputs(path)
     tasks = plan(model_of(classifier), inputs, path.parent / "out", None, Overrides(), seeds)
-    return write_predictions(tasks, workers, stage)[0], len(tiles)
+    return write_predictions(tasks, workers or Workers(), stage)[0], len(tiles)
 
 
 def result_of(path):

@@ -53,7 +53,7 @@ def answer(monkeypatch):
     from napari_egsis.plugin.widgets import dialogs
 
     def with_path(path, *more):
-        for name in ("ask_to_open", "ask_to_save"):
+        for name in ("ask_to_open", "ask_to_save", "ask_for_folder"):
             monkeypatch.setattr(dialogs, name, lambda *_: path)
         monkeypatch.setattr(dialogs, "ask_to_open_several", lambda *_: [path, *more])
         return path

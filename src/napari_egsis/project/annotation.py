@@ -16,7 +16,9 @@ from napari_egsis.project.raster import Raster
 from napari_egsis.settings import Settings
 
 Stack = Literal["volume", "each volume", "present plane", "each plane"]
-Job = Literal["outline", "regions", "find"]
+Job = Literal["outline", "regions", "find", "classify"]
+KEEPING = ("outline", "find")
+"""The jobs whose results can be kept as objects."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,14 @@ class Result:
     It is made again only when those change, since another release may give other labels.
     """
     settings: Settings | None = None
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Strokes outside the window of an annotation that follows the view."""
+
+    corner: tuple[int, ...]
+    labels: Raster
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,7 @@ class Annotation:
     result: Result = field(compare=False)
     points: tuple[Point, ...] = ()
     shapes: tuple[Shape, ...] = ()
+    elsewhere: tuple[Patch, ...] = ()
     strokes_mark_box: bool = False
     """Whether all that the strokes leave open is a box, as in a trimap without foreground."""
     object_classes: Mapping[int, str] = field(default_factory=dict)
@@ -79,7 +90,7 @@ class Annotation:
 
     @property
     def is_marked(self) -> bool:
-        return bool(self.strokes or self.points or self.shapes)
+        return bool(self.strokes or self.points or self.shapes or self.elsewhere)
 
     @property
     def is_blank(self) -> bool:
@@ -116,27 +127,34 @@ class Annotation:
 
     def without_marks(self) -> Self:
         empty = self.strokes.cleared()
-        return replace(self, strokes=empty, points=(), shapes=(), strokes_mark_box=False)
+        return replace(
+            self, strokes=empty, points=(), shapes=(), elsewhere=(), strokes_mark_box=False
+        )
 
     def without_class(self, label: int) -> Self:
-        strokes, edits = self.strokes.read(room=label), self.edits.read(room=label + 1)
+        def without(raster: Raster, value: int) -> Raster:
+            labels = raster.read(room=value)
+            return Raster.of(labels * (labels != value))
+
+        patches = (replace(patch, labels=without(patch.labels, label)) for patch in self.elsewhere)
         return replace(
             self,
             classes=tuple(entry for entry in self.classes if entry.id != label),
-            strokes=Raster.of(strokes * (strokes != label)),
-            edits=Raster.of(edits * (edits != label + 1)),
+            strokes=without(self.strokes, label),
+            edits=without(self.edits, label + 1),
+            elsewhere=tuple(patch for patch in patches if patch.labels),
             points=tuple(point for point in self.points if point.label != label),
         )
 
     def with_job(self, job: Job) -> Self:
         if job == self.job:
             return self
-        reach: Any = "image" if job == "find" else "local"
+        reach: Any = "image" if job in ("find", "classify") else "local"
         return replace(self, job=job, settings=replace(self.settings, reach=reach))
 
     def with_settings(self, settings: Settings) -> Self:
         """Outlining and finding differ in their reach, so the job follows that."""
-        job = self.job if self.job == "regions" else job_for(settings, ())
+        job = self.job if self.job in ("regions", "classify") else job_for(settings, ())
         return replace(self, job=job, settings=settings)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from napari_egsis.project.annotation import Annotation, Result
+from napari_egsis.project.folder import Folder
 from napari_egsis.project.view import Controls, View
 
 HISTORY = 200
@@ -25,6 +26,7 @@ class Snapshot:
     controls: Controls = field(default_factory=Controls)
     revision: int = 0
     """Counts the changes that are not in the annotations, such as an image's scale."""
+    folder: Folder | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Project:
     def __init__(self, snapshot: Snapshot | None = None, home: Home | None = None) -> None:
         snapshot = snapshot or Snapshot()
         self.home, self.views, self.controls = home, dict(snapshot.views), snapshot.controls
+        self.folder = snapshot.folder
         self._annotations: dict[str, Annotation | None] = {a.id: a for a in snapshot.annotations}
         """One that was taken out keeps its place, for an undo."""
         self._present = self._last = snapshot.present
@@ -90,6 +93,16 @@ class Project:
             self._passing.add(annotation.id)
         elif self.home:
             self.touch()
+
+    def hold(self, annotation: Annotation) -> None:
+        """It is no longer passing."""
+        self._passing.discard(annotation.id)
+
+    def move(self, annotation: Annotation) -> None:
+        """Replace it by the same work in another window, which is no step."""
+        before, self._annotations[annotation.id] = self._annotations[annotation.id], annotation
+        if not _differ(before, self._saved.get(annotation.id)):
+            self._saved[annotation.id] = annotation
 
     def adjust(self, annotation: Annotation) -> None:
         """Replace an untouched annotation, as if it had been added so."""
@@ -137,7 +150,7 @@ class Project:
     def snapshot(self) -> Snapshot:
         annotations = tuple(self.annotations)
         views = {a.id: self.views[a.id] for a in annotations if a.id in self.views}
-        return Snapshot(annotations, self._last, views, self.controls, self._revision)
+        return Snapshot(annotations, self._last, views, self.controls, self._revision, self.folder)
 
     def mark_saved(self, snapshot: Snapshot, home: Home) -> None:
         self.home, self._saved, self._saved_revision = home, _by_id(snapshot), snapshot.revision

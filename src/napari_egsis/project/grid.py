@@ -46,6 +46,11 @@ class Grid:
         return tuple(1 if a == self.channel_axis else self._length(a) for a in self.axes)
 
     @property
+    def corner(self) -> tuple[int, ...]:
+        """Where its labels start, in those of the whole level."""
+        return tuple(0 if a == self.channel_axis else self.window[a][0] for a in self.axes)
+
+    @property
     def space(self) -> list[int]:
         """The axes that are segmented together."""
         return [a for a in self.axes if a != self.channel_axis and a not in self.fixed]
@@ -84,17 +89,23 @@ class Grid:
 
     def read(self, arrays: tuple[Any, ...]) -> Array:
         """This window of each layer's array, as (channel, *space)."""
-        index, found = self.slices, []
-        for array in arrays:
-            rgb = len(array.shape) > len(index)
-            pixels = np.asarray(array[index + (slice(self.samples),) * rgb])
-            channels = [
-                a for a in (self.channel_axis, len(index) if rgb else None) if a is not None
-            ]
-            found.append(
-                np.moveaxis(pixels, channels, range(len(channels))).reshape(-1, *self.space_shape)
-            )
+        found = [np.asarray(self.view(array)) for array in arrays]
         return found[0] if len(found) == 1 else np.concatenate(found)
+
+    def view(self, array: Any) -> Any:
+        """The same of one array, which stays lazy if it is a dask array."""
+        index = self.slices
+        rgb = len(array.shape) > len(index)
+        pixels = array[index + (slice(self.samples),) * rgb]
+        if not hasattr(pixels, "dask"):
+            pixels = np.asarray(pixels)
+        channels = [a for a in (self.channel_axis, len(index) if rgb else None) if a is not None]
+        pixels = pixels.transpose(channels + [a for a in range(pixels.ndim) if a not in channels])
+        held = (
+            0 if a in self.fixed else slice(None) for a in range(len(index)) if a not in channels
+        )
+        pixels = pixels[(*[slice(None)] * len(channels), *held)]
+        return pixels if len(channels) == 1 else pixels.reshape(-1, *self.space_shape)
 
     def _length(self, axis: int) -> int:
         return self.window[axis][1] - self.window[axis][0]

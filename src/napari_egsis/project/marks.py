@@ -45,7 +45,7 @@ def marks_of(annotation: Annotation, parts: Sequence[Grid]) -> dict[Grid, Marks]
     for part in parts:
         own = strokes[grid.index(part)].reshape(part.space_shape)
         seeds, box = prompts.with_points(own, part), prompts.box(part)
-        ids = _ids(seeds)
+        ids = ids_in(seeds)
         if box is None and annotation.strokes_mark_box and BACKGROUND in ids:
             box = own != BACKGROUND
         kept = None if objects is None else objects[grid.index(part)].reshape(own.shape) > 0
@@ -55,7 +55,7 @@ def marks_of(annotation: Annotation, parts: Sequence[Grid]) -> dict[Grid, Marks]
         for part in (part for part in parts if not marks[part].solvable):
             nearest = marks[min(marked, key=lambda other: _apart(part, other))]
             seeds = np.where(marks[part].seeds > 0, marks[part].seeds, nearest.seeds)
-            marks[part] = replace(marks[part], seeds=seeds, box=nearest.box, ids=_ids(seeds))
+            marks[part] = replace(marks[part], seeds=seeds, box=nearest.box, ids=ids_in(seeds))
     return marks
 
 
@@ -87,7 +87,7 @@ def are_trimap_levels(ids: Collection[int]) -> bool:
     return 128 in ids and set(ids) <= {64, 128, 255}
 
 
-def _ids(seeds: Array) -> frozenset[int]:
+def ids_in(seeds: Array) -> frozenset[int]:
     ids = frozenset(read_seeds(seeds, seeds.shape).ids.tolist())
     if are_trimap_levels(ids):
         raise InputError("The seeds hold a trimap's levels. Undo, and use 'From trimap' instead.")

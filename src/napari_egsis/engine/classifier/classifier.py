@@ -215,8 +215,8 @@ class Classifier:
         depth = pixels.shape[1] if domain.ndim == 3 else 1
         for z in range(0, pixels.shape[1], depth):
             scene = domain.scene(pixels[:, z : z + depth], steps)
-            own = None if marks is None else marks[z : z + depth]
             whole = Window.whole(scene.native_shape)
+            own = None if marks is None else (whole, marks[z : z + depth])
             for window, tile in Prediction.of(self._model, scene).tiles(whole, own):
                 yield window.moved((z, 0, 0)), tile
 

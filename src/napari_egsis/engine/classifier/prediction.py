@@ -27,6 +27,8 @@ _CUT_REACH = 5
 _FARTHEST, _FARTHEST_IN_VOLUME = 256, 8
 _DOUBT = 1.0
 """A lead below this is doubtful."""
+Painted = tuple[Window, Array]
+"""Marks in a window: 1 + the class of each painted pixel."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,21 +70,20 @@ class Prediction:
         return cls(model, scene, tuple(map(Exposure.of, found, model.stains)))
 
     def tiles(
-        self, window: Window, marks: Array | None = None, progress: Progress = silent
+        self, window: Window, painted: Painted | None = None, progress: Progress = silent
     ) -> Iterator[tuple[Window, Tile]]:
-        """`marks` covers the window, with 1 + the class of each painted pixel."""
         windows = list(window.tiles(self.scene.tile))
         for number, one in enumerate(windows):
 
             def tick(share: float = number / len(windows)) -> None:
                 progress("Applying the classifier", share)
 
-            yield one, self.tile(one, None if marks is None else (window, marks), tick)
+            yield one, self.tile(one, painted, tick)
 
     def tile(
         self,
         window: Window,
-        painted: tuple[Window, Array] | None = None,
+        painted: Painted | None = None,
         tick: Callable[[], None] = lambda: None,
     ) -> Tile:
         """Of a window of the image's own pixels."""
@@ -151,7 +152,7 @@ def weighed(
     return units.of_classes(scores)
 
 
-def _cropped(painted: tuple[Window, Array] | None, window: Window) -> Array | None:
+def _cropped(painted: Painted | None, window: Window) -> Array | None:
     """The marks in a window, if it has any."""
     if not (painted and (common := window.common(painted[0]))):
         return None

@@ -1,9 +1,11 @@
 """Multinomial logistic regression, in which a class with two looks can have a unit for each."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.solver import softmax
@@ -84,8 +86,16 @@ def _minimised(rows: Array, units: Array, weights: Array, penalty: Array) -> Arr
         return float(misfit + (pull * slopes).sum() / 2), ((shares * weights) @ rows + pull).ravel()
 
     options = {"maxiter": 80, "ftol": 1e-6}
-    found = minimize(loss, np.zeros(np.prod(shape)), jac=True, method="L-BFGS-B", options=options)
+    start = np.zeros(np.prod(shape))
+    with _libraries().limit(limits=1, user_api="blas"):
+        found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
     return found.x.reshape(shape)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """numpy and SciPy each bring threads, which would fight over the cores at every step."""
+    return ThreadpoolController()
 
 
 def _two_means(rows: Array) -> Array:

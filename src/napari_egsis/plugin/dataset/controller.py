@@ -19,6 +19,7 @@ from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.layer_data import case_data
+from napari_egsis.plugin.workspace.folders import browse
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.scoring.rules import Rules
@@ -83,7 +84,7 @@ class DatasetController(Controller):
             if annotation := self._annotation(case):
                 workspace.show(annotation)
             else:
-                self.session.arrivals.browse(case_data(case, self.overrides))
+                browse(self.session.workspace, case_data(case, self.overrides))
             self.say(case.name + " has no seeds yet." * (not case.seeds))
         except InputError:
             workspace.show(None)

@@ -9,20 +9,23 @@ from napari_egsis.plugin.layers.placement import geometry_on
 from napari_egsis.plugin.layers.views.annotation import AnnotationLayers
 from napari_egsis.plugin.layers.views.images import covering
 from napari_egsis.plugin.layers.views.tools import tool_in_hand
+from napari_egsis.plugin.segment.classifying.following import beyond_reach
 from napari_egsis.plugin.workspace.session import Session
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.annotation import Annotation, Job
+from napari_egsis.project.annotation import KEEPING, Annotation, Job
 from napari_egsis.project.view import Tool
 
 _START: dict[Job, str] = {
     "outline": "Paint a stroke on the object.",
     "regions": "Paint a stroke in each region, each with its own class.",
     "find": "Dab about five of the objects, dim ones among them.",
+    "classify": "Paint along the middle of a few objects, dim ones among them.",
 }
 _BACKGROUND: dict[Job, str] = {
     "outline": "Now choose 'background' (Q), and paint around the object.",
     "regions": "Now paint another class. Two are needed.",
     "find": "Now choose 'background' (Q), and paint between the objects.",
+    "classify": "Now choose 'background' (Q), and paint beside the objects and on all else.",
 }
 _WITH_TOOL: dict[Tool | None, str] = {
     "points": "Click on an object.",
@@ -34,6 +37,7 @@ _CORRECT: dict[Job, str] = {
     "outline": "Paint over any mistake. When it is right, keep the object (K).",
     "regions": "Paint over any mistake, or add a class.",
     "find": "Dab any that is missed, and paint background on false ones. Then keep them (K).",
+    "classify": "Paint over any mistake, here or on the least certain image. Then apply it to all.",
 }
 _COMPILING = (
     "Getting ready, for a few seconds, or ten on the very first run. You can paint meanwhile."
@@ -67,8 +71,8 @@ def _next(session: Session, now: Situation) -> str:
     annotation, layers = workspace.present, workspace.layers
     if workspace.chosen and not annotation:
         return (
-            "This image is too large to take whole. Choose a region under 'Image options', and "
-            "press 'New seeds'."
+            "This image is too large to take whole. Choose 'Teach once, apply to all', or a region "
+            "under 'Image options' and then 'New seeds'."
         )
     if not (annotation and layers):
         if workspace.project.annotations:
@@ -95,7 +99,7 @@ def _next(session: Session, now: Situation) -> str:
         text = (
             _BACKGROUND[annotation.job] if now.ids else _WITH_TOOL.get(tool, _START[annotation.job])
         )
-        if annotation.objects and not now.ids and annotation.job != "regions":
+        if annotation.objects and not now.ids and annotation.job in KEEPING:
             text = f"For more, {text[0].lower()}{text[1:]}"
         text = _OBJECT if now.ids == {BACKGROUND} else text
     elif (
@@ -121,6 +125,8 @@ def _out_of_sight(workspace: Workspace, annotation: Annotation, layers: Annotati
         )
     if viewer.dims.ndisplay == 3:
         return "This is the 3D view. To paint, go back to 2D (Ctrl+Y)."
+    if beyond_reach(workspace):
+        return "Zoom in anywhere: the brush and the preview follow the view, within the frame."
     if result and not result.visible and annotation.result.labels:
         return "The result is hidden. Press H to see it."
     if result and viewer.layers.selection.active is result and result.mode != "pan_zoom":

@@ -14,8 +14,11 @@ from napari_egsis.plugin.jobs.controller import Controller, events_of
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.axes import image_layers
 from napari_egsis.plugin.layers.notes import note
+from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.layers.views.watch import slice_of
 from napari_egsis.plugin.segment import advice
+from napari_egsis.plugin.segment.classifying import following
+from napari_egsis.plugin.segment.classifying.controller import Classifying
 from napari_egsis.plugin.segment.display import Display
 from napari_egsis.plugin.segment.measuring import ObjectTable
 from napari_egsis.plugin.segment.overlay_layers import remove_overlays, show_overlays
@@ -31,6 +34,8 @@ _PATIENCE = 0.2
 """After so many seconds without an answer, the status line says that it is awaited."""
 _INSTANT = 0.06
 """A pause of so many seconds after a stroke is not felt."""
+_STILL = 0.25
+"""A view that has not moved for so many seconds has been chosen."""
 
 
 class SegmentController(Controller):
@@ -41,7 +46,10 @@ class SegmentController(Controller):
         self.problems = self.workspace.problems
         self.tools, self.display = Tools(self.workspace), Display(self.workspace)
         self._solver, self.table = Solver(), ObjectTable(self.workspace, self._new_runner())
-        self._situation = advice.Situation()
+        self.classifying = Classifying(
+            self.workspace, scheduler, self._new_runner(), self._new_runner()
+        )
+        self._situation, self._pans = advice.Situation(), 0
         self._last: Request | None = None
         self._request: Request | None = None
         """The last one, unless it has to be made again."""
@@ -52,6 +60,10 @@ class SegmentController(Controller):
         self._slice, self._new_images = slice_of(self.viewer), NewImages(self.workspace)
         self._on_view = self._debounced(self._view_changed)
         self._on_tool = self._debounced(self._tool_changed)
+        camera = camera_of(self.viewer).events
+        self._debounced(self._panned).watch(
+            [camera.center, camera.zoom, self.viewer.dims.events.point]
+        )
         self.runner.failed.connect(self._failed)
         self.runner.progressed.connect(self._progressed)
         self.runner.idled.connect(partial(self._progressed, ""))
@@ -90,6 +102,10 @@ class SegmentController(Controller):
     def keep(self) -> None:
         """Strokes that are not in the result yet count too, so it is brought up to date first."""
         self.workspace.sync(everything=True)
+        if self.workspace.choices.job == "classify":
+            raise InputError(
+                "Keeping would clear the strokes that teach the classifier. Use 'Apply to all'."
+            )
         self._keeping, self._request = self.workspace.needed()[0], None
         self._ask()
 
@@ -112,7 +128,8 @@ class SegmentController(Controller):
     def halt(self) -> None:
         self.workspace.changed.disconnect(self._update)
         self.workspace.layers_changed.disconnect(self._new_images.take)
-        self._request = None
+        self._request, self._pans = None, self._pans + 1
+        self.classifying.survey.pause()
         super().halt()
 
     def _go(self, move: Callable[[], None], verb: str, step: str | None) -> None:
@@ -124,6 +141,17 @@ class SegmentController(Controller):
         self.tools.follow()
         self._tell()
 
+    def _panned(self) -> None:
+        if following.follows(self.workspace):
+            self._pans += 1
+            self._scheduler.later(_STILL, partial(self._view_rested, self._pans))
+
+    def _view_rested(self, pans: int) -> None:
+        if pans == self._pans:
+            self.workspace.sync()
+            following.follow(self.workspace)
+            self._tell()
+
     def _view_changed(self) -> None:
         before, self._slice = self._slice, slice_of(self.viewer)
         if before == self._slice:  # The image was refreshed, perhaps after an edit in place.
@@ -133,6 +161,10 @@ class SegmentController(Controller):
 
     def _update(self) -> None:
         workspace, dims = self.workspace, self.viewer.dims
+        if following.lacks_window(workspace):
+            following.follow(workspace)  # That changes the workspace, which calls this again.
+            self._panned()
+            return
         present, own = workspace.present, workspace.layers.all() if workspace.layers else []
         if self._keeping and self._keeping != present:
             self._keeping = None
@@ -162,6 +194,7 @@ class SegmentController(Controller):
             self.runner.cancel()
             self.runner.submit(partial(ensure_compiled, self.workspace.choices.settings), _ignore)
         self._request = self._last = self._renewing = None
+        self.classifying.survey.pause()
         self._forget_answer()
 
     def _forget_answer(self) -> None:
@@ -173,7 +206,8 @@ class SegmentController(Controller):
         annotation, axes, _ = self.workspace.needed()
         afresh, keeping = self._renewing == annotation, self._keeping is not None
         controls = self.workspace.project.controls
-        return request_for(annotation, axes, controls, afresh=afresh, keeping=keeping)
+        request = request_for(annotation, axes, controls, afresh=afresh, keeping=keeping)
+        return replace(request, course=self.classifying.course())
 
     def _drop_wishes(self) -> None:
         """Without asking again for that alone."""
@@ -195,10 +229,12 @@ class SegmentController(Controller):
         if not last or last.annotation.id != annotation.id:
             self._forget_answer()
         self._request = self._last = request
-        self.runner.submit(partial(self._solver.answer, request), partial(self._show, request))
+        self.classifying.survey.pause()
+        solver = self.classifying.tutor if request.course else self._solver
+        self.runner.submit(partial(solver.answer, request), partial(self._show, request))
         self._situation = replace(self._situation, error="", cancelled=False, awaited=True)
         self._scheduler.later(_PATIENCE, partial(self._overdue, request))
-        if last and same_source and last.annotation != annotation:
+        if last and same_source and last.annotation != annotation and not request.course:
             self.runner.hurry(_INSTANT)
         if seeds := layers.get("seeds"):
             note(seeds, unsaved=advice.beyond_seeds(annotation, axes))
@@ -223,6 +259,7 @@ class SegmentController(Controller):
             awaited=False,
             waiting=False,
         )
+        self.classifying.survey.resume(answer.model)
         if not answer.prepared:
             self.runner.submit(
                 partial(self._solver.prepare, request.source, request.present), _ignore

@@ -7,6 +7,7 @@ import napari
 
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.keys import Keys
+from napari_egsis.plugin.segment.panels.classifier import ClassifierPanel
 from napari_egsis.plugin.segment.panels.image_options import ImageOptions
 from napari_egsis.plugin.segment.panels.painting import JobPanel, PaintingPanel
 from napari_egsis.plugin.segment.panels.project import ProjectPanel
@@ -14,6 +15,7 @@ from napari_egsis.plugin.segment.panels.sections import Advanced, KeptObjects, O
 from napari_egsis.plugin.widgets.dock import Dock
 from napari_egsis.plugin.widgets.parts import show_if
 from napari_egsis.plugin.widgets.window import SEGMENT, focus_canvas, open_dock
+from napari_egsis.project.annotation import KEEPING
 
 
 class SegmentDock(Dock):
@@ -22,6 +24,7 @@ class SegmentDock(Dock):
         controller = self.controller = SegmentController(napari_viewer, self.scheduler)
         self.project, self.jobs = ProjectPanel(controller), JobPanel(controller)
         self.painting, self.objects = PaintingPanel(controller), KeptObjects(controller)
+        self.classifier = ClassifierPanel(controller)
         self.studies = Studies(
             controller, self.project.open_files, partial(open_dock, napari_viewer)
         )
@@ -36,7 +39,8 @@ class SegmentDock(Dock):
         self.status.native.setStyleSheet("background: rgba(128, 128, 128, 40); padding: 3px")
         self.status.native.setObjectName(SEGMENT)
         controller.storage.changed.connect(self.refresh)
-        self.build(controller, self.project, self.jobs, self.status, self.painting, *self._folds)
+        panels = (self.project, self.jobs, self.status, self.painting, self.classifier)
+        self.build(controller, *panels, *self._folds)
         self.guard_work(controller.session)
 
     def refresh(self) -> None:
@@ -45,9 +49,9 @@ class SegmentDock(Dock):
         if workspace.layers is not self._layers:  # Qt passes the focus on from removed controls.
             self._layers = workspace.layers
             focus_canvas(self.native)
-        for panel in (self.project, self.jobs, self.painting):
+        for panel in (self.project, self.jobs, self.painting, self.classifier):
             panel.refresh()
-        show_if(self.objects, workspace.choices.job != "regions" or bool(workspace.choices.objects))
+        show_if(self.objects, workspace.choices.job in KEEPING or bool(workspace.choices.objects))
         if workspace.chosen and not self._waiting:  # Its region is chosen there.
             self.image_options.set_open(True)
             self._note_folds()

@@ -1,5 +1,6 @@
 """The optional views that show why the engine decided as it did, as arrays on a part's grid."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import dask.array
@@ -42,9 +43,7 @@ def draw(
     if solution and "uncertainty" in wanted:
         drawn["uncertainty", 0] = solution.uncertainty().reshape(part.shape)
     if solution and "probabilities" in wanted:
-        layers = zip(sorted(solution.ids.tolist()), solution.probabilities(), strict=True)
-        for label, values in [layer for layer in layers if layer[0] != BACKGROUND][:_MAX_CLASSES]:
-            drawn["probabilities", label] = values.reshape(part.shape)
+        drawn |= _by_class(sorted(solution.ids.tolist()), solution.probabilities(), part)
     if solution and solution.history and "LCU steps" in wanted:
         labels_by_step = np.insert(solution.ids, 0, 0)[solution.history()]
         vertices = graph.vertices(part.space_shape).reshape(part.shape)
@@ -56,6 +55,20 @@ def draw(
             meta=np.empty((0,) * (vertices.ndim + 1), labels_by_step.dtype),
         )
     return drawn
+
+
+def draw_shares(wanted: frozenset[str], ids: Sequence[int], shares: Array, part: Grid) -> Drawn:
+    """Those that a classifier's probabilities give."""
+    drawn = _by_class(ids, shares, part) if "probabilities" in wanted else {}
+    if "uncertainty" in wanted:
+        second, best = np.partition(shares, -2, axis=0)[-2:]
+        drawn["uncertainty", 0] = (second / best).reshape(part.shape)
+    return drawn
+
+
+def _by_class(ids: Sequence[int], shares: Array, part: Grid) -> Drawn:
+    layers = [pair for pair in zip(ids, shares, strict=True) if pair[0] != BACKGROUND]
+    return {("probabilities", n): values.reshape(part.shape) for n, values in layers[:_MAX_CLASSES]}
 
 
 def _edges(graph: GraphView, part: Grid) -> tuple[Array, Array]:

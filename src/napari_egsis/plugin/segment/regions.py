@@ -42,7 +42,7 @@ def region_grid(axes: ImageAxes, region: Region, level: int | None) -> Grid:
         min(image.data_level if level is None else level, len(level_shapes(image)) - 1)
     )
     if region != "whole image":
-        corners = _view_corners(image, grid) if region == "in view" else _box_corners(axes, grid)
+        corners = view_corners(image, grid) if region == "in view" else _box_corners(axes, grid)
         window = list((axes.present(grid) if axes.stack == "present plane" else grid).window)
         for a in axes.plane(grid):
             start, stop = np.clip(
@@ -59,7 +59,7 @@ def region_grid(axes: ImageAxes, region: Region, level: int | None) -> Grid:
     return grid
 
 
-def _view_corners(image: Any, grid: Grid) -> Array:
+def view_corners(image: Any, grid: Grid) -> Array:
     shapes = level_shapes(image)
     edges = np.array(image.corner_pixels) + np.array([[0], [1]])
     return edges * np.divide(shapes[grid.level], shapes[image.data_level]) - np.array([[0], [1]])

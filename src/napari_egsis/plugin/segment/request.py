@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.placement import spacing
+from napari_egsis.plugin.segment.classifying.lessons import Course
 from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import key_of
@@ -43,6 +44,8 @@ class Request:
     """If not, only find out whether the result is up to date."""
     afresh: bool = False
     """Also where it is."""
+    course: Course | None = None
+    """What teaches the classifier, if that is the job."""
 
 
 def request_for(

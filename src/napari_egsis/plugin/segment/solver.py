@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from skimage.measure import label
 
+from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.engine.image.layout import check_size, find_layout
@@ -38,6 +39,7 @@ class Answer:
     overlays: Drawn = field(default_factory=dict)
     prepared: bool = False
     """Whether the part on screen is ready for the next stroke."""
+    model: Model | None = None
 
 
 class Solver:

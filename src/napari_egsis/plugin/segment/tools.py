@@ -1,6 +1,7 @@
 """What is in the user's hand: a tool, a class, a brush size, and the region for new seeds."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from napari.layers import Labels
@@ -11,7 +12,8 @@ from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.layers.views.images import uncover
 from napari_egsis.plugin.layers.views.tools import make_room, take_tool, tool_in_hand
 from napari_egsis.plugin.segment.regions import Region, draw_region, region_grid
-from napari_egsis.plugin.workspace.choosing import new_seeds
+from napari_egsis.plugin.workspace.choosing import go_to, new_seeds, on_offer
+from napari_egsis.plugin.workspace.folders import open_folder
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation, Job
 from napari_egsis.project.classes import Class, completed, usual_class
@@ -21,7 +23,10 @@ TOOLS: dict[Job, tuple[Tool, ...]] = {
     "outline": ("brush", "eraser", "points", "box", "lasso"),
     "regions": ("brush", "eraser", "points"),
     "find": ("brush", "eraser", "points"),
+    "classify": ("brush", "eraser", "points"),
 }
+_TRIED = 5
+"""So many of a folder's images are tried, to show one."""
 
 
 class Tools:
@@ -108,9 +113,32 @@ class Tools:
         self.choose_class(OBJECT)
 
     def choose_job(self, job: Job) -> None:
+        """Images that were only opened join a classifier's job too."""
+        project = self._workspace.project
+        for other in project.annotations if job == "classify" else ():
+            if other != project.present and other.is_blank and project.is_untouched(other):
+                project.adjust(other.with_job(job))
         self._workspace.choose("the change of job", lambda annotation: annotation.with_job(job))
         if self._workspace.present:
             self.use(self.tool if self.tool in TOOLS[job] else "brush")
+
+    def open_folder(self, path: Path) -> None:
+        """To teach on some of its images. Work on another image stays as it is."""
+        workspace, errors = self._workspace, []
+        folder, present = open_folder(workspace, path), workspace.present
+        if present and folder.input_of(present.image):
+            self.choose_job("classify")
+            return
+        workspace.show(None)
+        self.choose_job("classify")
+        for entry in list(on_offer(workspace).values())[: min(len(folder.inputs), _TRIED)]:
+            try:
+                go_to(workspace, entry)
+                break
+            except InputError as error:
+                errors.append(str(error))
+        if errors:
+            raise InputError("\n".join(errors))
 
     def start_afresh(self) -> None:
         """For the next object."""

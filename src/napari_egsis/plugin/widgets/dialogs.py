@@ -41,6 +41,15 @@ def ask_to_open_several(title: str, patterns: str) -> list[Path]:
     return list(map(Path, names))
 
 
+def ask_for_folder(title: str) -> Path | None:
+    name = QFileDialog.getExistingDirectory(
+        QApplication.activeWindow(), title, get_open_history()[0]
+    )
+    if name:
+        update_open_history(name)
+    return Path(name) if name else None
+
+
 def confirm(title: str, question: str) -> bool:
     buttons = QMessageBox.StandardButton
     box = QMessageBox(
@@ -85,10 +94,7 @@ def open_case(viewer: napari.Viewer | None = None) -> None:
 
 def open_zarr(viewer: napari.Viewer | None = None) -> None:
     """The same for an OME-Zarr image, plate or label image, which is a folder."""
-    name = QFileDialog.getExistingDirectory(
-        QApplication.activeWindow(), "Open OME-Zarr", get_open_history()[0]
-    )
-    _open(viewer, Path(name) if name else None)
+    _open(viewer, ask_for_folder("Open OME-Zarr"))
 
 
 def add_file(viewer: ViewerModel, path: Path, series: str | None = None) -> None:

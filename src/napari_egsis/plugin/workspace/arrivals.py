@@ -8,17 +8,16 @@ from typing import Any
 from weakref import WeakSet
 
 import numpy as np
-from napari.layers import Labels, Layer
+from napari.layers import Labels
 
 from napari_egsis.engine.evidence.seeds import read_seeds
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
 from napari_egsis.io.settings_file import settings_from
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
-from napari_egsis.plugin.layers.notes import LayerData, is_duplicate, note, notes, role
+from napari_egsis.plugin.layers.notes import is_duplicate, note, notes, role
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes, transform_of
 from napari_egsis.plugin.layers.views.opened import OPENED, Opened
-from napari_egsis.plugin.layers.views.viewpoint import look_at
 from napari_egsis.plugin.workspace.choosing import begin
 from napari_egsis.plugin.workspace.splitting import follow_split
 from napari_egsis.plugin.workspace.workspace import Workspace
@@ -35,20 +34,7 @@ class Arrivals:
         self._workspace, self._viewer, self._use = workspace, workspace.viewer, use
         self._known: WeakSet[Any] = WeakSet()
         self._refused: WeakSet[Any] = WeakSet()
-        self._passing = False
         workspace.layers_changed.connect(self.take)
-
-    def browse(self, layers: list[LayerData]) -> None:
-        """Show a case, which leaves the project again unless it is worked on."""
-        made = [Layer.create(*data) for data in layers]
-        self._workspace.show(None)
-        self._viewer.layers.extend(made)
-        self._passing = True
-        try:
-            self._workspace.sync_layers()
-        finally:
-            self._passing = False
-        look_at(self._viewer, made[0])
 
     def take(self) -> None:
         workspace = self._workspace
@@ -110,12 +96,14 @@ class Arrivals:
             annotation = replace(annotation, settings=settings_from(noted["settings"]))
         with suppress(InputError):
             classes = completed(classes, read_seeds(strokes, strokes.shape).ids.tolist())
+        if job != "classify" and (own or job == "outline"):
+            job = job_for(annotation.settings, classes)
         annotation = replace(
             annotation,
             strokes=Raster.of(strokes),
             strokes_mark_box=noted.get("box", False),
             classes=completed(classes),
-            job=job_for(annotation.settings, classes) if own or job == "outline" else job,
+            job=job,
             case=case,
         )
         note(seeds, work=annotation.id)
@@ -130,7 +118,7 @@ class Arrivals:
     def _add(self, annotation: Annotation, truths: Any, found: dict[str, Any]) -> None:
         found |= {f"truth {number}": layer for number, layer in enumerate(truths)}
         annotation = replace(annotation, truths=tuple(map(_truth, truths)))
-        self._workspace.add(annotation, found, passing=self._passing)
+        self._workspace.add(annotation, found, passing=self._workspace.browsing)
 
     def _axes_under(self, seeds: Any) -> ImageAxes:
         """Of the nearest image that they fit, first below them and on screen."""

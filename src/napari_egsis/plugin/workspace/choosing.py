@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from napari_egsis.batch.predicting.inputs import Input
 from napari_egsis.engine.image.layout import MAX_PIXELS
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes
 from napari_egsis.plugin.layers.views.images import uncover
+from napari_egsis.plugin.workspace.folders import show_input
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation, Stack
 from napari_egsis.project.grid import Grid
@@ -43,10 +45,19 @@ class NewImages:
 
 
 def on_offer(workspace: Workspace) -> dict[str, Any]:
-    """By name: the id of each annotation, then each image layer that has none."""
-    annotations = workspace.project.annotations
+    """By name: the folder's images, the other annotations, and the image layers without one.
+
+    An annotation is given by its id, and an image of the folder that has none by its `Input`.
+    """
+    annotations, folder = workspace.project.annotations, workspace.project.folder
     used = {workspace.images.layer(image) for a in annotations for image in a.images}
-    entries = [(a.image.name + ", region" * a.is_region, a.id) for a in annotations]
+    places: dict[Input | None, list[Any]] = {
+        one: [] for one in (*(folder.inputs if folder else ()), None)
+    }
+    for a in annotations:
+        name = a.image.name + ", region" * (a.is_region and a.job != "classify")
+        places[folder.input_of(a.image) if folder else None].append((name, a.id))
+    entries = [e for one, own in places.items() for e in own or ([(one.name, one)] if one else [])]
     entries += [(x.name, x) for x in image_layers(workspace.viewer) if x not in used]
     offered: dict[str, Any] = {}
     counts: Counter[str] = Counter()
@@ -61,6 +72,9 @@ def on_offer(workspace: Workspace) -> dict[str, Any]:
 
 def go_to(workspace: Workspace, entry: Any) -> None:
     """An entry of `on_offer`."""
+    if isinstance(entry, Input):
+        show_input(workspace, entry)
+        return
     image = None if isinstance(entry, str) else workspace.images.known(entry)
     for annotation in workspace.project.annotations:
         if annotation.id == entry or annotation.image is image:
@@ -140,6 +154,7 @@ def choose_channel_axis(workspace: Workspace, axis: int | None) -> None:
         or old.objects
         or old.points
         or old.shapes
+        or old.elsewhere
         or bool(old.strokes) > bool(new.strokes)
     ):
         workspace.change("the change of channel axis", new)

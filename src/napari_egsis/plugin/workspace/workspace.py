@@ -20,6 +20,7 @@ from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.document import Project
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import solved_axes
+from napari_egsis.project.teaching import shared
 from napari_egsis.project.view import View
 
 _DEFAULTS = Annotation.blank((), Grid(0, (), None))
@@ -39,6 +40,8 @@ class Workspace(Controller):
         """The job, settings and classes that the next annotation starts with."""
         self.previous = ""
         """The id of the annotation that was left last."""
+        self.browsing = False
+        """Whether what arrives now is only being looked at."""
         self._calls = Calls(self._noticed, self.undo, self.redo, self.problems.refuse)
         self._on_edit = self._debounced(self.sync)
         self._on_layers = self._debounced(self.sync_layers)
@@ -103,18 +106,21 @@ class Workspace(Controller):
 
     def change(self, name: str, annotation: Annotation) -> None:
         """One step of the history."""
-        self.project.change(name, {annotation.id: annotation})
+        self._record(name, annotation, step=True)
+
+    def move(self, annotation: Annotation) -> None:
+        """Show the present work in another window of its image."""
+        self.project.move(annotation)
         self._display()
 
     def choose(self, name: str, change: Callable[[Annotation], Annotation]) -> None:
         """Change an option, which is no work as long as there is none."""
         if not (present := self.present):
             self.template = change(self.template)
-        elif present.is_blank and self.project.is_untouched(present):
-            self.project.adjust(change(present))
+            self._display()
         else:
-            self.project.change(name, {present.id: change(present)})
-        self._display()
+            idle = present.is_blank and self.project.is_untouched(present)
+            self._record(name, change(present), step=not idle)
 
     def remove(self) -> None:
         """Take the present annotation out of the project, as a step that can be undone."""
@@ -164,6 +170,9 @@ class Workspace(Controller):
         ):
             annotation = replace(annotation, truths=annotation.truths + old.truths)
             self.project.forget(old)
+        if annotation.job == "classify":
+            joining = replace(annotation, job="find")
+            annotation = shared(self.project.annotations, joining, annotation)[0]
         self.project.add(annotation, passing=passing)
         self.show(annotation, found)
 
@@ -200,6 +209,18 @@ class Workspace(Controller):
         if seeds := self.layers.get("seeds"):
             view = replace(view, label=int(seeds.selected_label), brush_size=int(seeds.brush_size))
         views[shown.id] = replace(view, tool=tool_in_hand(self.viewer, self.layers) or view.tool)
+
+    def _record(self, name: str, annotation: Annotation, *, step: bool) -> None:
+        """With the others that share its classifier."""
+        project = self.project
+        before = next((a for a in project.annotations if a.id == annotation.id), annotation)
+        changed = shared(project.annotations, before, annotation)
+        if step or not all(map(project.is_untouched, changed)):
+            project.change(name, {one.id: one for one in changed})
+        else:
+            for one in changed:
+                project.adjust(one)
+        self._display()
 
     def _noticed(self) -> None:
         self._on_edit.trigger()

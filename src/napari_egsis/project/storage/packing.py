@@ -49,6 +49,9 @@ def pack(snapshot: Snapshot, folder: Path | None) -> Packed:
     index = schema.Index(
         images=stored, annotations=entries, present=snapshot.present, controls=snapshot.controls
     )
+    if snapshot.folder:
+        path = snapshot.folder.path
+        index.folder = schema.FolderEntry(path=path, relative_path=_relative(path, folder))
     packed.index = index.model_dump(mode="json")
     return packed
 
@@ -74,6 +77,10 @@ def _annotation(
         settings=asdict(annotation.settings),
         classes=list(annotation.classes),
         strokes=member("strokes", annotation.strokes),
+        elsewhere=[
+            schema.StrokesEntry(corner=patch.corner, array=name("strokes", patch.labels))
+            for patch in annotation.elsewhere
+        ],
         strokes_mark_box=annotation.strokes_mark_box,
         points=list(annotation.points),
         shapes=list(annotation.shapes),
@@ -112,9 +119,7 @@ def _image(
     thorough = folder is not None or any(a.id == snapshot.present for a in users)
     if not included and (reference := reference_to(pixels, thorough=thorough)):
         entry.file, path = reference, reference.path.parent.resolve() / reference.path.name
-        with suppress(ValueError):  # There is no way from one Windows drive to another.
-            if folder:
-                entry.relative_path = Path(os.path.relpath(path, folder)).as_posix()
+        entry.relative_path = _relative(path, folder)
         return entry
     patches, remark = patches_of(image, (a.grid for a in users))
     packed.remarks += [remark] * bool(remark)
@@ -123,3 +128,10 @@ def _image(
         array = packed.add("image", content, partial(np.asarray, patch))
         entry.patches.append(schema.Patch(level=level, window=window, array=array))
     return entry
+
+
+def _relative(path: Path, folder: Path | None) -> str | None:
+    with suppress(ValueError):  # There is no way from one Windows drive to another.
+        if folder:
+            return Path(os.path.relpath(path, folder)).as_posix()
+    return None

@@ -1,5 +1,6 @@
 """The entries of `work.json`. A string that stands for an array names a TIFF beside it."""
 
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -39,6 +40,11 @@ class TruthEntry(BaseModel):
     notes: dict[str, Any]
 
 
+class StrokesEntry(BaseModel):
+    corner: tuple[int, ...]
+    array: str
+
+
 class AnnotationEntry(BaseModel):
     id: str
     images: list[int] = Field(min_length=1)
@@ -49,6 +55,7 @@ class AnnotationEntry(BaseModel):
     settings: dict[str, Any]
     classes: list[Class] = []
     strokes: str | None = None
+    elsewhere: list[StrokesEntry] = []
     strokes_mark_box: bool = False
     points: list[Point] = []
     shapes: list[Shape] = []
@@ -66,8 +73,14 @@ class AnnotationEntry(BaseModel):
     view: View = View()
 
 
+class FolderEntry(BaseModel):
+    path: Path
+    relative_path: str | None = None
+
+
 class Index(BaseModel):
     images: list[ImageEntry]
     annotations: list[AnnotationEntry] = Field(min_length=1)
     present: str | None = None
     controls: Controls = Controls()
+    folder: FolderEntry | None = None

@@ -14,9 +14,10 @@ from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
 from napari_egsis.io.documents import Content
 from napari_egsis.io.settings_file import settings_from
-from napari_egsis.project.annotation import Annotation, Result, Truth, job_for
+from napari_egsis.project.annotation import Annotation, Patch, Result, Truth, job_for
 from napari_egsis.project.classes import completed
 from napari_egsis.project.document import Snapshot
+from napari_egsis.project.folder import Folder
 from napari_egsis.project.images import Pixels, ProjectImage
 from napari_egsis.project.marks import accepted
 from napari_egsis.project.raster import Raster
@@ -38,7 +39,16 @@ def unpack(content: Content, read: Read, folder: Path | None) -> Snapshot:
     annotations = tuple(_annotation(entry, images, read) for entry in index.annotations)
     views = {entry.id: entry.view for entry in index.annotations}
     present = index.present if index.present in views else annotations[0].id
-    return Snapshot(annotations, present, views, index.controls)
+    offered = None
+    if index.folder:
+        offered = Folder.reopened(_found(folder, index.folder.relative_path, [index.folder.path]))
+    return Snapshot(annotations, present, views, index.controls, folder=offered)
+
+
+def _found(folder: Path | None, relative: str | None, others: list[Path]) -> Path:
+    """The first place that exists: relative to the project's `folder`, or one of the `others`."""
+    places = [folder / relative, *others] if folder and relative else others
+    return Path(os.path.normpath(next(filter(os.path.exists, places), places[0])))
 
 
 def _pixels(entry: schema.ImageEntry, read: Read, folder: Path | None) -> Pixels:
@@ -49,10 +59,8 @@ def _pixels(entry: schema.ImageEntry, read: Read, folder: Path | None) -> Pixels
         raise ValueError(f"the image '{entry.name}' has no shape")
     pixels = Pixels(entry.shapes, entry.dtype, None)
     if entry.file:
-        places = [folder / entry.relative_path] if folder and entry.relative_path else []
-        places += [entry.file.path, *([folder / entry.file.path.name] if folder else [])]
-        found = next(filter(os.path.exists, places), places[0])
-        pixels.reference = replace(entry.file, path=Path(os.path.normpath(found)))
+        places = [entry.file.path, *([folder / entry.file.path.name] if folder else [])]
+        pixels.reference = replace(entry.file, path=_found(folder, entry.relative_path, places))
     else:
         pixels.levels, pixels.partial = pixels.blank(), True
         for patch in entry.patches:
@@ -88,6 +96,7 @@ def _annotation(
         result=result,
         points=tuple(entry.points),
         shapes=tuple(entry.shapes),
+        elsewhere=tuple(Patch(one.corner, Raster.of(read(one.array))) for one in entry.elsewhere),
         strokes_mark_box=entry.strokes_mark_box,
         object_classes=entry.object_classes,
         classes=completed(entry.classes),

@@ -10,7 +10,7 @@ from napari_egsis.project.view import Viewpoint
 
 
 def viewpoint_on(viewer: ViewerModel, image: Any) -> Viewpoint:
-    dims, camera, extra = viewer.dims, _camera(viewer), viewer.dims.ndim - image.ndim
+    dims, camera, extra = viewer.dims, camera_of(viewer), viewer.dims.ndim - image.ndim
     factors = unit_factors(image.units, dims.units)
     z, y, x = map(float, np.divide(camera.center, factors[-1]))
     return Viewpoint(
@@ -24,7 +24,7 @@ def viewpoint_on(viewer: ViewerModel, image: Any) -> Viewpoint:
 
 
 def look_from(viewer: ViewerModel, image: Any, viewpoint: Viewpoint) -> None:
-    dims, camera, extra = viewer.dims, _camera(viewer), viewer.dims.ndim - image.ndim
+    dims, camera, extra = viewer.dims, camera_of(viewer), viewer.dims.ndim - image.ndim
     factors = unit_factors(image.units, dims.units)
     dims.order = (*range(extra), *(a + extra for a in viewpoint.order))
     dims.ndisplay = viewpoint.ndisplay
@@ -44,13 +44,13 @@ def look_at(viewer: ViewerModel, image: Any) -> None:
     viewer.reset_view()  # This also counts hidden layers.
     shown = np.array(viewer.dims.displayed) - viewer.dims.ndim
     if len(shown) == 2 and shown.min() >= -image.ndim and np.ptp(extent[:, shown], axis=0).all():
-        camera, own = _camera(viewer), extent[:, shown]
+        camera, own = camera_of(viewer), extent[:, shown]
         camera.center = (0, *own.mean(axis=0))
         camera.zoom *= min(
             np.ptp(viewer.layers.extent.world[:, shown], axis=0) / np.ptp(own, axis=0)
         )
 
 
-def _camera(viewer: ViewerModel) -> Any:
+def camera_of(viewer: ViewerModel) -> Any:
     """napari 0.10 moved it."""
     return getattr(viewer, "scene", viewer).camera

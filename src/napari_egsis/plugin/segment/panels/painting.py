@@ -15,13 +15,17 @@ from napari_egsis.plugin.segment.panels.class_list import ClassList
 from napari_egsis.plugin.segment.tools import TOOLS
 from napari_egsis.plugin.widgets.buttons import toggle
 from napari_egsis.plugin.widgets.parts import button, group, row, set_quietly, show_if
-from napari_egsis.project.annotation import Job
+from napari_egsis.project.annotation import KEEPING, Job
 from napari_egsis.project.view import Tool
 
 _JOBS: dict[Job, tuple[str, str]] = {
     "outline": ("Outline one object", "Mark an object, keep it, and go on to the next."),
     "regions": ("Label regions", "Give every pixel one of your classes."),
     "find": ("Find all objects like these", "Mark a few, and get their look-alikes anywhere."),
+    "classify": (
+        "Teach once, apply to all",
+        "For a folder or a huge image: strokes on any image teach one classifier.",
+    ),
 }
 _TOOLS: dict[Tool, str] = {
     "brush": "Paint strokes of the chosen class.",
@@ -125,7 +129,7 @@ class PaintingPanel(Container[Any]):
         show_if(self.far, choices.job == "regions")
         self.outline.native.setChecked(controller.display.outline)
         self.hide_result.native.setChecked(controller.display.hidden)
-        show_if(self.keep, choices.job != "regions")
+        show_if(self.keep, choices.job in KEEPING)
         self.keep.text = "Keep all objects (K)" if choices.job == "find" else "Keep object (K)"
         for widget, step, keys in (
             (self.undo, project.undoable, "Ctrl+Z"),

@@ -35,6 +35,11 @@ class ProjectPanel(Container[Any]):
             "project. For OME-Zarr, choose the zarr.json or .zattrs in its folder.",
             act(self.open_files),
         )
+        self.folder = button(
+            "Folder…",
+            "Open a folder of images, a plate or an OME-Zarr image.",
+            act(self._open_folder),
+        )
         self.save = button("Save", "Save the project, with all its images' work.", act(self._save))
         self.menu = menu_button("Project", "More ways to save.", self._entries)
         self.state = text_label()
@@ -54,7 +59,12 @@ class ProjectPanel(Container[Any]):
         self.locate = button("Find the image…", "Choose its file.", act(self._locate))
         self.missing = Notice(_AMBER, self.locate)
         self.picker = row(self.image, self.previous, self.next)
-        widgets = (self.offer, row(self.open, self.save, self.menu), self.state, self.picker)
+        widgets = (
+            self.offer,
+            row(self.open, self.folder, self.save, self.menu),
+            self.state,
+            self.picker,
+        )
         super().__init__(widgets=[*widgets, self.about, self.missing], labels=False)
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(4)
@@ -98,6 +108,10 @@ class ProjectPanel(Container[Any]):
         if errors:
             raise InputError("\n".join(errors))
 
+    def _open_folder(self) -> None:
+        if path := dialogs.ask_for_folder("Open a folder of images"):
+            self._controller.tools.open_folder(path)
+
     def _current(self) -> Any:
         present, chosen = self._workspace.present, self._workspace.chosen
         return present.id if present else chosen and chosen.layer
@@ -133,10 +147,17 @@ class ProjectPanel(Container[Any]):
         return {name: call and self._controller.action(call) for name, call in entries.items()}
 
     def _step(self, by: int) -> None:
+        """Past any file that cannot be read, which is named."""
         entries, current = list(on_offer(self._workspace).values()), self._current()
-        if entries:
-            place = entries.index(current) + by if current in entries else 0
-            go_to(self._workspace, entries[place % len(entries)])
+        start, errors = entries.index(current) + by if current in entries else 0, []
+        for step in range(len(entries)):
+            try:
+                go_to(self._workspace, entries[(start + by * step) % len(entries)])
+                break
+            except InputError as error:
+                errors.append(str(error))
+        if errors:
+            raise InputError("\n".join(errors))
 
     def _save(self) -> None:
         if self._workspace.project.home:

@@ -1,0 +1,1 @@
+"""The job of teaching one classifier on some images, and applying it to all."""

@@ -1,0 +1,100 @@
+"""What the job adds to the Segment dock: a folder, a survey, and the classifier's use on all."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from psygnal import Signal
+
+from napari_egsis.batch.results import Format
+from napari_egsis.batch.workers import Row
+from napari_egsis.engine.classifier.model import Model
+from napari_egsis.engine.progress import Progress
+from napari_egsis.errors import InputError
+from napari_egsis.io.classifier_file import write_model
+from napari_egsis.plugin.jobs.runner import Runner, Scheduler
+from napari_egsis.plugin.segment.classifying.export import REPORT, Export
+from napari_egsis.plugin.segment.classifying.lessons import Course, Page
+from napari_egsis.plugin.segment.classifying.survey import Survey
+from napari_egsis.plugin.segment.classifying.tutor import Tutor
+from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.classes import Class, completed
+
+_NAMED = 5
+
+
+class Classifying:
+    changed = Signal()
+
+    def __init__(
+        self, workspace: Workspace, scheduler: Scheduler, surveyor: Runner, writer: Runner
+    ) -> None:
+        self._workspace, self.writer = workspace, writer
+        self.tutor, self.survey = Tutor(), Survey(workspace, surveyor, scheduler)
+        self.kind: Format = "ome.zarr"
+        self.command = self.news = ""
+        self.report: Path | None = None
+        writer.failed.connect(self._failed)
+
+    def course(self) -> Course | None:
+        present = self._workspace.present
+        if present and present.job == "classify":
+            return Course.of(self._workspace.project.annotations, present)
+        return None
+
+    def save_classifier(self, path: Path) -> None:
+        course, classes = self._begin()
+        self.writer.submit(
+            lambda progress: write_model(path, self._model(course, classes, progress)),
+            lambda _: self._tell(f"Saved {path.name}."),
+        )
+
+    def apply_to_all(self, output: Path) -> None:
+        (course, classes), project = self._begin(), self._workspace.project
+        own = sorted(
+            (a for a in project.annotations if a.job == "classify"), key=lambda a: not a.is_marked
+        )
+        export = Export.of(output.absolute(), self.kind, project.folder, list(map(Page.of, own)))
+        self.command, self.report = export.command(), None
+        self.writer.submit(
+            lambda progress: export.run(self._model(course, classes, progress), progress),
+            partial(self._applied, export),
+        )
+        self._tell("You can paint on meanwhile.")
+
+    def cancel(self) -> None:
+        self.writer.cancel()
+        self._tell("Cancelled. Apply to the same folder again to go on from there.")
+
+    def _begin(self) -> tuple[Course, tuple[Class, ...]]:
+        self._workspace.sync(everything=True)
+        if self.writer.busy:
+            raise InputError("The classifier is still being applied. Wait, or cancel that.")
+        if not ((course := self.course()) and course.pages):
+            raise InputError("There is no classifier yet. Paint the objects and the background.")
+        return course, self._workspace.choices.classes
+
+    def _model(self, course: Course, classes: tuple[Class, ...], progress: Progress) -> Model:
+        if not (model := self.tutor.fit(course, progress)[0]):
+            raise InputError("There is no classifier yet. Paint a second class.")
+        names = {entry.id: entry.name for entry in completed(classes, model.ids)}
+        return replace(model, class_names=tuple(names[label] for label in model.ids))
+
+    def _applied(self, export: Export, rows: list[Row]) -> None:
+        counts = Counter(row.get("outcome") for row in rows)
+        done, self.report = counts["written"] + counts["up to date"], export.output / REPORT
+        kept = f" {counts['kept']} that you had changed stayed." * bool(counts["kept"])
+        self._tell(f"{done} of {len(rows)} results are in '{export.output.name}'.{kept}")
+        failed = [f"{row['case']}: {row['problem']}" for row in rows if "problem" in row]
+        more = [f"The report names {len(failed) - _NAMED} more."] * (len(failed) > _NAMED)
+        self._workspace.problems.fail("apply", "\n".join(failed[:_NAMED] + more))
+
+    def _failed(self, text: str) -> None:
+        self.command = ""
+        self._workspace.problems.fail("apply", text)
+        self._tell("")
+
+    def _tell(self, news: str) -> None:
+        self.news = news
+        self.changed.emit()

@@ -1,0 +1,163 @@
+"""The worker's side: fit the classifier, and label the part on screen. It touches no layer."""
+
+import threading
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+
+from napari_egsis.engine.classifier.examples import Example, Specimen
+from napari_egsis.engine.classifier.learning import learn
+from napari_egsis.engine.classifier.model import Domain, Model
+from napari_egsis.engine.classifier.prediction import Prediction
+from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.progress import Progress
+from napari_egsis.errors import InputError
+from napari_egsis.io.specimens import Frame, domain_of, specimen_for
+from napari_egsis.plugin.jobs.compiling import ensure_compiled
+from napari_egsis.plugin.segment.classifying.lessons import Course, Page
+from napari_egsis.plugin.segment.overlays import draw_shares
+from napari_egsis.plugin.segment.request import Request
+from napari_egsis.plugin.segment.solver import Answer
+from napari_egsis.project import teaching
+from napari_egsis.project.annotation import Result
+from napari_egsis.project.grid import Grid
+from napari_egsis.project.marks import ids_in, key_of
+from napari_egsis.project.raster import Raster
+
+_Lessons = list[tuple[Grid, Frame, Window, Array]]
+
+
+class Tutor:
+    """It keeps what it has measured on each image, so that a stroke costs only its own."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._fitted: tuple[Hashable, Model | None, frozenset[int]] = (None, None, frozenset())
+        self._lessons: dict[Hashable, _Lessons] = {}
+        self._examples: dict[Hashable, Example] = {}
+        self._specimens: dict[Hashable, Specimen] = {}
+        self._shown: tuple[Hashable, Specimen] | None = None
+
+    def fit(self, course: Course, progress: Progress) -> tuple[Model | None, frozenset[int]]:
+        """And the painted ids. There is no classifier until they are two."""
+        with self._lock:
+            key = tuple(map(_key, course.pages)), course.settings
+            if self._fitted[0] != key:
+                self._fitted = key, *self._learn(course, progress)
+            return self._fitted[1:]
+
+    def answer(self, request: Request, progress: Progress) -> Answer:
+        assert request.course
+        page, grid = Page.of(request.annotation), request.annotation.grid
+        old, wanted = request.result, request.course.checksum()
+        parts = grid.parts(page.free)
+        if not request.afresh:
+            parts = [part for part in parts if page.around(part) == page.around(request.present)]
+        stamps = {key_of(part): (wanted, request.source.checksum(part)) for part in parts}
+        if not request.solve:
+            ids = frozenset(
+                i for p in request.course.pages for *_, s in p.painted() for i in ids_in(s)
+            )
+            outdated = len(ids) > 1 and not stamps.items() <= old.solved.items()
+            return Answer(old, ids, len(ids) > 1, outdated, prepared=True)
+        model, ids = self.fit(request.course, progress)
+        answer = Answer(Result(old.labels.cleared()), ids, bool(model), prepared=True)
+        if not model:
+            return answer
+        answer.model = model
+        solved = {key: stamp for key, stamp in old.solved.items() if stamp[0] == wanted}
+        labels = (
+            old.labels.read(room=max(ids))
+            if solved == old.solved
+            else old.labels.cleared().read(max(ids))
+        )
+        solved = solved if solved == old.solved else {}
+        for part in parts:
+            shown = (
+                request.overlays
+                if page.around(part) == page.around(request.present)
+                else frozenset()
+            )
+            due = request.afresh or solved.get(key_of(part)) != stamps[key_of(part)]
+            if due or shown:
+                classes, shares = self._label(
+                    model, page, part, stamps[key_of(part)][1], bool(shown), progress
+                )
+                answer.overlays |= draw_shares(shown, model.ids, shares, part) if shown else {}
+            if due:
+                labels[grid.index(part)] = model.id_array[classes].reshape(part.shape)
+        answer.result = Result(Raster.of(labels), solved | stamps, request.course.settings)
+        return answer
+
+    def _learn(self, course: Course, progress: Progress) -> tuple[Model | None, frozenset[int]]:
+        ensure_compiled(replace(course.settings, method="refined", features="color"), progress)
+        pages = {_key(page): page for page in course.pages}
+        self._lessons = {
+            key: self._lessons.get(key) or _lessons(page) for key, page in pages.items()
+        }
+        lessons = [(key, *one) for key, own in self._lessons.items() for one in own]
+        ids = frozenset().union(*(ids_in(seeds) for *_, seeds in lessons))
+        if len(ids) < 2:
+            return None, ids
+        domain = domain_of([frame for _, _, frame, _, _ in lessons])
+        specimens: dict[Hashable, Specimen] = {}
+        examples: dict[Hashable, Example] = {}
+        for key, whole, frame, window, seeds in lessons:
+            place = _place(pages[key], whole, domain)
+            if place not in specimens:
+                specimens[place] = self._specimens.get(place) or _specimen(frame, domain)
+            known = self._examples.get(name := (key, place, window))
+            examples[name] = known or Example(specimens[place], seeds, window.starts)
+        self._specimens, self._examples = specimens, examples
+        return learn(list(examples.values()), domain, course.settings, progress), ids
+
+    def _label(
+        self, model: Model, page: Page, part: Grid, pixels: str, shares: bool, progress: Progress
+    ) -> tuple[Array, Array]:
+        """The (z, y, x) classes and, if asked for, their `shares`."""
+        whole = page.around(part)
+        place = _place(page, whole, model.domain)
+        if not self._shown or self._shown[0] != (place, pixels):
+            self._shown = (place, pixels), _specimen(page.frame(whole), model.domain)
+        specimen = self._shown[1]
+        scene = model.domain.scene(specimen.pixels, specimen.spacing)
+        prediction = Prediction.of(model, scene, specimen.statistics(scene))
+        starts, stops = np.array([part.window[a] for a in page.free]).T
+        window = Window.of([0, *starts][-3:], [1, *stops][-3:])
+        near = prediction.surroundings(window, corrected=True)
+        marks = np.zeros(near.shape, np.uint8)
+        for own, there, seeds in page.painted():
+            if own == whole and (common := there.common(near)):
+                np.maximum(
+                    target := marks[common.within(near)],
+                    model.marks(seeds[common.within(there)]),
+                    out=target,
+                )
+        classes = np.empty(window.shape, np.uint8)
+        found = np.empty((len(model.ids) * shares, *window.shape), np.float32)
+        for one, tile in prediction.tiles(window, (near, marks), progress):
+            classes[one.within(window)] = tile.classes
+            if shares:
+                found[:, *one.within(window)] = tile.probabilities()
+        return classes, found
+
+
+def _lessons(page: Page) -> _Lessons:
+    return [(whole, page.frame(whole), window, seeds) for whole, window, seeds in page.painted()]
+
+
+def _specimen(frame: Frame, domain: Domain) -> Specimen:
+    try:
+        return specimen_for(frame, domain)[0]
+    except InputError as error:
+        raise InputError(f"{frame.name}: {error}") from error
+
+
+def _place(page: Page, whole: Grid, domain: Domain) -> Hashable:
+    return page.pixels, page.geometry, whole, domain
+
+
+def _key(page: Page) -> Hashable:
+    return page.pixels, page.geometry, page.whole, *page.free, teaching.checksum(page.annotation)

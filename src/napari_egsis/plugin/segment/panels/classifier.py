@@ -1,0 +1,137 @@
+"""The Segment dock's panel for a classifier: the least certain images, and 'Apply to all'."""
+
+from html import escape
+from typing import Any, get_args
+
+from magicgui.widgets import Container, LineEdit, ProgressBar
+from qtpy.QtCore import Qt, QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QApplication, QListWidget
+
+from napari_egsis.batch.results import Format
+from napari_egsis.io.classifier_file import SUFFIX
+from napari_egsis.plugin.segment.classifying.survey import Finding
+from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.plugin.widgets import dialogs
+from napari_egsis.plugin.widgets.buttons import CHOSEN
+from napari_egsis.plugin.widgets.parts import Choice, button, row, set_quietly, show_if, text_label
+from napari_egsis.plugin.workspace.choosing import go_to
+
+
+class ClassifierPanel(Container[Any]):
+    def __init__(self, controller: SegmentController) -> None:
+        self._workspace, self._job, act = (
+            controller.workspace,
+            controller.classifying,
+            controller.action,
+        )
+        job = self._job
+        self.heading, self.news = text_label(), text_label()
+        self.images = QListWidget()
+        self.images.setFixedHeight(62)
+        self.images.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.images.setStyleSheet(f"QListWidget::item:selected {{ {CHOSEN} }}")
+        self.images.itemClicked.connect(act(self._pick))
+        self.images.itemActivated.connect(act(self._pick))
+        self._entries: list[Any] = []
+        self.apply = button(
+            "Apply to all…",
+            "Write every image's result, and a report, to a folder.",
+            act(self._apply),
+        )
+        self.apply.native.setStyleSheet("font-weight: bold")
+        self.kind = Choice(
+            "format", "The results' format.", lambda kind: setattr(job, "kind", kind)
+        )
+        self.kind.offer({f".{kind}": kind for kind in get_args(Format)}, job.kind)
+        self.save = button(
+            "Save classifier…", "Write a file for the command line or Python.", act(self._save)
+        )
+        self.progress, self.cancel = ProgressBar(max=100), button("Cancel", "", job.cancel)
+        self.command = LineEdit()
+        self.command.native.setReadOnly(True)
+        self.command.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.copy = button("Copy", "Copy the command that does the same.", self._copy)
+        self.report = button("Report", "Open it in the browser.", self._open_report)
+        self._actions = row(self.apply, self.kind, self.save)
+        self._running, self._same = (
+            row(self.progress, self.cancel),
+            row(self.command, self.copy, self.report),
+        )
+        widgets = [self.heading, self._actions, self._running, self.news, self._same]
+        super().__init__(widgets=widgets, labels=False)
+        self.margins = (0, 0, 0, 0)
+        self.native.layout().setSpacing(3)
+        self.native.layout().insertWidget(1, self.images)
+        job.survey.changed.connect(self.refresh)
+        job.changed.connect(self.refresh)
+        job.writer.idled.connect(self.refresh)
+        job.writer.progressed.connect(self._progressed)
+
+    def refresh(self) -> None:
+        job = self._job
+        show_if(self, self._workspace.choices.job == "classify" or job.writer.busy)
+        if self.native.isHidden():
+            return
+        self._rank(job.survey.ranking())
+        show_if(self._actions, not job.writer.busy)
+        show_if(self._running, job.writer.busy)
+        set_quietly(self.news, job.news)
+        show_if(self.news, bool(job.news))
+        if self.command.tooltip != (tip := f"<p>{escape(job.command)}</p>"):
+            self.command.value, self.command.tooltip = job.command.replace("\n", "; "), tip
+            self.command.native.setCursorPosition(0)
+        show_if(self._same, bool(job.command))
+        show_if(self.report, job.report is not None)
+
+    def _rank(self, ranking: list[tuple[str, Any, Finding | None]]) -> None:
+        project, shown, left = self._workspace.project, len(ranking) > 1, self._job.survey.left
+        self.images.setVisible(shown)
+        show_if(self.heading, shown)
+        set_quietly(self.heading, "Least certain first" + f" (looking at {left} more)" * bool(left))
+        painted = {a.id for a in project.annotations if a.is_marked}
+        self._entries = [entry for _, entry, _ in ranking]
+        while self.images.count() > len(ranking):
+            self.images.takeItem(len(ranking))
+        self.images.addItems([""] * (len(ranking) - self.images.count()))
+        for number, (name, entry, found) in enumerate(ranking):
+            item: Any = self.images.item(number)
+            text = name + ", painted" * (entry in painted)
+            if found:
+                text += (
+                    ": does not fit"
+                    if found.uncertainty is None
+                    else f": {found.uncertainty:.0%} unsure"
+                )
+            if item.text() != text:
+                item.setText(text)
+                item.setToolTip(
+                    f"<p>{escape(found.problem)}</p>" if found and found.problem else ""
+                )
+        present = project.present.id if project.present else None
+        self.images.clearSelection()
+        if present in self._entries:
+            item = self.images.item(self._entries.index(present))
+            item.setSelected(True)
+
+    def _pick(self, item: Any) -> None:
+        go_to(self._workspace, self._entries[self.images.row(item)])
+
+    def _apply(self) -> None:
+        if folder := dialogs.ask_for_folder("Choose or make a folder for the results"):
+            self._job.apply_to_all(folder)
+
+    def _save(self) -> None:
+        if path := dialogs.ask_to_save("Save classifier", "objects", SUFFIX):
+            self._job.save_classifier(path)
+
+    def _progressed(self, stage: str, share: float) -> None:
+        self.progress.value = round(100 * share)
+        self.progress.native.setFormat(stage)
+
+    def _copy(self) -> None:
+        if clipboard := QApplication.clipboard():
+            clipboard.setText(self._job.command)
+
+    def _open_report(self) -> None:
+        QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._job.report)))

@@ -1,0 +1,52 @@
+"""A project's folder. Each image is read when it is shown, and stays if it is worked on."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from napari.layers import Layer
+
+from napari_egsis.batch.predicting.inputs import Input, find_inputs
+from napari_egsis.errors import InputError
+from napari_egsis.io.cases import Case
+from napari_egsis.io.datasets import locate_case
+from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.plugin.layers.layer_data import case_data
+from napari_egsis.plugin.layers.notes import LayerData
+from napari_egsis.plugin.layers.views.viewpoint import look_at
+from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.folder import Folder
+
+
+def open_folder(workspace: Workspace, path: Path) -> Folder:
+    """It takes the place of the project's folder. Work on that one's images stays."""
+    folder = workspace.project.folder = Folder(path.resolve(), tuple(find_inputs(path.resolve())))
+    if workspace.project.home:
+        workspace.project.touch()
+    return folder
+
+
+def browse(workspace: Workspace, layers: list[LayerData]) -> None:
+    """Show a case, which leaves the project again unless it is worked on."""
+    made = [Layer.create(*data) for data in layers]
+    workspace.show(None)
+    workspace.viewer.layers.extend(made)
+    workspace.browsing = True
+    try:
+        workspace.sync_layers()
+    finally:
+        workspace.browsing = False
+    look_at(workspace.viewer, made[0])
+
+
+def show_input(workspace: Workspace, image: Input) -> None:
+    """With its seeds and truth, if it is a data set's case. Seeds teach, so then it stays."""
+    if image.problem:
+        raise InputError(image.problem)
+    case = locate_case(image.path) or Case(image.name, image.path, None)
+    if case.problem:
+        raise InputError(case.problem)
+    browse(workspace, case_data(replace(case, name=image.name), Overrides(series=image.series)))
+    present: Annotation | None = workspace.present
+    if present and present.is_marked:
+        workspace.project.hold(present)
