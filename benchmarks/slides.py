@@ -15,6 +15,7 @@ from scipy import ndimage
 
 import napari_egsis as egsis
 from benchmarks.common import print_table
+from napari_egsis.engine.warmup import warm_up
 from napari_egsis.io.formats.endings import open_source
 
 _SERIES = (((5000, 5000), (10000, 10000), (20000, 20000)), ((500,) * 3, (1000,) * 3))
@@ -66,6 +67,7 @@ def _measure(shape, folder):
 
 
 def slides():
+    warm_up()
     rows = []
     for series in _SERIES:
         first = None

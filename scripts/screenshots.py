@@ -2,14 +2,18 @@
 
 import os
 import tempfile
+from pathlib import Path
 
 import napari
 from PIL import Image
+from qtpy.QtTest import QTest
 
 from napari_egsis.plugin.launch import show_sample
+from napari_egsis.project.document import Project
 from napari_egsis.project.storage.recovery import VARIABLE
 from tests.plugin.user import User
-from tests.support import ROOT
+from tests.support import ROOT, save
+from tests.wells import well
 
 
 def shoot(user, name):
@@ -37,6 +41,21 @@ open_sample(user, "nuclei")
 shoot(user, "nuclei")
 open_sample(user, "volume")
 shoot(user, "volume")
+with tempfile.TemporaryDirectory() as folder:
+    for n in range(12):
+        one = well(n, (300, 400), 20 + 2 * n, noise=4 + 3 * (n % 5))
+        save(Path(folder, f"{'ABC'[n // 4]}{n % 4 + 1}.tif"), one.image)
+    controller, first = user.docks[0].controller, well(0, (300, 400), 20)
+    controller.action(controller.storage.use)(Project())
+    controller.storage.postpone()
+    controller.action(controller.tools.open_folder)(Path(folder))
+    seeds = controller.workspace.layers.get("seeds")
+    seeds.data_setitem(first.seeds.nonzero(), first.seeds[first.seeds > 0])
+    user.wait()
+    QTest.qWait(1200)
+    shoot(user, "plate")
+    controller.action(controller.storage.use)(Project())
+    controller.storage.postpone()
 open_sample(user, "textures")
 user.tick(user.open_dock("Metrics").errors)
 shoot(user, "metrics")

@@ -43,3 +43,7 @@ def test_volume(run):
 
 def test_look_alikes(run):
     assert run("look_alikes")["counts"] == {"local": 1, "image": 12}
+
+
+def test_plate(run):
+    assert run("plate")["counts"] == [7, 10, 0]

@@ -129,7 +129,8 @@ def test_classes_by_their_channels():
     image, seeds, _ = stained(FIRST)
     other, _, truth = stained(NEXT)
     labels = egsis.fit([image], [seeds], channel_axis=0).predict(other)
-    assert min((labels[truth == i] == i).mean() for i in (5, 7, 9, 70000)) > 0.8
+    assert np.array_equal(labels[*NEXT.centres.T], truth[*NEXT.centres.T])
+    assert (labels == truth).mean() > 0.98
 
 
 def test_a_background_that_is_both_darker_and_brighter_than_the_objects():

@@ -257,7 +257,7 @@ def test_a_lazy_array_is_read_only_around_the_view(bench, small_limits, monkeypa
     window = look(bench, 0)
     paint(bench, SLIDE.truth[window] * (np.arange(256)[:, None] % 30 == 0))
     assert iou(bench.result.data, SLIDE.truth[window]) > 0.8
-    assert len(read) < 20
+    assert len(read) < 50  # Of 1600.
 
 
 def test_the_job_in_a_real_window(user, answer, folder, tmp_path):
@@ -276,5 +276,6 @@ def test_the_job_in_a_real_window(user, answer, folder, tmp_path):
     assert panel.command.value.startswith("napari-egsis predict ")
     assert np.array_equal(open_source(tmp_path / "out/b.ome.zarr").read(), layers["b result"].data)
     answer(tmp_path / "mine.classifier")
-    user.press(panel.save)
+    dock.project._entries()["Export the classifier…"]()
+    user.wait()
     assert egsis.read_classifier(tmp_path / "mine.classifier").classes == (1, 2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -62,7 +63,8 @@ def write_predictions(tasks: Sequence[Task], workers: Workers, stage: Stage) -> 
     """Each row has the `case`, and its `problem` or its `outcome` and `assumptions`."""
 
     def run(title: str, jobs: list[Job]) -> list[Row]:
-        return workers.run(jobs, stage(title, len(jobs))) if jobs else []
+        needed = replace(workers, count=min(workers.count, len(jobs)))
+        return needed.run(jobs, stage(title, len(jobs))) if jobs else []
 
     with _alone(tasks):
         try:

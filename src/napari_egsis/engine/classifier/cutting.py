@@ -79,6 +79,9 @@ def _cut(
         del unary, labels, pixels, doubtful
         return _in_halves(scores, colors, spacing, cost, halving, coarse)
     moves, lengths = stencil(shape, spacing)
+    # Diagonals would double the time and gain nothing, and finer leads make many tiny flows.
+    faces, unary = np.abs(moves).sum(axis=1) == 1, unary._replace(lead=np.round(unary.lead * 8) / 8)
+    moves, lengths = moves[faces], lengths[faces]
     pixels, colors = pixels.astype(np.int32), np.ascontiguousarray(colors)
     labels[pixels] = cut_pixels(colors, labels, pixels, unary, moves, cost / lengths**2, halving)
     return labels.reshape(shape)

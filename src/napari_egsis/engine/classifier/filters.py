@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from napari_egsis.engine.classifier.exposure import Exposure
-from napari_egsis.engine.classifier.pyramid import LEVELS, Pyramid
+from napari_egsis.engine.classifier.pyramid import LEVELS, Pyramid, block_means
 from napari_egsis.engine.classifier.scene import Scene
 from napari_egsis.engine.classifier.windows import Window
 from napari_egsis.engine.compiled import Array
@@ -81,12 +81,21 @@ def _features(first: Array, context: dict[str, Array], pyramid: Pyramid) -> Iter
         yield 1, _squashed(lifted(context[f"max floor {width}"], 2, 1) - second)
 
     for level, own in enumerate((first, second)):
-        for line, value in _texture(own):
-            pooled = lifted(pyramid.pooled(value, level, 3), 3, 2)
-            yield 2, np.log(pooled * gains[2] + 0.015)
-            if line:
-                yield level, value * gains[level]
-        yield 2, lifted(_coherence(own, level, pyramid), 3, 2)
+        lines = np.empty((2, *own.shape), np.float32)
+        sums = [  # A plane at a time needs little memory.
+            [pyramid.down(value[None], level, 3)[0] for value in _texture(plane, lines[:, z])]
+            for z, plane in enumerate(own)
+        ]
+        depth = pyramid.blocks[3][0] // pyramid.blocks[level][0], 1, 1
+        slope, valleys, ridges, yy, xx, xy = (
+            pyramid.smooth(one, 3) for one in block_means(np.stack(sums, axis=1), depth)
+        )
+        for pooled, line in ((slope, None), (valleys, lines[0]), (ridges, lines[1])):
+            yield 2, np.log(lifted(pooled, 3, 2) * gains[2] + 0.015)
+            if line is not None:
+                yield level, np.multiply(line, gains[level], out=line)
+        coherence = np.sqrt((yy - xx) ** 2 + 4 * xy**2) / (yy + xx + 1e-4)
+        yield 2, lifted(coherence, 3, 2)
 
 
 def _context(third: Array, pyramid: Pyramid) -> dict[str, Array]:
@@ -115,28 +124,20 @@ def _squashed(contrast: Array) -> Array:
     return np.arcsinh(_KNEE * contrast)
 
 
-def _slopes(values: Array) -> tuple[Array, Array, Array]:
-    """With a border, and twice the slopes along y and x. The first keeps the border along x."""
-    around = np.pad(values, ((0, 0), (1, 1), (1, 1)), "edge")
-    return around, around[:, 2:] - around[:, :-2], around[:, 1:-1, 2:] - around[:, 1:-1, :-2]
+def _texture(plane: Array, lines: Array) -> Iterator[Array]:
+    """The slope, how far a pixel lies in a valley and on a ridge, and the structure tensor.
 
-
-def _texture(values: Array) -> Iterator[tuple[bool, Array]]:
-    """In the plane: the slope, and then, as lines, the Hessian's largest and least eigenvalue."""
-    around, down, across = _slopes(values)
-    yield False, np.sqrt(down[..., 1:-1] ** 2 + across**2) / 2
-    vertical = around[:, :-2, 1:-1] + around[:, 2:, 1:-1]
-    horizontal = around[:, 1:-1, :-2] + around[:, 1:-1, 2:]
-    spread = np.sqrt((vertical - horizontal) ** 2 + (down[..., 2:] - down[..., :-2]) ** 2 / 4) / 2
-    mean = (vertical + horizontal) / 2 - 2 * values
-    del around, down, across, vertical, horizontal
-    yield True, np.maximum(spread + mean, 0)
-    yield True, np.maximum(spread - mean, 0)
-
-
-def _coherence(values: Array, level: int, pyramid: Pyramid) -> Array:
-    """From 0 to 1: how far the edges around a pixel of level 3 run one way."""
-    _, down, across = _slopes(values)
-    pairs = ((down[..., 1:-1],) * 2, (across, across), (down[..., 1:-1], across))
-    yy, xx, xy = (pyramid.pooled(one * other, level, 3) for one, other in pairs)
-    return np.sqrt((yy - xx) ** 2 + 4 * xy**2) / (yy + xx + 4e-4)
+    The two `lines` are written too. They are the Hessian's eigenvalues, where of the right sign.
+    """
+    around = np.pad(plane, 1, "edge")
+    wide = (around[2:] - around[:-2]) / 2
+    down, across = wide[:, 1:-1], (around[1:-1, 2:] - around[1:-1, :-2]) / 2
+    yy, xx = down * down, across * across
+    yield np.sqrt(yy + xx)
+    vertical = around[:-2, 1:-1] + around[2:, 1:-1]
+    horizontal = around[1:-1, :-2] + around[1:-1, 2:]
+    spread = np.sqrt((vertical - horizontal) ** 2 + (wide[:, 2:] - wide[:, :-2]) ** 2) / 2
+    mean = (vertical + horizontal) / 2 - 2 * plane
+    yield np.maximum(spread + mean, 0, out=lines[0])
+    yield np.maximum(spread - mean, 0, out=lines[1])
+    yield from (yy, xx, down * across)

@@ -37,7 +37,7 @@ class Tuning:
     ridge: float = 0.02
     scatter: float = 0.1
     """The penalty on scores that vary among unpainted pixels of one class."""
-    cost: float = 3.0
+    cost: float = 5.0
     """Of an outline, per step of the objects' thickness."""
     halving: float = 0.1
     """The share of the mean squared step between pixels that halves that cost."""

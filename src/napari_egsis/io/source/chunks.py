@@ -38,7 +38,8 @@ class HeldChunks:
             ends = zip(self._borders, wanted.starts, wanted.stops, strict=True)
             bounds = [(b[b <= start][-1], b[b >= stop][0]) for b, start, stop in ends]
             window = Window.of(*zip(*bounds, strict=True))
-            if np.prod(window.shape, dtype=float) * self._array.dtype.itemsize > _HELD_BYTES:
+            room = _HELD_BYTES // (4 if self.shape[1] > 1 else 1)  # A volume's tile needs more.
+            if np.prod(window.shape, dtype=float) * self._array.dtype.itemsize > room:
                 window = wanted
             held = self._held = window, self._read(window)
         return held[1][wanted.within(held[0])][0]

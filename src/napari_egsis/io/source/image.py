@@ -176,7 +176,8 @@ def lazy(array: Any) -> Any:
     if not (isinstance(own, tuple) and all(isinstance(n, int) for n in own)):
         own = (1,) * (len(array.shape) - 1) + (min(array.shape[-1], FEW_CHANNELS),)
     last = len(own) - (len(own) > 2 and array.shape[-1] <= FEW_CHANNELS)
-    chunks = tuple(n * max(_TILE // n, 1) if last - 2 <= i < last else n for i, n in enumerate(own))
+    side = _TILE // math.isqrt(math.prod(own[: last - 2]) or 1)
+    chunks = tuple(n * max(side // n, 1) if last - 2 <= i < last else n for i, n in enumerate(own))
     meta = np.empty((0,) * len(array.shape), array.dtype)
     return dask.array.from_array(_Sliced(array), chunks, name=False, fancy=False, meta=meta)
 

@@ -52,6 +52,7 @@ class SegmentDock(Dock):
         for panel in (self.project, self.jobs, self.painting, self.classifier):
             panel.refresh()
         show_if(self.objects, workspace.choices.job in KEEPING or bool(workspace.choices.objects))
+        show_if(self.studies, workspace.choices.job != "classify")
         if workspace.chosen and not self._waiting:  # Its region is chosen there.
             self.image_options.set_open(True)
             self._note_folds()

@@ -139,7 +139,7 @@ def _file_of(page: Page) -> tuple[Path, str | None]:
     source = pixels.reference or pixels.origin
     if source is None or len(page.pixels) > 1 or (pixels.reference and pixels.reference.channel):
         raise InputError(
-            f"'Apply to all' reads files, and '{page.name}' is not one whole file. Save the "
+            f"'Apply to all' reads files, and '{page.name}' is not one whole file. Export the "
             "classifier and use it from Python, or open the file with 'Open…'."
         )
     several = source.series is not None and len(find_inputs(source.path)) > 1

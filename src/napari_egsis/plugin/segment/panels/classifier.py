@@ -9,7 +9,6 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QApplication, QListWidget
 
 from napari_egsis.batch.results import Format
-from napari_egsis.io.classifier_file import SUFFIX
 from napari_egsis.plugin.segment.classifying.survey import Finding
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.widgets import dialogs
@@ -44,16 +43,13 @@ class ClassifierPanel(Container[Any]):
             "format", "The results' format.", lambda kind: setattr(job, "kind", kind)
         )
         self.kind.offer({f".{kind}": kind for kind in get_args(Format)}, job.kind)
-        self.save = button(
-            "Save classifier…", "Write a file for the command line or Python.", act(self._save)
-        )
         self.progress, self.cancel = ProgressBar(max=100), button("Cancel", "", job.cancel)
         self.command = LineEdit()
         self.command.native.setReadOnly(True)
         self.command.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.copy = button("Copy", "Copy the command that does the same.", self._copy)
         self.report = button("Report", "Open it in the browser.", self._open_report)
-        self._actions = row(self.apply, self.kind, self.save)
+        self._actions = row(self.apply, self.kind)
         self._running, self._same = (
             row(self.progress, self.cancel),
             row(self.command, self.copy, self.report),
@@ -120,10 +116,6 @@ class ClassifierPanel(Container[Any]):
     def _apply(self) -> None:
         if folder := dialogs.ask_for_folder("Choose or make a folder for the results"):
             self._job.apply_to_all(folder)
-
-    def _save(self) -> None:
-        if path := dialogs.ask_to_save("Save classifier", "objects", SUFFIX):
-            self._job.save_classifier(path)
 
     def _progressed(self, stage: str, share: float) -> None:
         self.progress.value = round(100 * share)

@@ -9,6 +9,7 @@ from magicgui.widgets import Container
 from napari.utils.notifications import show_info
 
 from napari_egsis.errors import InputError
+from napari_egsis.io import classifier_file
 from napari_egsis.io.formats.endings import ZARR_FILES
 from napari_egsis.io.work import SUFFIX
 from napari_egsis.plugin.contributions.writers import write_ids
@@ -127,7 +128,10 @@ class ProjectPanel(Container[Any]):
 
     def _entries(self) -> Entries:
         workspace, layers = self._workspace, self._workspace.layers
-        include = workspace.project.controls.include_images
+        include, teaching = (
+            workspace.project.controls.include_images,
+            workspace.choices.job == "classify",
+        )
 
         def export(role: str) -> Callable[[], None] | None:
             layer = layers and layers.get(role)
@@ -140,6 +144,7 @@ class ProjectPanel(Container[Any]):
             ),
             "Export this result…": export("result"),
             "Export these objects…": export("kept"),
+            "Export the classifier…": self._export_classifier if teaching else None,
             "Remove this image": self._controller.remove_image if workspace.present else None,
             "Recover unsaved work": self._storage.look_for_offers if offers() else None,
             "New project": lambda: self._storage.use(Project()),
@@ -185,6 +190,10 @@ class ProjectPanel(Container[Any]):
             except OSError as error:
                 raise InputError(str(error)) from error
             show_info(f"Exported {path.name}.")
+
+    def _export_classifier(self) -> None:
+        if path := dialogs.ask_to_save("Export the classifier", "objects", classifier_file.SUFFIX):
+            self._controller.classifying.save_classifier(path)
 
     def _discard(self) -> None:
         offer = self._storage.offers[0]
