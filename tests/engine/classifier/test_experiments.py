@@ -184,6 +184,18 @@ def test_a_dab_removes_one_object_and_another_adds_one(classifier):
     assert (plain != corrected)[elsewhere].mean() < 0.001
 
 
+def test_a_background_stroke_may_graze_an_object(data):
+    first, other, *_ = find_cases(data / "plates" / "dim")
+    inputs, truth = load_inputs(first), open_labels(first.truths[0]).read()
+    seeds = inputs.seeds * (inputs.seeds == 2)
+    for row in (60, 150, 240):
+        start = min(range(0, 300, 5), key=lambda x: abs((truth[row, x : x + 50] == 2).mean() - 0.2))
+        seeds[row - 3 : row + 3, start : start + 50] = 1
+    assert (truth[seeds == 1] == 2).mean() > 0.15
+    labels = egsis.fit([inputs.image], [seeds]).predict(open_image(other.image).read())
+    assert iou(labels, open_labels(other.truths[0]).read()) > 0.85
+
+
 def test_the_plates(data):
     """The floors are the best peer's IoU less 0.02, from `python -m benchmarks plates`."""
     floors = {"crowded": 0.874, "dim": 0.898, "membranes": 0.433}

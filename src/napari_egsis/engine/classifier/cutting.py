@@ -18,6 +18,10 @@ _PIECE = 600_000
 _OVERLAP = 12
 _CELLS = 3
 """About so many cells lie between an object's outline and its middle."""
+_WITH_DIAGONALS = 1.7
+"""They make an outline of any direction about so many times as costly."""
+_Given = tuple[Array, Array] | None
+"""Classes that hold outside a band, and that band."""
 
 
 @dataclass(frozen=True)
@@ -31,79 +35,71 @@ class Smoothing:
     """The squared step in color that halves the cost."""
 
 
+@dataclass(frozen=True)
+class _Lattice:
+    spacing: Array
+    cost: float
+    halving: float
+    diagonals: bool
+    """They keep outlines from following the axes, and double the time."""
+
+    def links(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
+        """The moves to a node's neighbors, and the cost of cutting each."""
+        moves, lengths = stencil(shape, self.spacing)
+        faces = np.abs(moves).sum(axis=1) == 1
+        if self.diagonals and not faces.all():
+            return moves, self.cost / _WITH_DIAGONALS / lengths**2
+        return moves[faces], self.cost / lengths[faces] ** 2
+
+
 def decide(scores: Array, colors: Array, pyramid: Pyramid, smoothing: Smoothing) -> Array:
     """The class of each pixel, from (class, z, y, x) log-odds and (channel, z, y, x) colors."""
-    level = int(np.clip(np.round(np.log2(smoothing.thickness / _CELLS)), 0, 2))
-    spacing, width = np.minimum(pyramid.spacing, 1e6), 2**level
     if not smoothing.cost:
         return scores.argmax(axis=0).astype(np.uint16)
+    level = int(np.clip(np.round(np.log2(smoothing.thickness / _CELLS)), 0, 2))
+    spacing, block, width = np.minimum(pyramid.spacing, 1e6), pyramid.blocks[level], 2**level
+    fine = _Lattice(spacing, smoothing.cost, smoothing.halving, diagonals=False)
     if level == 0:
-        return _cut(scores, colors, spacing, smoothing.cost, smoothing.halving, None)
-    cells = _cut(
-        pyramid.down(scores, 0, level),
-        pyramid.down(colors, 0, level),
-        spacing * pyramid.blocks[level] / width,
-        smoothing.cost / width,
-        smoothing.halving * width**2,
-        None,
-    )
+        return _cut(scores, colors, fine, None)
+    coarse = _Lattice(spacing * block / width, fine.cost / width, fine.halving * width**2, True)
+    cells = _cut(pyramid.down(scores, 0, level), pyramid.down(colors, 0, level), coarse, None)
     low, high = (pyramid.envelope(cells, level, 1, pick) for pick in (np.minimum, np.maximum))
-    start, band = (
-        _spread(one, pyramid.blocks[level], scores.shape[1:]) for one in (cells, low < high)
-    )
-    return _cut(scores, colors, spacing, smoothing.cost, smoothing.halving, (start, band))
+    start, band = (_spread(one, block, scores.shape[1:]) for one in (cells, low < high))
+    return _cut(scores, colors, fine, (start, band))
 
 
-def _cut(
-    scores: Array,
-    colors: Array,
-    spacing: Array,
-    cost: float,
-    halving: float,
-    coarse: tuple[Array, Array] | None,
-) -> Array:
-    """`coarse` has classes that hold outside a band, and that band."""
-    shape = scores.shape[1:]
-    if coarse is None:
-        unary = Unary.of(scores.reshape(len(scores), -1))
+def _cut(scores: Array, colors: Array, lattice: _Lattice, given: _Given) -> Array:
+    shape, flat = scores.shape[1:], scores.reshape(len(scores), -1)
+    if given is None:
+        unary = Unary.of(flat)
         labels, doubtful = unary.classes(unary.lead > 0), np.abs(unary.lead) < _SETTLED
         pixels = np.flatnonzero(doubtful)
-        unary = Unary(*(part.take(pixels) for part in unary))
     else:
-        labels, pixels = coarse[0].ravel().copy(), np.flatnonzero(coarse[1])
-        unary = Unary.of(scores.reshape(len(scores), -1).take(pixels, axis=1))
-        labels[pixels] = unary.classes(unary.lead > 0)
-        doubtful = np.abs(unary.lead) < _SETTLED
-        pixels, unary = pixels[doubtful], Unary(*(part[doubtful] for part in unary))
+        labels, pixels = given[0].flatten(), np.flatnonzero(given[1])
+        unary = Unary.of(flat.take(pixels, axis=1))
+        labels[pixels], doubtful = unary.classes(unary.lead > 0), np.abs(unary.lead) < _SETTLED
+        pixels = pixels[doubtful]
     if len(pixels) > _PIECE:
         del unary, labels, pixels, doubtful
-        return _in_halves(scores, colors, spacing, cost, halving, coarse)
-    moves, lengths = stencil(shape, spacing)
-    # Diagonals would double the time and gain nothing, and finer leads make many tiny flows.
-    faces, unary = np.abs(moves).sum(axis=1) == 1, unary._replace(lead=np.round(unary.lead * 8) / 8)
-    moves, lengths = moves[faces], lengths[faces]
+        return _in_halves(scores, colors, lattice, given)
+    low, high, lead = (part[doubtful] for part in unary)
+    unary = Unary(low, high, np.round(lead * 8) / 8)  # Finer leads make many tiny flows.
     pixels, colors = pixels.astype(np.int32), np.ascontiguousarray(colors)
-    labels[pixels] = cut_pixels(colors, labels, pixels, unary, moves, cost / lengths**2, halving)
+    labels[pixels] = cut_pixels(
+        colors, labels, pixels, unary, *lattice.links(shape), lattice.halving
+    )
     return labels.reshape(shape)
 
 
-def _in_halves(
-    scores: Array,
-    colors: Array,
-    spacing: Array,
-    cost: float,
-    halving: float,
-    coarse: tuple[Array, Array] | None,
-) -> Array:
+def _in_halves(scores: Array, colors: Array, lattice: _Lattice, given: _Given) -> Array:
     labels = np.empty(scores.shape[1:], np.uint16)
     size: list[int] = list(labels.shape)
     size[np.argmax(size)] = -(-max(size) // 2)
     for half in Window.whole(labels.shape).tiles(size):
         wider = half.grown(_OVERLAP, labels.shape)
         index = (..., *wider.slices)
-        part = coarse and (coarse[0][index], coarse[1][index])
-        found = _cut(scores[index], colors[index], spacing, cost, halving, part)
-        labels[half.slices] = found[half.within(wider)]
+        part = given and (given[0][index], given[1][index])
+        labels[half.slices] = _cut(scores[index], colors[index], lattice, part)[half.within(wider)]
     return labels
 
 

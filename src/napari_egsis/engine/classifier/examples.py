@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from napari_egsis.engine.classifier.exposure import Exposure, Statistics
 from napari_egsis.engine.classifier.filters import Feature, all_features
@@ -13,8 +14,11 @@ from napari_egsis.engine.classifier.pyramid import Pyramid
 from napari_egsis.engine.classifier.scene import Scene
 from napari_egsis.engine.classifier.windows import Window
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.superpixels.connectivity import components
 
 _PER_CLASS = 2000
+_CELL = 8
+"""Painted pixels within so many of each other tell much the same."""
 _STUDY_PLANE, _STUDY_VOLUME = (1, 1024, 1024), (32, 160, 160)
 _AROUND = (12, 32, 32)
 """What the filters see of a painted pixel's surroundings, beside their context."""
@@ -102,6 +106,17 @@ class Example(_Remembering):
         _, ids, shares = self._painted
         _, classes = np.unique(ids, return_inverse=True)
         return shares / np.sqrt(np.bincount(classes, shares))[classes]
+
+    @cached_property
+    def strokes(self) -> tuple[Array, int]:
+        """The stroke of each sample, and the count of cells that the strokes cross."""
+        places, ids, _ = self._painted
+        classes = 2 * np.unique(ids, return_inverse=True)[1]  # So that no two are neighbors.
+        cells, owners = np.unique(
+            np.vstack([places // _CELL, classes]).T, axis=0, return_inverse=True
+        )
+        pairs = KDTree(cells).query_pairs(1, np.inf, output_type="ndarray")
+        return components(pairs.T, len(cells))[owners], len(cells)
 
     def places(self, scene: Scene) -> Array:
         """(3, sample), on the working grid."""

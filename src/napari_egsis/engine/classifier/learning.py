@@ -19,6 +19,7 @@ from napari_egsis.engine.classifier.tokens import Tokens
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import require_rivals
 from napari_egsis.engine.progress import Progress, silent
+from napari_egsis.engine.solver import softmax
 from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
 
@@ -28,6 +29,8 @@ _UNPAINTED = 4000
 _ABSOLUTE_RIDGE = 3
 """Plain brightness is used only where contrast does not explain the strokes."""
 _THICKEST = 48
+_CAUTION, _SLIPS = 20, 5
+"""With few strokes: how much simpler the first fit is, and how hard it discounts their slips."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Tuning:
     """`python -m benchmarks plates_fit` checks these, with one plate left out at a time."""
 
     ridge: float = 0.02
-    scatter: float = 0.1
+    scatter: float = 0.2
     """The penalty on scores that vary among unpainted pixels of one class."""
     cost: float = 5.0
     """Of an outline, per step of the objects' thickness."""
@@ -43,6 +46,8 @@ class Tuning:
     """The share of the mean squared step between pixels that halves that cost."""
     head_start: float = 0.3
     """The objects' lead over the background, which makes up for the cut's shrinking them."""
+    few_cells: float = 100
+    """Strokes that cross no more are too few to tell a slip of the brush from a lesson."""
     token_ridge: float = 0.5
 
 
@@ -105,7 +110,10 @@ def learn(
         units.weights[units.classes > 0, -1] += k.head_start
         return units
 
-    first = fitted(2 * ridge, None)
+    scarcity = min(k.few_cells / sum(example.strokes[1] for example in examples), 1) ** 2
+    first = fitted((2 + _CAUTION * scarcity) * ridge, None)
+    agreement = _agreement(softmax(first.scores(rows))[classes, np.arange(len(rows))], examples)
+    weights = _balanced(weights * agreement ** (_SLIPS * scarcity), classes)
     scores = [lesson.scores(first) for lesson in studied]
     smoothing = _smoothing(studied, scores, k)
     progress("Learning from the strokes", 0.9)
@@ -183,6 +191,20 @@ def _lessons(
 def _balanced(weights: Array, classes: Array) -> Array:
     """Classes count alike, however much of each is painted."""
     return weights / np.bincount(classes, weights)[classes]
+
+
+def _agreement(shares: Array, examples: Sequence[Example]) -> Array:
+    """From 0 to 1: each sample's probability of its own class, against its stroke's median.
+
+    A stroke that grazes an object is wrong in a part, and a correction is "wrong" as a whole.
+    """
+    strokes = [example.strokes[0] for example in examples]
+    parts = np.split(shares, np.cumsum([len(own) for own in strokes])[:-1])
+    usual = [
+        np.take(ndimage.median(part, own, np.arange(own.max() + 1)), own)
+        for part, own in zip(parts, strokes, strict=True)
+    ]
+    return np.minimum((shares + 1e-6) / (np.concatenate(usual) + 1e-6), 1)
 
 
 def _smoothing(studied: list[_Lesson], scores: list[Array], k: Tuning) -> Smoothing:
