@@ -91,6 +91,14 @@ def test_an_image_that_changes_meanwhile_gives_no_result(classifier, slide):
     assert not (slide.parent / "out" / "slide.ome.zarr").exists()
 
 
+def test_tiles_that_were_deleted_leave_no_hole(classifier, slide):
+    with pytest.raises(KeyboardInterrupt):
+        predict(classifier, slide, stop_after_two)
+    next(slide.parent.glob("out/*/*/c/*/*")).unlink()
+    assert "have been deleted" in predict(classifier, slide)[0]["problem"]
+    assert predict(classifier, slide)[1] == 6
+
+
 def test_a_damaged_chunk_is_named(classifier, slide):
     path = slide.with_name("broken.zarr")
     zarr.create_array(path, data=WIDE.image, chunks=(64, 64))

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -66,6 +67,14 @@ def test_a_second_run_renews_only_what_changed_and_spares_corrections(run, plate
     assert "Changed since it was written" in (tmp_path / "r.html").read_text()
 
 
+def test_a_result_of_another_image_or_command_is_not_replaced(run, plate, tmp_path):
+    run("segment", plate / "images/0.ome.tif", plate / "seeds/0.tif", "-o", "out/a.tif")
+    for number, extra in ((0, ("--seeds", "plate/seeds")), (0, ()), (1, ())):
+        image = plate / f"images/{number}.ome.tif"
+        assert "came from other" in run("predict", "c", image, "-o", "out/a.tif", *extra).err
+    assert len(list(tmp_path.glob("out/a.tif.*.earlier"))) == 3
+
+
 def test_bad_files_are_named_and_the_rest_finish(run, plate, tmp_path):
     (plate / "images" / "cut.tif").write_bytes(b"II*\0")
     (plate / "images" / "._0.tif").write_bytes(b"")
@@ -124,6 +133,14 @@ def test_a_plates_fields_and_an_images_own_labels(run, plate, tmp_path):
         write_ome_zarr(root / path / "0", one.image, "yx", "0.5")
     assert "2 written" in run("predict", "c", root, "-o", "out").out
     assert iou(labels(tmp_path / "out" / "p_B_10_0.ome.zarr"), WELLS[2].truth) > 0.85
+    assert "1 up to date" in run("predict", "c", root, "--series", "A/1/0", "-o", "out").out
+    for path in paths:
+        run("predict", "c", root / path, "-o", "wells")
+    assert {p.name for p in (tmp_path / "wells").iterdir()} == {"p_A_1.ome.zarr", "p_B_10.ome.zarr"}
+    shutil.rmtree(root / "B" / "10")
+    outcome = run("predict", "c", root, "-o", "aborted")
+    assert "1 written" in outcome.out
+    assert "Failed: p_B_10" in outcome.err
     joining = ("predict", "c", root / "A/1/0", "-o", root / "A/1/0/labels/nuclei")
     assert "1 written" in run(*joining).out
     assert iou(labels(root / "A/1/0/labels/nuclei"), TRUTH) > 0.85
@@ -138,7 +155,9 @@ def test_channels_are_matched_by_name(run, tmp_path):
     save(tmp_path / "set/seeds/a.tif", WELLS[0].seeds)
     run("fit", "set", "-o", "c")
     save_ome(tmp_path / "in/same.ome.tif", channels(WELLS[1]), "CYX", names=names)
-    save_ome(tmp_path / "in/swapped.ome.tif", channels(WELLS[1])[::-1], "CYX", names=names[::-1])
+    save_ome(
+        tmp_path / "in/swapped.ome.tif", channels(WELLS[1])[::-1], "CYX", names=["gfp", "dapi"]
+    )
     save_ome(tmp_path / "in/other.ome.tif", channels(WELLS[1]), "CYX", names=["GFP", "RFP"])
     tifffile.imwrite(tmp_path / "in/bare.tif", channels(WELLS[1]), metadata=None)
     outcome = run("predict", "c", "in", "-o", "out")
@@ -152,8 +171,11 @@ def test_seeds_correct_their_own_image(run, plate, tmp_path):
     (y, x), seeds = WELLS[1].centres[0], np.zeros_like(SEEDS)
     seeds[y - 1 : y + 2, x - 3 : x + 3] = 1
     save(tmp_path / "mine" / "1.png", seeds)
+    save(tmp_path / "mine" / "2_seeds.png", seeds)
     run("predict", "c", "plate", "-o", "out")
-    assert "1 written, 2 up" in run("predict", "c", "plate", "-o", "out", "--seeds", "mine").out
+    outcome = run("predict", "c", "plate", "-o", "out", "--seeds", "mine")
+    assert "1 written, 2 up" in outcome.out
+    assert "No image is named as 2_seeds.png" in outcome.err
     assert labels(tmp_path / "out" / "1.ome.zarr")[y + 5, x] == 1 != TRUTH[y + 5, x]
 
 
@@ -187,9 +209,10 @@ def test_no_input_is_overwritten(run, plate, tmp_path):
             "-o",
             "plate/images/1.ome.tif",
         ),
+        "data set's own": ("predict", "c", "plate", "-o", "plate/truth", "--format", "tif"),
         "must be a folder": ("predict", "c", "plate", "-o", "one.tif"),
-        "is the classifier": ("predict", "c", "plate", "-o", "out", "--report", "c"),
-        "ending of an image": ("fit", "plate", "-o", "plate/seeds/0.tif"),
+        "must end in .html": ("predict", "c", "plate", "-o", "out", "--report", "c"),
+        "is no classifier": ("fit", "plate", "-o", "plate/seeds/0.tif"),
     }
     for message, command in refusals.items():
         outcome = run(*command)

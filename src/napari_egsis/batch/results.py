@@ -78,8 +78,15 @@ class Room:
     said: tuple[str, ...] = ()
 
 
-def make_room(path: Path, new_record: Callable[[], dict[str, Any]]) -> Room:
-    """The old result is set aside first, so that it does not look current if the new one fails."""
+def make_room(
+    path: Path,
+    new_record: Callable[[], dict[str, Any]],
+    is_other: Callable[[dict[str, Any]], bool] = lambda earlier: "classifier" in earlier,
+) -> Room:
+    """The old result is set aside first, so that it does not look current if the new one fails.
+
+    `is_other` tells from its record that it is no earlier state of the new one, and has to stay.
+    """
     aside, said = path.with_name(path.name + OUTDATED), []
     try:
         earlier, untouched = _earlier(path)
@@ -89,12 +96,14 @@ def make_room(path: Path, new_record: Callable[[], dict[str, Any]]) -> Room:
         said.append(f"The earlier {path.name} could not be read, and is now {spared.name}.")
     if earlier and not untouched:
         return Room("kept")
-    if earlier and "pixels" not in earlier:
+    if earlier and ("pixels" not in earlier or is_other(earlier)):
         aside = _for_good(path, "earlier")
-        said.append(
-            f"The earlier {path.name} is too old to show whether it was corrected, and is now "
-            f"{aside.name}."
+        why = (
+            "came from other inputs"
+            if "pixels" in earlier
+            else "is too old to show whether it was corrected"
         )
+        said.append(f"The earlier {path.name} {why}, and is now {aside.name}.")
     try:
         record = new_record()
     except InputError:

@@ -17,11 +17,9 @@ from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.plate import write_plate_report
 from napari_egsis.io.access import check_writable
-from napari_egsis.io.classifier_file import read_classifier, write_model
+from napari_egsis.io.classifier_file import check_replaceable, read_classifier, write_model
 from napari_egsis.io.datasets import find_cases
-from napari_egsis.io.formats.endings import ending_of
 from napari_egsis.io.source.overrides import Overrides
-from napari_egsis.io.work import SUFFIX
 
 
 def fit(
@@ -34,7 +32,7 @@ def fit(
     seeds: options.SeedsFolder = None,
 ) -> None:
     """Learn a classifier from the cases that have seeds."""
-    _check_no_data(output, "a classifier")
+    check_replaceable(output)
     model, rows = fit_cases(find_cases(dataset, seeds), recipe)
     print_assumptions(rows)
     write_model(output, model)
@@ -71,9 +69,9 @@ def predict(
     """Apply a classifier to images of any size. A second run does only what is left."""
     model = model_of(read_classifier(classifier))
     if report:
-        _check_no_data(report, "a report")
-        if report.resolve() == classifier.resolve():
-            raise InputError(f"{report} is the classifier. Choose another name for the report.")
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"The report is a web page, so {report} must end in .html.")
+        check_writable(report)
     tasks = plan(model, find_inputs(images, overrides.series), output, kind, overrides, seeds)
     with progress_bars() as start:
         rows = write_predictions(tasks, Workers(workers, scheduler), start)
@@ -81,9 +79,3 @@ def predict(
             title = images.resolve().name
             write_plate_report(report, title, tasks, rows, start("Report", len(tasks)))
     print_outcomes(rows)
-
-
-def _check_no_data(path: Path, what: str) -> None:
-    if ending_of(path) or path.suffix.lower() == SUFFIX:
-        raise InputError(f"{path} has the ending of an image or a project, and would be {what}.")
-    check_writable(path)

@@ -16,7 +16,7 @@ from napari_egsis.engine.classifier.regression import Units
 from napari_egsis.engine.classifier.tokens import Tokens
 from napari_egsis.errors import InputError
 from napari_egsis.io import documents
-from napari_egsis.io.access import PathLike, reading, writing
+from napari_egsis.io.access import PathLike, check_writable, reading, writing
 from napari_egsis.io.source.units import LENGTHS
 
 SUFFIX = ".classifier"
@@ -36,7 +36,9 @@ class _Class(_Entry):
 class _Channel(_Entry):
     name: str
     dark_background: bool
+    contrast: float = Field(ge=0)
     clarity: float = Field(ge=0)
+    variety: float = Field(ge=0)
 
 
 class _Unit(_Entry):
@@ -130,7 +132,7 @@ def write_classifier(path: PathLike, classifier: Classifier) -> None:
     Raises
     ------
     InputError
-        If the file cannot be written.
+        If the file cannot be written, or is there already and is something else.
     TypeError
         If `classifier` is not a `Classifier`.
 
@@ -153,7 +155,17 @@ def write_classifier(path: PathLike, classifier: Classifier) -> None:
     write_model(path, model_of(classifier))
 
 
+def check_replaceable(path: PathLike) -> None:
+    """Only a classifier, or what is named as one, gives way to another."""
+    if Path(path).is_file() and Path(path).suffix != SUFFIX and Path(path).stat().st_size:
+        with reading(path, "a classifier"), Path(path).open("rb") as file:
+            if b"napari-egsis classifier" not in file.read(200):
+                raise InputError("It exists, and is no classifier. Choose another name.")
+    check_writable(path)
+
+
 def write_model(path: PathLike, model: Model) -> None:
+    check_replaceable(path)
     with writing(path) as file:
         file.write(documents.encode("classifier", content_of(model)))
 
@@ -213,7 +225,7 @@ def model_from(content: documents.Content) -> Model:
             found.channel_axis,
         ),
         ids,
-        tuple(Stain(channel.dark_background, channel.clarity) for channel in found.channels),
+        tuple(Stain(**channel.model_dump(exclude={"name"})) for channel in found.channels),
         units(found.filters),
         Smoothing(**found.smoothing.model_dump()),
         (Tokens(network.model, network.patch), units(network.units)) if network else None,

@@ -82,7 +82,9 @@ def specimen_for(frame: Frame, domain: Domain) -> tuple[Specimen, list[str]]:
     """With the classifier's channels and unit, and what had to be assumed for that."""
     domain.check_ndim(frame.ndim)
     if frame.ndim > domain.ndim:
-        raise InputError("It is a volume, and the other images are planes.")
+        raise InputError(
+            "It is a volume, and the other images are planes. Take it plane by plane too."
+        )
     pixels, said = _with_channels(frame, domain)
     spacing, more = _spacing(frame, domain)
     if not isinstance(pixels, np.ndarray):
@@ -114,22 +116,19 @@ def frame_places(image: Source, ndim: int) -> list[Place]:
 
 
 def _with_channels(frame: Frame, domain: Domain) -> tuple[Any, list[str]]:
-    own, wanted = frame.names, domain.channel_names
+    """By name where both have names. A lone channel may be called anything."""
+    own, wanted = ([n.casefold() for n in names] for names in (frame.names, domain.channel_names))
     if own and wanted and own != wanted:
+        names = ", ".join(frame.names)
         if set(wanted) <= set(own):
-            said = f"Of its channels {', '.join(own)}, {', '.join(wanted)} were taken by name."
+            said = f"Its channels ({names}) were matched to the classifier's by name."
             return frame.pixels[[own.index(name) for name in wanted]], [said]
-        if len(own) == len(wanted) and any(
-            own[i] != name and name in own for i, name in enumerate(wanted)
-        ):
-            raise InputError(
-                f"The classifier is for the channels {', '.join(wanted)}, and this image has "
-                f"{', '.join(own)}. Give it the same channels, or fit one on images like this."
-            )
-        if len(own) == len(wanted):
-            return frame.pixels, [
-                f"Its channels {', '.join(own)} were taken for {', '.join(wanted)}, in that order."
-            ]
+        if len(own) == len(wanted) == 1:
+            return frame.pixels, [f"Its channel {names} was taken for {domain.channel_names[0]}."]
+        raise InputError(
+            f"The classifier is for the channels {', '.join(domain.channel_names)}, and this image "
+            f"has {names}. If they are the same stains, change the names in the classifier's file."
+        )
     if len(frame.pixels) == domain.channels:
         return frame.pixels, []
     return readings(frame.pixels, may_have_alpha=frame.rgb).get(domain.channels, frame.pixels), []

@@ -99,7 +99,7 @@ class Project:
         self._passing.discard(annotation.id)
 
     def move(self, annotation: Annotation) -> None:
-        """Replace it by the same work in another window, which is no step."""
+        """Replace it by the same work in another window or with shared settings, as no step."""
         before, self._annotations[annotation.id] = self._annotations[annotation.id], annotation
         if not _differ(before, self._saved.get(annotation.id)):
             self._saved[annotation.id] = annotation

@@ -38,6 +38,7 @@ def keep(annotation: Annotation) -> tuple[Annotation, range]:
         annotation.without_marks().without_result(),
         strokes=Raster.of(annotation.strokes.read() * unsolved),
         points=tuple(point for point in annotation.points if _lies_in(point, unsolved)),
+        elsewhere=annotation.elsewhere,
         objects=Raster.of(objects),
         object_classes={**annotation.object_classes, **added},
     ), ids

@@ -32,6 +32,7 @@ CHANGES = {
     "hot pixels": lambda image: np.where((Y % 37 == 5) & (X % 41 == 7), 65535, image),
     "gaps": lambda image: np.where((Y % 37 == 5) & (X % 41 == 7), np.nan, image),
     "infinities": lambda image: np.where((Y % 37 == 5) & (X % 41 == 7), np.inf, image),
+    "an offset past 32-bit floats": lambda image: image.astype(np.uint32) + 2**31,
     "softer focus": lambda image: ndimage.gaussian_filter(image.astype(float), 1.5) + NOISE,
 }
 
@@ -39,6 +40,16 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_the_nuclei_are_found_after(classifier, change):
     assert iou(classifier.predict(CHANGES[change](NEXT.image)), NEXT.truth) > 0.85
+
+
+@pytest.mark.parametrize(("fill", "width"), [(0, 2), (0, 150), (np.nan, 150), (65535, 150)])
+def test_a_border_without_data(classifier, fill, width):
+    image = np.hstack([NEXT.image + 30000, np.full((192, width), fill)])
+    assert iou(classifier.predict(image)[:, :190], NEXT.truth[:, :190]) > 0.85
+
+
+def test_an_empty_well_with_larger_pixels(classifier):
+    assert (classifier.predict(200 + NOISE[:80, :80], spacing=(2, 2)) == 1).all()
 
 
 def test_debris_leaves_the_rest_as_it_was(classifier):
@@ -61,6 +72,8 @@ EMPTY = {
     "a ramp without noise": 200 + X / 5,
     "faint dust": 200 + NOISE + 5 * disc(X.shape, (60, 60), 12),
     "a few counts": np.random.default_rng(0).poisson(0.02, X.shape).astype(np.uint8),
+    "blurred noise": 200 + 3 * ndimage.gaussian_filter(NOISE, 2),
+    "rows that flicker": 200 + NOISE + 2 * NOISE[:, :1],
     "black": np.zeros(X.shape, np.uint8),
     "all gaps": np.full(X.shape, np.nan),
 }

@@ -11,6 +11,7 @@ import tifffile
 import napari_egsis as egsis
 from napari_egsis.cli.commands import main
 from napari_egsis.io.formats.endings import open_source
+from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.segment.classifying import following
 from napari_egsis.plugin.workspace.choosing import on_offer
 from napari_egsis.project.classes import Class
@@ -84,11 +85,11 @@ def test_the_least_certain_come_first_and_a_stroke_does_not_wait_for_them(taught
     survey = taught.controller.classifying.survey
     assert survey.left == 5
     pause(taught)
-    names, _, found = zip(*survey.ranking(), strict=True)
-    assert (names[0], names[-1], survey.left) == ("d", "rgb", 0)
+    members, found = zip(*survey.ranking(), strict=True)
+    assert (members[0].name, members[-1].name, survey.left) == ("d", "rgb", 0)
     assert "this one has 3" in found[-1].problem
     taught.paint(taught.seeds, np.s_[0, :9], 1)
-    assert (survey.left, survey.ranking()[0][0]) == (5, "d")
+    assert (survey.left, survey.ranking()[0][0].name) == (5, "d")
 
 
 def test_apply_to_all_gives_what_is_on_screen_and_what_its_command_gives(
@@ -123,15 +124,74 @@ def test_axes_and_a_pixel_size_from_the_dock_reach_the_command(bench, tmp_path):
     assert np.array_equal(open_source(tmp_path / "out/s.ome.zarr").read(), bench.result.data)
 
 
+@pytest.mark.parametrize("choice", [{"stack": "each plane"}, {"channel_axis": 0}], ids=str)
+def test_the_next_image_is_taken_as_the_first_was(bench, tmp_path, choice):
+    (tmp_path / "in").mkdir()
+    for name in "ab":
+        stack = np.array([WELLS[name].image] * 5)
+        tifffile.imwrite(tmp_path / f"in/{name}.tif", stack, imagej=True, metadata={"axes": "ZYX"})
+    bench.do(bench.tools.open_folder, tmp_path / "in")
+    bench.choose(**choice)
+    paint(bench, np.broadcast_to(WELLS["a"].seeds, bench.seeds.data.shape))
+    bench.go_to("b")
+    shown = bench.result.data[2] if "stack" in choice else bench.result.data
+    assert iou(shown, WELLS["b"].truth) > 0.85
+    bench.do(bench.controller.classifying.apply_to_all, tmp_path / "out")
+    assert (open_source(tmp_path / "out/b.ome.zarr").read() == shown).all()
+
+
+def test_a_pixel_size_from_the_dock_is_that_images_alone(taught, tmp_path):
+    taught.do(setattr, taught.viewer.layers["a"], "scale", (0.5, 0.5))
+    taught.do(taught.controller.classifying.apply_to_all, tmp_path / "out")
+    sizes = [open_source(tmp_path / f"out/{n}.ome.zarr").geometry.spacing for n in "ab"]
+    assert sizes == [(0.5, 0.5), (1, 1)]
+
+
+def test_all_includes_open_files_but_no_pixels_that_a_file_lacks(bench, folder, tmp_path):
+    bench.do(bench.viewer.open, sorted(folder.iterdir()))
+    bench.choose(job="classify")
+    bench.go_to("a")
+    paint(bench, WELLS["a"].seeds)
+    bench.do(bench.controller.classifying.apply_to_all, tmp_path / "out")
+    assert bench.controller.classifying.news.startswith("4 of 4")
+    bench.do(setattr, bench.viewer.layers["a"], "data", WELLS["a"].image[::-1])
+    bench.do(bench.controller.classifying.apply_to_all, tmp_path / "out")
+    assert "is not as one whole file holds it" in bench.problem
+
+
+def test_one_plate_teaches_for_another_with_the_same_names(taught, tmp_path):
+    for name in "ab":
+        save(tmp_path / "second" / f"{name}.tif", WELLS["b"].image)
+    taught.do(taught.tools.open_folder, tmp_path / "second")
+    taught.do(taught.controller.classifying.apply_to_all, tmp_path / "out")
+    assert iou(open_source(tmp_path / "out/a.ome.zarr").read(), WELLS["b"].truth) > 0.85
+
+
+def test_undoing_a_setting_reaches_an_image_that_joined_later(taught):
+    taught.choose(settings=egsis.Settings(reach="image", refine=False))
+    taught.go_to("b")
+    taught.workspace.project.hold(taught.workspace.present)
+    taught.do(taught.controller.undo)
+    assert [a.settings.refine for a in taught.workspace.project.annotations] == [True, True]
+
+
+def test_finding_a_moved_image_finds_its_folder(taught, folder, tmp_path):
+    taught.save(tmp_path / "p.egsis")
+    moved = folder.rename(tmp_path / "moved")
+    again = Bench.opening(tmp_path / "p.egsis")
+    again.do(again.storage.locate, moved / "a.tif")
+    assert list(on_offer(again.workspace)) == list("abcd")
+
+
 def test_cancelling_and_refusals_lose_nothing(taught, folder, tmp_path):
     job = taught.controller.classifying
     taught.do(job.apply_to_all, folder)
     assert "holds the images" in taught.problem
     assert len(list(folder.iterdir())) == 4
-    save(mine := tmp_path / "mine" / "corrections" / "a.tif", WELLS["b"].seeds)
+    save(tmp_path / "mine" / "corrections" / "a.tif", WELLS["b"].seeds)
     taught.do(job.apply_to_all, tmp_path / "mine")
-    assert "is in the way" in taught.problem
-    assert np.array_equal(open_source(mine).read(), WELLS["b"].seeds)
+    (spared,) = tmp_path.glob("mine/earlier-*/corrections/a.tif")
+    assert np.array_equal(open_source(spared).read(), WELLS["b"].seeds)
     job.apply_to_all(tmp_path / "out")
     job.cancel()
     taught.clock.settle()
@@ -211,7 +271,7 @@ def look(bench, left):
     """At 150 columns from there, as the canvas would."""
     image = bench.workspace.axes.layer
     image._data_level, image.corner_pixels = 0, np.array([[20, left], [170, left + 150]])
-    getattr(bench.viewer, "scene", bench.viewer).camera.center = (0, 0, left + 0.1)
+    camera_of(bench.viewer).center = (0, 0, left + 0.1)
     bench.clock.settle()
     pause(bench)
     return bench.workspace.present.grid.slices
@@ -238,8 +298,33 @@ def test_on_a_slide_strokes_go_anywhere_and_the_preview_follows(bench, small_lim
     again = Bench.opening(bench.save(tmp_path / "p.egsis"))
     window = look(again, 0)
     assert np.array_equal(again.seeds.data, painted[window])
-    bench.do(bench.controller.undo)
+    look(bench, 0)
+    bench.controller.undo()
+    assert camera_of(bench.viewer).center[-1] > 7 + 450 / 2  # In µm, where the stroke was.
     assert "Now choose a class other" in (look(bench, 0) and bench.status)
+
+
+def test_another_job_gets_the_whole_image_or_spares_the_strokes_it_lacks(bench, small_limits):
+    for name, image in (("held", SLIDE.image), ("lazy", dask.array.from_array(SLIDE.image))):
+        bench.viewer.add_image(image, name=name)
+        bench.clock.settle()
+        bench.choose(job="classify")
+        look(bench, 0)
+        bench.paint(bench.seeds, np.s_[0, :9], 1)
+        window = look(bench, 450)
+        paint(bench, SLIDE.truth[window] * (np.arange(256)[:, None] % 30 == 0))
+        bench.choose(job="find")
+        assert (bench.seeds.data.shape == SLIDE.image.shape) == (name == "held")
+    bench.do(bench.controller.keep)
+    assert bench.workspace.present.elsewhere
+
+
+def test_the_brush_is_on_the_frame_as_soon_as_the_slider_is(bench, small_limits):
+    bench.viewer.add_image(np.array([WELLS["a"].image] * 9), axis_labels=("t", "y", "x"))
+    bench.clock.settle()
+    bench.choose(job="classify")
+    bench.do(bench.viewer.dims.set_point, 0, 7)
+    assert bench.workspace.present.grid.window[0] == (7, 8)
 
 
 def test_a_lazy_array_is_read_only_around_the_view(bench, small_limits, monkeypatch):

@@ -12,6 +12,9 @@ from napari_egsis.io.formats.endings import ENDINGS, TIFF, ending_of, is_zarr, o
 from napari_egsis.io.formats.tiff_reader import files_of
 from napari_egsis.io.source.image import SeveralSeriesError
 
+_DEPTH = 3
+"""Of a field in its plate."""
+
 
 @dataclass(frozen=True)
 class Input:
@@ -40,7 +43,7 @@ def find_inputs(path: Path, series: str | None = None) -> list[Input]:
             parts.update(input_files(files[0]))
     if not found:
         raise InputError(f"{path} holds no images ({', '.join(ENDINGS)}).")
-    return _unique(found)
+    return _unique(sorted(found, key=lambda one: _naturally(one.name)))
 
 
 def input_files(path: Path) -> list[Path]:
@@ -51,13 +54,27 @@ def input_files(path: Path) -> list[Path]:
 
 
 def _within(path: Path, series: str | None) -> list[Input]:
-    name = case_key(path)
-    if series is None and (entries := _series_in(path)):
-        return [
-            Input(name + "_" + re.sub(r"[^\w-]+", "_", label), path, str(number))
-            for number, label in enumerate(entries)
-        ]
-    return [Input(name, path, series)]
+    """A part of a Zarr is named from its root on, since many wells have a field "0"."""
+    above = path.parents[:_DEPTH] if path.is_dir() else ()
+    root = [path, *filter(is_zarr, above)][-1]
+    name = "_".join([case_key(root), *path.relative_to(root).parts])
+    if not (labels := _series_in(path)):
+        return [Input(name, path, series)]
+    found = [
+        Input(name + "_" + re.sub(r"[^\w-]+", "_", label), path, str(number))
+        for number, label in enumerate(labels)
+    ]
+    if series is None:
+        return found
+    chosen = [
+        one for one, label in zip(found, labels, strict=True) if series in (one.series, label)
+    ]
+    return chosen[:1] or [Input(name + "_" + re.sub(r"[^\w-]+", "_", series), path, series)]
+
+
+def _naturally(name: str) -> list[str]:
+    """So that 2 comes before 10."""
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 
 
 def _series_in(path: Path) -> list[str]:

@@ -1,5 +1,6 @@
 """Plan a prediction's results, and have workers write them."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,7 +17,8 @@ from napari_egsis.batch.workers import Job, Row, Workers
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import PARTIAL, discard, writing_into
-from napari_egsis.io.datasets import files_by_case
+from napari_egsis.io.cases import Case
+from napari_egsis.io.datasets import files_by_case, holds_inputs
 from napari_egsis.io.formats.endings import ending_of, is_zarr, joins_image
 from napari_egsis.io.source.overrides import Overrides
 
@@ -48,6 +50,9 @@ def plan(
     folders = {one.path.parent.resolve() for one in inputs}
     if not single and output.resolve() in folders and len(inputs) > 1:
         raise InputError(f"{output} holds the images. Choose another folder for the results.")
+    cases = [Case(one.name, one.path, None) for one in inputs]
+    if not single and output.resolve() not in folders and holds_inputs(output, cases):
+        raise InputError(f"{output} is named as a data set's own folders are. Choose another.")
     sources = {one.path.resolve() for one in inputs} | ({seeds.resolve()} if seeds else set())
     taken = sources.union(*(source.parents for source in sources))
     if clash := next((path for path in paths if path.resolve() in taken), None):
@@ -117,10 +122,13 @@ def _seeds_by_name(seeds: Path, inputs: Sequence[Input]) -> dict[str, Path]:
         if len(inputs) > 1:
             raise InputError(f"There are {len(inputs)} images, so --seeds must be a folder.")
         return {inputs[0].name: seeds.absolute()}
-    found = files_by_case(seeds.absolute(), seeds=True)
+    found, names = files_by_case(seeds.absolute(), seeds=True), {one.name for one in inputs}
     for files in found.values():
         if len(files) > 1:
             raise InputError(f"{' and '.join(map(str, files))} have the same name. Rename one.")
-    if not found.keys() & {one.name for one in inputs}:
+    unused = [files[0].name for name, files in found.items() if name not in names]
+    if len(unused) == len(found):
         raise InputError(f"No file in {seeds} has the name of one of the images.")
+    if unused:
+        logging.getLogger("napari_egsis").warning("No image is named as %s.", ", ".join(unused))
     return {name: files[0] for name, files in found.items()}

@@ -44,7 +44,7 @@ def begin(task: Task) -> Row:
             opened.append(Opened(task))
             return task.record(opened[0].image)
 
-        room = make_room(task.output, record)
+        room = make_room(task.output, record, task.is_other)
         if room.outcome:
             discard(_unfinished(task))
             return row | {"outcome": room.outcome}
@@ -83,14 +83,20 @@ def finish(task: Task, run: str, record: dict[str, Any], tiles: int) -> Row:
     row: Row = {"case": task.name}
     with noting_failure(row):
         forget()
-        if outcome := make_room(task.output, lambda: record).outcome:  # A lost worker got this far.
+        if outcome := make_room(
+            task.output, lambda: record, task.is_other
+        ).outcome:  # A lost worker got this far.
             discard(_unfinished(task))
             return row | {"outcome": "kept" if outcome == "kept" else "written"}
         image = Opened(task)
         if task.record(image.image) != record:
             raise InputError("It changed while it was being read. Run this again.")
         tallies = [json.loads(_tally_path(task, run, n).read_bytes()) for n in range(tiles)]
-        _write(image, lazy(zarr.open_array(_unfinished(task) / run, mode="r")), record, tallies)
+        labels = zarr.open_array(_unfinished(task) / run, mode="r")
+        if labels.nchunks_initialized < labels.nchunks:
+            discard(_unfinished(task))
+            raise InputError("Some of its finished tiles have been deleted. Run this again.")
+        _write(image, lazy(labels), record, tallies)
         row["outcome"] = "written"
     return row
 
@@ -123,7 +129,7 @@ def _write(image: Opened, labels: Any, record: dict[str, Any], tallies: list[Arr
         "uncertainty": round(uncertainty(tally[-3:]), 4),
         "pixels": pixel_checksum(result),
     }
-    write_labels(task.output, replace(result, record=record | found))
+    write_labels(task.output, replace(result, record=record | found | task.origin))
     discard(_unfinished(task))
     discard(task.output.with_name(task.output.name + OUTDATED))
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -45,6 +46,17 @@ class Task:
     @property
     def name(self) -> str:
         return self.image.name
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """Tells a result from one of the same name, and is no reason to compute it again."""
+        place = os.fsencode(f"{self.image.path.resolve()} {self.image.series}")
+        return {"origin": hashlib.sha256(place).hexdigest()[:16], "corrected": bool(self.seeds)}
+
+    def is_other(self, earlier: dict[str, Any]) -> bool:
+        """Whether a result is of another image or command, or has corrections that this lacks."""
+        lost = earlier.get("corrected", False) and not self.seeds
+        return lost or earlier.get("origin") != self.origin["origin"]
 
     def open(self) -> Source:
         """The user's word on the axes comes first, then the file's, then the classifier's."""

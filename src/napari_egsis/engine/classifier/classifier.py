@@ -200,6 +200,11 @@ class Classifier:
             if axis is None and (shape[-1] <= _FEW or domain.channels > 1 or len(shape) > 3):
                 axis = -1
         ndim = len(shape) - (axis is not None)
+        if axis == -1 and shape[-1] > _FEW and shape[-1] != domain.channels:
+            raise InputError(
+                f"The classifier is for images of {domain.describe_channels()}, and the last axis "
+                f"of {shape} is not those. Give channel_axis, and drop other axes of length one."
+            )
         layout = find_layout(image, axis, None, ndim)
         domain.check_ndim(sum(n > 1 for n in layout.volume_shape[:1]) + 2)
         if spacing is not None:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from napari_egsis.engine.classifier.windows import Window
 from napari_egsis.engine.compiled import Array
@@ -17,6 +18,7 @@ from napari_egsis.settings import Settings
 
 _LIFE = 5
 """A particle gets about so many of the objects' thicknesses far, where no edge stops it."""
+_FELT = 0.02
 _FIXED = 30.0
 """The lead of a painted pixel."""
 
@@ -58,8 +60,11 @@ def _spread(scores: Array, colors: Array, marks: Array, spacing: Array, thicknes
     births = (picture.grain / (_LIFE * thickness)) ** 2
     outflow = graph.linked.degrees(graph.affinities) + held.sum(axis=0) + births
     density = steady_state(graph.linked, graph.affinities, outflow, inflow, 0 * inflow, 1e-5)
-    reached = np.flatnonzero(density.sum(axis=0) > 0.02)
-    pixels: tuple[Any, ...] = np.unravel_index(regions.pixels_of(reached), marks.shape)
+    # What is removed would leave its blurred rim, which lies in superpixels of its own.
+    removed = ndimage.maximum_filter(density[0].astype(np.float32)[regions.labels], (1, 5, 5))
+    reached = (density.sum(axis=0) > _FELT)[regions.labels] | (removed > _FELT)
+    pixels: tuple[Any, ...] = np.nonzero(reached)
     shares = density.take(regions.labels[pixels], axis=1)
+    shares[0] = np.minimum(removed[pixels], 1 - shares[1:].sum(axis=0).clip(max=1))
     mixed = shares + np.maximum(1 - shares.sum(axis=0), 0) ** 2 * softmax(scores[:, *pixels])
     scores[:, *pixels] = np.log(mixed + 1e-6)

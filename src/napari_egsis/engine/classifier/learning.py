@@ -40,12 +40,14 @@ class Tuning:
     ridge: float = 0.02
     scatter: float = 0.2
     """The penalty on scores that vary among unpainted pixels of one class."""
-    cost: float = 5.0
+    cost: float = 12.0
     """Of an outline, per step of the objects' thickness."""
-    halving: float = 0.1
+    halving: float = 0.02
     """The share of the mean squared step between pixels that halves that cost."""
     head_start: float = 0.3
     """The objects' lead over the background, which makes up for the cut's shrinking them."""
+    modesty: float = 0.05
+    """The penalty on sharpening the scores again, which the other penalties have flattened."""
     few_cells: float = 100
     """Strokes that cross no more are too few to tell a slip of the brush from a lesson."""
     token_ridge: float = 0.5
@@ -107,6 +109,8 @@ def learn(
 
     def fitted(ridge: Array, scatter: Array | None) -> Units:
         units = regress(rows, classes, weights, ridge / trust, scatter)
+        if scatter is not None:
+            units.weights[...] *= _boldness(units.scores(rows), classes, weights, k.modesty)
         units.weights[units.classes > 0, -1] += k.head_start
         return units
 
@@ -173,8 +177,9 @@ def _lessons(
         heights.append(np.nan_to_num(height).clip(-3, 3))
     height, objects = np.concatenate(heights), np.concatenate(classes) > 0
     dark = height[~objects].mean(axis=0) <= height[objects].mean(axis=0)
-    telling = [[s.clarity for s in own] for own, c in zip(found, classes, strict=True) if c.any()]
-    stains = tuple(map(Stain, dark.tolist(), np.median(telling, axis=0).tolist()))
+    telling = [own for own, c in zip(found, classes, strict=True) if c.any()]
+    usual = np.median([[(s.contrast, s.clarity, s.variety) for s in own] for own in telling], 0)
+    stains = tuple(Stain(bool(side), *own) for side, own in zip(dark, usual.tolist(), strict=True))
     richest = sorted(range(len(examples)), key=lambda n: -np.count_nonzero(classes[n]))
     chosen = {examples[n].specimen: n for n in richest[:_STUDIED][::-1] if classes[n].any()}
     lessons = []
@@ -191,6 +196,13 @@ def _lessons(
 def _balanced(weights: Array, classes: Array) -> Array:
     """Classes count alike, however much of each is painted."""
     return weights / np.bincount(classes, weights)[classes]
+
+
+def _boldness(scores: Array, classes: Array, weights: Array, modesty: float) -> float:
+    """The factor on the scores that explains the strokes best. The cut would erase timid ones."""
+    factors, own = np.geomspace(1, 4, 17), (classes, np.arange(len(classes)))
+    misfits = [np.average(-np.log(softmax(f * scores)[own] + 1e-9), 0, weights) for f in factors]
+    return float(factors[np.argmin(misfits + modesty * factors**2)])
 
 
 def _agreement(shares: Array, examples: Sequence[Example]) -> Array:

@@ -64,9 +64,17 @@ def _images(group: Any) -> list[str]:
         return [image["path"] for image in ome["well"]["images"]]
     if "plate" in ome:
         wells = [well["path"] for well in ome["plate"]["wells"]]
-        return [f"{well}/{field}" for well in wells for field in _images(group[well])]
+        return [path for well in wells for path in _fields(group, well)]
     inner = sorted(group.groups(), key=lambda entry: (len(entry[0]), entry[0]))
     return [f"{name}/{image}".rstrip("/") for name, child in inner for image in _images(child)]
+
+
+def _fields(plate: Any, well: str) -> list[str]:
+    """A well that is missing or damaged is listed itself, and fails only when it is chosen."""
+    try:
+        return [f"{well}/{field}" for field in _images(plate[well])] or [well]
+    except (KeyError, ValueError, TypeError):
+        return [well]
 
 
 def _geometry(multiscales: dict[str, Any], shape: tuple[int, ...]) -> Geometry:

@@ -20,6 +20,7 @@ class HeldChunks:
     def __init__(self, array: Any, path: PathLike) -> None:
         """`array` is a dask array of (channel, z, y, x)."""
         self._array, self._path, self.shape = array, path, tuple(array.shape)
+        self.dtype = array.dtype
         self._borders = [np.cumsum((0, *sizes)) for sizes in array.chunks]
         self._held: tuple[Window, Array] | None = None
 
@@ -39,14 +40,14 @@ class HeldChunks:
             bounds = [(b[b <= start][-1], b[b >= stop][0]) for b, start, stop in ends]
             window = Window.of(*zip(*bounds, strict=True))
             room = _HELD_BYTES // (4 if self.shape[1] > 1 else 1)  # A volume's tile needs more.
-            if np.prod(window.shape, dtype=float) * self._array.dtype.itemsize > room:
+            if np.prod(window.shape, dtype=float) * self.dtype.itemsize > room:
                 window = wanted
             held = self._held = window, self._read(window)
         return held[1][wanted.within(held[0])][0]
 
     def _read(self, window: Window) -> Array:
         """A chunk at a time, straight into place: joining them would take twice the memory."""
-        values = np.empty(window.shape, self._array.dtype)
+        values = np.empty(window.shape, self.dtype)
         with reading(self._path, "an image"):
             self._array[window.slices].store(values, lock=False, scheduler="synchronous")
         return values

@@ -9,7 +9,7 @@ from napari_egsis.plugin.layers.placement import geometry_on
 from napari_egsis.plugin.layers.views.annotation import AnnotationLayers
 from napari_egsis.plugin.layers.views.images import covering
 from napari_egsis.plugin.layers.views.tools import tool_in_hand
-from napari_egsis.plugin.segment.classifying.following import beyond_reach
+from napari_egsis.plugin.segment.classifying.following import beyond_reach, is_pinned
 from napari_egsis.plugin.workspace.session import Session
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import KEEPING, Annotation, Job
@@ -125,6 +125,8 @@ def _out_of_sight(workspace: Workspace, annotation: Annotation, layers: Annotati
         )
     if viewer.dims.ndisplay == 3:
         return "This is the 3D view. To paint, go back to 2D (Ctrl+Y)."
+    if is_pinned(workspace):
+        return "Kept objects hold this region in place. For another, see 'Image options'."
     if beyond_reach(workspace):
         return "Zoom in anywhere: the brush and the preview follow the view, within the frame."
     if result and not result.visible and annotation.result.labels:

@@ -116,9 +116,10 @@ class SegmentController(Controller):
         self._go(self.workspace.redo, "Redid", self.workspace.project.redoable)
 
     def remove_image(self) -> None:
-        name = self.workspace.needed()[0].image.name
+        image, folder = self.workspace.needed()[0].image, self.workspace.project.folder
+        what = "the work on " * bool(folder and folder.input_of(image)) + f"'{image.name}'"
         self.workspace.remove()
-        self._tell(news=(f"Removed '{name}'. Undo brings it back.", self.workspace.present))
+        self._tell(news=(f"Removed {what}. Undo brings it back.", self.workspace.present))
 
     def cancel(self) -> None:
         self.runner.cancel()
@@ -134,6 +135,9 @@ class SegmentController(Controller):
 
     def _go(self, move: Callable[[], None], verb: str, step: str | None) -> None:
         move()
+        if following.follows(self.workspace) and self.workspace.present:
+            following.reveal(self.workspace)
+            self._panned()
         if step:
             self._tell(news=(f"{verb} {step}.", self.workspace.present))
 
@@ -142,7 +146,9 @@ class SegmentController(Controller):
         self._tell()
 
     def _panned(self) -> None:
-        if following.follows(self.workspace):
+        if following.on_other_plane(self.workspace):
+            self._view_rested(self._pans)
+        elif following.follows(self.workspace):
             self._pans += 1
             self._scheduler.later(_STILL, partial(self._view_rested, self._pans))
 
@@ -169,6 +175,7 @@ class SegmentController(Controller):
         if self._keeping and self._keeping != present:
             self._keeping = None
             self.problems.refuse("Nothing was kept, since the work changed before its result came.")
+        self.classifying.survey.follow()
         if present and not self.storage.missing:
             self._ask()
         else:

@@ -11,6 +11,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.layers.views.images import uncover
 from napari_egsis.plugin.layers.views.tools import make_room, take_tool, tool_in_hand
+from napari_egsis.plugin.segment.classifying import following
 from napari_egsis.plugin.segment.regions import Region, draw_region, region_grid
 from napari_egsis.plugin.workspace.choosing import go_to, new_seeds, on_offer
 from napari_egsis.plugin.workspace.folders import open_folder
@@ -115,6 +116,8 @@ class Tools:
     def choose_job(self, job: Job) -> None:
         """Images that were only opened join a classifier's job too."""
         project = self._workspace.project
+        if job != "classify":
+            following.release(self._workspace)
         for other in project.annotations if job == "classify" else ():
             if other != project.present and other.is_blank and project.is_untouched(other):
                 project.adjust(other.with_job(job))

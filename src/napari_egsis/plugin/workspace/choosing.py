@@ -10,6 +10,8 @@ import numpy as np
 from napari_egsis.batch.predicting.inputs import Input
 from napari_egsis.engine.image.layout import MAX_PIXELS
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
+from napari_egsis.plugin.layers.calibration import geometry_from
+from napari_egsis.plugin.layers.notes import KEY
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes
 from napari_egsis.plugin.layers.views.images import uncover
 from napari_egsis.plugin.workspace.folders import show_input
@@ -18,6 +20,7 @@ from napari_egsis.project.annotation import Annotation, Stack
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.raster import Raster
+from napari_egsis.project.teaching import teachers
 
 _LAZY_PIXELS = 2**24
 """Past this, an image that is not in memory is read only once the user has chosen a region."""
@@ -84,12 +87,30 @@ def go_to(workspace: Workspace, entry: Any) -> None:
         workspace.add(blank, passing=True)
 
 
+def takes_whole(axes: ImageAxes) -> bool:
+    limit = MAX_PIXELS if isinstance(level_array(axes.layer), np.ndarray) else _LAZY_PIXELS
+    return math.prod(axes.whole(0).shape) <= limit
+
+
+def as_taught(workspace: Workspace, axes: ImageAxes) -> ImageAxes:
+    """For a classifier, an image is taken as the user has had the first painted one taken."""
+    first = next(iter(teachers(workspace.project.annotations)), None)
+    if not first or workspace.choices.job != "classify":
+        return axes
+    image, axis = first.image, first.grid.channel_axis
+    if len(image.shapes[0]) == axes.layer.ndim:
+        usual = geometry_from(image.options | {"metadata": {KEY: image.notes}}, image.shapes[0])
+        chosen = usual.names.find("C") != (-1 if axis is None else axis)
+        axes = replace(axes, channel_axis=axis if chosen else axes.channel_axis, stack=first.stack)
+    planar = len(first.grid.space) == 2 < len(axes.whole(0).space)
+    return replace(axes, stack="each plane") if planar else axes
+
+
 def begin(workspace: Workspace, axes: ImageAxes) -> Annotation | None:
     """An empty annotation of the whole image or, if that is too large, a wait for a region."""
-    grid = axes.whole(0)
-    limit = MAX_PIXELS if isinstance(level_array(axes.layer), np.ndarray) else _LAZY_PIXELS
-    if math.prod(grid.shape) <= limit:
-        return workspace.blank(axes, grid)
+    axes = as_taught(workspace, axes)
+    if takes_whole(axes):
+        return workspace.blank(axes, axes.whole(0))
     workspace.chosen = axes
     workspace.show(None)
     uncover(workspace.viewer, [axes.layer])

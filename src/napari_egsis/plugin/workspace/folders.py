@@ -14,8 +14,8 @@ from napari_egsis.plugin.layers.layer_data import case_data
 from napari_egsis.plugin.layers.notes import LayerData
 from napari_egsis.plugin.layers.views.viewpoint import look_at
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.folder import Folder
+from napari_egsis.project.teaching import teachers
 
 
 def open_folder(workspace: Workspace, path: Path) -> Folder:
@@ -46,7 +46,11 @@ def show_input(workspace: Workspace, image: Input) -> None:
     case = locate_case(image.path) or Case(image.name, image.path, None)
     if case.problem:
         raise InputError(case.problem)
-    browse(workspace, case_data(replace(case, name=image.name), Overrides(series=image.series)))
-    present: Annotation | None = workspace.present
+    layers = case_data(replace(case, name=image.name), Overrides(series=image.series))
+    if teachers(workspace.project.annotations):  # Also after a look at an image of another job.
+        workspace.show(None)
+        workspace.template = workspace.template.with_job("classify")
+    browse(workspace, layers)
+    present = workspace.present
     if present and present.is_marked:
         workspace.project.hold(present)

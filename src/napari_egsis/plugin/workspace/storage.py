@@ -13,6 +13,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.document import Home, Project, Snapshot
+from napari_egsis.project.folder import Folder
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.storage.files import check_unchanged, save_project
 from napari_egsis.project.storage.recovery import Offer, Recovery, offers
@@ -92,7 +93,11 @@ class Storage:
         """Say where the missing image is. Others that are missing are looked for beside it."""
         image, workspace = self.missing, self._workspace
         assert image
+        before, folder = image.pixels.path, workspace.project.folder
         load(image.pixels, path, accept=accept)
+        if before and folder and not folder.inputs and before.is_relative_to(folder.path):
+            depth = len(before.relative_to(folder.path).parts)
+            workspace.project.folder = Folder.reopened([path, *path.resolve().parents][depth])
         for other in (i.pixels for a in workspace.project.annotations for i in a.images):
             if not other.levels and other.reference and not other.reference.path.exists():
                 with suppress(InputError):

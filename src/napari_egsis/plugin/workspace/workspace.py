@@ -136,12 +136,12 @@ class Workspace(Controller):
     def undo(self) -> None:
         self.sync(everything=True)
         self.project.undo()
-        self._display()
+        self._after_travel()
 
     def redo(self) -> None:
         self.sync(everything=True)
         self.project.redo()
-        self._display()
+        self._after_travel()
 
     def blank(self, axes: ImageAxes, grid: Grid) -> Annotation:
         """On the present image, it has the same channels."""
@@ -220,6 +220,13 @@ class Workspace(Controller):
         else:
             for one in changed:
                 project.adjust(one)
+        self._display()
+
+    def _after_travel(self) -> None:
+        """Images that joined the classifier after a step are not in it, and follow."""
+        if present := self.present:
+            for other in shared(self.project.annotations, present, present)[1:]:
+                self.project.move(other)
         self._display()
 
     def _noticed(self) -> None:

@@ -51,6 +51,16 @@ def look_at(viewer: ViewerModel, image: Any) -> None:
         )
 
 
+def look_at_middle(viewer: ViewerModel, layer: Any) -> None:
+    """With the same zoom."""
+    middle = layer.data_to_world(np.subtract(level_shapes(layer)[0], 1) // 2)
+    middle = np.multiply(middle, unit_factors(layer.units, viewer.dims.units))
+    viewer.dims.set_point(range(-layer.ndim, 0), middle.tolist())
+    shown = np.array(viewer.dims.displayed) - viewer.dims.ndim
+    if shown.min() >= -layer.ndim:
+        camera_of(viewer).center = (0, *middle[shown])[-3:]
+
+
 def camera_of(viewer: ViewerModel) -> Any:
     """napari 0.10 moved it."""
     return getattr(viewer, "scene", viewer).camera

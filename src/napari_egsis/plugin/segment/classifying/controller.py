@@ -15,11 +15,13 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.classifier_file import write_model
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 from napari_egsis.plugin.segment.classifying.export import REPORT, Export
-from napari_egsis.plugin.segment.classifying.lessons import Course, Page
+from napari_egsis.plugin.segment.classifying.lessons import Course
+from napari_egsis.plugin.segment.classifying.members import members
 from napari_egsis.plugin.segment.classifying.survey import Survey
 from napari_egsis.plugin.segment.classifying.tutor import Tutor
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.classes import Class, completed
+from napari_egsis.project.teaching import teachers
 
 _NAMED = 5
 
@@ -52,10 +54,10 @@ class Classifying:
 
     def apply_to_all(self, output: Path) -> None:
         (course, classes), project = self._begin(), self._workspace.project
-        own = sorted(
-            (a for a in project.annotations if a.job == "classify"), key=lambda a: not a.is_marked
-        )
-        export = Export.of(output.absolute(), self.kind, project.folder, list(map(Page.of, own)))
+        # With a folder, other images only teach: two plates often share their files' names.
+        chosen = [one for one in members(self._workspace) if one.file or not project.folder]
+        pages = [page for one in chosen if (page := one.page(self._workspace))]
+        export = Export.of(output.absolute(), self.kind, project.folder, pages, course.pages[0])
         self.command, self.report = export.command(), None
         self.writer.submit(
             lambda progress: export.run(self._model(course, classes, progress), progress),
@@ -71,9 +73,10 @@ class Classifying:
         self._workspace.sync(everything=True)
         if self.writer.busy:
             raise InputError("The classifier is still being applied. Wait, or cancel that.")
-        if not ((course := self.course()) and course.pages):
+        annotations = self._workspace.project.annotations
+        if not (taught := teachers(annotations)):
             raise InputError("There is no classifier yet. Paint the objects and the background.")
-        return course, self._workspace.choices.classes
+        return Course.of(annotations, taught[0]), taught[0].classes
 
     def _model(self, course: Course, classes: tuple[Class, ...], progress: Progress) -> Model:
         if not (model := self.tutor.fit(course, progress)[0]):

@@ -6,9 +6,12 @@ import shlex
 import subprocess
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+from uuid import uuid4
 
 import dask.array
 import numpy as np
@@ -21,7 +24,7 @@ from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.plate import write_plate_report
-from napari_egsis.io.access import discard
+from napari_egsis.io.access import discard, writing_into
 from napari_egsis.io.classifier_file import SUFFIX, write_model
 from napari_egsis.io.formats.endings import open_source, write_labels
 from napari_egsis.io.labels import open_image
@@ -31,82 +34,100 @@ from napari_egsis.io.source.matching import informed_by
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.plugin.segment.classifying.lessons import Page
 from napari_egsis.project.folder import Folder
+from napari_egsis.project.storage.references import reference_to
 from napari_egsis.project.teaching import taught
 
 REPORT, STROKES = "report.html", "corrections"
-_Group = tuple[Path, str | None, tuple[Input, ...]]
-"""For one command: its input, its series, and the images in that."""
+
+
+@dataclass(frozen=True)
+class _Call:
+    """One line of the command."""
+
+    path: Path
+    series: str | None
+    inputs: tuple[Input, ...]
+    flags: dict[str, str]
+    """What the user changed of the axes and the pixel size."""
+
+    @property
+    def overrides(self) -> Overrides:
+        return Overrides.parse(self.flags.get("axes"), None, self.flags.get("spacing"))
 
 
 @dataclass(frozen=True)
 class Export:
     output: Path
     kind: Format
-    groups: tuple[_Group, ...]
-    painted: tuple[tuple[Input, Page], ...]
-    flags: dict[str, str]
-    """What the user changed of the axes and the pixel size."""
+    calls: tuple[_Call, ...]
+    """A later one has the last word on an image."""
+    pages: tuple[tuple[Input, Page], ...]
 
     @classmethod
     def of(
-        cls, output: Path, kind: Format, folder: Folder | None, pages: Sequence[Page]
-    ) -> "Export":
-        """`pages` are all of the job, and the first tells how files are taken."""
-        groups: list[_Group] = (
-            [(folder.path, None, tuple(find_inputs(folder.path)))] if folder else []
-        )
-        known: dict[tuple[Path, str | None], Input] = {}
-        painted = []
+        cls, output: Path, kind: Format, folder: Folder | None, pages: Sequence[Page], first: Page
+    ) -> Self:
+        """The folder's images are taken with the axes of the `first` page that teaches."""
+        calls, paired = [], []
+        usual: dict[str, str] = {}
+        if folder:
+            with suppress(InputError):  # It may have no file.
+                usual = {k: v for k, v in _flags(_file_of(first), first).items() if k == "axes"}
+            calls.append(_Call(folder.path, None, tuple(find_inputs(folder.path)), usual))
         for page in pages:
-            path, series = _file_of(page)
-            image = (folder and folder.input_of(page.annotation.image)) or known.get((path, series))
-            if image is None:
-                image = known[path, series] = find_inputs(path, series)[0]
-                groups.append((path, series, (image,)))
-            painted.append((image, page))
+            image = (folder and folder.input_of(page.annotation.image)) or _file_of(page)
+            _check_same_pixels(page)
+            if (flags := _flags(image, page)) != usual or not folder:
+                call = _Call(image.path, image.series, (image,), flags)
+                calls += [call] * (call not in calls)
+            paired.append((image, page))
         names = Counter(
-            one.name.casefold() for *_, inputs in groups for one in inputs if not one.problem
+            one.name.casefold() for one in {i for c in calls for i in c.inputs if not i.problem}
         )
         if twice := next((name for name, count in names.items() if count > 1), None):
-            raise InputError(
-                f"Two images are called '{twice}', as their results would be. Remove one."
-            )
-        flags = _flags(*painted[0]) if painted else {}
-        painted = [(image, page) for image, page in painted if taught(page.annotation)]
-        return cls(output, kind, tuple(groups), tuple(painted), flags)
+            raise InputError(f"Two images are called '{twice}', as their results would be.")
+        return cls(output, kind, tuple(calls), tuple(paired))
 
     @property
     def classifier(self) -> Path:
         return self.output / f"results{SUFFIX}"
 
+    @cached_property
+    def painted(self) -> dict[Input, list[Page]]:
+        found: dict[Input, list[Page]] = {}
+        for image, page in self.pages:
+            if taught(page.annotation):
+                found.setdefault(image, []).append(page)
+        return found
+
     def command(self) -> str:
         """For this system's shell."""
         lines = []
-        for path, series, inputs in self.groups:
-            words = ["napari-egsis", "predict", self.classifier, path, "-o", self.output]
+        for call in self.calls:
+            words = ["napari-egsis", "predict", self.classifier, call.path, "-o", self.output]
             words += ["--format", self.kind] * (self.kind != "ome.zarr")
-            words += ["--series", series or ""] * bool(series)
-            words += ["--seeds", self.output / STROKES] * any(i in inputs for i, _ in self.painted)
-            words += [word for flag, value in self.flags.items() for word in (f"--{flag}", value)]
-            words += ["--report", self.output / REPORT] * (len(self.groups) == 1)
-            lines.append(
-                (subprocess.list2cmdline if os.name == "nt" else shlex.join)(map(str, words))
-            )
+            words += ["--series", call.series or ""] * bool(call.series)
+            words += ["--seeds", self.output / STROKES] * bool(self.painted.keys() & call.inputs)
+            words += [word for flag, value in call.flags.items() for word in (f"--{flag}", value)]
+            words += ["--report", self.output / REPORT] * (len(self.calls) == 1)
+            join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+            lines.append(join(map(str, words)))
         return "\n".join(lines)
 
     def run(self, model: Model, progress: Progress) -> list[Row]:
-        inputs = [one for *_, own in self.groups for one in own]
-        overrides = Overrides.parse(self.flags.get("axes"), None, self.flags.get("spacing"))
+        overrides = {image: call.overrides for call in self.calls for image in call.inputs}
+        inputs = list(overrides)
         if any(self.output.resolve() == one.path.parent.resolve() for one in inputs):
-            raise InputError(
-                f"{self.output} holds the images. Choose another folder for the results."
-            )
-        plan(model, inputs, self.output, self.kind, overrides)  # It refuses before all writing.
+            raise InputError(f"{self.output} holds the images. Choose another for the results.")
+        plan(model, inputs, self.output, self.kind, Overrides())  # It refuses before all writing.
         progress("Writing the strokes", 0.0)
-        self._write_strokes()
+        self._make_room()
+        for image, pages in self.painted.items():
+            write_labels(self.output / STROKES / f"{image.name}.tif", _strokes(pages))
         write_model(self.classifier, model)
         seeds = self.output / STROKES if self.painted else None
-        tasks = plan(model, inputs, self.output, self.kind, overrides, seeds)
+        planned = plan(model, inputs, self.output, self.kind, Overrides(), seeds)
+        tasks = [replace(task, overrides=overrides[task.image]) for task in planned]
 
         def stage(title: str, count: int) -> Callable[[Row], None]:
             progress(f"{title}: 0 of {count}", 0.0)
@@ -114,36 +135,52 @@ class Export:
             return lambda _: progress(f"{title}: {(n := next(done))} of {count}", n / count)
 
         rows = write_predictions(tasks, Workers(), stage)
-        title = self.groups[0][0].name
+        title = self.calls[0].path.name
         write_plate_report(self.output / REPORT, title, tasks, rows, stage("Report", len(tasks)))
         return rows
 
-    def _write_strokes(self) -> None:
-        """Those of an earlier time go, and a file that is not ours stops it."""
-        folder = self.output / STROKES
+    def _make_room(self) -> None:
+        """Strokes of this work are written anew. Any others, and what came with them, move away."""
+        folder, report = self.output / STROKES, self.output / REPORT
+        ours = {page.annotation.id for _, page in self.pages}
         earlier = [path for path in folder.glob("*") if not path.name.startswith(".")]
-        for path in earlier:
-            if open_source(path, None, "seeds").record.get("role") != STROKES:
-                raise InputError(f"{path} is in the way of the strokes. Choose another folder.")
-        wanted: dict[Path, list[Page]] = {}
-        for image, page in self.painted:
-            wanted.setdefault(folder / f"{image.name}.tif", []).append(page)
-        for path in set(earlier) - set(wanted):
+        foreign = any(_works_in(path).isdisjoint(ours) for path in earlier)
+        with writing_into(self.output):
+            if foreign or (report.is_file() and b"EGSIS results" not in report.read_bytes()):
+                (aside := self.output / f"earlier-{uuid4().hex[:6]}").mkdir()
+                for path in filter(Path.exists, (folder, report, self.classifier)):
+                    path.rename(aside / path.name)
+        for path in set(earlier) - {folder / f"{image.name}.tif" for image in self.painted}:
             discard(path)
-        for path, pages in wanted.items():
-            write_labels(path, _strokes(pages))
 
 
-def _file_of(page: Page) -> tuple[Path, str | None]:
+def _works_in(path: Path) -> set[str]:
+    """The annotations whose strokes the file holds, if it is ours."""
+    with suppress(InputError):
+        return set(open_source(path, None, "seeds").record.get("work", ()))
+    return set()
+
+
+def _file_of(page: Page) -> Input:
     pixels = page.pixels[0]
     source = pixels.reference or pixels.origin
-    if source is None or len(page.pixels) > 1 or (pixels.reference and pixels.reference.channel):
-        raise InputError(
-            f"'Apply to all' reads files, and '{page.name}' is not one whole file. Export the "
-            "classifier and use it from Python, or open the file with 'Open…'."
-        )
-    several = source.series is not None and len(find_inputs(source.path)) > 1
-    return source.path, source.series if several else None
+    if source is None or len(page.pixels) > 1:
+        raise _not_its_file(page)
+    several = find_inputs(source.path)
+    return several[0] if len(several) == 1 else find_inputs(source.path, source.series)[0]
+
+
+def _check_same_pixels(page: Page) -> None:
+    reference = reference_to(page.pixels[0], thorough=True)
+    if reference is None or reference.channel or len(page.pixels) > 1:
+        raise _not_its_file(page)
+
+
+def _not_its_file(page: Page) -> InputError:
+    return InputError(
+        f"'Apply to all' reads files, and '{page.name}' is not as one whole file holds it. Open "
+        "the file anew, or export the classifier and use it from Python."
+    )
 
 
 def _flags(image: Input, page: Page) -> dict[str, str]:
@@ -176,5 +213,6 @@ def _strokes(pages: list[Page]) -> Source:
     for window, seeds in pieces:
         labels[window.slices] = np.where(seeds, seeds, np.asarray(labels[window.slices]))
     geometry = pages[0].geometry
+    record = {"role": STROKES, "work": [page.annotation.id for page in pages]}
     own = geometry.with_axes(geometry.axes[a] for a in grid.axes)
-    return Source((labels,), own, record={"role": STROKES}).without_channels().arranged()
+    return Source((labels,), own, record=record).without_channels().arranged()

@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from napari_egsis.plugin.layers.axes import ImageAxes
+from napari_egsis.plugin.layers.views.viewpoint import look_at_middle
 from napari_egsis.plugin.segment.regions import view_corners
+from napari_egsis.plugin.workspace.choosing import takes_whole
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.teaching import moved
 
-WHOLE_PIXELS = 2**23
+WHOLE_PIXELS = 2**24
 _PLANE_SIDES, _VOLUME_SIDES = (1024, 2560), (256, 640)
 _SLICES, _STEP = 12, 64
 
@@ -45,6 +47,35 @@ def follow(workspace: Workspace) -> None:
             workspace.move(moved(workspace.needed()[0], wanted))
         if seeds := workspace.needed()[2].get("seeds"):
             seeds.bounding_box.visible, seeds.bounding_box.points = True, False
+
+
+def reveal(workspace: Workspace) -> None:
+    """Bring the view to the window, which undoing may have taken back to where it was."""
+    present, axes, layers = workspace.needed()
+    if (seeds := layers.get("seeds")) and not _covers(present.grid, _windows(axes)[0]):
+        look_at_middle(workspace.viewer, seeds)
+
+
+def release(workspace: Workspace) -> None:
+    """For another job, a window gives way to the whole image, if it fits. The job is set next."""
+    present, axes = workspace.present, workspace.axes
+    if present and axes and follows(workspace) and takes_whole(axes):
+        workspace.project.move(moved(present, axes.whole(0)))
+
+
+def on_other_plane(workspace: Workspace) -> bool:
+    """Whether a slider has left the window, where napari's brush would raise an error."""
+    present, axes = workspace.present, workspace.axes
+    if not (present and axes and follows(workspace)):
+        return False
+    whole, window = axes.whole(0), present.grid.window
+    sliders, held = axes.sliders(whole), set(whole.space) - set(axes.plane(whole))
+    return not all(window[a][0] <= sliders[a] < window[a][1] for a in held)
+
+
+def is_pinned(workspace: Workspace) -> bool:
+    present = workspace.present
+    return bool(present and present.job == "classify" and present.objects and present.is_region)
 
 
 def beyond_reach(workspace: Workspace) -> bool:

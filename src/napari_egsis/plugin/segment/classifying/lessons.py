@@ -129,7 +129,10 @@ class Course:
 
 def _finest(pixels: Pixels, name: str) -> Any:
     if pixels.partial:
-        raise InputError(f"Only parts of '{name}' were stored, and a classifier needs it whole.")
+        raise InputError(
+            f"Only parts of '{name}' were stored, and a classifier needs it whole. Give its layer "
+            "the array again in the console, with layer.data = array."
+        )
     if pixels.levels is None:
         try:
             load(pixels)

@@ -1,8 +1,10 @@
 """How unsure the classifier is of each image, found while the user pauses."""
 
+import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +22,11 @@ from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.specimens import Frame, frame_places, specimen_for
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 from napari_egsis.plugin.segment.classifying.lessons import Page
-from napari_egsis.plugin.workspace.choosing import on_offer
+from napari_egsis.plugin.segment.classifying.members import Member, members
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.annotation import Annotation
 
-_PAUSE = 1.0
+_PAUSE, _TELLING = 1.0, 1.0
+"""In seconds: before it begins, and between its news."""
 _PLANE, _VOLUME, _WINDOWS = (1, 1024, 1024), (8, 256, 256), 3
 """A larger image is judged by a few windows of this size, and a series by its middle frame."""
 
@@ -43,22 +45,24 @@ class Survey:
         self._workspace, self._runner, self._scheduler = workspace, runner, scheduler
         self._model: Model | None = None
         self._found: dict[Hashable, Finding] = {}
-        self._turn = 0
-
-    def ranking(self) -> list[tuple[str, Any, Finding | None]]:
-        """Each entry of `on_offer` that the classifier is for, by name: the least sure first."""
-        rows = [
-            (name, entry, self._found.get(key) if self._model else None)
-            for name, entry, key, _ in self._entries()
-        ]
-        return sorted(rows, key=lambda row: -_rank(row[2]))
+        self._due: list[Member] = []
+        self._turn, self._told, self._folder = 0, 0.0, workspace.project.folder
 
     @property
     def left(self) -> int:
         """How many images the present classifier has yet to see."""
-        return sum(not (one and one.model is self._model) for *_, one in self.ranking()) * bool(
-            self._model
-        )
+        return len(self._due)
+
+    def ranking(self) -> list[tuple[Member, Finding | None]]:
+        """The least sure first."""
+        found = self._found if self._model else {}
+        rows = ((member, found.get(member.key)) for member in members(self._workspace))
+        return sorted(rows, key=lambda row: -_rank(row[1]))
+
+    def follow(self) -> None:
+        """Begin anew if another folder has been opened."""
+        if self._workspace.project.folder is not self._folder:
+            self.resume(self._model)
 
     def pause(self) -> None:
         """The user's stroke comes first."""
@@ -67,43 +71,31 @@ class Survey:
 
     def resume(self, model: Model | None) -> None:
         self.pause()
-        self._model = model
-        if model:
+        self._model, self._folder = model, self._workspace.project.folder
+        ranking = self.ranking() if model else []
+        due = [
+            (found is not None, one)
+            for one, found in ranking
+            if not found or found.model is not model
+        ]
+        self._due = [one for _, one in sorted(due, key=itemgetter(0))] if len(ranking) > 1 else []
+        if self._due:
             self._scheduler.later(_PAUSE, partial(self._next, self._turn))
         self.changed.emit()
 
-    def _entries(self) -> list[tuple[str, Any, Hashable, Input | Annotation]]:
-        """An image keeps its key as it is opened and left."""
-        project = self._workspace.project
-        entries: list[tuple[str, Any, Hashable, Input | Annotation]] = []
-        annotations = {a.id: a for a in project.annotations if a.job == "classify"}
-        for name, entry in on_offer(self._workspace).items():
-            if isinstance(entry, Input):
-                entries.append((name, entry, entry, entry))
-            elif isinstance(entry, str) and (own := annotations.get(entry)):
-                key = project.folder and project.folder.input_of(own.image)
-                entries.append((name, entry, key or entry, own))
-        return entries
-
     def _next(self, turn: int) -> None:
-        if turn != self._turn or not (model := self._model):
+        if turn != self._turn or not (self._due and (model := self._model)):
             return
-        entries = self._entries()
-        due = [e for e in entries if not (e[2] in self._found and self._found[e[2]].model is model)]
-        if due and len(entries) > 1:
-            *_, key, image = max(
-                due, key=lambda e: _rank(self._found[e[2]]) if e[2] in self._found else 2
-            )
-            read = (
-                partial(_of_file, image, model)
-                if isinstance(image, Input)
-                else partial(_of_page, Page.of(image))
-            )
-            self._runner.submit(partial(_judge, model, read), partial(self._note, turn, key))
+        member = self._due[0]
+        page = member.page(self._workspace)
+        read = partial(_of_page, page) if page else partial(_of_file, member.file, model)
+        self._runner.submit(partial(_judge, model, read), partial(self._note, turn))
 
-    def _note(self, turn: int, key: Hashable, finding: Finding) -> None:
-        self._found[key] = finding
-        self.changed.emit()
+    def _note(self, turn: int, finding: Finding) -> None:
+        self._found[self._due.pop(0).key] = finding
+        if not self._due or time.monotonic() > self._told + _TELLING:
+            self._told = time.monotonic()
+            self.changed.emit()
         self._next(turn)
 
 
@@ -111,7 +103,8 @@ def _rank(finding: Finding | None) -> float:
     return -1 if finding is None else -2 if finding.uncertainty is None else finding.uncertainty
 
 
-def _of_file(image: Input, model: Model) -> Frame:
+def _of_file(image: Input | None, model: Model) -> Frame:
+    assert image
     source, ndim = Task(image, Path(), model, Overrides()).open(), model.domain.ndim
     places = frame_places(source, ndim)
     middle = places[len(places) // 2]

@@ -9,6 +9,7 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QApplication, QListWidget
 
 from napari_egsis.batch.results import Format
+from napari_egsis.plugin.segment.classifying.members import Member
 from napari_egsis.plugin.segment.classifying.survey import Finding
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.widgets import dialogs
@@ -80,19 +81,18 @@ class ClassifierPanel(Container[Any]):
         show_if(self._same, bool(job.command))
         show_if(self.report, job.report is not None)
 
-    def _rank(self, ranking: list[tuple[str, Any, Finding | None]]) -> None:
+    def _rank(self, ranking: list[tuple[Member, Finding | None]]) -> None:
         project, shown, left = self._workspace.project, len(ranking) > 1, self._job.survey.left
         self.images.setVisible(shown)
         show_if(self.heading, shown)
         set_quietly(self.heading, "Least certain first" + f" (looking at {left} more)" * bool(left))
-        painted = {a.id for a in project.annotations if a.is_marked}
-        self._entries = [entry for _, entry, _ in ranking]
+        self._entries = [member.entry for member, _ in ranking]
         while self.images.count() > len(ranking):
             self.images.takeItem(len(ranking))
         self.images.addItems([""] * (len(ranking) - self.images.count()))
-        for number, (name, entry, found) in enumerate(ranking):
+        for number, (member, found) in enumerate(ranking):
             item: Any = self.images.item(number)
-            text = name + ", painted" * (entry in painted)
+            text = ", ".join(filter(None, (member.name, member.remark)))
             if found:
                 text += (
                     ": does not fit"

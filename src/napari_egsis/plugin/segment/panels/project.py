@@ -14,6 +14,7 @@ from napari_egsis.io.formats.endings import ZARR_FILES
 from napari_egsis.io.work import SUFFIX
 from napari_egsis.plugin.contributions.writers import write_ids
 from napari_egsis.plugin.segment import advice
+from napari_egsis.plugin.segment.classifying import following
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import Entries, Notice, menu_button
@@ -183,6 +184,10 @@ class ProjectPanel(Container[Any]):
         self._workspace.project.touch()
 
     def _export(self, layer: Any) -> None:
+        if following.follows(self._workspace):
+            raise InputError(
+                "Only the part in view has a result. Use 'Apply to all' for the whole."
+            )
         if path := dialogs.ask_to_save("Export labels", layer.name, ".tif"):
             data, options, _ = layer.as_layer_data_tuple()
             try:
