@@ -1,6 +1,7 @@
 """Run the tests, after any set-up that is needed. Further arguments go to pytest."""
 
 import argparse
+import os
 import shutil
 
 from environment import PYTHON, install, install_system_packages, run
@@ -15,6 +16,8 @@ if options.deep:
     install(f"dev,deep,{options.qt}", "torch==2.13.0")
 else:
     install(f"dev,{options.qt}")
+# Many tests start Python, and each would compile the libraries anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 run(PYTHON, "-m", "napari_egsis.engine.warmup")  # Compile once, not in each of pytest's workers.
 screen = ("xvfb-run", "-a", "-s", "-screen 0 1366x768x24") if shutil.which("xvfb-run") else ()
 variables = {"QT_API": options.qt, "PYTEST_QT_API": options.qt, "OMP_NUM_THREADS": "1"}

@@ -36,6 +36,15 @@ def test_settings():
     assert egsis.read_settings(STORED / "version-1-settings.json") == egsis.Settings(**SETTINGS)
 
 
+def test_a_classifier_gives_the_labels_that_it_gave():
+    """Its weights mean something only with the filters that they were fitted to."""
+    classifier = egsis.read_classifier(STORED / "version-1.classifier")
+    stored = np.load(STORED / "version-1-classified.npz")
+    assert (classifier.classes, classifier.channels, classifier.spacing) == ((1, 2), 2, (0.5, 0.5))
+    found = classifier.probabilities(stored["image"], spacing=(0.6, 0.6))[1]
+    assert np.abs(found - stored["probabilities"]).mean() < 0.002
+
+
 def test_a_result_from_the_command_line():
     path = STORED / "version-1-result.tif"
     np.testing.assert_array_equal(read_labels(path), disc_scene().truth)

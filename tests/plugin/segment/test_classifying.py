@@ -308,6 +308,7 @@ def test_another_job_gets_the_whole_image_or_spares_the_strokes_it_lacks(bench, 
     for name, image in (("held", SLIDE.image), ("lazy", dask.array.from_array(SLIDE.image))):
         bench.viewer.add_image(image, name=name)
         bench.clock.settle()
+        bench.go_to(name)
         bench.choose(job="classify")
         look(bench, 0)
         bench.paint(bench.seeds, np.s_[0, :9], 1)

@@ -37,7 +37,7 @@ _CAUTION, _SLIPS = 20, 5
 class Tuning:
     """`python -m benchmarks plates_fit` checks these, with one plate left out at a time."""
 
-    ridge: float = 0.02
+    ridge: float = 0.01
     scatter: float = 0.2
     """The penalty on scores that vary among unpainted pixels of one class."""
     cost: float = 12.0
