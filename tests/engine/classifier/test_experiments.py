@@ -209,6 +209,16 @@ def test_a_background_stroke_may_graze_an_object(data):
     assert iou(labels, open_labels(other.truths[0]).read()) > 0.85
 
 
+def test_an_empty_well_is_background_although_no_stroke_lay_on_open_ground(data):
+    first = find_cases(data / "plates" / "crowded")[0]
+    inputs, inside = load_inputs(first), open_labels(first.truths[0]).read() == 2
+    seeds = inputs.seeds * (inputs.seeds == 2)
+    seeds[::40][(ndimage.maximum_filter(inside, 5) & ~inside)[::40]] = 1
+    classifier = egsis.fit([inputs.image], [seeds])
+    for noise in (0, 0.2, 0.5):
+        assert (classifier.predict(np.uint8(20 + noise * NOISE)) == 1).all()
+
+
 def test_the_plates(data):
     """The floors are the best peer's IoU less 0.02, from `python -m benchmarks plates`."""
     floors = {"crowded": 0.874, "dim": 0.898, "membranes": 0.433}

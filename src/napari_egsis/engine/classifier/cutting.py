@@ -15,7 +15,7 @@ _SETTLED = 2.5
 """A pixel with this lead stays out of the cut."""
 _PIECE = 600_000
 """Pixels per minimum cut, which bounds its memory."""
-_OVERLAP = 12
+_OVERLAP = 24
 _CELLS = 3
 """About so many cells lie between an object's outline and its middle."""
 _WITH_DIAGONALS = 1.7

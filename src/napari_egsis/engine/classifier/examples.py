@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +19,8 @@ from napari_egsis.engine.superpixels.connectivity import components
 _PER_CLASS = 2000
 _CELL = 8
 """Painted pixels within so many of each other tell much the same."""
+_EMPTY_NOISE = (0, 0.01, 0.04, 0.12)
+"""In usual contrasts."""
 _STUDY_PLANE, _STUDY_VOLUME = (1, 1024, 1024), (32, 160, 160)
 _AROUND = (12, 32, 32)
 """What the filters see of a painted pixel's surroundings, beside their context."""
@@ -155,6 +157,19 @@ class Example(_Remembering):
         )
         start = max(starts.T, key=lambda s: inside(places, Window.of(s, s + size[:, 0])).sum())
         return Window.of(start, start + size[:, 0]).grown(0, scene.shape, scene.pyramid.blocks[3])
+
+
+@cache
+def empty_rows(pyramid: Pyramid, channels: int) -> Array:
+    """(sample, feature) of empty wells, with none to much noise."""
+    random, rows = np.random.default_rng(0), []
+    shape = (1 if np.isinf(pyramid.spacing[0]) else 8, 48, 48)
+    exposure = Exposure(0, 1, 0, 1, dark_background=True, padded=False)
+    for noise in _EMPTY_NOISE:
+        scene = Scene(random.normal(0, noise, (1, *shape)), pyramid)
+        features = all_features(scene, [exposure], Window.whole(shape), [])
+        rows.append(sampled(features, pyramid, random.integers(shape, size=(50, 3)).T))
+    return np.hstack([np.concatenate(list(map(random.permutation, rows))) for _ in range(channels)])
 
 
 def inside(places: Array, window: Window) -> Array:

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from napari_egsis.engine.classifier.cutting import Smoothing, decide
-from napari_egsis.engine.classifier.examples import Example, Study, inside, sampled
+from napari_egsis.engine.classifier.examples import Example, Study, empty_rows, inside, sampled
 from napari_egsis.engine.classifier.exposure import Exposure, Stain, Statistics
 from napari_egsis.engine.classifier.filters import ABSOLUTE, COUNT
 from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
@@ -48,6 +48,8 @@ class Tuning:
     """The objects' lead over the background, which makes up for the cut's shrinking them."""
     modesty: float = 0.05
     """The penalty on sharpening the scores again, which the other penalties have flattened."""
+    emptiness: float = 0.05
+    """The weight of an empty well as background, beside that of the strokes."""
     few_cells: float = 100
     """Strokes that cross no more are too few to tell a slip of the brush from a lesson."""
     token_ridge: float = 0.5
@@ -107,8 +109,16 @@ def learn(
     own = np.average((rows - np.average(rows, 0, weights)) ** 2, 0, weights)
     ridge = ridge * np.maximum(np.concatenate(unpainted).var(axis=0) / (own + 1e-6), 1)
 
+    empty = empty_rows(lessons[0].scene.pyramid, domain.channels)
+
     def fitted(ridge: Array, scatter: Array | None) -> Units:
-        units = regress(rows, classes, weights, ridge / trust, scatter)
+        units = regress(
+            np.concatenate([rows, empty]),
+            np.pad(classes, (0, len(empty))),
+            np.pad(weights, (0, len(empty)), constant_values=k.emptiness / len(empty)),
+            ridge / trust,
+            scatter,
+        )
         if scatter is not None:
             units.weights[...] *= _boldness(units.scores(rows), classes, weights, k.modesty)
         units.weights[units.classes > 0, -1] += k.head_start

@@ -25,7 +25,7 @@ _FILTERS_REACH, _FILTERS_SLICES = 32, 12
 _CUT_REACH = 5
 """In thicknesses."""
 _FARTHEST, _FARTHEST_IN_VOLUME = 256, 8
-_DOUBT = 1.0
+_DOUBT = 0.5
 """A lead below this is doubtful."""
 Painted = tuple[Window, Array]
 """Marks in a window: 1 + the class of each painted pixel."""
