@@ -11,9 +11,9 @@ from sklearn.ensemble import RandomForestClassifier
 import napari_egsis as egsis
 from benchmarks.common import print_table, seconds
 from benchmarks.sets import DATA
-from napari_egsis.engine.classifier import scene
-from napari_egsis.engine.classifier.examples import Example, Specimen
-from napari_egsis.engine.classifier.learning import Tuning, learn
+from napari_egsis.engine.classifier.features import scene
+from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
+from napari_egsis.engine.classifier.fitting.learning import Tuning, learn
 from napari_egsis.engine.classifier.model import Domain
 from napari_egsis.io.cases import load_inputs
 from napari_egsis.io.datasets import find_cases

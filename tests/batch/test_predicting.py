@@ -29,7 +29,7 @@ def classifier():
 @pytest.fixture
 def slide(tmp_path, monkeypatch):
     """A lazy TIFF in strips, of six tiles."""
-    monkeypatch.setattr("napari_egsis.engine.classifier.scene._PLANE_TILE", (1, 128, 128))
+    monkeypatch.setattr("napari_egsis.engine.classifier.features.scene._PLANE_TILE", (1, 128, 128))
     monkeypatch.setattr("napari_egsis.io.source.image.IN_MEMORY_BYTES", 1000)
     tifffile.imwrite(tmp_path / "slide.tif", WIDE.image, compression="zlib", rowsperstrip=16)
     return tmp_path / "slide.tif"

@@ -7,8 +7,8 @@ import numpy as np
 
 from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.workers import Row
-from napari_egsis.engine.classifier.examples import Example
-from napari_egsis.engine.classifier.learning import learn
+from napari_egsis.engine.classifier.fitting.examples import Example
+from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import whole_numbers

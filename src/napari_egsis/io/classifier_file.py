@@ -9,11 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from napari_egsis.engine.classifier.classifier import Classifier, model_of
 from napari_egsis.engine.classifier.cutting import Smoothing
-from napari_egsis.engine.classifier.exposure import Stain
-from napari_egsis.engine.classifier.filters import COUNT
+from napari_egsis.engine.classifier.features.exposure import Stain
+from napari_egsis.engine.classifier.features.filters import COUNT
+from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
 from napari_egsis.engine.classifier.regression import Units
-from napari_egsis.engine.classifier.tokens import Tokens
 from napari_egsis.errors import InputError
 from napari_egsis.io import documents
 from napari_egsis.io.access import PathLike, check_writable, reading, writing

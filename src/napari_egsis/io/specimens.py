@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.engine.classifier.channels import fewest_shared, readings
-from napari_egsis.engine.classifier.examples import Specimen
+from napari_egsis.engine.classifier.fitting.examples import Specimen
 from napari_egsis.engine.classifier.model import Domain
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.chunks import HeldChunks

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.batch.predicting.inputs import Input, input_files
+from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Prediction
-from napari_egsis.engine.classifier.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import whole_numbers
 from napari_egsis.errors import check_same_shape

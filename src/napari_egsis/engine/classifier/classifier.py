@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.engine.classifier.channels import fewest_shared, readings
-from napari_egsis.engine.classifier.examples import Example, Specimen
-from napari_egsis.engine.classifier.learning import learn
+from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
+from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
 from napari_egsis.engine.classifier.prediction import Prediction, Tile
-from napari_egsis.engine.classifier.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import whole_numbers
 from napari_egsis.engine.image.intensity import channels_of

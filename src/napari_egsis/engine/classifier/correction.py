@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.constants import Constants
 from napari_egsis.engine.graph.affinity import build_graph

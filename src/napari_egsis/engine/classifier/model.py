@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.engine.classifier.cutting import Smoothing
-from napari_egsis.engine.classifier.exposure import Stain
-from napari_egsis.engine.classifier.pyramid import Pyramid
+from napari_egsis.engine.classifier.features.exposure import Stain
+from napari_egsis.engine.classifier.features.pyramid import Pyramid
+from napari_egsis.engine.classifier.features.scene import Scene
+from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.regression import Units
-from napari_egsis.engine.classifier.scene import Scene
-from napari_egsis.engine.classifier.tokens import Tokens
 from napari_egsis.engine.compiled import Array
 from napari_egsis.errors import InputError
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from napari_egsis.engine.classifier import correction
 from napari_egsis.engine.classifier.cutting import Smoothing, decide
-from napari_egsis.engine.classifier.exposure import Exposure, Statistics
-from napari_egsis.engine.classifier.filters import Feature, all_features
+from napari_egsis.engine.classifier.features.exposure import Exposure, Statistics
+from napari_egsis.engine.classifier.features.filters import Feature, all_features
+from napari_egsis.engine.classifier.features.pyramid import Pyramid
+from napari_egsis.engine.classifier.features.scene import Scene
+from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.model import Model
-from napari_egsis.engine.classifier.pyramid import Pyramid
 from napari_egsis.engine.classifier.regression import Units
-from napari_egsis.engine.classifier.scene import Scene
-from napari_egsis.engine.classifier.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.graph.potts import Unary
 from napari_egsis.engine.progress import Progress, silent

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.io.access import PathLike, reading
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import dask.array
 import numpy as np
 
-from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.geometry import Axis, Geometry

@@ -14,9 +14,9 @@ from psygnal import Signal
 from napari_egsis.batch.predicting.inputs import Input
 from napari_egsis.batch.predicting.task import Task
 from napari_egsis.batch.recipe import noting_failure
+from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Prediction, uncertainty
-from napari_egsis.engine.classifier.windows import Window
 from napari_egsis.engine.progress import Progress
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.specimens import Frame, frame_places, specimen_for

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_egsis.engine.classifier.examples import Example, Specimen
-from napari_egsis.engine.classifier.learning import learn
+from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
+from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
 from napari_egsis.engine.classifier.prediction import Prediction
-from napari_egsis.engine.classifier.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
@@ -50,45 +50,33 @@ class Tutor:
 
     def answer(self, request: Request, progress: Progress) -> Answer:
         assert request.course
-        page, grid = Page.of(request.annotation), request.annotation.grid
-        old, wanted = request.result, request.course.checksum()
-        parts = grid.parts(page.free)
-        if not request.afresh:
-            parts = [part for part in parts if page.around(part) == page.around(request.present)]
+        course, page, old = request.course, Page.of(request.annotation), request.result
+        parts = page.annotation.grid.parts(page.free)
+        shown = [part for part in parts if page.around(part) == page.around(request.present)]
+        parts, wanted = parts if request.afresh else shown, course.checksum()
         stamps = {key_of(part): (wanted, request.source.checksum(part)) for part in parts}
         if not request.solve:
-            ids = frozenset(
-                i for p in request.course.pages for *_, s in p.painted() for i in ids_in(s)
-            )
+            ids = frozenset(i for one in course.pages for *_, s in one.painted() for i in ids_in(s))
             outdated = len(ids) > 1 and not stamps.items() <= old.solved.items()
             return Answer(old, ids, len(ids) > 1, outdated, prepared=True)
-        model, ids = self.fit(request.course, progress)
-        answer = Answer(Result(old.labels.cleared()), ids, bool(model), prepared=True)
+        model, ids = self.fit(course, progress)
+        if not model or any(stamp[0] != wanted for stamp in old.solved.values()):
+            old = Result(old.labels.cleared())  # No plane goes on showing another classifier's.
+        answer = Answer(old, ids, bool(model), prepared=True, model=model)
         if not model:
             return answer
-        answer.model = model
-        solved = {key: stamp for key, stamp in old.solved.items() if stamp[0] == wanted}
-        labels = (
-            old.labels.read(room=max(ids))
-            if solved == old.solved
-            else old.labels.cleared().read(max(ids))
-        )
-        solved = solved if solved == old.solved else {}
+        labels = old.labels.read(room=max(ids))
         for part in parts:
-            shown = (
-                request.overlays
-                if page.around(part) == page.around(request.present)
-                else frozenset()
-            )
-            due = request.afresh or solved.get(key_of(part)) != stamps[key_of(part)]
-            if due or shown:
-                classes, shares = self._label(
-                    model, page, part, stamps[key_of(part)][1], bool(shown), progress
-                )
-                answer.overlays |= draw_shares(shown, model.ids, shares, part) if shown else {}
+            overlays, stamp = request.overlays if part in shown else None, stamps[key_of(part)]
+            due = request.afresh or old.solved.get(key_of(part)) != stamp
+            if due or overlays:
+                classes, shares = self._label(model, page, part, stamp[1], bool(overlays), progress)
+            if overlays:
+                answer.overlays = draw_shares(overlays, model.ids, shares, part)
             if due:
-                labels[grid.index(part)] = model.id_array[classes].reshape(part.shape)
-        answer.result = Result(Raster.of(labels), solved | stamps, request.course.settings)
+                area = labels[page.annotation.grid.index(part)]
+                area[...] = model.id_array[classes].reshape(part.shape)
+        answer.result = Result(Raster.of(labels), {**old.solved, **stamps}, course.settings)
         return answer
 
     def _learn(self, course: Course, progress: Progress) -> tuple[Model | None, frozenset[int]]:
@@ -130,11 +118,8 @@ class Tutor:
         marks = np.zeros(near.shape, np.uint8)
         for own, there, seeds in page.painted():
             if own == whole and (common := there.common(near)):
-                np.maximum(
-                    target := marks[common.within(near)],
-                    model.marks(seeds[common.within(there)]),
-                    out=target,
-                )
+                target = marks[common.within(near)]
+                np.maximum(target, model.marks(seeds[common.within(there)]), out=target)
         classes = np.empty(window.shape, np.uint8)
         found = np.empty((len(model.ids) * shares, *window.shape), np.float32)
         for one, tile in prediction.tiles(window, (near, marks), progress):

@@ -10,10 +10,10 @@ from typing import Self
 
 import numpy as np
 
-from napari_egsis.engine.classifier.exposure import Exposure
-from napari_egsis.engine.classifier.pyramid import interpolated
-from napari_egsis.engine.classifier.scene import Scene, resampled
-from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.classifier.features.exposure import Exposure
+from napari_egsis.engine.classifier.features.pyramid import interpolated
+from napari_egsis.engine.classifier.features.scene import Scene, resampled
+from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.features import dinov2
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.classifier.pyramid import Pyramid, interpolated
-from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.classifier.features.pyramid import Pyramid, interpolated
+from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.colors import blur
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from napari_egsis.engine.classifier.exposure import Exposure
-from napari_egsis.engine.classifier.pyramid import LEVELS, Pyramid, block_means
-from napari_egsis.engine.classifier.scene import Scene
-from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.classifier.features.exposure import Exposure
+from napari_egsis.engine.classifier.features.pyramid import LEVELS, Pyramid, block_means
+from napari_egsis.engine.classifier.features.scene import Scene
+from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 
 COUNT = 33

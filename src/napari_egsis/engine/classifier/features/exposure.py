@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from napari_egsis.engine.classifier.pyramid import Pyramid
-from napari_egsis.engine.classifier.scene import Scene
-from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.classifier.features.pyramid import Pyramid
+from napari_egsis.engine.classifier.features.scene import Scene
+from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 
 _WHOLE = 2**24
@@ -44,7 +44,8 @@ class Statistics:
 
     @classmethod
     def of(cls, scene: Scene, channel: int) -> Self:
-        windows = [scene.read(channel, window) for window in _sample(scene.shape)]
+        # Copies, since a view would keep all the chunks that were read for it.
+        windows = [scene.read(channel, window).copy() for window in _sample(scene.shape)]
         padded = _is_padded([_rows(raw) for raw in windows])
         measured = (_measured(raw, padded, scene.pyramid) for raw in windows)
         if not (parts := [part for part in measured if part]):

@@ -7,15 +7,17 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from napari_egsis.engine.classifier.cutting import Smoothing, decide
-from napari_egsis.engine.classifier.examples import Example, Study, empty_rows, inside, sampled
-from napari_egsis.engine.classifier.exposure import Exposure, Stain, Statistics
-from napari_egsis.engine.classifier.filters import ABSOLUTE, COUNT
+from napari_egsis.engine.classifier.cutting import Smoothing
+from napari_egsis.engine.classifier.features.filters import ABSOLUTE, COUNT
+from napari_egsis.engine.classifier.features.tokens import Tokens
+from napari_egsis.engine.classifier.fitting.examples import (
+    Example,
+    empty_rows,
+    inside,
+)
+from napari_egsis.engine.classifier.fitting.lessons import Lesson, lessons_of
 from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
-from napari_egsis.engine.classifier.prediction import weighed
 from napari_egsis.engine.classifier.regression import Units, regress
-from napari_egsis.engine.classifier.scene import Scene
-from napari_egsis.engine.classifier.tokens import Tokens
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import require_rivals
 from napari_egsis.engine.progress import Progress, silent
@@ -23,9 +25,6 @@ from napari_egsis.engine.solver import softmax
 from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
 
-_STUDIED = 3
-"""So many images are looked at beyond their strokes."""
-_UNPAINTED = 4000
 _ABSOLUTE_RIDGE = 3
 """Plain brightness is used only where contrast does not explain the strokes."""
 _THICKEST = 48
@@ -55,32 +54,6 @@ class Tuning:
     token_ridge: float = 0.5
 
 
-@dataclass(frozen=True)
-class _Lesson:
-    example: Example
-    scene: Scene
-    exposures: tuple[Exposure, ...]
-    classes: Array
-    study: Study | None
-
-    def unpainted(self) -> Array:
-        """(3, sample) places in the study's window."""
-        assert self.study
-        return np.random.default_rng(0).integers(self.study.window.shape, size=(_UNPAINTED, 3)).T
-
-    def unpainted_rows(self) -> Array:
-        assert self.study
-        return sampled(self.study.features, self.scene.pyramid, self.unpainted())
-
-    def decided(self, scores: Array, smoothing: Smoothing) -> Array:
-        assert self.study
-        return decide(scores, self.study.colors, self.scene.pyramid, smoothing)
-
-    def scores(self, units: Units) -> Array:
-        assert self.study
-        return weighed(self.study.features, units, self.scene.pyramid, self.study.window.shape)
-
-
 def learn(
     examples: Sequence[Example],
     domain: Domain,
@@ -93,7 +66,7 @@ def learn(
         np.concatenate([np.zeros(0, np.uint64), *(e.ids.astype(np.uint64) for e in examples)])
     )
     _check(ids, domain, settings)
-    stains, lessons = _lessons(examples, ids, domain, progress)
+    stains, lessons = lessons_of(examples, ids, domain, progress)
     studied = [lesson for lesson in lessons if lesson.study]
     parts = []
     for number, one in enumerate(lessons):
@@ -172,37 +145,6 @@ def _check(ids: Array, domain: Domain, settings: Settings) -> None:
         )
 
 
-def _lessons(
-    examples: Sequence[Example], ids: Array, domain: Domain, progress: Progress
-) -> tuple[tuple[Stain, ...], list[_Lesson]]:
-    scenes = [domain.scene(e.specimen.pixels, e.specimen.spacing) for e in examples]
-    classes = [ids.searchsorted(example.ids.astype(np.uint64)) for example in examples]
-    found: list[list[Statistics]] = []
-    heights = []
-    for example, scene in zip(examples, scenes, strict=True):
-        progress("Reading the images", len(found) / len(examples))
-        found.append(example.specimen.statistics(scene))
-        middle, contrast = np.array([(np.mean(s.quantiles[1:3]), s.contrast) for s in found[-1]]).T
-        height = (example.values(scene) - middle) / np.where(contrast, contrast, np.inf)
-        heights.append(np.nan_to_num(height).clip(-3, 3))
-    height, objects = np.concatenate(heights), np.concatenate(classes) > 0
-    dark = height[~objects].mean(axis=0) <= height[objects].mean(axis=0)
-    telling = [own for own, c in zip(found, classes, strict=True) if c.any()]
-    usual = np.median([[(s.contrast, s.clarity, s.variety) for s in own] for own in telling], 0)
-    stains = tuple(Stain(bool(side), *own) for side, own in zip(dark, usual.tolist(), strict=True))
-    richest = sorted(range(len(examples)), key=lambda n: -np.count_nonzero(classes[n]))
-    chosen = {examples[n].specimen: n for n in richest[:_STUDIED][::-1] if classes[n].any()}
-    lessons = []
-    for number, (example, scene) in enumerate(zip(examples, scenes, strict=True)):
-        exposures, study = tuple(map(Exposure.of, found[number], stains)), None
-        if number in chosen.values():
-            study = example.specimen.study(scene, exposures, example.busiest_window(scene, ids[0]))
-        elif example.specimen not in chosen:
-            example.specimen.drop_study()
-        lessons.append(_Lesson(example, scene, exposures, classes[number], study))
-    return stains, lessons
-
-
 def _balanced(weights: Array, classes: Array) -> Array:
     """Classes count alike, however much of each is painted."""
     return weights / np.bincount(classes, weights)[classes]
@@ -229,7 +171,7 @@ def _agreement(shares: Array, examples: Sequence[Example]) -> Array:
     return np.minimum((shares + 1e-6) / (np.concatenate(usual) + 1e-6), 1)
 
 
-def _smoothing(studied: list[_Lesson], scores: list[Array], k: Tuning) -> Smoothing:
+def _smoothing(studied: list[Lesson], scores: list[Array], k: Tuning) -> Smoothing:
     """Strokes run along the middle of objects, so their depth in a first result is the thickness.
 
     The thinnest class sets it. The background's strokes often hug the objects, so its deeper ones
@@ -279,7 +221,7 @@ def _scatter(rows: Array, classes: Array) -> Array:
 def _weigh_tokens(
     tokens: Tokens,
     model: Model,
-    lessons: list[_Lesson],
+    lessons: list[Lesson],
     weights: Array,
     ridge: float,
     progress: Progress,

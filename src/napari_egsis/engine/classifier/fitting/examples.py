@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_egsis.engine.classifier.exposure import Exposure, Statistics
-from napari_egsis.engine.classifier.filters import Feature, all_features
-from napari_egsis.engine.classifier.pyramid import Pyramid
-from napari_egsis.engine.classifier.scene import Scene
-from napari_egsis.engine.classifier.windows import Window
+from napari_egsis.engine.classifier.features.exposure import Exposure, Statistics
+from napari_egsis.engine.classifier.features.filters import Feature, all_features
+from napari_egsis.engine.classifier.features.pyramid import Pyramid
+from napari_egsis.engine.classifier.features.scene import Scene
+from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.superpixels.connectivity import components
 
