@@ -14,7 +14,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import whole_numbers
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
-from napari_egsis.io.cases import Case, assumed_of, frames_of, open_case_image
+from napari_egsis.io.cases import Case, assumed_axes, assumed_spacing, frames_of, open_case_image
 from napari_egsis.io.source.matching import covered_by, lay_over
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.specimens import Frame, domain_of, specimen_for
@@ -72,7 +72,7 @@ def _painted(case: Case, overrides: Overrides, row: Row, names: dict[int, str]) 
     with reading(case.seeds, "seeds"):
         seeds = whole_numbers(seeds, "The seeds", "Paint 1 on the background, and 2 on objects.")
     frames = frames_of(image, strokes.record.get("stack"))
-    said = list(assumed_of(image.squeezed(), frames))
+    said = assumed_axes(long_axes := image.squeezed()) + assumed_spacing(long_axes, frames)
     space = image.without_channels().arranged()
     starts = dict.fromkeys(space.names, 0)
     if region and part.shape != image.shape:

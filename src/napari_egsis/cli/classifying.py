@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from napari_egsis.batch.predicting.inputs import find_inputs
-from napari_egsis.batch.predicting.run import plan, write_predictions
 from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.results import Format
 from napari_egsis.batch.training import fit_cases
@@ -15,7 +14,6 @@ from napari_egsis.cli import options
 from napari_egsis.cli.printing import out, print_assumptions, print_outcomes, progress_bars
 from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.errors import InputError
-from napari_egsis.evaluation.plate import write_plate_report
 from napari_egsis.io.access import check_writable
 from napari_egsis.io.classifier_file import check_replaceable, read_classifier, write_model
 from napari_egsis.io.datasets import find_cases
@@ -67,6 +65,10 @@ def predict(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Apply a classifier to images of any size. A second run does only what is left."""
+    # These load zarr and jinja2, which the other commands should not wait for.
+    from napari_egsis.batch.predicting.run import plan, write_predictions
+    from napari_egsis.evaluation.plate import write_plate_report
+
     model = model_of(read_classifier(classifier))
     if report:
         if report.suffix.lower() not in (".html", ".htm"):

@@ -1,5 +1,6 @@
 """One image with its seeds and references, as paths and as arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,10 +41,7 @@ class Case:
 
     def input_files(self) -> list[Path]:
         """Those of the image and the seeds, which for an OME-TIFF can be several."""
-        paths = filter(None, (self.image, self.seeds))
-        return [
-            one for path in paths for one in (files_of(path) if ending_of(path) in TIFF else [path])
-        ]
+        return [one for path in (self.image, self.seeds) if path for one in stored_files(path)]
 
     def checksums(self) -> list[str]:
         return [file_checksum(path) for path in self.input_files()]
@@ -76,14 +74,26 @@ class Truth:
     """Where the file's record tells it."""
 
 
-def open_case_image(path: Path, labels: Source | None, overrides: Overrides) -> Source:
-    """The user's word on axes and pixel size comes first, then the file's, then the labels'."""
+def stored_files(path: Path) -> list[Path]:
+    return files_of(path) if ending_of(path) in TIFF else [path]
+
+
+def open_case_image(
+    path: Path,
+    labels: Source | None,
+    overrides: Overrides,
+    inform: Callable[[Source], Source] = lambda image: image,
+) -> Source:
+    """The user's word on axes and pixel size comes first, then the file's, then the labels'.
+
+    `inform` may settle what is still open of the axes.
+    """
     image = open_image(path, overrides.series)
     with reading(path, "an image"):
         image = overrides.name_axes(image)
         if overrides.axes is None and overrides.channel_axis is None:
             image = informed_by(image, labels)
-            image = as_in_the_dock(image, labels) if labels else image
+            image = inform(as_in_the_dock(image, labels) if labels else image)
         return overrides.size_pixels(image)
 
 
@@ -118,26 +128,28 @@ def load_inputs(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> Inputs:
     )
 
 
-def assumed_of(image: Source, frames: int | None) -> tuple[str, ...]:
-    """What its file leaves open: the axes and, given the count of `frames`, the pixel size."""
-    geometry, said = image.geometry, list(image.assumptions)
-    if not geometry.stated:
-        said.append(
-            f"The file leaves its axes open, and they were taken as {image.names}. "
-            "If that is wrong, give --axes."
-        )
-    space = "" if frames is None else "ZYX"[frames - len(image.without_channels().shape) :]
+def assumed_axes(image: Source) -> list[str]:
+    """With what the reader had to assume."""
+    said = (
+        f"The file leaves its axes open, and they were taken as {image.names}. "
+        "If that is wrong, give --axes."
+    )
+    return [*image.assumptions, *[said] * (not image.geometry.stated)]
+
+
+def assumed_spacing(image: Source, frames: int) -> list[str]:
+    geometry, space = image.geometry, "ZYX"[frames - len(image.without_channels().shape) :]
     lacking = [name for name in space if not geometry[name].step]
     if lacking and ("Z" in space or len(lacking) < len(space)):
-        said.append(
+        return [
             f"The file gives no pixel size along {', '.join(lacking)}, so it was taken as "
             f"{geometry.pixel_size()}. If that is wrong, give --spacing."
-        )
-    return tuple(said)
+        ]
+    return []
 
 
 def _assumptions(image: Source, painted: Source, frames: int) -> tuple[str, ...]:
-    said = list(assumed_of(image, frames))
+    said = assumed_axes(image)
     if "C" in image.names and painted.squeezed().shape == image.shape:
         said.append(
             f"The image's axes are {image.names}, so the seeds on its {image.length('C')} channels "
@@ -145,7 +157,7 @@ def _assumptions(image: Source, painted: Source, frames: int) -> tuple[str, ...]
         )
     if unsaved := painted.record.get("unsaved"):
         said.append(f"The dock also used {' and '.join(unsaved)}, which the seeds' file lacks.")
-    return tuple(said)
+    return (*said, *assumed_spacing(image, frames))
 
 
 def load_truths(case: Case, image: Source, series: str | None = None) -> list[Truth]:

@@ -284,9 +284,7 @@ def test_the_command_follows_what_was_chosen_in_the_dock(bench, viewer, clock, p
         )
     bench.do(import_seeds, bench.workspace, viewer.add_points([[12, 5, 5]]))
     seeds.save(str(tmp_path / "seeds.tif"), "napari-egsis")
-    assert (
-        "also used points" in load_inputs(Case("a", path, tmp_path / "seeds.tif")).assumptions[-1]
-    )
+    assert "also used points" in load_inputs(Case("a", path, tmp_path / "seeds.tif")).assumptions[0]
 
 
 def test_the_first_of_several_series_from_naparis_reader(bench, paint, tmp_path):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
+from napari_egsis.io.cases import stored_files
 from napari_egsis.io.datasets import case_key, files_by_case, images_folder
-from napari_egsis.io.formats.endings import ENDINGS, TIFF, ending_of, is_zarr, open_source
-from napari_egsis.io.formats.tiff_reader import files_of
+from napari_egsis.io.formats.endings import ENDINGS, is_zarr, open_source
 from napari_egsis.io.source.image import SeveralSeriesError
 
 _DEPTH = 3
@@ -40,17 +40,10 @@ def find_inputs(path: Path, series: str | None = None) -> list[Input]:
             found.append(Input(name, files[0], None, f"{twins} have the same name. Rename one."))
         elif files[0] not in parts:
             found += _within(files[0], series)
-            parts.update(input_files(files[0]))
+            parts.update(stored_files(files[0]))
     if not found:
         raise InputError(f"{path} holds no images ({', '.join(ENDINGS)}).")
     return _unique(sorted(found, key=lambda one: _naturally(one.name)))
-
-
-def input_files(path: Path) -> list[Path]:
-    try:
-        return list(files_of(path)) if ending_of(path) in TIFF else [path]
-    except InputError:
-        return [path]
 
 
 def _within(path: Path, series: str | None) -> list[Input]:

@@ -4,15 +4,15 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from napari_egsis.batch.predicting.inputs import Input, input_files
+from napari_egsis.batch.predicting.inputs import Input
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Prediction
@@ -20,13 +20,12 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import whole_numbers
 from napari_egsis.errors import check_same_shape
 from napari_egsis.io.access import reading
-from napari_egsis.io.cases import assumed_of
+from napari_egsis.io.cases import assumed_axes, open_case_image, stored_files
 from napari_egsis.io.checksums import file_checksum
 from napari_egsis.io.classifier_file import content_of
 from napari_egsis.io.formats.endings import open_source
-from napari_egsis.io.labels import open_image
 from napari_egsis.io.source.image import Source
-from napari_egsis.io.source.matching import informed_by, lay_over
+from napari_egsis.io.source.matching import lay_over
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.specimens import Frame, Place, frame_places, informed_by_domain, specimen_for
 from napari_egsis.io.trimaps import open_seeds
@@ -60,17 +59,14 @@ class Task:
 
     def open(self) -> Source:
         """The user's word on the axes comes first, then the file's, then the classifier's."""
-        image, overrides = open_image(self.image.path, self.image.series), self.overrides
-        with reading(self.image.path, "an image"):
-            image = overrides.name_axes(image)
-            if overrides.axes is None and overrides.channel_axis is None:
-                image = informed_by_domain(informed_by(image, None), self.model.domain)
-            return overrides.size_pixels(image)
+        overrides = replace(self.overrides, series=self.image.series)
+        inform = partial(informed_by_domain, domain=self.model.domain)
+        return open_case_image(self.image.path, None, overrides, inform)
 
     def record(self, image: Source) -> dict[str, Any]:
         """All that the result depends on."""
         classifier = json.dumps(content_of(self.model)).encode()
-        files = input_files(image.path or self.image.path) + ([self.seeds] if self.seeds else [])
+        files = stored_files(image.path or self.image.path) + ([self.seeds] if self.seeds else [])
         overrides = json.loads(json.dumps(asdict(self.overrides)))
         return {
             "role": "result",
@@ -94,7 +90,7 @@ class Opened:
             if self.image.levels[0].dtype.kind not in "buif":
                 raise ValueError(f"it holds {self.image.levels[0].dtype}, and not real numbers")
             specimen, said = specimen_for(self._frame(self.places[0]), task.model.domain)
-        self.assumptions = [*assumed_of(self.image.squeezed(), None), *said]
+        self.assumptions = [*assumed_axes(self.image.squeezed()), *said]
         self._scene = task.model.domain.scene(specimen.pixels, specimen.spacing)
 
     @property
@@ -135,10 +131,10 @@ class Opened:
     def _seeds(self) -> Any:
         if not (path := self.task.seeds):
             return None
-        if self.image.in_memory or open_source(path, None, "seeds").in_memory:
+        if self.image.in_memory or (stored := open_source(path, None, "seeds")).in_memory:
             strokes = open_seeds(path, "auto", None)
             return lay_over(strokes, self.image, path.name, self.task.image.path.name, strokes=True)
-        lazy = open_source(path, None, "seeds").arranged()
+        lazy = stored.arranged()
         check_same_shape(path.name, lazy.shape, self.task.image.path.name, self.space.shape)
         return lazy.levels[0]
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
 
 from napari_egsis.engine.compiled import Array
@@ -74,6 +73,8 @@ def regress(
 
 
 def _minimised(rows: Array, units: Array, weights: Array, penalty: Array) -> Array:
+    from scipy.optimize import minimize  # Slow to load, and only a fit needs it.
+
     shape, examples = (units.max() + 1, rows.shape[1]), np.arange(len(rows))
     penalty = penalty * 4 / shape[0]  # As hard on a step between two units, however many.
 

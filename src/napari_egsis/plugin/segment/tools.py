@@ -13,7 +13,7 @@ from napari_egsis.plugin.layers.views.images import uncover
 from napari_egsis.plugin.layers.views.tools import make_room, take_tool, tool_in_hand
 from napari_egsis.plugin.segment.classifying import following
 from napari_egsis.plugin.segment.regions import Region, draw_region, region_grid
-from napari_egsis.plugin.workspace.choosing import go_to, new_seeds, on_offer
+from napari_egsis.plugin.workspace.choosing import go_to_first, new_seeds, on_offer
 from napari_egsis.plugin.workspace.folders import open_folder
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation, Job
@@ -127,21 +127,16 @@ class Tools:
 
     def open_folder(self, path: Path) -> None:
         """To teach on some of its images. Work on another image stays as it is."""
-        workspace, errors = self._workspace, []
+        workspace = self._workspace
         folder, present = open_folder(workspace, path), workspace.present
         if present and folder.input_of(present.image):
             self.choose_job("classify")
             return
         workspace.show(None)
         self.choose_job("classify")
-        for entry in list(on_offer(workspace).values())[: min(len(folder.inputs), _TRIED)]:
-            try:
-                go_to(workspace, entry)
-                break
-            except InputError as error:
-                errors.append(str(error))
-        if errors:
-            raise InputError("\n".join(errors))
+        go_to_first(
+            workspace, list(on_offer(workspace).values())[: min(len(folder.inputs), _TRIED)]
+        )
 
     def start_afresh(self) -> None:
         """For the next object."""

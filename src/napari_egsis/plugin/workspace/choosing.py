@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from napari_egsis.batch.predicting.inputs import Input
 from napari_egsis.engine.image.layout import MAX_PIXELS
+from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.calibration import geometry_from
 from napari_egsis.plugin.layers.notes import KEY
@@ -85,6 +87,19 @@ def go_to(workspace: Workspace, entry: Any) -> None:
             return
     if blank := begin(workspace, ImageAxes.usual(workspace.viewer, entry)):
         workspace.add(blank, passing=True)
+
+
+def go_to_first(workspace: Workspace, entries: Iterable[Any]) -> None:
+    """Past any that cannot be read, which are named."""
+    errors = []
+    for entry in entries:
+        try:
+            go_to(workspace, entry)
+            break
+        except InputError as error:
+            errors.append(str(error))
+    if errors:
+        raise InputError("\n".join(errors))
 
 
 def takes_whole(axes: ImageAxes) -> bool:

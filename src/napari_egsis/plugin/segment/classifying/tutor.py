@@ -51,8 +51,8 @@ class Tutor:
     def answer(self, request: Request, progress: Progress) -> Answer:
         assert request.course
         course, page, old = request.course, Page.of(request.annotation), request.result
-        parts = page.annotation.grid.parts(page.free)
-        shown = [part for part in parts if page.around(part) == page.around(request.present)]
+        parts, present = page.annotation.grid.parts(page.free), page.around(request.present)
+        shown = [part for part in parts if page.around(part) == present]
         parts, wanted = parts if request.afresh else shown, course.checksum()
         stamps = {key_of(part): (wanted, request.source.checksum(part)) for part in parts}
         if not request.solve:

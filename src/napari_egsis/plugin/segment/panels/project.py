@@ -19,7 +19,7 @@ from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import Entries, Notice, menu_button
 from napari_egsis.plugin.widgets.parts import Choice, button, row, set_quietly, show_if, text_label
-from napari_egsis.plugin.workspace.choosing import go_to, on_offer
+from napari_egsis.plugin.workspace.choosing import go_to, go_to_first, on_offer
 from napari_egsis.project.document import Project
 from napari_egsis.project.storage.recovery import Offer, offers
 from napari_egsis.project.storage.references import OtherPixelsError
@@ -153,17 +153,9 @@ class ProjectPanel(Container[Any]):
         return {name: call and self._controller.action(call) for name, call in entries.items()}
 
     def _step(self, by: int) -> None:
-        """Past any file that cannot be read, which is named."""
         entries, current = list(on_offer(self._workspace).values()), self._current()
-        start, errors = entries.index(current) + by if current in entries else 0, []
-        for step in range(len(entries)):
-            try:
-                go_to(self._workspace, entries[(start + by * step) % len(entries)])
-                break
-            except InputError as error:
-                errors.append(str(error))
-        if errors:
-            raise InputError("\n".join(errors))
+        start, count = entries.index(current) + by if current in entries else 0, len(entries)
+        go_to_first(self._workspace, (entries[(start + by * n) % count] for n in range(count)))
 
     def _save(self) -> None:
         if self._workspace.project.home:
