@@ -1,0 +1,1 @@
+"""Measuring objects: a table with a row for each."""
