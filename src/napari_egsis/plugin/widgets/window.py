@@ -29,6 +29,8 @@ from napari_egsis.plugin.workspace.session import Session
 
 SEGMENT = "egsis_segment"
 """The name of the widget that shows the project's errors."""
+OBJECTS = "Objects"
+"""The table's dock, for `open_dock`."""
 _OURS = "napari-egsis"
 _LEAVING = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
 
