@@ -1,0 +1,182 @@
+"""The public `measure`: check plain arrays, and give them axes and a calibration."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from napari_egsis.engine.image.layout import as_arraylike, checked_spacing
+from napari_egsis.errors import InputError, check_same_shape
+from napari_egsis.io.source.geometry import Axis, Geometry
+from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.units import LENGTHS, TIMES, parse_unit
+from napari_egsis.measuring.table import object_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_AXES = ("YX", "ZYX", "TYX", "TZYX")
+_NO_UNIT = ("", "px", "pixel", "pixels", "voxel", "voxels", "dimensionless")
+
+
+def measure(
+    objects: Any,
+    image: Any = None,
+    *,
+    spacing: Sequence[float] | None = None,
+    units: str | Sequence[str | None] | None = None,
+    channel_axis: int | None = None,
+    channel_names: Sequence[str] | None = None,
+    axes: str | None = None,
+    by_plane: bool = False,
+    name: str | None = None,
+    classes: Mapping[int, str] | None = None,
+) -> "pd.DataFrame":
+    """The place, size, shape and intensity of each object.
+
+    Parameters
+    ----------
+    objects : array_like of int
+        0 for the background, and an id for each object. It may be lazy, and larger than memory.
+    image : array_like, optional
+        Of the same shape, and perhaps with an axis of channels. Its stored values are measured,
+        apart from NaN and infinite ones.
+    spacing : sequence of float, optional
+        A pixel's size along each axis of the objects. That of time may be left out.
+    units : str or sequence of str, optional
+        Of the spacing, such as "um": one for all of space, or one per axis. Lengths are converted
+        to the unit of X.
+    channel_axis : int, optional
+        Where the image's channels are, if not last.
+    channel_names : sequence of str, optional
+        They end the names of the intensity columns, in place of numbers from 1.
+    axes : {"YX", "ZYX", "TYX", "TZYX"}, optional
+        Those of the objects. Three axes are a volume, unless the first has a unit of time.
+    by_plane : bool, optional
+        Whether the planes of a stack are independent, and not a volume.
+    name : str, optional
+        The image's name, for a column `image`.
+    classes : mapping of int to str, optional
+        The class of each object id, for a column `class`.
+
+    Returns
+    -------
+    table : pandas.DataFrame
+        A row per object, and per `frame` or independent `plane` that it is in. It has the `id`,
+        `centroid_y` and so on, the `area` or `volume`, measures of shape, `touches_border`, and
+        `intensity_mean`, `_std`, `_min`, `_max` and `_total` for each channel. The column `unit`
+        names the unit of all lengths; only `pixels` and the `bbox_` columns count pixels.
+
+    Raises
+    ------
+    InputError
+        If the objects are not whole numbers from 0 up, or the other arguments do not fit them.
+
+    Notes
+    -----
+    The `perimeter` and the `surface` are Crofton's estimates, and include those of holes. The
+    other measures are as in `skimage.measure.regionprops`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> objects = np.zeros((20, 20), int)
+    >>> objects[:4, :4], objects[10:15, 10:16] = 1, 7
+    >>> table = egsis.measure(objects, 10.0 * objects, spacing=(0.5, 0.5), units="um")
+    >>> table[["id", "unit", "area", "touches_border", "intensity_mean"]]
+       id        unit  area  touches_border  intensity_mean
+    0   1  micrometer   4.0            True            10.0
+    1   7  micrometer   7.5           False            70.0
+    """
+    objects = as_arraylike(objects)
+    space = _axes(tuple(objects.shape), axes, spacing, units)
+    if image is None:
+        if channel_axis is not None or channel_names is not None:
+            raise InputError("There are channels, but no image. Give that too.")
+        source = replace(Source.of(objects), geometry=Geometry(space))
+    else:
+        source = _image(as_arraylike(image), tuple(objects.shape), space, channel_axis)
+        source = replace(source, channel_names=_names(channel_names, source.length("C")))
+    return object_table(
+        objects,
+        source,
+        name=name,
+        class_names=classes,
+        ndim=2 if by_plane else 3,
+        intensities=image is not None,
+    )
+
+
+def _axes(shape: tuple[int, ...], axes: str | None, spacing: Any, units: Any) -> tuple[Axis, ...]:
+    if not 2 <= len(shape) <= 4 or 0 in shape:
+        raise InputError(
+            f"Objects of shape {shape} cannot be measured: they need two or three non-empty axes "
+            "of space, and at most one of time before those."
+        )
+    several = np.iterable(units) and not isinstance(units, str)
+    each = [_unit(one) for one in units] if several else None
+    timed = each and len(each) == len(shape) == 3 and each[0][1] in TIMES
+    names = str(axes).upper() if axes else "TYX" if timed else "TZYX"[-len(shape) :]
+    if names not in _AXES or len(names) != len(shape):
+        fitting = " or ".join(one for one in _AXES if len(one) == len(shape))
+        raise InputError(f"The axes of objects of shape {shape} must be {fitting}, not {axes!r}.")
+    ndim = len(names.removeprefix("T"))
+    count = ndim if spacing is None or np.size(spacing) != len(names) else len(names)
+    steps = [None] * (len(names) - count) + list(checked_spacing(spacing, count))
+    each = [_unit(units)] * ndim if each is None else each
+    if len(each) not in (ndim, len(names)):
+        raise InputError(f"units must be one unit, or one for each axis of {names}, not {units}.")
+    lengths = {unit for _, unit in each[-ndim:]}
+    if not (lengths <= set(LENGTHS) or lengths == {None}) or any(
+        unit in LENGTHS for _, unit in each[:-ndim]
+    ):
+        raise InputError(
+            f"The units {units} do not fit the axes {names}. Give a unit of length for every axis "
+            "of space or for none, and one of time only for T."
+        )
+    each = [(1.0, None)] * (len(names) - len(each)) + each
+    return tuple(
+        Axis(name, step and step * factor, unit)
+        for name, step, (factor, unit) in zip(names, steps, each, strict=True)
+    )
+
+
+def _unit(given: Any) -> tuple[float, str | None]:
+    """Of a name, or of a layer's pint unit."""
+    if given is None or (text := str(given).strip()).lower() in _NO_UNIT:
+        return 1.0, None
+    factor, unit = parse_unit(text)
+    if unit is None:
+        raise InputError(f"{text!r} is no known unit. Give one such as 'um', 'nm' or 's'.")
+    return factor, unit
+
+
+def _image(
+    image: Any, shape: tuple[int, ...], space: tuple[Axis, ...], channel_axis: int | None
+) -> Source:
+    own, axes = list(image.shape), list(space)
+    if channel_axis is None and tuple(own[:-1]) == shape:
+        channel_axis = -1
+    if channel_axis is not None:
+        if not -len(own) <= channel_axis < len(own) or not own[channel_axis]:
+            raise InputError(
+                f"channel_axis {channel_axis} is not an axis of an image of shape {image.shape}."
+            )
+        axes.insert(channel_axis % len(own), Axis("C"))
+        del own[channel_axis]
+    check_same_shape("the objects", shape, "the image", tuple(own))
+    return replace(Source.of(image), geometry=Geometry(tuple(axes)))
+
+
+def _names(given: Sequence[str] | None, count: int) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    names = (given,) if isinstance(given, str) else tuple(map(str, given))
+    if not (len(set(names)) == len(names) == count and all(names)):
+        raise InputError(
+            f"channel_names must be {count} different name{'s' * (count > 1)}, one per channel, "
+            f"not {given}."
+        )
+    return names
