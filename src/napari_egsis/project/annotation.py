@@ -32,11 +32,19 @@ class Result:
     It is made again only when those change, since another release may give other labels.
     """
     settings: Settings | None = None
+    objects: Raster | None = None
+    """The found objects, if it is parted. They share no pixel and no id with the kept ones."""
+    object_classes: Mapping[int, int] = field(default_factory=dict)
+    """The class of each found object."""
+
+    def outdated(self) -> Self:
+        """It is shown until it has been made again."""
+        return replace(self, solved=dict.fromkeys(self.solved, ("", "")))
 
 
 @dataclass(frozen=True)
 class Patch:
-    """Strokes outside the window of an annotation that follows the view."""
+    """Labels outside the window of an annotation that follows the view."""
 
     corner: tuple[int, ...]
     labels: Raster
@@ -63,15 +71,23 @@ class Annotation:
     edits: Raster
     """1 + the label that the user painted into the result, and 0 elsewhere."""
     objects: Raster
+    """The kept ones, which later runs never claim."""
+    rejected: Raster
+    """The pixels of deleted objects, under the ids that they had. No run brings those back."""
     result: Result = field(compare=False)
     points: tuple[Point, ...] = ()
     shapes: tuple[Shape, ...] = ()
     elsewhere: tuple[Patch, ...] = ()
+    """Of the strokes."""
+    objects_elsewhere: tuple[Patch, ...] = ()
+    rejected_elsewhere: tuple[Patch, ...] = ()
     strokes_mark_box: bool = False
     """Whether all that the strokes leave open is a box, as in a trimap without foreground."""
     object_classes: Mapping[int, str] = field(default_factory=dict)
     classes: tuple[Class, ...] = completed(())
     job: Job = "outline"
+    parted: bool = False
+    """Whether its runs find objects. That is a choice in the job "classify" alone."""
     settings: Settings = field(default_factory=Settings)
     stack: Stack = "volume"
     truths: tuple[Truth | None, ...] = ()
@@ -79,10 +95,19 @@ class Annotation:
     case: str = ""
     """The folder and name of its seeds, if it is a data set's case."""
 
+    def __post_init__(self) -> None:
+        if self.job != "classify":
+            object.__setattr__(self, "parted", self.job == "find")
+        if not self.parted and self.result.objects is not None:
+            object.__setattr__(
+                self, "result", replace(self.result, objects=None, object_classes={})
+            )
+
     @classmethod
     def blank(cls, images: Iterable[ProjectImage], grid: Grid, **fields: Any) -> Self:
         empty = Raster(grid.shape)
-        return cls(uuid4().hex, tuple(images), grid, empty, empty, empty, Result(empty), **fields)
+        rasters = empty, empty, empty, empty
+        return cls(uuid4().hex, tuple(images), grid, *rasters, Result(empty), **fields)
 
     @property
     def image(self) -> ProjectImage:
@@ -94,7 +119,27 @@ class Annotation:
 
     @property
     def is_blank(self) -> bool:
-        return not (self.is_marked or self.edits or self.objects or self.result.labels)
+        return not (self.is_marked or self.edits or self.is_proofread or self.result.labels)
+
+    @property
+    def is_proofread(self) -> bool:
+        """Whether the user has kept, changed or deleted any object."""
+        elsewhere = self.objects_elsewhere or self.rejected_elsewhere
+        return bool(self.objects or self.rejected or elsewhere)
+
+    @property
+    def has_objects(self) -> bool:
+        return bool(self.objects or self.result.objects)
+
+    @property
+    def next_id(self) -> int:
+        """Above that of every object, be it kept, found or deleted."""
+        patches = (p.labels for p in (*self.objects_elsewhere, *self.rejected_elsewhere))
+        used = (
+            self.result.object_classes,
+            *(r.ids for r in (self.objects, self.rejected, *patches)),
+        )
+        return max(max(ids, default=0) for ids in used) + 1
 
     @property
     def is_region(self) -> bool:
@@ -108,6 +153,23 @@ class Annotation:
         edits = self.edits.read()
         shown = np.where(edits, edits - 1, labels)
         return shown.astype(np.min_scalar_type(int(shown.max())), copy=False)
+
+    def all_objects(self) -> Array:
+        """The kept and the found ones, as the user sees them."""
+        if not self.result.objects:
+            return self.objects.read()
+        found = self.result.objects.read()
+        if not self.objects:
+            return found
+        kept = self.objects.read()
+        return np.where(kept, kept, found)
+
+    def object_names(self) -> dict[int, str]:
+        """The name of the class of each of `all_objects`, by its id."""
+        found = self.result.object_classes
+        names = {entry.id: entry.name for entry in completed(self.classes, found.values())}
+        kept = {number: self.object_classes.get(number, "") for number in self.objects.ids}
+        return {number: names[label] for number, label in found.items()} | kept
 
     def edited(self, strokes: Iterable[tuple[Any, Any, Any]]) -> Self:
         """With labels painted into the result, each under a mask or `...` in an index."""
@@ -146,11 +208,27 @@ class Annotation:
             points=tuple(point for point in self.points if point.label != label),
         )
 
+    def without_proofreading(self) -> Self:
+        """With no objects in its window, until a run finds them afresh."""
+        empty = self.objects.cleared()
+        result = self.result if self.result.objects is None else Result(empty)
+        return replace(self, objects=empty, rejected=empty, result=result)
+
+    def with_classes(self, classes: tuple[Class, ...]) -> Self:
+        """Kept objects follow the new name of their class."""
+        new = {entry.id: entry.name for entry in classes}
+        renamed = {
+            old.name: new[old.id] for old in self.classes if new.get(old.id, old.name) != old.name
+        }
+        names = {number: renamed.get(name, name) for number, name in self.object_classes.items()}
+        return replace(self, classes=classes, object_classes=names)
+
     def with_job(self, job: Job) -> Self:
         if job == self.job:
             return self
         reach: Any = "image" if job in ("find", "classify") else "local"
-        return replace(self, job=job, settings=replace(self.settings, reach=reach))
+        result = self.result.outdated() if job == "find" else self.result
+        return replace(self, job=job, settings=replace(self.settings, reach=reach), result=result)
 
     def with_settings(self, settings: Settings) -> Self:
         """Outlining and finding differ in their reach, so the job follows that."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.folder import Folder
+from napari_egsis.project.raster import Raster
 from napari_egsis.project.view import Controls, View
 
 HISTORY = 200
@@ -169,7 +170,12 @@ class Project:
 
 
 def _differ(one: Annotation | None, other: Annotation | None) -> bool:
-    return one != other or bool(one and other and one.result.labels != other.result.labels)
+    return one != other or bool(one and other and _results(one) != _results(other))
+
+
+def _results(annotation: Annotation) -> tuple[Raster, Raster]:
+    result = annotation.result
+    return result.labels, result.objects or result.labels.cleared()
 
 
 def _by_id(snapshot: Snapshot) -> dict[str, Annotation]:
@@ -179,5 +185,9 @@ def _by_id(snapshot: Snapshot) -> dict[str, Annotation]:
 def _weight(steps: deque[Step]) -> int:
     """Steps share the rasters that they do not change."""
     annotations = (a for step in steps for a in step.other.values() if a)
-    rasters = (r for a in annotations for r in (a.strokes, a.edits, a.objects, a.result.labels))
+    rasters = (
+        raster
+        for a in annotations
+        for raster in (a.strokes, a.edits, a.objects, a.rejected, *_results(a))
+    )
     return sum({id(raster.packed): len(raster.packed) for raster in rasters}.values())

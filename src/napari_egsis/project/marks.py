@@ -71,13 +71,19 @@ def solved_axes(annotation: Annotation) -> list[int] | None:
     return list(map(int, key.partition(" ")[0].split(","))) if key else None
 
 
+def parts_of(annotation: Annotation) -> list[Grid]:
+    """The planes or volumes that are segmented apart from each other."""
+    grid = annotation.grid
+    usual = grid.space[-2 if annotation.stack.endswith("plane") else -3 :]
+    return grid.parts(solved_axes(annotation) or usual)
+
+
 def accepted(annotation: Annotation) -> Annotation:
     """With a result of unknown making taken for that of the present marks, on any pixels."""
     grid, labels = annotation.grid, annotation.result.labels.read()
-    parts = grid.parts(grid.space[-2 if annotation.stack.endswith("plane") else -3 :])
     solved = {
         key_of(part): (marks.checksum(annotation.settings), "")
-        for part, marks in marks_of(annotation, parts).items()
+        for part, marks in marks_of(annotation, parts_of(annotation)).items()
         if labels[grid.index(part)].any()
     }
     return replace(annotation, result=replace(annotation.result, solved=solved))

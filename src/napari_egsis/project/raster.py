@@ -1,6 +1,7 @@
 """Labels as a small, frozen value."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -38,6 +39,15 @@ class Raster:
         if self.packed:
             zstd_decode(self.packed, out=labels.reshape(-1).view(np.uint8).data)
         return labels.astype(np.result_type(labels, np.min_scalar_type(room)), copy=False)
+
+    @cached_property
+    def ids(self) -> frozenset[int]:
+        """The labels in it, other than 0."""
+        if not self.packed:
+            return frozenset()
+        flat = self.read().reshape(-1)
+        runs = flat[1:][flat[1:] != flat[:-1]]
+        return frozenset([int(flat[0]), *np.unique(runs).tolist()]) - {0}
 
     def cleared(self) -> "Raster":
         return Raster(self.shape)

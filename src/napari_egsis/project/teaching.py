@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 
 import numpy as np
+from scipy import ndimage
 
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
@@ -31,8 +32,8 @@ def checksum(annotation: Annotation) -> str:
     return digest.hexdigest()[:16]
 
 
-def taught(annotation: Annotation) -> list[tuple[Window, Array]]:
-    """Its strokes, points and hand edits as seeds, in windows of the whole image's labels."""
+def seeds_of(annotation: Annotation) -> Array:
+    """The strokes, points and hand edits in its window."""
     grid, seeds = annotation.grid, annotation.strokes.read()
     if annotation.points:
         seeds = seeds.astype(
@@ -47,33 +48,68 @@ def taught(annotation: Annotation) -> list[tuple[Window, Array]]:
     if annotation.edits:
         edits = annotation.edits.read()
         seeds = np.where(edits, np.maximum(edits, BACKGROUND + 1) - 1, seeds)
-    found = [(grid.corner, seeds), *((p.corner, p.labels.read()) for p in annotation.elsewhere)]
+    return seeds
+
+
+def taught(annotation: Annotation) -> list[tuple[Window, Array]]:
+    """All its seeds, in windows of the whole image's labels."""
+    found = [(annotation.grid.corner, seeds_of(annotation))]
+    found += [(patch.corner, patch.labels.read()) for patch in annotation.elsewhere]
     return [(Window.whole(one.shape).moved(corner), one) for corner, one in found if one.any()]
 
 
 def moved(annotation: Annotation, grid: Grid) -> Annotation:
-    """To another window of its image, with all its marks as strokes, and without a result."""
-    window, pieces = Window.whole(grid.shape).moved(grid.corner), taught(annotation)
-    strokes = np.zeros(grid.shape, np.result_type(np.uint8, *(seeds for _, seeds in pieces)))
-    elsewhere = []
-    for own, seeds in pieces:
-        if common := own.common(window):
-            part, there = seeds[common.within(own)], strokes[common.within(window)]
-            np.copyto(there, part, where=part > 0)
-            part[...] = 0
-        if (places := np.argwhere(seeds)).size:
-            box = Window.of(places.min(axis=0), places.max(axis=0) + 1)
-            elsewhere.append(Patch(box.moved(own.starts).starts, Raster.of(seeds[box.slices])))
-    empty = Raster(grid.shape)
+    """To another window of its image, with all its marks as strokes.
+
+    Of its result, only the found objects in both windows stay, so that they keep their ids.
+    """
+    corner, empty, old = annotation.grid.corner, Raster(grid.shape), annotation.result
+    marks = [Patch(own.starts, Raster.of(seeds)) for own, seeds in taught(annotation)]
+    strokes, elsewhere = framed(marks, grid)
+    objects, objects_elsewhere = framed(
+        [Patch(corner, annotation.objects), *annotation.objects_elsewhere], grid
+    )
+    rejected, rejected_elsewhere = framed(
+        [Patch(corner, annotation.rejected), *annotation.rejected_elsewhere], grid
+    )
+    result = Result(empty)
+    if old.objects:
+        found = framed([Patch(corner, old.objects)], grid)[0]
+        classes = {number: old.object_classes[number] for number in sorted(found.ids)}
+        result = Result(empty, objects=found, object_classes=classes)
     return replace(
         annotation.without_marks(),
         grid=grid,
-        strokes=Raster.of(strokes),
-        elsewhere=tuple(elsewhere),
+        strokes=strokes,
+        elsewhere=elsewhere,
         edits=empty,
-        objects=empty,
-        result=Result(empty),
+        objects=objects,
+        objects_elsewhere=objects_elsewhere,
+        rejected=rejected,
+        rejected_elsewhere=rejected_elsewhere,
+        result=result,
     )
+
+
+def framed(patches: Iterable[Patch], grid: Grid) -> tuple[Raster, tuple[Patch, ...]]:
+    """The labels in a window, and what is left of them outside it."""
+    window, patches = Window.whole(grid.shape).moved(grid.corner), [p for p in patches if p.labels]
+    inside = np.zeros(grid.shape, np.result_type(np.uint8, *(p.labels.dtype for p in patches)))
+    outside = []
+    for patch in patches:
+        own = Window.whole(patch.labels.shape).moved(patch.corner)
+        if not (common := own.common(window)) and own.shape != grid.shape:
+            outside.append(patch)
+            continue
+        labels = patch.labels.read()
+        if common:
+            part = labels[common.within(own)]
+            np.copyto(inside[common.within(window)], part, where=part > 0)
+            part[...] = 0
+        for box in ndimage.find_objects((labels > 0).view(np.uint8)):
+            corner = np.add(patch.corner, [span.start for span in box])
+            outside.append(Patch(tuple(corner.tolist()), Raster.of(labels[box])))
+    return Raster.of(inside), tuple(outside)
 
 
 def shared(
@@ -85,12 +121,18 @@ def shared(
         return [after]
     if before.job != "classify":
         classes = completed((*after.classes, *others[0].classes))
-        before = after = replace(after, classes=classes, settings=others[0].settings)
+        settings, parted = others[0].settings, others[0].parted
+        before = after = replace(after, classes=classes, settings=settings, parted=parted)
     removed = {entry.id for entry in before.classes} - {entry.id for entry in after.classes}
     changed = [after]
     for other in others:
-        if (other.classes, other.settings) != (after.classes, after.settings):
+        if _common(other) != _common(after):
             for label in removed:
                 other = other.without_class(label)
-            changed.append(replace(other, classes=after.classes, settings=after.settings))
+            other = other.with_classes(after.classes)
+            changed.append(replace(other, settings=after.settings, parted=after.parted))
     return changed
+
+
+def _common(annotation: Annotation) -> tuple[object, ...]:
+    return annotation.classes, annotation.settings, annotation.parted

@@ -1,5 +1,6 @@
 """What the Segment dock says: how things stand, and what to do next."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from napari_egsis.engine.evidence.seeds import BACKGROUND
@@ -167,5 +168,9 @@ def beyond_seeds(annotation: Annotation, axes: ImageAxes) -> list[str]:
     return [name for name, present in used.items() if present]
 
 
-def objects(ids: range) -> str:
-    return f"object {ids[0]}" if len(ids) == 1 else f"objects {ids[0]} to {ids[-1]}"
+def objects(ids: Sequence[int]) -> str:
+    """`ids` ascend."""
+    if len(ids) == 1:
+        return f"object {ids[0]}"
+    in_a_row = ids[-1] - ids[0] == len(ids) - 1
+    return f"objects {ids[0]} to {ids[-1]}" if in_a_row else f"{len(ids):,} objects"

@@ -28,7 +28,7 @@ from napari_egsis.plugin.segment.tools import Tools
 from napari_egsis.plugin.workspace.choosing import NewImages
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.keeping import keep
+from napari_egsis.project.objects.keeping import keep
 
 _PATIENCE = 0.2
 """After so many seconds without an answer, the status line says that it is awaited."""
@@ -252,7 +252,7 @@ class SegmentController(Controller):
         if request is not self._request:
             return
         annotation, axes, layers = workspace.needed()
-        if layers.is_dragged(None if self._keeping else "result"):
+        if layers.is_dragged(*() if self._keeping else ("result", "kept")):
             self._request = None  # It is asked for again when the stroke ends.
             return
         keeping, self.tools.painted = self._keeping, answer.ids
@@ -285,7 +285,7 @@ class SegmentController(Controller):
         annotation, ids = keep(self.workspace.needed()[0])
         self.workspace.change("keeping", annotation)
         self.tools.start_afresh()
-        self._tell(news=(f"Kept {advice.objects(ids)}: see 'Kept objects'.", annotation))
+        self._tell(news=(f"Kept {advice.objects(ids)}.", annotation))
 
     def _overdue(self, request: Request) -> None:
         if request is self._request and self._situation.awaited:

@@ -100,11 +100,9 @@ class Tools:
             self.choose_class(entry.id)
 
     def edit_class(self, entry: Class) -> None:
-        annotation, classes = self._workspace.choices, completed([*self.classes, entry])
-        renamed = {old.name: entry.name for old in self.classes if old.id == entry.id}
-        names = {n: renamed.get(name, name) for n, name in annotation.object_classes.items()}
+        annotation = replace(self._workspace.choices, classes=self.classes)
         self._change(
-            "a change of classes", replace(annotation, classes=classes, object_classes=names)
+            "a change of classes", annotation.with_classes(completed([*self.classes, entry]))
         )
 
     def remove_class(self) -> None:

@@ -187,7 +187,7 @@ def choose_channel_axis(workspace: Workspace, axis: int | None) -> None:
         new = replace(new, strokes=Raster.of(grid.joined(spread)))
     if (
         old.edits
-        or old.objects
+        or old.is_proofread
         or old.points
         or old.shapes
         or old.elsewhere

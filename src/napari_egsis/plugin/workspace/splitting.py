@@ -8,6 +8,7 @@ from napari.layers import Image
 
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes
 from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.annotation import Patch
 from napari_egsis.project.raster import Raster
 from napari_egsis.project.storage.references import fingerprint
 
@@ -39,10 +40,18 @@ def follow_split(workspace: Workspace, new: list[Any]) -> None:
     def reshaped(raster: Raster) -> Raster:
         return replace(raster, shape=split.shape)
 
-    def moved(place: tuple[float, ...]) -> tuple[float, ...]:
+    def moved(place: tuple[Any, ...]) -> tuple[Any, ...]:
         inside = axis - (len(grid.window) - len(place))
         return tuple(at for a, at in enumerate(place) if a != inside)
 
+    def patches(own: tuple[Patch, ...]) -> tuple[Patch, ...]:
+        if len(split.shape) == len(grid.shape):
+            return own
+        return tuple(
+            Patch(moved(p.corner), replace(p.labels, shape=moved(p.labels.shape))) for p in own
+        )
+
+    result, found = present.result, present.result.objects
     annotation = replace(
         present,
         images=images + present.images[1:],
@@ -50,7 +59,16 @@ def follow_split(workspace: Workspace, new: list[Any]) -> None:
         strokes=reshaped(present.strokes),
         edits=reshaped(present.edits),
         objects=reshaped(present.objects),
-        result=replace(present.result, labels=reshaped(present.result.labels), solved={}),
+        rejected=reshaped(present.rejected),
+        elsewhere=patches(present.elsewhere),
+        objects_elsewhere=patches(present.objects_elsewhere),
+        rejected_elsewhere=patches(present.rejected_elsewhere),
+        result=replace(
+            result,
+            labels=reshaped(result.labels),
+            solved={},
+            objects=None if found is None else reshaped(found),
+        ),
         points=tuple(replace(point, place=moved(point.place)) for point in present.points),
         shapes=tuple(replace(s, corners=tuple(map(moved, s.corners))) for s in present.shapes),
     )

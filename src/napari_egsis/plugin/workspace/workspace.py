@@ -152,6 +152,7 @@ class Workspace(Controller):
             grid,
             classes=like.classes,
             job=like.job,
+            parted=like.parted,
             settings=like.settings,
             stack=axes.stack,
         )
@@ -241,8 +242,7 @@ class Workspace(Controller):
         changed = self.images.pull()
         for annotation in self.project.annotations:
             if any(image.pixels is not pixels[image] for image in annotation.images):
-                outdated = dict.fromkeys(annotation.result.solved, ("", ""))
-                self.project.set_result(annotation, replace(annotation.result, solved=outdated))
+                self.project.set_result(annotation, annotation.result.outdated())
         worked_on = (a for a in self.project.annotations if not self.project.is_untouched(a))
         if any(image in changed for annotation in worked_on for image in annotation.images):
             self.project.touch()
@@ -294,7 +294,11 @@ class Workspace(Controller):
             self.images.put_away(image)
         self.layers, self._busy, self.previous = None, busy, shown.id
         self.template = replace(
-            self.template, classes=shown.classes, job=shown.job, settings=shown.settings
+            self.template,
+            classes=shown.classes,
+            job=shown.job,
+            parted=shown.parted,
+            settings=shown.settings,
         )
 
     def _enter(

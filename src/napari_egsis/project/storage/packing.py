@@ -13,7 +13,7 @@ import numpy as np
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.io.documents import Content
-from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.annotation import Annotation, Patch
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.raster import Raster
@@ -66,6 +66,9 @@ def _annotation(
     def member(what: str, *rasters: Raster, read: Callable[[], Array] | None = None) -> str | None:
         return name(what, *rasters, read=read) if any(rasters) else None
 
+    def patches(what: str, own: tuple[Patch, ...]) -> list[schema.LabelsEntry]:
+        return [schema.LabelsEntry(corner=p.corner, array=name(what, p.labels)) for p in own]
+
     result, edits = annotation.result, annotation.edits
     return schema.AnnotationEntry(
         id=annotation.id,
@@ -74,13 +77,11 @@ def _annotation(
         channel_axis=annotation.grid.channel_axis,
         stack=annotation.stack,
         job=annotation.job,
+        parted=annotation.parted,
         settings=asdict(annotation.settings),
         classes=list(annotation.classes),
         strokes=member("strokes", annotation.strokes),
-        elsewhere=[
-            schema.StrokesEntry(corner=patch.corner, array=name("strokes", patch.labels))
-            for patch in annotation.elsewhere
-        ],
+        elsewhere=patches("strokes", annotation.elsewhere),
         strokes_mark_box=annotation.strokes_mark_box,
         points=list(annotation.points),
         shapes=list(annotation.shapes),
@@ -91,6 +92,11 @@ def _annotation(
         result_settings=asdict(result.settings) if result.settings else None,
         objects=member("objects", annotation.objects),
         object_classes=dict(annotation.object_classes),
+        objects_elsewhere=patches("objects", annotation.objects_elsewhere),
+        rejected=member("rejected", annotation.rejected),
+        rejected_elsewhere=patches("rejected", annotation.rejected_elsewhere),
+        found=name("found", result.objects) if result.objects else None,
+        found_classes=None if result.objects is None else dict(result.object_classes),
         truths=[
             None
             if truth is None

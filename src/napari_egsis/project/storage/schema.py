@@ -40,7 +40,7 @@ class TruthEntry(BaseModel):
     notes: dict[str, Any]
 
 
-class StrokesEntry(BaseModel):
+class LabelsEntry(BaseModel):
     corner: tuple[int, ...]
     array: str
 
@@ -52,10 +52,11 @@ class AnnotationEntry(BaseModel):
     channel_axis: int | None = None
     stack: Stack = "volume"
     job: Job | None = None
+    parted: bool = False
     settings: dict[str, Any]
     classes: list[Class] = []
     strokes: str | None = None
-    elsewhere: list[StrokesEntry] = []
+    elsewhere: list[LabelsEntry] = []
     strokes_mark_box: bool = False
     points: list[Point] = []
     shapes: list[Shape] = []
@@ -68,6 +69,12 @@ class AnnotationEntry(BaseModel):
     result_settings: dict[str, Any] | None = None
     objects: str | None = None
     object_classes: dict[int, str] = {}
+    objects_elsewhere: list[LabelsEntry] = []
+    rejected: str | None = None
+    rejected_elsewhere: list[LabelsEntry] = []
+    found: str | None = None
+    found_classes: dict[int, int] | None = None
+    """None if the result is not parted."""
     truths: list[TruthEntry | None] = []
     case: str = ""
     view: View = View()

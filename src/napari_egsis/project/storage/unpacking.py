@@ -80,12 +80,19 @@ def _annotation(
     def raster(name: str | None) -> Raster:
         return Raster.of(grid.joined(read(name))) if name else Raster(grid.shape)
 
+    def patches(own: list[schema.LabelsEntry]) -> tuple[Patch, ...]:
+        return tuple(Patch(one.corner, Raster.of(read(one.array))) for one in own)
+
     settings, shown = settings_from(entry.settings), raster(entry.result)
     result = Result(
         raster(entry.computed) if entry.computed else shown,
         entry.solved or {},
         settings_from(entry.result_settings) if entry.result_settings else None,
+        None if entry.found_classes is None else raster(entry.found),
+        entry.found_classes or {},
     )
+    if result.objects and result.objects.ids != result.object_classes.keys():
+        raise ValueError("its found objects are not those that it gives classes for")
     annotation = Annotation(
         id=entry.id,
         images=tuple(images[number] for number in entry.images),
@@ -93,14 +100,18 @@ def _annotation(
         strokes=raster(entry.strokes),
         edits=raster(None),
         objects=raster(entry.objects),
+        rejected=raster(entry.rejected),
         result=result,
         points=tuple(entry.points),
         shapes=tuple(entry.shapes),
-        elsewhere=tuple(Patch(one.corner, Raster.of(read(one.array))) for one in entry.elsewhere),
+        elsewhere=patches(entry.elsewhere),
+        objects_elsewhere=patches(entry.objects_elsewhere),
+        rejected_elsewhere=patches(entry.rejected_elsewhere),
         strokes_mark_box=entry.strokes_mark_box,
         object_classes=entry.object_classes,
         classes=completed(entry.classes),
         job=entry.job or job_for(settings, entry.classes),
+        parted=entry.parted,
         settings=settings,
         stack=entry.stack,
         truths=tuple(

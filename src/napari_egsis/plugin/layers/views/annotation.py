@@ -16,6 +16,7 @@ from napari_egsis.plugin.layers.transforms import place
 from napari_egsis.plugin.layers.views import contents
 from napari_egsis.plugin.layers.views.watch import Call, Watch
 from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.proofreading import repainted
 from napari_egsis.project.view import Look
 
 _STEPS = {"seeds": "a stroke", "result": "an edit of the result", "kept": "an edit of the objects"}
@@ -67,19 +68,21 @@ class AnnotationLayers:
 
     @property
     def looks(self) -> dict[str, Look]:
+        aside = "result" if contents.shows_objects(self.shown) else None
         return {
-            r: Look(w.layer.name, w.layer.opacity, w.layer.visible)
+            r: Look(w.layer.name, w.layer.opacity, w.layer.visible or r == aside)
             for r, w in self._watches.items()
         }
 
-    def is_dragged(self, role: str | None = None) -> bool:
-        """Whether a stroke is under way, in that layer or in any."""
-        return any(watch.dragging for own, watch in self._watches.items() if role in (own, None))
+    def is_dragged(self, *roles: str) -> bool:
+        """Whether a stroke is under way, in those layers or in any."""
+        return any(w.dragging for role, w in self._watches.items() if role in roles or not roles)
 
     def pull(self, annotation: Annotation, *, everything: bool) -> tuple[str, Annotation]:
         """With what the user changed in the layers, and a name for that step."""
-        name, dragging = "", self.is_dragged()
-        for role, watch in list(self._watches.items()):
+        name, dragging, first = "", self.is_dragged(), annotation
+        # The objects come last, since a change of them changes the result under its layer.
+        for role, watch in sorted(self._watches.items(), key=lambda entry: entry[0] == "kept"):
             if not (everything or (watch.changed and not dragging)):
                 continue
             painted, watch.painted, watch.changed = watch.painted, [], False
@@ -93,7 +96,9 @@ class AnnotationLayers:
                 _STEPS.get(role, f"a change of the {_noun(role)}") if annotation != before else name
             )
         self.shown = annotation
-        return name, annotation
+        if annotation.result.labels != first.result.labels and "result" in self._watches:
+            self._write("result", annotation)
+        return name, repainted(first, annotation)
 
     def pull_deletions(self, annotation: Annotation) -> tuple[str, Annotation]:
         """Without the content of any layer that the user has deleted."""
@@ -102,7 +107,7 @@ class AnnotationLayers:
         for role in gone:
             self._watches.pop(role).close()
             self._arrays.pop(role, None)
-            self.shown = annotation = contents.emptied(annotation, role)
+            annotation = contents.emptied(annotation, role)
         return f"deleting the {' and the '.join(map(_noun, gone))}", annotation
 
     def push(self, annotation: Annotation) -> None:
@@ -121,6 +126,7 @@ class AnnotationLayers:
                 self._write(role, annotation)
             if recolored and role in ("seeds", "result") and role in self._watches:
                 self.get(role).colormap = contents.class_colors(annotation, role)
+        self._set_result_aside(before)
         self._note()
 
     def align(self) -> None:
@@ -141,6 +147,11 @@ class AnnotationLayers:
         for role in reversed(contents.roles(self.shown)):
             if role in self._watches:
                 self._remove(role)
+
+    def _set_result_aside(self, before: Annotation) -> None:
+        aside = contents.shows_objects(self.shown)
+        if aside != contents.shows_objects(before) and (result := self.get("result")):
+            result.visible = not aside
 
     def _add(self, role: str) -> Any:
         placed = aligned(self._viewer, self._axes.layer, self.shown.grid)

@@ -22,6 +22,7 @@ from napari_egsis.plugin.layers.transforms import level_array, without_first_axi
 from napari_egsis.project.annotation import Annotation, Truth
 from napari_egsis.project.classes import completed
 from napari_egsis.project.prompts import Point, Shape
+from napari_egsis.project.proofreading import with_objects
 from napari_egsis.project.raster import Raster
 from napari_egsis.project.view import Look
 
@@ -35,7 +36,7 @@ NOUNS = {
     "seeds": "seeds",
 }
 """What ends each layer's name, from the bottom layer up."""
-_FIELDS = {"kept": "objects", "seeds": "strokes", "points": "points", "shapes": "shapes"}
+_FIELDS = {"seeds": "strokes", "points": "points", "shapes": "shapes"}
 _OPACITIES = {"kept": RESULT_OPACITY, "result": RESULT_OPACITY, "seeds": SEEDS_OPACITY}
 
 
@@ -53,6 +54,8 @@ def content(annotation: Annotation, role: str) -> Any:
     """A value that changes when the layer must, and is false if there is nothing to show."""
     if role == "result":
         return tuple(filter(None, (annotation.result.labels, annotation.edits)))
+    if role == "kept":
+        return tuple(filter(None, (annotation.objects, annotation.result.objects)))
     return getattr(annotation, _FIELDS[role]) if role in _FIELDS else _truth(annotation, role)
 
 
@@ -60,7 +63,8 @@ def labels_of(annotation: Annotation, role: str) -> Array:
     if role == "result":
         return annotation.labels()
     if role == "kept":
-        return annotation.objects.read(room=2**16 - 1)
+        objects = annotation.all_objects()
+        return objects.astype(np.result_type(objects, np.uint16), copy=False)
     return annotation.strokes.read() if role == "seeds" else content(annotation, role).labels.read()
 
 
@@ -74,6 +78,8 @@ def layer_data(
         options |= {**truth.options, "metadata": {KEY: {**truth.notes, "work": annotation.id}}}
         return data, options | (asdict(look) if look else {}), kind
     look = look or Look(f"{annotation.image.name} {NOUNS[role]}", _OPACITIES.get(role, 1.0))
+    if role == "result" and shows_objects(annotation):
+        look = replace(look, visible=False)
     options = asdict(look) | {"metadata": noted(role, **notes_for(annotation, role))}
     if role in ("points", "shapes"):
         ndim = prompt_axes(annotation, role)
@@ -81,6 +87,11 @@ def layer_data(
         return data, options | trailing(placed, ndim) | own | {"ndim": ndim}, role
     colors = kept_colormap() if role == "kept" else class_colors(annotation, role)
     return labels_of(annotation, role), options | placed | {"colormap": colors}, "labels"
+
+
+def shows_objects(annotation: Annotation) -> bool:
+    """If so, the result's layer is hidden, since its classes would tint the objects."""
+    return annotation.result.objects is not None
 
 
 def class_colors(annotation: Annotation, role: str) -> Any:
@@ -93,7 +104,7 @@ def notes_for(annotation: Annotation, role: str) -> dict[str, Any]:
     if role == "result":
         return entries | {"settings": asdict(annotation.result.settings or annotation.settings)}
     if role == "kept":
-        return entries | {"names": {str(n): name for n, name in annotation.object_classes.items()}}
+        return entries | {"names": {str(n): name for n, name in annotation.object_names().items()}}
     if role != "seeds":
         return entries
     return entries | {
@@ -131,7 +142,7 @@ def trailing(placed: dict[str, Any], ndim: int) -> dict[str, Any]:
 
 
 def taken_from(annotation: Annotation, role: str, layer: Any) -> Annotation:
-    """With what the layer now holds. In a result, whatever differs is a hand edit."""
+    """With what the layer now holds. What differs in a result or the objects is a hand edit."""
     if role in ("points", "shapes"):
         now = points_of(layer) if role == "points" else shapes_of(layer)
         same = _alike(now, content(annotation, role))
@@ -142,6 +153,8 @@ def taken_from(annotation: Annotation, role: str, layer: Any) -> Annotation:
     )
     shape = truth.labels.shape if truth else annotation.grid.shape
     check_same_shape(f"the new data of '{layer.name}'", data.shape, "the work", shape)
+    if role == "kept":
+        return with_objects(annotation, data)
     if role != "result":
         labels = Raster.of(data)
         return _with(annotation, role, replace(truth, labels=labels) if truth else labels)
@@ -152,6 +165,8 @@ def taken_from(annotation: Annotation, role: str, layer: Any) -> Annotation:
 def emptied(annotation: Annotation, role: str) -> Annotation:
     if role == "result":
         return annotation.without_result()
+    if role == "kept":
+        return annotation.without_proofreading()
     if role not in NOUNS:
         return _with(annotation, role, None)
     value = content(annotation, role)

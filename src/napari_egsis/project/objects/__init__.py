@@ -1,0 +1,1 @@
+"""How objects come into an annotation: found by a run, kept, or imported."""

@@ -1,0 +1,134 @@
+"""A run's objects as an annotation's found ones: beside the user's own, and with lasting ids."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import label
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
+from napari_egsis.project.annotation import Annotation, Result
+from napari_egsis.project.grid import Grid
+from napari_egsis.project.raster import Raster
+
+_SLIVER, _BULK, _THICK = 0.15, 0.8, 0.6
+"""What the user's objects leave of a found one is dropped below the first share of its area, and
+stays above the second. Between them, it stays if it has the third share of its thickness."""
+
+
+class Found:
+    """The next result's objects, which are put in one plane or volume at a time."""
+
+    def __init__(self, annotation: Annotation, staying: Result) -> None:
+        """Parts that get no objects keep those of `staying`."""
+        empty = annotation.objects.cleared()
+        self._annotation, self._next = annotation, annotation.next_id
+        self._earlier = (annotation.result.objects or empty).read()
+        self._kept, self._rejected = annotation.objects.read(), annotation.rejected.read()
+        self._objects = (staying.objects or empty).read()
+        self._classes = dict(staying.object_classes)
+        self._used: set[int] = set()
+
+    def put(self, part: Grid, objects: Array, classes: Array) -> Array:
+        """`objects` count from 1, and `classes` has the id of each one's class.
+
+        Return the class of each pixel of the part, with the kept objects among them.
+        """
+        index, shape = self._annotation.grid.index(part), part.space_shape
+        kept, earlier = self._kept[index].reshape(shape), self._earlier[index].reshape(shape)
+        objects = _unclaimed(
+            objects.reshape(shape), (kept > 0) | (self._rejected[index].reshape(shape) > 0)
+        )
+        ids = self._ids(objects, earlier, len(classes))
+        self._objects = self._objects.astype(np.result_type(self._objects, ids), copy=False)
+        self._objects[index] = ids[objects].reshape(part.shape)
+        self._classes |= zip(ids[1:].tolist(), classes.tolist(), strict=True)
+        kinds = np.array([BACKGROUND, *classes.tolist()])
+        own = classes_of(self._annotation, kept[inside := kept > 0])
+        labels = kinds.astype(np.min_scalar_type(max(kinds.max(), own.max(initial=0))))[objects]
+        labels[inside] = own
+        return labels.reshape(part.shape)
+
+    def clear(self, part: Grid) -> None:
+        self._objects[self._annotation.grid.index(part)] = 0
+
+    def into(self, result: Result) -> Result:
+        objects = Raster.of(self._objects)
+        classes = {number: self._classes[number] for number in sorted(objects.ids)}
+        return replace(result, objects=objects, object_classes=classes)
+
+    def _ids(self, objects: Array, earlier: Array, count: int) -> Array:
+        """By number. An object takes the id of the earlier one that it shares most with."""
+        ids, both = np.zeros(count + 1, np.uint64), (objects > 0) & (earlier > 0)
+        for number, old, _ in overlaps(objects[both], earlier[both]):
+            if not ids[number] and old not in self._used:
+                ids[number] = old
+                self._used.add(old)
+        new = (np.bincount(objects[objects > 0], minlength=count + 1) > 0) & (ids == 0)
+        start, self._next = self._next, self._next + int(new.sum())
+        ids[new] = np.arange(start, self._next)
+        return ids.astype(np.min_scalar_type(self._next))
+
+
+def pieces_of(labels: Array) -> tuple[Array, Array]:
+    """Each connected piece of a class other than background as an object, and its class."""
+    pieces, count = label(labels * (labels > BACKGROUND), connectivity=1, return_num=True)
+    classes = np.zeros(count + 1, labels.dtype)
+    classes[pieces] = labels
+    return pieces, classes[1:]
+
+
+def classes_of(annotation: Annotation, kept: Array) -> Array:
+    """The class id for each id of a kept object, and the background for 0."""
+    by_name: Mapping[str, int] = {c.name: c.id for c in annotation.classes if c.id != BACKGROUND}
+    ids, numbers = np.unique(kept, return_inverse=True)
+    names = annotation.object_classes
+    kinds = [by_name.get(names.get(n, ""), OBJECT) if n else BACKGROUND for n in ids.tolist()]
+    return np.array(kinds, np.int64)[numbers]
+
+
+def overlaps(ours: Array, theirs: Array) -> list[tuple[int, int, int]]:
+    """Each pair of labels in two flat arrays, with its count. The most frequent comes first."""
+    if not len(ours):
+        return []
+    starts = np.flatnonzero(np.r_[True, (ours[1:] != ours[:-1]) | (theirs[1:] != theirs[:-1])])
+    (first, rows), (second, columns) = (
+        np.unique(labels[starts], return_inverse=True) for labels in (ours, theirs)
+    )
+    pairs, runs = np.unique(rows * len(second) + columns, return_inverse=True)
+    counts = np.bincount(runs, np.diff(starts, append=len(ours))).astype(int)
+    order = np.argsort(-counts, kind="stable")
+    rows, columns = np.divmod(pairs[order], len(second))
+    return list(
+        zip(first[rows].tolist(), second[columns].tolist(), counts[order].tolist(), strict=True)
+    )
+
+
+def _unclaimed(objects: Array, claimed: Array) -> Array:
+    """Without the `claimed` pixels, and without the rims that those would leave."""
+    if not (numbers := np.unique(objects[claimed])).any():
+        return objects
+    boxes, left = ndimage.find_objects(objects), objects.copy()
+    for number in numbers[numbers > 0].tolist():
+        box = boxes[number - 1]
+        whole = objects[box] == number
+        left[box][whole & ~_remainder(whole, whole & ~claimed[box])] = 0
+    return left
+
+
+def _remainder(whole: Array, free: Array) -> Array:
+    """The largest piece of what is `free` of an object, if that is an object still."""
+    if free.sum() < _SLIVER * whole.sum():
+        return np.zeros_like(free)
+    pieces = label(free)
+    piece = pieces == np.bincount(pieces[free]).argmax()
+    solid = piece.sum() > _BULK * whole.sum() or _thickness(piece) >= _THICK * _thickness(whole)
+    return piece & solid
+
+
+def _thickness(mask: Array) -> float:
+    """Within its planes."""
+    planes = mask.reshape(-1, *mask.shape[-2:])
+    return max(float(ndimage.distance_transform_edt(np.pad(one, 1)).max()) for one in planes)
