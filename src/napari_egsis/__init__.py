@@ -1,32 +1,38 @@
 """Seeded segmentation of images and volumes with EGSIS. These names are the whole public API."""
 
-from napari_egsis.api import Segmenter, fit, segment, segment_box
+from napari_egsis.api import Segmenter, fit, segment, segment_box, segment_objects
 from napari_egsis.engine.classifier.classifier import Classifier
 from napari_egsis.errors import InputError
 from napari_egsis.io.classifier_file import read_classifier, write_classifier
 from napari_egsis.io.settings_file import read_settings, write_settings
+from napari_egsis.measuring.arrays import measure
 from napari_egsis.scoring.agreement import Agreement, agreement
 from napari_egsis.scoring.baseline import nearest_seed
 from napari_egsis.scoring.clicks import count_clicks
 from napari_egsis.scoring.metrics import Score, score
+from napari_egsis.scoring.objects import ObjectScore, score_objects
 from napari_egsis.settings import Settings
 
 __all__ = [
     "Agreement",
     "Classifier",
     "InputError",
+    "ObjectScore",
     "Score",
     "Segmenter",
     "Settings",
     "agreement",
     "count_clicks",
     "fit",
+    "measure",
     "nearest_seed",
     "read_classifier",
     "read_settings",
     "score",
+    "score_objects",
     "segment",
     "segment_box",
+    "segment_objects",
     "write_classifier",
     "write_settings",
 ]

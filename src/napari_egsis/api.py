@@ -283,6 +283,59 @@ def segment_box(
     return _once(image, seeds, box, settings, channel_axis, spacing)
 
 
+def segment_objects(
+    image: Any,
+    seeds: Any,
+    *,
+    settings: Settings | None = None,
+    channel_axis: int | None = None,
+    spacing: Sequence[float] | None = None,
+) -> Array:
+    """Find every object like the painted ones, and part those that touch.
+
+    Two separate dabs are two objects, and one stroke across two pieces joins them.
+
+    Parameters
+    ----------
+    image : array_like
+        A plane or a volume, with at most one axis of channels. It is never modified.
+    seeds : array_like of int
+        0 where unlabelled, 1 on some background, and 2 in the middle of about five objects. Higher
+        ids mark objects of other looks. It has the image's shape, without the channels.
+    settings : Settings, optional
+        `parting` and `min_size` count, and `features="dinov2"` adds the network `model`.
+    channel_axis : int, optional
+        Where the channels are, if not last.
+    spacing : sequence of float, optional
+        A pixel's size along each spatial axis.
+
+    Returns
+    -------
+    objects : ndarray of uint32
+        Of the seeds' shape: 0 for the background, and ids from 1 without gaps.
+
+    Raises
+    ------
+    InputError
+        If the image, the seeds or the axes cannot be used, or the method is the thesis's.
+    TypeError
+        If `settings` is not a `Settings`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> y, x = np.mgrid[:64, :96]
+    >>> image = sum(np.hypot(y - 32, x - middle) < 10 for middle in (16, 50, 69)).clip(0, 1)
+    >>> seeds = np.zeros(image.shape, np.uint8)
+    >>> seeds[29:35, 13:19], seeds[2:6, 8:88] = 2, 1
+    >>> int(egsis.segment_objects(image, seeds).max())  # The last two disks touch.
+    3
+    """
+    classifier = fit_arrays([image], [seeds], _checked(settings), channel_axis, spacing)
+    return classifier.predict_objects(image, seeds)
+
+
 def fit(
     images: Sequence[Any],
     seeds: Sequence[Any],

@@ -44,6 +44,10 @@ class Settings:
         Whether to move the outline from superpixel borders to pixels.
     model : str or path-like
         The DINOv2 weights: a name on Hugging Face, or a folder.
+    parting : float
+        For objects: from -1, which parts none that touch, to 1, which parts at any neck.
+    min_size : int
+        For objects: smaller ones are dropped, in pixels. With 0, the painted ones set it.
 
     Raises
     ------
@@ -105,6 +109,12 @@ class Settings:
     model: str = field(
         default="facebook/dinov2-small",
         metadata={"help": "The DINOv2 model: its name on Hugging Face, or a folder that holds it."},
+    )
+    parting: float = _number(
+        0.0, -1.0, 1.0, "For objects: below 0 parts fewer of those that touch, and above 0 more."
+    )
+    min_size: int = _number(
+        0, 0, 10**9, "For objects: the least size in pixels. With 0, the painted ones set it."
     )
 
     def __post_init__(self) -> None:

@@ -24,7 +24,7 @@ _MAX_SCORES = 30_000_000
 
 def preparation(settings: Settings) -> Settings:
     """The settings without those that act only once there are seeds."""
-    return replace(settings, competition=0, steps=1, refine=True)
+    return replace(settings, competition=0, steps=1, refine=True, parting=0, min_size=0)
 
 
 class Prepared:

@@ -14,6 +14,7 @@ from napari_egsis.engine.classifier.features.filters import COUNT
 from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
 from napari_egsis.engine.classifier.regression import Units
+from napari_egsis.engine.objects.morphology import Morphology
 from napari_egsis.errors import InputError
 from napari_egsis.io import documents
 from napari_egsis.io.access import PathLike, check_writable, reading, writing
@@ -53,6 +54,14 @@ class _Smoothing(_Entry):
     halving: _Positive
 
 
+class _Objects(_Entry):
+    radius: float = Field(ge=1, le=256)
+    length: float = Field(ge=0)
+    mixtures: tuple[tuple[Annotated[float, Field(ge=-1, le=1)], ...], ...] = Field(min_length=1)
+    parting: float = Field(ge=-1, le=1)
+    min_size: int = Field(ge=0)
+
+
 class _Network(_Entry):
     model: str
     patch: Literal[7, 14, 28]
@@ -67,6 +76,7 @@ class _Document(_Entry):
     spacing: tuple[_Positive, ...] | None
     unit: str | None
     smoothing: _Smoothing
+    objects: _Objects | None = None
     filters: list[_Unit]
     dinov2: _Network | None
 
@@ -81,6 +91,8 @@ class _Document(_Entry):
                 raise ValueError("its units differ in length")
         if len(self.filters[0].weights) != COUNT * len(self.channels) + 1:
             raise ValueError("its weights do not match its channels")
+        if self.objects and set(map(len, self.objects.mixtures)) != {len(self.channels)}:
+            raise ValueError("its objects' mixtures do not match its channels")
         if self.spacing is not None and len(self.spacing) != self.ndim:
             raise ValueError("its spacing does not match its axes")
         if self.unit not in (None, *LENGTHS):
@@ -196,6 +208,7 @@ def content_of(model: Model) -> documents.Content:
         "spacing": domain.spacing and list(domain.spacing),
         "unit": domain.unit,
         "smoothing": asdict(model.smoothing),
+        "objects": asdict(model.morphology),
         "filters": listed(model.filters),
         "dinov2": network,
     }
@@ -228,6 +241,15 @@ def model_from(content: documents.Content) -> Model:
         tuple(Stain(**channel.model_dump(exclude={"name"})) for channel in found.channels),
         units(found.filters),
         Smoothing(**found.smoothing.model_dump()),
+        _morphology(found),
         (Tokens(network.model, network.patch), units(network.units)) if network else None,
         tuple(entry.name for entry in found.classes),
     )
+
+
+def _morphology(found: _Document) -> Morphology:
+    """Without that entry, the strokes lay at half the objects' depth, and channels count alike."""
+    if found.objects:
+        return Morphology(**found.objects.model_dump())
+    sides = tuple((2 * entry.dark_background - 1) / len(found.channels) for entry in found.channels)
+    return Morphology(min(2 * found.smoothing.thickness, 256), 0, (sides,))

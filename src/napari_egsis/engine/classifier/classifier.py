@@ -10,7 +10,7 @@ from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
-from napari_egsis.engine.classifier.prediction import Prediction, Tile
+from napari_egsis.engine.classifier.prediction import Painted, Prediction, Tile
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import whole_numbers
 from napari_egsis.engine.image.intensity import channels_of
@@ -22,6 +22,7 @@ from napari_egsis.engine.image.layout import (
     find_layout,
     layout_for,
 )
+from napari_egsis.engine.objects.finding import find_objects
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.settings import Settings
 
@@ -133,15 +134,68 @@ class Classifier:
         """
         image = as_arraylike(image)
         layout = self._layout(image, channel_axis, spacing)
-        marks = None
-        if seeds is not None:
-            check_same_shape("the seeds", np.shape(seeds), "the image", layout.shape)
-            painted = whole_numbers(np.asarray(seeds), "The seeds", _REMEDY)
-            marks = self._model.marks(painted).reshape(layout.volume_shape)
+        marks = self._marks(seeds, layout)
         labels, ids = np.empty(layout.volume_shape, self._model.dtype), self._model.id_array
         for window, tile in self._tiles(image, layout, spacing, marks):
             labels[window.slices] = ids.take(tile.classes)
         return labels.reshape(layout.shape)
+
+    def predict_objects(
+        self,
+        image: Any,
+        seeds: Any = None,
+        *,
+        channel_axis: int | None = None,
+        spacing: Sequence[float] | None = None,
+    ) -> Array:
+        """Every object like the painted ones, parted from those that it touches.
+
+        The settings `parting` and `min_size` are those of the fit.
+
+        Parameters
+        ----------
+        image : array_like
+            With the channels of the fit. A classifier of planes takes a stack plane by plane, and
+            no two planes share an id.
+        seeds : array_like of int, optional
+            Corrections: 0 where unlabelled, and else one of `classes`. Two separate dabs are two
+            objects, and one stroke across two pieces joins them.
+        channel_axis : int, optional
+            Where the channels are, if not as in the fit.
+        spacing : sequence of float, optional
+            A pixel's size along each spatial axis, if not as in the fit, and in the same unit.
+
+        Returns
+        -------
+        objects : ndarray of uint32
+            Of the image's shape, without the channels: 0 for the background, and ids from 1.
+
+        Raises
+        ------
+        InputError
+            If the image or the seeds do not fit the classifier. The text says why.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import napari_egsis as egsis
+        >>> y, x = np.mgrid[:64, :96]
+        >>> image = sum(np.hypot(y - 32, x - middle) < 10 for middle in (16, 50, 69)).clip(0, 1)
+        >>> seeds = np.zeros(image.shape, np.uint8)
+        >>> seeds[29:35, 13:19], seeds[2:6, 8:88] = 2, 1
+        >>> int(egsis.fit([image], [seeds]).predict_objects(image[:, ::-1]).max())
+        3
+        """
+        image = as_arraylike(image)
+        layout = self._layout(image, channel_axis, spacing)
+        objects, marks = np.empty(layout.volume_shape, np.uint32), self._marks(seeds, layout)
+        count = 0
+        for z, prediction, whole, painted in self._frames(image, layout, spacing, marks):
+            found = find_objects(prediction, whole, painted)
+            np.add(found.labels, count, out=found.labels, where=found.labels > 0)
+            objects[whole.moved((z, 0, 0)).slices] = found.labels
+            count += len(found.classes) - 1
+        return objects.reshape(layout.shape)
 
     def probabilities(
         self, image: Any, *, channel_axis: int | None = None, spacing: Sequence[float] | None = None
@@ -214,6 +268,14 @@ class Classifier:
     def _tiles(
         self, image: Any, layout: Layout, spacing: Sequence[float] | None, marks: Array | None
     ) -> Iterator[tuple[Window, Tile]]:
+        for z, prediction, whole, painted in self._frames(image, layout, spacing, marks):
+            for window, tile in prediction.tiles(whole, painted):
+                yield window.moved((z, 0, 0)), tile
+
+    def _frames(
+        self, image: Any, layout: Layout, spacing: Sequence[float] | None, marks: Array | None
+    ) -> Iterator[tuple[int, Prediction, Window, Painted | None]]:
+        """The volume or each plane, after its first slice."""
         domain, pixels = self._model.domain, channels_of(image, layout)
         pixels = _readings(pixels, layout).get(domain.channels, pixels)
         steps = None if spacing is None else tuple(map(float, spacing))[-domain.ndim :]
@@ -222,8 +284,14 @@ class Classifier:
             scene = domain.scene(pixels[:, z : z + depth], steps)
             whole = Window.whole(scene.native_shape)
             own = None if marks is None else (whole, marks[z : z + depth])
-            for window, tile in Prediction.of(self._model, scene).tiles(whole, own):
-                yield window.moved((z, 0, 0)), tile
+            yield z, Prediction.of(self._model, scene), whole, own
+
+    def _marks(self, seeds: Any, layout: Layout) -> Array | None:
+        if seeds is None:
+            return None
+        check_same_shape("the seeds", np.shape(seeds), "the image", layout.shape)
+        painted = whole_numbers(np.asarray(seeds), "The seeds", _REMEDY)
+        return self._model.marks(painted).reshape(layout.volume_shape)
 
 
 def model_of(classifier: Classifier) -> Model:

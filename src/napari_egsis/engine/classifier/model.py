@@ -12,6 +12,7 @@ from napari_egsis.engine.classifier.features.scene import Scene
 from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.regression import Units
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.objects.morphology import Morphology
 from napari_egsis.errors import InputError
 
 MAX_CLASSES, MAX_CHANNELS = 32, 64
@@ -75,6 +76,7 @@ class Model:
     stains: tuple[Stain, ...]
     filters: Units
     smoothing: Smoothing
+    morphology: Morphology
     network: tuple[Tokens, Units] | None = None
     class_names: tuple[str, ...] = ()
 

@@ -87,12 +87,11 @@ class Prediction:
         tick: Callable[[], None] = lambda: None,
     ) -> Tile:
         """Of a window of the image's own pixels."""
-        scene, smoothing, (pyramid, finest) = self.scene, self.model.smoothing, self._native
+        smoothing, (pyramid, finest) = self.model.smoothing, self._native
         native = self.surroundings(window, corrected=True)
-        if (marks := _cropped(painted, native)) is None:
+        if (marks := marks_in(painted, native)) is None:
             native = self.surroundings(window, corrected=False)
-        working = native.scaled(scene.zoom).grown(0, scene.shape, scene.pyramid.blocks[3])
-        scores, colors = (scene.to_native(v, working, native) for v in self._scores(working, tick))
+        scores, colors = self.scores(native, tick)
         thickness = smoothing.thickness / finest
         if marks is not None:
             correction.correct(scores, colors, marks, np.minimum(pyramid.spacing, 1e6), thickness)
@@ -116,15 +115,21 @@ class Prediction:
         halo[0] = min(halo[0], np.ceil(_FILTERS_SLICES / scene.zoom[0]))
         return window.grown(halo, scene.native_shape, pyramid.blocks[3])
 
+    @property
+    def grid(self) -> Pyramid:
+        """Of the image's own pixels."""
+        return self._native[0]
+
     @cached_property
     def _native(self) -> tuple[Pyramid, float]:
         """That of the image's own grid, and its finest step in those of the working grid."""
         spacing = np.multiply(self.scene.pyramid.spacing, self.scene.zoom)
         return Pyramid.of(tuple((spacing / spacing.min()).tolist())), float(spacing.min())
 
-    def _scores(self, window: Window, tick: Callable[[], None]) -> tuple[Array, Array]:
-        """And the colors, on a window of the working grid."""
+    def scores(self, native: Window, tick: Callable[[], None]) -> tuple[Array, Array]:
+        """And the colors, on a window of the image's own pixels."""
         scene, model = self.scene, self.model
+        window = native.scaled(scene.zoom).grown(0, scene.shape, scene.pyramid.blocks[3])
         colors: list[Array] = []
         tick()
         features = all_features(scene, self.exposures, window, colors)
@@ -133,7 +138,8 @@ class Prediction:
             tokens, units = model.network
             scores += tokens.scores(scene, self.exposures, window, units.scores, tick)
             scores /= 2
-        return scores, np.array(colors)
+        scores, shown = (scene.to_native(v, window, native) for v in (scores, np.array(colors)))
+        return scores, shown
 
 
 def weighed(
@@ -152,7 +158,7 @@ def weighed(
     return units.of_classes(scores)
 
 
-def _cropped(painted: Painted | None, window: Window) -> Array | None:
+def marks_in(painted: Painted | None, window: Window) -> Array | None:
     """The marks in a window, if it has any."""
     if not (painted and (common := window.common(painted[0]))):
         return None

@@ -5,16 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from napari_egsis.engine.classifier.cutting import Smoothing
 from napari_egsis.engine.classifier.features.filters import ABSOLUTE, COUNT
 from napari_egsis.engine.classifier.features.tokens import Tokens
-from napari_egsis.engine.classifier.fitting.examples import (
-    Example,
-    empty_rows,
-    inside,
-)
+from napari_egsis.engine.classifier.fitting import measuring
+from napari_egsis.engine.classifier.fitting.examples import Example, empty_rows
 from napari_egsis.engine.classifier.fitting.lessons import Lesson, lessons_of
 from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
 from napari_egsis.engine.classifier.regression import Units, regress
@@ -27,7 +23,6 @@ from napari_egsis.settings import Settings
 
 _ABSOLUTE_RIDGE = 3
 """Plain brightness is used only where contrast does not explain the strokes."""
-_THICKEST = 48
 _CAUTION, _SLIPS = 20, 5
 """With few strokes: how much simpler the first fit is, and how hard it discounts their slips."""
 
@@ -102,7 +97,10 @@ def learn(
     agreement = _agreement(softmax(first.scores(rows))[classes, np.arange(len(rows))], examples)
     weights = _balanced(weights * agreement ** (_SLIPS * scarcity), classes)
     scores = [lesson.scores(first) for lesson in studied]
-    smoothing = _smoothing(studied, scores, k)
+    depths = list(map(measuring.stroke_depths, studied, scores))
+    smoothing = _smoothing(studied, measuring.thickness(studied, depths), k)
+    morphology = measuring.morphology(lessons, studied, depths)
+    morphology = replace(morphology, parting=settings.parting, min_size=settings.min_size)
     progress("Learning from the strokes", 0.9)
     scatter = np.mean(
         [
@@ -111,9 +109,8 @@ def learn(
         ],
         axis=0,
     )
-    model = Model(
-        domain, tuple(ids.tolist()), stains, fitted(ridge, k.scatter * scatter / trust), smoothing
-    )
+    filters = fitted(ridge, k.scatter * scatter / trust)
+    model = Model(domain, tuple(ids.tolist()), stains, filters, smoothing, morphology)
     if settings.features == "dinov2":
         tokens = Tokens.for_objects(settings.model, smoothing.thickness)
         units = _weigh_tokens(tokens, model, lessons, weights, k.token_ridge / trust, progress)
@@ -171,40 +168,10 @@ def _agreement(shares: Array, examples: Sequence[Example]) -> Array:
     return np.minimum((shares + 1e-6) / (np.concatenate(usual) + 1e-6), 1)
 
 
-def _smoothing(studied: list[Lesson], scores: list[Array], k: Tuning) -> Smoothing:
-    """Strokes run along the middle of objects, so their depth in a first result is the thickness.
-
-    The thinnest class sets it. The background's strokes often hug the objects, so its deeper ones
-    count.
-    """
-    steps = []
-    depths: list[list[float]] = [[] for _ in scores[0]]
-    for lesson, own in zip(studied, scores, strict=True):
-        assert lesson.study
-        colors, window = lesson.study.colors, lesson.study.window
-        steps.append(np.square(np.diff(colors, axis=-1)).sum(axis=0).sum() / colors[0].size)
-        places = lesson.example.places(lesson.scene)
-        within = inside(places, window)
-        places, painted = (
-            places[:, within] - np.array(window.starts)[:, None],
-            lesson.classes[within],
-        )
-        classes = ndimage.uniform_filter(own, (1, 1, 3, 3)).argmax(axis=0)
-        for z in np.unique(places[0]):
-            for c in np.unique(painted[places[0] == z]):
-                chosen = places[1:, (places[0] == z) & (painted == c)]
-                depths[c] += _depths(classes[z] == c, chosen).tolist()
-    thinnest = min(np.quantile(own, 0.5 if c else 0.75) for c, own in enumerate(depths) if own)
-    thickness = float(np.clip(thinnest, 1, _THICKEST))
+def _smoothing(studied: list[Lesson], thickness: float, k: Tuning) -> Smoothing:
+    colors = [lesson.study.colors for lesson in studied if lesson.study]
+    steps = [np.square(np.diff(own, axis=-1)).sum(axis=0).sum() / own[0].size for own in colors]
     return Smoothing(thickness, k.cost * thickness, k.halving * float(np.mean(steps)) + 1e-6)
-
-
-def _depths(mask: Array, places: Array) -> Array:
-    """How far (2, place) pixels lie from the nearest one outside the mask, which is 0 for those."""
-    rim = np.argwhere(~mask & ndimage.binary_dilation(mask))
-    if not len(rim):
-        return np.full(places.shape[1], _THICKEST * mask.all())
-    return KDTree(rim, balanced_tree=False).query(places.T)[0] * mask[*places]
 
 
 def _scatter(rows: Array, classes: Array) -> Array:

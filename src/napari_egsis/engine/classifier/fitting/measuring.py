@@ -1,0 +1,71 @@
+"""Measure the painted objects in a first result. Strokes run along their middles."""
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from napari_egsis.engine.classifier.fitting.examples import inside
+from napari_egsis.engine.classifier.fitting.lessons import Lesson
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.objects.morphology import Morphology
+
+_THICKEST, _WIDEST = 48, 256
+
+
+def stroke_depths(lesson: Lesson, scores: Array) -> Array:
+    """How far each painted sample lies inside its class, or NaN outside the study's window."""
+    assert lesson.study
+    window, places = lesson.study.window, lesson.example.places(lesson.scene)
+    within, depths = inside(places, window), np.full(places.shape[1], np.nan)
+    places = places - np.array(window.starts)[:, None]
+    classes = ndimage.uniform_filter(scores, (1, 1, 3, 3)).argmax(axis=0)
+    for z in np.unique(places[0, within]):
+        plane = within & (places[0] == z)
+        for c in np.unique(lesson.classes[plane]):
+            chosen = plane & (lesson.classes == c)
+            depths[chosen] = _depths(classes[z] == c, places[1:, chosen])
+    return depths
+
+
+def thickness(studied: list[Lesson], depths: list[Array]) -> float:
+    """Of the thinnest class. The background's strokes often hug objects, so deeper ones count."""
+    classes, found = np.concatenate([one.classes for one in studied]), np.concatenate(depths)
+    classes, found = classes[~np.isnan(found)], found[~np.isnan(found)]
+    each = (np.quantile(found[classes == c], 0.5 if c else 0.75) for c in np.unique(classes))
+    return float(np.clip(min(each), 1, _THICKEST))
+
+
+def morphology(lessons: list[Lesson], studied: list[Lesson], depths: list[Array]) -> Morphology:
+    """An object is as wide as its stroke is deep, and no narrower than the stroke itself."""
+    radii, lengths = [], []
+    for lesson, own in zip(studied, depths, strict=True):
+        places, strokes = lesson.example.places(lesson.scene), lesson.example.strokes[0]
+        known = (lesson.classes > 0) & ~np.isnan(own)
+        for stroke in np.unique(strokes[known]):
+            chosen = known & (strokes == stroke)
+            narrow, wide = np.sqrt(np.linalg.eigvalsh(np.cov(places[1:, chosen], ddof=0)).clip(0))
+            area = np.count_nonzero(chosen) / np.pi
+            radii.append(max(np.quantile(own[chosen], 0.95), min(2 * narrow, area / (wide + 1))))
+            lengths.append(4 * wide)
+    radius = float(np.clip(np.median(radii), 1, _WIDEST))
+    return Morphology(radius, float(np.median(lengths)) / radius, _mixtures(lessons))
+
+
+def _mixtures(lessons: list[Lesson]) -> tuple[tuple[float, ...], ...]:
+    """Each class's mean color less the background's, with a sum of sizes of 1."""
+    parts = []
+    for lesson in lessons:
+        zero, contrast = np.array([(e.background, e.contrast) for e in lesson.exposures]).T
+        parts.append(np.nan_to_num((lesson.example.values(lesson.scene) - zero) / contrast))
+    colors, classes = np.concatenate(parts), np.concatenate([one.classes for one in lessons])
+    means = np.array([colors[classes == c].clip(-3, 3).mean(axis=0) for c in np.unique(classes)])
+    steps = means[1:] - means[0] + 1e-9
+    return tuple(map(tuple, (steps / np.abs(steps).sum(axis=1, keepdims=True)).round(6).tolist()))
+
+
+def _depths(mask: Array, places: Array) -> Array:
+    """How far (2, place) pixels lie from the nearest one outside the mask, which is 0 for those."""
+    rim = np.argwhere(~mask & ndimage.binary_dilation(mask))
+    if not len(rim):
+        return np.full(places.shape[1], _THICKEST * mask.all())
+    return KDTree(rim, balanced_tree=False).query(places.T)[0] * mask[*places]

@@ -1,0 +1,78 @@
+"""Find the objects of an image, tile by tile."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.classifier.prediction import Painted, Prediction, Tile, marks_in
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.objects.dabs import obey
+from napari_egsis.engine.objects.flooding import basins
+from napari_egsis.engine.objects.relief import cues_of, relief_of, surroundings
+from napari_egsis.engine.objects.stitching import Pieces, seams_of, stitch
+from napari_egsis.engine.progress import Progress, silent
+
+LEAST_PEAK = 0.5
+"""A basin that stays lower has no core, and is no object."""
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    labels: Array
+    """(z, y, x): 0 for the background, and ids from 1 without gaps."""
+    classes: Array
+    """The class of each id, and 0 for the background."""
+
+
+def find_objects(
+    prediction: Prediction,
+    window: Window,
+    painted: Painted | None = None,
+    progress: Progress = silent,
+) -> Objects:
+    """In a window of the image's own pixels. `painted` should cover its `surroundings`."""
+    labels, tiles = np.empty(window.shape, np.uint32), {}
+    windows = list(window.tiles(prediction.scene.tile))
+    for number, one in enumerate(windows):
+        tick = partial(progress, "Finding the objects", number / len(windows))
+        labels[one.within(window)], tiles[one] = part_tile(prediction, one, painted, tick)
+    numbering = stitch(tiles, least_pixels(prediction))
+    for one, lookup in numbering.lookups.items():
+        labels[one.within(window)] = lookup.take(labels[one.within(window)])
+    return Objects(labels, numbering.classes)
+
+
+def least_pixels(prediction: Prediction) -> float:
+    """The least size of an object, in the image's own pixels."""
+    scene = prediction.scene
+    return prediction.model.morphology.least_pixels(scene.pyramid.spacing) / np.prod(scene.zoom)
+
+
+def part_tile(
+    prediction: Prediction,
+    window: Window,
+    painted: Painted | None = None,
+    tick: Callable[[], None] = lambda: None,
+) -> tuple[Array, Pieces]:
+    """Labels that count from 1 within the tile, and what `stitch` needs to know of them."""
+    wide = surroundings(prediction, window)
+    cues, scores = cues_of(prediction, wide, marks_in(painted, wide), tick)
+    relief, inner = relief_of(cues, tick), window.within(wide)
+    mask = relief.foreground > 0
+    if cues.marks is not None:
+        mask = np.where(cues.marks, cues.marks > 1, mask)
+    labels, peaks = basins(relief.height, mask, prediction.model.morphology.saddle)
+    classes = obey(labels, peaks, relief.height, cues)
+    own, scores = labels[inner], scores[:, *inner]
+    sizes = np.bincount(own.ravel(), minlength=len(classes))
+    kept = (sizes > 0) & (np.pad(peaks >= LEAST_PEAK, (0, len(sizes) - len(peaks))) | (classes > 0))
+    numbers, rows = (np.cumsum(kept) * kept).astype(np.uint32), np.append(0, np.flatnonzero(kept))
+    sizes[0], votes = 0, np.zeros((len(rows), len(scores) - 1))
+    if len(scores) > 2:
+        votes = np.transpose([np.bincount(own.ravel(), s.ravel())[rows] for s in scores[1:]])
+    seams, own = seams_of(labels, inner, numbers), numbers.take(own)
+    doubt = Tile(own, scores).doubt()
+    return own, Pieces(sizes[rows], votes, classes[rows], seams[seams[:, 2] > 0], doubt)

@@ -1,0 +1,47 @@
+"""Fit the network to random crops of the samples."""
+
+import numpy as np
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from training.unet import UNet
+
+_BATCH, _CROP = 12, 80
+
+
+def train(samples, steps):
+    torch.manual_seed(0)
+    random, net = np.random.default_rng(0), UNet().to(memory_format=torch.channels_last)
+    samples = [one for one in samples if min(one.shape[1:]) >= _CROP]
+    optimizer = torch.optim.AdamW(net.parameters(), weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, steps, pct_start=0.05)
+    losses = []
+    for step in range(1, steps + 1):
+        crops = [_crop(random, samples[n]) for n in random.integers(len(samples), size=_BATCH)]
+        inputs, targets, weights = torch.from_numpy(np.stack(crops)).split([4, 2, 1], dim=1)
+        outputs = net(inputs.contiguous(memory_format=torch.channels_last))
+        weights = weights * torch.cat([torch.ones_like(weights), 0.3 + 2 * targets[:, :1]], dim=1)
+        loss = binary_cross_entropy_with_logits(outputs, targets, weights)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        schedule.step()
+        losses.append(loss.item())
+        if step % 500 == 0:
+            print(f"Step {step}: loss {np.mean(losses[-500:]):.4f}", flush=True)
+    return net
+
+
+def _crop(random, sample):
+    """Turned, mirrored, and with another exposure and a classifier of other boldness."""
+    y, x = np.clip(
+        random.integers(-10, np.array(sample.shape[1:]) - _CROP + 11),
+        0,
+        np.array(sample.shape[1:]) - _CROP,
+    )
+    crop = np.rot90(sample[:, y : y + _CROP, x : x + _CROP], random.integers(4), (1, 2))
+    crop = np.array(crop[:, :: random.choice([-1, 1])], np.float32, order="C")
+    for channel, gain, shift in ((0, 0.4, 0.2), (1, 0.3, 0.5)):
+        plain = np.sinh(2 * crop[channel]) * np.exp(random.normal(0, gain))
+        crop[channel] = np.arcsinh(plain + random.normal(0, shift)) / 2
+    return crop

@@ -1,0 +1,102 @@
+"""What the network learns from: a scene, as the classifier sees it after a user's few strokes."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+from skimage.draw import line
+
+from napari_egsis import Settings
+from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
+from napari_egsis.engine.classifier.fitting.learning import learn
+from napari_egsis.engine.classifier.model import Domain
+from napari_egsis.engine.classifier.prediction import Prediction
+from napari_egsis.engine.objects.relief import cues_of, network_inputs
+from training.scenes import scene
+from training.shapes import log_uniform
+
+_CORE = 0.7
+"""The height is 1 from this share of an object's depth on."""
+
+
+def sample(seed):
+    """(7, y, x): the four inputs, the foreground, the height and each pixel's weight."""
+    random = np.random.default_rng(seed)
+    image, labels, unwanted = scene(random)
+    depth, deepest = _depths(labels)
+    seeds = _strokes(random, labels, depth, deepest, unwanted)
+    if len(np.unique(seeds)) < 3:
+        return None
+    specimen, domain = Specimen(np.moveaxis(image, -1, 0)[:, None], None), Domain(2, image.shape[2])
+    model = learn([Example(specimen, seeds[None])], domain, Settings())
+    view = domain.scene(specimen.pixels, None)
+    prediction = Prediction.of(model, view, specimen.statistics(view))
+    cues, _ = cues_of(prediction, Window.whole(view.shape), None, lambda: None)
+    labels, marks = _corrected(random, labels, depth, deepest, seeds, cues.odds[0])
+    usual = np.median(deepest[deepest > 0])
+    radius = np.sqrt(usual * np.clip(cues.radii[1], usual / 2, usual * 2))
+    radius *= np.exp(random.normal(0, 0.2))
+    cues = replace(cues, marks=marks[None], radii=np.array([0, radius, radius]))
+    inputs, grid, zooms = network_inputs(cues, (1, 2), 0)
+    height = (depth - 0.5) / (_CORE * np.minimum(deepest, 1.5 * usual)[labels] + 1e-6)
+    areas = np.bincount(labels.ravel())
+    weights = np.sqrt(np.pi * usual**2 / np.maximum(areas, 1)).clip(0.6, 2.5)
+    weights[0] = 1
+    targets = [labels > 0, height.clip(0, 1) * (labels > 0), weights[labels]]
+    places = (np.indices(grid.shape) + 0.5) / zooms[0] - 0.5
+    targets = [
+        ndimage.map_coordinates(np.float32(one), places, order=1, mode="nearest") for one in targets
+    ]
+    return np.concatenate([inputs, targets]).astype(np.float16)
+
+
+def _depths(labels):
+    """Each pixel's distance from all that is not its object, and each object's greatest."""
+    depth, deepest = np.zeros(labels.shape), np.zeros(labels.max() + 1)
+    for number, box in enumerate(ndimage.find_objects(labels), 1):
+        if box:
+            box = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in box)
+            own = ndimage.distance_transform_edt(labels[box] == number)
+            depth[box], deepest[number] = depth[box] + own, own.max()
+    return depth, deepest
+
+
+def _dab(random, labels, depth, deepest, number, size):
+    core = (labels == number) & (depth >= random.uniform(0.3, 0.7) * deepest[number])
+    pixels = np.argwhere(core)
+    near = np.linalg.norm(pixels - random.choice(pixels), axis=1) <= size * deepest[number]
+    return tuple(pixels[near].T)
+
+
+def _strokes(random, labels, depth, deepest, unwanted):
+    seeds, side = np.zeros(labels.shape, np.uint8), len(labels)
+    for _ in range(random.integers(2, 8)):
+        seeds[line(*random.integers(side, size=4))] = 1
+    if len(others := np.argwhere(ndimage.binary_erosion(unwanted, iterations=2))):
+        for y, x in random.choice(others, 5):
+            seeds[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2] = 1
+    seeds = ndimage.maximum_filter(seeds, random.integers(2, 6))
+    seeds[ndimage.binary_dilation(labels > 0, iterations=random.integers(1, 4))] = 0
+    size, present = random.choice([0.4, 0.8, 3, 30]), np.flatnonzero(deepest)
+    for number in random.permutation(present)[: random.integers(3, 11)]:
+        seeds[_dab(random, labels, depth, deepest, number, size)] = 2
+    return seeds
+
+
+def _corrected(random, labels, depth, deepest, seeds, odds):
+    """Later dabs, which the classifier has not learned from, must be obeyed all the same."""
+    marks, present = seeds * (random.random() < 0.7), np.flatnonzero(deepest)
+    doubted = present[np.argsort(ndimage.mean(odds, labels, present))[:8]]
+    for number in random.permutation(np.union1d(doubted, random.choice(present, 4)))[:5]:
+        if not seeds[labels == number].any():
+            false = random.random() < 0.2
+            marks[_dab(random, labels, depth, deepest, number, log_uniform(random, 0.1, 0.6))] = (
+                1 if false else 2
+            )
+            if false:
+                labels = labels * (labels != number)
+            elif random.random() < 0.3:  # One that the classifier has missed altogether.
+                missed = ndimage.gaussian_filter(np.float32(labels == number), 1.5)
+                odds -= random.uniform(2, 9) * missed
+    return labels, marks

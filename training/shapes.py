@@ -1,0 +1,100 @@
+"""Objects of many shapes, laid out alone, in clumps or as a sheet."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from skimage.draw import line
+
+FAMILIES = {"blob": 0.78, "polygon": 0.04, "rod": 0.06, "worm": 0.05, "tree": 0.07}
+
+
+@dataclass(frozen=True)
+class Body:
+    window: tuple[slice, slice]
+    depth: np.ndarray
+    """1 in its middle, 0 on its outline, and negative around it."""
+    radius: float
+
+
+def log_uniform(random, low, high):
+    return float(np.exp(random.uniform(np.log(low), np.log(high))))
+
+
+def lay_out(random, side, radius, family, cover, clumping):
+    """The bodies, and labels that count them from 1."""
+    labels, deepest = np.zeros((side, side), np.int32), np.zeros((side, side), np.float32)
+    bodies, areas, centres = [], [0], []
+    spread, stretch = random.uniform(0.08, 0.35), random.uniform(0.15, 0.7)
+    roughness, overlap = log_uniform(random, 0.02, 0.13), random.uniform(0.05, 0.3)
+    heading, disorder = random.uniform(0, np.pi), log_uniform(random, 0.3, 10)
+    for _ in range(int(4 * cover * side**2 / radius**2 / np.pi) + 12):
+        if sum(areas) > cover * side**2 and len(bodies) > 5:
+            break
+        own = radius * np.exp(spread * random.normal()) * (0.5 if random.random() < 0.05 else 1)
+        own, angle = np.clip(own, 1.8, 2.2 * radius), heading + disorder * random.normal()
+        centre = random.uniform(-0.3 * radius, side + 0.3 * radius, 2)
+        if centres and random.random() < clumping:
+            other, turn = random.integers(len(centres)), random.uniform(0, 2 * np.pi)
+            apart = (own + bodies[other].radius) * random.uniform(0.75, 1.1)
+            centre = centres[other] + apart * np.array([np.sin(turn), np.cos(turn)])
+        if family in ("blob", "polygon"):
+            depth = _blob(random, own, angle, stretch, roughness, family == "polygon")
+        else:
+            depth = _tube(random, own, angle, family)
+        corner = np.round(centre).astype(int) - np.array(depth.shape) // 2
+        window = tuple(
+            slice(max(c, 0), max(c + n, 0)) for c, n in zip(corner, depth.shape, strict=True)
+        )
+        under, (top, left) = labels[window], np.maximum(-corner, 0)
+        depth = depth[top : top + under.shape[0], left : left + under.shape[1]]
+        inside = depth > 0
+        taken = np.bincount(under[inside], minlength=len(areas))[1:]
+        allowed = overlap if family in ("blob", "polygon") else 0.04
+        if inside.sum() < 6 or taken.sum() > allowed * inside.sum():
+            continue
+        if (taken > allowed * np.array(areas[1:])).any():
+            continue
+        won = depth > deepest[window]
+        under[won], deepest[window][won] = len(areas), depth[won]
+        bodies.append(Body(window, depth, own))
+        areas.append(inside.sum())
+        centres.append(centre)
+    return bodies, labels
+
+
+def _blob(random, radius, angle, stretch, roughness, cornered):
+    ratio = np.exp(min(abs(random.normal(stretch / 2, stretch)), 1.5) / 2)
+    reach = int(1.7 * radius * ratio + 4)
+    y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1] + random.uniform(-0.5, 0.5, (2, 1, 1))
+    along = (x * np.cos(angle) + y * np.sin(angle)) / (radius * ratio)
+    across = (y * np.cos(angle) - x * np.sin(angle)) / (radius / ratio)
+    across += random.normal(0, 2 * roughness) * (np.minimum(along**2, 2) - 0.4)  # A kidney's bend.
+    turn, outline = np.arctan2(across, along), 1.0
+    if cornered:
+        sector = 2 * np.pi / random.integers(3, 7)
+        outline = 1.2 * np.cos(sector / 2) / np.cos(turn % sector - sector / 2)
+    for order in range(2, 7):
+        size = random.normal(0, 2 * roughness / order)
+        outline = outline * np.exp(size * np.cos(order * turn + random.uniform(0, 7)))
+    return (1 - np.hypot(along, across) / outline).astype(np.float32)
+
+
+def _tube(random, radius, angle, family):
+    steps, bend = {"rod": (3, 0.06), "worm": (12, 0.35), "tree": (7, 0.25)}[family]
+    points, pieces = [np.zeros(2)], []
+    for _ in range(random.integers(3, 7) if family == "tree" else 1):
+        point, width = points[random.integers(len(points))], random.uniform(0.55, 1)
+        for _ in range(random.integers(steps // 2, steps + 2)):
+            angle += random.normal(0, bend)
+            points.append(point + 1.6 * radius * np.array([np.sin(angle), np.cos(angle)]))
+            pieces.append((point, points[-1], width if family == "tree" else 1))
+            point = points[-1]
+        angle += random.uniform(0.6, 2.5)
+    corner = np.min(points, axis=0) - 2 * radius - 3
+    widths = np.zeros((np.ptp(points, axis=0) + 4 * radius + 7).astype(int))
+    for start, end, width in pieces:
+        widths[line(*(start - corner).astype(int), *(end - corner).astype(int))] = width
+    distance, nearest = ndimage.distance_transform_edt(widths == 0, return_indices=True)
+    widths = ndimage.gaussian_filter(widths[*nearest], radius / 2)
+    return (1 - distance / np.maximum(radius * widths, 1.3)).astype(np.float32)
