@@ -29,6 +29,8 @@ _DEFAULTS = Annotation.blank((), Grid(0, (), None))
 class Workspace(Controller):
     layers_changed = Signal()
     """Layers came or went. It is sent before their removal counts as the user's deleting."""
+    objects_changed = Signal()
+    """`present.all_objects()` or `object_names()` are others now. It is sent before `changed`."""
 
     def __init__(self, viewer: ViewerModel, scheduler: Scheduler) -> None:
         super().__init__(viewer, scheduler)
@@ -46,6 +48,7 @@ class Workspace(Controller):
         self._on_edit = self._debounced(self.sync)
         self._on_layers = self._debounced(self.sync_layers)
         self._listed, self._busy = True, False
+        self._objects: Any = None
         self._debounced(self.sync).watch([viewer.layers.selection.events.active])  # Ends a drag.
         viewer.layers.events.removing.connect(self._before_removal)
 
@@ -281,6 +284,9 @@ class Workspace(Controller):
         moves = events_of(self.layers.all() if self.layers else (), TRANSFORM)  # They snap back.
         self._on_layers.watch(self._list_events() + events_of(images, (*TRANSFORM, "data")) + moves)
         if not busy:
+            told, self._objects = self._objects, present and _objects_of(present)
+            if told != self._objects:
+                self.objects_changed.emit()
             self.changed.emit()
 
     def _leave(self, staying: tuple[Any, ...]) -> None:
@@ -316,6 +322,12 @@ class Workspace(Controller):
             look_at(self.viewer, axes.layer)
         take_tool(self.viewer, self.layers, view.tool, view.label, view.brush_size)
         self._on_edit.trigger()
+
+
+def _objects_of(annotation: Annotation) -> tuple[Any, ...]:
+    result = annotation.result
+    names = annotation.classes, annotation.object_classes, result.object_classes
+    return _frame(annotation), annotation.objects, result.objects, names
 
 
 def _frame(annotation: Annotation) -> tuple[Any, ...]:
