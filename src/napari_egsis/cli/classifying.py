@@ -1,5 +1,6 @@
 """The commands that fit a classifier and apply it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,11 +14,13 @@ from napari_egsis.batch.workers import Workers
 from napari_egsis.cli import options
 from napari_egsis.cli.printing import out, print_assumptions, print_outcomes, progress_bars
 from napari_egsis.engine.classifier.classifier import model_of
+from napari_egsis.engine.classifier.model import Model
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import check_writable
 from napari_egsis.io.classifier_file import check_replaceable, read_classifier, write_model
 from napari_egsis.io.datasets import find_cases
 from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.settings import Settings
 
 
 def fit(
@@ -60,6 +63,23 @@ def predict(
         Path | None,
         typer.Option(help="Strokes that correct it: a file, or a folder of them by image name."),
     ] = None,
+    objects: Annotated[
+        bool, typer.Option("--objects", help="Write an id for each object, in place of classes.")
+    ] = False,
+    table: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, help="Write a row per object to this CSV. Implies --objects."),
+    ] = None,
+    parting: Annotated[
+        float | None,
+        typer.Option(
+            help="From -1 to 1, in place of the classifier's: part fewer or more objects."
+        ),
+    ] = None,
+    min_size: Annotated[
+        int | None,
+        typer.Option(help="The least object in pixels. With 0, the painted ones set it."),
+    ] = None,
     report: options.ReportFile = None,
     workers: options.WorkerCount = 1,
     scheduler: options.Scheduler = None,
@@ -67,17 +87,41 @@ def predict(
     """Apply a classifier to images of any size. A second run does only what is left."""
     # These load zarr and jinja2, which the other commands should not wait for.
     from napari_egsis.batch.predicting.run import plan, write_predictions
+    from napari_egsis.batch.predicting.table import write_table
     from napari_egsis.evaluation.plate import write_plate_report
 
-    model = model_of(read_classifier(classifier))
+    objects = objects or table is not None
+    if not objects and (parting, min_size) != (None, None):
+        raise InputError("--parting and --min-size are for objects. Add --objects or --table.")
+    model = _with_parting(model_of(read_classifier(classifier)), parting, min_size)
+    if table:
+        if table.suffix.lower() != ".csv":
+            raise InputError(f"The table is a CSV file, so {table} must end in .csv.")
+        check_writable(table)
     if report:
         if report.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"The report is a web page, so {report} must end in .html.")
         check_writable(report)
-    tasks = plan(model, find_inputs(images, overrides.series), output, kind, overrides, seeds)
+    inputs, pool = find_inputs(images, overrides.series), Workers(workers, scheduler)
+    tasks = plan(model, inputs, output, kind, overrides, seeds, objects=objects)
     with progress_bars() as start:
-        rows = write_predictions(tasks, Workers(workers, scheduler), start)
+        rows = write_predictions(tasks, pool, start)
+        count = write_table(table, tasks, rows, pool, start) if table else None
         if report:
             title = images.resolve().name
             write_plate_report(report, title, tasks, rows, start("Report", len(tasks)))
+    if count is not None:
+        measured = sum("problem" not in row for row in rows)
+        out.print(f"Wrote {table}: {count:,} objects, from {measured} of {len(rows)} images.")
     print_outcomes(rows)
+
+
+def _with_parting(model: Model, parting: float | None, min_size: int | None) -> Model:
+    own = model.morphology
+    checked = Settings(
+        parting=own.parting if parting is None else parting,
+        min_size=own.min_size if min_size is None else min_size,
+    )
+    return replace(
+        model, morphology=replace(own, parting=checked.parting, min_size=checked.min_size)
+    )

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from napari_egsis.batch.predicting import classes
+from napari_egsis.batch.predicting.table import measured
 from napari_egsis.batch.predicting.task import Task
 from napari_egsis.batch.recipe import noting_failure
 from napari_egsis.batch.workers import Row
@@ -34,6 +36,9 @@ class _Entry:
     sizes: list[str]
     uncertainty: float
     remark: str
+    counts: dict[str, int] | None = None
+    """Of objects, by their class's name."""
+    frames: int = 1
     oddity: str = ""
 
 
@@ -49,54 +54,95 @@ def write_plate_report(
         if "problem" in row:
             failed.append((task.name, row["problem"]))
         done(row)
-    given = model.class_names or ("",) * len(model.ids)
-    names = [name or f"class {label}" for name, label in zip(given, model.ids, strict=True)]
+    names = classes.class_names(model)
     colors = ["none", *np.resize(CLASS_COLORS[1:], len(names) - 1)]
-    classes = list(zip(names, colors, strict=True))
     write_page(
         path,
         "plate.html",
         title=title,
         entries=_ranked(entries, names),
         failed=failed,
-        classes=classes,
+        classes=list(zip(names, ["none"] * 2 if _colored_by_id(tasks[0]) else colors, strict=True)),
+        total=sum(sum(e.counts.values()) for e in entries if e.counts)
+        if tasks[0].objects
+        else None,
     )
 
 
 def _ranked(entries: list[_Entry], names: list[str]) -> list[_Entry]:
     if not entries:
         return []
-    values = np.sqrt([[*entry.shares[1:], entry.uncertainty] for entry in entries])
+    shares = np.array([entry.shares[1:] for entry in entries])
+    counts = np.array([sum((entry.counts or {}).values()) / entry.frames for entry in entries])
+    counts *= shares.sum() / (counts.sum() or 1)  # As the shares that usual objects would have.
+    values = np.sqrt(np.column_stack([shares, counts, [entry.uncertainty for entry in entries]]))
+    words = [*((f"much {n}", f"little {n}") for n in names[1:]), ("many objects", "few objects")]
+    words.append(("much uncertainty", ""))
     values -= np.median(values, axis=0)
     values /= np.maximum(1.48 * np.median(np.abs(values), axis=0), _LEAST_SPREAD)
     values[:, -1] = values[:, -1].clip(0)
     for entry, own in zip(entries, values, strict=True):
         if abs(own[worst := np.abs(own).argmax()]) > _OUTLIER:
-            amount = "much" if own[worst] > 0 else "little"
-            entry.oddity = f"unusually {amount} {[*names[1:], 'uncertainty'][worst]}"
+            entry.oddity = f"unusually {words[worst][int(own[worst] < 0)]}"
     return [entries[n] for n in np.argsort(-np.abs(values).max(axis=1), kind="stable")]
 
 
 def _entry(task: Task, *, corrected: bool) -> _Entry:
     result, ids = open_source(task.output, None, "a result").arranged(), task.model.id_array
-    if corrected:
+    counts = None
+    if task.objects:
+        counts, areas = _census(task, result, corrected=corrected)
+    elif corrected:
         areas = sum(np.array([np.count_nonzero(b == i) for i in ids]) for b in result.bands())
     else:
         areas = np.array([result.record["areas"][str(label)] for label in ids])
     doubt = 0.0 if corrected else result.record["uncertainty"]
     step = -(-max(result.shape[-2:]) // _SIDE)
     places = [np.arange(0, n, step) / n for n in result.shape[-2:]]
-    classes = (_plane(result, places)[..., :1] == ids).argmax(axis=-1)
+    shown = _plane(result, places)[..., 0]
+    if not task.objects:
+        shown = (shown[..., None] == ids).argmax(axis=-1)
+    elif not _colored_by_id(task):
+        shown = _class_numbers(shown, task, result)
     frames = result.length("T")
     remark = "Changed since it was written." if corrected else f"Uncertainty {doubt:.0%}."
+    over_time = f" The mean of {frames} frames." + " The count is of them all." * task.objects
     return _Entry(
         name=task.name,
-        picture=result_thumbnail(_plane(task.open(), places), classes),
+        picture=result_thumbnail(_plane(task.open(), places), shown),
         shares=np.divide(areas, math.prod(result.shape)),
         sizes=[_size(area / frames, result) for area in np.asarray(areas)],
         uncertainty=doubt,
-        remark=remark + f" The mean of {frames} frames." * (frames > 1),
+        remark=remark + (over_time if frames > 1 else ""),
+        counts=counts,
+        frames=frames,
     )
+
+
+def _census(task: Task, result: Source, *, corrected: bool) -> tuple[dict[str, int], Any]:
+    """The objects by their class's name, and the pixels of each of the classifier's classes."""
+    if not corrected:
+        runs = result.record[classes.KEY]
+        counts = {name: sum(last + 1 - first for first, last in own) for name, own in runs.items()}
+        return counts, np.array([result.record["areas"][str(label)] for label in task.model.ids])
+    table = measured(task, intensities=False)
+    pixels = table.groupby("class")["pixels"].sum()
+    areas = [pixels.get(name, 0) for name in classes.class_names(task.model)[1:]]
+    background = math.prod(result.shape) - pixels.sum()
+    return table["class"].value_counts().to_dict(), np.array([background, *areas])
+
+
+def _colored_by_id(task: Task) -> bool:
+    """Where there is only one class of objects, colors can tell neighbours apart."""
+    return task.objects and len(task.model.ids) == 2
+
+
+def _class_numbers(objects: Array, task: Task, result: Source) -> Array:
+    """An object of none of the classifier's classes gets the number after theirs."""
+    names = classes.class_names(task.model)[1:]
+    ids, places = np.unique(objects, return_inverse=True)
+    own = classes.classes_of(ids, result.record, task.model)
+    return (np.array([[*names, name].index(name) + 1 for name in own]) * (ids > 0))[places]
 
 
 def _plane(source: Source, places: list[Array]) -> Array:

@@ -1,18 +1,56 @@
 """Tables for spreadsheets."""
 
+import csv
+import io
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from napari_egsis.io.access import PathLike, writing
 
+_ENCODING, _LINE_END = "utf-8-sig", "\r\n"
+
 
 def write_csv(path: PathLike, table: pd.DataFrame) -> None:
     """With a BOM, by which Excel knows UTF-8, and with no text that a spreadsheet would run."""
+    safe = table.rename(columns=_as_text)
+    for place, dtype in enumerate(table.dtypes):
+        if dtype.kind == "O":
+            safe.isetitem(place, table.iloc[:, place].map(_as_text))
     with writing(path) as file:
-        table.map(_as_text).rename(columns=_as_text).to_csv(
-            file, index=False, encoding="utf-8-sig", lineterminator="\r\n"
+        safe.to_csv(
+            file, index=False, encoding=_ENCODING, errors="replace", lineterminator=_LINE_END
         )
+
+
+def join_csv(path: PathLike, parts: Sequence[Path]) -> None:
+    """Files from `write_csv` as one, with the columns of all. None of them is held in memory."""
+    columns: list[str] = []
+    for header in dict.fromkeys(map(_header, parts)):
+        place = 0
+        for name in header:
+            if name not in columns:
+                columns.insert(place, name)
+            place = columns.index(name) + 1
+    with writing(path) as file:
+        text = io.TextIOWrapper(file, _ENCODING, newline="")
+        writer = csv.DictWriter(text, columns, lineterminator=_LINE_END)
+        writer.writeheader()
+        for part in parts:
+            with part.open(encoding=_ENCODING, newline="") as lines:
+                if (own := next(csv.reader(lines))) == columns:
+                    shutil.copyfileobj(lines, text)
+                else:
+                    writer.writerows(csv.DictReader(lines, own))
+        text.detach()
+
+
+def _header(path: Path) -> tuple[str, ...]:
+    with path.open(encoding=_ENCODING, newline="") as lines:
+        return tuple(next(csv.reader(lines)))
 
 
 def _as_text(value: Any) -> Any:

@@ -33,6 +33,8 @@ def plan(
     kind: Format | None,
     overrides: Overrides,
     seeds: Path | None = None,
+    *,
+    objects: bool = False,
 ) -> list[Task]:
     """`output` is a folder or, for one image, perhaps its result. So is `seeds`."""
     output = output.absolute()
@@ -59,19 +61,15 @@ def plan(
         raise InputError(f"{clash} is or holds one of the inputs. Choose another for the results.")
     strokes = _seeds_by_name(seeds, inputs) if seeds else {}
     return [
-        Task(one, path, model, overrides, strokes.get(one.name))
+        Task(one, path, model, overrides, strokes.get(one.name), objects)
         for one, path in zip(inputs, paths, strict=True)
     ]
 
 
 def write_predictions(tasks: Sequence[Task], workers: Workers, stage: Stage) -> list[Row]:
     """Each row has the `case`, and its `problem` or its `outcome` and `assumptions`."""
-
-    def run(title: str, jobs: list[Job]) -> list[Row]:
-        needed = replace(workers, count=min(workers.count, len(jobs)))
-        return needed.run(jobs, stage(title, len(jobs))) if jobs else []
-
-    with _alone(tasks):
+    run = partial(run_stage, workers, stage)
+    with alone(tasks):
         try:
             rows = run("Images", [partial(steps.begin, task) for task in tasks])
             large = {t.name: (t, row) for t, row in zip(tasks, rows, strict=True) if "run" in row}
@@ -83,7 +81,7 @@ def write_predictions(tasks: Sequence[Task], workers: Workers, stage: Stage) -> 
             for tile in run("Tiles", tiles):
                 large[tile["case"]][1].update(tile)
             endings = [
-                partial(steps.finish, task, row["run"], row["record"], row["tiles"])
+                partial(steps.finish, task, row["run"], row["record"])
                 for task, row in large.values()
                 if "problem" not in row
             ]
@@ -94,8 +92,13 @@ def write_predictions(tasks: Sequence[Task], workers: Workers, stage: Stage) -> 
     return rows
 
 
+def run_stage(workers: Workers, stage: Stage, title: str, jobs: Sequence[Job]) -> list[Row]:
+    needed = replace(workers, count=min(workers.count, len(jobs)))
+    return needed.run(jobs, stage(title, len(jobs))) if jobs else []
+
+
 @contextmanager
-def _alone(tasks: Sequence[Task]) -> Iterator[None]:
+def alone(tasks: Sequence[Task]) -> Iterator[None]:
     """Two runs would undo each other's tiles. The system frees the lock of one that is killed."""
     folder = tasks[0].output.parent
     name = f".{tasks[0].output.name}.lock" if len(tasks) == 1 else ".predict.lock"

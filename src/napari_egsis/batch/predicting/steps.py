@@ -1,29 +1,32 @@
 """What a worker does for an image: begin it, label a tile of it, or finish it.
 
 A large image's tiles go into a folder beside its result, each followed by a small tally that shows
-it done. Only the last step makes anything under the result's own name.
+it done. Only the last step joins their objects, and makes anything under the result's own name.
 """
 
 import hashlib
 import json
 import threading
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import zarr
 
-from napari_egsis.batch.predicting.task import Opened, Piece, Task
+from napari_egsis.batch.predicting import classes
+from napari_egsis.batch.predicting.numbering import FinalIds
+from napari_egsis.batch.predicting.task import Opened, Piece, Tally, Task
 from napari_egsis.batch.recipe import noting_failure
 from napari_egsis.batch.results import OUTDATED, make_room
 from napari_egsis.batch.workers import Row
 from napari_egsis.engine.classifier.prediction import uncertainty
-from napari_egsis.engine.compiled import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import discard, writing, writing_into
 from napari_egsis.io.checksums import pixel_checksum
-from napari_egsis.io.formats.endings import check_label_path, write_labels
+from napari_egsis.io.formats.endings import check_label_path, open_source, write_labels
 from napari_egsis.io.source.image import lazy
 
 UNFINISHED = ".unfinished"
@@ -45,23 +48,26 @@ def begin(task: Task) -> Row:
             return task.record(opened[0].image)
 
         room = make_room(task.output, record, task.is_other)
+        if room.outcome == "kept":
+            _check_kind(task)
         if room.outcome:
             discard(_unfinished(task))
             return row | {"outcome": room.outcome}
         image, pieces = opened[0], list(opened[0].pieces())
-        check_label_path(task.output, len(image.space.shape), 0, task.model.ids[-1])
+        highest = 0 if task.objects else task.model.ids[-1]
+        check_label_path(task.output, len(image.space.shape), 0, highest)
         row["assumptions"] = "\n".join([*room.said, *image.assumptions])
         if len(pieces) <= _AT_ONCE:
-            labels, tallies = np.empty(image.space.shape, task.model.dtype), []
+            labels, tallies = np.empty(image.space.shape, task.dtype), []
             for piece in pieces:
                 labels[image.index(piece)], tally = image.label(piece)
                 tallies.append(tally)
-            _write(image, labels, room.record, tallies)
+            _write(image, labels, room.record, tallies.__getitem__)
             return row | {"outcome": "written"}
         run = hashlib.sha256(json.dumps([room.record, image.chunks]).encode()).hexdigest()[:16]
         _prepare(image, run)
         left = [(n, p) for n, p in enumerate(pieces) if not _tally_path(task, run, n).exists()]
-        return row | {"run": run, "record": room.record, "pieces": left, "tiles": len(pieces)}
+        return row | {"run": run, "record": room.record, "pieces": left}
     return row
 
 
@@ -75,11 +81,11 @@ def label_tile(task: Task, run: str, number: int, piece: Piece) -> Row:
         with writing_into(_unfinished(task)):
             zarr.open_array(_unfinished(task) / run, mode="r+")[_worker.image.index(piece)] = labels
         with writing(_tally_path(task, run, number)) as file:
-            file.write(json.dumps(tally.tolist()).encode())
+            np.savez(file, allow_pickle=False, **tally)
     return row
 
 
-def finish(task: Task, run: str, record: dict[str, Any], tiles: int) -> Row:
+def finish(task: Task, run: str, record: dict[str, Any]) -> Row:
     row: Row = {"case": task.name}
     with noting_failure(row):
         forget()
@@ -91,12 +97,11 @@ def finish(task: Task, run: str, record: dict[str, Any], tiles: int) -> Row:
         image = Opened(task)
         if task.record(image.image) != record:
             raise InputError("It changed while it was being read. Run this again.")
-        tallies = [json.loads(_tally_path(task, run, n).read_bytes()) for n in range(tiles)]
         labels = zarr.open_array(_unfinished(task) / run, mode="r")
         if labels.nchunks_initialized < labels.nchunks:
             discard(_unfinished(task))
             raise InputError("Some of its finished tiles have been deleted. Run this again.")
-        _write(image, lazy(labels), record, tallies)
+        _write(image, labels, record, partial(_read_tally, task, run))
         row["outcome"] = "written"
     return row
 
@@ -106,9 +111,21 @@ def forget() -> None:
     _worker.__dict__.clear()
 
 
+def _check_kind(task: Task) -> None:
+    if task.is_other_kind(open_source(task.output, None, "a result").record):
+        held, wanted = ("classes", "objects") if task.objects else ("objects", "classes")
+        raise InputError(
+            f"{task.output} holds corrected {held}, and stays. Move it away, or choose another "
+            f"place for the {wanted}."
+        )
+
+
 def _prepare(image: Opened, run: str) -> None:
-    """Tiles of another classifier or of other pixels are of no use."""
-    folder = _unfinished(image.task)
+    """Tiles of another classifier or of other pixels are of no use.
+
+    No label is the fill value, so that each finished chunk is a file.
+    """
+    task, folder = image.task, _unfinished(image.task)
     if not (folder / run / "zarr.json").exists():
         discard(folder)
         with writing_into(folder):
@@ -116,17 +133,26 @@ def _prepare(image: Opened, run: str) -> None:
                 folder / run,
                 shape=image.space.shape,
                 chunks=image.chunks,
-                dtype=image.task.model.dtype,
-                fill_value=0,
+                dtype=task.dtype,
+                fill_value=np.iinfo(task.dtype).max if task.objects else 0,
             )
 
 
-def _write(image: Opened, labels: Any, record: dict[str, Any], tallies: list[Array]) -> None:
-    task, tally = image.task, np.sum(tallies, axis=0)
-    result = image.image.labelled(labels)
-    found = {
-        "areas": dict(zip(map(str, task.model.ids), tally[:-3].tolist(), strict=True)),
-        "uncertainty": round(uncertainty(tally[-3:]), 4),
+def _write(
+    image: Opened, labels: Any, record: dict[str, Any], tally: Callable[[int], Tally]
+) -> None:
+    """`labels` are the tiles' own, in numpy or Zarr. `tally` gives a tile's by its number."""
+    task, tiles = image.task, range(sum(1 for _ in image.pieces()))
+    found: dict[str, Any] = {}
+    if task.objects:
+        ids = FinalIds.of(image, map(tally, tiles))
+        labels, areas, found[classes.KEY] = ids.applied(image, labels), ids.areas, ids.runs
+    else:
+        areas = np.sum([tally(number)["areas"] for number in tiles], axis=0)
+    result = image.image.labelled(labels if isinstance(labels, np.ndarray) else lazy(labels))
+    found |= {
+        "areas": dict(zip(map(str, task.model.ids), areas.tolist(), strict=True)),
+        "uncertainty": round(uncertainty(np.sum([tally(n)["doubt"] for n in tiles], axis=0)), 4),
         "pixels": pixel_checksum(result),
     }
     write_labels(task.output, replace(result, record=record | found | task.origin))
@@ -139,4 +165,9 @@ def _unfinished(task: Task) -> Path:
 
 
 def _tally_path(task: Task, run: str, number: int) -> Path:
-    return _unfinished(task) / f"{run}-done" / f"{number}.json"
+    return _unfinished(task) / f"{run}-done" / f"{number}.npz"
+
+
+def _read_tally(task: Task, run: str, number: int) -> Tally:
+    with np.load(_tally_path(task, run, number)) as stored:
+        return dict(stored)

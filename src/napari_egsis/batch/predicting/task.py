@@ -15,9 +15,11 @@ import numpy as np
 from napari_egsis.batch.predicting.inputs import Input
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.model import Model
-from napari_egsis.engine.classifier.prediction import Prediction
+from napari_egsis.engine.classifier.prediction import Painted, Prediction
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import whole_numbers
+from napari_egsis.engine.objects.finding import least_pixels, part_tile
+from napari_egsis.engine.objects.relief import surroundings
 from napari_egsis.errors import check_same_shape
 from napari_egsis.io.access import reading
 from napari_egsis.io.cases import assumed_axes, open_case_image, stored_files
@@ -32,6 +34,9 @@ from napari_egsis.io.trimaps import open_seeds
 
 Piece = tuple[Place, Window]
 """A tile of a frame."""
+Tally = dict[str, Array]
+"""What is known of a tile beside its labels: its `doubt`, and its `areas` or its `Pieces`."""
+_CLASS_ROLES, _OBJECT_ROLES = ("result", "seeds"), ("objects", "kept")
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,12 @@ class Task:
     model: Model
     overrides: Overrides
     seeds: Path | None = None
+    objects: bool = False
+    """Whether its result has an id for each object, and not for each class."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.uint32) if self.objects else self.model.dtype
 
     @property
     def name(self) -> str:
@@ -53,9 +64,13 @@ class Task:
         return {"origin": hashlib.sha256(place).hexdigest()[:16], "corrected": bool(self.seeds)}
 
     def is_other(self, earlier: dict[str, Any]) -> bool:
-        """Whether a result is of another image or command, or has corrections that this lacks."""
+        """Whether a result is of another image, command or kind, or has corrections this lacks."""
         lost = earlier.get("corrected", False) and not self.seeds
-        return lost or earlier.get("origin") != self.origin["origin"]
+        return lost or self.is_other_kind(earlier) or earlier.get("origin") != self.origin["origin"]
+
+    def is_other_kind(self, earlier: dict[str, Any]) -> bool:
+        """Whether a result holds classes where objects are asked for, or the reverse."""
+        return earlier.get("role") in (_CLASS_ROLES if self.objects else _OBJECT_ROLES)
 
     def open(self) -> Source:
         """The user's word on the axes comes first, then the file's, then the classifier's."""
@@ -69,7 +84,7 @@ class Task:
         files = stored_files(image.path or self.image.path) + ([self.seeds] if self.seeds else [])
         overrides = json.loads(json.dumps(asdict(self.overrides)))
         return {
-            "role": "result",
+            "role": "objects" if self.objects else "result",
             "release": version("napari-egsis"),
             "classifier": hashlib.sha256(classifier).hexdigest(),
             **overrides,
@@ -103,29 +118,45 @@ class Opened:
         whole = Window.whole(self._scene.native_shape)
         return ((place, tile) for place in self.places for tile in whole.tiles(self._scene.tile))
 
+    def piece_at(self, index: Array) -> Piece:
+        """The one that has this pixel of the result."""
+        frames, tile = len(self.places[0]), self._scene.tile
+        starts = np.array([0, *index[frames:]][-3:]) // tile * tile
+        stops = np.minimum(starts + tile, self._scene.native_shape)
+        return tuple(index[:frames].tolist()), Window.of(starts, stops)
+
     def index(self, piece: Piece) -> tuple[Any, ...]:
         """In an array of the result."""
         place, window = piece
         return (*place, *window.slices[len(place) - len(self.space.shape) :])
 
-    def label(self, piece: Piece) -> tuple[Array, Array]:
-        """Its ids, and its tally: the pixels of each class, followed by its `Tile.doubt`."""
+    def label(self, piece: Piece) -> tuple[Array, Tally]:
+        """Its class ids or, for objects, labels that count from 1 within the tile."""
         (place, window), model = piece, self.task.model
         if self._last is None or self._last[0] != place:
             specimen, _ = specimen_for(self._frame(place), model.domain)
             scene = model.domain.scene(specimen.pixels, specimen.spacing)
             self._last = place, Prediction.of(model, scene)
-        prediction, painted = self._last[1], None
-        if self._seeds is not None:
-            near = prediction.surroundings(window, corrected=True)
-            with reading(self.task.seeds or "", "seeds"):
-                seeds = np.asarray(self._seeds[self.index((place, near))]).reshape(near.shape)
-                seeds = whole_numbers(seeds, "The seeds", "Paint the classifier's ids.")
-                painted = (near, model.marks(seeds)) if seeds.any() else None
-        tile = prediction.tile(window, painted)
-        areas = [np.count_nonzero(tile.classes == number) for number in range(len(model.ids))]
-        labels = model.id_array[tile.classes]
-        return labels[0] if model.domain.ndim == 2 else labels, np.append(areas, tile.doubt())
+        prediction = self._last[1]
+        if self.task.objects:
+            painted = self._painted(place, surroundings(prediction, window))
+            labels, pieces = part_tile(prediction, window, painted)
+            tally = vars(pieces) | {"least": np.array(least_pixels(prediction))}
+        else:
+            painted = self._painted(place, prediction.surroundings(window, corrected=True))
+            tile = prediction.tile(window, painted)
+            areas = [np.count_nonzero(tile.classes == number) for number in range(len(model.ids))]
+            labels = model.id_array[tile.classes]
+            tally = {"areas": np.array(areas), "doubt": tile.doubt()}
+        return labels[0] if model.domain.ndim == 2 else labels, tally
+
+    def _painted(self, place: Place, near: Window) -> Painted | None:
+        if self._seeds is None:
+            return None
+        with reading(self.task.seeds or "", "seeds"):
+            seeds = np.asarray(self._seeds[self.index((place, near))]).reshape(near.shape)
+            seeds = whole_numbers(seeds, "The seeds", "Paint the classifier's ids.")
+            return (near, self.task.model.marks(seeds)) if seeds.any() else None
 
     @cached_property
     def _seeds(self) -> Any:

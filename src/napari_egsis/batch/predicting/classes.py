@@ -1,0 +1,42 @@
+"""The class of each object of a result, which its record holds as runs of ids."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from napari_egsis.engine.classifier.model import Model
+from napari_egsis.engine.compiled import Array
+
+KEY = "object_classes"
+Runs = dict[str, list[list[int]]]
+"""For each class's name, the first and the last id of each run."""
+
+
+def class_names(model: Model) -> list[str]:
+    """Background first."""
+    given = model.class_names or ("",) * len(model.ids)
+    return [name or f"class {label}" for name, label in zip(given, model.ids, strict=True)]
+
+
+def runs_of(names: Mapping[int, str]) -> Runs:
+    """From the name of each object's class."""
+    runs: Runs = {}
+    for number, name in sorted(names.items()):
+        if (own := runs.setdefault(name, [])) and own[-1][1] == number - 1:
+            own[-1][1] = number
+        else:
+            own.append([number, number])
+    return runs
+
+
+def classes_of(ids: Array, record: dict[str, Any], model: Model) -> Array:
+    """The names. An object that the record lacks has none, unless there is only one to have."""
+    known = class_names(model)[1:]
+    runs: Runs = record.get(KEY, {})
+    lone = len(known) == 1 and set(runs) <= set(known)
+    spans = sorted((*span, name) for name, own in runs.items() for span in own)
+    firsts, lasts, names = zip((0, 0, known[0] * lone), *spans, strict=True)
+    places = np.searchsorted(np.array(firsts, np.uint64), ids.astype(np.uint64), "right") - 1
+    places[ids > np.array(lasts, np.uint64)[places]] = 0
+    return np.array(names, object)[places]
