@@ -1,0 +1,1 @@
+"""Objects as outlines, for QuPath, ImageJ and the tools that read COCO."""

@@ -1,0 +1,65 @@
+"""What the writers take: an image's extent, and its objects' outlines plane by plane."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.io.outlines.tracing import Polygon, trace
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The image that the outlines will be laid over."""
+
+    name: str
+    shape: tuple[int, int, int, int]
+    """Frames, slices, rows and columns, at full resolution."""
+    channels: int = 1
+    """Red, green and blue count as one."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """An object in one plane. The image's first pixel lies between (0, 0) and (1, 1)."""
+
+    id: int
+    class_name: str
+    frame: int
+    slice: int
+    polygons: list[Polygon]
+
+    @property
+    def rings(self) -> list[Array]:
+        return [ring for polygon in self.polygons for ring in polygon]
+
+    @property
+    def bounds(self) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom."""
+        corners = np.concatenate([polygon[0] for polygon in self.polygons])
+        (left, top), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+        return left, top, right, bottom
+
+
+def outlines_of(
+    labels: Array,
+    class_names: Mapping[int, str],
+    corner: tuple[int, ...] = (0, 0, 0, 0),
+    factors: tuple[float, ...] = (1, 1, 1, 1),
+) -> Iterator[Outline]:
+    """Of labels as (frame, slice, y, x), which may be a region of a coarser level.
+
+    `corner` is where they start in that level, and `factors` how much larger its pixels are. Their
+    edges go to the nearest at full resolution, and a thick slice is repeated on those it covers.
+    """
+    frames, slices, rows, columns = (
+        np.round((start + np.arange(length + 1)) * factor).astype(np.int64)
+        for start, length, factor in zip(corner, labels.shape, factors, strict=True)
+    )
+    for t, z in np.ndindex(labels.shape[:2]):
+        traced = list(trace(labels[t, z], rows, columns)) if labels[t, z].any() else []
+        for frame in range(frames[t], frames[t + 1]):
+            for depth in range(slices[z], slices[z + 1]):
+                for number, polygons in traced:
+                    yield Outline(number, class_names.get(number, ""), frame, depth, polygons)

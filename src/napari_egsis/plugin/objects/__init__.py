@@ -1,0 +1,1 @@
+"""The Objects dock: a table with a row per object."""
