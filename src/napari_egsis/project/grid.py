@@ -75,6 +75,10 @@ class Grid:
             for index in product(*(range(*self.window[a]) for a in held))
         ]
 
+    def covers(self, other: Self) -> bool:
+        pairs = zip(self.window, other.window, strict=True)
+        return all(own[0] <= span[0] and span[1] <= own[1] for own, span in pairs)
+
     def joined(self, labels: Array) -> Array:
         """Labels in this grid's shape. If they have the image's channels, each of those counts."""
         whole = tuple(map(self._length, range(len(self.window))))

@@ -22,6 +22,9 @@ class Marks:
     box: Array | None
     kept: Array | None
     ids: frozenset[int]
+    own: Array
+    """The seeds without those that it borrows."""
+    lender: Grid | None = None
 
     @property
     def solvable(self) -> bool:
@@ -49,13 +52,15 @@ def marks_of(annotation: Annotation, parts: Sequence[Grid]) -> dict[Grid, Marks]
         if box is None and annotation.strokes_mark_box and BACKGROUND in ids:
             box = own != BACKGROUND
         kept = None if objects is None else objects[grid.index(part)].reshape(own.shape) > 0
-        marks[part] = Marks(seeds, box, kept if np.any(kept) else None, ids)
+        marks[part] = Marks(seeds, box, kept if np.any(kept) else None, ids, seeds)
     marked = [part for part in parts if marks[part].solvable]
     if marked and annotation.stack.startswith("each"):
         for part in (part for part in parts if not marks[part].solvable):
-            nearest = marks[min(marked, key=lambda other: _apart(part, other))]
+            nearest = marks[lender := min(marked, key=lambda other: _apart(part, other))]
             seeds = np.where(marks[part].seeds > 0, marks[part].seeds, nearest.seeds)
-            marks[part] = replace(marks[part], seeds=seeds, box=nearest.box, ids=ids_in(seeds))
+            marks[part] = replace(
+                marks[part], seeds=seeds, box=nearest.box, ids=ids_in(seeds), lender=lender
+            )
     return marks
 
 

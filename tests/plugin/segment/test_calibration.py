@@ -75,17 +75,6 @@ def test_a_two_channel_volume_with_mixed_units(bench, viewer, paint, tmp_path, r
         np.testing.assert_allclose(corners(layer), [[0, 0, 0], [22e-6, 19.5e-6, 21.5e-6]], 1e-6)
 
 
-@pytest.mark.parametrize("reader", ["ours", "napari"])
-def test_a_kept_object_has_the_files_units_and_channels(bench, clock, paint, tmp_path, reader):
-    image, strokes, expected = write_two_channel_volume(tmp_path / "a.ome.tif")
-    paint(image, strokes, reader)
-    bench.controller.keep()
-    clock.settle()
-    row, inside = bench.controller.objects.iloc[0], expected == 2
-    assert row["volume (nanometer³)"] == inside.sum() * 2000 * 500 * 500
-    assert row["mean intensity GFP"] == pytest.approx(tifffile.imread(image)[:, 1][inside].mean())
-
-
 def test_mixed_units_on_a_layer_give_its_spacing(bench, viewer):
     noise = np.random.default_rng(0).random(BALL.seeds.shape)
     bench.start(noise, BALL.seeds, **MIXED)

@@ -4,7 +4,6 @@ import tracemalloc
 import weakref
 
 import numpy as np
-import pandas as pd
 import pytest
 from qtpy.QtWidgets import QScrollArea
 
@@ -48,9 +47,6 @@ def test_paint_correct_keep_save_and_reopen(user, dock, scene, answer, tmp_path)
     user.key("k")
     kept = layers["disc objects"].data.copy()
     assert iou(kept + 1, scene.truth) > 0.98
-    table = answer(tmp_path / "objects.csv")
-    user.press(dock.objects.export)
-    assert pd.read_csv(table)["pixels"].tolist() == [kept.sum()]
     assert "Unsaved changes" in dock.project.state.value
     answer(tmp_path / "work.egsis")
     user.press(dock.project.save)
@@ -59,7 +55,7 @@ def test_paint_correct_keep_save_and_reopen(user, dock, scene, answer, tmp_path)
     assert not layers["disc objects"].data.any()
     user.press(dock.project.open)
     np.testing.assert_array_equal(layers["disc objects"].data, kept)
-    assert (classes.view.count(), dock.objects.sheet.view.rowCount()) == (3, 1)
+    assert (classes.view.count(), dock.objects.table.text) == (3, "Table of 1 object")
     assert "Work on disc, in work.egsis, was left unsaved" in dock.project.offer.text.value
 
 

@@ -9,7 +9,7 @@ from napari_egsis.plugin.segment import solver
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.workspace.choosing import go_to
 from napari_egsis.project.classes import Class
-from tests.plugin.bench import LEFT, RIGHT, two_discs
+from tests.plugin.bench import LEFT, two_discs
 
 RESULT = "image result"
 
@@ -201,6 +201,6 @@ def test_a_job_that_is_chosen_first_holds_for_each_image(bench):
     for name in ("one", "two"):
         bench.start(two_discs(), name=name)
         bench.mark(25)
-        np.testing.assert_array_equal(bench.result.data, 1 + (LEFT | RIGHT))
+        assert bench.kept.data[30, [25, 70]].all()
     bench.choose(job="outline")
     np.testing.assert_array_equal(bench.result.data, 1 + LEFT)

@@ -13,16 +13,13 @@ def _image(bench):
     bench.start(two_discs(), scale=(0.5, 0.5), units="um")
 
 
-def test_objects_are_kept_protected_measured_and_taken_back(bench):
+def test_objects_are_kept_protected_and_taken_back(bench):
     for column in (25, 70):
         bench.mark(column)
         strokes = bench.seeds.data.copy()
         bench.do(bench.controller.keep)
         assert not bench.seeds.data.any()
     np.testing.assert_array_equal(bench.kept.data, LEFT + 2 * RIGHT)
-    table = bench.controller.objects
-    assert table["area (micrometer²)"].tolist() == [LEFT.sum() / 4, RIGHT.sum() / 4]
-    assert table["mean intensity"].tolist() == pytest.approx([150, 150], abs=0.5)
     bench.do(bench.controller.undo)
     assert "Undid keeping" in bench.status
     np.testing.assert_array_equal(bench.kept.data, LEFT)
@@ -31,22 +28,11 @@ def test_objects_are_kept_protected_measured_and_taken_back(bench):
     np.testing.assert_array_equal(bench.result.data, 1 + RIGHT)
 
 
-def test_the_table_follows_the_images_units_and_pixels(viewer, bench):
-    bench.mark(25)
-    bench.do(bench.controller.keep)
-    image = viewer.layers["image"]
-    bench.do(setattr, image, "units", "nm")
-    assert "area (nanometer²)" in bench.controller.objects
-    image.data[:] /= 2
-    bench.do(image.refresh)
-    assert bench.controller.objects["mean intensity"].tolist() == pytest.approx([75], abs=0.5)
-
-
 def test_kept_objects_follow_their_classes_name(bench):
     bench.mark(25)
     bench.do(bench.controller.keep)
     bench.do(bench.tools.edit_class, Class(2, "cell", "#ff0000"))
-    assert bench.controller.objects["class"].tolist() == ["cell"]
+    assert bench.workspace.present.object_names() == {1: "cell"}
 
 
 def test_a_selected_point_does_not_lend_its_class_to_the_next(bench):

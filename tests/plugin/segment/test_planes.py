@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.plugin.bench import LEFT, two_discs
+from tests.plugin.bench import two_discs
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +23,6 @@ def test_what_is_kept_is_what_was_shown(bench):
     shown = bench.result.data == 2
     bench.do(bench.controller.keep)
     np.testing.assert_array_equal(bench.kept.data, shown)
-    assert bench.controller.objects["area, summed over the stack (pixel²)"].tolist() == [LEFT.sum()]
 
 
 def test_marks_on_planes_without_a_result_outlast_keeping(bench):

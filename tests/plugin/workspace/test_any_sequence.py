@@ -9,12 +9,20 @@ import tifffile
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
+from napari.layers import Labels
 
 from napari_egsis.project.classes import Class
-from tests.plugin.bench import Bench, two_discs
+from tests.plugin.bench import LEFT, RIGHT, Bench, two_discs
+from tests.plugin.crowd import correct, line
 
 NAMES = ("filed", "loose")
 PLACES = st.tuples(st.integers(0, 29), st.integers(0, 49))
+GESTURES = {
+    "add": [(15, 35)],
+    "delete": [(15, 35)],
+    "merge": [line((15, 12), (15, 35))],
+    "split": [(15, 9), (15, 16)],
+}
 on_screen = precondition(lambda self: self.bench.workspace.present)
 
 
@@ -73,6 +81,27 @@ class Session(RuleBasedStateMachine):
     @rule(name=st.sampled_from(["cell", "=1"]))
     def rename_a_class(self, name):
         self.bench.do(self.bench.tools.edit_class, Class(2, name, "#ff0000"))
+
+    @on_screen
+    @rule(job=st.sampled_from(["find", "outline"]))
+    def choose_a_job(self, job):
+        self.bench.choose(job=job)
+
+    @on_screen
+    @rule(first=st.sampled_from([1, 255]))
+    def import_objects(self, first):
+        bench, labels = self.bench, (first * LEFT + (first + 1) * RIGHT)[::2, ::2]
+        bench.do(bench.controller.proofreading.import_from, Labels(labels))
+
+    @on_screen
+    @rule(tool=st.sampled_from(list(GESTURES)))
+    def proofread(self, tool):
+        bench, before = self.bench, self.bench.workspace.present
+        correct(bench, tool, *GESTURES[tool])
+        bench.do(bench.tools.use, "brush")
+        old, new = (one.all_objects() for one in (before, bench.workspace.present))
+        touched = old[*np.vstack(GESTURES[tool]).T]
+        assert np.isin(old[old != new], [0, *touched]).all()
 
     @on_screen
     @rule()

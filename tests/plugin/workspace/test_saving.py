@@ -24,7 +24,7 @@ def assert_same_work(bench, again):
             assert np.ravel(value) == pytest.approx(np.ravel(wanted))
     ours, theirs = bench.workspace.present, again.workspace.present
     assert replace(theirs, images=ours.images) == ours
-    assert again.controller.objects.equals(bench.controller.objects)
+    assert theirs.object_names() == ours.object_names()
     assert bench.workspace.project.unsaved == again.workspace.project.unsaved is False
 
 

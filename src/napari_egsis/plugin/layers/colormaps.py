@@ -1,6 +1,7 @@
 """The colors of classes and of kept objects."""
 
 from collections.abc import Iterable
+from colorsys import hsv_to_rgb
 from typing import Any
 
 from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
@@ -9,11 +10,14 @@ from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.project.classes import Class, usual_class
 
 _KEPT_COLORS = ("#00e5c0", "#ff5fd0", "#ff8c1a", "#9d7bff", "#5cff5c", "#ff5252", "#7fd4ff")
+"""Bright hues that are neither the background's nor the first object's."""
+_MORE_COLORS, _GOLDEN = 54, 0.381966
 
 
 def kept_colormap() -> CyclicLabelColormap:
-    """Bright hues that are neither the background's nor the first object's."""
-    return CyclicLabelColormap(colors=["transparent", *_KEPT_COLORS])
+    """So many that two objects that touch rarely share one, and would pass for one object."""
+    more = (hsv_to_rgb(n * _GOLDEN % 1, (0.9, 0.55)[n % 2], 1) for n in range(_MORE_COLORS))
+    return CyclicLabelColormap(colors=["transparent", *_KEPT_COLORS, *map(_hex, more)])
 
 
 def colormap(classes: Iterable[Class], *, background: bool) -> DirectLabelColormap:
@@ -23,3 +27,7 @@ def colormap(classes: Iterable[Class], *, background: bool) -> DirectLabelColorm
     return DirectLabelColormap(
         color_dict=colors | dict.fromkeys(hidden, "transparent") | {None: "white"}
     )
+
+
+def _hex(color: Iterable[float]) -> str:
+    return "#" + bytes(round(255 * share) for share in color).hex()

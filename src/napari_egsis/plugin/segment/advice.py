@@ -8,9 +8,11 @@ from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.placement import geometry_on
 from napari_egsis.plugin.layers.views.annotation import AnnotationLayers
+from napari_egsis.plugin.layers.views.contents import shows_objects
 from napari_egsis.plugin.layers.views.images import covering
 from napari_egsis.plugin.layers.views.tools import tool_in_hand
 from napari_egsis.plugin.segment.classifying.following import beyond_reach, is_pinned
+from napari_egsis.plugin.segment.objects.finder import finds_objects
 from napari_egsis.plugin.workspace.session import Session
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import KEEPING, Annotation, Job
@@ -37,9 +39,16 @@ _OBJECT = "Now choose a class other than 'background' (W), and paint it."
 _CORRECT: dict[Job, str] = {
     "outline": "Paint over any mistake. When it is right, keep the object (K).",
     "regions": "Paint over any mistake, or add a class.",
-    "find": "Dab any that is missed, and paint background on false ones. Then keep them (K).",
+    "find": "Paint more if many are wrong. Correct single objects with the tools below, or "
+    "step through the doubtful ones (N). Then open the table.",
     "classify": "Paint over any mistake, here or on the least certain image. Then apply it to all.",
 }
+_PROOFREAD = "Or correct the objects below."
+_UNPARTED = "This result has no objects yet. Press 'Segment' to find them."
+_NEVER_PARTED = (
+    "With a box or the thesis's method, objects that touch stay one. Keep them (K) to count and "
+    "correct them."
+)
 _COMPILING = (
     "Getting ready, for a few seconds, or ten on the very first run. You can paint meanwhile."
 )
@@ -61,13 +70,15 @@ class Situation:
     """What was just done, and the annotation for which that holds."""
 
 
-def status(session: Session, situation: Situation) -> str:
+def status(session: Session, situation: Situation, proofreading: str) -> str:
+    """`proofreading` says how to use such a tool, if one is in hand."""
     workspace, (news, about) = session.workspace, situation.news
-    text = _next(session, situation)
-    return f"{news} {text}" if news and about == workspace.present else text
+    text = _next(session, situation, proofreading)
+    between = "\n" if text == proofreading else " "
+    return f"{news}{between}{text}" if news and about == workspace.present else text
 
 
-def _next(session: Session, now: Situation) -> str:
+def _next(session: Session, now: Situation, proofreading: str) -> str:
     workspace = session.workspace
     annotation, layers = workspace.present, workspace.layers
     if workspace.chosen and not annotation:
@@ -93,7 +104,7 @@ def _next(session: Session, now: Situation) -> str:
         return "Working on the result…"
     if now.outdated:
         return "The result is older than your changes. Press 'Segment', or tick 'Live'."
-    if hint := _out_of_sight(workspace, annotation, layers):
+    if hint := _out_of_sight(workspace, annotation, layers) or proofreading:
         return hint
     if not now.solvable:
         tool = tool_in_hand(workspace.viewer, layers)
@@ -101,13 +112,15 @@ def _next(session: Session, now: Situation) -> str:
             _BACKGROUND[annotation.job] if now.ids else _WITH_TOOL.get(tool, _START[annotation.job])
         )
         if annotation.objects and not now.ids and annotation.job in KEEPING:
-            text = f"For more, {text[0].lower()}{text[1:]}"
+            text = f"For more, {text[0].lower()}{text[1:]} {_PROOFREAD}"
         text = _OBJECT if now.ids == {BACKGROUND} else text
     elif (
         "LCU steps" in workspace.project.controls.overlays
         and annotation.settings.method != "thesis"
     ):
         return _NO_STEPS
+    elif annotation.job == "find" and not shows_objects(annotation):
+        text = _UNPARTED if finds_objects(annotation) else _NEVER_PARTED
     else:
         text = _CORRECT[annotation.job] + " Your edits in the result stay." * bool(annotation.edits)
     active = workspace.viewer.layers.selection.active
@@ -130,7 +143,8 @@ def _out_of_sight(workspace: Workspace, annotation: Annotation, layers: Annotati
         return "Kept objects hold this region in place. For another, see 'Image options'."
     if beyond_reach(workspace):
         return "Zoom in anywhere: the brush and the preview follow the view, within the frame."
-    if result and not result.visible and annotation.result.labels:
+    shown = layers.get("kept") if shows_objects(annotation) else result
+    if shown and not shown.visible and annotation.result.labels:
         return "The result is hidden. Press H to see it."
     if result and viewer.layers.selection.active is result and result.mode != "pan_zoom":
         return "You are painting into the result itself. Press 'Brush' for strokes again."

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import pandas as pd
 from napari.components import ViewerModel
 
 from napari_egsis.errors import InputError
@@ -20,7 +19,8 @@ from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.classifying import following
 from napari_egsis.plugin.segment.classifying.controller import Classifying
 from napari_egsis.plugin.segment.display import Display
-from napari_egsis.plugin.segment.measuring import ObjectTable
+from napari_egsis.plugin.segment.objects.finder import Finder, finds_objects
+from napari_egsis.plugin.segment.objects.proofreading import Proofreading
 from napari_egsis.plugin.segment.overlay_layers import remove_overlays, show_overlays
 from napari_egsis.plugin.segment.request import Request, request_for
 from napari_egsis.plugin.segment.solver import Answer, Solver
@@ -45,7 +45,10 @@ class SegmentController(Controller):
         super().__init__(self.workspace.viewer, scheduler)
         self.problems = self.workspace.problems
         self.tools, self.display = Tools(self.workspace), Display(self.workspace)
-        self._solver, self.table = Solver(), ObjectTable(self.workspace, self._new_runner())
+        self._solver = Solver()
+        self._finder = Finder(self._solver)
+        self.proofreading = Proofreading(self.session, self.tools, self._new_runner())
+        self.proofreading.told.connect(self._proofread)
         self.classifying = Classifying(
             self.workspace, scheduler, self._new_runner(), self._new_runner()
         )
@@ -74,10 +77,6 @@ class SegmentController(Controller):
     @property
     def busy(self) -> bool:
         return super().busy or self.session.busy
-
-    @property
-    def objects(self) -> pd.DataFrame:
-        return self.table.rows
 
     def action(self, change: Callable[..., Any]) -> Callable[..., None]:
         """A change as a callback for a widget or a key."""
@@ -110,7 +109,8 @@ class SegmentController(Controller):
         self._ask()
 
     def undo(self) -> None:
-        self._go(self.workspace.undo, "Undid", self.workspace.project.undoable)
+        if not self.proofreading.take_back():
+            self._go(self.workspace.undo, "Undid", self.workspace.project.undoable)
 
     def redo(self) -> None:
         self._go(self.workspace.redo, "Redid", self.workspace.project.redoable)
@@ -122,15 +122,22 @@ class SegmentController(Controller):
         self._tell(news=(f"Removed {what}. Undo brings it back.", self.workspace.present))
 
     def cancel(self) -> None:
+        proofreading = self.proofreading.runner.busy and not self.runner.busy
+        self.proofreading.cancel()
         self.runner.cancel()
         self._drop_wishes()
-        self._tell(waiting=False, compiling=False, cancelled=True)
+        self._tell(waiting=False, compiling=False, cancelled=not proofreading)
+
+    def close(self) -> None:
+        super().close()
+        self.proofreading.put_down()
 
     def halt(self) -> None:
         self.workspace.changed.disconnect(self._update)
         self.workspace.layers_changed.disconnect(self._new_images.take)
         self._request, self._pans = None, self._pans + 1
         self.classifying.survey.pause()
+        self.proofreading.cancel()
         super().halt()
 
     def _go(self, move: Callable[[], None], verb: str, step: str | None) -> None:
@@ -143,7 +150,11 @@ class SegmentController(Controller):
 
     def _tool_changed(self) -> None:
         self.tools.follow()
+        self.proofreading.follow()
         self._tell()
+
+    def _proofread(self, news: str) -> None:
+        self._tell(news=(news, self.workspace.present))
 
     def _panned(self) -> None:
         if following.on_other_plane(self.workspace):
@@ -162,7 +173,6 @@ class SegmentController(Controller):
         before, self._slice = self._slice, slice_of(self.viewer)
         if before == self._slice:  # The image was refreshed, perhaps after an edit in place.
             self._request = None
-            self.table.outdate()
         self._update()
 
     def _update(self) -> None:
@@ -181,7 +191,7 @@ class SegmentController(Controller):
         else:
             self._rest()
         self.display.follow()
-        self.table.follow(self._request.source if self._request else None)
+        self.proofreading.follow()
         images = map(workspace.images.layer, present.images if present else ())
         self._on_view.watch(
             [dims.events.point, dims.events.order, *events_of(images, ["set_data"])]
@@ -191,7 +201,10 @@ class SegmentController(Controller):
                 self.viewer.layers.selection.events.active,
                 dims.events.ndisplay,
                 *events_of(image_layers(self.viewer), ["visible"]),
-                *events_of(own, ["mode", "selected_label", "brush_size", "visible"]),
+                *events_of(
+                    [*own, self.proofreading.layer],
+                    ["mode", "selected_label", "brush_size", "visible"],
+                ),
             ]
         )
         self._tell()
@@ -237,11 +250,12 @@ class SegmentController(Controller):
             self._forget_answer()
         self._request = self._last = request
         self.classifying.survey.pause()
-        solver = self.classifying.tutor if request.course else self._solver
+        solver: Any = self._finder if finds_objects(annotation) else self._solver
+        solver = self.classifying.tutor if request.course else solver
         self.runner.submit(partial(solver.answer, request), partial(self._show, request))
         self._situation = replace(self._situation, error="", cancelled=False, awaited=True)
         self._scheduler.later(_PATIENCE, partial(self._overdue, request))
-        if last and same_source and last.annotation != annotation and not request.course:
+        if last and same_source and last.annotation != annotation and solver is self._solver:
             self.runner.hurry(_INSTANT)
         if seeds := layers.get("seeds"):
             note(seeds, unsaved=advice.beyond_seeds(annotation, axes))
@@ -301,7 +315,7 @@ class SegmentController(Controller):
 
     def _tell(self, **changes: Any) -> None:
         self._situation = replace(self._situation, **changes)
-        self.say(advice.status(self.session, self._situation))
+        self.say(advice.status(self.session, self._situation, self.proofreading.hint))
         self.changed.emit()
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from napari_egsis.plugin.layers.layer_data import RESULT_OPACITY
+from napari_egsis.plugin.layers.views.contents import shows_objects
 from napari_egsis.plugin.workspace.workspace import Workspace
 
 _PIXELS_PER_WIDTH, _WIDEST = 200, 3
@@ -44,5 +45,7 @@ class Display:
                 layer.contour, layer.opacity = 0, RESULT_OPACITY
 
     def _layers(self) -> list[Any]:
-        layers = self._workspace.layers
-        return list(filter(None, map(layers.get, ("kept", "result")))) if layers else []
+        if not (layers := self._workspace.layers):
+            return []
+        roles = ("kept",) if shows_objects(layers.shown) else ("kept", "result")
+        return list(filter(None, map(layers.get, roles)))

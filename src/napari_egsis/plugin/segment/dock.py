@@ -9,13 +9,13 @@ from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.keys import Keys
 from napari_egsis.plugin.segment.panels.classifier import ClassifierPanel
 from napari_egsis.plugin.segment.panels.image_options import ImageOptions
+from napari_egsis.plugin.segment.panels.objects import ObjectsPanel
 from napari_egsis.plugin.segment.panels.painting import JobPanel, PaintingPanel
 from napari_egsis.plugin.segment.panels.project import ProjectPanel
-from napari_egsis.plugin.segment.panels.sections import Advanced, KeptObjects, Overlays, Studies
+from napari_egsis.plugin.segment.panels.sections import Advanced, Overlays, Studies
 from napari_egsis.plugin.widgets.dock import Dock
 from napari_egsis.plugin.widgets.parts import show_if
 from napari_egsis.plugin.widgets.window import SEGMENT, focus_canvas, open_dock
-from napari_egsis.project.annotation import KEEPING
 
 
 class SegmentDock(Dock):
@@ -23,14 +23,15 @@ class SegmentDock(Dock):
         super().__init__()
         controller = self.controller = SegmentController(napari_viewer, self.scheduler)
         self.project, self.jobs = ProjectPanel(controller), JobPanel(controller)
-        self.painting, self.objects = PaintingPanel(controller), KeptObjects(controller)
+        self.painting = PaintingPanel(controller)
+        self.objects = ObjectsPanel(controller, partial(open_dock, napari_viewer))
         self.classifier = ClassifierPanel(controller)
         self.studies = Studies(
             controller, self.project.open_files, partial(open_dock, napari_viewer)
         )
         self.image_options, self.advanced = ImageOptions(controller), Advanced(controller)
         self.overlays = Overlays(controller)
-        self._folds = [self.objects, self.studies, self.image_options, self.advanced, self.overlays]
+        self._folds = [self.studies, self.image_options, self.advanced, self.overlays]
         for fold in self._folds:
             fold.toggle.changed.connect(self._folded)
         self._layers: Any = None
@@ -39,8 +40,17 @@ class SegmentDock(Dock):
         self.status.native.setStyleSheet("background: rgba(128, 128, 128, 40); padding: 3px")
         self.status.native.setObjectName(SEGMENT)
         controller.storage.changed.connect(self.refresh)
-        panels = (self.project, self.jobs, self.status, self.painting, self.classifier)
+        panels = (
+            self.project,
+            self.jobs,
+            self.status,
+            self.painting,
+            self.objects,
+            self.classifier,
+        )
         self.build(controller, *panels, *self._folds)
+        controller.proofreading.runner.progressed.connect(self._progressed)
+        controller.proofreading.runner.idled.connect(self._idled)
         self.guard_work(controller.session)
 
     def refresh(self) -> None:
@@ -49,9 +59,8 @@ class SegmentDock(Dock):
         if workspace.layers is not self._layers:  # Qt passes the focus on from removed controls.
             self._layers = workspace.layers
             focus_canvas(self.native)
-        for panel in (self.project, self.jobs, self.painting, self.classifier):
+        for panel in (self.project, self.jobs, self.painting, self.objects, self.classifier):
             panel.refresh()
-        show_if(self.objects, workspace.choices.job in KEEPING or bool(workspace.choices.objects))
         show_if(self.studies, workspace.choices.job != "classify")
         if workspace.chosen and not self._waiting:  # Its region is chosen there.
             self.image_options.set_open(True)

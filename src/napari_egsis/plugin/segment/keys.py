@@ -13,9 +13,13 @@ from napari.utils.key_bindings import coerce_keybinding
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.plugin.segment.objects.corrector import Correction
 from napari_egsis.project.view import Tool
 
 TOOL_KEYS: dict[Tool, str] = {"brush": "P", "eraser": "E", "points": "D", "box": "R", "lasso": "G"}
+CORRECTION_KEYS: dict[Correction, str] = {"add": "A", "delete": "T", "merge": "J", "split": "C"}
+"""For add, trash, join and cut: Labels layers have their own use for M and X."""
+DOUBT_KEY = "N"
 
 
 class Keys:
@@ -23,6 +27,8 @@ class Keys:
         self._controller, tools = controller, controller.tools
         actions: dict[str, Callable[[], None]] = {
             **{key: partial(tools.use, tool) for tool, key in TOOL_KEYS.items()},
+            **{key: partial(controller.proofreading.use, t) for t, key in CORRECTION_KEYS.items()},
+            DOUBT_KEY: controller.proofreading.next_doubt,
             "Q": partial(tools.choose_class, BACKGROUND),
             "W": tools.next_class,
             "[": lambda: tools.resize(max((tools.brush_size or 1) - 1, 1)),
@@ -63,8 +69,8 @@ class Keys:
             move()
 
     def _layers(self) -> list[Any]:
-        layers = self._controller.workspace.layers
-        return layers.all() if layers else []
+        layers, sketch = self._controller.workspace.layers, self._controller.proofreading.layer
+        return (layers.all() if layers else []) + ([sketch] if sketch else [])
 
 
 def _ignoring_owner(action: Callable[[], None]) -> Callable[[Any], None]:

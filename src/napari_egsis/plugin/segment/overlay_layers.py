@@ -49,7 +49,11 @@ def show_overlays(
 
 
 def _overlays(viewer: ViewerModel) -> list[Any]:
-    return [x for x in viewer.layers if role(x) == "overlay" and not is_duplicate(x)]
+    return [
+        x
+        for x in viewer.layers
+        if role(x) == "overlay" and "shows" in notes(x) and not is_duplicate(x)
+    ]
 
 
 def _layer_data(name: str, label: int, data: Any, classes: dict[int, Class]) -> LayerData:

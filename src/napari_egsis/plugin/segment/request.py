@@ -1,5 +1,6 @@
 """What the Segment dock asks of its worker, frozen so that the user can go on meanwhile."""
 
+import math
 import zlib
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
@@ -7,6 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from napari_egsis.engine.classifier.channels import readings
+from napari_egsis.engine.classifier.fitting.examples import Specimen
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.image.layout import check_size
+from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.placement import spacing
 from napari_egsis.plugin.segment.classifying.lessons import Course
@@ -31,6 +37,23 @@ class Source:
         sums = [f"{zlib.crc32(np.ascontiguousarray(a).data):08x}" for a in arrays]
         return " ".join([str(len(self.arrays)), *sums, *(f"{step:.6g}" for step in self.spacing)])
 
+    def read(self, part: Grid) -> Array:
+        """As (channel, *space)."""
+        check_size("The region to segment", math.prod(part.shape))
+        try:
+            return part.read(self.arrays)
+        except OSError as error:
+            raise InputError(f"The image's data cannot be read: {error}") from error
+
+    def specimen(self, part: Grid, *, alone: bool) -> Specimen:
+        """Three equal channels count as one, if it is `alone` and so need match no other part."""
+        pixels = self.read(part)
+        pixels = pixels[:, None] if pixels.ndim == 3 else pixels
+        if alone:
+            offers = readings(pixels, may_have_alpha=False)
+            pixels = offers[min(offers)]
+        return Specimen(pixels, self.spacing[-2 - (pixels.shape[1] > 1) :])
+
 
 @dataclass(frozen=True)
 class Request:
@@ -48,11 +71,21 @@ class Request:
     """What teaches the classifier, if that is the job."""
 
 
+def source_for(annotation: Annotation, axes: ImageAxes, part: Grid) -> Source:
+    pixels = [image.pixels for image in annotation.images]
+    return Source(
+        tuple(one.levels[part.level] for one in pixels if one.levels),
+        tuple(one.id for one in pixels),
+        spacing(axes.layer, part),
+        annotation.settings,
+    )
+
+
 def request_for(
     annotation: Annotation, axes: ImageAxes, controls: Controls, *, afresh: bool, keeping: bool
 ) -> Request:
     """It covers the part on screen and those with a result or, for `keeping`, all."""
-    grid, pixels = annotation.grid, [image.pixels for image in annotation.images]
+    grid = annotation.grid
     present = (replace(axes, solved=None) if afresh else axes).present(grid)
     parts = grid.parts(present.space)
     if not (annotation.stack.startswith("each") or keeping):
@@ -62,12 +95,7 @@ def request_for(
     return Request(
         annotation=annotation,
         result=annotation.result,
-        source=Source(
-            tuple(one.levels[grid.level] for one in pixels if one.levels),
-            tuple(one.id for one in pixels),
-            spacing(axes.layer, present),
-            annotation.settings,
-        ),
+        source=source_for(annotation, axes, present),
         parts=parts,
         present=present,
         overlays=frozenset(controls.overlays),

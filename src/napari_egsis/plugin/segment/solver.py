@@ -3,8 +3,7 @@
 import math
 from collections import OrderedDict
 from collections.abc import Hashable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from skimage.measure import label
@@ -12,10 +11,9 @@ from skimage.measure import label
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND
-from napari_egsis.engine.image.layout import check_size, find_layout
+from napari_egsis.engine.image.layout import find_layout
 from napari_egsis.engine.prepared import Prepared, preparation
 from napari_egsis.engine.progress import Progress
-from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.compiling import COMPILING, ensure_compiled
 from napari_egsis.plugin.segment.overlays import Drawn, draw
 from napari_egsis.plugin.segment.request import Request, Source
@@ -51,11 +49,10 @@ class Solver:
         key = _key(source, part, pixels or source.checksum(part))
         if key not in self._cache:
             count = math.prod(part.shape)
-            check_size("The region to segment", count)
             while self._cache and len(self._cache) >= min(_CACHED_PARTS, _CACHED_PIXELS // count):
                 self._cache.popitem(last=False)
             progress("Reading the image", 0.0)
-            image = _read(part, source.arrays)
+            image = source.read(part)
             layout = find_layout(image, 0, source.spacing, None)
             self._cache[key] = Prepared(image, layout, source.settings, progress)
         self._cache.move_to_end(key)
@@ -73,7 +70,7 @@ class Solver:
             if request.solve:  # Planes or volumes of another kind cannot be updated one by one.
                 labels[...], solved, written = 0, {}, True
         for n, (part, own) in enumerate(marks.items()):
-            report = progress if len(marks) == 1 else _by_plane(progress, n, len(marks))
+            report = by_plane(progress, n, len(marks))
             key, pixels, area = key_of(part), source.checksum(part), labels[grid.index(part)]
             stamp = own.checksum(settings), pixels
             if solved.get(key) in (stamp, (stamp[0], "")):
@@ -100,7 +97,7 @@ class Solver:
         if written:
             answer.result = Result(Raster.of(labels), solved, settings)
         else:
-            answer.result = Result(request.result.labels, solved, request.result.settings)
+            answer.result = replace(request.result, solved=solved)
         return answer
 
 
@@ -108,17 +105,12 @@ def _key(source: Source, part: Grid, pixels: str) -> Hashable:
     return source.revision, pixels, part, preparation(source.settings)
 
 
-def _by_plane(progress: Progress, n: int, count: int) -> Progress:
+def by_plane(progress: Progress, n: int, count: int) -> Progress:
+    if count == 1:
+        return progress
     return lambda stage, _: progress(
         stage if stage == COMPILING else f"Plane {n + 1} of {count}", n / count
     )
-
-
-def _read(part: Grid, arrays: tuple[Any, ...]) -> Array:
-    try:
-        return part.read(arrays)
-    except OSError as error:
-        raise InputError(f"The image's data cannot be read: {error}") from error
 
 
 def _without_kept(labels: Array, marks: Marks, settings: Settings) -> Array:

@@ -47,7 +47,7 @@ def importable(workspace: Workspace, *, trimaps: bool) -> list[Any]:
 
 def import_trimap(workspace: Workspace, layer: Any) -> None:
     try:
-        levels = _pixels(layer)
+        levels = pixels_of(layer)
         seeds = seeds_from_trimap(single_channel(levels) if levels.ndim > layer.ndim else levels)
     except InputError as error:
         raise InputError(f"'{layer.name}' is not a trimap. {error}") from error
@@ -60,7 +60,7 @@ def import_trimap(workspace: Workspace, layer: Any) -> None:
 def import_seeds(workspace: Workspace, layer: Any) -> None:
     """Labels replace the strokes, and points or shapes those of their kind."""
     if isinstance(layer, Labels):
-        _take_strokes(workspace, layer, _pixels(layer), box=False)
+        _take_strokes(workspace, layer, pixels_of(layer), box=False)
         return
     annotation, axes, _ = workspace.needed()
     grid, image = annotation.grid, axes.layer
@@ -101,7 +101,7 @@ def _go_to_image_of(workspace: Workspace, trimap: Any) -> None:
     go_to(workspace, workspace.previous if workspace.previous in others else others[-1])
 
 
-def _pixels(layer: Any) -> Array:
+def pixels_of(layer: Any) -> Array:
     check_size(f"'{layer.name}'", int(np.prod(level_shapes(layer)[0], dtype=float)))
     return np.asarray(level_array(layer))
 

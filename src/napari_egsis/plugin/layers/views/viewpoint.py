@@ -5,8 +5,11 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 
-from napari_egsis.plugin.layers.transforms import level_shapes, unit_factors
+from napari_egsis.plugin.layers.transforms import level_shapes, pixel_sizes, unit_factors
 from napari_egsis.project.view import Viewpoint
+
+_CLOSE = 70
+"""In the screen's pixels."""
 
 
 def viewpoint_on(viewer: ViewerModel, image: Any) -> Viewpoint:
@@ -53,8 +56,19 @@ def look_at(viewer: ViewerModel, image: Any) -> None:
 
 def look_at_middle(viewer: ViewerModel, layer: Any) -> None:
     """With the same zoom."""
-    middle = layer.data_to_world(np.subtract(level_shapes(layer)[0], 1) // 2)
-    middle = np.multiply(middle, unit_factors(layer.units, viewer.dims.units))
+    _centre(viewer, layer, np.subtract(level_shapes(layer)[0], 1) // 2)
+
+
+def look_closely(viewer: ViewerModel, layer: Any, pixel: Any, radii: Any) -> None:
+    """At a pixel, and from near enough to judge what lies within `radii` pixels of it."""
+    _centre(viewer, layer, pixel)
+    lengths = radii * pixel_sizes(layer) * unit_factors(layer.units, viewer.dims.units)
+    camera = camera_of(viewer)
+    camera.zoom = max(camera.zoom, _CLOSE / lengths[-2:].max())
+
+
+def _centre(viewer: ViewerModel, layer: Any, pixel: Any) -> None:
+    middle = np.multiply(layer.data_to_world(pixel), unit_factors(layer.units, viewer.dims.units))
     viewer.dims.set_point(range(-layer.ndim, 0), middle.tolist())
     shown = np.array(viewer.dims.displayed) - viewer.dims.ndim
     if shown.min() >= -layer.ndim:

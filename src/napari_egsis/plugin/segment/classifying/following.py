@@ -10,6 +10,7 @@ from napari_egsis.plugin.layers.views.viewpoint import look_at_middle
 from napari_egsis.plugin.segment.regions import view_corners
 from napari_egsis.plugin.workspace.choosing import takes_whole
 from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.teaching import moved
 
@@ -19,9 +20,9 @@ _SLICES, _STEP = 12, 64
 
 
 def follows(workspace: Workspace) -> bool:
-    """Kept objects, and marks on a coarser level, hold a region in place."""
+    """Marks on a coarser level hold a region in place, as do objects kept in another job."""
     axes, work = workspace.axes, workspace.choices
-    pinned = workspace.present and (work.objects or (work.grid.level and not work.is_blank))
+    pinned = workspace.present and (_holds_objects(work) or (work.grid.level and not work.is_blank))
     if not axes or work.job != "classify" or pinned:
         return False
     return math.prod(axes.whole(0).shape) > WHOLE_PIXELS
@@ -42,7 +43,7 @@ def follow(workspace: Workspace) -> None:
     if not present:
         workspace.add(workspace.blank(axes, wanted), passing=True)
     elif workspace.layers and not workspace.layers.is_dragged():
-        if lacks_window(workspace) or not _covers(present.grid, seen):
+        if lacks_window(workspace) or not present.grid.covers(seen):
             workspace.pull(everything=True)
             workspace.move(moved(workspace.needed()[0], wanted))
         if seeds := workspace.needed()[2].get("seeds"):
@@ -52,7 +53,7 @@ def follow(workspace: Workspace) -> None:
 def reveal(workspace: Workspace) -> None:
     """Bring the view to the window, which undoing may have taken back to where it was."""
     present, axes, layers = workspace.needed()
-    if (seeds := layers.get("seeds")) and not _covers(present.grid, _windows(axes)[0]):
+    if (seeds := layers.get("seeds")) and not present.grid.covers(_windows(axes)[0]):
         look_at_middle(workspace.viewer, seeds)
 
 
@@ -75,7 +76,9 @@ def on_other_plane(workspace: Workspace) -> bool:
 
 def is_pinned(workspace: Workspace) -> bool:
     present = workspace.present
-    return bool(present and present.job == "classify" and present.objects and present.is_region)
+    return bool(
+        present and present.job == "classify" and _holds_objects(present) and present.is_region
+    )
 
 
 def beyond_reach(workspace: Workspace) -> bool:
@@ -83,7 +86,12 @@ def beyond_reach(workspace: Workspace) -> bool:
     axes, present = workspace.axes, workspace.present
     if not (axes and present and follows(workspace)):
         return False
-    return not _covers(present.grid, _in_view(axes))
+    return not present.grid.covers(_in_view(axes))
+
+
+def _holds_objects(annotation: Annotation) -> bool:
+    """Those of a classifier that parts objects move with its window."""
+    return bool(annotation.objects) and not annotation.parted
 
 
 def _windows(axes: ImageAxes) -> tuple[Grid, Grid]:
@@ -117,8 +125,3 @@ def _in_view(axes: ImageAxes) -> Grid:
 def _centred(start: int, stop: int, side: int, length: int) -> tuple[int, int]:
     first = max(min((start + stop - side) // 2, length - side), 0)
     return first, min(first + side, length)
-
-
-def _covers(grid: Grid, other: Grid) -> bool:
-    pairs = zip(grid.window, other.window, strict=True)
-    return all(own[0] <= span[0] and span[1] <= own[1] for own, span in pairs)

@@ -112,10 +112,13 @@ class Course:
 
     pages: tuple[Page, ...]
     settings: Settings
+    parted: bool = False
 
     @classmethod
     def of(cls, annotations: Iterable[Annotation], present: Annotation) -> Self:
-        return cls(tuple(map(Page.of, teaching.teachers(annotations))), present.settings)
+        return cls(
+            tuple(map(Page.of, teaching.teachers(annotations))), present.settings, present.parted
+        )
 
     def checksum(self) -> str:
         """The same after saving, so that a saved result is known to be up to date."""
@@ -124,6 +127,7 @@ class Course:
             for page in self.pages
         ]
         chosen = sorted(asdict(self.settings).items() - asdict(Settings()).items())
+        chosen += [("parted", True)] * self.parted
         return hashlib.sha256(ascii((pages, chosen)).encode()).hexdigest()[:16]
 
 

@@ -10,20 +10,28 @@ from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
-from napari_egsis.engine.classifier.prediction import Prediction
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.objects.relief import surroundings
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.io.specimens import Frame, domain_of, specimen_for
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.segment.classifying.lessons import Course, Page
-from napari_egsis.plugin.segment.overlays import draw_shares
+from napari_egsis.plugin.segment.classifying.predicting import (
+    Predicted,
+    for_fitting,
+    prediction_on,
+    with_parting,
+)
 from napari_egsis.plugin.segment.request import Request
 from napari_egsis.plugin.segment.solver import Answer
 from napari_egsis.project import teaching
 from napari_egsis.project.annotation import Result
+from napari_egsis.project.classes import completed
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import ids_in, key_of
+from napari_egsis.project.objects.found import Found
 from napari_egsis.project.raster import Raster
 
 _Lessons = list[tuple[Grid, Frame, Window, Array]]
@@ -43,9 +51,11 @@ class Tutor:
     def fit(self, course: Course, progress: Progress) -> tuple[Model | None, frozenset[int]]:
         """And the painted ids. There is no classifier until they are two."""
         with self._lock:
-            key = tuple(map(_key, course.pages)), course.settings
-            if self._fitted[0] != key:
-                self._fitted = key, *self._learn(course, progress)
+            key = tuple(map(_key, course.pages)), for_fitting(course.settings)
+            known, model, ids = self._fitted
+            if known != key:
+                model, ids = self._learn(course, progress)
+            self._fitted = key, model and with_parting(model, course.settings), ids
             return self._fitted[1:]
 
     def answer(self, request: Request, progress: Progress) -> Answer:
@@ -65,18 +75,19 @@ class Tutor:
         answer = Answer(old, ids, bool(model), prepared=True, model=model)
         if not model:
             return answer
-        labels = old.labels.read(room=max(ids))
+        labels = old.labels.read(room=completed(page.annotation.classes, ids)[-1].id)
+        found = Found(page.annotation, old) if course.parted and BACKGROUND in ids else None
         for part in parts:
             overlays, stamp = request.overlays if part in shown else None, stamps[key_of(part)]
             due = request.afresh or old.solved.get(key_of(part)) != stamp
             if due or overlays:
-                classes, shares = self._label(model, page, part, stamp[1], bool(overlays), progress)
+                predicted = self._predicted(model, page, part, stamp[1])
             if overlays:
-                answer.overlays = draw_shares(overlays, model.ids, shares, part)
+                answer.overlays = predicted.overlays(overlays, progress)
             if due:
-                area = labels[page.annotation.grid.index(part)]
-                area[...] = model.id_array[classes].reshape(part.shape)
-        answer.result = Result(Raster.of(labels), {**old.solved, **stamps}, course.settings)
+                labels[page.annotation.grid.index(part)] = predicted.labels(found, progress)
+        result = Result(Raster.of(labels), {**old.solved, **stamps}, course.settings)
+        answer.result = found.into(result) if found else result
         return answer
 
     def _learn(self, course: Course, progress: Progress) -> tuple[Model | None, frozenset[int]]:
@@ -101,32 +112,25 @@ class Tutor:
         self._specimens, self._examples = specimens, examples
         return learn(list(examples.values()), domain, course.settings, progress), ids
 
-    def _label(
-        self, model: Model, page: Page, part: Grid, pixels: str, shares: bool, progress: Progress
-    ) -> tuple[Array, Array]:
-        """The (z, y, x) classes and, if asked for, their `shares`."""
+    def _predicted(self, model: Model, page: Page, part: Grid, pixels: str) -> Predicted:
         whole = page.around(part)
         place = _place(page, whole, model.domain)
         if not self._shown or self._shown[0] != (place, pixels):
             self._shown = (place, pixels), _specimen(page.frame(whole), model.domain)
-        specimen = self._shown[1]
-        scene = model.domain.scene(specimen.pixels, specimen.spacing)
-        prediction = Prediction.of(model, scene, specimen.statistics(scene))
+        prediction = prediction_on(self._shown[1], model)
         starts, stops = np.array([part.window[a] for a in page.free]).T
         window = Window.of([0, *starts][-3:], [1, *stops][-3:])
-        near = prediction.surroundings(window, corrected=True)
+        near = (
+            surroundings(prediction, window)
+            if page.annotation.parted
+            else prediction.surroundings(window, corrected=True)
+        )
         marks = np.zeros(near.shape, np.uint8)
         for own, there, seeds in page.painted():
             if own == whole and (common := there.common(near)):
                 target = marks[common.within(near)]
                 np.maximum(target, model.marks(seeds[common.within(there)]), out=target)
-        classes = np.empty(window.shape, np.uint8)
-        found = np.empty((len(model.ids) * shares, *window.shape), np.float32)
-        for one, tile in prediction.tiles(window, (near, marks), progress):
-            classes[one.within(window)] = tile.classes
-            if shares:
-                found[:, *one.within(window)] = tile.probabilities()
-        return classes, found
+        return Predicted(part, prediction, window, (near, marks))
 
 
 def _lessons(page: Page) -> _Lessons:

@@ -78,12 +78,12 @@ class PaintingPanel(Container[Any]):
         self._size_label = Label()
         self._size_label.min_width = 125
         self.size.changed.connect(act(tools.resize))
-        self.far = _check(
+        self.far = check_box(
             "Also far from my strokes", "Label look-alikes anywhere.", act(self._reach)
         )
         self.outline = toggle("Outline (O)", "Show only the edges.", act(display.toggle_outline))
         self.hide_result = toggle("Hide (H)", "See the image alone.", act(display.toggle_hidden))
-        self.live = _check(
+        self.live = check_box(
             "Live", "Follow every stroke.", act(lambda live: controller.set_controls(live=live))
         )
         self.segment = button("Segment", "Compute the result afresh.", act(controller.segment))
@@ -92,7 +92,6 @@ class PaintingPanel(Container[Any]):
         self.keep = button(
             "Keep", "Move it to the kept objects, and start afresh.", act(controller.keep)
         )
-        self.keep.native.setStyleSheet("font-weight: bold")
         self._steps = row(self.undo, self.redo, self.keep)
         self._steps.native.layout().setStretch(2, 1)
         self.undo.min_width = self.redo.min_width = 60
@@ -131,6 +130,8 @@ class PaintingPanel(Container[Any]):
         self.hide_result.native.setChecked(controller.display.hidden)
         show_if(self.keep, choices.job in KEEPING)
         self.keep.text = "Keep all objects (K)" if choices.job == "find" else "Keep object (K)"
+        if self.keep.native.styleSheet() != (style := "font-weight: bold" * (not choices.parted)):
+            self.keep.native.setStyleSheet(style)  # Found objects count without it.
         for widget, step, keys in (
             (self.undo, project.undoable, "Ctrl+Z"),
             (self.redo, project.redoable, "Ctrl+Shift+Z"),
@@ -145,7 +146,7 @@ class PaintingPanel(Container[Any]):
         )
 
 
-def _check(text: str, tooltip: str, changed: Any) -> CheckBox:
+def check_box(text: str, tooltip: str, changed: Any) -> CheckBox:
     box = CheckBox(text=text, tooltip=tooltip)
     box.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     box.changed.connect(changed)

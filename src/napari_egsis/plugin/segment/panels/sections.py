@@ -1,4 +1,4 @@
-"""The Segment dock's sections on objects, GrabCut and scores, settings, and overlays."""
+"""The Segment dock's sections on GrabCut and scores, settings, and overlays."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,12 +12,10 @@ from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.overlays import OVERLAYS
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import Entries, menu_button
-from napari_egsis.plugin.widgets.parts import Choice, Fold, Sheet, button, group, row, set_quietly
+from napari_egsis.plugin.widgets.parts import Choice, Fold, button, group, row, set_quietly
 from napari_egsis.plugin.widgets.settings_form import SettingsForm
 from napari_egsis.plugin.workspace.importing import import_seeds, import_trimap, importable
 from napari_egsis.settings import PRESETS, Settings
-
-_MAX_ROWS = 1000
 
 
 def import_button(controller: SegmentController, *, trimaps: bool) -> PushButton:
@@ -35,25 +33,6 @@ def import_button(controller: SegmentController, *, trimaps: bool) -> PushButton
     if trimaps:
         return menu_button("From trimap", "Make seeds of a layer that holds a trimap.", entries)
     return menu_button("From layer", "Copy your own labels, points or shapes as seeds.", entries)
-
-
-class KeptObjects(Fold):
-    def __init__(self, controller: SegmentController) -> None:
-        self._controller, self.sheet = controller, Sheet()
-        self.sheet.min_height = 150
-        self.export = button(
-            "Export CSV…",
-            "Save the table.",
-            controller.action(lambda: dialogs.export_table(controller.objects, "objects")),
-        )
-        super().__init__("Kept objects", self.sheet, self.export)
-        controller.table.changed.connect(self._show)
-
-    def _show(self) -> None:
-        table = self._controller.objects
-        self.sheet.show_table(table.tail(_MAX_ROWS))
-        self.remark = f" ({len(table):,})" if len(table) else ""
-        self.set_open(self.is_open)
 
 
 class Studies(Fold):
@@ -94,7 +73,11 @@ class Advanced(Fold):
     def __init__(self, controller: SegmentController) -> None:
         self._controller, self._workspace, act = controller, controller.workspace, controller.action
         self.form = SettingsForm(act(self._edit))
-        plain = [one for name, one in self.form.widgets.items() if name not in ("reach", "model")]
+        plain = [
+            one
+            for name, one in self.form.widgets.items()
+            if name not in ("reach", "model", "parting", "min_size")
+        ]
         self.load = button("Load settings…", "Read a settings file.", act(self._read))
         self.save = button(
             "Save settings…", "Write a file that the command line takes too.", act(self._save)

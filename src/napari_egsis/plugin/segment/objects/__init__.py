@@ -1,0 +1,1 @@
+"""Objects in the Segment dock: finding them live, and proofreading them."""

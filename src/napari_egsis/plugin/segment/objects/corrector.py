@@ -1,0 +1,195 @@
+"""The worker's side of proofreading: from a gesture to the next annotation, or to its doubts."""
+
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.objects.doubts import Doubt
+from napari_egsis.engine.objects.proofreading import Change, Proofreader, delete, merge
+from napari_egsis.engine.objects.relief import radii_of
+from napari_egsis.engine.progress import Progress
+from napari_egsis.errors import InputError
+from napari_egsis.plugin.jobs.compiling import ensure_compiled
+from napari_egsis.plugin.segment.classifying.predicting import with_parting
+from napari_egsis.plugin.segment.request import Source
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.grid import Grid
+from napari_egsis.project.marks import key_of
+from napari_egsis.project.proofreading import with_objects
+from napari_egsis.settings import Settings
+
+Correction = Literal["add", "delete", "merge", "split"]
+
+
+@dataclass(frozen=True, eq=False)
+class Gesture:
+    tool: Correction
+    pixels: Array
+    """(axis, count), in the annotation's labels."""
+    dabs: bool
+    """Whether they were clicked one by one."""
+    kind: int
+    """The class of an added object."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The plane or volume that is proofread."""
+
+    annotation: Annotation
+    part: Grid
+    source: Source | None
+    """None if the image is missing."""
+
+    @property
+    def axes(self) -> list[int]:
+        """Its own, among those of the annotation's labels."""
+        return [self.part.axes.index(a) for a in self.part.space]
+
+    def view(self, labels: Array) -> Array:
+        """Of the annotation's labels, as (z, y, x)."""
+        index = self.annotation.grid.index(self.part)
+        own = labels[tuple(s if a in self.axes else s.start for a, s in enumerate(index))]
+        return own if own.ndim == 3 else own[None]
+
+    def places(self, pixels: Array) -> Array:
+        """(3, count), from the annotation's (axis, count)."""
+        return np.pad(pixels[self.axes], ((3 - len(self.axes), 0), (0, 0)))
+
+    def pixels(self, places: Array) -> Array:
+        """The other way round."""
+        corner = [[span.start] for span in self.annotation.grid.index(self.part)]
+        pixels = np.repeat(corner, places.shape[1], axis=1)
+        pixels[self.axes] = places[-len(self.axes) :]
+        return pixels
+
+    def pixel(self, place: tuple[int, ...]) -> Array:
+        return self.pixels(np.transpose([place]))[:, 0]
+
+    def name_of(self, label: int, place: tuple[int, ...] = ()) -> Hashable:
+        """Of an object or an empty place. It stays as the annotation's window moves."""
+        spot = label or tuple(self.pixel(place) + self.annotation.grid.corner)
+        return self.annotation.id, key_of(self.part), spot
+
+
+@dataclass(frozen=True)
+class Corrected:
+    annotation: Annotation
+    step: str
+    news: str
+    touched: list[int]
+    outlines: Array
+    """The (axis, count) pixels of the new objects' edges, since two parts may get like colors."""
+
+
+@dataclass(frozen=True, eq=False)
+class Doubts:
+    left: list[Doubt]
+    radii: Array
+    """Of a usual object, along each axis of the annotation's labels."""
+
+
+class Corrector:
+    """It keeps what it has learned of the last subject's objects."""
+
+    def __init__(self) -> None:
+        self._reader: tuple[Hashable, Proofreader] | None = None
+        self._doubts: tuple[Proofreader, list[Doubt]] | None = None
+
+    def forget(self) -> None:
+        self._reader = None
+
+    def prepare(self, subject: Subject, progress: Progress) -> None:
+        objects = subject.view(subject.annotation.all_objects())
+        if subject.source and objects.any():
+            self._proofreader(subject, objects, progress)
+
+    def correct(self, subject: Subject, gesture: Gesture, progress: Progress) -> Corrected:
+        annotation = subject.annotation
+        everything = annotation.all_objects()
+        wide = np.result_type(everything, np.min_scalar_type(annotation.next_id + 1))
+        everything = everything.astype(wide, copy=False)
+        objects = subject.view(everything)
+        change = self._change(subject, objects, gesture, progress)
+        own = objects[change.window.slices]
+        differs = own != change.labels
+        was, now = (sorted({*np.unique(a[differs]).tolist()} - {0}) for a in (own, change.labels))
+        own[...] = change.labels
+        step, news = _told(gesture.tool, was, now)
+        after = with_objects(annotation, everything, gesture.kind)
+        return Corrected(after, step, news, was + now, subject.pixels(_outlines(change, was + now)))
+
+    def doubts(self, subject: Subject, seen: Collection[Hashable], progress: Progress) -> Doubts:
+        """Those that are not `seen`, and that no correction has settled."""
+        annotation = subject.annotation
+        objects = subject.view(annotation.all_objects())
+        reader = self._proofreader(subject, objects, progress)
+        if not (seen and self._doubts and self._doubts[0] is reader):
+            progress("Looking for doubtful objects", 0.5)
+            least = Settings(min_size=annotation.settings.min_size)
+            model = with_parting(reader.prediction.model, least)
+            found = Proofreader(replace(reader.prediction, model=model)).doubts(objects)
+            self._doubts = reader, found
+        rejected, radii = subject.view(annotation.rejected.read()), np.ones(len(subject.part.shape))
+        radii[subject.axes] = radii_of(reader.prediction)[-len(subject.axes) :]
+        left = [
+            doubt
+            for doubt in self._doubts[1]
+            if objects[doubt.place] == doubt.label
+            and not rejected[doubt.place]
+            and subject.name_of(doubt.label, doubt.place) not in seen
+        ]
+        return Doubts(left, radii)
+
+    def _change(
+        self, subject: Subject, objects: Array, gesture: Gesture, progress: Progress
+    ) -> Change:
+        places, new_id = subject.places(gesture.pixels), subject.annotation.next_id
+        if gesture.tool == "delete":
+            return delete(objects, places[:, 0])
+        if gesture.tool == "merge":
+            return merge(objects, places)
+        reader = self._proofreader(subject, objects, progress)
+        progress("Correcting", 0.5)
+        if gesture.tool == "add":
+            return reader.add(objects, places[:, 0], new_id)
+        return (reader.split if gesture.dabs else reader.cut)(objects, places, new_id)
+
+    def _proofreader(self, subject: Subject, objects: Array, progress: Progress) -> Proofreader:
+        """It learns anew after each run."""
+        annotation, part, source = subject.annotation, subject.part, subject.source
+        if not source:
+            raise InputError("That needs the image, which is missing.")
+        run = annotation.result.objects is not None and annotation.result.solved.get(key_of(part))
+        key = annotation.id, part, source.revision, source.checksum(part), run
+        if not (known := self._reader) or known[0] != key:
+            ensure_compiled(Settings(), progress)
+            progress("Learning what the objects look like", 0.0)
+            known = self._reader = key, Proofreader.of(source.specimen(part, alone=True), objects)
+        return known[1]
+
+
+def _outlines(change: Change, ids: list[int]) -> Array:
+    """Within each slice."""
+    labels, margin = change.labels, ((0, 0), (1, 1), (1, 1))
+    wide, edges = np.pad(labels, margin), np.zeros(labels.shape, bool)
+    for beside in (wide[:, :-2, 1:-1], wide[:, 2:, 1:-1], wide[:, 1:-1, :-2], wide[:, 1:-1, 2:]):
+        edges |= labels != beside
+    edges &= np.isin(labels, np.array(ids, labels.dtype))
+    return (np.argwhere(edges) + change.window.starts).T
+
+
+def _told(tool: Correction, was: list[int], now: list[int]) -> tuple[str, str]:
+    """The step's name and its news, given the ids that the changed pixels had and have."""
+    if not (was or now):
+        raise InputError("That changed nothing. Try again a little beside it.")
+    if tool == "add":
+        return f"adding object {now[0]}", f"Added object {now[0]}."
+    if tool == "delete":
+        return f"deleting object {was[0]}", f"Deleted object {was[0]}."
+    if tool == "merge":
+        return f"merging into object {now[0]}", f"Merged {len(was) + 1} into object {now[0]}."
+    return f"splitting object {was[0]}", f"Split object {now[0]} off object {was[0]}."

@@ -1,0 +1,126 @@
+"""The worker's side of finding look-alikes: fit a classifier to the dabs, and part its objects."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+
+from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
+from napari_egsis.engine.classifier.fitting.learning import learn
+from napari_egsis.engine.classifier.model import Domain, Model
+from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.progress import Progress
+from napari_egsis.plugin.jobs.compiling import ensure_compiled
+from napari_egsis.plugin.segment.classifying.predicting import (
+    Predicted,
+    for_fitting,
+    prediction_on,
+    with_parting,
+)
+from napari_egsis.plugin.segment.request import Request
+from napari_egsis.plugin.segment.solver import Answer, Solver, by_plane
+from napari_egsis.project.annotation import Annotation, Result
+from napari_egsis.project.classes import completed
+from napari_egsis.project.grid import Grid
+from napari_egsis.project.marks import Marks, key_of, marks_of, solved_axes
+from napari_egsis.project.objects.found import Found
+from napari_egsis.project.raster import Raster
+from napari_egsis.project.teaching import seeds_of
+
+
+def finds_objects(annotation: Annotation) -> bool:
+    """A classifier knows nothing of boxes, and the thesis's method learns none."""
+    boxed = annotation.shapes or annotation.strokes_mark_box
+    return annotation.job == "find" and annotation.settings.method != "thesis" and not boxed
+
+
+class Finder:
+    """It keeps the last fit, and what it has measured on the pixels of that."""
+
+    def __init__(self, solver: Solver) -> None:
+        self._solver = solver
+        self._specimens: dict[Hashable, Specimen] = {}
+        self._fitted: tuple[object, Model] | None = None
+
+    def answer(self, request: Request, progress: Progress) -> Answer:
+        if saved := self._unparted(request, progress):
+            return saved
+        annotation, source, old = request.annotation, request.source, request.result
+        marks, stamps = _marks(request), {}
+        ids = frozenset().union(*(own.ids for own in marks.values()))
+        pixels = {part: source.checksum(part) for part in marks}
+        for part, own in marks.items():
+            if own.solvable and BACKGROUND in own.ids:
+                # Proofreading needs no new run, so the kept objects are not in the checksum.
+                checksum = replace(own, kept=None).checksum(source.settings)
+                stamps[key_of(part)] = checksum, pixels[part]
+        answer = Answer(old, ids, bool(stamps), prepared=True)
+        if old.objects is None or solved_axes(annotation) != request.present.space:
+            old = Result(old.labels.cleared())
+        if not request.solve:
+            answer.outdated = stamps != old.solved or (not stamps and bool(request.result.labels))
+            return answer
+        ensure_compiled(source.settings, progress)
+        if not stamps:
+            answer.result = Result(old.labels.cleared())
+        found, labels, largest = None, None, completed(annotation.classes, ids)[-1].id
+        for n, part in enumerate(marks if stamps else ()):
+            stamp, index = stamps.get(key_of(part)), annotation.grid.index(part)
+            due = request.afresh or stamp != old.solved.get(key_of(part))
+            overlays = request.overlays if part == request.present else frozenset()
+            if not (due or overlays):
+                continue
+            report = by_plane(progress, n, len(marks))
+            predicted = stamp and self._predicted(request, part, marks, pixels, report)
+            if predicted:
+                answer.overlays |= predicted.overlays(overlays, report)
+            if due:
+                if found is None or labels is None:
+                    found, labels = Found(annotation, old), old.labels.read(room=largest)
+                found.clear(part)
+                labels[index] = predicted.labels(found, report) if predicted else 0
+        if found and labels is not None:
+            answer.result = found.into(Result(Raster.of(labels), stamps, source.settings))
+        return answer
+
+    def _unparted(self, request: Request, progress: Progress) -> Answer | None:
+        """A result that was saved without objects stays while it is up to date."""
+        if request.result.objects is not None or not request.result.solved or request.afresh:
+            return None
+        answer = self._solver.answer(replace(request, solve=False, overlays=frozenset()), progress)
+        return None if answer.outdated else replace(answer, prepared=True)
+
+    def _predicted(
+        self,
+        request: Request,
+        part: Grid,
+        marks: Mapping[Grid, Marks],
+        pixels: Mapping[Grid, str],
+        progress: Progress,
+    ) -> Predicted:
+        """Borrowed strokes teach on the plane that they were painted on."""
+        source, own, settings = request.source, marks[part], for_fitting(request.source.settings)
+        keys = {one: (source.revision, pixels[one], one) for one in (own.lender or part, part)}
+        known, alone = self._specimens, part == request.annotation.grid
+        self._specimens = {
+            key: known.get(key) or source.specimen(one, alone=alone) for one, key in keys.items()
+        }
+        specimen = self._specimens[keys[part]]
+        teachers = {one: marks[one].own for one in keys if marks[one].own.any()}
+        lesson = [(keys[one], Raster.of(seeds)) for one, seeds in teachers.items()], settings
+        if not self._fitted or self._fitted[0] != lesson:
+            shape = specimen.pixels.shape
+            examples = [
+                Example(self._specimens[keys[one]], seeds.reshape(shape[1:]))
+                for one, seeds in teachers.items()
+            ]
+            domain = Domain(2 + (shape[1] > 1), shape[0], specimen.spacing)
+            self._fitted = lesson, learn(examples, domain, settings, progress)
+        model = with_parting(self._fitted[1], source.settings)
+        return Predicted.whole(part, prediction_on(specimen, model), own.own)
+
+
+def _marks(request: Request) -> dict[Grid, Marks]:
+    """Hand edits count as strokes."""
+    annotation = request.annotation
+    if annotation.edits:
+        annotation = replace(annotation, strokes=Raster.of(seeds_of(annotation)), points=())
+    return marks_of(annotation, request.parts)

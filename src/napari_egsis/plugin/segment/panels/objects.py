@@ -1,0 +1,129 @@
+"""The Segment dock's panel for objects: their parting, proofreading, and the way to their table."""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any
+
+from magicgui.widgets import Container, FloatSpinBox, Label, Slider
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QSizePolicy
+
+from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.plugin.segment.keys import CORRECTION_KEYS, DOUBT_KEY
+from napari_egsis.plugin.segment.objects.proofreading import HINTS
+from napari_egsis.plugin.segment.panels.painting import check_box
+from napari_egsis.plugin.widgets import dialogs
+from napari_egsis.plugin.widgets.buttons import Entries, menu_button, toggle
+from napari_egsis.plugin.widgets.parts import button, row, set_quietly, show_if
+from napari_egsis.plugin.widgets.window import OBJECTS
+from napari_egsis.plugin.workspace.importing_objects import object_layers
+from napari_egsis.settings import Settings
+
+_STEPS = 10
+"""Of the slider, to either side."""
+
+
+class ObjectsPanel(Container[Any]):
+    def __init__(self, controller: SegmentController, open_dock: Callable[[str], Any]) -> None:
+        self._controller, self._workspace = controller, controller.workspace
+        act, proofreading = controller.action, controller.proofreading
+        self.parted = check_box(
+            "Part into objects", "Give each object its own id, to count it.", act(self._part)
+        )
+        self.parting = Slider(
+            min=-_STEPS,
+            max=_STEPS,
+            readout=False,
+            tracking=False,
+            tooltip="To the left, fewer touching objects are parted, and to the right more.",
+        )
+        self.parting.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.parting.changed.connect(act(lambda step: self._set(parting=step / _STEPS)))
+        self._parting_label = Label()
+        self._parting_label.min_width = 78
+        (size,) = (item.metadata for item in fields(Settings) if item.name == "min_size")
+        self.min_size = FloatSpinBox(  # magicgui's SpinBox cannot show a word for 0.
+            max=size["bounds"][1],
+            step=10,
+            tooltip="The least size of an object, in pixels. On 'auto', the painted ones set it.",
+        )
+        self.min_size.native.setDecimals(0)
+        self.min_size.native.setKeyboardTracking(False)
+        self.min_size.native.setSpecialValueText("auto")
+        self.min_size.native.setFixedWidth(92)
+        self.min_size.changed.connect(act(lambda size: self._set(min_size=int(size))))
+        self.tools = {
+            tool: toggle(
+                f"{tool.title()}\n{key}",
+                f"{HINTS[tool]} Hold Space to pan.",
+                partial(act(proofreading.use), tool),
+            )
+            for tool, key in CORRECTION_KEYS.items()
+        }
+        self.doubt = button(
+            f"Next doubtful\nobject ({DOUBT_KEY})",
+            "Go through the likeliest errors.",
+            act(proofreading.next_doubt),
+        )
+        self.bring = menu_button(
+            "Import objects",
+            "Proofread and measure labels from elsewhere, such as Cellpose's or StarDist's.",
+            self._entries,
+        )
+        self.table = button(
+            "Table", "Measure the objects, and export them.", partial(open_dock, OBJECTS)
+        )
+        self.table.native.setStyleSheet("font-weight: bold")
+        self._sizes = row(
+            self._parting_label, self.parting, Label(value="Least size"), self.min_size
+        )
+        self._tools = row(*self.tools.values(), self.doubt)
+        for number, widget in enumerate(self.tools.values()):
+            widget.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            self._tools.native.layout().setStretch(number, 1)
+        self._heading = Label(value="<b>Correct single objects</b>")
+        self._ends = row(self.bring, self.table)
+        super().__init__(
+            widgets=[self.parted, self._sizes, self._heading, self._tools, self._ends], labels=False
+        )
+        self.margins = (0, 0, 0, 0)
+        self.native.layout().setSpacing(4)
+
+    def refresh(self) -> None:
+        choices, in_hand = self._workspace.choices, self._controller.proofreading.tool
+        settings, any_objects = choices.settings, choices.has_objects or choices.is_proofread
+        show_if(self.parted, choices.job == "classify")
+        set_quietly(self.parted, choices.parted)
+        show_if(self._sizes, choices.parted)
+        set_quietly(self.parting, round(settings.parting * _STEPS))
+        set_quietly(self._parting_label, f"Parting {settings.parting:+.1f}".replace("+0.0", "0"))
+        set_quietly(self.min_size, settings.min_size)
+        for widget in (self._heading, self._tools, self.table):
+            show_if(widget, choices.parted or any_objects)
+        self._tools.enabled = any_objects or choices.result.objects is not None
+        for tool, one in self.tools.items():
+            one.native.setChecked(tool == in_hand)
+        show_if(self._ends, choices.parted or any_objects or choices.job == "outline")
+        count = len(choices.objects.ids) + len(choices.result.object_classes)
+        text = f"Table of {count:,} object{'s' * (count != 1)}"
+        if self.table.text != text:
+            self.table.text = text
+
+    def _part(self, parted: bool) -> None:
+        self._workspace.choose("a change of settings", lambda a: replace(a, parted=parted))
+
+    def _set(self, **changes: Any) -> None:
+        self._workspace.choose(
+            "a change of settings", lambda a: a.with_settings(replace(a.settings, **changes))
+        )
+
+    def _entries(self) -> Entries:
+        take = self._controller.action(self._controller.proofreading.import_from)
+
+        def from_file() -> None:
+            if path := dialogs.ask_to_open("Import objects", dialogs.ANY_FILE):
+                take(path)
+
+        layers = {f"From '{x.name}'": partial(take, x) for x in object_layers(self._workspace)}
+        return layers | {"From a file…": from_file}

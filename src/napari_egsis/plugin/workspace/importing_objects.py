@@ -1,0 +1,61 @@
+"""Copy another program's labels into the project, as objects to proofread and measure."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels, Layer
+
+from napari_egsis.errors import InputError
+from napari_egsis.io.labels import open_labels
+from napari_egsis.plugin.layers.layer_data import labels_data
+from napari_egsis.plugin.layers.notes import role
+from napari_egsis.plugin.workspace.importing import importable, pixels_of
+from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.objects.importing import checked_ids, numbered, with_imported
+
+_NO_OBJECTS = {"result": "a result's classes", "seeds": "strokes", "truth": "ground truth"}
+
+
+def object_layers(workspace: Workspace) -> list[Any]:
+    layers = importable(workspace, trimaps=False)
+    return [x for x in layers if isinstance(x, Labels) and role(x) not in _NO_OBJECTS]
+
+
+def import_file(workspace: Workspace, path: Path, kind: int) -> str:
+    source = open_labels(path, indices=True)
+    source = replace(source, levels=(checked_ids(source.read(), f"'{path.name}'"),))
+    layer = Layer.create(*labels_data(source, path.name))
+    if role(layer) in _NO_OBJECTS:
+        raise InputError(f"'{path.name}' holds {_NO_OBJECTS[role(layer) or '']}, and no objects.")
+    return import_objects(workspace, layer, kind)
+
+
+def import_objects(workspace: Workspace, layer: Any, kind: int) -> str:
+    """They get the class `kind`, and the layer is only hidden. Say what was done."""
+    if not (axes := workspace.axes):
+        raise InputError(f"Open the image that '{layer.name}' belongs to.")
+    grid, present = axes.under(layer), workspace.present
+    objects, where = grid.joined(pixels_of(layer)), ""
+    if (
+        present
+        and present.grid != grid
+        and present.grid.level == grid.level
+        and grid.covers(present.grid)
+    ):
+        objects, grid, where = objects[grid.index(present.grid)], present.grid, " in this region"
+    objects = checked_ids(objects, f"'{layer.name}'{where}")
+    if not (present and present.grid == grid):
+        workspace.add(workspace.blank(axes, grid))
+    before, is_mask = workspace.needed()[0], not np.any(objects[objects != objects.max()])
+    after = with_imported(before, numbered(before, objects) if is_mask else objects, kind)
+    workspace.change(f"importing '{layer.name}'", after)
+    layer.visible = False
+    count = len(after.objects.ids)
+    return (
+        f"Imported {count:,} object{'s' * (count > 1)}{where}"
+        + ", one for each piece of the mask" * (is_mask and count > 1)
+        + ", in place of the others" * before.has_objects
+        + "."
+    )
