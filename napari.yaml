@@ -7,6 +7,9 @@ contributions:
     - id: napari-egsis.workbench
       title: Segment with EGSIS
       python_name: napari_egsis.plugin.segment.dock:SegmentDock
+    - id: napari-egsis.objects
+      title: Measure objects
+      python_name: napari_egsis.plugin.objects.dock:ObjectsDock
     - id: napari-egsis.metrics
       title: Score against ground truth
       python_name: napari_egsis.plugin.metrics.dock:MetricsDock
@@ -66,6 +69,7 @@ contributions:
       filename_extensions: [.bmp]
   widgets:
     - { command: napari-egsis.workbench, display_name: Segment }
+    - { command: napari-egsis.objects, display_name: Objects }
     - { command: napari-egsis.metrics, display_name: Metrics }
     - { command: napari-egsis.dataset, display_name: Data set }
     - { command: napari-egsis.comparison, display_name: Blind comparison }
@@ -78,6 +82,7 @@ contributions:
     napari/layers/segment:
       - command: napari-egsis.workbench
     napari/layers/measure:
+      - command: napari-egsis.objects
       - command: napari-egsis.metrics
     napari/file/io_utilities:
       - command: napari-egsis.open_case

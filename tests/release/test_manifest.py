@@ -9,6 +9,7 @@ from napari.components import ViewerModel
 PLUGIN = "napari-egsis"
 DOCKS = {
     "Segment": "workbench",
+    "Objects": "objects",
     "Metrics": "metrics",
     "Data set": "dataset",
     "Blind comparison": "comparison",

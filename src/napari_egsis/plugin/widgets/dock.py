@@ -9,6 +9,7 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QFrame, QScrollArea
 
 from napari_egsis.plugin.jobs.controller import Controller
+from napari_egsis.plugin.jobs.runner import Runner
 from napari_egsis.plugin.widgets.buttons import Notice
 from napari_egsis.plugin.widgets.canvas_guard import disable_vertex_attributes
 from napari_egsis.plugin.widgets.parts import button, group, row, set_quietly, show_if, text_label
@@ -55,8 +56,7 @@ class Dock(Container[Any]):
         controller.changed.connect(self.refresh)
         controller.said.connect(self._say)
         controller.problems.changed.connect(self._show_problem)
-        controller.runner.progressed.connect(self._progressed)
-        controller.runner.idled.connect(self._idled)
+        self.show_progress_of(controller.runner)
         self.native.installEventFilter(Lifetime(self.native, self.shut, self._gone))
         self._fields = Fields(self.native)
         controller.viewer.layers.events.removed.connect(self._guard_canvas)
@@ -65,6 +65,10 @@ class Dock(Container[Any]):
         self._show_problem()
         self._idled()
         self.refresh()
+
+    def show_progress_of(self, runner: Runner) -> None:
+        runner.progressed.connect(self._progressed)
+        runner.idled.connect(self._idled)
 
     def guard_work(self, session: Session) -> None:
         """For a dock that works on the project."""

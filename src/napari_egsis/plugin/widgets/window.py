@@ -117,6 +117,13 @@ def share_tabs(widget: QWidget) -> None:
             return
 
 
+def follow_sight(widget: QWidget, call: Callable[[bool], None]) -> None:
+    """Tell whether a dock can be seen: now, and whenever it is hidden or its tab changes."""
+    if frame := _enclosing(widget, QDockWidget):
+        frame.visibilityChanged.connect(call)
+        call(True)
+
+
 def guard_work(widget: QWidget, session: Session) -> None:
     window = _enclosing(widget, QMainWindow)
     if window and not window.findChild(_Guard):

@@ -1,0 +1,116 @@
+"""The table on the canvas: a veil over the objects that are left out, and a ring round one."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Labels
+from napari.utils.colormaps import DirectLabelColormap
+from scipy import ndimage
+
+from napari_egsis.io.source.image import is_small
+from napari_egsis.plugin.layers.notes import noted
+from napari_egsis.plugin.layers.placement import add_quietly, aligned, to_level
+from napari_egsis.plugin.layers.transforms import (
+    level_array,
+    level_shapes,
+    pixel_sizes,
+    place,
+    unit_factors,
+)
+from napari_egsis.plugin.layers.views.viewpoint import camera_of
+from napari_egsis.project.grid import Grid
+
+_SMALLEST, _LARGEST = 40, 300
+"""The size on screen that an object is shown at, in pixels."""
+_RING = 25
+"""An object's size over its ring's width."""
+Box = Sequence[tuple[int, int]]
+
+
+class Marker:
+    """A layer in one color over a part of another. It is only a view, and may be deleted."""
+
+    def __init__(self, viewer: ViewerModel, name: str, color: str, opacity: float) -> None:
+        self._viewer, self._name, self._color, self._opacity = viewer, name, color, opacity
+        self._layer: Any = None
+
+    def show(self, over: Any, levels: Sequence[Any], box: Box | None = None) -> None:
+        layers, data = self._viewer.layers, list(levels) if len(levels) > 1 else levels[0]
+        placed = aligned(self._viewer, over, _grid(over, box))
+        layer = self._layer
+        if layer in layers and layer.ndim == over.ndim and not (layer.multiscale or levels[1:]):
+            layer.data = data
+            place(layer, placed)
+            if layers.index(layer) < layers.index(over):
+                layers.move(layers.index(layer), len(layers))
+        else:
+            self.clear()
+            colors = DirectLabelColormap(color_dict={None: "transparent", 1: self._color})
+            look = {"name": self._name, "colormap": colors, "opacity": self._opacity}
+            self._layer = Labels(data, metadata=noted("overlay"), **look, **placed)
+            add_quietly(self._viewer, self._layer)
+        self._layer.editable = False
+
+    def clear(self) -> None:
+        layer, self._layer = self._layer, None
+        if layer is not None and layer in self._viewer.layers:
+            self._viewer.layers.remove(layer)
+
+
+def ring_of(layer: Any, number: int, box: Box, plane: Sequence[int]) -> tuple[Any, Box] | None:
+    """The pixels round an object within the axes `plane`, and their box. None for a huge one."""
+    width = math.ceil(min(box[a][1] - box[a][0] for a in plane) / _RING)
+    shape, wider, reach = level_shapes(layer)[0], list(box), [1] * len(box)
+    for a in plane:
+        wider[a] = max(box[a][0] - width, 0), min(box[a][1] + width, shape[a])
+        reach[a] = 2 * width + 1
+    if not is_small(8 * math.prod(stop - start for start, stop in wider)):
+        return None
+    inside = np.asarray(level_array(layer)[*(slice(*span) for span in wider)]) == number
+    ring = ndimage.maximum_filter(inside, reach) & ~inside
+    return ring.astype(np.uint8), wider
+
+
+def go_to(viewer: ViewerModel, layer: Any, box: Box, staying: int | None) -> None:
+    """The zoom changes only if the object would be too small or large, and one slider stays."""
+    starts, stops = np.transpose(box)
+    factors, dims, camera = (
+        unit_factors(layer.units, viewer.dims.units),
+        viewer.dims,
+        camera_of(viewer),
+    )
+    middle = (starts + stops - 1) / 2
+    point = np.multiply(layer.data_to_world(np.floor(middle)), factors)
+    for axis in set(range(-layer.ndim, 0)) - {staying}:
+        dims.set_point(axis, point[axis])
+    shown = np.array(dims.displayed) - dims.ndim
+    shown = shown[shown >= -layer.ndim]
+    camera.center = (0, 0, *np.multiply(layer.data_to_world(middle), factors)[shown])[-3:]
+    size = ((stops - starts) * pixel_sizes(layer) * factors)[shown].max()
+    camera.zoom = float(np.clip(camera.zoom, _SMALLEST / size, _LARGEST / size))
+
+
+def clicked(viewer: ViewerModel, layer: Any, event: Any) -> tuple[int, dict[int, int]]:
+    """The id under a mouse event or 0, and its index along the axes that have a slider."""
+    dims = viewer.dims
+    at = np.floor(to_level(layer, _grid(layer), event.position, dims.units) + 0.5).astype(int)
+    shown = [a - dims.ndim for a in dims.displayed]
+    index = {a: int(at[a]) for a in range(-layer.ndim, 0) if a not in shown}
+    if layer.ndim - len(index) == 3:
+        factors = unit_factors(dims.units, layer.units)
+        value = layer.get_value(
+            factors * event.position,
+            view_direction=factors * event.view_direction,
+            dims_displayed=event.dims_displayed,
+            world=True,
+        )
+        return int((value[1] if isinstance(value, tuple) else value) or 0), index
+    within = ((at >= 0) & (at < level_shapes(layer)[0])).all()
+    return int(np.asarray(level_array(layer)[*at.tolist()])) if within else 0, index
+
+
+def _grid(layer: Any, box: Box | None = None) -> Grid:
+    return Grid(0, tuple(box or ((0, n) for n in level_shapes(layer)[0])), None)

@@ -1,0 +1,138 @@
+"""Which objects the table is of, and with which image. What the user has not chosen follows."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from napari.layers import Labels
+
+from napari_egsis.errors import InputError
+from napari_egsis.plugin.jobs.controller import events_of
+from napari_egsis.plugin.layers.notes import role
+from napari_egsis.plugin.layers.transforms import TRANSFORM
+from napari_egsis.plugin.layers.views.watch import Watch
+from napari_egsis.plugin.objects import subjects
+from napari_egsis.plugin.objects.subject import Stack, Subject
+from napari_egsis.plugin.workspace.workspace import Workspace
+
+_NO_OBJECTS = ("seeds", "result", "overlay", "errors")
+_UNASKED = (None, "labels", "kept", "objects")
+"""The roles of the layers that are measured without being chosen."""
+
+
+class Choices:
+    def __init__(self, workspace: Workspace, noticed: Callable[[], None]) -> None:
+        self._workspace, self._viewer, self._noticed = workspace, workspace.viewer, noticed
+        self.labels: Any = None
+        """None for the objects of the Segment dock."""
+        self.image: Any = None
+        self.channels: list[Any] = []
+        self.stack: Stack | None = None
+        self._picked: dict[str, Any] = {}
+        self._watch: Watch | None = None
+        self._owner: Any = None
+        self._edits = 0
+        if (active := self._viewer.layers.selection.active) in self._unasked() and active.visible:
+            self._picked["labels"] = active
+
+    @property
+    def layer(self) -> Any:
+        """The one that shows the objects."""
+        layers = self._workspace.layers
+        return self.labels or (layers and layers.get("kept"))
+
+    def offered(self) -> list[Any]:
+        own = self._workspace.layers and self._workspace.layers.get("kept")
+        layers = (x for x in reversed(self._viewer.layers) if isinstance(x, Labels))
+        return [x for x in layers if x is not own and role(x) not in _NO_OBJECTS]
+
+    def offered_channels(self) -> list[Any]:
+        present = None if self.labels else self._workspace.present
+        taken = list(map(self._workspace.images.layer, present.images if present else ()))
+        alike = subjects.alike(self._viewer, self.image) if self.image else []
+        return [layer for layer in alike if layer not in taken]
+
+    def pick(self, name: str, value: Any) -> None:
+        self._picked[name] = value
+        if name == "image":
+            self._picked.pop("channels", None)
+
+    def follow(self) -> None:
+        present, picked, layers = self._workspace.present, self._picked, self._viewer.layers
+        if picked.get("labels") not in (None, *self.offered()):
+            del picked["labels"]
+        usual = [] if present and present.has_objects else self._unasked()
+        self._take(picked.get("labels", next(iter(usual), None)))
+        if picked.get("image") not in (None, *layers):
+            del picked["image"]
+        if not self.labels:
+            self.image = present and self._workspace.images.layer(present.image)
+        elif "image" in picked:
+            self.image = picked["image"]
+        elif self.image not in layers:
+            self.image = subjects.image_under(self._viewer, self.labels)
+        offered = self.offered_channels()
+        added = [layer for layer in offered if layer.blending == "additive"]
+        self.channels = [layer for layer in offered if layer in picked.get("channels", added)]
+        self.stack = picked.get("stack")
+        if self._watch and self._watch.changed:
+            self._watch.changed, self._edits = False, self._edits + 1
+
+    def events(self) -> list[Any]:
+        """Those after which the subject may be another."""
+        layers = [self.labels, self.image, *self.channels]
+        return events_of(layers, (*TRANSFORM, "data", "axis_labels"))
+
+    def subject(self) -> Subject:
+        if self.labels:
+            images = [self.image, *self.channels] if self.image else []
+            version = self._edits, id(self.labels.data), self.labels.extent.world.tobytes()
+            return subjects.of_layer(self._viewer, self.labels, images, self.stack, version)
+        present = self._workspace.present
+        if not (present and present.has_objects):
+            raise InputError(
+                "There are no objects yet. In the Segment dock, find them or keep an outline. Or "
+                "open a Labels layer, such as Cellpose's."
+            )
+        return subjects.of_annotation(present, self.channels)
+
+    def project_subjects(self) -> tuple[list[Subject], str]:
+        """Of every annotation that has objects, and a remark on what they cover."""
+        project, present = self._workspace.project, self._workspace.present
+        annotations = [one for one in project.annotations if one.has_objects]
+        if not annotations:
+            raise InputError("No image of the project has objects yet.")
+        found, counts = [], Counter[str]()
+        for one in annotations:
+            further = self.channels if one is present and not self.labels else []
+            subject = subjects.of_annotation(one, further)
+            counts[subject.name] += 1
+            again = f" ({counts[subject.name]})" * (counts[subject.name] > 1)
+            found.append(replace(subject, name=subject.name + again))
+        images, folder = {one.image for one in annotations}, project.folder
+        remark = f"They are of {len(images)} image{'s' * (len(images) > 1)}"
+        remark += ", or of the regions worked on" * any(one.is_region for one in annotations)
+        lacking = set(folder.inputs) - set(map(folder.input_of, images)) if folder else ()
+        more = f" {len(lacking)} of the folder's have none yet; 'Apply to all' covers those too."
+        return found, f"{remark}.{more * bool(lacking)}"
+
+    def close(self) -> None:
+        if self._watch:
+            self._watch.close()
+        self._watch = None
+
+    def _unasked(self) -> list[Any]:
+        return [layer for layer in self.offered() if role(layer) in _UNASKED and layer.visible]
+
+    def _take(self, labels: Any) -> None:
+        """Other objects start with the usual image, channels and stack."""
+        present = self._workspace.present
+        if (owner := labels or (present and present.id)) == self._owner:
+            return
+        self.close()
+        self.labels, self.image, self._owner = labels, None, owner
+        for name in ("image", "channels", "stack"):
+            self._picked.pop(name, None)
+        if labels and not labels.multiscale:  # That cannot be edited, and is redrawn as it pans.
+            self._watch = Watch(self._viewer, labels, self._noticed)

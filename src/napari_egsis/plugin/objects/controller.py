@@ -1,0 +1,253 @@
+"""The Objects dock's logic: keep a table of the chosen objects, and tie it to the canvas."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from napari.components import ViewerModel
+
+from napari_egsis.engine.progress import Progress
+from napari_egsis.errors import InputError
+from napari_egsis.io.outlines.formats import Format
+from napari_egsis.plugin.jobs.controller import Controller
+from napari_egsis.plugin.jobs.runner import Scheduler
+from napari_egsis.plugin.layers.transforms import level_array, level_shapes
+from napari_egsis.plugin.objects import canvas, exports
+from napari_egsis.plugin.objects.choices import Choices
+from napari_egsis.plugin.objects.filters import Filter
+from napari_egsis.plugin.objects.listing import Listing, summary, titled
+from napari_egsis.plugin.objects.masks import box_of, mask_of
+from napari_egsis.plugin.objects.subject import PLACES, Subject
+from napari_egsis.plugin.workspace.session import session_of
+
+_CLICK = 5
+"""A press that moves by fewer of the screen's pixels is a click."""
+
+
+class ObjectsController(Controller):
+    def __init__(self, viewer: ViewerModel, scheduler: Scheduler) -> None:
+        self.session = session_of(viewer, scheduler)
+        self.workspace = self.session.workspace
+        super().__init__(self.workspace.viewer, scheduler)
+        self.exporter, self._veiler = self._new_runner(), self._new_runner()
+        self._due = self._debounced(self._follow)
+        self.choices = Choices(self.workspace, self._due.trigger)
+        self.subject: Subject | None = None
+        self.table, self.listing = pd.DataFrame(), Listing()
+        """The subject's, as it is saved and as it is shown."""
+        self.selected: int | None = None
+        """A row of the table."""
+        self._asked: Subject | None = None
+        self._layer: Any = None
+        self._in_sight = True
+        self._veil = canvas.Marker(self.viewer, "left out by the filters", "#404040", 0.85)
+        self._ring = canvas.Marker(self.viewer, "selected object", "yellow", 1.0)
+        self.runner.failed.connect(self._forget)
+        for runner in (self.exporter, self._veiler):
+            runner.failed.connect(self.problems.refuse)
+        self.workspace.changed.connect(self._due.trigger)
+        self.viewer.mouse_drag_callbacks.append(self._pressed)
+        self._follow()
+
+    def choose(self, name: str, value: Any) -> None:
+        """One of `Choices`."""
+        self.choices.pick(name, value)
+        self._asked = None
+        self._follow()
+
+    def set_in_sight(self, in_sight: bool) -> None:
+        """Out of sight, it measures only for the filters. In sight, a click must not paint."""
+        self._in_sight, active = in_sight, self.viewer.layers.selection.active
+        if not in_sight:
+            self.select(None)
+        elif active is not None and active.mode != "pan_zoom":
+            active.mode = "pan_zoom"
+        self._due.trigger()
+
+    def sort(self, title: str) -> None:
+        """Up at first, and then the other way."""
+        again = self.listing.sorted_by == title and not self.listing.descending
+        self.listing = replace(self.listing, sorted_by=title, descending=again)
+        self.changed.emit()
+
+    def set_filter(self, title: str, condition: Filter) -> None:
+        filters = {**self.listing.filters, title: condition}
+        self._filter({name: one for name, one in filters.items() if one})
+
+    def clear_filters(self) -> None:
+        self._filter({})
+
+    def select(self, row: int | None) -> None:
+        self.selected = row
+        self._draw_ring()
+        self.changed.emit()
+
+    def go_to(self, row: int) -> None:
+        if self.subject and self._layer in self.viewer.layers:
+            subject = self.subject
+            staying = subject.axis("C") if "C" in subject.geometry.names else None
+            canvas.go_to(self.viewer, self._layer, self._box(row), staying)
+            self.select(row)
+
+    def save_table(self, path: Path) -> None:
+        self._export(partial(exports.save_table, path, [self.needed()], self.listing.applied))
+
+    def save_project_table(self, path: Path) -> None:
+        self.workspace.sync(everything=True)
+        subjects, remark = self.choices.project_subjects()
+        job = partial(exports.save_table, path, subjects, self.listing.filters)
+        self._export(lambda progress: f"{job(progress)} {remark}")
+
+    def save_outlines(self, path: Path, kind: Format) -> None:
+        subject = self.needed()
+        self._export(partial(exports.save_outlines, path, kind, subject, self.listing.applied))
+
+    def needed(self) -> Subject:
+        """As it is at this moment."""
+        self.workspace.sync(everything=True)
+        return self.choices.subject()
+
+    def cancel(self) -> None:
+        if self.exporter.busy:
+            self.exporter.cancel()
+            self.say("Cancelled. Nothing was saved.")
+        else:
+            self.runner.cancel()
+            self._forget(
+                "Cancelled. The table returns when you choose other objects, or edit these."
+            )
+
+    def close(self) -> None:
+        self.halt()
+        self._veil.clear()
+        self._ring.clear()
+
+    def halt(self) -> None:
+        super().halt()
+        self.choices.close()
+        self.workspace.changed.disconnect(self._due.trigger)
+        if self._pressed in self.viewer.mouse_drag_callbacks:
+            self.viewer.mouse_drag_callbacks.remove(self._pressed)
+
+    def _follow(self) -> None:
+        self.choices.follow()
+        self._due.watch(self._list_events() + self.choices.events())
+        if not (self._in_sight or self.listing.filters):
+            return
+        try:
+            subject, layer = self.choices.subject(), self.choices.layer
+        except InputError as error:
+            self.runner.cancel()
+            self._asked = None
+            self._forget(str(error))
+            return
+        if layer is not self._layer or (self.subject and self.subject.grid != subject.grid):
+            self._layer, self._asked = layer, None
+            self._forget("Measuring…")
+        if subject != self._asked:
+            self._asked = subject
+            self.runner.cancel()
+            self.runner.submit(partial(_measure, subject), partial(self._show, subject))
+        self.changed.emit()
+
+    def _forget(self, reason: str) -> None:
+        self.subject, self.selected, self.table = None, None, pd.DataFrame()
+        self.listing = replace(self.listing, table=self.table)
+        self._draw_veil()
+        self.select(None)
+        self.say(reason)
+
+    def _show(self, subject: Subject, tables: tuple[pd.DataFrame, pd.DataFrame]) -> None:
+        """The selected object stays so, if it is still there."""
+        keys = self.table.filter(["id", *PLACES])
+        chosen = None if self.selected is None else keys.iloc[self.selected].to_dict()
+        self.subject, (self.table, shown) = subject, tables
+        self.listing = replace(self.listing, table=shown)
+        self._draw_veil()
+        self.select(chosen and self._row(chosen))
+        self._tell()
+
+    def _filter(self, filters: dict[str, Filter]) -> None:
+        self.listing = replace(self.listing, filters=filters)
+        self._draw_veil()
+        self.changed.emit()
+        if self.subject:
+            self._tell()
+
+    def _tell(self) -> None:
+        assert self.subject
+        self.say(summary(self.subject, self.listing))
+
+    def _export(self, job: Callable[[Progress], str]) -> None:
+        if self.exporter.busy:
+            raise InputError("Another file is being saved. Wait for that, or cancel it.")
+        self.exporter.submit(job, self.say)
+
+    def _row(self, values: dict[str, int]) -> int | None:
+        same = [
+            self.table[name].to_numpy() == n for name, n in values.items() if name in self.table
+        ]
+        return next(iter(np.flatnonzero(np.all(same, axis=0)).tolist()), None)
+
+    def _box(self, row: int) -> canvas.Box:
+        assert self.subject
+        return box_of(self.subject, self.table.iloc[[row]], level_shapes(self._layer)[0])
+
+    def _pressed(self, _viewer: Any, event: Any) -> Iterator[None]:
+        start = np.array(event.pos)
+        yield
+        while event.type == "mouse_move":
+            if np.linalg.norm(event.pos - start) >= _CLICK:
+                return
+            yield
+        if self._in_sight and self.subject and self._layer in self.viewer.layers:
+            self._select_at(self.subject, *canvas.clicked(self.viewer, self._layer, event))
+
+    def _select_at(self, subject: Subject, number: int, index: dict[int, int]) -> None:
+        at = {
+            column: index[subject.axis(name)] + subject.start(name)
+            for column, name in PLACES.items()
+            if column in self.table and subject.axis(name) in index
+        }
+        self.select(self._row({"id": number, **at}))
+        if self.selected is None or self.listing.passed[self.selected]:
+            self._tell()
+        else:
+            self.say(f"Object {number} has no row, since the filters leave it out.")
+
+    def _draw_ring(self) -> None:
+        ring = None
+        if self.subject and self.selected is not None and self._layer in self.viewer.layers:
+            number, plane = self.table["id"].iloc[self.selected], map(self.subject.axis, "YX")
+            ring = canvas.ring_of(self._layer, number, self._box(self.selected), list(plane))
+        if ring:
+            self._ring.show(self._layer, [ring[0]], ring[1])
+        else:
+            self._ring.clear()
+
+    def _draw_veil(self) -> None:
+        subject, layer = self.subject, self._layer
+        if not (subject and self.listing.left_out):
+            self._veiler.cancel()
+            self._veil.clear()
+            return
+        rows, shapes = self.table[~self.listing.passed], level_shapes(layer)
+        coarser = [level_array(layer, level) for level in range(1, len(shapes))]
+
+        def job(_: Progress) -> list[Any]:
+            return [mask_of(subject, rows, one, shapes[0]) for one in (subject.labels(), *coarser)]
+
+        def show(levels: list[Any]) -> None:
+            if layer in self.viewer.layers and level_shapes(layer) == shapes:
+                self._veil.show(layer, levels)
+
+        self._veiler.submit(job, show)
+
+
+def _measure(subject: Subject, progress: Progress) -> tuple[pd.DataFrame, pd.DataFrame]:
+    table = subject.measure(partial(progress, "Measuring", 0.0))
+    return table, titled(table)

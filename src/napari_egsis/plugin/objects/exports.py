@@ -1,0 +1,90 @@
+"""Tables and outlines as files. Each measures anew, so that none can be out of date."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.image.layout import check_size
+from napari_egsis.engine.progress import Progress
+from napari_egsis.errors import InputError
+from napari_egsis.io.outlines.formats import Format
+from napari_egsis.io.outlines.outline import Extent, Outline, outlines_of
+from napari_egsis.io.tables import join_csv, write_csv
+from napari_egsis.plugin.objects.filters import Filters, passing
+from napari_egsis.plugin.objects.listing import titled
+from napari_egsis.plugin.objects.masks import mask_of
+from napari_egsis.plugin.objects.subject import Subject
+
+_OUTLINES_PER_STEP = 2000
+
+
+def save_table(
+    path: Path, subjects: Sequence[Subject], filters: Filters, progress: Progress
+) -> str:
+    """All lengths are in the first unit that any image has. Return what to tell the user."""
+    unit, passed = next(filter(None, (one.geometry.unit for one in subjects)), None), []
+    with TemporaryDirectory() as folder:
+        parts = [Path(folder, f"{number}.csv") for number in range(len(subjects))]
+        for number, (subject, part) in enumerate(zip(subjects, parts, strict=True)):
+            step = partial(progress, "Measuring", number / len(subjects))
+            table = subject.measure(step, unit)
+            passed.append(_passing(subject, table, filters))
+            write_csv(part, table[passed[-1]])
+        progress("Writing", 1.0)
+        join_csv(path, parts)
+    return _saved(path, np.concatenate(passed))
+
+
+def save_outlines(
+    path: Path, kind: Format, subject: Subject, filters: Filters, progress: Progress
+) -> str:
+    check_size("The layer whose outlines are wanted", math.prod(subject.grid.shape))
+    table = subject.measure(partial(progress, "Measuring", 0.0))
+    passed, labels = _passing(subject, table, filters), np.asarray(subject.labels())
+    if not passed.any():
+        raise InputError("No object passes the filters, so there are no outlines to save.")
+    if not passed.all():
+        labels = labels * mask_of(subject, table[passed], labels)
+    spans = list(map(subject.span, "TZYX"))
+    t, z, y, x = map(subject.length, "TZYX")
+    outlines = outlines_of(
+        subject.arranged(labels).reshape([stop - start for start, stop in spans]),
+        subject.class_names(),
+        tuple(start for start, _ in spans),
+        tuple(subject.length(n) / subject.length(n, subject.grid.level) for n in "TZYX"),
+    )
+
+    def counted() -> Iterator[Outline]:
+        for number, outline in enumerate(outlines):
+            if not number % _OUTLINES_PER_STEP:
+                progress("Writing the outlines", min(number / passed.sum(), 1.0))
+            yield outline
+
+    file = subject.channels[0].pixels.path if subject.channels else None
+    extent = Extent(file.name if file else subject.name, (t, z, y, x), subject.length("C"))
+    kind.write(path, counted(), extent)
+    return _saved(path, passed) + " Each has an outline per slice." * ("volume" in table)
+
+
+def _passing(subject: Subject, table: pd.DataFrame, filters: Filters) -> Array:
+    if table.empty:
+        return np.zeros(0, bool)
+    shown = titled(table)
+    if lacking := [name for name in filters if name not in shown]:
+        raise InputError(
+            f"'{subject.name}' has no column '{lacking[0]}' to filter by, so nothing was saved. "
+            "Clear the filters, or give all images the same channels and a pixel size."
+        )
+    return passing(shown, filters)
+
+
+def _saved(path: Path, passed: Array) -> str:
+    count, others = int(passed.sum()), int((~passed).sum())
+    said = f"Saved {count:,} object{'s' * (count != 1)} to {path.name}"
+    return said + f", without the {others:,} that the filters leave out" * bool(others) + "."

@@ -1,0 +1,78 @@
+"""The rows of a table that pass the filters, in the order that the user chose."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.measuring.columns import unit_of
+from napari_egsis.plugin.objects.filters import Filters, described, passing
+from napari_egsis.plugin.objects.subject import Subject
+
+_FIRST = ("id", "frame", "plane", "class", "area", "volume", "intensity_mean")
+"""The dock is narrow, so what is looked at most comes first."""
+
+
+def titled(table: pd.DataFrame) -> pd.DataFrame:
+    """As it is shown and filtered: with units in the titles, such as "area (µm²)"."""
+    unit = table["unit"].iloc[0] if len(table) else ""
+    first = [name for start in _FIRST for name in table if name.startswith(start)]
+    shown = table[list(dict.fromkeys([*first, *table]))].drop(columns=["image", "unit"])
+    return shown.rename(
+        columns={name: f"{name} ({own})" for name in shown if (own := unit and unit_of(name, unit))}
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """A row is counted in the table, and a position on screen."""
+
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    filters: Filters = field(default_factory=dict)
+    sorted_by: str | None = None
+    descending: bool = False
+
+    @property
+    def applied(self) -> Filters:
+        """Without those from another image, whose column this table lacks."""
+        return {name: one for name, one in self.filters.items() if name in self.table}
+
+    @cached_property
+    def passed(self) -> Array:
+        return passing(self.table, self.applied)
+
+    @cached_property
+    def rows(self) -> Array:
+        """At each position. Ties keep their order, and missing values come last."""
+        rows = np.flatnonzero(self.passed)
+        if self.sorted_by not in self.table:
+            return rows
+        column = self.table[self.sorted_by].iloc[rows].set_axis(rows)
+        return column.sort_values(ascending=not self.descending, kind="stable").index.to_numpy()
+
+    @property
+    def left_out(self) -> int:
+        return len(self.table) - len(self.rows)
+
+    def position(self, row: int | None) -> int | None:
+        return next(iter(np.flatnonzero(self.rows == row).tolist()), None)
+
+
+def summary(subject: Subject, listing: Listing) -> str:
+    """How many rows there are, and all that their figures rest on."""
+    count, geometry, grid = len(listing.table), subject.sampled, subject.grid
+    apart = [f"{name}s" for name in ("frame", "plane") if name in listing.table]
+    said = f"{len(listing.rows):,} of " * bool(listing.applied) + f"{count:,}"
+    said += f" object{'s' * (count != 1)}" + f" over all {' and '.join(apart)}" * bool(apart)
+    said += " in this region" * (grid.window != tuple((0, n) for n in subject.shapes[grid.level]))
+    said += f": {described(listing.applied)}" * bool(listing.applied)
+    if geometry.unit or set(geometry.spacing) != {1}:
+        said += f". A pixel is {geometry.pixel_size()}" + ", of no known unit" * (not geometry.unit)
+    else:
+        said += ". Sizes are in pixels"
+    if "Z" in geometry.names and not geometry["Z"].step and subject.stack == "volume":
+        said += ", and slices are taken to lie a pixel apart"
+    idle = {name: one for name, one in listing.filters.items() if name not in listing.applied}
+    return f"{said}." + f" There is no column here for {described(idle)}." * bool(idle and count)

@@ -1,0 +1,151 @@
+"""What is measured: an annotation's objects, or any Labels layer with the image that it fits."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+
+from napari_egsis.errors import InputError
+from napari_egsis.io.source.geometry import Geometry
+from napari_egsis.io.source.image import Source, is_small
+from napari_egsis.io.source.matching import informed_by
+from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
+from napari_egsis.plugin.layers.calibration import geometry_from, geometry_of
+from napari_egsis.plugin.layers.notes import KEY, notes, source_of
+from napari_egsis.plugin.layers.transforms import level_array, level_shapes
+from napari_egsis.plugin.objects.subject import Channels, Stack, Subject
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.grid import Grid
+from napari_egsis.project.images import Origin, Pixels, ProjectImage
+from napari_egsis.project.marks import solved_axes
+
+
+def of_annotation(annotation: Annotation, further: Sequence[Any] = ()) -> Subject:
+    """`further` are image layers that are measured too."""
+    image, grid, result = annotation.image, annotation.grid, annotation.result
+    options = image.options | {"metadata": {KEY: image.notes}}
+    geometry = geometry_from(options, image.shapes[0], grid.channel_axis)
+    solved = [geometry.axes[a].name for a in solved_axes(annotation) or grid.space[-2:]]
+    planar = annotation.stack.endswith("plane") and "Z" not in solved
+    stack: Stack = "planes" if planar else "volume"
+    return Subject(
+        image.name,
+        image.shapes,
+        _taken_as(stack, geometry, grid, image.name),
+        grid,
+        stack,
+        (*map(_of_image, annotation.images), *map(_of_layer, further)),
+        (
+            (annotation.objects, annotation.object_classes, annotation.classes),
+            (result.objects, result.object_classes),
+        ),
+        annotation.all_objects,
+        annotation.object_names,
+    )
+
+
+def of_layer(
+    viewer: ViewerModel, labels: Any, images: Sequence[Any], stack: Stack | None, version: Any
+) -> Subject:
+    """The first image gives the axes and the pixel size. Without any, the labels give them."""
+    layer = images[0] if images else labels
+    grid = grid_under(viewer, labels, layer)
+    geometry, data = geometry_of(layer, grid.channel_axis), level_array(labels)
+    if stack is None or len(grid.space) < 3:
+        names = "".join(geometry.axes[a].name for a in grid.space)
+        planar = str(notes(labels).get("stack")).endswith("plane")
+        stack = "frames" if names == "TYX" else "planes" if planar else "volume"
+    if isinstance(data, np.ndarray) and is_small(data.nbytes):  # The user may paint meanwhile.
+        data = data.copy()
+    classes = dict(notes(labels).get("names", {}))
+    return Subject(
+        layer.name,
+        tuple(level_shapes(layer)),
+        _taken_as(stack, geometry, grid, layer.name),
+        grid,
+        stack,
+        tuple(map(_of_layer, images)),
+        version,
+        lambda: data,
+        lambda: {int(number): name for number, name in classes.items()},
+    )
+
+
+def grid_under(viewer: ViewerModel, labels: Any, image: Any) -> Grid:
+    """An axis that the labels lack holds the channels, unless the image says otherwise."""
+    if image is labels:
+        names = geometry_of(labels).names
+        return ImageAxes(viewer, labels, names.index("C") if "C" in names else None).whole(0)
+    axes = ImageAxes.usual(viewer, image)
+    if axes.channel_axis is None and image.ndim > labels.ndim:
+        axes = replace(axes, channel_axis=informed_by(_blank(image), _blank(labels)).channel_axis)
+    return axes.under(labels)
+
+
+def image_under(viewer: ViewerModel, labels: Any) -> Any:
+    """The nearest below it that fits. Of layers that add up, that is the lowest."""
+    layers, fitting = viewer.layers, []
+    for image in image_layers(viewer):
+        with suppress(InputError):
+            grid_under(viewer, labels, image)
+            fitting.append(image)
+    fitting.sort(key=lambda x: (layers.index(labels) - layers.index(x)) % len(layers))
+    return next((x for x in fitting if x.blending != "additive"), fitting[-1] if fitting else None)
+
+
+def alike(viewer: ViewerModel, image: Any) -> list[Any]:
+    """The other image layers that may be channels of this one."""
+    shapes = level_shapes(image)
+    return [x for x in image_layers(viewer) if x is not image and level_shapes(x) == shapes]
+
+
+def stacks_for(subject: Subject) -> list[Stack]:
+    """The ways in which its axes can be taken."""
+    ways: list[Stack] = ["volume", "planes", "frames"]
+    return {3: ways, 4: ways[:2]}.get(len(subject.grid.space), [])
+
+
+def _taken_as(stack: Stack, geometry: Geometry, grid: Grid, name: str) -> Geometry:
+    """A lone third axis is time or depth, as the user says."""
+    names = {geometry.axes[a].name for a in grid.space}
+    if not names <= set("TZYX"):
+        raise InputError(
+            f"'{name}' has more axes than time, Z, Y and X. Take one index of the others first."
+        )
+    old, new = {"volume": ("T", "Z"), "frames": ("Z", "T"), "planes": ("Z", "Z")}[stack]
+    if new in names or old not in names:
+        return geometry
+    swapped = {old: new, new: old}
+    return geometry.with_axes(
+        axis.renamed(swapped[axis.name], stated=True) if axis.name in swapped else axis
+        for axis in geometry.axes
+    )
+
+
+def _blank(layer: Any) -> Source:
+    return Source((np.broadcast_to(False, level_shapes(layer)[0]),), geometry_of(layer))
+
+
+def _of_image(image: ProjectImage) -> Channels:
+    names = tuple(image.notes.get("channel_names", ()))
+    return Channels(image.name, image.pixels, names, image.options.get("rgb", False))
+
+
+class _LayerPixels(Pixels):
+    """Equal for as long as the layer holds the same arrays."""
+
+    def __eq__(self, other: object) -> bool:
+        ours, theirs = (list(map(id, getattr(one, "levels", None) or ())) for one in (self, other))
+        return ours == theirs
+
+
+def _of_layer(layer: Any) -> Channels:
+    levels = tuple(level_array(layer, level) for level in range(len(layer.level_shapes)))
+    path = notes(layer).get("file", [source_of(layer).path])[0]
+    shapes, origin = tuple(one.shape for one in levels), Origin(Path(path)) if path else None
+    pixels = _LayerPixels(shapes, str(levels[0].dtype), levels, origin)
+    return Channels(layer.name, pixels, tuple(notes(layer).get("channel_names", ())), layer.rgb)

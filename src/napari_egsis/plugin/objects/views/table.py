@@ -1,0 +1,150 @@
+"""A listing on screen. Only the cells in sight are ever turned into text."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
+from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.plugin.objects.filters import category_text
+from napari_egsis.plugin.objects.listing import Listing
+from napari_egsis.plugin.widgets.buttons import CHOSEN
+
+_ROOT = QModelIndex()
+_TEXT, _ALIGNMENT = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.TextAlignmentRole
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_MOVES = {getattr(Qt.Key, f"Key_{key}") for key in ("Up", "Down", "PageUp", "PageDown")}
+_DIGITS, _ROWS_MEASURED, _WIDEST = 4, 20, 180
+
+
+class _Model(QAbstractTableModel):
+    def __init__(self, parent: QTableView) -> None:
+        super().__init__(parent)
+        self.listing = Listing()
+        self.names: list[str] = []
+        self._columns: list[Array] = []
+        self._decimals: list[int] = []
+
+    def show(self, listing: Listing) -> None:
+        self.beginResetModel()
+        if listing.table is not self.listing.table:
+            self.names = list(listing.table.columns)
+            self._columns = [listing.table[name].to_numpy() for name in self.names]
+            self._decimals = list(map(_decimals, self._columns))
+        self.listing = listing
+        self.endResetModel()
+
+    def rowCount(self, parent: Any = _ROOT) -> int:
+        return 0 if parent.isValid() else len(self.listing.rows)
+
+    def columnCount(self, parent: Any = _ROOT) -> int:
+        return 0 if parent.isValid() else len(self.names)
+
+    def headerData(self, section: int, orientation: Any, role: int = _TEXT) -> Any:
+        """The unit goes on a line of its own, so that more columns fit."""
+        if role != _TEXT or orientation != Qt.Orientation.Horizontal:
+            return None
+        name = self.names[section]
+        arrow = (" ▼" if self.listing.descending else " ▲") * (name == self.listing.sorted_by)
+        return "\n(".join(name.rsplit(" (", 1)) + arrow
+
+    def data(self, index: Any, role: int = _TEXT) -> Any:
+        column = self._columns[index.column()]
+        if role != _TEXT:
+            return _RIGHT if role == _ALIGNMENT and column.dtype.kind in "iuf" else None
+        value = column[self.listing.rows[index.row()]]
+        if pd.isna(value):
+            return ""
+        if column.dtype.kind == "f":
+            return f"{value:.{self._decimals[index.column()]}f}"
+        return category_text(value) if column.dtype.kind == "b" else str(value)
+
+
+class TableView(QTableView):
+    picked = Signal(int)
+    """The user chose this row of the table."""
+    heading_clicked = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._model, self._quiet = _Model(self), False
+        self._selected: int | None = None
+        self.setModel(self._model)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.setStyleSheet(f"QTableView::item:selected {{ {CHOSEN} }}")
+        self.setTabKeyNavigation(False)
+        self.setWordWrap(False)
+        headings: Any = self.horizontalHeader()
+        headings.setHighlightSections(False)  # That would look at every row.
+        headings.setResizeContentsPrecision(_ROWS_MEASURED)
+        headings.setMaximumSectionSize(_WIDEST)
+        headings.sectionClicked.connect(
+            lambda column: self.heading_clicked.emit(self._model.names[column])
+        )
+        side: Any = self.verticalHeader()
+        side.hide()
+        side.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        side.setMinimumSectionSize(1)
+        side.setDefaultSectionSize(self.fontMetrics().height() + 4)
+
+    def show_listing(self, listing: Listing, selected: int | None) -> None:
+        """It scrolls to the `selected` row when that or the order changes."""
+        before, names = self._model.listing, self._model.names
+        if listing is before and selected == self._selected:
+            return
+        bars: Any = self.horizontalScrollBar(), self.verticalScrollBar()
+        across, down = (bar.value() for bar in bars)
+        self._quiet = True
+        if listing is not before:
+            self._model.show(listing)
+        if names != self._model.names or before.table.empty:
+            self.resizeColumnsToContents()
+        if (listing.sorted_by, listing.descending) != (before.sorted_by, before.descending):
+            down = 0
+            if listing.sorted_by in names:
+                self.resizeColumnToContents(names.index(listing.sorted_by))
+        position = listing.position(selected)
+        self.setCurrentIndex(_ROOT if position is None else self._model.index(position, 0))
+        self.updateGeometries()
+        if position is None or listing is not before:
+            bars[1].setValue(down)
+        bars[0].setValue(across)
+        self._quiet, self._selected = False, selected
+
+    def mousePressEvent(self, event: Any) -> None:
+        """A click on the selected row goes back to its object."""
+        again = self.indexAt(event.pos()).row() == self.currentIndex().row()
+        super().mousePressEvent(event)
+        if again:
+            self._pick(self.currentIndex())
+
+    def selectionChanged(self, selected: Any, deselected: Any) -> None:
+        super().selectionChanged(selected, deselected)
+        if not (self._quiet or selected.isEmpty()):
+            self._pick(selected.indexes()[0])
+
+    def keyPressEvent(self, event: Any) -> None:
+        """All other keys are the viewer's."""
+        if event.key() in _MOVES:
+            super().keyPressEvent(event)
+            event.accept()
+        else:
+            event.ignore()
+
+    def _pick(self, index: Any) -> None:
+        if index.isValid():
+            self._selected = int(self._model.listing.rows[index.row()])
+            self.picked.emit(self._selected)
+
+
+def _decimals(column: Array) -> int:
+    """The same down a column: its usual value has four digits, as in 123.4 or 0.123."""
+    if column.dtype.kind != "f":
+        return 0
+    sizes = np.abs(column[np.isfinite(column) & (column != 0)])
+    power = int(np.floor(np.log10(np.median(sizes)))) if len(sizes) else 0
+    return max(_DIGITS - 1 - power - (power < 0), 0)
