@@ -31,10 +31,10 @@ Box = Sequence[tuple[int, int]]
 
 
 class Marker:
-    """A layer in one color over a part of another. It is only a view, and may be deleted."""
+    """A layer over a part of another. It is only a view, and may be deleted."""
 
-    def __init__(self, viewer: ViewerModel, name: str, color: str, opacity: float) -> None:
-        self._viewer, self._name, self._color, self._opacity = viewer, name, color, opacity
+    def __init__(self, viewer: ViewerModel, name: str, colors: Sequence[str]) -> None:
+        self._viewer, self._name, self._colors = viewer, name, dict(enumerate(colors, 1))
         self._layer: Any = None
 
     def show(self, over: Any, levels: Sequence[Any], box: Box | None = None) -> None:
@@ -48,8 +48,8 @@ class Marker:
                 layers.move(layers.index(layer), len(layers))
         else:
             self.clear()
-            colors = DirectLabelColormap(color_dict={None: "transparent", 1: self._color})
-            look = {"name": self._name, "colormap": colors, "opacity": self._opacity}
+            colors = DirectLabelColormap(color_dict={None: "transparent", **self._colors})
+            look = {"name": self._name, "colormap": colors, "opacity": 1}
             self._layer = Labels(data, metadata=noted("overlay"), **look, **placed)
             add_quietly(self._viewer, self._layer)
         self._layer.editable = False

@@ -87,7 +87,7 @@ class Choices:
     def subject(self) -> Subject:
         if self.labels:
             images = [self.image, *self.channels] if self.image else []
-            version = self._edits, id(self.labels.data), self.labels.extent.world.tobytes()
+            version = self._edits, id(self.labels.data)
             return subjects.of_layer(self._viewer, self.labels, images, self.stack, version)
         present = self._workspace.present
         if not (present and present.has_objects):

@@ -20,7 +20,7 @@ from napari_egsis.plugin.objects import canvas, exports
 from napari_egsis.plugin.objects.choices import Choices
 from napari_egsis.plugin.objects.filters import Filter
 from napari_egsis.plugin.objects.listing import Listing, summary, titled
-from napari_egsis.plugin.objects.masks import box_of, mask_of
+from napari_egsis.plugin.objects.masks import box_of, hatched, mask_of
 from napari_egsis.plugin.objects.subject import PLACES, Subject
 from napari_egsis.plugin.workspace.session import session_of
 
@@ -44,8 +44,8 @@ class ObjectsController(Controller):
         self._asked: Subject | None = None
         self._layer: Any = None
         self._in_sight = True
-        self._veil = canvas.Marker(self.viewer, "left out by the filters", "#404040", 0.85)
-        self._ring = canvas.Marker(self.viewer, "selected object", "yellow", 1.0)
+        self._veil = canvas.Marker(self.viewer, "left out by the filters", ("#202020", "#b0b0b0"))
+        self._ring = canvas.Marker(self.viewer, "selected object", ("yellow",))
         self.runner.failed.connect(self._forget)
         for runner in (self.exporter, self._veiler):
             runner.failed.connect(self.problems.refuse)
@@ -239,7 +239,8 @@ class ObjectsController(Controller):
         coarser = [level_array(layer, level) for level in range(1, len(shapes))]
 
         def job(_: Progress) -> list[Any]:
-            return [mask_of(subject, rows, one, shapes[0]) for one in (subject.labels(), *coarser)]
+            masks = (mask_of(subject, rows, one, shapes[0]) for one in (subject.labels(), *coarser))
+            return [hatched(subject, rows, mask) for mask in masks]
 
         def show(levels: list[Any]) -> None:
             if layer in self.viewer.layers and level_shapes(layer) == shapes:

@@ -17,7 +17,7 @@ from napari_egsis.io.outlines.formats import Format
 from napari_egsis.io.outlines.outline import Extent, Outline, outlines_of
 from napari_egsis.io.tables import join_csv, write_csv
 from napari_egsis.plugin.objects.filters import Filters, passing
-from napari_egsis.plugin.objects.listing import titled
+from napari_egsis.plugin.objects.listing import titled, unit_in
 from napari_egsis.plugin.objects.masks import mask_of
 from napari_egsis.plugin.objects.subject import Subject
 
@@ -27,8 +27,9 @@ _OUTLINES_PER_STEP = 2000
 def save_table(
     path: Path, subjects: Sequence[Subject], filters: Filters, progress: Progress
 ) -> str:
-    """All lengths are in the first unit that any image has. Return what to tell the user."""
-    unit, passed = next(filter(None, (one.geometry.unit for one in subjects)), None), []
+    """Lengths are in the filters' unit, or else the first image's. Return what to tell the user."""
+    units = (one.geometry.unit for one in subjects)
+    unit, passed = next(filter(None, (*map(unit_in, filters), *units)), None), []
     with TemporaryDirectory() as folder:
         parts = [Path(folder, f"{number}.csv") for number in range(len(subjects))]
         for number, (subject, part) in enumerate(zip(subjects, parts, strict=True)):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from napari_egsis.engine.compiled import Array
+from napari_egsis.io.source.units import LENGTHS
 from napari_egsis.measuring.columns import unit_of
 from napari_egsis.plugin.objects.filters import Filters, described, passing
 from napari_egsis.plugin.objects.subject import Subject
@@ -23,6 +24,12 @@ def titled(table: pd.DataFrame) -> pd.DataFrame:
     return shown.rename(
         columns={name: f"{name} ({own})" for name in shown if (own := unit and unit_of(name, unit))}
     )
+
+
+def unit_in(title: str) -> str | None:
+    """Such as "micrometer" for "area (µm²)"."""
+    name = title.partition(" ")[0]
+    return next((one for one in LENGTHS if title == f"{name} ({unit_of(name, one)})"), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,4 +82,5 @@ def summary(subject: Subject, listing: Listing) -> str:
     if "Z" in geometry.names and not geometry["Z"].step and subject.stack == "volume":
         said += ", and slices are taken to lie a pixel apart"
     idle = {name: one for name, one in listing.filters.items() if name not in listing.applied}
-    return f"{said}." + f" There is no column here for {described(idle)}." * bool(idle and count)
+    said += f". There is no column here for {described(idle)}" * bool(idle and count)
+    return f"{said}. {subject.remark}".strip()

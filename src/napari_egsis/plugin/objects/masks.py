@@ -11,6 +11,8 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.io.source.image import lazy
 from napari_egsis.plugin.objects.subject import Subject
 
+_STRIPES, _META = 6, np.empty(0, np.uint8)
+
 
 def mask_of(
     subject: Subject, rows: pd.DataFrame, labels: Any, finest: tuple[int, ...] | None = None
@@ -21,7 +23,14 @@ def mask_of(
     places = {axis: indices // factors[axis] for axis, indices in places.items()}
     if isinstance(labels, np.ndarray):
         return _mask(ids, places, labels)
-    return lazy(labels).map_blocks(partial(_mask, ids, places), meta=np.empty(0, np.uint8))
+    return lazy(labels).map_blocks(partial(_mask, ids, places), meta=_META)
+
+
+def hatched(subject: Subject, rows: pd.DataFrame, mask: Any) -> Any:
+    """In stripes of 1 and 2, a few to an object. Any plain color could be an object's own."""
+    size = np.median(rows["bbox_stop_x"] - rows["bbox_start_x"])
+    stripe = partial(_stripe, subject.axis("Y"), subject.axis("X"), max(round(size / _STRIPES), 1))
+    return stripe(mask) if isinstance(mask, np.ndarray) else mask.map_blocks(stripe, meta=_META)
 
 
 def box_of(subject: Subject, row: pd.DataFrame, shape: tuple[int, ...]) -> list[tuple[int, int]]:
@@ -34,6 +43,12 @@ def box_of(subject: Subject, row: pd.DataFrame, shape: tuple[int, ...]) -> list[
             ends = row[[start, f"bbox_stop_{name.lower()}"]].to_numpy()[0] - subject.start(name)
             box[subject.axis(name)] = tuple(ends.tolist())
     return box
+
+
+def _stripe(y: int, x: int, width: int, mask: Array) -> Array:
+    places, marked = np.nonzero(mask), mask.copy()
+    marked[places] += ((places[y] + places[x]) // width % 2).astype(np.uint8)
+    return marked
 
 
 def _mask(ids: Array, places: Mapping[int, Array], block: Array, block_info: Any = None) -> Array:

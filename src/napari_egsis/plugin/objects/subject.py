@@ -60,6 +60,8 @@ class Subject:
     """It changes when the labels or their classes do."""
     labels: Callable[[], Any] = field(compare=False)
     class_names: Callable[[], Mapping[int, str]] = field(compare=False)
+    remark: str = ""
+    """What the user should know of the figures."""
 
     def axis(self, name: str) -> int:
         """Counted from the end, so that it holds for the labels and for the image."""

@@ -16,6 +16,7 @@ from napari_egsis.io.source.matching import informed_by
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.calibration import geometry_from, geometry_of
 from napari_egsis.plugin.layers.notes import KEY, notes, source_of
+from napari_egsis.plugin.layers.placement import geometry_on
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes
 from napari_egsis.plugin.objects.subject import Channels, Stack, Subject
 from napari_egsis.project.annotation import Annotation
@@ -72,6 +73,7 @@ def of_layer(
         version,
         lambda: data,
         lambda: {int(number): name for number, name in classes.items()},
+        _on_sizes(geometry_of(labels), geometry_on(layer, grid)),
     )
 
 
@@ -123,6 +125,17 @@ def _taken_as(stack: Stack, geometry: Geometry, grid: Grid, name: str) -> Geomet
     return geometry.with_axes(
         axis.renamed(swapped[axis.name], stated=True) if axis.name in swapped else axis
         for axis in geometry.axes
+    )
+
+
+def _on_sizes(own: Geometry, used: Geometry) -> str:
+    ours, theirs = own.uniform(used.unit).spacing[-2:], used.spacing[-2:]
+    if not own.calibrated or (
+        bool(own.unit) <= bool(used.unit) and np.allclose(ours, theirs, atol=0)
+    ):
+        return ""
+    return (
+        f"The layer of the objects has pixels of {own.pixel_size()}, but the image's size counts."
     )
 
 

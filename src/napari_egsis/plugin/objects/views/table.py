@@ -1,5 +1,6 @@
 """A listing on screen. Only the cells in sight are ever turned into text."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ _ROOT = QModelIndex()
 _TEXT, _ALIGNMENT = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.TextAlignmentRole
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _MOVES = {getattr(Qt.Key, f"Key_{key}") for key in ("Up", "Down", "PageUp", "PageDown")}
+_LONG = re.compile("^(intensity|touches|bbox)_")
 _DIGITS, _ROWS_MEASURED, _WIDEST = 4, 20, 180
 
 
@@ -43,12 +45,13 @@ class _Model(QAbstractTableModel):
         return 0 if parent.isValid() else len(self.names)
 
     def headerData(self, section: int, orientation: Any, role: int = _TEXT) -> Any:
-        """The unit goes on a line of its own, so that more columns fit."""
+        """In two lines, so that more columns fit."""
         if role != _TEXT or orientation != Qt.Orientation.Horizontal:
             return None
         name = self.names[section]
         arrow = (" ▼" if self.listing.descending else " ▲") * (name == self.listing.sorted_by)
-        return "\n(".join(name.rsplit(" (", 1)) + arrow
+        lines = name.rsplit(" (", 1)
+        return (f"{lines[0]}\n({lines[1]}" if lines[1:] else _LONG.sub("\\g<0>\n", name)) + arrow
 
     def data(self, index: Any, role: int = _TEXT) -> Any:
         column = self._columns[index.column()]
@@ -146,5 +149,7 @@ def _decimals(column: Array) -> int:
     if column.dtype.kind != "f":
         return 0
     sizes = np.abs(column[np.isfinite(column) & (column != 0)])
+    if not (sizes % 1).any():
+        return 0
     power = int(np.floor(np.log10(np.median(sizes)))) if len(sizes) else 0
     return max(_DIGITS - 1 - power - (power < 0), 0)

@@ -1,0 +1,53 @@
+import numpy as np
+import pandas as pd
+import roifile
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtTest import QTest
+
+from napari_egsis.plugin.layers.views.viewpoint import camera_of
+from tests.plugin.user import LEFT
+
+
+def test_from_a_layer_to_filtered_files(user, answer, tmp_path):
+    labels = np.zeros((60, 90), np.uint8)
+    labels[5:10, 5:10], labels[20:40, 30:50], labels[45:55, 70:80] = 1, 2, 3
+    user.viewer.add_image(labels * 10, name="<b>")
+    user.viewer.add_labels(labels)
+    dock = user.open_dock("Objects")
+    view, model, filtering = dock.view, dock.view.model(), dock.filtering
+
+    def shown():
+        return [model.index(row, 0).data() for row in range(model.rowCount())]
+
+    heading = view.horizontalHeader()
+    QTest.mouseClick(heading.viewport(), LEFT, pos=QPoint(heading.sectionPosition(1) + 15, 8))
+    assert shown() == ["1", "3", "2"]
+    QTest.mouseClick(view.viewport(), LEFT, pos=view.visualRect(model.index(1, 1)).center())
+    user.wait()
+    assert camera_of(user.viewer).center[1:] == (49.5, 74.5)
+    user.viewer.reset_view()
+    user.drag((30, 40))
+    assert view.currentIndex().row() == 2
+
+    QTest.mouseClick(filtering.bars, LEFT, pos=QPoint(filtering.bars.width() // 10, 20))
+    user.wait()
+    assert shown() == ["3", "2"]
+    assert 25 < float(filtering.low.value) < 100
+    for text, rows, problem in (("1,5", ["3", "2"], True), ("100", ["3"], False)):
+        QTest.keyClicks(filtering.high.native, text)
+        QTest.keyClick(filtering.high.native, Qt.Key.Key_Return)
+        user.wait()
+        assert (shown(), "no number" in dock.problem.text.value) == (rows, problem)
+
+    path = answer(tmp_path / "a.csv")
+    user.press(dock.save)
+    assert pd.read_csv(path)[["image", "id", "intensity_mean"]].values.tolist() == [["<b>", 3, 30]]
+    path, menu = answer(tmp_path / "a.zip"), dock.export.native.menu()
+    menu.aboutToShow.emit()
+    next(action for action in menu.actions() if "ImageJ" in action.text()).trigger()
+    user.wait()
+    assert [roi.name for roi in roifile.roiread(path)] == ["3"]
+
+    user.viewer.window.remove_dock_widget(dock.native)
+    user.wait()
+    assert len(user.viewer.layers) == 2
