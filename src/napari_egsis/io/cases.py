@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND, without_erased
+from napari_egsis.engine.evidence.seeds import BACKGROUND, whole_numbers, without_erased
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.checksums import file_checksum, is_untouched
 from napari_egsis.io.formats.endings import TIFF, ending_of
 from napari_egsis.io.formats.tiff_reader import files_of
-from napari_egsis.io.labels import open_image
+from napari_egsis.io.labels import open_image, open_labels
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import as_in_the_dock, covered_by, informed_by, lay_over
 from napari_egsis.io.source.overrides import Overrides
@@ -33,6 +33,8 @@ class Case:
     """Whether the seeds file marks a box."""
     problem: str = ""
     """Why the case cannot be run, if its files show that already."""
+    instances: tuple[Path, ...] = ()
+    """The truth with an id per object: one file, unless several have the case's name."""
 
     @property
     def key(self) -> str:
@@ -113,6 +115,11 @@ def load_inputs(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> Inputs:
     if case.problem or case.image is None or case.seeds is None:
         raise InputError(case.problem or f"It has no {'seeds' if case.image else 'image'} file.")
     painted = open_seeds(case.seeds, case.encoding, overrides.series)
+    if painted.record.get("role") == "objects":
+        raise InputError(
+            f"{case.seeds.name} has an id per object, where seeds need class ids. Paint 1 on the "
+            "background and 2 on the objects."
+        )
     source = covered_by(open_case_image(case.image, painted, overrides), painted)
     source.check_size()
     seeds = lay_over(painted, source, case.seeds.name, case.image.name, strokes=True)
@@ -161,15 +168,34 @@ def _assumptions(image: Source, painted: Source, frames: int) -> tuple[str, ...]
 
 
 def load_truths(case: Case, image: Source, series: str | None = None) -> list[Truth]:
-    truths = []
-    for path in case.truths:
-        name, stored = f"{path.parent.name}/{path.name}", open_truth(path, series)
-        if is_untouched(stored) and stored.record["sha256"] == case.checksums():
-            raise InputError(
-                f"{name} is this case's own result, so it cannot be its truth. Move it away or, "
-                "to accept it, save it anew from napari."
-            )
-        labels, role = lay_over(stored, image, name, "the image"), stored.record.get("role")
-        labels = np.asarray(without_erased(labels) if role == "result" else labels)
-        truths.append(Truth(labels, {"kept": 0, "seeds": BACKGROUND}.get(role or "")))
-    return truths
+    return [_load_truth(case, path, image, series) for path in case.truths]
+
+
+def load_instances(case: Case, image: Source, series: str | None = None) -> Array:
+    """The true objects: 0 for the background, and an id for each."""
+    if not case.instances:
+        raise InputError("It has no file in the folder instances.")
+    if len(case.instances) > 1:
+        twins = " and ".join(path.name for path in case.instances)
+        raise InputError(f"In instances, {twins} have the same name. Rename or remove one.")
+    return _load_truth(case, case.instances[0], image, series).labels
+
+
+def _load_truth(case: Case, path: Path, image: Source, series: str | None) -> Truth:
+    name, objects = f"{path.parent.name}/{path.name}", path in case.instances
+    stored = open_labels(path, series, indices=True) if objects else open_truth(path, series)
+    if is_untouched(stored) and stored.record["sha256"] == case.checksums():
+        raise InputError(
+            f"{name} is this case's own result, so it cannot be its truth. Move it away or, "
+            "to accept it, save it anew from napari."
+        )
+    labels, role = np.asarray(lay_over(stored, image, name, "the image")), stored.record.get("role")
+    if objects:
+        remedy = "Give 0 for the background, and an id per object."
+        if role in ("result", "seeds"):
+            raise InputError(f"{name} was saved as class ids. {remedy}")
+        return Truth(whole_numbers(labels, name, remedy), 0)
+    if role == "objects":
+        return Truth((labels > 0).astype(np.uint8), 0)
+    labels = without_erased(labels) if role == "result" else labels
+    return Truth(labels, {"kept": 0, "seeds": BACKGROUND}.get(role or ""))

@@ -1,4 +1,4 @@
-"""Find the cases of a data set, in GrabCut's layout or in images/, seeds/ and truth/."""
+"""Find the cases of a data set, in GrabCut's layout or in images/, seeds/, truth/, instances/."""
 
 import unicodedata
 from collections import defaultdict
@@ -30,6 +30,10 @@ def role_of(folder: Path) -> str:
 
 def is_truth_folder(folder: Path) -> bool:
     return role_of(folder).startswith("truth")
+
+
+def is_instances_folder(folder: Path) -> bool:
+    return role_of(folder) == "instances"
 
 
 def is_seeds_folder(folder: Path) -> bool:
@@ -112,7 +116,8 @@ def key_of(case: Case) -> str:
 
 
 def _has_role(folder: Path) -> bool:
-    return role_of(folder) == "images" or is_seeds_folder(folder) or is_truth_folder(folder)
+    named = role_of(folder) in ("images", "instances")
+    return named or is_seeds_folder(folder) or is_truth_folder(folder)
 
 
 def _cases(folders: dict[str, Path], kind: str) -> list[Case]:
@@ -121,7 +126,7 @@ def _cases(folders: dict[str, Path], kind: str) -> list[Case]:
         files_by_case(folders.get(kind), seeds=True),
     )
     truths = [files_by_case(folder) for folder in folders.values() if is_truth_folder(folder)]
-    cases = []
+    instances, cases = files_by_case(folders.get("instances")), []
     for name in sorted(images.keys() | seeds.keys()):
         groups = [files.get(name, []) for files in (images, seeds, *truths)]
         twins = [" and ".join(path.name for path in group) for group in groups if len(group) > 1]
@@ -136,6 +141,7 @@ def _cases(folders: dict[str, Path], kind: str) -> list[Case]:
                 encoding="trimap" if kind in ("lasso", "rect") else "auto",
                 box=kind.startswith("rect"),
                 problem=f"{twins[0]} have the same name. Rename or remove one." if twins else "",
+                instances=tuple(instances.get(name, ())),
             )
         )
     return cases

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from napari.components import ViewerModel
+from scipy import ndimage
 
 import napari_egsis as egsis
 from napari_egsis.plugin.contributions.reader import read_case
@@ -67,9 +68,27 @@ def test_a_result_as_ids_or_as_a_mask(scene, tmp_path, name, values):
     np.testing.assert_array_equal(read_labels(tmp_path / name), np.take(values, scene.truth - 1))
 
 
-@pytest.mark.parametrize("sample", ["textures", "nuclei", "volume"])
+@pytest.mark.parametrize("sample", ["textures", "volume"])
 def test_a_sample_is_segmented_well(sample):
     image, truth, seeds = ViewerModel().open_sample("napari-egsis", sample)
     settings = egsis.Settings(**notes(seeds).get("settings", {}))
     labels = egsis.segment(image.data, seeds.data, settings=settings, spacing=image.scale)
     assert egsis.score(labels, truth.data).iou > 0.85
+
+
+def test_the_nuclei_touch_and_are_parted():
+    image, truth, seeds = ViewerModel().open_sample("napari-egsis", "nuclei")
+    assert notes(truth)["objects"]
+    assert egsis.score_objects(ndimage.label(truth.data)[0], truth.data).f1 < 0.5
+    assert egsis.score_objects(egsis.segment_objects(image.data, seeds.data), truth.data).f1 > 0.85
+
+
+@pytest.mark.parametrize("folder", ["images", "instances"])
+def test_a_case_brings_its_true_objects(dataset, scene, folder):
+    ids = (scene.truth == 2) * np.uint8(255)
+    save(dataset / "instances" / "b.png", ids)
+    layers = {o["name"]: (data, o) for data, o, _ in read_case(dataset / folder / "b.png")}
+    assert list(layers) == ["b", "b truth", "b instances", "b seeds"]
+    np.testing.assert_array_equal(layers["b instances"][0], ids)
+    marked = [name for name, (_, o) in layers.items() if o["metadata"]["egsis"].get("objects")]
+    assert marked == ["b instances"]

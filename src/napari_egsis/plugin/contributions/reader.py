@@ -6,7 +6,12 @@ from pathlib import Path
 from napari.utils.notifications import show_info
 
 from napari_egsis.errors import InputError
-from napari_egsis.io.datasets import is_seeds_folder, is_truth_folder, locate_case
+from napari_egsis.io.datasets import (
+    is_instances_folder,
+    is_seeds_folder,
+    is_truth_folder,
+    locate_case,
+)
 from napari_egsis.io.formats.endings import PICTURES, TIFF, ZARR_FILES, ending_of, stem_of
 from napari_egsis.io.labels import open_image, open_labels
 from napari_egsis.io.source.image import Source
@@ -21,9 +26,9 @@ from napari_egsis.io.trimaps import (
     seeds_from_trimap,
 )
 from napari_egsis.io.work import SUFFIX
+from napari_egsis.plugin.contributions.cases import as_true_objects, case_layers
 from napari_egsis.plugin.layers.layer_data import (
     as_opened,
-    case_data,
     image_data,
     labels_data,
     located,
@@ -50,7 +55,7 @@ def read_case(path: Path, series: str | None = None) -> list[LayerData]:
     if case and case.problem:
         raise InputError(case.problem)
     if case:
-        return case_data(case, Overrides(series=series))
+        return case_layers(case, Overrides(series=series))
     first, *rest = _read_alone(path, series)
     return as_opened([first]) + rest if first[2] == "image" else [first, *rest]
 
@@ -77,6 +82,9 @@ def _read_alone(path: Path, series: str | None) -> list[LayerData]:
     name = stem_of(path)
     if is_truth_folder(path.absolute().parent):
         return [labels_data(open_truth(path, series), f"{name} truth", "truth")]
+    if is_instances_folder(path.absolute().parent):
+        objects = open_labels(path, series, indices=True)
+        return [as_true_objects(labels_data(objects, f"{name} instances", "truth"))]
     source = open_image(path, series)
     if source.path and source.path != path:  # A field of a plate.
         name = f"{name} {source.path.relative_to(path).as_posix()}"

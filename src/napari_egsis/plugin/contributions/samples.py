@@ -12,6 +12,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
 from napari_egsis.io.source.image import Source
 from napari_egsis.plugin.contributions import scenes
+from napari_egsis.plugin.contributions.cases import as_true_objects
 from napari_egsis.plugin.layers.layer_data import (
     as_opened,
     image_data,
@@ -56,14 +57,13 @@ def textures() -> list[LayerData]:
 def nuclei() -> list[LayerData]:
     image, truth, centres = scenes.nuclei_scene()
     seeds = np.zeros_like(truth)
-    for row, column in centres[:5]:
-        _stroke(seeds, OBJECT, 3, (row, column - 5), (row, column + 5))
-    _stroke(seeds, BACKGROUND, 3, (134, 30), (134, 330))
-    seeds[(seeds == BACKGROUND) & (truth == OBJECT)] = 0
+    for centre in centres[:5]:
+        seeds[draw.disk(centre, 5)] = OBJECT
+    _stroke(seeds, BACKGROUND, 3, (148, 30), (128, 200), (135, 340), (158, 430))
     return as_opened(
         [
             image_data(Source.of(image), "nuclei"),
-            truth_data(truth, "nuclei truth", visible=False),
+            as_true_objects(truth_data(truth, "nuclei truth", visible=False)),
             seeds_data(seeds, "nuclei seeds", notes=_with(reach="image")),
         ]
     )

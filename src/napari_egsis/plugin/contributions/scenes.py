@@ -1,12 +1,18 @@
-"""Generated images whose truth is exact: 1 is background, and 2 and up are objects."""
+"""Generated images whose truth is exact. In a truth of classes, 1 is background."""
 
 import numpy as np
 from scipy import ndimage
-from skimage.draw import ellipse
+from skimage.segmentation import find_boundaries
 
 from napari_egsis.engine.compiled import Array
 
 VOLUME_SPACING = (3.0, 1.0, 1.0)
+_CLUMPS = (
+    *((70, 150, 2), (205, 60, 1), (225, 290, 1), (60, 330, 1), (45, 50, 1), (62, 245, 3)),
+    *((75, 440, 5), (215, 170, 4), (200, 375, 2), (190, 478, 1), (320, 70, 3), (345, 180, 2)),
+    *((325, 285, 4), (310, 440, 6), (105, 45, 1), (368, 365, 1), (283, 205, 1), (172, 255, 1)),
+)
+"""The row, the column and the number of nuclei."""
 
 
 def _noise(
@@ -30,17 +36,42 @@ def textured_scene() -> tuple[Array, Array]:
 
 
 def nuclei_scene() -> tuple[Array, Array, Array]:
-    """Fluorescent nuclei of uneven brightness in a narrow uint16 range, and their centres."""
+    """Fluorescent nuclei in a narrow uint16 range; an id for each, from 1; and their centres.
+
+    They lie alone, in pairs and in clumps, and are flattened where they press on each other.
+    """
     rng, shape = np.random.default_rng(2), (400, 520)
-    grid = np.mgrid[35:390:66, 35:510:64].reshape(2, -1).T
-    centres = rng.permutation(grid)[:36] + rng.integers(-12, 13, (36, 2))
-    glow = np.zeros(shape)
-    for row, column in centres:
-        radii, angle = rng.uniform((11, 15), (14, 19)), rng.uniform(-3, 3)
-        glow[ellipse(row, column, *radii, shape, angle)] = rng.uniform(350, 800)
-    light = ndimage.gaussian_filter(glow * (1 + 0.12 * _noise(rng, shape, 2)), 1.2)
-    image = 33000 + light + 15 * _noise(rng, shape, 40) + rng.normal(0, 22, shape)
-    return image.astype(np.uint16), (glow > 0).astype(np.uint8) + 1, centres
+    centres = _nuclear_centres(rng)
+    pixels = np.indices(shape) + 0.7 * np.array([_noise(rng, shape, 7) for _ in shape])
+    radius, truth = np.ones(shape), np.zeros(shape, np.uint8)
+    for label, centre in enumerate(centres, 1):
+        near = tuple(slice(max(n - 30, 0), n + 30) for n in centre)
+        y, x = pixels[:, *near] - centre[:, None, None]
+        turned = (x + 1j * y) * np.exp(1j * rng.uniform(0, np.pi))
+        own = np.hypot(turned.real / rng.uniform(16, 20), turned.imag / rng.uniform(12.5, 15))
+        truth[near][own < radius[near]] = label
+        radius[near] = np.minimum(radius[near], own)
+    depth = ndimage.distance_transform_edt(~find_boundaries(truth, mode="inner"))
+    thickness = (truth > 0) * (1 - 0.45 * np.exp(-depth / 2.5))
+    nucleoli = np.clip(_noise(rng, shape, 2.5) - 1.3, 0, 1) * (depth > 3)
+    chromatin = 1 + 0.1 * _noise(rng, shape, 1.3) - 0.45 * nucleoli
+    glow = rng.uniform(450, 850, len(centres) + 1)[truth] * thickness * chromatin
+    light = ndimage.gaussian_filter(glow, 1.1) + 0.1 * ndimage.gaussian_filter(glow, 8)
+    image = 33000 + light + 12 * _noise(rng, shape, 40) + rng.normal(0, np.sqrt(300 + light))
+    return image.astype(np.uint16), truth, centres
+
+
+def _nuclear_centres(rng: np.random.Generator) -> Array:
+    """Clump by clump. Each further nucleus settles against an earlier one of its clump."""
+    centres = []
+    for row, column, count in _CLUMPS:
+        clump = [complex(row, column)]
+        while len(clump) < count:
+            place = rng.choice(clump) + 26 * np.exp(2j * np.pi * rng.random())
+            if np.abs(np.subtract(clump, place)).min() > 25:
+                clump.append(place)
+        centres += list(np.add(clump, clump[0] - np.mean(clump)))
+    return np.rint([np.real(centres), np.imag(centres)]).astype(int).T
 
 
 def volume_scene() -> tuple[Array, Array]:

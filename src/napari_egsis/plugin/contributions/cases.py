@@ -1,0 +1,24 @@
+"""A case as layers, with its true objects beside its true classes."""
+
+from dataclasses import replace
+
+from napari_egsis.io.cases import AS_IN_THE_FILE, Case
+from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.plugin.layers.layer_data import case_data
+from napari_egsis.plugin.layers.notes import KEY, LayerData
+
+
+def case_layers(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> list[LayerData]:
+    layers = case_data(replace(case, truths=case.truths + case.instances), overrides)
+    truths = [layer for layer in layers if layer[1]["metadata"][KEY].get("role") == "truth"]
+    for layer in truths[len(case.truths) :]:
+        as_true_objects(layer)
+    return layers
+
+
+def as_true_objects(truth: LayerData) -> LayerData:
+    """Note in a truth's layer data that it has an id per object, and give each its color."""
+    _, options, _ = truth
+    options.pop("colormap", None)
+    options["metadata"][KEY] |= {"objects": True, "background": 0}
+    return truth
