@@ -6,7 +6,7 @@ import pytest
 
 from napari_egsis import InputError
 from napari_egsis.evaluation.comparison import Comparison
-from tests.support import write_two_results
+from tests.support import write_labels, write_two_results
 
 
 def test_choices_are_saved_at_once_and_traced_to_their_folder(scene, tmp_path):
@@ -54,3 +54,13 @@ def test_folders_of_one_name_are_told_apart_and_may_move_together(tmp_path):
     shutil.copytree(good, tmp_path / "moved" / "poor" / "out", dirs_exist_ok=True)
     with pytest.raises(InputError, match="rates other results"):
         start("moved", "good", "poor")
+
+
+def test_a_result_of_objects_is_compared_as_a_mask(scene, tmp_path):
+    dataset, good, poor, ratings = write_two_results(tmp_path, "a")
+    for folder in (good, poor):
+        (folder / "a.png").unlink()
+        halves = (scene.truth - 1) * (1 + (np.arange(80) > 32))
+        write_labels(folder / "a.tif", halves.astype(np.uint8), role="objects")
+    for mask in Comparison(dataset, good, poor, ratings).draw().masks:
+        np.testing.assert_array_equal(mask, scene.truth - 1)

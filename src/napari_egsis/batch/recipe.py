@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from napari_egsis.api import Segmenter, segment, segment_box
+import numpy as np
+
+from napari_egsis.api import Segmenter, fit, segment, segment_box, segment_objects
 from napari_egsis.batch.frames import Place, by_frame
 from napari_egsis.engine.compiled import Array
 from napari_egsis.errors import InputError
@@ -20,8 +22,17 @@ from napari_egsis.settings import Settings
 class Recipe:
     settings: Settings = field(default_factory=Settings)
     overrides: Overrides = AS_IN_THE_FILE
+    objects: bool = False
+    """Whether a result has an id for each object, and not for each class."""
+
+    @property
+    def role(self) -> str:
+        """Of a result, in its record."""
+        return "objects" if self.objects else "result"
 
     def apply(self, inputs: Inputs) -> Array:
+        if self.objects:
+            return self._find_objects(inputs)
         label = partial(self._apply_to_frame, inputs)
         return by_frame(inputs.seeds, inputs.frames, label, boxed=inputs.box is not None)
 
@@ -39,16 +50,39 @@ class Recipe:
         ).segment
 
     def _apply_to_frame(self, inputs: Inputs, seeds: Array, place: Place, lender: Place) -> Array:
-        axis = inputs.channel_axis
-        image = inputs.image[(slice(None),) * (axis == 0) + place]
-        options: dict[str, Any] = {
-            "settings": self.settings,
-            "channel_axis": axis and axis - inputs.frames,
-            "spacing": inputs.spacing,
-        }
+        image, options = _frame(inputs, place), self._options(inputs)
         if inputs.box is None:
             return segment(image, seeds, **options)
         return segment_box(image, inputs.box[lender], seeds=seeds, **options)
+
+    def _find_objects(self, inputs: Inputs) -> Array:
+        """The painted frames teach all. No dab is lent to another frame, since objects move."""
+        if inputs.box is not None:
+            raise InputError(
+                "The seeds mark a box, which gives one outline. To find objects, paint 2 in a few "
+                "of them and 1 on the background."
+            )
+        seeds, options = inputs.seeds, self._options(inputs)
+        if not inputs.frames:
+            return segment_objects(inputs.image, seeds, **options)
+        places = list(np.ndindex(seeds.shape[: inputs.frames]))
+        painted = [place for place in places if seeds[place].any()] or places[:1]
+        images = [_frame(inputs, place) for place in painted]
+        classifier = fit(images, [seeds[place] for place in painted], **options)
+        objects, count = np.empty(seeds.shape, np.uint32), 0
+        for place in places:
+            found = classifier.predict_objects(_frame(inputs, place), seeds[place])
+            objects[place] = np.where(found, found + count, 0)
+            count += int(found.max())
+        return objects
+
+    def _options(self, inputs: Inputs) -> dict[str, Any]:
+        axis = inputs.channel_axis and inputs.channel_axis - inputs.frames
+        return {"settings": self.settings, "channel_axis": axis, "spacing": inputs.spacing}
+
+
+def _frame(inputs: Inputs, place: Place) -> Array:
+    return inputs.image[(slice(None),) * (inputs.channel_axis == 0) + place]
 
 
 @contextmanager

@@ -47,10 +47,13 @@ def write_results(
     return workers.run(jobs, done)
 
 
-def write_result(path: Path, inputs: Inputs, recipe: Recipe, record: dict[str, Any]) -> None:
+def write_result(path: Path, inputs: Inputs, recipe: Recipe, record: dict[str, Any]) -> int:
+    """Returns the highest id, which for objects is their number."""
     labels = recipe.apply(inputs)
-    result = inputs.source.labelled(labels.astype(np.min_scalar_type(int(labels.max()))))
+    highest = int(labels.max())
+    result = inputs.source.labelled(labels.astype(np.min_scalar_type(highest)))
     write_labels(path, replace(result, record=record | {"pixels": pixel_checksum(result)}))
+    return highest
 
 
 def result_record(case: Case, recipe: Recipe) -> dict[str, Any]:
@@ -60,7 +63,7 @@ def result_record(case: Case, recipe: Recipe) -> dict[str, Any]:
         for name, value in asdict(recipe.overrides).items()
     }
     return {
-        "role": "result",
+        "role": recipe.role,
         "release": version("napari-egsis"),
         "settings": asdict(recipe.settings),
         **overrides,
@@ -75,13 +78,14 @@ class Room:
     outcome: str
     """If the earlier result stays, "kept" or "up to date", and else empty."""
     record: dict[str, Any] = field(default_factory=dict)
+    """That of the new result, or of the one that is kept."""
     said: tuple[str, ...] = ()
 
 
 def make_room(
     path: Path,
     new_record: Callable[[], dict[str, Any]],
-    is_other: Callable[[dict[str, Any]], bool] = lambda earlier: "classifier" in earlier,
+    is_other: Callable[[dict[str, Any]], bool],
 ) -> Room:
     """The old result is set aside first, so that it does not look current if the new one fails.
 
@@ -95,7 +99,7 @@ def make_room(
         _set_aside(path, spared)
         said.append(f"The earlier {path.name} could not be read, and is now {spared.name}.")
     if earlier and not untouched:
-        return Room("kept")
+        return Room("kept", earlier)
     if earlier and ("pixels" not in earlier or is_other(earlier)):
         aside = _for_good(path, "earlier")
         why = (
@@ -121,9 +125,19 @@ def _renew(case: Case, recipe: Recipe, path: Path) -> Row:
             raise InputError(case.problem)
         return result_record(case, recipe)
 
+    def is_other_kind(earlier: dict[str, Any]) -> bool:
+        other = ("result", "seeds") if recipe.objects else ("objects", "kept")
+        return earlier.get("role") in other
+
     row: Row = {"case": case.name}
     with noting_failure(row):
-        room = make_room(path, record)
+        room = make_room(path, record, lambda old: "classifier" in old or is_other_kind(old))
+        if is_other_kind(room.record):
+            held, wanted = ("classes", "objects") if recipe.objects else ("objects", "classes")
+            raise InputError(
+                f"{path} holds corrected {held}, and stays. Move it away, or choose another "
+                f"folder for the {wanted}."
+            )
         if room.outcome:
             return row | {"outcome": room.outcome}
         inputs = load_inputs(case, recipe.overrides)

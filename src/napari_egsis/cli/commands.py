@@ -17,8 +17,9 @@ from napari_egsis.cli.printing import (
     out,
     prepare_terminal,
     print_assumptions,
+    print_class_scores,
+    print_object_scores,
     print_outcomes,
-    print_summary,
     progress_bar,
 )
 from napari_egsis.engine.evidence.seeds import BACKGROUND
@@ -89,7 +90,7 @@ def segment(
         Encoding, typer.Option(help="How to read SEEDS, if the guess is wrong.")
     ] = "auto",
 ) -> None:
-    """Segment one image, and write the class ids."""
+    """Segment one image, and write the class ids or, with --objects, an id per object."""
     case = Case(image.stem, image, seeds, encoding=seeds_as, box=box)
     if any(path.resolve().is_relative_to(output.resolve()) for path in case.input_files()):
         raise InputError(
@@ -105,9 +106,11 @@ def segment(
     check_writable(output)
     for assumption in inputs.assumptions:
         err.print(f"Note: {assumption}")
-    write_result(output, inputs, recipe, result_record(case, recipe))
+    highest = write_result(output, inputs, recipe, result_record(case, recipe))
     geometry = inputs.source.squeezed().geometry
-    out.print(f"Wrote {output}" + f", with pixels of {geometry.pixel_size()}" * geometry.calibrated)
+    count = f": {highest:,} object{'s' * (highest != 1)}" * recipe.objects
+    size = f", with pixels of {geometry.pixel_size()}" * geometry.calibrated
+    out.print(f"Wrote {output}{count}{size}")
 
 
 @app.command()
@@ -130,7 +133,7 @@ def batch(
     print_outcomes(rows)
 
 
-app.command()(options.takes_recipe(classifying.fit))
+app.command()(options.takes_fitting_recipe(classifying.fit))
 app.command()(options.takes_overrides(classifying.predict))
 
 
@@ -158,18 +161,15 @@ def study(
         Rules(mixed, truth_background, parse_void(void)),
         clicks,
     )
+    options.check_settings_apply(recipe, plan.grid)
     with progress_bar("Scoring", len(plan.cases) * len(plan.variants())) as advance:
         table = plan.run(Workers(workers, scheduler), advance)
     print_assumptions(table.drop_duplicates("case").to_dict("records"))
-    if "iou" in table:
-        print_summary(summary.summarise(table))
-        for pairing in summary.pairings(table):
-            out.print(pairing)
-        if table["unit"].fillna("").any():
-            out.print(summary.units(table))
+    if summary.has_scores(table):
+        (print_object_scores if recipe.objects else print_class_scores)(table)
     if csv:
         write_csv(csv, table)
-    if report and "iou" in table:
+    if report and summary.has_scores(table):
         from napari_egsis.evaluation.report import write_report
 
         write_report(report, f"{dataset.resolve().name} {seeds or ''}".strip(), plan, table)
@@ -177,7 +177,9 @@ def study(
 
 
 app.command(
-    "evaluate", help="Score a data set against its truth, beside the image-blind baseline."
+    "evaluate",
+    help="Score a data set against its truth, beside the image-blind baseline. With --objects, "
+    "match its objects with those in instances/.",
 )(options.takes_recipe(study, without="vary"))
 app.command("sweep", help="Score a data set for every combination of the values in --vary.")(
     options.takes_recipe(study)

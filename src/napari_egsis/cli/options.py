@@ -1,7 +1,7 @@
 """The options that several commands share. The settings' flags derive from `Settings`."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, replace
 from functools import wraps
 from pathlib import Path
@@ -17,7 +17,8 @@ from napari_egsis.scoring.rules import Mixed
 from napari_egsis.settings import PRESETS, Settings
 
 Dataset = Annotated[
-    Path, typer.Argument(help="A folder in GrabCut's layout, or with images/ seeds/ truth/.")
+    Path,
+    typer.Argument(help="A folder in GrabCut's layout, or with images/ seeds/ truth/ instances/."),
 ]
 SeedsFolder = Annotated[
     str | None,
@@ -68,11 +69,21 @@ _OVERRIDE_OPTIONS: dict[str, tuple[Any, str]] = {
     "series": (str, "Which image of a file that holds several: its number or its name."),
     "channel_axis": (int, "Where the channels are, in place of the file's word."),
 }
+_OBJECTS_OPTION: dict[str, tuple[Any, ...]] = {
+    "objects": (bool, "Find all objects like the painted ones, and give each an id.", "--objects")
+}
+_OBJECT_SETTINGS = ("parting", "min_size")
 
 
 def takes_recipe(command: Callable[..., None], without: str = "") -> Callable[..., None]:
     """Replace the `recipe` parameter with the flags that make one; `without` hides another."""
-    return _takes(command, "recipe", _recipe, _RECIPE_OPTIONS | _OVERRIDE_OPTIONS, without)
+    flags = _OBJECTS_OPTION | _RECIPE_OPTIONS | _OVERRIDE_OPTIONS
+    return _takes(command, "recipe", _recipe_of_kind, flags, without)
+
+
+def takes_fitting_recipe(command: Callable[..., None]) -> Callable[..., None]:
+    """Without `--objects`, since one classifier gives both classes and objects."""
+    return _takes(command, "recipe", _recipe, _RECIPE_OPTIONS | _OVERRIDE_OPTIONS, "")
 
 
 def takes_overrides(command: Callable[..., None]) -> Callable[..., None]:
@@ -83,7 +94,7 @@ def _takes(
     command: Callable[..., None],
     parameter: str,
     make: Callable[..., Any],
-    options: dict[str, tuple[Any, str]],
+    options: Mapping[str, tuple[Any, ...]],
     without: str,
 ) -> Callable[..., None]:
     @wraps(command)
@@ -102,10 +113,11 @@ def _takes(
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
             annotation=Annotated[
-                kind | None, typer.Option(help=text, rich_help_panel="Settings", show_default=False)
+                kind | None,
+                typer.Option(*spelt, help=text, rich_help_panel="Settings", show_default=False),
             ],
         )
-        for name, (kind, text) in options.items()
+        for name, (kind, text, *spelt) in options.items()
     ]
     with_flags.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {p.name: p.annotation for p in own + added}
@@ -127,6 +139,17 @@ def _recipe(
     start = read_settings(settings) if settings else PRESETS[preset or usual]
     changed = replace(start, **{name: value for name, value in flags.items() if value is not None})
     return Recipe(changed, Overrides.parse(axes, channel_axis, spacing, series))
+
+
+def _recipe_of_kind(objects: bool | None, **flags: Any) -> Recipe:
+    recipe = replace(_recipe(**flags), objects=bool(objects))
+    check_settings_apply(recipe, (name for name, value in flags.items() if value is not None))
+    return recipe
+
+
+def check_settings_apply(recipe: Recipe, names: Iterable[str]) -> None:
+    if not recipe.objects and set(names) & set(_OBJECT_SETTINGS):
+        raise InputError("--parting and --min-size are for objects. Add --objects.")
 
 
 def parse_grid(variations: list[str]) -> dict[str, list[Any]]:

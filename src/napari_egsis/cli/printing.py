@@ -15,6 +15,8 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
+from napari_egsis.evaluation import summary
+
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 _NARROW = 3
@@ -84,12 +86,28 @@ def progress_bar(title: str, total: int) -> Iterator[Callable[[object], None]]:
         yield start(title, total)
 
 
-def print_summary(summary: pd.DataFrame) -> None:
-    if len(summary) <= _NARROW:
-        _print_table(summary.T)
+def print_class_scores(table: pd.DataFrame) -> None:
+    _print_summary(summary.summarise(table))
+    for pairing in summary.pairings(table):
+        out.print(pairing)
+    if table["unit"].fillna("").any():
+        out.print(summary.units(table))
+
+
+def print_object_scores(table: pd.DataFrame) -> None:
+    _print_summary(summary.summarise(table))
+    out.print(
+        f"Objects matched by overlap, as means over the cases ({summary.best_variant(table)}):"
+    )
+    _print_table(summary.by_iou(table))
+
+
+def _print_summary(cells: pd.DataFrame) -> None:
+    if len(cells) <= _NARROW:
+        _print_table(cells.T)
         return
-    for start in range(1, len(summary.columns), 4):  # The count of cases leads the first table.
-        _print_table(summary.iloc[:, start - (start == 1) : start + 4])
+    for start in range(1, len(cells.columns), 4):  # The count of cases leads the first table.
+        _print_table(cells.iloc[:, start - (start == 1) : start + 4])
 
 
 def _print_table(cells: pd.DataFrame) -> None:

@@ -6,10 +6,11 @@ from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 from typing import Any, Literal
 
+import numpy as np
 from scipy.stats import binomtest
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import without_erased
+from napari_egsis.engine.evidence.seeds import BACKGROUND, without_erased
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.scorecard import Scorecard
 from napari_egsis.io import documents
@@ -81,10 +82,7 @@ class Comparison:
         results = self._open_results(case)
         image = open_case_image(case.image or Path(), results[0], AS_IN_THE_FILE)
         masks = [lay_over(one, image, f"a result for {case.name}", "the image") for one in results]
-        masks = [
-            without_erased(mask) if one.record.get("role") == "result" else mask
-            for mask, one in zip(masks, results, strict=True)
-        ]
+        masks = [_as_classes(mask, one) for mask, one in zip(masks, results, strict=True)]
         painted = case.seeds and open_seeds(case.seeds, case.encoding)
         seeds = (
             lay_over(painted, image, "the seeds", "the image", strokes=True) if painted else None
@@ -168,3 +166,11 @@ def _agrees(choice: dict[str, Any], metric: str) -> bool | None:
 def _rate(hits: int, count: int) -> str:
     low, high = binomtest(hits, count).proportion_ci(method="wilson")
     return f"{hits} of {count}: {hits / count:.0%} (95% interval {low:.0%} to {high:.0%})"
+
+
+def _as_classes(labels: Array, stored: Source) -> Array:
+    """Objects' ids are no classes, so all of them together are the mask."""
+    role = stored.record.get("role")
+    if role == "objects":
+        return (labels > 0).astype(np.uint8) + BACKGROUND
+    return without_erased(labels) if role == "result" else labels

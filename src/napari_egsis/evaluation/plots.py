@@ -18,6 +18,7 @@ def plot_against(table: pd.DataFrame, setting: str, others: list[str]) -> bytes:
     """A PNG with a panel per metric, and a line per combination of the `others`."""
     good = table[table["problem"] == ""]
     metrics = [name for name in TITLES if name in good]
+    good = good.astype(dict.fromkeys(metrics, float))
     rows = math.ceil(len(metrics) / _COLUMNS)
     figure = Figure((12, 2.6 * rows + 0.6), layout="constrained")
     values = list(good[setting].unique())

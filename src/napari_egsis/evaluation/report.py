@@ -8,15 +8,26 @@ import numpy as np
 import pandas as pd
 
 from napari_egsis.evaluation import summary
+from napari_egsis.evaluation.objects import OBJECT_F1
 from napari_egsis.evaluation.pages import write_page
 from napari_egsis.evaluation.plots import plot_against
 from napari_egsis.evaluation.study import Study, scorecard_of
-from napari_egsis.evaluation.thumbnails import thumbnails
-from napari_egsis.io.cases import load_inputs
-from napari_egsis.scoring.metrics import ERROR_COLORS, ERROR_NAMES, METRICS
+from napari_egsis.evaluation.thumbnails import object_thumbnails, thumbnails
+from napari_egsis.io.cases import load_inputs, load_instances
+from napari_egsis.scoring.metrics import ERROR_COLORS, ERROR_NAMES
+from napari_egsis.scoring.objects import OUTCOME_COLORS, OUTCOME_NAMES
 
 _SAMPLE, _WORST = 16, 5
-_COMPARED = ("iou", "boundary_f", "hd95", "band_error")
+_COMPARED = (
+    "iou",
+    "boundary_f",
+    "hd95",
+    "band_error",
+    OBJECT_F1,
+    "panoptic_quality",
+    "splits",
+    "merges",
+)
 
 
 def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> None:
@@ -24,10 +35,23 @@ def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> N
     best, varied = summary.best_variant(table), list(study.grid)
     rows = table[(table["variant"] == best) & (table["problem"] == "")]
     sample = np.random.default_rng(0).permutation(len(rows))[:_SAMPLE]
-    differences = {METRICS[name]: summary.paired_differences(table, name) for name in _COMPARED}
+    differences = {
+        summary.TITLES[name]: summary.paired_differences(table, name)
+        for name in _COMPARED
+        if name in table
+    }
+    own: dict[str, Any]
+    if study.recipe.objects:
+        template, names, colors = "objects.html", OUTCOME_NAMES, OUTCOME_COLORS
+        own = {"by_iou": summary.by_iou(table)}
+    else:
+        template, names, colors = "classes.html", ERROR_NAMES, ERROR_COLORS
+        own = {"units": summary.units(table)}
+    worst = rows.nsmallest(_WORST, summary.headline(table))
     write_page(
         path,
-        "report.html",
+        template,
+        **own,
         title=title,
         study=study,
         settings={k: v for k, v in asdict(study.recipe.settings).items() if k not in varied},
@@ -35,15 +59,14 @@ def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> N
         best=best,
         differences=differences,
         problems=summary.problems(table),
-        units=summary.units(table),
         plots={
             name: plot_against(table, name, [n for n in varied if n != name]) for name in varied
         },
         galleries={
-            "The worst cases": _gallery(study, best, rows.nsmallest(_WORST, "iou")),
+            "The worst cases": _gallery(study, best, worst),
             f"A random sample of {len(sample)}": _gallery(study, best, rows.iloc[np.sort(sample)]),
         },
-        error_colors={name: ERROR_COLORS[kind] for kind, name in ERROR_NAMES.items()},
+        error_colors={name: colors[kind] for kind, name in names.items()},
     )
 
 
@@ -52,8 +75,14 @@ def _gallery(study: Study, variant: str, rows: pd.DataFrame) -> list[dict[str, A
     recipe, cases = study.variants()[variant], {case.name: case for case in study.cases}
     entries = []
     for row in rows.to_dict("records"):
-        inputs = load_inputs(cases[row["case"]], recipe.overrides)
-        card = scorecard_of(cases[row["case"]], inputs, recipe, study.rules)
-        paired = card.pair(recipe.apply(inputs))[0]
-        entries.append(row | {"pictures": thumbnails(inputs, paired)})
+        case = cases[row["case"]]
+        inputs = load_inputs(case, recipe.overrides)
+        labels = recipe.apply(inputs)
+        if recipe.objects:
+            truth = load_instances(case, inputs.source, recipe.overrides.series)
+            pictures = object_thumbnails(inputs, labels, truth)
+        else:
+            card = scorecard_of(case, inputs, recipe, study.rules)
+            pictures = thumbnails(inputs, card.pair(labels)[0])
+        entries.append(row | {"pictures": pictures})
     return entries

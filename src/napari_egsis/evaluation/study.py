@@ -9,17 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_egsis.api import segment
+from napari_egsis.api import segment, segment_objects
 from napari_egsis.batch.recipe import Recipe, noting_failure
 from napari_egsis.batch.workers import Row, Workers
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.warmup import needs_of, warm_up
 from napari_egsis.errors import InputError
+from napari_egsis.evaluation.objects import COUNTS, caveats, object_values
 from napari_egsis.evaluation.scorecard import Scorecard
-from napari_egsis.io.cases import Case, Inputs, load_inputs, load_truths
+from napari_egsis.io.cases import Case, Inputs, load_inputs, load_instances, load_truths
 from napari_egsis.io.settings_file import check_names
 from napari_egsis.scoring.clicks import GOALS, MAX_CLICKS, count_clicks
 from napari_egsis.scoring.metrics import mean_score, metric_values
+from napari_egsis.scoring.objects import score_overlaps
+from napari_egsis.scoring.overlaps import Overlaps
 from napari_egsis.scoring.pairing import UNSAID
 from napari_egsis.scoring.rules import Rules
 from napari_egsis.settings import Settings
@@ -38,6 +41,13 @@ class Study:
     """The values that each varied setting takes."""
     rules: Rules = UNSAID
     clicks: bool = False
+
+    def __post_init__(self) -> None:
+        if self.recipe.objects and (self.clicks or self.rules != UNSAID):
+            raise InputError(
+                "Clicks, mixed pixels, a void label and the truth's background are for scoring "
+                "classes. Leave them out to score objects, whose background is 0."
+            )
 
     def variants(self) -> dict[str, Recipe]:
         """Every combination of the grid's values, by name."""
@@ -65,6 +75,7 @@ class Study:
             for case in self.cases
         ]
         table = pd.DataFrame(workers.run(jobs, done))
+        table = table.astype({name: "Int64" for name in COUNTS if name in table})
         last = {name: table.pop(name) for name in ("assumptions", "problem") if name in table}
         return table.assign(**{"assumptions": ""} | last).fillna({"assumptions": ""})
 
@@ -74,23 +85,39 @@ def _score_case(case: Case, variant: str, recipe: Recipe, study: Study) -> Row:
     row |= {name: getattr(recipe.settings, name) for name in study.grid}
     with noting_failure(row):
         inputs = load_inputs(case, recipe.overrides)
-        if not case.truths:
-            raise InputError("It has no truth file.")
-        _get_ready(recipe.settings)
-        labels, seconds = recipe.timed(inputs)
-        card = scorecard_of(case, inputs, recipe, study.rules)
-        paired = card.pair(labels)
-        measured: Row = metric_values(mean_score(card.scores(paired)))
-        measured["pairing"] = paired[0].text
-        measured |= metric_values(mean_score(card.floors(paired)), FLOOR)
-        if len(paired) > 1:
-            measured |= metric_values(card.ceiling(paired), CEILING)
-        if study.clicks:
-            measured |= _clicks(recipe, inputs, card.truths[0].labels, paired[0].rules)
-        row |= {"seconds": seconds} | measured
-        row["unit"] = inputs.source.geometry.unit or ""
-        row["assumptions"] = "\n".join(inputs.assumptions)
+        if recipe.objects:
+            row |= _score_objects(case, inputs, recipe)
+        else:
+            row |= _score_classes(case, inputs, recipe, study)
     return row
+
+
+def _score_classes(case: Case, inputs: Inputs, recipe: Recipe, study: Study) -> Row:
+    if not case.truths:
+        other = " To use its instances, score objects (--objects)." * bool(case.instances)
+        raise InputError(f"It has no truth file.{other}")
+    _get_ready(recipe.settings, objects=False)
+    labels, seconds = recipe.timed(inputs)
+    card = scorecard_of(case, inputs, recipe, study.rules)
+    paired = card.pair(labels)
+    row: Row = {"seconds": seconds} | metric_values(mean_score(card.scores(paired)))
+    row["pairing"] = paired[0].text
+    row |= metric_values(mean_score(card.floors(paired)), FLOOR)
+    if len(paired) > 1:
+        row |= metric_values(card.ceiling(paired), CEILING)
+    if study.clicks:
+        row |= _clicks(recipe, inputs, card.truths[0].labels, paired[0].rules)
+    row["unit"] = inputs.source.geometry.unit or ""
+    return row | {"assumptions": "\n".join(inputs.assumptions)}
+
+
+def _score_objects(case: Case, inputs: Inputs, recipe: Recipe) -> Row:
+    truth = load_instances(case, inputs.source, recipe.overrides.series)
+    _get_ready(recipe.settings, objects=True)
+    objects, seconds = recipe.timed(inputs)
+    score = score_overlaps(Overlaps.of(objects, truth, inputs.frames))
+    said = (*inputs.assumptions, *caveats(truth, "The file in instances"))
+    return {"seconds": seconds, **object_values(score), "assumptions": "\n".join(said)}
 
 
 def scorecard_of(case: Case, inputs: Inputs, recipe: Recipe, rules: Rules) -> Scorecard:
@@ -114,7 +141,11 @@ def _clicks(recipe: Recipe, inputs: Inputs, truth: Array, rules: Rules) -> Row:
 
 
 @cache
-def _get_ready(settings: Settings) -> None:
+def _get_ready(settings: Settings, *, objects: bool) -> None:
     """Compile and load before the clock starts."""
     warm_up(needs_of(settings))
-    segment(np.eye(2), [[1, 0], [0, 2]], settings=settings)
+    if objects:
+        square = np.pad(np.ones((12, 12), np.uint8), 10)
+        segment_objects(square, square + 1, settings=settings)
+    else:
+        segment(np.eye(2), [[1, 0], [0, 2]], settings=settings)

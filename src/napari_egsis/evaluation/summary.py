@@ -4,21 +4,35 @@ import numpy as np
 import pandas as pd
 import scipy  # Loads `stats` on first use, which spares each command and worker its import.
 
+from napari_egsis.evaluation.objects import OBJECT_COUNTS, OBJECT_F1, OBJECT_RATES, RATES
 from napari_egsis.evaluation.study import CEILING, CLICKS, FLOOR
 from napari_egsis.scoring.metrics import METRICS
+from napari_egsis.scoring.objects import THRESHOLDS
 
 FLOOR_NAME, CEILING_NAME = "Image-blind floor", "References' agreement"
 TITLES = (
     METRICS
+    | OBJECT_RATES
+    | OBJECT_COUNTS
     | {"seconds": "Time (s)"}
     | {name: f"Clicks to {goal:.2f}" for goal, name in CLICKS.items()}
 )
 
 
+def headline(table: pd.DataFrame) -> str:
+    """The column that ranks cases and variants."""
+    return OBJECT_F1 if OBJECT_F1 in table else "iou"
+
+
+def has_scores(table: pd.DataFrame) -> bool:
+    return headline(table) in table
+
+
 def scored(table: pd.DataFrame) -> pd.DataFrame:
     """The rows that have scores, with the floor and the ceiling as further variants."""
     good = table[table["problem"] == ""]
-    parts = [good[["case", "variant", *(name for name in TITLES if name in good)]]]
+    shown = {name: float for name in TITLES if name in good}
+    parts = [good[["case", "variant", *shown]].astype(shown)]
     for prefix, title in ((FLOOR, FLOOR_NAME), (CEILING, CEILING_NAME)):
         if f"{prefix}iou" in good:
             columns = {prefix + name: name for name in METRICS}
@@ -33,7 +47,8 @@ def summarise(table: pd.DataFrame) -> pd.DataFrame:
     means, deviations = groups.mean(), groups.std().fillna(0)
     summary = pd.DataFrame({"Cases": groups.size().astype(str)})
     for name in means:
-        digits = 4 if name in METRICS and name != "hd95" else 3 if name == "seconds" else 2
+        is_share = name in METRICS | OBJECT_RATES and name != "hd95"
+        digits = 4 if is_share else 3 if name == "seconds" else 2
         summary[TITLES[name]] = [
             "" if np.isnan(mean) else f"{mean:.{digits}f} ± {deviation:.{digits}f}"
             for mean, deviation in zip(means[name], deviations[name], strict=True)
@@ -42,11 +57,21 @@ def summarise(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def best_variant(table: pd.DataFrame) -> str:
-    return str(table.groupby("variant", sort=False)["iou"].mean().idxmax())
+    return str(table.groupby("variant", sort=False)[headline(table)].mean().idxmax())
+
+
+def by_iou(table: pd.DataFrame) -> pd.DataFrame:
+    """The best variant's mean rates for objects, as text, with a column per IoU."""
+    rows = table[table["variant"] == best_variant(table)]
+    cells = {
+        f"IoU > {iou}": [f"{rows[f'{name}_{iou}'].mean():.4f}" for name in RATES]
+        for iou in THRESHOLDS
+    }
+    return pd.DataFrame(cells, index=list(RATES.values()))
 
 
 def paired_differences(table: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Each variant less the one with the best IoU, on the cases they share, with a 95% interval."""
+    """Each variant less the best one, on the cases they share, with a 95% interval."""
     rows, best = scored(table), best_variant(table)
     wide = rows.pivot(index="case", columns="variant", values=metric)
     differences = {

@@ -1,13 +1,17 @@
 """Small pictures of one case: image, seeds, result, truth and errors."""
 
 import io
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageColor
+from skimage.segmentation import find_boundaries
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.io.cases import Inputs
 from napari_egsis.scoring.metrics import ERROR_COLORS, error_map
+from napari_egsis.scoring.objects import CORRECT, OUTCOME_COLORS, outcome_map
+from napari_egsis.scoring.overlaps import Overlaps
 from napari_egsis.scoring.pairing import Paired
 
 CLASS_COLORS = ("#0072b2", "#f0e442", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00")
@@ -18,8 +22,37 @@ _SIDE = 240
 def thumbnails(inputs: Inputs, paired: Paired) -> dict[str, bytes]:
     """JPEGs by title. Of a stack, the plane with the most errors."""
     errors = error_map(paired)
-    counts = np.count_nonzero(errors, axis=(-2, -1))
-    plane = np.unravel_index(np.argmax(counts), np.shape(counts))
+    return _views(inputs, _fullest(errors), paired.prediction, paired.truth, errors, ERROR_COLORS)
+
+
+def object_thumbnails(inputs: Inputs, objects: Array, truth: Array) -> dict[str, bytes]:
+    """The same for objects, with a gap between those that touch."""
+    outcomes = outcome_map(Overlaps.of(objects, truth, inputs.frames))
+    plane = _fullest(outcomes > CORRECT if outcomes.max() > CORRECT else outcomes)
+    objects, truth = objects.copy(), truth.copy()
+    outcomes[plane][_contacts(objects[plane])] = 0
+    for labels in (objects, truth):
+        labels[plane][_contacts(labels[plane])] = 0
+    return _views(inputs, plane, objects, truth, outcomes, OUTCOME_COLORS)
+
+
+def _contacts(labels: Array) -> Array:
+    return find_boundaries(labels, mode="outer") & (labels > 0)
+
+
+def _fullest(labels: Array) -> tuple[Any, ...]:
+    counts = np.count_nonzero(labels, axis=(-2, -1))
+    return np.unravel_index(np.argmax(counts), np.shape(counts))
+
+
+def _views(
+    inputs: Inputs,
+    plane: tuple[Any, ...],
+    result: Array,
+    truth: Array,
+    errors: Array,
+    colors: dict[int, str],
+) -> dict[str, bytes]:
     axis = inputs.channel_axis
     channels = inputs.image[..., None] if axis is None else np.moveaxis(inputs.image, axis, -1)
     picture = _displayed(channels[plane])
@@ -28,11 +61,9 @@ def thumbnails(inputs: Inputs, paired: Paired) -> dict[str, bytes]:
     views = {
         "Image": picture,
         "Seeds": _overlaid(picture, seeds, palette, 0.75),
-        "Result": _overlaid(picture, paired.prediction[plane], objects, 0.55),
-        "Truth": _overlaid(picture, paired.truth[plane], objects, 0.55),
-        "Errors": _overlaid(
-            0.35 * picture, errors[plane], _palette(tuple(ERROR_COLORS.values())), 1
-        ),
+        "Result": _overlaid(picture, result[plane], objects, 0.55),
+        "Truth": _overlaid(picture, truth[plane], objects, 0.55),
+        "Errors": _overlaid(0.35 * picture, errors[plane], _palette(tuple(colors.values())), 1),
     }
     return {title: _encoded(view) for title, view in views.items()}
 

@@ -1,0 +1,52 @@
+"""An object score as the columns of a table, and what its reader should know of the labels."""
+
+from scipy import ndimage
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.scoring.objects import ObjectScore
+
+RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+"""Each has a column per IoU, such as "f1_0.5"."""
+OBJECT_F1 = "f1_0.5"
+OBJECT_RATES = {
+    "precision_0.5": "Precision at 0.5",
+    "recall_0.5": "Recall at 0.5",
+    OBJECT_F1: "F1 at 0.5",
+    "f1_0.7": "F1 at 0.7",
+    "panoptic_quality": "Panoptic quality",
+}
+OBJECT_COUNTS = {
+    "true_objects": "True objects",
+    "found_objects": "Found objects",
+    "splits": "Splits",
+    "merges": "Merges",
+}
+COUNTS = (*OBJECT_COUNTS, "matched", "false", "missed")
+
+
+def object_values(score: ObjectScore) -> dict[str, float]:
+    rates = {
+        f"{name}_{iou}": getattr(one, name) for iou, one in score.by_iou.items() for name in RATES
+    }
+    counts = ("panoptic_quality", "matched", "false", "missed", "splits", "merges")
+    return {
+        "true_objects": score.matched + score.missed,
+        "found_objects": score.matched + score.false,
+        **{name: getattr(score, name) for name in counts},
+        **rates,
+    }
+
+
+def caveats(labels: Array, name: str) -> list[str]:
+    """The signs that labels which are scored as objects are a mask, or classes."""
+    if labels.all():
+        return [f"{name} has no 0, so any background in it counts as an object."]
+    inside = labels > 0
+    if inside.any() and labels[inside].min() == labels.max():
+        touching = ndimage.generate_binary_structure(labels.ndim, labels.ndim)
+        if ndimage.label(inside, touching)[1] > 1:
+            return [
+                f"{name} has one id in several pieces, which count as one object. If it is a "
+                "mask, give each object an id."
+            ]
+    return []
