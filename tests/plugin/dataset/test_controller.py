@@ -67,3 +67,16 @@ def test_run_all_can_be_cancelled(clock, browser):
     clock.settle()
     assert browser.table.empty
     assert not browser.busy
+
+
+def test_objects_are_scored_and_their_truth_is_opened(viewer, clock, browser, dataset, scene):
+    for name, shift in (("a", 0), ("b", 30)):
+        save(dataset / "instances" / f"{name}.png", np.roll(scene.truth - 1, shift, axis=1))
+    browser.open(dataset)
+    browser.worst_first = browser.objects = True
+    browser.run_all()
+    clock.settle()
+    assert [case.name for case in browser.cases()] == ["c", "b", "a"]
+    assert "2 of 3 scored: mean F1 of objects 0.500" in browser.status
+    browser.show(browser.cases()[2])
+    np.testing.assert_array_equal(viewer.layers["a instances"].data, scene.truth - 1)

@@ -10,15 +10,16 @@ from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.workers import Row, Workers
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
+from napari_egsis.evaluation.objects import OBJECT_F1
 from napari_egsis.evaluation.study import FLOOR, Study
-from napari_egsis.evaluation.summary import problems
+from napari_egsis.evaluation.summary import has_scores, headline, problems
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import find_cases, seed_kinds
 from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.plugin.contributions.cases import case_layers
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
-from napari_egsis.plugin.layers.layer_data import case_data
 from napari_egsis.plugin.workspace.folders import browse
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.annotation import Annotation
@@ -33,7 +34,7 @@ class DatasetController(Controller):
         self.current: Case | None = None
         self.table = pd.DataFrame()
         """What the last run gave."""
-        self.worst_first, self.clicks = False, False
+        self.worst_first = self.clicks = self.objects = False
         self.overrides, self.rules = Overrides(), Rules()
         self._cases: list[Case] = []
         self._edited: set[str] = set()
@@ -57,10 +58,10 @@ class DatasetController(Controller):
 
     def cases(self) -> list[Case]:
         """In the order shown. Those that could not be scored count as the worst."""
-        if not self.worst_first or "iou" not in self.table:
+        if not self.worst_first or not has_scores(self.table):
             return self._cases
-        ious = self.table.set_index("case")["iou"].fillna(-1)
-        return sorted(self._cases, key=lambda case: ious[case.name])
+        scores = self.table.set_index("case")[headline(self.table)].fillna(-1)
+        return sorted(self._cases, key=lambda case: scores[case.name])
 
     def has_changes(self, case: Case) -> bool:
         annotation = self._annotation(case)
@@ -84,7 +85,7 @@ class DatasetController(Controller):
             if annotation := self._annotation(case):
                 workspace.show(annotation)
             else:
-                browse(self.session.workspace, case_data(case, self.overrides))
+                browse(self.session.workspace, case_layers(case, self.overrides))
             self.say(case.name + " has no seeds yet." * (not case.seeds))
         except InputError:
             workspace.show(None)
@@ -99,7 +100,7 @@ class DatasetController(Controller):
             raise InputError("Choose a data set's folder first.")
         study = Study(
             self._cases,
-            Recipe(self.workspace.choices.settings, self.overrides),
+            Recipe(self.workspace.choices.settings, self.overrides, self.objects),
             rules=self.rules,
             clicks=self.clicks,
         )
@@ -128,10 +129,15 @@ class DatasetController(Controller):
         self.changed.emit()
         lines = [f"Failed: {case}: {problem}" for case, problem in problems(table)[:3]]
         lines += [text for text in table["assumptions"].unique()[:3] if text]
-        if "iou" in table:
-            iou, floor = table["iou"], table[f"{FLOOR}iou"]
-            means = f"mean IoU {iou.mean():.3f}, image-blind floor {floor.mean():.3f}"
-            lines.insert(0, f"{iou.count()} of {len(table)} scored: {means}.")
+        if has_scores(table):
+            scores = table[headline(table)]
+            means = (
+                f"mean F1 of objects {scores.mean():.3f}, at an IoU of 0.5"
+                if OBJECT_F1 in table
+                else f"mean IoU {scores.mean():.3f}, "
+                f"image-blind floor {table[f'{FLOOR}iou'].mean():.3f}"
+            )
+            lines.insert(0, f"{scores.count()} of {len(table)} scored: {means}.")
         self.say("\n".join(lines))
 
     def _annotation(self, case: Case) -> Annotation | None:

@@ -9,6 +9,7 @@ import napari
 import pandas as pd
 from magicgui.widgets import CheckBox, LineEdit
 
+from napari_egsis.evaluation.objects import OBJECT_F1
 from napari_egsis.evaluation.study import CEILING, CLICKS, FLOOR
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.plugin.dataset.controller import DatasetController
@@ -34,6 +35,12 @@ _COLUMNS = {
     "boundary_f": "Boundary F",
     "hd95": "HD95",
     "band_error": "Band error",
+    OBJECT_F1: "F1",
+    "panoptic_quality": "PQ",
+    "found_objects": "Found",
+    "true_objects": "True",
+    "splits": "Splits",
+    "merges": "Merges",
 }
 
 
@@ -41,7 +48,9 @@ class DatasetDock(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         browser = self.browser = DatasetController(napari_viewer, self.scheduler)
-        self.folder = path_edit("folder", "GrabCut's layout, or images/ seeds/ truth/.", "d")
+        self.folder = path_edit(
+            "folder", "GrabCut's layout, or images/ seeds/ truth/ instances/.", "d"
+        )
         self.folder.changed.connect(lambda: self.guarded(self._open, None)())
         self.kind = Choice(
             "seeds",
@@ -56,10 +65,15 @@ class DatasetDock(Dock):
         self.series = LineEdit(label="series", tooltip="Which image of a file that has several.")
         self.void = LineEdit(label="void", tooltip="A label of the truth to leave out, or 'none'.")
         self.background = Choice("truth's 0", "The truth's background.", self._choose_background)
-        self.worst_first = CheckBox(text="Worst first", tooltip="Sort by IoU.")
+        self.worst_first = CheckBox(
+            text="Worst first", tooltip="Sort by IoU, or by F1 for objects."
+        )
         self.worst_first.changed.connect(self._sort)
         self.clicks = CheckBox(
             text="Count clicks", tooltip="Also simulate a clicking user, which is slower."
+        )
+        self.objects = CheckBox(
+            text="Score objects", tooltip="Find each object, and match it with those in instances/."
         )
         self.sheet = Sheet()
         self.sheet.view.cellClicked.connect(
@@ -88,6 +102,7 @@ class DatasetDock(Dock):
             group(self.folder, self.kind, self.spacing, labels=True),
             Fold("More", group(self.axes, self.series, self.void, self.background, labels=True)),
             row(self.worst_first, self.clicks),
+            self.objects,
             self.sheet,
             row(self.previous, self.next, self.run_all, self.export),
             self.status,
@@ -106,6 +121,7 @@ class DatasetDock(Dock):
             else pd.DataFrame(index=names)
         )
         table = scores.filter(list(_COLUMNS)).rename(columns=_COLUMNS)
+        table = table.astype(object).where(table.notna(), "")
         table.insert(
             0, "Case", [case.name + " (edited)" * browser.has_changes(case) for case in cases]
         )
@@ -132,5 +148,5 @@ class DatasetDock(Dock):
                 self.axes.value, None, self.spacing.value, self.series.value.strip()
             )
             browser.rules = replace(browser.rules, void=parse_void(self.void.value))
-            browser.clicks = self.clicks.value
+            browser.clicks, browser.objects = self.clicks.value, self.objects.value
             action(*arguments)

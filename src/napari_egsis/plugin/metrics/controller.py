@@ -1,11 +1,11 @@
 """The Metrics dock's logic: score one Labels layer against another whenever either changes."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from napari.components import ViewerModel
 from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
@@ -19,7 +19,6 @@ from napari_egsis.evaluation.scorecard import Scorecard
 from napari_egsis.io.cases import Truth, frame_spacing, frames_of
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import lay_over
-from napari_egsis.io.source.units import SYMBOLS
 from napari_egsis.plugin.jobs.controller import (
     CONTENT,
     Controller,
@@ -36,25 +35,11 @@ from napari_egsis.plugin.layers.transforms import (
     place,
     transform_of,
 )
-from napari_egsis.scoring.metrics import (
-    ERROR_COLORS,
-    error_map,
-    mean_score,
-    metric_values,
-)
-from napari_egsis.scoring.rules import Mixed, OpenQuestionError, Rules, parse_void
+from napari_egsis.plugin.metrics.kinds import Kind, kind_of, latest, shared_kind
+from napari_egsis.plugin.metrics.scores import COLORS, Scores, class_scores, object_scores
+from napari_egsis.scoring.rules import Mixed, Rules, parse_void
 
-_CONTROLS = {"truth_background": "truth's 0", "prediction_background": "result's 0", "void": "void"}
-
-
-@dataclass(frozen=True)
-class Scores:
-    table: pd.DataFrame
-    """A row for the mean, the floor, the ceiling and each class, as far as they apply."""
-    pairing: str
-    errors: Array | None
-    unit: str | None
-    """Of HD95."""
+_PARTS = ("result", "truth")
 
 
 class MetricsController(Controller):
@@ -64,6 +49,9 @@ class MetricsController(Controller):
         self.truth: Any = None
         self.seeds: Any = None
         self.references: list[Any] = []
+        self.compare: Kind | None = None
+        """The user's word, which goes before the layers'."""
+        self.planes_apart = False
         self.mixed: Mixed = "ignore"
         self.truth_background: int | None = None
         self.prediction_background: int | None = None
@@ -74,6 +62,19 @@ class MetricsController(Controller):
         self._on_layers, self._on_edit = self._debounced(self.update), self._debounced(self._ask)
         self.runner.failed.connect(self.say)
         self.runner.failed.connect(self._forget)
+        self.update()
+
+    @property
+    def kind(self) -> Kind:
+        return self.compare or shared_kind(self.result, self.truth) or "classes"
+
+    def choose_kind(self, kind: Kind | None) -> None:
+        """A chosen layer of the other kind gives way to one of this kind, if there is one."""
+        self.compare = kind
+        for part in _PARTS:
+            layer = getattr(self, part)
+            if kind and (layer is None or kind_of(layer) not in (None, kind)):
+                setattr(self, part, latest(self.offered(), part, kind) or layer)
         self.update()
 
     def offered(self) -> list[Any]:
@@ -89,13 +90,7 @@ class MetricsController(Controller):
         for name in ("result", "truth", "seeds"):
             if getattr(self, name) not in offered:
                 setattr(self, name, None)
-        for layer in (
-            layer for layer in offered if layer not in self._known and not is_duplicate(layer)
-        ):
-            if role(layer) == "result":
-                self.result, self.seeds = layer, None
-            elif role(layer) == "truth":
-                self.truth = layer
+        self._take_up([layer for layer in offered if layer not in self._known], offered)
         work = notes(self.result).get("work")
         for layer in offered if work and self.seeds is None else ():
             own = role(layer) == "seeds" and notes(layer).get("work") == work
@@ -112,6 +107,19 @@ class MetricsController(Controller):
         self.changed.emit()
         self._on_edit.trigger()
 
+    def _take_up(self, new: list[Any], offered: list[Any]) -> None:
+        """Objects go before classes once there are both found and true ones."""
+        objects = {part: latest(offered, part, "objects") for part in _PARTS}
+        if self.compare == "objects" or (self.compare is None and all(objects.values())):
+            taken = objects if any(layer in new for layer in objects.values()) else {}
+        else:
+            taken = {part: latest(new, part, "classes") for part in _PARTS}
+            taken["truth"] = taken["truth"] or latest(new, "truth", "objects")
+        if taken.get("result") in new:
+            self.seeds = None
+        for part, layer in taken.items():
+            setattr(self, part, layer or getattr(self, part))
+
     def _ask(self) -> None:
         try:
             if self.result is None or self.truth is None:
@@ -121,57 +129,75 @@ class MetricsController(Controller):
             result = _source(self.result)
             if result.length("C") > 1:  # A result has a label for each of its pixels.
                 result = replace(result, geometry=geometry_of(self.result, None))
-            labels, *others = (
-                _copy(layer, result, self.result)
-                for layer in (self.result, self.truth, *self.references)
-            )
-            backgrounds = [_background(layer) for layer in (self.truth, *self.references)]
-            seeds = self.seeds and _copy(self.seeds, result, self.result)
-            own = self.prediction_background
-            rules = Rules(
-                self.mixed,
-                self.truth_background,
-                parse_void(self.void),
-                _background(self.result) if own is None else own,
-            )
+            job = self._object_job(result) if self.kind == "objects" else self._class_job(result)
         except InputError as error:
             self.runner.cancel()
             self._forget()
             self.say(str(error))
             return
+        self.runner.submit(job, self._show)
+
+    def _class_job(self, result: Source) -> Callable[[Progress], Scores]:
+        labels, *others = (
+            _as_classes(layer, _copy(layer, result, self.result))
+            for layer in (self.result, self.truth, *self.references)
+        )
+        backgrounds = [_background(layer) for layer in (self.truth, *self.references)]
+        seeds = self.seeds and _copy(self.seeds, result, self.result)
+        own = self.prediction_background
+        rules = Rules(
+            self.mixed,
+            self.truth_background,
+            parse_void(self.void),
+            _background(self.result) if own is None else own,
+        )
         frames = frames_of(result, notes(self.result).get("stack"))
         truths = list(map(Truth, others, backgrounds))
         card = Scorecard(truths, rules, seeds, frame_spacing(result, frames), frames)
-        self.runner.submit(partial(_measure, labels, card, result, self.show_errors), self._show)
+        stated = bool(self.compare or shared_kind(self.result, self.truth))
+        return partial(class_scores, labels, card, result, errors=self.show_errors, stated=stated)
+
+    def _object_job(self, result: Source) -> Callable[[Progress], Scores]:
+        for layer in (self.result, self.truth):
+            if role(layer) in ("result", "seeds"):
+                raise InputError(
+                    f"'{layer.name}' holds classes. Choose a layer with an id per object, or set "
+                    '"compare" to classes.'
+                )
+        labels, truth = (_copy(layer, result, self.result) for layer in (self.result, self.truth))
+        stack = "each plane" if self.planes_apart else notes(self.result).get("stack")
+        frames = frames_of(result, stack)
+        return partial(object_scores, labels, truth, result, errors=self.show_errors, frames=frames)
 
     def _forget(self) -> None:
         self.scores = None
-        self._show_errors(None)
+        self._show_errors(None, self.kind)
         self.changed.emit()
 
     def _show(self, scores: Scores) -> None:
         if not self._on_layers.due:
             self.scores = scores
-            self._show_errors(scores.errors)
+            self._show_errors(scores.errors, scores.kind)
             self.changed.emit()
-            unit = f"\nHD95 is in {SYMBOLS[scores.unit]}" if scores.unit else ""
-            self.say(scores.pairing.replace("; ", "\n") + unit)
+            self.say(scores.text)
 
-    def _show_errors(self, errors: Array | None) -> None:
+    def _show_errors(self, errors: Array | None, kind: Kind) -> None:
         layers = self.viewer.layers
         layer = next(
             (layer for layer in layers if role(layer) == "errors" and not is_duplicate(layer)), None
         )
-        if layer and (errors is None or layer.data.shape != errors.shape):
+        other = notes(layer).get("kind") != kind
+        if layer and (errors is None or other or layer.data.shape != errors.shape):
             layers.remove(layer)
             layer = None
         if errors is None:
             return
         if layer is None:
             clear: dict[Any, Any] = dict.fromkeys((None, 0), "transparent")
-            colors = DirectLabelColormap(color_dict=clear | ERROR_COLORS)
+            colors = DirectLabelColormap(color_dict=clear | COLORS[kind])
+            opacity, metadata = 1 if kind == "classes" else 0.8, noted("errors", kind=kind)
             layer = Labels(
-                errors, name="errors", colormap=colors, opacity=1, metadata=noted("errors")
+                errors, name="errors", colormap=colors, opacity=opacity, metadata=metadata
             )
             add_quietly(self.viewer, layer)
         elif not np.array_equal(layer.data, errors):
@@ -196,25 +222,10 @@ def _copy(layer: Any, result: Source, result_layer: Any) -> Array:
     return without_erased(labels) if role(layer) == "result" else labels
 
 
+def _as_classes(layer: Any, labels: Array) -> Array:
+    """Objects' ids are no classes, so all of them together are one."""
+    return (labels > 0).astype(np.uint8) if kind_of(layer) == "objects" else labels
+
+
 def _background(layer: Any) -> int | None:
-    return 0 if role(layer) == "kept" else notes(layer).get("background")
-
-
-def _measure(labels: Array, card: Scorecard, result: Source, errors: bool, _: Progress) -> Scores:
-    try:
-        paired = card.pair(labels)
-    except OpenQuestionError as error:
-        control = _CONTROLS[error.option]
-        raise InputError(f'{error.question} Say which with "{control}", under "More".') from error
-    scores = card.scores(paired)
-    rows = {"Mean": scores[0]}
-    if floors := card.floors(paired):
-        rows["Floor"] = floors[0]
-    if len(paired) > 1:
-        rows["All references"], rows["Ceiling"] = mean_score(scores), card.ceiling(paired)
-    rows |= {f"Class {label}": one for label, one in scores[0].classes.items()}
-    table = pd.DataFrame.from_dict(
-        {name: metric_values(one) for name, one in rows.items()}, orient="index"
-    )
-    wrong = result.labelled(error_map(paired[0])).read().reshape(result.shape) if errors else None
-    return Scores(table.astype(float), paired[0].text, wrong, result.geometry.unit)
+    return 0 if kind_of(layer) == "objects" else notes(layer).get("background")

@@ -7,7 +7,9 @@ import napari
 import pandas as pd
 from magicgui.widgets import CheckBox, Label, LineEdit
 
+from napari_egsis.evaluation.objects import RATES
 from napari_egsis.plugin.metrics.controller import MetricsController
+from napari_egsis.plugin.metrics.scores import COLORS
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.dock import Dock
 from napari_egsis.plugin.widgets.parts import (
@@ -19,17 +21,28 @@ from napari_egsis.plugin.widgets.parts import (
     button,
     group,
     row,
+    set_quietly,
+    show_if,
 )
-from napari_egsis.scoring.metrics import ERROR_COLORS, ERROR_NAMES, METRICS
+from napari_egsis.scoring.metrics import ERROR_NAMES, METRICS
+from napari_egsis.scoring.objects import OUTCOME_NAMES
+
+_KINDS = {"as the layers say": None, "classes": "classes", "objects": "objects"}
+_OBJECT_COLUMNS = RATES | {"panoptic_quality": "PQ"}
 
 
 class MetricsDock(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         self.controller = MetricsController(napari_viewer, self.scheduler)
+        self.compare = Choice(
+            "compare",
+            "Classes are paired by their ids, and objects by their overlap.",
+            self.controller.choose_kind,
+        )
         self.result = Choice("result", "The segmentation to score.", partial(self._set, "result"))
         self.truth = Choice(
-            "truth", "A mask, or an image of class ids.", partial(self._set, "truth")
+            "truth", "A mask, class ids, or an id per object.", partial(self._set, "truth")
         )
         self.seeds = Choice(
             "seeds",
@@ -60,27 +73,32 @@ class MetricsDock(Dock):
             "Further masks of this image. Their agreement is the ceiling.",
             partial(self._set, "references"),
         )
-        self.errors = CheckBox(text="Show errors", tooltip="Add a layer of the wrong pixels.")
-        self.errors.changed.connect(partial(self._set, "show_errors"))
-        self.legend = Label(
-            value=" ".join(
-                f'<font color="{ERROR_COLORS[kind]}">■</font>&nbsp;{name.replace(" ", "&nbsp;")}'
-                for kind, name in ERROR_NAMES.items()
-            )
+        self.planes = CheckBox(
+            text="Plane by plane", tooltip="An id in two planes is two objects, not one in 3D."
         )
+        self.planes.changed.connect(partial(self._set, "planes_apart"))
+        self.errors = CheckBox(
+            text="Show errors", tooltip="Add a layer of the wrong pixels, or of each object's fate."
+        )
+        self.errors.changed.connect(partial(self._set, "show_errors"))
+        self.legend = Label()
         self.legend.native.setWordWrap(True)
         self.sheet = Sheet()
         self.export = button("Export CSV…", "Save the scores.", self.guarded(self._export))
+        self._for_classes = group(self.seeds, self.mixed, labels=True)
+        self.more = Fold(
+            "More", group(self.background, self.erased, self.void, self.references, labels=True)
+        )
         self.build(
             self.controller,
-            group(self.result, self.truth, self.seeds, self.mixed, labels=True),
+            group(self.compare, self.result, self.truth, labels=True),
+            self._for_classes,
+            self.planes,
             self.sheet,
             self.status,
             row(self.errors, self.export),
             self.legend,
-            Fold(
-                "More", group(self.background, self.erased, self.void, self.references, labels=True)
-            ),
+            self.more,
         )
 
     def refresh(self) -> None:
@@ -105,12 +123,27 @@ class MetricsDock(Dock):
             ],
             controller.references,
         )
-        self.legend.visible = controller.show_errors
-        table = (
-            controller.scores.table if controller.scores else pd.DataFrame(columns=list(METRICS))
-        )
-        self.sheet.show_table(table.rename(columns=METRICS).T, row_names=True)
+        self.compare.offer(_KINDS, controller.compare)
+        objects = controller.kind == "objects"
+        for widget in (self._for_classes, self.more):
+            show_if(widget, not objects)
+        show_if(self.planes, objects and getattr(controller.result, "ndim", 2) > 2)
+        self._show_scores()
+
+    def _show_scores(self) -> None:
+        scores = self.controller.scores
+        kind = scores.kind if scores else self.controller.kind
+        titles = _OBJECT_COLUMNS if kind == "objects" else METRICS
+        table = scores.table if scores else pd.DataFrame(columns=list(titles))
+        table = table[list(titles)].rename(columns=titles)
+        self.sheet.show_table(table if kind == "objects" else table.T, row_names=True)
         self.sheet.fit_rows()
+        swatches = (
+            f'<font color="{COLORS[kind][label]}">■</font>&nbsp;{name.replace(" ", "&nbsp;")}'
+            for label, name in (OUTCOME_NAMES if kind == "objects" else ERROR_NAMES).items()
+        )
+        set_quietly(self.legend, " ".join(swatches))
+        show_if(self.legend, self.controller.show_errors)
 
     def _set(self, name: str, value: Any) -> None:
         setattr(self.controller, name, value)
@@ -124,6 +157,7 @@ class MetricsDock(Dock):
                 result=controller.result.name,
                 truth=controller.truth.name,
                 pairing=controller.scores.pairing,
-                unit=controller.scores.unit or "",
             )
+            if controller.scores.kind == "classes":
+                table["unit"] = controller.scores.unit or ""
         dialogs.export_table(table, "scores")
