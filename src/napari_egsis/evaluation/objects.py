@@ -1,5 +1,6 @@
 """An object score as the columns of a table, and what its reader should know of the labels."""
 
+import numpy as np
 from scipy import ndimage
 
 from napari_egsis.engine.compiled import Array
@@ -35,6 +36,18 @@ def object_values(score: ObjectScore) -> dict[str, float]:
         **{name: getattr(score, name) for name in counts},
         **rates,
     }
+
+
+def with_gaps(drawn: Array, objects: Array) -> Array:
+    """For the eye: with a line of 0 where two of `objects` touch within a plane."""
+    drawn = drawn.copy()
+    for here, beside in (
+        (np.s_[..., :-1], np.s_[..., 1:]),
+        (np.s_[..., :-1, :], np.s_[..., 1:, :]),
+    ):
+        ours, theirs = objects[here], objects[beside]
+        drawn[here][(ours != theirs) & (ours > 0) & (theirs > 0)] = 0
+    return drawn
 
 
 def caveats(labels: Array, name: str) -> list[str]:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageColor
-from skimage.segmentation import find_boundaries
 
 from napari_egsis.engine.compiled import Array
+from napari_egsis.evaluation.objects import with_gaps
 from napari_egsis.io.cases import Inputs
 from napari_egsis.scoring.metrics import ERROR_COLORS, error_map
 from napari_egsis.scoring.objects import CORRECT, OUTCOME_COLORS, outcome_map
@@ -29,15 +29,8 @@ def object_thumbnails(inputs: Inputs, objects: Array, truth: Array) -> dict[str,
     """The same for objects, with a gap between those that touch."""
     outcomes = outcome_map(Overlaps.of(objects, truth, inputs.frames))
     plane = _fullest(outcomes > CORRECT if outcomes.max() > CORRECT else outcomes)
-    objects, truth = objects.copy(), truth.copy()
-    outcomes[plane][_contacts(objects[plane])] = 0
-    for labels in (objects, truth):
-        labels[plane][_contacts(labels[plane])] = 0
-    return _views(inputs, plane, objects, truth, outcomes, OUTCOME_COLORS)
-
-
-def _contacts(labels: Array) -> Array:
-    return find_boundaries(labels, mode="outer") & (labels > 0)
+    found, true = with_gaps(objects, objects), with_gaps(truth, truth)
+    return _views(inputs, plane, found, true, with_gaps(outcomes, objects), OUTCOME_COLORS)
 
 
 def _fullest(labels: Array) -> tuple[Any, ...]:

@@ -55,6 +55,7 @@ def test_the_layers_say_what_is_compared(viewer, clock, controller):
     assert chosen() == ("result", "truth", "classes")
     found = add(viewer, PERMUTED, "objects", "kept")
     assert chosen() == ("objects", "instances", "objects")
+    assert viewer.layers["errors"].data[0].tolist() == [CORRECT * n for n in (1, 0, 1, 1, 0, 1, 1)]
     found.fill((0, 0), 1)
     clock.settle()
     assert "2 found, 3 true\nAt 0.5: 1 matched, 1 false, 2 missed" in controller.status

@@ -195,10 +195,8 @@ class MetricsController(Controller):
         if layer is None:
             clear: dict[Any, Any] = dict.fromkeys((None, 0), "transparent")
             colors = DirectLabelColormap(color_dict=clear | COLORS[kind])
-            opacity, metadata = 1 if kind == "classes" else 0.8, noted("errors", kind=kind)
-            layer = Labels(
-                errors, name="errors", colormap=colors, opacity=opacity, metadata=metadata
-            )
+            metadata = noted("errors", kind=kind)
+            layer = Labels(errors, name="errors", colormap=colors, opacity=1, metadata=metadata)
             add_quietly(self.viewer, layer)
         elif not np.array_equal(layer.data, errors):
             layer.data = errors

@@ -8,7 +8,7 @@ import pandas as pd
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
-from napari_egsis.evaluation.objects import RATES, caveats
+from napari_egsis.evaluation.objects import RATES, caveats, with_gaps
 from napari_egsis.evaluation.scorecard import Scorecard
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.units import SYMBOLS
@@ -95,7 +95,7 @@ def object_scores(
         *caveats(labels, "The result"),
         *caveats(truth, "The truth"),
     ]
-    outcomes = _like(result, outcome_map(overlaps)) if errors else None
+    outcomes = _like(result, with_gaps(outcome_map(overlaps), labels)) if errors else None
     table = pd.DataFrame.from_dict(rows, orient="index")
     return Scores("objects", table, f"Matched {', '.join(how)}", remarks, outcomes)
 
