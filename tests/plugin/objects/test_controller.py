@@ -14,6 +14,7 @@ from napari_egsis.io.outlines.formats import COCO, GEOJSON
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.objects.controller import ObjectsController
 from napari_egsis.plugin.objects.filters import Exclusion, Range, histogram
+from napari_egsis.plugin.workspace.choosing import go_to
 from napari_egsis.project.proofreading import with_objects, without_objects
 from tests.plugin.bench import Clock
 
@@ -58,9 +59,15 @@ def click(table, *position, end=(0, 0)):
     next(steps, None)
 
 
-def with_own(bench, name="image", labels=LABELS, image=IMAGE, **options):
-    bench.start(image, name=name, **options)
-    bench.do(bench.workspace.change, "objects", with_objects(bench.workspace.present, labels))
+@pytest.fixture
+def with_own(table, do):
+    """Adds an image to the project, with objects."""
+
+    def add(name="image", **options):
+        do(go_to, table.workspace, table.viewer.add_image(IMAGE, name=name, **options))
+        do(table.workspace.change, "objects", with_objects(table.workspace.present, LABELS))
+
+    return add
 
 
 def test_a_layer_is_measured_in_its_images_units_and_follows_edits(table, viewer, do):
@@ -177,11 +184,11 @@ def test_a_pyramid_is_measured_at_full_resolution(table, viewer, do):
     np.testing.assert_array_equal(coarse > 0, np.isin(LABELS[::2, ::2], [4, 700]))
 
 
-def test_the_segment_docks_objects_follow_proofreading_and_undo(bench, table, do):
-    with_own(bench)
+def test_the_segment_docks_objects_follow_proofreading_and_undo(with_own, table, do):
+    with_own()
     assert table.table[["id", "class"]].values.tolist() == [[n, "object"] for n in (4, 9, 700)]
     do(table.set_filter, AREA, Range(10))
-    workspace = bench.workspace
+    workspace = table.workspace
     do(workspace.change, "deleting", without_objects(workspace.present, [9]))
     assert ids(table) == [700]
     do(workspace.undo)
@@ -191,13 +198,13 @@ def test_the_segment_docks_objects_follow_proofreading_and_undo(bench, table, do
     do(workspace.change, "renaming", renamed)
     assert set(table.table["class"]) == {"nucleus"}
     do(table.close)
-    assert VEIL not in bench.viewer.layers
+    assert VEIL not in table.viewer.layers
     np.testing.assert_array_equal(workspace.present.all_objects(), LABELS)
 
 
-def test_a_region_counts_from_the_images_corner(bench, table, do, tmp_path):
-    bench.start(np.stack([IMAGE] * 3), axis_labels=("t", "y", "x"))
-    workspace = bench.workspace
+def test_a_region_counts_from_the_images_corner(viewer, table, do, tmp_path):
+    do(go_to, table.workspace, viewer.add_image(np.stack([IMAGE] * 3), axis_labels=("t", "y", "x")))
+    workspace = table.workspace
     grid = replace(workspace.present.grid, window=((2, 3), (4, 20), (8, 30)))
     region = with_objects(workspace.blank(workspace.axes, grid), LABELS[None, 4:, 8:])
     do(workspace.add, region)
@@ -206,15 +213,15 @@ def test_a_region_counts_from_the_images_corner(bench, table, do, tmp_path):
     assert first["intensity_mean"] == IMAGE[LABELS == 9].mean()
     assert "in this region" in table.status
     do(table.go_to, 0)
-    assert (bench.viewer.dims.point[0], *camera_of(bench.viewer).center[1:]) == (2, 7, 11.5)
+    assert (table.viewer.dims.point[0], *camera_of(table.viewer).center[1:]) == (2, 7, 11.5)
     do(table.save_outlines, tmp_path / "a.geojson", GEOJSON)
     geometry = json.loads((tmp_path / "a.geojson").read_text())["features"][0]["geometry"]
     assert (geometry["plane"]["t"], min(geometry["coordinates"][0])) == (2, [10, 5])
 
 
-def test_one_table_has_all_images_in_one_unit(bench, table, do, tmp_path):
-    with_own(bench, "=1+1", **MICRONS)
-    with_own(bench, "b", scale=(1000, 1000), units=("nm", "nm"))
+def test_one_table_has_all_images_in_one_unit(with_own, table, do, tmp_path):
+    with_own("=1+1", **MICRONS)
+    with_own("b", scale=(1000, 1000), units=("nm", "nm"))
     do(table.set_filter, "pixels", Range(10))
     do(table.save_project_table, path := tmp_path / "all.csv")
     rows = pd.read_csv(path)
@@ -226,7 +233,7 @@ def test_one_table_has_all_images_in_one_unit(bench, table, do, tmp_path):
     assert pd.read_csv(path)["area"].tolist() == pytest.approx([20e6])
 
     before = path.read_bytes()
-    with_own(bench, "plain")
+    with_own("plain")
     assert "no column here for area (nm²)" in table.status
     do(table.save_project_table, path)
     assert "'plain' has no column" in table.problems.text

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels
-from napari.utils.colormaps import DirectLabelColormap
+from napari.utils.colormaps import CyclicLabelColormap
 from scipy import ndimage
 
 from napari_egsis.io.source.image import is_small
@@ -34,7 +34,7 @@ class Marker:
     """A layer over a part of another. It is only a view, and may be deleted."""
 
     def __init__(self, viewer: ViewerModel, name: str, colors: Sequence[str]) -> None:
-        self._viewer, self._name, self._colors = viewer, name, dict(enumerate(colors, 1))
+        self._viewer, self._name, self._colors = viewer, name, ["transparent", *colors]
         self._layer: Any = None
 
     def show(self, over: Any, levels: Sequence[Any], box: Box | None = None) -> None:
@@ -48,7 +48,7 @@ class Marker:
                 layers.move(layers.index(layer), len(layers))
         else:
             self.clear()
-            colors = DirectLabelColormap(color_dict={None: "transparent", **self._colors})
+            colors = CyclicLabelColormap(colors=self._colors)  # A direct one compiles for seconds.
             look = {"name": self._name, "colormap": colors, "opacity": 1}
             self._layer = Labels(data, metadata=noted("overlay"), **look, **placed)
             add_quietly(self._viewer, self._layer)

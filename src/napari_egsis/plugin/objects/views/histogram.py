@@ -58,7 +58,8 @@ class HistogramView(QWidget):
                 self._write(painter, text, _MARGIN + bar * width, width, "AlignHCenter")
         else:
             for end, side in zip(histogram.edges[[0, -1]], ("Left", "Right"), strict=True):
-                self._write(painter, f"{self._rounded(end):.10g}", 0, self.width(), f"Align{side}")
+                text = f"{self._rounded(end, 4):.10g}"
+                self._write(painter, text, 0, self.width(), f"Align{side}")
             for x in self._handles():
                 painter.fillRect(QRectF(x - 1, 0, 2, floor), QColor(_LIMIT))
                 painter.fillRect(QRectF(x - 4, floor / 2 - 8, 8, 16), QColor(_LIMIT))
@@ -108,11 +109,12 @@ class HistogramView(QWidget):
         limits, ends = (self._range.low, self._range.high), self._histogram.edges[[0, -1]]
         return np.interp(limits, ends, (_MARGIN, _MARGIN + self._length)).tolist()
 
-    def _rounded(self, value: float) -> float:
-        """To about what a pixel on screen tells apart."""
+    def _rounded(self, value: float, digits: int = 3) -> float:
+        """By default, to about what a pixel on screen tells apart."""
         assert self._histogram
         assert self._histogram.edges is not None
-        return round(float(value), 2 - math.floor(math.log10(np.ptp(self._histogram.edges))))
+        power = math.floor(math.log10(np.ptp(self._histogram.edges)))
+        return round(float(value), digits - 1 - power)
 
     def _write(self, painter: QPainter, text: str, left: float, width: float, side: str) -> None:
         metrics = self.fontMetrics()
