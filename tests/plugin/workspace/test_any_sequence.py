@@ -96,6 +96,8 @@ class Session(RuleBasedStateMachine):
     @on_screen
     @rule(tool=st.sampled_from(list(GESTURES)))
     def proofread(self, tool):
+        if not self.bench.workspace.present.has_objects:
+            self.import_objects(1)
         bench, before = self.bench, self.bench.workspace.present
         correct(bench, tool, *GESTURES[tool])
         bench.do(bench.tools.use, "brush")

@@ -8,6 +8,7 @@ import tifffile
 
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.segment.classifying import following
+from napari_egsis.plugin.segment.objects import finder
 from tests.plugin.bench import Bench
 from tests.plugin.crowd import CENTRES, DISKS, EMPTY, SHAPE, correct, crowd, dabs, ids_at, line
 from tests.plugin.user import CONTROL
@@ -33,7 +34,7 @@ def bring(bench, objects, image=None, choices=None, **options):
     return layer
 
 
-def test_corrections_of_found_objects_outlast_runs_and_reopening(bench, tmp_path):
+def test_corrections_of_found_objects_outlast_runs_and_reopening(bench, tmp_path, monkeypatch):
     bench.start(crowd(), dabs(), {"job": "find"})
     states = [bench.kept.data.copy()]
     ids = ids_at(states[0])
@@ -54,7 +55,10 @@ def test_corrections_of_found_objects_outlast_runs_and_reopening(bench, tmp_path
         assert (ids_at(objects)[:2], objects[EMPTY]) == (ids[:2], 8)
 
     check(states[-1])
-    again = Bench.opening(bench.save(tmp_path / "work.egsis"))
+    with monkeypatch.context() as patch:
+        patch.delattr(finder, "learn")
+        again = Bench.opening(bench.save(tmp_path / "work.egsis"))
+    np.testing.assert_array_equal(again.kept.data, states[-1])
     again.choose(settings=replace(again.workspace.present.settings, parting=0.3))
     again.paint(again.seeds, np.s_[60:63, 50:90], 1)
     check(again.kept.data)
@@ -81,7 +85,8 @@ def test_imported_labels_are_corrected_in_a_copy(bench, first, dtype):
 def test_an_id_that_planes_repeat_is_corrected_on_one(bench):
     bring(bench, np.array([flawed()] * 2), np.array([crowd()] * 2), {"stack": "each plane"})
     bench.do(bench.viewer.dims.set_current_step, 0, 1)
-    correct(bench, "delete", (1, *EMPTY))
+    correct(bench, "delete", (1, *EMPTY), (0, *CENTRES[0]))  # The second in a view from the side.
+    assert "view of a plane" in bench.problem
     np.testing.assert_array_equal(bench.kept.data, [flawed(), flawed() % 5])
 
 

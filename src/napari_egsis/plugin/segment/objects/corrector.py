@@ -191,5 +191,6 @@ def _told(tool: Correction, was: list[int], now: list[int]) -> tuple[str, str]:
     if tool == "delete":
         return f"deleting object {was[0]}", f"Deleted object {was[0]}."
     if tool == "merge":
-        return f"merging into object {now[0]}", f"Merged {len(was) + 1} into object {now[0]}."
+        others = f"object {was[0]}" if len(was) == 1 else f"{len(was)} objects"
+        return f"merging into object {now[0]}", f"Merged {others} into object {now[0]}."
     return f"splitting object {was[0]}", f"Split object {now[0]} off object {was[0]}."

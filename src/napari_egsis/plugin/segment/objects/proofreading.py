@@ -101,6 +101,10 @@ class Proofreading:
         annotation, axes, _ = self._workspace.needed()
         part, first, self._dab = axes.present(annotation.grid), self._dab, None
         self._workspace.problems.refuse("")
+        spans = zip(part.axes, annotation.grid.index(part), pixels, strict=True)
+        if any(a in part.fixed and (at != span.start).any() for a, span, at in spans):
+            self._failed("Each plane has its own objects. Correct them in the view of a plane.")
+            return
         if dabs := tool in ("merge", "split") and pixels.shape[1] == 1:
             if not first or first[0] != part:
                 self._dab = part, pixels

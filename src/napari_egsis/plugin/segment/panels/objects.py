@@ -51,7 +51,7 @@ class ObjectsPanel(Container[Any]):
         self.min_size.native.setDecimals(0)
         self.min_size.native.setKeyboardTracking(False)
         self.min_size.native.setSpecialValueText("auto")
-        self.min_size.native.setFixedWidth(92)
+        self.min_size.native.setFixedWidth(96)
         self.min_size.changed.connect(act(lambda size: self._set(min_size=int(size))))
         self.tools = {
             tool: toggle(
@@ -75,8 +75,9 @@ class ObjectsPanel(Container[Any]):
             "Table", "Measure the objects, and export them.", partial(open_dock, OBJECTS)
         )
         self.table.native.setStyleSheet("font-weight: bold")
+        self._size_label = Label(value="Least size")
         self._sizes = row(
-            self._parting_label, self.parting, Label(value="Least size"), self.min_size
+            self.parted, self._parting_label, self.parting, self._size_label, self.min_size
         )
         self._tools = row(*self.tools.values(), self.doubt)
         for number, widget in enumerate(self.tools.values()):
@@ -85,30 +86,36 @@ class ObjectsPanel(Container[Any]):
         self._heading = Label(value="<b>Correct single objects</b>")
         self._ends = row(self.bring, self.table)
         super().__init__(
-            widgets=[self.parted, self._sizes, self._heading, self._tools, self._ends], labels=False
+            widgets=[self._sizes, self._heading, self._tools, self._ends], labels=False
         )
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(4)
+        self.refresh()  # Or the dock would be as wide as all these at once.
 
     def refresh(self) -> None:
         choices, in_hand = self._workspace.choices, self._controller.proofreading.tool
         settings, any_objects = choices.settings, choices.has_objects or choices.is_proofread
-        show_if(self.parted, choices.job == "classify")
+        teaching = choices.job == "classify"  # Its panel needs the room, on a laptop.
+        parting = f"Parting {settings.parting:+.1f}".replace("+0.0", "0")
+        show_if(self._sizes, choices.parted or teaching)
+        show_if(self.parted, teaching)
+        show_if(self._parting_label, not teaching)
+        for widget in (self.parting, self._size_label, self.min_size):
+            show_if(widget, choices.parted)
+        _name(self.parted, parting if choices.parted else "Part into objects")
         set_quietly(self.parted, choices.parted)
-        show_if(self._sizes, choices.parted)
+        set_quietly(self._parting_label, parting)
         set_quietly(self.parting, round(settings.parting * _STEPS))
-        set_quietly(self._parting_label, f"Parting {settings.parting:+.1f}".replace("+0.0", "0"))
         set_quietly(self.min_size, settings.min_size)
-        for widget in (self._heading, self._tools, self.table):
-            show_if(widget, choices.parted or any_objects)
+        show_if(self._heading, (choices.parted or any_objects) and not teaching)
+        show_if(self._tools, choices.parted or any_objects)
+        show_if(self.table, choices.parted or any_objects)
         self._tools.enabled = any_objects or choices.result.objects is not None
         for tool, one in self.tools.items():
             one.native.setChecked(tool == in_hand)
         show_if(self._ends, choices.parted or any_objects or choices.job == "outline")
         count = len(choices.objects.ids) + len(choices.result.object_classes)
-        text = f"Table of {count:,} object{'s' * (count != 1)}"
-        if self.table.text != text:
-            self.table.text = text
+        _name(self.table, f"Table of {count:,} object{'s' * (count != 1)}")
 
     def _part(self, parted: bool) -> None:
         self._workspace.choose("a change of settings", lambda a: replace(a, parted=parted))
@@ -127,3 +134,8 @@ class ObjectsPanel(Container[Any]):
 
         layers = {f"From '{x.name}'": partial(take, x) for x in object_layers(self._workspace)}
         return layers | {"From a file…": from_file}
+
+
+def _name(widget: Any, text: str) -> None:
+    if widget.text != text:
+        widget.text = text
