@@ -89,9 +89,9 @@ def _ranked(entries: list[_Entry], names: list[str]) -> list[_Entry]:
 
 def _entry(task: Task, *, corrected: bool) -> _Entry:
     result, ids = open_source(task.output, None, "a result").arranged(), task.model.id_array
-    counts = None
+    counts, proofread = None, bool(result.record.get("proofread"))
     if task.objects:
-        counts, areas = _census(task, result, corrected=corrected)
+        counts, areas = _census(task, result, corrected=corrected or proofread)
     elif corrected:
         areas = sum(np.array([np.count_nonzero(b == i) for i in ids]) for b in result.bands())
     else:
@@ -106,6 +106,7 @@ def _entry(task: Task, *, corrected: bool) -> _Entry:
         shown = _class_numbers(shown, task, result)
     frames = result.length("T")
     remark = "Changed since it was written." if corrected else f"Uncertainty {doubt:.0%}."
+    remark += " Proofread." * proofread
     over_time = f" The mean of {frames} frames." + " The count is of them all." * task.objects
     return _Entry(
         name=task.name,

@@ -56,8 +56,14 @@ class FinalIds:
                 labels[image.index(piece)] = lookup.take(labels[image.index(piece)])
             return labels
 
+        by_chunk = {}  # On a cluster, dask sends this to workers, so it must not hold the image.
+        for (place, window), lookup in self.lookups.items():
+            row, column = np.floor_divide(window.starts[1:], image.chunks[-2:]).tolist()
+            for z in range(window.starts[0], window.stops[0]):
+                by_chunk[(*(*place, z)[: labels.ndim - 2], row, column)] = lookup
+
         def renumbered(block: Array, block_id: tuple[int, ...]) -> Array:
-            return self.lookups[image.piece_at(np.multiply(block_id, image.chunks))].take(block)
+            return by_chunk[block_id].take(block)
 
         stored = dask.array.from_array(labels, image.chunks, name=False)
         return stored.map_blocks(renumbered, meta=stored._meta, name=f"ids-{stored.name}")

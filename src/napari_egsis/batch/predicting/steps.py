@@ -64,7 +64,8 @@ def begin(task: Task) -> Row:
                 tallies.append(tally)
             _write(image, labels, room.record, tallies.__getitem__)
             return row | {"outcome": "written"}
-        run = hashlib.sha256(json.dumps([room.record, image.chunks]).encode()).hexdigest()[:16]
+        basis = {name: value for name, value in room.record.items() if name != "proofread"}
+        run = hashlib.sha256(json.dumps([basis, image.chunks]).encode()).hexdigest()[:16]
         _prepare(image, run)
         left = [(n, p) for n, p in enumerate(pieces) if not _tally_path(task, run, n).exists()]
         return row | {"run": run, "record": room.record, "pieces": left}
@@ -146,12 +147,16 @@ def _write(
     found: dict[str, Any] = {}
     if task.objects:
         ids = FinalIds.of(image, map(tally, tiles))
-        labels, areas, found[classes.KEY] = ids.applied(image, labels), ids.areas, ids.runs
+        labels, areas, runs = ids.applied(image, labels), ids.areas, ids.runs
+        if task.proofreading and task.proofread:
+            labels, runs = task.proofreading.apply(labels, runs)
+        found = {classes.KEY: runs, "proofread": task.proofread}
     else:
         areas = np.sum([tally(number)["areas"] for number in tiles], axis=0)
     result = image.image.labelled(labels if isinstance(labels, np.ndarray) else lazy(labels))
+    if not task.proofread:
+        found["areas"] = dict(zip(map(str, task.model.ids), areas.tolist(), strict=True))
     found |= {
-        "areas": dict(zip(map(str, task.model.ids), areas.tolist(), strict=True)),
         "uncertainty": round(uncertainty(np.sum([tally(n)["doubt"] for n in tiles], axis=0)), 4),
         "pixels": pixel_checksum(result),
     }

@@ -69,7 +69,7 @@ def measured(task: Task, *, intensities: bool = True) -> pd.DataFrame:
 def _check_origin(task: Task, record: Row, path: Path) -> None:
     """A corrected result stays even when another image of its name is given."""
     moved = record.get("origin") not in (None, task.origin["origin"])
-    if moved and file_checksum(path) not in (record.get("image"), *record.get("sha256", ())):
+    if moved and file_checksum(path) not in record.get("sha256", ()):
         raise InputError(
             "It was made from another image of the same name. Move it away, or choose another "
             "folder for the results."

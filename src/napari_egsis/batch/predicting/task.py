@@ -8,10 +8,11 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from napari_egsis.batch.predicting.classes import Runs
 from napari_egsis.batch.predicting.inputs import Input
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.model import Model
@@ -39,6 +40,17 @@ Tally = dict[str, Array]
 _CLASS_ROLES, _OBJECT_ROLES = ("result", "seeds"), ("objects", "kept")
 
 
+class Proofreading(Protocol):
+    """A user's changes to the objects of one image."""
+
+    @property
+    def checksum(self) -> str:
+        """Empty if there are none."""
+
+    def apply(self, labels: Any, runs: Runs) -> tuple[Any, Runs]:
+        """To the predicted objects, in numpy or dask, and their classes."""
+
+
 @dataclass(frozen=True)
 class Task:
     image: Input
@@ -48,6 +60,12 @@ class Task:
     seeds: Path | None = None
     objects: bool = False
     """Whether its result has an id for each object, and not for each class."""
+    proofreading: Proofreading | None = None
+    """Without one, a proofread result of the same inputs is up to date."""
+
+    @property
+    def proofread(self) -> str:
+        return self.proofreading.checksum if self.proofreading else ""
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -65,7 +83,8 @@ class Task:
 
     def is_other(self, earlier: dict[str, Any]) -> bool:
         """Whether a result is of another image, command or kind, or has corrections this lacks."""
-        lost = earlier.get("corrected", False) and not self.seeds
+        lost = bool(earlier.get("corrected")) and not self.seeds
+        lost |= bool(earlier.get("proofread")) and not self.proofread
         return lost or self.is_other_kind(earlier) or earlier.get("origin") != self.origin["origin"]
 
     def is_other_kind(self, earlier: dict[str, Any]) -> bool:
@@ -90,6 +109,7 @@ class Task:
             **overrides,
             "series": self.image.series,
             "sha256": list(map(file_checksum, files)),
+            **({"proofread": self.proofread} if self.proofreading else {}),
         }
 
 
@@ -117,13 +137,6 @@ class Opened:
     def pieces(self) -> Iterator[Piece]:
         whole = Window.whole(self._scene.native_shape)
         return ((place, tile) for place in self.places for tile in whole.tiles(self._scene.tile))
-
-    def piece_at(self, index: Array) -> Piece:
-        """The one that has this pixel of the result."""
-        frames, tile = len(self.places[0]), self._scene.tile
-        starts = np.array([0, *index[frames:]][-3:]) // tile * tile
-        stops = np.minimum(starts + tile, self._scene.native_shape)
-        return tuple(index[:frames].tolist()), Window.of(starts, stops)
 
     def index(self, piece: Piece) -> tuple[Any, ...]:
         """In an array of the result."""

@@ -1,4 +1,7 @@
-"""'Apply to all': write the classifier and the strokes, and do what the command would with them."""
+"""'Apply to all': write the classifier and the strokes, and do what the command would with them.
+
+A classifier that parts objects gives those, with the user's proofreading, and their table.
+"""
 
 import math
 import os
@@ -18,9 +21,11 @@ import numpy as np
 
 from napari_egsis.batch.predicting.inputs import Input, find_inputs
 from napari_egsis.batch.predicting.run import plan, write_predictions
+from napari_egsis.batch.predicting.table import write_table
 from napari_egsis.batch.results import Format
 from napari_egsis.batch.workers import Row, Workers
 from napari_egsis.engine.classifier.model import Model
+from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.plate import write_plate_report
@@ -33,11 +38,12 @@ from napari_egsis.io.source.image import Source, is_small
 from napari_egsis.io.source.matching import informed_by
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.plugin.segment.classifying.lessons import Page
+from napari_egsis.plugin.segment.classifying.proofread import Proofread, page_source
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.storage.references import reference_to
 from napari_egsis.project.teaching import taught
 
-REPORT, STROKES = "report.html", "corrections"
+REPORT, STROKES, TABLE = "report.html", "corrections", "objects.csv"
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,7 @@ class Export:
     calls: tuple[_Call, ...]
     """A later one has the last word on an image."""
     pages: tuple[tuple[Input, Page], ...]
+    objects: bool
 
     @classmethod
     def of(
@@ -77,6 +84,7 @@ class Export:
         for page in pages:
             image = (folder and folder.input_of(page.annotation.image)) or _file_of(page)
             _check_same_pixels(page)
+            _check_level(page)
             if (flags := _flags(image, page)) != usual or not folder:
                 call = _Call(image.path, image.series, (image,), flags)
                 calls += [call] * (call not in calls)
@@ -86,7 +94,7 @@ class Export:
         )
         if twice := next((name for name, count in names.items() if count > 1), None):
             raise InputError(f"Two images are called '{twice}', as their results would be.")
-        return cls(output, kind, tuple(calls), tuple(paired))
+        return cls(output, kind, tuple(calls), tuple(paired), first.annotation.parted)
 
     @property
     def classifier(self) -> Path:
@@ -109,6 +117,8 @@ class Export:
             words += ["--series", call.series or ""] * bool(call.series)
             words += ["--seeds", self.output / STROKES] * bool(self.painted.keys() & call.inputs)
             words += [word for flag, value in call.flags.items() for word in (f"--{flag}", value)]
+            words += ["--objects"] * self.objects
+            words += ["--table", self.output / TABLE] * (self.objects and len(self.calls) == 1)
             words += ["--report", self.output / REPORT] * (len(self.calls) == 1)
             join = subprocess.list2cmdline if os.name == "nt" else shlex.join
             lines.append(join(map(str, words)))
@@ -117,6 +127,8 @@ class Export:
     def run(self, model: Model, progress: Progress) -> list[Row]:
         overrides = {image: call.overrides for call in self.calls for image in call.inputs}
         inputs = list(overrides)
+        if self.objects and model.ids[0] != BACKGROUND:
+            raise InputError("Objects are parted only from a background. Paint some of that.")
         if any(self.output.resolve() == one.path.parent.resolve() for one in inputs):
             raise InputError(f"{self.output} holds the images. Choose another for the results.")
         plan(model, inputs, self.output, self.kind, Overrides())  # It refuses before all writing.
@@ -126,8 +138,13 @@ class Export:
             write_labels(self.output / STROKES / f"{image.name}.tif", _strokes(pages))
         write_model(self.classifier, model)
         seeds = self.output / STROKES if self.painted else None
-        planned = plan(model, inputs, self.output, self.kind, Overrides(), seeds)
-        tasks = [replace(task, overrides=overrides[task.image]) for task in planned]
+        planned = plan(
+            model, inputs, self.output, self.kind, Overrides(), seeds, objects=self.objects
+        )
+        tasks = [
+            replace(task, overrides=overrides[task.image], proofreading=self._proofread(task.image))
+            for task in planned
+        ]
 
         def stage(title: str, count: int) -> Callable[[Row], None]:
             progress(f"{title}: 0 of {count}", 0.0)
@@ -135,20 +152,27 @@ class Export:
             return lambda _: progress(f"{title}: {(n := next(done))} of {count}", n / count)
 
         rows = write_predictions(tasks, Workers(), stage)
+        if self.objects:
+            write_table(self.output / TABLE, tasks, rows, Workers(), stage)
         title = self.calls[0].path.name
         write_plate_report(self.output / REPORT, title, tasks, rows, stage("Report", len(tasks)))
         return rows
 
+    def _proofread(self, image: Input) -> Proofread | None:
+        pages = [page for own, page in self.pages if own == image and page.annotation.is_proofread]
+        return Proofread(tuple(pages)) if self.objects else None
+
     def _make_room(self) -> None:
         """Strokes of this work are written anew. Any others, and what came with them, move away."""
-        folder, report = self.output / STROKES, self.output / REPORT
+        folder, report, table = (self.output / name for name in (STROKES, REPORT, TABLE))
         ours = {page.annotation.id for _, page in self.pages}
         earlier = [path for path in folder.glob("*") if not path.name.startswith(".")]
         foreign = any(_works_in(path).isdisjoint(ours) for path in earlier)
+        foreign |= self.objects and table.exists() and not self.classifier.exists()
         with writing_into(self.output):
             if foreign or (report.is_file() and b"EGSIS results" not in report.read_bytes()):
                 (aside := self.output / f"earlier-{uuid4().hex[:6]}").mkdir()
-                for path in filter(Path.exists, (folder, report, self.classifier)):
+                for path in filter(Path.exists, (folder, report, table, self.classifier)):
                     path.rename(aside / path.name)
         for path in set(earlier) - {folder / f"{image.name}.tif" for image in self.painted}:
             discard(path)
@@ -174,6 +198,14 @@ def _check_same_pixels(page: Page) -> None:
     reference = reference_to(page.pixels[0], thorough=True)
     if reference is None or reference.channel or len(page.pixels) > 1:
         raise _not_its_file(page)
+
+
+def _check_level(page: Page) -> None:
+    if page.annotation.parted and page.annotation.is_proofread and page.annotation.grid.level:
+        raise InputError(
+            f"The objects of '{page.name}' were proofread on a coarser level, and the results are "
+            "at full resolution. Export them, and start anew on level 0."
+        )
 
 
 def _not_its_file(page: Page) -> InputError:
@@ -212,7 +244,5 @@ def _strokes(pages: list[Page]) -> Source:
     )
     for window, seeds in pieces:
         labels[window.slices] = np.where(seeds, seeds, np.asarray(labels[window.slices]))
-    geometry = pages[0].geometry
     record = {"role": STROKES, "work": [page.annotation.id for page in pages]}
-    own = geometry.with_axes(geometry.axes[a] for a in grid.axes)
-    return Source((labels,), own, record=record).without_channels().arranged()
+    return replace(page_source(pages[0], labels), record=record).without_channels().arranged()

@@ -9,6 +9,7 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QApplication, QListWidget
 
 from napari_egsis.batch.results import Format
+from napari_egsis.plugin.segment.classifying.export import TABLE
 from napari_egsis.plugin.segment.classifying.members import Member
 from napari_egsis.plugin.segment.classifying.survey import Finding
 from napari_egsis.plugin.segment.controller import SegmentController
@@ -26,7 +27,7 @@ class ClassifierPanel(Container[Any]):
             controller.action,
         )
         job = self._job
-        self.heading, self.news = text_label(), text_label()
+        self.heading, self.caveat, self.news = text_label(), text_label(), text_label()
         self.images = QListWidget()
         self.images.setFixedHeight(62)
         self.images.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -36,7 +37,8 @@ class ClassifierPanel(Container[Any]):
         self._entries: list[Any] = []
         self.apply = button(
             "Apply to all…",
-            "Write every image's result, and a report, to a folder.",
+            "Write every image's result, and a report, to a folder. With parting on, the results "
+            f"are objects, with your proofreading, and {TABLE} has a row for each.",
             act(self._apply),
         )
         self.apply.native.setStyleSheet("font-weight: bold")
@@ -55,11 +57,11 @@ class ClassifierPanel(Container[Any]):
             row(self.progress, self.cancel),
             row(self.command, self.copy, self.report),
         )
-        widgets = [self.heading, self._actions, self._running, self.news, self._same]
+        widgets = [self._actions, self._running, self.news, self._same, self.caveat, self.heading]
         super().__init__(widgets=widgets, labels=False)
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(3)
-        self.native.layout().insertWidget(1, self.images)
+        self.native.layout().addWidget(self.images)
         job.survey.changed.connect(self.refresh)
         job.changed.connect(self.refresh)
         job.writer.idled.connect(self.refresh)
@@ -73,13 +75,28 @@ class ClassifierPanel(Container[Any]):
         self._rank(job.survey.ranking())
         show_if(self._actions, not job.writer.busy)
         show_if(self._running, job.writer.busy)
-        set_quietly(self.news, job.news)
-        show_if(self.news, bool(job.news))
+        for label, text in ((self.news, job.news), (self.caveat, self._caveat())):
+            set_quietly(label, text)
+            show_if(label, bool(text))
         if self.command.tooltip != (tip := f"<p>{escape(job.command)}</p>"):
             self.command.value, self.command.tooltip = job.command.replace("\n", "; "), tip
             self.command.native.setCursorPosition(0)
         show_if(self._same, bool(job.command))
         show_if(self.report, job.report is not None)
+
+    def _caveat(self) -> str:
+        """What of the user's proofreading would be missing from the results."""
+        parted, annotations = self._workspace.choices.parted, self._workspace.project.annotations
+        jobs = {one.job for one in annotations if one.is_proofread}
+        if not parted:
+            return "Without parting, the results lack your kept objects." * ("classify" in jobs)
+        said = {
+            "Objects from other jobs are left out.": jobs - {"classify"},
+            "The command keeps proofread results, but cannot make them.": (
+                self._job.command and "classify" in jobs
+            ),
+        }
+        return " ".join(text for text, applies in said.items() if applies)
 
     def _rank(self, ranking: list[tuple[Member, Finding | None]]) -> None:
         project, shown, left = self._workspace.project, len(ranking) > 1, self._job.survey.left

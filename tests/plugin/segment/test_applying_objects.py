@@ -1,0 +1,80 @@
+"""'Apply to all' with a classifier that parts objects: their table, and the user's proofreading."""
+
+from dataclasses import replace
+
+import dask.array
+import numpy as np
+import pandas as pd
+import tifffile
+
+from napari_egsis.io.formats.endings import open_source
+from napari_egsis.plugin.segment.classifying.lessons import Page
+from napari_egsis.plugin.segment.classifying.proofread import Proofread
+from napari_egsis.project.annotation import Result
+from napari_egsis.project.proofreading import with_objects, without_objects
+from napari_egsis.project.raster import Raster
+from napari_egsis.project.teaching import moved
+from tests.plugin.segment.test_classifying import WELLS, paint, run_command
+from tests.support import save
+
+
+def change(bench, function):
+    bench.do(bench.workspace.choose, "a change", function)
+
+
+def test_results_and_table_have_the_proofreading_and_the_ids_on_screen(
+    bench, tmp_path, monkeypatch, capsys
+):
+    for name in "ab":
+        save(tmp_path / "in" / f"{name}.tif", WELLS[name].image)
+    out, job = tmp_path / "out", bench.controller.classifying
+    out.mkdir()
+    (out / "objects.csv").write_text("mine")
+
+    def applied():
+        bench.do(job.apply_to_all, out)
+        assert bench.problem == ""
+        return pd.read_csv(out / "objects.csv").groupby("image")["id"].agg(list).to_dict()
+
+    bench.do(bench.tools.open_folder, tmp_path / "in")
+    change(bench, lambda a: replace(a, parted=True))
+    paint(bench, WELLS["a"].seeds)
+    bench.go_to("b")
+    objects = bench.workspace.present.all_objects()
+    objects[objects == 1], objects[objects == 3], objects[:3, :3] = 0, 2, 40
+    change(bench, lambda a: with_objects(a, objects))
+    assert applied() == {"a": [1, 2, 3, 4], "b": [2, 4, 40]}
+    assert np.array_equal(open_source(out / "b.ome.zarr").read(), objects)
+    assert [path.read_text() for path in out.glob("earlier-*/objects.csv")] == ["mine"]
+    page, table = (out / "report.html").read_text(), (out / "objects.csv").read_bytes()
+    assert ("They have 7 objects" in page, page.count("Proofread.")) == (True, 1)
+    assert "0 written, 2 up to date" in run_command(monkeypatch, capsys, job.command)
+    assert (out / "objects.csv").read_bytes() == table
+    change(bench, lambda a: without_objects(a, [4]))
+    assert applied()["b"] == [2, 40]
+    change(bench, lambda a: a.without_proofreading())
+    assert applied()["b"] == [1, 2, 3, 4]
+
+
+def test_corrections_outside_the_window_reach_a_lazy_result(bench, tmp_path):
+    image = np.zeros((3, 2, 20, 900), np.uint8)
+    tifffile.imwrite(tmp_path / "s.tif", image, ome=True, metadata={"axes": "TCYX"})
+    bench.open(tmp_path / "s.tif")
+    bench.choose(job="classify", stack="each plane")
+    bench.paint(bench.seeds, np.s_[..., 0, :9], 1)
+    whole = replace(bench.workspace.present, parted=True)
+    predicted = np.zeros((3, 20, 900), np.uint32)
+    for number, (frame, x) in enumerate([(0, 10), (1, 10), (1, 95), (1, 400), (1, 880)], 1):
+        predicted[frame, 5:15, x : x + 10] = number
+    kept, rejected = 7 * (np.roll(predicted, 1, axis=2) == 3), 2 * (predicted == 5)
+    kept, rejected = (Raster.of(one.reshape(whole.grid.shape)) for one in (kept, rejected))
+    whole = replace(whole, objects=kept, rejected=rejected, object_classes={7: "mine"})
+    found = Raster.of(9 * (predicted == 2).reshape(whole.grid.shape))
+    whole = replace(whole, result=Result(found.cleared(), objects=found, object_classes={9: 2}))
+    view = moved(whole, replace(whole.grid, window=(*whole.grid.window[:-1], (0, 100))))
+    proofread = Proofread((Page.of(view),))
+    assert proofread.checksum == Proofread((Page.of(whole),)).checksum
+    labels, runs = proofread.apply(dask.array.from_array(predicted, (1, 8, 100)), {"a": [[1, 5]]})
+    expected = np.array([0, 10, 9, 0, 12, 0])[predicted] + kept.read().reshape(predicted.shape)
+    assert np.array_equal(labels.compute(), expected)
+    assert runs == {"mine": [[7, 7]], "a": [[9, 13]]}
