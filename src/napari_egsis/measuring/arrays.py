@@ -63,10 +63,8 @@ def measure(
     Returns
     -------
     table : pandas.DataFrame
-        A row per object, and per `frame` or independent `plane` that it is in. It has the `id`,
-        `centroid_y` and so on, the `area` or `volume`, measures of shape, `touches_border`, and
-        `intensity_mean`, `_std`, `_min`, `_max` and `_total` for each channel. The column `unit`
-        names the unit of all lengths; only `pixels` and the `bbox_` columns count pixels.
+        A row per object, and per `frame` or independent `plane` that it is in. The Notes list the
+        columns.
 
     Raises
     ------
@@ -75,8 +73,37 @@ def measure(
 
     Notes
     -----
-    The `perimeter` and the `surface` are Crofton's estimates, and include those of holes. The
-    other measures are as in `skimage.measure.regionprops`.
+    The columns, in their order. Those that do not apply are left out.
+
+    `image`
+        The `name`.
+    `frame`, `time_seconds`, `plane`
+        The index in time, that time if its step and unit are known, and the index of an
+        independent plane. Indices count from 0.
+    `id`, `class`
+        The object's label, and its entry in `classes`.
+    `unit`
+        Of all lengths, areas and volumes: a name such as "micrometer", "pixel" without a
+        spacing, or "unknown" for a spacing without a unit.
+    `centroid_z`, `centroid_y`, `centroid_x`
+        The mean place of its pixels' centres.
+    `area`, `perimeter`, or `volume`, `surface`
+        The outline is Crofton's estimate, and includes that of holes.
+    `equivalent_diameter`
+        Of the disc or ball of its size.
+    `axis_major_length`, `axis_middle_length`, `axis_minor_length`
+        Of the ellipse or ellipsoid with its second moments, as in `skimage.measure.regionprops`.
+    `eccentricity`
+        In 2D: from 0 for a disc to 1 for a line.
+    `circularity` or `sphericity`
+        4π area / perimeter², or the surface of the ball of its volume over its own. At most 1.
+    `touches_border`
+        Whether it reaches the edge of its plane or volume.
+    `intensity_mean`, `intensity_std`, `intensity_min`, `intensity_max`, `intensity_total`
+        For each channel, as in `intensity_mean_DAPI`. A lone channel without a name adds no
+        ending. The standard deviation is that of the population.
+    `pixels`, `bbox_start_y`, `bbox_stop_y` and so on
+        Its count of pixels, and its bounding box in pixels, as a slice would have it.
 
     Examples
     --------
