@@ -12,12 +12,12 @@ from benchmarks.plates import plates, plates_deep, plates_fit
 from benchmarks.saving import saving
 from benchmarks.scale import scale
 from benchmarks.sets import DATA
-from benchmarks.slides import slides
+from benchmarks.slides import objects_memory, slides
 from benchmarks.speed import compiling, speed
 from benchmarks.writing import writing
 
 USUAL = (accuracy, ablation, corrections, size, speed, compiling, scale)
-CLASSIFIER = (plates, plates_deep, plates_fit, slides)
+CLASSIFIER = (plates, plates_deep, plates_fit, slides, objects_memory)
 OTHERS = (batch, clicks, deep, fit, latency, saving, writing)
 PARTS = {part.__name__: part for part in (*USUAL, *CLASSIFIER, *OTHERS)}
 
