@@ -7,7 +7,7 @@ import napari_egsis as egsis
 from tests.plugin.user import column
 
 
-def test_the_llama_from_its_file_to_its_scores(user, data, answer, tmp_path):
+def test_the_llama_from_its_file_to_its_scores_and_then_objects(user, data, answer, tmp_path):
     dock = user.open_dock("Segment")
     user.tick(dock.painting.live)
     user.viewer.open(data / "grabcut" / "lasso" / "llama.bmp", plugin="napari-egsis")
@@ -32,17 +32,14 @@ def test_the_llama_from_its_file_to_its_scores(user, data, answer, tmp_path):
     user.press(metrics.export)
     assert pd.read_csv(table)["iou"][0] == pytest.approx(s.iou)
 
-
-def test_objects_with_other_ids_from_the_choice_to_the_csv(user, answer, tmp_path):
     truth = np.array([[1, 1, 2, 2, 0, 3, 3, 3, 3]] * 2)
     user.viewer.add_labels(truth, name="true")
     user.viewer.add_labels(np.array([[3, 3, 1, 1, 0, 2, 2, 2, 0]] * 2), name="found")
-    metrics = user.open_dock("Metrics")
+    user.wait()
     metrics.result.value, metrics.truth.value, metrics.compare.value = "found", "true", "objects"
     user.tick(metrics.errors)
     assert column(metrics.sheet, 2) == ["1.0000"] * 3 + ["0.6667"] * 2
     assert "merged" in metrics.legend.value
     assert not metrics.mixed.native.isVisible()
-    table = answer(tmp_path / "scores.csv")
     user.press(metrics.export)
     assert pd.read_csv(table)["matched"].tolist() == [3, 3, 3, 2, 2]
