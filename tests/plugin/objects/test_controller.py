@@ -113,6 +113,13 @@ def test_an_axis_that_the_labels_lack_holds_channels(table, viewer, do):
     assert (table.table["intensity_mean_2"] - table.table["intensity_mean_1"] == 1).all()
 
 
+@pytest.mark.parametrize(("image", "labels"), [(IMAGE[None], LABELS), (IMAGE, LABELS[None])])
+def test_a_leading_axis_of_length_one_does_not_matter(table, viewer, do, image, labels):
+    viewer.add_image(image)
+    do(viewer.add_labels, labels)
+    assert table.table["intensity_max"].tolist() == [32, 283, 443]
+
+
 def test_sorting_and_filters_delete_nothing(table, viewer, do, tmp_path):
     layer = do(viewer.add_labels, LABELS.copy())
     table.sort(AREA)

@@ -48,6 +48,10 @@ def test_from_a_layer_to_filtered_files(user, answer, tmp_path):
     user.wait()
     assert [roi.name for roi in roifile.roiread(path)] == ["3"]
 
+    channel = user.viewer.add_image(labels, blending="additive")
+    user.wait()
+    user.viewer.layers.remove(channel)
+    dock.refresh()  # Before the controller has heard of it.
     user.viewer.window.remove_dock_widget(dock.native)
     user.wait()
     assert len(user.viewer.layers) == 2

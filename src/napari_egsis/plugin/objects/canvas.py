@@ -77,16 +77,12 @@ def ring_of(layer: Any, number: int, box: Box, plane: Sequence[int]) -> tuple[An
 def go_to(viewer: ViewerModel, layer: Any, box: Box, staying: int | None) -> None:
     """The zoom changes only if the object would be too small or large, and one slider stays."""
     starts, stops = np.transpose(box)
-    factors, dims, camera = (
-        unit_factors(layer.units, viewer.dims.units),
-        viewer.dims,
-        camera_of(viewer),
-    )
-    middle = (starts + stops - 1) / 2
+    dims, camera = viewer.dims, camera_of(viewer)
+    middle, factors = (starts + stops - 1) / 2, unit_factors(layer.units, dims.units)
     point = np.multiply(layer.data_to_world(np.floor(middle)), factors)
-    for axis in set(range(-layer.ndim, 0)) - {staying}:
-        dims.set_point(axis, point[axis])
     shown = np.array(dims.displayed) - dims.ndim
+    if sliders := sorted(set(range(-layer.ndim, 0)) - {staying, *shown.tolist()}):
+        dims.set_point(sliders, point[sliders].tolist())
     shown = shown[shown >= -layer.ndim]
     camera.center = (0, 0, *np.multiply(layer.data_to_world(middle), factors)[shown])[-3:]
     size = ((stops - starts) * pixel_sizes(layer) * factors)[shown].max()

@@ -33,8 +33,6 @@ class Choices:
         self._watch: Watch | None = None
         self._owner: Any = None
         self._edits = 0
-        if (active := self._viewer.layers.selection.active) in self._unasked() and active.visible:
-            self._picked["labels"] = active
 
     @property
     def layer(self) -> Any:
@@ -57,6 +55,10 @@ class Choices:
         self._picked[name] = value
         if name == "image":
             self._picked.pop("channels", None)
+
+    def prefer_own(self) -> None:
+        if self._workspace.present and self._workspace.present.has_objects:
+            self._picked.pop("labels", None)
 
     def follow(self) -> None:
         present, picked, layers = self._workspace.present, self._picked, self._viewer.layers

@@ -43,13 +43,14 @@ class ObjectsController(Controller):
         """A row of the table."""
         self._asked: Subject | None = None
         self._layer: Any = None
-        self._in_sight = True
+        self._in_sight, self._halted = True, False
         self._veil = canvas.Marker(self.viewer, "left out by the filters", ("#202020", "#b0b0b0"))
         self._ring = canvas.Marker(self.viewer, "selected object", ("yellow",))
         self.runner.failed.connect(self._forget)
         for runner in (self.exporter, self._veiler):
             runner.failed.connect(self.problems.refuse)
         self.workspace.changed.connect(self._due.trigger)
+        self.workspace.objects_changed.connect(self._worked_on)
         self.viewer.mouse_drag_callbacks.append(self._pressed)
         self._follow()
 
@@ -61,6 +62,8 @@ class ObjectsController(Controller):
 
     def set_in_sight(self, in_sight: bool) -> None:
         """Out of sight, it measures only for the filters. In sight, a click must not paint."""
+        if self._halted:
+            return
         self._in_sight, active = in_sight, self.viewer.layers.selection.active
         if not in_sight:
             self.select(None)
@@ -128,10 +131,17 @@ class ObjectsController(Controller):
 
     def halt(self) -> None:
         super().halt()
+        self._halted = True
         self.choices.close()
         self.workspace.changed.disconnect(self._due.trigger)
+        self.workspace.objects_changed.disconnect(self._worked_on)
         if self._pressed in self.viewer.mouse_drag_callbacks:
             self.viewer.mouse_drag_callbacks.remove(self._pressed)
+
+    def _worked_on(self) -> None:
+        """Who comes back from the Segment dock wants its objects."""
+        if not self._in_sight:
+            self.choices.prefer_own()
 
     def _follow(self) -> None:
         self.choices.follow()

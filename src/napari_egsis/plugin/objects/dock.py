@@ -37,7 +37,7 @@ class ObjectsDock(Dock):
             )
         )
         self.channels = LayerList(
-            "more channels",
+            "channels",
             "Further layers whose intensities are measured.",
             partial(controller.choose, "channels"),
         )
@@ -73,7 +73,8 @@ class ObjectsDock(Dock):
         layers = {layer.name: layer for layer in choices.offered()}
         self.objects.offer({_OWN: None} | layers, choices.labels)
         self.image.offer_layers(image_layers(controller.viewer), choices.image)
-        self.channels.offer_layers(choices.offered_channels(), choices.channels)
+        channels = choices.offered_channels()
+        self.channels.offer_layers(channels, [x for x in choices.channels if x in channels])
         subject = controller.subject
         stacks = stacks_for(subject) if subject and choices.labels else []
         self.stack.offer({_STACKS[one]: one for one in stacks}, subject and subject.stack)

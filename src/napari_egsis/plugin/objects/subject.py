@@ -85,8 +85,9 @@ class Subject:
 
     def arranged(self, labels: Any) -> Any:
         """As (T, Z, Y, X), without those of T and Z that have the length one."""
-        geometry = self.geometry.with_axes(self.geometry.axes[-len(labels.shape) :])
-        source = Source((_sliceable(labels),), geometry)
+        axes = self.geometry.axes[-len(labels.shape) :]
+        labels = _sliceable(labels)[(0,) * (len(labels.shape) - len(axes))]
+        source = Source((labels,), self.geometry.with_axes(axes))
         if source.length("C") > 1:
             return lay_over(source, source, "The Labels layer", "its image")
         return source.without_channels().arranged().levels[0]

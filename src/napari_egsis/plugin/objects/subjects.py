@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,8 @@ from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.images import Origin, Pixels, ProjectImage
 from napari_egsis.project.marks import solved_axes
+
+_NO_IMAGE = "For intensities, choose an image of the same shape."
 
 
 def of_annotation(annotation: Annotation, further: Sequence[Any] = ()) -> Subject:
@@ -60,8 +63,7 @@ def of_layer(
         names = "".join(geometry.axes[a].name for a in grid.space)
         planar = str(notes(labels).get("stack")).endswith("plane")
         stack = "frames" if names == "TYX" else "planes" if planar else "volume"
-    if isinstance(data, np.ndarray) and is_small(data.nbytes):  # The user may paint meanwhile.
-        data = data.copy()
+    paintable = isinstance(data, np.ndarray) and is_small(data.nbytes)
     classes = dict(notes(labels).get("names", {}))
     return Subject(
         layer.name,
@@ -71,9 +73,9 @@ def of_layer(
         stack,
         tuple(map(_of_layer, images)),
         version,
-        lambda: data,
+        data.copy if paintable else lambda: data,
         lambda: {int(number): name for number, name in classes.items()},
-        _on_sizes(geometry_of(labels), geometry_on(layer, grid)),
+        _on_sizes(geometry_of(labels), geometry_on(layer, grid)) if images else _NO_IMAGE,
     )
 
 
@@ -83,6 +85,9 @@ def grid_under(viewer: ViewerModel, labels: Any, image: Any) -> Grid:
         names = geometry_of(labels).names
         return ImageAxes(viewer, labels, names.index("C") if "C" in names else None).whole(0)
     axes = ImageAxes.usual(viewer, image)
+    shapes = level_shapes(labels)[0], axes.whole(0).shape
+    if len({tuple(dropwhile(lambda length: length == 1, shape)) for shape in shapes}) == 1:
+        return axes.whole(0)
     if axes.channel_axis is None and image.ndim > labels.ndim:
         axes = replace(axes, channel_axis=informed_by(_blank(image), _blank(labels)).channel_axis)
     return axes.under(labels)

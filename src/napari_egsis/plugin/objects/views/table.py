@@ -18,7 +18,7 @@ _TEXT, _ALIGNMENT = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.TextAlignmentRo
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _MOVES = {getattr(Qt.Key, f"Key_{key}") for key in ("Up", "Down", "PageUp", "PageDown")}
 _LONG = re.compile("^(intensity|touches|bbox)_")
-_DIGITS, _ROWS_MEASURED, _WIDEST = 4, 20, 180
+_DIGITS, _ROWS_MEASURED, _WIDEST, _PADDING = 4, 5, 240, 12
 
 
 class _Model(QAbstractTableModel):
@@ -57,12 +57,20 @@ class _Model(QAbstractTableModel):
         column = self._columns[index.column()]
         if role != _TEXT:
             return _RIGHT if role == _ALIGNMENT and column.dtype.kind in "iuf" else None
-        value = column[self.listing.rows[index.row()]]
+        return self._text(index.column(), column[self.listing.rows[index.row()]])
+
+    def extremes(self, column: int) -> list[str]:
+        """Among them is the longest number."""
+        values = self.listing.table.iloc[:, column]
+        ends = (values.min(), values.max()) if values.dtype.kind in "iuf" else ()
+        return [self._text(column, value) for value in ends]
+
+    def _text(self, column: int, value: Any) -> str:
         if pd.isna(value):
             return ""
-        if column.dtype.kind == "f":
-            return f"{value:.{self._decimals[index.column()]}f}"
-        return category_text(value) if column.dtype.kind == "b" else str(value)
+        if (kind := self._columns[column].dtype.kind) == "f":
+            return f"{value:.{self._decimals[column]}f}"
+        return category_text(value) if kind == "b" else str(value)
 
 
 class TableView(QTableView):
@@ -104,8 +112,8 @@ class TableView(QTableView):
         self._quiet = True
         if listing is not before:
             self._model.show(listing)
-        if names != self._model.names or before.table.empty:
-            self.resizeColumnsToContents()
+        if listing.table is not before.table:
+            self._fit_columns(afresh=names != self._model.names)
         if (listing.sorted_by, listing.descending) != (before.sorted_by, before.descending):
             down = 0
             if listing.sorted_by in names:
@@ -117,6 +125,11 @@ class TableView(QTableView):
             bars[1].setValue(down)
         bars[0].setValue(across)
         self._quiet, self._selected = False, selected
+
+    def sizeHintForColumn(self, column: int) -> int:
+        """Qt looks only at a few rows, and would cut off the digits of others."""
+        widths = map(self.fontMetrics().horizontalAdvance, self._model.extremes(column))
+        return max(super().sizeHintForColumn(column), max(widths, default=0) + _PADDING)
 
     def mousePressEvent(self, event: Any) -> None:
         """A click on the selected row goes back to its object."""
@@ -137,6 +150,12 @@ class TableView(QTableView):
             event.accept()
         else:
             event.ignore()
+
+    def _fit_columns(self, *, afresh: bool) -> None:
+        """The same columns only grow, so that they keep what the user gave them."""
+        for column in range(len(self._model.names)):
+            if afresh or self.columnWidth(column) < self.sizeHintForColumn(column):
+                self.resizeColumnToContents(column)
 
     def _pick(self, index: Any) -> None:
         if index.isValid():
