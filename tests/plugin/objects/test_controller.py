@@ -196,6 +196,7 @@ def test_the_segment_docks_objects_follow_proofreading_and_undo(with_own, table,
     assert table.table[["id", "class"]].values.tolist() == [[n, "object"] for n in (4, 9, 700)]
     do(table.set_filter, AREA, Range(10))
     workspace = table.workspace
+    assert table.viewer.layers.index(VEIL) < table.viewer.layers.index("image seeds")
     do(workspace.change, "deleting", without_objects(workspace.present, [9]))
     assert ids(table) == [700]
     do(workspace.undo)

@@ -38,6 +38,7 @@ class Marker:
         self._layer: Any = None
 
     def show(self, over: Any, levels: Sequence[Any], box: Box | None = None) -> None:
+        """Without a `box` it covers the whole layer, so it goes under any strokes."""
         layers, data = self._viewer.layers, list(levels) if len(levels) > 1 else levels[0]
         placed = aligned(self._viewer, over, _grid(over, box))
         layer = self._layer
@@ -51,7 +52,8 @@ class Marker:
             colors = CyclicLabelColormap(colors=self._colors)  # A direct one compiles for seconds.
             look = {"name": self._name, "colormap": colors, "opacity": 1}
             self._layer = Labels(data, metadata=noted("overlay"), **look, **placed)
-            add_quietly(self._viewer, self._layer)
+            above = layers[layers.index(over) + 1 :] if box is None else []
+            add_quietly(self._viewer, self._layer, below=next(iter(above), None))
         self._layer.editable = False
 
     def clear(self) -> None:
