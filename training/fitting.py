@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from training.unet import UNet
@@ -41,7 +42,11 @@ def _crop(random, sample):
     )
     crop = np.rot90(sample[:, y : y + _CROP, x : x + _CROP], random.integers(4), (1, 2))
     crop = np.array(crop[:, :: random.choice([-1, 1])], np.float32, order="C")
-    for channel, gain, shift in ((0, 0.4, 0.2), (1, 0.3, 0.5)):
-        plain = np.sinh(2 * crop[channel]) * np.exp(random.normal(0, gain))
-        crop[channel] = np.arcsinh(plain + random.normal(0, shift)) / 2
+    brightness, odds = np.sinh(2 * crop[:2]) * np.exp(random.normal(0, [0.4, 0.3]))[:, None, None]
+    # Real images mislead the classifier more than these do: in patches, and by what is bright.
+    patches = ndimage.gaussian_filter(random.normal(size=(2, _CROP, _CROP)), (0, 5, 5), mode="wrap")
+    patches *= random.exponential([0.25, 0.6])[:, None, None] / patches.std()
+    brightness += random.normal(0, 0.2) + patches[0]
+    odds += random.normal(0.2, 0.8) + patches[1] + random.uniform(0, 1) * patches[0]
+    crop[:2] = np.arcsinh([brightness, odds]) / 2
     return crop

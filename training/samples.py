@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 from skimage.draw import line
+from skimage.morphology import skeletonize
 
 from napari_egsis import Settings
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain
-from napari_egsis.engine.classifier.prediction import Prediction
 from napari_egsis.engine.objects.relief import cues_of, network_inputs
 from training.scenes import scene
-from training.shapes import log_uniform
+from training.shapes import COMPACT, log_uniform
 
 _CORE = 0.7
 """The height is 1 from this share of an object's depth on."""
@@ -23,25 +23,29 @@ _CORE = 0.7
 def sample(seed):
     """(7, y, x): the four inputs, the foreground, the height and each pixel's weight."""
     random = np.random.default_rng(seed)
-    image, labels, unwanted = scene(random)
+    image, labels, unwanted, family = scene(random)
     depth, deepest = _depths(labels)
     seeds = _strokes(random, labels, depth, deepest, unwanted)
     if len(np.unique(seeds)) < 3:
         return None
     specimen, domain = Specimen(np.moveaxis(image, -1, 0)[:, None], None), Domain(2, image.shape[2])
     model = learn([Example(specimen, seeds[None])], domain, Settings())
-    view = domain.scene(specimen.pixels, None)
-    prediction = Prediction.of(model, view, specimen.statistics(view))
-    cues, _ = cues_of(prediction, Window.whole(view.shape), None, lambda: None)
+    cues, _ = cues_of(
+        specimen.prediction(model), Window.whole((1, *seeds.shape)), None, lambda: None
+    )
     labels, marks = _corrected(random, labels, depth, deepest, seeds, cues.odds[0])
     usual = np.median(deepest[deepest > 0])
-    radius = np.sqrt(usual * np.clip(cues.radii[1], usual / 2, usual * 2))
+    radius = usual * np.clip(cues.radii[1] / usual, 0.5, 2.2) ** 0.7
     radius *= np.exp(random.normal(0, 0.2))
     cues = replace(cues, marks=marks[None], radii=np.array([0, radius, radius]))
     inputs, grid, zooms = network_inputs(cues, (1, 2), 0)
     height = (depth - 0.5) / (_CORE * np.minimum(deepest, 1.5 * usual)[labels] + 1e-6)
+    if family not in COMPACT:  # A thin arm's ridge must stay as high as the body's.
+        ridges = skeletonize((labels > 0) & (ndimage.maximum_filter(labels, 3) == labels))
+        aside = ndimage.distance_transform_edt(~ridges)
+        height = np.maximum(height, (depth - 0.5) / (depth - 0.5 + aside).clip(0.5))
     areas = np.bincount(labels.ravel())
-    weights = np.sqrt(np.pi * usual**2 / np.maximum(areas, 1)).clip(0.6, 2.5)
+    weights = np.sqrt(np.pi * usual**2 / np.maximum(areas, 1)).clip(0.8, 2.5)
     weights[0] = 1
     targets = [labels > 0, height.clip(0, 1) * (labels > 0), weights[labels]]
     places = (np.indices(grid.shape) + 0.5) / zooms[0] - 0.5

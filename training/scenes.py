@@ -5,18 +5,20 @@ from scipy import fft, ndimage
 from scipy.special import expit
 from skimage.segmentation import expand_labels, find_boundaries
 
-from training.shapes import FAMILIES, lay_out, log_uniform
+from training.shapes import COMPACT, FAMILIES, lay_out, log_uniform
 
 
 def scene(random):
-    """An image with its channels last, its objects, and a mask of things that are not wanted."""
-    paint = random.choice([_fluorescence, _tissue, _sheet, _figures], p=[0.44, 0.36, 0.06, 0.14])
+    """An image with its channels last, its objects, a mask of unwanted things, and the family."""
+    paint = random.choice([_fluorescence, _tissue, _sheet, _figures], p=[0.47, 0.32, 0.05, 0.16])
     families = list(FAMILIES) if paint in (_fluorescence, _figures) else ["blob"]
     shares = np.array([FAMILIES[name] for name in families]) ** (0.4 if paint is _figures else 1)
     family = random.choice(families, p=shares / shares.sum())
-    radius = log_uniform(random, 3.8, 17) if family in ("blob", "polygon") else random.uniform(2, 7)
-    side = int(np.clip(24 * radius, 160, 320))
+    radius = log_uniform(random, 2.4, 18) if family in COMPACT else log_uniform(random, 1.5, 6)
+    radius = max(radius, 3.5) if paint in (_tissue, _sheet) else radius
+    side = int(np.clip(22 * radius, 112, 320)) if family in COMPACT else int(130 + 30 * radius)
     cover = random.uniform(0.12, 0.6) if paint is not _fluorescence else random.uniform(0.04, 0.5)
+    cover = cover if family in COMPACT else cover / 2
     bodies, labels = lay_out(random, side, radius, family, cover, random.uniform(0.1, 0.85))
     image, labels, unwanted = paint(random, bodies, labels, radius)
     image = np.atleast_3d(image)
@@ -26,7 +28,7 @@ def scene(random):
     level = log_uniform(random, 0.004, 0.03 if paint is _tissue else 0.13) / noise.std()
     shot = random.uniform(0, 1)
     image = image + level * noise * np.sqrt(1 - shot + shot * image.clip(0.02))
-    return image.astype(np.float32), labels, unwanted
+    return image.astype(np.float32), labels, unwanted, family
 
 
 def _field(random, side, scale, stretch=1.0):
@@ -53,7 +55,7 @@ def _stain(random, bodies, labels, radius, hollow, variety):
     grain = _field(random, side, max(log_uniform(random, 0.04, 0.2) * radius, 0.5))
     grain += random.uniform(0, 1) * _field(random, side, 0.3 * radius)
     spots = expit(6 * (_field(random, side, random.uniform(0.1, 0.25) * radius) - 1.3))
-    graininess, dome = log_uniform(random, 0.03, 0.35), random.uniform(0, 1)
+    graininess, dome = log_uniform(random, 0.02, 0.35), random.uniform(0, 1)
     spotting = random.choice([0, -0.5, 0.8, 1.5], p=[0.35, 0.25, 0.3, 0.1]) * random.uniform(0.3, 1)
     softness, addition = log_uniform(random, 0.015, 0.12), random.choice([0, 0.3, 1])
     rim, blurred = random.uniform(0.06, 0.2), random.uniform(0, 0.3)
@@ -98,7 +100,8 @@ def _fluorescence(random, bodies, labels, radius):
     if random.random() < 0.35:  # The cytoplasm shows too.
         around = ndimage.gaussian_filter(cover, random.uniform(0.6, 1.8) * radius)
         around = expit(3 * (around / (around.max() + 1e-9) * 4 - 1.2 + _fibres(random, side, 20)))
-        image += log_uniform(random, 0.03, 0.3) * ndimage.gaussian_filter(around, 1.2)
+        around = around > 0.5 if random.random() < 0.4 else around
+        image += log_uniform(random, 0.03, 0.5) * ndimage.gaussian_filter(1.0 * around, 1.2)
     image += log_uniform(random, 0.003, 0.12) * _field(random, side, random.uniform(1, 6) * radius)
     image += _debris(random, side, radius) + random.uniform(0, 0.4)
     image *= np.exp(random.uniform(0, 0.25) * _field(random, side, side / 5))

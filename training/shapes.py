@@ -6,7 +6,8 @@ import numpy as np
 from scipy import ndimage
 from skimage.draw import line
 
-FAMILIES = {"blob": 0.78, "polygon": 0.04, "rod": 0.06, "worm": 0.05, "tree": 0.07}
+FAMILIES = {"blob": 0.64, "polygon": 0.07, "rod": 0.05, "worm": 0.04, "tree": 0.08, "star": 0.12}
+COMPACT = ("blob", "polygon")
 
 
 @dataclass(frozen=True)
@@ -25,23 +26,24 @@ def lay_out(random, side, radius, family, cover, clumping):
     """The bodies, and labels that count them from 1."""
     labels, deepest = np.zeros((side, side), np.int32), np.zeros((side, side), np.float32)
     bodies, areas, centres = [], [0], []
-    spread, stretch = random.uniform(0.08, 0.35), random.uniform(0.15, 0.7)
-    roughness, overlap = log_uniform(random, 0.02, 0.13), random.uniform(0.05, 0.3)
+    spread, stretch = log_uniform(random, 0.07, 0.55), log_uniform(random, 0.07, 0.9)
+    roughness, overlap = log_uniform(random, 0.012, 0.13), random.uniform(0.05, 0.3)
     heading, disorder = random.uniform(0, np.pi), log_uniform(random, 0.3, 10)
+    soma, bend = random.choice([0, random.uniform(1.5, 4)]), random.uniform(0, 1.3)
     for _ in range(int(4 * cover * side**2 / radius**2 / np.pi) + 12):
         if sum(areas) > cover * side**2 and len(bodies) > 5:
             break
         own = radius * np.exp(spread * random.normal()) * (0.5 if random.random() < 0.05 else 1)
-        own, angle = np.clip(own, 1.8, 2.2 * radius), heading + disorder * random.normal()
+        own, angle = np.clip(own, 1.5, 2.6 * radius), heading + disorder * random.normal()
         centre = random.uniform(-0.3 * radius, side + 0.3 * radius, 2)
         if centres and random.random() < clumping:
             other, turn = random.integers(len(centres)), random.uniform(0, 2 * np.pi)
             apart = (own + bodies[other].radius) * random.uniform(0.75, 1.1)
             centre = centres[other] + apart * np.array([np.sin(turn), np.cos(turn)])
-        if family in ("blob", "polygon"):
+        if family in COMPACT:
             depth = _blob(random, own, angle, stretch, roughness, family == "polygon")
         else:
-            depth = _tube(random, own, angle, family)
+            depth = _tube(random, own, angle, family, bend, soma)
         corner = np.round(centre).astype(int) - np.array(depth.shape) // 2
         window = tuple(
             slice(max(c, 0), max(c + n, 0)) for c, n in zip(corner, depth.shape, strict=True)
@@ -50,7 +52,9 @@ def lay_out(random, side, radius, family, cover, clumping):
         depth = depth[top : top + under.shape[0], left : left + under.shape[1]]
         inside = depth > 0
         taken = np.bincount(under[inside], minlength=len(areas))[1:]
-        allowed = overlap if family in ("blob", "polygon") else 0.04
+        allowed = overlap if family in COMPACT else 0.04
+        if family in ("tree", "star"):  # Where two such touched, nobody could tell them apart.
+            taken, allowed = np.bincount(under[depth > -0.7], minlength=len(areas))[1:], 0
         if inside.sum() < 6 or taken.sum() > allowed * inside.sum():
             continue
         if (taken > allowed * np.array(areas[1:])).any():
@@ -75,26 +79,35 @@ def _blob(random, radius, angle, stretch, roughness, cornered):
         sector = 2 * np.pi / random.integers(3, 7)
         outline = 1.2 * np.cos(sector / 2) / np.cos(turn % sector - sector / 2)
     for order in range(2, 7):
-        size = random.normal(0, 2 * roughness / order)
+        size = random.normal(0, (0.5 if cornered else 2) * roughness / order)
         outline = outline * np.exp(size * np.cos(order * turn + random.uniform(0, 7)))
     return (1 - np.hypot(along, across) / outline).astype(np.float32)
 
 
-def _tube(random, radius, angle, family):
-    steps, bend = {"rod": (3, 0.06), "worm": (12, 0.35), "tree": (7, 0.25)}[family]
+def _tube(random, radius, angle, family, bend, soma):
+    """A star's arms all start at its middle, which may be a body of `soma` radii."""
+    steps, turn = {"rod": (4, 0.06), "worm": (12, 0.35), "tree": (7, 0.25), "star": (5, 0.15)}[
+        family
+    ]
+    arms = random.integers(3, 7) if family in ("tree", "star") else 1
     points, pieces = [np.zeros(2)], []
-    for _ in range(random.integers(3, 7) if family == "tree" else 1):
-        point, width = points[random.integers(len(points))], random.uniform(0.55, 1)
-        for _ in range(random.integers(steps // 2, steps + 2)):
-            angle += random.normal(0, bend)
+    for _ in range(arms):
+        point = points[random.integers(len(points)) if family == "tree" else 0]
+        width = min(random.uniform(0.55, 1.4), 1)
+        for _ in range(random.integers(steps // 2, steps + 2) + (family == "star")):
+            angle += random.normal(0, turn * bend)
             points.append(point + 1.6 * radius * np.array([np.sin(angle), np.cos(angle)]))
             pieces.append((point, points[-1], width if family == "tree" else 1))
             point = points[-1]
-        angle += random.uniform(0.6, 2.5)
-    corner = np.min(points, axis=0) - 2 * radius - 3
-    widths = np.zeros((np.ptp(points, axis=0) + 4 * radius + 7).astype(int))
+        angle += 2 * np.pi / arms * random.uniform(0.7, 1.3)
+    corner = np.min(points, axis=0) - 4 * radius - 3
+    widths = np.zeros((np.ptp(points, axis=0) + 8 * radius + 7).astype(int))
     for start, end, width in pieces:
         widths[line(*(start - corner).astype(int), *(end - corner).astype(int))] = width
     distance, nearest = ndimage.distance_transform_edt(widths == 0, return_indices=True)
     widths = ndimage.gaussian_filter(widths[*nearest], radius / 2)
-    return (1 - distance / np.maximum(radius * widths, 1.3)).astype(np.float32)
+    inward = np.maximum(radius * widths, 1.3) - distance
+    if family == "star":
+        y, x = np.indices(widths.shape) + corner[:, None, None]
+        inward = np.maximum(inward, soma * radius - np.hypot(y, x))
+    return (inward / radius).clip(None, 1).astype(np.float32)

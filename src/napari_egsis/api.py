@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from napari_egsis.engine.classifier.classifier import Classifier, fit_arrays
+import numpy as np
+
+from napari_egsis.engine.classifier.classifier import Classifier, examples_of, fit_arrays
+from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.layout import as_arraylike, find_layout, layout_for
+from napari_egsis.engine.objects.finding import objects_of
 from napari_egsis.engine.prepared import Prepared
 from napari_egsis.engine.solution import Solution
 from napari_egsis.settings import Settings
@@ -332,8 +336,9 @@ def segment_objects(
     >>> int(egsis.segment_objects(image, seeds).max())  # The last two disks touch.
     3
     """
-    classifier = fit_arrays([image], [seeds], _checked(settings), channel_axis, spacing)
-    return classifier.predict_objects(image, seeds)
+    (example,), domain = examples_of([image], [seeds], channel_axis, spacing)
+    model = learn([example], domain, _checked(settings))
+    return objects_of(example, model).labels.reshape(np.shape(seeds))
 
 
 def fit(

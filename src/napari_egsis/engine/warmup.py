@@ -5,17 +5,20 @@ import sys
 import numpy as np
 
 from napari_egsis.engine.image.layout import layout_for
+from napari_egsis.engine.objects import network
+from napari_egsis.engine.objects.flooding import basins
 from napari_egsis.engine.prepared import Prepared
 from napari_egsis.settings import Settings
 
-NEEDS = ("refined", "thesis", "comatrix", "gabor")
-"""The methods and the features that have kernels of their own."""
+NEEDS = ("refined", "thesis", "comatrix", "gabor", "objects")
+"""The methods, features and jobs that have kernels of their own."""
 READY: set[str] = set()
 """Those that this process has warmed up."""
 
 
-def needs_of(settings: Settings) -> tuple[str, ...]:
-    return tuple(need for need in NEEDS if need in (settings.method, settings.features))
+def needs_of(settings: Settings, *, objects: bool = False) -> tuple[str, ...]:
+    wanted = settings.method, settings.features, "objects" if objects else None
+    return tuple(need for need in NEEDS if need in wanted)
 
 
 def warm_up(needs: tuple[str, ...] = NEEDS) -> None:
@@ -23,12 +26,14 @@ def warm_up(needs: tuple[str, ...] = NEEDS) -> None:
     trimap = np.pad(np.pad(np.full((16, 16), 2, np.uint8), 4), 8, constant_values=1)
     layout = layout_for(image, trimap, None, None, None)
     for need in sorted(set(needs) - READY):
-        settings = (
-            Settings(superpixels=30)
-            if need == "refined"
-            else Settings.thesis(30, "color" if need == "thesis" else need)
-        )
-        Prepared(image, layout, settings).solve(trimap)
+        if need == "objects":
+            heights = network.run(np.zeros((4, 8, 8), np.float32))[:1].clip(0, 1)
+            basins(heights, heights >= 0, 0.5)
+        elif need == "refined":
+            Prepared(image, layout, Settings(superpixels=30)).solve(trimap)
+        else:
+            features = "color" if need == "thesis" else need
+            Prepared(image, layout, Settings.thesis(30, features)).solve(trimap)
         READY.add(need)
 
 

@@ -307,6 +307,15 @@ def fit_arrays(
     channel_axis: int | None,
     spacing: Sequence[float] | None,
 ) -> Classifier:
+    return Classifier(learn(*examples_of(images, seeds, channel_axis, spacing), settings))
+
+
+def examples_of(
+    images: Sequence[Any],
+    seeds: Sequence[Any],
+    channel_axis: int | None,
+    spacing: Sequence[float] | None,
+) -> tuple[list[Example], Domain]:
     if hasattr(images, "shape") or hasattr(seeds, "shape"):
         raise InputError(
             "fit takes two lists, with seeds for each image. For one image, write "
@@ -341,7 +350,7 @@ def fit_arrays(
         Example(Specimen(offer[channels], steps), painted)
         for offer, painted in zip(offers, strokes, strict=True)
     ]
-    return Classifier(learn(examples, Domain(ndim, channels, steps, channel_axis=axis), settings))
+    return examples, Domain(ndim, channels, steps, channel_axis=axis)
 
 
 def _readings(pixels: Array, layout: Layout) -> dict[int, Any]:

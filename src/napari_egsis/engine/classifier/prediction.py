@@ -63,6 +63,8 @@ class Prediction:
     model: Model
     scene: Scene
     exposures: tuple[Exposure, ...]
+    known: tuple[list[Feature], Array] | None = None
+    """The features and the colors of the whole scene."""
 
     @classmethod
     def of(cls, model: Model, scene: Scene, found: Iterable[Statistics] | None = None) -> Self:
@@ -130,9 +132,11 @@ class Prediction:
         """And the colors, on a window of the image's own pixels."""
         scene, model = self.scene, self.model
         window = native.scaled(scene.zoom).grown(0, scene.shape, scene.pyramid.blocks[3])
-        colors: list[Array] = []
         tick()
-        features = all_features(scene, self.exposures, window, colors)
+        colors: list[Array] = []
+        features: Iterable[Feature] = all_features(scene, self.exposures, window, colors)
+        if self.known and window.shape == scene.shape:
+            features, colors = self.known[0], list(self.known[1])
         scores = weighed(features, model.filters, scene.pyramid, window.shape)
         if model.network:
             tokens, units = model.network

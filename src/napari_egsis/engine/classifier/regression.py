@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from scipy.special import expit
 from threadpoolctl import ThreadpoolController
 
 from napari_egsis.engine.compiled import Array
@@ -13,6 +14,8 @@ _UNEXPLAINED = 0.03
 """The share of the examples that one unit per class may get wrong before more are tried."""
 _GAIN = 3
 """More units are kept if they divide the errors by this. Less would fit the strokes' accidents."""
+_NEWTON = 140
+"""Up to so many features, Newton's method is quicker than L-BFGS."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,8 @@ def regress(
     penalty = np.pad(penalty, (0, 1))
 
     def solved(units: Array, owners: Array) -> tuple[Units, Array]:
-        found = _minimised(standard, units, weights, penalty)
+        few = len(owners) == 2 and len(penalty) <= _NEWTON
+        found = (_reweighted if few else _minimised)(standard, units, weights, penalty)
         slopes = found[:, :-1] / scales
         plain = np.column_stack([slopes, found[:, -1] - slopes @ means])
         result = Units(owners, (plain - plain[0]).astype(np.float32))
@@ -70,6 +74,20 @@ def regress(
         if _GAIN * fewer.sum() < errors.sum():
             return finer
     return best
+
+
+def _reweighted(rows: Array, units: Array, weights: Array, penalty: Array) -> Array:
+    """As `_minimised`, for two units: iteratively reweighted least squares."""
+    slopes, second = np.zeros(len(penalty)), units.astype(np.float32)
+    for _ in range(30):
+        shares = expit(rows @ slopes.astype(np.float32))
+        gradient = (weights * (shares - second)) @ rows + penalty @ slopes
+        scaled = rows * np.sqrt(weights * shares * (1 - shares) + np.float32(1e-12))[:, None]
+        step = np.linalg.solve(scaled.T @ scaled + penalty, gradient)
+        slopes -= step
+        if step @ gradient < 1e-6:
+            break
+    return np.stack([np.zeros_like(slopes), slopes])
 
 
 def _minimised(rows: Array, units: Array, weights: Array, penalty: Array) -> Array:

@@ -26,7 +26,7 @@ def obey(labels: Array, peaks: Array, height: Array, cues: Cues) -> Array:
     held = (tops >= _GRAZE * peaks[piece_of]) | (tops == best[stroke_of])
     piece_of, stroke_of = piece_of[held], stroke_of[held]
     shared = np.flatnonzero(np.bincount(piece_of) > 1)
-    boxes = ndimage.find_objects(labels) if shared.size else []
+    boxes = ndimage.find_objects(labels, shared.max()) if shared.size else []
     ids = strokes + len(peaks)
     for piece in shared.tolist():
         box, markers = boxes[piece - 1], np.zeros(labels[boxes[piece - 1]].shape, np.int32)
@@ -49,7 +49,7 @@ def _strokes(marks: Array, pixels: Array) -> Array:
     """Number from 0 the painted `pixels`, which connect within a class, also at their corners."""
     places, edges = np.array(np.unravel_index(pixels, marks.shape)), []
     shape = np.array(marks.shape)[:, None]
-    for move in np.argwhere(np.ones((3, 3, 3)))[14:] - 1:
+    for move in np.argwhere(np.ones((3, 3, 3)))[14 : 27 if len(marks) > 1 else 18] - 1:
         beside = places + move[:, None]
         own = np.flatnonzero(((beside >= 0) & (beside < shape)).all(axis=0))
         others = np.ravel_multi_index(tuple(beside[:, own]), marks.shape)

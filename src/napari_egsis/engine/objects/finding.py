@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.special import expit
 
 from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.classifier.fitting.examples import Example
+from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction, Tile, marks_in
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.objects.dabs import obey
@@ -14,9 +17,6 @@ from napari_egsis.engine.objects.flooding import basins
 from napari_egsis.engine.objects.relief import cues_of, relief_of, surroundings
 from napari_egsis.engine.objects.stitching import Pieces, seams_of, stitch
 from napari_egsis.engine.progress import Progress, silent
-
-LEAST_PEAK = 0.5
-"""A basin that stays lower has no core, and is no object."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +45,14 @@ def find_objects(
     return Objects(labels, numbering.classes)
 
 
+def objects_of(example: Example, model: Model) -> Objects:
+    """Of an image whose seeds cover it."""
+    whole = Window.whole(example.seeds.shape)
+    return find_objects(
+        example.specimen.prediction(model), whole, (whole, model.marks(example.seeds))
+    )
+
+
 def least_pixels(prediction: Prediction) -> float:
     """The least size of an object, in the image's own pixels."""
     scene = prediction.scene
@@ -67,12 +75,16 @@ def part_tile(
     labels, peaks = basins(relief.height, mask, prediction.model.morphology.saddle)
     classes = obey(labels, peaks, relief.height, cues)
     own, scores = labels[inner], scores[:, *inner]
-    sizes = np.bincount(own.ravel(), minlength=len(classes))
-    kept = (sizes > 0) & (np.pad(peaks >= LEAST_PEAK, (0, len(sizes) - len(peaks))) | (classes > 0))
-    numbers, rows = (np.cumsum(kept) * kept).astype(np.uint32), np.append(0, np.flatnonzero(kept))
-    sizes[0], votes = 0, np.zeros((len(rows), len(scores) - 1))
+    owners = own[inside := own > 0]
+    sizes = np.bincount(owners, minlength=len(classes))
+    rows = np.append(0, np.flatnonzero(sizes))
+    numbers = (np.cumsum(sizes > 0) * (sizes > 0)).astype(np.uint32)
+    belief = np.bincount(owners, expit(relief.foreground[inner][inside]), len(classes))[rows]
+    votes = np.zeros((len(rows), len(scores) - 1))
     if len(scores) > 2:
-        votes = np.transpose([np.bincount(own.ravel(), s.ravel())[rows] for s in scores[1:]])
+        votes = np.transpose(
+            [np.bincount(owners, s[inside], len(classes))[rows] for s in scores[1:]]
+        )
     seams, own = seams_of(labels, inner, numbers), numbers.take(own)
     doubt = Tile(own, scores).doubt()
-    return own, Pieces(sizes[rows], votes, classes[rows], seams[seams[:, 2] > 0], doubt)
+    return own, Pieces(sizes[rows], belief, votes, classes[rows], seams, doubt)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 _SPECK = 0.3
 """Without a least size, an object must hold a ball of this share of the painted ones' radius."""
-_SADDLE, _SADDLE_RANGE = 0.7, 0.28
+_SADDLE, _SADDLE_RANGE = 0.65, 0.33
 
 
 @dataclass(frozen=True)

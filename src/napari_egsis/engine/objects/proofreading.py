@@ -98,7 +98,7 @@ class Proofreader:
         seeds, radius, length = _examples(objects[window.slices], scene.pyramid.spacing)
         model = learn([Example(specimen, seeds, window.starts)], domain, Settings())
         model = replace(model, morphology=replace(model.morphology, radius=radius, length=length))
-        return cls(Prediction.of(model, scene, specimen.statistics(scene)))
+        return cls(specimen.prediction(model))
 
     def add(self, objects: Array, place: Any, new_id: int) -> Change:
         """The object around a click, on pixels that no other has."""

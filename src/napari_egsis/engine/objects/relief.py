@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from napari_egsis.engine.classifier.features.pyramid import interpolated
 from napari_egsis.engine.classifier.features.windows import Window
@@ -15,6 +16,8 @@ from napari_egsis.engine.objects import network
 RADIUS = 6.0
 """Images are resampled so that the painted objects have this radius, in the network's pixels."""
 _MOST_ZOOM = 2.0
+_DETAIL = 6.0
+"""Large objects are shrunk for the network, so the odds' finer part sharpens their outline."""
 _SIDE_VIEWS = 2.0
 """A volume is also looked at from the side where an object's radius spans so many slices."""
 _REACH, _REACH_IN_VOLUME = 8, 3
@@ -82,22 +85,28 @@ def cues_of(
 def relief_of(cues: Cues, tick: Callable[[], None] = lambda: None) -> Relief:
     """The network knows planes. In a volume, an outline that any view sees counts."""
     views = [(1, 2), (0, 2), (0, 1)] if cues.radii[0] >= _SIDE_VIEWS else [(1, 2)]
-    foreground, height = np.zeros((2, *cues.window.shape), np.float32)
+    foreground = np.zeros(cues.window.shape, np.float32)
+    height = np.ones_like(foreground)
     for axes in views:
         (across,) = {0, 1, 2} - set(axes)
         for number in range(cues.window.shape[across]):
             tick()
             inputs, grid, zooms = network_inputs(cues, axes, number)
             outputs, plane = network.run(inputs), plane_at(across, number)
-            outputs[1] = -np.logaddexp(0, -outputs[1])
+            outputs[1] = expit(outputs[1])
+            if detail := _DETAIL * max(1 - 2 * float(zooms.min()), 0):
+                outputs[0] -= detail * inputs[1]
+                foreground[plane] += detail * _squashed(cues.odds[plane])
             for axis in (-1, -2):
                 centres = np.arange(cues.window.shape[axes[axis]]) + 0.5
                 places = (centres + cues.window.starts[axes[axis]]) * zooms[axis]
                 outputs = interpolated(outputs, places - 0.5 - grid.starts[axis], axis)
             foreground[plane] += outputs[0]
-            height[plane] += outputs[1]
-    foreground /= len(views)
-    return Relief(foreground, np.exp(height / len(views), out=height))
+            height[plane] *= outputs[1]
+    if len(views) > 1:
+        foreground /= len(views)
+        np.cbrt(height, out=height)
+    return Relief(foreground, height)
 
 
 def network_inputs(cues: Cues, axes: tuple[int, int], number: int) -> tuple[Array, Window, Array]:
@@ -118,7 +127,7 @@ def network_inputs(cues: Cues, axes: tuple[int, int], number: int) -> tuple[Arra
         places = (np.arange(grid.starts[axis], grid.stops[axis]) + 0.5) / zooms[axis]
         values = interpolated(values, places - 0.5 - own.starts[axis], axis)
     inputs = np.zeros((4, *grid.shape), np.float32)
-    inputs[0], inputs[1] = np.arcsinh(4 * values[0]) / 2, np.arcsinh(values[1]) / 2
+    inputs[0], inputs[1] = np.arcsinh(4 * values[0]) / 2, _squashed(values[1])
     inputs[3] = np.log2(np.clip(cues.length / 3, 1, 4)) / 2
     if cues.marks is not None:
         marks = cues.marks[plane]
@@ -127,3 +136,7 @@ def network_inputs(cues: Cues, axes: tuple[int, int], number: int) -> tuple[Arra
             cells = ((pixels + own.starts + 0.5) * zooms).astype(np.intp) - grid.starts
             inputs[2][*cells.T] = sign
     return inputs, grid, zooms
+
+
+def _squashed(odds: Array) -> Array:
+    return np.arcsinh(odds.clip(-12, 12)) / 2

@@ -9,12 +9,17 @@ from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.superpixels.connectivity import components
 
+LEAST_BELIEF = 0.72
+"""The mean probability of an object's pixels. The network hesitates all over a false one."""
+
 
 @dataclass(frozen=True, eq=False)
 class Pieces:
-    """What a tile has of objects. The first three have a row for each of its labels, from 0."""
+    """What a tile has of objects. The first four have a row for each of its labels, from 0."""
 
     sizes: Array
+    belief: Array
+    """The sum of its pixels' probabilities."""
     votes: Array
     """(label, class of objects): the classifier's scores, summed."""
     painted: Array
@@ -52,7 +57,7 @@ def seams_of(labels: Array, inner: tuple[slice, ...], numbers: Array) -> Array:
 
 
 def stitch(tiles: Mapping[Window, Pieces], least: float) -> Numbering:
-    """Pieces join where both tiles see one object. Unpainted ones under `least` pixels go."""
+    """Pieces join where both tiles see one object. Unpainted small or doubtful ones go."""
     ends = np.cumsum([len(pieces.sizes) for pieces in tiles.values()])
     offsets = dict(zip(tiles, [0, *ends[:-1].tolist()], strict=True))
     by_start, edges = {window.starts: window for window in tiles}, [np.zeros((2, 0), np.int64)]
@@ -71,7 +76,8 @@ def stitch(tiles: Mapping[Window, Pieces], least: float) -> Numbering:
     classes = 1 + np.argmax([np.bincount(objects, column) for column in votes.T], axis=0)
     painted = np.zeros_like(classes)
     np.maximum.at(painted, objects, np.concatenate([pieces.painted for pieces in tiles.values()]))
-    kept = (sizes > 0) & ((sizes >= least) | (painted > 0))
+    belief = np.bincount(objects, np.concatenate([pieces.belief for pieces in tiles.values()]))
+    kept = (sizes > 0) & ((sizes >= least) & (belief >= LEAST_BELIEF * sizes) | (painted > 0))
     ids = (np.cumsum(kept) * kept).astype(np.uint32)[objects]
     return Numbering(
         dict(zip(tiles, np.split(ids, ends[:-1]), strict=True)),

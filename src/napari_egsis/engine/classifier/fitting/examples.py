@@ -1,7 +1,7 @@
 """Painted images, and the features at their strokes. What a new stroke does not change is kept."""
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, TypeVar
 
@@ -13,10 +13,13 @@ from napari_egsis.engine.classifier.features.filters import Feature, all_feature
 from napari_egsis.engine.classifier.features.pyramid import Pyramid
 from napari_egsis.engine.classifier.features.scene import Scene
 from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.classifier.model import Model
+from napari_egsis.engine.classifier.prediction import Prediction
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.superpixels.connectivity import components
 
 _PER_CLASS = 2000
+_UNPAINTED = 4000
 _CELL = 8
 """Painted pixels within so many of each other tell much the same."""
 _EMPTY_NOISE = (0, 0.01, 0.04, 0.12)
@@ -45,6 +48,9 @@ class Study:
     window: Window
     features: list[Feature]
     colors: Array
+    unpainted: Array
+    """(3, sample) random places in the window."""
+    unpainted_rows: Array
 
 
 @dataclass(eq=False)
@@ -66,9 +72,25 @@ class Specimen(_Remembering):
         def make() -> Study:
             colors: list[Array] = []
             features = list(all_features(scene, exposures, window, colors))
-            return Study(window, features, np.array(colors))
+            places = np.random.default_rng(0).integers(window.shape, size=(_UNPAINTED, 3)).T
+            rows = sampled(features, scene.pyramid, places)
+            return Study(window, features, np.array(colors), places, rows)
 
         return self._last("study", (scene.pyramid, scene.zoom, exposures, window), make)
+
+    def prediction(self, model: Model) -> Prediction:
+        """It spares the features, if the model's fit has just made them for the whole image."""
+        scene = model.domain.scene(self.pixels, self.spacing)
+        prediction = Prediction.of(model, scene, self.statistics(scene))
+        key, study = self._kept.get("study", (None, None))
+        if study and key == (
+            scene.pyramid,
+            scene.zoom,
+            prediction.exposures,
+            Window.whole(scene.shape),
+        ):
+            return replace(prediction, known=(study.features, study.colors))
+        return prediction
 
     def drop_study(self) -> None:
         self._kept.pop("study", None)
@@ -114,9 +136,10 @@ class Example(_Remembering):
         """The stroke of each sample, and the count of cells that the strokes cross."""
         places, ids, _ = self._painted
         classes = 2 * np.unique(ids, return_inverse=True)[1]  # So that no two are neighbors.
-        cells, owners = np.unique(
-            np.vstack([places // _CELL, classes]).T, axis=0, return_inverse=True
-        )
+        cells = np.vstack([places // _CELL, classes])
+        flat = np.ravel_multi_index(tuple(cells), cells.max(axis=1) + 1)
+        _, firsts, owners = np.unique(flat, return_index=True, return_inverse=True)
+        cells = cells.T[firsts]
         pairs = KDTree(cells).query_pairs(1, np.inf, output_type="ndarray")
         return components(pairs.T, len(cells))[owners], len(cells)
 
@@ -151,6 +174,8 @@ class Example(_Remembering):
         size = np.array(_STUDY_VOLUME if scene.shape[0] > 1 else _STUDY_PLANE)
         size[1:] = size[1:] / np.sqrt(max(len(scene.pixels) / 3, 1))
         size = np.minimum(size, scene.shape)[:, None]
+        if tuple(size[:, 0]) == scene.shape:
+            return Window.whole(scene.shape)
         places = self.places(scene)[:, self.ids != background]
         starts = (places[:, :: places.shape[1] // 40 + 1] - size // 2).clip(
             0, np.array(scene.shape)[:, None] - size

@@ -72,7 +72,7 @@ def learn(
     trust = len({example.specimen for example in examples})  # More images need less caution.
     ridge = np.where(np.arange(rows.shape[1]) % COUNT < ABSOLUTE, _ABSOLUTE_RIDGE, 1) * k.ridge
 
-    unpainted = [lesson.unpainted_rows() for lesson in studied]
+    unpainted = [lesson.study.unpainted_rows for lesson in studied if lesson.study]
     # A feature that hardly varies on the strokes, and much elsewhere, gets no large weight.
     own = np.average((rows - np.average(rows, 0, weights)) ** 2, 0, weights)
     ridge = ridge * np.maximum(np.concatenate(unpainted).var(axis=0) / (own + 1e-6), 1)
@@ -104,7 +104,7 @@ def learn(
     progress("Learning from the strokes", 0.9)
     scatter = np.mean(
         [
-            _scatter(own, lesson.decided(score, smoothing)[*lesson.unpainted()])
+            _scatter(own, lesson.decided(score, smoothing))
             for lesson, score, own in zip(studied, scores, unpainted, strict=True)
         ],
         axis=0,
@@ -149,8 +149,9 @@ def _balanced(weights: Array, classes: Array) -> Array:
 
 def _boldness(scores: Array, classes: Array, weights: Array, modesty: float) -> float:
     """The factor on the scores that explains the strokes best. The cut would erase timid ones."""
-    factors, own = np.geomspace(1, 4, 17), (classes, np.arange(len(classes)))
-    misfits = [np.average(-np.log(softmax(f * scores)[own] + 1e-9), 0, weights) for f in factors]
+    factors = np.geomspace(1, 4, 17, dtype=np.float32)
+    shares = softmax(scores[:, :, None] * factors)[classes, np.arange(len(classes))]
+    misfits = weights @ -np.log(shares + 1e-9) / weights.sum()
     return float(factors[np.argmin(misfits + modesty * factors**2)])
 
 
@@ -207,11 +208,11 @@ def _weigh_tokens(
     more, guesses = [], []
     for lesson in lessons:
         if lesson.study:
-            scene, window, places = lesson.scene, lesson.study.window, lesson.unpainted()
+            scene, window, places = lesson.scene, lesson.study.window, lesson.study.unpainted
             scores = tokens.scores(scene, lesson.exposures, window, first.scores, tick)
             scores = (scores + lesson.scores(model.filters)) / 2
-            guesses.append(lesson.decided(scores, model.smoothing)[*places])
-            places += np.array(window.starts)[:, None]
+            guesses.append(lesson.decided(scores, model.smoothing))
+            places = places + np.array(window.starts)[:, None]
             more.append(tokens.at(scene, lesson.exposures, places, tick))
     guessed = np.concatenate(guesses).astype(np.intp)
     return regress(

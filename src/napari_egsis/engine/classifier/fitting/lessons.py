@@ -5,14 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_egsis.engine.classifier.cutting import Smoothing, decide
+from napari_egsis.engine.classifier.cutting import Smoothing, decide_roughly
 from napari_egsis.engine.classifier.features.exposure import Exposure, Stain, Statistics
 from napari_egsis.engine.classifier.features.scene import Scene
-from napari_egsis.engine.classifier.fitting.examples import (
-    Example,
-    Study,
-    sampled,
-)
+from napari_egsis.engine.classifier.fitting.examples import Example, Study
 from napari_egsis.engine.classifier.model import Domain
 from napari_egsis.engine.classifier.prediction import weighed
 from napari_egsis.engine.classifier.regression import Units
@@ -21,7 +17,6 @@ from napari_egsis.engine.progress import Progress
 
 _STUDIED = 3
 """So many images are looked at beyond their strokes."""
-_UNPAINTED = 4000
 
 
 @dataclass(frozen=True)
@@ -32,18 +27,11 @@ class Lesson:
     classes: Array
     study: Study | None
 
-    def unpainted(self) -> Array:
-        """(3, sample) places in the study's window."""
-        assert self.study
-        return np.random.default_rng(0).integers(self.study.window.shape, size=(_UNPAINTED, 3)).T
-
-    def unpainted_rows(self) -> Array:
-        assert self.study
-        return sampled(self.study.features, self.scene.pyramid, self.unpainted())
-
     def decided(self, scores: Array, smoothing: Smoothing) -> Array:
+        """The classes at the study's unpainted places."""
         assert self.study
-        return decide(scores, self.study.colors, self.scene.pyramid, smoothing)
+        study, pyramid = self.study, self.scene.pyramid
+        return decide_roughly(scores, study.colors, pyramid, smoothing, study.unpainted)
 
     def scores(self, units: Units) -> Array:
         assert self.study

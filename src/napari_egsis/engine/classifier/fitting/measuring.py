@@ -1,7 +1,6 @@
 """Measure the painted objects in a first result. Strokes run along their middles."""
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
 from napari_egsis.engine.classifier.fitting.examples import inside
@@ -18,12 +17,12 @@ def stroke_depths(lesson: Lesson, scores: Array) -> Array:
     window, places = lesson.study.window, lesson.example.places(lesson.scene)
     within, depths = inside(places, window), np.full(places.shape[1], np.nan)
     places = places - np.array(window.starts)[:, None]
-    classes = ndimage.uniform_filter(scores, (1, 1, 3, 3)).argmax(axis=0)
     for z in np.unique(places[0, within]):
-        plane = within & (places[0] == z)
+        plane, smooth = within & (places[0] == z), _around(scores[:, z], np.add)
+        best = smooth.max(axis=0)
         for c in np.unique(lesson.classes[plane]):
             chosen = plane & (lesson.classes == c)
-            depths[chosen] = _depths(classes[z] == c, places[1:, chosen])
+            depths[chosen] = _depths(smooth[c] == best, places[1:, chosen])
     return depths
 
 
@@ -65,7 +64,16 @@ def _mixtures(lessons: list[Lesson]) -> tuple[tuple[float, ...], ...]:
 
 def _depths(mask: Array, places: Array) -> Array:
     """How far (2, place) pixels lie from the nearest one outside the mask, which is 0 for those."""
-    rim = np.argwhere(~mask & ndimage.binary_dilation(mask))
+    rim = np.column_stack(divmod(np.flatnonzero(~mask & _around(mask, np.maximum)), mask.shape[1]))
     if not len(rim):
         return np.full(places.shape[1], _THICKEST * mask.all())
-    return KDTree(rim, balanced_tree=False).query(places.T)[0] * mask[*places]
+    return (
+        KDTree(rim, 32, compact_nodes=False, balanced_tree=False).query(places.T)[0] * mask[*places]
+    )
+
+
+def _around(planes: Array, join: np.ufunc) -> Array:
+    """Each pixel joined with its eight neighbors; several times faster than scipy's filters."""
+    wide = np.pad(planes, [(0, 0)] * (planes.ndim - 2) + [(1, 1)] * 2, "edge")
+    wide = join(join(wide[..., :-2, :], wide[..., 1:-1, :]), wide[..., 2:, :])
+    return join(join(wide[..., :-2], wide[..., 1:-1]), wide[..., 2:])
