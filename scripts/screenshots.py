@@ -16,9 +16,10 @@ from tests.support import ROOT, save
 from tests.wells import well
 
 
-def shoot(user, name):
+def shoot(user, name, *, whole=True):
     user.wait()
-    user.viewer.reset_view()
+    if whole:
+        user.viewer.reset_view()
     user.wait()
     picture = Image.fromarray(user.viewer.window.screenshot(flash=False)).convert("RGB")
     picture.save(ROOT / "docs" / "images" / f"{name}.jpg", quality=88, subsampling=0)
@@ -39,6 +40,9 @@ shoot(user, "photograph")
 user.key("o")
 open_sample(user, "nuclei")
 shoot(user, "nuclei")
+for key in "cn":
+    user.key(key)
+shoot(user, "proofreading", whole=False)
 open_sample(user, "volume")
 shoot(user, "volume")
 with tempfile.TemporaryDirectory() as folder:

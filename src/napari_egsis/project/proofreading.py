@@ -35,7 +35,9 @@ def with_objects(annotation: Annotation, objects: Array, kind: int = OBJECT) -> 
     rejected = annotation.rejected.read(room=int(was.max()))
     rejected[changed] = np.where(now, 0, was)
     raster, known = Raster.of(kept), annotation.object_names()
-    usual = next(c.name for c in completed(annotation.classes, [kind]) if c.id == kind)
+    classes = completed(annotation.classes, [kind, *annotation.result.object_classes.values()])
+    annotation = replace(annotation, classes=classes)
+    usual = next(entry.name for entry in classes if entry.id == kind)
     sources, names = _majority(now, was), dict(annotation.object_classes)
     for number in raster.ids.intersection(touched.tolist()):
         names[number] = known.get(number) or known.get(sources.get(number, 0)) or usual

@@ -55,7 +55,7 @@ def test_paint_correct_keep_save_and_reopen(user, dock, scene, answer, tmp_path)
     assert not layers["disc objects"].data.any()
     user.press(dock.project.open)
     np.testing.assert_array_equal(layers["disc objects"].data, kept)
-    assert (classes.view.count(), dock.objects.table.text) == (3, "Table of 1 object")
+    assert (classes.view.count(), dock.objects.total.value) == (3, "<b>1 object</b>")
     assert "Work on disc, in work.egsis, was left unsaved" in dock.project.offer.text.value
 
 

@@ -11,12 +11,12 @@ from napari_egsis.settings import Settings
 COMPILING = "Getting ready"
 
 
-def ensure_compiled(settings: Settings, progress: Progress) -> None:
+def ensure_compiled(settings: Settings, progress: Progress, *, objects: bool = False) -> None:
     """Compile what these settings need in another process, then load its cache.
 
     Compiling here would hold numba's global lock, which napari needs to draw a Labels layer.
     """
-    needs = warmup.needs_of(settings)
+    needs = warmup.needs_of(settings, objects=objects)
     if warmup.READY.issuperset(needs):
         return
     command = [sys.executable, "-P", "-m", warmup.__name__, *needs]

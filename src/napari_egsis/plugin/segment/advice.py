@@ -39,8 +39,7 @@ _OBJECT = "Now choose a class other than 'background' (W), and paint it."
 _CORRECT: dict[Job, str] = {
     "outline": "Paint over any mistake. When it is right, keep the object (K).",
     "regions": "Paint over any mistake, or add a class.",
-    "find": "Paint more if many are wrong. Correct single objects with the tools below, or "
-    "step through the doubtful ones (N). Then open the table.",
+    "find": "Paint more if many are wrong, or correct them one by one below. Then open the table.",
     "classify": "Paint over any mistake, here or on the least certain image. Then apply it to all.",
 }
 _PROOFREAD = "Or correct the objects below."

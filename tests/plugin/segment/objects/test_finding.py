@@ -75,6 +75,12 @@ def test_a_result_that_was_saved_without_objects_stays_until_it_is_renewed(bench
     assert again.kept.data.max() == len(CENTRES)
 
 
+def test_an_edit_of_the_hidden_result_counts_as_a_stroke(bench):
+    start(bench, "find")
+    bench.paint(bench.result, DISKS[2], 1)
+    assert ids_at(bench.kept.data).index(0) == 2
+
+
 def test_with_live_off_the_objects_wait(bench):
     start(bench, "find")
     bench.choose(live=False)

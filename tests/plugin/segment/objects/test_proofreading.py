@@ -62,6 +62,8 @@ def test_corrections_of_found_objects_outlast_runs_and_reopening(bench, tmp_path
     again.choose(settings=replace(again.workspace.present.settings, parting=0.3))
     again.paint(again.seeds, np.s_[60:63, 50:90], 1)
     check(again.kept.data)
+    again.paint(again.seeds, disc(SHAPE, CENTRES[2], 3), 2)
+    assert again.kept.data[CENTRES[2]]
     for state in states[-2::-1]:
         bench.do(bench.controller.undo)
         np.testing.assert_array_equal(bench.kept.data, state)
@@ -182,7 +184,7 @@ def test_with_the_mouse_and_the_keys(user):
     user.key("a")
     user.drag(CENTRES[2])
     assert len(set(ids_at(layers["crowd objects"].data)) - {0}) == 6
-    assert dock.objects.table.text == "Table of 7 objects"
+    assert "7 objects" in dock.objects.total.value
     user.key("z", CONTROL)
     assert layers["crowd objects"].data[CENTRES[2]] == 0
     user.key("p")

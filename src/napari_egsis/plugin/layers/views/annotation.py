@@ -155,12 +155,18 @@ class AnnotationLayers:
 
     def _add(self, role: str) -> Any:
         placed = aligned(self._viewer, self._axes.layer, self.shown.grid)
-        layer = Layer.create(*contents.layer_data(self.shown, role, placed, self._looks.get(role)))
+        data, options, kind = contents.layer_data(self.shown, role, placed, self._looks.get(role))
+        # A layer that is made hidden has no slice, and napari raises when a script writes into it.
+        layer = Layer.create(
+            data, options | {"visible": True} if role == "result" else options, kind
+        )
         order = contents.roles(self.shown)
         above = next(filter(None, map(self.get, order[order.index(role) + 1 :])), None)
         add_quietly(self._viewer, layer, below=above)
         self._watch(role, layer)
         self.align()
+        if not options.get("visible", True):
+            layer.visible = False
         return layer
 
     def _watch(self, role: str, layer: Any) -> Watch:

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Hashable
-from dataclasses import replace
 
 import numpy as np
 
@@ -33,6 +32,7 @@ from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import ids_in, key_of
 from napari_egsis.project.objects.found import Found
 from napari_egsis.project.raster import Raster
+from napari_egsis.settings import Settings
 
 _Lessons = list[tuple[Grid, Frame, Window, Array]]
 
@@ -50,6 +50,7 @@ class Tutor:
 
     def fit(self, course: Course, progress: Progress) -> tuple[Model | None, frozenset[int]]:
         """And the painted ids. There is no classifier until they are two."""
+        ensure_compiled(Settings(), progress, objects=course.parted)
         with self._lock:
             key = tuple(map(_key, course.pages)), for_fitting(course.settings)
             known, model, ids = self._fitted
@@ -91,7 +92,6 @@ class Tutor:
         return answer
 
     def _learn(self, course: Course, progress: Progress) -> tuple[Model | None, frozenset[int]]:
-        ensure_compiled(replace(course.settings, method="refined", features="color"), progress)
         pages = {_key(page): page for page in course.pages}
         self._lessons = {
             key: self._lessons.get(key) or _lessons(page) for key, page in pages.items()

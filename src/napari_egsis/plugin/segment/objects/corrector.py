@@ -166,7 +166,7 @@ class Corrector:
         run = annotation.result.objects is not None and annotation.result.solved.get(key_of(part))
         key = annotation.id, part, source.revision, source.checksum(part), run
         if not (known := self._reader) or known[0] != key:
-            ensure_compiled(Settings(), progress)
+            ensure_compiled(Settings(), progress, objects=True)
             progress("Learning what the objects look like", 0.0)
             known = self._reader = key, Proofreader.of(source.specimen(part, alone=True), objects)
         return known[1]

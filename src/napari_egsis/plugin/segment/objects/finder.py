@@ -24,6 +24,7 @@ from napari_egsis.project.marks import Marks, key_of, marks_of, solved_axes
 from napari_egsis.project.objects.found import Found
 from napari_egsis.project.raster import Raster
 from napari_egsis.project.teaching import seeds_of
+from napari_egsis.settings import Settings
 
 
 def finds_objects(annotation: Annotation) -> bool:
@@ -58,7 +59,7 @@ class Finder:
         if not request.solve:
             answer.outdated = stamps != old.solved or (not stamps and bool(request.result.labels))
             return answer
-        ensure_compiled(source.settings, progress)
+        ensure_compiled(Settings(), progress, objects=True)
         if not stamps:
             answer.result = Result(old.labels.cleared())
         found, labels, largest = None, None, completed(annotation.classes, ids)[-1].id

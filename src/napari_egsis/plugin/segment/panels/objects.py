@@ -67,7 +67,7 @@ class ObjectsPanel(Container[Any]):
             act(proofreading.next_doubt),
         )
         self.bring = menu_button(
-            "Import objects",
+            "Import",
             "Proofread and measure labels from elsewhere, such as Cellpose's or StarDist's.",
             self._entries,
         )
@@ -83,19 +83,17 @@ class ObjectsPanel(Container[Any]):
         for number, widget in enumerate(self.tools.values()):
             widget.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             self._tools.native.layout().setStretch(number, 1)
-        self._heading = Label(value="<b>Correct single objects</b>")
-        self._ends = row(self.bring, self.table)
-        super().__init__(
-            widgets=[self._sizes, self._heading, self._tools, self._ends], labels=False
-        )
+        self.total = Label()
+        self._ends = row(self.total, self.bring, self.table)
+        super().__init__(widgets=[self._sizes, self._ends, self._tools], labels=False)
         self.margins = (0, 0, 0, 0)
-        self.native.layout().setSpacing(4)
+        self.native.layout().setSpacing(2)
         self.refresh()  # Or the dock would be as wide as all these at once.
 
     def refresh(self) -> None:
         choices, in_hand = self._workspace.choices, self._controller.proofreading.tool
         settings, any_objects = choices.settings, choices.has_objects or choices.is_proofread
-        teaching = choices.job == "classify"  # Its panel needs the room, on a laptop.
+        teaching = choices.job == "classify"
         parting = f"Parting {settings.parting:+.1f}".replace("+0.0", "0")
         show_if(self._sizes, choices.parted or teaching)
         show_if(self.parted, teaching)
@@ -107,15 +105,16 @@ class ObjectsPanel(Container[Any]):
         set_quietly(self._parting_label, parting)
         set_quietly(self.parting, round(settings.parting * _STEPS))
         set_quietly(self.min_size, settings.min_size)
-        show_if(self._heading, (choices.parted or any_objects) and not teaching)
         show_if(self._tools, choices.parted or any_objects)
+        show_if(self.total, choices.parted or any_objects)
         show_if(self.table, choices.parted or any_objects)
+        _name(self.bring, "Import" if choices.parted or any_objects else "Import objects")
         self._tools.enabled = any_objects or choices.result.objects is not None
         for tool, one in self.tools.items():
             one.native.setChecked(tool == in_hand)
         show_if(self._ends, choices.parted or any_objects or choices.job == "outline")
         count = len(choices.objects.ids) + len(choices.result.object_classes)
-        _name(self.table, f"Table of {count:,} object{'s' * (count != 1)}")
+        set_quietly(self.total, f"<b>{count:,} object{'s' * (count != 1)}</b>")
 
     def _part(self, parted: bool) -> None:
         self._workspace.choose("a change of settings", lambda a: replace(a, parted=parted))

@@ -67,8 +67,7 @@ class PaintingPanel(Container[Any]):
             act(tools.remove_class),
         )
         self.tools = {
-            tool: toggle(f"{tool.title()}\n{TOOL_KEYS[tool]}", tip, partial(act(tools.use), tool))
-            for tool, tip in _TOOLS.items()
+            tool: toggle(tool, tip, partial(act(tools.use), tool)) for tool, tip in _TOOLS.items()
         }
         for widget in self.tools.values():
             widget.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -118,6 +117,11 @@ class PaintingPanel(Container[Any]):
         for tool, widget in self.tools.items():
             show_if(widget, tool in TOOLS[choices.job])
             widget.native.setChecked(tool == in_hand)
+            text = ("{}\n{}" if choices.job == "outline" else "{} ({})").format(
+                tool.title(), TOOL_KEYS[tool]
+            )
+            if widget.text != text:
+                widget.text = text
         size = tools.brush_size or 1
         if size > self.size.max:
             self.size.max = size

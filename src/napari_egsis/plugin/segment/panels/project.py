@@ -7,6 +7,7 @@ from typing import Any
 
 from magicgui.widgets import Container
 from napari.utils.notifications import show_info
+from qtpy.QtWidgets import QSizePolicy
 
 from napari_egsis.errors import InputError
 from napari_egsis.io import classifier_file
@@ -45,6 +46,8 @@ class ProjectPanel(Container[Any]):
         self.save = button("Save", "Save the project, with all its images' work.", act(self._save))
         self.menu = menu_button("Project", "More ways to save.", self._entries)
         self.state = text_label()
+        # Or Qt would keep room for the lines that it takes at a guessed width.
+        self.state.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.image = Choice("image", "The image to work on.", act(partial(go_to, self._workspace)))
         self.previous = button("◀", "The previous image.", act(partial(self._step, -1)))
         self.next = button("▶", "The next image.", act(partial(self._step, 1)))
