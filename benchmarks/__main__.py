@@ -8,6 +8,8 @@ from benchmarks.batch import batch
 from benchmarks.corrections import corrections
 from benchmarks.fit import fit
 from benchmarks.latency import latency
+from benchmarks.objects.counting import objects, objects_speed
+from benchmarks.objects.proofreading import proofreading
 from benchmarks.plates import plates, plates_deep, plates_fit
 from benchmarks.saving import saving
 from benchmarks.scale import scale
@@ -17,9 +19,10 @@ from benchmarks.speed import compiling, speed
 from benchmarks.writing import writing
 
 USUAL = (accuracy, ablation, corrections, size, speed, compiling, scale)
-CLASSIFIER = (plates, plates_deep, plates_fit, slides, objects_memory)
+CLASSIFIER = (plates, plates_deep, plates_fit, slides)
+OBJECTS = (objects, objects_speed, objects_memory, proofreading)
 OTHERS = (batch, clicks, deep, fit, latency, saving, writing)
-PARTS = {part.__name__: part for part in (*USUAL, *CLASSIFIER, *OTHERS)}
+PARTS = {part.__name__: part for part in (*USUAL, *CLASSIFIER, *OBJECTS, *OTHERS)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

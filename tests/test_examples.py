@@ -47,3 +47,7 @@ def test_look_alikes(run):
 
 def test_plate(run):
     assert run("plate")["counts"] == [7, 10, 0]
+
+
+def test_counting(run):
+    assert run("counting")["table"]["area"].tolist() == pytest.approx([np.pi * 6**2] * 12, rel=0.1)

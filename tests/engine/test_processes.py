@@ -75,6 +75,7 @@ for image, seeds, _ in (disc_scene(), ball_scene()):
     for settings in (egsis.Settings(), egsis.Settings(reach="image"), egsis.Settings.thesis()):
         egsis.segment(np.asfortranarray(image), seeds.astype(int), settings=settings)
     egsis.segment_box(image, seeds != 1)
+    egsis.segment_objects(image, seeds)
 """
     report = """
 print(sum(len(k.stats.cache_hits) for k in kernels))

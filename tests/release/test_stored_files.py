@@ -109,6 +109,15 @@ def test_a_project():
     assert (filed.job, filed.settings) == ("find", egsis.Settings(reach="image"))
 
 
+def test_a_project_of_proofread_objects():
+    (stored,) = open_project(STORED / "version-2-objects.egsis").annotations
+    objects = stored.all_objects()
+    assert np.bincount(objects.ravel()).tolist() == [7129, 0, 198, 419, 0, 199, 200, 47]
+    assert (objects[46, 24], objects[46, 41], objects[16, 112], objects[16, 80]) == (3, 3, 7, 0)
+    assert (stored.objects.ids, bool(stored.rejected.read()[16, 80])) == ({3, 7}, True)
+    assert stored.object_names() == dict.fromkeys([2, 3, 5, 6, 7], "object")
+
+
 def test_work():
     npe2.PluginManager.instance().discover()
     layers = ViewerModel().open(STORED / "version-1-channels.egsis", plugin="napari-egsis")

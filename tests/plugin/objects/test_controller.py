@@ -8,9 +8,14 @@ import dask.array
 import numpy as np
 import pandas as pd
 import pytest
+from napari.layers import Layer
 
 from napari_egsis.errors import InputError
+from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.outlines.formats import COCO, GEOJSON
+from napari_egsis.io.source.image import Source
+from napari_egsis.plugin.contributions.writers import write_ids
+from napari_egsis.plugin.layers.layer_data import labels_data
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.objects.controller import ObjectsController
 from napari_egsis.plugin.objects.filters import Exclusion, Range, histogram
@@ -96,6 +101,14 @@ def test_a_layer_is_measured_in_its_images_units_and_follows_edits(table, viewer
     do(viewer.layers.remove, layer)
     assert table.table.empty
     assert RING not in viewer.layers
+
+
+def test_a_result_keeps_its_objects_classes_through_saving(table, viewer, do, tmp_path):
+    record = {"role": "objects", "object_classes": {"dead": [[4, 9]], "live": [[700, 700]]}}
+    data, options, _ = labels_data(replace(Source.of(LABELS), record=record), "result")
+    (path,) = write_ids(str(tmp_path / "again.tif"), data, options)
+    do(viewer.add_layer, Layer.create(*labels_data(open_source(path), "again")))
+    assert table.table["class"].tolist() == ["dead", "dead", "live"]
 
 
 def test_an_image_that_does_not_fit_is_refused(table, viewer, do):

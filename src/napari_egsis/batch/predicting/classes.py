@@ -30,6 +30,12 @@ def runs_of(names: Mapping[int, str]) -> Runs:
     return runs
 
 
+def names_in(runs: Runs) -> dict[int, str]:
+    """The other way round."""
+    spans = ((name, first, last) for name, own in runs.items() for first, last in own)
+    return {number: name for name, first, last in spans for number in range(first, last + 1)}
+
+
 def classes_of(ids: Array, record: dict[str, Any], model: Model) -> Array:
     """The names. An object that the record lacks has none, unless there is only one to have."""
     known = class_names(model)[1:]

@@ -69,7 +69,7 @@ def decide(scores: Array, colors: Array, pyramid: Pyramid, smoothing: Smoothing)
 def decide_roughly(
     scores: Array, colors: Array, pyramid: Pyramid, smoothing: Smoothing, places: Array
 ) -> Array:
-    """The class at (3, place) pixels. Near the cells' outline, the scores stand for a second cut."""
+    """The class at (3, place) pixels. Near the outline, the scores stand for the second cut."""
     best = scores[:, *places].argmax(axis=0)
     if not smoothing.cost:
         return best

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 _SPECK = 0.3
 """Without a least size, an object must hold a ball of this share of the painted ones' radius."""
-_SADDLE, _SADDLE_RANGE = 0.65, 0.33
+SADDLE, _SADDLE_RANGE = 0.65, 0.33
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Morphology:
     @property
     def saddle(self) -> float:
         """Two peaks are one object if their pass has this share of the lower one's height."""
-        return _SADDLE + self.parting * (_SADDLE_RANGE if self.parting > 0 else _SADDLE)
+        return SADDLE + self.parting * (_SADDLE_RANGE if self.parting > 0 else SADDLE)
 
     def least_pixels(self, spacing: tuple[float, ...]) -> float:
         """On a grid of that relative `spacing`, which is infinite along z for a plane."""

@@ -18,7 +18,16 @@ from napari_egsis.io.trimaps import trimap_from_seeds
 from napari_egsis.plugin.layers.calibration import geometry_from
 from napari_egsis.plugin.layers.notes import KEY
 
-_RECORDED = ("role", "settings", "stack", "box", "channel_axis", "region", "unsaved")
+_RECORDED = (
+    "role",
+    "settings",
+    "stack",
+    "box",
+    "channel_axis",
+    "region",
+    "unsaved",
+    "object_classes",
+)
 """What the command needs to read the layer as the dock does."""
 
 

@@ -106,7 +106,7 @@ class DatasetController(Controller):
         )
 
         def job(progress: Progress) -> pd.DataFrame:
-            ensure_compiled(study.recipe.settings, progress)
+            ensure_compiled(study.recipe.settings, progress, objects=study.recipe.objects)
             finished: list[Row] = []
 
             def done(row: Row) -> None:

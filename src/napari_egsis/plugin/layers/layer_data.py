@@ -140,6 +140,6 @@ def _shown(source: Source) -> Source:
 def _recorded(labels: Source) -> dict[str, Any]:
     return {
         name: labels.record[name]
-        for name in ("settings", "stack", "box", "region")
+        for name in ("settings", "stack", "box", "region", "object_classes")
         if name in labels.record
     }

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 
+from napari_egsis.batch.predicting.classes import names_in
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.image import Source, is_small
@@ -64,7 +65,7 @@ def of_layer(
         planar = str(notes(labels).get("stack")).endswith("plane")
         stack = "frames" if names == "TYX" else "planes" if planar else "volume"
     paintable = isinstance(data, np.ndarray) and is_small(data.nbytes)
-    classes = dict(notes(labels).get("names", {}))
+    classes, runs = dict(notes(labels).get("names", {})), notes(labels).get("object_classes", {})
     return Subject(
         layer.name,
         tuple(level_shapes(layer)),
@@ -74,7 +75,7 @@ def of_layer(
         tuple(map(_of_layer, images)),
         version,
         data.copy if paintable else lambda: data,
-        lambda: {int(number): name for number, name in classes.items()},
+        lambda: names_in(runs) | {int(number): name for number, name in classes.items()},
         _on_sizes(geometry_of(labels), geometry_on(layer, grid)) if images else _NO_IMAGE,
     )
 

@@ -10,7 +10,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import locate_case
 from napari_egsis.io.source.overrides import Overrides
-from napari_egsis.plugin.layers.layer_data import case_data
+from napari_egsis.plugin.contributions.cases import case_layers
 from napari_egsis.plugin.layers.notes import LayerData
 from napari_egsis.plugin.layers.views.viewpoint import look_at
 from napari_egsis.plugin.workspace.workspace import Workspace
@@ -46,7 +46,7 @@ def show_input(workspace: Workspace, image: Input) -> None:
     case = locate_case(image.path) or Case(image.name, image.path, None)
     if case.problem:
         raise InputError(case.problem)
-    layers = case_data(replace(case, name=image.name), Overrides(series=image.series))
+    layers = case_layers(replace(case, name=image.name), Overrides(series=image.series))
     if teachers(workspace.project.annotations):  # Also after a look at an image of another job.
         workspace.show(None)
         workspace.template = workspace.template.with_job("classify")

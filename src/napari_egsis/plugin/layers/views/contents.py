@@ -75,6 +75,8 @@ def layer_data(
     if role not in NOUNS:
         truth = content(annotation, role)
         data, options, kind = truth_data(truth.labels.read(), truth.options["name"])
+        if truth.notes.get("objects"):
+            options.pop("colormap", None)
         options |= {**truth.options, "metadata": {KEY: {**truth.notes, "work": annotation.id}}}
         return data, options | (asdict(look) if look else {}), kind
     look = look or Look(f"{annotation.image.name} {NOUNS[role]}", _OPACITIES.get(role, 1.0))

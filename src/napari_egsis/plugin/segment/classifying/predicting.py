@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.classifier.fitting.examples import Specimen
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction
 from napari_egsis.engine.compiled import Array
@@ -28,11 +27,6 @@ def for_fitting(settings: Settings) -> Settings:
 def with_parting(model: Model, settings: Settings) -> Model:
     morphology = replace(model.morphology, parting=settings.parting, min_size=settings.min_size)
     return model if morphology == model.morphology else replace(model, morphology=morphology)
-
-
-def prediction_on(specimen: Specimen, model: Model) -> Prediction:
-    scene = model.domain.scene(specimen.pixels, specimen.spacing)
-    return Prediction.of(model, scene, specimen.statistics(scene))
 
 
 @dataclass(frozen=True)

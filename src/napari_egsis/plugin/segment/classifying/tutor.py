@@ -20,7 +20,6 @@ from napari_egsis.plugin.segment.classifying.lessons import Course, Page
 from napari_egsis.plugin.segment.classifying.predicting import (
     Predicted,
     for_fitting,
-    prediction_on,
     with_parting,
 )
 from napari_egsis.plugin.segment.request import Request
@@ -117,7 +116,7 @@ class Tutor:
         place = _place(page, whole, model.domain)
         if not self._shown or self._shown[0] != (place, pixels):
             self._shown = (place, pixels), _specimen(page.frame(whole), model.domain)
-        prediction = prediction_on(self._shown[1], model)
+        prediction = self._shown[1].prediction(model)
         starts, stops = np.array([part.window[a] for a in page.free]).T
         window = Window.of([0, *starts][-3:], [1, *stops][-3:])
         near = (

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.objects.doubts import Doubt
-from napari_egsis.engine.objects.proofreading import Change, Proofreader, delete, merge
+from napari_egsis.engine.objects.proofreading.corrections import Change, Proofreader, delete, merge
+from napari_egsis.engine.objects.proofreading.doubts import Doubt
 from napari_egsis.engine.objects.relief import radii_of
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
@@ -128,10 +128,9 @@ class Corrector:
         objects = subject.view(annotation.all_objects())
         reader = self._proofreader(subject, objects, progress)
         if not (seen and self._doubts and self._doubts[0] is reader):
-            progress("Looking for doubtful objects", 0.5)
             least = Settings(min_size=annotation.settings.min_size)
             model = with_parting(reader.prediction.model, least)
-            found = Proofreader(replace(reader.prediction, model=model)).doubts(objects)
+            found = Proofreader(replace(reader.prediction, model=model)).doubts(objects, progress)
             self._doubts = reader, found
         rejected, radii = subject.view(annotation.rejected.read()), np.ones(len(subject.part.shape))
         radii[subject.axes] = radii_of(reader.prediction)[-len(subject.axes) :]

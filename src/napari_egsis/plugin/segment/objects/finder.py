@@ -12,7 +12,6 @@ from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.segment.classifying.predicting import (
     Predicted,
     for_fitting,
-    prediction_on,
     with_parting,
 )
 from napari_egsis.plugin.segment.request import Request
@@ -116,7 +115,7 @@ class Finder:
             domain = Domain(2 + (shape[1] > 1), shape[0], specimen.spacing)
             self._fitted = lesson, learn(examples, domain, settings, progress)
         model = with_parting(self._fitted[1], source.settings)
-        return Predicted.whole(part, prediction_on(specimen, model), own.own)
+        return Predicted.whole(part, specimen.prediction(model), own.own)
 
 
 def _marks(request: Request) -> dict[Grid, Marks]:

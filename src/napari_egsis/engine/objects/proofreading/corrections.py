@@ -17,10 +17,10 @@ from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain
 from napari_egsis.engine.classifier.prediction import Prediction
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.objects import doubts
-from napari_egsis.engine.objects.doubts import Doubt
 from napari_egsis.engine.objects.finding import least_pixels
-from napari_egsis.engine.objects.flooding import basins
+from napari_egsis.engine.objects.proofreading import doubts
+from napari_egsis.engine.objects.proofreading.adding import object_at
+from napari_egsis.engine.objects.proofreading.doubts import Doubt
 from napari_egsis.engine.objects.relief import (
     Cues,
     Relief,
@@ -31,16 +31,13 @@ from napari_egsis.engine.objects.relief import (
     surroundings,
 )
 from napari_egsis.engine.objects.splitting import divided
+from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
 
 _EXAMPLES = 60
 """So many objects stand for all."""
 _STUDY_PLANE, _STUDY_VOLUME = (0, 384, 384), (16, 80, 80)
-_ADDED = 3.0
-"""What a click adds to the classifier's log-odds, at its middle."""
-_WIDEST = 4
-"""In radii: how far an added object may reach."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,19 +103,8 @@ class Proofreader:
         if objects[*places][0]:
             raise InputError("There is an object here already.")
         cues = self._cues(Window.of(places[:, 0], places[:, 0] + 1), places)
-        window, at = cues.window, tuple(places[:, 0] - cues.window.starts)
-        spans = np.ogrid[tuple(slice(-a, n - a) for a, n in zip(at, window.shape, strict=True))]
-        far = sum((s / max(r, 0.3)) ** 2 for s, r in zip(spans, cues.radii, strict=True))
-        free = objects[window.slices] == 0
-        reach = free & (far < max(_WIDEST, cues.length) ** 2)
-        relief = relief_of(replace(cues, odds=cues.odds + np.float32(_ADDED) * np.exp(-far)))
-        level = min(float(relief.foreground[at]) - 1, 0)
-        saddle = self.prediction.model.morphology.saddle
-        pieces, _ = basins(relief.height, reach & (relief.foreground > level), saddle)
-        mask = pieces == pieces[at]
-        if np.count_nonzero(mask) < least_pixels(self.prediction) or level < -3:
-            mask = free & (far < 0.6**2)  # Nothing shows there.
-        return _with(objects, window, mask * new_id)
+        at, free = tuple(places[:, 0] - cues.window.starts), objects[cues.window.slices] == 0
+        return _with(objects, cues.window, object_at(cues, at, free) * new_id)
 
     def split(self, objects: Array, dabs: Any, new_id: int) -> Change:
         """One object, into one for each dab. The largest keeps the id."""
@@ -146,11 +132,13 @@ class Proofreader:
         markers = _sides(mask, (places.T - cues.window.starts).T, cues.radii)
         return _divide(objects, number, markers, cues, relief_of(cues), new_id)
 
-    def doubts(self, objects: Array) -> list[Doubt]:
+    def doubts(self, objects: Array, progress: Progress = silent) -> list[Doubt]:
         """The likeliest errors first."""
         found: list[Doubt] = []
         least = least_pixels(self.prediction)
-        for tile in Window.whole(objects.shape).tiles(self.prediction.scene.tile):
+        tiles = list(Window.whole(objects.shape).tiles(self.prediction.scene.tile))
+        for number, tile in enumerate(tiles):
+            progress("Looking for doubtful objects", number / len(tiles))
             cues = self._cues(tile, None)
             found += doubts.in_tile(objects[cues.window.slices], cues, tile, least)
         return doubts.ranked(found)

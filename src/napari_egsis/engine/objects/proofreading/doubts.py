@@ -11,6 +11,7 @@ from skimage.measure import label as connected
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.objects.flooding import basins
+from napari_egsis.engine.objects.morphology import SADDLE
 from napari_egsis.engine.objects.relief import Cues, Relief, relief_of
 
 _LEAST = 0.1
@@ -70,7 +71,7 @@ def _faint(labels: Array, relief: Relief) -> _Found:
 
 
 def _missed(labels: Array, relief: Relief, least: float) -> _Found:
-    pieces, peaks = basins(relief.height, relief.foreground > -1.5, 0.7)
+    pieces, peaks = basins(relief.height, relief.foreground > -1.5, SADDLE)
     sizes = np.bincount(pieces.ravel())
     free = np.bincount(pieces.ravel(), labels.ravel() == 0) / sizes.clip(1)
     summits = _summits(pieces, relief.height)

@@ -1,0 +1,1 @@
+"""Counting touching objects, and proofreading them."""

@@ -1,0 +1,1 @@
+"""Corrections of objects, and where they are likeliest needed."""
