@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import numpy as np
 
+from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.project.classes import Class, completed
 from napari_egsis.project.grid import Grid
@@ -81,6 +82,11 @@ class Annotation:
     """Of the strokes."""
     objects_elsewhere: tuple[Patch, ...] = ()
     rejected_elsewhere: tuple[Patch, ...] = ()
+    imported: tuple[Window, ...] = ()
+    """Where imported objects stand in place of found ones, in the labels of the whole level.
+
+    There, a run adds only the objects that were dabbed since.
+    """
     strokes_mark_box: bool = False
     """Whether all that the strokes leave open is a box, as in a trimap without foreground."""
     object_classes: Mapping[int, str] = field(default_factory=dict)
