@@ -56,6 +56,30 @@ def test_results_and_table_have_the_proofreading_and_the_ids_on_screen(
     assert applied()["b"] == [1, 2, 3, 4]
 
 
+def test_results_follow_the_ids_on_screen_and_no_table_outlasts_them(bench, tmp_path):
+    save(tmp_path / "in" / "a.tif", WELLS["a"].image)
+    out, job = tmp_path / "out", bench.controller.classifying
+    job.kind = "tif"
+    bench.do(bench.tools.open_folder, tmp_path / "in")
+    change(bench, lambda a: replace(a, parted=True))
+    paint(bench, WELLS["a"].seeds)
+    for _ in range(2):
+        old = bench.workspace.present.result
+        ids = np.where(old.objects.read(), 2 * old.objects.read() + 5, 0)
+        classes = {2 * number + 5: kind for number, kind in old.object_classes.items()}
+        renumbered = replace(old, objects=Raster.of(ids), object_classes=classes)
+        bench.do(bench.workspace.set_result, renumbered)
+        bench.do(job.apply_to_all, out)
+        assert np.array_equal(open_source(out / "a.tif").read(), ids)
+        assert pd.read_csv(out / "objects.csv")["id"].tolist() == sorted(classes)
+    page = (out / "report.html").read_text()
+    assert f"{len(classes)} objects" in page
+    assert "Proofread." not in page
+    change(bench, lambda a: replace(a, parted=False))
+    bench.do(job.apply_to_all, out)
+    assert [path.parent.name[:8] for path in out.rglob("objects.csv")] == ["earlier-"]
+
+
 def test_corrections_outside_the_window_reach_a_lazy_result(bench, tmp_path):
     image = np.zeros((3, 2, 20, 900), np.uint8)
     tifffile.imwrite(tmp_path / "s.tif", image, ome=True, metadata={"axes": "TCYX"})

@@ -32,6 +32,8 @@ from napari_egsis.io.source.image import lazy
 UNFINISHED = ".unfinished"
 _AT_ONCE = 4
 """An image of up to so many tiles is done in one step."""
+_AFTER_TILES = ("proofread", "numbering")
+"""What of a record changes no tile."""
 _worker = threading.local()
 
 
@@ -64,7 +66,7 @@ def begin(task: Task) -> Row:
                 tallies.append(tally)
             _write(image, labels, room.record, tallies.__getitem__)
             return row | {"outcome": "written"}
-        basis = {name: value for name, value in room.record.items() if name != "proofread"}
+        basis = {name: value for name, value in room.record.items() if name not in _AFTER_TILES}
         run = hashlib.sha256(json.dumps([basis, image.chunks]).encode()).hexdigest()[:16]
         _prepare(image, run)
         left = [(n, p) for n, p in enumerate(pieces) if not _tally_path(task, run, n).exists()]
@@ -148,9 +150,9 @@ def _write(
     if task.objects:
         ids = FinalIds.of(image, map(tally, tiles))
         labels, areas, runs = ids.applied(image, labels), ids.areas, ids.runs
-        if task.proofreading and task.proofread:
+        if task.proofreading and (task.proofread or task.numbering):
             labels, runs = task.proofreading.apply(labels, runs)
-        found = {classes.KEY: runs, "proofread": task.proofread}
+        found = {classes.KEY: runs, "proofread": task.proofread, "numbering": task.numbering}
     else:
         areas = np.sum([tally(number)["areas"] for number in tiles], axis=0)
     result = image.image.labelled(labels if isinstance(labels, np.ndarray) else lazy(labels))

@@ -47,6 +47,10 @@ class Proofreading(Protocol):
     def checksum(self) -> str:
         """Empty if there are none."""
 
+    @property
+    def numbering(self) -> str:
+        """A checksum of the ids that the user has seen on found objects. Empty without any."""
+
     def apply(self, labels: Any, runs: Runs) -> tuple[Any, Runs]:
         """To the predicted objects, in numpy or dask, and their classes."""
 
@@ -66,6 +70,10 @@ class Task:
     @property
     def proofread(self) -> str:
         return self.proofreading.checksum if self.proofreading else ""
+
+    @property
+    def numbering(self) -> str:
+        return self.proofreading.numbering if self.proofreading else ""
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -102,6 +110,7 @@ class Task:
         classifier = json.dumps(content_of(self.model)).encode()
         files = stored_files(image.path or self.image.path) + ([self.seeds] if self.seeds else [])
         overrides = json.loads(json.dumps(asdict(self.overrides)))
+        seen = {"proofread": self.proofread, "numbering": self.numbering}
         return {
             "role": "objects" if self.objects else "result",
             "release": version("napari-egsis"),
@@ -109,7 +118,7 @@ class Task:
             **overrides,
             "series": self.image.series,
             "sha256": list(map(file_checksum, files)),
-            **({"proofread": self.proofread} if self.proofreading else {}),
+            **(seen if self.proofreading else {}),
         }
 
 

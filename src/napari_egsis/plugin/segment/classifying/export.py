@@ -159,11 +159,14 @@ class Export:
         return rows
 
     def _proofread(self, image: Input) -> Proofread | None:
-        pages = [page for own, page in self.pages if own == image and page.annotation.is_proofread]
+        pages = (page for own, page in self.pages if own == image and _has_ids(page))
         return Proofread(tuple(pages)) if self.objects else None
 
     def _make_room(self) -> None:
-        """Strokes of this work are written anew. Any others, and what came with them, move away."""
+        """What is of this work is written anew, and all else of the same names moves away.
+
+        No table or report stays beside results that it is not of, even if this run is cancelled.
+        """
         folder, report, table = (self.output / name for name in (STROKES, REPORT, TABLE))
         ours = {page.annotation.id for _, page in self.pages}
         earlier = [path for path in folder.glob("*") if not path.name.startswith(".")]
@@ -171,11 +174,24 @@ class Export:
         foreign |= self.objects and table.exists() and not self.classifier.exists()
         with writing_into(self.output):
             if foreign or (report.is_file() and b"EGSIS results" not in report.read_bytes()):
-                (aside := self.output / f"earlier-{uuid4().hex[:6]}").mkdir()
-                for path in filter(Path.exists, (folder, report, table, self.classifier)):
-                    path.rename(aside / path.name)
+                self._move_away(folder, report, table, self.classifier)
+            elif not self.objects and table.exists() and self.classifier.exists():
+                self._move_away(table)
+            for path in [report] + [table] * self.objects:
+                discard(path)
         for path in set(earlier) - {folder / f"{image.name}.tif" for image in self.painted}:
             discard(path)
+
+    def _move_away(self, *paths: Path) -> None:
+        (aside := self.output / f"earlier-{uuid4().hex[:6]}").mkdir()
+        for path in filter(Path.exists, paths):
+            path.rename(aside / path.name)
+
+
+def _has_ids(page: Page) -> bool:
+    """Whether it holds objects or corrections at the results' resolution."""
+    own = page.annotation
+    return (own.is_proofread or own.has_objects) and not own.grid.level
 
 
 def _works_in(path: Path) -> set[str]:

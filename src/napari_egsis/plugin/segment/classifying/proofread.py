@@ -1,4 +1,4 @@
-"""Put the user's proofreading into an image's predicted objects, before they are written."""
+"""Put the user's proofreading and ids into an image's predicted objects, before they are written."""
 
 import hashlib
 from collections.abc import Iterator
@@ -32,13 +32,21 @@ class Proofread:
 
     @cached_property
     def checksum(self) -> str:
-        """The same wherever the window lies that follows the view. Empty without pages."""
+        """The same wherever the window lies that follows the view. Empty without corrections."""
         digest = hashlib.sha256()
-        for page in self.pages:
+        for page in (pages := [one for one in self.pages if one.annotation.is_proofread]):
             digest.update(ascii(sorted(page.annotation.object_classes.items())).encode())
             for patches in (_kept(page.annotation), _rejected(page.annotation)):
                 digest.update(_pixels(patches, page.whole.shape).tobytes() + b"|")
-        return digest.hexdigest()[:16] if self.pages else ""
+        return digest.hexdigest()[:16] if pages else ""
+
+    @cached_property
+    def numbering(self) -> str:
+        digest, annotations = hashlib.sha256(), [page.annotation for page in self.pages]
+        for own in annotations:
+            if found := own.result.objects:
+                digest.update(repr((own.grid.corner, found.shape)).encode() + found.packed)
+        return digest.hexdigest()[:16] if any(own.result.objects for own in annotations) else ""
 
     def apply(self, labels: Any, runs: Runs) -> tuple[Any, Runs]:
         """`labels` count from 1 without gaps, and stay lazy if they are."""
@@ -52,7 +60,8 @@ class Proofread:
             check_same_shape(f"the objects of '{page.name}'", shape, "its file", labels.shape)
             for gone, lasting in _settled(page, labels):
                 erased.append(gone)
-                lookup[list(lasting)] = [old + offset for old in lasting.values()]
+                free = [number for number in lasting if not lookup[number]]
+                lookup[free] = [lasting[number] + offset for number in free]
             for patch in _kept(own):
                 ids = patch.labels.read(room=next_id + offset)
                 ids[ids > 0] += offset
