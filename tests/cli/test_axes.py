@@ -161,7 +161,7 @@ def test_nifti_seeds_in_another_orientation_are_refused(run, side):
         (["--spacing", "1um,1,1"], "unit of length"),
         (["--spacing", "0,1,1"], "3 positive numbers"),
         (["--series", "4"], "no series '4'"),
-        (["-o", "out.png"], "cannot hold 3D labels"),
+        (["-o", "out.png"], "cannot hold 3D labels. Use"),
     ],
 )
 def test_bad_flags_are_named(run, flags, message):

@@ -57,7 +57,7 @@ class _Smoothing(_Entry):
 class _Objects(_Entry):
     radius: float = Field(ge=1, le=256)
     length: float = Field(ge=0)
-    mixtures: tuple[tuple[Annotated[float, Field(ge=-1, le=1)], ...], ...] = Field(min_length=1)
+    mixtures: tuple[tuple[Annotated[float, Field(ge=-1e3, le=1e3)], ...], ...] = Field(min_length=1)
     parting: float = Field(ge=-1, le=1)
     min_size: int = Field(ge=0)
 

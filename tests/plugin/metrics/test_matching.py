@@ -99,3 +99,16 @@ def test_independent_planes_share_no_object(viewer, clock, controller, stack, ti
     controller.update()
     clock.settle()
     assert "within each plane\n6 found, 6 true\nAt 0.5: 6 matched" in controller.status
+
+
+def test_a_plain_truth_beside_found_objects_points_to_them(viewer, clock, controller):
+    add(viewer, (TRUTH > 0) + 1, "result", "result")
+    controller.truth = add(viewer, TRUTH, "b")
+    clock.settle()
+    assert "compare" not in controller.status
+    add(viewer, PERMUTED, "objects", "kept")
+    clock.settle()
+    assert 'set "compare" to objects' in controller.status.splitlines()[0]
+    controller.choose_kind("objects")
+    clock.settle()
+    assert "3 matched" in controller.status

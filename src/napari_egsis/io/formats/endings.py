@@ -77,9 +77,10 @@ def check_label_path(path: Path, ndim: int, lowest: int, highest: int) -> None:
     ending = _output_ending(path)
     flat = ndim == 2 and lowest >= 0 and highest <= HIGHEST.get(ending, 0)
     if ending not in _WRITERS or (ending in HIGHEST and not flat):
+        ids = f" from {lowest} to {highest}" * (ndim == 2 and ending in HIGHEST)
         raise InputError(
-            f"{path} cannot hold {ndim}D labels from {lowest} to {highest}. Use .tif, .ome.tif, "
-            ".ome.zarr or .nii.gz; for a plane, .png (0 to 65535) and .bmp (0 to 255) also work."
+            f"{path} cannot hold {ndim}D labels{ids}. Use .tif, .ome.tif, .ome.zarr or .nii.gz; "
+            "for a plane, .png (0 to 65535) and .bmp (0 to 255) also work."
         )
 
 

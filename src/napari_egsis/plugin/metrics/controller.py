@@ -40,6 +40,7 @@ from napari_egsis.plugin.metrics.scores import COLORS, Scores, class_scores, obj
 from napari_egsis.scoring.rules import Mixed, Rules, parse_void
 
 _PARTS = ("result", "truth")
+_OR_OBJECTS = 'If the truth has an id per object, set "compare" to objects.'
 
 
 class MetricsController(Controller):
@@ -155,7 +156,15 @@ class MetricsController(Controller):
         truths = list(map(Truth, others, backgrounds))
         card = Scorecard(truths, rules, seeds, frame_spacing(result, frames), frames)
         stated = bool(self.compare or shared_kind(self.result, self.truth))
-        return partial(class_scores, labels, card, result, errors=self.show_errors, stated=stated)
+        hint = _OR_OBJECTS * (stated and self._may_mean_objects())
+        return partial(
+            class_scores, labels, card, result, errors=self.show_errors, stated=stated, hint=hint
+        )
+
+    def _may_mean_objects(self) -> bool:
+        """Whether there are objects to score, and nothing says that the truth holds classes."""
+        found = latest(self.offered(), "result", "objects")
+        return bool(found) and not self.compare and kind_of(self.truth) != "classes"
 
     def _object_job(self, result: Source) -> Callable[[Progress], Scores]:
         for layer in (self.result, self.truth):

@@ -37,14 +37,24 @@ class Scores:
     errors: Array | None
     unit: str | None = None
     """Of HD95."""
+    hint: str = ""
+    """On what else could be compared."""
 
     @property
     def text(self) -> str:
-        return "\n".join([f"Comparing {self.kind}.", *self.pairing.split("; "), *self.remarks])
+        first = f"Comparing {self.kind}. {self.hint}".strip()
+        return "\n".join([first, *self.pairing.split("; "), *self.remarks])
 
 
 def class_scores(
-    labels: Array, card: Scorecard, result: Source, _: Progress, *, errors: bool, stated: bool
+    labels: Array,
+    card: Scorecard,
+    result: Source,
+    _: Progress,
+    *,
+    errors: bool,
+    stated: bool,
+    hint: str,
 ) -> Scores:
     """`stated` is whether the user or a layer says that the ids are classes."""
     try:
@@ -54,7 +64,7 @@ def class_scores(
         if isinstance(error, OpenQuestionError):
             text = f'{error.question} Say which with "{_CONTROLS[error.option]}", under "More".'
         other = ' If each id is an object, set "compare" to objects.' * (not stated)
-        raise InputError(text + other) from error
+        raise InputError(f"{text}{other} {hint}".strip()) from error
     if not stated and _overlap_under_other_ids(paired[0]):
         raise InputError(
             "The layers have the same regions under other ids. That is wrong for classes, and "
@@ -73,7 +83,7 @@ def class_scores(
     unit = result.geometry.unit
     remarks = [f"HD95 is in {SYMBOLS[unit]}"] if unit else []
     wrong = _like(result, error_map(paired[0])) if errors else None
-    return Scores("classes", table.astype(float), paired[0].text, remarks, wrong, unit)
+    return Scores("classes", table.astype(float), paired[0].text, remarks, wrong, unit, hint)
 
 
 def object_scores(
