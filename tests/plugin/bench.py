@@ -1,5 +1,6 @@
 """The Segment dock's logic on a viewer without a window, and without threads."""
 
+import threading
 from collections import deque
 
 import numpy as np
@@ -28,8 +29,10 @@ class Clock:
     def later(self, _seconds, call):
         self.timers.append(call)
 
-    def pause(self, _until, _seconds):
-        """Its jobs run only when the test says so."""
+    def pause(self, until, seconds):
+        """Its jobs run only when the test says so, or when one is waited for without end."""
+        while seconds == threading.TIMEOUT_MAX and self.jobs and not until.is_set():
+            self.jobs.popleft()()
 
     def lasting(self):
         return self

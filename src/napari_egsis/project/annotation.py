@@ -37,10 +37,26 @@ class Result:
     """The found objects, if it is parted. They share no pixel and no id with the kept ones."""
     object_classes: Mapping[int, int] = field(default_factory=dict)
     """The class of each found object."""
+    former: Raster | None = None
+    """Objects that earlier runs found and this result lacks. Found again, they have these ids."""
 
     def outdated(self) -> Self:
         """It is shown until it has been made again."""
         return replace(self, solved=dict.fromkeys(self.solved, ("", "")))
+
+    def unparted(self) -> Self:
+        """Its objects become former ones."""
+        if self.objects is None:
+            return self
+        former = self.objects or self.former
+        if self.objects and self.former:
+            found = self.objects.read()
+            former = Raster.of(np.where(found, found, self.former.read()))
+        return replace(self.outdated(), objects=None, object_classes={}, former=former)
+
+    def cleared(self) -> "Result":
+        """Nothing is left of it but the ids."""
+        return Result(self.labels.cleared(), former=self.unparted().former)
 
 
 @dataclass(frozen=True)
@@ -49,6 +65,10 @@ class Patch:
 
     corner: tuple[int, ...]
     labels: Raster
+
+    @property
+    def window(self) -> Window:
+        return Window.whole(self.labels.shape).moved(self.corner)
 
 
 @dataclass(frozen=True)
@@ -82,8 +102,8 @@ class Annotation:
     """Of the strokes."""
     objects_elsewhere: tuple[Patch, ...] = ()
     rejected_elsewhere: tuple[Patch, ...] = ()
-    imported: tuple[Window, ...] = ()
-    """Where imported objects stand in place of found ones, in the labels of the whole level.
+    imported: tuple[Patch, ...] = ()
+    """Each window in which imported objects stand in place of found ones, with the dabs it had.
 
     There, a run adds only the objects that were dabbed since.
     """
@@ -104,10 +124,8 @@ class Annotation:
     def __post_init__(self) -> None:
         if self.job != "classify":
             object.__setattr__(self, "parted", self.job == "find")
-        if not self.parted and self.result.objects is not None:
-            object.__setattr__(
-                self, "result", replace(self.result, objects=None, object_classes={})
-            )
+        if not self.parted:
+            object.__setattr__(self, "result", self.result.unparted())
 
     @classmethod
     def blank(cls, images: Iterable[ProjectImage], grid: Grid, **fields: Any) -> Self:
@@ -118,6 +136,11 @@ class Annotation:
     @property
     def image(self) -> ProjectImage:
         return self.images[0]
+
+    @property
+    def window(self) -> Window:
+        """In the labels of the whole level."""
+        return Window.whole(self.grid.shape).moved(self.grid.corner)
 
     @property
     def is_marked(self) -> bool:
@@ -139,11 +162,11 @@ class Annotation:
 
     @property
     def next_id(self) -> int:
-        """Above that of every object, be it kept, found or deleted."""
+        """Above that of every object, be it kept, found, former or deleted."""
         patches = (p.labels for p in (*self.objects_elsewhere, *self.rejected_elsewhere))
         used = (
             self.result.object_classes,
-            *(r.ids for r in (self.objects, self.rejected, *patches)),
+            *(r.ids for r in (self.objects, self.rejected, self.result.former, *patches) if r),
         )
         return max(max(ids, default=0) for ids in used) + 1
 
@@ -191,7 +214,7 @@ class Annotation:
 
     def without_result(self) -> Self:
         """It will be computed afresh, with no hand edits."""
-        return replace(self, edits=self.edits.cleared(), result=Result(self.edits.cleared()))
+        return replace(self, edits=self.edits.cleared(), result=self.result.cleared())
 
     def without_marks(self) -> Self:
         empty = self.strokes.cleared()
@@ -200,25 +223,32 @@ class Annotation:
         )
 
     def without_class(self, label: int) -> Self:
-        def without(raster: Raster, value: int) -> Raster:
-            labels = raster.read(room=value)
-            return Raster.of(labels * (labels != value))
-
-        patches = (replace(patch, labels=without(patch.labels, label)) for patch in self.elsewhere)
+        """Nor its marks and its kept objects, whose places are open to runs again."""
+        classes = tuple(entry for entry in self.classes if entry.id != label)
+        names = {entry.name for entry in self.classes} - {entry.name for entry in classes}
+        gone = {number for number, name in self.object_classes.items() if name in names}
+        objects = _without(self.objects, gone)
+        objects_elsewhere = _patches_without(self.objects_elsewhere, gone)
         return replace(
             self,
-            classes=tuple(entry for entry in self.classes if entry.id != label),
-            strokes=without(self.strokes, label),
-            edits=without(self.edits, label + 1),
-            elsewhere=tuple(patch for patch in patches if patch.labels),
+            classes=classes,
+            strokes=_without(self.strokes, {label}),
+            edits=_without(self.edits, {label + 1}),
+            elsewhere=_patches_without(self.elsewhere, {label}),
             points=tuple(point for point in self.points if point.label != label),
+            objects=objects,
+            objects_elsewhere=objects_elsewhere,
+            object_classes={n: name for n, name in self.object_classes.items() if n not in gone},
+            imported=self.imported if objects or objects_elsewhere else (),
+            result=self.result.outdated() if gone else self.result,
         )
 
     def without_proofreading(self) -> Self:
         """With no objects in its window, until a run finds them afresh."""
         empty = self.objects.cleared()
-        result = self.result if self.result.objects is None else Result(empty)
-        return replace(self, objects=empty, rejected=empty, result=result)
+        result = replace(self.result, former=None) if self.result.objects is None else Result(empty)
+        imported = tuple(one for one in self.imported if not one.window.common(self.window))
+        return replace(self, objects=empty, rejected=empty, imported=imported, result=result)
 
     def with_classes(self, classes: tuple[Class, ...]) -> Self:
         """Kept objects follow the new name of their class."""
@@ -240,6 +270,18 @@ class Annotation:
         """Outlining and finding differ in their reach, so the job follows that."""
         job = self.job if self.job in ("regions", "classify") else job_for(settings, ())
         return replace(self, job=job, settings=settings)
+
+
+def _without(raster: Raster, ids: set[int]) -> Raster:
+    if not (own := raster.ids & ids):
+        return raster
+    labels = raster.read()
+    return Raster.of(labels * ~np.isin(labels, np.array(list(own), labels.dtype)))
+
+
+def _patches_without(patches: Iterable[Patch], ids: set[int]) -> tuple[Patch, ...]:
+    left = (replace(patch, labels=_without(patch.labels, ids)) for patch in patches)
+    return tuple(patch for patch in left if patch.labels)
 
 
 def job_for(settings: Settings, classes: Iterable[Class]) -> Job:

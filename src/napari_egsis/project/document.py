@@ -188,6 +188,7 @@ def _weight(steps: deque[Step]) -> int:
     rasters = (
         raster
         for a in annotations
-        for raster in (a.strokes, a.edits, a.objects, a.rejected, *_results(a))
+        for raster in (a.strokes, a.edits, a.objects, a.rejected, a.result.former, *_results(a))
+        if raster
     )
     return sum({id(raster.packed): len(raster.packed) for raster in rasters}.values())

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from skimage.measure import label
 
+from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
@@ -55,18 +56,41 @@ def without_objects(annotation: Annotation, ids: Collection[int]) -> Annotation:
     return with_objects(annotation, objects)
 
 
-def repainted(before: Annotation, after: Annotation) -> Annotation:
-    """`after`, in which deleted objects that were just painted again may be found again."""
+def repainted(
+    before: Annotation, after: Annotation, brushed: Collection[tuple[int, ...]] = ()
+) -> Annotation:
+    """`after`, in which deleted objects that were just dabbed again may be found again.
+
+    The brush went over the pixels `brushed`, which does not change an old dab. First dabs beside
+    imported objects begin a search for more, unless they teach a classifier.
+    """
     marks = [(one.strokes, one.points, one.edits) for one in (before, after)]
-    if not after.rejected or marks[0] == marks[1]:
+    if not (after.rejected or after.imported) or (marks[0] == marks[1] and not brushed):
         return after
-    rejected, seeds = after.rejected.read(), seeds_of(after)
-    again = (seeds > BACKGROUND) & (seeds != seeds_of(before)) & (rejected > 0)
-    if not again.any():
-        return after
-    pieces = label(rejected)
-    rejected[np.isin(pieces, pieces[again])] = 0
-    return replace(after, rejected=Raster.of(rejected))
+    rejected, seeds, old = after.rejected.read(), seeds_of(after), seeds_of(before)
+    dabs, again = seeds > BACKGROUND, seeds != old
+    if after.job != "classify" and dabs.any() and not (old > BACKGROUND).any():
+        after = replace(after, imported=())
+    if points := after.points[len(before.points) :]:
+        empty = after.strokes.cleared()
+        again |= seeds_of(replace(after, strokes=empty, edits=empty, points=points)) > BACKGROUND
+    for pixel in brushed:
+        again[pixel] = True
+    again &= dabs
+    if rejected[again].any():
+        pieces = label(rejected)
+        rejected[np.isin(pieces, pieces[again])] = 0
+    imported = tuple(_without_dabs(patch, after.window, again) for patch in after.imported)
+    revived = replace(after, rejected=Raster.of(rejected), imported=imported)
+    return after if revived == after else replace(revived, result=after.result.outdated())
+
+
+def _without_dabs(patch: Patch, window: Window, dabs: Array) -> Patch:
+    if not (patch.labels and (common := patch.window.common(window))):
+        return patch
+    labels = patch.labels.read()
+    labels[common.within(patch.window)][dabs[common.within(window)]] = 0
+    return Patch(patch.corner, Raster.of(labels))
 
 
 def _majority(ours: Array, theirs: Array) -> dict[int, int]:

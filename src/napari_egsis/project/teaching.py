@@ -61,7 +61,7 @@ def taught(annotation: Annotation) -> list[tuple[Window, Array]]:
 def moved(annotation: Annotation, grid: Grid) -> Annotation:
     """To another window of its image, with all its marks as strokes.
 
-    Of its result, only the found objects in both windows stay, so that they keep their ids.
+    Of its result, only the found and former objects in both windows stay, for their ids.
     """
     corner, empty, old = annotation.grid.corner, Raster(grid.shape), annotation.result
     marks = [Patch(own.starts, Raster.of(seeds)) for own, seeds in taught(annotation)]
@@ -72,11 +72,11 @@ def moved(annotation: Annotation, grid: Grid) -> Annotation:
     rejected, rejected_elsewhere = framed(
         [Patch(corner, annotation.rejected), *annotation.rejected_elsewhere], grid
     )
-    result = Result(empty)
+    result = Result(empty, former=old.former and framed([Patch(corner, old.former)], grid)[0])
     if old.objects:
         found = framed([Patch(corner, old.objects)], grid)[0]
         classes = {number: old.object_classes[number] for number in sorted(found.ids)}
-        result = Result(empty, objects=found, object_classes=classes)
+        result = replace(result, objects=found, object_classes=classes)
     return replace(
         annotation.without_marks(),
         grid=grid,

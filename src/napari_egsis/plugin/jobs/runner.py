@@ -63,10 +63,12 @@ class Runner:
         if self.busy and not self._waiting:
             self._scheduler.pause(self._done, seconds)
 
-    def finish(self) -> None:
-        """Wait for the running job, and deliver its outcome now."""
+    def finish(self) -> bool:
+        """Wait for the running job, and deliver its outcome now. Say whether there was one."""
         self.hurry(threading.TIMEOUT_MAX)
+        ended = bool(self._endings)
         self._end()
+        return ended
 
     def cancel(self) -> None:
         self._latest += 1

@@ -12,10 +12,11 @@ from napari_egsis.plugin.layers.views.contents import shows_objects
 from napari_egsis.plugin.layers.views.images import covering
 from napari_egsis.plugin.layers.views.tools import tool_in_hand
 from napari_egsis.plugin.segment.classifying.following import beyond_reach, is_pinned
-from napari_egsis.plugin.segment.objects.finder import finds_objects
 from napari_egsis.plugin.workspace.session import Session
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import KEEPING, Annotation, Job
+from napari_egsis.project.objects.completeness import finds_objects, shortfall
+from napari_egsis.project.objects.counting import count_of
 from napari_egsis.project.view import Tool
 
 _START: dict[Job, str] = {
@@ -43,6 +44,7 @@ _CORRECT: dict[Job, str] = {
     "classify": "Paint over any mistake, here or on the least certain image. Then apply it to all.",
 }
 _PROOFREAD = "Or correct the objects below."
+_IMPORTED = "The imported objects stand in place of found ones. Dab or add any that are missing."
 _UNPARTED = "This result has no objects yet. Press 'Segment' to find them."
 _NEVER_PARTED = (
     "With a box or the thesis's method, objects that touch stay one. Keep them (K) to count and "
@@ -71,10 +73,20 @@ class Situation:
 
 def status(session: Session, situation: Situation, proofreading: str) -> str:
     """`proofreading` says how to use such a tool, if one is in hand."""
-    workspace, (news, about) = session.workspace, situation.news
-    text = _next(session, situation, proofreading)
+    news, text = situation.news[0], _next(session, situation, proofreading)
     between = "\n" if text == proofreading else " "
-    return f"{news}{between}{text}" if news and about == workspace.present else text
+    return f"{news}{between}{text}" if news else text
+
+
+def total(annotation: Annotation) -> tuple[str, str]:
+    """How many objects there are, as rich text, and what is counted."""
+    count, ids = count_of(annotation)
+    text = f"<b>{count:,} object{'s' * (count != 1)}</b>"
+    if lack := _unsegmented(annotation):
+        return f"{text} so far", lack
+    if count == ids:
+        return text, ""
+    return f"{text}, {ids:,} ids", "An id counts once in each frame or plane, as in the table."
 
 
 def _next(session: Session, now: Situation, proofreading: str) -> str:
@@ -103,8 +115,12 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         return "Working on the result…"
     if now.outdated:
         return "The result is older than your changes. Press 'Segment', or tick 'Live'."
-    if hint := _out_of_sight(workspace, annotation, layers) or proofreading:
+    if hint := _out_of_sight(workspace, annotation, layers):
         return hint
+    if lack := _unsegmented(annotation):
+        return f"{proofreading} {lack} Press 'Segment' for all.".lstrip()
+    if proofreading:
+        return proofreading
     if not now.solvable:
         tool = tool_in_hand(workspace.viewer, layers)
         text = (
@@ -120,12 +136,20 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         return _NO_STEPS
     elif annotation.job == "find" and not shows_objects(annotation):
         text = _UNPARTED if finds_objects(annotation) else _NEVER_PARTED
+    elif annotation.imported and annotation.parted:
+        text = _IMPORTED
     else:
         text = _CORRECT[annotation.job] + " Your edits in the result stay." * bool(annotation.edits)
     active = workspace.viewer.layers.selection.active
     if active not in layers.all() or active.mode == "pan_zoom":
         return f"Press 'Brush' to paint. {text}"
     return text
+
+
+def _unsegmented(annotation: Annotation) -> str:
+    """A classifier does only the frame on screen, until the user asks for all."""
+    begun = annotation.job == "classify" and shows_objects(annotation) and annotation.result.solved
+    return shortfall(annotation) if begun else ""
 
 
 def _out_of_sight(workspace: Workspace, annotation: Annotation, layers: AnnotationLayers) -> str:

@@ -19,7 +19,7 @@ from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.classifying import following
 from napari_egsis.plugin.segment.classifying.controller import Classifying
 from napari_egsis.plugin.segment.display import Display
-from napari_egsis.plugin.segment.objects.finder import Finder, finds_objects
+from napari_egsis.plugin.segment.objects.finder import Finder
 from napari_egsis.plugin.segment.objects.proofreading import Proofreading
 from napari_egsis.plugin.segment.overlay_layers import remove_overlays, show_overlays
 from napari_egsis.plugin.segment.request import Request, request_for
@@ -28,6 +28,7 @@ from napari_egsis.plugin.segment.tools import Tools
 from napari_egsis.plugin.workspace.choosing import NewImages
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.objects.completeness import finds_objects
 from napari_egsis.project.objects.keeping import keep
 
 _PATIENCE = 0.2
@@ -72,6 +73,7 @@ class SegmentController(Controller):
         self.runner.idled.connect(partial(self._progressed, ""))
         self.workspace.layers_changed.connect(self._new_images.take)
         self.workspace.changed.connect(self._update)
+        self.workspace.settling.connect(self.proofreading.finish)
         self.workspace.sync_layers()
 
     @property
@@ -129,11 +131,13 @@ class SegmentController(Controller):
         self._tell(waiting=False, compiling=False, cancelled=not proofreading)
 
     def close(self) -> None:
+        self.proofreading.finish()
         super().close()
         self.proofreading.put_down()
 
     def halt(self) -> None:
         self.workspace.changed.disconnect(self._update)
+        self.workspace.settling.disconnect(self.proofreading.finish)
         self.workspace.layers_changed.disconnect(self._new_images.take)
         self._request, self._pans = None, self._pans + 1
         self.classifying.survey.pause()
@@ -315,6 +319,8 @@ class SegmentController(Controller):
 
     def _tell(self, **changes: Any) -> None:
         self._situation = replace(self._situation, **changes)
+        if self._situation.news[1] != self.workspace.present:  # Or it would come back with that.
+            self._situation = replace(self._situation, news=("", None))
         self.say(advice.status(self.session, self._situation, self.proofreading.hint))
         self.changed.emit()
 

@@ -95,7 +95,9 @@ class Solver:
             if part == request.present:
                 answer.prepared = _key(source, part, pixels) in self._cache
         if written:
-            answer.result = Result(Raster.of(labels), solved, settings)
+            answer.result = Result(
+                Raster.of(labels), solved, settings, former=request.result.cleared().former
+            )
         else:
             answer.result = replace(request.result, solved=solved)
         return answer

@@ -1,5 +1,6 @@
 """What is in the user's hand: a tool, a class, a brush size, and the region for new seeds."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,8 @@ class Tools:
         self.level: int | None = None
         self.painted = frozenset[int]()
         """The ids in the seeds, which napari's own controls can paint without a class."""
+        self.correcting: Callable[[], bool] = lambda: False
+        """Whether a proofreading tool is in hand."""
 
     @property
     def classes(self) -> tuple[Class, ...]:
@@ -83,7 +86,14 @@ class Tools:
             self.use(self.tool or "brush", size=size)
 
     def choose_class(self, label: int) -> None:
-        """Points and the result stay in hand if they were; all else gives way to the brush."""
+        """Points, the result and proofreading stay in hand; all else gives way to the brush."""
+        if self.correcting() and label != BACKGROUND:
+            make_room(seeds := self._workspace.needed()[2].ensure("seeds"), label)
+            seeds.selected_label = label
+        else:
+            self._paint_with(label)
+
+    def _paint_with(self, label: int) -> None:
         if result := self._result_in_hand:
             make_room(result, label)
             result.selected_label, result.mode = label, "paint"
@@ -92,21 +102,32 @@ class Tools:
 
     def next_class(self) -> None:
         objects = [entry.id for entry in self.classes if entry.id != BACKGROUND]
-        self.choose_class(next((label for label in objects if label > self.label), objects[0]))
+        choose = self.choose_class if len(objects) > 1 else self._paint_with
+        choose(next((label for label in objects if label > self.label), objects[0]))
 
     def add_class(self) -> None:
-        self.edit_class(entry := usual_class(self.classes[-1].id + 1))
+        entry = usual_class(self.classes[-1].id + 1)
+        while entry.name in self._names:
+            entry = replace(entry, name=f"{entry.name}'")
+        self.edit_class(entry)
         if self._workspace.present:
-            self.choose_class(entry.id)
+            self._paint_with(entry.id)
 
     def edit_class(self, entry: Class) -> None:
+        """Kept objects know their class by its name, so no two may share one."""
+        if entry.name in self._names and (entry.id, entry.name) not in (
+            (one.id, one.name) for one in self.classes
+        ):
+            raise InputError(f"Another class is called '{entry.name}' already.")
+        self._workspace.settle()
         annotation = replace(self._workspace.choices, classes=self.classes)
         self._change(
             "a change of classes", annotation.with_classes(completed([*self.classes, entry]))
         )
 
     def remove_class(self) -> None:
-        """The chosen one, with its strokes."""
+        """The chosen one, with its strokes and its objects."""
+        self._workspace.settle()
         label, self.painted = self.label, self.painted - {self.label}
         self._change("removing a class", self._workspace.choices.without_class(label))
         self.choose_class(OBJECT)
@@ -157,6 +178,10 @@ class Tools:
             self._workspace.change(name, annotation)
         else:
             self._workspace.template = annotation
+
+    @property
+    def _names(self) -> set[str]:
+        return {entry.name for entry in self.classes}
 
     @property
     def _labels_in_hand(self) -> Any:

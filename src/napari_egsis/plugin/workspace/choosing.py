@@ -134,6 +134,7 @@ def begin(workspace: Workspace, axes: ImageAxes) -> Annotation | None:
 
 def new_seeds(workspace: Workspace, axes: ImageAxes, grid: Grid) -> None:
     """A region that has an annotation keeps it, with its objects, and only loses its marks."""
+    workspace.settle()
     image = workspace.images.image(axes.layer)
     for annotation in workspace.project.annotations:
         if annotation.image is image and annotation.grid == grid:
@@ -170,6 +171,7 @@ def choose_stack(workspace: Workspace, stack: Stack) -> None:
 
 def choose_channel_axis(workspace: Workspace, axis: int | None) -> None:
     """The labels get another shape. Strokes are carried over, and any other work stays apart."""
+    workspace.settle()
     if not workspace.present and workspace.chosen:
         workspace.chosen = replace(workspace.chosen, channel_axis=axis)
         workspace.show(None)

@@ -63,11 +63,13 @@ def follow_split(workspace: Workspace, new: list[Any]) -> None:
         elsewhere=patches(present.elsewhere),
         objects_elsewhere=patches(present.objects_elsewhere),
         rejected_elsewhere=patches(present.rejected_elsewhere),
+        imported=patches(present.imported),
         result=replace(
             result,
             labels=reshaped(result.labels),
             solved={},
             objects=None if found is None else reshaped(found),
+            former=reshaped(result.former) if result.former else None,
         ),
         points=tuple(replace(point, place=moved(point.place)) for point in present.points),
         shapes=tuple(replace(s, corners=tuple(map(moved, s.corners))) for s in present.shapes),

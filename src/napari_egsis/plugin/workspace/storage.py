@@ -115,6 +115,8 @@ class Storage:
     def secure(self) -> None:
         """Wait until any unsaved work can be recovered."""
         self.saver.finish()
+        if not self._closed:
+            self._workspace.settle()
         self._workspace.pull(everything=True)
         try:
             self._autosave_job()(lambda *_: None)

@@ -31,6 +31,8 @@ class Workspace(Controller):
     """Layers came or went. It is sent before their removal counts as the user's deleting."""
     objects_changed = Signal()
     """`present.all_objects()` or `object_names()` are others now. It is sent before `changed`."""
+    settling = Signal()
+    """What the user has asked for and is no step yet must become one now."""
 
     def __init__(self, viewer: ViewerModel, scheduler: Scheduler) -> None:
         super().__init__(viewer, scheduler)
@@ -77,9 +79,14 @@ class Workspace(Controller):
         return self.present, self.axes, self.layers
 
     def sync(self, *, everything: bool = False) -> None:
-        """Take over what happened in the viewer. `everything` also finds changes without events."""
+        """Take over what happened in the viewer.
+
+        `everything` also finds changes without events, and waits for queued corrections.
+        """
         if self._busy:
             return
+        if everything:
+            self.settle()
         listed, self._listed = self._on_layers.due or self._listed or everything, False
         self._on_edit.due = self._on_layers.due = False
         self._busy = True
@@ -90,6 +97,11 @@ class Workspace(Controller):
         finally:
             self._busy = False
         self._display()
+
+    def settle(self) -> None:
+        """Wait for queued corrections, before the present work is read, changed or left."""
+        if not self._busy:
+            self.settling.emit()
 
     def sync_layers(self) -> None:
         self._listed = True
@@ -118,6 +130,7 @@ class Workspace(Controller):
 
     def choose(self, name: str, change: Callable[[Annotation], Annotation]) -> None:
         """Change an option, which is no work as long as there is none."""
+        self.settle()
         if not (present := self.present):
             self.template = change(self.template)
             self._display()
@@ -127,6 +140,7 @@ class Workspace(Controller):
 
     def remove(self) -> None:
         """Take the present annotation out of the project, as a step that can be undone."""
+        self.settle()
         present, _, _ = self.needed()
         self.project.change(f"removing '{present.image.name}'", {present.id: None})
         self.show(next(iter(self.project.annotations), None))
@@ -164,6 +178,7 @@ class Workspace(Controller):
         self, annotation: Annotation, found: Mapping[str, Any] = {}, *, passing: bool = False
     ) -> None:
         """It takes the place of one on the same image that is still empty."""
+        self.settle()
         self.pull(everything=True)
         old = self.present
         if (
@@ -181,6 +196,7 @@ class Workspace(Controller):
         self.show(annotation, found)
 
     def show(self, annotation: Annotation | None, found: Mapping[str, Any] = {}) -> None:
+        self.settle()
         self.pull(everything=True)
         self.project.show(annotation)
         self._display(found)

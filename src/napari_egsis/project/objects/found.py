@@ -12,6 +12,7 @@ from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
 from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.raster import Raster
+from napari_egsis.project.teaching import seeds_of
 
 _SLIVER, _BULK, _THICK = 0.15, 0.8, 0.6
 """What the user's objects leave of a found one is dropped below the first share of its area, and
@@ -25,11 +26,14 @@ class Found:
         """Parts that get no objects keep those of `staying`."""
         empty = annotation.objects.cleared()
         self._annotation, self._next = annotation, annotation.next_id
-        self._earlier = (annotation.result.objects or empty).read()
+        before = annotation.result
+        self._earlier = [one.read() for one in (before.objects, before.former) if one]
         self._kept, self._rejected = annotation.objects.read(), annotation.rejected.read()
         self._objects = (staying.objects or empty).read()
         self._classes = dict(staying.object_classes)
-        self._used: set[int] = set()
+        kept = annotation.objects, *(patch.labels for patch in annotation.objects_elsewhere)
+        self._used = set[int]().union(*(one.ids for one in kept))
+        self._imported = _imported(annotation)
 
     def put(self, part: Grid, objects: Array, classes: Array) -> Array:
         """`objects` count from 1, and `classes` has the id of each one's class.
@@ -37,10 +41,14 @@ class Found:
         Return the class of each pixel of the part, with the kept objects among them.
         """
         index, shape = self._annotation.grid.index(part), part.space_shape
-        kept, earlier = self._kept[index].reshape(shape), self._earlier[index].reshape(shape)
+        kept = self._kept[index].reshape(shape)
+        earlier = [one[index].reshape(shape) for one in self._earlier]
         objects = _unclaimed(
             objects.reshape(shape), (kept > 0) | (self._rejected[index].reshape(shape) > 0)
         )
+        if self._imported:
+            closed, dabs = (one[index].reshape(shape) for one in self._imported)
+            objects = objects * ~np.isin(objects, np.setdiff1d(objects[closed], objects[dabs]))
         ids = self._ids(objects, earlier, len(classes))
         self._objects = self._objects.astype(np.result_type(self._objects, ids), copy=False)
         self._objects[index] = ids[objects].reshape(part.shape)
@@ -57,15 +65,34 @@ class Found:
     def into(self, result: Result) -> Result:
         objects = Raster.of(self._objects)
         classes = {number: self._classes[number] for number in sorted(objects.ids)}
-        return replace(result, objects=objects, object_classes=classes)
+        return replace(
+            result, objects=objects, object_classes=classes, former=self._former(objects)
+        )
 
-    def _ids(self, objects: Array, earlier: Array, count: int) -> Array:
-        """By number. An object takes the id of the earlier one that it shares most with."""
-        ids, both = np.zeros(count + 1, np.uint64), (objects > 0) & (earlier > 0)
-        for number, old, _ in overlaps(objects[both], earlier[both]):
-            if not ids[number] and old not in self._used:
-                ids[number] = old
-                self._used.add(old)
+    def _former(self, objects: Raster) -> Raster | None:
+        """The earlier objects whose ids none has now."""
+        before, taken = self._annotation.result, objects.ids | self._used
+        former = None
+        for raster, earlier in zip(
+            filter(None, (before.objects, before.former)), self._earlier, strict=True
+        ):
+            if gone := raster.ids - taken:
+                own = earlier * np.isin(earlier, np.array(list(gone), earlier.dtype))
+                former = own if former is None else np.where(former, former, own)
+        return None if former is None else Raster.of(former)
+
+    def _ids(self, objects: Array, earlier: list[Array], count: int) -> Array:
+        """By number. An object takes the id of the one that it shares most with.
+
+        The last result's have the first choice, and then the former ones.
+        """
+        ids = np.zeros(count + 1, np.uint64)
+        for others in earlier:
+            both = (objects > 0) & (others > 0)
+            for number, old, _ in overlaps(objects[both], others[both]):
+                if not ids[number] and old not in self._used:
+                    ids[number] = old
+                    self._used.add(old)
         new = (np.bincount(objects[objects > 0], minlength=count + 1) > 0) & (ids == 0)
         start, self._next = self._next, self._next + int(new.sum())
         ids[new] = np.arange(start, self._next)
@@ -104,6 +131,19 @@ def overlaps(ours: Array, theirs: Array) -> list[tuple[int, int, int]]:
     return list(
         zip(first[rows].tolist(), second[columns].tolist(), counts[order].tolist(), strict=True)
     )
+
+
+def _imported(annotation: Annotation) -> tuple[Array, Array] | None:
+    """Where imported objects stand in place of found ones, and what was dabbed since."""
+    if not annotation.imported:
+        return None
+    window, dabs = annotation.window, seeds_of(annotation) > BACKGROUND
+    closed = np.zeros(window.shape, bool)
+    for patch in annotation.imported:
+        if common := patch.window.common(window):
+            closed[common.within(window)] = True
+            dabs[common.within(window)] &= patch.labels.read()[common.within(patch.window)] == 0
+    return closed, dabs
 
 
 def _unclaimed(objects: Array, claimed: Array) -> Array:

@@ -7,11 +7,12 @@ import numpy as np
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.errors import InputError
-from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.annotation import Annotation, Patch
 from napari_egsis.project.classes import completed
 from napari_egsis.project.marks import parts_of
 from napari_egsis.project.objects.found import pieces_of
 from napari_egsis.project.raster import Raster
+from napari_egsis.project.teaching import seeds_of
 
 _LARGEST = 2**62
 """It leaves room for further ids in any 64-bit type."""
@@ -41,11 +42,12 @@ def numbered(annotation: Annotation, mask: Array) -> Array:
 
 
 def with_imported(annotation: Annotation, objects: Array, kind: int) -> Annotation:
-    """They are kept, with the class `kind`, in place of all others. Found ones are rejected."""
-    raster, result, rejected = Raster.of(objects), annotation.result, annotation.rejected.read()
+    """They are kept, with the class `kind`, in place of all others, found now or later."""
+    raster, result = Raster.of(objects), replace(annotation.result, former=None)
+    dabs = Raster.of((seeds_of(annotation) > BACKGROUND).view(np.uint8))
+    others = [one for one in annotation.imported if one.window != annotation.window]
     if result.objects is not None:
-        found, labels = result.objects.read(), result.labels.read(room=kind)
-        rejected = np.where(found, found, rejected)
+        labels = result.labels.read(room=kind)
         solved = labels > 0
         labels[solved] = np.where(objects[solved], kind, BACKGROUND)
         result = replace(
@@ -59,7 +61,8 @@ def with_imported(annotation: Annotation, objects: Array, kind: int) -> Annotati
     return replace(
         annotation,
         objects=raster,
-        rejected=Raster.of(rejected * (objects == 0)),
+        rejected=Raster.of(annotation.rejected.read() * (objects == 0)),
+        imported=(*others, Patch(annotation.grid.corner, dabs)),
         result=result,
         object_classes=names | dict.fromkeys(sorted(raster.ids), name),
     )

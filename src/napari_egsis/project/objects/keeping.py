@@ -43,8 +43,9 @@ def keep(annotation: Annotation) -> tuple[Annotation, list[int]]:
         raise InputError("There is no object to keep yet. Mark one, and wait for its outline.")
     names = {entry.id: entry.name for entry in completed(annotation.classes, kinds.values())}
     unsolved = annotation.result.labels.read() == 0
+    found = replace(annotation.result, objects=None, object_classes={})  # They are no former ones.
     return replace(
-        annotation.without_marks().without_result(),
+        replace(annotation, result=found).without_marks().without_result(),
         strokes=Raster.of(annotation.strokes.read() * unsolved),
         points=tuple(point for point in annotation.points if _lies_in(point, unsolved)),
         elsewhere=annotation.elsewhere,

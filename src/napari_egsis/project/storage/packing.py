@@ -97,6 +97,8 @@ def _annotation(
         rejected_elsewhere=patches("rejected", annotation.rejected_elsewhere),
         found=name("found", result.objects) if result.objects else None,
         found_classes=None if result.objects is None else dict(result.object_classes),
+        former=name("former", result.former) if result.former else None,
+        imported=patches("dabs", annotation.imported),
         truths=[
             None
             if truth is None

@@ -75,6 +75,9 @@ class AnnotationEntry(BaseModel):
     found: str | None = None
     found_classes: dict[int, int] | None = None
     """None if the result is not parted."""
+    former: str | None = None
+    """Found objects that the result lacks now, for their ids."""
+    imported: list[LabelsEntry] = []
     truths: list[TruthEntry | None] = []
     case: str = ""
     view: View = View()

@@ -90,6 +90,7 @@ def _annotation(
         settings_from(entry.result_settings) if entry.result_settings else None,
         None if entry.found_classes is None else raster(entry.found),
         entry.found_classes or {},
+        raster(entry.former) or None,
     )
     if result.objects and result.objects.ids != result.object_classes.keys():
         raise ValueError("its found objects are not those that it gives classes for")
@@ -107,6 +108,7 @@ def _annotation(
         elsewhere=patches(entry.elsewhere),
         objects_elsewhere=patches(entry.objects_elsewhere),
         rejected_elsewhere=patches(entry.rejected_elsewhere),
+        imported=patches(entry.imported),
         strokes_mark_box=entry.strokes_mark_box,
         object_classes=entry.object_classes,
         classes=completed(entry.classes),

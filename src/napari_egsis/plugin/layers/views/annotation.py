@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Labels, Layer
 
-from napari_egsis.engine.evidence.seeds import OBJECT
+from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.notes import note
@@ -45,6 +45,8 @@ class AnnotationLayers:
         self._watches: dict[str, Watch] = {}
         self._arrays: dict[str, Any] = {}
         """Only these are written in place, and only while no other layer shows them."""
+        self._brushed: set[tuple[int, ...]] = set()
+        """Where the brush has dabbed since the last step, be it on an old dab."""
         for role, layer in found.items():
             self._watch(role, layer).changed = True
             if role in looks:
@@ -98,7 +100,10 @@ class AnnotationLayers:
         self.shown = annotation
         if annotation.result.labels != first.result.labels and "result" in self._watches:
             self._write("result", annotation)
-        return name, repainted(first, annotation)
+        brushed = set() if dragging and not everything else self._brushed
+        self._brushed = self._brushed - brushed
+        after = repainted(first, annotation, brushed)
+        return name or _STEPS["seeds"] * (after != annotation), after
 
     def pull_deletions(self, annotation: Annotation) -> tuple[str, Annotation]:
         """Without the content of any layer that the user has deleted."""
@@ -178,8 +183,16 @@ class AnnotationLayers:
             watch.hold_all_painting()
             layer.selected_label, layer.brush_size = OBJECT, usual_brush(self.shown)
         if role == "seeds":
-            watch.on_drag(self._erase_points)
+            watch.on_drag(self._dragged)
         return watch
+
+    def _dragged(self, position: Any) -> None:
+        self._erase_points(position)
+        seeds = self.get("seeds")
+        if seeds.mode == "paint" and seeds.selected_label > BACKGROUND:
+            pixel = np.round(seeds.world_to_data(position)).astype(int)
+            if ((pixel >= 0) & (pixel < self.shown.grid.shape)).all():
+                self._brushed.add(tuple(pixel.tolist()))
 
     def _erase_points(self, position: Any) -> None:
         """The eraser takes the points under it too."""

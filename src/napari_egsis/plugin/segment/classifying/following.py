@@ -44,6 +44,7 @@ def follow(workspace: Workspace) -> None:
         workspace.add(workspace.blank(axes, wanted), passing=True)
     elif workspace.layers and not workspace.layers.is_dragged():
         if lacks_window(workspace) or not present.grid.covers(seen):
+            workspace.settle()
             workspace.pull(everything=True)
             workspace.move(moved(workspace.needed()[0], wanted))
         if seeds := workspace.needed()[2].get("seeds"):

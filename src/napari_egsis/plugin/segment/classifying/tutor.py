@@ -70,13 +70,15 @@ class Tutor:
             outdated = len(ids) > 1 and not stamps.items() <= old.solved.items()
             return Answer(old, ids, len(ids) > 1, outdated, prepared=True)
         model, ids = self.fit(course, progress)
-        if not model or any(stamp[0] != wanted for stamp in old.solved.values()):
-            old = Result(old.labels.cleared())  # No plane goes on showing another classifier's.
+        parted = course.parted and BACKGROUND in ids
+        stale = any(stamp[0] != wanted for stamp in old.solved.values())
+        if not model or stale or (parted and old.objects is None):
+            old = old.cleared()  # No plane goes on showing another classifier's.
         answer = Answer(old, ids, bool(model), prepared=True, model=model)
         if not model:
             return answer
         labels = old.labels.read(room=completed(page.annotation.classes, ids)[-1].id)
-        found = Found(page.annotation, old) if course.parted and BACKGROUND in ids else None
+        found = Found(page.annotation, old) if parted else None
         for part in parts:
             overlays, stamp = request.overlays if part in shown else None, stamps[key_of(part)]
             due = request.afresh or old.solved.get(key_of(part)) != stamp
@@ -86,7 +88,8 @@ class Tutor:
                 answer.overlays = predicted.overlays(overlays, progress)
             if due:
                 labels[page.annotation.grid.index(part)] = predicted.labels(found, progress)
-        result = Result(Raster.of(labels), {**old.solved, **stamps}, course.settings)
+        solved, former = {**old.solved, **stamps}, None if found else old.cleared().former
+        result = Result(Raster.of(labels), solved, course.settings, former=former)
         answer.result = found.into(result) if found else result
         return answer
 

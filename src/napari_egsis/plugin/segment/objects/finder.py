@@ -16,7 +16,7 @@ from napari_egsis.plugin.segment.classifying.predicting import (
 )
 from napari_egsis.plugin.segment.request import Request
 from napari_egsis.plugin.segment.solver import Answer, Solver, by_plane
-from napari_egsis.project.annotation import Annotation, Result
+from napari_egsis.project.annotation import Result
 from napari_egsis.project.classes import completed
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import Marks, key_of, marks_of, solved_axes
@@ -24,12 +24,6 @@ from napari_egsis.project.objects.found import Found
 from napari_egsis.project.raster import Raster
 from napari_egsis.project.teaching import seeds_of
 from napari_egsis.settings import Settings
-
-
-def finds_objects(annotation: Annotation) -> bool:
-    """A classifier knows nothing of boxes, and the thesis's method learns none."""
-    boxed = annotation.shapes or annotation.strokes_mark_box
-    return annotation.job == "find" and annotation.settings.method != "thesis" and not boxed
 
 
 class Finder:
@@ -60,7 +54,7 @@ class Finder:
             return answer
         ensure_compiled(Settings(), progress, objects=True)
         if not stamps:
-            answer.result = Result(old.labels.cleared())
+            answer.result = request.result.cleared()
         found, labels, largest = None, None, completed(annotation.classes, ids)[-1].id
         for n, part in enumerate(marks if stamps else ()):
             stamp, index = stamps.get(key_of(part)), annotation.grid.index(part)

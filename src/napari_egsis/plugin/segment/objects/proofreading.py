@@ -67,6 +67,8 @@ class Proofreading:
         self._running: _Task | None = None
         self._seen: set[Hashable] = set()
         """The doubts that were shown, and the objects that were corrected."""
+        self._finishing = False
+        tools.correcting = lambda: self.tool is not None
         runner.failed.connect(self._failed)
         runner.idled.connect(self._next)
 
@@ -149,6 +151,19 @@ class Proofreading:
             return False
         self.told.emit("Took that back.")
         return True
+
+    def finish(self) -> None:
+        """Wait until each gesture so far is a step."""
+        if self._finishing:
+            return
+        self._finishing = True
+        try:
+            while any(task and task.corrects for task in (self._running, *self._waiting)):
+                self._next()
+                if not self.runner.finish():
+                    break
+        finally:
+            self._finishing = False
 
     def follow(self) -> None:
         """The tool goes with its layer's selection, and stays as the work's window moves."""

@@ -49,7 +49,9 @@ class ClassList(Container[Any]):
         self.view.itemChanged.connect(self._renamed)
         self.add = button("Add", "Add a class.", added)
         self.color = button("Color", "Change the chosen class's color.", self._recolor)
-        self.delete = button("Remove", "Remove the chosen class, with its strokes.", removed)
+        self.delete = button(
+            "Remove", "Remove the chosen class, with its strokes and objects.", removed
+        )
         self.append(group(self.add, self.color, self.delete))
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.native.layout().insertWidget(0, self.view, 1)

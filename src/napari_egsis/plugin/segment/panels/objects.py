@@ -9,6 +9,7 @@ from magicgui.widgets import Container, FloatSpinBox, Label, Slider
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 
+from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.keys import CORRECTION_KEYS, DOUBT_KEY
 from napari_egsis.plugin.segment.objects.proofreading import HINTS
@@ -113,8 +114,8 @@ class ObjectsPanel(Container[Any]):
         for tool, one in self.tools.items():
             one.native.setChecked(tool == in_hand)
         show_if(self._ends, choices.parted or any_objects or choices.job == "outline")
-        count = len(choices.objects.ids) + len(choices.result.object_classes)
-        set_quietly(self.total, f"<b>{count:,} object{'s' * (count != 1)}</b>")
+        total, self.total.tooltip = advice.total(choices)
+        set_quietly(self.total, total)
 
     def _part(self, parted: bool) -> None:
         self._workspace.choose("a change of settings", lambda a: replace(a, parted=parted))

@@ -184,6 +184,7 @@ class ProjectPanel(Container[Any]):
                 "Only the part in view has a result. Use 'Apply to all' for the whole."
             )
         if path := dialogs.ask_to_save("Export labels", layer.name, ".tif"):
+            self._workspace.settle()
             data, options, _ = layer.as_layer_data_tuple()
             try:
                 write_ids(str(path), data, options)
