@@ -38,10 +38,10 @@ def objects():
     print_table("Objects", header, rows)
 
 
-def _crowd(side=512, count=200):
+def _crowd(radius, side=512, count=200):
     """Generated nuclei, half of which touch another, with five dabs and two background strokes."""
     random = np.random.default_rng(0)
-    _, truth = lay_out(random, side, 10, "blob", 0.4, 0.5)
+    _, truth = lay_out(random, side, radius, "blob", 0.4, 0.5)
     truth[truth > count] = 0
     image = ndimage.gaussian_filter(np.append(0, random.uniform(0.6, 1, count))[truth], 1)
     image = (3000 * (image + random.normal(0.3, 0.04, image.shape))).astype(np.uint16)
@@ -49,12 +49,17 @@ def _crowd(side=512, count=200):
     seeds[100:103] = seeds[:, 300:303] = 1
     seeds[ndimage.binary_dilation(truth, iterations=3)] = 0
     for number in range(1, 6):
-        seeds[ndimage.binary_erosion(truth == number, iterations=4)] = 2
+        seeds[ndimage.binary_erosion(truth == number, iterations=radius // 3)] = 2
     return Field(image, seeds, truth)
 
 
 def objects_speed():
-    field, settings = _crowd(), egsis.Settings()
+    for radius in (10, 6):
+        _speed(radius)
+
+
+def _speed(radius):
+    field, settings = _crowd(radius), egsis.Settings()
     (example,), domain = examples_of([field.image], [field.seeds], None, None)
     model = learn([example], domain, settings)
 
@@ -76,4 +81,5 @@ def objects_speed():
         [name, f"{1000 * time:.0f}", f"{time / times[0]:.2f}"]
         for name, time in zip(calls, times, strict=True)
     ]
-    print_table(f"512² with {len(np.unique(field.truth)) - 1} objects", ["", "ms", "Ratio"], rows)
+    title = f"512² with {len(np.unique(field.truth)) - 1} objects of radius {radius}"
+    print_table(title, ["", "ms", "Ratio"], rows)

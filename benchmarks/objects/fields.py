@@ -9,7 +9,9 @@ from skimage.feature import peak_local_max
 from skimage.filters import threshold_otsu
 from skimage.segmentation import watershed
 
+import napari_egsis as egsis
 from benchmarks.sets import DATA
+from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.io.labels import open_image, open_labels
 
 
@@ -44,9 +46,8 @@ def textbook(image, bright, radius):
 
 
 def textbook_for(field):
-    """The strokes tell it which side is the object, and how far apart the peaks are."""
-    image, (dabs, count) = grey(field.image), ndimage.label(field.seeds > 1)
-    bright = image[dabs > 0].mean() > image[field.seeds == 1].mean()
-    depth = ndimage.distance_transform_edt((image > threshold_otsu(image)) == bright)
-    radius = np.median(ndimage.maximum(depth, dabs, range(1, count + 1)))
+    """It is told which side is the object, and the radius that `fit` takes from the dabs."""
+    image = grey(field.image)
+    bright = image[field.seeds > 1].mean() > image[field.seeds == 1].mean()
+    radius = model_of(egsis.fit([field.image], [field.seeds])).morphology.radius
     return lambda other: textbook(grey(other), bright, 0.8 * radius)

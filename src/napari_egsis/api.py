@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.engine.classifier.classifier import Classifier, examples_of, fit_arrays
-from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.layout import as_arraylike, find_layout, layout_for
-from napari_egsis.engine.objects.finding import objects_of
+from napari_egsis.engine.objects.finding import look_alikes
 from napari_egsis.engine.prepared import Prepared
 from napari_egsis.engine.solution import Solution
 from napari_egsis.settings import Settings
@@ -305,7 +304,8 @@ def segment_objects(
         A plane or a volume, with at most one axis of channels. It is never modified.
     seeds : array_like of int
         0 where unlabelled, 1 on some background, and 2 in the middle of about five objects. Higher
-        ids mark objects of other looks. It has the image's shape, without the channels.
+        ids mark objects of other looks, or each dab may have its own. The lowest id is always the
+        background. It has the image's shape, without the channels.
     settings : Settings, optional
         `parting` and `min_size` count, and `features="dinov2"` adds the network `model`.
     channel_axis : int, optional
@@ -337,8 +337,7 @@ def segment_objects(
     3
     """
     (example,), domain = examples_of([image], [seeds], channel_axis, spacing)
-    model = learn([example], domain, _checked(settings))
-    return objects_of(example, model).labels.reshape(np.shape(seeds))
+    return look_alikes(example, domain, _checked(settings)).reshape(np.shape(seeds))
 
 
 def fit(

@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_egsis.engine.objects import network
+from napari_egsis.engine.objects import convolution, network
 from napari_egsis.engine.objects.convolution import convolved
 from napari_egsis.engine.objects.flooding import basins
 
 
 @pytest.mark.parametrize(("shape", "stride"), [((1, 1, 3), 1), ((4, 7, 16), 1), ((6, 22, 5), 2)])
-def test_the_convolution_against_scipys(shape, stride):
+def test_the_convolution_against_scipys(monkeypatch, shape, stride):
+    monkeypatch.setattr(convolution, "_PER_THREAD", 10_000)
     random = np.random.default_rng(0)
     values = random.normal(size=shape).astype(np.float32)
     matrix = random.normal(size=(9 * shape[2] + 1, 32)).astype(np.float32)
@@ -53,6 +54,14 @@ def test_the_flood_against_a_slow_one(shape, saddle):
     pairs = np.unique([labels.ravel(), slow.ravel()], axis=1)
     assert pairs.shape[1] == len(peaks) == len(np.unique(slow))
     assert np.allclose(peaks[1:], ndimage.maximum(height, labels, range(1, len(peaks))))
+
+
+@pytest.mark.parametrize(("length", "count"), [(8, 2), (30, 1)])
+def test_only_a_slender_basin_joins_over_a_lower_pass(length, count):
+    height = np.ones((1, 5, 7 + length))
+    height[..., 6] = 0.55
+    assert basins(height, height > 0, 0.65, np.ones(3))[0].max() == count
+    assert basins(height, height > 0, 0.65, np.array([1, 3, 1]))[0].max() == 2
 
 
 def test_the_engine_runs_the_trainings_network_alike(monkeypatch):

@@ -4,6 +4,7 @@ from scipy import ndimage
 from skimage.draw import ellipse, line
 
 import napari_egsis as egsis
+from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.engine.classifier.features import scene
 from tests.engine.objects.clumps import balls, chains, painted
 from tests.support import ROOT
@@ -96,6 +97,21 @@ def test_objects_of_two_classes_part_and_the_ids_may_be_any():
     red = np.isin(CHAINS.truth, (2, 4, 6))
     image = np.dstack([CHAINS.image + 150 * red, CHAINS.image, CHAINS.image - 60 * red])
     seeds = np.array([0, 5, 9, 70_000])[CHAINS.seeds + (red & (CHAINS.seeds > 0))]
+    assert f1(egsis.segment_objects(image, seeds), CHAINS.truth) == 1
+
+
+def test_an_id_for_each_dab_gives_the_same():
+    image, seeds, truth = painted(CHAINS.truth, (1, 2, 4, 7))
+    seeds = np.where(seeds == 2, 1 + truth, seeds)
+    assert f1(egsis.segment_objects(image, seeds), truth) == 1
+
+
+def test_what_varies_in_the_background_is_muted():
+    stain = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 900, CHAINS.truth.shape), 4)
+    image, seeds = np.dstack([CHAINS.image + stain, stain]), CHAINS.seeds.copy()
+    seeds[82:85] = seeds[:, 94:97] = 1
+    ((signal, other),) = model_of(egsis.fit([image], [seeds])).morphology.mixtures
+    assert other < 0 < signal
     assert f1(egsis.segment_objects(image, seeds), CHAINS.truth) == 1
 
 

@@ -86,7 +86,7 @@ def test_the_doubts_start_with_the_errors():
     assert "two objects" in found[2000].reason
     assert "no object" in found[9].reason
     assert any("one object" in found[half].reason for half in {8, 1000} & set(found))
-    assert not [doubt for doubt in reader(RIGHT).doubts(RIGHT) if doubt.weight > 0.5]
+    assert not reader(RIGHT).doubts(RIGHT)
 
 
 @pytest.mark.parametrize(

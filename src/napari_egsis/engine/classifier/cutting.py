@@ -69,15 +69,24 @@ def decide(scores: Array, colors: Array, pyramid: Pyramid, smoothing: Smoothing)
 def decide_roughly(
     scores: Array, colors: Array, pyramid: Pyramid, smoothing: Smoothing, places: Array
 ) -> Array:
-    """The class at (3, place) pixels. Near the outline, the scores stand for the second cut."""
-    best = scores[:, *places].argmax(axis=0)
+    """The class at (3, place) pixels, without the second cut.
+
+    Near the outline, a pixel takes the class of the cell around it that has the nearest color.
+    """
     if not smoothing.cost:
-        return best
+        return scores[:, *places].argmax(axis=0)
     cells, level = _cells(scores, colors, pyramid, smoothing)
-    at = tuple((places.T // pyramid.blocks[level]).T)
-    return (
-        np.where(_near_outline(cells, pyramid, level)[at], best, cells[at]) if level else cells[at]
-    )
+    at = places // np.array(pyramid.blocks[level])[:, None]
+    found = cells[*at]
+    if level:
+        near = _near_outline(cells, pyramid, level)[*at]
+        moves = np.argwhere(np.ones((1, 3, 3))) - [0, 1, 1]
+        around = (at.T[near][:, None] + moves).clip(0, np.subtract(cells.shape, 1)).T
+        middles = ((around.T + 0.5) * pyramid.blocks[level]).astype(np.intp)
+        theirs = colors[:, *middles.clip(0, np.subtract(colors.shape[1:], 1)).T]
+        steps = np.square(theirs - colors[:, None, *places[:, near]]).sum(axis=0)
+        found[near] = np.choose(steps.argmin(axis=0), cells[*around])
+    return found
 
 
 def _near_outline(cells: Array, pyramid: Pyramid, level: int) -> Array:

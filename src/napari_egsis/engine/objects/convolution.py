@@ -4,11 +4,14 @@ Its innermost loop is written in LLVM's portable vectors, since numba does not k
 registers by itself. That is twice as fast as unfolding the input for a matrix product.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -16,6 +19,8 @@ from napari_egsis.engine.compiled import Array, kernel
 
 _PIXELS, _LANES = 5, 16
 """The block of outputs that is summed at once: ten of AVX2's sixteen registers."""
+_PER_THREAD = 16_000_000
+"""Products that are worth starting a thread for."""
 
 
 def convolved(padded: Array, matrix: Array, stride: int) -> Array:
@@ -28,7 +33,14 @@ def convolved(padded: Array, matrix: Array, stride: int) -> Array:
     assert not matrix.shape[1] % _LANES
     out = np.empty((rows, columns, matrix.shape[1]), np.float32)
     out[[0, -1]] = out[:, [0, -1]] = 0
-    _convolve(np.ascontiguousarray(padded, np.float32), matrix, stride, out)
+    convolve = partial(_convolve, np.ascontiguousarray(padded, np.float32), matrix, stride, out)
+    threads = int(np.clip(out.size * len(matrix) // _PER_THREAD, 1, config.NUMBA_NUM_THREADS))
+    first, *others = pairwise(np.linspace(0, rows - 2, threads + 1).astype(int).tolist())
+    with ThreadPoolExecutor(threads) as pool:
+        bands = [pool.submit(convolve, *band) for band in others]
+        convolve(*first)
+    for band in bands:
+        band.result()
     return out
 
 
@@ -76,9 +88,9 @@ def _block(
 
 
 @kernel
-def _convolve(padded: Array, matrix: Array, stride: int, out: Array) -> None:
-    (_, width, inputs), (rows, columns, outputs) = padded.shape, out.shape
-    for y in range(rows - 2):
+def _convolve(padded: Array, matrix: Array, stride: int, out: Array, start: int, stop: int) -> None:
+    (_, width, inputs), (_, columns, outputs) = padded.shape, out.shape
+    for y in range(start, stop):
         for x in range(0, columns - 2, _PIXELS):
             last = columns - 3 - x  # Past the row's end, its last pixel is done again.
             b, c, d, e = min(1, last), min(2, last), min(3, last), min(4, last)

@@ -38,7 +38,7 @@ def obey(labels: Array, peaks: Array, height: Array, cues: Cues) -> Array:
         labels[box][mask] = parts[mask]
     renamed = np.arange(len(peaks) + count, dtype=np.int32)
     renamed[piece_of] = stroke_of + len(peaks)
-    renamed.take(labels, out=labels)
+    labels[...] = renamed.take(labels)
     labels.put(pixels, ids)
     classes = np.zeros(len(renamed), np.intp)
     classes[ids] = cues.marks.take(pixels) - 1

@@ -9,7 +9,8 @@ from scipy.special import expit
 
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.fitting.examples import Example
-from napari_egsis.engine.classifier.model import Model
+from napari_egsis.engine.classifier.fitting.learning import learn
+from napari_egsis.engine.classifier.model import Domain, Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction, Tile, marks_in
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.objects.dabs import obey
@@ -17,6 +18,7 @@ from napari_egsis.engine.objects.flooding import basins
 from napari_egsis.engine.objects.relief import cues_of, relief_of, surroundings
 from napari_egsis.engine.objects.stitching import Pieces, seams_of, stitch
 from napari_egsis.engine.progress import Progress, silent
+from napari_egsis.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,17 @@ def find_objects(
     for one, lookup in numbering.lookups.items():
         labels[one.within(window)] = lookup.take(labels[one.within(window)])
     return Objects(labels, numbering.classes)
+
+
+def look_alikes(example: Example, domain: Domain, settings: Settings) -> Array:
+    """The labels. Three or more ids with a stroke each stand for objects, and not for classes."""
+    ids = np.unique(example.ids)
+    if len(ids) < 4 or len(np.unique(example.strokes[0][example.ids > ids[0]])) >= len(ids):
+        return objects_of(example, learn([example], domain, settings)).labels
+    ranks, whole = np.append(0, ids).searchsorted(example.seeds), Window.whole(example.seeds.shape)
+    model = learn([Example(example.specimen, np.minimum(ranks, 2))], domain, settings)
+    marks = np.where(ranks > 1, 2 + ranks % 250, ranks).astype(np.uint8)
+    return find_objects(example.specimen.prediction(model), whole, (whole, marks)).labels
 
 
 def objects_of(example: Example, model: Model) -> Objects:
@@ -72,7 +85,8 @@ def part_tile(
     mask = relief.foreground > 0
     if cues.marks is not None:
         mask = np.where(cues.marks, cues.marks > 1, mask)
-    labels, peaks = basins(relief.height, mask, prediction.model.morphology.saddle)
+    saddle, spacing = prediction.model.morphology.saddle, 1 / np.maximum(cues.radii, 1e-3)
+    labels, peaks = basins(relief.height, mask, saddle, spacing)
     classes = obey(labels, peaks, relief.height, cues)
     own, scores = labels[inner], scores[:, *inner]
     owners = own[inside := own > 0]

@@ -18,7 +18,7 @@ RADIUS = 6.0
 _MOST_ZOOM = 2.0
 _DETAIL = 6.0
 """Large objects are shrunk for the network, so the odds' finer part sharpens their outline."""
-_SIDE_VIEWS = 2.0
+_SIDE_VIEWS = 1.5
 """A volume is also looked at from the side where an object's radius spans so many slices."""
 _REACH, _REACH_IN_VOLUME = 8, 3
 """In radii: what the network sees, with the rest of an object."""

@@ -9,7 +9,7 @@ from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.superpixels.connectivity import components
 
-LEAST_BELIEF = 0.72
+LEAST_BELIEF = 0.75
 """The mean probability of an object's pixels. The network hesitates all over a false one."""
 
 

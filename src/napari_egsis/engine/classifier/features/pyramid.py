@@ -78,12 +78,15 @@ def block_means(values: Array, block: Any) -> Array:
 
 
 def interpolated(values: Array, places: Array, axis: int) -> Array:
-    """Linearly, at `places` along one axis. Past an end, its value goes on."""
+    """Linearly, of floats, at `places` along one axis. Past an end, its value goes on."""
     places = places.clip(0, values.shape[axis] - 1)
     before = places.astype(np.intp)
     shares = (places - before).astype(np.float32).reshape(-1, *[1] * (-1 - axis))
-    first = values.take(before, axis)
-    return first + shares * (values.take(before + 1, axis, mode="clip") - first)
+    first, found = (values.take(before + step, axis, mode="clip") for step in (0, 1))
+    found -= first
+    found *= shares
+    found += first
+    return found
 
 
 def _doubled(values: Array, axis: int) -> Array:

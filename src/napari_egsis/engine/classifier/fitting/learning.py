@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -99,6 +100,8 @@ def learn(
     scores = [lesson.scores(first) for lesson in studied]
     depths = list(map(measuring.stroke_depths, studied, scores))
     smoothing = _smoothing(studied, measuring.thickness(studied, depths), k)
+    if len(ids) > 2:
+        depths = list(map(partial(measuring.stroke_depths, pooled=True), studied, scores))
     morphology = measuring.morphology(lessons, studied, depths)
     morphology = replace(morphology, parting=settings.parting, min_size=settings.min_size)
     progress("Learning from the strokes", 0.9)

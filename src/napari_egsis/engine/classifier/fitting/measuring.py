@@ -9,20 +9,32 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.objects.morphology import Morphology
 
 _THICKEST, _WIDEST = 48, 256
+_THINNING = 3
+"""Of the background's many pixels, one in so many is measured."""
+_RIDGE = 0.005
+"""Variance in the background counts from this share of an object's squared contrast on."""
 
 
-def stroke_depths(lesson: Lesson, scores: Array) -> Array:
-    """How far each painted sample lies inside its class, or NaN outside the study's window."""
+def stroke_depths(lesson: Lesson, scores: Array, *, pooled: bool = False) -> Array:
+    """How far each painted sample lies inside its class, or NaN where that is not measured.
+
+    `pooled` takes all classes of objects for one, since they may look alike.
+    """
     assert lesson.study
+    classes = lesson.classes
+    if pooled:
+        classes, scores = np.minimum(classes, 1), np.stack([scores[0], scores[1:].max(axis=0)])
     window, places = lesson.study.window, lesson.example.places(lesson.scene)
     within, depths = inside(places, window), np.full(places.shape[1], np.nan)
     places = places - np.array(window.starts)[:, None]
     for z in np.unique(places[0, within]):
         plane, smooth = within & (places[0] == z), _around(scores[:, z], np.add)
         best = smooth.max(axis=0)
-        for c in np.unique(lesson.classes[plane]):
-            chosen = plane & (lesson.classes == c)
-            depths[chosen] = _depths(smooth[c] == best, places[1:, chosen])
+        for c in np.unique(classes[plane]):
+            chosen = np.flatnonzero(plane & (classes == c))
+            every = 1 if c else _THINNING
+            chosen = chosen[::every]
+            depths[chosen] = _depths(smooth[c] == best, places[1:, chosen], every)
     return depths
 
 
@@ -51,20 +63,28 @@ def morphology(lessons: list[Lesson], studied: list[Lesson], depths: list[Array]
 
 
 def _mixtures(lessons: list[Lesson]) -> tuple[tuple[float, ...], ...]:
-    """Each class's mean color less the background's, with a sum of sizes of 1."""
+    """A matched filter for each class's color, which mutes what varies in the background.
+
+    The class stands out in it as far as in a plain mean of the channels that show it.
+    """
     parts = []
     for lesson in lessons:
         zero, contrast = np.array([(e.background, e.contrast) for e in lesson.exposures]).T
         parts.append(np.nan_to_num((lesson.example.values(lesson.scene) - zero) / contrast))
     colors, classes = np.concatenate(parts), np.concatenate([one.classes for one in lessons])
-    means = np.array([colors[classes == c].clip(-3, 3).mean(axis=0) for c in np.unique(classes)])
-    steps = means[1:] - means[0] + 1e-9
-    return tuple(map(tuple, (steps / np.abs(steps).sum(axis=1, keepdims=True)).round(6).tolist()))
+    background, *objects = (colors[classes == c].clip(-3, 3) for c in np.unique(classes))
+    scatter, found = np.atleast_2d(np.cov(background.T, ddof=0)), []
+    for step in (own.mean(axis=0) - background.mean(axis=0) + 1e-9 for own in objects):
+        weights = np.linalg.solve(scatter + (_RIDGE * step @ step + 1e-9) * np.eye(len(step)), step)
+        weights *= step @ step / np.abs(step).sum() / (weights @ step)
+        found.append(tuple(weights.round(6).tolist()))
+    return tuple(found)
 
 
-def _depths(mask: Array, places: Array) -> Array:
+def _depths(mask: Array, places: Array, every: int) -> Array:
     """How far (2, place) pixels lie from the nearest one outside the mask, which is 0 for those."""
-    rim = np.column_stack(divmod(np.flatnonzero(~mask & _around(mask, np.maximum)), mask.shape[1]))
+    rim = np.flatnonzero(~mask & _around(mask, np.maximum))[::every]
+    rim = np.column_stack(divmod(rim, mask.shape[1]))
     if not len(rim):
         return np.full(places.shape[1], _THICKEST * mask.all())
     return (

@@ -14,8 +14,8 @@ from napari_egsis.engine.objects.flooding import basins
 from napari_egsis.engine.objects.morphology import SADDLE
 from napari_egsis.engine.objects.relief import Cues, Relief, relief_of
 
-_LEAST = 0.1
-"""Less doubt than this is none."""
+_LEAST = 0.18
+"""Less doubt is none. Each kind is scaled to about its share of errors on real nuclei."""
 _Found = Iterator[tuple[int, float, str]]
 """A flat index, how likely an error is there, and why."""
 
@@ -65,7 +65,7 @@ def _summits(labels: Array, height: Array) -> Array:
 def _faint(labels: Array, relief: Relief) -> _Found:
     summits = _summits(labels, relief.height)[1:]
     shares = ndimage.mean(expit(relief.foreground), labels, range(1, len(summits) + 1))
-    weights = np.minimum(1.4 * (1 - np.multiply(shares, relief.height.take(summits))), 1)
+    weights = 0.8 * (1 - np.multiply(shares, relief.height.take(summits)))
     for pixel, weight in zip(summits.tolist(), weights.tolist(), strict=True):
         yield pixel, weight, "It is faint or ill formed, and may be no object."
 
@@ -76,7 +76,7 @@ def _missed(labels: Array, relief: Relief, least: float) -> _Found:
     free = np.bincount(pieces.ravel(), labels.ravel() == 0) / sizes.clip(1)
     summits = _summits(pieces, relief.height)
     for piece in np.flatnonzero((sizes >= least) & (free > 0.7) & (labels.take(summits) == 0)):
-        yield int(summits[piece]), min(1.3 * peaks[piece], 1), "An object may be missing here."
+        yield int(summits[piece]), 0.3 * peaks[piece], "An object may be missing here."
 
 
 def _saddles(labels: Array, height: Array) -> tuple[Array, Array, Array]:
@@ -100,12 +100,12 @@ def _fused(labels: Array, relief: Relief, least: float) -> _Found:
     chosen = (owners[pairs[0]] == owners[pairs[1]]) & (sizes[pairs].min(axis=0) >= least)
     depths = 1 - passes / peaks[pairs].min(axis=0)
     for pixel, depth in zip(pixels[chosen].tolist(), depths[chosen].tolist(), strict=True):
-        yield pixel, min(0.25 + 2 * depth, 1), "It has a neck, and may be two objects."
+        yield pixel, min(0.1 + 0.8 * depth, 0.5), "It has a neck, and may be two objects."
 
 
 def _severed(labels: Array, relief: Relief) -> _Found:
     peaks = relief.height.take(_summits(labels, relief.height))
     pairs, passes, pixels = _saddles(labels, relief.height)
-    weights = 1.4 * (passes / (peaks[pairs].min(axis=0) + 1e-6) - 0.3)
+    weights = 0.9 * (passes / (peaks[pairs].min(axis=0) + 1e-6) - 0.15)
     for pixel, weight in zip(pixels.tolist(), weights.tolist(), strict=True):
         yield pixel, weight, "Little parts it from its neighbor, so the two may be one object."
