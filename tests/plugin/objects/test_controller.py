@@ -261,6 +261,28 @@ def test_one_table_has_all_images_in_one_unit(with_own, table, do, tmp_path):
     assert path.read_bytes() == before
 
 
+def test_each_image_has_its_own_channels(with_own, table, viewer, clock, do, tmp_path):
+    def saved(dock):
+        do(dock.save_project_table, tmp_path / "all.csv")
+        means = pd.read_csv(tmp_path / "all.csv").groupby("image").mean(numeric_only=True)
+        assert list(means.filter(like="_mean")) == ["intensity_mean", "intensity_mean_gfp"]
+        return (means["intensity_mean_gfp"] / means["intensity_mean"]).fillna(0).round(3).tolist()
+
+    table.set_in_sight(False)
+    for factor in (2, 3):
+        with_own(f"dapi{factor}")
+        do(viewer.add_image, factor * IMAGE, name="gfp", blending="additive")
+    assert saved(table) == [2, 3]
+    do(table.choose, "channels", [])
+    assert saved(table) == [2, 0]
+    assert "empty for 'dapi3'" in table.status
+    later = ObjectsController(viewer, clock)
+    assert saved(later) == [2, 3]
+    later.close()
+    viewer.layers.move(1, len(viewer.layers))  # Now either channel may be either image's.
+    assert ObjectsController(viewer, clock).choices.channels == []
+
+
 def test_a_cancelled_export_writes_nothing(table, viewer, do, tmp_path):
     do(viewer.add_labels, LABELS)
     table.save_table(tmp_path / "a.csv")

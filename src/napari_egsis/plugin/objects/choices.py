@@ -1,8 +1,6 @@
 """Which objects the table is of, and with which image. What the user has not chosen follows."""
 
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from napari.layers import Labels
@@ -13,8 +11,11 @@ from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.layers.transforms import TRANSFORM
 from napari_egsis.plugin.layers.views.watch import Watch
 from napari_egsis.plugin.objects import subjects
+from napari_egsis.plugin.objects.channels import FurtherChannels
+from napari_egsis.plugin.objects.gathering import Gathering
 from napari_egsis.plugin.objects.subject import Stack, Subject
 from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.teaching import teachers
 
 _NO_OBJECTS = ("seeds", "result", "overlay", "errors")
 _UNASKED = (None, "labels", "kept", "objects")
@@ -30,6 +31,7 @@ class Choices:
         self.channels: list[Any] = []
         self.stack: Stack | None = None
         self._picked: dict[str, Any] = {}
+        self._further = FurtherChannels(workspace)
         self._watch: Watch | None = None
         self._owner: Any = None
         self._edits = 0
@@ -52,7 +54,10 @@ class Choices:
         return [layer for layer in alike if layer not in taken]
 
     def pick(self, name: str, value: Any) -> None:
-        self._picked[name] = value
+        if name == "channels" and not self.labels and self._workspace.present:
+            self._further.pick(self._workspace.present.image, value)
+        else:
+            self._picked[name] = value
         if name == "image":
             self._picked.pop("channels", None)
 
@@ -74,9 +79,9 @@ class Choices:
             self.image = picked["image"]
         elif self.image not in layers:
             self.image = subjects.image_under(self._viewer, self.labels)
-        offered = self.offered_channels()
-        added = [layer for layer in offered if layer.blending == "additive"]
-        self.channels = [layer for layer in offered if layer in picked.get("channels", added)]
+        self._further.follow()
+        wanted = picked.get("channels", self._usual_channels())
+        self.channels = [layer for layer in self.offered_channels() if layer in wanted]
         self.stack = picked.get("stack")
         if self._watch and self._watch.changed:
             self._watch.changed, self._edits = False, self._edits + 1
@@ -97,32 +102,21 @@ class Choices:
                 "There are no objects yet. In the Segment dock, find them or keep an outline. Or "
                 "open a Labels layer, such as Cellpose's."
             )
-        return subjects.of_annotation(present, self.channels)
+        taught = teachers(self._workspace.project.annotations)
+        return subjects.of_annotation(present, self._further.of(present), taught)
 
-    def project_subjects(self) -> tuple[list[Subject], str]:
-        """Of every annotation that has objects, and a remark on what they cover."""
-        project, present = self._workspace.project, self._workspace.present
-        annotations = [one for one in project.annotations if one.has_objects]
-        if not annotations:
-            raise InputError("No image of the project has objects yet.")
-        found, counts = [], Counter[str]()
-        for one in annotations:
-            further = self.channels if one is present and not self.labels else []
-            subject = subjects.of_annotation(one, further)
-            counts[subject.name] += 1
-            again = f" ({counts[subject.name]})" * (counts[subject.name] > 1)
-            found.append(replace(subject, name=subject.name + again))
-        images, folder = {one.image for one in annotations}, project.folder
-        remark = f"They are of {len(images)} image{'s' * (len(images) > 1)}"
-        remark += ", or of the regions worked on" * any(one.is_region for one in annotations)
-        lacking = set(folder.inputs) - set(map(folder.input_of, images)) if folder else ()
-        more = f" {len(lacking)} of the folder's have none yet; 'Apply to all' covers those too."
-        return found, f"{remark}.{more * bool(lacking)}"
+    def gathering(self) -> Gathering:
+        return Gathering.of(self._workspace.project, self._further.of)
 
     def close(self) -> None:
         if self._watch:
             self._watch.close()
         self._watch = None
+
+    def _usual_channels(self) -> list[Any]:
+        if self.labels:
+            return self._further.of_layer(self.image) if self.image else []
+        return self._further.of(present) if (present := self._workspace.present) else []
 
     def _unasked(self) -> list[Any]:
         return [layer for layer in self.offered() if role(layer) in _UNASKED and layer.visible]

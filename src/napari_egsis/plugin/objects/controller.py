@@ -17,6 +17,7 @@ from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes
 from napari_egsis.plugin.objects import canvas, exports
+from napari_egsis.plugin.objects.caveats import warning
 from napari_egsis.plugin.objects.choices import Choices
 from napari_egsis.plugin.objects.filters import Filter
 from napari_egsis.plugin.objects.listing import Listing, summary, titled
@@ -26,6 +27,8 @@ from napari_egsis.plugin.workspace.session import session_of
 
 _CLICK = 5
 """A press that moves by fewer of the screen's pixels is a click."""
+_Measured = tuple[pd.DataFrame, pd.DataFrame, list[str]]
+"""A table as it is saved and as it is shown, and its caveats."""
 
 
 class ObjectsController(Controller):
@@ -42,6 +45,7 @@ class ObjectsController(Controller):
         self.selected: int | None = None
         """A row of the table."""
         self._asked: Subject | None = None
+        self._caveats: list[str] = []
         self._layer: Any = None
         self._in_sight, self._halted = True, False
         self._veil = canvas.Marker(self.viewer, "left out by the filters", ("#202020", "#b0b0b0"))
@@ -97,17 +101,20 @@ class ObjectsController(Controller):
             self.select(row)
 
     def save_table(self, path: Path) -> None:
-        self._export(partial(exports.save_table, path, [self.needed()], self.listing.applied))
+        subject = self.needed()
+        job = partial(exports.save_table, path, [subject], self.listing.applied)
+        self._export(job, partial(_warning, subject))
 
     def save_project_table(self, path: Path) -> None:
         self.workspace.sync(everything=True)
-        subjects, remark = self.choices.project_subjects()
-        job = partial(exports.save_table, path, subjects, self.listing.filters)
-        self._export(lambda progress: f"{job(progress)} {remark}")
+        gathering = self.choices.gathering()
+        job = partial(exports.save_table, path, gathering.subjects, self.listing.filters)
+        self._export(job, gathering.remark)
 
     def save_outlines(self, path: Path, kind: Format) -> None:
         subject = self.needed()
-        self._export(partial(exports.save_outlines, path, kind, subject, self.listing.applied))
+        job = partial(exports.save_outlines, path, kind, subject, self.listing.applied)
+        self._export(job, partial(_warning, subject))
 
     def needed(self) -> Subject:
         """As it is at this moment."""
@@ -171,11 +178,11 @@ class ObjectsController(Controller):
         self.select(None)
         self.say(reason)
 
-    def _show(self, subject: Subject, tables: tuple[pd.DataFrame, pd.DataFrame]) -> None:
+    def _show(self, subject: Subject, measured: _Measured) -> None:
         """The selected object stays so, if it is still there."""
         keys = self.table.filter(["id", *PLACES])
         chosen = None if self.selected is None else keys.iloc[self.selected].to_dict()
-        self.subject, (self.table, shown) = subject, tables
+        self.subject, (self.table, shown, self._caveats) = subject, measured
         self.listing = replace(self.listing, table=shown)
         self._draw_veil()
         self.select(chosen and self._row(chosen))
@@ -190,12 +197,12 @@ class ObjectsController(Controller):
 
     def _tell(self) -> None:
         assert self.subject
-        self.say(summary(self.subject, self.listing))
+        self.say(summary(self.subject, self.listing, self._caveats))
 
-    def _export(self, job: Callable[[Progress], str]) -> None:
+    def _export(self, job: Callable[[Progress], str], remark: Callable[[], str]) -> None:
         if self.exporter.busy:
             raise InputError("Another file is being saved. Wait for that, or cancel it.")
-        self.exporter.submit(job, self.say)
+        self.exporter.submit(lambda progress: f"{job(progress)} {remark()}".strip(), self.say)
 
     def _row(self, values: dict[str, int]) -> int | None:
         same = [
@@ -259,6 +266,10 @@ class ObjectsController(Controller):
         self._veiler.submit(job, show)
 
 
-def _measure(subject: Subject, progress: Progress) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _measure(subject: Subject, progress: Progress) -> _Measured:
     table = subject.measure(partial(progress, "Measuring", 0.0))
-    return table, titled(table)
+    return table, titled(table), subject.caveats()
+
+
+def _warning(subject: Subject) -> str:
+    return warning(subject.caveats())

@@ -17,6 +17,7 @@ from napari_egsis.io.outlines.formats import Format
 from napari_egsis.io.outlines.outline import Extent, Outline, outlines_of
 from napari_egsis.io.tables import join_csv, write_csv
 from napari_egsis.plugin.objects.filters import Filters, passing
+from napari_egsis.plugin.objects.gathering import named
 from napari_egsis.plugin.objects.listing import titled, unit_in
 from napari_egsis.plugin.objects.masks import mask_of
 from napari_egsis.plugin.objects.subject import Subject
@@ -30,16 +31,24 @@ def save_table(
     """Lengths are in the filters' unit, or else the first image's. Return what to tell the user."""
     units = (one.geometry.unit for one in subjects)
     unit, passed = next(filter(None, (*map(unit_in, filters), *units)), None), []
+    means: list[set[str]] = []
     with TemporaryDirectory() as folder:
         parts = [Path(folder, f"{number}.csv") for number in range(len(subjects))]
         for number, (subject, part) in enumerate(zip(subjects, parts, strict=True)):
             step = partial(progress, "Measuring", number / len(subjects))
             table = subject.measure(step, unit)
             passed.append(_passing(subject, table, filters))
+            means.append(set(table.filter(regex="^intensity_mean")))
             write_csv(part, table[passed[-1]])
         progress("Writing", 1.0)
         join_csv(path, parts)
-    return _saved(path, np.concatenate(passed))
+    every = set[str]().union(*means)
+    lacking = [one.name for one, own in zip(subjects, means, strict=True) if own != every]
+    gaps = (
+        f" The images' channels differ, so some cells are empty for {named(lacking)}. Go to each "
+        "to choose its channels, and name those alike."
+    )
+    return _saved(path, np.concatenate(passed)) + gaps * bool(lacking)
 
 
 def save_outlines(

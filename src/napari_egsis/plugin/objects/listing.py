@@ -1,5 +1,6 @@
 """The rows of a table that pass the filters, in the order that the user chose."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,6 +10,7 @@ import pandas as pd
 from napari_egsis.engine.compiled import Array
 from napari_egsis.io.source.units import LENGTHS
 from napari_egsis.measuring.columns import unit_of
+from napari_egsis.plugin.objects.caveats import warning
 from napari_egsis.plugin.objects.filters import Filters, described, passing
 from napari_egsis.plugin.objects.subject import Subject
 
@@ -67,12 +69,13 @@ class Listing:
         return next(iter(np.flatnonzero(self.rows == row).tolist()), None)
 
 
-def summary(subject: Subject, listing: Listing) -> str:
+def summary(subject: Subject, listing: Listing, caveats: Sequence[str]) -> str:
     """How many rows there are, and all that their figures rest on."""
     count, geometry, grid = len(listing.table), subject.sampled, subject.grid
     apart = [f"{name}s" for name in ("frame", "plane") if name in listing.table]
     said = f"{len(listing.rows):,} of " * bool(listing.applied) + f"{count:,}"
-    said += f" object{'s' * (count != 1)}" + f" over all {' and '.join(apart)}" * bool(apart)
+    said += f" object{'s' * (count != 1)}"
+    said += f" over all {' and '.join(apart)}" * bool(apart and not caveats)
     said += " in this region" * (grid.window != tuple((0, n) for n in subject.shapes[grid.level]))
     said += f": {described(listing.applied)}" * bool(listing.applied)
     if geometry.unit or set(geometry.spacing) != {1}:
@@ -83,4 +86,4 @@ def summary(subject: Subject, listing: Listing) -> str:
         said += ", and slices are taken to lie a pixel apart"
     idle = {name: one for name, one in listing.filters.items() if name not in listing.applied}
     said += f". There is no column here for {described(idle)}" * bool(idle and count)
-    return f"{said}. {subject.remark}".strip()
+    return f"{warning(caveats)} {said}. {subject.remark}".strip()

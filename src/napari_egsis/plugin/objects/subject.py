@@ -32,6 +32,8 @@ class Channels:
     pixels: Pixels
     names: tuple[str, ...]
     rgb: bool
+    title: str
+    """It names their columns among other layers'. If it is empty, they are named as if alone."""
 
     def read(self, grid: Grid) -> Source:
         """As (channel, *space), and lazy if the layer is. Its file is read if it has not been."""
@@ -57,11 +59,13 @@ class Subject:
     stack: Stack
     channels: tuple[Channels, ...]
     version: Any
-    """It changes when the labels or their classes do."""
+    """It changes when the labels, their classes or the caveats do."""
     labels: Callable[[], Any] = field(compare=False)
     class_names: Callable[[], Mapping[int, str]] = field(compare=False)
     remark: str = ""
     """What the user should know of the figures."""
+    caveats: Callable[[], list[str]] = field(compare=False, default=list)
+    """Why the objects may be outdated or too few. It is for a worker."""
 
     def axis(self, name: str) -> int:
         """Counted from the end, so that it holds for the labels and for the image."""
@@ -94,7 +98,8 @@ class Subject:
 
     def measure(self, tick: Tick, unit: str | None = None) -> pd.DataFrame:
         """Frames, planes and bounding boxes count from the image's corner, and not a region's."""
-        image, names = self._image(), self.class_names()
+        parts = [one.read(self.grid) for one in self.channels]
+        image, names = self._image(parts), self.class_names()
         table = object_table(
             self.arranged(self.labels()),
             image,
@@ -112,7 +117,7 @@ class Subject:
                 table.insert(list(table).index("id"), column, self.start(name))
         for column in table.filter(regex="^bbox_"):
             table[column] += self.start(column[-1].upper())
-        return table
+        return self._with_channel_names(table, parts) if len(parts) > 1 else table
 
     def places(self, table: pd.DataFrame) -> dict[int, Any]:
         """For each axis whose planes or volumes are apart, the index of each row in the labels."""
@@ -122,10 +127,10 @@ class Subject:
             if column in table
         }
 
-    def _image(self) -> Source:
+    def _image(self, parts: list[Source]) -> Source:
+        """The channels of several layers are only numbered."""
         grid, geometry = self.grid, self.sampled
         axes = [a for a in grid.axes if a != grid.channel_axis]
-        parts = [one.read(grid) for one in self.channels]
         arrays = [part.levels[0] for part in parts] or [
             np.broadcast_to(np.uint8(0), (1, *grid.space_shape))
         ]
@@ -137,12 +142,21 @@ class Subject:
         )
         if len(parts) == 1:
             return replace(image, rgb=parts[0].rgb, channel_names=parts[0].channel_names)
-        names = (
-            one.name + suffix * (part.length("C") > 1)
+        return image
+
+    def _with_channel_names(self, table: pd.DataFrame, parts: list[Source]) -> pd.DataFrame:
+        """They keep their numbers if their names do not tell them apart."""
+        suffixes = [
+            f"_{one.title}{suffix * (part.length('C') > 1)}" if one.title else suffix
             for one, part in zip(self.channels, parts, strict=True)
             for suffix in channel_suffixes(part)
+        ]
+        if len(set(suffixes)) < len(suffixes):
+            return table
+        numbered = {name: name.rpartition("_") for name in table.filter(regex="^intensity_")}
+        return table.rename(
+            columns={name: stem + suffixes[int(n) - 1] for name, (stem, _, n) in numbered.items()}
         )
-        return replace(image, channel_names=tuple(names))
 
 
 def _sliceable(array: Any) -> Any:

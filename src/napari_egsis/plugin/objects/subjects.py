@@ -1,8 +1,10 @@
 """What is measured: an annotation's objects, or any Labels layer with the image that it fits."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,7 @@ from napari_egsis.plugin.layers.calibration import geometry_from, geometry_of
 from napari_egsis.plugin.layers.notes import KEY, notes, source_of
 from napari_egsis.plugin.layers.placement import geometry_on
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes
+from napari_egsis.plugin.objects.caveats import caveats
 from napari_egsis.plugin.objects.subject import Channels, Stack, Subject
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.grid import Grid
@@ -29,8 +32,10 @@ from napari_egsis.project.marks import solved_axes
 _NO_IMAGE = "For intensities, choose an image of the same shape."
 
 
-def of_annotation(annotation: Annotation, further: Sequence[Any] = ()) -> Subject:
-    """`further` are image layers that are measured too."""
+def of_annotation(
+    annotation: Annotation, further: Sequence[Any], teachers: Sequence[Annotation]
+) -> Subject:
+    """`further` are image layers that are measured too, and `teachers` the classifier's."""
     image, grid, result = annotation.image, annotation.grid, annotation.result
     options = image.options | {"metadata": {KEY: image.notes}}
     geometry = geometry_from(options, image.shapes[0], grid.channel_axis)
@@ -43,13 +48,11 @@ def of_annotation(annotation: Annotation, further: Sequence[Any] = ()) -> Subjec
         _taken_as(stack, geometry, grid, image.name),
         grid,
         stack,
-        (*map(_of_image, annotation.images), *map(_of_layer, further)),
-        (
-            (annotation.objects, annotation.object_classes, annotation.classes),
-            (result.objects, result.object_classes),
-        ),
+        _comparable([*map(_of_image, annotation.images), *map(_of_layer, further)]),
+        (annotation, result, teachers),
         annotation.all_objects,
         annotation.object_names,
+        caveats=partial(caveats, annotation, teachers),
     )
 
 
@@ -149,9 +152,19 @@ def _blank(layer: Any) -> Source:
     return Source((np.broadcast_to(False, level_shapes(layer)[0]),), geometry_of(layer))
 
 
+def _comparable(channels: list[Channels]) -> tuple[Channels, ...]:
+    """From image to image: without the image's own name, or the " [1]" that napari gives a twin."""
+    titles = [re.sub(r" \[\d+\]$", "", one.name) for one in channels]
+    if len(set(titles)) < len(titles):
+        titles = [one.name for one in channels]
+    return tuple(
+        replace(one, title=title) for one, title in zip(channels, ["", *titles[1:]], strict=True)
+    )
+
+
 def _of_image(image: ProjectImage) -> Channels:
     names = tuple(image.notes.get("channel_names", ()))
-    return Channels(image.name, image.pixels, names, image.options.get("rgb", False))
+    return Channels(image.name, image.pixels, names, image.options.get("rgb", False), image.name)
 
 
 class _LayerPixels(Pixels):
@@ -167,4 +180,5 @@ def _of_layer(layer: Any) -> Channels:
     path = notes(layer).get("file", [source_of(layer).path])[0]
     shapes, origin = tuple(one.shape for one in levels), Origin(Path(path)) if path else None
     pixels = _LayerPixels(shapes, str(levels[0].dtype), levels, origin)
-    return Channels(layer.name, pixels, tuple(notes(layer).get("channel_names", ())), layer.rgb)
+    names = tuple(notes(layer).get("channel_names", ()))
+    return Channels(layer.name, pixels, names, layer.rgb, layer.name)
