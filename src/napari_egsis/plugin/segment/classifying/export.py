@@ -191,7 +191,7 @@ class Export:
 def _has_ids(page: Page) -> bool:
     """Whether it holds objects or corrections at the results' resolution."""
     own = page.annotation
-    return (own.is_proofread or own.has_objects) and not own.grid.level
+    return bool(own.is_proofread or own.has_objects or own.result.former) and not own.grid.level
 
 
 def _works_in(path: Path) -> set[str]:

@@ -1,4 +1,4 @@
-"""Put the user's proofreading and ids into an image's predicted objects, before they are written."""
+"""Put the user's proofreading and ids into an image's predicted objects, before writing them."""
 
 import hashlib
 from collections.abc import Iterator
@@ -38,15 +38,19 @@ class Proofread:
             digest.update(ascii(sorted(page.annotation.object_classes.items())).encode())
             for patches in (_kept(page.annotation), _rejected(page.annotation)):
                 digest.update(_pixels(patches, page.whole.shape).tobytes() + b"|")
+            for patch in page.annotation.imported:
+                digest.update(repr((patch.corner, patch.labels.shape)).encode())
         return digest.hexdigest()[:16] if pages else ""
 
     @cached_property
     def numbering(self) -> str:
-        digest, annotations = hashlib.sha256(), [page.annotation for page in self.pages]
-        for own in annotations:
-            if found := own.result.objects:
-                digest.update(repr((own.grid.corner, found.shape)).encode() + found.packed)
-        return digest.hexdigest()[:16] if any(own.result.objects for own in annotations) else ""
+        seen = [
+            repr((own.grid.corner, ids.shape)).encode() + ids.packed
+            for own in (page.annotation for page in self.pages)
+            for ids in (own.result.objects, own.result.former)
+            if ids
+        ]
+        return hashlib.sha256(b"".join(seen)).hexdigest()[:16] if seen else ""
 
     def apply(self, labels: Any, runs: Runs) -> tuple[Any, Runs]:
         """`labels` count from 1 without gaps, and stay lazy if they are."""
@@ -123,7 +127,7 @@ def _settled(page: Page, labels: Any) -> Iterator[tuple[Patch, dict[int, int]]]:
     patches = Patch(own.grid.corner, own.objects), *own.objects_elsewhere, *own.rejected_elsewhere
     margins = dict(zip(page.free, _MARGINS[len(page.free)], strict=True))
     axes = _all_axes(page)
-    for inner in map(_window, patches):
+    for inner in dict.fromkeys(map(_window, (*patches, *own.imported))):
         outer = inner.grown([margins.get(a, 0) for a in whole.axes], whole.shape)
         before = np.asarray(labels[tuple(outer.slices[a] for a in order)])
         before = before.reshape(np.take(outer.shape, axes)).transpose(np.argsort(axes))
