@@ -56,54 +56,16 @@ def decide(scores: Array, colors: Array, pyramid: Pyramid, smoothing: Smoothing)
     """The class of each pixel, from (class, z, y, x) log-odds and (channel, z, y, x) colors."""
     if not smoothing.cost:
         return scores.argmax(axis=0).astype(np.uint16)
-    cells, level = _cells(scores, colors, pyramid, smoothing)
-    if level == 0:
-        return cells
-    spacing, block = np.minimum(pyramid.spacing, 1e6), pyramid.blocks[level]
-    fine = _Lattice(spacing, smoothing.cost, smoothing.halving, diagonals=False)
-    near = _near_outline(cells, pyramid, level)
-    start, band = (_spread(one, block, scores.shape[1:]) for one in (cells, near))
-    return _cut(scores, colors, fine, (start, band))
-
-
-def decide_roughly(
-    scores: Array, colors: Array, pyramid: Pyramid, smoothing: Smoothing, places: Array
-) -> Array:
-    """The class at (3, place) pixels, without the second cut.
-
-    Near the outline, a pixel takes the class of the cell around it that has the nearest color.
-    """
-    if not smoothing.cost:
-        return scores[:, *places].argmax(axis=0)
-    cells, level = _cells(scores, colors, pyramid, smoothing)
-    at = places // np.array(pyramid.blocks[level])[:, None]
-    found = cells[*at]
-    if level:
-        near = _near_outline(cells, pyramid, level)[*at]
-        moves = np.argwhere(np.ones((1, 3, 3))) - [0, 1, 1]
-        around = (at.T[near][:, None] + moves).clip(0, np.subtract(cells.shape, 1)).T
-        middles = ((around.T + 0.5) * pyramid.blocks[level]).astype(np.intp)
-        theirs = colors[:, *middles.clip(0, np.subtract(colors.shape[1:], 1)).T]
-        steps = np.square(theirs - colors[:, None, *places[:, near]]).sum(axis=0)
-        found[near] = np.choose(steps.argmin(axis=0), cells[*around])
-    return found
-
-
-def _near_outline(cells: Array, pyramid: Pyramid, level: int) -> Array:
-    low, high = (pyramid.envelope(cells, level, 1, pick) for pick in (np.minimum, np.maximum))
-    return low < high
-
-
-def _cells(
-    scores: Array, colors: Array, pyramid: Pyramid, smoothing: Smoothing
-) -> tuple[Array, int]:
-    """Their classes, and their level in the pyramid."""
     level = int(np.clip(np.round(np.log2(smoothing.thickness / _CELLS)), 0, 2))
-    spacing, width = np.minimum(pyramid.spacing, 1e6) * pyramid.blocks[level], 2**level
-    cost, halving = smoothing.cost / width, smoothing.halving * width**2
-    lattice = _Lattice(spacing / width, cost, halving, diagonals=level > 0)
-    scores, colors = (pyramid.down(values, 0, level) for values in (scores, colors))
-    return _cut(scores, colors, lattice, None), level
+    spacing, block, width = np.minimum(pyramid.spacing, 1e6), pyramid.blocks[level], 2**level
+    fine = _Lattice(spacing, smoothing.cost, smoothing.halving, diagonals=False)
+    if level == 0:
+        return _cut(scores, colors, fine, None)
+    coarse = _Lattice(spacing * block / width, fine.cost / width, fine.halving * width**2, True)
+    cells = _cut(pyramid.down(scores, 0, level), pyramid.down(colors, 0, level), coarse, None)
+    low, high = (pyramid.envelope(cells, level, 1, pick) for pick in (np.minimum, np.maximum))
+    start, band = (_spread(one, block, scores.shape[1:]) for one in (cells, low < high))
+    return _cut(scores, colors, fine, (start, band))
 
 
 def _cut(scores: Array, colors: Array, lattice: _Lattice, given: _Given) -> Array:

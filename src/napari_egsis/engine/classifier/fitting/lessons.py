@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_egsis.engine.classifier.cutting import Smoothing, decide_roughly
+from napari_egsis.engine.classifier.cutting import Smoothing, decide
 from napari_egsis.engine.classifier.features.exposure import Exposure, Stain, Statistics
 from napari_egsis.engine.classifier.features.scene import Scene
 from napari_egsis.engine.classifier.fitting.examples import Example, Study
@@ -30,8 +30,8 @@ class Lesson:
     def decided(self, scores: Array, smoothing: Smoothing) -> Array:
         """The classes at the study's unpainted places."""
         assert self.study
-        study, pyramid = self.study, self.scene.pyramid
-        return decide_roughly(scores, study.colors, pyramid, smoothing, study.unpainted)
+        classes = decide(scores, self.study.colors, self.scene.pyramid, smoothing)
+        return classes[*self.study.unpainted]
 
     def scores(self, units: Units) -> Array:
         assert self.study
