@@ -13,6 +13,7 @@ from napari_egsis.plugin.layers.layer_data import labels_data
 from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.workspace.importing import importable, pixels_of
 from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.objects.counting import count_of
 from napari_egsis.project.objects.importing import checked_ids, numbered, with_imported
 
 _NO_OBJECTS = {"result": "a result's classes", "seeds": "strokes", "truth": "ground truth"}
@@ -52,9 +53,10 @@ def import_objects(workspace: Workspace, layer: Any, kind: int) -> str:
     after = with_imported(before, numbered(before, objects) if is_mask else objects, kind)
     workspace.change(f"importing '{layer.name}'", after)
     layer.visible = False
-    count = len(after.objects.ids)
+    count, ids = count_of(after)
     return (
         f"Imported {count:,} object{'s' * (count > 1)}{where}"
+        + f", with {ids:,} id{'s' * (ids > 1)}" * (ids < count)
         + ", one for each piece of the mask" * (is_mask and count > 1)
         + ", in place of the others" * before.has_objects
         + "."

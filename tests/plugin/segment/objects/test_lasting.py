@@ -94,6 +94,7 @@ def test_a_series_keeps_its_ids_and_says_how_much_is_counted(bench):
     assert shortfall(bench.workspace.present) == ""
     bring(bench, np.array([SOME] * 3))
     assert advice.total(bench.workspace.present)[0] == "<b>6 objects</b>, 2 ids"
+    assert "Imported 6 objects, with 2 ids" in bench.status
 
 
 def test_imported_labels_stand_alone_before_a_run_and_after(bench, tmp_path):
