@@ -8,8 +8,8 @@ import pandas as pd
 import tifffile
 
 from napari_egsis.io.formats.endings import open_source
-from napari_egsis.plugin.segment.classifying.lessons import Page
 from napari_egsis.plugin.segment.classifying.proofread import Proofread
+from napari_egsis.plugin.workspace.course import Page
 from napari_egsis.project.annotation import Result
 from napari_egsis.project.proofreading import with_objects, without_objects
 from napari_egsis.project.raster import Raster

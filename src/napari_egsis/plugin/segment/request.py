@@ -15,7 +15,7 @@ from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.placement import spacing
-from napari_egsis.plugin.segment.classifying.lessons import Course
+from napari_egsis.plugin.workspace.course import Course
 from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import key_of

@@ -1,19 +1,39 @@
 """Whether an annotation's runs have found objects wherever they should."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.grid import Grid
-from napari_egsis.project.marks import key_of, marks_of, parts_of
+from napari_egsis.project.marks import Marks, key_of, marks_of, parts_of
+from napari_egsis.project.raster import Raster
+from napari_egsis.project.teaching import seeds_of
+from napari_egsis.settings import Settings
 
 
 def finds_objects(annotation: Annotation) -> bool:
     """From its own dabs. A classifier knows nothing of boxes, and the thesis learns none."""
     boxed = annotation.shapes or annotation.strokes_mark_box
     return annotation.job == "find" and annotation.settings.method != "thesis" and not boxed
+
+
+def finding_marks(annotation: Annotation, parts: list[Grid]) -> dict[Grid, Marks]:
+    """Hand edits count as strokes."""
+    if annotation.edits:
+        annotation = replace(annotation, strokes=Raster.of(seeds_of(annotation)), points=())
+    return marks_of(annotation, parts)
+
+
+def finding_checksums(marks: dict[Grid, Marks], settings: Settings) -> dict[Grid, str]:
+    """Of the parts with enough strokes. Proofreading needs no new run, so it does not count."""
+    return {
+        part: replace(own, kept=None).checksum(settings)
+        for part, own in marks.items()
+        if own.solvable and BACKGROUND in own.ids
+    }
 
 
 def shortfall(annotation: Annotation) -> str:
@@ -37,8 +57,8 @@ def _taught(annotation: Annotation, parts: list[Grid], left: list[Grid]) -> list
     """Those that are `left` and have enough strokes, of their own or borrowed."""
     if finds_objects(annotation) and annotation.is_marked:
         with suppress(InputError):
-            marks = marks_of(annotation, parts)
-            return [one for one in left if marks[one].solvable and BACKGROUND in marks[one].ids]
+            taught = finding_checksums(finding_marks(annotation, parts), annotation.settings)
+            return [part for part in left if part in taught]
     return []
 
 

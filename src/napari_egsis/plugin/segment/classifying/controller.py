@@ -15,10 +15,10 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.classifier_file import write_model
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 from napari_egsis.plugin.segment.classifying.export import REPORT, Export
-from napari_egsis.plugin.segment.classifying.lessons import Course
 from napari_egsis.plugin.segment.classifying.members import members
 from napari_egsis.plugin.segment.classifying.survey import Survey
 from napari_egsis.plugin.segment.classifying.tutor import Tutor
+from napari_egsis.plugin.workspace.course import Course
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.classes import Class, completed
 from napari_egsis.project.teaching import teachers

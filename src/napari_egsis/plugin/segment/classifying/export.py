@@ -37,8 +37,8 @@ from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.io.source.image import Source, is_small
 from napari_egsis.io.source.matching import informed_by
 from napari_egsis.io.source.overrides import Overrides
-from napari_egsis.plugin.segment.classifying.lessons import Page
 from napari_egsis.plugin.segment.classifying.proofread import Proofread, page_source
+from napari_egsis.plugin.workspace.course import Page
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.storage.references import reference_to
 from napari_egsis.project.teaching import taught

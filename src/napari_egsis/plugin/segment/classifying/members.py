@@ -6,8 +6,8 @@ from typing import Any
 from napari_egsis.batch.predicting.inputs import Input
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.notes import notes, source_of
-from napari_egsis.plugin.segment.classifying.lessons import Page
 from napari_egsis.plugin.workspace.choosing import as_taught, on_offer
+from napari_egsis.plugin.workspace.course import Page
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
 

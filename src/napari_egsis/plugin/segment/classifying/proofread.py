@@ -14,7 +14,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import OBJECT
 from napari_egsis.errors import check_same_shape
 from napari_egsis.io.source.image import Source
-from napari_egsis.plugin.segment.classifying.lessons import Page
+from napari_egsis.plugin.workspace.course import Page
 from napari_egsis.project.annotation import Annotation, Patch, Result
 from napari_egsis.project.objects.found import Found, overlaps
 from napari_egsis.project.raster import Raster

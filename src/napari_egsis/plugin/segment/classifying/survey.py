@@ -21,8 +21,8 @@ from napari_egsis.engine.progress import Progress
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.specimens import Frame, frame_places, specimen_for
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler
-from napari_egsis.plugin.segment.classifying.lessons import Page
 from napari_egsis.plugin.segment.classifying.members import Member, members
+from napari_egsis.plugin.workspace.course import Page
 from napari_egsis.plugin.workspace.workspace import Workspace
 
 _PAUSE, _TELLING = 1.0, 1.0

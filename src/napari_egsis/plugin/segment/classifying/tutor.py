@@ -16,7 +16,6 @@ from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.io.specimens import Frame, domain_of, specimen_for
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
-from napari_egsis.plugin.segment.classifying.lessons import Course, Page
 from napari_egsis.plugin.segment.classifying.predicting import (
     Predicted,
     for_fitting,
@@ -24,6 +23,7 @@ from napari_egsis.plugin.segment.classifying.predicting import (
 )
 from napari_egsis.plugin.segment.request import Request
 from napari_egsis.plugin.segment.solver import Answer
+from napari_egsis.plugin.workspace.course import Course, Page
 from napari_egsis.project import teaching
 from napari_egsis.project.annotation import Result
 from napari_egsis.project.classes import completed

@@ -6,7 +6,6 @@ from dataclasses import replace
 from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
-from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.engine.progress import Progress
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.segment.classifying.predicting import (
@@ -19,10 +18,10 @@ from napari_egsis.plugin.segment.solver import Answer, Solver, by_plane
 from napari_egsis.project.annotation import Result
 from napari_egsis.project.classes import completed
 from napari_egsis.project.grid import Grid
-from napari_egsis.project.marks import Marks, key_of, marks_of, solved_axes
+from napari_egsis.project.marks import Marks, key_of, solved_axes
+from napari_egsis.project.objects.completeness import finding_checksums, finding_marks
 from napari_egsis.project.objects.found import Found
 from napari_egsis.project.raster import Raster
-from napari_egsis.project.teaching import seeds_of
 from napari_egsis.settings import Settings
 
 
@@ -38,14 +37,11 @@ class Finder:
         if saved := self._unparted(request, progress):
             return saved
         annotation, source, old = request.annotation, request.source, request.result
-        marks, stamps = _marks(request), {}
+        marks = finding_marks(annotation, request.parts)
         ids = frozenset().union(*(own.ids for own in marks.values()))
         pixels = {part: source.checksum(part) for part in marks}
-        for part, own in marks.items():
-            if own.solvable and BACKGROUND in own.ids:
-                # Proofreading needs no new run, so the kept objects are not in the checksum.
-                checksum = replace(own, kept=None).checksum(source.settings)
-                stamps[key_of(part)] = checksum, pixels[part]
+        checksums = finding_checksums(marks, source.settings)
+        stamps = {key_of(part): (own, pixels[part]) for part, own in checksums.items()}
         answer = Answer(old, ids, bool(stamps), prepared=True)
         if old.objects is None or solved_axes(annotation) != request.present.space:
             old = Result(old.labels.cleared())
@@ -110,11 +106,3 @@ class Finder:
             self._fitted = lesson, learn(examples, domain, settings, progress)
         model = with_parting(self._fitted[1], source.settings)
         return Predicted.whole(part, specimen.prediction(model), own.own)
-
-
-def _marks(request: Request) -> dict[Grid, Marks]:
-    """Hand edits count as strokes."""
-    annotation = request.annotation
-    if annotation.edits:
-        annotation = replace(annotation, strokes=Raster.of(seeds_of(annotation)), points=())
-    return marks_of(annotation, request.parts)
