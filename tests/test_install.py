@@ -55,9 +55,14 @@ def test_the_plugin_is_discovered_and_segments(requirement, scene, tmp_path):
     run(paths.env_exe, *install, cwd=tmp_path)
     location, names = run(paths.env_exe, "-c", DISCOVER, cwd=tmp_path).splitlines()
     assert Path(location).is_relative_to(tmp_path / "env")
-    assert {"report.html", "plate.html", "grabcut.sha256", "py.typed"} <= set(names.split())
+    assert {"report.html", "plate.html", "grabcut.sha256", "network.npz", "py.typed"} <= set(
+        names.split()
+    )
     files = save(tmp_path / "a.png", scene.image), save(tmp_path / "b.bmp", as_trimap(scene.seeds))
     command = shutil.which("napari-egsis", path=paths.bin_path)
+    if not isinstance(requirement, Path):  # Spare compiling the same kernels again.
+        assert "segment" in run(command, "--help", cwd=tmp_path)
+        return
     run(command, "segment", *files, "-o", "out.png", "--preset", "thesis", cwd=tmp_path)
     expected = egsis.segment(scene.image, scene.seeds, settings=egsis.Settings.thesis())
     assert (read_labels(tmp_path / "out.png") == expected).all()

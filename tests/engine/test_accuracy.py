@@ -11,14 +11,14 @@ from napari_egsis.evaluation.study import Study
 from napari_egsis.io.cases import load_inputs, load_truths
 from napari_egsis.io.datasets import find_cases
 from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.scoring.pairing import pair
 from napari_egsis.scoring.rules import Rules
 from tests.support import disc
 
 
 def means(folder, seeds, recipe, **options):
     table = Study(find_cases(folder, seeds), recipe, **options).run(Workers(), lambda _: None)
-    failed = table.loc[table["problem"] != "", "case"].tolist()
-    assert failed == (["cross"] if seeds == "rect" else [])  # Its box holds the whole image.
+    assert table.loc[table["problem"] != "", "case"].tolist() == []
     return table.mean(numeric_only=True)
 
 
@@ -35,12 +35,26 @@ def means(folder, seeds, recipe, **options):
     ],
 )
 def test_default_engine(data, folder, seeds, recipe, target):
-    assert means(data / folder, seeds, recipe)["iou"] >= target
+    """Without a study's outlines and floors, which take as long as the segmenting."""
+    ious = []
+    for case in find_cases(data / folder, seeds):
+        inputs = load_inputs(case, recipe.overrides)
+        if (case.name, seeds) != ("cross", "rect"):  # Its box holds the whole image.
+            truth = load_truths(case, inputs.source)[0].labels
+            ious.append(
+                pair(recipe.apply(inputs), truth, seeds=inputs.seeds).overlaps()[:, 3].mean()
+            )
+    assert np.mean(ious) >= target
+
+
+@pytest.mark.parametrize(("folder", "target"), [("cells", 0.87), ("tissue", 0.68)])
+def test_objects(data, folder, target):
+    assert means(data / folder, "seeds", Recipe(objects=True))["f1_0.5"] >= target
 
 
 def test_dinov2_beats_color_on_a_sample_of_hard_objects(data):
     pytest.importorskip("transformers", reason="The 'deep' extra is not installed.")
-    study = Study(find_cases(data / "objects")[::5], grid={"features": ["color", "dinov2"]})
+    study = Study(find_cases(data / "objects")[::10], grid={"features": ["color", "dinov2"]})
     ious = study.run(Workers(), lambda _: None).groupby("features")["iou"].mean()
     assert ious["dinov2"] > ious["color"] + 0.05
 

@@ -9,7 +9,6 @@ from qtpy.QtWidgets import QScrollArea
 
 import napari_egsis as egsis
 from napari_egsis.plugin.launch import show_sample
-from napari_egsis.project.document import HISTORY
 from napari_egsis.project.storage.recovery import offers
 from tests.plugin.user import CONTROL
 from tests.support import disc, iou, save
@@ -268,7 +267,16 @@ def test_a_long_job_shows_its_progress_and_can_be_cancelled(user, dock, qtbot):
     assert not dock.cancel.visible
 
 
-def test_memory_levels_off_once_the_histories_are_full(user, dock, scene):
+HISTORY = 100
+"""As long as napari's own."""
+
+
+@pytest.fixture
+def short_history(monkeypatch):
+    monkeypatch.setattr("napari_egsis.project.document.HISTORY", HISTORY)
+
+
+def test_memory_levels_off_once_the_histories_are_full(short_history, user, dock, scene):
     paint_disc(user)
     layers, rng, used = user.viewer.layers, np.random.default_rng(0), []
     seeds = layers["disc seeds"]

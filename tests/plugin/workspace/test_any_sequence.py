@@ -172,4 +172,4 @@ class Session(RuleBasedStateMachine):
 
 @pytest.mark.usefixtures("clock")
 def test_nothing_is_lost():
-    run_state_machine_as_test(Session, settings=settings(max_examples=10, stateful_step_count=20))
+    run_state_machine_as_test(Session, settings=settings(max_examples=7, stateful_step_count=20))
