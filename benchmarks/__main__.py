@@ -16,11 +16,12 @@ from benchmarks.scale import scale
 from benchmarks.sets import DATA
 from benchmarks.slides import objects_memory, slides
 from benchmarks.speed import compiling, speed
+from benchmarks.table import table
 from benchmarks.writing import writing
 
 USUAL = (accuracy, ablation, corrections, size, speed, compiling, scale)
 CLASSIFIER = (plates, plates_deep, plates_fit, slides)
-OBJECTS = (objects, objects_speed, objects_memory, proofreading)
+OBJECTS = (objects, objects_speed, objects_memory, proofreading, table)
 OTHERS = (batch, clicks, deep, fit, latency, saving, writing)
 PARTS = {part.__name__: part for part in (*USUAL, *CLASSIFIER, *OBJECTS, *OTHERS)}
 

@@ -1,20 +1,13 @@
-"""How quick the Objects dock is with 100,000 rows, in the real window.
-
-xvfb-run -a python -m benchmarks.table
-"""
+"""How quick the Objects dock is with 100,000 rows, in the real window. It needs a display."""
 
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
-import napari
 import numpy as np
-from qtpy.QtWidgets import QApplication
 
 from napari_egsis.io.outlines.formats import FORMATS
-from napari_egsis.plugin.objects.filters import Range
-from napari_egsis.plugin.widgets.window import open_dock
 
 ROWS, COLUMNS, CELL = 250, 400, 12
 AREA = "area (pixel²)"
@@ -27,7 +20,13 @@ def discs() -> np.ndarray:
     return (ids * (np.hypot(offsets[:, None, None], offsets) < radii)).reshape(ROWS * CELL, -1)
 
 
-def main() -> None:
+def table() -> None:
+    import napari
+    from qtpy.QtWidgets import QApplication
+
+    from napari_egsis.plugin.objects.filters import Range
+    from napari_egsis.plugin.widgets.window import open_dock
+
     viewer, labels = napari.Viewer(), discs()
     viewer.window.resize(1366, 768)
     viewer.add_image((labels % 200).astype(np.uint16))
@@ -68,7 +67,3 @@ def main() -> None:
             report(f"Save {kind.title}", [partial(controller.save_outlines, path, kind)])
     assert not controller.problems.text, controller.problems.text
     viewer.close()
-
-
-if __name__ == "__main__":
-    main()

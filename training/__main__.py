@@ -15,7 +15,7 @@ from training.samples import sample
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m training", description=__doc__)
     parser.add_argument("--scenes", type=int, default=3200)
-    parser.add_argument("--steps", type=int, default=18_000)
+    parser.add_argument("--steps", type=int, default=16_000)
     parser.add_argument("--output", default=Path(network.__file__).with_suffix(".npz"))
     options, spawn = parser.parse_args(), multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(None, spawn, threadpool_limits, (1,)) as pool:

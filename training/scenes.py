@@ -10,7 +10,7 @@ from training.shapes import COMPACT, FAMILIES, lay_out, log_uniform
 
 def scene(random):
     """An image with its channels last, its objects, a mask of unwanted things, and the family."""
-    paint = random.choice([_fluorescence, _tissue, _sheet, _figures], p=[0.45, 0.36, 0.05, 0.14])
+    paint = random.choice([_fluorescence, _tissue, _sheet, _figures], p=[0.47, 0.32, 0.05, 0.16])
     families = list(FAMILIES) if paint in (_fluorescence, _figures) else ["blob"]
     shares = np.array([FAMILIES[name] for name in families]) ** (0.4 if paint is _figures else 1)
     family = random.choice(families, p=shares / shares.sum())
@@ -128,12 +128,8 @@ def _tissue(random, bodies, labels, radius):
         walls = ndimage.gaussian_filter(find_boundaries(cells).astype(float), 0.1 * radius)
         gaps = np.maximum(gaps, (cells > 0) * random.uniform(0.3, 1) * (1 - patches(2, 0.4)))
         gaps *= 1 - walls / (walls.max() + 1e-9)
-    torn = random.random() < 0.25  # Shreds of dark cytoplasm, as large as nuclei.
-    if torn:
-        shreds = patches(random.uniform(0.5, 1.2), random.uniform(0.15, 0.5))
-        gaps = np.maximum(gaps, shreds * (1 - 2.5 * near).clip(0))
     flesh = texture * (1 - gaps) * np.exp(0.2 * _field(random, side, 2 * radius))
-    haze = log_uniform(random, 0.25 if torn else 0.06, 0.65) * (0.5 + random.uniform(0, 1.5) * near)
+    haze = log_uniform(random, 0.06, 0.5) * (0.5 + random.uniform(0, 1.5) * near)
     blue = dye + haze * flesh * (1 - random.uniform(0.2, 0.9) * cover)
     strands = expit(4 * (_fibres(random, side, radius) - 2)) * patches(1.5, 0.3)
     blue += random.uniform(0, 0.6) * strands * (1 - cover) + _debris(random, side, radius)

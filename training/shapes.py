@@ -26,10 +26,10 @@ def lay_out(random, side, radius, family, cover, clumping):
     """The bodies, and labels that count them from 1."""
     labels, deepest = np.zeros((side, side), np.int32), np.zeros((side, side), np.float32)
     bodies, areas, centres = [], [0], []
-    spread, stretch = log_uniform(random, 0.07, 0.55), random.uniform(0.05, 0.8)
+    spread, stretch = log_uniform(random, 0.07, 0.55), log_uniform(random, 0.07, 0.9)
     roughness, overlap = log_uniform(random, 0.012, 0.13), random.uniform(0.05, 0.3)
     heading, disorder = random.uniform(0, np.pi), log_uniform(random, 0.3, 10)
-    soma, bend = random.uniform(0.3, 4), random.uniform(0, 1.3)
+    soma, bend = random.choice([0, random.uniform(1.5, 4)]), random.uniform(0, 1.3)
     for _ in range(int(4 * cover * side**2 / radius**2 / np.pi) + 12):
         if sum(areas) > cover * side**2 and len(bodies) > 5:
             break

@@ -102,12 +102,13 @@ def proofreading():
         f1 = np.mean([[score.f1 for score in own] for own in scores], axis=0)
         errors = np.sum([[score.false + score.missed for score in own] for own in scores], axis=0)
         harmful = np.concatenate(harmful)
+        falls = [f"{-step:.4f} at {n}" for n, step in enumerate(np.diff(f1), 1) if step < 0]
         chance = 1 - np.mean([own[0].precision for own in scores])
         rows.append(
             [
                 title,
                 *(f"{f1[n]:.3f}" for n in _CORRECTIONS),
-                np.count_nonzero(np.diff(f1) < 0),
+                ", ".join(falls) or "none",
                 f"{1 - errors[10] / errors[0]:.0%} of {errors[0]}",
                 f"{harmful.sum():.0f} of {len(harmful)}",
                 f"{np.concatenate(hits).mean():.0%} ({chance:.0%})",

@@ -153,9 +153,10 @@ def weighed(
     shapes = [tuple(-(-np.array(shape) // pyramid.blocks[level])) for level in range(3)]
     scores = np.zeros((len(units.weights), *shape), np.float32)
     sums = [scores[1:], *(np.zeros((len(scores) - 1, *own), np.float32) for own in shapes[1:])]
+    scratch = [np.empty(own, np.float32) for own in shapes]
     for weights, (level, values) in zip(units.weights[1:, :-1].T, features, strict=True):
         for total, weight in zip(sums[level], weights, strict=True):
-            total += weight * values
+            total += np.multiply(values, weight, out=scratch[level])
     sums[2] += units.weights[1:, -1, None, None, None]
     for level in (2, 1):
         sums[level - 1] += pyramid.up(sums[level], level, level - 1, shapes[level - 1])

@@ -1,12 +1,11 @@
 """Multinomial logistic regression, in which a class with two looks can have a unit for each."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from scipy.special import expit
-from threadpoolctl import ThreadpoolController
 
+from napari_egsis.engine.classifier.threads import one_blas_thread
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.solver import softmax
 
@@ -37,6 +36,7 @@ class Units:
         return self.of_classes(self.weights[:, :-1] @ rows.T + self.weights[:, -1:])
 
 
+@one_blas_thread()
 def regress(
     rows: Array, classes: Array, weights: Array, ridge: Array, scatter: Array | None = None
 ) -> Units:
@@ -106,15 +106,8 @@ def _minimised(rows: Array, units: Array, weights: Array, penalty: Array) -> Arr
 
     options = {"maxiter": 80, "ftol": 1e-6}
     start = np.zeros(np.prod(shape))
-    with _libraries().limit(limits=1, user_api="blas"):
-        found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
     return found.x.reshape(shape)
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    """numpy and SciPy each bring threads, which would fight over the cores at every step."""
-    return ThreadpoolController()
 
 
 def _two_means(rows: Array) -> Array:

@@ -5,6 +5,7 @@ from importlib.resources import files
 
 import numpy as np
 
+from napari_egsis.engine.classifier.threads import one_blas_thread
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.objects.convolution import convolved
 
@@ -12,6 +13,7 @@ STRIDE = 8
 """Each side of an input is a multiple of this."""
 
 
+@one_blas_thread()
 def run(inputs: Array) -> Array:
     """From (4, y, x) to the (2, y, x) logits of the foreground and of the height.
 

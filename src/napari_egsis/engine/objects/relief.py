@@ -127,7 +127,7 @@ def network_inputs(cues: Cues, axes: tuple[int, int], number: int) -> tuple[Arra
         places = (np.arange(grid.starts[axis], grid.stops[axis]) + 0.5) / zooms[axis]
         values = interpolated(values, places - 0.5 - own.starts[axis], axis)
     inputs = np.zeros((4, *grid.shape), np.float32)
-    inputs[0], inputs[1] = np.arcsinh(4 * values[0]) / 2, _squashed(values[1])
+    inputs[0], inputs[1] = _half_arcsinh(4 * values[0]), _squashed(values[1])
     inputs[3] = np.log2(np.clip(cues.length / 3, 1, 4)) / 2
     if cues.marks is not None:
         marks = cues.marks[plane]
@@ -139,4 +139,15 @@ def network_inputs(cues: Cues, axes: tuple[int, int], number: int) -> tuple[Arra
 
 
 def _squashed(odds: Array) -> Array:
-    return np.arcsinh(odds.clip(-12, 12)) / 2
+    return _half_arcsinh(odds.clip(-12, 12))
+
+
+def _half_arcsinh(values: Array) -> Array:
+    """Several times faster than numpy's, which has no vector code for most processors."""
+    found = values * values
+    found += 1
+    np.sqrt(found, out=found)
+    found += np.abs(values)
+    np.log(found, out=found)
+    found *= 0.5
+    return np.copysign(found, values, out=found)

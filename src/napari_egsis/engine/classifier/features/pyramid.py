@@ -82,7 +82,8 @@ def interpolated(values: Array, places: Array, axis: int) -> Array:
     places = places.clip(0, values.shape[axis] - 1)
     before = places.astype(np.intp)
     shares = (places - before).astype(np.float32).reshape(-1, *[1] * (-1 - axis))
-    first, found = (values.take(before + step, axis, mode="clip") for step in (0, 1))
+    first = values.take(before, axis)
+    found = values.take(np.minimum(before + 1, values.shape[axis] - 1), axis)
     found -= first
     found *= shares
     found += first

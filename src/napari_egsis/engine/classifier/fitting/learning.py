@@ -15,6 +15,7 @@ from napari_egsis.engine.classifier.fitting.examples import Example, empty_rows
 from napari_egsis.engine.classifier.fitting.lessons import Lesson, lessons_of
 from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
 from napari_egsis.engine.classifier.regression import Units, regress
+from napari_egsis.engine.classifier.threads import one_blas_thread
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import require_rivals
 from napari_egsis.engine.progress import Progress, silent
@@ -178,6 +179,7 @@ def _smoothing(studied: list[Lesson], thickness: float, k: Tuning) -> Smoothing:
     return Smoothing(thickness, k.cost * thickness, k.halving * float(np.mean(steps)) + 1e-6)
 
 
+@one_blas_thread()
 def _scatter(rows: Array, classes: Array) -> Array:
     """The covariance of the features within the classes of a first result.
 

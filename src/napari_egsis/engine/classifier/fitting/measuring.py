@@ -28,13 +28,14 @@ def stroke_depths(lesson: Lesson, scores: Array, *, pooled: bool = False) -> Arr
     within, depths = inside(places, window), np.full(places.shape[1], np.nan)
     places = places - np.array(window.starts)[:, None]
     for z in np.unique(places[0, within]):
-        plane, smooth = within & (places[0] == z), _around(scores[:, z], np.add)
-        best = smooth.max(axis=0)
+        plane, leads = within & (places[0] == z), _around(scores[1:, z] - scores[0, z], np.add)
+        best = leads.max(axis=0)
         for c in np.unique(classes[plane]):
             chosen = np.flatnonzero(plane & (classes == c))
             every = 1 if c else _THINNING
             chosen = chosen[::every]
-            depths[chosen] = _depths(smooth[c] == best, places[1:, chosen], every)
+            mask = (leads[c - 1] == best) & (best > 0) if c else best <= 0
+            depths[chosen] = _depths(mask, places[1:, chosen], every)
     return depths
 
 

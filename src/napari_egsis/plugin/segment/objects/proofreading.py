@@ -277,7 +277,8 @@ class Proofreading:
         look_closely(axes.viewer, self._sketch.layer, pixel, _RING * doubts.radii)
         self._sketch.encircle(pixel.tolist(), _RING * doubts.radii, plane)
         which = f"Object {doubt.label}: " * bool(doubt.label)
-        self.told.emit(f"{which}{doubt.reason} {len(doubts.left) - 1:,} more follow.")
+        rest = f"{len(doubts.left) - 1:,} more to see." if doubts.left[1:] else "It is the last."
+        self.told.emit(f"{which}{doubt.reason} {rest}")
 
     def _failed(self, text: str) -> None:
         self._wipe()
