@@ -1,6 +1,5 @@
 """The commands that fit a classifier and apply it."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -122,6 +121,4 @@ def _with_parting(model: Model, parting: float | None, min_size: int | None) -> 
         parting=own.parting if parting is None else parting,
         min_size=own.min_size if min_size is None else min_size,
     )
-    return replace(
-        model, morphology=replace(own, parting=checked.parting, min_size=checked.min_size)
-    )
+    return model.with_parting(checked)

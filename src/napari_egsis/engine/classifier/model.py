@@ -1,7 +1,7 @@
 """All that a classifier has learned, and whether an image fits it."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from napari_egsis.engine.classifier.regression import Units
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.objects.morphology import Morphology
 from napari_egsis.errors import InputError
+from napari_egsis.settings import Settings
 
 MAX_CLASSES, MAX_CHANNELS = 32, 64
 _SAME_SIZE, _FARTHEST = 1.05, 8
@@ -87,6 +88,11 @@ class Model:
     @property
     def id_array(self) -> Array:
         return np.array(self.ids, self.dtype)
+
+    def with_parting(self, settings: Settings) -> Self:
+        """With the settings for objects, which need no new fit."""
+        own = replace(self.morphology, parting=settings.parting, min_size=settings.min_size)
+        return self if own == self.morphology else replace(self, morphology=own)
 
     def marks(self, seeds: Array) -> Array:
         """1 + the class of each painted pixel, and 0 elsewhere."""

@@ -21,7 +21,7 @@ from napari_egsis.engine.graph.potts import Unary
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.solver import softmax
 
-_FILTERS_REACH, _FILTERS_SLICES = 32, 12
+FILTERS_REACH, _FILTERS_SLICES = 32, 12
 _CUT_REACH = 5
 """In thicknesses."""
 _FARTHEST, _FARTHEST_IN_VOLUME = 256, 8
@@ -113,7 +113,7 @@ class Prediction:
         )
         reach = correction.reach(thickness) if corrected else _CUT_REACH * thickness
         reach = min(reach, _FARTHEST if scene.shape[0] == 1 else _FARTHEST_IN_VOLUME)
-        halo = np.ceil((_FILTERS_REACH + reach) / finest / np.minimum(pyramid.spacing, 1e6))
+        halo = np.ceil((FILTERS_REACH + reach) / finest / np.minimum(pyramid.spacing, 1e6))
         halo[0] = min(halo[0], np.ceil(_FILTERS_SLICES / scene.zoom[0]))
         return window.grown(halo, scene.native_shape, pyramid.blocks[3])
 

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from napari_egsis.engine.classifier.features.pyramid import interpolated
 from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.classifier.prediction import Prediction
+from napari_egsis.engine.classifier.prediction import FILTERS_REACH, Prediction
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.colors import blur
 from napari_egsis.engine.objects import network
@@ -23,7 +23,6 @@ _SIDE_VIEWS = 1.5
 _REACH, _REACH_IN_VOLUME = 8, 3
 """In radii: what the network sees, with the rest of an object."""
 _FARTHEST, _FARTHEST_IN_VOLUME = (0, 288, 288), (16, 48, 48)
-_FILTERS_REACH = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +61,7 @@ def surroundings(prediction: Prediction, window: Window) -> Window:
     """The window with the halo that its objects depend on."""
     radii, shape = radii_of(prediction), prediction.scene.native_shape
     if shape[0] == 1:
-        halo = np.minimum(_FILTERS_REACH + _REACH * np.maximum(radii, RADIUS / 2), _FARTHEST)
+        halo = np.minimum(FILTERS_REACH + _REACH * np.maximum(radii, RADIUS / 2), _FARTHEST)
     else:
         halo = np.minimum([4, 16, 16] + _REACH_IN_VOLUME * radii, _FARTHEST_IN_VOLUME)
     return window.grown(np.ceil(halo), shape, prediction.grid.blocks[3])

@@ -104,7 +104,6 @@ def learn(
     if len(ids) > 2:
         depths = list(map(partial(measuring.stroke_depths, pooled=True), studied, scores))
     morphology = measuring.morphology(lessons, studied, depths)
-    morphology = replace(morphology, parting=settings.parting, min_size=settings.min_size)
     progress("Learning from the strokes", 0.9)
     scatter = np.mean(
         [
@@ -115,6 +114,7 @@ def learn(
     )
     filters = fitted(ridge, k.scatter * scatter / trust)
     model = Model(domain, tuple(ids.tolist()), stains, filters, smoothing, morphology)
+    model = model.with_parting(settings)
     if settings.features == "dinov2":
         tokens = Tokens.for_objects(settings.model, smoothing.thickness)
         units = _weigh_tokens(tokens, model, lessons, weights, k.token_ridge / trust, progress)

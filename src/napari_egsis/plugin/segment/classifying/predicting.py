@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.objects.finding import find_objects
@@ -22,11 +21,6 @@ _OVERLAYS = {"probabilities", "uncertainty"}
 def for_fitting(settings: Settings) -> Settings:
     """Without those that need no new fit."""
     return replace(settings, parting=0, min_size=0)
-
-
-def with_parting(model: Model, settings: Settings) -> Model:
-    morphology = replace(model.morphology, parting=settings.parting, min_size=settings.min_size)
-    return model if morphology == model.morphology else replace(model, morphology=morphology)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,6 @@ from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.segment.classifying.predicting import (
     Predicted,
     for_fitting,
-    with_parting,
 )
 from napari_egsis.plugin.segment.request import Request
 from napari_egsis.plugin.segment.solver import Answer
@@ -55,7 +54,7 @@ class Tutor:
             known, model, ids = self._fitted
             if known != key:
                 model, ids = self._learn(course, progress)
-            self._fitted = key, model and with_parting(model, course.settings), ids
+            self._fitted = key, model and model.with_parting(course.settings), ids
             return self._fitted[1:]
 
     def answer(self, request: Request, progress: Progress) -> Answer:

@@ -13,7 +13,6 @@ from napari_egsis.engine.objects.relief import radii_of
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
-from napari_egsis.plugin.segment.classifying.predicting import with_parting
 from napari_egsis.plugin.segment.request import Source
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.grid import Grid
@@ -129,7 +128,7 @@ class Corrector:
         reader = self._proofreader(subject, objects, progress)
         if not (seen and self._doubts and self._doubts[0] is reader):
             least = Settings(min_size=annotation.settings.min_size)
-            model = with_parting(reader.prediction.model, least)
+            model = reader.prediction.model.with_parting(least)
             found = Proofreader(replace(reader.prediction, model=model)).doubts(objects, progress)
             self._doubts = reader, found
         rejected, radii = subject.view(annotation.rejected.read()), np.ones(len(subject.part.shape))

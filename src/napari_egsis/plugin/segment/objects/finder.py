@@ -11,7 +11,6 @@ from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.segment.classifying.predicting import (
     Predicted,
     for_fitting,
-    with_parting,
 )
 from napari_egsis.plugin.segment.request import Request
 from napari_egsis.plugin.segment.solver import Answer, Solver, by_plane
@@ -104,5 +103,5 @@ class Finder:
             ]
             domain = Domain(2 + (shape[1] > 1), shape[0], specimen.spacing)
             self._fitted = lesson, learn(examples, domain, settings, progress)
-        model = with_parting(self._fitted[1], source.settings)
+        model = self._fitted[1].with_parting(source.settings)
         return Predicted.whole(part, specimen.prediction(model), own.own)
