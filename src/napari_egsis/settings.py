@@ -7,6 +7,8 @@ from typing import Any, Literal, Self
 
 from napari_egsis.errors import InputError
 
+_WEIGHTS = "a folder that holds it, or its name on Hugging Face. NAME@REVISION pins a revision."
+
 
 def _choice(default: str, *others: str, help: str) -> Any:
     return field(default=default, metadata={"choices": (default, *others), "help": help})
@@ -43,11 +45,15 @@ class Settings:
     refine : bool
         Whether to move the outline from superpixel borders to pixels.
     model : str or path-like
-        The DINOv2 weights: a name on Hugging Face, or a folder.
+        The DINOv2 weights: a folder, or a name on Hugging Face, which "@revision" after it pins.
     parting : float
         For objects: from -1, which parts none that touch, to 1, which parts at any neck.
     min_size : int
         For objects: smaller ones are dropped, in pixels. With 0, the painted ones set it.
+    prior : {"none", "sam2"}
+        "sam2" adds Segment Anything 2.1 as evidence, so that a click or a box alone is enough.
+    prior_model : str or path-like
+        Its weights, given as those of `model` are.
 
     Raises
     ------
@@ -108,13 +114,22 @@ class Settings:
     )
     model: str = field(
         default="facebook/dinov2-small",
-        metadata={"help": "The DINOv2 model: its name on Hugging Face, or a folder that holds it."},
+        metadata={"help": f"The DINOv2 model: {_WEIGHTS}"},
     )
     parting: float = _number(
         0.0, -1.0, 1.0, "For objects: below 0 parts fewer of those that touch, and above 0 more."
     )
     min_size: int = _number(
         0, 0, 10**9, "For objects: the least size in pixels. With 0, the painted ones set it."
+    )
+    prior: Literal["none", "sam2"] = _choice(
+        "none",
+        "sam2",
+        help="'sam2' adds Segment Anything 2.1 as evidence: a click or a box is then enough.",
+    )
+    prior_model: str = field(
+        default="facebook/sam2.1-hiera-tiny",
+        metadata={"help": f"The SAM 2.1 model: {_WEIGHTS}"},
     )
 
     def __post_init__(self) -> None:
