@@ -16,6 +16,7 @@ from napari_egsis.engine.classifier.features.scene import Scene, resampled
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.features import dinov2
+from napari_egsis.engine.pretrained.networks import as_rgb
 
 _BLOCK, _BORDER = 22, 2
 """The network sees a block of so many patches across, and this many more around it."""
@@ -122,7 +123,7 @@ class Tokens:
 
         grid = np.floor_divide(unit.shape[1:], self.width).tolist()
         with torch.inference_mode():
-            pixels = torch.from_numpy(dinov2.as_rgb(unit))[None].to(model.device)
+            pixels = torch.from_numpy(as_rgb(unit))[None].to(model.device)
             size = [n * model.config.patch_size for n in grid]
             pixels = torch.nn.functional.interpolate(pixels, size, mode="bicubic", antialias=True)
             states = model(pixel_values=pixels, output_hidden_states=True).hidden_states

@@ -1,0 +1,1 @@
+"""Pretrained networks: finding, downloading and loading their weights."""

@@ -1,0 +1,70 @@
+"""From a folder to a network in which every weight came from the file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+from napari_egsis.engine.pretrained import folders
+from napari_egsis.engine.pretrained.networks import Network
+
+_loaded: dict[Network, tuple[tuple[Path, str], Any]] = {}
+"""The last of each kind."""
+_lock = Lock()
+
+
+def load(network: Network, folder: Path, revision: str) -> Any:
+    key = (folder.absolute(), revision)
+    if (last := _loaded.get(network)) and last[0] == key:
+        return last[1]
+    with _lock:  # transformers changes global state while it imports and loads.
+        if network not in _loaded or _loaded[network][0] != key:
+            _loaded[network] = key, _read(network, folder)
+        return _loaded[network][1]
+
+
+def _read(network: Network, folder: Path) -> Any:
+    try:
+        import torch
+        import transformers
+
+        architecture = getattr(transformers, network.architecture)
+    except (ImportError, AttributeError, OSError) as error:  # Too old, or half installed.
+        raise network.without_extra() from error
+    try:
+        with _quiet(transformers.logging):
+            model, report = architecture.from_pretrained(
+                folder,
+                dtype=torch.float32,
+                local_files_only=True,
+                ignore_mismatched_sizes=True,
+                output_loading_info=True,
+            )
+    except MemoryError:
+        raise
+    except Exception as error:  # The file system's and the weight readers' own kinds.
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+        raise folders.damaged(folder, f"it cannot be read ({cause})") from error
+    parts = {name for name, _ in model.named_children()}
+    # Other parts are welcome: a classifier's head, or the memory of SAM's video model.
+    surplus = [key for key in report["unexpected_keys"] if key.split(".")[0] in parts]
+    if missing := set(report["missing_keys"]) - set(network.unused):
+        raise folders.damaged(folder, f"its file lacks {len(missing)} of the network's weights")
+    if unfit := len(report["mismatched_keys"]) + len(surplus):
+        raise folders.damaged(folder, f"{unfit} of its weights do not fit its {folders.CONFIG}")
+    device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
+    return model.to(device).eval().requires_grad_(False)
+
+
+@contextmanager
+def _quiet(logging: Any) -> Iterator[None]:
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity(logging.CRITICAL)
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()

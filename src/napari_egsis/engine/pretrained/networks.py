@@ -1,0 +1,54 @@
+"""The networks that can be used, and what they share."""
+
+import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import numpy as np
+from scipy.ndimage import zoom
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.errors import InputError
+
+_PACKAGES = ("torch", "transformers", "huggingface_hub")
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
+_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
+
+
+@dataclass(frozen=True)
+class Network:
+    title: str
+    setting: str
+    """The one that names its weights."""
+    architecture: str
+    """Its class in transformers."""
+    model_types: tuple[str, ...]
+    """What its config.json may say."""
+    unused: tuple[str, ...] = ()
+    """Weights that a file may lack."""
+
+    def without_extra(self) -> InputError:
+        return InputError(
+            f"{self.title} needs PyTorch and transformers, which are the 'deep' extra. In the "
+            'napari-egsis folder, run: pip install ".[deep]"'
+        )
+
+
+DINOV2 = Network("DINOv2", "model", "Dinov2Model", ("dinov2",), ("embeddings.mask_token",))
+SAM2 = Network("SAM 2.1", "prior_model", "Sam2Model", ("sam2", "sam2_video"))
+
+
+class UnusableError(Exception):
+    """Why some weights cannot be used, and the remedy. `{setting}` stands for their setting."""
+
+
+def extra_is_installed() -> bool:
+    """This imports nothing."""
+    return all(sys.modules[name] if name in sys.modules else find_spec(name) for name in _PACKAGES)
+
+
+def as_rgb(unit: Array) -> Array:
+    """(3, y, x) with ImageNet's mean and deviation, from any number of channels from 0 to 1."""
+    if len(unit) > 3:
+        unit = np.array([group.mean(axis=0) for group in np.array_split(unit, 3)])
+    return (zoom(unit, (3 / len(unit), 1, 1), order=1) - _MEAN) / _DEVIATION

@@ -1,0 +1,137 @@
+"""The weights that a setting names. Only `Weights.load` imports PyTorch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari_egsis.engine.pretrained import folders, loading
+from napari_egsis.engine.pretrained.networks import (
+    DINOV2,
+    SAM2,
+    Network,
+    UnusableError,
+    extra_is_installed,
+)
+from napari_egsis.engine.progress import Progress, silent
+from napari_egsis.errors import InputError
+from napari_egsis.settings import Settings
+
+if TYPE_CHECKING:
+    from napari_egsis.engine.pretrained.hub import Repository
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Each method raises an `InputError` that has the cause and the remedy."""
+
+    network: Network
+    name: str
+    """A folder or a name on Hugging Face, and perhaps "@" and a revision."""
+
+    def download_is_due(self) -> bool:
+        """This is quick, and needs no connection."""
+        with self._explaining():
+            return self._folder() is None
+
+    def download_size(self) -> int:
+        """In bytes. This asks the hub, unless no download is due."""
+        with self._explaining():
+            return 0 if self._folder() else sum(self._repository().sizes().values())
+
+    def download(self, progress: Progress = silent) -> None:
+        """If one is due. `progress` is called in this thread, and may raise to cancel."""
+
+        def report(received: int, total: int) -> None:
+            stage = f"Downloading {self.network.title} ({megabytes(total)})"
+            progress(stage, min(received / max(total, 1), 1))
+
+        if self.download_is_due():
+            with self._explaining():
+                self._repository().download(self.network, report)
+
+    def revision(self) -> str:
+        """The commit on Hugging Face, or a folder's checksum. This downloads, if that is due."""
+        return self._resolve(silent)[1]
+
+    def pinned(self) -> str:
+        """A name that gives these very weights, or an error."""
+        return f"{self._parts()[0]}@{self.revision()}"
+
+    def load(self, progress: Progress = silent) -> Any:
+        """The network, on a GPU if there is one. All threads share it, and it is read once."""
+        folder, revision = self._resolve(progress)
+        with self._explaining():
+            return loading.load(self.network, folder, revision)
+
+    def _resolve(self, progress: Progress) -> tuple[Path, str]:
+        self.download(progress)
+        source, wanted = self._parts()
+        with self._explaining():
+            if (folder := self._folder()) is None:
+                raise UnusableError("It was removed from the cache just now. Try again.")
+            if not _existing(source):
+                return folder, folder.name
+            found = folders.checksum(folder)
+            if not found.startswith(wanted):
+                raise UnusableError(
+                    f"The folder holds other weights now, whose revision is {found}. Put the "
+                    "earlier ones back or, to use these, leave out the @ and what follows it, "
+                    "and fit any classifier again."
+                )
+            return folder, found
+
+    def _parts(self) -> tuple[str, str]:
+        """A folder's own name may have an @."""
+        source, at, revision = self.name.rpartition("@")
+        whole = not at or _existing(self.name)
+        return (self.name, "") if whole else (source, revision)
+
+    def _folder(self) -> Path | None:
+        if not extra_is_installed():
+            raise self.network.without_extra()
+        path = _existing(self._parts()[0])
+        if path and not path.is_dir():
+            raise UnusableError(f"It is a file. {folders.REMEDY}")
+        folder = path or self._repository().cached()
+        if folder:
+            folders.check_config(folder, self.network)
+            if not folders.weight_files(folder):
+                raise UnusableError(f"Its folder lacks the weights. {folders.REMEDY}")
+        return folder
+
+    def _repository(self) -> "Repository":
+        from napari_egsis.engine.pretrained.hub import Repository
+
+        source, revision = self._parts()
+        return Repository(source, revision or "main")
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (UnusableError, PermissionError) as error:
+            why = str(error).replace("{setting}", self.network.setting)
+            raise InputError(
+                f"The {self.network.title} model '{self.name}' cannot be used. {why}"
+            ) from error
+
+
+def needed(settings: Settings, *, classifier: bool = False) -> list[Weights]:
+    """Those that these settings use. A classifier, which also finds objects, has no prior."""
+    found = [Weights(DINOV2, settings.model)] * (settings.features == "dinov2")
+    if settings.prior == "sam2" and settings.method != "thesis" and not classifier:
+        found.append(Weights(SAM2, settings.prior_model))
+    return found
+
+
+def megabytes(size: int) -> str:
+    return f"{max(size / 1e6, 1):,.0f} MB"
+
+
+def _existing(name: str) -> Path | None:
+    with suppress(OSError, RuntimeError, ValueError):  # Too long, or in nobody's home.
+        if name and (path := Path(name).expanduser()).exists():
+            return path
+    return None
