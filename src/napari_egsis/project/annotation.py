@@ -20,6 +20,8 @@ Stack = Literal["volume", "each volume", "present plane", "each plane"]
 Job = Literal["outline", "regions", "find", "classify"]
 KEEPING = ("outline", "find")
 """The jobs whose results can be kept as objects."""
+OUTLINING = ("outline", "regions")
+"""Those that fit no classifier."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ class Result:
     """The class of each found object."""
     former: Raster | None = None
     """Objects that earlier runs found and this result lacks. Found again, they have these ids."""
+    partial: bool = False
+    """Whether its run has not ended: slices, frames or SAM's answer are still to come."""
+    revisions: Mapping[str, str] = field(default_factory=dict)
+    """Of each pretrained network that made it, by the setting that names its weights."""
 
     def outdated(self) -> Self:
         """It is shown until it has been made again."""
@@ -155,6 +161,11 @@ class Annotation:
         """Whether the user has kept, changed or deleted any object."""
         elsewhere = self.objects_elsewhere or self.rejected_elsewhere
         return bool(self.objects or self.rejected or elsewhere)
+
+    @property
+    def uses_sam(self) -> bool:
+        settings = self.settings
+        return self.job in OUTLINING and settings.prior == "sam2" and settings.method != "thesis"
 
     @property
     def has_objects(self) -> bool:

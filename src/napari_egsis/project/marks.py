@@ -25,10 +25,13 @@ class Marks:
     own: Array
     """The seeds without those that it borrows."""
     lender: Grid | None = None
+    prompts: bool = False
+    """Whether they go to SAM, which needs no background."""
 
     @property
     def solvable(self) -> bool:
-        return self.box is not None or len(self.ids) > 1
+        alone = self.prompts and bool(self.ids - {BACKGROUND})
+        return self.box is not None or len(self.ids) > 1 or alone
 
     def checksum(self, settings: Settings) -> str:
         """Saved projects hold it. Settings at their defaults are left out, so more can be added."""
@@ -52,7 +55,8 @@ def marks_of(annotation: Annotation, parts: Sequence[Grid]) -> dict[Grid, Marks]
         if box is None and annotation.strokes_mark_box and BACKGROUND in ids:
             box = own != BACKGROUND
         kept = None if objects is None else objects[grid.index(part)].reshape(own.shape) > 0
-        marks[part] = Marks(seeds, box, kept if np.any(kept) else None, ids, seeds)
+        kept = kept if np.any(kept) else None
+        marks[part] = Marks(seeds, box, kept, ids, seeds, prompts=annotation.uses_sam)
     marked = [part for part in parts if marks[part].solvable]
     if marked and annotation.stack.startswith("each"):
         for part in (part for part in parts if not marks[part].solvable):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from napari.utils.notifications import show_warning
 
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.errors import InputError
@@ -35,6 +36,9 @@ def write_ids(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     """A TIFF gets 32 bits or more, as from napari's own writer, so that it reopens as labels."""
 
     record = {name: value for name, value in _notes(meta).items() if name in _RECORDED}
+    record |= {
+        name: value for name in ("revisions", "partial") if (value := _notes(meta).get(name))
+    }
 
     def widened(labels: Any) -> Any:
         narrow = labels.dtype.itemsize < 4 and ending_of(Path(path)) in TIFF
@@ -63,6 +67,10 @@ def _save(
         write_labels(path, replace(labels.mapped(change), geometry=geometry, record=record))
     except ValueError as error:  # napari would swallow it, and say that it found no writer.
         raise OSError(str(error)) from error
+    if _notes(meta).get("partial"):
+        show_warning(
+            f"'{Path(path).name}' holds an unfinished result. Save it again when it is whole."
+        )
     return [path]
 
 

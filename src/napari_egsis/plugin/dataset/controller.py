@@ -20,6 +20,7 @@ from napari_egsis.plugin.contributions.cases import case_layers
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
+from napari_egsis.plugin.jobs.weights import require_weights
 from napari_egsis.plugin.workspace.folders import browse
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.annotation import Annotation
@@ -98,6 +99,7 @@ class DatasetController(Controller):
         """From the files' seeds, with the Segment dock's settings."""
         if not self._cases:
             raise InputError("Choose a data set's folder first.")
+        require_weights(self.workspace.choices.settings, classifier=self.objects)
         study = Study(
             self._cases,
             Recipe(self.workspace.choices.settings, self.overrides, self.objects),

@@ -9,6 +9,7 @@ from psygnal import Signal
 
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
+from napari_egsis.plugin.jobs.streaming import Stopped, Stream
 
 Call = Callable[[], None]
 
@@ -30,10 +31,6 @@ class Scheduler(Protocol):
         """One that outlives the dock."""
 
 
-class _Stopped(BaseException):
-    """Not an `Exception`, so that no job takes it for a failure of its own."""
-
-
 class Runner:
     progressed = Signal(str, float)
     failed = Signal(str)
@@ -43,19 +40,26 @@ class Runner:
         self._scheduler = scheduler
         self._latest = 0
         self._waiting: Call | None = None
-        self._stop: threading.Event | None = None
+        self._stream: Stream | None = None
         """Of the running job."""
         self._done = threading.Event()
         self._endings: list[Call] = []
 
     @property
     def busy(self) -> bool:
-        return self._stop is not None
+        return self._stream is not None
 
-    def submit(self, job: Callable[[Progress], Any], deliver: Callable[[Any], None]) -> None:
-        """A running job goes on, since what it prepares is likely to serve this one too."""
+    def submit(
+        self,
+        job: Callable[[Progress], Any],
+        deliver: Callable[[Any], None],
+        show: Callable[[Any], None] | None = None,
+    ) -> None:
+        """`deliver` gets the job's outcome, and `show` what it hands over before that."""
         self._latest += 1
-        self._waiting = partial(self._start, self._latest, job, deliver)
+        self._waiting = partial(self._start, self._latest, job, deliver, show)
+        if self._stream:
+            self._stream.supersede()
         self._next()
 
     def hurry(self, seconds: float) -> None:
@@ -73,8 +77,8 @@ class Runner:
     def cancel(self) -> None:
         self._latest += 1
         self._waiting = None
-        if self._stop:
-            self._stop.set()
+        if self._stream:
+            self._stream.stop.set()
 
     def _next(self) -> None:
         if self._waiting and not self.busy:
@@ -82,22 +86,19 @@ class Runner:
             start()
 
     def _start(
-        self, number: int, job: Callable[[Progress], Any], deliver: Callable[[Any], None]
+        self,
+        number: int,
+        job: Callable[[Progress], Any],
+        deliver: Callable[[Any], None],
+        show: Callable[[Any], None] | None,
     ) -> None:
-        stop = self._stop = threading.Event()
+        progress = self._stream = Stream(self._scheduler.post, self.progressed.emit, show)
         done = self._done = threading.Event()
-
-        def progress(stage: str, share: float) -> None:
-            if stop.is_set():
-                raise _Stopped
-            self._scheduler.post(
-                lambda: None if stop.is_set() else self.progressed.emit(stage, share)
-            )
 
         def work() -> None:
             try:
                 outcome: Call = partial(deliver, job(progress))
-            except (Exception, _Stopped) as error:
+            except (Exception, Stopped) as error:
                 outcome = partial(_raise, error)
             self._endings.append(partial(self._finish, number, outcome))
             self._scheduler.post(self._end)
@@ -110,7 +111,7 @@ class Runner:
             self._endings.pop()()
 
     def _finish(self, number: int, outcome: Call) -> None:
-        self._stop = None
+        self._stream = None
         try:
             if number == self._latest:
                 outcome()

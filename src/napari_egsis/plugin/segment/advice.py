@@ -1,7 +1,7 @@
 """What the Segment dock says: how things stand, and what to do next."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.io.source.geometry import SPACE
@@ -12,9 +12,11 @@ from napari_egsis.plugin.layers.views.contents import shows_objects
 from napari_egsis.plugin.layers.views.images import covering
 from napari_egsis.plugin.layers.views.tools import tool_in_hand
 from napari_egsis.plugin.segment.classifying.following import beyond_reach, is_pinned
+from napari_egsis.plugin.segment.spreading import doubts
 from napari_egsis.plugin.workspace.session import Session
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.annotation import KEEPING, Annotation, Job
+from napari_egsis.project.annotation import KEEPING, Annotation, Job, Result
+from napari_egsis.project.grid import Grid
 from napari_egsis.project.objects.completeness import finds_objects, shortfall
 from napari_egsis.project.objects.counting import count_of
 from napari_egsis.project.view import Tool
@@ -36,6 +38,14 @@ _WITH_TOOL: dict[Tool | None, str] = {
     "box": "Drag a box around the object.",
     "lasso": "Draw a loop around the object.",
 }
+_WITH_SAM = "Click on an object, or drag a box (R) around it."
+_CLICKING = "Click on what is missing, and right-click on what is too much."
+_AWAITING_SAM = (
+    "Segment Anything is still reading the image. Meanwhile this is the color engine's outline, "
+    "which it will replace."
+)
+_SPREADING = "The result is spreading. You can look through it, and correct it, meanwhile."
+_UNFINISHED = "This result is unfinished. Press 'Continue' for the rest."
 _OBJECT = "Now choose a class other than 'background' (W), and paint it."
 _CORRECT: dict[Job, str] = {
     "outline": "Paint over any mistake. When it is right, keep the object (K).",
@@ -65,6 +75,9 @@ class Situation:
     waiting: bool = False
     """Whether the answer has been awaited for long enough to say so."""
     compiling: bool = False
+    streaming: bool = False
+    """Whether the result on screen is the part that a run has done so far."""
+    doubts: Mapping[Grid, float] = field(default_factory=dict)
     cancelled: bool = False
     error: str = ""
     news: tuple[str, Annotation | None] = ("", None)
@@ -109,6 +122,11 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         return now.error
     if now.compiling:
         return _COMPILING
+    if now.streaming:
+        return _AWAITING_SAM if _lacks_sam(annotation) else _SPREADING
+    if annotation.result.partial and not now.awaited:
+        whose = " It is the color engine's, and not yet SAM's." * _lacks_sam(annotation)
+        return "Cancelled. " * now.cancelled + _UNFINISHED + whose
     if now.cancelled:
         return "Cancelled. Paint on, or press 'Segment' to bring the result up to date."
     if now.waiting or (now.awaited and annotation.is_marked and not (now.ids or now.solvable)):
@@ -121,11 +139,13 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         return f"{proofreading} {lack} Press 'Segment' for all.".lstrip()
     if proofreading:
         return proofreading
+    tool = tool_in_hand(workspace.viewer, layers)
     if not now.solvable:
-        tool = tool_in_hand(workspace.viewer, layers)
         text = (
             _BACKGROUND[annotation.job] if now.ids else _WITH_TOOL.get(tool, _START[annotation.job])
         )
+        if annotation.uses_sam and not now.ids and tool not in ("box", "lasso"):
+            text = _WITH_SAM if tool == "points" else "Dab an object, or click (D) on it."
         if annotation.objects and not now.ids and annotation.job in KEEPING:
             text = f"For more, {text[0].lower()}{text[1:]} {_PROOFREAD}"
         text = _OBJECT if now.ids == {BACKGROUND} else text
@@ -139,11 +159,31 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
     elif annotation.imported and annotation.parted:
         text = _IMPORTED
     else:
-        text = _CORRECT[annotation.job] + " Your edits in the result stay." * bool(annotation.edits)
+        text = _CORRECT[annotation.job]
+        if tool == "points" and annotation.uses_sam:
+            text = _CLICKING + " Then keep the object (K)." * (annotation.job in KEEPING)
+        if _lacks_sam(annotation) and not now.awaited:
+            text = f"This is the color engine's outline, without SAM. {text}"
+        text += doubts.hint(workspace.axes, annotation.grid, now.doubts)
+        text += " Your edits in the result stay." * bool(annotation.edits)
     active = workspace.viewer.layers.selection.active
     if active not in layers.all() or active.mode == "pan_zoom":
         return f"Press 'Brush' to paint. {text}"
     return text
+
+
+def _lacks_sam(annotation: Annotation) -> bool:
+    made = annotation.result.settings
+    return annotation.uses_sam and made is not None and made.prior == "none"
+
+
+def made_with(result: Result) -> str:
+    """The pretrained networks behind a result, as the settings that would pin them."""
+    names = (
+        f"{getattr(result.settings, setting, setting).rsplit('@', 1)[0]}@{revision}"
+        for setting, revision in result.revisions.items()
+    )
+    return " and ".join(names)
 
 
 def _unsegmented(annotation: Annotation) -> str:

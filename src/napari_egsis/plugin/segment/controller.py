@@ -1,4 +1,4 @@
-"""The Segment dock's logic: ask the worker about the present annotation, and show its answer."""
+"""The Segment dock's logic: the user's actions, and what it watches in the viewer."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,33 +8,25 @@ from typing import Any
 from napari.components import ViewerModel
 
 from napari_egsis.errors import InputError
-from napari_egsis.plugin.jobs.compiling import COMPILING, ensure_compiled
 from napari_egsis.plugin.jobs.controller import Controller, events_of
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.axes import image_layers
-from napari_egsis.plugin.layers.notes import note
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.layers.views.watch import slice_of
 from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.classifying import following
 from napari_egsis.plugin.segment.classifying.controller import Classifying
 from napari_egsis.plugin.segment.display import Display
-from napari_egsis.plugin.segment.objects.finder import Finder
 from napari_egsis.plugin.segment.objects.proofreading import Proofreading
-from napari_egsis.plugin.segment.overlay_layers import remove_overlays, show_overlays
-from napari_egsis.plugin.segment.request import Request, request_for
-from napari_egsis.plugin.segment.solver import Answer, Solver
+from napari_egsis.plugin.segment.running.downloads import Downloads, without
+from napari_egsis.plugin.segment.running.runs import Runs
+from napari_egsis.plugin.segment.spreading import doubts
 from napari_egsis.plugin.segment.tools import Tools
 from napari_egsis.plugin.workspace.choosing import NewImages
 from napari_egsis.plugin.workspace.session import session_of
-from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.objects.completeness import finds_objects
 from napari_egsis.project.objects.keeping import keep
+from napari_egsis.settings import Settings
 
-_PATIENCE = 0.2
-"""After so many seconds without an answer, the status line says that it is awaited."""
-_INSTANT = 0.06
-"""A pause of so many seconds after a stroke is not felt."""
 _STILL = 0.25
 """A view that has not moved for so many seconds has been chosen."""
 
@@ -46,21 +38,16 @@ class SegmentController(Controller):
         super().__init__(self.workspace.viewer, scheduler)
         self.problems = self.workspace.problems
         self.tools, self.display = Tools(self.workspace), Display(self.workspace)
-        self._solver = Solver()
-        self._finder = Finder(self._solver)
         self.proofreading = Proofreading(self.session, self.tools, self._new_runner())
         self.proofreading.told.connect(self._proofread)
         self.classifying = Classifying(
             self.workspace, scheduler, self._new_runner(), self._new_runner()
         )
-        self._situation, self._pans = advice.Situation(), 0
-        self._last: Request | None = None
-        self._request: Request | None = None
-        """The last one, unless it has to be made again."""
-        self._keeping: Annotation | None = None
-        """What to keep, as soon as its result is up to date."""
-        self._renewing: Annotation | None = None
-        """What to compute afresh, even if its result is up to date."""
+        self.downloads = Downloads(self._new_runner())
+        self.runs = Runs(
+            self.session, scheduler, self.runner, self.tools, self.classifying, self.downloads
+        )
+        self._tell, self._pans = self.runs.tell, 0
         self._slice, self._new_images = slice_of(self.viewer), NewImages(self.workspace)
         self._on_view = self._debounced(self._view_changed)
         self._on_tool = self._debounced(self._tool_changed)
@@ -68,9 +55,9 @@ class SegmentController(Controller):
         self._debounced(self._panned).watch(
             [camera.center, camera.zoom, self.viewer.dims.events.point]
         )
-        self.runner.failed.connect(self._failed)
-        self.runner.progressed.connect(self._progressed)
-        self.runner.idled.connect(partial(self._progressed, ""))
+        self.runs.changed.connect(self._report)
+        self.runs.keepable.connect(self.action(self._keep))
+        self.downloads.changed.connect(self._update)
         self.workspace.layers_changed.connect(self._new_images.take)
         self.workspace.changed.connect(self._update)
         self.workspace.settling.connect(self.proofreading.finish)
@@ -96,9 +83,30 @@ class SegmentController(Controller):
         project.controls = replace(project.controls, **changes)
 
     def segment(self) -> None:
+        """Afresh, unless a run has been left unfinished."""
         self.workspace.sync(everything=True)
-        self._renewing, self._request = self.workspace.needed()[0], None
-        self._ask()
+        if self.workspace.needed()[0].result.partial:
+            self.runs.finish()
+        else:
+            self.runs.renew()
+
+    def use_sam(self, wanted: bool) -> None:
+        prior: Any = "sam2" if wanted else "none"
+        self._choose_settings(replace(self.workspace.choices.settings, prior=prior))
+        if (present := self.workspace.present) and not present.is_marked:
+            self.tools.use("points" if wanted else "brush")
+
+    def decline_download(self) -> None:
+        if lack := self.downloads.lack:
+            self._choose_settings(without(self.workspace.choices.settings, lack.weights))
+
+    def go_to_least_certain(self) -> None:
+        annotation, axes, _ = self.workspace.needed()
+        if not (part := doubts.least_certain(self.runs.situation.doubts)):
+            raise InputError(
+                "There is no least certain slice or frame until an object is followed."
+            )
+        doubts.go_to(axes, annotation.grid, part)
 
     def keep(self) -> None:
         """Strokes that are not in the result yet count too, so it is brought up to date first."""
@@ -107,8 +115,7 @@ class SegmentController(Controller):
             raise InputError(
                 "Keeping would clear the strokes that teach the classifier. Use 'Apply to all'."
             )
-        self._keeping, self._request = self.workspace.needed()[0], None
-        self._ask()
+        self.runs.keep()
 
     def undo(self) -> None:
         if not self.proofreading.take_back():
@@ -126,9 +133,10 @@ class SegmentController(Controller):
     def cancel(self) -> None:
         proofreading = self.proofreading.runner.busy and not self.runner.busy
         self.proofreading.cancel()
-        self.runner.cancel()
-        self._drop_wishes()
-        self._tell(waiting=False, compiling=False, cancelled=not proofreading)
+        if proofreading:
+            self._tell()
+        else:
+            self.runs.cancel()
 
     def close(self) -> None:
         self.proofreading.finish()
@@ -139,10 +147,14 @@ class SegmentController(Controller):
         self.workspace.changed.disconnect(self._update)
         self.workspace.settling.disconnect(self.proofreading.finish)
         self.workspace.layers_changed.disconnect(self._new_images.take)
-        self._request, self._pans = None, self._pans + 1
+        self.runs.invalidate()
+        self._pans += 1
         self.classifying.survey.pause()
         self.proofreading.cancel()
         super().halt()
+
+    def _choose_settings(self, settings: Settings) -> None:
+        self.workspace.choose("a change of settings", lambda a: a.with_settings(settings))
 
     def _go(self, move: Callable[[], None], verb: str, step: str | None) -> None:
         move()
@@ -176,7 +188,7 @@ class SegmentController(Controller):
     def _view_changed(self) -> None:
         before, self._slice = self._slice, slice_of(self.viewer)
         if before == self._slice:  # The image was refreshed, perhaps after an edit in place.
-            self._request = None
+            self.runs.invalidate()
         self._update()
 
     def _update(self) -> None:
@@ -186,14 +198,8 @@ class SegmentController(Controller):
             self._panned()
             return
         present, own = workspace.present, workspace.layers.all() if workspace.layers else []
-        if self._keeping and self._keeping != present:
-            self._keeping = None
-            self.problems.refuse("Nothing was kept, since the work changed before its result came.")
         self.classifying.survey.follow()
-        if present and not self.storage.missing:
-            self._ask()
-        else:
-            self._rest()
+        self.runs.follow()
         self.display.follow()
         self.proofreading.follow()
         images = map(workspace.images.layer, present.images if present else ())
@@ -213,117 +219,12 @@ class SegmentController(Controller):
         )
         self._tell()
 
-    def _rest(self) -> None:
-        if self._last or not self.runner.busy:
-            self.runner.cancel()
-            self.runner.submit(partial(ensure_compiled, self.workspace.choices.settings), _ignore)
-        self._request = self._last = self._renewing = None
-        self.classifying.survey.pause()
-        self._forget_answer()
-
-    def _forget_answer(self) -> None:
-        now, self.tools.painted = self._situation, frozenset()
-        self._situation = advice.Situation(compiling=now.compiling, news=now.news)
-        remove_overlays(self.viewer)
-
-    def _next_request(self) -> Request:
-        annotation, axes, _ = self.workspace.needed()
-        afresh, keeping = self._renewing == annotation, self._keeping is not None
-        controls = self.workspace.project.controls
-        request = request_for(annotation, axes, controls, afresh=afresh, keeping=keeping)
-        return replace(request, course=self.classifying.course())
-
-    def _drop_wishes(self) -> None:
-        """Without asking again for that alone."""
-        wished, self._keeping, self._renewing = self._keeping or self._renewing, None, None
-        if wished and self._request:
-            self._request = self._next_request()
-
-    def _ask(self) -> None:
-        annotation, axes, layers = self.workspace.needed()
-        if self.storage.missing:
-            self._keeping = None
-            raise InputError("Nothing can be computed without the image.")
-        request, last = self._next_request(), self._last
-        if request == self._request:
-            return
-        same_source = last is not None and last.source == request.source
-        if not same_source:
-            self.runner.cancel()
-        if not last or last.annotation.id != annotation.id:
-            self._forget_answer()
-        self._request = self._last = request
-        self.classifying.survey.pause()
-        solver: Any = self._finder if finds_objects(annotation) else self._solver
-        solver = self.classifying.tutor if request.course else solver
-        self.runner.submit(partial(solver.answer, request), partial(self._show, request))
-        self._situation = replace(self._situation, error="", cancelled=False, awaited=True)
-        self._scheduler.later(_PATIENCE, partial(self._overdue, request))
-        if last and same_source and last.annotation != annotation and solver is self._solver:
-            self.runner.hurry(_INSTANT)
-        if seeds := layers.get("seeds"):
-            note(seeds, unsaved=advice.beyond_seeds(annotation, axes))
-
-    def _show(self, request: Request, answer: Answer) -> None:
-        workspace = self.workspace
-        workspace.sync_if_due()
-        if request is not self._request:
-            return
-        annotation, axes, layers = workspace.needed()
-        if layers.is_dragged(*() if self._keeping else ("result", "kept")):
-            self._request = None  # It is asked for again when the stroke ends.
-            return
-        keeping, self.tools.painted = self._keeping, answer.ids
-        self._drop_wishes()
-        self._request = replace(self._request, result=answer.result)
-        self._situation = replace(
-            self._situation,
-            ids=answer.ids,
-            solvable=answer.solvable,
-            outdated=answer.outdated,
-            awaited=False,
-            waiting=False,
-        )
-        self.classifying.survey.resume(answer.model)
-        if not answer.prepared:
-            self.runner.submit(
-                partial(self._solver.prepare, request.source, request.present), _ignore
-            )
-        if request.afresh and annotation.result.labels:  # That one may not be had again.
-            workspace.change("segmenting", replace(annotation, result=answer.result))
-        else:
-            workspace.set_result(answer.result)
-        show_overlays(
-            axes, self.tools.classes, layers.get("seeds"), answer.overlays, request.present
-        )
-        if keeping:
-            self.action(self._keep)()
-
     def _keep(self) -> None:
         annotation, ids = keep(self.workspace.needed()[0])
         self.workspace.change("keeping", annotation)
         self.tools.start_afresh()
         self._tell(news=(f"Kept {advice.objects(ids)}.", annotation))
 
-    def _overdue(self, request: Request) -> None:
-        if request is self._request and self._situation.awaited:
-            self._tell(waiting=True)
-
-    def _progressed(self, stage: str, _share: float = 0.0) -> None:
-        if (stage == COMPILING) != self._situation.compiling:
-            self._tell(compiling=stage == COMPILING)
-
-    def _failed(self, text: str) -> None:
-        self._drop_wishes()
-        self._tell(error=text, awaited=False, waiting=False)
-
-    def _tell(self, **changes: Any) -> None:
-        self._situation = replace(self._situation, **changes)
-        if self._situation.news[1] != self.workspace.present:  # Or it would come back with that.
-            self._situation = replace(self._situation, news=("", None))
-        self.say(advice.status(self.session, self._situation, self.proofreading.hint))
+    def _report(self) -> None:
+        self.say(advice.status(self.session, self.runs.situation, self.proofreading.hint))
         self.changed.emit()
-
-
-def _ignore(_outcome: Any) -> None:
-    """For a job that only gets something ready."""

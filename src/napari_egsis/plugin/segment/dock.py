@@ -8,6 +8,7 @@ import napari
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.keys import Keys
 from napari_egsis.plugin.segment.panels.classifier import ClassifierPanel
+from napari_egsis.plugin.segment.panels.download import DownloadPanel
 from napari_egsis.plugin.segment.panels.image_options import ImageOptions
 from napari_egsis.plugin.segment.panels.objects import ObjectsPanel
 from napari_egsis.plugin.segment.panels.painting import JobPanel, PaintingPanel
@@ -23,7 +24,7 @@ class SegmentDock(Dock):
         super().__init__()
         controller = self.controller = SegmentController(napari_viewer, self.scheduler)
         self.project, self.jobs = ProjectPanel(controller), JobPanel(controller)
-        self.painting = PaintingPanel(controller)
+        self.painting, self.download = PaintingPanel(controller), DownloadPanel(controller)
         self.objects = ObjectsPanel(controller, partial(open_dock, napari_viewer))
         self.classifier = ClassifierPanel(controller)
         self.studies = Studies(
@@ -44,6 +45,7 @@ class SegmentDock(Dock):
             self.project,
             self.jobs,
             self.status,
+            self.download,
             self.painting,
             self.objects,
             self.classifier,
@@ -61,6 +63,7 @@ class SegmentDock(Dock):
             focus_canvas(self.native)
         for panel in (self.project, self.jobs, self.painting, self.objects, self.classifier):
             panel.refresh()
+        self.download.refresh()
         show_if(self.studies, workspace.choices.job != "classify")
         if workspace.chosen and not self._waiting:  # Its region is chosen there.
             self.image_options.set_open(True)

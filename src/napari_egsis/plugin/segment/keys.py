@@ -20,6 +20,7 @@ TOOL_KEYS: dict[Tool, str] = {"brush": "P", "eraser": "E", "points": "D", "box":
 CORRECTION_KEYS: dict[Correction, str] = {"add": "A", "delete": "T", "merge": "J", "split": "C"}
 """For add, trash, join and cut: Labels layers have their own use for M and X."""
 DOUBT_KEY = "N"
+LEAST_CERTAIN_KEY = "U"
 
 
 class Keys:
@@ -29,6 +30,7 @@ class Keys:
             **{key: partial(tools.use, tool) for tool, key in TOOL_KEYS.items()},
             **{key: partial(controller.proofreading.use, t) for t, key in CORRECTION_KEYS.items()},
             DOUBT_KEY: controller.proofreading.next_doubt,
+            LEAST_CERTAIN_KEY: controller.go_to_least_certain,
             "Q": partial(tools.choose_class, BACKGROUND),
             "W": tools.next_class,
             "[": lambda: tools.resize(max((tools.brush_size or 1) - 1, 1)),

@@ -69,6 +69,19 @@ class Request:
     """Also where it is."""
     course: Course | None = None
     """What teaches the classifier, if that is the job."""
+    makeshift: Settings | None = None
+    """The settings to use while the annotation's own lack their weights."""
+
+    def usable(self) -> "Request":
+        if not (settings := self.makeshift):
+            return self
+        return replace(
+            self,
+            annotation=replace(self.annotation, settings=settings),
+            source=replace(self.source, settings=settings),
+            course=self.course and replace(self.course, settings=settings),
+            makeshift=None,
+        )
 
 
 def source_for(annotation: Annotation, axes: ImageAxes, part: Grid) -> Source:

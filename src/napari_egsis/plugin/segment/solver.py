@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -38,6 +38,8 @@ class Answer:
     prepared: bool = False
     """Whether the part on screen is ready for the next stroke."""
     model: Model | None = None
+    doubts: Mapping[Grid, float] = field(default_factory=dict)
+    """How uncertain each slice or frame is that an object was followed into."""
 
 
 class Solver:
@@ -57,6 +59,9 @@ class Solver:
             self._cache[key] = Prepared(image, layout, source.settings, progress)
         self._cache.move_to_end(key)
         return self._cache[key]
+
+    def get_ready(self, source: Source, part: Grid, progress: Progress) -> None:
+        self.prepare(source, part, progress)
 
     def answer(self, request: Request, progress: Progress) -> Answer:
         source, grid, settings = request.source, request.annotation.grid, request.source.settings

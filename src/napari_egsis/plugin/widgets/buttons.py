@@ -10,6 +10,7 @@ from napari_egsis.plugin.widgets.parts import button, row, set_quietly, show_if,
 
 CHOSEN = "background: #3668d8; color: white;"
 """It stands out in the light theme and in the dark one."""
+AMBER = "#e0a030"
 Entries = Mapping[str, Callable[[], Any] | None]
 
 

@@ -20,19 +20,18 @@ class SettingsForm:
                 widget.native.editingFinished.connect(lambda n=name, w=widget: edited(n, w.value))
             else:
                 widget.changed.connect(partial(edited, name))
-        browse = button("…", "Choose a folder that holds the model.", lambda: _browse(edited))
-        browse.max_width = 30
-        self.model = row(self.widgets["model"], browse)
-        self.model.label = "model"
+        self.model = _with_folder_button(self.widgets["model"], edited)
+        self.prior_model = _with_folder_button(self.widgets["prior_model"], edited)
 
     def show(self, settings: Settings) -> None:
         for name, widget in self.widgets.items():
             set_quietly(widget, getattr(settings, name))
         thesis = settings.method == "thesis"
-        for name in ("reach", "neighbors", "refine"):
+        for name in ("reach", "neighbors", "refine", "prior"):
             self.widgets[name].enabled = not thesis
         self.widgets["steps"].enabled = thesis
         self.model.enabled = settings.features == "dinov2"
+        self.prior_model.enabled = settings.prior == "sam2"
 
 
 def _widget(item: Field[Any]) -> Any:
@@ -47,6 +46,11 @@ def _widget(item: Field[Any]) -> Any:
     return spin
 
 
-def _browse(edited: Callable[[str, Any], None]) -> None:
-    if folder := QFileDialog.getExistingDirectory(None, "Model folder"):
-        edited("model", folder)
+def _with_folder_button(field: Any, edited: Callable[[str, Any], None]) -> Any:
+    def browse() -> None:
+        if folder := QFileDialog.getExistingDirectory(None, "Model folder"):
+            edited(field.name, folder)
+
+    both = row(field, button("…", "Choose a folder that holds the model.", browse))
+    both[1].max_width, both.label = 30, field.label
+    return both

@@ -90,6 +90,8 @@ def _annotation(
         computed=name("computed", result.labels) if edits else None,
         solved=dict(result.solved),
         result_settings=asdict(result.settings) if result.settings else None,
+        partial=result.partial,
+        revisions=dict(result.revisions),
         objects=member("objects", annotation.objects),
         object_classes=dict(annotation.object_classes),
         objects_elsewhere=patches("objects", annotation.objects_elsewhere),

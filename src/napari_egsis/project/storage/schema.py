@@ -67,6 +67,8 @@ class AnnotationEntry(BaseModel):
     """The result without them."""
     solved: dict[str, tuple[str, str]] | None = None
     result_settings: dict[str, Any] | None = None
+    partial: bool = False
+    revisions: dict[str, str] = {}
     objects: str | None = None
     object_classes: dict[int, str] = {}
     objects_elsewhere: list[LabelsEntry] = []

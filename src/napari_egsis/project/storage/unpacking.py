@@ -91,6 +91,8 @@ def _annotation(
         None if entry.found_classes is None else raster(entry.found),
         entry.found_classes or {},
         raster(entry.former) or None,
+        entry.partial,
+        entry.revisions,
     )
     if result.objects and result.objects.ids != result.object_classes.keys():
         raise ValueError("its found objects are not those that it gives classes for")

@@ -1,7 +1,7 @@
 """The layers of the annotation on screen, kept in step with it in both directions."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -93,6 +93,11 @@ class AnnotationLayers:
                 annotation = contents.taken_from(annotation, role, watch.layer)
             except InputError as error:
                 self._calls.refused(str(error))
+                self._write(role, annotation)
+            right_clicked, watch.right_clicked = watch.right_clicked, False
+            if right_clicked and len(annotation.points) == len(before.points) + 1:
+                *others, last = annotation.points
+                annotation = replace(annotation, points=(*others, replace(last, label=BACKGROUND)))
                 self._write(role, annotation)
             name = (
                 _STEPS.get(role, f"a change of the {_noun(role)}") if annotation != before else name

@@ -103,10 +103,16 @@ def class_colors(annotation: Annotation, role: str) -> Any:
 def notes_for(annotation: Annotation, role: str) -> dict[str, Any]:
     """What the writers record, and what scripts may look up."""
     entries: dict[str, Any] = {"work": annotation.id, "stack": annotation.stack}
+    result = annotation.result
     if role == "result":
-        return entries | {"settings": asdict(annotation.result.settings or annotation.settings)}
+        return entries | {
+            "settings": asdict(result.settings or annotation.settings),
+            "revisions": dict(result.revisions),
+            "partial": result.partial,
+        }
     if role == "kept":
-        return entries | {"names": {str(n): name for n, name in annotation.object_names().items()}}
+        names = {str(n): name for n, name in annotation.object_names().items()}
+        return entries | {"names": names, "partial": result.partial and shows_objects(annotation)}
     if role != "seeds":
         return entries
     return entries | {

@@ -10,6 +10,7 @@ from napari.layers import Labels
 
 Call = Callable[[], None]
 _EVENTS = ("set_data", "data", "features", "size")
+_RIGHT_BUTTON = 2
 _PAINTING = ("paint", "paint_polygon", "data_setitem")
 
 
@@ -23,6 +24,8 @@ class Watch:
         self.layer, self.changed, self._pressed = layer, False, False
         self.painted: list[tuple[Any, Any, Any]] = []
         """An index, a mask in it and the labels, for what was painted and not yet taken."""
+        self.right_clicked = False
+        """Whether the last press was of the right button."""
         self._viewer, self._noticed = viewer, noticed
         self._slice, self._quiet, self._holding = slice_of(self._viewer), False, False
         self._replaced: list[str] = []
@@ -114,6 +117,7 @@ class Watch:
         if layer.mode == "pan_zoom":
             return
         self._pressed = self.changed = True
+        self.right_clicked = event.button == _RIGHT_BUTTON
         try:
             while event.type != "mouse_release":
                 self._dragged(event.position)

@@ -9,6 +9,7 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QApplication, QListWidget
 
 from napari_egsis.batch.results import Format
+from napari_egsis.plugin.jobs.weights import require_weights
 from napari_egsis.plugin.segment.classifying.export import TABLE
 from napari_egsis.plugin.segment.classifying.members import Member
 from napari_egsis.plugin.segment.classifying.survey import Finding
@@ -131,6 +132,7 @@ class ClassifierPanel(Container[Any]):
         go_to(self._workspace, self._entries[self.images.row(item)])
 
     def _apply(self) -> None:
+        require_weights(self._workspace.choices.settings, classifier=True)
         if folder := dialogs.ask_for_folder("Choose or make a folder for the results"):
             self._job.apply_to_all(folder)
 

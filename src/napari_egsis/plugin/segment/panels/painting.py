@@ -10,12 +10,13 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 
 from napari_egsis.plugin.segment.controller import SegmentController
-from napari_egsis.plugin.segment.keys import TOOL_KEYS
+from napari_egsis.plugin.segment.keys import LEAST_CERTAIN_KEY, TOOL_KEYS
 from napari_egsis.plugin.segment.panels.class_list import ClassList
+from napari_egsis.plugin.segment.spreading import doubts
 from napari_egsis.plugin.segment.tools import TOOLS
 from napari_egsis.plugin.widgets.buttons import toggle
 from napari_egsis.plugin.widgets.parts import button, group, row, set_quietly, show_if
-from napari_egsis.project.annotation import KEEPING, Job
+from napari_egsis.project.annotation import KEEPING, OUTLINING, Job
 from napari_egsis.project.view import Tool
 
 _JOBS: dict[Job, tuple[str, str]] = {
@@ -30,11 +31,12 @@ _JOBS: dict[Job, tuple[str, str]] = {
 _TOOLS: dict[Tool, str] = {
     "brush": "Paint strokes of the chosen class.",
     "eraser": "Rub out strokes and points.",
-    "points": "Click points of the chosen class.",
+    "points": "Click points of the chosen class. A right-click marks background.",
     "box": "Drag a rectangle around the object.",
     "lasso": "Draw a loop around the object.",
 }
 _LARGEST_BRUSH = 60
+_AFRESH = "Compute the result afresh."
 
 
 class JobPanel(Container[Any]):
@@ -77,6 +79,14 @@ class PaintingPanel(Container[Any]):
         self._size_label = Label()
         self._size_label.min_width = 125
         self.size.changed.connect(act(tools.resize))
+        self.sam = check_box(
+            "One click is enough (Segment Anything)",
+            "SAM 2.1 outlines an object from a click or a box. It needs the 'deep' extra.",
+            act(controller.use_sam),
+        )
+        self.least_certain = button(
+            "", "A correction there helps most.", act(controller.go_to_least_certain)
+        )
         self.far = check_box(
             "Also far from my strokes", "Label look-alikes anywhere.", act(self._reach)
         )
@@ -85,7 +95,7 @@ class PaintingPanel(Container[Any]):
         self.live = check_box(
             "Live", "Follow every stroke.", act(lambda live: controller.set_controls(live=live))
         )
-        self.segment = button("Segment", "Compute the result afresh.", act(controller.segment))
+        self.segment = button("Segment", _AFRESH, act(controller.segment))
         self.undo = button("Undo", "", act(controller.undo))
         self.redo = button("Redo", "", act(controller.redo))
         self.keep = button(
@@ -96,12 +106,14 @@ class PaintingPanel(Container[Any]):
         self.undo.min_width = self.redo.min_width = 60
         self.segment.max_width = self.hide_result.max_width = 70
         widgets = [
+            self.sam,
             self.classes,
             row(*self.tools.values()),
             row(self._size_label, self.size),
             self.far,
             row(self.outline, self.hide_result, self.segment, self.live),
             self._steps,
+            self.least_certain,
         ]
         super().__init__(widgets=[group(*widgets)], labels=False)
         self.margins = (0, 0, 0, 0)
@@ -118,7 +130,7 @@ class PaintingPanel(Container[Any]):
             show_if(widget, tool in TOOLS[choices.job])
             widget.native.setChecked(tool == in_hand)
             text = ("{}\n{}" if choices.job == "outline" else "{} ({})").format(
-                tool.title(), TOOL_KEYS[tool]
+                "Click" if tool == "points" else tool.title(), TOOL_KEYS[tool]
             )
             if widget.text != text:
                 widget.text = text
@@ -129,6 +141,9 @@ class PaintingPanel(Container[Any]):
         set_quietly(self._size_label, f"Brush size {size} ( [ ] )")
         set_quietly(self.far, choices.settings.reach == "image")
         set_quietly(self.live, project.controls.live)
+        set_quietly(self.sam, choices.settings.prior == "sam2")
+        show_if(self.sam, choices.job in OUTLINING and choices.settings.method != "thesis")
+        self._show_run()
         show_if(self.far, choices.job == "regions")
         self.outline.native.setChecked(controller.display.outline)
         self.hide_result.native.setChecked(controller.display.hidden)
@@ -142,6 +157,17 @@ class PaintingPanel(Container[Any]):
         ):
             widget.enabled = step is not None
             widget.tooltip = f"<p>{widget.text} {escape(step or '')} ({keys})</p>"
+
+    def _show_run(self) -> None:
+        workspace, now = self._controller.workspace, self._controller.runs.situation
+        unfinished = workspace.choices.result.partial and not (now.awaited or now.streaming)
+        if self.segment.text != (text := "Continue" if unfinished else "Segment"):
+            self.segment.text = text
+            self.segment.tooltip = "Finish the result." if unfinished else _AFRESH
+        show_if(self.least_certain, bool(now.doubts))
+        if (part := doubts.least_certain(now.doubts)) and workspace.axes:
+            name = doubts.name(workspace.axes, workspace.choices.grid, part)
+            self.least_certain.text = f"Go to the least certain: {name} ({LEAST_CERTAIN_KEY})"
 
     def _reach(self, far: bool) -> None:
         reach: Any = "image" if far else "local"

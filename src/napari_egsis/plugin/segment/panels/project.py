@@ -14,18 +14,17 @@ from napari_egsis.io import classifier_file
 from napari_egsis.io.formats.endings import ZARR_FILES
 from napari_egsis.io.work import SUFFIX
 from napari_egsis.plugin.contributions.writers import write_ids
+from napari_egsis.plugin.jobs.weights import require_weights
 from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.classifying import following
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.widgets import dialogs
-from napari_egsis.plugin.widgets.buttons import Entries, Notice, menu_button
+from napari_egsis.plugin.widgets.buttons import AMBER, Entries, Notice, menu_button
 from napari_egsis.plugin.widgets.parts import Choice, button, row, set_quietly, show_if, text_label
 from napari_egsis.plugin.workspace.choosing import go_to, go_to_first, on_offer
 from napari_egsis.project.document import Project
 from napari_egsis.project.storage.recovery import Offer, offers
 from napari_egsis.project.storage.references import OtherPixelsError
-
-_AMBER = "#e0a030"
 
 
 class ProjectPanel(Container[Any]):
@@ -60,9 +59,9 @@ class ProjectPanel(Container[Any]):
         )
         self.discard = button("Discard…", "Delete that work for good.", act(self._discard))
         self.later = button("Later", "Ask again in the next window.", self._storage.postpone)
-        self.offer = Notice(_AMBER, self.recover, self.discard, self.later)
+        self.offer = Notice(AMBER, self.recover, self.discard, self.later)
         self.locate = button("Find the image…", "Choose its file.", act(self._locate))
-        self.missing = Notice(_AMBER, self.locate)
+        self.missing = Notice(AMBER, self.locate)
         self.picker = row(self.image, self.previous, self.next)
         widgets = (
             self.offer,
@@ -193,6 +192,7 @@ class ProjectPanel(Container[Any]):
             show_info(f"Exported {path.name}.")
 
     def _export_classifier(self) -> None:
+        require_weights(self._workspace.choices.settings, classifier=True)
         if path := dialogs.ask_to_save("Export the classifier", "objects", classifier_file.SUFFIX):
             self._controller.classifying.save_classifier(path)
 

@@ -8,11 +8,21 @@ from typing import Any
 from magicgui.widgets import CheckBox, PushButton
 
 from napari_egsis.io.settings_file import read_settings, write_settings
+from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.overlays import OVERLAYS
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import Entries, menu_button
-from napari_egsis.plugin.widgets.parts import Choice, Fold, button, group, row, set_quietly
+from napari_egsis.plugin.widgets.parts import (
+    Choice,
+    Fold,
+    button,
+    group,
+    row,
+    set_quietly,
+    show_if,
+    text_label,
+)
 from napari_egsis.plugin.widgets.settings_form import SettingsForm
 from napari_egsis.plugin.workspace.importing import import_seeds, import_trimap, importable
 from napari_egsis.settings import PRESETS, Settings
@@ -76,7 +86,7 @@ class Advanced(Fold):
         plain = [
             one
             for name, one in self.form.widgets.items()
-            if name not in ("reach", "model", "parting", "min_size")
+            if name not in ("reach", "model", "parting", "min_size", "prior", "prior_model")
         ]
         self.load = button("Load settings…", "Read a settings file.", act(self._read))
         self.save = button(
@@ -87,9 +97,11 @@ class Advanced(Fold):
             "Let the result be computed again where you painted into it.",
             act(self._release_edits),
         )
+        self.made_with = text_label()
         super().__init__(
             "Advanced",
-            group(*plain, self.form.model, labels=True),
+            group(*plain, self.form.model, self.form.prior_model, labels=True),
+            self.made_with,
             row(self.load, self.save),
             self.release_edits,
         )
@@ -97,6 +109,9 @@ class Advanced(Fold):
     def refresh(self) -> None:
         self.form.show(self._workspace.choices.settings)
         self.release_edits.enabled = bool(self._workspace.choices.edits)
+        names = advice.made_with(self._workspace.choices.result)
+        set_quietly(self.made_with, f"The result was made with {names}.")
+        show_if(self.made_with, bool(names))
 
     def _edit(self, name: str, value: Any) -> None:
         _use_settings(self._controller, replace(self._workspace.choices.settings, **{name: value}))

@@ -1,0 +1,1 @@
+"""Following an outline through the slices of a volume, or the frames of a time series."""
