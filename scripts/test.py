@@ -6,8 +6,14 @@ import shutil
 
 from environment import PYTHON, install, install_system_packages, run
 
+DOWNLOAD = """
+from napari_egsis.engine.pretrained.weights import Settings, needed
+for weights in needed(Settings(features="dinov2", prior="sam2")):
+    print(weights.pinned())
+"""
+
 parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-parser.add_argument("--deep", action="store_true", help="also install PyTorch, and test DINOv2")
+parser.add_argument("--deep", action="store_true", help="also test DINOv2 and SAM, on PyTorch")
 parser.add_argument("--qt", choices=("pyqt6", "pyside6"), default="pyqt6")
 options, rest = parser.parse_known_args()
 
@@ -19,6 +25,8 @@ else:
 # Many tests start Python, and each would compile the libraries anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 run(PYTHON, "-m", "napari_egsis.engine.warmup")  # Compile once, not in each of pytest's workers.
+if options.deep:  # Likewise for the weights, which a test would otherwise download as it runs.
+    run(PYTHON, "-c", DOWNLOAD)
 screen = ("xvfb-run", "-a", "-s", "-screen 0 1366x768x24") if shutil.which("xvfb-run") else ()
 variables = {"QT_API": options.qt, "PYTEST_QT_API": options.qt, "OMP_NUM_THREADS": "1"}
 if screen:

@@ -3,6 +3,7 @@ from uuid import uuid4
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from tests.hub import serving
 from tests.support import DATA, disc_scene, write_dataset
 
 settings.register_profile(
@@ -40,3 +41,9 @@ def scene():
 @pytest.fixture
 def dataset(tmp_path):
     return write_dataset(tmp_path / "set")
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    with serving(monkeypatch, tmp_path / "hub") as server:
+        yield server

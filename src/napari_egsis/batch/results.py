@@ -12,6 +12,7 @@ import numpy as np
 
 from napari_egsis.batch.recipe import Recipe, noting_failure
 from napari_egsis.batch.workers import Row, Workers
+from napari_egsis.engine.pretrained.weights import Weights, needed
 from napari_egsis.errors import InputError
 from napari_egsis.io import documents
 from napari_egsis.io.access import PARTIAL, check_writable, discard
@@ -20,6 +21,7 @@ from napari_egsis.io.checksums import is_untouched, pixel_checksum
 from napari_egsis.io.datasets import holds_inputs, key_of
 from napari_egsis.io.formats.endings import open_source, write_labels
 from napari_egsis.io.source.image import SeveralSeriesError
+from napari_egsis.settings import Settings
 
 Format = Literal["tif", "ome.tif", "ome.zarr", "nii", "nii.gz"]
 OUTDATED = ".outdated"
@@ -56,16 +58,22 @@ def write_result(path: Path, inputs: Inputs, recipe: Recipe, record: dict[str, A
     return highest
 
 
+def weights_of(recipe: Recipe) -> list[Weights]:
+    return needed(recipe.settings, classifier=recipe.objects)
+
+
 def result_record(case: Case, recipe: Recipe) -> dict[str, Any]:
     """All that a result depends on. It is stored inside the result, so the two cannot disagree."""
     overrides = {
         name: list(value) if isinstance(value, tuple) else value
         for name, value in asdict(recipe.overrides).items()
     }
+    weights = {found.network.setting: found.pinned() for found in weights_of(recipe)}
     return {
         "role": recipe.role,
         "release": version("napari-egsis"),
         "settings": asdict(recipe.settings),
+        **({"weights": weights} if weights else {}),
         **overrides,
         "encoding": case.encoding,
         "box": case.box,
@@ -113,10 +121,18 @@ def make_room(
     except InputError:
         _set_aside(path, aside)
         raise
-    if earlier and record.items() <= earlier.items():
+    if earlier and record.items() <= _with_every_setting(earlier).items():
         return Room("up to date")
     _set_aside(path, aside)
     return Room("", record, tuple(said))
+
+
+def _with_every_setting(record: dict[str, Any]) -> dict[str, Any]:
+    """A setting that came after the result leaves it as it is, while at its default."""
+    stored = record.get("settings")
+    return (
+        record | {"settings": asdict(Settings()) | stored} if isinstance(stored, dict) else record
+    )
 
 
 def _renew(case: Case, recipe: Recipe, path: Path) -> Row:

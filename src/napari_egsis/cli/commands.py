@@ -8,7 +8,13 @@ from typing import Annotated
 import typer
 
 from napari_egsis.batch.recipe import Recipe
-from napari_egsis.batch.results import Format, result_record, write_result, write_results
+from napari_egsis.batch.results import (
+    Format,
+    result_record,
+    weights_of,
+    write_result,
+    write_results,
+)
 from napari_egsis.batch.workers import Workers
 from napari_egsis.cli import classifying, options
 from napari_egsis.cli.printing import (
@@ -22,6 +28,7 @@ from napari_egsis.cli.printing import (
     print_outcomes,
     progress_bar,
 )
+from napari_egsis.cli.weights import download_first
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation import summary
@@ -106,6 +113,7 @@ def segment(
     check_writable(output)
     for assumption in inputs.assumptions:
         err.print(f"Note: {assumption}")
+    download_first(weights_of(recipe))
     highest = write_result(output, inputs, recipe, result_record(case, recipe))
     geometry = inputs.source.squeezed().geometry
     count = f": {highest:,} object{'s' * (highest != 1)}" * recipe.objects
@@ -128,6 +136,7 @@ def batch(
 ) -> None:
     """Write a result for each case. A second run does only what is missing or has changed."""
     cases = find_cases(dataset, seeds)
+    download_first(weights_of(recipe), scheduler)
     with progress_bar("Segmenting", len(cases)) as advance:
         rows = write_results(cases, recipe, output, Workers(workers, scheduler), advance, kind)
     print_outcomes(rows)
@@ -162,6 +171,7 @@ def study(
         clicks,
     )
     options.check_settings_apply(recipe, plan.grid)
+    download_first([w for each in plan.variants().values() for w in weights_of(each)], scheduler)
     with progress_bar("Scoring", len(plan.cases) * len(plan.variants())) as advance:
         table = plan.run(Workers(workers, scheduler), advance)
     print_assumptions(table.drop_duplicates("case").to_dict("records"))

@@ -1,7 +1,7 @@
 """The options that several commands share. The settings' flags derive from `Settings`."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields, replace
 from functools import wraps
 from pathlib import Path
@@ -143,13 +143,15 @@ def _recipe(
 
 def _recipe_of_kind(objects: bool | None, **flags: Any) -> Recipe:
     recipe = replace(_recipe(**flags), objects=bool(objects))
-    check_settings_apply(recipe, (name for name, value in flags.items() if value is not None))
+    check_settings_apply(recipe, [name for name, value in flags.items() if value is not None])
     return recipe
 
 
-def check_settings_apply(recipe: Recipe, names: Iterable[str]) -> None:
+def check_settings_apply(recipe: Recipe, names: Collection[str]) -> None:
     if not recipe.objects and set(names) & set(_OBJECT_SETTINGS):
         raise InputError("--parting and --min-size are for objects. Add --objects.")
+    if "prior_model" in names and "prior" not in names and recipe.settings.prior == "none":
+        raise InputError("--prior-model names the weights of a prior. Add --prior sam2.")
 
 
 def parse_grid(variations: list[str]) -> dict[str, list[Any]]:

@@ -55,6 +55,14 @@ def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> N
         title=title,
         study=study,
         settings={k: v for k, v in asdict(study.recipe.settings).items() if k not in varied},
+        revisions=sorted(
+            {
+                found
+                for name in table
+                if name.endswith("_revision")
+                for found in table[name].dropna()
+            }
+        ),
         summary=summary.summarise(table),
         best=best,
         differences=differences,

@@ -11,6 +11,7 @@ import pandas as pd
 
 from napari_egsis.api import segment, segment_objects
 from napari_egsis.batch.recipe import Recipe, noting_failure
+from napari_egsis.batch.results import weights_of
 from napari_egsis.batch.workers import Row, Workers
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.warmup import needs_of, warm_up
@@ -89,6 +90,7 @@ def _score_case(case: Case, variant: str, recipe: Recipe, study: Study) -> Row:
             row |= _score_objects(case, inputs, recipe)
         else:
             row |= _score_classes(case, inputs, recipe, study)
+        row |= {f"{w.network.setting}_revision": w.revision() for w in weights_of(recipe)}
     return row
 
 

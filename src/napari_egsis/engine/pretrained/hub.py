@@ -11,7 +11,6 @@ from typing import Any
 
 import huggingface_hub as hub
 from huggingface_hub import constants, errors
-from huggingface_hub.utils.tqdm import disable_progress_bars
 from tqdm import tqdm
 
 from napari_egsis.engine.pretrained import folders
@@ -21,6 +20,11 @@ _CHUNK = 2**18
 _PULSE = 0.1
 """Seconds between reports of progress, which come even while the connection stalls."""
 _lock = Lock()
+
+
+class _Hidden(tqdm):  # type: ignore[misc]
+    def __init__(self, **_: Any) -> None:
+        super().__init__(disable=True)
 
 
 @dataclass(frozen=True)
@@ -54,10 +58,7 @@ class Repository:
         sizes, received, stopped = self.sizes(), [0], Event()
         outcome: Future[None] = Future()
 
-        class Counter(tqdm):  # type: ignore[misc]
-            def __init__(self, **_: Any) -> None:
-                super().__init__(disable=True)
-
+        class Counter(_Hidden):
             def update(self, n: Any = 1) -> None:
                 if stopped.is_set():
                     raise CancelledError
@@ -92,11 +93,8 @@ class Repository:
             raise ConnectionError("something else answered, such as a login page")
         return found.size or 0
 
-    def _fetch(self, file: str, bar: Any = None) -> Path:
-        with disable_progress_bars():
-            return Path(
-                hub.hf_hub_download(self.name, file, revision=self.revision, tqdm_class=bar)
-            )
+    def _fetch(self, file: str, bar: type[_Hidden] = _Hidden) -> Path:
+        return Path(hub.hf_hub_download(self.name, file, revision=self.revision, tqdm_class=bar))
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """The weights that a setting names. Only `Weights.load` imports PyTorch."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from napari_egsis.settings import Settings
 
 if TYPE_CHECKING:
     from napari_egsis.engine.pretrained.hub import Repository
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,8 @@ class Weights:
             return loading.load(self.network, folder, revision)
 
     def _resolve(self, progress: Progress) -> tuple[Path, str]:
+        if size := self.download_size():
+            _log.warning("Downloading %s (%s) from Hugging Face.", self.name, megabytes(size))
         self.download(progress)
         source, wanted = self._parts()
         with self._explaining():

@@ -31,6 +31,7 @@ _lock = Lock()
 @dataclass(frozen=True)
 class Tokens:
     model: str
+    """With its revision, since what is learned from the tokens suits no other weights."""
     width: int
     """Of a patch, in working pixels."""
 

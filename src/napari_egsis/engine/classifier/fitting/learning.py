@@ -18,6 +18,8 @@ from napari_egsis.engine.classifier.regression import Units, regress
 from napari_egsis.engine.classifier.threads import one_blas_thread
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import require_rivals
+from napari_egsis.engine.pretrained.networks import DINOV2
+from napari_egsis.engine.pretrained.weights import Weights
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.solver import softmax
 from napari_egsis.errors import InputError
@@ -116,7 +118,9 @@ def learn(
     model = Model(domain, tuple(ids.tolist()), stains, filters, smoothing, morphology)
     model = model.with_parting(settings)
     if settings.features == "dinov2":
-        tokens = Tokens.for_objects(settings.model, smoothing.thickness)
+        network = Weights(DINOV2, settings.model)
+        network.download(progress)
+        tokens = Tokens.for_objects(network.pinned(), smoothing.thickness)
         units = _weigh_tokens(tokens, model, lessons, weights, k.token_ridge / trust, progress)
         model = replace(model, network=(tokens, units))
     return model if settings.refine else replace(model, smoothing=replace(smoothing, cost=0.0))

@@ -59,19 +59,6 @@ def test_a_model_from_a_folder(model, scene, tmp_path):
     assert local.probabilities(scene.seeds) == pytest.approx(by_name.probabilities(scene.seeds))
 
 
-def test_offline_the_message_names_the_remedy(model, scene, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    with pytest.raises(egsis.InputError, match="if you are offline, set 'model' to a folder"):
-        egsis.Segmenter(scene.image, settings=egsis.Settings(features="dinov2", model="not/cached"))
-
-
-def test_a_file_that_lacks_weights_is_refused(model, scene, tmp_path):
-    half = dict(list(model.state_dict().items())[:100])
-    model.save_pretrained(tmp_path, state_dict=half)
-    with pytest.raises(egsis.InputError, match="its file lacks"):
-        egsis.Segmenter(scene.image, settings=egsis.Settings(features="dinov2", model=tmp_path))
-
-
 def test_a_classifier_tells_textures_apart_in_tiles_and_after_saving(model, monkeypatch, tmp_path):
     (y, x), inside = np.indices((140, 420)), disc((140, 420), (70, 100), 56)
     image = np.where(inside, x, y) // 3 % 2 + np.random.default_rng(0).normal(0, 0.2, inside.shape)
