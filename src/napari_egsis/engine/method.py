@@ -12,7 +12,7 @@ from napari_egsis.engine.outline import paint, refine
 from napari_egsis.engine.picture import VERTEX_BUDGET, Picture
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.solution import Solution
-from napari_egsis.engine.solver import propagate, softmax
+from napari_egsis.engine.solver import Labelling, propagate, softmax
 from napari_egsis.settings import Settings
 
 _CONFIDENCE = 2.0
@@ -23,7 +23,7 @@ class DefaultMethod:
     def __init__(
         self, picture: Picture, settings: Settings, k: Constants, progress: Progress
     ) -> None:
-        self._picture, self._constants = picture, k
+        self._picture, self.constants = picture, k
         self._mesher = Mesher(picture, settings, k, progress)
         progress("Building the graph", 0.9)
         self._mesh = self._mesher.mesh(self._mesher.top)
@@ -33,12 +33,23 @@ class DefaultMethod:
         self, seeds: Seeds, box: Array | None, settings: Settings, progress: Progress
     ) -> Solution:
         """With a `box`, the first class is the background, and the second needs no seeds."""
-        picture, k = self._picture, self._constants
         progress("Spreading the labels", 0.0)
-        strokes = Strokes.of(seeds.marks, len(seeds.ids), picture)
-        mesh = self._mesh_for(strokes)
-        evidence = self._gather(strokes, box, mesh, settings.reach == "local")
-        labelling = propagate(mesh, evidence, settings, k)
+        strokes = Strokes.of(seeds.marks, len(seeds.ids), self._picture)
+        mesh = self.mesh_for(strokes)
+        evidence = self.gather(strokes, box, mesh, settings)
+        labelling = propagate(mesh, evidence, settings, self.constants)
+        return self.outline(seeds, mesh, evidence, labelling, settings, progress)
+
+    def outline(
+        self,
+        seeds: Seeds,
+        mesh: Mesh,
+        evidence: Evidence,
+        labelling: Labelling,
+        settings: Settings,
+        progress: Progress,
+    ) -> Solution:
+        picture, k = self._picture, self.constants
         progress("Refining the outline", 0.5)
         labels = paint(picture, mesh, labelling, evidence.fixed)
         if settings.refine:
@@ -46,7 +57,7 @@ class DefaultMethod:
         shares = softmax(_CONFIDENCE * labelling.scores)
         return Solution(seeds.named(labels), seeds.ids, evidence.fixed, shares, mesh.view)
 
-    def _mesh_for(self, strokes: Strokes) -> Mesh:
+    def mesh_for(self, strokes: Strokes) -> Mesh:
         """In a large image, vertices shrink towards short strokes."""
         picture, regions = self._picture, self._picture.superpixels
         if not picture.hierarchy.parents:
@@ -59,10 +70,10 @@ class DefaultMethod:
         )
         return self._mesh if groups.max() < len(self._mesh) else self._mesher.mesh(groups)
 
-    def _gather(self, strokes: Strokes, box: Array | None, mesh: Mesh, local: bool) -> Evidence:
+    def gather(self, strokes: Strokes, box: Array | None, mesh: Mesh, settings: Settings) -> Evidence:
         if box is not None:
-            return box_evidence(box, strokes, mesh, self._constants)
-        picture = self._picture
+            return box_evidence(box, strokes, mesh, self.constants)
+        picture, local = self._picture, settings.reach == "local"
         evidence = strokes.evidence(mesh.view.groups, len(mesh), picture.side, corrections=local)
-        band = trimap_evidence(strokes, picture, mesh, self._mesher.palette, self._constants)
+        band = trimap_evidence(strokes, picture, mesh, self._mesher.palette, self.constants)
         return evidence if band is None else evidence + band

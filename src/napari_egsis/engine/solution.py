@@ -1,7 +1,9 @@
 """A segmentation, and how sure the engine is of it."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +43,8 @@ class Solution:
     graph: GraphView
     history: Callable[[], Array] | None = None
     """Gives (step, vertex): 1 + the class that holds the vertex after each LCU step, or 0."""
+    awaited: Future[Any] | None = None
+    """If the prior has had no say yet: what it waits for. Solve again when that is done."""
 
     def probabilities(self) -> Array:
         """(class, ...) float32 in ascending order of id. The largest is always the label's."""

@@ -100,6 +100,11 @@ def read_box(box: Any, seeds: Any, volume_shape: tuple[int, ...]) -> Seeds:
     return Seeds(marks, ids, inside.shape)
 
 
+def with_background(seeds: Seeds) -> Seeds:
+    """With a further class, which has no seeds."""
+    return Seeds(seeds.marks, np.append(seeds.ids, seeds.ids.dtype.type(BACKGROUND)), seeds.shape)
+
+
 def require_rivals(ids: Array) -> None:
     """Refuse seeds that leave nothing to decide."""
     if len(ids) == 0:
