@@ -1,6 +1,14 @@
 """Seeded segmentation of images and volumes with EGSIS. These names are the whole public API."""
 
-from napari_egsis.api import Segmenter, fit, segment, segment_box, segment_objects
+from napari_egsis.api import (
+    Segmenter,
+    fit,
+    link_objects,
+    segment,
+    segment_box,
+    segment_objects,
+    track,
+)
 from napari_egsis.engine.classifier.classifier import Classifier
 from napari_egsis.errors import InputError
 from napari_egsis.io.classifier_file import read_classifier, write_classifier
@@ -24,6 +32,7 @@ __all__ = [
     "agreement",
     "count_clicks",
     "fit",
+    "link_objects",
     "measure",
     "nearest_seed",
     "read_classifier",
@@ -33,6 +42,7 @@ __all__ = [
     "segment",
     "segment_box",
     "segment_objects",
+    "track",
     "write_classifier",
     "write_settings",
 ]

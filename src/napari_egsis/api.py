@@ -11,6 +11,7 @@ from napari_egsis.engine.image.layout import as_arraylike, find_layout, layout_f
 from napari_egsis.engine.objects.finding import look_alikes
 from napari_egsis.engine.prepared import Prepared
 from napari_egsis.engine.solution import Solution
+from napari_egsis.engine.tracking import arrays as tracking
 from napari_egsis.settings import Settings
 
 
@@ -73,7 +74,8 @@ class Segmenter:
         ----------
         seeds : array_like of int
             0 where unlabelled, and any positive integers for at least two classes. By convention
-            1 is background. It has the image's shape, without the channels.
+            1 is background. It has the image's shape, without the channels. With a `prior` in
+            the settings, one click on the object will do: a small round dab of 2.
 
         Returns
         -------
@@ -83,7 +85,7 @@ class Segmenter:
         Raises
         ------
         InputError
-            If the seeds do not fit the image, or have fewer than two classes.
+            If the seeds do not fit the image, or have too few classes.
 
         Examples
         --------
@@ -140,7 +142,8 @@ class Segmenter:
         ----------
         seeds : array_like of int
             0 where unlabelled, and any positive integers for at least two classes. By convention
-            1 is background. It has the image's shape, without the channels.
+            1 is background. It has the image's shape, without the channels. With a `prior` in
+            the settings, one click on the object will do: a small round dab of 2.
 
         Returns
         -------
@@ -187,7 +190,8 @@ def segment(
     """Spread the classes of `seeds` over `image`.
 
     The same input gives the same result. Except under the thesis method [1]_ [2]_, each seed keeps
-    its label.
+    its label. With ``Settings(prior="sam2")``, a small round dab is a click for Segment Anything,
+    and one such click is enough, with no background stroke.
 
     Parameters
     ----------
@@ -195,7 +199,8 @@ def segment(
         A plane or a volume, with at most one axis of channels. It is never modified.
     seeds : array_like of int
         0 where unlabelled, and any positive integers for at least two classes. By convention
-        1 is background. It has the image's shape, without the channels.
+        1 is background. It has the image's shape, without the channels. With a `prior`, one
+        class above 1 will do, and all else becomes 1.
     settings : Settings, optional
         By default, ``Settings()``.
     channel_axis : int, optional
@@ -246,6 +251,8 @@ def segment_box(
     spacing: Sequence[float] | None = None,
 ) -> Array:
     """Find the object inside `box`; all outside it is background.
+
+    ``Settings(prior="sam2")`` adds Segment Anything's view of what the box holds.
 
     Parameters
     ----------
@@ -389,6 +396,108 @@ def fit(
     [1, 2, 2, 2, 2, 1, 1, 1]
     """
     return fit_arrays(images, seeds, _checked(settings), channel_axis, spacing)
+
+
+def track(
+    film: Any,
+    seeds: Any = None,
+    *,
+    box: Any = None,
+    settings: Settings | None = None,
+    channel_axis: int | None = None,
+    spacing: Sequence[float] | None = None,
+) -> Array:
+    """Outline the marked objects, and follow them through a time series with their ids.
+
+    They are followed forwards and backwards. One that vanishes or leaves the field ends. Marks on
+    a further frame correct the result there, and spread from it.
+
+    Parameters
+    ----------
+    film : array_like
+        Frames along the first axis: planes or volumes, with at most one axis of channels. It may
+        be lazy, and is never modified.
+    seeds : dict of int to array_like, or array_like of int, optional
+        The strokes of some frames by their index, as `segment` takes them, or one array for all
+        frames. Paint 1 on the background, and in each object 2 or an id of its own.
+    box : dict of int to array_like, or array_like, optional
+        Likewise, masks as `segment_box` takes them.
+    settings : Settings, optional
+        By default, ``Settings()``. With ``prior="sam2"``, a dab in one object is enough.
+    channel_axis : int, optional
+        Where the film's channels are, if not last.
+    spacing : sequence of float, optional
+        A pixel's size along each spatial axis.
+
+    Returns
+    -------
+    objects : ndarray of unsigned int
+        Of the film's shape, without the channels: 0 for the background, and an id per object.
+        That is the painted id. If several objects share one, the others get ids above all painted.
+
+    Raises
+    ------
+    InputError
+        If the film, the marks or the axes cannot be used, or the method is the thesis's.
+    TypeError
+        If `settings` is not a `Settings`.
+
+    See Also
+    --------
+    link_objects : For all the objects that were found in each frame, also new ones.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> t, y, x = np.mgrid[:6, :48, :96]
+    >>> film = np.hypot(y - 24, x - 20 - 8 * t) < 9  # A disc that moves to the right.
+    >>> strokes = np.zeros(film.shape[1:], np.uint8)
+    >>> strokes[21:27, 17:23], strokes[2:5, 8:88] = 2, 1
+    >>> objects = egsis.track(film, {0: strokes})
+    >>> table = egsis.measure(objects, axes="TYX")
+    >>> table["id"].tolist(), table["centroid_x"].round().tolist()
+    ([2, 2, 2, 2, 2, 2], [20.0, 28.0, 36.0, 44.0, 52.0, 60.0])
+    """
+    film, settings = as_arraylike(film), _checked(settings)
+    return tracking.track(film, seeds, box, settings, channel_axis, spacing)
+
+
+def link_objects(objects: Any, *, spacing: Sequence[float] | None = None) -> Array:
+    """Give the objects of a time series ids that last from frame to frame.
+
+    An object may be missed for two frames. Where known objects meet in one blob, that is parted
+    between them. A new object gets a new id, and no id is given twice.
+
+    Parameters
+    ----------
+    objects : array_like of int
+        Frames along the first axis, which are planes or volumes: 0 for the background, and any
+        id for each object. What ids other frames have does not count.
+    spacing : sequence of float, optional
+        A pixel's size along each spatial axis.
+
+    Returns
+    -------
+    objects : ndarray of uint32
+        The same pixels, with ids from 1 without gaps.
+
+    Raises
+    ------
+    InputError
+        If the objects are not whole numbers from 0 up, or their axes cannot be used.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> found = np.zeros((2, 20, 60), int)
+    >>> found[0, 5:15, 5:15], found[0, 5:15, 35:45] = 1, 2
+    >>> found[1, 5:15, 9:19], found[1, 5:15, 39:49] = 8, 3
+    >>> egsis.link_objects(found)[:, 10, [12, 42]].tolist()
+    [[1, 2], [1, 2]]
+    """
+    return tracking.link(as_arraylike(objects), spacing)
 
 
 def _once(

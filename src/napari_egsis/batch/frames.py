@@ -15,7 +15,7 @@ def by_frame(
 ) -> Array:
     """Join what `label` gives for each frame's seeds, its place, and the place that lent it seeds.
 
-    As in the dock, a frame without enough seeds uses the nearest frame's, under any that it has.
+    A frame without enough seeds uses the nearest frame's, under any that it has.
     """
     if not frames:
         return label(seeds, (), ())

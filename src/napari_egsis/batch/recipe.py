@@ -4,14 +4,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from napari_egsis.api import Segmenter, fit, segment, segment_box, segment_objects
-from napari_egsis.batch.frames import Place, by_frame
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.tracking.arrays import follow
+from napari_egsis.engine.tracking.following import Marked, Place
 from napari_egsis.errors import InputError
 from napari_egsis.io.cases import AS_IN_THE_FILE, Inputs
 from napari_egsis.io.source.overrides import Overrides
@@ -33,8 +34,11 @@ class Recipe:
     def apply(self, inputs: Inputs) -> Array:
         if self.objects:
             return self._find_objects(inputs)
-        label = partial(self._apply_to_frame, inputs)
-        return by_frame(inputs.seeds, inputs.frames, label, boxed=inputs.box is not None)
+        if inputs.frames:
+            return self._follow(inputs)
+        if inputs.box is None:
+            return segment(inputs.image, inputs.seeds, **self._options(inputs))
+        return segment_box(inputs.image, inputs.box, seeds=inputs.seeds, **self._options(inputs))
 
     def timed(self, inputs: Inputs) -> tuple[Array, float]:
         start = time.perf_counter()
@@ -49,11 +53,16 @@ class Recipe:
             inputs.image, settings=self.settings, channel_axis=axis, spacing=spacing
         ).segment
 
-    def _apply_to_frame(self, inputs: Inputs, seeds: Array, place: Place, lender: Place) -> Array:
-        image, options = _frame(inputs, place), self._options(inputs)
-        if inputs.box is None:
-            return segment(image, seeds, **options)
-        return segment_box(image, inputs.box[lender], seeds=seeds, **options)
+    def _follow(self, inputs: Inputs) -> Array:
+        """A frame has a box where its seeds have background."""
+        seeds, box, marks = inputs.seeds, inputs.box, {}
+        places = list(np.ndindex(seeds.shape[: inputs.frames]))
+        for place in [place for place in places if seeds[place].any()] or places[:1]:
+            boxed = box is not None and (seeds[place] == BACKGROUND).any()
+            marks[place] = Marked(seeds[place], box[place] if box is not None and boxed else None)
+        steps = follow(inputs.image, marks, self.settings, inputs.channel_axis, inputs.spacing)
+        labels = {step.place: step.labels for step in steps}
+        return np.reshape([labels[place] for place in places], seeds.shape)
 
     def _find_objects(self, inputs: Inputs) -> Array:
         """The painted frames teach all. No dab is lent to another frame, since objects move."""

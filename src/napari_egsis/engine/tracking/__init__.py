@@ -1,0 +1,1 @@
+"""Objects through time: outlined ones are followed, and found ones are linked."""

@@ -1,0 +1,109 @@
+"""Follow what is outlined on some frames through all the others."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.image.layout import checked_spacing
+from napari_egsis.engine.progress import Progress, silent
+from napari_egsis.engine.tracking.marks import Marked
+from napari_egsis.engine.tracking.series import Series
+from napari_egsis.engine.tracking.shapes import Shape
+from napari_egsis.engine.tracking.state import State
+from napari_egsis.engine.tracking.tracks import Name
+from napari_egsis.settings import Settings
+
+__all__ = ["Follower", "Marked", "Place", "Step"]
+
+Place = tuple[int, ...]
+"""Of a frame, along the axes that are not segmented together."""
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    place: Place
+    labels: Array
+    """Class ids."""
+    doubt: float = 0.0
+    """From 0 to 1, which is where an object was lost."""
+    objects: Mapping[Name, Shape] = field(default_factory=dict)
+
+
+class Follower:
+    """It follows along the first axis of `shape`, and remembers enough to take up a correction.
+
+    `read` gives a frame as (channel, ...), and `solve` its class ids for seeds and a box.
+    """
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        read: Callable[[Place], Array],
+        solve: Callable[[Place, Array, Array | None], Array],
+        spacing: Sequence[float] | None,
+        settings: Settings,
+    ) -> None:
+        self._shape, self._read, self._solve = tuple(shape), read, solve
+        self._spacing, self._settings = spacing, settings
+        self._series: dict[Place, Series] = {}
+
+    def follow(self, marks: Mapping[Place, Marked], progress: Progress = silent) -> Iterator[Step]:
+        """Every frame, and some a second time: the last counts. Changed frames come first."""
+        enough = [place for place in sorted(marks) if marks[place].suffices(self._settings)]
+        enough = enough or sorted(marks)  # Then `solve` says what they lack.
+        places, done = list(np.ndindex(self._shape)), set[Place]()
+
+        def tick() -> None:
+            progress(
+                f"Frame {min(len(done) + 1, len(places))} of {len(places)}", len(done) / len(places)
+            )
+
+        for rest in np.ndindex(self._shape[1:]):
+            line = [(t, *rest) for t in range(self._shape[0])]
+            own = {place[0]: marks[place] for place in line if place in marks}
+            if self._follows(line, enough):
+                steps = self._followed(rest, own, tick)
+            else:
+                steps = (self._lent(place, marks, enough, tick) for place in line)
+            for step in steps:
+                done.add(step.place)
+                yield step
+
+    def _follows(self, line: list[Place], enough: list[Place]) -> bool:
+        """Not where every frame has marks of its own, nor where none has."""
+        published = self._settings.method == "thesis"
+        return not published and 0 < len(set(line) & set(enough)) < len(line)
+
+    def _followed(
+        self, rest: Place, marks: dict[int, Marked], tick: Callable[[], None]
+    ) -> Iterator[Step]:
+        if rest not in self._series:
+            steps = np.array(checked_spacing(self._spacing, next(iter(marks.values())).seeds.ndim))
+            self._series[rest] = Series(
+                self._shape[0],
+                lambda t: self._read((t, *rest)),
+                lambda t, marked: self._solve((t, *rest), marked.seeds, marked.box),
+                steps / steps.min(),
+                self._settings,
+            )
+        return map(partial(_step, rest), self._series[rest].follow(marks, tick))
+
+    def _lent(
+        self,
+        place: Place,
+        marks: Mapping[Place, Marked],
+        enough: list[Place],
+        tick: Callable[[], None],
+    ) -> Step:
+        tick()
+        lent = marks[enough[np.abs(np.subtract(enough, place)).sum(axis=1).argmin()]]
+        own = marks[place].over(lent) if place in marks else lent
+        return Step(place, self._solve(place, own.seeds, own.box))
+
+
+def _step(rest: Place, state: State) -> Step:
+    objects = {track.name: track.shape for track in state.seen}
+    return Step((state.time, *rest), state.labels(), state.doubt, objects)

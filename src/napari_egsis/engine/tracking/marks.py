@@ -1,0 +1,91 @@
+"""What is marked on a frame, and which objects its result holds."""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import label
+from skimage.segmentation import watershed
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.tracking.shapes import Shape, shapes_of
+from napari_egsis.settings import Settings
+
+_REGION = 0.2
+"""A piece that holds this share of the frame's edge is a region, and no object."""
+_NECK = 0.85
+"""Two strokes are two objects if their piece narrows between them to this share of either."""
+
+
+@dataclass(frozen=True, eq=False)
+class Marked:
+    """A frame's own marks."""
+
+    seeds: Array
+    box: Array | None = None
+
+    @property
+    def ids(self) -> list[int]:
+        return [int(one) for one in np.unique(self.seeds[self.seeds > 0])]
+
+    def suffices(self, settings: Settings) -> bool:
+        """Whether the frame can be segmented from these alone."""
+        ids, prompted = self.ids, settings.prior != "none" and settings.method != "thesis"
+        return self.box is not None or len(ids) > 1 or (prompted and ids not in ([], [BACKGROUND]))
+
+    def over(self, lent: "Marked") -> "Marked":
+        return Marked(np.where(self.seeds > 0, self.seeds, lent.seeds), lent.box)
+
+    def digest(self) -> bytes:
+        where = np.flatnonzero(self.seeds)
+        parts = where, self.seeds.ravel()[where].astype(np.uint64)
+        box = b"" if self.box is None else np.packbits(self.box).tobytes()
+        return hashlib.sha256(b"".join(part.tobytes() for part in parts) + box).digest()
+
+
+def background_of(labels: Array) -> int:
+    """The class with most of the frame's edge. That is 1 wherever 1 has much of it."""
+    ids, counts = np.unique(_edge(labels), return_counts=True)
+    usual = counts[ids == BACKGROUND].sum() >= _REGION * counts.sum()
+    return BACKGROUND if usual else int(ids[counts.argmax()])
+
+
+def objects_in(
+    labels: Array, marked: Marked, background: int, spacing: Array, single: Collection[int] = ()
+) -> list[tuple[int, Shape]]:
+    """Each marked object, with its class. Regions, such as the sky, are none.
+
+    The pieces of the `single` classes are not parted between their strokes.
+    """
+    pieces = label(np.where(labels == background, 0, labels))
+    edge, found = _edge(pieces), []
+    for number, piece in shapes_of(pieces, spacing).items():
+        kind = int(piece.under(labels)[0])
+        strokes = (marked.seeds[piece.window.slices] == kind) & piece.mask
+        if np.mean(edge == number) < _REGION and (strokes.any() or marked.box is not None):
+            found += [(kind, shape) for shape in _parted(piece, strokes & (kind not in single))]
+    return found
+
+
+def _edge(labels: Array) -> Array:
+    return np.concatenate([labels.take([0, -1], axis).ravel() for axis in (-2, -1)])
+
+
+def _parted(piece: Shape, strokes: Array) -> list[Shape]:
+    markers, count = label(strokes, return_num=True)
+    if count < 2:
+        return [piece]
+    inner = (slice(1, -1),) * strokes.ndim
+    depth = ndimage.distance_transform_edt(np.pad(piece.mask, 1), piece.spacing)[inner]
+    basins = watershed(-depth, markers, mask=piece.mask, connectivity=strokes.ndim)
+    peaks = np.append(0, ndimage.maximum(depth, basins, range(1, count + 1)))
+    beside, owners = ndimage.maximum_filter(basins, 3), np.arange(count + 1)
+    wide = piece.mask & (beside != basins)
+    wide &= depth > _NECK * np.minimum(peaks[basins], peaks[beside])
+    for one, other in np.unique([basins[wide], beside[wide]], axis=1).T:
+        owners[owners == owners[other]] = owners[one]
+    corner = np.array(piece.window.starts) * piece.spacing
+    return [shape.moved(corner) for shape in shapes_of(owners[basins], piece.spacing).values()]

@@ -1,0 +1,97 @@
+"""Find a piece of one frame in another, by normalised cross-correlation under a mask.
+
+See Padfield, "Masked object registration in the Fourier domain", 2012.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import fft, ndimage
+
+from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.tracking.shapes import Shape
+
+RIM = 0.5
+"""How much of its surroundings belongs to an object's template, in thicknesses."""
+_DETAIL = 6
+"""A thick object is matched on blocks of pixels, of which so many span its thickness."""
+_LEAST_LIKENESS = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    shifts: Array
+    """(match, axis): how far each lies from the template's own place."""
+    likeness: Array
+    """The correlation, up to 1."""
+    contrast: Array
+    """The logarithm of the pattern's amplitude there."""
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    window: Window
+    blocks: Array
+    spacing: Array
+    weights: Array
+    pattern: Array
+    """(channel, ...): weighted, with a mean of 0 and a norm of 1."""
+
+    @classmethod
+    def of(cls, pixels: Array, shape: Shape, ignored: Shape | None = None) -> Self:
+        """`ignored` is what lies beside the object and will not move with it."""
+        rim, spacing = max(RIM * shape.thickness, 2.0), shape.spacing
+        window = shape.around(rim, pixels.shape[1:])
+        used = shape.depth(window) > -rim
+        if ignored:
+            used &= ~ignored.within(window)
+        blocks = np.clip(shape.thickness / _DETAIL // spacing, 1, window.shape).astype(int)
+        counts = np.array(window.shape) // blocks
+        weights = _blocks(used[None].astype(np.float32), 0 * counts, counts, blocks)[0]
+        values = _blocks(pixels, np.array(window.starts), counts, blocks)
+        axes = tuple(range(1, values.ndim))
+        values -= (values * weights).sum(axes, keepdims=True) / max(weights.sum(), 1e-6)
+        norm = np.sqrt(np.sum(weights * values**2))
+        return cls(window, blocks, spacing, weights, weights * values / max(norm, 1e-6))
+
+    def matches(self, pixels: Array, shift: Array, reach: float) -> Matches:
+        """The local maxima of the correlation, within `reach` of a `shift`."""
+        steps, own = self.blocks * self.spacing, np.array(self.weights.shape)
+        margin = np.minimum(np.ceil(reach / steps), pixels.shape[1:] // self.blocks).astype(int) + 1
+        first = np.rint(shift / self.spacing).astype(int) - margin * self.blocks
+        values = _blocks(pixels, self.window.starts + first, own + 2 * margin, self.blocks)
+        fit, spread = self._correlate(values, 2 * margin + 1)
+        likeness = fit / spread
+        peaks = likeness == ndimage.maximum_filter(likeness, 3, mode="constant", cval=np.inf)
+        found = np.argwhere(peaks & (likeness > _LEAST_LIKENESS))
+        heights, places = likeness[*found.T], found.astype(float)
+        for axis, move in enumerate(np.eye(len(own), dtype=int)):
+            low, high = likeness[*(found - move).T], likeness[*(found + move).T]
+            places[:, axis] += (high - low) / np.maximum(4 * heights - 2 * (low + high), 1e-6)
+        contrast = np.log(fit[*found.T] / np.sqrt(self.weights.sum()))
+        return Matches(first * self.spacing + places * steps, heights, contrast)
+
+    def _correlate(self, values: Array, lags: Array) -> tuple[Array, Array]:
+        """At each lag, the product with the pattern, and the norm of the values under it."""
+        axes = tuple(range(1, values.ndim))
+        sizes = [fft.next_fast_len(n, real=True) for n in values.shape[1:]]
+        values = values - values.mean(axes, keepdims=True)
+        image, squares, pattern, weights = (
+            fft.rfftn(one, sizes, axes)
+            for one in (values, np.sum(values**2, 0)[None], self.pattern, self.weights[None])
+        )
+        products = np.sum(image * pattern.conj(), 0)[None], squares * weights.conj()
+        sums = fft.irfftn(np.concatenate([*products, image * weights.conj()]), sizes, axes)
+        sums = sums[:, *map(slice, lags)]
+        variance = sums[1] - np.sum(sums[2:] ** 2, 0) / max(self.weights.sum(), 1e-6)
+        return sums[0], np.sqrt(np.maximum(variance, 1e-4 * sums[1].max() + 1e-6))
+
+
+def _blocks(pixels: Array, corner: Array, counts: Array, blocks: Array) -> Array:
+    """The means of `counts` blocks. Past the frame, its outermost pixels go on."""
+    spans = zip(corner, counts * blocks, pixels.shape[1:], strict=True)
+    values = pixels[:, *np.ix_(*(np.clip(np.arange(a, a + n), 0, end - 1) for a, n, end in spans))]
+    split = values.reshape(len(values), *np.column_stack([counts, blocks]).ravel())
+    return np.asarray(split.mean(axis=tuple(range(2, split.ndim, 2))))

@@ -1,0 +1,157 @@
+"""Where an object is expected next, and which of the things seen there it is.
+
+The assignment between frames is that of Jaqaman et al., "Robust single-particle tracking in
+live-cell time-lapse sequences", 2008, with a constant velocity and a heavy-tailed error.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import fft, sparse
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.spatial import KDTree
+from skimage.measure import block_reduce
+
+from napari_egsis.engine.compiled import Array
+
+PATIENCE = 2
+"""For so many frames, an object may be missed and still go on."""
+REACH = 3.0
+"""How far from its expected place an object is looked for, in radii."""
+UNMATCHED = 6.0
+"""The cost of having no successor, as a negative log-likelihood."""
+_LEAST_RADIUS = 4.0
+_FIRST_ERROR, _LEAST_ERROR = 0.6, 0.15
+"""Of the expected place along one axis, in radii."""
+_TAIL = 4
+"""The degrees of freedom of Student's distribution."""
+_TURN = 2.5
+"""The cost of a step in any other direction, as after a collision."""
+_LOOK_ERROR, _UNLIKE = 0.15, 3.0
+_COARSE = 256
+"""The longest side on which the stage's shift is measured."""
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    place: Array
+    velocity: Array
+    radius: float
+    look: float
+    """The logarithm of something that changes little, such as size or contrast."""
+    error: float = _FIRST_ERROR
+    age: int = 0
+    """In how many further frames it was seen."""
+    missed: int = 0
+    """For how many frames it has not been."""
+
+    @classmethod
+    def at(cls, place: Array, radius: float, look: float) -> Self:
+        return cls(place, np.zeros_like(place), max(radius, _LEAST_RADIUS), look)
+
+    def ahead(self, jolt: Array) -> Self:
+        """As expected in the next frame."""
+        return replace(self, place=self.place + self.velocity + jolt)
+
+    def seen(self, place: Array, radius: float, look: float) -> Self:
+        """After `ahead`."""
+        surprise = (place - self.place) / (1 + self.missed)
+        error = np.mean(surprise[-2:] ** 2) / self.radius**2
+        error = np.sqrt(0.7 * self.error**2 + 0.3 * error) if self.age else self.error
+        velocity = self.velocity + (0.6 if self.age else 1.0) * surprise
+        radius, look = max(radius, _LEAST_RADIUS), (self.look + look) / 2
+        return type(self)(place, velocity, radius, look, max(error, _LEAST_ERROR), self.age + 1)
+
+    def is_within(self, extent: Array) -> bool:
+        return bool(np.all((self.place > -1) & (self.place < extent)))
+
+    def unseen(self) -> Self:
+        """After `ahead`."""
+        return replace(self, missed=self.missed + 1)
+
+
+def assign(
+    expected: Sequence[Motion], places: Array, looks: Array, costs: Array | float = 0.0
+) -> dict[int, tuple[int, float]]:
+    """For each of `expected` that has one, the index of its successor, and the cost of that.
+
+    `costs` are for taking each place at all. What has been missed gets only what others leave.
+    """
+    found: dict[int, tuple[int, float]] = {}
+    free, costs = np.ones(len(places), bool), np.broadcast_to(costs, len(places))
+    for late in (False, True):
+        rows = [n for n, one in enumerate(expected) if bool(one.missed) == late]
+        if rows and len(columns := np.flatnonzero(free)):
+            own = [expected[n] for n in rows]
+            for row, column, cost in _cheapest(own, places[free], looks[free], costs[free]):
+                found[rows[row]] = int(columns[column]), cost
+                free[columns[column]] = False
+    return found
+
+
+def _cheapest(
+    expected: Sequence[Motion], places: Array, looks: Array, costs: Array
+) -> list[tuple[int, int, float]]:
+    centres, velocities, radii, errors, former = (
+        np.array([getattr(one, name) for one in expected])
+        for name in ("place", "velocity", "radius", "error", "look")
+    )
+    near = KDTree(places).query_ball_point(centres, REACH * radii)
+    rows = np.repeat(np.arange(len(near)), [len(one) for one in near])
+    columns = np.concatenate([*near, []]).astype(int)
+    misses, moves = (
+        (places[columns] - centres[rows]) / radii[rows, None],
+        velocities / radii[:, None],
+    )
+    steps = np.maximum(np.linalg.norm(moves, axis=1), errors)
+    turning = _TURN + _surprise(misses + moves[rows], steps[rows])
+    total = np.minimum(_surprise(misses, errors[rows]), turning) + costs[columns]
+    total += np.minimum(np.log1p(((former[rows] - looks[columns]) / _LOOK_ERROR) ** 2), _UNLIKE)
+    own = np.arange(len(expected))  # Each has a further column, for having no successor.
+    weights = np.append(total, np.full(len(own), UNMATCHED))
+    cells = np.append(rows, own).astype(np.int32), np.append(columns, own + len(places))
+    offset = 1 - weights.min()  # A weight of 0 would be no edge.
+    graph = sparse.csr_array((weights + offset, (cells[0], cells[1].astype(np.int32))))
+    rows, columns = min_weight_full_bipartite_matching(graph)
+    chosen = zip(rows.tolist(), columns.tolist(), graph[rows, columns] - offset, strict=True)
+    return [one for one in chosen if one[1] < len(places)]
+
+
+def _surprise(misses: Array, errors: Array) -> Array:
+    squares = np.sum(misses**2, axis=1) / errors**2
+    return np.asarray((_TAIL / 2 + 1) * np.log1p(squares / _TAIL) + 2 * np.log(errors))
+
+
+def overview(pixels: Array) -> Array:
+    """A small copy of a frame of one channel, for `jolt`."""
+    blocks = -(-np.array(pixels.shape) // _COARSE)
+    whole = pixels[tuple(slice(n - n % b) for n, b in zip(pixels.shape, blocks, strict=True))]
+    small = block_reduce(whole, tuple(blocks), np.mean, func_kwargs={"dtype": np.float32})
+    return np.asarray(small - small.mean())
+
+
+def jolt(
+    before: Array, after: Array, frame: tuple[int, ...], spacing: Array, motions: Sequence[Motion]
+) -> Array:
+    """How much further than expected the whole scene has moved between two overviews.
+
+    It is none unless one shift leaves less than half of the difference that the expected one does.
+    """
+    none, steps = np.zeros(len(frame)), -(-np.array(frame) // _COARSE) * spacing
+    energy = float(np.sqrt(np.sum(before**2) * np.sum(after**2)))
+    if not (motions and energy):
+        return none
+    sizes = np.array(before.shape)
+    padded = [fft.next_fast_len(n + n // 3, real=True) for n in before.shape]
+    product = fft.rfftn(after, padded) * fft.rfftn(before, padded).conj()
+    likeness = fft.irfftn(product, padded) / energy
+    lags = [np.arange(-(n // 3), n // 3 + 1) for n in sizes]
+    near = likeness[np.ix_(*lags)]
+    best = np.array(np.unravel_index(near.argmax(), near.shape)) - sizes // 3
+    usual = np.median([one.velocity for one in motions], axis=0)
+    expected = likeness[tuple(np.rint(usual / steps).astype(int) % padded)]
+    shift = best * steps - usual
+    sudden = np.linalg.norm(shift) > np.median([one.radius for one in motions]) / 2
+    return shift if sudden and 1 - near.max() < (1 - expected) / 2 else none

@@ -1,0 +1,132 @@
+"""Redraw an object's outline where it has been placed, from its colors and its last shape.
+
+Colors are learned in the new frame itself, so they may fade. See Bai, Wang, Simons and Sapiro,
+"Video SnapCut", 2009, for local color models under a shape prior.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial.distance import cdist
+from skimage.segmentation import watershed
+
+from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.tracking.shapes import Shape
+
+_BAND = 0.6
+"""How far an outline can move in one frame, in thicknesses."""
+_CERTAIN = 4.0
+"""The most that colors can say, in log-odds."""
+_STAY = 0.5
+"""The log-odds that colors must overcome to move an outline at all."""
+_SAMPLES, _ENTRIES = 96, 64
+_SWELLING = 1.15
+"""By this factor an object may differ from its usual size while it touches a look-alike."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    shape: Shape
+    score: Array
+    """In the shape's window: how firmly each pixel is claimed."""
+    clarity: float
+    """From 0 to 1: how well its colors tell it from its surroundings."""
+    neighbors: Shape | None
+    """The look-alikes beside it."""
+    crowded: bool
+    """Whether it touches those."""
+
+
+def redraw(pixels: Array, placed: Shape, others: Sequence[Shape], size: float) -> Outline | None:
+    """`others` are where other objects are expected, and `size` is its own usual one."""
+    spacing, band = placed.spacing, max(_BAND * placed.thickness, 2.0)
+    if not placed.window.common(Window.whole(pixels.shape[1:])):
+        return None
+    window = placed.around(2.5 * band, pixels.shape[1:])
+    depth, taken = placed.depth(window), np.zeros(window.shape, bool)
+    for other in others:
+        if other.window.common(window):
+            taken |= other.within(window)
+    ring = (depth < -band / 2) & (depth > -1.5 * band - spacing.max() / 2)
+    if not (ring.any() and depth.max() > 0):
+        return None
+    inner = depth >= min(band / 2, depth.max())
+    odds, clarity = _color_odds(
+        pixels[:, *window.slices], _rather(inner, taken), _rather(ring, taken)
+    )
+    odds = ndimage.gaussian_filter(odds, min(band / 6, 1.0) / spacing)
+    prior = _STAY * np.sign(depth) + (_CERTAIN - _STAY) * depth / band
+    score, alike = odds + prior, odds + np.maximum(prior, -_STAY) > 0
+    core = alike & (depth >= depth.max() / 2)
+    beyond = alike & ((depth < -band) | (taken & (depth < -band / 2)))
+    own = _basin(alike, core, beyond, spacing) & (score > 0)
+    if not own.any():
+        return None
+    neighbors = alike & ~own & (depth < band / 2)
+    crowded = bool((ndimage.binary_dilation(own) & _joined(neighbors, beyond)).any())
+    if crowded and not size / _SWELLING < own.sum() < size * _SWELLING:
+        own = alike & (score > 0)
+        own &= depth >= np.sort(depth[own])[-min(round(size), own.sum())]
+        neighbors = alike & ~own
+    shape = Shape.of(own, window.starts, spacing)
+    beside = Shape(window, ndimage.binary_dilation(neighbors) & ~own, spacing)
+    return Outline(
+        shape,
+        score[shape.window.within(window)],
+        clarity,
+        beside if neighbors.any() else None,
+        crowded,
+    )
+
+
+def _rather(wanted: Array, taken: Array) -> Array:
+    """Without what is `taken`, unless that leaves too little."""
+    free = wanted & ~taken
+    return free if free.sum() > wanted.sum() / 8 else wanted
+
+
+def _color_odds(colors: Array, inside: Array, outside: Array) -> tuple[Array, float]:
+    """Each pixel's log-odds from kernel densities, and how well those tell the two sides apart.
+
+    The kernel is wide, so a blurred rim goes to the nearer side: the outline is at half height.
+    """
+    rows = colors.reshape(len(colors), -1).T
+    sides = [rows[_spread(np.flatnonzero(side))] for side in (inside, outside)]
+    width = max(float(np.median(cdist(*sides, "sqeuclidean"))), 1e-6) / 8
+    if len(colors) == 1:
+        entries = np.linspace(rows.min(), rows.max(), 4 * _ENTRIES)
+        odds = np.interp(rows[:, 0], entries, _density_odds(entries[:, None], sides, width))
+    else:
+        pieces = np.array_split(rows, len(rows) // _ENTRIES**2 + 1)
+        odds = np.concatenate([_density_odds(piece, sides, width) for piece in pieces])
+    odds = odds.reshape(inside.shape)
+    return odds, float(np.tanh(odds[inside] / 2).mean() - np.tanh(odds[outside] / 2).mean()) / 2
+
+
+def _density_odds(rows: Array, sides: list[Array], width: float) -> Array:
+    squares = [cdist(rows, side, "sqeuclidean").astype(np.float32) / width for side in sides]
+    nearest = np.minimum(*(one.min(axis=1) for one in squares))[:, None]
+    inside, outside = (np.exp(np.maximum(nearest - one, -30)).mean(axis=1) for one in squares)
+    return np.clip(np.log(inside / outside), -_CERTAIN, _CERTAIN)
+
+
+def _spread(indices: Array) -> Array:
+    places = np.arange(min(_SAMPLES, len(indices))) * 0.6180339887498949 % 1
+    return indices[(places * len(indices)).astype(int)]
+
+
+def _joined(mask: Array, anchors: Array) -> Array:
+    pieces, _ = ndimage.label(mask)
+    return mask & np.isin(pieces, pieces[anchors])
+
+
+def _basin(alike: Array, core: Array, beyond: Array, spacing: Array) -> Array:
+    """What is joined to the `core`, up to the neck between it and what lies `beyond`."""
+    joined = _joined(alike, core)
+    if not (beyond := beyond & joined).any():
+        return joined
+    relief = -ndimage.distance_transform_edt(joined, spacing)
+    return np.asarray(watershed(relief, core + 2 * beyond, mask=joined) == 1)

@@ -1,0 +1,104 @@
+"""An object's pixels in one frame, which is a plane or a volume."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.compiled import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """Places and lengths are in the units of `spacing`, whose finest step is 1."""
+
+    window: Window
+    """It may reach past the frame."""
+    mask: Array
+    spacing: Array
+
+    @classmethod
+    def of(cls, mask: Array, corner: tuple[int, ...], spacing: Array) -> Self:
+        """`mask` is not empty."""
+        (box,) = ndimage.find_objects(mask.view(np.uint8))
+        return cls(_window(box).moved(corner), mask[box].copy(), spacing)
+
+    @cached_property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+    @cached_property
+    def centre(self) -> Array:
+        inside = np.array([index.mean() for index in np.nonzero(self.mask)])
+        return (inside + self.window.starts) * self.spacing
+
+    @cached_property
+    def radius(self) -> float:
+        """Of the disc that is as large as its largest section."""
+        area = self.mask.sum(axis=(-2, -1)).max() * self.spacing[-2:].prod()
+        return float(np.sqrt(area / np.pi))
+
+    @cached_property
+    def thickness(self) -> float:
+        """The radius of the largest disc within one of its planes."""
+        planes = self.mask.reshape(-1, *self.mask.shape[-2:])
+        widest = np.pad(planes[planes.sum(axis=(1, 2)).argmax()], 1)
+        return float(ndimage.distance_transform_edt(widest, self.spacing[-2:]).max())
+
+    def moved(self, by: Array) -> Self:
+        return replace(self, window=self.window.moved(np.rint(by / self.spacing)))
+
+    def around(self, distance: float, frame: tuple[int, ...]) -> Window:
+        return self.window.grown(np.ceil(distance / self.spacing).astype(int), frame)
+
+    def within(self, window: Window) -> Array:
+        """Its mask in another window."""
+        mask = np.zeros(window.shape, bool)
+        if common := window.common(self.window):
+            mask[common.within(window)] = self.mask[common.within(self.window)]
+        return mask
+
+    def under(self, labels: Array) -> Array:
+        """The values of a frame at those of its pixels that lie in it."""
+        common = self.window.common(Window.whole(labels.shape))
+        return labels[common.slices][self.within(common)] if common else labels.ravel()[:0]
+
+    def overlap(self, other: "Shape") -> int:
+        common = self.window.common(other.window)
+        return int(np.count_nonzero(self.within(common) & other.within(common))) if common else 0
+
+    def iou(self, other: "Shape") -> float:
+        common = self.overlap(other)
+        return common / (self.size + other.size - common)
+
+    def covers(self, other: "Shape") -> bool:
+        """Whether the two share most of the smaller."""
+        return 2 * self.overlap(other) > min(self.size, other.size)
+
+    def paint(self, labels: Array, value: int) -> None:
+        if common := self.window.common(Window.whole(labels.shape)):
+            labels[common.slices][self.within(common)] = value
+
+    def depth(self, window: Window) -> Array:
+        """The distance from its outline, which is negative outside."""
+        mask = self.within(window)
+        if mask.all() or not mask.any():
+            return np.full(window.shape, self.thickness if mask.any() else -np.inf)
+        inside, outside = (ndimage.distance_transform_edt(m, self.spacing) for m in (mask, ~mask))
+        return np.where(mask, inside - 0.5, 0.5 - outside)
+
+
+def shapes_of(labels: Array, spacing: Array) -> dict[int, Shape]:
+    """By label. The labels count from 1, with few gaps."""
+    return {
+        label: Shape(_window(box), labels[box] == label, spacing)
+        for label, box in enumerate(ndimage.find_objects(labels), 1)
+        if box
+    }
+
+
+def _window(box: tuple[slice, ...]) -> Window:
+    return Window.of([span.start for span in box], [span.stop for span in box])

@@ -1,0 +1,78 @@
+"""One frame's result, and what a user's marks make of it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.tracking.marks import Marked
+from napari_egsis.engine.tracking.shapes import Shape
+from napari_egsis.engine.tracking.tracks import Name, Track
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    time: int
+    ground: Array
+    """The classes under the objects: the background, and any regions."""
+    lender: int
+    """The frame whose strokes gave those."""
+    tracks: tuple[Track, ...] = ()
+    marked: Marked | None = None
+
+    @property
+    def seen(self) -> list[Track]:
+        return [track for track in self.tracks if track.seen]
+
+    @property
+    def doubt(self) -> float:
+        return 0.0 if self.marked else max((track.doubt for track in self.tracks), default=0.0)
+
+    def labels(self) -> Array:
+        highest = max((track.name[0] for track in self.tracks), default=0)
+        labels = self.ground.astype(np.result_type(self.ground, np.min_scalar_type(highest)))
+        for track in self.seen:
+            track.shape.paint(labels, track.name[0])
+        return np.where(self.marked.seeds, self.marked.seeds, labels) if self.marked else labels
+
+
+def cores(tracks: Sequence[Track], seeds: Array) -> Array:
+    """`seeds`, and the middle of each object, apart from what lies near a seed of another class."""
+    highest = max((track.name[0] for track in tracks), default=0)
+    joined = seeds.astype(np.result_type(seeds, np.min_scalar_type(highest)))
+    for track in tracks:
+        shape, kind = track.shape, track.name[0]
+        window = shape.around(1, seeds.shape)
+        depth, own = shape.depth(window), seeds[window.slices]
+        core = (depth >= depth.max() / 2) & (own == 0)
+        if (against := (own > 0) & (own != kind) & (depth > 0)).any():
+            core &= ndimage.distance_transform_edt(~against, shape.spacing) > shape.thickness
+        joined[window.slices][core] = kind
+    return joined
+
+
+def clear_of(seeds: Array, shapes: Sequence[Shape], margin: float) -> Array:
+    """Without the seeds that are on those shapes, or within a `margin` of them."""
+    left = seeds.copy()
+    for shape in shapes:
+        window = shape.around(margin, seeds.shape)
+        if window.common(Window.whole(seeds.shape)) and left[window.slices].any():
+            left[window.slices][shape.depth(window) > -margin] = 0
+    return left
+
+
+def heir(kind: int, shape: Shape, tracks: Sequence[Track], names: Collection[Name]) -> Name | None:
+    """The known object that a newly marked one is.
+
+    It is the one in its place or, where each class is one object, the one of its class.
+    """
+    own = [one for one in tracks if one.name[0] == kind and one.shape.covers(shape)]
+    if own:
+        return max(own, key=lambda one: one.shape.overlap(shape)).name
+    kin = [name for name in names if name[0] == kind]
+    elsewhere = any(one.name[0] == kind for one in tracks)
+    each_its_own = len(names) > 1 and len({name[0] for name in names}) == len(names)
+    return kin[0] if len(kin) == 1 and (each_its_own or not elsewhere) else None

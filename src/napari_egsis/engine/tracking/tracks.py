@@ -1,0 +1,211 @@
+"""Carry outlined objects from one frame into the next."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.tracking.matching import Matches, Template
+from napari_egsis.engine.tracking.motion import (
+    PATIENCE,
+    REACH,
+    UNMATCHED,
+    Motion,
+    assign,
+    jolt,
+    overview,
+)
+from napari_egsis.engine.tracking.outlining import Outline, redraw
+from napari_egsis.engine.tracking.shapes import Shape
+
+Name = tuple[int, ...]
+"""An object's class, and then what tells it from others of that class."""
+_UNLIKENESS = 5.0
+"""The cost of a match without any correlation."""
+_COVERED = 0.6
+"""Two objects that share so much of the smaller have taken the same place."""
+_STILL = 0.3
+"""In radii."""
+_FADED = 0.4
+"""Below this share of the clarity that it had when it was marked, an object is not seen."""
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    pixels: Array
+    """(channel, ...) float32: a little blurred, and in units of each channel's noise."""
+    spacing: Array
+
+    @classmethod
+    def of(cls, channels: Array, spacing: Array) -> Self:
+        pixels = np.empty(channels.shape, np.float32)
+        for channel, out in zip(channels, pixels, strict=True):
+            sample = channel.ravel()[:: channel.size // 2**16 | 1].astype(float)
+            sample = sample[np.isfinite(sample)]
+            middle = np.median(sample) if len(sample) else 0.0
+            values = np.nan_to_num(channel - middle, posinf=0, neginf=0)
+            noise = np.median(np.abs(np.diff(values[..., ::8, :]))) if values.shape[-1] > 1 else 0
+            values /= max(float(noise), values.std() / 10) or 1.0
+            ndimage.gaussian_filter(values, 0.8 / spacing, output=out)
+        return cls(pixels, spacing)
+
+    @cached_property
+    def overview(self) -> Array:
+        """Of the channel that shows most."""
+        return max(map(overview, self.pixels), key=lambda one: float(one.std()))
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    name: Name
+    shape: Shape
+    """As it was last seen."""
+    neighbors: Shape | None
+    motion: Motion
+    rivals: tuple[Motion, ...]
+    """Its look-alikes nearby, marked or not. It cannot take a place that one of them explains."""
+    size: float
+    """Its usual one."""
+    clarity: float
+    """When it was marked."""
+    since: int
+    """The frame where it was."""
+    home: Array | None
+    """Its place there, for as long as it stays. An object that stays may blink for any time."""
+    doubt: float = 0.0
+    template: Template | None = None
+    """Only while it is not seen."""
+
+    @classmethod
+    def of(cls, name: Name, shape: Shape, time: int, frame: Frame, others: Sequence[Shape]) -> Self:
+        outline = redraw(frame.pixels, shape, others, shape.size)
+        neighbors = outline.neighbors if outline else None
+        template = Template.of(frame.pixels, shape, neighbors)
+        motion = Motion.at(shape.centre, shape.radius, 0.0)
+        found, rivals = _matches(template, frame, shape, motion), []
+        for shift, contrast in zip(found.shifts, found.contrast.tolist(), strict=True):
+            if np.linalg.norm(shift) < shape.thickness / 2:
+                motion = replace(motion, look=contrast)
+            else:
+                rivals.append(Motion.at(shape.centre + shift, shape.radius, contrast))
+        clarity = outline.clarity if outline else 0.0
+        return cls(
+            name, shape, neighbors, motion, tuple(rivals), shape.size, clarity, time, shape.centre
+        )
+
+    @property
+    def seen(self) -> bool:
+        return not self.motion.missed
+
+
+@dataclass(frozen=True, eq=False)
+class _Placed:
+    track: Track
+    """With its motion as expected, and its rivals as seen."""
+    shape: Shape | None = None
+    contrast: float = 0.0
+    cost: float = UNMATCHED
+    likeness: float = 0.0
+
+
+def advance(
+    tracks: Sequence[Track],
+    before: Frame,
+    frame: Frame,
+    settled: Sequence[Shape],
+    tick: Callable[[], None],
+) -> list[Track]:
+    """The tracks in `frame`, without those that have ended. `settled` are other objects there."""
+    size, motions = frame.pixels.shape[1:], [track.motion for track in tracks]
+    shift, placed = jolt(before.overview, frame.overview, size, frame.spacing, motions), []
+    for track in tracks:
+        tick()
+        placed.append(_place(track, before, frame, shift))
+    shapes: dict[int, Shape] = {}
+    for n in sorted(range(len(placed)), key=lambda n: placed[n].cost):
+        if (own := placed[n].shape) and not any(
+            own.overlap(other) > _COVERED * max(own.size, other.size) for other in shapes.values()
+        ):
+            shapes[n] = own
+    outlines = {}
+    for n, shape in shapes.items():
+        tick()
+        track = placed[n].track
+        others = [other for other in shapes.values() if other is not shape] + list(settled)
+        others += [shape.moved(one.place - shape.centre) for one in track.rivals if not one.missed]
+        outline = redraw(frame.pixels, shape, others, track.size)
+        if outline and outline.clarity >= _FADED * track.clarity:
+            outlines[n] = outline
+    outlines = _apart(outlines, size)
+    moved = (_moved(one, outlines.get(n), frame) for n, one in enumerate(placed))
+    return [track for track in moved if track.motion.missed <= PATIENCE or track.home is not None]
+
+
+def _matches(template: Template, frame: Frame, shape: Shape, motion: Motion) -> Matches:
+    return template.matches(frame.pixels, motion.place - shape.centre, (REACH + 1) * motion.radius)
+
+
+def _place(track: Track, before: Frame, frame: Frame, shift: Array) -> _Placed:
+    template = track.template or Template.of(before.pixels, track.shape, track.neighbors)
+    expected = [one.ahead(shift) for one in (track.motion, *track.rivals)]
+    if waiting := track.motion.missed > PATIENCE:
+        expected[0] = replace(track.motion, place=track.shape.centre)
+    found, radius = _matches(template, frame, track.shape, expected[0]), track.shape.radius
+    places = track.shape.centre + found.shifts
+    chosen = assign(expected, places, found.contrast, _UNLIKENESS * (1 - found.likeness))
+    owners = {column: row for row, (column, _) in chosen.items()}
+    rivals = [
+        expected[owners[n]].seen(place, radius, look)
+        if n in owners
+        else Motion.at(place, radius, look)
+        for n, (place, look) in enumerate(zip(places, found.contrast.tolist(), strict=True))
+        if owners.get(n) != 0
+    ]
+    track = replace(track, motion=expected[0], rivals=tuple(rivals), template=template)
+    if 0 not in chosen or (
+        waiting and np.linalg.norm(found.shifts[chosen[0][0]]) > _STILL * radius
+    ):
+        return _Placed(track)
+    n, cost = chosen[0]
+    return _Placed(
+        track, track.shape.moved(found.shifts[n]), found.contrast[n], cost, found.likeness[n]
+    )
+
+
+def _apart(outlines: dict[int, Outline], size: tuple[int, ...]) -> dict[int, Outline]:
+    """A pixel that several claim goes to the firmest claim."""
+    best, owners = np.zeros(size, np.float32), np.full(size, -1, np.int32)
+    for n, outline in outlines.items():
+        box = outline.shape.window.slices
+        won = outline.shape.mask & (outline.score > best[box])
+        best[box][won], owners[box][won] = outline.score[won], n
+    left = {}
+    for n, outline in outlines.items():
+        shape = outline.shape
+        if (mask := owners[shape.window.slices] == n).any():
+            left[n] = replace(outline, shape=Shape.of(mask, shape.window.starts, shape.spacing))
+    return left
+
+
+def _moved(placed: _Placed, outline: Outline | None, frame: Frame) -> Track:
+    track = placed.track
+    if not (outline and placed.shape):
+        return replace(track, motion=track.motion.unseen(), doubt=float(track.seen))
+    shape = outline.shape
+    stays = (
+        track.home is not None and np.linalg.norm(shape.centre - track.home) < _STILL * shape.radius
+    )
+    return replace(
+        track,
+        shape=shape,
+        neighbors=outline.neighbors,
+        template=None,
+        home=track.home if stays else None,
+        motion=track.motion.seen(shape.centre, shape.radius, placed.contrast),
+        size=track.size + (0.05 if outline.crowded else 0.5) * (shape.size - track.size),
+        doubt=float(np.clip(1 - shape.iou(placed.shape) * placed.likeness, 0, 1)),
+    )
