@@ -39,6 +39,9 @@ _ABLATIONS = {
     "No use of a trimap's band": ({}, {"band": 0, "band_ridge": 0}),
     "No pixel refinement": ({"refine": False}, {}),
 }
+_MARGINS = {"tight": 0, "loose": 0.15}
+"""Of a box, on each side, as a share of the object's extent."""
+_BOXES = [("rect", "as drawn"), *((n, kind) for n in ("objects", "photos") for kind in _MARGINS)]
 
 
 def _applies(method, name):
@@ -107,11 +110,36 @@ def _with_dinov2(sample):
     return _iou(sample.with_settings(features="dinov2"))
 
 
+def boxed(sample, kind):
+    """With the object's bounding box alone, or None if that leaves nothing outside."""
+    if kind not in _MARGINS:
+        return sample
+    ends = [(places.min(), places.max() + 1) for places in np.nonzero(sample.truth > 1)]
+    margins = [round(_MARGINS[kind] * (high - low)) for low, high in ends]
+    box = np.zeros(sample.truth.shape, bool)
+    box[*(slice(max(a - m, 0), b + m) for (a, b), m in zip(ends, margins, strict=True))] = True
+    inputs = replace(sample.inputs, seeds=np.uint8(~box), box=box)
+    return None if box.all() else replace(sample, inputs=inputs)
+
+
+def _box_scores(sample, kind):
+    sample = boxed(sample, kind)
+    return sample and (_iou(sample), _with_dinov2(sample))
+
+
 def deep():
-    names = ["lasso", "sparse", "dense", "objects", "photos", "rect"]
+    names = ["lasso", "sparse", "dense", "objects", "photos"]
     found = over_sets(_with_dinov2, zip(names))
     rows = [[name, f"{np.mean(found[name,]):.3f}", _halves(found[name,])] for name in names]
     print_table("Mean IoU", ["Set", "dinov2", "Even, odd cases"], rows)
+    rows = []
+    for (name, box), pairs in over_sets(_box_scores, _BOXES).items():
+        color, network = np.array([pair for pair in pairs if pair]).T
+        means = (f"{color.mean():.3f}", f"{network.mean():.3f}", _halves(network - color))
+        changes = (np.sum(network > color + 0.05), np.sum(network < color - 0.05))
+        rows.append([f"{name}, {box}", len(color), *means, *changes])
+    header = ["Box", "Cases", "Color", "dinov2", "Gain on even, odd cases"]
+    print_table("Mean IoU of a box alone", [*header, "Better by 0.05", "Worse"], rows)
 
 
 def _clicks(sample, method):

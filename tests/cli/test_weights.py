@@ -1,13 +1,15 @@
 import io
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 import tifffile
 
 import napari_egsis as egsis
+from tests.engine.prior import stand_in
 from tests.hub import FIRST, SECOND, tiny_dinov2
-from tests.support import read_record
+from tests.support import disc, iou, read_labels, read_record, save
 
 DEEP = ("--features", "dinov2", "--model", "lab/tiny")
 SEGMENT = ("segment", "set/images/a.png", "set/seeds/a.png", "-o", "a.tif")
@@ -72,3 +74,29 @@ def test_a_settings_file_carries_the_prior_to_the_command(run, hub, dataset):
     egsis.write_settings("settings.json", settings)
     assert egsis.read_settings("settings.json") == settings
     assert "SAM 2.1 model 'lab/tiny@v9'" in run(*SEGMENT, "--settings", "settings.json").err
+
+
+@pytest.mark.parametrize("seeds", ["seeds", "rect"])
+def test_with_the_prior_a_dab_or_a_box_is_enough(run, scene, monkeypatch, tmp_path, seeds):
+    pytest.importorskip("transformers", reason="The 'deep' extra is not installed.")
+    stand_in.install(monkeypatch)
+    dab = disc(scene.seeds.shape, (30, 32), 2.5) * np.uint8(2)
+    box = np.pad(np.full((44, 44), 128, np.uint8), ((8, 8), (10, 26)))
+    files = [
+        save(tmp_path / "set" / folder / "a.png", array)
+        for folder, array in (
+            ("images", scene.image[..., 0]),
+            (seeds, box if seeds == "rect" else dab),
+            ("truth", (scene.truth == 2) * np.uint8(255)),
+        )
+    ]
+    flags = ["--box"] * (seeds == "rect")
+    assert run("segment", *files[:2], "-o", "a.tif", "--prior", "sam2", *flags).status == 0
+    assert iou(read_labels("a.tif"), scene.truth) > 0.95
+    assert read_record("a.tif")["weights"]["prior_model"].startswith("facebook/sam2.1-hiera-tiny@")
+    outputs = ("--csv", "a.csv", "--report", "a.html")
+    outcome = run("evaluate", "set", "--prior", "sam2", "--clicks", *outputs)
+    assert outcome.status == 0, outcome.err
+    row = pd.read_csv("a.csv").iloc[0]
+    assert row["iou"] > 0.95 > 0.6 > row["floor_iou"]
+    assert row["prior_model_revision"] in (tmp_path / "a.html").read_text()

@@ -14,6 +14,7 @@ from napari_egsis.batch.recipe import Recipe, noting_failure
 from napari_egsis.batch.results import weights_of
 from napari_egsis.batch.workers import Row, Workers
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.pretrained.weights import needed
 from napari_egsis.engine.warmup import needs_of, warm_up
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.objects import COUNTS, caveats, object_values
@@ -146,8 +147,10 @@ def _clicks(recipe: Recipe, inputs: Inputs, truth: Array, rules: Rules) -> Row:
 def _get_ready(settings: Settings, *, objects: bool) -> None:
     """Compile and load before the clock starts."""
     warm_up(needs_of(settings))
+    for weights in needed(settings, classifier=objects):
+        weights.load()
     if objects:
         square = np.pad(np.ones((12, 12), np.uint8), 10)
         segment_objects(square, square + 1, settings=settings)
     else:
-        segment(np.eye(2), [[1, 0], [0, 2]], settings=settings)
+        segment(np.eye(2), [[1, 0], [0, 2]], settings=replace(settings, prior="none"))

@@ -2,9 +2,12 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.ndimage import find_objects
 
 import napari_egsis as egsis
 from napari_egsis.engine.features import dinov2
+from napari_egsis.io.cases import load_inputs, load_truths
+from napari_egsis.io.datasets import find_cases
 from tests.support import ball_scene, disc, iou
 
 DEEP = egsis.Settings(features="dinov2")
@@ -71,3 +74,15 @@ def test_a_classifier_tells_textures_apart_in_tiles_and_after_saving(model, monk
     assert iou(labels, truth) > iou(egsis.fit([image], [seeds]).predict(other), truth) + 0.15
     monkeypatch.setattr("napari_egsis.engine.classifier.features.scene._PLANE_TILE", (1, 128, 128))
     assert (deep.predict(other) == labels).mean() >= 0.999
+
+
+def test_a_box_does_no_worse_than_with_color(model, data):
+    gains = []
+    for case in find_cases(data / "objects")[::17]:
+        inputs = load_inputs(case)
+        truth = load_truths(case, inputs.source)[0].labels
+        box = np.zeros(truth.shape, bool)
+        box[find_objects((truth > 1).astype(np.uint8))[0]] = True
+        results = (egsis.segment_box(inputs.image, box, settings=s) for s in (DEEP, None))
+        gains.append(np.subtract(*(egsis.score(labels, truth).iou for labels in results)))
+    assert np.mean(gains) > 0
