@@ -8,13 +8,18 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.engine.ahead import compiling_solver
+from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.constants import constants_for
-from napari_egsis.engine.evidence.seeds import read_box, read_seeds, require_rivals
+from napari_egsis.engine.evidence.seeds import Seeds, read_box, read_seeds, require_rivals
 from napari_egsis.engine.image.layout import Layout
 from napari_egsis.engine.method import DefaultMethod
 from napari_egsis.engine.picture import prepare_picture
 from napari_egsis.engine.prior.method import PriorMethod, completed
 from napari_egsis.engine.progress import Progress, silent
+from napari_egsis.engine.slices.followed import Followed
+from napari_egsis.engine.slices.following import Following, Watch
+from napari_egsis.engine.slices.plan import plan_for
+from napari_egsis.engine.slices.volume import Volume
 from napari_egsis.engine.solution import Solution
 from napari_egsis.engine.thesis.method import ThesisMethod
 from napari_egsis.errors import InputError, check_same_shape
@@ -30,27 +35,30 @@ def preparation(settings: Settings) -> Settings:
 
 
 class Prepared:
+    """A volume whose marks may be followed gets its graph only when marks need it."""
+
     def __init__(
         self, image: Any, layout: Layout, settings: Settings, progress: Progress = silent
     ) -> None:
         self.layout, self.settings = layout, settings
-        progress("Finding superpixels", 0.0)
-        with nullcontext() if settings.method == "thesis" else compiling_solver():
-            picture = prepare_picture(image, layout, settings)
-        progress("Computing features", 0.1)
-        self.method = (
-            ThesisMethod(picture, settings, progress)
-            if settings.method == "thesis"
-            else DefaultMethod(picture, settings, constants_for(settings), progress)
-        )
-        self._guided = None
-        if settings.prior != "none" and isinstance(self.method, DefaultMethod):
-            if layout.volume_shape[0] == 1:
-                self._guided = PriorMethod(self.method, picture, settings)
+        self._method: DefaultMethod | ThesisMethod | None = None
+        self._guided: PriorMethod | None = None
+        self._volume: Volume | None = None
+        self._has_prior = settings.prior != "none" and settings.method != "thesis"
+        if layout.volume_shape[0] == 1 or settings.method == "thesis":
+            self._method = self._built(image, progress)
+        else:
+            self._volume = Volume(np.array(image), layout, Prepared)
 
-    def anticipate(self) -> Future[Any] | None:
-        """Start on what the prior will need, in the background."""
-        return self._guided and self._guided.anticipate()
+    @property
+    def method(self) -> DefaultMethod | ThesisMethod:
+        return self._whole(silent)
+
+    def anticipate(self, index: int | None = None, axis: int = 0) -> Future[Any] | None:
+        """Start on what the prior will need, in the background. In a volume, for one slice."""
+        if self._volume and self._has_prior and index is not None:
+            return self._volume.plane(axis, index, self.settings).anticipate()
+        return self._guided.anticipate() if self._guided else None
 
     def solve(
         self,
@@ -60,32 +68,71 @@ class Prepared:
         settings: Settings | None = None,
         *,
         wait: bool = True,
-    ) -> Solution:
+        watch: Watch | None = None,
+    ) -> Solution | Followed:
         """With a `box`, all outside it is background, and the object needs no seeds.
 
         Other `settings` may be given if they have the same `preparation`. Without `wait`, a prior
-        that is not ready is left out, and the solution says what is `awaited`.
+        that is not ready is left out, and the solution says what is `awaited`. Where marks are
+        followed through a volume, `watch` is told each slice, and the newly marked one first.
         """
         if seeds is not None:
             check_same_shape("the seeds", np.shape(seeds), "the image", self.layout.shape)
-        shape = self.layout.volume_shape
+        shape, settings, inside = self.layout.volume_shape, settings or self.settings, None
         if box is None:
             read = read_seeds(seeds, shape)
         else:
             check_same_shape("the box", np.shape(box), "the image", self.layout.shape)
-            read = read_box(box, seeds, shape)
-        if self._guided:
+            read, inside = read_box(box, seeds, shape), np.asarray(box).reshape(shape) != 0
+        if self._has_prior:
             read = completed(read)
         require_rivals(read.ids)
-        classes, vertices = len(read.ids), len(self.method.graph.centres)
+        if self._volume and (settings.reach == "local" or self._has_prior):
+            painted = read if inside is None else _painted(read, seeds)
+            if plan := plan_for(painted, inside, self.layout.spacing, guided=self._has_prior):
+                if inside is not None:
+                    read = plan.within(inside, read, painted)
+                job = Following(self._volume, plan, read, inside, settings, progress, wait, watch)
+                if followed := job.run():
+                    return followed
+        if self._volume and self._has_prior:
+            raise InputError(
+                "SAM works on slices, and no slice has marks that it can start from. Click the "
+                "object on one slice, with an id above 1, or switch the prior off."
+            )
+        method = self._whole(progress)
+        classes, vertices = len(read.ids), len(method.graph.centres)
         if classes * vertices > _MAX_SCORES:
             raise InputError(
                 f"{classes} classes on {vertices:,} superpixels are too many: "
                 f"their product may be {_MAX_SCORES:,}. Use fewer superpixels or a region."
             )
         # Several painted objects need no guess at what the box holds.
-        inside = None if box is None or classes > 2 else np.asarray(box).reshape(shape) != 0
-        settings = settings or self.settings
+        inside = None if classes > 2 else inside
         if self._guided:
             return self._guided.decide(read, inside, settings, progress, wait=wait)
-        return self.method.decide(read, inside, settings, progress)
+        return method.decide(read, inside, settings, progress)
+
+    def _whole(self, progress: Progress) -> DefaultMethod | ThesisMethod:
+        if self._method is None:
+            self._method = self._built(self._volume and self._volume.image, progress)
+        return self._method
+
+    def _built(self, image: Any, progress: Progress) -> DefaultMethod | ThesisMethod:
+        settings = self.settings
+        progress("Finding superpixels", 0.0)
+        with nullcontext() if settings.method == "thesis" else compiling_solver():
+            picture = prepare_picture(image, self.layout, settings)
+        progress("Computing features", 0.1)
+        if settings.method == "thesis":
+            return ThesisMethod(picture, settings, progress)
+        method = DefaultMethod(picture, settings, constants_for(settings), progress)
+        if self._has_prior and not self._volume:
+            self._guided = PriorMethod(method, picture, settings)
+        return method
+
+
+def _painted(read: Seeds, seeds: Any) -> Seeds:
+    """Without the background that a box has put around itself."""
+    given: Array | bool = seeds is not None and np.reshape(seeds, read.marks.shape) != 0
+    return replace(read, marks=read.marks * given)

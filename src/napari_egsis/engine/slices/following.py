@@ -1,0 +1,199 @@
+"""Segment the marked slices, and follow each object that they show through the others."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import label
+
+from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import BACKGROUND, Seeds
+from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.slices.correction import corrected
+from napari_egsis.engine.slices.followed import Claim, Followed, merged, painted
+from napari_egsis.engine.slices.plan import Plan
+from napari_egsis.engine.slices.sections import Section, depths
+from napari_egsis.engine.slices.track import Track
+from napari_egsis.engine.slices.volume import Volume
+from napari_egsis.settings import Settings
+
+Watch = Callable[[int, int, Array], None]
+"""Told an axis, an index along it, and that slice's labels. The last word on a slice counts."""
+
+_SURROUNDING = 0.6
+"""The share of a slice's frame that a class must hold to be the background."""
+_SUSPECT = 0.5
+"""An object that was followed wrongly ends at its most doubtful step, if that has this doubt."""
+
+
+@dataclass
+class _Object:
+    mark: int
+    track: Track
+    sections: dict[int, Section | None] = field(default_factory=dict)
+    """As far as it has been followed: None where it has ended."""
+
+
+@dataclass
+class Following:
+    """One solve. Labels are marks here: 1 + a class's place in the ids."""
+
+    volume: Volume
+    plan: Plan
+    seeds: Seeds
+    box: Array | None
+    settings: Settings
+    progress: Progress
+    wait: bool
+    watch: Watch | None
+
+    def __post_init__(self) -> None:
+        self._marks = np.moveaxis(self.seeds.marks, self.plan.axis, 0)
+        self._ids = np.insert(self.seeds.ids, 0, 0)
+        self._objects: list[_Object] = []
+        self._settled: dict[int, Array] = {}
+        """On marked slices: the labels that the marks decided, and 0 elsewhere."""
+        self._awaited: Future[Any] | None = None
+        self._background, self._share = 0, 0.0
+
+    def run(self) -> Followed | None:
+        """None if the first slice shows regions side by side, and no objects on a background."""
+        plan, new = self.plan, []
+        for index in (*plan.anchors, *plan.corrections):
+            solves = self.volume.solves
+            labels = self._anchor(index) if index in plan.anchors else self._correct(index)
+            if not self._background:
+                return None
+            if self.volume.solves > solves:
+                new.append(index)
+                self._show(index, labels)
+        count, focus = len(self._marks), (new or plan.anchors)[0]
+        out, doubts = np.empty(self.seeds.shape, self._ids.dtype), np.zeros(count)
+        claims: list[list[Claim]] = [[]] * count
+        for done, index in enumerate(sorted(range(count), key=lambda z: abs(z - focus))):
+            self._share = done / count
+            self._tick()
+            claims[index] = merged(self._claims(index))
+            labels = painted(claims[index], self._marks.shape[1:], self._background)
+            np.moveaxis(out, plan.axis, 0)[index] = self._show(index, labels)
+            doubts[index] = 0 if index in self._settled else self._doubt(index)
+        found = self.seeds.marks, plan.axis, doubts, claims, self._background, self._awaited
+        return Followed(out, self.seeds.ids, *found)
+
+    def _anchor(self, index: int) -> Array:
+        box = None if self.box is None else self.box.take(index, self.plan.axis)
+        box = box if box is not None and box.any() else None
+        marks = self._marks[index]
+        labels = self._segment(index, marks if box is None else marks * box, box, self.settings)
+        if not self._background:
+            self._background = self._background_in(labels)
+        self._start(index, labels, np.ones(labels.shape, bool), marks)
+        return labels
+
+    def _correct(self, index: int) -> Array:
+        claims, marks = self._claims(index), self._marks[index]
+        before = painted(merged(claims), marks.shape, self._background)
+        plain = replace(self.settings, prior="none")
+        labels = corrected(
+            before, marks, self._background, lambda seeds: self._segment(index, seeds, None, plain)
+        )
+        changed = labels != before
+        arrived = [one for one in self._objects if self._reach(one, index)]
+        # A piece starts anew if it has gained or lost pixels.
+        touched = changed.copy()
+        for mark in np.unique(before[changed]):
+            touched |= ndimage.binary_dilation(changed & (before == mark)) & (labels == mark)
+        self._start(index, labels, touched, np.where(changed, labels, marks))
+        for one in arrived:
+            section = one.sections[index]
+            if section and self._is_stopped(one.mark, index, section):
+                gone = not (labels[section.window.slices][section.mask] == one.mark).any()
+                one.sections[self._weakest(one, index) if gone else index] = None
+        return labels
+
+    def _segment(self, index: int, marks: Array, box: Array | None, settings: Settings) -> Array:
+        place, seeds = (self.plan.axis, index), self._ids[marks]
+        labels, awaited = self.volume.segment(
+            place, seeds, box, settings, self.progress, wait=self.wait
+        )
+        self._awaited = self._awaited or awaited
+        order = np.argsort(self._ids)
+        return order.astype(np.uint16)[np.searchsorted(self._ids[order], labels)]
+
+    def _background_in(self, labels: Array) -> int:
+        guided = self.box is not None or self.settings.prior != "none"
+        if guided and BACKGROUND in self._ids:
+            return int(np.argmax(self._ids == BACKGROUND))
+        frame = np.bincount(np.append(labels[[0, -1]], labels[:, [0, -1]]))
+        return int(frame.argmax()) if guided or frame.max() >= _SURROUNDING * frame.sum() else 0
+
+    def _start(self, index: int, labels: Array, touched: Array, settled: Array) -> None:
+        """Follow each piece of an object that has a `touched` pixel."""
+        pieces, settled = label(labels, background=self._background), settled.copy()
+        for number, area in enumerate(ndimage.find_objects(pieces), 1):
+            mask = pieces[area] == number
+            if touched[area][mask].any():
+                window = Window.of([side.start for side in area], [side.stop for side in area])
+                start = Section.of(mask, window, labels.shape)
+                settled[area][mask] = mark = labels[area][mask][0]
+                track = self.volume.track(self.plan.axis, index, start)
+                self._objects.append(_Object(int(mark), track, {index: start}))
+        self._settled[index] = settled
+
+    def _claims(self, index: int) -> list[Claim]:
+        reached = ((one, self._reach(one, index)) for one in self._objects)
+        return [Claim(one.mark, index - one.track.index, at) for one, at in reached if at]
+
+    def _reach(self, one: _Object, index: int) -> Section | None:
+        direction = 1 if index > one.track.index else -1
+        for z in range(one.track.index, index + direction, direction):
+            if z not in one.sections:
+                self._tick()
+                section = one.track.at(z)
+                stopped = section and self._is_stopped(one.mark, z, section)
+                one.sections[z] = None if stopped else section
+            if one.sections[z] is None:
+                return None
+        return one.sections[index]
+
+    def _is_stopped(self, mark: int, index: int, section: Section) -> bool:
+        """Whether a marked slice has its own outline of the object, or shows something else."""
+        if index not in self._settled:
+            return False
+        settled, depth = self._settled[index][section.window.slices], depths(section.mask)
+        if ((settled > 0) & (settled != mark))[depth > depth.max() / 3].any():
+            return True
+        own = (o.track.start for o in self._objects if (o.mark, o.track.index) == (mark, index))
+        return any((start.on(section.window)[section.mask] > 0).any() for start in own)
+
+    def _weakest(self, one: _Object, index: int) -> int:
+        """The slice on which an object most likely went astray before it reached this one."""
+        direction = 1 if index > one.track.index else -1
+        path = range(one.track.index, index + direction, direction)
+        doubts = {z: section.doubt for z in path if (section := one.sections[z])}
+        worst = max(doubts, key=doubts.__getitem__)
+        return worst if doubts[worst] > _SUSPECT else index
+
+    def _doubt(self, index: int) -> float:
+        """That of the worst object. An end is doubted as far as the object was still large."""
+        doubts = [0.0]
+        for one in self._objects:
+            if section := self._reach(one, index):
+                doubts.append(section.doubt)
+            elif last := self._reach(one, index - (1 if index > one.track.index else -1)):
+                doubts.append(min(last.mask.sum() / one.track.start.mask.sum(), 1))
+        return float(max(doubts))
+
+    def _show(self, index: int, labels: Array) -> Array:
+        marks = self._marks[index]
+        named = self._ids[np.where(marks > 0, marks, labels)]
+        if self.watch:
+            self.watch(self.plan.axis, index, named)
+        return np.asarray(named)
+
+    def _tick(self) -> None:
+        self.progress("Following through the slices", self._share)

@@ -1,0 +1,70 @@
+"""Whether marks are to be followed, along which axis, and which slices they start from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import BACKGROUND, Seeds
+
+_FULL = 0.25
+"""A slice with less than this share of the best marked one's marks only corrects."""
+_OBLONG = 2.0
+"""The most that a slice's pixels may be longer than wide."""
+_NARROWEST = 8
+"""In pixels, of a slice."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    axis: int
+    anchors: list[int]
+    """The slices that are segmented from their own marks alone, the best marked first."""
+    corrections: list[int]
+    """The other marked slices, the nearest to an anchor first."""
+
+    def within(self, box: Array, boxed: Seeds, painted: Seeds) -> Seeds:
+        """A box on single slices says nothing about the others, where only paint counts."""
+        amounts = np.count_nonzero(box, axis=tuple({0, 1, 2} - {self.axis}), keepdims=True)
+        if _is_thick(amounts):
+            return boxed
+        return replace(boxed, marks=np.where(amounts > 0, boxed.marks, painted.marks))
+
+
+def plan_for(
+    seeds: Seeds, box: Array | None, spacing: tuple[float, ...], *, guided: bool
+) -> Plan | None:
+    """None where the volume's graph is better: most slices are marked, or none can start.
+
+    `seeds` are those that are painted. A prior knows only planes, so what is `guided` by one is
+    followed wherever that can be done.
+    """
+    used = seeds.marks > 0 if box is None else box
+    counts = [np.count_nonzero(used, axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
+    axis = max(range(3), key=lambda a: (counts[a].max(), spacing[a], -a))
+    if box is not None and _is_thick(counts[axis]):
+        axis = int(np.argmax(spacing))
+    steps, sides = np.delete(spacing, axis), np.delete(used.shape, axis)
+    if sides.min() < _NARROWEST or (steps.max() > _OBLONG * steps.min() and not guided):
+        return None
+    amounts, planes = counts[axis], np.moveaxis(seeds.marks, axis, 0)
+    full = amounts >= _FULL * amounts.max()
+    if not guided and (2 * full.sum() > len(full) if box is None else _is_thick(amounts)):
+        return None
+    marked = np.flatnonzero(planes.any(axis=(1, 2))).tolist()
+    ids = {z: set(seeds.ids[np.unique(planes[z][planes[z] > 0]) - 1].tolist()) for z in marked}
+    if box is not None:
+        boxed = np.flatnonzero(amounts).tolist()
+        anchors = [boxed[len(boxed) // 2]] if _is_thick(amounts) else boxed
+    else:
+        anchors = [z for z in marked if full[z] and ids[z] > {seeds.ids.min()}]
+    if guided and BACKGROUND in seeds.ids:
+        anchors += [z for z in marked if z not in anchors and ids[z] - {BACKGROUND}]
+    if not anchors:
+        return None
+    others = sorted(set(marked) - set(anchors), key=lambda z: (min(abs(z - a) for a in anchors), z))
+    return Plan(axis, sorted(anchors, key=lambda z: (-amounts[z], z)), others)
+
+
+def _is_thick(amounts: Array) -> bool:
+    return 1 in np.diff(np.flatnonzero(amounts))
