@@ -7,6 +7,7 @@ import pytest
 from napari.components import ViewerModel
 
 from napari_egsis.engine.warmup import warm_up
+from napari_egsis.plugin.jobs import streaming
 from tests.plugin.bench import Bench, Clock
 
 
@@ -59,3 +60,21 @@ def answer(monkeypatch):
         return path
 
     return with_path
+
+
+@pytest.fixture
+def meanwhile(clock, monkeypatch):
+    """Sets what the user does after each partial answer, all of which are shown."""
+    hand_over, calls = streaming.Stream.hand_over, []
+
+    def shown(stream, make):
+        hand_over(stream, make)
+        clock.deliver()
+        for call in calls:
+            call()
+        clock.deliver()
+
+    monkeypatch.setattr(streaming, "_PAUSE", 0)
+    monkeypatch.setattr(streaming, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(streaming.Stream, "hand_over", shown)
+    return lambda *new: calls.__setitem__(slice(None), new)

@@ -43,8 +43,10 @@ class Result:
     """Objects that earlier runs found and this result lacks. Found again, they have these ids."""
     partial: bool = False
     """Whether its run has not ended: slices, frames or SAM's answer are still to come."""
-    revisions: Mapping[str, str] = field(default_factory=dict)
-    """Of each pretrained network that made it, by the setting that names its weights."""
+    weights: Mapping[str, str] = field(default_factory=dict)
+    """NAME@REVISION of each pretrained network that made it, by the setting that names it."""
+    doubtful: tuple[Mapping[int, int], ...] = ()
+    """The least certain slices or frames first, each as its index along the image's axes."""
 
     def outdated(self) -> Self:
         """It is shown until it has been made again."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -44,19 +44,7 @@ class Marks:
 
 def marks_of(annotation: Annotation, parts: Sequence[Grid]) -> dict[Grid, Marks]:
     """In an 'each' stack, a part without enough marks has the nearest one's under its own."""
-    grid, strokes = annotation.grid, annotation.strokes.read()
-    objects = annotation.objects.read() if annotation.objects else None
-    prompts = Prompts.of(annotation.points, annotation.shapes, grid)
-    marks = {}
-    for part in parts:
-        own = strokes[grid.index(part)].reshape(part.space_shape)
-        seeds, box = prompts.with_points(own, part), prompts.box(part)
-        ids = ids_in(seeds)
-        if box is None and annotation.strokes_mark_box and BACKGROUND in ids:
-            box = own != BACKGROUND
-        kept = None if objects is None else objects[grid.index(part)].reshape(own.shape) > 0
-        kept = kept if np.any(kept) else None
-        marks[part] = Marks(seeds, box, kept, ids, seeds, prompts=annotation.uses_sam)
+    marks = own_marks(annotation, parts)
     marked = [part for part in parts if marks[part].solvable]
     if marked and annotation.stack.startswith("each"):
         for part in (part for part in parts if not marks[part].solvable):
@@ -66,6 +54,38 @@ def marks_of(annotation: Annotation, parts: Sequence[Grid]) -> dict[Grid, Marks]
                 marks[part], seeds=seeds, box=nearest.box, ids=ids_in(seeds), lender=lender
             )
     return marks
+
+
+def own_marks(annotation: Annotation, parts: Sequence[Grid]) -> dict[Grid, Marks]:
+    grid, strokes = annotation.grid, annotation.strokes.read()
+    objects = annotation.objects.read() if annotation.objects else None
+    prompts = Prompts.of(annotation.points, annotation.shapes, grid)
+    marks, settings = {}, annotation.settings
+    followed = settings.method != "thesis" and settings.reach == "local"
+    for part in parts:
+        own = strokes[grid.index(part)].reshape(part.space_shape)
+        seeds = prompts.with_points(own, part)
+        box = prompts.box(part, followed=followed, guided=annotation.uses_sam)
+        ids = ids_in(seeds)
+        if box is None and annotation.strokes_mark_box and BACKGROUND in ids:
+            box = own != BACKGROUND
+        kept = None if objects is None else objects[grid.index(part)].reshape(own.shape) > 0
+        kept = kept if np.any(kept) else None
+        marks[part] = Marks(seeds, box, kept, ids, seeds, prompts=annotation.uses_sam)
+    return marks
+
+
+def is_series(annotation: Annotation, parts: Collection[Grid]) -> bool:
+    """Whether outlines are followed from each of its planes or volumes into the next."""
+    return annotation.stack.startswith("each") and len(parts) > 1
+
+
+def checksums(annotation: Annotation, marks: Mapping[Grid, Marks]) -> dict[Grid, str]:
+    """Of all that each part's outline depends on: in a series, the marks of every part."""
+    own = {part: one.checksum(annotation.settings) for part, one in marks.items()}
+    if not is_series(annotation, marks):
+        return own
+    return dict.fromkeys(own, hashlib.sha256(" ".join(own.values()).encode()).hexdigest()[:16])
 
 
 def key_of(part: Grid) -> str:
@@ -90,9 +110,10 @@ def parts_of(annotation: Annotation) -> list[Grid]:
 def accepted(annotation: Annotation) -> Annotation:
     """With a result of unknown making taken for that of the present marks, on any pixels."""
     grid, labels = annotation.grid, annotation.result.labels.read()
+    marks = own_marks(annotation, parts_of(annotation))
     solved = {
-        key_of(part): (marks.checksum(annotation.settings), "")
-        for part, marks in marks_of(annotation, parts_of(annotation)).items()
+        key_of(part): (checksum, "")
+        for part, checksum in checksums(annotation, marks).items()
         if labels[grid.index(part)].any()
     }
     return replace(annotation, result=replace(annotation.result, solved=solved))

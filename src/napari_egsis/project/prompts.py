@@ -67,8 +67,12 @@ class Prompts:
             seeds[(*index, *disk)] = label
         return seeds
 
-    def box(self, part: Grid) -> Array | None:
-        """In a volume, loops reach through all slices or, if drawn on several, between those."""
+    def box(self, part: Grid, *, followed: bool = False, guided: bool = False) -> Array | None:
+        """In a volume, loops reach through all slices or, if drawn on several, between those.
+
+        If outlines are `followed` from slice to slice, those on one slice of the stack stay there.
+        If they are also `guided` by SAM, each stays on its slice, whichever way that faces.
+        """
         loops = [_local(loop, part) for loop in self.loops if _within(loop[0], part, part.fixed)]
         if not loops:
             return None
@@ -77,8 +81,10 @@ class Prompts:
             axes = np.sort(np.argsort(np.nan_to_num(np.ptp(loop, axis=0), nan=-1))[-2:])
             facing = np.moveaxis(box, axes, [-2, -1])
             if box.ndim == 3:
-                depths = np.nan_to_num([other[0, 3 - axes.sum()] for other in loops]).round()
-                if np.ptp(depths):
+                across, bounds = 3 - axes.sum(), [loop] if followed and guided else loops
+                depths = np.nan_to_num([o[0, across] for o in bounds]).round()
+                stays = followed and (guided or not across) and not np.isnan(loop[0, across])
+                if stays or np.ptp(depths):
                     facing = facing[max(int(depths.min()), 0) : max(int(depths.max()) + 1, 0)]
             facing |= _filled(loop[:, axes], facing.shape[-2:])
         return box if box.any() else None

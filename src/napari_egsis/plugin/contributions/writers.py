@@ -35,10 +35,9 @@ _RECORDED = (
 def write_ids(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     """A TIFF gets 32 bits or more, as from napari's own writer, so that it reopens as labels."""
 
-    record = {name: value for name, value in _notes(meta).items() if name in _RECORDED}
-    record |= {
-        name: value for name in ("revisions", "partial") if (value := _notes(meta).get(name))
-    }
+    notes = _notes(meta)
+    record = {name: value for name, value in notes.items() if name in _RECORDED}
+    record |= {name: notes[name] for name in ("weights", "partial") if notes.get(name)}
 
     def widened(labels: Any) -> Any:
         narrow = labels.dtype.itemsize < 4 and ending_of(Path(path)) in TIFF
@@ -68,9 +67,7 @@ def _save(
     except ValueError as error:  # napari would swallow it, and say that it found no writer.
         raise OSError(str(error)) from error
     if _notes(meta).get("partial"):
-        show_warning(
-            f"'{Path(path).name}' holds an unfinished result. Save it again when it is whole."
-        )
+        show_warning(f"'{Path(path).name}' holds an unfinished result. Save it again later.")
     return [path]
 
 

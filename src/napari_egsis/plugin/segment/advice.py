@@ -1,7 +1,7 @@
 """What the Segment dock says: how things stand, and what to do next."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.io.source.geometry import SPACE
@@ -15,8 +15,7 @@ from napari_egsis.plugin.segment.classifying.following import beyond_reach, is_p
 from napari_egsis.plugin.segment.spreading import doubts
 from napari_egsis.plugin.workspace.session import Session
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.annotation import KEEPING, Annotation, Job, Result
-from napari_egsis.project.grid import Grid
+from napari_egsis.project.annotation import KEEPING, Annotation, Job
 from napari_egsis.project.objects.completeness import finds_objects, shortfall
 from napari_egsis.project.objects.counting import count_of
 from napari_egsis.project.view import Tool
@@ -77,7 +76,6 @@ class Situation:
     compiling: bool = False
     streaming: bool = False
     """Whether the result on screen is the part that a run has done so far."""
-    doubts: Mapping[Grid, float] = field(default_factory=dict)
     cancelled: bool = False
     error: str = ""
     news: tuple[str, Annotation | None] = ("", None)
@@ -164,7 +162,9 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
             text = _CLICKING + " Then keep the object (K)." * (annotation.job in KEEPING)
         if _lacks_sam(annotation) and not now.awaited:
             text = f"This is the color engine's outline, without SAM. {text}"
-        text += doubts.hint(workspace.axes, annotation.grid, now.doubts)
+        if annotation.result.doubtful and workspace.axes:
+            name = doubts.name(workspace.axes, annotation.result.doubtful[0])
+            text += f" The least certain is {name} (U)."
         text += " Your edits in the result stay." * bool(annotation.edits)
     active = workspace.viewer.layers.selection.active
     if active not in layers.all() or active.mode == "pan_zoom":
@@ -175,15 +175,6 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
 def _lacks_sam(annotation: Annotation) -> bool:
     made = annotation.result.settings
     return annotation.uses_sam and made is not None and made.prior == "none"
-
-
-def made_with(result: Result) -> str:
-    """The pretrained networks behind a result, as the settings that would pin them."""
-    names = (
-        f"{getattr(result.settings, setting, setting).rsplit('@', 1)[0]}@{revision}"
-        for setting, revision in result.revisions.items()
-    )
-    return " and ".join(names)
 
 
 def _unsegmented(annotation: Annotation) -> str:

@@ -56,6 +56,7 @@ class SegmentController(Controller):
             [camera.center, camera.zoom, self.viewer.dims.events.point]
         )
         self.runs.changed.connect(self._report)
+        self.runner.idled.connect(self._idled)
         self.runs.keepable.connect(self.action(self._keep))
         self.downloads.changed.connect(self._update)
         self.workspace.layers_changed.connect(self._new_images.take)
@@ -102,11 +103,9 @@ class SegmentController(Controller):
 
     def go_to_least_certain(self) -> None:
         annotation, axes, _ = self.workspace.needed()
-        if not (part := doubts.least_certain(self.runs.situation.doubts)):
-            raise InputError(
-                "There is no least certain slice or frame until an object is followed."
-            )
-        doubts.go_to(axes, annotation.grid, part)
+        if not annotation.result.doubtful:
+            raise InputError("No object has been followed through slices or frames yet.")
+        doubts.go_to_next(axes, annotation)
 
     def keep(self) -> None:
         """Strokes that are not in the result yet count too, so it is brought up to date first."""
@@ -147,6 +146,7 @@ class SegmentController(Controller):
         self.workspace.changed.disconnect(self._update)
         self.workspace.settling.disconnect(self.proofreading.finish)
         self.workspace.layers_changed.disconnect(self._new_images.take)
+        self.runner.idled.disconnect(self._idled)
         self.runs.invalidate()
         self._pans += 1
         self.classifying.survey.pause()
@@ -175,14 +175,19 @@ class SegmentController(Controller):
     def _panned(self) -> None:
         if following.on_other_plane(self.workspace):
             self._view_rested(self._pans)
-        elif following.follows(self.workspace):
+        elif following.follows(self.workspace) or self.workspace.choices.uses_sam:
             self._pans += 1
             self._scheduler.later(_STILL, partial(self._view_rested, self._pans))
+
+    def _idled(self) -> None:
+        if self.workspace.choices.uses_sam:
+            self._panned()
 
     def _view_rested(self, pans: int) -> None:
         if pans == self._pans:
             self.workspace.sync()
             following.follow(self.workspace)
+            self.runs.anticipate()
             self._tell()
 
     def _view_changed(self) -> None:

@@ -10,6 +10,7 @@ from skimage.segmentation import find_boundaries
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.engine.prepared import Prepared
+from napari_egsis.engine.slices.followed import Followed
 from napari_egsis.engine.solution import GraphView, Solution
 from napari_egsis.project.grid import Grid
 
@@ -27,10 +28,10 @@ _MAX_EDGES = 30_000
 
 
 def draw(
-    wanted: frozenset[str], prepared: Prepared, solution: Solution | None, part: Grid
+    wanted: frozenset[str], prepared: Prepared, solution: Solution | Followed | None, part: Grid
 ) -> Drawn:
     drawn: Drawn = {}
-    graph = solution.graph if solution else prepared.method.graph
+    graph = (solution and solution.graph) or prepared.method.graph
     if "superpixels" in wanted:
         vertices = graph.vertices(part.space_shape)
         planes = [

@@ -68,7 +68,8 @@ class AnnotationEntry(BaseModel):
     solved: dict[str, tuple[str, str]] | None = None
     result_settings: dict[str, Any] | None = None
     partial: bool = False
-    revisions: dict[str, str] = {}
+    weights: dict[str, str] = {}
+    doubtful: list[dict[int, int]] = []
     objects: str | None = None
     object_classes: dict[int, str] = {}
     objects_elsewhere: list[LabelsEntry] = []

@@ -92,10 +92,13 @@ def _annotation(
         entry.found_classes or {},
         raster(entry.former) or None,
         entry.partial,
-        entry.revisions,
+        entry.weights,
+        tuple(entry.doubtful),
     )
     if result.objects and result.objects.ids != result.object_classes.keys():
         raise ValueError("its found objects are not those that it gives classes for")
+    if any(not place.keys() <= set(grid.space) for place in result.doubtful):
+        raise ValueError("its doubtful slices lie along axes that it does not have")
     annotation = Annotation(
         id=entry.id,
         images=tuple(images[number] for number in entry.images),

@@ -107,7 +107,7 @@ def notes_for(annotation: Annotation, role: str) -> dict[str, Any]:
     if role == "result":
         return entries | {
             "settings": asdict(result.settings or annotation.settings),
-            "revisions": dict(result.revisions),
+            "weights": dict(result.weights),
             "partial": result.partial,
         }
     if role == "kept":

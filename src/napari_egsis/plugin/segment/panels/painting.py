@@ -164,10 +164,11 @@ class PaintingPanel(Container[Any]):
         if self.segment.text != (text := "Continue" if unfinished else "Segment"):
             self.segment.text = text
             self.segment.tooltip = "Finish the result." if unfinished else _AFRESH
-        show_if(self.least_certain, bool(now.doubts))
-        if (part := doubts.least_certain(now.doubts)) and workspace.axes:
-            name = doubts.name(workspace.axes, workspace.choices.grid, part)
-            self.least_certain.text = f"Go to the least certain: {name} ({LEAST_CERTAIN_KEY})"
+        show_if(self.least_certain, bool(workspace.choices.result.doubtful))
+        if workspace.choices.result.doubtful and workspace.axes:
+            text = f"{doubts.offer(workspace.axes, workspace.choices)} ({LEAST_CERTAIN_KEY})"
+            if self.least_certain.text != text:
+                self.least_certain.text = text
 
     def _reach(self, far: bool) -> None:
         reach: Any = "image" if far else "local"

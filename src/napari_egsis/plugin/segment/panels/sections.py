@@ -8,7 +8,6 @@ from typing import Any
 from magicgui.widgets import CheckBox, PushButton
 
 from napari_egsis.io.settings_file import read_settings, write_settings
-from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.overlays import OVERLAYS
 from napari_egsis.plugin.widgets import dialogs
@@ -109,7 +108,7 @@ class Advanced(Fold):
     def refresh(self) -> None:
         self.form.show(self._workspace.choices.settings)
         self.release_edits.enabled = bool(self._workspace.choices.edits)
-        names = advice.made_with(self._workspace.choices.result)
+        names = " and ".join(self._workspace.choices.result.weights.values())
         set_quietly(self.made_with, f"The result was made with {names}.")
         show_if(self.made_with, bool(names))
 

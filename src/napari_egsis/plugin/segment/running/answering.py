@@ -25,5 +25,5 @@ def answer_with(worker: Worker, request: Request, progress: Progress) -> Answer:
     if result.settings and result.labels is not request.result.labels:
         classifier = bool(request.course) or finds_objects(request.annotation)
         used = needed(result.settings, classifier=classifier)
-        result = replace(result, revisions={one.network.setting: one.revision() for one in used})
+        result = replace(result, weights={one.network.setting: one.pinned() for one in used})
     return replace(answer, result=result)

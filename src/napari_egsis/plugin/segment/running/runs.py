@@ -56,6 +56,7 @@ class Runs:
         """What the user has asked for beyond 'Live'. It lapses when the annotation changes."""
         self._replacing: Annotation | None = None
         """Its result is being made afresh and may not be had again, so the next one is a step."""
+        self._anticipated: Any = None
         runner.failed.connect(self._failed)
         runner.progressed.connect(self._progressed)
         runner.idled.connect(partial(self._progressed, ""))
@@ -93,6 +94,18 @@ class Runs:
             self._ask()
         else:
             self._rest()
+
+    def anticipate(self) -> None:
+        """Have SAM read the plane on screen before it is clicked, unless there is other work."""
+        request, axes = self._request, self._workspace.axes
+        if not (request and axes and request.usable().annotation.uses_sam) or self._runner.busy:
+            return
+        part = request.present
+        index = axes.sliders(part)[part.space[0]] - part.window[part.space[0]][0]
+        plane = request.usable().source, part, index if len(part.space) > 2 else 0
+        if plane != self._anticipated:
+            self._anticipated = plane
+            self._runner.submit(partial(self._solver.anticipate, *plane), _ignore)
 
     def tell(self, **changes: Any) -> None:
         self.situation = replace(self.situation, **changes)
@@ -198,7 +211,7 @@ class Runs:
         self._classifying.survey.resume(answer.model)
         if not answer.prepared:
             source = request.usable().source
-            self._runner.submit(partial(self._solver.get_ready, source, request.present), _ignore)
+            self._runner.submit(partial(self._solver.prepare, source, request.present), _ignore)
         self._put(answer.result)
         self._replacing = None
         seeds = layers.get("seeds")
@@ -213,7 +226,6 @@ class Runs:
             ids=answer.ids,
             solvable=answer.solvable,
             outdated=answer.outdated,
-            doubts=answer.doubts,
             awaited=False,
             waiting=False,
             streaming=streaming,

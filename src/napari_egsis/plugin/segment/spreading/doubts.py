@@ -1,4 +1,4 @@
-"""Name the least certain slice or frame, and go there."""
+"""Name the least certain slices or frames, and go through them."""
 
 from collections.abc import Mapping
 
@@ -7,33 +7,36 @@ import numpy as np
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.calibration import geometry_of
 from napari_egsis.plugin.layers.transforms import level_shapes, unit_factors
-from napari_egsis.project.grid import Grid
+from napari_egsis.project.annotation import Annotation
 
 
-def least_certain(doubts: Mapping[Grid, float]) -> Grid | None:
-    return max(doubts, key=doubts.__getitem__, default=None)
-
-
-def name(axes: ImageAxes, grid: Grid, part: Grid) -> str:
+def name(axes: ImageAxes, place: Mapping[int, int]) -> str:
     """Such as "slice 12", counted from 0 like napari's sliders."""
-    names = geometry_of(axes.layer, grid.channel_axis).names
+    names = geometry_of(axes.layer, axes.channel_axis).names
     return ", ".join(
-        f"{'frame' if names[a] == 'T' else 'slice'} {part.window[a][0]}"
-        for a in sorted(part.fixed - grid.fixed)
+        f"{'frame' if names[axis] == 'T' else 'slice'} {index}" for axis, index in place.items()
     )
 
 
-def hint(axes: ImageAxes | None, grid: Grid, doubts: Mapping[Grid, float]) -> str:
-    part = least_certain(doubts)
-    return f" The least certain is {name(axes, grid, part)} (U)." if part and axes else ""
+def offer(axes: ImageAxes, annotation: Annotation) -> str:
+    rank = _next_rank(axes, annotation)
+    which = "Next least certain" if rank else "Least certain"
+    return f"{which}: {name(axes, annotation.result.doubtful[rank])}"
 
 
-def go_to(axes: ImageAxes, grid: Grid, part: Grid) -> None:
+def go_to_next(axes: ImageAxes, annotation: Annotation) -> None:
     """The camera stays where it is."""
-    image, dims = axes.layer, axes.viewer.dims
-    shapes = level_shapes(image)
-    factors = np.divide(shapes[0], shapes[grid.level])
-    pixel = np.array(part.window)[:, 0] * factors + (factors - 1) / 2
-    world = np.multiply(image.data_to_world(pixel), unit_factors(image.units, dims.units))
-    for a in part.fixed - grid.fixed:
-        dims.set_point(a - image.ndim, world[a])
+    image, dims, grid = axes.layer, axes.viewer.dims, annotation.grid
+    place, shapes = annotation.result.doubtful[_next_rank(axes, annotation)], level_shapes(image)
+    pixel = np.array([place.get(axis, start) for axis, (start, _) in enumerate(grid.window)])
+    finest = (pixel + 0.5) * np.divide(shapes[0], shapes[grid.level]) - 0.5
+    world = np.multiply(image.data_to_world(finest), unit_factors(image.units, dims.units))
+    for axis in place:
+        dims.set_point(axis - image.ndim, world[axis])
+
+
+def _next_rank(axes: ImageAxes, annotation: Annotation) -> int:
+    """After the one on screen, or else the first."""
+    here, doubtful = dict(enumerate(axes.sliders(annotation.grid))), annotation.result.doubtful
+    shown = (rank for rank, place in enumerate(doubtful) if place.items() <= here.items())
+    return (next(shown, -1) + 1) % len(doubtful)

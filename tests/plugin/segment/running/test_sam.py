@@ -1,0 +1,143 @@
+"""Clicks and boxes with a stand-in for SAM, and the question before a download."""
+
+import threading
+
+import numpy as np
+import pytest
+
+import napari_egsis as egsis
+from napari_egsis.engine.pretrained import weights
+from napari_egsis.engine.pretrained.weights import Weights
+from napari_egsis.errors import InputError
+from tests.engine.prior import stand_in
+from tests.plugin.bench import LEFT, RIGHT, Bench, two_discs
+from tests.support import iou
+
+
+class Network:
+    """Its weights are there unless they are `due`, and its embeddings wait until it is `free`."""
+
+    def __init__(self):
+        self.due, self.offline, self.embedded, self.free = False, False, 0, threading.Event()
+        self.free.set()
+
+    def __call__(self, given):
+        assert not self.due
+        self.embedded += 1
+        assert self.free.wait(30)
+        return stand_in.StandIn(given)
+
+    def size(self):
+        if self.offline:
+            raise InputError("The download failed.")
+        return 156_000_000
+
+    def download(self, progress):
+        progress("Downloading", 0.5)
+        self.due = False
+
+
+@pytest.fixture
+def sam(monkeypatch):
+    stand_in.install(monkeypatch, network := Network())
+    monkeypatch.setattr(Weights, "download_is_due", lambda _: network.due)
+    monkeypatch.setattr(Weights, "download_size", lambda _: network.size())
+    monkeypatch.setattr(Weights, "download", lambda _, progress: network.download(progress))
+    monkeypatch.setattr(Weights, "revision", lambda _: "abc")
+    yield network
+    network.free.set()
+
+
+def start(bench, image=None, **options):
+    bench.start(two_discs() if image is None else image, **options)
+    bench.do(bench.controller.use_sam, True)
+
+
+def test_clicks_of_two_classes_are_kept_undone_and_reopened(bench, sam, tmp_path):
+    start(bench)
+    assert (bench.tools.tool, bench.status[:18]) == ("points", "Click on an object")
+    bench.do(bench.points.add, [30, 25])
+    assert iou(bench.result.data, 1 + LEFT) > 0.97
+    bench.do(bench.controller.keep)
+    bench.choose(job="regions")
+    bench.do(bench.tools.add_class)
+    bench.do(bench.points.add, [30, 70])
+    bench.do(bench.tools.choose_class, 2)
+    bench.do(bench.points.add, [30, 25])
+    assert iou(1 + (bench.result.data == 3), 1 + RIGHT) > 0.97
+    assert not (bench.result.data[bench.kept.data > 0] > 1).any()
+    for move in (bench.controller.undo, bench.controller.redo):
+        bench.do(move)
+    sam.due = True
+    other = Bench.opening(bench.save(tmp_path / "work.egsis"))
+    np.testing.assert_array_equal(other.result.data, bench.result.data)
+    result = other.workspace.present.result
+    assert result.weights == {"prior_model": "facebook/sam2.1-hiera-tiny@abc"}
+    assert "156 MB" in other.controller.downloads.lack.text
+
+
+def test_the_color_engine_answers_until_the_embedding_is_there(bench, clock, sam, meanwhile):
+    sam.free.clear()
+    start(bench)
+    clock.ring()
+    clock.settle()
+    seen = []
+    meanwhile(lambda: seen.append((bench.status, bench.workspace.present.result)), sam.free.set)
+    bench.do(bench.points.add, [30, 25])
+    ((status, first),), last = seen, bench.workspace.present.result
+    assert "color engine" in status
+    assert (first.partial, first.settings.prior, first.weights) == (True, "none", {})
+    assert (last.partial, last.settings.prior, sam.embedded) == (False, "sam2", 1)
+    assert "color engine" not in bench.status
+
+
+@pytest.mark.parametrize("event", ["cancel", "close", "other image"])
+def test_leaving_during_an_embedding_does_not_pass_the_outline_off(bench, sam, meanwhile, event):
+    sam.free.clear()
+    start(bench)
+    leave = {
+        "cancel": bench.controller.cancel,
+        "close": bench.controller.close,
+        "other image": lambda: bench.workspace.show(None),
+    }
+    meanwhile(leave[event])
+    bench.do(bench.points.add, [30, 25])
+    result = bench.workspace.project.annotations[0].result
+    assert (result.partial, result.settings.prior, bench.problem) == (True, "none", "")
+
+
+@pytest.mark.parametrize("options", [{"scale": (4, 1, 1)}, {"axis_labels": ("t", "y", "x")}])
+def test_a_click_on_one_slice_or_frame_is_enough(bench, sam, options):
+    start(bench, np.array([two_discs(n) for n in range(4)]), **options)
+    bench.do(bench.points.add, [2, 30, 25])
+    assert iou(bench.result.data, 1 + np.array([LEFT] * 4)) > 0.9
+
+
+def test_a_download_waits_for_the_user_and_color_answers_meanwhile(bench, clock, sam):
+    downloads, sam.due, sam.offline = bench.controller.downloads, True, True
+    start(bench)
+    bench.mark(25)
+    assert downloads.lack.text == "The download failed."
+    assert "without SAM" in bench.status
+    np.testing.assert_array_equal(bench.result.data, 1 + LEFT)
+    sam.offline = False
+    bench.do(downloads.accept)
+    assert "156 MB" in downloads.lack.text
+    downloads.accept()
+    bench.do(downloads.cancel)
+    assert sam.due
+    bench.do(downloads.accept)
+    assert not downloads.lack
+    assert bench.workspace.present.result.settings.prior == "sam2"
+
+
+@pytest.mark.parametrize("job", ["outline", "find", "classify"])
+def test_without_the_extra_every_job_says_so_and_works(bench, monkeypatch, job):
+    monkeypatch.setattr(weights, "extra_is_installed", lambda: False)
+    bench.start(two_discs(), choices={"settings": egsis.Settings(features="dinov2"), "job": job})
+    bench.mark(25)
+    assert "'deep' extra" in bench.controller.downloads.lack.text
+    assert bench.result.data[30, 20] == 2
+    assert bench.workspace.present.result.settings.features == "color"
+    bench.do(bench.controller.decline_download)
+    assert not bench.controller.downloads.lack
