@@ -15,6 +15,7 @@ for weights in needed(Settings(features="dinov2", prior="sam2")):
 parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
 parser.add_argument("--deep", action="store_true", help="also test DINOv2 and SAM, on PyTorch")
 parser.add_argument("--qt", choices=("pyqt6", "pyside6"), default="pyqt6")
+parser.add_argument("--install-only", action="store_true", help="set up, and run nothing")
 options, rest = parser.parse_known_args()
 
 install_system_packages(["Xvfb", "xauth", "git"])
@@ -22,6 +23,8 @@ if options.deep:
     install(f"dev,deep,{options.qt}", "torch==2.13.0")
 else:
     install(f"dev,{options.qt}")
+if options.install_only:
+    parser.exit()
 # Many tests start Python, and each would compile the libraries anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 run(PYTHON, "-m", "napari_egsis.engine.warmup")  # Compile once, not in each of pytest's workers.

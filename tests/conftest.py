@@ -1,3 +1,4 @@
+import gc
 from uuid import uuid4
 
 import pytest
@@ -16,6 +17,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# With napari and PyTorch loaded, a full collection takes half a second, so make them rare.
+gc.set_threshold(20_000, 10, 20)
 
 
 @pytest.fixture(autouse=True)
@@ -47,3 +50,10 @@ def dataset(tmp_path):
 def hub(monkeypatch, tmp_path):
     with serving(monkeypatch, tmp_path / "hub") as server:
         yield server
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _spare_the_collector_old_objects():
+    """What is alive as a module's tests start is mostly the libraries' own, and stays so."""
+    gc.collect()
+    gc.freeze()
