@@ -67,8 +67,8 @@ def meanwhile(clock, monkeypatch):
     """Sets what the user does after each partial answer, all of which are shown."""
     hand_over, calls = streaming.Stream.hand_over, []
 
-    def shown(stream, make):
-        hand_over(stream, make)
+    def shown(stream, make, **options):
+        hand_over(stream, make, **options)
         clock.deliver()
         for call in calls:
             call()

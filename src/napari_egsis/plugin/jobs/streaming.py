@@ -8,8 +8,8 @@ from typing import Any
 from napari_egsis.engine.progress import Progress
 
 _LEAST_SECONDS = 0.1
-_PAUSE = 4
-"""The job works so many times as long as a partial answer takes to make and to show."""
+_PAUSE = 8
+"""The job works so many times as long as a partial answer takes to make, and so to show."""
 
 
 class Stopped(BaseException):
@@ -28,7 +28,7 @@ class Stream:
         self._post, self._report, self._show = post, report, show
         self.stop = threading.Event()
         self._superseded = self._streaming = False
-        self._due = self._showing = 0.0
+        self._due = 0.0
 
     def __call__(self, stage: str, share: float) -> None:
         self._check()
@@ -38,12 +38,12 @@ class Stream:
         """A job that is still preparing goes on, since that is likely to serve the next one too."""
         self._superseded = True
 
-    def hand_over(self, make: Callable[[], Any]) -> None:
+    def hand_over(self, make: Callable[[], Any], *, surely: bool = False) -> None:
         self._streaming = True
         self._check()
-        if self._show and (start := time.monotonic()) >= self._due:
+        if self._show and ((start := time.monotonic()) >= self._due or surely):
             answer, now = make(), time.monotonic()
-            self._due = now + max(_PAUSE * (now - start + self._showing), _LEAST_SECONDS)
+            self._due = now + max(_PAUSE * (now - start), _LEAST_SECONDS)
             self._post(lambda: self._deliver(answer))
 
     def _check(self) -> None:
@@ -52,15 +52,14 @@ class Stream:
 
     def _deliver(self, answer: Any) -> None:
         if self._show and not (self.stop.is_set() or self._superseded):
-            start = time.monotonic()
             self._show(answer)
-            self._showing = time.monotonic() - start
 
 
-def hand_over(progress: Progress, make: Callable[[], Any]) -> None:
+def hand_over(progress: Progress, make: Callable[[], Any], *, surely: bool = False) -> None:
     """Offer what is done so far, after each step. `make` is called only as often as that pays.
 
-    From the first offer on, a newer request stops the job.
+    It is `surely` called, for one before a long wait. From the first offer on, a newer request
+    stops the job.
     """
     if isinstance(progress, Stream):
-        progress.hand_over(make)
+        progress.hand_over(make, surely=surely)

@@ -188,7 +188,8 @@ class MetricsController(Controller):
             self.scores = scores
             self._show_errors(scores.errors, scores.kind)
             self.changed.emit()
-            self.say(scores.text)
+            unfinished = "This result is unfinished. " * bool(notes(self.result).get("partial"))
+            self.say(unfinished + scores.text)
 
     def _show_errors(self, errors: Array | None, kind: Kind) -> None:
         layers = self.viewer.layers

@@ -40,8 +40,7 @@ _WITH_TOOL: dict[Tool | None, str] = {
 _WITH_SAM = "Click on an object, or drag a box (R) around it."
 _CLICKING = "Click on what is missing, and right-click on what is too much."
 _AWAITING_SAM = (
-    "Segment Anything is still reading the image. Meanwhile this is the color engine's outline, "
-    "which it will replace."
+    "This is the color engine's outline. SAM is still reading the image, and will replace it."
 )
 _SPREADING = "The result is spreading. You can look through it, and correct it, meanwhile."
 _UNFINISHED = "This result is unfinished. Press 'Continue' for the rest."
@@ -127,7 +126,8 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         return "Cancelled. " * now.cancelled + _UNFINISHED + whose
     if now.cancelled:
         return "Cancelled. Paint on, or press 'Segment' to bring the result up to date."
-    if now.waiting or (now.awaited and annotation.is_marked and not (now.ids or now.solvable)):
+    first = annotation.is_marked and not (now.ids or now.solvable)
+    if now.waiting or (now.awaited and (first or annotation.result.partial)):
         return "Working on the result…"
     if now.outdated:
         return "The result is older than your changes. Press 'Segment', or tick 'Live'."
@@ -144,9 +144,13 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         )
         if annotation.uses_sam and not now.ids and tool not in ("box", "lasso"):
             text = _WITH_SAM if tool == "points" else "Dab an object, or click (D) on it."
+        if not now.ids and _spreads(annotation):
+            text += " One slice or frame is enough."
         if annotation.objects and not now.ids and annotation.job in KEEPING:
             text = f"For more, {text[0].lower()}{text[1:]} {_PROOFREAD}"
         text = _OBJECT if now.ids == {BACKGROUND} else text
+        if annotation.uses_sam and now.ids - {BACKGROUND} and not now.awaited:
+            text = f"Without SAM's weights, this is not enough. {text}"
     elif (
         "LCU steps" in workspace.project.controls.overlays
         and annotation.settings.method != "thesis"
@@ -172,9 +176,14 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
     return text
 
 
+def _spreads(annotation: Annotation) -> bool:
+    stacked = len(annotation.grid.space) > 2 and annotation.stack != "present plane"
+    return stacked and annotation.job == "outline" and annotation.settings.method != "thesis"
+
+
 def _lacks_sam(annotation: Annotation) -> bool:
     made = annotation.result.settings
-    return annotation.uses_sam and made is not None and made.prior == "none"
+    return annotation.settings.prior != "none" and made is not None and made.prior == "none"
 
 
 def _unsegmented(annotation: Annotation) -> str:

@@ -11,7 +11,6 @@ from napari_egsis.engine.image.layout import find_layout
 from napari_egsis.engine.prepared import Prepared, preparation
 from napari_egsis.engine.progress import Progress
 from napari_egsis.plugin.jobs.compiling import COMPILING, ensure_compiled
-from napari_egsis.plugin.jobs.streaming import hand_over
 from napari_egsis.plugin.segment.overlays import Drawn, draw
 from napari_egsis.plugin.segment.request import Request, Source
 from napari_egsis.plugin.segment.spreading.draft import Draft
@@ -66,11 +65,7 @@ class Solver:
         marks = own_marks(annotation, request.parts)
         ids = frozenset().union(*(own.ids for own in marks.values()))
         answer = Answer(request.result, ids, any(own.solvable for own in marks.values()))
-        draft = Draft(
-            request,
-            max(ids, default=0),
-            lambda result: hand_over(progress, lambda: replace(answer, result=result())),
-        )
+        draft = Draft(request, max(ids, default=0), lambda r: replace(answer, result=r), progress)
         if solved_axes(annotation) not in (None, present.space):
             answer.outdated = not request.solve
             if request.solve:  # Planes or volumes of another kind cannot be updated one by one.

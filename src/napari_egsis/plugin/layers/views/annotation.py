@@ -94,11 +94,8 @@ class AnnotationLayers:
             except InputError as error:
                 self._calls.refused(str(error))
                 self._write(role, annotation)
-            right_clicked, watch.right_clicked = watch.right_clicked, False
-            if right_clicked and len(annotation.points) == len(before.points) + 1:
-                *others, last = annotation.points
-                annotation = replace(annotation, points=(*others, replace(last, label=BACKGROUND)))
-                self._write(role, annotation)
+            if len(annotation.points) == len(before.points) + 1:
+                annotation = self._clicked(annotation)
             name = (
                 _STEPS.get(role, f"a change of the {_noun(role)}") if annotation != before else name
             )
@@ -190,6 +187,16 @@ class AnnotationLayers:
         if role == "seeds":
             watch.on_drag(self._dragged)
         return watch
+
+    def _clicked(self, annotation: Annotation) -> Annotation:
+        """A right-click marks background. napari's highlight on a new point would look like it."""
+        watch, (*others, last) = self._watches["points"], annotation.points
+        if watch.right_clicked:
+            annotation = replace(annotation, points=(*others, replace(last, label=BACKGROUND)))
+            self._write("points", annotation)
+        with watch.quiet():
+            watch.right_clicked, watch.layer.selected_data = False, set()
+        return annotation
 
     def _dragged(self, position: Any) -> None:
         self._erase_points(position)

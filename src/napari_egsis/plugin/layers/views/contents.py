@@ -37,6 +37,8 @@ NOUNS = {
 }
 """What ends each layer's name, from the bottom layer up."""
 _FIELDS = {"seeds": "strokes", "points": "points", "shapes": "shapes"}
+_POINTS_LOOK = {"border_color": "black", "border_width": 0.15, "canvas_size_limits": (11, 10_000)}
+"""A click must stand out on a result of its own color."""
 _OPACITIES = {"kept": RESULT_OPACITY, "result": RESULT_OPACITY, "seeds": SEEDS_OPACITY}
 
 
@@ -86,6 +88,7 @@ def layer_data(
     if role in ("points", "shapes"):
         ndim = prompt_axes(annotation, role)
         data, own = prompt_data(annotation, role)
+        own |= _POINTS_LOOK if role == "points" else {}
         return data, options | trailing(placed, ndim) | own | {"ndim": ndim}, role
     colors = kept_colormap() if role == "kept" else class_colors(annotation, role)
     return labels_of(annotation, role), options | placed | {"colormap": colors}, "labels"

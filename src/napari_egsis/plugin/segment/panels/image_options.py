@@ -33,8 +33,8 @@ class ImageOptions(Fold):
         )
         self.stack = Choice(
             "stack",
-            "Segment the volume or the plane on screen, or each on its own. One without strokes "
-            "uses those of the nearest.",
+            "Segment the volume or the plane on screen, or each of them. Outlines are then "
+            "followed from one into the next.",
             act(partial(choose_stack, workspace)),
         )
         self.region = Choice(

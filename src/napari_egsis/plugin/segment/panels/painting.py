@@ -80,7 +80,7 @@ class PaintingPanel(Container[Any]):
         self._size_label.min_width = 125
         self.size.changed.connect(act(tools.resize))
         self.sam = check_box(
-            "One click is enough (Segment Anything)",
+            "Segment Anything: a click is enough",
             "SAM 2.1 outlines an object from a click or a box. It needs the 'deep' extra.",
             act(controller.use_sam),
         )

@@ -71,9 +71,10 @@ class Studies(Fold):
         )
 
     def refresh(self) -> None:
-        """The reach belongs to the job, so a preset leaves it."""
+        """The reach and the prior have their own controls, so a preset leaves them."""
         settings = self._workspace.choices.settings
-        presets = {name: replace(one, reach=settings.reach) for name, one in PRESETS.items()}
+        left = {name: getattr(settings, name) for name in ("reach", "prior", "prior_model")}
+        presets = {name: replace(one, **left) for name, one in PRESETS.items()}
         own = {} if settings in presets.values() else {"as under Advanced": settings}
         self.preset.offer(presets | own, settings)
 

@@ -77,7 +77,7 @@ class Runs:
         self._runner.cancel()
         present = self._workspace.present
         self._settle_for("pause" if present and present.result.partial else "")
-        self.tell(waiting=False, compiling=False, streaming=False, cancelled=True)
+        self.tell(awaited=False, waiting=False, compiling=False, streaming=False, cancelled=True)
 
     def invalidate(self) -> None:
         self._request = None

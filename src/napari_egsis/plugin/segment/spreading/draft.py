@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.progress import Progress
+from napari_egsis.plugin.jobs.streaming import hand_over
 from napari_egsis.plugin.segment.request import Request
 from napari_egsis.project.annotation import Result
 from napari_egsis.project.grid import Grid
@@ -17,9 +20,11 @@ _DOUBTFUL = 5
 
 class Draft:
     def __init__(
-        self, request: Request, largest: int, hand_over: Callable[[Callable[[], Result]], None]
+        self, request: Request, largest: int, answer: Callable[[Result], Any], progress: Progress
     ) -> None:
-        self._request, self._grid, self._hand_over = request, request.annotation.grid, hand_over
+        """`largest` is the highest class, and `answer` makes what the window takes of a result."""
+        self._request, self._grid = request, request.annotation.grid
+        self._answer, self._progress = answer, progress
         self._labels = request.result.labels.read(room=largest)
         self._solved, self._written = dict(request.result.solved), False
         self.doubts: dict[Grid, float] = {}
@@ -53,7 +58,12 @@ class Draft:
         """Hand it to the window. A newer request ends the run here."""
         settings = self._request.source.settings
         settings = replace(settings, prior="none") if without_sam else settings
-        self._hand_over(lambda: replace(self.result(), settings=settings))
+        doubtful = self._request.result.doubtful
+        hand_over(
+            self._progress,
+            lambda: self._answer(replace(self.result(), settings=settings, doubtful=doubtful)),
+            surely=without_sam,
+        )
 
     def result(self) -> Result:
         old, solved = self._request.result, dict(self._solved)
