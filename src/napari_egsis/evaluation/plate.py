@@ -124,7 +124,9 @@ def _census(task: Task, result: Source, *, corrected: bool) -> tuple[dict[str, i
     """The objects by their class's name, and the pixels of each of the classifier's classes."""
     if not corrected:
         runs = result.record[classes.KEY]
-        counts = {name: sum(last + 1 - first for first, last in own) for name, own in runs.items()}
+        counts = result.record.get("counts") or {
+            name: sum(last + 1 - first for first, last in own) for name, own in runs.items()
+        }
         return counts, np.array([result.record["areas"][str(label)] for label in task.model.ids])
     table = measured(task, intensities=False)
     pixels = table.groupby("class")["pixels"].sum()
