@@ -10,6 +10,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.layout import as_arraylike, find_layout, layout_for
 from napari_egsis.engine.objects.finding import look_alikes
 from napari_egsis.engine.prepared import Prepared
+from napari_egsis.engine.slices.followed import Followed
 from napari_egsis.engine.solution import Solution
 from napari_egsis.engine.tracking import arrays as tracking
 from napari_egsis.settings import Settings
@@ -171,7 +172,7 @@ class Segmenter:
         """
         return self._solve(seeds, None).probabilities()
 
-    def _solve(self, seeds: Any, box: Any) -> Solution:
+    def _solve(self, seeds: Any, box: Any) -> Solution | Followed:
         prepared = self._prepared
         layout = layout_for(self._image, seeds, box, *self._axes)
         if layout != prepared.layout:
@@ -191,7 +192,8 @@ def segment(
 
     The same input gives the same result. Except under the thesis method [1]_ [2]_, each seed keeps
     its label. With ``Settings(prior="sam2")``, a small round dab is a click for Segment Anything,
-    and one such click is enough, with no background stroke.
+    and one such click is enough, with no background stroke. In a volume, objects that are marked
+    on a few slices are followed through the others until they end.
 
     Parameters
     ----------
@@ -252,7 +254,8 @@ def segment_box(
 ) -> Array:
     """Find the object inside `box`; all outside it is background.
 
-    ``Settings(prior="sam2")`` adds Segment Anything's view of what the box holds.
+    ``Settings(prior="sam2")`` adds Segment Anything's view of what the box holds. In a volume, a
+    box on one slice starts an object that is followed through the others.
 
     Parameters
     ----------

@@ -68,7 +68,7 @@ def test_a_result_of_the_other_kind_is_never_replaced(run, tmp_path):
     assert labels("out/0.ome.zarr")[0, 0] == 9
 
 
-def test_frames_and_independent_planes_share_no_id(run, tmp_path):
+def test_ids_last_over_frames_and_independent_planes_share_none(run, tmp_path):
     stack = np.array([WELLS[1].image] * 2)
     save_ome(tmp_path / "in/flat.ome.tif", stack[0], "YX", 0.5, names=["DAPI"])
     save_ome(tmp_path / "in/movie.ome.tif", np.array([stack] * 3), "TZYX", 0.5)
@@ -76,10 +76,10 @@ def test_frames_and_independent_planes_share_no_id(run, tmp_path):
     flat, movie = (own for _, own in rows().groupby("image"))
     assert list(flat)[:5] == ["image", "frame", "plane", "id", "class"]
     assert flat[["frame", "intensity_mean"]].isna().all(axis=None)
-    assert movie["id"].tolist() == list(range(1, 25))
+    assert movie["id"].tolist() == list(range(1, 9)) * 3
     assert movie.groupby(["frame", "plane"]).size().tolist() == [4] * 6
     assert movie["intensity_mean"].tolist() == flat["intensity_mean_DAPI"].tolist() * 6
-    assert labels("out/movie.ome.tif").max(axis=(2, 3)).tolist() == [[4, 8], [12, 16], [20, 24]]
+    assert labels("out/movie.ome.tif").max(axis=(2, 3)).tolist() == [[4, 8]] * 3
 
 
 def test_each_object_has_its_class(run, tmp_path):

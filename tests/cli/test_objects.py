@@ -46,13 +46,13 @@ def test_segment_writes_what_the_function_gives(run):
     assert "seeds need class ids" in run("segment", IMAGE, "o.tif", "-o", "q.tif").err
 
 
-def test_frames_share_no_id_and_borrow_no_dab(run, root):
+def test_frames_share_their_ids_and_borrow_no_dab(run, root):
     images, seeds, truths = np.stack([discs(), discs((82, 38, 59))], axis=1)
     seeds[1] = 0
     for folder, array in (("images", images), ("seeds", seeds), ("instances", truths)):
         tifffile.imwrite(root / folder / "a.tif", array, imagej=True, metadata={"axes": "TYX"})
     run("segment", IMAGE, SEEDS, "-o", "o.tif", "--objects")
-    assert [np.unique(f).tolist() for f in read_labels("o.tif")] == [[0, 1, 2, 3], [0, 4, 5, 6]]
+    assert [np.unique(f).tolist() for f in read_labels("o.tif")] == [[0, 1, 2, 3]] * 2
     run("evaluate", root, "--objects", "--csv", "t.csv", "--report", "r.html")
     assert pd.read_csv("t.csv").loc[0, ["true_objects", "f1_0.5"]].tolist() == [6, 1]
 

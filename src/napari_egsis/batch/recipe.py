@@ -13,6 +13,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.engine.tracking.arrays import follow
 from napari_egsis.engine.tracking.following import Marked, Place
+from napari_egsis.engine.tracking.linking import Linker
 from napari_egsis.errors import InputError
 from napari_egsis.io.cases import AS_IN_THE_FILE, Inputs
 from napari_egsis.io.source.overrides import Overrides
@@ -78,11 +79,12 @@ class Recipe:
         painted = [place for place in places if seeds[place].any()] or places[:1]
         images = [_frame(inputs, place) for place in painted]
         classifier = fit(images, [seeds[place] for place in painted], **options)
-        objects, count = np.empty(seeds.shape, np.uint32), 0
+        objects, linker = np.empty(seeds.shape, np.uint32), Linker(inputs.spacing)
+        timed, background = inputs.source.length("T") > 1, min(classifier.classes)
         for place in places:
             found = classifier.predict_objects(_frame(inputs, place), seeds[place])
-            objects[place] = np.where(found, found + count, 0)
-            count += int(found.max())
+            line = place[1:] if timed else place
+            objects[place] = linker.link(found, dabs=seeds[place] > background, line=line)
         return objects
 
     def _options(self, inputs: Inputs) -> dict[str, Any]:

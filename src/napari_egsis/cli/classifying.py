@@ -12,8 +12,11 @@ from napari_egsis.batch.training import fit_cases
 from napari_egsis.batch.workers import Workers
 from napari_egsis.cli import options
 from napari_egsis.cli.printing import out, print_assumptions, print_outcomes, progress_bars
+from napari_egsis.cli.weights import download_first
 from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.engine.classifier.model import Model
+from napari_egsis.engine.pretrained.networks import DINOV2
+from napari_egsis.engine.pretrained.weights import Weights, needed
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import check_writable
 from napari_egsis.io.classifier_file import check_replaceable, read_classifier, write_model
@@ -33,6 +36,7 @@ def fit(
 ) -> None:
     """Learn a classifier from the cases that have seeds."""
     check_replaceable(output)
+    download_first(needed(recipe.settings, classifier=True))
     model, rows = fit_cases(find_cases(dataset, seeds), recipe)
     print_assumptions(rows)
     write_model(output, model)
@@ -103,6 +107,7 @@ def predict(
         check_writable(report)
     inputs, pool = find_inputs(images, overrides.series), Workers(workers, scheduler)
     tasks = plan(model, inputs, output, kind, overrides, seeds, objects=objects)
+    download_first([Weights(DINOV2, model.network[0].model)] if model.network else [], scheduler)
     with progress_bars() as start:
         rows = write_predictions(tasks, pool, start)
         count = write_table(table, tasks, rows, pool, start) if table else None

@@ -1,6 +1,7 @@
 """Give the objects in an image's tiles their final ids.
 
-No two frames share an id, and each class has one run of them, which keeps the record small.
+No two frames share an id until they are linked. Each class has one run of them, which keeps the
+record small.
 """
 
 from collections.abc import Iterable, Iterator

@@ -13,10 +13,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import dask.array
 import numpy as np
 import zarr
 
-from napari_egsis.batch.predicting import classes
+from napari_egsis.batch.predicting import classes, tracks
 from napari_egsis.batch.predicting.numbering import FinalIds
 from napari_egsis.batch.predicting.task import Opened, Piece, Tally, Task
 from napari_egsis.batch.recipe import noting_failure
@@ -128,17 +129,23 @@ def _prepare(image: Opened, run: str) -> None:
 
     No label is the fill value, so that each finished chunk is a file.
     """
-    task, folder = image.task, _unfinished(image.task)
+    folder = _unfinished(image.task)
     if not (folder / run / "zarr.json").exists():
         discard(folder)
-        with writing_into(folder):
-            zarr.create_array(
-                folder / run,
-                shape=image.space.shape,
-                chunks=image.chunks,
-                dtype=task.dtype,
-                fill_value=np.iinfo(task.dtype).max if task.objects else 0,
-            )
+        _store(image, run)
+
+
+def _store(image: Opened, name: str) -> Any:
+    task = image.task
+    with writing_into(_unfinished(task)):
+        return zarr.create_array(
+            _unfinished(task) / name,
+            shape=image.space.shape,
+            chunks=image.chunks,
+            dtype=task.dtype,
+            fill_value=np.iinfo(task.dtype).max if task.objects else 0,
+            overwrite=True,
+        )
 
 
 def _write(
@@ -150,9 +157,13 @@ def _write(
     if task.objects:
         ids = FinalIds.of(image, map(tally, tiles))
         labels, areas, runs = ids.applied(image, labels), ids.areas, ids.runs
+        if image.linked:
+            out = labels if isinstance(labels, np.ndarray) else _store(image, "linked")
+            runs, found["counts"] = tracks.link(image, labels, runs, out)
+            labels = out if out is labels else dask.array.from_array(out, image.chunks, name=False)
         if task.proofreading and (task.proofread or task.numbering):
             labels, runs = task.proofreading.apply(labels, runs)
-        found = {classes.KEY: runs, "proofread": task.proofread, "numbering": task.numbering}
+        found |= {classes.KEY: runs, "proofread": task.proofread, "numbering": task.numbering}
     else:
         areas = np.sum([tally(number)["areas"] for number in tiles], axis=0)
     result = image.image.labelled(labels if isinstance(labels, np.ndarray) else lazy(labels))

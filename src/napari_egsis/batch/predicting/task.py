@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
@@ -37,6 +38,8 @@ Piece = tuple[Place, Window]
 """A tile of a frame."""
 Tally = dict[str, Array]
 """What is known of a tile beside its labels: its `doubt`, and its `areas` or its `Pieces`."""
+_LARGEST_FRAME = 2**26
+"""Linking holds the labels of a whole frame."""
 _CLASS_ROLES, _OBJECT_ROLES = ("result", "seeds"), ("objects", "kept")
 
 
@@ -118,6 +121,7 @@ class Task:
             **overrides,
             "series": self.image.series,
             "sha256": list(map(file_checksum, files)),
+            **({"linked": True} if self.objects and image.length("T") > 1 else {}),
             **(seen if self.proofreading else {}),
         }
 
@@ -136,6 +140,14 @@ class Opened:
             specimen, said = specimen_for(self._frame(self.places[0]), task.model.domain)
         self.assumptions = [*assumed_axes(self.image.squeezed()), *said]
         self._scene = task.model.domain.scene(specimen.pixels, specimen.spacing)
+        self.linked = task.objects and self.space.length("T") > 1
+        """Whether its objects keep their ids from frame to frame."""
+        if self.linked and math.prod(self._scene.native_shape) > _LARGEST_FRAME:
+            self.linked = False
+            self.assumptions.append(
+                f"Its frames have over {_LARGEST_FRAME:,} pixels, so no two share an id. To follow "
+                "objects through time, crop it."
+            )
 
     @property
     def chunks(self) -> tuple[int, ...]:
@@ -171,6 +183,11 @@ class Opened:
             labels = model.id_array[tile.classes]
             tally = {"areas": np.array(areas), "doubt": tile.doubt()}
         return labels[0] if model.domain.ndim == 2 else labels, tally
+
+    def dabs(self, place: Place) -> Array | None:
+        """Where the seeds mark objects in a whole frame."""
+        painted = self._painted(place, Window.whole(self._scene.native_shape))
+        return painted[1].reshape(self.space.shape[len(place) :]) > 1 if painted else None
 
     def _painted(self, place: Place, near: Window) -> Painted | None:
         if self._seeds is None:

@@ -1,7 +1,8 @@
 """Give the objects that were found in each frame ids that last from frame to frame."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,7 @@ _ROOM = 0.35
 _SWELLING = 0.15
 """So much may a blob grow from one frame to the next without holding another object."""
 _SETTLED = 2
-"""An object that came later than the first frame may be a fragment, until it is of this age."""
+"""Until it is of this age, what has split off an object may be a mere fragment of it."""
 _HIDDEN = 8
 """For so many frames, an object may be missed while another covers its expected place."""
 _FITS = 4
@@ -28,13 +29,14 @@ class _Track:
     shape: Shape
     """As it was when it was last alone."""
     motion: Motion
-    founder: bool
+    source: int = 0
+    """The object that was expected where this one first appeared."""
 
     @property
-    def settled(self) -> bool:
-        return self.founder or self.motion.age >= _SETTLED
+    def fragment_of(self) -> int:
+        return self.source if self.motion.age < _SETTLED else 0
 
-    @property
+    @cached_property
     def placed(self) -> Shape:
         return self.shape.moved(self.motion.place - self.shape.centre)
 
@@ -44,47 +46,57 @@ class Linker:
 
     def __init__(self, spacing: Sequence[float] | None) -> None:
         self._steps = spacing
-        self._tracks: list[_Track] = []
-        self._before: Array | None = None
+        self._lines: dict[Hashable, tuple[list[_Track], Array]] = {}
         self.classes: list[int] = [0]
         """Of each id. An object keeps its class, so one that changes it gets a new id."""
 
     def link(
-        self, objects: Array, classes: Array | None = None, firm: Collection[int] = ()
+        self,
+        objects: Array,
+        classes: Array | None = None,
+        dabs: Array | None = None,
+        *,
+        line: Hashable = (),
     ) -> Array:
         """The next frame's `objects`, which count from 1, under their lasting ids as uint32.
 
         `classes` has an entry for each label, from 0. A blob in which several known objects have
-        met is parted between them, unless it is `firm`. No pixel is added or dropped.
+        met is parted between them, unless the mask `dabs` marks it. No pixel is added or dropped.
+        Each `line`, such as a plane of a stack, is a series of its own.
         """
         steps = np.array(checked_spacing(self._steps, objects.ndim))
         spacing = steps / steps.min()
         blobs, view = shapes_of(objects, spacing), overview(objects > 0)
         kinds = {n: 1 if classes is None else int(classes[n]) for n in blobs}
-        shift, first = np.zeros(objects.ndim), self._before is None
-        if self._before is not None:
-            motions = [track.motion for track in self._tracks]
-            shift = jolt(self._before, view, objects.shape, spacing, motions)
-        tracks = [replace(one, motion=one.motion.ahead(shift)) for one in self._tracks]
+        firm = set() if dabs is None else set(np.unique(objects[dabs]).tolist())
+        tracks, before = self._lines.get(line, ([], view))
+        shift = jolt(before, view, objects.shape, spacing, [track.motion for track in tracks])
+        tracks = [replace(one, motion=one.motion.ahead(shift)) for one in tracks]
         members = _matched(tracks, blobs, kinds)
         lost = _joined(tracks, members, objects, blobs, kinds, firm)
-        linked, self._tracks, self._before = np.zeros(objects.shape, np.uint32), [], view
+        linked, going = np.zeros(objects.shape, np.uint32), []
+        expected = np.zeros(objects.shape, np.uint32)
+        for track in tracks:
+            track.placed.paint(expected, track.id)
         for number, blob in blobs.items():
             if own := members.get(number):
                 found = _parted(blob, own) if len(own) > 1 else [(_seen(own[0], blob), blob)]
                 lost += [one for one in own if all(one.id != other.id for other, _ in found)]
             else:
                 motion = Motion.at(blob.centre, blob.radius, np.log(blob.size))
-                found = [(_Track(len(self.classes), kinds[number], blob, motion, first), blob)]
+                ids, counts = np.unique(blob.under(expected), return_counts=True)
+                source = int(ids[counts.argmax()])
+                found = [(_Track(len(self.classes), kinds[number], blob, motion, source), blob)]
                 self.classes.append(kinds[number])
             for track, shape in found:
                 shape.paint(linked, track.id)
-                self._tracks.append(track)
+                going.append(track)
         for track in lost:
             covered = 2 * np.count_nonzero(track.placed.under(objects)) > track.shape.size
             inside = track.motion.is_within(np.array(objects.shape) * spacing)
             if inside and track.motion.missed < (_HIDDEN if covered else PATIENCE):
-                self._tracks.append(replace(track, motion=track.motion.unseen()))
+                going.append(replace(track, motion=track.motion.unseen()))
+        self._lines[line] = going, view
         return linked
 
 
@@ -129,15 +141,11 @@ def _joined(
             own = members.get(number, [])
             taken, size = sum(np.exp(one.motion.look) for one in own), np.exp(track.motion.look)
             room = blobs[number].size - taken > max(_ROOM * size, _SWELLING * taken)
-            if kinds[number] != track.kind or not track.settled:
-                continue
-            if own and not own[0].settled and not track.motion.missed:
-                if track.placed.iou(blobs[number]) > own[0].placed.iou(
-                    blobs[number]
-                ) or track.placed.covers(own[0].placed):
-                    members[number] = [track]  # Its fragment has rejoined it.
-                    break
-            elif room and not (own and number in firm):
+            if own and own[0].fragment_of == track.id:
+                members[number] = [track, *own[1:]]
+                break
+            whole = not any(one.fragment_of for one in (track, *own))
+            if room and whole and kinds[number] == track.kind and not (own and number in firm):
                 members[number] = [*own, track]
                 break
         else:

@@ -92,6 +92,7 @@ class Template:
 def _blocks(pixels: Array, corner: Array, counts: Array, blocks: Array) -> Array:
     """The means of `counts` blocks. Past the frame, its outermost pixels go on."""
     spans = zip(corner, counts * blocks, pixels.shape[1:], strict=True)
-    values = pixels[:, *np.ix_(*(np.clip(np.arange(a, a + n), 0, end - 1) for a, n, end in spans))]
+    places = (np.clip(np.arange(a, a + n), 0, end - 1) for a, n, end in spans)
+    values = pixels[np.ix_(np.arange(len(pixels)), *places)]
     split = values.reshape(len(values), *np.column_stack([counts, blocks]).ravel())
     return np.asarray(split.mean(axis=tuple(range(2, split.ndim, 2))))

@@ -22,6 +22,8 @@ _CERTAIN = 4.0
 """The most that colors can say, in log-odds."""
 _STAY = 0.5
 """The log-odds that colors must overcome to move an outline at all."""
+_EDGE = 4.0
+"""In a clump, the strongest edge counts as a neck that is narrower by so many bands."""
 _SAMPLES, _ENTRIES = 96, 64
 _SWELLING = 1.15
 """By this factor an object may differ from its usual size while it touches a look-alike."""
@@ -34,6 +36,8 @@ class Outline:
     """In the shape's window: how firmly each pixel is claimed."""
     clarity: float
     """From 0 to 1: how well its colors tell it from its surroundings."""
+    contrast: Array
+    """For each channel, how much brighter it is than those."""
     neighbors: Shape | None
     """The look-alikes beside it."""
     crowded: bool
@@ -54,29 +58,33 @@ def redraw(pixels: Array, placed: Shape, others: Sequence[Shape], size: float) -
     if not (ring.any() and depth.max() > 0):
         return None
     inner = depth >= min(band / 2, depth.max())
-    odds, clarity = _color_odds(
-        pixels[:, *window.slices], _rather(inner, taken), _rather(ring, taken)
-    )
+    colors, inner, ring = pixels[:, *window.slices], _rather(inner, taken), _rather(ring, taken)
+    odds, clarity = _color_odds(colors, inner, ring)
+    contrast = np.median(colors[:, inner], axis=1) - np.median(colors[:, ring], axis=1)
     odds = ndimage.gaussian_filter(odds, min(band / 6, 1.0) / spacing)
     prior = _STAY * np.sign(depth) + (_CERTAIN - _STAY) * depth / band
     score, alike = odds + prior, odds + np.maximum(prior, -_STAY) > 0
     core = alike & (depth >= depth.max() / 2)
     beyond = alike & ((depth < -band) | (taken & (depth < -band / 2)))
-    own = _basin(alike, core, beyond, spacing) & (score > 0)
+    own = _basin(colors, alike, core, beyond, spacing, band) & (score > 0)
     if not own.any():
         return None
     neighbors = alike & ~own & (depth < band / 2)
     crowded = bool((ndimage.binary_dilation(own) & _joined(neighbors, beyond)).any())
-    if crowded and not size / _SWELLING < own.sum() < size * _SWELLING:
-        own = alike & (score > 0)
-        own &= depth >= np.sort(depth[own])[-min(round(size), own.sum())]
-        neighbors = alike & ~own
+    if crowded and own.sum() < size / _SWELLING:
+        own |= alike & (depth > 0) & ~taken
+    elif crowded and own.sum() > size * _SWELLING:
+        own &= depth >= np.sort(depth[own])[-max(round(size), 1)]
+    pieces, _ = ndimage.label(own, np.ones((3,) * own.ndim))
+    own = pieces == np.bincount(pieces[own]).argmax()
+    neighbors = alike & ~own & (depth < band / 2)
     shape = Shape.of(own, window.starts, spacing)
     beside = Shape(window, ndimage.binary_dilation(neighbors) & ~own, spacing)
     return Outline(
         shape,
         score[shape.window.within(window)],
         clarity,
+        contrast,
         beside if neighbors.any() else None,
         crowded,
     )
@@ -123,10 +131,16 @@ def _joined(mask: Array, anchors: Array) -> Array:
     return mask & np.isin(pieces, pieces[anchors])
 
 
-def _basin(alike: Array, core: Array, beyond: Array, spacing: Array) -> Array:
-    """What is joined to the `core`, up to the neck between it and what lies `beyond`."""
+def _basin(
+    colors: Array, alike: Array, core: Array, beyond: Array, spacing: Array, band: float
+) -> Array:
+    """What is joined to the `core`, up to the neck or the edge before what lies `beyond`."""
     joined = _joined(alike, core)
     if not (beyond := beyond & joined).any():
         return joined
-    relief = -ndimage.distance_transform_edt(joined, spacing)
+    edges = np.sqrt(
+        sum(ndimage.gaussian_gradient_magnitude(one, 1 / spacing) ** 2 for one in colors)
+    )
+    edges *= _EDGE * band / max(edges.max(), 1e-6)
+    relief = edges - ndimage.distance_transform_edt(joined, spacing)
     return np.asarray(watershed(relief, core + 2 * beyond, mask=joined) == 1)

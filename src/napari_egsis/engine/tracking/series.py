@@ -15,6 +15,8 @@ from napari_egsis.engine.tracking.state import State, clear_of, cores, heir
 from napari_egsis.engine.tracking.tracks import Frame, Name, Track, advance
 from napari_egsis.settings import Settings
 
+_Key = tuple[int, bytes]
+"""A marked frame, and the digest of its marks."""
 _SAME = 0.8
 """The IoU from which two outlines are taken for the same."""
 _IN_PLACE = 0.95
@@ -41,7 +43,7 @@ class _Spread:
     before: Mapping[int, State]
     complete: bool
     """Whether they stand alone, and are no mere correction."""
-    key: tuple[int, bytes]
+    key: _Key
     strokes: dict[Name, Array] = field(default_factory=dict)
     """The flat pixels of each object's."""
     fronts: dict[int, _Front] = field(default_factory=dict)
@@ -61,24 +63,45 @@ class Series:
         self._frame = lru_cache(2)(lambda time: Frame.of(np.asarray(read(time)), spacing))
         self._spreads: list[_Spread] = []
         self._background = 0
+        self._keys: set[_Key] = set()
+        self._newest: _Key | None = None
 
     def follow(self, marks: Mapping[int, Marked], tick: Callable[[], None]) -> Iterator[State]:
         """The first frame with enough marks begins, and the others follow by their distance."""
         first = min(time for time, own in marks.items() if own.suffices(self._settings))
+        order = sorted(marks, key=lambda time: (abs(time - first), time))
+        keys = [(time, marks[time].digest()) for time in order]
+        self._newest = next((key for key in keys if key not in self._keys), self._newest)
+        self._keys, shown = set(keys), dict[int, State]()
+        same = [spread.key == key for spread, key in zip(self._spreads, keys, strict=False)]
+        del self._spreads[[*same, False].index(False) :]
+        if preview := self._preview(marks, keys):
+            yield preview
         states: dict[int, State] = {}
-        shown: dict[int, State] = {}
-        for n, time in enumerate(sorted(marks, key=lambda time: (abs(time - first), time))):
-            key = time, marks[time].digest()
-            if n == len(self._spreads) or self._spreads[n].key != key:
-                complete = not n or self._stands_alone(marks[time])
-                self._spreads[n:] = [_Spread(time, marks[time], dict(states), complete, key)]
+        for n, time in enumerate(order):
+            if n == len(self._spreads):
+                self._spreads.append(self._begun(marks[time], keys[n], states))
             spread = self._spreads[n]
+            held = preview.time if preview and preview.time in order[n + 1 :] else None
             for state in () if spread.finished else self._spread(spread, tick):
-                shown[state.time] = state
-                yield state
+                if state.time != held:
+                    shown[state.time] = state
+                    yield state
             spread.finished = True
             states |= {time: front.state for time, front in spread.fronts.items()}
         yield from (state for time, state in states.items() if shown.get(time) is not state)
+
+    def _begun(self, marked: Marked, key: _Key, states: Mapping[int, State]) -> _Spread:
+        complete = not self._spreads or self._stands_alone(marked)
+        return _Spread(key[0], marked, dict(states), complete, key)
+
+    def _preview(self, marks: Mapping[int, Marked], keys: list[_Key]) -> State | None:
+        """Of the newest marks, if they have to wait for others to spread first."""
+        finished, key = sum(spread.finished for spread in self._spreads), self._newest
+        states = {t: front.state for one in self._spreads for t, front in one.fronts.items()}
+        if not key or key not in keys[finished + 1 :] or key[0] not in states:
+            return None
+        return self._mark(self._begun(marks[key[0]], key, states)).state
 
     def _stands_alone(self, marked: Marked) -> bool:
         """With a box, or with an object and a fair part of the first frame's background strokes."""
@@ -133,7 +156,7 @@ class Series:
         fresh: dict[Name, Track] = {}
         for n, (kind, shape) in enumerate(found):
             name = heir(kind, shape, seen, names)
-            name = name if name and name not in fresh else (kind, len(self._spreads), n)
+            name = name if name and name not in fresh else (kind, len(names), time, n)
             others = [other for _, other in found if other is not shape]
             others += [one.shape for one in seen if not one.shape.covers(shape)]
             fresh[name] = Track.of(name, shape, time, self._frame(time), others)

@@ -54,6 +54,11 @@ class Shape:
     def around(self, distance: float, frame: tuple[int, ...]) -> Window:
         return self.window.grown(np.ceil(distance / self.spacing).astype(int), frame)
 
+    def is_cut(self, frame: tuple[int, ...]) -> bool:
+        """Whether it reaches the edge of its planes."""
+        starts, stops = self.window.starts[-2:], self.window.stops[-2:]
+        return min(starts) <= 0 or bool(np.greater_equal(stops, frame[-2:]).any())
+
     def within(self, window: Window) -> Array:
         """Its mask in another window."""
         mask = np.zeros(window.shape, bool)

@@ -27,7 +27,9 @@ Name = tuple[int, ...]
 _UNLIKENESS = 5.0
 """The cost of a match without any correlation."""
 _COVERED = 0.6
-"""Two objects that share so much of the smaller have taken the same place."""
+"""Two objects that share so much of the larger have taken the same place."""
+_LEFT = 0.25
+"""With less than this share of it in the field, an object has left."""
 _STILL = 0.3
 """In radii."""
 _FADED = 0.4
@@ -64,12 +66,14 @@ class Track:
     name: Name
     shape: Shape
     """As it was last seen."""
-    neighbors: Shape | None
+    outline: Outline | None
     motion: Motion
     rivals: tuple[Motion, ...]
     """Its look-alikes nearby, marked or not. It cannot take a place that one of them explains."""
     size: float
     """Its usual one."""
+    whole: float
+    """Its size when it was last clear of the frame's edge."""
     clarity: float
     """When it was marked."""
     since: int
@@ -94,7 +98,16 @@ class Track:
                 rivals.append(Motion.at(shape.centre + shift, shape.radius, contrast))
         clarity = outline.clarity if outline else 0.0
         return cls(
-            name, shape, neighbors, motion, tuple(rivals), shape.size, clarity, time, shape.centre
+            name,
+            shape,
+            outline,
+            motion,
+            tuple(rivals),
+            shape.size,
+            shape.size,
+            clarity,
+            time,
+            shape.centre,
         )
 
     @property
@@ -127,22 +140,31 @@ def advance(
         placed.append(_place(track, before, frame, shift))
     shapes: dict[int, Shape] = {}
     for n in sorted(range(len(placed)), key=lambda n: placed[n].cost):
-        if (own := placed[n].shape) and not any(
-            own.overlap(other) > _COVERED * max(own.size, other.size) for other in shapes.values()
-        ):
+        if (own := placed[n].shape) and not any(_coincide(own, one) for one in shapes.values()):
             shapes[n] = own
     outlines = {}
     for n, shape in shapes.items():
         tick()
-        track = placed[n].track
-        others = [other for other in shapes.values() if other is not shape] + list(settled)
-        others += [shape.moved(one.place - shape.centre) for one in track.rivals if not one.missed]
-        outline = redraw(frame.pixels, shape, others, track.size)
-        if outline and outline.clarity >= _FADED * track.clarity:
+        others = [one for one in shapes.values() if one is not shape]
+        if outline := _outline(placed[n], shape, frame, [*others, *settled]):
             outlines[n] = outline
     outlines = _apart(outlines, size)
-    moved = (_moved(one, outlines.get(n), frame) for n, one in enumerate(placed))
-    return [track for track in moved if track.motion.missed <= PATIENCE or track.home is not None]
+    moved = [_moved(one, outlines.get(n), size) for n, one in enumerate(placed)]
+    return [track for track in moved if _goes_on(track, size)]
+
+
+def _coincide(one: Shape, other: Shape) -> bool:
+    return one.overlap(other) > _COVERED * max(one.size, other.size)
+
+
+def _goes_on(track: Track, frame: tuple[int, ...]) -> bool:
+    """One that has mostly left the field ends, or the next to enter there would be taken for it."""
+    shape, motion = track.shape, track.motion
+    if track.home is not None:
+        return True
+    if shape.is_cut(frame) and shape.size < _LEFT * track.whole:
+        return False
+    return motion.missed <= PATIENCE and motion.is_within(np.array(frame) * shape.spacing)
 
 
 def _matches(template: Template, frame: Frame, shape: Shape, motion: Motion) -> Matches:
@@ -150,7 +172,10 @@ def _matches(template: Template, frame: Frame, shape: Shape, motion: Motion) -> 
 
 
 def _place(track: Track, before: Frame, frame: Frame, shift: Array) -> _Placed:
-    template = track.template or Template.of(before.pixels, track.shape, track.neighbors)
+    last = track.outline
+    template = track.template or Template.of(
+        before.pixels, track.shape, last.neighbors if last else None
+    )
     expected = [one.ahead(shift) for one in (track.motion, *track.rivals)]
     if waiting := track.motion.missed > PATIENCE:
         expected[0] = replace(track.motion, place=track.shape.centre)
@@ -166,14 +191,32 @@ def _place(track: Track, before: Frame, frame: Frame, shift: Array) -> _Placed:
         if owners.get(n) != 0
     ]
     track = replace(track, motion=expected[0], rivals=tuple(rivals), template=template)
-    if 0 not in chosen or (
-        waiting and np.linalg.norm(found.shifts[chosen[0][0]]) > _STILL * radius
-    ):
-        return _Placed(track)
+    if 0 not in chosen:  # In a clump, an object may have no outline of its own to be matched by.
+        hidden = track.seen and last and last.crowded
+        guess = track.shape.moved(expected[0].place - track.shape.centre) if hidden else None
+        return _Placed(track, guess, track.motion.look)
     n, cost = chosen[0]
-    return _Placed(
-        track, track.shape.moved(found.shifts[n]), found.contrast[n], cost, found.likeness[n]
+    if waiting and np.linalg.norm(found.shifts[n]) > _STILL * radius:
+        return _Placed(track)
+    shape = track.shape.moved(found.shifts[n])
+    return _Placed(track, shape, found.contrast[n], cost, found.likeness[n])
+
+
+def _outline(placed: _Placed, shape: Shape, frame: Frame, others: list[Shape]) -> Outline | None:
+    """None if the object does not show there. At a guessed place, it must look as it did."""
+    track, last = placed.track, placed.track.outline
+    others += [shape.moved(one.place - shape.centre) for one in track.rivals]
+    beside = (
+        [last.neighbors.moved(shape.centre - last.shape.centre)] if last and last.neighbors else []
     )
+    outline = redraw(frame.pixels, shape, others + beside, track.size)
+    if not outline or outline.clarity < _FADED * track.clarity:
+        return None
+    if last and not placed.likeness:
+        change = np.linalg.norm(outline.contrast - last.contrast)
+        if 2 * change >= np.linalg.norm(last.contrast) or any(map(shape.covers, others)):
+            return None
+    return outline
 
 
 def _apart(outlines: dict[int, Outline], size: tuple[int, ...]) -> dict[int, Outline]:
@@ -191,7 +234,7 @@ def _apart(outlines: dict[int, Outline], size: tuple[int, ...]) -> dict[int, Out
     return left
 
 
-def _moved(placed: _Placed, outline: Outline | None, frame: Frame) -> Track:
+def _moved(placed: _Placed, outline: Outline | None, frame: tuple[int, ...]) -> Track:
     track = placed.track
     if not (outline and placed.shape):
         return replace(track, motion=track.motion.unseen(), doubt=float(track.seen))
@@ -202,8 +245,9 @@ def _moved(placed: _Placed, outline: Outline | None, frame: Frame) -> Track:
     return replace(
         track,
         shape=shape,
-        neighbors=outline.neighbors,
+        outline=outline,
         template=None,
+        whole=track.whole if shape.is_cut(frame) else shape.size,
         home=track.home if stays else None,
         motion=track.motion.seen(shape.centre, shape.radius, placed.contrast),
         size=track.size + (0.05 if outline.crowded else 0.5) * (shape.size - track.size),

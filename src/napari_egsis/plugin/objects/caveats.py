@@ -8,6 +8,7 @@ from napari_egsis.project.marks import key_of, parts_of
 from napari_egsis.project.objects.completeness import finding_checksums, finding_marks, shortfall
 
 OUTDATED = "The objects are outdated: strokes or settings have changed since they were found."
+UNFINISHED = "The run has not been through all frames or slices."
 UNPARTED = "Only kept objects are listed, since 'Part into objects' is off."
 
 
@@ -18,7 +19,7 @@ def caveats(annotation: Annotation, teachers: Sequence[Annotation]) -> list[str]
     if annotation.job == "classify" and not annotation.parted:
         return [UNPARTED] * bool(teachers)
     said = OUTDATED * _is_outdated(annotation, teachers), shortfall(annotation)
-    return list(filter(None, said))
+    return list(filter(None, said)) or [UNFINISHED] * annotation.result.partial
 
 
 def wants_a_run(said: Iterable[str]) -> bool:

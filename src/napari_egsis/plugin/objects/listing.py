@@ -76,6 +76,8 @@ def summary(subject: Subject, listing: Listing, caveats: Sequence[str]) -> str:
     said = f"{len(listing.rows):,} of " * bool(listing.applied) + f"{count:,}"
     said += f" object{'s' * (count != 1)}"
     said += f" over all {' and '.join(apart)}" * bool(apart and not caveats)
+    ids = listing.table["id"].iloc[listing.rows].nunique() if apart else len(listing.rows)
+    said += f", with {ids:,} id{'s' * (ids != 1)}" * (ids < len(listing.rows))
     said += " in this region" * (grid.window != tuple((0, n) for n in subject.shapes[grid.level]))
     said += f": {described(listing.applied)}" * bool(listing.applied)
     if geometry.unit or set(geometry.spacing) != {1}:

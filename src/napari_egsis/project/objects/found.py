@@ -33,15 +33,17 @@ class Found:
         self._classes = dict(staying.object_classes)
         kept = annotation.objects, *(patch.labels for patch in annotation.objects_elsewhere)
         self._used = set[int]().union(*(one.ids for one in kept))
-        self._imported = _imported(annotation)
+        self._space: list[int] = []
+        self._imported, self._ids_of_tracks = _imported(annotation), np.zeros(0, np.uint64)
 
-    def put(self, part: Grid, objects: Array, classes: Array) -> Array:
+    def put(self, part: Grid, objects: Array, classes: Array, *, tracks: bool = False) -> Array:
         """`objects` count from 1, and `classes` has the id of each one's class.
 
+        With `tracks`, a number stands for the same object in every part.
         Return the class of each pixel of the part, with the kept objects among them.
         """
         index, shape = self._annotation.grid.index(part), part.space_shape
-        kept = self._kept[index].reshape(shape)
+        kept, self._space = self._kept[index].reshape(shape), part.space
         earlier = [one[index].reshape(shape) for one in self._earlier]
         objects = _unclaimed(
             objects.reshape(shape), (kept > 0) | (self._rejected[index].reshape(shape) > 0)
@@ -49,7 +51,10 @@ class Found:
         if self._imported:
             closed, dabs = (one[index].reshape(shape) for one in self._imported)
             objects = objects * ~np.isin(objects, np.setdiff1d(objects[closed], objects[dabs]))
-        ids = self._ids(objects, earlier, len(classes))
+        known = self._ids_of_tracks if tracks else np.zeros(0, np.uint64)
+        ids = self._ids(objects, earlier, np.pad(known, (0, len(classes) + 1 - len(known))))
+        if tracks:
+            self._ids_of_tracks = ids.astype(np.uint64)
         self._objects = self._objects.astype(np.result_type(self._objects, ids), copy=False)
         self._objects[index] = ids[objects].reshape(part.shape)
         self._classes |= zip(ids[1:].tolist(), classes.tolist(), strict=True)
@@ -58,6 +63,9 @@ class Found:
         labels = kinds.astype(np.min_scalar_type(max(kinds.max(), own.max(initial=0))))[objects]
         labels[inside] = own
         return labels.reshape(part.shape)
+
+    def objects_in(self, part: Grid) -> Array:
+        return self._objects[self._annotation.grid.index(part)].reshape(part.space_shape)
 
     def clear(self, part: Grid) -> None:
         self._objects[self._annotation.grid.index(part)] = 0
@@ -70,38 +78,43 @@ class Found:
         )
 
     def _former(self, objects: Raster) -> Raster | None:
-        """The earlier objects whose ids none has now."""
+        """The earlier objects whose ids none has now, and tracks in frames that have none yet."""
         before, taken = self._annotation.result, objects.ids | self._used
-        former = None
+        former, grid = None, self._annotation.grid
+        parts = grid.parts(self._space) if self._space else []
+        empty = [index for index in map(grid.index, parts) if not self._objects[index].any()]
         for raster, earlier in zip(
             filter(None, (before.objects, before.former)), self._earlier, strict=True
         ):
-            if gone := raster.ids - taken:
-                own = earlier * np.isin(earlier, np.array(list(gone), earlier.dtype))
+            own = earlier * np.isin(earlier, np.array(list(raster.ids - taken), earlier.dtype))
+            going = np.array(list(raster.ids & objects.ids), earlier.dtype)
+            for index in empty if len(going) else ():
+                np.copyto(own[index], earlier[index], where=np.isin(earlier[index], going))
+            if own.any():
                 former = own if former is None else np.where(former, former, own)
         return None if former is None else Raster.of(former)
 
-    def _ids(self, objects: Array, earlier: list[Array], count: int) -> Array:
-        """By number. An object takes the id of the one that it shares most with.
+    def _ids(self, objects: Array, earlier: list[Array], ids: Array) -> Array:
+        """By number. An object that `ids` lacks takes the id of the one that it shares most with.
 
         The last result's have the first choice, and then the former ones.
         """
-        ids = np.zeros(count + 1, np.uint64)
         for others in earlier:
             both = (objects > 0) & (others > 0)
             for number, old, _ in overlaps(objects[both], others[both]):
                 if not ids[number] and old not in self._used:
                     ids[number] = old
                     self._used.add(old)
-        new = (np.bincount(objects[objects > 0], minlength=count + 1) > 0) & (ids == 0)
+        new = (np.bincount(objects[objects > 0], minlength=len(ids)) > 0) & (ids == 0)
         start, self._next = self._next, self._next + int(new.sum())
         ids[new] = np.arange(start, self._next)
         return ids.astype(np.min_scalar_type(self._next))
 
 
-def pieces_of(labels: Array) -> tuple[Array, Array]:
+def pieces_of(labels: Array, *, corners: bool = False) -> tuple[Array, Array]:
     """Each connected piece of a class other than background as an object, and its class."""
-    pieces, count = label(labels * (labels > BACKGROUND), connectivity=1, return_num=True)
+    reach = labels.ndim if corners else 1
+    pieces, count = label(labels * (labels > BACKGROUND), connectivity=reach, return_num=True)
     classes = np.zeros(count + 1, labels.dtype)
     classes[pieces] = labels
     return pieces, classes[1:]

@@ -1,14 +1,17 @@
 """Move the result's objects to the kept ones."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.tracking.linking import Linker
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import completed
+from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import parts_of
 from napari_egsis.project.objects.found import pieces_of
 from napari_egsis.project.prompts import Point
@@ -19,7 +22,7 @@ def keep(annotation: Annotation) -> tuple[Annotation, list[int]]:
     """With the found objects kept, and the ids that are newly kept.
 
     In each plane or volume, other pixels become an object of each class or, with the image's
-    reach, of each piece.
+    reach, of each piece. Objects that were followed through frames keep one id.
     Strokes and points stay on planes that have no result, since nothing of them is kept.
     """
     labels, objects = annotation.labels(), annotation.all_objects()
@@ -27,18 +30,12 @@ def keep(annotation: Annotation) -> tuple[Annotation, list[int]]:
     free, start = (labels > BACKGROUND) & (objects == 0), annotation.next_id
     if annotation.result.objects is not None:
         free &= rejected == 0
-    for index in map(annotation.grid.index, parts_of(annotation) if free.any() else ()):
-        own = free[index]
-        if annotation.settings.reach == "image":
-            pieces, classes = pieces_of(labels[index] * own)
-            numbers = pieces[own] - 1
-        else:
-            classes, numbers = np.unique(labels[index][own], return_inverse=True)
+    if free.any():
+        numbers, classes = _numbered(annotation, labels * free)
         wide = np.result_type(objects, np.min_scalar_type(start + len(classes)))
         objects = objects.astype(wide, copy=False)
-        objects[index][own] = numbers.astype(wide) + start
-        kinds |= enumerate(classes.tolist(), start)
-        start += len(classes)
+        objects[free] = numbers[free].astype(wide) + (start - 1)
+        kinds |= enumerate(classes, start)
     if not kinds:
         raise InputError("There is no object to keep yet. Mark one, and wait for its outline.")
     names = {entry.id: entry.name for entry in completed(annotation.classes, kinds.values())}
@@ -53,6 +50,41 @@ def keep(annotation: Annotation) -> tuple[Annotation, list[int]]:
         rejected=Raster.of(rejected * ~free),
         object_classes={**annotation.object_classes, **{n: names[k] for n, k in kinds.items()}},
     ), sorted(kinds)
+
+
+def _numbered(annotation: Annotation, labels: Array) -> tuple[Array, list[int]]:
+    """Objects that count from 1, and the class of each."""
+    grid, parts, settings = annotation.grid, parts_of(annotation), annotation.settings
+    if len(parts) > 1 and annotation.stack.startswith("each") and settings.method != "thesis":
+        return _tracks(grid, parts, labels)
+    numbers, kinds = np.zeros(labels.shape, np.uint32), list[int]()
+    for index in map(grid.index, parts):
+        own = labels[index] > 0
+        if settings.reach == "image":
+            pieces, classes = pieces_of(labels[index])
+            places = pieces[own] - 1
+        else:
+            classes, places = np.unique(labels[index][own], return_inverse=True)
+        numbers[index][own] = places + len(kinds) + 1
+        kinds += classes.tolist()
+    return numbers, kinds
+
+
+def _tracks(grid: Grid, parts: list[Grid], labels: Array) -> tuple[Array, list[int]]:
+    """A class that never has two pieces at once is one object, whatever gaps it has."""
+    linker, numbers, several = Linker(None), np.zeros(labels.shape, np.uint32), set[int]()
+    held = sorted(parts[0].fixed - grid.fixed)
+    for part in parts:
+        pieces, classes = pieces_of(
+            labels[grid.index(part)].reshape(part.space_shape), corners=True
+        )
+        several.update(kind for kind, count in Counter(classes.tolist()).items() if count > 1)
+        line = tuple(part.window[a] for a in held[1:])
+        linked = linker.link(pieces, np.append(0, classes), line=line)
+        numbers[grid.index(part)] = linked.reshape(part.shape)
+    names = [(kind, n * (kind in several)) for n, kind in enumerate(linker.classes)]
+    distinct, lookup = np.unique(names, axis=0, return_inverse=True)
+    return lookup[numbers], distinct[1:, 0].tolist()
 
 
 def _lies_in(point: Point, mask: Array) -> bool:

@@ -37,7 +37,7 @@ def saved(bench, folder):
 def click(bench, place):
     """With the brush, on pixels that have its class already."""
     bench.do(bench.tools.use, "brush", 2)
-    layer, event = bench.seeds, SimpleNamespace(type="mouse_press", position=place)
+    layer, event = bench.seeds, SimpleNamespace(type="mouse_press", position=place, button=1)
     (ours,) = (call for call in layer.mouse_drag_callbacks if "egsis" in call.__module__)
     drag = ours(layer, event)
     next(drag)
@@ -85,7 +85,8 @@ def test_a_series_keeps_its_ids_and_says_how_much_is_counted(bench):
     teach(bench, np.pad(dabs()[None], ((1, 1), (0, 0), (0, 0))))
     bench.do(bench.controller.segment)
     ids = list(map(ids_at, bench.kept.data))
-    assert advice.total(bench.workspace.present) == ("<b>18 objects</b>", "")
+    assert advice.total(bench.workspace.present)[0] == "<b>18 objects</b>, 6 ids"
+    assert ids[0] == ids[1] == ids[2]
     bench.paint(bench.seeds, np.s_[1, 60:63, 50:90], 1)
     assert "Only 1 of 3 frames is segmented." in bench.status
     assert advice.total(bench.workspace.present)[0] == "<b>6 objects</b> so far"

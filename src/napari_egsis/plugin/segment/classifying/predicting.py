@@ -12,7 +12,6 @@ from napari_egsis.engine.objects.finding import find_objects
 from napari_egsis.engine.progress import Progress
 from napari_egsis.plugin.segment.overlays import Drawn, draw_shares
 from napari_egsis.project.grid import Grid
-from napari_egsis.project.objects.found import Found
 from napari_egsis.settings import Settings
 
 _OVERLAYS = {"probabilities", "uncertainty"}
@@ -21,6 +20,16 @@ _OVERLAYS = {"probabilities", "uncertainty"}
 def for_fitting(settings: Settings) -> Settings:
     """Without those that need no new fit."""
     return replace(settings, parting=0, min_size=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Detected:
+    objects: Array
+    """They count from 1."""
+    classes: Array
+    """The class id of each, from 0."""
+    dabs: Array | None = None
+    """Where the user has said what is one object."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +47,19 @@ class Predicted:
         marks = prediction.model.marks(seeds.reshape(window.shape))
         return cls(part, prediction, window, (window, marks))
 
-    def labels(self, found: Found | None, progress: Progress) -> Array:
-        """The class ids. With `found`, they are those of the objects, which are put into it."""
+    def objects(self, progress: Progress) -> Detected:
+        found, shape = (
+            find_objects(self.prediction, self.window, self.painted, progress),
+            self.part.space_shape,
+        )
+        near, marks = self.painted
+        dabs = marks[self.window.within(near)].reshape(shape) > 1
+        classes = self.prediction.model.id_array[found.classes]
+        return Detected(found.labels.reshape(shape), classes, dabs)
+
+    def labels(self, progress: Progress) -> Array:
+        """The class ids."""
         ids = self.prediction.model.id_array
-        if found:
-            objects = find_objects(self.prediction, self.window, self.painted, progress)
-            return found.put(self.part, objects.labels, ids[objects.classes[1:]])
         classes = np.empty(self.window.shape, np.uint8)
         for one, tile in self.prediction.tiles(self.window, self.painted, progress):
             classes[one.within(self.window)] = tile.classes

@@ -136,7 +136,9 @@ def _settled(page: Page, labels: Any) -> Iterator[tuple[Patch, dict[int, int]]]:
         grid, blank = replace(whole, window=window), Result(Raster(outer.shape))
         numbers = np.union1d(before, np.zeros(1, before.dtype))
         found = Found(there := moved(own, grid), blank)
-        found.put(grid, np.searchsorted(numbers, before), np.full(len(numbers) - 1, OBJECT))
+        objects, kinds = np.searchsorted(numbers, before), np.full(len(numbers) - 1, OBJECT)
+        for part in grid.parts(page.free):
+            found.put(part, objects[grid.index(part)], kinds, tracks=True)
         after = (found.into(blank).objects or blank.labels).read()
         touched = (before > 0) & np.isin(before, before[inner.within(outer)])
         gone = _arranged(page, outer.starts, (touched & (after == 0)).view(np.uint8))

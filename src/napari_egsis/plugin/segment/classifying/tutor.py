@@ -1,7 +1,8 @@
 """The worker's side: fit the classifier, and label the part on screen. It touches no layer."""
 
 import threading
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.io.specimens import Frame, domain_of, specimen_for
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
+from napari_egsis.plugin.jobs.streaming import hand_over
+from napari_egsis.plugin.segment.classifying.findings import Findings
 from napari_egsis.plugin.segment.classifying.predicting import (
     Predicted,
     for_fitting,
@@ -28,8 +31,6 @@ from napari_egsis.project.annotation import Result
 from napari_egsis.project.classes import completed
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import ids_in, key_of
-from napari_egsis.project.objects.found import Found
-from napari_egsis.project.raster import Raster
 from napari_egsis.settings import Settings
 
 _Lessons = list[tuple[Grid, Frame, Window, Array]]
@@ -62,7 +63,9 @@ class Tutor:
         course, page, old = request.course, Page.of(request.annotation), request.result
         parts, present = page.annotation.grid.parts(page.free), page.around(request.present)
         shown = [part for part in parts if page.around(part) == present]
-        parts, wanted = parts if request.afresh else shown, course.checksum()
+        wanted = course.checksum()
+        stale = any(stamp[0] != wanted for stamp in old.solved.values())
+        parts = parts if request.afresh or (old.partial and not stale) else shown
         stamps = {key_of(part): (wanted, request.source.checksum(part)) for part in parts}
         if not request.solve:
             ids = frozenset(i for one in course.pages for *_, s in one.painted() for i in ids_in(s))
@@ -70,26 +73,28 @@ class Tutor:
             return Answer(old, ids, len(ids) > 1, outdated, prepared=True)
         model, ids = self.fit(course, progress)
         parted = course.parted and BACKGROUND in ids
-        stale = any(stamp[0] != wanted for stamp in old.solved.values())
         if not model or stale or (parted and old.objects is None):
             old = old.cleared()  # No plane goes on showing another classifier's.
         answer = Answer(old, ids, bool(model), prepared=True, model=model)
         if not model:
             return answer
-        labels = old.labels.read(room=completed(page.annotation.classes, ids)[-1].id)
-        found = Found(page.annotation, old) if parted else None
-        for part in parts:
-            overlays, stamp = request.overlays if part in shown else None, stamps[key_of(part)]
-            due = request.afresh or old.solved.get(key_of(part)) != stamp
-            if due or overlays:
-                predicted = self._predicted(model, page, part, stamp[1])
-            if overlays:
-                answer.overlays = predicted.overlays(overlays, progress)
-            if due:
-                labels[page.annotation.grid.index(part)] = predicted.labels(found, progress)
-        solved, former = {**old.solved, **stamps}, None if found else old.cleared().former
-        result = Result(Raster.of(labels), solved, course.settings, former=former)
-        answer.result = found.into(result) if found else result
+
+        def predict(part: Grid, _: Progress) -> Predicted:
+            return self._predicted(model, page, part, stamps[key_of(part)][1])
+
+        def offer(make: Callable[[], Result]) -> None:
+            hand_over(progress, lambda: replace(answer, result=make()))
+
+        for part in shown if request.overlays else ():
+            answer.overlays = predict(part, progress).overlays(request.overlays, progress)
+        changed = (part for part in parts if old.solved.get(key_of(part)) != stamps[key_of(part)])
+        if due := list(parts if request.afresh else changed):
+            largest, solved = (
+                completed(page.annotation.classes, ids)[-1].id,
+                {**old.solved, **stamps},
+            )
+            findings = Findings(request, old, solved, course.settings, largest, parted)
+            answer.result = findings.run(due, predict, progress, offer)
         return answer
 
     def _learn(self, course: Course, progress: Progress) -> tuple[Model | None, frozenset[int]]:

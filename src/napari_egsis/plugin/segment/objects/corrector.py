@@ -13,6 +13,7 @@ from napari_egsis.engine.objects.relief import radii_of
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
+from napari_egsis.plugin.segment.classifying.findings import time_axis
 from napari_egsis.plugin.segment.request import Source
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.grid import Grid
@@ -113,6 +114,7 @@ class Corrector:
         everything = everything.astype(wide, copy=False)
         objects = subject.view(everything)
         change = self._change(subject, objects, gesture, progress)
+        change = _continued(change, subject, everything)
         own = objects[change.window.slices]
         differs = own != change.labels
         was, now = (sorted({*np.unique(a[differs]).tolist()} - {0}) for a in (own, change.labels))
@@ -168,6 +170,22 @@ class Corrector:
             progress("Learning what the objects look like", 0.0)
             known = self._reader = key, Proofreader.of(source.specimen(part, alone=True), objects)
         return known[1]
+
+
+def _continued(change: Change, subject: Subject, everything: Array) -> Change:
+    """A new object takes the id of one that the frame before or after has there, and this lacks."""
+    annotation, part = subject.annotation, subject.part
+    time, new = time_axis(annotation, part), change.labels == annotation.next_id
+    if time is None or not new.any():
+        return change
+    for beside in (part.window[time][0] - 1, part.window[time][0] + 1):
+        if beside in range(*annotation.grid.window[time]):
+            other = replace(subject, part=part.at({time: beside})).view(everything)
+            ids, counts = np.unique(other[change.window.slices][new], return_counts=True)
+            counts *= ~np.isin(ids, subject.view(everything)) & (ids > 0)
+            if 3 * counts.max() > new.sum():
+                return replace(change, labels=np.where(new, ids[counts.argmax()], change.labels))
+    return change
 
 
 def _outlines(change: Change, ids: list[int]) -> Array:

@@ -1,6 +1,6 @@
 """The worker's side of finding look-alikes: fit a classifier to the dabs, and part its objects."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 
 from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
@@ -8,18 +8,19 @@ from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
 from napari_egsis.engine.progress import Progress
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
+from napari_egsis.plugin.jobs.streaming import hand_over
+from napari_egsis.plugin.segment.classifying.findings import Findings
 from napari_egsis.plugin.segment.classifying.predicting import (
     Predicted,
     for_fitting,
 )
 from napari_egsis.plugin.segment.request import Request
-from napari_egsis.plugin.segment.solver import Answer, Solver, by_plane
+from napari_egsis.plugin.segment.solver import Answer, Solver
 from napari_egsis.project.annotation import Result
 from napari_egsis.project.classes import completed
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import Marks, key_of, solved_axes
 from napari_egsis.project.objects.completeness import finding_checksums, finding_marks
-from napari_egsis.project.objects.found import Found
 from napari_egsis.project.raster import Raster
 from napari_egsis.settings import Settings
 
@@ -50,24 +51,23 @@ class Finder:
         ensure_compiled(Settings(), progress, objects=True)
         if not stamps:
             answer.result = request.result.cleared()
-        found, labels, largest = None, None, completed(annotation.classes, ids)[-1].id
-        for n, part in enumerate(marks if stamps else ()):
-            stamp, index = stamps.get(key_of(part)), annotation.grid.index(part)
-            due = request.afresh or stamp != old.solved.get(key_of(part))
-            overlays = request.overlays if part == request.present else frozenset()
-            if not (due or overlays):
-                continue
-            report = by_plane(progress, n, len(marks))
-            predicted = stamp and self._predicted(request, part, marks, pixels, report)
-            if predicted:
-                answer.overlays |= predicted.overlays(overlays, report)
-            if due:
-                if found is None or labels is None:
-                    found, labels = Found(annotation, old), old.labels.read(room=largest)
-                found.clear(part)
-                labels[index] = predicted.labels(found, report) if predicted else 0
-        if found and labels is not None:
-            answer.result = found.into(Result(Raster.of(labels), stamps, source.settings))
+            return answer
+        present = request.present
+
+        def predict(part: Grid, report: Progress) -> Predicted | None:
+            taught = key_of(part) in stamps
+            return self._predicted(request, part, marks, pixels, report) if taught else None
+
+        def offer(make: Callable[[], Result]) -> None:
+            hand_over(progress, lambda: replace(answer, result=make()))
+
+        if request.overlays and present in marks and (shown := predict(present, progress)):
+            answer.overlays = shown.overlays(request.overlays, progress)
+        changed = (p for p in marks if stamps.get(key_of(p)) != old.solved.get(key_of(p)))
+        if due := list(marks if request.afresh else changed):
+            largest = completed(annotation.classes, ids)[-1].id
+            findings = Findings(request, old, stamps, source.settings, largest, parted=True)
+            answer.result = findings.run(due, predict, progress, offer)
         return answer
 
     def _unparted(self, request: Request, progress: Progress) -> Answer | None:
