@@ -1,13 +1,20 @@
-"""Retake the docs' pictures: xvfb-run -a .venv/bin/python -m scripts.screenshots"""
+"""Retake the docs' pictures: xvfb-run -a .venv/bin/python -m scripts.screenshots
+
+It needs the 'deep' extra, and SAM's weights on this computer.
+"""
 
 import os
 import tempfile
 from pathlib import Path
 
 import napari
+import numpy as np
 from PIL import Image
 from qtpy.QtTest import QTest
+from skimage import data
+from skimage.measure import regionprops
 
+from benchmarks.films import Kind, film
 from napari_egsis.plugin.launch import show_sample
 from napari_egsis.project.document import Project
 from napari_egsis.project.storage.recovery import VARIABLE
@@ -30,6 +37,15 @@ def open_sample(user, name):
     user.wait()
 
 
+def open_image(user, image, **options):
+    controller = user.docks[0].controller
+    controller.action(controller.storage.use)(Project())
+    controller.storage.postpone()
+    user.viewer.add_image(image, **options)
+    user.wait()
+    user.viewer.reset_view()
+
+
 recovery = tempfile.TemporaryDirectory()  # So that no unsaved work is on offer.
 os.environ[VARIABLE] = recovery.name
 user = User(napari.Viewer())
@@ -45,6 +61,26 @@ for key in "cn":
 shoot(user, "proofreading", whole=False)
 open_sample(user, "volume")
 shoot(user, "volume")
+frames, ids = film(Kind(), 1, frames=30)
+open_image(user, frames, name="cells", axis_labels=("t", "y", "x"))
+user.viewer.dims.set_current_step(0, 0)
+for cell in regionprops(ids[0]):
+    user.drag(np.subtract(cell.centroid, 2), np.add(cell.centroid, 2))
+user.key("q")
+user.drag((2, 2), (2, 189), (189, 189), (189, 2))
+for key in "uk":
+    user.key(key)
+table = user.open_dock("Objects")
+shoot(user, "film")
+user.viewer.window.remove_dock_widget(table.native)
+user.docks.remove(table)
+open_image(user, data.astronaut(), name="astronaut")  # NASA's, in the public domain.
+user.tick(user.open_dock("Segment").painting.sam)
+for place in ((330, 170), (120, 225)):
+    user.drag(place)
+user.key("o")
+shoot(user, "clicks")
+user.key("o")
 with tempfile.TemporaryDirectory() as folder:
     for n in range(12):
         one = well(n, (300, 400), 20 + 2 * n, noise=4 + 3 * (n % 5))

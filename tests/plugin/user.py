@@ -72,6 +72,12 @@ class User:
         self.release(places[-1])
         self.wait()
 
+    def right_click(self, place):
+        right = Qt.MouseButton.RightButton
+        self._mouse(QEvent.Type.MouseButtonPress, place, right, right)
+        self._mouse(QEvent.Type.MouseButtonRelease, place, right, NONE)
+        self.wait()
+
     def hold(self, *places):
         self._mouse(QEvent.Type.MouseButtonPress, places[0], LEFT, LEFT)
         for start, end in pairwise(places):

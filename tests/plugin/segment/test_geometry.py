@@ -28,8 +28,8 @@ def test_the_result_carries_the_full_transform_and_follows_it(bench, viewer, clo
 def test_a_volumes_scale_is_its_spacing(bench, viewer):
     _, strokes, _ = ball_scene()
     noise = np.random.default_rng(0).random(strokes.shape)
-    bench.start(noise, strokes, scale=(4, 1, 1))
-    expected = egsis.segment(noise, strokes, spacing=(4, 1, 1))
+    bench.start(noise, strokes, scale=(4, 1, 3))
+    expected = egsis.segment(noise, strokes, spacing=(4, 1, 3))
     np.testing.assert_array_equal(viewer.layers[RESULT].data, expected)
     assert (expected != egsis.segment(noise, strokes)).any()
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from magicgui.widgets import Container, PushButton
+from magicgui.widgets import Container, PushButton, Widget
 from qtpy.QtWidgets import QMenu, QSizePolicy
 
 from napari_egsis.plugin.widgets.parts import button, row, set_quietly, show_if, text_label
@@ -43,7 +43,7 @@ def menu_button(text: str, tooltip: str, entries: Callable[[], Entries]) -> Push
 class Notice(Container[Any]):
     """It takes no room while it has no text."""
 
-    def __init__(self, color: str, *buttons: PushButton) -> None:
+    def __init__(self, color: str, *buttons: Widget) -> None:
         self.text = text_label()
         super().__init__(widgets=[self.text, row(*buttons)], labels=False)
         self.margins = (8, 4, 4, 4)

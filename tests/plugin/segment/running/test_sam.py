@@ -19,11 +19,13 @@ class Network:
 
     def __init__(self):
         self.due, self.offline, self.embedded, self.free = False, False, 0, threading.Event()
+        self.begun = threading.Event()
         self.free.set()
 
     def __call__(self, given):
         assert not self.due
         self.embedded += 1
+        self.begun.set()
         assert self.free.wait(30)
         return stand_in.StandIn(given)
 
@@ -141,3 +143,35 @@ def test_without_the_extra_every_job_says_so_and_works(bench, monkeypatch, job):
     assert bench.workspace.present.result.settings.features == "color"
     bench.do(bench.controller.decline_download)
     assert not bench.controller.downloads.lack
+
+
+def test_a_region_of_a_pyramid_is_embedded_before_the_first_click(bench, clock, sam):
+    image = np.tile(two_discs(), (2, 2))
+    bench.viewer.add_image([image.repeat(2, 0).repeat(2, 1), image], name="image")
+    bench.do(setattr, bench.tools, "level", 1)
+    bench.do(bench.tools.choose_region, "drawn box")
+    bench.viewer.layers["EGSIS region"].add_rectangles([np.array([(121, 201), (239, 399)])])
+    bench.do(bench.tools.new_seeds)
+    bench.do(bench.controller.use_sam, True)
+    clock.ring()
+    clock.settle()
+    assert sam.begun.wait(30)
+    bench.do(bench.points.add, [30, 25])
+    assert iou(bench.result.data, 1 + LEFT) > 0.97
+    assert sam.embedded == 1
+
+
+def test_the_mouse_downloads_clicks_and_right_clicks(user, sam):
+    sam.due = True
+    user.viewer.add_image(two_discs(), name="image")
+    dock = user.open_dock("Segment")
+    user.viewer.reset_view()
+    user.tick(dock.painting.sam)
+    assert "156 MB" in dock.download.text.value
+    user.press(dock.download.accept)
+    assert not dock.download.visible
+    user.drag((30, 25))
+    user.right_click((30, 70))
+    user.drag((35, 25))
+    assert [point.label for point in dock.controller.workspace.present.points] == [2, 1, 2]
+    assert iou(user.viewer.layers["image result"].data, 1 + LEFT) > 0.97

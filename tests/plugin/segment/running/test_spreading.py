@@ -1,11 +1,18 @@
 """An outline spreads through slices or frames in plain sight, and can be stopped and corrected."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import tifffile
 
-import napari_egsis as egsis
+from napari_egsis.batch.recipe import Recipe
+from napari_egsis.io.cases import Case, load_inputs
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.plugin.contributions import writers
+from napari_egsis.project.annotation import Result
+from napari_egsis.project.marks import accepted
+from napari_egsis.project.raster import Raster
 from tests.plugin.bench import Bench
 from tests.support import disc, iou
 
@@ -79,23 +86,31 @@ def test_an_unfinished_layer_is_saved_as_such(bench, meanwhile, monkeypatch, tmp
     assert open_source(tmp_path / "part.tif").record["partial"]
 
 
-def test_a_stroke_interrupts_it_and_shows_first(bench, noun, meanwhile):
+def test_a_stroke_interrupts_it_and_shows_first(bench, noun, meanwhile, tmp_path):
     seen = []
 
     def correct():
         if len(reached(bench)) == 3:
-            bench.seeds.data_setitem(tuple(np.mgrid[5:6, 22:27, 58:63].reshape(3, -1)), 2)
-            meanwhile(lambda: seen.append(bench.result.data[5, 24, 60]))
+            bench.seeds.data_setitem(tuple(np.mgrid[2:3, 22:27, 58:63].reshape(3, -1)), 2)
+            meanwhile(lambda: seen.append(bench.result.data[2, 24, 60]))
 
     meanwhile(correct)
     mark(bench)
     assert seen[0] == 2
-    fresh = Bench()
-    fresh.start(IMAGE, bench.seeds.data, **KINDS[noun])
-    np.testing.assert_array_equal(bench.result.data, fresh.result.data)
-    if noun == "slice":
-        expected = egsis.segment(IMAGE, bench.seeds.data, spacing=(4, 1, 1))
-        np.testing.assert_array_equal(bench.result.data, expected)
+    image, seeds = tmp_path / "image.tif", tmp_path / "seeds.tif"
+    bench.seeds.save(str(seeds), "napari-egsis")
+    tifffile.imwrite(image, IMAGE, metadata={"axes": "ZYX" if noun == "slice" else "TYX"})
+    expected = Recipe().apply(load_inputs(Case("a", image, seeds)))
+    np.testing.assert_array_equal(bench.result.data, expected)
+
+
+def test_a_series_from_before_objects_were_followed_opens_as_it_was(bench):
+    bench.start(IMAGE, **KINDS["frame"])
+    mark(bench)
+    lent = Raster.of(np.broadcast_to(bench.result.data[1], TRUTH.shape))
+    old = accepted(replace(bench.workspace.present, result=Result(lent)))
+    bench.do(bench.workspace.set_result, old.result)
+    np.testing.assert_array_equal(bench.result.data, lent.read())
 
 
 def test_a_box_on_one_is_followed_out_of_it_and_kept_as_one_object(bench, noun):

@@ -26,10 +26,8 @@ class DownloadPanel(Notice):
             return
         self.accept.text = "Try again" if lack.problem else "Download"
         self.accept.enabled = bool(lack.problem) or lack.size is not None
-        for widget in (self.accept, self.decline):
-            show_if(widget, not under_way)
-        for widget in (self.progress, self.cancel):
-            show_if(widget, under_way)
+        for widget in (self.accept, self.decline, self.progress, self.cancel):
+            show_if(widget, under_way == (widget in (self.progress, self.cancel)))
         if not under_way:
             self.progress.value = 0
 
