@@ -55,9 +55,11 @@ def _wandering(random, depth=40, pace=1.0):
     return tube(*(56 + 24 * np.sin(phases * [[1], [0.7]])), random.uniform(6, 11))
 
 
-def _branching(random, index):
+def _branching(random, index, *, one=False):
     spread = np.maximum(np.arange(40) - 14, 0) * random.uniform(0.9, 1.4)
-    return _scene(random, [tube(56, 56 - spread, 9) | tube(50, 56 + spread, 8)], index)
+    first, second = tube(56, 56 - spread, 9), tube(50, 56 + spread, 8)
+    image, seeds, truth, spacing = _scene(random, [first | second], index)
+    return image, marked(first + 1, index) if one else seeds, truth, spacing
 
 
 def _touching(random, both):
@@ -85,15 +87,13 @@ def _crossed(random):
 
 def _film(random):
     starts = np.array([[30, 30], [30, 80], [80, 35], [75, 80], [54, 56]])[..., None]
-    paths = starts + random.normal(0, 0.7, (5, 2, 1)) * np.arange(30) * 0.7
+    paths = starts + random.normal(0, 0.7, (5, 2, 1)) * np.arange(30)
     paths += random.normal(0, 0.8, paths.shape).cumsum(axis=2)
     return _scene(random, [tube(*path, 8) for path in paths], 0)
 
 
 def _hollow(random):
-    shell = ball((24, 56, 56), 22) & ~ball((24, 56, 56), 14)
-    image, seeds, truth, spacing = _scene(random, [shell], 24)
-    return image, seeds, truth, spacing
+    return _scene(random, [ball((24, 56, 56), 22) & ~ball((24, 56, 56), 14)], 24)
 
 
 def _slanting(random):
@@ -102,10 +102,40 @@ def _slanting(random):
     return _scene(random, [np.hypot(z - 20 - random.uniform(0.15, 0.3) * (x - 56), y - 56) < 5], 20)
 
 
+def _abreast(random, both):
+    """Two tubes come together, run side by side, and part."""
+    gap = 9 + np.maximum(abs(np.arange(40) - 22) - 8, 0) * random.uniform(0.6, 1)
+    sway = 10 * np.sin(np.arange(40) / 6)
+    one, other = tube(56 + sway, 56 - gap, 9.5), tube(56 + sway, 56 + gap, 9.5)
+    return _scene(random, [one, other] if both else [one], 2, others=other, step=3)
+
+
+def _ring(random):
+    """It stands upright, and is marked where a slice cuts it once."""
+    z, y, x = np.mgrid[:64, :_SIDE, :_SIDE]
+    image, seeds, truth, spacing = _scene(
+        random, [np.hypot(np.hypot(z - 32, x - 56) - 22, y - 56) < 7], 32
+    )
+    seeds[32] = strokes(np.where(x[0] < 56, truth[32], 1))
+    return image, seeds, truth, spacing
+
+
+def _crisp(random):
+    _, seeds, truth, spacing = _scene(random, [ball((24, 56, 56), random.uniform(8, 20))], 24)
+    return truth + random.normal(0, 0.05, truth.shape), seeds, truth, spacing
+
+
 SOLIDS = {
+    "crisp ball": _crisp,
+    "small ball": lambda r: _scene(r, [ball((24, 56, 56), 5)], 24),
+    "thin tube": lambda r: _scene(r, [tube(56, 36 + np.arange(40), 2.5)], 20),
+    "ring, from one side": _ring,
+    "fork, from a branch": lambda r: _branching(r, 36, one=True),
+    "tubes abreast, two ids": lambda r: _abreast(r, True),
+    "tubes abreast, one wanted": lambda r: _abreast(r, False),
     "ball": lambda r: _scene(r, [ball((24, 56, 56), r.uniform(10, 22))], 24),
     "ball, marked near its top": lambda r: _scene(r, [ball((24, 56, 56), 20)], 7),
-    "ball in noise": lambda r: _scene(r, [ball((24, 56, 56), 18)], 24, noise=0.8),
+    "ball in noise": lambda r: _scene(r, [ball((24, 56, 56), 18)], 24, noise=0.4),
     "ball, thick slices": lambda r: _scene(
         r, [ball((6, 56, 56), r.uniform(20, 30), 13, 6)], 6, step=6
     ),

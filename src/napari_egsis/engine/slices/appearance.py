@@ -50,7 +50,7 @@ class Basis:
     @classmethod
     def fit(cls, rows: Array) -> Self:
         count = rows.shape[1]
-        normal = np.random.default_rng(SEED).standard_normal((count + 1, _UNITS), np.float32)
+        normal = np.random.default_rng(0).standard_normal((count + 1, _UNITS), np.float32)
         slopes = normal[1:] * np.float32(1.5 / np.sqrt(count))
         return cls(rows.mean(axis=0), rows.std(axis=0) + 1e-2, slopes, 0.7 * normal[0])
 
@@ -58,9 +58,6 @@ class Basis:
         rows = (rows - self.means) / self.scales
         units = np.maximum(rows @ self.slopes + self.offsets, 0)
         return np.concatenate([rows, units, np.ones_like(rows[..., :1])], axis=-1)
-
-
-SEED = 0
 
 
 def regress(lessons: Sequence[tuple[Examples, float]]) -> Array:

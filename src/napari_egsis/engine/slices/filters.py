@@ -18,12 +18,13 @@ def smooth(plane: Array, sigma: float) -> Array:
 
 
 def pooled(values: Array, step: int) -> Array:
-    """The means of blocks along the last two axes. A last block may be short."""
-    for axis in (-2, -1):
-        starts = np.arange(0, values.shape[axis], step)
-        counts = np.diff(starts, append=values.shape[axis]).reshape(-1, *[1] * (-1 - axis))
-        values = np.add.reduceat(values, starts, axis) / counts.astype(np.float32)
-    return values
+    """The means of blocks along the last two axes. The frame's pixels fill up the last ones."""
+    if step == 1:
+        return values
+    lacking = [(0, 0)] * (values.ndim - 2) + [(0, -n % step) for n in values.shape[-2:]]
+    values = np.pad(values, lacking, "edge")
+    rows = np.sum([values[..., start::step, :] for start in range(step)], axis=0)
+    return np.asarray(np.mean([rows[..., start::step] for start in range(step)], axis=0) / step)
 
 
 def describe(colors: Array, stride: int) -> Array:
@@ -32,7 +33,7 @@ def describe(colors: Array, stride: int) -> Array:
     planes = [feature for group in groups for feature in _filters(group)]
     if len(colors) > _GROUPS:
         planes += [smooth(channel, 1) for channel in colors]
-    return np.stack([pooled(plane, stride) for plane in planes], axis=-1)
+    return np.moveaxis(pooled(np.array(planes), stride), 0, -1)
 
 
 def _filters(plane: Array) -> Iterator[Array]:

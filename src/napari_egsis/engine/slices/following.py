@@ -9,14 +9,14 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import label
 
-from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND, Seeds
 from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.slices.branches import branches
 from napari_egsis.engine.slices.correction import corrected
 from napari_egsis.engine.slices.followed import Claim, Followed, merged, painted
 from napari_egsis.engine.slices.plan import Plan
-from napari_egsis.engine.slices.sections import Section, depths
+from napari_egsis.engine.slices.sections import Section, depths, window_of
 from napari_egsis.engine.slices.track import Track
 from napari_egsis.engine.slices.volume import Volume
 from napari_egsis.settings import Settings
@@ -26,6 +26,8 @@ Watch = Callable[[int, int, Array], None]
 
 _SURROUNDING = 0.6
 """The share of a slice's frame that a class must hold to be the background."""
+_THIN = 2.0
+"""In pixels. Slices that are no thicker show an object's shape across them too."""
 _SUSPECT = 0.5
 """An object that was followed wrongly ends at its most doubtful step, if that has this doubt."""
 
@@ -70,19 +72,21 @@ class Following:
                 return None
             if self.volume.solves > solves:
                 new.append(index)
-                self._show(index, labels)
+                self._shown(index, labels)
         count, focus = len(self._marks), (new or plan.anchors)[0]
-        out, doubts = np.empty(self.seeds.shape, self._ids.dtype), np.zeros(count)
+        labels, doubts = np.empty(self._marks.shape, np.uint16), np.zeros(count)
         claims: list[list[Claim]] = [[]] * count
         for done, index in enumerate(sorted(range(count), key=lambda z: abs(z - focus))):
             self._share = done / count
             self._tick()
             claims[index] = merged(self._claims(index))
-            labels = painted(claims[index], self._marks.shape[1:], self._background)
-            np.moveaxis(out, plan.axis, 0)[index] = self._show(index, labels)
+            labels[index] = self._shown(index, self._painted(claims[index]))
             doubts[index] = 0 if index in self._settled else self._doubt(index)
+        if not self._awaited:
+            self._turn_back(labels)
+        named = np.ascontiguousarray(np.moveaxis(self._ids[labels], 0, plan.axis))
         found = self.seeds.marks, plan.axis, doubts, claims, self._background, self._awaited
-        return Followed(out, self.seeds.ids, *found)
+        return Followed(named, self.seeds.ids, *found)
 
     def _anchor(self, index: int) -> Array:
         box = None if self.box is None else self.box.take(index, self.plan.axis)
@@ -96,7 +100,7 @@ class Following:
 
     def _correct(self, index: int) -> Array:
         claims, marks = self._claims(index), self._marks[index]
-        before = painted(merged(claims), marks.shape, self._background)
+        before = self._painted(merged(claims))
         plain = replace(self.settings, prior="none")
         labels = corrected(
             before, marks, self._background, lambda seeds: self._segment(index, seeds, None, plain)
@@ -137,8 +141,7 @@ class Following:
         for number, area in enumerate(ndimage.find_objects(pieces), 1):
             mask = pieces[area] == number
             if touched[area][mask].any():
-                window = Window.of([side.start for side in area], [side.stop for side in area])
-                start = Section.of(mask, window, labels.shape)
+                start = Section.of(mask, window_of(area), labels.shape)
                 settled[area][mask] = mark = labels[area][mask][0]
                 track = self.volume.track(self.plan.axis, index, start)
                 self._objects.append(_Object(int(mark), track, {index: start}))
@@ -152,6 +155,8 @@ class Following:
         direction = 1 if index > one.track.index else -1
         for z in range(one.track.index, index + direction, direction):
             if z not in one.sections:
+                if self._awaited:  # The start is provisional, and the prior needs the processor.
+                    return None
                 self._tick()
                 section = one.track.at(z)
                 stopped = section and self._is_stopped(one.mark, z, section)
@@ -188,12 +193,34 @@ class Following:
                 doubts.append(min(last.mask.sum() / one.track.start.mask.sum(), 1))
         return float(max(doubts))
 
-    def _show(self, index: int, labels: Array) -> Array:
-        marks = self._marks[index]
-        named = self._ids[np.where(marks > 0, marks, labels)]
-        if self.watch:
-            self.watch(self.plan.axis, index, named)
-        return np.asarray(named)
+    def _turn_back(self, labels: Array) -> None:
+        """Add to the `labels` what is plainly part of an object, but lies on no track of it."""
+        axis, spacing = self.plan.axis, self.volume.layout.spacing
+        steps = np.array([spacing[axis], *np.delete(spacing, axis)])
+        if steps[0] > _THIN * steps[1:].min():
+            return
+        settled, changed = np.zeros_like(labels), np.zeros(len(labels), bool)
+        for index, plane in self._settled.items():
+            settled[index] = plane
+        for mark, area in enumerate(ndimage.find_objects(labels), 1):
+            if area and mark != self._background:
+                self._tick()
+                scene = self.volume.levels(axis), labels, settled, steps
+                window, added = branches(*scene, window_of(area), mark, self._background)
+                labels[window.slices][added] = mark
+                changed[window.slices[0]] |= added.any(axis=(1, 2))
+        for index in np.flatnonzero(changed).tolist():
+            self._shown(index, labels[index])
+
+    def _painted(self, claims: list[Claim]) -> Array:
+        return painted(claims, self._marks.shape[1:], self._background)
+
+    def _shown(self, index: int, labels: Array) -> Array:
+        """The labels under the slice's own marks, which the watcher is told."""
+        labels = np.where(self._marks[index] > 0, self._marks[index], labels)
+        if self.watch and not self._awaited:
+            self.watch(self.plan.axis, index, self._ids[labels])
+        return labels
 
     def _tick(self) -> None:
         self.progress("Following through the slices", self._share)

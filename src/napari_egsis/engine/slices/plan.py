@@ -26,7 +26,7 @@ class Plan:
     def within(self, box: Array, boxed: Seeds, painted: Seeds) -> Seeds:
         """A box on single slices says nothing about the others, where only paint counts."""
         amounts = np.count_nonzero(box, axis=tuple({0, 1, 2} - {self.axis}), keepdims=True)
-        if _is_thick(amounts):
+        if _is_solid(box, self.axis):
             return boxed
         return replace(boxed, marks=np.where(amounts > 0, boxed.marks, painted.marks))
 
@@ -42,20 +42,20 @@ def plan_for(
     used = seeds.marks > 0 if box is None else box
     counts = [np.count_nonzero(used, axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
     axis = max(range(3), key=lambda a: (counts[a].max(), spacing[a], -a))
-    if box is not None and _is_thick(counts[axis]):
+    if box is not None and _is_solid(box, axis):
         axis = int(np.argmax(spacing))
     steps, sides = np.delete(spacing, axis), np.delete(used.shape, axis)
     if sides.min() < _NARROWEST or (steps.max() > _OBLONG * steps.min() and not guided):
         return None
     amounts, planes = counts[axis], np.moveaxis(seeds.marks, axis, 0)
     full = amounts >= _FULL * amounts.max()
-    if not guided and (2 * full.sum() > len(full) if box is None else _is_thick(amounts)):
+    if not guided and (2 * full.sum() > len(full) if box is None else _has_neighbors(amounts)):
         return None
     marked = np.flatnonzero(planes.any(axis=(1, 2))).tolist()
     ids = {z: set(seeds.ids[np.unique(planes[z][planes[z] > 0]) - 1].tolist()) for z in marked}
     if box is not None:
         boxed = np.flatnonzero(amounts).tolist()
-        anchors = [boxed[len(boxed) // 2]] if _is_thick(amounts) else boxed
+        anchors = [boxed[len(boxed) // 2]] if _is_solid(box, axis) else boxed
     else:
         anchors = [z for z in marked if full[z] and ids[z] > {seeds.ids.min()}]
     if guided and BACKGROUND in seeds.ids:
@@ -66,5 +66,12 @@ def plan_for(
     return Plan(axis, sorted(anchors, key=lambda z: (-amounts[z], z)), others)
 
 
-def _is_thick(amounts: Array) -> bool:
+def _has_neighbors(amounts: Array) -> bool:
     return 1 in np.diff(np.flatnonzero(amounts))
+
+
+def _is_solid(box: Array, axis: int) -> bool:
+    """Whether it is one box through slices, and not a box drawn on each of them."""
+    planes = np.moveaxis(box, axis, 0)
+    used = np.flatnonzero(planes.any(axis=(1, 2)))
+    return len(used) > 2 and any(np.array_equal(planes[z], planes[z + 1]) for z in used[:-1])

@@ -35,6 +35,10 @@ class Section:
         return placed(self.odds, self.window, window, -SURE)
 
 
+def window_of(area: tuple[slice, ...]) -> Window:
+    return Window.of([side.start for side in area], [side.stop for side in area])
+
+
 def bounds(mask: Array) -> Window:
     rows, columns = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
     return Window.of((rows[0], columns[0]), (rows[-1] + 1, columns[-1] + 1))

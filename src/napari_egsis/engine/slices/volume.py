@@ -78,8 +78,12 @@ class Volume:
     def track(self, axis: int, index: int, start: Section) -> Track:
         key = axis, index, start.window, _digest(start.odds)
         if key not in self._tracks:
-            self._tracks[key] = Track(np.moveaxis(self._levels, axis + 1, 1), index, start)
+            self._tracks[key] = Track(self.levels(axis), index, start)
         return _recalled(self._tracks, key, _TRACKS)
+
+    def levels(self, axis: int) -> Array:
+        """(channel, slice, y, x)."""
+        return np.moveaxis(self._levels, axis + 1, 1)
 
     @cached_property
     def _levels(self) -> Array:
