@@ -232,7 +232,7 @@ def test_an_unseen_color_goes_to_the_class_that_is_most_like_it():
 
 def test_further_evidence_reaches_the_vertices_and_the_pixels(monkeypatch):
     """A flat image, on which only the added log-odds can put the outline at x = 141."""
-    gather, side = method.DefaultMethod._gather, np.where(X >= 141, 9.0, -9.0).ravel()
+    gather, side = method.DefaultMethod.gather, np.where(X >= 141, 9.0, -9.0).ravel()
 
     def more(self, strokes, box, mesh, local):
         mean = np.bincount(mesh.view.vertices(SHAPE).ravel(), side) / mesh.sizes
@@ -240,6 +240,6 @@ def test_further_evidence_reaches_the_vertices_and_the_pixels(monkeypatch):
         added = Evidence(np.zeros((2, len(mesh))), np.array([0 * mean, mean]), at_pixels)
         return gather(self, strokes, box, mesh, local) + added
 
-    monkeypatch.setattr(method.DefaultMethod, "_gather", more)
+    monkeypatch.setattr(method.DefaultMethod, "gather", more)
     labels = egsis.segment(np.zeros(SHAPE), strokes(np.s_[:, 5:8], np.s_[:, 192:195]))
     np.testing.assert_array_equal(labels, (X >= 141) + 1)

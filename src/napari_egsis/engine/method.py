@@ -70,7 +70,9 @@ class DefaultMethod:
         )
         return self._mesh if groups.max() < len(self._mesh) else self._mesher.mesh(groups)
 
-    def gather(self, strokes: Strokes, box: Array | None, mesh: Mesh, settings: Settings) -> Evidence:
+    def gather(
+        self, strokes: Strokes, box: Array | None, mesh: Mesh, settings: Settings
+    ) -> Evidence:
         if box is not None:
             return box_evidence(box, strokes, mesh, self.constants)
         picture, local = self._picture, settings.reach == "local"

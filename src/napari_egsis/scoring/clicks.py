@@ -10,6 +10,7 @@ from skimage.draw import disk
 from skimage.measure import label
 
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.engine.image.layout import checked_spacing
 from napari_egsis.errors import InputError
 from napari_egsis.scoring.pairing import read_alone
@@ -29,6 +30,7 @@ def count_clicks(
     truth_background: int | None = None,
     void: Void = None,
     spacing: Sequence[float] | None = None,
+    background_click: bool = True,
 ) -> dict[float, int | None]:
     """Count the clicks that a simulated user needs to reach each IoU.
 
@@ -51,6 +53,8 @@ def count_clicks(
         A label of the truth that is left out, such as 255; "none" says that there is none.
     spacing : sequence of float, optional
         A pixel's size along each spatial axis.
+    background_click : bool
+        Whether the background has a first click too. With ``Settings(prior="sam2")`` it needs none.
 
     Returns
     -------
@@ -77,7 +81,9 @@ def count_clicks(
     if len(classes) < 2:
         raise InputError("Clicks can be counted only on a truth with at least two classes.")
     steps = checked_spacing(spacing, wanted.ndim)
-    clicks = [_innermost(wanted == c, steps) for c in classes]
+    clicks = [
+        _innermost(wanted == c, steps) for c in classes if background_click or c != BACKGROUND
+    ]
     needed: dict[float, int | None] = dict.fromkeys(goals)
     while len(clicks) <= MAX_CLICKS:
         result = segment(_paint(clicks, wanted))

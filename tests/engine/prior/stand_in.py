@@ -25,7 +25,7 @@ class StandIn:
             places = np.vstack([places, points[:2, :2].mean(axis=0)])
         wanted = self.pieces[*(places * CELLS).astype(int).clip(0, CELLS - 1).T]
         odds = np.where(np.isin(self.pieces, wanted[wanted > 0]), np.float32(8), np.float32(-8))
-        return [Mask(odds, 0.9, (prompt, n)) for n in range(4)]
+        return [Mask(odds, 0.9)] * 4
 
 
 def install(monkeypatch, network=StandIn):

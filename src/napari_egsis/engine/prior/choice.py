@@ -1,9 +1,10 @@
-"""Ask SAM about one class in several ways, and choose among its masks by the seeds and the draft.
+"""Ask SAM about one class in several ways, and weigh its masks by the seeds and the draft.
 
 The draft is the graph's result without SAM. It knows about how far a stroke is meant to reach,
 which points on the stroke do not tell.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,145 +21,110 @@ from napari_egsis.engine.prior.network import (
     Mask,
     Prompt,
 )
-from napari_egsis.engine.prior.views import View
+from napari_egsis.engine.prior.views import CELLS, View
+from napari_egsis.engine.solver import softmax
 
-K = dict(
-    own=1.0,
-    rival=3.0,
-    draft=0.5,
-    size=0.15,
-    stable=0.0,
-    fit=1.0,
-    heat=0.05,
-    sure=8.0,
-    core=4,
-    core_on=1,
-    box_on=1,
-    again=1,
-    joint=1,
-    cdraft=0.5,
-    csize=0.15,
-    singles=1,
-    fed=0.0,
-)
+_POINTS = 6
+"""Marks of each kind in one prompt. SAM's masks fray with more."""
+_APART = 48
+"""Marks that are asked about alone. The graph answers for any further ones."""
+_CORE = 4
+"""Points that stand for the draft."""
+_FAULT = 4.0
+"""What a mask's score, a log-probability, loses if it is wholly against the marks."""
+_WHOLE = 1.5
+"""What the largest mask gains. People mean whole objects, and SAM is surer of their parts."""
+_TIE = 0.1
+"""Masks whose scores are about this close are blended, which leaves their disputes to the graph."""
 
 
 @dataclass(frozen=True)
 class Question:
-    """Where one class is, in one view."""
+    """Where one class is, in one view. Marks are those in the view, the longest first."""
 
+    sam: Embedded
     view: View
     own: list[Mark]
     rivals: list[Mark]
-    draft: Array | None
+    draft: Array | None = None
     """The cells that the draft gives to the class."""
-    box: Array | None
+    box: Array | None = None
     """The cells inside it."""
-    corners: Array | None
+    corners: Iterable[Array] = ()
 
-    def prompt(self, inside=(), outside=(), corners=(), after=None) -> Prompt:
-        kinds = [FIRST_CORNER, LAST_CORNER][: len(corners)]
-        kinds += [INSIDE] * len(inside) + [OUTSIDE] * len(outside)
-        places = self.view.places(np.reshape([*corners, *inside, *outside], (-1, 2)))
-        return Prompt(tuple((*at, kind) for at, kind in zip(places.tolist(), kinds)), after)
+    def answer(self) -> Mask:
+        inside = [point for mark in self.own[:_POINTS] for point in mark.points(2)]
+        outside = [mark.centre for mark in self.rivals if mark.centre is not None][:_POINTS]
+        masks = self._ask(inside, outside, self.corners)
+        if self.box is not None:
+            masks += self._ask(corners=self.corners) if inside or outside else []
+        elif len(self.own) > 1 or outside:
+            masks.append(self._one_by_one())
+        if self.draft is not None and self.own[0].centre is None:
+            core = ndimage.binary_erosion(self.draft, iterations=2)
+            if len(cells := np.argwhere(core if core.any() else self.draft)):
+                masks += self._ask(self.view.pixels(spread(cells, _CORE)))
+        return self._blend(masks, self.own, self.draft)
 
+    def _ask(
+        self,
+        inside: Iterable[Array] = (),
+        outside: Iterable[Array] = (),
+        corners: Iterable[Array] = (),
+    ) -> list[Mask]:
+        points = [*zip(corners, (FIRST_CORNER, LAST_CORNER), strict=False)]
+        points += [(at, INSIDE) for at in inside] + [(at, OUTSIDE) for at in outside]
+        placed = ((self.view.places(at), kind) for at, kind in points)
+        return self.sam.masks(Prompt(tuple((y, x, kind) for (y, x), kind in placed)))
 
-def choose(question: Question, sam: Embedded) -> Array:
-    q, view = question, question.view
-    own = [p for mark in q.own[:6] for p in mark.points(2)]
-    clicks = [m.centre for m in q.rivals if m.centre is not None][:6]
-    strokes = any(m.centre is None for m in q.own)
-    prompts = []
-    if q.box is not None:
-        prompts.append(q.prompt(corners=q.corners))
-        if own or clicks:
-            prompts.append(q.prompt(own, clicks, q.corners))
-    else:
-        prompts.append(q.prompt(own, clicks))
-        if K["singles"]:
-            prompts += [q.prompt(m.points(2)) for m in q.own if m.centre is not None]
-        if strokes and q.draft is not None and q.draft.any():
-            core = ndimage.binary_erosion(q.draft, iterations=2)
-            cells = np.argwhere(core if core.any() else q.draft)
-            if K["core_on"]:
-                prompts.append(q.prompt(view.pixels(spread(cells, K["core"]))))
-            if K["box_on"]:
-                prompts.append(q.prompt(corners=_corners(q.draft, view)))
-    masks = [mask for prompt in dict.fromkeys(prompts) for mask in sam.masks(prompt)]
-    scores, covers = _scores(q, masks, strokes)
-    if K["again"]:
-        best = masks[scores.argmax()]
-        if (best.odds > 0).any():
-            missed = [
-                m.pixels[v] for m in q.own if (v := view.read(best.odds, m.pixels) < 0).mean() > 0.1
-            ]
-            taken = [
-                m.pixels[v]
-                for m in q.rivals
-                if (v := view.read(best.odds, m.pixels) > 0).mean() > 0.1
-            ]
-            inside = [spread(p, 1)[0] for p in missed]
-            outside = [spread(p, 1)[0] for p in taken]
-            mode = K["again"]
-            if mode == 1:
-                again = q.prompt(
-                    own, outside or clicks, q.corners if q.box is not None else (), best.source
-                )
-            elif mode == 2:
-                again = q.prompt(inside, outside, _corners(best.odds > 0, view), best.source)
-            elif mode == 3:
-                again = q.prompt(inside, outside, _corners(best.odds > 0, view))
-            else:
-                again = q.prompt(
-                    [*view.pixels(spread(np.argwhere(best.odds > 0), 4)), *inside],
-                    outside,
-                    (),
-                    best.source if mode == 5 else None,
-                )
-            masks += sam.masks(again)
-            scores, covers = _scores(q, masks, strokes)
-            scores[-4:] += K["fed"]
-    odds = np.clip([mask.odds for mask in masks], -K["sure"], K["sure"])
-    found = None
-    for cover in covers.T if q.own else [1]:
-        if found is not None and ((cover > 0.5) == (covers[:, 0] > 0.5)).all():
-            continue
-        total = scores + 2 * cover
-        weights = np.exp((total - total.max()) / K["heat"]).astype(np.float32)
-        blend = np.tensordot(weights / weights.sum(), odds, 1)
-        found = blend if found is None else np.maximum(found, blend)
-    return found
+    def _one_by_one(self) -> Mask:
+        """The marks may be on separate objects, which one prompt would run together."""
+        found: list[Mask] = []
+        for mark in self.own[:_APART]:
+            if not any(self._covered(mask.odds, [mark]) > 0.9 for mask in found):
+                found.append(self._blend(self._ask(mark.points(2)), [mark], None))
+        quality = float(np.mean([mask.quality for mask in found]))
+        return Mask(np.max([mask.odds for mask in found], axis=0), quality)
 
-
-def _corners(cells: Array, view: View) -> Array:
-    ends = [np.flatnonzero(cells.any(axis=axis))[[0, -1]] for axis in (1, 0)]
-    return view.pixels(np.transpose(ends) + [[-0.5], [0.5]])
-
-
-def _scores(q: Question, masks: list[Mask], strokes: bool):
-    odds = np.array([mask.odds for mask in masks])
-    inside = odds > 0
-    areas = np.count_nonzero(inside, axis=(1, 2)) + 1
-
-    def covered(marks):
-        return (
-            np.array([(q.view.read(odds, m.pixels) > 0).mean(axis=1) for m in marks])
-            .reshape(-1, len(masks))
-            .T
+    def _blend(self, masks: list[Mask], own: list[Mark], draft: Array | None) -> Mask:
+        """The likeliest of the masks, as an answer to the marks `own`."""
+        scores = np.array([self._score(mask, own, draft) for mask in masks])
+        areas = np.array([np.count_nonzero(mask.odds > 0) + 1 for mask in masks])
+        scores += _WHOLE * np.minimum(areas / areas[scores >= scores.max() - _WHOLE].max(), 1)
+        weights = softmax(scores / _TIE).astype(np.float32)
+        return Mask(
+            np.tensordot(weights, [mask.odds for mask in masks], 1),
+            float(weights @ [mask.quality for mask in masks]),
         )
 
-    covers, taken = covered(q.own), covered(q.rivals)
-    scores = (
-        np.array([mask.quality for mask in masks])
-        - K["rival"] * taken.sum(axis=1) / max(len(q.rivals), 1) ** 0.5
-    )
-    scores += K["size" if strokes else "csize"] * np.log(areas)
-    scores += K["stable"] * (odds > 1).sum(axis=(1, 2)) / ((odds > -1).sum(axis=(1, 2)) + 1)
-    if q.own:
-        scores += K["own"] * (covers.mean(axis=1) - 2 * covers[:, 0] * 0)
-    if q.draft is not None:
-        shared = np.count_nonzero(inside & q.draft, axis=(1, 2))
-        scores += K["draft" if strokes else "cdraft"] * shared / (areas + q.draft.sum() - shared)
-    if q.box is not None:
-        scores -= K["rival"] * np.count_nonzero(inside & ~q.box, axis=(1, 2)) / areas
-    return scores, covers
+    def _score(self, mask: Mask, own: list[Mark], draft: Array | None) -> float:
+        odds, inside = mask.odds, mask.odds > 0
+        area = np.count_nonzero(inside) + 1
+        stability = (np.count_nonzero(odds > 1) + 1) / (np.count_nonzero(odds > -1) + 1)
+        astray = self._unmarked(inside, own) if self.box is None else inside & ~self.box
+        faults = (
+            np.hstack([inside[[0, -1]], inside.T[[0, -1]]]).mean()  # The frame is seldom meant.
+            + np.count_nonzero(astray) / area
+            + self._covered(odds, self.rivals)
+            - self._covered(odds, own)
+        )
+        score = np.log(mask.quality * stability + 1e-4) - _FAULT * faults
+        if draft is not None:
+            score += np.count_nonzero(inside & draft) / (np.count_nonzero(inside | draft) + 1)
+        return float(score)
+
+    def _covered(self, odds: Array, marks: list[Mark]) -> float:
+        """The shares of the marks that a mask holds. Each counts for less where there are many."""
+        if not marks:
+            return 0.0
+        sizes = np.array([len(mark.pixels) for mark in marks])
+        held = self.view.read(odds, np.vstack([mark.pixels for mark in marks])) > 0
+        return float(held @ np.repeat(1 / sizes, sizes) / np.sqrt(len(marks)))
+
+    def _unmarked(self, inside: Array, own: list[Mark]) -> Array:
+        """The pieces of a mask that no mark lies on, such as look-alikes nearby."""
+        pieces, count = ndimage.label(inside)
+        cells = self.view.places(np.vstack([mark.pixels for mark in own])) * CELLS
+        unmarked = np.ones(count + 1, bool)
+        unmarked[0] = unmarked[pieces[*cells.astype(int).T]] = False
+        return np.asarray(unmarked.take(pieces))

@@ -1,9 +1,10 @@
-"""SAM's mask decoder, with its own weights and results, rearranged to take a quarter of the time.
+"""SAM's mask decoder, with its own weights and results, rearranged to take less time.
 
 A few tokens attend to thousands of patches, so each projection is applied to the tokens instead.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,6 @@ class Embedding:
 
 
 class Decoder:
-    @torch.inference_mode()
     def __init__(self, model: Any) -> None:
         self._prompts, self._head = model.prompt_encoder, model.mask_decoder
         head, transformer = self._head, self._head.transformer
@@ -64,23 +64,17 @@ class Decoder:
             for conv in (head.upscale_conv1, head.upscale_conv2)
         ]
 
-    @torch.inference_mode()
-    def __call__(
-        self, embedding: Embedding, places: Array, kinds: Array, mask: Array | None = None
-    ) -> tuple[Array, Array]:
-        """(mask, y, x) log-odds, and the IoU that SAM expects of each mask.
-
-        `places` is (point, yx) from 0 to 1, and `mask` one from an earlier answer.
-        """
+    def __call__(self, embedding: Embedding, places: Array, kinds: Array) -> tuple[Array, Array]:
+        """(mask, y, x) log-odds and each mask's expected IoU, for (point, yx) from 0 to 1."""
         prompts, head, device = self._prompts, self._head, embedding.patches.device
         pixels = np.asarray(places[:, ::-1] * prompts.input_image_size - 0.5, np.float32)
         points, dense = prompts(
             torch.from_numpy(pixels).to(device)[None, None],
             torch.as_tensor(kinds, dtype=torch.long, device=device)[None, None],
             None,
-            None if mask is None else torch.from_numpy(mask).to(device)[None, None],
+            None,
         )
-        patches = embedding.patches + dense[0].flatten(1).T
+        patches = embedding.patches + dense[0, :, 0, 0]
         tokens = start = torch.cat([self._outputs, points[0, 0]])
         for layer in head.transformer.layers:
             if layer.skip_first_layer_pe:
@@ -104,13 +98,14 @@ class Decoder:
 
     def _drawn(self, embedding: Embedding, patches: Tensor, readouts: Tensor) -> Tensor:
         """One of a patch's 16 cells stands for all, except near an outline."""
-        n, parts = self.side, (patches, embedding.fine, embedding.finest)
-        coarse = readouts @ self._upscaled(*parts, slice(1), slice(3, 4)).flatten(0, 2).T
+        n, fine, finest = self.side, embedding.fine, embedding.finest
+        middles = self._upscaled(patches, fine, finest, slice(1), slice(3, 4))
+        coarse = readouts @ middles.flatten(0, 2).T
         planes = coarse.reshape(-1, n, n)
         highest, lowest = (sign * functional.max_pool2d(sign * planes, 3, 1, 1) for sign in (1, -1))
         near = ((highest > 0) & (lowest < 0)) | (planes.abs() < _FAR)
         index = near.any(0).flatten().nonzero()[:, 0]
-        exact = self._upscaled(*(part[index] for part in parts), slice(4), slice(4))
+        exact = self._upscaled(patches[index], fine[index], finest[index], slice(4), slice(4))
         cells = coarse[..., None].repeat(1, 1, 16)
         cells[:, index] = (readouts @ exact.flatten(0, 2).T).reshape(len(readouts), -1, 16)
         cells = cells.reshape(-1, n, n, 2, 2, 2, 2).permute(0, 1, 3, 5, 2, 4, 6)
@@ -121,7 +116,7 @@ class Decoder:
         scores = self._scores(attention, attention.q_proj(queries), attention.k_proj, patches)
         means = scores.softmax(-1) @ patches
         values = means @ _by_head(attention, attention.v_proj.weight.T)
-        return attention.o_proj(values.transpose(0, 1).flatten(1) + attention.v_proj.bias)  # type: ignore[no-any-return]
+        return attention.o_proj(values.transpose(0, 1).flatten(1) + attention.v_proj.bias)
 
     def _write(self, attention: Any, keys: Tensor, values: Tensor, patches: Tensor) -> None:
         """Add to the patches what they take from the tokens."""
@@ -150,6 +145,9 @@ class Decoder:
         rows = torch.tensordot(functional.gelu(rows), second[:, cells], 1)
         rows += finest[:, quarters, cells] + head.upscale_conv2.bias
         return functional.gelu(rows)
+
+
+decoder_of = lru_cache(maxsize=1)(Decoder)
 
 
 def _by_head(attention: Any, rows: Tensor) -> Tensor:

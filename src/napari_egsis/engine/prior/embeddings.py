@@ -13,7 +13,7 @@ _PATIENCE = 0.1
 """Seconds between the chances to cancel."""
 
 
-class Pending(Exception):  # noqa: N818  It is no error.
+class Pending(Exception):
     """An embedding is needed that is still being computed."""
 
     def __init__(self, future: futures.Future[object]) -> None:

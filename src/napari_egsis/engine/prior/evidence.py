@@ -1,4 +1,4 @@
-"""SAM's masks as evidence. They are sources where SAM is sure, and log-odds everywhere."""
+"""SAM's masks as evidence: sources where it is sure, and log-odds for the rest and the outline."""
 
 from dataclasses import dataclass
 
@@ -7,48 +7,77 @@ import numpy as np
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.evidence import Evidence
 from napari_egsis.engine.mesh import Mesh
+from napari_egsis.engine.prior.network import SURE
 from napari_egsis.engine.prior.views import View
 
-J = dict(firm=2.0, vertex=1.0, pixel=1.0, hold=1.0, free=1.0)
-_ABSENT = -8.0
+_FIRM = 2.0
+"""The lead, in log-odds, from which a vertex is a source."""
+_OUTLINE = 2.0
+"""The weight of SAM's log-odds at a pixel."""
 
 
 @dataclass(frozen=True)
 class Field:
-    """One class's log-odds against the background, in one view."""
+    """One class's log-odds against the background, in the cells of one view."""
 
     owner: int
     view: View
     odds: Array
 
+    def at(self, pixels: Array) -> Array:
+        return np.where(self.view.holds(pixels), self.view.read(self.odds, pixels), -SURE)
 
-def odds_at(fields: list[Field], classes: int, background: int, pixels: Array) -> Array:
-    """(class, pixel), for (pixel, yx)."""
-    odds = np.full((classes, len(pixels)), _ABSENT, np.float32)
-    odds[background] = 0
+    def over(self, mesh: Mesh) -> Array:
+        """Of each vertex: the mean log-odds, and the share that is in the mask."""
+        graph, odds = mesh.view, self.odds.ravel()
+        vertices = graph.groups.take(self.view.sample(graph.superpixels.labels[0])).ravel()
+        middles = self.at(graph.centres[:, 1:])  # For those that are smaller than a cell.
+        cells = np.bincount(vertices, minlength=len(mesh)) + 1
+        return np.array(
+            [
+                (np.bincount(vertices, own, len(mesh)) + middle) / cells
+                for own, middle in ((odds, middles), (odds > 0, middles > 0))
+            ]
+        )
+
+
+def mask_evidence(
+    fields: list[Field],
+    background: int,
+    strokes: Evidence,
+    draft: Array | None,
+    mesh: Mesh,
+    *,
+    exhaustive: bool,
+) -> Evidence:
+    """Unless the masks are `exhaustive`, they say nothing about what lies outside them."""
+    odds, shares = np.full(strokes.sources.shape, -SURE), np.zeros(strokes.sources.shape)
     for field in fields:
-        own = np.where(field.view.holds(pixels), field.view.read(field.odds, pixels), _ABSENT)
-        np.maximum(odds[field.owner], own, out=odds[field.owner])
-    return odds
-
-
-def mask_evidence(fields, background, strokes: Evidence, mesh: Mesh) -> Evidence:
-    regions, groups, classes = mesh.view.superpixels, mesh.view.groups, len(strokes.sources)
-    width = regions.labels.shape[-1]
-
-    def at(flat: Array) -> Array:
-        return odds_at(fields, classes, background, np.column_stack(np.divmod(flat, width)))
-
-    samples = regions.samples(8)
-    odds = at(samples.ravel()).reshape(classes, *samples.shape)
-    wins = regions.average((odds == odds.max(axis=0)).mean(axis=2).T, groups).T
-    odds = regions.average(odds.mean(axis=2).T, groups).T
+        own = odds[field.owner], shares[field.owner]
+        odds[field.owner], shares[field.owner] = np.maximum(own, field.over(mesh))
+    odds[background], shares[background] = 0, np.maximum(1 - shares.sum(axis=0), 0)
+    heard = np.ones(len(mesh), bool) if exhaustive else shares[background] < 1
+    if draft is not None:
+        heard &= ~_overruled(shares, strokes.sources, draft, mesh)
     second, best = np.partition(odds, -2, axis=0)[-2:]
-    sure = best - second > J["firm"]
-    mixed = wins.max(axis=0) < 0.999
-    sources = wins * np.where(mixed, J["hold"], sure)
+    # A vertex that an outline runs through holds both classes, which puts it in the pixels' cut.
+    held = (best - second > _FIRM) | (shares.max(axis=0) < 1)
+    regions, groups = mesh.view.superpixels, mesh.view.groups
 
-    def pixel_odds(pixels: Array, owners: Array) -> Array:
-        return J["pixel"] * np.take_along_axis(at(pixels), owners[None].astype(np.intp), 0)[0]
+    def pixel_odds(pixels: Array, classes: Array) -> Array:
+        found = np.where(classes == background, 0, np.float32(-SURE))
+        for field in fields:
+            asked = np.flatnonzero(classes == field.owner)
+            places = np.column_stack(np.divmod(pixels.take(asked), regions.labels.shape[-1]))
+            found[asked] = np.maximum(found.take(asked), field.at(places))
+        return _OUTLINE * found * heard.take(groups.take(regions.labels.take(pixels)))
 
-    return Evidence(sources, J["vertex"] * odds, (pixel_odds,))
+    return Evidence(shares * (held & heard), odds * heard, (pixel_odds,))
+
+
+def _overruled(shares: Array, painted: Array, draft: Array, mesh: Mesh) -> Array:
+    """From each stroke that the masks miss, as far as the draft differs from them."""
+    vertices = np.arange(len(mesh))
+    differs = shares[draft, vertices] < 0.5
+    wrong = (painted[draft, vertices] > 0) & (shares[draft, vertices] == 0)
+    return mesh.graph.touching.connected(wrong, np.where(differs, draft, -1))

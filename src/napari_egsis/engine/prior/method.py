@@ -2,6 +2,7 @@
 
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,15 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.evidence import Evidence
 from napari_egsis.engine.evidence.seeds import BACKGROUND, Seeds, with_background
 from napari_egsis.engine.evidence.strokes import Strokes
+from napari_egsis.engine.mesh import Mesh
 from napari_egsis.engine.method import DefaultMethod
-from napari_egsis.engine.outline import paint
 from napari_egsis.engine.picture import Picture
 from napari_egsis.engine.pretrained.networks import SAM2
 from napari_egsis.engine.pretrained.weights import Weights
-from napari_egsis.engine.prior import evidence as ev
 from napari_egsis.engine.prior.embeddings import Pending
-from napari_egsis.engine.prior.marks import marks_in
-from napari_egsis.engine.prior.prior import Prior
+from napari_egsis.engine.prior.evidence import Field, mask_evidence
+from napari_egsis.engine.prior.marks import Mark, marks_in
+from napari_egsis.engine.prior.prior import Prior, Search
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.solution import Solution
 from napari_egsis.engine.solver import propagate
@@ -47,39 +48,53 @@ class PriorMethod:
     ) -> Solution:
         method, picture, k = self._method, self._picture, self._method.constants
         progress("Spreading the labels", 0.0)
-        classes = len(seeds.ids)
-        strokes = Strokes.of(seeds.marks, classes, picture)
-        mesh = method.mesh_for(strokes)
-        background = int(np.argmax(seeds.ids == BACKGROUND))
-        draft = None
+        strokes = Strokes.of(seeds.marks, len(seeds.ids), picture)
+        mesh, draft = method.mesh_for(strokes), None
         if box is None:
-            given = plain = method.gather(strokes, None, mesh, settings)
-            if not given.sources[background].any():
-                sources = np.zeros_like(given.sources)
-                sources[background] = mesh.frame
-                plain = given + Evidence(sources)
-            labelling = propagate(mesh, plain, settings, k)
-            draft = paint(picture, mesh, labelling, given.fixed)[0]
+            given = method.gather(strokes, None, mesh, settings)
+            draft = propagate(mesh, given + _on_frame(given, mesh), settings, k)
             marks = marks_in(seeds.marks[0])
         else:
             given = strokes.evidence(mesh.view.groups, len(mesh), picture.side, corrections=False)
             marks = marks_in(seeds.marks[0] * box[0])
+
+        def alone() -> Solution:
+            if draft is None:
+                return method.decide(seeds, box, settings, progress)
+            return method.outline(seeds, mesh, given, draft, settings, progress)
+
+        drafted = None if draft is None else draft.classes
+        background = _background(seeds, marks, drafted, mesh)
+        embedded = partial(self._prior.embedded, progress=progress, wait=wait)
+        search = Search(
+            self._prior.whole, embedded, mesh, marks, drafted, None if box is None else box[0]
+        )
+        fields: list[Field] = []
         try:
-            fields = self._prior.fields(
-                marks,
-                classes,
-                background,
-                draft,
-                None if box is None else box[0],
-                progress,
-                wait=wait,
-            )
+            for owner in set(range(len(seeds.ids))) - {background}:
+                progress("Asking SAM", 0.2)
+                fields += search.fields(owner)
         except Pending as pending:
-            if box is not None:
-                solution = method.decide(seeds, box, settings, progress)
-            else:
-                solution = method.outline(seeds, mesh, plain, labelling, settings, progress)
-            return replace(solution, awaited=pending.future)
-        evidence = given + ev.mask_evidence(fields, background, given, mesh)
+            return replace(alone(), awaited=pending.future)
+        if not any((field.odds > 0).any() for field in fields):
+            return alone()
+        local = box is not None or settings.reach == "local"
+        evidence = given + mask_evidence(fields, background, given, drafted, mesh, exhaustive=local)
+        if not local:
+            evidence += _on_frame(given, mesh)
         labelling = propagate(mesh, evidence, settings, k)
         return method.outline(seeds, mesh, evidence, labelling, settings, progress)
+
+
+def _on_frame(given: Evidence, mesh: Mesh) -> Evidence:
+    """An implied background starts from the image's frame."""
+    return Evidence(1.0 * (~given.sources.any(axis=1, keepdims=True) & mesh.frame))
+
+
+def _background(seeds: Seeds, marks: list[Mark], draft: Array | None, mesh: Mesh) -> int:
+    """Class 1, unless strokes give most of the frame to another. SAM is asked about the rest."""
+    claims = 0.5 * (seeds.ids == BACKGROUND)
+    stroked = {mark.owner for mark in marks if mark.centre is None}
+    if draft is not None and len(stroked) == len(claims):
+        claims += np.bincount(draft[mesh.frame], minlength=len(claims)) / max(mesh.frame.sum(), 1)
+    return int(claims.argmax())

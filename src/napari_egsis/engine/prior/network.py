@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from PIL import Image
@@ -16,8 +16,12 @@ from napari_egsis.engine.pretrained.weights import Weights
 SIDE = 1024
 """That of the square to which SAM's input is stretched."""
 OUTSIDE, INSIDE, FIRST_CORNER, LAST_CORNER = range(4)
+SURE = 8.0
+"""Log-odds are clipped here."""
+_STEPS = 15
+"""They are remembered in this many steps to the unit, as bytes."""
 _REMEMBERED = 64
-"""Prompts, of 1 MB each. Most of an update's prompts are those of the last one."""
+"""Prompts per view, of 256 kB each. Most of an update's prompts are those of the last one."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Input:
     """A view's pixels, no more than SAM can see, and known by their checksum."""
 
     weights: Weights
+    shape: tuple[int, ...]
     checksum: bytes
     levels: Array = field(compare=False)
 
@@ -33,15 +38,14 @@ class Input:
         size = np.minimum(levels.shape[:0:-1], SIDE).tolist()
         planes = (Image.fromarray(plane.astype(np.float32)) for plane in levels)
         small = np.array([plane.resize(size, Image.Resampling.BILINEAR) for plane in planes])
-        return cls(weights, hashlib.sha1(small.data).digest() + bytes(str(size), "ascii"), small)
+        small = small.round().astype(np.uint16)
+        return cls(weights, small.shape, hashlib.sha256(small.data).digest(), small)
 
 
 @dataclass(frozen=True)
 class Prompt:
     points: tuple[tuple[float, float, int], ...]
     """The y and x of each, from 0 to 1, and its kind. A box's corners come first."""
-    after: "tuple[Prompt, int] | None" = None
-    """The mask of an earlier prompt, which this one is to improve."""
 
 
 @dataclass(frozen=True)
@@ -50,38 +54,31 @@ class Mask:
     """(y, x) log-odds."""
     quality: float
     """The IoU that SAM expects of it."""
-    source: tuple[Prompt, int]
 
 
 class Embedded:
     def __init__(self, view: Input) -> None:
-        model = view.weights.load()
+        model = view.weights.load()  # It explains if PyTorch is missing.
         import torch
 
-        from napari_egsis.engine.prior.decoder import Embedding
+        from napari_egsis.engine.prior.decoder import Embedding, decoder_of
 
         with torch.inference_mode():
             rgb = torch.from_numpy(as_rgb(view.levels / np.float32(TOP)))[None].to(model.device)
             side = model.config.prompt_encoder_config.image_size
             rgb = torch.nn.functional.interpolate(rgb, side, mode="bilinear")
-            self.embedding = Embedding.of(model.get_image_embeddings(rgb))
-        self.decoder = _decoder(model)
+            self.embedding = embedding = Embedding.of(model.get_image_embeddings(rgb))
+        decoder = decoder_of(model)
+
+        @lru_cache(_REMEMBERED)
+        def answer(prompt: Prompt) -> tuple[Array, list[float]]:
+            points = np.array(prompt.points)
+            odds, quality = decoder(embedding, points[:, :2], points[:, 2])
+            return np.round(odds.clip(-SURE, SURE) * _STEPS).astype(np.int8), quality.tolist()
+
+        self.answer = answer
 
     def masks(self, prompt: Prompt) -> list[Mask]:
-        """For a prompt that leaves no doubt, and for the whole, a part, and a part of that."""
-        return _masks(self, prompt)
-
-
-@lru_cache(maxsize=_REMEMBERED)
-def _masks(embedded: Embedded, prompt: Prompt) -> list[Mask]:
-    before = prompt.after and _masks(embedded, prompt.after[0])[prompt.after[1]].odds
-    points = np.array(prompt.points)
-    odds, quality = embedded.decoder(embedded.embedding, points[:, :2], points[:, 2], before)
-    return [Mask(odds[n], float(quality[n]), (prompt, n)) for n in range(len(odds))]
-
-
-@lru_cache(maxsize=1)
-def _decoder(model: Any) -> Any:
-    from napari_egsis.engine.prior.decoder import Decoder
-
-    return Decoder(model)
+        """One for a prompt that leaves no doubt, and three for the whole and its parts."""
+        odds, quality = self.answer(prompt)
+        return list(map(Mask, odds / np.float32(_STEPS), quality))

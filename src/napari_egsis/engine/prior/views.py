@@ -12,6 +12,13 @@ _LEAST = 512
 """In pixels. A closer look shows SAM nothing more."""
 _ROOM = 4
 """A closer view is at least this many times as wide as its object."""
+_FEW = 16
+"""An object is too small for a view that is this many times as wide."""
+
+
+def ends_of(mask: Array) -> Array:
+    """(end, yx): the first and the last row and column that hold any of it."""
+    return np.transpose([np.flatnonzero(mask.any(axis=axis))[[0, -1]] for axis in (1, 0)])
 
 
 @dataclass(frozen=True)
@@ -26,9 +33,29 @@ class View:
         while side < _ROOM * (high - low).max():
             side *= 2
         shape = np.minimum(side, plane)
-        corner = np.round(((low + high) / side - 1)) * (side // 2)
+        corner = np.round((low + high) / side - 1) * (side // 2)
         corner = np.clip(corner, 0, plane - shape).astype(int)
         return cls(tuple(corner.tolist()), tuple(shape.tolist()))
+
+    @property
+    def side(self) -> int:
+        return max(self.shape)
+
+    def better(self, found: Array, plane: Array) -> "View":
+        """A wider view if this one cuts off the cells `found`, or a closer one if they are few."""
+        if not found.any():
+            return self
+        ends = ends_of(found)
+        low, high = self.pixels(ends)
+        inner = np.array([self.corner, plane - self.corner - self.shape]) > 0
+        if (inner & (ends == [[0], [CELLS - 1]])).any():
+            return View.around(low - self.side / _ROOM, high + self.side / _ROOM, plane)
+        return self.closer(low, high, plane) if (high - low).max() < self.side / _FEW else self
+
+    def closer(self, low: Array, high: Array, plane: Array) -> "View":
+        """This view, unless one around those pixels is at most half as wide."""
+        other = View.around(low, high, plane)
+        return other if 2 * other.side <= self.side else self
 
     @property
     def slices(self) -> tuple[slice, ...]:
