@@ -1,4 +1,4 @@
-"""Print the figures of docs/benchmarks.md and docs/evaluation.md, as Markdown."""
+"""Print the figures of docs/benchmarks.md, as Markdown."""
 
 import argparse
 import sys
@@ -11,19 +11,26 @@ from benchmarks.latency import latency
 from benchmarks.objects.counting import objects, objects_speed
 from benchmarks.objects.proofreading import proofreading
 from benchmarks.plates import plates, plates_deep, plates_fit
+from benchmarks.prompts import prompts, prompts_speed
 from benchmarks.saving import saving
 from benchmarks.scale import scale
 from benchmarks.sets import DATA
 from benchmarks.slides import objects_memory, slides
 from benchmarks.speed import compiling, speed
 from benchmarks.table import table
+from benchmarks.tracking import tracking
+from benchmarks.volumes import volumes
 from benchmarks.writing import writing
 
 USUAL = (accuracy, ablation, corrections, size, speed, compiling, scale)
 CLASSIFIER = (plates, plates_deep, plates_fit, slides)
 OBJECTS = (objects, objects_speed, objects_memory, proofreading, table)
+FOLLOWING = (volumes, tracking)
+PRIOR = (prompts, prompts_speed)
 OTHERS = (batch, clicks, deep, fit, latency, saving, writing)
-PARTS = {part.__name__: part for part in (*USUAL, *CLASSIFIER, *OBJECTS, *OTHERS)}
+PARTS = {
+    part.__name__: part for part in (*USUAL, *CLASSIFIER, *OBJECTS, *FOLLOWING, *PRIOR, *OTHERS)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

@@ -149,13 +149,15 @@ def _updates(sample):
 
 
 def prompts_speed():
-    cases = [_updates(sample) for sample in load("objects")[2::8]]
+    sets = {"objects": 8, "objects ×4": 20}
+    timed = [[_updates(sample) for sample in load(name)[2::step]] for name, step in sets.items()]
+
+    def cell(cases, kind):
+        ratio = np.median([case[kind] / case[""] for case in cases])
+        return f"{1000 * np.median([case[kind] for case in cases]):.0f} ms, {ratio:.2f}×"
+
     rows = [
-        [
-            kind or "SAM's decoder alone, for one point",
-            f"{1000 * np.median([case[kind] for case in cases]):.0f}",
-            f"{np.median([case[kind] / case[''] for case in cases]):.2f}",
-        ]
-        for kind in cases[0]
+        [kind or "SAM's decoder alone, for one point", *(cell(cases, kind) for cases in timed)]
+        for kind in timed[0][0]
     ]
-    print_table("An update with the prior", ["", "Median ms", "Over the decoder"], rows)
+    print_table("An update with the prior", ["", *sets], rows)

@@ -14,6 +14,8 @@ _FIRM = 2.0
 """The lead, in log-odds, from which a vertex is a source."""
 _OUTLINE = 2.0
 """The weight of SAM's log-odds at a pixel."""
+_MOST = 3.0
+"""The most that they then say, so that a plain edge nearby still draws the outline to it."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ def mask_evidence(
             asked = np.flatnonzero(classes == field.owner)
             places = np.column_stack(np.divmod(pixels.take(asked), regions.labels.shape[-1]))
             found[asked] = np.maximum(found.take(asked), field.at(places))
-        return _OUTLINE * found * heard.take(groups.take(regions.labels.take(pixels)))
+        owners = groups.take(regions.labels.take(pixels))
+        return np.clip(_OUTLINE * found, -_MOST, _MOST) * heard.take(owners)
 
     return Evidence(shares * (held & heard), odds * heard, (pixel_odds,))
 

@@ -34,15 +34,19 @@ class Mark:
 
 def marks_in(seeds: Array) -> list[Mark]:
     """From a plane that has 1 + the class of each seed. The longest come first."""
-    rows = np.flatnonzero(seeds.any(axis=1))
+    # Empty rows and columns are left out, except one after each marked one, which parts the marks.
+    rows, columns = (
+        np.flatnonzero(used | np.roll(used, 1))
+        for used in (seeds.max(axis=axis) > 0 for axis in (1, 0))
+    )
     if not len(rows):
         return []
-    pieces, marks = label(seeds[rows[0] : rows[-1] + 1]), []
+    pieces, marks = label(seeds.take(rows, axis=0).take(columns, axis=1)), []
     for number, window in enumerate(ndimage.find_objects(pieces), 1):
         own = pieces[window] == number
         flat = np.flatnonzero(own)
         sample = flat[np.linspace(0, len(flat) - 1, min(len(flat), _SAMPLES)).astype(int)]
-        corner = window[0].start + rows[0], window[1].start
+        corner = rows[window[0].start], columns[window[1].start]
         pixels = np.column_stack(np.unravel_index(sample, own.shape)) + corner
         squared = 12 * pixels.var(axis=0).sum()
         dab = squared <= _ROUND * len(flat) and len(flat) <= max(_SMALL * seeds.size, _DAB)

@@ -30,8 +30,7 @@ def completed(seeds: Seeds) -> Seeds:
     """A background is implied beside a single class, or beside one that has only clicks."""
     if BACKGROUND in seeds.ids or not len(seeds.ids):
         return seeds
-    planes = seeds.marks[seeds.marks.any(axis=(1, 2))]
-    stroked = {m.owner for plane in planes for m in marks_in(plane) if m.centre is None}
+    stroked = {m.owner for plane in seeds.marks for m in marks_in(plane) if m.centre is None}
     return seeds if 1 < len(seeds.ids) == len(stroked) else with_background(seeds)
 
 
