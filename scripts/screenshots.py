@@ -37,10 +37,16 @@ def open_sample(user, name):
     user.wait()
 
 
-def open_image(user, image, **options):
+def start_afresh(user):
     controller = user.docks[0].controller
     controller.action(controller.storage.use)(Project())
     controller.storage.postpone()
+    user.viewer.layers.clear()
+    user.wait()
+
+
+def open_image(user, image, **options):
+    start_afresh(user)
     user.viewer.add_image(image, **options)
     user.wait()
     user.viewer.reset_view()
@@ -76,7 +82,7 @@ user.viewer.window.remove_dock_widget(table.native)
 user.docks.remove(table)
 open_image(user, data.astronaut(), name="astronaut")  # NASA's, in the public domain.
 user.tick(user.open_dock("Segment").painting.sam)
-for place in ((330, 170), (120, 225)):
+for place in ((330, 170), (45, 225)):
     user.drag(place)
 user.key("o")
 shoot(user, "clicks")
@@ -86,16 +92,14 @@ with tempfile.TemporaryDirectory() as folder:
         one = well(n, (300, 400), 20 + 2 * n, noise=4 + 3 * (n % 5))
         save(Path(folder, f"{'ABC'[n // 4]}{n % 4 + 1}.tif"), one.image)
     controller, first = user.docks[0].controller, well(0, (300, 400), 20)
-    controller.action(controller.storage.use)(Project())
-    controller.storage.postpone()
+    start_afresh(user)
     controller.action(controller.tools.open_folder)(Path(folder))
     seeds = controller.workspace.layers.get("seeds")
     seeds.data_setitem(first.seeds.nonzero(), first.seeds[first.seeds > 0])
     user.wait()
     QTest.qWait(1200)
     shoot(user, "plate")
-    controller.action(controller.storage.use)(Project())
-    controller.storage.postpone()
+    start_afresh(user)
 open_sample(user, "textures")
 user.tick(user.open_dock("Metrics").errors)
 shoot(user, "metrics")

@@ -14,6 +14,7 @@ from napari_egsis.project.grid import Grid
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.prompts import Point, Shape
 from napari_egsis.project.raster import Raster
+from napari_egsis.project.view import Tool
 from napari_egsis.settings import Settings
 
 Stack = Literal["volume", "each volume", "present plane", "each plane"]
@@ -168,6 +169,10 @@ class Annotation:
     def uses_sam(self) -> bool:
         settings = self.settings
         return self.job in OUTLINING and settings.prior == "sam2" and settings.method != "thesis"
+
+    @property
+    def usual_tool(self) -> Tool:
+        return "points" if self.uses_sam else "brush"
 
     @property
     def has_objects(self) -> bool:

@@ -95,7 +95,7 @@ class SegmentController(Controller):
         prior: Any = "sam2" if wanted else "none"
         self._choose_settings(replace(self.workspace.choices.settings, prior=prior))
         if (present := self.workspace.present) and not present.is_marked:
-            self.tools.use("points" if wanted else "brush")
+            self.tools.use(present.usual_tool)
 
     def decline_download(self) -> None:
         if lack := self.downloads.lack:

@@ -166,7 +166,7 @@ class Tools:
         if not (axes := self._workspace.axes):
             raise InputError("Open an image to begin.")
         new_seeds(self._workspace, axes, region_grid(axes, self.region, self.level))
-        self.use("brush", OBJECT)
+        self.use(self._workspace.choices.usual_tool, OBJECT)
 
     def choose_region(self, region: Region) -> None:
         self.region = region

@@ -326,7 +326,8 @@ class Workspace(Controller):
     def _enter(
         self, present: Annotation, before: Annotation | None, found: Mapping[str, Any]
     ) -> None:
-        view, self.chosen = self.project.views.get(present.id, View()), None
+        usual = View(tool=present.usual_tool)
+        view, self.chosen = self.project.views.get(present.id, usual), None
         covered = not getattr(self.images.layer(present.image), "visible", False)
         self.images.bring(present.images)
         axes = self.axes

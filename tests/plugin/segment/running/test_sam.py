@@ -76,6 +76,8 @@ def test_clicks_of_two_classes_are_kept_undone_and_reopened(bench, sam, tmp_path
     result = other.workspace.present.result
     assert result.weights == {"prior_model": "facebook/sam2.1-hiera-tiny@abc"}
     assert "156 MB" in other.controller.downloads.lack.text
+    bench.start(two_discs(), name="next")
+    assert bench.tools.tool == "points"
 
 
 def test_the_color_engine_answers_until_the_embedding_is_there(bench, clock, sam, meanwhile):

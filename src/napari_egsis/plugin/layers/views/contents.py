@@ -37,7 +37,7 @@ NOUNS = {
 }
 """What ends each layer's name, from the bottom layer up."""
 _FIELDS = {"seeds": "strokes", "points": "points", "shapes": "shapes"}
-_POINTS_LOOK = {"border_color": "black", "border_width": 0.15, "canvas_size_limits": (11, 10_000)}
+_POINTS_LOOK = {"border_color": "black", "canvas_size_limits": (12, 10_000)}
 """A click must stand out on a result of its own color."""
 _OPACITIES = {"kept": RESULT_OPACITY, "result": RESULT_OPACITY, "seeds": SEEDS_OPACITY}
 
