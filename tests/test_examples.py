@@ -51,3 +51,7 @@ def test_plate(run):
 
 def test_counting(run):
     assert run("counting")["table"]["area"].tolist() == pytest.approx([np.pi * 6**2] * 12, rel=0.1)
+
+
+def test_tracking(run):
+    assert run("tracking")["speeds"].tolist() == pytest.approx([6, 5, 10**0.5], rel=0.03)

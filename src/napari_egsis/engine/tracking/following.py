@@ -53,7 +53,6 @@ class Follower:
     def follow(self, marks: Mapping[Place, Marked], progress: Progress = silent) -> Iterator[Step]:
         """Every frame, and some a second time: the last counts. Changed frames come first."""
         enough = [place for place in sorted(marks) if marks[place].suffices(self._settings)]
-        enough = enough or sorted(marks)  # Then `solve` says what they lack.
         places, done = list(np.ndindex(self._shape)), set[Place]()
 
         def tick() -> None:
@@ -67,7 +66,7 @@ class Follower:
             if self._follows(line, enough):
                 steps = self._followed(rest, own, tick)
             else:
-                steps = (self._lent(place, marks, enough, tick) for place in line)
+                steps = (self._lent(place, marks, enough or sorted(marks), tick) for place in line)
             for step in steps:
                 done.add(step.place)
                 yield step
@@ -98,6 +97,7 @@ class Follower:
         enough: list[Place],
         tick: Callable[[], None],
     ) -> Step:
+        """Where no frame has enough marks, `solve` says what they lack."""
         tick()
         lent = marks[enough[np.abs(np.subtract(enough, place)).sum(axis=1).argmin()]]
         own = marks[place].over(lent) if place in marks else lent

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.layout import checked_spacing
-from napari_egsis.engine.tracking.motion import PATIENCE, Motion, assign, jolt, overview
+from napari_egsis.engine.tracking.motion import PATIENCE, UNMATCHED, Motion, assign, jolts, overview
 from napari_egsis.engine.tracking.shapes import Shape, shapes_of
 
 _ROOM = 0.35
@@ -70,9 +70,12 @@ class Linker:
         kinds = {n: 1 if classes is None else int(classes[n]) for n in blobs}
         firm = set() if dabs is None else set(np.unique(objects[dabs]).tolist())
         tracks, before = self._lines.get(line, ([], view))
-        shift = jolt(before, view, objects.shape, spacing, [track.motion for track in tracks])
-        tracks = [replace(one, motion=one.motion.ahead(shift)) for one in tracks]
-        members = _matched(tracks, blobs, kinds)
+        options = []
+        for shift, cost in jolts(before, view, objects.shape, spacing, [t.motion for t in tracks]):
+            moved = [replace(one, motion=one.motion.ahead(shift)) for one in tracks]
+            members, total = _matched(moved, blobs, kinds)
+            options.append((cost + total, moved, members))
+        _, tracks, members = min(options, key=lambda option: option[0])
         lost = _joined(tracks, members, objects, blobs, kinds, firm)
         linked, going = np.zeros(objects.shape, np.uint32), []
         expected = np.zeros(objects.shape, np.uint32)
@@ -107,17 +110,18 @@ def _seen(track: _Track, blob: Shape) -> _Track:
 
 def _matched(
     tracks: list[_Track], blobs: dict[int, Shape], kinds: dict[int, int]
-) -> dict[int, list[_Track]]:
-    """One to one, within each class."""
-    members = {}
+) -> tuple[dict[int, list[_Track]], float]:
+    """One to one, within each class, and the cost of that."""
+    members, total = {}, UNMATCHED * len(tracks)
     for kind in set(kinds.values()):
         own = [track for track in tracks if track.kind == kind]
         numbers = [number for number in blobs if kinds[number] == kind]
         places = np.array([blobs[number].centre for number in numbers])
         sizes = np.log([blobs[number].size for number in numbers])
-        for row, (column, _) in assign([one.motion for one in own], places, sizes).items():
+        for row, (column, cost) in assign([one.motion for one in own], places, sizes).items():
             members[numbers[column]] = [own[row]]
-    return members
+            total += cost - UNMATCHED
+    return members, total
 
 
 def _joined(

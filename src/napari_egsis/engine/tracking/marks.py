@@ -1,7 +1,7 @@
 """What is marked on a frame, and which objects its result holds."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,8 @@ from napari_egsis.settings import Settings
 
 _REGION = 0.2
 """A piece that holds this share of the frame's edge is a region, and no object."""
+_SPECK = 0.1
+"""As a share of the largest piece."""
 _NECK = 0.85
 """Two strokes are two objects if their piece narrows between them to this share of either."""
 
@@ -46,6 +48,16 @@ class Marked:
         return hashlib.sha256(b"".join(part.tobytes() for part in parts) + box).digest()
 
 
+def first_of(marks: Mapping[int, Marked], settings: Settings) -> int:
+    """The earliest frame with enough marks, unless it has as little background as a correction."""
+    amounts = {
+        time: np.sum(own.seeds == BACKGROUND if own.box is None else own.box == 0)
+        for time, own in marks.items()
+        if own.suffices(settings)
+    }
+    return min(time for time, amount in amounts.items() if 2 * amount >= max(amounts.values()))
+
+
 def background_of(labels: Array) -> int:
     """The class with most of the frame's edge. That is 1 wherever 1 has much of it."""
     ids, counts = np.unique(_edge(labels), return_counts=True)
@@ -54,20 +66,37 @@ def background_of(labels: Array) -> int:
 
 
 def objects_in(
-    labels: Array, marked: Marked, background: int, spacing: Array, single: Collection[int] = ()
+    labels: Array,
+    seeds: Array,
+    background: int,
+    spacing: Array,
+    *,
+    unmarked: bool,
+    single: Collection[int] = (),
 ) -> list[tuple[int, Shape]]:
-    """Each marked object, with its class. Regions, such as the sky, are none.
+    """Each object that has a stroke, with its class, and perhaps the `unmarked` ones but specks.
 
     The pieces of the `single` classes are not parted between their strokes.
     """
     pieces = label(np.where(labels == background, 0, labels))
-    edge, found = _edge(pieces), []
-    for number, piece in shapes_of(pieces, spacing).items():
+    shapes, regions, found = shapes_of(pieces, spacing), _regions(pieces), []
+    least = _SPECK * max((piece.size for piece in shapes.values()), default=0)
+    for number, piece in shapes.items():
         kind = int(piece.under(labels)[0])
-        strokes = (marked.seeds[piece.window.slices] == kind) & piece.mask
-        if np.mean(edge == number) < _REGION and (strokes.any() or marked.box is not None):
+        strokes = (seeds[piece.window.slices] == kind) & piece.mask
+        if number not in regions and (strokes.any() or (unmarked and piece.size >= least)):
             found += [(kind, shape) for shape in _parted(piece, strokes & (kind not in single))]
     return found
+
+
+def has_regions(labels: Array, background: int) -> bool:
+    """Such as the sky, which is no object."""
+    return bool(_regions(label(np.where(labels == background, 0, labels))))
+
+
+def _regions(pieces: Array) -> set[int]:
+    counts = np.bincount(_edge(pieces))
+    return set(np.flatnonzero(counts >= _REGION * counts.sum()).tolist()) - {0}
 
 
 def _edge(labels: Array) -> Array:

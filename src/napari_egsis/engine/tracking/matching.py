@@ -38,6 +38,7 @@ class Template:
     weights: Array
     pattern: Array
     """(channel, ...): weighted, with a mean of 0 and a norm of 1."""
+    contrast: float
 
     @classmethod
     def of(cls, pixels: Array, shape: Shape, ignored: Shape | None = None) -> Self:
@@ -54,9 +55,11 @@ class Template:
         axes = tuple(range(1, values.ndim))
         values -= (values * weights).sum(axes, keepdims=True) / max(weights.sum(), 1e-6)
         norm = np.sqrt(np.sum(weights * values**2))
-        return cls(window, blocks, spacing, weights, weights * values / max(norm, 1e-6))
+        norm = max(norm, 1e-6)
+        contrast = float(np.log(norm / np.sqrt(max(weights.sum(), 1e-6))))
+        return cls(window, blocks, spacing, weights, weights * values / norm, contrast)
 
-    def matches(self, pixels: Array, shift: Array, reach: float) -> Matches:
+    def matches(self, pixels: Array, shift: Array, reach: float, faintest: float) -> Matches:
         """The local maxima of the correlation, within `reach` of a `shift`."""
         steps, own = self.blocks * self.spacing, np.array(self.weights.shape)
         margin = np.minimum(np.ceil(reach / steps), pixels.shape[1:] // self.blocks).astype(int) + 1
@@ -65,6 +68,7 @@ class Template:
         fit, spread = self._correlate(values, 2 * margin + 1)
         likeness = fit / spread
         peaks = likeness == ndimage.maximum_filter(likeness, 3, mode="constant", cval=np.inf)
+        peaks &= fit > np.exp(faintest) * np.sqrt(self.weights.sum())
         found = np.argwhere(peaks & (likeness > _LEAST_LIKENESS))
         heights, places = likeness[*found.T], found.astype(float)
         for axis, move in enumerate(np.eye(len(own), dtype=int)):

@@ -27,7 +27,7 @@ _FIRST_ERROR, _LEAST_ERROR = 0.6, 0.15
 """Of the expected place along one axis, in radii."""
 _TAIL = 4
 """The degrees of freedom of Student's distribution."""
-_TURN = 2.5
+_TURN = 2.0
 """The cost of a step in any other direction, as after a collision."""
 _LOOK_ERROR, _UNLIKE = 0.15, 3.0
 _COARSE = 256
@@ -125,21 +125,21 @@ def _surprise(misses: Array, errors: Array) -> Array:
 
 
 def overview(pixels: Array) -> Array:
-    """A small copy of a frame of one channel, for `jolt`."""
+    """A small copy of a frame of one channel, for `jolts`."""
     blocks = -(-np.array(pixels.shape) // _COARSE)
     whole = pixels[tuple(slice(n - n % b) for n, b in zip(pixels.shape, blocks, strict=True))]
     small = block_reduce(whole, tuple(blocks), np.mean, func_kwargs={"dtype": np.float32})
     return np.asarray(small - small.mean())
 
 
-def jolt(
+def jolts(
     before: Array, after: Array, frame: tuple[int, ...], spacing: Array, motions: Sequence[Motion]
-) -> Array:
-    """How much further than expected the whole scene has moved between two overviews.
+) -> list[tuple[Array, float]]:
+    """How much further than expected the stage may have moved between two overviews, with costs.
 
-    It is none unless one shift leaves less than half of the difference that the expected one does.
+    A jump is offered only if it leaves less than half of the difference that none does.
     """
-    none, steps = np.zeros(len(frame)), -(-np.array(frame) // _COARSE) * spacing
+    none, steps = [(np.zeros(len(frame)), 0.0)], -(-np.array(frame) // _COARSE) * spacing
     energy = float(np.sqrt(np.sum(before**2) * np.sum(after**2)))
     if not (motions and energy):
         return none
@@ -154,4 +154,4 @@ def jolt(
     expected = likeness[tuple(np.rint(usual / steps).astype(int) % padded)]
     shift = best * steps - usual
     sudden = np.linalg.norm(shift) > np.median([one.radius for one in motions]) / 2
-    return shift if sudden and 1 - near.max() < (1 - expected) / 2 else none
+    return none + [(shift, UNMATCHED / 2)] * bool(sudden and 1 - near.max() < (1 - expected) / 2)

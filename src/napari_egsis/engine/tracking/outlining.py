@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.distance import cdist
+from skimage.morphology import convex_hull_image
 from skimage.segmentation import watershed
 
 from napari_egsis.engine.classifier.features.windows import Window
@@ -22,6 +23,8 @@ _CERTAIN = 4.0
 """The most that colors can say, in log-odds."""
 _STAY = 0.5
 """The log-odds that colors must overcome to move an outline at all."""
+_CONVEX = 0.98
+"""A blob that fills this share of its hull is one object."""
 _EDGE = 4.0
 """In a clump, the strongest edge counts as a neck that is narrower by so many bands."""
 _SAMPLES, _ENTRIES = 96, 64
@@ -71,7 +74,10 @@ def redraw(pixels: Array, placed: Shape, others: Sequence[Shape], size: float) -
         return None
     neighbors = alike & ~own & (depth < band / 2)
     crowded = bool((ndimage.binary_dilation(own) & _joined(neighbors, beyond)).any())
-    if crowded and own.sum() < size / _SWELLING:
+    if crowded and _is_one(joined := _joined(alike, core)):
+        own = joined & (score > 0)
+        crowded = bool(own.sum() > size * _SWELLING and (own & taken).any())
+    elif crowded and own.sum() < size / _SWELLING:
         own |= alike & (depth > 0) & ~taken
     elif crowded and own.sum() > size * _SWELLING:
         own &= depth >= np.sort(depth[own])[-max(round(size), 1)]
@@ -129,6 +135,13 @@ def _spread(indices: Array) -> Array:
 def _joined(mask: Array, anchors: Array) -> Array:
     pieces, _ = ndimage.label(mask)
     return mask & np.isin(pieces, pieces[anchors])
+
+
+def _is_one(joined: Array) -> bool:
+    """An object that was partly covered must not take its own remainder for a neighbor."""
+    planes = joined.reshape(-1, *joined.shape[-2:])
+    widest = planes[planes.sum(axis=(1, 2)).argmax()]
+    return bool(widest.sum() > _CONVEX * convex_hull_image(widest, offset_coordinates=False).sum())
 
 
 def _basin(

@@ -1,7 +1,7 @@
 """Spread each marked frame's objects through a time series, one marked frame after another."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -9,7 +9,13 @@ import numpy as np
 from skimage.measure import label
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.tracking.marks import Marked, background_of, objects_in
+from napari_egsis.engine.tracking.marks import (
+    Marked,
+    background_of,
+    first_of,
+    has_regions,
+    objects_in,
+)
 from napari_egsis.engine.tracking.shapes import Shape, shapes_of
 from napari_egsis.engine.tracking.state import State, clear_of, cores, heir
 from napari_egsis.engine.tracking.tracks import Frame, Name, Track, advance
@@ -68,7 +74,7 @@ class Series:
 
     def follow(self, marks: Mapping[int, Marked], tick: Callable[[], None]) -> Iterator[State]:
         """The first frame with enough marks begins, and the others follow by their distance."""
-        first = min(time for time, own in marks.items() if own.suffices(self._settings))
+        first = first_of(marks, self._settings)
         order = sorted(marks, key=lambda time: (abs(time - first), time))
         keys = [(time, marks[time].digest()) for time in order]
         self._newest = next((key for key in keys if key not in self._keys), self._newest)
@@ -143,7 +149,7 @@ class Series:
         if not old:
             self._background = background_of(labels)
         single = [kind for kind, n in Counter(name[0] for name in names).items() if n == 1]
-        found = objects_in(labels, given, self._background, self._spacing, single)
+        found = self._objects(labels, given, single)
         ground = self._ground(labels, found)
         struck = [one for one in seen if _struck(one, marked.seeds)]
         if not spread.complete:
@@ -169,7 +175,11 @@ class Series:
         lender = time if spread.complete or not old else old.lender
         if old and not spread.complete and not any(old.ground.strides):
             ground = old.ground
-        state = State(time, ground, lender, (*staying, *fresh.values()), marked)
+        tracks = *staying, *fresh.values()
+        state = State(time, ground, lender, tracks, marked.seeds)
+        if spread.complete:  # Its specks too stay as they were solved.
+            specks = (state.labels() == self._background) & (labels != self._background)
+            state = replace(state, pinned=np.where(specks, labels, marked.seeds))
         return _Front(state, tuple(fresh.values()), replaced)
 
     def _completed(self, marked: Marked, old: State) -> Marked:
@@ -209,7 +219,7 @@ class Series:
             moving = advance(moving, *frames, settled, tick)
         moving = [m for m in moving if not (m.seen and any(map(m.shape.covers, settled)))]
         ground, lender = (old.ground, old.lender) if old else (front.state.ground, spread.time)
-        if lends and not (old and old.marked):
+        if lends and (not old or old.pinned is None):
             moving, ground = self._lend(spread, time, moving, settled)
             lender = spread.time
         tracks = (*(one for one in earlier if one.name not in replaced), *moving)
@@ -220,7 +230,7 @@ class Series:
             if one.name == own.name and one.seen and own.seen and one.shape.iou(own.shape) > 0.95
             if not lends
         }
-        state = State(time, ground, lender, tracks, old.marked if old else None)
+        state = State(time, ground, lender, tracks, old.pinned if old else None)
         return _Front(
             state, tuple(m for m in moving if m.name not in rejoined), replaced - rejoined
         )
@@ -235,7 +245,7 @@ class Series:
             _in_place(one, spread.strokes[one.name], ground.shape) for one in seen
         ):
             labels = self._solve(time, marked)
-            found = objects_in(labels, marked, self._background, self._spacing) if seen else []
+            found = self._objects(labels, marked) if seen else []
             moving = [_redrawn(one, found) for one in moving]
             if any(ground.strides) or not seen:
                 return moving, self._ground(labels, found)
@@ -258,14 +268,20 @@ class Series:
             seeds.flat[pixels] = 0
         return seeds
 
+    def _objects(
+        self, labels: Array, marked: Marked, single: Collection[int] = ()
+    ) -> list[tuple[int, Shape]]:
+        local, ground = self._settings.reach == "local", self._background
+        return objects_in(
+            labels, marked.seeds, ground, self._spacing, unmarked=local, single=single
+        )
+
     def _ground(self, labels: Array, found: list[tuple[int, Shape]]) -> Array:
         """Where nothing but objects has another class, it is one value that takes no memory."""
         ground = labels.copy()
         for _, shape in found:
             shape.paint(ground, self._background)
-        regions = objects_in(ground, Marked(ground, ground), self._background, self._spacing)
-        specks = sum(shape.size for _, shape in regions) == np.sum(ground != self._background)
-        if specks and self._settings.reach == "local":
+        if self._settings.reach == "local" and not has_regions(ground, self._background):
             return np.broadcast_to(np.array(self._background, labels.dtype), labels.shape)
         return ground
 
@@ -312,5 +328,6 @@ def _in_place(track: Track, strokes: Array, frame: tuple[int, ...]) -> bool:
 def _redrawn(track: Track, found: list[tuple[int, Shape]]) -> Track:
     for kind, shape in found if track.seen else ():
         if kind == track.name[0] and shape.iou(track.shape) > _SAME:
-            return replace(track, shape=shape, motion=replace(track.motion, place=shape.centre))
+            motion = replace(track.motion, place=shape.centre)
+            return replace(track, shape=shape, form=shape, template=None, motion=motion)
     return track

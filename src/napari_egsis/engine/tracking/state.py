@@ -8,7 +8,6 @@ from scipy import ndimage
 
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.tracking.marks import Marked
 from napari_egsis.engine.tracking.shapes import Shape
 from napari_egsis.engine.tracking.tracks import Name, Track
 
@@ -21,7 +20,8 @@ class State:
     lender: int
     """The frame whose strokes gave those."""
     tracks: tuple[Track, ...] = ()
-    marked: Marked | None = None
+    pinned: Array | None = None
+    """On a marked frame: the classes that no track overrules, and 0 elsewhere."""
 
     @property
     def seen(self) -> list[Track]:
@@ -29,14 +29,15 @@ class State:
 
     @property
     def doubt(self) -> float:
-        return 0.0 if self.marked else max((track.doubt for track in self.tracks), default=0.0)
+        tracks = self.tracks if self.pinned is None else ()
+        return max((track.doubt for track in tracks), default=0.0)
 
     def labels(self) -> Array:
         highest = max((track.name[0] for track in self.tracks), default=0)
         labels = self.ground.astype(np.result_type(self.ground, np.min_scalar_type(highest)))
         for track in self.seen:
             track.shape.paint(labels, track.name[0])
-        return np.where(self.marked.seeds, self.marked.seeds, labels) if self.marked else labels
+        return labels if self.pinned is None else np.where(self.pinned, self.pinned, labels)
 
 
 def cores(tracks: Sequence[Track], seeds: Array) -> Array:

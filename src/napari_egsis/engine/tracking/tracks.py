@@ -16,7 +16,7 @@ from napari_egsis.engine.tracking.motion import (
     UNMATCHED,
     Motion,
     assign,
-    jolt,
+    jolts,
     overview,
 )
 from napari_egsis.engine.tracking.outlining import Outline, redraw
@@ -28,6 +28,10 @@ _UNLIKENESS = 5.0
 """The cost of a match without any correlation."""
 _COVERED = 0.6
 """Two objects that share so much of the larger have taken the same place."""
+_FAINT = np.log(6)
+"""A match with so much less contrast than the object had is noise."""
+_WHOLE = 0.8
+"""An object in a clump with less than this share of its usual size is partly covered."""
 _LEFT = 0.25
 """With less than this share of it in the field, an object has left."""
 _STILL = 0.3
@@ -66,6 +70,8 @@ class Track:
     name: Name
     shape: Shape
     """As it was last seen."""
+    form: Shape
+    """What is looked for: its shape, with any part that another object has come to cover."""
     outline: Outline | None
     motion: Motion
     rivals: tuple[Motion, ...]
@@ -82,23 +88,24 @@ class Track:
     """Its place there, for as long as it stays. An object that stays may blink for any time."""
     doubt: float = 0.0
     template: Template | None = None
-    """Only while it is not seen."""
+    """Of its form, while that is not the last frame's."""
 
     @classmethod
     def of(cls, name: Name, shape: Shape, time: int, frame: Frame, others: Sequence[Shape]) -> Self:
         outline = redraw(frame.pixels, shape, others, shape.size)
         neighbors = outline.neighbors if outline else None
         template = Template.of(frame.pixels, shape, neighbors)
-        motion = Motion.at(shape.centre, shape.radius, 0.0)
-        found, rivals = _matches(template, frame, shape, motion), []
-        for shift, contrast in zip(found.shifts, found.contrast.tolist(), strict=True):
-            if np.linalg.norm(shift) < shape.thickness / 2:
-                motion = replace(motion, look=contrast)
-            else:
-                rivals.append(Motion.at(shape.centre + shift, shape.radius, contrast))
+        motion = Motion.at(shape.centre, shape.radius, template.contrast)
+        found = _matches(template, frame, shape, motion)
+        rivals = [
+            Motion.at(shape.centre + shift, shape.radius, contrast)
+            for shift, contrast in zip(found.shifts, found.contrast.tolist(), strict=True)
+            if np.linalg.norm(shift) > shape.thickness / 2
+        ]
         clarity = outline.clarity if outline else 0.0
         return cls(
             name,
+            shape,
             shape,
             outline,
             motion,
@@ -134,10 +141,14 @@ def advance(
 ) -> list[Track]:
     """The tracks in `frame`, without those that have ended. `settled` are other objects there."""
     size, motions = frame.pixels.shape[1:], [track.motion for track in tracks]
-    shift, placed = jolt(before.overview, frame.overview, size, frame.spacing, motions), []
-    for track in tracks:
-        tick()
-        placed.append(_place(track, before, frame, shift))
+    options = []
+    for shift, cost in jolts(before.overview, frame.overview, size, frame.spacing, motions):
+        placed = []
+        for track in tracks:
+            tick()
+            placed.append(_place(track, before, frame, shift))
+        options.append((cost + sum(one.cost for one in placed), placed))
+    _, placed = min(options, key=lambda option: option[0])
     shapes: dict[int, Shape] = {}
     for n in sorted(range(len(placed)), key=lambda n: placed[n].cost):
         if (own := placed[n].shape) and not any(_coincide(own, one) for one in shapes.values()):
@@ -168,47 +179,40 @@ def _goes_on(track: Track, frame: tuple[int, ...]) -> bool:
 
 
 def _matches(template: Template, frame: Frame, shape: Shape, motion: Motion) -> Matches:
-    return template.matches(frame.pixels, motion.place - shape.centre, (REACH + 1) * motion.radius)
+    shift, reach = motion.place - shape.centre, (REACH + 1) * motion.radius
+    return template.matches(frame.pixels, shift, reach, motion.look - _FAINT)
 
 
 def _place(track: Track, before: Frame, frame: Frame, shift: Array) -> _Placed:
-    last = track.outline
-    template = track.template or Template.of(
-        before.pixels, track.shape, last.neighbors if last else None
-    )
+    last, form = track.outline, track.form
+    template = track.template or Template.of(before.pixels, form, last.neighbors if last else None)
     expected = [one.ahead(shift) for one in (track.motion, *track.rivals)]
     if waiting := track.motion.missed > PATIENCE:
-        expected[0] = replace(track.motion, place=track.shape.centre)
-    found, radius = _matches(template, frame, track.shape, expected[0]), track.shape.radius
-    places = track.shape.centre + found.shifts
+        expected[0] = replace(track.motion, place=form.centre)
+    found = _matches(template, frame, form, expected[0])
+    places = form.centre + found.shifts
     chosen = assign(expected, places, found.contrast, _UNLIKENESS * (1 - found.likeness))
-    owners = {column: row for row, (column, _) in chosen.items()}
-    rivals = [
-        expected[owners[n]].seen(place, radius, look)
-        if n in owners
-        else Motion.at(place, radius, look)
-        for n, (place, look) in enumerate(zip(places, found.contrast.tolist(), strict=True))
-        if owners.get(n) != 0
-    ]
-    track = replace(track, motion=expected[0], rivals=tuple(rivals), template=template)
-    if 0 not in chosen:  # In a clump, an object may have no outline of its own to be matched by.
-        hidden = track.seen and last and last.crowded
-        guess = track.shape.moved(expected[0].place - track.shape.centre) if hidden else None
+    rivals = {n: Motion.at(place, form.radius, found.contrast[n]) for n, place in enumerate(places)}
+    for row, (n, _) in chosen.items():
+        rivals[n] = expected[row].seen(places[n], form.radius, found.contrast[n])
+    n, cost = chosen.get(0, (-1, UNMATCHED))
+    rivals.pop(n, None)
+    track = replace(track, motion=expected[0], rivals=tuple(rivals.values()), template=template)
+    if n < 0:  # In a clump, an object may have no outline of its own to be matched by.
+        hidden = last and last.crowded and track.seen
+        guess = form.moved(expected[0].place - form.centre) if hidden else None
         return _Placed(track, guess, track.motion.look)
-    n, cost = chosen[0]
-    if waiting and np.linalg.norm(found.shifts[n]) > _STILL * radius:
+    if waiting and np.linalg.norm(found.shifts[n]) > _STILL * form.radius:
         return _Placed(track)
-    shape = track.shape.moved(found.shifts[n])
-    return _Placed(track, shape, found.contrast[n], cost, found.likeness[n])
+    return _Placed(track, form.moved(found.shifts[n]), found.contrast[n], cost, found.likeness[n])
 
 
 def _outline(placed: _Placed, shape: Shape, frame: Frame, others: list[Shape]) -> Outline | None:
     """None if the object does not show there. At a guessed place, it must look as it did."""
     track, last = placed.track, placed.track.outline
     others += [shape.moved(one.place - shape.centre) for one in track.rivals]
-    beside = (
-        [last.neighbors.moved(shape.centre - last.shape.centre)] if last and last.neighbors else []
-    )
+    neighbors = last.neighbors if last else None
+    beside = [neighbors.moved(shape.centre - track.shape.centre)] if neighbors else []
     outline = redraw(frame.pixels, shape, others + beside, track.size)
     if not outline or outline.clarity < _FADED * track.clarity:
         return None
@@ -230,7 +234,8 @@ def _apart(outlines: dict[int, Outline], size: tuple[int, ...]) -> dict[int, Out
     for n, outline in outlines.items():
         shape = outline.shape
         if (mask := owners[shape.window.slices] == n).any():
-            left[n] = replace(outline, shape=Shape.of(mask, shape.window.starts, shape.spacing))
+            own = Shape.of(mask, shape.window.starts, shape.spacing)
+            left[n] = replace(outline, shape=own, crowded=outline.crowded or own.size < shape.size)
     return left
 
 
@@ -238,18 +243,20 @@ def _moved(placed: _Placed, outline: Outline | None, frame: tuple[int, ...]) -> 
     track = placed.track
     if not (outline and placed.shape):
         return replace(track, motion=track.motion.unseen(), doubt=float(track.seen))
-    shape = outline.shape
-    stays = (
-        track.home is not None and np.linalg.norm(shape.centre - track.home) < _STILL * shape.radius
-    )
+    shape, home = outline.shape, track.home
+    covered = outline.crowded and shape.size < _WHOLE * track.size and not shape.is_cut(frame)
+    form = track.form if covered else shape
+    place = placed.shape.centre if covered else shape.centre
+    stays = home is not None and np.linalg.norm(place - home) < _STILL * form.radius
     return replace(
         track,
         shape=shape,
+        form=form,
         outline=outline,
-        template=None,
+        template=track.template if covered else None,
         whole=track.whole if shape.is_cut(frame) else shape.size,
-        home=track.home if stays else None,
-        motion=track.motion.seen(shape.centre, shape.radius, placed.contrast),
+        home=home if stays else None,
+        motion=track.motion.seen(place, form.radius, placed.contrast),
         size=track.size + (0.05 if outline.crowded else 0.5) * (shape.size - track.size),
         doubt=float(np.clip(1 - shape.iou(placed.shape) * placed.likeness, 0, 1)),
     )

@@ -1,0 +1,54 @@
+"""Objects that were found in each frame get ids that last."""
+
+import numpy as np
+import pytest
+from skimage.measure import label
+
+import napari_egsis as egsis
+from napari_egsis.engine.tracking.linking import Linker
+from tests.films import agreement, film, left, right
+
+
+def blobs(truth):
+    return np.array([label(frame > 0) for frame in truth])
+
+
+def test_cells_that_merge_in_one_blob_are_parted_unless_it_is_dabbed():
+    _, truth = film(lambda t: (26, 30 + 6 * t), lambda t: (38, 90 - 6 * t))
+    found = blobs(truth)
+    assert found[5].max() == 1
+    linked = egsis.link_objects(found)
+    np.testing.assert_array_equal(linked > 0, found > 0)
+    assert min(agreement(linked, truth, 2, 1), agreement(linked, truth, 3, 2)) > 0.8
+    linker = Linker(None)
+    assert [len(np.unique(linker.link(one, dabs=one > 0))) for one in found][5] == 2
+
+
+def test_a_missed_object_goes_on_a_vanished_one_ends_and_a_new_one_has_a_new_id():
+    _, truth = film(
+        lambda t: right(t) if t not in (3, 4) else None,
+        lambda t: (37, 14 + 7 * t) if t < 3 else None,
+        lambda t: (37, 14 + 7 * t) if t > 6 else None,
+    )
+    np.testing.assert_array_equal(egsis.link_objects(blobs(truth) * 10.0**12), truth - (truth > 0))
+
+
+def test_a_fragment_leaves_the_id_to_its_object():
+    _, truth = film(lambda t: (30, 30 + t))
+    truth[4, :, 35] = 0
+    linked = egsis.link_objects(blobs(truth))
+    assert np.unique(linked[5:]).tolist() == [0, 1]
+
+
+def test_classes_and_lines_share_no_id():
+    found, linker = blobs(film(right, left, frames=2)[1]), Linker(None)
+    linker.link(found[0], np.array([0, 4, 4]))
+    assert np.unique(linker.link(found[0], np.array([0, 4, 4]), line=1)).tolist() == [0, 3, 4]
+    assert np.unique(linker.link(found[1], np.array([0, 4, 9]))).tolist() == [0, 1, 5]
+    assert linker.classes == [0, 4, 4, 4, 4, 9]
+
+
+@pytest.mark.parametrize("objects", [np.zeros((4, 4), int), np.full((2, 4, 4), -1)])
+def test_what_is_no_series_of_objects_is_refused(objects):
+    with pytest.raises(egsis.InputError):
+        egsis.link_objects(objects)

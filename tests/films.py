@@ -1,0 +1,42 @@
+"""Small films of discs on given paths."""
+
+import numpy as np
+
+from tests.support import disc
+
+SHAPE = (64, 128)
+
+
+def film(*paths, frames=10, radius=8, shape=SHAPE):
+    """Images, and ids from 2. A path gives the centre in each frame, or None."""
+    truth = np.zeros((frames, *shape), np.uint8)
+    for label, path in enumerate(paths, 2):
+        for time in range(frames):
+            if centre := path(time):
+                truth[time][disc(shape, centre, radius)] = label
+    light = 0.95 ** np.arange(frames)[:, None, None]
+    noise = np.random.default_rng(0).normal(0, 3, truth.shape)
+    return (40 + 120 * light * (truth > 0) + noise).astype(np.uint8), truth
+
+
+def dabs(truth, *labels, background=True):
+    """For one frame."""
+    seeds = np.zeros(truth.shape, np.uint8)
+    seeds[1:3, 4:-4] = background
+    for label in labels:
+        seeds[disc(truth.shape, np.argwhere(truth == label).mean(axis=0).round(), 3)] = label
+    return seeds
+
+
+def agreement(objects, truth, label, own=None):
+    """The lowest IoU over the frames. It is 1 where both lack the object."""
+    ours, theirs = (a.reshape(len(a), -1) for a in (objects == (own or label), truth == label))
+    return float(np.min(((ours & theirs).sum(1) + 1e-9) / ((ours | theirs).sum(1) + 1e-9)))
+
+
+def right(time):
+    return 20, 14 + 7 * time
+
+
+def left(time):
+    return 46, 110 - 6 * time
