@@ -100,6 +100,15 @@ def test_a_still_scene_with_a_region_is_as_with_lent_seeds(reach):
     )
 
 
+def test_a_still_object_that_only_its_changing_texture_shows_is_not_lost():
+    truth = 2 * np.array([disc((64, 96), (32, 48), 20)] * 4)
+    images = np.random.default_rng(0).normal(0, 1, truth.shape) * (1 + 10 * truth)
+    seeds = dabs(truth[0], 2)
+    seeds[31:34, 34:62] = 2
+    lent = np.array([egsis.segment(one, seeds) for one in images])
+    assert agreement(egsis.track(images, {0: seeds}), truth, 2) >= agreement(lent, truth, 2) > 0.6
+
+
 def test_a_dab_finds_a_lost_object_again_and_a_background_dab_ends_one():
     images, truth = film(lambda t: (20, 14 + 3 * t + 60 * (t > 3)), left)
     marks = {0: dabs(truth[0], 2, 3), 6: dabs(truth[6], 2, background=False)}

@@ -13,7 +13,7 @@ from napari_egsis.engine.tracking.marks import Marked
 from napari_egsis.engine.tracking.series import Series
 from napari_egsis.engine.tracking.shapes import Shape
 from napari_egsis.engine.tracking.state import State
-from napari_egsis.engine.tracking.tracks import Name
+from napari_egsis.engine.tracking.stepping.tracks import Name
 from napari_egsis.settings import Settings
 
 __all__ = ["Follower", "Marked", "Place", "Step"]

@@ -9,7 +9,7 @@ from scipy import ndimage
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.tracking.shapes import Shape
-from napari_egsis.engine.tracking.tracks import Name, Track
+from napari_egsis.engine.tracking.stepping.tracks import Name, Track
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,6 @@ import numpy as np
 from scipy import ndimage
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.tracking.matching import Matches, Template
 from napari_egsis.engine.tracking.motion import (
     PATIENCE,
     REACH,
@@ -19,8 +18,9 @@ from napari_egsis.engine.tracking.motion import (
     jolts,
     overview,
 )
-from napari_egsis.engine.tracking.outlining import Outline, redraw
 from napari_egsis.engine.tracking.shapes import Shape
+from napari_egsis.engine.tracking.stepping.matching import Matches, Template
+from napari_egsis.engine.tracking.stepping.outlining import Outline, redraw
 
 Name = tuple[int, ...]
 """An object's class, and then what tells it from others of that class."""

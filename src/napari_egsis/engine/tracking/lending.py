@@ -1,0 +1,103 @@
+"""What a marked frame's strokes still say of other frames: regions, and objects that stay."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.tracking.marks import (
+    Marked,
+    has_regions,
+    objects_in,
+)
+from napari_egsis.engine.tracking.shapes import Shape
+from napari_egsis.engine.tracking.spread import Spread
+from napari_egsis.engine.tracking.state import clear_of, cores
+from napari_egsis.engine.tracking.stepping.tracks import Track
+
+_SAME = 0.8
+"""The IoU from which two outlines are taken for the same."""
+_FOUND = 0.6
+"""That from which the strokes have found an object that did not match its template."""
+_IN_PLACE = 0.95
+"""The share of its strokes that an object must still lie under, for those to be lent."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lender:
+    solve: Callable[[int, Marked], Array]
+    spacing: Array
+    local: bool
+    """Whether a result holds only what was marked, and no look-alikes."""
+    background: int = 0
+
+    def objects(
+        self, labels: Array, marked: Marked, single: Collection[int] = ()
+    ) -> list[tuple[int, Shape]]:
+        return objects_in(
+            labels, marked.seeds, self.background, self.spacing, unmarked=self.local, single=single
+        )
+
+    def ground(self, labels: Array, found: list[tuple[int, Shape]]) -> Array:
+        """What lies under the objects that were `found`."""
+        ground = labels.copy()
+        for _, shape in found:
+            shape.paint(ground, self.background)
+        plain = self.local and not has_regions(ground, self.background)
+        return _filled(labels, self.background) if plain else ground
+
+    def lend(
+        self, spread: Spread, time: int, tracks: list[Track], settled: list[Shape]
+    ) -> tuple[list[Track], Array]:
+        """The objects and the ground. While nothing has left its strokes, those outline it."""
+        marked, ground = spread.marked, spread.fronts[spread.time].state.ground
+        seen = [one for one in tracks if one.seen]
+        present = seen or any(one.home is not None for one in tracks) or not spread.strokes
+        if present and all(_in_place(one, spread.strokes[one.name], ground.shape) for one in seen):
+            labels = self.solve(time, marked)
+            found = self.objects(labels, marked) if tracks else []
+            tracks = [_redrawn(one, found, len(spread.strokes[one.name])) for one in tracks]
+            if all(one.seen for one in tracks) or not self.local:
+                return tracks, self.ground(labels, found)
+        if is_plain(ground):
+            return tracks, ground
+        seeds = clear_of(spread.lent(), [*settled, *(one.shape for one in seen)], 2.0)
+        if not self.local:
+            seeds = cores(seen, seeds) if seen else marked.seeds
+        if len(ids := Marked(seeds).ids) < 2:
+            return tracks, _filled(ground, ids[0] if ids else self.background)
+        return tracks, self.solve(time, Marked(seeds))
+
+
+def is_plain(ground: Array) -> bool:
+    return not any(ground.strides)
+
+
+def _filled(like: Array, kind: int) -> Array:
+    """It takes no memory."""
+    return np.broadcast_to(np.array(kind, like.dtype), like.shape)
+
+
+def _in_place(track: Track, strokes: Array, frame: tuple[int, ...]) -> bool:
+    if track.home is not None and np.linalg.norm(track.shape.centre - track.home) < 1.5:
+        return True
+    places = np.transpose(np.unravel_index(strokes, frame)) - track.shape.window.starts
+    inside = ((places >= 0) & (places < track.shape.mask.shape)).all(axis=1)
+    return bool(track.shape.mask[*places[inside].T].sum() >= _IN_PLACE * len(strokes))
+
+
+def _redrawn(track: Track, found: list[tuple[int, Shape]], painted: int) -> Track:
+    """A missed object is found if much more than its stroke is, and no look-alike has come."""
+    shape = max(
+        (s for kind, s in found if kind == track.name[0]), key=track.shape.iou, default=None
+    )
+    if not shape or shape.iou(track.shape) <= (_SAME if track.seen else _FOUND):
+        return track
+    if not track.seen:
+        near = (np.linalg.norm(one.place - shape.centre) < shape.radius for one in track.rivals)
+        if track.home is None or shape.size < 2 * painted or any(near):
+            return track
+    motion = replace(track.motion, place=shape.centre, missed=0)
+    doubt = min(track.doubt, 1 - shape.iou(track.shape))
+    return replace(track, shape=shape, form=shape, template=None, motion=motion, doubt=doubt)
