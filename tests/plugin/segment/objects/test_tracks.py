@@ -22,17 +22,20 @@ def followed(objects):
     return min(agreement(objects, TRUTH, 2, 1), agreement(objects, TRUTH, 3, 2)) > 0.8
 
 
-def test_found_objects_appear_frame_by_frame_and_keep_their_ids(bench, monkeypatch):
-    monkeypatch.setattr("napari_egsis.plugin.jobs.streaming._PAUSE", 0)
-    monkeypatch.setattr("napari_egsis.plugin.jobs.streaming._LEAST_SECONDS", 0)
+def test_found_objects_appear_frame_by_frame_and_keep_their_ids(bench, meanwhile):
     bench.start(IMAGES, None, {"job": "find"}, **TIMED)
     shown = []
-    bench.controller.changed.connect(
-        lambda: shown.append(bench.workspace.present.all_objects().any(axis=(1, 2)).tolist())
-    )
+
+    def look():
+        shown.append(bench.workspace.present.all_objects().any(axis=(1, 2)).tolist())
+        if len(shown) == 3:
+            bench.controller.cancel()
+
+    meanwhile(look)
     bench.do(bench.seeds.data_setitem, SEEDS.nonzero(), SEEDS[SEEDS > 0])
-    assert [False, True, False, False] in shown
-    assert [True, True, True, False] in shown
+    assert shown == [[False, True, False, False], [True] + [False] * 3, [True, True, False, False]]
+    assert advice.total(bench.workspace.present)[0] == "<b>4 objects</b> so far"
+    bench.do(bench.controller.segment)
     assert followed(bench.kept.data)
     assert advice.total(bench.workspace.present)[0] == "<b>8 objects</b>, 2 ids"
     bench.paint(bench.seeds, np.s_[1, 60:62, 10:90], 1)

@@ -43,7 +43,7 @@ class Findings:
         """The part on screen comes first. Once every frame has objects, those are linked."""
         request, frames = self.request, self._frames(due[0])
         parts = frames or sorted(due, key=lambda part: part != request.present)
-        early = {}
+        early, waiting = {}, {key_of(part) for part in due}
         if (
             frames
             and request.present in due[1:]
@@ -51,11 +51,10 @@ class Findings:
         ):
             preview, early[request.present] = _Draft(self), predicted.objects(progress)
             preview.put(request.present, early[request.present])
-            offer(partial(preview.result, ()))
+            offer(partial(preview.result, self.stamps.keys() - waiting))
         spacing = request.source.spacing[-len(parts[0].space) :]
         linker = Linker(spacing if len(spacing) == len(parts[0].space) else None)
         draft, time = _Draft(self), time_axis(request.annotation, due[0])
-        waiting = {key_of(part) for part in parts}
         for n, part in enumerate(parts):
             report = by_plane(progress, n, len(parts))
             report("Finding the objects" if self.parted else "Labelling", 0.0)
@@ -72,8 +71,9 @@ class Findings:
                 draft.put(part, Detected(linked, np.array(linker.classes)), tracks=True)
             elif found:
                 draft.put(part, found)
-            waiting.discard(key_of(part))
-            if waiting:
+            if len(waiting) > 1:  # One stays due until all are linked, in case this is stopped.
+                waiting.discard(key_of(part))
+            if part != parts[-1]:
                 offer(partial(draft.result, self.stamps.keys() - waiting))
         return draft.result(self.stamps)
 
