@@ -9,6 +9,7 @@ import napari_egsis as egsis
 from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.classifying.proofread import Proofread
 from napari_egsis.plugin.workspace.course import Page
+from napari_egsis.project.objects.completeness import shortfall
 from tests.films import agreement, dabs, film, left, right
 from tests.plugin.crowd import correct
 
@@ -34,7 +35,7 @@ def test_found_objects_appear_frame_by_frame_and_keep_their_ids(bench, meanwhile
     meanwhile(look)
     bench.do(bench.seeds.data_setitem, SEEDS.nonzero(), SEEDS[SEEDS > 0])
     assert shown == [[False, True, False, False], [True] + [False] * 3, [True, True, False, False]]
-    assert advice.total(bench.workspace.present)[0] == "<b>4 objects</b> so far"
+    assert shortfall(bench.workspace.present) == "Only 2 of 4 frames are segmented."
     bench.do(bench.controller.segment)
     assert followed(bench.kept.data)
     assert advice.total(bench.workspace.present)[0] == "<b>8 objects</b>, 2 ids"
