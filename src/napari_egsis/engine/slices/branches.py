@@ -13,6 +13,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.colors import blur
 from napari_egsis.engine.slices.sections import window_of
 
+_CROSS = ndimage.generate_binary_structure(2, 1)[None]
 _MARGIN = 8
 _MISFITS = 0.15
 """The share of an object, or of its rim, that color may get wrong."""
@@ -49,7 +50,9 @@ def branches(
     if max(np.mean(gaps[own] >= limit), np.mean(gaps[rim] < limit)) > _MISFITS:
         return window, np.zeros_like(own)
     while True:
-        alike = ndimage.binary_opening((gaps < limit) & (labels[window.slices] == background))
+        alike = ndimage.binary_opening(
+            (gaps < limit) & (labels[window.slices] == background), _CROSS
+        )
         beyond = _joined(alike & ~own, ndimage.binary_dilation(own))
         if not beyond.any():
             return window, beyond
@@ -80,4 +83,4 @@ def _before_necks(own: Array, beyond: Array, rivals: Array, spacing: Array) -> A
     passage = reconstruction(depth * own, depth)
     others = whole & ~own & (rivals | (_NECK * (depth - 1) > passage))
     basins = watershed(-depth, own + 2 * others, mask=whole)
-    return ndimage.binary_opening((basins == 1) & beyond)
+    return ndimage.binary_opening((basins == 1) & beyond, _CROSS)

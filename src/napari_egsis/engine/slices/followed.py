@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
@@ -24,7 +23,10 @@ class Claim(NamedTuple):
 
 
 def merged(claims: Sequence[Claim]) -> list[Claim]:
-    """One for each class. Where an object arrives from two slices, the nearer has more say."""
+    """One for each class. Where an object arrives from two slices, the nearer has more say.
+
+    None has a say far from its own outline, since it may not know of a branch there.
+    """
     found = []
     for mark in dict.fromkeys(claim.mark for claim in claims):
         own = [claim for claim in claims if claim.mark == mark]
@@ -40,15 +42,10 @@ def merged(claims: Sequence[Claim]) -> list[Claim]:
             field = fields.setdefault(offset, np.full(window.shape, -SURE, np.float32))
             area = field[section.window.within(window)]
             np.maximum(area, section.odds, out=area)
-        odds = np.max(list(fields.values()), axis=0)
-        pieces, count = ndimage.label(odds > 0)
-        sums, weights = np.zeros((2, *window.shape), np.float32)
-        for offset, field in fields.items():
-            present = np.bincount(pieces[field > 0], minlength=count + 1) > 0
-            weight = present[pieces] / max(abs(offset), 1e-3)
-            sums += weight * field
-            weights += weight
-        np.divide(sums, weights, out=odds, where=weights > 0)
+        odds = np.array(list(fields.values()))
+        distances = np.maximum(np.abs(list(fields)), 1e-3)[:, None, None]
+        weights = np.minimum(1 + odds / SURE, 1) / distances + 1e-6
+        odds = np.average(odds, axis=0, weights=weights)
         nearest = min(abs(offset) for offset in fields)
         found.append(Claim(mark, nearest, Section(window, odds.astype(np.float16))))
     return found

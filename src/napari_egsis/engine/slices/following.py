@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND, Seeds
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.slices.branches import branches
-from napari_egsis.engine.slices.correction import corrected
+from napari_egsis.engine.slices.correction import with_surroundings
 from napari_egsis.engine.slices.followed import Claim, Followed, merged, painted
 from napari_egsis.engine.slices.plan import Plan
 from napari_egsis.engine.slices.sections import Section, depths, window_of
@@ -28,8 +29,10 @@ _SURROUNDING = 0.6
 """The share of a slice's frame that a class must hold to be the background."""
 _THIN = 2.0
 """In pixels. Slices that are no thicker show an object's shape across them too."""
+_ASTRAY = 0.25
+"""A track has gone astray if a marked slice denies this share of its section."""
 _SUSPECT = 0.5
-"""An object that was followed wrongly ends at its most doubtful step, if that has this doubt."""
+"""The least doubt of a step that is blamed for that."""
 
 
 @dataclass
@@ -64,15 +67,18 @@ class Following:
 
     def run(self) -> Followed | None:
         """None if the first slice shows regions side by side, and no objects on a background."""
-        plan, new = self.plan, []
+        plan, new, outlined = self.plan, [], {}
         for index in (*plan.anchors, *plan.corrections):
             solves = self.volume.solves
-            labels = self._anchor(index) if index in plan.anchors else self._correct(index)
+            outline = self._anchor if index in plan.anchors else self._correct
+            outlined[index] = labels = outline(index)
             if not self._background:
                 return None
             if self.volume.solves > solves:
                 new.append(index)
                 self._shown(index, labels)
+        for one, (index, labels) in product(self._objects, outlined.items()):
+            self._cut_if_astray(one, index, labels)
         count, focus = len(self._marks), (new or plan.anchors)[0]
         labels, doubts = np.empty(self._marks.shape, np.uint16), np.zeros(count)
         claims: list[list[Claim]] = [[]] * count
@@ -95,29 +101,45 @@ class Following:
         labels = self._segment(index, marks if box is None else marks * box, box, self.settings)
         if not self._background:
             self._background = self._background_in(labels)
-        self._start(index, labels, np.ones(labels.shape, bool), marks)
+        self._start(index, labels, np.ones(labels.shape, bool), marks, {})
         return labels
 
     def _correct(self, index: int) -> Array:
-        claims, marks = self._claims(index), self._marks[index]
-        before = self._painted(merged(claims))
-        plain = replace(self.settings, prior="none")
-        labels = corrected(
-            before, marks, self._background, lambda seeds: self._segment(index, seeds, None, plain)
-        )
+        marks, before = self._marks[index], self._painted(merged(self._claims(index)))
+        wrong, labels, teachers = (marks > 0) & (marks != before), before.copy(), {}
+        for mark in sorted({*marks[wrong].tolist(), *before[wrong].tolist()} - {self._background}):
+            inside, outside = marks == mark, (marks > 0) & (marks != mark)
+            teachers[mark] = teacher = self._teacher(mark, index, wrong)
+            if teacher:
+                found = self.volume.revise(teacher, index, before == mark, inside, outside)
+            else:
+                seeds = with_surroundings(marks, before, self._background)
+                plain = replace(self.settings, prior="none")
+                found = self._segment(index, seeds, None, plain) == mark
+            labels[(labels == mark) & ~found] = self._background
+            labels[found & (before != mark)] = mark
         changed = labels != before
-        arrived = [one for one in self._objects if self._reach(one, index)]
-        # A piece starts anew if it has gained or lost pixels.
-        touched = changed.copy()
-        for mark in np.unique(before[changed]):
-            touched |= ndimage.binary_dilation(changed & (before == mark)) & (labels == mark)
-        self._start(index, labels, touched, np.where(changed, labels, marks))
-        for one in arrived:
-            section = one.sections[index]
-            if section and self._is_stopped(one.mark, index, section):
-                gone = not (labels[section.window.slices][section.mask] == one.mark).any()
-                one.sections[self._weakest(one, index) if gone else index] = None
+        touched, near = changed.copy(), ndimage.binary_dilation(changed, np.ones((3, 3)))
+        for mark, _, section in self._claims(index):  # All pieces of a changed track start anew.
+            area = section.window.slices
+            if mark in teachers and near[area][section.mask].any():
+                touched[area] |= section.mask & (labels[area] == mark)
+        self._start(index, labels, touched, np.where(changed, labels, marks), teachers)
+        for one in self._objects:  # They have come here before the correction was known.
+            if one.track.index != index:
+                one.sections.pop(index, None)
         return labels
+
+    def _teacher(self, mark: int, index: int, wrong: Array) -> Track | None:
+        """Of that class: the track that the marks lie on, or else the one that starts nearest."""
+
+        def apart(one: _Object) -> tuple[bool, int]:
+            section = self._reach(one, index)
+            missed = not (section and wrong[section.window.slices].any())
+            return missed, abs(one.track.index - index)
+
+        own = [one for one in self._objects if one.mark == mark]
+        return min(own, key=apart).track if own else None
 
     def _segment(self, index: int, marks: Array, box: Array | None, settings: Settings) -> Array:
         place, seeds = (self.plan.axis, index), self._ids[marks]
@@ -135,7 +157,14 @@ class Following:
         frame = np.bincount(np.append(labels[[0, -1]], labels[:, [0, -1]]))
         return int(frame.argmax()) if guided or frame.max() >= _SURROUNDING * frame.sum() else 0
 
-    def _start(self, index: int, labels: Array, touched: Array, settled: Array) -> None:
+    def _start(
+        self,
+        index: int,
+        labels: Array,
+        touched: Array,
+        settled: Array,
+        teachers: dict[int, Track | None],
+    ) -> None:
         """Follow each piece of an object that has a `touched` pixel."""
         pieces, settled = label(labels, background=self._background), settled.copy()
         for number, area in enumerate(ndimage.find_objects(pieces), 1):
@@ -143,7 +172,7 @@ class Following:
             if touched[area][mask].any():
                 start = Section.of(mask, window_of(area), labels.shape)
                 settled[area][mask] = mark = labels[area][mask][0]
-                track = self.volume.track(self.plan.axis, index, start)
+                track = self.volume.track(self.plan.axis, index, start, teachers.get(mark))
                 self._objects.append(_Object(int(mark), track, {index: start}))
         self._settled[index] = settled
 
@@ -175,13 +204,18 @@ class Following:
         own = (o.track.start for o in self._objects if (o.mark, o.track.index) == (mark, index))
         return any((start.on(section.window)[section.mask] > 0).any() for start in own)
 
-    def _weakest(self, one: _Object, index: int) -> int:
-        """The slice on which an object most likely went astray before it reached this one."""
+    def _cut_if_astray(self, one: _Object, index: int, labels: Array) -> None:
+        """Where a marked slice shows that a track has gone astray, end it at its worst step."""
         direction = 1 if index > one.track.index else -1
-        path = range(one.track.index, index + direction, direction)
-        doubts = {z: section.doubt for z in path if (section := one.sections[z])}
-        worst = max(doubts, key=doubts.__getitem__)
-        return worst if doubts[worst] > _SUSPECT else index
+        if index == one.track.index or not self._reach(one, index - direction):
+            return
+        if self._reach(one, index) or self._awaited or not (section := one.track.at(index)):
+            return
+        if np.mean(labels[section.window.slices][section.mask] != one.mark) > _ASTRAY:
+            path = range(one.track.index, index + direction, direction)
+            doubts = {z: (one.sections[z] or section).doubt for z in path}
+            if doubts[worst := max(doubts, key=doubts.__getitem__)] > _SUSPECT:
+                one.sections[worst] = None
 
     def _doubt(self, index: int) -> float:
         """That of the worst object. An end is doubted as far as the object was still large."""
@@ -210,7 +244,7 @@ class Following:
                 labels[window.slices][added] = mark
                 changed[window.slices[0]] |= added.any(axis=(1, 2))
         for index in np.flatnonzero(changed).tolist():
-            self._shown(index, labels[index])
+            labels[index] = self._shown(index, labels[index])
 
     def _painted(self, claims: list[Claim]) -> Array:
         return painted(claims, self._marks.shape[1:], self._background)

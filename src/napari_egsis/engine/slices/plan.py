@@ -48,16 +48,17 @@ def plan_for(
     if sides.min() < _NARROWEST or (steps.max() > _OBLONG * steps.min() and not guided):
         return None
     amounts, planes = counts[axis], np.moveaxis(seeds.marks, axis, 0)
-    full = amounts >= _FULL * amounts.max()
-    if not guided and (2 * full.sum() > len(full) if box is None else _has_neighbors(amounts)):
-        return None
     marked = np.flatnonzero(planes.any(axis=(1, 2))).tolist()
     ids = {z: set(seeds.ids[np.unique(planes[z][planes[z] > 0]) - 1].tolist()) for z in marked}
-    if box is not None:
-        boxed = np.flatnonzero(amounts).tolist()
-        anchors = [boxed[len(boxed) // 2]] if _is_solid(box, axis) else boxed
+    if box is None:
+        able = [z for z in marked if ids[z] > {seeds.ids.min()}]
+        full = amounts >= _FULL * amounts[able].max(initial=0)
+        anchors, dense = [z for z in able if full[z]], 2 * full.sum() > len(full)
     else:
-        anchors = [z for z in marked if full[z] and ids[z] > {seeds.ids.min()}]
+        anchors, dense = np.flatnonzero(amounts).tolist(), _has_neighbors(amounts)
+        anchors = [anchors[len(anchors) // 2]] if _is_solid(box, axis) else anchors
+    if dense and not guided:
+        return None
     if guided and BACKGROUND in seeds.ids:
         anchors += [z for z in marked if z not in anchors and ids[z] - {BACKGROUND}]
     if not anchors:

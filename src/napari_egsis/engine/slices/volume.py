@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,11 +12,13 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.intensity import IntensityRange, channels_of
 from napari_egsis.engine.image.layout import Layout, find_layout
 from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.slices.correction import revised
 from napari_egsis.engine.slices.sections import Section
+from napari_egsis.engine.slices.template import Template
 from napari_egsis.engine.slices.track import Track
 from napari_egsis.settings import Settings
 
-_PLANES, _RESULTS, _TRACKS = 4, 32, 256
+_PLANES, _TRACKS = 4, 256
 """How many are kept."""
 
 
@@ -40,6 +42,8 @@ class Volume:
         self._planes: dict[Hashable, Plane] = {}
         self._results: dict[Hashable, Array] = {}
         self._tracks: dict[Hashable, Track] = {}
+        self._room = 2 * min(layout.shape) + 16
+        """For results, which then take about as much as two volumes of labels."""
         self.solves = 0
         """How many times a slice has been segmented and not recalled."""
 
@@ -73,12 +77,23 @@ class Volume:
             if solution.awaited:
                 return solution.labels, solution.awaited
             self._results[key] = solution.labels
-        return _recalled(self._results, key, _RESULTS), None
+        return _recalled(self._results, key, self._room), None
 
-    def track(self, axis: int, index: int, start: Section) -> Track:
-        key = axis, index, start.window, _digest(start.odds)
+    def revise(self, teacher: Track, index: int, *masks: Array) -> Array:
+        """As `revised` does, with the template of a track."""
+        key = teacher.template, index, *map(_digest, masks)
+        if key not in self._results:
+            self._results[key] = revised(teacher.template(), index, *masks)
+            self.solves += 1
+        return _recalled(self._results, key, self._room)
+
+    def track(self, axis: int, index: int, start: Section, teacher: Track | None) -> Track:
+        """It has the template of its `teacher`, or else learns one from its start."""
+        taught = teacher.template if teacher else None
+        key = axis, index, start.window, _digest(start.odds), taught
         if key not in self._tracks:
-            self._tracks[key] = Track(self.levels(axis), index, start)
+            template = taught or cache(lambda: Template(self.levels(axis), index, start))
+            self._tracks[key] = Track(index, start, template)
         return _recalled(self._tracks, key, _TRACKS)
 
     def levels(self, axis: int) -> Array:
@@ -96,9 +111,9 @@ def _digest(values: Array) -> Hashable:
     return values.dtype, hashlib.sha256(np.ascontiguousarray(values).data).digest()
 
 
-def _recalled(cache: dict[Hashable, Any], key: Hashable, bound: int) -> Any:
+def _recalled(kept: dict[Hashable, Any], key: Hashable, bound: int) -> Any:
     """The least recently used make room."""
-    cache[key] = cache.pop(key)
-    if len(cache) > bound:
-        del cache[next(iter(cache))]
-    return cache[key]
+    kept[key] = kept.pop(key)
+    if len(kept) > bound:
+        del kept[next(iter(kept))]
+    return kept[key]
