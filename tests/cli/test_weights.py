@@ -99,4 +99,5 @@ def test_with_the_prior_a_dab_or_a_box_is_enough(run, scene, monkeypatch, tmp_pa
     assert outcome.status == 0, outcome.err
     row = pd.read_csv("a.csv").iloc[0]
     assert row["iou"] > 0.95 > 0.6 > row["floor_iou"]
+    assert row["clicks_0.90"] == 1
     assert row["prior_model_revision"] in (tmp_path / "a.html").read_text()

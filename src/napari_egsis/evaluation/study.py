@@ -14,6 +14,7 @@ from napari_egsis.batch.recipe import Recipe, noting_failure
 from napari_egsis.batch.results import weights_of
 from napari_egsis.batch.workers import Row, Workers
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.pretrained.networks import SAM2
 from napari_egsis.engine.pretrained.weights import needed
 from napari_egsis.engine.warmup import needs_of, warm_up
 from napari_egsis.errors import InputError
@@ -136,6 +137,7 @@ def _clicks(recipe: Recipe, inputs: Inputs, truth: Array, rules: Rules) -> Row:
         truth_background=rules.truth_background,
         void=rules.void,
         spacing=(min(inputs.spacing),) * inputs.frames + inputs.spacing,
+        background_click=all(weights.network != SAM2 for weights in weights_of(recipe)),
     )
     row: Row = {}
     for goal, n in needed.items():
