@@ -38,7 +38,7 @@ def test_trimap(run):
 def test_volume(run):
     variables = run("volume")
     assert variables["found"].iou > 0.9
-    assert variables["size"] == pytest.approx(7238, rel=0.1)
+    assert variables["size"] == pytest.approx(3023, rel=0.03)
 
 
 def test_look_alikes(run):
