@@ -93,6 +93,7 @@ def write_two_channel_volume(path):
     The ball is in the second channel, and so faint that the spacing changes the result.
     """
     image, strokes, _ = (array[::2] for array in ball_scene())
+    strokes = np.maximum(strokes, (strokes == 1).any(axis=0))  # So it is solved as one graph.
     noise = np.random.default_rng(0).normal(5, 0.6, (len(image), 2, *image.shape[1:]))
     pixels = (1000 * (noise + image[:, None] * [[[0]], [[1]]])).astype(np.uint16)
     sizes = {"PhysicalSizeZ": 2, "PhysicalSizeZUnit": "µm"}

@@ -4,6 +4,7 @@ import threading
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
 import napari_egsis as egsis
 from napari_egsis.engine import prepared as module
@@ -81,6 +82,15 @@ def test_it_does_not_jump_to_a_look_alike_that_appears_or_outlasts_it(gap, ends)
     own, other = STRAIGHT & ((4 if ends else 9) > Z), disks(28, 36 + gap) & (ends | (Z > 3))
     labels = egsis.segment(photographed(own | other), marked(1, (28, 20)), spacing=THICK)
     assert iou(labels == 2, own) > 0.95
+
+
+def test_a_thin_object_neither_swells_nor_wears_away():
+    z, y, x = np.mgrid[:24, :32, :48]
+    thread = np.hypot(y - 16, x - 10 - z) < 2.5
+    noise = np.random.default_rng(0).normal(0, 0.15, thread.shape)
+    seeds = np.uint8((1 + thread) * (z == 0))
+    labels = egsis.segment(gaussian_filter(1.0 * thread, (0, 1, 1)) + noise, seeds)
+    assert iou(labels == 2, thread) > 0.85
 
 
 def test_touching_objects_keep_their_ids_whichever_is_the_background():

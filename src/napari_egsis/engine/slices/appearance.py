@@ -15,6 +15,7 @@ _EXAMPLES = 300
 _AROUND = 0.4
 """The weight of each of the three zones of background, beside the object's."""
 _RIM = 3
+"""In pixels, and at most half a radius, or a thin object would swell from slice to slice."""
 SUREST = 3.0
 """The most log-odds that appearance gives either way."""
 
@@ -27,8 +28,8 @@ class Examples:
     @classmethod
     def of(cls, rows: Array, depth: Array, radius: float) -> Self:
         """Of the object, and of its rim, its surroundings and all else, from (y, x, feature)."""
-        outside = depth < 0
-        zones = (~outside, outside & (depth > -_RIM), outside & (depth > -1.5 * radius), outside)
+        outside, rim = depth < 0, min(_RIM, radius / 2)
+        zones = (~outside, outside & (depth > -rim), outside & (depth > -1.5 * radius), outside)
         picks = [
             pixels[np.arange(count) * len(pixels) // count]
             for zone, count in zip(zones, (_EXAMPLES, *[int(_AROUND * _EXAMPLES)] * 3), strict=True)

@@ -44,6 +44,8 @@ class Match(NamedTuple):
     contrast: float
     """Of its outline, as a share of that on the first slice."""
     examples: Examples
+    rivals: Array
+    """What looks like the object, but is not."""
 
 
 class Template:
@@ -116,7 +118,8 @@ class Template:
             return None
         depth = depths(found)
         contrast = _contrast((odds + log_odds(rows, self._weights)) / 2, depth) / self._contrast
-        return Match(depth, lead, contrast, Examples.of(rows, depth, self.radius))
+        rivals = ndimage.binary_opening((smooth(odds, 1) > 0) & (depth < 0), iterations=2)
+        return Match(depth, lead, contrast, Examples.of(rows, depth, self.radius), rivals)
 
     def section(self, index: int, window: Window, match: Match, doubt: float = 0) -> Section:
         """Settle the outline at full resolution, within two working pixels."""

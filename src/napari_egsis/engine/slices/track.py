@@ -15,6 +15,8 @@ from napari_egsis.engine.slices.template import Template
 
 _FADED = 0.4
 """The object has ended when its outline has less than this share of the first one's contrast."""
+_RIVAL = 2.0
+"""The log-odds against what looked like the object on the last slice, but was not."""
 _FLOW = 8
 """The radius, in working pixels, over which optical flow is taken to be uniform."""
 _MISMATCH = 1.0
@@ -28,6 +30,7 @@ class _State:
     window: Window
     mask: Array
     examples: Examples
+    rivals: Array
 
 
 class Track:
@@ -54,19 +57,21 @@ class Track:
         origins = _origins(now, then, _MISMATCH * template.radius)
         before = depths(placed(last.mask, last.window, window))
         expected = ndimage.map_coordinates(before, origins, order=1, mode="nearest")
-        match = template.match(index, window, expected, last.examples)
+        rivals = placed(last.rivals, last.window, window)
+        rivals = ndimage.map_coordinates(rivals, origins, order=0) & (expected < 0)
+        match = template.match(index, window, expected, last.examples, -_RIVAL * rivals)
         if match is None or match.contrast < _FADED:
             return None
         found = match.depth > 0
         agreement = (found & (expected > 0)).sum() / (found | (expected > 0)).sum()
         section = template.section(index, window, match, 1 - agreement * min(match.contrast, 1))
-        self._states[direction] = _State(window, found, match.examples)
+        self._states[direction] = _State(window, found, match.examples, match.rivals)
         return section if section.mask.any() else None
 
     def _first(self, template: Template) -> _State:
         window = template.around(self.start.window.scaled(1 / template.width))
         mask = template.coarse(self.start.on(template.native(window)) > 0)
-        return _State(window, mask, template.examples_on(self.index, window, mask))
+        return _State(window, mask, template.examples_on(self.index, window, mask), mask & False)
 
 
 def _origins(now: Array, then: Array, tolerance: float) -> Array:
