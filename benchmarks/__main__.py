@@ -19,13 +19,13 @@ from benchmarks.slides import objects_memory, slides
 from benchmarks.speed import compiling, speed
 from benchmarks.table import table
 from benchmarks.tracking import tracking
-from benchmarks.volumes import volumes
+from benchmarks.volumes import volumes, volumes_deep
 from benchmarks.writing import writing
 
 USUAL = (accuracy, ablation, corrections, size, speed, compiling, scale)
 CLASSIFIER = (plates, plates_deep, plates_fit, slides)
 OBJECTS = (objects, objects_speed, objects_memory, proofreading, table)
-FOLLOWING = (volumes, tracking)
+FOLLOWING = (volumes, volumes_deep, tracking)
 PRIOR = (prompts, prompts_speed)
 OTHERS = (batch, clicks, deep, fit, latency, saving, writing)
 PARTS = {
