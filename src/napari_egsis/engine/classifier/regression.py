@@ -56,7 +56,7 @@ def regress(
 
     def solved(units: Array, owners: Array) -> tuple[Units, Array]:
         few = len(owners) == 2 and len(penalty) <= _NEWTON
-        found = (_reweighted if few else _minimised)(standard, units, weights, penalty)
+        found = (reweighted if few else _minimised)(standard, units, weights, penalty)
         slopes = found[:, :-1] / scales
         plain = np.column_stack([slopes, found[:, -1] - slopes @ means])
         result = Units(owners, (plain - plain[0]).astype(np.float32))
@@ -76,7 +76,7 @@ def regress(
     return best
 
 
-def _reweighted(rows: Array, units: Array, weights: Array, penalty: Array) -> Array:
+def reweighted(rows: Array, units: Array, weights: Array, penalty: Array) -> Array:
     """As `_minimised`, for two units: iteratively reweighted least squares."""
     slopes, second = np.zeros(len(penalty)), units.astype(np.float32)
     for _ in range(30):

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from napari_egsis.engine.classifier.regression import _reweighted as reweighted
+from napari_egsis.engine.classifier.regression import reweighted
 from napari_egsis.engine.compiled import Array
 
 _UNITS = 96
