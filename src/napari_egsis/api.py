@@ -254,8 +254,8 @@ def segment_box(
 ) -> Array:
     """Find the object inside `box`; all outside it is background.
 
-    ``Settings(prior="sam2")`` adds Segment Anything's view of what the box holds. In a volume, a
-    box on one slice starts an object that is followed through the others.
+    ``Settings(prior="sam2")`` adds Segment Anything's view of what the box holds. Only then
+    does a box on one slice of a volume start an object that is followed through the others.
 
     Parameters
     ----------

@@ -38,9 +38,16 @@ class Prepared:
     """A volume whose marks may be followed gets its graph only when marks need it."""
 
     def __init__(
-        self, image: Any, layout: Layout, settings: Settings, progress: Progress = silent
+        self,
+        image: Any,
+        layout: Layout,
+        settings: Settings,
+        progress: Progress = silent,
+        *,
+        follows_boxes: bool = False,
     ) -> None:
-        self.layout, self.settings = layout, settings
+        """Unless it `follows_boxes` or has a prior, a box on one slice bounds its object there."""
+        self.layout, self.settings, self._follows_boxes = layout, settings, follows_boxes
         self._method: DefaultMethod | ThesisMethod | None = None
         self._guided: PriorMethod | None = None
         self._volume: Volume | None = None
@@ -87,7 +94,8 @@ class Prepared:
         if self._has_prior:
             read = completed(read)
         require_rivals(read.ids)
-        if self._volume and (settings.reach == "local" or self._has_prior):
+        follows = settings.reach == "local" and (box is None or self._follows_boxes)
+        if self._volume and (follows or self._has_prior):
             painted = read if inside is None else _painted(read, seeds)
             if plan := plan_for(painted, inside, self.layout.spacing, guided=self._has_prior):
                 if inside is not None:

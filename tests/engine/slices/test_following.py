@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 
 import napari_egsis as egsis
 from napari_egsis.engine import prepared as module
-from napari_egsis.engine.image.layout import layout_for
+from napari_egsis.engine.image.layout import find_layout, layout_for
 from napari_egsis.engine.prepared import Prepared
 from napari_egsis.engine.slices.followed import Followed
 from napari_egsis.engine.slices.track import Track
@@ -117,8 +117,17 @@ def test_any_axis_and_any_storage_give_the_same():
 def test_a_box_on_one_slice_starts_an_object_and_a_solid_one_bounds_it():
     box = (abs(Y - 28) < 12) & (abs(X - 20) < 12)
     image = photographed(STRAIGHT)
-    assert iou(egsis.segment_box(image, box & (Z == 4), spacing=THICK) == 2, STRAIGHT) > 0.95
-    assert (egsis.segment_box(image, box & (Z < 4), spacing=THICK)[4:] == 1).all()
+    layout = find_layout(image, None, THICK, 3)
+    prepared = Prepared(image, layout, egsis.Settings(), follows_boxes=True)
+    assert iou(prepared.solve(None, box & (Z == 4)).labels == 2, STRAIGHT) > 0.95
+    assert (prepared.solve(None, box & (Z < 4)).labels[4:] == 1).all()
+
+
+def test_segment_box_finds_nothing_outside_its_mask_even_if_that_is_on_one_slice():
+    box = (abs(Y - 28) < 12) & (abs(X - 20) < 12) & (Z == 4)
+    found = egsis.segment_box(photographed(STRAIGHT), box, spacing=THICK) == 2
+    assert found.any()
+    assert not found[~box].any()
 
 
 def test_a_second_marked_slice_brings_its_own_object_and_lets_the_first_pass():

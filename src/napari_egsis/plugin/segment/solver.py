@@ -52,7 +52,9 @@ class Solver:
             progress("Reading the image", 0.0)
             image = source.read(part)
             layout = find_layout(image, 0, source.spacing, None)
-            self._cache[key] = Prepared(image, layout, source.settings, progress)
+            self._cache[key] = Prepared(
+                image, layout, source.settings, progress, follows_boxes=True
+            )
         self._cache.move_to_end(key)
         return self._cache[key]
 
