@@ -112,6 +112,23 @@ def test_the_graph_answers_where_sam_sees_nothing(monkeypatch):
     assert iou(segmenter.segment_box(disc(SHAPE, (60, 50), 42)), LEFT) > 0.97
 
 
+@pytest.mark.parametrize("ring", [False, True])
+def test_a_hollow_mask_in_a_box_counts_only_if_it_is_not_the_ground(monkeypatch, ring):
+    shape = (CELLS, CELLS)
+    box, inner = disc(shape, (128, 128), 80), disc(shape, (128, 128), 55)
+    hollow = [Mask(np.where(box & ~inner, 8, -8).astype(np.float32), 0.9)]
+    monkeypatch.setattr(stand_in.StandIn, "masks", lambda *_: list(hollow))
+    image, wanted = (box, box & ~inner) if ring else (inner, inner)
+    assert iou(egsis.segment_box(1.0 * image, box, settings=PRIOR), wanted) > 0.95
+
+
+def test_strokes_on_two_objects_leave_a_background_between_them():
+    seeds = np.zeros(SHAPE, np.uint8)
+    seeds[44:47, 35:65], seeds[44:47, 135:165] = 2, 3
+    labels = egsis.segment(two_tone(), seeds, settings=PRIOR)
+    assert (labels == 1 + LEFT + 2 * RIGHT).mean() > 0.99
+
+
 def test_look_alikes_are_still_found_beyond_the_mask():
     settings = egsis.Settings(prior="sam2", reach="image")
     labels = egsis.segment(1.0 * (LEFT | RIGHT), clicks((60, 50, 2)), settings=settings)

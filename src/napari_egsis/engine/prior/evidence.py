@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.evidence import Evidence
@@ -28,6 +29,17 @@ class Field:
 
     def at(self, pixels: Array) -> Array:
         return np.where(self.view.holds(pixels), self.view.read(self.odds, pixels), -SURE)
+
+    def share_of(self, pixels: Array) -> float:
+        """How much of a plane's true `pixels` the mask holds."""
+        cells = self.view.sample(pixels)
+        return float(np.sum(cells & (self.odds > 0)) / max(cells.sum(), 1))
+
+    def is_hollow(self, box: Array) -> bool:
+        """Whether the mask holds less of the box's middle than of its rim."""
+        depth = ndimage.distance_transform_cdt(np.pad(self.view.sample(box), 1))[1:-1, 1:-1]
+        middle, rim = self.odds[depth > depth.max() / 2] > 0, self.odds[depth == 1] > 0
+        return bool(middle.sum() * len(rim) < rim.sum() * len(middle))
 
     def over(self, mesh: Mesh) -> Array:
         """Of each vertex: the mean log-odds, and the share that is in the mask."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.evidence import Evidence
-from napari_egsis.engine.evidence.seeds import BACKGROUND, Seeds, with_background
+from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT, Seeds, with_background
 from napari_egsis.engine.evidence.strokes import Strokes
 from napari_egsis.engine.mesh import Mesh
 from napari_egsis.engine.method import DefaultMethod
@@ -25,11 +25,15 @@ from napari_egsis.engine.solution import Solution
 from napari_egsis.engine.solver import propagate
 from napari_egsis.settings import Settings
 
+_DISJOINT = 0.1
+
 
 def completed(seeds: Seeds) -> Seeds:
-    """A background is implied beside a single class, or beside one that has only clicks."""
+    """With the background implied. Strokes of unusual ids, such as 5 and 9, include their own."""
     if BACKGROUND in seeds.ids or not len(seeds.ids):
         return seeds
+    if OBJECT in seeds.ids:
+        return with_background(seeds)
     stroked = {m.owner for plane in seeds.marks for m in marks_in(plane) if m.centre is None}
     return seeds if 1 < len(seeds.ids) == len(stroked) else with_background(seeds)
 
@@ -77,6 +81,11 @@ class PriorMethod:
             return replace(alone(), awaited=pending.future)
         if not any((field.odds > 0).any() for field in fields):
             return alone()
+        if box is not None and not marks and fields[0].is_hollow(box[0]):
+            # A ring, or the ground around the object. The graph tells which.
+            plain = alone()
+            if fields[0].share_of(plain.labels.reshape(box[0].shape) != BACKGROUND) < _DISJOINT:
+                return plain
         local = box is not None or settings.reach == "local"
         evidence = given + mask_evidence(fields, background, given, drafted, mesh, exhaustive=local)
         if not local:
