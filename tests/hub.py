@@ -25,6 +25,8 @@ class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.commits, self.requests = {}, []
+        self.terse = False
+        """Whether it does not say what is missing, like some mirrors."""
         self.flowing = threading.Event()
         """While it is clear, a file of weights stops half way."""
         self.flowing.set()
@@ -56,6 +58,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(data[len(data) // 2 :])
 
     def _answer(self, status, headers, data=b""):
+        if self.server.terse and status >= 400:
+            status, headers = 404, {}
         self.send_response(status)
         for name, value in (headers | {"Content-Length": len(data)}).items():
             self.send_header(name, value)

@@ -91,6 +91,15 @@ def test_what_does_not_exist(hub, name, cause):
     assert cause in refusal(Weights(DINOV2, name))
 
 
+def test_a_mirror_that_does_not_say_what_is_missing(hub):
+    hub.terse = True
+    for name, revision in (("lab/tiny", "v9"), ("lab/tinny", "main")):
+        text = refusal(Weights(DINOV2, f"{name}@{revision}"))
+        assert f"the name '{name}' or the revision '{revision}' is unknown" in text
+    (hub.commits[FIRST] / FILE).unlink()
+    assert "lacks a config.json or weights" in refusal(TINY)
+
+
 def test_a_model_of_another_kind_or_without_weights_is_not_downloaded(hub):
     assert "It is a dinov2 model. Set 'prior_model'" in refusal(Weights(SAM2, "lab/tiny"))
     assert TINY.download_is_due()

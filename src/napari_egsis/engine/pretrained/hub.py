@@ -46,7 +46,9 @@ class Repository:
             for name in folders.WEIGHTS:
                 try:
                     size = self._size(name)
-                except errors.EntryNotFoundError:
+                except errors.HfHubHTTPError as error:
+                    if error.response.status_code != 404:
+                        raise
                     continue
                 if name != folders.INDEX:
                     return {name: size}
@@ -124,6 +126,11 @@ class Repository:
                 raise UnusableError(
                     f"On Hugging Face it lacks a {folders.CONFIG} or weights for transformers. "
                     "Set '{setting}' to another model, or leave it at its default."
+                ) from error
+            if isinstance(error, errors.HfHubHTTPError) and error.response.status_code == 404:
+                raise UnusableError(  # A mirror need not say which of them it lacks.
+                    f"There is no such folder, and on Hugging Face the name '{self.name}' or the "
+                    f"revision '{self.revision}' is unknown. Check the spelling of '{{setting}}'."
                 ) from error
             cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
             raise UnusableError(
