@@ -103,24 +103,23 @@ def _prompts(sample, others):
     return prompts
 
 
-def _measure(sample, others, clicked):
+def _measure(sample, others):
     makers, found = _segmenters(sample), {}
     for kind, (call, given) in _prompts(sample, others).items():
         results = [getattr(make(), call)(given) for make in makers]
         found[kind] = [sample.iou(labels) for labels in results]
-    if clicked:
-        counts = [
-            egsis.count_clicks(make().segment, sample.truth, goals=[0.9], background_click=n == 2)
-            for n, make in enumerate(makers)
-        ]
-        found["clicks to 0.90"] = [count[0.9] or MAX_CLICKS for count in counts]
+    counts = [
+        egsis.count_clicks(make().segment, sample.truth, goals=[0.9], background_click=n == 2)
+        for n, make in enumerate(makers)
+    ]
+    found["clicks to 0.90"] = [count[0.9] or MAX_CLICKS for count in counts]
     return found
 
 
 def prompts():
-    tasks = [("sparse", ("dense", "lasso", "rect"), True), ("objects", (), True)]
+    tasks = [("sparse", ("dense", "lasso", "rect")), ("objects", ()), ("photos", ())]
     rows = []
-    for (name, *_), cases in over_sets(_measure, [*tasks, ("photos", (), False)]).items():
+    for (name, _), cases in over_sets(_measure, tasks).items():
         for kind in cases[0]:
             values = np.array([case.get(kind, [np.nan] * 3) for case in cases], float)
             ours, *peers = (f"{mean:.3f}" for mean in np.nanmean(values, axis=0))

@@ -142,6 +142,15 @@ def test_a_dab_reaches_the_network_as_its_centre(monkeypatch):
     assert [prompt.points for prompt in asked] == [((45.5 / 120, 50.5 / 200, INSIDE),)]
 
 
+def test_several_clicks_improve_the_mask_of_the_one_with_the_largest_object(monkeypatch):
+    asked, masks = [], stand_in.StandIn.masks
+    monkeypatch.setattr(stand_in.StandIn, "masks", lambda s, p: asked.append(p) or masks(s, p))
+    image = 1.0 * (disc(SHAPE, (30, 50), 12) | RIGHT)
+    egsis.segment(image, clicks((30, 50, 2), (60, 150, 2)), settings=PRIOR)
+    assert len(asked[-1].points) == 2
+    assert asked[-1].after[0].points == ((60.5 / 120, 150.5 / 200, INSIDE),)
+
+
 def test_a_click_is_a_small_round_mark():
     seeds = clicks((20, 20, 1))
     seeds[60:63, 10:40], seeds[100, 100], seeds[disc(SHAPE, (60, 150), 30)] = 2, 3, 4

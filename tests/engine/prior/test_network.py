@@ -39,19 +39,23 @@ def test_an_object_of_many_colors_takes_a_box_or_two_clicks(scene):
     assert needed[0.9] in (1, 2)
 
 
-@pytest.mark.parametrize(
-    "points", [((0.5, 0.5, 1),), ((0.2, 0.3, 2), (0.8, 0.75, 3), (0.4, 0.5, 1), (0.7, 0.4, 0))]
-)
-def test_the_rearranged_decoder_gives_the_masks_of_the_library(scene, points):
+CLICK = Prompt(((0.5, 0.5, 1),))
+ALL_KINDS = Prompt(((0.2, 0.3, 2), (0.8, 0.75, 3), (0.4, 0.5, 1), (0.7, 0.4, 0)), (CLICK, 1))
+
+
+@pytest.mark.parametrize("prompt", [CLICK, ALL_KINDS])
+def test_the_rearranged_decoder_gives_the_masks_of_the_library(scene, prompt):
     import torch
 
     *_, embedded, model, maps = scene
-    masks, given = embedded.masks(Prompt(points))[1:], torch.tensor(points)[None, None]
+    masks, given = embedded.masks(prompt)[1:], torch.tensor(prompt.points)[None, None]
+    before = prompt.after and torch.from_numpy(embedded.masks(CLICK)[1].odds)[None, None]
     with torch.inference_mode():
         expected = model(
             image_embeddings=maps,
             input_points=given[..., [1, 0]] * 1024 - 0.5,
             input_labels=given[..., 2].long(),
+            input_masks=before,
         )
     odds, wanted = np.array([mask.odds for mask in masks]), expected.pred_masks[0, 0].numpy()
     assert [mask.quality for mask in masks] == pytest.approx(expected.iou_scores[0, 0], abs=1e-4)

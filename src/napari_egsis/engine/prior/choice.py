@@ -5,7 +5,7 @@ which points on the stroke do not tell.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -55,47 +55,56 @@ class Question:
     def answer(self) -> Mask:
         inside = [point for mark in self.own[:_POINTS] for point in mark.points(2)]
         outside = [mark.centre for mark in self.rivals if mark.centre is not None][:_POINTS]
-        masks = self._ask(inside, outside, self.corners)
+        together = self._prompt(inside, outside, self.corners)
+        clicked = all(mark.centre is not None for mark in self.own)
+        masks: list[Mask] = []
         if self.box is not None:
-            masks += self._ask(corners=self.corners) if inside or outside else []
+            masks += self.sam.masks(self._prompt(corners=self.corners)) if inside or outside else []
         elif len(self.own) > 1 or outside:
-            masks.append(self._one_by_one())
+            union, largest = self._one_by_one()
+            masks.append(union)
+            # SAM has learned to take clicks in turn. Their order is unknown, but may be guessed.
+            together = replace(together, after=largest) if clicked else together
+        masks += self.sam.masks(together)
         if self.draft is not None and self.own[0].centre is None:
             core = ndimage.binary_erosion(self.draft, iterations=2)
             if len(cells := np.argwhere(core if core.any() else self.draft)):
-                masks += self._ask(self.view.pixels(spread(cells, _CORE)))
-        return self._blend(masks, self.own, self.draft)
+                masks += self.sam.masks(self._prompt(self.view.pixels(spread(cells, _CORE))))
+        return _blend(masks, self._weights(masks, self.own, self.draft))
 
-    def _ask(
+    def _prompt(
         self,
         inside: Iterable[Array] = (),
         outside: Iterable[Array] = (),
         corners: Iterable[Array] = (),
-    ) -> list[Mask]:
+    ) -> Prompt:
         points = [*zip(corners, (FIRST_CORNER, LAST_CORNER), strict=False)]
         points += [(at, INSIDE) for at in inside] + [(at, OUTSIDE) for at in outside]
         placed = ((self.view.places(at), kind) for at, kind in points)
-        return self.sam.masks(Prompt(tuple((y, x, kind) for (y, x), kind in placed)))
+        return Prompt(tuple((y, x, kind) for (y, x), kind in placed))
 
-    def _one_by_one(self) -> Mask:
-        """The marks may be on separate objects, which one prompt would run together."""
+    def _one_by_one(self) -> tuple[Mask, tuple[Prompt, int]]:
+        """The union of each mark's own object, and the prompt and the mask of the largest.
+
+        The marks may be on separate objects, which one prompt would run together. But each further
+        object makes that less likely than one of several parts.
+        """
         found: list[Mask] = []
+        origins = []
         for mark in self.own[:_APART]:
             if not any(self._covered(mask.odds, [mark]) > 0.9 for mask in found):
-                found.append(self._blend(self._ask(mark.points(2)), [mark], None))
-        quality = float(np.mean([mask.quality for mask in found]))
-        return Mask(np.max([mask.odds for mask in found], axis=0), quality)
+                masks = self.sam.masks(prompt := self._prompt(mark.points(2)))
+                found.append(_blend(masks, weights := self._weights(masks, [mark], None)))
+                origins.append((prompt, int(weights.argmax())))
+        quality = float(np.mean([mask.quality for mask in found]) / np.sqrt(len(found)))
+        union = Mask(np.max([mask.odds for mask in found], axis=0), quality)
+        return union, origins[_areas(found).argmax()]
 
-    def _blend(self, masks: list[Mask], own: list[Mark], draft: Array | None) -> Mask:
-        """The likeliest of the masks, as an answer to the marks `own`."""
-        scores = np.array([self._score(mask, own, draft) for mask in masks])
-        areas = np.array([np.count_nonzero(mask.odds > 0) + 1 for mask in masks])
+    def _weights(self, masks: list[Mask], own: list[Mark], draft: Array | None) -> Array:
+        """How likely each of the masks is, as an answer to the marks `own`."""
+        scores, areas = np.array([self._score(mask, own, draft) for mask in masks]), _areas(masks)
         scores += _WHOLE * np.minimum(areas / areas[scores >= scores.max() - _WHOLE].max(), 1)
-        weights = softmax(scores / _TIE).astype(np.float32)
-        return Mask(
-            np.tensordot(weights, [mask.odds for mask in masks], 1),
-            float(weights @ [mask.quality for mask in masks]),
-        )
+        return softmax(scores / _TIE).astype(np.float32)
 
     def _score(self, mask: Mask, own: list[Mark], draft: Array | None) -> float:
         odds, inside = mask.odds, mask.odds > 0
@@ -128,3 +137,12 @@ class Question:
         unmarked = np.ones(count + 1, bool)
         unmarked[0] = unmarked[pieces[*cells.astype(int).T]] = False
         return np.asarray(unmarked.take(pieces))
+
+
+def _areas(masks: list[Mask]) -> Array:
+    return np.array([np.count_nonzero(mask.odds > 0) + 1 for mask in masks])
+
+
+def _blend(masks: list[Mask], weights: Array) -> Mask:
+    odds = np.tensordot(weights, [mask.odds for mask in masks], 1)
+    return Mask(odds, float(weights @ [mask.quality for mask in masks]))

@@ -64,17 +64,22 @@ class Decoder:
             for conv in (head.upscale_conv1, head.upscale_conv2)
         ]
 
-    def __call__(self, embedding: Embedding, places: Array, kinds: Array) -> tuple[Array, Array]:
-        """(mask, y, x) log-odds and each mask's expected IoU, for (point, yx) from 0 to 1."""
+    def __call__(
+        self, embedding: Embedding, places: Array, kinds: Array, mask: Array | None
+    ) -> tuple[Array, Array]:
+        """(mask, y, x) log-odds and each mask's expected IoU, for (point, yx) from 0 to 1.
+
+        A `mask` of an earlier answer is to be improved.
+        """
         prompts, head, device = self._prompts, self._head, embedding.patches.device
         pixels = np.asarray(places[:, ::-1] * prompts.input_image_size - 0.5, np.float32)
         points, dense = prompts(
             torch.from_numpy(pixels).to(device)[None, None],
             torch.as_tensor(kinds, dtype=torch.long, device=device)[None, None],
             None,
-            None,
+            None if mask is None else torch.from_numpy(mask).to(device)[None, None],
         )
-        patches = embedding.patches + dense[0, :, 0, 0]
+        patches = embedding.patches + dense[0].flatten(1).T
         tokens = start = torch.cat([self._outputs, points[0, 0]])
         for layer in head.transformer.layers:
             if layer.skip_first_layer_pe:

@@ -46,6 +46,8 @@ class Input:
 class Prompt:
     points: tuple[tuple[float, float, int], ...]
     """The y and x of each, from 0 to 1, and its kind. A box's corners come first."""
+    after: "tuple[Prompt, int] | None" = None
+    """An earlier prompt, and which of its masks this one is to improve."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ class Embedded:
         @lru_cache(_REMEMBERED)
         def answer(prompt: Prompt) -> tuple[Array, list[float]]:
             points = np.array(prompt.points)
-            odds, quality = decoder(embedding, points[:, :2], points[:, 2])
+            mask = prompt.after and answer(prompt.after[0])[0][prompt.after[1]] / np.float32(_STEPS)
+            odds, quality = decoder(embedding, points[:, :2], points[:, 2], mask)
             return np.round(odds.clip(-SURE, SURE) * _STEPS).astype(np.int8), quality.tolist()
 
         self.answer = answer
