@@ -27,11 +27,24 @@ class Marks:
     lender: Grid | None = None
     prompts: bool = False
     """Whether they go to SAM, which needs no background."""
+    bounded: bool = False
+    """Whether boxes on several slices end the object at the first and the last of those."""
 
     @property
     def solvable(self) -> bool:
         alone = self.prompts and bool(self.ids - {BACKGROUND})
         return self.box is not None or len(self.ids) > 1 or alone
+
+    @property
+    def stray(self) -> bool:
+        """Whether an object is marked outside the box, on a slice that has one."""
+        if (box := self.box) is None or not self.ids - {BACKGROUND}:
+            return False
+        outside = (self.seeds > BACKGROUND) & ~box
+        if box.ndim == 3 and outside.any():
+            used = (box.any(axis=axes, keepdims=True) for axes in ((1, 2), (0, 2), (0, 1)))
+            outside &= min(used, key=np.count_nonzero)
+        return bool(outside.any())
 
     def checksum(self, settings: Settings) -> str:
         """Saved projects hold it. Settings at their defaults are left out, so more can be added."""
@@ -60,18 +73,19 @@ def own_marks(annotation: Annotation, parts: Sequence[Grid]) -> dict[Grid, Marks
     grid, strokes = annotation.grid, annotation.strokes.read()
     objects = annotation.objects.read() if annotation.objects else None
     prompts = Prompts.of(annotation.points, annotation.shapes, grid)
-    marks, settings = {}, annotation.settings
+    marks, settings, guided = {}, annotation.settings, annotation.uses_sam
     followed = settings.method != "thesis" and settings.reach == "local"
     for part in parts:
         own = strokes[grid.index(part)].reshape(part.space_shape)
         seeds = prompts.with_points(own, part)
-        box = prompts.box(part, followed=followed, guided=annotation.uses_sam)
+        box = prompts.box(part, followed=followed, guided=guided)
         ids = ids_in(seeds)
         if box is None and annotation.strokes_mark_box and BACKGROUND in ids:
             box = own != BACKGROUND
         kept = None if objects is None else objects[grid.index(part)].reshape(own.shape) > 0
         kept = kept if np.any(kept) else None
-        marks[part] = Marks(seeds, box, kept, ids, seeds, prompts=annotation.uses_sam)
+        bounded = not (followed and guided) and prompts.are_on_several_slices(part)
+        marks[part] = Marks(seeds, box, kept, ids, seeds, prompts=guided, bounded=bounded)
     return marks
 
 

@@ -73,21 +73,36 @@ class Prompts:
         If outlines are `followed` from slice to slice, those on one slice of the stack stay there.
         If they are also `guided` by SAM, each stays on its slice, whichever way that faces.
         """
-        loops = [_local(loop, part) for loop in self.loops if _within(loop[0], part, part.fixed)]
-        if not loops:
+        if not (loops := self._loops_in(part)):
             return None
         box = np.zeros(part.space_shape, bool)
         for loop in loops:
-            axes = np.sort(np.argsort(np.nan_to_num(np.ptp(loop, axis=0), nan=-1))[-2:])
+            axes = _axes_of(loop)
             facing = np.moveaxis(box, axes, [-2, -1])
             if box.ndim == 3:
                 across, bounds = 3 - axes.sum(), [loop] if followed and guided else loops
-                depths = np.nan_to_num([o[0, across] for o in bounds]).round()
+                depths = _depths(bounds, across)
                 stays = followed and (guided or not across) and not np.isnan(loop[0, across])
                 if stays or np.ptp(depths):
                     facing = facing[max(int(depths.min()), 0) : max(int(depths.max()) + 1, 0)]
             facing |= _filled(loop[:, axes], facing.shape[-2:])
         return box if box.any() else None
+
+    def are_on_several_slices(self, part: Grid) -> bool:
+        loops = self._loops_in(part) if len(part.space) == 3 else []
+        return any(np.ptp(_depths(loops, 3 - _axes_of(loop).sum())) for loop in loops)
+
+    def _loops_in(self, part: Grid) -> list[Array]:
+        return [_local(loop, part) for loop in self.loops if _within(loop[0], part, part.fixed)]
+
+
+def _axes_of(loop: Array) -> Array:
+    """The two of the plane that it was drawn in."""
+    return np.sort(np.argsort(np.nan_to_num(np.ptp(loop, axis=0), nan=-1))[-2:])
+
+
+def _depths(loops: list[Array], axis: int) -> Array:
+    return np.nan_to_num([loop[0, axis] for loop in loops]).round()
 
 
 def _filled(loop: Array, shape: tuple[int, ...]) -> Array:

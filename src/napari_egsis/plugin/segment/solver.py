@@ -35,6 +35,9 @@ class Answer:
     prepared: bool = False
     """Whether the part on screen is ready for the next stroke."""
     model: Model | None = None
+    stray: bool = False
+    bounded: bool = False
+    """Both as in the `Marks` of the part on screen."""
 
 
 class Solver:
@@ -67,6 +70,7 @@ class Solver:
         marks = own_marks(annotation, request.parts)
         ids = frozenset().union(*(own.ids for own in marks.values()))
         answer = Answer(request.result, ids, any(own.solvable for own in marks.values()))
+        answer.stray, answer.bounded = marks[present].stray, marks[present].bounded
         draft = Draft(request, max(ids, default=0), lambda r: replace(answer, result=r), progress)
         if solved_axes(annotation) not in (None, present.space):
             answer.outdated = not request.solve
