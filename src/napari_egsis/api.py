@@ -437,6 +437,7 @@ def track(
     objects : ndarray of unsigned int
         Of the film's shape, without the channels: 0 for the background, and an id per object.
         That is the painted id. If several objects share one, the others get ids above all painted.
+        A lost object that is marked again near its way, within ten frames, keeps its id.
 
     Raises
     ------
@@ -476,7 +477,8 @@ def link_objects(objects: Any, *, spacing: Sequence[float] | None = None) -> Arr
     ----------
     objects : array_like of int
         Frames along the first axis, which are planes or volumes: 0 for the background, and any
-        id for each object. What ids other frames have does not count.
+        id for each object. What ids other frames have does not count. In a binary mask, each
+        connected piece is an object.
     spacing : sequence of float, optional
         A pixel's size along each spatial axis.
 

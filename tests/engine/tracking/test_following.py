@@ -80,6 +80,62 @@ def test_at_a_division_one_daughter_goes_on_and_a_dab_adds_the_other():
     assert np.unique(objects[:3]).tolist() == [0, 2]
 
 
+@pytest.mark.parametrize(("start", "speed"), [(4, 3), (5, 2)])
+def test_an_outline_does_not_stay_around_both_daughters(start, speed):
+    def daughter(side):
+        return lambda t: (32, 64 + side * (start + speed * (t - 2)) * (t > 1))
+
+    images, truth = film(daughter(-1), daughter(1), radius=9)
+    last = egsis.track(images, {0: np.minimum(dabs(truth[0], 3), 2)})[-1:]
+    assert max(agreement(last, truth[-1:], label, 2) for label in (2, 3)) > 0.85
+
+
+def test_a_stroke_on_empty_ground_does_not_revive_a_still_object():
+    images, truth = film(
+        lambda t: (32, 80) if t < 2 else None, lambda t: (32, 8 + 8 * t), frames=12
+    )
+    seeds = dabs(truth[0], 2)
+
+    def solve(_place, _seeds, _box):
+        return 1 + (truth[0] == 2).astype(np.uint8)
+
+    eager = Follower((12,), lambda place: images[place][None], solve, None, egsis.Settings())
+    assert agreement(labels_of(eager.follow({(0,): Marked(seeds)})), truth, 2) > 0.9
+
+
+def test_a_hot_pixel_does_not_hide_its_object():
+    images = IMAGES[:4].astype(np.uint16)
+    images[2, *right(2)] = 65535
+    assert agreement(egsis.track(images, {0: FIRST}), TRUTH[:4], 2) > 0.9
+
+
+def test_objects_of_one_class_that_are_dabbed_again_on_their_way_keep_their_ids():
+    images, truth = IMAGES[:8].copy(), TRUTH[:8].copy()
+    images[3:6], truth[3:6] = 40, 0
+    marks = {0: FIRST, 7: dabs(truth[7], 2, 3, background=False)}
+    objects = egsis.track(images, {time: np.minimum(own, 2) for time, own in marks.items()})
+    assert min(agreement(objects, truth, label) for label in (2, 3)) > 0.9
+
+
+def test_an_object_far_from_one_that_ended_is_another():
+    images, truth = film(
+        lambda t: right(t) if t < 2 else None, lambda t: left(t - 3) if t > 2 else None, frames=5
+    )
+    marks = {0: dabs(truth[0], 2), 4: np.minimum(dabs(truth[4], 3, background=False), 2)}
+    assert min(agreement(egsis.track(images, marks), truth, label) for label in (2, 3)) > 0.9
+
+
+@pytest.mark.parametrize("frames", [1, 2])
+def test_objects_have_an_id_each_where_every_frame_is_marked(frames):
+    seeds = np.minimum([dabs(one, 2, 3) for one in TRUTH[:frames]], 2)
+    objects = egsis.track(IMAGES[:frames], seeds)
+    assert min(agreement(objects, TRUTH[:frames], label) for label in (2, 3)) > 0.9
+
+
+def test_the_pieces_of_a_mask_are_linked():
+    np.testing.assert_array_equal(egsis.link_objects(TRUTH > 0), np.maximum(TRUTH, 1) - 1)
+
+
 def test_volumes_are_followed():
     t, z, y, x = np.ogrid[:5, :8, :32, :64]
     truth = np.sqrt((3 * (z - 3 - t / 4)) ** 2 + (y - 18) ** 2 + (x - 12 - 6 * t) ** 2) < 8
@@ -95,9 +151,9 @@ def test_a_still_scene_with_a_region_is_as_with_lent_seeds(reach):
     seeds, settings = dabs(truth[0], 2), egsis.Settings(reach=reach)
     images[:, 48:], seeds[55:58, 10:100] = images[:, 48:] + 50, 7
     lent = np.array([egsis.segment(one, seeds, settings=settings) for one in images])
-    np.testing.assert_array_equal(
-        egsis.track(images, {0: seeds}, settings=settings), lent * (lent > 1)
-    )
+    expected = lent * (lent > 1)
+    expected[:, :, 60:][expected[:, :, 60:] == 2] = 8  # The look-alike has an id of its own.
+    np.testing.assert_array_equal(egsis.track(images, {0: seeds}, settings=settings), expected)
 
 
 def test_a_still_object_that_only_its_changing_texture_shows_is_not_lost():
@@ -147,6 +203,7 @@ def test_a_correction_comes_first_and_the_history_leaves_no_trace():
         (IMAGES, {0: FIRST == 1}, "only one class"),
         (IMAGES, {0: FIRST[1:]}, r"63\D+128"),
         (IMAGES, {0: FIRST, 1: FIRST.T}, "different shapes"),
+        (np.stack([IMAGES] * 2, 1), {0: FIRST}, r"\(10, 2, 64, 128\).*channel axis to 1"),
         (IMAGES[0], {0: FIRST}, "no time series"),
     ],
 )

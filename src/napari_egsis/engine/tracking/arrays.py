@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from skimage.measure import label
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import whole_numbers
 from napari_egsis.engine.image.layout import as_arraylike, check_size, layout_for
 from napari_egsis.engine.prepared import Prepared
 from napari_egsis.engine.tracking.following import Follower, Marked, Place, Step
+from napari_egsis.engine.tracking.identities import identify, numbered
 from napari_egsis.engine.tracking.linking import Linker
 from napari_egsis.engine.tracking.marks import background_of
 from napari_egsis.errors import InputError
@@ -30,14 +32,17 @@ def follow(
             raise InputError(
                 f"channel_axis {channel_axis} is not an axis of an image of shape {image.shape}."
             )
-        if (channel_axis := channel_axis % ndim) < leading:
-            image, channel_axis = np.moveaxis(image, channel_axis, leading), leading
-        channel_axis -= leading
+        channel_axis %= ndim
     if ndim < leading + 2 or 0 in image.shape:
         raise InputError(
             f"An image of shape {image.shape} is no time series: it needs a first axis of frames, "
             "and then two or three of space."
         )
+    _check_frames(tuple(image.shape), leading, next(iter(marks.values())), channel_axis)
+    if channel_axis is not None:
+        if channel_axis < leading:
+            image, channel_axis = np.moveaxis(image, channel_axis, leading), leading
+        channel_axis -= leading
     (layout,) = {
         layout_for(image[place], own.seeds, own.box, channel_axis, spacing)
         for place, own in marks.items()
@@ -67,7 +72,7 @@ def track(
     first = channel_axis in (0, -len(film.shape))
     length = film.shape[first] if len(film.shape) > first else 0
     marks = _marks_by_frame(seeds, box, length)
-    return _objects_of(follow(film, marks, settings, channel_axis, spacing), length)
+    return _objects_of(follow(film, marks, settings, channel_axis, spacing), marks, settings)
 
 
 def _marks_by_frame(seeds: Any, box: Any, length: int) -> dict[Place, Marked]:
@@ -108,32 +113,27 @@ def _by_frame(marks: Any, name: str, length: int) -> dict[int, Array]:
     return found
 
 
-def _objects_of(steps: Iterator[Step], length: int) -> Array:
+def _objects_of(steps: Iterator[Step], marks: Mapping[Place, Marked], settings: Settings) -> Array:
     """An id per object and region, and 0 for the background.
 
     The first object of each class has the class's id, and further ones have ids above all those.
     """
-    last = {step.place[0]: step for step in steps}
-    kinds = {int(kind) for step in last.values() for kind in np.unique(step.labels)}
+    last = {step.place: step for step in steps}
     background = background_of(next(iter(last.values())).labels)
-    names = sorted({name for step in last.values() for name in step.objects})
-    ids, used, spare = {}, set[int](), max(kinds)
-    for name in names:
-        ids[name] = (spare := spare + 1) if name[0] in used else name[0]
-        used.add(name[0])
-    shape = last[0].labels.shape
-    objects = np.empty((length, *shape), np.result_type(np.uint32, np.min_scalar_type(spare)))
-    for time, step in last.items():
-        objects[time] = step.labels
-        for name, own in step.objects.items():
-            box = own.window.slices
-            objects[time][box][own.mask & (step.labels[box] == name[0])] = ids[name]
-        objects[time][step.labels == background] = 0
-    return objects
+    frames = [last[place] for place in sorted(last)]
+    labels = np.array([step.labels * (step.labels != background) for step in frames])
+    tracks = numbered([step.objects for step in frames], labels.shape[1:])
+    seeds = {place[0]: own.seeds for place, own in marks.items()}
+    objects, kinds = identify(labels, tracks, seeds, local=settings.reach == "local")
+    ids, used, spare = [0], set[int](), max([background, *kinds])
+    for kind in kinds:
+        ids.append((spare := spare + 1) if kind in used else kind)
+        used.add(kind)
+    return np.array(ids, np.result_type(np.uint32, np.min_scalar_type(spare)))[objects]
 
 
 def link(objects: Any, spacing: Sequence[float] | None) -> Array:
-    """`objects` has any ids in each frame."""
+    """`objects` has any ids in each frame. With only one in all, it is a mask of their pieces."""
     if len(objects.shape) not in (3, 4) or 0 in objects.shape:
         raise InputError(
             f"Objects of shape {objects.shape} are no time series: they need a first axis of "
@@ -141,9 +141,40 @@ def link(objects: Any, spacing: Sequence[float] | None) -> Array:
         )
     check_size("A frame", int(np.prod(objects.shape[1:])))
     linker, linked = Linker(spacing), np.empty(objects.shape, np.uint32)
-    for time in range(len(linked)):
-        remedy = "Give 0 for the background, and an id for each object."
-        frame = whole_numbers(np.asarray(objects[time]), "The objects", remedy)
+    remedy = "Give 0 for the background, and an id for each object."
+
+    def read(time: int) -> Array:
+        return whole_numbers(np.asarray(objects[time]), "The objects", remedy)
+
+    values = set[int]()
+    for frame in map(read, range(len(linked))):
+        values.update(np.unique(frame[frame > 0]).tolist())
+        if len(values) > 1:
+            break
+    for time, frame in enumerate(map(read, range(len(linked)))):
         ids = np.union1d(frame[frame > 0], np.zeros(1, frame.dtype))
-        linked[time] = linker.link(ids.searchsorted(frame))
+        pieces = ids.searchsorted(frame) if len(values) > 1 else label(frame > 0, connectivity=1)
+        linked[time] = linker.link(pieces)
     return linked
+
+
+def _check_frames(shape: tuple[int, ...], leading: int, marked: Marked, axis: int | None) -> None:
+    """In the terms of the whole film. Without `axis`, channels may come last."""
+    space = np.shape(marked.seeds)
+
+    def frame_without(gone: int | None) -> tuple[int, ...]:
+        return tuple(n for a, n in enumerate(shape) if a != gone)[leading:]
+
+    if space in map(frame_without, (None, len(shape) - 1) if axis is None else (axis,)):
+        return
+    fitting = [a for a in range(leading, len(shape)) if frame_without(a) == space]
+    remedy = "They must cover the same pixels."
+    if fitting:
+        remedy = (
+            f"If its frames come first and axis {fitting[0]} is channels, set the channel axis to "
+            f"{fitting[0]}."
+        )
+    raise InputError(
+        f"The shape of a frame's marks is {space}, but the film of shape {shape} has frames of "
+        f"shape {frame_without(axis)}. {remedy}"
+    )

@@ -14,7 +14,7 @@ from napari_egsis.engine.tracking.marks import (
 from napari_egsis.engine.tracking.shapes import Shape
 from napari_egsis.engine.tracking.spread import Spread
 from napari_egsis.engine.tracking.state import clear_of, cores
-from napari_egsis.engine.tracking.stepping.tracks import Track
+from napari_egsis.engine.tracking.stepping.tracks import Frame, Track
 
 _SAME = 0.8
 """The IoU from which two outlines are taken for the same."""
@@ -27,6 +27,7 @@ _IN_PLACE = 0.95
 @dataclass(frozen=True, eq=False)
 class Lender:
     solve: Callable[[int, Marked], Array]
+    frame: Callable[[int], Frame]
     spacing: Array
     local: bool
     """Whether a result holds only what was marked, and no look-alikes."""
@@ -57,7 +58,10 @@ class Lender:
         if present and all(_in_place(one, spread.strokes[one.name], ground.shape) for one in seen):
             labels = self.solve(time, marked)
             found = self.objects(labels, marked) if tracks else []
-            tracks = [_redrawn(one, found, len(spread.strokes[one.name])) for one in tracks]
+            tracks = [
+                _redrawn(one, self.frame(time), found, len(spread.strokes[one.name]))
+                for one in tracks
+            ]
             if all(one.seen for one in tracks) or not self.local:
                 return tracks, self.ground(labels, found)
         if is_plain(ground):
@@ -87,8 +91,8 @@ def _in_place(track: Track, strokes: Array, frame: tuple[int, ...]) -> bool:
     return bool(track.shape.mask[*places[inside].T].sum() >= _IN_PLACE * len(strokes))
 
 
-def _redrawn(track: Track, found: list[tuple[int, Shape]], painted: int) -> Track:
-    """A missed object is found if much more than its stroke is, and no look-alike has come."""
+def _redrawn(track: Track, frame: Frame, found: list[tuple[int, Shape]], painted: int) -> Track:
+    """A missed object is found if it shows, well beyond its stroke, and no look-alike has come."""
     shape = max(
         (s for kind, s in found if kind == track.name[0]), key=track.shape.iou, default=None
     )
@@ -96,7 +100,12 @@ def _redrawn(track: Track, found: list[tuple[int, Shape]], painted: int) -> Trac
         return track
     if not track.seen:
         near = (np.linalg.norm(one.place - shape.centre) < shape.radius for one in track.rivals)
-        if track.home is None or shape.size < 2 * painted or any(near):
+        if (
+            track.home is None
+            or shape.size < 2 * painted
+            or any(near)
+            or not track.shows(frame, shape)
+        ):
             return track
     motion = replace(track.motion, place=shape.centre, missed=0)
     doubt = min(track.doubt, 1 - shape.iou(track.shape))

@@ -16,7 +16,7 @@ from napari_egsis.settings import Settings
 
 _REGION = 0.2
 """A piece that holds this share of the frame's edge is a region, and no object."""
-_SPECK = 0.1
+SPECK = 0.1
 """As a share of the largest piece."""
 _NECK = 0.85
 """Two strokes are two objects if their piece narrows between them to this share of either."""
@@ -79,22 +79,22 @@ def objects_in(
     The pieces of the `single` classes are not parted between their strokes.
     """
     pieces = label(np.where(labels == background, 0, labels))
-    shapes, regions, found = shapes_of(pieces, spacing), _regions(pieces), []
-    least = _SPECK * max((piece.size for piece in shapes.values()), default=0)
+    shapes, regions, found = shapes_of(pieces, spacing), regions_in(pieces), []
+    least = SPECK * max((piece.size for piece in shapes.values()), default=0)
     for number, piece in shapes.items():
         kind = int(piece.under(labels)[0])
         strokes = (seeds[piece.window.slices] == kind) & piece.mask
         if number not in regions and (strokes.any() or (unmarked and piece.size >= least)):
-            found += [(kind, shape) for shape in _parted(piece, strokes & (kind not in single))]
+            found += [(kind, shape) for shape in parted(piece, strokes & (kind not in single))]
     return found
 
 
 def has_regions(labels: Array, background: int) -> bool:
     """Such as the sky, which is no object."""
-    return bool(_regions(label(np.where(labels == background, 0, labels))))
+    return bool(regions_in(label(np.where(labels == background, 0, labels))))
 
 
-def _regions(pieces: Array) -> set[int]:
+def regions_in(pieces: Array) -> set[int]:
     counts = np.bincount(_edge(pieces))
     return set(np.flatnonzero(counts >= _REGION * counts.sum()).tolist()) - {0}
 
@@ -103,7 +103,7 @@ def _edge(labels: Array) -> Array:
     return np.concatenate([labels.take([0, -1], axis).ravel() for axis in (-2, -1)])
 
 
-def _parted(piece: Shape, strokes: Array) -> list[Shape]:
+def parted(piece: Shape, strokes: Array) -> list[Shape]:
     markers, count = label(strokes, return_num=True)
     if count < 2:
         return [piece]

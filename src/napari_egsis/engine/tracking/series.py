@@ -34,7 +34,7 @@ class Series:
         self._length, self._settings = length, settings
         self._frame = lru_cache(2)(lambda time: Frame.of(np.asarray(read(time)), spacing))
         self._spreads: list[Spread] = []
-        self._lender = Lender(solve, spacing, settings.reach == "local")
+        self._lender = Lender(solve, self._frame, spacing, settings.reach == "local")
         self._keys: set[Key] = set()
         self._newest: Key | None = None
 

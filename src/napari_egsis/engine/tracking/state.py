@@ -34,7 +34,8 @@ class State:
 
     def labels(self) -> Array:
         highest = max((track.name[0] for track in self.tracks), default=0)
-        labels = self.ground.astype(np.result_type(self.ground, np.min_scalar_type(highest)))
+        fits = highest <= np.iinfo(self.ground.dtype).max
+        labels = self.ground.astype(self.ground.dtype if fits else np.min_scalar_type(highest))
         for track in self.seen:
             track.shape.paint(labels, track.name[0])
         return labels if self.pinned is None else np.where(self.pinned, self.pinned, labels)
@@ -68,12 +69,11 @@ def clear_of(seeds: Array, shapes: Sequence[Shape], margin: float) -> Array:
 def heir(kind: int, shape: Shape, tracks: Sequence[Track], names: Collection[Name]) -> Name | None:
     """The known object that a newly marked one is.
 
-    It is the one in its place or, where each class is one object, the one of its class.
+    It is the one in its place or, where several have a class each, the one of its class.
     """
     own = [one for one in tracks if one.name[0] == kind and one.shape.covers(shape)]
     if own:
         return max(own, key=lambda one: one.shape.overlap(shape)).name
     kin = [name for name in names if name[0] == kind]
-    elsewhere = any(one.name[0] == kind for one in tracks)
     each_its_own = len(names) > 1 and len({name[0] for name in names}) == len(names)
-    return kin[0] if len(kin) == 1 and (each_its_own or not elsewhere) else None
+    return kin[0] if kin and each_its_own else None

@@ -19,6 +19,7 @@ from napari_egsis.engine.tracking.motion import (
     overview,
 )
 from napari_egsis.engine.tracking.shapes import Shape
+from napari_egsis.engine.tracking.stepping.division import daughters, is_round
 from napari_egsis.engine.tracking.stepping.matching import Matches, Template
 from napari_egsis.engine.tracking.stepping.outlining import Outline, redraw
 
@@ -54,6 +55,7 @@ class Frame:
             sample = sample[np.isfinite(sample)]
             middle = np.median(sample) if len(sample) else 0.0
             values = np.nan_to_num(channel - middle, posinf=0, neginf=0)
+            _tame(values)
             noise = np.median(np.abs(np.diff(values[..., ::8, :]))) if values.shape[-1] > 1 else 0
             values /= max(float(noise), values.std() / 10) or 1.0
             ndimage.gaussian_filter(values, 0.8 / spacing, output=out)
@@ -63,6 +65,28 @@ class Frame:
     def overview(self) -> Array:
         """Of the channel that shows most."""
         return max(map(overview, self.pixels), key=lambda one: float(one.std()))
+
+    def salience(self, shape: Shape) -> Array:
+        """How a shape's colors and their spread differ from those around it, or 0 if hardly."""
+        rim = max(shape.thickness / 2, 2.0)
+        window = shape.around(rim, self.pixels.shape[1:])
+        colors, depth = self.pixels[:, *window.slices], shape.depth(window)
+        inside, ring = colors[:, depth > 0], colors[:, (depth < 0) & (depth >= -rim)]
+        if not (inside.size and ring.size):
+            return np.zeros(2 * len(colors))
+        usual = np.median(ring, axis=1)
+        noise = np.median(np.abs(ring - usual[:, None]), axis=1)
+        middle = np.median(inside, axis=1)
+        own = np.append(middle - usual, np.median(np.abs(inside - middle[:, None]), axis=1) - noise)
+        return np.asarray(own * (np.linalg.norm(own) > np.linalg.norm(noise)))
+
+
+def _tame(values: Array) -> None:
+    """Clip hot pixels to twice the range of what is at least two pixels wide."""
+    wide = np.minimum(values[..., 1:, :], values[..., :-1, :])
+    wide = np.minimum(wide[..., 1:], wide[..., :-1])
+    if wide.size and (top := wide.max()) > (bottom := wide.min()):
+        np.minimum(values, 2 * top - bottom, out=values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +110,10 @@ class Track:
     """The frame where it was."""
     home: Array | None
     """Its place there, for as long as it stays. An object that stays may blink for any time."""
+    salience: Array
+    """When it was marked."""
+    divides: bool
+    """Whether it was round then, so that two lobes are two objects."""
     doubt: float = 0.0
     template: Template | None = None
     """Of its form, while that is not the last frame's."""
@@ -115,6 +143,14 @@ class Track:
             clarity,
             time,
             shape.centre,
+            frame.salience(shape),
+            is_round(shape),
+        )
+
+    def shows(self, frame: Frame, shape: Shape) -> bool:
+        """Whether `shape` stands out as it did. A stroke on empty ground gets an outline too."""
+        return bool(
+            frame.salience(shape) @ self.salience >= np.sum(self.salience**2) / np.exp(_FAINT)
         )
 
     @property
@@ -161,7 +197,18 @@ def advance(
             outlines[n] = outline
     outlines = _apart(outlines, size)
     moved = [_moved(one, outlines.get(n), size) for n, one in enumerate(placed)]
-    return [track for track in moved if _goes_on(track, size)]
+    return [_divided(track, frame) for track in moved if _goes_on(track, size)]
+
+
+def _divided(track: Track, frame: Frame) -> Track:
+    """It goes on as the larger daughter. An outline around both would lose them as they part."""
+    whole = track.seen and track.divides and track.form is track.shape
+    if not (whole and (pair := daughters(track.shape))):
+        return track
+    sister, own = sorted(pair, key=lambda one: one.size)
+    fresh = Track.of(track.name, own, track.since, frame, [sister])
+    motion = replace(fresh.motion, velocity=track.motion.velocity)
+    return replace(fresh, motion=motion, home=None, divides=True, doubt=max(track.doubt, 0.5))
 
 
 def _coincide(one: Shape, other: Shape) -> bool:
@@ -196,13 +243,16 @@ def _place(track: Track, before: Frame, frame: Frame, shift: Array) -> _Placed:
     for row, (n, _) in chosen.items():
         rivals[n] = expected[row].seen(places[n], form.radius, found.contrast[n])
     n, cost = chosen.get(0, (-1, UNMATCHED))
-    rivals.pop(n, None)
+    if passing := n >= 0 and waiting and np.linalg.norm(found.shifts[n]) > _STILL * form.radius:
+        rivals[n] = Motion.at(places[n], form.radius, found.contrast[n])
+    else:
+        rivals.pop(n, None)
     track = replace(track, motion=expected[0], rivals=tuple(rivals.values()), template=template)
     if n < 0:  # In a clump, an object may have no outline of its own to be matched by.
         hidden = last and last.crowded and track.seen
         guess = form.moved(expected[0].place - form.centre) if hidden else None
         return _Placed(track, guess, track.motion.look)
-    if waiting and np.linalg.norm(found.shifts[n]) > _STILL * form.radius:
+    if passing:
         return _Placed(track)
     return _Placed(track, form.moved(found.shifts[n]), found.contrast[n], cost, found.likeness[n])
 

@@ -1,0 +1,151 @@
+"""Give a followed film's pixels their objects' ids, alike for Python and for the window."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import label
+
+from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.tracking.linking import Linker
+from napari_egsis.engine.tracking.marks import SPECK, parted, regions_in
+from napari_egsis.engine.tracking.motion import REACH
+from napari_egsis.engine.tracking.shapes import Shape, shapes_of
+from napari_egsis.engine.tracking.stepping.tracks import Name
+
+_GAP = 10
+"""An object that was lost for at most so many frames goes on in one that begins in its place."""
+_PACE = 3
+"""Over so many steps, an object's last velocity is measured."""
+_FOLLOWED, _REGION, _LOOSE = range(3)
+
+
+class _Key(NamedTuple):
+    kind: int
+    origin: int
+    number: int = 0
+
+
+Course = dict[int, Shape]
+"""By frame."""
+
+
+def numbered(frames: Sequence[Mapping[Name, Shape]], space: tuple[int, ...]) -> Array:
+    """The followed objects of each frame, under numbers from 1 in the order of their names."""
+    numbers = {name: n for n, name in enumerate(sorted(set().union(*frames)), 1)}
+    tracks = np.zeros((len(frames), *space), np.min_scalar_type(len(numbers)))
+    for frame, objects in zip(tracks, frames, strict=True):
+        for name, shape in objects.items():
+            shape.paint(frame, numbers[name])
+    return tracks
+
+
+def identify(
+    labels: Array, tracks: Array, seeds: Mapping[int, Array], *, local: bool
+) -> tuple[Array, list[int]]:
+    """Ids from 1 for all of `labels` but its 0, and the class of each id. Frames come first.
+
+    `tracks` is as `numbered` gives it. Of what that leaves, a class's regions are one object, rims
+    and specks go to the object beside them, and the rest is linked. `local` is the reach.
+    A class that was not followed, and never has two pieces at once, is one object.
+    """
+    linker, several = Linker(None), set[int]()
+    courses: dict[_Key, Course] = {}
+    for time, (classes, numbers) in enumerate(zip(labels, tracks, strict=True)):
+        dabs = (seeds.get(time, 0) == classes) & (classes > 0)
+        found = _objects_in(classes, numbers, dabs, local=local)
+        loose, kinds = np.zeros(classes.shape, np.uint32), [0]
+        for _, key in sorted((s.window.starts, k) for k, s in found.items() if k.origin == _LOOSE):
+            found.pop(key).paint(loose, len(kinds))
+            kinds.append(key.kind)
+        several.update(kind for kind, count in Counter(kinds).items() if count > 1)
+        several.update(key.kind for key in found if key.origin == _FOLLOWED or key.kind in kinds)
+        linked = _shapes(linker.link(loose, np.array(kinds), dabs))
+        found |= {_Key(linker.classes[n], _LOOSE, n): shape for n, shape in linked.items()}
+        for key, shape in found.items():
+            courses.setdefault(key, {})[time] = shape
+    moving = {k: own for k, own in courses.items() if k.origin != _REGION and k.kind in several}
+    firsts, objects = _united(moving, labels.shape[1:]), np.zeros(labels.shape, np.uint32)
+    ids: dict[_Key, int] = {}
+    for key in sorted(courses):
+        number = ids.setdefault(firsts.get(key, _Key(key.kind, _REGION)), len(ids) + 1)
+        for time, shape in courses[key].items():
+            shape.paint(objects[time], number)
+    return objects, [key.kind for key in ids]
+
+
+def _shapes(labels: Array) -> dict[int, Shape]:
+    return shapes_of(labels, np.ones(labels.ndim))
+
+
+def _objects_in(classes: Array, numbers: Array, dabs: Array, *, local: bool) -> dict[_Key, Shape]:
+    """Of one frame. Together they cover all its classes."""
+    owners = numbers.astype(np.uint32) * (classes > 0)
+    shapes, rest = _shapes(owners), classes * (owners == 0)
+    keys = {n: _Key(int(shape.under(classes)[0]), _FOLLOWED, n) for n, shape in shapes.items()}
+    if not rest.any():
+        return {keys[n]: shape for n, shape in shapes.items()}
+    pieces, count = label(rest), max(keys, default=0)
+    regions, region_of = regions_in(pieces), dict[int, int]()
+    for number, piece in sorted(_shapes(pieces).items(), key=lambda item: -item[1].size):
+        kind, window = int(piece.under(rest)[0]), piece.around(1, classes.shape)
+        mask, near = piece.within(window), owners[window.slices]
+        own = dabs[piece.window.slices] & piece.mask
+        touched = np.unique(near[ndimage.binary_dilation(mask, np.ones((3,) * mask.ndim))])
+        hosts = [n for n in touched.tolist() if n and keys[n].kind == kind]
+        hosts = [n for n in hosts if local or 2 * piece.thickness < shapes[n].thickness]
+        kin = [n for n in shapes if keys[n].kind == kind] if local and not own.any() else []
+        if number in regions:
+            n = region_of.setdefault(kind, count := count + 1)
+            keys[n], near[mask] = _Key(kind, _REGION), n
+            shapes.setdefault(n, piece)
+        elif hosts:
+            _, nearest = ndimage.distance_transform_edt(~np.isin(near, hosts), return_indices=True)
+            near[mask] = near[*nearest][mask]
+        elif large := [n for n in kin if piece.size < SPECK * shapes[n].size]:
+            gaps = [np.linalg.norm(shapes[n].centre - piece.centre) for n in large]
+            near[mask] = large[np.argmin(gaps)]
+        else:
+            for shape in parted(piece, own):
+                count += 1
+                keys[count], shapes[count] = _Key(kind, _LOOSE, count), shape
+                shape.paint(owners, count)
+    return {keys[n]: shape for n, shape in _shapes(owners).items()}
+
+
+def _united(courses: Mapping[_Key, Course], frame: tuple[int, ...]) -> dict[_Key, _Key]:
+    """For each course, the first of those that are the same object. They share no frame."""
+    firsts = {key: key for key in courses}
+    times = {key: set(course) for key, course in courses.items()}
+    for _, *pair in sorted(_continuations(courses, frame)):
+        first, other = sorted(firsts[key] for key in pair)
+        if times[first].isdisjoint(times[other]):
+            times[first] |= times[other]
+            firsts = {key: first if own == other else own for key, own in firsts.items()}
+    return firsts
+
+
+def _continuations(
+    courses: Mapping[_Key, Course], frame: tuple[int, ...]
+) -> Iterator[tuple[float, _Key, _Key]]:
+    """Pairs of which one turns up near the way that the other was going when it was lost.
+
+    What the linker has told apart stays so, and what has left the field has ended.
+    """
+    starts: dict[tuple[int, int], list[_Key]] = {}
+    for key, course in courses.items():
+        for time in (time for time in course if time - 1 not in course):
+            starts.setdefault((key.kind, time), []).append(key)
+    for key, course in courses.items():
+        for end in (t for t in course if t + 1 not in course and not course[t].is_cut(frame)):
+            last, since = course[end], min(course.keys() & range(end - _PACE, end + 1))
+            velocity = (last.centre - course[since].centre) / max(end - since, 1)
+            for time in range(end + 1, end + _GAP + 2):
+                way = last.centre + np.arange(time - end + 1)[:, None] * velocity
+                for other in starts.get((key.kind, time), ()):
+                    if _FOLLOWED in (key.origin, other.origin):
+                        misses = np.linalg.norm(way - courses[other][time].centre, axis=1)
+                        if misses.min() < REACH * last.radius:
+                            yield float(misses.min() + misses[-1]), key, other

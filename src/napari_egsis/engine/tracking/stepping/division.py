@@ -1,0 +1,28 @@
+"""Notice that a round object is pinching into two."""
+
+import numpy as np
+from scipy import ndimage
+from skimage.segmentation import watershed
+
+from napari_egsis.engine.tracking.shapes import Shape
+
+_ROUND = 1.4
+"""A round object's radius is at most so many thicknesses."""
+_NECK, _LOBE = 0.65, 0.8
+"""The most width between two daughters and the least of each, as shares of the greatest."""
+
+
+def is_round(shape: Shape) -> bool:
+    return shape.radius < _ROUND * shape.thickness and not daughters(shape)
+
+
+def daughters(shape: Shape) -> list[Shape]:
+    """Its two lobes, as seen from above, or nothing."""
+    shadow = shape.mask.reshape(-1, *shape.mask.shape[-2:]).any(axis=0)
+    depth = ndimage.distance_transform_edt(np.pad(shadow, 1), shape.spacing[-2:])[1:-1, 1:-1]
+    cores, _ = ndimage.label(depth > _NECK * depth.max(), np.ones((3, 3)))
+    lobes = np.unique(cores[depth > _LOBE * depth.max()])
+    if len(lobes) != 2:
+        return []
+    basins = watershed(-depth, cores * np.isin(cores, lobes), mask=shadow, connectivity=2)
+    return [Shape.of(shape.mask & (basins == n), shape.window.starts, shape.spacing) for n in lobes]
