@@ -48,6 +48,8 @@ class Result:
     """NAME@REVISION of each pretrained network that made it, by the setting that names it."""
     doubtful: tuple[Mapping[int, int], ...] = ()
     """The least certain slices or frames first, each as its index along the image's axes."""
+    tracks: Raster | None = None
+    """A number for each object that was followed through frames, which tells those that touch."""
 
     def outdated(self) -> Self:
         """It is shown until it has been made again."""

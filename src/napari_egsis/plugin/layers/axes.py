@@ -45,9 +45,13 @@ class ImageAxes:
         named = "C" in geometry.names and (geometry["C"].stated or noted)
         older = None if noted else notes(layer).get("channel_axis")
         axes = cls(viewer, layer, geometry.names.index("C") if named else older)
-        if axes._time_axis() is None:
-            return axes
-        return replace(axes, stack="each volume" if len(axes.whole(0).space) > 3 else "each plane")
+        return replace(axes, stack=axes.usual_stack)
+
+    @property
+    def usual_stack(self) -> Stack:
+        if self.time_axis() is None:
+            return "volume"
+        return "each volume" if len(self.whole(0).space) > 3 else "each plane"
 
     def whole(self, level: int) -> Grid:
         samples = notes(self.layer).get("samples", 3)
@@ -78,7 +82,7 @@ class ImageAxes:
         """The two spatial axes on screen, or else the last two. Time is none of them."""
         dims = self.viewer.dims
         shown = [a - (dims.ndim - len(grid.window)) for a in dims.order[-2:]]
-        time = self._time_axis() if len(grid.space) > 2 else None
+        time = self.time_axis() if len(grid.space) > 2 else None
         space = [a for a in grid.space if a != time]
         return sorted(shown) if set(shown) <= set(space) else space[-2:]
 
@@ -88,7 +92,7 @@ class ImageAxes:
             return grid.space
         if self.stack.endswith("plane"):
             return self.solved if self.solved and len(self.solved) == 2 else self.plane(grid)
-        time = self._time_axis() if len(grid.space) > 3 else None
+        time = self.time_axis() if len(grid.space) > 3 else None
         return [a for a in grid.space if a != time][-3:]
 
     def sliders(self, grid: Grid) -> list[int]:
@@ -106,7 +110,7 @@ class ImageAxes:
             else grid
         )
 
-    def _time_axis(self) -> int | None:
+    def time_axis(self) -> int | None:
         geometry = geometry_of(self.layer)
         axis = geometry.names.find("T")
         timed = axis >= 0 and geometry["T"].stated and level_shapes(self.layer)[0][axis] > 1

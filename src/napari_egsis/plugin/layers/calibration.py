@@ -22,6 +22,13 @@ from napari_egsis.plugin.layers.transforms import level_shapes, transform_of
 
 _LABELS = {"time": "T", "channel": "C", "channels": "C", **{n.lower(): n for n in "TCZYX"}}
 _AS_NOTED = -1
+STACKED = ("T", "Z")
+"""Files often take one of these for the other, so a layer's label overrules its notes."""
+
+
+def name_for(label: Any) -> str | None:
+    """Of the axis that a label in napari stands for."""
+    return _LABELS.get(str(label).lower())
 
 
 def geometry_of(layer: Layer, channel_axis: int | None = _AS_NOTED) -> Geometry:
@@ -35,7 +42,9 @@ def geometry_from(
     """From a layer's options, as a writer gets them. `channel_axis` is the user's choice."""
     placed = _unscaled(shape) | dict(options)
     noted = _noted(placed, tuple(shape))
-    named = Geometry.from_plain(noted) if noted else _named(placed, shape)
+    named = (
+        _relabelled(Geometry.from_plain(noted), placed, shape) if noted else _named(placed, shape)
+    )
     if channel_axis != _AS_NOTED:
         named = named.with_channels_at(channel_axis, shape)
     if noted and noted["shown"] == _shown(placed):
@@ -114,13 +123,23 @@ def _shown(placed: Mapping[str, Any]) -> list[list[Any]]:
     return [[float(step) for step in placed["scale"]], [str(unit) for unit in placed["units"]]]
 
 
+def _relabelled(noted: Geometry, placed: Mapping[str, Any], shape: Sequence[int]) -> Geometry:
+    axes = list(noted.axes)
+    for i, label in enumerate(placed.get("axis_labels", ())[: len(axes)]):
+        name, old = name_for(label) or "", noted.axes[i]
+        if name in STACKED and label != old.name and old.name in (*STACKED, UNNAMED):
+            axes = [Axis(UNNAMED, stated=False) if one.name == name else one for one in axes]
+            axes[i] = old.renamed(name, stated=True)
+    return noted if tuple(axes) == noted.axes else noted.with_axes(axes).assumed(shape)
+
+
 def _named(placed: Mapping[str, Any], shape: Sequence[int]) -> Geometry:
     """By the layer's axis labels, or by a unit of time."""
     axes: list[Axis] = []
     for label, unit in zip(
         placed.get("axis_labels", [""] * len(shape)), placed["units"], strict=True
     ):
-        name = "T" if _unit(unit)[1] in TIMES else _LABELS.get(str(label).lower())
+        name = "T" if _unit(unit)[1] in TIMES else name_for(label)
         known = name is not None and name not in (axis.name for axis in axes)
         axes.append(Axis(name if name and known else UNNAMED, stated=known))
     return Geometry(tuple(axes)).assumed(shape)

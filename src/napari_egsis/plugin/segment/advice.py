@@ -94,6 +94,8 @@ def total(annotation: Annotation) -> tuple[str, str]:
     text = f"<b>{count:,} object{'s' * (count != 1)}</b>"
     if lack := _unsegmented(annotation):
         return f"{text} so far", lack
+    if annotation.parted and annotation.result.partial:
+        return f"{text} so far", shortfall(annotation) or _UNFINISHED
     if count == ids:
         return text, ""
     return f"{text}, {ids:,} ids", "An id counts once in each frame or plane, as in the table."

@@ -103,6 +103,11 @@ class SegmentController(Controller):
 
     def go_to_least_certain(self) -> None:
         annotation, axes, _ = self.workspace.needed()
+        if not annotation.result.doubtful and annotation.parted:
+            raise InputError(
+                "Only outlines rank their slices and frames. For found objects, press 'Next "
+                "doubtful object'."
+            )
         if not annotation.result.doubtful:
             raise InputError("No object has been followed through slices or frames yet.")
         doubts.go_to_next(axes, annotation)

@@ -164,9 +164,7 @@ def choose_channels(workspace: Workspace, chosen: list[Any]) -> None:
 
 
 def choose_stack(workspace: Workspace, stack: Stack) -> None:
-    if workspace.chosen:
-        workspace.chosen = replace(workspace.chosen, stack=stack)
-    workspace.choose("the change of stack", lambda annotation: replace(annotation, stack=stack))
+    workspace.choose_stack(stack)
 
 
 def choose_channel_axis(workspace: Workspace, axis: int | None) -> None:

@@ -15,8 +15,11 @@ from napari_egsis.plugin.workspace.importing import importable, pixels_of
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.objects.counting import count_of
 from napari_egsis.project.objects.importing import checked_ids, numbered, with_imported
+from napari_egsis.project.objects.tracks import hop, is_film, linked, with_links
 
 _NO_OBJECTS = {"result": "a result's classes", "seeds": "strokes", "truth": "ground truth"}
+LINK = "Link ids through time"
+_HOPPING = f" Their ids change between frames. For tracks, choose '{LINK}' under 'Import'."
 
 
 def object_layers(workspace: Workspace) -> list[Any]:
@@ -50,14 +53,30 @@ def import_objects(workspace: Workspace, layer: Any, kind: int) -> str:
     if not (present and present.grid == grid):
         workspace.add(workspace.blank(axes, grid))
     before, is_mask = workspace.needed()[0], not np.any(objects[objects != objects.max()])
-    after = with_imported(before, numbered(before, objects) if is_mask else objects, kind)
+    time = axes.time_axis()
+    film = is_film(before, time)
+    if is_mask:
+        objects = numbered(before, objects)
+        objects = linked(replace(before, object_classes={}), objects, time)[0] if film else objects
+    after = with_imported(before, objects, kind)
     workspace.change(f"importing '{layer.name}'", after)
     layer.visible = False
     count, ids = count_of(after)
     return (
         f"Imported {count:,} object{'s' * (count > 1)}{where}"
         + f", with {ids:,} id{'s' * (ids > 1)}" * (ids < count)
-        + ", one for each piece of the mask" * (is_mask and count > 1)
+        + ", one for each piece of the mask" * (is_mask and not film and count > 1)
+        + ", by linking the pieces of the mask" * (is_mask and film)
         + ", in place of the others" * before.has_objects
         + "."
+        + _HOPPING * (film and not is_mask and hop(after, objects, time))
     )
+
+
+def link_frames(workspace: Workspace) -> str:
+    """Say what was done."""
+    workspace.settle()
+    before, axes, _ = workspace.needed()
+    workspace.change("the linking", after := with_links(before, axes.time_axis()))
+    count = len(after.objects.ids)
+    return f"Linked the objects through time, under {count:,} id{'s' * (count > 1)}."

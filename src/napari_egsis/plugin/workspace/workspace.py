@@ -16,7 +16,8 @@ from napari_egsis.plugin.layers.views.annotation import AnnotationLayers, Calls
 from napari_egsis.plugin.layers.views.images import ImageLayers
 from napari_egsis.plugin.layers.views.tools import take_tool, tool_in_hand
 from napari_egsis.plugin.layers.views.viewpoint import look_at, look_from, viewpoint_on
-from napari_egsis.project.annotation import Annotation, Result
+from napari_egsis.plugin.workspace.timing import Timing
+from napari_egsis.project.annotation import Annotation, Result, Stack
 from napari_egsis.project.document import Project
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import solved_axes
@@ -46,6 +47,7 @@ class Workspace(Controller):
         """The id of the annotation that was left last."""
         self.browsing = False
         """Whether what arrives now is only being looked at."""
+        self._timing = Timing(viewer)
         self._calls = Calls(self._noticed, self.undo, self.redo, self.problems.refuse)
         self._on_edit = self._debounced(self.sync)
         self._on_layers = self._debounced(self.sync_layers)
@@ -137,6 +139,11 @@ class Workspace(Controller):
         else:
             idle = present.is_blank and self.project.is_untouched(present)
             self._record(name, change(present), step=not idle)
+
+    def choose_stack(self, stack: Stack) -> None:
+        """As the user's own choice, which no label of an axis overrules."""
+        self._timing.chosen.add(self._key)
+        self._set_stack("the change of stack", stack)
 
     def remove(self) -> None:
         """Take the present annotation out of the project, as a step that can be undone."""
@@ -230,6 +237,23 @@ class Workspace(Controller):
             view = replace(view, label=int(seeds.selected_label), brush_size=int(seeds.brush_size))
         views[shown.id] = replace(view, tool=tool_in_hand(self.viewer, self.layers) or view.tool)
 
+    @property
+    def _key(self) -> Any:
+        return self.present.id if self.present else self.chosen and self.chosen.layer.unique_id
+
+    def _set_stack(self, name: str, stack: Stack) -> None:
+        if self.chosen:
+            self.chosen = replace(self.chosen, stack=stack)
+        self.choose(name, lambda annotation: replace(annotation, stack=stack))
+
+    def _follow_labels(self) -> None:
+        if (axes := self.axes) and axes.layer in self.viewer.layers:
+            stack, remark = self._timing.follow(self._key, axes)
+            if stack != axes.stack:
+                self._set_stack(f"taking the stack as '{stack}'", stack)
+            if remark:
+                self.problems.refuse(remark)
+
     def _record(self, name: str, annotation: Annotation, *, step: bool) -> None:
         """With the others that share its classifier."""
         project = self.project
@@ -268,6 +292,7 @@ class Workspace(Controller):
         self.layers_changed.emit()
         if self.chosen and self.chosen.layer not in self.viewer.layers:
             self.chosen = None
+        self._follow_labels()
         if not ((present := self.present) and self.layers):
             return
         if not self.images.layer(present.image):
@@ -298,7 +323,14 @@ class Workspace(Controller):
             self._busy = busy
         images = map(self.images.layer, present.images if present else ())
         moves = events_of(self.layers.all() if self.layers else (), TRANSFORM)  # They snap back.
-        self._on_layers.watch(self._list_events() + events_of(images, (*TRANSFORM, "data")) + moves)
+        labels = [
+            self.viewer.dims.events.axis_labels,
+            *events_of(self.viewer.layers, ["axis_labels"]),
+        ]
+        own = events_of(images, (*TRANSFORM, "data"))
+        self._on_layers.watch(self._list_events() + own + moves + labels)
+        if (axes := self.axes) and axes.layer in self.viewer.layers:
+            self._timing.note(self._key, axes)
         if not busy:
             told, self._objects = self._objects, present and _objects_of(present)
             if told != self._objects:

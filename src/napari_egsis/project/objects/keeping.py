@@ -1,19 +1,17 @@
 """Move the result's objects to the kept ones."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND
-from napari_egsis.engine.tracking.linking import Linker
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import completed
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import parts_of
 from napari_egsis.project.objects.found import pieces_of
+from napari_egsis.project.objects.tracks import followed
 from napari_egsis.project.prompts import Point
 from napari_egsis.project.raster import Raster
 
@@ -56,7 +54,7 @@ def _numbered(annotation: Annotation, labels: Array) -> tuple[Array, list[int]]:
     """Objects that count from 1, and the class of each."""
     grid, parts, settings = annotation.grid, parts_of(annotation), annotation.settings
     if len(parts) > 1 and annotation.stack.startswith("each") and settings.method != "thesis":
-        return _tracks(grid, parts, labels)
+        return followed(annotation, labels)
     numbers, kinds = np.zeros(labels.shape, np.uint32), list[int]()
     for index in map(grid.index, parts):
         own = labels[index] > 0
@@ -68,23 +66,6 @@ def _numbered(annotation: Annotation, labels: Array) -> tuple[Array, list[int]]:
         numbers[index][own] = places + len(kinds) + 1
         kinds += classes.tolist()
     return numbers, kinds
-
-
-def _tracks(grid: Grid, parts: list[Grid], labels: Array) -> tuple[Array, list[int]]:
-    """A class that never has two pieces at once is one object, whatever gaps it has."""
-    linker, numbers, several = Linker(None), np.zeros(labels.shape, np.uint32), set[int]()
-    held = sorted(parts[0].fixed - grid.fixed)
-    for part in parts:
-        pieces, classes = pieces_of(
-            labels[grid.index(part)].reshape(part.space_shape), corners=True
-        )
-        several.update(kind for kind, count in Counter(classes.tolist()).items() if count > 1)
-        line = tuple(part.window[a] for a in held[1:])
-        linked = linker.link(pieces, np.append(0, classes), line=line)
-        numbers[grid.index(part)] = linked.reshape(part.shape)
-    names = [(kind, n * (kind in several)) for n, kind in enumerate(linker.classes)]
-    distinct, lookup = np.unique(names, axis=0, return_inverse=True)
-    return lookup[numbers], distinct[1:, 0].tolist()
 
 
 def _lies_in(point: Point, mask: Array) -> bool:

@@ -93,6 +93,7 @@ def _annotation(
         partial=result.partial,
         weights=dict(result.weights),
         doubtful=list(map(dict, result.doubtful)),
+        tracks=name("tracks", result.tracks) if result.tracks else None,
         objects=member("objects", annotation.objects),
         object_classes=dict(annotation.object_classes),
         objects_elsewhere=patches("objects", annotation.objects_elsewhere),

@@ -70,6 +70,7 @@ class AnnotationEntry(BaseModel):
     partial: bool = False
     weights: dict[str, str] = {}
     doubtful: list[dict[int, int]] = []
+    tracks: str | None = None
     objects: str | None = None
     object_classes: dict[int, str] = {}
     objects_elsewhere: list[LabelsEntry] = []

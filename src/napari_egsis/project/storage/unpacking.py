@@ -94,6 +94,7 @@ def _annotation(
         entry.partial,
         entry.weights,
         tuple(entry.doubtful),
+        raster(entry.tracks) or None,
     )
     if result.objects and result.objects.ids != result.object_classes.keys():
         raise ValueError("its found objects are not those that it gives classes for")

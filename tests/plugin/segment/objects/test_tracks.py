@@ -4,12 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tifffile
+from napari.layers import Layer
 
 import napari_egsis as egsis
+from napari_egsis.engine.progress import silent
+from napari_egsis.io.formats.endings import open_source
+from napari_egsis.plugin.layers.layer_data import image_data
 from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.classifying.proofread import Proofread
+from napari_egsis.plugin.workspace.choosing import choose_stack
 from napari_egsis.plugin.workspace.course import Page
+from napari_egsis.plugin.workspace.importing_objects import LINK
 from napari_egsis.project.objects.completeness import shortfall
+from napari_egsis.project.objects.keeping import keep
+from napari_egsis.project.raster import Raster
+from napari_egsis.project.storage import files
 from tests.films import agreement, dabs, film, left, right
 from tests.plugin.crowd import correct
 
@@ -36,6 +46,7 @@ def test_found_objects_appear_frame_by_frame_and_keep_their_ids(bench, meanwhile
     bench.do(bench.seeds.data_setitem, SEEDS.nonzero(), SEEDS[SEEDS > 0])
     assert shown == [[False, True, False, False], [True] + [False] * 3, [True, True, False, False]]
     assert shortfall(bench.workspace.present) == "Only 2 of 4 frames are segmented."
+    assert advice.total(bench.workspace.present)[0] == "<b>4 objects</b> so far"
     bench.do(bench.controller.segment)
     assert followed(bench.kept.data)
     assert advice.total(bench.workspace.present)[0] == "<b>8 objects</b>, 2 ids"
@@ -74,3 +85,77 @@ def test_keeping_gives_each_followed_object_one_id(bench, classes):
     bench.start(IMAGES, seeds, **TIMED)
     bench.do(bench.controller.keep)
     assert followed(bench.kept.data)
+
+
+def test_keeping_tells_touching_objects_apart_as_track_does_also_in_a_saved_project(
+    bench, tmp_path
+):
+    images, truth = film(lambda t: (32, 50 + t), lambda t: (32, 64 + t), frames=3)
+    seeds = np.zeros_like(truth)
+    seeds[0] = np.minimum(dabs(truth[0], 2, 3), 2)
+    bench.start(images, seeds, **TIMED)
+    tracked = egsis.track(images, seeds)
+    assert min(agreement(tracked, truth, label) for label in (2, 3)) > 0.8
+    files.save_project(path := tmp_path / "film.egsis", bench.workspace.project.snapshot(), silent)
+    reopened = files.open_project(path).present
+    np.testing.assert_array_equal(keep(reopened)[0].objects.read(), np.maximum(tracked, 1) - 1)
+
+
+def test_an_outline_in_the_gap_of_a_track_joins_it(bench):
+    bench.start(IMAGES, SEEDS, **TIMED)
+    present = bench.workspace.present
+    tracks = present.result.tracks.read()
+    tracks[2] = 0
+    result = replace(present.result, tracks=Raster.of(tracks))
+    assert followed(keep(replace(present, result=result))[0].objects.read())
+
+
+@pytest.mark.parametrize("slider", [False, True])
+def test_labelling_an_axis_as_time_makes_a_series_in_one_step(bench, slider):
+    bench.start(IMAGES, SEEDS)
+    labelled = bench.viewer.dims if slider else bench.viewer.layers["image"]
+    bench.do(setattr, labelled, "axis_labels", TIMED["axis_labels"])
+    bench.do(bench.controller.keep)
+    assert followed(bench.kept.data)
+    for stack in ("each plane", "volume"):
+        bench.do(bench.controller.undo)
+        assert bench.workspace.present.stack == stack
+        np.testing.assert_array_equal(bench.seeds.data, SEEDS)
+
+
+def test_a_stack_that_the_user_chose_stays_and_that_is_said(bench):
+    bench.start(IMAGES)
+    for stack in ("each plane", "volume"):
+        bench.do(choose_stack, bench.workspace, stack)
+    bench.do(setattr, bench.viewer.layers["image"], "axis_labels", TIMED["axis_labels"])
+    assert bench.workspace.present.stack == "volume"
+    assert "stays 'volume', as you chose" in bench.problem
+
+
+def test_a_label_overrules_a_file_that_calls_its_frames_slices(bench, tmp_path):
+    tifffile.imwrite(path := tmp_path / "film.tif", IMAGES, imagej=True, metadata={"axes": "ZYX"})
+    layer = bench.viewer.add_layer(Layer.create(*image_data(open_source(path), "film")))
+    bench.clock.settle()
+    for label, stack in (("Z", "volume"), ("t", "each plane"), ("z", "volume")):
+        bench.do(setattr, layer, "axis_labels", (label, "Y", "X"))
+        assert bench.workspace.present.stack == stack
+
+
+@pytest.mark.parametrize("labels", [TRUTH > 0, np.maximum(TRUTH, 1) - 1])
+def test_an_imported_mask_is_linked_and_tracks_stay(bench, labels):
+    bench.start(IMAGES, **TIMED)
+    bench.do(bench.controller.proofreading.import_from, bench.viewer.add_labels(labels))
+    assert followed(bench.kept.data)
+    assert LINK not in bench.status
+
+
+def test_imported_ids_that_hop_are_named_and_can_be_linked(bench):
+    hopping = TRUTH.copy()
+    hopping[1::2] = (5 - TRUTH[1::2]) * (TRUTH[1::2] > 0)
+    bench.start(IMAGES, **TIMED)
+    bench.do(bench.controller.proofreading.import_from, bench.viewer.add_labels(hopping))
+    assert LINK in bench.status
+    bench.do(bench.controller.proofreading.link)
+    assert followed(bench.kept.data)
+    bench.do(bench.controller.undo)
+    np.testing.assert_array_equal(bench.kept.data, hopping)

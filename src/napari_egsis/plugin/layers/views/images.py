@@ -113,7 +113,9 @@ class ImageLayers:
                 )
                 changed.add(image)
             options = _options(layer)
-            if any(options[name] != image.options[name] for name in TRANSFORM):
+            if any(
+                options[name] != image.options.get(name) for name in (*TRANSFORM, "axis_labels")
+            ):
                 changed.add(image)
             if layer.name != self._names[image]:
                 image.name = self._names[image] = layer.name

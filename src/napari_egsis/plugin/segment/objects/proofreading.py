@@ -28,7 +28,7 @@ from napari_egsis.plugin.segment.objects.corrector import (
 )
 from napari_egsis.plugin.segment.request import source_for
 from napari_egsis.plugin.segment.tools import Tools
-from napari_egsis.plugin.workspace.importing_objects import import_file, import_objects
+from napari_egsis.plugin.workspace.importing_objects import import_file, import_objects, link_frames
 from napari_egsis.plugin.workspace.session import Session
 from napari_egsis.project.grid import Grid
 
@@ -130,7 +130,13 @@ class Proofreading:
     def import_from(self, origin: Any) -> None:
         """A Labels layer, or the path of a file."""
         take = import_file if isinstance(origin, Path) else import_objects
-        news = take(self._workspace, origin, self._kind)
+        self._begin_anew(take(self._workspace, origin, self._kind))
+
+    def link(self) -> None:
+        self._begin_anew(link_frames(self._workspace))
+
+    def _begin_anew(self, news: str) -> None:
+        """All the objects have other ids now."""
         self.cancel()
         self._corrector.forget()
         self._seen = set()

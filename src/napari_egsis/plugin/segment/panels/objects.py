@@ -18,7 +18,8 @@ from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import Entries, menu_button, toggle
 from napari_egsis.plugin.widgets.parts import button, row, set_quietly, show_if
 from napari_egsis.plugin.widgets.window import OBJECTS
-from napari_egsis.plugin.workspace.importing_objects import object_layers
+from napari_egsis.plugin.workspace.importing_objects import LINK, object_layers
+from napari_egsis.project.objects.tracks import can_link
 from napari_egsis.settings import Settings
 
 _STEPS = 10
@@ -133,7 +134,11 @@ class ObjectsPanel(Container[Any]):
                 take(path)
 
         layers = {f"From '{x.name}'": partial(take, x) for x in object_layers(self._workspace)}
-        return layers | {"From a file…": from_file}
+        entries: Entries = layers | {"From a file…": from_file}
+        present, axes = self._workspace.present, self._workspace.axes
+        if present and axes and can_link(present, axes.time_axis()):
+            return {**entries, LINK: self._controller.action(self._controller.proofreading.link)}
+        return entries
 
 
 def _name(widget: Any, text: str) -> None:

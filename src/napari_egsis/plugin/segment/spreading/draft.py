@@ -29,6 +29,7 @@ class Draft:
         self._solved, self._written = dict(request.result.solved), False
         self.doubts: dict[Grid, float] = {}
         """Of slices and frames."""
+        self.tracks: Raster | None = None
 
     def clear(self) -> None:
         self._labels[...], self._solved, self._written = 0, {}, True
@@ -80,4 +81,5 @@ class Draft:
                 {a: part.window[a][0] for a in sorted(part.fixed - self._grid.fixed)}
                 for part in ranked[:_DOUBTFUL]
             ),
+            tracks=self.tracks,
         )

@@ -15,6 +15,7 @@ from napari_egsis.plugin.segment.spreading.draft import Draft, Stamp
 from napari_egsis.plugin.segment.spreading.solving import without_kept
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import Marks
+from napari_egsis.project.objects.tracks import tracks_of
 from napari_egsis.project.raster import Raster
 
 Solve = Callable[[Grid, Marks, Progress], Any]
@@ -26,7 +27,7 @@ class Series:
     def __init__(self, request: Request, key: Hashable) -> None:
         source, grid = request.source, request.annotation.grid
         shape = [stop - start for a, (start, stop) in enumerate(grid.window) if _held(request, a)]
-        self._key, self._settings = key, source.settings
+        self._key, self._settings, self._grid = key, source.settings, grid
         self._parts = dict(zip(np.ndindex(*shape), request.parts, strict=True))
         self._follower = Follower(
             shape,
@@ -58,7 +59,7 @@ class Series:
             for place, part in self._parts.items()
             if marks[part].ids or marks[part].box is not None
         }
-        share = 0.0
+        share, objects = 0.0, {}
 
         def tick(stage: str, done: float) -> None:
             nonlocal share
@@ -72,10 +73,11 @@ class Series:
                 kept = marks[part].kept
                 labels = step.labels if kept is None else np.where(kept, BACKGROUND, step.labels)
                 draft.write(part, labels)
-                draft.doubts[part] = step.doubt
+                draft.doubts[part], objects[part] = step.doubt, step.objects
                 draft.show()
         finally:
             self._run = None
+        draft.tracks = tracks_of(self._grid, objects)
         for part, stamp in stamps.items():
             draft.stamp(part, stamp)
 

@@ -1,0 +1,59 @@
+"""Take an image as a time series, or no longer, when the user labels one of its axes."""
+
+from typing import Any
+
+from napari.components import ViewerModel
+
+from napari_egsis.plugin.layers.axes import ImageAxes
+from napari_egsis.plugin.layers.calibration import STACKED, name_for
+from napari_egsis.project.annotation import Stack
+
+
+class Timing:
+    """Work is known by a key: its annotation's id, or the layer that waits for a region."""
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self._viewer = viewer
+        self._known: dict[Any, tuple[int | None, Stack]] = {}
+        """The axis of time as last seen, and the stack that was usual for that."""
+        self._spent: set[tuple[int, str]] = set()
+        """The sliders' labels that a layer has had. They say nothing about other layers."""
+        self.chosen: set[Any] = set()
+        """The work whose stack the user has chosen."""
+
+    def note(self, key: Any, axes: ImageAxes) -> None:
+        if key not in self._known:
+            self._known[key] = axes.time_axis(), axes.usual_stack
+
+    def follow(self, key: Any, axes: ImageAxes) -> tuple[Stack, str]:
+        """The stack that it should have now, and what to say if that goes against its labels."""
+        self.note(key, axes)
+        self._take_sliders(axes.layer)
+        (was, before), time, usual = self._known[key], axes.time_axis(), axes.usual_stack
+        self._known[key] = time, usual
+        if was == time:
+            return axes.stack, ""
+        if axes.stack == before and key not in self.chosen:
+            return usual, ""
+        if usual == "volume" or axes.stack.startswith("each"):
+            return axes.stack, ""
+        return axes.stack, (
+            f"This image has an axis of time now, but its stack stays '{axes.stack}', as you "
+            f"chose. To follow objects through it, choose '{usual}' under 'Image options'."
+        )
+
+    def _take_sliders(self, image: Any) -> None:
+        """A slider's label does not reach the layers in napari."""
+        shown = _stacked(self._viewer.dims.axis_labels)
+        self._spent = shown & self._spent.union(
+            *(_stacked(layer.axis_labels) for layer in self._viewer.layers)
+        )
+        if fresh := {axis: label for axis, label in shown - self._spent if -axis <= image.ndim}:
+            own = enumerate(image.axis_labels, -image.ndim)
+            image.axis_labels = tuple(fresh.get(axis, label) for axis, label in own)
+            self._spent.update(fresh.items())
+
+
+def _stacked(labels: tuple[str, ...]) -> set[tuple[int, str]]:
+    """Those of time and depth, with their axes counted from the last."""
+    return {one for one in enumerate(labels, -len(labels)) if name_for(one[1]) in STACKED}
