@@ -67,7 +67,7 @@ def test_quick_strokes_coalesce_and_stale_answers_are_dropped(viewer, clock, see
 
 def test_the_image_is_prepared_again_only_when_needed(bench, viewer, clock, scene, monkeypatch):
     prepared, real = [], solver.Prepared
-    monkeypatch.setattr(solver, "Prepared", lambda *given: prepared.append(1) or real(*given))
+    monkeypatch.setattr(solver, "Prepared", lambda *a, **k: prepared.append(1) or real(*a, **k))
     seeds, image = bench.start(scene.image.copy(), scene.seeds), viewer.layers["image"]
     bench.do(seeds.paint, (8, 8), 1)
     bench.choose(settings=egsis.Settings(competition=0.5))
