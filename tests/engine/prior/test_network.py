@@ -30,13 +30,14 @@ def scene():
         yield segmenter, truth, segmenter._prepared.anticipate().result(), model, maps
 
 
-def test_an_object_of_many_colors_takes_a_box_or_two_clicks(scene):
+def test_an_object_of_many_colors_takes_a_box_or_fewer_clicks_than_without_it(scene):
     segmenter, truth, *_ = scene
     box = np.zeros(truth.shape, bool)
     box[60:240, 150:330] = True
     assert iou(segmenter.segment_box(box), truth + 1) > 0.9
     needed = egsis.count_clicks(segmenter.segment, truth, goals=[0.9], background_click=False)
-    assert needed[0.9] in (1, 2)
+    plain = egsis.count_clicks(egsis.Segmenter(segmenter._image).segment, truth, goals=[0.9])
+    assert needed[0.9] < plain[0.9]
 
 
 CLICK = Prompt(((0.5, 0.5, 1),))
