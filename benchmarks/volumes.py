@@ -16,6 +16,7 @@ from napari_egsis.engine.progress import silent
 from napari_egsis.engine.warmup import warm_up
 
 _ROUNDS = 3
+_LOSS = 0.02
 
 
 def _cases(name, seeds_of=lambda seeds, _truth: seeds):
@@ -131,11 +132,12 @@ def _corrections():
                 seeds = _with_correction(seeds, found.labels, truth, index)
                 found = prepared.solve(seeds)
                 scores[pointer][-1].append(_iou(found.labels, truth))
-    rows = [
-        [name, *(f"{mean:.3f}" for mean in (np.mean(errors[name]), *np.mean(scores[name], 0)))]
-        for name in errors
-    ]
+    rows = []
+    for name, ious in scores.items():
+        means = (f"{mean:.3f}" for mean in (np.mean(errors[name]), *np.mean(ious, 0)))
+        rows.append([name, *means, f"{np.mean(np.diff(ious) < -_LOSS):.1%}"])
     header = ["Slice chosen by", "Its 1 - IoU", *(f"{n} dabs" for n in range(_ROUNDS + 1))]
+    header.append(f"Dabs that lose over {_LOSS}")
     print_table("Correcting organelles, from both starts", header, rows)
 
 

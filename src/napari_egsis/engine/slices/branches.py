@@ -65,7 +65,14 @@ def branches(
         window, own = wider, labels[wider.slices] == mark
         gaps = np.linalg.norm(_colors(levels, window, spacing) - color, axis=0)
     rivals = ~np.isin(settled[window.slices], (0, mark))
-    return window, _before_necks(own, beyond, rivals, spacing)
+    pieces, _ = ndimage.label(beyond)
+    areas = ndimage.find_objects(pieces)
+    for number in np.unique(pieces[beyond & (rivals | ~ndimage.maximum_filter(own, 5))]):
+        piece = window_of(areas[number - 1])  # The others are too thin to have a neck.
+        near = piece.grown(max(min(piece.shape) // 2, _MARGIN), own.shape).slices
+        branch = pieces[near] == number
+        beyond[near][branch] = _before_necks(own[near], branch, rivals[near], spacing)[branch]
+    return window, beyond
 
 
 def _colors(levels: Array, window: Window, spacing: Array) -> Array:

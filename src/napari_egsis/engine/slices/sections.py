@@ -1,6 +1,6 @@
 """An object on one slice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -33,6 +33,9 @@ class Section:
 
     def on(self, window: Window) -> Array:
         return placed(self.odds, self.window, window, -SURE)
+
+    def without(self, other: Self) -> Self:
+        return replace(self, odds=np.minimum(self.odds, -other.on(self.window)))
 
 
 def window_of(area: tuple[slice, ...]) -> Window:

@@ -34,6 +34,8 @@ _OVERLAP = 0.3
 """The share of a piece that must lie where the object is expected."""
 _SETTLED = 4.0
 """Pixels with such log-odds stay out of a cut."""
+_PLAIN = 2.0
+"""An object that differs from its rim by so many deviations of color must keep that step."""
 
 
 class Match(NamedTuple):
@@ -71,12 +73,14 @@ class Template:
         self._zero = pixels.mean(axis=(1, 2), keepdims=True).astype(np.float32)
         self._spread = np.float32(np.sqrt(pixels.var(axis=(1, 2)).mean()) + 1)
         depth = depths(self.coarse(start.on(self.native(window)) > 0))
-        features = describe(self._colors(index, window), self._stride)
+        features = describe(colors := self._colors(index, window), self._stride)
         self._basis = Basis.fit(Examples.of(features, depth, self.radius).rows)
         rows = self._basis.expand(features)
         self.examples = Examples.of(rows, depth, self.radius)
         self._weights = regress([(self.examples, 1)])
         self._contrast = max(_contrast(log_odds(rows, self._weights), depth), 1e-3)
+        step, spread = _step(_edges(colors, self._stride), depth)
+        self._step = step / (step @ step) if step @ step > _PLAIN**2 * spread else None
 
     def around(self, window: Window) -> Window:
         shape = Window.whole(self._levels.shape[2:]).scaled(1 / self.width).shape
@@ -92,6 +96,12 @@ class Template:
 
     def brightness(self, index: int, window: Window) -> Array:
         return pooled(self._colors(index, window).mean(axis=0), self._stride)
+
+    @one_blas_thread()
+    def likeness(self, index: int, window: Window) -> Array:
+        """The log-odds of the object, by the first slice alone."""
+        rows = self._basis.expand(describe(self._colors(index, window), self._stride))
+        return smooth(log_odds(rows, self._weights), 1)
 
     @one_blas_thread()
     def examples_on(self, index: int, window: Window, mask: Array) -> Examples:
@@ -112,12 +122,14 @@ class Template:
         guess = Examples.of(rows, expected, self.radius)
         odds = log_odds(rows, regress([(self.examples, 1), (last, _LAST), (guess, 1)]))
         lead = odds + np.minimum(expected / (_SLACK * self.radius), 1) + known
-        edges = pooled(np.array([smooth(channel, 1) for channel in colors]), self._stride)
+        edges = _edges(colors, self._stride)
         found = _continuing(_cut(lead, edges, self._smoothing), expected > 0)
         if not found.any() or found.all():
             return None
         depth = depths(found)
         contrast = _contrast((odds + log_odds(rows, self._weights)) / 2, depth) / self._contrast
+        if self._step is not None:  # Wide filters also know it by its place in another object.
+            contrast = min(contrast, 2 * float(_step(edges, depth)[0] @ self._step))
         rivals = ndimage.binary_opening((smooth(odds, 1) > 0) & (depth < 0), iterations=2)
         return Match(depth, lead, contrast, Examples.of(rows, depth, self.radius), rivals)
 
@@ -141,6 +153,19 @@ class Template:
 
     def _colors(self, index: int, window: Window) -> Array:
         return pooled(self._scaled(index, self.native(window)), self.width // self._stride)
+
+
+def _edges(colors: Array, stride: int) -> Array:
+    return pooled(np.array([smooth(channel, 1) for channel in colors]), stride)
+
+
+def _step(colors: Array, depth: Array) -> tuple[Array, float]:
+    """How the inside's color differs from that of a rim around it, and their variance."""
+    inside, rim = colors[:, depth > 0], colors[:, (depth < 0) & (depth > -4)]
+    if not rim.size:
+        return np.zeros(len(colors)), 0.0
+    spread = (inside.var(axis=1) + rim.var(axis=1)).sum() / 2
+    return inside.mean(axis=1) - rim.mean(axis=1), float(spread)
 
 
 def _cut(lead: Array, colors: Array, cost: float) -> Array:
