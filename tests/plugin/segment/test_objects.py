@@ -73,7 +73,16 @@ def test_a_stroke_that_overtakes_keeping_is_not_wiped(bench, clock):
     bench.controller.keep()
     bench.seeds.paint((30, 70), 2)
     clock.settle()
-    assert (bench.kept, bench.seeds.data[30, 70]) == (None, 2)
+    np.testing.assert_array_equal(bench.kept.data, LEFT)
+    assert (bench.seeds.data[30, 25], bench.seeds.data[30, 70], bench.problem) == (0, 2, "")
+
+
+def test_erasing_that_overtakes_keeping_calls_it_off(bench, clock):
+    bench.mark(25)
+    bench.controller.keep()
+    bench.seeds.paint((28, 22), 0)
+    clock.settle()
+    assert bench.kept is None
     assert "Nothing was kept" in bench.problem
 
 

@@ -43,6 +43,14 @@ _AWAITING_SAM = (
     "This is the color engine's outline. SAM is still reading the image, and will replace it."
 )
 _SPREADING = "The result is spreading. You can look through it, and correct it, meanwhile."
+_STRAY = (
+    "A box or lasso limits the result: outside it, only the marked pixels count. For several "
+    "objects, undo, and keep each one (K) before you mark the next."
+)
+_BOUNDED = (
+    "Boxes or lassos on several slices end the object at the first and the last of them. If it "
+    "goes on, draw one where it ends, or undo, and correct it with the brush."
+)
 _UNFINISHED = "This result is unfinished. Press 'Continue' for the rest."
 _OBJECT = "Now choose a class other than 'background' (W), and paint it."
 _CORRECT: dict[Job, str] = {
@@ -75,6 +83,11 @@ class Situation:
     compiling: bool = False
     streaming: bool = False
     """Whether the result on screen is the part that a run has done so far."""
+    keeping: int = 0
+    """How many keeps wait for their results."""
+    stray: bool = False
+    bounded: bool = False
+    """Both as in the `Marks` of the part on screen."""
     cancelled: bool = False
     error: str = ""
     news: tuple[str, Annotation | None] = ("", None)
@@ -121,6 +134,8 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         return now.error
     if now.compiling:
         return _COMPILING
+    if now.keeping and (now.waiting or annotation.result.partial):
+        return _keeping(now.keeping, "SAM" if _lacks_sam(annotation) else "the whole result")
     if now.streaming:
         return _AWAITING_SAM if _lacks_sam(annotation) else _SPREADING
     if annotation.result.partial and not now.awaited:
@@ -166,6 +181,8 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         text = _CORRECT[annotation.job]
         if tool == "points" and annotation.uses_sam:
             text = _CLICKING + " Then keep the object (K)." * (annotation.job in KEEPING)
+        if now.stray or now.bounded:
+            text = _STRAY if now.stray else _BOUNDED
         if _lacks_sam(annotation) and not now.awaited:
             text = f"This is the color engine's outline, without SAM. {text}"
         if annotation.result.doubtful and workspace.axes:
@@ -176,6 +193,11 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
     if active not in layers.all() or active.mode == "pan_zoom":
         return f"Press 'Brush' to paint. {text}"
     return text
+
+
+def _keeping(count: int, awaited: str) -> str:
+    who = "Keep is" if count == 1 else f"{count} keeps are"
+    return f"{who} waiting for {awaited}. You can mark the next object; its outline comes later."
 
 
 def _spreads(annotation: Annotation) -> bool:

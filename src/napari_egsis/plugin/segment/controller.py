@@ -24,7 +24,6 @@ from napari_egsis.plugin.segment.spreading import doubts
 from napari_egsis.plugin.segment.tools import Tools
 from napari_egsis.plugin.workspace.choosing import NewImages
 from napari_egsis.plugin.workspace.session import session_of
-from napari_egsis.project.objects.keeping import keep
 from napari_egsis.settings import Settings
 
 _STILL = 0.25
@@ -57,7 +56,6 @@ class SegmentController(Controller):
         )
         self.runs.changed.connect(self._report)
         self.runner.idled.connect(self._idled)
-        self.runs.keepable.connect(self.action(self._keep))
         self.downloads.changed.connect(self._update)
         self.workspace.layers_changed.connect(self._new_images.take)
         self.workspace.changed.connect(self._update)
@@ -144,6 +142,7 @@ class SegmentController(Controller):
 
     def close(self) -> None:
         self.proofreading.finish()
+        self.runs.give_up_keeping("the dock was closed")
         super().close()
         self.proofreading.put_down()
 
@@ -228,12 +227,6 @@ class SegmentController(Controller):
             ]
         )
         self._tell()
-
-    def _keep(self) -> None:
-        annotation, ids = keep(self.workspace.needed()[0])
-        self.workspace.change("keeping", annotation)
-        self.tools.start_afresh()
-        self._tell(news=(f"Kept {advice.objects(ids)}.", annotation))
 
     def _report(self) -> None:
         self.say(advice.status(self.session, self.runs.situation, self.proofreading.hint))

@@ -117,6 +117,78 @@ def test_a_click_on_one_slice_or_frame_is_enough(bench, sam, options):
     assert iou(bench.result.data, 1 + np.array([LEFT] * 4)) > 0.9
 
 
+def box(bench, column, *index):
+    bench.controller.action(bench.tools.use)("box")
+    corners = [(*index, y, column + x) for y, x in ((10, -19), (10, 19), (50, 19), (50, -19))]
+    bench.shapes.add(np.array(corners), shape_type="rectangle")
+
+
+@pytest.mark.parametrize("kind", ["clicks", "boxes", "slices", "frames"])
+def test_marking_and_keeping_may_run_ahead_of_the_result(bench, sam, meanwhile, kind):
+    stack = {"slices": {"scale": (4, 1, 1)}, "frames": {"axis_labels": ("t", "y", "x")}}.get(kind)
+    start(bench, np.array([two_discs(n) for n in range(3)]) if stack else None, **stack or {})
+    keep, seen = bench.controller.action(bench.controller.keep), []
+
+    def mark(column):
+        if kind == "boxes":
+            box(bench, column)
+        else:
+            bench.points.add([1] * bool(stack) + [30, column])
+
+    def go_on():
+        meanwhile()
+        keep()
+        seen.append(bench.status)
+        mark(70)
+        keep()
+        keep()
+        seen.append(bench.status)
+        sam.free.set()
+
+    sam.free.clear()
+    meanwhile(go_on)
+    bench.do(mark, 25)
+    assert [status[:19] for status in seen] == ["Keep is waiting for", "2 keeps are waiting"]
+    for number, truth in enumerate((LEFT, RIGHT), 1):
+        found = bench.kept.data == number
+        assert iou(1 + found, 1 + np.broadcast_to(truth, found.shape)) > 0.9
+    assert (bench.workspace.present.is_marked, bench.problem) == (False, "")
+    bench.do(bench.controller.undo)
+    assert (bench.kept.data.max(), bench.workspace.present.is_marked) == (1, True)
+
+
+def test_a_cancelled_keep_says_that_later_marks_join_its_object(bench, sam, meanwhile):
+    sam.free.clear()
+    start(bench)
+    controller = bench.controller
+    click = controller.action(lambda: bench.points.add([30, 70]))
+    meanwhile(controller.action(controller.keep), click, controller.action(controller.cancel))
+    bench.do(bench.points.add, [30, 25])
+    assert "now count as part of it" in bench.problem
+    assert (bench.kept, len(bench.points.data)) == (None, 2)
+
+
+def test_a_click_outside_a_box_is_explained(bench, sam):
+    start(bench)
+    bench.do(bench.points.add, [30, 25])
+    bench.do(box, bench, 70)
+    assert "outside it, only the marked pixels count" in bench.status
+    bench.do(bench.controller.undo)
+    bench.do(box, bench, 25)
+    assert "outside" not in bench.status
+
+
+@pytest.mark.parametrize("with_sam", [False, True])
+def test_boxes_on_adjacent_slices_end_the_object_only_without_sam(bench, sam, with_sam):
+    bench.start(np.array([two_discs(n) for n in range(4)]), scale=(4, 1, 1))
+    bench.do(bench.controller.use_sam, with_sam)
+    bench.do(box, bench, 25, 1)
+    assert "end the object" not in bench.status
+    bench.do(box, bench, 25, 2)
+    assert (bench.result.data[:, 30, 25] == 2).tolist() == [with_sam, True, True, with_sam]
+    assert ("end the object" in bench.status) != with_sam
+
+
 def test_a_download_waits_for_the_user_and_color_answers_meanwhile(bench, clock, sam):
     downloads, sam.due, sam.offline = bench.controller.downloads, True, True
     start(bench)

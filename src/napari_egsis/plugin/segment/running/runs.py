@@ -17,6 +17,7 @@ from napari_egsis.plugin.segment.overlay_layers import remove_overlays, show_ove
 from napari_egsis.plugin.segment.request import Request, request_for
 from napari_egsis.plugin.segment.running.answering import answer_with
 from napari_egsis.plugin.segment.running.downloads import Downloads
+from napari_egsis.plugin.segment.running.keeps import Keeps
 from napari_egsis.plugin.segment.solver import Answer, Solver
 from napari_egsis.plugin.segment.tools import Tools
 from napari_egsis.plugin.workspace.session import Session
@@ -27,12 +28,11 @@ _PATIENCE = 0.2
 """After so many seconds without an answer, the status line says that it is awaited."""
 _INSTANT = 0.06
 """A pause of so many seconds after a stroke is not felt."""
+_MERGED = " Any marks of the next objects now count as part of it, until you undo them."
 
 
 class Runs:
     changed = Signal()
-    keepable = Signal()
-    """The result that the user wants to keep is up to date."""
 
     def __init__(
         self,
@@ -53,7 +53,11 @@ class Runs:
         self._request: Request | None = None
         """What the last one amounts to now, unless it has to be made again."""
         self._wish: tuple[str, Annotation | None] = "", None
-        """What the user has asked for beyond 'Live'. It lapses when the annotation changes."""
+        """What the user has asked for beyond 'Live'. It lapses when the annotation changes.
+
+        The wish to keep outlasts further marks, which are those of the next object.
+        """
+        self._keeps = Keeps()
         self._replacing: Annotation | None = None
         """Its result is being made afresh and may not be had again, so the next one is a step."""
         self._anticipated: Any = None
@@ -63,32 +67,42 @@ class Runs:
 
     def renew(self) -> None:
         """Compute the result afresh, even if it is up to date."""
-        self._replacing = self._workspace.present
-        self._want("renew")
+        if not self._keeps.waiting:
+            self._replacing = self._workspace.present
+            self._want("renew")
 
     def finish(self) -> None:
-        self._want("finish")
+        if not self._keeps.waiting:
+            self._want("finish")
 
     def keep(self) -> None:
-        self._want("keep")
+        """As soon as the result is up to date. The next object can be marked at once."""
+        annotation, now = self._workspace.needed()[0], self.situation
+        if not self._keeps.waiting:
+            self._want("keep")
+        self._keeps.add(annotation)
+        if now.solvable or now.awaited or annotation.result.labels or annotation.edits:
+            self._tools.start_afresh()
 
     def cancel(self) -> None:
         """What is there of a result stays, and moving through its planes does not resume it."""
         self._runner.cancel()
+        self.give_up_keeping("you cancelled")
         present = self._workspace.present
         self._settle_for("pause" if present and present.result.partial else "")
         self.tell(awaited=False, waiting=False, compiling=False, streaming=False, cancelled=True)
+
+    def give_up_keeping(self, reason: str) -> None:
+        self._refuse(self._keeps.follow(None), reason)
 
     def invalidate(self) -> None:
         self._request = None
 
     def follow(self) -> None:
-        wish, wisher = self._wish
-        if wisher and wisher != self._workspace.present:
-            self._wish = "", None
-            if wish == "keep":
-                text = "Nothing was kept, since the work changed before its result came."
-                self._workspace.problems.refuse(text)
+        wisher, present = self._wish[1], self._workspace.present
+        if wisher and wisher != present:
+            self._refuse(self._keeps.follow(present), "the work changed before its result came")
+            self._wish = ("keep", present) if self._keeps.waiting else ("", None)
         self._downloads.follow(self._workspace.choices)
         if self._workspace.present and not self._session.storage.missing:
             self._ask()
@@ -108,7 +122,7 @@ class Runs:
             self._runner.submit(partial(self._solver.anticipate, *plane), _ignore)
 
     def tell(self, **changes: Any) -> None:
-        self.situation = replace(self.situation, **changes)
+        self.situation = replace(self.situation, keeping=len(self._keeps.waiting), **changes)
         if self.situation.news[1] != self._workspace.present:  # Or it would come back with that.
             self.situation = replace(self.situation, news=("", None))
         self.changed.emit()
@@ -131,7 +145,7 @@ class Runs:
             self._runner.cancel()
             self._runner.submit(partial(ensure_compiled, self._workspace.choices.settings), _ignore)
         self._request = self._last = None
-        self._wish = "", None
+        self._wish, self._keeps.waiting = ("", None), []
         self._classifying.survey.pause()
         self._forget_answer()
 
@@ -142,6 +156,8 @@ class Runs:
 
     def _next_request(self) -> Request:
         (annotation, axes, _), wish = self._workspace.needed(), self._wish[0]
+        if wish == "keep" and self._keeps.waiting:
+            annotation = self._keeps.first(annotation)
         controls = self._workspace.project.controls
         request = request_for(
             annotation, axes, controls, afresh=wish == "renew", keeping=wish == "keep"
@@ -217,7 +233,25 @@ class Runs:
         seeds = layers.get("seeds")
         show_overlays(axes, self._tools.classes, seeds, answer.overlays, request.present)
         if wish == "keep":
-            self.keepable.emit()
+            self._keep()
+
+    def _keep(self) -> None:
+        workspace, self._request = self._workspace, None
+        merged = self._keeps.waiting[0] != workspace.present
+        try:
+            annotation, ids = self._keeps.take(workspace.needed()[0])
+        except InputError as error:
+            workspace.problems.refuse(str(error) + _MERGED * merged)
+            workspace.sync()
+            return
+        self._wish = ("keep", annotation) if self._keeps.waiting else ("", None)
+        workspace.change("keeping", annotation)
+        self.tell(news=(f"Kept {advice.objects(ids)}.", annotation))
+
+    def _refuse(self, dropped: list[Annotation], reason: str) -> None:
+        if dropped:
+            merged = dropped[0] != self._wish[1]
+            self._workspace.problems.refuse(f"Nothing was kept, since {reason}." + _MERGED * merged)
 
     def _note(self, answer: Answer, *, streaming: bool) -> None:
         self._tools.painted = answer.ids
@@ -226,6 +260,8 @@ class Runs:
             ids=answer.ids,
             solvable=answer.solvable,
             outdated=answer.outdated,
+            stray=answer.stray,
+            bounded=answer.bounded,
             awaited=False,
             waiting=False,
             streaming=streaming,
@@ -251,6 +287,7 @@ class Runs:
             self.tell(compiling=stage == COMPILING)
 
     def _failed(self, text: str) -> None:
+        self.give_up_keeping("its result could not be made")
         self._settle_for("")
         self.tell(error=text, awaited=False, waiting=False, streaming=False)
 

@@ -1,0 +1,61 @@
+"""Keeps that wait for their result, while the user marks the next objects."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+
+import numpy as np
+
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.objects.keeping import keep
+from napari_egsis.project.raster import Raster
+
+
+class Keeps:
+    def __init__(self) -> None:
+        self.waiting: list[Annotation] = []
+        """The work as it was at each, the earliest first."""
+
+    def add(self, present: Annotation) -> None:
+        if present not in self.waiting:
+            self.waiting.append(present)
+
+    def follow(self, present: Annotation | None) -> list[Annotation]:
+        """Drop and return those since which the work has changed by more than further marks."""
+        before = self.waiting
+        self.waiting = list(takewhile(partial(_adds_to, present), before)) if present else []
+        return before[len(self.waiting) :]
+
+    def first(self, present: Annotation) -> Annotation:
+        return replace(self.waiting[0], result=present.result)
+
+    def take(self, present: Annotation) -> tuple[Annotation, list[int]]:
+        """The work with the first one kept and the later marks left, and the ids that are kept."""
+        first, later, self.waiting = self.first(present), self.waiting[1:], []
+        kept, ids = keep(first)
+        self.waiting = [_carried(one, first, kept) for one in later]
+        return _carried(present, first, kept), ids
+
+
+def _adds_to(later: Annotation, earlier: Annotation) -> bool:
+    points, shapes = later.points[: len(earlier.points)], later.shapes[: len(earlier.shapes)]
+    classes = later.classes[: len(earlier.classes)]
+    before = replace(later, strokes=earlier.strokes, points=points, shapes=shapes, classes=classes)
+    return before == earlier and (
+        later.strokes == earlier.strokes
+        or bool(later.strokes.read()[earlier.strokes.read() > 0].all())
+    )
+
+
+def _carried(later: Annotation, earlier: Annotation, kept: Annotation) -> Annotation:
+    """`kept`, with what `later` adds to `earlier`."""
+    if later.strokes != earlier.strokes:
+        strokes = later.strokes.read()
+        strokes = np.where(strokes == earlier.strokes.read(), kept.strokes.read(), strokes)
+        kept = replace(kept, strokes=Raster.of(strokes))
+    return replace(
+        kept,
+        points=kept.points + later.points[len(earlier.points) :],
+        shapes=kept.shapes + later.shapes[len(earlier.shapes) :],
+        classes=later.classes,
+    )
