@@ -97,7 +97,8 @@ class Prepared:
         follows = settings.reach == "local" and (box is None or self._follows_boxes)
         if self._volume and (follows or self._has_prior):
             painted = read if inside is None else _painted(read, seeds)
-            if plan := plan_for(painted, inside, self.layout.spacing, guided=self._has_prior):
+            guided, drawn = self._has_prior, self._follows_boxes
+            if plan := plan_for(painted, inside, self.layout.spacing, guided=guided, drawn=drawn):
                 if inside is not None:
                     read = plan.within(inside, read, painted)
                 job = Following(self._volume, plan, read, inside, settings, progress, wait, watch)

@@ -232,6 +232,9 @@ def test_with_a_prior_a_solid_box_is_followed_from_its_middle(monkeypatch):
     box = (abs(Y - 28) < 12) & (abs(X - 20) < 12) & (Z < 5)
     labels = egsis.segment_box(photographed(STRAIGHT), box, settings=SAM)
     assert iou(labels == 2, STRAIGHT & box) > 0.9
+    image = photographed(STRAIGHT)  # But boxes that were drawn slice by slice are each followed.
+    drawn = Prepared(image, find_layout(image, None, None, 3), SAM, follows_boxes=True)
+    assert iou(drawn.solve(None, box).labels == 2, STRAIGHT) > 0.9
 
 
 def test_a_sample_of_organelles(data):

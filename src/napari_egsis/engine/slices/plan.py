@@ -22,27 +22,30 @@ class Plan:
     """The slices that are segmented from their own marks alone, the best marked first."""
     corrections: list[int]
     """The other marked slices, the nearest to an anchor first."""
+    solid: bool
+    """Whether the box is one through the slices, and so bounds the object."""
 
     def within(self, box: Array, boxed: Seeds, painted: Seeds) -> Seeds:
         """A box on single slices says nothing about the others, where only paint counts."""
         amounts = np.count_nonzero(box, axis=tuple({0, 1, 2} - {self.axis}), keepdims=True)
-        if _is_solid(box, self.axis):
+        if self.solid:
             return boxed
         return replace(boxed, marks=np.where(amounts > 0, boxed.marks, painted.marks))
 
 
 def plan_for(
-    seeds: Seeds, box: Array | None, spacing: tuple[float, ...], *, guided: bool
+    seeds: Seeds, box: Array | None, spacing: tuple[float, ...], *, guided: bool, drawn: bool
 ) -> Plan | None:
     """None where the volume's graph is better: most slices are marked, or none can start.
 
     `seeds` are those that are painted. A prior knows only planes, so what is `guided` by one is
-    followed wherever that can be done.
+    followed wherever that can be done, and boxes that were `drawn` for it each stay on their slice.
     """
     used = seeds.marks > 0 if box is None else box
     counts = [np.count_nonzero(used, axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
     axis = max(range(3), key=lambda a: (counts[a].max(), spacing[a], -a))
-    if box is not None and _is_solid(box, axis):
+    solid = box is not None and _is_solid(box, axis)
+    if solid := solid and (counts[axis].all() or not (guided and drawn)):
         axis = int(np.argmax(spacing))
     steps, sides = np.delete(spacing, axis), np.delete(used.shape, axis)
     if sides.min() < _NARROWEST or (steps.max() > _OBLONG * steps.min() and not guided):
@@ -56,7 +59,7 @@ def plan_for(
         anchors, dense = [z for z in able if full[z]], 2 * full.sum() > len(full)
     else:
         anchors, dense = np.flatnonzero(amounts).tolist(), _has_neighbors(amounts)
-        anchors = [anchors[len(anchors) // 2]] if _is_solid(box, axis) else anchors
+        anchors = [anchors[len(anchors) // 2]] if solid else anchors
     if dense and not guided:
         return None
     if guided and BACKGROUND in seeds.ids:
@@ -64,7 +67,7 @@ def plan_for(
     if not anchors:
         return None
     others = sorted(set(marked) - set(anchors), key=lambda z: (min(abs(z - a) for a in anchors), z))
-    return Plan(axis, sorted(anchors, key=lambda z: (-amounts[z], z)), others)
+    return Plan(axis, sorted(anchors, key=lambda z: (-amounts[z], z)), others, bool(solid))
 
 
 def _has_neighbors(amounts: Array) -> bool:
