@@ -132,7 +132,7 @@ def prompts():
 def _updates(sample):
     """The worst case, in which no prompt's masks are remembered from the update before."""
     ours, plain, _ = (make() for make in _segmenters(sample))
-    forget = ours._prepared.anticipate().result().answer.cache_clear
+    forget = ours._prepared.anticipate().result().answers.clear
     tries = []  # The simulated user's seeds, if no result ever has any of the object.
     egsis.count_clicks(lambda seeds: tries.append(seeds) or np.ones_like(seeds), sample.truth)
     updates = {

@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -69,19 +68,19 @@ class Embedded:
             rgb = torch.from_numpy(as_rgb(view.levels / np.float32(TOP)))[None].to(model.device)
             side = model.config.prompt_encoder_config.image_size
             rgb = torch.nn.functional.interpolate(rgb, side, mode="bilinear")
-            self.embedding = embedding = Embedding.of(model.get_image_embeddings(rgb))
-        decoder = decoder_of(model)
-
-        @lru_cache(_REMEMBERED)
-        def answer(prompt: Prompt) -> tuple[Array, list[float]]:
-            points = np.array(prompt.points)
-            mask = prompt.after and answer(prompt.after[0])[0][prompt.after[1]] / np.float32(_STEPS)
-            odds, quality = decoder(embedding, points[:, :2], points[:, 2], mask)
-            return np.round(odds.clip(-SURE, SURE) * _STEPS).astype(np.int8), quality.tolist()
-
-        self.answer = answer
+            self._embedding = Embedding.of(model.get_image_embeddings(rgb))
+        self._decoder = decoder_of(model)
+        self.answers: dict[Prompt, tuple[Array, list[float]]] = {}
 
     def masks(self, prompt: Prompt) -> list[Mask]:
         """One for a prompt that leaves no doubt, and three for the whole and its parts."""
-        odds, quality = self.answer(prompt)
+        self.answers[prompt] = odds, quality = self.answers.pop(prompt, None) or self._ask(prompt)
+        for oldest in list(self.answers)[:-_REMEMBERED]:
+            self.answers.pop(oldest, None)
         return list(map(Mask, odds / np.float32(_STEPS), quality))
+
+    def _ask(self, prompt: Prompt) -> tuple[Array, list[float]]:
+        points, after = np.array(prompt.points), prompt.after
+        mask = None if after is None else self.masks(after[0])[after[1]].odds
+        odds, quality = self._decoder(self._embedding, points[:, :2], points[:, 2], mask)
+        return np.round(odds.clip(-SURE, SURE) * _STEPS).astype(np.int8), quality.tolist()
