@@ -74,7 +74,8 @@ class Embedded:
 
     def masks(self, prompt: Prompt) -> list[Mask]:
         """One for a prompt that leaves no doubt, and three for the whole and its parts."""
-        self.answers[prompt] = odds, quality = self.answers.pop(prompt, None) or self._ask(prompt)
+        remembered = self.answers.pop(prompt, None)
+        self.answers[prompt] = odds, quality = remembered or self._ask(prompt)
         for oldest in list(self.answers)[:-_REMEMBERED]:
             self.answers.pop(oldest, None)
         return list(map(Mask, odds / np.float32(_STEPS), quality))
