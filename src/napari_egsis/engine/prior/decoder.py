@@ -3,7 +3,7 @@
 A few tokens attend to thousands of patches, so each projection is applied to the tokens instead.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from napari_egsis.engine.compiled import Array
 
+_Known = dict[Any, Tensor] | None
 _FAR = 3.0
 """Log-odds at a patch's centre beyond which no thin part is expected in it."""
 
@@ -26,6 +27,8 @@ class Embedding:
     """(patch, quarter, 64)."""
     finest: Tensor
     """(patch, quarter, quarter of that, 32)."""
+    projections: dict[Any, Tensor] = field(default_factory=dict)
+    """The first layer's, by head. Without a mask, they are the same for every prompt."""
 
     @classmethod
     def of(cls, maps: list[Tensor]) -> "Embedding":
@@ -82,18 +85,19 @@ class Decoder:
         patches = embedding.patches + dense[0].flatten(1).T
         tokens = start = torch.cat([self._outputs, points[0, 0]])
         for layer in head.transformer.layers:
+            known = embedding.projections if layer.skip_first_layer_pe and mask is None else None
             if layer.skip_first_layer_pe:
                 tokens = layer.self_attn(*[tokens[None, None]] * 3)[0][0, 0]
             else:
                 placed = (tokens + start)[None, None]
                 tokens = tokens + layer.self_attn(placed, placed, tokens[None, None])[0][0, 0]
             tokens = layer.layer_norm1(tokens)
-            read = self._read(layer.cross_attn_token_to_image, tokens + start, patches)
+            read = self._read(layer.cross_attn_token_to_image, tokens + start, patches, known)
             tokens = layer.layer_norm2(tokens + read)
             tokens = layer.layer_norm3(tokens + layer.mlp(tokens))
-            self._write(layer.cross_attn_image_to_token, tokens + start, tokens, patches)
+            self._write(layer.cross_attn_image_to_token, tokens + start, tokens, patches, known)
             patches = layer.layer_norm4(patches)
-        read = self._read(head.transformer.final_attn_token_to_image, tokens + start, patches)
+        read = self._read(head.transformer.final_attn_token_to_image, tokens + start, patches, None)
         tokens = head.transformer.layer_norm_final_attn(tokens + read)
         readouts = torch.stack(
             [mlp(tokens[2 + n]) for n, mlp in enumerate(head.output_hypernetworks_mlps)]
@@ -116,26 +120,41 @@ class Decoder:
         cells = cells.reshape(-1, n, n, 2, 2, 2, 2).permute(0, 1, 3, 5, 2, 4, 6)
         return cells.reshape(-1, 4 * n, 4 * n)
 
-    def _read(self, attention: Any, queries: Tensor, patches: Tensor) -> Tensor:
+    def _read(self, attention: Any, queries: Tensor, patches: Tensor, known: _Known) -> Tensor:
         """What the tokens take from the patches."""
-        scores = self._scores(attention, attention.q_proj(queries), attention.k_proj, patches)
-        means = scores.softmax(-1) @ patches
-        values = means @ _by_head(attention, attention.v_proj.weight.T)
+        scores = self._scores(
+            attention, attention.q_proj(queries), attention.k_proj, patches, known
+        )
+        shares, weights = scores.softmax(-1), _by_head(attention, attention.v_proj.weight.T)
+        if known is None:
+            values = (shares @ patches) @ weights
+        else:
+            if attention.v_proj not in known:
+                known[attention.v_proj] = patches @ weights
+            values = shares @ known[attention.v_proj]
         return attention.o_proj(values.transpose(0, 1).flatten(1) + attention.v_proj.bias)
 
-    def _write(self, attention: Any, keys: Tensor, values: Tensor, patches: Tensor) -> None:
+    def _write(
+        self, attention: Any, keys: Tensor, values: Tensor, patches: Tensor, known: _Known
+    ) -> None:
         """Add to the patches what they take from the tokens."""
-        scores = self._scores(attention, attention.k_proj(keys), attention.q_proj, patches)
+        scores = self._scores(attention, attention.k_proj(keys), attention.q_proj, patches, known)
         out = attention.o_proj
         gifts = _by_head(attention, attention.v_proj(values)) @ _by_head(attention, out.weight).mT
         gifts += out.bias / len(gifts)
         patches.addmm_(scores.softmax(1).flatten(0, 1).T, gifts.flatten(0, 1))
 
-    def _scores(self, attention: Any, tokens: Tensor, project: Any, patches: Tensor) -> Tensor:
+    def _scores(
+        self, attention: Any, tokens: Tensor, project: Any, patches: Tensor, known: _Known
+    ) -> Tensor:
         """(head, token, patch). `project` is the one that was meant for the patches."""
         tokens = _by_head(attention, tokens * attention.scaling)
-        scores = tokens @ self._places[attention]
-        probes = tokens @ _by_head(attention, project.weight.T).mT
+        weights = _by_head(attention, project.weight.T).mT
+        if known is not None:
+            if project not in known:
+                known[project] = self._places[attention] + weights @ patches.T
+            return tokens @ known[project]
+        scores, probes = tokens @ self._places[attention], tokens @ weights
         scores.flatten(0, 1).addmm_(probes.flatten(0, 1), patches.T)
         return scores
 

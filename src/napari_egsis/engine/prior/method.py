@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_egsis.engine.classifier.threads import one_blas_thread
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.evidence import Evidence
 from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT, Seeds, with_background
@@ -46,6 +47,7 @@ class PriorMethod:
     def anticipate(self) -> Future[Any]:
         return self._prior.anticipate()
 
+    @one_blas_thread()
     def decide(
         self, seeds: Seeds, box: Array | None, settings: Settings, progress: Progress, *, wait: bool
     ) -> Solution:

@@ -20,7 +20,7 @@ from napari_egsis.engine.progress import Progress
 
 _VIEWS = 12
 EMBEDDINGS: Cache[Embedded] = Cache(_VIEWS)
-"""Of 16 MB each, and as much again for the masks."""
+"""Of 22 MB each, and up to 16 MB for the masks."""
 _LOOKS = 3
 """Views that are tried for one object."""
 _UNSEEN = 32
