@@ -8,10 +8,9 @@ from scipy import ndimage
 from skimage.morphology import reconstruction
 from skimage.segmentation import watershed
 
-from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.classifier.features.windows import Window, window_of
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.colors import blur
-from napari_egsis.engine.slices.sections import window_of
 
 _CROSS = ndimage.generate_binary_structure(2, 1)[None]
 _MARGIN = 8

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import label
 
-from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.classifier.features.windows import Window, placed
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.slices.filters import smooth
-from napari_egsis.engine.slices.sections import bounds, depths, placed
+from napari_egsis.engine.slices.sections import bounds, depths
 from napari_egsis.engine.slices.template import Template
 
 _TOUCHING = np.ones((3, 3), bool)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import label
 
-from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.classifier.features.windows import Window, window_of
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND, Seeds
 from napari_egsis.engine.progress import Progress
@@ -18,7 +18,7 @@ from napari_egsis.engine.slices.branches import branches
 from napari_egsis.engine.slices.correction import joined, overruled, with_surroundings
 from napari_egsis.engine.slices.followed import Claim, Followed, merged, painted
 from napari_egsis.engine.slices.plan import Plan
-from napari_egsis.engine.slices.sections import Section, depths, window_of
+from napari_egsis.engine.slices.sections import Section, depths
 from napari_egsis.engine.slices.track import Track
 from napari_egsis.engine.slices.volume import Volume
 from napari_egsis.settings import Settings

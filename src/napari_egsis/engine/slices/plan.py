@@ -27,9 +27,9 @@ class Plan:
 
     def within(self, box: Array, boxed: Seeds, painted: Seeds) -> Seeds:
         """A box on single slices says nothing about the others, where only paint counts."""
-        amounts = np.count_nonzero(box, axis=tuple({0, 1, 2} - {self.axis}), keepdims=True)
         if self.solid:
             return boxed
+        amounts = np.count_nonzero(box, axis=tuple({0, 1, 2} - {self.axis}), keepdims=True)
         return replace(boxed, marks=np.where(amounts > 0, boxed.marks, painted.marks))
 
 
@@ -44,8 +44,9 @@ def plan_for(
     used = seeds.marks > 0 if box is None else box
     counts = [np.count_nonzero(used, axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
     axis = max(range(3), key=lambda a: (counts[a].max(), spacing[a], -a))
-    solid = box is not None and _is_solid(box, axis)
-    if solid := solid and (counts[axis].all() or not (guided and drawn)):
+    each_its_own = guided and drawn and not counts[axis].all()
+    solid = box is not None and not each_its_own and _is_solid(box, axis)
+    if solid:
         axis = int(np.argmax(spacing))
     steps, sides = np.delete(spacing, axis), np.delete(used.shape, axis)
     if sides.min() < _NARROWEST or (steps.max() > _OBLONG * steps.min() and not guided):
@@ -67,7 +68,7 @@ def plan_for(
     if not anchors:
         return None
     others = sorted(set(marked) - set(anchors), key=lambda z: (min(abs(z - a) for a in anchors), z))
-    return Plan(axis, sorted(anchors, key=lambda z: (-amounts[z], z)), others, bool(solid))
+    return Plan(axis, sorted(anchors, key=lambda z: (-amounts[z], z)), others, solid)
 
 
 def _has_neighbors(amounts: Array) -> bool:

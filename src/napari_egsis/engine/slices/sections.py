@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.classifier.features.windows import Window, placed
 from napari_egsis.engine.compiled import Array
 
 SURE = 6.0
@@ -38,21 +38,9 @@ class Section:
         return replace(self, odds=np.minimum(self.odds, -other.on(self.window)))
 
 
-def window_of(area: tuple[slice, ...]) -> Window:
-    return Window.of([side.start for side in area], [side.stop for side in area])
-
-
 def bounds(mask: Array) -> Window:
     rows, columns = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
     return Window.of((rows[0], columns[0]), (rows[-1] + 1, columns[-1] + 1))
-
-
-def placed(values: Array, have: Window, want: Window, fill: float = 0) -> Array:
-    """The `values` of one window, as another sees them."""
-    out = np.full(want.shape, fill, values.dtype)
-    if common := have.common(want):
-        out[common.within(want)] = values[common.within(have)]
-    return out
 
 
 def depths(mask: Array) -> Array:

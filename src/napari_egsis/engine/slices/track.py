@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.classifier.features.windows import Window, placed
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.slices.appearance import Examples
 from napari_egsis.engine.slices.filters import smooth
-from napari_egsis.engine.slices.sections import Section, bounds, depths, placed
+from napari_egsis.engine.slices.sections import Section, bounds, depths
 from napari_egsis.engine.slices.template import Template
 
 _FADED = 0.4

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.classifier.features.windows import Window, placed, window_of
 from napari_egsis.engine.compiled import Array
 
 
@@ -24,7 +24,7 @@ class Shape:
     def of(cls, mask: Array, corner: tuple[int, ...], spacing: Array) -> Self:
         """`mask` is not empty."""
         (box,) = ndimage.find_objects(mask.view(np.uint8))
-        return cls(_window(box).moved(corner), mask[box].copy(), spacing)
+        return cls(window_of(box).moved(corner), mask[box].copy(), spacing)
 
     @cached_property
     def size(self) -> int:
@@ -61,10 +61,7 @@ class Shape:
 
     def within(self, window: Window) -> Array:
         """Its mask in another window."""
-        mask = np.zeros(window.shape, bool)
-        if common := window.common(self.window):
-            mask[common.within(window)] = self.mask[common.within(self.window)]
-        return mask
+        return placed(self.mask, self.window, window)
 
     def under(self, labels: Array) -> Array:
         """The values of a frame at those of its pixels that lie in it."""
@@ -99,11 +96,7 @@ class Shape:
 def shapes_of(labels: Array, spacing: Array) -> dict[int, Shape]:
     """By label. The labels count from 1, with few gaps."""
     return {
-        label: Shape(_window(box), labels[box] == label, spacing)
+        label: Shape(window_of(box), labels[box] == label, spacing)
         for label, box in enumerate(ndimage.find_objects(labels), 1)
         if box
     }
-
-
-def _window(box: tuple[slice, ...]) -> Window:
-    return Window.of([span.start for span in box], [span.stop for span in box])

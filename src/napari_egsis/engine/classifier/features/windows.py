@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from napari_egsis.engine.compiled import Array
+
 
 @dataclass(frozen=True)
 class Window:
@@ -55,3 +57,15 @@ class Window:
     def tiles(self, size: Sequence[int]) -> Iterator[Self]:
         for starts in product(*map(range, self.starts, self.stops, size)):
             yield self.of(starts, np.minimum(np.add(starts, size), self.stops))
+
+
+def window_of(area: tuple[slice, ...]) -> Window:
+    return Window.of([side.start for side in area], [side.stop for side in area])
+
+
+def placed(values: Array, have: Window, want: Window, fill: float = 0) -> Array:
+    """The `values` of one window, as another sees them."""
+    out = np.full(want.shape, fill, values.dtype)
+    if common := have.common(want):
+        out[common.within(want)] = values[common.within(have)]
+    return out
