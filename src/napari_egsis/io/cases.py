@@ -14,6 +14,7 @@ from napari_egsis.io.checksums import file_checksum, is_untouched
 from napari_egsis.io.formats.endings import TIFF, ending_of
 from napari_egsis.io.formats.tiff_reader import files_of
 from napari_egsis.io.labels import open_image, open_labels
+from napari_egsis.io.painted_on import check_painted_on
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import as_in_the_dock, covered_by, informed_by, lay_over
 from napari_egsis.io.source.overrides import Overrides
@@ -88,7 +89,7 @@ def open_case_image(
 ) -> Source:
     """The user's word on axes and pixel size comes first, then the file's, then the labels'.
 
-    `inform` may settle what is still open of the axes.
+    `inform` may settle what is still open of the axes. Seeds of another image are refused.
     """
     image = open_image(path, overrides.series)
     with reading(path, "an image"):
@@ -96,7 +97,10 @@ def open_case_image(
         if overrides.axes is None and overrides.channel_axis is None:
             image = informed_by(image, labels)
             image = inform(as_in_the_dock(image, labels) if labels else image)
-        return overrides.size_pixels(image)
+        image = overrides.size_pixels(image)
+    if labels:
+        check_painted_on(labels, image)
+    return image
 
 
 def frames_of(image: Source, stack: str | None) -> int:

@@ -19,7 +19,8 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.access import PARTIAL, discard, writing_into
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import files_by_case, holds_inputs
-from napari_egsis.io.formats.endings import ending_of, is_zarr, joins_image
+from napari_egsis.io.formats.endings import ending_of, is_zarr, joins_image, open_source
+from napari_egsis.io.painted_on import OtherImageError, check_painted_on
 from napari_egsis.io.source.overrides import Overrides
 
 Stage = Callable[[str, int], Callable[[Row], None]]
@@ -60,10 +61,13 @@ def plan(
     if clash := next((path for path in paths if path.resolve() in taken), None):
         raise InputError(f"{clash} is or holds one of the inputs. Choose another for the results.")
     strokes = _seeds_by_name(seeds, inputs) if seeds else {}
-    return [
+    tasks = [
         Task(one, path, model, overrides, strokes.get(one.name), objects)
         for one, path in zip(inputs, paths, strict=True)
     ]
+    for task in tasks:
+        _check_seeds(task)
+    return tasks
 
 
 def write_predictions(tasks: Sequence[Task], workers: Workers, stage: Stage) -> list[Row]:
@@ -118,6 +122,20 @@ def alone(tasks: Sequence[Task]) -> Iterator[None]:
         if lock.is_locked:
             discard(folder / name)
             lock.release()
+
+
+def _check_seeds(task: Task) -> None:
+    """Another plate's strokes stop the run before it replaces any of that plate's results."""
+    try:
+        if task.seeds and (seeds := open_source(task.seeds, None, "seeds")).record:
+            check_painted_on(seeds, task.open())
+    except OtherImageError as error:
+        raise InputError(
+            f"{error} For a new plate, leave out --seeds, and choose a new folder for the results "
+            "and their table. Nothing was written."
+        ) from None
+    except InputError:
+        pass  # The image fails by name when its turn comes.
 
 
 def _seeds_by_name(seeds: Path, inputs: Sequence[Input]) -> dict[str, Path]:

@@ -14,10 +14,12 @@ from napari.utils.notifications import show_warning
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import TIFF, ending_of, write_labels
+from napari_egsis.io.painted_on import ENTRY
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.trimaps import trimap_from_seeds
 from napari_egsis.plugin.layers.calibration import geometry_from
 from napari_egsis.plugin.layers.notes import KEY
+from napari_egsis.plugin.layers.painted_on import PaintedOn
 
 _RECORDED = (
     "role",
@@ -62,13 +64,21 @@ def _save(
 ) -> list[str]:
     labels = Source.of(data[0] if meta.get("multiscale") else data)
     try:
-        geometry = geometry_from(meta, labels.shape)
+        geometry, record = geometry_from(meta, labels.shape), record | _image_entry(labels, meta)
         write_labels(path, replace(labels.mapped(change), geometry=geometry, record=record))
     except ValueError as error:  # napari would swallow it, and say that it found no writer.
         raise OSError(str(error)) from error
     if _notes(meta).get("partial"):
         show_warning(f"'{Path(path).name}' holds an unfinished result. Save it again later.")
     return [path]
+
+
+def _image_entry(labels: Source, meta: dict[str, Any]) -> dict[str, Any]:
+    """Seeds record their image, also when they came from a file and were never taken up."""
+    noted = _notes(meta).get(ENTRY)
+    if isinstance(noted, PaintedOn):
+        return noted.entry(labels.read()) if labels.shape == noted.grid.shape else {}
+    return {ENTRY: noted} if noted else {}
 
 
 def _notes(meta: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from napari.utils.colormaps import DirectLabelColormap
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.io.cases import AS_IN_THE_FILE, Case, load_truths, open_case_image
+from napari_egsis.io.painted_on import ENTRY
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import covered_by, lay_over
 from napari_egsis.io.source.overrides import Overrides
@@ -140,6 +141,6 @@ def _shown(source: Source) -> Source:
 def _recorded(labels: Source) -> dict[str, Any]:
     return {
         name: labels.record[name]
-        for name in ("settings", "stack", "box", "region", "object_classes")
+        for name in ("settings", "stack", "box", "region", "object_classes", ENTRY)
         if name in labels.record
     }

@@ -16,6 +16,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.settings_file import settings_from
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.notes import is_duplicate, note, notes, role
+from napari_egsis.plugin.layers.painted_on import check_layer_painted_on
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes, transform_of
 from napari_egsis.plugin.layers.views.opened import OPENED, Opened
 from napari_egsis.plugin.workspace.choosing import begin
@@ -135,6 +136,7 @@ class Arrivals:
             )
             try:
                 axes.under(seeds)
+                check_layer_painted_on(seeds, axes)
             except InputError as error:
                 errors.insert(-1, error)
             else:

@@ -16,6 +16,7 @@ from napari_egsis.io.trimaps import seeds_from_trimap
 from napari_egsis.plugin.layers.axes import image_layers
 from napari_egsis.plugin.layers.layer_data import TRIMAP_OPACITY
 from napari_egsis.plugin.layers.notes import role
+from napari_egsis.plugin.layers.painted_on import check_layer_painted_on
 from napari_egsis.plugin.layers.placement import to_level
 from napari_egsis.plugin.layers.transforms import (
     level_array,
@@ -110,6 +111,7 @@ def _take_strokes(workspace: Workspace, layer: Any, strokes: Array, *, box: bool
     if not (axes := workspace.axes):
         raise InputError(f"Open the image that '{layer.name}' belongs to.")
     grid, ids = axes.under(layer), read_seeds(strokes, strokes.shape).ids.tolist()
+    check_layer_painted_on(layer, axes)
     if are_trimap_levels(ids):
         raise InputError(f"'{layer.name}' holds a trimap's levels. Use 'From trimap' for it.")
     if not (workspace.present and workspace.present.grid == grid):

@@ -10,6 +10,7 @@ import pandas as pd
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import OBJECT
 from napari_egsis.errors import check_same_shape
+from napari_egsis.io.painted_on import ENTRY
 from napari_egsis.plugin.layers.colormaps import colormap, kept_colormap
 from napari_egsis.plugin.layers.layer_data import (
     RESULT_OPACITY,
@@ -18,6 +19,7 @@ from napari_egsis.plugin.layers.layer_data import (
     truth_data,
 )
 from napari_egsis.plugin.layers.notes import KEY, LayerData, noted
+from napari_egsis.plugin.layers.painted_on import PaintedOn
 from napari_egsis.plugin.layers.transforms import level_array, without_first_axis
 from napari_egsis.project.annotation import Annotation, Truth
 from napari_egsis.project.classes import completed
@@ -123,6 +125,7 @@ def notes_for(annotation: Annotation, role: str) -> dict[str, Any]:
         "settings": asdict(annotation.settings),
         "channel_axis": annotation.grid.channel_axis,
         "box": annotation.strokes_mark_box,
+        ENTRY: PaintedOn(annotation.images, annotation.grid),
     }
 
 

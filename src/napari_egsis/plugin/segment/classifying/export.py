@@ -33,10 +33,12 @@ from napari_egsis.io.access import discard, writing_into
 from napari_egsis.io.classifier_file import SUFFIX, write_model
 from napari_egsis.io.formats.endings import open_source, write_labels
 from napari_egsis.io.labels import open_image
+from napari_egsis.io.painted_on import CORRECTIONS
 from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.io.source.image import Source, is_small
 from napari_egsis.io.source.matching import informed_by
 from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.plugin.layers.painted_on import PaintedOn
 from napari_egsis.plugin.segment.classifying.proofread import Proofread, page_source
 from napari_egsis.plugin.workspace.course import Page
 from napari_egsis.project.folder import Folder
@@ -260,5 +262,7 @@ def _strokes(pages: list[Page]) -> Source:
     )
     for window, seeds in pieces:
         labels[window.slices] = np.where(seeds, seeds, np.asarray(labels[window.slices]))
-    record = {"role": STROKES, "work": [page.annotation.id for page in pages]}
+    window, seeds = max(pieces, key=lambda piece: piece[1].max())
+    record = PaintedOn(pages[0].annotation.images, grid).entry(seeds, window.starts)
+    record |= {"role": CORRECTIONS, "work": [page.annotation.id for page in pages]}
     return replace(page_source(pages[0], labels), record=record).without_channels().arranged()
