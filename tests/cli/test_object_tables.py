@@ -1,6 +1,7 @@
 """`predict --objects` and `--table` on small files."""
 
 import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ import zarr
 
 from napari_egsis.io.formats.endings import open_source, write_labels
 from tests.cli.test_classifying import WELLS, labels, plate, save_ome  # noqa: F401
-from tests.support import save
+from tests.support import save, write_ome_zarr
 
 pytestmark = pytest.mark.usefixtures("plate")
 COMMAND = ("predict", "c", "plate", "-o", "out", "--table", "t.csv")
@@ -109,3 +110,46 @@ def test_the_least_size_applies_and_wrong_flags_are_refused(run, tmp_path):
     }
     for message, flags in refusals.items():
         assert message in run(*command, *flags).err
+
+
+def test_no_column_mixes_units(run, tmp_path):
+    def tabled():
+        outcome = run("predict", "bare", "in", *COMMAND[3:], "--format", "tif")
+        (unit,) = set(rows()["unit"])
+        sizes = (rows()["area"] / rows()["pixels"]).round(9).groupby(rows()["image"]).max()
+        return unit, sizes.to_dict(), outcome.status, " ".join(outcome.err.split())
+
+    save(tmp_path / "plate/images/0.ome.tif", WELLS[0].image)
+    run("fit", "plate", "-o", "bare")
+    save_ome(tmp_path / "in/a.ome.tif", WELLS[0].image, "YX", 0.5)
+    save_ome(tmp_path / "in/b.ome.tif", WELLS[1].image, "YX", 400, "nm")
+    save(tmp_path / "in/c.tif", WELLS[2].image)
+    *found, said = tabled()
+    assert found == ["micrometer", {"a": 0.25, "b": 0.16}, 1]
+    assert "Failed: c: It has no pixel size with a unit" in said
+    (tmp_path / "in/b.ome.tif").unlink()
+    tifffile.imwrite(tmp_path / "in/b.tif", WELLS[1].image, imagej=True, resolution=(2, 2))
+    *found, said = tabled()
+    assert found == ["pixel", {"a": 1, "b": 1, "c": 1}, 0]
+    assert "Sizes are in pixels" in said
+
+
+def test_no_file_counts_twice(run, tmp_path):
+    folder = tmp_path / "in"
+    first = save(folder / "a.tif", WELLS[0].image)
+    shutil.copy(first, folder / "a - Copy.tif")
+    (folder / "hard.tif").hardlink_to(first)
+    (folder / "0.tif").symlink_to(first)
+    write_ome_zarr(folder / "b.zarr", WELLS[1].image, "yx")
+    shutil.copytree(folder / "b.zarr", folder / "b2.zarr", copy_function=shutil.copy)
+    for name in ("blank1", "blank2"):
+        save(folder / f"{name}.tif", WELLS[0].image * 0 + 200)
+    run("predict", "c", first, "-o", "in/found.tif")
+    outcome = run("predict", "c", "in", *COMMAND[3:], "--format", "tif", "--spacing", "0.5,0.5um")
+    assert (outcome.status, rows().groupby("image").size().to_dict()) == (0, {"a": 4, "b": 4})
+    said = " ".join(outcome.err.split())
+    assert "0, a - Copy, hard: It is the same file as a," in said
+    assert ("b2: It is the same file as b," in said, "found: It holds labels" in said) == (
+        True,
+    ) * 2
+    assert "same file as blank" not in said

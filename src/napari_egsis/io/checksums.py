@@ -13,14 +13,24 @@ def file_checksum(path: Path) -> str:
     """A Zarr folder can hold terabytes, so only its files' names, sizes and times count."""
     with reading(path, "an image"):
         if path.is_dir():
-            files = sorted(
-                (file.relative_to(path).as_posix(), file.stat().st_size, file.stat().st_mtime_ns)
-                for file in path.rglob("*")
-                if file.is_file() and "labels" not in file.relative_to(path).parts
-            )
+            stats = ((name, file.stat()) for name, file in _files_in(path).items())
+            files = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]
             return hashlib.sha256(ascii(files).encode()).hexdigest()
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def content_checksum(path: Path) -> str:
+    """The same for any link to a file or a Zarr folder, and for any copy. It reads all bytes."""
+    files = _files_in(path) if path.is_dir() else {"": path}
+    listed = [(name, file_checksum(file)) for name, file in files.items()]
+    return hashlib.sha256(ascii(listed).encode()).hexdigest()
+
+
+def _files_in(zarr: Path) -> dict[str, Path]:
+    """By their names within it, in order, and without its labels."""
+    names = sorted(file.relative_to(zarr).as_posix() for file in zarr.rglob("*") if file.is_file())
+    return {name: zarr / name for name in names if "labels" not in name.split("/")}
 
 
 def pixel_checksum(labels: Source) -> str:

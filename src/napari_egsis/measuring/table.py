@@ -13,6 +13,7 @@ from napari_egsis.io.source.units import TIMES, convert
 from napari_egsis.io.specimens import Frame, Place, frame_places
 from napari_egsis.measuring import columns
 from napari_egsis.measuring.tiles import Tick, intensity_sums, shape_sums
+from napari_egsis.measuring.units import in_pixels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,12 +34,13 @@ def object_table(
 
     `objects` has the image's axes T, Z, Y and X in that order, with or without those of length
     one. With an `ndim` of 2, the planes of a stack are independent. `class_names` are by object
-    id. Lengths are converted to `unit` if the image has one. Without `intensities`, the image
-    gives only its geometry.
+    id. Lengths are converted to `unit` if the image has one, and "pixel" sets its calibration
+    aside. Without `intensities`, the image gives only its geometry.
     """
     import pandas as pd  # Slow to load.
 
-    image = replace(image, geometry=image.geometry.uniform(image.geometry.unit and unit))
+    geometry = in_pixels(image.geometry) if unit == columns.PIXEL else image.geometry
+    image = replace(image, geometry=geometry.uniform(geometry.unit and unit))
     space = image.without_channels().arranged()
     objects = _arranged(objects, space.shape)
     if intensities and image.levels[0].dtype.kind not in "buif":

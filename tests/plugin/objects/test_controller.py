@@ -14,6 +14,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.outlines.formats import COCO, GEOJSON
 from napari_egsis.io.source.image import Source
+from napari_egsis.plugin.contributions.reader import read_case
 from napari_egsis.plugin.contributions.writers import write_ids
 from napari_egsis.plugin.layers.layer_data import labels_data
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
@@ -22,6 +23,7 @@ from napari_egsis.plugin.objects.filters import Exclusion, Range, histogram
 from napari_egsis.plugin.workspace.choosing import go_to
 from napari_egsis.project.proofreading import with_objects, without_objects
 from tests.plugin.bench import Clock
+from tests.support import save
 
 VEIL, RING, AREA = "left out by the filters", "selected object", "area (pixel²)"
 LABELS = np.zeros((20, 30), np.uint16)
@@ -300,3 +302,43 @@ def test_nothing_is_measured_out_of_sight(table, viewer, clock, do):
     assert clock.settle() == 0
     do(table.set_in_sight, True)
     assert (ids(table), layer.mode) == ([9, 700], "pan_zoom")
+
+
+def test_one_table_mixes_no_pixels_with_micrometres(with_own, table, do, tmp_path):
+    def saved():
+        do(table.save_project_table, tmp_path / "all.csv")
+        return pd.read_csv(tmp_path / "all.csv").groupby(["image", "unit"])["area"].sum().to_dict()
+
+    with_own("plain")
+    with_own("sized", **MICRONS)
+    assert saved() == {("sized", "micrometer"): 9.5}
+    assert "Left out, since the table is in micrometers: 'plain'" in table.status
+    with_own("scaled", scale=(3, 3))
+    assert saved() == {(name, "pixel"): 38 for name in ("plain", "sized", "scaled")}
+
+
+@pytest.mark.parametrize("stack", ["volume", "each plane"])
+def test_overlapping_regions_count_each_object_once(viewer, table, do, tmp_path, stack):
+    image, labels = np.stack([IMAGE] * 5), np.stack([LABELS] * 5)
+    do(go_to, table.workspace, viewer.add_image([image, image[:, ::2, ::2]], name="a"))
+    workspace = table.workspace
+    for level, window in ((0, ((0, 5), (0, 20), (0, 22))), (1, ((0, 5), (2, 10), (5, 15)))):
+        grid = replace(workspace.axes.whole(level), window=window)
+        objects = labels[:, :: level + 1, :: level + 1][grid.slices]
+        blank = replace(workspace.blank(workspace.axes, grid), stack=stack)
+        do(workspace.add, with_objects(blank, objects))
+    do(table.save_project_table, tmp_path / "all.csv")
+    rows = pd.read_csv(tmp_path / "all.csv")
+    found = rows.groupby("image")["id"].agg(lambda own: sorted(set(own))).to_dict()
+    assert (found, set(rows["unit"])) == ({"a": [4, 9], "a (2)": [700]}, {"pixel"})
+    assert len(rows) == (3 if stack == "volume" else 15)
+    assert "count once" in table.status
+
+
+def test_a_file_that_is_open_twice_counts_once(viewer, table, do, tmp_path):
+    for name, image in (("a", IMAGE), ("a", IMAGE), ("copy", IMAGE), ("b", IMAGE + 1)):
+        do(viewer.add_layer, Layer.create(*read_case(save(tmp_path / f"{name}.tif", image))[0]))
+        do(table.workspace.change, "objects", with_objects(table.workspace.present, LABELS))
+    do(table.save_project_table, tmp_path / "all.csv")
+    assert pd.read_csv(tmp_path / "all.csv")["image"].tolist() == list("aaabbb")
+    assert "'copy' are left out" in table.status

@@ -33,17 +33,26 @@ def find_inputs(path: Path, series: str | None = None) -> list[Input]:
     if not path.is_dir() or is_zarr(path):
         return _unique(_within(path, series))
     found: list[Input] = []
-    parts: set[Path] = set()  # The further files of an OME-TIFF.
-    for name, files in files_by_case(images_folder(path)).items():
+    named = files_by_case(images_folder(path))
+    parts = _further_files([files[0] for files in named.values() if len(files) == 1])
+    for name, files in named.items():
         if len(files) > 1:
             twins = " and ".join(file.name for file in files)
             found.append(Input(name, files[0], None, f"{twins} have the same name. Rename one."))
         elif files[0] not in parts:
             found += _within(files[0], series)
-            parts.update(stored_files(files[0]))
     if not found:
         raise InputError(f"{path} holds no images ({', '.join(ENDINGS)}).")
     return _unique(sorted(found, key=lambda one: _naturally(one.name)))
+
+
+def _further_files(paths: list[Path]) -> set[Path]:
+    """Of multi-file OME-TIFFs. Each is read through the first of its files that lists others."""
+    parts: set[Path] = set()
+    for path in paths:
+        if path not in parts:
+            parts.update(stored_files(path)[1:])
+    return parts
 
 
 def _within(path: Path, series: str | None) -> list[Input]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 from uuid import uuid4
 
 import pandas as pd
@@ -14,10 +15,25 @@ from napari_egsis.batch.recipe import noting_failure
 from napari_egsis.batch.workers import Row, Workers
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import PARTIAL, discard, reading, writing_into
-from napari_egsis.io.checksums import file_checksum
+from napari_egsis.io.cases import stored_files
+from napari_egsis.io.checksums import content_checksum, file_checksum
 from napari_egsis.io.formats.endings import open_source
+from napari_egsis.io.source.image import Source
 from napari_egsis.io.tables import join_csv, write_csv
+from napari_egsis.measuring.columns import PIXEL
 from napari_egsis.measuring.table import object_table
+from napari_egsis.measuring.units import IN_PIXELS, can_convert, shared_unit
+
+
+class _Part(NamedTuple):
+    """One image's share of the table."""
+
+    task: Task
+    row: Row
+    path: Path
+
+    def note(self, text: str) -> None:
+        self.row["assumptions"] = f"{self.row.get('assumptions', '')}\n{text}".strip()
 
 
 def write_table(
@@ -26,31 +42,44 @@ def write_table(
     """How many objects it has, or None if no image has a result and nothing was written.
 
     `rows` are what the tasks' run gave. An image that cannot be measured gets a `problem` there.
+    One whose objects would count twice is `uncounted`, and that entry says why.
     """
     folder = tasks[0].output.with_name(f".{uuid4().hex}{PARTIAL}")
     parts = [
-        (task, row, folder / f"{number}.csv")
+        _Part(task, row, folder / f"{number}.csv")
         for number, (task, row) in enumerate(zip(tasks, rows, strict=True))
-        if "problem" not in row
     ]
+
+    def measure(title: str, chosen: list[_Part], unit: str | None) -> None:
+        jobs = [partial(_write_part, part.task, part.path, unit) for part in chosen]
+        for part, answer in zip(chosen, run_stage(workers, stage, title, jobs), strict=True):
+            part.row.update(answer)
+
     with alone(tasks):
         try:
-            jobs = [partial(_write_part, task, part) for task, _, part in parts]
-            answers = run_stage(workers, stage, "Measuring", jobs)
-            for (_, row, _), answer in zip(parts, answers, strict=True):
-                row.update(answer)
-            if not (written := [part for _, row, part in parts if "problem" not in row]):
+            measure("Measuring", _counted(parts), None)
+            _leave_out_repeats(_counted(parts))
+            filled = [part for part in _counted(parts) if part.row["objects"]]
+            unit = shared_unit([part.row["unit"] for part in filled])
+            measure("Converting", _to_convert(filled, unit), unit)
+            if not (written := _counted(parts)):
                 return None
             with writing_into(path):
-                join_csv(path, written)
+                join_csv(path, [part.path for part in written])
         finally:
             discard(folder)
-    return sum(answer.get("objects", 0) for answer in answers)
+    return sum(part.row["objects"] for part in written)
 
 
 def measured(task: Task, *, intensities: bool = True) -> pd.DataFrame:
     """The objects of the result as it is now, in the classifier's unit."""
-    image, result = task.open(), open_source(task.output, None, "a result")
+    return _measured(task, task.open(), None, intensities=intensities)
+
+
+def _measured(
+    task: Task, image: Source, unit: str | None, *, intensities: bool = True
+) -> pd.DataFrame:
+    result = open_source(task.output, None, "a result")
     with reading(task.output, "objects"):
         _check_origin(task, result.record, image.path or task.image.path)
         table = object_table(
@@ -58,7 +87,7 @@ def measured(task: Task, *, intensities: bool = True) -> pd.DataFrame:
             image,
             name=task.name,
             ndim=task.model.domain.ndim,
-            unit=task.model.domain.unit,
+            unit=unit or task.model.domain.unit,
             intensities=intensities,
         )
     classes = classes_of(table["id"].to_numpy(), result.record, task.model)
@@ -76,9 +105,55 @@ def _check_origin(task: Task, record: Row, path: Path) -> None:
         )
 
 
-def _write_part(task: Task, path: Path) -> Row:
+def _write_part(task: Task, path: Path, unit: str | None) -> Row:
     row: Row = {"case": task.name}
     with noting_failure(row):
-        write_csv(path, table := measured(task))
-        row["objects"] = len(table)
+        image = task.open()
+        write_csv(path, table := _measured(task, image, unit))
+        row |= {"objects": len(table), "is labels": image.is_labels}
+        if len(table):
+            files = stored_files(image.path or task.image.path)
+            series = "0" if files[0].is_dir() else task.image.series or "0"
+            row["content"] = " ".join([*sorted(set(map(content_checksum, files))), series])
+            row["unit"] = table["unit"].iloc[0]
     return row
+
+
+def _counted(parts: list[_Part]) -> list[_Part]:
+    return [part for part in parts if not part.row.keys() & {"problem", "uncounted"}]
+
+
+def _leave_out_repeats(parts: list[_Part]) -> None:
+    """Of identical files, one counts: a corrected one if there is any, and not a link."""
+
+    def rank(part: _Part) -> tuple[bool, bool, int]:
+        task = part.task
+        corrected = task.seeds or task.proofread or part.row["outcome"] == "kept"
+        return not corrected, task.image.path.is_symlink(), len(task.name)
+
+    names: dict[str, str] = {}
+    for part in sorted(parts, key=rank):
+        row, name = part.row, part.task.name
+        if row["is labels"]:
+            cause = "It holds labels, and is no image"
+        elif row["objects"] and (first := names.setdefault(row["content"], name)) != name:
+            cause = f"It is the same file as {first}, or an exact copy"
+        else:
+            continue
+        row["uncounted"] = f"{cause}, so the table has no rows for it."
+        part.note(row["uncounted"])
+
+
+def _to_convert(parts: list[_Part], unit: str) -> list[_Part]:
+    """Those in another unit. One that cannot be had in this unit fails."""
+    others = [part for part in parts if part.row["unit"] != unit]
+    for part in others:
+        if not can_convert(part.row["unit"], unit):
+            part.row["problem"] = (
+                f"It has no pixel size with a unit, and the table is in {unit}s, so it has no rows "
+                "there. Save it with its pixel size or, if all images have the same, give that "
+                "with --spacing, as in 0.5,0.5um."
+            )
+        elif unit == PIXEL:
+            part.note(IN_PIXELS)
+    return _counted(others)

@@ -39,7 +39,9 @@ def open_tiff(path: Path, series: str | None) -> Source:
 def files_of(path: Path) -> list[Path]:
     """The files that an OME-TIFF's planes lie in, itself first. A damaged one names no others."""
     with suppress(OSError, ValueError, ParseError, struct.error), tifffile.TiffFile(path) as tiff:
-        listed = fromstring(tiff.ome_metadata or "<none/>").iterfind(".//{*}TiffData/{*}UUID")
+        root = fromstring(tiff.ome_metadata or "<none/>")
+        own = root.get("UUID", "")  # A renamed copy lists itself under its former name.
+        listed = (one for one in root.iterfind(".//{*}TiffData/{*}UUID") if one.text != own)
         others = {path.parent / entry.get("FileName", path.name) for entry in listed} - {path}
         return [path, *sorted(other for other in others if other.is_file())]
     return [path]

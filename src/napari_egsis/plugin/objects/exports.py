@@ -16,10 +16,13 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.outlines.formats import Format
 from napari_egsis.io.outlines.outline import Extent, Outline, outlines_of
 from napari_egsis.io.tables import join_csv, write_csv
+from napari_egsis.measuring.columns import PIXEL, unit_name
+from napari_egsis.measuring.units import IN_PIXELS, can_convert, shared_unit
 from napari_egsis.plugin.objects.filters import Filters, passing
 from napari_egsis.plugin.objects.gathering import named
 from napari_egsis.plugin.objects.listing import titled, unit_in
 from napari_egsis.plugin.objects.masks import mask_of
+from napari_egsis.plugin.objects.repeats import repeats, without
 from napari_egsis.plugin.objects.subject import Subject
 
 _OUTLINES_PER_STEP = 2000
@@ -28,27 +31,43 @@ _OUTLINES_PER_STEP = 2000
 def save_table(
     path: Path, subjects: Sequence[Subject], filters: Filters, progress: Progress
 ) -> str:
-    """Lengths are in the filters' unit, or else the first image's. Return what to tell the user."""
-    units = (one.geometry.unit for one in subjects)
-    unit, passed = next(filter(None, (*map(unit_in, filters), *units)), None), []
-    means: list[set[str]] = []
+    """Lengths are in the filters' unit, or else the images'. Return what to tell the user."""
+    units = [unit_name(one.geometry) for one in subjects]
+    unit, passed = next(filter(None, map(unit_in, filters)), shared_unit(units)), []
+    means: dict[str, set[str]] = {}
+    progress("Measuring", 0.0)
+    twice = repeats(subjects)
     with TemporaryDirectory() as folder:
-        parts = [Path(folder, f"{number}.csv") for number in range(len(subjects))]
-        for number, (subject, part) in enumerate(zip(subjects, parts, strict=True)):
+        parts = []
+        for number, subject in enumerate(subjects):
             step = partial(progress, "Measuring", number / len(subjects))
-            table = subject.measure(step, unit)
-            passed.append(_passing(subject, table, filters))
-            means.append(set(table.filter(regex="^intensity_mean")))
-            write_csv(part, table[passed[-1]])
+            table = without(subject.measure(step, unit), twice[number])
+            chosen = _passing(subject, table, filters)
+            if can_convert(units[number], unit):
+                passed.append(chosen)
+                means[subject.name] = set(table.filter(regex="^intensity_mean"))
+                parts.append(Path(folder, f"{number}.csv"))
+                write_csv(parts[-1], table[chosen])
         progress("Writing", 1.0)
         join_csv(path, parts)
-    every = set[str]().union(*means)
-    lacking = [one.name for one, own in zip(subjects, means, strict=True) if own != every]
-    gaps = (
-        f" The images' channels differ, so some cells are empty for {named(lacking)}. Go to each "
-        "to choose its channels, and name those alike."
-    )
-    return _saved(path, np.concatenate(passed)) + gaps * bool(lacking)
+    said, every = _saved(path, np.concatenate(passed)), set[str]().union(*means.values())
+    if unsized := [one.name for one in subjects if one.name not in means]:
+        said += (
+            f" Left out, since the table is in {unit}s: {named(unsized)}. Give each of these "
+            "layers a scale and units, and save again."
+        )
+    said += f" {IN_PIXELS}" * (unit == PIXEL and len(set(units)) > 1)
+    if repeated := [one.name for one, keys in zip(subjects, twice, strict=True) if keys]:
+        said += (
+            f" Objects that the project holds twice count once, so {sum(map(len, twice)):,} of "
+            f"{named(repeated)} are left out."
+        )
+    if lacking := [name for name, own in means.items() if own != every]:
+        said += (
+            f" The images' channels differ, so some cells are empty for {named(lacking)}. Go to "
+            "each to choose its channels, and name those alike."
+        )
+    return said
 
 
 def save_outlines(

@@ -31,9 +31,12 @@ class Gathering:
         found, counts, taught = [], Counter[str](), teachers(project.annotations)
         for one in annotations:
             subject = of_annotation(one, further(one), taught)
-            counts[subject.name] += 1
-            again = f" ({counts[subject.name]})" * (counts[subject.name] > 1)
-            found.append(replace(subject, name=subject.name + again))
+            name = subject.name
+            while counts[name]:
+                counts[subject.name] += 1
+                name = f"{subject.name} ({counts[subject.name]})"
+            counts[name] += 1
+            found.append(replace(subject, name=name))
         count = len({one.image for one in annotations})
         cover = f"They are of {count} image{'s' * (count > 1)}"
         cover += ", or of the regions worked on" * any(one.is_region for one in annotations)

@@ -12,9 +12,11 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.source.geometry import Axis, Geometry
 from napari_egsis.io.source.image import Source, lazy
 from napari_egsis.io.source.matching import lay_over
-from napari_egsis.measuring.columns import channel_suffixes
+from napari_egsis.io.source.units import LENGTHS
+from napari_egsis.measuring.columns import PIXEL, channel_suffixes, unit_name
 from napari_egsis.measuring.table import object_table
 from napari_egsis.measuring.tiles import Tick
+from napari_egsis.measuring.units import in_pixels
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.images import Pixels, Shapes
 from napari_egsis.project.storage.references import load
@@ -99,17 +101,20 @@ class Subject:
     def measure(self, tick: Tick, unit: str | None = None) -> pd.DataFrame:
         """Frames, planes and bounding boxes count from the image's corner, and not a region's."""
         parts = [one.read(self.grid) for one in self.channels]
-        image, names = self._image(parts), self.class_names()
+        taken = replace(self, geometry=in_pixels(self.geometry)) if unit == PIXEL else self
+        image, names = taken._image(parts), self.class_names()
         table = object_table(
             self.arranged(self.labels()),
             image,
             name=self.name,
             class_names=names or None,
             ndim=3 if self.stack == "volume" else 2,
-            unit=unit,
+            unit=unit if unit in LENGTHS else None,
             intensities=bool(self.channels),
             tick=tick,
         )
+        if unit_name(taken.geometry) == PIXEL:  # A coarser level's sizes are in the finest's.
+            table["unit"] = PIXEL
         for column, name in PLACES.items():
             if column in table:
                 table[column] += self.start(name)
