@@ -5,6 +5,7 @@ from dataclasses import replace
 import dask.array
 import numpy as np
 import pandas as pd
+import pytest
 import tifffile
 
 from napari_egsis.io.formats.endings import open_source
@@ -102,3 +103,22 @@ def test_corrections_outside_the_window_reach_a_lazy_result(bench, tmp_path):
     expected = np.array([0, 10, 9, 0, 12, 0])[predicted] + kept.read().reshape(predicted.shape)
     assert np.array_equal(labels.compute(), expected)
     assert runs == {"mine": [[7, 7]], "a": [[9, 13]]}
+
+
+@pytest.mark.parametrize(("folder", "results"), [(True, 1), (False, 2)])
+def test_a_file_that_is_open_twice_and_as_a_link_counts_once(bench, tmp_path, folder, results):
+    image = save(tmp_path / "in" / "a.tif", WELLS["a"].image)
+    (tmp_path / "in" / "other").mkdir()
+    (link := tmp_path / "in" / "other" / "link.tif").hardlink_to(image)
+    if folder:
+        bench.do(bench.tools.open_folder, tmp_path / "in")
+    else:
+        bench.open(image)
+        bench.choose(job="classify")
+    change(bench, lambda a: replace(a, parted=True))
+    paint(bench, WELLS["a"].seeds)
+    bench.open(image)
+    bench.open(link)
+    bench.do(bench.controller.classifying.apply_to_all, tmp_path / "out")
+    assert (bench.problem, len(list(tmp_path.glob("out/*.zarr")))) == ("", results)
+    assert pd.read_csv(tmp_path / "out/objects.csv")["image"].tolist() == ["a"] * 4
