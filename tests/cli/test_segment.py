@@ -73,3 +73,13 @@ def test_bad_input_is_named_and_changes_no_file(run, tmp_path, arguments, messag
 @pytest.mark.skipif(sys.platform != "linux", reason="Other systems always have a display.")
 def test_the_viewer_says_that_it_needs_a_display(run):
     assert "needs a display" in run().err
+
+
+@pytest.mark.parametrize(("line", "rest"), [(128, 0), (0, 1), (1, 0), (255, 0)])
+def test_a_box_may_be_its_outline(run, scene, tmp_path, line, rest):
+    drawn = np.full(scene.seeds.shape, rest, np.uint8)
+    drawn[6:56, 8:60] = line
+    drawn[7:55, 9:59] = rest
+    image, box = save(tmp_path / "image.png", scene.image), save(tmp_path / "box.png", drawn)
+    assert run("segment", image, box, "--box", "-o", "out.png").status == 0
+    assert iou(read_labels("out.png"), scene.truth) > 0.98

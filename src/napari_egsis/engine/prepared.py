@@ -3,6 +3,7 @@
 from concurrent.futures import Future
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from napari_egsis.engine.ahead import compiling_solver
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.constants import constants_for
+from napari_egsis.engine.evidence.loops import filled_box
 from napari_egsis.engine.evidence.seeds import Seeds, read_box, read_seeds, require_rivals
 from napari_egsis.engine.image.layout import Layout
 from napari_egsis.engine.method import DefaultMethod
@@ -45,8 +47,13 @@ class Prepared:
         progress: Progress = silent,
         *,
         follows_boxes: bool = False,
+        is_slice: bool = False,
     ) -> None:
-        """Unless it `follows_boxes` or has a prior, a box on one slice bounds its object there."""
+        """Unless it `follows_boxes` or has a prior, a box on one slice bounds its object there.
+
+        If it `is_slice` of a volume, its boxes are sections of one that has been filled already.
+        """
+        self._is_slice = is_slice
         self.layout, self.settings, self._follows_boxes = layout, settings, follows_boxes
         self._method: DefaultMethod | ThesisMethod | None = None
         self._guided: PriorMethod | None = None
@@ -55,7 +62,7 @@ class Prepared:
         if layout.volume_shape[0] == 1 or settings.method == "thesis":
             self._method = self._built(image, progress)
         else:
-            self._volume = Volume(np.array(image), layout, Prepared)
+            self._volume = Volume(np.array(image), layout, partial(Prepared, is_slice=True))
 
     @property
     def method(self) -> DefaultMethod | ThesisMethod:
@@ -90,7 +97,8 @@ class Prepared:
             read = read_seeds(seeds, shape)
         else:
             check_same_shape("the box", np.shape(box), "the image", self.layout.shape)
-            read, inside = read_box(box, seeds, shape), np.asarray(box).reshape(shape) != 0
+            box, seeds = (box != 0, seeds) if self._is_slice else filled_box(box, seeds)
+            read, inside = read_box(box, seeds, shape), box.reshape(shape)
         if self._has_prior:
             read = completed(read)
         require_rivals(read.ids)

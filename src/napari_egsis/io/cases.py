@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.class_labels import refuse_classes
+from napari_egsis.engine.evidence.loops import filled
 from napari_egsis.engine.evidence.seeds import BACKGROUND, whole_numbers, without_erased
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
@@ -128,6 +130,8 @@ def load_inputs(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> Inputs:
     source.check_size()
     seeds = lay_over(painted, source, case.seeds.name, case.image.name, strokes=True)
     image, frames = source.arranged(), frames_of(source, painted.record.get("stack"))
+    if case.box and BACKGROUND not in seeds:
+        seeds = _around_outlines(seeds, frames)
     return Inputs(
         image=image.read(),
         channel_axis=image.channel_axis,
@@ -137,6 +141,15 @@ def load_inputs(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> Inputs:
         frames=frames,
         assumptions=_assumptions(source.squeezed(), painted, frames),
     )
+
+
+def _around_outlines(seeds: Array, frames: int) -> Array:
+    """Where a frame has only a box's outline, drawn with any id, it gets background around that."""
+    seeds = seeds.copy()
+    for own in (seeds[place] for place in np.ndindex(seeds.shape[:frames])):
+        if (inside := filled(own > 0)).sum() > np.count_nonzero(own):
+            own[...] = ~inside * BACKGROUND
+    return seeds
 
 
 def assumed_axes(image: Source) -> list[str]:
@@ -198,6 +211,8 @@ def _load_truth(case: Case, path: Path, image: Source, series: str | None) -> Tr
         remedy = "Give 0 for the background, and an id per object."
         if role in ("result", "seeds"):
             raise InputError(f"{name} was saved as class ids. {remedy}")
+        if role not in ("objects", "kept"):
+            refuse_classes(labels, name)
         return Truth(whole_numbers(labels, name, remedy), 0)
     if role == "objects":
         return Truth((labels > 0).astype(np.uint8), 0)

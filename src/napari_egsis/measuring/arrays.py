@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from napari_egsis.engine.evidence.class_labels import refuse_classes
 from napari_egsis.engine.image.layout import as_arraylike, checked_spacing
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.source.geometry import Axis, Geometry
@@ -70,6 +71,7 @@ def measure(
     ------
     InputError
         If the objects are not whole numbers from 0 up, or the other arguments do not fit them.
+        Class labels, whose background is 1, are refused too.
 
     Notes
     -----
@@ -119,6 +121,7 @@ def measure(
     """
     objects = as_arraylike(objects)
     space = _axes(tuple(objects.shape), axes, spacing, units)
+    refuse_classes(objects, "the objects")
     if image is None:
         if channel_axis is not None or channel_names is not None:
             raise InputError("There are channels, but no image. Give that too.")

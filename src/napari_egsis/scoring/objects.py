@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.class_labels import refuse_classes
+from napari_egsis.engine.image.layout import as_arraylike
 from napari_egsis.scoring.overlaps import Overlaps
 
 THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9)
@@ -87,7 +89,7 @@ def score_objects(prediction: Any, truth: Any) -> ObjectScore:
     ------
     InputError
         If the shapes differ, there are no pixels, or an array is a boolean mask or holds anything
-        but whole numbers from 0 up.
+        but whole numbers from 0 up. Class labels, whose background is 1, are refused too.
 
     Notes
     -----
@@ -110,7 +112,10 @@ def score_objects(prediction: Any, truth: Any) -> ObjectScore:
     >>> fused.f1, fused.matched, fused.false, fused.missed, fused.merges
     (0.4, 1, 1, 2, 1)
     """
-    return score_overlaps(Overlaps.of(prediction, truth))
+    overlaps = Overlaps.of(prediction, truth)
+    refuse_classes(as_arraylike(prediction), "the prediction")
+    refuse_classes(as_arraylike(truth), "the truth")
+    return score_overlaps(overlaps)
 
 
 def score_overlaps(overlaps: Overlaps) -> ObjectScore:

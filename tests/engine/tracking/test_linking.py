@@ -52,3 +52,26 @@ def test_classes_and_lines_share_no_id():
 def test_what_is_no_series_of_objects_is_refused(objects):
     with pytest.raises(egsis.InputError):
         egsis.link_objects(objects)
+
+
+class Unread:
+    """A lazy array that fails the test if any of it is read."""
+
+    dtype = np.dtype(np.uint8)
+
+    def __init__(self, *shape):
+        self.shape = shape
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: egsis.link_objects(Unread(65, 2048, 2048)),
+        lambda: egsis.track(Unread(65, 2048, 2048), Unread(65, 2048, 2048)),
+        lambda: egsis.track(Unread(65, 2048, 2048, 3), box={0: Unread(2048, 2048)}),
+        lambda: egsis.track(Unread(9, 30, 2048, 2048), {0: Unread(2048, 2048)}, channel_axis=0),
+    ],
+)
+def test_a_time_lapse_past_the_limit_is_refused_unread(call):
+    with pytest.raises(egsis.InputError, match="time-lapse is too large"):
+        call()

@@ -21,6 +21,7 @@ from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.objects.controller import ObjectsController
 from napari_egsis.plugin.objects.filters import Exclusion, Range, histogram
 from napari_egsis.plugin.workspace.choosing import go_to
+from napari_egsis.plugin.workspace.importing_objects import import_objects
 from napari_egsis.project.proofreading import with_objects, without_objects
 from tests.plugin.bench import Clock
 from tests.support import save
@@ -342,3 +343,13 @@ def test_a_file_that_is_open_twice_counts_once(viewer, table, do, tmp_path):
     do(table.save_project_table, tmp_path / "all.csv")
     assert pd.read_csv(tmp_path / "all.csv")["image"].tolist() == list("aaabbb")
     assert "'copy' are left out" in table.status
+
+
+def test_class_labels_are_neither_measured_nor_imported(viewer, table, do):
+    do(go_to, table.workspace, viewer.add_image(IMAGE))
+    layer = do(viewer.add_labels, 1 + (LABELS > 0), name="classes")
+    assert (table.table.empty, "The ids in 'classes' are classes" in table.status) == (True, True)
+    with pytest.raises(InputError, match="are classes"):
+        import_objects(table.workspace, layer, 2)
+    do(viewer.add_labels, layer.data, metadata={"egsis": {"role": "objects"}})
+    assert ids(table) == [1, 2]

@@ -82,9 +82,8 @@ def read_seeds(seeds: Any, volume_shape: tuple[int, ...]) -> Seeds:
     return Seeds(marks.reshape(volume_shape), ids[order], np.shape(seeds))
 
 
-def read_box(box: Any, seeds: Any, volume_shape: tuple[int, ...]) -> Seeds:
+def read_box(inside: Array, seeds: Any, volume_shape: tuple[int, ...]) -> Seeds:
     """Seeds with background all around the box. Background is the first class."""
-    inside = whole_numbers(np.asarray(box), "The box", "Give a mask that is true inside.") > 0
     if inside.all() or not inside.any():
         raise InputError(
             f"The box holds {'the whole' if inside.any() else 'none of the'} image, so it marks "

@@ -1,5 +1,6 @@
 """Following and linking for whole arrays, whose leading axes count the frames."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 from skimage.measure import label
 
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.evidence.class_labels import refuse_classes
+from napari_egsis.engine.evidence.loops import filled_box
 from napari_egsis.engine.evidence.seeds import whole_numbers
 from napari_egsis.engine.image.layout import as_arraylike, check_size, layout_for
 from napari_egsis.engine.prepared import Prepared
@@ -71,8 +74,20 @@ def track(
         raise InputError("The thesis method follows no objects. Use the default method.")
     first = channel_axis in (0, -len(film.shape))
     length = film.shape[first] if len(film.shape) > first else 0
+    _check_size(tuple(film.shape), box if seeds is None else seeds, channel_axis)
     marks = _marks_by_frame(seeds, box, length)
     return _objects_of(follow(film, marks, settings, channel_axis, spacing), marks, settings)
+
+
+def _check_size(shape: tuple[int, ...], marks: Any, channel_axis: int | None) -> None:
+    """From shapes alone. Without `channel_axis`, a last axis that the marks lack is channels."""
+    if channel_axis is None:
+        by_frame = isinstance(marks, Mapping)
+        own = next(iter(marks.values()), None) if by_frame else marks
+        lacks = len(as_arraylike(own).shape) + by_frame < len(shape)
+        channel_axis = -1 if lacks else len(shape)
+    channels = shape[channel_axis] if -len(shape) <= channel_axis < len(shape) else 1
+    check_size("The time-lapse", math.prod(shape) // max(channels, 1), channels)
 
 
 def _marks_by_frame(seeds: Any, box: Any, length: int) -> dict[Place, Marked]:
@@ -87,10 +102,11 @@ def _marks_by_frame(seeds: Any, box: Any, length: int) -> dict[Place, Marked]:
     if len(shapes := {one.shape for one in (*strokes.values(), *boxes.values())}) > 1:
         raise InputError(f"The frames' marks have different shapes: {sorted(shapes)}.")
     blank = np.zeros(shapes.pop(), np.uint8)
-    return {
-        (time,): Marked(strokes.get(time, blank), boxes[time] > 0 if time in boxes else None)
-        for time in strokes | boxes
-    }
+    marks: dict[Place, Marked] = {(time,): Marked(own) for time, own in strokes.items()}
+    for time, own in boxes.items():
+        inside, painted = filled_box(own, strokes.get(time, blank))
+        marks[time,] = Marked(painted, inside)
+    return marks
 
 
 def _by_frame(marks: Any, name: str, length: int) -> dict[int, Array]:
@@ -139,7 +155,8 @@ def link(objects: Any, spacing: Sequence[float] | None) -> Array:
             f"Objects of shape {objects.shape} are no time series: they need a first axis of "
             "frames, and then two or three of space."
         )
-    check_size("A frame", int(np.prod(objects.shape[1:])))
+    check_size("The time-lapse", math.prod(objects.shape))
+    refuse_classes(objects, "the time-lapse")
     linker, linked = Linker(spacing), np.empty(objects.shape, np.uint32)
     remedy = "Give 0 for the background, and an id for each object."
 

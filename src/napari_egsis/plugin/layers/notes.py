@@ -25,6 +25,11 @@ def role(layer: Layer) -> str | None:
     return notes(layer).get("role")
 
 
+def holds_objects(layer: Layer) -> bool:
+    """Whether its notes say that it has an id per object."""
+    return role(layer) in ("kept", "objects") or bool(notes(layer).get("objects"))
+
+
 def source_of(layer: Layer) -> Any:
     """Where napari says that the layer, or the one that it is a copy of, came from."""
     return ((layer.source.parent and layer.source.parent()) or layer).source

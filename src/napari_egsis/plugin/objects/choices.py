@@ -17,7 +17,7 @@ from napari_egsis.plugin.objects.subject import Stack, Subject
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.teaching import teachers
 
-_NO_OBJECTS = ("seeds", "result", "overlay", "errors")
+_NO_OBJECTS = ("seeds", "corrections", "result", "overlay", "errors")
 _UNASKED = (None, "labels", "kept", "objects")
 """The roles of the layers that are measured without being chosen."""
 

@@ -13,13 +13,14 @@ import numpy as np
 from napari.components import ViewerModel
 
 from napari_egsis.batch.predicting.classes import names_in
+from napari_egsis.engine.evidence.class_labels import refuse_classes
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.image import Source, is_small
 from napari_egsis.io.source.matching import informed_by
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.calibration import geometry_from, geometry_of
-from napari_egsis.plugin.layers.notes import KEY, notes, source_of
+from napari_egsis.plugin.layers.notes import KEY, holds_objects, notes, source_of
 from napari_egsis.plugin.layers.placement import geometry_on
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes
 from napari_egsis.plugin.objects.caveats import caveats
@@ -69,6 +70,13 @@ def of_layer(
         stack = "frames" if names == "TYX" else "planes" if planar else "volume"
     paintable = isinstance(data, np.ndarray) and is_small(data.nbytes)
     classes, runs = dict(notes(labels).get("names", {})), notes(labels).get("object_classes", {})
+    name, known = f"'{labels.name}'", holds_objects(labels)
+
+    def objects() -> Any:
+        if not known:
+            refuse_classes(data, name)
+        return data.copy() if paintable else data
+
     return Subject(
         layer.name,
         tuple(level_shapes(layer)),
@@ -77,7 +85,7 @@ def of_layer(
         stack,
         tuple(map(_of_layer, images)),
         version,
-        data.copy if paintable else lambda: data,
+        objects,
         lambda: names_in(runs) | {int(number): name for number, name in classes.items()},
         _on_sizes(geometry_of(labels), geometry_on(layer, grid)) if images else _NO_IMAGE,
     )

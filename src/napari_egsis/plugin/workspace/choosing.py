@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.batch.predicting.inputs import Input
-from napari_egsis.engine.image.layout import MAX_PIXELS
+from napari_egsis.engine.image.layout import MAX_PIXELS, check_size
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.calibration import geometry_from
@@ -177,7 +177,9 @@ def choose_channel_axis(workspace: Workspace, axis: int | None) -> None:
     old, axes, _ = workspace.needed()
     whole = replace(axes, channel_axis=axis).whole(old.grid.level)
     window = [whole.window[a] if a == axis else span for a, span in enumerate(old.grid.window)]
-    new = workspace.blank(axes, grid := replace(whole, window=tuple(window)))
+    grid = replace(whole, window=tuple(window))
+    check_size(f"'{old.image.name}', with these axes,", math.prod(grid.shape))
+    new = workspace.blank(axes, grid)
     if old.strokes and grid.window == old.grid.window:
         spread = np.zeros([stop - start for start, stop in window], old.strokes.dtype)
         index: list[Any] = [slice(None)] * spread.ndim

@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 from napari.layers import Labels, Layer
 
+from napari_egsis.engine.evidence.class_labels import refuse_classes
 from napari_egsis.errors import InputError
 from napari_egsis.io.labels import open_labels
 from napari_egsis.plugin.layers.layer_data import labels_data
-from napari_egsis.plugin.layers.notes import role
+from napari_egsis.plugin.layers.notes import holds_objects, role
 from napari_egsis.plugin.workspace.importing import importable, pixels_of
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.objects.counting import count_of
 from napari_egsis.project.objects.importing import checked_ids, numbered, with_imported
 from napari_egsis.project.objects.tracks import hop, is_film, linked, with_links
 
-_NO_OBJECTS = {"result": "a result's classes", "seeds": "strokes", "truth": "ground truth"}
+_NO_OBJECTS = {"result": "a result's classes", "truth": "ground truth"}
+_NO_OBJECTS |= dict.fromkeys(("seeds", "corrections"), "strokes")
 LINK = "Link ids through time"
 _HOPPING = f" Their ids change between frames. For tracks, choose '{LINK}' under 'Import'."
 
@@ -42,6 +44,8 @@ def import_objects(workspace: Workspace, layer: Any, kind: int) -> str:
         raise InputError(f"Open the image that '{layer.name}' belongs to.")
     grid, present = axes.under(layer), workspace.present
     objects, where = grid.joined(pixels_of(layer)), ""
+    if not holds_objects(layer):
+        refuse_classes(objects.squeeze(), f"'{layer.name}'")
     if (
         present
         and present.grid != grid
