@@ -1,11 +1,10 @@
 """Each command and flag that release 0.1.0 documents, through the installed entry point."""
 
-import json
 import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from importlib.metadata import entry_points, version
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -15,36 +14,17 @@ import tifffile
 from PIL import Image
 
 import napari_egsis as egsis
+from tests.release.readers import record
 from tests.support import as_trimap, ball_scene, disc_scene, iou, save, write_grabcut
 
 IMAGE, LASSO, RECT = (f"grabcut/{folder}/disc.bmp" for folder in ("data", "lasso", "rect"))
 
 
-@pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
-    """Runs a command line beside a data set in GrabCut's layout, and gives what it printed."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def _grabcut(tmp_path):
+    """The commands run beside a data set in GrabCut's layout."""
     write_grabcut(tmp_path / "grabcut")
     save(tmp_path / RECT, np.pad(np.full((48, 48), 128, np.uint8), [(6, 6), (8, 24)]))
-    main = entry_points(group="console_scripts")["napari-egsis"].load()
-
-    def command(line, status=0):
-        monkeypatch.setattr(sys, "argv", ["napari-egsis", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = "".join(capsys.readouterr())
-        assert stop.value.code == status, printed
-        return printed
-
-    return command
-
-
-@pytest.fixture
-def cluster():
-    distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
-    with distributed.LocalCluster(n_workers=1, processes=False, **options) as running:
-        yield running
 
 
 @pytest.fixture
@@ -58,14 +38,9 @@ def mirror(monkeypatch, tmp_path):
         server.shutdown()
 
 
-def record(path):
-    with tifffile.TiffFile(path) as tiff:
-        if tiff.is_imagej:  # It has a pixel size.
-            return json.loads(tiff.imagej_metadata["egsis"])
-        return json.loads(tiff.pages.first.description)["egsis"]
-
-
-@pytest.mark.parametrize("command", ["segment", "batch", "evaluate", "sweep", "fetch"])
+@pytest.mark.parametrize(
+    "command", ["segment", "batch", "fit", "predict", "evaluate", "sweep", "fetch"]
+)
 def test_each_command_has_help(run, command):
     assert command in run("--help")
     assert "Usage" in run(f"{command} --help")

@@ -1,4 +1,4 @@
-"""The ids and names by which napari, and users' scripts, reach release 0.1.0's plugin."""
+"""The ids and names by which napari, and users' scripts, reach the plugin of 0.1.0 and 0.2.0."""
 
 import pkgutil
 
@@ -21,7 +21,7 @@ SAMPLES = {
     "volume": ["volume", "volume truth", "volume seeds"],
 }
 WRITERS = {
-    "write_ids": {".tif", ".tiff", ".png"},
+    "write_ids": {".tif", ".tiff", ".png", ".ome.tif", ".ome.zarr", ".nii", ".nii.gz"},
     "write_mask": {".mask.png", ".mask.tif", ".mask.bmp"},
     "write_trimap": {".bmp"},
 }
@@ -35,7 +35,8 @@ def contributions():
 
 def test_each_command_id_leads_to_code(contributions):
     names = {command.id: command.python_name for command in contributions.commands}
-    for name in ("open_case", "read", *DOCKS.values(), *WRITERS, *(f"sample_{s}" for s in SAMPLES)):
+    samples = [f"sample_{key}" for key in SAMPLES]
+    for name in ("open_case", "open_zarr", "read", *DOCKS.values(), *WRITERS, *samples):
         assert callable(pkgutil.resolve_name(names[f"{PLUGIN}.{name}"])), name
 
 
@@ -44,9 +45,21 @@ def test_the_docks_names(contributions):
     assert found.items() >= {name: f"{PLUGIN}.{id_}" for name, id_ in DOCKS.items()}.items()
 
 
+@pytest.mark.parametrize(
+    ("menu", "name", "title"),
+    [
+        ("napari/layers/measure", "objects", "Measure objects"),
+        ("napari/file/io_utilities", "open_zarr", "Open OME-Zarr…"),
+    ],
+)
+def test_the_menu_entries(contributions, menu, name, title):
+    assert f"{PLUGIN}.{name}" in [entry.command for entry in contributions.menus[menu]]
+    assert {one.id: one.title for one in contributions.commands}[f"{PLUGIN}.{name}"] == title
+
+
 def test_the_file_types(contributions):
     read = {pattern for reader in contributions.readers for pattern in reader.filename_patterns}
-    assert read >= {"*.bmp", "*.egsis"}
+    assert read >= {"*.bmp", "*.egsis", "*.ome.tif", "*.nii", "*.nii.gz", "*.nd2", "*.lif", "*.czi"}
     written = {writer.command: set(writer.filename_extensions) for writer in contributions.writers}
     for name, extensions in WRITERS.items():
         assert written[f"{PLUGIN}.{name}"] >= extensions
