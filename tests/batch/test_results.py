@@ -1,11 +1,14 @@
+import errno
+
 import pytest
 import tifffile
 
-from napari_egsis import Settings
+from napari_egsis import InputError, Settings
 from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.results import write_results
 from napari_egsis.batch.workers import Workers
 from napari_egsis.io import documents
+from napari_egsis.io.access import PARTIAL
 from napari_egsis.io.datasets import find_cases
 
 
@@ -17,6 +20,31 @@ def test_a_migrated_result_is_still_up_to_date(monkeypatch, dataset, tmp_path):
     assert [row["outcome"] for row in batch(dataset, tmp_path / "out")] == ["written"] * 3
     monkeypatch.setitem(documents.MIGRATIONS, "result", (dict, dict))
     assert batch(dataset, tmp_path / "out") == [{"case": c, "outcome": "up to date"} for c in "abc"]
+
+
+def test_a_second_run_into_the_folder_is_refused_until_the_first_has_ended(dataset, tmp_path):
+    folder = tmp_path / "out"
+    unfinished = folder / f".b{PARTIAL}"
+
+    def second_run(_row):
+        unfinished.touch()
+        with pytest.raises(InputError, match="Another run is writing"):
+            batch(dataset, folder, Recipe(Settings.thesis()))
+        assert unfinished.exists()
+
+    rows = write_results(find_cases(dataset), Recipe(), folder, Workers(), second_run)
+    assert [row["outcome"] for row in rows] == ["written"] * 3
+    assert [row["outcome"] for row in batch(dataset, folder)] == ["up to date"] * 3
+    assert sorted(path.name for path in folder.iterdir()) == ["a.tif", "b.tif", "c.tif"]
+
+
+def test_a_share_without_locks_is_still_written_to(monkeypatch, dataset, tmp_path):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    assert [row["outcome"] for row in batch(dataset, tmp_path / "out")] == ["written"] * 3
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.tif", "b.tif", "c.tif"]
 
 
 def test_a_newer_result_is_not_replaced(dataset, scene, tmp_path):

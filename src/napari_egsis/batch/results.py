@@ -10,12 +10,13 @@ from uuid import uuid4
 
 import numpy as np
 
+from napari_egsis.batch.locking import locked
 from napari_egsis.batch.recipe import Recipe, noting_failure
 from napari_egsis.batch.workers import Row, Workers
 from napari_egsis.engine.pretrained.weights import Weights, needed
 from napari_egsis.errors import InputError
 from napari_egsis.io import documents
-from napari_egsis.io.access import PARTIAL, check_writable, discard
+from napari_egsis.io.access import check_writable, discard
 from napari_egsis.io.cases import Case, Inputs, load_inputs
 from napari_egsis.io.checksums import is_untouched, pixel_checksum
 from napari_egsis.io.datasets import holds_inputs, key_of
@@ -43,10 +44,10 @@ def write_results(
             f"{folder} is one of the data set's own folders, or has such a folder's name. Choose "
             "another for the results."
         )
-    for leftover in folder.glob(f".*{PARTIAL}"):
-        discard(leftover)
-    jobs = [partial(_renew, c, recipe, _result_path(folder.absolute(), c, kind)) for c in cases]
-    return workers.run(jobs, done)
+    paths = [_result_path(folder.absolute(), case, kind) for case in cases]
+    jobs = [partial(_renew, case, recipe, path) for case, path in zip(cases, paths, strict=True)]
+    with locked(paths):
+        return workers.run(jobs, done)
 
 
 def write_result(path: Path, inputs: Inputs, recipe: Recipe, record: dict[str, Any]) -> int:
