@@ -1,14 +1,29 @@
-"""A large image is known by a few windows, which must not take one channel for another."""
+"""A large image is known by a few windows and by its annotated regions."""
+
+import os
+from dataclasses import replace
 
 import dask.array
 import numpy as np
 import pytest
 import tifffile
+import zarr
 
-from napari_egsis.project.images import Origin, Pixels
-from napari_egsis.project.storage.references import load, reference_to
+from napari_egsis.io.labels import open_image
+from napari_egsis.project.annotation import Annotation, Patch
+from napari_egsis.project.document import Snapshot
+from napari_egsis.project.images import Origin, Pixels, ProjectImage
+from napari_egsis.project.raster import Raster
+from napari_egsis.project.storage.files import open_project, save_project
+from napari_egsis.project.storage.references import (
+    OtherPixelsError,
+    fingerprint,
+    load,
+    reference_to,
+)
 
 STORED = np.random.default_rng(0).integers(0, 999, (6, 6, 100, 100), np.uint16)
+SLIDE = STORED.reshape(600, 600)
 
 
 @pytest.fixture(autouse=True)
@@ -37,3 +52,60 @@ def test_other_pixels_and_alike_channels_are_not_referred_to(tmp_path):
     sparse = np.zeros_like(STORED)
     sparse[0, 1, 0, 0] = 9
     assert referred(tmp_path, sparse, dask.array.from_array(sparse[:, 1])) is None
+
+
+def write_slide(path, changed=None):
+    """The pixel that is `changed` lies in none of the windows that a fingerprint samples."""
+    pixels = SLIDE.copy()
+    if changed:
+        pixels[changed] += 1
+    assert fingerprint(pixels) == fingerprint(SLIDE)
+    if path.suffix == ".zarr":
+        zarr.open_array(path, mode="a", shape=pixels.shape, dtype=pixels.dtype)[...] = pixels
+    else:
+        earlier = path.stat().st_mtime if path.exists() else 0
+        tifffile.imwrite(path, pixels)
+        os.utime(path, (earlier + 10, earlier + 10))
+    return pixels
+
+
+def saved_on(slide, shown=None):
+    """A project on a corner of the slide, with a stroke in the opposite corner too."""
+    levels = open_image(slide).levels if shown is None else (shown,)
+    image = ProjectImage("slide", Pixels.of(levels, Origin(slide)), {}, {})
+    work = Annotation.blank([image], replace(image.whole(0, None), window=((0, 20), (0, 30))))
+    work = replace(work, elsewhere=(Patch((595, 590), Raster.of(np.ones((2, 8), np.uint8))),))
+    save_project(path := slide.with_name("work.egsis"), Snapshot((work,)), lambda *_: None)
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.zarr"])
+@pytest.mark.parametrize("changed", [(19, 29), (596, 597)], ids=["region", "stroke"])
+def test_a_change_under_the_work_is_noticed_as_the_project_reopens(tmp_path, name, changed):
+    write_slide(slide := tmp_path / name)
+    path = saved_on(slide)
+    other = write_slide(slide, changed)
+    pixels = open_project(path).present.image.pixels
+    with pytest.raises(OtherPixelsError):
+        load(pixels)
+    load(pixels, accept=True)
+    load(pixels)
+    np.testing.assert_array_equal(pixels.levels[0], other)
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.zarr"])
+def test_a_file_that_was_written_again_with_the_same_pixels_reopens(tmp_path, name):
+    write_slide(slide := tmp_path / name)
+    path = saved_on(slide)
+    write_slide(slide)
+    load(pixels := open_project(path).present.image.pixels)
+    np.testing.assert_array_equal(pixels.levels[0], SLIDE)
+
+
+def test_a_region_is_stored_where_a_lazy_layer_differs_from_its_file(tmp_path):
+    shown = write_slide(tmp_path / "other.tif", (19, 29))
+    write_slide(slide := tmp_path / "a.tif")
+    path = saved_on(slide, dask.array.from_array(shown))
+    pixels = open_project(path).present.image.pixels
+    assert pixels.reference is None
+    np.testing.assert_array_equal(pixels.levels[0][:20, :30], shown[:20, :30])

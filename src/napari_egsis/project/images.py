@@ -37,6 +37,10 @@ class Reference:
     fingerprint: str
     sha256: str | None
     """Of a small file, whose pixels may differ between decoders."""
+    regions: tuple[tuple[Span, str], ...] = ()
+    """For a large image, the fingerprint of all the pixels in each annotated region."""
+    stamp: tuple[int, int] | None = None
+    """The file's size and time of change when it last held those regions. None for a folder."""
 
 
 @dataclass(eq=False)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -15,11 +15,11 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.io.documents import Content
 from napari_egsis.project.annotation import Annotation, Patch
 from napari_egsis.project.document import Snapshot
-from napari_egsis.project.images import ProjectImage
+from napari_egsis.project.images import ProjectImage, Span
 from napari_egsis.project.raster import Raster
 from napari_egsis.project.storage import schema
 from napari_egsis.project.storage.patches import fits_whole, patches_of
-from napari_egsis.project.storage.references import fingerprint, reference_to
+from napari_egsis.project.storage.references import check_regions, fingerprint, reference_to
 from napari_egsis.project.view import View
 
 
@@ -129,7 +129,10 @@ def _image(
     )
     included = folder and snapshot.controls.include_images and fits_whole(image)
     thorough = folder is not None or any(a.id == snapshot.present for a in users)
-    if not included and (reference := reference_to(pixels, thorough=thorough)):
+    reference = None if included else reference_to(pixels, thorough=thorough)
+    if reference and folder:  # The recovery copy is written too often to read whole regions.
+        reference = check_regions(pixels, {span for a in users for span in _annotated(a)})
+    if reference:
         entry.file, path = reference, reference.path.parent.resolve() / reference.path.name
         entry.relative_path = _relative(path, folder)
         return entry
@@ -140,6 +143,19 @@ def _image(
         array = packed.add("image", content, partial(np.asarray, patch))
         entry.patches.append(schema.Patch(level=level, window=window, array=array))
     return entry
+
+
+def _annotated(annotation: Annotation) -> Iterator[Span]:
+    """Its region, and the places outside that where it has strokes or corrected objects."""
+    grid = annotation.grid
+    yield grid.level, grid.window
+    outside = annotation.elsewhere + annotation.objects_elsewhere + annotation.rejected_elsewhere
+    for patch in outside:
+        window = list(grid.window)
+        for axis, start, length in zip(grid.axes, patch.corner, patch.labels.shape, strict=True):
+            if axis != grid.channel_axis:
+                window[axis] = start, start + length
+        yield grid.level, tuple(window)
 
 
 def _relative(path: Path, folder: Path | None) -> str | None:

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import permutations
@@ -16,8 +16,8 @@ from napari_egsis.io.access import reading
 from napari_egsis.io.checksums import file_checksum
 from napari_egsis.io.labels import open_image
 from napari_egsis.io.source.geometry import FEW_CHANNELS
-from napari_egsis.io.source.image import is_small
-from napari_egsis.project.images import Origin, Pixels, Reference, Shapes
+from napari_egsis.io.source.image import is_small, lazy
+from napari_egsis.project.images import Origin, Pixels, Reference, Shapes, Span
 
 _SAMPLES, _SIDE, _BAND_BYTES = 7, 64, 2**27
 _CHANNELS = 64
@@ -44,12 +44,10 @@ def reference_to(pixels: Pixels, *, thorough: bool) -> Reference | None:
     """None if the file is gone or differs. Only a `thorough` look finds edits made in place."""
     if pixels.levels is None or pixels.origin is None:
         return pixels.reference
-    level, stamp = pixels.levels[0], None
+    level = pixels.levels[0]
     if type(level) is not np.ndarray and pixels.reference:  # It is read from that very file.
         return pixels.reference
-    with suppress(OSError):
-        status = pixels.origin.path.stat()
-        stamp = status.st_size, status.st_mtime_ns
+    stamp = _stamp(pixels.origin.path)
     if thorough or not pixels.checked or pixels.checked[1] != stamp:
         state = fingerprint(level, whole=True) if type(level) is np.ndarray else None, stamp
         if state != pixels.checked:
@@ -60,23 +58,78 @@ def reference_to(pixels: Pixels, *, thorough: bool) -> Reference | None:
     return pixels.reference
 
 
+def check_regions(pixels: Pixels, spans: Collection[Span]) -> Reference | None:
+    """Compare the annotated regions of a large image with its file, pixel by pixel.
+
+    Return the reference with their fingerprints, or None if the file has other pixels there.
+    """
+    reference, levels = pixels.reference, pixels.levels
+    nbytes = math.prod(pixels.shapes[0]) * np.dtype(pixels.dtype).itemsize
+    if not (reference and levels) or is_small(nbytes):
+        return reference
+    stamp = _stamp(reference.path)
+    known = dict(reference.regions) if stamp and stamp == reference.stamp else {}
+    with suppress(InputError), reading(reference.path, "an image"):  # A lost file stops no save.
+        if unknown := [span for span in spans if span not in known]:
+            stored = _stored_levels(reference, pixels.shapes)
+            known |= {span: _region_fingerprint(levels, span) for span in unknown}
+            if any(_region_fingerprint(stored, span) != known[span] for span in unknown):
+                pixels.reference = None
+                return None
+        regions = tuple((span, known[span]) for span in sorted(spans))
+        pixels.reference = replace(reference, regions=regions, stamp=stamp)
+    return pixels.reference
+
+
 def load(pixels: Pixels, path: Path | None = None, *, accept: bool = False) -> None:
     """Read the pixels from their file, or from the same at `path`. `accept` takes other values."""
     assert pixels.reference
     reference = replace(pixels.reference, path=(path or pixels.reference.path).absolute())
+    levels = _stored_levels(reference, pixels.shapes)
+    with reading(reference.path, "an image"):
+        found, sha256 = fingerprint(levels[0]), _checksum(reference.path)
+        same = sha256 == (reference.sha256 or "") or (
+            found == reference.fingerprint and _holds_regions(reference, levels)
+        )
+    if not (same or accept):
+        raise OtherPixelsError(f"{reference.path} has other pixels than the work was done on.")
+    regions, stamp = reference.regions if same else (), _stamp(reference.path)
+    pixels.reference = replace(
+        reference, fingerprint=found, sha256=sha256, regions=regions, stamp=stamp
+    )
+    pixels.levels, pixels.origin = levels, Origin(reference.path, reference.series)
+
+
+def _stored_levels(reference: Reference, shapes: Shapes) -> tuple[Any, ...]:
     source = open_image(reference.path, reference.series)
-    levels = _taken(source.levels, reference.channel, reference.order, pixels.shapes)
+    levels = _taken(source.levels, reference.channel, reference.order, shapes)
     if levels is None:
         raise InputError(
             f"{reference.path} holds an image of shape {source.shape}, and the work is on one "
-            f"of {pixels.shapes[0]}."
+            f"of {shapes[0]}."
         )
-    with reading(reference.path, "an image"):
-        found, sha256 = fingerprint(levels[0]), _checksum(reference.path)
-    if not (accept or found == reference.fingerprint or sha256 == (reference.sha256 or "")):
-        raise OtherPixelsError(f"{reference.path} has other pixels than the work was done on.")
-    pixels.reference = replace(reference, fingerprint=found, sha256=sha256)
-    pixels.levels, pixels.origin = levels, Origin(reference.path, reference.series)
+    return levels
+
+
+def _holds_regions(reference: Reference, levels: tuple[Any, ...]) -> bool:
+    """The regions are read only if the file may have been written since they were checked."""
+    if reference.stamp and reference.stamp == _stamp(reference.path):
+        return True
+    return all(_region_fingerprint(levels, span) == known for span, known in reference.regions)
+
+
+def _region_fingerprint(levels: tuple[Any, ...], span: Span) -> str:
+    level, window = span
+    return fingerprint(lazy(levels[level])[*(slice(*ends) for ends in window or ())], whole=True)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """None for a folder, whose own time does not change with the chunks in it."""
+    with suppress(OSError):
+        if path.is_file():
+            status = path.stat()
+            return status.st_size, status.st_mtime_ns
+    return None
 
 
 def _find(origin: Origin, level: Any, shapes: Shapes, whole: str | None) -> Reference | None:
