@@ -1,14 +1,12 @@
 """Plan a prediction's results, and have workers write them."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from napari_egsis.batch.locking import locked
 from napari_egsis.batch.predicting import steps
 from napari_egsis.batch.predicting.inputs import Input
 from napari_egsis.batch.predicting.task import Task
@@ -16,7 +14,6 @@ from napari_egsis.batch.results import Format
 from napari_egsis.batch.workers import Job, Row, Workers
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.errors import InputError
-from napari_egsis.io.access import PARTIAL, discard, writing_into
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import files_by_case, holds_inputs
 from napari_egsis.io.formats.endings import ending_of, is_zarr, joins_image, open_source
@@ -73,7 +70,7 @@ def plan(
 def write_predictions(tasks: Sequence[Task], workers: Workers, stage: Stage) -> list[Row]:
     """Each row has the `case`, and its `problem` or its `outcome` and `assumptions`."""
     run = partial(run_stage, workers, stage)
-    with alone(tasks):
+    with locked([task.output for task in tasks]):
         try:
             rows = run("Images", [partial(steps.begin, task) for task in tasks])
             large = {t.name: (t, row) for t, row in zip(tasks, rows, strict=True) if "run" in row}
@@ -99,29 +96,6 @@ def write_predictions(tasks: Sequence[Task], workers: Workers, stage: Stage) -> 
 def run_stage(workers: Workers, stage: Stage, title: str, jobs: Sequence[Job]) -> list[Row]:
     needed = replace(workers, count=min(workers.count, len(jobs)))
     return needed.run(jobs, stage(title, len(jobs))) if jobs else []
-
-
-@contextmanager
-def alone(tasks: Sequence[Task]) -> Iterator[None]:
-    """Two runs would undo each other's tiles. The system frees the lock of one that is killed."""
-    folder = tasks[0].output.parent
-    name = f".{tasks[0].output.name}.lock" if len(tasks) == 1 else ".predict.lock"
-    lock = FileLock(folder / name, blocking=False)
-    try:
-        with writing_into(folder):
-            folder.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.acquire()
-            except Timeout:
-                raise InputError(f"Another run is writing to {folder}. Wait for it.") from None
-        if len(list(folder.glob(".*.lock"))) == 1:
-            for leftover in folder.glob(f".*{PARTIAL}"):
-                discard(leftover)
-        yield
-    finally:
-        if lock.is_locked:
-            discard(folder / name)
-            lock.release()
 
 
 def _check_seeds(task: Task) -> None:

@@ -8,8 +8,9 @@ from uuid import uuid4
 
 import pandas as pd
 
+from napari_egsis.batch.locking import locked
 from napari_egsis.batch.predicting.classes import classes_of
-from napari_egsis.batch.predicting.run import Stage, alone, run_stage
+from napari_egsis.batch.predicting.run import Stage, run_stage
 from napari_egsis.batch.predicting.task import Task
 from napari_egsis.batch.recipe import noting_failure
 from napari_egsis.batch.workers import Row, Workers
@@ -55,7 +56,7 @@ def write_table(
         for part, answer in zip(chosen, run_stage(workers, stage, title, jobs), strict=True):
             part.row.update(answer)
 
-    with alone(tasks):
+    with locked([task.output for task in tasks]):
         try:
             measure("Measuring", _counted(parts), None)
             _leave_out_repeats(_counted(parts))
