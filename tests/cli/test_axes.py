@@ -71,7 +71,8 @@ def test_a_time_series_is_segmented_frame_by_frame(segment, scene, plane, how):
     strokes = scene.seeds * (np.arange(5) == 2)[:, None, None].astype(np.uint8)
     write("image.tif", frames, {"flag": "ZYX", "seeds": None}.get(how, "TYX"))
     write("seeds.tif", scene.seeds if "plane" in how else strokes, "TYX" * (how == "seeds"))
-    found, _ = segment(*["--axes", "tyx"] * (how == "flag"))
+    found, said = segment(*["--axes", "tyx"] * (how == "flag"))
+    assert ("the same pixels on every frame" in said) == ("plane" in how)
     assert found.names == "TYX"
     np.testing.assert_array_equal(found.read(), [egsis.segment(f, scene.seeds) for f in frames])
 

@@ -5,7 +5,7 @@ import pytest
 import tifffile
 
 import napari_egsis as egsis
-from tests.support import as_trimap, ball_scene, iou, read_labels, save
+from tests.support import as_trimap, ball_scene, iou, read_labels, save, write_labels
 
 
 @pytest.fixture(autouse=True)
@@ -83,3 +83,14 @@ def test_a_box_may_be_its_outline(run, scene, tmp_path, line, rest):
     image, box = save(tmp_path / "image.png", scene.image), save(tmp_path / "box.png", drawn)
     assert run("segment", image, box, "--box", "-o", "out.png").status == 0
     assert iou(read_labels("out.png"), scene.truth) > 0.98
+
+
+def test_settings_that_differ_from_the_docks_are_named(run, dataset, scene):
+    (dataset / "seeds/a.png").unlink()
+    seeds, settings = dataset / "seeds/a.tif", {"reach": "image", "parting": 0.5}
+    write_labels(seeds, scene.seeds, role="seeds", settings=settings)
+    line = ("segment", dataset / "images/a.png", seeds, "-o", "a.tif")
+    assert "seeds: reach=image." in run(*line).err
+    assert "other settings" not in run(*line, "--reach", "image").err
+    assert "seeds: parting=0.5." in run(*line, "--objects").err
+    assert "seeds: reach=image." in run("batch", dataset, "-o", "out").err

@@ -28,6 +28,8 @@ Format = Literal["tif", "ome.tif", "ome.zarr", "nii", "nii.gz"]
 OUTDATED = ".outdated"
 _HEAD_BYTES = 2**14
 """The record of a plain TIFF lies within these."""
+_OBJECT_SETTINGS = ("parting", "min_size")
+_CLASSIFIER_SETTINGS = ("features", "model", "refine")
 
 
 def write_results(
@@ -57,6 +59,21 @@ def write_result(path: Path, inputs: Inputs, recipe: Recipe, record: dict[str, A
     result = inputs.source.labelled(labels.astype(np.min_scalar_type(highest)))
     write_labels(path, replace(result, record=record | {"pixels": pixel_checksum(result)}))
     return highest
+
+
+def notes_on(inputs: Inputs, recipe: Recipe) -> list[str]:
+    """What had to be assumed, and any settings in which this run differs from the dock's."""
+    used, dock = asdict(recipe.settings), inputs.dock_settings
+    if recipe.objects:
+        names = [*_CLASSIFIER_SETTINGS, *_OBJECT_SETTINGS]
+    else:
+        names = [name for name in used if name not in _OBJECT_SETTINGS]
+    other = [f"{name}={dock[name]}" for name in names if dock.get(name, used[name]) != used[name]]
+    note = (
+        f"The dock used other settings with these seeds: {', '.join(other)}. For its result, give "
+        "those as flags."
+    )
+    return [*inputs.assumptions, *[note] * bool(other)]
 
 
 def weights_of(recipe: Recipe) -> list[Weights]:
@@ -160,7 +177,8 @@ def _renew(case: Case, recipe: Recipe, path: Path) -> Row:
         inputs = load_inputs(case, recipe.overrides)
         write_result(path, inputs, recipe, room.record)
         discard(path.with_name(path.name + OUTDATED))
-        row |= {"outcome": "written", "assumptions": "\n".join([*room.said, *inputs.assumptions])}
+        said = [*room.said, *notes_on(inputs, recipe)]
+        row |= {"outcome": "written", "assumptions": "\n".join(said)}
     return row
 
 

@@ -10,6 +10,7 @@ import typer
 from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.results import (
     Format,
+    notes_on,
     result_record,
     weights_of,
     write_result,
@@ -111,7 +112,7 @@ def segment(
         )
     check_label_path(output, inputs.seeds.ndim, 0, int(inputs.seeds.max()))
     check_writable(output)
-    for assumption in inputs.assumptions:
+    for assumption in notes_on(inputs, recipe):
         err.print(f"Note: {assumption}")
     download_first(weights_of(recipe))
     highest = write_result(output, inputs, recipe, result_record(case, recipe))

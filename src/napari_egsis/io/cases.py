@@ -1,8 +1,9 @@
 """One image with its seeds and references, as paths and as arrays."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -66,6 +67,8 @@ class Inputs:
     """How many leading axes hold planes or volumes that are segmented each on its own."""
     assumptions: tuple[str, ...] = ()
     """What the files left open, where it changes the result."""
+    dock_settings: Mapping[str, Any] = field(default_factory=dict)
+    """The settings that the dock had when it saved the seeds."""
 
     @property
     def spacing(self) -> tuple[float, ...]:
@@ -140,6 +143,7 @@ def load_inputs(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> Inputs:
         source=source,
         frames=frames,
         assumptions=_assumptions(source.squeezed(), painted, frames),
+        dock_settings=painted.record.get("settings") or {},
     )
 
 
@@ -173,11 +177,16 @@ def assumed_spacing(image: Source, frames: int) -> list[str]:
 
 
 def _assumptions(image: Source, painted: Source, frames: int) -> tuple[str, ...]:
-    said = assumed_axes(image)
+    said, frame_shape = assumed_axes(image), image.without_channels().arranged().shape[1:]
     if "C" in image.names and painted.squeezed().shape == image.shape:
         said.append(
             f"The image's axes are {image.names}, so the seeds on its {image.length('C')} channels "
             "were joined. If those are slices or frames, give --axes."
+        )
+    if image.length("T") > 1 and painted.squeezed().shape == frame_shape:
+        said.append(
+            "The seeds have no time axis, so they mark the same pixels on every frame. To follow "
+            "objects that move, give seeds with all the frames, and mark one of them."
         )
     if unsaved := painted.record.get("unsaved"):
         said.append(f"The dock also used {' and '.join(unsaved)}, which the seeds' file lacks.")
