@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from benchmarks.accuracy import ablation, accuracy, clicks, deep, size
+from benchmarks.assays import assays
 from benchmarks.batch import batch
 from benchmarks.corrections import corrections
 from benchmarks.fit import fit
@@ -23,7 +24,7 @@ from benchmarks.volumes import volumes, volumes_deep
 from benchmarks.writing import writing
 
 USUAL = (accuracy, ablation, corrections, size, speed, compiling, scale)
-CLASSIFIER = (plates, plates_deep, plates_fit, slides)
+CLASSIFIER = (assays, plates, plates_deep, plates_fit, slides)
 OBJECTS = (objects, objects_speed, objects_memory, proofreading, table)
 FOLLOWING = (volumes, volumes_deep, tracking)
 PRIOR = (prompts, prompts_speed)

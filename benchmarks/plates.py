@@ -23,7 +23,7 @@ PLATES = ("crowded", "dim", "membranes", "mitochondria", "slide", "uneven")
 
 
 @cache
-def _load(name):
+def plate(name):
     first, *others = find_cases(DATA / "plates" / name)
     inputs = load_inputs(first)
     pairs = [(open_image(c.image).read(), open_labels(c.truths[0]).read()) for c in others]
@@ -31,7 +31,7 @@ def _load(name):
 
 
 def _iou(name, predict):
-    masks = ((predict(image) == 2, truth == 2) for image, truth in _load(name)[2])
+    masks = ((predict(image) == 2, truth == 2) for image, truth in plate(name)[2])
     return np.mean([(ours & theirs).sum() / (ours | theirs).sum() for ours, theirs in masks])
 
 
@@ -65,7 +65,7 @@ def _forest(image, seeds):
 def _accuracy(title, methods):
     rows = []
     for method, make in methods.items():
-        scores = [_iou(name, make(*_load(name)[:2])) for name in PLATES]
+        scores = [_iou(name, make(*plate(name)[:2])) for name in PLATES]
         rows.append([method, *(f"{score:.3f}" for score in (*scores, np.mean(scores)))])
     print_table(title, ["", *(f"`{name}`" for name in PLATES), "Mean"], rows)
 
@@ -83,7 +83,7 @@ def plates():
     _accuracy("Plates", methods | {"Otsu": _otsu, "Random forest": _forest})
     speeds, refits, agreements = [], [], []
     for name in PLATES:
-        image, seeds, pairs = _load(name)
+        image, seeds, pairs = plate(name)
         ours, peer = _ours(image, seeds), _forest(image, seeds)
         times = [sum(seconds(f, other, repeats=3) for other, _ in pairs) for f in (peer, ours)]
         speeds.append(f"{times[0] / times[1]:.1f}")
@@ -127,7 +127,7 @@ def plates_fit():
 
 
 def _tuned(name, k):
-    image, seeds, _ = _load(name)
+    image, seeds, _ = plate(name)
     pixels = np.moveaxis(np.atleast_3d(image), -1, 0)[:, None]
     domain = Domain(2, len(pixels), channel_axis=-1 if image.ndim == 3 else None)
     model = learn([Example(Specimen(pixels, None), seeds[None])], domain, egsis.Settings(), k=k)

@@ -7,7 +7,8 @@ import numpy as np
 
 from napari_egsis.engine.classifier.classifier import Classifier, examples_of, fit_arrays
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.image.layout import as_arraylike, find_layout, layout_for
+from napari_egsis.engine.image.channels import with_channels
+from napari_egsis.engine.image.layout import Layout, as_arraylike, find_layout, layout_for
 from napari_egsis.engine.objects.finding import look_alikes
 from napari_egsis.engine.prepared import Prepared
 from napari_egsis.engine.slices.followed import Followed
@@ -66,7 +67,7 @@ class Segmenter:
     ) -> None:
         self._image, self._axes = as_arraylike(image), (channel_axis, spacing)
         layout = find_layout(self._image, *self._axes, ndim=None)
-        self._prepared = Prepared(self._image, layout, _checked(settings))
+        self._prepared = _prepared(self._image, layout, _checked(settings))
 
     def segment(self, seeds: Any) -> Array:
         """The class of every pixel, as a fresh `segment` would give it.
@@ -107,7 +108,8 @@ class Segmenter:
         Parameters
         ----------
         box : array_like
-            A mask of the image's pixels, nonzero inside a rectangle or any other loop.
+            A mask of the image's pixels, nonzero inside a rectangle or any other loop, or only
+            on its closed outline.
         seeds : array_like of int, optional
             Corrections. The object then takes their id.
 
@@ -176,7 +178,7 @@ class Segmenter:
         prepared = self._prepared
         layout = layout_for(self._image, seeds, box, *self._axes)
         if layout != prepared.layout:
-            prepared = self._prepared = Prepared(self._image, layout, prepared.settings)
+            prepared = self._prepared = _prepared(self._image, layout, prepared.settings)
         return prepared.solve(seeds, box)
 
 
@@ -262,7 +264,8 @@ def segment_box(
     image : array_like
         A plane or a volume, with at most one axis of channels. It is never modified.
     box : array_like
-        A mask of the image's pixels, nonzero inside a rectangle or any other loop.
+        A mask of the image's pixels, nonzero inside a rectangle or any other loop, or only on its
+        closed outline.
     seeds : array_like of int, optional
         Corrections. The object then takes their id.
     settings : Settings, optional
@@ -315,9 +318,11 @@ def segment_objects(
     seeds : array_like of int
         0 where unlabelled, 1 on some background, and 2 in the middle of about five objects. Higher
         ids mark objects of other looks, or each dab may have its own. The lowest id is always the
-        background. It has the image's shape, without the channels.
+        background, and is refused if it is just another dab. It has the image's shape, without the
+        channels.
     settings : Settings, optional
-        `parting` and `min_size` count, and `features="dinov2"` adds the network `model`.
+        `channels`, `parting` and `min_size` count, and `features="dinov2"` adds the network
+        `model`.
     channel_axis : int, optional
         Where the channels are, if not last.
     spacing : sequence of float, optional
@@ -368,8 +373,9 @@ def fit(
         For each image: 0 where unlabelled, and positive integers for classes. Together they need
         two classes. The lowest id is the background.
     settings : Settings, optional
-        `features="dinov2"` adds the network `model`, and `refine=False` leaves out the cut. The
-        other settings are for `segment`.
+        `features="dinov2"` adds the network `model`, and `refine=False` leaves out the cut. Objects
+        are sought in the `channels`, and `parting` and `min_size` are kept for them. The other
+        settings are for `segment`.
     channel_axis : int, optional
         Where the channels are, if not last.
     spacing : sequence of float, optional
@@ -442,7 +448,8 @@ def track(
     Raises
     ------
     InputError
-        If the film, the marks or the axes cannot be used, or the method is the thesis's.
+        If the film, the marks or the axes cannot be used, the time-lapse is past the size limit,
+        or the method is the thesis's.
     TypeError
         If `settings` is not a `Settings`.
 
@@ -490,7 +497,8 @@ def link_objects(objects: Any, *, spacing: Sequence[float] | None = None) -> Arr
     Raises
     ------
     InputError
-        If the objects are not whole numbers from 0 up, or their axes cannot be used.
+        If the objects are not whole numbers from 0 up, are class labels or past the size limit,
+        or if their axes cannot be used.
 
     Examples
     --------
@@ -515,7 +523,11 @@ def _once(
 ) -> Array:
     image = as_arraylike(image)
     layout = layout_for(image, seeds, box, channel_axis, spacing)
-    return Prepared(image, layout, _checked(settings)).solve(seeds, box).labels
+    return _prepared(image, layout, _checked(settings)).solve(seeds, box).labels
+
+
+def _prepared(image: Any, layout: Layout, settings: Settings) -> Prepared:
+    return Prepared(with_channels(image, layout.channel_axis, settings.channels), layout, settings)
 
 
 def _checked(settings: Settings | None) -> Settings:

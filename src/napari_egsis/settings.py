@@ -54,6 +54,9 @@ class Settings:
         "sam2" adds Segment Anything 2.1 as evidence, so that a click or a box alone is enough.
     prior_model : str or path-like
         Its weights, given as those of `model` are.
+    channels : str
+        The channels to segment on, such as "DAPI" or "1,3": names from the image's file, or
+        numbers from 1, with commas between them. By default, all. Tables measure all of them.
 
     Raises
     ------
@@ -131,6 +134,13 @@ class Settings:
         default="facebook/sam2.1-hiera-tiny",
         metadata={"help": f"The SAM 2.1 model: {_WEIGHTS}"},
     )
+    channels: str = field(
+        default="",
+        metadata={
+            "help": "The channels to segment on, by name or by number from 1, such as DAPI or 1,3. "
+            "By default, all. Tables measure all of them.",
+        },
+    )
 
     def __post_init__(self) -> None:
         for item in fields(self):
@@ -148,6 +158,9 @@ class Settings:
                     and low <= value <= high
                     and kind(value) == value
                 )
+            elif item.name == "channels":
+                wanted = 'a text of names or of numbers from 1, such as "DAPI" or "1,3"'
+                valid = isinstance(value, str)
             elif kind is str:
                 wanted, valid = (
                     "a name or a folder",

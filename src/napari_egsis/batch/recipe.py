@@ -11,6 +11,7 @@ import numpy as np
 from napari_egsis.api import Segmenter, fit, segment, segment_box, segment_objects
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.image.channels import chosen_channels
 from napari_egsis.engine.tracking.arrays import follow
 from napari_egsis.engine.tracking.following import Marked, Place
 from napari_egsis.engine.tracking.linking import Linker
@@ -49,10 +50,7 @@ class Recipe:
         """A function from any seeds to labels. A single frame is prepared only once."""
         if inputs.frames:
             return lambda seeds: self.apply(replace(inputs, seeds=seeds, box=None))
-        axis, spacing = inputs.channel_axis, inputs.spacing
-        return Segmenter(
-            inputs.image, settings=self.settings, channel_axis=axis, spacing=spacing
-        ).segment
+        return Segmenter(inputs.image, **self._options(inputs)).segment
 
     def _follow(self, inputs: Inputs) -> Array:
         """A frame has a box where its seeds have background."""
@@ -61,7 +59,8 @@ class Recipe:
         for place in [place for place in places if seeds[place].any()] or places[:1]:
             boxed = box is not None and (seeds[place] == BACKGROUND).any()
             marks[place] = Marked(seeds[place], box[place] if box is not None and boxed else None)
-        steps = follow(inputs.image, marks, self.settings, inputs.channel_axis, inputs.spacing)
+        settings = self._settings(inputs)
+        steps = follow(inputs.image, marks, settings, inputs.channel_axis, inputs.spacing)
         labels = {step.place: step.labels for step in steps}
         return np.reshape([labels[place] for place in places], seeds.shape)
 
@@ -89,7 +88,13 @@ class Recipe:
 
     def _options(self, inputs: Inputs) -> dict[str, Any]:
         axis = inputs.channel_axis and inputs.channel_axis - inputs.frames
-        return {"settings": self.settings, "channel_axis": axis, "spacing": inputs.spacing}
+        return {"settings": self._settings(inputs), "channel_axis": axis, "spacing": inputs.spacing}
+
+    def _settings(self, inputs: Inputs) -> Settings:
+        """With the chosen channels by number, since an array has no names."""
+        source = inputs.source
+        chosen = chosen_channels(self.settings.channels, source.length("C"), source.channel_names)
+        return replace(self.settings, channels=",".join(str(channel + 1) for channel in chosen))
 
 
 def _frame(inputs: Inputs, place: Place) -> Array:

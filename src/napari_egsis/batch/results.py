@@ -29,7 +29,7 @@ OUTDATED = ".outdated"
 _HEAD_BYTES = 2**14
 """The record of a plain TIFF lies within these."""
 _OBJECT_SETTINGS = ("parting", "min_size")
-_CLASSIFIER_SETTINGS = ("features", "model", "refine")
+_CLASSIFIER_SETTINGS = ("features", "model", "refine", "channels")
 
 
 def write_results(
@@ -104,7 +104,7 @@ class Room:
     outcome: str
     """If the earlier result stays, "kept" or "up to date", and else empty."""
     record: dict[str, Any] = field(default_factory=dict)
-    """That of the new result, or of the one that is kept."""
+    """That of the new result, or of the one that stays."""
     said: tuple[str, ...] = ()
 
 
@@ -140,7 +140,7 @@ def make_room(
         _set_aside(path, aside)
         raise
     if earlier and record.items() <= _with_every_setting(earlier).items():
-        return Room("up to date")
+        return Room("up to date", earlier)
     _set_aside(path, aside)
     return Room("", record, tuple(said))
 

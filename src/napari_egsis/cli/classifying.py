@@ -43,7 +43,7 @@ def fit(
     out.print(
         f"Wrote {output}, from {len(rows)} image{'s' * (len(rows) > 1)}: the classes "
         f"{', '.join(map(str, model.ids))}, for {model.domain.ndim}D images of "
-        f"{model.domain.describe_channels()}."
+        f"{model.domain.describe_channels()}.{_channels_in_use(model)}"
     )
 
 
@@ -115,9 +115,15 @@ def predict(
             title = images.resolve().name
             write_plate_report(report, title, tasks, rows, start("Report", len(tasks)))
     if count is not None:
-        measured = sum("problem" not in row for row in rows)
+        measured = sum(not row.keys() & {"problem", "uncounted"} for row in rows)
         out.print(f"Wrote {table}: {count:,} objects, from {measured} of {len(rows)} images.")
     print_outcomes(rows)
+
+
+def _channels_in_use(model: Model) -> str:
+    names = [model.domain.channel_name(k) for k, stain in enumerate(model.stains) if stain.finds]
+    said = f" It finds objects in channel{'s' * (len(names) > 1)} {', '.join(names)}."
+    return said * (len(names) < model.domain.channels)
 
 
 def _with_parting(model: Model, parting: float | None, min_size: int | None) -> Model:

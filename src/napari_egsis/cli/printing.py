@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -37,18 +38,23 @@ def prepare_terminal() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     logging.getLogger("napari_egsis").addHandler(_NOTES)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def print_assumptions(rows: Sequence[Mapping[Any, Any]]) -> None:
     """Each once, with the cases that it was made for."""
-    cases = defaultdict(list)
-    for row in rows:
-        for assumption in row.get("assumptions", "").splitlines():
-            cases[assumption].append(row["case"])
-    for assumption, names in cases.items():
+    for assumption, names in _cases_by_line(rows, "assumptions").items():
         others = f" and {len(names) - 3} more" * (len(names) > 3)
         err.print(f"Note: {', '.join(names[:3])}{others}: {assumption}")
+
+
+def _cases_by_line(rows: Sequence[Mapping[Any, Any]], entry: str) -> dict[str, list[str]]:
+    cases = defaultdict(list)
+    for row in rows:
+        for line in row.get(entry, "").splitlines():
+            cases[line].append(row["case"])
+    return cases
 
 
 def print_outcomes(rows: Sequence[Mapping[Any, Any]]) -> None:
@@ -56,9 +62,13 @@ def print_outcomes(rows: Sequence[Mapping[Any, Any]]) -> None:
     print_assumptions(rows)
     failed = [(row["case"], row["problem"]) for row in rows if "problem" in row]
     counts = Counter(row.get("outcome") for row in rows)
+    doubtful = _cases_by_line(rows, "warning")
     out.print(
         f"{counts['written']} written, {counts['up to date']} up to date, {len(failed)} failed."
+        + f" {sum(map(len, doubtful.values()))} may be wrong." * bool(doubtful)
     )
+    for warning, names in doubtful.items():
+        err.print(f"Warning: {', '.join(names)}: {warning}")
     if kept := [row["case"] for row in rows if row.get("outcome") == "kept"]:
         out.print(
             f"{len(kept)} corrected or otherwise changed, and kept: {', '.join(kept)}. "

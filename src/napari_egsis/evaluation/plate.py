@@ -40,6 +40,7 @@ class _Entry:
     """Of objects, by their class's name."""
     frames: int = 1
     oddity: str = ""
+    warning: str = ""
 
 
 def write_plate_report(
@@ -48,6 +49,8 @@ def write_plate_report(
     """`rows` are what the tasks' run gave."""
     model, entries, failed = tasks[0].model, [], []
     for task, row in zip(tasks, map(dict, rows), strict=True):
+        if "uncounted" in row:
+            row.setdefault("problem", row["uncounted"])
         if "problem" not in row:
             with noting_failure(row):
                 entries.append(_entry(task, corrected=row["outcome"] == "kept"))
@@ -84,7 +87,8 @@ def _ranked(entries: list[_Entry], names: list[str]) -> list[_Entry]:
     for entry, own in zip(entries, values, strict=True):
         if abs(own[worst := np.abs(own).argmax()]) > _OUTLIER:
             entry.oddity = f"unusually {words[worst][int(own[worst] < 0)]}"
-    return [entries[n] for n in np.argsort(-np.abs(values).max(axis=1), kind="stable")]
+    order = np.lexsort([-np.abs(values).max(axis=1), [not entry.warning for entry in entries]])
+    return [entries[n] for n in order]
 
 
 def _entry(task: Task, *, corrected: bool) -> _Entry:
@@ -117,6 +121,7 @@ def _entry(task: Task, *, corrected: bool) -> _Entry:
         remark=remark + (over_time if frames > 1 else ""),
         counts=counts,
         frames=frames,
+        warning=result.record.get("warning", ""),
     )
 
 

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from napari_egsis.engine.classifier.classifier import Classifier, model_of
 from napari_egsis.engine.classifier.cutting import Smoothing
 from napari_egsis.engine.classifier.features.exposure import Stain
-from napari_egsis.engine.classifier.features.filters import COUNT
+from napari_egsis.engine.classifier.features.filters import COUNT, READOUTS
+from napari_egsis.engine.classifier.features.texture import Texture
 from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
 from napari_egsis.engine.classifier.regression import Units
@@ -34,12 +35,33 @@ class _Class(_Entry):
     name: str
 
 
+_Level = Annotated[float, Field(ge=0)]
+
+
+class _Texture(_Entry):
+    amplitudes: tuple[float, float, float, float]
+    polarities: tuple[float, float, float, float, float]
+
+
+class _Stain(_Entry):
+    dark_background: bool
+    contrast: _Level
+    clarity: _Level
+    variety: _Level
+    background: float | None = None
+    quiet: _Level | None = None
+    textures: tuple[_Texture, ...] = ()
+    faintest: _Level | None = None
+    levels: tuple[_Level, _Positive] | None = None
+    finds: bool = True
+    fixed: bool = False
+    has_gaps: bool = True
+
+
 class _Channel(_Entry):
     name: str
-    dark_background: bool
-    contrast: float = Field(ge=0)
-    clarity: float = Field(ge=0)
-    variety: float = Field(ge=0)
+    stain: _Stain | None
+    """None for a channel that the classifier does not look at."""
 
 
 class _Unit(_Entry):
@@ -60,6 +82,7 @@ class _Objects(_Entry):
     mixtures: tuple[tuple[Annotated[float, Field(ge=-1e3, le=1e3)], ...], ...] = Field(min_length=1)
     parting: float = Field(ge=-1, le=1)
     min_size: int = Field(ge=0)
+    larger: tuple[Annotated[float, Field(ge=1, le=256)], ...] = Field((), max_length=8)
 
 
 class _Network(_Entry):
@@ -78,20 +101,32 @@ class _Document(_Entry):
     smoothing: _Smoothing
     objects: _Objects | None = None
     filters: list[_Unit]
+    class_filters: list[_Unit] | None
     dinov2: _Network | None
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
         ids = [entry.id for entry in self.classes]
-        for units in (self.filters, *([self.dinov2.units] if self.dinov2 else [])):
+        stains = [channel.stain for channel in self.channels if channel.stain]
+        if not any(stain.finds for stain in stains):
+            raise ValueError("none of its channels finds objects")
+        scored = [(self.filters, ids[:2] if self.class_filters else ids)]
+        if self.class_filters:
+            scored.append((self.class_filters, ids[self.class_filters[0].id != ids[0] :]))
+        features = COUNT * len(stains) + READOUTS * sum(bool(stain.levels) for stain in stains)
+        if any(len(units[0].weights) != features + 1 for units, _ in scored if units):
+            raise ValueError("its weights do not match its channels")
+        for units, own in scored + ([(self.dinov2.units, ids)] if self.dinov2 else []):
             owners = [unit.id for unit in units]
-            if sorted(owners) != owners or sorted(set(owners)) != ids or len(units) > 2 * len(ids):
+            if (
+                sorted(owners) != owners
+                or sorted(set(owners)) != own
+                or len(units) > 2 * len(ids) + 2
+            ):
                 raise ValueError("its units do not match its classes")
             if len({len(unit.weights) for unit in units}) > 1:
                 raise ValueError("its units differ in length")
-        if len(self.filters[0].weights) != COUNT * len(self.channels) + 1:
-            raise ValueError("its weights do not match its channels")
-        if self.objects and set(map(len, self.objects.mixtures)) != {len(self.channels)}:
+        if self.objects and set(map(len, self.objects.mixtures)) != {len(stains)}:
             raise ValueError("its objects' mixtures do not match its channels")
         if self.spacing is not None and len(self.spacing) != self.ndim:
             raise ValueError("its spacing does not match its axes")
@@ -185,24 +220,22 @@ def write_model(path: PathLike, model: Model) -> None:
 def content_of(model: Model) -> documents.Content:
     domain = model.domain
 
-    def listed(units: Units) -> list[documents.Content]:
+    def listed(units: Units, ids: tuple[int, ...] = model.ids) -> list[documents.Content]:
         # The shortest decimals that give each 32-bit number again.
         rows = ([float(str(weight)) for weight in row] for row in units.weights)
-        owners = (model.ids[number] for number in units.classes)
+        owners = (ids[number] for number in units.classes)
         return [{"id": owner, "weights": row} for owner, row in zip(owners, rows, strict=True)]
 
     class_names = model.class_names or ("",) * len(model.ids)
     channel_names = domain.channel_names or ("",) * domain.channels
-    network = None
+    used, classes, network = domain.used or range(domain.channels), model.class_filters, None
+    stains = dict(zip(used, map(asdict, model.stains), strict=True))
     if model.network:
         tokens, units = model.network
         network = {"model": tokens.model, "patch": tokens.width, "units": listed(units)}
     return {
         "classes": [{"id": i, "name": n} for i, n in zip(model.ids, class_names, strict=True)],
-        "channels": [
-            {"name": name, **asdict(stain)}
-            for name, stain in zip(channel_names, model.stains, strict=True)
-        ],
+        "channels": [{"name": n, "stain": stains.get(k)} for k, n in enumerate(channel_names)],
         "channel_axis": domain.channel_axis,
         "ndim": domain.ndim,
         "spacing": domain.spacing and list(domain.spacing),
@@ -210,6 +243,7 @@ def content_of(model: Model) -> documents.Content:
         "smoothing": asdict(model.smoothing),
         "objects": asdict(model.morphology),
         "filters": listed(model.filters),
+        "class_filters": classes and listed(classes, model.ids[-1 - classes.classes[-1] :]),
         "dinov2": network,
     }
 
@@ -225,9 +259,11 @@ def model_from(content: documents.Content) -> Model:
 
     def units(entries: list[_Unit]) -> Units:
         weights = np.array([entry.weights for entry in entries], np.float32)
-        return Units(np.array([ids.index(entry.id) for entry in entries]), weights - weights[0])
+        owners = np.array([ids.index(entry.id) for entry in entries])
+        return Units(owners - owners[0], weights - weights[0])
 
     names, network = tuple(channel.name for channel in found.channels), found.dinov2
+    stains = {k: _stain(one.stain) for k, one in enumerate(found.channels) if one.stain}
     return Model(
         Domain(
             found.ndim,
@@ -236,20 +272,27 @@ def model_from(content: documents.Content) -> Model:
             found.unit,
             names if all(names) else (),
             found.channel_axis,
+            tuple(stains) if len(stains) < len(names) else (),
         ),
         ids,
-        tuple(Stain(**channel.model_dump(exclude={"name"})) for channel in found.channels),
+        tuple(stains.values()),
         units(found.filters),
         Smoothing(**found.smoothing.model_dump()),
-        _morphology(found),
+        _morphology(found, list(stains.values())),
         (Tokens(network.model, network.patch), units(network.units)) if network else None,
         tuple(entry.name for entry in found.classes),
+        units(found.class_filters) if found.class_filters else None,
     )
 
 
-def _morphology(found: _Document) -> Morphology:
+def _stain(entry: _Stain) -> Stain:
+    textures = tuple(Texture(**texture.model_dump()) for texture in entry.textures)
+    return Stain(**entry.model_dump(exclude={"textures"}), textures=textures)
+
+
+def _morphology(found: _Document, stains: list[Stain]) -> Morphology:
     """Without that entry, the strokes lay at half the objects' depth, and channels count alike."""
     if found.objects:
         return Morphology(**found.objects.model_dump())
-    sides = tuple((2 * entry.dark_background - 1) / len(found.channels) for entry in found.channels)
+    sides = tuple((2 * stain.dark_background - 1) / len(stains) for stain in stains)
     return Morphology(min(2 * found.smoothing.thickness, 256), 0, (sides,))

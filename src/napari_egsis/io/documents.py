@@ -21,12 +21,24 @@ def _ratings_with_checksums(content: Content) -> Content:
     return content | {"choices": [choice | {"sha256": None} for choice in content["choices"]]}
 
 
+def _classifier_with_stains(content: Content) -> Content:
+    """Every channel was used, and the same filters found the objects and their classes."""
+    if not isinstance(channels := content.get("channels"), list):
+        return content
+    nested = [
+        {"name": one.get("name"), "stain": {key: one[key] for key in one if key != "name"}}
+        for one in channels
+        if isinstance(one, dict)
+    ]
+    return content | {"channels": nested, "class_filters": None}
+
+
 MIGRATIONS: dict[str, tuple[Callable[[Content], Content], ...]] = {
     "settings": (),
     "work": (work_as_project,),
     "result": (_result_with_role,),
     "ratings": (_ratings_with_checksums,),
-    "classifier": (),
+    "classifier": (_classifier_with_stains,),
 }
 """Each format's steps, from version 1 to 2, from 2 to 3, and so on. Adding one makes a version."""
 

@@ -168,6 +168,11 @@ class Annotation:
         return bool(self.objects or self.rejected or elsewhere)
 
     @property
+    def channel_names(self) -> tuple[str, ...]:
+        """Those that its file gives. Channels from several images have none."""
+        return tuple(self.image.notes.get("channel_names", ())) * (len(self.images) == 1)
+
+    @property
     def uses_sam(self) -> bool:
         settings = self.settings
         return self.job in OUTLINING and settings.prior == "sam2" and settings.method != "thesis"

@@ -120,5 +120,7 @@ def test_a_file_that_is_open_twice_and_as_a_link_counts_once(bench, tmp_path, fo
     bench.open(image)
     bench.open(link)
     bench.do(bench.controller.classifying.apply_to_all, tmp_path / "out")
-    assert (bench.problem, len(list(tmp_path.glob("out/*.zarr")))) == ("", results)
+    named = "link: It is the same file as a, or an exact copy, so the table has no rows for it."
+    assert bench.problem == named * (not folder)
+    assert len(list(tmp_path.glob("out/*.zarr"))) == results
     assert pd.read_csv(tmp_path / "out/objects.csv")["image"].tolist() == ["a"] * 4

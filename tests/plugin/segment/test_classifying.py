@@ -329,7 +329,7 @@ def test_the_brush_is_on_the_frame_as_soon_as_the_slider_is(bench, small_limits)
 
 
 def test_a_lazy_array_is_read_only_around_the_view(bench, small_limits, monkeypatch):
-    monkeypatch.setattr("napari_egsis.engine.classifier.features.exposure._WINDOWS", 2)
+    monkeypatch.setattr("napari_egsis.engine.classifier.features.statistics._WINDOWS", 2)
     read = set()
 
     def block(block_id):

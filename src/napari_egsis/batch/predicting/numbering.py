@@ -27,6 +27,8 @@ class FinalIds:
     runs: Runs
     areas: Array
     """The pixels of each class."""
+    doubts: list[Array]
+    """Of each frame."""
 
     @classmethod
     def of(cls, image: Opened, tallies: Iterable[Tally]) -> Self:
@@ -48,7 +50,7 @@ class FinalIds:
             for place, numbering in frames.items()
             for window, lookup in numbering.lookups.items()
         }
-        return cls(lookups, runs, areas)
+        return cls(lookups, runs, areas, [one.doubt for one in frames.values()])
 
     def applied(self, image: Opened, labels: Any) -> Any:
         """To the tiles' own labels: in place to a numpy array, and lazily to a Zarr array."""

@@ -55,7 +55,7 @@ def begin(task: Task) -> Row:
             _check_kind(task)
         if room.outcome:
             discard(_unfinished(task))
-            return row | {"outcome": room.outcome}
+            return row | _outcome(room.outcome, room.record)
         image, pieces = opened[0], list(opened[0].pieces())
         highest = 0 if task.objects else task.model.ids[-1]
         check_label_path(task.output, len(image.space.shape), 0, highest)
@@ -65,8 +65,7 @@ def begin(task: Task) -> Row:
             for piece in pieces:
                 labels[image.index(piece)], tally = image.label(piece)
                 tallies.append(tally)
-            _write(image, labels, room.record, tallies.__getitem__)
-            return row | {"outcome": "written"}
+            return row | _write(image, labels, room.record, tallies.__getitem__)
         basis = {name: value for name, value in room.record.items() if name not in _AFTER_TILES}
         run = hashlib.sha256(json.dumps([basis, image.chunks]).encode()).hexdigest()[:16]
         _prepare(image, run)
@@ -93,11 +92,9 @@ def finish(task: Task, run: str, record: dict[str, Any]) -> Row:
     row: Row = {"case": task.name}
     with noting_failure(row):
         forget()
-        if outcome := make_room(
-            task.output, lambda: record, task.is_other
-        ).outcome:  # A lost worker got this far.
-            discard(_unfinished(task))
-            return row | {"outcome": "kept" if outcome == "kept" else "written"}
+        if (room := make_room(task.output, lambda: record, task.is_other)).outcome:
+            discard(_unfinished(task))  # A lost worker got this far.
+            return row | _outcome("kept" if room.outcome == "kept" else "written", room.record)
         image = Opened(task)
         if task.record(image.image) != record:
             raise InputError("It changed while it was being read. Run this again.")
@@ -105,8 +102,7 @@ def finish(task: Task, run: str, record: dict[str, Any]) -> Row:
         if labels.nchunks_initialized < labels.nchunks:
             discard(_unfinished(task))
             raise InputError("Some of its finished tiles have been deleted. Run this again.")
-        _write(image, labels, record, partial(_read_tally, task, run))
-        row["outcome"] = "written"
+        row |= _write(image, labels, record, partial(_read_tally, task, run))
     return row
 
 
@@ -150,13 +146,13 @@ def _store(image: Opened, name: str) -> Any:
 
 def _write(
     image: Opened, labels: Any, record: dict[str, Any], tally: Callable[[int], Tally]
-) -> None:
+) -> Row:
     """`labels` are the tiles' own, in numpy or Zarr. `tally` gives a tile's by its number."""
     task, tiles = image.task, range(sum(1 for _ in image.pieces()))
     found: dict[str, Any] = {}
     if task.objects:
         ids = FinalIds.of(image, map(tally, tiles))
-        labels, areas, runs = ids.applied(image, labels), ids.areas, ids.runs
+        labels, areas, runs, doubts = ids.applied(image, labels), ids.areas, ids.runs, ids.doubts
         if image.linked:
             out = labels if isinstance(labels, np.ndarray) else _store(image, "linked")
             runs, found["counts"] = tracks.link(image, labels, runs, out)
@@ -166,16 +162,29 @@ def _write(
         found |= {classes.KEY: runs, "proofread": task.proofread, "numbering": task.numbering}
     else:
         areas = np.sum([tally(number)["areas"] for number in tiles], axis=0)
+        doubts = [tally(number)["doubt"] for number in tiles]
     result = image.image.labelled(labels if isinstance(labels, np.ndarray) else lazy(labels))
     if not task.proofread:
         found["areas"] = dict(zip(map(str, task.model.ids), areas.tolist(), strict=True))
-    found |= {
-        "uncertainty": round(uncertainty(np.sum([tally(n)["doubt"] for n in tiles], axis=0)), 4),
-        "pixels": pixel_checksum(result),
-    }
+    if warning := _warning(image, tally):
+        found["warning"] = warning
+    found |= {"uncertainty": round(uncertainty(doubts), 4), "pixels": pixel_checksum(result)}
     write_labels(task.output, replace(result, record=record | found | task.origin))
     discard(_unfinished(task))
     discard(task.output.with_name(task.output.name + OUTDATED))
+    return _outcome("written", found)
+
+
+def _outcome(outcome: str, record: dict[str, Any]) -> Row:
+    return {"outcome": outcome} | ({"warning": record["warning"]} if "warning" in record else {})
+
+
+def _warning(image: Opened, tally: Callable[[int], Tally]) -> str:
+    """Why the result may be wrong. Of a series, the first such frame speaks."""
+    tiles = {place: number for number, (place, _) in enumerate(image.pieces())}
+    said = [text for number in tiles.values() if (text := str(tally(number)["warning"]))]
+    share = f" That holds for {len(said)} of its {len(tiles)} frames or planes."
+    return said[0] + share * (len(said) < len(tiles)) if said else ""
 
 
 def _unfinished(task: Task) -> Path:

@@ -93,6 +93,8 @@ def _measured(
         )
     classes = classes_of(table["id"].to_numpy(), result.record, task.model)
     table.insert(list(table).index("id") + 1, "class", classes)
+    if warning := result.record.get("warning"):
+        table["warning"] = warning
     return table
 
 

@@ -37,7 +37,7 @@ from napari_egsis.io.trimaps import open_seeds
 Piece = tuple[Place, Window]
 """A tile of a frame."""
 Tally = dict[str, Array]
-"""What is known of a tile beside its labels: its `doubt`, and its `areas` or its `Pieces`."""
+"""What is known of a tile beside its labels: its `warning`, and `areas` and `doubt` or `Pieces`."""
 _LARGEST_FRAME = 2**26
 """Linking holds the labels of a whole frame."""
 _CLASS_ROLES, _OBJECT_ROLES = ("result", "seeds"), ("objects", "kept")
@@ -182,6 +182,7 @@ class Opened:
             areas = [np.count_nonzero(tile.classes == number) for number in range(len(model.ids))]
             labels = model.id_array[tile.classes]
             tally = {"areas": np.array(areas), "doubt": tile.doubt()}
+        tally["warning"] = np.array(prediction.warning)
         return labels[0] if model.domain.ndim == 2 else labels, tally
 
     def dabs(self, place: Place) -> Array | None:

@@ -1,5 +1,6 @@
 """The public classifier: check and normalise arrays, then hand over to the model."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -120,6 +121,11 @@ class Classifier:
         InputError
             If the image or the seeds do not fit the classifier. The text says why.
 
+        Warns
+        -----
+        UserWarning
+            If the image is far from those of the fit, such as an inverted one.
+
         Examples
         --------
         >>> import numpy as np
@@ -174,6 +180,11 @@ class Classifier:
         ------
         InputError
             If the image or the seeds do not fit the classifier. The text says why.
+
+        Warns
+        -----
+        UserWarning
+            If the image is far from those of the fit, such as an inverted one.
 
         Examples
         --------
@@ -284,7 +295,11 @@ class Classifier:
             scene = domain.scene(pixels[:, z : z + depth], steps)
             whole = Window.whole(scene.native_shape)
             own = None if marks is None else (whole, marks[z : z + depth])
-            yield z, Prediction.of(self._model, scene), whole, own
+            if (prediction := Prediction.of(self._model, scene)).warning:
+                warnings.warn(
+                    f"This image's result may be wrong. {prediction.warning}", stacklevel=3
+                )
+            yield z, prediction, whole, own
 
     def _marks(self, seeds: Any, layout: Layout) -> Array | None:
         if seeds is None:

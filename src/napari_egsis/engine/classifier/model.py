@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_egsis.engine.classifier.cutting import Smoothing
 from napari_egsis.engine.classifier.features.exposure import Stain
+from napari_egsis.engine.classifier.features.filters import COUNT
 from napari_egsis.engine.classifier.features.pyramid import Pyramid
 from napari_egsis.engine.classifier.features.scene import Scene
 from napari_egsis.engine.classifier.features.tokens import Tokens
@@ -32,6 +33,8 @@ class Domain:
     channel_names: tuple[str, ...] = ()
     channel_axis: int | None = None
     """Where the channels were in the arrays of the fit."""
+    used: tuple[int, ...] = ()
+    """The channels that the classifier looks at, if not all."""
 
     def scene(self, pixels: Any, spacing: tuple[float, ...] | None) -> Scene:
         """Of (channel, z, y, x) `pixels`. Where either spacing is unknown, they are the same."""
@@ -52,7 +55,8 @@ class Domain:
                 )
             zoom[-self.ndim :] = np.where(np.abs(np.log(ratios)) < np.log(_SAME_SIZE), 1, ratios)
         relative = (np.inf,) * (3 - self.ndim) + tuple((own / own.min()).round(4).tolist())
-        return Scene(pixels, Pyramid.of(relative), tuple(zoom.tolist()))
+        used = self.used or tuple(range(self.channels))
+        return Scene(pixels, Pyramid.of(relative), tuple(zoom.tolist()), used)
 
     def check_ndim(self, ndim: int) -> None:
         if ndim < self.ndim:
@@ -60,6 +64,11 @@ class Domain:
                 "The classifier is for volumes, and this image is a plane or a series of planes. "
                 "Fit one on images like this, or say which axis is Z."
             )
+
+    def channel_name(self, used: int) -> str:
+        """The name, or else the number from 1, of one of the channels that are used."""
+        channel = self.used[used] if self.used else used
+        return self.channel_names[channel] if self.channel_names else str(channel + 1)
 
     def describe_channels(self) -> str:
         names = f" ({', '.join(self.channel_names)})" * bool(self.channel_names)
@@ -75,11 +84,18 @@ class Model:
     ids: tuple[int, ...]
     """Of the classes, ascending. The first is the background."""
     stains: tuple[Stain, ...]
+    """Of the channels that it uses."""
     filters: Units
+    """They score each class or, beside `class_filters`, only the background and the objects."""
     smoothing: Smoothing
     morphology: Morphology
     network: tuple[Tokens, Units] | None = None
     class_names: tuple[str, ...] = ()
+    class_filters: Units | None = None
+    """They tell the classes of objects apart, also by the stored brightness.
+
+    Dimmer objects that were painted as background are one more class, which comes first.
+    """
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -88,6 +104,17 @@ class Model:
     @property
     def id_array(self) -> Array:
         return np.array(self.ids, self.dtype)
+
+    @property
+    def has_dim_twins(self) -> bool:
+        """Whether dimmer objects of the painted kind count as background."""
+        return bool(self.class_filters and self.class_filters.classes[-1] + 1 == len(self.ids))
+
+    @property
+    def by_brightness(self) -> bool:
+        """Whether the stored brightness alone tells the classes of objects apart."""
+        usual = COUNT * len(self.stains)
+        return bool(self.class_filters and not self.class_filters.weights[:, :usual].any())
 
     def with_parting(self, settings: Settings) -> Self:
         """With the settings for objects, which need no new fit."""

@@ -1,20 +1,23 @@
 """Apply a classifier to one image, in tiles that agree where they meet."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from napari_egsis.engine.classifier import correction
 from napari_egsis.engine.classifier.cutting import Smoothing, decide
-from napari_egsis.engine.classifier.features.exposure import Exposure, Statistics
+from napari_egsis.engine.classifier.features import gaps
+from napari_egsis.engine.classifier.features.exposure import Exposure
 from napari_egsis.engine.classifier.features.filters import Feature, all_features
 from napari_egsis.engine.classifier.features.pyramid import Pyramid
 from napari_egsis.engine.classifier.features.scene import Scene
+from napari_egsis.engine.classifier.features.statistics import Statistics
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.model import Model
+from napari_egsis.engine.classifier.outliers import warning_for
 from napari_egsis.engine.classifier.regression import Units
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.graph.potts import Unary
@@ -25,6 +28,8 @@ FILTERS_REACH, _FILTERS_SLICES = 32, 12
 _CUT_REACH = 5
 """In thicknesses."""
 _FARTHEST, _FARTHEST_IN_VOLUME = 256, 8
+_NO_DATA = 12
+"""The background's lead where an image has no data."""
 _DOUBT = 0.5
 """A lead below this is doubtful."""
 Painted = tuple[Window, Array]
@@ -47,29 +52,46 @@ class Tile:
         return softmax(scores)
 
     def doubt(self) -> Array:
-        """Of a sample of the pixels: how many are doubtful, are that or an object, and are."""
+        """Of a sample of the pixels: how many are doubtful, and how many matter.
+
+        Those are the doubtful ones and the objects', and a hundredth of all, so that a few specks
+        in an empty well count little.
+        """
         scores, classes = self.scores[..., ::3, ::3], self.classes[..., ::3, ::3].ravel()
         doubtful = np.abs(Unary.of(scores.reshape(len(scores), -1)).lead) < _DOUBT
-        return np.array([doubtful.sum(), (doubtful | (classes > 0)).sum(), len(classes)])
+        return np.array([doubtful.sum(), (doubtful | (classes > 0)).sum() + len(classes) / 100])
 
 
-def uncertainty(doubt: Array) -> float:
-    """From 0 to 1, given the sum of the tiles' `doubt`. A few specks in an empty well are none."""
-    return float(doubt[0] / (doubt[1] + doubt[2] / 100))
+def uncertainty(doubts: Iterable[Array]) -> float:
+    """From 0 to 1, given the `doubt` of each tile of classes, or of each frame of objects."""
+    doubtful, counted = np.sum(list(doubts), axis=0)
+    return float(doubtful / counted)
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
     model: Model
     scene: Scene
-    exposures: tuple[Exposure, ...]
+    found: tuple[Statistics, ...]
     known: tuple[list[Feature], Array] | None = None
     """The features and the colors of the whole scene."""
 
     @classmethod
     def of(cls, model: Model, scene: Scene, found: Iterable[Statistics] | None = None) -> Self:
-        found = found or [Statistics.of(scene, c) for c in range(len(model.stains))]
-        return cls(model, scene, tuple(map(Exposure.of, found, model.stains)))
+        found = found or (
+            Statistics.of(scene, channel, has_gaps=stain.has_gaps)
+            for channel, stain in enumerate(model.stains)
+        )
+        return cls(model, scene, tuple(found))
+
+    @cached_property
+    def exposures(self) -> tuple[Exposure, ...]:
+        return tuple(map(Exposure.of, self.found, self.model.stains))
+
+    @property
+    def warning(self) -> str:
+        """Why the result may be wrong, or an empty text."""
+        return warning_for(self.model, self.found)
 
     def tiles(
         self, window: Window, painted: Painted | None = None, progress: Progress = silent
@@ -137,30 +159,61 @@ class Prediction:
         features: Iterable[Feature] = all_features(scene, self.exposures, window, colors)
         if self.known and window.shape == scene.shape:
             features, colors = self.known[0], list(self.known[1])
-        scores = weighed(features, model.filters, scene.pyramid, window.shape)
+        scores = scores_of(model, features, scene.pyramid, window)
         if model.network:
             tokens, units = model.network
-            scores += tokens.scores(scene, self.exposures, window, units.scores, tick)
+            others = tokens.scores(scene, self.exposures, window, units.scores, tick)
+            if model.by_brightness:  # The network sees each image at its own contrast.
+                others[1:] = others[1:].max(axis=0)
+            scores += others
             scores /= 2
         scores, shown = (scene.to_native(v, window, native) for v in (scores, np.array(colors)))
+        if (unscanned := self.unscanned(native)) is not None:
+            scores[1:, unscanned] = scores[0, unscanned] - _NO_DATA
         return scores, shown
+
+    def unscanned(self, native: Window) -> Array | None:
+        """Where no channel that finds objects has data, if the window has such a place."""
+        found = np.ones(native.shape, bool)
+        for channel, exposure in enumerate(self.exposures):
+            if exposure.finds:
+                found &= gaps.missing(self.scene.stored(channel, native), exposure.fill)
+                if not found.any():
+                    return None
+        return gaps.solid(found)
+
+
+def scores_of(model: Model, features: Iterable[Feature], pyramid: Pyramid, window: Window) -> Array:
+    """(class, z, y, x) log-odds. The likeliest class of objects has the odds of any object."""
+    if not model.class_filters:
+        return weighed(features, [model.filters], pyramid, window)[0]
+    found, classes = weighed(features, [model.filters, model.class_filters], pyramid, window)
+    classes += found[1] - classes.max(axis=0)
+    if not model.has_dim_twins:
+        return np.concatenate([found[:1], classes])
+    np.maximum(classes[0], found[0], out=classes[0])
+    return classes
 
 
 def weighed(
-    features: Iterable[Feature], units: Units, pyramid: Pyramid, shape: tuple[int, ...]
-) -> Array:
-    """(class, z, y, x) log-odds against the first unit."""
-    shapes = [tuple(-(-np.array(shape) // pyramid.blocks[level])) for level in range(3)]
-    scores = np.zeros((len(units.weights), *shape), np.float32)
-    sums = [scores[1:], *(np.zeros((len(scores) - 1, *own), np.float32) for own in shapes[1:])]
+    features: Iterable[Feature], regressions: Sequence[Units], pyramid: Pyramid, window: Window
+) -> list[Array]:
+    """For each regression, the (class, z, y, x) log-odds against its first unit."""
+    shapes = [tuple(-(-np.array(window.shape) // pyramid.blocks[level])) for level in range(3)]
+    found = [np.zeros((len(units.weights), *window.shape), np.float32) for units in regressions]
+    weights = np.concatenate([units.weights[1:] for units in regressions])
+    coarser = [np.zeros((len(weights), *own), np.float32) for own in shapes[1:]]
+    sums: list[Any] = [[unit for scores in found for unit in scores[1:]], *coarser]
     scratch = [np.empty(own, np.float32) for own in shapes]
-    for weights, (level, values) in zip(units.weights[1:, :-1].T, features, strict=True):
-        for total, weight in zip(sums[level], weights, strict=True):
-            total += np.multiply(values, weight, out=scratch[level])
-    sums[2] += units.weights[1:, -1, None, None, None]
-    for level in (2, 1):
-        sums[level - 1] += pyramid.up(sums[level], level, level - 1, shapes[level - 1])
-    return units.of_classes(scores)
+    for column, (level, values) in zip(weights[:, :-1].T, features, strict=True):
+        for total, weight in zip(sums[level], column, strict=True):
+            if weight:
+                total += np.multiply(values, weight, out=scratch[level])
+    coarser[1] += weights[:, -1, None, None, None]
+    coarser[0] += pyramid.up(coarser[1], 2, 1, shapes[1])
+    for total, coarse in zip(sums[0], coarser[0], strict=True):
+        total += pyramid.up(coarse, 1, 0, shapes[0])
+    return [units.of_classes(scores) for units, scores in zip(regressions, found, strict=True)]
 
 
 def marks_in(painted: Painted | None, window: Window) -> Array | None:

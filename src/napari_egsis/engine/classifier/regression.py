@@ -32,6 +32,12 @@ class Units:
             return scores
         return np.stack([scores[self.classes == c].max(axis=0) for c in np.unique(self.classes)])
 
+    def among(self, columns: Array, count: int) -> "Units":
+        """For rows of `count` features, of which these weigh only the `columns`."""
+        weights = np.zeros((len(self.weights), count + 1), np.float32)
+        weights[:, np.append(columns, count)] = self.weights
+        return Units(self.classes, weights)
+
     def scores(self, rows: Array) -> Array:
         return self.of_classes(self.weights[:, :-1] @ rows.T + self.weights[:, -1:])
 
@@ -74,6 +80,19 @@ def regress(
         if _GAIN * fewer.sum() < errors.sum():
             return finer
     return best
+
+
+def balanced(weights: Array, classes: Array) -> Array:
+    """Classes count alike, however much of each is painted."""
+    return weights / np.bincount(classes, weights)[classes]
+
+
+def boldness(scores: Array, classes: Array, weights: Array, modesty: float) -> float:
+    """The factor on the scores that explains the strokes best. The cut would erase timid ones."""
+    factors = np.geomspace(1, 4, 17, dtype=np.float32)
+    shares = softmax(scores[:, :, None] * factors)[classes, np.arange(len(classes))]
+    misfits = weights @ -np.log(shares + 1e-9) / weights.sum()
+    return float(factors[np.argmin(misfits + modesty * factors**2)])
 
 
 def reweighted(rows: Array, units: Array, weights: Array, penalty: Array) -> Array:

@@ -68,6 +68,16 @@ class IntensityRange:
         return levels
 
 
+def arcsinh(values: Array) -> Array:
+    """Several times faster than numpy's, which has no vector code for most processors."""
+    found = values * values
+    found += 1
+    np.sqrt(found, out=found)
+    found += np.abs(values)
+    np.log(found, out=found)
+    return np.copysign(found, values, out=found)
+
+
 def is_alpha(channel: Array) -> bool:
     """Alpha is opaque in most pixels, whereas no measured channel is mostly saturated."""
     opaque = channel.max()

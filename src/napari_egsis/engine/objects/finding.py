@@ -11,7 +11,7 @@ from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.fitting.examples import Example
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
-from napari_egsis.engine.classifier.prediction import Painted, Prediction, Tile, marks_in
+from napari_egsis.engine.classifier.prediction import Painted, Prediction, marks_in
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.objects.dabs import obey
 from napari_egsis.engine.objects.flooding import basins
@@ -27,6 +27,8 @@ class Objects:
     """(z, y, x): 0 for the background, and ids from 1 without gaps."""
     classes: Array
     """The class of each id, and 0 for the background."""
+    doubt: Array
+    """As in `Numbering`."""
 
 
 def find_objects(
@@ -44,7 +46,7 @@ def find_objects(
     numbering = stitch(tiles, least_pixels(prediction))
     for one, lookup in numbering.lookups.items():
         labels[one.within(window)] = lookup.take(labels[one.within(window)])
-    return Objects(labels, numbering.classes)
+    return Objects(labels, numbering.classes, numbering.doubt)
 
 
 def look_alikes(example: Example, domain: Domain, settings: Settings) -> Array:
@@ -53,7 +55,9 @@ def look_alikes(example: Example, domain: Domain, settings: Settings) -> Array:
     if len(ids) < 4 or len(np.unique(example.strokes[0][example.ids > ids[0]])) >= len(ids):
         return objects_of(example, learn([example], domain, settings)).labels
     ranks, whole = np.append(0, ids).searchsorted(example.seeds), Window.whole(example.seeds.shape)
-    model = learn([Example(example.specimen, np.minimum(ranks, 2))], domain, settings)
+    # Without an id of 1, the fit checks that the lowest one is not just another dab.
+    pooled = np.minimum(ranks, 2) + (ranks > 0)
+    model = learn([Example(example.specimen, pooled)], domain, settings)
     marks = np.where(ranks > 1, 2 + ranks % 250, ranks).astype(np.uint8)
     return find_objects(example.specimen.prediction(model), whole, (whole, marks)).labels
 
@@ -94,11 +98,14 @@ def part_tile(
     rows = np.append(0, np.flatnonzero(sizes))
     numbers = (np.cumsum(sizes > 0) * (sizes > 0)).astype(np.uint32)
     belief = np.bincount(owners, expit(relief.foreground[inner][inside]), len(classes))[rows]
-    votes = np.zeros((len(rows), len(scores) - 1))
-    if len(scores) > 2:
+    votes, model = np.zeros((len(rows), len(scores))), prediction.model
+    if len(scores) > 2 or model.has_dim_twins:
+        # Dabs lie in an object's core, and its rim is dimmer, so the core says most.
+        core = relief.height[inner][inside] ** 4 if model.class_filters else 1
         votes = np.transpose(
-            [np.bincount(owners, s[inside], len(classes))[rows] for s in scores[1:]]
+            [np.bincount(owners, core * s[inside], len(classes))[rows] for s in scores]
         )
+    if not model.has_dim_twins:
+        votes[:, 0] = -np.inf
     seams, own = seams_of(labels, inner, numbers), numbers.take(own)
-    doubt = Tile(own, scores).doubt()
-    return own, Pieces(sizes[rows], belief, votes, classes[rows], seams, doubt)
+    return own, Pieces(sizes[rows], belief, votes, classes[rows], seams)

@@ -1,6 +1,7 @@
 """What the painted examples tell of the objects, and what the user asks of their parting."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 _SPECK = 0.3
@@ -11,13 +12,20 @@ SADDLE, _SADDLE_RANGE = 0.65, 0.33
 @dataclass(frozen=True)
 class Morphology:
     radius: float
-    """Of the largest ball in a usual painted object, in the finest steps."""
+    """Of the largest ball in a usual painted object of the smallest kind, in the finest steps."""
     length: float
     """Of a usual stroke, in radii. Objects are at least so long."""
     mixtures: tuple[tuple[float, ...], ...]
     """For each class of objects, the weights of the channels that make it bright."""
     parting: float = 0.0
     min_size: int = 0
+    larger: tuple[float, ...] = ()
+    """Further radii, ascending, if the painted objects differ much in size."""
+
+    @property
+    def factors(self) -> tuple[float, ...]:
+        """The `larger` radii, in units of the smallest."""
+        return tuple(radius / self.radius for radius in self.larger)
 
     @property
     def saddle(self) -> float:
@@ -28,6 +36,10 @@ class Morphology:
         """On a grid of that relative `spacing`, which is infinite along z for a plane."""
         if self.min_size:
             return self.min_size
-        radius = _SPECK * self.radius
-        section = math.pi * radius**2 / (spacing[1] * spacing[2])
-        return section * max(4 / 3 * radius / spacing[0], 1)
+        return ball_pixels([_SPECK * self.radius / step for step in spacing])
+
+
+def ball_pixels(radii: Iterable[float]) -> float:
+    """Of a ball with these radii in pixels along z, y and x. It fills one slice at least."""
+    depth, height, width = radii
+    return math.pi * height * width * max(4 / 3 * depth, 1)

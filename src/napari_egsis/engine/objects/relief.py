@@ -1,7 +1,8 @@
 """The network's view of an image: where objects are, and how deep inside one each pixel lies."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -11,7 +12,9 @@ from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.prediction import FILTERS_REACH, Prediction
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.colors import blur
+from napari_egsis.engine.image.intensity import arcsinh
 from napari_egsis.engine.objects import network
+from napari_egsis.engine.objects.scales import ladder, large_objects
 
 RADIUS = 6.0
 """Images are resampled so that the painted objects have this radius, in the network's pixels."""
@@ -38,10 +41,11 @@ class Cues:
     radii: Array
     """The objects' radius in pixels, along z, y and x."""
     length: float
+    larger: tuple[float, ...] = ()
+    """Objects are also so many times as large."""
 
 
-@dataclass(frozen=True, eq=False)
-class Relief:
+class Relief(NamedTuple):
     foreground: Array
     """Log-odds."""
     height: Array
@@ -60,6 +64,7 @@ def radii_of(prediction: Prediction) -> Array:
 def surroundings(prediction: Prediction, window: Window) -> Window:
     """The window with the halo that its objects depend on."""
     radii, shape = radii_of(prediction), prediction.scene.native_shape
+    radii = radii * max(prediction.model.morphology.factors, default=1)
     if shape[0] == 1:
         halo = np.minimum(FILTERS_REACH + _REACH * np.maximum(radii, RADIUS / 2), _FARTHEST)
     else:
@@ -74,14 +79,29 @@ def cues_of(
     morphology, (scores, _) = prediction.model.morphology, prediction.scores(window, tick)
     mixed = np.zeros((len(morphology.mixtures), *window.shape), np.float32)
     for channel, exposure in enumerate(prediction.exposures):
-        values = exposure.apply(np.asarray(prediction.scene.pixels[(channel, *window.slices)]))
-        for total, weights in zip(mixed, morphology.mixtures, strict=True):
-            total += np.float32(weights[channel]) * values
+        if exposure.finds:
+            values = exposure.apply(prediction.scene.stored(channel, window))
+            for total, weights in zip(mixed, morphology.mixtures, strict=True):
+                total += np.float32(weights[channel]) * values
+    if (unscanned := prediction.unscanned(window)) is not None:
+        mixed[:, unscanned] = 0
     odds, radii = scores[1:].max(axis=0) - scores[0], radii_of(prediction)
-    return Cues(window, mixed.max(axis=0), odds, marks, radii, morphology.length), scores
+    brightness, factors = mixed.max(axis=0), morphology.factors
+    return Cues(window, brightness, odds, marks, radii, morphology.length, factors), scores
 
 
 def relief_of(cues: Cues, tick: Callable[[], None] = lambda: None) -> Relief:
+    """Each size of object is looked for at its own scale, from the smallest up."""
+    relief = _at_one_scale(cues, tick)
+    for smaller, factor in ladder(cues.larger):
+        coarse = _at_one_scale(replace(cues, radii=cues.radii * factor), tick)
+        large = large_objects(relief, coarse, (cues.radii * smaller, cues.radii * factor))
+        for values, others in zip(relief, coarse, strict=True):
+            np.copyto(values, others, where=large)
+    return relief
+
+
+def _at_one_scale(cues: Cues, tick: Callable[[], None]) -> Relief:
     """The network knows planes. In a volume, an outline that any view sees counts."""
     views = [(1, 2), (0, 2), (0, 1)] if cues.radii[0] >= _SIDE_VIEWS else [(1, 2)]
     foreground = np.zeros(cues.window.shape, np.float32)
@@ -126,7 +146,7 @@ def network_inputs(cues: Cues, axes: tuple[int, int], number: int) -> tuple[Arra
         places = (np.arange(grid.starts[axis], grid.stops[axis]) + 0.5) / zooms[axis]
         values = interpolated(values, places - 0.5 - own.starts[axis], axis)
     inputs = np.zeros((4, *grid.shape), np.float32)
-    inputs[0], inputs[1] = _half_arcsinh(4 * values[0]), _squashed(values[1])
+    inputs[0], inputs[1] = arcsinh(4 * values[0]) / 2, _squashed(values[1])
     inputs[3] = np.log2(np.clip(cues.length / 3, 1, 4)) / 2
     if cues.marks is not None:
         marks = cues.marks[plane]
@@ -138,15 +158,4 @@ def network_inputs(cues: Cues, axes: tuple[int, int], number: int) -> tuple[Arra
 
 
 def _squashed(odds: Array) -> Array:
-    return _half_arcsinh(odds.clip(-12, 12))
-
-
-def _half_arcsinh(values: Array) -> Array:
-    """Several times faster than numpy's, which has no vector code for most processors."""
-    found = values * values
-    found += 1
-    np.sqrt(found, out=found)
-    found += np.abs(values)
-    np.log(found, out=found)
-    found *= 0.5
-    return np.copysign(found, values, out=found)
+    return arcsinh(odds.clip(-12, 12)) / 2

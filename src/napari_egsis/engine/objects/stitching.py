@@ -11,6 +11,8 @@ from napari_egsis.engine.superpixels.connectivity import components
 
 LEAST_BELIEF = 0.75
 """The mean probability of an object's pixels. The network hesitates all over a false one."""
+_CERTAINTY = (0.55, 0.95)
+"""Between these beliefs, the chance that an object is real rises from 0 to 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,14 +23,12 @@ class Pieces:
     belief: Array
     """The sum of its pixels' probabilities."""
     votes: Array
-    """(label, class of objects): the classifier's scores, summed."""
+    """(label, class): the classifier's scores, summed."""
     painted: Array
     """The class of the stroke on it, or 0."""
     seams: Array
     """(pixel, 3): where an object goes on past the tile. The face (2 × axis, plus 1 for the far
     one), the pixel's flat index on that face, and its label."""
-    doubt: Array
-    """As `Tile.doubt` gives it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,11 @@ class Numbering:
     """The class of each id, and 0 for the background."""
     sizes: Array
     """The pixels of each id, and 0 for the background."""
+    doubt: Array
+    """The expected count of false and missed objects, and that of found and true ones.
+
+    Their ratio estimates 1 − F1.
+    """
 
 
 def seams_of(labels: Array, inner: tuple[slice, ...], numbers: Array) -> Array:
@@ -73,14 +78,19 @@ def stitch(tiles: Mapping[Window, Pieces], least: float) -> Numbering:
     objects = components(np.hstack(edges), int(ends[-1]))
     sizes = np.bincount(objects, np.concatenate([pieces.sizes for pieces in tiles.values()]))
     votes = np.concatenate([pieces.votes for pieces in tiles.values()])
-    classes = 1 + np.argmax([np.bincount(objects, column) for column in votes.T], axis=0)
+    classes = np.argmax([np.bincount(objects, column) for column in votes.T], axis=0)
     painted = np.zeros_like(classes)
     np.maximum.at(painted, objects, np.concatenate([pieces.painted for pieces in tiles.values()]))
     belief = np.bincount(objects, np.concatenate([pieces.belief for pieces in tiles.values()]))
-    kept = (sizes > 0) & ((sizes >= least) & (belief >= LEAST_BELIEF * sizes) | (painted > 0))
+    sound = (sizes >= least) & (belief >= LEAST_BELIEF * sizes) & (classes > 0)
+    kept = (sizes > 0) & (sound | (painted > 0))
+    real = np.interp(belief / sizes.clip(1), _CERTAINTY, (0, 1)) * (sizes >= least) * (classes > 0)
+    real[painted > 0] = 1
+    counted = kept.sum() + real.sum()
     ids = (np.cumsum(kept) * kept).astype(np.uint32)[objects]
     return Numbering(
         dict(zip(tiles, np.split(ids, ends[:-1]), strict=True)),
         np.append(0, np.where(painted, painted, classes)[kept]).astype(np.uint8),
         np.append(0, sizes[kept]).astype(np.int64),
+        np.array([counted - 2 * real[kept].sum(), counted + 1]),
     )

@@ -11,6 +11,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.class_labels import refuse_classes
 from napari_egsis.engine.evidence.loops import filled_box
 from napari_egsis.engine.evidence.seeds import whole_numbers
+from napari_egsis.engine.image.channels import with_channels
 from napari_egsis.engine.image.layout import as_arraylike, check_size, layout_for
 from napari_egsis.engine.prepared import Prepared
 from napari_egsis.engine.tracking.following import Follower, Marked, Place, Step
@@ -51,12 +52,15 @@ def follow(
         for place, own in marks.items()
     }
 
+    def frame(place: Place) -> Array:
+        return with_channels(np.asarray(image[place]), layout.channel_axis, settings.channels)
+
     def read(place: Place) -> Array:
-        pixels, axis = np.asarray(image[place]), layout.channel_axis
-        return pixels[None] if axis is None else np.moveaxis(pixels, axis, 0)
+        axis = layout.channel_axis
+        return frame(place)[None] if axis is None else np.moveaxis(frame(place), axis, 0)
 
     def solve(place: Place, seeds: Array, box: Array | None) -> Array:
-        return Prepared(image[place], layout, settings).solve(seeds, box).labels
+        return Prepared(frame(place), layout, settings).solve(seeds, box).labels
 
     return Follower(image.shape[:leading], read, solve, spacing, settings).follow(marks)
 

@@ -16,7 +16,7 @@ from napari_egsis.plugin.widgets.parts import (
     TRUTH_BACKGROUNDS,
     Choice,
     Fold,
-    LayerList,
+    Several,
     Sheet,
     button,
     group,
@@ -68,7 +68,7 @@ class MetricsDock(Dock):
             label="void", tooltip="A label of the truth to leave out, such as 255, or 'none'."
         )
         self.void.changed.connect(partial(self._set, "void"))
-        self.references = LayerList(
+        self.references = Several(
             "references",
             "Further masks of this image. Their agreement is the ceiling.",
             partial(self._set, "references"),

@@ -17,7 +17,7 @@ from napari_egsis.plugin.objects.views.table import TableView
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import Entries, menu_button
 from napari_egsis.plugin.widgets.dock import Dock
-from napari_egsis.plugin.widgets.parts import Choice, LayerList, button, group, row, show_if
+from napari_egsis.plugin.widgets.parts import Choice, Several, button, group, row, show_if
 from napari_egsis.plugin.widgets.window import follow_sight
 
 _OWN = "(the Segment dock's)"
@@ -36,7 +36,7 @@ class ObjectsDock(Dock):
                 ("stack", "stack", "An id is one object in a volume, or one in each plane."),
             )
         )
-        self.channels = LayerList(
+        self.channels = Several(
             "channels",
             "Further layers whose intensities are measured.",
             partial(controller.choose, "channels"),

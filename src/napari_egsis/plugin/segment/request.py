@@ -11,6 +11,7 @@ import numpy as np
 from napari_egsis.engine.classifier.channels import readings
 from napari_egsis.engine.classifier.fitting.examples import Specimen
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.image.channels import with_channels
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.axes import ImageAxes
@@ -30,6 +31,7 @@ class Source:
     """Changes when the arrays are replaced."""
     spacing: tuple[float, ...]
     settings: Settings
+    channel_names: tuple[str, ...] = ()
 
     def checksum(self, part: Grid) -> str:
         """Arrays in memory may be edited in place, without an event, so they are summed."""
@@ -38,7 +40,12 @@ class Source:
         return " ".join([str(len(self.arrays)), *sums, *(f"{step:.6g}" for step in self.spacing)])
 
     def read(self, part: Grid) -> Array:
-        """As (channel, *space)."""
+        """The channels to segment on, as (channel, *space)."""
+        return with_channels(
+            self._every_channel(part), 0, self.settings.channels, self.channel_names
+        )
+
+    def _every_channel(self, part: Grid) -> Array:
         check_size("The region to segment", math.prod(part.shape))
         try:
             return part.read(self.arrays)
@@ -47,9 +54,9 @@ class Source:
 
     def specimen(self, part: Grid, *, alone: bool) -> Specimen:
         """Three equal channels count as one, if it is `alone` and so need match no other part."""
-        pixels = self.read(part)
+        pixels = self._every_channel(part)
         pixels = pixels[:, None] if pixels.ndim == 3 else pixels
-        if alone:
+        if alone and not self.settings.channels:
             offers = readings(pixels, may_have_alpha=False)
             pixels = offers[min(offers)]
         return Specimen(pixels, self.spacing[-2 - (pixels.shape[1] > 1) :])
@@ -91,6 +98,7 @@ def source_for(annotation: Annotation, axes: ImageAxes, part: Grid) -> Source:
         tuple(one.id for one in pixels),
         spacing(axes.layer, part),
         annotation.settings,
+        annotation.channel_names,
     )
 
 

@@ -55,23 +55,27 @@ class Choice(_Manual, ComboBox):
         self.offer({NONE: None} | {layer.name: layer for layer in layers}, current)
 
 
-class LayerList(_Manual, Select):
-    """Any number of layers, each toggled by a click. It hides when there are none to offer."""
+class Several(_Manual, Select):
+    """Any number of objects, each toggled by a click. It hides when there are none to offer."""
 
     def __init__(self, label: str, tooltip: str, picked: Callable[[list[Any]], None]) -> None:
         super().__init__(label=label, tooltip=tooltip)
-        self._layers: dict[str, Any] = {}
+        self._options: dict[str, Any] = {}
         self.native.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
         self.max_height = 64
-        self.changed.connect(lambda names: picked([self._layers[name] for name in names]))
+        self.changed.connect(lambda names: picked([self._options[name] for name in names]))
+
+    def offer(self, options: dict[str, Any], current: Sequence[str]) -> None:
+        """`current` are the names of the chosen options."""
+        self._options = options
+        with self.changed.blocked():
+            if list(self.choices) != list(options):
+                self.choices = list(options)
+            self.value = list(current)
+        show_if(self, bool(options))
 
     def offer_layers(self, layers: Sequence[Any], current: Sequence[Any]) -> None:
-        self._layers = {layer.name: layer for layer in layers}
-        with self.changed.blocked():
-            if list(self.choices) != list(self._layers):
-                self.choices = list(self._layers)
-            self.value = [layer.name for layer in current]
-        show_if(self, bool(layers))
+        self.offer({layer.name: layer for layer in layers}, [layer.name for layer in current])
 
 
 def text_label() -> Label:

@@ -44,7 +44,7 @@ class Page:
             annotation,
             tuple(one.pixels for one in annotation.images),
             geometry_from(options, image.shapes[0], annotation.grid.channel_axis),
-            tuple(image.notes.get("channel_names", ())) * alone,
+            annotation.channel_names,
             image.options.get("rgb", False) and alone,
             image.name,
         )

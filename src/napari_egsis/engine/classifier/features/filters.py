@@ -14,10 +14,17 @@ from napari_egsis.engine.classifier.features.pyramid import LEVELS, Pyramid, blo
 from napari_egsis.engine.classifier.features.scene import Scene
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.image.intensity import arcsinh
 
 COUNT = 33
 ABSOLUTE = 3
 """So many, the first ones, are plain brightness, which uneven light falsifies."""
+READOUTS = 3
+"""So many features follow all others for each channel whose brightness tells the classes apart."""
+_UNEVEN = 0.3
+"""Light is uneven by at most this share of the brightest class. A higher plateau is signal."""
+_RIM = 2.5
+"""An object is at most so many times as bright as its rim. A brighter one is a neighbor."""
 _CONTEXT = 96
 """The halo of the coarse features, in the finest steps."""
 _CONTEXT_SLICES = 12
@@ -35,22 +42,54 @@ def all_features(
 ) -> Iterator[Feature]:
     """Channel by channel, on a window of the working grid that starts on a pixel of level 3.
 
-    `colors` gets the smoothed channels, summed into three at most: only their edges count.
+    `colors` gets the smoothed channels that find objects, summed into three at most: only
+    their edges count.
     """
     pyramid = scene.pyramid
     halo = np.minimum(np.divide(_CONTEXT, pyramid.spacing), [_CONTEXT_SLICES, np.inf, np.inf])
     wide = window.grown(np.ceil(halo), scene.shape, pyramid.blocks[-1])
     shrink = np.reciprocal(pyramid.blocks[2], dtype=float)
     inner = window.scaled(shrink).within(wide.scaled(shrink))
+    readouts: list[Feature] = []
     for channel, exposure in enumerate(exposures):
         values = exposure.apply(scene.read(channel, wide))
         context = _context(pyramid.pooled(values, 0, 2), pyramid)
         values = pyramid.smooth(values[window.within(wide)], 0, 1)
-        if channel < 3:
+        if exposure.finds and len(colors) < 3:
             colors.append(values)
-        else:
+        elif exposure.finds:
             colors[channel % 3] = colors[channel % 3] + values
-        yield from _features(values, {name: one[inner] for name, one in context.items()}, pyramid)
+        context = {name: one[inner] for name, one in context.items()}
+        yield from _features(values, context, pyramid)
+        if exposure.readout:
+            readouts += _readouts(values, context, exposure, pyramid)
+    yield from readouts
+
+
+def top_hat(rows: Array, *, dark: bool) -> Array:
+    """How far each of one channel's (sample, feature) rows stands out from a background."""
+    return np.sinh(rows[:, 19 if dark else 20]) / _KNEE
+
+
+def _readouts(
+    first: Array, context: dict[str, Array], exposure: Exposure, pyramid: Pyramid
+) -> list[Feature]:
+    """The height above the background in the fit's units, from the nearest to the widest view.
+
+    The first is a local maximum, so that a bright object's blurred rim is not taken for a dim one.
+    The others are closings, so that a dark nucleus takes the level of the cytoplasm around it.
+    """
+    scale = np.float32((1 if exposure.dark_background else -1) / exposure.readout)
+    floor = scale * context["min floor 40" if exposure.dark_background else "max floor 40"]
+    level = scale * pyramid.down(first, 0, 1)
+    level -= pyramid.up(floor.clip(-_UNEVEN, _UNEVEN), 2, 1, level.shape)
+    peak = pyramid.envelope(level, 1, 2, np.maximum)
+    found = [(1, _squashed(2 * np.minimum(peak, _RIM * np.maximum(level, 0))))]
+    coarse = pyramid.down(peak, 1, 2)
+    for radius in (2, 4):
+        spread = pyramid.envelope(coarse, 2, radius, np.maximum)
+        found.append((2, _squashed(2 * pyramid.envelope(spread, 2, radius, np.minimum))))
+    return found
 
 
 def _features(first: Array, context: dict[str, Array], pyramid: Pyramid) -> Iterator[Feature]:
@@ -121,7 +160,7 @@ def _context(third: Array, pyramid: Pyramid) -> dict[str, Array]:
 
 
 def _squashed(contrast: Array) -> Array:
-    return np.arcsinh(_KNEE * contrast)
+    return arcsinh(_KNEE * contrast)
 
 
 def _texture(plane: Array, lines: Array) -> Iterator[Array]:

@@ -65,6 +65,10 @@ class Pyramid:
         return values
 
 
+PLANES = Pyramid.of((np.inf, 1.0, 1.0))
+"""The pyramid that takes each slice on its own."""
+
+
 def block_means(values: Array, block: Any) -> Array:
     """Blocks are powers of two, along the last three axes. An odd last pixel stands alone."""
     for axis, size in zip((-3, -2, -1), block, strict=True):

@@ -1,6 +1,7 @@
 """An image of any size, as it would be at the classifier's pixel size."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -24,6 +25,8 @@ class Scene:
     pyramid: Pyramid
     zoom: tuple[float, ...] = (1.0, 1.0, 1.0)
     """Working pixels per native pixel."""
+    channels: tuple[int, ...] = (0,)
+    """Those of the pixels that the classifier uses. Its own channels count along these."""
 
     @property
     def native_shape(self) -> tuple[int, ...]:
@@ -34,6 +37,11 @@ class Scene:
         return Window.whole(self.native_shape).scaled(self.zoom).shape
 
     @property
+    def sampling(self) -> Hashable:
+        """All that decides how the pixels are read."""
+        return self.pyramid, self.zoom, self.channels
+
+    @property
     def tile(self) -> tuple[int, ...]:
         """Native pixels that can be worked on at once, within the bound on memory."""
         usual = _VOLUME_TILE if self.native_shape[0] > 1 else _PLANE_TILE
@@ -42,14 +50,18 @@ class Scene:
             for n, zoom in zip(usual, self.zoom, strict=True)
         )
 
+    def stored(self, channel: int, native: Window) -> Array:
+        """A window of the image's own pixels."""
+        return np.asarray(self.pixels[(self.channels[channel], *native.slices)])
+
     def read(self, channel: int, window: Window) -> Array:
         """A window of the working grid. It is of the image's type unless it is resampled."""
         if self.zoom == (1, 1, 1):
-            return np.asarray(self.pixels[(channel, *window.slices)])
+            return self.stored(channel, window)
         widths = np.reciprocal(self.zoom)
         sigmas = 0.4 * np.sqrt(np.maximum(widths**2 - 1, 0))  # Against aliasing.
         native = window.scaled(widths).grown(np.ceil(3 * sigmas + 1), self.native_shape)
-        values = np.array(self.pixels[(channel, *native.slices)], np.float32, order="C")
+        values = np.array(self.stored(channel, native), np.float32, order="C")
         return resampled(blur(values[None], sigmas)[0], native, window, widths)
 
     def to_native(self, values: Array, window: Window, native: Window) -> Array:

@@ -1,17 +1,19 @@
 """Painted images, and the features at their strokes. What a new stroke does not change is kept."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
-from napari_egsis.engine.classifier.features.exposure import Exposure, Statistics
+from napari_egsis.engine.classifier.features.exposure import Exposure
 from napari_egsis.engine.classifier.features.filters import Feature, all_features
 from napari_egsis.engine.classifier.features.pyramid import Pyramid
 from napari_egsis.engine.classifier.features.scene import Scene
+from napari_egsis.engine.classifier.features.statistics import Statistics
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Prediction
@@ -19,6 +21,8 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.superpixels.connectivity import components
 
 _PER_CLASS = 2000
+_SMALLEST_DAB = 0.1
+"""A stroke on an object counts at least this share of the largest one of its class."""
 _UNPAINTED = 4000
 _CELL = 8
 """Painted pixels within so many of each other tell much the same."""
@@ -61,12 +65,15 @@ class Specimen(_Remembering):
     """(channel, z, y, x), perhaps lazy."""
     spacing: tuple[float, ...] | None
 
-    def statistics(self, scene: Scene) -> list[Statistics]:
-        return self._last(
-            "statistics",
-            (scene.pyramid, scene.zoom),
-            lambda: [Statistics.of(scene, channel) for channel in range(len(self.pixels))],
-        )
+    def statistics(self, scene: Scene, has_gaps: Sequence[bool]) -> list[Statistics]:
+        return [
+            self._last(
+                f"statistics {scene.channels[channel]} {flag}",
+                (scene.pyramid, scene.zoom),
+                partial(Statistics.of, scene, channel, has_gaps=flag),
+            )
+            for channel, flag in enumerate(has_gaps)
+        ]
 
     def study(self, scene: Scene, exposures: tuple[Exposure, ...], window: Window) -> Study:
         def make() -> Study:
@@ -76,19 +83,15 @@ class Specimen(_Remembering):
             rows = sampled(features, scene.pyramid, places)
             return Study(window, features, np.array(colors), places, rows)
 
-        return self._last("study", (scene.pyramid, scene.zoom, exposures, window), make)
+        return self._last("study", (scene.sampling, exposures, window), make)
 
     def prediction(self, model: Model) -> Prediction:
         """It spares the features, if the model's fit has just made them for the whole image."""
         scene = model.domain.scene(self.pixels, self.spacing)
-        prediction = Prediction.of(model, scene, self.statistics(scene))
+        found = self.statistics(scene, [stain.has_gaps for stain in model.stains])
+        prediction, whole = Prediction.of(model, scene, found), Window.whole(scene.shape)
         key, study = self._kept.get("study", (None, None))
-        if study and key == (
-            scene.pyramid,
-            scene.zoom,
-            prediction.exposures,
-            Window.whole(scene.shape),
-        ):
+        if study and key == (scene.sampling, prediction.exposures, whole):
             return replace(prediction, known=(study.features, study.colors))
         return prediction
 
@@ -125,23 +128,28 @@ class Example(_Remembering):
         return self._painted[1]
 
     @property
+    def shares(self) -> Array:
+        """How many painted pixels each sample stands for."""
+        return self._painted[2]
+
+    @property
     def weights(self) -> Array:
-        """A class's weight in an image is the root of its area, so that a correction counts."""
-        _, ids, shares = self._painted
+        """A class's weight in an image is the root of its area, so that a correction counts.
+
+        A dab on a small object is small too, and must not be lost among those on large ones.
+        """
+        (_, ids, shares), strokes = self._painted, self.strokes[0]
         _, classes = np.unique(ids, return_inverse=True)
-        return shares / np.sqrt(np.bincount(classes, shares))[classes]
+        areas = np.bincount(strokes, shares)[strokes]
+        largest = ndimage.maximum(areas, classes, np.arange(classes.max() + 1))[classes]
+        own = shares * np.maximum(_SMALLEST_DAB * largest * (classes > 0) / areas, 1)
+        return own * (np.sqrt(np.bincount(classes, shares)) / np.bincount(classes, own))[classes]
 
     @cached_property
     def strokes(self) -> tuple[Array, int]:
         """The stroke of each sample, and the count of cells that the strokes cross."""
         places, ids, _ = self._painted
-        classes = 2 * np.unique(ids, return_inverse=True)[1]  # So that no two are neighbors.
-        cells = np.vstack([places // _CELL, classes])
-        flat = np.ravel_multi_index(tuple(cells), cells.max(axis=1) + 1)
-        _, firsts, owners = np.unique(flat, return_index=True, return_inverse=True)
-        cells = cells.T[firsts]
-        pairs = KDTree(cells).query_pairs(1, np.inf, output_type="ndarray")
-        return components(pairs.T, len(cells))[owners], len(cells)
+        return connected(places, np.unique(ids, return_inverse=True)[1])
 
     def places(self, scene: Scene) -> Array:
         """(3, sample), on the working grid."""
@@ -151,13 +159,16 @@ class Example(_Remembering):
         """(sample, channel): the pixels themselves."""
 
         def read(window: Window, inner: Array) -> Array:
-            channels = range(len(scene.pixels))
+            channels = range(len(scene.channels))
             return np.array([scene.read(c, window)[*inner] for c in channels], float).T
 
-        return self._last("values", scene.zoom, lambda: _by_tile(self.places(scene), scene, read))
+        make = partial(_by_tile, self.places(scene), scene, read)
+        return self._last("values", scene.sampling, make)
 
-    def rows(self, scene: Scene, exposures: tuple[Exposure, ...], study: Study | None) -> Array:
-        """(sample, feature)."""
+    def rows(
+        self, scene: Scene, exposures: tuple[Exposure, ...], study: Study | None, name: str = ""
+    ) -> Array:
+        """(sample, feature). The last ones of each `name` are kept."""
 
         def read(window: Window, inner: Array) -> Array:
             return sampled(all_features(scene, exposures, window, []), scene.pyramid, inner)
@@ -167,16 +178,16 @@ class Example(_Remembering):
                 return sampled(study.features, scene.pyramid, self.places(scene))
             return _by_tile(self.places(scene), scene, read)
 
-        return self._last("rows", (scene.pyramid, scene.zoom, exposures), make)
+        return self._last(f"rows {name}", (scene.sampling, exposures), make)
 
-    def busiest_window(self, scene: Scene, background: int) -> Window:
-        """Of a study's size, with as many of the objects' strokes as can be."""
+    def busiest_window(self, scene: Scene, objects: Array) -> Window:
+        """Of a study's size, with as many of the samples on `objects` as can be."""
         size = np.array(_STUDY_VOLUME if scene.shape[0] > 1 else _STUDY_PLANE)
-        size[1:] = size[1:] / np.sqrt(max(len(scene.pixels) / 3, 1))
+        size[1:] = size[1:] / np.sqrt(max(len(scene.channels) / 3, 1))
         size = np.minimum(size, scene.shape)[:, None]
         if tuple(size[:, 0]) == scene.shape:
             return Window.whole(scene.shape)
-        places = self.places(scene)[:, self.ids != background]
+        places = self.places(scene)[:, objects]
         starts = (places[:, :: places.shape[1] // 40 + 1] - size // 2).clip(
             0, np.array(scene.shape)[:, None] - size
         )
@@ -189,12 +200,22 @@ def empty_rows(pyramid: Pyramid, channels: int) -> Array:
     """(sample, feature) of empty wells, with none to much noise."""
     random, rows = np.random.default_rng(0), []
     shape = (1 if np.isinf(pyramid.spacing[0]) else 8, 48, 48)
-    exposure = Exposure(0, 1, 0, 1, dark_background=True, padded=False)
+    exposure = Exposure(0, 1, 0, 1)
     for noise in _EMPTY_NOISE:
         scene = Scene(random.normal(0, noise, (1, *shape)), pyramid)
         features = all_features(scene, [exposure], Window.whole(shape), [])
         rows.append(sampled(features, pyramid, random.integers(shape, size=(50, 3)).T))
     return np.hstack([np.concatenate(list(map(random.permutation, rows))) for _ in range(channels)])
+
+
+def connected(places: Array, classes: Array) -> tuple[Array, int]:
+    """Number the pieces that (3, sample) places of one class form, and count their cells."""
+    cells = np.vstack([places // _CELL, 2 * classes])  # No two classes are neighbors.
+    flat = np.ravel_multi_index(tuple(cells), cells.max(axis=1) + 1)
+    _, firsts, owners = np.unique(flat, return_index=True, return_inverse=True)
+    cells = cells.T[firsts]
+    pairs = KDTree(cells).query_pairs(1, np.inf, output_type="ndarray")
+    return components(pairs.T, len(cells))[owners], len(cells)
 
 
 def inside(places: Array, window: Window) -> Array:

@@ -11,13 +11,17 @@ from napari_egsis.engine.classifier.cutting import Smoothing
 from napari_egsis.engine.classifier.features.filters import ABSOLUTE, COUNT
 from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.fitting import measuring
+from napari_egsis.engine.classifier.fitting.background import dim_twins, require_background
+from napari_egsis.engine.classifier.fitting.classes import class_filters
 from napari_egsis.engine.classifier.fitting.examples import Example, empty_rows
-from napari_egsis.engine.classifier.fitting.lessons import Lesson, lessons_of
+from napari_egsis.engine.classifier.fitting.lessons import AnyWell, Lesson, lessons_of
 from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
-from napari_egsis.engine.classifier.regression import Units, regress
+from napari_egsis.engine.classifier.prediction import scores_of
+from napari_egsis.engine.classifier.regression import Units, balanced, boldness, regress
 from napari_egsis.engine.classifier.threads import one_blas_thread
 from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import require_rivals
+from napari_egsis.engine.evidence.seeds import BACKGROUND, require_rivals
+from napari_egsis.engine.image.channels import chosen_channels
 from napari_egsis.engine.pretrained.networks import DINOV2
 from napari_egsis.engine.pretrained.weights import Weights
 from napari_egsis.engine.progress import Progress, silent
@@ -65,14 +69,19 @@ def learn(
         np.concatenate([np.zeros(0, np.uint64), *(e.ids.astype(np.uint64) for e in examples)])
     )
     _check(ids, domain, settings)
-    stains, lessons = lessons_of(examples, ids, domain, progress)
-    studied = [lesson for lesson in lessons if lesson.study]
-    parts = []
-    for number, one in enumerate(lessons):
-        progress("Learning from the strokes", number / len(lessons))
-        parts.append(one.example.rows(one.scene, one.exposures, one.study))
-    rows, classes = np.concatenate(parts), np.concatenate([one.classes for one in lessons])
-    weights = _balanced(np.concatenate([example.weights for example in examples]), classes)
+    chosen = chosen_channels(settings.channels, domain.channels, domain.channel_names)
+    if len(ids) == 2 and chosen:  # With one class of objects, no other channel has a say.
+        domain, chosen = replace(domain, used=chosen), ()
+    painted = [ids.searchsorted(example.ids.astype(np.uint64)) for example in examples]
+    lessons = lessons_of(examples, painted, domain, chosen, progress)
+    if ids[0] != BACKGROUND:
+        require_background(lessons)
+    if twins := dim_twins(lessons):  # They become the first class of objects.
+        shifted = [own + (own > 0) + twin for own, twin in zip(painted, twins, strict=True)]
+        lessons = lessons_of(examples, shifted, domain, chosen, progress)
+    stains, studied = lessons[0].stains, [lesson for lesson in lessons if lesson.study]
+    rows, groups = np.concatenate([x.rows for x in lessons]), np.hstack([x.groups for x in lessons])
+    weights = balanced(np.concatenate([lesson.weights for lesson in lessons]), groups)
     trust = len({example.specimen for example in examples})  # More images need less caution.
     ridge = np.where(np.arange(rows.shape[1]) % COUNT < ABSOLUTE, _ABSOLUTE_RIDGE, 1) * k.ridge
 
@@ -81,31 +90,41 @@ def learn(
     own = np.average((rows - np.average(rows, 0, weights)) ** 2, 0, weights)
     ridge = ridge * np.maximum(np.concatenate(unpainted).var(axis=0) / (own + 1e-6), 1)
 
-    empty = empty_rows(lessons[0].scene.pyramid, domain.channels)
+    wells = AnyWell.of(lessons)
+    finding = np.flatnonzero(np.repeat([stain.finds for stain in stains], COUNT))
+    empty = empty_rows(lessons[0].scene.pyramid, len(finding) // COUNT)
 
     def fitted(ridge: Array, scatter: Array | None) -> Units:
+        spread = wells.spread(weights)
         units = regress(
-            np.concatenate([rows, empty]),
-            np.pad(classes, (0, len(empty))),
-            np.pad(weights, (0, len(empty)), constant_values=k.emptiness / len(empty)),
-            ridge / trust,
-            scatter,
-        )
+            np.concatenate([wells.rows[:, finding], empty]),
+            np.pad(groups[wells.samples], (0, len(empty))),
+            np.pad(spread, (0, len(empty)), constant_values=k.emptiness / len(empty)),
+            ridge[finding] / trust,
+            None if scatter is None else scatter[np.ix_(finding, finding)],
+        ).among(finding, rows.shape[1])
         if scatter is not None:
-            units.weights[...] *= _boldness(units.scores(rows), classes, weights, k.modesty)
+            units.weights[...] *= boldness(
+                units.scores(wells.rows), groups[wells.samples], spread, k.modesty
+            )
         units.weights[units.classes > 0, -1] += k.head_start
         return units
 
     scarcity = min(k.few_cells / sum(example.strokes[1] for example in examples), 1) ** 2
     first = fitted((2 + _CAUTION * scarcity) * ridge, None)
-    agreement = _agreement(softmax(first.scores(rows))[classes, np.arange(len(rows))], examples)
-    weights = _balanced(weights * agreement ** (_SLIPS * scarcity), classes)
+    agreement = _agreement(softmax(first.scores(rows))[groups, np.arange(len(rows))], examples)
+    weights = balanced(weights * agreement ** (_SLIPS * scarcity), groups)
     scores = [lesson.scores(first) for lesson in studied]
     depths = list(map(measuring.stroke_depths, studied, scores))
-    smoothing = _smoothing(studied, measuring.thickness(studied, depths), k)
-    if len(ids) > 2:
+    thickness = measuring.thickness(studied, depths)
+    if groups.max() > 1:
         depths = list(map(partial(measuring.stroke_depths, pooled=True), studied, scores))
     morphology = measuring.morphology(lessons, studied, depths)
+    if morphology.larger:  # The cut must spare the smallest objects.
+        thickness = min(thickness, morphology.radius)
+    smoothing = _smoothing(studied, thickness, k)
+    if any(stain.finds and stain.span[1] > 2 * stain.least for stain in stains):
+        smoothing = replace(smoothing, cost=smoothing.cost / 2)  # A dim class has weaker odds.
     progress("Learning from the strokes", 0.9)
     scatter = np.mean(
         [
@@ -116,12 +135,19 @@ def learn(
     )
     filters = fitted(ridge, k.scatter * scatter / trust)
     model = Model(domain, tuple(ids.tolist()), stains, filters, smoothing, morphology)
+    if twins or (len(ids) > 2 and any(stain.levels for stain in stains)):
+        model = replace(
+            model,
+            filters=replace(filters, classes=np.minimum(filters.classes, 1)),
+            class_filters=class_filters(wells, lessons, weights, ridge / trust, k.modesty),
+        )
     model = model.with_parting(settings)
     if settings.features == "dinov2":
         network = Weights(DINOV2, settings.model)
         network.download(progress)
         tokens = Tokens.for_objects(network.pinned(), smoothing.thickness)
-        units = _weigh_tokens(tokens, model, lessons, weights, k.token_ridge / trust, progress)
+        classes, penalty = np.concatenate(painted), k.token_ridge / trust
+        units = _weigh_tokens(tokens, model, lessons, classes, weights, penalty, progress)
         model = replace(model, network=(tokens, units))
     return model if settings.refine else replace(model, smoothing=replace(smoothing, cost=0.0))
 
@@ -148,19 +174,6 @@ def _check(ids: Array, domain: Domain, settings: Settings) -> None:
             f"The images have {domain.channels:,} channels, and a classifier's limit is "
             f"{MAX_CHANNELS}. Check which axis holds the channels."
         )
-
-
-def _balanced(weights: Array, classes: Array) -> Array:
-    """Classes count alike, however much of each is painted."""
-    return weights / np.bincount(classes, weights)[classes]
-
-
-def _boldness(scores: Array, classes: Array, weights: Array, modesty: float) -> float:
-    """The factor on the scores that explains the strokes best. The cut would erase timid ones."""
-    factors = np.geomspace(1, 4, 17, dtype=np.float32)
-    shares = softmax(scores[:, :, None] * factors)[classes, np.arange(len(classes))]
-    misfits = weights @ -np.log(shares + 1e-9) / weights.sum()
-    return float(factors[np.argmin(misfits + modesty * factors**2)])
 
 
 def _agreement(shares: Array, examples: Sequence[Example]) -> Array:
@@ -199,6 +212,7 @@ def _weigh_tokens(
     tokens: Tokens,
     model: Model,
     lessons: list[Lesson],
+    classes: Array,
     weights: Array,
     ridge: float,
     progress: Progress,
@@ -211,15 +225,14 @@ def _weigh_tokens(
     rows = np.concatenate(
         [tokens.at(x.scene, x.exposures, x.example.places(x.scene), tick) for x in lessons]
     )
-    classes = np.concatenate([lesson.classes for lesson in lessons])
-    ridges = np.full(rows.shape[1], ridge)
+    ridges, weights = np.full(rows.shape[1], ridge), balanced(weights, classes)
     first = regress(rows, classes, weights, ridges)
     more, guesses = [], []
     for lesson in lessons:
         if lesson.study:
             scene, window, places = lesson.scene, lesson.study.window, lesson.study.unpainted
             scores = tokens.scores(scene, lesson.exposures, window, first.scores, tick)
-            scores = (scores + lesson.scores(model.filters)) / 2
+            scores = (scores + scores_of(model, lesson.study.features, scene.pyramid, window)) / 2
             guesses.append(lesson.decided(scores, model.smoothing))
             places = places + np.array(window.starts)[:, None]
             more.append(tokens.at(scene, lesson.exposures, places, tick))
@@ -227,6 +240,6 @@ def _weigh_tokens(
     return regress(
         np.concatenate([rows, *more]),
         np.append(classes, guessed),
-        np.append(weights, _balanced(np.ones(len(guessed)), guessed)),
+        np.append(weights, balanced(np.ones(len(guessed)), guessed)),
         ridges / 2,
     )

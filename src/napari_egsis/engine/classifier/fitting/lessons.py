@@ -1,14 +1,17 @@
 """Examples at one exposure and pixel size, the richest of them with all their features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from napari_egsis.engine.classifier.cutting import Smoothing, decide
-from napari_egsis.engine.classifier.features.exposure import Exposure, Stain, Statistics
+from napari_egsis.engine.classifier.features import gaps
+from napari_egsis.engine.classifier.features.exposure import Exposure, Stain
 from napari_egsis.engine.classifier.features.scene import Scene
 from napari_egsis.engine.classifier.fitting.examples import Example, Study
+from napari_egsis.engine.classifier.fitting.stains import Samples, stains_of
 from napari_egsis.engine.classifier.model import Domain
 from napari_egsis.engine.classifier.prediction import weighed
 from napari_egsis.engine.classifier.regression import Units
@@ -17,15 +20,44 @@ from napari_egsis.engine.progress import Progress
 
 _STUDIED = 3
 """So many images are looked at beyond their strokes."""
+_OTHER_EXPOSURE = 1.4
+"""A contrast that differs by less teaches nothing new."""
 
 
 @dataclass(frozen=True)
 class Lesson:
     example: Example
     scene: Scene
+    painted: Samples
+    stains: tuple[Stain, ...]
     exposures: tuple[Exposure, ...]
-    classes: Array
+    groups: Array
+    """Of each sample: 0 for the background, and one number for classes that look alike."""
+    rows: Array
+    """(sample, feature)."""
     study: Study | None
+
+    @property
+    def weights(self) -> Array:
+        """A sample in a gap teaches nothing."""
+        return self.example.weights * np.where(np.isnan(self.painted.values).all(axis=1), 1e-9, 1)
+
+    def rows_in_any_well(self) -> list[Array]:
+        """The rows as they are, and as they would be among only dim or only bright objects.
+
+        The usual object sets an image's contrast, so the same cell looks different in each.
+        """
+        found = [self.rows]
+        for name in ("dim", "bright"):
+            exposures = list(self.exposures)
+            for k, (own, stain) in enumerate(zip(self.painted.found, self.stains, strict=True)):
+                if stain.levels and not stain.fixed:
+                    level = stain.gain(own) * (stain.least if name == "dim" else stain.span[1])
+                    if abs(np.log(level / exposures[k].contrast)) > np.log(_OTHER_EXPOSURE):
+                        exposures[k] = Exposure.at(level, own, stain)
+            if tuple(exposures) != self.exposures:
+                found.append(self.example.rows(self.scene, tuple(exposures), None, name))
+        return found
 
     def decided(self, scores: Array, smoothing: Smoothing) -> Array:
         """The classes at the study's unpainted places."""
@@ -35,35 +67,72 @@ class Lesson:
 
     def scores(self, units: Units) -> Array:
         assert self.study
-        return weighed(self.study.features, units, self.scene.pyramid, self.study.window.shape)
+        (scores,) = weighed(self.study.features, [units], self.scene.pyramid, self.study.window)
+        return scores
+
+
+@dataclass(frozen=True)
+class AnyWell:
+    """The painted samples at each contrast that a well of their classes could have."""
+
+    rows: Array
+    samples: Array
+    """The sample that each row shows."""
+
+    @classmethod
+    def of(cls, lessons: list[Lesson]) -> Self:
+        rows, samples, start = [], [], 0
+        for own in (lesson.rows_in_any_well() for lesson in lessons):
+            rows += own
+            samples += [start + np.arange(len(own[0]))] * len(own)
+            start += len(own[0])
+        return cls(np.concatenate(rows), np.concatenate(samples))
+
+    def spread(self, weights: Array) -> Array:
+        """Each sample's weight, shared among its rows."""
+        return (weights / np.bincount(self.samples))[self.samples]
 
 
 def lessons_of(
-    examples: Sequence[Example], ids: Array, domain: Domain, progress: Progress
-) -> tuple[tuple[Stain, ...], list[Lesson]]:
+    examples: Sequence[Example],
+    classes: Sequence[Array],
+    domain: Domain,
+    chosen: Sequence[int],
+    progress: Progress,
+) -> list[Lesson]:
+    """`classes` count from 0. `chosen` are the channels to find objects in, if the user said."""
     scenes = [domain.scene(e.specimen.pixels, e.specimen.spacing) for e in examples]
-    classes = [ids.searchsorted(example.ids.astype(np.uint64)) for example in examples]
-    found: list[list[Statistics]] = []
-    heights = []
-    for example, scene in zip(examples, scenes, strict=True):
-        progress("Reading the images", len(found) / len(examples))
-        found.append(example.specimen.statistics(scene))
-        middle, contrast = np.array([(np.mean(s.quantiles[1:3]), s.contrast) for s in found[-1]]).T
-        height = (example.values(scene) - middle) / np.where(contrast, contrast, np.inf)
-        heights.append(np.nan_to_num(height).clip(-3, 3))
-    height, objects = np.concatenate(heights), np.concatenate(classes) > 0
-    dark = height[~objects].mean(axis=0) <= height[objects].mean(axis=0)
-    telling = [own for own, c in zip(found, classes, strict=True) if c.any()]
-    usual = np.median([[(s.contrast, s.clarity, s.variety) for s in own] for own in telling], 0)
-    stains = tuple(Stain(bool(side), *own) for side, own in zip(dark, usual.tolist(), strict=True))
+
+    def samples(has_gaps: Sequence[bool]) -> list[Samples]:
+        painted: list[Samples] = []
+        for example, scene, own in zip(examples, scenes, classes, strict=True):
+            progress("Reading the images", len(painted) / len(examples))
+            found, values = example.specimen.statistics(scene, has_gaps), example.values(scene)
+            missing = [gaps.missing(v, s.fill) for v, s in zip(values.T, found, strict=True)]
+            values = np.where(np.transpose(missing), np.nan, values)
+            strokes = np.unique(example.strokes[0] * (own.max() + 1) + own, return_inverse=True)[1]
+            painted.append(Samples(found, values, own, strokes))
+        return painted
+
+    painted = samples([True] * len(scenes[0].channels))
+    background = np.concatenate([one.values[one.classes == 0] for one in painted])
+    if not all(has_gaps := (np.isnan(background).mean(axis=0) < 0.9).tolist()):
+        painted = samples(has_gaps)
+    found, groups = stains_of(painted, chosen)
+    stains = tuple(replace(one, has_gaps=flag) for one, flag in zip(found, has_gaps, strict=True))
     richest = sorted(range(len(examples)), key=lambda n: -np.count_nonzero(classes[n]))
-    chosen = {examples[n].specimen: n for n in richest[:_STUDIED][::-1] if classes[n].any()}
+    studied = {examples[n].specimen: n for n in richest[:_STUDIED][::-1] if classes[n].any()}
     lessons = []
-    for number, (example, scene) in enumerate(zip(examples, scenes, strict=True)):
-        exposures, study = tuple(map(Exposure.of, found[number], stains)), None
-        if number in chosen.values():
-            study = example.specimen.study(scene, exposures, example.busiest_window(scene, ids[0]))
-        elif example.specimen not in chosen:
+    for number, (example, scene, own) in enumerate(zip(examples, scenes, painted, strict=True)):
+        progress("Learning from the strokes", number / len(examples))
+        exposures, study = tuple(map(Exposure.of, own.found, stains)), None
+        if number in studied.values():
+            window = example.busiest_window(scene, own.classes > 0)
+            study = example.specimen.study(scene, exposures, window)
+        elif example.specimen not in studied:
             example.specimen.drop_study()
-        lessons.append(Lesson(example, scene, exposures, classes[number], study))
-    return stains, lessons
+        rows = example.rows(scene, exposures, study)
+        lessons.append(
+            Lesson(example, scene, own, stains, exposures, groups[own.classes], rows, study)
+        )
+    return lessons

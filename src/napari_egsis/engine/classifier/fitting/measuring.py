@@ -7,6 +7,7 @@ from napari_egsis.engine.classifier.fitting.examples import inside
 from napari_egsis.engine.classifier.fitting.lessons import Lesson
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.objects.morphology import Morphology
+from napari_egsis.engine.objects.scales import sizes_of
 
 _THICKEST, _WIDEST = 48, 256
 _THINNING = 3
@@ -21,7 +22,7 @@ def stroke_depths(lesson: Lesson, scores: Array, *, pooled: bool = False) -> Arr
     `pooled` takes all classes of objects for one, since they may look alike.
     """
     assert lesson.study
-    classes = lesson.classes
+    classes = lesson.groups
     if pooled:
         classes, scores = np.minimum(classes, 1), np.stack([scores[0], scores[1:].max(axis=0)])
     window, places = lesson.study.window, lesson.example.places(lesson.scene)
@@ -41,7 +42,7 @@ def stroke_depths(lesson: Lesson, scores: Array, *, pooled: bool = False) -> Arr
 
 def thickness(studied: list[Lesson], depths: list[Array]) -> float:
     """Of the thinnest class. The background's strokes often hug objects, so deeper ones count."""
-    classes, found = np.concatenate([one.classes for one in studied]), np.concatenate(depths)
+    classes, found = np.concatenate([one.groups for one in studied]), np.concatenate(depths)
     classes, found = classes[~np.isnan(found)], found[~np.isnan(found)]
     each = (np.quantile(found[classes == c], 0.5 if c else 0.75) for c in np.unique(classes))
     return float(np.clip(min(each), 1, _THICKEST))
@@ -52,15 +53,17 @@ def morphology(lessons: list[Lesson], studied: list[Lesson], depths: list[Array]
     radii, lengths = [], []
     for lesson, own in zip(studied, depths, strict=True):
         places, strokes = lesson.example.places(lesson.scene), lesson.example.strokes[0]
-        known = (lesson.classes > 0) & ~np.isnan(own)
+        known = (lesson.groups > 0) & ~np.isnan(own)
         for stroke in np.unique(strokes[known]):
             chosen = known & (strokes == stroke)
             narrow, wide = np.sqrt(np.linalg.eigvalsh(np.cov(places[1:, chosen], ddof=0)).clip(0))
-            area = np.count_nonzero(chosen) / np.pi
+            area = lesson.example.shares[chosen].sum() / np.pi
             radii.append(max(np.quantile(own[chosen], 0.95), min(2 * narrow, area / (wide + 1))))
             lengths.append(4 * wide)
-    radius = float(np.clip(np.median(radii), 1, _WIDEST))
-    return Morphology(radius, float(np.median(lengths)) / radius, _mixtures(lessons))
+    found = np.clip(radii, 1, _WIDEST)
+    radius, *larger = sizes_of(found)
+    length = np.median(lengths / found) if larger else np.median(lengths) / radius
+    return Morphology(radius, float(length), _mixtures(lessons), larger=tuple(larger))
 
 
 def _mixtures(lessons: list[Lesson]) -> tuple[tuple[float, ...], ...]:
@@ -71,8 +74,9 @@ def _mixtures(lessons: list[Lesson]) -> tuple[tuple[float, ...], ...]:
     parts = []
     for lesson in lessons:
         zero, contrast = np.array([(e.background, e.contrast) for e in lesson.exposures]).T
-        parts.append(np.nan_to_num((lesson.example.values(lesson.scene) - zero) / contrast))
-    colors, classes = np.concatenate(parts), np.concatenate([one.classes for one in lessons])
+        finds = [exposure.finds for exposure in lesson.exposures]
+        parts.append(np.nan_to_num((lesson.painted.values - zero) / contrast) * finds)
+    colors, classes = np.concatenate(parts), np.concatenate([one.groups for one in lessons])
     background, *objects = (colors[classes == c].clip(-3, 3) for c in np.unique(classes))
     scatter, found = np.atleast_2d(np.cov(background.T, ddof=0)), []
     for step in (own.mean(axis=0) - background.mean(axis=0) + 1e-9 for own in objects):

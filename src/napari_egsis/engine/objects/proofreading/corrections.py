@@ -94,8 +94,8 @@ class Proofreader:
         window = _around_the_middlemost(objects)
         seeds, radius, length = _examples(objects[window.slices], scene.pyramid.spacing)
         model = learn([Example(specimen, seeds, window.starts)], domain, Settings())
-        model = replace(model, morphology=replace(model.morphology, radius=radius, length=length))
-        return cls(specimen.prediction(model))
+        morphology = replace(model.morphology, radius=radius, length=length, larger=())
+        return cls(specimen.prediction(replace(model, morphology=morphology)))
 
     def add(self, objects: Array, place: Any, new_id: int) -> Change:
         """The object around a click, on pixels that no other has."""

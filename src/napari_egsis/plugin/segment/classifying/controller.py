@@ -89,7 +89,12 @@ class Classifying:
         done, self.report = counts["written"] + counts["up to date"], export.output / REPORT
         kept = f" {counts['kept']} that you had changed stayed." * bool(counts["kept"])
         self._tell(f"{done} of {len(rows)} results are in '{export.output.name}'.{kept}")
-        failed = [f"{row['case']}: {row['problem']}" for row in rows if "problem" in row]
+        failed = [
+            f"{row['case']}: {row[entry]}"
+            for entry in ("problem", "uncounted", "warning")
+            for row in rows
+            if row.get(entry)
+        ]
         more = [f"The report names {len(failed) - _NAMED} more."] * (len(failed) > _NAMED)
         self._workspace.problems.fail("apply", "\n".join(failed[:_NAMED] + more))
 

@@ -1,4 +1,4 @@
-"""How unsure the classifier is of each image, found while the user pauses."""
+"""How uncertain the classifier is of each image, found while the user pauses."""
 
 import time
 from collections.abc import Callable, Hashable
@@ -17,6 +17,7 @@ from napari_egsis.batch.recipe import noting_failure
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Prediction, uncertainty
+from napari_egsis.engine.objects.finding import find_objects
 from napari_egsis.engine.progress import Progress
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.specimens import Frame, frame_places, specimen_for
@@ -36,6 +37,8 @@ class Finding:
     model: Model
     uncertainty: float | None
     problem: str = ""
+    """Why the image does not fit the classifier, or why its result may be wrong."""
+    parted: bool = False
 
 
 class Survey:
@@ -54,7 +57,7 @@ class Survey:
         return len(self._due)
 
     def ranking(self) -> list[tuple[Member, Finding | None]]:
-        """The least sure first."""
+        """The least certain first."""
         found = self._found if self._model else {}
         rows = ((member, found.get(member.key)) for member in members(self._workspace))
         return sorted(rows, key=lambda row: -_rank(row[1]))
@@ -76,7 +79,9 @@ class Survey:
         due = [
             (found is not None, one)
             for one, found in ranking
-            if not found or found.model is not model
+            if not found
+            or found.model is not model
+            or found.parted != self._workspace.choices.parted
         ]
         self._due = [one for _, one in sorted(due, key=itemgetter(0))] if len(ranking) > 1 else []
         if self._due:
@@ -89,7 +94,8 @@ class Survey:
         member = self._due[0]
         page = member.page(self._workspace)
         read = partial(_of_page, page) if page else partial(_of_file, member.file, model)
-        self._runner.submit(partial(_judge, model, read), partial(self._note, turn))
+        judge = partial(_judge, model, read, parted=self._workspace.choices.parted)
+        self._runner.submit(judge, partial(self._note, turn))
 
     def _note(self, turn: int, finding: Finding) -> None:
         self._found[self._due.pop(0).key] = finding
@@ -100,7 +106,10 @@ class Survey:
 
 
 def _rank(finding: Finding | None) -> float:
-    return -1 if finding is None else -2 if finding.uncertainty is None else finding.uncertainty
+    """An image that is unlike the painted ones comes first, and one that does not fit last."""
+    if finding is None or finding.uncertainty is None:
+        return -2 if finding else -1
+    return finding.uncertainty + bool(finding.problem)
 
 
 def _of_file(image: Input | None, model: Model) -> Frame:
@@ -116,15 +125,20 @@ def _of_page(page: Page) -> Frame:
     return page.frame(page.whole.at({a: page.whole.window[a][1] // 2 for a in held}))
 
 
-def _judge(model: Model, read: Callable[[], Frame], progress: Progress) -> Finding:
+def _judge(model: Model, read: Callable[[], Frame], progress: Progress, *, parted: bool) -> Finding:
     row: dict[str, Any] = {}
     with noting_failure(row):
         specimen, _ = specimen_for(read(), model.domain)
         scene = model.domain.scene(specimen.pixels, specimen.spacing)
-        prediction, doubt = Prediction.of(model, scene), np.zeros(3)
+        prediction, doubts = Prediction.of(model, scene), []
         size = _VOLUME if model.domain.ndim == 3 else _PLANE
         windows = list(Window.whole(scene.native_shape).tiles(size))
         for number in np.random.default_rng(0).permutation(len(windows))[:_WINDOWS]:
-            doubt += prediction.tile(windows[number], None, lambda: progress("", 0)).doubt()
-        return Finding(model, uncertainty(doubt))
-    return Finding(model, None, row["problem"])
+            if parted:
+                doubts.append(find_objects(prediction, windows[number], None, progress).doubt)
+            else:
+                doubts.append(
+                    prediction.tile(windows[number], None, lambda: progress("", 0)).doubt()
+                )
+        return Finding(model, uncertainty(doubts), prediction.warning, parted)
+    return Finding(model, None, row["problem"], parted)

@@ -102,6 +102,8 @@ class Finder:
                 for one, seeds in teachers.items()
             ]
             domain = Domain(2 + (shape[1] > 1), shape[0], specimen.spacing)
+            if len(source.channel_names) == domain.channels:
+                domain = replace(domain, channel_names=source.channel_names)
             self._fitted = lesson, learn(examples, domain, settings, progress)
         model = self._fitted[1].with_parting(source.settings)
         return Predicted.whole(part, specimen.prediction(model), own.own)

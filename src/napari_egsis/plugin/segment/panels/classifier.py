@@ -111,12 +111,12 @@ class ClassifierPanel(Container[Any]):
         for number, (member, found) in enumerate(ranking):
             item: Any = self.images.item(number)
             text = ", ".join(filter(None, (member.name, member.remark)))
-            if found:
-                text += (
-                    ": does not fit"
-                    if found.uncertainty is None
-                    else f": {found.uncertainty:.0%} unsure"
-                )
+            if found and found.uncertainty is None:
+                text += ": does not fit"
+            elif found and found.problem:
+                text += ": unlike the painted images"
+            elif found:
+                text += f": {found.uncertainty:.0%} uncertain"
             if item.text() != text:
                 item.setText(text)
                 item.setToolTip(

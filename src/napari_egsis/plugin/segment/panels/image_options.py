@@ -7,7 +7,8 @@ from napari_egsis.plugin.layers.transforms import level_shapes
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.panels.sections import import_button
 from napari_egsis.plugin.segment.regions import Region
-from napari_egsis.plugin.widgets.parts import Choice, Fold, LayerList, button, group, row
+from napari_egsis.plugin.widgets.parts import Choice, Fold, Several, button, group, row
+from napari_egsis.plugin.workspace.channels import channels_to_segment_on, segment_on
 from napari_egsis.plugin.workspace.choosing import (
     channels_on_offer,
     choose_channel_axis,
@@ -26,10 +27,16 @@ class ImageOptions(Fold):
             "The image's axis that holds channels.",
             act(partial(choose_channel_axis, workspace)),
         )
-        self.channels = LayerList(
+        self.channels = Several(
             "more channels",
             "Further layers to use as channels.",
             act(partial(choose_channels, workspace)),
+        )
+        self.segment_on = Several(
+            "segment on",
+            "Click on a channel to leave it out of the segmentation, or to take it in again. The "
+            "table measures all channels, and classes of objects are told apart by all.",
+            act(partial(segment_on, workspace)),
         )
         self.stack = Choice(
             "stack",
@@ -49,10 +56,12 @@ class ImageOptions(Fold):
             "New seeds", "Start on that region, or afresh on this one.", act(tools.new_seeds)
         )
         self.from_layer = import_button(controller, trimaps=False)
-        widgets = (self.channel_axis, self.channels, self.stack, self.region, self.level)
-        super().__init__(
-            "Image options", group(*widgets, labels=True), row(self.new_seeds, self.from_layer)
+        options = group(
+            *(self.channel_axis, self.channels, self.segment_on),
+            *(self.stack, self.region, self.level),
+            labels=True,
         )
+        super().__init__("Image options", options, row(self.new_seeds, self.from_layer))
 
     def refresh(self) -> None:
         workspace, tools = self._controller.workspace, self._controller.tools
@@ -65,6 +74,8 @@ class ImageOptions(Fold):
         others = channels_on_offer(workspace)
         chosen = map(workspace.images.layer, present.images[1:] if present else ())
         self.channels.offer_layers(others, [layer for layer in chosen if layer in others])
+        titles, used = channels_to_segment_on(present) if present else ([], [])
+        self.segment_on.offer({title: n for n, title in enumerate(titles)}, used)
         space = len(axes.whole(0).space) if axes else 0
         stacks = [name for name in get_args(Stack) if name != "each volume" or space > 3]
         self.stack.offer({name: name for name in stacks}, axes and axes.stack)

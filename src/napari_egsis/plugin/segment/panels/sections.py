@@ -26,6 +26,9 @@ from napari_egsis.plugin.widgets.settings_form import SettingsForm
 from napari_egsis.plugin.workspace.importing import import_seeds, import_trimap, importable
 from napari_egsis.settings import PRESETS, Settings
 
+_ELSEWHERE = ("reach", "model", "parting", "min_size", "prior", "prior_model", "channels")
+"""The settings that have a control of their own."""
+
 
 def import_button(controller: SegmentController, *, trimaps: bool) -> PushButton:
     workspace, take = controller.workspace, import_trimap if trimaps else import_seeds
@@ -71,9 +74,10 @@ class Studies(Fold):
         )
 
     def refresh(self) -> None:
-        """The reach and the prior have their own controls, so a preset leaves them."""
+        """A preset leaves the reach, the prior and the channels, which have their own controls."""
         settings = self._workspace.choices.settings
-        left = {name: getattr(settings, name) for name in ("reach", "prior", "prior_model")}
+        names = ("reach", "prior", "prior_model", "channels")
+        left = {name: getattr(settings, name) for name in names}
         presets = {name: replace(one, **left) for name, one in PRESETS.items()}
         own = {} if settings in presets.values() else {"as under Advanced": settings}
         self.preset.offer(presets | own, settings)
@@ -83,11 +87,7 @@ class Advanced(Fold):
     def __init__(self, controller: SegmentController) -> None:
         self._controller, self._workspace, act = controller, controller.workspace, controller.action
         self.form = SettingsForm(act(self._edit))
-        plain = [
-            one
-            for name, one in self.form.widgets.items()
-            if name not in ("reach", "model", "parting", "min_size", "prior", "prior_model")
-        ]
+        plain = [one for name, one in self.form.widgets.items() if name not in _ELSEWHERE]
         self.load = button("Load settings…", "Read a settings file.", act(self._read))
         self.save = button(
             "Save settings…", "Write a file that the command line takes too.", act(self._save)

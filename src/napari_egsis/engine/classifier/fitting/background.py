@@ -1,0 +1,133 @@
+"""Background strokes that lie on objects: on purpose, as on negative cells, or by mistake."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from napari_egsis.engine.classifier.features.exposure import Stain
+from napari_egsis.engine.classifier.features.filters import COUNT, top_hat
+from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.classifier.fitting.examples import connected
+from napari_egsis.engine.classifier.fitting.lessons import Lesson
+from napari_egsis.engine.compiled import Array
+from napari_egsis.errors import InputError
+
+_CALM, _POLAR = 6, 0.5
+"""With less variety and less polarity, the background itself is full of blobs, as in tissue."""
+_DIMMER = (0.03, 0.6)
+"""The share of the objects' height at which a thing is a dimmer twin of theirs."""
+_WIDER = 1.6
+"""The radii of twins and objects differ by less than this factor."""
+_DABS = 2
+"""So many dabs on twins are needed, or twice as many that longer strokes cross."""
+_ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+_RAYS = np.multiply.outer([np.sin(_ANGLES), np.cos(_ANGLES)], np.arange(64))
+"""(2, ray, step) offsets from a pixel."""
+_AROUND = 0.7
+"""This share of the rays must fall."""
+_MOST_PIECES = 12
+
+
+class _Blob(NamedTuple):
+    radius: float
+    """0 if the samples lie on no blob."""
+    samples: Array
+    is_dab: bool
+    """Whether their whole stroke lies within the blob, or they cover much of its width."""
+
+
+def require_background(lessons: list[Lesson]) -> None:
+    """Refuse strokes whose lowest id lies on objects, as all the others do."""
+    for channel, dark in product(range(len(lessons[0].stains)), (True, False)):
+        if all(_on_blobs(lessons, channel, dark, objects) for objects in (False, True)):
+            raise InputError(
+                "No stroke lies on the background. The lowest id is taken for it, but that one is "
+                "on an object, as the others are. Paint 1 on some background, and 2 or more on the "
+                "objects."
+            )
+
+
+def dim_twins(lessons: list[Lesson]) -> list[Array] | None:
+    """For each lesson, the background's samples that lie on dimmer objects of the painted kind.
+
+    A well of only those would be stretched until they look like the wanted ones, so they become a
+    class of their own, which the stored brightness tells apart.
+    """
+    found = (_twins(lessons, channel, stain) for channel, stain in enumerate(lessons[0].stains))
+    return next(filter(None, found), None)
+
+
+def _on_blobs(lessons: list[Lesson], channel: int, dark: bool, objects: bool) -> bool:
+    """Whether most of the strokes on objects, or of those of the background, lie on blobs."""
+    blobs = strokes = 0
+    for lesson in lessons:
+        chosen, noise = (lesson.groups > 0) == objects, lesson.painted.found[channel].quiet
+        height = top_hat(lesson.rows[:, channel * COUNT :], dark=dark)
+        clear = height * lesson.exposures[channel].contrast > 3 * noise
+        blobs += sum(blob.radius > 0 for blob in _blobs(lesson, channel, chosen & clear, dark=dark))
+        strokes += min(len(np.unique(lesson.painted.strokes[chosen])), _MOST_PIECES)
+    return 2 * blobs > strokes
+
+
+def _twins(lessons: list[Lesson], channel: int, stain: Stain) -> list[Array] | None:
+    polarity = max((abs(texture.polarity) for texture in stain.textures), default=0)
+    if stain.fixed or (stain.variety < _CALM and polarity < _POLAR):
+        return None
+    heights, dark = [], stain.dark_background  # The heights are in the fit's units.
+    for lesson in lessons:
+        scale = lesson.exposures[channel].contrast / stain.gain(lesson.painted.found[channel])
+        own = lesson.rows[:, channel * COUNT :]
+        heights.append(scale * top_hat(own, dark=dark))
+    height, classes = np.concatenate(heights), np.concatenate([x.painted.classes for x in lessons])
+    level = min(np.median(height[classes == c]) for c in range(1, classes.max() + 1))
+    low, high = max(_DIMMER[0] * level, 3 * stain.noise), _DIMMER[1] * level
+    dim = [
+        _blobs(lesson, channel, (lesson.groups == 0) & (own > low) & (own < high), dark=dark)
+        for lesson, own in zip(lessons, heights, strict=True)
+    ]
+    if sum(blob.radius > 0 for own in dim for blob in own) < _DABS:
+        return None
+    wanted = [blob.radius for x in lessons for blob in _blobs(x, channel, x.groups > 0, dark=dark)]
+    usual = np.median([radius for radius in wanted if radius] or 0)
+    twins = [[b for b in own if usual / _WIDER < b.radius < usual * _WIDER] for own in dim]
+    # A dab is meant, whereas a long stroke crosses many faint things by chance.
+    if sum(1 + blob.is_dab for own in twins for blob in own) < 2 * _DABS:
+        return None
+    return [
+        np.isin(range(len(own)), np.concatenate([[], *(blob.samples for blob in blobs)]))
+        for own, blobs in zip(heights, twins, strict=True)
+    ]
+
+
+def _blobs(lesson: Lesson, channel: int, chosen: Array, *, dark: bool) -> list[_Blob]:
+    """What lies under each of the largest pieces of the `chosen` samples.
+
+    From a blob's middle, nearly all rays fall to half its height before they meet a brighter thing.
+    """
+    if not (samples := np.flatnonzero(chosen)).size:
+        return []
+    scene, exposure, found = lesson.scene, lesson.exposures[channel], []
+    places = lesson.example.places(scene)[:, samples]
+    heights = top_hat(lesson.rows[samples, channel * COUNT :], dark=dark)
+    pieces = connected(places, np.zeros_like(samples))[0]
+    for piece in np.argsort(-np.bincount(pieces), kind="stable")[:_MOST_PIECES]:
+        own = np.flatnonzero(pieces == piece)
+        middle = own[np.abs(places.T[own] - np.median(places.T[own], 0)).sum(axis=1).argmin()]
+        window = Window.whole((1, 1, 1)).moved(places[:, middle])
+        window = window.grown((0, _RAYS.shape[2], _RAYS.shape[2]), scene.shape)
+        plane = scene.pyramid.smooth(exposure.apply(scene.read(channel, window)), 0, 1.5)[0]
+        start = (places[:, middle] - window.starts)[1:, None, None]
+        rays = ndimage.map_coordinates(plane, start + _RAYS, order=0, mode="nearest")
+        rays = (rays - rays[:, :1]) * (1 if dark else -1)
+        beyond = np.abs(rays) > heights[middle] / 2
+        ends = beyond.argmax(axis=1)
+        falls = rays[range(len(rays)), ends] < 0
+        radius = float(np.median(ends[falls])) if falls.mean() > _AROUND else 0.0
+        strokes = lesson.painted.strokes
+        stroke = lesson.example.places(scene)[:, strokes == strokes[samples[middle]]]
+        within = np.ptp(stroke, axis=1).max() < 3 * radius and len(own) > 0.8 * stroke.shape[1]
+        width = np.sqrt(np.linalg.eigvalsh(np.cov(places[1:, own], ddof=0)).clip(0)[0])
+        found.append(_Blob(radius, samples[own], bool(within or width > radius / 5)))
+    return found

@@ -1,0 +1,49 @@
+"""The second regression, which tells the classes of objects apart once the first has found them."""
+
+import numpy as np
+from scipy import ndimage
+
+from napari_egsis.engine.classifier.features.filters import COUNT, READOUTS
+from napari_egsis.engine.classifier.fitting.lessons import AnyWell, Lesson
+from napari_egsis.engine.classifier.fitting.stains import stroke_numbers
+from napari_egsis.engine.classifier.regression import Units, balanced, boldness, regress
+from napari_egsis.engine.compiled import Array
+
+_RIDGE = 0.001
+"""The penalty on the stored brightness, which is a tenth of that on the other features."""
+_SHOWS = 0.6
+"""A view shows the classes' difference if it has this share of the best view's."""
+_EXPLAINED = 0.9
+"""Brightness explains the classes if it gives this share of the strokes their own."""
+
+
+def class_filters(
+    wells: AnyWell, lessons: list[Lesson], weights: Array, ridge: Array, modesty: float
+) -> Units:
+    """Tell the classes of objects apart, by the stored brightness alone if that explains them.
+
+    The narrowest view that shows the difference is taken. A wider one, like the other features,
+    also sees an object's neighbors, whose classes change from well to well.
+    """
+    classes = np.concatenate([lesson.painted.classes for lesson in lessons])
+    objects, weights = classes[wells.samples] > 0, wells.spread(balanced(weights, classes))
+    rows, samples, weights = wells.rows[objects], wells.samples[objects], weights[objects]
+    classes, strokes = classes[samples] - 1, stroke_numbers([x.painted for x in lessons])[samples]
+    every = np.arange(rows.shape[1])
+    readouts = every[COUNT * len(lessons[0].stains) :]
+    views = list(readouts.reshape(-1, READOUTS).T)
+    # A view must show the difference all over a stroke, and not only at its ends.
+    lows = np.array([np.quantile(rows[classes == c], 0.1, axis=0) for c in np.unique(classes)])
+    steps = [np.ptp(lows[:, view], axis=0).max(initial=0) for view in views]
+    views = [view for view, step in zip(views, steps, strict=True) if step > _SHOWS * max(steps)]
+    # These share one scale, so the channel with the largest step between classes has most say.
+    ridge[readouts] = _RIDGE * max(steps) ** 2 / (rows[:, readouts].var(axis=0) + 1e-4) + 1e-6
+    for columns in [*views, every]:
+        units = regress(rows[:, columns], classes, weights, ridge[columns]).among(
+            columns, len(every)
+        )
+        right = units.scores(rows).argmax(axis=0) == classes
+        if np.mean(ndimage.mean(right, strokes, np.unique(strokes)) > 0.5) >= _EXPLAINED:
+            break
+    units.weights[...] *= boldness(units.scores(rows), classes, weights, modesty)
+    return units

@@ -1,0 +1,146 @@
+"""What the strokes tell of each channel: how bright the classes are in it, and what it is for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from napari_egsis.engine.classifier.features.exposure import Stain
+from napari_egsis.engine.classifier.features.statistics import Statistics
+from napari_egsis.engine.compiled import Array
+
+_DIFFERENT = 1.2
+"""Classes differ in brightness from this ratio on, if their own strokes vary less."""
+_CLEAR = 3
+"""A class shows in a channel if it lies so many deviations from the background's strokes."""
+_PARTIAL = 2.5
+"""A channel that shows its dimmest class so many times less than the best one finds no objects."""
+_BESIDE = 0.5
+"""Strokes that differ by less than this share of a channel's contrast do not show its side."""
+_PARALLEL = 0.95
+"""The cosine between the colors of two classes that differ only in brightness."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The painted pixels of one image."""
+
+    found: list[Statistics]
+    values: Array
+    """(sample, channel), as stored. A sample in a gap is NaN."""
+    classes: Array
+    strokes: Array
+
+
+def stains_of(painted: Sequence[Samples], chosen: Sequence[int]) -> tuple[list[Stain], Array]:
+    """A stain per channel, and for each class its group, which is 0 for the background.
+
+    Objects are sought in the `chosen` channels or, without any, in those that show every class.
+    The classes of one group look alike in those channels, apart from their brightness.
+    """
+    stains = [_stain(painted, channel) for channel in range(len(painted[0].found))]
+    classes = np.concatenate([one.classes for one in painted])
+    if classes.max() == 1:
+        return stains, np.arange(2)
+    heights = np.concatenate([_heights(one, stains) for one in painted])
+    strokes = stroke_numbers(painted)
+    numbers, firsts = np.unique(strokes, return_index=True)
+    by_stroke = np.transpose([ndimage.median(own, strokes, numbers) for own in heights.T])
+    by_class = [by_stroke[classes[firsts] == c] for c in range(1, classes.max() + 1)]
+    levels = np.array([np.median(own, axis=0) for own in by_class])
+    scales = np.maximum(np.abs(levels).max(axis=0), [stain.contrast or 1 for stain in stains])
+    finds = np.isin(range(len(stains)), chosen)
+    if not chosen:
+        finds = _show_every_class(levels / scales, heights[classes == 0] / scales)
+    shares = np.abs(levels) / scales * finds
+    needed = shares >= shares.max(axis=1, keepdims=True) / 2
+    for k, stain in enumerate(stains):
+        stains[k] = replace(stain, finds=bool(finds[k]), fixed=not finds[k])
+        if _differ([own[:, k] for own in by_class], stain) or not finds[k]:
+            own = np.abs(levels[:, k])
+            clear = own[needed[:, k] & (own > _CLEAR * stain.noise)]
+            stains[k] = replace(
+                stains[k],
+                levels=(float(own.min()), _rounded(own.max(), stain)),
+                faintest=_rounded(clear.min(initial=stain.contrast), stain),
+            )
+    if all(stain.finds and not stain.levels for stain in stains):
+        return stains, np.arange(len(levels) + 1)
+    return stains, _groups(levels / scales * finds)
+
+
+def stroke_numbers(painted: Sequence[Samples]) -> Array:
+    """The stroke of each sample, counted through all the images."""
+    offsets = np.cumsum([0, *(one.strokes.max() + 1 for one in painted)])
+    return np.concatenate([one.strokes + n for one, n in zip(painted, offsets, strict=False)])
+
+
+def _rounded(level: float, stain: Stain) -> float:
+    """In steps of half an octave, so that the features of most new strokes need no new filters."""
+    unit = stain.contrast or 1.0
+    return float(unit * 2 ** (np.round(2 * np.log2(max(level / unit, 1e-3))) / 2))
+
+
+def _stain(painted: Sequence[Samples], channel: int) -> Stain:
+    """In the units of the first image with objects. Others may have another bit depth."""
+    parts = []
+    for one in painted:
+        found = one.found[channel]
+        middle = np.mean(found.quantiles[1:3])
+        parts.append(np.nan_to_num((one.values[:, channel] - middle) / (found.contrast or np.inf)))
+    height = np.concatenate(parts).clip(-3, 3)
+    classes = np.concatenate([one.classes for one in painted])
+    telling = [one.found[channel] for one in painted if one.classes.any()]
+    first, step = telling[0], height[classes > 0].mean() - height[classes == 0].mean()
+    if classes.max() > 1 and abs(step) < _BESIDE:
+        # A marker may lie beside the strokes. Its side is the one to which the rare values reach.
+        step = sum(np.dot(found.quantiles, (1, -1, -1, 1)) for found in telling)
+    dark = bool(step >= 0)
+    level = first.background(dark=dark)
+    stain = Stain(dark, first.contrast, first.clarity, first.variety, level, first.quiet)
+    contrasts = [found.contrast / stain.gain(found) for found in telling]
+    return replace(
+        stain,
+        contrast=(contrast := float(np.median(contrasts))),
+        clarity=contrast / first.noise if first.noise else 0.0,
+        variety=float(np.median([found.variety for found in telling])),
+        textures=tuple(dict.fromkeys(found.texture for found in telling if found.texture))[:16],
+        faintest=min(contrasts),
+    )
+
+
+def _heights(one: Samples, stains: list[Stain]) -> Array:
+    """(sample, channel): how far each lies from the background on the objects' side."""
+    columns = []
+    for values, found, stain in zip(one.values.T, one.found, stains, strict=True):
+        side = 1 if stain.dark_background else -1
+        height = values - found.background(dark=stain.dark_background)
+        columns.append(np.nan_to_num(side * height / stain.gain(found)))
+    return np.transpose(columns)
+
+
+def _show_every_class(levels: Array, background: Array) -> Array:
+    """Which channels show every class. A marker that some lack would find objects of its own."""
+    steps = np.abs(levels - np.median(background, axis=0)).min(axis=0)
+    spread = 1.48 * np.median(np.abs(background - np.median(background, axis=0)), axis=0)
+    best = steps.max(initial=0, where=(steps > _CLEAR * spread) & (steps > 0.15))
+    return steps >= best / _PARTIAL
+
+
+def _differ(by_class: list[Array], stain: Stain) -> bool:
+    """Whether the classes' strokes lie at different heights, on the features' own scale."""
+    levels = np.array([np.median(own) for own in by_class])
+    scale = np.abs(levels).max()
+    if np.ptp(levels) <= max(scale * (1 - 1 / _DIFFERENT), stain.noise):
+        return False
+    squashed = [np.arcsinh(8 * own / scale) for own in by_class]
+    spread = np.concatenate([own - np.median(own) for own in squashed])
+    return bool(np.ptp(np.arcsinh(8 * levels / scale)) > 1.5 * np.abs(spread).mean())
+
+
+def _groups(colors: Array) -> Array:
+    """From the (class of objects, channel) colors."""
+    colors = colors / (np.linalg.norm(colors, axis=1, keepdims=True) + 1e-9)
+    firsts = ((colors @ colors.T > _PARALLEL) | np.eye(len(colors), dtype=bool)).argmax(axis=0)
+    return np.append(0, 1 + np.unique(firsts, return_inverse=True)[1])

@@ -1,0 +1,194 @@
+"""Classes that differ in brightness keep their counts from a negative control to a positive one."""
+
+import numpy as np
+import pytest
+import tifffile
+from scipy import ndimage
+from skimage.segmentation import expand_labels
+
+import napari_egsis as egsis
+from tests.assay import CELLS, CENTRES, SHAPE, dabs, marked, positives, stained
+from tests.support import disc
+
+DOSES = (0, 1, 12, 24, 25)
+MITOSIS = {
+    2: [(63, 201), (140, 442), (309, 366), (361, 133), (431, 486)],
+    3: [(87, 128), (255, 463), (379, 62), (453, 461)],
+}
+"""The centres of some nuclei in the real assay, without and with the marker."""
+no_warning = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def one_stain(count, dim=300):
+    return stained(np.where(positives(count), 1500, dim), count)
+
+
+def two_colors(count):
+    return np.dstack([one_stain(count, 0), stained(900 * ~positives(count))])
+
+
+def in_the_cytoplasm(count):
+    rings = expand_labels(CELLS, 4) * (CELLS == 0)
+    marker = np.append(0, np.where(positives(count), 1500.0, 150))[rings]
+    return np.dstack([stained(1000, count), ndimage.gaussian_filter(marker, 1) + stained(0, 1)])
+
+
+ASSAYS = {
+    "a marker": marked,
+    "a marker that negative cells lack": lambda count: marked(count, 0),
+    "a marker that is only twice as bright": lambda count: marked(count, 750),
+    "one stain": one_stain,
+    "two colors": two_colors,
+    "a marker in the cytoplasm": in_the_cytoplasm,
+}
+
+
+@no_warning
+@pytest.mark.parametrize("painted", [(3,), (22,), (0, 25)])
+@pytest.mark.parametrize("name", ASSAYS)
+def test_every_cell_has_its_class_at_every_dose(name, painted):
+    well = ASSAYS[name]
+    classifier = egsis.fit(list(map(well, painted)), list(map(dabs, painted)))
+    for count in DOSES:
+        assert np.array_equal(classifier.predict(well(count))[CENTRES], 2 + positives(count))
+        assert classifier.predict_objects(well(count)).max() == 25
+
+
+def test_a_class_that_is_ten_times_dimmer_than_its_neighbors():
+    among_dim, mixed = (egsis.fit([one_stain(n, 150)], [dabs(n)]) for n in (3, 12))
+    for count in DOSES:
+        assert np.array_equal(mixed.predict(one_stain(count, 150))[CENTRES], 2 + positives(count))
+        assert among_dim.predict_objects(one_stain(count, 150)).max() == 25
+
+
+@no_warning
+@pytest.mark.parametrize("well", [marked, one_stain])
+@pytest.mark.parametrize("scale", [1 / 65535, 0.2, 5])
+def test_stored_values_of_another_scale_give_the_same_classes(well, scale):
+    classifier = egsis.fit([well(12)], [dabs(12)])
+    for count in (0, 12, 25):
+        labels = classifier.predict(well(count) * scale)
+        assert np.array_equal(labels[CENTRES], 2 + positives(count))
+
+
+@pytest.mark.parametrize("exposure", [0.2, 5])
+@pytest.mark.parametrize("count", [0, 20])
+def test_all_cells_are_found_at_another_exposure_with_the_same_noise(exposure, count):
+    classifier = egsis.fit([one_stain(12)], [dabs(12)])
+    image = stained(exposure * np.where(positives(count), 1500, 300))
+    assert egsis.score_objects(classifier.predict_objects(image), CELLS).f1 == 1
+
+
+@no_warning
+@pytest.mark.parametrize("well", [marked, one_stain])
+@pytest.mark.parametrize("painted", [3, 22])
+def test_negative_cells_that_were_painted_as_background_stay_background(well, painted, tmp_path):
+    path = tmp_path / "positive.classifier"
+    egsis.write_classifier(path, egsis.fit([well(painted)], [dabs(painted, 1, 2)]))
+    classifier = egsis.read_classifier(path)
+    for count in DOSES:
+        assert np.array_equal(classifier.predict(well(count))[CENTRES], 1 + positives(count))
+        assert classifier.predict_objects(well(count)).max() == count
+
+
+def test_faint_debris_that_was_painted_as_background_leaves_a_dim_image_its_cells():
+    image, seeds = stained(1500), dabs(25, positive=2)
+    for place in ((69, 37), (101, 69), (133, 101)):
+        image[disc(SHAPE, place, 3)] += 450
+        seeds[disc(SHAPE, place, 2)] = 1
+    assert egsis.fit([image], [seeds]).predict_objects(stained(300)).max() == 25
+
+
+def test_classes_of_one_brightness_bear_another_exposure():
+    def grainy(count, level):
+        grain = np.random.default_rng(count).normal(0, 0.3 * level, SHAPE)
+        return stained(level, count) + grain * np.append(False, positives(count))[CELLS]
+
+    labels = egsis.fit([grainy(12, 1500)], [dabs(12)]).predict(grainy(7, 400))
+    assert np.array_equal(labels[CENTRES], 2 + positives(7))
+
+
+def with_stray_marker(count):
+    """A blob of the marker alone lies where one cell is missing."""
+    image = marked(count)
+    image[..., 0][ndimage.binary_dilation(CELLS == 25, iterations=4)] = 200
+    image[..., 1][CELLS == 25] = 1700
+    return image
+
+
+def test_a_marker_that_some_classes_lack_finds_no_objects():
+    assert egsis.fit([marked(12)], [dabs(12)]).predict_objects(with_stray_marker(5)).max() == 24
+
+
+def test_only_the_chosen_channels_find_objects(tmp_path):
+    arguments, dna = ([marked(25)], [dabs(25, positive=2)]), egsis.Settings(channels="1")
+    assert egsis.fit(*arguments).predict_objects(with_stray_marker(25)).max() == 25
+    egsis.write_classifier(tmp_path / "c", egsis.fit(*arguments, settings=dna))
+    classifier = egsis.read_classifier(tmp_path / "c")
+    assert (classifier.channels, classifier.predict_objects(with_stray_marker(25)).max()) == (2, 24)
+
+
+def test_the_other_channels_still_tell_the_classes():
+    classifier = egsis.fit([marked(12, 750)], [dabs(12)], settings=egsis.Settings(channels="1"))
+    labels = classifier.predict(with_stray_marker(5))[CENTRES]
+    assert np.array_equal(labels, np.append(2 + positives(5)[:-1], 1))
+
+
+@pytest.mark.parametrize("call", [egsis.segment, egsis.segment_objects])
+def test_a_chosen_channel_gives_what_that_channel_alone_gives(call):
+    image, seeds = with_stray_marker(5), dabs(5, 2, 2)
+    chosen = call(image, seeds, settings=egsis.Settings(channels=" 2 "))
+    assert np.array_equal(chosen, call(image[..., 1], seeds))
+    assert not np.array_equal(chosen, call(image, seeds))
+
+
+def test_a_time_lapse_is_followed_on_the_chosen_channel():
+    frames, seeds = np.array([marked(0), marked(25)]), {0: dabs(25, positive=2)}
+    chosen = egsis.track(frames, seeds, settings=egsis.Settings(channels="1"))
+    assert np.array_equal(chosen, egsis.track(frames[..., 0], seeds))
+
+
+@pytest.mark.parametrize("choice", ["0", "3", "DAPI", "1;2"])
+def test_a_channel_that_the_image_lacks_is_refused(choice):
+    with pytest.raises(egsis.InputError, match=r"no channel .* a number from 1 to 2"):
+        egsis.fit([marked(3)], [dabs(3)], settings=egsis.Settings(channels=choice))
+
+
+def test_a_list_of_channels_is_refused_since_it_could_count_from_0():
+    with pytest.raises(egsis.InputError, match="numbers from 1"):
+        egsis.Settings(channels=[1])
+
+
+@pytest.mark.parametrize("ids", [(2, 3, 4, 5, 6), (1, 2, 3, 4, 5), (2, 3, 2, 3, 3)])
+def test_dabs_without_a_background_are_refused(ids):
+    seeds = np.append(0, np.pad(ids, (0, 20)))[ndimage.grey_erosion(CELLS, 7)]
+    with pytest.raises(egsis.InputError, match="No stroke lies on the background"):
+        egsis.segment_objects(one_stain(12), seeds)
+
+
+def test_the_lowest_id_is_the_background_if_it_lies_there():
+    assert egsis.segment_objects(one_stain(12), dabs(12) * 5).max() == 25
+
+
+@no_warning
+def test_mitotic_cells_are_counted_with_and_without_any(data):
+    """The truth is the marker's mean in each nucleus, between whose two modes lies a wide gap."""
+    image = np.dstack(
+        [tifffile.imread(path) for path in sorted((data / "assays/mitosis").iterdir())]
+    )
+    seeds = np.zeros(image.shape[:2], np.uint8)
+    seeds[20:23, 230:380] = seeds[200:203, 20:190] = seeds[150:230, 300:303] = 1
+    for label, places in MITOSIS.items():
+        for place in places:
+            seeds[disc(seeds.shape, place, 3)] = label
+    classifier = egsis.fit([image], [seeds], settings=egsis.Settings(channels="1"))
+    objects, labels = classifier.predict_objects(image), classifier.predict(image)
+    table = egsis.measure(objects, image)
+    mitotic = ndimage.mean(labels == 3, objects, table["id"]) > 0.5
+    assert 300 < len(table) < 380
+    assert mitotic[table["intensity_mean_2"] > 37].all()
+    assert not mitotic[table["intensity_mean_2"] < 20].any()
+    assert mitotic.sum() >= 19
+    control = image[130:300, :320]
+    assert classifier.predict_objects(control).max() > 15
+    assert 3 not in classifier.predict(control)
