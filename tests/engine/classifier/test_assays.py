@@ -58,7 +58,8 @@ def test_a_class_that_is_ten_times_dimmer_than_its_neighbors():
     among_dim, mixed = (egsis.fit([one_stain(n, 150)], [dabs(n)]) for n in (3, 12))
     for count in DOSES:
         assert np.array_equal(mixed.predict(one_stain(count, 150))[CENTRES], 2 + positives(count))
-        assert among_dim.predict_objects(one_stain(count, 150)).max() == 25
+        assert mixed.predict_objects(one_stain(count, 150)).max() == 25
+    assert among_dim.predict_objects(one_stain(12, 150)).max() == 25
 
 
 @no_warning

@@ -22,6 +22,7 @@ _DIM = 0.6
 _MONOTONY = 2.6
 """Noise and clouds of any kind have less variety than this."""
 _STRIPED = 0.7
+"""From this `Statistics.stripes` on, all that shows is a camera's banding."""
 _POLAR = 0.3
 """From this `Texture.polarity` on, objects stand out on one side. Clouds do so on both."""
 _SOFTEST = 1.5
@@ -46,6 +47,7 @@ class Stain:
     background: float | None = None
     """Its level. A classifier of format 1 lacks this and all that follows."""
     quiet: float | None = None
+    """The noise of the calmest parts."""
     textures: tuple[Texture, ...] = ()
     """Those of the painted images."""
     faintest: float | None = None
@@ -67,6 +69,7 @@ class Stain:
 
     @property
     def least(self) -> float:
+        """`faintest`, or the usual contrast where the file lacks that."""
         return self.faintest or self.contrast
 
     @property

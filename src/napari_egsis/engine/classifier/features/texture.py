@@ -51,7 +51,9 @@ class Texture:
             polarities.append(float((squares * band).sum() / ((squares * abs(band)).sum() + 1e-12)))
         darker, _, brighter = np.diff(quantiles)
         polarities.append(float((brighter - darker) / (np.ptp(quantiles) or 1)))
-        return cls(tuple(((amplitudes - np.mean(amplitudes)) / 2).tolist()), tuple(polarities))
+        return cls(
+            tuple((np.subtract(amplitudes, np.mean(amplitudes)) / 2).tolist()), tuple(polarities)
+        )
 
     def distance(self, other: "Texture") -> float:
         amplitudes = np.abs(np.subtract(self.amplitudes, other.amplitudes))
