@@ -11,8 +11,9 @@ import napari_egsis as egsis
 from benchmarks.common import print_table
 from benchmarks.objects.fields import fields, grey
 from benchmarks.plates import PLATES, plate
-from napari_egsis.engine.classifier.classifier import examples_of, model_of
+from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.engine.classifier.fitting.examples import Specimen
 from napari_egsis.engine.classifier.prediction import uncertainty
 from napari_egsis.engine.objects.finding import find_objects
 from training.shapes import lay_out
@@ -32,8 +33,8 @@ def assays():
 
 
 def _prediction(classifier, image):
-    (example,), _ = examples_of([image], [np.zeros(image.shape[:2], int)], None, None)
-    prediction = example.specimen.prediction(model_of(classifier))
+    pixels = np.moveaxis(np.atleast_3d(image), -1, 0)[:, None]
+    prediction = Specimen(pixels, None).prediction(model_of(classifier))
     return prediction, Window.whole(prediction.scene.native_shape)
 
 

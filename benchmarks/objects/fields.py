@@ -46,8 +46,9 @@ def textbook(image, bright, radius):
 
 
 def textbook_for(field):
-    """It is told which side is the object, and the radius that `fit` takes from the dabs."""
+    """It is told which side is the object, and the largest radius that `fit` takes from the dabs."""
     image = grey(field.image)
     bright = image[field.seeds > 1].mean() > image[field.seeds == 1].mean()
-    radius = model_of(egsis.fit([field.image], [field.seeds])).morphology.radius
+    sizes = model_of(egsis.fit([field.image], [field.seeds])).morphology
+    radius = max(sizes.larger, default=sizes.radius)
     return lambda other: textbook(grey(other), bright, 0.8 * radius)

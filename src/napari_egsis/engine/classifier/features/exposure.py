@@ -15,7 +15,7 @@ from napari_egsis.engine.classifier.features.statistics import Statistics, level
 from napari_egsis.engine.classifier.features.texture import Texture
 from napari_egsis.engine.compiled import Array
 
-_FAINTEST = 0.1
+_FAINTEST = 0.125
 """An image with less than this share of the painted objects' contrast holds only haze."""
 _DIM = 0.6
 """An image with less than this share is stretched only if it looks like the painted ones."""
@@ -106,7 +106,9 @@ class Stain:
 
     def is_empty(self, found: Statistics) -> bool:
         """Whether an image's contrast is that of haze, stripes or shading, and not of objects."""
-        share = found.contrast / (self.gain(found) * self.least or np.inf)
+        # An empty well has less glow and shot noise, which must not pass for a lower gain.
+        gain = self.gain(found)
+        share = found.contrast / ((1 if 0.5 < gain < 1 else gain) * self.least or np.inf)
         if not _FAINTEST <= share < _DIM:
             return share < _FAINTEST
         if found.stripes > _STRIPED:
