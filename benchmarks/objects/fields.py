@@ -46,7 +46,7 @@ def textbook(image, bright, radius):
 
 
 def textbook_for(field):
-    """It is told which side is the object, and the largest radius that `fit` takes from the dabs."""
+    """It is told the objects' side, and the largest radius that `fit` takes from the dabs."""
     image = grey(field.image)
     bright = image[field.seeds > 1].mean() > image[field.seeds == 1].mean()
     sizes = model_of(egsis.fit([field.image], [field.seeds])).morphology

@@ -1,10 +1,13 @@
 """A dose series from the command line, with chosen channels and images that do not belong."""
 
+import shutil
+
+import numpy as np
 import pandas as pd
 import pytest
 import tifffile
 
-from tests.assay import dabs, marked
+from tests.assay import dabs, marked, stained
 from tests.engine.classifier.test_assays import with_stray_marker
 from tests.support import STORED, read_labels, read_record, save
 
@@ -35,6 +38,17 @@ def test_a_dose_series_has_the_right_counts_per_class(run):
     assert counts["class 3"].to_dict() == DOSES
     assert (counts.sum(axis=1) == 25).all()
     assert "warning" not in table
+
+
+def test_an_empty_well_and_a_time_lapse_whose_cells_turn_positive(run, tmp_path):
+    shutil.rmtree(tmp_path / "plate")
+    save_well(tmp_path / "plate/empty.tif", np.dstack([stained(0), stained(0, 1)]).astype("u2"))
+    frames = np.array([marked(count) for count in (0, 2, 12, 24, 25, 25)]).transpose(0, 3, 1, 2)
+    tifffile.imwrite(tmp_path / "plate/lapse.tif", frames, ome=True, metadata={"axes": "TCYX"})
+    run("fit", "teach", "-o", "c")
+    assert run(*PREDICT).out.endswith("2 written, 0 up to date, 0 failed.\n")
+    table = pd.read_csv("t.csv")
+    assert pd.crosstab(table["frame"], table["class"])["class 3"].tolist() == [0, 2, 12, 24, 25, 25]
 
 
 def test_an_odd_image_is_named_in_the_output_the_table_and_the_report(run, tmp_path):

@@ -14,6 +14,7 @@ from napari_egsis.io.formats.endings import open_source
 from napari_egsis.project.marks import marks_of
 from napari_egsis.project.storage.files import open_project
 from napari_egsis.project.storage.references import load
+from tests.assay import CENTRES, marked, positives
 from tests.plugin.bench import LEFT, RIGHT
 from tests.support import STORED, disc, disc_scene, read_labels, read_record, write_two_results
 
@@ -148,3 +149,10 @@ def test_work():
         (3, "fibre", "#00ff00"),
     ]
     assert seeds.get_color(3).tolist() == pytest.approx([0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("count", [0, 9, 25])
+def test_a_classifier_of_version_2_tells_its_classes_by_their_brightness(count):
+    classifier = egsis.read_classifier(STORED / "version-2.classifier")
+    assert np.array_equal(classifier.predict(marked(count))[CENTRES], 2 + positives(count))
+    assert classifier.predict_objects(marked(count)).max() == 25

@@ -7,7 +7,7 @@ from scipy import ndimage
 from skimage.segmentation import expand_labels
 
 import napari_egsis as egsis
-from tests.assay import CELLS, CENTRES, SHAPE, dabs, marked, positives, stained
+from tests.assay import CELLS, CENTRES, SHAPE, clouds, dabs, marked, positives, stained
 from tests.support import disc
 
 DOSES = (0, 1, 12, 24, 25)
@@ -52,6 +52,54 @@ def test_every_cell_has_its_class_at_every_dose(name, painted):
     for count in DOSES:
         assert np.array_equal(classifier.predict(well(count))[CENTRES], 2 + positives(count))
         assert classifier.predict_objects(well(count)).max() == 25
+    assert not classifier.predict_objects(np.stack([stained(0)] * classifier.channels, -1)).any()
+
+
+def confluent(level):
+    """Grainy cells that touch on all sides, so that next to no background shows."""
+    y, x = np.indices(SHAPE)
+    grain = 1 + 0.1 * clouds(1.5)
+    cells = level * grain * (np.hypot(y % 18 - 8.5, x % 18 - 8.5) < 9)
+    return ndimage.gaussian_filter(cells, 1) + stained(0), np.s_[9:160:18, 9:160:18]
+
+
+@pytest.mark.filterwarnings("ignore:This image's result may be wrong")
+@pytest.mark.parametrize(("level", "label"), [(500, 2), (1500, 3)])
+def test_a_confluent_well_keeps_its_class(level, label):
+    image, centres = confluent(level)
+    assert (egsis.fit([one_stain(12, 500)], [dabs(12)]).predict(image)[centres] == label).all()
+
+
+@pytest.mark.parametrize("count", [0, 12, 25])
+@pytest.mark.parametrize("exposure", [0.4, 2])
+def test_an_exposure_that_scales_the_background_and_the_dna_is_divided_out(count, exposure):
+    noise = np.dstack([stained(0, 1), stained(0, 2)]) - 200
+    image = exposure * ndimage.gaussian_filter(1.0 * marked(count, 500), (0.7, 0.7, 0)) + noise
+    labels = egsis.fit([marked(12, 500)], [dabs(12)]).predict(image)
+    assert np.array_equal(labels[CENTRES], 2 + positives(count))
+
+
+@pytest.mark.filterwarnings("ignore:This image's result may be wrong")
+@pytest.mark.parametrize("glow", [-140, 500])
+def test_another_background_alone_changes_no_class(glow):
+    classifier = egsis.fit([one_stain(12, 500)], [dabs(12)])
+    for count in (0, 25):
+        labels = classifier.predict(one_stain(count, 500) + glow)
+        assert np.array_equal(labels[CENTRES], 2 + positives(count))
+
+
+@no_warning
+@pytest.mark.parametrize("lamp", [1, 0.7])
+def test_brown_and_blue_nuclei(lamp):
+    def slide(count, light=1):
+        blue = stained(np.where(positives(count), 400, 700), count) - 200
+        brown = stained(800 * positives(count), count + 50) - 200
+        density = np.dstack([blue, brown]) @ [[0.65, 0.7, 0.29], [0.27, 0.57, 0.78]]
+        return light * 235 * np.exp(-density / 700)
+
+    classifier = egsis.fit([slide(12)], [dabs(12)])
+    for count in DOSES:
+        assert np.array_equal(classifier.predict(slide(count, lamp))[CENTRES], 2 + positives(count))
 
 
 def test_a_class_that_is_ten_times_dimmer_than_its_neighbors():
@@ -167,12 +215,20 @@ def test_dabs_without_a_background_are_refused(ids):
         egsis.segment_objects(one_stain(12), seeds)
 
 
+def test_a_fit_refuses_an_id_per_dab_and_dim_cells_as_the_only_background():
+    seeds = dabs(12) * (dabs(12) > 1)
+    for painted in (ndimage.label(seeds)[0], seeds - (seeds > 0)):
+        with pytest.raises(egsis.InputError, match="No stroke lies on the background"):
+            egsis.fit([one_stain(12)], [painted])
+
+
 def test_the_lowest_id_is_the_background_if_it_lies_there():
     assert egsis.segment_objects(one_stain(12), dabs(12) * 5).max() == 25
 
 
 @no_warning
-def test_mitotic_cells_are_counted_with_and_without_any(data):
+@pytest.mark.parametrize("channels", ["", "1"])
+def test_mitotic_cells_are_counted_with_and_without_any(data, channels):
     """The truth is the marker's mean in each nucleus, between whose two modes lies a wide gap."""
     image = np.dstack(
         [tifffile.imread(path) for path in sorted((data / "assays/mitosis").iterdir())]
@@ -182,7 +238,7 @@ def test_mitotic_cells_are_counted_with_and_without_any(data):
     for label, places in MITOSIS.items():
         for place in places:
             seeds[disc(seeds.shape, place, 3)] = label
-    classifier = egsis.fit([image], [seeds], settings=egsis.Settings(channels="1"))
+    classifier = egsis.fit([image], [seeds], settings=egsis.Settings(channels=channels))
     objects, labels = classifier.predict_objects(image), classifier.predict(image)
     table = egsis.measure(objects, image)
     mitotic = ndimage.mean(labels == 3, objects, table["id"]) > 0.5
@@ -193,3 +249,7 @@ def test_mitotic_cells_are_counted_with_and_without_any(data):
     control = image[130:300, :320]
     assert classifier.predict_objects(control).max() > 15
     assert 3 not in classifier.predict(control)
+    dimmer = classifier.predict((image / 5).round().astype(np.uint8))
+    assert np.sum((ndimage.mean(dimmer == 3, objects, table["id"]) > 0.5) != mitotic) <= 1
+    with pytest.warns(UserWarning, match="channels 1 and 2 seem to be swapped"):
+        classifier.predict(image[..., [1, 0, 2]])

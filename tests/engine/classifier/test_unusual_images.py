@@ -18,6 +18,7 @@ EMPTY = {
     "haze of 2%": 20 * clouds(10),
     "haze of 5%": 50 * clouds(5),
     "clouds of 20%": 200 * clouds(6),
+    "a fine grain of 10%": 100 * clouds(2),
     "wide clouds": 150 * clouds(20),
     "a vignette": 500 * (1 - np.hypot(Y - 85, X - 85) ** 2 / 15000),
     "rows that flicker": 100 * clouds(0)[:, :1],

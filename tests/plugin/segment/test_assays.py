@@ -34,6 +34,10 @@ def test_the_window_and_apply_to_all_count_each_class(taught, tmp_path):
     table = pd.read_csv(tmp_path / "out/objects.csv")
     assert pd.crosstab(table["image"], table["class"])["class 3"][list(DOSES)].to_dict() == DOSES
     assert taught.problem.startswith("inverted: It seems to be inverted")
+    assert taught.controller.classifying.news.endswith("1 may be wrong.")
+    assert "may be wrong" not in taught.status
+    taught.go_to("inverted")
+    assert taught.status.startswith("This image's result may be wrong. It seems to be inverted")
 
 
 def test_an_odd_image_leads_the_least_certain(taught):

@@ -1,22 +1,23 @@
 """Name an image that is far from those of the fit, since its result cannot be trusted."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import permutations
 
 import numpy as np
 
-from napari_egsis.engine.classifier.features.exposure import Stain
+from napari_egsis.engine.classifier.features.exposure import LEEWAY, Stain
 from napari_egsis.engine.classifier.features.statistics import Statistics
 from napari_egsis.engine.classifier.model import Model
 
 _UNLIKE = 0.4
-"""Textures that are so far apart are of two kinds. The fit's polarity is added, since sparse and
+"""Textures that are so far apart are of two kinds. Their polarity is added, since sparse and
 crowded wells of distinct objects differ by more."""
 _OPPOSITE, _LEAST_POLARITY = -0.6, 0.17
 """An inverted image's polarities have at most this cosine with the fit's, if of this norm."""
-_LEEWAY = 2
-"""Staining varies by up to this factor between the wells of a plate."""
-_DISTINCT = 4
+_RAISED = 1.7
+"""A background that differs by this factor may come from another exposure."""
+_DISTINCT = 2
+"""Noise alone has less contrast than so many times its deviation."""
 OLD_CLASSIFIER = (
     "This classifier is from a release that brought each image to one brightness, so classes that "
     "differ in brightness are miscounted. Fit it again."
@@ -39,9 +40,10 @@ def warning_for(model: Model, found: Sequence[Statistics]) -> str:
         return "It was taken for empty, since it is far fainter than the painted images." * faint
     if all(_inverted(stain, own) for stain, own in filled):
         return "It seems to be inverted: its objects stand out to the other side than in the fit."
-    if not any(_alike(stain, own) for stain, own in filled):
+    # An image may hold only one of several painted sizes, which changes its texture.
+    if all(_distance(stain, own) > 1 + len(model.morphology.larger) / 2 for stain, own in filled):
         return "It does not look like the painted images, and may be of another kind."
-    if model.class_filters and all(_excess(stain, own) for stain, own in filled):
+    if model.class_filters and all(_is_ambiguous(stain, own) for stain, own in filled):
         return (
             "Its exposure differs much from that of the painted images, so classes that differ in "
             "brightness may be miscounted."
@@ -53,19 +55,13 @@ def _distance(stain: Stain, found: Statistics) -> float:
     """From the nearest painted image's texture, in units of what counts as another kind."""
     if not (texture := found.texture):
         return 0.0
-    return min(
-        (one.distance(texture) / (_UNLIKE + abs(one.polarity)) for one in stain.textures),
-        default=0.0,
-    )
+    polarity = max(abs(one.polarity) for one in (texture, *stain.textures))
+    return min((one.distance(texture) for one in stain.textures), default=0) / (_UNLIKE + polarity)
 
 
 def _shows_objects(stain: Stain, found: Statistics) -> bool:
     """Whether it has a texture like the fit's, and well above its noise."""
     return found.contrast > _DISTINCT * found.quiet and _distance(stain, found) < 0.5
-
-
-def _alike(stain: Stain, found: Statistics) -> bool:
-    return _distance(stain, found) < 1
 
 
 def _inverted(stain: Stain, found: Statistics) -> bool:
@@ -77,10 +73,20 @@ def _inverted(stain: Stain, found: Statistics) -> bool:
     return bool((plain & (ours @ theirs < _OPPOSITE * lengths[0] * lengths[1])).all())
 
 
+def _is_ambiguous(stain: Stain, found: Statistics) -> bool:
+    """Whether the painted classes cannot give its contrast, or another exposure could as well."""
+    gain = stain.gain(found)
+    ground = (stain.ground_ratio(found) or gain) / gain
+    rescaled = not 1 / _RAISED < ground < _RAISED
+    return _excess(stain, found) > 0 or (
+        rescaled and stain.explains(found.contrast / gain / ground, _RAISED)
+    )
+
+
 def _excess(stain: Stain, found: Statistics) -> float:
     """By how many octaves the contrast lies outside what the painted classes could give."""
     contrast, (low, high) = found.contrast / stain.gain(found), stain.span
-    return abs(_octaves(contrast, np.clip(contrast, low / _LEEWAY, high * _LEEWAY)))
+    return abs(_octaves(contrast, np.clip(contrast, low / LEEWAY, high * LEEWAY)))
 
 
 def _octaves(value: float, other: float) -> float:
@@ -89,21 +95,40 @@ def _octaves(value: float, other: float) -> float:
 
 def _misfit(stain: Stain, found: Statistics) -> float:
     """The texture of a channel that shows only some classes says little."""
-    steady = found.clarity > 2 and not (stain.levels and stain.finds)
+    steady = found.clarity > 2 and not (stain.finds and _is_marker(stain))
     return min(_excess(stain, found), 3) + _distance(stain, found) * steady
+
+
+def _is_marker(stain: Stain) -> bool:
+    """Whether some class all but lacks this channel."""
+    return bool(stain.levels and stain.levels[0] < stain.levels[1] / 4)
 
 
 def _swapped(stains: Sequence[Stain], found: Sequence[Statistics]) -> tuple[int, int] | None:
     """Two channels that would fit the painted images far better in each other's place."""
     misfits = np.array([[_misfit(stain, own) for own in found] for stain in stains])
-    for one, other in combinations(range(len(stains)), 2):
-        kept = misfits[one, one] + misfits[other, other]
-        if kept > 1 and misfits[one, other] + misfits[other, one] < kept / 2:
-            return one, other
-        # In transmitted light all channels show one texture, and only the color tells.
-        if not (stains[one].dark_background or stains[other].dark_background):
-            ours = _octaves(stains[one].contrast, stains[other].contrast)
-            theirs = _octaves(found[one].contrast, found[other].contrast)
-            if abs(ours) > 0.3 and abs(ours + theirs) < abs(ours - theirs) / 4:
-                return one, other
+    for one, other in permutations(range(len(stains)), 2):
+        (first, second), kept = (
+            (stains[one], stains[other]),
+            misfits[one, one] + misfits[other, other],
+        )
+        fit_better = kept > 1 and misfits[one, other] + misfits[other, one] < kept / 2
+        # A marker is in some of the objects, so it cannot show many more than their own channel.
+        shows_more = (
+            first.finds
+            and _is_marker(second)
+            and not second.finds
+            and found[other].cover > 1.5 * found[one].cover
+            and misfits[one, other] < min(misfits[one, one], 0.5)
+        )
+        if fit_better or shows_more or _trade_colors(first, second, found[one], found[other]):
+            return min(one, other), max(one, other)
     return None
+
+
+def _trade_colors(first: Stain, second: Stain, one: Statistics, other: Statistics) -> bool:
+    """In transmitted light all channels show one texture, and only the objects' color tells."""
+    if any(stain.dark_background or stain.levels for stain in (first, second)):
+        return False
+    ours, theirs = _octaves(first.contrast, second.contrast), _octaves(one.contrast, other.contrast)
+    return abs(ours) > 0.3 and abs(ours + theirs) < abs(ours - theirs) / 4

@@ -102,9 +102,8 @@ def part_tile(
     if len(scores) > 2 or model.has_dim_twins:
         # Dabs lie in an object's core, and its rim is dimmer, so the core says most.
         core = relief.height[inner][inside] ** 4 if model.class_filters else 1
-        votes = np.transpose(
-            [np.bincount(owners, core * s[inside], len(classes))[rows] for s in scores]
-        )
+        for column, own_scores in zip(votes.T, scores, strict=True):
+            column[:] = np.bincount(owners, core * own_scores[inside], len(classes))[rows]
     if not model.has_dim_twins:
         votes[:, 0] = -np.inf
     seams, own = seams_of(labels, inner, numbers), numbers.take(own)

@@ -145,11 +145,13 @@ def _joined(
             own = members.get(number, [])
             taken, size = sum(np.exp(one.motion.look) for one in own), np.exp(track.motion.look)
             room = blobs[number].size - taken > max(_ROOM * size, _SWELLING * taken)
+            if kinds[number] != track.kind:
+                continue
             if own and own[0].fragment_of == track.id:
                 members[number] = [track, *own[1:]]
                 break
             whole = not any(one.fragment_of for one in (track, *own))
-            if room and whole and kinds[number] == track.kind and not (own and number in firm):
+            if room and whole and not (own and number in firm):
                 members[number] = [*own, track]
                 break
         else:

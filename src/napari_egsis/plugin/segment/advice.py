@@ -88,6 +88,7 @@ class Situation:
     stray: bool = False
     bounded: bool = False
     """Both as in the `Marks` of the part on screen."""
+    warning: str = ""
     cancelled: bool = False
     error: str = ""
     news: tuple[str, Annotation | None] = ("", None)
@@ -148,6 +149,8 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         return "Working on the result…"
     if now.outdated:
         return "The result is older than your changes. Press 'Segment', or tick 'Live'."
+    if now.warning and not proofreading:
+        return f"This image's result may be wrong. {now.warning}"
     if hint := _out_of_sight(workspace, annotation, layers):
         return hint
     if lack := _unsegmented(annotation):

@@ -35,6 +35,8 @@ class Answer:
     prepared: bool = False
     """Whether the part on screen is ready for the next stroke."""
     model: Model | None = None
+    warning: str = ""
+    """Why the classifier's result on screen may be wrong."""
     stray: bool = False
     bounded: bool = False
     """Both as in the `Marks` of the part on screen."""

@@ -5,6 +5,7 @@ gives the same objects. An image that shows no objects is not stretched, and nei
 whose brightness tells the classes apart.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,6 +16,8 @@ from napari_egsis.engine.classifier.features.statistics import Statistics, level
 from napari_egsis.engine.classifier.features.texture import Texture
 from napari_egsis.engine.compiled import Array
 
+LEEWAY = 2
+"""Staining varies by up to this factor between the wells of a plate."""
 _FAINTEST = 0.125
 """An image with less than this share of the painted objects' contrast holds only haze."""
 _DIM = 0.6
@@ -25,6 +28,8 @@ _STRIPED = 0.7
 """From this `Statistics.stripes` on, all that shows is a camera's banding."""
 _POLAR = 0.3
 """From this `Texture.polarity` on, objects stand out on one side. Clouds do so on both."""
+_SMOOTH = 0.5
+"""In clouds, the finest band is so many octaves weaker than the next."""
 _SOFTEST = 1.5
 """Shading and blur have this much less `Texture.sharpness` than the painted images."""
 _HAZE = 1.7
@@ -34,6 +39,8 @@ _BEYOND_BACKGROUND, _BEYOND_OBJECTS = 1, 16
 _AGREEING, _STEADY, _RESCALED = 1.15, 1.3, 3
 """Two ratios within the first factor agree, and a gain within the second is taken for none. Noise
 that differs by the third comes from another scale or set-up."""
+_LAMP = 20
+"""A bright background that differs by more has an offset, and not another lamp."""
 
 
 @dataclass(frozen=True)
@@ -81,20 +88,31 @@ class Stain:
 
         What the specimen holds must not count, so the evidence is the noise and the background.
         """
-        if not (found.noise and self.contrast and self.noise):
+        if found.gain or not (found.noise and self.contrast and self.noise):
+            return found.gain or 1.0
+        noise, ground = self._noise_ratio(found), self.ground_ratio(found)
+        if ground and not _apart(ground, _AGREEING):
             return 1.0
-        noise, level = self._noise_ratio(found), found.background(dark=self.dark_background)
-        ours = self.background or 0
-        ground = level / ours if min(level / noise, ours) > 3 * self.noise else None
         if ground:
-            # A bright background is the lamp's light, whose noise grows only by the square root.
-            low, high = sorted([ground, ground ** (1 if self.dark_background else 0.5)])
+            # A bright background is the lamp's light, and the noise need not follow that.
+            lamp = not self.dark_background and not _apart(ground, _LAMP)
+            low, high = sorted([ground, 1 if lamp else ground])
             if low / _AGREEING < noise < high * _AGREEING:
-                return ground if _apart(ground, _STEADY) else 1.0
-        if not self.has_other_noise(found):
+                return ground if lamp or _apart(ground, _STEADY) else 1.0
+        # In a confluent well the cells' texture passes for noise, and their glow for background.
+        if not self.has_other_noise(found) or self.explains(found.contrast, LEEWAY):
             return 1.0
         low, high = (found.contrast / max(end, self.contrast / 100) for end in self.span[::-1])
-        return float(np.median([noise, ground or 1, np.clip(1 if ground else noise, low, high)]))
+        return float(np.median([noise, ground or 1, np.clip(1, low, high)]))
+
+    def ground_ratio(self, found: Statistics) -> float | None:
+        """An image's background over the fit's, unless one of them is about 0."""
+        level, ours = found.background(dark=self.dark_background), self.background or 0
+        return level / ours if level > 0 and ours > 3 * self.noise else None
+
+    def explains(self, contrast: float, leeway: float) -> bool:
+        """Whether the painted classes could give an image this contrast."""
+        return self.span[0] / leeway <= contrast <= self.span[1] * leeway
 
     def has_other_noise(self, found: Statistics) -> bool:
         """Whether an image's noise is too far from the fit's to come from the same set-up."""
@@ -119,7 +137,10 @@ class Stain:
         polarity = min(abs(one.polarity) for one in self.textures)
         least = polarity / 2 if monotonous else polarity / 4
         even = abs(texture.polarity) < least if polarity > _POLAR else monotonous
-        return even or texture.sharpness < min(one.sharpness for one in self.textures) - _SOFTEST
+        # Confluent cells are even too, but they have outlines, and gaps that are darker than noise.
+        smooth = texture.amplitudes[1] - texture.amplitudes[0] > _SMOOTH
+        clouds = even and (smooth or found.is_gaussian)
+        return clouds or texture.sharpness < min(one.sharpness for one in self.textures) - _SOFTEST
 
 
 @dataclass(frozen=True)
@@ -164,12 +185,17 @@ class Exposure:
     @classmethod
     def at(cls, contrast: float, found: Statistics, stain: Stain) -> Self:
         """With a given contrast in place of the image's own."""
-        zero = found.background(dark=stain.dark_background)
+        zero = found.quantiles[1 if stain.dark_background else 2]
         low, high = ((found.quantiles[end] - zero) / contrast for end in (0, -1))
         readout = stain.gain(found) * stain.span[1] / contrast if stain.levels else 0.0
         return cls(
             zero, contrast, low, high, stain.dark_background, found.fill, stain.finds, readout
         )
+
+    @property
+    def to_readout(self) -> np.float32:
+        """The factor that takes normalised values to heights at which the brightest class is 1."""
+        return np.float32((1 if self.dark_background else -1) / self.readout)
 
     def apply(self, raw: Array) -> Array:
         """Gaps are bridged, and a hot pixel joins its neighbors."""
@@ -188,6 +214,28 @@ class Exposure:
             np.clip(out, *ends, out=out)
             level_peaks(out, 2)
         return values
+
+
+def with_exposure_time(found: Sequence[Statistics], stains: Sequence[Stain]) -> list[Statistics]:
+    """With the `gain` of a longer or a shorter exposure, if only that explains the image.
+
+    It scales the background of every channel, and the objects with it, but the noise less. A
+    background may also change alone, so the objects must not fit the painted classes as they are.
+    """
+    pairs = list(zip(stains, found, strict=True))
+    ratios = [ratio for stain, own in pairs if (ratio := stain.ground_ratio(own))]
+    if len(ratios) < len(pairs) or all(stain.gain(own) != 1 for stain, own in pairs):
+        return list(found)
+    gain, finding = float(np.median(ratios)), [(s, own.contrast) for s, own in pairs if s.finds]
+    shown = (
+        _apart(gain, _STEADY)
+        and not any(_apart(ratio / gain, 1.5) for ratio in ratios)
+        and all(stain.explains(contrast / gain, _STEADY) for stain, contrast in finding)
+        and not all(
+            s.explains(contrast, LEEWAY if s.levels else _STEADY) for s, contrast in finding
+        )
+    )
+    return [replace(own, gain=gain) if shown else own for own in found]
 
 
 def _apart(ratio: float, factor: float) -> bool:

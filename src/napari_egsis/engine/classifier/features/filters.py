@@ -54,15 +54,15 @@ def all_features(
     for channel, exposure in enumerate(exposures):
         values = exposure.apply(scene.read(channel, wide))
         context = _context(pyramid.pooled(values, 0, 2), pyramid)
+        floor = _floor(values, exposure, pyramid)[inner] if exposure.readout else None
         values = pyramid.smooth(values[window.within(wide)], 0, 1)
         if exposure.finds and len(colors) < 3:
             colors.append(values)
         elif exposure.finds:
             colors[channel % 3] = colors[channel % 3] + values
-        context = {name: one[inner] for name, one in context.items()}
-        yield from _features(values, context, pyramid)
-        if exposure.readout:
-            readouts += _readouts(values, context, exposure, pyramid)
+        yield from _features(values, {name: one[inner] for name, one in context.items()}, pyramid)
+        if floor is not None:
+            readouts += _readouts(values * exposure.to_readout, floor, pyramid)
     yield from readouts
 
 
@@ -71,19 +71,23 @@ def top_hat(rows: Array, *, dark: bool) -> Array:
     return np.sinh(rows[:, 19 if dark else 20]) / _KNEE
 
 
-def _readouts(
-    first: Array, context: dict[str, Array], exposure: Exposure, pyramid: Pyramid
-) -> list[Feature]:
+def _floor(values: Array, exposure: Exposure, pyramid: Pyramid) -> Array:
+    """The background on level 2, in the fit's units. In a crowd it shows only in the gaps."""
+    lowest = pyramid.envelope(pyramid.down(values, 0, 1) * exposure.to_readout, 1, 2, np.minimum)
+    lowest = pyramid.envelope(pyramid.down(lowest, 1, 2), 2, 6, np.minimum)
+    darkest = min(end * exposure.to_readout for end in (exposure.low, exposure.high))
+    return pyramid.smooth(lowest, 2, 2).clip(darkest - _UNEVEN, darkest + _UNEVEN)
+
+
+def _readouts(first: Array, floor: Array, pyramid: Pyramid) -> list[Feature]:
     """The height above the background in the fit's units, from the nearest to the widest view.
 
     The first is a local maximum, so that a bright object's blurred rim is not taken for a dim one.
     The others are closings, so that a dark nucleus takes the level of the cytoplasm around it.
     """
-    scale = np.float32((1 if exposure.dark_background else -1) / exposure.readout)
-    floor = scale * context["min floor 40" if exposure.dark_background else "max floor 40"]
-    level = scale * pyramid.down(first, 0, 1)
-    level -= pyramid.up(floor.clip(-_UNEVEN, _UNEVEN), 2, 1, level.shape)
-    peak = pyramid.envelope(level, 1, 2, np.maximum)
+    level = pyramid.down(first, 0, 1)
+    level = level - pyramid.up(floor, 2, 1, level.shape)
+    peak = pyramid.envelope(level, 1, 1, np.maximum)
     found = [(1, _squashed(2 * np.minimum(peak, _RIM * np.maximum(level, 0))))]
     coarse = pyramid.down(peak, 1, 2)
     for radius in (2, 4):

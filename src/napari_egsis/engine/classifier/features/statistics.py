@@ -48,6 +48,10 @@ class Statistics:
     """The noise of the calmest parts, to which the objects' edges and shot noise add nothing."""
     stripes: float = 0.0
     """The share of the variance that whole rows or whole columns explain."""
+    cover: float = 0.0
+    """The share of the image that lies at an edge of at least half the contrast."""
+    gain: float | None = None
+    """The factor on its stored values, where the image's channels together have shown that."""
 
     @classmethod
     def of(cls, scene: Scene, channel: int, *, has_gaps: bool = True) -> Self:
@@ -77,6 +81,7 @@ class Statistics:
             Texture.of(planes, quantiles, contrast, quiet),
             quiet,
             float(np.mean([_stripes(values) for values, _ in planes])),
+            float(np.mean(ranges > contrast / 2)),
         )
 
     @property
@@ -84,9 +89,16 @@ class Statistics:
         """The ratio of contrast to noise."""
         return self.contrast / self.noise if self.noise else 0.0
 
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether the values are spread normally, which puts the `quantiles` at equal steps."""
+        parts = np.diff(self.quantiles)
+        return bool(np.abs(parts / (parts.sum() or 1) - 1 / 3).max() < 0.08)
+
     def background(self, *, dark: bool) -> float:
-        """The level of a dark or of a bright background."""
-        return self.quantiles[1 if dark else 2]
+        """The level of a dark or of a bright background, also where objects hide most of it."""
+        lowest, low, high, highest = self.quantiles
+        return min(low, lowest + 2 * self.quiet) if dark else max(high, highest - 2 * self.quiet)
 
 
 def level_peaks(values: Array, height: float) -> None:

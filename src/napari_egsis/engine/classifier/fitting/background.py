@@ -28,6 +28,10 @@ _RAYS = np.multiply.outer([np.sin(_ANGLES), np.cos(_ANGLES)], np.arange(64))
 _AROUND = 0.7
 """This share of the rays must fall."""
 _MOST_PIECES = 12
+_NO_BACKGROUND = (
+    "No stroke lies on the background. The lowest id is taken for it, but that one is on objects, "
+    "as the others are. Paint 1 on some empty background, and 2 or more on the objects."
+)
 
 
 class _Blob(NamedTuple):
@@ -42,11 +46,7 @@ def require_background(lessons: list[Lesson]) -> None:
     """Refuse strokes whose lowest id lies on objects, as all the others do."""
     for channel, dark in product(range(len(lessons[0].stains)), (True, False)):
         if all(_on_blobs(lessons, channel, dark, objects) for objects in (False, True)):
-            raise InputError(
-                "No stroke lies on the background. The lowest id is taken for it, but that one is "
-                "on an object, as the others are. Paint 1 on some background, and 2 or more on the "
-                "objects."
-            )
+            raise InputError(_NO_BACKGROUND)
 
 
 def dim_twins(lessons: list[Lesson]) -> list[Array] | None:
@@ -56,7 +56,12 @@ def dim_twins(lessons: list[Lesson]) -> list[Array] | None:
     class of their own, which the stored brightness tells apart.
     """
     found = (_twins(lessons, channel, stain) for channel, stain in enumerate(lessons[0].stains))
-    return next(filter(None, found), None)
+    twins = next(filter(None, found), None)
+    if twins and not any(
+        (x.groups[~own] == 0).any() for x, own in zip(lessons, twins, strict=True)
+    ):
+        raise InputError(_NO_BACKGROUND)
+    return twins
 
 
 def _on_blobs(lessons: list[Lesson], channel: int, dark: bool, objects: bool) -> bool:

@@ -74,7 +74,7 @@ def learn(
         domain, chosen = replace(domain, used=chosen), ()
     painted = [ids.searchsorted(example.ids.astype(np.uint64)) for example in examples]
     lessons = lessons_of(examples, painted, domain, chosen, progress)
-    if ids[0] != BACKGROUND:
+    if ids[0] != BACKGROUND or len(ids) > 3:  # The latter may be an id for each dab.
         require_background(lessons)
     if twins := dim_twins(lessons):  # They become the first class of objects.
         shifted = [own + (own > 0) + twin for own, twin in zip(painted, twins, strict=True)]

@@ -15,7 +15,8 @@ _DIFFERENT = 1.2
 _CLEAR = 3
 """A class shows in a channel if it lies so many deviations from the background's strokes."""
 _PARTIAL = 2.5
-"""A channel that shows its dimmest class so many times less than the best one finds no objects."""
+"""A channel that shows its dimmest class so many times less than the best one finds no objects.
+One in which the classes differ has to be about as good as the best."""
 _BESIDE = 0.5
 """Strokes that differ by less than this share of a channel's contrast do not show its side."""
 _PARALLEL = 0.95
@@ -50,14 +51,16 @@ def stains_of(painted: Sequence[Samples], chosen: Sequence[int]) -> tuple[list[S
     by_class = [by_stroke[classes[firsts] == c] for c in range(1, classes.max() + 1)]
     levels = np.array([np.median(own, axis=0) for own in by_class])
     scales = np.maximum(np.abs(levels).max(axis=0), [stain.contrast or 1 for stain in stains])
+    pairs = enumerate(stains)
+    differ = np.array([_differ([own[:, k] for own in by_class], stain) for k, stain in pairs])
     finds = np.isin(range(len(stains)), chosen)
     if not chosen:
-        finds = _show_every_class(levels / scales, heights[classes == 0] / scales)
+        finds = _show_every_class(levels / scales, heights[classes == 0] / scales, differ)
     shares = np.abs(levels) / scales * finds
     needed = shares >= shares.max(axis=1, keepdims=True) / 2
     for k, stain in enumerate(stains):
         stains[k] = replace(stain, finds=bool(finds[k]), fixed=not finds[k])
-        if _differ([own[:, k] for own in by_class], stain) or not finds[k]:
+        if differ[k] or not finds[k]:
             own = np.abs(levels[:, k])
             clear = own[needed[:, k] & (own > _CLEAR * stain.noise)]
             stains[k] = replace(
@@ -120,12 +123,12 @@ def _heights(one: Samples, stains: list[Stain]) -> Array:
     return np.transpose(columns)
 
 
-def _show_every_class(levels: Array, background: Array) -> Array:
+def _show_every_class(levels: Array, background: Array, differ: Array) -> Array:
     """Which channels show every class. A marker that some lack would find objects of its own."""
     steps = np.abs(levels - np.median(background, axis=0)).min(axis=0)
     spread = 1.48 * np.median(np.abs(background - np.median(background, axis=0)), axis=0)
     best = steps.max(initial=0, where=(steps > _CLEAR * spread) & (steps > 0.15))
-    return steps >= best / _PARTIAL
+    return steps >= best / np.where(differ, _DIFFERENT, _PARTIAL)
 
 
 def _differ(by_class: list[Array], stain: Stain) -> bool:

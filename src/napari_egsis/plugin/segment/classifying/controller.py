@@ -88,7 +88,9 @@ class Classifying:
         counts = Counter(row.get("outcome") for row in rows)
         done, self.report = counts["written"] + counts["up to date"], export.output / REPORT
         kept = f" {counts['kept']} that you had changed stayed." * bool(counts["kept"])
-        self._tell(f"{done} of {len(rows)} results are in '{export.output.name}'.{kept}")
+        doubtful = sum("warning" in row for row in rows)
+        remarks = kept + f" {doubtful} may be wrong." * bool(doubtful)
+        self._tell(f"{done} of {len(rows)} results are in '{export.output.name}'.{remarks}")
         failed = [
             f"{row['case']}: {row[entry]}"
             for entry in ("problem", "uncounted", "warning")

@@ -85,6 +85,7 @@ class Tutor:
         def offer(make: Callable[[], Result]) -> None:
             hand_over(progress, lambda: replace(answer, result=make()))
 
+        answer.warning = predict(shown[0], progress).prediction.warning
         for part in shown if request.overlays else ():
             answer.overlays = predict(part, progress).overlays(request.overlays, progress)
         changed = (part for part in parts if old.solved.get(key_of(part)) != stamps[key_of(part)])

@@ -260,6 +260,7 @@ class Runs:
             ids=answer.ids,
             solvable=answer.solvable,
             outdated=answer.outdated,
+            warning=answer.warning,
             stray=answer.stray,
             bounded=answer.bounded,
             awaited=False,
