@@ -115,6 +115,7 @@ def test_the_least_size_applies_and_wrong_flags_are_refused(run, tmp_path):
 def test_no_column_mixes_units(run, tmp_path):
     def tabled():
         outcome = run("predict", "bare", "in", *COMMAND[3:], "--format", "tif")
+        assert sum(map(int, re.findall(r"(\d+) (?:written|up to date|failed)", outcome.out))) == 3
         (unit,) = set(rows()["unit"])
         sizes = (rows()["area"] / rows()["pixels"]).round(9).groupby(rows()["image"]).max()
         return unit, sizes.to_dict(), outcome.status, " ".join(outcome.err.split())

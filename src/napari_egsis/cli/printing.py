@@ -61,7 +61,7 @@ def print_outcomes(rows: Sequence[Mapping[Any, Any]]) -> None:
     """Of a run that writes a result per case. It ends with the exit status."""
     print_assumptions(rows)
     failed = [(row["case"], row["problem"]) for row in rows if "problem" in row]
-    counts = Counter(row.get("outcome") for row in rows)
+    counts = Counter(row.get("outcome") for row in rows if "problem" not in row)
     doubtful = _cases_by_line(rows, "warning")
     out.print(
         f"{counts['written']} written, {counts['up to date']} up to date, {len(failed)} failed."

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 from scipy import ndimage
+from skimage import data as pictures
 from skimage.segmentation import expand_labels
 
 import napari_egsis as egsis
@@ -86,6 +87,38 @@ def test_another_background_alone_changes_no_class(glow):
     for count in (0, 25):
         labels = classifier.predict(one_stain(count, 500) + glow)
         assert np.array_equal(labels[CENTRES], 2 + positives(count))
+
+
+def photographed(image, haze=0, exposure=1):
+    """By a camera with an offset of 100, and shot noise on a background of 40."""
+    light = ndimage.gaussian_filter(image - 200.0, (0.7, 0.7, 0)).clip(0) + 40 + haze
+    return 100 + np.random.default_rng(0).poisson(exposure * light)
+
+
+@pytest.mark.filterwarnings("ignore:This image's result may be wrong")
+@pytest.mark.parametrize("well", [lambda n: marked(n, 500), lambda n: one_stain(n, 500)[..., None]])
+def test_haze_that_raises_the_background_and_its_noise_alike_is_no_gain(well):
+    classifier = egsis.fit([photographed(well(12))], [dabs(12)], channel_axis=-1)
+    for haze in (60, 120, 200):
+        for count in (12, 25):
+            labels = classifier.predict(photographed(well(count), haze))
+            assert np.array_equal(labels[CENTRES], 2 + positives(count))
+
+
+@pytest.mark.parametrize("count", [0, 12, 25])
+def test_the_dna_shows_a_gain_or_an_exposure_that_the_offset_hides(count):
+    classifier, well = egsis.fit([photographed(marked(12, 500))], [dabs(12)]), marked(count, 500)
+    image = photographed(well)
+    for other in (2 * image, 4 * image - 300, image / 500 - 1, photographed(well, exposure=0.2)):
+        assert np.array_equal(classifier.predict(other)[CENTRES], 2 + positives(count))
+
+
+def test_the_classes_of_a_photograph_bear_another_exposure():
+    image, seeds = pictures.coffee()[::2, ::2], np.zeros((200, 300), np.uint8)
+    seeds[10:190, [10, 11, 286, 287]], seeds[68:75, 120:165] = 1, 2
+    seeds[140:165, 65:70], seeds[175:178, 110:150], seeds[25:28, 125:165] = 3, 3, 4
+    classifier = egsis.fit([image], [seeds])
+    assert np.mean(classifier.predict(image * 2.0 // 3) == classifier.predict(image)) > 0.98
 
 
 @no_warning
@@ -222,6 +255,15 @@ def test_a_fit_refuses_an_id_per_dab_and_dim_cells_as_the_only_background():
             egsis.fit([one_stain(12)], [painted])
 
 
+def test_background_strokes_that_cross_blobs_of_tissue_are_accepted(data):
+    image, classes = (
+        tifffile.imread(data / f"classes/colon/{part}/05.tif") for part in ("images", "classes")
+    )
+    seeds = np.where(ndimage.binary_erosion(classes > 1, iterations=4), classes, 0)
+    seeds[100::150] = ~ndimage.binary_dilation(classes > 0, iterations=4)[100::150]
+    assert len(egsis.fit([image], [seeds]).classes) == 4
+
+
 def test_the_lowest_id_is_the_background_if_it_lies_there():
     assert egsis.segment_objects(one_stain(12), dabs(12) * 5).max() == 25
 
@@ -249,6 +291,12 @@ def test_mitotic_cells_are_counted_with_and_without_any(data, channels):
     control = image[130:300, :320]
     assert classifier.predict_objects(control).max() > 15
     assert 3 not in classifier.predict(control)
+    # The mirrored background repeats a faint speck, which outnumbers the few nuclei.
+    empty = np.pad(image[200:260, 20:150], ((0, 452), (0, 382), (0, 0)), "symmetric")
+    for count in (2, 5):
+        ids = [objects[place] for place in MITOSIS[2][:count]]
+        kept = ndimage.binary_dilation(np.isin(objects, ids), iterations=2)[..., None]
+        assert classifier.predict_objects(np.where(kept, image, empty)).max() in (count, count + 1)
     dimmer = classifier.predict((image / 5).round().astype(np.uint8))
     assert np.sum((ndimage.mean(dimmer == 3, objects, table["id"]) > 0.5) != mitotic) <= 1
     with pytest.warns(UserWarning, match="channels 1 and 2 seem to be swapped"):

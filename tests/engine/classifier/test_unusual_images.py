@@ -108,10 +108,11 @@ def test_an_image_that_is_far_from_the_fit_is_named(classifier, image, said):
         classifier.predict_objects(image)
 
 
-def test_swapped_channels_and_another_exposure_are_named():
+def test_swapped_channels_another_exposure_and_lost_focus_are_named():
     classifier = egsis.fit([marked(12)], [dabs(12)])
     assert "channels 1 and 2 seem to be swapped" in warning_of(classifier, marked(1)[..., ::-1])
     assert "exposure" in warning_of(classifier, np.dstack([stained(200), stained(30, 1)]))
+    assert "focus" in warning_of(classifier, ndimage.gaussian_filter(marked(12), (5, 5, 0)))
 
 
 @pytest.mark.parametrize("name", PLATES)

@@ -16,6 +16,8 @@ _OPPOSITE, _LEAST_POLARITY = -0.6, 0.17
 """An inverted image's polarities have at most this cosine with the fit's, if of this norm."""
 _RAISED = 1.7
 """A background that differs by this factor may come from another exposure."""
+_BLURRED, _CLEAR = 0.5, 10
+"""So much more `Texture.blur` can dim a cell into another class. It shows from this clarity."""
 _DISTINCT = 2
 """Noise alone has less contrast than so many times its deviation."""
 OLD_CLASSIFIER = (
@@ -48,6 +50,8 @@ def warning_for(model: Model, found: Sequence[Statistics]) -> str:
             "Its exposure differs much from that of the painted images, so classes that differ in "
             "brightness may be miscounted."
         )
+    if model.class_filters and all(_is_blurred(stain, own) for stain, own in filled):
+        return "It is out of focus, so classes that differ in brightness may be miscounted."
     return ""
 
 
@@ -83,10 +87,17 @@ def _is_ambiguous(stain: Stain, found: Statistics) -> bool:
     )
 
 
+def _is_blurred(stain: Stain, found: Statistics) -> bool:
+    if not (found.texture and stain.textures and found.clarity > _CLEAR):
+        return False
+    return found.texture.blur > max(one.blur for one in stain.textures) + _BLURRED
+
+
 def _excess(stain: Stain, found: Statistics) -> float:
     """By how many octaves the contrast lies outside what the painted classes could give."""
-    contrast, (low, high) = found.contrast / stain.gain(found), stain.span
-    return abs(_octaves(contrast, np.clip(contrast, low / LEEWAY, high * LEEWAY)))
+    if stain.has_lone_objects(found):
+        return 0.0
+    return max(stain.excess(found.contrast / stain.gain(found)) - float(np.log2(LEEWAY)), 0)
 
 
 def _octaves(value: float, other: float) -> float:

@@ -10,8 +10,9 @@ import numpy as np
 from napari_egsis.engine.classifier import correction
 from napari_egsis.engine.classifier.cutting import Smoothing, decide
 from napari_egsis.engine.classifier.features import gaps
-from napari_egsis.engine.classifier.features.exposure import Exposure, with_exposure_time
+from napari_egsis.engine.classifier.features.exposure import Exposure
 from napari_egsis.engine.classifier.features.filters import Feature, all_features
+from napari_egsis.engine.classifier.features.gains import as_exposed
 from napari_egsis.engine.classifier.features.pyramid import Pyramid
 from napari_egsis.engine.classifier.features.scene import Scene
 from napari_egsis.engine.classifier.features.statistics import Statistics
@@ -82,9 +83,7 @@ class Prediction:
             Statistics.of(scene, channel, has_gaps=stain.has_gaps)
             for channel, stain in enumerate(model.stains)
         )
-        if model.class_filters:
-            found = with_exposure_time(list(found), model.stains)
-        return cls(model, scene, tuple(found))
+        return cls(model, scene, tuple(as_exposed(list(found), model.stains)))
 
     @cached_property
     def exposures(self) -> tuple[Exposure, ...]:

@@ -5,7 +5,6 @@ gives the same objects. An image that shows no objects is not stretched, and nei
 whose brightness tells the classes apart.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -22,6 +21,8 @@ _FAINTEST = 0.125
 """An image with less than this share of the painted objects' contrast holds only haze."""
 _DIM = 0.6
 """An image with less than this share is stretched only if it looks like the painted ones."""
+_SPARSE = 0.06
+"""A well with less `Statistics.cover` holds only a few things."""
 _MONOTONY = 2.6
 """Noise and clouds of any kind have less variety than this."""
 _STRIPED = 0.7
@@ -29,14 +30,14 @@ _STRIPED = 0.7
 _POLAR = 0.3
 """From this `Texture.polarity` on, objects stand out on one side. Clouds do so on both."""
 _SMOOTH = 0.5
-"""In clouds, the finest band is so many octaves weaker than the next."""
+"""Clouds have more `Texture.blur` than this."""
 _SOFTEST = 1.5
 """Shading and blur have this much less `Texture.sharpness` than the painted images."""
 _HAZE = 1.7
 """The highest peaks of haze lie so many times as far out as its 0.5% quantile."""
 _BEYOND_BACKGROUND, _BEYOND_OBJECTS = 1, 16
 """Values are clipped at so many times the contrast past the usual ones, on each side."""
-_AGREEING, _STEADY, _RESCALED = 1.15, 1.3, 3
+AGREEING, STEADY, _RESCALED = 1.15, 1.3, 3
 """Two ratios within the first factor agree, and a gain within the second is taken for none. Noise
 that differs by the third comes from another scale or set-up."""
 _LAMP = 20
@@ -87,18 +88,19 @@ class Stain:
         """The factor by which an image's stored values are scaled, as by another bit depth.
 
         What the specimen holds must not count, so the evidence is the noise and the background.
+        Haze moves those too, so a small factor is left to `as_exposed`.
         """
         if found.gain or not (found.noise and self.contrast and self.noise):
             return found.gain or 1.0
-        noise, ground = self._noise_ratio(found), self.ground_ratio(found)
-        if ground and not _apart(ground, _AGREEING):
+        noise, ground = self.noise_ratio(found), self.ground_ratio(found)
+        if ground and not apart(ground, AGREEING):
             return 1.0
         if ground:
             # A bright background is the lamp's light, and the noise need not follow that.
-            lamp = not self.dark_background and not _apart(ground, _LAMP)
+            lamp = not self.dark_background and not apart(ground, _LAMP)
             low, high = sorted([ground, 1 if lamp else ground])
-            if low / _AGREEING < noise < high * _AGREEING:
-                return ground if lamp or _apart(ground, _STEADY) else 1.0
+            if low / AGREEING < noise < high * AGREEING:
+                return ground if lamp or apart(ground, _RESCALED) else 1.0
         # In a confluent well the cells' texture passes for noise, and their glow for background.
         if not self.has_other_noise(found) or self.explains(found.contrast, LEEWAY):
             return 1.0
@@ -114,13 +116,22 @@ class Stain:
         """Whether the painted classes could give an image this contrast."""
         return self.span[0] / leeway <= contrast <= self.span[1] * leeway
 
+    def excess(self, contrast: float) -> float:
+        """By how many octaves a contrast lies outside the `span`."""
+        return abs(float(np.log2((contrast + 1e-30) / (np.clip(contrast, *self.span) + 1e-30))))
+
     def has_other_noise(self, found: Statistics) -> bool:
         """Whether an image's noise is too far from the fit's to come from the same set-up."""
-        return _apart(self._noise_ratio(found), _RESCALED)
+        return apart(self.noise_ratio(found), _RESCALED)
 
-    def _noise_ratio(self, found: Statistics) -> float:
+    def noise_ratio(self, found: Statistics) -> float:
         own = found.quiet if self.quiet else found.noise
         return own / self.noise if own and self.noise else 1.0
+
+    def has_lone_objects(self, found: Statistics) -> bool:
+        """Whether faint debris sets the contrast of a well whose few objects are as painted."""
+        painted = self.gain(found) * (self.faintest or 0) * self.finds
+        return found.cover < _SPARSE and found.contrast < painted < STEADY * found.peak
 
     def is_empty(self, found: Statistics) -> bool:
         """Whether an image's contrast is that of haze, stripes or shading, and not of objects."""
@@ -138,8 +149,7 @@ class Stain:
         least = polarity / 2 if monotonous else polarity / 4
         even = abs(texture.polarity) < least if polarity > _POLAR else monotonous
         # Confluent cells are even too, but they have outlines, and gaps that are darker than noise.
-        smooth = texture.amplitudes[1] - texture.amplitudes[0] > _SMOOTH
-        clouds = even and (smooth or found.is_gaussian)
+        clouds = even and (texture.blur > _SMOOTH or found.is_gaussian)
         return clouds or texture.sharpness < min(one.sharpness for one in self.textures) - _SOFTEST
 
 
@@ -216,27 +226,5 @@ class Exposure:
         return values
 
 
-def with_exposure_time(found: Sequence[Statistics], stains: Sequence[Stain]) -> list[Statistics]:
-    """With the `gain` of a longer or a shorter exposure, if only that explains the image.
-
-    It scales the background of every channel, and the objects with it, but the noise less. A
-    background may also change alone, so the objects must not fit the painted classes as they are.
-    """
-    pairs = list(zip(stains, found, strict=True))
-    ratios = [ratio for stain, own in pairs if (ratio := stain.ground_ratio(own))]
-    if len(ratios) < len(pairs) or all(stain.gain(own) != 1 for stain, own in pairs):
-        return list(found)
-    gain, finding = float(np.median(ratios)), [(s, own.contrast) for s, own in pairs if s.finds]
-    shown = (
-        _apart(gain, _STEADY)
-        and not any(_apart(ratio / gain, 1.5) for ratio in ratios)
-        and all(stain.explains(contrast / gain, _STEADY) for stain, contrast in finding)
-        and not all(
-            s.explains(contrast, LEEWAY if s.levels else _STEADY) for s, contrast in finding
-        )
-    )
-    return [replace(own, gain=gain) if shown else own for own in found]
-
-
-def _apart(ratio: float, factor: float) -> bool:
+def apart(ratio: float, factor: float) -> bool:
     return not 1 / factor < ratio < factor

@@ -66,6 +66,11 @@ def all_features(
     yield from readouts
 
 
+def brightness(rows: Array) -> Array:
+    """The normalised value of each of one channel's (sample, feature) rows."""
+    return np.sinh(rows[:, 0]) / _KNEE
+
+
 def top_hat(rows: Array, *, dark: bool) -> Array:
     """How far each of one channel's (sample, feature) rows stands out from a background."""
     return np.sinh(rows[:, 19 if dark else 20]) / _KNEE

@@ -50,6 +50,8 @@ class Statistics:
     """The share of the variance that whole rows or whole columns explain."""
     cover: float = 0.0
     """The share of the image that lies at an edge of at least half the contrast."""
+    peak: float = 0.0
+    """The contrast of the strongest edges, of which one object has enough."""
     gain: float | None = None
     """The factor on its stored values, where the image's channels together have shown that."""
 
@@ -82,6 +84,7 @@ class Statistics:
             quiet,
             float(np.mean([_stripes(values) for values, _ in planes])),
             float(np.mean(ranges > contrast / 2)),
+            float(_quantiles(ranges, 0.9995)),
         )
 
     @property

@@ -66,6 +66,11 @@ class Texture:
         return (self.polarities[1] + self.polarities[2]) / 2
 
     @property
+    def blur(self) -> float:
+        """By how many octaves the finest band is weaker than the next. Crowding hardly moves it."""
+        return self.amplitudes[1] - self.amplitudes[0]
+
+    @property
     def sharpness(self) -> float:
         """The binary logarithm of the two fine bands' amplitude over the coarsest one's."""
         return (self.amplitudes[0] + self.amplitudes[1]) / 2 - self.amplitudes[-1]

@@ -1,4 +1,4 @@
-"""Background strokes that lie on objects: on purpose, as on negative cells, or by mistake."""
+"""What the background's strokes lie on: negative cells, objects by mistake, or a whole scene."""
 
 from itertools import product
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_egsis.engine.classifier.features.exposure import Stain
-from napari_egsis.engine.classifier.features.filters import COUNT, top_hat
+from napari_egsis.engine.classifier.features.filters import COUNT, brightness, top_hat
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.fitting.examples import connected
 from napari_egsis.engine.classifier.fitting.lessons import Lesson
@@ -28,6 +28,9 @@ _RAYS = np.multiply.outer([np.sin(_ANGLES), np.cos(_ANGLES)], np.arange(64))
 _AROUND = 0.7
 """This share of the rays must fall."""
 _MOST_PIECES = 12
+_FAINTEST = 0.1
+_BUSY = 0.25
+"""A tenth of a busy background is higher than this share of the brightest class."""
 _NO_BACKGROUND = (
     "No stroke lies on the background. The lowest id is taken for it, but that one is on objects, "
     "as the others are. Paint 1 on some empty background, and 2 or more on the objects."
@@ -64,16 +67,45 @@ def dim_twins(lessons: list[Lesson]) -> list[Array] | None:
     return twins
 
 
+def is_scene(lessons: list[Lesson]) -> bool:
+    """Whether the classes are parts of a photograph or a scan, and not stained things.
+
+    Then the background is busy in every channel, and some class does not stand out from it. The
+    image's contrast does not depend on the classes' shares, so it can stand for the exposure.
+    """
+    stains, classes = lessons[0].stains, np.concatenate([x.painted.classes for x in lessons])
+    if not any(stain.levels and stain.dark_background for stain in stains):
+        return False
+    rows, ids = np.concatenate([x.rows for x in lessons]), np.arange(1, classes.max() + 1)
+    stand_out = np.zeros(len(ids), bool)
+    for channel, stain in enumerate(stains):
+        own, dark = rows[:, channel * COUNT :], stain.dark_background
+        height = brightness(own) * (1 if dark else -1)
+        levels, background = ndimage.median(height, classes, ids), height[classes == 0]
+        if np.quantile(background, 0.9) < (step := _BUSY * max(levels)):
+            return False
+        if min(levels) < np.median(background) - step:  # No stain lies on both sides.
+            continue
+        for values in (height, top_hat(own, dark=dark)):
+            usual = np.quantile(values[classes == 0], 0.8)
+            stand_out |= ndimage.median(values, classes, ids) > usual
+    return not stand_out.all()
+
+
 def _on_blobs(lessons: list[Lesson], channel: int, dark: bool, objects: bool) -> bool:
     """Whether most of the strokes on objects, or of those of the background, lie on blobs."""
-    blobs = strokes = 0
+    found = []
     for lesson in lessons:
-        chosen, noise = (lesson.groups > 0) == objects, lesson.painted.found[channel].quiet
+        strokes, noise = lesson.painted.strokes, lesson.painted.found[channel].quiet
         height = top_hat(lesson.rows[:, channel * COUNT :], dark=dark)
-        clear = height * lesson.exposures[channel].contrast > 3 * noise
-        blobs += sum(blob.radius > 0 for blob in _blobs(lesson, channel, chosen & clear, dark=dark))
-        strokes += min(len(np.unique(lesson.painted.strokes[chosen])), _MOST_PIECES)
-    return 2 * blobs > strokes
+        height *= lesson.exposures[channel].contrast
+        # Tissue is full of faint blobs, so these must stand out about as far as the objects do.
+        least = max(3 * noise, _FAINTEST * np.median(height[lesson.groups > 0]) * (not objects))
+        for stroke in np.unique(strokes[(lesson.groups > 0) == objects])[:_MOST_PIECES]:
+            own = strokes == stroke
+            blobs = _blobs(lesson, channel, own & (height > least), dark=dark)
+            found.append(any(b.radius and len(b.samples) > 0.8 * own.sum() for b in blobs))
+    return sum(found) > (0.5 if objects else 0.7) * len(found)
 
 
 def _twins(lessons: list[Lesson], channel: int, stain: Stain) -> list[Array] | None:

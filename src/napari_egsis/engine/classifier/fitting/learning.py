@@ -11,7 +11,11 @@ from napari_egsis.engine.classifier.cutting import Smoothing
 from napari_egsis.engine.classifier.features.filters import ABSOLUTE, COUNT
 from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.fitting import measuring
-from napari_egsis.engine.classifier.fitting.background import dim_twins, require_background
+from napari_egsis.engine.classifier.fitting.background import (
+    dim_twins,
+    is_scene,
+    require_background,
+)
 from napari_egsis.engine.classifier.fitting.classes import class_filters
 from napari_egsis.engine.classifier.fitting.examples import Example, empty_rows
 from napari_egsis.engine.classifier.fitting.lessons import AnyWell, Lesson, lessons_of
@@ -79,6 +83,8 @@ def learn(
     if twins := dim_twins(lessons):  # They become the first class of objects.
         shifted = [own + (own > 0) + twin for own, twin in zip(painted, twins, strict=True)]
         lessons = lessons_of(examples, shifted, domain, chosen, progress)
+    elif not chosen and is_scene(lessons):
+        lessons = lessons_of(examples, painted, domain, None, progress)
     stains, studied = lessons[0].stains, [lesson for lesson in lessons if lesson.study]
     rows, groups = np.concatenate([x.rows for x in lessons]), np.hstack([x.groups for x in lessons])
     weights = balanced(np.concatenate([lesson.weights for lesson in lessons]), groups)

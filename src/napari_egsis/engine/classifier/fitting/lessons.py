@@ -9,6 +9,7 @@ import numpy as np
 from napari_egsis.engine.classifier.cutting import Smoothing, decide
 from napari_egsis.engine.classifier.features import gaps
 from napari_egsis.engine.classifier.features.exposure import Exposure, Stain
+from napari_egsis.engine.classifier.features.gains import as_exposed
 from napari_egsis.engine.classifier.features.scene import Scene
 from napari_egsis.engine.classifier.fitting.examples import Example, Study
 from napari_egsis.engine.classifier.fitting.stains import Samples, stains_of
@@ -97,10 +98,10 @@ def lessons_of(
     examples: Sequence[Example],
     classes: Sequence[Array],
     domain: Domain,
-    chosen: Sequence[int],
+    chosen: Sequence[int] | None,
     progress: Progress,
 ) -> list[Lesson]:
-    """`classes` count from 0. `chosen` are the channels to find objects in, if the user said."""
+    """`classes` count from 0. `chosen` is as for `stains_of`."""
     scenes = [domain.scene(e.specimen.pixels, e.specimen.spacing) for e in examples]
 
     def samples(has_gaps: Sequence[bool]) -> list[Samples]:
@@ -120,6 +121,7 @@ def lessons_of(
         painted = samples(has_gaps)
     found, groups = stains_of(painted, chosen)
     stains = tuple(replace(one, has_gaps=flag) for one, flag in zip(found, has_gaps, strict=True))
+    painted = [replace(one, found=as_exposed(one.found, stains)) for one in painted]
     richest = sorted(range(len(examples)), key=lambda n: -np.count_nonzero(classes[n]))
     studied = {examples[n].specimen: n for n in richest[:_STUDIED][::-1] if classes[n].any()}
     lessons = []

@@ -34,16 +34,19 @@ class Samples:
     strokes: Array
 
 
-def stains_of(painted: Sequence[Samples], chosen: Sequence[int]) -> tuple[list[Stain], Array]:
+def stains_of(
+    painted: Sequence[Samples], chosen: Sequence[int] | None
+) -> tuple[list[Stain], Array]:
     """A stain per channel, and for each class its group, which is 0 for the background.
 
     Objects are sought in the `chosen` channels or, without any, in those that show every class.
-    The classes of one group look alike in those channels, apart from their brightness.
+    The classes of one group look alike in those channels, apart from their brightness. If
+    `chosen` is None, the classes are no stained things, and all channels serve all of them.
     """
     stains = [_stain(painted, channel) for channel in range(len(painted[0].found))]
     classes = np.concatenate([one.classes for one in painted])
-    if classes.max() == 1:
-        return stains, np.arange(2)
+    if classes.max() == 1 or chosen is None:
+        return stains, np.arange(classes.max() + 1)
     heights = np.concatenate([_heights(one, stains) for one in painted])
     strokes = stroke_numbers(painted)
     numbers, firsts = np.unique(strokes, return_index=True)
