@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 from skimage.color import rgb2lab
 from skimage.measure import label
 
+from napari_egsis.engine.classifier.features.filters import derivatives
 from napari_egsis.engine.features.palette import Palette
 from napari_egsis.engine.graph.diffusion import steady_state
 from napari_egsis.engine.graph.mincut import min_cut
@@ -153,3 +154,21 @@ def test_merged_regions_equal_those_measured_afresh():
     afresh = measure(groups[labels], colors, spacing)
     for name in ("sizes", "moments", "edges", "contact"):
         np.testing.assert_allclose(getattr(merged, name), getattr(afresh, name))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 9), (37, 21)])
+def test_the_derivatives_against_scipys_filters_and_numpys_eigenvalues(shape):
+    plane = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+
+    def filtered(values, taps, axis):
+        return ndimage.correlate1d(values, taps, axis, mode="nearest")
+
+    down, across = (filtered(plane, [-0.5, 0, 0.5], axis) for axis in (0, 1))
+    yy, xx = (filtered(plane, [1, -2, 1], axis) for axis in (0, 1))
+    xy = filtered(down, [-0.5, 0, 0.5], 1)
+    low, high = np.linalg.eigvalsh(np.moveaxis([[yy, xy], [xy, xx]], (0, 1), (2, 3))).T
+    valleys, ridges = high.T.clip(0), (-low.T).clip(0)
+    expected = [np.hypot(down, across), valleys, ridges, down**2, across**2, down * across]
+    lines = np.empty((2, *shape), np.float32)
+    assert np.allclose(derivatives(plane, lines), expected, atol=1e-4)
+    assert np.allclose(lines, [valleys, ridges], atol=1e-4)

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 
+from napari_egsis.engine.classifier.features.filters import derivatives
 from napari_egsis.engine.image.layout import layout_for
 from napari_egsis.engine.objects import network
 from napari_egsis.engine.objects.flooding import basins
@@ -31,6 +32,7 @@ def warm_up(needs: tuple[str, ...] = NEEDS) -> None:
             basins(heights, heights >= 0, 0.5)
         elif need == "refined":
             Prepared(image, layout, Settings(superpixels=30)).solve(trimap)
+            derivatives(np.zeros((2, 2), np.float32), np.empty((2, 2, 2), np.float32))
         else:
             features = "color" if need == "thesis" else need
             Prepared(image, layout, Settings.thesis(30, features)).solve(trimap)

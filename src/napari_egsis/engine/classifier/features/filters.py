@@ -13,7 +13,7 @@ from napari_egsis.engine.classifier.features.exposure import Exposure
 from napari_egsis.engine.classifier.features.pyramid import LEVELS, Pyramid, block_means
 from napari_egsis.engine.classifier.features.scene import Scene
 from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.compiled import Array, kernel
 from napari_egsis.engine.image.intensity import arcsinh
 
 COUNT = 33
@@ -131,7 +131,7 @@ def _features(first: Array, context: dict[str, Array], pyramid: Pyramid) -> Iter
     for level, own in enumerate((first, second)):
         lines = np.empty((2, *own.shape), np.float32)
         sums = [  # A plane at a time needs little memory.
-            [pyramid.down(value[None], level, 3)[0] for value in _texture(plane, lines[:, z])]
+            pyramid.down(derivatives(plane, lines[:, z])[:, None], level, 3)[:, 0]
             for z, plane in enumerate(own)
         ]
         depth = pyramid.blocks[3][0] // pyramid.blocks[level][0], 1, 1
@@ -172,20 +172,31 @@ def _squashed(contrast: Array) -> Array:
     return arcsinh(_KNEE * contrast)
 
 
-def _texture(plane: Array, lines: Array) -> Iterator[Array]:
+def derivatives(plane: Array, lines: Array) -> Array:
     """The slope, how far a pixel lies in a valley and on a ridge, and the structure tensor.
 
     The two `lines` are written too. They are the Hessian's eigenvalues, where of the right sign.
     """
-    around = np.pad(plane, 1, "edge")
-    wide = (around[2:] - around[:-2]) / 2
-    down, across = wide[:, 1:-1], (around[1:-1, 2:] - around[1:-1, :-2]) / 2
-    yy, xx = down * down, across * across
-    yield np.sqrt(yy + xx)
-    vertical = around[:-2, 1:-1] + around[2:, 1:-1]
-    horizontal = around[1:-1, :-2] + around[1:-1, 2:]
-    spread = np.sqrt((vertical - horizontal) ** 2 + (wide[:, 2:] - wide[:, :-2]) ** 2) / 2
-    mean = (vertical + horizontal) / 2 - 2 * plane
-    yield np.maximum(spread + mean, 0, out=lines[0])
-    yield np.maximum(spread - mean, 0, out=lines[1])
-    yield from (yy, xx, down * across)
+    found = np.empty((6, *plane.shape), np.float32)
+    _differentiate(np.pad(plane, 1, "edge"), found)
+    lines[...] = found[1:3]
+    return found
+
+
+@kernel
+def _differentiate(around: Array, found: Array) -> None:
+    half, zero = np.float32(0.5), np.float32(0)
+    for y in range(found.shape[1]):
+        above, row, below = around[y], around[y + 1], around[y + 2]
+        for x in range(found.shape[2]):
+            down, across = (below[x + 1] - above[x + 1]) * half, (row[x + 2] - row[x]) * half
+            found[0, y, x] = np.sqrt(down * down + across * across)
+            found[3, y, x], found[4, y, x] = down * down, across * across
+            found[5, y, x] = down * across
+        for x in range(found.shape[2]):
+            vertical, horizontal = above[x + 1] + below[x + 1], row[x] + row[x + 2]
+            straight = vertical - horizontal
+            slanted = (below[x + 2] - above[x + 2] - below[x] + above[x]) * half
+            spread = np.sqrt(straight * straight + slanted * slanted) * half
+            mean = (vertical + horizontal) * half - row[x + 1] - row[x + 1]
+            found[1, y, x], found[2, y, x] = max(spread + mean, zero), max(spread - mean, zero)
