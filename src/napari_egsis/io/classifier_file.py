@@ -56,6 +56,7 @@ class _Stain(_Entry):
     finds: bool = True
     fixed: bool = False
     has_gaps: bool = True
+    confined: bool = False
 
 
 class _Channel(_Entry):

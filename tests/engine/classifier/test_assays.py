@@ -301,3 +301,73 @@ def test_mitotic_cells_are_counted_with_and_without_any(data, channels):
     assert np.sum((ndimage.mean(dimmer == 3, objects, table["id"]) > 0.5) != mitotic) <= 1
     with pytest.warns(UserWarning, match="channels 1 and 2 seem to be swapped"):
         classifier.predict(image[..., [1, 0, 2]])
+
+
+@pytest.mark.parametrize("count", [0, 12, 25])
+def test_uneven_haze_in_a_marker_changes_no_class(count):
+    classifier = egsis.fit([marked(12)], [dabs(12)])
+    image = np.tile(marked(count), (3, 3, 1))
+    y, x = np.indices(image.shape[:2])
+    for haze in (x / x.max(), np.exp(-((y - 300) ** 2 + (x - 250) ** 2) / 2 / 150**2)):
+        labels = classifier.predict(image + 1500 * haze[..., None])
+        cells = labels.reshape(3, 170, 3, 170).transpose(0, 2, 1, 3)[..., *CENTRES]
+        assert (cells == 2 + positives(count)).all()
+
+
+@pytest.mark.filterwarnings("ignore:This image's result may be wrong")
+def test_a_colony_of_touching_positive_cells_is_no_haze():
+    y, x = np.indices(SHAPE)
+    cells = (np.hypot(y % 18 - 8.5, x % 18 - 8.5) < 9) & (np.maximum(abs(y - 90), abs(x - 90)) < 54)
+    glow = 0.7 * ndimage.gaussian_filter(1.0 * cells, 1) + ndimage.gaussian_filter(0.3 * cells, 8)
+    image = np.dstack([1000 * glow + stained(0), 1500 * glow + stained(0, 1)])
+    labels = egsis.fit([marked(12)], [dabs(12)]).predict(image)
+    assert (labels[45:140:18, 45:140:18] == 3).all()
+
+
+def test_wide_nuclei_are_no_haze():
+    def enlarged(image):
+        return image.repeat(6, axis=0).repeat(6, axis=1)
+
+    classifier = egsis.fit([enlarged(marked(12))], [enlarged(dabs(12))])
+    for count in (3, 22):
+        labels = classifier.predict(enlarged(marked(count)))[3::6, 3::6]
+        assert np.array_equal(labels[CENTRES], 2 + positives(count))
+
+
+def with_dna(count, level, negative=750):
+    return np.dstack([stained(level, count), marked(count, negative)[..., 1]])
+
+
+@pytest.mark.parametrize("levels", [(500, 1200), (1200, 500)])
+def test_controls_that_took_up_more_or_less_dna_stain_teach_only_the_marker(levels):
+    controls, settings = map(with_dna, (0, 25), levels), egsis.Settings(channels="1")
+    classifier = egsis.fit(list(controls), [dabs(0), dabs(25)], settings=settings)
+    for count in (0, 12, 25):
+        for level in levels:
+            labels = classifier.predict(with_dna(count, level))
+            assert np.array_equal(labels[CENTRES], 2 + positives(count))
+
+
+def test_controls_that_differ_in_nothing_but_the_chosen_stain_teach_that():
+    def well(count):
+        return np.dstack([one_stain(count, 600), stained(1000, count + 50)])
+
+    settings = egsis.Settings(channels="1")
+    classifier = egsis.fit([well(0), well(25)], [dabs(0), dabs(25)], settings=settings)
+    assert np.array_equal(classifier.predict(well(12))[CENTRES], 2 + positives(12))
+
+
+def test_nuclei_are_found_in_the_dna_although_the_cytoplasm_shows_them_more_evenly():
+    def well(count, level):
+        body = ndimage.gaussian_filter(1000.0 * (expand_labels(CELLS, 7) > 0), 1)
+        return np.dstack([stained(level, count), body + stained(150 * positives(count), 1)])
+
+    classifier = egsis.fit([well(0, 1200), well(25, 500)], [dabs(0), dabs(25)])
+    assert egsis.score_objects(classifier.predict_objects(well(12, 800)), CELLS).f1 == 1
+
+
+def test_one_inverted_marker_is_named():
+    image = marked(12)
+    classifier = egsis.fit([image], [dabs(12)])
+    with pytest.warns(UserWarning, match="Its channel 2 seems to be inverted"):
+        classifier.predict(np.dstack([image[..., 0], 4095 - image[..., 1]]))

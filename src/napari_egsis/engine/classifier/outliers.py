@@ -42,6 +42,11 @@ def warning_for(model: Model, found: Sequence[Statistics]) -> str:
         return "It was taken for empty, since it is far fainter than the painted images." * faint
     if all(_inverted(stain, own) for stain, own in filled):
         return "It seems to be inverted: its objects stand out to the other side than in the fit."
+    for channel, (stain, own) in enumerate(zip(stains, found, strict=True)):
+        # A marker in nearly all cells leaves dark holes too, but keeps its background.
+        moved = abs(own.background(dark=stain.dark_background) - (stain.background or 0))
+        if not stain.finds and _inverted(stain, own) and moved > stain.gain(own) * stain.span[1]:
+            return f"Its channel {model.domain.channel_name(channel)} seems to be inverted."
     # An image may hold only one of several painted sizes, which changes its texture.
     if all(_distance(stain, own) > 1 + len(model.morphology.larger) / 2 for stain, own in filled):
         return "It does not look like the painted images, and may be of another kind."

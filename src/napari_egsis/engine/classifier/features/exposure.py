@@ -68,6 +68,8 @@ class Stain:
     """Whether its contrast is that of the fit in every image."""
     has_gaps: bool = True
     """False if the background was painted on one constant value, which is then no gap."""
+    confined: bool = False
+    """Whether it is a marker that lies only on the objects, so that a wide glow in it is haze."""
 
     @property
     def span(self) -> tuple[float, float]:
@@ -169,6 +171,7 @@ class Exposure:
     """If the classes differ in brightness here: the brightest one's height on the new scale."""
     flattened: bool = False
     """Whether all that lies past the background's level is clipped to it."""
+    confined: bool = False
 
     @classmethod
     def of(cls, found: Statistics, stain: Stain) -> Self:
@@ -198,9 +201,9 @@ class Exposure:
         zero = found.quantiles[1 if stain.dark_background else 2]
         low, high = ((found.quantiles[end] - zero) / contrast for end in (0, -1))
         readout = stain.gain(found) * stain.span[1] / contrast if stain.levels else 0.0
-        return cls(
-            zero, contrast, low, high, stain.dark_background, found.fill, stain.finds, readout
-        )
+        side = stain.dark_background
+        own = cls(zero, contrast, low, high, side, found.fill, stain.finds, readout)
+        return replace(own, confined=stain.confined)
 
     @property
     def to_readout(self) -> np.float32:

@@ -62,7 +62,7 @@ def all_features(
             colors[channel % 3] = colors[channel % 3] + values
         yield from _features(values, {name: one[inner] for name, one in context.items()}, pyramid)
         if floor is not None:
-            readouts += _readouts(values * exposure.to_readout, floor, pyramid)
+            readouts += _readouts(values, floor, exposure, pyramid)
     yield from readouts
 
 
@@ -80,18 +80,24 @@ def _floor(values: Array, exposure: Exposure, pyramid: Pyramid) -> Array:
     """The background on level 2, in the fit's units. In a crowd it shows only in the gaps."""
     lowest = pyramid.envelope(pyramid.down(values, 0, 1) * exposure.to_readout, 1, 2, np.minimum)
     lowest = pyramid.envelope(pyramid.down(lowest, 1, 2), 2, 6, np.minimum)
-    darkest = min(end * exposure.to_readout for end in (exposure.low, exposure.high))
-    return pyramid.smooth(lowest, 2, 2).clip(darkest - _UNEVEN, darkest + _UNEVEN)
+    if exposure.confined:  # An opening follows the slopes of haze, and would also follow a colony.
+        lowest = pyramid.envelope(lowest, 2, 6, np.maximum)
+    return pyramid.smooth(lowest, 2, 2)
 
 
-def _readouts(first: Array, floor: Array, pyramid: Pyramid) -> list[Feature]:
+def _readouts(first: Array, floor: Array, exposure: Exposure, pyramid: Pyramid) -> list[Feature]:
     """The height above the background in the fit's units, from the nearest to the widest view.
 
     The first is a local maximum, so that a bright object's blurred rim is not taken for a dim one.
     The others are closings, so that a dark nucleus takes the level of the cytoplasm around it.
     """
-    level = pyramid.down(first, 0, 1)
-    level = level - pyramid.up(floor, 2, 1, level.shape)
+    darkest = min(end * exposure.to_readout for end in (exposure.low, exposure.high))
+    values = pyramid.down(first * exposure.to_readout, 0, 1)
+    even = floor.clip(darkest - _UNEVEN, darkest + _UNEVEN)
+    level = values - pyramid.up(even, 2, 1, values.shape)
+    if exposure.confined:  # A crowd's glow is no higher than what stands out of it. More is haze.
+        own = values - pyramid.up(floor, 2, 1, values.shape)
+        level = np.minimum(level, own + np.maximum(own, 0))
     peak = pyramid.envelope(level, 1, 1, np.maximum)
     found = [(1, _squashed(2 * np.minimum(peak, _RIM * np.maximum(level, 0))))]
     coarse = pyramid.down(peak, 1, 2)

@@ -15,6 +15,8 @@ _SHOWS = 0.6
 """A view shows the classes' difference if it has this share of the best view's."""
 _EXPLAINED = 0.9
 """Brightness explains the classes if it gives this share of the strokes their own."""
+_CARRIES_OVER, _FOLDS = 0.85, 10
+"""Markers show the classes if they get this share right of strokes that they did not see."""
 
 
 def class_filters(
@@ -38,7 +40,12 @@ def class_filters(
     views = [view for view, step in zip(views, steps, strict=True) if step > _SHOWS * max(steps)]
     # These share one scale, so the channel with the largest step between classes has most say.
     ridge[readouts] = _RIDGE * max(steps) ** 2 / (rows[:, readouts].var(axis=0) + 1e-4) + 1e-6
-    for columns in [*views, every]:
+    tries = [*views, every]
+    if (own := _unconfounded(lessons)).any():
+        right = _held_out(rows[:, own], classes, weights, ridge[own], strokes) == classes
+        if right.mean() >= _CARRIES_OVER:
+            tries = [every[own]]
+    for columns in tries:
         units = regress(rows[:, columns], classes, weights, ridge[columns]).among(
             columns, len(every)
         )
@@ -47,3 +54,28 @@ def class_filters(
             break
     units.weights[...] *= boldness(units.scores(rows), classes, weights, modesty)
     return units
+
+
+def _held_out(rows: Array, classes: Array, weights: Array, ridge: Array, strokes: Array) -> Array:
+    """Each sample's class by a fit that did not see its stroke, or -1 if that lacks a class."""
+    found, folds = np.full(len(rows), -1), np.unique(strokes, return_inverse=True)[1] % _FOLDS
+    for fold in np.unique(folds):
+        seen = folds != fold
+        if np.isin(classes, classes[seen]).all():
+            own = balanced(weights[seen], classes[seen])
+            units = regress(rows[seen], classes[seen], own, ridge)
+            found[~seen] = units.scores(rows[~seen]).argmax(axis=0)
+    return found
+
+
+def _unconfounded(lessons: list[Lesson]) -> Array:
+    """The markers' features, if each class has images of its own that differ in the main stain.
+
+    That stain, which finds the objects, may differ only because one well took up more of it.
+    """
+    stains = lessons[0].stains
+    apart = all(len(np.unique(x.painted.classes[x.painted.classes > 0])) < 2 for x in lessons)
+    apart &= any(stain.finds and stain.levels is not None for stain in stains)
+    markers = [apart and not stain.finds and stain.span[1] > 3 * stain.noise for stain in stains]
+    readouts = [own for own, stain in zip(markers, stains, strict=True) if stain.levels]
+    return np.append(np.repeat(markers, COUNT), np.repeat(readouts, READOUTS)).astype(bool)

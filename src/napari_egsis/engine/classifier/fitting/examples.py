@@ -165,6 +165,19 @@ class Example(_Remembering):
         make = partial(_by_tile, self.places(scene), scene, read)
         return self._last("values", scene.sampling, make)
 
+    def surroundings(self, scene: Scene, objects: Array) -> Array:
+        """(z, y, x, channel): every fourth pixel each way of the `busiest_window`, if any."""
+        channels = range(len(scene.channels))
+        if not objects.any():
+            return np.zeros((0, 0, 0, len(channels)))
+        window = self.busiest_window(scene, objects)
+
+        def make() -> Array:
+            thinned = [scene.read(c, window)[::4, ::4, ::4].astype(float) for c in channels]
+            return np.stack(thinned, axis=-1)
+
+        return self._last("surroundings", (scene.sampling, window), make)
+
     def rows(
         self, scene: Scene, exposures: tuple[Exposure, ...], study: Study | None, name: str = ""
     ) -> Array:

@@ -112,7 +112,8 @@ def lessons_of(
             missing = [gaps.missing(v, s.fill) for v, s in zip(values.T, found, strict=True)]
             values = np.where(np.transpose(missing), np.nan, values)
             strokes = np.unique(example.strokes[0] * (own.max() + 1) + own, return_inverse=True)[1]
-            painted.append(Samples(found, values, own, strokes))
+            around = example.surroundings(scene, own > 0)
+            painted.append(Samples(found, values, own, strokes, around))
         return painted
 
     painted = samples([True] * len(scenes[0].channels))

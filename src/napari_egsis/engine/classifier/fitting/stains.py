@@ -17,6 +17,12 @@ _CLEAR = 3
 _PARTIAL = 2.5
 """A channel that shows its dimmest class so many times less than the best one finds no objects.
 One in which the classes differ has to be about as good as the best."""
+_WIDER = 1.5
+"""A stain that lights up so many times the area of another shows more than the objects."""
+_CONFINED = 0.7
+"""A marker is confined to the objects if this share of its bright pixels lies on them."""
+_WIDE = 7
+"""A wide object holds a square of so many pixels of the `Samples.surroundings` a side."""
 _BESIDE = 0.5
 """Strokes that differ by less than this share of a channel's contrast do not show its side."""
 _PARALLEL = 0.95
@@ -32,6 +38,8 @@ class Samples:
     """(sample, channel), as stored. A sample in a gap is NaN."""
     classes: Array
     strokes: Array
+    surroundings: Array
+    """(z, y, x, channel): every fourth pixel each way, around the painted objects."""
 
 
 def stains_of(
@@ -47,7 +55,8 @@ def stains_of(
     classes = np.concatenate([one.classes for one in painted])
     if classes.max() == 1 or chosen is None:
         return stains, np.arange(classes.max() + 1)
-    heights = np.concatenate([_heights(one, stains) for one in painted])
+    heights = np.concatenate([_heights(one.values, one.found, stains) for one in painted])
+    around = [_heights(one.surroundings, one.found, stains) for one in painted]
     strokes = stroke_numbers(painted)
     numbers, firsts = np.unique(strokes, return_index=True)
     by_stroke = np.transpose([ndimage.median(own, strokes, numbers) for own in heights.T])
@@ -58,7 +67,10 @@ def stains_of(
     differ = np.array([_differ([own[:, k] for own in by_class], stain) for k, stain in pairs])
     finds = np.isin(range(len(stains)), chosen)
     if not chosen:
-        finds = _show_every_class(levels / scales, heights[classes == 0] / scales, differ)
+        areas = _flat(around, levels.min(axis=0) / 2).mean(axis=0)
+        areas *= all(stain.dark_background for stain in stains)
+        finds = _show_every_class(levels / scales, heights[classes == 0] / scales, differ, areas)
+    confined = _confined(around, levels, finds)
     shares = np.abs(levels) / scales * finds
     needed = shares >= shares.max(axis=1, keepdims=True) / 2
     for k, stain in enumerate(stains):
@@ -70,6 +82,7 @@ def stains_of(
                 stains[k],
                 levels=(float(own.min()), _rounded(own.max(), stain)),
                 faintest=_rounded(clear.min(initial=stain.contrast), stain),
+                confined=bool(confined[k]),
             )
     if all(stain.finds and not stain.levels for stain in stains):
         return stains, np.arange(len(levels) + 1)
@@ -116,22 +129,41 @@ def _stain(painted: Sequence[Samples], channel: int) -> Stain:
     )
 
 
-def _heights(one: Samples, stains: list[Stain]) -> Array:
-    """(sample, channel): how far each lies from the background on the objects' side."""
+def _heights(samples: Array, statistics: list[Statistics], stains: list[Stain]) -> Array:
+    """How far each of (..., channel) values lies from the background on the objects' side."""
     columns = []
-    for values, found, stain in zip(one.values.T, one.found, stains, strict=True):
+    for values, found, stain in zip(samples.T, statistics, stains, strict=True):
         side = 1 if stain.dark_background else -1
         height = values - found.background(dark=stain.dark_background)
         columns.append(np.nan_to_num(side * height / stain.gain(found)))
     return np.transpose(columns)
 
 
-def _show_every_class(levels: Array, background: Array, differ: Array) -> Array:
-    """Which channels show every class. A marker that some lack would find objects of its own."""
+def _show_every_class(levels: Array, background: Array, differ: Array, areas: Array) -> Array:
+    """Which channels show every class. A marker that some lack would find objects of its own.
+
+    So would a stain that lights up a far larger area than another, as cytoplasm does beside DNA.
+    """
     steps = np.abs(levels - np.median(background, axis=0)).min(axis=0)
     spread = 1.48 * np.median(np.abs(background - np.median(background, axis=0)), axis=0)
-    best = steps.max(initial=0, where=(steps > _CLEAR * spread) & (steps > 0.15))
-    return steps >= best / np.where(differ, _DIFFERENT, _PARTIAL)
+    clear = (steps > _CLEAR * spread) & (steps > 0.15)
+    compact = areas <= _WIDER * areas.min(initial=1, where=clear)
+    best = steps.max(initial=0, where=clear & compact)
+    return compact & (steps >= best / np.where(differ, _DIFFERENT, _PARTIAL))
+
+
+def _flat(around: list[Array], levels: Array) -> Array:
+    """(pixel, channel): whether each of the surroundings lies above its channel's level."""
+    return np.concatenate([own.reshape(-1, len(levels)) > levels for own in around])
+
+
+def _confined(around: list[Array], levels: Array, finds: Array) -> Array:
+    """Which markers lie only on the objects. Wide objects would themselves pass for haze."""
+    masks = [(own > levels.min(axis=0) / 2)[..., finds].any(axis=-1) for own in around]
+    wide = sum(ndimage.minimum_filter(mask, (1, _WIDE, _WIDE)).sum() for mask in masks)
+    on_objects, lit = np.concatenate(masks, axis=None), _flat(around, levels.max(axis=0) / 2)
+    confined = lit[on_objects].sum(axis=0) > _CONFINED * lit.sum(axis=0)
+    return np.asarray(confined & ~finds & (wide < on_objects.sum() / 50))
 
 
 def _differ(by_class: list[Array], stain: Stain) -> bool:
