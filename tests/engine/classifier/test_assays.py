@@ -315,7 +315,7 @@ def test_uneven_haze_in_a_marker_changes_no_class(count):
 
 
 @pytest.mark.filterwarnings("ignore:This image's result may be wrong")
-def test_a_colony_of_touching_positive_cells_is_no_haze():
+def test_a_colony_of_touching_positive_cells_is_neither_haze_nor_an_empty_well():
     y, x = np.indices(SHAPE)
     cells = (np.hypot(y % 18 - 8.5, x % 18 - 8.5) < 9) & (np.maximum(abs(y - 90), abs(x - 90)) < 54)
     glow = 0.7 * ndimage.gaussian_filter(1.0 * cells, 1) + ndimage.gaussian_filter(0.3 * cells, 8)

@@ -152,7 +152,10 @@ class Stain:
         even = abs(texture.polarity) < least if polarity > _POLAR else monotonous
         # Confluent cells are even too, but they have outlines, and gaps that are darker than noise.
         clouds = even and (texture.blur > _SMOOTH or found.is_gaussian)
-        return clouds or texture.sharpness < min(one.sharpness for one in self.textures) - _SOFTEST
+        soft = texture.sharpness < min(one.sharpness for one in self.textures) - _SOFTEST
+        # A colony is as coarse as shading, but it has sharp edges, and calm ground beside it.
+        colony = found.edges > found.contrast / 2 and found.variety > 2 * _MONOTONY
+        return clouds or (soft and not colony)
 
 
 @dataclass(frozen=True)

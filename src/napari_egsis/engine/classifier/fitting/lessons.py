@@ -103,6 +103,7 @@ def lessons_of(
 ) -> list[Lesson]:
     """`classes` count from 0. `chosen` is as for `stains_of`."""
     scenes = [domain.scene(e.specimen.pixels, e.specimen.spacing) for e in examples]
+    several = any(own.max() > 1 for own in classes)  # One class has no use for surroundings.
 
     def samples(has_gaps: Sequence[bool]) -> list[Samples]:
         painted: list[Samples] = []
@@ -112,7 +113,7 @@ def lessons_of(
             missing = [gaps.missing(v, s.fill) for v, s in zip(values.T, found, strict=True)]
             values = np.where(np.transpose(missing), np.nan, values)
             strokes = np.unique(example.strokes[0] * (own.max() + 1) + own, return_inverse=True)[1]
-            around = example.surroundings(scene, own > 0)
+            around = example.surroundings(scene, (own > 0) & several)
             painted.append(Samples(found, values, own, strokes, around))
         return painted
 
