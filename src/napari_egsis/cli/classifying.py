@@ -90,7 +90,7 @@ def predict(
     """Apply a classifier to images of any size. A second run does only what is left."""
     # These load zarr and jinja2, which the other commands should not wait for.
     from napari_egsis.batch.predicting.run import plan, write_predictions
-    from napari_egsis.batch.predicting.table import write_table
+    from napari_egsis.batch.predicting.table import is_counted, write_table
     from napari_egsis.evaluation.plate import write_plate_report
 
     objects = objects or table is not None
@@ -115,7 +115,7 @@ def predict(
             title = images.resolve().name
             write_plate_report(report, title, tasks, rows, start("Report", len(tasks)))
     if count is not None:
-        measured = sum(not row.keys() & {"problem", "uncounted"} for row in rows)
+        measured = sum(map(is_counted, rows))
         out.print(f"Wrote {table}: {count:,} objects, from {measured} of {len(rows)} images.")
     print_outcomes(rows)
 

@@ -54,7 +54,6 @@ class _Stain(_Entry):
     faintest: _Level | None = None
     levels: tuple[_Level, _Positive] | None = None
     finds: bool = True
-    fixed: bool = False
     has_gaps: bool = True
     confined: bool = False
 

@@ -1,5 +1,6 @@
 """An image of a project: its pixels, where they came from, and how they are shown."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -66,6 +67,11 @@ class Pixels:
     def of(cls, levels: tuple[Any, ...], origin: Origin | None = None) -> "Pixels":
         shapes = tuple(tuple(map(int, level.shape)) for level in levels)
         return cls(shapes, np.dtype(levels[0].dtype).name, levels, origin)
+
+    @property
+    def nbytes(self) -> int:
+        """Of the finest level."""
+        return math.prod(self.shapes[0]) * np.dtype(self.dtype).itemsize
 
     @property
     def path(self) -> Path | None:

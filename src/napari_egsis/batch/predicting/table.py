@@ -72,6 +72,11 @@ def write_table(
     return sum(part.row["objects"] for part in written)
 
 
+def is_counted(row: Row) -> bool:
+    """Whether the table covers this image."""
+    return not row.keys() & {"problem", "uncounted"}
+
+
 def measured(task: Task, *, intensities: bool = True) -> pd.DataFrame:
     """The objects of the result as it is now, in the classifier's unit."""
     return _measured(task, task.open(), None, intensities=intensities)
@@ -123,7 +128,7 @@ def _write_part(task: Task, path: Path, unit: str | None) -> Row:
 
 
 def _counted(parts: list[_Part]) -> list[_Part]:
-    return [part for part in parts if not part.row.keys() & {"problem", "uncounted"}]
+    return [part for part in parts if is_counted(part.row)]
 
 
 def _leave_out_repeats(parts: list[_Part]) -> None:

@@ -89,7 +89,7 @@ class Prediction:
     def exposures(self) -> tuple[Exposure, ...]:
         return tuple(map(Exposure.of, self.found, self.model.stains))
 
-    @property
+    @cached_property
     def warning(self) -> str:
         """Why the result may be wrong, or an empty text."""
         return warning_for(self.model, self.found)

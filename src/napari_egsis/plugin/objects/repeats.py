@@ -47,7 +47,7 @@ def _image_of(subject: Subject) -> Hashable:
     if source is None:
         return pixels.id
     held = fingerprint(pixels.levels[0]) if pixels.levels else getattr(source, "fingerprint", "")
-    small = is_small(math.prod(pixels.shapes[0]) * np.dtype(pixels.dtype).itemsize)
+    small = is_small(pixels.nbytes)
     return held, pixels.shapes[0], small or (source.path.resolve(), source.series or "0")
 
 

@@ -21,7 +21,7 @@ def fits_whole(image: ProjectImage) -> bool:
     in_memory = (
         isinstance(pixels.levels[0], np.ndarray) and math.prod(image.shapes[0]) <= MAX_PIXELS
     )
-    return in_memory or is_small(math.prod(pixels.shapes[0]) * np.dtype(pixels.dtype).itemsize)
+    return in_memory or is_small(pixels.nbytes)
 
 
 def patches_of(image: ProjectImage, grids: Iterable[Grid]) -> tuple[dict[Span, Array], str]:

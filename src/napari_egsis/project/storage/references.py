@@ -64,8 +64,7 @@ def check_regions(pixels: Pixels, spans: Collection[Span]) -> Reference | None:
     Return the reference with their fingerprints, or None if the file has other pixels there.
     """
     reference, levels = pixels.reference, pixels.levels
-    nbytes = math.prod(pixels.shapes[0]) * np.dtype(pixels.dtype).itemsize
-    if not (reference and levels) or is_small(nbytes):
+    if not (reference and levels) or is_small(pixels.nbytes):
         return reference
     stamp = _stamp(reference.path)
     known = dict(reference.regions) if stamp and stamp == reference.stamp else {}

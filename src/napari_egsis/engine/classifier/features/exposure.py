@@ -63,9 +63,8 @@ class Stain:
     levels: tuple[float, float] | None = None
     """If the classes differ in brightness here: the dimmest one's height, and the brightest's."""
     finds: bool = True
-    """Whether objects are sought in this channel. If not, it only tells their classes apart."""
-    fixed: bool = False
-    """Whether its contrast is that of the fit in every image."""
+    """Whether objects are sought in this channel. If not, it only tells their classes apart,
+    and has the contrast of the fit in every image."""
     has_gaps: bool = True
     """False if the background was painted on one constant value, which is then no gap."""
     confined: bool = False
@@ -183,7 +182,7 @@ class Exposure:
         contrast = max(found.contrast, float(least))
         if found.edges < 0.1 * contrast:  # All that shows is shading.
             contrast = max(contrast, 8 * (bright - dark))
-        if stain.fixed:
+        if not stain.finds:
             return cls.at(gain * stain.span[1] or 1.0, found, stain)
         if not stain.is_empty(found):
             if stain.levels:  # The dimmest class sets the scale, or brighter ones would hide it.
@@ -204,9 +203,17 @@ class Exposure:
         zero = found.quantiles[1 if stain.dark_background else 2]
         low, high = ((found.quantiles[end] - zero) / contrast for end in (0, -1))
         readout = stain.gain(found) * stain.span[1] / contrast if stain.levels else 0.0
-        side = stain.dark_background
-        own = cls(zero, contrast, low, high, side, found.fill, stain.finds, readout)
-        return replace(own, confined=stain.confined)
+        return cls(
+            zero,
+            contrast,
+            low,
+            high,
+            stain.dark_background,
+            found.fill,
+            stain.finds,
+            readout,
+            confined=stain.confined,
+        )
 
     @property
     def to_readout(self) -> np.float32:

@@ -110,7 +110,7 @@ def _on_blobs(lessons: list[Lesson], channel: int, dark: bool, objects: bool) ->
 
 def _twins(lessons: list[Lesson], channel: int, stain: Stain) -> list[Array] | None:
     polarity = max((abs(texture.polarity) for texture in stain.textures), default=0)
-    if stain.fixed or (stain.variety < _CALM and polarity < _POLAR):
+    if not stain.finds or (stain.variety < _CALM and polarity < _POLAR):
         return None
     heights, dark = [], stain.dark_background  # The heights are in the fit's units.
     for lesson in lessons:

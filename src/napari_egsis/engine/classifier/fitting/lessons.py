@@ -52,7 +52,7 @@ class Lesson:
         for name in ("dim", "bright"):
             exposures = list(self.exposures)
             for k, (own, stain) in enumerate(zip(self.painted.found, self.stains, strict=True)):
-                if stain.levels and not stain.fixed:
+                if stain.levels and stain.finds:
                     level = stain.gain(own) * (stain.least if name == "dim" else stain.span[1])
                     if abs(np.log(level / exposures[k].contrast)) > np.log(_OTHER_EXPOSURE):
                         exposures[k] = Exposure.at(level, own, stain)

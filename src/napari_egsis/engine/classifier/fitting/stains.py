@@ -74,7 +74,7 @@ def stains_of(
     shares = np.abs(levels) / scales * finds
     needed = shares >= shares.max(axis=1, keepdims=True) / 2
     for k, stain in enumerate(stains):
-        stains[k] = replace(stain, finds=bool(finds[k]), fixed=not finds[k])
+        stains[k] = replace(stain, finds=bool(finds[k]))
         if differ[k] or not finds[k]:
             own = np.abs(levels[:, k])
             clear = own[needed[:, k] & (own > _CLEAR * stain.noise)]
