@@ -14,8 +14,7 @@ from napari_egsis.engine.evidence.seeds import BACKGROUND, whole_numbers, withou
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.checksums import file_checksum, is_untouched
-from napari_egsis.io.formats.endings import TIFF, ending_of
-from napari_egsis.io.formats.tiff_reader import files_of
+from napari_egsis.io.formats.endings import stored_files
 from napari_egsis.io.labels import open_image, open_labels
 from napari_egsis.io.painted_on import check_painted_on
 from napari_egsis.io.source.image import Source
@@ -80,10 +79,6 @@ class Truth:
     labels: Array
     background: int | None = None
     """Where the file's record tells it."""
-
-
-def stored_files(path: Path) -> list[Path]:
-    return files_of(path) if ending_of(path) in TIFF else [path]
 
 
 def open_case_image(

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
-from napari_egsis.io.cases import stored_files
 from napari_egsis.io.datasets import case_key, files_by_case, images_folder
-from napari_egsis.io.formats.endings import ENDINGS, is_zarr, open_source
+from napari_egsis.io.formats.endings import ENDINGS, is_zarr, open_source, stored_files
 from napari_egsis.io.source.image import SeveralSeriesError
 
 _DEPTH = 3

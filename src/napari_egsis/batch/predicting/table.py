@@ -16,9 +16,8 @@ from napari_egsis.batch.recipe import noting_failure
 from napari_egsis.batch.workers import Row, Workers
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import PARTIAL, discard, reading, writing_into
-from napari_egsis.io.cases import stored_files
 from napari_egsis.io.checksums import content_checksum, file_checksum
-from napari_egsis.io.formats.endings import open_source
+from napari_egsis.io.formats.endings import open_source, stored_files
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.tables import join_csv, write_csv
 from napari_egsis.measuring.columns import PIXEL

@@ -24,10 +24,10 @@ from napari_egsis.engine.objects.finding import least_pixels, part_tile
 from napari_egsis.engine.objects.relief import surroundings
 from napari_egsis.errors import check_same_shape
 from napari_egsis.io.access import reading
-from napari_egsis.io.cases import assumed_axes, open_case_image, stored_files
+from napari_egsis.io.cases import assumed_axes, open_case_image
 from napari_egsis.io.checksums import file_checksum
 from napari_egsis.io.classifier_file import content_of
-from napari_egsis.io.formats.endings import open_source
+from napari_egsis.io.formats.endings import open_source, stored_files
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import lay_over
 from napari_egsis.io.source.overrides import Overrides

@@ -15,7 +15,9 @@ from napari_egsis.io.source.image import Source
 
 _TIFF = (".tif", ".tiff", ".btf", ".tf8")
 OME_TIFF = tuple(f".ome{ending}" for ending in _TIFF)
-TIFF = (*OME_TIFF, *_TIFF)
+_SLIDES = (".svs", ".avs", ".ndpi", ".scn", ".bif", ".qptiff", ".qpi", ".ptif", ".ptiff", ".zif")
+_INSTRUMENTS = (".lsm", ".stk", ".pcoraw", ".gel", ".eer", ".tf2")
+TIFF = (*OME_TIFF, *_TIFF, *_SLIDES, *_INSTRUMENTS)
 ZARR, NIFTI = (".ome.zarr", ".zarr"), (".nii.gz", ".nii")
 PICTURES = (".png", ".bmp", ".jpg", ".jpeg", ".gif", ".webp", ".pgm", ".ppm")
 ZARR_FILES = ("zarr.json", ".zattrs", ".zgroup", ".zarray")
@@ -59,6 +61,11 @@ def open_source(path: PathLike, series: str | None = None, what: str = "an image
             raise InputError(f"It holds an array of shape {source.shape}, which is no image.")
         source = replace(source, path=source.path or path)
         return _with_record(source) if source.record else source
+
+
+def stored_files(path: Path) -> list[Path]:
+    """The files that an image lies in, this one first."""
+    return _load("tiff_reader:files_of")(path) if ending_of(path) in TIFF else [path]
 
 
 def write_labels(path: PathLike, labels: Source) -> None:

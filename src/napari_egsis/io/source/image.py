@@ -35,6 +35,8 @@ class Source:
     """What this package wrote into the file, in the present version's form."""
     assumptions: tuple[str, ...] = ()
     path: Path | None = None
+    acquired: float | None = None
+    """When the instrument took the first plane, in seconds since 1970 by its own clock."""
 
     @classmethod
     def of(cls, array: Any, axes: str | None = None, *, rgb: bool = False) -> Self:
@@ -133,6 +135,9 @@ class SeveralSeriesError(InputError):
     """The file holds several images, and the user has not chosen one of them."""
 
     names: Sequence[str] = ()
+    """As the user is offered them, with their numbers and details."""
+    titles: Sequence[str] = ()
+    """As the file has them."""
 
 
 def choose_series(names: Sequence[str], wanted: str | None, details: Sequence[str] = ()) -> int:
@@ -152,7 +157,7 @@ def choose_series(names: Sequence[str], wanted: str | None, details: Sequence[st
     error = SeveralSeriesError(
         f"{problem}. Choose one with --series or, in napari, with 'Open case…': {listed}."
     )
-    error.names = entries
+    error.names, error.titles = entries, names
     raise error
 
 
