@@ -1,6 +1,7 @@
 """Which reader or writer a file's name asks for. Each is imported when it is first needed."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -9,6 +10,7 @@ from typing import Any
 from napari_egsis.errors import InputError
 from napari_egsis.io import documents
 from napari_egsis.io.access import PathLike, reading
+from napari_egsis.io.formats import unread
 from napari_egsis.io.formats.pictures import HIGHEST
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.image import Source
@@ -45,7 +47,20 @@ def ending_of(path: Path) -> str:
 
 
 def stem_of(path: Path) -> str:
-    return path.name[: -len(ending)] if (ending := ending_of(path)) else path.stem
+    """The name without its ending. A number is no ending, so a DICOM UID stays whole."""
+    if ending := ending_of(path):
+        return path.name[: -len(ending)]
+    return path.name if path.suffix[1:].isdecimal() else path.stem
+
+
+def is_image_file(path: Path) -> bool:
+    """Whether we read its ending, or it has no such ending and starts as DICOM does."""
+    return bool(ending_of(path)) or _has_dicom_signature(path)
+
+
+def unread_format(path: Path) -> str:
+    """The name of its format if that is known and has no reader, such as "Imaris". Else empty."""
+    return "" if is_image_file(path) else unread.name_by_ending(path)
 
 
 def open_source(path: PathLike, series: str | None = None, what: str = "an image") -> Source:
@@ -53,6 +68,8 @@ def open_source(path: PathLike, series: str | None = None, what: str = "an image
     path = Path(path)
     with reading(path, what):
         path.stat()
+        if not is_zarr(path) and (name := unread_format(path)):
+            raise unread.refusal(name)
         if path.is_dir() and not is_zarr(path):
             raise InputError("It is a folder, but no Zarr. Name one of the files in it.")
         ending = ".zarr" if path.is_dir() else ending_of(path) or ".png"
@@ -98,6 +115,14 @@ def is_zarr(folder: Path) -> bool:
 def joins_image(path: Path) -> bool:
     """Whether it is a name in the `labels` of an OME-Zarr image, which needs no ending."""
     return path.parent.name == "labels" and is_zarr(path.parent.parent)
+
+
+def _has_dicom_signature(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(132)[128:] == b"DICM"
+    return False
 
 
 def _output_ending(path: Path) -> str:

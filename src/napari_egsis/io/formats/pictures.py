@@ -6,12 +6,13 @@ from pathlib import Path
 import imagecodecs
 import netpbmfile
 import numpy as np
-from PIL import Image, ImageFile, ImageSequence
+from PIL import Image, ImageFile, ImageSequence, UnidentifiedImageError
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import writing
+from napari_egsis.io.formats import unread
 from napari_egsis.io.formats.tiff_reader import open_tiff
 from napari_egsis.io.source.image import Source, choose_series
 
@@ -63,6 +64,15 @@ def _open(path: Path) -> ImageFile.ImageFile:
             f"The image is too large: the limit for this format is {limit:,} pixels. Use a region "
             "or a coarser level."
         ) from error
+    except UnidentifiedImageError:
+        if name := unread.name_by_content(path):
+            raise unread.refusal(name) from None
+        if path.suffix.lower() in Image.registered_extensions() or not path.stat().st_size:
+            raise
+        raise InputError(
+            "It is in no format that napari-egsis reads. If it is an image, convert it to "
+            "OME-TIFF, for example with Fiji's Bio-Formats."
+        ) from None
 
 
 def _described(pixels: Array) -> Source:
