@@ -12,6 +12,7 @@ import typer
 from napari_egsis.batch.recipe import Recipe
 from napari_egsis.errors import InputError
 from napari_egsis.io.settings_file import check_names, read_settings
+from napari_egsis.io.source.image import Drawn
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.scoring.rules import Mixed
 from napari_egsis.settings import PRESETS, Settings
@@ -68,6 +69,7 @@ _OVERRIDE_OPTIONS: dict[str, tuple[Any, str]] = {
     "axes": (str, "The image's axes in place of the file's: letters of TCZYX, such as ZCYX."),
     "series": (str, "Which image of a file that holds several: its number or its name."),
     "channel_axis": (int, "Where the channels are, in place of the file's word."),
+    "masks": (Drawn, "How masks lie over photographs with an EXIF rotation, if they do not tell."),
 }
 _OBJECTS_OPTION: dict[str, tuple[Any, ...]] = {
     "objects": (bool, "Find all objects like the painted ones, and give each an id.", "--objects")
@@ -124,21 +126,14 @@ def _takes(
     return with_flags
 
 
-def _recipe(
-    preset: str | None,
-    settings: Path | None,
-    spacing: str | None,
-    axes: str | None,
-    series: str | None,
-    channel_axis: int | None,
-    **flags: Any,
-) -> Recipe:
+def _recipe(preset: str | None, settings: Path | None, **flags: Any) -> Recipe:
+    overrides = Overrides.parse(**{name: flags.pop(name) for name in _OVERRIDE_OPTIONS})
     if preset and settings:
         raise InputError("Give --preset or --settings, not both.")
     usual = "thesis" if flags["method"] == "thesis" else "default"
     start = read_settings(settings) if settings else PRESETS[preset or usual]
     changed = replace(start, **{name: value for name, value in flags.items() if value is not None})
-    return Recipe(changed, Overrides.parse(axes, channel_axis, spacing, series))
+    return Recipe(changed, overrides)
 
 
 def _recipe_of_kind(objects: bool | None, **flags: Any) -> Recipe:

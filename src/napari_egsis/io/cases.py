@@ -1,7 +1,7 @@
 """One image with its seeds and references, as paths and as arrays."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +91,7 @@ def open_case_image(
 
     `inform` may settle what is still open of the axes. Seeds of another image are refused.
     """
-    image = open_image(path, overrides.series)
+    image = replace(open_image(path, overrides.series), drawn=overrides.masks)
     with reading(path, "an image"):
         image = overrides.name_axes(image)
         if overrides.axes is None and overrides.channel_axis is None:

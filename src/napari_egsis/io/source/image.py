@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -17,6 +19,8 @@ from napari_egsis.io.source.geometry import FEW_CHANNELS, UNNAMED, Geometry
 IN_MEMORY_BYTES = 2**27
 """A file's pixels are read at once up to this size, and lazily beyond it."""
 _BAND_BYTES, _TILE = 2**26, 1024
+_LAZILY = ContextVar("lazily", default=False)
+Drawn = Literal["upright", "stored"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,11 @@ class Source:
     path: Path | None = None
     acquired: float | None = None
     """When the instrument took the first plane, in seconds since 1970 by its own clock."""
+    drawn: Drawn | None = None
+    """Whether labels were drawn on the upright or on the stored photograph.
+
+    On an image, it is the user's word for labels that do not tell.
+    """
 
     @classmethod
     def of(cls, array: Any, axes: str | None = None, *, rgb: bool = False) -> Self:
@@ -162,7 +171,17 @@ def choose_series(names: Sequence[str], wanted: str | None, details: Sequence[st
 
 
 def is_small(nbytes: int) -> bool:
-    return nbytes <= IN_MEMORY_BYTES
+    return nbytes <= IN_MEMORY_BYTES and not _LAZILY.get()
+
+
+@contextmanager
+def lazily() -> Iterator[None]:
+    """Files that are opened within it leave their pixels unread, if their format allows that."""
+    token = _LAZILY.set(True)
+    try:
+        yield
+    finally:
+        _LAZILY.reset(token)
 
 
 def loaded_if_small(array: Any) -> Any:

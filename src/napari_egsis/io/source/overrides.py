@@ -7,7 +7,7 @@ from typing import Self
 from napari_egsis.engine.image.layout import checked_spacing
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.geometry import NAMES, SPACE, UNNAMED, Axis
-from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.image import Drawn, Source
 from napari_egsis.io.source.units import LENGTHS, parse_unit
 
 
@@ -19,6 +19,7 @@ class Overrides:
     units: tuple[str, ...] | None = None
     """Of the spacing, which is otherwise in the file's unit."""
     series: str | None = None
+    masks: Drawn | None = None
 
     @classmethod
     def parse(
@@ -27,6 +28,7 @@ class Overrides:
         channel_axis: int | None = None,
         spacing: str | None = None,
         series: str | None = None,
+        masks: Drawn | None = None,
     ) -> Self:
         """From what a user typed, such as "zcyx" and "2,0.5,0.5um"."""
         letters = (axes or "").strip().upper().replace("S", "C")
@@ -36,7 +38,8 @@ class Overrides:
             raise InputError(f"The axes must have a Y and an X, which {axes!r} lacks.")
         if letters and channel_axis is not None:
             raise InputError("Give --axes or --channel-axis, not both.")
-        return cls(letters or None, channel_axis, *_parse_spacing(spacing or ""), series or None)
+        sizes = _parse_spacing(spacing or "")
+        return cls(letters or None, channel_axis, *sizes, series or None, masks)
 
     def name_axes(self, image: Source) -> Source:
         if self.channel_axis is not None:
