@@ -82,7 +82,7 @@ def _frame_columns(
     if "T" in indices:
         found["frame"] = np.full(len(sums.ids), indices["T"])
         if time.step and time.unit in TIMES:
-            seconds = convert(time.origin + indices["T"] * time.step, time.unit, "second")
+            seconds = convert(time.position(indices["T"]), time.unit, "second")
             found["time_seconds"] = np.full(len(sums.ids), seconds)
     if "Z" in indices:
         found["plane"] = np.full(len(sums.ids), indices["Z"])

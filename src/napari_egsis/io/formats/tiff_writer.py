@@ -16,7 +16,7 @@ from napari_egsis.io.access import writing
 from napari_egsis.io.formats.tiff_metadata import OME_STEPS, RECORD_KEY
 from napari_egsis.io.source.geometry import SPACE, UNNAMED, Geometry
 from napari_egsis.io.source.image import Source
-from napari_egsis.io.source.units import LENGTHS, SYMBOLS
+from napari_egsis.io.source.units import LENGTHS, SYMBOLS, convert
 
 _CLASSIC_BYTES = 2**32 - 2**26
 """More may not fit a TIFF with 32-bit offsets, if it does not compress."""
@@ -40,6 +40,10 @@ def write_ome_tiff(path: Path, labels: Source) -> None:
         if axis.step and axis.name in OME_STEPS and (axis.unit or axis.name in SPACE):
             key = OME_STEPS[axis.name]
             metadata |= {key: axis.step, f"{key}Unit": SYMBOLS.get(axis.unit or "", "pixel")}
+    if (time := labels.geometry["T"]).ticks:
+        frames = np.indices(labels.shape[:-2])[labels.names.index("T")].ravel().tolist()
+        stamps = [convert(time.position(frame), time.unit, "second") for frame in frames]
+        metadata["Plane"] = {"DeltaT": stamps}
     metadata["Description"] = f"{RECORD_KEY}={json.dumps(labels.record)}"
     _write(path, labels, ome=True, metadata=metadata)
 

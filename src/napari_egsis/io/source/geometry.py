@@ -1,47 +1,17 @@
 """What an array's axes are, and where its pixels lie in the world."""
 
-import math
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.io.source.units import LENGTHS, SYMBOLS, TIMES, convert, parse_unit
+from napari_egsis.io.source.axis import Axis as Axis
+from napari_egsis.io.source.units import SYMBOLS, convert
 
 NAMES, SPACE, UNNAMED = "TCZYX", "ZYX", "Q"
 FEW_CHANNELS = 4
-
-
-@dataclass(frozen=True)
-class Axis:
-    name: str
-    step: float | None = None
-    """From one pixel to the next; None where nobody has said."""
-    unit: str | None = None
-    origin: float = 0.0
-    """Where the first pixel's centre lies."""
-    stated: bool = True
-    """False if the name is only an assumption."""
-
-    def sized(self, step: Any, unit: Any = None, origin: float = 0.0) -> Self:
-        """With a step as a file gives it. Zero, NaN and the like stand for "unknown"."""
-        if step is None or not 0 < abs(float(step)) < math.inf:
-            return self
-        factor, known = parse_unit(str(unit).strip()) if unit else (1.0, None)
-        return replace(
-            self, step=abs(float(step)) * factor, unit=known, origin=float(origin) * factor
-        )
-
-    def renamed(self, name: str, *, stated: bool) -> "Axis":
-        """Time and space cannot take each other's steps."""
-        kept = self if self.unit not in (LENGTHS if name == "T" else TIMES) else Axis(name)
-        return replace(kept, name=name, stated=stated)
-
-    def in_unit(self, unit: str | None) -> Self:
-        step = self.step and convert(self.step, self.unit, unit)
-        return replace(self, step=step, unit=unit, origin=convert(self.origin, self.unit, unit))
 
 
 @dataclass(frozen=True)
@@ -49,6 +19,12 @@ class Geometry:
     axes: tuple[Axis, ...]
     direction: tuple[tuple[float, ...], ...] | None = None
     """Its columns are the world's directions of Z, Y and X, where a file gives them."""
+    section: str = ""
+    """Of an XZ or YZ section that is taken as a plane, the file's names for Z, Y and X."""
+    orientation: int = 1
+    """A photograph's EXIF orientation. The pixels are in stored order all the same."""
+    nifti: tuple[float, ...] = ()
+    """A NIfTI's sform and qform codes, then the 4 × 4 matrix from sform's world to qform's."""
 
     @classmethod
     def named(cls, names: Iterable[str], shape: Sequence[int]) -> "Geometry":
@@ -65,11 +41,18 @@ class Geometry:
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
         direction = values["direction"] and tuple(map(tuple, values["direction"]))
-        return cls(tuple(Axis(**axis) for axis in values["axes"]), direction)
+        others = {name: values[name] for name in ("section", "orientation") if name in values}
+        axes = tuple(map(Axis.from_plain, values["axes"]))
+        return cls(axes, direction, nifti=tuple(values.get("nifti", ())), **others)
 
     def as_plain(self) -> dict[str, Any]:
         direction = self.direction and [list(row) for row in self.direction]
-        return {"axes": [asdict(axis) for axis in self.axes], "direction": direction}
+        others = {
+            one.name: list(value) if isinstance(value, tuple) else value
+            for one in fields(self)[2:]
+            if (value := getattr(self, one.name)) != one.default
+        }
+        return {"axes": [axis.as_plain() for axis in self.axes], "direction": direction, **others}
 
     @property
     def names(self) -> str:
@@ -170,11 +153,13 @@ class Geometry:
             rows = [SPACE.index(self.axes[i].name) for i in places]
             moves[places] = np.array(self.direction)[np.ix_(rows, rows)] @ moves[places]
         return self.with_axes(
-            replace(a, step=step * factor, origin=a.origin + move)
-            if (factor, move) != (1, 0)
-            else a
-            for a, step, factor, move in zip(
-                self.axes, steps, map(float, factors), moves.tolist(), strict=True
+            a
+            if (factor, move) == (1, 0)
+            else a.starting_at(start)
+            if a.ticks and factor == 1 and a.name not in SPACE
+            else replace(a, step=step * factor, origin=a.origin + move, ticks=())
+            for a, step, factor, move, start in zip(
+                self.axes, steps, map(float, factors), moves.tolist(), starts, strict=True
             )
         )
 

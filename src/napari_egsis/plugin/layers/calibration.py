@@ -1,11 +1,13 @@
 """A layer's axes and pixel size as a `Geometry`, and back.
 
-A layer's notes can hold more than its transform shows: an oblique affine, a unit per axis, or all
-that napari's own reader ignored. That counts for as long as the layer's scale and units stay.
+A layer's notes can hold more than its transform shows: an oblique affine, a unit per axis, uneven
+frame times, or all that napari's own reader ignored. That counts for as long as the layer's scale
+and units stay. The frames' times count for as long as those of their own axis stay.
 """
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,7 @@ from napari_egsis.plugin.layers.transforms import level_shapes, transform_of
 
 _LABELS = {"time": "T", "channel": "C", "channels": "C", **{n.lower(): n for n in "TCZYX"}}
 _AS_NOTED = -1
+_UNTIMED = {"step": None, "unit": None, "origin": 0.0, "ticks": ()}
 STACKED = ("T", "Z")
 """Files often take one of these for the other, so a layer's label overrules its notes."""
 
@@ -49,7 +52,10 @@ def geometry_from(
         named = named.with_channels_at(channel_axis, shape)
     if noted and noted["shown"] == _shown(placed):
         return named
-    return _placed(named, placed)
+    moved, time = _placed(named, placed), named.names.find("T")
+    if noted and _shown_at(noted["shown"], time) == _shown_at(_shown(placed), time):
+        return moved.with_axes(named["T"] if a.name == "T" else a for a in moved.axes)
+    return moved
 
 
 def geometry_note(
@@ -103,8 +109,16 @@ def learn_from_file(layer: Any) -> None:
 def _noted(placed: Mapping[str, Any], shape: tuple[int, ...]) -> dict[str, Any] | None:
     """Splitting or projecting a layer copies its notes, though an axis and the units are gone."""
     noted = placed.get("metadata", {}).get(KEY, {}).get("geometry")
-    if not noted or len(noted["axes"]) == len(shape):
-        return noted
+    if not noted:
+        return None
+    if len(noted["axes"]) == len(shape):
+        lengths = zip(noted["axes"], noted.get("shape", shape), shape, strict=False)
+        # Once frames have been cut out of the layer, nothing tells which times are left.
+        axes = [
+            axis | _UNTIMED if "ticks" in axis and before != now else axis
+            for axis, before, now in lengths
+        ]
+        return noted | {"axes": axes}
     for gone in range(len(noted["shape"])):
         axes, before, scale = (
             [entry for i, entry in enumerate(entries) if i != gone]
@@ -121,6 +135,10 @@ def _unscaled(shape: Sequence[int]) -> dict[str, Any]:
 
 def _shown(placed: Mapping[str, Any]) -> list[list[Any]]:
     return [[float(step) for step in placed["scale"]], [str(unit) for unit in placed["units"]]]
+
+
+def _shown_at(shown: list[list[Any]], axis: int) -> list[Any]:
+    return [entries[axis] for entries in shown]
 
 
 def _relabelled(noted: Geometry, placed: Mapping[str, Any], shape: Sequence[int]) -> Geometry:
@@ -163,7 +181,7 @@ def _placed(named: Geometry, placed: Mapping[str, Any]) -> Geometry:
         )
         for i, axis in enumerate(named.axes)
     ]
-    upright = Geometry(tuple(axes))
+    upright = replace(named, axes=tuple(axes), direction=None)
     places = [i for i, axis in enumerate(axes) if axis.name in SPACE]
     block = matrix[np.ix_(places, places)]
     if np.allclose(block, np.diag(np.abs(np.diag(block))), atol=0):

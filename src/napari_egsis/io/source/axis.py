@@ -1,0 +1,79 @@
+"""One axis of an array: its name, and where its pixels lie in space or time."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_egsis.io.source.units import LENGTHS, TIMES, convert, parse_unit, rounded
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    step: float | None = None
+    """From one pixel to the next; None where nobody has said."""
+    unit: str | None = None
+    origin: float = 0.0
+    """Where the first pixel's centre lies."""
+    stated: bool = True
+    """False if the name is only an assumption."""
+    ticks: tuple[float, ...] = ()
+    """Where the steps are uneven, as between time stamps: how many of them from the origin each
+    pixel lies. `step` is then their mean.
+    """
+
+    @classmethod
+    def from_plain(cls, values: dict[str, Any]) -> Self:
+        return cls(**values | {"ticks": tuple(values.get("ticks", ()))})
+
+    def as_plain(self) -> dict[str, Any]:
+        values = asdict(self)
+        ticks = list(values.pop("ticks"))
+        return values | ({"ticks": ticks} if ticks else {})
+
+    def sized(self, step: Any, unit: Any = None, origin: float = 0.0) -> Self:
+        """With a step as a file gives it. Zero, NaN and the like stand for "unknown"."""
+        if step is None or not 0 < abs(float(step)) < math.inf:
+            return self
+        factor, known = parse_unit(str(unit).strip()) if unit else (1.0, None)
+        step, origin = abs(float(step)) * factor, float(origin) * factor
+        return replace(self, step=step, unit=known, origin=origin, ticks=())
+
+    def at(self, positions: ArrayLike, unit: str | None) -> Self:
+        """With a position for each pixel, such as the frames' time stamps, counted from the first.
+
+        Positions that do not all advance in one direction are no measurement, and change nothing.
+        Nor does a lone one.
+        """
+        stated = np.asarray(positions, float)
+        # Stamps that count from 1970 hold no more than microseconds.
+        digits = 6 if unit == "second" else 12
+        away = np.round(stated - stated[:1], digits)
+        gaps = np.diff(away)
+        if not (len(gaps) and np.isfinite(gaps).all() and ((gaps > 0).all() or (gaps < 0).all())):
+            return self
+        step = rounded(away[-1] / len(gaps))
+        even = np.allclose(gaps, step, rtol=0, atol=10.0**-digits)
+        return replace(self.sized(step, unit), ticks=() if even else tuple((away / step).tolist()))
+
+    def position(self, index: int) -> float:
+        """Where a pixel's centre lies."""
+        steps = self.ticks[index] if index < len(self.ticks) else index
+        return rounded(self.origin + steps * (self.step or 1.0))
+
+    def starting_at(self, index: int) -> Self:
+        """Without the pixels before `index`."""
+        ticks = tuple(tick - self.ticks[index] for tick in self.ticks[index:])
+        return replace(self, origin=self.position(index), ticks=ticks)
+
+    def renamed(self, name: str, *, stated: bool) -> "Axis":
+        """Time and space cannot take each other's steps."""
+        kept = self if self.unit not in (LENGTHS if name == "T" else TIMES) else Axis(name)
+        return replace(kept, name=name, stated=stated)
+
+    def in_unit(self, unit: str | None) -> Self:
+        step = self.step and convert(self.step, self.unit, unit)
+        return replace(self, step=step, unit=unit, origin=convert(self.origin, self.unit, unit))
