@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -11,20 +12,24 @@ import nibabel
 import numpy as np
 
 from napari_egsis.io.access import writing
+from napari_egsis.io.formats.stacks import plane_chunks
+from napari_egsis.io.formats.unpacked import Unpacked
 from napari_egsis.io.source.geometry import Geometry
-from napari_egsis.io.source.image import Source, choose_series, loaded_if_small
+from napari_egsis.io.source.image import Source, choose_series, is_small, lazy
 from napari_egsis.io.source.units import convert, parse_unit
 
 _REVERSED = np.ix_([2, 1, 0, 3], [2, 1, 0, 3])
 _LENGTHS = {"meter": "meter", "centimeter": "mm", "millimeter": "mm", None: "unknown"}
 """Any smaller unit becomes "micron"."""
+_SCANNER = 1
+"""The code of a transform to the scanner's coordinates."""
 _COMMENT, _PREFIX = 6, b"egsis="
 
 
 def open_nifti(path: Path, series: str | None) -> Source:
     choose_series([""], series)
     image: Any = nibabel.load(path, mmap=False)
-    pixels, header = loaded_if_small(_Stored(image.dataobj)), image.header
+    pixels, header = _pixels(path, image.dataobj), image.header
     flat = pixels.ndim == 2  # It gets a Z all the same, which holds its place in the scanner.
     pixels = pixels[None] if flat else pixels
     names = "XYZTCQQ"[: pixels.ndim][::-1]
@@ -41,7 +46,7 @@ def open_nifti(path: Path, series: str | None) -> Source:
     records = [json.loads(text[len(_PREFIX) :]) for text in texts if text.startswith(_PREFIX)]
     return Source(
         (pixels,),
-        geometry,
+        replace(geometry, nifti=_transforms(header)),
         rgb=rgb,
         is_labels=header.get_intent()[0] == "label",
         record=records[-1] if records else {},
@@ -53,12 +58,10 @@ def write_nifti(path: Path, labels: Source) -> None:
     shape = [labels.length(name) for name in "XYZTC"[: "XYZTC".index(labels.names[0]) + 1]]
     shape = shape[:2] if shape[2:] == [1] and not labels.geometry["Z"].stated else shape
     length = _LENGTHS.get(labels.geometry.unit, "micron")
-    affine = labels.geometry.uniform(parse_unit(length)[1]).affine()[_REVERSED]
     header: Any = nibabel.Nifti1Header() if max(shape) < 2**15 else nibabel.Nifti2Header()
     header.set_data_shape(shape)
     header.set_data_dtype(labels.levels[0].dtype)
-    header.set_qform(affine, "scanner")
-    header.set_sform(affine, "scanner")
+    _place(header, labels.geometry.uniform(parse_unit(length)[1]))
     time = labels.geometry["T"]
     header["pixdim"][4] = convert(time.step or 1.0, time.unit, "second")
     header.set_xyzt_units(length, "sec" if time.unit else "unknown")
@@ -75,12 +78,41 @@ def write_nifti(path: Path, labels: Source) -> None:
             stream.write(band.astype(header.get_data_dtype(), copy=False).tobytes())
 
 
+def _transforms(header: Any) -> tuple[float, ...]:
+    """Labels need both transforms, since ITK may take the qform where nibabel takes the sform."""
+    codes = int(header["sform_code"]), int(header["qform_code"])
+    sform = header.get_sform()
+    if not (codes[0] and np.isfinite(sform).all() and np.linalg.det(sform)):
+        return 0, codes[1]
+    qform = header.get_qform() if codes[1] else np.diag([*header["pixdim"][1:4], 1])
+    return *codes, *(qform @ np.linalg.inv(sform)).ravel().tolist()
+
+
+def _place(header: Any, geometry: Geometry) -> None:
+    """An image without a transform has labels without one, unless they are of a region."""
+    affine, codes = geometry.affine()[_REVERSED], geometry.nifti[:2] or (_SCANNER, _SCANNER)
+    if not any(codes) and (geometry.direction or affine[:3, 3].any()):
+        codes = _SCANNER, _SCANNER
+    to_qform = np.reshape(geometry.nifti[2:] or np.eye(4), (4, 4))
+    header.set_sform(affine, int(codes[0]))
+    header.set_qform(to_qform @ affine, int(codes[1]))
+
+
+def _pixels(path: Path, proxy: Any) -> Any:
+    dtype = proxy[(slice(1),) * proxy.ndim].dtype  # Under a slope, it is not the stored one.
+    if is_small(math.prod(proxy.shape) * dtype.itemsize):
+        return proxy[...].T
+    return lazy(_Stored(path, proxy, dtype))
+
+
 class _Stored:
-    """nibabel's proxy in stored order, and with its true type, which is float under a slope."""
+    """The pixels of a file that is open only while they are read."""
 
-    def __init__(self, proxy: Any) -> None:
-        self._proxy, self.shape = proxy, proxy.shape[::-1]
-        self.dtype = proxy[(slice(1),) * len(self.shape)].dtype
+    def __init__(self, path: Path, proxy: Any, dtype: np.dtype[Any]) -> None:
+        self._file, self.shape, self.dtype = Unpacked(path), proxy.shape[::-1], dtype
+        self._layout = proxy.shape, proxy.dtype, proxy.offset, proxy.slope, proxy.inter
+        self.chunks = plane_chunks(self.shape)
 
-    def __getitem__(self, index: Any) -> Any:
-        return self._proxy[index[::-1] if isinstance(index, tuple) else index].T
+    def __getitem__(self, index: tuple[Any, ...]) -> Any:
+        with self._file.opened() as file:
+            return nibabel.arrayproxy.ArrayProxy(file, self._layout, mmap=False)[index[::-1]].T
