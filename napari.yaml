@@ -52,7 +52,9 @@ contributions:
   readers:
     - command: napari-egsis.read
       filename_patterns:
-        ["*.bmp", "*.egsis", "*.ome.tif", "*.ome.tiff", "*.nii", "*.nii.gz", "*.nd2", "*.lif", "*.czi"]
+        ["*.bmp", "*.egsis", "*.ome.tif", "*.ome.tiff", "*.nii", "*.nii.gz", "*.nd2", "*.lif", "*.czi",
+         "*.dcm", "*.dicom", "*.ima", "*.mrc", "*.mrcs", "*.map", "*.rec", "*.st", "*.ali", "*.ccp4",
+         "*.mrc.gz", "*.map.gz"]
       accepts_directories: false
   writers:
     - command: napari-egsis.write_ids

@@ -14,6 +14,7 @@ from napari_egsis.io.formats import unread
 from napari_egsis.io.formats.pictures import HIGHEST
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.sections import as_plane, as_stored
 
 _TIFF = (".tif", ".tiff", ".btf", ".tf8")
 OME_TIFF = tuple(f".ome{ending}" for ending in _TIFF)
@@ -21,6 +22,8 @@ _SLIDES = (".svs", ".avs", ".ndpi", ".scn", ".bif", ".qptiff", ".qpi", ".ptif", 
 _INSTRUMENTS = (".lsm", ".stk", ".pcoraw", ".gel", ".eer", ".tf2")
 TIFF = (*OME_TIFF, *_TIFF, *_SLIDES, *_INSTRUMENTS)
 ZARR, NIFTI = (".ome.zarr", ".zarr"), (".nii.gz", ".nii")
+DICOM, DICOM_INDEX = (".dcm", ".dicom", ".ima"), "DICOMDIR"
+MRC = (".mrc", ".mrcs", ".map", ".rec", ".st", ".ali", ".ccp4", ".mrc.gz", ".map.gz")
 PICTURES = (".png", ".bmp", ".jpg", ".jpeg", ".gif", ".webp", ".pgm", ".ppm")
 ZARR_FILES = ("zarr.json", ".zattrs", ".zgroup", ".zarray")
 """Choosing one of these in a file dialog stands for its folder."""
@@ -28,6 +31,8 @@ _READERS = {
     **dict.fromkeys(TIFF, "tiff_reader:open_tiff"),
     **dict.fromkeys(ZARR, "zarr_reader:open_zarr"),
     **dict.fromkeys(NIFTI, "nifti:open_nifti"),
+    **dict.fromkeys(DICOM, "dicom.reader:open_dicom"),
+    **dict.fromkeys(MRC, "mrc:open_mrc"),
     **{f".{kind}": f"microscopes.{kind}:open_{kind}" for kind in ("nd2", "lif", "czi")},
     **dict.fromkeys(PICTURES, "pictures:open_picture"),
 }
@@ -54,13 +59,37 @@ def stem_of(path: Path) -> str:
 
 
 def is_image_file(path: Path) -> bool:
-    """Whether we read its ending, or it has no such ending and starts as DICOM does."""
-    return bool(ending_of(path)) or _has_dicom_signature(path)
+    """Whether we read its ending, or it is DICOM. A DICOM report or index is no image."""
+    return not unread_format(path) if is_dicom(path) else bool(ending_of(path))
 
 
 def unread_format(path: Path) -> str:
     """The name of its format if that is known and has no reader, such as "Imaris". Else empty."""
-    return "" if is_image_file(path) else unread.name_by_ending(path)
+    if is_dicom(path):
+        return _load("dicom.series:unread_kind")(path)
+    return "" if ending_of(path) else unread.name_by_ending(path)
+
+
+def is_dicom(path: Path) -> bool:
+    """DICOM files often have no ending, and are then known by their signature."""
+    if ending := ending_of(path):
+        return ending in DICOM
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(132)[128:] == b"DICM"
+    return False
+
+
+def is_dicom_folder(path: Path) -> bool:
+    """Whether it holds DICOM images, or the index of those in its folders."""
+    entries = path.iterdir() if path.is_dir() else ()
+    return any(one.name == DICOM_INDEX or (is_dicom(one) and is_image_file(one)) for one in entries)
+
+
+def is_localizer(path: Path) -> bool:
+    """Whether it is the overview that a CT or MR scan was planned on."""
+    return is_dicom(path) and _load("dicom.series:is_localizer")(path)
 
 
 def open_source(path: PathLike, series: str | None = None, what: str = "an image") -> Source:
@@ -68,26 +97,24 @@ def open_source(path: PathLike, series: str | None = None, what: str = "an image
     path = Path(path)
     with reading(path, what):
         path.stat()
-        if not is_zarr(path) and (name := unread_format(path)):
-            raise unread.refusal(name)
-        if path.is_dir() and not is_zarr(path):
-            raise InputError("It is a folder, but no Zarr. Name one of the files in it.")
-        ending = ".zarr" if path.is_dir() else ending_of(path) or ".png"
-        source: Source = _load(_READERS[ending])(path, series)
+        source: Source = _load(_READERS[_input_ending(path)])(path, series)
         if len(source.shape) < 2 or 0 in source.shape:
             raise InputError(f"It holds an array of shape {source.shape}, which is no image.")
         source = replace(source, path=source.path or path)
-        return _with_record(source) if source.record else source
+        return as_plane(_with_record(source) if source.record else source)
 
 
 def stored_files(path: Path) -> list[Path]:
     """The files that an image lies in, this one first."""
+    if is_dicom(path):
+        return _load("dicom.series:files_of")(path)
     return _load("tiff_reader:files_of")(path) if ending_of(path) in TIFF else [path]
 
 
 def write_labels(path: PathLike, labels: Source) -> None:
     """Write without loss, or refuse. All but PNG and BMP keep the geometry and the record."""
-    path, level = Path(path), labels.levels[0]
+    path, labels = Path(path), labels if ending_of(Path(path)) in HIGHEST else as_stored(labels)
+    level = labels.levels[0]
     bounds = (int(level.min()), int(level.max())) if ending_of(path) in HIGHEST else (0, 0)
     check_label_path(path, len(labels.squeezed().shape), *bounds)
     record = documents.stamp("result", labels.record | {"geometry": labels.geometry.as_plain()})
@@ -117,12 +144,17 @@ def joins_image(path: Path) -> bool:
     return path.parent.name == "labels" and is_zarr(path.parent.parent)
 
 
-def _has_dicom_signature(path: Path) -> bool:
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(132)[128:] == b"DICM"
-    return False
+def _input_ending(path: Path) -> str:
+    """Pillow tries any file whose ending is unknown."""
+    if is_zarr(path):
+        return ".zarr"
+    if name := unread_format(path):
+        raise unread.refusal(name)
+    if is_dicom(path) or is_dicom_folder(path):
+        return ".dcm"
+    if path.is_dir():
+        raise InputError("It is a folder, but no Zarr or DICOM series. Name a file in it.")
+    return ending_of(path) or ".png"
 
 
 def _output_ending(path: Path) -> str:
@@ -140,7 +172,9 @@ def _with_record(source: Source) -> Source:
     if "geometry" in record and not (source.path and ending_of(source.path) in NIFTI):
         noted = Geometry.from_plain(record["geometry"])
         axes = [
-            replace(own, origin=noted[own.name].in_unit(own.unit).origin)
+            replace(
+                own, origin=noted[own.name].in_unit(own.unit).origin, ticks=noted[own.name].ticks
+            )
             if own.unit
             else replace(noted[own.name], stated=own.stated)
             for own in geometry.axes

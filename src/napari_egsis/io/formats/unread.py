@@ -31,13 +31,18 @@ _REMEDIES = {
         "Becker & Hickl SDT": ".sdt",
         "Amira": ".am",
     },
-    _SLIDE: {"3DHISTECH MRXS": ".mrxs", "Hamamatsu VMS": ".vms .vmu"},
+    _SLIDE: {
+        "3DHISTECH MRXS": ".mrxs",
+        "Hamamatsu VMS": ".vms .vmu",
+        "DICOM whole-slide image": "",
+    },
     _SCAN: {
         "NRRD": ".nrrd .nhdr",
         "MetaImage": ".mha .mhd",
         "Analyze or two-file NIfTI": ".hdr .img .img.gz",
         "FreeSurfer MGH": ".mgh .mgz",
         "MINC": ".mnc",
+        "DICOM segmentation": "",
     },
     _ARRAY: {
         "HDF5": ".h5 .hdf5 .hdf .he5",
@@ -64,6 +69,9 @@ _REMEDIES = {
         "MPEG video": ".mpg .mpeg",
         "Windows Media video": ".wmv",
     },
+    "Open one of the images that it belongs to.": {"DICOM without an image": ""},
+    "It is an index: open its folder, or one of the images.": {"DICOMDIR": ""},
+    "Convert it to NIfTI with dcm2niix.": {"Siemens mosaic DICOM": ""},
     "Unpack it first.": {"ZIP": ".zip .ozx", "tar": ".tar .tar.gz .tgz", "7-Zip": ".7z"},
 }
 _NAMES = {

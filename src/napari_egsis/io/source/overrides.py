@@ -8,6 +8,7 @@ from napari_egsis.engine.image.layout import checked_spacing
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.geometry import NAMES, SPACE, UNNAMED, Axis
 from napari_egsis.io.source.image import Drawn, Source
+from napari_egsis.io.source.sections import as_plane, as_stored
 from napari_egsis.io.source.units import LENGTHS, parse_unit
 
 
@@ -46,6 +47,7 @@ class Overrides:
             return with_channels_at(image, self.channel_axis)
         if self.axes is None:
             return image
+        image = as_stored(image)
         places = _places(len(self.axes), image, list(range(len(image.shape))))
         if places is None:
             raise InputError(
@@ -58,7 +60,7 @@ class Overrides:
             sized = old if (old.name, name) == ("C", "Z") and old.step else image.geometry[name]
             axes[place] = replace(sized, name=name, stated=True)
         rgb = image.rgb and axes[image.names.index("C")].name == "C"
-        return replace(image, geometry=image.geometry.with_axes(axes), rgb=rgb)
+        return as_plane(replace(image, geometry=image.geometry.with_axes(axes), rgb=rgb))
 
     def size_pixels(self, image: Source) -> Source:
         """A number may be given for time or for an axis of length one too, and need not be."""

@@ -1,0 +1,1 @@
+"""DICOM. No name, date or identifier of a patient or a study leaves this package."""

@@ -1,0 +1,198 @@
+"""What a DICOM file's header says of each of its planes."""
+
+import warnings
+from collections import ChainMap
+from dataclasses import dataclass
+from datetime import UTC
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom.tag import Tag
+from pydicom.uid import UID
+from pydicom.valuerep import DT
+
+Vector = tuple[float, ...]
+_KEYWORDS = """
+    SOPClassUID SOPInstanceUID SeriesInstanceUID SeriesNumber InstanceNumber Modality ImageType
+    Rows Columns SamplesPerPixel BitsStored PixelRepresentation NumberOfFrames EchoNumbers
+    ImagePositionPatient ImageOrientationPatient SliceLocation GridFrameOffsetVector
+    PixelSpacing ImagerPixelSpacing SpacingBetweenSlices SliceThickness SequenceOfUltrasoundRegions
+    RescaleSlope RescaleIntercept DoseGridScaling TotalPixelMatrixColumns
+    TemporalPositionIdentifier TriggerTime AcquisitionDate AcquisitionTime FrameTime FrameTimeVector
+    SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
+"""
+_TAGS = [Tag(keyword) for keyword in _KEYWORDS.split()]
+_CENTIMETRES = 3
+"""Among the units of an ultrasound region."""
+
+
+@dataclass(frozen=True)
+class Plane:
+    path: Path
+    frame: int
+    """Its index in its file."""
+    series: tuple[Any, ...]
+    """Planes of one image have the same: their series, size, kind and echo."""
+    instance: tuple[Any, ...]
+    """A copy of its file has the same."""
+    number: float
+    position: Vector
+    """Of its first pixel's centre, in millimetres to the patient's left, back and head."""
+    orientation: Vector
+    """The directions of a row and of a column."""
+    spacing: Vector
+    """Between rows and between columns."""
+    thickness: float | None
+    rescale: tuple[float, float]
+    turn: Vector
+    """Its number in a time series, if it has one."""
+    seconds: float | None
+    is_cine: bool
+
+
+@dataclass(frozen=True)
+class Header:
+    title: str = ""
+    """Such as "CT 3", from the modality and the series' number."""
+    shape: tuple[int, ...] = ()
+    """Of a plane."""
+    limits: tuple[int, int] | None = None
+    """Of the stored values, unless those are floats."""
+    planes: tuple[Plane, ...] = ()
+    unread: str = ""
+    """The kind of file, if it is a kind that holds no image for us."""
+    is_localizer: bool = False
+    at_detector: bool = False
+    """Whether the spacing is that on an X-ray detector, where the patient appears enlarged."""
+
+
+def stamp_of(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def header_of(path: Path) -> Header:
+    """A file is read again only if it has changed."""
+    return _read(path, stamp_of(path))
+
+
+@lru_cache(maxsize=2**15)
+def _read(path: Path, _stamp: tuple[int, int]) -> Header:
+    with warnings.catch_warnings(action="ignore"):  # They quote the values that break a rule.
+        file = pydicom.dcmread(path, stop_before_pixels=True, force=True, specific_tags=_TAGS)
+        tags = {element.keyword: element.value for element in file if not element.is_empty}
+        if unread := _unread_kind(file, tags):
+            return Header(unread=unread)
+        if "Rows" not in tags:
+            raise ValueError("it has no DICOM header of an image")
+        shared = _flattened(tags.get("SharedFunctionalGroupsSequence", [[]])[0])
+        own = tags.get("PerFrameFunctionalGroupsSequence")
+        planes = tuple(
+            _plane(path, n, ChainMap(_flattened(own[n]) if own else {}, shared, tags))
+            for n in range(int(tags.get("NumberOfFrames") or 1))
+        )
+    count = 2 ** tags.get("BitsStored", 0)
+    lowest = -count // 2 if tags.get("PixelRepresentation") else 0
+    return Header(
+        f"{tags.get('Modality', 'series')} {tags.get('SeriesNumber', '')}".strip(),
+        (tags["Rows"], tags["Columns"]),
+        (lowest, lowest + count - 1) if count > 1 else None,
+        planes,
+        is_localizer="LOCALIZER" in tags.get("ImageType", ()),
+        at_detector="ImagerPixelSpacing" in tags and "PixelSpacing" not in tags | shared,
+    )
+
+
+def _unread_kind(file: pydicom.Dataset, tags: dict[str, Any]) -> str:
+    kind = UID(tags.get("SOPClassUID") or file.file_meta.get("MediaStorageSOPClassUID") or "")
+    if kind == pydicom.uid.MediaStorageDirectoryStorage:
+        return "DICOMDIR"
+    if kind == pydicom.uid.SegmentationStorage:
+        return "DICOM segmentation"
+    if "TotalPixelMatrixColumns" in tags:
+        return "DICOM whole-slide image"
+    if "MOSAIC" in tags.get("ImageType", ()):
+        return "Siemens mosaic DICOM"
+    is_image = "Rows" in tags or not kind or "Image Storage" in kind.name
+    return "" if is_image else "DICOM without an image"
+
+
+def _flattened(groups: Any) -> dict[str, Any]:
+    """An enhanced file keeps a frame's tags one level down, in functional groups."""
+    public = (group.value for group in groups if group.VR == "SQ" and not group.is_private)
+    return {
+        tag.keyword: tag.value for items in public for tag in items and items[0] if not tag.is_empty
+    }
+
+
+def _plane(path: Path, frame: int, tags: ChainMap[str, Any]) -> Plane:
+    def numbers(*keywords: str) -> Vector:
+        """Of the first of these tags that the file has."""
+        found = next((tags[keyword] for keyword in keywords if keyword in tags), ())
+        return tuple(np.array(found, float).ravel().tolist())
+
+    position, orientation = numbers("ImagePositionPatient"), numbers("ImageOrientationPatient")
+    is_cine = "FrameTime" in tags or "FrameTimeVector" in tags
+    several = int(tags.get("NumberOfFrames") or 1) > 1
+    if len(position) != 3 or len(orientation) != 6 or not any(orientation):
+        position, orientation = () if several else numbers("SliceLocation"), ()
+    elif several and not is_cine and "PerFrameFunctionalGroupsSequence" not in tags:
+        # An older file of several frames has the position of only the first.
+        offsets = numbers("GridFrameOffsetVector")
+        step = (*numbers("SpacingBetweenSlices"), 0)[0]
+        offset = offsets[frame] - offsets[0] if offsets else frame * step
+        position = tuple(position + offset * np.cross(orientation[:3], orientation[3:]))
+    spacing = numbers("PixelSpacing", "ImagerPixelSpacing") or _ultrasound_spacing(tags)
+    kinds = ("FrameType", "ImageType", "EchoNumbers", "EffectiveEchoTime", "StackID")
+    sizes = ("SeriesInstanceUID", "Rows", "Columns", "SamplesPerPixel")
+    seconds, number = _seconds(frame, tags), (*numbers("InstanceNumber"), 0.0)[0]
+    turn = numbers("TemporalPositionIndex", "TemporalPositionIdentifier")
+    scanned = bool(position) or (tags.get("Modality") in ("CT", "MR", "PT") and not several)
+    return Plane(
+        path,
+        frame,
+        series=(*(str(tags.get(name)) for name in sizes + kinds), None if scanned else path),
+        instance=(tags.get("SOPInstanceUID") or path, frame, number, position, turn, seconds),
+        number=number + frame,
+        position=position,
+        orientation=orientation,
+        spacing=spacing if len(spacing) == 2 else (),
+        thickness=(*numbers("SpacingBetweenSlices", "SliceThickness"), None)[0],
+        rescale=(
+            (*numbers("RescaleSlope", "DoseGridScaling"), 1.0)[0] or 1.0,
+            (*numbers("RescaleIntercept"), 0.0)[0],
+        ),
+        turn=turn,
+        seconds=seconds,
+        is_cine=is_cine,
+    )
+
+
+def _ultrasound_spacing(tags: ChainMap[str, Any]) -> Vector:
+    """Only if all the regions that show space have the same."""
+    found = {
+        (10 * abs(region.PhysicalDeltaY), 10 * abs(region.PhysicalDeltaX))
+        for region in tags.get("SequenceOfUltrasoundRegions", ())
+        if region.get("PhysicalUnitsXDirection") == _CENTIMETRES
+        and region.get("PhysicalUnitsYDirection") == _CENTIMETRES
+    }
+    return found.pop() if len(found) == 1 else ()
+
+
+def _seconds(frame: int, tags: ChainMap[str, Any]) -> float | None:
+    """A cine loop counts from its start, a heartbeat from its trigger, and others by the clock."""
+    if "FrameTimeVector" in tags:
+        return float(np.array(tags["FrameTimeVector"], float).ravel()[: frame + 1].sum()) / 1000
+    if "FrameTime" in tags:
+        return frame * float(tags["FrameTime"]) / 1000
+    if (delay := tags.get("NominalCardiacTriggerDelayTime", tags.get("TriggerTime"))) is not None:
+        return float(delay) / 1000
+    clock = f"{tags.get('AcquisitionDate', '19700101')}{tags.get('AcquisitionTime', '')}"
+    try:
+        moment = DT(tags.get("FrameAcquisitionDateTime", clock))
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=UTC).timestamp()

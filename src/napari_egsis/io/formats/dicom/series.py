@@ -1,0 +1,102 @@
+"""Sort the DICOM files of a folder into images."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from napari_egsis.io.formats.dicom.headers import Header, Plane, header_of, stamp_of
+from napari_egsis.io.formats.endings import DICOM_INDEX, is_dicom
+
+
+@dataclass(eq=False)
+class Series:
+    """The planes of one DICOM series that are alike in size, orientation, kind and echo."""
+
+    header: Header
+    """That of its first file."""
+    planes: list[Plane] = field(default_factory=list)
+    stamps: dict[Path, tuple[int, int]] = field(default_factory=dict)
+    """Its files, with their sizes and times when they were read."""
+
+    def takes(self, plane: Plane) -> bool:
+        ours, theirs = (one.orientation + one.spacing for one in (self.planes[0], plane))
+        return ours == theirs or (
+            len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=0, atol=1e-3)
+        )
+
+    def has_changed(self) -> bool:
+        return any(not p.exists() or stamp_of(p) != stamp for p, stamp in self.stamps.items())
+
+
+def series_of(path: Path) -> list[Series]:
+    """Those that a file has planes of, which is seldom more than one, or all of a folder.
+
+    The images of a folder with a DICOMDIR may lie in folders within it.
+    """
+    path = path.absolute()
+    if path.is_dir():
+        inner = sorted(path.glob("**/")) if (path / DICOM_INDEX).exists() else [path]
+        found = dict.fromkeys(
+            one for folder in inner for own in _scan(folder).values() for one in own
+        )
+        return [one for one in found if not one.header.is_localizer] or list(found)
+    if not header_of(path).planes:
+        return []
+    own = _remembered(path.parent, stamp_of(path.parent)).get(path)
+    if own is None or any(one.has_changed() for one in own):
+        _remembered.cache_clear()
+        own = _scan(path.parent, path)[path]
+    return own
+
+
+def files_of(path: Path) -> list[Path]:
+    """Those of the file's series, itself first. A damaged file names no others."""
+    with suppress(Exception):
+        others = {file.name for one in series_of(path) for file in one.stamps} - {path.name}
+        return [path, *map(path.with_name, sorted(others))]
+    return [path]
+
+
+def unread_kind(path: Path) -> str:
+    """Such as "DICOMDIR". It is empty for an image, and for a file that is too damaged to tell."""
+    with suppress(Exception):
+        return header_of(path.absolute()).unread
+    return ""
+
+
+def is_localizer(path: Path) -> bool:
+    with suppress(Exception):
+        return header_of(path.absolute()).is_localizer
+    return False
+
+
+@lru_cache(maxsize=8)
+def _remembered(folder: Path, _stamp: tuple[int, int]) -> dict[Path, list[Series]]:
+    """Without this, listing a folder would go through all of its files once for each series."""
+    return _scan(folder)
+
+
+def _scan(folder: Path, wanted: Path | None = None) -> dict[Path, list[Series]]:
+    """The series of each file. A hidden one counts only if it is `wanted`."""
+    headers = {}
+    for path in folder.iterdir():
+        if path == wanted or (not path.name.startswith(".") and is_dicom(path)):
+            with suppress(Exception):
+                headers[path] = header_of(path)
+    alike: dict[object, list[Series]] = defaultdict(list)
+    found: dict[Path, list[Series]] = {path: [] for path in sorted(headers)}
+    for path, own in found.items():
+        stamp = stamp_of(path)
+        for plane in headers[path].planes:
+            series = next((one for one in alike[plane.series] if one.takes(plane)), None)
+            if series is None:
+                alike[plane.series].append(series := Series(headers[path]))
+            series.planes.append(plane)
+            series.stamps[path] = stamp
+            if series not in own:
+                own.append(series)
+    return found
