@@ -12,6 +12,7 @@ from napari_egsis.api import (
 from napari_egsis.engine.classifier.classifier import Classifier
 from napari_egsis.errors import InputError
 from napari_egsis.io.classifier_file import read_classifier, write_classifier
+from napari_egsis.io.folders.images import Image, read_images
 from napari_egsis.io.settings_file import read_settings, write_settings
 from napari_egsis.measuring.arrays import measure
 from napari_egsis.scoring.agreement import Agreement, agreement
@@ -24,6 +25,7 @@ from napari_egsis.settings import Settings
 __all__ = [
     "Agreement",
     "Classifier",
+    "Image",
     "InputError",
     "ObjectScore",
     "Score",
@@ -36,6 +38,7 @@ __all__ = [
     "measure",
     "nearest_seed",
     "read_classifier",
+    "read_images",
     "read_settings",
     "score",
     "score_objects",

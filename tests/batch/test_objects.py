@@ -7,11 +7,11 @@ import tifffile
 
 import napari_egsis as egsis
 from napari_egsis.batch.predicting.classes import classes_of, runs_of
-from napari_egsis.batch.predicting.inputs import find_inputs
 from napari_egsis.batch.predicting.run import plan, write_predictions
 from napari_egsis.batch.predicting.table import write_table
 from napari_egsis.batch.workers import Workers
 from napari_egsis.engine.classifier.classifier import model_of
+from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.measuring.arrays import measure
@@ -47,7 +47,7 @@ def predict(model, path, stop_at=None, seeds=None):
 
         return done
 
-    tasks = plan(model, find_inputs(path), out, None, Overrides(), seeds, objects=True)
+    tasks = plan(model, list_images(path).inputs, out, None, Overrides(), seeds, objects=True)
     rows = write_predictions(tasks, Workers(), stage)
     write_table(out / "t.csv", tasks, rows, Workers(), stage)
     assert "problem" not in rows[0]

@@ -9,10 +9,10 @@ import tifffile
 import zarr
 
 import napari_egsis as egsis
-from napari_egsis.batch.predicting.inputs import find_inputs
 from napari_egsis.batch.predicting.run import plan, write_predictions
 from napari_egsis.batch.workers import Workers
 from napari_egsis.engine.classifier.classifier import model_of
+from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source import chunks
 from napari_egsis.io.source.overrides import Overrides
@@ -46,7 +46,7 @@ def predict(classifier, path, watch=lambda *_: None, workers=None, seeds=None):
 
         return done
 
-    inputs = find_inputs(path)
+    inputs = list_images(path).inputs
     tasks = plan(model_of(classifier), inputs, path.parent / "out", None, Overrides(), seeds)
     return write_predictions(tasks, workers or Workers(), stage)[0], len(tiles)
 

@@ -7,7 +7,7 @@ import pytest
 import tifffile
 
 import napari_egsis as egsis
-from napari_egsis.batch.predicting.inputs import find_inputs
+from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.formats.endings import open_source
 from tests.support import (
     ball_scene,
@@ -266,4 +266,4 @@ def test_an_ome_tiff_in_two_files(run, scene, plane, tmp_path):
     assert iou(read_labels("out/m0.tif"), scene.truth) > 0.95
     arguments = ("images/m0.ome.tif", "seeds/m0.tif", "-o", "images/m1.ome.tif")
     assert "one of the inputs" in run("segment", *arguments).err
-    assert [one.name for one in find_inputs(tmp_path / "images")] == ["m0"]
+    assert [one.name for one in list_images(tmp_path / "images").inputs] == ["m0"]

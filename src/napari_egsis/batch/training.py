@@ -61,7 +61,7 @@ def _painted(case: Case, overrides: Overrides, row: Row, names: dict[int, str]) 
     if case.image is None or case.seeds is None:
         raise InputError(f"{case.seeds} has no image of the same name.")
     strokes = open_seeds(case.seeds, case.encoding, overrides.series)
-    image = open_case_image(case.image, strokes, overrides)
+    image = open_case_image(case.image, strokes, overrides, case.parts)
     part, region = covered_by(image, strokes), strokes.record.get("region")
     if part.shape != image.shape and (not region or region["level"]):
         raise InputError(

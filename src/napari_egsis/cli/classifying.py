@@ -5,13 +5,18 @@ from typing import Annotated
 
 import typer
 
-from napari_egsis.batch.predicting.inputs import find_inputs
 from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.results import Format
 from napari_egsis.batch.training import fit_cases
 from napari_egsis.batch.workers import Workers
 from napari_egsis.cli import options
-from napari_egsis.cli.printing import out, print_assumptions, print_outcomes, progress_bars
+from napari_egsis.cli.folders import shown_cases, shown_images
+from napari_egsis.cli.printing import (
+    out,
+    print_assumptions,
+    print_outcomes,
+    progress_bars,
+)
 from napari_egsis.cli.weights import download_first
 from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.engine.classifier.model import Model
@@ -20,7 +25,6 @@ from napari_egsis.engine.pretrained.weights import Weights, needed
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import check_writable
 from napari_egsis.io.classifier_file import check_replaceable, read_classifier, write_model
-from napari_egsis.io.datasets import find_cases
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.settings import Settings
 
@@ -33,11 +37,12 @@ def fit(
     ],
     recipe: Recipe,
     seeds: options.SeedsFolder = None,
+    pattern: options.Pattern = None,
 ) -> None:
     """Learn a classifier from the cases that have seeds."""
     check_replaceable(output)
     download_first(needed(recipe.settings, classifier=True))
-    model, rows = fit_cases(find_cases(dataset, seeds), recipe)
+    model, rows = fit_cases(shown_cases(dataset, seeds, pattern), recipe)
     print_assumptions(rows)
     write_model(output, model)
     out.print(
@@ -83,6 +88,15 @@ def predict(
         int | None,
         typer.Option(help="The least object in pixels. With 0, the painted ones set it."),
     ] = None,
+    channels: Annotated[
+        str,
+        typer.Option(
+            help="Which of the image's channels the classifier is for, if it has more: names, or "
+            "numbers from 1. The table measures all.",
+            show_default=False,
+        ),
+    ] = "",
+    pattern: options.Pattern = None,
     report: options.ReportFile = None,
     workers: options.WorkerCount = 1,
     scheduler: options.Scheduler = None,
@@ -105,8 +119,9 @@ def predict(
         if report.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"The report is a web page, so {report} must end in .html.")
         check_writable(report)
-    inputs, pool = find_inputs(images, overrides.series), Workers(workers, scheduler)
-    tasks = plan(model, inputs, output, kind, overrides, seeds, objects=objects)
+    inputs = shown_images(images, pattern, overrides.series, own=(classifier, output, table, seeds))
+    tasks = plan(model, inputs, output, kind, overrides, seeds, objects=objects, channels=channels)
+    pool = Workers(workers, scheduler)
     download_first([Weights(DINOV2, model.network[0].model)] if model.network else [], scheduler)
     with progress_bars() as start:
         rows = write_predictions(tasks, pool, start)

@@ -18,6 +18,7 @@ from napari_egsis.batch.results import (
 )
 from napari_egsis.batch.workers import Workers
 from napari_egsis.cli import classifying, options
+from napari_egsis.cli.folders import list_folder, shown_cases
 from napari_egsis.cli.printing import (
     err,
     finish,
@@ -37,7 +38,6 @@ from napari_egsis.evaluation.study import Study
 from napari_egsis.io import download
 from napari_egsis.io.access import check_writable
 from napari_egsis.io.cases import Case, load_inputs
-from napari_egsis.io.datasets import find_cases
 from napari_egsis.io.formats.endings import check_label_path
 from napari_egsis.io.tables import write_csv
 from napari_egsis.io.trimaps import Encoding
@@ -132,17 +132,19 @@ def batch(
     recipe: Recipe,
     kind: Annotated[Format, typer.Option("--format", help="The results' ending.")] = "tif",
     seeds: options.SeedsFolder = None,
+    pattern: options.Pattern = None,
     workers: options.WorkerCount = 1,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write a result for each case. A second run does only what is missing or has changed."""
-    cases = find_cases(dataset, seeds)
+    cases = shown_cases(dataset, seeds, pattern)
     download_first(weights_of(recipe), scheduler)
     with progress_bar("Segmenting", len(cases)) as advance:
         rows = write_results(cases, recipe, output, Workers(workers, scheduler), advance, kind)
     print_outcomes(rows)
 
 
+app.command("list")(list_folder)
 app.command()(options.takes_fitting_recipe(classifying.fit))
 app.command()(options.takes_overrides(classifying.predict))
 
@@ -155,6 +157,7 @@ def study(
         typer.Option(metavar="NAME=A,B", help="A setting and its values. Repeat it for a grid."),
     ] = None,
     seeds: options.SeedsFolder = None,
+    pattern: options.Pattern = None,
     mixed: options.MixedPixels = "ignore",
     truth_background: options.TruthBackground = None,
     void: options.VoidLabel = None,
@@ -165,7 +168,7 @@ def study(
     scheduler: options.Scheduler = None,
 ) -> None:
     plan = Study(
-        find_cases(dataset, seeds),
+        shown_cases(dataset, seeds, pattern),
         recipe,
         options.parse_grid(vary or []),
         Rules(mixed, truth_background, parse_void(void)),

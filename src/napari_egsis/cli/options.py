@@ -27,6 +27,13 @@ SeedsFolder = Annotated[
         "--seeds", help="The folder of seeds: lasso or seeds by default; rect is a box alone."
     ),
 ]
+Pattern = Annotated[
+    str | None,
+    typer.Option(
+        help="How the files' names make images, such as '{well}_s{site}_w{channel}', in place of "
+        "the usual conventions. With 'none', each file is an image."
+    ),
+]
 WorkerCount = Annotated[
     int, typer.Option("--workers", min=1, max=256, help="How many processes to use.")
 ]

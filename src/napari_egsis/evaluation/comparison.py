@@ -80,7 +80,7 @@ class Comparison:
             return None
         case = self._cases[self._queue.pop()]
         results = self._open_results(case)
-        image = open_case_image(case.image or Path(), results[0], AS_IN_THE_FILE)
+        image = open_case_image(case.image or Path(), results[0], AS_IN_THE_FILE, case.parts)
         masks = [lay_over(one, image, f"a result for {case.name}", "the image") for one in results]
         masks = [_as_classes(mask, one) for mask, one in zip(masks, results, strict=True)]
         painted = case.seeds and open_seeds(case.seeds, case.encoding)

@@ -14,7 +14,7 @@ from napari_egsis.engine.evidence.seeds import BACKGROUND, whole_numbers, withou
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.checksums import file_checksum, is_untouched
-from napari_egsis.io.formats.endings import stored_files
+from napari_egsis.io.folders.parts import Parts, image_files
 from napari_egsis.io.labels import open_image, open_labels
 from napari_egsis.io.painted_on import check_painted_on
 from napari_egsis.io.source.image import Source
@@ -38,6 +38,8 @@ class Case:
     """Why the case cannot be run, if its files show that already."""
     instances: tuple[Path, ...] = ()
     """The truth with an id per object: one file, unless several have the case's name."""
+    parts: Parts | None = None
+    """The image's files, if their names group them."""
 
     @property
     def key(self) -> str:
@@ -45,8 +47,9 @@ class Case:
         return f"{self.seeds.parent.name if self.seeds else ''}/{self.name}"
 
     def input_files(self) -> list[Path]:
-        """Those of the image and the seeds, which for an OME-TIFF can be several."""
-        return [one for path in (self.image, self.seeds) if path for one in stored_files(path)]
+        """Those of the image and the seeds, which can be several each."""
+        files = (self.image, self.parts), (self.seeds, None)
+        return [one for path, parts in files if path for one in image_files(path, parts)]
 
     def checksums(self) -> list[str]:
         return [file_checksum(path) for path in self.input_files()]
@@ -85,13 +88,14 @@ def open_case_image(
     path: Path,
     labels: Source | None,
     overrides: Overrides,
+    parts: Parts | None = None,
     inform: Callable[[Source], Source] = lambda image: image,
 ) -> Source:
     """The user's word on axes and pixel size comes first, then the file's, then the labels'.
 
     `inform` may settle what is still open of the axes. Seeds of another image are refused.
     """
-    image = replace(open_image(path, overrides.series), drawn=overrides.masks)
+    image = replace(open_image(path, overrides.series, parts), drawn=overrides.masks)
     with reading(path, "an image"):
         image = overrides.name_axes(image)
         if overrides.axes is None and overrides.channel_axis is None:
@@ -124,7 +128,7 @@ def load_inputs(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> Inputs:
             f"{case.seeds.name} has an id per object, where seeds need class ids. Paint 1 on the "
             "background and 2 on the objects."
         )
-    source = covered_by(open_case_image(case.image, painted, overrides), painted)
+    source = covered_by(open_case_image(case.image, painted, overrides, case.parts), painted)
     source.check_size()
     seeds = lay_over(painted, source, case.seeds.name, case.image.name, strokes=True)
     image, frames = source.arranged(), frames_of(source, painted.record.get("stack"))

@@ -1,17 +1,21 @@
 """Find the cases of a data set, in GrabCut's layout or in images/, seeds/, truth/, instances/."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from filecmp import cmp
 from pathlib import Path
 
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.cases import Case
-from napari_egsis.io.formats.endings import ENDINGS, OME_TIFF, ZARR, ending_of, stem_of
+from napari_egsis.io.folders.files import group_folder, is_image, plain_stem
+from napari_egsis.io.folders.grouping import Input, with_unique_names
+from napari_egsis.io.formats.endings import OME_TIFF, ending_of
 from napari_egsis.io.trimaps import SCRIBBLES
 
+Files = dict[str, list[Path]]
+"""By the name of their case."""
 _ROLES = {
     "data": "images",
     "data_gt": "images",
@@ -50,9 +54,11 @@ def holds_inputs(folder: Path, cases: Sequence[Case]) -> bool:
     )
 
 
-def images_folder(root: Path) -> Path:
-    """That of a data set, or else the folder itself."""
-    return root if files_by_case(root) else _folders(root).get("images", root)
+def images_folder(root: Path, *, own: bool = True) -> Path:
+    """That of a data set, or else the folder itself. With `own`, its own images come first."""
+    with reading(root, "a folder"):
+        own = own and any(map(is_image, root.iterdir()))
+    return root if own else _folders(root).get("images", root)
 
 
 def seed_kinds(root: Path) -> list[str]:
@@ -60,7 +66,7 @@ def seed_kinds(root: Path) -> list[str]:
     return [role for kind in _SEED_KINDS for role in _folders(root) if role.startswith(kind)]
 
 
-def find_cases(root: Path, seeds: str | None = None) -> list[Case]:
+def find_cases(root: Path, seeds: str | None = None, pattern: str | None = None) -> list[Case]:
     """Every case, also those that lack a file. `seeds` names the folder of seeds."""
     folders, kinds = _folders(root.absolute()), seed_kinds(root)
     if "images" not in folders or not (kinds or seeds):
@@ -71,48 +77,71 @@ def find_cases(root: Path, seeds: str | None = None) -> list[Case]:
     kind = role_of(Path(seeds)) if seeds else kinds[0]
     if kind not in folders:
         raise InputError(f"{root} has no seeds called {seeds!r}. Choose from: {', '.join(kinds)}.")
-    cases = _cases(folders, kind)
+    cases = _cases(folders, kind, pattern, ask=True)
     if not all(case.seeds for case in cases):  # The further files of an OME-TIFF are no cases.
         used = {path for case in cases if case.seeds for path in case.input_files()}
         cases = [case for case in cases if case.seeds or case.image not in used]
     if not cases:
-        raise InputError(f"{folders['images']} holds no images ({', '.join(ENDINGS)}).")
+        raise InputError(f"{folders['images']} holds no images.")
     return cases
 
 
-def locate_case(path: Path) -> Case | None:
+def locate_case(path: Path, pattern: str | None = None) -> Case | None:
     """The case that any of its files belongs to, if the file lies in a data set's folder."""
-    folder = path.absolute().parent
-    if not _has_role(folder):
+    path = path.absolute()
+    if not _has_role(folder := path.parent):
         return None
     folders = _folders(folder.parent) | {role_of(folder): folder}
     kinds = [role_of(folder)] if is_seeds_folder(folder) else seed_kinds(folder.parent) or [""]
     name = case_key(path, is_seeds_folder(folder))
-    found = [case for kind in kinds for case in _cases(folders, kind) if key_of(case) == name]
+    cases = (case for kind in kinds for case in _cases(folders, kind, pattern, ask=False))
+    found = [case for case in cases if name == key_of(case) or path in _files_of(case)]
     case = next((case for case in found if case.seeds), found[0] if found else None)
     if case and role_of(folder) == "images" and case.image is None:  # The user chose between two.
         return replace(case, image=path, problem="")
     return case
 
 
-def files_by_case(folder: Path | None, seeds: bool = False) -> dict[str, list[Path]]:
+def files_by_case(folder: Path | None, seeds: bool = False) -> Files:
     found = defaultdict(list)
     with reading(folder or "", "a folder"):
         for path in sorted(folder.iterdir()) if folder else ():
-            ending = ending_of(path)
-            if ending and not path.name.startswith(".") and path.is_dir() == (ending in ZARR):
+            if is_image(path):
                 found[case_key(path, seeds)].append(path)
     return dict(found)
 
 
+def by_image(files: Files, images: Sequence[Input]) -> Files:
+    """Labels may be named as the file of any of an image's channels. Exact copies count once."""
+    owners = {
+        plain_stem(path): image.name
+        for image in images
+        if image.parts and (image.parts.shape[1:] == (1, 1) or len(image.folders()) > 1)
+        for path in image.files()
+    }
+    found: Files = defaultdict(list)
+    for name, paths in files.items():
+        own = found[owners.get(name, name)]
+        if not (own and all(cmp(own[0], path, shallow=False) for path in paths)):
+            own += paths
+    return dict(found)
+
+
+def twins_problem(files: Sequence[Path]) -> str:
+    """Why an image cannot have all these files in one role. It is empty for one file."""
+    names = " and ".join(path.name for path in files)
+    if len({plain_stem(path) for path in files}) > 1:
+        return f"{names} are for one image. Keep one of them."
+    return f"{names} have the same name. Rename or remove one." * (len(files) > 1)
+
+
 def case_key(path: Path, seeds: bool = False) -> str:
-    """What the files of a case share. macOS stores accents decomposed, and others do not."""
-    stem = unicodedata.normalize("NFC", stem_of(path).encode(errors="replace").decode())
-    return stem.removesuffix(SCRIBBLES) if seeds else stem
+    """What the files of a case share."""
+    return plain_stem(path).removesuffix(SCRIBBLES) if seeds else plain_stem(path)
 
 
 def key_of(case: Case) -> str:
-    return case_key(case.image) if case.image else case.name
+    return case.name.removesuffix(".ome")
 
 
 def _has_role(folder: Path) -> bool:
@@ -120,31 +149,60 @@ def _has_role(folder: Path) -> bool:
     return named or is_seeds_folder(folder) or is_truth_folder(folder)
 
 
-def _cases(folders: dict[str, Path], kind: str) -> list[Case]:
-    images, seeds = (
-        files_by_case(folders.get("images")),
-        files_by_case(folders.get(kind), seeds=True),
-    )
-    truths = [files_by_case(folder) for folder in folders.values() if is_truth_folder(folder)]
-    instances, cases = files_by_case(folders.get("instances")), []
+def _files_of(case: Case) -> list[Path | None]:
+    parts = case.parts.paths(case.image) if case.parts and case.image else []
+    return [*parts, case.seeds, *case.truths, *case.instances]
+
+
+def _cases(folders: dict[str, Path], kind: str, pattern: str | None, *, ask: bool) -> list[Case]:
+    listed = [files_by_case(folders.get(kind), seeds=True), files_by_case(folders.get("instances"))]
+    listed += [files_by_case(folder) for folder in folders.values() if is_truth_folder(folder)]
+    named = {name for files in listed for name in files}
+    found = _images(folders["images"], named, pattern, ask=ask) if "images" in folders else []
+    seeds, instances, *truths = (by_image(files, found) for files in listed)
+    images, cases = {image.name: image for image in with_unique_names(found)}, []
     for name in sorted(images.keys() | seeds.keys()):
-        groups = [files.get(name, []) for files in (images, seeds, *truths)]
-        twins = [" and ".join(path.name for path in group) for group in groups if len(group) > 1]
-        image, seed, *references = (group[0] if len(group) == 1 else None for group in groups)
-        ome = all(path and ending_of(path) in OME_TIFF for path in (image, seed))
+        image, groups = images.get(name), [files.get(name, []) for files in (seeds, *truths)]
+        problems = [image.problem if image else "", *map(twins_problem, groups)]
+        seed, *references = (group[0] if len(group) == 1 else None for group in groups)
+        path = image.path if image and (image.parts or not image.problem) else None
+        parts = image.parts if image else None
+        ome = all(one and ending_of(one) in OME_TIFF for one in (path, seed))
         cases.append(
             Case(
                 name=name + ".ome" * ome,  # So that its result, NAME.tif, is an OME-TIFF too.
-                image=image,
+                image=path,
                 seeds=seed,
-                truths=tuple(path for path in references if path),
+                truths=tuple(one for one in references if one),
                 encoding="trimap" if kind in ("lasso", "rect") else "auto",
                 box=kind.startswith("rect"),
-                problem=f"{twins[0]} have the same name. Rename or remove one." if twins else "",
+                problem=next(filter(None, problems), ""),
                 instances=tuple(instances.get(name, ())),
+                parts=parts,
             )
         )
     return cases
+
+
+def _images(folder: Path, labelled: set[str], pattern: str | None, *, ask: bool) -> list[Input]:
+    """Where labels are named as one frame or plane of a series, each of those is a case.
+
+    No question is asked about files that all have labels of their own.
+    """
+    ask = ask and not files_by_case(folder).keys() <= labelled
+    whole, skipped = group_folder(folder, pattern, ask=ask)
+    taken = {plain_stem(path) for one in whole for path in one.files()}
+    left = labelled - taken  # A file with labels of its own is no preview, whatever its name.
+    images = [Input(plain_stem(p), p) for p in skipped if plain_stem(p) in left and is_image(p)]
+    planes: dict[Path, Input] = {}
+    if any(one.parts and one.parts.shape[1:] != (1, 1) for one in whole):
+        planes = {one.path: one for one in group_folder(folder, pattern, along="C", ask=False)[0]}
+    for one in whole:
+        own = [planes[path] for path in one.files() if path in planes]
+        names = {plain_stem(path) for path in one.files() if path.parent == folder}
+        names |= {plane.name for plane in own}
+        images += own if own and one.name not in labelled and names & labelled else [one]
+    return images
 
 
 def _folders(root: Path) -> dict[str, Path]:

@@ -1,19 +1,22 @@
 """Open an image as a picture, or as labels: one value per pixel."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import PathLike, reading
+from napari_egsis.io.folders.parts import Parts, open_parts
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source.image import SeveralSeriesError, Source
 from napari_egsis.io.source.palettes import as_labels, as_picture, is_grey
 
 
-def open_image(path: PathLike, series: str | None = None) -> Source:
-    return as_picture(open_source(path, series))
+def open_image(path: PathLike, series: str | None = None, parts: Parts | None = None) -> Source:
+    """With `parts`, the image that those files make, of which `path` is the first."""
+    return open_parts(Path(path), parts, series) if parts else as_picture(open_source(path, series))
 
 
 def open_labels(path: PathLike, series: str | None = None, *, indices: bool = False) -> Source:

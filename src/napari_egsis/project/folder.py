@@ -6,27 +6,31 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from napari_egsis.batch.predicting.inputs import Input, find_inputs
 from napari_egsis.errors import InputError
+from napari_egsis.io.folders.grouping import Input
+from napari_egsis.io.folders.listing import Listing, list_images
+from napari_egsis.io.folders.parts import Parts
 from napari_egsis.project.images import ProjectImage
 
 
 @dataclass(frozen=True)
-class Folder:
-    path: Path
-    inputs: tuple[Input, ...]
+class Folder(Listing):
+    @classmethod
+    def opened(cls, path: Path, pattern: str | None) -> Self:
+        return cls(**vars(list_images(path, pattern)))
 
     @classmethod
-    def reopened(cls, path: Path) -> Self:
+    def reopened(cls, path: Path, pattern: str | None = None) -> Self:
         """One that is gone offers nothing, and is still saved."""
         with suppress(InputError):
-            return cls(path, tuple(find_inputs(path)))
-        return cls(path, ())
+            return cls.opened(path, pattern)
+        return cls(path, (), pattern)
 
     def input_of(self, image: ProjectImage) -> Input | None:
-        source = image.pixels.reference or image.pixels.origin
-        return self._by_file.get((source.path.resolve(), source.series or "0")) if source else None
+        if not (source := image.pixels.reference or image.pixels.origin):
+            return None
+        return self._by_file.get((source.path.resolve(), source.series or "0", source.parts))
 
     @cached_property
-    def _by_file(self) -> dict[tuple[Path, str], Input]:
-        return {(one.path.resolve(), one.series or "0"): one for one in self.inputs}
+    def _by_file(self) -> dict[tuple[Path, str, Parts | None], Input]:
+        return {(one.path.resolve(), one.series or "0", one.parts): one for one in self.inputs}

@@ -1,7 +1,7 @@
 """An image of a project: its pixels, where they came from, and how they are shown."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -9,6 +9,7 @@ from uuid import uuid4
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
+from napari_egsis.io.folders.parts import Parts
 from napari_egsis.io.source.image import lazy
 from napari_egsis.project.grid import Grid
 
@@ -23,6 +24,16 @@ class Origin:
 
     path: Path
     series: str | None = None
+    parts: Parts | None = None
+
+    @classmethod
+    def from_plain(cls, values: list[Any]) -> "Origin":
+        path, series, *parts = values
+        return cls(Path(path), series, *(Parts(*map(tuple, own)) for own in parts))
+
+    def as_plain(self) -> list[Any]:
+        parts = [list(map(list, astuple(self.parts)))] if self.parts else []
+        return [str(self.path.absolute()), self.series, *parts]
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,8 @@ class Reference:
     """For a large image, the fingerprint of all the pixels in each annotated region."""
     stamp: tuple[int, int] | None = None
     """The file's size and time of change when it last held those regions. None for a folder."""
+    parts: Parts | None = None
+    """All the image's files, if their names group them. `path` is the first."""
 
 
 @dataclass(eq=False)

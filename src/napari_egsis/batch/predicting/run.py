@@ -8,14 +8,14 @@ from pathlib import Path
 
 from napari_egsis.batch.locking import locked
 from napari_egsis.batch.predicting import steps
-from napari_egsis.batch.predicting.inputs import Input
 from napari_egsis.batch.predicting.task import Task
 from napari_egsis.batch.results import Format
 from napari_egsis.batch.workers import Job, Row, Workers
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.errors import InputError
 from napari_egsis.io.cases import Case
-from napari_egsis.io.datasets import files_by_case, holds_inputs
+from napari_egsis.io.datasets import by_image, files_by_case, holds_inputs, twins_problem
+from napari_egsis.io.folders.grouping import Input
 from napari_egsis.io.formats.endings import ending_of, is_zarr, joins_image, open_source
 from napari_egsis.io.painted_on import OtherImageError, check_painted_on
 from napari_egsis.io.source.overrides import Overrides
@@ -33,6 +33,7 @@ def plan(
     seeds: Path | None = None,
     *,
     objects: bool = False,
+    channels: str = "",
 ) -> list[Task]:
     """`output` is a folder or, for one image, perhaps its result. So is `seeds`."""
     output = output.absolute()
@@ -47,19 +48,20 @@ def plan(
     elif output.is_file() or is_zarr(output):
         raise InputError(f"{output} exists, and is no folder for results. Choose another name.")
     paths = [output if single else output / f"{one.name}.{kind or 'ome.zarr'}" for one in inputs]
-    folders = {one.path.parent.resolve() for one in inputs}
-    if not single and output.resolve() in folders and len(inputs) > 1:
+    folders = {folder.resolve() for folder in set().union(*(one.folders() for one in inputs))}
+    if not single and output.resolve() in folders and (len(inputs) > 1 or inputs[0].parts):
         raise InputError(f"{output} holds the images. Choose another folder for the results.")
     cases = [Case(one.name, one.path, None) for one in inputs]
     if not single and output.resolve() not in folders and holds_inputs(output, cases):
         raise InputError(f"{output} is named as a data set's own folders are. Choose another.")
-    sources = {one.path.resolve() for one in inputs} | ({seeds.resolve()} if seeds else set())
+    read = inputs[0].files() if single else [one.path for one in inputs]
+    sources = {path.resolve() for path in read} | ({seeds.resolve()} if seeds else set())
     taken = sources.union(*(source.parents for source in sources))
     if clash := next((path for path in paths if path.resolve() in taken), None):
         raise InputError(f"{clash} is or holds one of the inputs. Choose another for the results.")
     strokes = _seeds_by_name(seeds, inputs) if seeds else {}
     tasks = [
-        Task(one, path, model, overrides, strokes.get(one.name), objects)
+        Task(one, path, model, overrides, strokes.get(one.name), objects, channels=channels)
         for one, path in zip(inputs, paths, strict=True)
     ]
     for task in tasks:
@@ -117,10 +119,11 @@ def _seeds_by_name(seeds: Path, inputs: Sequence[Input]) -> dict[str, Path]:
         if len(inputs) > 1:
             raise InputError(f"There are {len(inputs)} images, so --seeds must be a folder.")
         return {inputs[0].name: seeds.absolute()}
-    found, names = files_by_case(seeds.absolute(), seeds=True), {one.name for one in inputs}
+    found = by_image(files_by_case(seeds.absolute(), seeds=True), inputs)
+    names = {one.name for one in inputs}
     for files in found.values():
-        if len(files) > 1:
-            raise InputError(f"{' and '.join(map(str, files))} have the same name. Rename one.")
+        if problem := twins_problem(files):
+            raise InputError(f"In {seeds}, {problem}")
     unused = [files[0].name for name, files in found.items() if name not in names]
     if len(unused) == len(found):
         raise InputError(f"No file in {seeds} has the name of one of the images.")

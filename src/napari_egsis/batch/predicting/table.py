@@ -17,7 +17,7 @@ from napari_egsis.batch.workers import Row, Workers
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import PARTIAL, discard, reading, writing_into
 from napari_egsis.io.checksums import content_checksum, file_checksum
-from napari_egsis.io.formats.endings import open_source, stored_files
+from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.tables import join_csv, write_csv
 from napari_egsis.measuring.columns import PIXEL
@@ -97,6 +97,7 @@ def _measured(
         )
     classes = classes_of(table["id"].to_numpy(), result.record, task.model)
     table.insert(list(table).index("id") + 1, "class", classes)
+    task.image.place.add_to(table)
     if warning := result.record.get("warning"):
         table["warning"] = warning
     return table
@@ -119,7 +120,7 @@ def _write_part(task: Task, path: Path, unit: str | None) -> Row:
         write_csv(path, table := _measured(task, image, unit))
         row |= {"objects": len(table), "is labels": image.is_labels}
         if len(table):
-            files = stored_files(image.path or task.image.path)
+            files = task.files(image)
             series = "0" if files[0].is_dir() else task.image.series or "0"
             row["content"] = " ".join([*sorted(set(map(content_checksum, files))), series])
             row["unit"] = table["unit"].iloc[0]

@@ -14,12 +14,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from napari_egsis.batch.predicting.classes import Runs
-from napari_egsis.batch.predicting.inputs import Input
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.evidence.seeds import whole_numbers
+from napari_egsis.engine.image.channels import chosen_channels
 from napari_egsis.engine.objects.finding import least_pixels, part_tile
 from napari_egsis.engine.objects.relief import surroundings
 from napari_egsis.errors import check_same_shape
@@ -27,7 +27,9 @@ from napari_egsis.io.access import reading
 from napari_egsis.io.cases import assumed_axes, open_case_image
 from napari_egsis.io.checksums import file_checksum
 from napari_egsis.io.classifier_file import content_of
-from napari_egsis.io.formats.endings import open_source, stored_files
+from napari_egsis.io.folders.grouping import Input
+from napari_egsis.io.folders.parts import image_files
+from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import lay_over
 from napari_egsis.io.source.overrides import Overrides
@@ -69,6 +71,8 @@ class Task:
     """Whether its result has an id for each object, and not for each class."""
     proofreading: Proofreading | None = None
     """Without one, a proofread result of the same inputs is up to date."""
+    channels: str = ""
+    """Those of the image that the classifier is for, if not all."""
 
     @property
     def proofread(self) -> str:
@@ -106,12 +110,15 @@ class Task:
         """The user's word on the axes comes first, then the file's, then the classifier's."""
         overrides = replace(self.overrides, series=self.image.series)
         inform = partial(informed_by_domain, domain=self.model.domain)
-        return open_case_image(self.image.path, None, overrides, inform)
+        return open_case_image(self.image.path, None, overrides, self.image.parts, inform)
+
+    def files(self, image: Source) -> list[Path]:
+        return image_files(image.path or self.image.path, self.image.parts)
 
     def record(self, image: Source) -> dict[str, Any]:
         """All that the result depends on."""
         classifier = json.dumps(content_of(self.model)).encode()
-        files = stored_files(image.path or self.image.path) + ([self.seeds] if self.seeds else [])
+        files = self.files(image) + ([self.seeds] if self.seeds else [])
         overrides = json.loads(json.dumps(asdict(self.overrides)))
         seen = {"proofread": self.proofread, "numbering": self.numbering}
         return {
@@ -121,6 +128,8 @@ class Task:
             **overrides,
             "series": self.image.series,
             "sha256": list(map(file_checksum, files)),
+            **({"parts": list(self.image.parts.shape)} if self.image.parts else {}),
+            "channels": self.channels,
             **({"linked": True} if self.objects and image.length("T") > 1 else {}),
             **(seen if self.proofreading else {}),
         }
@@ -210,4 +219,8 @@ class Opened:
         return lazy.levels[0]
 
     def _frame(self, place: Place) -> Frame:
-        return Frame.of(self.image, len(self.space.shape) - len(place), place)
+        frame = Frame.of(self.image, len(self.space.shape) - len(place), place)
+        if not (chosen := chosen_channels(self.task.channels, len(frame.pixels), frame.names)):
+            return frame
+        names = tuple(frame.names[number] for number in chosen) if frame.names else ()
+        return replace(frame, pixels=frame.pixels[list(chosen)], channel_names=names, rgb=False)

@@ -41,6 +41,8 @@ class Source:
     path: Path | None = None
     acquired: float | None = None
     """When the instrument took the first plane, in seconds since 1970 by its own clock."""
+    height: float | None = None
+    """The stage's height at the first plane, in micrometres."""
     drawn: Drawn | None = None
     """Whether labels were drawn on the upright or on the stored photograph.
 

@@ -30,9 +30,7 @@ def image_data(
     """Channels other than red, green and blue come first, where napari gives them a slider."""
     shown = _shown(source)
     look: dict[str, Any] = {"name": name, "rgb": shown.rgb, "multiscale": len(shown.levels) > 1}
-    look["metadata"] = {
-        KEY: {"file": [str(origin.path.absolute()), origin.series]} if origin else {}
-    }
+    look["metadata"] = {KEY: {"file": origin.as_plain()} if origin else {}}
     if shown.channel_axis == 0:
         names = list(shown.channel_names)
         look["metadata"][KEY] |= {"role": "image", "channel_axis": 0, "channel_names": names}
@@ -105,8 +103,9 @@ def case_data(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> list[LayerDa
     seeds = open_seeds(case.seeds, case.encoding, overrides.series) if case.seeds else None
     layers = []
     if case.image:
-        image = open_case_image(case.image, seeds, overrides)
-        layers.append(image_data(image, case.name, Origin(case.image, overrides.series)))
+        image = open_case_image(case.image, seeds, overrides, case.parts)
+        origin = Origin(case.image, overrides.series, case.parts)
+        layers.append(image_data(image, case.name, origin))
     else:
         image = seeds or open_truth(case.truths[0], overrides.series)
     space = _shown(image.without_channels())

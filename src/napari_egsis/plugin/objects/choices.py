@@ -103,7 +103,8 @@ class Choices:
                 "open a Labels layer, such as Cellpose's."
             )
         taught = teachers(self._workspace.project.annotations)
-        return subjects.of_annotation(present, self._further.of(present), taught)
+        folder = self._workspace.project.folder
+        return subjects.of_annotation(present, self._further.of(present), taught, folder)
 
     def gathering(self) -> Gathering:
         return Gathering.of(self._workspace.project, self._further.of)

@@ -30,7 +30,7 @@ class Gathering:
             raise InputError("No image of the project has objects yet.")
         found, counts, taught = [], Counter[str](), teachers(project.annotations)
         for one in annotations:
-            subject = of_annotation(one, further(one), taught)
+            subject = of_annotation(one, further(one), taught, project.folder)
             name = subject.name
             while counts[name]:
                 counts[subject.name] += 1

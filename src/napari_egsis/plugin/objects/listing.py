@@ -16,13 +16,15 @@ from napari_egsis.plugin.objects.subject import Subject
 
 _FIRST = ("id", "frame", "plane", "class", "area", "volume", "intensity_mean")
 """The dock is narrow, so what is looked at most comes first."""
+_SHARED = ("image", "well", "site", "unit")
+"""All the rows of one image have the same values in these."""
 
 
 def titled(table: pd.DataFrame) -> pd.DataFrame:
     """As it is shown and filtered: with units in the titles, such as "area (µm²)"."""
     unit = table["unit"].iloc[0] if len(table) else ""
     first = [name for start in _FIRST for name in table if name.startswith(start)]
-    shown = table[list(dict.fromkeys([*first, *table]))].drop(columns=["image", "unit"])
+    shown = table[[name for name in dict.fromkeys([*first, *table]) if name not in _SHARED]]
     return shown.rename(
         columns={name: f"{name} ({own})" for name in shown if (own := unit and unit_of(name, unit))}
     )

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from napari_egsis.errors import InputError
+from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.source.geometry import Axis, Geometry
 from napari_egsis.io.source.image import Source, lazy
 from napari_egsis.io.source.matching import lay_over
@@ -68,6 +69,7 @@ class Subject:
     """What the user should know of the figures."""
     caveats: Callable[[], list[str]] = field(compare=False, default=list)
     """Why the objects may be outdated or too few. It is for a worker."""
+    place: Place = field(default_factory=Place)
 
     def axis(self, name: str) -> int:
         """Counted from the end, so that it holds for the labels and for the image."""
@@ -122,6 +124,7 @@ class Subject:
                 table.insert(list(table).index("id"), column, self.start(name))
         for column in table.filter(regex="^bbox_"):
             table[column] += self.start(column[-1].upper())
+        self.place.add_to(table)
         return self._with_channel_names(table, parts) if len(parts) > 1 else table
 
     def places(self, table: pd.DataFrame) -> dict[int, Any]:

@@ -15,6 +15,7 @@ from napari.components import ViewerModel
 from napari_egsis.batch.predicting.classes import names_in
 from napari_egsis.engine.evidence.class_labels import refuse_classes
 from napari_egsis.errors import InputError
+from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.image import Source, is_small
 from napari_egsis.io.source.matching import informed_by
@@ -26,6 +27,7 @@ from napari_egsis.plugin.layers.transforms import level_array, level_shapes
 from napari_egsis.plugin.objects.caveats import caveats
 from napari_egsis.plugin.objects.subject import Channels, Stack, Subject
 from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.folder import Folder
 from napari_egsis.project.grid import Grid
 from napari_egsis.project.images import Origin, Pixels, ProjectImage
 from napari_egsis.project.marks import solved_axes
@@ -34,9 +36,13 @@ _NO_IMAGE = "For intensities, choose an image of the same shape."
 
 
 def of_annotation(
-    annotation: Annotation, further: Sequence[Any], teachers: Sequence[Annotation]
+    annotation: Annotation,
+    further: Sequence[Any],
+    teachers: Sequence[Annotation],
+    folder: Folder | None,
 ) -> Subject:
     """`further` are image layers that are measured too, and `teachers` the classifier's."""
+    listed = folder.input_of(annotation.image) if folder else None
     image, grid, result = annotation.image, annotation.grid, annotation.result
     options = image.options | {"metadata": {KEY: image.notes}}
     geometry = geometry_from(options, image.shapes[0], grid.channel_axis)
@@ -54,6 +60,7 @@ def of_annotation(
         annotation.all_objects,
         annotation.object_names,
         caveats=partial(caveats, annotation, teachers),
+        place=listed.place if listed else Place(),
     )
 
 

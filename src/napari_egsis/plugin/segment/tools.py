@@ -144,10 +144,10 @@ class Tools:
         if self._workspace.present:
             self.use(self.tool if self.tool in TOOLS[job] else "brush")
 
-    def open_folder(self, path: Path) -> None:
+    def open_folder(self, path: Path, pattern: str | None = None) -> None:
         """To teach on some of its images. Work on another image stays as it is."""
         workspace = self._workspace
-        folder, present = open_folder(workspace, path), workspace.present
+        folder, present = open_folder(workspace, path, pattern), workspace.present
         if present and folder.input_of(present.image):
             self.choose_job("classify")
             return

@@ -8,7 +8,8 @@ from qtpy.QtWidgets import QMenu, QSizePolicy
 
 from napari_egsis.plugin.widgets.parts import button, row, set_quietly, show_if, text_label
 
-CHOSEN = "background: #3668d8; color: white;"
+BLUE = "#3668d8"
+CHOSEN = f"background: {BLUE}; color: white;"
 """It stands out in the light theme and in the dark one."""
 AMBER = "#e0a030"
 Entries = Mapping[str, Callable[[], Any] | None]

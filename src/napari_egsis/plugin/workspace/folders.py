@@ -5,10 +5,10 @@ from pathlib import Path
 
 from napari.layers import Layer
 
-from napari_egsis.batch.predicting.inputs import Input, find_inputs
 from napari_egsis.errors import InputError
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import locate_case
+from napari_egsis.io.folders.grouping import Input
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.plugin.contributions.cases import case_layers
 from napari_egsis.plugin.layers.notes import LayerData
@@ -18,9 +18,9 @@ from napari_egsis.project.folder import Folder
 from napari_egsis.project.teaching import teachers
 
 
-def open_folder(workspace: Workspace, path: Path) -> Folder:
+def open_folder(workspace: Workspace, path: Path, pattern: str | None) -> Folder:
     """It takes the place of the project's folder. Work on that one's images stays."""
-    folder = workspace.project.folder = Folder(path.resolve(), tuple(find_inputs(path.resolve())))
+    folder = workspace.project.folder = Folder.opened(path.resolve(), pattern)
     if workspace.project.home:
         workspace.project.touch()
     return folder
@@ -43,7 +43,10 @@ def show_input(workspace: Workspace, image: Input) -> None:
     """With its seeds and truth, if it is a data set's case. Seeds teach, so then it stays."""
     if image.problem:
         raise InputError(image.problem)
-    case = locate_case(image.path) or Case(image.name, image.path, None)
+    folder = workspace.project.folder
+    case = locate_case(image.path, folder.pattern if folder else None)
+    if not case or case.parts != image.parts:
+        case = Case(image.name, image.path, None, parts=image.parts)
     if case.problem:
         raise InputError(case.problem)
     layers = case_layers(replace(case, name=image.name), Overrides(series=image.series))

@@ -97,7 +97,8 @@ class Storage:
         load(image.pixels, path, accept=accept)
         if before and folder and not folder.inputs and before.is_relative_to(folder.path):
             depth = len(before.relative_to(folder.path).parts)
-            workspace.project.folder = Folder.reopened([path, *path.resolve().parents][depth])
+            moved = [path, *path.resolve().parents][depth]
+            workspace.project.folder = Folder.reopened(moved, folder.pattern)
         for other in (i.pixels for a in workspace.project.annotations for i in a.images):
             if not other.levels and other.reference and not other.reference.path.exists():
                 with suppress(InputError):

@@ -14,6 +14,7 @@ import numpy as np
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.checksums import file_checksum
+from napari_egsis.io.folders.parts import image_files
 from napari_egsis.io.labels import open_image
 from napari_egsis.io.source.geometry import FEW_CHANNELS
 from napari_egsis.io.source.image import is_small, lazy
@@ -47,7 +48,7 @@ def reference_to(pixels: Pixels, *, thorough: bool) -> Reference | None:
     level = pixels.levels[0]
     if type(level) is not np.ndarray and pixels.reference:  # It is read from that very file.
         return pixels.reference
-    stamp = _stamp(pixels.origin.path)
+    stamp = _stamp(pixels.origin)
     if thorough or not pixels.checked or pixels.checked[1] != stamp:
         state = fingerprint(level, whole=True) if type(level) is np.ndarray else None, stamp
         if state != pixels.checked:
@@ -66,7 +67,7 @@ def check_regions(pixels: Pixels, spans: Collection[Span]) -> Reference | None:
     reference, levels = pixels.reference, pixels.levels
     if not (reference and levels) or is_small(pixels.nbytes):
         return reference
-    stamp = _stamp(reference.path)
+    stamp = _stamp(reference)
     known = dict(reference.regions) if stamp and stamp == reference.stamp else {}
     with suppress(InputError), reading(reference.path, "an image"):  # A lost file stops no save.
         if unknown := [span for span in spans if span not in known]:
@@ -86,21 +87,21 @@ def load(pixels: Pixels, path: Path | None = None, *, accept: bool = False) -> N
     reference = replace(pixels.reference, path=(path or pixels.reference.path).absolute())
     levels = _stored_levels(reference, pixels.shapes)
     with reading(reference.path, "an image"):
-        found, sha256 = fingerprint(levels[0]), _checksum(reference.path)
+        found, sha256 = fingerprint(levels[0]), _checksum(reference)
         same = sha256 == (reference.sha256 or "") or (
             found == reference.fingerprint and _holds_regions(reference, levels)
         )
     if not (same or accept):
         raise OtherPixelsError(f"{reference.path} has other pixels than the work was done on.")
-    regions, stamp = reference.regions if same else (), _stamp(reference.path)
+    regions, stamp = reference.regions if same else (), _stamp(reference)
     pixels.reference = replace(
         reference, fingerprint=found, sha256=sha256, regions=regions, stamp=stamp
     )
-    pixels.levels, pixels.origin = levels, Origin(reference.path, reference.series)
+    pixels.levels, pixels.origin = levels, Origin(reference.path, reference.series, reference.parts)
 
 
 def _stored_levels(reference: Reference, shapes: Shapes) -> tuple[Any, ...]:
-    source = open_image(reference.path, reference.series)
+    source = open_image(reference.path, reference.series, reference.parts)
     levels = _taken(source.levels, reference.channel, reference.order, shapes)
     if levels is None:
         raise InputError(
@@ -112,7 +113,7 @@ def _stored_levels(reference: Reference, shapes: Shapes) -> tuple[Any, ...]:
 
 def _holds_regions(reference: Reference, levels: tuple[Any, ...]) -> bool:
     """The regions are read only if the file may have been written since they were checked."""
-    if reference.stamp and reference.stamp == _stamp(reference.path):
+    if reference.stamp and reference.stamp == _stamp(reference):
         return True
     return all(_region_fingerprint(levels, span) == known for span, known in reference.regions)
 
@@ -122,19 +123,20 @@ def _region_fingerprint(levels: tuple[Any, ...], span: Span) -> str:
     return fingerprint(lazy(levels[level])[*(slice(*ends) for ends in window or ())], whole=True)
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def _stamp(source: Origin | Reference) -> tuple[int, int] | None:
     """None for a folder, whose own time does not change with the chunks in it."""
     with suppress(OSError):
-        if path.is_file():
-            status = path.stat()
-            return status.st_size, status.st_mtime_ns
+        if source.path.is_file():
+            paths = source.parts.paths(source.path) if source.parts else [source.path]
+            stats = [path.stat() for path in paths]
+            return sum(one.st_size for one in stats), max(one.st_mtime_ns for one in stats)
     return None
 
 
 def _find(origin: Origin, level: Any, shapes: Shapes, whole: str | None) -> Reference | None:
     """Readers differ in their order of axes, and a layer may be one channel of its file."""
     with suppress(InputError), reading(origin.path, "an image"):
-        levels, found = open_image(origin.path, origin.series).levels, []
+        levels, found = open_image(origin.path, origin.series, origin.parts).levels, []
         small = is_small(math.prod(shapes[0]) * np.dtype(level.dtype).itemsize)
         wanted = whole if whole and small else fingerprint(level)
         for channel, order in _ways(_long(levels[0].shape), _long(shapes[0])):
@@ -146,7 +148,8 @@ def _find(origin: Origin, level: Any, shapes: Shapes, whole: str | None) -> Refe
                 if whole or is_small(taken[0].nbytes):
                     break
         if len(found) == 1:  # Windows that match in two ways prove neither.
-            return Reference(origin.path, origin.series, *found[0], wanted, _checksum(origin.path))
+            known = *found[0], wanted, _checksum(origin)
+            return Reference(origin.path, origin.series, *known, parts=origin.parts)
     return None
 
 
@@ -192,5 +195,8 @@ def _windows(shape: tuple[int, ...]) -> list[Any]:
     return [tuple(map(slice, start.tolist(), (start + sides).tolist())) for start in starts]
 
 
-def _checksum(path: Path) -> str | None:
-    return file_checksum(path) if path.is_file() and is_small(path.stat().st_size) else None
+def _checksum(source: Origin | Reference) -> str | None:
+    """None for an image of several files, since one of them proves nothing of the others."""
+    path = source.path
+    small = path.is_file() and is_small(path.stat().st_size)
+    return file_checksum(path) if small and len(image_files(path, source.parts)) == 1 else None

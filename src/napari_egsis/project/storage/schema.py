@@ -90,6 +90,8 @@ class AnnotationEntry(BaseModel):
 class FolderEntry(BaseModel):
     path: Path
     relative_path: str | None = None
+    pattern: str | None = None
+    """For the names of its files, if the user gave one."""
 
 
 class Index(BaseModel):

@@ -149,7 +149,7 @@ def _levels(layer: Any) -> tuple[Any, ...]:
 
 def _origin(layer: Any) -> Origin | None:
     if file := notes(layer).get("file"):
-        return Origin(Path(file[0]), file[1])
+        return Origin.from_plain(file)
     path = source_of(layer).path
     return Origin(Path(path).absolute(), "0") if path else None
 

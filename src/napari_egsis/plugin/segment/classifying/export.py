@@ -19,7 +19,6 @@ from uuid import uuid4
 import dask.array
 import numpy as np
 
-from napari_egsis.batch.predicting.inputs import Input, find_inputs
 from napari_egsis.batch.predicting.run import plan, write_predictions
 from napari_egsis.batch.predicting.table import write_table
 from napari_egsis.batch.results import Format
@@ -31,6 +30,8 @@ from napari_egsis.errors import InputError
 from napari_egsis.evaluation.plate import write_plate_report
 from napari_egsis.io.access import discard, writing_into
 from napari_egsis.io.classifier_file import SUFFIX, write_model
+from napari_egsis.io.folders.grouping import Input
+from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.formats.endings import open_source, write_labels
 from napari_egsis.io.labels import open_image
 from napari_egsis.io.painted_on import CORRECTIONS
@@ -57,6 +58,15 @@ class _Call:
     inputs: tuple[Input, ...]
     flags: dict[str, str]
     """What the user changed of the axes and the pixel size."""
+    pattern: str | None = None
+
+    @classmethod
+    def of_one(cls, image: Input, flags: dict[str, str], folder: Folder | None) -> Self:
+        """An image of several files is named within its folder."""
+        if not image.parts:
+            return cls(image.path, image.series, (image,), flags)
+        path, pattern = (folder.path, folder.pattern) if folder else (image.path.parent, None)
+        return cls(path, image.name, (image,), flags, pattern)
 
     @property
     def overrides(self) -> Overrides:
@@ -81,14 +91,16 @@ class Export:
         usual: dict[str, str] = {}
         if folder:
             with suppress(InputError):  # It may have no file.
-                usual = {k: v for k, v in _flags(_file_of(first), first).items() if k == "axes"}
-            calls.append(_Call(folder.path, None, tuple(find_inputs(folder.path)), usual))
+                usual = _flags(_file_of(first, folder), first)
+                usual.pop("spacing", None)
+            inputs = list_images(folder.path, folder.pattern).inputs
+            calls.append(_Call(folder.path, None, inputs, usual, folder.pattern))
         for page in pages:
-            image = (folder and folder.input_of(page.annotation.image)) or _file_of(page)
+            image = _file_of(page, folder)
             _check_same_pixels(page)
             _check_level(page)
             if (flags := _flags(image, page)) != usual or not folder:
-                call = _Call(image.path, image.series, (image,), flags)
+                call = _Call.of_one(image, flags, folder)
                 calls += [call] * (call not in calls)
             paired.append((image, page))
         names = Counter(
@@ -116,6 +128,7 @@ class Export:
         for call in self.calls:
             words = ["napari-egsis", "predict", self.classifier, call.path, "-o", self.output]
             words += ["--format", self.kind] * (self.kind != "ome.zarr")
+            words += ["--pattern", call.pattern or ""] * bool(call.pattern)
             words += ["--series", call.series or ""] * bool(call.series)
             words += ["--seeds", self.output / STROKES] * bool(self.painted.keys() & call.inputs)
             words += [word for flag, value in call.flags.items() for word in (f"--{flag}", value)]
@@ -131,7 +144,7 @@ class Export:
         inputs = list(overrides)
         if self.objects and model.ids[0] != BACKGROUND:
             raise InputError("Objects are parted only from a background. Paint some of that.")
-        if any(self.output.resolve() == one.path.parent.resolve() for one in inputs):
+        if self.output.resolve() in {one.path.parent.resolve() for one in inputs}:
             raise InputError(f"{self.output} holds the images. Choose another for the results.")
         plan(model, inputs, self.output, self.kind, Overrides())  # It refuses before all writing.
         progress("Writing the strokes", 0.0)
@@ -203,13 +216,19 @@ def _works_in(path: Path) -> set[str]:
     return set()
 
 
-def _file_of(page: Page) -> Input:
+def _file_of(page: Page, folder: Folder | None) -> Input:
+    if folder and (image := folder.input_of(page.annotation.image)):
+        return image
     pixels = page.pixels[0]
     source = pixels.reference or pixels.origin
     if source is None or len(page.pixels) > 1:
         raise _not_its_file(page)
-    several = find_inputs(source.path)
-    return several[0] if len(several) == 1 else find_inputs(source.path, source.series)[0]
+    if source.parts:
+        if image := Folder.reopened(source.path.parent).input_of(page.annotation.image):
+            return image
+        raise _not_its_file(page)
+    several = list_images(source.path).inputs
+    return (list_images(source.path, None, source.series).inputs if several[1:] else several)[0]
 
 
 def _check_same_pixels(page: Page) -> None:
@@ -235,7 +254,7 @@ def _not_its_file(page: Page) -> InputError:
 
 def _flags(image: Input, page: Page) -> dict[str, str]:
     """What the command has to be told, to take the file as the dock took it."""
-    stored = informed_by(open_image(image.path, image.series), None).squeezed()
+    stored = informed_by(open_image(image.path, image.series, image.parts), None).squeezed()
     theirs = (stored.without_channels() if page.rgb else stored).geometry
     long = [a for a, n in enumerate(page.annotation.image.shapes[0]) if n > 1]
     ours, flags = page.geometry.with_axes(page.geometry.axes[a] for a in long), {}

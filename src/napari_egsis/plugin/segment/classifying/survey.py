@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from psygnal import Signal
 
-from napari_egsis.batch.predicting.inputs import Input
 from napari_egsis.batch.predicting.task import Task
 from napari_egsis.batch.recipe import noting_failure
 from napari_egsis.engine.classifier.features.windows import Window
@@ -19,6 +18,7 @@ from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Prediction, uncertainty
 from napari_egsis.engine.objects.finding import find_objects
 from napari_egsis.engine.progress import Progress
+from napari_egsis.io.folders.grouping import Input
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.specimens import Frame, frame_places, specimen_for
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler

@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QSizePolicy
 
 from napari_egsis.errors import InputError
 from napari_egsis.io import classifier_file
+from napari_egsis.io.folders.grouping import AmbiguousNamesError
 from napari_egsis.io.formats.endings import ZARR_FILES
 from napari_egsis.io.work import SUFFIX
 from napari_egsis.plugin.contributions.writers import write_ids
@@ -19,10 +20,12 @@ from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.classifying import following
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.widgets import dialogs
-from napari_egsis.plugin.widgets.buttons import AMBER, Entries, Notice, menu_button
+from napari_egsis.plugin.widgets.buttons import AMBER, BLUE, Entries, Notice, menu_button
+from napari_egsis.plugin.widgets.grouping import GroupingDialog
 from napari_egsis.plugin.widgets.parts import Choice, button, row, set_quietly, show_if, text_label
 from napari_egsis.plugin.workspace.choosing import go_to, go_to_first, on_offer
 from napari_egsis.project.document import Project
+from napari_egsis.project.folder import Folder
 from napari_egsis.project.storage.recovery import Offer, offers
 from napari_egsis.project.storage.references import OtherPixelsError
 
@@ -62,17 +65,22 @@ class ProjectPanel(Container[Any]):
         self.offer = Notice(AMBER, self.recover, self.discard, self.later)
         self.locate = button("Find the image…", "Choose its file.", act(self._locate))
         self.missing = Notice(AMBER, self.locate)
+        self.regroup = button("Files…", "See or change the grouping.", act(self._regroup))
+        self.agree = button("OK", "Hide this.", lambda: self.grouping.tell(""))
+        self.grouping = Notice(BLUE, self.regroup, self.agree)
         self.picker = row(self.image, self.previous, self.next)
         widgets = (
             self.offer,
             row(self.open, self.folder, self.save, self.menu),
             self.state,
+            self.grouping,
             self.picker,
         )
         super().__init__(widgets=[*widgets, self.about, self.missing], labels=False)
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(4)
         self._about: Any = None
+        self._folder: Folder | None = None
 
     def refresh(self) -> None:
         workspace, storage, offered = self._workspace, self._storage, on_offer(self._workspace)
@@ -92,6 +100,9 @@ class ProjectPanel(Container[Any]):
         self.missing.tell(missing.pixels.lack(present.grid) if missing and present else "")
         show_if(self.locate, bool(missing and missing.pixels.reference))
         self.offer.tell(_describe(storage.offers))
+        if (folder := workspace.project.folder) is not self._folder:
+            self._folder = folder
+            self.grouping.tell(" ".join(folder.summary() if folder else ()))
 
     def open_files(self) -> None:
         """A file that cannot be read does not keep the others from opening."""
@@ -114,7 +125,18 @@ class ProjectPanel(Container[Any]):
 
     def _open_folder(self) -> None:
         if path := dialogs.ask_for_folder("Open a folder of images"):
-            self._controller.tools.open_folder(path)
+            try:
+                self._controller.tools.open_folder(path)
+            except AmbiguousNamesError:
+                self._ask_for_grouping(path, None)
+
+    def _regroup(self) -> None:
+        if folder := self._workspace.project.folder:
+            self._ask_for_grouping(folder.path, folder.pattern)
+
+    def _ask_for_grouping(self, path: Path, pattern: str | None) -> None:
+        if (dialog := GroupingDialog(path, pattern)).exec():
+            self._controller.tools.open_folder(path, dialog.pattern)
 
     def _current(self) -> Any:
         present, chosen = self._workspace.present, self._workspace.chosen
@@ -148,6 +170,7 @@ class ProjectPanel(Container[Any]):
             "Export this result…": export("result"),
             "Export these objects…": export("kept"),
             "Export the classifier…": self._export_classifier if teaching else None,
+            "Group the folder's files…": self._regroup if workspace.project.folder else None,
             "Remove this image": self._controller.remove_image if workspace.present else None,
             "Recover unsaved work": self._storage.look_for_offers if offers() else None,
             "New project": lambda: self._storage.use(Project()),

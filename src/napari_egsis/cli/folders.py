@@ -1,0 +1,59 @@
+"""Show how a folder's files make images, before those are used."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_egsis.cli import options
+from napari_egsis.cli.printing import err, finish, out
+from napari_egsis.io.cases import Case
+from napari_egsis.io.datasets import find_cases, images_folder
+from napari_egsis.io.folders.files import group_folder
+from napari_egsis.io.folders.grouping import Input
+from napari_egsis.io.folders.listing import list_images
+from napari_egsis.io.folders.summary import files_table, grouping_lines, skipped_lines
+from napari_egsis.io.tables import write_csv
+
+
+def list_folder(
+    folder: Annotated[Path, typer.Argument(help="A folder of images, a plate or a file.")],
+    pattern: options.Pattern = None,
+    csv: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Write a row per file to this file.")
+    ] = None,
+) -> None:
+    """Show which files make which image, and which are skipped. It reads no pixels."""
+    listing = list_images(folder, pattern)
+    table = files_table(listing.path, listing.inputs, listing.skipped)
+    if csv:
+        write_csv(csv, table)
+    else:
+        out.print(table.to_string(index=False))
+    count = len(listing.inputs)
+    out.print(f"{count:,} image{'s' * (count != 1)}.", *grouping_lines(listing.inputs), sep="\n")
+    finish([(one.name, one.problem) for one in listing.inputs if one.problem])
+
+
+def shown_images(
+    path: Path, pattern: str | None, series: str | None, own: Sequence[Path | None]
+) -> Sequence[Input]:
+    """The command's `own` files, such as its output, are not worth naming as skipped."""
+    listing, known = list_images(path, pattern, series), {one.absolute() for one in own if one}
+    _show(listing.inputs, {file: why for file, why in listing.skipped.items() if file not in known})
+    return listing.inputs
+
+
+def shown_cases(dataset: Path, seeds: str | None, pattern: str | None) -> list[Case]:
+    cases = find_cases(dataset, seeds, pattern)
+    images = [Input(c.name, c.image, None, c.problem, c.parts) for c in cases if c.image]
+    used = {path for image in images for path in image.files()}
+    skipped = group_folder(images_folder(dataset.absolute(), own=False), pattern, ask=False).skipped
+    _show(images, {path: reason for path, reason in skipped.items() if path not in used})
+    return cases
+
+
+def _show(inputs: Sequence[Input], skipped: Mapping[Path, str]) -> None:
+    for line in (*grouping_lines(inputs), *skipped_lines(skipped)):
+        err.print(f"Note: {line}")

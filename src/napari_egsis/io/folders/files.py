@@ -1,0 +1,123 @@
+"""The image files of a folder, without the previews and other files that lie among them."""
+
+import re
+import unicodedata
+from bisect import bisect_left
+from pathlib import Path
+
+from napari_egsis.io.access import reading
+from napari_egsis.io.folders.grouping import Grouping, group_files
+from napari_egsis.io.folders.patterns import EACH_FILE
+from napari_egsis.io.folders.tokens import MARKER, STAIN
+from napari_egsis.io.formats.endings import (
+    ZARR,
+    ending_of,
+    is_image_file,
+    stem_of,
+    stored_files,
+    unread_format,
+)
+
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
+_STEP_FOLDER = re.compile(r"(?:timepoint|zstep)_\d+", re.I)
+_AXIS_FOLDER = re.compile(
+    rf"(?:{MARKER}|site|field|pos|position|xy|(?:well[ _-]?)?[a-p])[ _-]?\d+|{STAIN.pattern}", re.I
+)
+_DEPTH = 3
+_THUMBNAIL = re.compile(r"(?<=_)thumb(?:[0-9a-f-]{36})?$", re.I)
+_PREVIEW = re.compile(
+    r"(?P<of>.*[_ .-]|)(?:thumbnail|label|macro|overview|preview|overlay|merged?|composite)", re.I
+)
+_Z_STEP = re.compile(r"(?P<above>.*/|)zstep_(?P<step>\d+)/[^/]*", re.I)
+
+
+def plain_stem(path: Path) -> str:
+    """macOS stores accents decomposed, and others do not."""
+    return _plain(stem_of(path))
+
+
+def is_image(path: Path) -> bool:
+    visible = not path.name.startswith(".")
+    return visible and is_image_file(path) and path.is_dir() == (ending_of(path) in ZARR)
+
+
+def group_folder(
+    folder: Path, pattern: str | None = None, *, along: str = "CTZ", ask: bool = True
+) -> Grouping:
+    """Its images, and why each other file is skipped. Only a few files' headers are read."""
+    texts: dict[Path, str] = {}
+    skipped: dict[Path, str] = {}
+    depth = None if pattern in (None, EACH_FILE) else len(re.findall(r"[/\\]", pattern or ""))
+    with reading(folder, "a folder"):
+        _walk(folder, "", depth, texts, skipped)
+    skipped |= _previews(texts, guess=pattern is None)
+    texts = {path: text for path, text in texts.items() if path not in skipped}
+    tops = {text[: text.find("/") + 1] for text in texts.values()}
+    if depth is None and len(tops) == 1:  # A lone TimePoint_1 tells no images apart.
+        texts = {path: text.removeprefix(*tops) for path, text in texts.items()}
+    whole = _self_describing(texts) if pattern is None else set()
+    found = group_files(folder, texts, pattern, whole, along=along, ask=ask)
+    return Grouping(found.inputs, skipped | found.skipped)
+
+
+def _walk(
+    folder: Path, above: str, depth: int | None, texts: dict[Path, str], skipped: dict[Path, str]
+) -> None:
+    """To the `depth` of a pattern or, without one, into the folders that an instrument makes."""
+    folders, before = [], len(texts)
+    for path in sorted(folder.iterdir(), key=lambda path: path.name):
+        if path.name.startswith(".") or path.name.lower() in _SYSTEM_FILES:
+            continue
+        if is_image(path):
+            texts[path] = above + plain_stem(path)
+        elif name := unread_format(path):
+            skipped[path] = f"{name}, a format that is not read"
+        elif path.is_dir():
+            folders.append(path)
+        else:
+            skipped[path] = "not an image"
+    usual = _STEP_FOLDER if len(texts) > before else _AXIS_FOLDER
+    for path in folders:
+        level = above.count("/")
+        if level < depth if depth is not None else level < _DEPTH and usual.fullmatch(path.name):
+            _walk(path, f"{above}{_plain(path.name)}/", depth, texts, skipped)
+        else:
+            skipped[path] = "a folder"
+
+
+def _previews(texts: dict[Path, str], *, guess: bool) -> dict[Path, str]:
+    """With `guess`, also any picture that is named for another, such as a slide's label."""
+    found = {path: "a thumbnail" for path, text in texts.items() if _THUMBNAIL.search(text)}
+    if not guess:
+        return found
+    named = {path: match for path, text in texts.items() if (match := _PREVIEW.fullmatch(text))}
+    others = sorted(f"{text}_" for path, text in texts.items() if path not in named)
+    for path, match in named.items():
+        start = re.sub(r".$", "_", match["of"])
+        for prefix in (start, match["of"]):
+            place = bisect_left(others, prefix)
+            if any(other.startswith(prefix) for other in others[place : place + 1]):
+                found[path] = "a label, overview or overlay picture"
+    steps = (_Z_STEP.fullmatch(text) for text in texts.values())
+    stacked = {match["above"] for match in steps if match and int(match["step"])}
+    for path, text in texts.items() if stacked else ():
+        if re.sub(r"(?i)(zstep_0/)?[^/]*$", "", text, count=1) in stacked:
+            found.setdefault(path, "a projection of the planes in the ZStep folders")
+    return found
+
+
+def _self_describing(texts: dict[Path, str]) -> set[Path]:
+    """Files whose metadata lists their image's other files, which goes before any names.
+
+    One file is opened of all whose names differ only in their numbers.
+    """
+    forms: dict[str, list[Path]] = {}
+    for path, text in texts.items():
+        form = re.sub(r"[0-9A-Fa-f-]{36}$|[A-Z]?\d+", "0", text) + ending_of(path)
+        forms.setdefault(form, []).append(path)
+    sets = (paths for paths in forms.values() if paths[1:] and stored_files(paths[0])[1:])
+    return {path for paths in sets for path in paths}
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name.encode(errors="replace").decode())

@@ -1,0 +1,72 @@
+"""The user's own pattern for the names of a folder's files, such as "{well}_s{site}_w{channel}"."""
+
+import re
+
+from napari_egsis.errors import InputError
+from napari_egsis.io.folders.tokens import MARKER, SECONDS, Name, Token
+from napari_egsis.io.formats.endings import ENDINGS
+
+EACH_FILE = "none"
+"""The pattern under which each file is an image of its own."""
+_FIELDS = {
+    "channel": ("C", r"[^/]+?"),
+    "time": ("T", r"\d+"),
+    "plane": ("Z", r"\d+"),
+    **{unit: ("T", rf"(?P<{unit}>\d+(?:\.\d+)?)") for unit in SECONDS},
+    "well": ("well", r"[A-Za-z]{1,2}[ _-]*\d+"),
+    "row": ("row", r"[A-Za-z]{1,2}|\d+"),
+    "column": ("column", r"\d+"),
+    "site": ("site", r"\d+"),
+    "ignore": ("ignore", r"[^/]*"),
+}
+"""Each field's group in the regular expression, and what it matches."""
+_PART = re.compile(rf"(?P<marker>(?<![a-z*])(?:{MARKER}|d)[ _-]?)?\{{(?P<field>\w*)\}}|.", re.I)
+_NAMES = {"C": "channel", "T": "time", "Z": "plane"}
+_EXAMPLE = "{well}_s{site}_w{channel}"
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """For a file's path within its folder, without the ending, which the pattern may have."""
+    text = pattern.strip().replace("\\", "/")
+    text = next((text[: -len(end)] for end in ENDINGS if text.lower().endswith(end)), text)
+    pieces, groups = [], set[str]()
+    for part in _PART.finditer(text):
+        if part["field"] is None:
+            pieces.append("[^/]*" if part[0] == "*" else re.escape(part[0]))
+            continue
+        if part["field"].lower() not in _FIELDS:
+            known = ", ".join(f"{{{name}}}" for name in _FIELDS)
+            raise InputError(f"A pattern cannot have {{{part['field']}}}. It may have {known}.")
+        group, matches = _FIELDS[part["field"].lower()]
+        group += str(len(pieces)) * (group == "ignore")
+        if group in groups:
+            raise InputError(f"The pattern {pattern} gives the {_NAMES.get(group, group)} twice.")
+        groups.add(group)
+        marker, whole = re.escape(part["marker"] or ""), r"(?<!\d)" * matches.endswith(r"\d+")
+        whole = r"(?<![\d.])" if "?P<" in matches else whole
+        matches = rf"{whole}(?:{matches})"
+        within = group in _NAMES  # The image's name loses the "w" of "w1" too.
+        pieces.append(
+            f"(?P<{group}>{marker}{matches})" if within else f"{marker}(?P<{group}>{matches})"
+        )
+    if not groups:
+        raise InputError(
+            f"The pattern {pattern} has no field. Write one such as {_EXAMPLE}, or {EACH_FILE} to "
+            "take each file as an image of its own."
+        )
+    return re.compile("".join(pieces), re.I)
+
+
+def pattern_for(name: Name, tokens: list[Token]) -> str:
+    """The pattern that reads these tokens from names like this one."""
+    pattern, place = "", 0
+    for token in sorted(tokens, key=lambda token: token.span):
+        marker = "" if token.number is None else re.split(r"\d", token.text)[0]
+        pattern += f"{_loosely(name.text[place : token.span[0]])}{marker}{{{_NAMES[token.axis]}}}"
+        place = token.span[1]
+    pattern += _loosely(name.text[place:])
+    return re.sub(r"^\*[^{/]*\*", "*", pattern)
+
+
+def _loosely(text: str) -> str:
+    return re.sub(r"[^/_. -]+", "*", text)

@@ -1,0 +1,69 @@
+"""The well and the site that an image's name gives."""
+
+import re
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SITE = r"(?:(?i:site|field|fld|fov|position|pos|xy)[ _-]?|[sf])(?P<site>\d+)"
+_IN_A_NAME = re.compile(
+    r"(?:(?P<word>(?i:well))[ _-]?|(?<![A-Za-z0-9]))(?P<row>[A-P])(?P<column>\d\d?)"
+    rf"(?:[ _/-]?{_SITE}|(?![A-Za-z0-9]))"
+)
+_SITE_ALONE = re.compile(rf"(?<![A-Za-z]){_SITE}")
+_ROWS = (*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF"))
+_COLUMNS, _OF_96 = 24, re.compile(r"[A-H](?:0\d|1[012])")
+
+
+class Place(NamedTuple):
+    well: str = ""
+    """Such as "B03"."""
+    site: int | None = None
+
+    def columns(self) -> dict[str, str | int]:
+        """For a table, without those that are not known."""
+        return {key: value for key, value in self._asdict().items() if value not in ("", None)}
+
+    def add_to(self, table: "pd.DataFrame") -> None:
+        """After the table's first column, which names the image."""
+        for place, (name, value) in enumerate(self.columns().items(), 1):
+            table.insert(place, name, value)
+
+
+def place_from(fields: Mapping[str, str | None]) -> Place:
+    """From a `site`, and a `well` or its `row` and `column`. A row may be given by its number."""
+    row, column, site = fields.get("row"), fields.get("column"), fields.get("site")
+    if well := fields.get("well"):
+        row, column = re.findall(r"[A-Za-z]+|\d+", well)
+    if row and row.isdecimal():
+        row = _ROWS[int(row) - 1] if 0 < int(row) <= len(_ROWS) else ""
+    well = f"{row.upper()}{int(column):02}" if row and column else ""
+    return Place(well, int(site) if site else None)
+
+
+def places_in(names: Sequence[str]) -> list[Place]:
+    """For the images of one folder or file.
+
+    "E14" may as well be an embryo's age. So a well counts only if a site or the word "well" comes
+    with it, or if all the names have one, and those look like a plate's.
+    """
+    matches = [_well_in(name) for name in names]
+    rows = {match["row"] for match in matches if match}
+    plate = all(match and (len(rows) > 1 or _OF_96.fullmatch(match[0])) for match in matches)
+    places = []
+    for name, match in zip(names, matches, strict=True):
+        if match and (plate or match["site"] or match["word"]):
+            site = match if match["site"] else _SITE_ALONE.search(name, match.end())
+            places.append(place_from(match.groupdict() | {"site": site and site["site"]}))
+        else:
+            places.append(Place())
+    return places
+
+
+def _well_in(name: str) -> re.Match[str] | None:
+    found = [one for one in _IN_A_NAME.finditer(name) if 0 < int(one["column"]) <= _COLUMNS]
+    found = [one for one in found if one["site"] or one["word"]] or found
+    return found[0] if len(found) == 1 else None
