@@ -6,7 +6,6 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
-from uuid import uuid4
 
 import numpy as np
 
@@ -16,11 +15,12 @@ from napari_egsis.batch.workers import Row, Workers
 from napari_egsis.engine.pretrained.weights import Weights, needed
 from napari_egsis.errors import InputError
 from napari_egsis.io import documents
-from napari_egsis.io.access import check_writable, discard
+from napari_egsis.io.access import check_writable
 from napari_egsis.io.cases import Case, Inputs, load_inputs
 from napari_egsis.io.checksums import is_untouched, pixel_checksum
 from napari_egsis.io.datasets import holds_inputs, key_of
 from napari_egsis.io.formats.endings import open_source, write_labels
+from napari_egsis.io.formats.zarr_files import added_file, discard_result, lasting_name
 from napari_egsis.io.source.image import SeveralSeriesError
 from napari_egsis.settings import Settings
 
@@ -121,18 +121,13 @@ def make_room(
     try:
         earlier, untouched = _earlier(path)
     except _UnreadableError:
-        earlier, spared = None, _for_good(path, "unreadable")
+        earlier, spared = None, lasting_name(path, "unreadable")
         _set_aside(path, spared)
         said.append(f"The earlier {path.name} could not be read, and is now {spared.name}.")
     if earlier and not untouched:
         return Room("kept", earlier)
-    if earlier and ("pixels" not in earlier or is_other(earlier)):
-        aside = _for_good(path, "earlier")
-        why = (
-            "came from other inputs"
-            if "pixels" in earlier
-            else "is too old to show whether it was corrected"
-        )
+    if earlier and (why := _why_spared(path, earlier, is_other)):
+        aside = lasting_name(path)
         said.append(f"The earlier {path.name} {why}, and is now {aside.name}.")
     try:
         record = new_record()
@@ -143,6 +138,17 @@ def make_room(
         return Room("up to date", earlier)
     _set_aside(path, aside)
     return Room("", record, tuple(said))
+
+
+def _why_spared(
+    path: Path, record: dict[str, Any], is_other: Callable[[dict[str, Any]], bool]
+) -> str:
+    """Empty if the earlier result may go once the new one is written."""
+    if "pixels" not in record:
+        return "is too old to show whether it was corrected"
+    if is_other(record):
+        return "came from other inputs"
+    return f"holds {added}" if (added := added_file(path)) else ""
 
 
 def _with_every_setting(record: dict[str, Any]) -> dict[str, Any]:
@@ -176,7 +182,7 @@ def _renew(case: Case, recipe: Recipe, path: Path) -> Row:
             return row | {"outcome": room.outcome}
         inputs = load_inputs(case, recipe.overrides)
         write_result(path, inputs, recipe, room.record)
-        discard(path.with_name(path.name + OUTDATED))
+        discard_result(path.with_name(path.name + OUTDATED))
         said = [*room.said, *notes_on(inputs, recipe)]
         row |= {"outcome": "written", "assumptions": "\n".join(said)}
     return row
@@ -211,15 +217,10 @@ def _earlier(path: Path) -> tuple[dict[str, Any] | None, bool]:
     raise InputError(f"{path} exists, and is not a result of this command. Move it away.")
 
 
-def _for_good(path: Path, ending: str) -> Path:
-    """A name that no later run uses."""
-    return path.with_name(f"{path.name}.{uuid4().hex[:6]}.{ending}")
-
-
 def _set_aside(path: Path, aside: Path) -> None:
     if path.exists():
         check_writable(path)
-        discard(aside)
+        discard_result(aside)
         path.rename(aside)
 
 

@@ -1,11 +1,13 @@
 """Tell whether a file or a result is still what it was."""
 
 import hashlib
+import os
 from pathlib import Path
 
 import numpy as np
 
 from napari_egsis.io.access import reading
+from napari_egsis.io.formats.zarr_files import is_clutter
 from napari_egsis.io.source.image import Source
 
 
@@ -28,9 +30,15 @@ def content_checksum(path: Path) -> str:
 
 
 def _files_in(zarr: Path) -> dict[str, Path]:
-    """By their names within it, in order, and without its labels."""
-    names = sorted(file.relative_to(zarr).as_posix() for file in zarr.rglob("*") if file.is_file())
-    return {name: zarr / name for name in names if "labels" not in name.split("/")}
+    """By their names within it, in order, without its labels and a file manager's files."""
+    from napari_egsis.io.formats.zarr_layout import holds_labels  # zarr is slow to load.
+
+    files = []
+    for folder, inner, names in os.walk(zarr):
+        inner[:] = [name for name in inner if not holds_labels(Path(folder, name))]
+        files += [Path(folder, name) for name in names if not is_clutter(name)]
+    named = {file.relative_to(zarr).as_posix(): file for file in files if file.is_file()}
+    return dict(sorted(named.items()))
 
 
 def pixel_checksum(labels: Source) -> str:

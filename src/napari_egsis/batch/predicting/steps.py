@@ -25,9 +25,10 @@ from napari_egsis.batch.results import OUTDATED, make_room
 from napari_egsis.batch.workers import Row
 from napari_egsis.engine.classifier.prediction import uncertainty
 from napari_egsis.errors import InputError
-from napari_egsis.io.access import discard, writing, writing_into
+from napari_egsis.io.access import writing, writing_into
 from napari_egsis.io.checksums import pixel_checksum
 from napari_egsis.io.formats.endings import check_label_path, open_source, write_labels
+from napari_egsis.io.formats.zarr_files import discard_result
 from napari_egsis.io.source.image import lazy
 
 UNFINISHED = ".unfinished"
@@ -54,7 +55,7 @@ def begin(task: Task) -> Row:
         if room.outcome == "kept":
             _check_kind(task)
         if room.outcome:
-            discard(_unfinished(task))
+            discard_result(_unfinished(task))
             return row | _outcome(room.outcome, room.record)
         image, pieces = opened[0], list(opened[0].pieces())
         highest = 0 if task.objects else task.model.ids[-1]
@@ -93,14 +94,14 @@ def finish(task: Task, run: str, record: dict[str, Any]) -> Row:
     with noting_failure(row):
         forget()
         if (room := make_room(task.output, lambda: record, task.is_other)).outcome:
-            discard(_unfinished(task))  # A lost worker got this far.
+            discard_result(_unfinished(task))  # A lost worker got this far.
             return row | _outcome("kept" if room.outcome == "kept" else "written", room.record)
         image = Opened(task)
         if task.record(image.image) != record:
             raise InputError("It changed while it was being read. Run this again.")
         labels = zarr.open_array(_unfinished(task) / run, mode="r")
         if labels.nchunks_initialized < labels.nchunks:
-            discard(_unfinished(task))
+            discard_result(_unfinished(task))
             raise InputError("Some of its finished tiles have been deleted. Run this again.")
         row |= _write(image, labels, record, partial(_read_tally, task, run))
     return row
@@ -127,7 +128,7 @@ def _prepare(image: Opened, run: str) -> None:
     """
     folder = _unfinished(image.task)
     if not (folder / run / "zarr.json").exists():
-        discard(folder)
+        discard_result(folder)
         _store(image, run)
 
 
@@ -170,8 +171,8 @@ def _write(
         found["warning"] = warning
     found |= {"uncertainty": round(uncertainty(doubts), 4), "pixels": pixel_checksum(result)}
     write_labels(task.output, replace(result, record=record | found | task.origin))
-    discard(_unfinished(task))
-    discard(task.output.with_name(task.output.name + OUTDATED))
+    discard_result(_unfinished(task))
+    discard_result(task.output.with_name(task.output.name + OUTDATED))
     return _outcome("written", found)
 
 

@@ -1,6 +1,6 @@
 """Which reader or writer a file's name asks for. Each is imported when it is first needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -111,10 +111,20 @@ def stored_files(path: Path) -> list[Path]:
     return _load("tiff_reader:files_of")(path) if ending_of(path) in TIFF else [path]
 
 
+def label_paths(output: Path, inputs: Sequence[tuple[Path | None, str | None]]) -> list[Path]:
+    """Where the labels of each image, given as its path and series, go if `output` is asked for.
+
+    That is `output` itself, unless it lies in the `labels` of a Zarr slide, well or plate.
+    """
+    if not joins_image(output):
+        return [output] * len(inputs)
+    return _load("zarr_layout:label_places")(output, inputs)
+
+
 def write_labels(path: PathLike, labels: Source) -> None:
     """Write without loss, or refuse. All but PNG and BMP keep the geometry and the record."""
     path, labels = Path(path), labels if ending_of(Path(path)) in HIGHEST else as_stored(labels)
-    level = labels.levels[0]
+    (path,), level = label_paths(path, [(None, None)]), labels.levels[0]
     bounds = (int(level.min()), int(level.max())) if ending_of(path) in HIGHEST else (0, 0)
     check_label_path(path, len(labels.squeezed().shape), *bounds)
     record = documents.stamp("result", labels.record | {"geometry": labels.geometry.as_plain()})

@@ -7,6 +7,8 @@ import numpy as np
 import zarr
 
 from napari_egsis.errors import InputError
+from napari_egsis.io.formats.endings import is_zarr
+from napari_egsis.io.formats.zarr_layout import images_in, ome_of
 from napari_egsis.io.source.geometry import UNNAMED, Axis, Geometry
 from napari_egsis.io.source.image import Source, choose_series, lazy, loaded_if_small
 
@@ -21,7 +23,7 @@ def open_zarr(path: Path, series: str | None) -> Source:
         names = getattr(node.metadata, "dimension_names", None) or [""] * node.ndim
         letters = [_letter({"name": name or ""}) for name in names]
         return Source((loaded_if_small(node),), Geometry.named(letters, node.shape))
-    images = list(_images(node))
+    images = images_in(path)
     if not images:
         raise InputError("It is a Zarr group, but holds no OME-Zarr image. Name an array in it.")
     group: Any = node[name] if (name := images[choose_series(images, series)]) else node
@@ -43,38 +45,10 @@ def open_zarr(path: Path, series: str | None) -> Source:
 
 def label_images(path: Path) -> list[Path]:
     """Those that lie in the image's own `labels` group."""
-    if not (path / "labels").is_dir():
+    if not is_zarr(path / "labels"):
         return []
-    listed = ome_of(zarr.open_group(path / "labels", mode="r")).get("labels", [])
+    listed = ome_of(zarr.open(path / "labels", mode="r")).get("labels", [])
     return [path / "labels" / name for name in listed]
-
-
-def ome_of(group: Any) -> dict[str, Any]:
-    """0.5 keeps its metadata under "ome", and 0.4 at the top."""
-    attributes = group.attrs.asdict()
-    return dict(attributes.get("ome", attributes))
-
-
-def _images(group: Any) -> list[str]:
-    """The paths of the images in a group, which is "" if it is one itself."""
-    ome = ome_of(group)
-    if "multiscales" in ome:
-        return [""]
-    if "well" in ome:
-        return [image["path"] for image in ome["well"]["images"]]
-    if "plate" in ome:
-        wells = [well["path"] for well in ome["plate"]["wells"]]
-        return [path for well in wells for path in _fields(group, well)]
-    inner = sorted(group.groups(), key=lambda entry: (len(entry[0]), entry[0]))
-    return [f"{name}/{image}".rstrip("/") for name, child in inner for image in _images(child)]
-
-
-def _fields(plate: Any, well: str) -> list[str]:
-    """A well that is missing or damaged is listed itself, and fails only when it is chosen."""
-    try:
-        return [f"{well}/{field}" for field in _images(plate[well])] or [well]
-    except (KeyError, ValueError, TypeError):
-        return [well]
 
 
 def _geometry(multiscales: dict[str, Any], shape: tuple[int, ...]) -> Geometry:

@@ -1,7 +1,9 @@
 """Write labels as multiscale OME-Zarr: on their own, or into the `labels` of their image."""
 
+import logging
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +15,9 @@ import zarr
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.access import reading, writing_folder
 from napari_egsis.io.formats.endings import is_zarr, joins_image
-from napari_egsis.io.formats.zarr_reader import RECORD_KEY, ome_of, open_zarr
+from napari_egsis.io.formats.zarr_files import added_file, is_clutter, lasting_name
+from napari_egsis.io.formats.zarr_layout import ome_of
+from napari_egsis.io.formats.zarr_reader import RECORD_KEY, open_zarr
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.image import Source
 
@@ -30,7 +34,12 @@ def write_zarr(path: Path, labels: Source) -> None:
     if joins := joins_image(path):
         with reading(path.parents[1], "an image"):
             zarr_format = zarr.open_group(path.parents[1], mode="r").metadata.zarr_format
-            shapes = _like(open_zarr(path.parents[1], None), labels)
+            image = open_zarr(path.parents[1], None)
+            labels = _with_axes_of(image, labels)
+        shapes = [
+            tuple(np.where(np.equal(labels.shape, 1), 1, level.shape).tolist())
+            for level in image.levels
+        ]
     with writing_folder(path) as folder:
         group = zarr.open_group(folder, mode="w", zarr_format=zarr_format)
         level = dask.array.asarray(labels.levels[0], name=False)
@@ -42,6 +51,7 @@ def write_zarr(path: Path, labels: Source) -> None:
             multiscales["version"] = described["version"] = "0.4"  # type: ignore[assignment]
         _describe(group, {"multiscales": [multiscales], "image-label": described})
         group.attrs[RECORD_KEY] = labels.record
+        _spare_added_files(path.resolve())
     if joins:
         _enlist(path, zarr_format)
 
@@ -58,13 +68,22 @@ def _enlist(path: Path, zarr_format: Literal[2, 3]) -> None:
 
 
 def _check_replaceable(path: Path) -> None:
-    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+    if not path.exists() or (path.is_dir() and all(is_clutter(p.name) for p in path.iterdir())):
         return
     if is_zarr(path):
         with reading(path, "labels"):
             if RECORD_KEY in zarr.open_group(path, mode="r").attrs:
                 return
     raise InputError("It exists, and napari-egsis did not write it. Choose another name.")
+
+
+def _spare_added_files(path: Path) -> None:
+    """They stay with the labels that they were made for."""
+    if added := added_file(path):
+        aside = path.rename(lasting_name(path))
+        logging.getLogger("napari_egsis").warning(
+            "The earlier %s holds %s, and is now %s.", path.name, added, aside.name
+        )
 
 
 def _halved(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
@@ -74,18 +93,19 @@ def _halved(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
     return shapes
 
 
-def _like(image: Source, labels: Source) -> list[tuple[int, ...]]:
-    """Labels in an image must have its levels."""
-    space = image.without_channels().arranged().shape
-    check_same_shape("the labels", labels.without_channels().arranged().shape, "this image", space)
-    own = [image.names.find(name) for name in labels.names]
-    return [
-        tuple(
-            n if i < 0 else max(round(n * level.shape[i] / image.shape[i]), 1)
-            for n, i in zip(labels.shape, own, strict=True)
-        )
-        for level in image.levels
-    ]
+def _with_axes_of(image: Source, labels: Source) -> Source:
+    """Labels in an image must have each of its axes, at its length or at one."""
+    space, own = (one.without_channels().squeezed("").ordered("TZYX") for one in (image, labels))
+    check_same_shape("the labels", own.shape, "this image", space.shape)
+    if labels.length("C") not in (1, image.length("C")):
+        raise InputError("The labels have channels that it lacks. Save them on their own.")
+    names = "C" * (labels.length("C") > 1) + space.names
+    level = dask.array.asarray(labels.squeezed("").ordered("CTZYX").levels[0], name=False)
+    level = level.transpose([names.index(name) for name in image.names if name in names])
+    level = level[tuple(slice(None) if name in names else None for name in image.names)]
+    sized = labels.geometry if own.names == space.names else image.geometry
+    axes = (sized[a.name] if a.name in names else a for a in image.geometry.axes)
+    return replace(labels, levels=(level,), geometry=labels.geometry.with_axes(axes))
 
 
 def _resampled(level: Any, shape: tuple[int, ...]) -> Any:
@@ -99,7 +119,8 @@ def _resampled(level: Any, shape: tuple[int, ...]) -> Any:
 
 
 def _store(group: Any, name: str, level: Any, axes: str) -> Any:
-    chunks = (1,) * (level.ndim - 2) + tuple(min(n, _CHUNK) for n in level.shape[-2:])
+    plane = [i for i, n in enumerate(level.shape) if n > 1][-2:]
+    chunks = tuple(min(n, _CHUNK) if i in plane else 1 for i, n in enumerate(level.shape))
     options: dict[str, Any] = (
         {"dimension_names": list(axes.lower())}
         if group.metadata.zarr_format == 3
