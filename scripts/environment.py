@@ -1,4 +1,8 @@
-"""Make the checkout's own environment in .venv, and get the system libraries that Qt needs."""
+"""Make the checkout's own environment in .venv, and get the system libraries that Qt needs.
+
+EGSIS_VENV names another folder for it, as a second Python needs. Run as a script, this installs
+only the system packages that the tests need.
+"""
 
 import ctypes.util
 import hashlib
@@ -10,8 +14,9 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-VENV = ROOT / ".venv"
+VENV = ROOT / os.environ.get("EGSIS_VENV", ".venv")
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+TEST_PROGRAMS = ("Xvfb", "xauth", "git")
 _DEBIAN_PACKAGES = {
     "GL": "libgl1",
     "EGL": "libegl1",
@@ -37,7 +42,7 @@ def run(*command, **variables):
 
 def install_system_packages(programs=()):
     """On Debian and its relatives: install what is missing if root, else print how."""
-    if not shutil.which("apt-get"):
+    if sys.platform != "linux" or not shutil.which("apt-get"):
         return
     missing = [name for lib, name in _DEBIAN_PACKAGES.items() if not ctypes.util.find_library(lib)]
     missing += [name.lower() for name in programs if not shutil.which(name)]
@@ -65,3 +70,7 @@ def install(extras, *others):
         options = ("--quiet", "--no-compile", "--disable-pip-version-check")
         run(PYTHON, "-m", "pip", "install", *options, "-e", f".[{extras}]", *others)
         stamp.touch()
+
+
+if __name__ == "__main__":
+    install_system_packages(TEST_PROGRAMS)

@@ -4,7 +4,7 @@ import argparse
 import os
 import shutil
 
-from environment import PYTHON, install, install_system_packages, run
+from environment import PYTHON, TEST_PROGRAMS, install, install_system_packages, run
 
 DOWNLOAD = """
 from napari_egsis.engine.pretrained.weights import Settings, needed
@@ -18,7 +18,7 @@ parser.add_argument("--qt", choices=("pyqt6", "pyside6"), default="pyqt6")
 parser.add_argument("--install-only", action="store_true", help="set up, and run nothing")
 options, rest = parser.parse_known_args()
 
-install_system_packages(["Xvfb", "xauth", "git"])
+install_system_packages(TEST_PROGRAMS)
 if options.deep:
     install(f"dev,deep,{options.qt}", "torch==2.13.0")
 else:
@@ -32,6 +32,8 @@ if options.deep:  # Likewise for the weights, which a test would otherwise downl
     run(PYTHON, "-c", DOWNLOAD)
 screen = ("xvfb-run", "-a", "-s", "-screen 0 1366x768x24") if shutil.which("xvfb-run") else ()
 variables = {"QT_API": options.qt, "PYTEST_QT_API": options.qt, "OMP_NUM_THREADS": "1"}
+# The tests read text as UTF-8 on every system, and fail where the package relies on a default.
+variables |= {"PYTHONUTF8": "1", "PYTHONWARNDEFAULTENCODING": "1"}
 if screen:
     variables["QT_QPA_PLATFORM"] = "xcb"
 run(*screen, PYTHON, "-m", "pytest", "-q", "-n", "2", "--dist", "worksteal", *rest, **variables)

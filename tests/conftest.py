@@ -1,9 +1,11 @@
 import gc
+import os
 from uuid import uuid4
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from tests.file_systems import StrictFileSystem
 from tests.hub import serving
 from tests.support import DATA, disc_scene, write_dataset
 
@@ -29,6 +31,28 @@ def recovery_folder(monkeypatch, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def file_system(monkeypatch, tmp_path_factory):
+    """Every test writes as if on Windows, and to a share that has no chmod, fsync or locks."""
+    strict = StrictFileSystem(tmp_path_factory.getbasetemp(), monkeypatch)
+    yield strict
+    strict.check()
+
+
+@pytest.fixture
+def local_disk(file_system):
+    """For a test of file modes or locks."""
+    file_system.is_share = False
+
+
+@pytest.fixture
+def posix_names(file_system):
+    """For a test of names such as "<b>", which Windows does not allow."""
+    if os.name == "nt":
+        pytest.skip("It needs file names that Windows does not allow.")
+    file_system.checks_names = False
+
+
 @pytest.fixture(scope="session")
 def data():
     if not DATA.is_dir():
@@ -47,7 +71,7 @@ def dataset(tmp_path):
 
 
 @pytest.fixture
-def hub(monkeypatch, tmp_path):
+def hub(monkeypatch, tmp_path, local_disk):
     with serving(monkeypatch, tmp_path / "hub") as server:
         yield server
 

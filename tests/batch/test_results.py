@@ -22,6 +22,7 @@ def test_a_migrated_result_is_still_up_to_date(monkeypatch, dataset, tmp_path):
     assert batch(dataset, tmp_path / "out") == [{"case": c, "outcome": "up to date"} for c in "abc"]
 
 
+@pytest.mark.usefixtures("local_disk")
 def test_a_second_run_into_the_folder_is_refused_until_the_first_has_ended(dataset, tmp_path):
     folder = tmp_path / "out"
     unfinished = folder / f".b{PARTIAL}"
@@ -38,9 +39,11 @@ def test_a_second_run_into_the_folder_is_refused_until_the_first_has_ended(datas
     assert sorted(path.name for path in folder.iterdir()) == ["a.tif", "b.tif", "c.tif"]
 
 
-def test_a_share_without_locks_is_still_written_to(monkeypatch, dataset, tmp_path):
+@pytest.mark.usefixtures("local_disk")
+@pytest.mark.parametrize("code", ["ENOLCK", "ENOSYS", "ENOTSUP"])
+def test_a_share_without_locks_is_still_written_to(monkeypatch, dataset, tmp_path, code):
     def refuse(*_):
-        raise OSError(errno.ENOLCK, "No locks available")
+        raise OSError(getattr(errno, code), "No locks available")
 
     monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
     assert [row["outcome"] for row in batch(dataset, tmp_path / "out")] == ["written"] * 3

@@ -57,6 +57,7 @@ def test_frames_share_their_ids_and_borrow_no_dab(run, root):
     assert pd.read_csv("t.csv").loc[0, ["true_objects", "f1_0.5"]].tolist() == [6, 1]
 
 
+@pytest.mark.usefixtures("posix_names")
 def test_evaluate_matches_by_overlap_and_names_what_it_cannot_score(run, root):
     image, seeds, truth = discs()
     write_case(root, "<b>", (image, seeds, np.array([0, 900, 7, 7], np.uint16)[truth]))

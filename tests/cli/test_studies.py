@@ -51,6 +51,7 @@ def test_several_references_give_a_ceiling_and_clicks_are_counted(run, dataset, 
     assert table["clicks_0.90"].tolist() == [2, 2, 2]
 
 
+@pytest.mark.usefixtures("posix_names")
 def test_a_sweep_and_its_report(run, tmp_path):
     write_dataset(tmp_path / "set", ["=1+1", "<b>", "c"])
     grid = ("--preset", "thesis", "--vary", "superpixels=1,60", "--vary", "refine=true,false")

@@ -1,5 +1,6 @@
 """Read and write files so that a failure names the file and spoils nothing."""
 
+import errno
 import os
 import shutil
 import stat
@@ -13,6 +14,8 @@ from napari_egsis.errors import InputError
 
 PathLike = str | os.PathLike[str]
 PARTIAL = ".egsis-part"
+UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
+"""How a network share or a memory stick refuses an operation that it does not have."""
 
 
 @contextmanager
@@ -42,10 +45,8 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
     with _replacing(path) as (partial, target):
         with partial.open("w+b") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, partial)
+            _sync(file)
+        _keep_mode(target, partial)
         partial.replace(target)
 
 
@@ -55,10 +56,15 @@ def writing_folder(path: PathLike) -> Iterator[Path]:
     with _replacing(path) as (partial, target):
         yield partial
         earlier = target.with_name(f"{target.name}.{uuid.uuid4().hex[:8]}.replaced")
+        _keep_mode(target, partial)
         if target.exists():
-            shutil.copymode(target, partial)
             target.rename(earlier)
-        partial.rename(target)
+        try:
+            partial.rename(target)
+        except OSError:
+            if earlier.exists():
+                earlier.rename(target)
+            raise
         discard(earlier)
 
 
@@ -68,10 +74,11 @@ def writing_into(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(
-            f"{path} cannot be written: {error.strerror or error}. Choose a folder that is "
-            "writable and has room."
-        ) from error
+        remedy = "Choose a folder that is writable and has room"
+        if isinstance(error, PermissionError):  # Windows does not replace a file that is open.
+            remedy += ", or close any program that has the file open"
+        cause = error.strerror or error
+        raise InputError(f"{path} cannot be written: {cause}. {remedy}.") from error
 
 
 def check_writable(path: PathLike) -> None:
@@ -88,6 +95,21 @@ def check_writable(path: PathLike) -> None:
 def discard(path: Path) -> None:
     with suppress(OSError):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _sync(file: BinaryIO) -> None:
+    """A share may report only now that it is full."""
+    file.flush()
+    try:
+        os.fsync(file.fileno())
+    except OSError as error:
+        if error.errno not in UNSUPPORTED:
+            raise
+
+
+def _keep_mode(earlier: Path, new: Path) -> None:
+    with suppress(OSError):  # There may be no earlier file, and some shares refuse chmod.
+        shutil.copymode(earlier, new)
 
 
 @contextmanager

@@ -23,7 +23,7 @@ def default_folder() -> Path:
 
 
 def grabcut_checksums() -> dict[str, str]:
-    lines = files(__package__).joinpath("grabcut.sha256").read_text().splitlines()
+    lines = files(__package__).joinpath("grabcut.sha256").read_text("ascii").splitlines()
     return {name: checksum for checksum, name in map(str.split, lines)}
 
 

@@ -208,6 +208,7 @@ def test_an_animation_keeps_every_frame(tmp_path, suffix):
     assert (source.names, source.read()[:, 0, 0, 0].tolist()) == ("TYXC", [10, 90, 200])
 
 
+@pytest.mark.usefixtures("local_disk")
 def test_a_read_only_file_stays_and_any_other_keeps_its_mode(scene, tmp_path):
     write_labels(path := tmp_path / "a.tif", scene.truth)
     path.chmod(0o440)

@@ -1,9 +1,11 @@
+import pytest
 from qtpy.QtCore import Qt
 
 from tests.plugin.user import column
 from tests.support import write_dataset
 
 
+@pytest.mark.usefixtures("posix_names")
 def test_a_data_set_with_names_that_look_like_markup(user, tmp_path):
     user.open_dock("Segment")
     dock = user.open_dock("Data set")

@@ -10,8 +10,10 @@ from tests.plugin.bench import Bench, two_discs
 from tests.support import ROOT
 
 
-@pytest.fixture
-def worked(bench):
+@pytest.fixture(params=["local disk", "share"])
+def worked(request, file_system):
+    file_system.is_share = request.param == "share"
+    bench = request.getfixturevalue("bench")
     bench.start(two_discs())
     bench.mark(25)
     autosave(bench)
@@ -23,7 +25,7 @@ def autosave(bench):
     bench.clock.settle()
 
 
-@pytest.mark.usefixtures("user", "clock")
+@pytest.mark.usefixtures("user", "clock", "local_disk")
 def test_three_images_are_recovered_after_the_process_is_killed(tmp_path):
     command = [sys.executable, "-m", "tests.plugin.workspace.doomed", str(tmp_path)]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as child:

@@ -13,19 +13,20 @@ from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
-from filelock import FileLock
+from filelock import BaseFileLock, SoftFileLock
 from platformdirs import user_data_path
 
 from napari_egsis.errors import InputError
 from napari_egsis.io import documents
 from napari_egsis.io.access import discard, reading, writing
+from napari_egsis.io.locks import acquire_lock
 from napari_egsis.io.work import INDEX, decode_array, encode_array
 from napari_egsis.project.document import Home, Project, Snapshot
 from napari_egsis.project.storage.packing import pack
 from napari_egsis.project.storage.unpacking import unpack
 
 VARIABLE = "NAPARI_EGSIS_RECOVERY"
-_LOCK = "lock"
+_LOCK, _OWNER = "lock", "owner"
 
 
 def recovery_root() -> Path:
@@ -35,7 +36,7 @@ def recovery_root() -> Path:
 class Recovery:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or recovery_root() / uuid4().hex
-        self._owner = FileLock(self.folder / _LOCK, blocking=False, thread_local=False)
+        self._lock: BaseFileLock | None = None
         self._writing, self._turns, self._done = threading.Lock(), count(1), 0
 
     def turn(self) -> int:
@@ -57,13 +58,12 @@ class Recovery:
         """What is written is now on offer to any window."""
         with self._writing:
             self._done = self.turn()
-            self._owner.release(force=True)
+            self._release()
 
     def claim(self) -> None:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            if not self._owner.is_locked:
-                self._owner.acquire()
+            self._lock = self._lock or _lock_folder(self.folder)
         except TimeoutError as error:
             raise InputError("That work is open in another window.") from error
         except OSError as error:
@@ -97,13 +97,18 @@ class Recovery:
             place = home and (str(home.path), home.stamp)
             file.write(documents.encode("work", packed.index | {"home": place}))
         for path in self.folder.iterdir():
-            if path.name not in (INDEX, _LOCK, *packed.arrays):
+            if path.name not in (INDEX, _LOCK, _OWNER, *packed.arrays):
                 discard(path)
 
     def _remove(self) -> None:
         discard(self.folder / INDEX)
-        self._owner.release(force=True)
+        self._release()
         discard(self.folder)
+
+    def _release(self) -> None:
+        if self._lock:
+            self._lock.release()
+        self._lock = None
 
 
 @dataclass(frozen=True)
@@ -131,12 +136,21 @@ def offers() -> list[Offer]:
     found = []
     for index in recovery_root().glob(f"*/{INDEX}"):
         with suppress(InputError, OSError, KeyError, TypeError):
-            with FileLock(index.parent / _LOCK, blocking=False):
+            lock = _lock_folder(index.parent)
+            try:
                 content = documents.decode("work", index.read_bytes())
+            finally:
+                lock.release()
             names = tuple(image["name"] for image in content["images"])
             file = Path(content["home"][0]).name if content["home"] else ""
             found.append(Offer(index.parent, _time(index), names, file))
     return sorted(found, key=lambda offer: offer.time, reverse=True)
+
+
+def _lock_folder(folder: Path) -> BaseFileLock:
+    """On a share without locks, a file that names the process holds the folder while that lives."""
+    soft = SoftFileLock(folder / _OWNER, blocking=False, thread_local=False)
+    return acquire_lock(folder / _LOCK) or soft.acquire().lock
 
 
 def _time(index: Path) -> datetime:
