@@ -5,11 +5,12 @@ import pytest
 from skimage import data
 
 import napari_egsis as egsis
+from napari_egsis.engine.pretrained.devices import DEVICE_LOCK
 from napari_egsis.engine.pretrained.networks import SAM2
 from napari_egsis.engine.pretrained.weights import Weights
 from napari_egsis.engine.prior import prior
 from napari_egsis.engine.prior.embeddings import Cache
-from napari_egsis.engine.prior.network import Prompt
+from napari_egsis.engine.prior.network import Embedded, Input, Prompt
 from tests.support import disc, iou
 
 pytest.importorskip("transformers", reason="The 'deep' extra is not installed.")
@@ -42,6 +43,18 @@ def test_an_object_of_many_colors_takes_a_box_or_fewer_clicks_than_without_it(sc
 
 CLICK = Prompt(((0.5, 0.5, 1),))
 ALL_KINDS = Prompt(((0.2, 0.3, 2), (0.8, 0.75, 3), (0.4, 0.5, 1), (0.7, 0.4, 0)), (CLICK, 1))
+
+
+def test_the_encoder_and_the_decoder_hold_the_device(scene, monkeypatch):
+    (*_, model, maps), held = scene, []
+
+    def note(*_):
+        held.append(DEVICE_LOCK.locked())
+
+    monkeypatch.setattr(model, "get_image_embeddings", lambda _: note() or maps)
+    with model.prompt_encoder.register_forward_hook(note):
+        Embedded(Input.of(Weights(SAM2, PRIOR.prior_model), np.zeros((3, 8, 8)))).masks(CLICK)
+    assert held == [True, True]
 
 
 @pytest.mark.parametrize("prompt", [CLICK, ALL_KINDS])

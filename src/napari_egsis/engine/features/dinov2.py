@@ -7,6 +7,7 @@ import numpy as np
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.intensity import TOP
 from napari_egsis.engine.picture import Picture
+from napari_egsis.engine.pretrained.devices import DEVICE_LOCK
 from napari_egsis.engine.pretrained.networks import DINOV2, as_rgb
 from napari_egsis.engine.pretrained.weights import Weights
 from napari_egsis.engine.progress import Progress, silent
@@ -43,11 +44,11 @@ def _tokens(model: Any, rgb: Array, grid: Array, places: Array) -> Array:
     import torch
     from torch.nn import functional
 
-    with torch.inference_mode():
-        pixels = torch.from_numpy(rgb)[None].to(model.device)
+    with DEVICE_LOCK, torch.inference_mode():
+        pixels = torch.from_numpy(rgb)[None]
         size = (grid * model.config.patch_size).tolist()
         pixels = functional.interpolate(pixels, size, mode="bilinear", antialias=True)
-        tokens = model(pixel_values=pixels).last_hidden_state[0, 1:].float().cpu()
+        tokens = model(pixel_values=pixels.to(model.device)).last_hidden_state[0, 1:].float().cpu()
         tokens = functional.normalize(tokens, dim=1).T.reshape(1, -1, *grid.tolist())
         points = torch.from_numpy((2 * places[:, ::-1] - 1).astype(np.float32))[None, None]
         sampled = functional.grid_sample(tokens, points, padding_mode="border", align_corners=False)

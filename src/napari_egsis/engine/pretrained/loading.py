@@ -7,24 +7,26 @@ from threading import Lock
 from typing import Any
 
 from napari_egsis.engine.pretrained import folders
+from napari_egsis.engine.pretrained.devices import DEVICE_LOCK, chosen_device, find_device
 from napari_egsis.engine.pretrained.networks import Network
 
-_loaded: dict[Network, tuple[tuple[Path, str], Any]] = {}
+_loaded: dict[Network, tuple[tuple[Path, str, str], Any]] = {}
 """The last of each kind."""
 _lock = Lock()
 
 
 def load(network: Network, folder: Path, revision: str) -> Any:
-    key = (folder.absolute(), revision)
+    choice = chosen_device()
+    key = (folder.absolute(), revision, choice)
     if (last := _loaded.get(network)) and last[0] == key:
         return last[1]
     with _lock:  # transformers changes global state while it imports and loads.
         if network not in _loaded or _loaded[network][0] != key:
-            _loaded[network] = key, _read(network, folder)
+            _loaded[network] = key, _read(network, folder, choice)
         return _loaded[network][1]
 
 
-def _read(network: Network, folder: Path) -> Any:
+def _read(network: Network, folder: Path, choice: str) -> Any:
     try:
         import torch
         import transformers
@@ -32,6 +34,7 @@ def _read(network: Network, folder: Path) -> Any:
         architecture = getattr(transformers, network.architecture)
     except (ImportError, AttributeError, OSError) as error:  # Too old, or half installed.
         raise network.without_extra() from error
+    device = find_device(choice)
     try:
         with _quiet(transformers.logging):
             model, report = architecture.from_pretrained(
@@ -53,8 +56,8 @@ def _read(network: Network, folder: Path) -> Any:
         raise folders.damaged(folder, f"its file lacks {len(missing)} of the network's weights")
     if unfit := len(report["mismatched_keys"]) + len(surplus):
         raise folders.damaged(folder, f"{unfit} of its weights do not fit its {folders.CONFIG}")
-    device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
-    return model.to(device).eval().requires_grad_(False)
+    with DEVICE_LOCK:
+        return model.to(device).eval().requires_grad_(False)
 
 
 @contextmanager

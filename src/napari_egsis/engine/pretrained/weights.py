@@ -63,7 +63,7 @@ class Weights:
         return f"{self._parts()[0]}@{self.revision()}"
 
     def load(self, progress: Progress = silent) -> Any:
-        """The network, on a GPU if there is one. All threads share it, and it is read once."""
+        """The network, on the chosen device. All threads share it, and it is read once."""
         folder, revision = self._resolve(progress)
         with self._explaining():
             return loading.load(self.network, folder, revision)

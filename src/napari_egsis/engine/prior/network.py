@@ -9,6 +9,7 @@ from PIL import Image
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.intensity import TOP
+from napari_egsis.engine.pretrained.devices import DEVICE_LOCK
 from napari_egsis.engine.pretrained.networks import as_rgb
 from napari_egsis.engine.pretrained.weights import Weights
 
@@ -64,12 +65,13 @@ class Embedded:
 
         from napari_egsis.engine.prior.decoder import Embedding, decoder_of
 
-        with torch.inference_mode():
-            rgb = torch.from_numpy(as_rgb(view.levels / np.float32(TOP)))[None].to(model.device)
-            side = model.config.prompt_encoder_config.image_size
-            rgb = torch.nn.functional.interpolate(rgb, side, mode="bilinear")
-            self._embedding = Embedding.of(model.get_image_embeddings(rgb))
-        self._decoder = decoder_of(model)
+        rgb = torch.from_numpy(as_rgb(view.levels / np.float32(TOP)))[None]
+        side = model.config.prompt_encoder_config.image_size
+        rgb = torch.nn.functional.interpolate(rgb, side, mode="bilinear")
+        with DEVICE_LOCK:
+            with torch.inference_mode():
+                self._embedding = Embedding.of(model.get_image_embeddings(rgb.to(model.device)))
+            self._decoder = decoder_of(model)
         self.answers: dict[Prompt, tuple[Array, list[float]]] = {}
 
     def masks(self, prompt: Prompt) -> list[Mask]:
@@ -83,5 +85,6 @@ class Embedded:
     def _ask(self, prompt: Prompt) -> tuple[Array, list[float]]:
         points, after = np.array(prompt.points), prompt.after
         mask = None if after is None else self.masks(after[0])[after[1]].odds
-        odds, quality = self._decoder(self._embedding, points[:, :2], points[:, 2], mask)
+        with DEVICE_LOCK:
+            odds, quality = self._decoder(self._embedding, points[:, :2], points[:, 2], mask)
         return np.round(odds.clip(-SURE, SURE) * _STEPS).astype(np.int8), quality.tolist()

@@ -16,6 +16,7 @@ from napari_egsis.engine.classifier.features.scene import Scene, resampled
 from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.features import dinov2
+from napari_egsis.engine.pretrained.devices import DEVICE_LOCK
 from napari_egsis.engine.pretrained.networks import as_rgb
 
 _BLOCK, _BORDER = 22, 2
@@ -123,11 +124,11 @@ class Tokens:
         import torch
 
         grid = np.floor_divide(unit.shape[1:], self.width).tolist()
-        with torch.inference_mode():
-            pixels = torch.from_numpy(as_rgb(unit))[None].to(model.device)
+        with DEVICE_LOCK, torch.inference_mode():
+            pixels = torch.from_numpy(as_rgb(unit))[None]
             size = [n * model.config.patch_size for n in grid]
             pixels = torch.nn.functional.interpolate(pixels, size, mode="bicubic", antialias=True)
-            states = model(pixel_values=pixels, output_hidden_states=True).hidden_states
+            states = model(pixels.to(model.device), output_hidden_states=True).hidden_states
             chosen = (states[2 * (len(states) - 1) // 3], states[-1])
             tokens = torch.cat([model.layernorm(state)[0, 1:] for state in chosen], dim=1)
             found = tokens.T.reshape(-1, *grid).half().cpu().numpy()
