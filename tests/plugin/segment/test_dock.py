@@ -5,6 +5,8 @@ import weakref
 
 import numpy as np
 import pytest
+from app_model.types import OperatingSystem
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QScrollArea
 
 import napari_egsis as egsis
@@ -72,6 +74,19 @@ def test_the_keys_and_the_dock_agree(user, dock):
     user.key("h")
     assert (result.contour, result.visible) == (1, False)
     assert painting.outline.native.isChecked() == painting.hide_result.native.isChecked() is True
+
+
+@pytest.mark.parametrize(("system", "key"), [("MACOS", "Cmd"), ("WINDOWS", "Ctrl")])
+def test_undo_and_redo_have_the_systems_own_keys(user, request, monkeypatch, system, key):
+    """Qt calls a Mac's Cmd key Control."""
+    monkeypatch.setattr("app_model.types._constants._CURRENT", OperatingSystem[system])
+    dock = request.getfixturevalue("dock")
+    user.key("d")
+    user.drag((30, 32))
+    for modifiers, clicks in ((CONTROL, 0), (CONTROL | Qt.KeyboardModifier.ShiftModifier, 1)):
+        user.key("z", modifiers)
+        assert len(dock.controller.workspace.present.points) == clicks
+    assert f"({key}+Z)" in dock.painting.undo.tooltip
 
 
 def test_a_dab_into_the_result_is_one_step_and_is_held(user, dock):

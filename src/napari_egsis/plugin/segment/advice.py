@@ -12,6 +12,7 @@ from napari_egsis.plugin.layers.views.contents import shows_objects
 from napari_egsis.plugin.layers.views.images import covering
 from napari_egsis.plugin.layers.views.tools import tool_in_hand
 from napari_egsis.plugin.segment.classifying.following import beyond_reach, is_pinned
+from napari_egsis.plugin.segment.shortcuts import TOGGLE_3D, shortcut_text
 from napari_egsis.plugin.segment.spreading import doubts
 from napari_egsis.plugin.workspace.session import Session
 from napari_egsis.plugin.workspace.workspace import Workspace
@@ -228,7 +229,7 @@ def _out_of_sight(workspace: Workspace, annotation: Annotation, layers: Annotati
             "press 'Brush' to hide it."
         )
     if viewer.dims.ndisplay == 3:
-        return "This is the 3D view. To paint, go back to 2D (Ctrl+Y)."
+        return f"This is the 3D view. To paint, go back to 2D ({shortcut_text(TOGGLE_3D)})."
     if is_pinned(workspace):
         return "Kept objects hold this region in place. For another, see 'Image options'."
     if beyond_reach(workspace):

@@ -14,6 +14,7 @@ from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.objects.corrector import Correction
+from napari_egsis.plugin.segment.shortcuts import REDO, UNDO
 from napari_egsis.project.view import Tool
 
 TOOL_KEYS: dict[Tool, str] = {"brush": "P", "eraser": "E", "points": "D", "box": "R", "lasso": "G"}
@@ -26,7 +27,7 @@ LEAST_CERTAIN_KEY = "U"
 class Keys:
     def __init__(self, controller: SegmentController) -> None:
         self._controller, tools = controller, controller.tools
-        actions: dict[str, Callable[[], None]] = {
+        actions: dict[str | int, Callable[[], None]] = {
             **{key: partial(tools.use, tool) for tool, key in TOOL_KEYS.items()},
             **{key: partial(controller.proofreading.use, t) for t, key in CORRECTION_KEYS.items()},
             DOUBT_KEY: controller.proofreading.next_doubt,
@@ -38,8 +39,8 @@ class Keys:
             "O": controller.display.toggle_outline,
             "H": controller.display.toggle_hidden,
             "K": self._keep,
-            "Control-Z": partial(self._unless_foreign, controller.undo),
-            "Control-Shift-Z": partial(self._unless_foreign, controller.redo),
+            UNDO: partial(self._unless_foreign, controller.undo),
+            REDO: partial(self._unless_foreign, controller.redo),
         }
         self._keymap = {
             coerce_keybinding(key): _ignoring_owner(controller.action(action))

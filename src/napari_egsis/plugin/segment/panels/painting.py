@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QSizePolicy
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.keys import LEAST_CERTAIN_KEY, TOOL_KEYS
 from napari_egsis.plugin.segment.panels.class_list import ClassList
+from napari_egsis.plugin.segment.shortcuts import REDO, UNDO, shortcut_text
 from napari_egsis.plugin.segment.spreading import doubts
 from napari_egsis.plugin.segment.tools import TOOLS
 from napari_egsis.plugin.widgets.buttons import toggle
@@ -152,8 +153,8 @@ class PaintingPanel(Container[Any]):
         if self.keep.native.styleSheet() != (style := "font-weight: bold" * (not choices.parted)):
             self.keep.native.setStyleSheet(style)  # Found objects count without it.
         for widget, step, keys in (
-            (self.undo, project.undoable, "Ctrl+Z"),
-            (self.redo, project.redoable, "Ctrl+Shift+Z"),
+            (self.undo, project.undoable, shortcut_text(UNDO)),
+            (self.redo, project.redoable, shortcut_text(REDO)),
         ):
             widget.enabled = step is not None
             widget.tooltip = f"<p>{widget.text} {escape(step or '')} ({keys})</p>"
