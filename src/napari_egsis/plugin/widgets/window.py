@@ -23,6 +23,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_egsis.errors import InputError
+from napari_egsis.plugin.layers.internals import without_proxy
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.canvas_guard import disable_vertex_attributes
 from napari_egsis.plugin.workspace.session import Session
@@ -58,7 +59,7 @@ class Lifetime(QObject):
 
 def open_dock(viewer: napari.Viewer, name: str) -> Any:
     """Under the Plugins menu's name for it, which is not that of `add_plugin_dock_widget`."""
-    viewer = getattr(viewer, "__wrapped__", viewer)
+    viewer = without_proxy(viewer)
     docks, manifest = viewer.window.dock_widgets, PluginManager.instance()[_OURS]
     titles = [f"{name} ({plugin})" for plugin in (manifest.display_name, _OURS)]
     dock: Any = next((docks[title] for title in titles if title in docks), None)

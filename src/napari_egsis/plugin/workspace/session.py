@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from napari.components import ViewerModel
 
 from napari_egsis.plugin.jobs.runner import Scheduler
+from napari_egsis.plugin.layers.internals import without_proxy
 from napari_egsis.plugin.workspace.arrivals import Arrivals
 from napari_egsis.plugin.workspace.storage import Storage
 from napari_egsis.plugin.workspace.workspace import Workspace
@@ -25,7 +26,7 @@ class Session:
 
 def session_of(viewer: ViewerModel, scheduler: Scheduler) -> Session:
     """It hangs on the viewer's layer list, so that it lives exactly as long as the viewer."""
-    viewer = getattr(viewer, "__wrapped__", viewer)  # A dock gets a proxy.
+    viewer = without_proxy(viewer)
     if _KEY not in vars(viewer.layers):
         workspace = Workspace(viewer, own := scheduler.lasting())
         storage = Storage(workspace, own)

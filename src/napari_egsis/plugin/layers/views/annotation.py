@@ -10,6 +10,7 @@ from napari.layers import Labels, Layer
 from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.axes import ImageAxes
+from napari_egsis.plugin.layers.internals import redirect_history
 from napari_egsis.plugin.layers.notes import note
 from napari_egsis.plugin.layers.placement import add_quietly, aligned, calibration_note
 from napari_egsis.plugin.layers.transforms import place
@@ -180,7 +181,7 @@ class AnnotationLayers:
         watch = self._watches[role] = Watch(self._viewer, layer, self._calls.noticed)
         if isinstance(layer, Labels):
             self._arrays[role] = layer.data
-            watch.share_history(self._calls.undo, self._calls.redo)
+            redirect_history(layer, self._calls.undo, self._calls.redo)
         if role == "result":
             watch.hold_all_painting()
             layer.selected_label, layer.brush_size = OBJECT, usual_brush(self.shown)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels
+
+from napari_egsis.plugin.layers import internals
 
 Call = Callable[[], None]
 _EVENTS = ("set_data", "data", "features", "size")
 _RIGHT_BUTTON = 2
-_PAINTING = ("paint", "paint_polygon", "data_setitem")
 
 
 def slice_of(viewer: ViewerModel) -> Any:
@@ -22,13 +22,12 @@ def slice_of(viewer: ViewerModel) -> Any:
 class Watch:
     def __init__(self, viewer: ViewerModel, layer: Any, noticed: Call) -> None:
         self.layer, self.changed, self._pressed = layer, False, False
-        self.painted: list[tuple[Any, Any, Any]] = []
-        """An index, a mask in it and the labels, for what was painted and not yet taken."""
+        self.painted: list[internals.Painted] = []
+        """What was painted and not yet taken."""
         self.right_clicked = False
         """Whether the last press was of the right button."""
         self._viewer, self._noticed = viewer, noticed
         self._slice, self._quiet, self._holding = slice_of(self._viewer), False, False
-        self._replaced: list[str] = []
         self._dragged: Callable[[Any], None] = lambda _: None
         names = [n for n in _EVENTS if n in layer.events.emitters]
         sliced = hasattr(layer, "level_shapes")  # Points and shapes also redraw for a highlight.
@@ -49,30 +48,10 @@ class Watch:
         """It gets each place in the world."""
         self._dragged = call
 
-    def share_history(self, undo: Call, redo: Call) -> None:
-        """The layer's own history knows nothing of what the project writes into it."""
-        self._replace("undo", undo)
-        self._replace("redo", redo)
-
     def hold_all_painting(self) -> None:
-        """napari reports only pixels that change, so paint with another label first."""
-
-        def twice(paint: Any) -> Any:
-            def wrapper(*arguments: Any, **options: Any) -> None:
-                if len(arguments) > 1 and not self.layer.preserve_labels:
-                    paint(
-                        arguments[0],
-                        (np.asarray(arguments[1]) ^ 1).tolist(),
-                        *arguments[2:],
-                        **options,
-                    )
-                paint(*arguments, **options)
-
-            return wrapper
-
+        """Collect all that is painted, also where the layer had that label already."""
         self._holding = True
-        for name in _PAINTING:
-            self._replace(name, twice(getattr(self.layer, name)))
+        internals.report_all_painting(self.layer)
 
     @contextmanager
     def quiet(self) -> Iterator[None]:
@@ -87,12 +66,7 @@ class Watch:
         for name, handler in self._handlers.items():
             getattr(self.layer.events, name).disconnect(handler)
         self.layer.mouse_drag_callbacks.remove(self._drag)
-        for name in self._replaced:
-            delattr(self.layer, name)
-
-    def _replace(self, name: str, method: Any) -> None:
-        setattr(self.layer, name, method)
-        self._replaced.append(name)
+        internals.restore_methods(self.layer)
 
     def _on_change(self, event: Any) -> None:
         if event.type == "set_data" and self._slice != (now := slice_of(self._viewer)):
@@ -103,12 +77,8 @@ class Watch:
 
     def _on_paint(self, event: Any) -> None:
         """It comes before the array is written, or at the end of a drag."""
-        for atom in event.value if self._holding else ():
-            if hasattr(atom, "slice_key"):
-                mask = ... if atom.mask is None else atom.mask
-                self.painted.append((atom.slice_key, mask, atom.new_value))
-            else:
-                self.painted.append((atom[0], ..., atom[2]))
+        if self._holding:
+            self.painted += internals.painted_in(event)
         self.changed, self._pressed = True, False
         self._noticed()
 
