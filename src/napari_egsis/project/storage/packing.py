@@ -1,9 +1,7 @@
 """A project as an index and named arrays."""
 
 import hashlib
-import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -19,6 +17,7 @@ from napari_egsis.project.images import ProjectImage, Span
 from napari_egsis.project.raster import Raster
 from napari_egsis.project.storage import schema
 from napari_egsis.project.storage.patches import fits_whole, patches_of
+from napari_egsis.project.storage.paths import real_path, relative_path
 from napari_egsis.project.storage.references import check_regions, fingerprint, reference_to
 from napari_egsis.project.view import View
 
@@ -51,7 +50,7 @@ def pack(snapshot: Snapshot, folder: Path | None) -> Packed:
     )
     if snapshot.folder:
         path = snapshot.folder.path
-        index.folder = schema.FolderEntry(path=path, relative_path=_relative(path, folder))
+        index.folder = schema.FolderEntry(path=path, relative_path=relative_path(path, folder))
     packed.index = index.model_dump(mode="json")
     return packed
 
@@ -133,8 +132,8 @@ def _image(
     if reference and folder:  # The recovery copy is written too often to read whole regions.
         reference = check_regions(pixels, {span for a in users for span in _annotated(a)})
     if reference:
-        entry.file, path = reference, reference.path.parent.resolve() / reference.path.name
-        entry.relative_path = _relative(path, folder)
+        entry.file = reference
+        entry.relative_path = relative_path(real_path(reference.path), folder)
         return entry
     patches, remark = patches_of(image, (a.grid for a in users))
     packed.remarks += [remark] * bool(remark)
@@ -156,10 +155,3 @@ def _annotated(annotation: Annotation) -> Iterator[Span]:
             if axis != grid.channel_axis:
                 window[axis] = start, start + length
         yield grid.level, tuple(window)
-
-
-def _relative(path: Path, folder: Path | None) -> str | None:
-    with suppress(ValueError):  # There is no way from one Windows drive to another.
-        if folder:
-            return Path(os.path.relpath(path, folder)).as_posix()
-    return None

@@ -1,6 +1,5 @@
 """A project from its index and arrays. Images' own files are read only when they are shown."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -22,6 +21,7 @@ from napari_egsis.project.images import Pixels, ProjectImage
 from napari_egsis.project.marks import accepted
 from napari_egsis.project.raster import Raster
 from napari_egsis.project.storage import schema
+from napari_egsis.project.storage.paths import locate
 
 Read = Callable[[str], Array]
 
@@ -41,14 +41,9 @@ def unpack(content: Content, read: Read, folder: Path | None) -> Snapshot:
     present = index.present if index.present in views else annotations[0].id
     offered = None
     if index.folder:
-        offered = Folder.reopened(_found(folder, index.folder.relative_path, [index.folder.path]))
+        path = locate(index.folder.path, index.folder.relative_path, folder, is_image=False)
+        offered = Folder.reopened(path)
     return Snapshot(annotations, present, views, index.controls, folder=offered)
-
-
-def _found(folder: Path | None, relative: str | None, others: list[Path]) -> Path:
-    """The first place that exists: relative to the project's `folder`, or one of the `others`."""
-    places = [folder / relative, *others] if folder and relative else others
-    return Path(os.path.normpath(next(filter(os.path.exists, places), places[0])))
 
 
 def _pixels(entry: schema.ImageEntry, read: Read, folder: Path | None) -> Pixels:
@@ -59,8 +54,8 @@ def _pixels(entry: schema.ImageEntry, read: Read, folder: Path | None) -> Pixels
         raise ValueError(f"the image '{entry.name}' has no shape")
     pixels = Pixels(entry.shapes, entry.dtype, None)
     if entry.file:
-        places = [entry.file.path, *([folder / entry.file.path.name] if folder else [])]
-        pixels.reference = replace(entry.file, path=_found(folder, entry.relative_path, places))
+        path = locate(entry.file.path, entry.relative_path, folder, is_image=True)
+        pixels.reference = replace(entry.file, path=path)
     else:
         pixels.levels, pixels.partial = pixels.blank(), True
         for patch in entry.patches:
