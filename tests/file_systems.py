@@ -7,6 +7,7 @@ import errno
 import os
 import re
 import shutil
+import sys
 import traceback
 from contextlib import suppress
 from functools import wraps
@@ -23,12 +24,12 @@ class StrictFileSystem:
         self.is_share = self.checks_names = True
         self._root, self._refused = os.path.realpath(root) + os.sep, []
 
-        def guard(module, name, check):
+        def guard(module, name, check, applies=_outside_filelock):
             original = getattr(module, name)
 
             @wraps(original)
             def guarded(*arguments, **options):
-                if options.get("dir_fd") is None and (name == "flock" or not _in_filelock()):
+                if options.get("dir_fd") is None and applies():
                     check(*arguments, *options.values())
                 return original(*arguments, **options)
 
@@ -39,12 +40,12 @@ class StrictFileSystem:
         for name in ("rename", "replace"):
             guard(os, name, self._rename)
         guard(os, "mkdir", self._create)
-        guard(os, "chmod", self._lacking(errno.EPERM))
-        guard(os, "fsync", self._lacking(errno.EINVAL))
+        guard(os, "chmod", self._lacking(errno.EPERM), _inside_package)
+        guard(os, "fsync", self._lacking(errno.EINVAL), _inside_package)
         with suppress(ImportError):
             import fcntl
 
-            guard(fcntl, "flock", self._lacking(errno.ENOLCK))
+            guard(fcntl, "flock", self._lacking(errno.ENOLCK), _inside_package)
 
     def check(self):
         refused, self._refused = self._refused, []
@@ -83,9 +84,19 @@ class StrictFileSystem:
         raise OSError(code, cause, place)
 
 
-def _in_filelock():
+def _callers():
+    frames = traceback.walk_stack(sys._getframe())
+    return {frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames}
+
+
+def _outside_filelock():
     """On Windows, that library runs other code than here."""
-    return any("filelock" in frame.f_code.co_filename for frame, _ in traceback.walk_stack(None))
+    return "filelock" not in _callers()
+
+
+def _inside_package():
+    """The tests themselves may copy files with their modes."""
+    return "napari_egsis" in _callers()
 
 
 def _path_of(descriptor):

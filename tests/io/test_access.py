@@ -69,12 +69,13 @@ def test_the_fixture_refuses_names_that_windows_reserves(file_system, tmp_path, 
 
 
 @linux
-def test_the_fixtures_share_has_no_chmod_fsync_or_locks(tmp_path):
-    with pytest.raises(PermissionError):
-        write(tmp_path / "a", b"").chmod(0o600)
-    with (tmp_path / "a").open("wb") as file, pytest.raises(OSError, match="Invalid argument"):
-        os.fsync(file)
+def test_the_fixtures_share_has_no_chmod_fsync_or_locks(tmp_path, monkeypatch):
+    (path := write(tmp_path / "a", b"old")).chmod(0o700)
+    assert not os.access(write(path, b"new"), os.X_OK)
     assert acquire_lock(tmp_path / "lock") is None
+    monkeypatch.setattr("napari_egsis.io.access.UNSUPPORTED", ())
+    with pytest.raises(InputError, match="Invalid argument"):
+        write(path, b"newer")
 
 
 def test_files_and_folders_are_replaced_on_a_share(tmp_path):
