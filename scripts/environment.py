@@ -67,7 +67,7 @@ def install(extras, *others):
     if not stamp.exists():
         print(f"Installing into {VENV}. The first time takes a few minutes.", flush=True)
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-        options = ("--quiet", "--no-compile", "--disable-pip-version-check")
+        options = ("--quiet", "--no-compile", "--prefer-binary", "--disable-pip-version-check")
         run(PYTHON, "-m", "pip", "install", *options, "-e", f".[{extras}]", *others)
         stamp.touch()
 
