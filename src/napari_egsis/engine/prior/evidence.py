@@ -95,4 +95,4 @@ def _overruled(shares: Array, painted: Array, draft: Array, mesh: Mesh) -> Array
     vertices = np.arange(len(mesh))
     differs = shares[draft, vertices] < 0.5
     wrong = (painted[draft, vertices] > 0) & (shares[draft, vertices] == 0)
-    return mesh.graph.touching.connected(wrong, np.where(differs, draft, -1))
+    return mesh.graph.touching.connected(wrong, np.where(differs, draft, np.int64(-1)))
