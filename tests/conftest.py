@@ -39,6 +39,12 @@ def file_system(monkeypatch, tmp_path_factory):
     strict.check()
 
 
+@pytest.fixture(autouse=True)
+def _quiet_subprocesses(monkeypatch):
+    """scripts/test.py sets this for the tests' own process, where pytest filters its warnings."""
+    monkeypatch.delenv("PYTHONWARNDEFAULTENCODING", raising=False)
+
+
 @pytest.fixture
 def local_disk(file_system):
     """For a test of file modes or locks."""

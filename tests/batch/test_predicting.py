@@ -120,6 +120,7 @@ def test_lazy_seeds_correct_tiles(classifier, slide):
     assert np.array_equal(result_of(slide), classifier.predict(WIDE.image, seeds))
 
 
+@pytest.mark.usefixtures("local_disk")
 def test_a_second_run_into_the_same_place_is_refused(classifier, slide):
     def rival(tiles):
         if tiles == 1:
