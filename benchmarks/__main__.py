@@ -8,11 +8,13 @@ from benchmarks.assays import assays
 from benchmarks.batch import batch
 from benchmarks.corrections import corrections
 from benchmarks.fit import fit
+from benchmarks.folders import folders
 from benchmarks.latency import latency
 from benchmarks.objects.counting import objects, objects_speed
 from benchmarks.objects.proofreading import proofreading
 from benchmarks.plates import plates, plates_deep, plates_fit
 from benchmarks.prompts import prompts, prompts_speed
+from benchmarks.reading import reading
 from benchmarks.saving import saving
 from benchmarks.scale import scale
 from benchmarks.sets import DATA
@@ -28,7 +30,7 @@ CLASSIFIER = (assays, plates, plates_deep, plates_fit, slides)
 OBJECTS = (objects, objects_speed, objects_memory, proofreading, table)
 FOLLOWING = (volumes, volumes_deep, tracking)
 PRIOR = (prompts, prompts_speed)
-OTHERS = (batch, clicks, deep, fit, latency, saving, writing)
+OTHERS = (batch, clicks, deep, fit, folders, latency, reading, saving, writing)
 PARTS = {
     part.__name__: part for part in (*USUAL, *CLASSIFIER, *OBJECTS, *FOLLOWING, *PRIOR, *OTHERS)
 }

@@ -26,7 +26,7 @@ _WORKERS = 2
 _PER_PATCH = 1600
 
 
-def _blobs(ndim):
+def blobs(ndim):
     """A noisy patch that repeats without a seam, and its truth."""
     random = np.random.default_rng(0)
     field = ndimage.gaussian_filter(
@@ -39,7 +39,7 @@ def _blobs(ndim):
     return image.astype(np.uint16), inside
 
 
-def _run(command):
+def run_command(command):
     """Its seconds, and the most memory that it and its workers held together."""
     start, peak = time.perf_counter(), 0
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
@@ -54,18 +54,18 @@ def _run(command):
 
 
 def _predict(patch, seeds, shape, folder, *flags):
-    """Fit to the patch, and `_run` the command on an image of `shape` that repeats it."""
+    """Fit to the patch, and run the command on an image of `shape` that repeats it."""
     egsis.write_classifier(folder / "c", egsis.fit([patch], [seeds]))
     chunks = (512, 512) if len(shape) == 2 else (64, 128, 128)
     stored = zarr.create_array(folder / "in.zarr", shape=shape, chunks=chunks, dtype=patch.dtype)
     repeated = dask.array.tile(patch, np.floor_divide(shape, patch.shape).tolist())
     dask.array.store(repeated.rechunk(chunks), stored, lock=False)
     arguments = ["predict", folder / "c", folder / "in.zarr", "-o", folder / "out.ome.zarr", *flags]
-    return _run([Path(sys.executable).with_name("napari-egsis"), *map(str, arguments)])
+    return run_command([Path(sys.executable).with_name("napari-egsis"), *map(str, arguments)])
 
 
 def _measure(shape, folder):
-    patch, inside = _blobs(len(shape))
+    patch, inside = blobs(len(shape))
     seeds = np.zeros(patch.shape, np.uint8)
     seeds[..., ::25, :] = (ndimage.binary_erosion(inside, iterations=2) * 2 + ~inside)[..., ::25, :]
     time_, peak = _predict(patch, seeds, shape, folder, "--workers", _WORKERS)

@@ -10,6 +10,7 @@ from napari_egsis.io.datasets import find_cases, locate_case
 from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.labels import open_image
 from napari_egsis.io.source import image as image_module
+from tests.io.formats.dicom_files import write_series
 
 STACK = np.random.default_rng(0).integers(0, 4000, (2, 3, 4, 10, 12), np.uint16)
 PLANE = STACK[0, 0, 0]
@@ -177,3 +178,18 @@ def test_a_data_set_asks_only_about_files_that_lack_labels(tmp_path):
         find_cases(tmp_path)
     save(tmp_path / "seeds/a_c2.tif")
     assert [case.name for case in find_cases(tmp_path)] == ["a_c1", "a_c2"]
+
+
+def test_each_dicom_series_is_one_image_wherever_it_lies(tmp_path):
+    volume = STACK[0, 0].astype(np.int16)
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        write_series(tmp_path / name, volume)
+    write_series(tmp_path / "first", volume[:1], name="S{}", ImageType=("", "", "LOCALIZER"))
+    listing = list_images(tmp_path / "first")
+    assert [one.name for one in listing.inputs] == ["first"]
+    assert list(listing.skipped.values()) == ["a scanner's localizer"]
+    write_series(tmp_path / "second", volume + 1, name="J{}")
+    images = list(egsis.read_images(tmp_path))
+    assert [image.name for image in images] == ["first", "second_0", "second_1"]
+    assert sorted(image.pixels.max() - volume.max() for image in images) == [0, 0, 1]

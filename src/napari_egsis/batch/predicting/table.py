@@ -17,7 +17,7 @@ from napari_egsis.batch.workers import Row, Workers
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import PARTIAL, discard, reading, writing_into
 from napari_egsis.io.checksums import content_checksum, file_checksum
-from napari_egsis.io.formats.endings import open_source
+from napari_egsis.io.formats.endings import is_zarr, open_source
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.tables import join_csv, write_csv
 from napari_egsis.measuring.columns import PIXEL
@@ -121,7 +121,7 @@ def _write_part(task: Task, path: Path, unit: str | None) -> Row:
         row |= {"objects": len(table), "is labels": image.is_labels}
         if len(table):
             files = task.files(image)
-            series = "0" if files[0].is_dir() else task.image.series or "0"
+            series = "0" if is_zarr(files[0]) else task.image.series or "0"
             row["content"] = " ".join([*sorted(set(map(content_checksum, files))), series])
             row["unit"] = table["unit"].iloc[0]
     return row

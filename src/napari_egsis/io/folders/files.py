@@ -12,7 +12,9 @@ from napari_egsis.io.folders.tokens import MARKER, STAIN
 from napari_egsis.io.formats.endings import (
     ZARR,
     ending_of,
+    is_dicom_folder,
     is_image_file,
+    is_localizer,
     stem_of,
     stored_files,
     unread_format,
@@ -68,7 +70,9 @@ def _walk(
     for path in sorted(folder.iterdir(), key=lambda path: path.name):
         if path.name.startswith(".") or path.name.lower() in _SYSTEM_FILES:
             continue
-        if is_image(path):
+        if is_image(path) and is_localizer(path):
+            skipped[path] = "a scanner's localizer"
+        elif is_image(path) or is_dicom_folder(path):
             texts[path] = above + plain_stem(path)
         elif name := unread_format(path):
             skipped[path] = f"{name}, a format that is not read"

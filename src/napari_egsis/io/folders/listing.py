@@ -14,7 +14,7 @@ from napari_egsis.io.folders.patterns import EACH_FILE
 from napari_egsis.io.folders.summary import grouping_lines, skipped_lines
 from napari_egsis.io.folders.tokens import Name
 from napari_egsis.io.folders.wells import Place, place_from, places_in
-from napari_egsis.io.formats.endings import is_zarr, open_source, stored_files
+from napari_egsis.io.formats.endings import DICOM_INDEX, is_dicom, is_zarr, open_source, stored_files
 from napari_egsis.io.source.image import SeveralSeriesError
 
 _DEPTH = 3
@@ -42,7 +42,7 @@ def list_images(path: Path, pattern: str | None = None, series: str | None = Non
     path = path.absolute()
     with reading(path, "an image or a folder"):
         path.stat()
-    if not path.is_dir() or is_zarr(path):
+    if not path.is_dir() or is_zarr(path) or (path / DICOM_INDEX).exists():
         if pattern not in (None, EACH_FILE):
             raise InputError(f"A pattern groups the files of a folder, and {path} is one image.")
         name = plain_stem(path)
@@ -65,6 +65,8 @@ def list_images(path: Path, pattern: str | None = None, series: str | None = Non
     if not found:
         fitting = f" that fit the pattern {pattern}" * (pattern not in (None, EACH_FILE))
         raise InputError(" ".join([f"{folder} holds no images{fitting}.", *skipped_lines(skipped)]))
+    if len(found) == 1 and is_dicom(found[0].path):  # Its files have only numbers for names.
+        found = [replace(found[0], name=plain_stem(folder))]
     found.sort(key=lambda one: _naturally(one.name))
     return Listing(path, with_unique_names(found), pattern, skipped)
 
@@ -78,7 +80,7 @@ def _within(file: Input, series: str | None) -> list[Input]:
         file = replace(file, name=name, place=_field_place(inner))
     if not (titles := _series_in(path)):
         return [replace(file, series=series)]
-    if path.is_dir():
+    if is_zarr(path):
         labels, places = titles, [_field_place((*inner, title)) for title in titles]
     else:
         labels, places = [str(number) for number in range(len(titles))], places_in(titles)

@@ -1,0 +1,87 @@
+"""A plate with one file per channel in the dock."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QApplication
+
+from napari_egsis.plugin.workspace.choosing import on_offer
+from tests.assay import CENTRES, dabs, marked, positives
+from tests.cli.test_folders import WELLS, save_plate
+from tests.plugin.bench import Bench
+from tests.plugin.segment.test_classifying import paint
+from tests.plugin.user import column
+from tests.support import save
+
+PATTERN = "{well}_s{site}.{channel}"
+
+
+@pytest.fixture
+def taught(bench, tmp_path):
+    bench.do(bench.tools.open_folder, save_plate(tmp_path / "work/plate", "{}.{}.tif"), PATTERN)
+    bench.do(bench.workspace.choose, "parting", lambda own: replace(own, parted=True))
+    paint(bench, dabs(12))
+    return bench
+
+
+def test_the_dock_and_its_command_give_one_table(taught, tmp_path):
+    for name, count in WELLS.items():
+        taught.go_to(name)
+        assert np.array_equal(taught.result.data[CENTRES], 2 + positives(count))
+    taught.do(taught.controller.classifying.apply_to_all, tmp_path / "out")
+    table = pd.read_csv(tmp_path / "out/objects.csv")
+    assert table.groupby(["well", "site"]).size().tolist() == [25] * 3
+    (tmp_path / "out/objects.csv").unlink()
+    _, *words = shlex.split(taught.controller.classifying.command, posix=sys.platform != "win32")
+    start = "from napari_egsis.cli.commands import main; main()"
+    done = subprocess.run([sys.executable, "-c", start, *words], capture_output=True, text=True)
+    assert "0 written, 3 up to date" in done.stdout
+    assert pd.read_csv(tmp_path / "out/objects.csv").equals(table)
+
+
+def test_a_moved_project_has_its_grouping_and_checks_every_file(taught, tmp_path):
+    taught.save(tmp_path / "work/a.egsis")
+    path = shutil.move(tmp_path / "work", tmp_path / "moved") / "a.egsis"
+    reopened = Bench.opening(path)
+    assert list(on_offer(reopened.workspace)) == list(WELLS)
+    pixels = reopened.workspace.present.image.pixels
+    assert np.array_equal(np.moveaxis(pixels.levels[0], 0, -1), marked(12))
+    assert pixels.reference
+    save(path.parent / "plate/B02_s1.2.tif", marked(0)[..., 1])
+    assert "other pixels" in Bench.opening(path).workspace.present.image.pixels.problem
+
+
+def test_the_projects_table_has_wells(taught, tmp_path):
+    from napari_egsis.plugin.objects.gathering import Gathering
+
+    (subject,) = Gathering.of(taught.workspace.project, lambda _: ()).subjects
+    assert subject.measure(lambda: None).iloc[0, :3].tolist() == ["B02_s1", "B02", 1]
+
+
+@pytest.mark.parametrize(("apart", "names"), [(False, ["a"]), (True, ["a_c1", "a_c2"])])
+def test_the_window_asks_about_ambiguous_names(user, answer, tmp_path, apart, names):
+    for channel in (1, 2):
+        save(tmp_path / f"a_c{channel}.tif", marked(12)[..., channel - 1])
+    dock, seen = user.open_dock("Segment"), []
+
+    def reply():
+        dialog = QApplication.activeModalWidget()
+        seen.extend([dialog.summary.value, column(dialog.sheet, 0)])
+        if apart:
+            dialog.apart.click()
+        dialog.use.click()
+
+    answer(tmp_path)
+    QTimer.singleShot(0, reply)
+    dock.project.folder.native.click()
+    user.wait()
+    assert ("may be channels of one image" in seen[0], seen[1]) == (True, ["a", "a"])
+    assert list(on_offer(dock.controller.workspace)) == names
+    assert ("2 files make 1 image" in dock.project.grouping.text.value) != apart
