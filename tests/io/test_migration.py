@@ -17,7 +17,7 @@ def add_steps(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("kind", "version"), [("settings", 1), ("work", 2), ("result", 2), ("ratings", 2)]
+    ("kind", "version"), [("settings", 1), ("work", 3), ("result", 3), ("ratings", 2)]
 )
 def test_each_format_is_written_at_its_version(kind, version):
     assert documents.stamp(kind, {}) == {"format": f"napari-egsis {kind}", "version": version}
@@ -29,7 +29,7 @@ def test_the_steps_after_a_documents_version_run_in_order(add_steps, version, ex
     document = {"format": "napari-egsis settings", "version": version, "ran": ""}
     assert documents.decode("settings", json.dumps(document).encode()) == {"ran": expected}
     assert json.loads(documents.encode("settings", {}))["version"] == 3
-    assert documents.present_version("work") == 2
+    assert documents.present_version("work") == 3
 
 
 def test_settings_are_migrated(add_steps):

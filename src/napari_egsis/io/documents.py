@@ -17,6 +17,19 @@ def _result_with_role(content: Content) -> Content:
     return content | added if "sha256" in content else content
 
 
+def _work_with_files_apart(content: Content) -> Content:
+    """Each file of the folder was an image, and the work is on those."""
+    folder = content.get("folder")
+    return (
+        content | {"folder": folder | {"pattern": "none"}} if isinstance(folder, dict) else content
+    )
+
+
+def _result_with_more_geometry(content: Content) -> Content:
+    """The geometry's new entries, such as the frames' times, may all be absent."""
+    return content
+
+
 def _ratings_with_checksums(content: Content) -> Content:
     return content | {"choices": [choice | {"sha256": None} for choice in content["choices"]]}
 
@@ -35,8 +48,8 @@ def _classifier_with_stains(content: Content) -> Content:
 
 MIGRATIONS: dict[str, tuple[Callable[[Content], Content], ...]] = {
     "settings": (),
-    "work": (work_as_project,),
-    "result": (_result_with_role,),
+    "work": (work_as_project, _work_with_files_apart),
+    "result": (_result_with_role, _result_with_more_geometry),
     "ratings": (_ratings_with_checksums,),
     "classifier": (_classifier_with_stains,),
 }

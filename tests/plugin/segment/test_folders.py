@@ -18,7 +18,7 @@ from tests.cli.test_folders import WELLS, save_plate
 from tests.plugin.bench import Bench
 from tests.plugin.segment.test_classifying import paint
 from tests.plugin.user import column
-from tests.support import save
+from tests.support import STORED, save
 
 PATTERN = "{well}_s{site}.{channel}"
 
@@ -39,7 +39,7 @@ def test_the_dock_and_its_command_give_one_table(taught, tmp_path):
     table = pd.read_csv(tmp_path / "out/objects.csv")
     assert table.groupby(["well", "site"]).size().tolist() == [25] * 3
     (tmp_path / "out/objects.csv").unlink()
-    _, *words = shlex.split(taught.controller.classifying.command, posix=sys.platform != "win32")
+    _, *words = shlex.split(taught.controller.classifying.command)
     start = "from napari_egsis.cli.commands import main; main()"
     done = subprocess.run([sys.executable, "-c", start, *words], capture_output=True, text=True)
     assert "0 written, 3 up to date" in done.stdout
@@ -85,3 +85,10 @@ def test_the_window_asks_about_ambiguous_names(user, answer, tmp_path, apart, na
     assert ("may be channels of one image" in seen[0], seen[1]) == (True, ["a", "a"])
     assert list(on_offer(dock.controller.workspace)) == names
     assert ("2 files make 1 image" in dock.project.grouping.text.value) != apart
+
+
+def test_a_project_from_before_files_were_grouped_keeps_them_apart(tmp_path):
+    shutil.copy(STORED / "0.2.0/plate.egsis", tmp_path)
+    save_plate(shutil.copytree(STORED / "0.2.0/plate", tmp_path / "plate"))
+    names = list(on_offer(Bench.opening(tmp_path / "plate.egsis").workspace))
+    assert (len(names), names[:4]) == (9, ["a", "b", "c", "run_B02_s1_w1"])

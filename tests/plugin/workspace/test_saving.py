@@ -239,7 +239,7 @@ def test_damaged_or_newer_work_is_named(bench, scene, tmp_path):
     index = json.loads(zipfile.ZipFile(path).read("work.json"))
     path.write_bytes(path.read_bytes()[:-30])
     assert "a.egsis cannot be read as saved work" in Bench.opening(path).problem
-    for changes, message in (({"version": 3}, "update napari"), ({"images": 5}, "images: Input")):
+    for changes, message in (({"version": 4}, "update napari"), ({"images": 5}, "images: Input")):
         with zipfile.ZipFile(path, "w") as archive:
             archive.writestr("work.json", json.dumps(index | changes))
         assert message in Bench.opening(path).problem

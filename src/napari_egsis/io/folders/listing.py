@@ -14,7 +14,13 @@ from napari_egsis.io.folders.patterns import EACH_FILE
 from napari_egsis.io.folders.summary import grouping_lines, skipped_lines
 from napari_egsis.io.folders.tokens import Name
 from napari_egsis.io.folders.wells import Place, place_from, places_in
-from napari_egsis.io.formats.endings import DICOM_INDEX, is_dicom, is_zarr, open_source, stored_files
+from napari_egsis.io.formats.endings import (
+    DICOM_INDEX,
+    is_dicom,
+    is_zarr,
+    open_source,
+    stored_files,
+)
 from napari_egsis.io.source.image import SeveralSeriesError
 
 _DEPTH = 3

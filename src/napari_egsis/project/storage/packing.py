@@ -50,7 +50,8 @@ def pack(snapshot: Snapshot, folder: Path | None) -> Packed:
     )
     if snapshot.folder:
         path = snapshot.folder.path
-        index.folder = schema.FolderEntry(path=path, relative_path=relative_path(path, folder))
+        relative, pattern = relative_path(path, folder), snapshot.folder.pattern
+        index.folder = schema.FolderEntry(path=path, relative_path=relative, pattern=pattern)
     packed.index = index.model_dump(mode="json")
     return packed
 

@@ -84,7 +84,7 @@ def check_regions(pixels: Pixels, spans: Collection[Span]) -> Reference | None:
 def load(pixels: Pixels, path: Path | None = None, *, accept: bool = False) -> None:
     """Read the pixels from their file, or from the same at `path`. `accept` takes other values."""
     assert pixels.reference
-    reference = replace(pixels.reference, path=(path or pixels.reference.path).absolute())
+    reference = replace(pixels.reference, path=path.absolute()) if path else pixels.reference
     levels = _stored_levels(reference, pixels.shapes)
     with reading(reference.path, "an image"):
         found, sha256 = fingerprint(levels[0]), _checksum(reference)

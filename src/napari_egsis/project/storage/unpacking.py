@@ -42,7 +42,7 @@ def unpack(content: Content, read: Read, folder: Path | None) -> Snapshot:
     offered = None
     if index.folder:
         path = locate(index.folder.path, index.folder.relative_path, folder, is_image=False)
-        offered = Folder.reopened(path)
+        offered = Folder.reopened(path, index.folder.pattern)
     return Snapshot(annotations, present, views, index.controls, folder=offered)
 
 

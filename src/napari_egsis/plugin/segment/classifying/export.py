@@ -5,8 +5,8 @@ A classifier that parts objects gives those, with the user's proofreading, and t
 
 import math
 import os
+import re
 import shlex
-import subprocess
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -135,8 +135,8 @@ class Export:
             words += ["--objects"] * self.objects
             words += ["--table", self.output / TABLE] * (self.objects and len(self.calls) == 1)
             words += ["--report", self.output / REPORT] * (len(self.calls) == 1)
-            join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-            lines.append(join(map(str, words)))
+            quote = _quote_for_windows if os.name == "nt" else shlex.quote
+            lines.append(" ".join(quote(str(word)) for word in words))
         return "\n".join(lines)
 
     def run(self, model: Model, progress: Progress) -> list[Row]:
@@ -201,6 +201,11 @@ class Export:
         (aside := self.output / f"earlier-{uuid4().hex[:6]}").mkdir()
         for path in filter(Path.exists, paths):
             path.rename(aside / path.name)
+
+
+def _quote_for_windows(word: str) -> str:
+    """Both cmd and PowerShell take double quotes, which no file's name holds there."""
+    return word if re.fullmatch(r"[\w.-]+", word) else f'"{word}"'
 
 
 def _has_ids(page: Page) -> bool:
