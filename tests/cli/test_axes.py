@@ -140,8 +140,8 @@ def test_seeds_from_an_ome_zarr_and_labels_into_it(segment, tmp_path):
     image = write_ome_zarr(tmp_path / "a.ome.zarr", BALL.image[None, None], "tczyx")
     write_labels(image / "labels" / "strokes", BALL.seeds)
     found, _ = segment(image=image, seeds=image / "labels/strokes", output=image / "labels/ball")
-    np.testing.assert_array_equal(found.read()[0], egsis.segment(*BALL[:2], spacing=(4, 1, 1)))
-    assert (found.names, found.geometry["X"].origin) == ("TZYX", 7)
+    np.testing.assert_array_equal(found.read()[0, 0], egsis.segment(*BALL[:2], spacing=(4, 1, 1)))
+    assert (found.names, found.geometry["X"].origin) == ("TCZYX", 7)
 
 
 @pytest.mark.parametrize("side", [-1.0, 1.0])

@@ -38,7 +38,7 @@ from napari_egsis.evaluation.study import Study
 from napari_egsis.io import download
 from napari_egsis.io.access import check_writable
 from napari_egsis.io.cases import Case, load_inputs
-from napari_egsis.io.formats.endings import check_label_path
+from napari_egsis.io.formats.endings import check_label_path, label_paths
 from napari_egsis.io.tables import write_csv
 from napari_egsis.io.trimaps import Encoding
 from napari_egsis.scoring.rules import Rules, parse_void
@@ -79,7 +79,7 @@ def viewer(
 @options.takes_recipe
 def segment(
     image: Annotated[
-        Path, typer.Argument(help="A picture, TIFF, OME-Zarr, NIfTI, ND2, LIF or CZI.")
+        Path, typer.Argument(help="A picture, TIFF, OME-Zarr, NIfTI, DICOM, MRC, ND2, LIF or CZI.")
     ],
     seeds: Annotated[
         Path, typer.Argument(help="A trimap, or an image of class ids with 0 unlabelled.")
@@ -99,6 +99,7 @@ def segment(
     ] = "auto",
 ) -> None:
     """Segment one image, and write the class ids or, with --objects, an id per object."""
+    (output,) = label_paths(output, [(image, recipe.overrides.series)])
     case = Case(image.stem, image, seeds, encoding=seeds_as, box=box)
     if any(path.resolve().is_relative_to(output.resolve()) for path in case.input_files()):
         raise InputError(

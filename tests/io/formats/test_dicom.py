@@ -102,6 +102,8 @@ def test_a_slice_that_is_removed_or_cut_short_is_noticed(tmp_path):
     files[4].write_bytes(files[4].read_bytes()[:-20])
     with pytest.raises(InputError, match=f"{files[4].name} cannot be read"):
         open_source(files[0])
+    files[4].write_bytes(files[4].read_bytes()[:200])
+    assert f"{files[4].name} is damaged" in open_source(files[0]).assumptions[0]
     files[2].unlink()
     with pytest.raises(InputError, match="missing"):
         open_source(files[0])

@@ -16,7 +16,13 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import by_image, files_by_case, holds_inputs, twins_problem
 from napari_egsis.io.folders.grouping import Input
-from napari_egsis.io.formats.endings import ending_of, is_zarr, joins_image, open_source
+from napari_egsis.io.formats.endings import (
+    ending_of,
+    is_zarr,
+    joins_image,
+    label_paths,
+    open_source,
+)
 from napari_egsis.io.painted_on import OtherImageError, check_painted_on
 from napari_egsis.io.source.overrides import Overrides
 
@@ -35,10 +41,14 @@ def plan(
     objects: bool = False,
     channels: str = "",
 ) -> list[Task]:
-    """`output` is a folder or, for one image, perhaps its result. So is `seeds`."""
+    """`output` is a folder or, for one image, perhaps its result. So is `seeds`.
+
+    A name in the `labels` of a Zarr plate stands for that name in each of its fields.
+    """
     output = output.absolute()
     if single := bool(ending_of(output)) or joins_image(output):
-        if len(inputs) > 1:
+        paths = label_paths(output, [(one.path, one.series) for one in inputs])
+        if len(set(paths)) < len(paths):
             raise InputError(
                 f"There are {len(inputs)} images, so the output must be a folder, and "
                 f"{output.name} is the name of one result."
@@ -47,7 +57,8 @@ def plan(
             raise InputError(f"The output {output.name} does not end in .{kind}, as --format asks.")
     elif output.is_file() or is_zarr(output):
         raise InputError(f"{output} exists, and is no folder for results. Choose another name.")
-    paths = [output if single else output / f"{one.name}.{kind or 'ome.zarr'}" for one in inputs]
+    else:
+        paths = [output / f"{one.name}.{kind or 'ome.zarr'}" for one in inputs]
     folders = {folder.resolve() for folder in set().union(*(one.folders() for one in inputs))}
     if not single and output.resolve() in folders and (len(inputs) > 1 or inputs[0].parts):
         raise InputError(f"{output} holds the images. Choose another folder for the results.")

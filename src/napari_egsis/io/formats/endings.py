@@ -73,7 +73,7 @@ def unread_format(path: Path) -> str:
 def is_dicom(path: Path) -> bool:
     """DICOM files often have no ending, and are then known by their signature."""
     if ending := ending_of(path):
-        return ending in DICOM
+        return ending in DICOM and not path.is_dir()
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:

@@ -3,7 +3,7 @@
 import gzip
 import json
 import math
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -84,7 +84,9 @@ def _transforms(header: Any) -> tuple[float, ...]:
     sform = header.get_sform()
     if not (codes[0] and np.isfinite(sform).all() and np.linalg.det(sform)):
         return 0, codes[1]
-    qform = header.get_qform() if codes[1] else np.diag([*header["pixdim"][1:4], 1])
+    qform = np.diag([*header["pixdim"][1:4], 1])
+    with suppress(ValueError):  # A quaternion that is too long is no rotation.
+        qform = header.get_qform()
     return *codes, *(qform @ np.linalg.inv(sform)).ravel().tolist()
 
 

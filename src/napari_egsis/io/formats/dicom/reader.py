@@ -37,10 +37,17 @@ def open_dicom(path: Path, series: str | None) -> Source:
         (loaded_if_small(pixels),),
         geometry.with_axes([*geometry.axes, *[Axis("C")] * rgb]),
         rgb=rgb,
-        assumptions=(_ENLARGED,) * chosen.header.at_detector,
+        assumptions=_assumptions(chosen),
         path=path / first.relative_to(path.absolute()) if path.is_dir() else path,
     )
     return source.squeezed("ZYX" if geometry.direction else "YX")
+
+
+def _assumptions(series: Series) -> tuple[str, ...]:
+    said = [_ENLARGED] * series.header.at_detector
+    if series.damaged and len(series.stamps) > 1:
+        said.append(f"{min(series.damaged)} is damaged, and may be a slice that this series lacks.")
+    return tuple(said)
 
 
 def _details(series: Series) -> str:

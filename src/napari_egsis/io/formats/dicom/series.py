@@ -18,6 +18,8 @@ class Series:
 
     header: Header
     """That of its first file."""
+    damaged: list[str]
+    """The files of its folder whose headers cannot be read, and which may be slices of it."""
     planes: list[Plane] = field(default_factory=list)
     stamps: dict[Path, tuple[int, int]] = field(default_factory=dict)
     """Its files, with their sizes and times when they were read."""
@@ -82,11 +84,13 @@ def _remembered(folder: Path, _stamp: tuple[int, int]) -> dict[Path, list[Series
 
 def _scan(folder: Path, wanted: Path | None = None) -> dict[Path, list[Series]]:
     """The series of each file. A hidden one counts only if it is `wanted`."""
-    headers = {}
+    headers, damaged = {}, []
     for path in folder.iterdir():
         if path == wanted or (not path.name.startswith(".") and is_dicom(path)):
-            with suppress(Exception):
+            try:
                 headers[path] = header_of(path)
+            except Exception:
+                damaged.append(path.name)
     alike: dict[object, list[Series]] = defaultdict(list)
     found: dict[Path, list[Series]] = {path: [] for path in sorted(headers)}
     for path, own in found.items():
@@ -94,7 +98,7 @@ def _scan(folder: Path, wanted: Path | None = None) -> dict[Path, list[Series]]:
         for plane in headers[path].planes:
             series = next((one for one in alike[plane.series] if one.takes(plane)), None)
             if series is None:
-                alike[plane.series].append(series := Series(headers[path]))
+                alike[plane.series].append(series := Series(headers[path], damaged))
             series.planes.append(plane)
             series.stamps[path] = stamp
             if series not in own:
