@@ -25,6 +25,12 @@ contributions:
     - id: napari-egsis.open_zarr
       title: Open OME-Zarr…
       python_name: napari_egsis.plugin.widgets.dialogs:open_zarr
+    - id: napari-egsis.turn_upright_mask
+      title: Turn upright mask
+      python_name: napari_egsis.plugin.contributions.orientation:turn_upright_mask
+    - id: napari-egsis.keep_stored_mask
+      title: Keep mask as stored
+      python_name: napari_egsis.plugin.contributions.orientation:keep_stored_mask
     - id: napari-egsis.read
       title: Read a calibrated image, a trimap or saved work
       python_name: napari_egsis.plugin.contributions.reader:get_reader
@@ -83,6 +89,9 @@ contributions:
   menus:
     napari/layers/segment:
       - command: napari-egsis.workbench
+    napari/layers/transform:
+      - command: napari-egsis.turn_upright_mask
+      - command: napari-egsis.keep_stored_mask
     napari/layers/measure:
       - command: napari-egsis.objects
       - command: napari-egsis.metrics

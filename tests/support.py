@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import tifffile
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 from napari_egsis import segment
 from napari_egsis.io.formats import endings
@@ -60,6 +60,19 @@ def save(path, array, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(array).save(path, **options)
     return path
+
+
+def exif(orientation):
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = orientation
+    return tags
+
+
+def upright(array, orientation):
+    """As a viewer shows a picture with this EXIF orientation."""
+    picture = Image.fromarray(array)
+    picture.info["exif"] = exif(orientation).tobytes()
+    return np.array(ImageOps.exif_transpose(picture))
 
 
 def read_labels(path):

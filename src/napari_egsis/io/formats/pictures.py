@@ -1,12 +1,14 @@
-"""PNG, BMP, JPEG, GIF, WebP and PNM, in stored order: EXIF orientation is not applied."""
+"""PNG, BMP, JPEG, GIF, WebP and PNM, in stored order: an EXIF orientation is only noted."""
 
+import warnings
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import imagecodecs
 import netpbmfile
 import numpy as np
-from PIL import Image, ImageFile, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageSequence, PngImagePlugin, UnidentifiedImageError
 
 from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.layout import check_size
@@ -21,6 +23,8 @@ HIGHEST = {".png": 65535, ".bmp": 255}
 _NUMERIC_MODES = ("L", "I", "F", "I;16", "I;16L", "I;16B")
 _STRETCHED = {"L;2": 85, "L;4": 17}
 """Pillow stretches a PNG's greys of 2 and 4 bits to 8."""
+_SOFTWARE, _BMP_SPARE, _BMP_MARK = "napari-egsis", 6, b"EGSI"
+"""A BMP has no metadata, but its header has four bytes that readers skip."""
 
 
 def open_picture(path: Path, series: str | None) -> Source:
@@ -28,31 +32,63 @@ def open_picture(path: Path, series: str | None) -> Source:
         if picture.format == "TIFF":  # Under another ending, such as .lsm.
             return open_tiff(path, series)
         choose_series([""], series)
-        packing = str(picture.tile[0].args) if picture.format == "PNG" else ""
-        if picture.format == "PPM":  # Pillow stretches these to their greatest value, too.
-            return _described(netpbmfile.imread(path))
-        if picture.format != "MPO" and (count := getattr(picture, "n_frames", 1)) > 1:
-            check_size("The image", count * picture.width * picture.height)
-            frames = [_colors(frame) for frame in ImageSequence.Iterator(picture)]
-            return Source.of(np.array(frames), "TYXC", rgb=True)
-        if packing in ("RGB;16B", "RGBA;16B", "LA;16B"):  # Pillow keeps only their high bytes.
-            pixels = imagecodecs.png_decode(path.read_bytes())
-            return _described(pixels[..., 0] if packing == "LA;16B" else pixels[..., :3])
-        if picture.mode == "P":
-            palette = np.array(picture.getpalette(), np.uint8).reshape(-1, 3)
-            return replace(_described(np.array(picture)), palette=palette)
-        if picture.mode in _NUMERIC_MODES:
-            pixels = np.array(picture)
-            return _described(pixels // _STRETCHED[packing] if packing in _STRETCHED else pixels)
-        grey = picture.mode in ("1", "LA")
-        return _described(np.array(picture.convert("L")) if grey else _colors(picture))
+        source = _pixels(picture, path)
+        geometry = replace(source.geometry, orientation=_orientation(picture))
+        return replace(
+            source, geometry=geometry, drawn="stored" if _is_ours(picture, path) else None
+        )
 
 
 def write_picture(path: Path, labels: Source) -> None:
+    """The file shows that it is in stored order: by its photograph's tag, or else as ours."""
     pixels = labels.squeezed().read()
-    compact = pixels.astype(np.min_scalar_type(int(pixels.max())))
+    picture = Image.fromarray(pixels.astype(np.min_scalar_type(int(pixels.max()))))
+    exif, text = Image.Exif(), PngImagePlugin.PngInfo()
+    if labels.geometry.orientation == 1:
+        text.add_text("Software", _SOFTWARE)
+    else:
+        exif[ExifTags.Base.Orientation] = labels.geometry.orientation
     with writing(path) as file:
-        Image.fromarray(compact).save(file, path.suffix[1:])
+        picture.save(file, path.suffix[1:], exif=exif or None, pnginfo=text)
+        if path.suffix.lower() == ".bmp":
+            file.seek(_BMP_SPARE)
+            file.write(_BMP_MARK)
+
+
+def _pixels(picture: ImageFile.ImageFile, path: Path) -> Source:
+    packing = str(picture.tile[0].args) if picture.format == "PNG" else ""
+    if picture.format == "PPM":  # Pillow stretches these to their greatest value, too.
+        return _described(netpbmfile.imread(path))
+    if picture.format != "MPO" and (count := getattr(picture, "n_frames", 1)) > 1:
+        check_size("The image", count * picture.width * picture.height)
+        frames = [_colors(frame) for frame in ImageSequence.Iterator(picture)]
+        return Source.of(np.array(frames), "TYXC", rgb=True)
+    if packing in ("RGB;16B", "RGBA;16B", "LA;16B"):  # Pillow keeps only their high bytes.
+        pixels = imagecodecs.png_decode(path.read_bytes())
+        return _described(pixels[..., 0] if packing == "LA;16B" else pixels[..., :3])
+    if picture.mode == "P":
+        palette = np.array(picture.getpalette(), np.uint8).reshape(-1, 3)
+        return replace(_described(np.array(picture)), palette=palette)
+    if picture.mode in _NUMERIC_MODES:
+        pixels = np.array(picture)
+        return _described(pixels // _STRETCHED[packing] if packing in _STRETCHED else pixels)
+    grey = picture.mode in ("1", "LA")
+    return _described(np.array(picture.convert("L")) if grey else _colors(picture))
+
+
+def _orientation(picture: Image.Image) -> int:
+    """Viewers take a damaged tag for none."""
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        if (tag := picture.getexif().get(ExifTags.Base.Orientation, 1)) in range(1, 9):
+            return int(tag)
+    return 1
+
+
+def _is_ours(picture: Image.Image, path: Path) -> bool:
+    if picture.format != "BMP":
+        return picture.info.get("Software") == _SOFTWARE
+    with path.open("rb") as file:
+        return file.read(_BMP_SPARE + len(_BMP_MARK)).endswith(_BMP_MARK)
 
 
 def _open(path: Path) -> ImageFile.ImageFile:

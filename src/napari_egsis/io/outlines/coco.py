@@ -5,6 +5,7 @@ pycocotools has no writer, and its encoder takes a mask of the whole image for e
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,14 +14,20 @@ import numpy as np
 from napari_egsis.engine.compiled import Array
 from napari_egsis.io.access import PathLike, writing
 from napari_egsis.io.outlines.outline import Extent, Outline
+from napari_egsis.io.source.orientation import Turn
 
 _NO_CLASS = "object"
 _dumps = partial(json.dumps, separators=(",", ":"))
 
 
 def write_coco(path: PathLike, outlines: Iterable[Outline], extent: Extent) -> None:
-    """COCO knows no stacks, so each plane is an image, with its `frame` and `slice`."""
-    frames, slices, height, width = extent.shape
+    """COCO knows no stacks, so each plane is an image, with its `frame` and `slice`.
+
+    A photograph with an EXIF rotation is taken upright, as OpenCV and detectron2 load it.
+    """
+    frames, slices, *stored = extent.shape
+    turn = Turn.upright(extent.orientation)
+    height, width = turn.shape(stored)
     categories: dict[str, int] = {}
     with writing(path) as file:
         file.write(b'{"annotations":[')
@@ -32,7 +39,7 @@ def write_coco(path: PathLike, outlines: Iterable[Outline], extent: Extent) -> N
                 "category_id": categories.setdefault(name, len(categories) + 1),
                 "object_id": outline.id,
                 "iscrowd": 0,
-            } | _shape(outline, height, width)
+            } | _shape(_turned(outline, turn, stored), height, width)
             file.write(f"{',' if number else ''}\n{_dumps(entry)}".encode())
         image = {"file_name": extent.name, "height": height, "width": width}
         others = {
@@ -45,6 +52,16 @@ def write_coco(path: PathLike, outlines: Iterable[Outline], extent: Extent) -> N
             "licenses": [],
         }
         file.write(f"\n],\n{_dumps(others)[1:]}\n".encode())
+
+
+def _turned(outline: Outline, turn: Turn, plane: list[int]) -> Outline:
+    """A mirrored ring is reversed, since its direction tells a hole from an outer edge."""
+    step = -1 if turn.mirrors else 1
+    polygons = [
+        [turn.points(ring[::step, ::-1], plane)[:, ::-1] for ring in polygon]
+        for polygon in outline.polygons
+    ]
+    return replace(outline, polygons=polygons)
 
 
 def _shape(outline: Outline, height: int, width: int) -> dict[str, Any]:

@@ -15,9 +15,11 @@ class Format:
     title: str
     suffix: str
     write: Callable[[PathLike, Iterable[Outline], Extent], None]
+    upright: bool = False
+    """Whether the programs that read it apply a photograph's EXIF rotation."""
 
 
 GEOJSON = Format("GeoJSON for QuPath", ".geojson", write_geojson)
 IMAGEJ = Format("ImageJ ROIs", ".zip", write_rois)
-COCO = Format("COCO JSON", ".json", write_coco)
+COCO = Format("COCO JSON", ".json", write_coco, upright=True)
 FORMATS = (GEOJSON, IMAGEJ, COCO)

@@ -18,6 +18,8 @@ class Extent:
     """Frames, slices, rows and columns, at full resolution."""
     channels: int = 1
     """Red, green and blue count as one."""
+    orientation: int = 1
+    """A photograph's EXIF orientation."""
 
 
 @dataclass(frozen=True)

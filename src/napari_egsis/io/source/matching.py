@@ -8,6 +8,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.source.geometry import FEW_CHANNELS, SPACE, UNNAMED, Axis
 from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.orientation import OrientationError, lined_up
 from napari_egsis.io.source.overrides import with_channels_at
 
 
@@ -108,6 +109,7 @@ def lay_over(
     the same on all channels that have any.
     """
     _check_orientation(labels, image, name, image_name)
+    labels = _in_stored_order(labels, image, name, image_name)
     own, target = labels.squeezed(""), image.squeezed("")
     space = image.without_channels().arranged()
     names = _names_in(own, target, strokes)
@@ -142,6 +144,18 @@ def _names_in(labels: Source, image: Source, timeless: bool) -> str | None:
         if labels.shape == tuple(lengths[name] for name in names):
             return names
     return None
+
+
+def _in_stored_order(labels: Source, image: Source, name: str, image_name: str) -> Source:
+    plane = image.length("Y"), image.length("X")
+    if found := lined_up(labels, image.geometry.orientation, plane, image.drawn):
+        return found
+    raise OrientationError(
+        f"The photograph has an EXIF rotation, and {name} fits {image_name} both upright and as "
+        "it is stored. If it was drawn upright, as most tools do, give --masks upright; if it was "
+        "drawn in napari or ImageJ, give --masks stored. In napari, 'Open case…' asks, and the "
+        "Data set dock has 'masks' under 'More'."
+    )
 
 
 def _check_orientation(labels: Source, image: Source, name: str, image_name: str) -> None:

@@ -1,8 +1,10 @@
 """Open images with their calibration, labels, trimaps and saved work."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
+import napari
 from napari.utils.notifications import show_info
 
 from napari_egsis.errors import InputError
@@ -12,9 +14,18 @@ from napari_egsis.io.datasets import (
     is_truth_folder,
     locate_case,
 )
-from napari_egsis.io.formats.endings import PICTURES, TIFF, ZARR_FILES, ending_of, stem_of
+from napari_egsis.io.formats.endings import (
+    DICOM_INDEX,
+    PICTURES,
+    TIFF,
+    ZARR_FILES,
+    ending_of,
+    is_dicom,
+    stem_of,
+    stored_files,
+)
 from napari_egsis.io.labels import open_image, open_labels
-from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.image import Drawn, Source
 from napari_egsis.io.source.matching import informed_by
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.source.palettes import is_grey
@@ -34,11 +45,13 @@ from napari_egsis.plugin.layers.layer_data import (
     located,
     trimap_data,
 )
-from napari_egsis.plugin.layers.notes import LayerData
+from napari_egsis.plugin.layers.notes import LayerData, notes
 from napari_egsis.plugin.layers.views.opened import project_data
 from napari_egsis.project.images import Origin
 
 Paths = str | list[str]
+_NOTHING: Any = (None,)
+"""How a reader tells napari that it has succeeded, and adds no layer."""
 
 
 def get_reader(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
@@ -46,16 +59,16 @@ def get_reader(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
     return _read if known else None
 
 
-def read_case(path: Path, series: str | None = None) -> list[LayerData]:
+def read_case(path: Path, series: str | None = None, masks: Drawn | None = None) -> list[LayerData]:
     """The case that the file belongs to; outside a data set, the file alone."""
     if path.suffix.lower() == SUFFIX:
         return project_data(path)
-    path = path.parent if path.name in ZARR_FILES else path
+    path = path.parent if path.name in (*ZARR_FILES, DICOM_INDEX) else path
     case = locate_case(path)
     if case and case.problem:
         raise InputError(case.problem)
     if case:
-        return case_layers(case, Overrides(series=series))
+        return case_layers(case, Overrides(series=series, masks=masks))
     first, *rest = _read_alone(path, series)
     return as_opened([first]) + rest if first[2] == "image" else [first, *rest]
 
@@ -67,15 +80,27 @@ def _listed(path: Paths) -> list[Path]:
 def _read(path: Paths) -> list[LayerData]:
     if any(p.suffix.lower() == SUFFIX for p in _listed(path)):
         show_info("To see all of a project, and to save it, use Plugins > EGSIS > Segment.")
-    return [
+    layers = [
         layer
-        for p in _listed(path)
+        for p in _new_series(_listed(path))
         for layer in (
             read_case(p)
             if p.suffix.lower() == SUFFIX or is_seeds_folder(p.absolute().parent)
             else _read_alone(p, None)
         )
     ]
+    return layers or [_NOTHING]
+
+
+def _new_series(paths: list[Path]) -> Iterator[Path]:
+    """Users select all the files of a DICOM series, and each would open the whole of it."""
+    viewer = napari.current_viewer()
+    files = (notes(layer).get("file") for layer in (viewer.layers if viewer else ()))
+    opened = {Path(file[0]) for file in files if file}
+    for path in paths:
+        if not is_dicom(path) or opened.isdisjoint(stored_files(path.absolute())[1:]):
+            opened.add(path.absolute())
+            yield path
 
 
 def _read_alone(path: Path, series: str | None) -> list[LayerData]:
@@ -86,7 +111,7 @@ def _read_alone(path: Path, series: str | None) -> list[LayerData]:
         objects = open_labels(path, series, indices=True)
         return [as_true_objects(labels_data(objects, f"{name} instances", "truth"))]
     source = open_image(path, series)
-    if source.path and source.path != path:  # A field of a plate.
+    if source.path and source.path != path:  # A field of a plate, or a DICOM series.
         name = f"{name} {source.path.relative_to(path).as_posix()}"
     for assumption in source.assumptions:
         show_info(assumption)

@@ -7,10 +7,11 @@ from typing import Any
 
 import napari
 import pandas as pd
-from magicgui.widgets import CheckBox, LineEdit
+from magicgui.widgets import CheckBox, ComboBox, LineEdit
 
 from napari_egsis.evaluation.objects import OBJECT_F1
 from napari_egsis.evaluation.study import CEILING, CLICKS, FLOOR
+from napari_egsis.io.source.orientation import ANSWERS
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.plugin.dataset.controller import DatasetController
 from napari_egsis.plugin.widgets import dialogs
@@ -63,6 +64,11 @@ class DatasetDock(Dock):
         )
         self.axes = LineEdit(label="axes", tooltip="Such as ZCYX. Empty for each file's own.")
         self.series = LineEdit(label="series", tooltip="Which image of a file that has several.")
+        self.masks = ComboBox(
+            label="masks",
+            tooltip="How masks of photographs with an EXIF rotation were drawn.",
+            choices=[("as their files tell", None), *ANSWERS.items()],
+        )
         self.void = LineEdit(label="void", tooltip="A label of the truth to leave out, or 'none'.")
         self.background = Choice("truth's 0", "The truth's background.", self._choose_background)
         self.worst_first = CheckBox(
@@ -97,10 +103,11 @@ class DatasetDock(Dock):
             "Save the scores.",
             self.guarded(lambda: dialogs.export_table(browser.table, "cases")),
         )
+        more = self.axes, self.series, self.masks, self.void, self.background
         self.build(
             browser,
             group(self.folder, self.kind, self.spacing, labels=True),
-            Fold("More", group(self.axes, self.series, self.void, self.background, labels=True)),
+            Fold("More", group(*more, labels=True)),
             row(self.worst_first, self.clicks),
             self.objects,
             self.sheet,
@@ -145,7 +152,11 @@ class DatasetDock(Dock):
         with self.browser.explaining():
             browser = self.browser
             browser.overrides = Overrides.parse(
-                self.axes.value, None, self.spacing.value, self.series.value.strip()
+                self.axes.value,
+                None,
+                self.spacing.value,
+                self.series.value.strip(),
+                self.masks.value,
             )
             browser.rules = replace(browser.rules, void=parse_void(self.void.value))
             browser.clicks, browser.objects = self.clicks.value, self.objects.value

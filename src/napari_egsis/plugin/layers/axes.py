@@ -11,6 +11,7 @@ from napari.layers import Image
 from napari_egsis.errors import check_same_shape
 from napari_egsis.plugin.layers.calibration import geometry_of, learn_from_file
 from napari_egsis.plugin.layers.notes import notes, role
+from napari_egsis.plugin.layers.orientation import check_lined_up
 from napari_egsis.plugin.layers.placement import to_level
 from napari_egsis.plugin.layers.transforms import level_shapes
 from napari_egsis.project.annotation import Stack
@@ -59,6 +60,7 @@ class ImageAxes:
 
     def under(self, labels: Any) -> Grid:
         """What a layer of labels covers: the region that it was made for, or a whole level."""
+        check_lined_up(labels, self.layer)
         grid, region = self.whole(0), notes(labels).get("region")
         shapes, own = level_shapes(self.layer), level_shapes(labels)[0]
         if region and region["of"] == list(grid.space_shape) and region["level"] < len(shapes):

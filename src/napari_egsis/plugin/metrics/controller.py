@@ -27,6 +27,7 @@ from napari_egsis.plugin.jobs.controller import (
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.calibration import geometry_of
 from napari_egsis.plugin.layers.notes import is_duplicate, noted, notes, role
+from napari_egsis.plugin.layers.orientation import check_lined_up
 from napari_egsis.plugin.layers.placement import add_quietly
 from napari_egsis.plugin.layers.transforms import (
     TRANSFORM,
@@ -225,6 +226,7 @@ def _source(layer: Any) -> Source:
 def _copy(layer: Any, result: Source, result_layer: Any) -> Array:
     """On the result's axes. What was erased from a result is its background."""
     check_size(f"'{layer.name}'", int(np.prod(level_shapes(layer)[0])))
+    check_lined_up(layer, result_layer)
     names = f"'{layer.name}'", f"'{result_layer.name}'"
     labels = np.array(lay_over(_source(layer), result, *names, strokes=role(layer) == "seeds"))
     return without_erased(labels) if role(layer) == "result" else labels

@@ -96,9 +96,13 @@ def save_outlines(
             yield outline
 
     file = subject.channels[0].pixels.path if subject.channels else None
-    extent = Extent(file.name if file else subject.name, (t, z, y, x), subject.length("C"))
-    kind.write(path, counted(), extent)
-    return _saved(path, passed) + " Each has an outline per slice." * ("volume" in table)
+    name, orientation = file.name if file else subject.name, subject.geometry.orientation
+    kind.write(path, counted(), Extent(name, (t, z, y, x), subject.length("C"), orientation))
+    said = _saved(path, passed) + " Each has an outline per slice." * ("volume" in table)
+    how = "upright" if kind.upright else "as it is stored"
+    return said + f" The photograph has an EXIF rotation, and they fit it {how}." * (
+        orientation > 1
+    )
 
 
 def _passing(subject: Subject, table: pd.DataFrame, filters: Filters) -> Array:

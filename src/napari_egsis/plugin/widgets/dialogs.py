@@ -14,13 +14,14 @@ from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog, QMessageBox
 
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import ENDINGS, ZARR_FILES
-from napari_egsis.io.source.image import SeveralSeriesError
+from napari_egsis.io.source.image import Drawn, SeveralSeriesError
+from napari_egsis.io.source.orientation import ANSWERS, OrientationError
 from napari_egsis.io.tables import write_csv
 from napari_egsis.io.work import SUFFIX
 from napari_egsis.plugin.contributions.reader import read_case
 
 _PATTERNS = " ".join([*(f"*{e} *{e.upper()}" for e in (*ENDINGS, SUFFIX)), *ZARR_FILES])
-ANY_FILE = f"Images, cases and projects ({_PATTERNS})"
+ANY_FILE = f"Images, cases and projects ({_PATTERNS});;Any file, such as DICOM (*)"
 
 
 def ask_to_open(title: str, patterns: str) -> Path | None:
@@ -80,9 +81,9 @@ def export_table(table: pd.DataFrame | None, name: str) -> None:
         write_csv(path, table)
 
 
-def ask_which(title: str, names: Sequence[str]) -> int | None:
+def ask_which(question: str, names: Sequence[str]) -> int | None:
     name, chosen = QInputDialog.getItem(
-        QApplication.activeWindow(), title, "The file holds several images:", names, 0, False
+        QApplication.activeWindow(), "Open", question, names, 0, False
     )
     return names.index(name) if chosen else None
 
@@ -97,15 +98,21 @@ def open_zarr(viewer: napari.Viewer | None = None) -> None:
     _open(viewer, ask_for_folder("Open OME-Zarr"))
 
 
-def add_file(viewer: ViewerModel, path: Path, series: str | None = None) -> None:
-    """As layers. Of a file with several images, ask which."""
+def add_file(
+    viewer: ViewerModel, path: Path, series: str | None = None, masks: Drawn | None = None
+) -> None:
+    """As layers. Of a file with several images, ask which, and of unclear masks, how they lie."""
     try:
-        viewer.layers.extend([Layer.create(*data) for data in read_case(path, series)])
+        viewer.layers.extend([Layer.create(*data) for data in read_case(path, series, masks)])
     except SeveralSeriesError as error:
         if series is not None:
             raise
-        if (number := ask_which("Open", error.names)) is not None:
-            add_file(viewer, path, str(number))
+        if (number := ask_which("The file holds several images:", error.names)) is not None:
+            add_file(viewer, path, str(number), masks)
+    except OrientationError:
+        question = "The photograph has an EXIF rotation. Its masks were drawn:"
+        if (number := ask_which(question, list(ANSWERS))) is not None:
+            add_file(viewer, path, series, list(ANSWERS.values())[number])
 
 
 def _open(viewer: napari.Viewer | None, path: Path | None) -> None:

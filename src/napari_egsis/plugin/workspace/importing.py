@@ -16,6 +16,7 @@ from napari_egsis.io.trimaps import seeds_from_trimap
 from napari_egsis.plugin.layers.axes import image_layers
 from napari_egsis.plugin.layers.layer_data import TRIMAP_OPACITY
 from napari_egsis.plugin.layers.notes import role
+from napari_egsis.plugin.layers.orientation import check_lined_up
 from napari_egsis.plugin.layers.painted_on import check_layer_painted_on
 from napari_egsis.plugin.layers.placement import to_level
 from napari_egsis.plugin.layers.transforms import (
@@ -65,6 +66,7 @@ def import_seeds(workspace: Workspace, layer: Any) -> None:
         return
     annotation, axes, _ = workspace.needed()
     grid, image = annotation.grid, axes.layer
+    check_lined_up(layer, image)
 
     def placed(place: Place) -> Place:
         at = to_level(image, grid, layer.data_to_world(place), layer.units)

@@ -10,8 +10,11 @@ from napari.layers import Labels, Layer
 from napari_egsis.engine.evidence.class_labels import refuse_classes
 from napari_egsis.errors import InputError
 from napari_egsis.io.labels import open_labels
+from napari_egsis.io.source.orientation import lined_up
 from napari_egsis.plugin.layers.layer_data import labels_data
 from napari_egsis.plugin.layers.notes import holds_objects, role
+from napari_egsis.plugin.layers.orientation import orientation_of, question
+from napari_egsis.plugin.layers.transforms import level_shapes
 from napari_egsis.plugin.workspace.importing import importable, pixels_of
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.objects.counting import count_of
@@ -31,6 +34,11 @@ def object_layers(workspace: Workspace) -> list[Any]:
 
 def import_file(workspace: Workspace, path: Path, kind: int) -> str:
     source = open_labels(path, indices=True)
+    if workspace.axes:
+        image = workspace.axes.layer
+        if not (found := lined_up(source, orientation_of(image), level_shapes(image)[0][-2:])):
+            raise question(path.name, image.name, "Open it as a layer, and select that")
+        source = found
     source = replace(source, levels=(checked_ids(source.read(), f"'{path.name}'"),))
     layer = Layer.create(*labels_data(source, path.name))
     if role(layer) in _NO_OBJECTS:
