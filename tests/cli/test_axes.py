@@ -86,10 +86,13 @@ def test_what_was_assumed_is_said(segment):
 
 
 @pytest.mark.parametrize("count", [3, 4, 8])
-@pytest.mark.parametrize("options", [{"imagej": True}, {"ome": True}, {}])
+@pytest.mark.parametrize(
+    "options", [{"imagej": True, "metadata": {"mode": "grayscale"}}, {"ome": True}, {}]
+)
 @pytest.mark.parametrize("same", [True, False])
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_slices_that_tifffile_calls_channels(segment, scene, plane, count, options, same):
+    """Grayscale was tifffile's default until 2026.11. A composite is taken for real channels."""
     strokes = scene.seeds * (np.arange(count) == 1)[:, None, None].astype(np.uint8)
     tifffile.imwrite("image.tif", np.stack([plane] * count), **options)
     tifffile.imwrite("seeds.tif", strokes, **(options if same else {}))

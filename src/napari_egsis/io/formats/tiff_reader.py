@@ -1,131 +1,90 @@
 """Read any TIFF's stored values in stored order, however it asks to be displayed."""
 
 import struct
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError, fromstring
+from xml.etree.ElementTree import ParseError
 
-import numpy as np
 import tifffile
-from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-from napari_egsis.engine.image.intensity import is_alpha
-from napari_egsis.io.formats import tiff_metadata
-from napari_egsis.io.source.image import Source, choose_series, is_small, lazy
+from napari_egsis.io.formats.tiff import dialects, micromanager, micromanager_index, ome, ome_files
+from napari_egsis.io.formats.tiff.images import Image, images_in
+from napari_egsis.io.formats.tiff.metadata import Metadata
+from napari_egsis.io.formats.tiff.micromanager_index import Opener
+from napari_egsis.io.formats.tiff.pixels import ENDS_EARLY
+from napari_egsis.io.formats.tiff.slides import is_preview
+from napari_egsis.io.source.image import Source, choose_series
 
-_ALPHA = ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
 _PLAIN_KINDS = ("shaped", "generic", "uniform")
-_PREVIEWS = ("thumbnail", "label", "macro")
-"""tifffile's names for the small pictures that come with a scanned slide."""
 
 
 def open_tiff(path: Path, series: str | None) -> Source:
-    with tifffile.TiffFile(path) as tiff:
-        parts = _chosen(tiff, series)
-        _check_whole(tiff, parts)
-        small = is_small(sum(part.nbytes for part in parts))
-        levels = tuple(
-            np.stack([_pixels(level, small) for level in group])
-            if len(group) > 1
-            else _pixels(group[0], small)
-            for group in zip(*(part.levels for part in parts), strict=False)
-        )
-        source = tiff_metadata.describe(levels, tiff, parts[0])
-        return _with_colors(source, tiff, parts[0].keyframe)
+    with _opener() as opener:
+        tiff = opener(path)
+        if micromanager_index.is_indexed(tiff):
+            images = list(micromanager.images_of(path, opener))
+        elif document := ome_files.document_of(tiff, path):
+            images = list(ome.images_of(document, path))
+        else:
+            images = _images_of(tiff, series)
+        if not images:
+            raise ValueError("it holds no image")
+        offered = [one for one in images if not one.is_preview] or images
+        if series not in [one.title for one in offered]:  # A preview still opens by its name.
+            offered = [one for one in images if one.title == series] or offered
+        titles, details = [one.title for one in offered], [one.detail for one in offered]
+        return offered[choose_series(titles, series, details)].open()
 
 
 def files_of(path: Path) -> list[Path]:
-    """The files that an OME-TIFF's planes lie in, itself first. A damaged one names no others."""
-    with suppress(OSError, ValueError, ParseError, struct.error), tifffile.TiffFile(path) as tiff:
-        root = fromstring(tiff.ome_metadata or "<none/>")
-        own = root.get("UUID", "")  # A renamed copy lists itself under its former name.
-        listed = (one for one in root.iterfind(".//{*}TiffData/{*}UUID") if one.text != own)
-        others = {path.parent / entry.get("FileName", path.name) for entry in listed} - {path}
-        return [path, *sorted(other for other in others if other.is_file())]
+    """The files that a TIFF's images lie in, itself first. A damaged one names no others."""
+    with suppress(OSError, ValueError, ParseError, struct.error), _opener() as opener:
+        files: set[Path] = set()
+        if micromanager_index.is_indexed(opener(path)):
+            files = micromanager_index.files_in(path, opener)
+        elif document := ome_files.document_of(opener(path), path):
+            files = ome_files.files_in(document, path)
+        return [path, *sorted(file for file in files - {path} if file.is_file())]
     return [path]
 
 
-def _chosen(tiff: tifffile.TiffFile, wanted: str | None) -> list[Any]:
-    """One series, or all if they are the like planes of a stack that was written one by one."""
-    if not tiff.series:
-        raise ValueError("it holds no image")
-    first, *others = tiff.series
-    found = [first] + [
-        one
-        for one in others
-        if not one.keyframe.is_reduced and (one.kind == "ome" or one.name.lower() not in _PREVIEWS)
+@contextmanager
+def _opener() -> Iterator[Opener]:
+    with ExitStack() as stack:
+        yield cache(lambda path: stack.enter_context(tifffile.TiffFile(path)))
+
+
+def _images_of(tiff: Any, wanted: str | None) -> list[Image]:
+    """Like series are the planes of a stack that was written one by one, unless one is wanted."""
+    every = list(tiff.series)
+    previews = [len(every) > 1 and is_preview(tiff, one) for one in every]
+    specimens = [one for one, preview in zip(every, previews, strict=True) if not preview]
+    alike = len({(one.shape, one.dtype, one.axes, one.name) for one in specimens}) == 1
+    plain = bool(every) and every[0].kind in _PLAIN_KINDS
+    if plain:
+        _check_last_page(tiff)
+    if plain and alike and not (wanted or "").isdecimal():
+        first = specimens[0]
+        return images_in(specimens, partial(dialects.describe, tiff, first), first.name)
+    return [
+        replace(image, is_preview=preview)
+        for one, preview in zip(every, previews, strict=True)
+        for image in images_in([one], _describer(tiff, one, preview), one.name)
     ]
-    alike = len({(one.shape, one.dtype, one.axes, one.name) for one in found}) == 1
-    if wanted is None and alike and first.kind in _PLAIN_KINDS:
-        return found
-    details = [f"{one.shape} {one.dtype}" for one in found]
-    return [found[choose_series([one.name for one in found], wanted, details)]]
 
 
-def _check_whole(tiff: tifffile.TiffFile, parts: list[Any]) -> None:
-    """tifffile only logs that planes are missing, and gives the others, or zeros."""
-    if parts[0].kind == "ome" and any(page is None for page in parts[0]):
-        raise ValueError("planes that its OME-XML lists are missing, or lie in files that are")
-    first = parts[0]
-    if first.dataoffset is None and len(first) * first.keyframe.size < first.size:
-        raise ValueError("it ends before its last plane")
-    if parts[0].kind in _PLAIN_KINDS:
-        tiff.filehandle.seek(tiff.pages.next_page_offset)
-        (onward,) = struct.unpack(
-            tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize)
-        )
-        if onward or (tiff.imagej_metadata or {}).get("images", 1) > len(tiff.pages):
-            raise ValueError("it ends before its last plane")
+def _describer(tiff: Any, series: Any, preview: bool) -> Any:
+    """The slide's pixel size is not that of its label."""
+    return Metadata if preview else partial(dialects.describe, tiff, series)
 
 
-def _pixels(series: Any, small: bool) -> Any:
-    if small:
-        return series.asarray()
-    handle, start = series.parent.filehandle, series.dataoffset
-    if start is not None and not series.is_multifile and start + series.nbytes <= handle.size:
-        dtype = series.dtype.newbyteorder(series.parent.byteorder)
-        return lazy(np.memmap(handle.path, dtype, "r", start, series.shape))
-    import zarr
-
-    return lazy(zarr.open_array(series.aszarr(level=0), mode="r"))
-
-
-def _with_colors(source: Source, tiff: tifffile.TiffFile, page: Any) -> Source:
-    """Photographs become RGB. In a scientific file, a palette is only a lookup table."""
-    if page.photometric == PHOTOMETRIC.PALETTE and page.bitspersample <= 8:
-        if tiff.is_shaped or tiff.is_imagej or tiff.is_ome or page.colormap is None:
-            return source
-        shift = 8 if page.colormap.max() > 255 else 0
-        return replace(source, palette=(page.colormap.T >> shift).astype(np.uint8))
-    axis = source.channel_axis
-    if axis is None or page.samplesperpixel != source.shape[axis]:
-        return source
-
-    def samples(level: Any, index: Any) -> Any:
-        return level[(slice(None),) * axis + (index,)]
-
-    if page.photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel >= 4:
-        top = np.iinfo(page.dtype).max
-        return source.mapped(
-            lambda v: (
-                ((top - samples(v, slice(3))) * (1 - samples(v, slice(3, 4)) / top))
-                .round()
-                .astype(page.dtype)
-            ),
-            rgb=True,
-        )
-    if not source.geometry.axes[axis].stated:
-        return source
-    if page.extrasamples in _ALPHA:
-        # tifffile calls any fourth sample alpha, so its files get the rule that arrays get.
-        doubtful = page.samplesperpixel == 4 and page.software.startswith("tifffile")
-        corner = samples(source.levels[-1], -1)[(slice(1024),) * (len(source.shape) - 1)]
-        if doubtful and not is_alpha(np.asarray(corner[(0,) * (corner.ndim - 2)])):
-            return source
-        source = source.mapped(lambda level: samples(level, slice(-1)))
-    if source.shape[axis] == 1:
-        return source.without_channels()
-    colored = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
-    return replace(source, rgb=colored and source.shape[axis] == 3)
+def _check_last_page(tiff: Any) -> None:
+    """tifffile only logs that pages are missing, and gives the others."""
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    (onward,) = struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))
+    if onward or (tiff.imagej_metadata or {}).get("images", 1) > len(tiff.pages):
+        raise ValueError(ENDS_EARLY)

@@ -13,7 +13,8 @@ import tifffile
 
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import writing
-from napari_egsis.io.formats.tiff_metadata import OME_STEPS, RECORD_KEY
+from napari_egsis.io.formats.tiff.metadata import RECORD_KEY
+from napari_egsis.io.formats.tiff.ome_xml import STEPS
 from napari_egsis.io.source.geometry import SPACE, UNNAMED, Geometry
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.units import LENGTHS, SYMBOLS, convert
@@ -21,7 +22,7 @@ from napari_egsis.io.source.units import LENGTHS, SYMBOLS, convert
 _CLASSIC_BYTES = 2**32 - 2**26
 """More may not fit a TIFF with 32-bit offsets, if it does not compress."""
 _STRIP_BYTES = 2**18
-_STEPS = (1e-6, 1e6)
+_RATIOS = (1e-6, 1e6)
 """What a ratio of 32-bit numbers holds well."""
 _HYPERSTACK = "TZCYX"
 _IMAGEJ_UNITS = SYMBOLS | {
@@ -37,8 +38,8 @@ def write_ome_tiff(path: Path, labels: Source) -> None:
     labels = _in_32_bits(labels.ordered(order if order.endswith("YX") else _HYPERSTACK))
     metadata: dict[str, Any] = {"axes": labels.names, "Name": "labels"}
     for axis in labels.geometry.axes:
-        if axis.step and axis.name in OME_STEPS and (axis.unit or axis.name in SPACE):
-            key = OME_STEPS[axis.name]
+        if axis.step and axis.name in STEPS and (axis.unit or axis.name in SPACE):
+            key = STEPS[axis.name]
             metadata |= {key: axis.step, f"{key}Unit": SYMBOLS.get(axis.unit or "", "pixel")}
     if (time := labels.geometry["T"]).ticks:
         frames = np.indices(labels.shape[:-2])[labels.names.index("T")].ravel().tolist()
@@ -59,7 +60,7 @@ def write_tiff(path: Path, labels: Source) -> None:
     hyperstack = long.names == "".join(name for name in _HYPERSTACK if name in long.names) and (
         geometry.calibrated or (stated and len(long.shape) > 2)
     )
-    hyperstack &= all(_STEPS[0] < step < _STEPS[1] for step in geometry.spacing[-2:])
+    hyperstack &= all(_RATIOS[0] < step < _RATIOS[1] for step in geometry.spacing[-2:])
     descriptions = []
     if not hyperstack or long.shape != labels.shape:
         named = {"axes": labels.names} if stated or geometry.calibrated else {}
@@ -82,7 +83,7 @@ def _per_unit(step: float) -> tuple[int, int]:
 def _in_a_handy_unit(geometry: Geometry) -> Geometry:
     """That of X, unless the step would not fit a TIFF's resolution."""
     step = geometry.spacing[-1]
-    if geometry.unit is None or _STEPS[0] < step < _STEPS[1]:
+    if geometry.unit is None or _RATIOS[0] < step < _RATIOS[1]:
         return geometry.uniform()
     metres = step * LENGTHS[geometry.unit]
     return geometry.uniform(min(LENGTHS, key=lambda unit: abs(np.log(metres / LENGTHS[unit]))))

@@ -27,7 +27,7 @@ class Axis:
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
-        return cls(**values | {"ticks": tuple(values.get("ticks", ()))})
+        return replace(cls(**values), ticks=tuple(values.get("ticks", ())))
 
     def as_plain(self) -> dict[str, Any]:
         values = asdict(self)

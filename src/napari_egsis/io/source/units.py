@@ -1,6 +1,7 @@
 """Units of length and time, under the names that OME-Zarr and napari share."""
 
 import math
+from datetime import UTC, datetime
 from functools import cache
 
 LENGTHS = {
@@ -47,3 +48,8 @@ def convert(value: float, unit: str | None, to: str | None) -> float:
 def rounded(value: float) -> float:
     """Without the last digits, in which 2 µm would become 1999.9999999999998 nm."""
     return float(f"{value:.14g}")
+
+
+def seconds_of(moment: datetime) -> float:
+    """Since 1970. A clock without a zone is read as UTC, so that the reader's own plays no part."""
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

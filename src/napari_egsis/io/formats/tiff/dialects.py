@@ -1,0 +1,71 @@
+"""Which function describes a series. Only one does, so sizes never come from two sources.
+
+OME-TIFF and Micro-Manager's stacks list their own images, and are not in this table. Any other
+TIFF has only its plain tags, or ImageJ's or tifffile's description.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from napari_egsis.io.formats.tiff import (
+    instruments,
+    metamorph,
+    micromanager,
+    plates,
+    scanimage,
+    slides,
+    tags,
+)
+from napari_egsis.io.formats.tiff.metadata import Metadata
+
+_Test = Callable[[Any, Any], bool]
+"""Like a dialect's function, it takes the TiffFile and one of its series."""
+
+
+def _flagged(*flags: str) -> _Test:
+    return lambda tiff, _: any(getattr(tiff, f"is_{flag}") for flag in flags)
+
+
+def _tagged(tag: str | int, *starts: str) -> _Test:
+    """For the dialects that only newer versions of tifffile have a flag for."""
+    return lambda tiff, _: str(tiff.pages.first.tags.valueof(tag, "")).startswith(starts)
+
+
+_DIALECTS: tuple[tuple[_Test, Callable[[Any, Any], Metadata]], ...] = (
+    (micromanager.is_plane, micromanager.describe_plane),
+    (_flagged("lsm"), instruments.lsm),
+    (_flagged("imagej"), tags.describe),
+    (_flagged("metaseries"), metamorph.metaseries),
+    (_flagged("stk"), metamorph.stk),
+    (plates.is_field, plates.describe),
+    (_tagged("ImageDescription", "Aperio ", "Motic ", "Mikroscan "), slides.aperio),
+    (_flagged("ndpi"), slides.hamamatsu),
+    (lambda _, series: series.kind == "scn", slides.leica),
+    (_flagged("philips"), slides.philips),
+    (_flagged("qpi"), slides.akoya),
+    (_flagged("bif"), slides.ventana),
+    (_flagged("avs"), slides.argos),
+    (_flagged("indica"), slides.indica),
+    (_tagged("Make", "Huron "), slides.huron),
+    (_tagged("Software", "MedScan"), slides.trestle),
+    (_flagged("fluoview"), instruments.fluoview),
+    (_flagged("scanimage"), scanimage.describe),
+    (lambda _, series: series.keyframe.is_sis, instruments.olympus_sis),
+    (_flagged("nih"), instruments.nih_image),
+    (_flagged("fei"), instruments.fei),
+    (_flagged("sem"), instruments.zeiss_sem),
+    (_flagged("pilatus"), instruments.pilatus),
+    (_flagged("andor", "epics", "streak", "astrotiff"), instruments.camera),
+    (_tagged(65000, "Field '65001' is "), instruments.camera),  # Nüvü.
+    (lambda _, series: series.kind == "mdgel", instruments.gel),
+    (_flagged("agilent"), instruments.agilent),
+    (_flagged("geotiff"), instruments.geotiff),
+    (_flagged("eer"), instruments.electron_events),
+    (_tagged("ImageDescription", "FLIMimage parameters"), instruments.flimage),
+    (instruments.is_raw_photograph, instruments.raw_photograph),
+)
+
+
+def describe(tiff: Any, series: Any) -> Metadata:
+    own = (function for applies, function in _DIALECTS if applies(tiff, series))
+    return next(own, tags.describe)(tiff, series)

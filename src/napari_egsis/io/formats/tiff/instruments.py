@@ -1,0 +1,123 @@
+"""The axes and sizes of confocal and electron microscopes, cameras and maps, one function each."""
+
+from typing import Any
+
+import numpy as np
+from tifffile import PHOTOMETRIC, TIFF
+
+from napari_egsis.io.formats.tiff.metadata import Metadata, lengths, refusal, times
+from napari_egsis.io.formats.tiff.tags import resolution
+from napari_egsis.io.source.geometry import Axis
+
+_SIS_TAG, _PAGE_NAME = 33560, 285
+_NIH_UNITS = ("nm", "um", "mm", "cm", "m", "km", "inch", "foot", "mile")
+_SEM_WIDTH = 1024
+_METRE = 9001
+"""GeoTIFF's code for that unit."""
+
+
+def lsm(tiff: Any, _series: Any) -> Metadata:
+    meta = tiff.lsm_metadata
+    stamps = meta.get("TimeStamps", ())
+    timed = times(stamps if len(stamps) == meta["DimensionTime"] else (), meta["TimeIntervall"])
+    return Metadata(
+        lengths(meta["VoxelSizeX"], meta["VoxelSizeY"], meta["VoxelSizeZ"], "meter") | timed,
+        labels={"C": meta.get("ChannelColors", {}).get("ColorNames", ())},
+    )
+
+
+def fluoview(tiff: Any, _series: Any) -> Metadata:
+    """Andor iQ writes the same header."""
+    axes = [
+        Axis(TIFF.MM_DIMENSIONS.get(name.upper(), "")).sized(step, unit)
+        for name, _, _, step, unit in tiff.fluoview_metadata["Dimensions"]
+    ]
+    sizes = {axis.name: axis for axis in axes if axis.unit and axis.name in ("T", "Z", "Y", "X")}
+    return Metadata(sizes if "X" in sizes else {"T": sizes.get("T", Axis("T"))})
+
+
+def olympus_sis(tiff: Any, series: Any) -> Metadata:
+    """An image that was not calibrated has pixels of one metre."""
+    meta = (tiff.sis_metadata or {}) | (series.keyframe.tags.valueof(_SIS_TAG) or {})
+    x, y = (meta.get(key, 1) % 1 for key in ("pixelsizex", "pixelsizey"))
+    sizes = lengths(x, y, unit="meter")
+    if sizes:
+        sizes["Z"] = sizes["Z"].at(
+            meta.get("Z", {}).get("ZPos", ()), meta.get("Info", {}).get("UnitZ")
+        )
+    return Metadata(
+        sizes | times(meta.get("Time", {}).get("TimePos", ()), unit="millisecond"),
+        labels={"C": [band.get("BandName", "") for band in meta.get("Band", ())]},
+    )
+
+
+def nih_image(tiff: Any, _series: Any) -> Metadata:
+    """The scale is in pixels per unit, and the slices' spacing in pixels."""
+    meta = tiff.nih_metadata
+    size = 1 / meta["XScale"] if meta["XScale"] else 0
+    unit = dict(enumerate(_NIH_UNITS)).get(meta["UnitsID"])
+    aspect = meta["PixelAspectRatio"] or 1
+    return Metadata(lengths(size, size * aspect, size * meta["SliceSpacing"], unit))
+
+
+def fei(tiff: Any, series: Any) -> Metadata:
+    meta = tiff.fei_metadata
+    x, y = (meta.get("Scan", {}).get(key) for key in ("PixelWidth", "PixelHeight"))
+    rows = series.keyframe.imagelength
+    bar = rows - meta.get("Image", {}).get("ResolutionY", rows)
+    said = f"Its lowest {bar} rows are the microscope's data bar. Disregard any objects there."
+    sizes = lengths(x, y, unit="meter") if isinstance(x, float) and isinstance(y, float) else {}
+    return Metadata(sizes, assumptions=(said,) * (bar > 0))
+
+
+def zeiss_sem(tiff: Any, series: Any) -> Metadata:
+    """The fourth unnamed value is the pixel size that an image of 1024 columns would have."""
+    values = tiff.sem_metadata[""]
+    size = values[3] * _SEM_WIDTH / series.keyframe.imagewidth if len(values) > 3 else None
+    return Metadata(lengths(size, size, unit="meter"))
+
+
+def pilatus(tiff: Any, _series: Any) -> Metadata:
+    x, y = tiff.pilatus_metadata.get("Pixel_size", (0, 0))
+    return Metadata(lengths(x, y, unit="meter"))
+
+
+def camera(_tiff: Any, series: Any) -> Metadata:
+    """A camera knows no magnification, and its pages follow each other in time."""
+    return Metadata(stack={"T": len(series)})
+
+
+def gel(_tiff: Any, series: Any) -> Metadata:
+    """A gel is scanned at its true size, in pixels that are as coarse as a printer's."""
+    return Metadata(resolution(series.keyframe))
+
+
+def agilent(_tiff: Any, series: Any) -> Metadata:
+    """A microarray's scan has a page per dye."""
+    names = [page.aspage().tags.valueof(_PAGE_NAME, "") for page in series]
+    return Metadata(resolution(series.keyframe), {"C": len(series)}, {"C": names})
+
+
+def geotiff(tiff: Any, _series: Any) -> Metadata:
+    """Degrees of longitude are no length."""
+    meta = tiff.geotiff_metadata or {}
+    x, y = np.ravel(meta.get("ModelPixelScale", (0, 0)))[:2]
+    sizes = {name: Axis(name).sized(step, "meter") for name, step in (("X", x), ("Y", y))}
+    in_metres = meta.get("ProjLinearUnitsGeoKey") == _METRE
+    return Metadata(sizes if in_metres else {}, may_be_photograph=True)
+
+
+def is_raw_photograph(tiff: Any, series: Any) -> bool:
+    return tiff.is_dng or series.keyframe.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
+
+
+def raw_photograph(_tiff: Any, _series: Any) -> Metadata:
+    raise refusal("a camera's raw photograph", "(DNG or TIFF/EP)", "Develop it to a TIFF first")
+
+
+def electron_events(_tiff: Any, _series: Any) -> Metadata:
+    raise refusal("an EER file", "of single electron events", "Sum its frames into an MRC or TIFF")
+
+
+def flimage(_tiff: Any, _series: Any) -> Metadata:
+    raise refusal("a FLIMage file", "of photon arrival times", "Export its intensities as a TIFF")

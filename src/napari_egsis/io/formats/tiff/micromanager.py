@@ -1,0 +1,154 @@
+"""Micro-Manager's acquisitions: an image per stage position, with its sizes, times and channels."""
+
+import itertools
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import tifffile
+
+from napari_egsis.io.formats.tiff import ome_xml, tags
+from napari_egsis.io.formats.tiff.images import Image, images_in
+from napari_egsis.io.formats.tiff.metadata import Metadata, lengths, refusal, times
+from napari_egsis.io.formats.tiff.micromanager_index import (
+    KIND,
+    TAG,
+    Opener,
+    Plane,
+    planes_of,
+    summary_of,
+)
+from napari_egsis.io.formats.tiff.ome_files import document_of
+from napari_egsis.io.source.image import Source
+
+_AXES = {"T": "time", "Z": "z", "C": "channel"}
+
+
+def images_of(path: Path, opener: Opener) -> Iterator[Image]:
+    """One for each stage position or tile that this file, or a continuation of it, holds."""
+    places = defaultdict(list)
+    for plane in planes_of(path, opener):
+        apart = sorted(pair for pair in plane.axes.items() if pair[0] not in _AXES.values())
+        places[tuple(apart)].append(plane)
+    shared = set.intersection(*map(set, places)) if places else set()
+    for place, planes in sorted(places.items()):
+        words = [
+            _title(axis, at, planes[0], opener) for axis, at in place if (axis, at) not in shared
+        ]
+        yield Image(" ".join(words), partial(_opened, planes, opener))
+
+
+def describe_plane(tiff: Any, series: Any) -> Metadata:
+    """A plane in a file of its own. ImageJ keeps its "Info" through edits, but not its sizes."""
+    found, own = tags.describe(tiff, series), series.keyframe.tags.valueof(TAG)
+    if own:
+        size = own.get("PixelSizeUm")
+        found = found if size is None else replace(found, sizes=lengths(size, size))
+    else:
+        own = json.loads(tiff.imagej_metadata["Info"])
+    return _with_first_plane(replace(found, labels={"C": [own.get("Channel", "")]}), own)
+
+
+def is_plane(tiff: Any, series: Any) -> bool:
+    info = str((tiff.imagej_metadata or {}).get("Info", "")).strip()
+    saved = info.startswith("{") and info.endswith("}") and '"ElapsedTime-ms"' in info
+    return len(series) == 1 and (saved or TAG in series.keyframe.tags)
+
+
+def _title(axis: str, at: Any, plane: Plane, opener: Opener) -> str:
+    if axis != "position" or isinstance(at, str):
+        return at if isinstance(at, str) else f"{axis} {at}"
+    if name := plane.metadata(opener).get("PositionName"):
+        return str(name)
+    summary = summary_of(opener(plane.file))
+    listed = summary.get("StagePositions") or summary.get("InitialPositionList") or ()
+    if at < len(listed) and (name := listed[at].get("Label") or listed[at].get("label")):
+        return str(name)
+    image = _ome_image(plane, opener)
+    stage = image if image is None else next(image.iterfind("{*}StageLabel"), image)
+    return f"position {at}" if stage is None else stage.get("Name", f"position {at}")
+
+
+def _ome_image(plane: Plane, opener: Opener) -> Any:
+    document = document_of(opener(plane.file), plane.file)
+    images = document.images if document else []
+    return images[min(plane.axes["position"], len(images) - 1)] if images else None
+
+
+def _opened(planes: list[Plane], opener: Opener) -> Source:
+    grid = {tuple(p.axes.get(axis, 0) for axis in _AXES.values()): p for p in planes}
+    frames, slices, channels = (_ordered([key[i] for key in grid]) for i in range(len(_AXES)))
+    missing = [key for key in itertools.product(frames, slices, channels) if key not in grid]
+    if missing and (len(frames) == 1 or missing[0][0] != frames[-1]):
+        raise refusal(
+            KIND,
+            "that lacks the plane of time {}, slice {} and channel {}".format(*missing[0]),
+            "Save the channels that have the same slices and frames as an image of their own",
+        )
+    frames = frames[:-1] if missing else frames
+    pages = [grid[key].page(opener) for key in itertools.product(frames, slices, channels)]
+    first = pages[0].keyframe
+    series = tifffile.TiffPageSeries(
+        pages,
+        (len(pages), *first.shape),
+        first.dtype,
+        f"I{first.axes}",
+        multifile=len({plane.file for plane in planes}) > 1,
+    )
+    meta = _describe(
+        [grid[frame, slices[0], channels[0]] for frame in frames],
+        [grid[frames[0], z, channels[0]] for z in slices],
+        [grid[frames[0], slices[0], channel] for channel in channels],
+        opener,
+    )
+    said = ("The acquisition stopped within its last frame, which is left out.",) * bool(missing)
+    stack = dict(zip(_AXES, map(len, (frames, slices, channels)), strict=True))
+    if len(channels) > 1 and first.samplesperpixel > 1:
+        raise refusal(KIND, "with several channels in color", "Save each channel on its own")
+    return images_in([series], lambda: replace(meta, stack=stack, assumptions=said), "")[0].open()
+
+
+def _ordered(indices: list[Any]) -> list[Any]:
+    """Numbers by size, and names as they first occur."""
+    distinct = list(dict.fromkeys(indices))
+    return distinct if any(isinstance(one, str) for one in distinct) else sorted(distinct)
+
+
+def _describe(
+    frames: list[Plane], slices: list[Plane], channels: list[Plane], opener: Opener
+) -> Metadata:
+    """Each list runs along one axis, from the first plane."""
+    summary, first = summary_of(opener(frames[0].file)), frames[0].metadata(opener)
+    size, step = first.get("PixelSizeUm", summary.get("PixelSize_um")), summary.get("z-step_um")
+    if frames[0].text and not step:
+        step = [one.metadata(opener).get("ZPosition_um_Intended", math.nan) for one in slices]
+    interval = summary.get("Interval_ms", summary.get("WaitInterval"))
+    sizes = lengths(size, size, step) | times(interval=interval, unit="millisecond")
+    lacking = size is None or (step is None and len(slices) > 1) or "ElapsedTime-ms" not in first
+    if lacking and (image := _ome_image(frames[0], opener)) is not None:
+        theirs = ome_xml.describe(image).sizes
+        sizes = theirs if theirs["X"].step else sizes
+    stamps = [float(one.metadata(opener).get("ElapsedTime-ms", math.nan)) / 1e3 for one in frames]
+    listed = dict(enumerate(summary.get("ChNames", ())))
+    names = [
+        at if isinstance(at, str) else listed.get(at) or one.metadata(opener).get("Channel", "")
+        for one in channels
+        for at in [one.axes.get("channel", 0)]
+    ]
+    sizes["T"] = sizes["T"].at(stamps, "second")
+    return _with_first_plane(Metadata(sizes, labels={"C": names}), first)
+
+
+def _with_first_plane(meta: Metadata, plane: dict[str, Any]) -> Metadata:
+    """The clock of the elapsed time starts with the acquisition."""
+    elapsed, height = plane.get("ElapsedTime-ms"), plane.get("ZPositionUm")
+    return replace(
+        meta,
+        acquired=None if elapsed is None else float(elapsed) / 1e3,
+        height=None if height is None else float(height),
+    )

@@ -1,0 +1,96 @@
+"""Find the OME-XML of a TIFF, which may lie in a companion file, and the files that it lists."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError, fromstring
+
+from tifffile import TiffFile
+
+from napari_egsis.errors import InputError
+from napari_egsis.io.source.closed import ClosedFile
+
+_COMPANION = ".ome"
+
+
+@dataclass(frozen=True)
+class Document:
+    """The OME-XML of a file, or of a set of files."""
+
+    path: Path
+    root: Element
+
+    @cached_property
+    def images(self) -> list[Element]:
+        return self.root.findall("{*}Image/{*}Pixels/{*}TiffData/../..")
+
+    @cached_property
+    def files(self) -> list[set[str]]:
+        """The names of each image's files. A renamed file lists itself under its former name."""
+        own, name = self.root.get("UUID", ""), self.path.name
+        return [
+            {
+                name if one.text == own else one.get("FileName", name)
+                for one in image.iterfind("{*}Pixels/{*}TiffData/{*}UUID")
+            }
+            or {name}
+            for image in self.images
+        ]
+
+    @cached_property
+    def _holders(self) -> dict[str, set[int]]:
+        holders = defaultdict(set)
+        for number, names in enumerate(self.files):
+            for name in names:
+                holders[name].add(number)
+        return holders
+
+    def offered_by(self, path: Path) -> list[int]:
+        """The images that a file stands for: all, or those of a companion that share its files."""
+        if self.path.suffix.lower() != _COMPANION:
+            return list(range(len(self.images)))
+        if not (new := self._holders.get(path.name)):
+            raise InputError(
+                f"Its companion file {self.path.name} does not list it. If it was renamed, give "
+                "it its first name again."
+            )
+        found: set[int] = set()
+        while new:
+            found |= new
+            new = {
+                n for one in new for name in self.files[one] for n in self._holders[name]
+            } - found
+        return sorted(found)
+
+
+def document_of(tiff: Any, path: Path) -> Document | None:
+    """None unless it is an OME-TIFF whose XML says where the planes lie."""
+    try:
+        document = Document(path, fromstring(tiff.ome_metadata or "<none/>"))
+    except ParseError:
+        return None
+    if (link := document.root.find("{*}BinaryOnly")) is None:
+        return document if document.images else None
+    companion = path.parent / link.get("MetadataFile", "")
+    if not companion.is_file():
+        raise InputError(
+            f"Its axes and pixel size are in the companion file {companion.name}, which is "
+            "missing. Copy that into the same folder."
+        )
+    return _companion(ClosedFile.at(companion), companion)
+
+
+@lru_cache(maxsize=4)
+def _companion(_version: ClosedFile, path: Path) -> Document:
+    """Each of thousands of files may point to it, so it is parsed once for as long as it stays."""
+    if path.suffix.lower() == _COMPANION:
+        return Document(path, fromstring(path.read_bytes()))
+    with TiffFile(path) as tiff:
+        return Document(path, fromstring(tiff.ome_metadata))
+
+
+def files_in(document: Document, path: Path) -> set[Path]:
+    names = set().union(*(document.files[n] for n in document.offered_by(path)))
+    return {document.path, *(document.path.parent / name for name in names)}
