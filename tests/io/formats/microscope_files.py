@@ -29,7 +29,9 @@ def z_loop(count, step):
     return {"eType": 4, "uLoopPars": {"uiCount": count, "dZStep": step}}
 
 
-def write_nd2(path, pixels, loops=(), channels=("",), size=None, *, packed=False, stored=None):
+def write_nd2(
+    path, pixels, loops=(), channels=("",), size=None, *, packed=False, stored=None, stamps=None
+):
     """`pixels` has an axis for each loop, then Y, X and the samples of all channels."""
     height, width, samples = pixels.shape[-3:]
     rows = pixels.reshape(-1, height, width * samples).view(np.uint8)[:stored]
@@ -59,6 +61,8 @@ def write_nd2(path, pixels, loops=(), channels=("",), size=None, *, packed=False
         "ImageMetadataSeqLV|0!": _variant("SLxPictureMetadata", picture),
         **({"ImageMetadataLV!": _variant("SLxExperiment", experiment)} if loops else {}),
     }
+    stamps = np.zeros(len(rows)) if stamps is None else np.ravel(stamps)
+    chunks["CustomData|AcqTimesCache!"] = stamps.astype("<f8").tobytes()
     for i, frame in enumerate(map(np.ndarray.tobytes, rows)):
         chunks[f"ImageDataSeq|{i}!"] = bytes(8) + (zlib.compress(frame) if packed else frame)
     content, table = _chunk(b"ND2 FILE SIGNATURE CHUNK NAME01!", b"Ver3.0".ljust(64, b"\0")), b""
@@ -86,7 +90,7 @@ def _variant(name, value):
     return head + struct.pack({1: "<?", 3: "<I", 6: "<d"}[kind], value)
 
 
-def lif_image(name, pixels, axes, lengths=None, *, dyes=(), tags=(), padding=0):
+def lif_image(name, pixels, axes, lengths=None, *, dyes=(), tags=(), padding=0, stamps=()):
     """`lengths` has a length and a unit for some axes. `padding` lengthens the stored rows."""
     memory = np.pad(pixels, [(0, padding * (axis == "X")) for axis in axes])
     counts = dict(zip(axes, pixels.shape, strict=True))
@@ -107,6 +111,9 @@ def lif_image(name, pixels, axes, lengths=None, *, dyes=(), tags=(), padding=0):
         for axis, count in reversed(counts.items())
     )
     description = f"<Channels>{channels}</Channels><Dimensions>{dimensions}</Dimensions>"
+    listed = " ".join(f"{132 * 10**15 + round(seconds * 1e7):x}" for seconds in np.ravel(stamps))
+    description = f"<ImageDescription>{description}</ImageDescription>"
+    description += f"<TimeStampList>{listed}</TimeStampList>"
     return name, description, memory.tobytes()
 
 
@@ -116,8 +123,8 @@ def write_lif(path, *images):
     for i, (name, description, memory) in enumerate(images):
         folder, _, name = name.rpartition("/")
         element = (
-            f'<Element Name="{name}"><Data><Image><ImageDescription>{description}'
-            f'</ImageDescription></Image></Data><Memory MemoryBlockID="MemBlock_{i}"/></Element>'
+            f'<Element Name="{name}"><Data><Image>{description}'
+            f'</Image></Data><Memory MemoryBlockID="MemBlock_{i}"/></Element>'
         )
         inside = f'<Element Name="{folder}"><Data/><Children>{element}</Children></Element>'
         elements += inside if folder else element
@@ -168,3 +175,16 @@ def add_czi_dimensions(path, xml):
     path.write_bytes(
         content + struct.pack("<16sqqi252x", b"ZISRAWMETADATA", size, size, len(text)) + text
     )
+
+
+def add_czi_time_stamps(path, stamps):
+    """Append them as an attachment, with a directory that the file's header points to."""
+    content = bytearray(path.read_bytes())
+    entry = struct.pack("<2s10xq20x8s80s", b"A1", len(content), b"CZTIMS", b"TimeStamps")
+    data = struct.pack(f"<ii{len(stamps)}d", 8 + 8 * len(stamps), len(stamps), *stamps)
+    size = 256 + len(data)
+    content += (
+        struct.pack("<16sqqq8x128s112x", b"ZISRAWATTACH", size, size, len(data), entry) + data
+    )
+    struct.pack_into("<q", content, 104, len(content))
+    path.write_bytes(content + struct.pack("<16sqqi252x", b"ZISRAWATTDIR", 384, 384, 1) + entry)

@@ -1,5 +1,5 @@
 import gc
-import math
+import re
 import sys
 
 import dask.array
@@ -11,8 +11,10 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source import image
 from napari_egsis.io.source.image import SeveralSeriesError
+from napari_egsis.io.source.sections import as_stored
 from tests.io.formats.microscope_files import (
     add_czi_dimensions,
+    add_czi_time_stamps,
     czi_blocks,
     lif_image,
     phases_loop,
@@ -23,13 +25,10 @@ from tests.io.formats.microscope_files import (
     write_nd2,
     z_loop,
 )
+from tests.io.formats.tiff_files import numbered, times_of
 
 LIBRARIES = {"nd2": "nd2", "lif": "liffile", "czi": "pylibCZIrw.czi"}
 MICRON, SECOND, UNKNOWN = "micrometer", "second", (None, None)
-
-
-def numbered(*shape, dtype=np.uint16):
-    return np.arange(1, math.prod(shape) + 1).reshape(shape).astype(dtype)
 
 
 def path_for(kind, folder):
@@ -182,7 +181,7 @@ def test_lif_colors_are_red_first(lif, tags, padding):
 def test_lif_section_along_z_is_one_row_high(lif):
     pixels = numbered(4, 2, 5)
     source = open_source(write_lif(lif, lif_image("section", pixels, "ZCX")))
-    check(source, "ZCYX", pixels[:, :, np.newaxis])
+    check(as_stored(source), "ZCYX", pixels[:, :, np.newaxis])
 
 
 def test_lif_without_images_says_so(lif):
@@ -271,9 +270,40 @@ def test_a_large_file_is_read_when_needed_and_closed_with_its_source(stack, monk
     assert isinstance(source.levels[0], dask.array.Array)
     check(source, "ZCYX", pixels)
     assert_array_equal(source.levels[0][2, 1, 3:19:2, :13:-1], pixels[2, 1, 3:19:2, :13:-1])
+    assert path.suffix == ".czi" or not is_open(path)
     del source
     gc.collect()
     assert not is_open(path)
+
+
+def test_each_position_of_an_nd2_has_its_measured_times(nd2):
+    loops = [time_loop(3, 1000.0), position_loop("a", "b"), z_loop(2, 1.0)]
+    stamps = np.add.outer([[400, 900], [1400, 2400], [61400, 70900]], [0, 50])
+    write_nd2(nd2, numbered(3, 2, 2, 4, 6, 1), loops, stamps=stamps)
+    assert [times_of(open_source(nd2, name)) for name in "ab"] == [[0, 1, 61], [0, 1.5, 70]]
+
+
+def test_each_tile_of_a_lif_has_its_measured_times(lif):
+    stamps = np.add.outer([[0, 1, 61], [0.5, 2, 70.5]], [0, 0.25])
+    pixels = numbered(2, 3, 2, 4, 6)
+    write_lif(lif, lif_image("a", pixels, "MTCYX", {"T": (61, "s")}, stamps=stamps))
+    assert [times_of(open_source(lif, tile)) for tile in "01"] == [[0, 1, 61], [0, 1.5, 70]]
+
+
+def test_the_times_of_a_czi_come_from_its_most_exact_source(czi):
+    write_czi(czi, czi_blocks(numbered(3, 2, 4, 6), "TZ")[::-1])
+    add_czi_dimensions(czi, "<T><Positions><List><Offsets>0 5 20</Offsets></List></Positions></T>")
+    assert times_of(open_source(czi)) == [0, 5, 20]
+    add_czi_time_stamps(czi, [100, 106, 121])
+    assert times_of(open_source(czi)) == [0, 6, 21]
+    seconds = iter([39, 32, 25, 17, 11, 10])
+
+    def stamped(tag):
+        stamp = f"<AcquisitionTime>2020-01-01T00:00:{next(seconds)}Z</AcquisitionTime>"
+        return stamp.encode().ljust(len(tag[0]))
+
+    czi.write_bytes(re.sub(rb"<RetilingId>.*?</RetilingId>", stamped, czi.read_bytes()))
+    assert times_of(open_source(czi)) == [0, 7, 22]
 
 
 def test_a_series_that_is_not_there_is_refused(stack):

@@ -1,6 +1,7 @@
 """What the three readers share: their libraries, series, and pixels that are read by tile."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -94,6 +95,12 @@ def tiled(
         for color in (_COLORS if samples == len(_COLORS) else [""] * samples)
     ]
     return described(pixels, tiles.names, steps, names, rgb=False)
+
+
+def timed(source: Source, stamps: Any) -> Source:
+    """With its frames' time stamps, in seconds, which count before the interval that was set."""
+    axes = (a.at(stamps, "second") if a.name == "T" else a for a in source.geometry.axes)
+    return replace(source, geometry=source.geometry.with_axes(axes))
 
 
 def described(

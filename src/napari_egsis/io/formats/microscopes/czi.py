@@ -17,8 +17,10 @@ from napari_egsis.io.formats.microscopes.common import (
     choose,
     library,
     tiled,
+    timed,
     title,
 )
+from napari_egsis.io.formats.microscopes.czi_times import frame_times
 from napari_egsis.io.source.geometry import NAMES
 from napari_egsis.io.source.image import Source
 
@@ -55,7 +57,8 @@ def open_czi(path: Path, series: str | None) -> Source:
         source = tiled(read, spans, channels, _czi_steps(metadata), TILE)
         if not isinstance(source.levels[0], np.ndarray):
             weakref.finalize(read, opened.pop_all().close)
-        return source
+        frames = spans.get("T", range(0))
+        return timed(source, frame_times(path, metadata, place, frames) if len(frames) > 1 else ())
 
 
 def _czi_series(

@@ -13,8 +13,10 @@ from napari_egsis.io.formats.microscopes.common import (
     described,
     library,
     places_along,
+    timed,
     title,
 )
+from napari_egsis.io.source.closed import ClosedFile, MappedArray
 from napari_egsis.io.source.geometry import NAMES
 from napari_egsis.io.source.image import Source, lazy
 
@@ -35,8 +37,10 @@ def open_lif(path: Path, series: str | None) -> Source:
         titles = [f"{name} {title(place, {}, {})}".strip() for name, _, place in found]
         name, element, place = found[choose(titles, series)]
         image = liffile.LifImage(file, element, name)
-        block, dtype = image.memory_block, image.dtype
-    memory = np.memmap(path, np.uint8, "r", block.offset, block.size)
+        block, dtype, stamps = image.memory_block, image.dtype, image.timestamps
+    closed = ClosedFile.at(path)
+    if block.offset + block.size > closed.size:
+        raise ValueError("it ends before its last plane")
     listed = element.findall("Data/Image/ImageDescription/Channels/ChannelDescription")
     channels = sorted(listed, key=lambda channel: int(channel.attrib["BytesInc"]))
     if rgb := sorted(channel.attrib["ChannelTag"] for channel in channels) == ["1", "2", "3"]:
@@ -46,19 +50,27 @@ def open_lif(path: Path, series: str | None) -> Source:
     start = sum(place[axis.name] * axis.stride for axis in every if axis.is_series)
     starts = [start + int(channel.attrib["BytesInc"]) for channel in channels]
     # liffile's own arrays of color images are read whole, and with all their tiles.
-    shape, strides = [axis.count for axis in axes], [axis.stride for axis in axes]
-    views = [lazy(np.ndarray(shape, dtype, memory, first, strides)) for first in starts]
+    shape, strides = tuple(axis.count for axis in axes), tuple(axis.stride for axis in axes)
+    if max(starts) + np.dot(np.subtract(shape, 1), strides) + dtype.itemsize > block.size:
+        raise ValueError("the image has fewer pixels than its description lists")
+    views = [lazy(MappedArray(closed, block.offset + at, shape, dtype, strides)) for at in starts]
     apart = abs(starts[1] - starts[0]) if len(starts) > 1 else 0
     names = [axis.name for axis in axes]
     names.insert(sum(stride > apart for stride in strides), "C")
     dyes = [channel.findtext("ChannelProperty[Key='DyeName']/Value", "") for channel in channels]
-    return described(
+    source = described(
         dask.array.stack(views, names.index("C")),
         names,
         {axis.name: (axis.step, axis.unit) for axis in axes},
         [dye.removeprefix("Leica/") for dye in dyes],
         rgb=rgb,
     )
+    if "T" not in names or stamps is None or not len(stamps):
+        return source
+    # There is a stamp for each plane, in the order in which the planes are stored.
+    time = next(axis for axis in axes if axis.name == "T")
+    firsts = [(start + t * time.stride) * len(stamps) // block.size for t in range(time.count)]
+    return timed(source, (stamps[firsts] - stamps[0]) / np.timedelta64(1, "s"))
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from napari_egsis.io.formats.microscopes.common import (
     library,
     places_along,
     tiled,
+    timed,
     title,
 )
 from napari_egsis.io.source.geometry import NAMES
@@ -30,6 +31,7 @@ def open_nd2(path: Path, series: str | None) -> Source:
     with library("nd2", "ND2").ND2File(path) as file:
         attributes, channels, sizes = file.attributes, file.metadata.channels, dict(file.sizes)
         samples, loops = file.components_per_channel, file.experiment
+        events = file.events(orient="list") if "T" in sizes and not file.is_legacy else {}
     frame = (attributes.channelCount, attributes.heightPx, attributes.widthPx, samples)
     padded = attributes.widthBytes != math.prod(frame[2:]) * frame[0] * file.dtype.itemsize
     if padded and frame[0] > 1 and samples > 1:
@@ -44,10 +46,13 @@ def open_nd2(path: Path, series: str | None) -> Source:
     place = places[choose_series([title(at, _ND2_AXES, titles) for at in places], series)]
     lock = SerializableLock()
 
+    def number_of(plane: dict[str, int]) -> int:
+        indices = [(place | plane).get(name, 0) for name in outer]
+        return int(np.ravel_multi_index(indices, [*outer.values()]))
+
     def read(plane: dict[str, int], rows: slice, columns: slice) -> Array:
-        number = np.ravel_multi_index([(place | plane)[name] for name in outer], [*outer.values()])
         with lock, file:  # The frame is a view of the open file.
-            pixels = file.read_frame(number).reshape(frame)[:, rows, columns].copy()
+            pixels = file.read_frame(number_of(plane)).reshape(frame)[:, rows, columns].copy()
         # nd2 calls the samples red, green and blue, but gives them as stored: blue first.
         return as_channels(pixels, blue_first=not file.is_legacy)
 
@@ -60,6 +65,8 @@ def open_nd2(path: Path, series: str | None) -> Source:
         _nd2_steps(channels[0].volume, loops),
         tile,
     )
+    stamps = dict(zip(events.get("Index", ()), events.get("Time [s]", ()), strict=False))
+    source = timed(source, [stamps.get(number_of({"T": t})) for t in planes.get("T", ())])
     if (stored := attributes.sequenceCount) >= (planned := math.prod(outer.values())):
         return source
     note = f"The file holds {stored} of its {planned} frames. The others are read as 0."
