@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 import tifffile
 from PIL import ExifTags, Image, ImageOps
 
@@ -73,6 +74,15 @@ def upright(array, orientation):
     picture = Image.fromarray(array)
     picture.info["exif"] = exif(orientation).tobytes()
     return np.array(ImageOps.exif_transpose(picture))
+
+
+def link(path, target):
+    try:
+        path.symlink_to(target)
+    except OSError as error:
+        if os.name != "nt":
+            raise
+        pytest.skip(f"Windows allows links only in developer mode: {error}")
 
 
 def read_labels(path):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import napari_egsis as egsis
-from tests.support import ROOT, as_trimap, read_labels, save
+from tests.support import ROOT, as_trimap, link, read_labels, save
 
 DISCOVER = """
 import importlib.resources, pkgutil, npe2, napari_egsis
@@ -44,13 +44,14 @@ def requirement(request, tmp_path):
 
 
 @pytest.mark.parametrize("requirement", ["wheel", "git"], indirect=True)
-def test_the_plugin_is_discovered_and_segments(requirement, scene, tmp_path):
+def test_the_plugin_is_discovered_and_segments(requirement, scene, tmp_path, monkeypatch):
     """The new environment borrows this one's dependencies, but not its napari-egsis."""
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     (builder := venv.EnvBuilder()).create(tmp_path / "env")
     paths = builder.ensure_directories(tmp_path / "env")
     for found in (path for folder in site.getsitepackages() for path in Path(folder).iterdir()):
         if "egsis" not in found.name:
-            (next(tmp_path.glob("env/[Ll]ib/**/site-packages")) / found.name).symlink_to(found)
+            link(next(tmp_path.glob("env/[Ll]ib/**/site-packages")) / found.name, found)
     install = ("-m", "pip", "install", "--no-index", "--no-build-isolation", requirement)
     run(paths.env_exe, *install, cwd=tmp_path)
     location, names = run(paths.env_exe, "-c", DISCOVER, cwd=tmp_path).splitlines()

@@ -12,7 +12,7 @@ import zarr
 
 from napari_egsis.io.formats.endings import open_source, write_labels
 from tests.cli.test_classifying import WELLS, labels, plate, save_ome  # noqa: F401
-from tests.support import save, write_ome_zarr
+from tests.support import link, save, write_ome_zarr
 
 pytestmark = pytest.mark.usefixtures("plate")
 COMMAND = ("predict", "c", "plate", "-o", "out", "--table", "t.csv")
@@ -140,7 +140,7 @@ def test_no_file_counts_twice(run, tmp_path):
     first = save(folder / "a.tif", WELLS[0].image)
     shutil.copy(first, folder / "a - Copy.tif")
     (folder / "hard.tif").hardlink_to(first)
-    (folder / "0.tif").symlink_to(first)
+    link(folder / "0.tif", first)
     write_ome_zarr(folder / "b.zarr", WELLS[1].image, "yx")
     shutil.copytree(folder / "b.zarr", folder / "b2.zarr", copy_function=shutil.copy)
     for name in ("blank1", "blank2"):

@@ -15,7 +15,7 @@ from PIL import Image
 
 import napari_egsis as egsis
 from tests.release.readers import record
-from tests.support import as_trimap, ball_scene, disc_scene, iou, save, write_grabcut
+from tests.support import as_trimap, ball_scene, disc_scene, iou, link, save, write_grabcut
 
 IMAGE, LASSO, RECT = (f"grabcut/{folder}/disc.bmp" for folder in ("data", "lasso", "rect"))
 
@@ -168,7 +168,7 @@ def test_fetch_names_what_a_mirror_lacks(run, mirror, monkeypatch, tmp_path, fol
 
 
 def test_fetch_copies_a_mirror_and_prints_its_folder(run, mirror, data):
-    Path("mirrored").symlink_to(data / "grabcut")
+    link(Path("mirrored"), data / "grabcut")
     assert "copy" in run(f"fetch copy --url {mirror}/mirrored/").splitlines()
     llama = "data/llama.bmp"
     assert Path("copy", llama).read_bytes() == (data / "grabcut" / llama).read_bytes()

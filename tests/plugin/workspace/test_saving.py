@@ -13,7 +13,7 @@ import napari_egsis as egsis
 from napari_egsis.plugin.layers.transforms import transform_of
 from napari_egsis.project.classes import Class
 from tests.plugin.bench import LEFT, RIGHT, Bench, two_discs
-from tests.support import ball_scene, iou, save, write_ome_zarr, write_two_channel_volume
+from tests.support import ball_scene, iou, link, save, write_ome_zarr, write_two_channel_volume
 
 
 def assert_same_work(bench, again):
@@ -226,7 +226,7 @@ def test_a_result_is_work_too(viewer, bench, scene, tmp_path):
 
 def test_a_project_moves_out_of_a_linked_folder(bench, scene, tmp_path):
     save(tmp_path / "real" / "work" / "a.png", scene.image)
-    (tmp_path / "link").symlink_to(tmp_path / "real")
+    link(tmp_path / "link", tmp_path / "real")
     bench.open(tmp_path / "link" / "work" / "a.png")
     bench.save(tmp_path / "link" / "work" / "b" / "a.egsis")
     (tmp_path / "real" / "work").rename(tmp_path / "moved")
