@@ -1,5 +1,6 @@
 """OME-TIFF: companion files, sets of files, time stamps, further axes and previews."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -71,6 +72,32 @@ def test_a_companion_that_was_rewritten_is_read_again(tmp_path):
     companion = tmp_path / "plate.companion.ome"
     companion.write_text(companion.read_text().replace('"0.5"', '"0.25"'))
     assert open_source(paths[0]).geometry["X"].step == 0.25
+
+
+@pytest.mark.parametrize("own", ["", 'UUID="urn:1"'])
+def test_a_renamed_file_still_holds_its_planes(tmp_path, own):
+    xml = (
+        f'<OME {own}><Image><Pixels DimensionOrder="XYZCT" SizeX="8" SizeY="6" SizeZ="1" SizeC="1" '
+        'SizeT="1"><TiffData><UUID FileName="old.tif">urn:1</UUID></TiffData></Pixels></Image>'
+        "</OME>"
+    )
+    path = write_described(tmp_path / "new.tif", (PIXELS[0, 0], {"description": xml}))
+    assert_array_equal(open_source(path).read(), PIXELS[0, 0])
+
+
+def test_files_that_share_one_uuid_are_told_apart_by_name(tmp_path):
+    paths, others = write_set(tmp_path, None)
+    for path in paths + others:
+        path.write_bytes(re.sub(rb"urn:\w_t\d", b"urn:same", path.read_bytes()))
+    assert_array_equal(open_source(paths[1], "A").read(), PIXELS[0])
+
+
+def test_channels_in_color_are_series(tmp_path):
+    pixels, names = numbered(2, 6, 8, 3), {"Name": ["bright", "polarized"]}
+    metadata = {"axes": "CYXS", "Name": "a", "Channel": names}
+    tifffile.imwrite(path := tmp_path / "a.ome.tif", pixels, photometric="rgb", metadata=metadata)
+    assert titles_of(path) == ["a bright", "a polarized"]
+    assert_array_equal(open_source(path, "1").read(), pixels[1])
 
 
 def test_only_the_files_of_the_chosen_image_are_opened(tmp_path):

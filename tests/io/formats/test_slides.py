@@ -91,6 +91,7 @@ def pyramid(**options):
     [
         aperio,
         lambda path: aperio(path, "0,25"),
+        lambda path: aperio(path, maker="Motic"),
         hamamatsu,
         leica,
         philips,
@@ -98,7 +99,17 @@ def pyramid(**options):
         pyramid(extratags=[text_tag(65000, "<Argos.Scan.Metadata/>")], **PER_CENTIMETRE),
         pyramid(software="MedScan v3", description="OverlapsXY= 0 0", resolution=(0.25, 0.25)),
     ],
-    ids=["Aperio", "a comma", "Hamamatsu", "Leica", "Philips", "Ventana", "Argos", "Trestle"],
+    ids=[
+        "Aperio",
+        "a comma",
+        "Motic",
+        "Hamamatsu",
+        "Leica",
+        "Philips",
+        "Ventana",
+        "Argos",
+        "Trestle",
+    ],
 )
 def test_a_slide_is_one_pyramid_in_micrometres(tmp_path, write):
     source = open_source(write(tmp_path / "a.tif"))

@@ -65,6 +65,20 @@ def test_what_the_planes_of_an_stk_are(path):
     assert_array_equal(source.read(), STACK.reshape(3, 2, 6, 8))
 
 
+def test_pages_that_each_have_an_stks_tags_are_all_read(path):
+    source = open_source(write_stk(path, STACK[:1], [0], pages=3))
+    assert (source.shape, source.geometry["X"].step) == ((3, 6, 8), 0.25)
+    assert not source.geometry.stated
+
+
+def test_a_metaseries_that_describes_only_its_first_page(path):
+    metaseries(path, channels="a")
+    tifffile.imwrite(path, STACK[1], append="force", metadata=None)
+    source = open_source(path)
+    assert (source.shape, source.geometry["X"].step) == ((2, 6, 8), 0.5)
+    assert not source.geometry.stated
+
+
 def test_the_step_of_z_alone_is_no_pixel_size(path):
     source = open_source(write_stk(path, STACK, np.arange(6), step=2, unit=b"pixel"))
     assert (source.names, source.geometry.calibrated) == ("ZYX", False)

@@ -145,7 +145,7 @@ def write_lsm(path, pixels, axes, stamps=(), names=(), **fields):
     return path
 
 
-def write_stk(path, pixels, milliseconds, step=0, wavelengths=None, unit=b"um"):
+def write_stk(path, pixels, milliseconds, step=0, wavelengths=None, unit=b"um", pages=1):
     """With pixels of 0.25 units. All planes follow the first, which alone has tags."""
     count = len(pixels)
     header = struct.pack("<III", 1, 4, len(unit) + 1) + unit + b"\0"
@@ -160,7 +160,7 @@ def write_stk(path, pixels, milliseconds, step=0, wavelengths=None, unit=b"um"):
         33629: (_RATIONAL, count, np.uint32(rows).tobytes()),
         33630: (_RATIONAL, count, np.uint32(waves).tobytes()),
     }
-    write_pages(path, [(np.concatenate(pixels)[None], tags)], header)
+    write_pages(path, [(np.concatenate(pixels)[None], tags)] * pages, header)
     return path
 
 

@@ -27,8 +27,8 @@ def open_tiff(path: Path, series: str | None) -> Source:
         tiff = opener(path)
         if micromanager_index.is_indexed(tiff):
             images = list(micromanager.images_of(path, opener))
-        elif document := ome_files.document_of(tiff, path):
-            images = list(ome.images_of(document, path))
+        elif document := ome_files.document_of(tiff, real := path.resolve()):
+            images = list(ome.images_of(document, real))
         else:
             images = _images_of(tiff, series)
         if not images:
@@ -60,7 +60,7 @@ def _opener() -> Iterator[Opener]:
 
 def _images_of(tiff: Any, wanted: str | None) -> list[Image]:
     """Like series are the planes of a stack that was written one by one, unless one is wanted."""
-    every = list(tiff.series)
+    every = _series_of(tiff)
     previews = [len(every) > 1 and is_preview(tiff, one) for one in every]
     specimens = [one for one, preview in zip(every, previews, strict=True) if not preview]
     alike = len({(one.shape, one.dtype, one.axes, one.name) for one in specimens}) == 1
@@ -75,6 +75,14 @@ def _images_of(tiff: Any, wanted: str | None) -> list[Image]:
         for one, preview in zip(every, previews, strict=True)
         for image in images_in([one], _describer(tiff, one, preview), one.name)
     ]
+
+
+def _series_of(tiff: Any) -> list[Any]:
+    """MetaMorph also puts an STK's tags on ordinary pages, of which tifffile would read one."""
+    stk = tiff.is_stk
+    tiff.is_stk = stk and not (tiff.pages.is_multipage and tiff.stk_metadata["NumberPlanes"] == 1)
+    series, tiff.is_stk = list(tiff.series), stk
+    return series
 
 
 def _describer(tiff: Any, series: Any, preview: bool) -> Any:

@@ -55,7 +55,7 @@ _DIALECTS: tuple[tuple[_Test, Callable[[Any, Any], Metadata]], ...] = (
     (_flagged("fei"), instruments.fei),
     (_flagged("sem"), instruments.zeiss_sem),
     (_flagged("pilatus"), instruments.pilatus),
-    (_flagged("andor", "epics", "streak", "astrotiff"), instruments.camera),
+    (_flagged("andor", "epics", "astrotiff"), instruments.camera),
     (_tagged(65000, "Field '65001' is "), instruments.camera),  # Nüvü.
     (lambda _, series: series.kind == "mdgel", instruments.gel),
     (_flagged("agilent"), instruments.agilent),

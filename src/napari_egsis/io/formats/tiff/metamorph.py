@@ -40,7 +40,7 @@ def metaseries(_tiff: Any, series: Any) -> Metadata:
         for page in pages
     ]
     x, y, state, unit = (pages[0].get(f"spatial-calibration-{key}") for key in _CALIBRATION)
-    return _describe(planes, x, y, unit if state != "off" else None)
+    return _describe(planes if all(pages) else planes[:1], x, y, unit if state != "off" else None)
 
 
 def _properties(description: str) -> dict[str, str]:
@@ -58,14 +58,14 @@ def stk(tiff: Any, _series: Any) -> Metadata:
     meta = tiff.stk_metadata
     count, created = meta["NumberPlanes"], meta.get("DatetimeCreated")
     steps = meta.get("ZDistance", np.zeros(count))
-    start = np.ravel(meta.get("AbsoluteZ", math.nan))[0]
+    start = np.array(meta.get("AbsoluteZ"), float).flat[0]
     heights = np.cumsum(steps) - steps[0] + (np.nan_to_num(start) if count > 1 else start)
     stamps = [math.nan] * count if created is None else created.astype("M8[ms]").astype(int) / 1e3
     settings = [p["value"] for p in meta.get("PlaneProperty", ()) if p["name"] == "_IllumSetting_"]
     if len(settings) != count or not any(settings):
         waves = meta.get("Wavelengths", ())
         settings = [f"{wave:g} nm" for wave in waves] if len(set(waves)) > 1 else [""] * count
-    positions = meta.get("StageLabel") or [""] * count
+    positions = np.broadcast_to(meta.get("StageLabel") or "", count).tolist()
     planes = [_Plane(*one) for one in zip(positions, settings, heights, stamps, strict=True)]
     unit = meta.get("CalibrationUnits") if meta.get("SpatialCalibration") else None
     return _describe(planes, meta.get("XCalibration"), meta.get("YCalibration"), unit)

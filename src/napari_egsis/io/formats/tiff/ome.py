@@ -15,6 +15,7 @@ from napari_egsis.io.formats.tiff import tags
 from napari_egsis.io.formats.tiff.images import Image, images_in
 from napari_egsis.io.formats.tiff.ome_files import Document
 from napari_egsis.io.formats.tiff.ome_xml import describe, pixels_element, previews_among, size_of
+from napari_egsis.io.source.geometry import Axis
 from napari_egsis.io.source.image import Source
 
 
@@ -29,14 +30,18 @@ def images_of(document: Document, path: Path) -> Iterator[Image]:
         shape = [n for name in "TZCYX" if (n := size_of(image, name)) > 1 or name in "YX"]
         detail = f"{tuple(shape)} {pixels_element(image).get('Type')}"
         titles = [image.get("Name", "")]
-        colored = pixels_element(image).findall("{*}Channel[@SamplesPerPixel='3']")
-        if len(colored) > 1 or any(
-            r.get("ID") in further for r in image.findall("{*}AnnotationRef")
-        ):
+        noted = {reference.get("ID") for reference in image.iterfind("{*}AnnotationRef")}
+        if noted & further or _has_colored_channels(image):
             with _tiff_of(document, number, path) as tiff:
                 titles = [part.title for part in _parts(tiff, image)]
         for part, title in enumerate(titles):
             yield Image(title, partial(_opened, document, number, path, part), detail, preview)
+
+
+def _has_colored_channels(image: Element) -> bool:
+    """Whether it has several channels of several samples each."""
+    channels = pixels_element(image).iterfind("{*}Channel")
+    return any(1 < int(one.get("SamplesPerPixel", 1)) < size_of(image, "C") for one in channels)
 
 
 def _opened(document: Document, number: int, path: Path, part: int) -> Source:
@@ -54,10 +59,9 @@ def _tiff_of(document: Document, number: int, path: Path) -> Any:
             "into the same folder."
         )
     first = path.name if path.name in names else min(names)
-    image, own = copy.deepcopy(document.images[number]), document.root.get("UUID", "")
+    image = copy.deepcopy(document.images[number])
     for entry in image.iterfind("{*}Pixels/{*}TiffData/{*}UUID"):
-        name = document.path.name if entry.text == own else entry.get("FileName", first)
-        entry.text = entry.attrib["FileName"] = name  # Some programs give every file one UUID.
+        entry.text = entry.attrib["FileName"] = document.file_of(entry)
     root = Element(document.root.tag, UUID=first)
     root.extend([image, *document.root.findall("{*}StructuredAnnotations")])
     xml = tostring(root, "unicode")
@@ -71,6 +75,9 @@ def _parts(tiff: Any, image: Element) -> list[Image]:
     if series.kind != "ome" or any(page is None for page in series):
         raise ValueError("planes that its OME-XML lists are missing, or of another shape")
     meta = describe(image)
+    if dict(zip(series.axes, series.shape, strict=True)).get("T", 1) != size_of(image, "T"):
+        # The interval and the stamps then run through a further axis too.
+        meta = replace(meta, sizes=meta.sizes | {"T": Axis("T")})
     by_tifffile = "tifffile" in series.keyframe.software
     deliberate = bool(meta.record) or any(meta.labels["C"]) or not by_tifffile
     return images_in(

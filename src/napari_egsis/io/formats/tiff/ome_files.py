@@ -28,16 +28,20 @@ class Document:
 
     @cached_property
     def files(self) -> list[set[str]]:
-        """The names of each image's files. A renamed file lists itself under its former name."""
-        own, name = self.root.get("UUID", ""), self.path.name
-        return [
-            {
-                name if one.text == own else one.get("FileName", name)
-                for one in image.iterfind("{*}Pixels/{*}TiffData/{*}UUID")
-            }
-            or {name}
-            for image in self.images
-        ]
+        """The names of each image's files."""
+        entries = (image.iterfind("{*}Pixels/{*}TiffData/{*}UUID") for image in self.images)
+        return [set(map(self.file_of, own)) or {self.path.name} for own in entries]
+
+    def file_of(self, entry: Element) -> str:
+        name = entry.get("FileName")
+        return self.path.name if name in (None, self._former_name) else str(name)
+
+    @cached_property
+    def _former_name(self) -> str | None:
+        """A renamed file lists itself under that, with its own UUID if it has one."""
+        own, entries = self.root.get("UUID"), self.root.iterfind(".//{*}TiffData/{*}UUID")
+        names = {entry.get("FileName") for entry in entries if own in (None, entry.text)}
+        return names.pop() if len(names) == 1 and self.path.suffix.lower() != _COMPANION else None
 
     @cached_property
     def _holders(self) -> dict[str, set[int]]:

@@ -26,7 +26,7 @@ def describe(image: Element) -> Metadata:
             starts[frame] = min(stamp, starts.get(frame, math.inf))
     stamps = [starts.get(frame, math.nan) for frame in range(size_of(image, "T"))]
     sizes["T"] = sizes["T"].at(stamps, "second")
-    acquired = None
+    acquired = starts.get(0)
     with suppress(ValueError):
         begun = datetime.fromisoformat(image.findtext("{*}AcquisitionDate", ""))
         acquired = seconds_of(begun) + starts.get(0, 0)

@@ -53,5 +53,7 @@ def _header(page: Any) -> str:
 
 
 def _stamp(page: Any) -> float:
-    found = re.search(r"frameTimestamps_sec = (\S+)", page.aspage().description)
+    """tifffile does not know where the tags of an old file's later pages lie."""
+    description = "" if page.is_virtual else page.aspage().description
+    found = re.search(r"frameTimestamps_sec = (\S+)", description)
     return float(found[1]) if found else math.nan

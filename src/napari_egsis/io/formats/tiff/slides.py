@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, fromstring
 from napari_egsis.io.formats.tiff.metadata import Metadata, lengths, refusal
 from napari_egsis.io.formats.tiff.tags import resolution
 
-_PREVIEW = r"label|macro|overview|thumbnail|preview|map|probability"
+_PREVIEW = r"label|macro|overview|thumbnail|preview"
 _STITCH = "Export it stitched, as OME-TIFF, from the scanner's software or with Bio-Formats"
 _NDPI_HEIGHT, _NDPI_FILTER, _XMP = 65424, 65434, 700
 _WHITE = 255
@@ -27,13 +27,14 @@ def is_preview(tiff: Any, series: Any) -> bool:
         return all(
             _child(image, "view").get(key) == collection.get(key) for key in ("sizeX", "sizeY")
         )
-    page = series.keyframe
-    if page.is_reduced and page.index != 0:
-        return True
-    described = re.search(rf"^({_PREVIEW})\b", page.description.lower(), re.MULTILINE)
-    return series.kind != "shaped" and (
-        is_preview_name(series.name) or bool(described and page.index)
-    )
+    page, first = series.keyframe, tiff.series[0]
+    if series.kind == "bif":
+        return series.name != "Baseline"
+    if page.index == 0:
+        return False
+    beside_pyramid = first.is_pyramidal and first.keyframe.is_tiled and not page.is_tiled
+    named = series.name == "Map" or is_preview_name(series.name)
+    return page.is_reduced or named or (beside_pyramid and series.kind != "shaped")
 
 
 def aperio(tiff: Any, series: Any) -> Metadata:
