@@ -20,10 +20,11 @@ def _write(path, shape):
 
 
 def _ours(path):
-    """A volume at a time, as the commands read it."""
+    """A volume at once, and a time series in pieces of 50 frames."""
     pixels = open_source(path).levels[0]
-    for place in np.ndindex(pixels.shape[:-3]):
-        np.asarray(pixels[place])
+    step = 50 if pixels.ndim > 3 else len(pixels)
+    for start in range(0, len(pixels), step):
+        np.asarray(pixels[start : start + step])
 
 
 def _peer(path):

@@ -91,3 +91,13 @@ def test_a_result_that_cannot_show_corrections_is_never_destroyed(dataset, tmp_p
     assert 7 not in tifffile.imread(folder / "a.tif")
     assert row["outcome"] == "written"
     assert fails_first or spared.name in row["assumptions"]
+
+
+@pytest.mark.parametrize("kind", ["tif", "ome.tif", "nii", "nii.gz"])
+def test_a_large_result_is_not_open_while_it_is_renewed(monkeypatch, dataset, tmp_path, kind):
+    """The tests' file system refuses to rename an open file, as Windows does."""
+    monkeypatch.setattr("napari_egsis.io.source.image.IN_MEMORY_BYTES", 0)
+    cases = find_cases(dataset)[:1]
+    for recipe in (Recipe(), Recipe(Settings(superpixels=300))):
+        (row,) = write_results(cases, recipe, tmp_path / "out", Workers(), lambda _: None, kind)
+        assert row.get("outcome") == "written", row

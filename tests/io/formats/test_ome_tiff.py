@@ -118,7 +118,7 @@ def test_time_stamps_count_before_the_interval(tmp_path):
     assert (times_of(source), source.acquired, source.height) == ([0, 2, 9], 60.5, 2000)
 
 
-@pytest.mark.parametrize("ending", [".tif", ".ome.tif", ".ome.zarr"])
+@pytest.mark.parametrize("ending", [".tif", ".ome.tif", ".ome.zarr", ".nii.gz"])
 def test_labels_keep_uneven_times(tmp_path, ending):
     space = (Axis(name, 0.5, "micrometer") for name in "YX")
     labels = Source((PIXELS[0],), Geometry((Axis("T").at([0, 0.5, 7], "min"), *space)))

@@ -48,7 +48,8 @@ ENDINGS = tuple(_READERS)
 
 def ending_of(path: Path) -> str:
     """In lower case, such as ".ome.tif"; empty if no reader knows it."""
-    return next((ending for ending in ENDINGS if path.name.lower().endswith(ending)), "")
+    name = path.name.lower()
+    return next(filter(name.endswith, ENDINGS), "")
 
 
 def stem_of(path: Path) -> str:
@@ -179,8 +180,13 @@ def _with_record(source: Source) -> Source:
     """The record has what the format cannot hold: a TIFF's origin, or a Zarr's direction."""
     record = documents.migrate("result", source.record)
     geometry = source.geometry
-    if "geometry" in record and not (source.path and ending_of(source.path) in NIFTI):
-        noted = Geometry.from_plain(record["geometry"])
+    noted = Geometry.from_plain(record["geometry"]) if "geometry" in record else None
+    if noted and source.path and ending_of(source.path) in NIFTI:  # It lacks only uneven times.
+        ticks = noted["T"].ticks
+        geometry = geometry.with_axes(
+            replace(own, ticks=ticks) if own.name == "T" else own for own in geometry.axes
+        )
+    elif noted:
         axes = [
             replace(
                 own, origin=noted[own.name].in_unit(own.unit).origin, ticks=noted[own.name].ticks

@@ -1,9 +1,7 @@
 """MRC and CCP4 maps, tomograms and stacks, in stored order: the first row is not turned down."""
 
-import math
 import warnings
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +9,8 @@ import mrcfile
 import numpy as np
 from mrcfile import utils
 
-from napari_egsis.engine.compiled import Array
 from napari_egsis.errors import InputError
-from napari_egsis.io.formats.stacks import plane_chunks
-from napari_egsis.io.formats.unpacked import Unpacked
+from napari_egsis.io.formats.stacks import RawStack
 from napari_egsis.io.source.geometry import Axis, Geometry
 from napari_egsis.io.source.image import Source, choose_series, loaded_if_small
 
@@ -47,7 +43,7 @@ def open_mrc(path: Path, series: str | None) -> Source:
     if all(axis.step in (None, 1) for axis in axes):
         axes = [Axis(axis.name, stated=axis.stated) for axis in axes]
         said.append("Programs write 1 Å or 0 for an unknown pixel size. Give it with --spacing.")
-    pixels = loaded_if_small(_Stored(path, header.nbytes + int(header.nsymbt), shape, dtype))
+    pixels = loaded_if_small(RawStack.at(path, header.nbytes + int(header.nsymbt), shape, dtype))
     geometry = Geometry((Axis("T"), *axes)[-len(shape) :])
     return Source((pixels,), geometry, assumptions=tuple(said))
 
@@ -91,20 +87,3 @@ def _sections(axis: Axis, header: Any, path: Path) -> Axis:
     if ending in _VOLUMES:
         return axis
     return Axis("T") if header.nversion >= _MRC_2014 else replace(axis, stated=False)
-
-
-class _Stored:
-    """The pixels of a file that is open only while they are read."""
-
-    def __init__(self, path: Path, offset: int, shape: tuple[int, ...], dtype: Any) -> None:
-        self._file = Unpacked(path)
-        self._map = partial(np.memmap, dtype=dtype, mode="r", offset=offset, shape=shape)
-        self.shape, self.dtype, self.chunks = shape, dtype.newbyteorder("="), plane_chunks(shape)
-        end = offset + math.prod(shape) * dtype.itemsize
-        if not self._file.is_packed and path.stat().st_size < end:
-            raise ValueError("it ends before its last plane")
-
-    def __getitem__(self, index: Any) -> Array:
-        with self._file.opened() as file:
-            mapped = self._map(file)
-        return np.array(mapped[index], self.dtype)

@@ -10,10 +10,10 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from nibabel.volumeutils import apply_read_scaling
 
 from napari_egsis.io.access import writing
-from napari_egsis.io.formats.stacks import plane_chunks
-from napari_egsis.io.formats.unpacked import Unpacked
+from napari_egsis.io.formats.stacks import RawStack
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.image import Source, choose_series, is_small, lazy
 from napari_egsis.io.source.units import convert, parse_unit
@@ -104,17 +104,7 @@ def _pixels(path: Path, proxy: Any) -> Any:
     dtype = proxy[(slice(1),) * proxy.ndim].dtype  # Under a slope, it is not the stored one.
     if is_small(math.prod(proxy.shape) * dtype.itemsize):
         return proxy[...].T
-    return lazy(_Stored(path, proxy, dtype))
-
-
-class _Stored:
-    """The pixels of a file that is open only while they are read."""
-
-    def __init__(self, path: Path, proxy: Any, dtype: np.dtype[Any]) -> None:
-        self._file, self.shape, self.dtype = Unpacked(path), proxy.shape[::-1], dtype
-        self._layout = proxy.shape, proxy.dtype, proxy.offset, proxy.slope, proxy.inter
-        self.chunks = plane_chunks(self.shape)
-
-    def __getitem__(self, index: tuple[Any, ...]) -> Any:
-        with self._file.opened() as file:
-            return nibabel.arrayproxy.ArrayProxy(file, self._layout, mmap=False)[index[::-1]].T
+    stored = lazy(RawStack.at(path, proxy.offset, proxy.shape[::-1], proxy.dtype))
+    if (proxy.slope, proxy.inter) == (1, 0):
+        return stored
+    return stored.map_blocks(apply_read_scaling, proxy.slope, proxy.inter, dtype=dtype)

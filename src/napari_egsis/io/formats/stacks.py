@@ -1,17 +1,65 @@
-"""The chunks in which a large stack of planes is read."""
+"""Read any part of a stack of planes that lies raw in a file, which may be compressed with gzip."""
 
+import gzip
 import math
-from collections.abc import Sequence
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO, Self
 
-_PIXELS = 2**20
+import numpy as np
+
+from napari_egsis.io.source.closed import ClosedFile, MappedArray
+
+_CHUNK_PIXELS = 2**20
 
 
-def plane_chunks(shape: Sequence[int]) -> tuple[int, ...] | None:
-    """Small planes are read several at a time, since each chunk costs time. None for large ones."""
-    chunks, room = list(shape[-2:]), _PIXELS // math.prod(shape[-2:])
-    if room < 2:
-        return None
-    for length in reversed(shape[:-2]):
-        chunks.insert(0, min(length, max(room, 1)))
-        room //= length
-    return tuple(chunks)
+class RawStack(MappedArray):
+    @classmethod
+    def at(cls, path: Path, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Self:
+        if path.name.lower().endswith(".gz"):
+            return cls(_PackedFile.at(path), offset, shape, dtype)
+        if path.stat().st_size < offset + math.prod(shape) * dtype.itemsize:
+            raise ValueError("it ends before its last plane")
+        return cls(ClosedFile.at(path), offset, shape, dtype)
+
+    @property
+    def chunks(self) -> tuple[int, ...] | None:
+        """Small planes are read several at a time, since each chunk costs time."""
+        chunks, room = list(self.shape[-2:]), _CHUNK_PIXELS // math.prod(self.shape[-2:])
+        if room < 2:
+            return None
+        for length in reversed(self.shape[:-2]):
+            chunks.insert(0, min(length, max(room, 1)))
+            room //= length
+        return tuple(chunks)
+
+
+@dataclass(frozen=True)
+class _PackedFile(ClosedFile):
+    """gzip can only be read from its start, so the file is unpacked once, when first needed.
+
+    The copy is a temporary file that goes with this object.
+    """
+
+    _lock: Any = field(default_factory=threading.Lock, compare=False)
+
+    @contextmanager
+    def opened(self) -> Iterator[BinaryIO]:
+        with self._lock:
+            yield self._copy
+
+    @cached_property
+    def _copy(self) -> Any:
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, copy.close)
+        with super().opened() as file, gzip.open(file) as packed:
+            shutil.copyfileobj(packed, copy, 2**20)
+        copy.flush()
+        return copy
