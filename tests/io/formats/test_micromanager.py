@@ -34,6 +34,7 @@ def planes(keep=lambda p, t, z, c: True):
 
 
 def check(source, position):
+    source = source.ordered("TZCYX")
     assert (source.names, source.channel_names) == ("TZCYX", ("DAPI", "GFP"))
     assert_array_equal(source.read(), PIXELS[position])
     assert source.geometry.pixel_size() == "2 × 0.65 × 0.65 µm"
@@ -46,6 +47,15 @@ def test_positions_are_series_with_their_names_and_times(tmp_path):
     check(open_source(path, SITES[1]), 1)
     with lazily():
         check(open_source(path, "0"), 0)
+
+
+@pytest.mark.parametrize("slices_first", [True, False])
+def test_the_axes_are_in_tifffiles_order(tmp_path, slices_first):
+    summary = SUMMARY | {"Positions": 1, "SlicesFirst": slices_first}
+    path = write_mmstack(tmp_path / "a.tif", planes(lambda p, *_: p == 0), summary)
+    with tifffile.TiffFile(path) as tiff:
+        assert open_source(path).names == tiff.series[0].axes
+    check(open_source(path), 0)
 
 
 def test_a_file_per_position_holds_only_that_position(tmp_path):

@@ -82,7 +82,7 @@ def _ome_image(plane: Plane, opener: Opener) -> Any:
 
 def _opened(planes: list[Plane], opener: Opener) -> Source:
     grid = {tuple(p.axes.get(axis, 0) for axis in _AXES.values()): p for p in planes}
-    frames, slices, channels = (_ordered([key[i] for key in grid]) for i in range(len(_AXES)))
+    frames, slices, channels = (_distinct([key[i] for key in grid]) for i in range(len(_AXES)))
     missing = [key for key in itertools.product(frames, slices, channels) if key not in grid]
     if missing and (len(frames) == 1 or missing[0][0] != frames[-1]):
         raise refusal(
@@ -91,7 +91,10 @@ def _opened(planes: list[Plane], opener: Opener) -> Source:
             "Save the channels that have the same slices and frames as an image of their own",
         )
     frames = frames[:-1] if missing else frames
-    pages = [grid[key].page(opener) for key in itertools.product(frames, slices, channels)]
+    indices = dict(zip(_AXES, (frames, slices, channels), strict=True))
+    order = _order(planes, summary_of(opener(planes[0].file)))
+    keys = itertools.product(*(indices[name] for name in order))
+    pages = [grid[tuple(key[order.index(name)] for name in _AXES)].page(opener) for key in keys]
     first = pages[0].keyframe
     series = tifffile.TiffPageSeries(
         pages,
@@ -107,13 +110,22 @@ def _opened(planes: list[Plane], opener: Opener) -> Source:
         opener,
     )
     said = ("The acquisition stopped within its last frame, which is left out.",) * bool(missing)
-    stack = dict(zip(_AXES, map(len, (frames, slices, channels)), strict=True))
+    stack = {name: len(indices[name]) for name in order}
     if len(channels) > 1 and first.samplesperpixel > 1:
         raise refusal(KIND, "with several channels in color", "Save each channel on its own")
     return images_in([series], lambda: replace(meta, stack=stack, assumptions=said), "")[0].open()
 
 
-def _ordered(indices: list[Any]) -> list[Any]:
+def _order(planes: list[Plane], summary: dict[str, Any]) -> str:
+    """That of tifffile, so that the axes also fit a layer from napari's own reader."""
+    if planes[0].text is None:
+        return "TZC" if summary.get("SlicesFirst", True) else "TCZ"
+    steps = list(itertools.pairwise(plane.axes for plane in planes))
+    changes = {name: sum(a.get(key) != b.get(key) for a, b in steps) for name, key in _AXES.items()}
+    return "".join(sorted(_AXES, key=changes.__getitem__))
+
+
+def _distinct(indices: list[Any]) -> list[Any]:
     """Numbers by size, and names as they first occur."""
     distinct = list(dict.fromkeys(indices))
     return distinct if any(isinstance(one, str) for one in distinct) else sorted(distinct)
