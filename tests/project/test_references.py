@@ -21,6 +21,7 @@ from napari_egsis.project.storage.references import (
     load,
     reference_to,
 )
+from tests.support import STORED as FILES
 
 STORED = np.random.default_rng(0).integers(0, 999, (6, 6, 100, 100), np.uint16)
 SLIDE = STORED.reshape(600, 600)
@@ -109,3 +110,11 @@ def test_a_region_is_stored_where_a_lazy_layer_differs_from_its_file(tmp_path):
     pixels = open_project(path).present.image.pixels
     assert pixels.reference is None
     np.testing.assert_array_equal(pixels.levels[0][:20, :30], shown[:20, :30])
+
+
+def test_work_from_when_stage_positions_were_slices_still_finds_its_pixels():
+    (annotation,) = open_project(FILES / "0.2.0/positions.egsis").annotations
+    load(pixels := annotation.image.pixels)
+    assert open_image(pixels.path, "0").shape == (2, 24, 24)
+    assert np.array_equal(np.asarray(pixels.levels[0]), tifffile.imread(pixels.path))
+    assert pixels.shapes[0] == (2, 2, 24, 24)

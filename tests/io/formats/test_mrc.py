@@ -74,3 +74,10 @@ def test_what_cannot_be_read_is_named(tmp_path):
     for name, cause in said.items():
         with pytest.raises(InputError, match=cause):
             open_source(tmp_path / name)
+
+
+def test_a_crystals_oblique_cell_is_refused(tmp_path):
+    with mrcfile.new(tmp_path / "a.map", np.zeros((3, 4, 5), np.float32)) as file:
+        file.header.cellb.beta = 94.3
+    with pytest.raises(InputError, match="not 90°"):
+        open_source(tmp_path / "a.map")

@@ -18,7 +18,7 @@ TIMES = [0, 2, 30, 31, 600]
 
 
 @pytest.mark.parametrize("reader", ["napari", "ours"])
-@pytest.mark.parametrize(("start", "stop"), [(0, 5), (1, 4)])
+@pytest.mark.parametrize(("start", "stop"), [(0, 5), (1, 4), (2, 3)])
 def test_frames_have_their_times(bench, tmp_path, reader, start, stop):
     path, metadata = tmp_path / "a.ome.tif", {"axes": "TYX", "Plane": {"DeltaT": TIMES}}
     tifffile.imwrite(path, numbered(5, 20, 30), metadata=metadata | {"PhysicalSizeX": 0.5})
@@ -35,6 +35,8 @@ def test_frames_have_their_times(bench, tmp_path, reader, start, stop):
         table = ObjectsController(one.viewer, one.clock)
         one.do(lambda: None)
         assert table.table["time_seconds"].tolist() == TIMES[start:stop]
+    if stop - start == 1:  # A lone frame's labels have no axis of time.
+        return
     data, options, _ = bench.seeds.as_layer_data_tuple()
     write_ids(str(tmp_path / "seeds.tif"), data, options)
     assert times_of(open_source(tmp_path / "seeds.tif")) == pytest.approx(TIMES[start:stop])

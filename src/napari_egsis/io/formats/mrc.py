@@ -38,8 +38,6 @@ def open_mrc(path: Path, series: str | None) -> Source:
     if len(shape) == 3:
         axes[0] = _sections(axes[0], header, path)
     said = []
-    if not np.allclose([a for a in header.cellb.item() if a], 90, atol=0.01):
-        said.append("The cell's angles are not 90°, and shapes are measured as if they were.")
     if all(axis.step in (None, 1) for axis in axes):
         axes = [Axis(axis.name, stated=axis.stated) for axis in axes]
         said.append("Programs write 1 Å or 0 for an unknown pixel size. Give it with --spacing.")
@@ -59,6 +57,11 @@ def _check(header: Any) -> None:
         raise InputError(
             f"It is an MRC file of {_UNREAD_MODES[mode]} (mode {mode}), which napari-egsis does "
             "not read. Save it in mode 2, or as TIFF."
+        )
+    if not np.allclose([angle for angle in header.cellb.item() if angle], 90, atol=0.01):
+        raise InputError(
+            "Its cell's angles are not 90°, so lengths and volumes would be wrong. Resample it on "
+            "a rectangular grid first."
         )
 
 

@@ -15,9 +15,9 @@ from napari_egsis.io.formats.tiff import dialects, micromanager, micromanager_in
 from napari_egsis.io.formats.tiff.images import Image, images_in
 from napari_egsis.io.formats.tiff.metadata import Metadata
 from napari_egsis.io.formats.tiff.micromanager_index import Opener
-from napari_egsis.io.formats.tiff.pixels import ENDS_EARLY
+from napari_egsis.io.formats.tiff.pixels import ENDS_EARLY, pixels_of
 from napari_egsis.io.formats.tiff.slides import is_preview
-from napari_egsis.io.source.image import Source, choose_series
+from napari_egsis.io.source.image import Source, choose_series, is_small
 
 _PLAIN_KINDS = ("shaped", "generic", "uniform")
 
@@ -50,6 +50,13 @@ def files_of(path: Path) -> list[Path]:
             files = ome_files.files_in(document, path)
         return [path, *sorted(file for file in files - {path} if file.is_file())]
     return [path]
+
+
+def plain_levels(path: Path, number: int) -> tuple[Any, ...]:
+    """The levels of one of tifffile's series, with its axes, whatever the dialect."""
+    with tifffile.TiffFile(path) as tiff:
+        series = tiff.series[number]
+        return tuple(pixels_of(one, small=is_small(series.nbytes)) for one in series.levels)
 
 
 @contextmanager

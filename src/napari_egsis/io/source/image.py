@@ -216,4 +216,4 @@ class _Sliced:
         self.ndim = len(self.shape)
 
     def __getitem__(self, index: Any) -> Array:
-        return np.array(self._array[index])
+        return np.require(self._array[index], requirements="O")

@@ -15,6 +15,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.checksums import file_checksum
 from napari_egsis.io.folders.parts import image_files
+from napari_egsis.io.formats.tiff_reader import plain_levels
 from napari_egsis.io.labels import open_image
 from napari_egsis.io.source.geometry import FEW_CHANNELS
 from napari_egsis.io.source.image import is_small, lazy
@@ -101,14 +102,26 @@ def load(pixels: Pixels, path: Path | None = None, *, accept: bool = False) -> N
 
 
 def _stored_levels(reference: Reference, shapes: Shapes) -> tuple[Any, ...]:
-    source = open_image(reference.path, reference.series, reference.parts)
-    levels = _taken(source.levels, reference.channel, reference.order, shapes)
-    if levels is None:
+    try:
+        source = open_image(reference.path, reference.series, reference.parts)
+        if levels := _taken(source.levels, reference.channel, reference.order, shapes):
+            return levels
         raise InputError(
             f"{reference.path} holds an image of shape {source.shape}, and the work is on one "
             f"of {shapes[0]}."
         )
-    return levels
+    except InputError:
+        if levels := _as_in_version_2(reference, shapes):
+            return levels
+        raise
+
+
+def _as_in_version_2(reference: Reference, shapes: Shapes) -> tuple[Any, ...] | None:
+    """Such projects took a TIFF's stage positions for slices, and ignored its companion file."""
+    with suppress(InputError), reading(reference.path, "an image"):
+        levels = plain_levels(reference.path, int(reference.series or 0))
+        return _taken(levels, reference.channel, reference.order, shapes)
+    return None
 
 
 def _holds_regions(reference: Reference, levels: tuple[Any, ...]) -> bool:
