@@ -112,7 +112,8 @@ def test_a_region_is_stored_where_a_lazy_layer_differs_from_its_file(tmp_path):
     np.testing.assert_array_equal(pixels.levels[0][:20, :30], shown[:20, :30])
 
 
-def test_work_from_when_stage_positions_were_slices_still_finds_its_pixels():
+def test_work_from_when_stage_positions_were_slices_still_finds_its_pixels(monkeypatch):
+    monkeypatch.setattr("napari_egsis.io.source.image.IN_MEMORY_BYTES", 2**27)
     (annotation,) = open_project(FILES / "0.2.0/positions.egsis").annotations
     load(pixels := annotation.image.pixels)
     assert open_image(pixels.path, "0").shape == (2, 24, 24)
