@@ -11,7 +11,7 @@ from napari_egsis.cli.printing import err, finish, out
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import find_cases, images_folder
 from napari_egsis.io.folders.files import group_folder
-from napari_egsis.io.folders.grouping import Input
+from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.folders.summary import files_table, grouping_lines, skipped_lines
 from napari_egsis.io.tables import write_csv

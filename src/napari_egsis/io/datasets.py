@@ -10,7 +10,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.cases import Case
 from napari_egsis.io.folders.files import group_folder, is_image, plain_stem
-from napari_egsis.io.folders.grouping import Input, with_unique_names
+from napari_egsis.io.folders.inputs import Input, with_unique_names
 from napari_egsis.io.formats.endings import OME_TIFF, ending_of
 from napari_egsis.io.trimaps import SCRIBBLES
 
@@ -131,7 +131,7 @@ def twins_problem(files: Sequence[Path]) -> str:
     """Why an image cannot have all these files in one role. It is empty for one file."""
     names = " and ".join(path.name for path in files)
     if len({plain_stem(path) for path in files}) > 1:
-        return f"{names} are for one image. Keep one of them."
+        return f"{names} are for one image. Keep one of them, or give the pattern none."
     return f"{names} have the same name. Rename or remove one." * (len(files) > 1)
 
 
@@ -159,6 +159,8 @@ def _cases(folders: dict[str, Path], kind: str, pattern: str | None, *, ask: boo
     listed += [files_by_case(folder) for folder in folders.values() if is_truth_folder(folder)]
     named = {name for files in listed for name in files}
     found = _images(folders["images"], named, pattern, ask=ask) if "images" in folders else []
+    painted = by_image(listed[0], found)
+    found = [part for one in found for part in _apart_if_painted(one, painted.get(one.name, []))]
     seeds, instances, *truths = (by_image(files, found) for files in listed)
     images, cases = {image.name: image for image in with_unique_names(found)}, []
     for name in sorted(images.keys() | seeds.keys()):
@@ -182,6 +184,12 @@ def _cases(folders: dict[str, Path], kind: str, pattern: str | None, *, ask: boo
             )
         )
     return cases
+
+
+def _apart_if_painted(image: Input, seeds: list[Path]) -> list[Input]:
+    """Files that all have different seeds are cases of their own, whatever their names say."""
+    files = image.files()
+    return [Input(plain_stem(p), p) for p in files] if len(seeds) == len(files) > 1 else [image]
 
 
 def _images(folder: Path, labelled: set[str], pattern: str | None, *, ask: bool) -> list[Input]:

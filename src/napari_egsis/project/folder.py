@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from napari_egsis.errors import InputError
-from napari_egsis.io.folders.grouping import Input
+from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.listing import Listing, list_images
 from napari_egsis.io.folders.parts import Parts
 from napari_egsis.project.images import ProjectImage
@@ -30,6 +30,16 @@ class Folder(Listing):
         if not (source := image.pixels.reference or image.pixels.origin):
             return None
         return self._by_file.get((source.path.resolve(), source.series or "0", source.parts))
+
+    def regrouped(self, image: ProjectImage) -> Input | None:
+        """The folder's image that has this one's first file, if their other files differ."""
+        source = image.pixels.reference or image.pixels.origin
+        own = source and self._by_any_file.get(source.path.resolve())
+        return own if own and source and own.parts != source.parts else None
+
+    @cached_property
+    def _by_any_file(self) -> dict[Path, Input]:
+        return {path.resolve(): one for one in self.inputs for path in one.files()}
 
     @cached_property
     def _by_file(self) -> dict[tuple[Path, str, Parts | None], Input]:

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_egsis.errors import InputError
-from napari_egsis.io.folders.grouping import AmbiguousNamesError, group_files
+from napari_egsis.io.folders.grouping import group_files
+from napari_egsis.io.folders.questions import AmbiguousNamesError
 
 FOLDER = Path("/experiment")
 GUID = "{c}{t}{z}0A1B2-C3D4-4E5F-8A9B-0C1D2E3F4A5{s}"
@@ -52,7 +53,7 @@ def cells(form, counts):
         ("cells_w{c}Conf{c}_s{s}_t{t}", (2, 12, 1), "cells_s1", ""),
         ("Series{s}_t0{t}_z{z}_ch0{c}", (2, 2, 3), "Series1", ""),
         ("run_t0{t}xy{s}z{z}c{c}", (2, 2, 3), "runxy1", ""),
-        ("C{c}-embryo{s}", (2, 1, 1), "embryo1", ""),
+        ("VID7_B3_{s}_2023y05m0{t}d_22h00m", (1, 3, 1), "VID7_B3_1", "B03"),
         ("T47D_{s}_t{t:03}", (1, 12, 1), "T47D_1", ""),
     ],
 )
@@ -103,6 +104,9 @@ def test_a_bare_series_is_named_for_its_folder():
         ["mouse1_c1", "mouse2_c2"],
         ["siGFP_1", "siKIF11_1", "GFP_2", "control_2"],
         ["shoe1", "sock1"],
+        [f"biopsy_{kind}0{n}" for kind in "NT" for n in (1, 2, 3)],
+        [f"{kind}{n}-liver" for kind in ("C", "KO") for n in (1, 2, 3)],
+        [f"a_z{n}" for n in range(-2, 3)],
         ["C57BL6_1", "C58BL6_1", "CD4", "CD8"],
         ["slice1", "slice2", "day1", "day2", "d1", "d2"],
     ],
@@ -125,6 +129,9 @@ def test_scans_are_not_grouped_by_a_guess():
         (["run_C01", "run_C02"], "channel", (2, 1, 1)),
         (["a_DAPI_1", "a_Sox2_1"], "channel", (2, 1, 1)),
         (["GFP_a", "mCherry_a"], "channel", (2, 1, 1)),
+        (["MAX_C1-a_x-1", "MAX_C2-a_x-1", "MAX_C1-b", "MAX_C2-b"], "channel", (2, 1, 1)),
+        (["biopsy_T01", "biopsy_T02", "biopsy_T03"], "frame", (1, 3, 1)),
+        (["fish_Z1_ctrl", "fish_Z2_ctrl"], "plane", (1, 1, 2)),
         (["tumor_t1", "tumor_t2"], "frame", (1, 2, 1)),
         (["a_t00", "a_t24", "a_t48"], "frame", (1, 3, 1)),
         (["a_t0_ch1", "a_t0_ch2", "a_t24_ch1", "a_t24_ch2"], "frame", (2, 2, 1)),
@@ -133,10 +140,44 @@ def test_scans_are_not_grouped_by_a_guess():
 def test_ambiguous_names_get_a_question_whose_answers_work(names, axis, shape):
     with pytest.raises(AmbiguousNamesError, match=f"may be {axis}s of one image") as asked:
         images(names)
-    joined = grouping(names, asked.value.pattern)
+    joined = grouping(names, asked.value.joined)
     assert not joined.skipped
     assert {(one.parts.shape, one.problem) for one in joined.inputs} == {(shape, "")}
+    doubted = "CTZ".index({"channel": "C", "frame": "T", "plane": "Z"}[axis])
+    apart = grouping(names, asked.value.apart).inputs
+    assert len(apart) == len(joined.inputs) * shape[doubted]
     assert sorted(images(names, "none")) == sorted(names)
+
+
+@pytest.mark.parametrize("rows", ["ABCDEFGH", "C", "bcd"])
+@pytest.mark.parametrize(
+    "form", ["{}{:02}_{stain}", "{}{}-{stain}", "plate1_{}{:02}_{stain}", "{}{}-ch{c}"]
+)
+def test_row_c_is_grouped_as_the_other_rows_are(rows, form):
+    channels = enumerate(("DAPI", "GFP"), 1)
+    names = [
+        form.format(*well, c=c, stain=s) for c, s in channels for well in product(rows, (1, 2))
+    ]
+    found = images(names).values()
+    assert [(one.parts.shape, one.problem) for one in found] == [((2, 1, 1), "")] * 2 * len(rows)
+
+
+def test_a_channel_has_one_spelling_in_all_images():
+    found = images(["a_DAPI", "a_GFP", "b_dapi", "b_gfp"]).values()
+    assert {one.parts.channels for one in found} == {("DAPI", "GFP")}
+
+
+def test_each_plate_of_a_folder_has_its_own_channels():
+    names = [f"pl{p}_B02_s{s}_w{c}" for p in (2, 3) for s in (1, 2) for c in range(1, p + 1)]
+    found = images(names[:-1])
+    assert [name for name, one in found.items() if one.problem] == ["pl3_B02_s2"]
+
+
+@pytest.mark.parametrize("form", ["00d{:02}h00m", "2023y05m31d_{:02}h00m"])
+def test_a_well_that_starts_late_keeps_the_plates_times(form):
+    hours = {"B2": (0, 2, 4), "B3": (2, 4)}
+    found = images(f"run_{well}_1_{form.format(h)}" for well in hours for h in hours[well])
+    assert found["run_B3_1"].parts.seconds == (7200, 14400)
 
 
 @pytest.mark.parametrize(
@@ -174,6 +215,8 @@ def test_a_channel_that_was_taken_once_is_skipped_by_name():
         (["P01_A03_s2", "other"], [("A03", 2), ("", None)]),
         (["WellB3_Pos7"], [("B03", 7)]),
         (["E14_embryo", "E16_embryo"], [("", None)] * 2),
+        (["E12", "P7"], [("", None)] * 2),
+        (["P1_B03", "P1_C03"], [("B03", None), ("C03", None)]),
         (["P01_F03"], [("", None)]),
     ],
 )

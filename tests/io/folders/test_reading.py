@@ -93,7 +93,8 @@ def test_times_in_the_names_are_the_frames_times(tmp_path):
     for minutes in (5, 15, 60):
         save(tmp_path / f"a_{minutes}min.tif")
     time = opened(tmp_path, "*_{minutes}min").geometry["T"]
-    assert ([time.position(t) for t in range(3)], time.unit) == ([0, 600, 3300], "second")
+    assert ([time.position(t) for t in range(3)], time.unit) == ([300, 900, 3600], "second")
+    assert list_images(tmp_path, "*_{minutes}min").inputs[0].name == "a"
 
 
 @pytest.mark.parametrize(
@@ -138,9 +139,9 @@ def test_projections_are_no_planes_and_a_pattern_can_choose_them(planes):
 
 
 def test_merged_images_alone_are_specimens(tmp_path):
-    for name in ("control_merged", "control_2_merged", "treated_overview"):
+    for name in ("control_merged", "control_2_merged", "treated_overview", "left_thumb"):
         save(tmp_path / f"{name}.tif")
-    assert len(list_images(tmp_path).inputs) == 3
+    assert len(list_images(tmp_path).inputs) == 4
 
 
 @pytest.mark.parametrize("seeds", [["A01"], ["A01_w2"], ["A01_w1", "A01_w2"]])
@@ -155,12 +156,13 @@ def test_seeds_may_be_named_for_the_field_or_for_its_files(tmp_path, seeds):
     assert locate_case(tmp_path / "images/A01_w2.tif") == locate_case(first.seeds) == first
 
 
-def test_two_unlike_seeds_of_one_field_are_refused(tmp_path):
-    for c in (1, 2):
+def test_unlike_seeds_for_some_channels_are_refused_and_for_all_make_cases(tmp_path):
+    for c in (1, 2, 3):
         save(tmp_path / f"images/A01_w{c}.tif")
         save(tmp_path / f"seeds/A01_w{c}.tif", PLANE + c)
+    assert [(case.parts, case.problem) for case in find_cases(tmp_path)] == [(None, "")] * 3
+    (tmp_path / "seeds/A01_w3.tif").unlink()
     assert "are for one image" in find_cases(tmp_path)[0].problem
-    assert [case.problem for case in find_cases(tmp_path, pattern="none")] == ["", ""]
 
 
 def test_frames_with_seeds_of_their_own_are_cases(tmp_path):

@@ -92,3 +92,21 @@ def test_a_project_from_before_files_were_grouped_keeps_them_apart(tmp_path):
     save_plate(shutil.copytree(STORED / "0.2.0/plate", tmp_path / "plate"))
     names = list(on_offer(Bench.opening(tmp_path / "plate.egsis").workspace))
     assert (len(names), names[:4]) == (9, ["a", "b", "c", "run_B02_s1_w1"])
+
+
+def test_painted_work_is_not_regrouped_under_the_user(taught, tmp_path):
+    taught.do(taught.tools.open_folder, tmp_path / "work/plate", "none")
+    assert "'B02_s1' was painted with other channels" in taught.problem
+    assert list(on_offer(taught.workspace)) == list(WELLS)
+
+
+def test_work_on_a_series_that_has_grown_is_not_left_out_in_silence(bench, tmp_path):
+    for frame in range(2):
+        save(tmp_path / f"in/a_t00{frame}.tif", marked(12)[..., 0])
+    bench.do(bench.tools.open_folder, tmp_path / "in")
+    paint(bench, np.stack([dabs(12, positive=2), 0 * dabs(12)]))
+    save(tmp_path / "in/a_t002.tif", marked(12)[..., 0])
+    for one in (bench, Bench.opening(bench.save(tmp_path / "a.egsis"))):
+        one.do(one.controller.classifying.apply_to_all, tmp_path / "out")
+        assert "'a' now has other files" in one.problem
+    assert not (tmp_path / "out").exists()

@@ -15,7 +15,7 @@ from napari_egsis.engine.classifier.model import Model
 from napari_egsis.errors import InputError
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import by_image, files_by_case, holds_inputs, twins_problem
-from napari_egsis.io.folders.grouping import Input
+from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.formats.endings import (
     ending_of,
     is_zarr,

@@ -27,7 +27,7 @@ from napari_egsis.io.access import reading
 from napari_egsis.io.cases import assumed_axes, open_case_image
 from napari_egsis.io.checksums import file_checksum
 from napari_egsis.io.classifier_file import content_of
-from napari_egsis.io.folders.grouping import Input
+from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.parts import image_files
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source.image import Source

@@ -26,9 +26,12 @@ _AXIS_FOLDER = re.compile(
     rf"(?:{MARKER}|site|field|pos|position|xy|(?:well[ _-]?)?[a-p])[ _-]?\d+|{STAIN.pattern}", re.I
 )
 _DEPTH = 3
-_THUMBNAIL = re.compile(r"(?<=_)thumb(?:[0-9a-f-]{36})?$", re.I)
+_THUMBNAIL = re.compile(r"\d_thumb(?:[0-9a-f-]{36})?$|_w\d[^_]*_thumb", re.I)
+_CALIBRATION = re.compile(r"(?:DC|SC|BP)_.*(?:CAM|CH)\d+")
+"""CellVoyager's dark frames, shading corrections and maps of bad pixels."""
 _PREVIEW = re.compile(
-    r"(?P<of>.*[_ .-]|)(?:thumbnail|label|macro|overview|preview|overlay|merged?|composite)", re.I
+    r"(?P<of>.*[_ .-]|)(?:thumb(?:nail)?|label|macro|overview|preview|overlay|merged?|composite)",
+    re.I,
 )
 _Z_STEP = re.compile(r"(?P<above>.*/|)zstep_(?P<step>\d+)/[^/]*", re.I)
 
@@ -94,6 +97,7 @@ def _previews(texts: dict[Path, str], *, guess: bool) -> dict[Path, str]:
     found = {path: "a thumbnail" for path, text in texts.items() if _THUMBNAIL.search(text)}
     if not guess:
         return found
+    found |= {path: "a calibration" for path, text in texts.items() if _CALIBRATION.fullmatch(text)}
     named = {path: match for path, text in texts.items() if (match := _PREVIEW.fullmatch(text))}
     others = sorted(f"{text}_" for path, text in texts.items() if path not in named)
     for path, match in named.items():
@@ -101,7 +105,7 @@ def _previews(texts: dict[Path, str], *, guess: bool) -> dict[Path, str]:
         for prefix in (start, match["of"]):
             place = bisect_left(others, prefix)
             if any(other.startswith(prefix) for other in others[place : place + 1]):
-                found[path] = "a label, overview or overlay picture"
+                found.setdefault(path, "a label, overview or overlay picture")
     steps = (_Z_STEP.fullmatch(text) for text in texts.values())
     stacked = {match["above"] for match in steps if match and int(match["step"])}
     for path, text in texts.items() if stacked else ():

@@ -8,7 +8,7 @@ from typing import Any
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import PathLike
 from napari_egsis.io.cases import open_case_image
-from napari_egsis.io.folders.grouping import Input
+from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.folders.parts import image_files
 from napari_egsis.io.source.overrides import Overrides

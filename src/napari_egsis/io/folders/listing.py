@@ -9,7 +9,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.datasets import images_folder
 from napari_egsis.io.folders.files import group_folder, plain_stem
-from napari_egsis.io.folders.grouping import Input, with_unique_names
+from napari_egsis.io.folders.inputs import Input, with_unique_names
 from napari_egsis.io.folders.patterns import EACH_FILE
 from napari_egsis.io.folders.summary import grouping_lines, skipped_lines
 from napari_egsis.io.folders.tokens import Name

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from enum import Enum, auto
-from itertools import pairwise
+from itertools import pairwise, permutations
 from statistics import median
 
 from napari_egsis.io.folders.tokens import (
@@ -17,8 +17,9 @@ from napari_egsis.io.folders.tokens import (
 )
 from napari_egsis.io.folders.wells import places_in
 
-_FEW_CHANNELS, _LONG_SERIES = 8, 4
+_FEW_CHANNELS, _LONG_SERIES = 8, 10
 _WORD = re.compile(r"[^\W_]+")
+_LETTERS_AND_NUMBER = re.compile(r"([A-Za-z]+-?)\d+")
 _SITE = re.compile(r"(?<![a-z])(?:s|f|site|fld|field|pos|xy)[ _-]?\d", re.I)
 _Found = list[tuple[Name, Token]]
 
@@ -34,7 +35,8 @@ def settle(names: Sequence[Name]) -> list[tuple[Name, Token]]:
 
     A token counts if the user or an instrument stated it, or if two files differ in it alone.
     """
-    _drop_wells(names)
+    _drop_specimen_numbers(names)
+    _join_numbers_with_stains(names)
     _add_other_stains(names)
     families: dict[tuple[str, str], _Found] = defaultdict(list)
     texts: dict[tuple[object, ...], set[str]] = defaultdict(set)
@@ -55,7 +57,8 @@ def settle(names: Sequence[Name]) -> list[tuple[Name, Token]]:
             for token in name.tokens
             if token.certainty == Certainty.STATED or verdicts[token.family] != _Verdict.NO
         ]
-        kept.sort(key=lambda token: (varies(name, token), token.certainty, token.span))
+        sure = {token: verdicts[token.family] == _Verdict.YES for token in kept}
+        kept.sort(key=lambda token: (varies(name, token), sure[token], token.certainty, token.span))
         name.tokens = list({token.axis: token for token in kept}.values())
     return [
         (name, token)
@@ -84,13 +87,14 @@ def _verdict(found: _Found) -> _Verdict:
 
 
 def _of_series(found: _Found) -> _Verdict:
-    """Unlike t000 and t001, t0 and t24 may be specimens that were fixed at those hours."""
+    """Unlike t000 and t001, t0 and t24 may be samples fixed at those hours, and T01 a tumour."""
     name, token = found[0]
-    numbers = {token.number or 0 for _, token in found}
-    padded = any(re.search(r"\D0\d", token.text) for _, token in found)
-    long = len(numbers) >= _LONG_SERIES
-    likely = padded or long or token.axis == "Z" or _has_company(name, token)
-    return _Verdict.YES if likely and usual_step(list(numbers)) == 1 else _Verdict.ASK
+    numbers = sorted({token.number or 0 for _, token in found})
+    padding = max(len(re.sub(r"^\D*(0\d+)?.*", r"\1", token.text)) for _, token in found)
+    small = token.text.islower() and (token.axis == "Z" or padding or len(numbers) >= _LONG_SERIES)
+    counted = padding > 2 or (numbers[0] == 0 and len(numbers) > 2)
+    likely = small or counted or _has_company(name, token)
+    return _Verdict.YES if likely and usual_step(numbers) == 1 else _Verdict.ASK
 
 
 def _of_channel_letters(found: _Found) -> _Verdict:
@@ -117,21 +121,45 @@ def _has_company(name: Name, token: Token) -> bool:
     return other_axis or bool(_SITE.search(rest) or places_in([rest])[0].well)
 
 
-def _drop_wells(names: Sequence[Name]) -> None:
-    """C03 is a well if a site follows it, or if other names have another row in its place."""
-    forms = {_form(name.text) for name in names}
+def _drop_specimen_numbers(names: Sequence[Name]) -> None:
+    """C03 is a well if a site follows it. Beside B03 it is one too, and T01 beside N01 a sample."""
 
-    def is_well(name: Name, token: Token) -> bool:
-        before, after = name.text[: token.span[0]], name.text[token.span[0] + 1 :]
-        letter = token.text[0]
-        if letter not in "cC" or not after[0].isdecimal() or before[-1:].isalnum():
-            return False
-        rows = "ABDEFGH" if letter == "C" else "abdefgh"
-        sited = letter == "C" and _SITE.match(name.text, token.span[1] + 1)
-        return bool(sited) or any(_form(before + row + after) in forms for row in rows)
+    def place(text: str, span: tuple[int, int]) -> tuple[str, str]:
+        return _form(text[: span[0]]), _form(text[span[1] :])
+
+    letters = defaultdict(set)
+    for name in names:
+        for match in _LETTERS_AND_NUMBER.finditer(name.text):
+            letters[place(name.text, match.span())].add(match[1].lower())
+
+    def is_specimen(name: Name, token: Token) -> bool:
+        sited = token.text[0] == "C" and _SITE.match(name.text, token.span[1] + 1)
+        return bool(sited) or len(letters[place(name.text, token.span)]) > 1
 
     for name in names:
-        name.tokens = [one for one in name.tokens if one.axis != "C" or not is_well(name, one)]
+        name.tokens = [
+            one
+            for one in name.tokens
+            if one.certainty != Certainty.LETTER or not is_specimen(name, one)
+        ]
+
+
+def _join_numbers_with_stains(names: Sequence[Name]) -> None:
+    """As in ch1_DAPI and ch2_GFP, where each number goes with a stain of its own."""
+    pairs = [
+        (name, number, stain)
+        for name in names
+        for number, stain in permutations(name.tokens, 2)
+        if number.axis == "C" and number.number is not None and stain.certainty == Certainty.STAIN
+        if stain.span[0] == number.span[1] + 1
+    ]
+    seen = {(number.number, stain.text.lower()) for _, number, stain in pairs}
+    if not 1 < len(seen) == len({number for number, _ in seen}) == len({s for _, s in seen}):
+        return
+    for name, number, stain in pairs:
+        span = number.span[0], stain.span[1]
+        joined = number._replace(span=span, text=name.text[slice(*span)])
+        name.tokens = [joined, *(one for one in name.tokens if one not in (number, stain))]
 
 
 def _form(text: str) -> str:

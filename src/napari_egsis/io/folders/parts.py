@@ -58,6 +58,7 @@ def open_parts(path: Path, parts: Parts, series: str | None) -> Source:
     channel, time, depth, *plane = image.geometry.axes
     if parts.shape[1] > 1:
         time = Axis("T").at(parts.seconds or _stamps(grid[0, :, 0], series, "acquired"), "second")
+        time = replace(time, origin=parts.seconds[0] if parts.seconds else 0.0)
     if parts.shape[2] > 1:
         depth = _slices_at(_stamps(grid[0, 0], series, "height"))
     image = replace(image, geometry=image.geometry.with_axes((channel, time, depth, *plane)))

@@ -1,6 +1,7 @@
 """The user's own pattern for the names of a folder's files, such as "{well}_s{site}_w{channel}"."""
 
 import re
+from collections.abc import Sequence
 
 from napari_egsis.errors import InputError
 from napari_egsis.io.folders.tokens import MARKER, SECONDS, Name, Token
@@ -20,8 +21,14 @@ _FIELDS = {
     "ignore": ("ignore", r"[^/]*"),
 }
 """Each field's group in the regular expression, and what it matches."""
-_PART = re.compile(rf"(?P<marker>(?<![a-z*])(?:{MARKER}|d)[ _-]?)?\{{(?P<field>\w*)\}}|.", re.I)
+_PART = re.compile(
+    rf"(?P<marker>(?<![a-z*])(?:{MARKER}|d)[ _-]?)?\{{(?P<field>\w*)\}}"
+    r"(?P<unit>(?<=s\})(?:s|sec|min|h|hrs?|d)(?![a-z]))?|.",
+    re.I,
+)
 _NAMES = {"C": "channel", "T": "time", "Z": "plane"}
+_ANY_TEXT = (r"[^/_. -](?:[^/]*[^/_. -])?", r"[^/_. -]+")
+"""What a star stands for in a pattern that is offered: all between two tokens, or one word."""
 _EXAMPLE = "{well}_s{site}_w{channel}"
 
 
@@ -44,7 +51,7 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
         groups.add(group)
         marker, whole = re.escape(part["marker"] or ""), r"(?<!\d)" * matches.endswith(r"\d+")
         whole = r"(?<![\d.])" if "?P<" in matches else whole
-        matches = rf"{whole}(?:{matches})"
+        matches = rf"{whole}(?:{matches}){part['unit'] or ''}"
         within = group in _NAMES  # The image's name loses the "w" of "w1" too.
         pieces.append(
             f"(?P<{group}>{marker}{matches})" if within else f"{marker}(?P<{group}>{matches})"
@@ -57,16 +64,24 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     return re.compile("".join(pieces), re.I)
 
 
-def pattern_for(name: Name, tokens: list[Token]) -> str:
-    """The pattern that reads these tokens from names like this one."""
+def pattern_for(examples: Sequence[tuple[Name, list[Token]]]) -> str:
+    """A pattern that reads these tokens from as many of their names as possible."""
+
+    def fitting(pattern: str) -> int:
+        expression, count = compile_pattern(pattern), 0
+        for name, tokens in examples:
+            if match := expression.fullmatch(name.text):
+                count += {t.span for t in Name.matched(match).tokens} == {t.span for t in tokens}
+        return count
+
+    return max((_drawn_from(*examples[0], text) for text in _ANY_TEXT), key=fitting)
+
+
+def _drawn_from(name: Name, tokens: list[Token], any_text: str) -> str:
     pattern, place = "", 0
     for token in sorted(tokens, key=lambda token: token.span):
         marker = "" if token.number is None else re.split(r"\d", token.text)[0]
-        pattern += f"{_loosely(name.text[place : token.span[0]])}{marker}{{{_NAMES[token.axis]}}}"
+        pattern += re.sub(any_text, "*", name.text[place : token.span[0]])
+        pattern += f"{marker}{{{_NAMES[token.axis]}}}"
         place = token.span[1]
-    pattern += _loosely(name.text[place:])
-    return re.sub(r"^\*[^{/]*\*", "*", pattern)
-
-
-def _loosely(text: str) -> str:
-    return re.sub(r"[^/_. -]+", "*", text)
+    return re.sub(r"^\*[^{/]*\*", "*", pattern + re.sub(any_text, "*", name.text[place:]))

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_egsis.io.folders.grouping import AXIS_WORDS, Input
+from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.parts import Parts
+from napari_egsis.io.folders.tokens import AXIS_WORDS
 
 if TYPE_CHECKING:
     import pandas as pd

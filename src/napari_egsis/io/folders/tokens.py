@@ -1,10 +1,14 @@
 """The parts of a file's name that may tell its channel, its frame or its plane."""
 
 import re
+from calendar import timegm
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
+from time import strptime
 from typing import NamedTuple, Self
 
+AXIS_WORDS = {"C": "channel", "T": "frame", "Z": "plane"}
 _NUCLEAR = r"dapi|hoechst(?:33342|33258)?|hoe|draq5|dna|h2b|nuclei|nucleus|nuclear|nuc"
 _TRANSMITTED = r"bright[ _-]?field|phase[ _-]?contrast|phase|trans|dic|bf"
 _STAINS = (
@@ -24,8 +28,7 @@ _MARKERS = {
 _NEXT = r"(?=$|[^a-z0-9]|(?:xy|ch|[cfmpstwz])\d)"
 _NUMBERED = {
     axis: re.compile(
-        rf"(?<![a-z])(?:(?P<word>{words})[ _-]?|(?P<letter>{letters}))(?P<number>\d+){_NEXT}"
-        + rf"(?:[ _-](?P<stain>{_STAINS})(?![a-z0-9]))?" * (axis == "C"),
+        rf"(?<![a-z])(?:(?P<word>{words})[ _-]?|(?P<letter>{letters}))(?P<number>\d+){_NEXT}",
         re.I,
     )
     for axis, (words, letters) in _MARKERS.items()
@@ -48,10 +51,11 @@ _INSTRUMENTS = {
     "Cytation": rf"(?<![^/]){_WELL}_-?\d+_(?P<ignore>\d)_(?P<site>\d+)(?P<Z>Z\d+)?_(?P<C>[^_]+)"
     r"_(?P<T>\d{3})$",
     "Incucyte": rf"_{_WELL}_(?P<site>\d+)_(?P<T>(?P<days>\d+)d(?P<hours>\d\d)h(?P<minutes>\d\d)m)$",
+    "Incucyte with dates": rf"_{_WELL}_(?P<site>\d+)_(?P<T>(?P<date>\d{{4}}y\d\dm\d\dd)_"
+    r"(?P<hours>\d\d)h(?P<minutes>\d\d)m)$",
     "Micro-Manager 1": r"img_(?P<T>\d{9})_(?P<C>.*)_(?P<Z>\d{3})$",
     "MetaMorph": r"_(?P<C>w\d(?:[A-Za-z]{2}|[3-7]\d\d)[^_]*?)"
     r"(?:_s(?P<site>\d+))?(?:_(?P<T>t\d+))?$",
-    "ImageJ": r"(?<![^/])(?P<C>C[1-9])-",
     "Row and column apart": rf"-\d+-{_ROW}-(?P<column>\d\d)-(?P<site>\d\d)$",
 }
 _CONVENTIONS = [re.compile(pattern) for pattern in _INSTRUMENTS.values()]
@@ -90,6 +94,10 @@ class Token(NamedTuple):
         """The tokens of a folder that share this are judged together."""
         return self.axis, self.marker
 
+    @property
+    def value(self) -> float | str:
+        return self.text.lower() if self.number is None else self.number
+
 
 @dataclass
 class Name:
@@ -110,7 +118,7 @@ class Name:
         rest = name.masked()
         for axis in _NUMBERED.keys() - {token.axis for token in name.tokens}:
             name.tokens += [_numbered(axis, found) for found in _NUMBERED[axis].finditer(rest)]
-        if not any(t.axis == "C" and t.certainty > Certainty.LETTER for t in name.tokens):
+        if "C" not in name.fields:
             name.tokens += map(stain_token, STAIN.finditer(name.masked()))
         return name
 
@@ -119,9 +127,17 @@ class Name:
         """By the groups of a convention, or of the user's pattern."""
         found = {key: value for key, value in match.groupdict().items() if value}
         seconds = [float(found[unit]) * size for unit, size in SECONDS.items() if unit in found]
+        with suppress(KeyError, ValueError):
+            seconds.append(timegm(strptime(found["date"], "%Yy%mm%dd")))
         tokens = [_stated(axis, match, seconds) for axis in "CTZ" if axis in found]
         ignored = [match.span(key) for key in found if key.startswith("ignore")]
         return cls(match.string, tokens, ignored, found)
+
+    @property
+    def title(self) -> str:
+        """What is left without its tokens, and without the separators that stood beside them."""
+        text = "".join(piece.rstrip("_ -./") for piece in self.without(self.tokens))
+        return text.strip("_ -./").replace("/", "_")
 
     def masked(self) -> str:
         """The text with blanks in place of all that has a meaning."""

@@ -47,12 +47,13 @@ def place_from(fields: Mapping[str, str | None]) -> Place:
 def places_in(names: Sequence[str]) -> list[Place]:
     """For the images of one folder or file.
 
-    "E14" may as well be an embryo's age. So a well counts only if a site or the word "well" comes
+    "E14" and "P7" may as well be ages. So a well counts only if a site or the word "well" comes
     with it, or if all the names have one, and those look like a plate's.
     """
     matches = [_well_in(name) for name in names]
     rows = {match["row"] for match in matches if match}
-    plate = all(match and (len(rows) > 1 or _OF_96.fullmatch(match[0])) for match in matches)
+    several = len(rows) > 1 and rows != {"E", "P"}
+    plate = all(match and (several or _OF_96.fullmatch(match[0])) for match in matches)
     places = []
     for name, match in zip(names, matches, strict=True):
         if match and (plate or match["site"] or match["word"]):
@@ -66,4 +67,5 @@ def places_in(names: Sequence[str]) -> list[Place]:
 def _well_in(name: str) -> re.Match[str] | None:
     found = [one for one in _IN_A_NAME.finditer(name) if 0 < int(one["column"]) <= _COLUMNS]
     found = [one for one in found if one["site"] or one["word"]] or found
+    found = [one for one in found if len(one["column"]) == 2] or found
     return found[0] if len(found) == 1 else None

@@ -6,9 +6,9 @@ import pandas as pd
 from qtpy.QtWidgets import QApplication, QDialog, QHBoxLayout, QLineEdit, QPushButton, QVBoxLayout
 
 from napari_egsis.errors import InputError
-from napari_egsis.io.folders.grouping import AmbiguousNamesError
 from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.folders.patterns import EACH_FILE
+from napari_egsis.io.folders.questions import AmbiguousNamesError
 from napari_egsis.io.folders.summary import files_table, grouping_lines, skipped_lines
 from napari_egsis.plugin.widgets.parts import Sheet, text_label
 
@@ -25,7 +25,7 @@ class GroupingDialog(QDialog):
         super().__init__(QApplication.activeWindow())
         self.setWindowTitle("Group the files into images")
         self.resize(820, 520)
-        self._folder = folder
+        self._folder, self._apart = folder, EACH_FILE
         self.edit, self.summary, self.sheet = QLineEdit(pattern or ""), text_label(), Sheet()
         self.edit.setPlaceholderText("The instruments' usual names")
         self.show_button, self.apart = QPushButton("Show"), QPushButton("Each file is an image")
@@ -55,7 +55,7 @@ class GroupingDialog(QDialog):
         return self.edit.text().strip() or None
 
     def _keep_apart(self) -> None:
-        self.edit.setText(EACH_FILE)
+        self.edit.setText(self._apart)
         self._show()
 
     def _show(self, _: bool = False, question: str = "") -> None:
@@ -63,7 +63,9 @@ class GroupingDialog(QDialog):
         try:
             listing = list_images(self._folder, self.pattern)
         except AmbiguousNamesError as error:
-            self.edit.setText(error.pattern)
+            self.edit.setText(error.joined)
+            self._apart = error.apart
+            self.apart.setText("Keep them apart")
             self._show(question=f"{error.question} Which are they? Here they are joined.")
             return
         except InputError as error:

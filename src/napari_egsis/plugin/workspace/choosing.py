@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_egsis.engine.image.layout import MAX_PIXELS, check_size
 from napari_egsis.errors import InputError
-from napari_egsis.io.folders.grouping import Input
+from napari_egsis.io.folders.inputs import Input
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.calibration import geometry_from
 from napari_egsis.plugin.layers.notes import KEY

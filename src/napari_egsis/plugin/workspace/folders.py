@@ -8,7 +8,8 @@ from napari.layers import Layer
 from napari_egsis.errors import InputError
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import locate_case
-from napari_egsis.io.folders.grouping import Input
+from napari_egsis.io.folders.inputs import Input
+from napari_egsis.io.folders.parts import Parts
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.plugin.contributions.cases import case_layers
 from napari_egsis.plugin.layers.notes import LayerData
@@ -20,10 +21,23 @@ from napari_egsis.project.teaching import teachers
 
 def open_folder(workspace: Workspace, path: Path, pattern: str | None) -> Folder:
     """It takes the place of the project's folder. Work on that one's images stays."""
-    folder = workspace.project.folder = Folder.opened(path.resolve(), pattern)
+    folder = Folder.opened(path.resolve(), pattern)
+    for own in teachers(workspace.project.annotations):
+        source = own.image.pixels.reference or own.image.pixels.origin
+        other = folder.regrouped(own.image)
+        if source and other and _channel_files(source.parts) != _channel_files(other.parts):
+            raise InputError(
+                f"'{own.image.name}' was painted with other channels than this grouping gives it. "
+                "Choose 'Remove this image' or 'New project' in the Project menu first."
+            )
+    workspace.project.folder = folder
     if workspace.project.home:
         workspace.project.touch()
     return folder
+
+
+def _channel_files(parts: Parts | None) -> int:
+    return parts.shape[0] if parts else 1
 
 
 def browse(workspace: Workspace, layers: list[LayerData]) -> None:

@@ -21,6 +21,8 @@ from napari_egsis.plugin.segment.classifying.tutor import Tutor
 from napari_egsis.plugin.workspace.course import Course
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.classes import Class, completed
+from napari_egsis.project.document import Project
+from napari_egsis.project.folder import Folder
 from napari_egsis.project.teaching import teachers
 
 _NAMED = 5
@@ -54,6 +56,7 @@ class Classifying:
 
     def apply_to_all(self, output: Path) -> None:
         (course, classes), project = self._begin(), self._workspace.project
+        _check_grouping(project)
         # With a folder, other images only teach: two plates often share their files' names.
         chosen = [one for one in members(self._workspace) if one.file or not project.folder]
         pages = [page for one in chosen if (page := one.page(self._workspace))]
@@ -108,3 +111,19 @@ class Classifying:
     def _tell(self, news: str) -> None:
         self.news = news
         self.changed.emit()
+
+
+def _check_grouping(project: Project) -> None:
+    """Work on a series would be left out once the folder has more or fewer of its files."""
+    if not project.folder:
+        return
+    folder = Folder.opened(project.folder.path, project.folder.pattern)
+    for own in project.annotations:
+        source = own.image.pixels.reference or own.image.pixels.origin
+        corrects = own.is_proofread or (own.is_marked and source and source.parts)
+        if corrects and (other := folder.regrouped(own.image)):
+            raise InputError(
+                f"'{other.name}' now has other files than when you worked on '{own.image.name}', "
+                "so your corrections would be left out. Put the folder back as it was, or choose "
+                "'Remove this image' and correct it anew."
+            )

@@ -30,7 +30,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.evaluation.plate import write_plate_report
 from napari_egsis.io.access import discard, writing_into
 from napari_egsis.io.classifier_file import SUFFIX, write_model
-from napari_egsis.io.folders.grouping import Input
+from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.formats.endings import open_source, write_labels
 from napari_egsis.io.labels import open_image

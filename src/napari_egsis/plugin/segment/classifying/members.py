@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from napari_egsis.io.folders.grouping import Input
+from napari_egsis.io.folders.inputs import Input
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.notes import notes, source_of
 from napari_egsis.plugin.workspace.choosing import as_taught, on_offer

@@ -18,7 +18,7 @@ from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Prediction, uncertainty
 from napari_egsis.engine.objects.finding import find_objects
 from napari_egsis.engine.progress import Progress
-from napari_egsis.io.folders.grouping import Input
+from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.specimens import Frame, frame_places, specimen_for
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler

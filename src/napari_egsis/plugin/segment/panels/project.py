@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QSizePolicy
 
 from napari_egsis.errors import InputError
 from napari_egsis.io import classifier_file
-from napari_egsis.io.folders.grouping import AmbiguousNamesError
+from napari_egsis.io.folders.questions import AmbiguousNamesError
 from napari_egsis.io.formats.endings import ZARR_FILES
 from napari_egsis.io.work import SUFFIX
 from napari_egsis.plugin.contributions.writers import write_ids

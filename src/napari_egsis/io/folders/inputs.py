@@ -1,0 +1,39 @@
+"""One image among the files that the user gave."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from napari_egsis.io.folders.parts import Parts
+from napari_egsis.io.folders.wells import Place
+
+
+@dataclass(frozen=True)
+class Input:
+    """One image of a folder or of a file."""
+
+    name: str
+    """Of its result, without an ending."""
+    path: Path
+    """Its file, or the first of its `parts`."""
+    series: str | None = None
+    problem: str = ""
+    parts: Parts | None = None
+    place: Place = field(default_factory=Place)
+
+    def files(self) -> list[Path]:
+        """Those that their names put together."""
+        return self.parts.paths(self.path) if self.parts else [self.path]
+
+    def folders(self) -> set[Path]:
+        return {path.parent for path in self.files()}
+
+
+def with_unique_names(found: list[Input]) -> tuple[Input, ...]:
+    """Images whose names clash get a problem, also where the file system ignores case."""
+    counts = Counter(one.name.casefold() for one in found)
+    clash = "Another image's result would have the same name. Rename one."
+    return tuple(
+        replace(x, problem=x.problem or clash) if counts[x.name.casefold()] > 1 else x
+        for x in found
+    )
