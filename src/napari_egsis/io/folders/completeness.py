@@ -42,7 +42,8 @@ class Expected:
         elif first.timed or self._steps[family] != 1:
             wanted = set(own)
         else:
-            wanted = set(range(min(every if in_a_plate else own), max(own) + 1))
+            span = range(min(every if in_a_plate else own), max(own) + 1)
+            wanted = {*own, *span[: 2 * len(every)]}  # A stray large number must not fill memory.
         # Another file's spelling of a channel keeps the table's columns together.
         spelt = {key: t for key, t in own.items() if t.text.lower() != every[key].text.lower()}
         known = every | spelt if first.axis == "C" else own

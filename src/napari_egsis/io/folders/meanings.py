@@ -77,6 +77,8 @@ def _verdict(found: _Found) -> _Verdict:
     if not found:
         return _Verdict.NO
     token = found[0][1]
+    if token.marker in ("time", "timepoint") and usual_step([t.number or 0 for _, t in found]) > 1:
+        return _Verdict.ASK
     if token.certainty >= Certainty.WORD:
         return _Verdict.YES
     if token.axis != "C":
