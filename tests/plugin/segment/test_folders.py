@@ -12,6 +12,7 @@ import pytest
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
 
+from napari_egsis.io.formats.endings import open_source
 from napari_egsis.plugin.workspace.choosing import on_offer
 from tests.assay import CENTRES, dabs, marked, positives
 from tests.cli.test_folders import WELLS, save_plate
@@ -110,3 +111,12 @@ def test_work_on_a_series_that_has_grown_is_not_left_out_in_silence(bench, tmp_p
         one.do(one.controller.classifying.apply_to_all, tmp_path / "out")
         assert "'a' now has other files" in one.problem
     assert not (tmp_path / "out").exists()
+
+
+def test_a_stored_project_of_grouped_frames_opens():
+    bench = Bench.opening(STORED / "version-3-grouped.egsis")
+    assert list(on_offer(bench.workspace)) == ["B02", "B03"]
+    assert bench.workspace.present.image.pixels.levels[0].shape == (2, 3, 40, 40)
+    assert bench.workspace.present.is_marked
+    time = open_source(STORED / "version-3-result.tif").geometry["T"]
+    assert [time.position(frame) for frame in range(3)] == [0, 60, 300]
