@@ -60,6 +60,7 @@ def test_the_fixture_fails_a_test_even_if_the_refusal_is_hidden(file_system, tmp
         file_system.check()
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows itself alters some of these.")
 @pytest.mark.parametrize("name", ["scene: 1.tif", "a?.tif", "a.", "nul.tif"])
 def test_the_fixture_refuses_names_that_windows_reserves(file_system, tmp_path, name):
     with pytest.raises(OSError, match="not allowed"):

@@ -96,7 +96,8 @@ def test_a_truncated_file_is_named(scene, tmp_path, suffix, kept, read):
 
 
 def test_a_missing_file_is_named(tmp_path):
-    with pytest.raises(InputError, match=r"gone\.png cannot be read as an image: No such file"):
+    cause = "(No such file|.*not find|.*not found)"  # Each system has its own words.
+    with pytest.raises(InputError, match=rf"gone\.png cannot be read as an image: {cause}"):
         read_image(tmp_path / "gone.png")
 
 
