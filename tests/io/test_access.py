@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from napari_egsis import InputError
-from napari_egsis.io.access import discard, writing, writing_folder
+from napari_egsis.io.access import discard, is_or_holds, writing, writing_folder
 from napari_egsis.io.locks import acquire_lock
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="The fixture needs /proc for this.")
@@ -86,6 +86,19 @@ def test_files_and_folders_are_replaced_on_a_share(tmp_path):
             write(folder / "c", content)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b" / "c").read_bytes() == b"new"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]
+
+
+def test_a_name_in_another_case_is_the_same_file_only_where_the_system_says_so(tmp_path):
+    """A second link to the file stands for a disk that ignores case."""
+    path, other = write(tmp_path / "Cell.tif", b"image"), tmp_path / "cell.tif"
+    if not other.exists():
+        assert not is_or_holds(other, path)
+        assert not is_or_holds(write(other, b"labels"), path)
+        other.unlink()
+        other.hardlink_to(path)
+    assert is_or_holds(other, path)
+    assert is_or_holds(tmp_path, path)
+    assert not is_or_holds(path, tmp_path)
 
 
 def test_a_share_that_is_found_full_at_the_end_keeps_the_earlier_file(tmp_path, monkeypatch):

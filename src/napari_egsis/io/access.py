@@ -92,6 +92,15 @@ def check_writable(path: PathLike) -> None:
         )
 
 
+def is_or_holds(outer: Path, path: Path) -> bool:
+    """Also if the two differ in case where that is ignored, which `resolve` misses on a Mac."""
+    outer, path = outer.resolve(), path.resolve()
+    alike = (one for one in (path, *path.parents) if str(one).casefold() == str(outer).casefold())
+    with suppress(OSError):
+        return any(one == outer or one.samefile(outer) for one in alike)
+    return False
+
+
 def discard(path: Path) -> None:
     with suppress(OSError):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
