@@ -238,6 +238,10 @@ def test_a_pattern_gives_every_field_and_leaves_other_files_out():
 def test_a_number_after_a_star_is_taken_whole():
     (image,) = images([f"img{n}" for n in (8, 9, 10, 11)], "*{time}").values()
     assert [path.stem for path in image.files()] == ["img8", "img9", "img10", "img11"]
+    for pattern in ("B02.{hours}h", "*_{hours}h", "*{hours}h"):
+        start = "B02." if pattern[0] == "B" else "a_"
+        (image,) = images([f"{start}0.5h", f"{start}12h"], pattern).values()
+        assert image.parts.seconds == (1800, 43200)
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ _PART = re.compile(
 _NAMES = {"C": "channel", "T": "time", "Z": "plane"}
 _ANY_TEXT = (r"[^/_. -](?:[^/]*[^/_. -])?", r"[^/_. -]+")
 """What a star stands for in a pattern that is offered: all between two tokens, or one word."""
+_STAR = "[^/]*"
 _EXAMPLE = "{well}_s{site}_w{channel}"
 
 
@@ -36,10 +37,10 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     """For a file's path within its folder, without the ending, which the pattern may have."""
     text = pattern.strip().replace("\\", "/")
     text = next((text[: -len(end)] for end in ENDINGS if text.lower().endswith(end)), text)
-    pieces, groups = [], set[str]()
+    pieces, groups = list[str](), set[str]()
     for part in _PART.finditer(text):
         if part["field"] is None:
-            pieces.append("[^/]*" if part[0] == "*" else re.escape(part[0]))
+            pieces.append(_STAR if part[0] == "*" else re.escape(part[0]))
             continue
         if part["field"].lower() not in _FIELDS:
             known = ", ".join(f"{{{name}}}" for name in _FIELDS)
@@ -49,9 +50,9 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
         if group in groups:
             raise InputError(f"The pattern {pattern} gives the {_NAMES.get(group, group)} twice.")
         groups.add(group)
-        marker, whole = re.escape(part["marker"] or ""), r"(?<!\d)" * matches.endswith(r"\d+")
-        whole = r"(?<![\d.])" if "?P<" in matches else whole
-        matches = rf"{whole}(?:{matches}){part['unit'] or ''}"
+        marker, matches = re.escape(part["marker"] or ""), rf"(?:{matches}){part['unit'] or ''}"
+        if pieces[-1:] == [_STAR] and not marker and group in ("T", "Z", "site", "column"):
+            pieces.append(r"(?<!\d)(?<!\d\.)")  # Or the star would take a number's first digits.
         within = group in _NAMES  # The image's name loses the "w" of "w1" too.
         pieces.append(
             f"(?P<{group}>{marker}{matches})" if within else f"{marker}(?P<{group}>{matches})"
