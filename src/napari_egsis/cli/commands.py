@@ -36,7 +36,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.evaluation import summary
 from napari_egsis.evaluation.study import Study
 from napari_egsis.io import download
-from napari_egsis.io.access import check_writable
+from napari_egsis.io.access import check_writable, is_or_holds
 from napari_egsis.io.cases import Case, load_inputs
 from napari_egsis.io.formats.endings import check_label_path, label_paths
 from napari_egsis.io.tables import write_csv
@@ -101,7 +101,7 @@ def segment(
     """Segment one image, and write the class ids or, with --objects, an id per object."""
     (output,) = label_paths(output, [(image, recipe.overrides.series)])
     case = Case(image.stem, image, seeds, encoding=seeds_as, box=box)
-    if any(path.resolve().is_relative_to(output.resolve()) for path in case.input_files()):
+    if any(is_or_holds(output, path) for path in case.input_files()):
         raise InputError(
             f"{output} is or holds one of the inputs. Choose another name for the result."
         )

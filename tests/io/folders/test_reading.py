@@ -65,7 +65,12 @@ def test_listing_decodes_no_pixels(planes, monkeypatch):
 
 def test_files_keep_their_own_slices_also_where_tifffile_calls_them_channels(tmp_path):
     for c, t in np.ndindex(2, 3):
-        save(tmp_path / f"a_t00{t}_ch{c + 1}.tif", STACK[c, t], imagej=True)
+        save(
+            tmp_path / f"a_t00{t}_ch{c + 1}.tif",
+            STACK[c, t],
+            imagej=True,
+            metadata={"mode": "grayscale"},
+        )
     image = opened(tmp_path)
     assert image.names == "CTZYX"
     assert np.array_equal(image.read(), STACK)

@@ -326,7 +326,8 @@ def test_a_missing_library_names_the_extra(kind, tmp_path, monkeypatch):
     (path := tmp_path / f"cells.{kind}").touch()
     with pytest.raises(InputError) as caught:
         open_source(path)
+    limit = ", on Python 3.13 or older, and not on an Intel Mac or Windows on Arm" * (kind == "czi")
     assert str(caught.value) == (
-        f"{path}: Reading {kind.upper()} needs the 'microscopes' extra. "
+        f"{path}: Reading {kind.upper()} needs the 'microscopes' extra{limit}. "
         'In the napari-egsis folder, run: pip install ".[microscopes]"'
     )

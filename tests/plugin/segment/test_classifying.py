@@ -7,6 +7,7 @@ import dask.array
 import numpy as np
 import pytest
 import tifffile
+from qtpy.QtTest import QTest
 
 import napari_egsis as egsis
 from napari_egsis.cli.commands import main
@@ -355,7 +356,10 @@ def test_the_job_in_a_real_window(user, answer, folder, tmp_path):
     user.key("q")
     user.drag((2, 5), (2, 100))
     panel, layers = dock.classifier, user.viewer.layers
-    user.click_item(panel.images, panel.images.item(1))
+    QTest.qWait(1200)  # The list is in its final order once the survey has paused and run.
+    user.wait()
+    items = map(panel.images.item, range(panel.images.count()))
+    user.click_item(panel.images, next(item for item in items if item.text().startswith("b")))
     assert iou(layers["b result"].data, WELLS["b"].truth) > 0.8
     answer(tmp_path / "out")
     user.press(panel.apply)

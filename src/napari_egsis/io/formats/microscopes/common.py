@@ -19,6 +19,7 @@ _Read = Callable[[dict[str, int], slice, slice], Array]
 """From a plane's T and Z, its rows and its columns to the pixels of all channels, as C, Y, X."""
 
 TILE = 2048
+_LIMITS = {"CZI": ", on Python 3.13 or older, and not on an Intel Mac or Windows on Arm"}
 _COLORS = ("red", "green", "blue")
 
 
@@ -27,7 +28,7 @@ def library(module: str, kind: str) -> Any:
         return import_module(module)
     except ImportError as error:
         raise InputError(
-            f"Reading {kind} needs the 'microscopes' extra. In the napari-egsis folder, run: "
+            f"Reading {kind} needs the 'microscopes' extra{_LIMITS.get(kind, '')}. In the napari-egsis folder, run: "
             'pip install ".[microscopes]"'
         ) from error
 
