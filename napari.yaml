@@ -60,7 +60,8 @@ contributions:
       filename_patterns:
         ["*.bmp", "*.egsis", "*.ome.tif", "*.ome.tiff", "*.nii", "*.nii.gz", "*.nd2", "*.lif", "*.czi",
          "*.dcm", "*.dicom", "*.ima", "*.mrc", "*.mrcs", "*.map", "*.rec", "*.st", "*.ali", "*.ccp4",
-         "*.mrc.gz", "*.map.gz"]
+         "*.mrc.gz", "*.map.gz", "*.svs", "*.ndpi", "*.scn", "*.bif", "*.qptiff", "*.lsm", "*.stk",
+         "*NDTiffStack*.tif"]
       accepts_directories: false
   writers:
     - command: napari-egsis.write_ids

@@ -59,7 +59,8 @@ def test_files_that_are_not_results_are_never_replaced(run, dataset, scene, tmp_
 
 @pytest.mark.skipif(os.name != "posix", reason="It needs signals.")
 @pytest.mark.parametrize(("stop", "workers"), [("SIGKILL", 2), ("SIGINT", 1)])
-def test_a_stopped_run_is_resumed(run, tmp_path, stop, workers):
+def test_a_stopped_run_is_resumed(run, tmp_path, stop, workers, local_disk):
+    """Only a run that holds a lock may clear away the unfinished files of a killed one."""
     names = [f"{n:03}" for n in range(120)]
     write_dataset(tmp_path / "set", names, ("images", "seeds"))
     code = (

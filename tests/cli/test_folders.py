@@ -5,9 +5,13 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
+import zarr
+from scipy import ndimage
 
+from napari_egsis.io.labels import open_image
 from tests.assay import CENTRES, dabs, marked
-from tests.support import read_labels, save, write_ome_zarr
+from tests.support import ball_scene, read_labels, save, write_ome_zarr
 
 WELLS = {"B02_s1": 12, "B02_s2": 0, "C11_s1": 25}
 PREDICT = ("predict", "c", "set/images", "-o", "out", "--format", "tif", "--table", "t.csv")
@@ -105,8 +109,6 @@ def test_list_has_a_row_for_every_file(run, plate):
 
 
 def test_a_zarr_plate_gives_wells_and_sites_too(run, plate, tmp_path):
-    import zarr
-
     root = zarr.open_group(tmp_path / "p.zarr", mode="w")
     root.attrs["ome"] = {"version": "0.5", "plate": {"wells": [{"path": "B/3"}]}}
     well = root.create_group("B/3")
@@ -120,10 +122,6 @@ def test_a_zarr_plate_gives_wells_and_sites_too(run, plate, tmp_path):
 
 
 def test_translocation_goes_from_four_files_to_two_fields(run, data, tmp_path):
-    from scipy import ndimage
-
-    from napari_egsis.io.labels import open_image
-
     shutil.copytree(data / "assays/translocation", tmp_path / "set/images")
     dna = ndimage.gaussian_filter(
         open_image(tmp_path / "set/images/Channel 2-01-A-01-00.tif").read().astype(float), 3
@@ -138,3 +136,29 @@ def test_translocation_goes_from_four_files_to_two_fields(run, data, tmp_path):
     assert list(wells.groups) == ["A01", "A12"]
     assert wells.size().min() > 100
     assert wells[["intensity_mean_1", "intensity_mean_2"]].median().to_numpy().min() > 10
+
+
+def test_renaming_channels_renews_the_results(run, plate, tmp_path):
+    for name, channel in (("DAPI", 0), ("GFP", 1)):
+        save(tmp_path / f"named/images/a_{name}.tif", marked(12)[..., channel])
+    save(tmp_path / "named/seeds/a.tif", dabs(12))
+    commands = ("predict", "c", "named", "-o", "p"), ("batch", "named", "-o", "b")
+    for expected in ("1 written", "1 up to date"):
+        assert all(expected in run(*command).out for command in commands)
+    (tmp_path / "named/images/a_DAPI.tif").rename(tmp_path / "named/images/a_Cy5.tif")
+    (tmp_path / "named/images/a_GFP.tif").rename(tmp_path / "named/images/a_DAPI.tif")
+    assert all("1 written" in run(*command).out for command in commands)
+
+
+def test_planes_without_a_distance_take_the_classifiers(run, tmp_path):
+    scene = ball_scene()
+    for folder in ("images", "seeds"):
+        (tmp_path / "set" / folder).mkdir(parents=True)
+    sized = {"imagej": True, "resolution": (2, 2), "metadata": {"unit": "um"}}
+    for z, plane in enumerate(scene.image.astype(np.float32)):
+        tifffile.imwrite(f"set/images/a_z{z:03}.tif", plane, **sized)
+    tifffile.imwrite("set/seeds/a.tif", scene.seeds)
+    run("fit", "set", "-o", "c", "--spacing", "1.5,0.5,0.5um")
+    assert "taken as 1.5 × 0.5 × 0.5 µm" in run(*PREDICT).err
+    table = pd.read_csv("t.csv")
+    assert (table.volume / table.pixels).tolist() == [1.5 * 0.5 * 0.5]

@@ -60,6 +60,7 @@ def test_the_menu_entries(contributions, menu, name, title):
 def test_the_file_types(contributions):
     read = {pattern for reader in contributions.readers for pattern in reader.filename_patterns}
     assert read >= {"*.bmp", "*.egsis", "*.ome.tif", "*.nii", "*.nii.gz", "*.nd2", "*.lif", "*.czi"}
+    assert read >= {"*.dcm", "*.mrc", "*.svs", "*.lsm"}
     written = {writer.command: set(writer.filename_extensions) for writer in contributions.writers}
     for name, extensions in WRITERS.items():
         assert written[f"{PLUGIN}.{name}"] >= extensions

@@ -17,11 +17,12 @@ from napari_egsis.errors import InputError
 from napari_egsis.io import documents
 from napari_egsis.io.access import check_writable
 from napari_egsis.io.cases import Case, Inputs, load_inputs
-from napari_egsis.io.checksums import is_untouched, pixel_checksum
+from napari_egsis.io.checksums import is_untouched, metadata_checksum, pixel_checksum
 from napari_egsis.io.datasets import holds_inputs, key_of
 from napari_egsis.io.formats.endings import open_source, write_labels
 from napari_egsis.io.formats.zarr_files import added_file, discard_result, lasting_name
-from napari_egsis.io.source.image import SeveralSeriesError
+from napari_egsis.io.labels import open_image
+from napari_egsis.io.source.image import SeveralSeriesError, lazily
 from napari_egsis.settings import Settings
 
 Format = Literal["tif", "ome.tif", "ome.zarr", "nii", "nii.gz"]
@@ -87,6 +88,8 @@ def result_record(case: Case, recipe: Recipe) -> dict[str, Any]:
         for name, value in asdict(recipe.overrides).items()
     }
     weights = {found.network.setting: found.pinned() for found in weights_of(recipe)}
+    with lazily():
+        image = case.image and open_image(case.image, recipe.overrides.series, case.parts)
     return {
         "role": recipe.role,
         "release": version("napari-egsis"),
@@ -96,6 +99,7 @@ def result_record(case: Case, recipe: Recipe) -> dict[str, Any]:
         "encoding": case.encoding,
         "box": case.box,
         "sha256": case.checksums(),
+        "metadata": image and metadata_checksum(image),
     }
 
 

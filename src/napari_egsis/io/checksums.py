@@ -1,6 +1,7 @@
 """Tell whether a file or a result is still what it was."""
 
 import hashlib
+import json
 import os
 from pathlib import Path
 
@@ -39,6 +40,12 @@ def _files_in(zarr: Path) -> dict[str, Path]:
         files += [Path(folder, name) for name in names if not is_clutter(name)]
     named = {file.relative_to(zarr).as_posix(): file for file in files if file.is_file()}
     return dict(sorted(named.items()))
+
+
+def metadata_checksum(image: Source) -> str:
+    """Axes, sizes and channels may come from an index or from the files' names, not their bytes."""
+    described = image.shape, image.geometry.as_plain(), image.channel_names
+    return hashlib.sha256(json.dumps(described, default=float).encode()).hexdigest()[:16]
 
 
 def pixel_checksum(labels: Source) -> str:

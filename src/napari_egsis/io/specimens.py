@@ -108,6 +108,25 @@ def informed_by_domain(image: Source, domain: Domain) -> Source:
     return replace(found, geometry=found.geometry.with_axes(assumed))
 
 
+def with_slice_distance(image: Source, domain: Domain) -> Source:
+    """A volume whose file gives only the size within a slice takes the classifier's distance."""
+    geometry = image.geometry
+    if domain.ndim < 3 or image.length("Z") == 1 or geometry["Z"].step or not geometry.unit:
+        return image
+    step = geometry["X"].step or 1.0
+    if domain.spacing and domain.unit:
+        step = convert(domain.spacing[0], domain.unit, geometry.unit)
+    elif domain.spacing:
+        step *= domain.spacing[0] / domain.spacing[-1]
+    depth = replace(geometry["Z"], step=step, unit=geometry.unit)
+    geometry = geometry.with_axes(depth if axis.name == "Z" else axis for axis in geometry.axes)
+    said = (
+        "It gives no distance between slices, so by the classifier's its pixels were taken as "
+        f"{geometry.pixel_size()}. If that is wrong, so are its volumes: give --spacing."
+    )
+    return replace(image, geometry=geometry, assumptions=(*image.assumptions, said))
+
+
 def frame_places(image: Source, ndim: int) -> list[Place]:
     """Time is never part of a volume, and a classifier of planes takes each slice on its own."""
     space = image.without_channels().arranged()
@@ -139,6 +158,8 @@ def _spacing(frame: Frame, domain: Domain) -> tuple[tuple[float, ...] | None, li
     if own is None or domain.spacing is None:
         said = "It gives no pixel size, and was taken to have the classifier's."
         return None, [said] * bool(domain.spacing)
+    if frame.ndim == 3 and not frame.geometry["Z"].step:
+        own = (own[-1] * domain.spacing[0] / domain.spacing[-1], *own[1:])
     if bool(unit) == bool(domain.unit):
         return tuple(convert(step, unit, domain.unit) for step in own), []
     if min(domain.spacing if unit else own) == 1:  # It tells only how the axes compare.

@@ -13,7 +13,7 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
 
 from napari_egsis.io.formats.endings import open_source
-from napari_egsis.plugin.workspace.choosing import on_offer
+from napari_egsis.plugin.workspace.choosing import go_to, on_offer
 from tests.assay import CENTRES, dabs, marked, positives
 from tests.cli.test_folders import WELLS, save_plate
 from tests.plugin.bench import Bench
@@ -120,3 +120,10 @@ def test_a_stored_project_of_grouped_frames_opens():
     assert bench.workspace.present.is_marked
     time = open_source(STORED / "version-3-result.tif").geometry["T"]
     assert [time.position(frame) for frame in range(3)] == [0, 60, 300]
+
+
+def test_positions_that_naparis_reader_stacked_are_not_taken_for_slices(bench):
+    (layer,) = bench.viewer.open(STORED / "0.2.0/positions.tif", plugin="napari")
+    bench.do(go_to, bench.workspace, layer)
+    assert "joins the 2 images of its file" in bench.problem
+    assert bench.workspace.present is None

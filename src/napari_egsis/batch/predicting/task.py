@@ -25,7 +25,7 @@ from napari_egsis.engine.objects.relief import surroundings
 from napari_egsis.errors import check_same_shape
 from napari_egsis.io.access import reading
 from napari_egsis.io.cases import assumed_axes, open_case_image
-from napari_egsis.io.checksums import file_checksum
+from napari_egsis.io.checksums import file_checksum, metadata_checksum
 from napari_egsis.io.classifier_file import content_of
 from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.parts import image_files
@@ -33,7 +33,14 @@ from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import lay_over
 from napari_egsis.io.source.overrides import Overrides
-from napari_egsis.io.specimens import Frame, Place, frame_places, informed_by_domain, specimen_for
+from napari_egsis.io.specimens import (
+    Frame,
+    Place,
+    frame_places,
+    informed_by_domain,
+    specimen_for,
+    with_slice_distance,
+)
 from napari_egsis.io.trimaps import open_seeds
 
 Piece = tuple[Place, Window]
@@ -110,7 +117,8 @@ class Task:
         """The user's word on the axes comes first, then the file's, then the classifier's."""
         overrides = replace(self.overrides, series=self.image.series)
         inform = partial(informed_by_domain, domain=self.model.domain)
-        return open_case_image(self.image.path, None, overrides, self.image.parts, inform)
+        image = open_case_image(self.image.path, None, overrides, self.image.parts, inform)
+        return with_slice_distance(image, self.model.domain)
 
     def files(self, image: Source) -> list[Path]:
         return image_files(image.path or self.image.path, self.image.parts)
@@ -128,7 +136,7 @@ class Task:
             **overrides,
             "series": self.image.series,
             "sha256": list(map(file_checksum, files)),
-            **({"parts": list(self.image.parts.shape)} if self.image.parts else {}),
+            "metadata": metadata_checksum(image),
             "channels": self.channels,
             **({"linked": True} if self.objects and image.length("T") > 1 else {}),
             **(seen if self.proofreading else {}),

@@ -92,9 +92,9 @@ def _of_series(found: _Found) -> _Verdict:
     """Unlike t000 and t001, t0 and t24 may be samples fixed at those hours, and T01 a tumour."""
     name, token = found[0]
     numbers = sorted({token.number or 0 for _, token in found})
-    padding = max(len(re.sub(r"^\D*(0\d+)?.*", r"\1", token.text)) for _, token in found)
-    small = token.text.islower() and (token.axis == "Z" or padding or len(numbers) >= _LONG_SERIES)
-    counted = padding > 2 or (numbers[0] == 0 and len(numbers) > 2)
+    padded = any(re.search(r"\D0\d", token.text) for _, token in found)
+    small = token.text.islower() and (token.axis == "Z" or padded)
+    counted = len(numbers) >= _LONG_SERIES or (numbers[0] == 0 and (padded or len(numbers) > 2))
     likely = small or counted or _has_company(name, token)
     return _Verdict.YES if likely and usual_step(numbers) == 1 else _Verdict.ASK
 

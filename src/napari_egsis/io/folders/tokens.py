@@ -14,7 +14,8 @@ _TRANSMITTED = r"bright[ _-]?field|phase[ _-]?contrast|phase|trans|dic|bf"
 _STAINS = (
     rf"{_NUCLEAR}|{_TRANSMITTED}|e?[gycbr]fp|fitc|tritc|mcherry|tdtomato|dsred|texas[ _-]?red"
     r"|txred|cy[2357]|(?:alexa|af)[ _-]?\d{3}|phalloidin|actin|tubulin|mito|g?h2ax|ph3|ki67|edu"
-    r"|brdu|membrane|cytoplasm|cyto|red|green|blue|(?<!\d)(?:405|488|555|561|568|594|640|647)(?!\d)"
+    r"|brdu|membrane|cytoplasm|cyto|red|green|blue|(?<!\d)(?:405|488|555|561|568|594|640|647)"
+    r"(?: ?nm)?(?!\d)"
 )
 STAIN = re.compile(_STAINS, re.I)
 COUNTERSTAIN = re.compile(f"{_NUCLEAR}|{_TRANSMITTED}", re.I)
@@ -25,7 +26,7 @@ _MARKERS = {
     "Z": ("zstep|zplane", "z"),
 }
 """Each axis's words, and its letters, which can mean other things too."""
-_NEXT = r"(?=$|[^a-z0-9]|(?:xy|ch|[cfmpstwz])\d)"
+_NEXT = r"(?!\.\d)(?=$|[^a-z0-9]|(?:xy|ch|[cfmpstwz])\d)"
 _NUMBERED = {
     axis: re.compile(
         rf"(?<![a-z])(?:(?P<word>{words})[ _-]?|(?P<letter>{letters}))(?P<number>\d+){_NEXT}",

@@ -17,6 +17,7 @@ from napari.utils.transforms import Affine, CompositeAffine
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source.geometry import SPACE, UNNAMED, Axis, Geometry
+from napari_egsis.io.source.image import SeveralSeriesError, lazily
 from napari_egsis.io.source.matching import informed_by
 from napari_egsis.io.source.units import LENGTHS, TIMES, convert, parse_unit
 from napari_egsis.plugin.layers.notes import KEY, note, notes, source_of
@@ -104,6 +105,23 @@ def learn_from_file(layer: Any) -> None:
             geometry = source.geometry.with_axes(axes).assumed(shape)
             note(layer, **geometry_note(geometry, _unscaled(shape), shape), samples=max(samples, 3))
             note(layer, channel_names=names)
+
+
+def check_one_image(layer: Any) -> None:
+    """napari's own reader stacks a file's stage positions, which would be taken for slices."""
+    origin = source_of(layer)
+    if "geometry" in notes(layer) or origin.reader_plugin != "napari":
+        return
+    try:
+        with lazily():
+            open_source(origin.path)
+    except SeveralSeriesError as error:
+        raise InputError(
+            f"The layer '{layer.name}' joins the {len(error.titles)} images of its file. Open that "
+            "with 'Open…' or 'Folder…' in the Segment dock, which keep them apart."
+        ) from None
+    except InputError:
+        pass  # napari may read what we do not.
 
 
 def _noted(placed: Mapping[str, Any], shape: tuple[int, ...]) -> dict[str, Any] | None:

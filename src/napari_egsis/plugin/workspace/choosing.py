@@ -12,7 +12,7 @@ from napari_egsis.engine.image.layout import MAX_PIXELS, check_size
 from napari_egsis.errors import InputError
 from napari_egsis.io.folders.inputs import Input
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
-from napari_egsis.plugin.layers.calibration import geometry_from
+from napari_egsis.plugin.layers.calibration import check_one_image, geometry_from
 from napari_egsis.plugin.layers.notes import KEY
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes
 from napari_egsis.plugin.layers.views.images import uncover
@@ -123,6 +123,7 @@ def as_taught(workspace: Workspace, axes: ImageAxes) -> ImageAxes:
 
 def begin(workspace: Workspace, axes: ImageAxes) -> Annotation | None:
     """An empty annotation of the whole image or, if that is too large, a wait for a region."""
+    check_one_image(axes.layer)
     axes = as_taught(workspace, axes)
     if takes_whole(axes):
         return workspace.blank(axes, axes.whole(0))

@@ -28,8 +28,8 @@ def library(module: str, kind: str) -> Any:
         return import_module(module)
     except ImportError as error:
         raise InputError(
-            f"Reading {kind} needs the 'microscopes' extra{_LIMITS.get(kind, '')}. In the napari-egsis folder, run: "
-            'pip install ".[microscopes]"'
+            f"Reading {kind} needs the 'microscopes' extra{_LIMITS.get(kind, '')}. "
+            'In the napari-egsis folder, run: pip install ".[microscopes]"'
         ) from error
 
 
