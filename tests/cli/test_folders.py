@@ -160,5 +160,15 @@ def test_planes_without_a_distance_take_the_classifiers(run, tmp_path):
     tifffile.imwrite("set/seeds/a.tif", scene.seeds)
     run("fit", "set", "-o", "c", "--spacing", "1.5,0.5,0.5um")
     assert "taken as 1.5 × 0.5 × 0.5 µm" in run(*PREDICT).err
+    assert "taken as 1.5" in run(*PREDICT, "--report", "r.html").err
+    assert "taken as 1.5" in (tmp_path / "r.html").read_text("utf-8")
     table = pd.read_csv("t.csv")
     assert (table.volume / table.pixels).tolist() == [1.5 * 0.5 * 0.5]
+
+
+def test_segment_takes_one_image_of_a_folder(run, plate):
+    command = "segment", plate, "set/seeds/run_B02_s1_w1.tif", "-o", "a.tif", "--objects"
+    assert "holds 3 images" in run(*command).err
+    assert "25 objects" in run(*command, "--series", "run_B02_s1").out
+    (plate / "run_B02_s1_w2.tif").unlink()
+    assert "no file for channel w2" in run(*command, "--series", "run_B02_s1").err

@@ -1,7 +1,8 @@
 """How to segment each case of a data set."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -110,3 +111,12 @@ def noting_failure(row: dict[str, object]) -> Iterator[None]:
         row["problem"] = str(error)
     except Exception as error:
         row["problem"] = f"{type(error).__name__}: {error}"
+
+
+def cases_by_line(rows: Sequence[Mapping[Any, Any]], entry: str) -> dict[str, list[str]]:
+    """For each line in that entry of the rows, such as an assumption, the cases that have it."""
+    cases = defaultdict(list)
+    for row in rows:
+        for line in row.get(entry, "").splitlines():
+            cases[line].append(row["case"])
+    return cases

@@ -1,6 +1,7 @@
 """The commands. Only the bare one needs Qt."""
 
 import sys
+from dataclasses import replace
 from importlib.metadata import version as installed_version
 from pathlib import Path
 from typing import Annotated
@@ -18,7 +19,7 @@ from napari_egsis.batch.results import (
 )
 from napari_egsis.batch.workers import Workers
 from napari_egsis.cli import classifying, options
-from napari_egsis.cli.folders import list_folder, shown_cases
+from napari_egsis.cli.folders import list_folder, one_image, shown_cases
 from napari_egsis.cli.printing import (
     err,
     finish,
@@ -79,7 +80,7 @@ def viewer(
 @options.takes_recipe
 def segment(
     image: Annotated[
-        Path, typer.Argument(help="A picture, TIFF, OME-Zarr, NIfTI, DICOM, MRC, ND2, LIF or CZI.")
+        Path, typer.Argument(help="An image's file, or a folder of its channels, planes or frames.")
     ],
     seeds: Annotated[
         Path, typer.Argument(help="A trimap, or an image of class ids with 0 unlabelled.")
@@ -97,10 +98,13 @@ def segment(
     seeds_as: Annotated[
         Encoding, typer.Option(help="How to read SEEDS, if the guess is wrong.")
     ] = "auto",
+    pattern: options.Pattern = None,
 ) -> None:
     """Segment one image, and write the class ids or, with --objects, an id per object."""
-    (output,) = label_paths(output, [(image, recipe.overrides.series)])
-    case = Case(image.stem, image, seeds, encoding=seeds_as, box=box)
+    one = one_image(image, pattern, recipe.overrides.series, own=(seeds, output))
+    recipe = replace(recipe, overrides=replace(recipe.overrides, series=one.series))
+    (output,) = label_paths(output, [(one.path, one.series)])
+    case = Case(one.name, one.path, seeds, encoding=seeds_as, box=box, parts=one.parts)
     if any(is_or_holds(output, path) for path in case.input_files()):
         raise InputError(
             f"{output} is or holds one of the inputs. Choose another name for the result."

@@ -8,12 +8,14 @@ import typer
 
 from napari_egsis.cli import options
 from napari_egsis.cli.printing import err, finish, out
+from napari_egsis.errors import InputError
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import find_cases, images_folder
 from napari_egsis.io.folders.files import group_folder
 from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.folders.summary import files_table, grouping_lines, skipped_lines
+from napari_egsis.io.formats.endings import is_dicom_folder, is_zarr
 from napari_egsis.io.tables import write_csv
 
 
@@ -43,6 +45,22 @@ def shown_images(
     listing, known = list_images(path, pattern, series), {one.absolute() for one in own if one}
     _show(listing.inputs, {file: why for file, why in listing.skipped.items() if file not in known})
     return listing.inputs
+
+
+def one_image(path: Path, pattern: str | None, series: str | None, own: Sequence[Path]) -> Input:
+    """A file's, or the one that a folder's files make. The command's `own` files are none."""
+    if not path.is_dir() or is_zarr(path) or is_dicom_folder(path):
+        return Input(path.stem, path, series)
+    known = {one.absolute() for one in own}
+    found = [one for one in shown_images(path, pattern, series, own) if one.path not in known]
+    if len(found) != 1:
+        raise InputError(
+            f"{path} holds {len(found)} images. Name one's file or, for one of several files, give "
+            "its name with --series. The command list shows them."
+        )
+    if found[0].problem:
+        raise InputError(f"{found[0].name}: {found[0].problem}")
+    return found[0]
 
 
 def shown_cases(dataset: Path, seeds: str | None, pattern: str | None) -> list[Case]:

@@ -4,7 +4,7 @@ import io
 import logging
 import sys
 import warnings
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -16,6 +16,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
+from napari_egsis.batch.recipe import cases_by_line
 from napari_egsis.evaluation import summary
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -44,17 +45,9 @@ def prepare_terminal() -> None:
 
 def print_assumptions(rows: Sequence[Mapping[Any, Any]]) -> None:
     """Each once, with the cases that it was made for."""
-    for assumption, names in _cases_by_line(rows, "assumptions").items():
+    for assumption, names in cases_by_line(rows, "assumptions").items():
         others = f" and {len(names) - 3} more" * (len(names) > 3)
         err.print(f"Note: {', '.join(names[:3])}{others}: {assumption}")
-
-
-def _cases_by_line(rows: Sequence[Mapping[Any, Any]], entry: str) -> dict[str, list[str]]:
-    cases = defaultdict(list)
-    for row in rows:
-        for line in row.get(entry, "").splitlines():
-            cases[line].append(row["case"])
-    return cases
 
 
 def print_outcomes(rows: Sequence[Mapping[Any, Any]]) -> None:
@@ -62,7 +55,7 @@ def print_outcomes(rows: Sequence[Mapping[Any, Any]]) -> None:
     print_assumptions(rows)
     failed = [(row["case"], row["problem"]) for row in rows if "problem" in row]
     counts = Counter(row.get("outcome") for row in rows if "problem" not in row)
-    doubtful = _cases_by_line(rows, "warning")
+    doubtful = cases_by_line(rows, "warning")
     out.print(
         f"{counts['written']} written, {counts['up to date']} up to date, {len(failed)} failed."
         + f" {sum(map(len, doubtful.values()))} may be wrong." * bool(doubtful)

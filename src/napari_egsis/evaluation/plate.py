@@ -11,7 +11,7 @@ import numpy as np
 from napari_egsis.batch.predicting import classes
 from napari_egsis.batch.predicting.table import measured
 from napari_egsis.batch.predicting.task import Task
-from napari_egsis.batch.recipe import noting_failure
+from napari_egsis.batch.recipe import cases_by_line, noting_failure
 from napari_egsis.batch.workers import Row
 from napari_egsis.engine.compiled import Array
 from napari_egsis.evaluation.pages import write_page
@@ -63,6 +63,7 @@ def write_plate_report(
         path,
         "plate.html",
         title=title,
+        assumed=cases_by_line(rows, "assumptions"),
         entries=_ranked(entries, names),
         failed=failed,
         classes=list(zip(names, ["none"] * 2 if _colored_by_id(tasks[0]) else colors, strict=True)),

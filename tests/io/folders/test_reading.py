@@ -11,6 +11,7 @@ from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.labels import open_image
 from napari_egsis.io.source import image as image_module
 from tests.io.formats.dicom_files import write_series
+from tests.io.formats.tiff_files import write_metaseries
 
 STACK = np.random.default_rng(0).integers(0, 4000, (2, 3, 4, 10, 12), np.uint16)
 PLANE = STACK[0, 0, 0]
@@ -200,3 +201,30 @@ def test_each_dicom_series_is_one_image_wherever_it_lies(tmp_path):
     images = list(egsis.read_images(tmp_path))
     assert [image.name for image in images] == ["first", "second_0", "second_1"]
     assert sorted(image.pixels.max() - volume.max() for image in images) == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"imagej": True, "resolution": (2, 2), "metadata": {"unit": "um", "spacing": 3}},
+        {"ome": True, "metadata": {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5, "PhysicalSizeZ": 3}},
+    ],
+)
+def test_planes_that_give_their_distance_keep_it(tmp_path, options):
+    for z in range(3):
+        save(tmp_path / f"a_z00{z}.tif", **options)
+    assert opened(tmp_path).geometry.spacing == (3, 0.5, 0.5)
+
+
+def test_an_imagexpress_stack_has_its_files_times_and_heights(tmp_path):
+    for t, z in np.ndindex(3, 2):
+        path = tmp_path / f"TimePoint_{t + 1}/ZStep_{z + 1}/p_B02_s1.tif"
+        path.parent.mkdir(parents=True)
+        plane = {
+            "acquisition-time-local": f"20240101 12:0{t * t}:0{z}.000",
+            "z-position": 90 + 4 * z,
+        }
+        write_metaseries(path, PLANE[None], [plane])
+    geometry = opened(tmp_path).geometry
+    assert [geometry["T"].position(t) for t in range(3)] == [0, 60, 240]
+    assert (geometry["Z"].step, geometry.unit) == (4, "micrometer")

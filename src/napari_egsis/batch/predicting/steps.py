@@ -56,6 +56,8 @@ def begin(task: Task) -> Row:
             _check_kind(task)
         if room.outcome:
             discard_result(_unfinished(task))
+            if opened and opened[0].assumptions:
+                row["assumptions"] = "\n".join(opened[0].assumptions)
             return row | _outcome(room.outcome, room.record)
         image, pieces = opened[0], list(opened[0].pieces())
         highest = 0 if task.objects else task.model.ids[-1]

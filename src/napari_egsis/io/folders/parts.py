@@ -61,6 +61,8 @@ def open_parts(path: Path, parts: Parts, series: str | None) -> Source:
         time = replace(time, origin=parts.seconds[0] if parts.seconds else 0.0)
     if parts.shape[2] > 1:
         depth = _slices_at(_stamps(grid[0, 0], series, "height"))
+        if not depth.step and image.depth and image.depth.unit:
+            depth = Axis("Z").sized(image.depth.step, image.depth.unit)
     image = replace(image, geometry=image.geometry.with_axes((channel, time, depth, *plane)))
     said = dict.fromkeys(text for one in channels for text in one.assumptions)
     image = replace(image, rgb=image.rgb and len(channels) == 1, assumptions=tuple(said))

@@ -14,7 +14,7 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
-from napari_egsis.io.source.geometry import FEW_CHANNELS, UNNAMED, Geometry
+from napari_egsis.io.source.geometry import FEW_CHANNELS, UNNAMED, Axis, Geometry
 
 IN_MEMORY_BYTES = 2**27
 """A file's pixels are read at once up to this size, and lazily beyond it."""
@@ -43,6 +43,8 @@ class Source:
     """When the instrument took the first plane, in seconds since 1970 by its own clock."""
     height: float | None = None
     """The stage's height at the first plane, in micrometres."""
+    depth: Axis | None = None
+    """The distance between slices, if a file of one plane gives that of its stack."""
     drawn: Drawn | None = None
     """Whether labels were drawn on the upright or on the stored photograph.
 

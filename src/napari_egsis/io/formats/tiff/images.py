@@ -127,6 +127,7 @@ def _described(levels: tuple[Any, ...], names: str, meta: Metadata) -> Source:
         assumptions=said,
         acquired=meta.acquired,
         height=meta.height,
+        depth=meta.sizes.get("Z"),
     )
     channels = tuple(meta.labels.get("C", ()))
     named = any(channels) and len(channels) == source.length("C")

@@ -93,6 +93,8 @@ class Classifying:
         kept = f" {counts['kept']} that you had changed stayed." * bool(counts["kept"])
         doubtful = sum("warning" in row for row in rows)
         remarks = kept + f" {doubtful} may be wrong." * bool(doubtful)
+        noted = sum(bool(row.get("assumptions")) for row in rows)
+        remarks += f" Read the report's notes on {noted} of them." * bool(noted)
         self._tell(f"{done} of {len(rows)} results are in '{export.output.name}'.{remarks}")
         failed = [
             f"{row['case']}: {row[entry]}"
