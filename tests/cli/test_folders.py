@@ -172,3 +172,14 @@ def test_segment_takes_one_image_of_a_folder(run, plate):
     assert "25 objects" in run(*command, "--series", "run_B02_s1").out
     (plate / "run_B02_s1_w2.tif").unlink()
     assert "no file for channel w2" in run(*command, "--series", "run_B02_s1").err
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("version", ["0.4", "0.5"])
+def test_labels_in_a_consolidated_zarr_stay_up_to_date(run, plate, tmp_path, version):
+    path = write_ome_zarr(tmp_path / "a.zarr", marked(12).transpose(2, 0, 1), "cyx", version)
+    zarr.consolidate_metadata(path)
+    command = "predict", "c", path, "-o", path / "labels/cells", "--objects"
+    for flags, outcome in (((), "1 written"), ((), "1 up to"), (("--min-size", 9), "1 written")):
+        assert outcome in run(*command, *flags).out
+    assert list(zarr.open_consolidated(path)["labels"].group_keys()) == ["cells"]

@@ -11,6 +11,8 @@ from napari_egsis.io.access import reading
 from napari_egsis.io.formats.zarr_files import is_clutter
 from napari_egsis.io.source.image import Source
 
+_CONSOLIDATED = ("zarr.json", ".zmetadata", ".zattrs", ".zgroup")
+
 
 def file_checksum(path: Path) -> str:
     """A Zarr folder can hold terabytes, so only its files' names, sizes and times count."""
@@ -32,13 +34,16 @@ def content_checksum(path: Path) -> str:
 
 def _files_in(zarr: Path) -> dict[str, Path]:
     """By their names within it, in order, without its labels and a file manager's files."""
-    from napari_egsis.io.formats.zarr_layout import holds_labels  # zarr is slow to load.
+    # zarr is slow to load.
+    from napari_egsis.io.formats.zarr_layout import holds_labels, is_consolidated
 
     files = []
     for folder, inner, names in os.walk(zarr):
         inner[:] = [name for name in inner if not holds_labels(Path(folder, name))]
         files += [Path(folder, name) for name in names if not is_clutter(name)]
     named = {file.relative_to(zarr).as_posix(): file for file in files if file.is_file()}
+    if is_consolidated(zarr):  # These are written anew with each set of labels.
+        named = {name: file for name, file in named.items() if name not in _CONSOLIDATED}
     return dict(sorted(named.items()))
 
 

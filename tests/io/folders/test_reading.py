@@ -228,3 +228,11 @@ def test_an_imagexpress_stack_has_its_files_times_and_heights(tmp_path):
     geometry = opened(tmp_path).geometry
     assert [geometry["T"].position(t) for t in range(3)] == [0, 60, 240]
     assert (geometry["Z"].step, geometry.unit) == (4, "micrometer")
+
+
+@pytest.mark.parametrize("suffix", [" - Copy", " copy 2", " (1)"])
+def test_a_copy_of_a_frame_is_no_image(tmp_path, suffix):
+    for name in ("a_t001", "a_t002", f"a_t001{suffix}"):
+        save(tmp_path / f"{name}.tif")
+    assert opened(tmp_path).shape == (2, *PLANE.shape)
+    assert [path.stem for path in list_images(tmp_path).skipped] == [f"a_t001{suffix}"]

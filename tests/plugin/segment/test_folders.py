@@ -9,17 +9,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import ExifTags, Image
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
 
 from napari_egsis.io.formats.endings import open_source
+from napari_egsis.plugin.objects.gathering import Gathering
 from napari_egsis.plugin.workspace.choosing import go_to, on_offer
-from tests.assay import CENTRES, dabs, marked, positives
+from napari_egsis.project.proofreading import with_objects
+from tests.assay import CELLS, CENTRES, dabs, marked, positives
 from tests.cli.test_folders import WELLS, save_plate
 from tests.plugin.bench import Bench
 from tests.plugin.segment.test_classifying import paint
 from tests.plugin.user import column
-from tests.support import STORED, save
+from tests.support import STORED, disc_scene, save
 
 PATTERN = "{well}_s{site}.{channel}"
 
@@ -60,8 +63,6 @@ def test_a_moved_project_has_its_grouping_and_checks_every_file(taught, tmp_path
 
 
 def test_the_projects_table_has_wells(taught, tmp_path):
-    from napari_egsis.plugin.objects.gathering import Gathering
-
     (subject,) = Gathering.of(taught.workspace.project, lambda _: ()).subjects
     assert subject.measure(lambda: None).iloc[0, :3].tolist() == ["B02_s1", "B02", 1]
 
@@ -107,10 +108,24 @@ def test_work_on_a_series_that_has_grown_is_not_left_out_in_silence(bench, tmp_p
     bench.do(bench.tools.open_folder, tmp_path / "in")
     paint(bench, np.stack([dabs(12, positive=2), 0 * dabs(12)]))
     save(tmp_path / "in/a_t002.tif", marked(12)[..., 0])
-    for one in (bench, Bench.opening(bench.save(tmp_path / "a.egsis"))):
+    for one in (Bench.opening(bench.save(tmp_path / "a.egsis")), bench):
         one.do(one.controller.classifying.apply_to_all, tmp_path / "out")
-        assert "'a' now has other files" in one.problem
-    assert not (tmp_path / "out").exists()
+        assert "The files of 'a' changed" in one.controller.classifying.news
+        assert open_source(tmp_path / "out/a.ome.zarr").shape[0] == 3
+    work = bench.workspace.present
+    bench.do(bench.workspace.change, "objects", with_objects(work, np.stack([CELLS] * 2)))
+    bench.do(bench.controller.classifying.apply_to_all, tmp_path / "second")
+    assert "'a' now has other files than when you proofread it" in bench.problem
+    assert not (tmp_path / "second").exists()
+
+
+def test_a_rotated_photograph_opens_without_masks_that_fit_it_both_ways(bench, tmp_path):
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 3
+    save(tmp_path / "images/a.jpg", disc_scene().image, exif=exif)
+    save(tmp_path / "seeds/a.png", disc_scene().seeds)
+    bench.do(bench.tools.open_folder, tmp_path)
+    assert (bench.workspace.present.image.name, bench.seeds.data.any()) == ("a", False)
+    assert "'a' is shown without its masks" in bench.problem
 
 
 def test_a_stored_project_of_grouped_frames_opens():

@@ -27,8 +27,9 @@ from napari_egsis.engine.classifier.prediction import uncertainty
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import writing, writing_into
 from napari_egsis.io.checksums import pixel_checksum
-from napari_egsis.io.formats.endings import check_label_path, open_source, write_labels
+from napari_egsis.io.formats.endings import check_label_path, joins_image, open_source, write_labels
 from napari_egsis.io.formats.zarr_files import discard_result
+from napari_egsis.io.formats.zarr_layout import consolidate_above
 from napari_egsis.io.source.image import lazy
 
 UNFINISHED = ".unfinished"
@@ -175,6 +176,8 @@ def _write(
     write_labels(task.output, replace(result, record=record | found | task.origin))
     discard_result(_unfinished(task))
     discard_result(task.output.with_name(task.output.name + OUTDATED))
+    if joins_image(task.output):  # The outdated labels were listed too.
+        consolidate_above(task.output)
     return _outcome("written", found)
 
 

@@ -3,12 +3,13 @@
 import re
 import unicodedata
 from bisect import bisect_left
+from filecmp import cmp
 from pathlib import Path
 
 from napari_egsis.io.access import reading
 from napari_egsis.io.folders.grouping import Grouping, group_files
 from napari_egsis.io.folders.patterns import EACH_FILE
-from napari_egsis.io.folders.tokens import MARKER, STAIN
+from napari_egsis.io.folders.tokens import MARKER, STAIN, Name
 from napari_egsis.io.formats.endings import (
     ZARR,
     ending_of,
@@ -33,6 +34,7 @@ _PREVIEW = re.compile(
     r"(?P<of>.*[_ .-]|)(?:thumb(?:nail)?|label|macro|overview|preview|overlay|merged?|composite)",
     re.I,
 )
+_COPY = re.compile(r"(.+?)(?: -)? (?:copy(?: \(?\d+\)?)?|\(\d+\))", re.I)
 _Z_STEP = re.compile(r"(?P<above>.*/|)zstep_(?P<step>\d+)/[^/]*", re.I)
 
 
@@ -56,6 +58,7 @@ def group_folder(
     with reading(folder, "a folder"):
         _walk(folder, "", depth, texts, skipped)
     skipped |= _previews(texts, guess=pattern is None)
+    skipped |= _copies(texts) if pattern != EACH_FILE else {}
     texts = {path: text for path, text in texts.items() if path not in skipped}
     tops = {text[: text.find("/") + 1] for text in texts.values()}
     if depth is None and len(tops) == 1:  # A lone TimePoint_1 tells no images apart.
@@ -111,6 +114,16 @@ def _previews(texts: dict[Path, str], *, guess: bool) -> dict[Path, str]:
     for path, text in texts.items() if stacked else ():
         if re.sub(r"(?i)(zstep_0/)?[^/]*$", "", text, count=1) in stacked:
             found.setdefault(path, "a projection of the planes in the ZStep folders")
+    return found
+
+
+def _copies(texts: dict[Path, str]) -> dict[Path, str]:
+    """A file manager's copy of one channel, frame or plane would count as an image of its own."""
+    paths, found = {text: path for path, text in texts.items()}, {}
+    for path, text in texts.items():
+        first = paths.get(match[1]) if (match := _COPY.fullmatch(text)) else None
+        if first and Name.guessed(texts[first]).tokens and cmp(first, path, shallow=False):
+            found[path] = "an exact copy of another file"
     return found
 
 

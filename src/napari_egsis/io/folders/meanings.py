@@ -17,7 +17,7 @@ from napari_egsis.io.folders.tokens import (
 )
 from napari_egsis.io.folders.wells import places_in
 
-_FEW_CHANNELS, _LONG_SERIES = 8, 10
+_FEW_CHANNELS, _MOST_CHANNELS, _LONG_SERIES = 8, 64, 10
 _WORD = re.compile(r"[^\W_]+")
 _LETTERS_AND_NUMBER = re.compile(r"([A-Za-z]+-?)\d+")
 _SITE = re.compile(r"(?<![a-z])(?:s|f|site|fld|field|pos|xy)[ _-]?\d", re.I)
@@ -83,8 +83,10 @@ def _verdict(found: _Found) -> _Verdict:
         return _Verdict.YES
     if token.axis != "C":
         return _of_series(found)
-    if len({token.text.lower() for _, token in found}) > _FEW_CHANNELS:
-        return _Verdict.NO
+    words = {token.text.lower() for _, token in found}
+    if len(words) > _FEW_CHANNELS:  # Only a multiplexed experiment has so many.
+        likely = any(map(COUNTERSTAIN.fullmatch, words)) or _has_company(*found[0])
+        return _Verdict.ASK if likely and len(words) <= _MOST_CHANNELS else _Verdict.NO
     return _of_stains(found) if token.certainty == Certainty.STAIN else _of_channel_letters(found)
 
 

@@ -36,10 +36,11 @@ _NUMBERED = {
 }
 MARKER = "|".join(part for pair in _MARKERS.values() for part in pair)
 _GUID = r"(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
-_ROW = r"(?P<row>[A-Z]{1,2})"
+_ROW = r"(?P<row>A[A-F]|[A-Z])"
 _WELL = rf"{_ROW}(?P<column>\d\d?)"
 _INSTRUMENTS = {
-    "ImageXpress": rf"(?<![^_/]){_WELL}(?:_s(?P<site>\d+))?(?:_(?P<C>w\d))?(?P<ignore>{_GUID})$",
+    "ImageXpress": rf"(?<![^_/]){_WELL}(?:_s(?P<site>\d+))?(?:_(?P<C>w\d))?(?P<ignore>_?{_GUID})$",
+    "ImageXpress, exported": rf"(?<![^_/]){_WELL}_s(?P<site>\d+)_(?P<C>w\d+)$",
     "Opera": r"r(?P<row>\d\d)c(?P<column>\d\d)f(?P<site>\d+)(?P<Z>p\d+)-(?P<C>ch\d+)"
     r"(?P<T>(?:sk|t)\d+)?(?P<ignore>fk1fl1$)?",
     "CellVoyager": rf"{_WELL}_(?P<T>T\d{{4}})F(?P<site>\d{{3}})(?P<ignore>L\d\dA\d\d)"
@@ -47,7 +48,7 @@ _INSTRUMENTS = {
     "CQ1": r"W\d{4}F(?P<site>\d{4})(?P<T>T\d{4})(?P<Z>Z\d{3})(?P<C>C\d)$",
     "Cellomics and EVOS": rf"(?:_(?P<T>p\d\d+)_\d_)?{_WELL}f(?P<site>\d+)(?P<C>d\d)$",
     "IN Cell": rf"{_ROW} - (?P<column>\d\d?)\((?:fld (?P<site>\d+))? ?(?P<C>wv .+?)?"
-    r"(?: (?P<Z>z \d+))?(?: (?P<T>time \d+)(?P<ignore> - \d+ ms)?)?\)$",
+    r"(?: ?(?P<Z>z \d+))?(?:-? ?(?P<T>time \d+)(?P<ignore> - \d+ ms)?)?\)$",
     "scanR": rf"{_WELL}--W\d+--P(?P<site>\d+)--(?P<Z>Z\d+)--(?P<T>T\d+)--(?P<C>.+)$",
     "Cytation": rf"(?<![^/]){_WELL}_-?\d+_(?P<ignore>\d)_(?P<site>\d+)(?P<Z>Z\d+)?_(?P<C>[^_]+)"
     r"_(?P<T>\d{3})$",
@@ -63,7 +64,7 @@ _CONVENTIONS = [re.compile(pattern) for pattern in _INSTRUMENTS.values()]
 SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 _CHANNEL = re.compile(
     r"wv (?P<filter>.*)|(?P<label>(?:channel|chan|ch|wavelength|wave|[cd])?[ _-]?(?P<number>\d+))"
-    r"(?:[ _-](?P<stain>.+))?|w(?P<wave>\d)[ _-]?(?P<name>.*)",
+    r"(?:[ _-](?P<stain>.+))?|w(?P<wave>\d\d$|\d)[ _-]?(?P<name>.*)",
     re.I,
 )
 

@@ -1,8 +1,10 @@
 """Find the images in an OME-Zarr slide, well or plate, and the places of their labels."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -51,6 +53,20 @@ def holds_labels(folder: Path) -> bool:
     if folder.name != "labels" or not any(map(is_zarr, set(folder.parent.iterdir()) - {folder})):
         return False
     return not is_zarr(folder) or "labels" in ome_of(zarr.open(folder, mode="r"))
+
+
+def is_consolidated(folder: Path) -> bool:
+    """Whether it is a group that keeps a copy of all its members' metadata."""
+    node = zarr.open(folder, mode="r") if is_zarr(folder) else None
+    return isinstance(node, zarr.Group) and node.metadata.consolidated_metadata is not None
+
+
+def consolidate_above(labels: Path) -> None:
+    """Readers that trust consolidated metadata see new labels only once that is renewed."""
+    for folder in filter(is_consolidated, takewhile(is_zarr, labels.resolve().parents)):
+        version = zarr.open_group(folder, mode="r").metadata.zarr_format
+        with warnings.catch_warnings(action="ignore"):  # That Zarr 3 has not specified it.
+            zarr.consolidate_metadata(folder, zarr_format=version)
 
 
 def label_places(output: Path, inputs: Sequence[tuple[Path | None, str | None]]) -> list[Path]:

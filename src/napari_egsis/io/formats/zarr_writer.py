@@ -1,10 +1,8 @@
 """Write labels as multiscale OME-Zarr: on their own, or into the `labels` of their image."""
 
 import logging
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,7 +14,7 @@ from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.access import reading, writing_folder
 from napari_egsis.io.formats.endings import is_zarr, joins_image
 from napari_egsis.io.formats.zarr_files import added_file, is_clutter, lasting_name
-from napari_egsis.io.formats.zarr_layout import ome_of
+from napari_egsis.io.formats.zarr_layout import consolidate_above, ome_of
 from napari_egsis.io.formats.zarr_reader import RECORD_KEY, open_zarr
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.image import Source
@@ -57,14 +55,10 @@ def write_zarr(path: Path, labels: Source) -> None:
 
 
 def _enlist(path: Path, zarr_format: Literal[2, 3]) -> None:
-    """Readers that trust consolidated metadata see the labels only once that is renewed."""
     group = zarr.open_group(path.parent, mode="a", zarr_format=zarr_format)
     listed = ome_of(group).get("labels", [])
     _describe(group, {"labels": list(dict.fromkeys([*listed, path.name]))})
-    for folder in takewhile(is_zarr, path.resolve().parents):
-        if zarr.open_group(folder, mode="r").metadata.consolidated_metadata:
-            with warnings.catch_warnings(action="ignore"):  # That Zarr 3 has not specified it.
-                zarr.consolidate_metadata(folder, zarr_format=zarr_format)
+    consolidate_above(path)
 
 
 def _check_replaceable(path: Path) -> None:

@@ -10,6 +10,7 @@ from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import locate_case
 from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.parts import Parts
+from napari_egsis.io.source.orientation import OrientationError
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.plugin.contributions.cases import case_layers
 from napari_egsis.plugin.layers.notes import LayerData
@@ -63,7 +64,13 @@ def show_input(workspace: Workspace, image: Input) -> None:
         case = Case(image.name, image.path, None, parts=image.parts)
     if case.problem:
         raise InputError(case.problem)
-    layers = case_layers(replace(case, name=image.name), Overrides(series=image.series))
+    overrides, doubt = Overrides(series=image.series), ""
+    try:
+        layers = case_layers(replace(case, name=image.name), overrides)
+    except OrientationError as error:
+        layers = case_layers(Case(image.name, image.path, None), overrides)
+        doubt = f"'{image.name}' is shown without its masks. {error}"
+    workspace.problems.fail("masks", doubt)
     if teachers(workspace.project.annotations):  # Also after a look at an image of another job.
         workspace.show(None)
         workspace.template = workspace.template.with_job("classify")

@@ -56,7 +56,8 @@ class Classifying:
 
     def apply_to_all(self, output: Path) -> None:
         (course, classes), project = self._begin(), self._workspace.project
-        _check_grouping(project)
+        self.command = self.news = ""
+        remark = _list_anew(project)
         # With a folder, other images only teach: two plates often share their files' names.
         chosen = [one for one in members(self._workspace) if one.file or not project.folder]
         pages = [page for one in chosen if (page := one.page(self._workspace))]
@@ -64,7 +65,7 @@ class Classifying:
         self.command, self.report = export.command(), None
         self.writer.submit(
             lambda progress: export.run(self._model(course, classes, progress), progress),
-            partial(self._applied, export),
+            partial(self._applied, export, remark),
         )
         self._tell("You can paint on meanwhile.")
 
@@ -87,12 +88,12 @@ class Classifying:
         names = {entry.id: entry.name for entry in completed(classes, model.ids)}
         return replace(model, class_names=tuple(names[label] for label in model.ids))
 
-    def _applied(self, export: Export, rows: list[Row]) -> None:
+    def _applied(self, export: Export, remark: str, rows: list[Row]) -> None:
         counts = Counter(row.get("outcome") for row in rows)
         done, self.report = counts["written"] + counts["up to date"], export.output / REPORT
         kept = f" {counts['kept']} that you had changed stayed." * bool(counts["kept"])
         doubtful = sum("warning" in row for row in rows)
-        remarks = kept + f" {doubtful} may be wrong." * bool(doubtful)
+        remarks = remark + kept + f" {doubtful} may be wrong." * bool(doubtful)
         noted = sum(bool(row.get("assumptions")) for row in rows)
         remarks += f" Read the report's notes on {noted} of them." * bool(noted)
         self._tell(f"{done} of {len(rows)} results are in '{export.output.name}'.{remarks}")
@@ -115,17 +116,21 @@ class Classifying:
         self.changed.emit()
 
 
-def _check_grouping(project: Project) -> None:
-    """Work on a series would be left out once the folder has more or fewer of its files."""
+def _list_anew(project: Project) -> str:
+    """A series may have gained or lost files. Return what that means for the work on it."""
     if not project.folder:
-        return
-    folder = Folder.opened(project.folder.path, project.folder.pattern)
+        return ""
+    folder, changed = Folder.opened(project.folder.path, project.folder.pattern), []
     for own in project.annotations:
-        source = own.image.pixels.reference or own.image.pixels.origin
-        corrects = own.is_proofread or (own.is_marked and source and source.parts)
-        if corrects and (other := folder.regrouped(own.image)):
+        if not (other := folder.regrouped(own.image)):
+            continue
+        if own.is_proofread:
             raise InputError(
-                f"'{other.name}' now has other files than when you worked on '{own.image.name}', "
-                "so your corrections would be left out. Put the folder back as it was, or choose "
-                "'Remove this image' and correct it anew."
+                f"'{other.name}' now has other files than when you proofread it, so your "
+                "corrections would be left out. Put the folder back as it was, or export its "
+                "objects, choose 'Remove this image', and correct it anew."
             )
+        changed += [f"'{other.name}'"] * own.is_marked
+    project.folder = project.folder if folder == project.folder else folder
+    said = f" The files of {', '.join(changed)} changed, so its strokes only teach the classifier."
+    return said * bool(changed)
