@@ -11,12 +11,7 @@ from napari_egsis.batch.training import fit_cases
 from napari_egsis.batch.workers import Workers
 from napari_egsis.cli import options
 from napari_egsis.cli.folders import shown_cases, shown_images
-from napari_egsis.cli.printing import (
-    out,
-    print_assumptions,
-    print_outcomes,
-    progress_bars,
-)
+from napari_egsis.cli.printing import out, print_assumptions, print_outcomes, progress_bars
 from napari_egsis.cli.weights import download_first
 from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.engine.classifier.model import Model

@@ -48,7 +48,7 @@ def shown_images(
 
 
 def one_image(path: Path, pattern: str | None, series: str | None, own: Sequence[Path]) -> Input:
-    """A file's, or the one that a folder's files make. The command's `own` files are none."""
+    """The image in a file, or the one that a folder's files make, apart from the `own` files."""
     if not path.is_dir() or is_zarr(path) or is_dicom_folder(path):
         return Input(path.stem, path, series)
     known = {one.absolute() for one in own}
@@ -56,7 +56,7 @@ def one_image(path: Path, pattern: str | None, series: str | None, own: Sequence
     if len(found) != 1:
         raise InputError(
             f"{path} holds {len(found)} images. Name one's file or, for one of several files, give "
-            "its name with --series. The command list shows them."
+            "its name with --series. 'napari-egsis list' shows the names."
         )
     if found[0].problem:
         raise InputError(f"{found[0].name}: {found[0].problem}")

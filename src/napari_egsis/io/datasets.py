@@ -10,7 +10,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.cases import Case
 from napari_egsis.io.folders.files import group_folder, is_image, plain_stem
-from napari_egsis.io.folders.inputs import Input, with_unique_names
+from napari_egsis.io.folders.inputs import Input, same_name_problem, with_unique_names
 from napari_egsis.io.formats.endings import OME_TIFF, ending_of
 from napari_egsis.io.trimaps import SCRIBBLES
 
@@ -129,10 +129,10 @@ def by_image(files: Files, images: Sequence[Input]) -> Files:
 
 def twins_problem(files: Sequence[Path]) -> str:
     """Why an image cannot have all these files in one role. It is empty for one file."""
+    if len({plain_stem(path) for path in files}) < 2:
+        return same_name_problem(files)
     names = " and ".join(path.name for path in files)
-    if len({plain_stem(path) for path in files}) > 1:
-        return f"{names} are for one image. Keep one of them, or give the pattern none."
-    return f"{names} have the same name. Rename or remove one." * (len(files) > 1)
+    return f"{names} are for one image. Keep one, or set the pattern to 'none' to keep files apart."
 
 
 def case_key(path: Path, seeds: bool = False) -> str:

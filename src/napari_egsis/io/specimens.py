@@ -121,8 +121,8 @@ def with_slice_distance(image: Source, domain: Domain) -> Source:
     depth = replace(geometry["Z"], step=step, unit=geometry.unit)
     geometry = geometry.with_axes(depth if axis.name == "Z" else axis for axis in geometry.axes)
     said = (
-        "It gives no distance between slices, so by the classifier's its pixels were taken as "
-        f"{geometry.pixel_size()}. If that is wrong, so are its volumes: give --spacing."
+        "It gives no distance between slices, so the classifier's was used, and its pixels were "
+        f"taken as {geometry.pixel_size()}. If that is wrong, so are its volumes: give --spacing."
     )
     return replace(image, geometry=geometry, assumptions=(*image.assumptions, said))
 

@@ -9,7 +9,6 @@ import numpy as np
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.io.source.image import Source, lazy
-from napari_egsis.io.source.units import TIMES, convert
 from napari_egsis.io.specimens import Frame, Place, frame_places
 from napari_egsis.measuring import columns
 from napari_egsis.measuring.tiles import Tick, intensity_sums, shape_sums
@@ -81,8 +80,7 @@ def _frame_columns(
     indices, time = dict(zip(space.names, place, strict=False)), space.geometry["T"]
     if "T" in indices:
         found["frame"] = np.full(len(sums.ids), indices["T"])
-        if time.step and time.unit in TIMES:
-            seconds = convert(time.position(indices["T"]), time.unit, "second")
+        if (seconds := time.seconds(indices["T"])) is not None:
             found["time_seconds"] = np.full(len(sums.ids), seconds)
     if "Z" in indices:
         found["plane"] = np.full(len(sums.ids), indices["Z"])

@@ -27,13 +27,13 @@ class Folder(Listing):
         return cls(path, (), pattern)
 
     def input_of(self, image: ProjectImage) -> Input | None:
-        if not (source := image.pixels.reference or image.pixels.origin):
+        if not (source := image.pixels.file):
             return None
         return self._by_file.get((source.path.resolve(), source.series or "0", source.parts))
 
     def regrouped(self, image: ProjectImage) -> Input | None:
         """The folder's image that has this one's first file, if their other files differ."""
-        source = image.pixels.reference or image.pixels.origin
+        source = image.pixels.file
         own = source and self._by_any_file.get(source.path.resolve())
         return own if own and source and own.parts != source.parts else None
 

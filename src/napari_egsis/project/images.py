@@ -87,9 +87,13 @@ class Pixels:
         return math.prod(self.shapes[0]) * np.dtype(self.dtype).itemsize
 
     @property
+    def file(self) -> Reference | Origin | None:
+        """Where they were read from, if that is known."""
+        return self.reference or self.origin
+
+    @property
     def path(self) -> Path | None:
-        source = self.reference or self.origin
-        return source.path if source else None
+        return self.file.path if self.file else None
 
     def lack(self, grid: Grid) -> str:
         """Why the pixels on `grid` cannot be had, if so."""

@@ -41,7 +41,7 @@ class Domain:
         if len(pixels) != self.channels:
             raise InputError(
                 f"The classifier is for images of {self.describe_channels()}, and this one has "
-                f"{len(pixels)}. Give it the same channels, as predict's --channels does, say "
+                f"{len(pixels)}. Give it the same channels (--channels in the command), say "
                 "which axis holds them, or fit a classifier on images like this."
             )
         zoom, own = np.ones(3), np.array(self.spacing or (1.0,) * self.ndim)

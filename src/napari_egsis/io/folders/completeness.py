@@ -25,9 +25,10 @@ class Expected:
     def __init__(self, values: Mapping[tuple[str, str], Values], groups: list[Names]) -> None:
         self._values = values
         self._panels = {frozenset(_values_in(files, "C")) for files in groups}
-        self._plates = defaultdict(list)
+        plates = defaultdict(list)
         for files in groups:
-            self._plates[_plate_of(files)].append(_values_in(files, "C").keys())
+            plates[_plate_of(files)].append(_values_in(files, "C"))
+        self._plate_channels = {name: set().union(*own) for name, own in plates.items() if own[1:]}
         self._steps = {key: usual_step(list(own)) for key, own in values.items() if key[0] != "C"}
 
     def along(self, family: tuple[str, str], files: Names, *, in_a_plate: bool) -> Values:
@@ -37,8 +38,7 @@ class Expected:
         if first.certainty == Certainty.STAIN:  # A folder may hold several panels of stains.
             wanted = set().union(*(panel for panel in self._panels if panel >= own.keys()))
         elif first.axis == "C":
-            plate = self._plates[_plate_of(files)]
-            wanted = every.keys() & set().union(*plate) if plate[1:] else set(every)
+            wanted = every.keys() & self._plate_channels.get(_plate_of(files), every.keys())
         elif first.timed or self._steps[family] != 1:
             wanted = set(own)
         else:

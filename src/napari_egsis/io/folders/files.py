@@ -20,8 +20,8 @@ from napari_egsis.io.formats.endings import (
     stored_files,
     unread_format,
 )
+from napari_egsis.io.formats.zarr_files import is_clutter
 
-_SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 _STEP_FOLDER = re.compile(r"(?:timepoint|zstep)_\d+", re.I)
 _AXIS_FOLDER = re.compile(
     rf"(?:{MARKER}|site|field|pos|position|xy|(?:well[ _-]?)?[a-p])[ _-]?\d+|{STAIN.pattern}", re.I
@@ -74,11 +74,12 @@ def _walk(
     """To the `depth` of a pattern or, without one, into the folders that an instrument makes."""
     folders, before = [], len(texts)
     for path in sorted(folder.iterdir(), key=lambda path: path.name):
-        if path.name.startswith(".") or path.name.lower() in _SYSTEM_FILES:
+        if path.name.startswith(".") or is_clutter(path.name) or path.name.upper() == "__MACOSX":
             continue
-        if is_image(path) and is_localizer(path):
+        image = is_image(path)
+        if image and is_localizer(path):
             skipped[path] = "a scanner's localizer"
-        elif is_image(path) or is_dicom_folder(path):
+        elif image or is_dicom_folder(path):
             texts[path] = above + plain_stem(path)
         elif name := unread_format(path):
             skipped[path] = f"{name}, a format that is not read"

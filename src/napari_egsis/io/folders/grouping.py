@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from napari_egsis.io.folders.completeness import Expected, Names, Values, gaps_in
-from napari_egsis.io.folders.inputs import Input
+from napari_egsis.io.folders.inputs import Input, same_name_problem
 from napari_egsis.io.folders.meanings import settle
 from napari_egsis.io.folders.parts import Parts
 from napari_egsis.io.folders.patterns import EACH_FILE, compile_pattern
@@ -108,9 +108,9 @@ def _image(
     first, name = next(iter(files.items()))
     place = place_from(name.fields)
     if not families:
-        twins = " and ".join(path.name for path in files)
-        problem = f"{twins} have the same name. Rename or remove one." * (len(files) > 1)
-        return Input(name.text.replace("/", "_"), first, None, problem, None, place)
+        return Input(
+            name.text.replace("/", "_"), first, None, same_name_problem(files), None, place
+        )
     in_a_plate = bool(place.well or places_in([name.masked()])[0].well)
     axes = {one[0]: expected.along(one, files, in_a_plate=in_a_plate) for one in families}
     found = defaultdict(list)

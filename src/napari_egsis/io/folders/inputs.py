@@ -1,6 +1,7 @@
 """One image among the files that the user gave."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -27,6 +28,12 @@ class Input:
 
     def folders(self) -> set[Path]:
         return {path.parent for path in self.files()}
+
+
+def same_name_problem(files: Collection[Path]) -> str:
+    """Of files that differ only in their endings. It is empty for one file."""
+    names = " and ".join(path.name for path in files)
+    return f"{names} have the same name. Rename or remove one." * (len(files) > 1)
 
 
 def with_unique_names(found: list[Input]) -> tuple[Input, ...]:

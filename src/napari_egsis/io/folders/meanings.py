@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from enum import Enum, auto
 from itertools import pairwise, permutations
-from statistics import median
+from statistics import median_low
 
 from napari_egsis.io.folders.tokens import (
     COUNTERSTAIN,
@@ -70,7 +70,7 @@ def settle(names: Sequence[Name]) -> list[tuple[Name, Token]]:
 
 def usual_step(numbers: Sequence[float]) -> float:
     steps = [after - before for before, after in pairwise(sorted(set(numbers)))]
-    return min(steps, key=lambda step: (abs(step - median(steps)), step), default=1)
+    return median_low(steps) if steps else 1
 
 
 def _verdict(found: _Found) -> _Verdict:

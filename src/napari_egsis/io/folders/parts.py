@@ -13,10 +13,9 @@ from napari_egsis.engine.compiled import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import open_source, stored_files
 from napari_egsis.io.source.geometry import Axis
-from napari_egsis.io.source.image import Source, is_small, lazily, lazy
+from napari_egsis.io.source.image import RGB, Source, is_small, lazily, lazy
 from napari_egsis.io.source.palettes import as_picture
 
-_COLORS = ("red", "green", "blue")
 _SAME_SIZE = 0.01
 """The pixel sizes of one image's files may differ by this share, which rounding can cause."""
 _SAME_STEP = 0.25
@@ -81,7 +80,7 @@ class _Stack:
             if count > 1 and first.length(name) > 1:
                 raise InputError(
                     f"The names of its files count {word}, and {files[0, 0].name} has {word} of "
-                    "its own. Give a pattern for the names, or the pattern none."
+                    "its own. Give a pattern for the names. The pattern 'none' keeps files apart."
                 )
 
     def source(self, *, small: bool) -> Source:
@@ -167,7 +166,7 @@ def _channel_names(channels: Sequence[Source], named: tuple[str, ...]) -> tuple[
     if all(one.shape[0] == 1 for one in channels):
         return named
     return tuple(
-        f"{name} {_COLORS[sample] if one.rgb else sample + 1}" if one.shape[0] > 1 else str(name)
+        f"{name} {RGB[sample] if one.rgb else sample + 1}" if one.shape[0] > 1 else str(name)
         for name, one in zip(named or range(1, len(channels) + 1), channels, strict=True)
         for sample in range(one.shape[0])
     )

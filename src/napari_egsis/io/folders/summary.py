@@ -27,11 +27,11 @@ def grouping_lines(inputs: Sequence[Input]) -> list[str]:
     lines = []
     for layout, images in kinds.items():
         first, count = images[0], len(images)
-        files = first.files()
-        shown = [Path(*path.parts[-1 - (len(first.folders()) > 1) :]) for path in files]
+        files, depth = first.files(), 2 if len(first.folders()) > 1 else 1
+        start, end = (Path(*path.parts[-depth:]) for path in (files[0], files[-1]))
         lines.append(
             f"{_counted(count * len(files), 'file')} make {_counted(count, 'image')} of {layout}. "
-            f"{first.name} is {shown[0]} {'to' if files[2:] else 'and'} {shown[-1]}."
+            f"{first.name} is {start} {'to' if files[2:] else 'and'} {end}."
         )
     if broken := [one.name for one in inputs if one.parts and one.problem]:
         lines.append(f"Files are missing or doubled in {_some(broken)}.")
@@ -78,13 +78,10 @@ def _cell(parts: Parts, number: int) -> dict[str, str | int]:
 
 def _layout(parts: Parts) -> str:
     names = f" ({', '.join(parts.channels)})" * bool(parts.channels)
-    return (
-        " × ".join(
-            _counted(count, word) + names * (axis == "C")
-            for (axis, word), count in zip(AXIS_WORDS.items(), parts.shape, strict=True)
-            if count > 1
-        )
-        or "one file"
+    return " × ".join(
+        _counted(count, word) + names * (axis == "C")
+        for (axis, word), count in zip(AXIS_WORDS.items(), parts.shape, strict=True)
+        if count > 1
     )
 
 

@@ -63,7 +63,7 @@ _INSTRUMENTS = {
 _CONVENTIONS = [re.compile(pattern) for pattern in _INSTRUMENTS.values()]
 SECONDS = {"days": 86400, "hours": 3600, "minutes": 60, "seconds": 1}
 _CHANNEL = re.compile(
-    r"wv (?P<filter>.*)|(?P<label>(?:channel|chan|ch|wavelength|wave|[cd])?[ _-]?(?P<number>\d+))"
+    r"wv (?P<filter>.*)|(?:channel|chan|ch|wavelength|wave|[cd])?[ _-]?(?P<number>\d+)"
     r"(?:[ _-](?P<stain>.+))?|w(?P<wave>\d\d$|\d)[ _-]?(?P<name>.*)",
     re.I,
 )

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 
-from napari_egsis.io.source.closed import ClosedFile, MappedArray
+from napari_egsis.io.source.closed import ENDS_EARLY, ClosedFile, MappedArray
 
 _CHUNK_PIXELS = 2**20
 
@@ -26,7 +26,7 @@ class RawStack(MappedArray):
         if path.name.lower().endswith(".gz"):
             return cls(_PackedFile.at(path), offset, shape, dtype)
         if path.stat().st_size < offset + math.prod(shape) * dtype.itemsize:
-            raise ValueError("it ends before its last plane")
+            raise ValueError(ENDS_EARLY)
         return cls(ClosedFile.at(path), offset, shape, dtype)
 
     @property

@@ -15,8 +15,9 @@ from napari_egsis.io.formats.tiff import dialects, micromanager, micromanager_in
 from napari_egsis.io.formats.tiff.images import Image, images_in
 from napari_egsis.io.formats.tiff.metadata import Metadata
 from napari_egsis.io.formats.tiff.micromanager_index import Opener
-from napari_egsis.io.formats.tiff.pixels import ENDS_EARLY, pixels_of
+from napari_egsis.io.formats.tiff.pixels import pixels_of
 from napari_egsis.io.formats.tiff.slides import is_preview
+from napari_egsis.io.source.closed import ENDS_EARLY
 from napari_egsis.io.source.image import Source, choose_series, is_small
 
 _PLAIN_KINDS = ("shaped", "generic", "uniform")

@@ -21,8 +21,8 @@ class Axis:
     stated: bool = True
     """False if the name is only an assumption."""
     ticks: tuple[float, ...] = ()
-    """Where the steps are uneven, as between time stamps: how many of them from the origin each
-    pixel lies. `step` is then their mean.
+    """Each pixel's distance from the origin, in units of `step`. Only an uneven axis has them,
+    such as one of time stamps, and `step` is then the mean.
     """
 
     @classmethod
@@ -63,6 +63,11 @@ class Axis:
         """Where a pixel's centre lies."""
         steps = self.ticks[index] if index < len(self.ticks) else index
         return rounded(self.origin + steps * (self.step or 1.0))
+
+    def seconds(self, index: int) -> float | None:
+        """A frame's time, if the axis has a step in a unit of time."""
+        timed = self.step and self.unit in TIMES
+        return convert(self.position(index), self.unit, "second") if timed else None
 
     def starting_at(self, index: int) -> Self:
         """Without the pixels before `index`."""

@@ -12,6 +12,8 @@ import numpy as np
 from napari_egsis.engine.compiled import Array
 from napari_egsis.errors import InputError
 
+ENDS_EARLY = "it ends before its last plane"
+
 
 @dataclass(frozen=True)
 class ClosedFile:

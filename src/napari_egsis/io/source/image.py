@@ -18,6 +18,7 @@ from napari_egsis.io.source.geometry import FEW_CHANNELS, UNNAMED, Axis, Geometr
 
 IN_MEMORY_BYTES = 2**27
 """A file's pixels are read at once up to this size, and lazily beyond it."""
+RGB = ("red", "green", "blue")
 _BAND_BYTES, _TILE = 2**26, 1024
 _LAZILY = ContextVar("lazily", default=False)
 Drawn = Literal["upright", "stored"]
@@ -40,7 +41,7 @@ class Source:
     assumptions: tuple[str, ...] = ()
     path: Path | None = None
     acquired: float | None = None
-    """When the instrument took the first plane, in seconds since 1970 by its own clock."""
+    """When the instrument took the first plane, in seconds. Only differences count."""
     height: float | None = None
     """The stage's height at the first plane, in micrometres."""
     depth: Axis | None = None

@@ -43,7 +43,7 @@ def without(table: pd.DataFrame, keys: set[Key]) -> pd.DataFrame:
 def _image_of(subject: Subject) -> Hashable:
     """Files are one image if they hold the same pixels. Large ones must also be the same file."""
     pixels = subject.channels[0].pixels
-    source = pixels.reference or pixels.origin
+    source = pixels.file
     if source is None:
         return pixels.id
     held = fingerprint(pixels.levels[0]) if pixels.levels else getattr(source, "fingerprint", "")

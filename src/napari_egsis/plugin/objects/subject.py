@@ -13,7 +13,7 @@ from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.source.geometry import Axis, Geometry
 from napari_egsis.io.source.image import Source, lazy
 from napari_egsis.io.source.matching import lay_over
-from napari_egsis.io.source.units import LENGTHS, TIMES, convert
+from napari_egsis.io.source.units import LENGTHS
 from napari_egsis.measuring.columns import PIXEL, channel_suffixes, unit_name
 from napari_egsis.measuring.table import object_table
 from napari_egsis.measuring.tiles import Tick
@@ -122,9 +122,8 @@ class Subject:
                 table[column] += self.start(name)
             elif image.length(name) == 1 < self.length(name):
                 table.insert(list(table).index("id"), column, self.start(name))
-        time = self.geometry["T"]
-        if "frame" in table and "time_seconds" not in table and time.step and time.unit in TIMES:
-            seconds = convert(time.position(self.start("T")), time.unit, "second")
+        seconds = self.geometry["T"].seconds(self.start("T"))
+        if "frame" in table and "time_seconds" not in table and seconds is not None:
             table.insert(list(table).index("frame") + 1, "time_seconds", seconds)
         for column in table.filter(regex="^bbox_"):
             table[column] += self.start(column[-1].upper())

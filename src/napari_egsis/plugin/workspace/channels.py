@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from napari_egsis.engine.image.channels import chosen_channels
 from napari_egsis.errors import InputError
+from napari_egsis.io.source.image import RGB
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
-
-_COLORS = ("red", "green", "blue")
 
 
 def channels_to_segment_on(annotation: Annotation) -> tuple[list[str], list[str]]:
@@ -43,7 +42,7 @@ def _names(annotation: Annotation) -> list[str]:
     grid, names = annotation.grid, list[str]()
     for image in annotation.images:
         count = 1 if grid.channel_axis is None else image.shapes[0][grid.channel_axis]
-        colors = _COLORS if image.options.get("rgb") else (image.name,)
+        colors = RGB if image.options.get("rgb") else (image.name,)
         own = image.notes.get("channel_names", ())
         names += own if len(own) == count * len(colors) else colors * count
     return names

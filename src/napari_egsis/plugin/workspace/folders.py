@@ -24,7 +24,7 @@ def open_folder(workspace: Workspace, path: Path, pattern: str | None) -> Folder
     """It takes the place of the project's folder. Work on that one's images stays."""
     folder = Folder.opened(path.resolve(), pattern)
     for own in teachers(workspace.project.annotations):
-        source = own.image.pixels.reference or own.image.pixels.origin
+        source = own.image.pixels.file
         other = folder.regrouped(own.image)
         if source and other and _channel_files(source.parts) != _channel_files(other.parts):
             raise InputError(

@@ -11,7 +11,7 @@ import numpy as np
 from napari_egsis.engine.compiled import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.geometry import Axis, Geometry
-from napari_egsis.io.source.image import Source, choose_series, loaded_if_small
+from napari_egsis.io.source.image import RGB, Source, choose_series, loaded_if_small
 
 Steps = Mapping[str, tuple[Any, str | None]]
 """Each axis's step and unit, as a file gives them."""
@@ -20,7 +20,6 @@ _Read = Callable[[dict[str, int], slice, slice], Array]
 
 TILE = 2048
 _LIMITS = {"CZI": ", on Python 3.13 or older, and not on an Intel Mac or Windows on Arm"}
-_COLORS = ("red", "green", "blue")
 
 
 def library(module: str, kind: str) -> Any:
@@ -54,7 +53,7 @@ def choose(titles: Sequence[str], series: str | None) -> int:
 
 def as_channels(pixels: Array, *, blue_first: bool) -> Array:
     """From C, Y, X and samples to C, Y, X."""
-    ordered = pixels[..., ::-1] if blue_first and pixels.shape[-1] == len(_COLORS) else pixels
+    ordered = pixels[..., ::-1] if blue_first and pixels.shape[-1] == len(RGB) else pixels
     return np.moveaxis(ordered, -1, 1).reshape(-1, *pixels.shape[1:3])
 
 
@@ -88,12 +87,12 @@ def tiled(
     chunks = [{"C": -1, "Y": tile, "X": tile}.get(name, 1) for name in tiles.names]
     meta = np.empty((0,) * tiles.ndim, tiles.dtype)
     pixels = dask.array.from_array(tiles, tuple(chunks), name=False, getitem=_Tiles.tile, meta=meta)
-    if [samples for _, samples in channels] == [len(_COLORS)]:
+    if [samples for _, samples in channels] == [len(RGB)]:
         return described(np.moveaxis(pixels, -3, -1), [*spans, "C"], steps, (), rgb=True)
     names = [
         f"{name} {color}".strip()
         for name, samples in channels
-        for color in (_COLORS if samples == len(_COLORS) else [""] * samples)
+        for color in (RGB if samples == len(RGB) else [""] * samples)
     ]
     return described(pixels, tiles.names, steps, names, rgb=False)
 

@@ -16,7 +16,7 @@ from napari_egsis.io.formats.microscopes.common import (
     timed,
     title,
 )
-from napari_egsis.io.source.closed import ClosedFile, MappedArray
+from napari_egsis.io.source.closed import ENDS_EARLY, ClosedFile, MappedArray
 from napari_egsis.io.source.geometry import NAMES
 from napari_egsis.io.source.image import Source, lazy
 
@@ -40,7 +40,7 @@ def open_lif(path: Path, series: str | None) -> Source:
         block, dtype, stamps = image.memory_block, image.dtype, image.timestamps
     closed = ClosedFile.at(path)
     if block.offset + block.size > closed.size:
-        raise ValueError("it ends before its last plane")
+        raise ValueError(ENDS_EARLY)
     listed = element.findall("Data/Image/ImageDescription/Channels/ChannelDescription")
     channels = sorted(listed, key=lambda channel: int(channel.attrib["BytesInc"]))
     if rgb := sorted(channel.attrib["ChannelTag"] for channel in channels) == ["1", "2", "3"]:

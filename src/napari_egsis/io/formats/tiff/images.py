@@ -101,9 +101,8 @@ def _opened(
         level = level[index] if place else level
         levels.append(np.asarray(level) if small else level)
     names = "".join(names[i] for i in kept)
-    if (
-        parts[0].kind != "shaped" and names.endswith("X") and "Y" not in names
-    ):  # A line was scanned.
+    if parts[0].kind != "shaped" and names.endswith("X") and "Y" not in names:
+        # A line was scanned.
         names, levels = f"{names[:-1]}YX", [level[..., None, :] for level in levels]
     source = meta.finish(_described(tuple(levels), names, meta))
     return with_colors(source, parts[0].keyframe, may_be_photograph=meta.may_be_photograph)

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.engine.compiled import Array
-from napari_egsis.io.source.closed import ClosedFile, MappedArray
+from napari_egsis.io.source.closed import ENDS_EARLY, ClosedFile, MappedArray
 from napari_egsis.io.source.image import lazy
-
-ENDS_EARLY = "it ends before its last plane"
 
 
 def pixels_of(series: Any, *, small: bool) -> Any:

@@ -19,9 +19,8 @@ _YOKOGAWA, _YOKOGAWA_CHANNELS = "MeasurementData.mlf", "MeasurementDetail.mrf"
 
 def is_field(tiff: Any, series: Any) -> bool:
     mark = series.keyframe.tags.valueof(_HARMONY_TAG)
-    return (isinstance(mark, bytes) and b"<TiffImageDescription" in mark[:400]) or _listed(
-        tiff
-    ) is not None
+    marked = isinstance(mark, bytes) and b"<TiffImageDescription" in mark[:400]
+    return marked or _listed(tiff) is not None
 
 
 def describe(tiff: Any, _series: Any) -> Metadata:

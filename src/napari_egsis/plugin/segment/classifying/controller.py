@@ -132,5 +132,8 @@ def _list_anew(project: Project) -> str:
             )
         changed += [f"'{other.name}'"] * own.is_marked
     project.folder = project.folder if folder == project.folder else folder
-    said = f" The files of {', '.join(changed)} changed, so its strokes only teach the classifier."
+    said = (
+        f" The files of {', '.join(changed)} changed. What you painted there still teaches the "
+        "classifier, but is not copied into the results."
+    )
     return said * bool(changed)

@@ -93,8 +93,7 @@ class Export:
             with suppress(InputError):  # It may have no file.
                 usual = _flags(_file_of(first, folder), first)
                 usual.pop("spacing", None)
-            inputs = list_images(folder.path, folder.pattern).inputs
-            calls.append(_Call(folder.path, None, inputs, usual, folder.pattern))
+            calls.append(_Call(folder.path, None, folder.inputs, usual, folder.pattern))
         for page in pages:
             image = _file_of(page, folder)
             _check_same_pixels(page)
@@ -225,7 +224,7 @@ def _file_of(page: Page, folder: Folder | None) -> Input:
     if folder and (image := folder.input_of(page.annotation.image)):
         return image
     pixels = page.pixels[0]
-    source = pixels.reference or pixels.origin
+    source = pixels.file
     if source is None or len(page.pixels) > 1:
         raise _not_its_file(page)
     if source.parts:
