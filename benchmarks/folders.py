@@ -45,7 +45,7 @@ def _listing(names):
         for stem in names:
             (folder / f"{stem}.tif").hardlink_to(first)
         count = len(list_images(folder).inputs)
-        before, ours = _bytes_read(), seconds(list_images, folder)
+        before, ours = _bytes_read(), seconds(lambda: list_images(folder).summary())
         share = (_bytes_read() - before) / (first.stat().st_size * len(names))
         ratio = ours / seconds(_headers, folder)
         return f"{count:,}", f"{ours:.1f}", f"{ratio:.2f}", f"{share:.2%}"
