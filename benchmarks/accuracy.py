@@ -8,7 +8,7 @@ import napari_egsis as egsis
 from benchmarks import peers
 from benchmarks.common import over_sets, print_table
 from benchmarks.sets import SETS, Variants
-from napari_egsis.engine.constants import Constants
+from napari_egsis.engine.seeded.constants import Constants
 from napari_egsis.scoring.clicks import GOALS, MAX_CLICKS
 
 _THESIS = "Thesis preset"

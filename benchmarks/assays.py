@@ -11,11 +11,11 @@ import napari_egsis as egsis
 from benchmarks.common import print_table
 from benchmarks.objects.fields import fields, grey
 from benchmarks.plates import PLATES, plate
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.classifier import model_of
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.classifier.fitting.examples import Specimen
+from napari_egsis.engine.classifier.fitting.examples import ClassifierImage
 from napari_egsis.engine.classifier.prediction import uncertainty
-from napari_egsis.engine.objects.finding import find_objects
+from napari_egsis.engine.instances.finding import find_objects
 from training.shapes import lay_out
 
 _FIRST_SEED = 7000
@@ -34,7 +34,7 @@ def assays():
 
 def _prediction(classifier, image):
     pixels = np.moveaxis(np.atleast_3d(image), -1, 0)[:, None]
-    prediction = Specimen(pixels, None).prediction(model_of(classifier))
+    prediction = ClassifierImage(pixels, None).prediction(model_of(classifier))
     return prediction, Window.whole(prediction.scene.native_shape)
 
 

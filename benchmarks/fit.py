@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.common import over_sets, print_table
 from benchmarks.sets import Variants
-from napari_egsis.engine.constants import Constants
+from napari_egsis.engine.seeded.constants import Constants
 
 SHIPPED = Constants()
 FITTED_ON = (

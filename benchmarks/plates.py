@@ -12,7 +12,7 @@ import napari_egsis as egsis
 from benchmarks.common import print_table, seconds
 from benchmarks.sets import DATA
 from napari_egsis.engine.classifier.features import scene
-from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
+from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Example
 from napari_egsis.engine.classifier.fitting.learning import Tuning, learn
 from napari_egsis.engine.classifier.model import Domain
 from napari_egsis.io.cases import load_inputs
@@ -130,5 +130,7 @@ def _tuned(name, k):
     image, seeds, _ = plate(name)
     pixels = np.moveaxis(np.atleast_3d(image), -1, 0)[:, None]
     domain = Domain(2, len(pixels), channel_axis=-1 if image.ndim == 3 else None)
-    model = learn([Example(Specimen(pixels, None), seeds[None])], domain, egsis.Settings(), k=k)
+    model = learn(
+        [Example(ClassifierImage(pixels, None), seeds[None])], domain, egsis.Settings(), k=k
+    )
     return _iou(name, egsis.Classifier(model).predict)

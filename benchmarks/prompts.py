@@ -10,9 +10,9 @@ from benchmarks.common import over_sets, print_table, seconds
 from benchmarks.sets import load
 from napari_egsis.engine.pretrained.networks import SAM2
 from napari_egsis.engine.pretrained.weights import Weights
-from napari_egsis.engine.prior.marks import marks_in
-from napari_egsis.engine.prior.network import SIDE
-from napari_egsis.engine.prior.views import ends_of
+from napari_egsis.engine.sam.marks import marks_in
+from napari_egsis.engine.sam.network import SIDE
+from napari_egsis.engine.sam.views import ends_of
 from napari_egsis.scoring.clicks import MAX_CLICKS
 from napari_egsis.scoring.pairing import read_alone
 from napari_egsis.scoring.rules import Rules

@@ -13,12 +13,12 @@ from skimage.morphology import convex_hull_image
 
 from napari_egsis import Settings
 from napari_egsis.batch.recipe import Recipe
-from napari_egsis.engine.constants import constants_for
-from napari_egsis.engine.evidence.seeds import read_box, read_seeds
 from napari_egsis.engine.image.layout import layout_for
-from napari_egsis.engine.method import DefaultMethod
-from napari_egsis.engine.picture import prepare_picture
 from napari_egsis.engine.progress import silent
+from napari_egsis.engine.seeded.constants import constants_for
+from napari_egsis.engine.seeded.method import DefaultMethod
+from napari_egsis.engine.seeded.picture import prepare_picture
+from napari_egsis.engine.seeds import read_box, read_seeds
 from napari_egsis.io.cases import Inputs, load_inputs, load_truths
 from napari_egsis.io.datasets import find_cases
 from napari_egsis.io.source.overrides import Overrides

@@ -9,10 +9,10 @@ from benchmarks.common import print_table
 from benchmarks.sets import load
 from benchmarks.solids import SOLIDS, marked
 from napari_egsis import Settings
-from napari_egsis.engine.evidence.seeds import read_seeds
 from napari_egsis.engine.image.layout import layout_for
-from napari_egsis.engine.prepared import Prepared
 from napari_egsis.engine.progress import silent
+from napari_egsis.engine.seeded.prepared import Prepared
+from napari_egsis.engine.seeds import read_seeds
 from napari_egsis.engine.warmup import warm_up
 
 _ROUNDS = 3

@@ -8,11 +8,11 @@ from skimage.draw import line
 from skimage.morphology import skeletonize
 
 from napari_egsis import Settings
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
+from napari_egsis.core.window import Window
+from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Example
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain
-from napari_egsis.engine.objects.relief import cues_of, network_inputs
+from napari_egsis.engine.instances.relief import cues_of, network_inputs
 from training.scenes import scene
 from training.shapes import COMPACT, log_uniform
 
@@ -28,7 +28,10 @@ def sample(seed):
     seeds = _strokes(random, labels, depth, deepest, unwanted)
     if len(np.unique(seeds)) < 3:
         return None
-    specimen, domain = Specimen(np.moveaxis(image, -1, 0)[:, None], None), Domain(2, image.shape[2])
+    specimen, domain = (
+        ClassifierImage(np.moveaxis(image, -1, 0)[:, None], None),
+        Domain(2, image.shape[2]),
+    )
     model = learn([Example(specimen, seeds[None])], domain, Settings())
     cues, _ = cues_of(
         specimen.prediction(model), Window.whole((1, *seeds.shape)), None, lambda: None

@@ -1,4 +1,4 @@
-"""The network in PyTorch, and its weights as `engine/objects/network.py` reads them."""
+"""The network in PyTorch, and its weights as `engine/instances/network.py` reads them."""
 
 from itertools import pairwise
 

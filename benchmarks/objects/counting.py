@@ -11,7 +11,7 @@ from benchmarks.objects.fields import Field, fields, textbook_for
 from napari_egsis.engine.classifier.classifier import examples_of
 from napari_egsis.engine.classifier.fitting.examples import Example
 from napari_egsis.engine.classifier.fitting.learning import learn
-from napari_egsis.engine.objects.finding import objects_of
+from napari_egsis.engine.instances.finding import objects_of
 from training.shapes import lay_out
 
 _PLATES = ("crowded", "dim", "slide")

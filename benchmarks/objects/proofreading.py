@@ -9,7 +9,7 @@ import napari_egsis as egsis
 from benchmarks.common import print_table
 from benchmarks.objects.fields import fields, textbook_for
 from napari_egsis.engine.classifier.classifier import examples_of
-from napari_egsis.engine.objects.proofreading.corrections import Proofreader, delete, merge
+from napari_egsis.engine.instances.proofreading.corrections import Proofreader, delete, merge
 
 _CORRECTIONS, _DOUBTS = (0, 5, 10, 20), 5
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.classifier import Classifier, examples_of, fit_arrays
-from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.channels import with_channels
 from napari_egsis.engine.image.layout import Layout, as_arraylike, find_layout, layout_for
-from napari_egsis.engine.objects.finding import look_alikes
-from napari_egsis.engine.prepared import Prepared
-from napari_egsis.engine.slices.followed import Followed
-from napari_egsis.engine.solution import Solution
+from napari_egsis.engine.instances.finding import look_alikes
+from napari_egsis.engine.propagation.followed import Followed
+from napari_egsis.engine.seeded.prepared import Prepared
+from napari_egsis.engine.seeded.solution import Solution
 from napari_egsis.engine.tracking import arrays as tracking
 from napari_egsis.settings import Settings
 

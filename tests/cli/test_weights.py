@@ -7,7 +7,7 @@ import pytest
 import tifffile
 
 import napari_egsis as egsis
-from tests.engine.prior import stand_in
+from tests.engine.sam import stand_in
 from tests.hub import FIRST, SECOND, tiny_dinov2
 from tests.support import disc, iou, read_labels, read_record, save
 

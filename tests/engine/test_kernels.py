@@ -14,16 +14,16 @@ from skimage.color import rgb2lab
 from skimage.measure import label
 
 from napari_egsis.engine.classifier.features.filters import derivatives
-from napari_egsis.engine.features.palette import Palette
 from napari_egsis.engine.graph.diffusion import steady_state
 from napari_egsis.engine.graph.mincut import min_cut
 from napari_egsis.engine.graph.network import UNREACHED, Network
 from napari_egsis.engine.graph.potts import Unary, smooth
 from napari_egsis.engine.image.colors import blur, to_colors
 from napari_egsis.engine.image.intensity import TOP
-from napari_egsis.engine.superpixels.connectivity import components, merge_fragments
-from napari_egsis.engine.superpixels.regions import measure
-from napari_egsis.engine.superpixels.slic import slic
+from napari_egsis.engine.seeded.features.palette import Palette
+from napari_egsis.engine.seeded.superpixels.connectivity import components, merge_fragments
+from napari_egsis.engine.seeded.superpixels.regions import measure
+from napari_egsis.engine.seeded.superpixels.slic import slic
 
 generators = st.integers(0, 10_000).map(np.random.default_rng)
 

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from napari_egsis.engine.thesis.lcu import edge_shares, unfold
+from napari_egsis.engine.seeded.thesis.lcu import edge_shares, unfold
 
 
 def literal_lcu(a, sources, classes, competition, steps):

@@ -90,7 +90,7 @@ def test_no_kernel_leaves_its_arrays(tmp_path):
     files = [
         f"tests/engine/test_{name}.py" for name in ("kernels", "properties", "inputs", "thesis")
     ]
-    files.append("tests/engine/objects/test_kernels.py::test_the_flood_against_a_slow_one")
+    files.append("tests/engine/instances/test_kernels.py::test_the_flood_against_a_slow_one")
     arguments = ("-m", "pytest", "-q", "-p", "no:cacheprovider", *files)
     assert " passed" in python(*arguments, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path))
 

@@ -7,11 +7,11 @@ import pytest
 from scipy import ndimage
 
 import napari_egsis as egsis
-from napari_egsis.engine import method, picture, prepared, solver
-from napari_egsis.engine.evidence import box
-from napari_egsis.engine.evidence.evidence import Evidence
-from napari_egsis.engine.evidence.strokes import Strokes
-from napari_egsis.engine.features.extractors import EXTRACTORS
+from napari_egsis.engine.seeded import method, picture, prepared, solver
+from napari_egsis.engine.seeded.evidence import box
+from napari_egsis.engine.seeded.evidence.evidence import Evidence
+from napari_egsis.engine.seeded.evidence.strokes import Strokes
+from napari_egsis.engine.seeded.features.extractors import EXTRACTORS
 from tests.engine.plain_scenes import plain_scene
 from tests.support import disc, iou
 
@@ -176,7 +176,7 @@ def test_contrast_finds_look_alikes_under_uneven_light(both):
     centres = [(y, x) for y in (40, 100, 160) for x in (25, 75, 125, 175)]
     inside = np.any([disc(SHAPE, centre, 8) for centre in centres], axis=0)
     seeds = strokes(np.s_[70:73, 10:190], inside & (X < 50) & (Y % 60 == 40))
-    patch = "napari_egsis.engine.mesh.local_contrast", lambda p: 0 * p.superpixels.means
+    patch = "napari_egsis.engine.seeded.mesh.local_contrast", lambda p: 0 * p.superpixels.means
     everywhere = egsis.Settings(reach="image")
     shipped, without = both(
         inside + X / 60 + noise(0.05), seeds, inside, *patch, settings=everywhere

@@ -5,12 +5,12 @@ from skimage.feature import graycomatrix, graycoprops
 from skimage.filters import gabor_kernel
 
 import napari_egsis as egsis
-from napari_egsis.engine.features import texture
 from napari_egsis.engine.image.intensity import TOP
 from napari_egsis.engine.image.layout import find_layout
-from napari_egsis.engine.prepared import Prepared
-from napari_egsis.engine.superpixels.regions import measure
-from napari_egsis.engine.thesis.method import choose_sources, similarities
+from napari_egsis.engine.seeded.features import texture
+from napari_egsis.engine.seeded.prepared import Prepared
+from napari_egsis.engine.seeded.superpixels.regions import measure
+from napari_egsis.engine.seeded.thesis.method import choose_sources, similarities
 from tests.support import iou
 
 

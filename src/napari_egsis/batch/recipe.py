@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.api import Segmenter, fit, segment, segment_box, segment_objects
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.channels import chosen_channels
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.engine.tracking.arrays import follow
 from napari_egsis.engine.tracking.following import Marked, Place
 from napari_egsis.engine.tracking.linking import Linker

@@ -7,17 +7,17 @@ import numpy as np
 
 from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.workers import Row
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.fitting.examples import Example
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Model
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import whole_numbers
+from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.cases import Case, assumed_axes, assumed_spacing, frames_of, open_case_image
+from napari_egsis.io.frames import Frame, classifier_image, domain_of
 from napari_egsis.io.source.matching import covered_by, lay_over
 from napari_egsis.io.source.overrides import Overrides
-from napari_egsis.io.specimens import Frame, domain_of, specimen_for
 from napari_egsis.io.trimaps import open_seeds
 
 
@@ -47,7 +47,7 @@ def fit_cases(cases: Sequence[Case], recipe: Recipe) -> tuple[Model, list[Row]]:
     domain, examples = domain_of([one.frame for one in painted]), []
     for one in painted:
         with reading(one.frame.name, "an image"):
-            specimen, said = specimen_for(one.frame, domain)
+            specimen, said = classifier_image(one.frame, domain)
         one.row["assumptions"] = "\n".join(
             dict.fromkeys([*one.row["assumptions"].splitlines(), *said])
         )

@@ -32,7 +32,7 @@ from napari_egsis.cli.printing import (
     progress_bar,
 )
 from napari_egsis.cli.weights import download_first
-from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation import summary
 from napari_egsis.evaluation.study import Study

@@ -14,9 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
 Index = Any
 """In a kernel: an integer of whichever width, Python's or numpy's."""
 _Function = TypeVar("_Function", bound=Callable[..., Any])

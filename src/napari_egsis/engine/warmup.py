@@ -6,9 +6,9 @@ import numpy as np
 
 from napari_egsis.engine.classifier.features.filters import derivatives
 from napari_egsis.engine.image.layout import layout_for
-from napari_egsis.engine.objects import network
-from napari_egsis.engine.objects.flooding import basins
-from napari_egsis.engine.prepared import Prepared
+from napari_egsis.engine.instances import network
+from napari_egsis.engine.instances.flooding import basins
+from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.settings import Settings
 
 NEEDS = ("refined", "thesis", "comatrix", "gabor", "objects")

@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy.stats import binomtest
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND, without_erased
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.seeds import BACKGROUND, without_erased
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.scorecard import Scorecard
 from napari_egsis.io import documents

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.scoring.objects import ObjectScore
 
 RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}

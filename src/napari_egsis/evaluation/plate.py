@@ -13,10 +13,10 @@ from napari_egsis.batch.predicting.table import measured
 from napari_egsis.batch.predicting.task import Task
 from napari_egsis.batch.recipe import cases_by_line, noting_failure
 from napari_egsis.batch.workers import Row
-from napari_egsis.engine.compiled import Array
-from napari_egsis.evaluation.pages import write_page
-from napari_egsis.evaluation.thumbnails import CLASS_COLORS, result_thumbnail
+from napari_egsis.core.arrays import Array
 from napari_egsis.io.formats.endings import open_source
+from napari_egsis.io.reports.pages import write_page
+from napari_egsis.io.reports.pictures import CLASS_COLORS, result_thumbnail
 from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.units import SYMBOLS

@@ -9,11 +9,11 @@ import pandas as pd
 
 from napari_egsis.evaluation import summary
 from napari_egsis.evaluation.objects import OBJECT_F1
-from napari_egsis.evaluation.pages import write_page
 from napari_egsis.evaluation.plots import plot_against
 from napari_egsis.evaluation.study import Study, scorecard_of
 from napari_egsis.evaluation.thumbnails import object_thumbnails, thumbnails
 from napari_egsis.io.cases import load_inputs, load_instances
+from napari_egsis.io.reports.pages import write_page
 from napari_egsis.scoring.metrics import ERROR_COLORS, ERROR_NAMES
 from napari_egsis.scoring.objects import OUTCOME_COLORS, OUTCOME_NAMES
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from napari_egsis.batch.frames import by_frame
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.evaluation.frames import by_frame
 from napari_egsis.io.cases import Truth
 from napari_egsis.scoring.agreement import ceiling
 from napari_egsis.scoring.baseline import blind_fill

@@ -13,7 +13,7 @@ from napari_egsis.api import segment, segment_objects
 from napari_egsis.batch.recipe import Recipe, noting_failure
 from napari_egsis.batch.results import weights_of
 from napari_egsis.batch.workers import Row, Workers
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.pretrained.networks import SAM2
 from napari_egsis.engine.pretrained.weights import needed
 from napari_egsis.engine.warmup import needs_of, warm_up

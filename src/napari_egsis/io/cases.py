@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.class_labels import refuse_classes
-from napari_egsis.engine.evidence.loops import filled
-from napari_egsis.engine.evidence.seeds import BACKGROUND, whole_numbers, without_erased
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.instances.class_labels import refuse_classes
+from napari_egsis.engine.seeded.evidence.loops import filled
+from napari_egsis.engine.seeds import BACKGROUND, whole_numbers, without_erased
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.checksums import file_checksum, is_untouched

@@ -15,7 +15,7 @@ from napari_egsis.engine.classifier.features.texture import Texture
 from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
 from napari_egsis.engine.classifier.regression import Units
-from napari_egsis.engine.objects.morphology import Morphology
+from napari_egsis.engine.instances.morphology import Morphology
 from napari_egsis.errors import InputError
 from napari_egsis.io import documents
 from napari_egsis.io.access import PathLike, check_writable, reading, writing

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import PathLike, reading
 from napari_egsis.io.folders.parts import Parts, open_parts

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT, whole_numbers
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT, whole_numbers
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import PathLike, reading
 from napari_egsis.io.labels import open_labels

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import tifffile
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import MAX_VALUES, check_size
 from napari_egsis.io import documents
 from napari_egsis.io.access import PathLike, reading, writing

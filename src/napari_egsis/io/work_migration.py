@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.io.source.units import LENGTHS, convert, parse_unit
 
 Entry = dict[str, Any]

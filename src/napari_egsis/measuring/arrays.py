@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_egsis.engine.evidence.class_labels import refuse_classes
 from napari_egsis.engine.image.layout import as_arraylike, checked_spacing
+from napari_egsis.engine.instances.class_labels import refuse_classes
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.source.geometry import Axis, Geometry
 from napari_egsis.io.source.image import Source

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.units import SYMBOLS

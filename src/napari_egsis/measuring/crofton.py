@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 from scipy.spatial import SphericalVoronoi
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 
 _MOST_UNEVEN = 1e4
 """Steps that differ more give directions too close to tell apart."""

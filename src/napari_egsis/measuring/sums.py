@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from napari_egsis.errors import InputError, check_same_shape
+from napari_egsis.io.frames import Frame, Place, frame_places
 from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.io.source.image import Source, lazy
-from napari_egsis.io.specimens import Frame, Place, frame_places
 from napari_egsis.measuring import columns
 from napari_egsis.measuring.tiles import Tick, intensity_sums, shape_sums
 from napari_egsis.measuring.units import in_pixels

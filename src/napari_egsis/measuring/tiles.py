@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import whole_numbers
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
+from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.io.source.chunks import HeldChunks
 from napari_egsis.measuring.crofton import boundary_shares
 from napari_egsis.measuring.sums import Sums

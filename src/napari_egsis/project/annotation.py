@@ -7,10 +7,10 @@ from uuid import uuid4
 
 import numpy as np
 
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.core.window import Window
 from napari_egsis.project.classes import Class, completed
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.prompts import Point, Shape
 from napari_egsis.project.raster import Raster

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
-from napari_egsis.evaluation.thumbnails import CLASS_COLORS
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT
+from napari_egsis.io.reports.pictures import CLASS_COLORS
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from uuid import uuid4
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
 from napari_egsis.io.folders.parts import Parts
 from napari_egsis.io.source.image import lazy
-from napari_egsis.project.grid import Grid
 
 Shapes = tuple[tuple[int, ...], ...]
 Span = tuple[int, tuple[tuple[int, int], ...] | None]

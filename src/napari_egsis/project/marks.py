@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND, read_seeds
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.engine.seeds import BACKGROUND, read_seeds
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.prompts import Prompts
 from napari_egsis.settings import Settings
 

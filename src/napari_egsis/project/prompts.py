@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 from skimage import draw
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.project.grid import Grid
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
 
 Place = tuple[float, ...]
 """In the pixels of the labels. One that lacks leading axes spans them."""

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from skimage.measure import label
 
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation, Patch, Result
 from napari_egsis.project.classes import completed

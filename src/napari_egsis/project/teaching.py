@@ -8,12 +8,12 @@ from dataclasses import asdict, replace
 import numpy as np
 from scipy import ndimage
 
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.core.window import Window
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.project.annotation import Annotation, Patch, Result
 from napari_egsis.project.classes import completed
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.prompts import Prompts
 from napari_egsis.project.raster import Raster
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from napari_egsis.engine.evidence.seeds import OBJECT
+from napari_egsis.engine.seeds import OBJECT
 
 Tool = Literal["brush", "eraser", "points", "box", "lasso"]
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT, whole_numbers
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import check_size, checked_spacing
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT, whole_numbers
 from napari_egsis.errors import InputError
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 
 
 def outlines(labels: Array, count: int, spacing: tuple[float, ...], frames: int) -> list[Array]:

@@ -9,9 +9,9 @@ from scipy import ndimage
 from skimage.draw import disk
 from skimage.measure import label
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import checked_spacing
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.scoring.pairing import read_alone
 from napari_egsis.scoring.rules import Mixed, Rules, Void

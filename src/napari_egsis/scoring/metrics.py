@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import checked_spacing
 from napari_egsis.errors import InputError
 from napari_egsis.scoring.boundary import compare_outlines, outlines

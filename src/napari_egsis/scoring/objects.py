@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.class_labels import refuse_classes
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import as_arraylike
+from napari_egsis.engine.instances.class_labels import refuse_classes
 from napari_egsis.scoring.overlaps import Overlaps
 
 THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9)

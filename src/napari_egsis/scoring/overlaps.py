@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import coo_array
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import whole_numbers
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import check_size
+from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.errors import InputError, check_same_shape
 
 _REMEDY = "Give 0 for the background, and an id per object."

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import whole_numbers
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import check_size
+from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.scoring.rules import QUESTIONS, Counts, Rules, ask, open_readings, settled_alone
 from napari_egsis.scoring.soft_masks import MIXED, WHITE, hardened, stray_levels

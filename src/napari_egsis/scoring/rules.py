@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 
 Mixed = Literal["ignore", "foreground"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.scoring.rules import Counts
 
 MIXED, WHITE = 128, 255

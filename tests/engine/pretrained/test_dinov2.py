@@ -5,7 +5,7 @@ import pytest
 from scipy.ndimage import find_objects
 
 import napari_egsis as egsis
-from napari_egsis.engine.features import dinov2
+from napari_egsis.engine.seeded.features import dinov2
 from napari_egsis.io.cases import load_inputs, load_truths
 from napari_egsis.io.datasets import find_cases
 from tests.support import ball_scene, disc, iou

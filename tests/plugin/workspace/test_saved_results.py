@@ -5,7 +5,7 @@ import pytest
 from napari.components import ViewerModel
 
 import napari_egsis as egsis
-from napari_egsis.engine.prepared import Prepared
+from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.project.classes import Class
 from tests.plugin.bench import Bench
 from tests.support import STORED, ball_scene, disc

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.model import Model
-from napari_egsis.engine.compiled import Array
 
 KEY = "object_classes"
 Runs = dict[str, list[list[int]]]

@@ -14,10 +14,10 @@ import numpy as np
 
 from napari_egsis.batch.predicting.classes import Runs, class_names
 from napari_egsis.batch.predicting.task import Opened, Tally
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.objects.stitching import Numbering, Pieces, stitch
-from napari_egsis.io.specimens import Place
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
+from napari_egsis.engine.instances.stitching import Numbering, Pieces, stitch
+from napari_egsis.io.frames import Place
 
 
 @dataclass(frozen=True, eq=False)

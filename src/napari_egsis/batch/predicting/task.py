@@ -14,14 +14,14 @@ from typing import Any, Protocol
 import numpy as np
 
 from napari_egsis.batch.predicting.classes import Runs
-from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import whole_numbers
 from napari_egsis.engine.image.channels import chosen_channels
-from napari_egsis.engine.objects.finding import least_pixels, part_tile
-from napari_egsis.engine.objects.relief import surroundings
+from napari_egsis.engine.instances.finding import least_pixels, part_tile
+from napari_egsis.engine.instances.relief import surroundings
+from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.errors import check_same_shape
 from napari_egsis.io.access import reading
 from napari_egsis.io.cases import assumed_axes, open_case_image
@@ -30,17 +30,17 @@ from napari_egsis.io.classifier_file import content_of
 from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.parts import image_files
 from napari_egsis.io.formats.endings import open_source
+from napari_egsis.io.frames import (
+    Frame,
+    Place,
+    classifier_image,
+    frame_places,
+    informed_by_domain,
+    with_slice_distance,
+)
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import lay_over
 from napari_egsis.io.source.overrides import Overrides
-from napari_egsis.io.specimens import (
-    Frame,
-    Place,
-    frame_places,
-    informed_by_domain,
-    specimen_for,
-    with_slice_distance,
-)
 from napari_egsis.io.trimaps import open_seeds
 
 Piece = tuple[Place, Window]
@@ -154,7 +154,7 @@ class Opened:
         with reading(task.image.path, "an image"):
             if self.image.levels[0].dtype.kind not in "buif":
                 raise ValueError(f"it holds {self.image.levels[0].dtype}, and not real numbers")
-            specimen, said = specimen_for(self._frame(self.places[0]), task.model.domain)
+            specimen, said = classifier_image(self._frame(self.places[0]), task.model.domain)
         self.assumptions = [*assumed_axes(self.image.squeezed()), *said]
         self._scene = task.model.domain.scene(specimen.pixels, specimen.spacing)
         self.linked = task.objects and self.space.length("T") > 1
@@ -185,7 +185,7 @@ class Opened:
         """Its class ids or, for objects, labels that count from 1 within the tile."""
         (place, window), model = piece, self.task.model
         if self._last is None or self._last[0] != place:
-            specimen, _ = specimen_for(self._frame(place), model.domain)
+            specimen, _ = classifier_image(self._frame(place), model.domain)
             scene = model.domain.scene(specimen.pixels, specimen.spacing)
             self._last = place, Prediction.of(model, scene)
         prediction = self._last[1]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.intensity import is_alpha
 
 _LOOKED_AT = 512

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.channels import fewest_shared, readings
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
+from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Example
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction, Tile
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import whole_numbers
 from napari_egsis.engine.image.intensity import channels_of
 from napari_egsis.engine.image.layout import (
     Layout,
@@ -23,7 +22,8 @@ from napari_egsis.engine.image.layout import (
     find_layout,
     layout_for,
 )
-from napari_egsis.engine.objects.finding import find_objects
+from napari_egsis.engine.instances.finding import find_objects
+from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.settings import Settings
 
@@ -362,7 +362,7 @@ def examples_of(
     steps = None if spacing is None else tuple(map(float, spacing))[-ndim:]
     axis = -1 if axis == len(layouts[0].shape) else axis
     examples = [
-        Example(Specimen(offer[channels], steps), painted)
+        Example(ClassifierImage(offer[channels], steps), painted)
         for offer, painted in zip(offers, strokes, strict=True)
     ]
     return examples, Domain(ndim, channels, steps, channel_axis=axis)

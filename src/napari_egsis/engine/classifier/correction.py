@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.constants import Constants
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.engine.graph.affinity import build_graph
 from napari_egsis.engine.graph.diffusion import steady_state
 from napari_egsis.engine.image.layout import Layout
-from napari_egsis.engine.picture import prepare_picture
-from napari_egsis.engine.solver import HOLD, softmax
+from napari_egsis.engine.seeded.constants import Constants
+from napari_egsis.engine.seeded.picture import prepare_picture
+from napari_egsis.engine.seeded.solver import HOLD, softmax
 from napari_egsis.settings import Settings
 
 _LIFE = 5

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.features.pyramid import Pyramid
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.graph.pixels import cut_pixels
 from napari_egsis.engine.graph.potts import Unary
 from napari_egsis.engine.image.neighborhood import stencil

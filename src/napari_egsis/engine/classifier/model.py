@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.cutting import Smoothing
 from napari_egsis.engine.classifier.features.exposure import Stain
 from napari_egsis.engine.classifier.features.filters import COUNT
@@ -12,8 +13,7 @@ from napari_egsis.engine.classifier.features.pyramid import Pyramid
 from napari_egsis.engine.classifier.features.scene import Scene
 from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.regression import Units
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.objects.morphology import Morphology
+from napari_egsis.engine.instances.morphology import Morphology
 from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
 

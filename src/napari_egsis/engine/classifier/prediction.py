@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier import correction
 from napari_egsis.engine.classifier.cutting import Smoothing, decide
 from napari_egsis.engine.classifier.features import gaps
@@ -16,14 +18,12 @@ from napari_egsis.engine.classifier.features.gains import as_exposed
 from napari_egsis.engine.classifier.features.pyramid import Pyramid
 from napari_egsis.engine.classifier.features.scene import Scene
 from napari_egsis.engine.classifier.features.statistics import Statistics
-from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.outliers import warning_for
 from napari_egsis.engine.classifier.regression import Units
-from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.graph.potts import Unary
 from napari_egsis.engine.progress import Progress, silent
-from napari_egsis.engine.solver import softmax
+from napari_egsis.engine.seeded.solver import softmax
 
 FILTERS_REACH, _FILTERS_SLICES = 32, 12
 _CUT_REACH = 5

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.threads import one_blas_thread
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.solver import softmax
+from napari_egsis.engine.seeded.solver import softmax
 
 _UNEXPLAINED = 0.03
 """The share of the examples that one unit per class may get wrong before more are tried."""

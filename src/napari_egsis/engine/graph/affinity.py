@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.constants import Constants
-from napari_egsis.engine.features.scaling import whitening
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.graph.network import Network, distances_between
-from napari_egsis.engine.superpixels.regions import Regions
+from napari_egsis.engine.seeded.constants import Constants
+from napari_egsis.engine.seeded.features.scaling import whitening
+from napari_egsis.engine.seeded.superpixels.regions import Regions
 
 _LOCAL = 0.3
 """From 0 to 1: how far a step is judged against those around it, not the whole image's."""

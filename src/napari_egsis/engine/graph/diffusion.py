@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array, kernel
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.compiled import kernel
 from napari_egsis.engine.graph.network import Network
 
 _MAX_ITERATIONS = 400

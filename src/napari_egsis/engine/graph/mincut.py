@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array, Index, helper, kernel
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.compiled import Index, helper, kernel
 from napari_egsis.engine.graph.network import Network
 
 _FREE, _TERMINAL, _ORPHAN = -1, -2, -3

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array, kernel
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.compiled import kernel
 
 UNREACHED = 1e9
 

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 
 
 def all_moves(shape: tuple[int, ...]) -> Array:

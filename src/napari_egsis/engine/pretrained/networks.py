@@ -7,7 +7,7 @@ from importlib.util import find_spec
 import numpy as np
 from scipy.ndimage import zoom
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 
 _PACKAGES = ("torch", "transformers", "huggingface_hub")

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from skimage.measure import label
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.class_labels import refuse_classes
-from napari_egsis.engine.evidence.loops import filled_box
-from napari_egsis.engine.evidence.seeds import whole_numbers
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.channels import with_channels
 from napari_egsis.engine.image.layout import as_arraylike, check_size, layout_for
-from napari_egsis.engine.prepared import Prepared
+from napari_egsis.engine.instances.class_labels import refuse_classes
+from napari_egsis.engine.seeded.evidence.loops import filled_box
+from napari_egsis.engine.seeded.prepared import Prepared
+from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.engine.tracking.following import Follower, Marked, Place, Step
 from napari_egsis.engine.tracking.identities import identify, numbered
 from napari_egsis.engine.tracking.linking import Linker

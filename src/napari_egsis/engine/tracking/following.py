@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import checked_spacing
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.tracking.marks import Marked

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import label
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.tracking.linking import Linker
 from napari_egsis.engine.tracking.marks import SPECK, parted, regions_in
 from napari_egsis.engine.tracking.motion import REACH

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import checked_spacing
 from napari_egsis.engine.tracking.motion import PATIENCE, UNMATCHED, Motion, assign, jolts, overview
 from napari_egsis.engine.tracking.shapes import Shape, shapes_of

@@ -9,8 +9,8 @@ from scipy import ndimage
 from skimage.measure import label
 from skimage.segmentation import watershed
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.engine.tracking.shapes import Shape, shapes_of
 from napari_egsis.settings import Settings
 

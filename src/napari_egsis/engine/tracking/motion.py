@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 from skimage.measure import block_reduce
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 
 PATIENCE = 2
 """For so many frames, an object may be missed and still go on."""

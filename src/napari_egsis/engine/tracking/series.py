@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 from skimage.measure import label
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.tracking.lending import Lender, is_plain
 from napari_egsis.engine.tracking.marks import (
     Marked,

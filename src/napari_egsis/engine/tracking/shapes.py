@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from napari_egsis.engine.classifier.features.windows import Window, placed, window_of
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window, placed, window_of
 
 
 @dataclass(frozen=True, eq=False)

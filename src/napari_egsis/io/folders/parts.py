@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import open_source, stored_files
 from napari_egsis.io.source.geometry import Axis

@@ -10,7 +10,7 @@ import netpbmfile
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageSequence, PngImagePlugin, UnidentifiedImageError
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import writing

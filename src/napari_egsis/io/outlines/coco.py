@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.io.access import PathLike, writing
 from napari_egsis.io.outlines.outline import Extent, Outline
 from napari_egsis.io.source.orientation import Turn

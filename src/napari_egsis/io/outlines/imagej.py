@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 from roifile import ROI_TYPE, ImagejRoi
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.io.access import PathLike, writing
 from napari_egsis.io.outlines.outline import Extent, Outline
 

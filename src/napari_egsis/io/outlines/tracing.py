@@ -9,7 +9,7 @@ from itertools import groupby, pairwise, product
 import numpy as np
 from skimage.measure import label
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 
 Polygon = list[Array]
 """The exterior ring and then the holes, each of (x, y) corners. The last is not the first again."""

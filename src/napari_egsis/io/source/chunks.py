@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.io.access import PathLike, reading
 
 _HELD_BYTES = 2**28

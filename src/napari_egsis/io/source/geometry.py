@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.io.source.axis import Axis as Axis
 from napari_egsis.io.source.units import SYMBOLS, convert
 

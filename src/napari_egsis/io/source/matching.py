@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.source.geometry import FEW_CHANNELS, SPACE, UNNAMED, Axis
 from napari_egsis.io.source.image import Source

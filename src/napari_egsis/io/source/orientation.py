@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.image import Drawn, Source
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.geometry import Axis
 from napari_egsis.io.source.image import Source

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 from skimage import data, draw
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.io.source.image import Source
 from napari_egsis.plugin.contributions import scenes
 from napari_egsis.plugin.contributions.cases import as_true_objects

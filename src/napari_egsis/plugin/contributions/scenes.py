@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.segmentation import find_boundaries
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 
 VOLUME_SPACING = (3.0, 1.0, 1.0)
 _CLUMPS = (

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from napari.utils.notifications import show_warning
 
-from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import TIFF, ending_of, write_labels
 from napari_egsis.io.painted_on import ENTRY

@@ -8,6 +8,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image
 
+from napari_egsis.core.grid import Grid
 from napari_egsis.errors import check_same_shape
 from napari_egsis.plugin.layers.calibration import geometry_of, learn_from_file
 from napari_egsis.plugin.layers.notes import notes, role
@@ -15,7 +16,6 @@ from napari_egsis.plugin.layers.orientation import check_lined_up
 from napari_egsis.plugin.layers.placement import to_level
 from napari_egsis.plugin.layers.transforms import level_shapes
 from napari_egsis.project.annotation import Stack
-from napari_egsis.project.grid import Grid
 
 _NOT_INPUTS = ("overlay", "comparison")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
 
-from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.project.classes import Class, usual_class
 
 _KEPT_COLORS = ("#00e5c0", "#ff5fd0", "#ff8c1a", "#9d7bff", "#5cff5c", "#ff5252", "#7fd4ff")

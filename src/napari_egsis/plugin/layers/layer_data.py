@@ -6,8 +6,8 @@ from typing import Any
 
 from napari.utils.colormaps import DirectLabelColormap
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.io.cases import AS_IN_THE_FILE, Case, load_truths, open_case_image
 from napari_egsis.io.painted_on import ENTRY
 from napari_egsis.io.source.image import Source

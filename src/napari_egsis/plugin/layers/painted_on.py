@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.painted_on import ENTRY, OtherImageError, image_entry, is_image_of
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.notes import is_duplicate, notes
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.storage.references import load
 

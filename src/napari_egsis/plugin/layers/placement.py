@@ -7,7 +7,8 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from napari.utils.transforms import CompositeAffine
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.units import TIMES
 from napari_egsis.plugin.layers.calibration import geometry_note, geometry_of
@@ -19,7 +20,6 @@ from napari_egsis.plugin.layers.transforms import (
     unit_factors,
     without_first_axis,
 )
-from napari_egsis.project.grid import Grid
 
 
 def placement(image: Layer, grid: Grid) -> dict[str, Any]:

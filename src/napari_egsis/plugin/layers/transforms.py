@@ -8,7 +8,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from napari.utils.transforms import CompositeAffine
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.io.source.units import LENGTHS, convert, parse_unit
 
 Units = Sequence[Any] | None

@@ -10,10 +10,10 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import without_erased
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.seeds import without_erased
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.scorecard import Scorecard
 from napari_egsis.io.cases import Truth, frame_spacing, frames_of

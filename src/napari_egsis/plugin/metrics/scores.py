@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.objects import RATES, caveats, with_gaps

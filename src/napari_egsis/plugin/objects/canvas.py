@@ -10,6 +10,7 @@ from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
 from scipy import ndimage
 
+from napari_egsis.core.grid import Grid
 from napari_egsis.io.source.image import is_small
 from napari_egsis.plugin.layers.notes import noted
 from napari_egsis.plugin.layers.placement import add_quietly, aligned, to_level
@@ -21,7 +22,6 @@ from napari_egsis.plugin.layers.transforms import (
     unit_factors,
 )
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
-from napari_egsis.project.grid import Grid
 
 _SMALLEST, _LARGEST = 40, 300
 """The size on screen that an object is shown at, in pixels."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.io.source.units import LENGTHS
 from napari_egsis.measuring.columns import unit_of
 from napari_egsis.plugin.objects.caveats import warning

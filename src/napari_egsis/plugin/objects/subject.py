@@ -8,6 +8,7 @@ import dask.array
 import numpy as np
 import pandas as pd
 
+from napari_egsis.core.grid import Grid
 from napari_egsis.errors import InputError
 from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.source.geometry import Axis, Geometry
@@ -18,7 +19,6 @@ from napari_egsis.measuring.columns import PIXEL, channel_suffixes, unit_name
 from napari_egsis.measuring.table import object_table
 from napari_egsis.measuring.tiles import Tick
 from napari_egsis.measuring.units import in_pixels
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.images import Pixels, Shapes
 from napari_egsis.project.storage.references import load
 

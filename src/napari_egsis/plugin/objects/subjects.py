@@ -13,7 +13,8 @@ import numpy as np
 from napari.components import ViewerModel
 
 from napari_egsis.batch.predicting.classes import names_in
-from napari_egsis.engine.evidence.class_labels import refuse_classes
+from napari_egsis.core.grid import Grid
+from napari_egsis.engine.instances.class_labels import refuse_classes
 from napari_egsis.errors import InputError
 from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.source.geometry import Geometry
@@ -28,7 +29,6 @@ from napari_egsis.plugin.objects.caveats import caveats
 from napari_egsis.plugin.objects.subject import Channels, Stack, Subject
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.folder import Folder
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.images import Origin, Pixels, ProjectImage
 from napari_egsis.project.marks import solved_axes
 

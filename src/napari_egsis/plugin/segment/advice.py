@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.placement import geometry_on

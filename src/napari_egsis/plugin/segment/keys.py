@@ -10,7 +10,7 @@ from typing import Any
 from napari.layers import Points, Shapes
 from napari.utils.key_bindings import coerce_keybinding
 
-from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.objects.corrector import Correction

@@ -9,6 +9,7 @@ from napari.layers import Layer
 from napari.utils.colormaps import Colormap, DirectLabelColormap
 from scipy.stats import rankdata
 
+from napari_egsis.core.grid import Grid
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.colormaps import colormap
 from napari_egsis.plugin.layers.notes import LayerData, is_duplicate, noted, notes, role
@@ -16,7 +17,6 @@ from napari_egsis.plugin.layers.placement import add_quietly, aligned
 from napari_egsis.plugin.layers.transforms import place, with_leading_axis
 from napari_egsis.plugin.segment.overlays import Drawn
 from napari_egsis.project.classes import Class, completed
-from napari_egsis.project.grid import Grid
 
 
 def remove_overlays(viewer: ViewerModel) -> None:

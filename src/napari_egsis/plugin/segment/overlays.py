@@ -7,12 +7,12 @@ import dask.array
 import numpy as np
 from skimage.segmentation import find_boundaries
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND
-from napari_egsis.engine.prepared import Prepared
-from napari_egsis.engine.slices.followed import Followed
-from napari_egsis.engine.solution import GraphView, Solution
-from napari_egsis.project.grid import Grid
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.engine.propagation.followed import Followed
+from napari_egsis.engine.seeded.prepared import Prepared
+from napari_egsis.engine.seeded.solution import GraphView, Solution
+from napari_egsis.engine.seeds import BACKGROUND
 
 OVERLAYS = {
     "uncertainty": "Bright where two classes are close: a stroke there helps most.",

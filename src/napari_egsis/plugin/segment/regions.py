@@ -6,7 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from napari.layers import Shapes
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.axes import ImageAxes
@@ -14,7 +15,6 @@ from napari_egsis.plugin.layers.layer_data import SHAPES_LOOK
 from napari_egsis.plugin.layers.notes import noted, role
 from napari_egsis.plugin.layers.placement import to_level
 from napari_egsis.plugin.layers.transforms import in_world_units, level_shapes, transform_of
-from napari_egsis.project.grid import Grid
 
 Region = Literal["whole image", "in view", "drawn box"]
 

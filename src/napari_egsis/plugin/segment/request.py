@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
 from napari_egsis.engine.classifier.channels import readings
-from napari_egsis.engine.classifier.fitting.examples import Specimen
-from napari_egsis.engine.compiled import Array
+from napari_egsis.engine.classifier.fitting.examples import ClassifierImage
 from napari_egsis.engine.image.channels import with_channels
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
@@ -18,7 +19,6 @@ from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.placement import spacing
 from napari_egsis.plugin.workspace.course import Course
 from napari_egsis.project.annotation import Annotation, Result
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import key_of
 from napari_egsis.project.view import Controls
 from napari_egsis.settings import Settings
@@ -52,14 +52,14 @@ class Source:
         except OSError as error:
             raise InputError(f"The image's data cannot be read: {error}") from error
 
-    def specimen(self, part: Grid, *, alone: bool) -> Specimen:
+    def specimen(self, part: Grid, *, alone: bool) -> ClassifierImage:
         """Three equal channels count as one, if it is `alone` and so need match no other part."""
         pixels = self._every_channel(part)
         pixels = pixels[:, None] if pixels.ndim == 3 else pixels
         if alone and not self.settings.channels:
             offers = readings(pixels, may_have_alpha=False)
             pixels = offers[min(offers)]
-        return Specimen(pixels, self.spacing[-2 - (pixels.shape[1] > 1) :])
+        return ClassifierImage(pixels, self.spacing[-2 - (pixels.shape[1] > 1) :])
 
 
 @dataclass(frozen=True)

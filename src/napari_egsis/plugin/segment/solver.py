@@ -6,10 +6,11 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from napari_egsis.core.grid import Grid
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.image.layout import find_layout
-from napari_egsis.engine.prepared import Prepared, preparation
 from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.seeded.prepared import Prepared, preparation
 from napari_egsis.plugin.jobs.compiling import COMPILING, ensure_compiled
 from napari_egsis.plugin.segment.overlays import Drawn, draw
 from napari_egsis.plugin.segment.request import Request, Source
@@ -17,7 +18,6 @@ from napari_egsis.plugin.segment.spreading.draft import Draft
 from napari_egsis.plugin.segment.spreading.series import Series
 from napari_egsis.plugin.segment.spreading.solving import solve_visibly, write_solution
 from napari_egsis.project.annotation import Result
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import Marks, checksums, is_series, own_marks, solved_axes
 
 _CACHED_PIXELS = 2**23

@@ -7,7 +7,7 @@ from typing import Any
 
 from napari.layers import Labels
 
-from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.layers.views.images import uncover

@@ -10,8 +10,8 @@ from weakref import WeakSet
 import numpy as np
 from napari.layers import Labels
 
-from napari_egsis.engine.evidence.seeds import read_seeds
 from napari_egsis.engine.image.layout import check_size
+from napari_egsis.engine.seeds import read_seeds
 from napari_egsis.errors import InputError
 from napari_egsis.io.settings_file import settings_from
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers

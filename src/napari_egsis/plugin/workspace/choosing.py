@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_egsis.core.grid import Grid
 from napari_egsis.engine.image.layout import MAX_PIXELS, check_size
 from napari_egsis.errors import InputError
 from napari_egsis.io.folders.inputs import Input
@@ -19,7 +20,6 @@ from napari_egsis.plugin.layers.views.images import uncover
 from napari_egsis.plugin.workspace.folders import show_input
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation, Stack
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.raster import Raster
 from napari_egsis.project.teaching import teachers

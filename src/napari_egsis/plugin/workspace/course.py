@@ -8,18 +8,18 @@ from typing import Any, Self
 import dask.array
 import numpy as np
 
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.core.window import Window
 from napari_egsis.errors import InputError
+from napari_egsis.io.frames import Frame
 from napari_egsis.io.source.geometry import Axis, Geometry
 from napari_egsis.io.source.image import lazy
 from napari_egsis.io.source.units import TIMES
-from napari_egsis.io.specimens import Frame
 from napari_egsis.plugin.layers.calibration import geometry_from
 from napari_egsis.plugin.layers.notes import KEY
 from napari_egsis.project import teaching
 from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.images import Pixels
 from napari_egsis.project.storage.references import load
 from napari_egsis.settings import Settings

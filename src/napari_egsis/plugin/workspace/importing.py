@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from napari.layers import Image, Labels, Points, Shapes
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND, read_seeds
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import check_size
+from napari_egsis.engine.seeds import BACKGROUND, read_seeds
 from napari_egsis.errors import InputError
 from napari_egsis.io.labels import single_channel
 from napari_egsis.io.trimaps import seeds_from_trimap

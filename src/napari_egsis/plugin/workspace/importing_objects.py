@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Labels, Layer
 
-from napari_egsis.engine.evidence.class_labels import refuse_classes
+from napari_egsis.engine.instances.class_labels import refuse_classes
 from napari_egsis.errors import InputError
 from napari_egsis.io.labels import open_labels
 from napari_egsis.io.source.orientation import lined_up

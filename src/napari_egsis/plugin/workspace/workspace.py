@@ -7,6 +7,7 @@ from typing import Any
 from napari.components import ViewerModel
 from psygnal import Signal
 
+from napari_egsis.core.grid import Grid
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.controller import Controller, events_of
 from napari_egsis.plugin.jobs.runner import Scheduler
@@ -19,7 +20,6 @@ from napari_egsis.plugin.layers.views.viewpoint import look_at, look_from, viewp
 from napari_egsis.plugin.workspace.timing import Timing
 from napari_egsis.project.annotation import Annotation, Result, Stack
 from napari_egsis.project.document import Project
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import solved_axes
 from napari_egsis.project.teaching import shared
 from napari_egsis.project.view import View

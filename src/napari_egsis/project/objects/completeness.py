@@ -3,11 +3,11 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.core.grid import Grid
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import Marks, key_of, marks_of, parts_of
 from napari_egsis.project.raster import Raster
 from napari_egsis.project.teaching import seeds_of

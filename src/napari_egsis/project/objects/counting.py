@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from napari_egsis.core.grid import Grid
 from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import parts_of
 from napari_egsis.project.raster import Raster
 

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import label
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.project.annotation import Annotation, Result
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.raster import Raster
 from napari_egsis.project.teaching import seeds_of
 

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
 from napari_egsis.engine.tracking.identities import identify, numbered
 from napari_egsis.engine.tracking.linking import Linker
 from napari_egsis.engine.tracking.shapes import Shape
@@ -14,7 +15,6 @@ from napari_egsis.engine.tracking.stepping.tracks import Name
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import completed
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import parts_of
 from napari_egsis.project.objects.found import classes_of, overlaps
 from napari_egsis.project.raster import Raster

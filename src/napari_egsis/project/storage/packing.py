@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.io.documents import Content
 from napari_egsis.project.annotation import Annotation, Patch
 from napari_egsis.project.document import Snapshot

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
 from napari_egsis.engine.image.layout import MAX_PIXELS, check_size
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.source.image import is_small, lazy
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.images import Pixels, ProjectImage, Span
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.errors import InputError
 from napari_egsis.io.documents import Content

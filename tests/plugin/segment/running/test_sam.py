@@ -9,7 +9,7 @@ import napari_egsis as egsis
 from napari_egsis.engine.pretrained import weights
 from napari_egsis.engine.pretrained.weights import Weights
 from napari_egsis.errors import InputError
-from tests.engine.prior import stand_in
+from tests.engine.sam import stand_in
 from tests.plugin.bench import LEFT, RIGHT, Bench, two_discs
 from tests.support import iou
 

@@ -10,10 +10,10 @@ from typing import Self
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.features import gaps
 from napari_egsis.engine.classifier.features.statistics import Statistics, level_peaks
 from napari_egsis.engine.classifier.features.texture import Texture
-from napari_egsis.engine.compiled import Array
 
 LEEWAY = 2
 """Staining varies by up to this factor between the wells of a plate."""

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.features.exposure import Exposure
 from napari_egsis.engine.classifier.features.pyramid import LEVELS, Pyramid, block_means
 from napari_egsis.engine.classifier.features.scene import Scene
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array, kernel
+from napari_egsis.engine.compiled import kernel
 from napari_egsis.engine.image.intensity import arcsinh
 
 COUNT = 33

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.features.pyramid import PLANES
-from napari_egsis.engine.compiled import Array
 
 _SOLID = 3
 """A gap holds a square with this many pixels on each side of its middle."""

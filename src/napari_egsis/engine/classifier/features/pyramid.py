@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.colors import blur
 
 LEVELS = 6

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.features.pyramid import Pyramid, interpolated
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.colors import blur
 
 _PLANE_TILE, _VOLUME_TILE = (1, 1024, 1024), (64, 256, 256)

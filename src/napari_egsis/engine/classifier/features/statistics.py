@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.features import gaps
 from napari_egsis.engine.classifier.features.pyramid import PLANES, Pyramid
 from napari_egsis.engine.classifier.features.scene import Scene
 from napari_egsis.engine.classifier.features.texture import Texture
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
 
 _WHOLE = 2**24
 """An image with more pixels is measured on windows that are spread evenly over it."""

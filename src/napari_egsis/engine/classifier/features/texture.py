@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.features.pyramid import PLANES
-from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.image.intensity import arcsinh
 
 _NOISE = (0.118, 0.053, 0.025, 0.012)

@@ -10,14 +10,14 @@ from typing import Self
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.features.exposure import Exposure
 from napari_egsis.engine.classifier.features.pyramid import interpolated
 from napari_egsis.engine.classifier.features.scene import Scene, resampled
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.features import dinov2
 from napari_egsis.engine.pretrained.devices import DEVICE_LOCK
 from napari_egsis.engine.pretrained.networks import as_rgb
+from napari_egsis.engine.seeded.features import dinov2
 
 _BLOCK, _BORDER = 22, 2
 """The network sees a block of so many patches across, and this many more around it."""

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.features.exposure import Stain
 from napari_egsis.engine.classifier.features.filters import COUNT, brightness, top_hat
-from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.fitting.examples import connected
 from napari_egsis.engine.classifier.fitting.lessons import Lesson
-from napari_egsis.engine.compiled import Array
 from napari_egsis.errors import InputError
 
 _CALM, _POLAR = 6, 0.5

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.features.filters import COUNT, READOUTS
 from napari_egsis.engine.classifier.fitting.lessons import AnyWell, Lesson
 from napari_egsis.engine.classifier.fitting.stains import stroke_numbers
 from napari_egsis.engine.classifier.regression import Units, balanced, boldness, regress
-from napari_egsis.engine.compiled import Array
 
 _RIDGE = 0.001
 """The penalty on the stored brightness, which is a tenth of that on the other features."""

@@ -9,16 +9,16 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.features.exposure import Exposure
 from napari_egsis.engine.classifier.features.filters import Feature, all_features
 from napari_egsis.engine.classifier.features.pyramid import Pyramid
 from napari_egsis.engine.classifier.features.scene import Scene
 from napari_egsis.engine.classifier.features.statistics import Statistics
-from napari_egsis.engine.classifier.features.windows import Window
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Prediction
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.superpixels.connectivity import components
+from napari_egsis.engine.seeded.superpixels.connectivity import components
 
 _PER_CLASS = 2000
 _SMALLEST_DAB = 0.1
@@ -58,7 +58,7 @@ class Study:
 
 
 @dataclass(eq=False)
-class Specimen(_Remembering):
+class ClassifierImage(_Remembering):
     """A plane or a volume."""
 
     pixels: Any
@@ -103,7 +103,7 @@ class Specimen(_Remembering):
 class Example(_Remembering):
     """Strokes on a specimen, or on a part of it."""
 
-    specimen: Specimen
+    specimen: ClassifierImage
     seeds: Array
     """(z, y, x) class ids."""
     corner: tuple[int, ...] = (0, 0, 0)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.cutting import Smoothing
 from napari_egsis.engine.classifier.features.filters import ABSOLUTE, COUNT
 from napari_egsis.engine.classifier.features.tokens import Tokens
@@ -23,13 +24,12 @@ from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Doma
 from napari_egsis.engine.classifier.prediction import scores_of
 from napari_egsis.engine.classifier.regression import Units, balanced, boldness, regress
 from napari_egsis.engine.classifier.threads import one_blas_thread
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND, require_rivals
 from napari_egsis.engine.image.channels import chosen_channels
 from napari_egsis.engine.pretrained.networks import DINOV2
 from napari_egsis.engine.pretrained.weights import Weights
 from napari_egsis.engine.progress import Progress, silent
-from napari_egsis.engine.solver import softmax
+from napari_egsis.engine.seeded.solver import softmax
+from napari_egsis.engine.seeds import BACKGROUND, require_rivals
 from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
 

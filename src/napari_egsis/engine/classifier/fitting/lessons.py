@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.cutting import Smoothing, decide
 from napari_egsis.engine.classifier.features import gaps
 from napari_egsis.engine.classifier.features.exposure import Exposure, Stain
@@ -16,7 +17,6 @@ from napari_egsis.engine.classifier.fitting.stains import Samples, stains_of
 from napari_egsis.engine.classifier.model import Domain
 from napari_egsis.engine.classifier.prediction import weighed
 from napari_egsis.engine.classifier.regression import Units
-from napari_egsis.engine.compiled import Array
 from napari_egsis.engine.progress import Progress
 
 _STUDIED = 3

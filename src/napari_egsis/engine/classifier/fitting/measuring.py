@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.fitting.examples import inside
 from napari_egsis.engine.classifier.fitting.lessons import Lesson
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.objects.morphology import Morphology
-from napari_egsis.engine.objects.scales import sizes_of
+from napari_egsis.engine.instances.morphology import Morphology
+from napari_egsis.engine.instances.scales import sizes_of
 
 _THICKEST, _WIDEST = 48, 256
 _THINNING = 3

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.features.exposure import Stain
 from napari_egsis.engine.classifier.features.statistics import Statistics
-from napari_egsis.engine.compiled import Array
 
 _DIFFERENT = 1.2
 """Classes differ in brightness from this ratio on, if their own strokes vary less."""

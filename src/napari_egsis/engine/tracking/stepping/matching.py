@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 from scipy import fft, ndimage
 
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.engine.tracking.shapes import Shape
 
 RIM = 0.5

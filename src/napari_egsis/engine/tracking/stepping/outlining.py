@@ -13,8 +13,8 @@ from scipy.spatial.distance import cdist
 from skimage.morphology import convex_hull_image
 from skimage.segmentation import watershed
 
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.engine.tracking.shapes import Shape
 
 _BAND = 0.6

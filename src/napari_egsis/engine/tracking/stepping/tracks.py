@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.tracking.motion import (
     PATIENCE,
     REACH,

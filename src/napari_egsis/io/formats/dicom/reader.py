@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pydicom
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.formats.dicom.decoding import decoded

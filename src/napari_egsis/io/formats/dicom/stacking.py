@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.dicom.headers import Plane
 from napari_egsis.io.source.geometry import Axis, Geometry

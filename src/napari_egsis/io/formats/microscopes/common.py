@@ -8,7 +8,7 @@ from typing import Any
 import dask.array
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.geometry import Axis, Geometry
 from napari_egsis.io.source.image import RGB, Source, choose_series, loaded_if_small

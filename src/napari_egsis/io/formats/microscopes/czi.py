@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, fromstring
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.io.formats.microscopes.common import (
     TILE,
     Steps,

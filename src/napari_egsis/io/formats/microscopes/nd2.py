@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from dask.utils import SerializableLock
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.microscopes.common import (
     TILE,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.io.source.closed import ENDS_EARLY, ClosedFile, MappedArray
 from napari_egsis.io.source.image import lazy
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Labels, Layer
 
-from napari_egsis.engine.evidence.seeds import BACKGROUND, OBJECT
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.internals import redirect_history

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import OBJECT
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.seeds import OBJECT
 from napari_egsis.errors import check_same_shape
 from napari_egsis.io.painted_on import ENTRY
 from napari_egsis.plugin.layers.colormaps import colormap, kept_colormap

@@ -9,7 +9,7 @@ from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
 from skimage.draw import ellipse_perimeter, line_nd
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.notes import noted
 from napari_egsis.plugin.layers.placement import aligned

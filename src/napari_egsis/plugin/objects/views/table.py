@@ -8,7 +8,7 @@ import pandas as pd
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
 from napari_egsis.plugin.objects.filters import category_text
 from napari_egsis.plugin.objects.listing import Listing
 from napari_egsis.plugin.widgets.buttons import CHOSEN

@@ -24,8 +24,8 @@ from napari_egsis.batch.predicting.table import write_table
 from napari_egsis.batch.results import Format
 from napari_egsis.batch.workers import Row, Workers
 from napari_egsis.engine.classifier.model import Model
-from napari_egsis.engine.evidence.seeds import BACKGROUND
 from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.plate import write_plate_report
 from napari_egsis.io.access import discard, writing_into

@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.tracking.linking import Linker
 from napari_egsis.plugin.segment.classifying.predicting import Detected, Predicted
@@ -14,7 +15,6 @@ from napari_egsis.plugin.segment.request import Request
 from napari_egsis.plugin.segment.solver import by_plane
 from napari_egsis.plugin.workspace.course import Page
 from napari_egsis.project.annotation import Annotation, Result
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import key_of
 from napari_egsis.project.objects.found import Found
 from napari_egsis.project.raster import Raster

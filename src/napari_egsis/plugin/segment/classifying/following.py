@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_egsis.core.grid import Grid
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.views.viewpoint import look_at_middle
 from napari_egsis.plugin.segment.regions import view_corners
 from napari_egsis.plugin.workspace.choosing import takes_whole
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.teaching import moved
 
 WHOLE_PIXELS = 2**24

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.prediction import Painted, Prediction
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.objects.finding import find_objects
+from napari_egsis.engine.instances.finding import find_objects
 from napari_egsis.engine.progress import Progress
 from napari_egsis.plugin.segment.overlays import Drawn, draw_shares
-from napari_egsis.project.grid import Grid
 from napari_egsis.settings import Settings
 
 _OVERLAYS = {"probabilities", "uncertainty"}

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.batch.predicting.classes import Runs, runs_of
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import OBJECT
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
+from napari_egsis.engine.seeds import OBJECT
 from napari_egsis.errors import check_same_shape
 from napari_egsis.io.source.image import Source
 from napari_egsis.plugin.workspace.course import Page

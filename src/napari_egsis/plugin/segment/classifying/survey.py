@@ -13,14 +13,14 @@ from psygnal import Signal
 
 from napari_egsis.batch.predicting.task import Task
 from napari_egsis.batch.recipe import noting_failure
-from napari_egsis.engine.classifier.features.windows import Window
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Prediction, uncertainty
-from napari_egsis.engine.objects.finding import find_objects
+from napari_egsis.engine.instances.finding import find_objects
 from napari_egsis.engine.progress import Progress
 from napari_egsis.io.folders.inputs import Input
+from napari_egsis.io.frames import Frame, classifier_image, frame_places
 from napari_egsis.io.source.overrides import Overrides
-from napari_egsis.io.specimens import Frame, frame_places, specimen_for
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 from napari_egsis.plugin.segment.classifying.members import Member, members
 from napari_egsis.plugin.workspace.course import Page
@@ -128,7 +128,7 @@ def _of_page(page: Page) -> Frame:
 def _judge(model: Model, read: Callable[[], Frame], progress: Progress, *, parted: bool) -> Finding:
     row: dict[str, Any] = {}
     with noting_failure(row):
-        specimen, _ = specimen_for(read(), model.domain)
+        specimen, _ = classifier_image(read(), model.domain)
         scene = model.domain.scene(specimen.pixels, specimen.spacing)
         prediction, doubts = Prediction.of(model, scene), []
         size = _VOLUME if model.domain.ndim == 3 else _PLANE

@@ -6,16 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_egsis.engine.classifier.features.windows import Window
-from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.core.window import Window
+from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Example
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND
-from napari_egsis.engine.objects.relief import surroundings
+from napari_egsis.engine.instances.relief import surroundings
 from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
-from napari_egsis.io.specimens import Frame, domain_of, specimen_for
+from napari_egsis.io.frames import Frame, classifier_image, domain_of
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.jobs.streaming import hand_over
 from napari_egsis.plugin.segment.classifying.findings import Findings
@@ -29,7 +30,6 @@ from napari_egsis.plugin.workspace.course import Course, Page
 from napari_egsis.project import teaching
 from napari_egsis.project.annotation import Result
 from napari_egsis.project.classes import completed
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import ids_in, key_of
 from napari_egsis.settings import Settings
 
@@ -44,8 +44,8 @@ class Tutor:
         self._fitted: tuple[Hashable, Model | None, frozenset[int]] = (None, None, frozenset())
         self._lessons: dict[Hashable, _Lessons] = {}
         self._examples: dict[Hashable, Example] = {}
-        self._specimens: dict[Hashable, Specimen] = {}
-        self._shown: tuple[Hashable, Specimen] | None = None
+        self._specimens: dict[Hashable, ClassifierImage] = {}
+        self._shown: tuple[Hashable, ClassifierImage] | None = None
 
     def fit(self, course: Course, progress: Progress) -> tuple[Model | None, frozenset[int]]:
         """And the painted ids. There is no classifier until they are two."""
@@ -108,7 +108,7 @@ class Tutor:
         if len(ids) < 2:
             return None, ids
         domain = domain_of([frame for _, _, frame, _, _ in lessons])
-        specimens: dict[Hashable, Specimen] = {}
+        specimens: dict[Hashable, ClassifierImage] = {}
         examples: dict[Hashable, Example] = {}
         for key, whole, frame, window, seeds in lessons:
             place = _place(pages[key], whole, domain)
@@ -144,9 +144,9 @@ def _lessons(page: Page) -> _Lessons:
     return [(whole, page.frame(whole), window, seeds) for whole, window, seeds in page.painted()]
 
 
-def _specimen(frame: Frame, domain: Domain) -> Specimen:
+def _specimen(frame: Frame, domain: Domain) -> ClassifierImage:
     try:
-        return specimen_for(frame, domain)[0]
+        return classifier_image(frame, domain)[0]
     except InputError as error:
         raise InputError(f"{frame.name}: {error}") from error
 

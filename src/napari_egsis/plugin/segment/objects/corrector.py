@@ -6,17 +6,22 @@ from typing import Literal
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.objects.proofreading.corrections import Change, Proofreader, delete, merge
-from napari_egsis.engine.objects.proofreading.doubts import Doubt
-from napari_egsis.engine.objects.relief import radii_of
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.engine.instances.proofreading.corrections import (
+    Change,
+    Proofreader,
+    delete,
+    merge,
+)
+from napari_egsis.engine.instances.proofreading.doubts import Doubt
+from napari_egsis.engine.instances.relief import radii_of
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.segment.classifying.findings import time_axis
 from napari_egsis.plugin.segment.request import Source
 from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import key_of
 from napari_egsis.project.proofreading import with_objects
 from napari_egsis.settings import Settings

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 
-from napari_egsis.engine.classifier.fitting.examples import Example, Specimen
+from napari_egsis.core.grid import Grid
+from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Example
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
 from napari_egsis.engine.progress import Progress
@@ -18,7 +19,6 @@ from napari_egsis.plugin.segment.request import Request
 from napari_egsis.plugin.segment.solver import Answer, Solver
 from napari_egsis.project.annotation import Result
 from napari_egsis.project.classes import completed
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import Marks, key_of, solved_axes
 from napari_egsis.project.objects.completeness import finding_checksums, finding_marks
 from napari_egsis.project.raster import Raster
@@ -30,7 +30,7 @@ class Finder:
 
     def __init__(self, solver: Solver) -> None:
         self._solver = solver
-        self._specimens: dict[Hashable, Specimen] = {}
+        self._specimens: dict[Hashable, ClassifierImage] = {}
         self._fitted: tuple[object, Model] | None = None
 
     def answer(self, request: Request, progress: Progress) -> Answer:

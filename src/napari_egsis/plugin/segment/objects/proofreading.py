@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from psygnal import Signal
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import OBJECT
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
 from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.seeds import OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.runner import Runner
 from napari_egsis.plugin.layers.views.images import uncover
@@ -30,7 +31,6 @@ from napari_egsis.plugin.segment.request import source_for
 from napari_egsis.plugin.segment.tools import Tools
 from napari_egsis.plugin.workspace.importing_objects import import_file, import_objects, link_frames
 from napari_egsis.plugin.workspace.session import Session
-from napari_egsis.project.grid import Grid
 
 HINTS: dict[Correction, str] = {
     "add": "Click on an object that was missed.",

@@ -16,7 +16,7 @@ from qtpy.QtWidgets import (
     QStyledItemDelegate,
 )
 
-from napari_egsis.engine.evidence.seeds import OBJECT
+from napari_egsis.engine.seeds import OBJECT
 from napari_egsis.plugin.widgets.buttons import CHOSEN
 from napari_egsis.plugin.widgets.parts import button, group, show_if
 from napari_egsis.project.classes import Class

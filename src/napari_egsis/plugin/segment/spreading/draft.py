@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from napari_egsis.engine.compiled import Array
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
 from napari_egsis.engine.progress import Progress
 from napari_egsis.plugin.jobs.streaming import hand_over
 from napari_egsis.plugin.segment.request import Request
 from napari_egsis.project.annotation import Result
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import key_of
 from napari_egsis.project.raster import Raster
 

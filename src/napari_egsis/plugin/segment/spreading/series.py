@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
 from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.engine.tracking.following import Follower, Marked, Place
 from napari_egsis.plugin.segment.request import Request
 from napari_egsis.plugin.segment.spreading.draft import Draft, Stamp
 from napari_egsis.plugin.segment.spreading.solving import without_kept
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import Marks
 from napari_egsis.project.objects.tracks import tracks_of
 from napari_egsis.project.raster import Raster

@@ -3,14 +3,14 @@
 import numpy as np
 from skimage.measure import label
 
-from napari_egsis.engine.compiled import Array
-from napari_egsis.engine.evidence.seeds import BACKGROUND
-from napari_egsis.engine.prepared import Prepared
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
 from napari_egsis.engine.progress import Progress
-from napari_egsis.engine.slices.followed import Followed
-from napari_egsis.engine.solution import Solution
+from napari_egsis.engine.propagation.followed import Followed
+from napari_egsis.engine.seeded.prepared import Prepared
+from napari_egsis.engine.seeded.solution import Solution
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.plugin.segment.spreading.draft import Draft
-from napari_egsis.project.grid import Grid
 from napari_egsis.project.marks import Marks
 from napari_egsis.settings import Settings
 

@@ -1,0 +1,1 @@
+"""The values that every layer shares: windows, grids, label stores and object sets."""

@@ -1,0 +1,103 @@
+"""A rectified 3 × 3 convolution.
+
+Its innermost loop is written in LLVM's portable vectors, since numba does not keep sums in
+registers by itself. That is twice as fast as unfolding the input for a matrix product.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.compiled import kernel
+
+_PIXELS, _LANES = 5, 16
+"""The block of outputs that is summed at once: ten of AVX2's sixteen registers."""
+_PER_THREAD = 16_000_000
+"""Products that are worth starting a thread for."""
+
+
+def convolved(padded: Array, matrix: Array, stride: int) -> Array:
+    """From and to (y, x, channel) with a frame of zeros, one pixel wide.
+
+    `matrix` has a row for each input by y, x and channel, then the bias, and 16 n columns.
+    """
+    rows, columns = ((length - 2) // stride + 2 for length in padded.shape[:2])
+    assert matrix.shape[0] == 9 * padded.shape[2] + 1
+    assert not matrix.shape[1] % _LANES
+    out = np.empty((rows, columns, matrix.shape[1]), np.float32)
+    out[[0, -1]] = out[:, [0, -1]] = 0
+    convolve = partial(_convolve, np.ascontiguousarray(padded, np.float32), matrix, stride, out)
+    threads = int(np.clip(out.size * len(matrix) // _PER_THREAD, 1, config.NUMBA_NUM_THREADS))
+    first, *others = pairwise(np.linspace(0, rows - 2, threads + 1).astype(int).tolist())
+    with ThreadPoolExecutor(threads) as pool:
+        bands = [pool.submit(convolve, *band) for band in others]
+        convolve(*first)
+    for band in bands:
+        band.result()
+    return out
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _block(
+    _typing: Any, padded: Any, matrix: Any, out: Any, reads: Any, writes: Any, lane: Any
+) -> Any:
+    """`reads` and `writes` are the flat indices of each pixel's first input and output."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source, weights, target = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args[:3], arguments, strict=False)
+        )
+        reads, writes = (cgutils.unpack_tuple(builder, one) for one in arguments[3:5])
+        lane, vector, fast = arguments[5], ir.VectorType(ir.FloatType(), _LANES), ["fast"]
+        _, width, channels = cgutils.unpack_tuple(builder, source.shape)
+        outputs, run = builder.extract_value(weights.shape, 1), builder.mul(channels, lane.type(3))
+
+        def lanes(array: Any, start: Any) -> Any:
+            first = builder.gep(array.data, [builder.add(start, lane)])
+            return builder.bitcast(first, vector.as_pointer())
+
+        def row_of_weights(row: Any) -> Any:
+            return builder.load(lanes(weights, builder.mul(row, outputs)), align=4)
+
+        def repeated(value: Any) -> Any:
+            first = builder.insert_element(vector(None), value, lane.type(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _LANES)(None))
+
+        bias = row_of_weights(builder.mul(run, lane.type(3)))
+        sums = [cgutils.alloca_once_value(builder, bias) for _ in reads]
+        with cgutils.for_range(builder, lane.type(3)) as y, cgutils.for_range(builder, run) as x:
+            factors = row_of_weights(builder.add(builder.mul(y.index, run), x.index))
+            shift = builder.add(builder.mul(y.index, builder.mul(width, channels)), x.index)
+            for read, total in zip(reads, sums, strict=True):
+                value = builder.load(builder.gep(source.data, [builder.add(read, shift)]))
+                product = builder.fmul(repeated(value), factors, flags=fast)
+                builder.store(builder.fadd(builder.load(total), product, flags=fast), total)
+        for write, total in zip(writes, map(builder.load, sums), strict=True):
+            positive = builder.fcmp_ordered(">", total, vector(None))
+            builder.store(builder.select(positive, total, vector(None)), lanes(target, write), 4)
+
+    return types.void(padded, matrix, out, reads, writes, types.intp), build
+
+
+@kernel
+def _convolve(padded: Array, matrix: Array, stride: int, out: Array, start: int, stop: int) -> None:
+    (_, width, inputs), (_, columns, outputs) = padded.shape, out.shape
+    for y in range(start, stop):
+        for x in range(0, columns - 2, _PIXELS):
+            last = columns - 3 - x  # Past the row's end, its last pixel is done again.
+            b, c, d, e = min(1, last), min(2, last), min(3, last), min(4, last)
+            at, step = (y * width + x) * stride * inputs, stride * inputs
+            reads = at, at + b * step, at + c * step, at + d * step, at + e * step
+            at, step = ((y + 1) * columns + x + 1) * outputs, outputs
+            writes = at, at + b * step, at + c * step, at + d * step, at + e * step
+            for lane in range(0, outputs, _LANES):
+                _block(padded, matrix, out, reads, writes, lane)

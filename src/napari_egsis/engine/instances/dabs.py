@@ -1,0 +1,58 @@
+"""Make objects obey the strokes: two dabs are two objects, and one stroke is one."""
+
+import numpy as np
+from scipy import ndimage
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.instances.relief import Cues
+from napari_egsis.engine.instances.splitting import divided
+from napari_egsis.engine.seeded.superpixels.connectivity import components
+
+_GRAZE = 0.5
+"""A stroke that gets no higher than this share of a piece's peak only grazes it."""
+
+
+def obey(labels: Array, peaks: Array, height: Array, cues: Cues) -> Array:
+    """Change `labels` in place, and give each label's painted class, or 0. Some go unused."""
+    if cues.marks is None or not (pixels := np.flatnonzero(cues.marks > 1)).size:
+        return np.zeros(len(peaks), np.intp)
+    strokes = _strokes(cues.marks, pixels)
+    count, pieces = int(strokes.max()) + 1, labels.take(pixels).astype(np.int64)
+    pairs, owners = np.unique(pieces * count + strokes, return_inverse=True)
+    tops, (piece_of, stroke_of) = np.zeros(len(pairs)), np.divmod(pairs, count)
+    np.maximum.at(tops, owners, height.take(pixels))
+    best = np.zeros(count)
+    np.maximum.at(best, stroke_of, tops)
+    held = (tops >= _GRAZE * peaks[piece_of]) | (tops == best[stroke_of])
+    piece_of, stroke_of = piece_of[held], stroke_of[held]
+    shared = np.flatnonzero(np.bincount(piece_of) > 1)
+    boxes = ndimage.find_objects(labels, shared.max()) if shared.size else []
+    ids = strokes + len(peaks)
+    for piece in shared.tolist():
+        box, markers = boxes[piece - 1], np.zeros(labels[boxes[piece - 1]].shape, np.int32)
+        chosen = (pieces == piece) & held[owners]
+        places = np.array(np.unravel_index(pixels[chosen], labels.shape))
+        markers[*(places - [[span.start] for span in box])] = ids[chosen]
+        mask = labels[box] == piece
+        parts = divided(mask, markers, height[box], cues.brightness[box], cues.radii)
+        labels[box][mask] = parts[mask]
+    renamed = np.arange(len(peaks) + count, dtype=np.int32)
+    renamed[piece_of] = stroke_of + len(peaks)
+    labels[...] = renamed.take(labels)
+    labels.put(pixels, ids)
+    classes = np.zeros(len(renamed), np.intp)
+    classes[ids] = cues.marks.take(pixels) - 1
+    return classes
+
+
+def _strokes(marks: Array, pixels: Array) -> Array:
+    """Number from 0 the painted `pixels`, which connect within a class, also at their corners."""
+    places, edges = np.array(np.unravel_index(pixels, marks.shape)), []
+    shape = np.array(marks.shape)[:, None]
+    for move in np.argwhere(np.ones((3, 3, 3)))[14 : 27 if len(marks) > 1 else 18] - 1:
+        beside = places + move[:, None]
+        own = np.flatnonzero(((beside >= 0) & (beside < shape)).all(axis=0))
+        others = np.ravel_multi_index(tuple(beside[:, own]), marks.shape)
+        alike = marks.take(others) == marks.take(pixels[own])
+        edges.append([own[alike], pixels.searchsorted(others[alike])])
+    return components(np.hstack(edges), len(pixels))

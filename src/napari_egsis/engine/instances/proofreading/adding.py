@@ -1,0 +1,57 @@
+"""The object around one click."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit
+from skimage.measure import label as connected
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.instances.flooding import basins
+from napari_egsis.engine.instances.morphology import SADDLE
+from napari_egsis.engine.instances.relief import Cues, relief_of
+
+_SIZES = (0.7, 1, 1.6)
+"""A missed object is often not of the usual size, so these are tried."""
+_ADDED = 3.0
+"""What a click adds to the classifier's log-odds, at its middle."""
+_WIDEST = 4
+"""In radii: how far an added object may reach."""
+
+
+def object_at(cues: Cues, at: tuple[int, ...], free: Array) -> Array:
+    """A mask within the `free` pixels. Where nothing shows, it is a small disc."""
+    spans = np.ogrid[tuple(slice(-a, n - a) for a, n in zip(at, free.shape, strict=True))]
+    z, y, x = (span / max(radius, 0.3) for span, radius in zip(spans, cues.radii, strict=True))
+    far = z**2 + y**2 + x**2
+    if (speck := _speck(cues.brightness, free, far, at)) is not None:
+        return speck
+    tries = [_basin(replace(cues, radii=cues.radii * n), free, far / n**2, at) for n in _SIZES]
+    belief, mask = max(tries, key=lambda one: one[0])
+    return mask if belief else free & (far < 0.6**2)
+
+
+def _basin(cues: Cues, free: Array, far: Array, at: tuple[int, ...]) -> tuple[float, Array]:
+    """After its pixels' mean probability, which is 0 if it is little more than the click."""
+    relief = relief_of(replace(cues, odds=cues.odds + np.float32(_ADDED) * np.exp(-far)))
+    level = min(float(relief.foreground[at]) - 1, 0)
+    reach = free & (far < max(_WIDEST, cues.length) ** 2)
+    pieces, _ = basins(relief.height, reach & (relief.foreground > level), SADDLE)
+    mask = pieces == pieces[at]
+    shows = level > -3 and far[mask].max() > 0.5**2
+    return float(expit(relief.foreground[mask]).mean()) if shows else 0, mask
+
+
+def _speck(brightness: Array, free: Array, far: Array, at: tuple[int, ...]) -> Array | None:
+    """What stands out at a click, drawn at half its contrast, if too small for the network.
+
+    `far` is the squared distance from the click, in radii.
+    """
+    smooth, near = ndimage.gaussian_filter(brightness, (0, 0.7, 0.7)), free & (far < 4)
+    floor = np.quantile(smooth[near], 0.3)
+    noise = np.median(np.abs(brightness - smooth)[near])
+    pieces = connected(near & (smooth > (smooth[at] + floor) / 2), connectivity=1)
+    mask = pieces == pieces[at]
+    small = 3 < np.count_nonzero(mask) < np.count_nonzero(far < 1) / 4
+    return mask if pieces[at] and small and smooth[at] - floor > 4 * noise else None

@@ -1,0 +1,111 @@
+"""Where objects are likeliest wrong: where the network hesitates, or disagrees with them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit
+from skimage.measure import label as connected
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
+from napari_egsis.engine.instances.flooding import basins
+from napari_egsis.engine.instances.morphology import SADDLE
+from napari_egsis.engine.instances.relief import Cues, Relief, relief_of
+
+_LEAST = 0.18
+"""Less doubt is none. Each kind is scaled to about its share of errors on real nuclei."""
+_Found = Iterator[tuple[int, float, str]]
+"""A flat index, how likely an error is there, and why."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    place: tuple[int, ...]
+    label: int
+    """The object's id, or 0 where one may be missing."""
+    reason: str
+    weight: float = 0.0
+
+
+def in_tile(objects: Array, cues: Cues, tile: Window, least: float) -> list[Doubt]:
+    """`objects` covers the window of the `cues`, which holds the tile and its halo."""
+    relief, found = relief_of(cues), []
+    labels = connected(objects, connectivity=3)
+    suspects = [
+        *_faint(labels, relief),
+        *_missed(labels, relief, least),
+        *_fused(labels, relief, least),
+        *_severed(labels, relief),
+    ]
+    for pixel, weight, reason in suspects:
+        place = np.add(np.unravel_index(pixel, labels.shape), cues.window.starts)
+        if weight > _LEAST and tile.common(Window.of(place, place + 1)):
+            found.append(Doubt(tuple(place.tolist()), int(objects.flat[pixel]), reason, weight))
+    return found
+
+
+def ranked(doubts: list[Doubt]) -> list[Doubt]:
+    """With one for each object at most."""
+    best: dict[object, Doubt] = {}
+    for doubt in sorted(doubts, key=lambda doubt: -doubt.weight):
+        best.setdefault(doubt.label or doubt.place, doubt)
+    return list(best.values())
+
+
+def _summits(labels: Array, height: Array) -> Array:
+    """The flat index of each label's highest pixel. Labels run from 1 without gaps."""
+    pixels = np.flatnonzero(labels)
+    summits, pixels = np.zeros(labels.max() + 1, np.intp), pixels[np.argsort(height.take(pixels))]
+    summits[labels.take(pixels)] = pixels
+    return summits
+
+
+def _faint(labels: Array, relief: Relief) -> _Found:
+    summits = _summits(labels, relief.height)[1:]
+    shares = ndimage.mean(expit(relief.foreground), labels, range(1, len(summits) + 1))
+    weights = 0.8 * (1 - np.multiply(shares, relief.height.take(summits)))
+    for pixel, weight in zip(summits.tolist(), weights.tolist(), strict=True):
+        yield pixel, weight, "It is faint or ill formed, and may be no object."
+
+
+def _missed(labels: Array, relief: Relief, least: float) -> _Found:
+    pieces, peaks = basins(relief.height, relief.foreground > -1.5, SADDLE)
+    sizes = np.bincount(pieces.ravel())
+    free = np.bincount(pieces.ravel(), labels.ravel() == 0) / sizes.clip(1)
+    summits = _summits(pieces, relief.height)
+    for piece in np.flatnonzero((sizes >= least) & (free > 0.7) & (labels.take(summits) == 0)):
+        yield int(summits[piece]), 0.3 * peaks[piece], "An object may be missing here."
+
+
+def _saddles(labels: Array, height: Array) -> tuple[Array, Array, Array]:
+    """For each two labels that touch: (2, pair) labels, their highest pass, and its flat index."""
+    parts = [np.zeros((2, 0), np.intp)]
+    for axis in np.flatnonzero(np.array(labels.shape) > 1):
+        before = np.nonzero((np.diff(labels, axis=axis) != 0) & (np.delete(labels, -1, axis) > 0))
+        pixels = np.ravel_multi_index(before, labels.shape)
+        parts.append(np.array([pixels, pixels + np.prod(labels.shape[axis + 1 :], dtype=int)]))
+    pixels = np.hstack(parts)
+    pixels = pixels[:, labels.take(pixels[1]) > 0]
+    pixels = pixels[:, np.argsort(-height.take(pixels).min(axis=0))]
+    pairs, firsts = np.unique(np.sort(labels.take(pixels), axis=0), axis=1, return_index=True)
+    return pairs, height.take(pixels[:, firsts]).min(axis=0), pixels[0, firsts]
+
+
+def _fused(labels: Array, relief: Relief, least: float) -> _Found:
+    pieces, peaks = basins(relief.height, labels > 0, 0.99)
+    owners, sizes = labels.take(_summits(pieces, relief.height)), np.bincount(pieces.ravel())
+    pairs, passes, pixels = _saddles(pieces, relief.height)
+    chosen = (owners[pairs[0]] == owners[pairs[1]]) & (sizes[pairs].min(axis=0) >= least)
+    depths = 1 - passes / peaks[pairs].min(axis=0)
+    for pixel, depth in zip(pixels[chosen].tolist(), depths[chosen].tolist(), strict=True):
+        yield pixel, min(0.1 + 0.8 * depth, 0.5), "It has a neck, and may be two objects."
+
+
+def _severed(labels: Array, relief: Relief) -> _Found:
+    peaks = relief.height.take(_summits(labels, relief.height))
+    pairs, passes, pixels = _saddles(labels, relief.height)
+    weights = 0.9 * (passes / (peaks[pairs].min(axis=0) + 1e-6) - 0.15)
+    for pixel, weight in zip(pixels.tolist(), weights.tolist(), strict=True):
+        yield pixel, weight, "Little parts it from its neighbor, so the two may be one object."

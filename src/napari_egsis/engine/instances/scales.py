@@ -1,0 +1,68 @@
+"""Objects of very different sizes: which scales to look at, and which of them to believe where."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import expit
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.instances.flooding import basins
+from napari_egsis.engine.instances.morphology import SADDLE, ball_pixels
+from napari_egsis.engine.instances.stitching import LEAST_BELIEF
+
+_SMALLER, _LARGER = 2.2, 3
+"""One scale finds objects down to the first factor below its radius, and up to the second above."""
+_NARROWEST, _FINEST = 3, 4.5
+"""A stroke cannot show a radius below the first. The scale of the second finds all below it."""
+_SOUND = 0.8
+"""The mean probability from which a small object is trusted against a large one around it."""
+_RIM = 0.25
+"""A small object that lies lower than this on a large one only touches it."""
+
+
+def sizes_of(radii: Array) -> list[float]:
+    """The radii that stand for the painted objects, ascending. Mostly the usual one will do."""
+    usual, radii = float(np.median(radii)), np.sort(radii).clip(_NARROWEST)
+    if usual < _SMALLER * radii[0] and radii[-1] < _LARGER * max(usual, _FINEST):
+        return [usual]
+    sizes, radii = [], radii.clip(_FINEST)
+    while len(radii):
+        alike = radii <= (_SMALLER + _LARGER) / 2 * radii[0]
+        sizes.append(float(np.median(radii[alike])))
+        radii = radii[~alike]
+    return sizes
+
+
+def ladder(factors: Sequence[float]) -> Iterator[tuple[float, float]]:
+    """Each scale above 1 that reaches these sizes or bridges them, after the size below it."""
+    for smaller, larger in pairwise((1.0, *factors)):
+        steps = max(math.ceil(math.log(larger / smaller, _LARGER)), 1)
+        yield from ((smaller, float(one)) for one in np.geomspace(smaller, larger, steps + 1)[1:])
+
+
+def large_objects(fine: Sequence[Array], coarse: Sequence[Array], radii: Sequence[Array]) -> Array:
+    """Where the coarse scale replaces the fine one. Each has the log-odds and the height.
+
+    `radii` are those of the smaller painted objects and of the coarse scale, in pixels along z, y
+    and x. From afar, a clump of small objects looks like a large one, so that keeps the fine scale.
+    """
+    (pieces, areas, beliefs), (labels, sizes, belief) = _objects(*fine), _objects(*coarse)
+    small = (beliefs > _SOUND) & (areas < ball_pixels(2 * radii[0]))
+    clumped = _means(labels, small[pieces] | (fine[0] < -2)) > 0.5
+    large = ((sizes > ball_pixels(radii[1] / 2)) & (belief > LEAST_BELIEF) & ~clumped)[labels]
+    spared = small & (_means(pieces, coarse[1] * large) < _RIM)
+    # What the fine scale adds around a large object would otherwise stay as a sliver.
+    replaced = (_means(pieces, large) > 0.5) & (beliefs > 0)
+    return (large | replaced[pieces]) & ~spared[pieces]
+
+
+def _objects(foreground: Array, height: Array) -> tuple[Array, Array, Array]:
+    """The labels, and each one's pixels and mean probability. That of the background is 0."""
+    labels, _ = basins(height, foreground > 0, SADDLE)
+    return labels, np.bincount(labels.ravel()), _means(labels, expit(foreground) * (labels > 0))
+
+
+def _means(labels: Array, values: Array) -> Array:
+    return np.bincount(labels.ravel(), values.ravel()) / np.bincount(labels.ravel()).clip(1)

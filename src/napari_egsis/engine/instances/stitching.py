@@ -1,0 +1,96 @@
+"""Give one id to an object that lies in several tiles."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
+from napari_egsis.engine.seeded.superpixels.connectivity import components
+
+LEAST_BELIEF = 0.75
+"""The mean probability of an object's pixels. The network hesitates all over a false one."""
+_CERTAINTY = (0.55, 0.95)
+"""Between these beliefs, the chance that an object is real rises from 0 to 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """What a tile has of objects. The first four have a row for each of its labels, from 0."""
+
+    sizes: Array
+    belief: Array
+    """The sum of its pixels' probabilities."""
+    votes: Array
+    """(label, class): the classifier's scores, summed."""
+    painted: Array
+    """The class of the stroke on it, or 0."""
+    seams: Array
+    """(pixel, 3): where an object goes on past the tile. The face (2 × axis, plus 1 for the far
+    one), the pixel's flat index on that face, and its label."""
+
+
+@dataclass(frozen=True, eq=False)
+class Numbering:
+    lookups: Mapping[Window, Array]
+    """For each tile, from its labels to ids that count from 1. A dropped one gets 0."""
+    classes: Array
+    """The class of each id, and 0 for the background."""
+    sizes: Array
+    """The pixels of each id, and 0 for the background."""
+    doubt: Array
+    """The expected count of false and missed objects, and that of found and true ones.
+
+    Their ratio estimates 1 − F1.
+    """
+
+
+def seams_of(labels: Array, inner: tuple[slice, ...], numbers: Array) -> Array:
+    """Of the tile that lies at `inner` in `labels`, whose own labels are their `numbers`."""
+    found = [np.zeros((0, 3), np.int32)]
+    for axis, span in enumerate(inner):
+        for far, (last, past) in enumerate(
+            [(span.start, span.start - 1), (span.stop - 1, span.stop)]
+        ):
+            if 0 <= past < labels.shape[axis]:
+                own, beyond = (labels[(*inner[:axis], n, *inner[axis + 1 :])] for n in (last, past))
+                pixels = np.flatnonzero((own == beyond) & (own > 0))
+                face = np.full(len(pixels), 2 * axis + far)
+                found.append(np.column_stack([face, pixels, numbers[own.take(pixels)]]))
+    return np.concatenate(found, dtype=np.int32)
+
+
+def stitch(tiles: Mapping[Window, Pieces], least: float) -> Numbering:
+    """Pieces join where both tiles see one object. Unpainted small or doubtful ones go."""
+    ends = np.cumsum([len(pieces.sizes) for pieces in tiles.values()])
+    offsets = dict(zip(tiles, [0, *ends[:-1].tolist()], strict=True))
+    by_start, edges = {window.starts: window for window in tiles}, [np.zeros((2, 0), np.int64)]
+    for window, pieces in tiles.items():
+        for axis in range(3):
+            start = (*window.starts[:axis], window.stops[axis], *window.starts[axis + 1 :])
+            if other := by_start.get(start):
+                here, there = pieces.seams, tiles[other].seams
+                here, there = here[here[:, 0] == 2 * axis + 1], there[there[:, 0] == 2 * axis]
+                _, a, b = np.intersect1d(here[:, 1], there[:, 1], True, return_indices=True)
+                pairs = np.array([here[a, 2] + offsets[window], there[b, 2] + offsets[other]])
+                edges.append(np.unique(pairs, axis=1))
+    objects = components(np.hstack(edges), int(ends[-1]))
+    sizes = np.bincount(objects, np.concatenate([pieces.sizes for pieces in tiles.values()]))
+    votes = np.concatenate([pieces.votes for pieces in tiles.values()])
+    classes = np.argmax([np.bincount(objects, column) for column in votes.T], axis=0)
+    painted = np.zeros_like(classes)
+    np.maximum.at(painted, objects, np.concatenate([pieces.painted for pieces in tiles.values()]))
+    belief = np.bincount(objects, np.concatenate([pieces.belief for pieces in tiles.values()]))
+    sound = (sizes >= least) & (belief >= LEAST_BELIEF * sizes) & (classes > 0)
+    kept = (sizes > 0) & (sound | (painted > 0))
+    real = np.interp(belief / sizes.clip(1), _CERTAINTY, (0, 1)) * (sizes >= least) * (classes > 0)
+    real[painted > 0] = 1
+    counted = kept.sum() + real.sum()
+    ids = (np.cumsum(kept) * kept).astype(np.uint32)[objects]
+    return Numbering(
+        dict(zip(tiles, np.split(ids, ends[:-1]), strict=True)),
+        np.append(0, np.where(painted, painted, classes)[kept]).astype(np.uint8),
+        np.append(0, sizes[kept]).astype(np.int64),
+        np.array([counted - 2 * real[kept].sum(), counted + 1]),
+    )

@@ -1,0 +1,51 @@
+"""An object on one slice."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window, placed
+
+SURE = 6.0
+"""The most log-odds that a section gives either way."""
+_MARGIN = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    window: Window
+    odds: Array
+    """Log-odds in the window, which are positive just on the object."""
+    doubt: float = 0.0
+
+    @classmethod
+    def of(cls, mask: Array, window: Window, shape: tuple[int, ...]) -> Self:
+        """From a `mask` of the `window` of a slice that has this `shape`."""
+        wide = bounds(mask).moved(window.starts).grown(_MARGIN, shape)
+        return cls(wide, depths(placed(mask, window, wide)).clip(-SURE, SURE).astype(np.float16))
+
+    @property
+    def mask(self) -> Array:
+        return self.odds > 0
+
+    def on(self, window: Window) -> Array:
+        return placed(self.odds, self.window, window, -SURE)
+
+    def without(self, other: Self) -> Self:
+        return replace(self, odds=np.minimum(self.odds, -other.on(self.window)))
+
+
+def bounds(mask: Array) -> Window:
+    rows, columns = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
+    return Window.of((rows[0], columns[0]), (rows[-1] + 1, columns[-1] + 1))
+
+
+def depths(mask: Array) -> Array:
+    """The distance from the outline, which is negative outside. The frame is no outline."""
+    if mask.all() or not mask.any():
+        return np.full(mask.shape, max(mask.shape) * (mask.any() - 0.5), np.float32)
+    inside, outside = (ndimage.distance_transform_edt(side) for side in (mask, ~mask))
+    return np.asarray(inside - outside + 0.5 - mask, np.float32)

@@ -1,0 +1,1 @@
+"""Segmentation from strokes, trimaps and boxes: superpixels, a graph, and labels that spread."""

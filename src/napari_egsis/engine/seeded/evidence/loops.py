@@ -1,0 +1,117 @@
+"""Fill a box that is given as its outline. A band that is wide for its hole stays a ring."""
+
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import label
+from skimage.morphology import convex_hull_image
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.seeds import BACKGROUND, whole_numbers
+from napari_egsis.errors import InputError
+
+_PEN, _BRUSH = 3, 5
+"""In pixels: the widths of line up to which a closed and an open outline need no other proof."""
+_THIN = 0.4
+"""An outline's width is at most this share of the radius of what it encloses."""
+_SOLID = 0.6
+"""A mask is no outline if it has this share of its bounding box, or of an equal square's width."""
+
+
+def filled_box(box: Any, seeds: Any) -> tuple[Array, Any]:
+    """The mask of what the box holds, and the seeds that go with it.
+
+    The outline may be the mask's nonzero pixels, or its only zeros. Seeds that put background on
+    all but the outline, as a trimap does, lose that inside.
+    """
+    given = whole_numbers(np.asarray(box), "The box", "Give a mask that is true inside.") > 0
+    if not given.any():
+        return given, seeds
+    mask = given.squeeze() if given.ndim == 3 else given
+    if mask.ndim < 2 or 1 in mask.shape:
+        return given, seeds
+    if all(mask.take([0, -1], axis).all() for axis in (-2, -1)) and 2 * mask.sum() > mask.size:
+        enclosed = filled(~mask) & mask
+        return enclosed.reshape(given.shape) if enclosed.any() else given, seeds
+    inside = filled(mask)
+    _check_closed(inside)
+    inside = inside.reshape(given.shape)
+    if seeds is not None and (added := inside & ~given).any() and np.asarray(seeds)[~given].all():
+        seeds = np.asarray(seeds) * ~(added & (np.asarray(seeds) == BACKGROUND))
+    return inside, seeds
+
+
+def filled(mask: Array) -> Array:
+    """With what its outlines enclose: in a volume, closed surfaces and the loops on any slice."""
+    if _is_solid(mask):
+        return mask
+    whole = mask | _enclosed(mask)
+    for axis in range(3) if mask.ndim == 3 else ():
+        for plane in np.moveaxis(whole, axis, 0):
+            if not _is_solid(plane):
+                plane |= _enclosed(plane)
+    return whole
+
+
+def _enclosed(mask: Array) -> Array:
+    """The image's edge closes an outline if that leaves one outside, which reaches every side."""
+    found, pieces = np.zeros_like(mask), label(mask)
+    for number, window in enumerate(ndimage.find_objects(pieces), 1):
+        near = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in window)
+        piece = pieces[near] == number
+        regions = label(~piece, connectivity=1)
+        sides = [
+            set(np.unique(regions.take(end, axis)).tolist())
+            for axis in range(mask.ndim)
+            for end in (0, -1)
+        ]
+        outside = set.intersection(*sides) - {0} or set.union(*sides)
+        holes = ~piece & ~np.isin(regions, list(outside))
+        if holes.any() and _width(piece) <= max(min(_PEN, room := _width(holes)), _THIN * room):
+            found[near] |= holes
+    return found
+
+
+def _check_closed(mask: Array) -> None:
+    """A volume is judged by its fullest slice, and by its middle one for the walls of a tube."""
+    plane, middle = mask, []
+    if mask.ndim == 3:
+        counts = [np.count_nonzero(mask, axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
+        axis, used = max(range(3), key=lambda a: counts[a].max()), np.flatnonzero(counts[0])
+        plane, middle = mask.take(counts[axis].argmax(), axis), [mask[used[len(used) // 2]]]
+    lines = _width(plane) < 2 and plane.sum() >= _BRUSH * _PEN
+    if lines or any(map(_is_open_loop, [plane, *middle])):
+        raise InputError(
+            "The box is a line that encloses nothing. Close its outline, or give a mask that is "
+            "true all over the inside."
+        )
+
+
+def _is_open_loop(plane: Array) -> bool:
+    """Whether its largest piece is a thin line around a bay, which fills most of its hull."""
+    if _is_solid(plane) or _is_solid(piece := _largest(plane)):
+        return False
+    hull = convex_hull_image(piece)
+    bay = _largest(hull & ~piece)
+    room = _width(bay)
+    thin = _width(piece) <= min(max(_BRUSH, room / 8), _THIN * room)
+    return thin and 2 * bay.sum() > hull.sum()
+
+
+def _is_solid(mask: Array) -> bool:
+    """An empty mask is so too, since it has nothing to fill."""
+    if _width(mask) >= _SOLID / mask.ndim * np.count_nonzero(mask) ** (1 / mask.ndim):
+        return True
+    return mask[ndimage.find_objects(mask.view(np.uint8))[0]].mean() > _SOLID
+
+
+def _largest(mask: Array) -> Array:
+    pieces = label(mask)
+    return pieces == 1 + np.bincount(pieces.ravel(), minlength=2)[1:].argmax()
+
+
+def _width(mask: Array) -> float:
+    """Twice its size over its boundary: the width of a band, or about the radius of a disc."""
+    boundary = sum(np.count_nonzero(np.diff(mask, axis=axis)) for axis in range(mask.ndim))
+    return 2 * np.count_nonzero(mask) / max(boundary, 1)

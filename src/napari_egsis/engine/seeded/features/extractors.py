@@ -1,0 +1,26 @@
+"""The feature extractors, by the name that `Settings.features` gives them."""
+
+from collections.abc import Callable
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.seeded.features import dinov2, texture
+from napari_egsis.engine.seeded.features.scaling import standardise
+from napari_egsis.engine.seeded.picture import Picture
+from napari_egsis.settings import Settings
+
+Extractor = Callable[[Picture, Settings, Progress], Array]
+"""Gives a row of numbers for each superpixel."""
+
+EXTRACTORS: dict[str, Extractor] = {
+    "color": lambda picture, *_: picture.superpixels.means,
+    "comatrix": lambda picture, *_: standardise(
+        texture.comatrix(picture.levels, picture.superpixels)
+    ),
+    "gabor": lambda picture, _, progress: standardise(
+        texture.gabor(picture.levels, picture.superpixels, progress)
+    ),
+    "dinov2": lambda picture, settings, progress: dinov2.describe(
+        picture, settings.model, progress
+    ),
+}

@@ -1,0 +1,101 @@
+"""An image made ready for the graph: its colors and superpixels, at full resolution."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.image.colors import ColorScale, blur, to_colors
+from napari_egsis.engine.image.intensity import IntensityRange, channels_of
+from napari_egsis.engine.image.layout import Layout
+from napari_egsis.engine.seeded.superpixels.connectivity import merge_fragments
+from napari_egsis.engine.seeded.superpixels.hierarchy import Hierarchy
+from napari_egsis.engine.seeded.superpixels.regions import Superpixels, measure
+from napari_egsis.engine.seeded.superpixels.slic import grid_of, slic
+from napari_egsis.engine.seeded.superpixels.split import split_mixed
+from napari_egsis.settings import Settings
+
+VERTEX_BUDGET = 60_000
+_WIDEST = 12
+"""In pixels. Vertices that are to be wider are merged from superpixels of `_FINE` across."""
+_FINE = 8
+_NARROWEST = 3
+_SLIC_ROUNDS = {"refined": 2, "thesis": 10}
+
+
+@dataclass(frozen=True)
+class Picture:
+    spacing: Array
+    side: float
+    """The usual width of a vertex, in the units of `spacing`."""
+    grain: float
+    """That of a superpixel."""
+    levels: Array
+    colors: Array
+    superpixels: Superpixels
+    hierarchy: Hierarchy
+
+    def coarse(self) -> "Picture":
+        """With the last level of the hierarchy for its superpixels."""
+        if not self.hierarchy.parents:
+            return self
+        labels = self.hierarchy.top(len(self.superpixels)).take(self.superpixels.labels)
+        merged = measure(labels, self.colors, self.spacing)
+        return replace(self, grain=self.side, superpixels=merged, hierarchy=Hierarchy([], [], []))
+
+
+def prepare_picture(image: Any, layout: Layout, settings: Settings) -> Picture:
+    published, spacing = settings.method == "thesis", np.array(layout.spacing)
+    shape, channels = layout.volume_shape, channels_of(image, layout)
+    intensity = IntensityRange.fit(
+        channels, may_have_alpha=layout.channel_axis == len(layout.shape), along_rows=published
+    )
+    levels = intensity.levels(channels, every_level=published)
+    colors = to_colors(levels)
+    if not published:
+        ColorScale.fit(colors).apply(colors)
+    side = _vertex_side(np.array(shape), spacing, settings)
+    grain = side if published or side <= _WIDEST else _FINE
+    grid, blurred = grid_of(shape, spacing, grain), blur(colors, settings.sigma / spacing)
+    labels = slic(blurred, spacing, grain, settings.compactness, _SLIC_ROUNDS[settings.method])
+    smallest = int((shape / grid).prod() / 4)
+    if published:
+        labels = merge_fragments(labels, blurred, smallest, keep_detail=False)
+    else:
+        del blurred
+        split_mixed(labels, int(grid.prod()), colors)
+        labels = merge_fragments(
+            labels, colors, max(smallest, 2 * int(grain > 2)), keep_detail=True
+        )
+    superpixels = measure(labels, colors, spacing, corners=not published)
+    budget = max(VERTEX_BUDGET, settings.superpixels)
+    wanted = int(grid_of(shape, spacing, side).prod()) if grain < side else 2 * budget
+    hierarchy = Hierarchy.fit(
+        superpixels,
+        spacing,
+        settings.compactness / side,
+        len(superpixels) if published else wanted,
+        max(budget, wanted),
+    )
+    return Picture(spacing, side, grain, levels, colors, superpixels, hierarchy)
+
+
+def _vertex_side(shape: Array, spacing: Array, settings: Settings) -> float:
+    """The side that covers the widest plane as asked, within a budget for the whole volume."""
+    extents = np.sort((shape * spacing)[shape > 1])[-2:]
+    if len(extents) == 0:
+        return 1.0
+    side = (extents.prod() / settings.superpixels) ** (1 / len(extents))
+    if len(extents) == 2 and side > extents[0]:
+        side = extents[1] / settings.superpixels
+    if settings.method == "refined":
+        if settings.reach == "image":  # Objects that come in numbers are small.
+            side = min(side / 2, _FINE)
+        side = max(side, min(_NARROWEST, extents[-1] / 16))
+    side = max(side, 1)
+    while np.clip(shape * spacing / side, 1, shape).prod() > max(
+        VERTEX_BUDGET, settings.superpixels
+    ):
+        side *= 1.05
+    return float(side)

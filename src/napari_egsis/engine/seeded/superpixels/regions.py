@@ -1,0 +1,239 @@
+"""Measure superpixels: their pixels, colors, places and contacts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.compiled import kernel
+from napari_egsis.engine.image.neighborhood import all_moves, neighbors
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Parts of an image, and the edges between those that touch."""
+
+    sizes: Array
+    moments: Array
+    """A row of means per region: of z, y and x, of each channel, and of each channel's square."""
+    edges: Array
+    """(2, edge) int32, the lower region first."""
+    contact: Array
+    """The area of the border that the two ends of each edge share."""
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def centres(self) -> Array:
+        """(region, 3), in pixels."""
+        return self.moments[:, :3].astype(np.float32)
+
+    @cached_property
+    def means(self) -> Array:
+        return np.hsplit(self.moments[:, 3:], 2)[0].astype(np.float32)
+
+    @cached_property
+    def deviations(self) -> Array:
+        means, squares = np.hsplit(self.moments[:, 3:], 2)
+        return np.sqrt(np.maximum(squares - means**2, 0)).astype(np.float32)
+
+    @cached_property
+    def usual_variance(self) -> float:
+        """Of the colors within a region: the image's noise and fine texture."""
+        return float(np.median(np.square(self.deviations).sum(axis=1)))
+
+    def average(self, values: Array, groups: Array) -> Array:
+        """The mean, over the pixels of each group of regions, of (region, column) `values`."""
+        shares = self.sizes / np.bincount(groups, self.sizes)[groups]
+        return csr_array((shares, groups, np.arange(len(self) + 1))).T @ values
+
+    def merged(self, groups: Array) -> "Regions":
+        """A region for each group. `groups` numbers them from 0 without gaps."""
+        sizes, ends = np.bincount(groups, self.sizes), groups.take(self.edges)
+        edges, contact = _summed(ends, self.contact, len(sizes))
+        return Regions(sizes, self.average(self.moments, groups), edges, contact)
+
+
+@dataclass(frozen=True)
+class Superpixels(Regions):
+    """Regions that know their pixels."""
+
+    labels: Array
+    """(z, y, x) int32."""
+    members: Array
+    """Flat pixel indices; superpixel `v` has `members[starts[v]:starts[v + 1]]`."""
+    starts: Array
+
+    def pixels_of(self, chosen: Array) -> Array:
+        """The flat pixels of the superpixels with these numbers, one after the other."""
+        return _members_of(chosen, self.members, self.starts)
+
+    def samples(self, count: int) -> Array:
+        """(superpixel, count) flat pixels, spread evenly over each."""
+        places = self.sizes[:, None] * ((np.arange(count) + 0.5) / count)
+        return self.members.take(self.starts[:-1, None] + places.astype(np.intp))
+
+    def paint(self, classes: Array) -> Array:
+        """A (z, y, x) uint16 image of each superpixel's class."""
+        out = np.empty(self.labels.shape, np.uint16)
+        _paint(classes.astype(np.uint16), self.labels.reshape(-1), out.reshape(-1))
+        return out
+
+    def count(self, marks: Array) -> tuple[Array, Array, Array]:
+        """Each mark less 1, each superpixel in which it lies, and how many pixels it has there."""
+        runs = np.empty((3, np.count_nonzero(marks)), np.int32)
+        sizes, *places = runs[:, : _marked_runs(marks.reshape(-1), self.labels.reshape(-1), runs)]
+        cells = places[0].astype(np.intp) * len(self) + places[1]
+        totals = np.bincount(cells, sizes)
+        cells = np.flatnonzero(totals)
+        return *np.divmod(cells, len(self)), totals.take(cells)
+
+
+def measure(labels: Array, colors: Array, spacing: Array, *, corners: bool = False) -> Superpixels:
+    """With `corners`, superpixels that are one pixel thin also touch diagonally."""
+    count = int(labels.max()) + 1
+    sizes, sums = totals(labels, colors, count)
+    members, starts = np.empty(labels.size, np.int32), np.append(0, sizes.cumsum()).astype(np.int64)
+    _list_members(labels.reshape(-1), starts.copy(), members)
+    ends, contact, faces = _face_contacts(labels, count, spacing)
+    if corners:  # In a line, a pixel shares at most two faces with its own superpixel.
+        thin = 2 * np.count_nonzero(np.array(labels.shape) > 1) * sizes - faces <= 2 * sizes
+        pairs = _corner_contacts(labels, _members_of(np.flatnonzero(thin), members, starts))
+        ends, contact = np.hstack([ends, pairs]), np.append(contact, np.full(pairs.shape[1], 0.25))
+    edges, contact = _summed(ends, contact, count)
+    return Superpixels(sizes, sums / sizes[:, None], edges, contact, labels, members, starts)
+
+
+def totals(labels: Array, colors: Array, count: int) -> tuple[Array, Array]:
+    """The size of each of `count` labels, and the sums that its moments are the means of."""
+    sums = np.zeros((count, 4 + 2 * len(colors)))
+    _moments(labels, colors, sums)
+    return sums[:, 0].copy(), sums[:, 1:]
+
+
+def _members_of(chosen: Array, members: Array, starts: Array) -> Array:
+    sizes = starts[chosen + 1] - starts[chosen]
+    return members.take(
+        np.repeat(starts[chosen + 1] - sizes.cumsum(), sizes) + np.arange(sizes.sum())
+    )
+
+
+def _summed(ends: Array, contact: Array, count: int) -> tuple[Array, Array]:
+    """Each edge once, in order, without those that join a region to itself."""
+    apart = np.flatnonzero(ends[0] != ends[1])
+    first, second = ends.take(apart, axis=1)
+    places = (np.minimum(first, second), np.maximum(first, second))
+    matrix = csr_array((contact.take(apart), places), (count, count)).tocoo()
+    return np.array(matrix.coords, np.int32), matrix.data
+
+
+def _face_contacts(labels: Array, count: int, spacing: Array) -> tuple[Array, Array, Array]:
+    """The pairs that touch, their shared areas, and how many faces each superpixel shares."""
+    slots, crossings = 1 << (8 * count).bit_length(), np.empty(labels.shape[2], np.uint32)
+    while True:
+        keys, counts = np.full(slots, -1), np.zeros((slots, 3), np.int32)
+        if _contacts(labels, crossings, keys, counts):
+            break
+        slots *= 4
+    used = np.flatnonzero(keys >= 0)
+    keys, counts = keys.take(used), counts.take(used, axis=0)
+    ends = np.array([keys >> 32, keys & 0xFFFFFFFF], np.int32)
+    faces = np.bincount(ends.ravel(), np.tile(counts @ np.ones(3), 2), count)
+    return ends, counts @ (1 / spacing), faces
+
+
+def _corner_contacts(labels: Array, pixels: Array) -> Array:
+    moves = all_moves(labels.shape)
+    moves = moves[np.abs(moves).sum(axis=1) > 1]
+    found = []
+    for part in np.array_split(pixels, len(pixels) // 100_000 + 1):
+        own, others = labels.take(part), labels.take(neighbors(part, moves, labels.shape))
+        apart = others != own
+        found.append([np.broadcast_to(own, others.shape)[apart], others[apart]])
+    return np.hstack(found)
+
+
+@kernel
+def _moments(labels: Array, colors: Array, sums: Array) -> None:
+    channels, depth, height, width = colors.shape
+    for line in range(depth * height):
+        z, y, start = line // height, line % height, 0
+        for stop in range(1, width + 1):
+            if stop < width and labels[z, y, stop] == labels[z, y, stop - 1]:
+                continue
+            v, run = np.uint32(labels[z, y, stop - 1]), stop - start
+            sums[v, 0] += run
+            sums[v, 1] += run * z
+            sums[v, 2] += run * y
+            sums[v, 3] += run * (start + stop - 1) // 2
+            for c in range(channels):
+                total = squares = 0.0
+                for x in range(np.uint64(start), np.uint64(stop)):
+                    value = np.float64(colors[c, z, y, x])
+                    total, squares = total + value, squares + value * value
+                sums[v, np.uint32(4 + c)] += total
+                sums[v, np.uint32(4 + channels + c)] += squares
+            start = stop
+
+
+@kernel
+def _list_members(labels: Array, cursors: Array, members: Array) -> None:
+    for i in range(len(labels)):
+        v = np.uint32(labels[i])
+        members[np.uint64(cursors[v])] = i
+        cursors[v] += 1
+
+
+@kernel
+def _contacts(labels: Array, crossings: Array, keys: Array, counts: Array) -> bool:
+    """Count shared faces along each axis in a hash table of pairs. False if the table is full."""
+    depth, height, width = labels.shape
+    room, mask = len(keys) * 3 // 4, len(keys) - 1
+    for turn in range(3 * depth * height):
+        z, y, axis = turn // 3 // height, turn // 3 % height, turn % 3
+        nz, ny, shift, found = z + (axis == 0), y + (axis == 1), np.int64(axis == 2), 0
+        if (nz == depth) | (ny == height):
+            continue
+        for x in range(width - shift):
+            crossings[np.uint32(found)] = x
+            found += labels[z, y, x] != labels[nz, ny, np.uint32(x + shift)]
+        for k in range(found):
+            here = np.int64(labels[z, y, crossings[k]])
+            there = np.int64(labels[nz, ny, np.uint32(crossings[k] + shift)])
+            low = here if here < there else there
+            high = here + there - low
+            key, slot = low << 32 | high, np.uint32((low * 7919 + high * 104729) & mask)
+            while (keys[slot] != key) & (keys[slot] >= 0):
+                slot = np.uint32((slot + 1) & mask)
+            room -= keys[slot] < 0
+            if room < 0:
+                return False
+            keys[slot] = key
+            counts[slot, axis] += 1
+    return True
+
+
+@kernel
+def _paint(classes: Array, labels: Array, out: Array) -> None:
+    for i in range(len(labels)):
+        out[i] = classes[np.uint32(labels[i])]
+
+
+@kernel
+def _marked_runs(marks: Array, labels: Array, runs: Array) -> int:
+    """The length, the mark less 1 and the superpixel of each run that has a mark."""
+    count = i = 0
+    while i < len(marks):
+        start, mark, label = i, marks[np.uint32(i)], labels[np.uint32(i)]
+        i += 1
+        if mark:
+            while i < len(marks) and (marks[np.uint32(i)] == mark) & (
+                labels[np.uint32(i)] == label
+            ):
+                i += 1
+            runs[0, count], runs[1, count], runs[2, count] = i - start, mark - 1, label
+            count += 1
+    return count

@@ -1,0 +1,33 @@
+"""In place of SAM, for tests in which its skill is not the point."""
+
+import numpy as np
+from skimage.measure import label
+from skimage.transform import resize
+
+from napari_egsis.engine.image.intensity import TOP
+from napari_egsis.engine.sam import prior
+from napari_egsis.engine.sam.embeddings import Cache
+from napari_egsis.engine.sam.network import FIRST_CORNER, INSIDE, Mask
+from napari_egsis.engine.sam.views import CELLS
+
+
+class StandIn:
+    """Its object is all that differs from the usual level, and hangs together with the prompt."""
+
+    def __init__(self, given):
+        grey = resize(given.levels.mean(axis=0), (CELLS, CELLS), order=1, anti_aliasing=False)
+        self.pieces = label(np.abs(grey - np.median(grey)) > TOP / 5)
+
+    def masks(self, prompt):
+        points = np.array(prompt.points)
+        places = points[points[:, 2] == INSIDE, :2]
+        if points[0, 2] == FIRST_CORNER:
+            places = np.vstack([places, points[:2, :2].mean(axis=0)])
+        wanted = self.pieces[*(places * CELLS).astype(int).clip(0, CELLS - 1).T]
+        odds = np.where(np.isin(self.pieces, wanted[wanted > 0]), np.float32(8), np.float32(-8))
+        return [Mask(odds, 0.9)] * 4
+
+
+def install(monkeypatch, network=StandIn):
+    monkeypatch.setattr(prior, "Embedded", network)
+    monkeypatch.setattr(prior, "EMBEDDINGS", Cache(12))
