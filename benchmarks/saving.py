@@ -10,19 +10,19 @@ import tifffile
 from scipy.ndimage import gaussian_filter
 
 from benchmarks.common import print_table, seconds
+from napari_egsis.core.labels import LabelStore
 from napari_egsis.io.labels import open_image
 from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.images import Origin, Pixels, ProjectImage
-from napari_egsis.project.raster import Raster
-from napari_egsis.project.storage.files import open_project, save_project
+from napari_egsis.project.storage.files import read_project, save_project
 from napari_egsis.project.storage.references import load
 
 SIDE, REGION, TILE = 32_768, 4096, 1024
 
 
 def _reopen(path):
-    load(open_project(path).present.image.pixels)
+    load(read_project(path).present.image.pixels)
 
 
 def saving():
@@ -37,8 +37,8 @@ def saving():
         grid = replace(image.whole(0, None), window=((REGION, 2 * REGION),) * 2)
         work = replace(
             Annotation.blank([image], grid),
-            strokes=Raster.of(strokes),
-            result=Result(Raster.of(labels)),
+            strokes=LabelStore.of(strokes),
+            result=Result(LabelStore.of(labels)),
         )
         copying = seconds(shutil.copy, file, Path(name, "copy.tif"))
         times = {

@@ -12,7 +12,6 @@ from scipy import ndimage
 from skimage.morphology import convex_hull_image
 
 from napari_egsis import Settings
-from napari_egsis.batch.recipe import Recipe
 from napari_egsis.engine.image.layout import layout_for
 from napari_egsis.engine.progress import silent
 from napari_egsis.engine.seeded.constants import constants_for
@@ -23,6 +22,7 @@ from napari_egsis.io.cases import Inputs, load_inputs, load_truths
 from napari_egsis.io.datasets import find_cases
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.scoring.pairing import pair
+from napari_egsis.workflows.datasets.recipe import Recipe
 
 DATA = Path(os.environ.get("EGSIS_DATA", Path(__file__).parents[2] / "shared" / "data"))
 

@@ -11,7 +11,7 @@ from benchmarks.objects.fields import Field, fields, textbook_for
 from napari_egsis.engine.classifier.classifier import examples_of
 from napari_egsis.engine.classifier.fitting.examples import Example
 from napari_egsis.engine.classifier.fitting.learning import learn
-from napari_egsis.engine.instances.finding import objects_of
+from napari_egsis.engine.instances.finding import Fit
 from training.shapes import lay_out
 
 _PLATES = ("crowded", "dim", "slide")
@@ -66,12 +66,14 @@ def _speed(radius):
     def update():
         """As in the dock: the image's features are kept, and all else is done again."""
         painted = Example(example.specimen, example.seeds)
-        return objects_of(painted, learn([painted], domain, settings))
+        return Fit(learn([painted], domain, settings)).detect_all(painted.specimen, painted.seeds)
 
     calls = {
         "Threshold, distance map and watershed": partial(textbook_for(field), field.image),
         "An update after a stroke": update,
-        "An update of the parting or the least size": partial(objects_of, example, model),
+        "An update of the parting or the least size": partial(
+            Fit(model).detect_all, example.specimen, example.seeds
+        ),
         "`segment_objects`, from the bare image": partial(
             egsis.segment_objects, field.image, field.seeds
         ),

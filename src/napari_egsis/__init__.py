@@ -20,6 +20,7 @@ from napari_egsis.scoring.baseline import nearest_seed
 from napari_egsis.scoring.clicks import count_clicks
 from napari_egsis.scoring.metrics import Score, score
 from napari_egsis.scoring.objects import ObjectScore, score_objects
+from napari_egsis.scripting.project import open_project
 from napari_egsis.settings import Settings
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "link_objects",
     "measure",
     "nearest_seed",
+    "open_project",
     "read_classifier",
     "read_images",
     "read_settings",

@@ -9,7 +9,7 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.classifier import Classifier, examples_of, fit_arrays
 from napari_egsis.engine.image.channels import with_channels
 from napari_egsis.engine.image.layout import Layout, as_arraylike, find_layout, layout_for
-from napari_egsis.engine.instances.finding import look_alikes
+from napari_egsis.engine.instances.finding import Fit
 from napari_egsis.engine.propagation.followed import Followed
 from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.engine.seeded.solution import Solution
@@ -352,7 +352,12 @@ def segment_objects(
     3
     """
     (example,), domain = examples_of([image], [seeds], channel_axis, spacing)
-    return look_alikes(example, domain, _checked(settings)).reshape(np.shape(seeds))
+    found = Fit.to_dabs([example], domain, _checked(settings))
+    return (
+        found.detect_all(example.specimen, example.seeds)
+        .sorted_by_class()
+        .labels.reshape(np.shape(seeds))
+    )
 
 
 def fit(

@@ -6,15 +6,15 @@ import pytest
 import tifffile
 
 import napari_egsis as egsis
-from napari_egsis.batch.predicting.classes import classes_of, runs_of
-from napari_egsis.batch.predicting.run import plan, write_predictions
-from napari_egsis.batch.predicting.table import write_table
 from napari_egsis.batch.workers import Workers
 from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.measuring.arrays import measure
+from napari_egsis.workflows.applying.classes import classes_of, runs_of
+from napari_egsis.workflows.applying.run import plan, write_predictions
+from napari_egsis.workflows.applying.table import write_table
 from tests.support import disc
 from tests.wells import well
 
@@ -85,9 +85,9 @@ def test_a_volumes_objects_are_joined_along_z_too(slide, monkeypatch):
     assert table["volume"].tolist() == pytest.approx([4 / 3 * np.pi * 9**3] * 2, rel=0.4)
 
 
-def test_runs_of_ids_give_each_class_back(model):
+def test_runs_of_ids_give_each_class_back():
     names = {1: "a", 2: "a", 3: "b", 4: "a", 9: "a", 2**40: "b"}
     record = {"object_classes": runs_of(names)}
     assert record["object_classes"]["a"] == [[1, 2], [4, 4], [9, 9]]
-    assert classes_of(np.array([*names, 5]), record, model).tolist() == [*names.values(), ""]
-    assert classes_of(np.array([5]), {}, model).tolist() == ["class 2"]
+    assert classes_of(np.array([*names, 5]), record, ["class 2"]).tolist() == [*names.values(), ""]
+    assert classes_of(np.array([5]), {}, ["class 2"]).tolist() == ["class 2"]

@@ -9,13 +9,13 @@ import tifffile
 import zarr
 
 import napari_egsis as egsis
-from napari_egsis.batch.predicting.run import plan, write_predictions
 from napari_egsis.batch.workers import Workers
 from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source import chunks
 from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.workflows.applying.run import plan, write_predictions
 from tests.wells import well
 
 FIRST, WIDE = well(0), well(1, (250, 380), 20)

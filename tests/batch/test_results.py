@@ -4,12 +4,12 @@ import pytest
 import tifffile
 
 from napari_egsis import InputError, Settings
-from napari_egsis.batch.recipe import Recipe
-from napari_egsis.batch.results import write_results
 from napari_egsis.batch.workers import Workers
 from napari_egsis.io import documents
 from napari_egsis.io.access import PARTIAL
 from napari_egsis.io.datasets import find_cases
+from napari_egsis.workflows.datasets.recipe import Recipe
+from napari_egsis.workflows.datasets.results import write_results
 
 
 def batch(dataset, folder, recipe=None):

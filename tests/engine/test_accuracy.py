@@ -5,7 +5,6 @@ import pytest
 from skimage.measure import label
 
 from napari_egsis import Settings, score, segment
-from napari_egsis.batch.recipe import Recipe
 from napari_egsis.batch.workers import Workers
 from napari_egsis.evaluation.study import Study
 from napari_egsis.io.cases import load_inputs, load_truths
@@ -13,6 +12,7 @@ from napari_egsis.io.datasets import find_cases
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.scoring.pairing import pair
 from napari_egsis.scoring.rules import Rules
+from napari_egsis.workflows.datasets.recipe import Recipe
 from tests.support import disc
 
 

@@ -9,8 +9,8 @@ import pytest
 from napari_egsis.io.source.geometry import Axis, Geometry
 from napari_egsis.io.source.image import Source
 from napari_egsis.measuring.table import object_table
-from napari_egsis.plugin.layers.calibration import geometry_from
 from napari_egsis.plugin.layers.layer_data import image_data
+from napari_egsis.project.calibration import geometry_from
 
 TIMES = [0, 1.5, 61.5, 600.25]
 PIXELS = np.ones((len(TIMES), 6, 8), np.uint8)

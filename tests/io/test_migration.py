@@ -6,7 +6,7 @@ import pytest
 import napari_egsis as egsis
 from napari_egsis.evaluation.comparison import Comparison
 from napari_egsis.io import documents
-from napari_egsis.project.storage.files import open_project
+from napari_egsis.project.storage.files import read_project
 from tests.support import STORED, read_record, write_two_results
 
 
@@ -39,7 +39,7 @@ def test_settings_are_migrated(add_steps):
 
 def test_work_is_migrated(add_steps):
     add_steps("work", lambda content: content | {"controls": {"live": False}})
-    assert not open_project(STORED / "version-1.egsis").controls.live
+    assert not read_project(STORED / "version-1.egsis").controls.live
 
 
 def test_ratings_are_migrated(add_steps, tmp_path):

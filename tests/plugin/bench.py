@@ -10,6 +10,9 @@ from napari.layers import Layer
 from napari_egsis.plugin.contributions.reader import read_case
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.workspace import choosing
+from napari_egsis.project.edits.setup import with_settings
+from napari_egsis.workflows.caveats import caveats
+from napari_egsis.workflows.exports.measurement import Measurement
 from tests.support import disc
 
 LEFT, RIGHT = disc((60, 100), (30, 25), 14), disc((60, 100), (30, 70), 12)
@@ -92,11 +95,13 @@ class Bench:
     def choose(self, **choices):
         for name, value in choices.items():
             if name == "settings":
-                self.do(self.workspace.choose, name, lambda a, new=value: a.with_settings(new))
+                self.do(self.workspace.choose, name, lambda a, new=value: with_settings(a, new))
             elif name in ("live", "overlays"):
                 self.do(lambda new={name: value}: self.controller.set_controls(**new))
             elif name == "job":
                 self.do(self.tools.choose_job, value)
+            elif name == "stack":
+                self.do(self.workspace.choose_stack, value)
             else:
                 self.do(getattr(choosing, f"choose_{name}"), self.workspace, value)
 
@@ -131,6 +136,13 @@ class Bench:
         self.do(self.storage.save, path)
         return path
 
+    def caveats(self, annotation=None):
+        return caveats(annotation or self.workspace.present, self.workspace.project.snapshot())
+
+    def class_names(self):
+        """The name of each object's class, by the object's id."""
+        return class_names(self.workspace.project, self.workspace.present)
+
     def screen(self):
         return screen_of(self.viewer)
 
@@ -148,3 +160,8 @@ def screen_of(viewer):
         if content:
             held[layer.name] = content
     return held
+
+
+def class_names(project, annotation):
+    names = Measurement.of(annotation, project.snapshot()).class_names()
+    return {number: names[number] for number in sorted(annotation.objects.labels.ids)}

@@ -5,17 +5,17 @@ import pytest
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays, integer_dtypes, unsigned_integer_dtypes
 
+from napari_egsis.core.labels import LabelStore
 from napari_egsis.project import document
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.images import Pixels, ProjectImage
-from napari_egsis.project.raster import Raster
 
 
 @given(arrays(integer_dtypes() | unsigned_integer_dtypes(), array_shapes(min_dims=2, max_dims=3)))
 def test_a_raster_gives_its_labels_back_and_ignores_their_type(labels):
-    raster = Raster.of(labels)
+    raster = LabelStore.of(labels)
     assert raster.read().tolist() == labels.tolist()
-    assert (raster, bool(raster)) == (Raster.of(np.asfortranarray(raster.read())), labels.any())
+    assert (raster, bool(raster)) == (LabelStore.of(np.asfortranarray(raster.read())), labels.any())
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_the_history_is_bounded(blank, monkeypatch, bound, value, steps):
     project, rng = document.Project(), np.random.default_rng(0)
     project.add(blank)
     for _ in range(6):
-        noise = Raster.of(rng.integers(0, 256, (50, 50)))
+        noise = LabelStore.of(rng.integers(0, 256, (50, 50)))
         project.change("noise", {blank.id: replace(blank, strokes=noise)})
     for _ in range(steps):
         assert project.undoable == "noise"

@@ -10,7 +10,7 @@ import pytest
 
 from napari_egsis.io.work import INDEX
 from napari_egsis.project.document import Snapshot
-from napari_egsis.project.storage.files import open_project, save_project
+from napari_egsis.project.storage.files import read_project, save_project
 from napari_egsis.project.storage.references import load
 from tests.support import STORED
 
@@ -42,7 +42,7 @@ def saved_elsewhere(path, plate, *, same_drive):
 
 
 def assert_found(path, plate):
-    project = open_project(path)
+    project = read_project(path)
     for annotation in project.annotations:
         load(annotation.image.pixels)
         assert annotation.image.pixels.path.parent == plate
@@ -73,7 +73,7 @@ def test_what_lay_on_another_drive_is_found_near_the_project(tmp_path, plate, pl
 @pytest.mark.parametrize("plate", POSIX if os.name == "nt" else WINDOWS, ids=str)
 def test_saving_without_the_images_keeps_their_paths_for_the_other_system(tmp_path, plate):
     path = saved_elsewhere(tmp_path / "a.egsis", plate, same_drive=False)
-    before, project = entries(path), open_project(path)
+    before, project = entries(path), read_project(path)
     save_project(path, Snapshot(project.annotations, folder=project.folder), lambda *_: None)
     assert [(PureWindowsPath(full), relative) for full, relative in entries(path)] == [
         (PureWindowsPath(full), None) for full, _ in before

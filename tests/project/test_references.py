@@ -9,12 +9,12 @@ import pytest
 import tifffile
 import zarr
 
+from napari_egsis.core.window import Window
 from napari_egsis.io.labels import open_image
-from napari_egsis.project.annotation import Annotation, Patch
+from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.images import Origin, Pixels, ProjectImage
-from napari_egsis.project.raster import Raster
-from napari_egsis.project.storage.files import open_project, save_project
+from napari_egsis.project.storage.files import read_project, save_project
 from napari_egsis.project.storage.references import (
     OtherPixelsError,
     fingerprint,
@@ -75,7 +75,9 @@ def saved_on(slide, shown=None):
     levels = open_image(slide).levels if shown is None else (shown,)
     image = ProjectImage("slide", Pixels.of(levels, Origin(slide)), {}, {})
     work = Annotation.blank([image], replace(image.whole(0, None), window=((0, 20), (0, 30))))
-    work = replace(work, elsewhere=(Patch((595, 590), Raster.of(np.ones((2, 8), np.uint8))),))
+    work = replace(
+        work, strokes=work.strokes.write(np.ones((2, 8), np.uint8), Window((595, 590), (597, 598)))
+    )
     save_project(path := slide.with_name("work.egsis"), Snapshot((work,)), lambda *_: None)
     return path
 
@@ -86,7 +88,7 @@ def test_a_change_under_the_work_is_noticed_as_the_project_reopens(tmp_path, nam
     write_slide(slide := tmp_path / name)
     path = saved_on(slide)
     other = write_slide(slide, changed)
-    pixels = open_project(path).present.image.pixels
+    pixels = read_project(path).present.image.pixels
     with pytest.raises(OtherPixelsError):
         load(pixels)
     load(pixels, accept=True)
@@ -99,7 +101,7 @@ def test_a_file_that_was_written_again_with_the_same_pixels_reopens(tmp_path, na
     write_slide(slide := tmp_path / name)
     path = saved_on(slide)
     write_slide(slide)
-    load(pixels := open_project(path).present.image.pixels)
+    load(pixels := read_project(path).present.image.pixels)
     np.testing.assert_array_equal(pixels.levels[0], SLIDE)
 
 
@@ -107,14 +109,14 @@ def test_a_region_is_stored_where_a_lazy_layer_differs_from_its_file(tmp_path):
     shown = write_slide(tmp_path / "other.tif", (19, 29))
     write_slide(slide := tmp_path / "a.tif")
     path = saved_on(slide, dask.array.from_array(shown))
-    pixels = open_project(path).present.image.pixels
+    pixels = read_project(path).present.image.pixels
     assert pixels.reference is None
     np.testing.assert_array_equal(pixels.levels[0][:20, :30], shown[:20, :30])
 
 
 def test_work_from_when_stage_positions_were_slices_still_finds_its_pixels(monkeypatch):
     monkeypatch.setattr("napari_egsis.io.source.image.IN_MEMORY_BYTES", 2**27)
-    (annotation,) = open_project(FILES / "0.2.0/positions.egsis").annotations
+    (annotation,) = read_project(FILES / "0.2.0/positions.egsis").annotations
     load(pixels := annotation.image.pixels)
     assert open_image(pixels.path, "0").shape == (2, 24, 24)
     assert np.array_equal(np.asarray(pixels.levels[0]), tifffile.imread(pixels.path))

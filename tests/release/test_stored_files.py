@@ -12,10 +12,11 @@ from napari_egsis.evaluation.comparison import Comparison
 from napari_egsis.io.checksums import pixel_checksum
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.project.marks import marks_of
-from napari_egsis.project.storage.files import open_project
+from napari_egsis.project.storage.files import read_project
 from napari_egsis.project.storage.references import load
+from napari_egsis.workflows.caveats import caveats
 from tests.assay import CENTRES, marked, positives
-from tests.plugin.bench import LEFT, RIGHT
+from tests.plugin.bench import LEFT, RIGHT, class_names
 from tests.support import STORED, disc, disc_scene, read_labels, read_record, write_two_results
 
 SETTINGS = {
@@ -90,17 +91,17 @@ def test_ratings_are_summarised_and_continued(tmp_path):
 
 
 def test_a_project():
-    project = open_project(STORED / "version-2.egsis")
+    project = read_project(STORED / "version-2.egsis")
     stored, filed = project.annotations
     assert (project.present, project.controls.outline) == (stored, True)
     np.testing.assert_array_equal(stored.image.pixels.levels[0], 100 * (LEFT | RIGHT))
-    np.testing.assert_array_equal(stored.objects.read(), LEFT)
+    np.testing.assert_array_equal(stored.objects.accepted.read(), LEFT)
     expected = 1 + RIGHT
     expected[:2, :3] = 2  # Edited by hand.
     np.testing.assert_array_equal(stored.labels(), expected)
     assert np.count_nonzero(stored.edits.read()) == 6
     assert (stored.points[0].place, stored.shapes[0].corners[0]) == ((30, 70), (10, 50))
-    assert (stored.classes[1].name, stored.object_classes) == ("nucléus", {1: "nucléus"})
+    assert (project.classes[1].name, class_names(project, stored)) == ("nucléus", {1: "nucléus"})
     assert stored.image.options["scale"] == [0.5, 0.5]
     marks = marks_of(stored, [stored.grid])[stored.grid]
     assert stored.result.solved["0,1 at "][0] == marks.checksum(stored.settings)
@@ -111,12 +112,16 @@ def test_a_project():
 
 
 def test_a_project_of_proofread_objects():
-    (stored,) = open_project(STORED / "version-2-objects.egsis").annotations
-    objects = stored.all_objects()
+    (stored,) = (project := read_project(STORED / "version-2-objects.egsis")).annotations
+    objects = stored.objects.labels.read()
     assert np.bincount(objects.ravel()).tolist() == [7129, 0, 198, 419, 0, 199, 200, 47]
     assert (objects[46, 24], objects[46, 41], objects[16, 112], objects[16, 80]) == (3, 3, 7, 0)
-    assert (stored.objects.ids, bool(stored.rejected.read()[16, 80])) == ({3, 7}, True)
-    assert stored.object_names() == dict.fromkeys([2, 3, 5, 6, 7], "object")
+    assert (stored.objects.accepted.ids, bool(stored.objects.rejected.read()[16, 80])) == (
+        {3, 7},
+        True,
+    )
+    assert class_names(project, stored) == dict.fromkeys([2, 3, 5, 6, 7], "object")
+    assert caveats(stored, project.snapshot()) == []
 
 
 def test_work():

@@ -12,7 +12,8 @@ import tifffile
 from napari.components import ViewerModel
 
 import napari_egsis as egsis
-from napari_egsis.project.storage.files import open_project
+from napari_egsis.project.storage.files import read_project
+from napari_egsis.workflows.caveats import caveats
 from tests.plugin.bench import Bench
 from tests.release.readers import pixels, record
 from tests.support import STORED, iou
@@ -140,26 +141,27 @@ def test_seeds_from_the_dock_serve_napari_and_the_command(run):
 
 
 def test_a_project_that_teaches_a_classifier():
-    project = open_project(RELEASE / "plate.egsis")
+    project = read_project(RELEASE / "plate.egsis")
     assert [one.image.name for one in project.annotations] == ["a", "b"]
     assert (project.folder.path, project.present.image.name) == (RELEASE / "plate", "b")
     for one in project.annotations:
         name = f"{one.image.name}.tif"
         assert (one.job, one.parted) == ("classify", True)
-        assert (one.classes[1].name, one.classes[1].color) == ("nucléus", "#ff0000")
+        assert (project.classes[1].name, project.classes[1].color) == ("nucléus", "#ff0000")
         assert one.image.pixels.path == RELEASE / "plate" / name
         strokes = pixels(RELEASE / "applied/corrections" / name)
         np.testing.assert_array_equal(one.strokes.read(), strokes)
-    first, second = (one.all_objects() for one in project.annotations)
+    first, second = (one.objects.labels.read() for one in project.annotations)
     assert np.unique(first).tolist() == [0, 1, 2, 3, 4]
     np.testing.assert_array_equal(second, pixels(RELEASE / "applied/b.tif"))
-    assert project.present.rejected.read()[77, 40]
+    assert project.present.objects.rejected.read()[77, 40]
+    assert caveats(project.present, project.snapshot()) == []
 
 
 def test_that_project_is_applied_again_with_its_proofreading(copied):
     """The classifier is fitted anew, so the outlines may differ between releases."""
     bench = Bench.opening(copied / "plate.egsis")
-    job = bench.controller.classifying
+    job = bench.controller.applying
     job.kind = "tif"
     bench.do(job.apply_to_all, copied / "applied")
     assert bench.problem == ""

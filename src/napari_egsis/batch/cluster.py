@@ -13,7 +13,7 @@ from uuid import uuid4
 from distributed import Client, Future, KilledWorker, get_worker
 from distributed.utils import silence_logging_cmgr
 
-from napari_egsis.batch.workers import Job, Row
+from napari_egsis.batch.jobs import Job, Row
 from napari_egsis.errors import InputError
 
 _CONNECT_SECONDS = 10

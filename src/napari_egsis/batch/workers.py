@@ -7,18 +7,14 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import dask.local
 from dask.task_spec import Task
 from threadpoolctl import threadpool_limits
 
+from napari_egsis.batch.jobs import Job, Row
 from napari_egsis.errors import InputError
 
-Row = dict[str, Any]
-Job = partial[Row]
-"""A function whose first argument is its case."""
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",

@@ -5,13 +5,17 @@ from typing import Annotated
 
 import typer
 
-from napari_egsis.batch.recipe import Recipe
-from napari_egsis.batch.results import Format
-from napari_egsis.batch.training import fit_cases
+from napari_egsis.batch.resuming import Format
 from napari_egsis.batch.workers import Workers
 from napari_egsis.cli import options
 from napari_egsis.cli.folders import shown_cases, shown_images
-from napari_egsis.cli.printing import out, print_assumptions, print_outcomes, progress_bars
+from napari_egsis.cli.printing import (
+    out,
+    print_assumptions,
+    print_outcomes,
+    print_table_size,
+    progress_bars,
+)
 from napari_egsis.cli.weights import download_first
 from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.engine.classifier.model import Model
@@ -22,6 +26,8 @@ from napari_egsis.io.access import check_writable
 from napari_egsis.io.classifier_file import check_replaceable, read_classifier, write_model
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.settings import Settings
+from napari_egsis.workflows.datasets.fitting import fit_cases
+from napari_egsis.workflows.datasets.recipe import Recipe
 
 
 def fit(
@@ -83,14 +89,7 @@ def predict(
         int | None,
         typer.Option(help="The least object in pixels. With 0, the painted ones set it."),
     ] = None,
-    channels: Annotated[
-        str,
-        typer.Option(
-            help="Which of the image's channels the classifier is for, if it has more: names, or "
-            "numbers from 1. The table measures all.",
-            show_default=False,
-        ),
-    ] = "",
+    channels: options.Channels = "",
     pattern: options.Pattern = None,
     report: options.ReportFile = None,
     workers: options.WorkerCount = 1,
@@ -98,18 +97,16 @@ def predict(
 ) -> None:
     """Apply a classifier to images of any size. A second run does only what is left."""
     # These load zarr and jinja2, which the other commands should not wait for.
-    from napari_egsis.batch.predicting.run import plan, write_predictions
-    from napari_egsis.batch.predicting.table import is_counted, write_table
-    from napari_egsis.evaluation.plate import write_plate_report
+    from napari_egsis.workflows.applying.report import write_plate_report
+    from napari_egsis.workflows.applying.run import plan, write_predictions
+    from napari_egsis.workflows.applying.table import write_table
 
     objects = objects or table is not None
     if not objects and (parting, min_size) != (None, None):
         raise InputError("--parting and --min-size are for objects. Add --objects or --table.")
     model = _with_parting(model_of(read_classifier(classifier)), parting, min_size)
     if table:
-        if table.suffix.lower() != ".csv":
-            raise InputError(f"The table is a CSV file, so {table} must end in .csv.")
-        check_writable(table)
+        options.check_table(table)
     if report:
         if report.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"The report is a web page, so {report} must end in .html.")
@@ -124,9 +121,7 @@ def predict(
         if report:
             title = images.resolve().name
             write_plate_report(report, title, tasks, rows, start("Report", len(tasks)))
-    if count is not None:
-        measured = sum(map(is_counted, rows))
-        out.print(f"Wrote {table}: {count:,} objects, from {measured} of {len(rows)} images.")
+    print_table_size(table, count, rows)
     print_outcomes(rows)
 
 

@@ -8,17 +8,9 @@ from typing import Annotated
 
 import typer
 
-from napari_egsis.batch.recipe import Recipe
-from napari_egsis.batch.results import (
-    Format,
-    notes_on,
-    result_record,
-    weights_of,
-    write_result,
-    write_results,
-)
+from napari_egsis.batch.resuming import Format
 from napari_egsis.batch.workers import Workers
-from napari_egsis.cli import classifying, options
+from napari_egsis.cli import classifying, options, projects
 from napari_egsis.cli.folders import list_folder, one_image, shown_cases
 from napari_egsis.cli.printing import (
     err,
@@ -43,6 +35,14 @@ from napari_egsis.io.formats.endings import check_label_path, label_paths
 from napari_egsis.io.tables import write_csv
 from napari_egsis.io.trimaps import Encoding
 from napari_egsis.scoring.rules import Rules, parse_void
+from napari_egsis.workflows.datasets.recipe import Recipe
+from napari_egsis.workflows.datasets.results import (
+    notes_on,
+    result_record,
+    weights_of,
+    write_result,
+    write_results,
+)
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 
@@ -152,6 +152,7 @@ def batch(
 app.command("list")(list_folder)
 app.command()(options.takes_fitting_recipe(classifying.fit))
 app.command()(options.takes_overrides(classifying.predict))
+app.command()(options.takes_overrides(projects.run))
 
 
 def study(

@@ -9,13 +9,14 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from napari_egsis.batch.recipe import Recipe
 from napari_egsis.errors import InputError
+from napari_egsis.io.access import check_writable
 from napari_egsis.io.settings_file import check_names, read_settings
 from napari_egsis.io.source.image import Drawn
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.scoring.rules import Mixed
 from napari_egsis.settings import PRESETS, Settings
+from napari_egsis.workflows.datasets.recipe import Recipe
 
 Dataset = Annotated[
     Path,
@@ -32,6 +33,14 @@ Pattern = Annotated[
     typer.Option(
         help="How the files' names make images, such as '{well}_s{site}_w{channel}', in place of "
         "the usual conventions. With 'none', each file is an image."
+    ),
+]
+Channels = Annotated[
+    str,
+    typer.Option(
+        help="Which of the image's channels the classifier is for, if it has more: names, or "
+        "numbers from 1. The table measures all.",
+        show_default=False,
     ),
 ]
 WorkerCount = Annotated[
@@ -178,3 +187,9 @@ def _typed(name: str, text: str) -> Any:
         return {"true": True, "false": False}[text.lower()] if kind is bool else kind(text)
     except (KeyError, ValueError):
         return text
+
+
+def check_table(path: Path) -> None:
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"The table is a CSV file, so {path} must end in .csv.")
+    check_writable(path)

@@ -7,6 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -16,7 +17,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
-from napari_egsis.batch.recipe import cases_by_line
+from napari_egsis.batch.jobs import cases_by_line
 from napari_egsis.evaluation import summary
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -48,6 +49,16 @@ def print_assumptions(rows: Sequence[Mapping[Any, Any]]) -> None:
     for assumption, names in cases_by_line(rows, "assumptions").items():
         others = f" and {len(names) - 3} more" * (len(names) > 3)
         err.print(f"Note: {', '.join(names[:3])}{others}: {assumption}")
+
+
+def print_table_size(
+    table: Path | None, count: int | None, rows: Sequence[Mapping[Any, Any]]
+) -> None:
+    if count is not None:
+        measured = sum(
+            "objects" in row and not row.keys() & {"problem", "uncounted"} for row in rows
+        )
+        out.print(f"Wrote {table}: {count:,} objects, from {measured} of {len(rows)} images.")
 
 
 def print_outcomes(rows: Sequence[Mapping[Any, Any]]) -> None:

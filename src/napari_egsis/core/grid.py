@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,12 @@ class Grid:
             for index in product(*(range(*self.window[a]) for a in held))
         ]
 
+    def holding(self, labels: Window) -> Self:
+        """The grid for a window of the whole level's labels."""
+        spans = dict(zip(self.axes, zip(labels.starts, labels.stops, strict=True), strict=True))
+        window = (spans[a] if a in self.space else span for a, span in enumerate(self.window))
+        return replace(self, window=tuple(window))
+
     def covers(self, other: Self) -> bool:
         pairs = zip(self.window, other.window, strict=True)
         return all(own[0] <= span[0] and span[1] <= own[1] for own, span in pairs)
@@ -91,13 +98,8 @@ class Grid:
         starts = (part.window[a][0] - self.window[a][0] for a in self.axes)
         return tuple(slice(start, start + n) for start, n in zip(starts, part.shape, strict=True))
 
-    def read(self, arrays: tuple[Any, ...]) -> Array:
-        """This window of each layer's array, as (channel, *space)."""
-        found = [np.asarray(self.view(array)) for array in arrays]
-        return found[0] if len(found) == 1 else np.concatenate(found)
-
     def view(self, array: Any) -> Any:
-        """The same of one array, which stays lazy if it is a dask array."""
+        """This window of an image's array as (channel, *space). A dask array stays lazy."""
         index = self.slices
         rgb = len(array.shape) > len(index)
         pixels = array[index + (slice(self.samples),) * rgb]

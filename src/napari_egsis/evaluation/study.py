@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from napari_egsis.api import segment, segment_objects
-from napari_egsis.batch.recipe import Recipe, noting_failure
-from napari_egsis.batch.results import weights_of
-from napari_egsis.batch.workers import Row, Workers
+from napari_egsis.batch.jobs import Row, noting_failure
+from napari_egsis.batch.workers import Workers
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.pretrained.networks import SAM2
 from napari_egsis.engine.pretrained.weights import needed
@@ -29,6 +28,8 @@ from napari_egsis.scoring.overlaps import Overlaps
 from napari_egsis.scoring.pairing import UNSAID
 from napari_egsis.scoring.rules import Rules
 from napari_egsis.settings import Settings
+from napari_egsis.workflows.datasets.recipe import Recipe
+from napari_egsis.workflows.datasets.results import weights_of
 
 FLOOR, CEILING = "floor_", "ceiling_"
 """Prefixes of the columns for the image-blind baseline, and for the references' agreement."""

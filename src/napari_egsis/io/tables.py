@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,6 +25,15 @@ def write_csv(path: PathLike, table: pd.DataFrame) -> None:
         safe.to_csv(
             file, index=False, encoding=_ENCODING, errors="replace", lineterminator=_LINE_END
         )
+
+
+def read_csv(path: PathLike) -> pd.DataFrame:
+    """A table of objects as it was before `write_csv`, in which names stay text."""
+    texts = ("image", "well", "class", "unit", "warning")
+    converters = dict.fromkeys(texts, lambda cell: re.sub(r"^'(?= *[-=+@\t\r\n])", "", cell))
+    return pd.read_csv(
+        path, encoding=_ENCODING, converters=converters, float_precision="round_trip"
+    )
 
 
 def join_csv(path: PathLike, parts: Sequence[Path]) -> None:

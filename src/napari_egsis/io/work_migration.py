@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.io.source.transforms import layer_matrix
 from napari_egsis.io.source.units import LENGTHS, convert, parse_unit
 
 Entry = dict[str, Any]
@@ -89,18 +90,13 @@ def _pixel(options: Entry, image: Entry) -> float:
 
 
 def _matrix(options: Entry, image: Entry) -> Array:
-    """From a layer's pixels to the image's units, composed as napari does."""
-    count, shear = len(options["scale"]), np.array(options["shear"])
-    if shear.ndim == 1:
-        shear = np.eye(count)
-        shear[np.triu_indices(count, 1)] = options["shear"]
-    own, factors = np.eye(count + 1), np.ones(count + 1)
-    own[:-1, :-1] = np.array(options["rotate"]) @ shear @ np.diag(options["scale"])
-    own[:-1, -1] = options["translate"]
+    """The matrix from a layer's pixels to the world, in the image's units."""
+    count = len(options["scale"])
+    factors = np.ones(count + 1)
     for a in range(-min(count, len(image["scale"])), 0):
         (size, unit), (other_size, other) = (
             parse_unit(one["units"][a]) for one in (options, image)
         )
         if unit in LENGTHS and other in LENGTHS:
             factors[a - 1] = convert(size / other_size, unit, other)
-    return factors[:, None] * (np.array(options["affine"]) @ own)
+    return factors[:, None] * layer_matrix(options)

@@ -1,7 +1,9 @@
-"""All the work on one image, or on one region of it, as a frozen value."""
+"""All the work on one object set of one image or region, as a frozen value."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 from uuid import uuid4
 
@@ -9,198 +11,226 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
+from napari_egsis.core.labels import LabelStore
+from napari_egsis.core.objects import ObjectSet
 from napari_egsis.core.window import Window
-from napari_egsis.project.classes import Class, completed
+from napari_egsis.engine.classifier.model import Model
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.project.images import ProjectImage
-from napari_egsis.project.prompts import Point, Shape
-from napari_egsis.project.raster import Raster
+from napari_egsis.project.job import Job, job_named
+from napari_egsis.project.prompts import Point, Prompts, Shape
 from napari_egsis.project.view import Tool
 from napari_egsis.settings import Settings
 
 Stack = Literal["volume", "each volume", "present plane", "each plane"]
-Job = Literal["outline", "regions", "find", "classify"]
-KEEPING = ("outline", "find")
-"""The jobs whose results can be kept as objects."""
-OUTLINING = ("outline", "regions")
-"""Those that fit no classifier."""
+Stamp = tuple[str, str]
+"""Checksums of the marks and settings, and of the pixels, that a result was made from."""
+FIRST_SET = "objects"
+SETUP = ("job", "parted", "settings", "classifier")
+"""The fields that say how a set is made. In a shared job, all images of the set have the same."""
 
 
 @dataclass(frozen=True)
 class Result:
-    """What the engine gave, without hand edits."""
+    """The pixel classes that the last run gave, without hand edits."""
 
-    labels: Raster
-    solved: Mapping[str, tuple[str, str]] = field(default_factory=dict)
-    """For each plane or volume, checksums of the marks and of the pixels that it was made from.
+    labels: LabelStore
+    solved: Mapping[str, Stamp] = field(default_factory=dict)
+    """The stamp of each plane or volume that has a result.
 
-    It is made again only when those change, since another release may give other labels.
+    A result is computed again only when its stamp changes, since another release may give other
+    labels.
     """
     settings: Settings | None = None
-    objects: Raster | None = None
-    """The found objects, if it is parted. They share no pixel and no id with the kept ones."""
-    object_classes: Mapping[int, int] = field(default_factory=dict)
-    """The class of each found object."""
-    former: Raster | None = None
-    """Objects that earlier runs found and this result lacks. Found again, they have these ids."""
+    has_objects: bool = False
+    """Whether the run also predicted the objects of the annotation's set."""
     partial: bool = False
-    """Whether its run has not ended: slices, frames or SAM's answer are still to come."""
+    """Whether the run has not ended, so that slices, frames or SAM's answer are still to come."""
     weights: Mapping[str, str] = field(default_factory=dict)
-    """NAME@REVISION of each pretrained network that made it, by the setting that names it."""
-    doubtful: tuple[Mapping[int, int], ...] = ()
+    """NAME@REVISION of each pretrained network that was used, by the setting that names it."""
+    uncertain: tuple[Mapping[int, int], ...] = ()
     """The least certain slices or frames first, each as its index along the image's axes."""
-    tracks: Raster | None = None
-    """A number for each object that was followed through frames, which tells those that touch."""
+    tracks: LabelStore | None = None
+    """A number for each outline that was followed through frames, to tell touching ones apart."""
+    warning: str = ""
+    """Why the classifier's result may be wrong on this image."""
+    held_for: str = ""
+    """The annotation's `marks_checksum` when its job was changed, if no run has come since."""
 
     def outdated(self) -> Self:
-        """It is shown until it has been made again."""
+        """The same result, which is shown until it has been computed again."""
         return replace(self, solved=dict.fromkeys(self.solved, ("", "")))
-
-    def unparted(self) -> Self:
-        """Its objects become former ones."""
-        if self.objects is None:
-            return self
-        former = self.objects or self.former
-        if self.objects and self.former:
-            found = self.objects.read()
-            former = Raster.of(np.where(found, found, self.former.read()))
-        return replace(self.outdated(), objects=None, object_classes={}, former=former)
-
-    def cleared(self) -> "Result":
-        """Nothing is left of it but the ids."""
-        return Result(self.labels.cleared(), former=self.unparted().former)
-
-
-@dataclass(frozen=True)
-class Patch:
-    """Labels outside the window of an annotation that follows the view."""
-
-    corner: tuple[int, ...]
-    labels: Raster
-
-    @property
-    def window(self) -> Window:
-        return Window.whole(self.labels.shape).moved(self.corner)
 
 
 @dataclass(frozen=True)
 class Truth:
     """Ground truth that came with a case. Only the Metrics dock reads it."""
 
-    labels: Raster
+    labels: LabelStore
     options: Mapping[str, Any]
     notes: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Annotation:
-    """Two are equal if the user did the same in both, whether or not their results have come."""
+    """Two annotations are equal if the user did the same in both, whatever runs have given."""
 
     id: str
     images: tuple[ProjectImage, ...]
-    """The image, and any that are further channels of it."""
+    """The image, and any images that are further channels of it."""
     grid: Grid
-    strokes: Raster
-    edits: Raster
+    """The part of the image that is shown and computed. Labels outside it stay in their stores."""
+    strokes: LabelStore
+    edits: LabelStore
     """1 + the label that the user painted into the result, and 0 elsewhere."""
-    objects: Raster
-    """The kept ones, which later runs never claim."""
-    rejected: Raster
-    """The pixels of deleted objects, under the ids that they had. No run brings those back."""
+    objects: ObjectSet = field(compare=False)
     result: Result = field(compare=False)
     points: tuple[Point, ...] = ()
     shapes: tuple[Shape, ...] = ()
-    elsewhere: tuple[Patch, ...] = ()
-    """Of the strokes."""
-    objects_elsewhere: tuple[Patch, ...] = ()
-    rejected_elsewhere: tuple[Patch, ...] = ()
-    imported: tuple[Patch, ...] = ()
-    """Each window in which imported objects stand in place of found ones, with the dabs it had.
-
-    There, a run adds only the objects that were dabbed since.
-    """
     strokes_mark_box: bool = False
     """Whether all that the strokes leave open is a box, as in a trimap without foreground."""
-    object_classes: Mapping[int, str] = field(default_factory=dict)
-    classes: tuple[Class, ...] = completed(())
-    job: Job = "outline"
+    set_name: str = FIRST_SET
+    job: str = "outline"
     parted: bool = False
-    """Whether its runs find objects. That is a choice in the job "classify" alone."""
+    """Whether the user wants objects, in a job that can also give pixel classes."""
     settings: Settings = field(default_factory=Settings)
+    classifier: Model | None = None
+    """A classifier that was opened from a file."""
+    job_settings: Mapping[str, Settings] = field(default_factory=dict)
+    """The settings that the annotation had in other jobs, for when it goes back to one."""
+    set_aside: "Annotation | None" = None
+    """The marks and result of another kind of job, which wait until that is chosen again."""
     stack: Stack = "volume"
     truths: tuple[Truth | None, ...] = ()
-    """One that was deleted leaves its place empty."""
+    """A truth that was deleted leaves None in its place."""
     case: str = ""
-    """The folder and name of its seeds, if it is a data set's case."""
+    """The folder and name of the seeds, if the image is a data set's case."""
+    _corrections: Any = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if self.job != "classify":
-            object.__setattr__(self, "parted", self.job == "find")
-        if not self.parted:
-            object.__setattr__(self, "result", self.result.unparted())
+        object.__setattr__(self, "_corrections", self.objects.corrections)
 
     @classmethod
-    def blank(cls, images: Iterable[ProjectImage], grid: Grid, **fields: Any) -> Self:
-        empty = Raster(grid.shape)
-        rasters = empty, empty, empty, empty
-        return cls(uuid4().hex, tuple(images), grid, *rasters, Result(empty), **fields)
+    def blank(
+        cls, images: Iterable[ProjectImage], grid: Grid, like: Self | None = None, **fields: Any
+    ) -> Self:
+        """An annotation without work, in the set and with the setup of `like`."""
+        images, window = tuple(images), Window.whole(grid.shape).moved(grid.corner)
+        shape = images[0].whole(grid.level, grid.channel_axis).shape if images else grid.shape
+        empty = LabelStore(shape, window)
+        if like:
+            fields = {name: getattr(like, name) for name in (*SETUP, "set_name")} | fields
+        parts = empty, empty, ObjectSet.blank(empty), Result(empty)
+        return cls(uuid4().hex, images, grid, *parts, **fields)
 
     @property
     def image(self) -> ProjectImage:
         return self.images[0]
 
     @property
-    def window(self) -> Window:
-        """In the labels of the whole level."""
-        return Window.whole(self.grid.shape).moved(self.grid.corner)
+    def step(self) -> type[Job]:
+        return job_named(self.job)
+
+    @property
+    def place(self) -> tuple[ProjectImage, Grid | None]:
+        """What all the sets of an image or a region have in common, and no others."""
+        return self.image, self.grid if self.is_region and not self.searching.step.shared else None
+
+    @property
+    def is_region(self) -> bool:
+        return self.grid != self.image.whole(0, self.grid.channel_axis)
 
     @property
     def is_marked(self) -> bool:
-        return bool(self.strokes or self.points or self.shapes or self.elsewhere)
+        return bool(self.strokes or self.points or self.shapes)
 
     @property
     def is_blank(self) -> bool:
-        return not (self.is_marked or self.edits or self.is_proofread or self.result.labels)
+        work = self.edits, self.result.labels, self.objects, self.set_aside
+        return not (self.is_marked or self.is_proofread or any(work))
 
     @property
     def is_proofread(self) -> bool:
         """Whether the user has kept, changed or deleted any object."""
-        elsewhere = self.objects_elsewhere or self.rejected_elsewhere
-        return bool(self.objects or self.rejected or elsewhere)
+        return bool(self.objects.accepted or self.objects.rejected)
 
     @property
-    def channel_names(self) -> tuple[str, ...]:
-        """Those that its file gives. Channels from several images have none."""
-        return tuple(self.image.notes.get("channel_names", ())) * (len(self.images) == 1)
+    def is_boxed(self) -> bool:
+        return bool(self.shapes or self.strokes_mark_box)
+
+    @property
+    def wants_objects(self) -> bool:
+        return self.parted if self.step.finds_objects is None else self.step.finds_objects
+
+    @property
+    def uses_classifier(self) -> bool:
+        """A box or the thesis's method sends the marks of an unshared job to the seeded engine."""
+        unfit = self.is_boxed or self.settings.method == "thesis"
+        return not self.step.seeded and (self.step.shared or not unfit)
 
     @property
     def uses_sam(self) -> bool:
         settings = self.settings
-        return self.job in OUTLINING and settings.prior == "sam2" and settings.method != "thesis"
+        return self.step.seeded and settings.prior == "sam2" and settings.method != "thesis"
 
     @property
     def usual_tool(self) -> Tool:
         return "points" if self.uses_sam else "brush"
 
     @property
-    def has_objects(self) -> bool:
-        return bool(self.objects or self.result.objects)
+    def channel_names(self) -> tuple[str, ...]:
+        """The names that the image's file gives. Channels from several images have none."""
+        return tuple(self.image.notes.get("channel_names", ())) * (len(self.images) == 1)
+
+    @cached_property
+    def seeds(self) -> LabelStore:
+        """The strokes, points and hand edits together, as a classifier takes them."""
+        if not (self.points or self.edits):
+            return self.strokes
+        grid, prompts = self.grid, Prompts.of(self.points, (), self.grid)
+        seeds = self.strokes.read(room=max((point.label for point in self.points), default=0))
+        for part in grid.parts(grid.space[-2:]) if self.points else ():
+            plane = seeds[grid.index(part)]
+            plane[...] = prompts.with_points(plane.reshape(part.space_shape), part).reshape(
+                part.shape
+            )
+        edits = self.edits.read()
+        return self.strokes.write(np.where(edits, np.maximum(edits, BACKGROUND + 1) - 1, seeds))
 
     @property
-    def next_id(self) -> int:
-        """Above that of every object, be it kept, found, former or deleted."""
-        patches = (p.labels for p in (*self.objects_elsewhere, *self.rejected_elsewhere))
-        used = (
-            self.result.object_classes,
-            *(r.ids for r in (self.objects, self.rejected, self.result.former, *patches) if r),
+    def marks_checksum(self) -> str:
+        marks = self.seeds.checksum, self.shapes, self.job, self.settings, self.parted
+        return hashlib.sha256(ascii(marks).encode()).hexdigest()[:16]
+
+    @property
+    def holds_result(self) -> bool:
+        """Whether only the job has changed, which leaves the result on screen as it is."""
+        return bool(self.result.held_for) and self.result.held_for == self.marks_checksum
+
+    @cached_property
+    def searching(self) -> Self:
+        """The annotation in the job that finds its objects, also while another is outlined."""
+        return self.swapped() if self.step.seeded and self.set_aside else self
+
+    def swapped(self, default: "Annotation | None" = None) -> Self:
+        """Exchange the marks, result and setup with those set aside, or else with the `default`."""
+        empty = self.edits.cleared()
+        blank = replace(self.without_marks(), edits=empty, result=Result(empty))
+        other = self.set_aside or default or blank
+        names = (*SETUP, "strokes", "points", "shapes", "strokes_mark_box", "edits", "result")
+        own = replace(
+            self,
+            images=(),
+            objects=ObjectSet.blank(empty),
+            set_aside=None,
+            truths=(),
+            job_settings={},
         )
-        return max(max(ids, default=0) for ids in used) + 1
-
-    @property
-    def is_region(self) -> bool:
-        return self.grid != self.image.whole(0, self.grid.channel_axis)
+        aside = own if own.is_marked or own.result.labels else None
+        return replace(self, set_aside=aside, **{name: getattr(other, name) for name in names})
 
     def labels(self) -> Array:
-        """The result as the user sees it."""
+        """The result as the user sees it, with the hand edits."""
         labels = self.result.labels.read()
         if not self.edits:
             return labels
@@ -208,25 +238,8 @@ class Annotation:
         shown = np.where(edits, edits - 1, labels)
         return shown.astype(np.min_scalar_type(int(shown.max())), copy=False)
 
-    def all_objects(self) -> Array:
-        """The kept and the found ones, as the user sees them."""
-        if not self.result.objects:
-            return self.objects.read()
-        found = self.result.objects.read()
-        if not self.objects:
-            return found
-        kept = self.objects.read()
-        return np.where(kept, kept, found)
-
-    def object_names(self) -> dict[int, str]:
-        """The name of the class of each of `all_objects`, by its id."""
-        found = self.result.object_classes
-        names = {entry.id: entry.name for entry in completed(self.classes, found.values())}
-        kept = {number: self.object_classes.get(number, "") for number in self.objects.ids}
-        return {number: names[label] for number, label in found.items()} | kept
-
     def edited(self, strokes: Iterable[tuple[Any, Any, Any]]) -> Self:
-        """With labels painted into the result, each under a mask or `...` in an index."""
+        """Paint into the result. Each stroke is an index, a mask or `...` in it, and labels."""
         edits = self.edits.read()
         for index, mask, labels in strokes:
             values = np.maximum(labels, 0).astype(np.uint64) + np.uint64(1)
@@ -235,82 +248,24 @@ class Annotation:
             part = edits[index]
             part[mask] = values
             edits[index] = part
-        return replace(self, edits=Raster.of(edits))
+        return replace(self, edits=self.edits.write(edits))
+
+    def with_result(self, result: Result, objects: ObjectSet | None = None) -> Self:
+        return replace(self, result=result, objects=self.objects if objects is None else objects)
+
+    def with_setup_of(self, other: "Annotation") -> Self:
+        """Take the job and settings of `other`, for the marks that find this one's objects."""
+        if self.step.seeded and self.set_aside:
+            return replace(self, set_aside=self.set_aside.with_setup_of(other))
+        setup = {name: getattr(other, name) for name in SETUP}
+        return self if setup == {n: getattr(self, n) for n in SETUP} else replace(self, **setup)
 
     def without_result(self) -> Self:
-        """It will be computed afresh, with no hand edits."""
-        return replace(self, edits=self.edits.cleared(), result=self.result.cleared())
+        """Drop the result, its hand edits and the objects that it predicted."""
+        objects = self.objects.without_predictions() if self.result.has_objects else self.objects
+        empty = self.edits.cleared()
+        return replace(self, edits=empty, result=Result(empty), objects=objects)
 
     def without_marks(self) -> Self:
         empty = self.strokes.cleared()
-        return replace(
-            self, strokes=empty, points=(), shapes=(), elsewhere=(), strokes_mark_box=False
-        )
-
-    def without_class(self, label: int) -> Self:
-        """Nor its marks and its kept objects, whose places are open to runs again."""
-        classes = tuple(entry for entry in self.classes if entry.id != label)
-        names = {entry.name for entry in self.classes} - {entry.name for entry in classes}
-        gone = {number for number, name in self.object_classes.items() if name in names}
-        objects = _without(self.objects, gone)
-        objects_elsewhere = _patches_without(self.objects_elsewhere, gone)
-        return replace(
-            self,
-            classes=classes,
-            strokes=_without(self.strokes, {label}),
-            edits=_without(self.edits, {label + 1}),
-            elsewhere=_patches_without(self.elsewhere, {label}),
-            points=tuple(point for point in self.points if point.label != label),
-            objects=objects,
-            objects_elsewhere=objects_elsewhere,
-            object_classes={n: name for n, name in self.object_classes.items() if n not in gone},
-            imported=self.imported if objects or objects_elsewhere else (),
-            result=self.result.outdated() if gone else self.result,
-        )
-
-    def without_proofreading(self) -> Self:
-        """With no objects in its window, until a run finds them afresh."""
-        empty = self.objects.cleared()
-        result = replace(self.result, former=None) if self.result.objects is None else Result(empty)
-        imported = tuple(one for one in self.imported if not one.window.common(self.window))
-        return replace(self, objects=empty, rejected=empty, imported=imported, result=result)
-
-    def with_classes(self, classes: tuple[Class, ...]) -> Self:
-        """Kept objects follow the new name of their class."""
-        new = {entry.id: entry.name for entry in classes}
-        renamed = {
-            old.name: new[old.id] for old in self.classes if new.get(old.id, old.name) != old.name
-        }
-        names = {number: renamed.get(name, name) for number, name in self.object_classes.items()}
-        return replace(self, classes=classes, object_classes=names)
-
-    def with_job(self, job: Job) -> Self:
-        if job == self.job:
-            return self
-        reach: Any = "image" if job in ("find", "classify") else "local"
-        result = self.result.outdated() if job == "find" else self.result
-        return replace(self, job=job, settings=replace(self.settings, reach=reach), result=result)
-
-    def with_settings(self, settings: Settings) -> Self:
-        """Outlining and finding differ in their reach, so the job follows that."""
-        job = self.job if self.job in ("regions", "classify") else job_for(settings, ())
-        return replace(self, job=job, settings=settings)
-
-
-def _without(raster: Raster, ids: set[int]) -> Raster:
-    if not (own := raster.ids & ids):
-        return raster
-    labels = raster.read()
-    return Raster.of(labels * ~np.isin(labels, np.array(list(own), labels.dtype)))
-
-
-def _patches_without(patches: Iterable[Patch], ids: set[int]) -> tuple[Patch, ...]:
-    left = (replace(patch, labels=_without(patch.labels, ids)) for patch in patches)
-    return tuple(patch for patch in left if patch.labels)
-
-
-def job_for(settings: Settings, classes: Iterable[Class]) -> Job:
-    """For work from a file that names no job."""
-    if settings.reach == "image":
-        return "find"
-    return "regions" if len(completed(classes)) > 2 else "outline"
+        return replace(self, strokes=empty, points=(), shapes=(), strokes_mark_box=False)

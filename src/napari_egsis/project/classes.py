@@ -1,7 +1,7 @@
-"""The names and colors of classes."""
+"""The names and colors of classes, which all the images of a project share."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 
 from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.io.reports.pictures import CLASS_COLORS
@@ -22,7 +22,32 @@ def usual_class(label: int) -> Class:
 
 
 def completed(classes: Iterable[Class], painted: Iterable[int] = ()) -> tuple[Class, ...]:
-    """In order of id, with the usual ones for background, object and any other `painted` ids."""
+    """The classes by id, with default ones for background, object and other `painted` ids."""
     known = {entry.id: entry for entry in classes}
     ids = sorted({BACKGROUND, OBJECT, *known, *painted})
     return tuple(known.get(label) or usual_class(label) for label in ids)
+
+
+def merged(
+    ours: Iterable[Class], theirs: Iterable[Class], used: Collection[int]
+) -> tuple[tuple[Class, ...], dict[int, int]]:
+    """Join two lists of classes by name, and return the new id of each of `theirs` that moves.
+
+    A new class keeps its id, unless one of `ours` has that and is `used` or has been named.
+    """
+    known, moves = {entry.id: entry for entry in completed(ours, used)}, {}
+    theirs = [entry for entry in theirs if entry.id != BACKGROUND]
+    by_name = {entry.name: entry.id for entry in known.values() if entry.id != BACKGROUND}
+    taken = {label for label, entry in known.items() if entry.name != usual_class(label).name}
+    taken |= {*used, *(by_name[entry.name] for entry in theirs if entry.name in by_name)}
+    for entry in theirs:
+        if (label := by_name.get(entry.name)) is None:
+            free = max([*known, *(one.id for one in theirs)]) + 1
+            label = free if entry.id in taken else entry.id
+            usual = entry.color == usual_class(entry.id).color
+            color = usual_class(label).color if usual else entry.color
+            known[label], by_name[entry.name] = replace(entry, id=label, color=color), label
+            taken.add(label)
+        if label != entry.id:
+            moves[entry.id] = label
+    return completed(known.values()), moves

@@ -1,19 +1,29 @@
-"""The project: its annotations, one history for them all, and whether they are saved."""
+"""The project: its classes, sets and annotations, their history, and whether they are saved."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from napari_egsis.project.annotation import Annotation, Result
+from napari_egsis.core.labels import LabelStore
+from napari_egsis.project.annotation import FIRST_SET, Annotation
+from napari_egsis.project.classes import Class, completed
 from napari_egsis.project.folder import Folder
-from napari_egsis.project.raster import Raster
 from napari_egsis.project.view import Controls, View
 
 HISTORY = 200
 _HISTORY_BYTES = 2**28
 Changes = Mapping[str, Annotation | None]
-"""By id. None takes an annotation out of the project."""
+"""Annotations by id. None takes one out of the project."""
+
+
+@dataclass(frozen=True)
+class Definitions:
+    """What all the images of a project share."""
+
+    classes: tuple[Class, ...] = completed(())
+    sets: tuple[str, ...] = (FIRST_SET,)
+    """The names of the object sets, in the order of the workflow's steps."""
 
 
 @dataclass(frozen=True)
@@ -21,13 +31,40 @@ class Snapshot:
     """A project at one moment, which another thread can save."""
 
     annotations: tuple[Annotation, ...] = ()
+    definitions: Definitions = field(default_factory=Definitions)
     present: str | None = None
-    """The one that was shown last."""
+    """The id of the annotation that was shown last."""
     views: Mapping[str, View] = field(default_factory=dict)
     controls: Controls = field(default_factory=Controls)
     revision: int = 0
     """Counts the changes that are not in the annotations, such as an image's scale."""
     folder: Folder | None = None
+
+    def in_set(self, name: str) -> list[Annotation]:
+        return [one for one in self.annotations if one.set_name == name]
+
+    def sharing(self, name: str) -> list[Annotation]:
+        """The annotations of a set that share one model, each in the job that does."""
+        return [one.searching for one in self.in_set(name) if one.searching.step.shared]
+
+    def beside(self, annotation: Annotation, name: str) -> Annotation | None:
+        """The annotation of the set `name` on the same image or region, if there is one."""
+        return next((one for one in self.in_set(name) if one.place == annotation.place), None)
+
+    def earlier(self, annotation: Annotation) -> dict[str, Annotation | None]:
+        """The work on the same image in each set that comes before the annotation's own."""
+        sets = self.definitions.sets
+        return {
+            name: self.beside(annotation, name) for name in sets[: sets.index(annotation.set_name)]
+        }
+
+    def blank_in(self, name: str, like: Annotation) -> Annotation | None:
+        """A new annotation on the image of `like`, if the set `name` has a shared model."""
+        lead = next(iter(self.sharing(name)), None)
+        return lead and Annotation.blank(like.images, like.grid, lead, stack=like.stack)
+
+    def class_names(self, ids: Iterable[int] = ()) -> dict[int, str]:
+        return {entry.id: entry.name for entry in completed(self.definitions.classes, ids)}
 
 
 @dataclass(frozen=True)
@@ -39,10 +76,12 @@ class Home:
 
 
 @dataclass(frozen=True)
-class Step:
+class _HistoryEntry:
     name: str
     other: Changes
-    """The annotations on its far side."""
+    """The annotations as they are on the other side of the change."""
+    definitions: Definitions | None
+    """Likewise the definitions, if the change touched them."""
 
 
 class Project:
@@ -50,13 +89,14 @@ class Project:
         snapshot = snapshot or Snapshot()
         self.home, self.views, self.controls = home, dict(snapshot.views), snapshot.controls
         self.folder = snapshot.folder
+        self.definitions = self._saved_definitions = snapshot.definitions
         self._annotations: dict[str, Annotation | None] = {a.id: a for a in snapshot.annotations}
-        """One that was taken out keeps its place, for an undo."""
+        """An annotation that was taken out keeps its place in the order, for an undo."""
         self._present = self._last = snapshot.present
         self._revision = snapshot.revision
         self._saved, self._saved_revision = _by_id(snapshot), snapshot.revision
-        self._past: deque[Step] = deque(maxlen=HISTORY)
-        self._future: deque[Step] = deque()
+        self._past: deque[_HistoryEntry] = deque(maxlen=HISTORY)
+        self._future: deque[_HistoryEntry] = deque()
         self._untouched: set[str] = set()
         self._passing: set[str] = set()
 
@@ -69,9 +109,18 @@ class Project:
         return self._annotations.get(self._present or "")
 
     @property
+    def classes(self) -> tuple[Class, ...]:
+        return self.definitions.classes
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._past or self.home) or not all(map(self.is_untouched, self.annotations))
+
+    @property
     def unsaved(self) -> bool:
         now, saved = self.annotations, self._saved
         changed = len(now) != len(saved) or any(_differ(a, saved.get(a.id)) for a in now)
+        changed |= self.definitions != self._saved_definitions
         return bool(now) and (changed or self._revision != self._saved_revision)
 
     @property
@@ -83,24 +132,32 @@ class Project:
         return self._future[-1].name if self._future else None
 
     def is_untouched(self, annotation: Annotation) -> bool:
-        """Whether it is as it was added, and has not been saved."""
+        """Whether an annotation is as it was added, and has not been saved."""
         return annotation.id in self._untouched
 
-    def add(self, annotation: Annotation, *, passing: bool = False) -> None:
-        """Opening is no step, and no work. A `passing` one goes again if it is left untouched."""
+    def add(self, annotation: Annotation, *, passing: bool = False) -> Annotation:
+        """Add an annotation outside the history. A `passing` one goes if it is left untouched."""
+        annotation = self._with_shared_setup(None, annotation)[0]
         self._annotations[annotation.id] = self._saved[annotation.id] = annotation
         self._untouched.add(annotation.id)
         if passing:
             self._passing.add(annotation.id)
         elif self.home:
             self.touch()
+        return annotation
+
+    def adopt(self, classes: tuple[Class, ...]) -> None:
+        """Take the classes that came with a file, which is no change of the user's."""
+        self.definitions = replace(self.definitions, classes=classes)
+        if not self.has_work:
+            self._saved_definitions = self.definitions
 
     def hold(self, annotation: Annotation) -> None:
-        """It is no longer passing."""
+        """Keep a passing annotation in the project, even if it stays untouched."""
         self._passing.discard(annotation.id)
 
     def move(self, annotation: Annotation) -> None:
-        """Replace it by the same work in another window or with shared settings, as no step."""
+        """Replace an annotation by the same work in another form, outside the history."""
         before, self._annotations[annotation.id] = self._annotations[annotation.id], annotation
         if not _differ(before, self._saved.get(annotation.id)):
             self._saved[annotation.id] = annotation
@@ -120,29 +177,50 @@ class Project:
         if left and left.id != self._present and left.id in self._passing & self._untouched:
             self.forget(left)
 
-    def change(self, name: str, changes: Changes) -> None:
-        """One step of the history."""
-        if any(_differ(self._annotations.get(key), value) for key, value in changes.items()):
+    def change(self, name: str, changes: Changes, definitions: Definitions | None = None) -> None:
+        """Make one change that can be undone. Images that share a model follow a new setup."""
+        changes = dict(changes)
+        for key, annotation in list(changes.items()):
+            if annotation:
+                before = self._annotations.get(key)
+                shared = self._with_shared_setup(before, annotation)
+                changes = {one.id: one for one in shared} | changes | {key: shared[0]}
+        definitions = None if definitions == self.definitions else definitions
+        if definitions or any(_differ(self._annotations.get(k), v) for k, v in changes.items()):
             self._future.clear()
-            self._past.append(self._swap(Step(name, changes)))
+            self._past.append(self._swap(_HistoryEntry(name, changes, definitions)))
             while len(self._past) > 1 and _weight(self._past) > _HISTORY_BYTES:
                 self._past.popleft()
         else:
             self._annotations.update(changes)
 
-    def set_result(self, annotation: Annotation, result: Result) -> None:
-        """A result follows from the steps before it, so it is none of its own."""
-        self._annotations[annotation.id] = annotation = replace(annotation, result=result)
-        if self.is_untouched(annotation):
-            self.adjust(annotation)
+    def choose(self, name: str, annotation: Annotation) -> None:
+        """Change an option. While no work depends on it, that stays out of the history."""
+        before = self._annotations[annotation.id]
+        changed = self._with_shared_setup(before, annotation)
+        if before and before.is_blank and all(map(self.is_untouched, changed)):
+            for one in changed:
+                self.adjust(one)
+        else:
+            self.change(name, {annotation.id: annotation})
+
+    def set_result(self, computed: Annotation) -> None:
+        """Take what a run gave. It follows from earlier changes, so it is not undone on its own."""
+        own = self._annotations[computed.id]
+        assert own
+        self._annotations[own.id] = own = own.with_result(computed.result, computed.objects)
+        if self.is_untouched(own):
+            self.adjust(own)
 
     def undo(self) -> None:
         if self._past:
             self._future.append(self._swap(self._past.pop()))
+            self._share_again()
 
     def redo(self) -> None:
         if self._future:
             self._past.append(self._swap(self._future.pop()))
+            self._share_again()
 
     def touch(self) -> None:
         """Something that is worth saving has changed outside the history."""
@@ -151,44 +229,81 @@ class Project:
     def snapshot(self) -> Snapshot:
         annotations = tuple(self.annotations)
         views = {a.id: self.views[a.id] for a in annotations if a.id in self.views}
-        return Snapshot(annotations, self._last, views, self.controls, self._revision, self.folder)
+        return Snapshot(
+            annotations,
+            self.definitions,
+            self._last,
+            views,
+            self.controls,
+            self._revision,
+            self.folder,
+        )
 
     def mark_saved(self, snapshot: Snapshot, home: Home) -> None:
         self.home, self._saved, self._saved_revision = home, _by_id(snapshot), snapshot.revision
+        self._saved_definitions = snapshot.definitions
         self._untouched -= self._saved.keys()
 
-    def _swap(self, step: Step) -> Step:
-        """The annotation that changes becomes the present one, so that the user sees it."""
-        back = Step(step.name, {key: self._annotations.get(key) for key in step.other})
-        self._annotations.update(step.other)
-        self._untouched -= step.other.keys()
-        if self._present not in (shown := [key for key, value in step.other.items() if value]):
-            gone = [annotation.image for annotation in back.other.values() if annotation]
+    def _swap(self, entry: _HistoryEntry) -> _HistoryEntry:
+        """Cross a change. An annotation that it changes becomes the present one, to be seen."""
+        before = {key: self._annotations.get(key) for key in entry.other}
+        back = _HistoryEntry(entry.name, before, entry.definitions and self.definitions)
+        self.definitions = entry.definitions or self.definitions
+        self._annotations.update(entry.other)
+        self._untouched -= entry.other.keys()
+        shown = [key for key, value in entry.other.items() if value]
+        if self._present not in shown and not (entry.definitions and self.present):
+            gone = [annotation.image for annotation in before.values() if annotation]
             shown += [a.id for a in self.annotations if a.image in gone]
             self.show(self._annotations[shown[0]] if shown else self.present)
         return back
+
+    def _share_again(self) -> None:
+        """Annotations that were added after a change are not in its entry, and follow here."""
+        for annotation in self.annotations:
+            if annotation.set_name not in self.definitions.sets:
+                self.forget(annotation)
+        for other in (
+            self._with_shared_setup(self.present, self.present)[1:] if self.present else ()
+        ):
+            self.move(other)
+
+    def _with_shared_setup(self, before: Annotation | None, after: Annotation) -> list[Annotation]:
+        """`after`, and the others that must take its setup. One that joins takes theirs instead."""
+        if not after.step.shared:
+            return [after]
+        others = [one for one in self.annotations if one.set_name == after.set_name]
+        others = [one for one in others if one.id != after.id and one.searching.step.shared]
+        lead = others[0].searching if others else None
+        if lead and not (
+            before
+            and (
+                before.step.shared or lead.job != after.job or after.classifier != before.classifier
+            )
+        ):
+            return [after.with_setup_of(lead)]
+        following = (one.with_setup_of(after) for one in others)
+        return [after, *(new for new, old in zip(following, others, strict=True) if new != old)]
 
 
 def _differ(one: Annotation | None, other: Annotation | None) -> bool:
     return one != other or bool(one and other and _results(one) != _results(other))
 
 
-def _results(annotation: Annotation) -> tuple[Raster, Raster]:
-    result = annotation.result
-    return result.labels, result.objects or result.labels.cleared()
+def _results(annotation: Annotation) -> tuple[LabelStore, LabelStore]:
+    return annotation.result.labels, annotation.objects.labels
 
 
 def _by_id(snapshot: Snapshot) -> dict[str, Annotation]:
     return {annotation.id: annotation for annotation in snapshot.annotations}
 
 
-def _weight(steps: deque[Step]) -> int:
-    """Steps share the rasters that they do not change."""
-    annotations = (a for step in steps for a in step.other.values() if a)
-    rasters = (
-        raster
+def _weight(history: deque[_HistoryEntry]) -> int:
+    """The bytes that the history holds. Its entries share the chunks that they do not change."""
+    annotations = (a for entry in history for a in entry.other.values() if a)
+    stores = {
+        id(store): store
         for a in annotations
-        for raster in (a.strokes, a.edits, a.objects, a.rejected, a.result.former, *_results(a))
-        if raster
-    )
-    return sum({id(raster.packed): len(raster.packed) for raster in rasters}.values())
+        for store in (a.strokes, a.edits, a.objects.rejected, a.objects.former, *_results(a))
+    }
+    return sum({id(c): len(c.packed) for s in stores.values() for _, c in s.chunks}.values())

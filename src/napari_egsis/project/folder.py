@@ -10,6 +10,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.listing import Listing, list_images
 from napari_egsis.io.folders.parts import Parts
+from napari_egsis.io.folders.wells import Place
 from napari_egsis.project.images import ProjectImage
 
 
@@ -25,6 +26,10 @@ class Folder(Listing):
         with suppress(InputError):
             return cls.opened(path, pattern)
         return cls(path, (), pattern)
+
+    def place_of(self, image: ProjectImage) -> Place:
+        """The well and site of one of the folder's images."""
+        return listed.place if (listed := self.input_of(image)) else Place()
 
     def input_of(self, image: ProjectImage) -> Input | None:
         if not (source := image.pixels.file):

@@ -3,7 +3,7 @@
 import math
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from uuid import uuid4
 
 import numpy as np
@@ -11,7 +11,9 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
 from napari_egsis.io.folders.parts import Parts
-from napari_egsis.io.source.image import lazy
+from napari_egsis.io.source.geometry import Geometry
+from napari_egsis.io.source.image import Source, lazy
+from napari_egsis.project.calibration import AS_NOTED, geometry_from, geometry_note, transform_for
 
 Shapes = tuple[tuple[int, ...], ...]
 Span = tuple[int, tuple[tuple[int, int], ...] | None]
@@ -121,12 +123,47 @@ class ProjectImage:
     """Plain values that a napari layer takes: the transform, `rgb`, the contrast and so on."""
     notes: dict[str, Any]
     """What the file said of axes, pixel size and channels."""
+    only_trains: bool = False
+    """Whether a folder without it was opened later, so that it gets no result with that folder."""
+
+    @classmethod
+    def of(cls, source: Source, name: str, origin: Origin | None = None) -> Self:
+        """Channels other than red, green and blue come first, where napari gives them a slider."""
+        shown = as_shown(source)
+        space = shown.without_channels() if shown.rgb else shown
+        options, notes = placement_of(space)
+        if shown.channel_axis == 0:
+            notes |= {"channel_axis": 0, "channel_names": list(shown.channel_names)}
+        return cls(name, Pixels.of(shown.levels, origin), options | {"rgb": shown.rgb}, notes)
 
     @property
     def shapes(self) -> Shapes:
-        """Without red, green and blue."""
+        """The shape of each level, without an axis of red, green and blue."""
         rgb = self.options.get("rgb", False)
         return tuple(shape[:-1] if rgb else shape for shape in self.pixels.shapes)
 
+    def geometry(self, channel_axis: int | None = AS_NOTED) -> Geometry:
+        return geometry_from(self.options, self.notes, self.shapes[0], channel_axis)
+
+    def region_note(self, grid: Grid) -> dict[str, Any]:
+        """What a file of labels records so that their region and level can be found again."""
+        if grid == (whole := self.whole(0, grid.channel_axis)):
+            return {}
+        window = [list(grid.window[a]) for a in whole.space]
+        return {"region": {"of": list(whole.space_shape), "level": grid.level, "window": window}}
+
     def whole(self, level: int, channel_axis: int | None) -> Grid:
         return Grid.whole(self.shapes, level, channel_axis, self.notes.get("samples", 3))
+
+
+def as_shown(source: Source) -> Source:
+    """The source with its axes in the window's order. One slice of a scan keeps its Z position."""
+    return source.arranged("ZYX" if source.geometry.direction else "YX")
+
+
+def placement_of(source: Source) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options and the notes of a layer that has the source's axes and calibration."""
+    placed = transform_for(source.geometry)
+    if len(source.shape) > 2 and source.geometry.stated:
+        placed["axis_labels"] = list(source.names)
+    return placed, geometry_note(source.geometry, placed, source.shape)

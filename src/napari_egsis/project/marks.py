@@ -3,13 +3,17 @@
 import hashlib
 import json
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
-from napari_egsis.engine.seeds import BACKGROUND, read_seeds
+from napari_egsis.core.labels import LabelStore
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT, read_seeds
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.prompts import Prompts
@@ -21,12 +25,12 @@ class Marks:
     seeds: Array
     box: Array | None
     kept: Array | None
+    """A mask of the accepted objects, which no outline may claim."""
     ids: frozenset[int]
-    own: Array
-    """The seeds without those that it borrows."""
-    lender: Grid | None = None
+    box_class: int = OBJECT
+    """The class of the object in the box, unless a stroke marks it with another."""
     prompts: bool = False
-    """Whether they go to SAM, which needs no background."""
+    """Whether the marks go to SAM, which needs no background stroke."""
     bounded: bool = False
     """Whether boxes on several slices end the object at the first and the last of those."""
 
@@ -46,32 +50,44 @@ class Marks:
             outside &= min(used, key=np.count_nonzero)
         return bool(outside.any())
 
+    def obeyed_by(self, labels: Array, settings: Settings) -> Array:
+        """The engine's labels with the box's class, and without the accepted objects.
+
+        What was reached only through accepted objects goes too. Those are not made background
+        seeds, since the next object often looks the same.
+        """
+        labels = labels.reshape(self.seeds.shape)
+        if self.box is not None and self.box_class != OBJECT and self.seeds.max() <= BACKGROUND:
+            labels = np.where(labels == OBJECT, self.box_class, labels.astype(np.int64))
+        if self.kept is None or not (self.kept & (labels != BACKGROUND)).any():
+            return labels
+        labels = np.where(self.kept, BACKGROUND, labels)
+        if settings.reach == "local" and self.box is None:
+            pieces = label(labels, background=BACKGROUND)
+            labels[~np.isin(pieces, pieces[self.seeds > 0])] = BACKGROUND
+        return labels
+
     def checksum(self, settings: Settings) -> str:
-        """Saved projects hold it. Settings at their defaults are left out, so more can be added."""
-        chosen = dict(asdict(settings).items() - asdict(Settings()).items())
-        digest = hashlib.sha256(json.dumps(chosen, sort_keys=True).encode())
+        """Saved projects hold this checksum, so its formula must not change."""
+        digest = hashlib.sha256(json.dumps(changed_settings(settings), sort_keys=True).encode())
         for array in (self.seeds, self.box, self.kept):
             digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
+        digest.update(str(self.box_class).encode() * (self.box_class != OBJECT))
         return digest.hexdigest()[:16]
 
 
+def changed_settings(settings: Settings) -> dict[str, Any]:
+    """The settings that are not at their defaults, so that a new setting changes no checksum."""
+    return dict(sorted(asdict(settings).items() - asdict(Settings()).items()))
+
+
+def checksum_of(*values: Any) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
+
+
 def marks_of(annotation: Annotation, parts: Sequence[Grid]) -> dict[Grid, Marks]:
-    """In an 'each' stack, a part without enough marks has the nearest one's under its own."""
-    marks = own_marks(annotation, parts)
-    marked = [part for part in parts if marks[part].solvable]
-    if marked and annotation.stack.startswith("each"):
-        for part in (part for part in parts if not marks[part].solvable):
-            nearest = marks[lender := min(marked, key=lambda other: _apart(part, other))]
-            seeds = np.where(marks[part].seeds > 0, marks[part].seeds, nearest.seeds)
-            marks[part] = replace(
-                marks[part], seeds=seeds, box=nearest.box, ids=ids_in(seeds), lender=lender
-            )
-    return marks
-
-
-def own_marks(annotation: Annotation, parts: Sequence[Grid]) -> dict[Grid, Marks]:
     grid, strokes = annotation.grid, annotation.strokes.read()
-    objects = annotation.objects.read() if annotation.objects else None
+    objects = annotation.objects.accepted.read() if annotation.objects.accepted else None
     prompts = Prompts.of(annotation.points, annotation.shapes, grid)
     marks, settings, guided = {}, annotation.settings, annotation.uses_sam
     followed = settings.method != "thesis" and settings.reach == "local"
@@ -79,23 +95,24 @@ def own_marks(annotation: Annotation, parts: Sequence[Grid]) -> dict[Grid, Marks
         own = strokes[grid.index(part)].reshape(part.space_shape)
         seeds = prompts.with_points(own, part)
         box = prompts.box(part, followed=followed, guided=guided)
-        ids = ids_in(seeds)
+        refuse_trimap_levels(ids := frozenset(read_seeds(seeds, seeds.shape).ids.tolist()))
         if box is None and annotation.strokes_mark_box and BACKGROUND in ids:
             box = own != BACKGROUND
         kept = None if objects is None else objects[grid.index(part)].reshape(own.shape) > 0
         kept = kept if np.any(kept) else None
         bounded = not (followed and guided) and prompts.are_on_several_slices(part)
-        marks[part] = Marks(seeds, box, kept, ids, seeds, prompts=guided, bounded=bounded)
+        inside = prompts.class_in(part)
+        marks[part] = Marks(seeds, box, kept, ids, inside, prompts=guided, bounded=bounded)
     return marks
 
 
 def is_series(annotation: Annotation, parts: Collection[Grid]) -> bool:
-    """Whether outlines are followed from each of its planes or volumes into the next."""
+    """Whether outlines are followed from each plane or volume into the next."""
     return annotation.stack.startswith("each") and len(parts) > 1
 
 
 def checksums(annotation: Annotation, marks: Mapping[Grid, Marks]) -> dict[Grid, str]:
-    """Of all that each part's outline depends on: in a series, the marks of every part."""
+    """A checksum of the marks of each part or, in a series, of the marks of all parts."""
     own = {part: one.checksum(annotation.settings) for part, one in marks.items()}
     if not is_series(annotation, marks):
         return own
@@ -103,13 +120,13 @@ def checksums(annotation: Annotation, marks: Mapping[Grid, Marks]) -> dict[Grid,
 
 
 def key_of(part: Grid) -> str:
-    """Its own axes and its indices along the others, such as "1,2 at 30" for a plane."""
+    """Name a part by its axes and its indices along the others, such as "1,2 at 30"."""
     indices = ",".join(str(part.window[a][0]) for a in sorted(part.fixed))
     return f"{','.join(map(str, part.space))} at {indices}"
 
 
 def solved_axes(annotation: Annotation) -> list[int] | None:
-    """Those of the planes or volumes that the result was made in."""
+    """The axes of the planes or volumes that the result was made in."""
     key = next(iter(annotation.result.solved), None)
     return list(map(int, key.partition(" ")[0].split(","))) if key else None
 
@@ -117,32 +134,40 @@ def solved_axes(annotation: Annotation) -> list[int] | None:
 def parts_of(annotation: Annotation) -> list[Grid]:
     """The planes or volumes that are segmented apart from each other."""
     grid = annotation.grid
-    usual = grid.space[-2 if annotation.stack.endswith("plane") else -3 :]
-    return grid.parts(solved_axes(annotation) or usual)
-
-
-def accepted(annotation: Annotation) -> Annotation:
-    """With a result of unknown making taken for that of the present marks, on any pixels."""
-    grid, labels = annotation.grid, annotation.result.labels.read()
-    marks = own_marks(annotation, parts_of(annotation))
-    solved = {
-        key_of(part): (checksum, "")
-        for part, checksum in checksums(annotation, marks).items()
-        if labels[grid.index(part)].any()
-    }
-    return replace(annotation, result=replace(annotation.result, solved=solved))
+    return grid.parts(solved_axes(annotation) or usual_axes(annotation))
 
 
 def are_trimap_levels(ids: Collection[int]) -> bool:
     return 128 in ids and set(ids) <= {64, 128, 255}
 
 
-def ids_in(seeds: Array) -> frozenset[int]:
-    ids = frozenset(read_seeds(seeds, seeds.shape).ids.tolist())
+def refuse_trimap_levels(ids: Collection[int]) -> None:
     if are_trimap_levels(ids):
         raise InputError("The seeds hold a trimap's levels. Undo, and use 'From trimap' instead.")
-    return ids
 
 
-def _apart(part: Grid, other: Grid) -> int:
-    return sum(abs(a[0] - b[0]) for a, b in zip(part.window, other.window, strict=True))
+def usual_axes(annotation: Annotation) -> list[int]:
+    """The axes of one plane or volume. Time is among them only if the user takes it for depth."""
+    grid = annotation.grid
+    if annotation.stack.endswith("plane") or len(grid.space) == 2:
+        return grid.space[-2:]
+    if len(grid.space) == 3 and annotation.stack == "volume":
+        return grid.space
+    time = annotation.image.geometry(grid.channel_axis).names.find("T")
+    return [a for a in grid.space if a != time][-3:]
+
+
+def count_objects(annotation: Annotation) -> tuple[int, int]:
+    """The number of rows in the window's table, and of ids. A track has a row in each frame."""
+    if not annotation.objects:
+        return 0, 0
+    return _counts(annotation.objects.labels, annotation.grid, tuple(parts_of(annotation)))
+
+
+@lru_cache(maxsize=2)
+def _counts(store: LabelStore, grid: Grid, parts: tuple[Grid, ...]) -> tuple[int, int]:
+    ids = len(store.cropped().ids)
+    if len(parts) == 1:
+        return ids, ids
+    labels = store.read()
+    return sum(len(np.unique(own[own > 0])) for own in (labels[grid.index(p)] for p in parts)), ids

@@ -10,6 +10,7 @@ from skimage import draw
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
+from napari_egsis.engine.seeds import OBJECT
 
 Place = tuple[float, ...]
 """In the pixels of the labels. One that lacks leading axes spans them."""
@@ -27,6 +28,8 @@ class Point:
 class Shape:
     kind: Literal["rectangle", "ellipse", "polygon", "line", "path"]
     corners: tuple[Place, ...]
+    label: int = OBJECT
+    """The class of the object inside the shape."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Prompts:
     points: list[tuple[Array, float, int]]
     """The place, radius and class of each."""
     loops: list[Array]
+    loop_classes: list[int]
 
     @classmethod
     def of(cls, points: Sequence[Point], shapes: Sequence[Shape], grid: Grid) -> Self:
@@ -44,13 +48,13 @@ class Prompts:
             padded[:, -places.shape[1] :] = places
             return padded + np.array(grid.window)[:, 0]
 
+        shapes = [shape for shape in shapes if shape.kind not in ("line", "path")]
         loops = [
             placed((_ellipse if shape.kind == "ellipse" else np.asarray)(np.array(shape.corners)))
             for shape in shapes
-            if shape.kind not in ("line", "path")
         ]
         disks = [(placed(np.array([p.place]))[0], p.size / 2, p.label) for p in points]
-        return cls(disks, loops)
+        return cls(disks, loops, [shape.label for shape in shapes])
 
     def with_points(self, strokes: Array, part: Grid) -> Array:
         """`strokes`, of the part's spatial shape, with a flat disk for each point in the part."""
@@ -87,6 +91,11 @@ class Prompts:
                     facing = facing[max(int(depths.min()), 0) : max(int(depths.max()) + 1, 0)]
             facing |= _filled(loop[:, axes], facing.shape[-2:])
         return box if box.any() else None
+
+    def class_in(self, part: Grid) -> int:
+        """The class that was chosen for the last loop in a part."""
+        own = zip(self.loops, self.loop_classes, strict=True)
+        return [OBJECT, *(label for loop, label in own if _within(loop[0], part, part.fixed))][-1]
 
     def are_on_several_slices(self, part: Grid) -> bool:
         loops = self._loops_in(part) if len(part.space) == 3 else []

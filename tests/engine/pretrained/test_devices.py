@@ -3,13 +3,13 @@
 import pytest
 
 import napari_egsis as egsis
-from napari_egsis.batch.recipe import Recipe
-from napari_egsis.batch.results import write_results
 from napari_egsis.batch.workers import Workers
 from napari_egsis.engine.pretrained import devices
 from napari_egsis.engine.pretrained.networks import DINOV2
 from napari_egsis.engine.pretrained.weights import Weights
 from napari_egsis.io.datasets import find_cases
+from napari_egsis.workflows.datasets.recipe import Recipe
+from napari_egsis.workflows.datasets.results import write_results
 from tests.hub import tiny_dinov2
 
 torch = pytest.importorskip("torch", reason="The 'deep' extra is not installed.")

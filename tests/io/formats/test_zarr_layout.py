@@ -7,14 +7,14 @@ import pytest
 import zarr
 
 from napari_egsis import InputError, Settings
-from napari_egsis.batch.recipe import Recipe
-from napari_egsis.batch.results import write_results
 from napari_egsis.batch.workers import Workers
 from napari_egsis.io.checksums import file_checksum
 from napari_egsis.io.datasets import find_cases
 from napari_egsis.io.formats.endings import label_paths, open_source
 from napari_egsis.io.formats.zarr_reader import label_images
 from napari_egsis.io.source.image import SeveralSeriesError
+from napari_egsis.workflows.datasets.recipe import Recipe
+from napari_egsis.workflows.datasets.results import write_results
 from tests.io.formats.zarr_files import write_image, write_plate, write_slide
 from tests.support import read_labels, write_labels
 

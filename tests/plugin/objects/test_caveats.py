@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from napari_egsis.io.outlines.formats import GEOJSON
-from napari_egsis.plugin.objects.caveats import OUTDATED
 from napari_egsis.plugin.objects.controller import ObjectsController
+from napari_egsis.workflows.caveats import OUTDATED
 from tests.plugin.bench import two_discs
 
 
@@ -54,6 +54,7 @@ def test_one_table_names_the_outdated_and_the_left_out(bench, table, tmp_path):
     part(bench, 0.5)
     assert f"\n'a': {OUTDATED}\nGo to each" in saved()
     bench.choose(job="find")
+    bench.do(bench.controller.segment)
     assert "for lack of objects: 'b'" in saved()
 
 

@@ -19,10 +19,11 @@ from napari_egsis.plugin.contributions.writers import write_ids
 from napari_egsis.plugin.layers.layer_data import labels_data
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.objects.controller import ObjectsController
-from napari_egsis.plugin.objects.filters import Exclusion, Range, histogram
 from napari_egsis.plugin.workspace.choosing import go_to
-from napari_egsis.plugin.workspace.importing_objects import import_objects
-from napari_egsis.project.proofreading import with_objects, without_objects
+from napari_egsis.plugin.workspace.importing_objects import import_layer
+from napari_egsis.project.edits.definitions import edit_class
+from napari_egsis.project.edits.objects import delete, with_objects
+from napari_egsis.workflows.exports.filters import Exclusion, Range, histogram
 from tests.plugin.bench import Clock
 from tests.support import save
 
@@ -213,17 +214,15 @@ def test_the_segment_docks_objects_follow_proofreading_and_undo(with_own, table,
     do(table.set_filter, AREA, Range(10))
     workspace = table.workspace
     assert table.viewer.layers.index(VEIL) < table.viewer.layers.index("image seeds")
-    do(workspace.change, "deleting", without_objects(workspace.present, [9]))
+    do(workspace.change, "deleting", delete(workspace.present, [9]))
     assert ids(table) == [700]
     do(workspace.undo)
     assert ids(table) == [9, 700]
-    classes = workspace.present.classes
-    renamed = workspace.present.with_classes((classes[0], replace(classes[1], name="nucleus")))
-    do(workspace.change, "renaming", renamed)
+    do(workspace.edit, edit_class, replace(workspace.project.classes[1], name="nucleus"))
     assert set(table.table["class"]) == {"nucleus"}
     do(table.close)
     assert VEIL not in table.viewer.layers
-    np.testing.assert_array_equal(workspace.present.all_objects(), LABELS)
+    np.testing.assert_array_equal(workspace.present.objects.labels.read(), LABELS)
 
 
 def test_a_region_counts_from_the_images_corner(viewer, table, do, tmp_path):
@@ -350,6 +349,6 @@ def test_class_labels_are_neither_measured_nor_imported(viewer, table, do):
     layer = do(viewer.add_labels, 1 + (LABELS > 0), name="classes")
     assert (table.table.empty, "The ids in 'classes' are classes" in table.status) == (True, True)
     with pytest.raises(InputError, match="are classes"):
-        import_objects(table.workspace, layer, 2)
+        import_layer(table.workspace, layer, 2)
     do(viewer.add_labels, layer.data, metadata={"egsis": {"role": "objects"}})
     assert ids(table) == [1, 2]

@@ -10,7 +10,7 @@ from napari_egsis.io.formats.endings import open_source
 from napari_egsis.plugin.contributions.writers import write_ids
 from napari_egsis.plugin.objects.controller import ObjectsController
 from napari_egsis.plugin.workspace.choosing import go_to
-from napari_egsis.project.proofreading import with_objects
+from napari_egsis.project.edits.objects import with_objects
 from tests.io.formats.tiff_files import numbered, times_of
 from tests.plugin.bench import Bench
 

@@ -8,14 +8,12 @@ import pandas as pd
 import pytest
 import tifffile
 
+from napari_egsis.core.objects import Row, Status
 from napari_egsis.io.formats.endings import open_source
-from napari_egsis.plugin.segment.classifying.proofread import Proofread
-from napari_egsis.plugin.workspace.course import Page
-from napari_egsis.project.annotation import Result
-from napari_egsis.project.proofreading import with_objects, without_objects
-from napari_egsis.project.raster import Raster
-from napari_egsis.project.teaching import moved
-from tests.plugin.segment.test_classifying import WELLS, paint, run_command
+from napari_egsis.project.edits.objects import delete, with_objects, without_proofreading
+from napari_egsis.project.edits.setup import with_window
+from napari_egsis.workflows.applying.corrections import Corrections
+from tests.plugin.segment.test_classifying import WELLS, paint, predicting, run_command
 from tests.support import save
 
 
@@ -28,7 +26,7 @@ def test_results_and_table_have_the_proofreading_and_the_ids_on_screen(
 ):
     for name in "ab":
         save(tmp_path / "in" / f"{name}.tif", WELLS[name].image)
-    out, job = tmp_path / "out", bench.controller.classifying
+    out, job = tmp_path / "out", bench.controller.applying
     out.mkdir()
     (out / "objects.csv").write_text("mine")
 
@@ -41,7 +39,7 @@ def test_results_and_table_have_the_proofreading_and_the_ids_on_screen(
     change(bench, lambda a: replace(a, parted=True))
     paint(bench, WELLS["a"].seeds)
     bench.go_to("b")
-    objects = bench.workspace.present.all_objects()
+    objects = bench.workspace.present.objects.labels.read()
     objects[objects == 1], objects[objects == 3], objects[:3, :3] = 0, 2, 40
     change(bench, lambda a: with_objects(a, objects))
     assert applied() == {"a": [1, 2, 3, 4], "b": [2, 4, 40]}
@@ -49,27 +47,29 @@ def test_results_and_table_have_the_proofreading_and_the_ids_on_screen(
     assert [path.read_text() for path in out.glob("earlier-*/objects.csv")] == ["mine"]
     page, table = (out / "report.html").read_text(), (out / "objects.csv").read_bytes()
     assert ("They have 7 objects" in page, page.count("Proofread.")) == (True, 1)
-    assert "0 written, 2 up to date" in run_command(monkeypatch, capsys, job.command)
-    assert (out / "objects.csv").read_bytes() == table
-    change(bench, lambda a: without_objects(a, [4]))
+    bench.save(tmp_path / "work.egsis")
+    for line in (job.command, predicting(tmp_path / "in", out, "--table", out / "objects.csv")):
+        assert "0 written, 2 up to date" in run_command(monkeypatch, capsys, line)
+        assert (out / "objects.csv").read_bytes() == table
+    change(bench, lambda a: delete(a, [4]))
     assert applied()["b"] == [2, 40]
-    change(bench, lambda a: a.without_proofreading())
+    change(bench, lambda a: without_proofreading(a))
     assert applied()["b"] == [1, 2, 3, 4]
 
 
 def test_results_follow_the_ids_on_screen_and_no_table_outlasts_them(bench, tmp_path):
     save(tmp_path / "in" / "a.tif", WELLS["a"].image)
-    out, job = tmp_path / "out", bench.controller.classifying
+    out, job = tmp_path / "out", bench.controller.applying
     job.kind = "tif"
     bench.do(bench.tools.open_folder, tmp_path / "in")
     change(bench, lambda a: replace(a, parted=True))
     paint(bench, WELLS["a"].seeds)
     for _ in range(2):
-        old = bench.workspace.present.result
-        ids = np.where(old.objects.read(), 2 * old.objects.read() + 5, 0)
-        classes = {2 * number + 5: kind for number, kind in old.object_classes.items()}
-        renumbered = replace(old, objects=Raster.of(ids), object_classes=classes)
-        bench.do(bench.workspace.set_result, renumbered)
+        present, old = bench.workspace.present, bench.workspace.present.objects
+        ids = np.where(old.labels.read(), 2 * old.labels.read() + 5, 0)
+        classes = {2 * number + 5: row for number, row in old.rows.items()}
+        renumbered = old.changed(classes, labels=old.labels.write(ids))
+        bench.do(bench.workspace.set_result, replace(present, objects=renumbered))
         bench.do(job.apply_to_all, out)
         assert np.array_equal(open_source(out / "a.tif").read(), ids)
         assert pd.read_csv(out / "objects.csv")["id"].tolist() == sorted(classes)
@@ -92,21 +92,23 @@ def test_corrections_outside_the_window_reach_a_lazy_result(bench, tmp_path):
     for number, (frame, x) in enumerate([(0, 10), (1, 10), (1, 95), (1, 400), (1, 880)], 1):
         predicted[frame, 5:15, x : x + 10] = number
     kept, rejected = 7 * (np.roll(predicted, 1, axis=2) == 3), 2 * (predicted == 5)
-    kept, rejected = (Raster.of(one.reshape(whole.grid.shape)) for one in (kept, rejected))
-    whole = replace(whole, objects=kept, rejected=rejected, object_classes={7: "mine"})
-    found = Raster.of(9 * (predicted == 2).reshape(whole.grid.shape))
-    whole = replace(whole, result=Result(found.cleared(), objects=found, object_classes={9: 2}))
-    view = moved(whole, replace(whole.grid, window=(*whole.grid.window[:-1], (0, 100))))
-    proofread = Proofread((Page.of(view),))
-    assert proofread.checksum == Proofread((Page.of(whole),)).checksum
+    rows = {7: Row(3, Status.ACCEPTED), 9: Row(2)}
+    stores = {"labels": kept + 9 * (predicted == 2), "rejected": rejected}
+    stores = {
+        name: whole.strokes.write(one.reshape(whole.grid.shape)) for name, one in stores.items()
+    }
+    whole = replace(whole, objects=whole.objects.changed(rows, **stores))
+    view = with_window(whole, replace(whole.grid, window=(*whole.grid.window[:-1], (0, 100))))
+    proofread = Corrections.of([view], {3: "mine"})
+    assert proofread.checksum == Corrections.of([whole], {3: "mine"}).checksum
     labels, runs = proofread.apply(dask.array.from_array(predicted, (1, 8, 100)), {"a": [[1, 5]]})
-    expected = np.array([0, 10, 9, 0, 12, 0])[predicted] + kept.read().reshape(predicted.shape)
+    expected = np.array([0, 10, 9, 0, 12, 0])[predicted] + kept
     assert np.array_equal(labels.compute(), expected)
     assert runs == {"mine": [[7, 7]], "a": [[9, 13]]}
 
 
-@pytest.mark.parametrize(("folder", "results"), [(True, 1), (False, 2)])
-def test_a_file_that_is_open_twice_and_as_a_link_counts_once(bench, tmp_path, folder, results):
+@pytest.mark.parametrize("folder", [True, False])
+def test_a_file_that_is_open_twice_and_as_a_link_counts_once(bench, tmp_path, folder):
     image = save(tmp_path / "in" / "a.tif", WELLS["a"].image)
     (tmp_path / "in" / "other").mkdir()
     (link := tmp_path / "in" / "other" / "link.tif").hardlink_to(image)
@@ -119,8 +121,8 @@ def test_a_file_that_is_open_twice_and_as_a_link_counts_once(bench, tmp_path, fo
     paint(bench, WELLS["a"].seeds)
     bench.open(image)
     bench.open(link)
-    bench.do(bench.controller.classifying.apply_to_all, tmp_path / "out")
+    bench.do(bench.controller.applying.apply_to_all, tmp_path / "out")
     named = "link: It is the same file as a, or an exact copy, so the table has no rows for it."
-    assert bench.problem == named * (not folder)
-    assert len(list(tmp_path.glob("out/*.zarr"))) == results
+    assert bench.problem == named
+    assert len(list(tmp_path.glob("out/*.zarr"))) == 2
     assert pd.read_csv(tmp_path / "out/objects.csv")["image"].tolist() == ["a"] * 4

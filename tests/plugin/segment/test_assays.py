@@ -30,11 +30,11 @@ def test_the_window_and_apply_to_all_count_each_class(taught, tmp_path):
     for name, count in DOSES.items():
         taught.go_to(name)
         assert np.array_equal(taught.result.data[CENTRES], 2 + positives(count))
-    taught.do(taught.controller.classifying.apply_to_all, tmp_path / "out")
+    taught.do(taught.controller.applying.apply_to_all, tmp_path / "out")
     table = pd.read_csv(tmp_path / "out/objects.csv")
     assert pd.crosstab(table["image"], table["class"])["class 3"][list(DOSES)].to_dict() == DOSES
     assert taught.problem.startswith("inverted: It seems to be inverted")
-    assert taught.controller.classifying.news.endswith("1 may be wrong.")
+    assert taught.controller.applying.news.endswith("1 may be wrong.")
     assert "may be wrong" not in taught.status
     taught.go_to("inverted")
     assert taught.status.startswith("This image's result may be wrong. It seems to be inverted")
@@ -42,7 +42,7 @@ def test_the_window_and_apply_to_all_count_each_class(taught, tmp_path):
 
 def test_an_odd_image_leads_the_least_certain(taught):
     pause(taught)
-    (member, found), *others = taught.controller.classifying.survey.ranking()
+    (member, found), *others = taught.controller.ranking.ranked()
     assert (member.name, "inverted" in found.problem) == ("inverted", True)
     assert all(found.uncertainty < 0.05 and not found.problem for _, found in others)
 

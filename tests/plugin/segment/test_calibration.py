@@ -10,13 +10,13 @@ from napari.layers import Layer
 from napari.layers.utils.stack_utils import stack_to_images
 
 import napari_egsis as egsis
-from napari_egsis.batch.recipe import Recipe
 from napari_egsis.io.cases import Case, load_inputs
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.plugin.contributions.reader import read_case
 from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.workspace.importing import import_seeds
+from napari_egsis.workflows.datasets.recipe import Recipe
 from tests.support import ball_scene, iou, write_labels, write_ome_zarr, write_two_channel_volume
 
 BALL = ball_scene()

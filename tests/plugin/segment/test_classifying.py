@@ -13,7 +13,7 @@ import napari_egsis as egsis
 from napari_egsis.cli.commands import main
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
-from napari_egsis.plugin.segment.classifying import following
+from napari_egsis.plugin.segment import slides
 from napari_egsis.plugin.workspace.choosing import on_offer
 from napari_egsis.project.classes import Class
 from tests.plugin.bench import Bench
@@ -57,6 +57,12 @@ def run_command(monkeypatch, capsys, line):
     return capsys.readouterr().out
 
 
+def predicting(images, out, *flags):
+    """The command `predict` with the classifier and the strokes that 'Apply to all' wrote."""
+    words = [out / "results.classifier", images, "-o", out, "--seeds", out / "corrections", *flags]
+    return shlex.join(["napari-egsis", "predict", *map(str, words)])
+
+
 def test_the_next_image_is_segmented_and_only_painted_ones_are_held(taught):
     classifier = egsis.fit([WELLS["a"].image], [WELLS["a"].seeds])
     for name in "cb":
@@ -83,20 +89,20 @@ def test_a_correction_teaches_the_others_and_undo_takes_that_back(taught, folder
 def test_the_least_certain_come_first_and_a_stroke_does_not_wait_for_them(taught, folder):
     save(folder / "rgb.png", np.dstack([SPECK, ~SPECK, SPECK]).astype(np.uint8))
     taught.do(taught.tools.open_folder, folder)
-    survey = taught.controller.classifying.survey
-    assert survey.left == 5
+    ranking = taught.controller.ranking
+    assert ranking.left == 5
     pause(taught)
-    members, found = zip(*survey.ranking(), strict=True)
-    assert (members[0].name, members[-1].name, survey.left) == ("d", "rgb", 0)
+    members, found = zip(*ranking.ranked(), strict=True)
+    assert (members[0].name, members[-1].name, ranking.left) == ("d", "rgb", 0)
     assert "this one has 3" in found[-1].problem
     taught.paint(taught.seeds, np.s_[0, :9], 1)
-    assert (survey.left, survey.ranking()[0][0].name) == (5, "d")
+    assert (ranking.left, ranking.ranked()[0][0].name) == (5, "d")
 
 
 def test_apply_to_all_gives_what_is_on_screen_and_what_its_command_gives(
-    taught, tmp_path, monkeypatch, capsys
+    taught, folder, tmp_path, monkeypatch, capsys
 ):
-    job, out = taught.controller.classifying, tmp_path / "my results"
+    job, out = taught.controller.applying, tmp_path / "my results"
     taught.do(taught.tools.edit_class, Class(2, "nucleus", "#ff0000"))
     taught.go_to("b")
     y, x = WELLS["b"].centres[0]
@@ -107,21 +113,29 @@ def test_apply_to_all_gives_what_is_on_screen_and_what_its_command_gives(
         taught.go_to(name)
         assert np.array_equal(open_source(out / f"{name}.ome.zarr").read(), taught.result.data)
     assert "nucleus" in (out / "report.html").read_text()
+    assert job.command == ""
+    taught.save(tmp_path / "my.egsis")
     assert "0 written, 4 up to date" in run_command(monkeypatch, capsys, job.command)
+    assert "0 written, 4 up to date" in run_command(monkeypatch, capsys, predicting(folder, out))
     taught.do(taught.controller.undo)
     taught.do(job.apply_to_all, out)
     assert [path.name for path in (out / "corrections").iterdir()] == ["a.tif"]
 
 
-def test_axes_and_a_pixel_size_from_the_dock_reach_the_command(bench, tmp_path):
+def test_axes_and_a_pixel_size_from_the_dock_reach_the_command(
+    bench, tmp_path, monkeypatch, capsys
+):
     stack = np.array([[one.image, one.image[::-1]] for one in WELLS.values()]).swapaxes(0, 1)
     tifffile.imwrite(tmp_path / "s.tif", stack[0], imagej=True, metadata={"axes": "ZYX"})
     bench.open(tmp_path / "s.tif")
     bench.choose(job="classify", channel_axis=0)
     bench.do(setattr, bench.viewer.layers[0], "scale", (1, 0.25, 0.25))
     paint(bench, WELLS["a"].seeds)
-    bench.do(bench.controller.classifying.apply_to_all, tmp_path / "out")
-    assert "--axes CYX --spacing 0.25,0.25" in bench.controller.classifying.command
+    bench.do(bench.controller.applying.apply_to_all, tmp_path / "out")
+    line = predicting(
+        tmp_path / "s.tif", tmp_path / "out", "--axes", "CYX", "--spacing", "0.25,0.25"
+    )
+    assert "0 written, 1 up to date" in run_command(monkeypatch, capsys, line)
     assert np.array_equal(open_source(tmp_path / "out/s.ome.zarr").read(), bench.result.data)
 
 
@@ -137,34 +151,35 @@ def test_the_next_image_is_taken_as_the_first_was(bench, tmp_path, choice):
     bench.go_to("b")
     shown = bench.result.data[2] if "stack" in choice else bench.result.data
     assert iou(shown, WELLS["b"].truth) > 0.85
-    bench.do(bench.controller.classifying.apply_to_all, tmp_path / "out")
+    bench.do(bench.controller.applying.apply_to_all, tmp_path / "out")
     assert (open_source(tmp_path / "out/b.ome.zarr").read() == shown).all()
 
 
 def test_a_pixel_size_from_the_dock_is_that_images_alone(taught, tmp_path):
     taught.do(setattr, taught.viewer.layers["a"], "scale", (0.5, 0.5))
-    taught.do(taught.controller.classifying.apply_to_all, tmp_path / "out")
+    taught.do(taught.controller.applying.apply_to_all, tmp_path / "out")
     sizes = [open_source(tmp_path / f"out/{n}.ome.zarr").geometry.spacing for n in "ab"]
     assert sizes == [(0.5, 0.5), (1, 1)]
 
 
-def test_all_includes_open_files_but_no_pixels_that_a_file_lacks(bench, folder, tmp_path):
+def test_all_includes_open_files_and_pixels_that_their_files_lack(bench, folder, tmp_path):
     bench.do(bench.viewer.open, sorted(folder.iterdir()))
     bench.choose(job="classify")
     bench.go_to("a")
     paint(bench, WELLS["a"].seeds)
-    bench.do(bench.controller.classifying.apply_to_all, tmp_path / "out")
-    assert bench.controller.classifying.news.startswith("4 of 4")
+    bench.do(bench.controller.applying.apply_to_all, tmp_path / "out")
+    assert bench.controller.applying.news.startswith("4 of 4")
     bench.do(setattr, bench.viewer.layers["a"], "data", WELLS["a"].image[::-1])
-    bench.do(bench.controller.classifying.apply_to_all, tmp_path / "out")
-    assert "is not as one whole file holds it" in bench.problem
+    bench.do(bench.controller.applying.apply_to_all, tmp_path / "out")
+    assert bench.controller.applying.news.startswith("4 of 4")
+    assert np.array_equal(open_source(tmp_path / "out/a.ome.zarr").read(), bench.result.data)
 
 
 def test_one_plate_teaches_for_another_with_the_same_names(taught, tmp_path):
     for name in "ab":
         save(tmp_path / "second" / f"{name}.tif", WELLS["b"].image)
     taught.do(taught.tools.open_folder, tmp_path / "second")
-    taught.do(taught.controller.classifying.apply_to_all, tmp_path / "out")
+    taught.do(taught.controller.applying.apply_to_all, tmp_path / "out")
     assert iou(open_source(tmp_path / "out/a.ome.zarr").read(), WELLS["b"].truth) > 0.85
 
 
@@ -185,7 +200,7 @@ def test_finding_a_moved_image_finds_its_folder(taught, folder, tmp_path):
 
 
 def test_cancelling_and_refusals_lose_nothing(taught, folder, tmp_path):
-    job = taught.controller.classifying
+    job = taught.controller.applying
     taught.do(job.apply_to_all, folder)
     assert "holds the images" in taught.problem
     assert len(list(folder.iterdir())) == 4
@@ -229,7 +244,11 @@ def test_classes_and_settings_are_shared_in_one_step(taught):
     taught.do(taught.tools.choose_class, 3)
     taught.do(taught.tools.remove_class)
     first = taught.workspace.project.annotations[0]
-    assert (first.strokes.read().max(), len(first.classes), first.settings.refine) == (2, 2, False)
+    assert (
+        first.strokes.read().max(),
+        len(taught.workspace.project.classes),
+        first.settings.refine,
+    ) == (2, 2, False)
     taught.do(taught.controller.undo)
     assert taught.workspace.project.annotations[0].strokes.read().max() == 3
     assert taught.workspace.present.image.name == "b"
@@ -262,8 +281,8 @@ SLIDE = well(0, (256, 640), 40)
 
 @pytest.fixture
 def small_limits(monkeypatch):
-    monkeypatch.setattr(following, "WHOLE_PIXELS", 2**16)
-    monkeypatch.setattr(following, "_PLANE_SIDES", (192, 256))
+    monkeypatch.setattr(slides, "WHOLE_PIXELS", 2**16)
+    monkeypatch.setattr(slides, "_PLANE_SIDES", (192, 256))
     monkeypatch.setattr("napari_egsis.plugin.workspace.choosing._LAZY_PIXELS", 2**16)
     monkeypatch.setattr("napari_egsis.io.source.image.IN_MEMORY_BYTES", 1000)
 
@@ -293,7 +312,7 @@ def test_on_a_slide_strokes_go_anywhere_and_the_preview_follows(bench, small_lim
     for left in (100, 0, 330):
         window = look(bench, left)
         assert np.array_equal(bench.seeds.data, painted[window])
-    bench.do(bench.controller.classifying.apply_to_all, tmp_path / "out")
+    bench.do(bench.controller.applying.apply_to_all, tmp_path / "out")
     whole = np.asarray(open_source(tmp_path / "out" / "s.ome.zarr").levels[0])
     assert (whole[window] == bench.result.data).mean() > 0.999
     again = Bench.opening(bench.save(tmp_path / "p.egsis"))
@@ -318,7 +337,7 @@ def test_another_job_gets_the_whole_image_or_spares_the_strokes_it_lacks(bench, 
         bench.choose(job="find")
         assert (bench.seeds.data.shape == SLIDE.image.shape) == (name == "held")
     bench.do(bench.controller.keep)
-    assert bench.workspace.present.elsewhere
+    assert bench.workspace.present.strokes.cleared_in_window()
 
 
 def test_the_brush_is_on_the_frame_as_soon_as_the_slider_is(bench, small_limits):
@@ -356,14 +375,16 @@ def test_the_job_in_a_real_window(user, answer, folder, tmp_path):
     user.key("q")
     user.drag((2, 5), (2, 100))
     panel, layers = dock.classifier, user.viewer.layers
-    QTest.qWait(1200)  # The list is in its final order once the survey has paused and run.
+    QTest.qWait(1200)  # The list is in its final order once the ranking has paused and run.
     user.wait()
     items = map(panel.images.item, range(panel.images.count()))
     user.click_item(panel.images, next(item for item in items if item.text().startswith("b")))
     assert iou(layers["b result"].data, WELLS["b"].truth) > 0.8
     answer(tmp_path / "out")
     user.press(panel.apply)
-    assert panel.command.value.startswith("napari-egsis predict ")
+    answer(tmp_path / "my.egsis")
+    user.press(dock.project.save)
+    assert panel.command.value.startswith("napari-egsis run ")
     assert np.array_equal(open_source(tmp_path / "out/b.ome.zarr").read(), layers["b result"].data)
     answer(tmp_path / "mine.classifier")
     dock.project._entries()["Export the classifier…"]()

@@ -252,7 +252,7 @@ def test_the_first_screen_has_a_result_and_fits_a_laptop(user, theme):
     user.wait()
     user.open_dock("Segment")
     scroll = dock.native.findChild(QScrollArea)
-    for job in dock.jobs.buttons.values():
+    for job in filter(lambda one: one.native.isVisible(), dock.jobs.buttons.values()):
         user.tick(job)
         assert (user.window.width(), user.window.height()) == (1280, 720)
         assert scroll.verticalScrollBar().maximum() == scroll.horizontalScrollBar().maximum() == 0

@@ -14,9 +14,9 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
 
 from napari_egsis.io.formats.endings import open_source
-from napari_egsis.plugin.objects.gathering import Gathering
 from napari_egsis.plugin.workspace.choosing import go_to, on_offer
-from napari_egsis.project.proofreading import with_objects
+from napari_egsis.project.edits.objects import with_objects
+from napari_egsis.workflows.exports.project_table import ProjectTable
 from tests.assay import CELLS, CENTRES, dabs, marked, positives
 from tests.cli.test_folders import WELLS, save_plate
 from tests.plugin.bench import Bench
@@ -39,11 +39,12 @@ def test_the_dock_and_its_command_give_one_table(taught, tmp_path):
     for name, count in WELLS.items():
         taught.go_to(name)
         assert np.array_equal(taught.result.data[CENTRES], 2 + positives(count))
-    taught.do(taught.controller.classifying.apply_to_all, tmp_path / "out")
+    taught.do(taught.controller.applying.apply_to_all, tmp_path / "out")
     table = pd.read_csv(tmp_path / "out/objects.csv")
     assert table.groupby(["well", "site"]).size().tolist() == [25] * 3
     (tmp_path / "out/objects.csv").unlink()
-    _, *words = shlex.split(taught.controller.classifying.command)
+    taught.save(tmp_path / "a.egsis")
+    _, *words = shlex.split(taught.controller.applying.command)
     start = "from napari_egsis.cli.commands import main; main()"
     done = subprocess.run([sys.executable, "-c", start, *words], capture_output=True, text=True)
     assert "0 written, 3 up to date" in done.stdout
@@ -63,7 +64,7 @@ def test_a_moved_project_has_its_grouping_and_checks_every_file(taught, tmp_path
 
 
 def test_the_projects_table_has_wells(taught, tmp_path):
-    (subject,) = Gathering.of(taught.workspace.project, lambda _: ()).subjects
+    (subject,) = ProjectTable.of(taught.workspace.project.snapshot(), "objects").measurements
     assert subject.measure(lambda: None).iloc[0, :3].tolist() == ["B02_s1", "B02", 1]
 
 
@@ -109,12 +110,12 @@ def test_work_on_a_series_that_has_grown_is_not_left_out_in_silence(bench, tmp_p
     paint(bench, np.stack([dabs(12, positive=2), 0 * dabs(12)]))
     save(tmp_path / "in/a_t002.tif", marked(12)[..., 0])
     for one in (Bench.opening(bench.save(tmp_path / "a.egsis")), bench):
-        one.do(one.controller.classifying.apply_to_all, tmp_path / "out")
-        assert "The files of 'a' changed" in one.controller.classifying.news
+        one.do(one.controller.applying.apply_to_all, tmp_path / "out")
+        assert "The files of 'a' changed" in one.controller.applying.news
         assert open_source(tmp_path / "out/a.ome.zarr").shape[0] == 3
     work = bench.workspace.present
     bench.do(bench.workspace.change, "objects", with_objects(work, np.stack([CELLS] * 2)))
-    bench.do(bench.controller.classifying.apply_to_all, tmp_path / "second")
+    bench.do(bench.controller.applying.apply_to_all, tmp_path / "second")
     assert "'a' now has other files than when you proofread it" in bench.problem
     assert not (tmp_path / "second").exists()
 

@@ -5,10 +5,10 @@ import pytest
 
 import napari_egsis as egsis
 from napari_egsis.plugin.jobs.compiling import COMPILING
-from napari_egsis.plugin.segment import solver
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.workspace.choosing import go_to
 from napari_egsis.project.classes import Class
+from napari_egsis.workflows.steps import outlining
 from tests.plugin.bench import LEFT, two_discs
 
 RESULT = "image result"
@@ -66,8 +66,8 @@ def test_quick_strokes_coalesce_and_stale_answers_are_dropped(viewer, clock, see
 
 
 def test_the_image_is_prepared_again_only_when_needed(bench, viewer, clock, scene, monkeypatch):
-    prepared, real = [], solver.Prepared
-    monkeypatch.setattr(solver, "Prepared", lambda *a, **k: prepared.append(1) or real(*a, **k))
+    prepared, real = [], outlining.Prepared
+    monkeypatch.setattr(outlining, "Prepared", lambda *a, **k: prepared.append(1) or real(*a, **k))
     seeds, image = bench.start(scene.image.copy(), scene.seeds), viewer.layers["image"]
     bench.do(seeds.paint, (8, 8), 1)
     bench.choose(settings=egsis.Settings(competition=0.5))
@@ -203,4 +203,5 @@ def test_a_job_that_is_chosen_first_holds_for_each_image(bench):
         bench.mark(25)
         assert bench.kept.data[30, [25, 70]].all()
     bench.choose(job="outline")
+    bench.mark(25)
     np.testing.assert_array_equal(bench.result.data, 1 + LEFT)

@@ -32,7 +32,7 @@ def test_kept_objects_follow_their_classes_name(bench):
     bench.mark(25)
     bench.do(bench.controller.keep)
     bench.do(bench.tools.edit_class, Class(2, "cell", "#ff0000"))
-    assert bench.workspace.present.object_names() == {1: "cell"}
+    assert bench.class_names() == {1: "cell"}
 
 
 def test_a_selected_point_does_not_lend_its_class_to_the_next(bench):

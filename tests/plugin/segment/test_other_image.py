@@ -1,6 +1,5 @@
 """Seeds that the dock saved are refused on another image, by the commands and by the dock."""
 
-import shlex
 import shutil
 from dataclasses import replace
 
@@ -39,15 +38,24 @@ def said(outcome):
 
 
 @pytest.mark.parametrize("recorded", [True, False], ids=["this release", "the one before"])
-def test_the_docks_command_refuses_a_new_plate_and_loses_nothing(bench, run, tmp_path, recorded):  # noqa: F811
+def test_predict_refuses_the_strokes_on_a_new_plate(bench, run, tmp_path, recorded):  # noqa: F811
     plate, out = tmp_path / "plate", tmp_path / "out"
     save(plate / "a.tif", OWN.image)
     save(plate / "b.tif", OTHER.image)
     bench.do(bench.tools.open_folder, plate)
     bench.do(bench.workspace.choose, "parting", lambda a: replace(a, parted=True))
     paint(bench, OWN.seeds)
-    bench.do(bench.controller.classifying.apply_to_all, out)
-    command = shlex.split(bench.controller.classifying.command)[1:]
+    bench.do(bench.controller.applying.apply_to_all, out)
+    command = [
+        "predict",
+        out / "results.classifier",
+        plate,
+        "-o",
+        out,
+        "--seeds",
+        out / "corrections",
+    ]
+    command += ["--table", out / "objects.csv"]
     if not recorded:
         seeds = open_source(out / "corrections/a.tif")
         del seeds.record["image"]

@@ -37,7 +37,9 @@ def autosaved():
     indices = Path(dock.controller.storage._recovery.folder).glob("work.json")
     present = dock.controller.workspace.present.id
     indices = [json.loads(index.read_bytes()) for index in indices]
-    return any(one["present"] == present and one["annotations"][2]["objects"] for one in indices)
+    return any(
+        one["present"] == present and one["annotations"][2]["objects"]["rows"] for one in indices
+    )
 
 
 for _ in range(600):

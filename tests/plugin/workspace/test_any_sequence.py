@@ -96,12 +96,12 @@ class Session(RuleBasedStateMachine):
     @on_screen
     @rule(tool=st.sampled_from(list(GESTURES)))
     def proofread(self, tool):
-        if not self.bench.workspace.present.has_objects:
+        if not self.bench.workspace.present.objects:
             self.import_objects(1)
         bench, before = self.bench, self.bench.workspace.present
         correct(bench, tool, *GESTURES[tool])
         bench.do(bench.tools.use, "brush")
-        old, new = (one.all_objects() for one in (before, bench.workspace.present))
+        old, new = (one.objects.labels.read() for one in (before, bench.workspace.present))
         touched = old[*np.vstack(GESTURES[tool]).T]
         assert np.isin(old[old != new], [0, *touched]).all()
 

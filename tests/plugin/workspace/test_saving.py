@@ -24,7 +24,8 @@ def assert_same_work(bench, again):
             assert np.ravel(value) == pytest.approx(np.ravel(wanted))
     ours, theirs = bench.workspace.present, again.workspace.present
     assert replace(theirs, images=ours.images) == ours
-    assert theirs.object_names() == ours.object_names()
+    assert (theirs.objects, again.class_names()) == (ours.objects, bench.class_names())
+    assert again.workspace.project.definitions == bench.workspace.project.definitions
     assert bench.workspace.project.unsaved == again.workspace.project.unsaved is False
 
 

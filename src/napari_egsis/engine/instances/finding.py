@@ -1,15 +1,17 @@
 """Find the objects of an image, tile by tile."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 from scipy.special import expit
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.objects import Detections
 from napari_egsis.core.window import Window
-from napari_egsis.engine.classifier.fitting.examples import Example
+from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Example
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction, marks_in
@@ -49,25 +51,54 @@ def find_objects(
     return Objects(labels, numbering.classes, numbering.doubt)
 
 
-def look_alikes(example: Example, domain: Domain, settings: Settings) -> Array:
-    """The labels. Three or more ids with a stroke each stand for objects, and not for classes."""
-    ids = np.unique(example.ids)
-    if len(ids) < 4 or len(np.unique(example.strokes[0][example.ids > ids[0]])) >= len(ids):
-        return objects_of(example, learn([example], domain, settings)).labels
-    ranks, whole = np.append(0, ids).searchsorted(example.seeds), Window.whole(example.seeds.shape)
-    # Without an id of 1, the fit checks that the lowest one is not just another dab.
-    pooled = np.minimum(ranks, 2) + (ranks > 0)
-    model = learn([Example(example.specimen, pooled)], domain, settings)
-    marks = np.where(ranks > 1, 2 + ranks % 250, ranks).astype(np.uint8)
-    return find_objects(example.specimen.prediction(model), whole, (whole, marks)).labels
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A classifier, with how it reads the seeds that it was fitted to."""
 
+    model: Model
+    dab_ids: Array | None = None
+    """0 and the painted ids, if each of those marks one object and not a class."""
 
-def objects_of(example: Example, model: Model) -> Objects:
-    """Of an image whose seeds cover it."""
-    whole = Window.whole(example.seeds.shape)
-    return find_objects(
-        example.specimen.prediction(model), whole, (whole, model.marks(example.seeds))
-    )
+    @classmethod
+    def to_dabs(
+        cls,
+        examples: Sequence[Example],
+        domain: Domain,
+        settings: Settings,
+        progress: Progress = silent,
+    ) -> Self:
+        """Three or more ids with one stroke each stand for objects, which are all of one class."""
+        ids = np.unique(np.concatenate([one.ids for one in examples]))
+        strokes = sum(len(np.unique(one.strokes[0][one.ids > ids[0]])) for one in examples)
+        if len(ids) < 4 or strokes >= len(ids):
+            return cls(learn(examples, domain, settings, progress))
+        pooled = []
+        for one in examples:
+            ranks = np.append(0, ids).searchsorted(one.seeds)
+            # Without an id of 1, the fit checks that the lowest one is not just another dab.
+            pooled.append(replace(one, seeds=np.minimum(ranks, 2) + (ranks > 0)))
+        model = learn(pooled, domain, settings, progress)
+        return cls(replace(model, ids=tuple(ids[:2].tolist())), np.append(0, ids))
+
+    def marks(self, seeds: Array) -> Array:
+        """1 + the class of each painted pixel. Dabs with ids of their own get different marks."""
+        if self.dab_ids is None:
+            return self.model.marks(seeds)
+        ranks = self.dab_ids.searchsorted(seeds)
+        return np.where(ranks > 1, 2 + ranks % 250, ranks).astype(np.uint8)
+
+    def detect(
+        self, prediction: Prediction, window: Window, painted: Painted, progress: Progress = silent
+    ) -> Detections:
+        """The objects in a window, as (z, y, x). `painted` has this fit's `marks`."""
+        found, ids = find_objects(prediction, window, painted, progress), self.model.id_array
+        dabs = painted[1][window.within(painted[0])] > 1
+        return Detections(found.labels, ids[np.minimum(found.classes, len(ids) - 1)], dabs)
+
+    def detect_all(self, image: ClassifierImage, seeds: Array) -> Detections:
+        """The objects of a whole image, whose `seeds` are (z, y, x)."""
+        whole = Window.whole(seeds.shape)
+        return self.detect(image.prediction(self.model), whole, (whole, self.marks(seeds)))
 
 
 def least_pixels(prediction: Prediction) -> float:

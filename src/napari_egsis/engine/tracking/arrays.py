@@ -8,6 +8,7 @@ import numpy as np
 from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.objects import Detections
 from napari_egsis.engine.image.channels import with_channels
 from napari_egsis.engine.image.layout import as_arraylike, check_size, layout_for
 from napari_egsis.engine.instances.class_labels import refuse_classes
@@ -16,7 +17,7 @@ from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.engine.tracking.following import Follower, Marked, Place, Step
 from napari_egsis.engine.tracking.identities import identify, numbered
-from napari_egsis.engine.tracking.linking import Linker
+from napari_egsis.engine.tracking.linking import link_frames
 from napari_egsis.engine.tracking.marks import background_of
 from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
@@ -161,7 +162,7 @@ def link(objects: Any, spacing: Sequence[float] | None) -> Array:
         )
     check_size("The time-lapse", math.prod(objects.shape))
     refuse_classes(objects, "the time-lapse")
-    linker, linked = Linker(spacing), np.empty(objects.shape, np.uint32)
+    linked = np.empty(objects.shape, np.uint32)
     remedy = "Give 0 for the background, and an id for each object."
 
     def read(time: int) -> Array:
@@ -172,10 +173,10 @@ def link(objects: Any, spacing: Sequence[float] | None) -> Array:
         values.update(np.unique(frame[frame > 0]).tolist())
         if len(values) > 1:
             break
-    for time, frame in enumerate(map(read, range(len(linked)))):
-        ids = np.union1d(frame[frame > 0], np.zeros(1, frame.dtype))
-        pieces = ids.searchsorted(frame) if len(values) > 1 else label(frame > 0, connectivity=1)
-        linked[time] = linker.link(pieces)
+    frames = map(read, range(len(linked)))
+    pieces = frames if len(values) > 1 else (label(frame > 0, connectivity=1) for frame in frames)
+    for time, found in enumerate(link_frames((((), Detections.of(x)) for x in pieces), spacing)):
+        linked[time] = found.labels
     return linked
 
 

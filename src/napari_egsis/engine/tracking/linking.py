@@ -1,12 +1,13 @@
 """Give the objects that were found in each frame ids that last from frame to frame."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.objects import Detections
 from napari_egsis.engine.image.layout import checked_spacing
 from napari_egsis.engine.tracking.motion import PATIENCE, UNMATCHED, Motion, assign, jolts, overview
 from napari_egsis.engine.tracking.shapes import Shape, shapes_of
@@ -181,3 +182,16 @@ def _parted(blob: Shape, tracks: list[_Track]) -> list[tuple[_Track, Shape]]:
         motion = track.motion.seen(centres[n], track.shape.radius, track.motion.look)
         found.append((replace(track, motion=motion), Shape.of(mask, window.starts, spacing)))
     return found
+
+
+def link_frames(
+    frames: Iterable[tuple[Hashable, Detections]], spacing: Sequence[float] | None
+) -> Iterator[Detections]:
+    """Each frame's objects under labels that last, with the classes of all labels so far.
+
+    A frame comes with the key of its series, since each plane of a stack is linked on its own.
+    """
+    linker = Linker(spacing)
+    for line, found in frames:
+        labels = linker.link(found.labels, found.classes, found.dabs, line=line)
+        yield Detections(labels, np.array(linker.classes))

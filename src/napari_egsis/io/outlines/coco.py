@@ -28,7 +28,7 @@ def write_coco(path: PathLike, outlines: Iterable[Outline], extent: Extent) -> N
     frames, slices, *stored = extent.shape
     turn = Turn.upright(extent.orientation)
     height, width = turn.shape(stored)
-    categories: dict[str, int] = {}
+    categories = dict(extent.categories)
     with writing(path) as file:
         file.write(b'{"annotations":[')
         for number, outline in enumerate(outlines):
@@ -36,7 +36,7 @@ def write_coco(path: PathLike, outlines: Iterable[Outline], extent: Extent) -> N
             entry = {
                 "id": number + 1,
                 "image_id": 1 + outline.frame * slices + outline.slice,
-                "category_id": categories.setdefault(name, len(categories) + 1),
+                "category_id": categories.setdefault(name, max([0, *categories.values()]) + 1),
                 "object_id": outline.id,
                 "iscrowd": 0,
             } | _shape(_turned(outline, turn, stored), height, width)

@@ -25,10 +25,13 @@ _WIDE = re.compile("[\U00010000-\U0010ffff]")
 
 def write_rois(path: PathLike, outlines: Iterable[Outline], extent: Extent) -> None:
     """Each class is a group, which ImageJ gives a color."""
-    groups: dict[str, int] = {"": 0}
+    groups = {"": 0, **extent.categories}
     with writing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for outline in outlines:
-            roi, group = _shape(outline), groups.setdefault(outline.class_name, len(groups))
+            roi, group = (
+                _shape(outline),
+                groups.setdefault(outline.class_name, max(groups.values()) + 1),
+            )
             roi.group = group if group <= _GROUPS else 0
             _describe(roi, outline, extent)
             archive.writestr(f"{_UNSAFE.sub('_', roi.name)}.roi", roi.tobytes())

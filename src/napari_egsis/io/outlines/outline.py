@@ -1,7 +1,7 @@
 """What the writers take: an image's extent, and its objects' outlines plane by plane."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,6 +20,8 @@ class Extent:
     """Red, green and blue count as one."""
     orientation: int = 1
     """A photograph's EXIF orientation."""
+    categories: Mapping[str, int] = field(default_factory=dict)
+    """A number from 1 for each class's name, which is the same for all the images of a project."""
 
 
 @dataclass(frozen=True)

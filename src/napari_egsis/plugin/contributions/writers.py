@@ -5,6 +5,7 @@ napari may send any Labels layer with such an ending here, whoever made it.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,14 @@ from napari.utils.notifications import show_warning
 
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
-from napari_egsis.io.formats.endings import TIFF, ending_of, write_labels
+from napari_egsis.io.formats.endings import write_labels
 from napari_egsis.io.painted_on import ENTRY
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.trimaps import trimap_from_seeds
-from napari_egsis.plugin.layers.calibration import geometry_from
 from napari_egsis.plugin.layers.notes import KEY
 from napari_egsis.plugin.layers.painted_on import PaintedOn
+from napari_egsis.project.calibration import geometry_from
+from napari_egsis.workflows.exports.files import widened
 
 _RECORDED = (
     "role",
@@ -35,18 +37,12 @@ _RECORDED = (
 
 
 def write_ids(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
-    """A TIFF gets 32 bits or more, as from napari's own writer, so that it reopens as labels."""
 
     notes = _notes(meta)
     record = {name: value for name, value in notes.items() if name in _RECORDED}
     record |= {name: notes[name] for name in ("weights", "partial") if notes.get(name)}
 
-    def widened(labels: Any) -> Any:
-        narrow = labels.dtype.itemsize < 4 and ending_of(Path(path)) in TIFF
-        wide = np.int32 if labels.dtype.kind == "i" else np.uint32
-        return labels.astype(wide if narrow else np.result_type(labels.dtype, np.uint8), copy=False)
-
-    return _save(path, data, meta, widened, record)
+    return _save(path, data, meta, partial(widened, Path(path)), record)
 
 
 def write_mask(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
@@ -64,12 +60,17 @@ def _save(
 ) -> list[str]:
     labels = Source.of(data[0] if meta.get("multiscale") else data)
     try:
-        geometry, record = geometry_from(meta, labels.shape), record | _image_entry(labels, meta)
+        geometry, record = (
+            geometry_from(meta, _notes(meta), labels.shape),
+            record | _image_entry(labels, meta),
+        )
         write_labels(path, replace(labels.mapped(change), geometry=geometry, record=record))
     except ValueError as error:  # napari would swallow it, and say that it found no writer.
         raise OSError(str(error)) from error
     if _notes(meta).get("partial"):
         show_warning(f"'{Path(path).name}' holds an unfinished result. Save it again later.")
+    elif (caveats := _notes(meta).get("caveats")) and (said := caveats()):
+        show_warning(f"'{Path(path).name}' was saved, but: {said}")
     return [path]
 
 
@@ -77,7 +78,10 @@ def _image_entry(labels: Source, meta: dict[str, Any]) -> dict[str, Any]:
     """Seeds record their image, also when they came from a file and were never taken up."""
     noted = _notes(meta).get(ENTRY)
     if isinstance(noted, PaintedOn):
-        return noted.entry(labels.read()) if labels.shape == noted.grid.shape else {}
+        image, grid = noted
+        return (
+            image.painted_on(grid, labels.read(), grid.corner) if labels.shape == grid.shape else {}
+        )
     return {ENTRY: noted} if noted else {}
 
 

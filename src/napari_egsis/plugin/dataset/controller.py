@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 from napari.components import ViewerModel
 
-from napari_egsis.batch.recipe import Recipe
-from napari_egsis.batch.workers import Row, Workers
+from napari_egsis.batch.jobs import Row
+from napari_egsis.batch.workers import Workers
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.objects import OBJECT_F1
@@ -25,6 +25,7 @@ from napari_egsis.plugin.workspace.folders import browse
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.scoring.rules import Rules
+from napari_egsis.workflows.datasets.recipe import Recipe
 
 
 class DatasetController(Controller):

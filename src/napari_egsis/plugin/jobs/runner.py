@@ -7,7 +7,6 @@ from typing import Any, Protocol
 
 from psygnal import Signal
 
-from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.streaming import Stopped, Stream
 
@@ -51,7 +50,7 @@ class Runner:
 
     def submit(
         self,
-        job: Callable[[Progress], Any],
+        job: Callable[[Stream], Any],
         deliver: Callable[[Any], None],
         show: Callable[[Any], None] | None = None,
     ) -> None:
@@ -88,7 +87,7 @@ class Runner:
     def _start(
         self,
         number: int,
-        job: Callable[[Progress], Any],
+        job: Callable[[Stream], Any],
         deliver: Callable[[Any], None],
         show: Callable[[Any], None] | None,
     ) -> None:

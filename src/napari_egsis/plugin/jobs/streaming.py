@@ -39,6 +39,10 @@ class Stream:
         self._superseded = True
 
     def hand_over(self, make: Callable[[], Any], *, surely: bool = False) -> None:
+        """Offer a partial answer. `make` is called only as often as that pays, unless `surely`.
+
+        From the first offer on, a newer request stops the job.
+        """
         self._streaming = True
         self._check()
         if self._show and ((start := time.monotonic()) >= self._due or surely):
@@ -53,13 +57,3 @@ class Stream:
     def _deliver(self, answer: Any) -> None:
         if self._show and not (self.stop.is_set() or self._superseded):
             self._show(answer)
-
-
-def hand_over(progress: Progress, make: Callable[[], Any], *, surely: bool = False) -> None:
-    """Offer what is done so far, after each step. `make` is called only as often as that pays.
-
-    It is `surely` called, for one before a long wait. From the first offer on, a newer request
-    stops the job.
-    """
-    if isinstance(progress, Stream):
-        progress.hand_over(make, surely=surely)

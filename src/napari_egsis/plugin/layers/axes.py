@@ -1,6 +1,5 @@
 """How an image layer's axes are taken, and the grids that follow from that and the sliders."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -16,6 +15,7 @@ from napari_egsis.plugin.layers.orientation import check_lined_up
 from napari_egsis.plugin.layers.placement import to_level
 from napari_egsis.plugin.layers.transforms import level_shapes
 from napari_egsis.project.annotation import Stack
+from napari_egsis.workflows.workflow import usual_channel_axis, usual_stack
 
 _NOT_INPUTS = ("overlay", "comparison")
 
@@ -42,17 +42,12 @@ class ImageAxes:
     def usual(cls, viewer: ViewerModel, layer: Any) -> Self:
         """Its channels count as such, and its frames are never joined into a volume."""
         learn_from_file(layer)
-        geometry, noted = geometry_of(layer), "geometry" in notes(layer)
-        named = "C" in geometry.names and (geometry["C"].stated or noted)
-        older = None if noted else notes(layer).get("channel_axis")
-        axes = cls(viewer, layer, geometry.names.index("C") if named else older)
+        axes = cls(viewer, layer, usual_channel_axis(geometry_of(layer), notes(layer)))
         return replace(axes, stack=axes.usual_stack)
 
     @property
     def usual_stack(self) -> Stack:
-        if self.time_axis() is None:
-            return "volume"
-        return "each volume" if len(self.whole(0).space) > 3 else "each plane"
+        return usual_stack(geometry_of(self.layer), self.whole(0))
 
     def whole(self, level: int) -> Grid:
         samples = notes(self.layer).get("samples", 3)
@@ -72,13 +67,6 @@ class ImageAxes:
         if own != tuple(stop - start for start, stop in grid.window):
             check_same_shape(f"'{labels.name}'", own, f"the image '{self.layer.name}'", grid.shape)
         return grid
-
-    def region_note(self, grid: Grid) -> Mapping[str, Any]:
-        """What `under` and the command need to find a grid again."""
-        if grid == (whole := self.whole(0)):
-            return {}
-        window = [list(grid.window[a]) for a in whole.space]
-        return {"region": {"of": list(whole.space_shape), "level": grid.level, "window": window}}
 
     def plane(self, grid: Grid) -> list[int]:
         """The two spatial axes on screen, or else the last two. Time is none of them."""

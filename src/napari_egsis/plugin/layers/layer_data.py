@@ -14,11 +14,10 @@ from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import covered_by, lay_over
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.trimaps import open_seeds, open_truth
-from napari_egsis.plugin.layers.calibration import geometry_note, transform_for
 from napari_egsis.plugin.layers.colormaps import colormap, kept_colormap
 from napari_egsis.plugin.layers.notes import KEY, LayerData, noted
 from napari_egsis.project.classes import Class
-from napari_egsis.project.images import Origin
+from napari_egsis.project.images import Origin, ProjectImage, as_shown, placement_of
 
 SEEDS_OPACITY, RESULT_OPACITY, TRIMAP_OPACITY = 1.0, 0.4, 0.3
 SHAPES_LOOK = {"face_color": "transparent", "edge_color": "white", "edge_width": 2}
@@ -27,34 +26,25 @@ SHAPES_LOOK = {"face_color": "transparent", "edge_color": "white", "edge_width":
 def image_data(
     source: Source, name: str, origin: Origin | None = None, **options: Any
 ) -> LayerData:
-    """Channels other than red, green and blue come first, where napari gives them a slider."""
-    shown = _shown(source)
-    look: dict[str, Any] = {"name": name, "rgb": shown.rgb, "multiscale": len(shown.levels) > 1}
-    look["metadata"] = {KEY: {"file": origin.as_plain()} if origin else {}}
-    if shown.channel_axis == 0:
-        names = list(shown.channel_names)
-        look["metadata"][KEY] |= {"role": "image", "channel_axis": 0, "channel_names": names}
-    data = list(shown.levels) if look["multiscale"] else shown.levels[0]
-    return located(
-        (data, look | options, "image"), shown.without_channels() if shown.rgb else shown
-    )
+    image = ProjectImage.of(source, name)
+    levels, notes = list(image.pixels.levels or ()), image.notes
+    notes |= {"file": origin.as_plain()} if origin else {}
+    notes |= {"role": "image"} if "channel_axis" in notes else {}
+    look = {"name": name, "multiscale": len(levels) > 1, "metadata": {KEY: notes}}
+    return levels if len(levels) > 1 else levels[0], image.options | look | options, "image"
 
 
 def located(layer: LayerData, source: Source) -> LayerData:
     """With the source's axes and calibration. Options that the layer has already stay."""
     data, options, kind = layer
-    placed = transform_for(source.geometry)
-    if len(source.shape) > 2 and source.geometry.stated:
-        placed["axis_labels"] = list(source.names)
-    entries = options.get("metadata", {}).get(KEY, {}) | geometry_note(
-        source.geometry, placed, source.shape
-    )
+    placed, notes = placement_of(source)
+    entries = options.get("metadata", {}).get(KEY, {}) | notes
     return data, placed | options | {"metadata": {KEY: entries}}, kind
 
 
 def labels_data(source: Source, name: str, role: str | None = None) -> LayerData:
     """A file of labels on its own, in the role that its record gives it."""
-    shown, role = _shown(source), role or source.record.get("role", "labels")
+    shown, role = as_shown(source), role or source.record.get("role", "labels")
     data = shown.levels[0]
     if role == "truth":
         return located(truth_data(shown.read(), name), shown)
@@ -108,14 +98,14 @@ def case_data(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> list[LayerDa
         layers.append(image_data(image, case.name, origin))
     else:
         image = seeds or open_truth(case.truths[0], overrides.series)
-    space = _shown(image.without_channels())
+    space = as_shown(image.without_channels())
     for path, truth in zip(case.truths, load_truths(case, image, overrides.series), strict=True):
         name = f"{case.name} {path.parent.name if len(case.truths) > 1 else 'truth'}"
         labels, visible = truth.labels.reshape(space.shape), not (case.image or case.seeds)
         layers.append(located(truth_data(labels, name, truth.background, visible=visible), space))
     if seeds:
         image = covered_by(image, seeds) if case.image else image
-        space = _shown(image.without_channels())
+        space = as_shown(image.without_channels())
         labels = lay_over(seeds, image, f"the seeds of {case.name}", "its image", strokes=True)
         make = trimap_data if case.encoding == "trimap" else seeds_data
         made = make(labels.reshape(space.shape), f"{case.name} seeds", notes=_recorded(seeds))
@@ -130,11 +120,6 @@ def as_opened(layers: list[LayerData], case: str = "") -> list[LayerData]:
         if kind == "image" or entries.get("role") == "truth":
             entries["opened"] = case
     return layers
-
-
-def _shown(source: Source) -> Source:
-    """A single slice of a scan keeps its Z, which says where it lies."""
-    return source.arranged("ZYX" if source.geometry.direction else "YX")
 
 
 def _recorded(labels: Source) -> dict[str, Any]:

@@ -10,8 +10,7 @@ from napari.utils.transforms import CompositeAffine
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
 from napari_egsis.io.source.geometry import Geometry
-from napari_egsis.io.source.units import TIMES
-from napari_egsis.plugin.layers.calibration import geometry_note, geometry_of
+from napari_egsis.plugin.layers.calibration import geometry_of
 from napari_egsis.plugin.layers.transforms import (
     Units,
     in_world_units,
@@ -20,6 +19,7 @@ from napari_egsis.plugin.layers.transforms import (
     unit_factors,
     without_first_axis,
 )
+from napari_egsis.project.calibration import geometry_note
 
 
 def placement(image: Layer, grid: Grid) -> dict[str, Any]:
@@ -55,14 +55,6 @@ def calibration_note(image: Layer, grid: Grid, placed: dict[str, Any]) -> dict[s
     """What labels on `grid`, with the transform `placed`, are saved with."""
     whole = geometry_on(image, grid)
     return geometry_note(whole.with_axes(whole.axes[-len(grid.shape) :]), placed, grid.shape)
-
-
-def spacing(image: Layer, grid: Grid) -> tuple[float, ...]:
-    """A pixel's length along each axis that is segmented. Frames lie as far apart as columns."""
-    geometry = geometry_on(image, grid).uniform()
-    axes = [geometry.axes[a] for a in grid.space]
-    steps = [None if axis.unit in TIMES else axis.step for axis in axes]
-    return tuple(step or geometry.spacing[-1] for step in steps)
 
 
 def to_level(image: Layer, grid: Grid, world: Any, units: Units) -> Array:

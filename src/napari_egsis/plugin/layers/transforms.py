@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
-from napari.utils.transforms import CompositeAffine
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.io.source.transforms import layer_matrix, shear_matrix
 from napari_egsis.io.source.units import LENGTHS, convert, parse_unit
 
 Units = Sequence[Any] | None
@@ -70,8 +70,7 @@ def unit_factors(units: Sequence[Any], into: Units) -> Array:
 
 def pixel_sizes(layer: Layer) -> Array:
     """On screen, in the layer's own units."""
-    own = CompositeAffine(layer.scale, layer.translate, rotate=layer.rotate, shear=layer.shear)
-    return np.linalg.norm(layer.affine.linear_matrix @ own.linear_matrix, axis=0)
+    return np.linalg.norm(layer_matrix(transform_of(layer))[:-1, :-1], axis=0)
 
 
 def with_leading_axis(placed: dict[str, Any]) -> dict[str, Any]:
@@ -92,12 +91,8 @@ def without_first_axis(placed: dict[str, Any]) -> dict[str, Any]:
 
 
 def _matrices(placed: dict[str, Any]) -> dict[str, Array]:
-    shear = np.array(placed["shear"])
-    if shear.ndim == 1:  # napari lists the upper triangle.
-        shear = np.eye(len(placed["scale"]))
-        shear[np.triu_indices_from(shear, 1)] = placed["shear"]
     return {
         "rotate": np.array(placed["rotate"]),
-        "shear": shear,
+        "shear": shear_matrix(placed),
         "affine": np.array(placed["affine"]),
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.layers.transforms import level_shapes
-from napari_egsis.plugin.objects.subjects import alike
+from napari_egsis.plugin.objects.label_layers import alike
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.images import ProjectImage

@@ -10,12 +10,13 @@ from napari_egsis.plugin.jobs.controller import events_of
 from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.layers.transforms import TRANSFORM
 from napari_egsis.plugin.layers.views.watch import Watch
-from napari_egsis.plugin.objects import subjects
+from napari_egsis.plugin.objects import label_layers
 from napari_egsis.plugin.objects.channels import FurtherChannels
-from napari_egsis.plugin.objects.gathering import Gathering
-from napari_egsis.plugin.objects.subject import Stack, Subject
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.teaching import teachers
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.lazy_image import Channels
+from napari_egsis.workflows.exports.measurement import Measurement, Stack
+from napari_egsis.workflows.exports.project_table import ProjectTable
 
 _NO_OBJECTS = ("seeds", "corrections", "result", "overlay", "errors")
 _UNASKED = (None, "labels", "kept", "objects")
@@ -50,7 +51,7 @@ class Choices:
     def offered_channels(self) -> list[Any]:
         present = None if self.labels else self._workspace.present
         taken = list(map(self._workspace.images.layer, present.images if present else ()))
-        alike = subjects.alike(self._viewer, self.image) if self.image else []
+        alike = label_layers.alike(self._viewer, self.image) if self.image else []
         return [layer for layer in alike if layer not in taken]
 
     def pick(self, name: str, value: Any) -> None:
@@ -62,14 +63,14 @@ class Choices:
             self._picked.pop("channels", None)
 
     def prefer_own(self) -> None:
-        if self._workspace.present and self._workspace.present.has_objects:
+        if self._workspace.present and self._workspace.present.objects:
             self._picked.pop("labels", None)
 
     def follow(self) -> None:
         present, picked, layers = self._workspace.present, self._picked, self._viewer.layers
         if picked.get("labels") not in (None, *self.offered()):
             del picked["labels"]
-        usual = [] if present and present.has_objects else self._unasked()
+        usual = [] if present and present.objects else self._unasked()
         self._take(picked.get("labels", next(iter(usual), None)))
         if picked.get("image") not in (None, *layers):
             del picked["image"]
@@ -78,7 +79,7 @@ class Choices:
         elif "image" in picked:
             self.image = picked["image"]
         elif self.image not in layers:
-            self.image = subjects.image_under(self._viewer, self.labels)
+            self.image = label_layers.image_under(self._viewer, self.labels)
         self._further.follow()
         wanted = picked.get("channels", self._usual_channels())
         self.channels = [layer for layer in self.offered_channels() if layer in wanted]
@@ -87,27 +88,31 @@ class Choices:
             self._watch.changed, self._edits = False, self._edits + 1
 
     def events(self) -> list[Any]:
-        """Those after which the subject may be another."""
+        """Those after which the measurement may be another."""
         layers = [self.labels, self.image, *self.channels]
         return events_of(layers, (*TRANSFORM, "data", "axis_labels"))
 
-    def subject(self) -> Subject:
+    def measurement(self) -> Measurement:
         if self.labels:
             images = [self.image, *self.channels] if self.image else []
             version = self._edits, id(self.labels.data)
-            return subjects.of_layer(self._viewer, self.labels, images, self.stack, version)
+            return label_layers.of_layer(self._viewer, self.labels, images, self.stack, version)
         present = self._workspace.present
-        if not (present and present.has_objects):
+        if not (present and present.objects):
             raise InputError(
                 "There are no objects yet. In the Segment dock, find them or keep an outline. Or "
                 "open a Labels layer, such as Cellpose's."
             )
-        taught = teachers(self._workspace.project.annotations)
-        folder = self._workspace.project.folder
-        return subjects.of_annotation(present, self._further.of(present), taught, folder)
+        return Measurement.of(present, self._workspace.project.snapshot(), self._channels(present))
 
-    def gathering(self) -> Gathering:
-        return Gathering.of(self._workspace.project, self._further.of)
+    def project_table(self) -> ProjectTable:
+        workspace = self._workspace
+        return ProjectTable.of(
+            workspace.project.snapshot(), workspace.choices.set_name, self._channels
+        )
+
+    def _channels(self, annotation: Annotation) -> list[Channels]:
+        return list(map(label_layers.channels_of, self._further.of(annotation)))
 
     def close(self) -> None:
         if self._watch:

@@ -16,14 +16,15 @@ from napari_egsis.io.outlines.formats import Format
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes
-from napari_egsis.plugin.objects import canvas, exports
-from napari_egsis.plugin.objects.caveats import warning
+from napari_egsis.plugin.objects import canvas
 from napari_egsis.plugin.objects.choices import Choices
-from napari_egsis.plugin.objects.filters import Filter
-from napari_egsis.plugin.objects.listing import Listing, summary, titled
-from napari_egsis.plugin.objects.masks import box_of, hatched, mask_of
-from napari_egsis.plugin.objects.subject import PLACES, Subject
+from napari_egsis.plugin.objects.listing import Listing, summary
 from napari_egsis.plugin.workspace.session import session_of
+from napari_egsis.workflows.caveats import warning
+from napari_egsis.workflows.exports import files
+from napari_egsis.workflows.exports.filters import Filter, titled
+from napari_egsis.workflows.exports.masks import box_of, hatched, mask_of
+from napari_egsis.workflows.exports.measurement import PLACES, Measurement
 
 _CLICK = 5
 """A press that moves by fewer of the screen's pixels is a click."""
@@ -39,12 +40,12 @@ class ObjectsController(Controller):
         self.exporter, self._veiler = self._new_runner(), self._new_runner()
         self._due = self._debounced(self._follow)
         self.choices = Choices(self.workspace, self._due.trigger)
-        self.subject: Subject | None = None
+        self.measurement: Measurement | None = None
         self.table, self.listing = pd.DataFrame(), Listing()
-        """The subject's, as it is saved and as it is shown."""
+        """The measurement's, as it is saved and as it is shown."""
         self.selected: int | None = None
         """A row of the table."""
-        self._asked: Subject | None = None
+        self._asked: Measurement | None = None
         self._caveats: list[str] = []
         self._layer: Any = None
         self._in_sight, self._halted = True, False
@@ -94,32 +95,32 @@ class ObjectsController(Controller):
         self.changed.emit()
 
     def go_to(self, row: int) -> None:
-        if self.subject and self._layer in self.viewer.layers:
-            subject = self.subject
-            staying = subject.axis("C") if "C" in subject.geometry.names else None
+        if self.measurement and self._layer in self.viewer.layers:
+            measurement = self.measurement
+            staying = measurement.axis("C") if "C" in measurement.geometry.names else None
             canvas.go_to(self.viewer, self._layer, self._box(row), staying)
             self.select(row)
 
     def save_table(self, path: Path) -> None:
-        subject = self.needed()
-        job = partial(exports.save_table, path, [subject], self.listing.applied)
-        self._export(job, partial(_warning, subject))
+        measurement = self.needed()
+        job = partial(files.save_table, path, [measurement], self.listing.applied)
+        self._export(job, partial(_warning, measurement))
 
     def save_project_table(self, path: Path) -> None:
         self.workspace.sync(everything=True)
-        gathering = self.choices.gathering()
-        job = partial(exports.save_table, path, gathering.subjects, self.listing.filters)
-        self._export(job, gathering.remark)
+        table = self.choices.project_table()
+        job = partial(files.save_table, path, table.measurements, self.listing.filters)
+        self._export(job, table.remark)
 
     def save_outlines(self, path: Path, kind: Format) -> None:
-        subject = self.needed()
-        job = partial(exports.save_outlines, path, kind, subject, self.listing.applied)
-        self._export(job, partial(_warning, subject))
+        measurement = self.needed()
+        job = partial(files.save_outlines, path, kind, measurement, self.listing.applied)
+        self._export(job, partial(_warning, measurement))
 
-    def needed(self) -> Subject:
+    def needed(self) -> Measurement:
         """As it is at this moment."""
         self.workspace.sync(everything=True)
-        return self.choices.subject()
+        return self.choices.measurement()
 
     def cancel(self) -> None:
         if self.exporter.busy:
@@ -156,33 +157,35 @@ class ObjectsController(Controller):
         if not (self._in_sight or self.listing.filters):
             return
         try:
-            subject, layer = self.choices.subject(), self.choices.layer
+            measurement, layer = self.choices.measurement(), self.choices.layer
         except InputError as error:
             self.runner.cancel()
             self._asked = None
             self._forget(str(error))
             return
-        if layer is not self._layer or (self.subject and self.subject.grid != subject.grid):
+        if layer is not self._layer or (
+            self.measurement and self.measurement.grid != measurement.grid
+        ):
             self._layer, self._asked = layer, None
             self._forget("Measuring…")
-        if subject != self._asked:
-            self._asked = subject
+        if measurement != self._asked:
+            self._asked = measurement
             self.runner.cancel()
-            self.runner.submit(partial(_measure, subject), partial(self._show, subject))
+            self.runner.submit(partial(_measure, measurement), partial(self._show, measurement))
         self.changed.emit()
 
     def _forget(self, reason: str) -> None:
-        self.subject, self.selected, self.table = None, None, pd.DataFrame()
+        self.measurement, self.selected, self.table = None, None, pd.DataFrame()
         self.listing = replace(self.listing, table=self.table)
         self._draw_veil()
         self.select(None)
         self.say(reason)
 
-    def _show(self, subject: Subject, measured: _Measured) -> None:
+    def _show(self, measurement: Measurement, measured: _Measured) -> None:
         """The selected object stays so, if it is still there."""
         keys = self.table.filter(["id", *PLACES])
         chosen = None if self.selected is None else keys.iloc[self.selected].to_dict()
-        self.subject, (self.table, shown, self._caveats) = subject, measured
+        self.measurement, (self.table, shown, self._caveats) = measurement, measured
         self.listing = replace(self.listing, table=shown)
         self._draw_veil()
         self.select(chosen and self._row(chosen))
@@ -192,12 +195,12 @@ class ObjectsController(Controller):
         self.listing = replace(self.listing, filters=filters)
         self._draw_veil()
         self.changed.emit()
-        if self.subject:
+        if self.measurement:
             self._tell()
 
     def _tell(self) -> None:
-        assert self.subject
-        self.say(summary(self.subject, self.listing, self._caveats))
+        assert self.measurement
+        self.say(summary(self.measurement, self.listing, self._caveats))
 
     def _export(self, job: Callable[[Progress], str], remark: Callable[[], str]) -> None:
         if self.exporter.busy:
@@ -211,8 +214,8 @@ class ObjectsController(Controller):
         return next(iter(np.flatnonzero(np.all(same, axis=0)).tolist()), None)
 
     def _box(self, row: int) -> canvas.Box:
-        assert self.subject
-        return box_of(self.subject, self.table.iloc[[row]], level_shapes(self._layer)[0])
+        assert self.measurement
+        return box_of(self.measurement, self.table.iloc[[row]], level_shapes(self._layer)[0])
 
     def _pressed(self, _viewer: Any, event: Any) -> Iterator[None]:
         start = np.array(event.pos)
@@ -221,14 +224,14 @@ class ObjectsController(Controller):
             if np.linalg.norm(event.pos - start) >= _CLICK:
                 return
             yield
-        if self._in_sight and self.subject and self._layer in self.viewer.layers:
-            self._select_at(self.subject, *canvas.clicked(self.viewer, self._layer, event))
+        if self._in_sight and self.measurement and self._layer in self.viewer.layers:
+            self._select_at(self.measurement, *canvas.clicked(self.viewer, self._layer, event))
 
-    def _select_at(self, subject: Subject, number: int, index: dict[int, int]) -> None:
+    def _select_at(self, measurement: Measurement, number: int, index: dict[int, int]) -> None:
         at = {
-            column: index[subject.axis(name)] + subject.start(name)
+            column: index[measurement.axis(name)] + measurement.start(name)
             for column, name in PLACES.items()
-            if column in self.table and subject.axis(name) in index
+            if column in self.table and measurement.axis(name) in index
         }
         self.select(self._row({"id": number, **at}))
         if self.selected is None or self.listing.passed[self.selected]:
@@ -238,8 +241,8 @@ class ObjectsController(Controller):
 
     def _draw_ring(self) -> None:
         ring = None
-        if self.subject and self.selected is not None and self._layer in self.viewer.layers:
-            number, plane = self.table["id"].iloc[self.selected], map(self.subject.axis, "YX")
+        if self.measurement and self.selected is not None and self._layer in self.viewer.layers:
+            number, plane = self.table["id"].iloc[self.selected], map(self.measurement.axis, "YX")
             ring = canvas.ring_of(self._layer, number, self._box(self.selected), list(plane))
         if ring:
             self._ring.show(self._layer, [ring[0]], ring[1])
@@ -247,8 +250,8 @@ class ObjectsController(Controller):
             self._ring.clear()
 
     def _draw_veil(self) -> None:
-        subject, layer = self.subject, self._layer
-        if not (subject and self.listing.left_out):
+        measurement, layer = self.measurement, self._layer
+        if not (measurement and self.listing.left_out):
             self._veiler.cancel()
             self._veil.clear()
             return
@@ -256,8 +259,11 @@ class ObjectsController(Controller):
         coarser = [level_array(layer, level) for level in range(1, len(shapes))]
 
         def job(_: Progress) -> list[Any]:
-            masks = (mask_of(subject, rows, one, shapes[0]) for one in (subject.labels(), *coarser))
-            return [hatched(subject, rows, mask) for mask in masks]
+            masks = (
+                mask_of(measurement, rows, one, shapes[0])
+                for one in (measurement.labels(), *coarser)
+            )
+            return [hatched(measurement, rows, mask) for mask in masks]
 
         def show(levels: list[Any]) -> None:
             if layer in self.viewer.layers and level_shapes(layer) == shapes:
@@ -266,10 +272,10 @@ class ObjectsController(Controller):
         self._veiler.submit(job, show)
 
 
-def _measure(subject: Subject, progress: Progress) -> _Measured:
-    table = subject.measure(partial(progress, "Measuring", 0.0))
-    return table, titled(table), subject.caveats()
+def _measure(measurement: Measurement, progress: Progress) -> _Measured:
+    table = measurement.measure(partial(progress, "Measuring", 0.0))
+    return table, titled(table), measurement.caveats()
 
 
-def _warning(subject: Subject) -> str:
-    return warning(subject.caveats())
+def _warning(measurement: Measurement) -> str:
+    return warning(measurement.caveats())

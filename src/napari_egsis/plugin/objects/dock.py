@@ -11,7 +11,7 @@ from magicgui.widgets import Container
 from napari_egsis.io.outlines.formats import FORMATS
 from napari_egsis.plugin.layers.axes import image_layers
 from napari_egsis.plugin.objects.controller import ObjectsController
-from napari_egsis.plugin.objects.subjects import stacks_for
+from napari_egsis.plugin.objects.label_layers import stacks_for
 from napari_egsis.plugin.objects.views.filtering import FilterPanel
 from napari_egsis.plugin.objects.views.table import TableView
 from napari_egsis.plugin.widgets import dialogs
@@ -75,24 +75,24 @@ class ObjectsDock(Dock):
         self.image.offer_layers(image_layers(controller.viewer), choices.image)
         channels = choices.offered_channels()
         self.channels.offer_layers(channels, [x for x in choices.channels if x in channels])
-        subject = controller.subject
-        stacks = stacks_for(subject) if subject and choices.labels else []
-        self.stack.offer({_STACKS[one]: one for one in stacks}, subject and subject.stack)
+        measurement = controller.measurement
+        stacks = stacks_for(measurement) if measurement and choices.labels else []
+        self.stack.offer({_STACKS[one]: one for one in stacks}, measurement and measurement.stack)
         show_if(self.image, bool(choices.labels))
         show_if(self.stack, bool(stacks))
         self.view.show_listing(controller.listing, controller.selected)
         self.filtering.refresh()
-        self.save.enabled = subject is not None
+        self.save.enabled = measurement is not None
 
     def _entries(self) -> Entries:
         controller = self.controller
-        any_objects = any(one.has_objects for one in controller.workspace.project.annotations)
+        any_objects = any(one.objects for one in controller.workspace.project.annotations)
         every = self._saving("Save all tables", ".csv", controller.save_project_table, "all")
         entries = {"One CSV of all the project's images…": every if any_objects else None}
         for kind in FORMATS:
             save = partial(controller.save_outlines, kind=kind)
             saving = self._saving("Save the outlines", kind.suffix, save)
-            entries[f"Outlines as {kind.title}…"] = saving if controller.subject else None
+            entries[f"Outlines as {kind.title}…"] = saving if controller.measurement else None
         return entries
 
     def _saving(

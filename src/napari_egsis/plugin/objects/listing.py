@@ -8,32 +8,9 @@ import numpy as np
 import pandas as pd
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.io.source.units import LENGTHS
-from napari_egsis.measuring.columns import unit_of
-from napari_egsis.plugin.objects.caveats import warning
-from napari_egsis.plugin.objects.filters import Filters, described, passing
-from napari_egsis.plugin.objects.subject import Subject
-
-_FIRST = ("id", "frame", "plane", "class", "area", "volume", "intensity_mean")
-"""The dock is narrow, so what is looked at most comes first."""
-_SHARED = ("image", "well", "site", "unit")
-"""All the rows of one image have the same values in these."""
-
-
-def titled(table: pd.DataFrame) -> pd.DataFrame:
-    """As it is shown and filtered: with units in the titles, such as "area (µm²)"."""
-    unit = table["unit"].iloc[0] if len(table) else ""
-    first = [name for start in _FIRST for name in table if name.startswith(start)]
-    shown = table[[name for name in dict.fromkeys([*first, *table]) if name not in _SHARED]]
-    return shown.rename(
-        columns={name: f"{name} ({own})" for name in shown if (own := unit and unit_of(name, unit))}
-    )
-
-
-def unit_in(title: str) -> str | None:
-    """Such as "micrometer" for "area (µm²)"."""
-    name = title.partition(" ")[0]
-    return next((one for one in LENGTHS if title == f"{name} ({unit_of(name, one)})"), None)
+from napari_egsis.workflows.caveats import warning
+from napari_egsis.workflows.exports.filters import Filters, described, passing
+from napari_egsis.workflows.exports.measurement import Measurement
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,23 +48,29 @@ class Listing:
         return next(iter(np.flatnonzero(self.rows == row).tolist()), None)
 
 
-def summary(subject: Subject, listing: Listing, caveats: Sequence[str]) -> str:
+def summary(measurement: Measurement, listing: Listing, caveats: Sequence[str]) -> str:
     """How many rows there are, and all that their figures rest on."""
-    count, geometry, grid = len(listing.table), subject.sampled, subject.grid
+    count, geometry, grid = (
+        len(listing.table),
+        measurement.image.sampled(measurement.grid),
+        measurement.grid,
+    )
     apart = [f"{name}s" for name in ("frame", "plane") if name in listing.table]
     said = f"{len(listing.rows):,} of " * bool(listing.applied) + f"{count:,}"
     said += f" object{'s' * (count != 1)}"
     said += f" over all {' and '.join(apart)}" * bool(apart and not caveats)
     ids = listing.table["id"].iloc[listing.rows].nunique() if apart else len(listing.rows)
     said += f", with {ids:,} id{'s' * (ids != 1)}" * (ids < len(listing.rows))
-    said += " in this region" * (grid.window != tuple((0, n) for n in subject.shapes[grid.level]))
+    said += " in this region" * (
+        grid.window != tuple((0, n) for n in measurement.image.shapes[grid.level])
+    )
     said += f": {described(listing.applied)}" * bool(listing.applied)
     if geometry.unit or set(geometry.spacing) != {1}:
         said += f". A pixel is {geometry.pixel_size()}" + ", of no known unit" * (not geometry.unit)
     else:
         said += ". Sizes are in pixels"
-    if "Z" in geometry.names and not geometry["Z"].step and subject.stack == "volume":
+    if "Z" in geometry.names and not geometry["Z"].step and measurement.stack == "volume":
         said += ", and slices are taken to lie a pixel apart"
     idle = {name: one for name, one in listing.filters.items() if name not in listing.applied}
     said += f". There is no column here for {described(idle)}" * bool(idle and count)
-    return f"{warning(caveats)} {said}. {subject.remark}".strip()
+    return f"{warning(caveats)} {said}. {measurement.remark}".strip()

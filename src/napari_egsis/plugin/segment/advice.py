@@ -1,38 +1,25 @@
 """What the Segment dock says: how things stand, and what to do next."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.placement import geometry_on
 from napari_egsis.plugin.layers.views.annotation import AnnotationLayers
-from napari_egsis.plugin.layers.views.contents import shows_objects
 from napari_egsis.plugin.layers.views.images import covering
 from napari_egsis.plugin.layers.views.tools import tool_in_hand
-from napari_egsis.plugin.segment.classifying.following import beyond_reach, is_pinned
+from napari_egsis.plugin.segment import uncertain
+from napari_egsis.plugin.segment.running.state import Phase, Situation
 from napari_egsis.plugin.segment.shortcuts import TOGGLE_3D, shortcut_text
-from napari_egsis.plugin.segment.spreading import doubts
+from napari_egsis.plugin.segment.slides import beyond_reach, is_pinned
 from napari_egsis.plugin.workspace.session import Session
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.annotation import KEEPING, Annotation, Job
-from napari_egsis.project.objects.completeness import finds_objects, shortfall
-from napari_egsis.project.objects.counting import count_of
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.marks import count_objects, parts_of
 from napari_egsis.project.view import Tool
+from napari_egsis.workflows.caveats import shortfall
 
-_START: dict[Job, str] = {
-    "outline": "Paint a stroke on the object.",
-    "regions": "Paint a stroke in each region, each with its own class.",
-    "find": "Dab about five of the objects, dim ones among them.",
-    "classify": "Paint along the middle of a few objects, dim ones among them.",
-}
-_BACKGROUND: dict[Job, str] = {
-    "outline": "Now choose 'background' (Q), and paint around the object.",
-    "regions": "Now paint another class. Two are needed.",
-    "find": "Now choose 'background' (Q), and paint between the objects.",
-    "classify": "Now choose 'background' (Q), and paint beside the objects and on all else.",
-}
 _WITH_TOOL: dict[Tool | None, str] = {
     "points": "Click on an object.",
     "box": "Drag a box around the object.",
@@ -44,22 +31,10 @@ _AWAITING_SAM = (
     "This is the color engine's outline. SAM is still reading the image, and will replace it."
 )
 _SPREADING = "The result is spreading. You can look through it, and correct it, meanwhile."
-_STRAY = (
-    "A box or lasso limits the result: outside it, only the marked pixels count. For several "
-    "objects, undo, and keep each one (K) before you mark the next."
-)
-_BOUNDED = (
-    "Boxes or lassos on several slices end the object at the first and the last of them. If it "
-    "goes on, draw one where it ends, or undo, and correct it with the brush."
-)
 _UNFINISHED = "This result is unfinished. Press 'Continue' for the rest."
 _OBJECT = "Now choose a class other than 'background' (W), and paint it."
-_CORRECT: dict[Job, str] = {
-    "outline": "Paint over any mistake. When it is right, keep the object (K).",
-    "regions": "Paint over any mistake, or add a class.",
-    "find": "Paint more if many are wrong, or correct them one by one below. Then open the table.",
-    "classify": "Paint over any mistake, here or on the least certain image. Then apply it to all.",
-}
+_NEW_JOB = "The result is still the last job's. Paint on, or press 'Segment', to use this one."
+_ASIDE = "The found objects stay, and their strokes come back with their job."
 _PROOFREAD = "Or correct the objects below."
 _IMPORTED = "The imported objects stand in place of found ones. Dab or add any that are missing."
 _UNPARTED = "This result has no objects yet. Press 'Segment' to find them."
@@ -73,29 +48,6 @@ _COMPILING = (
 _NO_STEPS = "LCU steps need the thesis preset: the default solves for the end state directly."
 
 
-@dataclass(frozen=True)
-class Situation:
-    ids: frozenset[int] = frozenset()
-    solvable: bool = False
-    outdated: bool = False
-    awaited: bool = False
-    waiting: bool = False
-    """Whether the answer has been awaited for long enough to say so."""
-    compiling: bool = False
-    streaming: bool = False
-    """Whether the result on screen is the part that a run has done so far."""
-    keeping: int = 0
-    """How many keeps wait for their results."""
-    stray: bool = False
-    bounded: bool = False
-    """Both as in the `Marks` of the part on screen."""
-    warning: str = ""
-    cancelled: bool = False
-    error: str = ""
-    news: tuple[str, Annotation | None] = ("", None)
-    """What was just done, and the annotation for which that holds."""
-
-
 def status(session: Session, situation: Situation, proofreading: str) -> str:
     """`proofreading` says how to use such a tool, if one is in hand."""
     news, text = situation.news[0], _next(session, situation, proofreading)
@@ -105,12 +57,12 @@ def status(session: Session, situation: Situation, proofreading: str) -> str:
 
 def total(annotation: Annotation) -> tuple[str, str]:
     """How many objects there are, as rich text, and what is counted."""
-    count, ids = count_of(annotation)
+    count, ids = count_objects(annotation)
     text = f"<b>{count:,} object{'s' * (count != 1)}</b>"
     if lack := _unsegmented(annotation):
         return f"{text} so far", lack
-    if annotation.parted and annotation.result.partial:
-        return f"{text} so far", shortfall(annotation) or _UNFINISHED
+    if annotation.wants_objects and annotation.result.partial:
+        return f"{text} so far", _UNFINISHED
     if count == ids:
         return text, ""
     return f"{text}, {ids:,} ids", "An id counts once in each frame or plane, as in the table."
@@ -136,22 +88,24 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         return now.error
     if now.compiling:
         return _COMPILING
-    if now.keeping and (now.waiting or annotation.result.partial):
+    if now.keeping and (now.phase is Phase.SLOW or annotation.result.partial):
         return _keeping(now.keeping, "SAM" if _lacks_sam(annotation) else "the whole result")
-    if now.streaming:
+    if now.phase is Phase.STREAMING:
         return _AWAITING_SAM if _lacks_sam(annotation) else _SPREADING
     if annotation.result.partial and not now.awaited:
         whose = " It is the color engine's, and not yet SAM's." * _lacks_sam(annotation)
-        return "Cancelled. " * now.cancelled + _UNFINISHED + whose
-    if now.cancelled:
+        return "Cancelled. " * (now.phase is Phase.CANCELLED) + _UNFINISHED + whose
+    if now.phase is Phase.CANCELLED:
         return "Cancelled. Paint on, or press 'Segment' to bring the result up to date."
     first = annotation.is_marked and not (now.ids or now.solvable)
-    if now.waiting or (now.awaited and (first or annotation.result.partial)):
+    if now.phase is Phase.SLOW or (now.awaited and (first or annotation.result.partial)):
         return "Working on the result…"
+    if now.outdated and annotation.holds_result:
+        return _NEW_JOB
     if now.outdated:
         return "The result is older than your changes. Press 'Segment', or tick 'Live'."
-    if now.warning and not proofreading:
-        return f"This image's result may be wrong. {now.warning}"
+    if annotation.result.warning and not proofreading:
+        return f"This image's result may be wrong. {annotation.result.warning}"
     if hint := _out_of_sight(workspace, annotation, layers):
         return hint
     if lack := _unsegmented(annotation):
@@ -159,16 +113,16 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
     if proofreading:
         return proofreading
     tool = tool_in_hand(workspace.viewer, layers)
+    start, more, correct = annotation.step.advice
     if not now.solvable:
-        text = (
-            _BACKGROUND[annotation.job] if now.ids else _WITH_TOOL.get(tool, _START[annotation.job])
-        )
+        text = more if now.ids else _WITH_TOOL.get(tool, start)
         if annotation.uses_sam and not now.ids and tool not in ("box", "lasso"):
             text = _WITH_SAM if tool == "points" else "Dab an object, or click (D) on it."
         if not now.ids and _spreads(annotation):
             text += " One slice or frame is enough."
-        if annotation.objects and not now.ids and annotation.job in KEEPING:
+        if annotation.objects and not now.ids and annotation.step.can_keep:
             text = f"For more, {text[0].lower()}{text[1:]} {_PROOFREAD}"
+            text = f"{_ASIDE} {text}" if annotation.searching is not annotation else text
         text = _OBJECT if now.ids == {BACKGROUND} else text
         if annotation.uses_sam and now.ids - {BACKGROUND} and not now.awaited:
             text = f"Without SAM's weights, this is not enough. {text}"
@@ -177,20 +131,19 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         and annotation.settings.method != "thesis"
     ):
         return _NO_STEPS
-    elif annotation.job == "find" and not shows_objects(annotation):
-        text = _UNPARTED if finds_objects(annotation) else _NEVER_PARTED
-    elif annotation.imported and annotation.parted:
+    elif annotation.step.finds_objects and not annotation.result.has_objects:
+        text = _UNPARTED if annotation.uses_classifier else _NEVER_PARTED
+    elif annotation.objects.imported and annotation.wants_objects:
         text = _IMPORTED
     else:
-        text = _CORRECT[annotation.job]
+        text = correct
         if tool == "points" and annotation.uses_sam:
-            text = _CLICKING + " Then keep the object (K)." * (annotation.job in KEEPING)
-        if now.stray or now.bounded:
-            text = _STRAY if now.stray else _BOUNDED
+            text = _CLICKING + " Then keep the object (K)." * annotation.step.can_keep
+        text = now.advice or text
         if _lacks_sam(annotation) and not now.awaited:
             text = f"This is the color engine's outline, without SAM. {text}"
-        if annotation.result.doubtful and workspace.axes:
-            name = doubts.name(workspace.axes, annotation.result.doubtful[0])
+        if annotation.result.uncertain and workspace.axes:
+            name = uncertain.name(workspace.axes, annotation.result.uncertain[0])
             text += f" The least certain is {name} (U)."
         text += " Your edits in the result stay." * bool(annotation.edits)
     active = workspace.viewer.layers.selection.active
@@ -206,7 +159,7 @@ def _keeping(count: int, awaited: str) -> str:
 
 def _spreads(annotation: Annotation) -> bool:
     stacked = len(annotation.grid.space) > 2 and annotation.stack != "present plane"
-    return stacked and annotation.job == "outline" and annotation.settings.method != "thesis"
+    return stacked and "box" in annotation.step.tools and annotation.settings.method != "thesis"
 
 
 def _lacks_sam(annotation: Annotation) -> bool:
@@ -216,8 +169,8 @@ def _lacks_sam(annotation: Annotation) -> bool:
 
 def _unsegmented(annotation: Annotation) -> str:
     """A classifier does only the frame on screen, until the user asks for all."""
-    begun = annotation.job == "classify" and shows_objects(annotation) and annotation.result.solved
-    return shortfall(annotation) if begun else ""
+    begun = annotation.step.shared and annotation.result.has_objects and annotation.result.solved
+    return shortfall(annotation, parts_of(annotation)) if begun else ""
 
 
 def _out_of_sight(workspace: Workspace, annotation: Annotation, layers: AnnotationLayers) -> str:
@@ -234,7 +187,7 @@ def _out_of_sight(workspace: Workspace, annotation: Annotation, layers: Annotati
         return "Kept objects hold this region in place. For another, see 'Image options'."
     if beyond_reach(workspace):
         return "Zoom in anywhere: the brush and the preview follow the view, within the frame."
-    shown = layers.get("kept") if shows_objects(annotation) else result
+    shown = layers.get("kept") if annotation.result.has_objects else result
     if shown and not shown.visible and annotation.result.labels:
         return "The result is hidden. Press H to see it."
     if result and viewer.layers.selection.active is result and result.mode != "pan_zoom":

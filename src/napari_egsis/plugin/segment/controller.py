@@ -3,27 +3,30 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from napari.components import ViewerModel
 
+from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.errors import InputError
+from napari_egsis.io.classifier_file import read_classifier
 from napari_egsis.plugin.jobs.controller import Controller, events_of
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.axes import image_layers
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.layers.views.watch import slice_of
-from napari_egsis.plugin.segment import advice
-from napari_egsis.plugin.segment.classifying import following
-from napari_egsis.plugin.segment.classifying.controller import Classifying
+from napari_egsis.plugin.segment import advice, slides, uncertain
 from napari_egsis.plugin.segment.display import Display
-from napari_egsis.plugin.segment.objects.proofreading import Proofreading
+from napari_egsis.plugin.segment.proofreading import Proofreading
+from napari_egsis.plugin.segment.ranking import Ranking
 from napari_egsis.plugin.segment.running.downloads import Downloads, without
 from napari_egsis.plugin.segment.running.runs import Runs
-from napari_egsis.plugin.segment.spreading import doubts
 from napari_egsis.plugin.segment.tools import Tools
 from napari_egsis.plugin.workspace.choosing import NewImages
 from napari_egsis.plugin.workspace.session import session_of
+from napari_egsis.project.edits.definitions import add_set, use_classifier
+from napari_egsis.project.edits.setup import with_settings
 from napari_egsis.settings import Settings
 
 _STILL = 0.25
@@ -39,12 +42,13 @@ class SegmentController(Controller):
         self.tools, self.display = Tools(self.workspace), Display(self.workspace)
         self.proofreading = Proofreading(self.session, self.tools, self._new_runner())
         self.proofreading.told.connect(self._proofread)
-        self.classifying = Classifying(
-            self.workspace, scheduler, self._new_runner(), self._new_runner()
+        self.applying, self.ranking = (
+            self.session.applying,
+            Ranking(self.workspace, self._new_runner(), scheduler),
         )
         self.downloads = Downloads(self._new_runner())
         self.runs = Runs(
-            self.session, scheduler, self.runner, self.tools, self.classifying, self.downloads
+            self.session, scheduler, self.runner, self.tools, self.ranking, self.downloads
         )
         self._tell, self._pans = self.runs.tell, 0
         self._slice, self._new_images = slice_of(self.viewer), NewImages(self.workspace)
@@ -101,22 +105,24 @@ class SegmentController(Controller):
 
     def go_to_least_certain(self) -> None:
         annotation, axes, _ = self.workspace.needed()
-        if not annotation.result.doubtful and annotation.parted:
+        if not annotation.result.uncertain and annotation.wants_objects:
             raise InputError(
                 "Only outlines rank their slices and frames. For found objects, press 'Next "
                 "doubtful object'."
             )
-        if not annotation.result.doubtful:
+        if not annotation.result.uncertain:
             raise InputError("No object has been followed through slices or frames yet.")
-        doubts.go_to_next(axes, annotation)
+        uncertain.go_to_next(axes, annotation)
 
     def keep(self) -> None:
         """Strokes that are not in the result yet count too, so it is brought up to date first."""
         self.workspace.sync(everything=True)
-        if self.workspace.choices.job == "classify":
+        if (step := self.workspace.choices.step).shared:
             raise InputError(
                 "Keeping would clear the strokes that teach the classifier. Use 'Apply to all'."
             )
+        if not step.can_keep:
+            raise InputError("Regions stay as they are. To keep objects, choose another job.")
         self.runs.keep()
 
     def undo(self) -> None:
@@ -125,6 +131,18 @@ class SegmentController(Controller):
 
     def redo(self) -> None:
         self._go(self.workspace.redo, "Redid", self.workspace.project.redoable)
+
+    def open_classifier(self, path: Path) -> None:
+        """Label the images of the present set with a classifier's file."""
+        model = model_of(read_classifier(path))
+        if not self.workspace.present and self.workspace.chosen:
+            self.tools.choose_job("classify")
+        self.workspace.edit(use_classifier, self.workspace.needed()[0], model)
+        self.runs.finish()
+
+    def add_set(self, name: str) -> None:
+        self.workspace.project.hold(present := self.workspace.needed()[0])
+        self.workspace.show(self.workspace.edit(add_set, name, present))
 
     def remove_image(self) -> None:
         image, folder = self.workspace.needed()[0].image, self.workspace.project.folder
@@ -145,6 +163,7 @@ class SegmentController(Controller):
         self.runs.give_up_keeping("the dock was closed")
         super().close()
         self.proofreading.put_down()
+        self.display.close()
 
     def halt(self) -> None:
         self.workspace.changed.disconnect(self._update)
@@ -153,17 +172,17 @@ class SegmentController(Controller):
         self.runner.idled.disconnect(self._idled)
         self.runs.invalidate()
         self._pans += 1
-        self.classifying.survey.pause()
+        self.ranking.pause()
         self.proofreading.cancel()
         super().halt()
 
     def _choose_settings(self, settings: Settings) -> None:
-        self.workspace.choose("a change of settings", lambda a: a.with_settings(settings))
+        self.workspace.choose("a change of settings", lambda a: with_settings(a, settings))
 
     def _go(self, move: Callable[[], None], verb: str, step: str | None) -> None:
         move()
-        if following.follows(self.workspace) and self.workspace.present:
-            following.reveal(self.workspace)
+        if slides.follows(self.workspace) and self.workspace.present:
+            slides.reveal(self.workspace)
             self._panned()
         if step:
             self._tell(news=(f"{verb} {step}.", self.workspace.present))
@@ -177,9 +196,9 @@ class SegmentController(Controller):
         self._tell(news=(news, self.workspace.present))
 
     def _panned(self) -> None:
-        if following.on_other_plane(self.workspace):
+        if slides.on_other_plane(self.workspace):
             self._view_rested(self._pans)
-        elif following.follows(self.workspace) or self.workspace.choices.uses_sam:
+        elif slides.follows(self.workspace) or self.workspace.choices.uses_sam:
             self._pans += 1
             self._scheduler.later(_STILL, partial(self._view_rested, self._pans))
 
@@ -190,7 +209,7 @@ class SegmentController(Controller):
     def _view_rested(self, pans: int) -> None:
         if pans == self._pans:
             self.workspace.sync()
-            following.follow(self.workspace)
+            slides.follow(self.workspace)
             self.runs.anticipate()
             self._tell()
 
@@ -202,12 +221,12 @@ class SegmentController(Controller):
 
     def _update(self) -> None:
         workspace, dims = self.workspace, self.viewer.dims
-        if following.lacks_window(workspace):
-            following.follow(workspace)  # That changes the workspace, which calls this again.
+        if slides.lacks_window(workspace):
+            slides.follow(workspace)  # That changes the workspace, which calls this again.
             self._panned()
             return
         present, own = workspace.present, workspace.layers.all() if workspace.layers else []
-        self.classifying.survey.follow()
+        self.ranking.follow()
         self.runs.follow()
         self.display.follow()
         self.proofreading.follow()

@@ -3,8 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+from napari.layers import Labels
+
+from napari_egsis.core.labels import LabelStore
+from napari_egsis.plugin.layers.colormaps import kept_colormap
 from napari_egsis.plugin.layers.layer_data import RESULT_OPACITY
-from napari_egsis.plugin.layers.views.contents import shows_objects
+from napari_egsis.plugin.layers.notes import noted
+from napari_egsis.plugin.layers.placement import add_quietly, aligned
 from napari_egsis.plugin.workspace.workspace import Workspace
 
 _PIXELS_PER_WIDTH, _WIDEST = 200, 3
@@ -15,6 +20,7 @@ class Display:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._styled: list[Any] = []
+        self._other_sets: dict[tuple[str, LabelStore], Any] = {}
 
     @property
     def outline(self) -> bool:
@@ -36,6 +42,7 @@ class Display:
 
     def follow(self) -> None:
         """Each layer is styled once, so that napari's own controls still work on it."""
+        self._show_other_sets()
         before, self._styled = self._styled, self._layers()
         for layer in (layer for layer in self._styled if layer not in before):
             if self.outline:
@@ -44,8 +51,44 @@ class Display:
             elif layer.contour or layer.opacity == 1:
                 layer.contour, layer.opacity = 0, RESULT_OPACITY
 
+    def close(self) -> None:
+        self._remove(list(self._other_sets))
+
+    def _show_other_sets(self) -> None:
+        """Outline the objects that the image has in its other sets."""
+        workspace, wanted = self._workspace, []
+        if (present := workspace.present) and len(workspace.project.definitions.sets) > 1:
+            others = (a for a in workspace.project.annotations if a.id != present.id and a.objects)
+            beside = (
+                a for a in others if a.place == present.place and a.grid.level == present.grid.level
+            )
+            wanted = [
+                (a.set_name, a.objects.labels.seen_through(present.strokes.window)) for a in beside
+            ]
+        self._remove([key for key in self._other_sets if key not in wanted])
+        for name, labels in (key for key in wanted if key not in self._other_sets):
+            annotation, axes, layers = workspace.needed()
+            options = {
+                "name": f"{annotation.image.name}: the set '{name}'",
+                "metadata": noted("overlay"),
+            }
+            options |= aligned(workspace.viewer, axes.layer, annotation.grid)
+            layer = self._other_sets[name, labels] = Labels(labels.read(), **options)
+            layer.colormap, layer.contour = kept_colormap(), 1
+            add_quietly(
+                workspace.viewer,
+                layer,
+                below=min(layers.all(), key=workspace.viewer.layers.index, default=None),
+            )
+            layer.editable = False
+
+    def _remove(self, keys: list[tuple[str, LabelStore]]) -> None:
+        for layer in map(self._other_sets.pop, keys):
+            if layer in self._workspace.viewer.layers:
+                self._workspace.viewer.layers.remove(layer)
+
     def _layers(self) -> list[Any]:
         if not (layers := self._workspace.layers):
             return []
-        roles = ("kept",) if shows_objects(layers.shown) else ("kept", "result")
+        roles = ("kept",) if layers.shown.result.has_objects else ("kept", "result")
         return list(filter(None, map(layers.get, roles)))

@@ -10,8 +10,9 @@ from napari_egsis.plugin.segment.keys import Keys
 from napari_egsis.plugin.segment.panels.classifier import ClassifierPanel
 from napari_egsis.plugin.segment.panels.download import DownloadPanel
 from napari_egsis.plugin.segment.panels.image_options import ImageOptions
+from napari_egsis.plugin.segment.panels.jobs import JobPanel
 from napari_egsis.plugin.segment.panels.objects import ObjectsPanel
-from napari_egsis.plugin.segment.panels.painting import JobPanel, PaintingPanel
+from napari_egsis.plugin.segment.panels.painting import PaintingPanel
 from napari_egsis.plugin.segment.panels.project import ProjectPanel
 from napari_egsis.plugin.segment.panels.sections import Advanced, Overlays, Studies
 from napari_egsis.plugin.widgets.dock import Dock
@@ -64,7 +65,7 @@ class SegmentDock(Dock):
         for panel in (self.project, self.jobs, self.painting, self.objects, self.classifier):
             panel.refresh()
         self.download.refresh()
-        show_if(self.studies, workspace.choices.job != "classify")
+        show_if(self.studies, not workspace.choices.step.shared)
         if workspace.chosen and not self._waiting:  # Its region is chosen there.
             self.image_options.set_open(True)
             self._note_folds()
@@ -78,6 +79,7 @@ class SegmentDock(Dock):
     def _release(self) -> None:
         super()._release()
         self.controller.storage.changed.disconnect(self.refresh)
+        self.classifier.release()
         self._keys.release()
 
     def _note_folds(self) -> None:

@@ -11,11 +11,10 @@ from napari.layers import Points, Shapes
 from napari.utils.key_bindings import coerce_keybinding
 
 from napari_egsis.engine.seeds import BACKGROUND
-from napari_egsis.errors import InputError
 from napari_egsis.plugin.segment.controller import SegmentController
-from napari_egsis.plugin.segment.objects.corrector import Correction
 from napari_egsis.plugin.segment.shortcuts import REDO, UNDO
 from napari_egsis.project.view import Tool
+from napari_egsis.workflows.proofreading import Correction
 
 TOOL_KEYS: dict[Tool, str] = {"brush": "P", "eraser": "E", "points": "D", "box": "R", "lasso": "G"}
 CORRECTION_KEYS: dict[Correction, str] = {"add": "A", "delete": "T", "merge": "J", "split": "C"}
@@ -38,7 +37,7 @@ class Keys:
             "]": lambda: tools.resize((tools.brush_size or 1) + 1),
             "O": controller.display.toggle_outline,
             "H": controller.display.toggle_hidden,
-            "K": self._keep,
+            "K": controller.keep,
             UNDO: partial(self._unless_foreign, controller.undo),
             REDO: partial(self._unless_foreign, controller.redo),
         }
@@ -59,11 +58,6 @@ class Keys:
             for key in self._keymap:
                 owner.keymap.pop(key, None)
         self._controller.viewer.keymap.update(self._before)
-
-    def _keep(self) -> None:
-        if self._controller.workspace.choices.job == "regions":
-            raise InputError("Regions stay as they are. To keep objects, choose another job.")
-        self._controller.keep()
 
     def _unless_foreign(self, move: Callable[[], None]) -> None:
         """In points or shapes of the user's own, the key would mean those."""

@@ -15,8 +15,8 @@ from napari_egsis.plugin.layers.colormaps import colormap
 from napari_egsis.plugin.layers.notes import LayerData, is_duplicate, noted, notes, role
 from napari_egsis.plugin.layers.placement import add_quietly, aligned
 from napari_egsis.plugin.layers.transforms import place, with_leading_axis
-from napari_egsis.plugin.segment.overlays import Drawn
 from napari_egsis.project.classes import Class, completed
+from napari_egsis.workflows.overlays import Drawn
 
 
 def remove_overlays(viewer: ViewerModel) -> None:

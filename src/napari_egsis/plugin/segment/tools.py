@@ -1,7 +1,6 @@
 """What is in the user's hand: a tool, a class, a brush size, and the region for new seeds."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +11,18 @@ from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.layers.views.images import uncover
 from napari_egsis.plugin.layers.views.tools import make_room, take_tool, tool_in_hand
-from napari_egsis.plugin.segment.classifying import following
+from napari_egsis.plugin.segment import slides
 from napari_egsis.plugin.segment.regions import Region, draw_region, region_grid
 from napari_egsis.plugin.workspace.choosing import go_to_first, new_seeds, on_offer
-from napari_egsis.plugin.workspace.folders import open_folder
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.annotation import Annotation, Job
-from napari_egsis.project.classes import Class, completed, usual_class
+from napari_egsis.project.classes import Class, completed
+from napari_egsis.project.edits import definitions
+from napari_egsis.project.edits.setup import with_job
+from napari_egsis.project.folder import Folder
+from napari_egsis.project.job import job_named
 from napari_egsis.project.view import Tool
+from napari_egsis.workflows.steps.classifying import Classify
 
-TOOLS: dict[Job, tuple[Tool, ...]] = {
-    "outline": ("brush", "eraser", "points", "box", "lasso"),
-    "regions": ("brush", "eraser", "points"),
-    "find": ("brush", "eraser", "points"),
-    "classify": ("brush", "eraser", "points"),
-}
 _TRIED = 5
 """So many of a folder's images are tried, to show one."""
 
@@ -40,11 +36,12 @@ class Tools:
         """The ids in the seeds, which napari's own controls can paint without a class."""
         self.correcting: Callable[[], bool] = lambda: False
         """Whether a proofreading tool is in hand."""
+        workspace.replaced.connect(self._forget_region)
 
     @property
     def classes(self) -> tuple[Class, ...]:
         present = self._workspace.present
-        return completed(self._workspace.choices.classes, self.painted if present else ())
+        return completed(self._workspace.project.classes, self.painted if present else ())
 
     @property
     def tool(self) -> Tool | None:
@@ -66,7 +63,7 @@ class Tools:
         if not workspace.present:
             self.new_seeds()
         annotation, _, layers = workspace.needed()
-        if tool not in TOOLS[annotation.job]:
+        if tool not in annotation.step.tools:
             raise InputError(f"A {tool} marks one object. Choose 'Outline one object' for that.")
         label = label or self.label or OBJECT
         uncover(workspace.viewer, list(map(workspace.images.layer, annotation.images)))
@@ -98,7 +95,8 @@ class Tools:
             make_room(result, label)
             result.selected_label, result.mode = label, "paint"
         else:
-            self.use("points" if self.tool == "points" else "brush", label)
+            stays = self.tool == "points" or (self.tool in ("box", "lasso") and label != BACKGROUND)
+            self.use(self.tool if stays and self.tool else "brush", label)
 
     def next_class(self) -> None:
         objects = [entry.id for entry in self.classes if entry.id != BACKGROUND]
@@ -106,53 +104,42 @@ class Tools:
         choose(next((label for label in objects if label > self.label), objects[0]))
 
     def add_class(self) -> None:
-        entry = usual_class(self.classes[-1].id + 1)
-        while entry.name in self._names:
-            entry = replace(entry, name=f"{entry.name}'")
-        self.edit_class(entry)
+        entry = self._workspace.edit(definitions.add_class)
         if self._workspace.present:
             self._paint_with(entry.id)
 
     def edit_class(self, entry: Class) -> None:
-        """Kept objects know their class by its name, so no two may share one."""
-        if entry.name in self._names and (entry.id, entry.name) not in (
-            (one.id, one.name) for one in self.classes
-        ):
-            raise InputError(f"Another class is called '{entry.name}' already.")
-        self._workspace.settle()
-        annotation = replace(self._workspace.choices, classes=self.classes)
-        self._change(
-            "a change of classes", annotation.with_classes(completed([*self.classes, entry]))
-        )
+        self._workspace.edit(definitions.edit_class, entry)
 
     def remove_class(self) -> None:
-        """The chosen one, with its strokes and its objects."""
-        self._workspace.settle()
+        """Remove the chosen class, with its strokes and objects on all images."""
         label, self.painted = self.label, self.painted - {self.label}
-        self._change("removing a class", self._workspace.choices.without_class(label))
+        self._workspace.edit(definitions.remove_class, label)
         self.choose_class(OBJECT)
 
-    def choose_job(self, job: Job) -> None:
-        """Images that were only opened join a classifier's job too."""
-        project = self._workspace.project
-        if job != "classify":
-            following.release(self._workspace)
-        for other in project.annotations if job == "classify" else ():
+    def choose_job(self, job: str) -> None:
+        """Images that were only opened join a shared job too."""
+        workspace, step = self._workspace, job_named(job)
+        if not step.shared:
+            slides.release(workspace)
+        project = workspace.project
+        for other in project.snapshot().in_set(workspace.choices.set_name) if step.shared else ():
             if other != project.present and other.is_blank and project.is_untouched(other):
-                project.adjust(other.with_job(job))
-        self._workspace.choose("the change of job", lambda annotation: annotation.with_job(job))
-        if self._workspace.present:
-            self.use(self.tool if self.tool in TOOLS[job] else "brush")
+                project.adjust(with_job(other, job))
+        workspace.choose("the change of job", lambda annotation: with_job(annotation, job))
+        if workspace.present:
+            self.use(self.tool if self.tool and self.tool in step.tools else "brush")
 
     def open_folder(self, path: Path, pattern: str | None = None) -> None:
-        """To teach on some of its images. Work on another image stays as it is."""
-        workspace = self._workspace
-        folder, present = open_folder(workspace, path, pattern), workspace.present
-        if present and folder.input_of(present.image):
-            self.choose_job("classify")
+        """Offer a folder's images to a shared job. Work on another image stays as it is."""
+        workspace, folder = self._workspace, Folder.opened(path.resolve(), pattern)
+        definitions.use_folder(workspace.project, folder)
+        job = workspace.choices.job if workspace.choices.step.shared else Classify.key
+        if (present := workspace.present) and folder.input_of(present.image):
+            self.choose_job(job)
             return
         workspace.show(None)
-        self.choose_job("classify")
+        self.choose_job(job)
         go_to_first(
             workspace, list(on_offer(workspace).values())[: min(len(folder.inputs), _TRIED)]
         )
@@ -166,22 +153,18 @@ class Tools:
         if not (axes := self._workspace.axes):
             raise InputError("Open an image to begin.")
         new_seeds(self._workspace, axes, region_grid(axes, self.region, self.level))
-        self.use(self._workspace.choices.usual_tool, OBJECT)
+        choices = self._workspace.choices
+        self.use(choices.usual_tool, definitions.set_class_of(self.classes, choices.set_name))
+
+    def _forget_region(self) -> None:
+        self.region, self.level, layers = "whole image", None, self._workspace.viewer.layers
+        for layer in [layer for layer in layers if role(layer) == "region"]:
+            layers.remove(layer)
 
     def choose_region(self, region: Region) -> None:
         self.region = region
         if region == "drawn box" and (axes := self._workspace.axes):
             draw_region(axes)
-
-    def _change(self, name: str, annotation: Annotation) -> None:
-        if self._workspace.present:
-            self._workspace.change(name, annotation)
-        else:
-            self._workspace.template = annotation
-
-    @property
-    def _names(self) -> set[str]:
-        return {entry.name for entry in self.classes}
 
     @property
     def _labels_in_hand(self) -> Any:

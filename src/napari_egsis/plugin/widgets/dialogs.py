@@ -81,6 +81,12 @@ def export_table(table: pd.DataFrame | None, name: str) -> None:
         write_csv(path, table)
 
 
+def ask_for_text(title: str, question: str, text: str) -> str:
+    """The user's answer, which is empty if they cancel."""
+    answer, accepted = QInputDialog.getText(None, title, question, text=text)
+    return answer.strip() if accepted else ""
+
+
 def ask_which(question: str, names: Sequence[str]) -> int | None:
     name, chosen = QInputDialog.getItem(
         QApplication.activeWindow(), "Open", question, names, 0, False

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 import napari
-from napari.utils.notifications import show_error
+from napari.utils.notifications import show_error, show_info
 from npe2 import PluginManager
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import (
@@ -30,6 +30,10 @@ from napari_egsis.plugin.workspace.session import Session
 
 SEGMENT = "egsis_segment"
 """The name of the widget that shows the project's errors."""
+_STILL_APPLYING = (
+    "'Apply to all' is still writing results. Stop it, and close? Applying to the same folder "
+    "again goes on from there."
+)
 OBJECTS = "Objects"
 """The table's dock, for `open_dock`."""
 _OURS = "napari-egsis"
@@ -147,12 +151,19 @@ class _Guard(QObject):
         window.destroyed.connect(lambda: close())
         atexit.register(close)
         session.workspace.problems.changed.connect(self._tell_unseen)
+        session.applying.changed.connect(self._tell_news)
         session.workspace.viewer.layers.events.removed.connect(self._guard_canvas)
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
-        """Unsaved work is left to be recovered. Only if that fails is there anything to ask."""
+        """Unsaved work is left to be recovered. The user is asked if that fails, or a run is on."""
         if event.type() != QEvent.Type.Close:
             return False
+        applying = self._session.applying
+        if applying.writer.busy:
+            if not dialogs.confirm("Apply to all", _STILL_APPLYING):
+                event.ignore()
+                return True
+            applying.cancel()
         try:
             self._session.storage.secure()
         except InputError as error:
@@ -165,10 +176,18 @@ class _Guard(QObject):
         """An error must not wait in a dock that is closed or behind another."""
         text, told = self._session.workspace.problems.text, self._told
         self._told = text
+        if text and text != told and self._is_dock_hidden():
+            show_error(text)
+
+    def _tell_news(self) -> None:
+        if self._session.applying.report and self._is_dock_hidden():
+            show_info(self._session.applying.news)
+
+    def _is_dock_hidden(self) -> bool:
         with suppress(RuntimeError):  # The window has been deleted.
             shown = self._window.findChildren(QWidget, SEGMENT)
-            if text and text != told and all(dock.visibleRegion().isEmpty() for dock in shown):
-                show_error(text)
+            return all(dock.visibleRegion().isEmpty() for dock in shown)
+        return False
 
     def _guard_canvas(self, _event: Any) -> None:
         with suppress(RuntimeError):

@@ -10,6 +10,7 @@ from weakref import WeakSet
 import numpy as np
 from napari.layers import Labels
 
+from napari_egsis.core.labels import LabelStore
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.engine.seeds import read_seeds
 from napari_egsis.errors import InputError
@@ -22,11 +23,14 @@ from napari_egsis.plugin.layers.views.opened import OPENED, Opened
 from napari_egsis.plugin.workspace.choosing import begin
 from napari_egsis.plugin.workspace.splitting import follow_split
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.annotation import Annotation, Truth, job_for
-from napari_egsis.project.classes import Class, completed
+from napari_egsis.project.annotation import Annotation, Truth
+from napari_egsis.project.classes import Class, completed, merged
 from napari_egsis.project.document import Project
-from napari_egsis.project.raster import Raster
+from napari_egsis.project.edits.classes import with_class_ids
+from napari_egsis.project.edits.definitions import used_classes
+from napari_egsis.project.edits.setup import job_for
 from napari_egsis.project.view import Look, View
+from napari_egsis.workflows.steps.outlining import Outline
 
 
 class Arrivals:
@@ -90,28 +94,37 @@ class Arrivals:
         noted, grid = notes(seeds), axes.under(seeds)
         check_size(f"'{seeds.name}'", int(np.prod(grid.shape)))
         strokes = grid.joined(np.asarray(level_array(seeds)))
-        annotation = self._workspace.blank(axes, grid)
-        classes, job = annotation.classes, annotation.job
-        if own := "settings" in noted:
-            classes = tuple(Class(**entry) for entry in noted.get("classes", []))
-            annotation = replace(annotation, settings=settings_from(noted["settings"]))
+        annotation, project = self._workspace.blank(axes, grid), self._workspace.project
+        ids: list[int] = []
         with suppress(InputError):
-            classes = completed(classes, read_seeds(strokes, strokes.shape).ids.tolist())
-        if job != "classify" and (own or job == "outline"):
-            job = job_for(annotation.settings, classes)
+            ids = read_seeds(strokes, strokes.shape).ids.tolist()
+        if own := "settings" in noted:
+            annotation = replace(annotation, settings=settings_from(noted["settings"]))
         annotation = replace(
             annotation,
-            strokes=Raster.of(strokes),
+            strokes=annotation.strokes.write(strokes),
             strokes_mark_box=noted.get("box", False),
-            classes=completed(classes),
-            job=job,
             case=case,
         )
+        if not annotation.step.shared and (own or annotation.step is Outline):
+            annotation = replace(
+                annotation, job=job_for(annotation.settings, len(completed((), ids)))
+            )
+        named = [Class(**entry) for entry in noted.get("classes", [])]
+        classes, moves = merged(project.classes, named, used_classes(project))
+        if own and not project.has_work:
+            classes = completed(named)
+        elif moves and not truths:  # The truth of a case is paired with its seeds by their ids.
+            annotation, ids = with_class_ids(annotation, moves), [moves.get(n, n) for n in ids]
+        else:
+            classes = project.classes if moves else classes
+        project.adopt(completed(classes, ids))
         note(seeds, work=annotation.id)
         self._workspace.project.views[annotation.id] = View(
             {"seeds": Look(seeds.name, seeds.opacity)}
         )
         fits = tuple(seeds.data.shape) == grid.shape and isinstance(seeds.data, np.ndarray)
+        fits = fits and np.array_equal(strokes, annotation.strokes.read())
         if not fits:
             self._viewer.layers.remove(seeds)
         self._add(annotation, truths, {"seeds": seeds} if fits else {})
@@ -161,4 +174,4 @@ def _as_noted(axes: ImageAxes, seeds: Any) -> ImageAxes:
 def _truth(layer: Any) -> Truth:
     notes(layer).pop("opened")
     options = transform_of(layer) | {"name": layer.name, "visible": layer.visible}
-    return Truth(Raster.of(np.asarray(layer.data)), options, dict(notes(layer)))
+    return Truth(LabelStore.of(np.asarray(layer.data)), options, dict(notes(layer)))

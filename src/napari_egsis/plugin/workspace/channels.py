@@ -7,6 +7,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.source.image import RGB
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.edits.setup import with_settings
 
 
 def channels_to_segment_on(annotation: Annotation) -> tuple[list[str], list[str]]:
@@ -35,7 +36,7 @@ def segment_on(workspace: Workspace, chosen: list[int]) -> None:
         names = tuple(str(number + 1) for number in range(count))
     text = ",".join(names[number] for number in sorted(chosen)) * (len(chosen) < count)
     settings = replace(annotation.settings, channels=text)
-    workspace.choose("the choice of channels", lambda own: own.with_settings(settings))
+    workspace.choose("the choice of channels", lambda own: with_settings(own, settings))
 
 
 def _names(annotation: Annotation) -> list[str]:

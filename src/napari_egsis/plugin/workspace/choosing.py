@@ -13,16 +13,15 @@ from napari_egsis.engine.image.layout import MAX_PIXELS, check_size
 from napari_egsis.errors import InputError
 from napari_egsis.io.folders.inputs import Input
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
-from napari_egsis.plugin.layers.calibration import check_one_image, geometry_from
-from napari_egsis.plugin.layers.notes import KEY
+from napari_egsis.plugin.layers.calibration import check_one_image
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes
 from napari_egsis.plugin.layers.views.images import uncover
 from napari_egsis.plugin.workspace.folders import show_input
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.annotation import Annotation, Stack
+from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.images import ProjectImage
-from napari_egsis.project.raster import Raster
-from napari_egsis.project.teaching import teachers
+from napari_egsis.workflows.exports.project_table import unique_name
+from napari_egsis.workflows.workflow import axes_like, image_list, lead_of
 
 _LAZY_PIXELS = 2**24
 """Past this, an image that is not in memory is read only once the user has chosen a region."""
@@ -50,40 +49,32 @@ class NewImages:
 
 
 def on_offer(workspace: Workspace) -> dict[str, Any]:
-    """By name: the folder's images, the other annotations, and the image layers without one.
+    """The entries of the image list by name: the project's, and image layers that it lacks.
 
-    An annotation is given by its id, and an image of the folder that has none by its `Input`.
+    An entry is an annotation's id, the `Input` of a folder's image without one, or a layer.
     """
-    annotations, folder = workspace.project.annotations, workspace.project.folder
-    used = {workspace.images.layer(image) for a in annotations for image in a.images}
-    places: dict[Input | None, list[Any]] = {
-        one: [] for one in (*(folder.inputs if folder else ()), None)
-    }
-    for a in annotations:
-        name = a.image.name + ", region" * (a.is_region and a.job != "classify")
-        places[folder.input_of(a.image) if folder else None].append((name, a.id))
-    entries = [e for one, own in places.items() for e in own or ([(one.name, one)] if one else [])]
-    entries += [(x.name, x) for x in image_layers(workspace.viewer) if x not in used]
-    offered: dict[str, Any] = {}
-    counts: Counter[str] = Counter()
-    for name, entry in entries:
-        unique = name
-        while unique in offered:
-            counts[name] += 1
-            unique = f"{name} ({counts[name] + 1})"
-        offered[unique] = entry
-    return offered
+    project = workspace.project.snapshot()
+    listed = image_list(project, workspace.choices.set_name).items()
+    offered = {name: one.id if isinstance(one, Annotation) else one for name, one in listed}
+    used = {workspace.images.layer(image) for a in project.annotations for image in a.images}
+    counts = Counter(map(str.casefold, offered))
+    layers = (x for x in image_layers(workspace.viewer) if x not in used)
+    return offered | {unique_name(layer.name, counts): layer for layer in layers}
 
 
 def go_to(workspace: Workspace, entry: Any) -> None:
-    """An entry of `on_offer`."""
+    """Show an entry of `on_offer`, in the object set that the user is working on."""
     if isinstance(entry, Input):
         show_input(workspace, entry)
         return
     image = None if isinstance(entry, str) else workspace.images.known(entry)
     for annotation in workspace.project.annotations:
         if annotation.id == entry or annotation.image is image:
-            workspace.show(annotation)
+            name = workspace.choices.set_name
+            beside = workspace.project.snapshot().beside(annotation, name)
+            workspace.show(annotation if annotation.set_name == name else beside or annotation)
+            if workspace.choices.set_name != name:
+                workspace.choose_set(name)
             return
     if blank := begin(workspace, ImageAxes.usual(workspace.viewer, entry)):
         workspace.add(blank, passing=True)
@@ -108,17 +99,11 @@ def takes_whole(axes: ImageAxes) -> bool:
 
 
 def as_taught(workspace: Workspace, axes: ImageAxes) -> ImageAxes:
-    """For a classifier, an image is taken as the user has had the first painted one taken."""
-    first = next(iter(teachers(workspace.project.annotations)), None)
-    if not first or workspace.choices.job != "classify":
-        return axes
-    image, axis = first.image, first.grid.channel_axis
-    if len(image.shapes[0]) == axes.layer.ndim:
-        usual = geometry_from(image.options | {"metadata": {KEY: image.notes}}, image.shapes[0])
-        chosen = usual.names.find("C") != (-1 if axis is None else axis)
-        axes = replace(axes, channel_axis=axis if chosen else axes.channel_axis, stack=first.stack)
-    planar = len(first.grid.space) == 2 < len(axes.whole(0).space)
-    return replace(axes, stack="each plane") if planar else axes
+    """A shared model takes a new image with the axes of the first painted one."""
+    choices, shape = workspace.choices, level_shapes(axes.layer)[0]
+    lead = lead_of(workspace.project.snapshot(), choices.set_name) if choices.step.shared else None
+    channel_axis, stack = axes_like(lead, shape, axes.channel_axis, axes.stack)
+    return replace(axes, channel_axis=channel_axis, stack=stack)
 
 
 def begin(workspace: Workspace, axes: ImageAxes) -> Annotation | None:
@@ -137,7 +122,7 @@ def new_seeds(workspace: Workspace, axes: ImageAxes, grid: Grid) -> None:
     """A region that has an annotation keeps it, with its objects, and only loses its marks."""
     workspace.settle()
     image = workspace.images.image(axes.layer)
-    for annotation in workspace.project.annotations:
+    for annotation in workspace.project.snapshot().in_set(workspace.choices.set_name):
         if annotation.image is image and annotation.grid == grid:
             if annotation.id == workspace.choices.id and not annotation.is_blank:
                 workspace.change("the new seeds", annotation.without_marks().without_result())
@@ -164,10 +149,6 @@ def choose_channels(workspace: Workspace, chosen: list[Any]) -> None:
     workspace.choose("the change of channels", lambda a: replace(a, images=(a.image, *images)))
 
 
-def choose_stack(workspace: Workspace, stack: Stack) -> None:
-    workspace.choose_stack(stack)
-
-
 def choose_channel_axis(workspace: Workspace, axis: int | None) -> None:
     """The labels get another shape. Strokes are carried over, and any other work stays apart."""
     workspace.settle()
@@ -187,13 +168,14 @@ def choose_channel_axis(workspace: Workspace, axis: int | None) -> None:
         if (before := old.grid.channel_axis) is not None:
             index[before] = axes.sliders(old.grid)[before]
         spread[tuple(index)] = old.strokes.read().reshape(spread[tuple(index)].shape)
-        new = replace(new, strokes=Raster.of(grid.joined(spread)))
+        new = replace(new, strokes=new.strokes.write(grid.joined(spread)))
     if (
         old.edits
         or old.is_proofread
         or old.points
         or old.shapes
-        or old.elsewhere
+        or old.set_aside
+        or old.strokes.cleared_in_window()
         or bool(old.strokes) > bool(new.strokes)
     ):
         workspace.change("the change of channel axis", new)

@@ -1,7 +1,6 @@
 """A project's folder. Each image is read when it is shown, and stays if it is worked on."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from napari.layers import Layer
 
@@ -9,36 +8,13 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import locate_case
 from napari_egsis.io.folders.inputs import Input
-from napari_egsis.io.folders.parts import Parts
 from napari_egsis.io.source.orientation import OrientationError
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.plugin.contributions.cases import case_layers
 from napari_egsis.plugin.layers.notes import LayerData
 from napari_egsis.plugin.layers.views.viewpoint import look_at
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.folder import Folder
-from napari_egsis.project.teaching import teachers
-
-
-def open_folder(workspace: Workspace, path: Path, pattern: str | None) -> Folder:
-    """It takes the place of the project's folder. Work on that one's images stays."""
-    folder = Folder.opened(path.resolve(), pattern)
-    for own in teachers(workspace.project.annotations):
-        source = own.image.pixels.file
-        other = folder.regrouped(own.image)
-        if source and other and _channel_files(source.parts) != _channel_files(other.parts):
-            raise InputError(
-                f"'{own.image.name}' was painted with other channels than this grouping gives it. "
-                "Choose 'Remove this image' or 'New project' in the Project menu first."
-            )
-    workspace.project.folder = folder
-    if workspace.project.home:
-        workspace.project.touch()
-    return folder
-
-
-def _channel_files(parts: Parts | None) -> int:
-    return parts.shape[0] if parts else 1
+from napari_egsis.workflows.workflow import lead_of
 
 
 def browse(workspace: Workspace, layers: list[LayerData]) -> None:
@@ -71,9 +47,10 @@ def show_input(workspace: Workspace, image: Input) -> None:
         layers = case_layers(Case(image.name, image.path, None), overrides)
         doubt = f"'{image.name}' is shown without its masks. {error}"
     workspace.problems.fail("masks", doubt)
-    if teachers(workspace.project.annotations):  # Also after a look at an image of another job.
+    lead = lead_of(workspace.project.snapshot(), workspace.choices.set_name)
+    if lead and (lead.seeds or lead.classifier):  # Also after a look at an image in another job.
         workspace.show(None)
-        workspace.template = workspace.template.with_job("classify")
+        workspace.template = workspace.template.with_setup_of(lead)
     browse(workspace, layers)
     present = workspace.present
     if present and present.is_marked:

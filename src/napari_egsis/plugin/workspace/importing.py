@@ -28,10 +28,8 @@ from napari_egsis.plugin.layers.transforms import (
 from napari_egsis.plugin.layers.views.contents import CLASS, points_of, shapes_of
 from napari_egsis.plugin.workspace.choosing import go_to
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.classes import completed
 from napari_egsis.project.marks import are_trimap_levels
 from napari_egsis.project.prompts import Place
-from napari_egsis.project.raster import Raster
 
 
 def importable(workspace: Workspace, *, trimaps: bool) -> list[Any]:
@@ -121,9 +119,8 @@ def _take_strokes(workspace: Workspace, layer: Any, strokes: Array, *, box: bool
     annotation, _, _ = workspace.needed()
     annotation = replace(
         annotation,
-        strokes=Raster.of(grid.joined(strokes)),
+        strokes=annotation.strokes.write(grid.joined(strokes)),
         strokes_mark_box=box,
-        classes=completed(annotation.classes, ids),
     )
     workspace.change(f"taking seeds from '{layer.name}'", annotation)
     layer.visible = False

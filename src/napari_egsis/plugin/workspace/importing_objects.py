@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from napari.layers import Labels, Layer
 
 from napari_egsis.engine.instances.class_labels import refuse_classes
@@ -17,14 +16,11 @@ from napari_egsis.plugin.layers.orientation import orientation_of, question
 from napari_egsis.plugin.layers.transforms import level_shapes
 from napari_egsis.plugin.workspace.importing import importable, pixels_of
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.objects.counting import count_of
-from napari_egsis.project.objects.importing import checked_ids, numbered, with_imported
-from napari_egsis.project.objects.tracks import hop, is_film, linked, with_links
+from napari_egsis.project.edits.importing import checked_ids, import_objects
+from napari_egsis.project.edits.linking import link
 
 _NO_OBJECTS = {"result": "a result's classes", "truth": "ground truth"}
 _NO_OBJECTS |= dict.fromkeys(("seeds", "corrections"), "strokes")
-LINK = "Link ids through time"
-_HOPPING = f" Their ids change between frames. For tracks, choose '{LINK}' under 'Import'."
 
 
 def object_layers(workspace: Workspace) -> list[Any]:
@@ -43,10 +39,10 @@ def import_file(workspace: Workspace, path: Path, kind: int) -> str:
     layer = Layer.create(*labels_data(source, path.name))
     if role(layer) in _NO_OBJECTS:
         raise InputError(f"'{path.name}' holds {_NO_OBJECTS[role(layer) or '']}, and no objects.")
-    return import_objects(workspace, layer, kind)
+    return import_layer(workspace, layer, kind)
 
 
-def import_objects(workspace: Workspace, layer: Any, kind: int) -> str:
+def import_layer(workspace: Workspace, layer: Any, kind: int) -> str:
     """They get the class `kind`, and the layer is only hidden. Say what was done."""
     if not (axes := workspace.axes):
         raise InputError(f"Open the image that '{layer.name}' belongs to.")
@@ -64,31 +60,15 @@ def import_objects(workspace: Workspace, layer: Any, kind: int) -> str:
     objects = checked_ids(objects, f"'{layer.name}'{where}")
     if not (present and present.grid == grid):
         workspace.add(workspace.blank(axes, grid))
-    before, is_mask = workspace.needed()[0], not np.any(objects[objects != objects.max()])
-    time = axes.time_axis()
-    film = is_film(before, time)
-    if is_mask:
-        objects = numbered(before, objects)
-        objects = linked(replace(before, object_classes={}), objects, time)[0] if film else objects
-    after = with_imported(before, objects, kind)
+    after, news = import_objects(workspace.needed()[0], objects, kind, f"'{layer.name}'")
     workspace.change(f"importing '{layer.name}'", after)
     layer.visible = False
-    count, ids = count_of(after)
-    return (
-        f"Imported {count:,} object{'s' * (count > 1)}{where}"
-        + f", with {ids:,} id{'s' * (ids > 1)}" * (ids < count)
-        + ", one for each piece of the mask" * (is_mask and not film and count > 1)
-        + ", by linking the pieces of the mask" * (is_mask and film)
-        + ", in place of the others" * before.has_objects
-        + "."
-        + _HOPPING * (film and not is_mask and hop(after, objects, time))
-    )
+    return news
 
 
 def link_frames(workspace: Workspace) -> str:
     """Say what was done."""
     workspace.settle()
-    before, axes, _ = workspace.needed()
-    workspace.change("the linking", after := with_links(before, axes.time_axis()))
-    count = len(after.objects.ids)
+    workspace.change("the linking", after := link(workspace.needed()[0]))
+    count = len(after.objects.accepted.ids)
     return f"Linked the objects through time, under {count:,} id{'s' * (count > 1)}."

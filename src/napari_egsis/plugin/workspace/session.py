@@ -6,6 +6,7 @@ from napari.components import ViewerModel
 
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.internals import without_proxy
+from napari_egsis.plugin.workspace.applying import Applying
 from napari_egsis.plugin.workspace.arrivals import Arrivals
 from napari_egsis.plugin.workspace.storage import Storage
 from napari_egsis.plugin.workspace.workspace import Workspace
@@ -18,10 +19,11 @@ class Session:
     workspace: Workspace
     storage: Storage
     arrivals: Arrivals
+    applying: Applying
 
     @property
     def busy(self) -> bool:
-        return self.workspace.busy or self.storage.saver.busy
+        return self.workspace.busy or self.storage.saver.busy or self.applying.writer.busy
 
 
 def session_of(viewer: ViewerModel, scheduler: Scheduler) -> Session:
@@ -30,6 +32,7 @@ def session_of(viewer: ViewerModel, scheduler: Scheduler) -> Session:
     if _KEY not in vars(viewer.layers):
         workspace = Workspace(viewer, own := scheduler.lasting())
         storage = Storage(workspace, own)
-        vars(viewer.layers)[_KEY] = Session(workspace, storage, Arrivals(workspace, storage.use))
+        arrivals, applying = Arrivals(workspace, storage.use), Applying(workspace, own)
+        vars(viewer.layers)[_KEY] = Session(workspace, storage, arrivals, applying)
         workspace.sync()
     return vars(viewer.layers)[_KEY]

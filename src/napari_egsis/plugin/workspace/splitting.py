@@ -8,8 +8,7 @@ from napari.layers import Image
 
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.annotation import Patch
-from napari_egsis.project.raster import Raster
+from napari_egsis.project.edits.setup import with_channel_images
 from napari_egsis.project.storage.references import fingerprint
 
 
@@ -37,44 +36,10 @@ def follow_split(workspace: Workspace, new: list[Any]) -> None:
     window = tuple(span for a, span in enumerate(grid.window) if a != axis)
     split = replace(images[0].whole(grid.level, None), window=window)
 
-    def reshaped(raster: Raster) -> Raster:
-        return replace(raster, shape=split.shape)
-
-    def moved(place: tuple[Any, ...]) -> tuple[Any, ...]:
-        inside = axis - (len(grid.window) - len(place))
-        return tuple(at for a, at in enumerate(place) if a != inside)
-
-    def patches(own: tuple[Patch, ...]) -> tuple[Patch, ...]:
-        if len(split.shape) == len(grid.shape):
-            return own
-        return tuple(
-            Patch(moved(p.corner), replace(p.labels, shape=moved(p.labels.shape))) for p in own
-        )
-
-    result, found = present.result, present.result.objects
-    annotation = replace(
-        present,
-        images=images + present.images[1:],
-        grid=split,
-        strokes=reshaped(present.strokes),
-        edits=reshaped(present.edits),
-        objects=reshaped(present.objects),
-        rejected=reshaped(present.rejected),
-        elsewhere=patches(present.elsewhere),
-        objects_elsewhere=patches(present.objects_elsewhere),
-        rejected_elsewhere=patches(present.rejected_elsewhere),
-        imported=patches(present.imported),
-        result=replace(
-            result,
-            labels=reshaped(result.labels),
-            solved={},
-            objects=None if found is None else reshaped(found),
-            former=reshaped(result.former) if result.former else None,
-        ),
-        points=tuple(replace(point, place=moved(point.place)) for point in present.points),
-        shapes=tuple(replace(s, corners=tuple(map(moved, s.corners))) for s in present.shapes),
-    )
-    workspace.choose("splitting the channels", lambda _: annotation)
+    for other in workspace.project.annotations:
+        if other.id != present.id and other.images == present.images and other.grid == grid:
+            workspace.project.move(with_channel_images(other, images, split))
+    workspace.choose("splitting the channels", lambda own: with_channel_images(own, images, split))
 
 
 def _same(ours: Any, theirs: Any) -> bool:

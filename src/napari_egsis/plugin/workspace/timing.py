@@ -5,8 +5,8 @@ from typing import Any
 from napari.components import ViewerModel
 
 from napari_egsis.plugin.layers.axes import ImageAxes
-from napari_egsis.plugin.layers.calibration import STACKED, name_for
 from napari_egsis.project.annotation import Stack
+from napari_egsis.project.calibration import STACKED, name_for
 
 
 class Timing:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from napari.components import ViewerModel
 from psygnal import Signal
@@ -18,12 +18,15 @@ from napari_egsis.plugin.layers.views.images import ImageLayers
 from napari_egsis.plugin.layers.views.tools import take_tool, tool_in_hand
 from napari_egsis.plugin.layers.views.viewpoint import look_at, look_from, viewpoint_on
 from napari_egsis.plugin.workspace.timing import Timing
-from napari_egsis.project.annotation import Annotation, Result, Stack
+from napari_egsis.project.annotation import Annotation, Stack
 from napari_egsis.project.document import Project
+from napari_egsis.project.edits.definitions import set_class_of
 from napari_egsis.project.marks import solved_axes
-from napari_egsis.project.teaching import shared
 from napari_egsis.project.view import View
+from napari_egsis.workflows.caveats import caveats, warning
+from napari_egsis.workflows.workflow import lead_of
 
+T = TypeVar("T")
 _DEFAULTS = Annotation.blank((), Grid(0, (), None))
 
 
@@ -31,7 +34,9 @@ class Workspace(Controller):
     layers_changed = Signal()
     """Layers came or went. It is sent before their removal counts as the user's deleting."""
     objects_changed = Signal()
-    """`present.all_objects()` or `object_names()` are others now. It is sent before `changed`."""
+    """The present objects or their classes have changed. It is sent before `changed`."""
+    replaced = Signal()
+    """Another project has taken the place of the last one."""
     settling = Signal()
     """What the user has asked for and is no step yet must become one now."""
 
@@ -42,13 +47,15 @@ class Workspace(Controller):
         self.chosen: ImageAxes | None = None
         """An image without an annotation, which waits for a region."""
         self.template = _DEFAULTS
-        """The job, settings and classes that the next annotation starts with."""
+        """The set, job and settings that the next annotation starts with."""
         self.previous = ""
         """The id of the annotation that was left last."""
         self.browsing = False
         """Whether what arrives now is only being looked at."""
         self._timing = Timing(viewer)
-        self._calls = Calls(self._noticed, self.undo, self.redo, self.problems.refuse)
+        self._calls = Calls(
+            self._noticed, self.undo, self.redo, self.problems.refuse, self._caveats
+        )
         self._on_edit = self._debounced(self.sync)
         self._on_layers = self._debounced(self.sync_layers)
         self._listed, self._busy = True, False
@@ -122,8 +129,16 @@ class Workspace(Controller):
                 self.project.change(name, {annotation.id: annotation})
 
     def change(self, name: str, annotation: Annotation) -> None:
-        """One step of the history."""
-        self._record(name, annotation, step=True)
+        """Make one change that can be undone."""
+        self.project.change(name, {annotation.id: annotation})
+        self._display()
+
+    def edit(self, change: Callable[..., T], *arguments: Any) -> T:
+        """Call a function of `project.edits.definitions` on the project, and show the outcome."""
+        self.settle()
+        outcome = change(self.project, *arguments)
+        self._display()
+        return outcome
 
     def move(self, annotation: Annotation) -> None:
         """Show the present work in another window of its image."""
@@ -135,10 +150,25 @@ class Workspace(Controller):
         self.settle()
         if not (present := self.present):
             self.template = change(self.template)
-            self._display()
         else:
-            idle = present.is_blank and self.project.is_untouched(present)
-            self._record(name, change(present), step=not idle)
+            self.project.choose(name, change(present))
+        self._display()
+
+    def choose_set(self, name: str) -> None:
+        """Go to another object set of the present image or region."""
+        self.settle()
+        project, present = self.project.snapshot(), self.present
+        like = lead_of(project, name) or next(reversed(project.in_set(name)), self.choices)
+        if not present:
+            self.template = replace(self.template.with_setup_of(like), set_name=name)
+            self._display()
+            return
+        self.project.hold(present)
+        if own := project.beside(present, name):
+            self.show(own)
+        else:
+            options: dict[str, Any] = {"set_name": name, "stack": present.stack}
+            self.add(Annotation.blank(present.images, present.grid, like, **options), passing=True)
 
     def choose_stack(self, stack: Stack) -> None:
         """As the user's own choice, which no label of an axis overrules."""
@@ -152,34 +182,25 @@ class Workspace(Controller):
         self.project.change(f"removing '{present.image.name}'", {present.id: None})
         self.show(next(iter(self.project.annotations), None))
 
-    def set_result(self, result: Result) -> None:
-        annotation, _, _ = self.needed()
-        self.project.set_result(annotation, result)
+    def set_result(self, computed: Annotation) -> None:
+        self.project.set_result(computed)
         self._display()
 
     def undo(self) -> None:
         self.sync(everything=True)
         self.project.undo()
-        self._after_travel()
+        self._display()
 
     def redo(self) -> None:
         self.sync(everything=True)
         self.project.redo()
-        self._after_travel()
+        self._display()
 
     def blank(self, axes: ImageAxes, grid: Grid) -> Annotation:
         """On the present image, it has the same channels."""
         like, image = self.choices, self.images.image(axes.layer)
         images = like.images if like.images[:1] == (image,) else (image,)
-        return Annotation.blank(
-            images,
-            grid,
-            classes=like.classes,
-            job=like.job,
-            parted=like.parted,
-            settings=like.settings,
-            stack=axes.stack,
-        )
+        return Annotation.blank(images, grid, like, stack=axes.stack)
 
     def add(
         self, annotation: Annotation, found: Mapping[str, Any] = {}, *, passing: bool = False
@@ -190,17 +211,13 @@ class Workspace(Controller):
         old = self.present
         if (
             old
-            and old.image is annotation.image
+            and (old.image, old.set_name) == (annotation.image, annotation.set_name)
             and old.is_blank
             and self.project.is_untouched(old)
         ):
             annotation = replace(annotation, truths=annotation.truths + old.truths)
             self.project.forget(old)
-        if annotation.job == "classify":
-            joining = replace(annotation, job="find")
-            annotation = shared(self.project.annotations, joining, annotation)[0]
-        self.project.add(annotation, passing=passing)
-        self.show(annotation, found)
+        self.show(self.project.add(annotation, passing=passing), found)
 
     def show(self, annotation: Annotation | None, found: Mapping[str, Any] = {}) -> None:
         self.settle()
@@ -218,6 +235,7 @@ class Workspace(Controller):
                 layer.name = image.name
                 self.images.bind(image, layer, owned=True)
         self._display({role: layer for role, layer in layers.items() if isinstance(role, str)})
+        self.replaced.emit()
 
     def reload(self) -> None:
         """Show the present annotation anew, after its images were read again."""
@@ -254,24 +272,8 @@ class Workspace(Controller):
             if remark:
                 self.problems.refuse(remark)
 
-    def _record(self, name: str, annotation: Annotation, *, step: bool) -> None:
-        """With the others that share its classifier."""
-        project = self.project
-        before = next((a for a in project.annotations if a.id == annotation.id), annotation)
-        changed = shared(project.annotations, before, annotation)
-        if step or not all(map(project.is_untouched, changed)):
-            project.change(name, {one.id: one for one in changed})
-        else:
-            for one in changed:
-                project.adjust(one)
-        self._display()
-
-    def _after_travel(self) -> None:
-        """Images that joined the classifier after a step are not in it, and follow."""
-        if present := self.present:
-            for other in shared(self.project.annotations, present, present)[1:]:
-                self.project.move(other)
-        self._display()
+    def _caveats(self, annotation: Annotation, objects: bool) -> str:
+        return warning(caveats(annotation, self.project.snapshot(), objects=objects))
 
     def _noticed(self) -> None:
         self._on_edit.trigger()
@@ -285,7 +287,7 @@ class Workspace(Controller):
         changed = self.images.pull()
         for annotation in self.project.annotations:
             if any(image.pixels is not pixels[image] for image in annotation.images):
-                self.project.set_result(annotation, annotation.result.outdated())
+                self.project.set_result(annotation.with_result(annotation.result.outdated()))
         worked_on = (a for a in self.project.annotations if not self.project.is_untouched(a))
         if any(image in changed for annotation in worked_on for image in annotation.images):
             self.project.touch()
@@ -316,11 +318,13 @@ class Workspace(Controller):
             if present and self.layers:
                 if before and present.images != before.images:
                     self.images.bring(present.images)
-                self.layers.push(present)
+                self.layers.push(present, self.project.classes)
             elif present:
                 self._enter(present, before, found)
         finally:
             self._busy = busy
+        if self.template.set_name not in (sets := self.project.definitions.sets):
+            self.template = replace(self.template, set_name=sets[0])
         images = map(self.images.layer, present.images if present else ())
         moves = events_of(self.layers.all() if self.layers else (), TRANSFORM)  # They snap back.
         labels = [
@@ -332,7 +336,7 @@ class Workspace(Controller):
         if (axes := self.axes) and axes.layer in self.viewer.layers:
             self._timing.note(self._key, axes)
         if not busy:
-            told, self._objects = self._objects, present and _objects_of(present)
+            told, self._objects = self._objects, present and _objects_of(present, self.project)
             if told != self._objects:
                 self.objects_changed.emit()
             self.changed.emit()
@@ -347,25 +351,25 @@ class Workspace(Controller):
         for image in set(shown.images) - set(staying):
             self.images.put_away(image)
         self.layers, self._busy, self.previous = None, busy, shown.id
-        self.template = replace(
-            self.template,
-            classes=shown.classes,
-            job=shown.job,
-            parted=shown.parted,
-            settings=shown.settings,
-        )
+        self.template = Annotation.blank((), _DEFAULTS.grid, shown)
 
     def _enter(
         self, present: Annotation, before: Annotation | None, found: Mapping[str, Any]
     ) -> None:
-        usual = View(tool=present.usual_tool)
+        usual = View(
+            tool=present.usual_tool, label=set_class_of(self.project.classes, present.set_name)
+        )
         view, self.chosen = self.project.views.get(present.id, usual), None
         covered = not getattr(self.images.layer(present.image), "visible", False)
         self.images.bring(present.images)
         axes = self.axes
         assert axes
-        self.layers = AnnotationLayers(axes, present, view.looks, found, self._calls)
-        if view.viewpoint and len(view.viewpoint.point) == axes.layer.ndim:
+        self.layers = AnnotationLayers(
+            axes, present, self.project.classes, view.looks, found, self._calls
+        )
+        if before and before.image is present.image and before.set_name != present.set_name:
+            pass  # The view stays on the objects that the user is looking at.
+        elif view.viewpoint and len(view.viewpoint.point) == axes.layer.ndim:
             look_from(self.viewer, axes.layer, view.viewpoint)
         elif covered or (before and before.image is not present.image):
             look_at(self.viewer, axes.layer)
@@ -373,12 +377,10 @@ class Workspace(Controller):
         self._on_edit.trigger()
 
 
-def _objects_of(annotation: Annotation) -> tuple[Any, ...]:
-    result = annotation.result
-    names = annotation.classes, annotation.object_classes, result.object_classes
-    return _frame(annotation), annotation.objects, result.objects, names
+def _objects_of(annotation: Annotation, project: Project) -> tuple[Any, ...]:
+    return _frame(annotation), annotation.objects.labels, annotation.objects.rows, project.classes
 
 
 def _frame(annotation: Annotation) -> tuple[Any, ...]:
     """What its layers are made for."""
-    return annotation.id, annotation.image, annotation.grid
+    return annotation.id, annotation.image, annotation.grid, annotation.set_name

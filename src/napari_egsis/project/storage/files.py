@@ -12,7 +12,7 @@ from napari_egsis.project.storage.references import load
 from napari_egsis.project.storage.unpacking import unpack
 
 
-def open_project(path: Path) -> Project:
+def read_project(path: Path) -> Project:
     with opened_work(path) as (content, read):
         home = _home(path)
         return Project(unpack(content, read, home.path.parent), home)

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.labels import LabelStore
+from napari_egsis.engine.classifier.model import Model
+from napari_egsis.io.classifier_file import content_of
 from napari_egsis.io.documents import Content
-from napari_egsis.project.annotation import Annotation, Patch
+from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.images import ProjectImage, Span
-from napari_egsis.project.raster import Raster
 from napari_egsis.project.storage import schema
 from napari_egsis.project.storage.patches import fits_whole, patches_of
 from napari_egsis.project.storage.paths import real_path, relative_path
@@ -28,7 +30,11 @@ class Packed:
     arrays: dict[str, Callable[[], Array]] = field(default_factory=dict)
     """A name changes with its array's content, so that one that is on disk can stay."""
     remarks: list[str] = field(default_factory=list)
-    """On images that are not stored whole."""
+    """What the user should know of images that are not stored whole."""
+    classifiers: dict[Model, int] = field(default_factory=dict)
+
+    def number_of(self, classifier: Model) -> int:
+        return self.classifiers.setdefault(classifier, len(self.classifiers))
 
     def add(self, what: str, content: Any, read: Callable[[], Array]) -> str:
         name = f"{what}-{hashlib.sha256(ascii(content).encode()).hexdigest()[:16]}.tif"
@@ -46,7 +52,13 @@ def pack(snapshot: Snapshot, folder: Path | None) -> Packed:
     ]
     stored = [_image(image, snapshot, folder, packed) for image in images]
     index = schema.Index(
-        images=stored, annotations=entries, present=snapshot.present, controls=snapshot.controls
+        images=stored,
+        classes=list(snapshot.definitions.classes),
+        sets=list(snapshot.definitions.sets),
+        classifiers=list(map(content_of, packed.classifiers)),
+        annotations=entries,
+        present=snapshot.present,
+        controls=snapshot.controls,
     )
     if snapshot.folder:
         path = snapshot.folder.path
@@ -59,50 +71,51 @@ def pack(snapshot: Snapshot, folder: Path | None) -> Packed:
 def _annotation(
     annotation: Annotation, images: list[int], view: View | None, packed: Packed
 ) -> schema.AnnotationEntry:
-    def name(what: str, *rasters: Raster, read: Callable[[], Array] | None = None) -> str:
-        content = [(r.shape, r.dtype, hashlib.sha256(r.packed).digest()) for r in rasters]
-        return packed.add(what, content, read or rasters[0].read)
+    def name(what: str, *stores: LabelStore, read: Callable[[], Array] | None = None) -> str:
+        return packed.add(what, [(s.window, s.checksum) for s in stores], read or stores[0].read)
 
-    def member(what: str, *rasters: Raster, read: Callable[[], Array] | None = None) -> str | None:
-        return name(what, *rasters, read=read) if any(rasters) else None
+    def pieces(what: str, store: LabelStore) -> list[schema.LabelsEntry]:
+        blocks = map(store.seen_through, store.blocks())
+        return [schema.LabelsEntry(corner=b.window.starts, array=name(what, b)) for b in blocks]
 
-    def patches(what: str, own: tuple[Patch, ...]) -> list[schema.LabelsEntry]:
-        return [schema.LabelsEntry(corner=p.corner, array=name(what, p.labels)) for p in own]
-
-    result, edits = annotation.result, annotation.edits
+    result, edits, objects = annotation.result, annotation.edits, annotation.objects
+    shown = edits or result.labels
     return schema.AnnotationEntry(
         id=annotation.id,
         images=images,
-        region=schema.Window(level=annotation.grid.level, window=annotation.grid.window),
+        region=schema.Region(level=annotation.grid.level, window=annotation.grid.window),
         channel_axis=annotation.grid.channel_axis,
         stack=annotation.stack,
+        set_name=annotation.set_name,
         job=annotation.job,
         parted=annotation.parted,
         settings=asdict(annotation.settings),
-        classes=list(annotation.classes),
-        strokes=member("strokes", annotation.strokes),
-        elsewhere=patches("strokes", annotation.elsewhere),
+        classifier=packed.number_of(model) if (model := annotation.classifier) else None,
+        job_settings={job: asdict(own) for job, own in annotation.job_settings.items()},
+        set_aside=_annotation(own, images, None, packed) if (own := annotation.set_aside) else None,
+        strokes=pieces("strokes", annotation.strokes),
         strokes_mark_box=annotation.strokes_mark_box,
         points=list(annotation.points),
         shapes=list(annotation.shapes),
-        result=member("result", result.labels, edits, read=annotation.labels),
-        edited=member("edited", edits, read=lambda: (edits.read() > 0).view(np.uint8)),
+        result=name("result", result.labels, edits, read=annotation.labels) if shown else None,
+        edited=name("edited", edits, read=lambda: edits.read().clip(0, 1)) if edits else None,
         computed=name("computed", result.labels) if edits else None,
         solved=dict(result.solved),
         result_settings=asdict(result.settings) if result.settings else None,
+        has_objects=result.has_objects,
         partial=result.partial,
         weights=dict(result.weights),
-        doubtful=list(map(dict, result.doubtful)),
+        doubtful=list(map(dict, result.uncertain)),
         tracks=name("tracks", result.tracks) if result.tracks else None,
-        objects=member("objects", annotation.objects),
-        object_classes=dict(annotation.object_classes),
-        objects_elsewhere=patches("objects", annotation.objects_elsewhere),
-        rejected=member("rejected", annotation.rejected),
-        rejected_elsewhere=patches("rejected", annotation.rejected_elsewhere),
-        found=name("found", result.objects) if result.objects else None,
-        found_classes=None if result.objects is None else dict(result.object_classes),
-        former=name("former", result.former) if result.former else None,
-        imported=patches("dabs", annotation.imported),
+        warning=result.warning,
+        held_for=result.held_for,
+        objects=schema.ObjectsEntry(
+            labels=pieces("objects", objects.labels),
+            rejected=pieces("rejected", objects.rejected),
+            former=pieces("former", objects.former),
+            imported=pieces("imported", objects.imported),
+            rows=[(number, *row) for number, row in objects.rows.items()],
+        ),
         truths=[
             None
             if truth is None
@@ -126,6 +139,7 @@ def _image(
         notes=image.notes,
         shapes=pixels.shapes,
         dtype=pixels.dtype,
+        only_trains=image.only_trains,
     )
     included = folder and snapshot.controls.include_images and fits_whole(image)
     thorough = folder is not None or any(a.id == snapshot.present for a in users)
@@ -146,13 +160,12 @@ def _image(
 
 
 def _annotated(annotation: Annotation) -> Iterator[Span]:
-    """Its region, and the places outside that where it has strokes or corrected objects."""
-    grid = annotation.grid
+    """The annotation's region, and the places outside it that have strokes or corrections."""
+    grid, objects = annotation.grid, annotation.objects
     yield grid.level, grid.window
-    outside = annotation.elsewhere + annotation.objects_elsewhere + annotation.rejected_elsewhere
-    for patch in outside:
-        window = list(grid.window)
-        for axis, start, length in zip(grid.axes, patch.corner, patch.labels.shape, strict=True):
-            if axis != grid.channel_axis:
-                window[axis] = start, start + length
-        yield grid.level, tuple(window)
+    stores = annotation.strokes, objects.accepted, objects.rejected
+    for block in {block for store in stores for block in store.cleared_in_window().blocks()}:
+        yield (
+            grid.level,
+            annotation.image.whole(grid.level, grid.channel_axis).holding(block).window,
+        )

@@ -5,20 +5,21 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from napari_egsis.project.annotation import Job, Stack
+from napari_egsis.core.objects import Status
+from napari_egsis.project.annotation import FIRST_SET, Stack
 from napari_egsis.project.classes import Class
 from napari_egsis.project.images import Reference, Shapes
 from napari_egsis.project.prompts import Point, Shape
 from napari_egsis.project.view import Controls, View
 
 
-class Window(BaseModel):
+class Region(BaseModel):
     level: int = 0
     window: tuple[tuple[int, int], ...] | None = None
     """None for the whole level."""
 
 
-class Patch(Window):
+class Patch(Region):
     array: str
 
 
@@ -32,6 +33,7 @@ class ImageEntry(BaseModel):
     file: Reference | None = None
     relative_path: str | None = None
     patches: list[Patch] = []
+    only_trains: bool = False
 
 
 class TruthEntry(BaseModel):
@@ -41,47 +43,57 @@ class TruthEntry(BaseModel):
 
 
 class LabelsEntry(BaseModel):
-    corner: tuple[int, ...]
+    """One piece of a label store. Where pieces overlap, the last label other than 0 counts."""
+
+    corner: tuple[int, ...] | None = None
+    """None for the annotation's region."""
     array: str
+    offset: int = 0
+    """A number that is added to each value of the array."""
+
+
+class ObjectsEntry(BaseModel):
+    labels: list[LabelsEntry] = []
+    rejected: list[LabelsEntry] = []
+    former: list[LabelsEntry] = []
+    imported: list[LabelsEntry] = []
+    rows: list[tuple[int, int, Status, int, int]] = []
+    """The id, class, status, parent and predecessor of each object."""
 
 
 class AnnotationEntry(BaseModel):
     id: str
-    images: list[int] = Field(min_length=1)
-    region: Window = Window()
+    images: list[int]
+    region: Region = Region()
     channel_axis: int | None = None
     stack: Stack = "volume"
-    job: Job | None = None
+    set_name: str = FIRST_SET
+    job: str
     parted: bool = False
     settings: dict[str, Any]
-    classes: list[Class] = []
-    strokes: str | None = None
-    elsewhere: list[LabelsEntry] = []
+    classifier: int | None = None
+    """The place of an opened classifier in the index's list."""
+    job_settings: dict[str, dict[str, Any]] = {}
+    set_aside: "AnnotationEntry | None" = None
+    strokes: list[LabelsEntry] = []
     strokes_mark_box: bool = False
     points: list[Point] = []
     shapes: list[Shape] = []
     result: str | None = None
-    """With the hand edits."""
+    """The result with the hand edits."""
     edited: str | None = None
     computed: str | None = None
-    """The result without them."""
+    """The result without the hand edits."""
     solved: dict[str, tuple[str, str]] | None = None
     result_settings: dict[str, Any] | None = None
+    has_objects: bool = False
     partial: bool = False
     weights: dict[str, str] = {}
     doubtful: list[dict[int, int]] = []
     tracks: str | None = None
-    objects: str | None = None
-    object_classes: dict[int, str] = {}
-    objects_elsewhere: list[LabelsEntry] = []
-    rejected: str | None = None
-    rejected_elsewhere: list[LabelsEntry] = []
-    found: str | None = None
-    found_classes: dict[int, int] | None = None
-    """None if the result is not parted."""
-    former: str | None = None
-    """Found objects that the result lacks now, for their ids."""
-    imported: list[LabelsEntry] = []
+    warning: str = ""
+    held_for: str = ""
+    objects: ObjectsEntry = ObjectsEntry()
     truths: list[TruthEntry | None] = []
     case: str = ""
     view: View = View()
@@ -96,6 +108,9 @@ class FolderEntry(BaseModel):
 
 class Index(BaseModel):
     images: list[ImageEntry]
+    classes: list[Class]
+    sets: list[str] = Field(min_length=1)
+    classifiers: list[dict[str, Any]] = []
     annotations: list[AnnotationEntry] = Field(min_length=1)
     present: str | None = None
     controls: Controls = Controls()

@@ -1,7 +1,6 @@
 """A project from its index and arrays. Images' own files are read only when they are shown."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,41 +8,66 @@ import numpy as np
 from pydantic import ValidationError
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.labels import LabelStore
+from napari_egsis.core.objects import STORES, ObjectSet, Row, Status
+from napari_egsis.core.window import Window
+from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.image.layout import check_size
-from napari_egsis.errors import InputError
+from napari_egsis.engine.seeds import OBJECT
+from napari_egsis.io.classifier_file import model_from
 from napari_egsis.io.documents import Content
 from napari_egsis.io.settings_file import settings_from
-from napari_egsis.project.annotation import Annotation, Patch, Result, Truth, job_for
+from napari_egsis.project.annotation import Annotation, Result, Truth
 from napari_egsis.project.classes import completed
-from napari_egsis.project.document import Snapshot
+from napari_egsis.project.document import Definitions, Snapshot
 from napari_egsis.project.folder import Folder
-from napari_egsis.project.images import Pixels, ProjectImage
-from napari_egsis.project.marks import accepted
-from napari_egsis.project.raster import Raster
+from napari_egsis.project.images import Origin, Pixels, ProjectImage
+from napari_egsis.project.job import job_named
 from napari_egsis.project.storage import schema
+from napari_egsis.project.storage.migration import Upgrade
 from napari_egsis.project.storage.paths import locate
+from napari_egsis.project.storage.references import reference_to
 
 Read = Callable[[str], Array]
 
 
 def unpack(content: Content, read: Read, folder: Path | None) -> Snapshot:
+    upgrade = None if "sets" in content else Upgrade(content)
     try:
-        index = schema.Index.model_validate(content)
+        index = schema.Index.model_validate(upgrade.content if upgrade else content)
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
     images = [
-        ProjectImage(entry.name, _pixels(entry, read, folder), entry.options, entry.notes)
+        ProjectImage(
+            entry.name, _pixels(entry, read, folder), entry.options, entry.notes, entry.only_trains
+        )
         for entry in index.images
     ]
-    annotations = tuple(_annotation(entry, images, read) for entry in index.annotations)
+    classifiers = list(map(model_from, index.classifiers))
+    annotations = tuple(_annotation(one, images, classifiers, read) for one in index.annotations)
+    if unknown := {one.set_name for one in annotations} - set(index.sets):
+        raise ValueError(f"it has work in the set '{unknown.pop()}', which it does not list")
     views = {entry.id: entry.view for entry in index.annotations}
     present = index.present if index.present in views else annotations[0].id
     offered = None
     if index.folder:
         path = locate(index.folder.path, index.folder.relative_path, folder, is_image=False)
         offered = Folder.reopened(path, index.folder.pattern)
-    return Snapshot(annotations, present, views, index.controls, folder=offered)
+        for image in images:
+            _recognise(image, offered)
+    definitions = Definitions(completed(index.classes), tuple(index.sets))
+    snapshot = Snapshot(annotations, definitions, present, views, index.controls, folder=offered)
+    return upgrade.finish(snapshot, read) if upgrade else snapshot
+
+
+def _recognise(image: ProjectImage, folder: Folder) -> None:
+    """An image that was stored whole is the folder's of its name, if that has the same pixels."""
+    if not (image.pixels.file or image.pixels.partial or image.only_trains):
+        for one in (one for one in folder.inputs if one.name == image.name):
+            image.pixels.origin = Origin(one.path, one.series, one.parts)
+            if not reference_to(image.pixels, thorough=True):
+                image.pixels.origin = None
 
 
 def _pixels(entry: schema.ImageEntry, read: Read, folder: Path | None) -> Pixels:
@@ -66,66 +90,76 @@ def _pixels(entry: schema.ImageEntry, read: Read, folder: Path | None) -> Pixels
 
 
 def _annotation(
-    entry: schema.AnnotationEntry, images: list[ProjectImage], read: Read
+    entry: schema.AnnotationEntry, images: list[ProjectImage], classifiers: list[Model], read: Read
 ) -> Annotation:
-    grid = images[entry.images[0]].whole(entry.region.level, entry.channel_axis)
+    own = [images[number] for number in entry.images]
+    grid = own[0].whole(entry.region.level, entry.channel_axis)
     grid = replace(grid, window=entry.region.window or grid.window)
     check_size("A region", int(np.prod(grid.shape, dtype=float)))
+    empty = Annotation.blank(own, grid).strokes
 
-    def raster(name: str | None) -> Raster:
-        return Raster.of(grid.joined(read(name))) if name else Raster(grid.shape)
+    def array(name: str | None) -> LabelStore:
+        return empty.write(grid.joined(read(name))) if name else empty
 
-    def patches(own: list[schema.LabelsEntry]) -> tuple[Patch, ...]:
-        return tuple(Patch(one.corner, Raster.of(read(one.array))) for one in own)
+    def pieces(entries: list[schema.LabelsEntry]) -> LabelStore:
+        store = empty
+        for one in entries:
+            labels = read(one.array) if one.corner else grid.joined(read(one.array))
+            window = Window.whole(labels.shape).moved(one.corner or grid.corner)
+            if window.common(Window.whole(store.shape)) != window:
+                raise ValueError("it has labels outside their image")
+            labels = labels + one.offset if one.offset else labels
+            overlaid = store and (under := store.read(window)).any()
+            store = store.write(np.where(labels, labels, under) if overlaid else labels, window)
+        return store
 
-    settings, shown = settings_from(entry.settings), raster(entry.result)
-    result = Result(
-        raster(entry.computed) if entry.computed else shown,
-        entry.solved or {},
-        settings_from(entry.result_settings) if entry.result_settings else None,
-        None if entry.found_classes is None else raster(entry.found),
-        entry.found_classes or {},
-        raster(entry.former) or None,
-        entry.partial,
-        entry.weights,
-        tuple(entry.doubtful),
-        raster(entry.tracks) or None,
-    )
-    if result.objects and result.objects.ids != result.object_classes.keys():
-        raise ValueError("its found objects are not those that it gives classes for")
-    if any(not place.keys() <= set(grid.space) for place in result.doubtful):
+    stored, shown = entry.objects, array(entry.result)
+    stores = {name: pieces(getattr(stored, name)) for name in STORES}
+    objects = ObjectSet(**stores, rows={row[0]: Row(*row[1:]) for row in stored.rows})
+    if any(not place.keys() <= set(grid.space) for place in entry.doubtful):
         raise ValueError("its doubtful slices lie along axes that it does not have")
+    aside = _annotation(entry.set_aside, images, classifiers, read) if entry.set_aside else None
+    if unlisted := objects.labels.ids - objects.rows.keys():
+        if entry.solved is not None:
+            raise ValueError("it has objects that it gives no class for")
+        objects = objects.changed(dict.fromkeys(unlisted, Row(OBJECT, Status.ACCEPTED)))
     annotation = Annotation(
         id=entry.id,
-        images=tuple(images[number] for number in entry.images),
+        images=tuple(own),
         grid=grid,
-        strokes=raster(entry.strokes),
-        edits=raster(None),
-        objects=raster(entry.objects),
-        rejected=raster(entry.rejected),
-        result=result,
+        strokes=pieces(entry.strokes),
+        edits=empty,
+        objects=objects.changed(),
+        result=Result(
+            array(entry.computed) if entry.computed else shown,
+            entry.solved or {},
+            settings_from(entry.result_settings) if entry.result_settings else None,
+            entry.has_objects,
+            entry.partial,
+            entry.weights,
+            tuple(entry.doubtful),
+            array(entry.tracks) or None,
+            entry.warning,
+            entry.held_for,
+        ),
         points=tuple(entry.points),
         shapes=tuple(entry.shapes),
-        elsewhere=patches(entry.elsewhere),
-        objects_elsewhere=patches(entry.objects_elsewhere),
-        rejected_elsewhere=patches(entry.rejected_elsewhere),
-        imported=patches(entry.imported),
         strokes_mark_box=entry.strokes_mark_box,
-        object_classes=entry.object_classes,
-        classes=completed(entry.classes),
-        job=entry.job or job_for(settings, entry.classes),
+        set_name=entry.set_name,
+        job=job_named(entry.job).key,
         parted=entry.parted,
-        settings=settings,
+        settings=settings_from(entry.settings),
+        classifier=None if entry.classifier is None else classifiers[entry.classifier],
+        job_settings={job: settings_from(one) for job, one in entry.job_settings.items()},
+        set_aside=aside and replace(aside, images=()),
         stack=entry.stack,
         truths=tuple(
-            Truth(Raster.of(read(t.array)), t.options, t.notes) if t else None for t in entry.truths
+            Truth(LabelStore.of(read(t.array)), t.options, t.notes) if t else None
+            for t in entry.truths
         ),
         case=entry.case,
     )
-    if edited := raster(entry.edited):
+    if edited := array(entry.edited):
         where = edited.read() > 0
         annotation = annotation.edited([(..., where, shown.read()[where])])
-    if entry.solved is None:
-        with suppress(InputError):  # Seeds that cannot be used still open.
-            return accepted(annotation)
     return annotation

@@ -1,16 +1,21 @@
 """Look-alikes are objects with lasting ids, as soon as there are dabs."""
 
+import json
+import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import napari_egsis as egsis
-from napari_egsis.plugin.segment.classifying import tutor
-from napari_egsis.plugin.segment.objects import finder
+from napari_egsis.project.storage.files import read_project
+from napari_egsis.workflows import training
 from tests.plugin.bench import Bench
-from tests.plugin.crowd import CENTRES, DISKS, crowd, dabs, ids_at
+from tests.plugin.crowd import DISKS, crowd, dabs, ids_at
 from tests.support import disc
+
+STORED = Path(__file__).parents[3] / "stored"
 
 
 def start(bench, job, image=None):
@@ -32,10 +37,11 @@ def test_objects_are_the_apis_and_keep_their_ids(bench, job):
     assert ids_at(bench.kept.data) == first
 
 
-@pytest.mark.parametrize(("job", "module"), [("find", finder), ("classify", tutor)])
-def test_parting_and_the_least_size_need_no_new_fit(bench, monkeypatch, job, module):
+@pytest.mark.parametrize("job", ["find", "classify"])
+def test_parting_and_the_least_size_need_no_new_fit(bench, monkeypatch, job):
     start(bench, job)
-    monkeypatch.delattr(module, "learn")
+    monkeypatch.delattr(training, "learn")
+    monkeypatch.delattr(training.Fit, "to_dabs")
     settings = bench.workspace.present.settings
     bench.choose(settings=replace(settings, parting=-1))
     pair = ids_at(bench.kept.data)[3:5]
@@ -64,15 +70,22 @@ def test_in_a_volume_an_object_has_one_id_on_all_slices(bench):
 
 
 def test_a_result_that_was_saved_without_objects_stays_until_it_is_renewed(bench, tmp_path):
-    bench.start(crowd(), dabs(), {"job": "regions"})
-    bench.choose(settings=egsis.Settings(reach="image"))
-    bench.do(bench.workspace.change, "", replace(bench.workspace.present, job="find"))
-    again = Bench.opening(bench.save(tmp_path / "older.egsis"))
-    np.testing.assert_array_equal(again.result.data, bench.result.data)
-    assert again.kept is None
+    """Version 1 found look-alikes as one class, and did not part them."""
+    with zipfile.ZipFile(STORED / "version-1.egsis") as old:
+        members = {name: old.read(name) for name in old.namelist()}
+    index = json.loads(members["work.json"].replace(b'"local"', b'"image"'))
+    index["layers"] = [one for one in index["layers"] if one["options"]["role"] != "shapes"]
+    members["work.json"] = json.dumps(index)
+    with zipfile.ZipFile(path := tmp_path / "older.egsis", "w") as new:
+        for name, content in members.items():
+            new.writestr(name, content)
+    stored, again = read_project(path).present, Bench.opening(path)
+    assert (again.workspace.present.job, bool(stored.result.labels)) == ("find", True)
+    np.testing.assert_array_equal(again.result.data, stored.labels())
+    assert not again.workspace.present.objects.predicted
     assert "Press 'Segment'" in again.status
     again.do(again.controller.segment)
-    assert again.kept.data.max() == len(CENTRES)
+    assert again.workspace.present.objects.predicted
 
 
 def test_an_edit_of_the_hidden_result_counts_as_a_stroke(bench):

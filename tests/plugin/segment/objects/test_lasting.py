@@ -8,8 +8,7 @@ from napari.layers import Labels
 
 from napari_egsis.plugin.segment import advice
 from napari_egsis.project.classes import Class
-from napari_egsis.project.objects.completeness import shortfall
-from napari_egsis.project.storage.files import open_project
+from napari_egsis.project.storage.files import read_project
 from tests.plugin.crowd import CENTRES, DISKS, correct, crowd, dabs, ids_at
 from tests.support import disc
 
@@ -31,7 +30,7 @@ def bring(bench, labels=SOME):
 
 
 def saved(bench, folder):
-    return open_project(bench.save(folder / "work.egsis")).present
+    return read_project(bench.save(folder / "work.egsis")).present
 
 
 def click(bench, place):
@@ -53,11 +52,12 @@ def test_ids_outlast_detours_and_saving_on_the_way(bench, tmp_path):
     assert ids_at(bench.kept.data) == ids
     bench.choose(settings=replace(settings, min_size=5000))
     assert "Merged" not in bench.status
+    assert ids_at(saved(bench, tmp_path).objects.former.read())[2:] == ids[2:]
     bench.choose(settings=settings)
     assert ids_at(bench.kept.data) == ids
     assert "Merged" not in bench.status
     bench.choose(job="outline")
-    assert ids_at(saved(bench, tmp_path).result.former.read())[2:] == ids[2:]
+    assert ids_at(saved(bench, tmp_path).objects.labels.read()) == ids
     bench.choose(job="find")
     assert ids_at(bench.kept.data) == ids
 
@@ -71,10 +71,10 @@ def test_parting_anew_brings_back_the_objects_of_every_image(bench):
     bench.go_to("first")
     part(bench, False)
     part(bench)
-    assert shortfall(bench.workspace.project.annotations[1]) == "This image is not segmented yet."
+    assert bench.caveats(bench.workspace.project.annotations[1]) == []
     bench.go_to("second")
-    assert ids_at(bench.kept.data) == ids_at(second.all_objects())
-    bench.do(bench.workspace.set_result, replace(second.result, objects=None, object_classes={}))
+    assert ids_at(bench.kept.data) == ids_at(second.objects.labels.read())
+    bench.do(bench.workspace.set_result, second.without_result())
     assert all(ids_at(bench.kept.data)[3:])
 
 
@@ -92,7 +92,7 @@ def test_a_series_keeps_its_ids_and_says_how_much_is_counted(bench):
     assert advice.total(bench.workspace.present)[0] == "<b>6 objects</b> so far"
     bench.do(bench.controller.segment)
     assert list(map(ids_at, bench.kept.data)) == ids
-    assert shortfall(bench.workspace.present) == ""
+    assert bench.caveats() == []
     bring(bench, np.array([SOME] * 3))
     assert advice.total(bench.workspace.present)[0] == "<b>6 objects</b>, 2 ids"
     assert "Imported 6 objects, with 2 ids" in bench.status
@@ -105,7 +105,7 @@ def test_imported_labels_stand_alone_before_a_run_and_after(bench, tmp_path):
         bring(bench)
         bench.choose(live=True)
         np.testing.assert_array_equal(bench.kept.data, SOME)
-    assert saved(bench, tmp_path).imported == bench.workspace.present.imported
+    assert saved(bench, tmp_path).objects.imported == bench.workspace.present.objects.imported
     bench.paint(bench.seeds, disc(SOME.shape, CENTRES[2], 3), 2)
     assert ids_at(bench.kept.data) == [7, 0, 10, 0, 0, 9]
     click(bench, CENTRES[1])
@@ -133,10 +133,10 @@ def test_saving_and_leaving_wait_for_queued_corrections(bench, tmp_path):
     bring(bench, SOME + 3 * DISKS[1] + 4 * DISKS[2])
     correct(bench, "delete")
     delete(*CENTRES[:2])
-    assert saved(bench, tmp_path).objects.ids == {4, 9}
+    assert saved(bench, tmp_path).objects.accepted.ids == {4, 9}
     delete(CENTRES[2])
     bench.do(bench.workspace.show, None)
-    assert bench.workspace.project.annotations[0].objects.ids == {9}
+    assert bench.workspace.project.annotations[0].objects.accepted.ids == {9}
 
 
 def test_classes_while_proofreading(bench):
@@ -147,7 +147,7 @@ def test_classes_while_proofreading(bench):
     correct(bench, "add")
     bench.do(bench.tools.choose_class, 3)
     bench.do(bench.controller.proofreading.draw, np.transpose([CENTRES[2]]))
-    assert bench.workspace.present.object_names() == {7: "object", 9: "object", 10: "class 3"}
+    assert bench.class_names() == {7: "object", 9: "object", 10: "class 3"}
     bench.do(bench.tools.edit_class, Class(3, "object", "#ff0000"))
     assert "Another class" in bench.problem
     bench.do(bench.tools.remove_class)

@@ -7,8 +7,8 @@ import pytest
 import tifffile
 
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
-from napari_egsis.plugin.segment.classifying import following
-from napari_egsis.plugin.segment.objects import finder
+from napari_egsis.plugin.segment import slides
+from napari_egsis.workflows import training
 from tests.plugin.bench import Bench
 from tests.plugin.crowd import CENTRES, DISKS, EMPTY, SHAPE, correct, crowd, dabs, ids_at, line
 from tests.plugin.user import CONTROL
@@ -56,7 +56,7 @@ def test_corrections_of_found_objects_outlast_runs_and_reopening(bench, tmp_path
 
     check(states[-1])
     with monkeypatch.context() as patch:
-        patch.delattr(finder, "learn")
+        patch.delattr(training.Trainer, "fit")
         again = Bench.opening(bench.save(tmp_path / "work.egsis"))
     np.testing.assert_array_equal(again.kept.data, states[-1])
     again.choose(settings=replace(again.workspace.present.settings, parting=0.3))
@@ -150,12 +150,12 @@ def test_a_correction_and_a_stroke_that_overtakes_it_both_count(bench, clock):
 
 
 def test_corrections_stay_as_the_window_follows_the_view(bench, monkeypatch):
-    monkeypatch.setattr(following, "WHOLE_PIXELS", 128**2)
-    monkeypatch.setattr(following, "_PLANE_SIDES", (128, 128))
+    monkeypatch.setattr(slides, "WHOLE_PIXELS", 128**2)
+    monkeypatch.setattr(slides, "_PLANE_SIDES", (128, 128))
 
     def look(column):
         bench.viewer.layers["image"].corner_pixels = np.array([[0, column], [63, column + 127]])
-        bench.do(following.follow, bench.workspace)
+        bench.do(slides.follow, bench.workspace)
 
     bench.start(np.hstack([crowd(n) for n in range(3)]), None, {"job": "classify"})
     bench.do(bench.workspace.choose, "parting", lambda a: replace(a, parted=True))

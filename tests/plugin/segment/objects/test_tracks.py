@@ -8,18 +8,15 @@ import tifffile
 from napari.layers import Layer
 
 import napari_egsis as egsis
+from napari_egsis.core.labels import LabelStore
 from napari_egsis.engine.progress import silent
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.plugin.layers.layer_data import image_data
 from napari_egsis.plugin.segment import advice
-from napari_egsis.plugin.segment.classifying.proofread import Proofread
-from napari_egsis.plugin.workspace.choosing import choose_stack
-from napari_egsis.plugin.workspace.course import Page
-from napari_egsis.plugin.workspace.importing_objects import LINK
-from napari_egsis.project.objects.completeness import shortfall
-from napari_egsis.project.objects.keeping import keep
-from napari_egsis.project.raster import Raster
+from napari_egsis.project.edits.importing import LINK
+from napari_egsis.project.edits.keeping import keep
 from napari_egsis.project.storage import files
+from napari_egsis.workflows.applying.corrections import Corrections
 from tests.films import agreement, dabs, film, left, right
 from tests.plugin.crowd import correct
 
@@ -38,14 +35,14 @@ def test_found_objects_appear_frame_by_frame_and_keep_their_ids(bench, meanwhile
     shown = []
 
     def look():
-        shown.append(bench.workspace.present.all_objects().any(axis=(1, 2)).tolist())
+        shown.append(bench.workspace.present.objects.labels.read().any(axis=(1, 2)).tolist())
         if len(shown) == 3:
             bench.controller.cancel()
 
     meanwhile(look)
     bench.do(bench.seeds.data_setitem, SEEDS.nonzero(), SEEDS[SEEDS > 0])
     assert shown == [[False, True, False, False], [True] + [False] * 3, [True, True, False, False]]
-    assert shortfall(bench.workspace.present) == "Only 2 of 4 frames are segmented."
+    assert bench.caveats() == ["Only 2 of 4 frames are segmented."]
     assert advice.total(bench.workspace.present)[0] == "<b>4 objects</b> so far"
     bench.do(bench.controller.segment)
     assert followed(bench.kept.data)
@@ -73,7 +70,9 @@ def test_a_classifier_links_once_the_slider_has_been_to_every_frame(bench):
     assert followed(ids.searchsorted(bench.kept.data))
     correct(bench, "delete", (2, *right(2)))
     predicted = egsis.link_objects(TRUTH)
-    applied, _ = Proofread((Page.of(bench.workspace.present),)).apply(predicted, {"a": [[1, 2]]})
+    applied, _ = Corrections.of([bench.workspace.present], {2: "a"}).apply(
+        predicted, {"a": [[1, 2]]}
+    )
     assert [np.unique(one).tolist() for one in applied] == [
         np.unique(one).tolist() for one in bench.kept.data
     ]
@@ -97,8 +96,10 @@ def test_keeping_tells_touching_objects_apart_as_track_does_also_in_a_saved_proj
     tracked = egsis.track(images, seeds)
     assert min(agreement(tracked, truth, label) for label in (2, 3)) > 0.8
     files.save_project(path := tmp_path / "film.egsis", bench.workspace.project.snapshot(), silent)
-    reopened = files.open_project(path).present
-    np.testing.assert_array_equal(keep(reopened)[0].objects.read(), np.maximum(tracked, 1) - 1)
+    reopened = files.read_project(path).present
+    np.testing.assert_array_equal(
+        keep(reopened)[0].objects.accepted.read(), np.maximum(tracked, 1) - 1
+    )
 
 
 def test_an_outline_in_the_gap_of_a_track_joins_it(bench):
@@ -106,8 +107,8 @@ def test_an_outline_in_the_gap_of_a_track_joins_it(bench):
     present = bench.workspace.present
     tracks = present.result.tracks.read()
     tracks[2] = 0
-    result = replace(present.result, tracks=Raster.of(tracks))
-    assert followed(keep(replace(present, result=result))[0].objects.read())
+    result = replace(present.result, tracks=LabelStore.of(tracks))
+    assert followed(keep(replace(present, result=result))[0].objects.accepted.read())
 
 
 @pytest.mark.parametrize("slider", [False, True])
@@ -126,7 +127,7 @@ def test_labelling_an_axis_as_time_makes_a_series_in_one_step(bench, slider):
 def test_a_stack_that_the_user_chose_stays_and_that_is_said(bench):
     bench.start(IMAGES)
     for stack in ("each plane", "volume"):
-        bench.do(choose_stack, bench.workspace, stack)
+        bench.do(bench.workspace.choose_stack, stack)
     bench.do(setattr, bench.viewer.layers["image"], "axis_labels", TIMED["axis_labels"])
     assert bench.workspace.present.stack == "volume"
     assert "stays 'volume', as you chose" in bench.problem

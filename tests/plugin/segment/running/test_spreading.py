@@ -1,18 +1,15 @@
 """An outline spreads through slices or frames in plain sight, and can be stopped and corrected."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import tifffile
 
-from napari_egsis.batch.recipe import Recipe
+from napari_egsis.core.labels import LabelStore
 from napari_egsis.io.cases import Case, load_inputs
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.plugin.contributions import writers
 from napari_egsis.project.annotation import Result
-from napari_egsis.project.marks import accepted
-from napari_egsis.project.raster import Raster
+from napari_egsis.workflows.datasets.recipe import Recipe
 from tests.plugin.bench import Bench
 from tests.support import disc, iou
 
@@ -52,9 +49,9 @@ def test_it_appears_one_by_one_as_no_step(bench, noun, meanwhile):
     meanwhile(pytest.fail)
     bench.do(bench.controller.redo)
     np.testing.assert_array_equal(bench.result.data, whole)
-    (index,) = bench.workspace.present.result.doubtful[0].values()
+    (index,) = bench.workspace.present.result.uncertain[0].values()
     assert f"The least certain is {noun} {index}" in bench.status
-    for place in bench.workspace.present.result.doubtful[:2]:
+    for place in bench.workspace.present.result.uncertain[:2]:
         bench.do(bench.controller.go_to_least_certain)
         assert bench.viewer.dims.current_step[0] == place[0]
 
@@ -107,9 +104,10 @@ def test_a_stroke_interrupts_it_and_shows_first(bench, noun, meanwhile, tmp_path
 def test_a_series_from_before_objects_were_followed_opens_as_it_was(bench):
     bench.start(IMAGE, **KINDS["frame"])
     mark(bench)
-    lent = Raster.of(np.broadcast_to(bench.result.data[1], TRUTH.shape))
-    old = accepted(replace(bench.workspace.present, result=Result(lent)))
-    bench.do(bench.workspace.set_result, old.result)
+    lent = LabelStore.of(np.broadcast_to(bench.result.data[1], TRUTH.shape))
+    present = bench.workspace.present
+    stamps = {key: (marks, "") for key, (marks, _) in present.result.solved.items()}
+    bench.do(bench.workspace.set_result, present.with_result(Result(lent, stamps)))
     np.testing.assert_array_equal(bench.result.data, lent.read())
 
 

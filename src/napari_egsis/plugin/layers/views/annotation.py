@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from napari_egsis.plugin.layers.transforms import place
 from napari_egsis.plugin.layers.views import contents
 from napari_egsis.plugin.layers.views.watch import Call, Watch
 from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.proofreading import repainted
+from napari_egsis.project.edits.objects import repainted
 from napari_egsis.project.view import Look
 
 _STEPS = {"seeds": "a stroke", "result": "an edit of the result", "kept": "an edit of the objects"}
@@ -29,6 +30,15 @@ class Calls:
     undo: Call
     redo: Call
     refused: Callable[[str], None]
+    caveats: Callable[[Annotation, bool], str]
+    """Says why an annotation's objects, or else its classes, may be incomplete or outdated."""
+
+
+class _Caveats(partial[str]):
+    """A note that the writers call. A duplicate of the layer is the user's own, and has none."""
+
+    def __deepcopy__(self, _memo: Any) -> None:
+        return None
 
 
 class AnnotationLayers:
@@ -36,13 +46,14 @@ class AnnotationLayers:
         self,
         axes: ImageAxes,
         annotation: Annotation,
+        classes: contents.Classes,
         looks: Mapping[str, Look],
         found: Mapping[str, Any],
         calls: Calls,
     ) -> None:
         """`found` has the layers that a reader made for it, which may have been changed since."""
         self._axes, self._viewer, self._calls = axes, axes.viewer, calls
-        self.shown, self._looks = annotation, dict(looks)
+        self.shown, self.classes, self._looks = annotation, classes, dict(looks)
         self._watches: dict[str, Watch] = {}
         self._arrays: dict[str, Any] = {}
         """Only these are written in place, and only while no other layer shows them."""
@@ -53,7 +64,7 @@ class AnnotationLayers:
             if role in looks:
                 layer.name = looks[role].name
             if role == "seeds":
-                layer.colormap = contents.class_colors(annotation, role)
+                layer.colormap = contents.class_colors(self.classes, role)
         for role in contents.shown_roles(annotation, looks):
             if role not in found:
                 self._add(role)
@@ -71,7 +82,7 @@ class AnnotationLayers:
 
     @property
     def looks(self) -> dict[str, Look]:
-        aside = "result" if contents.shows_objects(self.shown) else None
+        aside = "result" if self.shown.result.has_objects else None
         return {
             r: Look(w.layer.name, w.layer.opacity, w.layer.visible or r == aside)
             for r, w in self._watches.items()
@@ -91,7 +102,7 @@ class AnnotationLayers:
             painted, watch.painted, watch.changed = watch.painted, [], False
             before, annotation = annotation, annotation.edited(painted) if painted else annotation
             try:
-                annotation = contents.taken_from(annotation, role, watch.layer)
+                annotation = contents.taken_from(annotation, role, watch.layer, self._object_class)
             except InputError as error:
                 self._calls.refused(str(error))
                 self._write(role, annotation)
@@ -118,11 +129,11 @@ class AnnotationLayers:
             annotation = contents.emptied(annotation, role)
         return f"deleting the {' and the '.join(map(_noun, gone))}", annotation
 
-    def push(self, annotation: Annotation) -> None:
+    def push(self, annotation: Annotation, classes: contents.Classes) -> None:
         before, self.shown = self.shown, annotation
-        if annotation is before:
+        recolored, self.classes = classes != self.classes, classes
+        if annotation is before and not recolored:
             return
-        recolored = annotation.classes != before.classes
         for role in contents.roles(annotation):
             content = contents.content(annotation, role)
             if role not in self._watches:
@@ -133,7 +144,7 @@ class AnnotationLayers:
             elif content != contents.content(before, role) or (recolored and role == "points"):
                 self._write(role, annotation)
             if recolored and role in ("seeds", "result") and role in self._watches:
-                self.get(role).colormap = contents.class_colors(annotation, role)
+                self.get(role).colormap = contents.class_colors(self.classes, role)
         self._set_result_aside(before)
         self._note()
 
@@ -149,7 +160,7 @@ class AnnotationLayers:
             if isinstance(layer, Labels):
                 note(layer, **calibration)
         if seeds := self.get("seeds"):
-            note(seeds, **self._axes.region_note(grid))
+            note(seeds, **self.shown.image.region_note(grid))
 
     def close(self) -> None:
         for role in reversed(contents.roles(self.shown)):
@@ -157,13 +168,15 @@ class AnnotationLayers:
                 self._remove(role)
 
     def _set_result_aside(self, before: Annotation) -> None:
-        aside = contents.shows_objects(self.shown)
-        if aside != contents.shows_objects(before) and (result := self.get("result")):
+        aside = self.shown.result.has_objects
+        if aside != before.result.has_objects and (result := self.get("result")):
             result.visible = not aside
 
     def _add(self, role: str) -> Any:
         placed = aligned(self._viewer, self._axes.layer, self.shown.grid)
-        data, options, kind = contents.layer_data(self.shown, role, placed, self._looks.get(role))
+        data, options, kind = contents.layer_data(
+            self.shown, self.classes, role, placed, self._looks.get(role)
+        )
         # A layer that is made hidden has no slice, and napari raises when a script writes into it.
         layer = Layer.create(
             data, options | {"visible": True} if role == "result" else options, kind
@@ -236,16 +249,17 @@ class AnnotationLayers:
             if isinstance(layer, Labels):
                 self._write_labels(role, contents.labels_of(annotation, role))
                 return
-            data, options = contents.prompt_data(annotation, role)
-            layer.selected_data = set()
+            data, options = contents.prompt_data(annotation, self.classes, role)
+            defaults, layer.selected_data = layer.feature_defaults, set()
             if role == "shapes":
                 layer.data = []
                 if data:
                     layer.add(data, shape_type=options["shape_type"])
-                return
-            defaults, layer.data = layer.feature_defaults, data
-            for name, value in options.items() if len(data) else ():
-                setattr(layer, name, value)
+                    layer.features = options["features"]
+            else:
+                layer.data = data
+                for name, value in options.items() if len(data) else ():
+                    setattr(layer, name, value)
             layer.feature_defaults = defaults.filter(layer.features.columns)
 
     def _write_labels(self, role: str, labels: Any) -> None:
@@ -264,7 +278,18 @@ class AnnotationLayers:
 
     def _note(self) -> None:
         for role in contents.NOUNS.keys() & self._watches.keys():
-            note(self.get(role), **contents.notes_for(self.shown, role))
+            note(self.get(role), **contents.notes_for(self.shown, self.classes, role))
+            if role in ("kept", "result"):
+                note(
+                    self.get(role),
+                    caveats=_Caveats(self._calls.caveats, self.shown, role == "kept"),
+                )
+
+    @property
+    def _object_class(self) -> int:
+        """The class of an object that is painted into the objects' layer."""
+        seeds = self.get("seeds")
+        return max(int(seeds.selected_label) if seeds else OBJECT, OBJECT)
 
 
 def usual_brush(annotation: Annotation) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.labels import LabelStore
 from napari_egsis.engine.seeds import OBJECT
 from napari_egsis.errors import check_same_shape
 from napari_egsis.io.painted_on import ENTRY
@@ -21,15 +22,16 @@ from napari_egsis.plugin.layers.layer_data import (
 from napari_egsis.plugin.layers.notes import KEY, LayerData, noted
 from napari_egsis.plugin.layers.painted_on import PaintedOn
 from napari_egsis.plugin.layers.transforms import level_array, without_first_axis
-from napari_egsis.project.annotation import Annotation, Truth
-from napari_egsis.project.classes import completed
+from napari_egsis.project.annotation import FIRST_SET, Annotation, Truth
+from napari_egsis.project.classes import Class, completed
+from napari_egsis.project.edits.objects import with_objects, without_proofreading
+from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.prompts import Point, Shape
-from napari_egsis.project.proofreading import with_objects
-from napari_egsis.project.raster import Raster
 from napari_egsis.project.view import Look
 
+Classes = tuple[Class, ...]
 CLASS = "class"
-"""The feature that gives a point its class. A point without one marks the object."""
+"""The feature that gives a point or a shape its class. One without it marks the first class."""
 NOUNS = {
     "kept": "objects",
     "result": "result",
@@ -59,7 +61,7 @@ def content(annotation: Annotation, role: str) -> Any:
     if role == "result":
         return tuple(filter(None, (annotation.result.labels, annotation.edits)))
     if role == "kept":
-        return tuple(filter(None, (annotation.objects, annotation.result.objects)))
+        return annotation.objects.labels
     return getattr(annotation, _FIELDS[role]) if role in _FIELDS else _truth(annotation, role)
 
 
@@ -67,13 +69,13 @@ def labels_of(annotation: Annotation, role: str) -> Array:
     if role == "result":
         return annotation.labels()
     if role == "kept":
-        objects = annotation.all_objects()
+        objects = annotation.objects.labels.read()
         return objects.astype(np.result_type(objects, np.uint16), copy=False)
     return annotation.strokes.read() if role == "seeds" else content(annotation, role).labels.read()
 
 
 def layer_data(
-    annotation: Annotation, role: str, placed: dict[str, Any], look: Look | None
+    annotation: Annotation, classes: Classes, role: str, placed: dict[str, Any], look: Look | None
 ) -> LayerData:
     """`placed` lays an array on the annotation's grid over the image."""
     if role not in NOUNS:
@@ -83,29 +85,27 @@ def layer_data(
             options.pop("colormap", None)
         options |= {**truth.options, "metadata": {KEY: {**truth.notes, "work": annotation.id}}}
         return data, options | (asdict(look) if look else {}), kind
-    look = look or Look(f"{annotation.image.name} {NOUNS[role]}", _OPACITIES.get(role, 1.0))
-    if role == "result" and shows_objects(annotation):
-        look = replace(look, visible=False)
-    options = asdict(look) | {"metadata": noted(role, **notes_for(annotation, role))}
+    noun = (
+        NOUNS[role] if annotation.set_name == FIRST_SET else f"{annotation.set_name} {NOUNS[role]}"
+    )
+    look = look or Look(f"{annotation.image.name} {noun}", _OPACITIES.get(role, 1.0))
+    if role == "result" and annotation.result.has_objects:
+        look = replace(look, visible=False)  # Its classes would tint the objects.
+    options = asdict(look) | {"metadata": noted(role, **notes_for(annotation, classes, role))}
     if role in ("points", "shapes"):
         ndim = prompt_axes(annotation, role)
-        data, own = prompt_data(annotation, role)
+        data, own = prompt_data(annotation, classes, role)
         own |= _POINTS_LOOK if role == "points" else {}
         return data, options | trailing(placed, ndim) | own | {"ndim": ndim}, role
-    colors = kept_colormap() if role == "kept" else class_colors(annotation, role)
+    colors = kept_colormap() if role == "kept" else class_colors(classes, role)
     return labels_of(annotation, role), options | placed | {"colormap": colors}, "labels"
 
 
-def shows_objects(annotation: Annotation) -> bool:
-    """If so, the result's layer is hidden, since its classes would tint the objects."""
-    return annotation.result.objects is not None
+def class_colors(classes: Classes, role: str) -> Any:
+    return colormap(classes, background=role == "seeds")
 
 
-def class_colors(annotation: Annotation, role: str) -> Any:
-    return colormap(annotation.classes, background=role == "seeds")
-
-
-def notes_for(annotation: Annotation, role: str) -> dict[str, Any]:
+def notes_for(annotation: Annotation, classes: Classes, role: str) -> dict[str, Any]:
     """What the writers record, and what scripts may look up."""
     entries: dict[str, Any] = {"work": annotation.id, "stack": annotation.stack}
     result = annotation.result
@@ -116,16 +116,23 @@ def notes_for(annotation: Annotation, role: str) -> dict[str, Any]:
             "partial": result.partial,
         }
     if role == "kept":
-        names = {str(n): name for n, name in annotation.object_names().items()}
-        return entries | {"names": names, "partial": result.partial and shows_objects(annotation)}
+        rows = annotation.objects.rows
+        known = {
+            one.id: one.name for one in completed(classes, {r.class_id for r in rows.values()})
+        }
+        names = {str(n): known[rows[n].class_id] for n in annotation.objects.labels.ids}
+        return entries | {
+            "names": names,
+            "partial": result.partial and annotation.result.has_objects,
+        }
     if role != "seeds":
         return entries
     return entries | {
-        "classes": list(map(asdict, annotation.classes)),
+        "classes": list(map(asdict, classes)),
         "settings": asdict(annotation.settings),
         "channel_axis": annotation.grid.channel_axis,
         "box": annotation.strokes_mark_box,
-        ENTRY: PaintedOn(annotation.images, annotation.grid),
+        ENTRY: PaintedOn(LazyImage.of(annotation), annotation.grid),
     }
 
 
@@ -135,12 +142,14 @@ def prompt_axes(annotation: Annotation, role: str) -> int:
     return len(places[0] if places else annotation.grid.shape)
 
 
-def prompt_data(annotation: Annotation, role: str) -> tuple[Any, dict[str, Any]]:
+def prompt_data(annotation: Annotation, classes: Classes, role: str) -> tuple[Any, dict[str, Any]]:
     if role == "shapes":
         kinds = [shape.kind for shape in annotation.shapes] or "rectangle"
-        return [np.array(s.corners) for s in annotation.shapes], SHAPES_LOOK | {"shape_type": kinds}
+        features = {CLASS: np.array([shape.label for shape in annotation.shapes], int)}
+        options = SHAPES_LOOK | {"shape_type": kinds, "features": features}
+        return [np.array(shape.corners) for shape in annotation.shapes], options
     labels = [point.label for point in annotation.points]
-    colors = {entry.id: entry.color for entry in completed(annotation.classes, labels)}
+    colors = {entry.id: entry.color for entry in completed(classes, labels)}
     places = [point.place for point in annotation.points]
     return np.reshape(places, (-1, prompt_axes(annotation, role))), {
         "features": {CLASS: np.array(labels, int)},
@@ -155,7 +164,7 @@ def trailing(placed: dict[str, Any], ndim: int) -> dict[str, Any]:
     return placed
 
 
-def taken_from(annotation: Annotation, role: str, layer: Any) -> Annotation:
+def taken_from(annotation: Annotation, role: str, layer: Any, class_id: int) -> Annotation:
     """With what the layer now holds. What differs in a result or the objects is a hand edit."""
     if role in ("points", "shapes"):
         now = points_of(layer) if role == "points" else shapes_of(layer)
@@ -168,10 +177,12 @@ def taken_from(annotation: Annotation, role: str, layer: Any) -> Annotation:
     shape = truth.labels.shape if truth else annotation.grid.shape
     check_same_shape(f"the new data of '{layer.name}'", data.shape, "the work", shape)
     if role == "kept":
-        return with_objects(annotation, data)
+        return with_objects(annotation, data, class_id)
     if role != "result":
-        labels = Raster.of(data)
-        return _with(annotation, role, replace(truth, labels=labels) if truth else labels)
+        value = (
+            replace(truth, labels=LabelStore.of(data)) if truth else annotation.strokes.write(data)
+        )
+        return _with(annotation, role, value)
     differs = data != annotation.labels()
     return annotation.edited([(..., differs, data[differs])]) if differs.any() else annotation
 
@@ -180,23 +191,31 @@ def emptied(annotation: Annotation, role: str) -> Annotation:
     if role == "result":
         return annotation.without_result()
     if role == "kept":
-        return annotation.without_proofreading()
+        return without_proofreading(annotation)
     if role not in NOUNS:
         return _with(annotation, role, None)
     value = content(annotation, role)
-    return _with(annotation, role, value.cleared() if isinstance(value, Raster) else ())
+    return _with(
+        annotation, role, value.cleared_in_window() if isinstance(value, LabelStore) else ()
+    )
 
 
 def points_of(layer: Any) -> tuple[Point, ...]:
-    column = layer.features.get(CLASS, pd.Series([OBJECT] * len(layer.data)))
-    labels = [int(n) if n >= 1 else OBJECT for n in pd.to_numeric(column, errors="coerce")]
-    rows = zip(layer.data.tolist(), layer.size.tolist(), labels, strict=True)
+    rows = zip(layer.data.tolist(), layer.size.tolist(), _classes_in(layer), strict=True)
     return tuple(Point(tuple(place), float(size), label) for place, size, label in rows)
 
 
 def shapes_of(layer: Any) -> tuple[Shape, ...]:
-    rows = zip(layer.shape_type, layer.data, strict=True)
-    return tuple(Shape(kind, tuple(map(tuple, corners.tolist()))) for kind, corners in rows)
+    rows = zip(layer.shape_type, layer.data, _classes_in(layer), strict=True)
+    return tuple(
+        Shape(kind, tuple(map(tuple, own.tolist())), max(n, OBJECT)) for kind, own, n in rows
+    )
+
+
+def _classes_in(layer: Any) -> list[int]:
+    """While a shape is being drawn, napari's features have a row for it, and its data none."""
+    column = layer.features.get(CLASS, pd.Series([OBJECT] * len(layer.data)))[: len(layer.data)]
+    return [int(n) if n >= 1 else OBJECT for n in pd.to_numeric(column, errors="coerce")]
 
 
 def _truth(annotation: Annotation, role: str) -> Truth | None:
@@ -219,6 +238,6 @@ def _alike(ours: tuple[Any, ...], theirs: tuple[Any, ...]) -> bool:
     def close(a: Any, b: Any) -> bool:
         if isinstance(a, Point) or a.kind != b.kind or np.shape(a.corners) != np.shape(b.corners):
             return a == b
-        return np.allclose(a.corners, b.corners, rtol=1e-6, atol=1e-5)
+        return a.label == b.label and np.allclose(a.corners, b.corners, rtol=1e-6, atol=1e-5)
 
     return len(ours) == len(theirs) and all(map(close, ours, theirs))

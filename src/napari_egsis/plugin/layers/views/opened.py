@@ -12,7 +12,7 @@ from napari_egsis.plugin.layers.placement import calibration_note, placement
 from napari_egsis.plugin.layers.views import contents
 from napari_egsis.plugin.layers.views.images import image_layer_data
 from napari_egsis.project.document import Project
-from napari_egsis.project.storage.files import open_project
+from napari_egsis.project.storage.files import read_project
 
 OPENED = "egsis project"
 
@@ -31,7 +31,7 @@ class Opened:
 
 def project_data(path: Path) -> list[LayerData]:
     """The layers of the annotation that was on screen. They carry the rest."""
-    project = open_project(path)
+    project = read_project(path)
     annotation = project.present
     assert annotation
     layers: dict[int | str, LayerData] = {}
@@ -43,7 +43,9 @@ def project_data(path: Path) -> list[LayerData]:
         calibration = calibration_note(first, grid, placed)
         looks = project.views[annotation.id].looks
         for role in contents.shown_roles(annotation, looks):
-            data = layers[role] = contents.layer_data(annotation, role, placed, looks.get(role))
+            data = layers[role] = contents.layer_data(
+                annotation, project.classes, role, placed, looks.get(role)
+            )
             if data[2] == "labels" and role in contents.NOUNS:
                 data[1]["metadata"][KEY] |= calibration
     for part, (_, options, _) in layers.items():

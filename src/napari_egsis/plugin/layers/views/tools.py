@@ -47,10 +47,11 @@ def take_tool(
         layer.visible = True
     if viewer.layers.selection.active is not layer:
         viewer.layers.selection.active = layer
-    if role == "points":
-        layer.selected_data = set()  # Or the last point would change too.
+    if role != "seeds":
+        layer.selected_data = set()  # Or the last point or shape would change too.
         layer.feature_defaults = layer.feature_defaults.assign(**{CLASS: label})
-        colors = {entry.id: entry.color for entry in completed(layers.shown.classes, [label])}
+    if role == "points":
+        colors = {entry.id: entry.color for entry in completed(layers.classes, [label])}
         layer.current_face_color, layer.current_size = colors[label], seeds.brush_size
     layer.mode = mode
 

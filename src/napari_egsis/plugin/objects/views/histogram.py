@@ -8,7 +8,7 @@ from qtpy.QtCore import QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QPainter
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
-from napari_egsis.plugin.objects.filters import (
+from napari_egsis.workflows.exports.filters import (
     Exclusion,
     Filter,
     Histogram,

@@ -9,9 +9,9 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.plugin.objects.filters import category_text
 from napari_egsis.plugin.objects.listing import Listing
 from napari_egsis.plugin.widgets.buttons import CHOSEN
+from napari_egsis.workflows.exports.filters import category_text
 
 _ROOT = QModelIndex()
 _TEXT, _ALIGNMENT = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.TextAlignmentRole

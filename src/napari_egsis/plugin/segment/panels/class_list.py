@@ -50,14 +50,15 @@ class ClassList(Container[Any]):
         self.add = button("Add", "Add a class.", added)
         self.color = button("Color", "Change the chosen class's color.", self._recolor)
         self.delete = button(
-            "Remove", "Remove the chosen class, with its strokes and objects.", removed
+            "Remove",
+            "Remove the chosen class, with its strokes and objects on all images.",
+            removed,
         )
         self.append(group(self.add, self.color, self.delete))
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.native.layout().insertWidget(0, self.view, 1)
 
-    def show_classes(self, classes: tuple[Class, ...], current: int, *, more: bool) -> None:
-        show_if(self.add, more)
+    def show_classes(self, classes: tuple[Class, ...], current: int) -> None:
         show_if(self.delete, len(classes) > 2)
         self.delete.enabled = current > OBJECT
         if (classes, current) == (self._classes, self._current):

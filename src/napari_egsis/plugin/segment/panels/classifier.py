@@ -1,5 +1,6 @@
 """The Segment dock's panel for a classifier: the least certain images, and 'Apply to all'."""
 
+from functools import partial
 from html import escape
 from typing import Any, get_args
 
@@ -8,26 +9,26 @@ from qtpy.QtCore import Qt, QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QApplication, QListWidget
 
-from napari_egsis.batch.results import Format
-from napari_egsis.plugin.jobs.weights import require_weights
-from napari_egsis.plugin.segment.classifying.export import TABLE
-from napari_egsis.plugin.segment.classifying.members import Member
-from napari_egsis.plugin.segment.classifying.survey import Finding
+from napari_egsis.batch.resuming import Format
 from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.plugin.segment.ranking import Finding
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import CHOSEN
 from napari_egsis.plugin.widgets.parts import Choice, button, row, set_quietly, show_if, text_label
+from napari_egsis.plugin.workspace.applying import Applying
 from napari_egsis.plugin.workspace.choosing import go_to
+from napari_egsis.plugin.workspace.members import Member
+from napari_egsis.workflows.applying.folder import TABLE
 
 
 class ClassifierPanel(Container[Any]):
     def __init__(self, controller: SegmentController) -> None:
         self._workspace, self._job, act = (
             controller.workspace,
-            controller.classifying,
+            controller.applying,
             controller.action,
         )
-        job = self._job
+        job, self._ranking = self._job, controller.ranking
         self.heading, self.caveat, self.news = text_label(), text_label(), text_label()
         self.images = QListWidget()
         self.images.setFixedHeight(62)
@@ -40,7 +41,7 @@ class ClassifierPanel(Container[Any]):
             "Apply to all…",
             "Write every image's result, and a report, to a folder. With parting on, the results "
             f"are objects, with your proofreading, and {TABLE} has a row for each.",
-            act(self._apply),
+            act(partial(ask_and_apply, job)),
         )
         self.apply.native.setStyleSheet("font-weight: bold")
         self.kind = Choice(
@@ -50,6 +51,7 @@ class ClassifierPanel(Container[Any]):
         self.progress, self.cancel = ProgressBar(max=100), button("Cancel", "", job.cancel)
         self.command = LineEdit()
         self.command.native.setReadOnly(True)
+        self.command.native.setPlaceholderText("Save, for the command")
         self.command.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.copy = button("Copy", "Copy the command that does the same.", self._copy)
         self.report = button("Report", "Open it in the browser.", self._open_report)
@@ -63,44 +65,54 @@ class ClassifierPanel(Container[Any]):
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(3)
         self.native.layout().addWidget(self.images)
-        job.survey.changed.connect(self.refresh)
-        job.changed.connect(self.refresh)
-        job.writer.idled.connect(self.refresh)
-        job.writer.progressed.connect(self._progressed)
+        self._ranking.changed.connect(self.refresh)
+        self._links: list[tuple[Any, Any]] = [
+            (job.changed, self.refresh),
+            (job.writer.idled, self.refresh),
+        ]
+        self._links.append((job.writer.progressed, self._progressed))
+        for signal, slot in self._links:
+            signal.connect(slot)
+
+    def release(self) -> None:
+        """Stop listening to the run, which outlasts the dock."""
+        for signal, slot in self._links:
+            signal.disconnect(slot)
 
     def refresh(self) -> None:
         job = self._job
-        show_if(self, self._workspace.choices.job == "classify" or job.writer.busy)
+        show_if(self, self._workspace.choices.step.shared or job.writer.busy or bool(job.news))
         if self.native.isHidden():
             return
-        self._rank(job.survey.ranking())
+        self._rank(self._ranking.ranked())
         show_if(self._actions, not job.writer.busy)
         show_if(self._running, job.writer.busy)
         for label, text in ((self.news, job.news), (self.caveat, self._caveat())):
             set_quietly(label, text)
             show_if(label, bool(text))
         if self.command.tooltip != (tip := f"<p>{escape(job.command)}</p>"):
-            self.command.value, self.command.tooltip = job.command.replace("\n", "; "), tip
+            self.command.value, self.command.tooltip = job.command, tip
             self.command.native.setCursorPosition(0)
-        show_if(self._same, bool(job.command))
+        show_if(self._same, bool(job.command or job.report))
+        self.copy.enabled = bool(job.command)
         show_if(self.report, job.report is not None)
 
     def _caveat(self) -> str:
-        """What of the user's proofreading would be missing from the results."""
-        parted, annotations = self._workspace.choices.parted, self._workspace.project.annotations
-        jobs = {one.job for one in annotations if one.is_proofread}
-        if not parted:
-            return "Without parting, the results lack your kept objects." * ("classify" in jobs)
-        said = {
-            "Objects from other jobs are left out.": jobs - {"classify"},
-            "The command keeps proofread results, but cannot make them.": (
-                self._job.command and "classify" in jobs
-            ),
-        }
-        return " ".join(text for text, applies in said.items() if applies)
+        """Say if the user's proofreading would be missing from the results."""
+        choices, project = self._workspace.choices, self._workspace.project.snapshot()
+        lost = not choices.wants_objects and any(
+            x.is_proofread for x in project.sharing(choices.set_name)
+        )
+        return "Without parting, the results lack your kept objects." * (
+            lost and choices.step.shared
+        )
 
     def _rank(self, ranking: list[tuple[Member, Finding | None]]) -> None:
-        project, shown, left = self._workspace.project, len(ranking) > 1, self._job.survey.left
+        project, shown, left = (
+            self._workspace.project,
+            len(ranking) > 1 and self._workspace.choices.step.shared,
+            self._ranking.left,
+        )
         self.images.setVisible(shown)
         show_if(self.heading, shown)
         set_quietly(self.heading, "Least certain first" + f" (looking at {left} more)" * bool(left))
@@ -131,11 +143,6 @@ class ClassifierPanel(Container[Any]):
     def _pick(self, item: Any) -> None:
         go_to(self._workspace, self._entries[self.images.row(item)])
 
-    def _apply(self) -> None:
-        require_weights(self._workspace.choices.settings, classifier=True)
-        if folder := dialogs.ask_for_folder("Choose or make a folder for the results"):
-            self._job.apply_to_all(folder)
-
     def _progressed(self, stage: str, share: float) -> None:
         self.progress.value = round(100 * share)
         self.progress.native.setFormat(stage)
@@ -146,3 +153,8 @@ class ClassifierPanel(Container[Any]):
 
     def _open_report(self) -> None:
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._job.report)))
+
+
+def ask_and_apply(applying: Applying) -> None:
+    if folder := dialogs.ask_for_folder("Choose or make a folder for the results"):
+        applying.apply_to_all(folder)

@@ -13,7 +13,6 @@ from napari_egsis.plugin.workspace.choosing import (
     channels_on_offer,
     choose_channel_axis,
     choose_channels,
-    choose_stack,
 )
 from napari_egsis.project.annotation import Stack
 
@@ -42,7 +41,7 @@ class ImageOptions(Fold):
             "stack",
             "Segment the volume or the plane on screen, or each of them. Outlines are then "
             "followed from one into the next.",
-            act(partial(choose_stack, workspace)),
+            act(workspace.choose_stack),
         )
         self.region = Choice(
             "region", "What 'New seeds' will cover. Only that is read.", act(tools.choose_region)

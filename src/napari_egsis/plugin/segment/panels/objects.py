@@ -12,14 +12,16 @@ from qtpy.QtWidgets import QSizePolicy
 from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.keys import CORRECTION_KEYS, DOUBT_KEY
-from napari_egsis.plugin.segment.objects.proofreading import HINTS
 from napari_egsis.plugin.segment.panels.painting import check_box
+from napari_egsis.plugin.segment.proofreading import HINTS
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import Entries, menu_button, toggle
 from napari_egsis.plugin.widgets.parts import button, row, set_quietly, show_if
 from napari_egsis.plugin.widgets.window import OBJECTS
-from napari_egsis.plugin.workspace.importing_objects import LINK, object_layers
-from napari_egsis.project.objects.tracks import can_link
+from napari_egsis.plugin.workspace.importing_objects import object_layers
+from napari_egsis.project.edits.importing import LINK
+from napari_egsis.project.edits.linking import can_link
+from napari_egsis.project.edits.setup import with_settings
 from napari_egsis.settings import Settings
 
 _STEPS = 10
@@ -94,27 +96,27 @@ class ObjectsPanel(Container[Any]):
 
     def refresh(self) -> None:
         choices, in_hand = self._workspace.choices, self._controller.proofreading.tool
-        settings, any_objects = choices.settings, choices.has_objects or choices.is_proofread
-        teaching = choices.job == "classify"
+        settings, any_objects = choices.settings, bool(choices.objects) or choices.is_proofread
+        teaching, wanted = choices.step.finds_objects is None, choices.wants_objects
         parting = f"Parting {settings.parting:+.1f}".replace("+0.0", "0")
-        show_if(self._sizes, choices.parted or teaching)
+        show_if(self._sizes, wanted or teaching)
         show_if(self.parted, teaching)
         show_if(self._parting_label, not teaching)
         for widget in (self.parting, self._size_label, self.min_size):
-            show_if(widget, choices.parted)
-        _name(self.parted, parting if choices.parted else "Part into objects")
-        set_quietly(self.parted, choices.parted)
+            show_if(widget, wanted)
+        _name(self.parted, parting if wanted else "Part into objects")
+        set_quietly(self.parted, wanted)
         set_quietly(self._parting_label, parting)
         set_quietly(self.parting, round(settings.parting * _STEPS))
         set_quietly(self.min_size, settings.min_size)
-        show_if(self._tools, choices.parted or any_objects)
-        show_if(self.total, choices.parted or any_objects)
-        show_if(self.table, choices.parted or any_objects)
-        _name(self.bring, "Import" if choices.parted or any_objects else "Import objects")
-        self._tools.enabled = any_objects or choices.result.objects is not None
+        show_if(self._tools, wanted or any_objects)
+        show_if(self.total, wanted or any_objects)
+        show_if(self.table, wanted or any_objects)
+        _name(self.bring, "Import" if wanted or any_objects else "Import objects")
+        self._tools.enabled = any_objects or choices.result.has_objects
         for tool, one in self.tools.items():
             one.native.setChecked(tool == in_hand)
-        show_if(self._ends, choices.parted or any_objects or choices.job == "outline")
+        show_if(self._ends, wanted or any_objects or choices.step.can_keep)
         total, self.total.tooltip = advice.total(choices)
         set_quietly(self.total, total)
 
@@ -123,7 +125,7 @@ class ObjectsPanel(Container[Any]):
 
     def _set(self, **changes: Any) -> None:
         self._workspace.choose(
-            "a change of settings", lambda a: a.with_settings(replace(a.settings, **changes))
+            "a change of settings", lambda a: with_settings(a, replace(a.settings, **changes))
         )
 
     def _entries(self) -> Entries:
@@ -135,8 +137,7 @@ class ObjectsPanel(Container[Any]):
 
         layers = {f"From '{x.name}'": partial(take, x) for x in object_layers(self._workspace)}
         entries: Entries = layers | {"From a file…": from_file}
-        present, axes = self._workspace.present, self._workspace.axes
-        if present and axes and can_link(present, axes.time_axis()):
+        if (present := self._workspace.present) and can_link(present):
             return {**entries, LINK: self._controller.action(self._controller.proofreading.link)}
         return entries
 

@@ -5,30 +5,21 @@ from functools import partial
 from html import escape
 from typing import Any
 
-from magicgui.widgets import CheckBox, Container, Label, RadioButton, Slider
+from magicgui.widgets import CheckBox, Container, Label, Slider
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 
+from napari_egsis.plugin.segment import uncertain
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.keys import LEAST_CERTAIN_KEY, TOOL_KEYS
 from napari_egsis.plugin.segment.panels.class_list import ClassList
+from napari_egsis.plugin.segment.running.state import Phase
 from napari_egsis.plugin.segment.shortcuts import REDO, UNDO, shortcut_text
-from napari_egsis.plugin.segment.spreading import doubts
-from napari_egsis.plugin.segment.tools import TOOLS
 from napari_egsis.plugin.widgets.buttons import toggle
 from napari_egsis.plugin.widgets.parts import button, group, row, set_quietly, show_if
-from napari_egsis.project.annotation import KEEPING, OUTLINING, Job
+from napari_egsis.project.edits.setup import with_settings
 from napari_egsis.project.view import Tool
 
-_JOBS: dict[Job, tuple[str, str]] = {
-    "outline": ("Outline one object", "Mark an object, keep it, and go on to the next."),
-    "regions": ("Label regions", "Give every pixel one of your classes."),
-    "find": ("Find all objects like these", "Mark a few, and get their look-alikes anywhere."),
-    "classify": (
-        "Teach once, apply to all",
-        "For a folder or a huge image: strokes on any image teach one classifier.",
-    ),
-}
 _TOOLS: dict[Tool, str] = {
     "brush": "Paint strokes of the chosen class.",
     "eraser": "Rub out strokes and points.",
@@ -38,25 +29,6 @@ _TOOLS: dict[Tool, str] = {
 }
 _LARGEST_BRUSH = 60
 _AFRESH = "Compute the result afresh."
-
-
-class JobPanel(Container[Any]):
-    def __init__(self, controller: SegmentController) -> None:
-        self._workspace = controller.workspace
-        question = Label(value="<b>What do you want to do?</b>")
-        self.buttons = {
-            job: RadioButton(text=text, tooltip=tip) for job, (text, tip) in _JOBS.items()
-        }
-        super().__init__(widgets=[question, *self.buttons.values()], labels=False)
-        self.margins = (0, 2, 0, 2)
-        self.native.layout().setSpacing(2)
-        choose = controller.action(controller.tools.choose_job)
-        for job, radio in self.buttons.items():
-            radio.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            radio.native.clicked.connect(lambda _=False, job=job: choose(job))
-
-    def refresh(self) -> None:
-        self.buttons[self._workspace.choices.job].native.setChecked(True)
 
 
 class PaintingPanel(Container[Any]):
@@ -126,11 +98,11 @@ class PaintingPanel(Container[Any]):
             self._controller.tools,
         )
         choices, project, in_hand = workspace.choices, workspace.project, tools.tool
-        self.classes.show_classes(tools.classes, tools.label, more=choices.job != "outline")
+        self.classes.show_classes(tools.classes, tools.label)
         for tool, widget in self.tools.items():
-            show_if(widget, tool in TOOLS[choices.job])
+            show_if(widget, tool in choices.step.tools)
             widget.native.setChecked(tool == in_hand)
-            text = ("{}\n{}" if choices.job == "outline" else "{} ({})").format(
+            text = ("{}\n{}" if "box" in choices.step.tools else "{} ({})").format(
                 "Click" if tool == "points" else tool.title(), TOOL_KEYS[tool]
             )
             if widget.text != text:
@@ -143,14 +115,16 @@ class PaintingPanel(Container[Any]):
         set_quietly(self.far, choices.settings.reach == "image")
         set_quietly(self.live, project.controls.live)
         set_quietly(self.sam, choices.settings.prior == "sam2")
-        show_if(self.sam, choices.job in OUTLINING and choices.settings.method != "thesis")
+        show_if(self.sam, choices.step.seeded and choices.settings.method != "thesis")
         self._show_run()
-        show_if(self.far, choices.job == "regions")
+        show_if(self.far, choices.step.seeded and not choices.step.can_keep)
         self.outline.native.setChecked(controller.display.outline)
         self.hide_result.native.setChecked(controller.display.hidden)
-        show_if(self.keep, choices.job in KEEPING)
-        self.keep.text = "Keep all objects (K)" if choices.job == "find" else "Keep object (K)"
-        if self.keep.native.styleSheet() != (style := "font-weight: bold" * (not choices.parted)):
+        show_if(self.keep, choices.step.can_keep)
+        self.keep.text = "Keep all objects (K)" if choices.wants_objects else "Keep object (K)"
+        if self.keep.native.styleSheet() != (
+            style := "font-weight: bold" * (not choices.wants_objects)
+        ):
             self.keep.native.setStyleSheet(style)  # Found objects count without it.
         for widget, step, keys in (
             (self.undo, project.undoable, shortcut_text(UNDO)),
@@ -161,20 +135,20 @@ class PaintingPanel(Container[Any]):
 
     def _show_run(self) -> None:
         workspace, now = self._controller.workspace, self._controller.runs.situation
-        unfinished = workspace.choices.result.partial and not (now.awaited or now.streaming)
+        unfinished = workspace.choices.result.partial and now.phase in (Phase.IDLE, Phase.CANCELLED)
         if self.segment.text != (text := "Continue" if unfinished else "Segment"):
             self.segment.text = text
             self.segment.tooltip = "Finish the result." if unfinished else _AFRESH
-        show_if(self.least_certain, bool(workspace.choices.result.doubtful))
-        if workspace.choices.result.doubtful and workspace.axes:
-            text = f"{doubts.offer(workspace.axes, workspace.choices)} ({LEAST_CERTAIN_KEY})"
+        show_if(self.least_certain, bool(workspace.choices.result.uncertain))
+        if workspace.choices.result.uncertain and workspace.axes:
+            text = f"{uncertain.offer(workspace.axes, workspace.choices)} ({LEAST_CERTAIN_KEY})"
             if self.least_certain.text != text:
                 self.least_certain.text = text
 
     def _reach(self, far: bool) -> None:
         reach: Any = "image" if far else "local"
         self._controller.workspace.choose(
-            "a change of settings", lambda a: a.with_settings(replace(a.settings, reach=reach))
+            "a change of settings", lambda a: with_settings(a, replace(a.settings, reach=reach))
         )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from magicgui.widgets import Container
-from napari.utils.notifications import show_info
+from napari.utils.notifications import show_info, show_warning
 from qtpy.QtWidgets import QSizePolicy
 
 from napari_egsis.errors import InputError
@@ -14,11 +14,9 @@ from napari_egsis.io import classifier_file
 from napari_egsis.io.folders.questions import AmbiguousNamesError
 from napari_egsis.io.formats.endings import ZARR_FILES
 from napari_egsis.io.work import SUFFIX
-from napari_egsis.plugin.contributions.writers import write_ids
-from napari_egsis.plugin.jobs.weights import require_weights
 from napari_egsis.plugin.segment import advice
-from napari_egsis.plugin.segment.classifying import following
 from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.plugin.segment.panels.classifier import ask_and_apply
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import AMBER, BLUE, Entries, Notice, menu_button
 from napari_egsis.plugin.widgets.grouping import GroupingDialog
@@ -28,6 +26,7 @@ from napari_egsis.project.document import Project
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.storage.recovery import Offer, offers
 from napari_egsis.project.storage.references import OtherPixelsError
+from napari_egsis.workflows.exports.files import save_labels
 
 
 class ProjectPanel(Container[Any]):
@@ -37,7 +36,7 @@ class ProjectPanel(Container[Any]):
         self.open = button(
             "Open…",
             "Add images, each with its seeds and truth if it is a data set's case, or open a "
-            "project. For OME-Zarr, choose the zarr.json or .zattrs in its folder.",
+            "project or a classifier. For OME-Zarr, choose the zarr.json or .zattrs in its folder.",
             act(self.open_files),
         )
         self.folder = button(
@@ -110,9 +109,12 @@ class ProjectPanel(Container[Any]):
         paths = dialogs.ask_to_open_several("Open", dialogs.ANY_FILE)
         if len(paths) > 1 and any(path.suffix.lower() == SUFFIX for path in paths):
             raise InputError("Open a project on its own. Images can then be added to it.")
-        for path in paths:
+        for path in sorted(paths, key=lambda path: path.suffix.lower() == classifier_file.SUFFIX):
             try:
-                dialogs.add_file(workspace.viewer, path)
+                if path.suffix.lower() == classifier_file.SUFFIX:
+                    self._controller.open_classifier(path)
+                else:
+                    dialogs.add_file(workspace.viewer, path)
             except InputError as error:
                 errors.append(str(error))
                 continue
@@ -155,12 +157,12 @@ class ProjectPanel(Container[Any]):
         workspace, layers = self._workspace, self._workspace.layers
         include, teaching = (
             workspace.project.controls.include_images,
-            workspace.choices.job == "classify",
+            workspace.choices.searching.uses_classifier,
         )
 
         def export(role: str) -> Callable[[], None] | None:
             layer = layers and layers.get(role)
-            return partial(self._export, layer) if layer else None
+            return partial(self._export, layer.name, objects=role == "kept") if layer else None
 
         entries = {
             "Save as…": self._save_as,
@@ -170,6 +172,8 @@ class ProjectPanel(Container[Any]):
             "Export this result…": export("result"),
             "Export these objects…": export("kept"),
             "Export the classifier…": self._export_classifier if teaching else None,
+            "Open a classifier…": self._open_classifier if workspace.axes else None,
+            "Apply to all…": self._apply if workspace.project.annotations else None,
             "Group the folder's files…": self._regroup if workspace.project.folder else None,
             "Remove this image": self._controller.remove_image if workspace.present else None,
             "Recover unsaved work": self._storage.look_for_offers if offers() else None,
@@ -200,24 +204,26 @@ class ProjectPanel(Container[Any]):
         self._controller.set_controls(include_images=include)
         self._workspace.project.touch()
 
-    def _export(self, layer: Any) -> None:
-        if following.follows(self._workspace):
-            raise InputError(
-                "Only the part in view has a result. Use 'Apply to all' for the whole."
-            )
-        if path := dialogs.ask_to_save("Export labels", layer.name, ".tif"):
-            self._workspace.settle()
-            data, options, _ = layer.as_layer_data_tuple()
-            try:
-                write_ids(str(path), data, options)
-            except OSError as error:
-                raise InputError(str(error)) from error
-            show_info(f"Exported {path.name}.")
+    def _export(self, name: str, *, objects: bool) -> None:
+        workspace = self._workspace
+        if path := dialogs.ask_to_save("Export labels", name, ".tif"):
+            workspace.sync(everything=True)
+            project = workspace.project.snapshot()
+            if said := save_labels(path, workspace.needed()[0], project, objects=objects):
+                show_warning(f"Exported {path.name}, but: {said}")
+            else:
+                show_info(f"Exported {path.name}.")
+
+    def _apply(self) -> None:
+        ask_and_apply(self._controller.applying)
+
+    def _open_classifier(self) -> None:
+        if path := dialogs.ask_to_open("Open a classifier", f"*{classifier_file.SUFFIX}"):
+            self._controller.open_classifier(path)
 
     def _export_classifier(self) -> None:
-        require_weights(self._workspace.choices.settings, classifier=True)
         if path := dialogs.ask_to_save("Export the classifier", "objects", classifier_file.SUFFIX):
-            self._controller.classifying.save_classifier(path)
+            self._controller.applying.save_classifier(path)
 
     def _discard(self) -> None:
         offer = self._storage.offers[0]

@@ -9,7 +9,6 @@ from magicgui.widgets import CheckBox, PushButton
 
 from napari_egsis.io.settings_file import read_settings, write_settings
 from napari_egsis.plugin.segment.controller import SegmentController
-from napari_egsis.plugin.segment.overlays import OVERLAYS
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import Entries, menu_button
 from napari_egsis.plugin.widgets.parts import (
@@ -24,7 +23,9 @@ from napari_egsis.plugin.widgets.parts import (
 )
 from napari_egsis.plugin.widgets.settings_form import SettingsForm
 from napari_egsis.plugin.workspace.importing import import_seeds, import_trimap, importable
+from napari_egsis.project.edits.setup import with_settings
 from napari_egsis.settings import PRESETS, Settings
+from napari_egsis.workflows.overlays import OVERLAYS
 
 _ELSEWHERE = ("reach", "model", "parting", "min_size", "prior", "prior_model", "channels")
 """The settings that have a control of their own."""
@@ -146,4 +147,4 @@ class Overlays(Fold):
 
 
 def _use_settings(controller: SegmentController, settings: Settings) -> None:
-    controller.workspace.choose("a change of settings", lambda a: a.with_settings(settings))
+    controller.workspace.choose("a change of settings", lambda a: with_settings(a, settings))

@@ -9,7 +9,6 @@ from napari_egsis.engine.pretrained.weights import Weights, megabytes, needed
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.runner import Runner
 from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.objects.completeness import finds_objects
 from napari_egsis.settings import Settings
 
 
@@ -49,7 +48,7 @@ class Downloads:
             self.under_way = False
             self._inquire(lack)
 
-    def makeshift(self, annotation: Annotation) -> Settings | None:
+    def fallback(self, annotation: Annotation) -> Settings | None:
         """The settings that can be used meanwhile, if its own cannot."""
         settings = annotation.settings
         for lack in lacks(annotation):
@@ -87,7 +86,7 @@ class Downloads:
 
 
 def lacks(annotation: Annotation) -> list[Lack]:
-    classifier = annotation.job == "classify" or finds_objects(annotation)
+    classifier = annotation.uses_classifier
     return list(filter(None, map(_lack_of, needed(annotation.settings, classifier=classifier))))
 
 

@@ -7,8 +7,7 @@ from itertools import takewhile
 import numpy as np
 
 from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.objects.keeping import keep
-from napari_egsis.project.raster import Raster
+from napari_egsis.project.edits.keeping import keep
 
 
 class Keeps:
@@ -27,7 +26,7 @@ class Keeps:
         return before[len(self.waiting) :]
 
     def first(self, present: Annotation) -> Annotation:
-        return replace(self.waiting[0], result=present.result)
+        return self.waiting[0].with_result(present.result, present.objects)
 
     def take(self, present: Annotation) -> tuple[Annotation, list[int]]:
         """The work with the first one kept and the later marks left, and the ids that are kept."""
@@ -39,8 +38,7 @@ class Keeps:
 
 def _adds_to(later: Annotation, earlier: Annotation) -> bool:
     points, shapes = later.points[: len(earlier.points)], later.shapes[: len(earlier.shapes)]
-    classes = later.classes[: len(earlier.classes)]
-    before = replace(later, strokes=earlier.strokes, points=points, shapes=shapes, classes=classes)
+    before = replace(later, strokes=earlier.strokes, points=points, shapes=shapes)
     return before == earlier and (
         later.strokes == earlier.strokes
         or bool(later.strokes.read()[earlier.strokes.read() > 0].all())
@@ -52,10 +50,9 @@ def _carried(later: Annotation, earlier: Annotation, kept: Annotation) -> Annota
     if later.strokes != earlier.strokes:
         strokes = later.strokes.read()
         strokes = np.where(strokes == earlier.strokes.read(), kept.strokes.read(), strokes)
-        kept = replace(kept, strokes=Raster.of(strokes))
+        kept = replace(kept, strokes=kept.strokes.write(strokes))
     return replace(
         kept,
         points=kept.points + later.points[len(earlier.points) :],
         shapes=kept.shapes + later.shapes[len(earlier.shapes) :],
-        classes=later.classes,
     )

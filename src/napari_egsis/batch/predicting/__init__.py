@@ -1,1 +1,0 @@
-"""Apply a classifier to any number of images of any size."""

@@ -1,0 +1,164 @@
+"""An object set: a label image with a table that has a row for each object."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.labels import LabelStore
+from napari_egsis.core.window import Window
+
+STORES = ("labels", "rejected", "former", "imported")
+IMPORTED, DABBED_BEFORE_IMPORT = 1, 2
+"""The values of `ObjectSet.imported`."""
+
+
+class Status(StrEnum):
+    PREDICTED = "predicted"
+    """A step found the object, and its next run may change it."""
+    ACCEPTED = "accepted"
+    """The user kept, corrected or imported the object, so runs leave it alone."""
+    REJECTED = "rejected"
+    """The user deleted the object, and no run brings it back."""
+
+
+class Row(NamedTuple):
+    class_id: int
+    status: Status = Status.PREDICTED
+    parent: int = 0
+    """The id of the object in an earlier set that this one belongs to, or 0."""
+    predecessor: int = 0
+    """The id of the object in this set that this one descends from, or 0."""
+
+
+@dataclass(frozen=True)
+class ObjectSet:
+    labels: LabelStore
+    """The predicted and the accepted objects. An object has one id in all its frames."""
+    rejected: LabelStore
+    """The pixels that the user deleted, under the ids that they had."""
+    former: LabelStore
+    """Objects that earlier runs predicted. If a run finds one again, it gets its old id back."""
+    imported: LabelStore
+    """Where imported objects replace predictions, so that a run adds only newly dabbed objects."""
+    rows: Mapping[int, Row] = field(default_factory=dict)
+
+    @classmethod
+    def blank(cls, empty: LabelStore) -> Self:
+        return cls(empty, empty, empty, empty)
+
+    def __bool__(self) -> bool:
+        return bool(self.labels)
+
+    def ids(self, status: Status) -> list[int]:
+        return [number for number, row in self.rows.items() if row.status == status]
+
+    @cached_property
+    def next_id(self) -> int:
+        """The first id that no object has or had. Every new object gets its id from here."""
+        return (
+            max(max(ids, default=0) for ids in (self.rows, self.rejected.ids, self.former.ids)) + 1
+        )
+
+    @cached_property
+    def accepted(self) -> LabelStore:
+        if not self.ids(Status.ACCEPTED):
+            return self.labels.cleared()
+        return self.labels.without(self.ids(Status.PREDICTED))
+
+    @cached_property
+    def predicted(self) -> LabelStore:
+        accepted = self.ids(Status.ACCEPTED)
+        return self.labels.without(accepted) if accepted else self.labels
+
+    @cached_property
+    def corrections(self) -> tuple[Any, ...]:
+        """All that the user did to the set. No run changes this value."""
+        rows = {number: self.rows[number] for number in self.ids(Status.ACCEPTED)}
+        return self.accepted, rows, self.rejected, self.imported
+
+    def changed(self, rows: Mapping[int, Row] = {}, **stores: Any) -> Self:
+        """The set with these rows and stores. Its table is brought in line with its labels."""
+        new, table = replace(self, **stores), {}
+        for number, row in sorted({**self.rows, **rows}.items()):
+            if number in new.labels.ids:
+                table[number] = row
+            elif number in new.rejected.ids:
+                table[number] = row._replace(status=Status.REJECTED)
+        return replace(new, rows=table)
+
+    def accepting(self, ids: Collection[int], **fields: Any) -> Self:
+        """The set in which these objects are accepted, and have any other `fields` of a row."""
+        changes: dict[str, Any] = fields | {"status": Status.ACCEPTED}
+        return self.changed({number: self.rows[number]._replace(**changes) for number in ids})
+
+    def mapped(self, change: Callable[[LabelStore], LabelStore]) -> Self:
+        """The set with `change` applied to each of its stores."""
+        stores: dict[str, Any] = {name: change(getattr(self, name)) for name in STORES}
+        return self.changed(**stores)
+
+    def without_predictions(self) -> Self:
+        """The set in which the predicted objects have become former ones."""
+        if not self.predicted:
+            return self
+        found = self.predicted.read()
+        former = self.former.write(np.where(found, found, self.former.read()))
+        return self.changed(labels=self.accepted, former=former)
+
+    def seen_through(self, window: Window) -> Self:
+        """The set in another window. Predicted objects stay only inside it, for their ids."""
+        found, accepted = self.predicted.read(window), self.accepted.seen_through(window)
+        return self.changed(
+            labels=accepted.write(np.where(found, found, accepted.read())),
+            rejected=self.rejected.seen_through(window),
+            former=self.former.seen_through(window).cropped(),
+            imported=self.imported.seen_through(window),
+        )
+
+    def classes_of(self, labels: Array, background: int) -> Array:
+        """The class id of each pixel's object, and `background` where there is none."""
+        ids, numbers = np.unique(labels, return_inverse=True)
+        classes = [self.rows[n].class_id if n else background for n in ids.tolist()]
+        return np.array(classes, np.int64)[numbers].reshape(labels.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """The objects that a step found in one plane or volume, before they get their ids."""
+
+    labels: Array
+    """0 for the background, and labels that count from 1."""
+    classes: Array
+    """The class id of each label, with an unused entry for 0."""
+    dabs: Array | None = None
+    """A mask of where the user has marked one object, which linking must not split."""
+    parents: Array | None = None
+    """The id of each label's parent, with an unused entry for 0."""
+
+    @classmethod
+    def of(
+        cls, objects: Array, rows: Mapping[int, Row] | int = 1, dabs: Array | None = None
+    ) -> Self:
+        """Number objects that have any ids. `rows` gives their classes, or is the class of all."""
+        ids = np.union1d(objects[objects > 0], np.zeros(1, objects.dtype))
+        own = [Row(rows) if isinstance(rows, int) else rows[n] for n in ids[1:].tolist()]
+        classes, parents = np.array([(0, 0), *((row.class_id, row.parent) for row in own)]).T
+        return cls(ids.searchsorted(objects), classes, dabs, parents)
+
+    def sorted_by_class(self) -> Self:
+        """The same objects, numbered class by class, as tiled results number them."""
+        order = np.append(0, 1 + np.argsort(self.classes[1:], kind="stable"))
+        if (np.diff(order) > 0).all():
+            return self
+        parents = None if self.parents is None else self.parents[order]
+        labels = np.argsort(order).astype(self.labels.dtype)[self.labels]
+        return type(self)(labels, self.classes[order], self.dabs, parents)
+
+    def reshaped(self, shape: tuple[int, ...], index: Any = ...) -> Self:
+        """The same objects in another shape, after an `index` has cut out a part of them."""
+        dabs = None if self.dabs is None else self.dabs[index].reshape(shape)
+        return replace(self, labels=self.labels[index].reshape(shape), dabs=dabs)

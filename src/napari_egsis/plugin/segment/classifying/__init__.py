@@ -1,1 +1,0 @@
-"""The job of teaching one classifier on some images, and applying it to all."""

@@ -1,1 +1,0 @@
-"""Objects in the Segment dock: finding them live, and proofreading them."""

@@ -1,0 +1,61 @@
+"""The Segment dock's choice of an object set, and of the job that makes it."""
+
+from functools import partial
+from typing import Any
+
+from magicgui.widgets import Container, Label, RadioButton
+from qtpy.QtCore import Qt
+
+from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.plugin.widgets import dialogs
+from napari_egsis.plugin.widgets.buttons import Entries, menu_button
+from napari_egsis.plugin.widgets.parts import row, show_if
+from napari_egsis.project.edits.definitions import remove_set, rename_set
+from napari_egsis.project.job import JOBS
+
+
+class JobPanel(Container[Any]):
+    def __init__(self, controller: SegmentController) -> None:
+        self._controller, self._workspace = controller, controller.workspace
+        question = Label(value="<b>What do you want to do?</b>")
+        self.sets = menu_button(
+            "", "An image can have several sets of objects, such as nuclei and foci.", self._entries
+        )
+        self.sets.max_width, self.sets.max_height = 130, 20
+        self.sets.native.setStyleSheet("padding: 0 14px 0 4px")
+        steps = sorted(JOBS.values(), key=lambda step: (not step.seeded, step.shared))
+        self.buttons = {one.key: RadioButton(text=one.title, tooltip=one.tooltip) for one in steps}
+        super().__init__(widgets=[row(question, self.sets), *self.buttons.values()], labels=False)
+        self.margins = (0, 0, 0, 2)
+        self.native.layout().setSpacing(2)
+        choose = controller.action(controller.tools.choose_job)
+        for job, radio in self.buttons.items():
+            radio.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            radio.native.clicked.connect(lambda _=False, job=job: choose(job))
+
+    def refresh(self) -> None:
+        choices = self._workspace.choices
+        self.buttons[choices.job].native.setChecked(True)
+        show_if(self.buttons["saved classifier"], choices.classifier is not None)
+        if self.sets.text != (text := f"Set: {choices.set_name}"):
+            self.sets.text = text
+
+    def _entries(self) -> Entries:
+        workspace, name = self._workspace, self._workspace.choices.set_name
+        sets = workspace.project.definitions.sets
+        entries = {one: partial(workspace.choose_set, one) if one != name else None for one in sets}
+        entries |= {
+            "New set…": partial(self._name, "New set", "", self._controller.add_set),
+            "Rename this set…": partial(
+                self._name, "Rename", name, partial(workspace.edit, rename_set, name)
+            ),
+            "Remove this set": partial(workspace.edit, remove_set, name) if sets[1:] else None,
+        }
+        return {title: call and self._controller.action(call) for title, call in entries.items()}
+
+    def _name(self, title: str, old: str, take: Any) -> None:
+        if (name := dialogs.ask_for_text(title, "The name of the object set:", old)) not in (
+            "",
+            old,
+        ):
+            take(name)

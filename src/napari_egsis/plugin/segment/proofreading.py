@@ -1,0 +1,308 @@
+"""The proofreading tools: take gestures in turn, have each worked out, and make a step of it."""
+
+from collections import deque
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from psygnal import Signal
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.seeds import OBJECT
+from napari_egsis.errors import InputError
+from napari_egsis.plugin.jobs.compiling import ensure_compiled
+from napari_egsis.plugin.jobs.runner import Runner
+from napari_egsis.plugin.layers.views.images import uncover
+from napari_egsis.plugin.layers.views.sketch import Sketch
+from napari_egsis.plugin.layers.views.viewpoint import look_closely
+from napari_egsis.plugin.segment.tools import Tools
+from napari_egsis.plugin.workspace.importing_objects import import_file, import_layer, link_frames
+from napari_egsis.plugin.workspace.session import Session
+from napari_egsis.project.lazy_image import LazyImage
+from napari_egsis.settings import Settings
+from napari_egsis.workflows.proofreading import (
+    Corrected,
+    Correction,
+    Corrector,
+    Doubts,
+    Gesture,
+    Target,
+)
+
+HINTS: dict[Correction, str] = {
+    "add": "Click on an object that was missed.",
+    "delete": "Click on a false object.",
+    "merge": "Draw through the pieces, or click on two.",
+    "split": "Draw across an object, or click on both parts.",
+}
+_RING = 2.2
+"""Around a doubt, in the objects' radii."""
+
+
+@dataclass(frozen=True)
+class _Task:
+    work: str
+    grid: Grid
+    part: Grid
+    job: Callable[[Target, Progress], Any]
+    deliver: Callable[[Target, Any], None]
+    corrects: bool = False
+
+
+class Proofreading:
+    told = Signal(str)
+    """What was just done."""
+
+    def __init__(self, session: Session, tools: Tools, runner: Runner) -> None:
+        self._session, self._workspace, self._tools = session, session.workspace, tools
+        self.runner, self._corrector = (
+            runner,
+            Corrector(partial(ensure_compiled, Settings(), objects=True)),
+        )
+        self._sketch: Sketch | None = None
+        self._tool: Correction | None = None
+        self._dab: tuple[Grid, Array] | None = None
+        """The first of two clicks, and its plane or volume."""
+        self._waiting: deque[_Task] = deque()
+        self._running: _Task | None = None
+        self._seen: set[Hashable] = set()
+        """The doubts that were shown, and the objects that were corrected."""
+        self._finishing = False
+        tools.correcting = lambda: self.tool is not None
+        runner.failed.connect(self._failed)
+        runner.idled.connect(self._next)
+
+    @property
+    def layer(self) -> Any:
+        """The one to draw in, for as long as it stays selected."""
+        return self._sketch.layer if self._sketch and self._sketch.is_selected else None
+
+    @property
+    def tool(self) -> Correction | None:
+        return self._tool if self.layer and self.layer.mode == "paint" else None
+
+    @property
+    def hint(self) -> str:
+        if not self.tool:
+            return "Choose a tool to correct it, or go on (N)." if self.layer else ""
+        if self._dab:
+            return f"Now click on the other {'part' if self.tool == 'split' else 'piece'}."
+        return HINTS[self.tool]
+
+    def use(self, tool: Correction) -> None:
+        layer = self._take_sketch().layer
+        self._drop_dab()
+        self._tool, layer.selected_label, layer.mode = tool, 1, "paint"
+        if tool in ("add", "split") and not self.runner.busy:
+            self._queue(self._corrector.prepare, lambda *_: None)
+
+    def draw(self, pixels: Array) -> None:
+        """The tool in hand went over (axis, count) pixels of the annotation's labels."""
+        if not (tool := self.tool):
+            return
+        annotation, axes, _ = self._workspace.needed()
+        part, first, self._dab = axes.present(annotation.grid), self._dab, None
+        self._workspace.problems.refuse("")
+        spans = zip(part.axes, annotation.grid.index(part), pixels, strict=True)
+        if any(a in part.fixed and (at != span.start).any() for a, span, at in spans):
+            self._failed("Each plane has its own objects. Correct them in the view of a plane.")
+            return
+        if dabs := tool in ("merge", "split") and pixels.shape[1] == 1:
+            if not first or first[0] != part:
+                self._dab = part, pixels
+                self.told.emit("")
+                return
+            pixels = np.hstack([first[1], pixels])
+        gesture = Gesture(tool, pixels, dabs, self._kind)
+        self._queue(
+            lambda target, progress: self._corrector.correct(target, gesture, progress),
+            self._apply,
+            corrects=True,
+        )
+
+    def next_doubt(self) -> None:
+        self._take_sketch()
+        self._queue(
+            lambda target, progress: self._corrector.doubts(target, self._seen, progress),
+            self._show_doubt,
+        )
+
+    def import_from(self, origin: Any) -> None:
+        """A Labels layer, or the path of a file."""
+        take = import_file if isinstance(origin, Path) else import_layer
+        self._begin_anew(take(self._workspace, origin, self._kind))
+
+    def link(self) -> None:
+        self._begin_anew(link_frames(self._workspace))
+
+    def _begin_anew(self, news: str) -> None:
+        """All the objects have other ids now."""
+        self.cancel()
+        self._corrector.forget()
+        self._seen = set()
+        self.told.emit(news)
+
+    def take_back(self) -> bool:
+        """Drop the last gesture that is not a step yet, if there is one."""
+        waiting = [task for task in self._waiting if task.corrects]
+        self._wipe()
+        if self._dab:
+            self._drop_dab()
+        elif waiting:
+            self._waiting.remove(waiting[-1])
+        elif self._running and self._running.corrects:
+            self.runner.cancel()
+            self._running = None
+        else:
+            return False
+        self.told.emit("Took that back.")
+        return True
+
+    def finish(self) -> None:
+        """Wait until each gesture so far is a step."""
+        if self._finishing:
+            return
+        self._finishing = True
+        try:
+            while any(task and task.corrects for task in (self._running, *self._waiting)):
+                self._next()
+                if not self.runner.finish():
+                    break
+        finally:
+            self._finishing = False
+
+    def follow(self) -> None:
+        """The tool goes with its layer's selection, and stays as the work's window moves."""
+        present, axes, sketch, tool = (
+            self._workspace.present,
+            self._workspace.axes,
+            self._sketch,
+            self._tool,
+        )
+        if not sketch:
+            return
+        if not (present and axes and present.id == sketch.work):
+            self.put_down()
+        elif present.grid != sketch.grid:
+            self.put_down()
+            if tool and present.wants_objects:
+                self.use(tool)
+        elif sketch.is_selected:
+            sketch.align(axes)
+        else:
+            self.put_down()
+
+    def put_down(self) -> None:
+        sketch, self._sketch, self._tool, self._dab = self._sketch, None, None, None
+        if sketch:
+            sketch.close()
+
+    def cancel(self) -> None:
+        self._waiting.clear()
+        self._running = None
+        self.runner.cancel()
+
+    @property
+    def _kind(self) -> int:
+        return max(self._tools.label, OBJECT)
+
+    def _take_sketch(self) -> Sketch:
+        workspace = self._workspace
+        annotation, axes, layers = workspace.needed()
+        if not (annotation.objects or annotation.is_proofread or annotation.wants_objects):
+            raise InputError("There are no objects to proofread. Find, keep or import some first.")
+        uncover(workspace.viewer, list(map(workspace.images.layer, annotation.images)))
+        if not (self._sketch and self._sketch.is_selected):
+            self.put_down()
+            self._sketch = Sketch(axes, annotation, self.draw)
+        for layer in (layers.get("kept"), self._sketch.layer):
+            if layer and not layer.visible:
+                layer.visible = True
+        return self._sketch
+
+    def _queue(self, job: Any, deliver: Any, *, corrects: bool = False) -> None:
+        annotation, axes, _ = self._workspace.needed()
+        grid = annotation.grid
+        self._waiting.append(_Task(annotation.id, grid, axes.present(grid), job, deliver, corrects))
+        self._next()
+
+    def _next(self) -> None:
+        """Each task starts from what the one before has left."""
+        if self.runner.busy:
+            return
+        self._running = None
+        while self._waiting and not self._running:
+            task = self._waiting.popleft()
+            if target := self._target(task):
+                self._running = task
+                self.runner.submit(partial(task.job, target), partial(self._done, task, target))
+            elif task.corrects:
+                self._failed("A correction was not made, since you left its place too soon.")
+
+    def _target(self, task: _Task) -> Target | None:
+        present, axes = self._workspace.present, self._workspace.axes
+        if not (present and axes and (present.id, present.grid) == (task.work, task.grid)):
+            return None
+        missing = self._session.storage.missing
+        return Target(present, task.part, None if missing else LazyImage.of(present))
+
+    def _done(self, task: _Task, target: Target, outcome: Any) -> None:
+        self._running = None
+        self._workspace.sync_if_due()
+        present, known = self._workspace.present, target.annotation
+        if present and (present, present.result, present.objects) == (
+            known,
+            known.result,
+            known.objects,
+        ):
+            task.deliver(target, outcome)
+        else:
+            self._waiting.appendleft(task)
+
+    def _apply(self, target: Target, corrected: Corrected) -> None:
+        self._seen = self._seen | set(map(target.name_of, corrected.touched))
+        self._wipe()
+        self._workspace.change(corrected.step, corrected.annotation)
+        if self._sketch:
+            self._sketch.mark(corrected.outlines)
+        self.told.emit(corrected.news)
+
+    def _show_doubt(self, target: Target, doubts: Doubts) -> None:
+        if not (self._sketch and (axes := self._workspace.axes)):
+            return
+        self._drop_dab()
+        self._wipe()
+        grid = target.annotation.grid
+        if not doubts.left:
+            where = "" if target.part == grid and not target.annotation.is_region else " here"
+            again = " N begins again." * bool(self._seen)
+            self._seen = set()
+            self.told.emit(f"No doubtful object is left{where}.{again}")
+            return
+        doubt = doubts.left[0]
+        self._seen = self._seen | {target.name_of(doubt.label, doubt.place)}
+        pixel, plane = target.pixel(doubt.place), [grid.axes.index(a) for a in axes.plane(grid)]
+        look_closely(axes.viewer, self._sketch.layer, pixel, _RING * doubts.radii)
+        self._sketch.encircle(pixel.tolist(), _RING * doubts.radii, plane)
+        which = f"Object {doubt.label}: " * bool(doubt.label)
+        rest = f"{len(doubts.left) - 1:,} more to see." if doubts.left[1:] else "It is the last."
+        self.told.emit(f"{which}{doubt.reason} {rest}")
+
+    def _failed(self, text: str) -> None:
+        self._wipe()
+        self._workspace.problems.refuse(text)
+        self.told.emit("")
+
+    def _drop_dab(self) -> None:
+        if self._dab:
+            self._dab = None
+            self._wipe()
+
+    def _wipe(self) -> None:
+        if self._sketch and not self._dab:
+            self._sketch.wipe()

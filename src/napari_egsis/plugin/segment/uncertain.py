@@ -1,0 +1,42 @@
+"""Name the least certain slices or frames, and go through them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from napari_egsis.plugin.layers.axes import ImageAxes
+from napari_egsis.plugin.layers.calibration import geometry_of
+from napari_egsis.plugin.layers.transforms import level_shapes, unit_factors
+from napari_egsis.project.annotation import Annotation
+
+
+def name(axes: ImageAxes, place: Mapping[int, int]) -> str:
+    """Such as "slice 12", counted from 0 like napari's sliders."""
+    names = geometry_of(axes.layer, axes.channel_axis).names
+    return ", ".join(
+        f"{'frame' if names[axis] == 'T' else 'slice'} {index}" for axis, index in place.items()
+    )
+
+
+def offer(axes: ImageAxes, annotation: Annotation) -> str:
+    rank = _next_rank(axes, annotation)
+    which = "Next least certain" if rank else "Least certain"
+    return f"{which}: {name(axes, annotation.result.uncertain[rank])}"
+
+
+def go_to_next(axes: ImageAxes, annotation: Annotation) -> None:
+    """The camera stays where it is."""
+    image, dims, grid = axes.layer, axes.viewer.dims, annotation.grid
+    place, shapes = annotation.result.uncertain[_next_rank(axes, annotation)], level_shapes(image)
+    pixel = np.array([place.get(axis, start) for axis, (start, _) in enumerate(grid.window)])
+    finest = (pixel + 0.5) * np.divide(shapes[0], shapes[grid.level]) - 0.5
+    world = np.multiply(image.data_to_world(finest), unit_factors(image.units, dims.units))
+    for axis in place:
+        dims.set_point(axis - image.ndim, world[axis])
+
+
+def _next_rank(axes: ImageAxes, annotation: Annotation) -> int:
+    """After the one on screen, or else the first."""
+    here, doubtful = dict(enumerate(axes.sliders(annotation.grid))), annotation.result.uncertain
+    shown = (rank for rank, place in enumerate(doubtful) if place.items() <= here.items())
+    return (next(shown, -1) + 1) % len(doubtful)

@@ -1,0 +1,143 @@
+"""'Apply to all' in the window. It belongs to the viewer, so it goes on when the dock is closed."""
+
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from psygnal import Signal
+
+from napari_egsis.batch.jobs import Row
+from napari_egsis.batch.resuming import Format
+from napari_egsis.engine.progress import Progress
+from napari_egsis.errors import InputError
+from napari_egsis.io.classifier_file import write_model
+from napari_egsis.plugin.jobs.compiling import ensure_compiled
+from napari_egsis.plugin.jobs.runner import Runner, Scheduler
+from napari_egsis.plugin.jobs.weights import require_weights
+from napari_egsis.plugin.workspace.members import members
+from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.document import Snapshot
+from napari_egsis.settings import Settings
+from napari_egsis.workflows.applying.folder import REPORT
+from napari_egsis.workflows.applying.project import Outcome, ProjectRun
+from napari_egsis.workflows.runner import StepRunner
+from napari_egsis.workflows.workflow import classifier_of
+
+_NAMED = 5
+
+
+class Applying:
+    changed = Signal()
+
+    def __init__(self, workspace: Workspace, scheduler: Scheduler) -> None:
+        self._workspace, self.writer = workspace, Runner(scheduler)
+        self.kind: Format = "ome.zarr"
+        self.news = ""
+        self.report: Path | None = None
+        self._output: Path | None = None
+        self.writer.failed.connect(self._failed)
+        workspace.replaced.connect(self._forget)
+
+    @property
+    def command(self) -> str:
+        """The command that does the same as the last run, once the project is saved."""
+        project = self._workspace.project
+        if not (self._output and project.home) or project.unsaved:
+            return ""
+        words = ["napari-egsis", "run", project.home.path, "-o", self._output]
+        words += ["--format", self.kind] * (self.kind != "ome.zarr")
+        return " ".join(
+            map(_quote_for_windows if os.name == "nt" else shlex.quote, map(str, words))
+        )
+
+    def save_classifier(self, path: Path) -> None:
+        project, name = self._begin(), self._workspace.choices.set_name
+
+        def job(progress: Progress) -> None:
+            ensure_compiled(Settings(), progress, objects=True)
+            write_model(path, classifier_of(project, name, StepRunner(), progress)[1])
+
+        self.writer.submit(job, lambda _: self._tell(f"Saved {path.name}."))
+
+    def apply_to_all(self, output: Path) -> None:
+        workspace, project = self._workspace, self._begin()
+        if workspace.choices.step.shared and not project.folder:  # Open files join the project.
+            for member in members(workspace):
+                if not member.annotation and (blank := member.work(workspace)):
+                    workspace.project.add(blank)
+            project = workspace.project.snapshot()
+        self._output, self.report = output.absolute(), None
+        job = partial(_run, project, self._output, self.kind)
+        self.writer.submit(job, partial(self._applied, workspace.project))
+        self._tell("You can paint on meanwhile.")
+
+    def cancel(self) -> None:
+        self.writer.cancel()
+        self._tell("Cancelled. Apply to the same folder again to go on from there.")
+
+    def _begin(self) -> Snapshot:
+        self._workspace.sync(everything=True)
+        if self.writer.busy:
+            raise InputError("The classifier is still being applied. Wait, or cancel that.")
+        for one in (own.searching for own in self._workspace.project.annotations):
+            if one.is_marked or one.classifier:
+                require_weights(one.settings, classifier=one.uses_classifier)
+        return self._workspace.project.snapshot()
+
+    def _applied(self, project: object, outcomes: list[Outcome]) -> None:
+        rows = [row for outcome in outcomes for row in outcome.rows]
+        counts, folder = Counter(row.get("outcome") for row in rows), outcomes[0].folder
+        doubtful, noted = (
+            sum(bool(r.get(key)) for r in rows) for key in ("warning", "assumptions")
+        )
+        done = counts["written"] + counts["up to date"]
+        said = [
+            f"{done} of {len(rows)} results are in '{folder.name}'.",
+            *dict.fromkeys(note for outcome in outcomes for note in outcome.notes),
+            f"{counts['kept']} that you had changed stayed." * bool(counts["kept"]),
+            f"{doubtful} may be wrong." * bool(doubtful),
+            f"Read the report's notes on {noted} of them." * bool(noted),
+        ]
+        if project is self._workspace.project:
+            self.report = folder / REPORT
+            self._tell(" ".join(filter(None, said)))
+        failed = [
+            f"{row['case']}: {row[entry]}"
+            for entry in ("problem", "uncounted", "warning")
+            for row in rows
+            if row.get(entry)
+        ]
+        more = [f"The report names {len(failed) - _NAMED} more."] * (len(failed) > _NAMED)
+        self._workspace.problems.fail("apply", "\n".join(failed[:_NAMED] + more))
+
+    def _failed(self, text: str) -> None:
+        self._forget()
+        self._workspace.problems.fail("apply", text)
+
+    def _forget(self) -> None:
+        self._output = self.report = None
+        self._workspace.problems.fail("apply", "")
+        self._tell("")
+
+    def _tell(self, news: str) -> None:
+        self.news = news
+        self.changed.emit()
+
+
+def _run(project: Snapshot, output: Path, kind: Format, progress: Progress) -> list[Outcome]:
+    def stage(title: str, count: int) -> Callable[[Row], None]:
+        progress(f"{title}: 0 of {count}", 0.0)
+        done = iter(range(1, count + 1))
+        return lambda _: progress(f"{title}: {(n := next(done))} of {count}", n / count)
+
+    ensure_compiled(Settings(), progress, objects=True)
+    return ProjectRun(project, output, stage, kind, progress=progress).on_own_images()
+
+
+def _quote_for_windows(word: str) -> str:
+    """Both cmd and PowerShell take double quotes, which no file's name holds there."""
+    return word if re.fullmatch(r"[\w.-]+", word) else f'"{word}"'

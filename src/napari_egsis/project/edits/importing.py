@@ -1,0 +1,78 @@
+"""Take labels from another program as an annotation's objects."""
+
+import numpy as np
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.objects import DABBED_BEFORE_IMPORT, IMPORTED, Row, Status
+from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.errors import InputError
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.edits.linking import ids_hop, linked, time_axis
+from napari_egsis.project.edits.objects import with_object_set
+from napari_egsis.project.edits.predictions import pieces_of
+from napari_egsis.project.marks import count_objects, parts_of
+
+LINK = "Link ids through time"
+_HOPPING = f" Their ids change between frames. For tracks, choose '{LINK}' under 'Import'."
+_LARGEST = 2**62
+"""The largest id that is imported, which leaves room for more in any 64-bit type."""
+
+
+def checked_ids(labels: Array, name: str) -> Array:
+    """The labels as unsigned integers. ImageJ saves ids as floats."""
+    whole = labels.dtype.kind != "f" or np.array_equal(labels, np.floor(labels))
+    if not whole or labels.min() < 0 or labels.max().item() > _LARGEST:
+        raise InputError(
+            f"{name} holds values from {labels.min()} to {labels.max()}. Objects need 0 for the "
+            "background, and a whole number from 1 to 2⁶² each."
+        )
+    if not labels.any():
+        raise InputError(f"{name} holds no object.")
+    return labels.astype(np.min_scalar_type(int(labels.max())))
+
+
+def import_objects(
+    annotation: Annotation, labels: Array, class_id: int, name: str
+) -> tuple[Annotation, str]:
+    """Replace the window's objects by `labels`, as accepted ones, and say what was done.
+
+    A mask of one value gets an id for each connected piece, and those are linked through time.
+    """
+    labels, old = checked_ids(labels, name), annotation.objects
+    is_mask, timed = not np.any(labels[labels != labels.max()]), time_axis(annotation) is not None
+    if is_mask:
+        labels = _numbered(annotation, labels)
+        labels = linked(annotation, labels, class_id).labels if timed else labels
+    ids = old.labels.cleared().write(labels).ids
+    if ids & old.labels.cleared_in_window().ids:
+        raise InputError("Objects elsewhere on this image have some of these ids already.")
+    dabs = annotation.searching.seeds.read() > BACKGROUND
+    objects = old.changed(
+        dict.fromkeys(ids, Row(class_id, Status.ACCEPTED)),
+        labels=old.labels.write(labels),
+        rejected=old.rejected.write(old.rejected.read() * (labels == 0)),
+        former=old.former.cleared(),
+        imported=old.imported.write(np.where(dabs, DABBED_BEFORE_IMPORT, IMPORTED)),
+    )
+    after = with_object_set(annotation, objects)
+    count = count_objects(after)[0]
+    return after, (
+        f"Imported {count:,} object{'s' * (count > 1)}"
+        + " in this region" * annotation.is_region
+        + f", with {len(ids):,} id{'s' * (len(ids) > 1)}" * (len(ids) < count)
+        + ", one for each piece of the mask" * (is_mask and not timed and count > 1)
+        + ", by linking the pieces of the mask" * (is_mask and timed)
+        + ", in place of the others" * bool(old)
+        + "."
+        + _HOPPING * (timed and not is_mask and ids_hop(after, labels))
+    )
+
+
+def _numbered(annotation: Annotation, mask: Array) -> Array:
+    """Number the connected pieces of each plane or volume."""
+    objects, count = np.zeros(mask.shape, np.uint32), 0
+    for index in map(annotation.grid.index, parts_of(annotation)):
+        pieces, classes = pieces_of((mask[index] > 0) * np.uint8(BACKGROUND + 1))
+        objects[index] = np.where(pieces, pieces + count, 0)
+        count += len(classes)
+    return objects

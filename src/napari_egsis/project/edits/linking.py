@@ -1,0 +1,120 @@
+"""Give the objects of a time-lapse ids that last from frame to frame."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.core.objects import Detections, Row, Status
+from napari_egsis.engine.tracking.identities import identify, numbered
+from napari_egsis.engine.tracking.linking import link_frames
+from napari_egsis.engine.tracking.shapes import Shape
+from napari_egsis.engine.tracking.stepping.tracks import Name
+from napari_egsis.errors import InputError
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.edits.predictions import overlaps
+from napari_egsis.project.marks import parts_of
+
+_HOPS = 0.2
+"""Ids are no tracks if they change in this share of the steps from one frame to the next."""
+
+
+def series_of(grid: Grid, parts: Sequence[Grid], axis: int | None = None) -> list[list[Grid]]:
+    """Group parts into series along `axis`, or else along the first axis that tells them apart."""
+    held, lines = sorted(parts[0].fixed - grid.fixed), dict[object, list[Grid]]()
+    others = held[1:] if axis is None else [a for a in held if a != axis]
+    for part in parts:
+        lines.setdefault(tuple(part.window[a] for a in others), []).append(part)
+    return list(lines.values())
+
+
+def tracks_of(grid: Grid, objects: Mapping[Grid, Mapping[Name, Shape]]) -> Array:
+    """The labels for `Result.tracks`, from the outlines that were followed in each part."""
+    tracks = np.zeros(grid.shape, np.uint8)
+    for line in series_of(grid, sorted(objects, key=lambda part: part.window)):
+        numbers = numbered([objects[part] for part in line], line[0].space_shape)
+        tracks = tracks.astype(np.result_type(tracks, numbers), copy=False)
+        _write(tracks, grid, line, numbers)
+    return tracks
+
+
+def followed(annotation: Annotation, labels: Array) -> tuple[Array, list[int]]:
+    """Number the followed outlines from 1 as `track` does, and return the class of each too."""
+    grid, result, seeds = annotation.grid, annotation.result, annotation.seeds.read()
+    tracks = (result.tracks or result.labels.cleared()).read() * (labels == result.labels.read())
+    objects, kinds = np.zeros(labels.shape, np.uint32), list[int]()
+    for line in series_of(grid, parts_of(annotation)):
+        classes, numbers, strokes = (_read(one, grid, line) for one in (labels, tracks, seeds))
+        local = annotation.settings.reach == "local"
+        ids, own = identify(classes, numbers, dict(enumerate(strokes)), local=local)
+        ids[ids > 0] += len(kinds)
+        _write(objects, grid, line, ids)
+        kinds += own
+    return objects, kinds
+
+
+def time_axis(annotation: Annotation) -> int | None:
+    """The image's axis of time, if the annotation is taken frame by frame along it."""
+    axis = annotation.image.geometry(annotation.grid.channel_axis).names.find("T")
+    parts = parts_of(annotation)
+    return axis if axis >= 0 and parts[0].window[axis] != parts[-1].window[axis] else None
+
+
+def linked(annotation: Annotation, labels: Array, rows: Mapping[int, Row] | int) -> Detections:
+    """Number `labels` from 1 so that an object has one label in all its frames."""
+    grid, tracks = annotation.grid, np.zeros(labels.shape, np.uint32)
+    lines = series_of(grid, parts_of(annotation), time_axis(annotation))
+    parts = [(number, part) for number, line in enumerate(lines) for part in line]
+    frames = (
+        (line, Detections.of(labels[grid.index(part)].reshape(part.space_shape), rows))
+        for line, part in parts
+    )
+    for (_, part), found in zip(parts, link_frames(frames, None), strict=True):
+        tracks[grid.index(part)] = found.labels.reshape(part.shape)
+    return Detections(tracks, found.classes)
+
+
+def ids_hop(annotation: Annotation, objects: Array) -> bool:
+    """Whether the ids of the objects change from frame to frame, and so are no tracks.
+
+    An object that mostly lies on one of the last frame has hopped if it has another id than that.
+    """
+    grid, hops = annotation.grid, []
+    for line in series_of(grid, parts_of(annotation), time_axis(annotation)):
+        frames = [objects[grid.index(part)] for part in line]
+        for before, after in pairwise(frames):
+            sizes = dict(zip(*np.unique(after[after > 0], return_counts=True), strict=True))
+            both = (before > 0) & (after > 0)
+            pairs = overlaps(after[both], before[both])
+            hops += [new != old for new, old, count in pairs if 2 * count > sizes[new]]
+    return sum(hops) > _HOPS * len(hops)
+
+
+def link(annotation: Annotation) -> Annotation:
+    """Give the accepted objects ids that last through time. Their pixels and classes stay."""
+    if not can_link(annotation):
+        raise InputError("Only kept or imported objects in a time series can be linked.")
+    old = annotation.objects
+    tracks = linked(annotation, old.accepted.read(), old.rows)
+    start = old.next_id if old.predicted or old.former or old.rejected else 1
+    labels, inside = old.predicted.read(room=start + len(tracks.classes)), tracks.labels > 0
+    labels[inside] = tracks.labels[inside].astype(labels.dtype) + (start - 1)
+    rows = {n: Row(c, Status.ACCEPTED) for n, c in enumerate(tracks.classes[1:].tolist(), start)}
+    return replace(annotation, objects=old.changed(rows, labels=old.labels.write(labels)))
+
+
+def can_link(annotation: Annotation) -> bool:
+    accepted = annotation.objects.accepted
+    return bool(accepted) and accepted == accepted.cropped() and time_axis(annotation) is not None
+
+
+def _read(array: Array, grid: Grid, line: list[Grid]) -> Array:
+    return np.array([array[grid.index(part)].reshape(part.space_shape) for part in line])
+
+
+def _write(array: Array, grid: Grid, line: list[Grid], frames: Array) -> None:
+    for part, frame in zip(line, frames, strict=True):
+        array[grid.index(part)] = frame.reshape(part.shape)

@@ -1,0 +1,161 @@
+"""Put the objects that a run predicts into a set: beside the user's own, with lasting ids."""
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import label
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.core.labels import LabelStore
+from napari_egsis.core.objects import DABBED_BEFORE_IMPORT, Detections, ObjectSet, Row
+from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.project.annotation import Annotation
+
+_SLIVER, _BULK, _THICK = 0.15, 0.8, 0.6
+"""When corrections cover part of a predicted object, the rest is dropped below the first share of
+its area, and stays above the second. In between, it needs the third share of its thickness."""
+
+
+class Predictions:
+    """The next predicted objects of an annotation, which arrive one plane or volume at a time."""
+
+    def __init__(self, annotation: Annotation) -> None:
+        self._grid, self._set = annotation.grid, annotation.objects
+        old = self._set
+        self._next = self.first_new_id = old.next_id
+        self._rows: dict[int, Row] = {}
+        self._accepted, self._rejected = old.accepted.read(), old.rejected.read()
+        self._earlier = [(one.ids, one.read()) for one in (old.predicted, old.former) if one]
+        self._labels, self._used = old.predicted.read(), set(old.accepted.ids)
+        self._parts: list[Grid] = []
+        self._ids_of_tracks = np.zeros(0, np.uint64)
+        self._imported: tuple[Array, Array] | None = None
+        if old.imported:
+            imported, dabs = old.imported.read(), annotation.seeds.read() > BACKGROUND
+            self._imported = imported > 0, dabs & (imported != DABBED_BEFORE_IMPORT)
+
+    def put(self, part: Grid, found: Detections, *, tracks: bool = False) -> Array:
+        """Take a part's objects, and return its pixel classes with the accepted objects in them.
+
+        With `tracks`, a label stands for the same object in every part.
+        """
+        index, shape = self._grid.index(part), part.space_shape
+        self._parts = self._parts or self._grid.parts(part.space)
+        accepted = self._accepted[index].reshape(shape)
+        claimed = (accepted > 0) | (self._rejected[index].reshape(shape) > 0)
+        labels = unclaimed(found.labels, claimed)
+        if self._imported:
+            closed, dabs = (one[index].reshape(shape) for one in self._imported)
+            labels = labels * ~np.isin(labels, np.setdiff1d(labels[closed], labels[dabs]))
+        known = self._ids_of_tracks if tracks else np.zeros(0, np.uint64)
+        ids = self._ids(labels, index, np.pad(known, (0, len(found.classes) - len(known))))
+        if tracks:
+            self._ids_of_tracks = ids.astype(np.uint64)
+        self._labels = self._labels.astype(np.result_type(self._labels, ids), copy=False)
+        self._labels[index] = ids[labels].reshape(part.shape)
+        parents = np.zeros(len(ids), int) if found.parents is None else found.parents
+        for number, class_id, parent in np.c_[ids.astype(int), found.classes, parents].tolist():
+            self._rows[number] = Row(class_id, parent=parent)
+        classes = np.append(BACKGROUND, found.classes[1:]).astype(np.int64)
+        own = self._set.classes_of(accepted[inside := accepted > 0], BACKGROUND)
+        pixels = classes.astype(np.min_scalar_type(max(classes.max(), own.max(initial=0))))[labels]
+        pixels[inside] = own
+        return pixels
+
+    def stored(self, part: Grid) -> Detections:
+        """The predicted objects that a part has already."""
+        labels = self._labels[self._grid.index(part)].reshape(part.space_shape)
+        return Detections.of(labels, self._set.rows, labels > 0)
+
+    def clear(self, part: Grid) -> None:
+        self._labels[self._grid.index(part)] = 0
+
+    def objects(self) -> ObjectSet:
+        old, accepted = self._set, self._accepted
+        both = np.where(accepted, accepted, self._labels) if old.accepted else self._labels
+        labels = old.labels.write(both)
+        return old.changed(self._rows, labels=labels, former=self._former(labels.ids))
+
+    def _former(self, ids: frozenset[int]) -> LabelStore:
+        """The earlier objects whose ids are free now, and tracks in frames without objects yet."""
+        former = None
+        empty = [i for i in map(self._grid.index, self._parts) if not self._labels[i].any()]
+        for known, earlier in self._earlier:
+            own = earlier * np.isin(
+                earlier, np.array(list(known - ids - self._used), earlier.dtype)
+            )
+            going = np.array(list(known & ids), earlier.dtype)
+            for index in empty if len(going) else ():
+                np.copyto(own[index], earlier[index], where=np.isin(earlier[index], going))
+            former = own if former is None else np.where(former, former, own)
+        return self._set.former if former is None else self._set.former.write(former)
+
+    def _ids(self, labels: Array, index: tuple[slice, ...], ids: Array) -> Array:
+        """The id of each label. One that `ids` lacks takes that of the object it overlaps most.
+
+        The last run's objects have the first choice, and then the former ones.
+        """
+        for _, earlier in self._earlier:
+            others = earlier[index].reshape(labels.shape)
+            both = (labels > 0) & (others > 0)
+            for number, old, _count in overlaps(labels[both], others[both]):
+                if not ids[number] and old not in self._used:
+                    ids[number] = old
+                    self._used.add(old)
+        new = (np.bincount(labels[labels > 0], minlength=len(ids)) > 0) & (ids == 0)
+        start, self._next = self._next, self._next + int(new.sum())
+        ids[new] = np.arange(start, self._next)
+        return ids.astype(np.min_scalar_type(self._next))
+
+
+def pieces_of(labels: Array) -> tuple[Array, Array]:
+    """Number the connected pieces of the object classes, and return the class of each piece."""
+    pieces, count = label(labels * (labels > BACKGROUND), connectivity=1, return_num=True)
+    classes = np.zeros(count + 1, labels.dtype)
+    classes[pieces] = labels
+    return pieces, classes[1:]
+
+
+def overlaps(ours: Array, theirs: Array) -> list[tuple[int, int, int]]:
+    """Each pair of labels in two flat arrays, with its count. The most frequent comes first."""
+    if not len(ours):
+        return []
+    starts = np.flatnonzero(np.r_[True, (ours[1:] != ours[:-1]) | (theirs[1:] != theirs[:-1])])
+    (first, rows), (second, columns) = (
+        np.unique(labels[starts], return_inverse=True) for labels in (ours, theirs)
+    )
+    pairs, runs = np.unique(rows * len(second) + columns, return_inverse=True)
+    counts = np.bincount(runs, np.diff(starts, append=len(ours))).astype(int)
+    order = np.argsort(-counts, kind="stable")
+    rows, columns = np.divmod(pairs[order], len(second))
+    return list(
+        zip(first[rows].tolist(), second[columns].tolist(), counts[order].tolist(), strict=True)
+    )
+
+
+def unclaimed(objects: Array, claimed: Array) -> Array:
+    """The objects without the `claimed` pixels, and without the thin rims that those leave."""
+    if not (numbers := np.unique(objects[claimed])).any():
+        return objects
+    boxes, left = ndimage.find_objects(objects), objects.copy()
+    for number in numbers[numbers > 0].tolist():
+        box = boxes[number - 1]
+        whole = objects[box] == number
+        left[box][whole & ~_remainder(whole, whole & ~claimed[box])] = 0
+    return left
+
+
+def _remainder(whole: Array, free: Array) -> Array:
+    """The largest `free` piece of an object, or nothing if that is only a sliver."""
+    if free.sum() < _SLIVER * whole.sum():
+        return np.zeros_like(free)
+    pieces = label(free)
+    piece = pieces == np.bincount(pieces[free]).argmax()
+    solid = piece.sum() > _BULK * whole.sum() or _thickness(piece) >= _THICK * _thickness(whole)
+    return piece & solid
+
+
+def _thickness(mask: Array) -> float:
+    """The radius of the largest disc within one plane of the mask."""
+    planes = mask.reshape(-1, *mask.shape[-2:])
+    return max(float(ndimage.distance_transform_edt(np.pad(one, 1)).max()) for one in planes)

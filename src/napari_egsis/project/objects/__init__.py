@@ -1,1 +1,0 @@
-"""How objects come into an annotation: found by a run, kept, or imported."""

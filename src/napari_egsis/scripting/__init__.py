@@ -1,0 +1,1 @@
+"""Projects for Python, with the edits and exports of the window."""

@@ -1,0 +1,263 @@
+"""One object set of one image, with the marks, edits and exports of the window."""
+
+import math
+import os
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+from skimage.draw import line_nd
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.image.layout import check_size
+from napari_egsis.engine.instances.class_labels import refuse_classes
+from napari_egsis.engine.progress import silent
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT, whole_numbers
+from napari_egsis.errors import InputError, check_same_shape
+from napari_egsis.io.labels import open_labels
+from napari_egsis.io.outlines.formats import FORMATS
+from napari_egsis.project.annotation import Annotation, Stack
+from napari_egsis.project.document import Project
+from napari_egsis.project.edits import objects as edits
+from napari_egsis.project.edits.definitions import class_id
+from napari_egsis.project.edits.importing import import_objects
+from napari_egsis.project.edits.keeping import keep
+from napari_egsis.project.edits.linking import link
+from napari_egsis.project.edits.setup import with_job, with_window
+from napari_egsis.project.lazy_image import LazyImage
+from napari_egsis.project.marks import parts_of
+from napari_egsis.project.prompts import Shape
+from napari_egsis.settings import Settings
+from napari_egsis.workflows.exports import files
+from napari_egsis.workflows.exports.measurement import Measurement
+from napari_egsis.workflows.proofreading import Correction, Corrector, Gesture, Target
+from napari_egsis.workflows.runner import StepRunner
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Ids = int | Iterable[int]
+
+
+class Objects:
+    """One object set of one image or region. `Project.objects` makes one.
+
+    Arrays and points have the axes of `labels`. Each edit is one step for `Project.undo`, and
+    accepts the objects that it touches.
+    """
+
+    def __init__(self, project: Project, runner: StepRunner, key: str) -> None:
+        self._project, self._runner, self._key = project, runner, key
+        self._corrector = Corrector()
+
+    @property
+    def image(self) -> Any:
+        """The pixels, with the channels first. They are a dask array if the image is large."""
+        return LazyImage.of(own := self._annotation).pixels(own.grid)
+
+    @property
+    def seeds(self) -> Array:
+        """The strokes and points, as class ids with 0 for unmarked."""
+        return self._annotation.seeds.read()
+
+    @property
+    def result(self) -> Array:
+        """The class id of each pixel."""
+        return self._current().labels()
+
+    @property
+    def labels(self) -> Array:
+        """The id of each pixel's object, with 0 for the background."""
+        labels = self._current().objects.labels.read()
+        return labels.astype(np.result_type(labels, np.uint32))
+
+    @property
+    def records(self) -> "pd.DataFrame":
+        """The id, class, status, parent and predecessor of each object, also of deleted ones."""
+        import pandas as pd  # Slow to load.
+
+        rows = self._current().objects.rows
+        names = self._project.snapshot().class_names({row.class_id for row in rows.values()})
+        table = [(n, names[row.class_id], str(row.status), *row[2:]) for n, row in rows.items()]
+        return pd.DataFrame(table, columns=["id", "class", "status", "parent", "predecessor"])
+
+    def table(self) -> "pd.DataFrame":
+        """The measurements, with a row for each object in each of its frames."""
+        return self._measurement().measure()
+
+    def choose(
+        self,
+        *,
+        job: str | None = None,
+        settings: Settings | None = None,
+        objects: bool | None = None,
+        stack: Stack | None = None,
+    ) -> None:
+        """Choose the job, its settings, whether a classifier gives `objects`, and the `stack`."""
+        own = with_job(self._annotation, job) if job else self._annotation
+        if stack not in (None, *get_args(Stack)):
+            raise InputError(f"The stack must be one of {', '.join(get_args(Stack))}.")
+        if settings:
+            own = replace(
+                own, settings=settings if own.step.seeded else replace(settings, reach="image")
+            )
+        parted = own.parted if objects is None else objects
+        self._project.choose("a choice", replace(own, parted=parted, stack=stack or own.stack))
+
+    def paint(self, seeds: Any, *, erase: bool = False) -> None:
+        """Add strokes: class ids, with 0 where nothing is painted. `erase` drops the old ones."""
+        own = self._annotation
+        new = whole_numbers(self._fitting(seeds, "the seeds"), "The seeds", "Paint class ids.")
+        strokes = own.strokes.write(new if erase else np.where(new, new, own.strokes.read()))
+        brushed = list(map(tuple, np.argwhere(new > BACKGROUND).tolist()))
+        self._change("a stroke", edits.repainted(own, replace(own, strokes=strokes), brushed))
+
+    def box(self, first: Sequence[float], last: Sequence[float], label: int | str = OBJECT) -> None:
+        """Draw a box with these two opposite corners around an object of the class `label`."""
+        own, (*plane, top, left), (*_, bottom, right) = self._annotation, first, last
+        if "box" not in own.step.tools:
+            raise InputError('A box marks one object. Choose job="outline" for that.')
+        self._pixels([first, last])
+        corners = ((top, left), (top, right), (bottom, right), (bottom, left))
+        places = tuple(tuple(map(float, (*plane, *corner))) for corner in corners)
+        shape = Shape("rectangle", places, class_id(self._project, label))
+        self._change("a box", replace(own, shapes=(*own.shapes, shape)))
+
+    def keep(self) -> list[int]:
+        """Accept what the result shows, clear the marks, and return the ids that are accepted."""
+        if not self._annotation.step.can_keep:
+            raise InputError('Only the jobs "outline" and "find" keep their results.')
+        kept, ids = keep(self._current())
+        self._change("keeping", kept)
+        return ids
+
+    def accept(self, ids: Ids) -> None:
+        """Protect objects from later runs."""
+        self._edit("accepting", edits.accept, _listed(ids))
+
+    def delete(self, ids: Ids) -> None:
+        """Reject objects in all their frames, so that no run brings them back."""
+        self._edit("deleting", edits.delete, _listed(ids))
+
+    def merge(self, ids: Ids) -> None:
+        """Join objects. The largest keeps its id and class."""
+        self._edit("merging", edits.merge, _listed(ids))
+
+    def set_class(self, ids: Ids, label: int | str) -> None:
+        """Give objects the class with this id or name."""
+        self._edit("setting a class", edits.set_class, _listed(ids), self._object_class(label))
+
+    def add(self, point: Sequence[int], label: int | str = OBJECT) -> int:
+        """Outline a missed object at a point, as a click with Add does, and return its id."""
+        self._correct("add", self._pixels([point]), dabs=True, label=label)
+        return int(self._annotation.objects.labels.read()[tuple(point)])
+
+    def split(self, first: Sequence[int], second: Sequence[int]) -> None:
+        """Split an object between two points, one in each part."""
+        self._correct("split", self._pixels([first, second]), dabs=True)
+
+    def cut(self, start: Sequence[int], stop: Sequence[int]) -> None:
+        """Split an object along a line that crosses it."""
+        ends = self._pixels([start, stop]).T
+        self._correct("split", np.array(line_nd(*ends, endpoint=True)), dabs=False)
+
+    def update(self, labels: Any, label: int | str = OBJECT) -> None:
+        """Take a changed copy of `labels`, as painting in their layer does. New ids get `label`."""
+        ids = whole_numbers(self._fitting(labels, "the labels"), "The labels", "Give ids from 0.")
+        self._edit("an edit of the objects", edits.with_objects, ids, self._object_class(label))
+
+    def import_labels(self, labels: Any, label: int | str = OBJECT) -> None:
+        """Replace the objects by those of an array or a file, such as Cellpose's."""
+        own, name = self._annotation, "the labels"
+        if isinstance(labels, str | os.PathLike):
+            source, name = open_labels(Path(labels), indices=True), Path(labels).name
+            labels = source.without_channels().arranged().read()
+        refuse_classes(np.squeeze(labels := self._fitting(labels, name)), name)
+        self._change("importing", import_objects(own, labels, self._object_class(label), name)[0])
+
+    def link(self) -> None:
+        """Give the accepted objects of a time-lapse ids that last from frame to frame."""
+        self._edit("the linking", link)
+
+    def export(self, path: str | os.PathLike[str], *, classes: bool = False) -> None:
+        """Write the table, outlines or labels, as the ending says. `classes` writes `result`."""
+        path, own = Path(path), self._current()
+        outlines = {kind.suffix: kind for kind in FORMATS}.get(ending := path.suffix.lower())
+        if ending == ".csv":
+            files.save_table(path, [self._measurement()], {}, silent)
+        elif outlines:
+            files.save_outlines(path, outlines, self._measurement(), {}, silent)
+        elif said := files.save_labels(path, own, self._project.snapshot(), objects=not classes):
+            warnings.warn(said, stacklevel=2)
+
+    @property
+    def _annotation(self) -> Annotation:
+        for one in self._project.annotations:
+            if one.id == self._key:
+                return one
+        raise InputError("This image or set is no longer in the project.")
+
+    def _current(self) -> Annotation:
+        """The annotation with its result brought up to date."""
+        own = self._annotation
+        if own.is_region and own.searching.step.shared:
+            whole = own.image.whole(0, own.grid.channel_axis)
+            check_size("Use apply_to_all for this image, which", math.prod(whole.shape))
+            own = with_window(own, whole)
+        self._project.move(own := self._runner.updated(own, self._project.snapshot()))
+        if said := own.searching.result.warning:
+            warnings.warn(f"This image's result may be wrong. {said}", stacklevel=3)
+        return own
+
+    def _measurement(self) -> Measurement:
+        return Measurement.of(self._current(), self._project.snapshot())
+
+    def _change(self, name: str, annotation: Annotation) -> None:
+        self._project.change(name, {annotation.id: annotation})
+
+    def _edit(self, name: str, edit: Callable[..., Annotation], *arguments: Any) -> None:
+        self._change(name, edit(self._current(), *arguments))
+
+    def _correct(
+        self, tool: Correction, pixels: Array, *, dabs: bool, label: int | str = OBJECT
+    ) -> None:
+        own, gesture = self._current(), Gesture(tool, pixels, dabs, self._object_class(label))
+        for part in parts_of(own):
+            spans = np.array([(span.start, span.stop) for span in own.grid.index(part)])
+            if ((spans[:, :1] <= pixels) & (pixels < spans[:, 1:])).all():
+                done = self._corrector.correct(
+                    Target(own, part, LazyImage.of(own)), gesture, silent
+                )
+                self._change(done.step, done.annotation)
+                return
+        raise InputError("Each plane has its own objects, so the points must lie in one.")
+
+    def _object_class(self, label: int | str) -> int:
+        if (number := class_id(self._project, label)) == BACKGROUND:
+            raise InputError(
+                "An object cannot have the class of the background. Delete it instead."
+            )
+        return number
+
+    def _fitting(self, labels: Any, name: str) -> Array:
+        labels, shape = np.asarray(labels), self._annotation.grid.shape
+        if [n for n in labels.shape if n > 1] != [n for n in shape if n > 1]:
+            check_same_shape(name, labels.shape, "the image", shape)
+        return labels.reshape(shape)
+
+    def _pixels(self, points: Sequence[Sequence[float]]) -> Array:
+        """Points as (axis, count) indices of the labels."""
+        shape = self._annotation.grid.shape
+        for point in points:
+            if len(point) != len(shape) or not all(
+                0 <= p < n for p, n in zip(point, shape, strict=True)
+            ):
+                raise InputError(f"The point {tuple(point)} is not in labels of shape {shape}.")
+        return np.array(points, int).T
+
+
+def _listed(ids: Ids) -> list[int]:
+    return list(ids) if isinstance(ids, Iterable) else [ids]

@@ -1,0 +1,281 @@
+"""`open_project`, and the project that it gives."""
+
+import os
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, get_args
+
+from napari_egsis.batch.jobs import cases_by_line
+from napari_egsis.batch.resuming import Format
+from napari_egsis.batch.workers import Workers
+from napari_egsis.engine.classifier.classifier import Classifier, model_of
+from napari_egsis.engine.image.layout import as_arraylike
+from napari_egsis.engine.progress import silent
+from napari_egsis.errors import InputError
+from napari_egsis.io.folders.inputs import Input
+from napari_egsis.io.folders.listing import list_images
+from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.matching import informed_by
+from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.io.tables import read_csv
+from napari_egsis.project import document
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.classes import completed
+from napari_egsis.project.edits import definitions
+from napari_egsis.project.folder import Folder
+from napari_egsis.project.images import ProjectImage
+from napari_egsis.project.storage.files import check_unchanged, read_project, save_project
+from napari_egsis.scripting.objects import Objects
+from napari_egsis.workflows.exports.project_table import named, unique_name
+from napari_egsis.workflows.runner import StepRunner
+from napari_egsis.workflows.workflow import (
+    blank_annotation,
+    classifier_of,
+    image_list,
+    lead_of,
+    read_image,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PathLike = str | os.PathLike[str]
+
+
+def open_project(path: PathLike | None = None) -> "Project":
+    """Open a project that the Segment dock or Python saved, or start an empty one.
+
+    Parameters
+    ----------
+    path : str or path-like, optional
+        A ``.egsis`` file of any release. It changes only when the project is saved.
+
+    Returns
+    -------
+    project : Project
+        Its images, object sets and tables, with the edits and exports of the window.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> y, x = np.mgrid[:64, :96]
+    >>> image = sum(np.hypot(y - 32, x - middle) < 10 for middle in (16, 48, 80))
+    >>> seeds = np.zeros(image.shape, np.uint8)
+    >>> seeds[29:35, 13:19], seeds[2:6, 8:88] = 2, 1
+    >>> project = egsis.open_project()
+    >>> objects = project.objects(project.add_image(image, name="discs"))
+    >>> objects.choose(job="find")
+    >>> objects.paint(seeds)
+    >>> objects.delete(2)
+    >>> project.table()["id"].tolist()
+    [1, 3]
+    """
+    return Project(document.Project() if path is None else read_project(Path(path)))
+
+
+class Project:
+    """A project's images, classes and object sets. `open_project` makes one.
+
+    Where `set` is left out, the first set is meant. A result is updated when it is read.
+    """
+
+    def __init__(self, own: document.Project) -> None:
+        self._own, self._runner = own, StepRunner()
+
+    @property
+    def images(self) -> list[str]:
+        """The names of the images and regions, with those of the project's folder first."""
+        return list(self._entries())
+
+    @property
+    def sets(self) -> list[str]:
+        """The names of the object sets, in the order in which they are made."""
+        return list(self._own.definitions.sets)
+
+    @property
+    def classes(self) -> dict[int, str]:
+        """The name of each class by id. 1 is the background."""
+        return self._own.snapshot().class_names(definitions.used_classes(self._own))
+
+    def objects(self, image: str, set: str | None = None) -> Objects:
+        """One object set of one image, to read, mark, correct and export."""
+        entries, project, name = self._entries(), self._own.snapshot(), self._set(set)
+        if image not in entries:
+            raise InputError(f"The project has no image '{image}', only {named(list(entries))}.")
+        entry = entries[image]
+        own = project.beside(entry, name) if isinstance(entry, Annotation) else None
+        if not own:
+            like = lead_of(project, name) or next(reversed(project.in_set(name)), None)
+            if isinstance(entry, Annotation):
+                own = Annotation.blank(entry.images, entry.grid, like, stack=entry.stack)
+            else:
+                own = blank_annotation(read_image(entry), like)
+            own = self._own.add(replace(own, set_name=name))
+        return Objects(self._own, self._runner, own.id)
+
+    def add_image(
+        self,
+        image: Any,
+        *,
+        name: str | None = None,
+        axes: str | None = None,
+        spacing: Sequence[float] | None = None,
+        unit: str = "",
+    ) -> str:
+        """Add a file of one image or an array, and return its name.
+
+        `axes` are letters of TCZYX, and `spacing` is a pixel's size in `unit`, such as "um".
+        """
+        steps = None if spacing is None else ",".join(map(str, spacing)) + unit
+        overrides = Overrides.parse(axes, None, steps)
+        if isinstance(image, str | os.PathLike):
+            first, *others = list_images(Path(image).absolute()).inputs
+            if others:
+                raise InputError(f"{image} holds several images. Use open_folder for it.")
+            own = read_image(first, overrides)
+        else:
+            source = overrides.name_axes(Source.of(as_arraylike(image)))
+            source = overrides.size_pixels(source if axes else informed_by(source, None))
+            own = ProjectImage.of(source, "image")
+        own.name = unique_name(name or own.name, Counter(map(str.casefold, self.images)))
+        project = self._own.snapshot()
+        like = lead_of(project, self.sets[0]) or next(reversed(project.in_set(self.sets[0])), None)
+        self._own.add(replace(blank_annotation(own, like), set_name=self.sets[0]))
+        return own.name
+
+    def open_folder(self, path: PathLike, *, pattern: str | None = None) -> None:
+        """Offer the images of a folder or a plate. Files that were added before then only train."""
+        definitions.use_folder(self._own, Folder.opened(Path(path).resolve(), pattern))
+
+    def remove_image(self, image: str) -> None:
+        """Take an image out of the project, with its work in all sets."""
+        place = self.objects(image)._annotation.place
+        gone = dict.fromkeys(one.id for one in self._own.annotations if one.place == place)
+        self._own.change(f"removing '{image}'", gone)
+
+    def add_class(self, name: str) -> int:
+        """Add a class, and return its id."""
+        return definitions.add_class(self._own, name).id
+
+    def rename_class(self, old: int | str, name: str) -> None:
+        label = definitions.class_id(self._own, old)
+        entry = next(one for one in completed(self._own.classes, [label]) if one.id == label)
+        definitions.edit_class(self._own, replace(entry, name=name))
+
+    def remove_class(self, label: int | str) -> None:
+        """Remove a class by its id or name, with its marks and objects on all images."""
+        definitions.remove_class(self._own, definitions.class_id(self._own, label))
+
+    def add_set(self, name: str) -> int:
+        """Add an object set with a class of its name, and return the id of that class."""
+        definitions.add_set(self._own, name)
+        return definitions.set_class_of(self._own.classes, name)
+
+    def rename_set(self, old: str, name: str) -> None:
+        definitions.rename_set(self._own, self._set(old), name)
+
+    def remove_set(self, name: str) -> None:
+        definitions.remove_set(self._own, self._set(name))
+
+    def classifier(self, set: str | None = None) -> Classifier:
+        """The classifier that the strokes of a set have trained."""
+        return Classifier(classifier_of(self._own.snapshot(), self._set(set), self._runner)[1])
+
+    def use_classifier(self, classifier: Classifier, set: str | None = None) -> None:
+        """Make a set with this classifier, on all the images that share one."""
+        if not self.images:
+            raise InputError("Add an image or open a folder first.")
+        own = self.objects(self.images[0], set)._annotation
+        definitions.use_classifier(self._own, own, model_of(classifier))
+
+    def table(self, set: str | None = None) -> "pd.DataFrame":
+        """The table that `apply_to_all` writes: a row per object of all the images."""
+        with TemporaryDirectory() as folder:
+            self.save_table(path := Path(folder, "table.csv"), set)
+            return read_csv(path)
+
+    def save_table(self, path: PathLike, set: str | None = None) -> None:
+        """Write that table as CSV, without the label files."""
+        with TemporaryDirectory() as folder:
+            name, table = self._set(set), Path(path).absolute()
+            if not self._run(Path(folder), kind="tif", set_name=name, table=table)[0].table:
+                raise InputError("There are no objects yet. Find, keep or import some first.")
+
+    def apply_to_all(
+        self,
+        output: PathLike,
+        *,
+        images: PathLike | None = None,
+        set: str | None = None,
+        format: str = "ome.zarr",
+        workers: int = 1,
+        scheduler: str | None = None,
+    ) -> None:
+        """Write each image's labels, the table and the report, as `napari-egsis run` does.
+
+        With `images`, a file or a folder, the same analysis runs on those instead. An image that
+        fails raises `InputError` once the others are written.
+        """
+        if format not in get_args(Format):
+            raise InputError(f"The format must be one of {', '.join(get_args(Format))}.")
+        inputs = list_images(Path(images)).inputs if images else ()
+        self._run(
+            Path(output), inputs, kind=format, set_name=set, workers=Workers(workers, scheduler)
+        )
+
+    def undo(self) -> None:
+        self._own.undo()
+
+    def redo(self) -> None:
+        self._own.redo()
+
+    def save(self, path: PathLike | None = None, *, include_images: bool | None = None) -> None:
+        """Save to `path`, or else to the project's own file. It can hold the images' pixels too."""
+        own = self._own
+        if not own.annotations:
+            raise InputError("There is nothing to save yet. Add an image first.")
+        if path is None:
+            if not own.home:
+                raise InputError("The project has no file yet. Give a path that ends in .egsis.")
+            check_unchanged(own.home)
+            path = own.home.path
+        if include_images is not None:
+            own.controls = replace(own.controls, include_images=include_images)
+        home, remarks = save_project(Path(path), snapshot := own.snapshot(), silent)
+        own.mark_saved(snapshot, home)
+        for remark in remarks:
+            warnings.warn(remark, stacklevel=2)
+
+    def _run(self, output: Path, inputs: Sequence[Input] = (), **options: Any) -> list[Any]:
+        from napari_egsis.workflows.applying.project import ProjectRun  # It is slow to load.
+
+        run = ProjectRun(self._own.snapshot(), output, lambda *_: lambda _: None, **options)
+        run.runner = self._runner
+        outcomes = run.on_other_images(inputs, Overrides()) if inputs else run.on_own_images()
+        rows = [row for outcome in outcomes for row in outcome.rows]
+        said = [note for outcome in outcomes for note in outcome.notes]
+        for entry in ("assumptions", "warning"):
+            said += [f"{named(own)}: {line}" for line, own in cases_by_line(rows, entry).items()]
+        for text in dict.fromkeys(said):
+            warnings.warn(text, stacklevel=3)
+        if failed := [f"{row['case']}: {row['problem']}" for row in rows if "problem" in row]:
+            raise InputError("\n".join(failed))
+        return outcomes
+
+    def _set(self, name: str | None) -> str:
+        if name is not None and name not in self.sets:
+            raise InputError(f"The project has no set '{name}', only {named(self.sets)}.")
+        return name or self.sets[0]
+
+    def _entries(self) -> dict[str, Annotation | Input]:
+        return image_list(self._own.snapshot(), self.sets[0])

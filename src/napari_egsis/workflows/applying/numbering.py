@@ -1,0 +1,81 @@
+"""Give the objects in an image's tiles their final ids.
+
+No two frames share an id until they are linked. In a frame, each class has one run of ids, which
+keeps the record small.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from itertools import groupby
+from typing import Any, Self
+
+import dask.array
+import numpy as np
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
+from napari_egsis.engine.instances.stitching import Numbering, Pieces, stitch
+from napari_egsis.io.frames import Place
+from napari_egsis.workflows.applying.classes import Runs
+from napari_egsis.workflows.applying.task import Opened, Tally
+
+
+@dataclass(frozen=True, eq=False)
+class FinalIds:
+    lookups: dict[tuple[Place, Window], Array]
+    """For each tile, from its own labels."""
+    runs: Runs
+    areas: Array
+    """The pixels of each class."""
+    doubts: list[Array]
+    """Of each frame."""
+
+    @classmethod
+    def of(cls, image: Opened, tallies: Iterable[Tally]) -> Self:
+        """`tallies` are in the order of the image's pieces."""
+        frames, names = dict(_stitched(image, tallies)), list(image.task.classes.values())
+        ids = {place: np.zeros(len(one.classes), np.uint32) for place, one in frames.items()}
+        runs: Runs = {name: [] for name in names[1:]}
+        areas, last = np.zeros(len(names), np.int64), 0
+        for place, numbering in frames.items():
+            for number, name in enumerate(names[1:], 1):
+                own = np.flatnonzero(numbering.classes == number)
+                ids[place][own] = np.arange(len(own)) + last + 1
+                areas[number] += numbering.sizes[own].sum()
+                runs[name] += [[last + 1, last + len(own)]] * bool(len(own))
+                last += len(own)
+        areas[0] = np.prod(image.space.shape, dtype=np.int64) - areas.sum()
+        lookups = {
+            (place, window): ids[place][lookup]
+            for place, numbering in frames.items()
+            for window, lookup in numbering.lookups.items()
+        }
+        return cls(lookups, runs, areas, [one.doubt for one in frames.values()])
+
+    def applied(self, image: Opened, labels: Any) -> Any:
+        """To the tiles' own labels: in place to a numpy array, and lazily to a Zarr array."""
+        if isinstance(labels, np.ndarray):
+            for piece, lookup in self.lookups.items():
+                labels[image.index(piece)] = lookup.take(labels[image.index(piece)])
+            return labels
+
+        by_chunk = {}  # On a cluster, dask sends this to workers, so it must not hold the image.
+        for (place, window), lookup in self.lookups.items():
+            row, column = np.floor_divide(window.starts[1:], image.chunks[-2:]).tolist()
+            for z in range(window.starts[0], window.stops[0]):
+                by_chunk[(*(*place, z)[: labels.ndim - 2], row, column)] = lookup
+
+        def renumbered(block: Array, block_id: tuple[int, ...]) -> Array:
+            return by_chunk[block_id].take(block)
+
+        stored = dask.array.from_array(labels, image.chunks, name=False)
+        return stored.map_blocks(renumbered, meta=stored._meta, name=f"ids-{stored.name}")
+
+
+def _stitched(image: Opened, tallies: Iterable[Tally]) -> Iterator[tuple[Place, Numbering]]:
+    """One frame's tallies are held at a time."""
+    for place, group in groupby(zip(image.pieces(), tallies, strict=True), lambda one: one[0][0]):
+        tiles = {}
+        for (_, window), tally in group:
+            tiles[window] = Pieces(**{item.name: tally[item.name] for item in fields(Pieces)})
+        yield place, stitch(tiles, float(tally["least"]))

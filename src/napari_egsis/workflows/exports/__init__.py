@@ -1,0 +1,1 @@
+"""Tables, outlines and label files of a project's objects."""

@@ -1,0 +1,131 @@
+"""Conditions on a table's columns, and the histograms that they are chosen from."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.errors import InputError
+from napari_egsis.io.source.units import LENGTHS
+from napari_egsis.measuring.columns import unit_of
+
+_FEWEST_BINS, _MOST_BINS = 10, 40
+_FIRST = ("id", "frame", "plane", "class", "area", "volume", "intensity_mean")
+"""The dock is narrow, so the columns that are looked at most come first."""
+_SHARED = ("image", "well", "site", "unit")
+"""All the rows of one image have the same values in these columns."""
+
+
+@dataclass(frozen=True)
+class Range:
+    """Both limits belong to it. A missing value lies in no range."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    def __post_init__(self) -> None:
+        if not self.low <= self.high:
+            raise InputError(f"No value lies from {self.low:g} to {self.high:g}. Swap the limits.")
+
+    def __bool__(self) -> bool:
+        return self != Range()
+
+    def __str__(self) -> str:
+        if self.high == math.inf:
+            return f"≥ {self.low:.10g}"
+        return f"{'≤' if self.low == -math.inf else f'{self.low:.10g} to'} {self.high:.10g}"
+
+    def admits(self, column: Any) -> Array:
+        values = column.to_numpy(float, na_value=np.nan)
+        return (self.low <= values) & (values <= self.high)
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """For a column of names, or of yes and no."""
+
+    values: frozenset[Any] = frozenset()
+
+    def __bool__(self) -> bool:
+        return bool(self.values)
+
+    def __str__(self) -> str:
+        return "≠ " + ", ".join(sorted(map(category_text, self.values)))
+
+    def admits(self, column: Any) -> Array:
+        return ~column.isin(self.values).to_numpy()
+
+
+Filter = Range | Exclusion
+Filters = Mapping[str, Filter]
+"""By a column's title, which has its unit. A row must pass them all."""
+
+
+@dataclass(frozen=True)
+class Histogram:
+    counts: Array
+    passing: Array
+    """How many of each bar's pass all filters."""
+    edges: Array | None = None
+    """None if the bars are `categories`."""
+    categories: tuple[Any, ...] = ()
+
+
+def passing(table: pd.DataFrame, filters: Filters) -> Array:
+    passed = np.ones(len(table), bool)
+    for name, condition in filters.items():
+        passed &= condition.admits(table[name])
+    return passed
+
+
+def described(filters: Filters) -> str:
+    return "; ".join(f"{name} {condition}" for name, condition in filters.items())
+
+
+def histogram(column: Any, passed: Array) -> Histogram:
+    if column.dtype.kind not in "iuf":
+        codes, names = pd.factorize(column, sort=True, use_na_sentinel=False)
+        counts = (np.bincount(part, minlength=len(names)) for part in (codes, codes[passed]))
+        return Histogram(next(counts), next(counts), None, tuple(names.tolist()))
+    values = column.to_numpy(float, na_value=np.nan)
+    finite = np.isfinite(values)
+    edges = _edges(values[finite], whole=column.dtype.kind != "f")
+    counts = (np.histogram(values[part], edges)[0] for part in (finite, finite & passed))
+    return Histogram(next(counts), next(counts), edges)
+
+
+def category_text(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    return str(value) or "(none)"
+
+
+def _edges(values: Array, *, whole: bool) -> Array:
+    """Each bin of whole numbers has as many of them, or the bars would make a comb."""
+    low, high = (values.min(), values.max()) if len(values) else (0, 0)
+    bins = int(np.clip(2 * math.sqrt(len(values)), _FEWEST_BINS, _MOST_BINS))
+    if whole:
+        width = math.ceil((high - low + 1) / bins)
+        return np.arange(low, high + width + 1, width) - 0.5
+    margin = (abs(low) / 10 or 0.5) if math.isclose(low, high) else 0
+    return np.linspace(low - margin, high + margin, bins + 1)
+
+
+def titled(table: pd.DataFrame) -> pd.DataFrame:
+    """The table as it is shown and filtered, with units in titles such as "area (µm²)"."""
+    unit = table["unit"].iloc[0] if len(table) else ""
+    first = [name for start in _FIRST for name in table if name.startswith(start)]
+    shown = table[[name for name in dict.fromkeys([*first, *table]) if name not in _SHARED]]
+    return shown.rename(
+        columns={name: f"{name} ({own})" for name in shown if (own := unit and unit_of(name, unit))}
+    )
+
+
+def unit_in(title: str) -> str | None:
+    """The unit in a title, such as "micrometer" for "area (µm²)"."""
+    name = title.partition(" ")[0]
+    return next((one for one in LENGTHS if title == f"{name} ({unit_of(name, one)})"), None)

@@ -1,0 +1,95 @@
+"""The objects of all a project's images, for one table, and what its reader has to know."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from napari_egsis.errors import InputError
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.document import Snapshot
+from napari_egsis.project.lazy_image import Channels
+from napari_egsis.workflows.caveats import wants_a_run
+from napari_egsis.workflows.exports.measurement import Measurement
+
+_NAMED = 5
+
+
+@dataclass(frozen=True)
+class ProjectTable:
+    measurements: list[Measurement]
+    cover: str
+    """Which images it has, and which it lacks."""
+
+    @classmethod
+    def of(
+        cls,
+        project: Snapshot,
+        set_name: str,
+        further: Callable[[Annotation], Sequence[Channels]] = lambda _: (),
+    ) -> Self:
+        """Gather one set's objects. `further` gives more channels to measure on an image."""
+        annotations = [one for one in project.in_set(set_name) if one.objects]
+        if not annotations:
+            raise InputError("No image of the project has objects yet.")
+        found, counts = [], Counter[str]()
+        for one in annotations:
+            measurement = Measurement.of(one, project, further(one))
+            found.append(replace(measurement, name=unique_name(measurement.name, counts)))
+        count = len({one.image for one in annotations})
+        cover = f"They are of {count} image{'s' * (count > 1)}"
+        cover += ", or of the regions worked on" * any(one.is_region for one in annotations)
+        said = f"{cover}.", *_left_out(project, set_name), _on_settings(found, annotations)
+        return cls(found, " ".join(filter(None, said)))
+
+    def remark(self) -> str:
+        """What the table covers, and each image's caveats. Finding those may take a while."""
+        names: dict[str, list[str]] = {}
+        for measurement in self.measurements:
+            for caveat in measurement.caveats():
+                names.setdefault(caveat, []).append(measurement.name)
+        lines = [self.cover, *(f"{named(own)}: {caveat}" for caveat, own in names.items())]
+        if wants_a_run(names):
+            lines.append("Go to each of these, press Segment, and save again.")
+        return "\n".join(lines)
+
+
+def unique_name(name: str, counts: Counter[str]) -> str:
+    """`name`, with a number after it if `counts` has seen it in any case."""
+    unique = name
+    while counts[unique.casefold()]:
+        counts[name.casefold()] += 1
+        unique = f"{name} ({counts[name.casefold()]})"
+    counts[unique.casefold()] += 1
+    return unique
+
+
+def named(names: Sequence[str]) -> str:
+    more = len(names) - _NAMED
+    return ", ".join(f"'{name}'" for name in names[:_NAMED]) + f" and {more} more" * (more > 0)
+
+
+def _left_out(project: Snapshot, set_name: str) -> list[str]:
+    said, folder, annotations = [], project.folder, project.in_set(set_name)
+    if empty := [one for one in annotations if not one.objects]:
+        names = [one.image.name + " (a region)" * one.is_region for one in empty]
+        said.append(
+            f"Left out, for lack of objects: {named(names)}. Go there, and find or keep some."
+        )
+    known = {folder.input_of(one.image) for one in annotations} if folder else set()
+    if unseen := [one.name for one in (folder.inputs if folder else ()) if one not in known]:
+        said.append(f"Left out of the folder: {named(unseen)}. 'Apply to all' covers those too.")
+    return said
+
+
+def _on_settings(measurements: Sequence[Measurement], annotations: Sequence[Annotation]) -> str:
+    """Name the images whose objects were found with another job or other settings."""
+    ways = {
+        measurement.name: (one.searching.job, one.searching.settings)
+        for measurement, one in zip(measurements, annotations, strict=True)
+        if one.objects.predicted
+    }
+    first = next(iter(ways), "")
+    others = [name for name, way in ways.items() if way != ways[first]]
+    said = f"The job or the settings of {named(others)} differ from those of '{first}'."
+    return f"{said} To compare them, make those equal." * bool(others)

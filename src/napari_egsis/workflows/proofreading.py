@@ -1,0 +1,223 @@
+"""Work out a click or a stroke of proofreading as an edit, and find the likeliest errors."""
+
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.engine.instances.proofreading.corrections import (
+    Change,
+    Proofreader,
+    delete,
+    merge,
+)
+from napari_egsis.engine.instances.proofreading.doubts import Doubt
+from napari_egsis.engine.instances.relief import radii_of
+from napari_egsis.engine.progress import Progress
+from napari_egsis.errors import InputError
+from napari_egsis.io.frames import classifier_image, domain_of
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.edits.linking import time_axis
+from napari_egsis.project.edits.objects import with_objects
+from napari_egsis.project.lazy_image import LazyImage
+from napari_egsis.project.marks import key_of
+from napari_egsis.settings import Settings
+
+Correction = Literal["add", "delete", "merge", "split"]
+
+
+@dataclass(frozen=True, eq=False)
+class Gesture:
+    tool: Correction
+    pixels: Array
+    """(axis, count), in the annotation's labels."""
+    dabs: bool
+    """Whether they were clicked one by one."""
+    kind: int
+    """The class of an added object."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """The plane or volume that is proofread."""
+
+    annotation: Annotation
+    part: Grid
+    image: LazyImage | None
+    """None if the image's file is missing."""
+
+    @property
+    def axes(self) -> list[int]:
+        """Its own, among those of the annotation's labels."""
+        return [self.part.axes.index(a) for a in self.part.space]
+
+    def view(self, labels: Array) -> Array:
+        """Of the annotation's labels, as (z, y, x)."""
+        index = self.annotation.grid.index(self.part)
+        own = labels[tuple(s if a in self.axes else s.start for a, s in enumerate(index))]
+        return own if own.ndim == 3 else own[None]
+
+    def places(self, pixels: Array) -> Array:
+        """(3, count), from the annotation's (axis, count)."""
+        return np.pad(pixels[self.axes], ((3 - len(self.axes), 0), (0, 0)))
+
+    def pixels(self, places: Array) -> Array:
+        """The other way round."""
+        corner = [[span.start] for span in self.annotation.grid.index(self.part)]
+        pixels = np.repeat(corner, places.shape[1], axis=1)
+        pixels[self.axes] = places[-len(self.axes) :]
+        return pixels
+
+    def pixel(self, place: tuple[int, ...]) -> Array:
+        return self.pixels(np.transpose([place]))[:, 0]
+
+    def name_of(self, label: int, place: tuple[int, ...] = ()) -> Hashable:
+        """Of an object or an empty place. It stays as the annotation's window moves."""
+        spot = label or tuple(self.pixel(place) + self.annotation.grid.corner)
+        return self.annotation.id, key_of(self.part), spot
+
+
+@dataclass(frozen=True)
+class Corrected:
+    annotation: Annotation
+    step: str
+    news: str
+    touched: list[int]
+    outlines: Array
+    """The (axis, count) pixels of the new objects' edges, since two parts may get like colors."""
+
+
+@dataclass(frozen=True, eq=False)
+class Doubts:
+    left: list[Doubt]
+    radii: Array
+    """Of a usual object, along each axis of the annotation's labels."""
+
+
+class Corrector:
+    """It keeps what it has learned of the last target's objects."""
+
+    def __init__(self, get_ready: Callable[[Progress], None] = lambda _: None) -> None:
+        """`get_ready` is called before the engine is first needed."""
+        self._get_ready = get_ready
+        self._reader: tuple[Hashable, Proofreader] | None = None
+        self._doubts: tuple[Proofreader, list[Doubt]] | None = None
+
+    def forget(self) -> None:
+        self._reader = None
+
+    def prepare(self, target: Target, progress: Progress) -> None:
+        objects = target.view(target.annotation.objects.labels.read())
+        if target.image and objects.any():
+            self._proofreader(target, objects, progress)
+
+    def correct(self, target: Target, gesture: Gesture, progress: Progress) -> Corrected:
+        annotation = target.annotation
+        everything = annotation.objects.labels.read(room=annotation.objects.next_id + 1)
+        objects = target.view(everything)
+        change = self._change(target, objects, gesture, progress)
+        change = _continued(change, target, everything)
+        own = objects[change.window.slices]
+        differs = own != change.labels
+        was, now = (sorted({*np.unique(a[differs]).tolist()} - {0}) for a in (own, change.labels))
+        own[...] = change.labels
+        step, news = _told(gesture.tool, was, now)
+        after = with_objects(annotation, everything, gesture.kind)
+        return Corrected(after, step, news, was + now, target.pixels(_outlines(change, was + now)))
+
+    def doubts(self, target: Target, seen: Collection[Hashable], progress: Progress) -> Doubts:
+        """Those that are not `seen`, and that no correction has settled."""
+        annotation = target.annotation
+        objects = target.view(annotation.objects.labels.read())
+        reader = self._proofreader(target, objects, progress)
+        if not (seen and self._doubts and self._doubts[0] is reader):
+            least = Settings(min_size=annotation.settings.min_size)
+            model = reader.prediction.model.with_parting(least)
+            found = Proofreader(replace(reader.prediction, model=model)).doubts(objects, progress)
+            self._doubts = reader, found
+        rejected, radii = (
+            target.view(annotation.objects.rejected.read()),
+            np.ones(len(target.part.shape)),
+        )
+        radii[target.axes] = radii_of(reader.prediction)[-len(target.axes) :]
+        left = [
+            doubt
+            for doubt in self._doubts[1]
+            if objects[doubt.place] == doubt.label
+            and not rejected[doubt.place]
+            and target.name_of(doubt.label, doubt.place) not in seen
+        ]
+        return Doubts(left, radii)
+
+    def _change(
+        self, target: Target, objects: Array, gesture: Gesture, progress: Progress
+    ) -> Change:
+        places, new_id = target.places(gesture.pixels), target.annotation.objects.next_id
+        if gesture.tool == "delete":
+            return delete(objects, places[:, 0])
+        if gesture.tool == "merge":
+            return merge(objects, places)
+        reader = self._proofreader(target, objects, progress)
+        progress("Correcting", 0.5)
+        if gesture.tool == "add":
+            return reader.add(objects, places[:, 0], new_id)
+        return (reader.split if gesture.dabs else reader.cut)(objects, places, new_id)
+
+    def _proofreader(self, target: Target, objects: Array, progress: Progress) -> Proofreader:
+        """What the objects look like, which is learned anew after each run."""
+        annotation, part, image = target.annotation, target.part, target.image
+        if not image:
+            raise InputError("That needs the image, which is missing.")
+        result = annotation.searching.result
+        run = result.has_objects and result.solved.get(key_of(part))
+        key = annotation.id, part, image.revision, image.checksum(part), run
+        if not (known := self._reader) or known[0] != key:
+            self._get_ready(progress)
+            progress("Learning what the objects look like", 0.0)
+            frame = image.frame(part, in_memory=True)
+            pixels = classifier_image(frame, domain_of([frame]))[0]
+            known = self._reader = key, Proofreader.of(pixels, objects)
+        return known[1]
+
+
+def _continued(change: Change, target: Target, everything: Array) -> Change:
+    """A new object takes the id of one that the frame before or after has there, and this lacks."""
+    annotation, part = target.annotation, target.part
+    time, new = time_axis(annotation), change.labels == annotation.objects.next_id
+    if time is None or time in part.space or not new.any():
+        return change
+    for beside in (part.window[time][0] - 1, part.window[time][0] + 1):
+        if beside in range(*annotation.grid.window[time]):
+            other = replace(target, part=part.at({time: beside})).view(everything)
+            ids, counts = np.unique(other[change.window.slices][new], return_counts=True)
+            counts *= ~np.isin(ids, target.view(everything)) & (ids > 0)
+            if 3 * counts.max() > new.sum():
+                return replace(change, labels=np.where(new, ids[counts.argmax()], change.labels))
+    return change
+
+
+def _outlines(change: Change, ids: list[int]) -> Array:
+    """Within each slice."""
+    labels, margin = change.labels, ((0, 0), (1, 1), (1, 1))
+    wide, edges = np.pad(labels, margin), np.zeros(labels.shape, bool)
+    for beside in (wide[:, :-2, 1:-1], wide[:, 2:, 1:-1], wide[:, 1:-1, :-2], wide[:, 1:-1, 2:]):
+        edges |= labels != beside
+    edges &= np.isin(labels, np.array(ids, labels.dtype))
+    return (np.argwhere(edges) + change.window.starts).T
+
+
+def _told(tool: Correction, was: list[int], now: list[int]) -> tuple[str, str]:
+    """The step's name and its news, given the ids that the changed pixels had and have."""
+    if not (was or now):
+        raise InputError("That changed nothing. Try again a little beside it.")
+    if tool == "add":
+        return f"adding object {now[0]}", f"Added object {now[0]}."
+    if tool == "delete":
+        return f"deleting object {was[0]}", f"Deleted object {was[0]}."
+    if tool == "merge":
+        others = f"object {was[0]}" if len(was) == 1 else f"{len(was)} objects"
+        return f"merging into object {now[0]}", f"Merged {others} into object {now[0]}."
+    return f"splitting object {was[0]}", f"Split object {now[0]} off object {was[0]}."

@@ -1,0 +1,120 @@
+"""A step makes one object set of an image. A new kind of step is one subclass of `Step`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.core.objects import Detections
+from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.tracking.linking import link_frames
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.document import Snapshot
+from napari_egsis.project.job import Job
+from napari_egsis.project.marks import changed_settings, checksum_of
+from napari_egsis.workflows.draft import Draft
+from napari_egsis.workflows.request import Answer, Offer, Request
+
+
+class Step(Job):
+    """A runner keeps one instance of each kind, which may cache what it has computed."""
+
+    def fit(self, request: Request, progress: Progress) -> Any:
+        """Learn what `predict` needs. A step that learns nothing leaves this as it is."""
+
+    def halo(self, model: Any) -> int:
+        """How many pixels beyond a region `predict` has to see, along Y and X."""
+        return 0
+
+    def predict(
+        self, model: Any, request: Request, part: Grid, progress: Progress
+    ) -> Detections | Array:
+        """The objects of one plane or volume or, if they are not wanted, its pixel classes."""
+        raise NotImplementedError
+
+    @classmethod
+    def checksums(
+        cls, annotation: Annotation, parts: Sequence[Grid], project: Snapshot
+    ) -> dict[Grid, str]:
+        """By default, a result depends on the marks, the settings and any sets that are read."""
+        earlier = project.earlier(annotation).values() if cls.reads_earlier_sets else ()
+        sets = [(one.objects.labels.checksum, one.objects.rows) for one in earlier if one]
+        own = cls.key, annotation.seeds.checksum, changed_settings(annotation.settings)
+        return dict.fromkeys(parts, checksum_of(*own, sets))
+
+    def draft(self, request: Request, offer: Offer | None) -> Draft:
+        """Find out what is marked and what is out of date."""
+        annotation = request.annotation
+        checksums = self.checksums(annotation, request.all_parts(), request.project)
+        answer = Answer(annotation, annotation.seeds.ids, bool(checksums))
+        return Draft(request, answer, checksums, checksums, offer)
+
+    def run(self, request: Request, draft: Draft, progress: Progress) -> None:
+        """Predict the parts that are due. Once every frame has objects, those are linked."""
+        if not draft.due:
+            return
+        model = draft.answer.model = self.fit(request, progress)
+
+        def predicted(part: Grid, report: Progress) -> Any:
+            found = self._predict_with_halo(model, request, part, report)
+            return found.sorted_by_class() if isinstance(found, Detections) else found
+
+        time = request.image.geometry.names.find("T")
+        timed = time in request.annotation.grid.space and time not in request.present.space
+        frames = request.all_parts()
+        if timed and request.annotation.wants_objects and all(map(draft.will_have, frames)):
+            self._run_frames(request, draft, predicted, time, progress)
+            return
+        due = sorted(draft.due, key=lambda part: part != request.present)
+        for number, part in enumerate(due):
+            found = predicted(part, by_plane(progress, number, len(due)))
+            (draft.put if isinstance(found, Detections) else draft.write)(part, found)
+            draft.stamp(part)
+            if part != due[-1]:
+                draft.show()
+
+    def _run_frames(
+        self, request: Request, draft: Draft, predicted: Any, time: int, progress: Progress
+    ) -> None:
+        """The frame on screen is previewed first. One stays due until all are linked."""
+        frames, present, due, early = request.all_parts(), request.present, set(draft.due), {}
+        if present in draft.due[1:]:
+            early[present] = predicted(present, progress)
+            draft.preview(present, early[present])
+
+        def detections() -> Iterator[tuple[tuple[int, ...], Detections]]:
+            for number, part in enumerate(frames):
+                report = by_plane(progress, number, len(frames))
+                report("Finding the objects", 0.0)
+                found = early.get(part) or (predicted(part, report) if part in due else None)
+                line = tuple(part.window[a][0] for a in sorted(part.fixed - {time}))
+                yield line, found or draft.stored(part)
+
+        linked = link_frames(detections(), request.image.spacing(present))
+        for part, found in zip(frames, linked, strict=True):
+            draft.put(part, found, tracks=True)
+            if part in due and part != draft.due[-1]:
+                draft.stamp(part)
+            if part != frames[-1]:
+                draft.show()
+        draft.stamp(draft.due[-1])
+
+    def _predict_with_halo(
+        self, model: Any, request: Request, part: Grid, progress: Progress
+    ) -> Detections | Array:
+        halo, window, shape = self.halo(model), list(part.window), request.image.shapes[part.level]
+        for a in part.space[-2:]:
+            window[a] = max(window[a][0] - halo, 0), min(window[a][1] + halo, shape[a])
+        found = self.predict(model, request, wide := replace(part, window=tuple(window)), progress)
+        inner = tuple(wide.index(part)[part.axes.index(a)] for a in part.space)
+        if isinstance(found, Detections):
+            return found.reshaped(wide.space_shape).reshaped(part.space_shape, inner)
+        return found.reshape(wide.space_shape)[inner]
+
+
+def by_plane(progress: Progress, number: int, count: int) -> Progress:
+    """Report the work on one of several planes as a step of the whole."""
+    if count == 1:
+        return progress
+    return lambda *_: progress(f"Plane {number + 1} of {count}", number / count)

@@ -1,0 +1,220 @@
+"""The steps that label an image with a classifier, and split what it finds into objects."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.core.grid import Grid
+from napari_egsis.core.objects import Detections
+from napari_egsis.core.window import Window
+from napari_egsis.engine.classifier.prediction import Painted, Prediction
+from napari_egsis.engine.instances.finding import Fit
+from napari_egsis.engine.instances.relief import surroundings
+from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT
+from napari_egsis.errors import InputError
+from napari_egsis.io.classifier_file import content_of
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.classes import usual_class
+from napari_egsis.project.document import Snapshot
+from napari_egsis.project.lazy_image import LazyImage
+from napari_egsis.project.marks import (
+    changed_settings,
+    checksum_of,
+    refuse_trimap_levels,
+    usual_axes,
+)
+from napari_egsis.workflows.draft import Draft
+from napari_egsis.workflows.overlays import draw_shares
+from napari_egsis.workflows.request import Mode, Offer, Request
+from napari_egsis.workflows.step import Step
+from napari_egsis.workflows.steps.outlining import Outline
+from napari_egsis.workflows.training import Trainer, TrainingImage
+
+_POOLED = (
+    "Each dab has an id of its own, so all objects are of one class. To tell classes apart, name "
+    "them, or dab each class twice."
+)
+
+
+class ClassifierStep(Step):
+    """The engine reads a window with the halo that its filters need, so `halo` stays 0."""
+
+    learns = True
+
+    def __init__(self) -> None:
+        self._trainer, self._warning = Trainer(), ""
+
+    @classmethod
+    def training_set(cls, annotation: Annotation, project: Snapshot) -> list[Annotation]:
+        return [one for one in project.sharing(annotation.set_name) if one.seeds]
+
+    @classmethod
+    def painted_ids(cls, annotation: Annotation, project: Snapshot) -> frozenset[int]:
+        return frozenset().union(*(one.seeds.ids for one in cls.training_set(annotation, project)))
+
+    @classmethod
+    def pools_dabs(cls, annotation: Annotation, project: Snapshot) -> bool:
+        return False
+
+    @classmethod
+    def checksums(
+        cls, annotation: Annotation, parts: Sequence[Grid], project: Snapshot
+    ) -> dict[Grid, str]:
+        """Proofreading needs no new run, so it does not count."""
+        if len(cls.painted_ids(annotation, project)) < 2:
+            return {}
+        images = [
+            (
+                one.seeds.checksum,
+                usual_axes(one),
+                LazyImage.of(one).geometry.spacing,
+                len(one.images),
+            )
+            for one in cls.training_set(annotation, project)
+        ]
+        choices = annotation.wants_objects, cls.pools_dabs(annotation, project)
+        checksum = checksum_of(cls.key, images, changed_settings(annotation.settings), choices)
+        return dict.fromkeys(parts, checksum)
+
+    def draft(self, request: Request, offer: Offer | None) -> Draft:
+        draft = super().draft(request, offer)
+        draft.answer.ids = self.painted_ids(request.annotation, request.project)
+        refuse_trimap_levels(draft.answer.ids)
+        return draft
+
+    def fit(self, request: Request, progress: Progress) -> Fit:
+        annotation, project = request.annotation, request.project
+        if len(self.painted_ids(annotation, project)) < 2:
+            raise InputError("There is no classifier yet. Paint the objects and the background.")
+        axes = None if self.shared else request.present.space
+        images = [TrainingImage.of(one, axes) for one in self.training_set(annotation, project)]
+        pooling = self.pools_dabs(annotation, project)
+        return self._trainer.fit(images, request.settings, progress, dabs=pooling)
+
+    def predict(
+        self, model: Fit, request: Request, part: Grid, progress: Progress
+    ) -> Detections | Array:
+        prediction, window, painted = self._inputs(model, request, part)
+        self._warning = self._warning or prediction.warning
+        if request.annotation.wants_objects and BACKGROUND in model.model.ids:
+            return model.detect(prediction, window, painted, progress)
+        classes = np.empty(window.shape, np.uint8)
+        for one, tile in prediction.tiles(window, painted, progress):
+            classes[one.within(window)] = tile.classes
+        return model.model.id_array[classes]
+
+    def run(self, request: Request, draft: Draft, progress: Progress) -> None:
+        """The window also gets the model, its warning and the overlays when nothing is due."""
+        answer, self._warning = draft.answer, ""
+        watching = request.mode in (Mode.LIVE, Mode.AFRESH) and (self.shared or request.overlays)
+        if watching and request.present in draft.stamps:
+            answer.model = fit = self.fit(request, progress)
+            prediction, window, painted = self._inputs(fit, request, request.present)
+            draft.warning = draft.warning or prediction.warning * self.shared
+            if request.overlays & {"probabilities", "uncertainty"}:
+                shares = np.empty((len(fit.model.ids), *window.shape), np.float32)
+                for one, tile in prediction.tiles(window, painted, progress):
+                    shares[:, *one.within(window)] = tile.probabilities()
+                answer.overlays = draw_shares(
+                    request.overlays, fit.model.ids, shares, request.present
+                )
+        super().run(request, draft, progress)
+        draft.warning = draft.warning or self._warning * self.shared
+        answer.advice = _POOLED * bool(answer.model and answer.model.dab_ids is not None)
+
+    def _inputs(self, fit: Fit, request: Request, part: Grid) -> tuple[Prediction, Window, Painted]:
+        """The classifier on a part's plane or volume, the part's window, and the marks near it."""
+        own = TrainingImage.of(request.annotation, part.space)
+        whole, window = own.around(part), own.window_of(part)
+        prediction = self._trainer.image(own, whole, fit.model.domain).prediction(fit.model)
+        near = prediction.surroundings(window, corrected=True)
+        if request.annotation.wants_objects:
+            near = surroundings(prediction, window)
+        marks = np.zeros(near.shape, np.uint8)
+        for plane, there, seeds in self._trainer.painted(own):
+            if plane == whole and (common := there.common(near)):
+                marks[common.within(near)] = fit.marks(seeds[common.within(there)])
+        return prediction, window, (near, marks)
+
+
+class Find(ClassifierStep):
+    """The classifier with one training image."""
+
+    key, title = "find", "Find all objects like these"
+    tooltip = "Mark a few, and get their look-alikes anywhere."
+    advice = (
+        "Dab about five of the objects, dim ones among them.",
+        "Now choose 'background' (Q), and paint between the objects.",
+        "Paint more if many are wrong, or correct them one by one below. Then open the table.",
+    )
+    can_keep = True
+
+    @classmethod
+    def training_set(cls, annotation: Annotation, project: Snapshot) -> list[Annotation]:
+        return [annotation]
+
+    @classmethod
+    def pools_dabs(cls, annotation: Annotation, project: Snapshot) -> bool:
+        """Ids that the user has named are classes, even with one dab each."""
+        names, ids = project.class_names(annotation.seeds.ids), annotation.seeds.ids
+        return all(names[n] == usual_class(n).name for n in ids if n > OBJECT and len(ids) > 3)
+
+    @classmethod
+    def checksums(
+        cls, annotation: Annotation, parts: Sequence[Grid], project: Snapshot
+    ) -> dict[Grid, str]:
+        """Outside a series, only the planes or volumes that have marks get objects."""
+        if not annotation.uses_classifier:
+            return Outline.checksums(annotation, parts, project)
+        if BACKGROUND not in annotation.seeds.ids:
+            return {}
+        if len(parts) > 1 and not annotation.stack.startswith("each"):
+            seeds = annotation.seeds.read()
+            parts = [part for part in parts if seeds[annotation.grid.index(part)].any()]
+        return super().checksums(annotation, parts, project)
+
+
+class Classify(ClassifierStep):
+    key, title = "classify", "Teach once, apply to all"
+    tooltip = "For a folder or a huge image: strokes on any image teach one classifier."
+    advice = (
+        "Paint along the middle of a few objects, dim ones among them.",
+        "Now choose 'background' (Q), and paint beside the objects and on all else.",
+        "Paint over any mistake, here or on the least certain image. Then apply it to all.",
+    )
+    finds_objects, shared = None, True
+
+
+class SavedClassifier(ClassifierStep):
+    key, title = "saved classifier", "Use the opened classifier"
+    tooltip = "Apply a classifier's file. Strokes correct their surroundings, and teach nothing."
+    advice = (
+        "Open a classifier's file to use it.",
+        "Open a classifier's file to use it.",
+        "Paint over any mistake to correct that place. Then apply the classifier to all.",
+    )
+    finds_objects, shared, learns = None, True, False
+
+    @classmethod
+    def painted_ids(cls, annotation: Annotation, project: Snapshot) -> frozenset[int]:
+        return frozenset(annotation.classifier.ids if annotation.classifier else ())
+
+    @classmethod
+    def checksums(
+        cls, annotation: Annotation, parts: Sequence[Grid], project: Snapshot
+    ) -> dict[Grid, str]:
+        if not (model := annotation.classifier):
+            return {}
+        own = content_of(model), annotation.seeds.checksum, annotation.wants_objects
+        return dict.fromkeys(parts, checksum_of(*own, changed_settings(annotation.settings)))
+
+    def fit(self, request: Request, progress: Progress) -> Fit:
+        if not (model := request.annotation.classifier):
+            raise InputError("Open a classifier's file first.")
+        if model.network and request.settings.features != "dinov2":
+            raise InputError(
+                "This classifier needs DINOv2. Set 'features' to that, and download it."
+            )
+        return Fit(model.with_parting(request.settings))
