@@ -15,14 +15,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.evaluation.scorecard import Scorecard
 from napari_egsis.io import documents
 from napari_egsis.io.access import reading, writing
-from napari_egsis.io.cases import (
-    AS_IN_THE_FILE,
-    Case,
-    frame_spacing,
-    frames_of,
-    load_truths,
-    open_case_image,
-)
+from napari_egsis.io.cases import AS_IN_THE_FILE, Case, frames_of, load_truths, open_case_image
 from napari_egsis.io.checksums import pixel_checksum
 from napari_egsis.io.datasets import files_by_case, find_cases, key_of
 from napari_egsis.io.labels import open_labels
@@ -83,13 +76,12 @@ class Comparison:
         image = open_case_image(case.image or Path(), results[0], AS_IN_THE_FILE, case.parts)
         masks = [lay_over(one, image, f"a result for {case.name}", "the image") for one in results]
         masks = [_as_classes(mask, one) for mask, one in zip(masks, results, strict=True)]
-        painted = case.seeds and open_seeds(case.seeds, case.encoding)
-        seeds = (
-            lay_over(painted, image, "the seeds", "the image", strokes=True) if painted else None
-        )
-        frames = frames_of(image, None)
+        seeds = None
+        if case.seeds:
+            painted = open_seeds(case.seeds, case.encoding)
+            seeds = lay_over(painted, image, "the seeds", "the image", strokes=True)
         truths = load_truths(case, image)[:1]
-        card = Scorecard(truths, Rules(), seeds, frame_spacing(image, frames), frames)
+        card = Scorecard(truths, Rules(), seeds, image, frames_of(image, None))
         scores = [metric_values(one) for mask in masks for one in card.scores(card.pair(mask))]
         paired, swapped = pair(masks[0], masks[1], Rules("foreground")), random.random() < 0.5
         sides = (paired.truth, paired.prediction) if swapped else (paired.prediction, paired.truth)
@@ -98,11 +90,8 @@ class Comparison:
     def choose(self, trial: Trial, side: Side) -> None:
         left, right = ("second", "first") if trial.swapped else ("first", "second")
         winner = {"left": left, "right": right, "tie": "tie"}[side]
-        choices = [
-            *self._earlier_choices(),
-            {"case": trial.case, "winner": winner, "left": left, "scores": trial.scores}
-            | {"sha256": trial.checksums},
-        ]
+        choice = {"case": trial.case, "winner": winner, "left": left, "scores": trial.scores}
+        choices = [*self._earlier_choices(), choice | {"sha256": trial.checksums}]
         with writing(self._path) as file:
             file.write(documents.encode("ratings", {"folders": self._folders, "choices": choices}))
         self.choices = choices
@@ -112,9 +101,8 @@ class Comparison:
         lines = [f"{len(self.choices)} rated, of which {len(self.choices) - len(decided)} tied."]
         if decided:
             wins = sum(choice["winner"] == "first" for choice in decided)
-            lines.append(
-                f"The first folder ({Path(self._folders[0]).name}) won {_rate(wins, len(decided))}."
-            )
+            first = Path(self._folders[0]).name
+            lines.append(f"The first folder ({first}) won {_rate(wins, len(decided))}.")
         for metric, title in METRICS.items():
             agreed = [v for choice in decided if (v := _agrees(choice, metric)) is not None]
             if agreed:

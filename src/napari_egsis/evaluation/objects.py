@@ -41,12 +41,9 @@ def object_values(score: ObjectScore) -> dict[str, float]:
 def with_gaps(drawn: Array, objects: Array) -> Array:
     """For the eye: with a line of 0 where two of `objects` touch within a plane."""
     drawn = drawn.copy()
-    for here, beside in (
-        (np.s_[..., :-1], np.s_[..., 1:]),
-        (np.s_[..., :-1, :], np.s_[..., 1:, :]),
-    ):
-        ours, theirs = objects[here], objects[beside]
-        drawn[here][(ours != theirs) & (ours > 0) & (theirs > 0)] = 0
+    for axis in (-1, -2):
+        ids, out = np.moveaxis(objects, axis, 0), np.moveaxis(drawn, axis, 0)
+        out[:-1][(ids[:-1] != ids[1:]) & (ids[:-1] > 0) & (ids[1:] > 0)] = 0
     return drawn
 
 

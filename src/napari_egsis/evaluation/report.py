@@ -10,24 +10,15 @@ import pandas as pd
 from napari_egsis.evaluation import summary
 from napari_egsis.evaluation.objects import OBJECT_F1
 from napari_egsis.evaluation.plots import plot_against
-from napari_egsis.evaluation.study import Study, scorecard_of
-from napari_egsis.evaluation.thumbnails import object_thumbnails, thumbnails
-from napari_egsis.io.cases import load_inputs, load_instances
+from napari_egsis.evaluation.study import Study
+from napari_egsis.evaluation.thumbnails import thumbnails
 from napari_egsis.io.reports.pages import write_page
 from napari_egsis.scoring.metrics import ERROR_COLORS, ERROR_NAMES
 from napari_egsis.scoring.objects import OUTCOME_COLORS, OUTCOME_NAMES
 
 _SAMPLE, _WORST = 16, 5
-_COMPARED = (
-    "iou",
-    "boundary_f",
-    "hd95",
-    "band_error",
-    OBJECT_F1,
-    "panoptic_quality",
-    "splits",
-    "merges",
-)
+_CLASS_METRICS = ("iou", "boundary_f", "hd95", "band_error")
+_OBJECT_METRICS = (OBJECT_F1, "panoptic_quality", "splits", "merges")
 
 
 def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> None:
@@ -37,7 +28,7 @@ def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> N
     sample = np.random.default_rng(0).permutation(len(rows))[:_SAMPLE]
     differences = {
         summary.TITLES[name]: summary.paired_differences(table, name)
-        for name in _COMPARED
+        for name in _CLASS_METRICS + _OBJECT_METRICS
         if name in table
     }
     own: dict[str, Any]
@@ -48,6 +39,7 @@ def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> N
         template, names, colors = "classes.html", ERROR_NAMES, ERROR_COLORS
         own = {"units": summary.units(table)}
     worst = rows.nsmallest(_WORST, summary.headline(table))
+    revisions = table.filter(regex="_revision$")
     write_page(
         path,
         template,
@@ -55,14 +47,7 @@ def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> N
         title=title,
         study=study,
         settings={k: v for k, v in asdict(study.recipe.settings).items() if k not in varied},
-        revisions=sorted(
-            {
-                found
-                for name in table
-                if name.endswith("_revision")
-                for found in table[name].dropna()
-            }
-        ),
+        revisions=sorted({one for name in revisions for one in revisions[name].dropna()}),
         summary=summary.summarise(table),
         best=best,
         differences=differences,
@@ -81,16 +66,7 @@ def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> N
 def _gallery(study: Study, variant: str, rows: pd.DataFrame) -> list[dict[str, Any]]:
     """Results are not kept during a run, so these few are computed again."""
     recipe, cases = study.variants()[variant], {case.name: case for case in study.cases}
-    entries = []
-    for row in rows.to_dict("records"):
-        case = cases[row["case"]]
-        inputs = load_inputs(case, recipe.overrides)
-        labels = recipe.apply(inputs)
-        if recipe.objects:
-            truth = load_instances(case, inputs.source, recipe.overrides.series)
-            pictures = object_thumbnails(inputs, labels, truth)
-        else:
-            card = scorecard_of(case, inputs, recipe, study.rules)
-            pictures = thumbnails(inputs, card.pair(labels)[0])
-        entries.append(row | {"pictures": pictures})
-    return entries
+    return [
+        row | {"pictures": thumbnails(cases[row["case"]], recipe, study.rules)}
+        for row in rows.to_dict("records")
+    ]

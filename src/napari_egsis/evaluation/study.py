@@ -60,15 +60,12 @@ class Study:
             raise InputError(
                 f"The grid has more than {MAX_VARIANTS} combinations. Vary fewer values."
             )
-        changes = [
-            dict(zip(self.grid, values, strict=True)) for values in product(*self.grid.values())
-        ]
-        return {
-            ", ".join(f"{name}={value}" for name, value in change.items()) or "EGSIS": replace(
-                self.recipe, settings=replace(self.recipe.settings, **change)
-            )
-            for change in changes
-        }
+        variants = {}
+        for values in product(*self.grid.values()):
+            change = dict(zip(self.grid, values, strict=True))
+            title = ", ".join(f"{name}={value}" for name, value in change.items()) or "EGSIS"
+            variants[title] = replace(self.recipe, settings=replace(self.recipe.settings, **change))
+        return variants
 
     def run(self, workers: Workers, done: Callable[[Row], None]) -> pd.DataFrame:
         """A row per variant and case. A case that failed has a `problem` and no scores."""
@@ -127,7 +124,7 @@ def _score_objects(case: Case, inputs: Inputs, recipe: Recipe) -> Row:
 
 def scorecard_of(case: Case, inputs: Inputs, recipe: Recipe, rules: Rules) -> Scorecard:
     truths = load_truths(case, inputs.source, recipe.overrides.series)
-    return Scorecard(truths, rules, inputs.seeds, inputs.spacing, inputs.frames)
+    return Scorecard(truths, rules, inputs.seeds, inputs.source, inputs.frames)
 
 
 def _clicks(recipe: Recipe, inputs: Inputs, truth: Array, rules: Rules) -> Row:

@@ -95,11 +95,8 @@ def _interval(differences: np.ndarray) -> tuple[float, float]:
 
 def pairings(table: pd.DataFrame) -> list[str]:
     """How labels were paired, for the few commonest ways."""
-    ways = (
-        table.drop_duplicates("case")["pairing"]
-        .dropna()
-        .str.replace(r" \([\d.]+%\)", "", regex=True)
-    )
+    texts = table.drop_duplicates("case")["pairing"].dropna()
+    ways = texts.str.replace(r" \([\d.]+%\)", "", regex=True)
     return [f"{count} case(s): {way}" for way, count in ways.value_counts().head(4).items()]
 
 

@@ -129,13 +129,9 @@ def measure(
     else:
         source = _image(as_arraylike(image), tuple(objects.shape), space, channel_axis)
         source = replace(source, channel_names=_names(channel_names, source.length("C")))
+    ndim = 2 if by_plane else 3
     return object_table(
-        objects,
-        source,
-        name=name,
-        class_names=classes,
-        ndim=2 if by_plane else 3,
-        intensities=image is not None,
+        objects, source, name=name, class_names=classes, ndim=ndim, intensities=image is not None
     )
 
 

@@ -92,10 +92,8 @@ class _Labels:
             array = given.astype(np.int64)
         else:
             array = whole_numbers(given, name, remedy)
-        values, counts = np.unique(array, return_counts=True)
-        return cls(
-            array, dict(zip(values.tolist(), counts.tolist(), strict=True)), given.dtype == bool
-        )
+        values, counts = (one.tolist() for one in np.unique(array, return_counts=True))
+        return cls(array, dict(zip(values, counts, strict=True)), given.dtype == bool)
 
     def read_as(self, background: int | None, void: Any = None) -> "_Labels":
         """Without a word on the background, it is 0 or, failing that, 1."""
@@ -110,9 +108,8 @@ class _Labels:
     def renumbered(self, groups: list[list[int]]) -> Array:
         number = {value: k for k, group in enumerate(groups, 1) for value in group}
         table = np.array([number.get(v, 0) for v in self.counts], np.min_scalar_type(len(groups)))
-        return np.asarray(
-            table[np.searchsorted(np.array(list(self.counts), self.array.dtype), self.array)]
-        )
+        values = np.array(list(self.counts), self.array.dtype)
+        return np.asarray(table[np.searchsorted(values, self.array)])
 
 
 def _read_truth(truth: Any, rules: Rules, classes: int) -> _Labels:

@@ -80,12 +80,10 @@ def open_readings(
         kept = {label: n for label, n in theirs.items() if label != void}
         given = rules.prediction_background
         for own in _result_backgrounds(result, truth, ours, kept) if given is None else [given]:
-            given = rules.truth_background
-            options = [given]
-            if given is None and kept.keys() > {0, 1}:
-                options = _by_seeds(seeds, truth, kept) or _by_result(
-                    result, truth, ours, kept, own
-                )
+            options = [rules.truth_background]
+            if rules.truth_background is None and kept.keys() > {0, 1}:
+                options = _by_seeds(seeds, truth, kept)
+                options = options or _by_result(result, truth, ours, kept, own)
             for true in options:
                 yield replace(rules, void=void, prediction_background=own, truth_background=true)
 

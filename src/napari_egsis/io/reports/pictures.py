@@ -1,6 +1,7 @@
 """Small JPEG pictures of an image with labels over it."""
 
 import io
+from collections.abc import Iterable
 
 import numpy as np
 from PIL import Image, ImageColor
@@ -15,12 +16,8 @@ _SIDE = 240
 def result_thumbnail(channels: Array, classes: Array) -> bytes:
     """A JPEG of a (y, x, channel) plane beside its classes, which are numbered from 0."""
     picture = displayed(channels)
-    labelled = overlaid(picture, classes, palette_of(CLASS_COLORS[1:]), 0.5)
+    labelled = overlaid(picture, classes, CLASS_COLORS[1:], 0.5)
     return as_jpeg(np.hstack([picture, labelled]), 2)
-
-
-def palette_of(colors: tuple[str, ...]) -> Array:
-    return np.array([ImageColor.getrgb(color) for color in colors], np.float32)
 
 
 def displayed(channels: Array) -> Array:
@@ -31,9 +28,10 @@ def displayed(channels: Array) -> Array:
     return np.broadcast_to(255 * unit, (*values.shape[:2], 3))
 
 
-def overlaid(picture: Array, labels: Array, palette: Array, opacity: float) -> Array:
-    colors = palette[(labels.astype(np.intp) - 1) % len(palette)]
-    return np.where(labels[..., None] > 0, picture + opacity * (colors - picture), picture)
+def overlaid(picture: Array, labels: Array, colors: Iterable[str], opacity: float) -> Array:
+    palette = np.array([ImageColor.getrgb(color) for color in colors], np.float32)
+    painted = palette[(labels.astype(np.intp) - 1) % len(palette)]
+    return np.where(labels[..., None] > 0, picture + opacity * (painted - picture), picture)
 
 
 def as_jpeg(view: Array, panels: int = 1) -> bytes:

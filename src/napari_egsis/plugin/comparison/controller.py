@@ -7,7 +7,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
 from napari.utils.colormaps import DirectLabelColormap
-from scipy.ndimage import maximum_filter, minimum_filter
+from scipy.ndimage import morphological_gradient
 
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.comparison import Comparison, Side, Trial
@@ -71,15 +71,14 @@ class ComparisonController(Controller):
             look = {"name": f"{side} image", "rgb": image.rgb}
             self.viewer.layers.append(Layer.create(image.read(), look | shared, "image"))
             width = [1] * (mask.ndim - 2) + [3 + 2 * (max(mask.shape) // 400)] * 2
-            outline = mask * (minimum_filter(mask, width) != maximum_filter(mask, width))
+            outline = mask * (morphological_gradient(mask, width) > 0)
             for name, labels, colors in (
                 ("mask", mask, DirectLabelColormap(color_dict=_DIM_BACKGROUND)),
                 ("outline", outline, colormap([], background=False)),
             ):
                 look = {"name": f"{side} {name}", "opacity": 1.0, "colormap": colors}
-                self.viewer.layers.append(
-                    Layer.create(labels.astype(np.uint16) + 1, look | shared, "labels")
-                )
+                ids = labels.astype(np.uint16) + 1
+                self.viewer.layers.append(Layer.create(ids, look | shared, "labels"))
         self.viewer.reset_view()
 
     def _clear(self) -> None:

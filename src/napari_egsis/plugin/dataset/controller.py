@@ -73,9 +73,8 @@ class DatasetController(Controller):
         cases = self.cases()
         if not cases:
             raise InputError("Choose a data set's folder first.")
-        self.show(
-            cases[(cases.index(self.current) + by) % len(cases) if self.current in cases else 0]
-        )
+        index = cases.index(self.current) + by if self.current in cases else 0
+        self.show(cases[index % len(cases)])
 
     def show(self, case: Case) -> None:
         """A case stays in the project once it is worked on."""
@@ -100,16 +99,12 @@ class DatasetController(Controller):
         """From the files' seeds, with the Segment dock's settings."""
         if not self._cases:
             raise InputError("Choose a data set's folder first.")
-        require_weights(self.workspace.choices.settings, classifier=self.objects)
-        study = Study(
-            self._cases,
-            Recipe(self.workspace.choices.settings, self.overrides, self.objects),
-            rules=self.rules,
-            clicks=self.clicks,
-        )
+        recipe = Recipe(self.workspace.choices.settings, self.overrides, self.objects)
+        require_weights(recipe.settings, classifier=recipe.objects)
+        study = Study(self._cases, recipe, rules=self.rules, clicks=self.clicks)
 
         def job(progress: Progress) -> pd.DataFrame:
-            ensure_compiled(study.recipe.settings, progress, objects=study.recipe.objects)
+            ensure_compiled(recipe.settings, progress, objects=recipe.objects)
             finished: list[Row] = []
 
             def done(row: Row) -> None:

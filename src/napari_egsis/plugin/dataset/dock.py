@@ -85,14 +85,9 @@ class DatasetDock(Dock):
         self.sheet.view.cellClicked.connect(
             lambda r, _: self._with_options(browser.show, browser.cases()[r])
         )
-        self.previous = button(
-            "Previous",
-            "Your strokes stay with each case.",
-            lambda: self._with_options(browser.step, -1),
-        )
-        self.next = button(
-            "Next", "Your strokes stay with each case.", lambda: self._with_options(browser.step, 1)
-        )
+        tooltip = "Your strokes stay with each case."
+        self.previous = button("Previous", tooltip, lambda: self._with_options(browser.step, -1))
+        self.next = button("Next", tooltip, lambda: self._with_options(browser.step, 1))
         self.run_all = button(
             "Run all",
             "Score every case from its files, with the Segment dock's settings.",
@@ -122,16 +117,13 @@ class DatasetDock(Dock):
         self.kind.offer({kind: kind for kind in browser.kinds}, browser.kind)
         self.background.offer(TRUTH_BACKGROUNDS, browser.rules.truth_background)
         names = [case.name for case in cases]
-        scores = (
-            browser.table.set_index("case").loc[names]
-            if len(browser.table)
-            else pd.DataFrame(index=names)
-        )
+        scores = pd.DataFrame(index=names)
+        if len(browser.table):
+            scores = browser.table.set_index("case").loc[names]
         table = scores.filter(list(_COLUMNS)).rename(columns=_COLUMNS)
         table = table.astype(object).where(table.notna(), "")
-        table.insert(
-            0, "Case", [case.name + " (edited)" * browser.has_changes(case) for case in cases]
-        )
+        titles = [case.name + " (edited)" * browser.has_changes(case) for case in cases]
+        table.insert(0, "Case", titles)
         self.sheet.show_table(table, tips=list(scores.get("problem", [])))
         if browser.current in cases:
             self.sheet.view.selectRow(cases.index(browser.current))
@@ -150,13 +142,9 @@ class DatasetDock(Dock):
 
     def _with_options(self, action: Callable[..., None], *arguments: Any) -> None:
         with self.browser.explaining():
-            browser = self.browser
+            browser, series = self.browser, self.series.value.strip()
             browser.overrides = Overrides.parse(
-                self.axes.value,
-                None,
-                self.spacing.value,
-                self.series.value.strip(),
-                self.masks.value,
+                self.axes.value, None, self.spacing.value, series, self.masks.value
             )
             browser.rules = replace(browser.rules, void=parse_void(self.void.value))
             browser.clicks, browser.objects = self.clicks.value, self.objects.value

@@ -16,14 +16,10 @@ from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeds import without_erased
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.scorecard import Scorecard
-from napari_egsis.io.cases import Truth, frame_spacing, frames_of
+from napari_egsis.io.cases import Truth, frames_of
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import lay_over
-from napari_egsis.plugin.jobs.controller import (
-    CONTENT,
-    Controller,
-    events_of,
-)
+from napari_egsis.plugin.jobs.controller import CONTENT, Controller, events_of
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.calibration import geometry_of
 from napari_egsis.plugin.layers.notes import is_duplicate, noted, notes, role
@@ -103,9 +99,8 @@ class MetricsController(Controller):
             layer for layer in self.references if layer in offered and layer != self.truth
         ]
         self._on_layers.watch(self._list_events())
-        self._on_edit.watch(
-            events_of([self.result, self.truth, *self.references], CONTENT + TRANSFORM)
-        )
+        scored = [self.result, self.truth, *self.references]
+        self._on_edit.watch(events_of(scored, CONTENT + TRANSFORM))
         self.changed.emit()
         self._on_edit.trigger()
 
@@ -147,19 +142,15 @@ class MetricsController(Controller):
         backgrounds = [_background(layer) for layer in (self.truth, *self.references)]
         seeds = self.seeds and _copy(self.seeds, result, self.result)
         own = self.prediction_background
-        rules = Rules(
-            self.mixed,
-            self.truth_background,
-            parse_void(self.void),
-            _background(self.result) if own is None else own,
-        )
+        background = _background(self.result) if own is None else own
+        rules = Rules(self.mixed, self.truth_background, parse_void(self.void), background)
         frames = frames_of(result, notes(self.result).get("stack"))
         truths = list(map(Truth, others, backgrounds))
-        card = Scorecard(truths, rules, seeds, frame_spacing(result, frames), frames)
+        card = Scorecard(truths, rules, seeds, result, frames)
         stated = bool(self.compare or shared_kind(self.result, self.truth))
         hint = _OR_OBJECTS * (stated and self._may_mean_objects())
         return partial(
-            class_scores, labels, card, result, errors=self.show_errors, stated=stated, hint=hint
+            class_scores, labels, card, errors=self.show_errors, stated=stated, hint=hint
         )
 
     def _may_mean_objects(self) -> bool:
@@ -194,9 +185,7 @@ class MetricsController(Controller):
 
     def _show_errors(self, errors: Array | None, kind: Kind) -> None:
         layers = self.viewer.layers
-        layer = next(
-            (layer for layer in layers if role(layer) == "errors" and not is_duplicate(layer)), None
-        )
+        layer = next((x for x in layers if role(x) == "errors" and not is_duplicate(x)), None)
         other = notes(layer).get("kind") != kind
         if layer and (errors is None or other or layer.data.shape != errors.shape):
             layers.remove(layer)

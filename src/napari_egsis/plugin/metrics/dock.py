@@ -28,6 +28,7 @@ from napari_egsis.scoring.metrics import ERROR_NAMES, METRICS
 from napari_egsis.scoring.objects import OUTCOME_NAMES
 
 _KINDS = {"as the layers say": None, "classes": "classes", "objects": "objects"}
+_RESULT_BACKGROUNDS = {"as it appears": None, "is background": 0, "is erased; 1 is background": 1}
 _OBJECT_COLUMNS = RATES | {"panoptic_quality": "PQ"}
 
 
@@ -103,26 +104,15 @@ class MetricsDock(Dock):
 
     def refresh(self) -> None:
         controller, offered = self.controller, self.controller.offered()
-        for choice, layer in (
-            (self.result, controller.result),
-            (self.truth, controller.truth),
-            (self.seeds, controller.seeds),
-        ):
-            choice.offer_layers(offered, layer)
+        self.result.offer_layers(offered, controller.result)
+        self.truth.offer_layers(offered, controller.truth)
+        self.seeds.offer_layers(offered, controller.seeds)
         self.mixed.offer({"left out": "ignore", "foreground": "foreground"}, controller.mixed)
         self.background.offer(TRUTH_BACKGROUNDS, controller.truth_background)
-        self.erased.offer(
-            {"as it appears": None, "is background": 0, "is erased; 1 is background": 1},
-            controller.prediction_background,
-        )
-        self.references.offer_layers(
-            [
-                layer
-                for layer in offered
-                if layer not in (controller.result, controller.truth, controller.seeds)
-            ],
-            controller.references,
-        )
+        self.erased.offer(_RESULT_BACKGROUNDS, controller.prediction_background)
+        chosen = controller.result, controller.truth, controller.seeds
+        others = [layer for layer in offered if layer not in chosen]
+        self.references.offer_layers(others, controller.references)
         self.compare.offer(_KINDS, controller.compare)
         objects = controller.kind == "objects"
         for widget in (self._for_classes, self.more):
@@ -153,11 +143,8 @@ class MetricsDock(Dock):
         controller, table = self.controller, None
         if controller.scores:
             table = controller.scores.table.reset_index(names="row")
-            table = table.assign(
-                result=controller.result.name,
-                truth=controller.truth.name,
-                pairing=controller.scores.pairing,
-            )
+            table["result"], table["truth"] = controller.result.name, controller.truth.name
+            table["pairing"] = controller.scores.pairing
             if controller.scores.kind == "classes":
                 table["unit"] = controller.scores.unit or ""
         dialogs.export_table(table, "scores")

@@ -47,14 +47,7 @@ class Scores:
 
 
 def class_scores(
-    labels: Array,
-    card: Scorecard,
-    result: Source,
-    _: Progress,
-    *,
-    errors: bool,
-    stated: bool,
-    hint: str,
+    labels: Array, card: Scorecard, _: Progress, *, errors: bool, stated: bool, hint: str
 ) -> Scores:
     """`stated` is whether the user or a layer says that the ids are classes."""
     try:
@@ -77,12 +70,10 @@ def class_scores(
     if len(paired) > 1:
         rows["All references"], rows["Ceiling"] = mean_score(scores), card.ceiling(paired)
     rows |= {f"Class {label}": one for label, one in scores[0].classes.items()}
-    table = pd.DataFrame.from_dict(
-        {name: metric_values(one) for name, one in rows.items()}, orient="index"
-    )
-    unit = result.geometry.unit
+    table = pd.DataFrame(map(metric_values, rows.values()), list(rows))
+    unit = card.image.geometry.unit
     remarks = [f"HD95 is in {SYMBOLS[unit]}"] if unit else []
-    wrong = _like(result, error_map(paired[0])) if errors else None
+    wrong = _like(card.image, error_map(paired[0])) if errors else None
     return Scores("classes", table.astype(float), paired[0].text, remarks, wrong, unit, hint)
 
 
