@@ -27,11 +27,8 @@ def reading(path: PathLike, what: str) -> Iterator[None]:
         error.args = (f"{path}: {error}",)
         raise
     except OSError as error:
-        cause = (
-            error.strerror
-            or f"{str(error).rstrip('.')}. It may be truncated, empty or of another kind"
-        )
-        raise InputError(f"{path} cannot be read as {what}: {cause}.") from error
+        guess = f"{str(error).rstrip('.')}. It may be truncated, empty or of another kind"
+        raise InputError(f"{path} cannot be read as {what}: {error.strerror or guess}.") from error
     except Exception as error:
         raise InputError(
             f"{path} cannot be read as {what}: {str(error).rstrip('.')}. "

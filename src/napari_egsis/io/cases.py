@@ -156,12 +156,10 @@ def _around_outlines(seeds: Array, frames: int) -> Array:
 
 
 def assumed_axes(image: Source) -> list[str]:
-    """With what the reader had to assume."""
-    said = (
-        f"The file leaves its axes open, and they were taken as {image.names}. "
-        "If that is wrong, give --axes."
-    )
-    return [*image.assumptions, *[said] * (not image.geometry.stated)]
+    """The reader's assumptions, and a note if the file does not name its axes."""
+    note = f"The file leaves its axes open, and they were taken as {image.names}."
+    notes = [] if image.geometry.stated else [f"{note} If that is wrong, give --axes."]
+    return [*image.assumptions, *notes]
 
 
 def assumed_spacing(image: Source, frames: int) -> list[str]:

@@ -10,6 +10,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.cases import Case
 from napari_egsis.io.folders.files import group_folder, is_image, plain_stem
+from napari_egsis.io.folders.grouping import Grouping, Skipped
 from napari_egsis.io.folders.inputs import Input, same_name_problem, with_unique_names
 from napari_egsis.io.formats.endings import OME_TIFF, ending_of
 from napari_egsis.io.trimaps import SCRIBBLES
@@ -68,6 +69,11 @@ def seed_kinds(root: Path) -> list[str]:
 
 def find_cases(root: Path, seeds: str | None = None, pattern: str | None = None) -> list[Case]:
     """Every case, also those that lack a file. `seeds` names the folder of seeds."""
+    return list_dataset(root, seeds, pattern)[0]
+
+
+def list_dataset(root: Path, seeds: str | None, pattern: str | None) -> tuple[list[Case], Skipped]:
+    """The cases, and the files that grouping the folder of images skipped."""
     folders, kinds = _folders(root.absolute()), seed_kinds(root)
     if "images" not in folders or not (kinds or seeds):
         raise InputError(
@@ -77,13 +83,13 @@ def find_cases(root: Path, seeds: str | None = None, pattern: str | None = None)
     kind = role_of(Path(seeds)) if seeds else kinds[0]
     if kind not in folders:
         raise InputError(f"{root} has no seeds called {seeds!r}. Choose from: {', '.join(kinds)}.")
-    cases = _cases(folders, kind, pattern, ask=True)
+    cases, skipped = _cases(folders, kind, pattern, ask=True)
     if not all(case.seeds for case in cases):  # The further files of an OME-TIFF are no cases.
         used = {path for case in cases if case.seeds for path in case.input_files()}
         cases = [case for case in cases if case.seeds or case.image not in used]
     if not cases:
         raise InputError(f"{folders['images']} holds no images.")
-    return cases
+    return cases, skipped
 
 
 def locate_case(path: Path, pattern: str | None = None) -> Case | None:
@@ -94,7 +100,7 @@ def locate_case(path: Path, pattern: str | None = None) -> Case | None:
     folders = _folders(folder.parent) | {role_of(folder): folder}
     kinds = [role_of(folder)] if is_seeds_folder(folder) else seed_kinds(folder.parent) or [""]
     name = case_key(path, is_seeds_folder(folder))
-    cases = (case for kind in kinds for case in _cases(folders, kind, pattern, ask=False))
+    cases = (case for kind in kinds for case in _cases(folders, kind, pattern, ask=False)[0])
     found = [case for case in cases if name == key_of(case) or path in _files_of(case)]
     case = next((case for case in found if case.seeds), found[0] if found else None)
     if case and role_of(folder) == "images" and case.image is None:  # The user chose between two.
@@ -154,11 +160,14 @@ def _files_of(case: Case) -> list[Path | None]:
     return [*parts, case.seeds, *case.truths, *case.instances]
 
 
-def _cases(folders: dict[str, Path], kind: str, pattern: str | None, *, ask: bool) -> list[Case]:
+def _cases(
+    folders: dict[str, Path], kind: str, pattern: str | None, *, ask: bool
+) -> tuple[list[Case], Skipped]:
     listed = [files_by_case(folders.get(kind), seeds=True), files_by_case(folders.get("instances"))]
     listed += [files_by_case(folder) for folder in folders.values() if is_truth_folder(folder)]
     named = {name for files in listed for name in files}
-    found = _images(folders["images"], named, pattern, ask=ask) if "images" in folders else []
+    folder = folders.get("images")
+    found, skipped = _images(folder, named, pattern, ask=ask) if folder else Grouping([], {})
     painted = by_image(listed[0], found)
     found = [part for one in found for part in _apart_if_painted(one, painted.get(one.name, []))]
     seeds, instances, *truths = (by_image(files, found) for files in listed)
@@ -183,7 +192,7 @@ def _cases(folders: dict[str, Path], kind: str, pattern: str | None, *, ask: boo
                 parts=parts,
             )
         )
-    return cases
+    return cases, skipped
 
 
 def _apart_if_painted(image: Input, seeds: list[Path]) -> list[Input]:
@@ -192,7 +201,7 @@ def _apart_if_painted(image: Input, seeds: list[Path]) -> list[Input]:
     return [Input(plain_stem(p), p) for p in files] if len(seeds) == len(files) > 1 else [image]
 
 
-def _images(folder: Path, labelled: set[str], pattern: str | None, *, ask: bool) -> list[Input]:
+def _images(folder: Path, labelled: set[str], pattern: str | None, *, ask: bool) -> Grouping:
     """Where labels are named as one frame or plane of a series, each of those is a case.
 
     No question is asked about files that all have labels of their own.
@@ -210,16 +219,14 @@ def _images(folder: Path, labelled: set[str], pattern: str | None, *, ask: bool)
         names = {plain_stem(path) for path in one.files() if path.parent == folder}
         names |= {plane.name for plane in own}
         images += own if own and one.name not in labelled and names & labelled else [one]
-    return images
+    return Grouping(images, skipped)
 
 
 def _folders(root: Path) -> dict[str, Path]:
     """By role. A folder without images does not compete for one."""
     found: dict[str, Path] = {}
     with reading(root, "a data set"):
-        for path in sorted(
-            path for path in root.iterdir() if path.is_dir() and not ending_of(path)
-        ):
+        for path in sorted(one for one in root.iterdir() if one.is_dir() and not ending_of(one)):
             other = found.setdefault(role_of(path), path)
             if other != path and _has_role(path) and files_by_case(path):
                 if files_by_case(other):

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -83,14 +82,9 @@ def _corrected_another(seeds: Source, image: Source) -> bool:
     if record.get("role") != CORRECTIONS or ENTRY in record or not (seeds.path and image.path):
         return False
     own, corrected = file_checksum(seeds.path), set()
-    for path in _results_beside(seeds.path):
+    beside, prefix = seeds.path.absolute().parent.parent.glob("*"), f"{stem_of(seeds.path)}."
+    for path in (one for one in beside if one.name.startswith(prefix)):
         with suppress(InputError):
             inputs = open_source(path, None, "a result").record.get("sha256", [])
             corrected |= set(inputs[:-1] if own in inputs else ())
     return bool(corrected) and file_checksum(image.path) not in corrected
-
-
-def _results_beside(seeds: Path) -> list[Path]:
-    """Also those that were set aside under a further ending."""
-    entries = seeds.absolute().parent.parent.glob("*")
-    return [path for path in entries if path.name.startswith(f"{stem_of(seeds)}.")]

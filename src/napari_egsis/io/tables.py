@@ -64,8 +64,5 @@ def _header(path: Path) -> tuple[str, ...]:
 
 
 def _as_text(value: Any) -> Any:
-    if isinstance(value, str) and value.lstrip(" ").startswith(
-        ("=", "+", "-", "@", "\t", "\r", "\n")
-    ):
-        return f"'{value}"
-    return value
+    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
+    return f"'{value}" if is_formula else value

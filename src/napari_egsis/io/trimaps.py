@@ -25,9 +25,8 @@ def open_seeds(path: PathLike, encoding: Encoding = "auto", series: str | None =
     if encoding == "auto" and stored.record.get("role") in ("seeds", "result"):
         encoding = "ids"
     with reading(path, "seeds"):
-        values = whole_numbers(
-            stored.levels[0], "The seeds", "Use 0 for unlabelled and 1, 2, … for classes."
-        )
+        remedy = "Use 0 for unlabelled and 1, 2, … for classes."
+        values = whole_numbers(stored.levels[0], "The seeds", remedy)
         if scribbles:
             if values.max() > 2:
                 raise InputError(
@@ -35,7 +34,8 @@ def open_seeds(path: PathLike, encoding: Encoding = "auto", series: str | None =
                 )
             values = np.array([0, OBJECT, BACKGROUND], np.uint8)[values]
         elif encoding == "trimap" or (encoding == "auto" and resembles_trimap(values)):
-            if encoding == "auto" and _could_be_ids(stored):
+            greys = [] if stored.palette is None else stored.palette[:3, 0].tolist()
+            if encoding == "auto" and greys == [_FAR, _UNKNOWN, _FOREGROUND]:
                 raise InputError(
                     "Its palette shows the ids 0, 1 and 2 in a trimap's greys, so it could be "
                     "either. Give --seeds-as ids or trimap, or save it as a grey image."
@@ -47,25 +47,14 @@ def open_seeds(path: PathLike, encoding: Encoding = "auto", series: str | None =
 def open_truth(path: PathLike, series: str | None = None) -> Source:
     """A mask of 16 bits gets the levels of 8. Negative values stay, since one may be void."""
     stored = open_labels(path, series)
-    values = stored.levels[0]
+    values, remedy = stored.levels[0], "Give a mask or an image of class ids."
     with reading(path, "ground truth"):
-        whole = whole_numbers(
-            np.abs(values) if values.min() < 0 else values,
-            "The truth",
-            "Give a mask or an image of class ids.",
-        )
+        whole = whole_numbers(np.abs(values) if values.min() < 0 else values, "The truth", remedy)
     if values.min() < 0:
         return replace(stored, levels=(values.astype(np.int64),))
     levels = eight_bit(whole)
-    scaled = (
-        is_trimap(levels) and levels.max() == _FOREGROUND and not (levels == 0)[whole > 0].any()
-    )
+    scaled = is_trimap(levels) and levels.max() == _FOREGROUND and levels[whole > 0].all()
     return replace(stored, levels=(levels if scaled else whole,))
-
-
-def _could_be_ids(stored: Source) -> bool:
-    palette = stored.palette
-    return palette is not None and palette[:3, 0].tolist() == [_FAR, _UNKNOWN, _FOREGROUND]
 
 
 def eight_bit(values: Array) -> Array:
@@ -101,17 +90,15 @@ def seeds_from_trimap(values: Array) -> Array:
     levels = eight_bit(values)
     if not is_trimap(levels):
         stray = np.setdiff1d(levels, _LEVELS).tolist()
-        listed = ", ".join(map(str, stray[:10])) + f" and {len(stray) - 10} more" * (
-            len(stray) > 10
-        )
+        more = f" and {len(stray) - 10} more" if stray[10:] else ""
+        listed = ", ".join(map(str, stray[:10])) + more
         raise InputError(
             f"A trimap has only the levels 0, 64, 128 and 255, but this one also has {listed}. "
             "JPEG compression or smooth resizing is the likely cause: save it as PNG from the "
             "original, and resize with nearest neighbor."
         )
-    return np.select([levels == _UNKNOWN, levels == _FOREGROUND], [0, OBJECT], BACKGROUND).astype(
-        np.uint8
-    )
+    seeds = np.select([levels == _UNKNOWN, levels == _FOREGROUND], [0, OBJECT], BACKGROUND)
+    return seeds.astype(np.uint8)
 
 
 def trimap_from_seeds(seeds: Array) -> Array:

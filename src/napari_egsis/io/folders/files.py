@@ -7,19 +7,10 @@ from filecmp import cmp
 from pathlib import Path
 
 from napari_egsis.io.access import reading
-from napari_egsis.io.folders.grouping import Grouping, group_files
+from napari_egsis.io.folders.grouping import Grouping, Skipped, group_files
 from napari_egsis.io.folders.patterns import EACH_FILE
 from napari_egsis.io.folders.tokens import MARKER, STAIN, Name
-from napari_egsis.io.formats.endings import (
-    ZARR,
-    ending_of,
-    is_dicom_folder,
-    is_image_file,
-    is_localizer,
-    stem_of,
-    stored_files,
-    unread_format,
-)
+from napari_egsis.io.formats import endings
 from napari_egsis.io.formats.zarr_files import is_clutter
 
 _STEP_FOLDER = re.compile(r"(?:timepoint|zstep)_\d+", re.I)
@@ -40,12 +31,16 @@ _Z_STEP = re.compile(r"(?P<above>.*/|)zstep_(?P<step>\d+)/[^/]*", re.I)
 
 def plain_stem(path: Path) -> str:
     """macOS stores accents decomposed, and others do not."""
-    return _plain(stem_of(path))
+    return _plain(endings.stem_of(path))
 
 
 def is_image(path: Path) -> bool:
     visible = not path.name.startswith(".")
-    return visible and is_image_file(path) and path.is_dir() == (ending_of(path) in ZARR)
+    return (
+        visible
+        and endings.is_image_file(path)
+        and path.is_dir() == (endings.ending_of(path) in endings.ZARR)
+    )
 
 
 def group_folder(
@@ -53,7 +48,7 @@ def group_folder(
 ) -> Grouping:
     """Its images, and why each other file is skipped. Only a few files' headers are read."""
     texts: dict[Path, str] = {}
-    skipped: dict[Path, str] = {}
+    skipped: Skipped = {}
     depth = None if pattern in (None, EACH_FILE) else len(re.findall(r"[/\\]", pattern or ""))
     with reading(folder, "a folder"):
         _walk(folder, "", depth, texts, skipped)
@@ -69,7 +64,7 @@ def group_folder(
 
 
 def _walk(
-    folder: Path, above: str, depth: int | None, texts: dict[Path, str], skipped: dict[Path, str]
+    folder: Path, above: str, depth: int | None, texts: dict[Path, str], skipped: Skipped
 ) -> None:
     """To the `depth` of a pattern or, without one, into the folders that an instrument makes."""
     folders, before = [], len(texts)
@@ -77,11 +72,11 @@ def _walk(
         if path.name.startswith(".") or is_clutter(path.name) or path.name.upper() == "__MACOSX":
             continue
         image = is_image(path)
-        if image and is_localizer(path):
+        if image and endings.is_localizer(path):
             skipped[path] = "a scanner's localizer"
-        elif image or is_dicom_folder(path):
+        elif image or endings.is_dicom_folder(path):
             texts[path] = above + plain_stem(path)
-        elif name := unread_format(path):
+        elif name := endings.unread_format(path):
             skipped[path] = f"{name}, a format that is not read"
         elif path.is_dir():
             folders.append(path)
@@ -96,7 +91,7 @@ def _walk(
             skipped[path] = "a folder"
 
 
-def _previews(texts: dict[Path, str], *, guess: bool) -> dict[Path, str]:
+def _previews(texts: dict[Path, str], *, guess: bool) -> Skipped:
     """With `guess`, also any picture that is named for another, such as a slide's label."""
     found = {path: "a thumbnail" for path, text in texts.items() if _THUMBNAIL.search(text)}
     if not guess:
@@ -118,7 +113,7 @@ def _previews(texts: dict[Path, str], *, guess: bool) -> dict[Path, str]:
     return found
 
 
-def _copies(texts: dict[Path, str]) -> dict[Path, str]:
+def _copies(texts: dict[Path, str]) -> Skipped:
     """A file manager's copy of one channel, frame or plane would count as an image of its own."""
     paths, found = {text: path for path, text in texts.items()}, {}
     for path, text in texts.items():
@@ -135,9 +130,9 @@ def _self_describing(texts: dict[Path, str]) -> set[Path]:
     """
     forms: dict[str, list[Path]] = {}
     for path, text in texts.items():
-        form = re.sub(r"[0-9A-Fa-f-]{36}$|[A-Z]?\d+", "0", text) + ending_of(path)
+        form = re.sub(r"[0-9A-Fa-f-]{36}$|[A-Z]?\d+", "0", text) + endings.ending_of(path)
         forms.setdefault(form, []).append(path)
-    sets = (paths for paths in forms.values() if paths[1:] and stored_files(paths[0])[1:])
+    sets = (paths for paths in forms.values() if paths[1:] and endings.stored_files(paths[0])[1:])
     return {path for paths in sets for path in paths}
 
 

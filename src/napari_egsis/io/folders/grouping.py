@@ -18,6 +18,8 @@ from napari_egsis.io.folders.questions import question_about
 from napari_egsis.io.folders.tokens import AXIS_WORDS, Name, Token, channel_name
 from napari_egsis.io.folders.wells import Place, place_from, places_in
 
+Skipped = dict[Path, str]
+"""The reason for each file that is left out."""
 _GROUPED = (".tif", ".tiff", ".stk", ".png", ".jpg", ".jpeg", ".bmp", ".pgm")
 """Instruments write a file per plane in these formats. Any other needs the user's pattern."""
 _SERIES = 3
@@ -26,8 +28,7 @@ _SERIES = 3
 
 class Grouping(NamedTuple):
     inputs: list[Input]
-    skipped: dict[Path, str]
-    """The reason for each file that is left out."""
+    skipped: Skipped
 
 
 def group_files(
@@ -58,12 +59,11 @@ def group_files(
         groups[key, *families][path] = name
     expected = Expected(values, list(groups.values()))
     images = [_image(folder, own, families, expected) for (_, *families), own in groups.items()]
-    guessed = places_in([image.name for image in images])
-    placed = [
-        replace(image, place=image.place if image.place.well else _joined(image.place, place))
-        for image, place in zip(images, guessed, strict=True)
-    ]
-    return Grouping(placed, skipped)
+    for number, guessed in enumerate(places_in([image.name for image in images])):
+        if not (stated := images[number].place).well:
+            site = guessed.site if stated.site is None else stated.site
+            images[number] = replace(images[number], place=Place(guessed.well, site))
+    return Grouping(images, skipped)
 
 
 def _read_names(
@@ -108,9 +108,8 @@ def _image(
     first, name = next(iter(files.items()))
     place = place_from(name.fields)
     if not families:
-        return Input(
-            name.text.replace("/", "_"), first, None, same_name_problem(files), None, place
-        )
+        title = name.text.replace("/", "_")
+        return Input(title, first, problem=same_name_problem(files), place=place)
     in_a_plate = bool(place.well or places_in([name.masked()])[0].well)
     axes = {one[0]: expected.along(one, files, in_a_plate=in_a_plate) for one in families}
     found = defaultdict(list)
@@ -118,10 +117,8 @@ def _image(
         values = {token.axis: token.value for token in own.tokens}
         found[tuple(values[axis] for axis in axes)].append(path)
     title = name.title or folder.name
-    if problem := gaps_in(axes, found):
-        paths = list(files)
-    else:
-        paths = [found[cell][0] for cell in product(*axes.values())]
+    problem = gaps_in(axes, found)
+    paths = list(files) if problem else [found[cell][0] for cell in product(*axes.values())]
     if len(paths) == 1 and not problem:
         return _image(folder, files, [], expected)
     parts = Parts(
@@ -143,7 +140,3 @@ def _channel_names(tokens: list[Token]) -> tuple[str, ...]:
     if counted:
         return ()
     return names if len(set(names)) == len(names) else tuple(token.text for token in tokens)
-
-
-def _joined(stated: Place, guessed: Place) -> Place:
-    return Place(guessed.well, guessed.site if stated.site is None else stated.site)

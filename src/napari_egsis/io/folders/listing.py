@@ -14,13 +14,8 @@ from napari_egsis.io.folders.patterns import EACH_FILE
 from napari_egsis.io.folders.summary import grouping_lines, skipped_lines
 from napari_egsis.io.folders.tokens import Name
 from napari_egsis.io.folders.wells import Place, place_from, places_in
-from napari_egsis.io.formats.endings import (
-    DICOM_INDEX,
-    is_dicom,
-    is_zarr,
-    open_source,
-    stored_files,
-)
+from napari_egsis.io.formats import endings
+from napari_egsis.io.formats.endings import is_dicom, is_zarr, open_source, stored_files
 from napari_egsis.io.source.image import SeveralSeriesError
 
 _DEPTH = 3
@@ -48,7 +43,7 @@ def list_images(path: Path, pattern: str | None = None, series: str | None = Non
     path = path.absolute()
     with reading(path, "an image or a folder"):
         path.stat()
-    if not path.is_dir() or is_zarr(path) or (path / DICOM_INDEX).exists():
+    if not path.is_dir() or is_zarr(path) or (path / endings.DICOM_INDEX).exists():
         if pattern not in (None, EACH_FILE):
             raise InputError(f"A pattern groups the files of a folder, and {path} is one image.")
         name = plain_stem(path)

@@ -7,14 +7,7 @@ from enum import Enum, auto
 from itertools import pairwise, permutations
 from statistics import median_low
 
-from napari_egsis.io.folders.tokens import (
-    COUNTERSTAIN,
-    STAIN,
-    Certainty,
-    Name,
-    Token,
-    stain_token,
-)
+from napari_egsis.io.folders.tokens import COUNTERSTAIN, STAIN, Certainty, Name, Token, stain_token
 from napari_egsis.io.folders.wells import places_in
 
 _FEW_CHANNELS, _MOST_CHANNELS, _LONG_SERIES = 8, 64, 10

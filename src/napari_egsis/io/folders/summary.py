@@ -57,9 +57,8 @@ def files_table(
 
     rows = []
     for one in inputs:
-        shared = {"image": one.name, **one.place.columns()} | (
-            {"remark": one.problem} if one.problem else {}
-        )
+        shared = {"image": one.name, **one.place.columns()}
+        shared |= {"remark": one.problem} if one.problem else {}
         for number, path in enumerate(one.files()):
             cell = _cell(one.parts, number) if one.parts and not one.problem else {}
             rows.append(row(path, **shared, **cell))

@@ -67,7 +67,7 @@ def is_image_file(path: Path) -> bool:
 def unread_format(path: Path) -> str:
     """The name of its format if that is known and has no reader, such as "Imaris". Else empty."""
     if is_dicom(path):
-        return _load("dicom.series:unread_kind")(path)
+        return _load("dicom.headers:header_or_empty")(path).unread
     return "" if ending_of(path) else unread.name_by_ending(path)
 
 
@@ -90,7 +90,7 @@ def is_dicom_folder(path: Path) -> bool:
 
 def is_localizer(path: Path) -> bool:
     """Whether it is the overview that a CT or MR scan was planned on."""
-    return is_dicom(path) and _load("dicom.series:is_localizer")(path)
+    return is_dicom(path) and _load("dicom.headers:header_or_empty")(path).is_localizer
 
 
 def open_source(path: PathLike, series: str | None = None, what: str = "an image") -> Source:
@@ -188,12 +188,11 @@ def _with_record(source: Source) -> Source:
         )
     elif noted:
         axes = [
-            replace(
-                own, origin=noted[own.name].in_unit(own.unit).origin, ticks=noted[own.name].ticks
-            )
+            replace(own, origin=recorded.in_unit(own.unit).origin, ticks=recorded.ticks)
             if own.unit
-            else replace(noted[own.name], stated=own.stated)
+            else replace(recorded, stated=own.stated)
             for own in geometry.axes
+            for recorded in [noted[own.name]]
         ]
         unnamed = not geometry.stated and len(noted.axes) == len(axes)
         geometry = noted if unnamed else replace(noted, axes=tuple(axes))

@@ -34,9 +34,8 @@ def open_picture(path: Path, series: str | None) -> Source:
         choose_series([""], series)
         source = _pixels(picture, path)
         geometry = replace(source.geometry, orientation=_orientation(picture))
-        return replace(
-            source, geometry=geometry, drawn="stored" if _is_ours(picture, path) else None
-        )
+        ours = _is_ours(picture, path)
+        return replace(source, geometry=geometry, drawn="stored" if ours else None)
 
 
 def write_picture(path: Path, labels: Source) -> None:

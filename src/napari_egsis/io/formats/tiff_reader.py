@@ -11,10 +11,9 @@ from xml.etree.ElementTree import ParseError
 
 import tifffile
 
-from napari_egsis.io.formats.tiff import dialects, micromanager, micromanager_index, ome, ome_files
+from napari_egsis.io.formats.tiff import dialects, micromanager, ome, ome_files
 from napari_egsis.io.formats.tiff.images import Image, images_in
 from napari_egsis.io.formats.tiff.metadata import Metadata
-from napari_egsis.io.formats.tiff.micromanager_index import Opener
 from napari_egsis.io.formats.tiff.pixels import pixels_of
 from napari_egsis.io.formats.tiff.slides import is_preview
 from napari_egsis.io.source.closed import ENDS_EARLY
@@ -26,7 +25,7 @@ _PLAIN_KINDS = ("shaped", "generic", "uniform")
 def open_tiff(path: Path, series: str | None) -> Source:
     with _opener() as opener:
         tiff = opener(path)
-        if micromanager_index.is_indexed(tiff):
+        if micromanager.is_indexed(tiff):
             images = list(micromanager.images_of(path, opener))
         elif document := ome_files.document_of(tiff, real := path.resolve()):
             images = list(ome.images_of(document, real))
@@ -45,8 +44,8 @@ def files_of(path: Path) -> list[Path]:
     """The files that a TIFF's images lie in, itself first. A damaged one names no others."""
     with suppress(OSError, ValueError, ParseError, struct.error), _opener() as opener:
         files: set[Path] = set()
-        if micromanager_index.is_indexed(opener(path)):
-            files = micromanager_index.files_in(path, opener)
+        if micromanager.is_indexed(opener(path)):
+            files = micromanager.files_in(path, opener)
         elif document := ome_files.document_of(opener(path), path):
             files = ome_files.files_in(document, path)
         return [path, *sorted(file for file in files - {path} if file.is_file())]
@@ -61,7 +60,7 @@ def plain_levels(path: Path, number: int) -> tuple[Any, ...]:
 
 
 @contextmanager
-def _opener() -> Iterator[Opener]:
+def _opener() -> Iterator[micromanager.Opener]:
     with ExitStack() as stack:
         yield cache(lambda path: stack.enter_context(tifffile.TiffFile(path)))
 
@@ -78,11 +77,12 @@ def _images_of(tiff: Any, wanted: str | None) -> list[Image]:
     if plain and alike and not (wanted or "").isdecimal():
         first = specimens[0]
         return images_in(specimens, partial(dialects.describe, tiff, first), first.name)
-    return [
-        replace(image, is_preview=preview)
-        for one, preview in zip(every, previews, strict=True)
-        for image in images_in([one], _describer(tiff, one, preview), one.name)
-    ]
+    images = []
+    for one, preview in zip(every, previews, strict=True):
+        # The slide's pixel size does not apply to a preview, such as its label.
+        describe = Metadata if preview else partial(dialects.describe, tiff, one)
+        images += [replace(x, is_preview=preview) for x in images_in([one], describe, one.name)]
+    return images
 
 
 def _series_of(tiff: Any) -> list[Any]:
@@ -91,11 +91,6 @@ def _series_of(tiff: Any) -> list[Any]:
     tiff.is_stk = stk and not (tiff.pages.is_multipage and tiff.stk_metadata["NumberPlanes"] == 1)
     series, tiff.is_stk = list(tiff.series), stk
     return series
-
-
-def _describer(tiff: Any, series: Any, preview: bool) -> Any:
-    """The slide's pixel size is not that of its label."""
-    return Metadata if preview else partial(dialects.describe, tiff, series)
 
 
 def _check_last_page(tiff: Any) -> None:

@@ -68,16 +68,15 @@ def write_tiff(path: Path, labels: Source) -> None:
     options: dict[str, Any] = {}
     if hyperstack:
         descriptions.append(_imagej_description(long))
-        options["resolution"] = [_per_unit(geometry[name].step or 1) for name in "XY"]
+        options["resolution"] = [_pixels_per_unit(geometry[name].step or 1) for name in "XY"]
     tags = [("ImageDescription", "s", 0, text, True) for text in descriptions[1:]]
     options |= {"description": descriptions[0], "extratags": tags, "resolutionunit": "NONE"}
     _write(path, labels, ome=False, metadata=None, **options)
 
 
-def _per_unit(step: float) -> tuple[int, int]:
-    """As the nearest ratio of two 32-bit numbers."""
-    ratio = Fraction(1 / step).limit_denominator(int((2**32 - 2) * min(step, 1)))
-    return ratio.numerator, ratio.denominator
+def _pixels_per_unit(step: float) -> tuple[int, int]:
+    """The resolution, as the nearest ratio of two 32-bit numbers."""
+    return Fraction(1 / step).limit_denominator(int((2**32 - 2) * min(step, 1))).as_integer_ratio()
 
 
 def _in_a_handy_unit(geometry: Geometry) -> Geometry:

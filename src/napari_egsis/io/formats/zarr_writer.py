@@ -106,9 +106,7 @@ def _resampled(level: Any, shape: tuple[int, ...]) -> Any:
     """By the nearest pixel, since ids cannot be averaged."""
     for axis, (old, new) in enumerate(zip(level.shape, shape, strict=True)):
         if old != new:
-            level = level[
-                (slice(None),) * axis + (((np.arange(new) + 0.5) * old // new).astype(int),)
-            ]
+            level = dask.array.take(level, ((np.arange(new) + 0.5) * old // new).astype(int), axis)
     return level
 
 

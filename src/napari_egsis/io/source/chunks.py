@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.core.window import Window
+from napari_egsis.core.window import Window, window_of
 from napari_egsis.io.access import PathLike, reading
 
 _HELD_BYTES = 2**28
@@ -30,9 +30,7 @@ class HeldChunks:
     def __getitem__(self, index: tuple[Any, ...]) -> Array:
         """Of one channel and a slice along each other axis."""
         channel, *spans = index
-        wanted = Window.of(
-            [channel, *(s.start for s in spans)], [channel + 1, *(s.stop for s in spans)]
-        )
+        wanted = window_of((slice(channel, channel + 1), *spans))
         held = self._held
         if held is None or wanted.common(held[0]) != wanted:
             held = self._held = None

@@ -152,16 +152,14 @@ class Geometry:
             places = [i for i, axis in enumerate(self.axes) if axis.name in SPACE]
             rows = [SPACE.index(self.axes[i].name) for i in places]
             moves[places] = np.array(self.direction)[np.ix_(rows, rows)] @ moves[places]
-        return self.with_axes(
-            a
-            if (factor, move) == (1, 0)
-            else a.starting_at(start)
-            if a.ticks and factor == 1 and a.name not in SPACE
-            else replace(a, step=step * factor, origin=a.origin + move, ticks=())
-            for a, step, factor, move, start in zip(
-                self.axes, steps, map(float, factors), moves.tolist(), starts, strict=True
-            )
-        )
+        axes = list(self.axes)
+        for i, a in enumerate(self.axes):
+            factor, move = float(factors[i]), float(moves[i])
+            if factor == 1 and move and a.ticks and a.name not in SPACE:
+                axes[i] = a.starting_at(starts[i])
+            elif factor != 1 or move:
+                axes[i] = replace(a, step=steps[i] * factor, origin=a.origin + move, ticks=())
+        return self.with_axes(axes)
 
     def pixel_size(self) -> str:
         """Such as "2 × 0.5 × 0.5 µm"."""

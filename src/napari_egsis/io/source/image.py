@@ -137,12 +137,9 @@ class Source:
         """One level or, given a start and a stop along each of its axes, a part of it."""
         pixels = self.levels[level]
         window = window or [(0, n) for n in pixels.shape]
-        geometry = self.geometry.sampled(
-            np.divide(self.shape, pixels.shape).tolist(), [start for start, _ in window]
-        )
-        return replace(
-            self, levels=(pixels[tuple(slice(*span) for span in window)],), geometry=geometry
-        )
+        factors = np.divide(self.shape, pixels.shape).tolist()
+        geometry = self.geometry.sampled(factors, [start for start, _ in window])
+        return replace(self, levels=(pixels[*(slice(*s) for s in window)],), geometry=geometry)
 
 
 class SeveralSeriesError(InputError):

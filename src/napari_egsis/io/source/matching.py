@@ -95,9 +95,8 @@ def covered_by(image: Source, labels: Source) -> Source:
         return image.region(region["level"], window)
     shapes = [tuple(n for i in space if (n := level.shape[i]) > 1) for level in image.levels]
     shape = labels.squeezed("").shape
-    return (
-        image.region(shapes.index(shape)) if shape in shapes[1:] and shape != shapes[0] else image
-    )
+    level = shapes.index(shape) if shape in shapes else 0
+    return image.region(level) if level else image
 
 
 def lay_over(

@@ -72,10 +72,8 @@ class Overrides:
         count = len(self.spacing)
         places = _places(count, image, space) or _places(count, image, others) or space
         steps = checked_spacing(self.spacing, len(places))
-        axes = list(geometry.axes)
-        for place, step, unit in zip(
-            places, steps, self.units or [geometry.unit] * count, strict=True
-        ):
+        axes, units = list(geometry.axes), self.units or [geometry.unit] * count
+        for place, step, unit in zip(places, steps, units, strict=True):
             if place in space:
                 axes[place] = replace(axes[place].in_unit(unit), step=step)
         sized = replace(image, geometry=geometry.with_axes(axes), assumptions=())

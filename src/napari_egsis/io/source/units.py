@@ -50,6 +50,7 @@ def rounded(value: float) -> float:
     return float(f"{value:.14g}")
 
 
-def seconds_of(moment: datetime) -> float:
-    """Since 1970. A clock without a zone is read as UTC, so that the reader's own plays no part."""
+def seconds_of(text: str) -> float:
+    """An ISO date and time as seconds since 1970. One without a time zone is read as UTC."""
+    moment = datetime.fromisoformat(text)
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

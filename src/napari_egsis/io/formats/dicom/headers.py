@@ -2,6 +2,7 @@
 
 import warnings
 from collections import ChainMap
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC
 from functools import lru_cache
@@ -13,6 +14,8 @@ import pydicom
 from pydicom.tag import Tag
 from pydicom.uid import UID
 from pydicom.valuerep import DT
+
+from napari_egsis.io.source.closed import ClosedFile
 
 Vector = tuple[float, ...]
 _KEYWORDS = """
@@ -69,18 +72,21 @@ class Header:
     """Whether the spacing is that on an X-ray detector, where the patient appears enlarged."""
 
 
-def stamp_of(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
-
-
 def header_of(path: Path) -> Header:
-    """A file is read again only if it has changed."""
-    return _read(path, stamp_of(path))
+    """A file's header, which is read again only if the file has changed."""
+    return _read(ClosedFile.at(path))
+
+
+def header_or_empty(path: Path) -> Header:
+    """A file's header, or an empty one if the file is damaged."""
+    with suppress(Exception):
+        return header_of(path)
+    return Header()
 
 
 @lru_cache(maxsize=2**15)
-def _read(path: Path, _stamp: tuple[int, int]) -> Header:
+def _read(version: ClosedFile) -> Header:
+    path = version.path
     with warnings.catch_warnings(action="ignore"):  # They quote the values that break a rule.
         file = pydicom.dcmread(path, stop_before_pixels=True, force=True, specific_tags=_TAGS)
         tags = {element.keyword: element.value for element in file if not element.is_empty}
@@ -134,6 +140,9 @@ def _plane(path: Path, frame: int, tags: ChainMap[str, Any]) -> Plane:
         found = next((tags[keyword] for keyword in keywords if keyword in tags), ())
         return tuple(np.array(found, float).ravel().tolist())
 
+    def first(*keywords: str) -> float:
+        return next(iter(numbers(*keywords)), 0.0)
+
     position, orientation = numbers("ImagePositionPatient"), numbers("ImageOrientationPatient")
     is_cine = "FrameTime" in tags or "FrameTimeVector" in tags
     several = int(tags.get("NumberOfFrames") or 1) > 1
@@ -142,13 +151,12 @@ def _plane(path: Path, frame: int, tags: ChainMap[str, Any]) -> Plane:
     elif several and not is_cine and "PerFrameFunctionalGroupsSequence" not in tags:
         # An older file of several frames has the position of only the first.
         offsets = numbers("GridFrameOffsetVector")
-        step = (*numbers("SpacingBetweenSlices"), 0)[0]
-        offset = offsets[frame] - offsets[0] if offsets else frame * step
+        offset = offsets[frame] - offsets[0] if offsets else frame * first("SpacingBetweenSlices")
         position = tuple(position + offset * np.cross(orientation[:3], orientation[3:]))
     spacing = numbers("PixelSpacing", "ImagerPixelSpacing") or _ultrasound_spacing(tags)
     kinds = ("FrameType", "ImageType", "EchoNumbers", "EffectiveEchoTime", "StackID")
     sizes = ("SeriesInstanceUID", "Rows", "Columns", "SamplesPerPixel")
-    seconds, number = _seconds(frame, tags), (*numbers("InstanceNumber"), 0.0)[0]
+    seconds, number = _seconds(frame, tags), first("InstanceNumber")
     turn = numbers("TemporalPositionIndex", "TemporalPositionIdentifier")
     scanned = bool(position) or (tags.get("Modality") in ("CT", "MR", "PT") and not several)
     return Plane(
@@ -160,11 +168,8 @@ def _plane(path: Path, frame: int, tags: ChainMap[str, Any]) -> Plane:
         position=position,
         orientation=orientation,
         spacing=spacing if len(spacing) == 2 else (),
-        thickness=(*numbers("SpacingBetweenSlices", "SliceThickness"), None)[0],
-        rescale=(
-            (*numbers("RescaleSlope", "DoseGridScaling"), 1.0)[0] or 1.0,
-            (*numbers("RescaleIntercept"), 0.0)[0],
-        ),
+        thickness=first("SpacingBetweenSlices", "SliceThickness") or None,
+        rescale=(first("RescaleSlope", "DoseGridScaling") or 1.0, first("RescaleIntercept")),
         turn=turn,
         seconds=seconds,
         is_cine=is_cine,

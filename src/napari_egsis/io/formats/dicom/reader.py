@@ -45,7 +45,7 @@ def open_dicom(path: Path, series: str | None) -> Source:
 
 def _assumptions(series: Series) -> tuple[str, ...]:
     said = [_ENLARGED] * series.header.at_detector
-    if series.damaged and len(series.stamps) > 1:
+    if series.damaged and len(series.files) > 1:
         said.append(f"{min(series.damaged)} is damaged, and may be a slice that this series lacks.")
     return tuple(said)
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_egsis.io.formats.dicom.headers import Header, Plane, header_of, stamp_of
+from napari_egsis.io.formats.dicom.headers import Header, Plane, header_of
 from napari_egsis.io.formats.endings import DICOM_INDEX, is_dicom
+from napari_egsis.io.source.closed import ClosedFile
 
 
 @dataclass(eq=False)
@@ -21,8 +22,7 @@ class Series:
     damaged: list[str]
     """The files of its folder whose headers cannot be read, and which may be slices of it."""
     planes: list[Plane] = field(default_factory=list)
-    stamps: dict[Path, tuple[int, int]] = field(default_factory=dict)
-    """Its files, with their sizes and times when they were read."""
+    files: set[ClosedFile] = field(default_factory=set)
 
     def takes(self, plane: Plane) -> bool:
         ours, theirs = (one.orientation + one.spacing for one in (self.planes[0], plane))
@@ -31,7 +31,7 @@ class Series:
         )
 
     def has_changed(self) -> bool:
-        return any(not p.exists() or stamp_of(p) != stamp for p, stamp in self.stamps.items())
+        return any(not one.path.exists() or ClosedFile.at(one.path) != one for one in self.files)
 
 
 def series_of(path: Path) -> list[Series]:
@@ -48,7 +48,7 @@ def series_of(path: Path) -> list[Series]:
         return [one for one in found if not one.header.is_localizer] or list(found)
     if not header_of(path).planes:
         return []
-    own = _remembered(path.parent, stamp_of(path.parent)).get(path)
+    own = _remembered(ClosedFile.at(path.parent)).get(path)
     if own is None or any(one.has_changed() for one in own):
         _remembered.cache_clear()
         own = _scan(path.parent, path)[path]
@@ -58,28 +58,15 @@ def series_of(path: Path) -> list[Series]:
 def files_of(path: Path) -> list[Path]:
     """Those of the file's series, itself first. A damaged file names no others."""
     with suppress(Exception):
-        others = {file.name for one in series_of(path) for file in one.stamps} - {path.name}
+        others = {file.path.name for one in series_of(path) for file in one.files} - {path.name}
         return [path, *map(path.with_name, sorted(others))]
     return [path]
 
 
-def unread_kind(path: Path) -> str:
-    """Such as "DICOMDIR". It is empty for an image, and for a file that is too damaged to tell."""
-    with suppress(Exception):
-        return header_of(path.absolute()).unread
-    return ""
-
-
-def is_localizer(path: Path) -> bool:
-    with suppress(Exception):
-        return header_of(path.absolute()).is_localizer
-    return False
-
-
 @lru_cache(maxsize=8)
-def _remembered(folder: Path, _stamp: tuple[int, int]) -> dict[Path, list[Series]]:
+def _remembered(folder: ClosedFile) -> dict[Path, list[Series]]:
     """Without this, listing a folder would go through all of its files once for each series."""
-    return _scan(folder)
+    return _scan(folder.path)
 
 
 def _scan(folder: Path, wanted: Path | None = None) -> dict[Path, list[Series]]:
@@ -94,13 +81,13 @@ def _scan(folder: Path, wanted: Path | None = None) -> dict[Path, list[Series]]:
     alike: dict[object, list[Series]] = defaultdict(list)
     found: dict[Path, list[Series]] = {path: [] for path in sorted(headers)}
     for path, own in found.items():
-        stamp = stamp_of(path)
+        file = ClosedFile.at(path)
         for plane in headers[path].planes:
             series = next((one for one in alike[plane.series] if one.takes(plane)), None)
             if series is None:
                 alike[plane.series].append(series := Series(headers[path], damaged))
             series.planes.append(plane)
-            series.stamps[path] = stamp
+            series.files.add(file)
             if series not in own:
                 own.append(series)
     return found

@@ -10,16 +10,8 @@ from xml.etree.ElementTree import Element, fromstring
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.io.formats.microscopes.common import (
-    TILE,
-    Steps,
-    as_channels,
-    choose,
-    library,
-    tiled,
-    timed,
-    title,
-)
+from napari_egsis.io.formats.microscopes import common
+from napari_egsis.io.formats.microscopes.common import TILE, Steps
 from napari_egsis.io.formats.microscopes.czi_times import frame_times
 from napari_egsis.io.source.geometry import NAMES
 from napari_egsis.io.source.image import Source
@@ -37,7 +29,7 @@ _CZI_AXES = {
 def open_czi(path: Path, series: str | None) -> Source:
     """The tiles of a scene are put where the file places them, as Zeiss's software shows them."""
     with ExitStack() as opened:
-        file = opened.enter_context(library("pylibCZIrw.czi", "CZI").open_czi(str(path)))
+        file = opened.enter_context(common.library("pylibCZIrw.czi", "CZI").open_czi(str(path)))
         metadata = fromstring(file.raw_metadata)
         place, spans = _czi_series(file, metadata, series)
         types = {c: file.get_channel_pixel_type(c) for c in spans.pop("C", range(1))}
@@ -49,16 +41,18 @@ def open_czi(path: Path, series: str | None) -> Source:
                 file.read(window, place | plane | {"C": c}, scene, pixel_type=kind)[np.newaxis]
                 for c, kind in types.items()
             ]
-            return np.concatenate([as_channels(part, blue_first=True) for part in parts])
+            return np.concatenate([common.as_channels(part, blue_first=True) for part in parts])
 
         listed = metadata.findall("Metadata/Information/Image/Dimensions/Channels/Channel")
         names = {c: channel.get("Name", "") for c, channel in enumerate(listed)}
         channels = [(names.get(c, ""), 3 if "Bgr" in kind else 1) for c, kind in types.items()]
-        source = tiled(read, spans, channels, _czi_steps(metadata), TILE)
+        source = common.tiled(read, spans, channels, _czi_steps(metadata), TILE)
         if not isinstance(source.levels[0], np.ndarray):
             weakref.finalize(read, opened.pop_all().close)
         frames = spans.get("T", range(0))
-        return timed(source, frame_times(path, metadata, place, frames) if len(frames) > 1 else ())
+        return common.timed(
+            source, frame_times(path, metadata, place, frames) if len(frames) > 1 else ()
+        )
 
 
 def _czi_series(
@@ -81,8 +75,10 @@ def _czi_series(
     shared = {pair for pair in next(iter(keys), ()) if all(pair in key for key in keys)}
     scenes = metadata.findall("Metadata/Information/Image/Dimensions/S/Scenes/Scene")
     named = {"S": {int(scene.get("Index", i)): scene.get("Name") for i, scene in enumerate(scenes)}}
-    titles = [title(dict(p for p in key if p not in shared), _CZI_AXES, named) for key in keys]
-    own = ends[key := keys[choose(titles, series)]]
+    titles = [
+        common.title(dict(p for p in key if p not in shared), _CZI_AXES, named) for key in keys
+    ]
+    own = ends[key := keys[common.choose(titles, series)]]
     return dict(key), {n: range(min(own[n]), max(own[n]) + 1) for n in "TZCYX" if n in own}
 
 

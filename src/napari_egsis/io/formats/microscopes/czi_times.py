@@ -3,7 +3,6 @@
 import re
 import struct
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 from xml.etree.ElementTree import Element
@@ -40,7 +39,7 @@ def _tagged(file: BinaryIO, place: Mapping[str, int]) -> dict[int, float]:
         (size,) = _read(file, "<i", position + _SEGMENT)
         file.seek(position + _SEGMENT + max(256, 16 + length))
         if found := re.search(rb"<AcquisitionTime>(\d{4}-[^<]+)<", file.read(size)):
-            times[frame] = seconds_of(datetime.fromisoformat(found[1].decode()))
+            times[frame] = seconds_of(found[1].decode())
     return times
 
 

@@ -8,14 +8,7 @@ from xml.etree.ElementTree import Element
 import dask.array
 import numpy as np
 
-from napari_egsis.io.formats.microscopes.common import (
-    choose,
-    described,
-    library,
-    places_along,
-    timed,
-    title,
-)
+from napari_egsis.io.formats.microscopes import common
 from napari_egsis.io.source.closed import ENDS_EARLY, ClosedFile, MappedArray
 from napari_egsis.io.source.geometry import NAMES
 from napari_egsis.io.source.image import Source, lazy
@@ -27,15 +20,17 @@ _LIF_AXES = {
 
 
 def open_lif(path: Path, series: str | None) -> Source:
-    liffile = library("liffile", "LIF")
+    liffile = common.library("liffile", "LIF")
     with liffile.LifFile(path) as file:
         found = [
             (name, element, place)
             for name, element in _lif_images(file.xml_element.findall("Element/Children/Element"))
-            for place in places_along({a.name: a.count for a in _lif_axes(element) if a.is_series})
+            for place in common.places_along(
+                {a.name: a.count for a in _lif_axes(element) if a.is_series}
+            )
         ]
-        titles = [f"{name} {title(place, {}, {})}".strip() for name, _, place in found]
-        name, element, place = found[choose(titles, series)]
+        titles = [f"{name} {common.title(place, {}, {})}".strip() for name, _, place in found]
+        name, element, place = found[common.choose(titles, series)]
         image = liffile.LifImage(file, element, name)
         block, dtype, stamps = image.memory_block, image.dtype, image.timestamps
     closed = ClosedFile.at(path)
@@ -58,7 +53,7 @@ def open_lif(path: Path, series: str | None) -> Source:
     names = [axis.name for axis in axes]
     names.insert(sum(stride > apart for stride in strides), "C")
     dyes = [channel.findtext("ChannelProperty[Key='DyeName']/Value", "") for channel in channels]
-    source = described(
+    source = common.described(
         dask.array.stack(views, names.index("C")),
         names,
         {axis.name: (axis.step, axis.unit) for axis in axes},
@@ -70,7 +65,7 @@ def open_lif(path: Path, series: str | None) -> Source:
     # There is a stamp for each plane, in the order in which the planes are stored.
     time = next(axis for axis in axes if axis.name == "T")
     firsts = [(start + t * time.stride) * len(stamps) // block.size for t in range(time.count)]
-    return timed(source, (stamps[firsts] - stamps[0]) / np.timedelta64(1, "s"))
+    return common.timed(source, (stamps[firsts] - stamps[0]) / np.timedelta64(1, "s"))
 
 
 @dataclass(frozen=True)

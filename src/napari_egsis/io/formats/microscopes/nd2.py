@@ -11,16 +11,8 @@ from dask.utils import SerializableLock
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
-from napari_egsis.io.formats.microscopes.common import (
-    TILE,
-    Steps,
-    as_channels,
-    library,
-    places_along,
-    tiled,
-    timed,
-    title,
-)
+from napari_egsis.io.formats.microscopes import common
+from napari_egsis.io.formats.microscopes.common import TILE, Steps
 from napari_egsis.io.source.geometry import NAMES
 from napari_egsis.io.source.image import Source, choose_series
 
@@ -28,7 +20,7 @@ _ND2_AXES = {"P": "position", "U": "loop"}
 
 
 def open_nd2(path: Path, series: str | None) -> Source:
-    with library("nd2", "ND2").ND2File(path) as file:
+    with common.library("nd2", "ND2").ND2File(path) as file:
         attributes, channels, sizes = file.attributes, file.metadata.channels, dict(file.sizes)
         samples, loops = file.components_per_channel, file.experiment
         events = file.events(orient="list") if "T" in sizes and not file.is_legacy else {}
@@ -40,10 +32,10 @@ def open_nd2(path: Path, series: str | None) -> Source:
             "Export it as OME-TIFF."
         )
     outer = {name: n for name, n in sizes.items() if name not in "CYXS"}
-    places = places_along({name: n for name, n in outer.items() if name in _ND2_AXES})
+    places = common.places_along({name: n for name, n in outer.items() if name in _ND2_AXES})
     points = [p.name for loop in loops if loop.type == "XYPosLoop" for p in loop.parameters.points]
     titles = {"P": dict(enumerate(points))}
-    place = places[choose_series([title(at, _ND2_AXES, titles) for at in places], series)]
+    place = places[choose_series([common.title(at, _ND2_AXES, titles) for at in places], series)]
     lock = SerializableLock()
 
     def number_of(plane: dict[str, int]) -> int:
@@ -54,19 +46,15 @@ def open_nd2(path: Path, series: str | None) -> Source:
         with lock, file:  # The frame is a view of the open file.
             pixels = file.read_frame(number_of(plane)).reshape(frame)[:, rows, columns].copy()
         # nd2 calls the samples red, green and blue, but gives them as stored: blue first.
-        return as_channels(pixels, blue_first=not file.is_legacy)
+        return common.as_channels(pixels, blue_first=not file.is_legacy)
 
     planes = {name: range(n) for name, n in outer.items() if name in NAMES}
     tile = max(frame) if attributes.compressionType or file.is_legacy else TILE
-    source = tiled(
-        read,
-        planes | {"Y": range(attributes.heightPx), "X": range(attributes.widthPx)},
-        [(channel.channel.name, samples) for channel in channels],
-        _nd2_steps(channels[0].volume, loops),
-        tile,
-    )
+    spans = planes | {"Y": range(attributes.heightPx), "X": range(attributes.widthPx)}
+    named = [(channel.channel.name, samples) for channel in channels]
+    source = common.tiled(read, spans, named, _nd2_steps(channels[0].volume, loops), tile)
     stamps = dict(zip(events.get("Index", ()), events.get("Time [s]", ()), strict=False))
-    source = timed(source, [stamps.get(number_of({"T": t})) for t in planes.get("T", ())])
+    source = common.timed(source, [stamps.get(number_of({"T": t})) for t in planes.get("T", ())])
     if (stored := attributes.sequenceCount) >= (planned := math.prod(outer.values())):
         return source
     note = f"The file holds {stored} of its {planned} frames. The others are read as 0."

@@ -29,14 +29,12 @@ def with_colors(source: Source, page: Any, *, may_be_photograph: bool) -> Source
 
     if page.photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel >= 4:
         top = np.iinfo(page.dtype).max
-        return source.mapped(
-            lambda v: (
-                ((top - samples(v, slice(3))) * (1 - samples(v, slice(3, 4)) / top))
-                .round()
-                .astype(page.dtype)
-            ),
-            rgb=True,
-        )
+
+        def cmyk_to_rgb(level: Any) -> Any:
+            colors, black = samples(level, slice(3)), samples(level, slice(3, 4))
+            return ((top - colors) * (1 - black / top)).round().astype(page.dtype)
+
+        return source.mapped(cmyk_to_rgb, rgb=True)
     if not source.geometry.axes[axis].stated:
         return source
     if page.extrasamples in _ALPHA:

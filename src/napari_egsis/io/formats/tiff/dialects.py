@@ -16,7 +16,7 @@ from napari_egsis.io.formats.tiff import (
     slides,
     tags,
 )
-from napari_egsis.io.formats.tiff.metadata import Metadata
+from napari_egsis.io.formats.tiff.metadata import Metadata, refusal
 
 _Test = Callable[[Any, Any], bool]
 """Like a dialect's function, it takes the TiffFile and one of its series."""
@@ -31,6 +31,21 @@ def _tagged(tag: str | int, *starts: str) -> _Test:
     return lambda tiff, _: str(tiff.pages.first.tags.valueof(tag, "")).startswith(starts)
 
 
+def _true_resolution(_tiff: Any, series: Any) -> Metadata:
+    """Describe a scan whose resolution tags hold its pixel size, however coarse that is."""
+    return Metadata(tags.resolution(series.keyframe))
+
+
+def _refused(kind: str, reason: str, remedy: str) -> Callable[[Any, Any], Metadata]:
+    def refuse(*_: Any) -> Metadata:
+        raise refusal(kind, reason, remedy)
+
+    return refuse
+
+
+_EER = _refused("an EER file", "of single electron events", "Sum its frames into an MRC or TIFF")
+_FLIM = _refused("a FLIMage file", "of photon arrival times", "Export its intensities as a TIFF")
+_RAW = _refused("a camera's raw photograph", "(DNG or TIFF/EP)", "Develop it to a TIFF first")
 _DIALECTS: tuple[tuple[_Test, Callable[[Any, Any], Metadata]], ...] = (
     (micromanager.is_plane, micromanager.describe_plane),
     (_flagged("lsm"), instruments.lsm),
@@ -46,7 +61,7 @@ _DIALECTS: tuple[tuple[_Test, Callable[[Any, Any], Metadata]], ...] = (
     (_flagged("bif"), slides.ventana),
     (_flagged("avs"), slides.argos),
     (_flagged("indica"), slides.indica),
-    (_tagged("Make", "Huron "), slides.huron),
+    (_tagged("Make", "Huron "), _true_resolution),
     (_tagged("Software", "MedScan"), slides.trestle),
     (_flagged("fluoview"), instruments.fluoview),
     (_flagged("scanimage"), scanimage.describe),
@@ -57,12 +72,12 @@ _DIALECTS: tuple[tuple[_Test, Callable[[Any, Any], Metadata]], ...] = (
     (_flagged("pilatus"), instruments.pilatus),
     (_flagged("andor", "epics", "astrotiff"), instruments.camera),
     (_tagged(65000, "Field '65001' is "), instruments.camera),  # Nüvü.
-    (lambda _, series: series.kind == "mdgel", instruments.gel),
+    (lambda _, series: series.kind == "mdgel", _true_resolution),
     (_flagged("agilent"), instruments.agilent),
     (_flagged("geotiff"), instruments.geotiff),
-    (_flagged("eer"), instruments.electron_events),
-    (_tagged("ImageDescription", "FLIMimage parameters"), instruments.flimage),
-    (instruments.is_raw_photograph, instruments.raw_photograph),
+    (_flagged("eer"), _EER),
+    (_tagged("ImageDescription", "FLIMimage parameters"), _FLIM),
+    (instruments.is_raw_photograph, _RAW),
 )
 
 

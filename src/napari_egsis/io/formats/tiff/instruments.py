@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from tifffile import PHOTOMETRIC, TIFF
 
-from napari_egsis.io.formats.tiff.metadata import Metadata, lengths, refusal, times
+from napari_egsis.io.formats.tiff.metadata import Metadata, lengths, times
 from napari_egsis.io.formats.tiff.tags import resolution
 from napari_egsis.io.source.geometry import Axis
 
@@ -87,11 +87,6 @@ def camera(_tiff: Any, series: Any) -> Metadata:
     return Metadata(stack={"T": len(series)})
 
 
-def gel(_tiff: Any, series: Any) -> Metadata:
-    """A gel is scanned at its true size, in pixels that are as coarse as a printer's."""
-    return Metadata(resolution(series.keyframe))
-
-
 def agilent(_tiff: Any, series: Any) -> Metadata:
     """A microarray's scan has a page per dye."""
     names = [page.aspage().tags.valueof(_PAGE_NAME, "") for page in series]
@@ -109,15 +104,3 @@ def geotiff(tiff: Any, _series: Any) -> Metadata:
 
 def is_raw_photograph(tiff: Any, series: Any) -> bool:
     return tiff.is_dng or series.keyframe.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
-
-
-def raw_photograph(_tiff: Any, _series: Any) -> Metadata:
-    raise refusal("a camera's raw photograph", "(DNG or TIFF/EP)", "Develop it to a TIFF first")
-
-
-def electron_events(_tiff: Any, _series: Any) -> Metadata:
-    raise refusal("an EER file", "of single electron events", "Sum its frames into an MRC or TIFF")
-
-
-def flimage(_tiff: Any, _series: Any) -> Metadata:
-    raise refusal("a FLIMage file", "of photon arrival times", "Export its intensities as a TIFF")

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from html import unescape
 from typing import Any
 
@@ -50,7 +49,7 @@ def _properties(description: str) -> dict[str, str]:
 def _seconds(text: str) -> float:
     """From a local time such as "20240422 09:57:37.294"."""
     with suppress(ValueError):
-        return seconds_of(datetime.fromisoformat(text))
+        return seconds_of(text)
     return math.nan
 
 

@@ -3,9 +3,10 @@
 import itertools
 import json
 import math
+import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,24 +16,97 @@ import tifffile
 from napari_egsis.io.formats.tiff import ome_xml, tags
 from napari_egsis.io.formats.tiff.images import Image, images_in
 from napari_egsis.io.formats.tiff.metadata import Metadata, lengths, refusal, times
-from napari_egsis.io.formats.tiff.micromanager_index import (
-    KIND,
-    TAG,
-    Opener,
-    Plane,
-    planes_of,
-    summary_of,
-)
 from napari_egsis.io.formats.tiff.ome_files import document_of
 from napari_egsis.io.source.image import Source
 
 _AXES = {"T": "time", "Z": "z", "C": "channel"}
+_TAG, _INDEX = "MicroManagerMetadata", "NDTiff.index"
+_KIND = "a Micro-Manager acquisition"
+Opener = Callable[[Path], Any]
+"""Gives a TiffFile that stays open until the image has been read."""
+
+
+@dataclass(frozen=True)
+class _Plane:
+    axes: dict[str, Any]
+    file: Path
+    offset: int
+    """Of its tags or, in NDTiff, of its pixels."""
+    text: tuple[int, int] | None = None
+    """In NDTiff, the offset and the length of its metadata."""
+
+    def page(self, opener: Opener) -> Any:
+        tiff = opener(self.file)
+        first = tiff.pages.first
+        if self.text is None:
+            return tifffile.TiffFrame(tiff, 0, offset=self.offset, keyframe=first)
+        place = {"dataoffsets": (self.offset,), "databytecounts": first.databytecounts}
+        return tifffile.TiffFrame(tiff, 0, keyframe=first, **place)
+
+    def metadata(self, opener: Opener) -> dict[str, Any]:
+        tiff = opener(self.file)
+        tiff.filehandle.seek(self.text[0] if self.text else self.offset)
+        if self.text:
+            return json.loads(tiff.filehandle.read(self.text[1]))
+        return tifffile.TiffPage(tiff, 0).tags.valueof(_TAG) or {}
+
+
+def is_indexed(tiff: Any) -> bool:
+    header = tiff.micromanager_metadata or {}
+    return "IndexMap" in header or header.get("MajorVersion", 0) >= 2
+
+
+def files_in(path: Path, opener: Opener) -> set[Path]:
+    files = {plane.file for plane in _planes_of(path, opener)}
+    return files | {path.with_name(_INDEX)} if opener(path).is_ndtiff else files
+
+
+def _planes_of(path: Path, opener: Opener) -> Iterator[_Plane]:
+    if "IndexMap" not in opener(path).micromanager_metadata:
+        if not (index := path.with_name(_INDEX)).is_file():
+            raise refusal(_KIND, f"whose {_INDEX} is missing", "Copy that into the same folder")
+        for axes, name, offset, *_, start, length, _ in tifffile.read_ndtiff_index(index):
+            axes = {key.lower(): at for key, at in axes.items()}
+            yield _Plane(axes, path.with_name(name), offset, (start, length))
+        return
+    for file in _continued(path, opener):
+        for *at, offset in opener(file).micromanager_metadata["IndexMap"].tolist():
+            if offset:  # The index has room for more planes than were taken.
+                axes = dict(zip(("channel", "z", "time", "position"), at, strict=True))
+                yield _Plane(axes, file, offset)
+
+
+def _continued(path: Path, opener: Opener) -> Iterator[Path]:
+    """At 4 GB, a_MMStack.ome.tif is continued in a_MMStack_1.ome.tif, and so on."""
+
+    def belongs(other: Path) -> bool:
+        theirs = (opener(other).micromanager_metadata or {}) if other.is_file() else {}
+        return "IndexMap" in theirs and theirs.get("Summary") == _summary_of(opener(path))
+
+    if not (parts := re.fullmatch(r"(.*_MMStack.*?)(_\d+)?((?:\.ome)?\.tif)", path.name)):
+        yield path
+        return
+    stem, number, ending = parts.groups("")
+    if not belongs(path.with_name(stem + ending)):  # The number is the position's, as in Site_0.
+        stem += number
+    yield path.with_name(stem + ending)
+    later = (path.with_name(f"{stem}_{n}{ending}") for n in itertools.count(1))
+    found = list(itertools.takewhile(belongs, later))
+    yield from found
+    if path not in found and path.name != stem + ending:
+        raise refusal(
+            _KIND, f"whose file {stem}_{len(found) + 1}{ending} is missing", "Copy it here"
+        )
+
+
+def _summary_of(tiff: Any) -> dict[str, Any]:
+    return tiff.micromanager_metadata.get("Summary", {})
 
 
 def images_of(path: Path, opener: Opener) -> Iterator[Image]:
     """One for each stage position or tile that this file, or a continuation of it, holds."""
     places = defaultdict(list)
-    for plane in planes_of(path, opener):
+    for plane in _planes_of(path, opener):
         apart = sorted(pair for pair in plane.axes.items() if pair[0] not in _AXES.values())
         places[tuple(apart)].append(plane)
     shared = set.intersection(*map(set, places)) if places else set()
@@ -45,7 +119,7 @@ def images_of(path: Path, opener: Opener) -> Iterator[Image]:
 
 def describe_plane(tiff: Any, series: Any) -> Metadata:
     """A plane in a file of its own. ImageJ keeps its "Info" through edits, but not its sizes."""
-    found, own = tags.describe(tiff, series), series.keyframe.tags.valueof(TAG)
+    found, own = tags.describe(tiff, series), series.keyframe.tags.valueof(_TAG)
     if own:
         size = own.get("PixelSizeUm")
         found = found if size is None else replace(found, sizes=lengths(size, size))
@@ -57,15 +131,15 @@ def describe_plane(tiff: Any, series: Any) -> Metadata:
 def is_plane(tiff: Any, series: Any) -> bool:
     info = str((tiff.imagej_metadata or {}).get("Info", "")).strip()
     saved = info.startswith("{") and info.endswith("}") and '"ElapsedTime-ms"' in info
-    return len(series) == 1 and (saved or TAG in series.keyframe.tags)
+    return len(series) == 1 and (saved or _TAG in series.keyframe.tags)
 
 
-def _title(axis: str, at: Any, plane: Plane, opener: Opener) -> str:
+def _title(axis: str, at: Any, plane: _Plane, opener: Opener) -> str:
     if axis != "position" or isinstance(at, str):
         return at if isinstance(at, str) else f"{axis} {at}"
     if name := plane.metadata(opener).get("PositionName"):
         return str(name)
-    summary = summary_of(opener(plane.file))
+    summary = _summary_of(opener(plane.file))
     listed = summary.get("StagePositions") or summary.get("InitialPositionList") or ()
     if at < len(listed) and (name := listed[at].get("Label") or listed[at].get("label")):
         return str(name)
@@ -74,35 +148,30 @@ def _title(axis: str, at: Any, plane: Plane, opener: Opener) -> str:
     return f"position {at}" if stage is None else stage.get("Name", f"position {at}")
 
 
-def _ome_image(plane: Plane, opener: Opener) -> Any:
+def _ome_image(plane: _Plane, opener: Opener) -> Any:
     document = document_of(opener(plane.file), plane.file)
     images = document.images if document else []
     return images[min(plane.axes["position"], len(images) - 1)] if images else None
 
 
-def _opened(planes: list[Plane], opener: Opener) -> Source:
+def _opened(planes: list[_Plane], opener: Opener) -> Source:
     grid = {tuple(p.axes.get(axis, 0) for axis in _AXES.values()): p for p in planes}
     frames, slices, channels = (_distinct([key[i] for key in grid]) for i in range(len(_AXES)))
     missing = [key for key in itertools.product(frames, slices, channels) if key not in grid]
     if missing and (len(frames) == 1 or missing[0][0] != frames[-1]):
         raise refusal(
-            KIND,
+            _KIND,
             "that lacks the plane of time {}, slice {} and channel {}".format(*missing[0]),
             "Save the channels that have the same slices and frames as an image of their own",
         )
     frames = frames[:-1] if missing else frames
     indices = dict(zip(_AXES, (frames, slices, channels), strict=True))
-    order = _order(planes, summary_of(opener(planes[0].file)))
+    order = _order(planes, _summary_of(opener(planes[0].file)))
     keys = itertools.product(*(indices[name] for name in order))
     pages = [grid[tuple(key[order.index(name)] for name in _AXES)].page(opener) for key in keys]
     first = pages[0].keyframe
-    series = tifffile.TiffPageSeries(
-        pages,
-        (len(pages), *first.shape),
-        first.dtype,
-        f"I{first.axes}",
-        multifile=len({plane.file for plane in planes}) > 1,
-    )
+    shape, several = (len(pages), *first.shape), len({plane.file for plane in planes}) > 1
+    series = tifffile.TiffPageSeries(pages, shape, first.dtype, f"I{first.axes}", multifile=several)
     meta = _describe(
         [grid[frame, slices[0], channels[0]] for frame in frames],
         [grid[frames[0], z, channels[0]] for z in slices],
@@ -112,11 +181,11 @@ def _opened(planes: list[Plane], opener: Opener) -> Source:
     said = ("The acquisition stopped within its last frame, which is left out.",) * bool(missing)
     stack = {name: len(indices[name]) for name in order}
     if len(channels) > 1 and first.samplesperpixel > 1:
-        raise refusal(KIND, "with several channels in color", "Save each channel on its own")
+        raise refusal(_KIND, "with several channels in color", "Save each channel on its own")
     return images_in([series], lambda: replace(meta, stack=stack, assumptions=said), "")[0].open()
 
 
-def _order(planes: list[Plane], summary: dict[str, Any]) -> str:
+def _order(planes: list[_Plane], summary: dict[str, Any]) -> str:
     """That of tifffile, so that the axes also fit a layer from napari's own reader."""
     if planes[0].text is None:
         return "TZC" if summary.get("SlicesFirst", True) else "TCZ"
@@ -132,10 +201,10 @@ def _distinct(indices: list[Any]) -> list[Any]:
 
 
 def _describe(
-    frames: list[Plane], slices: list[Plane], channels: list[Plane], opener: Opener
+    frames: list[_Plane], slices: list[_Plane], channels: list[_Plane], opener: Opener
 ) -> Metadata:
     """Each list runs along one axis, from the first plane."""
-    summary, first = summary_of(opener(frames[0].file)), frames[0].metadata(opener)
+    summary, first = _summary_of(opener(frames[0].file)), frames[0].metadata(opener)
     size, step = first.get("PixelSizeUm", summary.get("PixelSize_um")), summary.get("z-step_um")
     if frames[0].text and not step:
         step = [one.metadata(opener).get("ZPosition_um_Intended", math.nan) for one in slices]

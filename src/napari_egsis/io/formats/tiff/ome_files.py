@@ -63,9 +63,8 @@ class Document:
         found: set[int] = set()
         while new:
             found |= new
-            new = {
-                n for one in new for name in self.files[one] for n in self._holders[name]
-            } - found
+            names = {name for number in new for name in self.files[number]}
+            new = {number for name in names for number in self._holders[name]} - found
         return sorted(found)
 
 

@@ -3,7 +3,6 @@
 import json
 import math
 from contextlib import suppress
-from datetime import datetime
 from xml.etree.ElementTree import Element
 
 from napari_egsis.io.formats.tiff import tags
@@ -13,11 +12,15 @@ from napari_egsis.io.source.geometry import Axis
 from napari_egsis.io.source.units import seconds_of
 
 STEPS = {"T": "TimeIncrement", **{name: f"PhysicalSize{name}" for name in "ZYX"}}
+_DEFAULT_UNITS = {"T": "s", **dict.fromkeys("ZYX", "µm")}
 
 
 def describe(image: Element) -> Metadata:
     pixels, text = pixels_element(image), image.findtext("{*}Description", "")
-    sizes = {name: _measure(pixels, name, key) for name, key in STEPS.items()}
+    sizes = {
+        name: Axis(name).sized(pixels.get(key), pixels.get(f"{key}Unit", _DEFAULT_UNITS[name]))
+        for name, key in STEPS.items()
+    }
     planes = pixels.findall("{*}Plane")
     starts: dict[int, float] = {}
     for plane in planes:
@@ -28,8 +31,7 @@ def describe(image: Element) -> Metadata:
     sizes["T"] = sizes["T"].at(stamps, "second")
     acquired = starts.get(0)
     with suppress(ValueError):
-        begun = datetime.fromisoformat(image.findtext("{*}AcquisitionDate", ""))
-        acquired = seconds_of(begun) + starts.get(0, 0)
+        acquired = seconds_of(image.findtext("{*}AcquisitionDate", "")) + starts.get(0, 0)
     recorded = text.startswith(f"{RECORD_KEY}=")
     return Metadata(
         tags.without_print_size(sizes),
@@ -38,10 +40,6 @@ def describe(image: Element) -> Metadata:
         height=_value(planes[0], "PositionZ", "micrometer") if planes else None,
         record=json.loads(text.removeprefix(f"{RECORD_KEY}=")) if recorded else {},
     )
-
-
-def _measure(pixels: Element, name: str, key: str) -> Axis:
-    return Axis(name).sized(pixels.get(key), pixels.get(f"{key}Unit", "s" if name == "T" else "µm"))
 
 
 def _value(plane: Element, key: str, unit: str) -> float | None:
@@ -76,12 +74,6 @@ def previews_among(images: list[Element]) -> list[bool]:
     ]
     height, width = max(others)
     whole = widths[planes.index((height, width))]
-    return [
-        preview
-        or (
-            2 * x <= width + 2
-            and abs(x * height / width - y) <= 2
-            and (not own or math.isclose(own, whole, rel_tol=0.02))
-        )
-        for preview, (y, x), own in zip(named, planes, widths, strict=True)
-    ]
+    smaller = [2 * x <= width + 2 and abs(x * height / width - y) <= 2 for y, x in planes]
+    same_field = [not own or math.isclose(own, whole, rel_tol=0.02) for own in widths]
+    return [a or (b and c) for a, b, c in zip(named, smaller, same_field, strict=True)]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window, window_of
 from napari_egsis.io.source.closed import ENDS_EARLY, ClosedFile, MappedArray
 from napari_egsis.io.source.image import lazy
 
@@ -108,7 +109,7 @@ class _Pages:
             for part, side in zip(window, sides, strict=True)
         ]
         block = np.full([part.stop - part.start for part in window], layout.nodata, self.dtype)
-        decode = self._decoders[layout.hash]
+        decode, wanted = self._decoders[layout.hash], window_of(window)
         with file.opened() as stream:
             for place in product(*touched):
                 number = int(np.ravel_multi_index(place, grid))
@@ -119,17 +120,7 @@ class _Pages:
                 segment, corner, _ = decode(
                     data, number, jpegtables=page.jpegtables, jpegheader=layout.jpegheader
                 )
-                _paste(segment[np.newaxis], corner, block, window)
+                stored = Window.whole((1, *segment.shape)).moved(corner)
+                if common := stored.common(wanted):
+                    block[common.within(wanted)] = segment[np.newaxis][common.within(stored)]
         return block
-
-
-def _paste(
-    segment: Array, corner: tuple[int, ...], block: Array, window: tuple[slice, ...]
-) -> None:
-    """Copy what the segment at `corner` has in common with the block that fills `window`."""
-    into, taken = [], []
-    for first, n, part in zip(corner, segment.shape, window, strict=True):
-        start, stop = max(first, part.start), min(first + n, part.stop)
-        into.append(slice(start - part.start, stop - part.start))
-        taken.append(slice(start - first, stop - first))
-    block[tuple(into)] = segment[tuple(taken)]

@@ -1,7 +1,6 @@
 """Plate readers that describe their TIFFs in an index beside them: Opera, Operetta, CellVoyager."""
 
 from contextlib import suppress
-from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -86,7 +85,7 @@ def _plane(unit: str, *values: str | None) -> Metadata:
     x, y, z, time, *channel = values
     acquired = None
     with suppress(ValueError):
-        acquired = seconds_of(datetime.fromisoformat(time or ""))
+        acquired = seconds_of(time or "")
     return Metadata(
         lengths(x, y, unit=unit),
         labels={"C": [name or "" for name in channel]},

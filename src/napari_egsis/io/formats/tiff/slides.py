@@ -1,7 +1,6 @@
 """The pixel sizes and channels of scanned slides, and which of their images are only previews."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import Element, fromstring
 
@@ -111,21 +110,13 @@ def indica(tiff: Any, series: Any) -> Metadata:
     return Metadata(resolution(series.keyframe), stack, {"C": names})
 
 
-def huron(_tiff: Any, series: Any) -> Metadata:
-    return Metadata(resolution(series.keyframe))
-
-
 def ventana(_tiff: Any, series: Any) -> Metadata:
     root = fromstring(bytes(series.keyframe.tags.valueof(_XMP, b"<none/>")).strip(b"\0 \n"))
-    if any(_overlaps(root)):
+    joints = root.iter("TileJointInfo")
+    if any(float(joint.get(key, 0)) for joint in joints for key in ("OverlapX", "OverlapY")):
         raise refusal("a Ventana slide", "whose tiles overlap", _STITCH)
     size = next(root.iter("iScan"), root).get("ScanRes")
     return Metadata(lengths(size, size))
-
-
-def _overlaps(root: Element) -> Iterator[float]:
-    for joint in root.iter("TileJointInfo"):
-        yield from (float(joint.get(key, 0)) for key in ("OverlapX", "OverlapY"))
 
 
 def trestle(_tiff: Any, series: Any) -> Metadata:
