@@ -10,9 +10,9 @@ from benchmarks.common import over_sets, print_table, seconds
 from benchmarks.sets import load
 from napari_egsis.engine.pretrained.networks import SAM2
 from napari_egsis.engine.pretrained.weights import Weights
+from napari_egsis.engine.sam.crops import ends_of
 from napari_egsis.engine.sam.marks import marks_in
-from napari_egsis.engine.sam.network import SIDE
-from napari_egsis.engine.sam.views import ends_of
+from napari_egsis.engine.sam.predictor import SIDE
 from napari_egsis.scoring.clicks import MAX_CLICKS
 from napari_egsis.scoring.pairing import read_alone
 from napari_egsis.scoring.rules import Rules
@@ -43,8 +43,8 @@ class PlainSam:
 
     def segment(self, seeds):
         """Strokes give two points each. Points of background strokes would only make it worse."""
-        marks = [mark for mark in marks_in(seeds) if mark.owner or mark.centre is not None]
-        points = [(*at, mark.owner) for mark in marks for at in mark.points(2)]
+        marks = [mark for mark in marks_in(seeds) if mark.label or mark.centre is not None]
+        points = [(*at, mark.label) for mark in marks for at in mark.points(2)]
         clicked = all(mark.centre is not None for mark in marks)
         labels, odds = self._ask(points, several=len(points) == 1 or not clicked)
         self._last = odds if clicked else None
@@ -132,7 +132,7 @@ def prompts():
 def _updates(sample):
     """The worst case, in which no prompt's masks are remembered from the update before."""
     ours, plain, _ = (make() for make in _segmenters(sample))
-    forget = ours._prepared.anticipate().result().answers.clear
+    forget = ours._prepared.anticipate().result().cache.clear
     tries = []  # The simulated user's seeds, if no result ever has any of the object.
     egsis.count_clicks(lambda seeds: tries.append(seeds) or np.ones_like(seeds), sample.truth)
     updates = {

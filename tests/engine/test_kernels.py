@@ -14,12 +14,12 @@ from skimage.color import rgb2lab
 from skimage.measure import label
 
 from napari_egsis.engine.classifier.features.filters import derivatives
+from napari_egsis.engine.graph.adjacency import UNREACHED, Adjacency
 from napari_egsis.engine.graph.diffusion import steady_state
 from napari_egsis.engine.graph.mincut import min_cut
-from napari_egsis.engine.graph.network import UNREACHED, Network
 from napari_egsis.engine.graph.potts import Unary, smooth
 from napari_egsis.engine.image.colors import blur, to_colors
-from napari_egsis.engine.image.intensity import TOP
+from napari_egsis.engine.image.intensity import MAX_LEVEL
 from napari_egsis.engine.seeded.features.palette import Palette
 from napari_egsis.engine.seeded.superpixels.connectivity import components, merge_fragments
 from napari_egsis.engine.seeded.superpixels.regions import measure
@@ -46,7 +46,7 @@ def test_minimum_cut_equals_scipys_maximum_flow(rng):
     capacity = matrix_of(edges, weights, 152)
     capacity[150, :150], capacity[:150, 151] = gain.clip(min=0), (-gain).clip(min=0)
     flow = maximum_flow(coo_array(capacity.astype(np.int32)).tocsr(), 150, 151).flow_value
-    chosen = min_cut(gain, Network.of(edges, 150), weights)
+    chosen = min_cut(gain, Adjacency.of(edges, 150), weights)
     severed = weights[chosen[edges[0]] != chosen[edges[1]]].sum()
     assert gain.clip(min=0).sum() - gain[chosen].sum() + severed == flow
 
@@ -61,7 +61,7 @@ def test_smoothing_of_two_classes_is_optimal(rng):
 
     lowest = min(cost(np.array(classes)) for classes in itertools.product((0, 1), repeat=8))
     unary = Unary.of(margin * (best == np.arange(2)[:, None]))
-    assert cost(smooth(unary, Network.of(edges, 8), weights)) == lowest
+    assert cost(smooth(unary, Adjacency.of(edges, 8), weights)) == lowest
 
 
 @given(generators)
@@ -69,7 +69,7 @@ def test_distances_equal_dijkstras(rng):
     edges, lengths = random_graph(rng, 60)
     sources = np.isin(np.arange(60), rng.integers(0, 60, 3))
     expected = dijkstra(matrix_of(edges, lengths, 60), indices=np.flatnonzero(sources)).min(axis=0)
-    found = Network.of(edges, 60).distances(UNREACHED * ~sources[None], lengths)
+    found = Adjacency.of(edges, 60).distances(UNREACHED * ~sources[None], lengths)
     np.testing.assert_allclose(found[0], expected)
 
 
@@ -92,14 +92,16 @@ def test_steady_state_equals_a_dense_solve(rng):
     edges, weights = random_graph(rng, 60)
     matrix, inflow = matrix_of(edges, weights, 60), rng.random(60)
     outflow = matrix.sum(axis=0) + inflow + 0.1
-    network = Network.of(edges, 60)
+    network = Adjacency.of(edges, 60)
     (found,) = steady_state(network, weights, outflow, inflow[None], np.zeros((1, 60)), 1e-9)
     np.testing.assert_allclose(found, np.linalg.solve(np.diag(outflow) - matrix, inflow), atol=1e-6)
 
 
 def test_colors_are_cielab():
-    levels = np.random.default_rng(0).integers(0, TOP + 1, (3, 1, 20, 20)).astype(np.uint16)
-    np.testing.assert_allclose(to_colors(levels), rgb2lab(levels / TOP, channel_axis=0), atol=0.2)
+    levels = np.random.default_rng(0).integers(0, MAX_LEVEL + 1, (3, 1, 20, 20)).astype(np.uint16)
+    np.testing.assert_allclose(
+        to_colors(levels), rgb2lab(levels / MAX_LEVEL, channel_axis=0), atol=0.2
+    )
 
 
 def test_blur_is_gaussian():

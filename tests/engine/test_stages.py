@@ -176,7 +176,7 @@ def test_contrast_finds_look_alikes_under_uneven_light(both):
     centres = [(y, x) for y in (40, 100, 160) for x in (25, 75, 125, 175)]
     inside = np.any([disc(SHAPE, centre, 8) for centre in centres], axis=0)
     seeds = strokes(np.s_[70:73, 10:190], inside & (X < 50) & (Y % 60 == 40))
-    patch = "napari_egsis.engine.seeded.mesh.local_contrast", lambda p: 0 * p.superpixels.means
+    patch = "napari_egsis.engine.seeded.rag.local_contrast", lambda p: 0 * p.superpixels.means
     everywhere = egsis.Settings(reach="image")
     shipped, without = both(
         inside + X / 60 + noise(0.05), seeds, inside, *patch, settings=everywhere
@@ -208,14 +208,14 @@ def test_a_boxs_zones_keep_a_part_that_has_the_color_of_the_ground_opposite(monk
     assert in_box(image, inside) < 0.8
 
 
-def test_a_second_look_at_a_box_gives_up_the_clutter_in_a_bowl(monkeypatch):
+def test_the_second_prior_of_a_box_gives_up_the_clutter_in_a_bowl(monkeypatch):
     radius = np.hypot(Y - 100, X - 100)
     inside = (radius > 40) & (radius < 62) & (Y > 70)
     scene = 0.1 * np.exp(-((radius / 40) ** 2))[..., None] + inside[..., None] * [0.8, 0, 0]
     tiles = np.random.default_rng(0).normal(0, 0.15, (10, 34, 34, 3))
     images = scene + tiles[:, Y // 6, X // 6]
     shipped = np.mean([in_box(image, inside) for image in images])
-    monkeypatch.setattr(box, "_SECOND_LOOK", None)
+    monkeypatch.setattr(box, "_PRIOR_ROUND", None)
     assert shipped > np.mean([in_box(image, inside) for image in images]) + 0.05
 
 
@@ -234,11 +234,11 @@ def test_further_evidence_reaches_the_vertices_and_the_pixels(monkeypatch):
     """A flat image, on which only the added log-odds can put the outline at x = 141."""
     gather, side = method.DefaultMethod.gather, np.where(X >= 141, 9.0, -9.0).ravel()
 
-    def more(self, strokes, box, mesh, local):
-        mean = np.bincount(mesh.view.vertices(SHAPE).ravel(), side) / mesh.sizes
+    def more(self, strokes, box, rag, local):
+        mean = np.bincount(rag.view.vertices(SHAPE).ravel(), side) / rag.sizes
         at_pixels = (lambda pixels, classes: side[pixels] * classes,)
-        added = Evidence(np.zeros((2, len(mesh))), np.array([0 * mean, mean]), at_pixels)
-        return gather(self, strokes, box, mesh, local) + added
+        added = Evidence(np.zeros((2, len(rag))), np.array([0 * mean, mean]), at_pixels)
+        return gather(self, strokes, box, rag, local) + added
 
     monkeypatch.setattr(method.DefaultMethod, "gather", more)
     labels = egsis.segment(np.zeros(SHAPE), strokes(np.s_[:, 5:8], np.s_[:, 192:195]))

@@ -5,7 +5,7 @@ from skimage.feature import graycomatrix, graycoprops
 from skimage.filters import gabor_kernel
 
 import napari_egsis as egsis
-from napari_egsis.engine.image.intensity import TOP
+from napari_egsis.engine.image.intensity import MAX_LEVEL
 from napari_egsis.engine.image.layout import find_layout
 from napari_egsis.engine.seeded.features import texture
 from napari_egsis.engine.seeded.prepared import Prepared
@@ -33,10 +33,12 @@ def test_comatrix_matches_scikit_image():
 
 
 def test_gabor_matches_direct_convolution():
-    levels = np.random.default_rng(0).integers(0, TOP, (1, 1, 40, 50)).astype(np.uint16)
+    levels = np.random.default_rng(0).integers(0, MAX_LEVEL, (1, 1, 40, 50)).astype(np.uint16)
     labels = np.tile(np.arange(50) // 20, (1, 40, 1))
     responses = [
-        ndimage.convolve(levels[0, 0] / TOP, gabor_kernel(f, theta, sigma_x=s, sigma_y=s).real)
+        ndimage.convolve(
+            levels[0, 0] / MAX_LEVEL, gabor_kernel(f, theta, sigma_x=s, sigma_y=s).real
+        )
         for theta in np.arange(4) * np.pi / 4
         for s in (1, 3)
         for f in (0.05, 0.25)

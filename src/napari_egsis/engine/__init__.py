@@ -1,1 +1,1 @@
-"""Arrays in, arrays out: everything that segments, and nothing that reads files."""
+"""The algorithms. They take arrays and return arrays, and read no image files."""

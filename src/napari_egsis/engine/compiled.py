@@ -16,7 +16,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 Index = Any
-"""In a kernel: an integer of whichever width, Python's or numpy's."""
+"""The type of an integer in a kernel, of any width, Python's or numpy's."""
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {
     "nogil": True,
@@ -36,7 +36,7 @@ def kernel(function: _Function) -> _Function:
 
 
 def helper(function: _Function) -> _Function:
-    """A function that only kernels call, which spares compiling its way in from Python."""
+    """Compile a function that only kernels call, which saves compiling a wrapper for Python."""
     return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 

@@ -1,10 +1,10 @@
-"""How long work reports on itself, and is stopped."""
+"""The callback through which long work reports its progress and is cancelled."""
 
 from collections.abc import Callable
 
 Progress = Callable[[str, float], None]
-"""Told what is being done and the share that is finished. It may raise to stop the work."""
+"""Gets the stage's name and the share that is finished. It may raise to cancel the work."""
 
 
 def silent(stage: str, share: float) -> None:
-    """The progress that nobody watches."""
+    """Ignore a report of progress."""

@@ -14,13 +14,13 @@ BACKGROUND, OBJECT = 1, 2
 
 @dataclass(frozen=True)
 class Seeds:
-    """Classes are numbered in order of first appearance, so that ids cannot sway a tie."""
+    """Seeds with classes numbered by first appearance, so that their ids cannot sway a tie."""
 
     marks: Array
-    """(z, y, x) uint16: 0 where unlabelled, else 1 + the class's place in `ids`."""
+    """A (z, y, x) uint16 image: 0 where unlabelled, else 1 + the class's index into `ids`."""
     ids: Array
     shape: tuple[int, ...]
-    """As the user gave it."""
+    """The shape of the user's array."""
 
     def named(self, classes: Array) -> Array:
         """Turn classes back into the user's ids, in the seeds' type and shape."""
@@ -35,7 +35,7 @@ def _run_starts(flat: Array) -> Array:
 
 
 def whole_numbers(values: Array, name: str, remedy: str) -> Array:
-    """The values as native integers, if they can be labels."""
+    """Convert values to native integers, or refuse them if they cannot be labels."""
     if values.dtype.kind not in "buif":
         raise InputError(f"{name} must hold whole numbers, not {values.dtype}. {remedy}")
     if values.dtype.kind in "if" and values.size:
@@ -52,7 +52,7 @@ def whole_numbers(values: Array, name: str, remedy: str) -> Array:
 
 
 def without_erased(result: Array) -> Array:
-    """A result has no 0 but where it was erased, and those pixels join its background."""
+    """Give a result's erased pixels, which are its only zeros, to its background."""
     if result.all():
         return result
     ids = np.unique(result)[1:]
@@ -60,7 +60,7 @@ def without_erased(result: Array) -> Array:
 
 
 def read_seeds(seeds: Any, volume_shape: tuple[int, ...]) -> Seeds:
-    """Work on runs of equal values: seeds are mostly long runs, whatever their type and ids."""
+    """Check and renumber seeds. This works on runs of equal values, which are few and long."""
     flat = np.asarray(seeds).reshape(-1)
     starts = _run_starts(flat)
     values = whole_numbers(
@@ -100,12 +100,12 @@ def read_box(inside: Array, seeds: Any, volume_shape: tuple[int, ...]) -> Seeds:
 
 
 def with_background(seeds: Seeds) -> Seeds:
-    """With a further class, which has no seeds."""
+    """Add a background class that has no seeds."""
     return Seeds(seeds.marks, np.append(seeds.ids, seeds.ids.dtype.type(BACKGROUND)), seeds.shape)
 
 
 def require_rivals(ids: Array) -> None:
-    """Refuse seeds that leave nothing to decide."""
+    """Refuse seeds that have fewer than two classes."""
     if len(ids) == 0:
         raise InputError(
             "There are no seeds. Paint at least two classes: a stroke of 1 on the background "

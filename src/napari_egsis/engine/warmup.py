@@ -14,7 +14,7 @@ from napari_egsis.settings import Settings
 NEEDS = ("refined", "thesis", "comatrix", "gabor", "objects")
 """The methods, features and jobs that have kernels of their own."""
 READY: set[str] = set()
-"""Those that this process has warmed up."""
+"""The entries of `NEEDS` that this process has compiled or loaded."""
 
 
 def needs_of(settings: Settings, *, objects: bool = False) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ import pytest
 import napari_egsis as egsis
 from napari_egsis.io.cases import load_inputs, load_truths
 from napari_egsis.io.datasets import find_cases
-from tests.engine.propagation.test_following import THICK, X, Z, dabbed, disks, iou, photographed
+from tests.engine.propagation.test_propagation import THICK, X, Z, dabbed, disks, iou, photographed
 
 OWN, NEIGHBOR = disks(28, 20, 11), disks(28, 41, 11) & (Z > 1)
 

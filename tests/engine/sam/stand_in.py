@@ -4,11 +4,11 @@ import numpy as np
 from skimage.measure import label
 from skimage.transform import resize
 
-from napari_egsis.engine.image.intensity import TOP
-from napari_egsis.engine.sam import prior
-from napari_egsis.engine.sam.embeddings import Cache
-from napari_egsis.engine.sam.network import FIRST_CORNER, INSIDE, Mask
-from napari_egsis.engine.sam.views import CELLS
+from napari_egsis.engine.image.intensity import MAX_LEVEL
+from napari_egsis.engine.sam import search
+from napari_egsis.engine.sam.crops import CELLS
+from napari_egsis.engine.sam.embeddings import EmbeddingCache
+from napari_egsis.engine.sam.predictor import FIRST_CORNER, INSIDE, Mask
 
 
 class StandIn:
@@ -16,7 +16,7 @@ class StandIn:
 
     def __init__(self, given):
         grey = resize(given.levels.mean(axis=0), (CELLS, CELLS), order=1, anti_aliasing=False)
-        self.pieces = label(np.abs(grey - np.median(grey)) > TOP / 5)
+        self.pieces = label(np.abs(grey - np.median(grey)) > MAX_LEVEL / 5)
 
     def masks(self, prompt):
         points = np.array(prompt.points)
@@ -29,5 +29,5 @@ class StandIn:
 
 
 def install(monkeypatch, network=StandIn):
-    monkeypatch.setattr(prior, "Embedded", network)
-    monkeypatch.setattr(prior, "EMBEDDINGS", Cache(12))
+    monkeypatch.setattr(search, "Predictor", network)
+    monkeypatch.setattr(search, "EMBEDDINGS", EmbeddingCache(12))

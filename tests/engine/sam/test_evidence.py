@@ -8,11 +8,11 @@ import pytest
 import napari_egsis as egsis
 from napari_egsis.engine.image.layout import find_layout
 from napari_egsis.engine.progress import silent
-from napari_egsis.engine.sam import prior
-from napari_egsis.engine.sam.embeddings import Cache, Pending
+from napari_egsis.engine.sam import search
+from napari_egsis.engine.sam.crops import CELLS
+from napari_egsis.engine.sam.embeddings import EmbeddingCache, EmbeddingPending
 from napari_egsis.engine.sam.marks import marks_in
-from napari_egsis.engine.sam.network import INSIDE, Mask
-from napari_egsis.engine.sam.views import CELLS
+from napari_egsis.engine.sam.predictor import INSIDE, Mask
 from napari_egsis.engine.seeded.prepared import Prepared
 from tests.engine.sam import stand_in
 from tests.support import disc
@@ -154,12 +154,12 @@ def test_several_clicks_improve_the_mask_of_the_one_with_the_largest_object(monk
 def test_a_click_is_a_small_round_mark():
     seeds = clicks((20, 20, 1))
     seeds[60:63, 10:40], seeds[100, 100], seeds[disc(SHAPE, (60, 150), 30)] = 2, 3, 4
-    found = {mark.owner: mark.centre is not None for mark in marks_in(seeds)}
+    found = {mark.label: mark.centre is not None for mark in marks_in(seeds)}
     assert found == {0: True, 1: False, 2: True, 3: False}
 
 
 @pytest.mark.parametrize("radius", [8, 30])
-def test_a_small_object_in_a_large_image_gets_a_closer_view(monkeypatch, radius):
+def test_a_small_object_in_a_large_image_gets_a_closer_crop(monkeypatch, radius):
     seen = []
     stand_in.install(monkeypatch, lambda given: seen.append(given.shape) or stand_in.StandIn(given))
     shape = (520, 2100)
@@ -191,20 +191,20 @@ def test_a_failed_embedding_is_reported_and_then_tried_again(monkeypatch):
     def offline(_given):
         raise egsis.InputError("Offline.")
 
-    monkeypatch.setattr(prior, "Embedded", offline)
+    monkeypatch.setattr(search, "Predictor", offline)
     segmenter = egsis.Segmenter(two_tone(), settings=PRIOR)
     with pytest.raises(egsis.InputError, match="Offline"):
         segmenter.segment(strokes())
-    monkeypatch.setattr(prior, "Embedded", stand_in.StandIn)
+    monkeypatch.setattr(search, "Predictor", stand_in.StandIn)
     assert iou(segmenter.segment(strokes()), LEFT) > 0.97
 
 
 def test_the_cache_keeps_the_latest_and_drops_requests_that_were_passed_over():
-    cache, started, go = Cache(2), threading.Event(), threading.Event()
+    cache, started, go = EmbeddingCache(2), threading.Event(), threading.Event()
     cache.request("running", lambda: started.set() or go.wait(30))
     started.wait(30)
     passed = cache.request("passed", lambda: 1)
-    with pytest.raises(Pending):
+    with pytest.raises(EmbeddingPending):
         cache.get("a", lambda: 2, silent, wait=False)
     assert passed.cancelled()
     go.set()

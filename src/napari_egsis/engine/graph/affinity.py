@@ -1,4 +1,4 @@
-"""The similarity graph of the default method: vertices that touch, and ones that look alike."""
+"""The affinity graph: edges between vertices that touch, and between nearest neighbors in color."""
 
 from dataclasses import dataclass
 
@@ -6,44 +6,46 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.graph.network import Network, distances_between
+from napari_egsis.engine.graph.adjacency import Adjacency, distances_between
 from napari_egsis.engine.seeded.constants import Constants
 from napari_egsis.engine.seeded.features.scaling import whitening
 from napari_egsis.engine.seeded.superpixels.regions import Regions
 
-_LOCAL = 0.3
-"""From 0 to 1: how far a step is judged against those around it, not the whole image's."""
-_LEAK = 1e-4
+_LOCAL_SCALING = 0.3
+"""From 0 to 1: how far a color step is scaled by the steps around it, not by the image's mean."""
+_MIN_AFFINITY = 1e-4
 """The affinity across the strongest edge, which keeps the solve well conditioned."""
-_STRIDE = 0.3
+_DISTANCE_COST = 0.3
 """What a path pays to cross a vertex, where a usual step in color costs 1."""
 
 
 @dataclass(frozen=True)
-class Graph:
-    touching: Network
-    linked: Network
-    """The touching edges, followed by those between look-alikes."""
+class AffinityGraph:
+    touching: Adjacency
+    linked: Adjacency
+    """The touching edges, followed by those between nearest neighbors in feature space."""
     affinities: Array
-    """Of the linked edges."""
+    """The weight of each edge of `linked`."""
     spans: Array
     """The distance between the ends of each touching edge, in usual widths of a vertex."""
     geodesic: Array
     """The length of each touching edge for a path that avoids the image's edges."""
     pairwise: Array
-    """The cost of an outline across each touching edge; about 1 between like vertices."""
+    """The cost of an outline across each touching edge, about 1 between similar vertices."""
 
 
 def build_graph(
     vertices: Regions, scale: Array, descriptor: Array | None, neighbors: int, k: Constants
-) -> Graph:
-    """`scale` turns a place in pixels into one in usual widths of a vertex."""
-    edges, touching = vertices.edges, Network.of(vertices.edges, len(vertices))
+) -> AffinityGraph:
+    """Weigh the edges. `scale` converts positions from pixels to usual widths of a vertex."""
+    edges, touching = vertices.edges, Adjacency.of(vertices.edges, len(vertices))
     places = vertices.centres * scale.astype(np.float32)
     # A vertex that encloses another may share its centre.
     widths = np.sqrt(vertices.sizes / np.median(vertices.sizes))
-    spans = np.maximum(distances_between(places, edges), np.minimum(_between(widths, edges), 1) / 2)
-    # As in a finite-volume scheme, so that vertices of any size and shape conduct alike.
+    spans = np.maximum(
+        distances_between(places, edges), np.minimum(_geometric_mean(widths, edges), 1) / 2
+    )
+    # Edges conduct as in a finite-volume scheme, so a vertex's size and shape do not matter.
     borders = vertices.contact / spans
     borders *= 3 * len(vertices) / max(borders.sum(), 1e-3)
 
@@ -53,34 +55,38 @@ def build_graph(
     if descriptor is not None:
         features = _in_steps(np.hstack([features, _in_steps(descriptor, edges)]), edges)
     steps = distances_between(features, edges)
-    usual = (touching.degrees(steps) / np.maximum(np.diff(touching.starts), 1) + 0.1) ** _LOCAL
+    usual = (
+        touching.degrees(steps) / np.maximum(np.diff(touching.starts), 1) + 0.1
+    ) ** _LOCAL_SCALING
     links = _nearest(np.hstack([features, k.link_position * places]), neighbors)
-    steps = steps / _between(usual, edges)
-    link_steps = distances_between(features, links) / _between(usual, links)
-    likeness, link_likeness = (np.exp(-s / (2 * k.edge_width)) for s in (steps, link_steps))
-    return Graph(
+    steps = steps / _geometric_mean(usual, edges)
+    link_steps = distances_between(features, links) / _geometric_mean(usual, links)
+    similarity, link_similarity = (np.exp(-s / (2 * k.edge_width)) for s in (steps, link_steps))
+    return AffinityGraph(
         touching=touching,
-        linked=Network.of(np.hstack([edges, links]), len(vertices)),
-        affinities=np.append(borders * (likeness**2 + _LEAK), k.link_affinity * link_likeness),
+        linked=Adjacency.of(np.hstack([edges, links]), len(vertices)),
+        affinities=np.append(
+            borders * (similarity**2 + _MIN_AFFINITY), k.link_affinity * link_similarity
+        ),
         spans=spans,
-        geodesic=steps**2 + _STRIDE * spans,
-        pairwise=borders * likeness,
+        geodesic=steps**2 + _DISTANCE_COST * spans,
+        pairwise=borders * similarity,
     )
 
 
 def _in_steps(features: Array, edges: Array) -> Array:
-    """Scaled so that the mean step across an edge is 1."""
+    """Scale features so that their mean distance across an edge is 1."""
     return features / max(
         float(distances_between(features, edges).sum()) / (edges.size / 2 + 1), 1e-3
     )
 
 
-def _between(values: Array, edges: Array) -> Array:
+def _geometric_mean(values: Array, edges: Array) -> Array:
     return np.sqrt(values.take(edges[0]) * values.take(edges[1]))
 
 
 def _nearest(points: Array, neighbors: int) -> Array:
-    """Edges from each point to its nearest ones, each listed once."""
+    """The edges from each point to its nearest neighbors, each listed once."""
     count = len(points)
     neighbors = min(neighbors, count - 1)
     if neighbors == 0:

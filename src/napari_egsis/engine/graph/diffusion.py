@@ -4,13 +4,18 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.compiled import kernel
-from napari_egsis.engine.graph.network import Network
+from napari_egsis.engine.graph.adjacency import Adjacency
 
 _MAX_ITERATIONS = 400
 
 
 def steady_state(
-    network: Network, weights: Array, outflow: Array, inflow: Array, guess: Array, tolerance: float
+    adjacency: Adjacency,
+    weights: Array,
+    outflow: Array,
+    inflow: Array,
+    guess: Array,
+    tolerance: float,
 ) -> Array:
     """Solve `outflow[i] u[i] - sum_j weights[ij] u[j] = inflow[i]` for each row of `inflow`.
 
@@ -19,14 +24,14 @@ def steady_state(
     form.
     """
     scale = outflow**-0.5
-    scaled = weights * scale.take(network.edges[0]) * scale.take(network.edges[1])
-    values = scaled.take(network.edge_of)
-    firsts, middles, lasts = network.starts[:-1], network.middles, network.starts[1:]
+    scaled = weights * scale.take(adjacency.edges[0]) * scale.take(adjacency.edges[1])
+    values = scaled.take(adjacency.edge_of)
+    firsts, middles, lasts = adjacency.starts[:-1], adjacency.middles, adjacency.starts[1:]
     limit = tolerance**2 * outflow.clip(max=np.median(outflow[::16])).sum()
     density = guess / scale
 
     def sweep(start: Array, stop: Array, source: Array, target: Array, down: bool = False) -> Array:
-        _sweep(start, stop, network.heads, values, source, target, down)
+        _sweep(start, stop, adjacency.heads, values, source, target, down)
         return target
 
     for x, row in zip(density, inflow, strict=True):
@@ -50,7 +55,7 @@ def steady_state(
 
 
 def _dot(first: Array, second: Array) -> float:
-    """Not through BLAS, whose sums depend on its number of threads."""
+    """A dot product without BLAS, whose rounding depends on its number of threads."""
     return float(np.einsum("i,i", first, second))
 
 

@@ -4,42 +4,42 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.compiled import Index, helper, kernel
-from napari_egsis.engine.graph.network import Network
+from napari_egsis.engine.graph.adjacency import Adjacency
 
 _FREE, _TERMINAL, _ORPHAN = -1, -2, -3
 _FAR = 1 << 30
 
 
-def min_cut(gain: Array, network: Network, weights: Array) -> Array:
+def min_cut(gain: Array, adjacency: Adjacency, weights: Array) -> Array:
     """The set of nodes with the largest total `gain`, less the `weights` of the edges it cuts."""
-    count, arcs = len(gain), (network.starts, network.heads, network.twins)
+    count, arcs = len(gain), (adjacency.starts, adjacency.heads, adjacency.twins)
     excess = gain.astype(np.float32)
-    room = weights.astype(np.float32, copy=False).take(network.edge_of)
-    _push_once(*arcs, room, excess)
+    residual = weights.astype(np.float32, copy=False).take(adjacency.edge_of)
+    _push_once(*arcs, residual, excess)
     tree, queued = np.sign(excess).astype(np.int8), excess != 0
     parent = _FREE + (_TERMINAL - _FREE) * queued.astype(np.int32)
     queue, orphans = np.empty((2, count + 1), np.uint32)
     active = np.flatnonzero(queued)
     queue[: len(active)] = active
     stamp, depth = np.zeros(count, np.int32), np.ones(count, np.int32)
-    _cut(*arcs, room, excess, tree, parent, stamp, depth, queue, queued, len(active), orphans)
+    _cut(*arcs, residual, excess, tree, parent, stamp, depth, queue, queued, len(active), orphans)
     return tree > 0
 
 
 @kernel
-def _push_once(starts: Array, head: Array, twin: Array, room: Array, excess: Array) -> None:
-    """Paths of one arc carry much of the flow, and need no search."""
+def _push_once(starts: Array, head: Array, twin: Array, residual: Array, excess: Array) -> None:
+    """Saturate the paths of one arc, which carry much of the flow and need no search."""
     for i in range(len(excess)):
         if excess[i] > 0:
             for a in range(starts[i], starts[i + 1]):
                 flow = -excess[head[a]]
                 if flow > 0:
                     flow = flow if flow < excess[i] else excess[i]
-                    flow = flow if flow < room[a] else room[a]
+                    flow = flow if flow < residual[a] else residual[a]
                     excess[i] -= flow
                     excess[head[a]] += flow
-                    room[a] -= flow
-                    room[twin[a]] += flow
+                    residual[a] -= flow
+                    residual[twin[a]] += flow
 
 
 @kernel
@@ -47,7 +47,7 @@ def _cut(
     starts: Array,
     head: Array,
     twin: Array,
-    room: Array,
+    residual: Array,
     excess: Array,
     tree: Array,
     parent: Array,
@@ -58,14 +58,14 @@ def _cut(
     back: int,
     orphans: Array,
 ) -> None:
-    """Leave `tree` at 1 on the source's side. `parent` is the arc from a node to its parent."""
+    """Run the max-flow, leaving `tree` at 1 on the source's side. `parent` holds arcs."""
     count, front, time = len(excess), 0, np.int64(0)
     while front != back:
         node, bridge = queue[front], np.int64(-1)
         side = tree[node]
         for a in range(starts[node], starts[node + 1] if side else 0):
             outward, other = np.uint32(a) if side > 0 else twin[a], head[a]
-            if room[outward] <= 0:
+            if residual[outward] <= 0:
                 continue
             if tree[other] == -side:
                 bridge = np.int64(outward)
@@ -81,13 +81,13 @@ def _cut(
             front = front + 1 if front < count else 0
             continue
         time += 1
-        taken, lost = 0, _augment(bridge, head, twin, room, excess, parent, orphans)
+        taken, lost = 0, _augment(bridge, head, twin, residual, excess, parent, orphans)
         while taken != lost:
             node = orphans[taken]
             taken = taken + 1 if taken < count else 0
             side, nearest = tree[node], _FAR
             for a in range(starts[node], starts[node + 1]):
-                if tree[head[a]] == side and room[twin[a] if side > 0 else np.uint32(a)] > 0:
+                if tree[head[a]] == side and residual[twin[a] if side > 0 else np.uint32(a)] > 0:
                     length = _distance_to_terminal(head[a], time, head, parent, stamp, depth)
                     if length < nearest:
                         nearest, bridge = length, np.int64(a)
@@ -99,7 +99,7 @@ def _cut(
                 other = head[a]
                 if tree[other] != side:
                     continue
-                if (room[twin[a] if side > 0 else np.uint32(a)] > 0) & (not queued[other]):
+                if (residual[twin[a] if side > 0 else np.uint32(a)] > 0) & (not queued[other]):
                     queue[back], queued[other] = other, True
                     back = back + 1 if back < count else 0
                 if parent[other] == twin[a]:
@@ -112,31 +112,31 @@ def _augment(
     bridge: Index,
     head: Array,
     twin: Array,
-    room: Array,
+    residual: Array,
     excess: Array,
     parent: Array,
     orphans: Array,
 ) -> int:
     """Saturate the path through `bridge`, and list the nodes that this cuts from their tree."""
-    flow, lost = room[bridge], 0
+    flow, lost = residual[bridge], 0
     for to_sink in range(2):
         node = head[bridge] if to_sink else head[twin[bridge]]
         while parent[node] >= 0:
             up = np.uint32(parent[node])
-            left = room[up if to_sink else twin[up]]
+            left = residual[up if to_sink else twin[up]]
             flow, node = left if left < flow else flow, head[up]
         left = -excess[node] if to_sink else excess[node]
         flow = left if left < flow else flow
-    room[bridge] -= flow
-    room[twin[bridge]] += flow
+    residual[bridge] -= flow
+    residual[twin[bridge]] += flow
     for to_sink in range(2):
         node = head[bridge] if to_sink else head[twin[bridge]]
         while parent[node] >= 0:
             up = np.uint32(parent[node])
             along = up if to_sink else twin[up]
-            room[along] -= flow
-            room[twin[along]] += flow
-            if room[along] <= 0:
+            residual[along] -= flow
+            residual[twin[along]] += flow
+            if residual[along] <= 0:
                 parent[node], orphans[lost] = _ORPHAN, node
                 lost += 1
             node = head[up]
@@ -151,7 +151,7 @@ def _augment(
 def _distance_to_terminal(
     start: Index, time: Index, head: Array, parent: Array, stamp: Array, depth: Array
 ) -> int:
-    """Huge if the way leads through an orphan. Distances that are found are noted on the way."""
+    """A node's distance to its tree's root, cached along the path, or `_FAR` past an orphan."""
     node = start
     length: Index = 0
     while stamp[node] != time:

@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.compiled import kernel
-from napari_egsis.engine.graph.network import Network
+from napari_egsis.engine.graph.adjacency import Adjacency
 from napari_egsis.engine.graph.potts import Unary, smooth
 
 
@@ -17,9 +17,10 @@ def cut_pixels(
     costs: Array,
     halving: float,
 ) -> Array:
-    """The class of each of the flat `pixels`. Those beside them pull towards their own `labels`.
+    """Choose a class for each of the flat `pixels`. The pixels around them keep their `labels`.
 
-    Each of the `moves` has its cost, which a squared color step of `halving` halves.
+    An outline across each of the `moves` has its cost, which a squared color step of `halving`
+    halves.
     """
     edges = np.empty((2, len(moves) // 2 * len(pixels)), np.int32)
     weights = np.empty(edges.shape[1], np.float32)
@@ -27,7 +28,7 @@ def cut_pixels(
     nodes[pixels] = np.arange(1, len(pixels) + 1)
     costs, half = costs.astype(np.float32), np.float32(halving)
     count = _link(colors, labels, pixels, nodes, moves, costs, half, *unary, edges, weights)
-    return smooth(unary, Network.of(edges[:, :count], len(pixels)), weights[:count])
+    return smooth(unary, Adjacency.of(edges[:, :count], len(pixels)), weights[:count])
 
 
 @kernel

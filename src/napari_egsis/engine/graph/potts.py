@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.engine.graph.adjacency import Adjacency
 from napari_egsis.engine.graph.mincut import min_cut
-from napari_egsis.engine.graph.network import Network
 
 
 class Unary(NamedTuple):
-    """Each node's two best classes, and the lead of the one with the higher number."""
+    """Each node's two best classes, and the log-odds of the higher-numbered one over the other."""
 
     low: Array
     high: Array
@@ -22,7 +22,7 @@ class Unary(NamedTuple):
 
     @classmethod
     def of(cls, scores: Array) -> "Unary":
-        """From (class, node) scores."""
+        """Choose the two best classes from (class, node) scores."""
         if len(scores) == 2:
             low = np.zeros(scores.shape[1], np.uint16)
             return cls(low, low + 1, (scores[1] - scores[0]).astype(np.float32))
@@ -34,17 +34,17 @@ class Unary(NamedTuple):
         return self.low + higher * (self.high - self.low)
 
 
-def smooth(unary: Unary, network: Network, weights: Array) -> Array:
-    """The class of each node, where an edge costs its weight if its ends differ.
+def smooth(unary: Unary, adjacency: Adjacency, weights: Array) -> Array:
+    """Choose each node's class, where an edge costs its weight if its ends differ.
 
-    Ends with different candidates cannot be cut apart. Each takes the other's best class as given.
+    If two ends have different candidates, each takes the other's best class as given.
     """
     low, high, gain = unary
     if (low != low[:1]).any() or (high != high[:1]).any():
-        ends, best = network.edges, unary.classes(gain > 0)
+        ends, best = adjacency.edges, unary.classes(gain > 0)
         unlike = np.not_equal(*low[ends]) | np.not_equal(*high[ends])
         for own, other in (ends[:, unlike], ends[::-1, unlike]):
             pull = (best[other] == high[own]) * 1.0 - (best[other] == low[own])
             gain = gain + np.bincount(own, pull * weights[unlike], len(gain))
         weights = weights * ~unlike
-    return unary.classes(min_cut(gain, network, weights))
+    return unary.classes(min_cut(gain, adjacency, weights))

@@ -1,1 +1,1 @@
-"""From the user's array to colors on one scale."""
+"""An image's axes, channels and intensities, and their conversion to colors on one scale."""

@@ -9,9 +9,9 @@ from napari_egsis.errors import InputError
 
 
 def chosen_channels(choice: str, count: int, names: Sequence[str] = ()) -> tuple[int, ...]:
-    """The indices of the channels in a text such as "DAPI" or "1,3". It is empty for all.
+    """The indices of the channels in a text such as "DAPI" or "1,3". No indices mean all.
 
-    A name comes before a number, since channels are often named for a wavelength.
+    A name takes precedence over a number, since channels are often named for a wavelength.
     """
     known = [name.strip().casefold() for name in names] if len(names) == count else []
     words = [choice] if choice.strip().casefold() in known else choice.split(",")

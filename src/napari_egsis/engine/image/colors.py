@@ -7,23 +7,23 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.compiled import kernel
-from napari_egsis.engine.image.intensity import TOP
+from napari_egsis.engine.image.intensity import MAX_LEVEL
 
-SPREAD = 20.0
+COLOR_STD = 20.0
 """Colors are scaled to this standard deviation, which is about a photograph's in CIELAB."""
 
-_LIGHTNESS = 0.7
-"""Its weight beside hue, since shading varies within an object."""
-_UNIT = np.linspace(0, 1, TOP + 1)
+_LIGHTNESS_WEIGHT = 0.7
+"""Lightness counts for less than hue, since shading varies within an object."""
+_UNIT = np.linspace(0, 1, MAX_LEVEL + 1)
 _LINEAR = np.where(_UNIT > 0.04045, ((_UNIT + 0.055) / 1.055) ** 2.4, _UNIT / 12.92)
 _CUBE_ROOT = np.where(_UNIT > 0.008856, np.cbrt(_UNIT), 7.787 * _UNIT + 16 / 116)
-_TABLES = np.array([_LINEAR * TOP, _CUBE_ROOT], np.float32)
+_TABLES = np.array([_LINEAR * MAX_LEVEL, _CUBE_ROOT], np.float32)
 
 
 def to_colors(levels: Array) -> Array:
-    """CIELAB for three channels, otherwise each channel on lightness's scale of 0 to 100."""
+    """Convert three channels to CIELAB, and any other number to lightness's scale of 0 to 100."""
     if len(levels) != 3:
-        return levels * np.float32(100 / TOP / np.sqrt(len(levels)))
+        return levels * np.float32(100 / MAX_LEVEL / np.sqrt(len(levels)))
     lab = np.empty(levels.shape, np.float32)
     _lab(levels.reshape(3, -1), _TABLES, lab.reshape(3, -1))
     return lab
@@ -44,9 +44,9 @@ class ColorScale:
         if len(colors) == 3:
             # CIELAB magnifies independent noise in red, green and blue most in its hues.
             noise = np.median(np.abs(samples - beside), axis=1) + 1
-            weights = np.minimum(noise[0] / noise, [_LIGHTNESS, 1, 1])
+            weights = np.minimum(noise[0] / noise, [_LIGHTNESS_WEIGHT, 1, 1])
         spread = np.linalg.norm(weights * samples.std(axis=1))
-        return cls(tuple((weights * SPREAD / max(float(spread), 2)).tolist()))
+        return cls(tuple((weights * COLOR_STD / max(float(spread), 2)).tolist()))
 
     def apply(self, colors: Array) -> None:
         """Scale `colors` in place."""
@@ -77,7 +77,7 @@ def blur(colors: Array, sigmas: Array) -> Array:
 
 @kernel
 def _lab(rgb: Array, tables: Array, lab: Array) -> None:
-    """sRGB to CIELAB under D65, with both curves looked up."""
+    """Convert sRGB to CIELAB under D65, with lookup tables for both curves."""
     for i in range(rgb.shape[1]):
         r, g, b = tables[0, rgb[0, i]], tables[0, rgb[1, i]], tables[0, rgb[2, i]]
         x = tables[1, np.uint16(0.433953 * r + 0.376219 * g + 0.189828 * b + 0.5)]
@@ -90,7 +90,7 @@ def _lab(rgb: Array, tables: Array, lab: Array) -> None:
 
 @kernel
 def _convolve(lines: Array, stride: int, taps: Array, out: Array) -> None:
-    """Past either end of a line, a pixel stands in for its own missing neighbor."""
+    """Convolve each line. Past either end, a pixel stands in for its own missing neighbor."""
     length = lines.shape[1]
     for row in range(len(lines)):
         for k in range(len(taps)):

@@ -9,11 +9,11 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import Layout
 from napari_egsis.engine.image.neighborhood import all_moves, neighbors
 
-TOP = 2**14 - 1
+MAX_LEVEL = 2**14 - 1
 """The highest level. Quantising removes the rounding noise that tells float32 from uint8."""
 
-_EXTREMES = 20_000
-"""How many of a channel's most extreme pixels are asked for a neighbor that backs them."""
+_MAX_EXTREMES = 20_000
+"""This many of a channel's most extreme pixels are checked for a similar neighbor."""
 
 
 def channels_of(image: Any, layout: Layout) -> Array:
@@ -26,7 +26,7 @@ def channels_of(image: Any, layout: Layout) -> Array:
 
 @dataclass(frozen=True)
 class IntensityRange:
-    """The channels that carry something, and the values that map to the levels 0 and TOP."""
+    """The channels that are not constant, and the values that map to levels 0 and `MAX_LEVEL`."""
 
     channels: tuple[int, ...]
     lows: tuple[float, ...]
@@ -34,23 +34,24 @@ class IntensityRange:
 
     @classmethod
     def fit(cls, channels: Array, *, may_have_alpha: bool, along_rows: bool = False) -> Self:
-        """A value counts only if a neighbor backs it, so that a hot pixel is clipped.
+        """Find the range of the values that a neighbor shares, so that hot pixels are clipped.
 
-        `along_rows` asks only the neighbors in the pixel's row, which also clips thin lines.
+        With `along_rows`, only neighbors in the pixel's row count, which also clips thin lines.
         """
         if may_have_alpha and len(channels) in (2, 4) and is_alpha(channels[-1]):
             channels = channels[:-1]
         if len(channels) > 1 and _is_grey(channels):
             channels = channels[:1]
-        ranges = [_backed_range(channel, along_rows) for channel in channels]
+        ranges = [_robust_range(channel, along_rows) for channel in channels]
         used = [(c, low, high) for c, (low, high) in enumerate(ranges) if low < high]
         return cls(*zip(*used, strict=True)) if used else cls((), (), ())
 
     def levels(self, channels: Array, *, every_level: bool = False) -> Array:
-        """(channel, z, y, x) uint16, with one channel of zeros if none carries anything.
+        """Quantise to (channel, z, y, x) uint16. A constant image gives one channel of zeros.
 
-        Values round up from just short of a half, where 8-bit values would tie. Every third level
-        is used, because float32's own rounding can cross that margin with `every_level`.
+        Values round up from just short of a half, where 8-bit values would tie. Without
+        `every_level` only every third level is used, since float32's rounding can cross that
+        margin.
         """
         step, half = (1, 0.502) if every_level else (3, 0.501)
         levels = np.zeros((max(len(self.channels), 1), *channels.shape[1:]), np.uint16)
@@ -61,7 +62,7 @@ class IntensityRange:
             values *= 0.5  # The range of the largest floats would overflow.
             values -= low / 2
             values /= high / 2 - low / 2
-            values *= TOP // step
+            values *= MAX_LEVEL // step
             values += half
             out.reshape(-1)[:] = values
             out *= step
@@ -69,7 +70,7 @@ class IntensityRange:
 
 
 def arcsinh(values: Array) -> Array:
-    """Several times faster than numpy's, which has no vector code for most processors."""
+    """A faster arcsinh than numpy's, which has no vector code for most processors."""
     found = values * values
     found += 1
     np.sqrt(found, out=found)
@@ -79,7 +80,7 @@ def arcsinh(values: Array) -> Array:
 
 
 def is_alpha(channel: Array) -> bool:
-    """Alpha is opaque in most pixels, whereas no measured channel is mostly saturated."""
+    """Whether a channel is alpha: it is mostly at its maximum, which no measured channel is."""
     opaque = channel.max()
     return float(opaque) in (1, 255, 65535) and bool(np.mean(channel == opaque) > 0.5)
 
@@ -102,7 +103,7 @@ def _without_gaps(channel: Array, dtype: np.dtype[Any]) -> Array:
     return values
 
 
-def _backed_range(channel: Array, along_rows: bool) -> tuple[float, float]:
+def _robust_range(channel: Array, along_rows: bool) -> tuple[float, float]:
     values = _without_gaps(channel, np.result_type(channel.dtype, np.uint8))
     if len(values) == 1:
         return 0.0, 0.0
@@ -111,8 +112,8 @@ def _backed_range(channel: Array, along_rows: bool) -> tuple[float, float]:
     if not along_rows:
         beyond = np.flatnonzero((values < low) | (values > high))
         beyond = beyond[np.argsort(values[beyond])]
-        if len(beyond) > _EXTREMES:
-            beyond = np.roll(beyond, _EXTREMES // 2)[:_EXTREMES]
+        if len(beyond) > _MAX_EXTREMES:
+            beyond = np.roll(beyond, _MAX_EXTREMES // 2)[:_MAX_EXTREMES]
         others = neighbors(beyond, all_moves(channel.shape), channel.shape)
         pairs, real = (values[beyond], values[others]), others != beyond
         low = np.maximum(*pairs).min(initial=low, where=real)

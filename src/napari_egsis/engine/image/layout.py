@@ -20,7 +20,7 @@ class Layout:
     shape: tuple[int, ...]
     channel_axis: int | None
     spacing: tuple[float, ...]
-    """Along z, y and x, relative to the finest axis."""
+    """The pixel size along z, y and x, relative to the finest axis."""
 
     @property
     def volume_shape(self) -> tuple[int, ...]:

@@ -11,12 +11,12 @@ from napari_egsis.errors import InputError
 
 VARIABLE = "NAPARI_EGSIS_DEVICE"
 DEVICE_LOCK = Lock()
-"""Held for all work on a network's tensors. Two threads on Apple's GPU abort the process."""
+"""All work on a network's tensors holds this lock: two threads on Apple's GPU abort the process."""
 _AUTO = "auto"
 
 
 def chosen_device() -> str:
-    """This does not import PyTorch."""
+    """The device that the environment asks for, found without importing PyTorch."""
     return os.environ.get(VARIABLE, "").strip().lower() or _AUTO
 
 

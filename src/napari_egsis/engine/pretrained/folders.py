@@ -10,12 +10,12 @@ from napari_egsis.engine.pretrained.networks import Network, UnusableError
 CONFIG = "config.json"
 INDEX = "model.safetensors.index.json"
 WEIGHTS = ("model.safetensors", INDEX, "pytorch_model.bin")
-"""transformers reads the first that it finds. The index lists the files of a large model."""
+"""transformers reads the first of these files that it finds. An index lists a model's shards."""
 REMEDY = f"Set '{{setting}}' to a folder that holds the model's {CONFIG} and {WEIGHTS[0]}."
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """Empty unless all are there."""
+    """The folder's files of weights, or an empty list if any is missing."""
     first = next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
     if first is None:
         return []
@@ -45,7 +45,7 @@ def check_config(folder: Path, network: Network) -> None:
 
 
 def damaged(folder: Path, cause: str) -> UnusableError:
-    """A snapshot in the hub's cache only links to its files, so the whole model has to go."""
+    """The error for a damaged folder. In the hub's cache, the whole model must be deleted."""
     if folder.parent.name == "snapshots":
         return UnusableError(
             f"It is damaged: {cause}. Delete {folder.parent.parent}, and it is downloaded again."
@@ -56,7 +56,7 @@ def damaged(folder: Path, cause: str) -> UnusableError:
 
 
 def checksum(folder: Path) -> str:
-    """Of the weights. It is computed again only when a file changes."""
+    """The checksum of a folder's weights, which is computed again only when a file changes."""
     states = ((file.absolute(), file.stat()) for file in weight_files(folder))
     return _checksum(tuple((file, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file, s in states))
 

@@ -17,12 +17,12 @@ from napari_egsis.engine.pretrained import folders
 from napari_egsis.engine.pretrained.networks import Network, UnusableError
 
 _CHUNK = 2**18
-_PULSE = 0.1
-"""Seconds between reports of progress, which come even while the connection stalls."""
+_REPORT_SECONDS = 0.1
+"""Progress is reported at this interval, even while the connection stalls."""
 _lock = Lock()
 
 
-class _Hidden(tqdm):  # type: ignore[misc]
+class _SilentBar(tqdm):  # type: ignore[misc]
     def __init__(self, **_: Any) -> None:
         super().__init__(disable=True)
 
@@ -33,7 +33,7 @@ class Repository:
     revision: str
 
     def cached(self) -> Path | None:
-        """The folder of a whole copy, which is named after its commit. This needs no network."""
+        """The folder of a complete cached copy, named after its commit. This works offline."""
         with self._explaining():
             config = hub.try_to_load_from_cache(self.name, folders.CONFIG, revision=self.revision)
         folder = Path(config).parent if isinstance(config, str) else None
@@ -56,11 +56,11 @@ class Repository:
             raise errors.EntryNotFoundError(self.name)
 
     def download(self, network: Network, report: Callable[[int, int], None]) -> None:
-        """`report` is told the bytes so far and in all, and may raise to stop."""
+        """Download the model. `report` gets the bytes received and in all, and may raise."""
         sizes, received, stopped = self.sizes(), [0], Event()
         outcome: Future[None] = Future()
 
-        class Counter(_Hidden):
+        class Counter(_SilentBar):
             def update(self, n: Any = 1) -> None:
                 if stopped.is_set():
                     raise CancelledError
@@ -81,11 +81,11 @@ class Repository:
         report(0, total)
         Thread(target=fetch, daemon=True).start()
         try:
-            while not wait([outcome], _PULSE).done:
+            while not wait([outcome], _REPORT_SECONDS).done:
                 report(received[0], total)
         finally:
             stopped.set()
-            wait([outcome], 10 * _PULSE)  # For the unfinished file to be removed.
+            wait([outcome], 10 * _REPORT_SECONDS)  # Let the unfinished file be removed.
         outcome.result()
         report(total, total)
 
@@ -95,12 +95,12 @@ class Repository:
             raise ConnectionError("something else answered, such as a login page")
         return found.size or 0
 
-    def _fetch(self, file: str, bar: type[_Hidden] = _Hidden) -> Path:
+    def _fetch(self, file: str, bar: type[_SilentBar] = _SilentBar) -> Path:
         return Path(hub.hf_hub_download(self.name, file, revision=self.revision, tqdm_class=bar))
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
-        """The hub's errors as causes and remedies, and none of its log."""
+        """Turn the hub's errors into causes and remedies, and silence its log."""
         log = logging.getLogger("huggingface_hub")
         log.setLevel(max(log.level, logging.ERROR))
         try:
@@ -119,7 +119,7 @@ class Repository:
                 "There is no such folder, and Hugging Face has no open model of that name. Check "
                 "the spelling of '{setting}'; for a private model, run: hf auth login"
             ) from error
-        except Exception as error:  # Those of the hub, its HTTP client and the file system.
+        except Exception as error:  # The hub, its HTTP client and the file system all raise.
             if isinstance(error, errors.EntryNotFoundError) and not isinstance(
                 error, errors.LocalEntryNotFoundError
             ):
@@ -128,7 +128,7 @@ class Repository:
                     "Set '{setting}' to another model, or leave it at its default."
                 ) from error
             if isinstance(error, errors.HfHubHTTPError) and error.response.status_code == 404:
-                raise UnusableError(  # A mirror need not say which of them it lacks.
+                raise UnusableError(  # A mirror's 404 need not say which is unknown.
                     f"There is no such folder, and on Hugging Face the name '{self.name}' or the "
                     f"revision '{self.revision}' is unknown. Check the spelling of '{{setting}}'."
                 ) from error
@@ -142,7 +142,7 @@ class Repository:
 
 @contextmanager
 def _in_small_steps() -> Iterator[None]:
-    """The hub's Xet transfer cannot be stopped, and its plain one reports only every 10 MB."""
+    """Download in small chunks and without Xet, so that it reports progress and can be stopped."""
     before = constants.HF_HUB_DISABLE_XET, constants.DOWNLOAD_CHUNK_SIZE
     constants.HF_HUB_DISABLE_XET, constants.DOWNLOAD_CHUNK_SIZE = True, _CHUNK
     try:

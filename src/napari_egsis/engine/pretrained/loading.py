@@ -1,4 +1,4 @@
-"""From a folder to a network in which every weight came from the file."""
+"""Load a network from a folder, and check that every weight came from the file."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from napari_egsis.engine.pretrained.devices import DEVICE_LOCK, chosen_device, f
 from napari_egsis.engine.pretrained.networks import Network
 
 _loaded: dict[Network, tuple[tuple[Path, str, str], Any]] = {}
-"""The last of each kind."""
+"""The last loaded model of each network, with its folder, revision and device."""
 _lock = Lock()
 
 
@@ -32,7 +32,7 @@ def _read(network: Network, folder: Path, choice: str) -> Any:
         import transformers
 
         architecture = getattr(transformers, network.architecture)
-    except (ImportError, AttributeError, OSError) as error:  # Too old, or half installed.
+    except (ImportError, AttributeError, OSError) as error:  # The extra is too old or broken.
         raise network.without_extra() from error
     device = find_device(choice)
     try:
@@ -46,11 +46,11 @@ def _read(network: Network, folder: Path, choice: str) -> Any:
             )
     except MemoryError:
         raise
-    except Exception as error:  # The file system's and the weight readers' own kinds.
+    except Exception as error:  # The file system and each reader of weights have their own errors.
         cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
         raise folders.damaged(folder, f"it cannot be read ({cause})") from error
     parts = {name for name, _ in model.named_children()}
-    # Other parts are welcome: a classifier's head, or the memory of SAM's video model.
+    # Weights of other parts are allowed, such as a classifier's head or SAM's video memory.
     surplus = [key for key in report["unexpected_keys"] if key.split(".")[0] in parts]
     if missing := set(report["missing_keys"]) - set(network.unused):
         raise folders.damaged(folder, f"its file lacks {len(missing)} of the network's weights")

@@ -19,11 +19,11 @@ _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None]
 class Network:
     title: str
     setting: str
-    """The one that names its weights."""
+    """The setting that names the network's weights."""
     architecture: str
-    """Its class in transformers."""
+    """The name of the network's class in transformers."""
     model_types: tuple[str, ...]
-    """What its config.json may say."""
+    """The values that `model_type` may have in its config.json."""
     unused: tuple[str, ...] = ()
     """Weights that a file may lack."""
 
@@ -43,12 +43,12 @@ class UnusableError(Exception):
 
 
 def extra_is_installed() -> bool:
-    """This imports nothing."""
+    """Whether the 'deep' extra is installed, found without importing it."""
     return all(sys.modules[name] if name in sys.modules else find_spec(name) for name in _PACKAGES)
 
 
 def as_rgb(unit: Array) -> Array:
-    """(3, y, x) with ImageNet's mean and deviation, from any number of channels from 0 to 1."""
+    """Convert any number of channels from 0 to 1 to (3, y, x), normalised as for ImageNet."""
     if len(unit) > 3:
         unit = np.array([group.mean(axis=0) for group in np.array_split(unit, 3)])
     return (zoom(unit, (3 / len(unit), 1, 1), order=1) - _MEAN) / _DEVIATION

@@ -27,24 +27,24 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Weights:
-    """Each method raises an `InputError` that has the cause and the remedy."""
+    """A network's weights. Methods fail with an `InputError` that has the cause and the remedy."""
 
     network: Network
     name: str
     """A folder or a name on Hugging Face, and perhaps "@" and a revision."""
 
     def download_is_due(self) -> bool:
-        """This is quick, and needs no connection."""
+        """Whether the weights have yet to be downloaded. This is quick, and works offline."""
         with self._explaining():
             return self._folder() is None
 
     def download_size(self) -> int:
-        """In bytes. This asks the hub, unless no download is due."""
+        """The bytes that have yet to be downloaded. This asks the hub if there are any."""
         with self._explaining():
             return 0 if self._folder() else sum(self._repository().sizes().values())
 
     def download(self, progress: Progress = silent) -> None:
-        """If one is due. `progress` is called in this thread, and may raise to cancel."""
+        """Download the weights if needed. `progress` runs in this thread, and may raise."""
 
         def report(received: int, total: int) -> None:
             stage = f"Downloading {self.network.title} ({megabytes(total)})"
@@ -55,11 +55,11 @@ class Weights:
                 self._repository().download(self.network, report)
 
     def revision(self) -> str:
-        """The commit on Hugging Face, or a folder's checksum. This downloads, if that is due."""
+        """The commit on Hugging Face, or a folder's checksum. This downloads if needed."""
         return self._resolve(silent)[1]
 
     def pinned(self) -> str:
-        """A name that gives these very weights, or an error."""
+        """The name with its revision, which gives exactly these weights or else an error."""
         return f"{self._parts()[0]}@{self.revision()}"
 
     def load(self, progress: Progress = silent) -> Any:
@@ -88,7 +88,7 @@ class Weights:
             return folder, found
 
     def _parts(self) -> tuple[str, str]:
-        """A folder's own name may have an @."""
+        """Split the name into its source and revision. A folder's own name may contain an @."""
         source, at, revision = self.name.rpartition("@")
         whole = not at or _existing(self.name)
         return (self.name, "") if whole else (source, revision)
@@ -124,7 +124,7 @@ class Weights:
 
 
 def needed(settings: Settings, *, classifier: bool = False) -> list[Weights]:
-    """Those that these settings use. A classifier, which also finds objects, has no prior."""
+    """The weights that these settings use. A classifier never uses SAM."""
     found = [Weights(DINOV2, settings.model)] * (settings.features == "dinov2")
     if settings.prior == "sam2" and settings.method != "thesis" and not classifier:
         found.append(Weights(SAM2, settings.prior_model))
@@ -136,7 +136,7 @@ def megabytes(size: int) -> str:
 
 
 def _existing(name: str) -> Path | None:
-    with suppress(OSError, RuntimeError, ValueError):  # Too long, or in nobody's home.
+    with suppress(OSError, RuntimeError, ValueError):  # The path is too long, or ~user is unknown.
         if name and (path := Path(name).expanduser()).exists():
             return path
     return None

@@ -1,1 +1,1 @@
-"""Follow objects that are marked on a few slices through the rest of a volume."""
+"""Propagate objects that are marked on a few slices through the rest of a volume."""

@@ -1,4 +1,4 @@
-"""Tell an object from what is around it: a logistic regression on random nonlinear features."""
+"""Tell an object from its surroundings by logistic regression on random nonlinear features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,12 +12,11 @@ from napari_egsis.engine.classifier.regression import reweighted
 _UNITS = 96
 _RIDGE = 0.02
 _EXAMPLES = 300
-_AROUND = 0.4
-"""The weight of each of the three zones of background, beside the object's."""
-_RIM = 3
-"""In pixels, and at most half a radius, or a thin object would swell from slice to slice."""
-SUREST = 3.0
-"""The most log-odds that appearance gives either way."""
+_BACKGROUND_WEIGHT = 0.4
+"""The weight of each of the three zones of background, relative to the object's."""
+_RIM_WIDTH = 3
+"""The rim is this many pixels wide, but at most half a radius, or thin objects would swell."""
+_MAX_ODDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -27,12 +26,14 @@ class Examples:
 
     @classmethod
     def of(cls, rows: Array, depth: Array, radius: float) -> Self:
-        """Of the object, and of its rim, its surroundings and all else, from (y, x, feature)."""
-        outside, rim = depth < 0, min(_RIM, radius / 2)
+        """Sample (y, x, feature) rows on the object, its rim, its surroundings and all else."""
+        outside, rim = depth < 0, min(_RIM_WIDTH, radius / 2)
         zones = (~outside, outside & (depth > -rim), outside & (depth > -1.5 * radius), outside)
         picks = [
             pixels[np.arange(count) * len(pixels) // count]
-            for zone, count in zip(zones, (_EXAMPLES, *[int(_AROUND * _EXAMPLES)] * 3), strict=True)
+            for zone, count in zip(
+                zones, (_EXAMPLES, *[int(_BACKGROUND_WEIGHT * _EXAMPLES)] * 3), strict=True
+            )
             if len(pixels := np.flatnonzero(zone))
         ]
         chosen = np.concatenate(picks)
@@ -61,14 +62,14 @@ class Basis:
         return np.concatenate([rows, units, np.ones_like(rows[..., :1])], axis=-1)
 
 
-def regress(lessons: Sequence[tuple[Examples, float]]) -> Array:
-    """The weights for expanded rows, from sets of examples and how much each set counts."""
-    rows = np.vstack([examples.rows for examples, _ in lessons])
-    inside = np.concatenate([examples.inside for examples, _ in lessons])
-    weights = np.concatenate([np.full(len(e.rows), share, np.float32) for e, share in lessons])
+def regress(samples: Sequence[tuple[Examples, float]]) -> Array:
+    """Fit the weights of expanded rows to pairs of examples and how much those count."""
+    rows = np.vstack([examples.rows for examples, _ in samples])
+    inside = np.concatenate([examples.inside for examples, _ in samples])
+    weights = np.concatenate([np.full(len(e.rows), share, np.float32) for e, share in samples])
     penalty = np.diag(np.append(np.full(rows.shape[1] - 1, _RIDGE), 1e-4))
     return np.asarray(reweighted(rows, inside, weights / weights.sum(), penalty)[1], np.float32)
 
 
 def log_odds(rows: Array, weights: Array) -> Array:
-    return np.asarray(SUREST * np.tanh(rows @ weights / SUREST))
+    return np.asarray(_MAX_ODDS * np.tanh(rows @ weights / _MAX_ODDS))

@@ -1,6 +1,6 @@
-"""The parts of an object that turn back, as the far side of a ring does, where no track goes.
+"""Find the branches of an object that turn back, such as a ring's far side, which tracks miss.
 
-They are taken only where color alone tells the object, and only as far as no neck is passed.
+A branch is added only if color alone identifies the object, and only up to the first neck.
 """
 
 import numpy as np
@@ -14,12 +14,12 @@ from napari_egsis.engine.image.colors import blur
 
 _CROSS = ndimage.generate_binary_structure(2, 1)[None]
 _MARGIN = 8
-_MISFITS = 0.15
-"""The share of an object, or of its rim, that color may get wrong."""
+_MAX_COLOR_ERROR = 0.15
+"""Color identifies an object if it gets at most this share of the object and its rim wrong."""
 _NECK = 0.75
-"""What is reached only through a passage of this share of its own width is another object."""
-_LARGEST = 2**23
-"""In voxels: the window grows no further, which bounds the time and the memory."""
+"""A part that is reached only through a neck of this share of its width is another object."""
+_MAX_VOXELS = 2**23
+"""The window grows no larger than this, which bounds the time and the memory."""
 
 
 def branches(
@@ -31,12 +31,12 @@ def branches(
     mark: int,
     background: int,
 ) -> tuple[Window, Array]:
-    """A window, and the voxels in it to add to the class `mark`, which lies within `bounds`.
+    """Return a window and the voxels in it to add to the class `mark`, which lies in `bounds`.
 
-    Voxels that are `settled` for another class compete with it.
+    Voxels that are `settled` for another class compete for the branches.
     """
     window = bounds.grown(_MARGIN, labels.shape)
-    if np.prod(window.shape) > _LARGEST:
+    if np.prod(window.shape) > _MAX_VOXELS:
         return bounds, np.zeros(bounds.shape, bool)
     own, colors = labels[window.slices] == mark, _colors(levels, window, spacing)
     rim = ndimage.maximum_filter(own, 9) & ~ndimage.maximum_filter(own, 3)
@@ -46,7 +46,7 @@ def branches(
     color = np.median(colors[:, own], axis=1)[:, None, None, None]
     gaps = np.linalg.norm(colors - color, axis=0)
     limit = np.median(gaps[rim]) / 2
-    if max(np.mean(gaps[own] >= limit), np.mean(gaps[rim] < limit)) > _MISFITS:
+    if max(np.mean(gaps[own] >= limit), np.mean(gaps[rim] < limit)) > _MAX_COLOR_ERROR:
         return window, np.zeros_like(own)
     while True:
         alike = ndimage.binary_opening(
@@ -59,18 +59,18 @@ def branches(
         needed = window_of(found)
         wider = window.grown(np.floor_divide(window.shape, 2), labels.shape)
         fits = needed.moved(window.starts).grown(1, labels.shape)
-        if fits.common(window) == fits or np.prod(wider.shape) > _LARGEST:
+        if fits.common(window) == fits or np.prod(wider.shape) > _MAX_VOXELS:
             break
         window, own = wider, labels[wider.slices] == mark
         gaps = np.linalg.norm(_colors(levels, window, spacing) - color, axis=0)
-    rivals = ~np.isin(settled[window.slices], (0, mark))
+    distractors = ~np.isin(settled[window.slices], (0, mark))
     pieces, _ = ndimage.label(beyond)
     areas = ndimage.find_objects(pieces)
-    for number in np.unique(pieces[beyond & (rivals | ~ndimage.maximum_filter(own, 5))]):
-        piece = window_of(areas[number - 1])  # The others are too thin to have a neck.
+    for number in np.unique(pieces[beyond & (distractors | ~ndimage.maximum_filter(own, 5))]):
+        piece = window_of(areas[number - 1])  # Pieces close to the object have no neck to check.
         near = piece.grown(max(min(piece.shape) // 2, _MARGIN), own.shape).slices
         branch = pieces[near] == number
-        beyond[near][branch] = _before_necks(own[near], branch, rivals[near], spacing)[branch]
+        beyond[near][branch] = _before_necks(own[near], branch, distractors[near], spacing)[branch]
     return window, beyond
 
 
@@ -83,10 +83,10 @@ def _joined(mask: Array, seeds: Array) -> Array:
     return mask & np.isin(pieces, pieces[seeds])
 
 
-def _before_necks(own: Array, beyond: Array, rivals: Array, spacing: Array) -> Array:
+def _before_necks(own: Array, beyond: Array, distractors: Array, spacing: Array) -> Array:
     whole = ndimage.binary_closing(own | beyond) | own | beyond
     depth = ndimage.distance_transform_edt(whole, spacing).astype(np.float32)
     passage = reconstruction(depth * own, depth)
-    others = whole & ~own & (rivals | (_NECK * (depth - 1) > passage))
+    others = whole & ~own & (distractors | (_NECK * (depth - 1) > passage))
     basins = watershed(-depth, own + 2 * others, mask=whole)
     return ndimage.binary_opening((basins == 1) & beyond, _CROSS)

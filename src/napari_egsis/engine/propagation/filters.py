@@ -1,4 +1,4 @@
-"""What a pixel looks like within its slice: brightness, edges, lines and texture."""
+"""Features of a pixel within its slice: brightness, edges, lines and texture."""
 
 from collections.abc import Iterator
 
@@ -8,8 +8,8 @@ from scipy import ndimage
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.colors import blur
 
-_GROUPS = 3
-"""More channels are summed into so many for all but their brightness."""
+_MAX_CHANNELS = 3
+"""More channels are averaged into this many groups, for all features but brightness."""
 
 
 def smooth(plane: Array, sigma: float) -> Array:
@@ -18,7 +18,7 @@ def smooth(plane: Array, sigma: float) -> Array:
 
 
 def pooled(values: Array, step: int) -> Array:
-    """The means of blocks along the last two axes. The frame's pixels fill up the last ones."""
+    """Average blocks along the last two axes, repeating the border to fill the last blocks."""
     if step == 1:
         return values
     lacking = [(0, 0)] * (values.ndim - 2) + [(0, -n % step) for n in values.shape[-2:]]
@@ -28,10 +28,12 @@ def pooled(values: Array, step: int) -> Array:
 
 
 def describe(colors: Array, stride: int) -> Array:
-    """(y, x, feature) at each `stride`-th pixel of (channel, y, x) colors of unit spread."""
-    groups = [group.mean(axis=0) for group in np.array_split(colors, min(len(colors), _GROUPS))]
+    """Compute (y, x, feature) from standardised (channel, y, x) colors, pooled by `stride`."""
+    groups = [
+        group.mean(axis=0) for group in np.array_split(colors, min(len(colors), _MAX_CHANNELS))
+    ]
     planes = [feature for group in groups for feature in _filters(group)]
-    if len(colors) > _GROUPS:
+    if len(colors) > _MAX_CHANNELS:
         planes += [smooth(channel, 1) for channel in colors]
     return np.moveaxis(pooled(np.array(planes), stride), 0, -1)
 

@@ -1,4 +1,4 @@
-"""The result of following, and how the sections of one slice make its labels."""
+"""The result of propagation, and how the sections on one slice become its labels."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -10,53 +10,53 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
 from napari_egsis.engine.image.layout import check_size
-from napari_egsis.engine.propagation.sections import SURE, Section
+from napari_egsis.engine.propagation.sections import MAX_ODDS, Section
 from napari_egsis.engine.seeded.solver import softmax
 
 
-class Claim(NamedTuple):
-    """A section of the class `mark`, which comes from so many slices away."""
+class Candidate(NamedTuple):
+    """A section of the class `mark`, propagated from `offset` slices away."""
 
     mark: int
     offset: int
     section: Section
 
 
-def merged(claims: Sequence[Claim]) -> list[Claim]:
-    """One for each class. Where an object arrives from two slices, the nearer has more say.
+def merged(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Blend the candidates into one per class, with more weight for those from nearer slices.
 
-    None has a say far from its own outline, since it may not know of a branch there.
+    A candidate has no weight far outside its own outline, since it may have missed a branch there.
     """
     found = []
-    for mark in dict.fromkeys(claim.mark for claim in claims):
-        own = [claim for claim in claims if claim.mark == mark]
+    for mark in dict.fromkeys(candidate.mark for candidate in candidates):
+        own = [candidate for candidate in candidates if candidate.mark == mark]
         if len(own) == 1:
             found += own
             continue
-        windows = [claim.section.window for claim in own]
+        windows = [candidate.section.window for candidate in own]
         window = Window.of(
             np.min([w.starts for w in windows], axis=0), np.max([w.stops for w in windows], axis=0)
         )
         fields: dict[int, Array] = {}
         for _, offset, section in own:
-            field = fields.setdefault(offset, np.full(window.shape, -SURE, np.float32))
+            field = fields.setdefault(offset, np.full(window.shape, -MAX_ODDS, np.float32))
             area = field[section.window.within(window)]
             np.maximum(area, section.odds, out=area)
         odds = np.array(list(fields.values()))
         distances = np.maximum(np.abs(list(fields)), 1e-3)[:, None, None]
-        weights = np.minimum(1 + odds / SURE, 1) / distances + 1e-6
+        weights = np.minimum(1 + odds / MAX_ODDS, 1) / distances + 1e-6
         odds = np.average(odds, axis=0, weights=weights)
         nearest = min(abs(offset) for offset in fields)
-        found.append(Claim(mark, nearest, Section(window, odds.astype(np.float16))))
+        found.append(Candidate(mark, nearest, Section(window, odds.astype(np.float16))))
     return found
 
 
-def painted(claims: Sequence[Claim], shape: tuple[int, ...], background: int) -> Array:
-    """Each pixel goes to the surest claim, but first to one that starts on this slice."""
+def painted(candidates: Sequence[Candidate], shape: tuple[int, ...], background: int) -> Array:
+    """Give each pixel to its likeliest candidate, preferring those that start on this slice."""
     labels, best = np.full(shape, background, np.uint16), np.zeros(shape, np.float32)
-    for mark, offset, section in claims:
+    for mark, offset, section in candidates:
         area = section.window.slices
-        odds = section.odds + SURE * (section.mask & (offset == 0))
+        odds = section.odds + MAX_ODDS * (section.mask & (offset == 0))
         labels[area][odds > best[area]] = mark
         np.maximum(best[area], odds, out=best[area])
     return labels
@@ -64,24 +64,24 @@ def painted(claims: Sequence[Claim], shape: tuple[int, ...], background: int) ->
 
 @dataclass(frozen=True)
 class Followed:
-    """As a `Solution`, but without a graph."""
+    """A volume's propagated labels, with the interface of a `Solution` but no graph."""
 
     labels: Array
     ids: Array
     fixed: Array
-    """Nonzero where a seed settled the label."""
+    """A mask that is nonzero where a seed fixed the label."""
     axis: int
     doubts: Array
-    """Of each slice along the axis, from 0 to 1."""
-    claims: Sequence[Sequence[Claim]]
-    """Of each slice. Their marks, and that of the `background`, are 1 + a place in `ids`."""
+    """The uncertainty of each slice along the axis, from 0 to 1."""
+    candidates: Sequence[Sequence[Candidate]]
+    """The candidates on each slice. Their marks and `background` are 1 + an index into `ids`."""
     background: int
     awaited: Future[Any] | None = None
     graph: None = None
     history: None = None
 
     def probabilities(self) -> Array:
-        """(class, ...) float32 in ascending order of id. The largest is always the label's."""
+        """The (class, ...) probabilities by ascending id. The largest is always the label's."""
         check_size("The array of probabilities", self.labels.size, len(self.ids))
         out = np.empty((len(self.ids), *self.labels.shape), np.float32)
         for index, plane in enumerate(np.moveaxis(out, self.axis + 1, 0)):
@@ -89,7 +89,7 @@ class Followed:
         return out
 
     def uncertainty(self) -> Array:
-        """From 0 where one class is certain to 1 where the best two tie."""
+        """Each voxel's uncertainty: 0 where one class is certain, 1 where the best two tie."""
         out = np.empty(self.labels.shape, np.float32)
         for index, plane in enumerate(np.moveaxis(out, self.axis, 0)):
             second, best = np.partition(self._shares(index), -2, axis=0)[-2:]
@@ -98,11 +98,11 @@ class Followed:
 
     def _shares(self, index: int) -> Array:
         labels, fixed = (np.moveaxis(one, self.axis, 0)[index] for one in (self.labels, self.fixed))
-        scores = np.full((len(self.ids), *labels.shape), -SURE, np.float32)
+        scores = np.full((len(self.ids), *labels.shape), -MAX_ODDS, np.float32)
         scores[self.background - 1] = 0
-        for mark, _, section in self.claims[index]:
+        for mark, _, section in self.candidates[index]:
             scores[mark - 1][section.window.slices] = section.odds
         own = labels == self.ids[:, None, None]
-        rival = np.where(own, -np.inf, scores).max(axis=0)
-        scores = np.where(own, np.maximum(scores, rival + 0.1), scores)
+        runner_up = np.where(own, -np.inf, scores).max(axis=0)
+        scores = np.where(own, np.maximum(scores, runner_up + 0.1), scores)
         return np.where(fixed > 0, own, softmax(scores))

@@ -1,4 +1,4 @@
-"""An object on one slice."""
+"""An object's cross-section on one slice."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,8 +9,7 @@ from scipy import ndimage
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window, placed
 
-SURE = 6.0
-"""The most log-odds that a section gives either way."""
+MAX_ODDS = 6.0
 _MARGIN = 6
 
 
@@ -18,21 +17,23 @@ _MARGIN = 6
 class Section:
     window: Window
     odds: Array
-    """Log-odds in the window, which are positive just on the object."""
-    doubt: float = 0.0
+    """The log-odds in the window, which are positive exactly on the object."""
+    uncertainty: float = 0.0
 
     @classmethod
     def of(cls, mask: Array, window: Window, shape: tuple[int, ...]) -> Self:
-        """From a `mask` of the `window` of a slice that has this `shape`."""
+        """The section of a `mask` that covers the `window` of a slice of this `shape`."""
         wide = bounds(mask).moved(window.starts).grown(_MARGIN, shape)
-        return cls(wide, depths(placed(mask, window, wide)).clip(-SURE, SURE).astype(np.float16))
+        return cls(
+            wide, depths(placed(mask, window, wide)).clip(-MAX_ODDS, MAX_ODDS).astype(np.float16)
+        )
 
     @property
     def mask(self) -> Array:
         return self.odds > 0
 
     def on(self, window: Window) -> Array:
-        return placed(self.odds, self.window, window, -SURE)
+        return placed(self.odds, self.window, window, -MAX_ODDS)
 
     def without(self, other: Self) -> Self:
         return replace(self, odds=np.minimum(self.odds, -other.on(self.window)))
@@ -44,7 +45,7 @@ def bounds(mask: Array) -> Window:
 
 
 def depths(mask: Array) -> Array:
-    """The distance from the outline, which is negative outside. The frame is no outline."""
+    """The signed distance to a mask's outline, negative outside. The border is no outline."""
     if mask.all() or not mask.any():
         return np.full(mask.shape, max(mask.shape) * (mask.any() - 0.5), np.float32)
     inside, outside = (ndimage.distance_transform_edt(side) for side in (mask, ~mask))

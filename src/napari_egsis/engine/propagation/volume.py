@@ -1,4 +1,4 @@
-"""A volume as slices, with what has been worked out on them so far."""
+"""A volume, with caches of its prepared slices, their results and the tracks through them."""
 
 import hashlib
 from collections.abc import Callable, Hashable
@@ -13,17 +13,16 @@ from napari_egsis.engine.image.intensity import IntensityRange, channels_of
 from napari_egsis.engine.image.layout import Layout, find_layout
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.propagation.correction import revised
+from napari_egsis.engine.propagation.object_model import ObjectModel
 from napari_egsis.engine.propagation.sections import Section
-from napari_egsis.engine.propagation.template import Template
-from napari_egsis.engine.propagation.track import Track
+from napari_egsis.engine.propagation.track import SliceTrack
 from napari_egsis.settings import Settings
 
 _PLANES, _TRACKS = 4, 256
-"""How many are kept."""
 
 
-class Plane(Protocol):
-    """A `Prepared` of one slice."""
+class PreparedSlice(Protocol):
+    """The interface of a `Prepared` slice, which cannot be imported here without a cycle."""
 
     def anticipate(self) -> Future[Any] | None: ...
 
@@ -32,22 +31,25 @@ class Plane(Protocol):
     ) -> Any: ...
 
 
-class Volume:
-    """All that it keeps is found by content, so no result depends on what was asked before."""
+class CachedVolume:
+    """Every cache is keyed by content, so that no result depends on earlier requests."""
 
     def __init__(
-        self, image: Array, layout: Layout, prepare: Callable[[Array, Layout, Settings], Plane]
+        self,
+        image: Array,
+        layout: Layout,
+        prepare: Callable[[Array, Layout, Settings], PreparedSlice],
     ) -> None:
         self.image, self.layout, self._prepare = image, layout, prepare
-        self._planes: dict[Hashable, Plane] = {}
+        self._planes: dict[Hashable, PreparedSlice] = {}
         self._results: dict[Hashable, Array] = {}
-        self._tracks: dict[Hashable, Track] = {}
+        self._tracks: dict[Hashable, SliceTrack] = {}
         self._room = 2 * min(layout.shape) + 16
-        """For results, which then take about as much as two volumes of labels."""
+        """The cached results then take about as much memory as two volumes of labels."""
         self.solves = 0
-        """How many times a slice has been segmented and not recalled."""
+        """How many slices have been segmented, not counting those found in the cache."""
 
-    def plane(self, axis: int, index: int, settings: Settings) -> Plane:
+    def plane(self, axis: int, index: int, settings: Settings) -> PreparedSlice:
         key = axis, index, settings.prior
         if key not in self._planes:
             channels = self.layout.channel_axis
@@ -57,7 +59,7 @@ class Volume:
             spacing = np.delete(self.layout.spacing, axis).tolist()
             layout = find_layout(pixels, channels, spacing, 2)
             self._planes[key] = self._prepare(pixels, layout, settings)
-        return _recalled(self._planes, key, _PLANES)
+        return _use_cached(self._planes, key, _PLANES)
 
     def segment(
         self,
@@ -69,7 +71,7 @@ class Volume:
         *,
         wait: bool,
     ) -> tuple[Array, Future[Any] | None]:
-        """The labels of the slice at an axis and an index, and what better ones wait for."""
+        """Segment the slice at an (axis, index). Also return SAM's embedding if it is pending."""
         key = place, settings, _digest(seeds), None if box is None else _digest(box)
         if key not in self._results:
             solution = self.plane(*place, settings).solve(seeds, box, progress, settings, wait=wait)
@@ -77,27 +79,29 @@ class Volume:
             if solution.awaited:
                 return solution.labels, solution.awaited
             self._results[key] = solution.labels
-        return _recalled(self._results, key, self._room), None
+        return _use_cached(self._results, key, self._room), None
 
-    def revise(self, teacher: Track, index: int, *masks: Array) -> Array:
-        """As `revised` does, with the template of a track."""
-        key = teacher.template, index, *map(_digest, masks)
+    def revise(self, reference: SliceTrack, index: int, *masks: Array) -> Array:
+        """Call `revised` with the object model of a track, or return its cached result."""
+        key = reference.model, index, *map(_digest, masks)
         if key not in self._results:
-            self._results[key] = revised(teacher.template(), index, *masks)
+            self._results[key] = revised(reference.model(), index, *masks)
             self.solves += 1
-        return _recalled(self._results, key, self._room)
+        return _use_cached(self._results, key, self._room)
 
-    def track(self, axis: int, index: int, start: Section, teacher: Track | None) -> Track:
-        """It has the template of its `teacher`, or else learns one from its start."""
-        taught = teacher.template if teacher else None
-        key = axis, index, start.window, _digest(start.odds), taught
+    def track(
+        self, axis: int, index: int, start: Section, reference: SliceTrack | None
+    ) -> SliceTrack:
+        """The track from `start`. It shares the model of a `reference`, or else fits its own."""
+        shared = reference.model if reference else None
+        key = axis, index, start.window, _digest(start.odds), shared
         if key not in self._tracks:
-            template = taught or cache(lambda: Template(self.levels(axis), index, start))
-            self._tracks[key] = Track(index, start, template)
-        return _recalled(self._tracks, key, _TRACKS)
+            model = shared or cache(lambda: ObjectModel(self.levels(axis), index, start))
+            self._tracks[key] = SliceTrack(index, start, model)
+        return _use_cached(self._tracks, key, _TRACKS)
 
     def levels(self, axis: int) -> Array:
-        """(channel, slice, y, x)."""
+        """The volume's levels as (channel, slice, y, x), with `axis` as that of the slices."""
         return np.moveaxis(self._levels, axis + 1, 1)
 
     @cached_property
@@ -111,7 +115,7 @@ def _digest(values: Array) -> Hashable:
     return values.dtype, hashlib.sha256(np.ascontiguousarray(values).data).digest()
 
 
-def _recalled(kept: dict[Hashable, Any], key: Hashable, bound: int) -> Any:
+def _use_cached(kept: dict[Hashable, Any], key: Hashable, bound: int) -> Any:
     """The least recently used make room."""
     kept[key] = kept.pop(key)
     if len(kept) > bound:

@@ -1,4 +1,4 @@
-"""Embeddings are computed on one thread in the background, and the latest are kept."""
+"""A cache of the latest embeddings, which are computed on one background thread."""
 
 import threading
 from collections import OrderedDict
@@ -9,25 +9,24 @@ from typing import Generic, TypeVar
 from napari_egsis.engine.progress import Progress
 
 T = TypeVar("T")
-_PATIENCE = 0.1
-"""Seconds between the chances to cancel."""
+_POLL_SECONDS = 0.1
 
 
-class Pending(Exception):
+class EmbeddingPending(Exception):
     """An embedding is needed that is still being computed."""
 
     def __init__(self, future: futures.Future[object]) -> None:
         self.future = future
 
 
-class Cache(Generic[T]):
+class EmbeddingCache(Generic[T]):
     def __init__(self, size: int) -> None:
         self._size, self._lock = size, threading.Lock()
         self._futures: OrderedDict[Hashable, futures.Future[T]] = OrderedDict()
         self._worker = futures.ThreadPoolExecutor(1, "egsis-embedding")
 
     def request(self, key: Hashable, compute: Callable[[], T]) -> futures.Future[T]:
-        """It takes the place of any request that has not started: the user has moved on."""
+        """Start computing `key`, and cancel requests that have not started: the user moved on."""
         with self._lock:
             passed = []
             if key not in self._futures:
@@ -43,12 +42,12 @@ class Cache(Generic[T]):
         return future
 
     def get(self, key: Hashable, compute: Callable[[], T], progress: Progress, *, wait: bool) -> T:
-        """Raises `Pending` rather than wait. A failure is raised once, and then tried anew."""
+        """Get an embedding, or raise `EmbeddingPending`. A failure is raised once, then retried."""
         while not (future := self.request(key, compute)).done() or future.cancelled():
             if not wait:
-                raise Pending(future)  # type: ignore[arg-type]
+                raise EmbeddingPending(future)  # type: ignore[arg-type]
             progress("Computing SAM's embedding", 0.1)
-            futures.wait([future], _PATIENCE)
+            futures.wait([future], _POLL_SECONDS)
         if future.exception() is not None:
             with self._lock:
                 self._futures.pop(key, None)

@@ -4,44 +4,43 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from skimage.measure import label
+from skimage import measure
 
 from napari_egsis.core.arrays import Array
 
 _SAMPLES = 200
-_ROUND = 3.0
+_MAX_CLICK_ELONGATION = 3.0
 """A mark's squared length over its area: 1.9 for a disk, and 3 for a bar of 2.6 to 1."""
-_SMALL = 0.01
-"""The share of the plane that a click may cover, if more than `_DAB` pixels."""
-_DAB = 100
+_MAX_CLICK_SHARE = 0.01
+"""A click may cover this share of the plane, or `_MAX_CLICK_PIXELS` if that is more."""
+_MAX_CLICK_PIXELS = 100
 
 
 @dataclass(frozen=True)
 class Mark:
-    """Connected seeds of one class."""
+    """A connected group of seeds of one class."""
 
-    owner: int
-    """The class."""
+    label: int
     pixels: Array
-    """(pixel, yx), an even sample."""
+    """An even sample of its pixels, as (pixel, yx)."""
     length: float
     centre: Array | None
-    """Of a click."""
+    """The centre of a click, or None for a stroke."""
 
     def points(self, count: int) -> Array:
         return spread(self.pixels, count) if self.centre is None else self.centre[None]
 
 
 def marks_in(seeds: Array) -> list[Mark]:
-    """From a plane that has 1 + the class of each seed. The longest come first."""
-    # Empty rows and columns are left out, except one after each marked one, which parts the marks.
+    """The marks of a plane that has 1 + the class of each seed, the longest first."""
+    # Empty rows and columns are dropped for speed, except one to keep the marks separate.
     rows, columns = (
         np.flatnonzero(used | np.roll(used, 1))
         for used in (seeds.max(axis=axis) > 0 for axis in (1, 0))
     )
     if not len(rows):
         return []
-    pieces, marks = label(seeds.take(rows, axis=0).take(columns, axis=1)), []
+    pieces, marks = measure.label(seeds.take(rows, axis=0).take(columns, axis=1)), []
     for number, window in enumerate(ndimage.find_objects(pieces), 1):
         own = pieces[window] == number
         flat = np.flatnonzero(own)
@@ -49,14 +48,16 @@ def marks_in(seeds: Array) -> list[Mark]:
         corner = rows[window[0].start], columns[window[1].start]
         pixels = np.column_stack(np.unravel_index(sample, own.shape)) + corner
         squared = 12 * pixels.var(axis=0).sum()
-        dab = squared <= _ROUND * len(flat) and len(flat) <= max(_SMALL * seeds.size, _DAB)
+        dab = squared <= _MAX_CLICK_ELONGATION * len(flat) and len(flat) <= max(
+            _MAX_CLICK_SHARE * seeds.size, _MAX_CLICK_PIXELS
+        )
         centre = np.argwhere(own).mean(axis=0) + corner if dab else None
         marks.append(Mark(int(seeds[tuple(pixels[0])]) - 1, pixels, float(squared**0.5), centre))
     return sorted(marks, key=lambda mark: -mark.length)
 
 
 def spread(pixels: Array, count: int) -> Array:
-    """Up to `count` of the pixels, each amid an equal part of them: k-means from far apart."""
+    """Choose up to `count` evenly spread pixels, by k-means from a farthest-point start."""
     pixels = pixels[:: len(pixels) // (2 * _SAMPLES) + 1]
 
     def squares(centres: Array) -> Array:

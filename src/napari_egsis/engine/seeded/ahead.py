@@ -1,7 +1,7 @@
 """On an installation's first use, compile the solver's kernels on a second core.
 
-They take about as long as those of the superpixels, which the first core compiles meanwhile.
-numba holds one lock for all threads, so this takes a process, which hands over through the cache.
+They take about as long as the superpixels' kernels, which the first core compiles meanwhile. numba
+holds one lock for all threads, so a second process does it and fills numba's disk cache.
 """
 
 import gc
@@ -15,8 +15,8 @@ import numpy as np
 
 from napari_egsis.engine.compiled import awaits_caching
 from napari_egsis.engine.graph import mincut
+from napari_egsis.engine.graph.adjacency import Adjacency
 from napari_egsis.engine.graph.diffusion import steady_state
-from napari_egsis.engine.graph.network import Network
 from napari_egsis.engine.graph.pixels import cut_pixels
 from napari_egsis.engine.graph.potts import Unary
 from napari_egsis.engine.seeded.features.palette import Palette
@@ -24,7 +24,7 @@ from napari_egsis.engine.seeded.features.palette import Palette
 
 @contextmanager
 def compiling_solver() -> Iterator[None]:
-    """Should the other process fail, each kernel is compiled when it is called, as ever."""
+    """Compile in a child process. If that fails, each kernel is compiled on its first call."""
     if not awaits_caching(mincut._cut) or (os.cpu_count() or 1) == 1:
         yield
         return
@@ -42,12 +42,12 @@ def _use_solver() -> None:
     moves, ones = np.array([[0, 0, -1], [0, 0, 1]]), np.ones(2)
     cut_pixels(colors, labels, np.arange(2, dtype=np.int32), Unary.of(np.eye(2)), moves, ones, 1)
     Palette.fit(colors.reshape(1, 2)).entries(colors, labels)
-    network = Network.of(np.array([[0], [1]]), 2)
-    network.distances(np.eye(2), ones[:1])
-    steady_state(network, ones[:1], 2 * ones, np.eye(2), np.eye(2), 1)
+    adjacency = Adjacency.of(np.array([[0], [1]]), 2)
+    adjacency.distances(np.eye(2), ones[:1])
+    steady_state(adjacency, ones[:1], 2 * ones, np.eye(2), np.eye(2), 1)
 
 
 if __name__ == "__main__":
     gc.disable()
     _use_solver()
-    os._exit(0)  # Tidying up would take longer than a kernel does.
+    os._exit(0)  # Python's normal shutdown would take longer than compiling a kernel.

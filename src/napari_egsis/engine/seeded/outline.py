@@ -10,24 +10,24 @@ from napari_egsis.engine.seeded.constants import Constants
 from napari_egsis.engine.seeded.evidence.appearance import entry_odds, normalised
 from napari_egsis.engine.seeded.evidence.evidence import Evidence
 from napari_egsis.engine.seeded.features.palette import Palette
-from napari_egsis.engine.seeded.mesh import Mesh
 from napari_egsis.engine.seeded.picture import Picture
+from napari_egsis.engine.seeded.rag import RegionGraph
 from napari_egsis.engine.seeded.solver import Labelling
 
-_PIECE = 500_000
-"""Pixels per minimum cut, which bounds its memory."""
+_PIXELS_PER_CUT = 500_000
+"""A long outline is cut in pieces of this size, which bounds the memory."""
 _SAMPLES = 5000
-_LEAD = 0.5
-"""That of the graph's class at each pixel, in log-odds."""
+_GRAPH_LEAD = 0.5
+"""The log-odds by which a pixel favors the class that the graph gave its vertex."""
 _SETTLED = 2.5
-"""A pixel with this lead stays out of the cut, which saves time."""
-_FAINT = 3.7
+"""A pixel whose best class leads by these log-odds stays out of the cut, which saves time."""
+_FAINT_EDGE = 3.7
 """The color step that halves the cost of an outline in an image without noise or texture."""
 
 
-def paint(picture: Picture, mesh: Mesh, labelling: Labelling, fixed: Array | None) -> Array:
+def paint(picture: Picture, rag: RegionGraph, labelling: Labelling, fixed: Array | None) -> Array:
     """The class of each pixel, with outlines along the borders of superpixels."""
-    labels = picture.superpixels.paint(labelling.classes.take(mesh.view.groups))
+    labels = picture.superpixels.paint(labelling.classes.take(rag.view.groups))
     if fixed is not None:
         np.subtract(fixed, 1, out=labels, where=fixed > 0)
     return labels
@@ -36,22 +36,22 @@ def paint(picture: Picture, mesh: Mesh, labelling: Labelling, fixed: Array | Non
 def refine(
     labels: Array,
     picture: Picture,
-    mesh: Mesh,
+    rag: RegionGraph,
     palette: Palette,
     labelling: Labelling,
     evidence: Evidence,
     k: Constants,
 ) -> None:
-    """Change `labels` in place."""
-    regions, groups = picture.superpixels, mesh.view.groups
-    disputed, (low, high, lead) = _disputes(mesh, labelling, evidence)
+    """Move the outlines in `labels`, in place, from superpixel borders to the image's edges."""
+    regions, groups = picture.superpixels, rag.view.groups
+    disputed, (low, high, lead) = _disputes(rag, labelling, evidence)
     band = np.flatnonzero(disputed.take(groups))
-    piece_of = np.cumsum(regions.sizes.take(band)) // _PIECE
+    piece_of = np.cumsum(regions.sizes.take(band)) // _PIXELS_PER_CUT
     painted = _painted_colors(picture, palette, evidence)
-    odds = k.pixel_likelihood * _color_odds(mesh, labelling, painted, disputed)
+    odds = k.pixel_likelihood * _color_odds(rag, labelling, painted, disputed)
     flat = labels.reshape(-1)
     moves, lengths = stencil(labels.shape, picture.spacing)
-    costs, halving = k.pixel_smoothing / lengths**2, _FAINT**2 + regions.usual_variance
+    costs, halving = k.pixel_smoothing / lengths**2, _FAINT_EDGE**2 + regions.usual_variance
     for piece in np.split(band, np.flatnonzero(np.diff(piece_of)) + 1):
         pixels = regions.pixels_of(piece)
         if evidence.fixed is not None:
@@ -69,21 +69,21 @@ def refine(
         flat[pixels] = cut_pixels(picture.colors, flat, pixels, unary, moves, costs, halving)
 
 
-def _disputes(mesh: Mesh, labelling: Labelling, evidence: Evidence) -> tuple[Array, Unary]:
-    """Which vertices touch or hold another class, and each one's class with its best such rival."""
-    classes, edges = labelling.classes, mesh.graph.touching.edges
-    vertices, rivals = np.arange(len(mesh)), evidence.sources > 0
+def _disputes(rag: RegionGraph, labelling: Labelling, evidence: Evidence) -> tuple[Array, Unary]:
+    """Find the vertices that touch or hold another class, and each vertex's two candidates."""
+    classes, edges = labelling.classes, rag.graph.touching.edges
+    vertices, competitors = np.arange(len(rag)), evidence.sources > 0
     border = edges.compress(np.not_equal(*classes.take(edges)), axis=1)
-    rivals[classes.take(border), border[::-1]] = True
-    rivals[classes, vertices] = False
-    rival = np.where(rivals, labelling.scores, -np.inf).argmax(axis=0).astype(np.uint16)
-    lead = np.where(classes > rival, np.float32(_LEAD), np.float32(-_LEAD))
-    unary = Unary(np.minimum(classes, rival), np.maximum(classes, rival), lead)
-    return np.asarray(rivals.any(axis=0)), unary
+    competitors[classes.take(border), border[::-1]] = True
+    competitors[classes, vertices] = False
+    runner_up = np.where(competitors, labelling.scores, -np.inf).argmax(axis=0).astype(np.uint16)
+    lead = np.where(classes > runner_up, np.float32(_GRAPH_LEAD), np.float32(-_GRAPH_LEAD))
+    unary = Unary(np.minimum(classes, runner_up), np.maximum(classes, runner_up), lead)
+    return np.asarray(competitors.any(axis=0)), unary
 
 
 def _painted_colors(picture: Picture, palette: Palette, evidence: Evidence) -> Array:
-    """(class, palette entry): counts over a sample of the fixed pixels."""
+    """Count a sample of the painted pixels by (class, palette entry)."""
     classes = len(evidence.sources)
     marks = np.zeros(0, np.uint16) if evidence.fixed is None else evidence.fixed.reshape(-1)
     step = np.count_nonzero(marks) // _SAMPLES | 1
@@ -93,13 +93,14 @@ def _painted_colors(picture: Picture, palette: Palette, evidence: Evidence) -> A
     return np.bincount(cells, minlength=classes * len(palette)).reshape(classes, -1)
 
 
-def _color_odds(mesh: Mesh, labelling: Labelling, painted: Array, disputed: Array) -> Array:
-    """(class, palette entry), learned away from the outline.
+def _color_odds(rag: RegionGraph, labelling: Labelling, painted: Array, disputed: Array) -> Array:
+    """The log-odds of each (class, palette entry), learned away from the outline.
 
-    A blurred rim's colors are then new, and go to the nearer class: the outline is at half height.
+    The colors of a blurred edge are then unseen and go to the nearer class, which puts the outline
+    at half the edge's height.
     """
-    colors = mesh.features.mixtures[0]
-    own = (labelling.classes == np.arange(len(painted))[:, None]) * mesh.sizes.astype(np.float32)
+    colors = rag.features.histograms[0]
+    own = (labelling.classes == np.arange(len(painted))[:, None]) * rag.sizes.astype(np.float32)
     examples = 2 * normalised(own * ~disputed) + 1e-7 * normalised(own)
     histograms = normalised(normalised(painted) + examples @ colors.shares)
-    return entry_odds(histograms, colors.likeness, doubt=0.01)
+    return entry_odds(histograms, colors.similarity, baseline=0.01)

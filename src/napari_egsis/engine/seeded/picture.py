@@ -1,4 +1,4 @@
-"""An image made ready for the graph: its colors and superpixels, at full resolution."""
+"""Preprocessing: an image's normalised colors and its superpixels, at full resolution."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,27 +17,29 @@ from napari_egsis.engine.seeded.superpixels.split import split_mixed
 from napari_egsis.settings import Settings
 
 VERTEX_BUDGET = 60_000
-_WIDEST = 12
-"""In pixels. Vertices that are to be wider are merged from superpixels of `_FINE` across."""
-_FINE = 8
-_NARROWEST = 3
+_MAX_WIDTH = 12
+"""Vertices wider than this many pixels are merged from superpixels of `_FINE_WIDTH`."""
+_FINE_WIDTH = 8
+_MIN_WIDTH = 3
 _SLIC_ROUNDS = {"refined": 2, "thesis": 10}
 
 
 @dataclass(frozen=True)
 class Picture:
+    """An image with its superpixels. `levels` and `colors` are both (channel, z, y, x)."""
+
     spacing: Array
     side: float
     """The usual width of a vertex, in the units of `spacing`."""
     grain: float
-    """That of a superpixel."""
+    """The usual width of a superpixel, in the same units."""
     levels: Array
     colors: Array
     superpixels: Superpixels
     hierarchy: Hierarchy
 
     def coarse(self) -> "Picture":
-        """With the last level of the hierarchy for its superpixels."""
+        """This picture with the hierarchy's coarsest groups as its superpixels."""
         if not self.hierarchy.parents:
             return self
         labels = self.hierarchy.top(len(self.superpixels)).take(self.superpixels.labels)
@@ -46,21 +48,21 @@ class Picture:
 
 
 def prepare_picture(image: Any, layout: Layout, settings: Settings) -> Picture:
-    published, spacing = settings.method == "thesis", np.array(layout.spacing)
+    thesis, spacing = settings.method == "thesis", np.array(layout.spacing)
     shape, channels = layout.volume_shape, channels_of(image, layout)
     intensity = IntensityRange.fit(
-        channels, may_have_alpha=layout.channel_axis == len(layout.shape), along_rows=published
+        channels, may_have_alpha=layout.channel_axis == len(layout.shape), along_rows=thesis
     )
-    levels = intensity.levels(channels, every_level=published)
+    levels = intensity.levels(channels, every_level=thesis)
     colors = to_colors(levels)
-    if not published:
+    if not thesis:
         ColorScale.fit(colors).apply(colors)
     side = _vertex_side(np.array(shape), spacing, settings)
-    grain = side if published or side <= _WIDEST else _FINE
+    grain = side if thesis or side <= _MAX_WIDTH else _FINE_WIDTH
     grid, blurred = grid_of(shape, spacing, grain), blur(colors, settings.sigma / spacing)
     labels = slic(blurred, spacing, grain, settings.compactness, _SLIC_ROUNDS[settings.method])
     smallest = int((shape / grid).prod() / 4)
-    if published:
+    if thesis:
         labels = merge_fragments(labels, blurred, smallest, keep_detail=False)
     else:
         del blurred
@@ -68,21 +70,21 @@ def prepare_picture(image: Any, layout: Layout, settings: Settings) -> Picture:
         labels = merge_fragments(
             labels, colors, max(smallest, 2 * int(grain > 2)), keep_detail=True
         )
-    superpixels = measure(labels, colors, spacing, corners=not published)
+    superpixels = measure(labels, colors, spacing, corners=not thesis)
     budget = max(VERTEX_BUDGET, settings.superpixels)
     wanted = int(grid_of(shape, spacing, side).prod()) if grain < side else 2 * budget
     hierarchy = Hierarchy.fit(
         superpixels,
         spacing,
         settings.compactness / side,
-        len(superpixels) if published else wanted,
+        len(superpixels) if thesis else wanted,
         max(budget, wanted),
     )
     return Picture(spacing, side, grain, levels, colors, superpixels, hierarchy)
 
 
 def _vertex_side(shape: Array, spacing: Array, settings: Settings) -> float:
-    """The side that covers the widest plane as asked, within a budget for the whole volume."""
+    """The vertex width that gives the widest plane its superpixels, within the vertex budget."""
     extents = np.sort((shape * spacing)[shape > 1])[-2:]
     if len(extents) == 0:
         return 1.0
@@ -90,9 +92,9 @@ def _vertex_side(shape: Array, spacing: Array, settings: Settings) -> float:
     if len(extents) == 2 and side > extents[0]:
         side = extents[1] / settings.superpixels
     if settings.method == "refined":
-        if settings.reach == "image":  # Objects that come in numbers are small.
-            side = min(side / 2, _FINE)
-        side = max(side, min(_NARROWEST, extents[-1] / 16))
+        if settings.reach == "image":  # Objects that occur in large numbers are small.
+            side = min(side / 2, _FINE_WIDTH)
+        side = max(side, min(_MIN_WIDTH, extents[-1] / 16))
     side = max(side, 1)
     while np.clip(shape * spacing / side, 1, shape).prod() > max(
         VERTEX_BUDGET, settings.superpixels

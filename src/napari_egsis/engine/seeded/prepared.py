@@ -1,4 +1,4 @@
-"""All that depends only on the image, and the step from seeds to a solution."""
+"""The seeded engine's entry point: prepare an image once, then solve it for any seeds."""
 
 from concurrent.futures import Future
 from contextlib import nullcontext
@@ -12,10 +12,10 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import Layout
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.propagation.followed import Followed
-from napari_egsis.engine.propagation.following import Following, Watch
 from napari_egsis.engine.propagation.plan import plan_for
-from napari_egsis.engine.propagation.volume import Volume
-from napari_egsis.engine.sam.method import PriorMethod, completed
+from napari_egsis.engine.propagation.propagator import Propagator, SliceCallback
+from napari_egsis.engine.propagation.volume import CachedVolume
+from napari_egsis.engine.sam.method import SamMethod, with_implied_background
 from napari_egsis.engine.seeded.ahead import compiling_solver
 from napari_egsis.engine.seeded.constants import constants_for
 from napari_egsis.engine.seeded.evidence.loops import filled_box
@@ -28,16 +28,16 @@ from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.settings import Settings
 
 _MAX_SCORES = 30_000_000
-"""Classes times vertices."""
+"""The limit on the number of classes times the number of vertices."""
 
 
 def preparation(settings: Settings) -> Settings:
-    """The settings without those that act only once there are seeds."""
+    """The settings that preparation depends on. All others are reset to fixed values."""
     return replace(settings, competition=0, steps=1, refine=True, parting=0, min_size=0)
 
 
 class Prepared:
-    """A volume whose marks may be followed gets its graph only when marks need it."""
+    """An image with its superpixels and graph. A volume gets its 3D graph only when needed."""
 
     def __init__(
         self,
@@ -56,23 +56,23 @@ class Prepared:
         self._is_slice = is_slice
         self.layout, self.settings, self._follows_boxes = layout, settings, follows_boxes
         self._method: DefaultMethod | ThesisMethod | None = None
-        self._guided: PriorMethod | None = None
-        self._volume: Volume | None = None
-        self._has_prior = settings.prior != "none" and settings.method != "thesis"
+        self._sam: SamMethod | None = None
+        self._volume: CachedVolume | None = None
+        self._uses_sam = settings.prior != "none" and settings.method != "thesis"
         if layout.volume_shape[0] == 1 or settings.method == "thesis":
             self._method = self._built(image, progress)
         else:
-            self._volume = Volume(np.array(image), layout, partial(Prepared, is_slice=True))
+            self._volume = CachedVolume(np.array(image), layout, partial(Prepared, is_slice=True))
 
     @property
     def method(self) -> DefaultMethod | ThesisMethod:
         return self._whole(silent)
 
     def anticipate(self, index: int | None = None, axis: int = 0) -> Future[Any] | None:
-        """Start on what the prior will need, in the background. In a volume, for one slice."""
-        if self._volume and self._has_prior and index is not None:
+        """Start computing SAM's embedding in the background: in a volume, of the slice `index`."""
+        if self._volume and self._uses_sam and index is not None:
             return self._volume.plane(axis, index, self.settings).anticipate()
-        return self._guided.anticipate() if self._guided else None
+        return self._sam.anticipate() if self._sam else None
 
     def solve(
         self,
@@ -82,13 +82,13 @@ class Prepared:
         settings: Settings | None = None,
         *,
         wait: bool = True,
-        watch: Watch | None = None,
+        watch: SliceCallback | None = None,
     ) -> Solution | Followed:
-        """With a `box`, all outside it is background, and the object needs no seeds.
+        """Segment the image. With a `box`, the object needs no seeds.
 
-        Other `settings` may be given if they have the same `preparation`. Without `wait`, a prior
-        that is not ready is left out, and the solution says what is `awaited`. Where marks are
-        followed through a volume, `watch` is told each slice, and the newly marked one first.
+        Other `settings` may be given if they have the same `preparation`. Without `wait`, SAM is
+        left out until its embedding is ready, and the solution's `awaited` says when that is. Where
+        marks are propagated through a volume, `watch` gets each slice, the newly marked one first.
         """
         if seeds is not None:
             check_same_shape("the seeds", np.shape(seeds), "the image", self.layout.shape)
@@ -99,20 +99,22 @@ class Prepared:
             check_same_shape("the box", np.shape(box), "the image", self.layout.shape)
             box, seeds = (box != 0, seeds) if self._is_slice else filled_box(box, seeds)
             read, inside = read_box(box, seeds, shape), box.reshape(shape)
-        if self._has_prior:
-            read = completed(read)
+        if self._uses_sam:
+            read = with_implied_background(read)
         require_rivals(read.ids)
         follows = settings.reach == "local" and (box is None or self._follows_boxes)
-        if self._volume and (follows or self._has_prior):
+        if self._volume and (follows or self._uses_sam):
             painted = read if inside is None else _painted(read, seeds)
-            guided, drawn = self._has_prior, self._follows_boxes
-            if plan := plan_for(painted, inside, self.layout.spacing, guided=guided, drawn=drawn):
+            uses_sam, drawn = self._uses_sam, self._follows_boxes
+            if plan := plan_for(
+                painted, inside, self.layout.spacing, uses_sam=uses_sam, drawn=drawn
+            ):
                 if inside is not None:
                     read = plan.within(inside, read, painted)
-                job = Following(self._volume, plan, read, inside, settings, progress, wait, watch)
+                job = Propagator(self._volume, plan, read, inside, settings, progress, wait, watch)
                 if followed := job.run():
                     return followed
-        if self._volume and self._has_prior:
+        if self._volume and self._uses_sam:
             raise InputError(
                 "SAM works on slices, and no slice has marks that it can start from. Click the "
                 "object on one slice, with an id above 1, or switch the prior off."
@@ -124,10 +126,10 @@ class Prepared:
                 f"{classes} classes on {vertices:,} superpixels are too many: "
                 f"their product may be {_MAX_SCORES:,}. Use fewer superpixels or a region."
             )
-        # Several painted objects need no guess at what the box holds.
+        # The box's own evidence describes one object, so it is dropped if several are painted.
         inside = None if classes > 2 else inside
-        if self._guided:
-            return self._guided.decide(read, inside, settings, progress, wait=wait)
+        if self._sam:
+            return self._sam.decide(read, inside, settings, progress, wait=wait)
         return method.decide(read, inside, settings, progress)
 
     def _whole(self, progress: Progress) -> DefaultMethod | ThesisMethod:
@@ -144,8 +146,8 @@ class Prepared:
         if settings.method == "thesis":
             return ThesisMethod(picture, settings, progress)
         method = DefaultMethod(picture, settings, constants_for(settings), progress)
-        if self._has_prior and not self._volume:
-            self._guided = PriorMethod(method, picture, settings)
+        if self._uses_sam and not self._volume:
+            self._sam = SamMethod(method, picture, settings)
         return method
 
 

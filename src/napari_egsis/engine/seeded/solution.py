@@ -12,18 +12,18 @@ from napari_egsis.engine.image.layout import check_size
 from napari_egsis.engine.seeded.superpixels.regions import Superpixels
 
 _LEAD = 1.1
-"""Where refinement overruled the graph, the label leads its best rival by this factor."""
+"""Where refinement overruled the graph, the label is this many times as likely as the next."""
 
 
 @dataclass(frozen=True)
 class GraphView:
-    """A method's graph, as it lies on the image."""
+    """A graph's vertices and edges, and where they lie in the image."""
 
     superpixels: Superpixels
     groups: Array
     """The vertex of each superpixel."""
     centres: Array
-    """(vertex, 3), in pixels."""
+    """The (vertex, zyx) centroids, in pixels."""
     edges: Array
     weights: Array
 
@@ -34,20 +34,22 @@ class GraphView:
 
 @dataclass(frozen=True)
 class Solution:
+    """The labels of one solve, in the user's ids, and the class probabilities behind them."""
+
     labels: Array
     ids: Array
     fixed: Array | None
-    """Nonzero where a seed settled the label."""
+    """A mask that is nonzero where a seed fixed the label."""
     shares: Array
-    """(class, vertex) probabilities."""
+    """The (class, vertex) probabilities."""
     graph: GraphView
     history: Callable[[], Array] | None = None
-    """Gives (step, vertex): 1 + the class that holds the vertex after each LCU step, or 0."""
+    """Computes (step, vertex): 1 + the class that holds the vertex after each LCU step, or 0."""
     awaited: Future[Any] | None = None
-    """If the prior has had no say yet: what it waits for. Solve again when that is done."""
+    """SAM's embedding, if this solution was made without it. Solve again when it is done."""
 
     def probabilities(self) -> Array:
-        """(class, ...) float32 in ascending order of id. The largest is always the label's."""
+        """The (class, ...) probabilities by ascending id. The largest is always the label's."""
         check_size("The array of probabilities", self.labels.size, len(self.ids))
         order = np.argsort(self.ids)
         out = (
@@ -66,9 +68,11 @@ class Solution:
         return out
 
     def uncertainty(self) -> Array:
-        """From 0 where one class is certain to 1 where the best two tie."""
+        """Each pixel's uncertainty: 0 where one class is certain, 1 where the best two tie."""
         second, best = np.partition(self.shares, -2, axis=0)[-2:]
-        doubt = (second / best).astype(np.float32).take(self.graph.vertices(self.labels.shape))
+        uncertainty = (
+            (second / best).astype(np.float32).take(self.graph.vertices(self.labels.shape))
+        )
         if self.fixed is not None:
-            doubt[self.fixed.reshape(doubt.shape) > 0] = 0
-        return np.asarray(doubt)
+            uncertainty[self.fixed.reshape(uncertainty.shape) > 0] = 0
+        return np.asarray(uncertainty)

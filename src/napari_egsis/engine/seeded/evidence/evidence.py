@@ -1,4 +1,4 @@
-"""The one form in which anything that is known about the classes reaches the solver."""
+"""Evidence: the common form in which seeds, boxes and masks reach the solver."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,24 +8,24 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 
 PixelOdds = Callable[[Array, Array], Array]
-"""Given flat pixels and a class for each, the log-odds of that class there."""
+"""Takes flat pixel indices and a class for each, and returns that class's log-odds there."""
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What one witness says. Only the differences between classes' log-odds count."""
+    """What one source says about the classes. Only differences between their log-odds count."""
 
     sources: Array
-    """(class, vertex), from 0 to 1: how firmly the class is held there. Particles start from it."""
+    """How firmly each (class, vertex) is seeded, from 0 to 1. Particles are born there."""
     odds: Array | float = 0.0
-    """(class, vertex) log-odds."""
+    """The (class, vertex) log-odds."""
     pixel_odds: tuple[PixelOdds, ...] = ()
-    """For the outline, where more is known than a vertex can hold."""
+    """Log-odds per pixel, which only the refinement of the outline uses."""
     fixed: Array | None = None
-    """(z, y, x) uint16: 1 + the class of each pixel that is settled, else 0."""
+    """A (z, y, x) uint16 image: 1 + the class of each pixel whose label is fixed, else 0."""
 
     def __add__(self, other: "Evidence") -> "Evidence":
-        """Log-odds add. Where both hold a vertex or fix a pixel, the first has the last word."""
+        """Add the log-odds. Where both seed a vertex or fix a pixel, `self` takes precedence."""
         fixed = other.fixed if self.fixed is None else self.fixed
         if self.fixed is not None and other.fixed is not None:
             fixed = np.where(self.fixed, self.fixed, other.fixed)

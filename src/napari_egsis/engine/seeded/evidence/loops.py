@@ -12,11 +12,11 @@ from napari_egsis.engine.seeds import BACKGROUND, whole_numbers
 from napari_egsis.errors import InputError
 
 _PEN, _BRUSH = 3, 5
-"""In pixels: the widths of line up to which a closed and an open outline need no other proof."""
-_THIN = 0.4
+"""A closed and an open line of up to these widths, in pixels, count as outlines."""
+_MAX_LINE_WIDTH = 0.4
 """An outline's width is at most this share of the radius of what it encloses."""
 _SOLID = 0.6
-"""A mask is no outline if it has this share of its bounding box, or of an equal square's width."""
+"""A mask with this share of its bounding box, or of an equal square's width, is no outline."""
 
 
 def filled_box(box: Any, seeds: Any) -> tuple[Array, Any]:
@@ -43,7 +43,7 @@ def filled_box(box: Any, seeds: Any) -> tuple[Array, Any]:
 
 
 def filled(mask: Array) -> Array:
-    """With what its outlines enclose: in a volume, closed surfaces and the loops on any slice."""
+    """Fill a mask's closed outlines: in a volume, closed surfaces and the loops on any slice."""
     if _is_solid(mask):
         return mask
     whole = mask | _enclosed(mask)
@@ -55,7 +55,7 @@ def filled(mask: Array) -> Array:
 
 
 def _enclosed(mask: Array) -> Array:
-    """The image's edge closes an outline if that leaves one outside, which reaches every side."""
+    """What the thin lines of a mask enclose, also together with an edge or corner of the image."""
     found, pieces = np.zeros_like(mask), label(mask)
     for number, window in enumerate(ndimage.find_objects(pieces), 1):
         near = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in window)
@@ -68,13 +68,15 @@ def _enclosed(mask: Array) -> Array:
         ]
         outside = set.intersection(*sides) - {0} or set.union(*sides)
         holes = ~piece & ~np.isin(regions, list(outside))
-        if holes.any() and _width(piece) <= max(min(_PEN, room := _width(holes)), _THIN * room):
+        if holes.any() and _width(piece) <= max(
+            min(_PEN, room := _width(holes)), _MAX_LINE_WIDTH * room
+        ):
             found[near] |= holes
     return found
 
 
 def _check_closed(mask: Array) -> None:
-    """A volume is judged by its fullest slice, and by its middle one for the walls of a tube."""
+    """Refuse an open outline. In a volume, the fullest slice and the middle one are checked."""
     plane, middle = mask, []
     if mask.ndim == 3:
         counts = [np.count_nonzero(mask, axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
@@ -89,18 +91,18 @@ def _check_closed(mask: Array) -> None:
 
 
 def _is_open_loop(plane: Array) -> bool:
-    """Whether its largest piece is a thin line around a bay, which fills most of its hull."""
+    """Whether the largest piece is a thin line around a concavity that fills most of its hull."""
     if _is_solid(plane) or _is_solid(piece := _largest(plane)):
         return False
     hull = convex_hull_image(piece)
     bay = _largest(hull & ~piece)
     room = _width(bay)
-    thin = _width(piece) <= min(max(_BRUSH, room / 8), _THIN * room)
+    thin = _width(piece) <= min(max(_BRUSH, room / 8), _MAX_LINE_WIDTH * room)
     return thin and 2 * bay.sum() > hull.sum()
 
 
 def _is_solid(mask: Array) -> bool:
-    """An empty mask is so too, since it has nothing to fill."""
+    """Whether a mask is too compact to be an outline. An empty mask counts as solid."""
     if _width(mask) >= _SOLID / mask.ndim * np.count_nonzero(mask) ** (1 / mask.ndim):
         return True
     return mask[ndimage.find_objects(mask.view(np.uint8))[0]].mean() > _SOLID
@@ -112,6 +114,6 @@ def _largest(mask: Array) -> Array:
 
 
 def _width(mask: Array) -> float:
-    """Twice its size over its boundary: the width of a band, or about the radius of a disc."""
+    """Twice a mask's area over its perimeter: the width of a band, or about a disc's radius."""
     boundary = sum(np.count_nonzero(np.diff(mask, axis=axis)) for axis in range(mask.ndim))
     return 2 * np.count_nonzero(mask) / max(boundary, 1)

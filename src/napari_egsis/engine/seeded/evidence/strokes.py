@@ -1,4 +1,4 @@
-"""Painted strokes as evidence. One that is short beside others of its class is a correction."""
+"""Painted strokes as evidence. A stroke far shorter than others of its class is a correction."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,25 +13,25 @@ from napari_egsis.engine.seeded.superpixels.connectivity import components
 
 @dataclass(frozen=True)
 class Strokes:
-    """From `classes` on, each array has an entry for each class in each superpixel it marks."""
+    """Strokes by superpixel: the 1D arrays have an entry for each class in each superpixel."""
 
     marks: Array
     count: int
-    """Of classes."""
+    """The number of classes."""
     classes: Array
     superpixels: Array
     sizes: Array
-    """In pixels."""
+    """The number of painted pixels."""
     lengths: Array
-    """Of the whole stroke that the entry is part of, in the units of the spacing."""
+    """The length of the whole stroke that the entry is part of, in the units of the spacing."""
     coverage: Array
-    """How well the superpixel is covered, beside the best covered one of the stroke."""
+    """The painted share of the superpixel, relative to the stroke's best covered one."""
 
     @classmethod
     def of(cls, marks: Array, count: int, picture: Picture) -> Self:
         regions = picture.superpixels
         classes, painted, sizes = regions.count(marks)
-        # Entries are one stroke where they have one class, and lead in superpixels that touch.
+        # Two entries are one stroke if their class has the majority in touching superpixels.
         leader, order = np.full(len(regions), -1), np.argsort(sizes, kind="stable")
         leader[painted.take(order)] = order
         ends = leader.take(regions.edges)
@@ -44,11 +44,11 @@ class Strokes:
         places = regions.centres.take(painted, axis=0) * picture.spacing
         variance = sum(mean(x * x) - mean(x) ** 2 for x in places.T)
         lengths = np.sqrt(12 * np.maximum(variance, 0) + picture.grain**2).take(stroke)
-        coverage = _beside_largest(sizes / regions.sizes.take(painted), stroke)
+        coverage = _relative_to_largest(sizes / regions.sizes.take(painted), stroke)
         return cls(marks, count, classes, painted, sizes, lengths, coverage)
 
     def class_range(self, superpixels: int) -> Array:
-        """(2, superpixel): the lowest and the highest class in each, reversed where none is."""
+        """The lowest and highest class in each superpixel, as 2 rows; reversed if unpainted."""
         ends = np.tile([[self.count], [-1]], superpixels)
         np.minimum.at(ends[0], self.superpixels, self.classes)
         np.maximum.at(ends[1], self.superpixels, self.classes)
@@ -60,17 +60,17 @@ class Strokes:
         return np.bincount(cells, self.sizes * weights, self.count * vertices).reshape(-1, vertices)
 
     def evidence(self, groups: Array, vertices: int, side: float, *, corrections: bool) -> Evidence:
-        """A correction holds less firmly, and not at all in a superpixel that it only grazes.
+        """The strokes as sources. A correction is weaker, and ignores superpixels it only grazes.
 
-        A dab counts as long as a usual vertex is wide, its `side`, so it acts alike at any size.
+        A dab counts as one vertex `side` long, so that it acts alike in images of any size.
         """
         lengths = np.maximum(self.lengths, side)
-        firmness = np.sqrt(_beside_largest(lengths, self.classes)) if corrections else 1.0
+        firmness = np.sqrt(_relative_to_largest(lengths, self.classes)) if corrections else 1.0
         held = self.votes(groups, vertices, firmness * (self.coverage >= 1 - firmness))
         return Evidence(held / np.maximum(self.votes(groups, vertices).sum(0), 1), fixed=self.marks)
 
 
-def _beside_largest(values: Array, groups: Array) -> Array:
+def _relative_to_largest(values: Array, groups: Array) -> Array:
     largest = np.zeros(groups.max() + 1)
     np.maximum.at(largest, groups, values)
     return values / largest.take(groups)

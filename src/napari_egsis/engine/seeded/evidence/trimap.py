@@ -1,8 +1,8 @@
-"""A trimap's band as evidence: where across it the outline runs.
+"""A trimap's unknown band as evidence for where the outline runs.
 
 A hand keeps a fairly steady distance from the outline, but not the same on both sides. So the
-position is not assumed: it is read from the colors and the edges along the whole band. Where they
-say that it varies, it counts for little.
+outline's position across the band is estimated from the colors and edges along the whole band. A
+position that varies counts for little.
 """
 
 import numpy as np
@@ -17,66 +17,66 @@ from napari_egsis.engine.seeded.evidence.appearance import UNSEEN, normalised
 from napari_egsis.engine.seeded.evidence.evidence import Evidence
 from napari_egsis.engine.seeded.evidence.strokes import Strokes
 from napari_egsis.engine.seeded.features.palette import Palette
-from napari_egsis.engine.seeded.mesh import Mesh
 from napari_egsis.engine.seeded.picture import Picture
+from napari_egsis.engine.seeded.rag import RegionGraph
 
 _BINS = 32
-_WIDEST = 6.0
+_MAX_BAND_AREA = 6.0
 """A band of up to this many times the area of the inner seeds is trusted in full."""
-_STRAYS = 0.03
+_OUTLIERS = 0.03
 """The share of pixels that may lie on the unexpected side, at any place across the band."""
 _ROUNDS = 10
 _SAMPLES = 3000
 
 
 def trimap_evidence(
-    strokes: Strokes, picture: Picture, mesh: Mesh, palette: Palette, k: Constants
+    strokes: Strokes, picture: Picture, rag: RegionGraph, palette: Palette, k: Constants
 ) -> Evidence | None:
-    """None unless the seeds cover much of the image and of the object, as a trimap's do."""
+    """The band's evidence, or None unless the seeds cover much of the image and the object."""
     marks, seeded = strokes.marks, np.bincount(strokes.classes, strokes.sizes, strokes.count)
     unknown, inner = marks.size - seeded.sum(), seeded.sum() - seeded.max()
-    trust = min(2 - unknown / max(_WIDEST * inner, 1e-9), 1)
+    trust = min(2 - unknown / max(_MAX_BAND_AREA * inner, 1e-9), 1)
     if trust <= 0 or not 0 < unknown < marks.size / 2:
         return None
     outer, pixels = int(seeded.argmax()), np.flatnonzero(marks == 0)
-    bins = (_places(marks, outer, picture.spacing) * (_BINS - 1e-3)).astype(np.uint8)
+    bins = (_band_positions(marks, outer, picture.spacing) * (_BINS - 1e-3)).astype(np.uint8)
 
-    votes = strokes.votes(mesh.view.groups, len(mesh))
-    vertices = mesh.view.groups.take(picture.superpixels.labels.take(pixels))
-    in_band = np.bincount(vertices, minlength=len(mesh)) > 0
-    edges = mesh.graph.touching.edges
+    votes = strokes.votes(rag.view.groups, len(rag))
+    vertices = rag.view.groups.take(picture.superpixels.labels.take(pixels))
+    in_band = np.bincount(vertices, minlength=len(rag)) > 0
+    edges = rag.graph.touching.edges
     near = in_band.copy()
     near[edges.compress(in_band.take(edges).any(axis=0), axis=1)] = True
     sides = np.array([votes.sum(axis=0) - votes[outer], votes[outer]]) * near
-    sides *= (sides / mesh.sizes) ** 2
-    shores = sides.astype(np.float32) @ mesh.features.mixtures[0].shares
+    sides *= (sides / rag.sizes) ** 2
+    seed_colors = sides.astype(np.float32) @ rag.features.histograms[0].shares
     sample = slice(None, None, len(pixels) // _SAMPLES + 1)
     cells = bins * np.uint16(len(palette)) + palette.entries(picture.colors, pixels)
     counts = np.bincount(cells[sample], minlength=_BINS * len(palette)).reshape(_BINS, -1)
     past_ridge, height = _ridge(picture.colors, pixels[sample], bins[sample])
-    profile = k.band * _log_odds(_outer_share(counts, shores))
+    profile = k.band * _log_odds(_outer_share(counts, seed_colors))
     profile = trust * (profile + k.band_ridge * height**2 * _log_odds(past_ridge))
     odds, across = np.zeros(votes.shape), np.zeros(marks.size, np.float32)
-    across[pixels] = in_place = _unless_ruled_out(profile, shores).take(cells)
-    odds[outer] = np.bincount(vertices, in_place, len(mesh)) / mesh.sizes
+    across[pixels] = in_place = _unless_ruled_out(profile, seed_colors).take(cells)
+    odds[outer] = np.bincount(vertices, in_place, len(rag)) / rag.sizes
     return Evidence(0 * odds, odds, (lambda at, classes: across.take(at) * (classes == outer),))
 
 
 def _log_odds(share: Array) -> Array:
-    return np.log((share + _STRAYS) / (1 - share + _STRAYS))
+    return np.log((share + _OUTLIERS) / (1 - share + _OUTLIERS))
 
 
-def _unless_ruled_out(profile: Array, shores: Array) -> Array:
-    """(bin, palette entry) log-odds. A place says little against a color that only one side has."""
-    seen = normalised(shores) + UNSEEN / shores.shape[1]
+def _unless_ruled_out(profile: Array, seed_colors: Array) -> Array:
+    """The (bin, palette entry) log-odds, weakened against a color that only one side has."""
+    seen = normalised(seed_colors) + UNSEEN / seed_colors.shape[1]
     backing = (seen / seen.sum(axis=0))[1 * (profile > 0)]
-    return (profile[:, None] * np.minimum(backing / (2 * _STRAYS), 1)).astype(np.float32)
+    return (profile[:, None] * np.minimum(backing / (2 * _OUTLIERS), 1)).astype(np.float32)
 
 
-def _places(marks: Array, outer: int, spacing: Array) -> Array:
-    """Of each unknown pixel: from 0 at the inner classes' side of the band to 1 at the outer's."""
+def _band_positions(marks: Array, outer: int, spacing: Array) -> Array:
+    """Each unknown pixel's position across the band, from 0 at the inner side to 1 at the outer."""
     unknown = marks == 0
-    for axis in range(3):  # Only the band and its shores matter.
+    for axis in range(3):  # Crop to the band and the seeds that touch it.
         used = np.flatnonzero(unknown.any(axis=tuple({0, 1, 2} - {axis})))
         crop = (slice(None),) * axis + (slice(max(used[0] - 1, 0), used[-1] + 2),)
         marks, unknown = marks[crop], unknown[crop]
@@ -97,20 +97,20 @@ def _places(marks: Array, outer: int, spacing: Array) -> Array:
     return (lean * to_inner / width + (1 - lean) * (1 - to_outer / width)).clip(0, 1)
 
 
-def _outer_share(counts: Array, shores: Array) -> Array:
-    """The outer class's share of each bin, by expectation-maximisation. It never falls outwards.
+def _outer_share(counts: Array, seed_colors: Array) -> Array:
+    """Fit the outer class's share of each bin by expectation-maximisation, rising outwards.
 
-    `counts` is (bin, palette entry), and `shores` the colors of the inner and the outer seeds
-    beside the band.
+    `counts` is (bin, palette entry), and `seed_colors` has the histograms of the inner and the
+    outer seeds beside the band.
     """
     totals, share = counts.sum(axis=1) + 1e-3, np.linspace(0.3, 0.7, _BINS)
-    shores = densities = normalised(shores + 1e-6)
+    seed_colors = densities = normalised(seed_colors + 1e-6)
     for _ in range(_ROUNDS):
         shares, densities = np.array([1 - share, share]), densities + UNSEEN / counts.shape[1]
         ratios = counts / (shares.T @ densities)
         held = share * (ratios @ densities[1] + 1e-3)
         share = isotonic_regression(held / totals, weights=totals).x
-        densities = (shores + normalised(densities * (shares @ ratios) + 1e-6)) / 2
+        densities = (seed_colors + normalised(densities * (shares @ ratios) + 1e-6)) / 2
     return gaussian_filter1d(share, 1, mode="nearest").clip(0, 1)
 
 
@@ -133,7 +133,7 @@ def _ridge(colors: Array, pixels: Array, bins: Array) -> tuple[Array, float]:
 
 @kernel
 def _chamfer(distances: Array, pixels: Array, offsets: Array, lengths: Array) -> None:
-    """Two sweeps. `offsets` is in image order, so its first half leads to pixels already swept."""
+    """A two-pass chamfer distance transform. The first half of `offsets` leads backwards."""
     half = len(offsets) // 2
     for backward in range(2):
         for i in range(len(pixels)):

@@ -1,1 +1,1 @@
-"""What describes a pixel or a superpixel."""
+"""Features that describe a pixel or a superpixel."""

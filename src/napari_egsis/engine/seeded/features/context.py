@@ -11,13 +11,13 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.engine.seeded.picture import Picture
 
 _WIDTHS = (8, 24, 72)
-"""Of the surroundings, in superpixels. The strokes decide which of them tells the classes apart."""
+"""The widths of the surroundings, in superpixels. The strokes decide which of them is useful."""
 _KNEE = 4.0
 """Contrast counts in full up to this, and by its logarithm beyond."""
 
 
 def local_contrast(picture: Picture) -> Array:
-    """Per channel and width: the height above the local floor, and the depth below the ceiling."""
+    """Per channel and width: the white and the black top-hat of the superpixels' mean colors."""
     regions = picture.superpixels
     steps = np.maximum(picture.grain / picture.spacing, 1).astype(int)
     shape = np.array(regions.labels.shape)

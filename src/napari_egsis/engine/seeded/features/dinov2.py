@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.image.intensity import TOP
+from napari_egsis.engine.image.intensity import MAX_LEVEL
 from napari_egsis.engine.pretrained.devices import DEVICE_LOCK
 from napari_egsis.engine.pretrained.networks import DINOV2, as_rgb
 from napari_egsis.engine.pretrained.weights import Weights
@@ -13,11 +13,11 @@ from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.seeded.picture import Picture
 
 _PATCHES = 40
-"""Along the longer side of a plane."""
+"""The number of patches along the longer side of a plane."""
 
 
 def describe(picture: Picture, name: str, progress: Progress) -> Array:
-    """A unit vector per superpixel. Of a volume, one slice per layer of superpixels is read."""
+    """A token for each superpixel. In a volume, one slice per layer of superpixels is read."""
     progress(f"Loading {name}", 0.1)
     model = load(name, progress)
     centres, (depth, *plane) = picture.superpixels.centres, picture.levels.shape[1:]
@@ -30,7 +30,7 @@ def describe(picture: Picture, name: str, progress: Progress) -> Array:
         progress("Computing DINOv2 features", 0.2 + 0.7 * z / depth)
         places = (centres[slices == z, 1:] + 0.5) / plane
         features[slices == z] = _tokens(
-            model, as_rgb(picture.levels[:, z] / np.float32(TOP)), grid, places
+            model, as_rgb(picture.levels[:, z] / np.float32(MAX_LEVEL)), grid, places
         )
     return features
 

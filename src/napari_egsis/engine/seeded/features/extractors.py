@@ -10,7 +10,7 @@ from napari_egsis.engine.seeded.picture import Picture
 from napari_egsis.settings import Settings
 
 Extractor = Callable[[Picture, Settings, Progress], Array]
-"""Gives a row of numbers for each superpixel."""
+"""Returns a row of features for each superpixel."""
 
 EXTRACTORS: dict[str, Extractor] = {
     "color": lambda picture, *_: picture.superpixels.means,

@@ -21,11 +21,11 @@ class Palette:
     channels: Array
     thresholds: Array
     means: Array
-    """(entry, channel). An entry that got no samples is far from all else."""
+    """The (entry, channel) mean colors. An entry that got no samples lies far from all others."""
 
     @classmethod
     def fit(cls, samples: Array, depth: int = 7) -> Self:
-        """`2 ** depth` entries, for (channel, sample) values."""
+        """Fit `2 ** depth` entries to (channel, sample) values."""
         channels, thresholds = np.zeros(1 << depth, np.uint32), np.zeros(1 << depth, np.float32)
         at, columns = np.zeros(samples.shape[1], np.intp), np.arange(samples.shape[1])
         values = samples.astype(float)
@@ -45,8 +45,8 @@ class Palette:
     def __len__(self) -> int:
         return len(self.channels)
 
-    def likeness(self, width: float) -> Array:
-        """(entry, entry), with heavy tails, so that the nearer of two far entries still leads."""
+    def similarity(self, width: float) -> Array:
+        """The (entry, entry) similarity. Its heavy tails still rank entries that are far apart."""
         squares = cdist(self.means, self.means, "sqeuclidean")
         return ((1 + squares / width**2) ** -2).astype(np.float32)
 
@@ -63,7 +63,7 @@ class Palette:
 def _descend(
     colors: Array, pixels: Array, channels: Array, thresholds: Array, depth: int, at: Array
 ) -> None:
-    """Blocks of pixels go down a level at a time, so that the processor overlaps their steps."""
+    """Descend the tree in blocks of pixels, so that the processor overlaps their steps."""
     for start in range(0, len(pixels), 64):
         stop = start + 64 if start + 64 < len(pixels) else len(pixels)
         for _ in range(depth):

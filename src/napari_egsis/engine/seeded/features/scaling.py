@@ -20,9 +20,9 @@ def principal_components(features: Array, count: int) -> Array:
 
 
 def whitening(steps: Array) -> Array:
-    """The matrix under which rows like `steps` vary alike in all directions.
+    """The whitening matrix, under which rows like `steps` vary alike in all directions.
 
-    A little of the mean variance is added to each, or directions that hold only noise would grow.
+    A little of the mean variance is added to each direction, or pure noise would be magnified.
     """
     variances, directions = np.linalg.eigh((steps.T @ steps).astype(float) / max(len(steps), 1))
     return (directions / np.sqrt(variances.clip(0) + 0.03 * variances.mean() + 1e-6)).astype(

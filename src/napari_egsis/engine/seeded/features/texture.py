@@ -8,7 +8,7 @@ from skimage.filters import gabor_kernel
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.compiled import helper, kernel
-from napari_egsis.engine.image.intensity import TOP
+from napari_egsis.engine.image.intensity import MAX_LEVEL
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.seeded.superpixels.regions import Superpixels
 
@@ -27,7 +27,7 @@ def comatrix(levels: Array, regions: Superpixels) -> Array:
     offsets, pixels = offsets.astype(np.int64), (regions.members, regions.starts)
     (matrix, cells), (height, width) = np.zeros((2, _GREYS * _GREYS), np.int32), levels.shape[2:]
     for channel, out in zip(levels, properties, strict=True):
-        greys = (channel // ((TOP + 1) // _GREYS)).astype(np.uint8)
+        greys = (channel // ((MAX_LEVEL + 1) // _GREYS)).astype(np.uint8)
         _cooccurrence(greys.reshape(-1), height, width, *pixels, offsets, matrix, cells, out)
     summary = [
         properties.mean(axis=-1),
@@ -51,7 +51,7 @@ def _cooccurrence(
     cells: Array,
     out: Array,
 ) -> None:
-    """Contrast, correlation, energy and homogeneity, summed over pairs, not over the matrix."""
+    """Compute contrast, correlation, energy and homogeneity by summing over pairs of pixels."""
     for v in range(len(starts) - 1):
         for d in range(len(offsets)):
             dy, dx, used = offsets[d, 0], offsets[d, 1], 0
@@ -97,13 +97,13 @@ def gabor(levels: Array, regions: Superpixels, progress: Progress = silent) -> A
 
 
 def _sort_spans(starts: Array) -> Iterator[tuple[int, int]]:
-    """Whole superpixels in spans that fit the processor's cache."""
+    """Split the pixels into spans of whole superpixels that fit the processor's cache."""
     cuts = np.unique(starts[np.searchsorted(starts, np.arange(0, starts[-1], 1024))])
     return zip(cuts.tolist(), [*cuts[1:].tolist(), int(starts[-1])], strict=True)
 
 
 def _gabor_responses(levels: Array) -> Iterator[Array]:
-    """Each channel is transformed once; each response is then one inverse transform."""
+    """Yield each Gabor response, by one FFT per channel and one inverse FFT per response."""
     kernels = [
         gabor_kernel(frequency, theta, sigma_x=sigma, sigma_y=sigma).real.astype(np.float32)
         for theta in _DIRECTIONS
@@ -114,7 +114,7 @@ def _gabor_responses(levels: Array) -> Iterator[Array]:
     height, width = levels.shape[2:]
     size = [fft.next_fast_len(n + 2 * pad, real=True) for n in (height, width)]
     padded = np.pad(levels, [(0, 0), (0, 0), (pad, pad), (pad, pad)], "symmetric")
-    spectra = fft.rfft2(padded * np.float32(1 / TOP), size)
+    spectra = fft.rfft2(padded * np.float32(1 / MAX_LEVEL), size)
     for taps in kernels:
         transfer = fft.fft(fft.rfft(taps, size[1]), size[0], axis=0)
         y, x = (pad + n // 2 for n in taps.shape)

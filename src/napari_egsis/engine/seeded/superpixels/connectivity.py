@@ -4,20 +4,20 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.compiled import Index, helper, kernel
-from napari_egsis.engine.image.colors import SPREAD
+from napari_egsis.engine.image.colors import COLOR_STD
 from napari_egsis.engine.image.neighborhood import all_moves
 
 _FACES = np.array([[-1, 0, 0], [1, 0, 0], [0, -1, 0], [0, 1, 0], [0, 0, -1], [0, 0, 1]])
-_SPECK = 3
-"""A piece of fewer pixels never stands alone."""
+_MIN_PIXELS = 3
+"""A piece of fewer pixels always joins a neighbor."""
 _LAST_RESORT = 1e5
 
 
 def merge_fragments(labels: Array, colors: Array, smallest: int, *, keep_detail: bool) -> Array:
-    """Number from 0. A piece under `smallest` pixels joins across its weakest edge.
+    """Number the connected pieces from 0. One under `smallest` pixels joins its closest neighbor.
 
-    To `keep_detail`, pixels also connect at their corners, a small piece may join another, and it
-    stays where even its weakest edge is strong.
+    With `keep_detail`, pixels also connect at their corners, a small piece may join another small
+    one, and a piece that differs strongly from all its neighbors stays.
     """
     moves = all_moves(labels.shape) if keep_detail else _FACES
     earlier = {(z, y) for z, y, _ in moves.tolist() if (z, y) < (0, 0)}
@@ -31,7 +31,7 @@ def merge_fragments(labels: Array, colors: Array, smallest: int, *, keep_detail:
     penalty = 0.0 if keep_detail else _LAST_RESORT
     _weakest_edges(pieces, colors, moves, sizes, smallest, penalty, steps, targets)
     if keep_detail:
-        distinct = np.flatnonzero((steps > SPREAD**2) & (sizes[:count] >= _SPECK))
+        distinct = np.flatnonzero((steps > COLOR_STD**2) & (sizes[:count] >= _MIN_PIXELS))
         targets[distinct] = distinct
     _number(pieces.reshape(-1), _forest(np.array([np.arange(count), targets]), count), sizes)
     return pieces
@@ -52,7 +52,7 @@ def _forest(edges: Array, count: int) -> Array:
 
 @helper
 def _join(parent: Array, first: Index, second: Index) -> None:
-    """The root of a set is its lowest member."""
+    """Join two sets of a union-find forest, in which a set's root is its lowest member."""
     while first != second:
         if first < second:
             first, second = second, first
@@ -120,7 +120,7 @@ def _weakest_edges(
     steps: Array,
     targets: Array,
 ) -> None:
-    """Each small piece's least squared color step, plus `penalty` towards another small one."""
+    """Find each small piece's most similar neighbor. Other small pieces cost `penalty` more."""
     channels, depth, height, width = colors.shape
     for line in range(depth * height):
         z, y = line // height, line % height

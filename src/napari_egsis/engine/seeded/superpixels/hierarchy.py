@@ -1,8 +1,8 @@
-"""Merge small superpixels into large ones where the image is plain and no short stroke is near.
+"""Merge small superpixels into large ones where the image is uniform and no short stroke is near.
 
-Superpixels are always found at full resolution. In a large image there are far more than a graph
-needs, so like neighbors merge by Ward's criterion on SLIC's own distance. Every round is kept, and
-the strokes choose among them place by place.
+Superpixels are always found at full resolution. A large image has far more than a graph needs, so
+similar neighbors merge by Ward's criterion on SLIC's own distance. Every round is kept, and the
+strokes decide which round is used in each place.
 """
 
 from dataclasses import dataclass
@@ -12,14 +12,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.graph.network import distances_between
-from napari_egsis.engine.image.colors import SPREAD
+from napari_egsis.engine.graph.adjacency import distances_between
+from napari_egsis.engine.image.colors import COLOR_STD
 from napari_egsis.engine.seeded.superpixels.connectivity import components
 from napari_egsis.engine.seeded.superpixels.regions import Regions
 
 _ACROSS = 6
-"""How many vertices span a stroke, and the way from it to any place, where the graph can be so
-fine."""
+"""Ideally, this many vertices span a stroke, and also the distance from it to any place."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Hierarchy:
             costs = steps**2 + (stiffness * spans) ** 2
             costs /= (1 / regions.sizes)[regions.edges].sum(axis=0)
             costs *= 1 + 1e-3 * np.random.default_rng(0).random(len(costs))  # Flat images tie.
-            groups = _cheapest_merges(regions, np.where(steps < SPREAD, costs, np.inf), wanted)
+            groups = _cheapest_merges(regions, np.where(steps < COLOR_STD, costs, np.inf), wanted)
             if groups.max() >= 0.98 * len(regions) - 1:
                 if len(regions) <= budget:
                     break
@@ -61,14 +60,14 @@ class Hierarchy:
         return cls(parents, places, widths)
 
     def top(self, count: int) -> Array:
-        """The group of each of `count` superpixels on the last level."""
+        """The group on the coarsest level of each of `count` superpixels."""
         groups = np.arange(count, dtype=np.int32)
         for parent in self.parents:
             groups = parent.take(groups)
         return groups
 
     def around(self, places: Array, lengths: Array, contested: Array, budget: int) -> Array:
-        """The group of each superpixel, for strokes of these `lengths` that pass these `places`.
+        """Group the superpixels, more finely near strokes of these `lengths` at these `places`.
 
         `contested` is (2, superpixel): the lowest and the highest class painted in each. No group
         holds strokes of two classes.
@@ -104,7 +103,7 @@ class Hierarchy:
 
 
 def _cheapest_merges(regions: Regions, costs: Array, wanted: int) -> Array:
-    """One round of Borůvka's: the regions whose best merge is cheapest make it."""
+    """One round of Borůvka's algorithm: make the cheapest of the regions' best merges."""
     best = np.full(len(regions), np.inf)
     for ends in regions.edges:
         np.minimum.at(best, ends, costs)

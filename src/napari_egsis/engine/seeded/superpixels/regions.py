@@ -17,9 +17,9 @@ class Regions:
 
     sizes: Array
     moments: Array
-    """A row of means per region: of z, y and x, of each channel, and of each channel's square."""
+    """A row per region: the means of z, y and x, of each channel, and of each channel's square."""
     edges: Array
-    """(2, edge) int32, the lower region first."""
+    """The (2, edge) int32 pairs of touching regions, the lower one first."""
     contact: Array
     """The area of the border that the two ends of each edge share."""
 
@@ -28,7 +28,7 @@ class Regions:
 
     @cached_property
     def centres(self) -> Array:
-        """(region, 3), in pixels."""
+        """The (region, zyx) centroids, in pixels."""
         return self.moments[:, :3].astype(np.float32)
 
     @cached_property
@@ -42,7 +42,7 @@ class Regions:
 
     @cached_property
     def usual_variance(self) -> float:
-        """Of the colors within a region: the image's noise and fine texture."""
+        """The median variance of color within a region: the image's noise and fine texture."""
         return float(np.median(np.square(self.deviations).sum(axis=1)))
 
     def average(self, values: Array, groups: Array) -> Array:
@@ -51,7 +51,7 @@ class Regions:
         return csr_array((shares, groups, np.arange(len(self) + 1))).T @ values
 
     def merged(self, groups: Array) -> "Regions":
-        """A region for each group. `groups` numbers them from 0 without gaps."""
+        """Merge the regions of each group. `groups` numbers the groups from 0 without gaps."""
         sizes, ends = np.bincount(groups, self.sizes), groups.take(self.edges)
         edges, contact = _summed(ends, self.contact, len(sizes))
         return Regions(sizes, self.average(self.moments, groups), edges, contact)
@@ -59,20 +59,20 @@ class Regions:
 
 @dataclass(frozen=True)
 class Superpixels(Regions):
-    """Regions that know their pixels."""
+    """Regions with their label image and lists of their pixels."""
 
     labels: Array
-    """(z, y, x) int32."""
+    """The superpixel of each pixel, as (z, y, x) int32."""
     members: Array
     """Flat pixel indices; superpixel `v` has `members[starts[v]:starts[v + 1]]`."""
     starts: Array
 
     def pixels_of(self, chosen: Array) -> Array:
-        """The flat pixels of the superpixels with these numbers, one after the other."""
+        """The flat pixel indices of the `chosen` superpixels, concatenated."""
         return _members_of(chosen, self.members, self.starts)
 
     def samples(self, count: int) -> Array:
-        """(superpixel, count) flat pixels, spread evenly over each."""
+        """Pick `count` evenly spread flat pixel indices in each superpixel."""
         places = self.sizes[:, None] * ((np.arange(count) + 0.5) / count)
         return self.members.take(self.starts[:-1, None] + places.astype(np.intp))
 
@@ -83,7 +83,7 @@ class Superpixels(Regions):
         return out
 
     def count(self, marks: Array) -> tuple[Array, Array, Array]:
-        """Each mark less 1, each superpixel in which it lies, and how many pixels it has there."""
+        """The class, superpixel and pixel count of each mark in each superpixel."""
         runs = np.empty((3, np.count_nonzero(marks)), np.int32)
         sizes, *places = runs[:, : _marked_runs(marks.reshape(-1), self.labels.reshape(-1), runs)]
         cells = places[0].astype(np.intp) * len(self) + places[1]
@@ -93,7 +93,7 @@ class Superpixels(Regions):
 
 
 def measure(labels: Array, colors: Array, spacing: Array, *, corners: bool = False) -> Superpixels:
-    """With `corners`, superpixels that are one pixel thin also touch diagonally."""
+    """Measure a label image. With `corners`, superpixels one pixel thin also touch diagonally."""
     count = int(labels.max()) + 1
     sizes, sums = totals(labels, colors, count)
     members, starts = np.empty(labels.size, np.int32), np.append(0, sizes.cumsum()).astype(np.int64)
@@ -108,7 +108,7 @@ def measure(labels: Array, colors: Array, spacing: Array, *, corners: bool = Fal
 
 
 def totals(labels: Array, colors: Array, count: int) -> tuple[Array, Array]:
-    """The size of each of `count` labels, and the sums that its moments are the means of."""
+    """The size of each of `count` labels, and its sums of positions, colors and squared colors."""
     sums = np.zeros((count, 4 + 2 * len(colors)))
     _moments(labels, colors, sums)
     return sums[:, 0].copy(), sums[:, 1:]
@@ -122,7 +122,7 @@ def _members_of(chosen: Array, members: Array, starts: Array) -> Array:
 
 
 def _summed(ends: Array, contact: Array, count: int) -> tuple[Array, Array]:
-    """Each edge once, in order, without those that join a region to itself."""
+    """Sum the contacts of repeated edges, and drop the edges from a region to itself."""
     apart = np.flatnonzero(ends[0] != ends[1])
     first, second = ends.take(apart, axis=1)
     places = (np.minimum(first, second), np.maximum(first, second))
@@ -224,7 +224,7 @@ def _paint(classes: Array, labels: Array, out: Array) -> None:
 
 @kernel
 def _marked_runs(marks: Array, labels: Array, runs: Array) -> int:
-    """The length, the mark less 1 and the superpixel of each run that has a mark."""
+    """Write the length, class and superpixel of each run of marked pixels, and count the runs."""
     count = i = 0
     while i < len(marks):
         start, mark, label = i, marks[np.uint32(i)], labels[np.uint32(i)]

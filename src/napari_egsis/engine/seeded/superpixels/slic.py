@@ -61,7 +61,7 @@ def _assign(
     rows: Array,
     labels: Array,
 ) -> None:
-    """`spread` caches nine rows of centres, `held` says which, and `rows[0]` has each x's place."""
+    """Assign pixels to centres. `spread` caches the nine rows of centres that `held` names."""
     channels, depth, height, width = colors.shape
     gz, gy, gx, fields = centres.shape
     pad, reach = (len(column) - width) // 2, np.int64(gz < depth)

@@ -1,14 +1,16 @@
-"""Split each cluster that holds two distinct colors, so that thin and tiny things are kept."""
+"""Split each cluster that holds two distinct colors, so that thin and tiny objects are kept."""
 
 import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.compiled import kernel
-from napari_egsis.engine.image.colors import SPREAD
+from napari_egsis.engine.image.colors import COLOR_STD
 
 _SEPARATION = 4.0
-"""The least gap between the two sides' means, in their own deviations. Splitting noise gives about
-2.7 and splitting a ramp 3.5, however many pixels each side gets."""
+"""The minimum gap between the two sides' means, in their own standard deviations.
+
+Splitting noise gives about 2.7 and splitting a ramp 3.5, however many pixels each side gets.
+"""
 
 
 def split_mixed(labels: Array, count: int, colors: Array) -> None:
@@ -27,7 +29,7 @@ def split_mixed(labels: Array, count: int, colors: Array) -> None:
     sizes, sums, squares = moments.T
     means = sums / np.maximum(sizes, 1)
     variance = (squares - sums * means).sum(axis=0) / np.maximum(sizes.sum(axis=0), 1)
-    mixed = (means[1] - means[0]) ** 2 > np.maximum(_SEPARATION**2 * variance, SPREAD**2)
+    mixed = (means[1] - means[0]) ** 2 > np.maximum(_SEPARATION**2 * variance, COLOR_STD**2)
     number = np.stack([2 * clusters, 2 * clusters + mixed], axis=1).astype(np.int32)
     _renumber(flat, number.reshape(-1))
 

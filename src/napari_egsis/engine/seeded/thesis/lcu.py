@@ -11,7 +11,7 @@ from napari_egsis.engine.compiled import kernel
 def unfold(
     edges: Array, weights: Array, sources: Array, classes: int, competition: float, steps: int
 ) -> Iterator[Array]:
-    """After each step, yield each class's crossings so far of each edge, as (class, edge).
+    """After each step, yield how often each class has crossed each edge, as (class, edge).
 
     `sources` gives each vertex's class, or -1. The same array is yielded each time.
     """
@@ -43,7 +43,7 @@ def _step(
     flow: Array,
     moved: Array,
 ) -> None:
-    """Add to `moved` the mass that arrives. `flow`, what crossed each edge, is replaced."""
+    """Move the particles one step: add arrivals to `moved`, and write crossings to `flow`."""
     for e in range(edges.shape[1]):
         i, j, total = edges[0, e], edges[1, e], 0.0
         for c in range(len(mass)):
@@ -61,7 +61,7 @@ def _step(
 def edge_shares(edges: Array, crossings: Array, sources: Array) -> Array:
     """The share of each vertex's edges that each class holds, as (class, vertex).
 
-    Crossings break a tie in edges. A source is all its class's; an unreached vertex is all zero.
+    Crossings break ties. A source belongs wholly to its class, and an unreached vertex to none.
     """
     classes, count = len(crossings), len(sources)
     held = (crossings.argmax(axis=0) == np.arange(classes)[:, None]) & (crossings > 0)

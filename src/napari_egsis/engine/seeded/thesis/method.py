@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.graph.network import UNREACHED, Network
+from napari_egsis.engine.graph.adjacency import UNREACHED, Adjacency
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeded.features.extractors import EXTRACTORS
 from napari_egsis.engine.seeded.features.scaling import standardise
@@ -27,10 +27,10 @@ def similarities(features: Array, edges: Array, name: str) -> Array:
 
 
 def choose_sources(votes: Array) -> Array:
-    """The majority class of each superpixel, or -1.
+    """Give each superpixel the class of most of its seeds, or -1 if it has none.
 
-    A class that wins no vote takes the superpixel where it has most seeds, unless that is
-    its holder's last.
+    A class that wins nowhere takes the superpixel where it has most seeds, unless that is another
+    class's only one.
     """
     sources = np.where(votes.any(axis=0), votes.argmax(axis=0), -1)
     for c in np.setdiff1d(np.arange(len(votes)), sources):
@@ -75,9 +75,9 @@ class ThesisMethod:
             progress("Spreading the labels", step / settings.steps)
         shares = edge_shares(edges, crossings, sources)
         unreached = ~shares.any(axis=0)
-        if unreached.any():  # They take the class of the source that is fewest edges away.
+        if unreached.any():  # Unreached vertices take the class of the source fewest edges away.
             starts = UNREACHED * (sources != np.arange(classes)[:, None])
-            hops = Network.of(edges, len(sources)).distances(starts, np.ones(edges.shape[1]))
+            hops = Adjacency.of(edges, len(sources)).distances(starts, np.ones(edges.shape[1]))
             shares[hops.argmin(axis=0)[unreached], unreached] = 1
         return Solution(
             labels=seeds.named(self._superpixels.paint(shares.argmax(axis=0))),

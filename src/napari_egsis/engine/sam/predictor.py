@@ -1,4 +1,4 @@
-"""SAM for one view of an image: its embedding once, and then masks for any prompt."""
+"""Run SAM on one crop: compute its embedding once, and then masks for any prompt."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -8,25 +8,24 @@ import numpy as np
 from PIL import Image
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.image.intensity import TOP
+from napari_egsis.engine.image.intensity import MAX_LEVEL
 from napari_egsis.engine.pretrained.devices import DEVICE_LOCK
 from napari_egsis.engine.pretrained.networks import as_rgb
 from napari_egsis.engine.pretrained.weights import Weights
 
 SIDE = 1024
-"""That of the square to which SAM's input is stretched."""
+"""SAM's input is stretched to a square of this many pixels across."""
 OUTSIDE, INSIDE, FIRST_CORNER, LAST_CORNER = range(4)
-SURE = 8.0
-"""Log-odds are clipped here."""
-_STEPS = 15
-"""They are remembered in this many steps to the unit, as bytes."""
-_REMEMBERED = 64
-"""Prompts per view, of 256 kB each. Most of an update's prompts are those of the last one."""
+MAX_ODDS = 8.0
+_STEPS_PER_UNIT = 15
+"""Cached log-odds are rounded to this many steps per unit, so that they fit in a byte."""
+_CACHED_PROMPTS = 64
+"""Each prompt's masks take 256 kB. An update repeats most prompts of the one before."""
 
 
 @dataclass(frozen=True)
-class Input:
-    """A view's pixels, no more than SAM can see, and known by their checksum."""
+class EncoderInput:
+    """A crop's pixels at no more than SAM's resolution. Inputs are compared by their checksum."""
 
     weights: Weights
     shape: tuple[int, ...]
@@ -53,38 +52,40 @@ class Prompt:
 @dataclass(frozen=True)
 class Mask:
     odds: Array
-    """(y, x) log-odds."""
+    """The (y, x) log-odds."""
     quality: float
-    """The IoU that SAM expects of it."""
+    """The IoU that SAM predicts for the mask."""
 
 
-class Embedded:
-    def __init__(self, view: Input) -> None:
-        model = view.weights.load()  # It explains if PyTorch is missing.
+class Predictor:
+    def __init__(self, crop: EncoderInput) -> None:
+        model = crop.weights.load()  # This comes first, since it explains if PyTorch is missing.
         import torch
 
         from napari_egsis.engine.sam.decoder import Embedding, decoder_of
 
-        rgb = torch.from_numpy(as_rgb(view.levels / np.float32(TOP)))[None]
+        rgb = torch.from_numpy(as_rgb(crop.levels / np.float32(MAX_LEVEL)))[None]
         side = model.config.prompt_encoder_config.image_size
         rgb = torch.nn.functional.interpolate(rgb, side, mode="bilinear")
         with DEVICE_LOCK:
             with torch.inference_mode():
                 self._embedding = Embedding.of(model.get_image_embeddings(rgb.to(model.device)))
             self._decoder = decoder_of(model)
-        self.answers: dict[Prompt, tuple[Array, list[float]]] = {}
+        self.cache: dict[Prompt, tuple[Array, list[float]]] = {}
 
     def masks(self, prompt: Prompt) -> list[Mask]:
-        """One for a prompt that leaves no doubt, and three for the whole and its parts."""
-        remembered = self.answers.pop(prompt, None)
-        self.answers[prompt] = odds, quality = remembered or self._ask(prompt)
-        for oldest in list(self.answers)[:-_REMEMBERED]:
-            self.answers.pop(oldest, None)
-        return list(map(Mask, odds / np.float32(_STEPS), quality))
+        """SAM's four masks: one for an unambiguous prompt, and three for a whole and its parts."""
+        remembered = self.cache.pop(prompt, None)
+        self.cache[prompt] = odds, quality = remembered or self._decode(prompt)
+        for oldest in list(self.cache)[:-_CACHED_PROMPTS]:
+            self.cache.pop(oldest, None)
+        return list(map(Mask, odds / np.float32(_STEPS_PER_UNIT), quality))
 
-    def _ask(self, prompt: Prompt) -> tuple[Array, list[float]]:
+    def _decode(self, prompt: Prompt) -> tuple[Array, list[float]]:
         points, after = np.array(prompt.points), prompt.after
         mask = None if after is None else self.masks(after[0])[after[1]].odds
         with DEVICE_LOCK:
             odds, quality = self._decoder(self._embedding, points[:, :2], points[:, 2], mask)
-        return np.round(odds.clip(-SURE, SURE) * _STEPS).astype(np.int8), quality.tolist()
+        return np.round(odds.clip(-MAX_ODDS, MAX_ODDS) * _STEPS_PER_UNIT).astype(
+            np.int8
+        ), quality.tolist()

@@ -1,4 +1,4 @@
-"""An undirected graph in the form that walks along it need, and the walks themselves."""
+"""An undirected graph as compressed adjacency lists, and shortest paths on it."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,20 +12,20 @@ UNREACHED = 1e9
 
 
 @dataclass(frozen=True)
-class Network:
-    """Vertex `v` has the arcs `starts[v]:starts[v + 1]`; those before `middles[v]` lead down."""
+class Adjacency:
+    """Vertex `v` has the arcs `starts[v]:starts[v + 1]`, to lower vertices before `middles[v]`."""
 
     edges: Array
     starts: Array
     middles: Array
     heads: Array
     twins: Array
-    """The arc that leads back."""
+    """The reverse of each arc."""
     edge_of: Array
 
     @classmethod
     def of(cls, edges: Array, count: int) -> Self:
-        """`edges` is (2, edge), the lower vertex first."""
+        """Build the lists from (2, edge) `edges`, which have the lower vertex first."""
         edges = np.ascontiguousarray(edges, np.int32)
         higher, lower = (np.bincount(ends, minlength=count) for ends in edges)
         starts = np.append(0, np.cumsum(lower + higher)).astype(np.uint32)
@@ -42,7 +42,7 @@ class Network:
         return first + second
 
     def distances(self, starts: Array, lengths: Array) -> Array:
-        """The shortest path to each vertex, for each row of (row, vertex) lengths at the start."""
+        """The shortest distance to each vertex, for each row of initial distances in `starts`."""
         found, arcs = np.array(starts, float, order="C"), lengths.astype(float).take(self.edge_of)
         for row in found:
             _shortest_paths(self.starts, self.heads, arcs, row < UNREACHED, row)

@@ -1,4 +1,4 @@
-"""Segment the marked slices, and follow each object that they show through the others."""
+"""Segment the marked slices, and propagate each object on them through the other slices."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -15,96 +15,103 @@ from napari_egsis.core.window import Window, window_of
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.propagation.branches import branches
 from napari_egsis.engine.propagation.correction import joined, overruled, with_surroundings
-from napari_egsis.engine.propagation.followed import Claim, Followed, merged, painted
-from napari_egsis.engine.propagation.plan import Plan
+from napari_egsis.engine.propagation.followed import Candidate, Followed, merged, painted
+from napari_egsis.engine.propagation.plan import PropagationPlan
 from napari_egsis.engine.propagation.sections import Section, depths
-from napari_egsis.engine.propagation.track import Track
-from napari_egsis.engine.propagation.volume import Volume
+from napari_egsis.engine.propagation.track import SliceTrack
+from napari_egsis.engine.propagation.volume import CachedVolume
 from napari_egsis.engine.seeds import BACKGROUND, Seeds
 from napari_egsis.settings import Settings
 
-Watch = Callable[[int, int, Array], None]
-"""Told an axis, an index along it, and that slice's labels. The last word on a slice counts."""
+SliceCallback = Callable[[int, int, Array], None]
+"""Gets an axis, an index along it and that slice's labels. A slice may come again, updated."""
 
-_SURROUNDING = 0.6
-"""The share of a slice's frame that a class must hold to be the background."""
-_THIN = 2.0
-"""In pixels. Slices that are no thicker show an object's shape across them too."""
-_ASTRAY = 0.25
-"""A track has gone astray if a marked slice denies this share of its section."""
-_SUSPECT = 0.5
-"""The least doubt of a step that is blamed for that."""
-_SURE = 0.3
-"""What a correction takes from an object is taken on other slices too, up to this doubt."""
-_MOST = 0.8
+_BACKGROUND_SHARE = 0.6
+"""A class must hold this share of a slice's border to be the background."""
+_THIN_SLICE = 2.0
+"""Slices up to this many pixels thick also resolve an object's shape across the slices."""
+_DRIFT_SHARE = 0.25
+"""A track has drifted if a marked slice contradicts this share of its section."""
+_DRIFT_UNCERTAINTY = 0.5
+"""A track that has drifted is ended at its most uncertain step, if that exceeds this value."""
+_REMOVAL_UNCERTAINTY = 0.3
+"""What a correction removes is removed from further slices until its uncertainty reaches this."""
+_LOST_SHARE = 0.8
 """A track ends where other objects have taken this share of it."""
 
 
 @dataclass
 class _Object:
     mark: int
-    track: Track
+    track: SliceTrack
     sections: dict[int, Section | None] = field(default_factory=dict)
     """As far as it has been followed: None where it has ended."""
 
 
 @dataclass
-class Following:
-    """One solve. Labels are marks here: 1 + a class's place in the ids."""
+class Propagator:
+    """One solve of a volume. Its labels are marks: 1 + a class's index into the ids."""
 
-    volume: Volume
-    plan: Plan
+    volume: CachedVolume
+    plan: PropagationPlan
     seeds: Seeds
     box: Array | None
     settings: Settings
     progress: Progress
     wait: bool
-    watch: Watch | None
+    watch: SliceCallback | None
 
     def __post_init__(self) -> None:
         self._marks = np.moveaxis(self.seeds.marks, self.plan.axis, 0)
         self._ids = np.insert(self.seeds.ids, 0, 0)
         self._objects: list[_Object] = []
         self._settled: dict[int, Array] = {}
-        """On marked slices: the labels that the marks decided, and 0 elsewhere."""
+        """For each marked slice, the labels that its marks decided, and 0 elsewhere."""
         self._taken: list[tuple[_Object, list[_Object]]] = []
-        """Each piece that the last correction has taken, and the objects that had it."""
+        """Each piece that the last correction took from objects, with those objects."""
         self._awaited: Future[Any] | None = None
         self._background, self._share = 0, 0.0
 
     def run(self) -> Followed | None:
-        """None if the first slice shows regions side by side, and no objects on a background."""
+        """Propagate, or return None if the first slice shows no background around its objects."""
         plan, new, outlined = self.plan, [], {}
-        for index in (*plan.anchors, *plan.corrections):
+        for index in (*plan.key_slices, *plan.corrections):
             solves = self.volume.solves
-            outline = self._anchor if index in plan.anchors else self._correct
+            outline = self._segment_key_slice if index in plan.key_slices else self._correct
             outlined[index] = labels = outline(index)
             if not self._background:
                 return None
             if self.volume.solves > solves:
                 new.append(index)
-                self._shown(index, labels)
+                self._show(index, labels)
             for (piece, owners), direction in product(self._taken, (-1, 1)):
                 self._take(piece, owners, direction)
             self._taken.clear()
-        for one, index in product(self._objects, plan.anchors):
-            self._cut_if_astray(one, index, outlined[index])
-        count, focus = len(self._marks), (new or plan.anchors)[0]
-        labels, doubts = np.empty(self._marks.shape, np.uint16), np.zeros(count)
-        claims: list[list[Claim]] = [[]] * count
+        for one, index in product(self._objects, plan.key_slices):
+            self._end_if_drifted(one, index, outlined[index])
+        count, focus = len(self._marks), (new or plan.key_slices)[0]
+        labels, uncertainties = np.empty(self._marks.shape, np.uint16), np.zeros(count)
+        candidates: list[list[Candidate]] = [[]] * count
         for done, index in enumerate(sorted(range(count), key=lambda z: abs(z - focus))):
             self._share = done / count
-            self._tick()
-            claims[index] = merged(self._claims(index))
-            labels[index] = self._shown(index, self._painted(claims[index]))
-            doubts[index] = 0 if index in self._settled else self._doubt(index)
+            self._report()
+            candidates[index] = merged(self._candidates(index))
+            labels[index] = self._show(index, self._painted(candidates[index]))
+            uncertainties[index] = 0 if index in self._settled else self._uncertainty(index)
         if not self._awaited:
-            self._turn_back(labels)
+            self._add_branches(labels)
         named = np.ascontiguousarray(np.moveaxis(self._ids[labels], 0, plan.axis))
-        found = self.seeds.marks, plan.axis, doubts, claims, self._background, self._awaited
+        found = (
+            self.seeds.marks,
+            plan.axis,
+            uncertainties,
+            candidates,
+            self._background,
+            self._awaited,
+        )
         return Followed(named, self.seeds.ids, *found)
 
-    def _anchor(self, index: int) -> Array:
+    def _segment_key_slice(self, index: int) -> Array:
         box = None if self.box is None else self.box.take(index, self.plan.axis)
         box = box if box is not None and box.any() else None
         marks = self._marks[index]
@@ -112,12 +119,12 @@ class Following:
         if not self._background:
             self._background = self._background_in(labels)
         if self._background and box is None:
-            labels = self._heeding(index, labels)
+            labels = self._enforce_background(index, labels)
         self._start(index, labels, np.ones(labels.shape, bool), marks, {})
         return labels
 
-    def _heeding(self, index: int, labels: Array) -> Array:
-        """A stroke of background that the plane has overruled is applied as a correction."""
+    def _enforce_background(self, index: int, labels: Array) -> Array:
+        """Apply, as corrections, the background strokes that the slice's result has overruled."""
         marks, labels = self._marks[index], labels.copy()
         if not ndimage.binary_dilation(labels != self._background)[marks == self._background].any():
             return labels
@@ -132,51 +139,52 @@ class Following:
         return labels
 
     def _correct(self, index: int) -> Array:
-        marks, before = self._marks[index], self._painted(merged(self._claims(index)))
-        wrong, labels, teachers = (marks > 0) & (marks != before), before.copy(), {}
+        """Correct the objects that arrive on a slice by its marks, and restart them from there."""
+        marks, before = self._marks[index], self._painted(merged(self._candidates(index)))
+        wrong, labels, references = (marks > 0) & (marks != before), before.copy(), {}
         new = wrong & (marks != self._background)
         for mark in np.unique(marks[new]).tolist():
             new &= ~self._near(mark, index, marks == mark)
         wrong &= ~new
         for mark in sorted({*marks[wrong].tolist(), *before[wrong].tolist()} - {self._background}):
             own, inside = before == mark, (marks == mark) & ~new
-            teachers[mark] = teacher = self._teacher(mark, index, wrong)
-            found = self.volume.revise(teacher, index, own, inside, (marks > 0) & ~inside & ~new)
+            references[mark] = reference = self._reference(mark, index, wrong)
+            found = self.volume.revise(reference, index, own, inside, (marks > 0) & ~inside & ~new)
             labels[(labels == mark) & ~found] = self._background
             labels[found & ~own] = mark
         changed = labels != before
         touched, near = changed.copy(), ndimage.binary_dilation(changed, np.ones((3, 3)))
-        for mark, _, section in self._claims(index):  # All pieces of a changed track start anew.
+        for mark, _, section in self._candidates(index):  # Each piece of a changed track restarts.
             area = section.window.slices
-            if mark in teachers and near[area][section.mask].any():
+            if mark in references and near[area][section.mask].any():
                 touched[area] |= section.mask & (labels[area] == mark)
         earlier, added = list(self._objects), self._new_objects(index, labels, new)
         result = np.where(added > 0, added, labels)
-        self._start(index, labels, touched, np.where(result != before, result, marks), teachers)
+        self._start(index, labels, touched, np.where(result != before, result, marks), references)
         for piece in self._pieces(index, added, new):
             self._taken.append((piece, [one for one in self._objects if one.mark != piece.mark]))
             self._objects.append(piece)
         removed = ndimage.binary_opening(changed & (result == self._background), iterations=2)
         for piece in self._pieces(index, self._background * removed, wrong):
             self._taken.append((piece, earlier))
-        for one in earlier:  # They have come here before the correction was known.
+        for one in earlier:  # These were propagated to this slice before it was corrected.
             if (met := one.sections.get(index)) and self._is_stopped(one.mark, index, met):
                 one.sections[index] = None
         return result
 
     def _near(self, mark: int, index: int, marks: Array) -> Array:
-        """The strokes that come within a radius of an object of that class, or of its end."""
+        """The strokes within a radius of an object of the class `mark`, or of where it ended."""
         near = np.zeros_like(marks)
         for one in (one for one in self._objects if one.mark == mark):
             path = range(index, one.track.index, 1 if one.track.index > index else -1)
-            section = next(filter(None, (self._reach(one, z) for z in path)), one.track.start)
+            section = next(filter(None, (self._section_at(one, z) for z in path)), one.track.start)
             radius = np.sqrt(one.track.start.mask.sum() / np.pi)
             window = section.window.grown(int(radius), marks.shape)
             near[window.slices] |= depths(section.on(window) > 0) > -radius
         return joined(marks, near)
 
     def _new_objects(self, index: int, labels: Array, new: Array) -> Array:
-        """What the `new` marks are on, as on a plane, and 0 elsewhere."""
+        """Segment the objects that the `new` marks lie on, as in a plane. All else is 0."""
         if not new.any():
             return np.zeros_like(labels)
         marks, colors = self._marks[index], self.volume.levels(self.plan.axis)[:, index]
@@ -185,29 +193,31 @@ class Following:
         pieces = label(found * (found != labels))
         return np.asarray(found * np.isin(pieces, pieces[new]))
 
-    def _teacher(self, mark: int, index: int, wrong: Array) -> Track:
-        """Of that class: the track that the marks lie on, or else the one that starts nearest."""
+    def _reference(self, mark: int, index: int, wrong: Array) -> SliceTrack:
+        """The track of the class `mark` that the `wrong` marks lie on, or else the nearest one."""
 
         def apart(one: _Object) -> tuple[bool, int]:
-            section = self._reach(one, index)
+            section = self._section_at(one, index)
             missed = not (section and wrong[section.window.slices].any())
             return missed, abs(one.track.index - index)
 
         return min((one for one in self._objects if one.mark == mark), key=apart).track
 
     def _take(self, piece: _Object, owners: list[_Object], direction: int) -> None:
-        """Follow a piece, and take it from its `owners`, unless it leads to their own marks."""
+        """Propagate a piece and subtract it from its `owners`, unless it reaches their marks."""
         index, path, sure = piece.track.index, {}, True
         theirs = [one.mark for one in owners]
         while 0 <= index < len(self._marks) and not self._awaited:
-            self._tick()
+            self._report()
             section = piece.track.at(index)
             held = [one for one in owners if section and self._overlaps(one, index, section)]
             if not section or (not held and index != piece.track.index):
                 break
             if np.isin(self._marks[index][section.window.slices][section.mask], theirs).any():
                 return
-            if sure := sure and (section.doubt < _SURE or piece.mark != self._background):
+            if sure := sure and (
+                section.uncertainty < _REMOVAL_UNCERTAINTY or piece.mark != self._background
+            ):
                 path[index] = section, held
             index += direction
         for index, (section, held) in path.items():
@@ -216,7 +226,7 @@ class Following:
                 one.sections[index] = (own := one.sections[index]) and own.without(section)
 
     def _overlaps(self, one: _Object, index: int, section: Section) -> bool:
-        own = self._reach(one, index)
+        own = self._section_at(one, index)
         return bool(own and (own.on(section.window)[section.mask] > 0).any())
 
     def _segment(self, index: int, marks: Array, box: Array | None, settings: Settings) -> Array:
@@ -229,23 +239,34 @@ class Following:
         return order.astype(np.uint16)[np.searchsorted(self._ids[order], labels)]
 
     def _background_in(self, labels: Array) -> int:
-        guided = self.box is not None or self.settings.prior != "none"
-        if guided and BACKGROUND in self._ids:
+        uses_sam = self.box is not None or self.settings.prior != "none"
+        if uses_sam and BACKGROUND in self._ids:
             return int(np.argmax(self._ids == BACKGROUND))
         frame = np.bincount(np.append(labels[[0, -1]], labels[:, [0, -1]]))
-        return int(frame.argmax()) if guided or frame.max() >= _SURROUNDING * frame.sum() else 0
+        return (
+            int(frame.argmax()) if uses_sam or frame.max() >= _BACKGROUND_SHARE * frame.sum() else 0
+        )
 
     def _start(
-        self, index: int, labels: Array, touched: Array, settled: Array, teachers: dict[int, Track]
+        self,
+        index: int,
+        labels: Array,
+        touched: Array,
+        settled: Array,
+        references: dict[int, SliceTrack],
     ) -> None:
-        """Follow each piece of an object that has a `touched` pixel."""
+        """Start a track from each piece of an object that has a `touched` pixel."""
         self._settled[index] = settled = settled.copy()
-        for one in self._pieces(index, labels * (labels != self._background), touched, teachers):
+        for one in self._pieces(index, labels * (labels != self._background), touched, references):
             settled[one.track.start.window.slices][one.track.start.mask] = one.mark
             self._objects.append(one)
 
     def _pieces(
-        self, index: int, labels: Array, touched: Array, teachers: dict[int, Track] | None = None
+        self,
+        index: int,
+        labels: Array,
+        touched: Array,
+        references: dict[int, SliceTrack] | None = None,
     ) -> Iterator[_Object]:
         pieces = label(labels)
         for number, area in enumerate(ndimage.find_objects(pieces), 1):
@@ -253,20 +274,22 @@ class Following:
             if touched[area][mask].any():
                 start = Section.of(mask, window_of(area), labels.shape)
                 mark = int(labels[area][mask][0])
-                track = self.volume.track(self.plan.axis, index, start, (teachers or {}).get(mark))
+                track = self.volume.track(
+                    self.plan.axis, index, start, (references or {}).get(mark)
+                )
                 yield _Object(mark, track, {index: start})
 
-    def _claims(self, index: int) -> list[Claim]:
-        reached = ((one, self._reach(one, index)) for one in self._objects)
-        return [Claim(one.mark, index - one.track.index, at) for one, at in reached if at]
+    def _candidates(self, index: int) -> list[Candidate]:
+        reached = ((one, self._section_at(one, index)) for one in self._objects)
+        return [Candidate(one.mark, index - one.track.index, at) for one, at in reached if at]
 
-    def _reach(self, one: _Object, index: int) -> Section | None:
+    def _section_at(self, one: _Object, index: int) -> Section | None:
         direction = 1 if index > one.track.index else -1
         for z in range(one.track.index, index + direction, direction):
             if z not in one.sections:
-                if self._awaited:  # The start is provisional, and the prior needs the processor.
+                if self._awaited:  # The start is provisional, and SAM needs the processor.
                     return None
-                self._tick()
+                self._report()
                 section = one.track.at(z)
                 stopped = section and self._is_stopped(one.mark, z, section)
                 one.sections[z] = None if stopped else section
@@ -281,62 +304,65 @@ class Following:
         settled, depth = self._settled[index][section.window.slices], depths(section.mask)
         if (settled == self._background)[depth > depth.max() / 3].any():
             return True
-        if np.mean(~np.isin(settled[section.mask], (0, mark))) > _MOST:
+        if np.mean(~np.isin(settled[section.mask], (0, mark))) > _LOST_SHARE:
             return True
         own = (o.track.start for o in self._objects if (o.mark, o.track.index) == (mark, index))
         return any((start.on(section.window)[section.mask] > 0).any() for start in own)
 
-    def _cut_if_astray(self, one: _Object, index: int, labels: Array) -> None:
-        """Where a marked slice shows that a track has gone astray, end it at its worst step."""
+    def _end_if_drifted(self, one: _Object, index: int, labels: Array) -> None:
+        """If a marked slice shows that a track has drifted, end it at its most uncertain step."""
         direction = 1 if index > one.track.index else -1
-        if index == one.track.index or not self._reach(one, index - direction):
+        if index == one.track.index or not self._section_at(one, index - direction):
             return
-        if self._reach(one, index) or self._awaited or not (section := one.track.at(index)):
+        if self._section_at(one, index) or self._awaited or not (section := one.track.at(index)):
             return
-        if np.mean(labels[section.window.slices][section.mask] != one.mark) > _ASTRAY:
+        if np.mean(labels[section.window.slices][section.mask] != one.mark) > _DRIFT_SHARE:
             path = range(one.track.index, index + direction, direction)
-            doubts = {z: (one.sections[z] or section).doubt for z in path}
-            if doubts[worst := max(doubts, key=doubts.__getitem__)] > _SUSPECT:
+            uncertainties = {z: (one.sections[z] or section).uncertainty for z in path}
+            if (
+                uncertainties[worst := max(uncertainties, key=uncertainties.__getitem__)]
+                > _DRIFT_UNCERTAINTY
+            ):
                 one.sections[worst] = None
 
-    def _doubt(self, index: int) -> float:
-        """That of the worst object. An end is doubted as far as the object was still large."""
-        doubts = [0.0]
+    def _uncertainty(self, index: int) -> float:
+        """The highest uncertainty of a slice's objects. A large object's sudden end counts too."""
+        uncertainties = [0.0]
         for one in self._objects:
-            if section := self._reach(one, index):
-                doubts.append(section.doubt)
-            elif last := self._reach(one, index - (1 if index > one.track.index else -1)):
-                doubts.append(min(last.mask.sum() / one.track.start.mask.sum(), 1))
-        return float(max(doubts))
+            if section := self._section_at(one, index):
+                uncertainties.append(section.uncertainty)
+            elif last := self._section_at(one, index - (1 if index > one.track.index else -1)):
+                uncertainties.append(min(last.mask.sum() / one.track.start.mask.sum(), 1))
+        return float(max(uncertainties))
 
-    def _turn_back(self, labels: Array) -> None:
-        """Add to the `labels` what is plainly part of an object, but lies on no track of it."""
+    def _add_branches(self, labels: Array) -> None:
+        """Add to `labels` the branches that belong to an object by color but lie on no track."""
         axis, spacing = self.plan.axis, self.volume.layout.spacing
         steps = np.array([spacing[axis], *np.delete(spacing, axis)])
-        if steps[0] > _THIN * steps[1:].min():
+        if steps[0] > _THIN_SLICE * steps[1:].min():
             return
         settled, changed = np.zeros_like(labels), np.zeros(len(labels), bool)
         for index, plane in self._settled.items():
             settled[index] = plane
         for mark, area in enumerate(ndimage.find_objects(labels), 1):
             if area and mark != self._background:
-                self._tick()
+                self._report()
                 scene = self.volume.levels(axis), labels, settled, steps
                 window, added = branches(*scene, window_of(area), mark, self._background)
                 labels[window.slices][added] = mark
                 changed[window.slices[0]] |= added.any(axis=(1, 2))
         for index in np.flatnonzero(changed).tolist():
-            labels[index] = self._shown(index, labels[index])
+            labels[index] = self._show(index, labels[index])
 
-    def _painted(self, claims: list[Claim]) -> Array:
-        return painted(claims, self._marks.shape[1:], self._background)
+    def _painted(self, candidates: list[Candidate]) -> Array:
+        return painted(candidates, self._marks.shape[1:], self._background)
 
-    def _shown(self, index: int, labels: Array) -> Array:
-        """The labels under the slice's own marks, which the watcher is told."""
+    def _show(self, index: int, labels: Array) -> Array:
+        """Put the slice's own marks over its labels, pass them to `watch`, and return them."""
         labels = np.where(self._marks[index] > 0, self._marks[index], labels)
         if self.watch and not self._awaited:
             self.watch(self.plan.axis, index, self._ids[labels])
         return labels
 
-    def _tick(self) -> None:
+    def _report(self) -> None:
         self.progress("Following through the slices", self._share)

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 import napari_egsis as egsis
 from napari_egsis.engine.image.layout import find_layout, layout_for
 from napari_egsis.engine.propagation.followed import Followed
-from napari_egsis.engine.propagation.track import Track
+from napari_egsis.engine.propagation.track import SliceTrack
 from napari_egsis.engine.seeded import prepared as module
 from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.io.cases import load_inputs, load_truths
@@ -156,10 +156,10 @@ def test_background_on_a_later_slice_ends_the_object_however_much_is_painted(rad
 
 def test_a_correction_shows_first_and_follows_nothing_else_again(monkeypatch):
     image, seeds = photographed(STRAIGHT | disks(28, 52)), marked(1, (28, 20))
-    volume, events, step = prepared(image, seeds), [], Track._step
+    volume, events, step = prepared(image, seeds), [], SliceTrack._step
     volume.solve(seeds)
     monkeypatch.setattr(
-        Track, "_step", lambda t, *a: events.append(("from", t.index)) or step(t, *a)
+        SliceTrack, "_step", lambda t, *a: events.append(("from", t.index)) or step(t, *a)
     )
     seeds, shown = dabbed(seeds, 6, (28, 52), 2), np.zeros_like(seeds)
 
@@ -188,7 +188,7 @@ def test_a_cancelled_run_resumes_to_the_same_result():
     np.testing.assert_array_equal(volume.solve(SEEDS).labels, fresh)
 
 
-def test_doubt_is_greatest_where_the_object_is_faint_and_probabilities_agree():
+def test_uncertainty_is_greatest_where_the_object_is_faint_and_probabilities_agree():
     seeds = marked(1, (28, 20))
     found = prepared(photographed(STRAIGHT * np.where(Z == 6, 0.55, 1)), seeds).solve(seeds)
     assert (found.doubts.argmax(), found.doubts[1]) == (6, 0)

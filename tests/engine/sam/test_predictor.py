@@ -8,9 +8,9 @@ import napari_egsis as egsis
 from napari_egsis.engine.pretrained.devices import DEVICE_LOCK
 from napari_egsis.engine.pretrained.networks import SAM2
 from napari_egsis.engine.pretrained.weights import Weights
-from napari_egsis.engine.sam import prior
-from napari_egsis.engine.sam.embeddings import Cache
-from napari_egsis.engine.sam.network import Embedded, Input, Prompt
+from napari_egsis.engine.sam import search
+from napari_egsis.engine.sam.embeddings import EmbeddingCache
+from napari_egsis.engine.sam.predictor import EncoderInput, Predictor, Prompt
 from tests.support import disc, iou
 
 pytest.importorskip("transformers", reason="The 'deep' extra is not installed.")
@@ -25,7 +25,7 @@ def scene():
     model, maps = Weights(SAM2, PRIOR.prior_model).load(), []
     embed = model.get_image_embeddings
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(prior, "EMBEDDINGS", Cache(1))
+        patch.setattr(search, "EMBEDDINGS", EmbeddingCache(1))
         patch.setattr(model, "get_image_embeddings", lambda rgb: maps.extend(embed(rgb)) or maps)
         segmenter = egsis.Segmenter(image, settings=PRIOR)
         yield segmenter, truth, segmenter._prepared.anticipate().result(), model, maps
@@ -53,7 +53,9 @@ def test_the_encoder_and_the_decoder_hold_the_device(scene, monkeypatch):
 
     monkeypatch.setattr(model, "get_image_embeddings", lambda _: note() or maps)
     with model.prompt_encoder.register_forward_hook(note):
-        Embedded(Input.of(Weights(SAM2, PRIOR.prior_model), np.zeros((3, 8, 8)))).masks(CLICK)
+        Predictor(EncoderInput.of(Weights(SAM2, PRIOR.prior_model), np.zeros((3, 8, 8)))).masks(
+            CLICK
+        )
     assert held == [True, True]
 
 
@@ -61,9 +63,9 @@ def test_the_encoder_and_the_decoder_hold_the_device(scene, monkeypatch):
 def test_the_rearranged_decoder_gives_the_masks_of_the_library(scene, prompt):
     import torch
 
-    *_, embedded, model, maps = scene
-    masks, given = embedded.masks(prompt)[1:], torch.tensor(prompt.points)[None, None]
-    before = prompt.after and torch.from_numpy(embedded.masks(CLICK)[1].odds)[None, None]
+    *_, predictor, model, maps = scene
+    masks, given = predictor.masks(prompt)[1:], torch.tensor(prompt.points)[None, None]
+    before = prompt.after and torch.from_numpy(predictor.masks(CLICK)[1].odds)[None, None]
     with torch.inference_mode():
         expected = model(
             image_embeddings=maps,

@@ -1,4 +1,4 @@
-"""What an object's first slice teaches, and the cut that finds the object on another."""
+"""An object's appearance, learned on its first slice, and the cut that finds it on another."""
 
 from typing import NamedTuple
 
@@ -14,59 +14,59 @@ from napari_egsis.engine.graph.potts import Unary
 from napari_egsis.engine.image.neighborhood import stencil
 from napari_egsis.engine.propagation.appearance import Basis, Examples, log_odds, regress
 from napari_egsis.engine.propagation.filters import describe, pooled, smooth
-from napari_egsis.engine.propagation.sections import SURE, Section, bounds, depths
+from napari_egsis.engine.propagation.sections import MAX_ODDS, Section, bounds, depths
 
 _RADIUS = 11
-"""An object is followed on a working grid where its radius is about so many pixels."""
-_WIDEST = 400
-"""A sprawling one gets a coarser grid, to be so many pixels across. That bounds the memory."""
+"""An object is followed on a working grid where its radius is about this many pixels."""
+_MAX_WIDTH = 400
+"""A sprawling object gets a coarser grid of this many pixels across, which bounds the memory."""
 _SEARCH, _MARGIN = 2.5, 8
-"""How far a window reaches around an outline: in radii, and in working pixels more."""
+"""The search window reaches this many radii, plus this many working pixels, past an outline."""
 _SLACK = 0.3
-"""In radii: the distance from the expected outline that is worth one unit of log-odds."""
+"""Moving this many radii from the expected outline costs one unit of log-odds."""
 _SMOOTHING = 3.0
-"""The cost of an outline between two like pixels."""
-_THIN = 6
+"""The cost of an outline between two similar pixels."""
+_THIN_RADIUS = 6
 """An object with a smaller radius in pixels pays less for its outline, or it would wear away."""
-_LAST = 1.5
-"""The weight of the last slice's examples, beside the first one's and the present one's."""
-_OVERLAP = 0.3
+_PREVIOUS_WEIGHT = 1.5
+"""The weight of the previous slice's examples, relative to the first slice's and this one's."""
+_MIN_OVERLAP = 0.3
 """The share of a piece that must lie where the object is expected."""
 _SETTLED = 4.0
-"""Pixels with such log-odds stay out of a cut."""
-_PLAIN = 2.0
-"""An object that differs from its rim by so many deviations of color must keep that step."""
+"""Pixels with such log-odds stay out of the minimum cut."""
+_CLEAR_STEP = 2.0
+"""If an object's color is this many deviations from its rim's, later slices must show that too."""
 
 
 class Match(NamedTuple):
-    """The object in a window of the working grid."""
+    """An object as found in a window of the working grid."""
 
     depth: Array
     odds: Array
     contrast: float
-    """Of its outline, as a share of that on the first slice."""
+    """The contrast of its outline, relative to that on the first slice."""
     examples: Examples
-    rivals: Array
-    """What looks like the object, but is not."""
+    distractors: Array
+    """A mask of what looks like the object but is not part of it."""
 
 
-class Template:
-    """Windows are those of the working grid, unless they are called native."""
+class ObjectModel:
+    """An object's appearance and scale. Windows are on its working grid, unless called native."""
 
     @one_blas_thread()
     def __init__(self, levels: Array, index: int, start: Section) -> None:
-        """`levels` is (channel, slice, y, x)."""
+        """Fit the model to the section `start` on one slice of (channel, slice, y, x) `levels`."""
         self._levels = levels
         inner = float(depths(start.mask).max())
         radius = float(np.sqrt(inner * np.sqrt(start.mask.sum() / np.pi)))
-        width = max(radius / _RADIUS, np.sqrt(start.odds.size) / _WIDEST)
+        width = max(radius / _RADIUS, np.sqrt(start.odds.size) / _MAX_WIDTH)
         width = min(width, min(levels.shape[2:]) / 4)
         self._stride = 2 if width > 1 else 1
-        """Features are computed on a grid that is so much finer, which still shows texture."""
+        """Features are computed on a grid this many times finer, which still shows texture."""
         self.width = self._stride * max(round(width / self._stride), 1)
-        """Of a working pixel."""
+        """The width of a working pixel, in the image's pixels."""
         self.radius = max(radius / self.width, 2)
-        self._smoothing = _SMOOTHING * min(inner / _THIN, 1) ** 2
+        self._smoothing = _SMOOTHING * min(inner / _THIN_RADIUS, 1) ** 2
 
         window = self.around(start.window.scaled(1 / self.width))
         pixels = levels[:, index][(..., *self.native(window).slices)]
@@ -80,7 +80,7 @@ class Template:
         self._weights = regress([(self.examples, 1)])
         self._contrast = max(_contrast(log_odds(rows, self._weights), depth), 1e-3)
         step, spread = _step(_edges(colors, self._stride), depth)
-        self._step = step / (step @ step) if step @ step > _PLAIN**2 * spread else None
+        self._step = step / (step @ step) if step @ step > _CLEAR_STEP**2 * spread else None
 
     def around(self, window: Window) -> Window:
         shape = Window.whole(self._levels.shape[2:]).scaled(1 / self.width).shape
@@ -90,7 +90,7 @@ class Template:
         return window.scaled(self.width).grown(0, self._levels.shape[2:])
 
     def coarse(self, mask: Array) -> Array:
-        """A native mask on the working grid. However small, it does not vanish."""
+        """Reduce a native mask to the working grid. However small, it does not vanish."""
         cover = pooled(mask.astype(np.float32), self.width)
         return np.asarray((cover > 0) & (cover >= min(0.5, cover.max())))
 
@@ -98,8 +98,8 @@ class Template:
         return pooled(self._colors(index, window).mean(axis=0), self._stride)
 
     @one_blas_thread()
-    def likeness(self, index: int, window: Window) -> Array:
-        """The log-odds of the object, by the first slice alone."""
+    def appearance_odds(self, index: int, window: Window) -> Array:
+        """The object's log-odds, as predicted from the first slice alone."""
         rows = self._basis.expand(describe(self._colors(index, window), self._stride))
         return smooth(log_odds(rows, self._weights), 1)
 
@@ -113,14 +113,14 @@ class Template:
     def match(
         self, index: int, window: Window, expected: Array, last: Examples, known: Array | float = 0
     ) -> Match | None:
-        """From the signed distance to the `expected` outline, and any log-odds that are `known`.
+        """Find the object from the `expected` outline's signed distance and `known` log-odds.
 
-        The expected object teaches too, since each slice has a contrast of its own.
+        The regression is also fitted to the expected object, since each slice has its own contrast.
         """
         colors = self._colors(index, window)
         rows = self._basis.expand(describe(colors, self._stride))
         guess = Examples.of(rows, expected, self.radius)
-        odds = log_odds(rows, regress([(self.examples, 1), (last, _LAST), (guess, 1)]))
+        odds = log_odds(rows, regress([(self.examples, 1), (last, _PREVIOUS_WEIGHT), (guess, 1)]))
         lead = odds + np.minimum(expected / (_SLACK * self.radius), 1) + known
         edges = _edges(colors, self._stride)
         found = _continuing(_cut(lead, edges, self._smoothing), expected > 0)
@@ -128,13 +128,13 @@ class Template:
             return None
         depth = depths(found)
         contrast = _contrast((odds + log_odds(rows, self._weights)) / 2, depth) / self._contrast
-        if self._step is not None:  # Wide filters also know it by its place in another object.
+        if self._step is not None:  # Wide filters may respond to its surroundings alone.
             contrast = min(contrast, 2 * float(_step(edges, depth)[0] @ self._step))
-        rivals = ndimage.binary_opening((smooth(odds, 1) > 0) & (depth < 0), iterations=2)
-        return Match(depth, lead, contrast, Examples.of(rows, depth, self.radius), rivals)
+        distractors = ndimage.binary_opening((smooth(odds, 1) > 0) & (depth < 0), iterations=2)
+        return Match(depth, lead, contrast, Examples.of(rows, depth, self.radius), distractors)
 
-    def section(self, index: int, window: Window, match: Match, doubt: float = 0) -> Section:
-        """Settle the outline at full resolution, within two working pixels."""
+    def section(self, index: int, window: Window, match: Match, uncertainty: float = 0) -> Section:
+        """Refine a match's outline at full resolution, moving it by up to two working pixels."""
         width, near = self.width, bounds(match.depth > -3)
         native = self.native(near.moved(window.starts))
         fields = np.array([match.depth[near.slices], match.odds[near.slices]], np.float32)
@@ -144,8 +144,8 @@ class Template:
         colors = np.array([smooth(channel, 0.7) for channel in self._scaled(index, native)])
         pull = np.where(abs(depth) < 2, depth / width, _SETTLED * np.sign(depth))
         sign = np.where(_cut(pull, colors, self._smoothing / width), 1, -1)
-        odds = sign * np.clip(sign * (lead + depth) / 2, 0.1, SURE)
-        return Section(native, odds.astype(np.float16), doubt)
+        odds = sign * np.clip(sign * (lead + depth) / 2, 0.1, MAX_ODDS)
+        return Section(native, odds.astype(np.float16), uncertainty)
 
     def _scaled(self, index: int, native: Window) -> Array:
         pixels = self._levels[:, index][(..., *native.slices)]
@@ -160,7 +160,7 @@ def _edges(colors: Array, stride: int) -> Array:
 
 
 def _step(colors: Array, depth: Array) -> tuple[Array, float]:
-    """How the inside's color differs from that of a rim around it, and their variance."""
+    """The color step from an object's rim to its inside, and the mean variance of the two."""
     inside, rim = colors[:, depth > 0], colors[:, (depth < 0) & (depth > -4)]
     if not rim.size:
         return np.zeros(len(colors)), 0.0
@@ -169,7 +169,7 @@ def _step(colors: Array, depth: Array) -> tuple[Array, float]:
 
 
 def _cut(lead: Array, colors: Array, cost: float) -> Array:
-    """The object, from its log-odds. An outline is cheaper along an edge of the `colors`."""
+    """A mask by minimum cut of log-odds. An outline is cheaper along an edge of the `colors`."""
     labels = (lead > 0).astype(np.uint16).ravel()
     pixels = np.flatnonzero(abs(lead) < _SETTLED).astype(np.int32)
     if len(pixels):
@@ -182,12 +182,12 @@ def _cut(lead: Array, colors: Array, cost: float) -> Array:
 
 
 def _continuing(found: Array, expected: Array) -> Array:
-    """The pieces that lie well on the expected object. Holes are filled, unless it has some."""
+    """Keep the pieces that overlap the expected object. Fill holes, unless that has some."""
     if np.array_equal(expected, ndimage.binary_fill_holes(expected)):
         found = ndimage.binary_fill_holes(found)
     pieces, _ = ndimage.label(found, np.ones((3, 3)))
     overlaps = np.bincount(pieces.ravel(), expected.ravel())
-    return np.asarray(found & (overlaps > _OVERLAP * np.bincount(pieces.ravel()))[pieces])
+    return np.asarray(found & (overlaps > _MIN_OVERLAP * np.bincount(pieces.ravel()))[pieces])
 
 
 def _contrast(odds: Array, depth: Array) -> float:
