@@ -4,9 +4,11 @@ import threading
 
 import numpy as np
 import pytest
+import tifffile
 from scipy.ndimage import gaussian_filter
 
 import napari_egsis as egsis
+from napari_egsis.cli.commands import main
 from napari_egsis.engine.image.layout import find_layout, layout_for
 from napari_egsis.engine.propagation.followed import Followed
 from napari_egsis.engine.propagation.track import SliceTrack
@@ -114,20 +116,54 @@ def test_any_axis_and_any_storage_give_the_same():
     np.testing.assert_array_equal(np.moveaxis(labels, 2, 0), expected)
 
 
-def test_a_box_on_one_slice_starts_an_object_and_a_solid_one_bounds_it():
-    box = (abs(Y - 28) < 12) & (abs(X - 20) < 12)
-    image = photographed(STRAIGHT)
+BOX = (abs(Y - 28) < 12) & (abs(X - 20) < 12)
+
+
+@pytest.mark.parametrize("reach", ["local", "image"])
+@pytest.mark.parametrize("spacing", [THICK, None])
+def test_a_box_on_one_slice_starts_an_object_as_in_the_window(spacing, reach):
+    image, box, settings = photographed(STRAIGHT), BOX & (Z == 4), egsis.Settings(reach=reach)
+    labels = egsis.segment_box(image, box, settings=settings, spacing=spacing)
+    assert iou(labels == 2, STRAIGHT) > 0.95
+    window = Prepared(image, find_layout(image, None, spacing, 3), settings, follows_boxes=True)
+    np.testing.assert_array_equal(labels, window.solve(None, box).labels)
+
+
+@pytest.mark.parametrize("follows_boxes", [False, True])
+def test_a_solid_box_bounds_its_object(follows_boxes):
+    image, box = photographed(STRAIGHT), BOX & (Z < 4)
     layout = find_layout(image, None, THICK, 3)
-    prepared = Prepared(image, layout, egsis.Settings(), follows_boxes=True)
-    assert iou(prepared.solve(None, box & (Z == 4)).labels == 2, STRAIGHT) > 0.95
-    assert (prepared.solve(None, box & (Z < 4)).labels[4:] == 1).all()
-
-
-def test_segment_box_finds_nothing_outside_its_mask_even_if_that_is_on_one_slice():
-    box = (abs(Y - 28) < 12) & (abs(X - 20) < 12) & (Z == 4)
-    found = egsis.segment_box(photographed(STRAIGHT), box, spacing=THICK) == 2
-    assert found.any()
+    volume = Prepared(image, layout, egsis.Settings(), follows_boxes=follows_boxes)
+    found = volume.solve(None, box).labels == 2
+    assert iou(found, STRAIGHT & box) > 0.95
     assert not found[~box].any()
+
+
+def test_a_box_drawn_from_the_side_of_thick_slices_finds_its_object():
+    box = (Y == 28) & (abs(X - 20) < 12) & (Z > 0) & (Z < 8)
+    truth = STRAIGHT & (abs(Z - 4) < 3)
+    assert iou(egsis.segment_box(photographed(truth), box, spacing=THICK) == 2, truth) > 0.8
+
+
+def test_background_on_another_slice_ends_the_object_of_a_box():
+    seeds = dabbed(0 * SEEDS, 5, (28, 20), 1)
+    labels = egsis.segment_box(photographed(STRAIGHT), BOX & (Z == 1), seeds=seeds, spacing=THICK)
+    assert iou(labels == 2, STRAIGHT & (Z < 5)) > 0.95
+
+
+@pytest.mark.parametrize("outline", [False, True])
+def test_the_command_follows_a_box_on_one_slice(tmp_path, monkeypatch, outline):
+    image, box = photographed(STRAIGHT), BOX & (Z == 4)
+    inner = (abs(Y - 28) < 11) & (abs(X - 20) < 11)
+    paths = [str(tmp_path / f"{name}.tif") for name in ("image", "box", "out")]
+    for path, data in zip(paths, (image, np.uint8(128) * (box & ~(outline & inner))), strict=False):
+        tifffile.imwrite(path, data, metadata={"axes": "ZYX"})
+    monkeypatch.setattr(
+        "sys.argv", ["napari-egsis", "segment", "--box", *paths[:2], "-o", paths[2]]
+    )
+    with pytest.raises(SystemExit, match="0"):
+        main()
+    np.testing.assert_array_equal(tifffile.imread(paths[2]), egsis.segment_box(image, box))
 
 
 def test_a_second_marked_slice_brings_its_own_object_and_lets_the_first_pass():
@@ -229,7 +265,7 @@ def test_with_a_prior_a_click_is_enough_and_need_not_be_waited_for(monkeypatch):
 
 def test_with_a_prior_a_solid_box_is_followed_from_its_middle(monkeypatch):
     stand_in.install(monkeypatch)
-    box = (abs(Y - 28) < 12) & (abs(X - 20) < 12) & (Z < 5)
+    box = BOX & (Z < 5)
     labels = egsis.segment_box(photographed(STRAIGHT), box, settings=SAM)
     assert iou(labels == 2, STRAIGHT & box) > 0.9
     image = photographed(STRAIGHT)  # But boxes that were drawn slice by slice are each followed.

@@ -20,7 +20,7 @@ from napari_egsis.engine.propagation.plan import PropagationPlan
 from napari_egsis.engine.propagation.sections import Section, depths
 from napari_egsis.engine.propagation.track import SliceTrack
 from napari_egsis.engine.propagation.volume import CachedVolume
-from napari_egsis.engine.seeds import BACKGROUND, Seeds
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.settings import Settings
 
 SliceCallback = Callable[[int, int, Array], None]
@@ -54,7 +54,6 @@ class Propagator:
 
     volume: CachedVolume
     plan: PropagationPlan
-    seeds: Seeds
     box: Array | None
     settings: Settings
     progress: Progress
@@ -62,8 +61,8 @@ class Propagator:
     watch: SliceCallback | None
 
     def __post_init__(self) -> None:
-        self._marks = np.moveaxis(self.seeds.marks, self.plan.axis, 0)
-        self._ids = np.insert(self.seeds.ids, 0, 0)
+        self._marks = np.moveaxis(self.plan.seeds.marks, self.plan.axis, 0)
+        self._ids = np.insert(self.plan.seeds.ids, 0, 0)
         self._objects: list[_Object] = []
         self._settled: dict[int, Array] = {}
         """For each marked slice, the labels that its marks decided, and 0 elsewhere."""
@@ -90,26 +89,19 @@ class Propagator:
         for one, index in product(self._objects, plan.key_slices):
             self._end_if_drifted(one, index, outlined[index])
         count, focus = len(self._marks), (new or plan.key_slices)[0]
-        labels, uncertainties = np.empty(self._marks.shape, np.uint16), np.zeros(count)
+        labels, scores = np.empty(self._marks.shape, np.uint16), np.zeros(count)
         candidates: list[list[Candidate]] = [[]] * count
         for done, index in enumerate(sorted(range(count), key=lambda z: abs(z - focus))):
             self._share = done / count
             self._report()
             candidates[index] = merged(self._candidates(index))
             labels[index] = self._show(index, self._painted(candidates[index]))
-            uncertainties[index] = 0 if index in self._settled else self._uncertainty(index)
+            scores[index] = 0 if index in self._settled else self._uncertainty(index)
         if not self._awaited:
             self._add_branches(labels)
         named = np.ascontiguousarray(np.moveaxis(self._ids[labels], 0, plan.axis))
-        found = (
-            self.seeds.marks,
-            plan.axis,
-            uncertainties,
-            candidates,
-            self._background,
-            self._awaited,
-        )
-        return Followed(named, self.seeds.ids, *found)
+        ids, fixed, awaited = plan.seeds.ids, plan.seeds.marks, self._awaited
+        return Followed(named, ids, fixed, plan.axis, scores, candidates, self._background, awaited)
 
     def _segment_key_slice(self, index: int) -> Array:
         box = None if self.box is None else self.box.take(index, self.plan.axis)
@@ -215,15 +207,23 @@ class Propagator:
                 break
             if np.isin(self._marks[index][section.window.slices][section.mask], theirs).any():
                 return
-            if sure := sure and (
-                section.uncertainty < _REMOVAL_UNCERTAINTY or piece.mark != self._background
-            ):
+            if self._covers_boxed_object(index, section, held):
+                return
+            sure &= section.uncertainty < _REMOVAL_UNCERTAINTY or piece.mark != self._background
+            if sure:
                 path[index] = section, held
             index += direction
         for index, (section, held) in path.items():
             piece.sections[index] = section
             for one in held:
                 one.sections[index] = (own := one.sections[index]) and own.without(section)
+
+    def _covers_boxed_object(self, index: int, section: Section, objects: list[_Object]) -> bool:
+        """Whether a section would take most of an object that a box marks on this slice."""
+        if self.box is None or index not in self.plan.key_slices:
+            return False
+        starts = (one.track.start for one in objects if one.track.index == index)
+        return any(np.mean(section.on(own.window)[own.mask] > 0) > _LOST_SHARE for own in starts)
 
     def _overlaps(self, one: _Object, index: int, section: Section) -> bool:
         own = self._section_at(one, index)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import Layout
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.propagation.followed import Followed
@@ -23,10 +22,11 @@ from napari_egsis.engine.seeded.method import DefaultMethod
 from napari_egsis.engine.seeded.picture import prepare_picture
 from napari_egsis.engine.seeded.solution import Solution
 from napari_egsis.engine.seeded.thesis.method import ThesisMethod
-from napari_egsis.engine.seeds import Seeds, read_box, read_seeds, require_rivals
+from napari_egsis.engine.seeds import read_box, read_seeds, require_rivals
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.settings import Settings
 
+Method = DefaultMethod | ThesisMethod
 _MAX_SCORES = 30_000_000
 """The limit on the number of classes times the number of vertices."""
 
@@ -49,24 +49,26 @@ class Prepared:
         follows_boxes: bool = False,
         is_slice: bool = False,
     ) -> None:
-        """Unless it `follows_boxes` or has a prior, a box on one slice bounds its object there.
+        """Prepare a plane at once, and a volume when it is first solved.
 
-        If it `is_slice` of a volume, its boxes are sections of one that has been filled already.
+        With `follows_boxes` and SAM, identical boxes on adjacent slices each start an object.
+        Otherwise they are one solid box, which bounds its object. If the image `is_slice` of a
+        volume, its boxes are not filled, since the volume's box has been.
         """
         self._is_slice = is_slice
         self.layout, self.settings, self._follows_boxes = layout, settings, follows_boxes
-        self._method: DefaultMethod | ThesisMethod | None = None
+        self._method: Method | None = None
         self._sam: SamMethod | None = None
         self._volume: CachedVolume | None = None
         self._uses_sam = settings.prior != "none" and settings.method != "thesis"
         if layout.volume_shape[0] == 1 or settings.method == "thesis":
-            self._method = self._built(image, progress)
+            self._method = self._build_method(image, progress)
         else:
             self._volume = CachedVolume(np.array(image), layout, partial(Prepared, is_slice=True))
 
     @property
-    def method(self) -> DefaultMethod | ThesisMethod:
-        return self._whole(silent)
+    def method(self) -> Method:
+        return self._whole_method(silent)
 
     def anticipate(self, index: int | None = None, axis: int = 0) -> Future[Any] | None:
         """Start computing SAM's embedding in the background: in a volume, of the slice `index`."""
@@ -102,24 +104,19 @@ class Prepared:
         if self._uses_sam:
             read = with_implied_background(read)
         require_rivals(read.ids)
-        follows = settings.reach == "local" and (box is None or self._follows_boxes)
-        if self._volume and (follows or self._uses_sam):
-            painted = read if inside is None else _painted(read, seeds)
-            uses_sam, drawn = self._uses_sam, self._follows_boxes
-            if plan := plan_for(
-                painted, inside, self.layout.spacing, uses_sam=uses_sam, drawn=drawn
-            ):
-                if inside is not None:
-                    read = plan.within(inside, read, painted)
-                job = Propagator(self._volume, plan, read, inside, settings, progress, wait, watch)
-                if followed := job.run():
-                    return followed
+        if self._volume and (settings.reach == "local" or box is not None or self._uses_sam):
+            painted = np.zeros(shape, bool) if seeds is None else np.reshape(seeds, shape) != 0
+            sam, drawn = self._uses_sam, self._follows_boxes
+            if plan := plan_for(read, painted, inside, self.layout, sam=sam, drawn=drawn):
+                job = Propagator(self._volume, plan, inside, settings, progress, wait, watch)
+                if propagated := job.run():
+                    return propagated
         if self._volume and self._uses_sam:
             raise InputError(
                 "SAM works on slices, and no slice has marks that it can start from. Click the "
                 "object on one slice, with an id above 1, or switch the prior off."
             )
-        method = self._whole(progress)
+        method = self._whole_method(progress)
         classes, vertices = len(read.ids), len(method.graph.centres)
         if classes * vertices > _MAX_SCORES:
             raise InputError(
@@ -132,12 +129,12 @@ class Prepared:
             return self._sam.decide(read, inside, settings, progress, wait=wait)
         return method.decide(read, inside, settings, progress)
 
-    def _whole(self, progress: Progress) -> DefaultMethod | ThesisMethod:
+    def _whole_method(self, progress: Progress) -> Method:
         if self._method is None:
-            self._method = self._built(self._volume and self._volume.image, progress)
+            self._method = self._build_method(self._volume and self._volume.image, progress)
         return self._method
 
-    def _built(self, image: Any, progress: Progress) -> DefaultMethod | ThesisMethod:
+    def _build_method(self, image: Any, progress: Progress) -> Method:
         settings = self.settings
         progress("Finding superpixels", 0.0)
         with nullcontext() if settings.method == "thesis" else compiling_solver():
@@ -149,9 +146,3 @@ class Prepared:
         if self._uses_sam and not self._volume:
             self._sam = SamMethod(method, picture, settings)
         return method
-
-
-def _painted(read: Seeds, seeds: Any) -> Seeds:
-    """Without the background that a box has put around itself."""
-    given: Array | bool = seeds is not None and np.reshape(seeds, read.marks.shape) != 0
-    return replace(read, marks=read.marks * given)
