@@ -10,12 +10,16 @@ from napari_egsis.errors import InputError
 _WEIGHTS = "a folder that holds it, or its name on Hugging Face. NAME@REVISION pins a revision."
 
 
+def _setting(default: object, help: str, **limits: object) -> Any:
+    return field(default=default, metadata={"help": help, **limits})
+
+
 def _choice(default: str, *others: str, help: str) -> Any:
-    return field(default=default, metadata={"choices": (default, *others), "help": help})
+    return _setting(default, help, choices=(default, *others))
 
 
 def _number(default: float, low: float, high: float, help: str) -> Any:
-    return field(default=default, metadata={"bounds": (low, high), "help": help})
+    return _setting(default, help, bounds=(low, high))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +35,7 @@ class Settings:
     reach : {"local", "image"}
         Whether to outline what was painted, or also to find its look-alikes anywhere.
     superpixels : int
-        About how many cover a plane.
+        About how many superpixels cover a plane.
     compactness : float
         Higher gives squarer superpixels.
     sigma : float
@@ -39,7 +43,7 @@ class Settings:
     neighbors : int
         Extra edges from each superpixel to its look-alikes.
     competition : float
-        λ, from 0 to 1.
+        λ, from 0 to 1: the chance that a particle dies on an edge that other classes hold.
     steps : int
         How many steps the particles take, in the thesis method.
     refine : bool
@@ -47,13 +51,13 @@ class Settings:
     model : str or path-like
         The DINOv2 weights: a folder, or a name on Hugging Face, which "@revision" after it pins.
     parting : float
-        For objects: from -1, which parts none that touch, to 1, which parts at any neck.
+        How readily touching objects are split: from -1, never, to 1, at any neck.
     min_size : int
-        For objects: smaller ones are dropped, in pixels. With 0, the painted ones set it.
+        The minimum size of an object, in pixels. With 0, the painted objects set it.
     prior : {"none", "sam2"}
         "sam2" adds Segment Anything 2.1 as evidence, so that a click or a box alone is enough.
     prior_model : str or path-like
-        Its weights, given as those of `model` are.
+        The SAM 2.1 weights, given in the same way as `model`.
     channels : str
         The channels to segment on, such as "DAPI" or "1,3": names from the image's file, or
         numbers from 1, with commas between them. By default, all. Tables measure all of them.
@@ -108,38 +112,27 @@ class Settings:
         6, 0, 64, "Extra edges from each superpixel to the ones that look most like it."
     )
     competition: float = _number(
-        0.0, 0.0, 1.0, "λ: the chance that a particle dies on an edge that its rivals hold."
+        0.0, 0.0, 1.0, "λ: the chance that a particle dies on an edge that other classes hold."
     )
     steps: int = _number(100, 1, 10_000, "How many steps the particles take (thesis method only).")
-    refine: bool = field(
-        default=True,
-        metadata={"help": "Move the outline from superpixel borders to single pixels."},
-    )
-    model: str = field(
-        default="facebook/dinov2-small",
-        metadata={"help": f"The DINOv2 model: {_WEIGHTS}"},
-    )
+    refine: bool = _setting(True, "Move the outline from superpixel borders to single pixels.")
+    model: str = _setting("facebook/dinov2-small", f"The DINOv2 model: {_WEIGHTS}")
     parting: float = _number(
-        0.0, -1.0, 1.0, "For objects: below 0 parts fewer of those that touch, and above 0 more."
+        0.0, -1.0, 1.0, "How readily touching objects are split: less below 0, and more above."
     )
     min_size: int = _number(
-        0, 0, 10**9, "For objects: the least size in pixels. With 0, the painted ones set it."
+        0, 0, 10**9, "The minimum size of an object, in pixels. With 0, painted objects set it."
     )
     prior: Literal["none", "sam2"] = _choice(
         "none",
         "sam2",
         help="'sam2' adds Segment Anything 2.1 as evidence: a click or a box is then enough.",
     )
-    prior_model: str = field(
-        default="facebook/sam2.1-hiera-tiny",
-        metadata={"help": f"The SAM 2.1 model: {_WEIGHTS}"},
-    )
-    channels: str = field(
-        default="",
-        metadata={
-            "help": "The channels to segment on, by name or by number from 1, such as DAPI or 1,3. "
-            "By default, all. Tables measure all of them.",
-        },
+    prior_model: str = _setting("facebook/sam2.1-hiera-tiny", f"The SAM 2.1 model: {_WEIGHTS}")
+    channels: str = _setting(
+        "",
+        "The channels to segment on, by name or by number from 1, such as DAPI or 1,3. "
+        "By default, all. Tables measure all of them.",
     )
 
     def __post_init__(self) -> None:
@@ -162,10 +155,8 @@ class Settings:
                 wanted = 'a text of names or of numbers from 1, such as "DAPI" or "1,3"'
                 valid = isinstance(value, str)
             elif kind is str:
-                wanted, valid = (
-                    "a name or a folder",
-                    isinstance(value, str | os.PathLike) and value != "",
-                )
+                wanted = "a name or a folder"
+                valid = isinstance(value, str | os.PathLike) and value != ""
             else:
                 wanted, valid = "true or false", value in (True, False)
             if not valid:

@@ -8,7 +8,8 @@ import pytest
 import zarr
 
 import napari_egsis as egsis
-from napari_egsis.engine.image.intensity import IntensityRange
+from napari_egsis.engine.image.intensity import levels_of
+from napari_egsis.engine.image.layout import Layout
 from tests.support import ball_scene, iou
 
 
@@ -73,10 +74,8 @@ def test_two_channels_of_float16_are_not_compared_out_of_their_range(scene):
 def test_8_bit_values_and_their_float32_copies_get_the_same_levels():
     for low, high in itertools.product(range(0, 60, 7), range(180, 256)):
         ramp = np.arange(low, high + 1).repeat(2).astype(np.uint8).reshape(1, 1, 1, -1)
-        exact, copy = (
-            IntensityRange.fit(a, may_have_alpha=False).levels(a)
-            for a in (ramp, ramp / np.float32(255))
-        )
+        layout = Layout(ramp.shape[1:], 0, (1, 1, 1))
+        exact, copy = (levels_of(a, layout) for a in (ramp, ramp / np.float32(255)))
         np.testing.assert_array_equal(copy, exact)
 
 

@@ -99,11 +99,6 @@ def read_box(inside: Array, seeds: Any, volume_shape: tuple[int, ...]) -> Seeds:
     return Seeds(marks, ids, inside.shape)
 
 
-def with_background(seeds: Seeds) -> Seeds:
-    """Add a background class that has no seeds."""
-    return Seeds(seeds.marks, np.append(seeds.ids, seeds.ids.dtype.type(BACKGROUND)), seeds.shape)
-
-
 def require_rivals(ids: Array) -> None:
     """Refuse seeds that have fewer than two classes."""
     if len(ids) == 0:

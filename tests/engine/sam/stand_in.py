@@ -5,7 +5,7 @@ from skimage.measure import label
 from skimage.transform import resize
 
 from napari_egsis.engine.image.intensity import MAX_LEVEL
-from napari_egsis.engine.sam import search
+from napari_egsis.engine.sam import method
 from napari_egsis.engine.sam.crops import CELLS
 from napari_egsis.engine.sam.embeddings import EmbeddingCache
 from napari_egsis.engine.sam.predictor import FIRST_CORNER, INSIDE, Mask
@@ -29,5 +29,5 @@ class StandIn:
 
 
 def install(monkeypatch, network=StandIn):
-    monkeypatch.setattr(search, "Predictor", network)
-    monkeypatch.setattr(search, "EMBEDDINGS", EmbeddingCache(12))
+    monkeypatch.setattr(method, "Predictor", network)
+    monkeypatch.setattr(method, "EMBEDDINGS", EmbeddingCache(12))

@@ -8,7 +8,7 @@ import pytest
 import napari_egsis as egsis
 from napari_egsis.engine.image.layout import find_layout
 from napari_egsis.engine.progress import silent
-from napari_egsis.engine.sam import search
+from napari_egsis.engine.sam import method
 from napari_egsis.engine.sam.crops import CELLS
 from napari_egsis.engine.sam.embeddings import EmbeddingCache, EmbeddingPending
 from napari_egsis.engine.sam.marks import marks_in
@@ -191,11 +191,11 @@ def test_a_failed_embedding_is_reported_and_then_tried_again(monkeypatch):
     def offline(_given):
         raise egsis.InputError("Offline.")
 
-    monkeypatch.setattr(search, "Predictor", offline)
+    monkeypatch.setattr(method, "Predictor", offline)
     segmenter = egsis.Segmenter(two_tone(), settings=PRIOR)
     with pytest.raises(egsis.InputError, match="Offline"):
         segmenter.segment(strokes())
-    monkeypatch.setattr(search, "Predictor", stand_in.StandIn)
+    monkeypatch.setattr(method, "Predictor", stand_in.StandIn)
     assert iou(segmenter.segment(strokes()), LEFT) > 0.97
 
 

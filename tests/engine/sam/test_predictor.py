@@ -8,7 +8,7 @@ import napari_egsis as egsis
 from napari_egsis.engine.pretrained.devices import DEVICE_LOCK
 from napari_egsis.engine.pretrained.networks import SAM2
 from napari_egsis.engine.pretrained.weights import Weights
-from napari_egsis.engine.sam import search
+from napari_egsis.engine.sam import method
 from napari_egsis.engine.sam.embeddings import EmbeddingCache
 from napari_egsis.engine.sam.predictor import EncoderInput, Predictor, Prompt
 from tests.support import disc, iou
@@ -25,7 +25,7 @@ def scene():
     model, maps = Weights(SAM2, PRIOR.prior_model).load(), []
     embed = model.get_image_embeddings
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(search, "EMBEDDINGS", EmbeddingCache(1))
+        patch.setattr(method, "EMBEDDINGS", EmbeddingCache(1))
         patch.setattr(model, "get_image_embeddings", lambda rgb: maps.extend(embed(rgb)) or maps)
         segmenter = egsis.Segmenter(image, settings=PRIOR)
         yield segmenter, truth, segmenter._prepared.anticipate().result(), model, maps

@@ -8,7 +8,6 @@ from scipy.spatial import KDTree
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.graph.adjacency import Adjacency, distances_between
 from napari_egsis.engine.seeded.constants import Constants
-from napari_egsis.engine.seeded.features.scaling import whitening
 from napari_egsis.engine.seeded.superpixels.regions import Regions
 
 _LOCAL_SCALING = 0.3
@@ -42,31 +41,29 @@ def build_graph(
     places = vertices.centres * scale.astype(np.float32)
     # A vertex that encloses another may share its centre.
     widths = np.sqrt(vertices.sizes / np.median(vertices.sizes))
-    spans = np.maximum(
-        distances_between(places, edges), np.minimum(_geometric_mean(widths, edges), 1) / 2
-    )
+    shortest = np.minimum(_geometric_mean(widths, edges), 1) / 2
+    spans = np.maximum(distances_between(places, edges), shortest)
     # Edges conduct as in a finite-volume scheme, so a vertex's size and shape do not matter.
     borders = vertices.contact / spans
     borders *= 3 * len(vertices) / max(borders.sum(), 1e-3)
 
     # Differences that are common between neighbors, as shading makes them, count for less.
     features = np.hstack([vertices.means, k.deviation * vertices.deviations])
-    features = _in_steps(features @ whitening(np.subtract(*features.take(edges, axis=0))), edges)
+    features = _in_steps(features @ _whitening(np.subtract(*features.take(edges, axis=0))), edges)
     if descriptor is not None:
         features = _in_steps(np.hstack([features, _in_steps(descriptor, edges)]), edges)
     steps = distances_between(features, edges)
-    usual = (
-        touching.degrees(steps) / np.maximum(np.diff(touching.starts), 1) + 0.1
-    ) ** _LOCAL_SCALING
+    mean_steps = touching.degrees(steps) / np.maximum(np.diff(touching.starts), 1)
+    usual = (mean_steps + 0.1) ** _LOCAL_SCALING
     links = _nearest(np.hstack([features, k.link_position * places]), neighbors)
     steps = steps / _geometric_mean(usual, edges)
     link_steps = distances_between(features, links) / _geometric_mean(usual, links)
-    similarity, link_similarity = (np.exp(-s / (2 * k.edge_width)) for s in (steps, link_steps))
+    similarity, link_weights = (np.exp(-s / (2 * k.edge_width)) for s in (steps, link_steps))
     return AffinityGraph(
         touching=touching,
         linked=Adjacency.of(np.hstack([edges, links]), len(vertices)),
         affinities=np.append(
-            borders * (similarity**2 + _MIN_AFFINITY), k.link_affinity * link_similarity
+            borders * (similarity**2 + _MIN_AFFINITY), k.link_affinity * link_weights
         ),
         spans=spans,
         geodesic=steps**2 + _DISTANCE_COST * spans,
@@ -74,11 +71,20 @@ def build_graph(
     )
 
 
+def _whitening(steps: Array) -> Array:
+    """The whitening matrix, under which rows like `steps` vary alike in all directions.
+
+    A little of the mean variance is added to each direction, or pure noise would be magnified.
+    """
+    variances, directions = np.linalg.eigh((steps.T @ steps).astype(float) / max(len(steps), 1))
+    deviations = np.sqrt(variances.clip(0) + 0.03 * variances.mean() + 1e-6)
+    return (directions / deviations).astype(np.float32)
+
+
 def _in_steps(features: Array, edges: Array) -> Array:
     """Scale features so that their mean distance across an edge is 1."""
-    return features / max(
-        float(distances_between(features, edges).sum()) / (edges.size / 2 + 1), 1e-3
-    )
+    mean_step = float(distances_between(features, edges).sum()) / (edges.size / 2 + 1)
+    return features / max(mean_step, 1e-3)
 
 
 def _geometric_mean(values: Array, edges: Array) -> Array:

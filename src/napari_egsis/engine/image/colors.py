@@ -1,8 +1,5 @@
 """Colors, in a space where a distance means much the same in every image."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 
 from napari_egsis.core.arrays import Array
@@ -29,29 +26,19 @@ def to_colors(levels: Array) -> Array:
     return lab
 
 
-@dataclass(frozen=True)
-class ColorScale:
-    """The factor for each channel that gives an image's colors the usual spread."""
-
-    gains: tuple[float, ...]
-
-    @classmethod
-    def fit(cls, colors: Array) -> Self:
-        flat = colors.reshape(len(colors), -1)
-        places = np.arange(min(2000, flat.shape[1])) * 0.6180339887498949 % 1 * flat.shape[1]
-        samples, beside = (flat.take(places.astype(np.intp) - shift, axis=1) for shift in (0, 1))
-        weights = np.ones(len(colors))
-        if len(colors) == 3:
-            # CIELAB magnifies independent noise in red, green and blue most in its hues.
-            noise = np.median(np.abs(samples - beside), axis=1) + 1
-            weights = np.minimum(noise[0] / noise, [_LIGHTNESS_WEIGHT, 1, 1])
-        spread = np.linalg.norm(weights * samples.std(axis=1))
-        return cls(tuple((weights * COLOR_STD / max(float(spread), 2)).tolist()))
-
-    def apply(self, colors: Array) -> None:
-        """Scale `colors` in place."""
-        for channel, gain in zip(colors, self.gains, strict=True):
-            channel *= gain
+def scale_colors(colors: Array) -> None:
+    """Scale an image's colors, in place, to the standard deviation `COLOR_STD`."""
+    flat = colors.reshape(len(colors), -1)
+    places = np.arange(min(2000, flat.shape[1])) * 0.6180339887498949 % 1 * flat.shape[1]
+    samples, beside = (flat.take(places.astype(np.intp) - shift, axis=1) for shift in (0, 1))
+    weights = np.ones(len(colors))
+    if len(colors) == 3:
+        # CIELAB magnifies independent noise in red, green and blue most in its hues.
+        noise = np.median(np.abs(samples - beside), axis=1) + 1
+        weights = np.minimum(noise[0] / noise, [_LIGHTNESS_WEIGHT, 1, 1])
+    spread = np.linalg.norm(weights * samples.std(axis=1))
+    gains = weights * COLOR_STD / max(float(spread), 2)
+    colors *= gains.astype(np.float32).reshape(-1, 1, 1, 1)
 
 
 def blur(colors: Array, sigmas: Array) -> Array:
@@ -64,10 +51,8 @@ def blur(colors: Array, sigmas: Array) -> Array:
         for axis, target in zip(axes, (out, scratch, out)[-len(axes) :], strict=True):
             reach = int(2.4 * sigmas[axis] + 0.5)
             taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigmas[axis]) ** 2)
-            stride, taps = (
-                int(np.prod(out.shape[axis + 1 :])),
-                (taps / taps.sum()).astype(np.float32),
-            )
+            taps = (taps / taps.sum()).astype(np.float32)
+            stride = int(np.prod(out.shape[axis + 1 :]))
             lines = (-1, out.shape[axis] * stride)
             target.fill(0)
             _convolve(channel.reshape(lines), stride, taps, target.reshape(lines))

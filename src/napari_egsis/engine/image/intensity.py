@@ -1,7 +1,6 @@
 """Bring every kind of pixel value to one scale, so that storage does not change the result."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -24,49 +23,36 @@ def channels_of(image: Any, layout: Layout) -> Array:
     return np.ascontiguousarray(channels).reshape(-1, *layout.volume_shape)
 
 
-@dataclass(frozen=True)
-class IntensityRange:
-    """The channels that are not constant, and the values that map to levels 0 and `MAX_LEVEL`."""
+def levels_of(image: Any, layout: Layout, *, thesis: bool = False) -> Array:
+    """Quantise an image to (channel, z, y, x) uint16, with each channel from 0 to `MAX_LEVEL`.
 
-    channels: tuple[int, ...]
-    lows: tuple[float, ...]
-    highs: tuple[float, ...]
-
-    @classmethod
-    def fit(cls, channels: Array, *, may_have_alpha: bool, along_rows: bool = False) -> Self:
-        """Find the range of the values that a neighbor shares, so that hot pixels are clipped.
-
-        With `along_rows`, only neighbors in the pixel's row count, which also clips thin lines.
-        """
-        if may_have_alpha and len(channels) in (2, 4) and is_alpha(channels[-1]):
-            channels = channels[:-1]
-        if len(channels) > 1 and _is_grey(channels):
-            channels = channels[:1]
-        ranges = [_robust_range(channel, along_rows) for channel in channels]
-        used = [(c, low, high) for c, (low, high) in enumerate(ranges) if low < high]
-        return cls(*zip(*used, strict=True)) if used else cls((), (), ())
-
-    def levels(self, channels: Array, *, every_level: bool = False) -> Array:
-        """Quantise to (channel, z, y, x) uint16. A constant image gives one channel of zeros.
-
-        Values round up from just short of a half, where 8-bit values would tie. Without
-        `every_level` only every third level is used, since float32's rounding can cross that
-        margin.
-        """
-        step, half = (1, 0.502) if every_level else (3, 0.501)
-        levels = np.zeros((max(len(self.channels), 1), *channels.shape[1:]), np.uint16)
-        for out, c, *ends in zip(levels, self.channels, self.lows, self.highs, strict=False):
-            values = _without_gaps(channels[c], np.result_type(channels.dtype, np.float32))
-            low, high = np.array(ends, values.dtype)
-            np.clip(values, low, high, out=values)
-            values *= 0.5  # The range of the largest floats would overflow.
-            values -= low / 2
-            values /= high / 2 - low / 2
-            values *= MAX_LEVEL // step
-            values += half
-            out.reshape(-1)[:] = values
-            out *= step
-        return levels
+    Alpha, constant channels and the copies in a grey RGB image are dropped, but a constant image
+    keeps one channel of zeros. Hot pixels are clipped, and under the `thesis` thin lines too.
+    """
+    channels = channels_of(image, layout)
+    channels_last = layout.channel_axis == len(layout.shape)
+    if channels_last and len(channels) in (2, 4) and is_alpha(channels[-1]):
+        channels = channels[:-1]
+    if len(channels) > 1 and _is_grey(channels):
+        channels = channels[:1]
+    ranges = [(channel, *_robust_range(channel, along_rows=thesis)) for channel in channels]
+    used = [(channel, low, high) for channel, low, high in ranges if low < high]
+    # Values round up from just short of a half, where 8-bit values would tie. float32's rounding
+    # can cross that margin, unless only every third level is used.
+    step, half = (1, 0.502) if thesis else (3, 0.501)
+    levels = np.zeros((max(len(used), 1), *channels.shape[1:]), np.uint16)
+    for out, (channel, *ends) in zip(levels, used, strict=False):
+        values = _without_gaps(channel, np.result_type(channels.dtype, np.float32))
+        low, high = np.array(ends, values.dtype)
+        np.clip(values, low, high, out=values)
+        values *= 0.5  # The range of the largest floats would overflow.
+        values -= low / 2
+        values /= high / 2 - low / 2
+        values *= MAX_LEVEL // step
+        values += half
+        out.reshape(-1)[:] = values
+        out *= step
+    return levels
 
 
 def arcsinh(values: Array) -> Array:
@@ -103,7 +89,8 @@ def _without_gaps(channel: Array, dtype: np.dtype[Any]) -> Array:
     return values
 
 
-def _robust_range(channel: Array, along_rows: bool) -> tuple[float, float]:
+def _robust_range(channel: Array, *, along_rows: bool) -> tuple[float, float]:
+    """The range of the values that a neighbor reaches too: any neighbor, or one in the row."""
     values = _without_gaps(channel, np.result_type(channel.dtype, np.uint8))
     if len(values) == 1:
         return 0.0, 0.0

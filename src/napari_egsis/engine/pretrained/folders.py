@@ -46,13 +46,10 @@ def check_config(folder: Path, network: Network) -> None:
 
 def damaged(folder: Path, cause: str) -> UnusableError:
     """The error for a damaged folder. In the hub's cache, the whole model must be deleted."""
+    remedy = f"Copy its {CONFIG} and its weights again, from one model."
     if folder.parent.name == "snapshots":
-        return UnusableError(
-            f"It is damaged: {cause}. Delete {folder.parent.parent}, and it is downloaded again."
-        )
-    return UnusableError(
-        f"It is damaged: {cause}. Copy its {CONFIG} and its weights again, from one model."
-    )
+        remedy = f"Delete {folder.parent.parent}, and it is downloaded again."
+    return UnusableError(f"It is damaged: {cause}. {remedy}")
 
 
 def checksum(folder: Path) -> str:

@@ -11,6 +11,7 @@ from skimage.segmentation import watershed
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window, window_of
 from napari_egsis.engine.image.colors import blur
+from napari_egsis.engine.image.masks import bounds, joined
 
 _CROSS = ndimage.generate_binary_structure(2, 1)[None]
 _MARGIN = 8
@@ -27,17 +28,17 @@ def branches(
     labels: Array,
     settled: Array,
     spacing: Array,
-    bounds: Window,
+    extent: Window,
     mark: int,
     background: int,
 ) -> tuple[Window, Array]:
-    """Return a window and the voxels in it to add to the class `mark`, which lies in `bounds`.
+    """Return a window and the voxels in it to add to the class `mark`, which lies in `extent`.
 
     Voxels that are `settled` for another class compete for the branches.
     """
-    window = bounds.grown(_MARGIN, labels.shape)
+    window = extent.grown(_MARGIN, labels.shape)
     if np.prod(window.shape) > _MAX_VOXELS:
-        return bounds, np.zeros(bounds.shape, bool)
+        return extent, np.zeros(extent.shape, bool)
     own, colors = labels[window.slices] == mark, _colors(levels, window, spacing)
     rim = ndimage.maximum_filter(own, 9) & ~ndimage.maximum_filter(own, 3)
     rim &= labels[window.slices] == background
@@ -49,16 +50,13 @@ def branches(
     if max(np.mean(gaps[own] >= limit), np.mean(gaps[rim] < limit)) > _MAX_COLOR_ERROR:
         return window, np.zeros_like(own)
     while True:
-        alike = ndimage.binary_opening(
-            (gaps < limit) & (labels[window.slices] == background), _CROSS
-        )
-        beyond = _joined(alike & ~own, ndimage.binary_dilation(own))
+        free = labels[window.slices] == background
+        alike = ndimage.binary_opening((gaps < limit) & free, _CROSS)
+        beyond = joined(alike & ~own, ndimage.binary_dilation(own), corners=False)
         if not beyond.any():
             return window, beyond
-        found = ndimage.find_objects((own | beyond).view(np.uint8))[0]
-        needed = window_of(found)
         wider = window.grown(np.floor_divide(window.shape, 2), labels.shape)
-        fits = needed.moved(window.starts).grown(1, labels.shape)
+        fits = bounds(own | beyond).moved(window.starts).grown(1, labels.shape)
         if fits.common(window) == fits or np.prod(wider.shape) > _MAX_VOXELS:
             break
         window, own = wider, labels[wider.slices] == mark
@@ -76,11 +74,6 @@ def branches(
 
 def _colors(levels: Array, window: Window, spacing: Array) -> Array:
     return blur(np.array(levels[(..., *window.slices)], np.float32, order="C"), 0.7 / spacing)
-
-
-def _joined(mask: Array, seeds: Array) -> Array:
-    pieces, _ = ndimage.label(mask)
-    return mask & np.isin(pieces, pieces[seeds])
 
 
 def _before_necks(own: Array, beyond: Array, distractors: Array, spacing: Array) -> Array:

@@ -10,9 +10,10 @@ from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window, placed
+from napari_egsis.engine.image.masks import bounds, joined
 from napari_egsis.engine.propagation.filters import smooth
 from napari_egsis.engine.propagation.object_model import ObjectModel
-from napari_egsis.engine.propagation.sections import bounds, depths
+from napari_egsis.engine.propagation.sections import depths
 
 _TOUCHING = np.ones((3, 3), bool)
 _MARK_ODDS = 20.0
@@ -80,12 +81,6 @@ def with_surroundings(marks: Array, labels: Array, background: int, colors: Arra
             seeds[area][joined(depths(free & host) > 2, on)] = own[0]
     seeds[_border(seeds.shape)] = background
     return np.where(marks > 0, marks, seeds)
-
-
-def joined(mask: Array, seeds: Array) -> Array:
-    """The pieces of the `mask` that have one of the `seeds`."""
-    pieces, _ = ndimage.label(mask, np.ones((3,) * mask.ndim))
-    return np.asarray(mask & np.isin(pieces, pieces[seeds]))
 
 
 def _reach(marks: Array, radii: Array) -> Array:

@@ -29,10 +29,8 @@ def pooled(values: Array, step: int) -> Array:
 
 def describe(colors: Array, stride: int) -> Array:
     """Compute (y, x, feature) from standardised (channel, y, x) colors, pooled by `stride`."""
-    groups = [
-        group.mean(axis=0) for group in np.array_split(colors, min(len(colors), _MAX_CHANNELS))
-    ]
-    planes = [feature for group in groups for feature in _filters(group)]
+    groups = np.array_split(colors, min(len(colors), _MAX_CHANNELS))
+    planes = [feature for group in groups for feature in _filters(group.mean(axis=0))]
     if len(colors) > _MAX_CHANNELS:
         planes += [smooth(channel, 1) for channel in colors]
     return np.moveaxis(pooled(np.array(planes), stride), 0, -1)

@@ -34,9 +34,8 @@ def merged(candidates: Sequence[Candidate]) -> list[Candidate]:
             found += own
             continue
         windows = [candidate.section.window for candidate in own]
-        window = Window.of(
-            np.min([w.starts for w in windows], axis=0), np.max([w.stops for w in windows], axis=0)
-        )
+        starts, stops = [w.starts for w in windows], [w.stops for w in windows]
+        window = Window.of(np.min(starts, axis=0), np.max(stops, axis=0))
         fields: dict[int, Array] = {}
         for _, offset, section in own:
             field = fields.setdefault(offset, np.full(window.shape, -MAX_ODDS, np.float32))

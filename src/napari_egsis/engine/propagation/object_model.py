@@ -11,10 +11,11 @@ from napari_egsis.engine.classifier.features.pyramid import interpolated
 from napari_egsis.engine.classifier.threads import one_blas_thread
 from napari_egsis.engine.graph.pixels import cut_pixels
 from napari_egsis.engine.graph.potts import Unary
+from napari_egsis.engine.image.masks import bounds
 from napari_egsis.engine.image.neighborhood import stencil
 from napari_egsis.engine.propagation.appearance import Basis, Examples, log_odds, regress
 from napari_egsis.engine.propagation.filters import describe, pooled, smooth
-from napari_egsis.engine.propagation.sections import MAX_ODDS, Section, bounds, depths
+from napari_egsis.engine.propagation.sections import MAX_ODDS, Section, depths
 
 _RADIUS = 11
 """An object is followed on a working grid where its radius is about this many pixels."""

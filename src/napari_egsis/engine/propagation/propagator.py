@@ -12,9 +12,10 @@ from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window, window_of
+from napari_egsis.engine.image.masks import joined
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.propagation.branches import branches
-from napari_egsis.engine.propagation.correction import joined, overruled, with_surroundings
+from napari_egsis.engine.propagation.correction import overruled, with_surroundings
 from napari_egsis.engine.propagation.followed import Candidate, Followed, merged, painted
 from napari_egsis.engine.propagation.plan import PropagationPlan
 from napari_egsis.engine.propagation.sections import Section, depths
@@ -23,6 +24,8 @@ from napari_egsis.engine.propagation.volume import CachedVolume
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.settings import Settings
 
+_Parents = dict[int, SliceTrack]
+"""For each mark, the track whose object model a restarted track shares."""
 SliceCallback = Callable[[int, int, Array], None]
 """Gets an axis, an index along it and that slice's labels. A slice may come again, updated."""
 
@@ -45,7 +48,7 @@ class _Object:
     mark: int
     track: SliceTrack
     sections: dict[int, Section | None] = field(default_factory=dict)
-    """As far as it has been followed: None where it has ended."""
+    """Its section on each slice that has been reached, or None where it has ended."""
 
 
 @dataclass
@@ -133,26 +136,26 @@ class Propagator:
     def _correct(self, index: int) -> Array:
         """Correct the objects that arrive on a slice by its marks, and restart them from there."""
         marks, before = self._marks[index], self._painted(merged(self._candidates(index)))
-        wrong, labels, references = (marks > 0) & (marks != before), before.copy(), {}
+        wrong, labels, parents = (marks > 0) & (marks != before), before.copy(), {}
         new = wrong & (marks != self._background)
         for mark in np.unique(marks[new]).tolist():
             new &= ~self._near(mark, index, marks == mark)
         wrong &= ~new
         for mark in sorted({*marks[wrong].tolist(), *before[wrong].tolist()} - {self._background}):
             own, inside = before == mark, (marks == mark) & ~new
-            references[mark] = reference = self._reference(mark, index, wrong)
-            found = self.volume.revise(reference, index, own, inside, (marks > 0) & ~inside & ~new)
+            parents[mark] = parent = self._parent(mark, index, wrong)
+            found = self.volume.revise(parent, index, own, inside, (marks > 0) & ~inside & ~new)
             labels[(labels == mark) & ~found] = self._background
             labels[found & ~own] = mark
         changed = labels != before
         touched, near = changed.copy(), ndimage.binary_dilation(changed, np.ones((3, 3)))
         for mark, _, section in self._candidates(index):  # Each piece of a changed track restarts.
             area = section.window.slices
-            if mark in references and near[area][section.mask].any():
+            if mark in parents and near[area][section.mask].any():
                 touched[area] |= section.mask & (labels[area] == mark)
         earlier, added = list(self._objects), self._new_objects(index, labels, new)
         result = np.where(added > 0, added, labels)
-        self._start(index, labels, touched, np.where(result != before, result, marks), references)
+        self._start(index, labels, touched, np.where(result != before, result, marks), parents)
         for piece in self._pieces(index, added, new):
             self._taken.append((piece, [one for one in self._objects if one.mark != piece.mark]))
             self._objects.append(piece)
@@ -185,7 +188,7 @@ class Propagator:
         pieces = label(found * (found != labels))
         return np.asarray(found * np.isin(pieces, pieces[new]))
 
-    def _reference(self, mark: int, index: int, wrong: Array) -> SliceTrack:
+    def _parent(self, mark: int, index: int, wrong: Array) -> SliceTrack:
         """The track of the class `mark` that the `wrong` marks lie on, or else the nearest one."""
 
         def apart(one: _Object) -> tuple[bool, int]:
@@ -239,34 +242,25 @@ class Propagator:
         return order.astype(np.uint16)[np.searchsorted(self._ids[order], labels)]
 
     def _background_in(self, labels: Array) -> int:
-        uses_sam = self.box is not None or self.settings.prior != "none"
-        if uses_sam and BACKGROUND in self._ids:
+        """The background's mark, or 0 if no class surrounds the others."""
+        is_implied = self.box is not None or self.settings.prior != "none"
+        if is_implied and BACKGROUND in self._ids:
             return int(np.argmax(self._ids == BACKGROUND))
-        frame = np.bincount(np.append(labels[[0, -1]], labels[:, [0, -1]]))
-        return (
-            int(frame.argmax()) if uses_sam or frame.max() >= _BACKGROUND_SHARE * frame.sum() else 0
-        )
+        border = np.bincount(np.append(labels[[0, -1]], labels[:, [0, -1]]))
+        surrounds = border.max() >= _BACKGROUND_SHARE * border.sum()
+        return int(border.argmax()) if is_implied or surrounds else 0
 
     def _start(
-        self,
-        index: int,
-        labels: Array,
-        touched: Array,
-        settled: Array,
-        references: dict[int, SliceTrack],
+        self, index: int, labels: Array, touched: Array, settled: Array, parents: _Parents
     ) -> None:
         """Start a track from each piece of an object that has a `touched` pixel."""
         self._settled[index] = settled = settled.copy()
-        for one in self._pieces(index, labels * (labels != self._background), touched, references):
+        for one in self._pieces(index, labels * (labels != self._background), touched, parents):
             settled[one.track.start.window.slices][one.track.start.mask] = one.mark
             self._objects.append(one)
 
     def _pieces(
-        self,
-        index: int,
-        labels: Array,
-        touched: Array,
-        references: dict[int, SliceTrack] | None = None,
+        self, index: int, labels: Array, touched: Array, parents: _Parents | None = None
     ) -> Iterator[_Object]:
         pieces = label(labels)
         for number, area in enumerate(ndimage.find_objects(pieces), 1):
@@ -274,9 +268,7 @@ class Propagator:
             if touched[area][mask].any():
                 start = Section.of(mask, window_of(area), labels.shape)
                 mark = int(labels[area][mask][0])
-                track = self.volume.track(
-                    self.plan.axis, index, start, (references or {}).get(mark)
-                )
+                track = self.volume.track(self.plan.axis, index, start, (parents or {}).get(mark))
                 yield _Object(mark, track, {index: start})
 
     def _candidates(self, index: int) -> list[Candidate]:
@@ -319,10 +311,8 @@ class Propagator:
         if np.mean(labels[section.window.slices][section.mask] != one.mark) > _DRIFT_SHARE:
             path = range(one.track.index, index + direction, direction)
             uncertainties = {z: (one.sections[z] or section).uncertainty for z in path}
-            if (
-                uncertainties[worst := max(uncertainties, key=uncertainties.__getitem__)]
-                > _DRIFT_UNCERTAINTY
-            ):
+            worst = max(uncertainties, key=uncertainties.__getitem__)
+            if uncertainties[worst] > _DRIFT_UNCERTAINTY:
                 one.sections[worst] = None
 
     def _uncertainty(self, index: int) -> float:

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window, placed
+from napari_egsis.engine.image.masks import bounds
 
 MAX_ODDS = 6.0
 _MARGIN = 6
@@ -24,9 +25,8 @@ class Section:
     def of(cls, mask: Array, window: Window, shape: tuple[int, ...]) -> Self:
         """The section of a `mask` that covers the `window` of a slice of this `shape`."""
         wide = bounds(mask).moved(window.starts).grown(_MARGIN, shape)
-        return cls(
-            wide, depths(placed(mask, window, wide)).clip(-MAX_ODDS, MAX_ODDS).astype(np.float16)
-        )
+        odds = depths(placed(mask, window, wide)).clip(-MAX_ODDS, MAX_ODDS)
+        return cls(wide, odds.astype(np.float16))
 
     @property
     def mask(self) -> Array:
@@ -37,11 +37,6 @@ class Section:
 
     def without(self, other: Self) -> Self:
         return replace(self, odds=np.minimum(self.odds, -other.on(self.window)))
-
-
-def bounds(mask: Array) -> Window:
-    rows, columns = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
-    return Window.of((rows[0], columns[0]), (rows[-1] + 1, columns[-1] + 1))
 
 
 def depths(mask: Array) -> Array:

@@ -8,10 +8,11 @@ from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window, placed
+from napari_egsis.engine.image.masks import bounds
 from napari_egsis.engine.propagation.appearance import Examples
 from napari_egsis.engine.propagation.filters import smooth
 from napari_egsis.engine.propagation.object_model import ObjectModel
-from napari_egsis.engine.propagation.sections import Section, bounds, depths
+from napari_egsis.engine.propagation.sections import Section, depths
 
 _MIN_CONTRAST = 0.4
 """The object has ended when its outline has less than this share of the first one's contrast."""
@@ -83,9 +84,7 @@ def _origins(now: Array, then: Array, tolerance: float) -> Array:
     from skimage.registration import optical_flow_ilk  # Slow to load.
 
     places = np.indices(now.shape)
-    back, forth = (
-        optical_flow_ilk(*pair, radius=_FLOW_RADIUS, num_warp=2)
-        for pair in ((now, then), (then, now))
-    )
+    back = optical_flow_ilk(now, then, radius=_FLOW_RADIUS, num_warp=2)
+    forth = optical_flow_ilk(then, now, radius=_FLOW_RADIUS, num_warp=2)
     forth = [ndimage.map_coordinates(one, places + back, order=1, mode="nearest") for one in forth]
     return np.asarray(places + back * (np.hypot(*(back + forth)) < tolerance))

@@ -4,12 +4,12 @@ import hashlib
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from functools import cache, cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.image.intensity import IntensityRange, channels_of
+from napari_egsis.engine.image.intensity import levels_of
 from napari_egsis.engine.image.layout import Layout, find_layout
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.propagation.correction import revised
@@ -18,38 +18,24 @@ from napari_egsis.engine.propagation.sections import Section
 from napari_egsis.engine.propagation.track import SliceTrack
 from napari_egsis.settings import Settings
 
-_PLANES, _TRACKS = 4, 256
-
-
-class PreparedSlice(Protocol):
-    """The interface of a `Prepared` slice, which cannot be imported here without a cycle."""
-
-    def anticipate(self) -> Future[Any] | None: ...
-
-    def solve(
-        self, seeds: Any, box: Any, progress: Progress, settings: Settings, *, wait: bool
-    ) -> Any: ...
+_CACHED_PLANES, _CACHED_TRACKS = 4, 256
 
 
 class CachedVolume:
     """Every cache is keyed by content, so that no result depends on earlier requests."""
 
-    def __init__(
-        self,
-        image: Array,
-        layout: Layout,
-        prepare: Callable[[Array, Layout, Settings], PreparedSlice],
-    ) -> None:
+    def __init__(self, image: Array, layout: Layout, prepare: Callable[..., Any]) -> None:
+        """`prepare` makes the `Prepared` of a slice, which this module cannot import."""
         self.image, self.layout, self._prepare = image, layout, prepare
-        self._planes: dict[Hashable, PreparedSlice] = {}
+        self._planes: dict[Hashable, Any] = {}
         self._results: dict[Hashable, Array] = {}
         self._tracks: dict[Hashable, SliceTrack] = {}
-        self._room = 2 * min(layout.shape) + 16
+        self._max_results = 2 * min(layout.shape) + 16
         """The cached results then take about as much memory as two volumes of labels."""
         self.solves = 0
         """How many slices have been segmented, not counting those found in the cache."""
 
-    def plane(self, axis: int, index: int, settings: Settings) -> PreparedSlice:
+    def plane(self, axis: int, index: int, settings: Settings) -> Any:
         key = axis, index, settings.prior
         if key not in self._planes:
             channels = self.layout.channel_axis
@@ -59,7 +45,7 @@ class CachedVolume:
             spacing = np.delete(self.layout.spacing, axis).tolist()
             layout = find_layout(pixels, channels, spacing, 2)
             self._planes[key] = self._prepare(pixels, layout, settings)
-        return _use_cached(self._planes, key, _PLANES)
+        return _use_cached(self._planes, key, _CACHED_PLANES)
 
     def segment(
         self,
@@ -79,26 +65,24 @@ class CachedVolume:
             if solution.awaited:
                 return solution.labels, solution.awaited
             self._results[key] = solution.labels
-        return _use_cached(self._results, key, self._room), None
+        return _use_cached(self._results, key, self._max_results), None
 
-    def revise(self, reference: SliceTrack, index: int, *masks: Array) -> Array:
+    def revise(self, track: SliceTrack, index: int, *masks: Array) -> Array:
         """Call `revised` with the object model of a track, or return its cached result."""
-        key = reference.model, index, *map(_digest, masks)
+        key = track.model, index, *map(_digest, masks)
         if key not in self._results:
-            self._results[key] = revised(reference.model(), index, *masks)
+            self._results[key] = revised(track.model(), index, *masks)
             self.solves += 1
-        return _use_cached(self._results, key, self._room)
+        return _use_cached(self._results, key, self._max_results)
 
-    def track(
-        self, axis: int, index: int, start: Section, reference: SliceTrack | None
-    ) -> SliceTrack:
-        """The track from `start`. It shares the model of a `reference`, or else fits its own."""
-        shared = reference.model if reference else None
+    def track(self, axis: int, index: int, start: Section, parent: SliceTrack | None) -> SliceTrack:
+        """The track from `start`. It shares the model of a `parent`, or else fits its own."""
+        shared = parent.model if parent else None
         key = axis, index, start.window, _digest(start.odds), shared
         if key not in self._tracks:
             model = shared or cache(lambda: ObjectModel(self.levels(axis), index, start))
             self._tracks[key] = SliceTrack(index, start, model)
-        return _use_cached(self._tracks, key, _TRACKS)
+        return _use_cached(self._tracks, key, _CACHED_TRACKS)
 
     def levels(self, axis: int) -> Array:
         """The volume's levels as (channel, slice, y, x), with `axis` as that of the slices."""
@@ -106,9 +90,7 @@ class CachedVolume:
 
     @cached_property
     def _levels(self) -> Array:
-        channels = channels_of(self.image, self.layout)
-        may_have_alpha = self.layout.channel_axis == len(self.layout.shape)
-        return IntensityRange.fit(channels, may_have_alpha=may_have_alpha).levels(channels)
+        return levels_of(self.image, self.layout)
 
 
 def _digest(values: Array) -> Hashable:
@@ -116,7 +98,7 @@ def _digest(values: Array) -> Hashable:
 
 
 def _use_cached(kept: dict[Hashable, Any], key: Hashable, bound: int) -> Any:
-    """The least recently used make room."""
+    """Get an entry, and drop the least recently used one if there are more than `bound`."""
     kept[key] = kept.pop(key)
     if len(kept) > bound:
         del kept[next(iter(kept))]

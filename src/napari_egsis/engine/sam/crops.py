@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.engine.image.masks import bounds
 
 CELLS = 256
 _MIN_SIDE = 512
@@ -18,13 +19,18 @@ _MAX_RATIO = 16
 
 def ends_of(mask: Array) -> Array:
     """The first and the last row and column of a mask, as (end, yx)."""
-    return np.transpose([np.flatnonzero(mask.any(axis=axis))[[0, -1]] for axis in (1, 0)])
+    box = bounds(mask)
+    return np.array([box.starts, np.subtract(box.stops, 1)])
 
 
 @dataclass(frozen=True)
 class Crop:
     corner: tuple[int, int]
     shape: tuple[int, int]
+
+    @classmethod
+    def whole(cls, plane: Array) -> Self:
+        return cls((0, 0), tuple(plane.tolist()))
 
     @classmethod
     def around(cls, low: Array, high: Array, plane: Array) -> Self:
@@ -50,9 +56,8 @@ class Crop:
         inner = np.array([self.corner, plane - self.corner - self.shape]) > 0
         if (inner & (ends == [[0], [CELLS - 1]])).any():
             return Crop.around(low - self.side / _CONTEXT, high + self.side / _CONTEXT, plane)
-        return (
-            self.closer(low, high, plane) if (high - low).max() < self.side / _MAX_RATIO else self
-        )
+        is_small = (high - low).max() < self.side / _MAX_RATIO
+        return self.closer(low, high, plane) if is_small else self
 
     def closer(self, low: Array, high: Array, plane: Array) -> "Crop":
         """The crop from `low` to `high` if that is at most half as wide, and else this one."""
@@ -80,15 +85,9 @@ class Crop:
         return plane.take(rows, axis=0).take(columns, axis=1)
 
     def read(self, cells: Array, pixels: Array) -> Array:
-        """Interpolate (..., y, x) `cells` at (pixel, yx)."""
+        """Interpolate (y, x) `cells` bilinearly at (pixel, yx)."""
         y, x = np.clip(self.places(pixels) * CELLS - 0.5, 0, CELLS - 1.001).astype(np.float32).T
-        flat, at = (
-            cells.reshape(*cells.shape[:-2], -1),
-            y.astype(np.intp) * CELLS + x.astype(np.intp),
-        )
+        at = y.astype(np.intp) * CELLS + x.astype(np.intp)
         y, x = y - np.floor(y), x - np.floor(x)
-        upper, lower = (
-            flat.take(row, axis=-1) * (1 - x) + flat.take(row + 1, axis=-1) * x
-            for row in (at, at + CELLS)
-        )
+        upper, lower = (cells.take(i) * (1 - x) + cells.take(i + 1) * x for i in (at, at + CELLS))
         return upper * (1 - y) + lower * y

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from napari_egsis.core.arrays import Array
 
-_Cached = dict[Any, Tensor] | None
+_Cache = dict[Any, Tensor] | None
 _CERTAIN = 3.0
 """A patch with such log-odds at its centre is not expected to hold a thin part of the mask."""
 
@@ -85,25 +85,19 @@ class Decoder:
         patches = embedding.patches + dense[0].flatten(1).T
         tokens = start = torch.cat([self._outputs, points[0, 0]])
         for layer in head.transformer.layers:
-            cached = embedding.projections if layer.skip_first_layer_pe and mask is None else None
+            cache = embedding.projections if layer.skip_first_layer_pe and mask is None else None
             if layer.skip_first_layer_pe:
                 tokens = layer.self_attn(*[tokens[None, None]] * 3)[0][0, 0]
             else:
                 placed = (tokens + start)[None, None]
                 tokens = tokens + layer.self_attn(placed, placed, tokens[None, None])[0][0, 0]
             tokens = layer.layer_norm1(tokens)
-            read = self._tokens_to_image(
-                layer.cross_attn_token_to_image, tokens + start, patches, cached
-            )
+            read = self._read(layer.cross_attn_token_to_image, tokens + start, patches, cache)
             tokens = layer.layer_norm2(tokens + read)
             tokens = layer.layer_norm3(tokens + layer.mlp(tokens))
-            self._image_to_tokens(
-                layer.cross_attn_image_to_token, tokens + start, tokens, patches, cached
-            )
+            self._write(layer.cross_attn_image_to_token, tokens + start, tokens, patches, cache)
             patches = layer.layer_norm4(patches)
-        read = self._tokens_to_image(
-            head.transformer.final_attn_token_to_image, tokens + start, patches, None
-        )
+        read = self._read(head.transformer.final_attn_token_to_image, tokens + start, patches, None)
         tokens = head.transformer.layer_norm_final_attn(tokens + read)
         readouts = torch.stack(
             [mlp(tokens[2 + n]) for n, mlp in enumerate(head.output_hypernetworks_mlps)]
@@ -126,42 +120,40 @@ class Decoder:
         cells = cells.reshape(-1, n, n, 2, 2, 2, 2).permute(0, 1, 3, 5, 2, 4, 6)
         return cells.reshape(-1, 4 * n, 4 * n)
 
-    def _tokens_to_image(
-        self, attention: Any, queries: Tensor, patches: Tensor, cached: _Cached
-    ) -> Tensor:
+    def _read(self, attention: Any, queries: Tensor, patches: Tensor, cache: _Cache) -> Tensor:
         """Cross-attention from the tokens to the patches, as the tokens' update."""
         scores = self._scores(
-            attention, attention.q_proj(queries), attention.k_proj, patches, cached
+            attention, attention.q_proj(queries), attention.k_proj, patches, cache
         )
         shares, weights = scores.softmax(-1), _by_head(attention, attention.v_proj.weight.T)
-        if cached is None:
+        if cache is None:
             values = (shares @ patches) @ weights
         else:
-            if attention.v_proj not in cached:
-                cached[attention.v_proj] = patches @ weights
-            values = shares @ cached[attention.v_proj]
+            if attention.v_proj not in cache:
+                cache[attention.v_proj] = patches @ weights
+            values = shares @ cache[attention.v_proj]
         return attention.o_proj(values.transpose(0, 1).flatten(1) + attention.v_proj.bias)
 
-    def _image_to_tokens(
-        self, attention: Any, keys: Tensor, values: Tensor, patches: Tensor, cached: _Cached
+    def _write(
+        self, attention: Any, keys: Tensor, values: Tensor, patches: Tensor, cache: _Cache
     ) -> None:
         """Cross-attention from the patches to the tokens, added to `patches` in place."""
-        scores = self._scores(attention, attention.k_proj(keys), attention.q_proj, patches, cached)
+        scores = self._scores(attention, attention.k_proj(keys), attention.q_proj, patches, cache)
         out = attention.o_proj
         updates = _by_head(attention, attention.v_proj(values)) @ _by_head(attention, out.weight).mT
         updates += out.bias / len(updates)
         patches.addmm_(scores.softmax(1).flatten(0, 1).T, updates.flatten(0, 1))
 
     def _scores(
-        self, attention: Any, tokens: Tensor, project: Any, patches: Tensor, cached: _Cached
+        self, attention: Any, tokens: Tensor, project: Any, patches: Tensor, cache: _Cache
     ) -> Tensor:
         """The (head, token, patch) attention scores. `project` is the patches' projection."""
         tokens = _by_head(attention, tokens * attention.scaling)
         weights = _by_head(attention, project.weight.T).mT
-        if cached is not None:
-            if project not in cached:
-                cached[project] = self._places[attention] + weights @ patches.T
-            return tokens @ cached[project]
+        if cache is not None:
+            if project not in cache:
+                cache[project] = self._places[attention] + weights @ patches.T
+            return tokens @ cache[project]
         scores, probes = tokens @ self._places[attention], tokens @ weights
         scores.flatten(0, 1).addmm_(probes.flatten(0, 1), patches.T)
         return scores

@@ -20,7 +20,7 @@ _MAX_PIXEL_ODDS = 3.0
 
 @dataclass(frozen=True)
 class ClassMask:
-    """One class's log-odds against the background, in the cells of one view."""
+    """One class's log-odds against the background, in the cells of one crop."""
 
     label: int
     crop: Crop
@@ -46,12 +46,9 @@ class ClassMask:
         vertices = graph.groups.take(self.crop.sample(graph.superpixels.labels[0])).ravel()
         middles = self.at(graph.centres[:, 1:])  # A vertex may be smaller than a cell.
         cells = np.bincount(vertices, minlength=len(rag)) + 1
-        return np.array(
-            [
-                (np.bincount(vertices, own, len(rag)) + middle) / cells
-                for own, middle in ((odds, middles), (odds > 0, middles > 0))
-            ]
-        )
+        sums = np.bincount(vertices, odds, len(rag)) + middles
+        inside = np.bincount(vertices, odds > 0, len(rag)) + (middles > 0)
+        return np.array([sums, inside]) / cells
 
 
 def mask_evidence(
@@ -84,9 +81,8 @@ def mask_evidence(
             places = np.column_stack(np.divmod(pixels.take(asked), regions.labels.shape[-1]))
             found[asked] = np.maximum(found.take(asked), mask.at(places))
         owners = groups.take(regions.labels.take(pixels))
-        return np.clip(_PIXEL_WEIGHT * found, -_MAX_PIXEL_ODDS, _MAX_PIXEL_ODDS) * trusted.take(
-            owners
-        )
+        clipped = np.clip(_PIXEL_WEIGHT * found, -_MAX_PIXEL_ODDS, _MAX_PIXEL_ODDS)
+        return clipped * trusted.take(owners)
 
     return Evidence(shares * (held & trusted), odds * trusted, (pixel_odds,))
 

@@ -48,9 +48,8 @@ def marks_in(seeds: Array) -> list[Mark]:
         corner = rows[window[0].start], columns[window[1].start]
         pixels = np.column_stack(np.unravel_index(sample, own.shape)) + corner
         squared = 12 * pixels.var(axis=0).sum()
-        dab = squared <= _MAX_CLICK_ELONGATION * len(flat) and len(flat) <= max(
-            _MAX_CLICK_SHARE * seeds.size, _MAX_CLICK_PIXELS
-        )
+        is_small = len(flat) <= max(_MAX_CLICK_SHARE * seeds.size, _MAX_CLICK_PIXELS)
+        dab = is_small and squared <= _MAX_CLICK_ELONGATION * len(flat)
         centre = np.argwhere(own).mean(axis=0) + corner if dab else None
         marks.append(Mark(int(seeds[tuple(pixels[0])]) - 1, pixels, float(squared**0.5), centre))
     return sorted(marks, key=lambda mark: -mark.length)

@@ -2,7 +2,7 @@
 
 from concurrent.futures import Future
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,12 @@ from napari_egsis.engine.classifier.threads import one_blas_thread
 from napari_egsis.engine.pretrained.networks import SAM2
 from napari_egsis.engine.pretrained.weights import Weights
 from napari_egsis.engine.progress import Progress
-from napari_egsis.engine.sam.embeddings import EmbeddingPending
+from napari_egsis.engine.sam.crops import Crop
+from napari_egsis.engine.sam.embeddings import EmbeddingCache, EmbeddingPending
 from napari_egsis.engine.sam.evidence import ClassMask, mask_evidence
 from napari_egsis.engine.sam.marks import Mark, marks_in
-from napari_egsis.engine.sam.search import MaskSearch, Prior
+from napari_egsis.engine.sam.predictor import EncoderInput, Predictor
+from napari_egsis.engine.sam.search import MAX_CROPS, MaskSearch
 from napari_egsis.engine.seeded.evidence.evidence import Evidence
 from napari_egsis.engine.seeded.evidence.strokes import Strokes
 from napari_egsis.engine.seeded.method import DefaultMethod
@@ -23,29 +25,35 @@ from napari_egsis.engine.seeded.picture import Picture
 from napari_egsis.engine.seeded.rag import RegionGraph
 from napari_egsis.engine.seeded.solution import Solution
 from napari_egsis.engine.seeded.solver import propagate
-from napari_egsis.engine.seeds import BACKGROUND, OBJECT, Seeds, with_background
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT, Seeds
 from napari_egsis.settings import Settings
 
-_DISJOINT = 0.1
+EMBEDDINGS: EmbeddingCache[Predictor] = EmbeddingCache(MAX_CROPS)
+"""Each entry takes 22 MB, and up to 16 MB more for its masks."""
+_MIN_OVERLAP = 0.1
 
 
 def with_implied_background(seeds: Seeds) -> Seeds:
     """Add a background class, unless one is painted or all marks are strokes of unusual ids."""
     if BACKGROUND in seeds.ids or not len(seeds.ids):
         return seeds
-    if OBJECT in seeds.ids:
-        return with_background(seeds)
-    stroked = {m.label for plane in seeds.marks for m in marks_in(plane) if m.centre is None}
-    return seeds if 1 < len(seeds.ids) == len(stroked) else with_background(seeds)
+    if OBJECT not in seeds.ids:
+        stroked = {m.label for plane in seeds.marks for m in marks_in(plane) if m.centre is None}
+        if 1 < len(seeds.ids) == len(stroked):
+            return seeds
+    return replace(seeds, ids=np.append(seeds.ids, seeds.ids.dtype.type(BACKGROUND)))
 
 
 class SamMethod:
     def __init__(self, method: DefaultMethod, picture: Picture, settings: Settings) -> None:
         self._method, self._picture = method, picture
-        self._prior = Prior(picture.levels[:, 0], Weights(SAM2, settings.prior_model))
+        weights, levels = Weights(SAM2, settings.prior_model), picture.levels[:, 0]
+        self._plane = np.array(levels.shape[1:])
+        self._input = lru_cache(MAX_CROPS)(lambda c: EncoderInput.of(weights, levels[:, *c.slices]))
 
     def anticipate(self) -> Future[Any]:
-        return self._prior.anticipate()
+        given = self._input(Crop.whole(self._plane))
+        return EMBEDDINGS.request(given, partial(Predictor, given))
 
     @one_blas_thread()
     def decide(
@@ -54,7 +62,7 @@ class SamMethod:
         method, picture, k = self._method, self._picture, self._method.constants
         progress("Spreading the labels", 0.0)
         strokes = Strokes.of(seeds.marks, len(seeds.ids), picture)
-        rag, draft = method.rag_for(strokes), None
+        rag, draft, inside = method.rag_for(strokes), None, None if box is None else box[0]
         if box is None:
             given = method.gather(strokes, None, rag, settings)
             draft = propagate(rag, given + _border_sources(given, rag), settings, k)
@@ -63,6 +71,10 @@ class SamMethod:
             given = strokes.evidence(rag.view.groups, len(rag), picture.side, corrections=False)
             marks = marks_in(seeds.marks[0] * box[0])
 
+        def embed(crop: Crop) -> Predictor:
+            pixels = self._input(crop)
+            return EMBEDDINGS.get(pixels, partial(Predictor, pixels), progress, wait=wait)
+
         def without_sam() -> Solution:
             if draft is None:
                 return method.decide(seeds, box, settings, progress)
@@ -70,10 +82,7 @@ class SamMethod:
 
         drafted = None if draft is None else draft.classes
         background = _background(seeds, marks, drafted, rag)
-        predictor = partial(self._prior.predictor, progress=progress, wait=wait)
-        search = MaskSearch(
-            self._prior.whole, predictor, rag, marks, drafted, None if box is None else box[0]
-        )
+        search = MaskSearch(self._plane, embed, rag, marks, drafted, inside)
         masks: list[ClassMask] = []
         try:
             for label in set(range(len(seeds.ids))) - {background}:
@@ -86,7 +95,7 @@ class SamMethod:
         if box is not None and not marks and masks[0].is_hollow(box[0]):
             # A hollow mask is a ring or the object's surroundings. The graph's result tells which.
             plain = without_sam()
-            if masks[0].share_of(plain.labels.reshape(box[0].shape) != BACKGROUND) < _DISJOINT:
+            if masks[0].share_of(plain.labels.reshape(box[0].shape) != BACKGROUND) < _MIN_OVERLAP:
                 return plain
         local = box is not None or settings.reach == "local"
         evidence = given + mask_evidence(masks, background, given, drafted, rag, exhaustive=local)

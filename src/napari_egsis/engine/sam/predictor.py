@@ -86,6 +86,5 @@ class Predictor:
         mask = None if after is None else self.masks(after[0])[after[1]].odds
         with DEVICE_LOCK:
             odds, quality = self._decoder(self._embedding, points[:, :2], points[:, 2], mask)
-        return np.round(odds.clip(-MAX_ODDS, MAX_ODDS) * _STEPS_PER_UNIT).astype(
-            np.int8
-        ), quality.tolist()
+        steps = np.round(odds.clip(-MAX_ODDS, MAX_ODDS) * _STEPS_PER_UNIT)
+        return steps.astype(np.int8), quality.tolist()

@@ -24,6 +24,7 @@ from napari_egsis.engine.sam.predictor import (
 )
 from napari_egsis.engine.seeded.solver import softmax
 
+_Points = Iterable[Array]
 _MAX_MARKS = 6
 """A prompt has at most this many marks of each kind, since SAM's masks fray with more."""
 _MAX_SINGLE_MARKS = 48
@@ -49,7 +50,7 @@ class MaskQuery:
     """A mask of the cells that the draft gives to the class."""
     box: Array | None = None
     """A mask of the cells inside the user's box."""
-    corners: Iterable[Array] = ()
+    corners: _Points = ()
 
     def best_mask(self) -> Mask:
         inside = [point for mark in self.own[:_MAX_MARKS] for point in mark.points(2)]
@@ -68,17 +69,11 @@ class MaskQuery:
         if self.draft is not None and self.own[0].centre is None:
             core = ndimage.binary_erosion(self.draft, iterations=2)
             if len(cells := np.argwhere(core if core.any() else self.draft)):
-                masks += self.sam.masks(
-                    self._prompt(self.crop.pixels(spread(cells, _DRAFT_POINTS)))
-                )
+                points = self.crop.pixels(spread(cells, _DRAFT_POINTS))
+                masks += self.sam.masks(self._prompt(points))
         return _blend(masks, self._weights(masks, self.own, self.draft))
 
-    def _prompt(
-        self,
-        inside: Iterable[Array] = (),
-        outside: Iterable[Array] = (),
-        corners: Iterable[Array] = (),
-    ) -> Prompt:
+    def _prompt(self, inside: _Points = (), outside: _Points = (), corners: _Points = ()) -> Prompt:
         points = [*zip(corners, (FIRST_CORNER, LAST_CORNER), strict=False)]
         points += [(at, INSIDE) for at in inside] + [(at, OUTSIDE) for at in outside]
         placed = ((self.crop.places(at), kind) for at, kind in points)
@@ -104,9 +99,8 @@ class MaskQuery:
     def _weights(self, masks: list[Mask], own: list[Mark], draft: Array | None) -> Array:
         """The probability that each of the masks is the one that the marks `own` mean."""
         scores, areas = np.array([self._score(mask, own, draft) for mask in masks]), _areas(masks)
-        scores += _AREA_BONUS * np.minimum(
-            areas / areas[scores >= scores.max() - _AREA_BONUS].max(), 1
-        )
+        largest = areas[scores >= scores.max() - _AREA_BONUS].max()
+        scores += _AREA_BONUS * np.minimum(areas / largest, 1)
         return softmax(scores / _TEMPERATURE).astype(np.float32)
 
     def _score(self, mask: Mask, own: list[Mark], draft: Array | None) -> float:

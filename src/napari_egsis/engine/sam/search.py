@@ -1,84 +1,62 @@
 """Choose the crops of a plane that SAM is run on, and find each class's masks in them."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.pretrained.weights import Weights
-from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.sam.crops import Crop, ends_of
-from napari_egsis.engine.sam.embeddings import EmbeddingCache
 from napari_egsis.engine.sam.evidence import ClassMask
 from napari_egsis.engine.sam.marks import Mark
-from napari_egsis.engine.sam.predictor import EncoderInput, Predictor
+from napari_egsis.engine.sam.predictor import Predictor
 from napari_egsis.engine.sam.prompting import MaskQuery
 from napari_egsis.engine.seeded.rag import RegionGraph
 
-_MAX_CROPS = 12
-EMBEDDINGS: EmbeddingCache[Predictor] = EmbeddingCache(_MAX_CROPS)
-"""Each entry takes 22 MB, and up to 16 MB more for its masks."""
+MAX_CROPS = 12
+"""The embeddings of this many crops are cached."""
 _MAX_CROPS_PER_OBJECT = 3
 _MAX_CROP_RATIO = 32
 """SAM hardly sees an object in a crop that is this many times as wide."""
-
-
-class Prior:
-    def __init__(self, levels: Array, weights: Weights) -> None:
-        """`levels` is (channel, y, x)."""
-        self.whole = Crop((0, 0), (levels.shape[1], levels.shape[2]))
-        self._input = lru_cache(_MAX_CROPS)(
-            lambda crop: EncoderInput.of(weights, levels[:, *crop.slices])
-        )
-
-    def anticipate(self) -> Future[Predictor]:
-        given = self._input(self.whole)
-        return EMBEDDINGS.request(given, partial(Predictor, given))
-
-    def predictor(self, crop: Crop, progress: Progress, *, wait: bool) -> Predictor:
-        given = self._input(crop)
-        return EMBEDDINGS.get(given, partial(Predictor, given), progress, wait=wait)
 
 
 @dataclass
 class MaskSearch:
     """The search for SAM's masks in one solve, which has either a draft or a box."""
 
-    whole: Crop
+    plane: Array
+    """The shape of the plane."""
     predictor: Callable[[Crop], Predictor]
     rag: RegionGraph
     marks: list[Mark]
     draft: Array | None
     """The class of each vertex in the graph's result without SAM."""
     box: Array | None
-    _seen: set[Crop] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._whole = Crop.whole(self.plane)
+        self._seen = {self._whole}
 
     def masks(self, label: int) -> list[ClassMask]:
-        own, plane = (
-            [mark for mark in self.marks if mark.label == label],
-            np.array(self.whole.shape),
-        )
+        own = [mark for mark in self.marks if mark.label == label]
         if self.box is not None:
             low, high = ends_of(self.box)
-            return [self._in_crop(self.whole.closer(low, high, plane), label, own)]
+            return [self._in_crop(self._whole.closer(low, high, self.plane), label, own)]
         crops = [self._first_crop(mark) for mark in own]
-        found = [self._in_best_crop(self.whole, label, own)] if self.whole in crops else []
+        found = [self._in_best_crop(self._whole, label, own)] if self._whole in crops else []
         for mark, crop in zip(own, crops, strict=True):
             held = any((one.at(mark.pixels) > 0).mean() > 0.5 for one in found)
-            if not held and crop != self.whole and self._fits_cache(crop):
+            if not held and crop != self._whole and self._fits_cache(crop):
                 found.append(self._in_best_crop(crop, label, own))
         return found
 
     def _fits_cache(self, crop: Crop) -> bool:
         """Whether one more crop fits in the cache beside this solve's others and the plane."""
-        return len(self._seen | {crop, self.whole}) <= _MAX_CROPS
+        return len(self._seen | {crop}) <= MAX_CROPS
 
     def _first_crop(self, mark: Mark) -> Crop:
         """The whole plane, unless the draft finds the marked object too small to be seen there."""
-        whole, graph, plane = self.whole, self.rag.view, np.array(self.whole.shape)
+        whole, graph, plane = self._whole, self.rag.view, self.plane
         if self.draft is None or whole.closer(mark.pixels[0], mark.pixels[0], plane) == whole:
             return whole
         marked = np.zeros(len(self.rag), bool)
@@ -86,16 +64,13 @@ class MaskSearch:
         piece = self.rag.graph.touching.connected(marked & (self.draft == mark.label), self.draft)
         places = np.vstack([graph.centres[piece, 1:], mark.pixels])
         low, high = places.min(axis=0), places.max(axis=0)
-        return (
-            whole.closer(low, high, plane)
-            if (high - low).max() < whole.side / _MAX_CROP_RATIO
-            else whole
-        )
+        is_small = (high - low).max() < whole.side / _MAX_CROP_RATIO
+        return whole.closer(low, high, plane) if is_small else whole
 
     def _in_best_crop(self, crop: Crop, label: int, own: list[Mark]) -> ClassMask:
         found, tried = self._in_crop(crop, label, own), {crop}
         while len(tried) < _MAX_CROPS_PER_OBJECT:
-            crop = crop.better(found.odds > 0, np.array(self.whole.shape))
+            crop = crop.better(found.odds > 0, self.plane)
             if crop in tried or not self._fits_cache(crop) or not _within(own, crop):
                 break
             found, tried = self._in_crop(crop, label, own), tried | {crop}

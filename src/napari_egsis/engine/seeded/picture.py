@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.image.colors import ColorScale, blur, to_colors
-from napari_egsis.engine.image.intensity import IntensityRange, channels_of
+from napari_egsis.engine.image.colors import blur, scale_colors, to_colors
+from napari_egsis.engine.image.intensity import levels_of
 from napari_egsis.engine.image.layout import Layout
 from napari_egsis.engine.seeded.superpixels.connectivity import merge_fragments
 from napari_egsis.engine.seeded.superpixels.hierarchy import Hierarchy
@@ -49,27 +49,19 @@ class Picture:
 
 def prepare_picture(image: Any, layout: Layout, settings: Settings) -> Picture:
     thesis, spacing = settings.method == "thesis", np.array(layout.spacing)
-    shape, channels = layout.volume_shape, channels_of(image, layout)
-    intensity = IntensityRange.fit(
-        channels, may_have_alpha=layout.channel_axis == len(layout.shape), along_rows=thesis
-    )
-    levels = intensity.levels(channels, every_level=thesis)
+    shape, levels = layout.volume_shape, levels_of(image, layout, thesis=thesis)
     colors = to_colors(levels)
     if not thesis:
-        ColorScale.fit(colors).apply(colors)
+        scale_colors(colors)
     side = _vertex_side(np.array(shape), spacing, settings)
     grain = side if thesis or side <= _MAX_WIDTH else _FINE_WIDTH
     grid, blurred = grid_of(shape, spacing, grain), blur(colors, settings.sigma / spacing)
     labels = slic(blurred, spacing, grain, settings.compactness, _SLIC_ROUNDS[settings.method])
     smallest = int((shape / grid).prod() / 4)
-    if thesis:
-        labels = merge_fragments(labels, blurred, smallest, keep_detail=False)
-    else:
-        del blurred
+    if not thesis:  # Details are judged without the blur.
+        blurred, smallest = colors, max(smallest, 2 * int(grain > 2))
         split_mixed(labels, int(grid.prod()), colors)
-        labels = merge_fragments(
-            labels, colors, max(smallest, 2 * int(grain > 2)), keep_detail=True
-        )
+    labels = merge_fragments(labels, blurred, smallest, keep_detail=not thesis)
     superpixels = measure(labels, colors, spacing, corners=not thesis)
     budget = max(VERTEX_BUDGET, settings.superpixels)
     wanted = int(grid_of(shape, spacing, side).prod()) if grain < side else 2 * budget
@@ -96,8 +88,7 @@ def _vertex_side(shape: Array, spacing: Array, settings: Settings) -> float:
             side = min(side / 2, _FINE_WIDTH)
         side = max(side, min(_MIN_WIDTH, extents[-1] / 16))
     side = max(side, 1)
-    while np.clip(shape * spacing / side, 1, shape).prod() > max(
-        VERTEX_BUDGET, settings.superpixels
-    ):
+    budget = max(VERTEX_BUDGET, settings.superpixels)
+    while np.clip(shape * spacing / side, 1, shape).prod() > budget:
         side *= 1.05
     return float(side)

@@ -14,7 +14,6 @@ from napari_egsis.engine.seeded.evidence.appearance import Features, Histograms,
 from napari_egsis.engine.seeded.features.context import local_contrast
 from napari_egsis.engine.seeded.features.extractors import EXTRACTORS
 from napari_egsis.engine.seeded.features.palette import Palette
-from napari_egsis.engine.seeded.features.scaling import principal_components
 from napari_egsis.engine.seeded.picture import Picture
 from napari_egsis.engine.seeded.solution import GraphView
 from napari_egsis.settings import Settings
@@ -66,11 +65,11 @@ class RegionGraphBuilder:
         self._descriptor = self._descriptor_histograms = self._contrast = None
         if settings.features != "color":
             rows = EXTRACTORS[settings.features](picture.coarse(), settings, progress)
-            self._descriptor = principal_components(rows, _COMPONENTS)
+            self._descriptor = _principal_components(rows)
             self._descriptor_histograms = _soft_histograms(self._descriptor)
         if settings.reach == "image":
             rows = np.hstack([local_contrast(picture), regions.means / (COLOR_STD / 4)])
-            self._contrast = principal_components(rows, _COMPONENTS)
+            self._contrast = _principal_components(rows)
 
     def build(self, groups: Array) -> RegionGraph:
         """Build the graph whose vertices are `groups` of superpixels, each within one of `top`."""
@@ -86,11 +85,8 @@ class RegionGraphBuilder:
         if self._descriptor is not None and self._descriptor_histograms is not None:
             within = np.empty(len(vertices), np.intp)
             within[groups] = self.top
-            histograms.append(
-                replace(
-                    self._descriptor_histograms, shares=self._descriptor_histograms.shares[within]
-                )
-            )
+            coarse = self._descriptor_histograms
+            histograms.append(replace(coarse, shares=coarse.shares[within]))
             descriptor = self._descriptor[within]
         scale = picture.spacing / picture.side
         graph = build_graph(vertices, scale, descriptor, self._neighbors, self._constants)
@@ -102,6 +98,14 @@ class RegionGraphBuilder:
             features=Features(tuple(histograms), contrast),
             graph=graph,
         )
+
+
+def _principal_components(features: Array) -> Array:
+    """Project rows on their widest directions, scaled to a total variance of 1."""
+    centred = (features - features.mean(axis=0)).astype(np.float32)
+    _, directions = np.linalg.eigh((centred.T @ centred).astype(float))
+    projected = centred @ directions[:, ::-1][:, :_COMPONENTS].astype(np.float32)
+    return projected / max(np.sqrt(projected.var(axis=0).sum()), 1e-9)
 
 
 def _soft_histograms(descriptor: Array) -> Histograms:

@@ -52,11 +52,8 @@ class Solution:
         """The (class, ...) probabilities by ascending id. The largest is always the label's."""
         check_size("The array of probabilities", self.labels.size, len(self.ids))
         order = np.argsort(self.ids)
-        out = (
-            self.shares[order]
-            .astype(np.float32)
-            .take(self.graph.vertices(self.labels.shape), axis=1)
-        )
+        vertices = self.graph.vertices(self.labels.shape)
+        out = self.shares[order].astype(np.float32).take(vertices, axis=1)
         own = np.searchsorted(self.ids[order], self.labels)[None]
         share = np.take_along_axis(out, own, 0)
         np.put_along_axis(out, own, 0, 0)
@@ -70,9 +67,7 @@ class Solution:
     def uncertainty(self) -> Array:
         """Each pixel's uncertainty: 0 where one class is certain, 1 where the best two tie."""
         second, best = np.partition(self.shares, -2, axis=0)[-2:]
-        uncertainty = (
-            (second / best).astype(np.float32).take(self.graph.vertices(self.labels.shape))
-        )
+        ratios = (second / best).astype(np.float32).take(self.graph.vertices(self.labels.shape))
         if self.fixed is not None:
-            uncertainty[self.fixed.reshape(uncertainty.shape) > 0] = 0
-        return np.asarray(uncertainty)
+            ratios[self.fixed.reshape(ratios.shape) > 0] = 0
+        return ratios

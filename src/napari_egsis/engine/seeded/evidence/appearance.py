@@ -15,7 +15,8 @@ _RIDGE = 0.01
 That total includes a part of the whole image's variance. Otherwise any slight difference between
 strokes on flat ground would be decisive.
 """
-_MAX_CONTRAST_ODDS = 6.0
+_CONTRAST_ODDS = 6.0
+"""The discriminant's log-odds saturate at this value."""
 _COLOR_WEIGHT_WITH_CONTRAST = 0.25
 
 
@@ -62,9 +63,7 @@ class Appearance:
         colors, *others = (odds @ histograms.shares.T for odds, histograms in pairs)
         if self.discriminant is not None and features.contrast is not None:
             scores = self.discriminant[:, :-1] @ features.contrast.T + self.discriminant[:, -1:]
-            others.append(
-                _MAX_CONTRAST_ODDS * np.tanh(2 * (scores - scores.max(0)) / _MAX_CONTRAST_ODDS)
-            )
+            others.append(_CONTRAST_ODDS * np.tanh(2 * (scores - scores.max(0)) / _CONTRAST_ODDS))
             colors *= _COLOR_WEIGHT_WITH_CONTRAST
         return sum(others, colors)
 

@@ -44,9 +44,8 @@ def box_evidence(box: Array, strokes: Strokes, rag: RegionGraph, k: Constants) -
     def enclosure(births: Array) -> Array:
         born = k.box_births * (births * inside)[None]
         stay = steady_state(graph.linked, graph.affinities, outflow, born, 0 * born, 1e-5)[0]
-        return _ESCAPE_ODDS * np.maximum(
-            1 - stay / max(np.quantile(stay[inside], _STAY_QUANTILE), 1e-9), 0
-        )
+        long_stay = max(np.quantile(stay[inside], _STAY_QUANTILE), 1e-9)
+        return _ESCAPE_ODDS * np.maximum(1 - stay / long_stay, 0)
 
     prior, zones = enclosure(inside), _zones(view.centres, inside)
     links = graph.affinities[len(graph.pairwise) :]

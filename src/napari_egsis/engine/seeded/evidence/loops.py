@@ -8,12 +8,13 @@ from skimage.measure import label
 from skimage.morphology import convex_hull_image
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.engine.image.masks import bounds, slice_areas
 from napari_egsis.engine.seeds import BACKGROUND, whole_numbers
 from napari_egsis.errors import InputError
 
-_PEN, _BRUSH = 3, 5
+_CLOSED_LINE, _OPEN_LINE = 3, 5
 """A closed and an open line of up to these widths, in pixels, count as outlines."""
-_MAX_LINE_WIDTH = 0.4
+_THIN = 0.4
 """An outline's width is at most this share of the radius of what it encloses."""
 _SOLID = 0.6
 """A mask with this share of its bounding box, or of an equal square's width, is no outline."""
@@ -69,7 +70,7 @@ def _enclosed(mask: Array) -> Array:
         outside = set.intersection(*sides) - {0} or set.union(*sides)
         holes = ~piece & ~np.isin(regions, list(outside))
         if holes.any() and _width(piece) <= max(
-            min(_PEN, room := _width(holes)), _MAX_LINE_WIDTH * room
+            min(_CLOSED_LINE, hole := _width(holes)), _THIN * hole
         ):
             found[near] |= holes
     return found
@@ -79,10 +80,10 @@ def _check_closed(mask: Array) -> None:
     """Refuse an open outline. In a volume, the fullest slice and the middle one are checked."""
     plane, middle = mask, []
     if mask.ndim == 3:
-        counts = [np.count_nonzero(mask, axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
+        counts = slice_areas(mask)
         axis, used = max(range(3), key=lambda a: counts[a].max()), np.flatnonzero(counts[0])
         plane, middle = mask.take(counts[axis].argmax(), axis), [mask[used[len(used) // 2]]]
-    lines = _width(plane) < 2 and plane.sum() >= _BRUSH * _PEN
+    lines = _width(plane) < 2 and plane.sum() >= _OPEN_LINE * _CLOSED_LINE
     if lines or any(map(_is_open_loop, [plane, *middle])):
         raise InputError(
             "The box is a line that encloses nothing. Close its outline, or give a mask that is "
@@ -96,8 +97,8 @@ def _is_open_loop(plane: Array) -> bool:
         return False
     hull = convex_hull_image(piece)
     bay = _largest(hull & ~piece)
-    room = _width(bay)
-    thin = _width(piece) <= min(max(_BRUSH, room / 8), _MAX_LINE_WIDTH * room)
+    hole = _width(bay)
+    thin = _width(piece) <= min(max(_OPEN_LINE, hole / 8), _THIN * hole)
     return thin and 2 * bay.sum() > hull.sum()
 
 
@@ -105,7 +106,7 @@ def _is_solid(mask: Array) -> bool:
     """Whether a mask is too compact to be an outline. An empty mask counts as solid."""
     if _width(mask) >= _SOLID / mask.ndim * np.count_nonzero(mask) ** (1 / mask.ndim):
         return True
-    return mask[ndimage.find_objects(mask.view(np.uint8))[0]].mean() > _SOLID
+    return mask[bounds(mask).slices].mean() > _SOLID
 
 
 def _largest(mask: Array) -> Array:

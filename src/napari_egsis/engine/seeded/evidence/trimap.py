@@ -11,6 +11,7 @@ from scipy.optimize import isotonic_regression
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.compiled import kernel
+from napari_egsis.engine.image.masks import bounds
 from napari_egsis.engine.image.neighborhood import stencil
 from napari_egsis.engine.seeded.constants import Constants
 from napari_egsis.engine.seeded.evidence.appearance import UNSEEN, normalised
@@ -75,11 +76,7 @@ def _unless_ruled_out(profile: Array, seed_colors: Array) -> Array:
 
 def _band_positions(marks: Array, outer: int, spacing: Array) -> Array:
     """Each unknown pixel's position across the band, from 0 at the inner side to 1 at the outer."""
-    unknown = marks == 0
-    for axis in range(3):  # Crop to the band and the seeds that touch it.
-        used = np.flatnonzero(unknown.any(axis=tuple({0, 1, 2} - {axis})))
-        crop = (slice(None),) * axis + (slice(max(used[0] - 1, 0), used[-1] + 2),)
-        marks, unknown = marks[crop], unknown[crop]
+    marks = marks[bounds(marks == 0).grown(1, marks.shape).slices]  # The band and its neighbors.
     moves, lengths = stencil(marks.shape, spacing)
     beyond = np.iinfo(marks.dtype).max
     padded = np.pad(marks, [(int(n > 1),) for n in marks.shape], constant_values=beyond)

@@ -29,9 +29,8 @@ def describe(picture: Picture, name: str, progress: Progress) -> Array:
     for z in np.unique(slices).astype(int):
         progress("Computing DINOv2 features", 0.2 + 0.7 * z / depth)
         places = (centres[slices == z, 1:] + 0.5) / plane
-        features[slices == z] = _tokens(
-            model, as_rgb(picture.levels[:, z] / np.float32(MAX_LEVEL)), grid, places
-        )
+        rgb = as_rgb(picture.levels[:, z] / np.float32(MAX_LEVEL))
+        features[slices == z] = _tokens(model, rgb, grid, places)
     return features
 
 

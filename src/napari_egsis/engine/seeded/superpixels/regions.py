@@ -79,7 +79,7 @@ class Superpixels(Regions):
     def paint(self, classes: Array) -> Array:
         """A (z, y, x) uint16 image of each superpixel's class."""
         out = np.empty(self.labels.shape, np.uint16)
-        _paint(classes.astype(np.uint16), self.labels.reshape(-1), out.reshape(-1))
+        look_up(classes.astype(np.uint16), self.labels.reshape(-1), out.reshape(-1))
         return out
 
     def count(self, marks: Array) -> tuple[Array, Array, Array]:
@@ -116,9 +116,8 @@ def totals(labels: Array, colors: Array, count: int) -> tuple[Array, Array]:
 
 def _members_of(chosen: Array, members: Array, starts: Array) -> Array:
     sizes = starts[chosen + 1] - starts[chosen]
-    return members.take(
-        np.repeat(starts[chosen + 1] - sizes.cumsum(), sizes) + np.arange(sizes.sum())
-    )
+    offsets = np.repeat(starts[chosen + 1] - sizes.cumsum(), sizes)
+    return members.take(offsets + np.arange(sizes.sum()))
 
 
 def _summed(ends: Array, contact: Array, count: int) -> tuple[Array, Array]:
@@ -217,9 +216,10 @@ def _contacts(labels: Array, crossings: Array, keys: Array, counts: Array) -> bo
 
 
 @kernel
-def _paint(classes: Array, labels: Array, out: Array) -> None:
+def look_up(table: Array, labels: Array, out: Array) -> None:
+    """Write `table[labels]` to `out`, which may be `labels`, without a temporary array."""
     for i in range(len(labels)):
-        out[i] = classes[np.uint32(labels[i])]
+        out[i] = table[np.uint32(labels[i])]
 
 
 @kernel

@@ -5,6 +5,7 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.compiled import kernel
 from napari_egsis.engine.image.colors import COLOR_STD
+from napari_egsis.engine.seeded.superpixels.regions import look_up
 
 _SEPARATION = 4.0
 """The minimum gap between the two sides' means, in their own standard deviations.
@@ -31,7 +32,7 @@ def split_mixed(labels: Array, count: int, colors: Array) -> None:
     variance = (squares - sums * means).sum(axis=0) / np.maximum(sizes.sum(axis=0), 1)
     mixed = (means[1] - means[0]) ** 2 > np.maximum(_SEPARATION**2 * variance, COLOR_STD**2)
     number = np.stack([2 * clusters, 2 * clusters + mixed], axis=1).astype(np.int32)
-    _renumber(flat, number.reshape(-1))
+    look_up(number.reshape(-1), flat, flat)
 
 
 @kernel
@@ -54,9 +55,3 @@ def _divide(labels: Array, values: Array, channel: Array, middle: Array, moments
         moments[side, 0] += 1
         moments[side, 1] += value
         moments[side, 2] += value * value
-
-
-@kernel
-def _renumber(labels: Array, number: Array) -> None:
-    for i in range(len(labels)):
-        labels[i] = number[np.uint32(labels[i])]

@@ -8,8 +8,7 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.graph.adjacency import UNREACHED, Adjacency
 from napari_egsis.engine.progress import Progress
-from napari_egsis.engine.seeded.features.extractors import EXTRACTORS
-from napari_egsis.engine.seeded.features.scaling import standardise
+from napari_egsis.engine.seeded.features.extractors import EXTRACTORS, standardise
 from napari_egsis.engine.seeded.picture import Picture
 from napari_egsis.engine.seeded.solution import GraphView, Solution
 from napari_egsis.engine.seeded.thesis.lcu import edge_shares, unfold
@@ -62,15 +61,8 @@ class ThesisMethod:
         marked, painted, sizes = self._superpixels.count(seeds.marks)
         votes[marked, painted] = sizes
         sources = choose_sources(votes)
-        run = partial(
-            unfold,
-            edges,
-            self.graph.weights,
-            sources,
-            classes,
-            settings.competition,
-            settings.steps,
-        )
+        graph, dynamics = (edges, self.graph.weights), (settings.competition, settings.steps)
+        run = partial(unfold, *graph, sources, classes, *dynamics)
         for step, crossings in enumerate(run()):  # noqa: B007
             progress("Spreading the labels", step / settings.steps)
         shares = edge_shares(edges, crossings, sources)
