@@ -63,7 +63,7 @@ def test_a_first_process_gets_the_solvers_kernels_from_a_second_core(tmp_path):
     code = "egsis.segment(np.eye(30), np.pad([[1, 2]], [(9, 20), (8, 20)]))" + KERNELS
     report = "print(*[k.__module__ for k in kernels if k.stats.cache_misses])"
     compiled = python("-c", PRELUDE + code + report, NUMBA_CACHE_DIR=str(tmp_path))
-    assert "engine.superpixels." in compiled
+    assert "engine.seeded.superpixels." in compiled
     assert "engine.graph." not in compiled
 
 

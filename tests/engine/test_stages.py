@@ -108,7 +108,7 @@ def test_pruning_drops_a_look_alike_that_holds_no_stroke(both):
     inside, other = (disc(SHAPE, (100, x), 30) for x in (60, 130))
     seeds = strokes(np.s_[10:13, 20:180], np.s_[99:102, 45:75])
     image = inside + other + noise(0.02)
-    shipped, without = both(image, seeds, inside, solver, "_prune", lambda _, classes, __: classes)
+    shipped, without = both(image, seeds, inside, solver, "_drop_unseeded", lambda _, classes, __: classes)
     assert shipped > 0.95 > 0.6 > without
 
 
@@ -147,11 +147,11 @@ def test_a_bands_edges_place_an_outline_where_both_sides_have_the_same_colors(bo
     assert shipped > without + 0.02
 
 
-def test_the_survey_learns_the_colors_that_no_stroke_shows(both):
+def test_the_first_pass_learns_the_colors_that_no_stroke_shows(both):
     inside = disc(SHAPE, (100, 100), 60)
     seeds = strokes(~disc(SHAPE, (100, 100), 75), np.s_[99:102, 92:108])
     image = inside * (3 - np.hypot(Y - 100, X - 100) / 25) + noise(0.15)
-    shipped, without = both(image, seeds, inside, solver, "_worth_surveying", lambda _: False)
+    shipped, without = both(image, seeds, inside, solver, "_needs_first_pass", lambda _: False)
     assert shipped > without + 0.05
 
 

@@ -23,7 +23,7 @@ _MAX_VOXELS = 2**23
 """The window grows no larger than this, which bounds the time and the memory."""
 
 
-def branches(
+def find_branches(
     levels: Array,
     labels: Array,
     settled: Array,

@@ -13,7 +13,7 @@ from napari_egsis.core.window import Window, placed
 from napari_egsis.engine.image.masks import bounds, joined
 from napari_egsis.engine.propagation.filters import smooth
 from napari_egsis.engine.propagation.object_model import ObjectModel
-from napari_egsis.engine.propagation.sections import depths
+from napari_egsis.engine.propagation.sections import signed_distance
 
 _TOUCHING = np.ones((3, 3), bool)
 _MARK_ODDS = 20.0
@@ -33,19 +33,19 @@ _COLOR_ACCURACY = 0.9
 """Color alone identifies a region if it gets this share of the region right."""
 
 
-def revised(model: ObjectModel, index: int, mask: Array, inside: Array, outside: Array) -> Array:
+def corrected(model: ObjectModel, index: int, mask: Array, inside: Array, outside: Array) -> Array:
     """Correct a slice's `mask` around the marks of its `inside` and `outside` that it violates."""
     wrong = (inside & ~mask) | (outside & mask)
     window = model.around(bounds(joined(mask | wrong, wrong)).scaled(1 / model.width))
     area = model.native(window).slices
     own, plus, minus = (model.coarse(one[area]) for one in (mask, inside, outside))
-    depth = depths(own)
+    depth = signed_distance(own)
     added = _reach(plus & ~own, np.minimum(-depth, _MAX_ADDED * model.radius))
     removed = reached = _area_of_marks(minus & own, own)
     if reached.any():
         appearance_odds = model.appearance_odds(index, window)
         removed = reached & (appearance_odds < appearance_odds[minus & own].mean() + _SPARED_ODDS)
-    expected = depths(((own | added) & ~removed) | plus)
+    expected = signed_distance(((own | added) & ~removed) | plus)
     kept = own & ~_reach(reached, np.full(own.shape, model.radius / 2))
     known = _MARK_ODDS * (1.0 * (plus | kept) - minus) - _REMOVED_ODDS * removed
     found = np.zeros_like(mask)
@@ -61,7 +61,7 @@ def revised(model: ObjectModel, index: int, mask: Array, inside: Array, outside:
     return out
 
 
-def with_surroundings(marks: Array, labels: Array, background: int, colors: Array) -> Array:
+def new_object_seeds(marks: Array, labels: Array, background: int, colors: Array) -> Array:
     """Seeds for new objects: their `marks`, background on the border, and the existing objects.
 
     Where new marks lie on an existing object, they get the nearby part of it that has their color.
@@ -78,7 +78,7 @@ def with_surroundings(marks: Array, labels: Array, background: int, colors: Arra
         free = _area_of_marks(on, host) & ~ndimage.binary_opening(unlike, _TOUCHING)
         seeds[area][host & ~ndimage.binary_erosion(host & ~free, _TOUCHING)] = 0
         if len(own := np.unique(marks[area][on])) == 1:
-            seeds[area][joined(depths(free & host) > 2, on)] = own[0]
+            seeds[area][joined(signed_distance(free & host) > 2, on)] = own[0]
     seeds[_border(seeds.shape)] = background
     return np.where(marks > 0, marks, seeds)
 
@@ -101,7 +101,7 @@ def _area_of_marks(marks: Array, mask: Array) -> Array:
     return _reach(marks | ridges, depth)
 
 
-def overruled(marks: Array, labels: Array, background: int, colors: Array) -> Array:
+def overruled_background(marks: Array, labels: Array, background: int, colors: Array) -> Array:
     """The background around strokes that have failed to push an object back.
 
     Such a stroke has won only its own pixels, or lies on a distractor that the object still shares.

@@ -17,7 +17,7 @@ def smooth(plane: Array, sigma: float) -> Array:
     return np.asarray(blur(plane[None, None], np.array([0, sigma, sigma]))[0, 0])
 
 
-def pooled(values: Array, step: int) -> Array:
+def block_means(values: Array, step: int) -> Array:
     """Average blocks along the last two axes, repeating the border to fill the last blocks."""
     if step == 1:
         return values
@@ -33,7 +33,7 @@ def describe(colors: Array, stride: int) -> Array:
     planes = [feature for group in groups for feature in _filters(group.mean(axis=0))]
     if len(colors) > _MAX_CHANNELS:
         planes += [smooth(channel, 1) for channel in colors]
-    return np.moveaxis(pooled(np.array(planes), stride), 0, -1)
+    return np.moveaxis(block_means(np.array(planes), stride), 0, -1)
 
 
 def _filters(plane: Array) -> Iterator[Array]:

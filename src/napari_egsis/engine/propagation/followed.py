@@ -22,7 +22,7 @@ class Candidate(NamedTuple):
     section: Section
 
 
-def merged(candidates: Sequence[Candidate]) -> list[Candidate]:
+def blend(candidates: Sequence[Candidate]) -> list[Candidate]:
     """Blend the candidates into one per class, with more weight for those from nearer slices.
 
     A candidate has no weight far outside its own outline, since it may have missed a branch there.
@@ -50,7 +50,7 @@ def merged(candidates: Sequence[Candidate]) -> list[Candidate]:
     return found
 
 
-def painted(candidates: Sequence[Candidate], shape: tuple[int, ...], background: int) -> Array:
+def to_labels(candidates: Sequence[Candidate], shape: tuple[int, ...], background: int) -> Array:
     """Give each pixel to its likeliest candidate, preferring those that start on this slice."""
     labels, best = np.full(shape, background, np.uint16), np.zeros(shape, np.float32)
     for mark, offset, section in candidates:

@@ -14,8 +14,8 @@ from napari_egsis.engine.graph.potts import Unary
 from napari_egsis.engine.image.masks import bounds
 from napari_egsis.engine.image.neighborhood import stencil
 from napari_egsis.engine.propagation.appearance import Basis, Examples, log_odds, regress
-from napari_egsis.engine.propagation.filters import describe, pooled, smooth
-from napari_egsis.engine.propagation.sections import MAX_ODDS, Section, depths
+from napari_egsis.engine.propagation.filters import block_means, describe, smooth
+from napari_egsis.engine.propagation.sections import MAX_ODDS, Section, signed_distance
 
 _RADIUS = 11
 """An object is followed on a working grid where its radius is about this many pixels."""
@@ -58,7 +58,7 @@ class ObjectModel:
     def __init__(self, levels: Array, index: int, start: Section) -> None:
         """Fit the model to the section `start` on one slice of (channel, slice, y, x) `levels`."""
         self._levels = levels
-        inner = float(depths(start.mask).max())
+        inner = float(signed_distance(start.mask).max())
         radius = float(np.sqrt(inner * np.sqrt(start.mask.sum() / np.pi)))
         width = max(radius / _RADIUS, np.sqrt(start.odds.size) / _MAX_WIDTH)
         width = min(width, min(levels.shape[2:]) / 4)
@@ -73,7 +73,7 @@ class ObjectModel:
         pixels = levels[:, index][(..., *self.native(window).slices)]
         self._zero = pixels.mean(axis=(1, 2), keepdims=True).astype(np.float32)
         self._spread = np.float32(np.sqrt(pixels.var(axis=(1, 2)).mean()) + 1)
-        depth = depths(self.coarse(start.on(self.native(window)) > 0))
+        depth = signed_distance(self.coarse(start.on(self.native(window)) > 0))
         features = describe(colors := self._colors(index, window), self._stride)
         self._basis = Basis.fit(Examples.of(features, depth, self.radius).rows)
         rows = self._basis.expand(features)
@@ -92,11 +92,11 @@ class ObjectModel:
 
     def coarse(self, mask: Array) -> Array:
         """Reduce a native mask to the working grid. However small, it does not vanish."""
-        cover = pooled(mask.astype(np.float32), self.width)
+        cover = block_means(mask.astype(np.float32), self.width)
         return np.asarray((cover > 0) & (cover >= min(0.5, cover.max())))
 
     def brightness(self, index: int, window: Window) -> Array:
-        return pooled(self._colors(index, window).mean(axis=0), self._stride)
+        return block_means(self._colors(index, window).mean(axis=0), self._stride)
 
     @one_blas_thread()
     def appearance_odds(self, index: int, window: Window) -> Array:
@@ -107,7 +107,7 @@ class ObjectModel:
     @one_blas_thread()
     def examples_on(self, index: int, window: Window, mask: Array) -> Examples:
         features = describe(self._colors(index, window), self._stride)
-        plain = Examples.of(features, depths(mask), self.radius)
+        plain = Examples.of(features, signed_distance(mask), self.radius)
         return Examples(self._basis.expand(plain.rows), plain.inside)
 
     @one_blas_thread()
@@ -127,7 +127,7 @@ class ObjectModel:
         found = _continuing(_cut(lead, edges, self._smoothing), expected > 0)
         if not found.any() or found.all():
             return None
-        depth = depths(found)
+        depth = signed_distance(found)
         contrast = _contrast((odds + log_odds(rows, self._weights)) / 2, depth) / self._contrast
         if self._step is not None:  # Wide filters may respond to its surroundings alone.
             contrast = min(contrast, 2 * float(_step(edges, depth)[0] @ self._step))
@@ -153,11 +153,11 @@ class ObjectModel:
         return np.asarray((pixels - self._zero) / self._spread)
 
     def _colors(self, index: int, window: Window) -> Array:
-        return pooled(self._scaled(index, self.native(window)), self.width // self._stride)
+        return block_means(self._scaled(index, self.native(window)), self.width // self._stride)
 
 
 def _edges(colors: Array, stride: int) -> Array:
-    return pooled(np.array([smooth(channel, 1) for channel in colors]), stride)
+    return block_means(np.array([smooth(channel, 1) for channel in colors]), stride)
 
 
 def _step(colors: Array, depth: Array) -> tuple[Array, float]:

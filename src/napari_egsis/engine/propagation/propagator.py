@@ -14,11 +14,11 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window, window_of
 from napari_egsis.engine.image.masks import joined
 from napari_egsis.engine.progress import Progress
-from napari_egsis.engine.propagation.branches import branches
-from napari_egsis.engine.propagation.correction import overruled, with_surroundings
-from napari_egsis.engine.propagation.followed import Candidate, Followed, merged, painted
+from napari_egsis.engine.propagation.branches import find_branches
+from napari_egsis.engine.propagation.correction import new_object_seeds, overruled_background
+from napari_egsis.engine.propagation.followed import Candidate, Followed, blend, to_labels
 from napari_egsis.engine.propagation.plan import PropagationPlan
-from napari_egsis.engine.propagation.sections import Section, depths
+from napari_egsis.engine.propagation.sections import Section, signed_distance
 from napari_egsis.engine.propagation.track import SliceTrack
 from napari_egsis.engine.propagation.volume import CachedVolume
 from napari_egsis.engine.seeds import BACKGROUND
@@ -97,8 +97,8 @@ class Propagator:
         for done, index in enumerate(sorted(range(count), key=lambda z: abs(z - focus))):
             self._share = done / count
             self._report()
-            candidates[index] = merged(self._candidates(index))
-            labels[index] = self._show(index, self._painted(candidates[index]))
+            candidates[index] = blend(self._candidates(index))
+            labels[index] = self._show(index, self._to_labels(candidates[index]))
             scores[index] = 0 if index in self._settled else self._uncertainty(index)
         if not self._awaited:
             self._add_branches(labels)
@@ -124,18 +124,18 @@ class Propagator:
         if not ndimage.binary_dilation(labels != self._background)[marks == self._background].any():
             return labels
         colors, objects = self.volume.levels(self.plan.axis)[:, index], labels != self._background
-        lost = overruled(marks, labels, self._background, colors)
+        lost = overruled_background(marks, labels, self._background, colors)
         wrong = lost & (marks == self._background)
         for one in self._pieces(index, labels * objects, ndimage.binary_dilation(wrong)):
             own = one.track.start.on(Window.whole(labels.shape)) > 0
             whole = own | joined(lost, ndimage.binary_dilation(own))
-            found = self.volume.revise(one.track, index, whole, own & (marks == one.mark), wrong)
+            found = self.volume.correct(one.track, index, whole, own & (marks == one.mark), wrong)
             labels[own & ~found] = self._background
         return labels
 
     def _correct(self, index: int) -> Array:
         """Correct the objects that arrive on a slice by its marks, and restart them from there."""
-        marks, before = self._marks[index], self._painted(merged(self._candidates(index)))
+        marks, before = self._marks[index], self._to_labels(blend(self._candidates(index)))
         wrong, labels, parents = (marks > 0) & (marks != before), before.copy(), {}
         new = wrong & (marks != self._background)
         for mark in np.unique(marks[new]).tolist():
@@ -144,7 +144,7 @@ class Propagator:
         for mark in sorted({*marks[wrong].tolist(), *before[wrong].tolist()} - {self._background}):
             own, inside = before == mark, (marks == mark) & ~new
             parents[mark] = parent = self._parent(mark, index, wrong)
-            found = self.volume.revise(parent, index, own, inside, (marks > 0) & ~inside & ~new)
+            found = self.volume.correct(parent, index, own, inside, (marks > 0) & ~inside & ~new)
             labels[(labels == mark) & ~found] = self._background
             labels[found & ~own] = mark
         changed = labels != before
@@ -175,7 +175,7 @@ class Propagator:
             section = next(filter(None, (self._section_at(one, z) for z in path)), one.track.start)
             radius = np.sqrt(one.track.start.mask.sum() / np.pi)
             window = section.window.grown(int(radius), marks.shape)
-            near[window.slices] |= depths(section.on(window) > 0) > -radius
+            near[window.slices] |= signed_distance(section.on(window) > 0) > -radius
         return joined(marks, near)
 
     def _new_objects(self, index: int, labels: Array, new: Array) -> Array:
@@ -183,7 +183,7 @@ class Propagator:
         if not new.any():
             return np.zeros_like(labels)
         marks, colors = self._marks[index], self.volume.levels(self.plan.axis)[:, index]
-        seeds = with_surroundings(marks, labels, self._background, colors)
+        seeds = new_object_seeds(marks, labels, self._background, colors)
         found = self._segment(index, seeds, None, replace(self.settings, prior="none"))
         pieces = label(found * (found != labels))
         return np.asarray(found * np.isin(pieces, pieces[new]))
@@ -293,7 +293,7 @@ class Propagator:
         """Whether a marked slice has its own outline of the object, or shows something else."""
         if index not in self._settled or not section.mask.any():
             return False
-        settled, depth = self._settled[index][section.window.slices], depths(section.mask)
+        settled, depth = self._settled[index][section.window.slices], signed_distance(section.mask)
         if (settled == self._background)[depth > depth.max() / 3].any():
             return True
         if np.mean(~np.isin(settled[section.mask], (0, mark))) > _LOST_SHARE:
@@ -338,14 +338,14 @@ class Propagator:
             if area and mark != self._background:
                 self._report()
                 scene = self.volume.levels(axis), labels, settled, steps
-                window, added = branches(*scene, window_of(area), mark, self._background)
+                window, added = find_branches(*scene, window_of(area), mark, self._background)
                 labels[window.slices][added] = mark
                 changed[window.slices[0]] |= added.any(axis=(1, 2))
         for index in np.flatnonzero(changed).tolist():
             labels[index] = self._show(index, labels[index])
 
-    def _painted(self, candidates: list[Candidate]) -> Array:
-        return painted(candidates, self._marks.shape[1:], self._background)
+    def _to_labels(self, candidates: list[Candidate]) -> Array:
+        return to_labels(candidates, self._marks.shape[1:], self._background)
 
     def _show(self, index: int, labels: Array) -> Array:
         """Put the slice's own marks over its labels, pass them to `watch`, and return them."""

@@ -25,7 +25,7 @@ class Section:
     def of(cls, mask: Array, window: Window, shape: tuple[int, ...]) -> Self:
         """The section of a `mask` that covers the `window` of a slice of this `shape`."""
         wide = bounds(mask).moved(window.starts).grown(_MARGIN, shape)
-        odds = depths(placed(mask, window, wide)).clip(-MAX_ODDS, MAX_ODDS)
+        odds = signed_distance(placed(mask, window, wide)).clip(-MAX_ODDS, MAX_ODDS)
         return cls(wide, odds.astype(np.float16))
 
     @property
@@ -39,7 +39,7 @@ class Section:
         return replace(self, odds=np.minimum(self.odds, -other.on(self.window)))
 
 
-def depths(mask: Array) -> Array:
+def signed_distance(mask: Array) -> Array:
     """The signed distance to a mask's outline, negative outside. The border is no outline."""
     if mask.all() or not mask.any():
         return np.full(mask.shape, max(mask.shape) * (mask.any() - 0.5), np.float32)

@@ -12,7 +12,7 @@ from napari_egsis.engine.image.masks import bounds
 from napari_egsis.engine.propagation.appearance import Examples
 from napari_egsis.engine.propagation.filters import smooth
 from napari_egsis.engine.propagation.object_model import ObjectModel
-from napari_egsis.engine.propagation.sections import Section, depths
+from napari_egsis.engine.propagation.sections import Section, signed_distance
 
 _MIN_CONTRAST = 0.4
 """The object has ended when its outline has less than this share of the first one's contrast."""
@@ -56,7 +56,7 @@ class SliceTrack:
         window = model.around(bounds(last.mask).moved(last.window.starts))
         now, then = (smooth(model.brightness(z, window), 2) for z in (index, index - direction))
         origins = _origins(now, then, _FLOW_TOLERANCE * model.radius)
-        before = depths(placed(last.mask, last.window, window))
+        before = signed_distance(placed(last.mask, last.window, window))
         expected = ndimage.map_coordinates(before, origins, order=1, mode="nearest")
         distractors = placed(last.distractors, last.window, window)
         distractors = ndimage.map_coordinates(distractors, origins, order=0) & (expected < 0)

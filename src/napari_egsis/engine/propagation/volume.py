@@ -12,7 +12,7 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.intensity import levels_of
 from napari_egsis.engine.image.layout import Layout, find_layout
 from napari_egsis.engine.progress import Progress
-from napari_egsis.engine.propagation.correction import revised
+from napari_egsis.engine.propagation.correction import corrected
 from napari_egsis.engine.propagation.object_model import ObjectModel
 from napari_egsis.engine.propagation.sections import Section
 from napari_egsis.engine.propagation.track import SliceTrack
@@ -67,11 +67,11 @@ class CachedVolume:
             self._results[key] = solution.labels
         return _use_cached(self._results, key, self._max_results), None
 
-    def revise(self, track: SliceTrack, index: int, *masks: Array) -> Array:
-        """Call `revised` with the object model of a track, or return its cached result."""
+    def correct(self, track: SliceTrack, index: int, *masks: Array) -> Array:
+        """Call `corrected` with the object model of a track, or return its cached result."""
         key = track.model, index, *map(_digest, masks)
         if key not in self._results:
-            self._results[key] = revised(track.model(), index, *masks)
+            self._results[key] = corrected(track.model(), index, *masks)
             self.solves += 1
         return _use_cached(self._results, key, self._max_results)
 

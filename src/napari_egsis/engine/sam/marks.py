@@ -28,7 +28,7 @@ class Mark:
     """The centre of a click, or None for a stroke."""
 
     def points(self, count: int) -> Array:
-        return spread(self.pixels, count) if self.centre is None else self.centre[None]
+        return spread_points(self.pixels, count) if self.centre is None else self.centre[None]
 
 
 def marks_in(seeds: Array) -> list[Mark]:
@@ -55,7 +55,7 @@ def marks_in(seeds: Array) -> list[Mark]:
     return sorted(marks, key=lambda mark: -mark.length)
 
 
-def spread(pixels: Array, count: int) -> Array:
+def spread_points(pixels: Array, count: int) -> Array:
     """Choose up to `count` evenly spread pixels, by k-means from a farthest-point start."""
     pixels = pixels[:: len(pixels) // (2 * _SAMPLES) + 1]
 

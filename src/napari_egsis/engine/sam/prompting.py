@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.sam.crops import CELLS, Crop
-from napari_egsis.engine.sam.marks import Mark, spread
+from napari_egsis.engine.sam.marks import Mark, spread_points
 from napari_egsis.engine.sam.predictor import (
     FIRST_CORNER,
     INSIDE,
@@ -69,7 +69,7 @@ class MaskQuery:
         if self.draft is not None and self.own[0].centre is None:
             core = ndimage.binary_erosion(self.draft, iterations=2)
             if len(cells := np.argwhere(core if core.any() else self.draft)):
-                points = self.crop.pixels(spread(cells, _DRAFT_POINTS))
+                points = self.crop.pixels(spread_points(cells, _DRAFT_POINTS))
                 masks += self.sam.masks(self._prompt(points))
         return _blend(masks, self._weights(masks, self.own, self.draft))
 

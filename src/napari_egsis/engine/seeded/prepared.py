@@ -15,11 +15,11 @@ from napari_egsis.engine.propagation.plan import plan_for
 from napari_egsis.engine.propagation.propagator import Propagator, SliceCallback
 from napari_egsis.engine.propagation.volume import CachedVolume
 from napari_egsis.engine.sam.method import SamMethod, with_implied_background
-from napari_egsis.engine.seeded.ahead import compiling_solver
 from napari_egsis.engine.seeded.constants import constants_for
 from napari_egsis.engine.seeded.evidence.loops import filled_box
 from napari_egsis.engine.seeded.method import DefaultMethod
 from napari_egsis.engine.seeded.picture import prepare_picture
+from napari_egsis.engine.seeded.precompile import compiling_solver
 from napari_egsis.engine.seeded.solution import Solution
 from napari_egsis.engine.seeded.thesis.method import ThesisMethod
 from napari_egsis.engine.seeds import read_box, read_seeds, require_rivals

@@ -54,20 +54,20 @@ def propagate(rag: RegionGraph, evidence: Evidence, settings: Settings, k: Const
         # on it, so that a correction changes only its surroundings.
         first_pass = HOLD * sources**_SHARPEN + on_border * density
         first_pass += births * surround * density**_SHARPEN  # Background may show through holes.
-        likely, density = density, _settle(graph, first_pass, softmax(4 * nearness), 0)
+        likely, density = density, _diffuse(graph, first_pass, softmax(4 * nearness), 0)
         clear = _connected_by_color(graph, likely, sources)
         shares = np.where(clear, likely, softmax(np.log(density + 1e-3) + prior))
         appearance = Appearance.fit(rag.features, painted + 2 * normalised(shares * rag.sizes))
         likelihood = appearance.predict(rag.features)
         inflow += on_border * softmax(likelihood) + births * shares
     inflow += births * softmax(likelihood)
-    density = _settle(graph, inflow, density, settings.competition)
+    density = _diffuse(graph, inflow, density, settings.competition)
     scores = np.log(density + 1e-3) + k.likelihood * likelihood + prior
     unary = Unary.of(scores + _SOURCE_LEAD * sources / np.maximum(sources.sum(axis=0), 1e-12))
     classes = smooth(unary, graph.touching, k.graph_smoothing * graph.pairwise)
     if local:
         surround += _surround(classes[rag.border] == np.arange(len(sources))[:, None], rag)
-        classes = _prune(graph, classes, held | (surround > 0))
+        classes = _drop_unseeded(graph, classes, held | (surround > 0))
     return Labelling(classes, scores)
 
 
@@ -98,7 +98,7 @@ def _surround(border_shares: Array, rag: RegionGraph) -> Array:
     return np.clip(6 * (border_shares @ widths / max(widths.sum(), 1) - 0.5), 0, 1)[:, None]
 
 
-def _settle(graph: AffinityGraph, inflow: Array, guess: Array, competition: float) -> Array:
+def _diffuse(graph: AffinityGraph, inflow: Array, guess: Array, competition: float) -> Array:
     """Each class's share of the particles at the steady state."""
     adjacency, weights = graph.linked, graph.affinities
     outflow = adjacency.degrees(weights) + inflow.sum(axis=0) + 1e-9
@@ -113,11 +113,11 @@ def _settle(graph: AffinityGraph, inflow: Array, guess: Array, competition: floa
     return density / np.maximum(density.sum(axis=0), 1e-300)
 
 
-def _prune(graph: AffinityGraph, classes: Array, anchors: Array) -> Array:
-    """Give each connected part that has none of its class's `anchors` to the class around it."""
-    anchored = graph.touching.connected(anchors[classes, np.arange(len(classes))], classes)
-    if anchored.all() or not anchored.any():
+def _drop_unseeded(graph: AffinityGraph, classes: Array, seeded: Array) -> Array:
+    """Give each connected part that has none of its class's `seeded` to the class around it."""
+    kept = graph.touching.connected(seeded[classes, np.arange(len(classes))], classes)
+    if kept.all() or not kept.any():
         return classes
-    present = np.unique(classes[anchored])
-    starts = UNREACHED * ~(anchored & (classes == present[:, None]))
+    present = np.unique(classes[kept])
+    starts = UNREACHED * ~(kept & (classes == present[:, None]))
     return present[graph.touching.distances(starts, graph.spans).argmin(axis=0)]

@@ -69,9 +69,8 @@ def _enclosed(mask: Array) -> Array:
         ]
         outside = set.intersection(*sides) - {0} or set.union(*sides)
         holes = ~piece & ~np.isin(regions, list(outside))
-        if holes.any() and _width(piece) <= max(
-            min(_CLOSED_LINE, hole := _width(holes)), _THIN * hole
-        ):
+        hole = _width(holes)
+        if holes.any() and _width(piece) <= max(min(_CLOSED_LINE, hole), _THIN * hole):
             found[near] |= holes
     return found
 

@@ -1,11 +1,14 @@
 """Make superpixels connected: each piece of a cluster stands alone, or joins a neighbor."""
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.compiled import Index, helper, kernel
 from napari_egsis.engine.image.colors import COLOR_STD
 from napari_egsis.engine.image.neighborhood import all_moves
+from napari_egsis.engine.seeded.superpixels.regions import look_up
 
 _FACES = np.array([[-1, 0, 0], [1, 0, 0], [0, -1, 0], [0, 1, 0], [0, 0, -1], [0, 0, 1]])
 _MIN_PIXELS = 3
@@ -33,21 +36,15 @@ def merge_fragments(labels: Array, colors: Array, smallest: int, *, keep_detail:
     if keep_detail:
         distinct = np.flatnonzero((steps > COLOR_STD**2) & (sizes[:count] >= _MIN_PIXELS))
         targets[distinct] = distinct
-    _number(pieces.reshape(-1), _forest(np.array([np.arange(count), targets]), count), sizes)
+    merged = components(np.array([np.arange(count), targets]), count)
+    look_up(merged, pieces.reshape(-1), pieces.reshape(-1))
     return pieces
 
 
 def components(edges: Array, count: int) -> Array:
     """The connected component of each of `count` nodes, numbered by their first nodes."""
-    found = np.arange(count, dtype=np.int32)
-    _number(found, _forest(edges, count), np.zeros(count, np.int32))
-    return found
-
-
-def _forest(edges: Array, count: int) -> Array:
-    parent = np.arange(count, dtype=np.int32)
-    _join_all(parent, np.ascontiguousarray(edges, np.int64))
-    return parent
+    matrix = coo_array((np.ones(edges.shape[1]), tuple(edges.astype(np.int32))), (count, count))
+    return connected_components(matrix, directed=False)[1]
 
 
 @helper
@@ -60,12 +57,6 @@ def _join(parent: Array, first: Index, second: Index) -> None:
         if above > second:
             parent[first] = second
         first = second if above == first else above
-
-
-@kernel
-def _join_all(parent: Array, edges: Array) -> None:
-    for e in range(edges.shape[1]):
-        _join(parent, edges[0, e], edges[1, e])
 
 
 @kernel

@@ -84,10 +84,11 @@ class Superpixels(Regions):
 
     def count(self, marks: Array) -> tuple[Array, Array, Array]:
         """The class, superpixel and pixel count of each mark in each superpixel."""
-        runs = np.empty((3, np.count_nonzero(marks)), np.int32)
-        sizes, *places = runs[:, : _marked_runs(marks.reshape(-1), self.labels.reshape(-1), runs)]
-        cells = places[0].astype(np.intp) * len(self) + places[1]
-        totals = np.bincount(cells, sizes)
+        marks, labels = marks.reshape(-1), self.labels.reshape(-1)
+        changes = (marks[1:] != marks[:-1]) | ((labels[1:] != labels[:-1]) & (marks[1:] > 0))
+        starts = np.append(0, np.flatnonzero(changes) + 1)  # Runs are far fewer than pixels.
+        cells = marks.take(starts).astype(np.intp) * len(self) + labels.take(starts)
+        totals = np.bincount(cells, np.diff(starts, append=len(marks)))[len(self) :]
         cells = np.flatnonzero(totals)
         return *np.divmod(cells, len(self)), totals.take(cells)
 
@@ -220,20 +221,3 @@ def look_up(table: Array, labels: Array, out: Array) -> None:
     """Write `table[labels]` to `out`, which may be `labels`, without a temporary array."""
     for i in range(len(labels)):
         out[i] = table[np.uint32(labels[i])]
-
-
-@kernel
-def _marked_runs(marks: Array, labels: Array, runs: Array) -> int:
-    """Write the length, class and superpixel of each run of marked pixels, and count the runs."""
-    count = i = 0
-    while i < len(marks):
-        start, mark, label = i, marks[np.uint32(i)], labels[np.uint32(i)]
-        i += 1
-        if mark:
-            while i < len(marks) and (marks[np.uint32(i)] == mark) & (
-                labels[np.uint32(i)] == label
-            ):
-                i += 1
-            runs[0, count], runs[1, count], runs[2, count] = i - start, mark - 1, label
-            count += 1
-    return count
