@@ -108,7 +108,9 @@ def test_pruning_drops_a_look_alike_that_holds_no_stroke(both):
     inside, other = (disc(SHAPE, (100, x), 30) for x in (60, 130))
     seeds = strokes(np.s_[10:13, 20:180], np.s_[99:102, 45:75])
     image = inside + other + noise(0.02)
-    shipped, without = both(image, seeds, inside, solver, "_drop_unseeded", lambda _, classes, __: classes)
+    shipped, without = both(
+        image, seeds, inside, solver, "_drop_unseeded", lambda _, classes, __: classes
+    )
     assert shipped > 0.95 > 0.6 > without
 
 
