@@ -1,4 +1,4 @@
-"""A blind comparison of two folders of results, and what the choices say of the metrics."""
+"""A blind comparison of two folders of results, and how often each metric agrees with it."""
 
 import random
 from dataclasses import dataclass
@@ -34,15 +34,15 @@ class Trial:
     case: str
     image: Source
     masks: tuple[Array, Array]
-    """Left and right, in one numbering, so that the ids betray no origin."""
+    """The left and right mask. They share one numbering, so that ids do not reveal the folder."""
     swapped: bool
     scores: list[dict[str, float | None]]
-    """Of the first and the second folder; empty without truth."""
+    """The metrics of the first and the second folder's result. Empty without ground truth."""
     checksums: list[str]
 
 
 class Comparison:
-    """Choices are saved as they are made, and a second sitting continues the first."""
+    """A rater's choices. Each is saved at once, so that the rating can be resumed later."""
 
     def __init__(
         self, dataset: Path, first: Path, second: Path, ratings: Path, seeds: str | None = None
@@ -68,7 +68,7 @@ class Comparison:
         return len(self._queue)
 
     def draw(self) -> Trial | None:
-        """The next case, which is not drawn again in this sitting even if it cannot be read."""
+        """Take the next case from the queue. A case that cannot be read is not put back."""
         if not self._queue:
             return None
         case = self._cases[self._queue.pop()]
@@ -124,7 +124,7 @@ class Comparison:
         return [open_labels(files[key_of(case)][0]) for files in self._results]
 
     def _check_unchanged(self) -> None:
-        """The folders' names may stay while other runs take their place."""
+        """Refuse to resume if a result that was rated has been replaced since."""
         for choice in self.choices:
             if choice["sha256"] and (case := self._cases.get(choice["case"])):
                 found = [*map(pixel_checksum, self._open_results(case))]
@@ -136,14 +136,14 @@ class Comparison:
 
 
 def _differences(folders: list[str]) -> list[tuple[str, ...]]:
-    """What tells the two folders apart, and stays when they are moved together."""
-    parts = [PureWindowsPath(folder).parts for folder in folders]  # It takes either slash.
+    """The folders' paths without their common start, so that both can be moved together."""
+    parts = [PureWindowsPath(folder).parts for folder in folders]  # Accepts / and \.
     shared = len(list(takewhile(lambda both: both[0] == both[1], zip(*parts, strict=False))))
     return [own[shared:] for own in parts]
 
 
 def _agrees(choice: dict[str, Any], metric: str) -> bool | None:
-    """A metric that sees no difference has not agreed with a person who saw one."""
+    """Whether the metric prefers the result that the rater chose. A tied metric does not."""
     values = [scores[metric] for scores in choice["scores"]]
     if not values or None in values:
         return None
@@ -157,7 +157,7 @@ def _rate(hits: int, count: int) -> str:
 
 
 def _as_classes(labels: Array, stored: Source) -> Array:
-    """Objects' ids are no classes, so all of them together are the mask."""
+    """Turn a stored result into class ids. All objects together become one class."""
     role = stored.record.get("role")
     if role == "objects":
         return (labels > 0).astype(np.uint8) + BACKGROUND

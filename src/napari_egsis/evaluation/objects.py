@@ -1,4 +1,4 @@
-"""An object score as the columns of a table, and what its reader should know of the labels."""
+"""Object scores as table columns, and warnings about labels that may not be objects."""
 
 import numpy as np
 from scipy import ndimage
@@ -7,7 +7,7 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.scoring.objects import ObjectScore
 
 RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
-"""Each has a column per IoU, such as "f1_0.5"."""
+"""The metrics that have a column for each IoU threshold, such as "f1_0.5"."""
 OBJECT_F1 = "f1_0.5"
 OBJECT_RATES = {
     "precision_0.5": "Precision at 0.5",
@@ -39,7 +39,7 @@ def object_values(score: ObjectScore) -> dict[str, float]:
 
 
 def with_gaps(drawn: Array, objects: Array) -> Array:
-    """For the eye: with a line of 0 where two of `objects` touch within a plane."""
+    """Copy `drawn` for display, with a line of 0 where two `objects` touch within a plane."""
     drawn = drawn.copy()
     for axis in (-1, -2):
         ids, out = np.moveaxis(objects, axis, 0), np.moveaxis(drawn, axis, 0)
@@ -48,7 +48,7 @@ def with_gaps(drawn: Array, objects: Array) -> Array:
 
 
 def caveats(labels: Array, name: str) -> list[str]:
-    """The signs that labels which are scored as objects are a mask, or classes."""
+    """Warnings for labels that are scored as objects, but look like a mask or like classes."""
     if labels.all():
         return [f"{name} has no 0, so any background in it counts as an object."]
     inside = labels > 0

@@ -15,7 +15,7 @@ _COLUMNS = 4
 
 
 def plot_against(table: pd.DataFrame, setting: str, others: list[str]) -> bytes:
-    """A PNG with a panel per metric, and a line per combination of the `others`."""
+    """A PNG with a panel per metric, and a line per combination of the `others` settings."""
     good = table[table["problem"] == ""]
     metrics = [name for name in TITLES if name in good]
     good = good.astype(dict.fromkeys(metrics, float))
@@ -55,5 +55,5 @@ def plot_against(table: pd.DataFrame, setting: str, others: list[str]) -> bytes:
 
 
 def _plain(value: object) -> str:
-    """Matplotlib would read text between dollar signs as a formula."""
+    """Escape dollar signs, since Matplotlib reads the text between two as a formula."""
     return str(value).replace("$", r"\$")

@@ -22,7 +22,7 @@ _OBJECT_METRICS = (OBJECT_F1, "panoptic_quality", "splits", "merges")
 
 
 def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> None:
-    """`table` is what the study's run gave; at least one of its cases has scores."""
+    """Write the report for the `table` from `study.run`, in which some case must have scores."""
     best, varied = summary.best_variant(table), list(study.grid)
     rows = table[(table["variant"] == best) & (table["problem"] == "")]
     sample = np.random.default_rng(0).permutation(len(rows))[:_SAMPLE]
@@ -64,7 +64,7 @@ def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> N
 
 
 def _gallery(study: Study, variant: str, rows: pd.DataFrame) -> list[dict[str, Any]]:
-    """Results are not kept during a run, so these few are computed again."""
+    """Add thumbnails to the rows. A study keeps no results, so their cases are segmented again."""
     recipe, cases = study.variants()[variant], {case.name: case for case in study.cases}
     return [
         row | {"pictures": thumbnails(cases[row["case"]], recipe, study.rules)}

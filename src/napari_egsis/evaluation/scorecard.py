@@ -1,4 +1,4 @@
-"""One result against its references, beside the floor and the ceiling."""
+"""Score a result against its ground truths, with a baseline (floor) and an agreement (ceiling)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ class Scorecard:
         return frame_spacing(self.image, self.frames)
 
     def pair(self, labels: Array) -> list[Paired]:
-        """With each reference. The user's word on its background goes before its own record."""
+        """Pair the labels with each truth's. A background in `rules` overrides a truth's own."""
         return [
             pair(labels, truth.labels, self._rules_for(truth), self.seeds) for truth in self.truths
         ]
@@ -40,7 +40,7 @@ class Scorecard:
         return [score_paired(one, self.seeds, self.spacing, frames=self.frames) for one in paired]
 
     def floors(self, paired: Sequence[Paired]) -> list[Score]:
-        """Each reference is read as it was for the result. Empty without seeds."""
+        """Score the image-blind baseline by the same rules as the result. Empty without seeds."""
         if self.seeds is None or not self.seeds.any():
             return []
         filled, both = self._blind_fill(self.seeds), zip(self.truths, paired, strict=True)

@@ -25,7 +25,7 @@ from napari_egsis.scoring.clicks import GOALS, MAX_CLICKS, count_clicks
 from napari_egsis.scoring.metrics import mean_score, metric_values
 from napari_egsis.scoring.objects import score_overlaps
 from napari_egsis.scoring.overlaps import Overlaps
-from napari_egsis.scoring.pairing import UNSAID
+from napari_egsis.scoring.pairing import DEFAULT_RULES
 from napari_egsis.scoring.rules import Rules
 from napari_egsis.settings import Settings
 from napari_egsis.workflows.datasets.recipe import Recipe
@@ -43,11 +43,11 @@ class Study:
     recipe: Recipe = field(default_factory=Recipe)
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     """The values that each varied setting takes."""
-    rules: Rules = UNSAID
+    rules: Rules = DEFAULT_RULES
     clicks: bool = False
 
     def __post_init__(self) -> None:
-        if self.recipe.objects and (self.clicks or self.rules != UNSAID):
+        if self.recipe.objects and (self.clicks or self.rules != DEFAULT_RULES):
             raise InputError(
                 "Clicks, mixed pixels, a void label and the truth's background are for scoring "
                 "classes. Leave them out to score objects, whose background is 0."
@@ -98,7 +98,7 @@ def _score_classes(case: Case, inputs: Inputs, recipe: Recipe, study: Study) -> 
     if not case.truths:
         other = " To use its instances, score objects (--objects)." * bool(case.instances)
         raise InputError(f"It has no truth file.{other}")
-    _get_ready(recipe.settings, objects=False)
+    _compile_and_load(recipe.settings, objects=False)
     labels, seconds = recipe.timed(inputs)
     card = scorecard_of(case, inputs, recipe, study.rules)
     paired = card.pair(labels)
@@ -115,11 +115,11 @@ def _score_classes(case: Case, inputs: Inputs, recipe: Recipe, study: Study) -> 
 
 def _score_objects(case: Case, inputs: Inputs, recipe: Recipe) -> Row:
     truth = load_instances(case, inputs.source, recipe.overrides.series)
-    _get_ready(recipe.settings, objects=True)
+    _compile_and_load(recipe.settings, objects=True)
     objects, seconds = recipe.timed(inputs)
     score = score_overlaps(Overlaps.of(objects, truth, inputs.frames))
-    said = (*inputs.assumptions, *caveats(truth, "The file in instances"))
-    return {"seconds": seconds, **object_values(score), "assumptions": "\n".join(said)}
+    notes = (*inputs.assumptions, *caveats(truth, "The file in instances"))
+    return {"seconds": seconds, **object_values(score), "assumptions": "\n".join(notes)}
 
 
 def scorecard_of(case: Case, inputs: Inputs, recipe: Recipe, rules: Rules) -> Scorecard:
@@ -144,8 +144,8 @@ def _clicks(recipe: Recipe, inputs: Inputs, truth: Array, rules: Rules) -> Row:
 
 
 @cache
-def _get_ready(settings: Settings, *, objects: bool) -> None:
-    """Compile and load before the clock starts."""
+def _compile_and_load(settings: Settings, *, objects: bool) -> None:
+    """Compile the kernels and load the weights, so that neither counts in a case's time."""
     warm_up(needs_of(settings))
     for weights in needed(settings, classifier=objects):
         weights.load()

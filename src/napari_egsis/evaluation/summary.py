@@ -1,4 +1,4 @@
-"""What a study's rows come to."""
+"""Summary statistics of the table from `Study.run`."""
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ TITLES = (
 
 
 def headline(table: pd.DataFrame) -> str:
-    """The column that ranks cases and variants."""
+    """The name of the column by which cases and variants are ranked."""
     return OBJECT_F1 if OBJECT_F1 in table else "iou"
 
 
@@ -71,7 +71,7 @@ def by_iou(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def paired_differences(table: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Each variant less the best one, on the cases they share, with a 95% interval."""
+    """Each variant's mean difference from the best one on shared cases, with a 95% interval."""
     rows, best = scored(table), best_variant(table)
     wide = rows.pivot(index="case", columns="variant", values=metric)
     differences = {
@@ -94,14 +94,14 @@ def _interval(differences: np.ndarray) -> tuple[float, float]:
 
 
 def pairings(table: pd.DataFrame) -> list[str]:
-    """How labels were paired, for the few commonest ways."""
+    """Describe the four most common ways in which result labels were paired with true ones."""
     texts = table.drop_duplicates("case")["pairing"].dropna()
     ways = texts.str.replace(r" \([\d.]+%\)", "", regex=True)
     return [f"{count} case(s): {way}" for way, count in ways.value_counts().head(4).items()]
 
 
 def units(table: pd.DataFrame) -> str:
-    """What HD95 is measured in."""
+    """A sentence that names the unit of HD95."""
     found = sorted({unit or "pixels or the spacing's unit" for unit in table["unit"].dropna()})
     mixed = " The cases differ in this, so its mean says little." * (len(found) > 1)
     return f"The unit of HD95: {'; '.join(found)}.{mixed}"

@@ -1,1 +1,1 @@
-"""Pictures, trimaps, data sets, tables and saved work, on disk."""
+"""Read and write images, labels, data sets, tables and saved work."""

@@ -1,4 +1,4 @@
-"""Read and write files so that a failure names the file and spoils nothing."""
+"""Read and write files so that a failure names the file and damages no existing one."""
 
 import errno
 import os
@@ -15,12 +15,12 @@ from napari_egsis.errors import InputError
 PathLike = str | os.PathLike[str]
 PARTIAL = ".egsis-part"
 UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
-"""How a network share or a memory stick refuses an operation that it does not have."""
+"""The error codes with which a network share or a memory stick refuses an operation it lacks."""
 
 
 @contextmanager
 def reading(path: PathLike, what: str) -> Iterator[None]:
-    """Decoders raise every kind of exception on a damaged file; each becomes one message."""
+    """Turn any exception into an `InputError` that names the file. Decoders raise every kind."""
     try:
         yield
     except InputError as error:
@@ -38,7 +38,7 @@ def reading(path: PathLike, what: str) -> Iterator[None]:
 
 @contextmanager
 def writing(path: PathLike) -> Iterator[BinaryIO]:
-    """The file appears whole or not at all, and an earlier one stays until then."""
+    """Open a file for an atomic write: an existing file stays until the new one is complete."""
     with _replacing(path) as (partial, target):
         with partial.open("w+b") as file:
             yield file
@@ -49,7 +49,7 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
 
 @contextmanager
 def writing_folder(path: PathLike) -> Iterator[Path]:
-    """The same for a folder, which no system replaces in one step."""
+    """Give a temporary folder that replaces `path` on success. No system does that atomically."""
     with _replacing(path) as (partial, target):
         yield partial
         earlier = target.with_name(f"{target.name}.{uuid.uuid4().hex[:8]}.replaced")
@@ -67,7 +67,7 @@ def writing_folder(path: PathLike) -> Iterator[Path]:
 
 @contextmanager
 def writing_into(path: PathLike) -> Iterator[None]:
-    """The system's refusal becomes a message."""
+    """Turn an `OSError` into an `InputError` that says `path` cannot be written."""
     try:
         yield
     except OSError as error:
@@ -79,9 +79,9 @@ def writing_into(path: PathLike) -> Iterator[None]:
 
 
 def check_writable(path: PathLike) -> None:
-    """Renaming would replace a read-only file, and root may write any."""
+    """Refuse a read-only file. A rename would replace it, and so could the root user."""
     target = Path(path)
-    if os.path.exists(target) and not (  # noqa: PTH110 (It is false where Path's would raise.)
+    if os.path.exists(target) and not (  # noqa: PTH110 (Path.exists can raise.)
         os.access(target, os.W_OK) and target.stat().st_mode & stat.S_IWUSR
     ):
         raise InputError(
@@ -90,7 +90,7 @@ def check_writable(path: PathLike) -> None:
 
 
 def is_or_holds(outer: Path, path: Path) -> bool:
-    """Also if the two differ in case where that is ignored, which `resolve` misses on a Mac."""
+    """Whether `path` is `outer` or lies in it, also on a file system that ignores case."""
     outer, path = outer.resolve(), path.resolve()
     alike = (one for one in (path, *path.parents) if str(one).casefold() == str(outer).casefold())
     with suppress(OSError):
@@ -104,7 +104,7 @@ def discard(path: Path) -> None:
 
 
 def _sync(file: BinaryIO) -> None:
-    """A share may report only now that it is full."""
+    """Flush the file to disk. A network share may report only at this point that it is full."""
     file.flush()
     try:
         os.fsync(file.fileno())

@@ -1,4 +1,4 @@
-"""One image with its seeds and references, as paths and as arrays."""
+"""A case is one image with its seeds and ground truths. Describe its files, and load them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,7 @@ from napari_egsis.io.folders.parts import Parts, image_files
 from napari_egsis.io.labels import open_image, open_labels
 from napari_egsis.io.painted_on import check_painted_on
 from napari_egsis.io.source.image import Source
-from napari_egsis.io.source.matching import as_in_the_dock, covered_by, informed_by, lay_over
+from napari_egsis.io.source.matching import covered_by, informed_by, lay_over, with_dock_choices
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.trimaps import Encoding, open_seeds, open_truth
 
@@ -35,19 +35,19 @@ class Case:
     box: bool = False
     """Whether the seeds file marks a box."""
     problem: str = ""
-    """Why the case cannot be run, if its files show that already."""
+    """Why the case cannot be run, if listing its files already shows that."""
     instances: tuple[Path, ...] = ()
-    """The truth with an id per object: one file, unless several have the case's name."""
+    """The file with the true objects. There are several only if their names clash."""
     parts: Parts | None = None
-    """The image's files, if their names group them."""
+    """The image's files, if it was grouped from several by their names."""
 
     @property
     def key(self) -> str:
-        """Tells it from the other cases of its data set, and from itself with other seeds."""
+        """An id that is unique in the data set, and differs for each folder of seeds."""
         return f"{self.seeds.parent.name if self.seeds else ''}/{self.name}"
 
     def input_files(self) -> list[Path]:
-        """Those of the image and the seeds, which can be several each."""
+        """All the files of the image and of the seeds."""
         files = (self.image, self.parts), (self.seeds, None)
         return [one for path, parts in files if path for one in image_files(path, parts)]
 
@@ -57,7 +57,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Inputs:
-    """Arrays have the axes of (T, Z, Y, X) that are longer than one, and the image its channels."""
+    """A loaded case. Its arrays have those axes of (T, Z, Y, X) that are longer than one."""
 
     image: Array
     channel_axis: int | None
@@ -66,9 +66,9 @@ class Inputs:
     source: Source
     """The part of the image that the seeds cover, with its axes in the file's order."""
     frames: int = 0
-    """How many leading axes hold planes or volumes that are segmented each on its own."""
+    """How many leading axes index planes or volumes that are segmented separately."""
     assumptions: tuple[str, ...] = ()
-    """What the files left open, where it changes the result."""
+    """Notes on what had to be assumed about the files, where that changes the result."""
     dock_settings: Mapping[str, Any] = field(default_factory=dict)
     """The settings that the dock had when it saved the seeds."""
 
@@ -81,7 +81,7 @@ class Inputs:
 class Truth:
     labels: Array
     background: int | None = None
-    """Where the file's record tells it."""
+    """The background's label, if the file's record gives it."""
 
 
 def open_case_image(
@@ -91,16 +91,16 @@ def open_case_image(
     parts: Parts | None = None,
     inform: Callable[[Source], Source] = lambda image: image,
 ) -> Source:
-    """The user's word on axes and pixel size comes first, then the file's, then the labels'.
+    """Open an image. Its axes and pixel size come from `overrides`, else its file, else `labels`.
 
-    `inform` may settle what is still open of the axes. Seeds of another image are refused.
+    `inform` may name axes that are still unknown. Seeds painted on another image are refused.
     """
     image = replace(open_image(path, overrides.series, parts), drawn=overrides.masks)
     with reading(path, "an image"):
         image = overrides.name_axes(image)
         if overrides.axes is None and overrides.channel_axis is None:
             image = informed_by(image, labels)
-            image = inform(as_in_the_dock(image, labels) if labels else image)
+            image = inform(with_dock_choices(image, labels) if labels else image)
         image = overrides.size_pixels(image)
     if labels:
         check_painted_on(labels, image)
@@ -108,7 +108,7 @@ def open_case_image(
 
 
 def frames_of(image: Source, stack: str | None) -> int:
-    """Time, and the slices too if the dock's `stack` option took them one by one."""
+    """Count the leading axes that index frames: T, and Z if `stack` takes planes one by one."""
     names = image.without_channels().arranged().names
     return len(names) - 2 if stack in ("each plane", "present plane") else int("T" in names)
 
@@ -119,7 +119,7 @@ def frame_spacing(image: Source, frames: int) -> tuple[float, ...]:
 
 
 def load_inputs(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> Inputs:
-    """What the segmenter may see, which excludes the truth."""
+    """Load a case's image and seeds. The ground truth is not read."""
     if case.problem or case.image is None or case.seeds is None:
         raise InputError(case.problem or f"It has no {'seeds' if case.image else 'image'} file.")
     painted = open_seeds(case.seeds, case.encoding, overrides.series)
@@ -147,7 +147,7 @@ def load_inputs(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> Inputs:
 
 
 def _around_outlines(seeds: Array, frames: int) -> Array:
-    """Where a frame has only a box's outline, drawn with any id, it gets background around that."""
+    """In each frame whose seeds are a closed outline, replace it by background outside it."""
     seeds = seeds.copy()
     for own in (seeds[place] for place in np.ndindex(seeds.shape[:frames])):
         if (inside := filled(own > 0)).sum() > np.count_nonzero(own):
@@ -174,20 +174,20 @@ def assumed_spacing(image: Source, frames: int) -> list[str]:
 
 
 def _assumptions(image: Source, painted: Source, frames: int) -> tuple[str, ...]:
-    said, frame_shape = assumed_axes(image), image.without_channels().arranged().shape[1:]
+    notes, frame_shape = assumed_axes(image), image.without_channels().arranged().shape[1:]
     if "C" in image.names and painted.squeezed().shape == image.shape:
-        said.append(
+        notes.append(
             f"The image's axes are {image.names}, so the seeds on its {image.length('C')} channels "
             "were joined. If those are slices or frames, give --axes."
         )
     if image.length("T") > 1 and painted.squeezed().shape == frame_shape:
-        said.append(
+        notes.append(
             "The seeds have no time axis, so they mark the same pixels on every frame. To follow "
             "objects that move, give seeds with all the frames, and mark one of them."
         )
     if unsaved := painted.record.get("unsaved"):
-        said.append(f"The dock also used {' and '.join(unsaved)}, which the seeds' file lacks.")
-    return (*said, *assumed_spacing(image, frames))
+        notes.append(f"The dock also used {' and '.join(unsaved)}, which the seeds' file lacks.")
+    return (*notes, *assumed_spacing(image, frames))
 
 
 def load_truths(case: Case, image: Source, series: str | None = None) -> list[Truth]:
@@ -199,8 +199,8 @@ def load_instances(case: Case, image: Source, series: str | None = None) -> Arra
     if not case.instances:
         raise InputError("It has no file in the folder instances.")
     if len(case.instances) > 1:
-        twins = " and ".join(path.name for path in case.instances)
-        raise InputError(f"In instances, {twins} have the same name. Rename or remove one.")
+        names = " and ".join(path.name for path in case.instances)
+        raise InputError(f"In instances, {names} have the same name. Rename or remove one.")
     return _load_truth(case, case.instances[0], image, series).labels
 
 

@@ -1,4 +1,4 @@
-"""Tell whether a file or a result is still what it was."""
+"""Checksums that tell whether a file or a result has changed."""
 
 import hashlib
 import json
@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from napari_egsis.io.access import reading
-from napari_egsis.io.formats.zarr_files import is_clutter
+from napari_egsis.io.formats.zarr_files import is_os_metadata
 from napari_egsis.io.source.image import Source
 
 _CONSOLIDATED = ("zarr.json", ".zmetadata", ".zattrs", ".zgroup")
 
 
 def file_checksum(path: Path) -> str:
-    """A Zarr folder can hold terabytes, so only its files' names, sizes and times count."""
+    """Hash a file's bytes. Of a Zarr folder, which may be huge, hash names, sizes and times."""
     with reading(path, "an image"):
         if path.is_dir():
             stats = ((name, file.stat()) for name, file in _files_in(path).items())
@@ -26,35 +26,35 @@ def file_checksum(path: Path) -> str:
 
 
 def content_checksum(path: Path) -> str:
-    """The same for any link to a file or a Zarr folder, and for any copy. It reads all bytes."""
+    """Hash every byte of a file or a Zarr folder, so that links and copies get the same hash."""
     files = _files_in(path) if path.is_dir() else {"": path}
     listed = [(name, file_checksum(file)) for name, file in files.items()]
     return hashlib.sha256(ascii(listed).encode()).hexdigest()
 
 
 def _files_in(zarr: Path) -> dict[str, Path]:
-    """By their names within it, in order, without its labels and a file manager's files."""
+    """A Zarr folder's files by relative path, without its labels and any file manager's files."""
     # zarr is slow to load.
     from napari_egsis.io.formats.zarr_layout import holds_labels, is_consolidated
 
     files = []
     for folder, inner, names in os.walk(zarr):
         inner[:] = [name for name in inner if not holds_labels(Path(folder, name))]
-        files += [Path(folder, name) for name in names if not is_clutter(name)]
+        files += [Path(folder, name) for name in names if not is_os_metadata(name)]
     named = {file.relative_to(zarr).as_posix(): file for file in files if file.is_file()}
-    if is_consolidated(zarr):  # These are written anew with each set of labels.
+    if is_consolidated(zarr):  # Adding labels rewrites the consolidated metadata.
         named = {name: file for name, file in named.items() if name not in _CONSOLIDATED}
     return dict(sorted(named.items()))
 
 
 def metadata_checksum(image: Source) -> str:
-    """Axes, sizes and channels may come from an index or from the files' names, not their bytes."""
+    """Hash an image's shape, geometry and channel names, which may come from outside its file."""
     described = image.shape, image.geometry.as_plain(), image.channel_names
     return hashlib.sha256(json.dumps(described, default=float).encode()).hexdigest()[:16]
 
 
 def pixel_checksum(labels: Source) -> str:
-    """The same in each format, whatever its type and its order of axes."""
+    """Hash the labels' values, regardless of the file's format, data type and axis order."""
     labels, digest = labels.arranged(), hashlib.sha256()
     level = labels.levels[0]
     with reading(labels.path or "The array", "labels"):
@@ -65,6 +65,6 @@ def pixel_checksum(labels: Source) -> str:
 
 
 def is_untouched(result: Source) -> bool:
-    """Whether the command wrote it, and nobody has changed its pixels since."""
+    """Whether the command wrote this result, and its pixels have not been edited since."""
     record = result.record
     return "sha256" in record and record.get("pixels") in (None, pixel_checksum(result))

@@ -16,7 +16,7 @@ from napari_egsis.io.formats.endings import OME_TIFF, ending_of
 from napari_egsis.io.trimaps import SCRIBBLES
 
 Files = dict[str, list[Path]]
-"""By the name of their case."""
+"""A folder's files, by the name of their case."""
 _ROLES = {
     "data": "images",
     "data_gt": "images",
@@ -46,7 +46,7 @@ def is_seeds_folder(folder: Path) -> bool:
 
 
 def holds_inputs(folder: Path, cases: Sequence[Case]) -> bool:
-    """Whether the data set reads from this folder, or would once it exists."""
+    """Whether the data set reads from this folder, or would if the folder existed."""
     paths = (path for case in cases for path in (case.image, case.seeds, *case.truths) if path)
     used, real = {path.parent for path in paths}, folder.resolve()
     roots = {parent.parent.resolve() for parent in used}
@@ -56,19 +56,19 @@ def holds_inputs(folder: Path, cases: Sequence[Case]) -> bool:
 
 
 def images_folder(root: Path, *, own: bool = True) -> Path:
-    """That of a data set, or else the folder itself. With `own`, its own images come first."""
+    """A data set's folder of images, or else `root`. With `own`, images in `root` come first."""
     with reading(root, "a folder"):
         own = own and any(map(is_image, root.iterdir()))
     return root if own else _folders(root).get("images", root)
 
 
 def seed_kinds(root: Path) -> list[str]:
-    """The sets of seeds that a data set offers, the default first."""
+    """The names of a data set's folders of seeds, with the default first."""
     return [role for kind in _SEED_KINDS for role in _folders(root) if role.startswith(kind)]
 
 
 def find_cases(root: Path, seeds: str | None = None, pattern: str | None = None) -> list[Case]:
-    """Every case, also those that lack a file. `seeds` names the folder of seeds."""
+    """List every case, also those that lack a file. `seeds` names the folder of seeds."""
     return list_dataset(root, seeds, pattern)[0]
 
 
@@ -84,7 +84,7 @@ def list_dataset(root: Path, seeds: str | None, pattern: str | None) -> tuple[li
     if kind not in folders:
         raise InputError(f"{root} has no seeds called {seeds!r}. Choose from: {', '.join(kinds)}.")
     cases, skipped = _cases(folders, kind, pattern, ask=True)
-    if not all(case.seeds for case in cases):  # The further files of an OME-TIFF are no cases.
+    if not all(case.seeds for case in cases):  # An OME-TIFF's other files are not cases.
         used = {path for case in cases if case.seeds for path in case.input_files()}
         cases = [case for case in cases if case.seeds or case.image not in used]
     if not cases:
@@ -93,7 +93,7 @@ def list_dataset(root: Path, seeds: str | None, pattern: str | None) -> tuple[li
 
 
 def locate_case(path: Path, pattern: str | None = None) -> Case | None:
-    """The case that any of its files belongs to, if the file lies in a data set's folder."""
+    """The case that a file belongs to, if the file lies in one of a data set's folders."""
     path = path.absolute()
     if not _has_role(folder := path.parent):
         return None
@@ -103,8 +103,8 @@ def locate_case(path: Path, pattern: str | None = None) -> Case | None:
     cases = (case for kind in kinds for case in _cases(folders, kind, pattern, ask=False)[0])
     found = [case for case in cases if name == key_of(case) or path in _files_of(case)]
     case = next((case for case in found if case.seeds), found[0] if found else None)
-    if case and role_of(folder) == "images" and case.image is None:  # The user chose between two.
-        return replace(case, image=path, problem="")
+    if case and role_of(folder) == "images" and case.image is None:
+        return replace(case, image=path, problem="")  # Of the files whose names clash, use this.
     return case
 
 
@@ -118,7 +118,7 @@ def files_by_case(folder: Path | None, seeds: bool = False) -> Files:
 
 
 def by_image(files: Files, images: Sequence[Input]) -> Files:
-    """Labels may be named as the file of any of an image's channels. Exact copies count once."""
+    """Regroup label files by image: one may be named after any channel. Copies count once."""
     owners = {
         plain_stem(path): image.name
         for image in images
@@ -134,7 +134,7 @@ def by_image(files: Files, images: Sequence[Input]) -> Files:
 
 
 def twins_problem(files: Sequence[Path]) -> str:
-    """Why an image cannot have all these files in one role. It is empty for one file."""
+    """The error message for an image that has several files in one role. Empty for one file."""
     if len({plain_stem(path) for path in files}) < 2:
         return same_name_problem(files)
     names = " and ".join(path.name for path in files)
@@ -142,7 +142,7 @@ def twins_problem(files: Sequence[Path]) -> str:
 
 
 def case_key(path: Path, seeds: bool = False) -> str:
-    """What the files of a case share."""
+    """The part of a file's name that all the files of its case share."""
     return plain_stem(path).removesuffix(SCRIBBLES) if seeds else plain_stem(path)
 
 
@@ -169,7 +169,7 @@ def _cases(
     folder = folders.get("images")
     found, skipped = _images(folder, named, pattern, ask=ask) if folder else Grouping([], {})
     painted = by_image(listed[0], found)
-    found = [part for one in found for part in _apart_if_painted(one, painted.get(one.name, []))]
+    found = [part for one in found for part in _split_by_seeds(one, painted.get(one.name, []))]
     seeds, instances, *truths = (by_image(files, found) for files in listed)
     images, cases = {image.name: image for image in with_unique_names(found)}, []
     for name in sorted(images.keys() | seeds.keys()):
@@ -195,21 +195,21 @@ def _cases(
     return cases, skipped
 
 
-def _apart_if_painted(image: Input, seeds: list[Path]) -> list[Input]:
-    """Files that all have different seeds are cases of their own, whatever their names say."""
+def _split_by_seeds(image: Input, seeds: list[Path]) -> list[Input]:
+    """Split a grouped image into one image per file, if each file has its own seeds."""
     files = image.files()
     return [Input(plain_stem(p), p) for p in files] if len(seeds) == len(files) > 1 else [image]
 
 
 def _images(folder: Path, labelled: set[str], pattern: str | None, *, ask: bool) -> Grouping:
-    """Where labels are named as one frame or plane of a series, each of those is a case.
+    """Group the images. A series whose frames or planes are `labelled` one by one is split.
 
-    No question is asked about files that all have labels of their own.
+    Ambiguous names raise no error if every file has labels of its own.
     """
     ask = ask and not files_by_case(folder).keys() <= labelled
     whole, skipped = group_folder(folder, pattern, ask=ask)
     taken = {plain_stem(path) for one in whole for path in one.files()}
-    left = labelled - taken  # A file with labels of its own is no preview, whatever its name.
+    left = labelled - taken  # A file that has labels is never skipped as a preview.
     images = [Input(plain_stem(p), p) for p in skipped if plain_stem(p) in left and is_image(p)]
     planes: dict[Path, Input] = {}
     if any(one.parts and one.parts.shape[1:] != (1, 1) for one in whole):
@@ -223,7 +223,7 @@ def _images(folder: Path, labelled: set[str], pattern: str | None, *, ask: bool)
 
 
 def _folders(root: Path) -> dict[str, Path]:
-    """By role. A folder without images does not compete for one."""
+    """A data set's folders by role. Of two with the same role, the one with images counts."""
     found: dict[str, Path] = {}
     with reading(root, "a data set"):
         for path in sorted(one for one in root.iterdir() if one.is_dir() and not ending_of(one)):

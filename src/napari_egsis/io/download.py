@@ -15,7 +15,7 @@ GRABCUT_URL = (
     "b8017e0ed8dc702b140b164161b86553b640fa4f/datasets/grabcut/"
 )
 _RETRIES = 3
-"""pooch pauses for 1, 2 and 3 seconds before them."""
+"""pooch waits 1, 2 and 3 seconds before the retries."""
 
 
 def default_folder() -> Path:
@@ -50,14 +50,14 @@ def download(folder: Path, url: str, checksums: dict[str, str]) -> Iterator[str]
 
 
 def _get(url: str, path: Any, source: Any, *, check_only: bool | None = None) -> None:
-    """pooch retries any `ValueError` or error of requests. A plain `OSError` ends it at once."""
+    """Download one file. Raising a plain `OSError` stops pooch, which retries other errors."""
     try:
         pooch.HTTPDownloader(hooks={"response": _stop_if_refused})(url, path, source)
-    except ValueError as error:  # A malformed address, which would pass for a wrong checksum.
+    except ValueError as error:  # A malformed address must not look like a wrong checksum.
         raise OSError(str(error)) from error
 
 
 def _stop_if_refused(response: Any, **_: Any) -> None:
-    """Of the 4xx answers, only a timeout and 'too many requests' can pass."""
+    """Stop at a 4xx status. Only a timeout and 'too many requests' are worth a retry."""
     if 400 <= response.status_code < 500 and response.status_code not in (408, 429):
         raise OSError(f"the server answered {response.status_code} {response.reason}")

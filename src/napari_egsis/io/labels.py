@@ -15,14 +15,14 @@ from napari_egsis.io.source.palettes import as_labels, as_picture, is_grey
 
 
 def open_image(path: PathLike, series: str | None = None, parts: Parts | None = None) -> Source:
-    """With `parts`, the image that those files make, of which `path` is the first."""
+    """Open an image. With `parts`, it is made of those files, of which `path` is the first."""
     return open_parts(Path(path), parts, series) if parts else as_picture(open_source(path, series))
 
 
 def open_labels(path: PathLike, series: str | None = None, *, indices: bool = False) -> Source:
-    """In memory, at the finest level. The image's `series` applies if this file has several too.
+    """Read labels into memory, at the finest level. `series` applies if the file has several.
 
-    With `indices`, a palette never stands for a trimap's levels.
+    With `indices`, a palette image gives its stored indices, never its grey levels.
     """
     try:
         source = open_source(path, None, "a label image")

@@ -1,4 +1,4 @@
-"""File locks, which the system frees however the process ends."""
+"""File locks, which the operating system releases however the process ends."""
 
 import errno
 from pathlib import Path
@@ -9,7 +9,7 @@ from napari_egsis.io.access import UNSUPPORTED, discard
 
 
 def acquire_lock(path: Path) -> BaseFileLock | None:
-    """Raise `TimeoutError` if the lock is taken. Return None on a share that has no locks."""
+    """Lock a file, or raise `TimeoutError` if it is locked. None on a share that has no locks."""
     lock = FileLock(path, blocking=False, thread_local=False, fallback_to_soft=False)
     try:
         lock.acquire()

@@ -1,7 +1,7 @@
 """Record in seeds which image they were painted on, and refuse them on another.
 
-An image is known by a window around one of the strokes, in a few of its planes, so a huge one
-costs little. Only the order of the values counts, which no lossless conversion changes.
+An image's fingerprint hashes a window around one stroke in a few planes, so a huge image
+costs little. It hashes the ranks of the values, which no lossless conversion changes.
 """
 
 import zlib
@@ -19,10 +19,10 @@ from napari_egsis.io.formats.endings import open_source, stem_of
 from napari_egsis.io.source.image import Source
 
 ENTRY, CORRECTIONS = "image", "corrections"
-"""The record's entry, and the role of the seeds that 'Apply to all' writes."""
+"""The fingerprint's key in a record, and the role of the seeds that 'Apply to all' writes."""
 _RADIUS, _STRIDE = 256, 3
 _SHORT, _SAMPLES, _CHANNELS = 6, 4, 64
-"""All planes count along a short axis or one of channels, and a few along any other."""
+"""Every plane is hashed along a short axis or a channel axis, and `_SAMPLES` along others."""
 
 
 class OtherImageError(InputError):
@@ -30,13 +30,13 @@ class OtherImageError(InputError):
 
 
 def image_entry(arrays: Iterable[Any], at: Sequence[int]) -> dict[str, Any]:
-    """`arrays` are the image's layers at full resolution, and `at` is a stroke's y and x."""
+    """Fingerprint an image's full-resolution layers around a stroke, whose y and x are `at`."""
     planes = {checksum for array in arrays for checksum in _checksums(array, at)}
     return {ENTRY: {"at": list(at), "planes": sorted(planes)}}
 
 
 def is_image_of(record: dict[str, Any], levels: Sequence[Any], channel_axis: int | None) -> bool:
-    """True without an entry. The image may have more or fewer channels, and finer levels."""
+    """Whether any level fits the record's fingerprint, if it has one. Channels may differ."""
     if not (entry := record.get(ENTRY)):
         return True
     theirs = set(entry["planes"])
@@ -55,12 +55,12 @@ def check_painted_on(seeds: Source, image: Source) -> None:
 
 
 def _checksums(array: Any, at: Sequence[int], channel_axis: int | None = None) -> set[str]:
-    """One for each plane that counts, whatever the order of the other axes."""
+    """Hash the window in each sampled plane, regardless of the order of the other axes."""
     shape = array.shape
     axes = [a for a, n in enumerate(shape) if n > 1]
     if len(axes) > 2:
         height, width, last = (shape[a] for a in axes[-3:])
-        if last <= max(_SHORT, min(_CHANNELS, height // 2, width // 2)):  # It holds channels.
+        if last <= max(_SHORT, min(_CHANNELS, height // 2, width // 2)):  # A channel axis.
             axes.pop()
     choices: list[Iterable[Any]] = [
         range(n)
@@ -77,7 +77,7 @@ def _checksums(array: Any, at: Sequence[int], channel_axis: int | None = None) -
 
 
 def _corrected_another(seeds: Source, image: Source) -> bool:
-    """Older corrections lack the entry, but each result beside their folder lists its inputs."""
+    """Whether corrections with no fingerprint are another image's, by their results' records."""
     record = seeds.record
     if record.get("role") != CORRECTIONS or ENTRY in record or not (seeds.path and image.path):
         return False

@@ -1,4 +1,4 @@
-"""Tables for spreadsheets."""
+"""Write tables as CSV files for spreadsheets."""
 
 import csv
 import io
@@ -16,7 +16,7 @@ _ENCODING, _LINE_END = "utf-8-sig", "\r\n"
 
 
 def write_csv(path: PathLike, table: pd.DataFrame) -> None:
-    """With a BOM, by which Excel knows UTF-8, and with no text that a spreadsheet would run."""
+    """Write UTF-8 with the BOM that Excel needs, and escape text that looks like a formula."""
     safe = table.rename(columns=_as_text)
     for place, dtype in enumerate(table.dtypes):
         if dtype.kind == "O":
@@ -37,7 +37,7 @@ def read_csv(path: PathLike) -> pd.DataFrame:
 
 
 def join_csv(path: PathLike, parts: Sequence[Path]) -> None:
-    """Files from `write_csv` as one, with the columns of all. None of them is held in memory."""
+    """Join files from `write_csv` into one with all their columns, without loading them."""
     columns: list[str] = []
     for header in dict.fromkeys(map(_header, parts)):
         place = 0

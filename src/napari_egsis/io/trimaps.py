@@ -19,7 +19,7 @@ _FAR, _NEAR, _UNKNOWN, _FOREGROUND = _LEVELS = (0, 64, 128, 255)
 
 
 def open_seeds(path: PathLike, encoding: Encoding = "auto", series: str | None = None) -> Source:
-    """As class ids, with 0 unlabelled."""
+    """Read seeds in any encoding as class ids, in which 0 is unlabelled."""
     scribbles = encoding == "auto" and Path(path).name.lower().endswith(f"{SCRIBBLES}.png")
     stored = open_labels(path, series, indices=scribbles or encoding == "ids")
     if encoding == "auto" and stored.record.get("role") in ("seeds", "result"):
@@ -45,7 +45,7 @@ def open_seeds(path: PathLike, encoding: Encoding = "auto", series: str | None =
 
 
 def open_truth(path: PathLike, series: str | None = None) -> Source:
-    """A mask of 16 bits gets the levels of 8. Negative values stay, since one may be void."""
+    """Read ground truth. A 16-bit mask is scaled to 8 bits. Negative (void) labels stay."""
     stored = open_labels(path, series)
     values, remedy = stored.levels[0], "Give a mask or an image of class ids."
     with reading(path, "ground truth"):
@@ -69,7 +69,7 @@ def is_trimap(levels: Array) -> bool:
 
 
 def resembles_trimap(values: Array) -> bool:
-    """Whether nearly all pixels lie at or near a trimap's levels, unknown among them."""
+    """Whether nearly all pixels lie at or near a trimap's levels, and not only at 0 and 255."""
     levels = eight_bit(values)
     if levels.max(initial=0) > _FOREGROUND:
         return False
@@ -102,7 +102,7 @@ def seeds_from_trimap(values: Array) -> Array:
 
 
 def trimap_from_seeds(seeds: Array) -> Array:
-    """Background is written as 64, so that the file cannot be mistaken for ground truth."""
+    """Encode seeds as a trimap. Background is 64, so that it cannot be taken for ground truth."""
     if seeds.min() < 0 or seeds.max() > OBJECT:
         raise InputError(
             "A trimap holds only background (1) and one object (2), but these seeds have the "

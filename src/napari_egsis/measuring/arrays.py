@@ -170,7 +170,7 @@ def _axes(shape: tuple[int, ...], axes: str | None, spacing: Any, units: Any) ->
 
 
 def _unit(given: Any) -> tuple[float, str | None]:
-    """Of a name, or of a layer's pint unit."""
+    """Parse a unit's name, or a layer's pint unit, into a factor and a known unit."""
     if given is None or (text := str(given).strip()).lower() in _NO_UNIT:
         return 1.0, None
     factor, unit = parse_unit(text)

@@ -13,7 +13,7 @@ from napari_egsis.measuring.sums import Sums
 
 Columns = dict[str, Array]
 PIXEL, UNKNOWN = "pixel", "unknown"
-"""The `unit` without a pixel size, and with one whose unit nobody gave."""
+"""The `unit` of an image without a pixel size, and of one whose pixel size has no unit."""
 _POWERS = {
     **dict.fromkeys(("centroid_z", "centroid_y", "centroid_x"), ""),
     **dict.fromkeys(("perimeter", "equivalent_diameter"), ""),
@@ -24,7 +24,7 @@ _POWERS = {
 
 
 def unit_of(column: str, unit: str) -> str:
-    """Such as "µm²" for `area`, where the `unit` column has "micrometer". Empty if it has none."""
+    """A column's unit, such as "µm²" for `area` in "micrometer". Empty if it has none."""
     if column not in _POWERS or unit == UNKNOWN:
         return ""
     return SYMBOLS.get(unit, unit) + _POWERS[column]
@@ -35,7 +35,7 @@ def unit_name(geometry: Geometry) -> str:
 
 
 def channel_suffixes(image: Source) -> list[str]:
-    """Their names if those tell them apart, else their numbers from 1, and none for a lone one."""
+    """Each channel's column suffix: its name if all are distinct, else its number if several."""
     count, names = image.length("C"), image.channel_names
     if not (len(set(names)) == len(names) == count and all(names)):
         names = ("red", "green", "blue", "alpha")[:count] if image.rgb else ()
@@ -45,7 +45,7 @@ def channel_suffixes(image: Source) -> list[str]:
 
 
 def centroid_columns(sums: Sums, geometry: Geometry, plane: int) -> Columns:
-    """In the world. Only a plane that may lie askew there has a z."""
+    """The centroids in world coordinates. A plane has a z only if its file gives a direction."""
     means, affine = sums.means(), geometry.affine()
     ndim = means.shape[1]
     world = means @ affine[:3, 3 - ndim : 3].T + affine[:3, 3] + plane * affine[:3, 0]
@@ -54,9 +54,9 @@ def centroid_columns(sums: Sums, geometry: Geometry, plane: int) -> Columns:
 
 
 def shape_columns(sums: Sums, spacing: tuple[float, ...]) -> Columns:
-    """The axes are those of the ellipse or ellipsoid that has the same second moments.
+    """The size and shape columns. The axes are those of the ellipse with the same moments.
 
-    Circularity and sphericity end at 1, which the estimate for a few pixels may pass.
+    Circularity and sphericity are capped at 1, which the estimate for a tiny object may exceed.
     """
     size = sums.counts * math.prod(spacing)
     variances = np.linalg.eigvalsh(sums.covariances() * np.outer(spacing, spacing)).clip(0).T
@@ -91,7 +91,7 @@ def touches_border(sums: Sums, shape: Sequence[int]) -> Array:
 
 
 def intensity_columns(sums: Sums, ids: Array, suffix: str) -> Columns:
-    """NaN for those of the `ids` that have no finite pixel."""
+    """One channel's intensity columns. They are NaN for an object with no finite pixel."""
     found = {
         "mean": sums.means()[:, 0],
         "std": np.sqrt(sums.covariances()[:, 0, 0]),
@@ -107,7 +107,7 @@ def intensity_columns(sums: Sums, ids: Array, suffix: str) -> Columns:
 
 
 def pixel_columns(sums: Sums) -> Columns:
-    """The count, and the bounding box as a slice would have it."""
+    """The columns of the pixel count and of the bounding box, whose stops are exclusive."""
     columns = {"pixels": sums.counts.astype(np.int64)}
     for name, low, high in zip("zyx"[-len(sums.lowest) :], sums.lowest, sums.highest, strict=True):
         columns[f"bbox_start_{name}"] = low.astype(np.int64)

@@ -13,12 +13,12 @@ from scipy.spatial import SphericalVoronoi
 
 from napari_egsis.core.arrays import Array
 
-_MOST_UNEVEN = 1e4
-"""Steps that differ more give directions too close to tell apart."""
+_MAX_ANISOTROPY = 1e4
+"""The cap on the ratio of steps. Beyond it, directions are too close to tell apart."""
 
 
-def boundary_shares(padded: Array, places: Array, spacing: tuple[float, ...]) -> Array:
-    """What each pixel adds to its object's outline.
+def boundary_weights(padded: Array, places: Array, spacing: tuple[float, ...]) -> Array:
+    """How much each pixel adds to its object's perimeter or surface.
 
     `padded` has a margin of one pixel, and `places` are flat indices within that margin.
     """
@@ -32,11 +32,11 @@ def boundary_shares(padded: Array, places: Array, spacing: tuple[float, ...]) ->
 
 @lru_cache(maxsize=16)
 def _weights(spacing: tuple[float, ...]) -> dict[tuple[int, ...], float]:
-    """The gap between a direction's lines, times the share of all directions nearest to it."""
+    """Each direction's weight: the gap between its lines, times its share of all directions."""
     ndim = len(spacing)
     directions = [step for step in product((-1, 0, 1), repeat=ndim) if step > (0,) * ndim]
     gaps = math.prod(spacing) / np.linalg.norm(np.multiply(directions, spacing), axis=1)
-    points = directions * np.minimum(np.divide(spacing, min(spacing)), _MOST_UNEVEN)
+    points = directions * np.minimum(np.divide(spacing, min(spacing)), _MAX_ANISOTROPY)
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     nearest = SphericalVoronoi(np.vstack([points, -points])).calculate_areas()[: len(points)]
     weights = (math.pi if ndim == 2 else 4) * gaps * nearest / nearest.sum()

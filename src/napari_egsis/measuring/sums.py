@@ -15,13 +15,13 @@ class Groups:
     """Entries, such as pixels, grouped by the object that they belong to."""
 
     ids: Array
-    """Ascending."""
+    """The objects' ids, in ascending order."""
     numbers: Array
-    """Each entry's place in `ids`."""
+    """Each entry's index into `ids`."""
 
     @classmethod
     def of(cls, owners: Array) -> Self:
-        """Neighbouring pixels mostly share an owner, so only the runs are sorted."""
+        """Group entries by id. Neighbouring pixels mostly share one, so only runs are sorted."""
         starts = np.flatnonzero(np.append(True, owners[1:] != owners[:-1])[: len(owners)])
         ids, numbers = np.unique(owners[starts], return_inverse=True)
         return cls(ids.astype(np.uint64), np.repeat(numbers, np.diff(starts, append=len(owners))))
@@ -43,21 +43,21 @@ class Groups:
 
 @dataclass(frozen=True, eq=False)
 class Sums:
-    """Of some variables, such as the coordinates or an intensity. Each array has a value per id."""
+    """Per-object sums of variables, such as coordinates or an intensity, with a value per id."""
 
     ids: Array
     counts: Array
     totals: list[Array]
     products: dict[tuple[int, int], Array]
-    """Of two variables' deviations from the object's own means, which loses no digits."""
+    """Sums of products of two variables, centred on each object's means to keep precision."""
     lowest: list[Array]
     highest: list[Array]
     boundary: Array
-    """The length or area of the outline, where that was asked for."""
+    """The perimeter or surface, or zeros if it was not measured."""
 
     @classmethod
     def of(cls, owners: Array, variables: Sequence[Array], boundary: Array | None = None) -> Self:
-        """From pixels, each with its owner's id and its share of the outline."""
+        """Sum over pixels, each with its object's id and its share of that object's outline."""
         groups, variables = Groups.of(owners), [v.astype(float, copy=False) for v in variables]
         counts, totals = groups.sum(), [groups.sum(values) for values in variables]
         off = [v - (t / counts)[groups.numbers] for v, t in zip(variables, totals, strict=True)]
@@ -74,7 +74,7 @@ class Sums:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """A product gains that of the part's means' deviations from the joint means."""
+        """Combine the sums of several tiles, and recentre the products on the joint means."""
         if len(parts) == 1:
             return parts[0]
 
@@ -100,11 +100,11 @@ class Sums:
         )
 
     def means(self) -> Array:
-        """(object, variable)"""
+        """The means, as (object, variable)."""
         return np.transpose(self.totals) / self.counts[:, None]
 
     def covariances(self) -> Array:
-        """(object, variable, variable), of the whole population."""
+        """The population covariances, as (object, variable, variable)."""
         found = np.empty((len(self.ids), len(self.totals), len(self.totals)))
         for (a, b), product in self.products.items():
             found[:, a, b] = found[:, b, a] = product / self.counts

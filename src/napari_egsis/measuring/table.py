@@ -33,8 +33,8 @@ def object_table(
 
     `objects` has the image's axes T, Z, Y and X in that order, with or without those of length
     one. With an `ndim` of 2, the planes of a stack are independent. `class_names` are by object
-    id. Lengths are converted to `unit` if the image has one, and "pixel" sets its calibration
-    aside. Without `intensities`, the image gives only its geometry.
+    id. Lengths are converted to `unit` if the image has one, and "pixel" ignores its
+    calibration. Without `intensities`, the image gives only its geometry.
     """
     import pandas as pd  # Slow to load.
 

@@ -1,4 +1,4 @@
-"""Go through a plane or a volume of any size, and sum over its objects."""
+"""Sum over the objects of a plane or a volume of any size, tile by tile."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,16 +9,16 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
 from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.io.source.chunks import HeldChunks
-from napari_egsis.measuring.crofton import boundary_shares
+from napari_egsis.measuring.crofton import boundary_weights
 from napari_egsis.measuring.sums import Sums
 
 _PLANE_TILE, _VOLUME_TILE = (1, 1024, 2048), (8, 512, 512)
 Tick = Callable[[], None]
-"""Called for each tile. It may raise to stop."""
+"""A callback for each tile, which may raise to cancel the work."""
 
 
 def shape_sums(objects: Any, spacing: tuple[float, ...], tick: Tick) -> Sums:
-    """Of the pixels' indices. `objects` is (z, y, x), and a plane has a `spacing` without z."""
+    """Sum the pixel coordinates of (z, y, x) `objects`. For a plane, `spacing` has no z."""
     ndim, parts = len(spacing), []
     margin = np.array([ndim - 2, 1, 1])
     for window, near, labels in _tiles(objects, margin, tick):
@@ -31,13 +31,13 @@ def shape_sums(objects: Any, spacing: tuple[float, ...], tick: Tick) -> Sums:
         places = np.flatnonzero(inside)
         indices = np.unravel_index(places, padded.shape[-ndim:])
         variables = [i + (s - 1) for i, s in zip(indices, window.starts[-ndim:], strict=True)]
-        shares = boundary_shares(padded.reshape(padded.shape[-ndim:]), places, spacing)
+        shares = boundary_weights(padded.reshape(padded.shape[-ndim:]), places, spacing)
         parts.append(Sums.of(padded.ravel()[places], variables, shares))
     return Sums.joined(parts)
 
 
 def intensity_sums(objects: Any, channel: Any, name: str, tick: Tick) -> Sums:
-    """Of the finite values of a (z, y, x) channel. A tile without objects is not read."""
+    """Sum the finite values of a (z, y, x) channel. A tile without objects is not read."""
     pixels, parts = _readable(channel, name), [Sums.of(np.zeros(0, int), [np.zeros(0)])]
     for window, _, labels in _tiles(objects, 0, tick):
         if (inside := labels > 0).any():
@@ -49,7 +49,7 @@ def intensity_sums(objects: Any, channel: Any, name: str, tick: Tick) -> Sums:
 
 
 def _tiles(objects: Any, margin: Any, tick: Tick) -> Iterator[tuple[Window, Window, Array]]:
-    """Each tile, that tile with its margin, and the ids there."""
+    """Yield each tile's window, that window with its margin, and the labels in the latter."""
     ids, shape = _readable(objects, "The objects"), objects.shape
     for window in Window.whole(shape).tiles(_VOLUME_TILE if shape[0] > 1 else _PLANE_TILE):
         tick()

@@ -1,4 +1,4 @@
-"""The one unit of length of a table that covers several images."""
+"""Choose one unit of length for a table that covers several images."""
 
 from collections.abc import Sequence
 
@@ -10,10 +10,7 @@ IN_PIXELS = "Sizes are in pixels, since some of the table's images have no pixel
 
 
 def shared_unit(units: Sequence[str]) -> str:
-    """From each image's `unit`: the first unit of length, if at least half of them have one.
-
-    Otherwise it is the pixel, unless all agree. So the table keeps most of the images.
-    """
+    """The first unit of length if half the images have one, else their common unit, else pixels."""
     lengths = [unit for unit in units if unit in LENGTHS]
     if lengths and 2 * len(lengths) >= len(units):
         return lengths[0]
@@ -25,6 +22,6 @@ def can_convert(own: str, unit: str) -> bool:
 
 
 def in_pixels(geometry: Geometry) -> Geometry:
-    """Without the calibration of space."""
+    """The geometry without its spatial calibration."""
     axes = (Axis(a.name, stated=a.stated) if a.name in SPACE else a for a in geometry.axes)
     return Geometry(tuple(axes))

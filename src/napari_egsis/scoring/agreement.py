@@ -101,7 +101,7 @@ def agreement(
 def ceiling(
     paired: Sequence[Paired], seeds: Any, spacing: Sequence[float] | None, frames: int = 0
 ) -> Score:
-    """The mean score of each reference against each other one."""
+    """The mean score of each reference against each of the others."""
     if len({len(one.ids) for one in paired}) > 1:
         raise InputError(
             "The references have different numbers of classes, so they cannot be compared."

@@ -52,7 +52,7 @@ def nearest_seed(seeds: Any, *, spacing: Sequence[float] | None = None) -> Array
 
 
 def blind_fill(seeds: Array, spacing: Sequence[float] | None) -> Array:
-    """The nearest seed or, where only the background around a box is marked, the box itself."""
+    """Label each pixel as its nearest seed or, if all the seeds are background, fill the box."""
     if seeds.max() == BACKGROUND:
         return np.where(seeds == 0, OBJECT, BACKGROUND).astype(np.uint8)
     return nearest_seed(seeds, spacing=spacing)

@@ -104,7 +104,7 @@ def _innermost(mask: Array, spacing: tuple[float, ...]) -> tuple[int, ...]:
 
 
 def _paint(clicks: list[tuple[int, ...]], wanted: Array) -> Array:
-    """In a volume a disk lies in its slice. No disk covers the centre of another."""
+    """Paint a disk per click, within its slice. No disk covers the centre of another."""
     seeds = np.zeros(wanted.shape, np.uint16)
     for click in clicks:
         seeds[click[:-2]][disk(click[-2:], _RADIUS + 0.01, shape=seeds.shape[-2:])] = wanted[click]

@@ -30,7 +30,7 @@ ERROR_NAMES = {
     CONFUSED: "wrong object",
 }
 ERROR_COLORS = {FALSE_POSITIVE: "#e69f00", FALSE_NEGATIVE: "#56b4e9", CONFUSED: "#cc79a7"}
-"""From Okabe and Ito's palette, which holds up under color blindness."""
+"""The colors are from Okabe and Ito's palette, which suits color-blind readers."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,24 +144,24 @@ def score_paired(
     tolerance: float | None = None,
     frames: int = 0,
 ) -> Score:
-    """The first `frames` axes are not space, and have no spacing: no outline crosses them."""
-    ours, count = paired.prediction, len(paired.ids)
-    if ours.ndim == 0 or not paired.scored.any():
+    """Score paired labels. The first `frames` axes are not space, so no outline crosses them."""
+    result, count = paired.prediction, len(paired.ids)
+    if result.ndim == 0 or not paired.scored.any():
         raise InputError("The truth leaves no pixel to score.")
-    steps = checked_spacing(spacing, ours.ndim - frames)
+    steps = checked_spacing(spacing, result.ndim - frames)
     if tolerance is not None and not tolerance >= 0:
         raise InputError(f"tolerance must be a distance from 0 up, not {tolerance}.")
     tolerance = 2 * min(steps) if tolerance is None else tolerance
-    diagonal = float(np.linalg.norm(np.multiply(ours.shape[frames:], steps)))
-    theirs = np.where(paired.scored, paired.truth, ours)  # No outline is wrong in a gap.
+    diagonal = float(np.linalg.norm(np.multiply(result.shape[frames:], steps)))
+    actual = np.where(paired.scored, paired.truth, result)  # Unscored pixels agree.
     apart = (diagonal,) * frames + steps
-    lines = zip(*(outlines(labels, count, apart, frames) for labels in (ours, theirs)), strict=True)
-    distances = [compare_outlines(a, b, tolerance, diagonal) for a, b in lines]
+    lines = (outlines(labels, count, apart, frames) for labels in (result, actual))
+    distances = [compare_outlines(a, b, tolerance, diagonal) for a, b in zip(*lines, strict=True)]
     table = np.hstack([paired.overlaps(), distances])
     band_error = None
     if seeds is not None:
         band = (np.asarray(seeds) == 0) & paired.scored
-        band_error = float(np.mean(ours[band] != theirs[band])) if band.any() else 0.0
+        band_error = float(np.mean(result[band] != actual[band])) if band.any() else 0.0
     return Score(
         **_named(table.mean(axis=0)),
         band_error=band_error,
@@ -171,10 +171,11 @@ def score_paired(
 
 
 def error_map(paired: Paired) -> Array:
-    """0 where right or left out, else the kind of error."""
-    ours, theirs = paired.prediction, paired.truth
+    """Each pixel's kind of error, or 0 where it is right or is left out."""
+    result, actual = paired.prediction, paired.truth
     *kinds, otherwise = np.array([0, FALSE_POSITIVE, FALSE_NEGATIVE, CONFUSED], np.uint8)
-    return np.select([(ours == theirs) | ~paired.scored, theirs == 0, ours == 0], kinds, otherwise)
+    right = (result == actual) | ~paired.scored
+    return np.select([right, actual == 0, result == 0], kinds, otherwise)
 
 
 def mean_score(scores: Sequence[Score]) -> Score:

@@ -12,7 +12,7 @@ from napari_egsis.engine.instances.class_labels import refuse_classes
 from napari_egsis.scoring.overlaps import Overlaps
 
 THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9)
-"""From 0.5 up, an object can match only one other, so no assignment has to be solved."""
+"""The IoUs for a match. From 0.5 up an object can match only one other, so matching is simple."""
 CORRECT, FALSE, MISSED, SPLIT, MERGED = 1, 2, 3, 4, 5
 OUTCOME_NAMES = {
     CORRECT: "correct",
@@ -28,7 +28,7 @@ OUTCOME_COLORS = {
     SPLIT: "#f0e442",
     MERGED: "#cc79a7",
 }
-"""From Okabe and Ito's palette. False and missed have the colors of such pixels."""
+"""Okabe and Ito's colors. False and missed objects look like false and missed pixels."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,7 +133,7 @@ def score_overlaps(overlaps: Overlaps) -> ObjectScore:
             precision=share(len(matches), found.count),
             recall=share(len(matches), true.count),
             f1=share(len(matches), mean_count),
-            panoptic_quality=share(np.sort(matches).sum(), mean_count),  # Ids sway no rounding.
+            panoptic_quality=share(np.sort(matches).sum(), mean_count),  # Same for any ids.
             matched=len(matches),
             false=found.count - len(matches),
             missed=true.count - len(matches),
@@ -146,9 +146,9 @@ def score_overlaps(overlaps: Overlaps) -> ObjectScore:
 
 
 def outcome_map(overlaps: Overlaps) -> Array:
-    """Each found object in the label of its outcome, and the missed ones too.
+    """An image in which each found or missed object has the label of its outcome.
 
-    A split or a merge goes before the matches and misses that it causes. Where a false object
+    A split or a merge overrides the matches and misses that it causes. Where a false object
     overlaps a missed one the smaller shows, so that neither hides the other.
     """
     found, true, matches = overlaps.found, overlaps.true, overlaps.iou > THRESHOLDS[0]

@@ -16,21 +16,21 @@ _REMEDY = "Give 0 for the background, and an id per object."
 
 
 @dataclass(frozen=True)
-class Objects:
-    """One image's objects, numbered from 1. Each array by object starts with the background."""
+class LabelRuns:
+    """One label image's objects, numbered from 1. Index 0 of `sizes` is the background."""
 
     runs: Array
     """The object of each run of pixels."""
     sizes: Array
     pairs: Array
-    """The object of each overlapping pair."""
+    """This image's object in each overlapping pair."""
 
     @property
     def count(self) -> int:
         return len(self.sizes) - 1
 
     def tally(self, chosen: Array) -> Array:
-        """For each object, in how many of the chosen pairs it is."""
+        """Count, for each object, how many of the `chosen` pairs it is in."""
         return np.bincount(self.pairs[chosen], minlength=len(self.sizes))
 
 
@@ -38,50 +38,50 @@ class Objects:
 class Overlaps:
     """A sparse contingency table, built from the runs of pixels in which neither image changes."""
 
-    found: Objects
-    true: Objects
+    found: LabelRuns
+    true: LabelRuns
     shared: Array
-    """The pixels that each pair has in common."""
+    """The number of pixels that each pair has in common."""
     lengths: Array
     shape: tuple[int, ...]
 
     @classmethod
     def of(cls, prediction: Any, truth: Any, frames: int = 0) -> "Overlaps":
-        """The first `frames` axes are not space: an id in two frames is two objects."""
+        """Find the overlaps. Along the first `frames` axes, an id is a new object in each frame."""
         shape = np.shape(prediction)
         check_same_shape("the truth", np.shape(truth), "the result", shape)
         check_size("The truth", prod(shape))
         if not shape or not prod(shape):
             raise InputError(f"Objects are scored in label images, not in the shape {shape}.")
-        ours, theirs = _ids(prediction, "The result"), _ids(truth, "The truth")
+        result, actual = _ids(prediction, "The result"), _ids(truth, "The truth")
         per_frame = prod(shape[frames:])
-        changes = np.append(True, (ours[1:] != ours[:-1]) | (theirs[1:] != theirs[:-1]))
+        changes = np.append(True, (result[1:] != result[:-1]) | (actual[1:] != actual[:-1]))
         changes[::per_frame] = True
         starts = np.flatnonzero(changes)
-        lengths = np.diff(starts, append=len(ours))
-        rows, columns = (_numbered(ids[starts], starts // per_frame) for ids in (ours, theirs))
+        lengths = np.diff(starts, append=len(result))
+        rows, columns = (_numbered(ids[starts], starts // per_frame) for ids in (result, actual))
         both = (rows > 0) & (columns > 0)
         table = coo_array(
             (lengths[both], (rows[both], columns[both])), (rows.max() + 1, columns.max() + 1)
         )
         table.sum_duplicates()
-        found = Objects(rows, np.bincount(rows, lengths), table.row)
-        true = Objects(columns, np.bincount(columns, lengths), table.col)
+        found = LabelRuns(rows, np.bincount(rows, lengths), table.row)
+        true = LabelRuns(columns, np.bincount(columns, lengths), table.col)
         return cls(found, true, table.data, lengths, shape)
 
     @property
     def iou(self) -> Array:
-        """Of each pair."""
+        """The intersection over union of each pair."""
         sizes = self.found.sizes[self.found.pairs] + self.true.sizes[self.true.pairs]
         return self.shared / (sizes - self.shared)
 
-    def dividing(self, whole: Objects, parts: Objects) -> Array:
-        """The pairs in which two or more of `parts` each lie mostly within one of `whole`."""
+    def dividing(self, whole: LabelRuns, parts: LabelRuns) -> Array:
+        """Mark the pairs in which several of `parts` each lie mostly within one of `whole`."""
         within = 2 * self.shared > parts.sizes[parts.pairs]
         return within & (whole.tally(within) > 1)[whole.pairs]
 
     def image(self, values: Array) -> Array:
-        """From a value per run."""
+        """Expand a value per run into an image."""
         return np.repeat(values, self.lengths).reshape(self.shape)
 
 
@@ -96,7 +96,7 @@ def _ids(labels: Any, name: str) -> Array:
 
 
 def _numbered(ids: Array, frames: Array) -> Array:
-    """Without gaps, and with 0 still the background."""
+    """Renumber the objects consecutively, and separately in each frame. 0 stays the background."""
     inside, numbers = ids > 0, np.zeros(len(ids), np.intp)
     distinct, ranks = np.unique(ids[inside], return_inverse=True)
     if frames[-1]:

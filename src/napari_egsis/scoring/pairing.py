@@ -9,11 +9,18 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.errors import InputError, check_same_shape
-from napari_egsis.scoring.rules import QUESTIONS, Counts, Rules, ask, open_readings, settled_alone
-from napari_egsis.scoring.soft_masks import MIXED, WHITE, hardened, stray_levels
+from napari_egsis.scoring.rules import (
+    QUESTIONS,
+    Counts,
+    Rules,
+    ambiguity_error,
+    possible_rules,
+    rules_for_truth_alone,
+)
+from napari_egsis.scoring.soft_masks import MIXED, WHITE, stray_levels, thresholded
 
-UNSAID = Rules()
-_SAME_SCORE = 0.0005
+DEFAULT_RULES = Rules()
+_SCORE_TOLERANCE = 0.0005
 _Pair = tuple[list[int], list[int]]
 
 
@@ -27,11 +34,11 @@ class Paired:
     """False where the truth leaves a pixel out."""
     ids: list[int]
     text: str
-    rules: Rules = UNSAID
+    rules: Rules = DEFAULT_RULES
     """How the truth was read, so that other results can be scored the same way."""
 
     def overlaps(self) -> Array:
-        """Precision, recall, F1 and IoU, as (class, metric)."""
+        """Precision, recall, F1 and IoU of each class, as (class, metric)."""
         ours, theirs = self.prediction[self.scored], self.truth[self.scored]
         predicted, true, hits = (
             np.bincount(labels, minlength=len(self.ids) + 1)[1:]
@@ -41,7 +48,7 @@ class Paired:
         return np.where(predicted + true == 0, 1.0, hits / np.maximum(totals, 0.5)).T
 
 
-def pair(prediction: Any, truth: Any, rules: Rules = UNSAID, seeds: Any = None) -> Paired:
+def pair(prediction: Any, truth: Any, rules: Rules = DEFAULT_RULES, seeds: Any = None) -> Paired:
     check_same_shape("the truth", np.shape(truth), "the result", np.shape(prediction))
     if seeds is not None:
         check_same_shape("the seeds", np.shape(seeds), "the result", np.shape(prediction))
@@ -50,7 +57,7 @@ def pair(prediction: Any, truth: Any, rules: Rules = UNSAID, seeds: Any = None) 
     theirs = _read_truth(truth, rules, len(ours.counts))
     if not ours.counts:
         raise InputError("The truth leaves no pixel to score.")
-    readings = open_readings(rules, ours.array, theirs.array, ours.counts, theirs.counts, seeds)
+    readings = possible_rules(rules, ours.array, theirs.array, ours.counts, theirs.counts, seeds)
     found, refusals = [], []
     for reading in readings:
         try:
@@ -61,17 +68,17 @@ def pair(prediction: Any, truth: Any, rules: Rules = UNSAID, seeds: Any = None) 
         raise refusals[0]
     first, *others = found
     for other in others:
-        if np.abs(first.overlaps().mean(0) - other.overlaps().mean(0)).max() > _SAME_SCORE:
+        if np.abs(first.overlaps().mean(0) - other.overlaps().mean(0)).max() > _SCORE_TOLERANCE:
             name = next(n for n in QUESTIONS if getattr(first.rules, n) != getattr(other.rules, n))
-            raise ask(name, first.rules)
+            raise ambiguity_error(name, first.rules)
     return replace(first, rules=replace(first.rules, prediction_background=None))
 
 
 def read_alone(truth: Any, rules: Rules) -> Paired:
-    """The truth paired with itself."""
+    """Pair the truth with itself, to find its classes and the pixels that it leaves out."""
     check_size("The truth", np.size(truth))
     theirs = _read_truth(truth, rules, 2)
-    rules = settled_alone(rules, theirs.counts)
+    rules = rules_for_truth_alone(rules, theirs.counts)
     return _paired(theirs, theirs, replace(rules, prediction_background=rules.truth_background))
 
 
@@ -85,7 +92,7 @@ class _Labels:
 
     @classmethod
     def of(cls, labels: Any, name: str, void: Any = None) -> "_Labels":
-        """Only the `void` may be negative."""
+        """Check and count the labels. Only the `void` label may be negative."""
         given, remedy = np.asarray(labels), "Give a mask or an image of class ids."
         if isinstance(void, int | np.integer) and void < 0 and given.dtype.kind in "if":
             whole_numbers(given[given != void], name, remedy)
@@ -96,7 +103,7 @@ class _Labels:
         return cls(array, dict(zip(values, counts, strict=True)), given.dtype == bool)
 
     def read_as(self, background: int | None, void: Any = None) -> "_Labels":
-        """Without a word on the background, it is 0 or, failing that, 1."""
+        """Drop the void label, and set the background. By default that is 0 or, without any, 1."""
         counts = {value: n for value, n in self.counts.items() if value != void}
         if background is None:
             background = 0 if 0 in counts or self.is_mask else 1 if 1 in counts else None
@@ -113,7 +120,7 @@ class _Labels:
 
 
 def _read_truth(truth: Any, rules: Rules, classes: int) -> _Labels:
-    """A smeared mask would pass for many small objects, unless the result has as many `classes`."""
+    """Read the truth. Threshold a blurred mask, unless the result has as many `classes`."""
     theirs = _Labels.of(truth, "The truth", rules.void)
     if rules.void == WHITE or len(theirs.counts) == classes:
         return theirs
@@ -122,7 +129,7 @@ def _read_truth(truth: Any, rules: Rules, classes: int) -> _Labels:
     soft = sum(theirs.counts[level] for level in stray)
     if soft <= theirs.counts[WHITE] / 10:
         remark = f"{soft:,} soft pixels of the truth were rounded to 0 or 255"
-        return replace(_Labels.of(hardened(theirs.array), "The truth"), remarks=[remark])
+        return replace(_Labels.of(thresholded(theirs.array), "The truth"), remarks=[remark])
     if len(theirs.counts) <= 8:
         return theirs
     raise InputError(

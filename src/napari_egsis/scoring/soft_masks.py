@@ -1,4 +1,4 @@
-"""A mask of 0 and 255 whose outline a soft brush, JPEG or smooth resizing has smeared."""
+"""Detect and threshold a mask of 0 and 255 that a soft brush, JPEG or resizing has blurred."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ MIXED, WHITE = 128, 255
 
 
 def stray_levels(truth: Array, counts: Counts) -> list[int]:
-    """The levels between black and white, if they form no regions as classes do."""
+    """The grey levels that come from blurring. Empty if they form flat regions, as classes do."""
     stray = [level for level in counts if level not in (0, MIXED, WHITE)]
     bright = sum(n for level, n in counts.items() if level >= 240)
     dim = sum(n for level, n in counts.items() if 16 <= level < 240)
@@ -19,13 +19,13 @@ def stray_levels(truth: Array, counts: Counts) -> list[int]:
     flat = marked.copy()
     for axis in range(max(truth.ndim - 2, 0), truth.ndim):
         values, inside = np.moveaxis(truth, axis, 0), np.moveaxis(flat, axis, 0)
-        twinned = np.full(values.shape, len(values) == 1)
-        twinned[1:] |= values[1:] == values[:-1]
-        twinned[:-1] |= values[1:] == values[:-1]
-        inside &= twinned
+        has_equal_neighbor = np.full(values.shape, len(values) == 1)
+        has_equal_neighbor[1:] |= values[1:] == values[:-1]
+        has_equal_neighbor[:-1] |= values[1:] == values[:-1]
+        inside &= has_equal_neighbor
     return stray if np.count_nonzero(flat) < 0.75 * np.count_nonzero(marked) else []
 
 
-def hardened(truth: Array) -> Array:
-    """Each pixel is black or white, whichever is nearer, or else mixed."""
+def thresholded(truth: Array) -> Array:
+    """Round each pixel to 0 or 255, whichever is nearer. The mixed level, 128, stays."""
     return np.select([truth < MIXED, truth > MIXED], [0, WHITE], MIXED).astype(np.uint8)

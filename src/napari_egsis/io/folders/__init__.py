@@ -1,1 +1,1 @@
-"""A folder is an experiment: group its files into images by their names, and read those."""
+"""Group a folder's files into images by their names, and read those images."""

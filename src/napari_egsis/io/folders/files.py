@@ -9,9 +9,9 @@ from pathlib import Path
 from napari_egsis.io.access import reading
 from napari_egsis.io.folders.grouping import Grouping, Skipped, group_files
 from napari_egsis.io.folders.patterns import EACH_FILE
-from napari_egsis.io.folders.tokens import MARKER, STAIN, Name
+from napari_egsis.io.folders.tokens import MARKER, STAIN, FileName
 from napari_egsis.io.formats import endings
-from napari_egsis.io.formats.zarr_files import is_clutter
+from napari_egsis.io.formats.zarr_files import is_os_metadata
 
 _STEP_FOLDER = re.compile(r"(?:timepoint|zstep)_\d+", re.I)
 _AXIS_FOLDER = re.compile(
@@ -30,7 +30,7 @@ _Z_STEP = re.compile(r"(?P<above>.*/|)zstep_(?P<step>\d+)/[^/]*", re.I)
 
 
 def plain_stem(path: Path) -> str:
-    """macOS stores accents decomposed, and others do not."""
+    """A file's name without its ending, in NFC, since macOS stores accents decomposed."""
     return _plain(endings.stem_of(path))
 
 
@@ -46,7 +46,7 @@ def is_image(path: Path) -> bool:
 def group_folder(
     folder: Path, pattern: str | None = None, *, along: str = "CTZ", ask: bool = True
 ) -> Grouping:
-    """Its images, and why each other file is skipped. Only a few files' headers are read."""
+    """Group a folder's files into images. Only a few files' headers are read."""
     texts: dict[Path, str] = {}
     skipped: Skipped = {}
     depth = None if pattern in (None, EACH_FILE) else len(re.findall(r"[/\\]", pattern or ""))
@@ -56,9 +56,9 @@ def group_folder(
     skipped |= _copies(texts) if pattern != EACH_FILE else {}
     texts = {path: text for path, text in texts.items() if path not in skipped}
     tops = {text[: text.find("/") + 1] for text in texts.values()}
-    if depth is None and len(tops) == 1:  # A lone TimePoint_1 tells no images apart.
+    if depth is None and len(tops) == 1:  # Drop a subfolder that all the files share.
         texts = {path: text.removeprefix(*tops) for path, text in texts.items()}
-    whole = _self_describing(texts) if pattern is None else set()
+    whole = _files_grouped_by_metadata(texts) if pattern is None else set()
     found = group_files(folder, texts, pattern, whole, along=along, ask=ask)
     return Grouping(found.inputs, skipped | found.skipped)
 
@@ -66,10 +66,10 @@ def group_folder(
 def _walk(
     folder: Path, above: str, depth: int | None, texts: dict[Path, str], skipped: Skipped
 ) -> None:
-    """To the `depth` of a pattern or, without one, into the folders that an instrument makes."""
+    """Fill `texts` and `skipped`, down to `depth` or, without one, in instruments' subfolders."""
     folders, before = [], len(texts)
     for path in sorted(folder.iterdir(), key=lambda path: path.name):
-        if path.name.startswith(".") or is_clutter(path.name) or path.name.upper() == "__MACOSX":
+        if path.name[0] == "." or is_os_metadata(path.name) or path.name.upper() == "__MACOSX":
             continue
         image = is_image(path)
         if image and endings.is_localizer(path):
@@ -92,7 +92,7 @@ def _walk(
 
 
 def _previews(texts: dict[Path, str], *, guess: bool) -> Skipped:
-    """With `guess`, also any picture that is named for another, such as a slide's label."""
+    """Find thumbnails and, with `guess`, calibrations, projections and slides' labels too."""
     found = {path: "a thumbnail" for path, text in texts.items() if _THUMBNAIL.search(text)}
     if not guess:
         return found
@@ -114,19 +114,19 @@ def _previews(texts: dict[Path, str], *, guess: bool) -> Skipped:
 
 
 def _copies(texts: dict[Path, str]) -> Skipped:
-    """A file manager's copy of one channel, frame or plane would count as an image of its own."""
+    """Find a file manager's copies of a channel, frame or plane, which are not new images."""
     paths, found = {text: path for path, text in texts.items()}, {}
     for path, text in texts.items():
         first = paths.get(match[1]) if (match := _COPY.fullmatch(text)) else None
-        if first and Name.guessed(texts[first]).tokens and cmp(first, path, shallow=False):
+        if first and FileName.guessed(texts[first]).tokens and cmp(first, path, shallow=False):
             found[path] = "an exact copy of another file"
     return found
 
 
-def _self_describing(texts: dict[Path, str]) -> set[Path]:
-    """Files whose metadata lists their image's other files, which goes before any names.
+def _files_grouped_by_metadata(texts: dict[Path, str]) -> set[Path]:
+    """Find the files whose metadata lists their image's other files. Their names are ignored.
 
-    One file is opened of all whose names differ only in their numbers.
+    Of the files whose names differ only in their numbers, only one is opened.
     """
     forms: dict[str, list[Path]] = {}
     for path, text in texts.items():

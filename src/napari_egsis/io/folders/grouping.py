@@ -9,21 +9,21 @@ from os.path import relpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from napari_egsis.io.folders.completeness import Expected, Names, Values, gaps_in
+from napari_egsis.io.folders.completeness import ExpectedFiles, Names, Values, missing_files_problem
 from napari_egsis.io.folders.inputs import Input, same_name_problem
-from napari_egsis.io.folders.meanings import settle
+from napari_egsis.io.folders.meanings import resolve_tokens
 from napari_egsis.io.folders.parts import Parts
 from napari_egsis.io.folders.patterns import EACH_FILE, compile_pattern
-from napari_egsis.io.folders.questions import question_about
-from napari_egsis.io.folders.tokens import AXIS_WORDS, Name, Token, channel_name
+from napari_egsis.io.folders.questions import ambiguity_error
+from napari_egsis.io.folders.tokens import AXIS_WORDS, FileName, Token, channel_name
 from napari_egsis.io.folders.wells import Place, place_from, places_in
 
 Skipped = dict[Path, str]
 """The reason for each file that is left out."""
 _GROUPED = (".tif", ".tiff", ".stk", ".png", ".jpg", ".jpeg", ".bmp", ".pgm")
-"""Instruments write a file per plane in these formats. Any other needs the user's pattern."""
-_SERIES = 3
-"""Beside so many frames or planes, a channel with one was not meant to have more."""
+"""Only files in these formats are grouped without a pattern: instruments write planes in them."""
+_MIN_SERIES = 3
+"""A channel with one frame or plane is skipped if another channel has at least this many."""
 
 
 class Grouping(NamedTuple):
@@ -40,13 +40,13 @@ def group_files(
     along: str = "CTZ",
     ask: bool = True,
 ) -> Grouping:
-    """`texts` has each file's path within the folder, without its ending.
+    """Group files by `texts`, which has each one's path within the folder, without its ending.
 
-    The `whole` files stay apart, and so do doubtful ones without `ask`.
+    The `whole` files are not grouped. Ambiguous names raise with `ask`, and else stay apart.
     """
     files = _read_names(texts, pattern, whole, ask=ask)
     skipped = {path: "not of the pattern" for path in texts if path not in files}
-    skipped |= _single_shots(files) if along != "C" else {}
+    skipped |= _channels_taken_once(files) if along != "C" else {}
     files = {path: name for path, name in files.items() if path not in skipped}
     values: dict[tuple[str, str], Values] = defaultdict(dict)
     for token in (token for name in files.values() for token in name.tokens):
@@ -57,7 +57,7 @@ def group_files(
         families = sorted(token.family for token in name.tokens if len(values[token.family]) > 1)
         key = name.without(name.tokens) if families else name.text
         groups[key, *families][path] = name
-    expected = Expected(values, list(groups.values()))
+    expected = ExpectedFiles(values, list(groups.values()))
     images = [_image(folder, own, families, expected) for (_, *families), own in groups.items()]
     for number, guessed in enumerate(places_in([image.name for image in images])):
         if not (stated := images[number].place).well:
@@ -72,21 +72,21 @@ def _read_names(
     if pattern and pattern != EACH_FILE:
         expression = compile_pattern(pattern)
         matches = {path: expression.fullmatch(text) for path, text in texts.items()}
-        return {path: Name.matched(match) for path, match in matches.items() if match}
-    files = {path: Name.guessed(text) for path, text in texts.items()}
+        return {path: FileName.matched(match) for path, match in matches.items() if match}
+    files = {path: FileName.guessed(text) for path, text in texts.items()}
     for path, name in files.items():
         if pattern or path in whole or not path.name.lower().endswith(_GROUPED):
             name.tokens = []
-    doubts = settle(list(files.values()))
-    if doubts and ask:
-        raise question_about(doubts)
-    doubtful = {token.family for _, token in doubts}
+    ambiguous = resolve_tokens(list(files.values()))
+    if ambiguous and ask:
+        raise ambiguity_error(ambiguous)
+    uncertain = {token.family for _, token in ambiguous}
     for name in files.values():
-        name.tokens = [token for token in name.tokens if token.family not in doubtful]
+        name.tokens = [token for token in name.tokens if token.family not in uncertain]
     return files
 
 
-def _single_shots(files: Names) -> dict[Path, str]:
+def _channels_taken_once(files: Names) -> dict[Path, str]:
     """The files of a channel that was taken once, beside the other channels' stacks or series."""
     found: dict[Path, str] = {}
     for axis in "TZ":
@@ -96,14 +96,14 @@ def _single_shots(files: Names) -> dict[Path, str]:
             if "C" in own and axis in own:
                 paths[own["C"]].append(path)
                 values[own["C"]].add(own[axis])
-        if any(len(own) >= _SERIES for own in values.values()):
+        if any(len(own) >= _MIN_SERIES for own in values.values()):
             reason = f"a channel with one {AXIS_WORDS[axis]}, where the others have several"
             found |= {path: reason for c in paths if len(values[c]) == 1 for path in paths[c]}
     return found
 
 
 def _image(
-    folder: Path, files: Names, families: list[tuple[str, str]], expected: Expected
+    folder: Path, files: Names, families: list[tuple[str, str]], expected: ExpectedFiles
 ) -> Input:
     first, name = next(iter(files.items()))
     place = place_from(name.fields)
@@ -117,7 +117,7 @@ def _image(
         values = {token.axis: token.value for token in own.tokens}
         found[tuple(values[axis] for axis in axes)].append(path)
     title = name.title or folder.name
-    problem = gaps_in(axes, found)
+    problem = missing_files_problem(axes, found)
     paths = list(files) if problem else [found[cell][0] for cell in product(*axes.values())]
     if len(paths) == 1 and not problem:
         return _image(folder, files, [], expected)
@@ -131,7 +131,7 @@ def _image(
 
 
 def _channel_names(tokens: list[Token]) -> tuple[str, ...]:
-    """Channels that only count from 1 need no names, so they fit any classifier's."""
+    """The channels' names. Channels numbered from 1 get none, so that they fit any classifier."""
     names = tuple(map(channel_name, tokens))
     counted = all(
         token.number == number and re.fullmatch(r"\D*\d+", token.text)

@@ -1,4 +1,4 @@
-"""The images of a file or a folder, for Python."""
+"""The public `read_images`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

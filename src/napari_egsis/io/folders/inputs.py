@@ -11,19 +11,16 @@ from napari_egsis.io.folders.wells import Place
 
 @dataclass(frozen=True)
 class Input:
-    """One image of a folder or of a file."""
-
     name: str
-    """Of its result, without an ending."""
+    """The name of the image's result, without an ending."""
     path: Path
-    """Its file, or the first of its `parts`."""
+    """The image's file, or the first of its `parts`."""
     series: str | None = None
     problem: str = ""
     parts: Parts | None = None
     place: Place = field(default_factory=Place)
 
     def files(self) -> list[Path]:
-        """Those that their names put together."""
         return self.parts.paths(self.path) if self.parts else [self.path]
 
     def folders(self) -> set[Path]:
@@ -31,13 +28,13 @@ class Input:
 
 
 def same_name_problem(files: Collection[Path]) -> str:
-    """Of files that differ only in their endings. It is empty for one file."""
+    """The error message for files that differ only in their endings. Empty for one file."""
     names = " and ".join(path.name for path in files)
     return f"{names} have the same name. Rename or remove one." * (len(files) > 1)
 
 
 def with_unique_names(found: list[Input]) -> tuple[Input, ...]:
-    """Images whose names clash get a problem, also where the file system ignores case."""
+    """Give a `problem` to the images whose names clash, ignoring case."""
     counts = Counter(one.name.casefold() for one in found)
     clash = "Another image's result would have the same name. Rename one."
     return tuple(

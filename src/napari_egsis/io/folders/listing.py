@@ -12,14 +12,14 @@ from napari_egsis.io.folders.files import group_folder, plain_stem
 from napari_egsis.io.folders.inputs import Input, with_unique_names
 from napari_egsis.io.folders.patterns import EACH_FILE
 from napari_egsis.io.folders.summary import grouping_lines, skipped_lines
-from napari_egsis.io.folders.tokens import Name
+from napari_egsis.io.folders.tokens import FileName
 from napari_egsis.io.folders.wells import Place, place_from, places_in
 from napari_egsis.io.formats import endings
 from napari_egsis.io.formats.endings import is_dicom, is_zarr, open_source, stored_files
 from napari_egsis.io.source.image import SeveralSeriesError
 
 _DEPTH = 3
-"""Of a field in its plate."""
+"""How many folders deep a field lies in an OME-Zarr plate."""
 _FIELD = re.compile(r"(?P<row>[A-Za-z]{1,2})/(?P<column>\d+)/(?:\D*(?P<site>\d+)|[^/]+)")
 
 
@@ -29,14 +29,14 @@ class Listing:
     inputs: tuple[Input, ...]
     pattern: str | None = None
     skipped: Mapping[Path, str] = field(default_factory=dict)
-    """The reason for each file that is no part of an image."""
+    """The reason for each file that is not part of an image."""
 
     def summary(self) -> list[str]:
         return [*grouping_lines(self.inputs), *skipped_lines(self.skipped)]
 
 
 def list_images(path: Path, pattern: str | None = None, series: str | None = None) -> Listing:
-    """Of a data set, its images. Of a file that holds several, each, unless `series` names one.
+    """List the images of a file, a folder or a data set. `series` picks one of a file's.
 
     `series` may also be the name of one image that several of a folder's files make.
     """
@@ -47,7 +47,7 @@ def list_images(path: Path, pattern: str | None = None, series: str | None = Non
         if pattern not in (None, EACH_FILE):
             raise InputError(f"A pattern groups the files of a folder, and {path} is one image.")
         name = plain_stem(path)
-        place = place_from(Name.guessed(name).fields)
+        place = place_from(FileName.guessed(name).fields)
         alone = Input(name, path, place=place if place.well else places_in([name])[0])
         return Listing(path, with_unique_names(_within(alone, series)))
     grouped, skipped = group_folder(folder := images_folder(path), pattern)
@@ -66,14 +66,14 @@ def list_images(path: Path, pattern: str | None = None, series: str | None = Non
     if not found:
         fitting = f" that fit the pattern {pattern}" * (pattern not in (None, EACH_FILE))
         raise InputError(" ".join([f"{folder} holds no images{fitting}.", *skipped_lines(skipped)]))
-    if len(found) == 1 and is_dicom(found[0].path):  # Its files have only numbers for names.
+    if len(found) == 1 and is_dicom(found[0].path):  # DICOM files are only numbered.
         found = [replace(found[0], name=plain_stem(folder))]
-    found.sort(key=lambda one: _naturally(one.name))
+    found.sort(key=lambda one: _natural_sort_key(one.name))
     return Listing(path, with_unique_names(found), pattern, skipped)
 
 
 def _within(file: Input, series: str | None) -> list[Input]:
-    """A part of a Zarr is named from its root on, since many wells have a field "0"."""
+    """List a file's series. Zarr fields are named by their path, since each well has a "0"."""
     path, inner = file.path, tuple[str, ...]()
     if path.is_dir() and (roots := list(filter(is_zarr, path.parents[:_DEPTH]))):
         inner = path.relative_to(roots[-1]).parts
@@ -104,15 +104,14 @@ def _joined(name: str, label: str) -> str:
     return name + "_" + re.sub(r"[^\w-]+", "_", label)
 
 
-def _naturally(name: str) -> list[str]:
-    """So that 2 comes before 10."""
+def _natural_sort_key(name: str) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 
 
 def _series_in(path: Path) -> Sequence[str]:
-    """Their titles, or none if the file holds one image.
+    """The titles of a file's series, or an empty list if it holds one image.
 
-    Readers list them when they are asked for one that is absent, before they decode any pixel.
+    A reader lists the titles, and decodes no pixel, when it is asked for an absent series.
     """
     try:
         open_source(path, "\0")
@@ -120,5 +119,5 @@ def _series_in(path: Path) -> Sequence[str]:
         if len(error.titles) > 1:
             return error.titles
     except InputError:
-        pass  # It is named when its turn comes.
+        pass  # The error is reported when the image is read.
     return []

@@ -16,19 +16,17 @@ from napari_egsis.io.source.geometry import Axis
 from napari_egsis.io.source.image import RGB, Source, is_small, lazily, lazy
 from napari_egsis.io.source.palettes import as_picture
 
-_SAME_SIZE = 0.01
-"""The pixel sizes of one image's files may differ by this share, which rounding can cause."""
-_SAME_STEP = 0.25
+_SIZE_TOLERANCE = 0.01
+"""The pixel sizes of one image's files may differ by this fraction, because of rounding."""
+_STEP_TOLERANCE = 0.25
 
 
 @dataclass(frozen=True)
 class Parts:
-    """The files of one image."""
-
     files: tuple[str, ...]
-    """Relative to the folder of the first. They are ordered by channel, frame and plane."""
+    """Paths relative to the first file's folder, ordered by channel, frame and plane."""
     shape: tuple[int, ...]
-    """How many channels, frames and planes they are."""
+    """The numbers of channels, frames and planes."""
     channels: tuple[str, ...] = ()
     seconds: tuple[float, ...] = ()
     """Each frame's time, if the names give it."""
@@ -42,7 +40,7 @@ def image_files(path: Path, parts: Parts | None) -> list[Path]:
 
 
 def open_parts(path: Path, parts: Parts, series: str | None) -> Source:
-    """With the axes C, T, Z, Y and X. It reads all the files only if they are small together."""
+    """Open the files as one image. Their pixels are read now only if they are small in total."""
     grid = np.array(parts.paths(path), object).reshape(parts.shape)
     stacks = [_Stack(files, series, one_channel=len(grid) > 1) for files in grid]
     for stack in stacks[1:]:
@@ -63,8 +61,8 @@ def open_parts(path: Path, parts: Parts, series: str | None) -> Source:
         if not depth.step and image.depth and image.depth.unit:
             depth = Axis("Z").sized(image.depth.step, image.depth.unit)
     image = replace(image, geometry=image.geometry.with_axes((channel, time, depth, *plane)))
-    said = dict.fromkeys(text for one in channels for text in one.assumptions)
-    image = replace(image, rgb=image.rgb and len(channels) == 1, assumptions=tuple(said))
+    notes = dict.fromkeys(text for one in channels for text in one.assumptions)
+    image = replace(image, rgb=image.rgb and len(channels) == 1, assumptions=tuple(notes))
     return replace(image, path=path, record={}).arranged()
 
 
@@ -99,7 +97,7 @@ class _Stack:
         return opened
 
     def _open(self, path: Path) -> Source:
-        """With all five axes. An axis whose meaning the file leaves open holds no channels."""
+        """Open a file as CTZYX. Among several channels, a file's unnamed axis is not channels."""
         image = as_picture(open_source(path, self._series)).squeezed()
         if self._one_channel and "C" in image.names and not image.geometry["C"].stated:
             image = replace(image, geometry=image.geometry.with_channels_at(None, image.shape))
@@ -148,7 +146,7 @@ def _check_alike(one: Source, first: Source, axes: str) -> None:
     steps = [geometry["X"].step if geometry.unit else None for geometry in geometries]
     if shapes[0] != shapes[1]:
         ours, theirs = (f"the shape {image.squeezed().shape}" for image in (one, first))
-    elif steps[0] and steps[1] and not math.isclose(steps[0], steps[1], rel_tol=_SAME_SIZE):
+    elif steps[0] and steps[1] and not math.isclose(steps[0], steps[1], rel_tol=_SIZE_TOLERANCE):
         ours, theirs = (f"pixels of {i.squeezed().geometry.pixel_size()}" for i in (one, first))
     else:
         return
@@ -159,7 +157,7 @@ def _check_alike(one: Source, first: Source, axes: str) -> None:
 
 
 def _channel_names(channels: Sequence[Source], named: tuple[str, ...]) -> tuple[str, ...]:
-    """Those within the files come before those in their names. A color file gives three."""
+    """The channels' names from the metadata, or else from `named`. An RGB file gives three."""
     own = tuple(name for one in channels for name in one.channel_names)
     if all(own) and len(set(own)) == len(own) == sum(one.shape[0] for one in channels):
         return own
@@ -184,7 +182,7 @@ def _stamps(files: Array, series: str | None, what: str) -> list[float]:
 
 
 def _slices_at(heights: list[float]) -> Axis:
-    """A stage reports its height with some noise. Steps that differ more give no spacing."""
+    """A Z axis from the stage's heights. It has no spacing if they are too uneven."""
     steps = np.diff(heights)
-    even = len(steps) and np.allclose(steps, steps.mean(), _SAME_STEP, 0)
+    even = len(steps) and np.allclose(steps, steps.mean(), _STEP_TOLERANCE, 0)
     return Axis("Z").sized(round(steps.mean(), 6), "micrometer") if even else Axis("Z")

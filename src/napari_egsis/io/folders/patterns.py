@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from napari_egsis.errors import InputError
-from napari_egsis.io.folders.tokens import MARKER, SECONDS, Name, Token
+from napari_egsis.io.folders.tokens import MARKER, SECONDS, FileName, Token
 from napari_egsis.io.formats.endings import ENDINGS
 
 EACH_FILE = "none"
@@ -28,13 +28,13 @@ _PART = re.compile(
 )
 _NAMES = {"C": "channel", "T": "time", "Z": "plane"}
 _ANY_TEXT = (r"[^/_. -](?:[^/]*[^/_. -])?", r"[^/_. -]+")
-"""What a star stands for in a pattern that is offered: all between two tokens, or one word."""
+"""What a star may replace in a suggested pattern: all the text between two tokens, or a word."""
 _STAR = "[^/]*"
 _EXAMPLE = "{well}_s{site}_w{channel}"
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
-    """For a file's path within its folder, without the ending, which the pattern may have."""
+    """Make a regular expression for a file's path within its folder, without the ending."""
     text = pattern.strip().replace("\\", "/")
     text = next((text[: -len(end)] for end in ENDINGS if text.lower().endswith(end)), text)
     pieces, groups = list[str](), set[str]()
@@ -53,7 +53,7 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
         marker, matches = re.escape(part["marker"] or ""), rf"(?:{matches}){part['unit'] or ''}"
         if pieces[-1:] == [_STAR] and not marker and group in ("T", "Z", "site", "column"):
             pieces.append(r"(?<!\d)(?<!\d\.)")  # Or the star would take a number's first digits.
-        within = group in _NAMES  # The image's name loses the "w" of "w1" too.
+        within = group in _NAMES  # The group includes the marker, such as the "w" of "w1".
         pieces.append(
             f"(?P<{group}>{marker}{matches})" if within else f"{marker}(?P<{group}>{matches})"
         )
@@ -65,20 +65,21 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     return re.compile("".join(pieces), re.I)
 
 
-def pattern_for(examples: Sequence[tuple[Name, list[Token]]]) -> str:
-    """A pattern that reads these tokens from as many of their names as possible."""
+def pattern_for(examples: Sequence[tuple[FileName, list[Token]]]) -> str:
+    """Suggest the pattern that finds these tokens in as many of the names as possible."""
 
     def fitting(pattern: str) -> int:
         expression, count = compile_pattern(pattern), 0
         for name, tokens in examples:
             if match := expression.fullmatch(name.text):
-                count += {t.span for t in Name.matched(match).tokens} == {t.span for t in tokens}
+                found = FileName.matched(match).tokens
+                count += {t.span for t in found} == {t.span for t in tokens}
         return count
 
-    return max((_drawn_from(*examples[0], text) for text in _ANY_TEXT), key=fitting)
+    return max((_pattern_from(*examples[0], text) for text in _ANY_TEXT), key=fitting)
 
 
-def _drawn_from(name: Name, tokens: list[Token], any_text: str) -> str:
+def _pattern_from(name: FileName, tokens: list[Token], any_text: str) -> str:
     pattern, place = "", 0
     for token in sorted(tokens, key=lambda token: token.span):
         marker = "" if token.number is None else re.split(r"\d", token.text)[0]

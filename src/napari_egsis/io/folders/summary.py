@@ -14,7 +14,7 @@ from napari_egsis.io.folders.tokens import AXIS_WORDS
 if TYPE_CHECKING:
     import pandas as pd
 
-_LETTERS = 160
+_MAX_CHARACTERS = 160
 _COLUMNS = ("image", "well", "site", "channel", "frame", "plane", "file", "remark")
 
 
@@ -34,7 +34,7 @@ def grouping_lines(inputs: Sequence[Input]) -> list[str]:
             f"{first.name} is {start} {'to' if files[2:] else 'and'} {end}."
         )
     if broken := [one.name for one in inputs if one.parts and one.problem]:
-        lines.append(f"Files are missing or doubled in {_some(broken)}.")
+        lines.append(f"Files are missing or doubled in {_shortened(broken)}.")
     return lines
 
 
@@ -42,13 +42,13 @@ def skipped_lines(skipped: Mapping[Path, str]) -> list[str]:
     names = defaultdict(list)
     for path, reason in skipped.items():
         names[reason].append(path.name)
-    return [f"Skipped ({reason}): {_some(own)}." for reason, own in names.items()]
+    return [f"Skipped ({reason}): {_shortened(own)}." for reason, own in names.items()]
 
 
 def files_table(
     folder: Path, inputs: Sequence[Input], skipped: Mapping[Path, str]
 ) -> "pd.DataFrame":
-    """A row for each file, with its image and its place in that, or the reason to skip it."""
+    """A row for each file, with its image, channel, frame and plane, or why it is skipped."""
     import pandas as pd  # Slow to load.
 
     def row(path: Path, **entries: str | int) -> dict[str, str | int]:
@@ -68,7 +68,7 @@ def files_table(
 
 
 def _cell(parts: Parts, number: int) -> dict[str, str | int]:
-    """Channels count from 1, and frames and planes from 0, as in the table of objects."""
+    """A file's channel, counted from 1, and its frame and plane, counted from 0."""
     channel, frame, plane = map(int, np.unravel_index(number, parts.shape))
     values = parts.channels[channel] if parts.channels else channel + 1, frame, plane
     cells = zip(AXIS_WORDS.values(), values, parts.shape, strict=True)
@@ -88,8 +88,8 @@ def _counted(count: int, word: str) -> str:
     return f"{count:,} {word}{'s' * (count != 1)}"
 
 
-def _some(names: Sequence[str]) -> str:
-    """As many as fit on a few lines."""
+def _shortened(names: Sequence[str]) -> str:
+    """List as many names as fit on a few lines, and count the rest."""
     names = list(dict.fromkeys(names))
-    count = max(int(np.searchsorted(np.cumsum([len(name) for name in names]), _LETTERS)), 1)
+    count = max(int(np.searchsorted(np.cumsum([len(name) for name in names]), _MAX_CHARACTERS)), 1)
     return ", ".join(names[:count]) + f" and {len(names) - count:,} more" * (len(names) > count)

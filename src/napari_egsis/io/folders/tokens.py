@@ -19,18 +19,17 @@ _STAINS = (
 )
 STAIN = re.compile(_STAINS, re.I)
 COUNTERSTAIN = re.compile(f"{_NUCLEAR}|{_TRANSMITTED}", re.I)
-"""It shows every cell, so its name is hardly that of a treatment, as "GFP" may be."""
+"""Stains that show every cell. Unlike "GFP", their names are unlikely to name a treatment."""
 _MARKERS = {
     "C": ("channel|chan|ch|wavelength|wave", "[cw]"),
     "T": ("timepoint|time|frame", "tp?"),
     "Z": ("zstep|zplane", "z"),
 }
-"""Each axis's words, and its letters, which can mean other things too."""
+"""The words that mark each axis, and its letters, which can mean other things too."""
 _NEXT = r"(?!\.\d)(?=$|[^a-z0-9]|(?:xy|ch|[cfmpstwz])\d)"
 _NUMBERED = {
     axis: re.compile(
-        rf"(?<![a-z])(?:(?P<word>{words})[ _-]?|(?P<letter>{letters}))(?P<number>\d+){_NEXT}",
-        re.I,
+        rf"(?<![a-z])(?:(?P<word>{words})[ _-]?|(?P<letter>{letters}))(?P<number>\d+){_NEXT}", re.I
     )
     for axis, (words, letters) in _MARKERS.items()
 }
@@ -76,7 +75,7 @@ class Certainty(IntEnum):
     LETTER = 1
     WORD = 2
     STATED = 3
-    """By an instrument's convention, or by the user's pattern."""
+    """An instrument's naming convention or the user's pattern gives the meaning."""
 
 
 class Token(NamedTuple):
@@ -86,14 +85,18 @@ class Token(NamedTuple):
     text: str
     certainty: Certainty
     marker: str = ""
-    """Such as "ch" in "ch02", in lower case."""
+    """The text before the number, in lower case, such as "ch" in "ch02"."""
     number: float | None = None
     timed: bool = False
     """Whether the number is a time in seconds."""
 
+    @classmethod
+    def stain(cls, match: re.Match[str]) -> Self:
+        return cls("C", match.span(), match[0], Certainty.STAIN, "stain")
+
     @property
     def family(self) -> tuple[str, str]:
-        """The tokens of a folder that share this are judged together."""
+        """The key of the tokens in a folder that are judged together."""
         return self.axis, self.marker
 
     @property
@@ -102,31 +105,31 @@ class Token(NamedTuple):
 
 
 @dataclass
-class Name:
-    """A file's path within its folder, without the ending, and what that may say."""
+class FileName:
+    """A file's path within its folder, without the ending, and the tokens found in it."""
 
     text: str
     tokens: list[Token] = field(default_factory=list)
     ignored: list[tuple[int, int]] = field(default_factory=list)
     """Spans that differ between the files of one image, and mean nothing."""
     fields: dict[str, str] = field(default_factory=dict)
-    """Any `well`, `row`, `column` and `site`."""
+    """The named groups that matched, such as `well`, `row`, `column` and `site`."""
 
     @classmethod
     def guessed(cls, text: str) -> Self:
-        """By the first convention that fits, and by the usual words for the other axes."""
+        """Parse a name by the first instrument's convention that fits, then by common words."""
         match = next(filter(None, (one.search(text) for one in _CONVENTIONS)), None)
         name = cls.matched(match) if match else cls(text)
         rest = name.masked()
         for axis in _NUMBERED.keys() - {token.axis for token in name.tokens}:
             name.tokens += [_numbered(axis, found) for found in _NUMBERED[axis].finditer(rest)]
         if "C" not in name.fields:
-            name.tokens += map(stain_token, STAIN.finditer(name.masked()))
+            name.tokens += map(Token.stain, STAIN.finditer(name.masked()))
         return name
 
     @classmethod
     def matched(cls, match: re.Match[str]) -> Self:
-        """By the groups of a convention, or of the user's pattern."""
+        """Parse a name from its match with a convention or with the user's pattern."""
         found = {key: value for key, value in match.groupdict().items() if value}
         seconds = [float(found[unit]) * size for unit, size in SECONDS.items() if unit in found]
         with suppress(KeyError, ValueError):
@@ -137,12 +140,12 @@ class Name:
 
     @property
     def title(self) -> str:
-        """What is left without its tokens, and without the separators that stood beside them."""
+        """The name without its tokens, and without the separators beside them."""
         text = "".join(piece.rstrip("_ -./") for piece in self.without(self.tokens))
         return text.strip("_ -./").replace("/", "_")
 
     def masked(self) -> str:
-        """The text with blanks in place of all that has a meaning."""
+        """The name with spaces in place of its tokens and its ignored spans."""
         letters = list(self.text)
         for start, stop in (*self.ignored, *(token.span for token in self.tokens)):
             letters[start:stop] = " " * (stop - start)
@@ -155,12 +158,8 @@ class Name:
         return tuple(self.text[a:b] for a, b in zip(ends[::2], ends[1::2], strict=True))
 
 
-def stain_token(match: re.Match[str]) -> Token:
-    return Token("C", match.span(), match[0], Certainty.STAIN, "stain")
-
-
 def channel_name(token: Token) -> str:
-    """Such as "DAPI" for "w1DAPI", and "ch2" for "ch 2"."""
+    """The name that a token gives its channel: "DAPI" for "w1DAPI", and "ch2" for "ch 2"."""
     if not (match := _CHANNEL.fullmatch(token.text)):
         return token.text
     named = match["filter"] or match["stain"] or match["name"]

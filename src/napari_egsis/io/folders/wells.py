@@ -19,22 +19,23 @@ _COLUMNS, _OF_96 = 24, re.compile(r"[A-H](?:0\d|1[012])")
 
 
 class Place(NamedTuple):
+    """A well, such as "B03", and the number of a site in it."""
+
     well: str = ""
-    """Such as "B03"."""
     site: int | None = None
 
     def columns(self) -> dict[str, str | int]:
-        """For a table, without those that are not known."""
+        """The well and the site as table columns, without any that is unknown."""
         return {key: value for key, value in self._asdict().items() if value not in ("", None)}
 
     def add_to(self, table: "pd.DataFrame") -> None:
-        """After the table's first column, which names the image."""
+        """Insert the well and the site after the table's first column, which names the image."""
         for place, (name, value) in enumerate(self.columns().items(), 1):
             table.insert(place, name, value)
 
 
 def place_from(fields: Mapping[str, str | None]) -> Place:
-    """From a `site`, and a `well` or its `row` and `column`. A row may be given by its number."""
+    """Parse the fields `site` and `well`, or `row` and `column`. A row may be a number."""
     row, column, site = fields.get("row"), fields.get("column"), fields.get("site")
     if well := fields.get("well"):
         row, column = re.findall(r"[A-Za-z]+|\d+", well)
@@ -45,7 +46,7 @@ def place_from(fields: Mapping[str, str | None]) -> Place:
 
 
 def places_in(names: Sequence[str]) -> list[Place]:
-    """For the images of one folder or file.
+    """Guess the well and the site from each name of the images of one folder or file.
 
     "E14" and "P7" may as well be ages. So a well counts only if a site or the word "well" comes
     with it, or if all the names have one, and those look like a plate's.

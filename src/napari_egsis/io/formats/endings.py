@@ -1,4 +1,4 @@
-"""Which reader or writer a file's name asks for. Each is imported when it is first needed."""
+"""Choose a reader or a writer by a file's ending. Each is imported when it is first needed."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -26,7 +26,7 @@ DICOM, DICOM_INDEX = (".dcm", ".dicom", ".ima"), "DICOMDIR"
 MRC = (".mrc", ".mrcs", ".map", ".rec", ".st", ".ali", ".ccp4", ".mrc.gz", ".map.gz")
 PICTURES = (".png", ".bmp", ".jpg", ".jpeg", ".gif", ".webp", ".pgm", ".ppm")
 ZARR_FILES = ("zarr.json", ".zattrs", ".zgroup", ".zarray")
-"""Choosing one of these in a file dialog stands for its folder."""
+"""Choosing one of these files in a file dialog opens the Zarr folder that holds it."""
 _READERS = {
     **dict.fromkeys(TIFF, "tiff_reader:open_tiff"),
     **dict.fromkeys(ZARR, "zarr_reader:open_zarr"),
@@ -47,32 +47,32 @@ ENDINGS = tuple(_READERS)
 
 
 def ending_of(path: Path) -> str:
-    """In lower case, such as ".ome.tif"; empty if no reader knows it."""
+    """A file's ending in lower case, such as ".ome.tif". Empty if no reader knows it."""
     name = path.name.lower()
     return next(filter(name.endswith, ENDINGS), "")
 
 
 def stem_of(path: Path) -> str:
-    """The name without its ending. A number is no ending, so a DICOM UID stays whole."""
+    """A file's name without its ending. A number is not an ending, so a DICOM UID stays whole."""
     if ending := ending_of(path):
         return path.name[: -len(ending)]
     return path.name if path.suffix[1:].isdecimal() else path.stem
 
 
 def is_image_file(path: Path) -> bool:
-    """Whether we read its ending, or it is DICOM. A DICOM report or index is no image."""
+    """Whether a reader knows the file's ending, or the file is a DICOM image."""
     return not unread_format(path) if is_dicom(path) else bool(ending_of(path))
 
 
 def unread_format(path: Path) -> str:
-    """The name of its format if that is known and has no reader, such as "Imaris". Else empty."""
+    """The name of a file's format if it is known but unsupported, such as "Imaris". Else empty."""
     if is_dicom(path):
         return _load("dicom.headers:header_or_empty")(path).unread
     return "" if ending_of(path) else unread.name_by_ending(path)
 
 
 def is_dicom(path: Path) -> bool:
-    """DICOM files often have no ending, and are then known by their signature."""
+    """Whether a file is DICOM, by its ending or, since many have none, by its signature."""
     if ending := ending_of(path):
         return ending in DICOM and not path.is_dir()
     with suppress(OSError):
@@ -83,18 +83,18 @@ def is_dicom(path: Path) -> bool:
 
 
 def is_dicom_folder(path: Path) -> bool:
-    """Whether it holds DICOM images, or the index of those in its folders."""
+    """Whether a folder holds DICOM images or a DICOMDIR index."""
     entries = path.iterdir() if path.is_dir() else ()
     return any(one.name == DICOM_INDEX or (is_dicom(one) and is_image_file(one)) for one in entries)
 
 
 def is_localizer(path: Path) -> bool:
-    """Whether it is the overview that a CT or MR scan was planned on."""
+    """Whether a file is the overview on which a CT or MR scan was planned."""
     return is_dicom(path) and _load("dicom.headers:header_or_empty")(path).is_localizer
 
 
 def open_source(path: PathLike, series: str | None = None, what: str = "an image") -> Source:
-    """The stored values. Of a file with several images, `series` names or numbers one."""
+    """Open a file's stored values. `series` names or numbers one of several images in it."""
     path = Path(path)
     with reading(path, what):
         path.stat()
@@ -106,14 +106,14 @@ def open_source(path: PathLike, series: str | None = None, what: str = "an image
 
 
 def stored_files(path: Path) -> list[Path]:
-    """The files that an image lies in, this one first."""
+    """All the files that an image is stored in, with `path` first."""
     if is_dicom(path):
         return _load("dicom.series:files_of")(path)
     return _load("tiff_reader:files_of")(path) if ending_of(path) in TIFF else [path]
 
 
 def label_paths(output: Path, inputs: Sequence[tuple[Path | None, str | None]]) -> list[Path]:
-    """Where the labels of each image, given as its path and series, go if `output` is asked for.
+    """The path of the labels of each input, which is given as its path and its series.
 
     That is `output` itself, unless it lies in the `labels` of a Zarr slide, well or plate.
     """
@@ -123,7 +123,7 @@ def label_paths(output: Path, inputs: Sequence[tuple[Path | None, str | None]]) 
 
 
 def write_labels(path: PathLike, labels: Source) -> None:
-    """Write without loss, or refuse. All but PNG and BMP keep the geometry and the record."""
+    """Write labels without loss, or refuse. Only PNG and BMP drop the geometry and the record."""
     path, labels = Path(path), labels if ending_of(Path(path)) in HIGHEST else as_stored(labels)
     (path,), level = label_paths(path, [(None, None)]), labels.levels[0]
     bounds = (int(level.min()), int(level.max())) if ending_of(path) in HIGHEST else (0, 0)
@@ -151,12 +151,12 @@ def is_zarr(folder: Path) -> bool:
 
 
 def joins_image(path: Path) -> bool:
-    """Whether it is a name in the `labels` of an OME-Zarr image, which needs no ending."""
+    """Whether a path lies in the `labels` group of an OME-Zarr image. It needs no ending."""
     return path.parent.name == "labels" and is_zarr(path.parent.parent)
 
 
 def _input_ending(path: Path) -> str:
-    """Pillow tries any file whose ending is unknown."""
+    """The ending whose reader opens the path. Pillow tries any file with an unknown ending."""
     if is_zarr(path):
         return ".zarr"
     if name := unread_format(path):
@@ -177,11 +177,11 @@ def _load(name: str) -> Callable[..., Any]:
 
 
 def _with_record(source: Source) -> Source:
-    """The record has what the format cannot hold: a TIFF's origin, or a Zarr's direction."""
+    """Restore from the record what a format cannot hold: a TIFF's origin, a Zarr's direction."""
     record = documents.migrate("result", source.record)
     geometry = source.geometry
     noted = Geometry.from_plain(record["geometry"]) if "geometry" in record else None
-    if noted and source.path and ending_of(source.path) in NIFTI:  # It lacks only uneven times.
+    if noted and source.path and ending_of(source.path) in NIFTI:  # NIfTI lacks only ticks.
         ticks = noted["T"].ticks
         geometry = geometry.with_axes(
             replace(own, ticks=ticks) if own.name == "T" else own for own in geometry.axes

@@ -1,4 +1,4 @@
-"""MRC and CCP4 maps, tomograms and stacks, in stored order: the first row is not turned down."""
+"""Read MRC and CCP4 maps, tomograms and stacks in stored order, without flipping the rows."""
 
 import warnings
 from dataclasses import replace
@@ -17,7 +17,7 @@ from napari_egsis.io.source.image import Source, choose_series, loaded_if_small
 _STACKS, _VOLUMES = (".mrcs", ".st", ".ali"), (".map", ".rec", ".ccp4")
 _UNREAD_MODES = {3: "complex numbers", 4: "complex numbers", 16: "colors", 101: "4-bit values"}
 _IMOD_AT, _IMOD_STAMP, _SIGNED_BYTES, _TRUE_ORIGIN = 152, 1146047817, 1, 4
-"""Where IMOD's stamp and flags lie in the header, the stamp, and two of the flags."""
+"""The offset of IMOD's stamp and flags in the header, the stamp's value, and two of the flags."""
 _MRC_2014 = 20140
 
 
@@ -37,13 +37,13 @@ def open_mrc(path: Path, series: str | None) -> Source:
     axes = _space(header, 1 if flags & _TRUE_ORIGIN else -1)
     if len(shape) == 3:
         axes[0] = _sections(axes[0], header, path)
-    said = []
+    notes = []
     if all(axis.step in (None, 1) for axis in axes):
         axes = [Axis(axis.name, stated=axis.stated) for axis in axes]
-        said.append("Programs write 1 Å or 0 for an unknown pixel size. Give it with --spacing.")
+        notes.append("Programs write 1 Å or 0 for an unknown pixel size. Give it with --spacing.")
     pixels = loaded_if_small(RawStack.at(path, header.nbytes + int(header.nsymbt), shape, dtype))
     geometry = Geometry((Axis("T"), *axes)[-len(shape) :])
-    return Source((pixels,), geometry, assumptions=tuple(said))
+    return Source((pixels,), geometry, assumptions=tuple(notes))
 
 
 def _check(header: Any) -> None:
@@ -81,7 +81,7 @@ def _space(header: Any, sign: int) -> list[Axis]:
 
 
 def _sections(axis: Axis, header: Any, path: Path) -> Axis:
-    """The images of a stack are frames. Before 2014, volumes had a stack's space group too."""
+    """Decide whether the sections are slices or frames. Before 2014, headers did not say which."""
     ending = Path(path.name.lower().removesuffix(".gz")).suffix
     if axis.name != "Z" or (header.ispg and ending not in _STACKS):
         return axis

@@ -1,4 +1,4 @@
-"""NIfTI. Its pixels are taken in stored order, T, Z, Y, X, which is the reverse of nibabel's."""
+"""Read and write NIfTI in stored order, T, Z, Y, X, which is the reverse of nibabel's."""
 
 import gzip
 import json
@@ -20,9 +20,9 @@ from napari_egsis.io.source.units import convert, parse_unit
 
 _REVERSED = np.ix_([2, 1, 0, 3], [2, 1, 0, 3])
 _LENGTHS = {"meter": "meter", "centimeter": "mm", "millimeter": "mm", None: "unknown"}
-"""Any smaller unit becomes "micron"."""
+"""NIfTI's name for each unit of length. Any smaller unit becomes "micron"."""
 _SCANNER = 1
-"""The code of a transform to the scanner's coordinates."""
+"""NIfTI's code for a transform to the scanner's coordinates."""
 _COMMENT, _PREFIX = 6, b"egsis="
 
 
@@ -30,7 +30,7 @@ def open_nifti(path: Path, series: str | None) -> Source:
     choose_series([""], series)
     image: Any = nibabel.load(path, mmap=False)
     pixels, header = _pixels(path, image.dataobj), image.header
-    flat = pixels.ndim == 2  # It gets a Z all the same, which holds its place in the scanner.
+    flat = pixels.ndim == 2  # A plane gets a Z axis too, to keep its position in the scanner.
     pixels = pixels[None] if flat else pixels
     names = "XYZTCQQ"[: pixels.ndim][::-1]
     if rgb := bool(pixels.dtype.names):
@@ -79,19 +79,19 @@ def write_nifti(path: Path, labels: Source) -> None:
 
 
 def _transforms(header: Any) -> tuple[float, ...]:
-    """Labels need both transforms, since ITK may take the qform where nibabel takes the sform."""
+    """Read `Geometry.nifti`. Labels need both transforms, since ITK may prefer the qform."""
     codes = int(header["sform_code"]), int(header["qform_code"])
     sform = header.get_sform()
     if not (codes[0] and np.isfinite(sform).all() and np.linalg.det(sform)):
         return 0, codes[1]
     qform = np.diag([*header["pixdim"][1:4], 1])
-    with suppress(ValueError):  # A quaternion that is too long is no rotation.
+    with suppress(ValueError):  # A quaternion longer than 1 is invalid.
         qform = header.get_qform()
     return *codes, *(qform @ np.linalg.inv(sform)).ravel().tolist()
 
 
 def _place(header: Any, geometry: Geometry) -> None:
-    """An image without a transform has labels without one, unless they are of a region."""
+    """Set both transforms. If the image has none, neither do its labels, unless of a region."""
     affine, codes = geometry.affine()[_REVERSED], geometry.nifti[:2] or (_SCANNER, _SCANNER)
     if not any(codes) and (geometry.direction or affine[:3, 3].any()):
         codes = _SCANNER, _SCANNER
@@ -101,7 +101,7 @@ def _place(header: Any, geometry: Geometry) -> None:
 
 
 def _pixels(path: Path, proxy: Any) -> Any:
-    dtype = proxy[(slice(1),) * proxy.ndim].dtype  # Under a slope, it is not the stored one.
+    dtype = proxy[(slice(1),) * proxy.ndim].dtype  # Scaling may change the stored type.
     if is_small(math.prod(proxy.shape) * dtype.itemsize):
         return proxy[...].T
     stored = lazy(RawStack.at(path, proxy.offset, proxy.shape[::-1], proxy.dtype))

@@ -1,4 +1,4 @@
-"""PNG, BMP, JPEG, GIF, WebP and PNM, in stored order: an EXIF orientation is only noted."""
+"""Read PNG, BMP, JPEG, GIF, WebP and PNM. An EXIF orientation is recorded, but not applied."""
 
 import warnings
 from contextlib import suppress
@@ -19,17 +19,17 @@ from napari_egsis.io.formats.tiff_reader import open_tiff
 from napari_egsis.io.source.image import Source, choose_series
 
 HIGHEST = {".png": 65535, ".bmp": 255}
-"""The formats that hold labels without loss."""
+"""The highest label that each lossless picture format can hold."""
 _NUMERIC_MODES = ("L", "I", "F", "I;16", "I;16L", "I;16B")
 _STRETCHED = {"L;2": 85, "L;4": 17}
-"""Pillow stretches a PNG's greys of 2 and 4 bits to 8."""
+"""The factors by which Pillow scales a PNG's greys of 2 and 4 bits to 8 bits."""
 _SOFTWARE, _BMP_SPARE, _BMP_MARK = "napari-egsis", 6, b"EGSI"
-"""A BMP has no metadata, but its header has four bytes that readers skip."""
+"""How this package marks its files. In a BMP, the mark fills four unused bytes of the header."""
 
 
 def open_picture(path: Path, series: str | None) -> Source:
     with _open(path) as picture:
-        if picture.format == "TIFF":  # Under another ending, such as .lsm.
+        if picture.format == "TIFF":  # A TIFF whose ending does not say so.
             return open_tiff(path, series)
         choose_series([""], series)
         source = _pixels(picture, path)
@@ -39,7 +39,7 @@ def open_picture(path: Path, series: str | None) -> Source:
 
 
 def write_picture(path: Path, labels: Source) -> None:
-    """The file shows that it is in stored order: by its photograph's tag, or else as ours."""
+    """Write labels in stored order, marked by their photograph's EXIF tag or as this package's."""
     pixels = labels.squeezed().read()
     picture = Image.fromarray(pixels.astype(np.min_scalar_type(int(pixels.max()))))
     exif, text = Image.Exif(), PngImagePlugin.PngInfo()
@@ -56,7 +56,7 @@ def write_picture(path: Path, labels: Source) -> None:
 
 def _pixels(picture: ImageFile.ImageFile, path: Path) -> Source:
     packing = str(picture.tile[0].args) if picture.format == "PNG" else ""
-    if picture.format == "PPM":  # Pillow stretches these to their greatest value, too.
+    if picture.format == "PPM":  # Pillow would rescale the values to the full range.
         return _described(netpbmfile.imread(path))
     if picture.format != "MPO" and (count := getattr(picture, "n_frames", 1)) > 1:
         check_size("The image", count * picture.width * picture.height)
@@ -76,7 +76,7 @@ def _pixels(picture: ImageFile.ImageFile, path: Path) -> Source:
 
 
 def _orientation(picture: Image.Image) -> int:
-    """Viewers take a damaged tag for none."""
+    """The EXIF orientation. A damaged tag counts as upright, as it does in viewers."""
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
         if (tag := picture.getexif().get(ExifTags.Base.Orientation, 1)) in range(1, 9):
             return int(tag)

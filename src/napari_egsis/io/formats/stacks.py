@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 
-from napari_egsis.io.source.closed import ENDS_EARLY, ClosedFile, MappedArray
+from napari_egsis.io.source.closed import ENDS_EARLY, FileVersion, MappedArray
 
 _CHUNK_PIXELS = 2**20
 
@@ -24,14 +24,14 @@ class RawStack(MappedArray):
     @classmethod
     def at(cls, path: Path, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Self:
         if path.name.lower().endswith(".gz"):
-            return cls(_PackedFile.at(path), offset, shape, dtype)
+            return cls(_GzipFile.at(path), offset, shape, dtype)
         if path.stat().st_size < offset + math.prod(shape) * dtype.itemsize:
             raise ValueError(ENDS_EARLY)
-        return cls(ClosedFile.at(path), offset, shape, dtype)
+        return cls(FileVersion.at(path), offset, shape, dtype)
 
     @property
     def chunks(self) -> tuple[int, ...] | None:
-        """Small planes are read several at a time, since each chunk costs time."""
+        """Chunks of several planes if the planes are small, since each chunk has an overhead."""
         chunks, room = list(self.shape[-2:]), _CHUNK_PIXELS // math.prod(self.shape[-2:])
         if room < 2:
             return None
@@ -42,10 +42,10 @@ class RawStack(MappedArray):
 
 
 @dataclass(frozen=True)
-class _PackedFile(ClosedFile):
+class _GzipFile(FileVersion):
     """gzip can only be read from its start, so the file is unpacked once, when first needed.
 
-    The copy is a temporary file that goes with this object.
+    The copy is a temporary file, which is deleted with this object.
     """
 
     _lock: Any = field(default_factory=threading.Lock, compare=False)

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import ParseError
 import tifffile
 
 from napari_egsis.io.formats.tiff import dialects, micromanager, ome, ome_files
-from napari_egsis.io.formats.tiff.images import Image, images_in
+from napari_egsis.io.formats.tiff.images import TiffImage, images_in
 from napari_egsis.io.formats.tiff.metadata import Metadata
 from napari_egsis.io.formats.tiff.pixels import pixels_of
 from napari_egsis.io.formats.tiff.slides import is_preview
@@ -41,7 +41,7 @@ def open_tiff(path: Path, series: str | None) -> Source:
 
 
 def files_of(path: Path) -> list[Path]:
-    """The files that a TIFF's images lie in, itself first. A damaged one names no others."""
+    """All the files that a TIFF's images lie in, with `path` first. Only that if it is damaged."""
     with suppress(OSError, ValueError, ParseError, struct.error), _opener() as opener:
         files: set[Path] = set()
         if micromanager.is_indexed(opener(path)):
@@ -53,7 +53,7 @@ def files_of(path: Path) -> list[Path]:
 
 
 def plain_levels(path: Path, number: int) -> tuple[Any, ...]:
-    """The levels of one of tifffile's series, with its axes, whatever the dialect."""
+    """The levels of one series, with the axes that tifffile gives it, ignoring the dialect."""
     with tifffile.TiffFile(path) as tiff:
         series = tiff.series[number]
         return tuple(pixels_of(one, small=is_small(series.nbytes)) for one in series.levels)
@@ -65,8 +65,8 @@ def _opener() -> Iterator[micromanager.Opener]:
         yield cache(lambda path: stack.enter_context(tifffile.TiffFile(path)))
 
 
-def _images_of(tiff: Any, wanted: str | None) -> list[Image]:
-    """Like series are the planes of a stack that was written one by one, unless one is wanted."""
+def _images_of(tiff: Any, wanted: str | None) -> list[TiffImage]:
+    """List the images. Series of one shape are joined as a stack, unless one is `wanted`."""
     every = _series_of(tiff)
     previews = [len(every) > 1 and is_preview(tiff, one) for one in every]
     specimens = [one for one, preview in zip(every, previews, strict=True) if not preview]
@@ -86,7 +86,7 @@ def _images_of(tiff: Any, wanted: str | None) -> list[Image]:
 
 
 def _series_of(tiff: Any) -> list[Any]:
-    """MetaMorph also puts an STK's tags on ordinary pages, of which tifffile would read one."""
+    """List the series. Of ordinary pages with MetaMorph's STK tags, tifffile would read one."""
     stk = tiff.is_stk
     tiff.is_stk = stk and not (tiff.pages.is_multipage and tiff.stk_metadata["NumberPlanes"] == 1)
     series, tiff.is_stk = list(tiff.series), stk
@@ -94,8 +94,8 @@ def _series_of(tiff: Any) -> list[Any]:
 
 
 def _check_last_page(tiff: Any) -> None:
-    """tifffile only logs that pages are missing, and gives the others."""
+    """Refuse a file with missing pages. tifffile only logs that, and returns the other pages."""
     tiff.filehandle.seek(tiff.pages.next_page_offset)
-    (onward,) = struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))
-    if onward or (tiff.imagej_metadata or {}).get("images", 1) > len(tiff.pages):
+    (offset,) = struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))
+    if offset or (tiff.imagej_metadata or {}).get("images", 1) > len(tiff.pages):
         raise ValueError(ENDS_EARLY)

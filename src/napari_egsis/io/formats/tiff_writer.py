@@ -2,7 +2,6 @@
 
 import json
 import zlib
-from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -20,10 +19,10 @@ from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.units import LENGTHS, SYMBOLS, convert
 
 _CLASSIC_BYTES = 2**32 - 2**26
-"""More may not fit a TIFF with 32-bit offsets, if it does not compress."""
+"""Larger arrays are written as BigTIFF, since they may not compress to fit 32-bit offsets."""
 _STRIP_BYTES = 2**18
 _RATIOS = (1e-6, 1e6)
-"""What a ratio of 32-bit numbers holds well."""
+"""The range of pixel sizes that a TIFF's ratio of 32-bit numbers stores precisely."""
 _HYPERSTACK = "TZCYX"
 _IMAGEJ_UNITS = SYMBOLS | {
     "angstrom": "angstrom",
@@ -50,12 +49,12 @@ def write_ome_tiff(path: Path, labels: Source) -> None:
 
 
 def write_tiff(path: Path, labels: Source) -> None:
-    """A hyperstack if there are axes or sizes to tell; tifffile's JSON keeps any other shape.
+    """Write an ImageJ hyperstack if axes or sizes are known, and else tifffile's JSON shape.
 
     ImageJ drops axes of length one, so such an array has both descriptions. ImageJ reads the last.
     """
     long = labels.squeezed()
-    long = replace(long, geometry=(geometry := _in_a_handy_unit(long.geometry)))
+    long = replace(long, geometry=(geometry := _in_a_storable_unit(long.geometry)))
     stated = long.geometry.stated and UNNAMED not in long.names
     hyperstack = long.names == "".join(name for name in _HYPERSTACK if name in long.names) and (
         geometry.calibrated or (stated and len(long.shape) > 2)
@@ -79,8 +78,8 @@ def _pixels_per_unit(step: float) -> tuple[int, int]:
     return Fraction(1 / step).limit_denominator(int((2**32 - 2) * min(step, 1))).as_integer_ratio()
 
 
-def _in_a_handy_unit(geometry: Geometry) -> Geometry:
-    """That of X, unless the step would not fit a TIFF's resolution."""
+def _in_a_storable_unit(geometry: Geometry) -> Geometry:
+    """Convert the geometry to the unit of X or, if the pixel size needs it, to a nearer unit."""
     step = geometry.spacing[-1]
     if geometry.unit is None or _RATIOS[0] < step < _RATIOS[1]:
         return geometry.uniform()
@@ -105,7 +104,7 @@ def _imagej_description(labels: Source) -> str:
 
 
 def _in_32_bits(labels: Source) -> Source:
-    """OME has no 64-bit integers."""
+    """Convert 64-bit labels to 32 bits, since OME has no 64-bit integers."""
     level = labels.levels[0]
     if level.dtype.itemsize < 8:
         return labels
@@ -119,10 +118,11 @@ def _in_32_bits(labels: Source) -> Source:
 def _write(path: Path, labels: Source, **options: Any) -> None:
     level = labels.levels[0]
     rows = min(max(_STRIP_BYTES // (labels.shape[-1] * level.dtype.itemsize), 1), labels.shape[-2])
+    strips = (band[y : y + rows] for band in labels.bands(rows) for y in range(0, len(band), rows))
     with writing(path) as file:
         tifffile.imwrite(
             file,
-            _strips(labels, rows),
+            (zlib.compress(strip.tobytes(), 3) for strip in strips),
             shape=labels.shape,
             dtype=level.dtype,
             byteorder=level.dtype.byteorder,
@@ -132,9 +132,3 @@ def _write(path: Path, labels: Source, **options: Any) -> None:
             rowsperstrip=rows,
             **options,
         )
-
-
-def _strips(labels: Source, rows: int) -> Iterator[bytes]:
-    for band in labels.bands(rows):
-        for start in range(0, len(band), rows):
-            yield zlib.compress(band[start : start + rows].tobytes(), 3)

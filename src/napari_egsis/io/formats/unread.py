@@ -88,16 +88,16 @@ _SIGNATURES = {
     b"%PDF": "PDF",
     b"PK\3\4": "ZIP",
 }
-"""Each lies in a file's first twelve bytes. Phones, for one, save HEIF under the ending .jpg."""
+"""Bytes among a file's first twelve that give away its format, such as HEIF named .jpg."""
 
 
 def name_by_ending(path: Path) -> str:
-    """The format's name, or nothing if the ending is not that of a known format."""
+    """The name of the unsupported format with this file's ending, or an empty string."""
     return _NAMES.get("".join(path.suffixes[-2:]).lower()) or _NAMES.get(path.suffix.lower(), "")
 
 
 def name_by_content(path: Path) -> str:
-    """The format's name, or nothing if the file does not start as a known format does."""
+    """The name of the unsupported format with this file's signature, or an empty string."""
     with path.open("rb") as file:
         head = file.read(12)
     return next((name for signature, name in _SIGNATURES.items() if signature in head), "")

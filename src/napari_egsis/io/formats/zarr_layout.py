@@ -21,13 +21,13 @@ _PREVIEW = re.compile(r"(label|macro|macro mask|overview|preview|thumbnail)( ima
 
 
 def ome_of(group: Any) -> dict[str, Any]:
-    """0.5 keeps its metadata under "ome", and 0.4 at the top."""
+    """A group's OME metadata, which version 0.5 keeps under "ome", and 0.4 at the top."""
     attributes = group.attrs.asdict()
     return dict(attributes.get("ome", attributes))
 
 
 def images_in(path: Path) -> list[str]:
-    """The paths of the images in a group, which is "" if it is one itself."""
+    """The relative paths of the images in a group. A group that is an image has the path ""."""
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
         return []
@@ -49,28 +49,28 @@ def images_in(path: Path) -> list[str]:
 
 
 def holds_labels(folder: Path) -> bool:
-    """Whether it is the `labels` of an image or is about to be, and no image of that name."""
+    """Whether a folder is, or is about to be, an image's `labels` group, and not an image."""
     if folder.name != "labels" or not any(map(is_zarr, set(folder.parent.iterdir()) - {folder})):
         return False
     return not is_zarr(folder) or "labels" in ome_of(zarr.open(folder, mode="r"))
 
 
 def is_consolidated(folder: Path) -> bool:
-    """Whether it is a group that keeps a copy of all its members' metadata."""
+    """Whether a folder is a group that keeps a copy of all its members' metadata."""
     node = zarr.open(folder, mode="r") if is_zarr(folder) else None
     return isinstance(node, zarr.Group) and node.metadata.consolidated_metadata is not None
 
 
 def consolidate_above(labels: Path) -> None:
-    """Readers that trust consolidated metadata see new labels only once that is renewed."""
+    """Renew the consolidated metadata of the groups above `labels`, so that readers see them."""
     for folder in filter(is_consolidated, takewhile(is_zarr, labels.resolve().parents)):
         version = zarr.open_group(folder, mode="r").metadata.zarr_format
-        with warnings.catch_warnings(action="ignore"):  # That Zarr 3 has not specified it.
+        with warnings.catch_warnings(action="ignore"):  # Zarr 3 warns that this is unspecified.
             zarr.consolidate_metadata(folder, zarr_format=version)
 
 
 def label_places(output: Path, inputs: Sequence[tuple[Path | None, str | None]]) -> list[Path]:
-    """For each input's path and series, where `output` lies once it is within an image.
+    """For each input's path and series, the path of `output` within that input's image.
 
     `output` is OWNER/labels/NAME. A slide, a well or a plate cannot hold labels itself.
     """
@@ -95,7 +95,7 @@ def label_places(output: Path, inputs: Sequence[tuple[Path | None, str | None]])
 
 
 def _fields(plate: Path, well: str) -> list[str]:
-    """A well that is missing or damaged is listed itself, and fails only when it is chosen."""
+    """A well's fields. A missing or damaged well is listed itself, and fails only if chosen."""
     try:
         return [f"{well}/{field}" for field in images_in(plate / well)] or [well]
     except (OSError, KeyError, ValueError, TypeError):
@@ -103,7 +103,7 @@ def _fields(plate: Path, well: str) -> list[str]:
 
 
 def _without_previews(slide: Path, images: list[str]) -> list[str]:
-    """The last scans take the previews' places, so that no scan gets another scan's number."""
+    """Drop a slide's previews. The last scans fill the gaps, so the others keep their numbers."""
     names = {
         image: ome_of(zarr.open(slide / image, mode="r"))["multiscales"][0].get("name")
         for image in images

@@ -44,7 +44,7 @@ def open_zarr(path: Path, series: str | None) -> Source:
 
 
 def label_images(path: Path) -> list[Path]:
-    """Those that lie in the image's own `labels` group."""
+    """The paths of the label images in an image's `labels` group."""
     if not is_zarr(path / "labels"):
         return []
     listed = ome_of(zarr.open(path / "labels", mode="r")).get("labels", [])
@@ -52,7 +52,7 @@ def label_images(path: Path) -> list[Path]:
 
 
 def _geometry(multiscales: dict[str, Any], shape: tuple[int, ...]) -> Geometry:
-    """The finest level's transforms apply first, and then those that all levels share."""
+    """Read the axes. The finest level's transforms apply first, then those of all the levels."""
     listed = [
         axis if isinstance(axis, dict) else {"name": axis}
         for axis in multiscales.get("axes", "tczyx"[-len(shape) :])
@@ -74,7 +74,7 @@ def _geometry(multiscales: dict[str, Any], shape: tuple[int, ...]) -> Geometry:
         axis.sized(step, entry.get("unit"), origin)
         for axis, entry, step, origin in zip(geometry.axes, listed, steps, origins, strict=True)
     ]
-    sized = geometry.with_axes(axes)  # The format has no word for unknown, so writers put 1.
+    sized = geometry.with_axes(axes)  # Writers put a scale of 1 where it is unknown.
     return sized if sized.calibrated or origins.any() else geometry
 
 

@@ -13,7 +13,7 @@ import zarr
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.access import reading, writing_folder
 from napari_egsis.io.formats.endings import is_zarr, joins_image
-from napari_egsis.io.formats.zarr_files import added_file, is_clutter, lasting_name
+from napari_egsis.io.formats.zarr_files import added_file, is_os_metadata, lasting_name
 from napari_egsis.io.formats.zarr_layout import consolidate_above, ome_of
 from napari_egsis.io.formats.zarr_reader import RECORD_KEY, open_zarr
 from napari_egsis.io.source.geometry import Geometry
@@ -24,7 +24,7 @@ _CHUNK, _COARSEST = 1024, 256
 
 
 def write_zarr(path: Path, labels: Source) -> None:
-    """Version 0.5, or that of the image which the labels join."""
+    """Write labels as OME-Zarr 0.5 or, within an image, in that image's version."""
     labels = labels.ordered("TCZYX")
     _check_replaceable(path)
     zarr_format: Literal[2, 3] = 3
@@ -49,12 +49,12 @@ def write_zarr(path: Path, labels: Source) -> None:
             multiscales["version"] = described["version"] = "0.4"  # type: ignore[assignment]
         _describe(group, {"multiscales": [multiscales], "image-label": described})
         group.attrs[RECORD_KEY] = labels.record
-        _spare_added_files(path.resolve())
+        _move_aside_if_added_to(path.resolve())
     if joins:
-        _enlist(path, zarr_format)
+        _add_to_labels_group(path, zarr_format)
 
 
-def _enlist(path: Path, zarr_format: Literal[2, 3]) -> None:
+def _add_to_labels_group(path: Path, zarr_format: Literal[2, 3]) -> None:
     group = zarr.open_group(path.parent, mode="a", zarr_format=zarr_format)
     listed = ome_of(group).get("labels", [])
     _describe(group, {"labels": list(dict.fromkeys([*listed, path.name]))})
@@ -62,7 +62,7 @@ def _enlist(path: Path, zarr_format: Literal[2, 3]) -> None:
 
 
 def _check_replaceable(path: Path) -> None:
-    if not path.exists() or (path.is_dir() and all(is_clutter(p.name) for p in path.iterdir())):
+    if not path.exists() or (path.is_dir() and all(is_os_metadata(p.name) for p in path.iterdir())):
         return
     if is_zarr(path):
         with reading(path, "labels"):
@@ -71,8 +71,8 @@ def _check_replaceable(path: Path) -> None:
     raise InputError("It exists, and napari-egsis did not write it. Choose another name.")
 
 
-def _spare_added_files(path: Path) -> None:
-    """They stay with the labels that they were made for."""
+def _move_aside_if_added_to(path: Path) -> None:
+    """Rename earlier labels to which the user has added files, so that those are not deleted."""
     if added := added_file(path):
         aside = path.rename(lasting_name(path))
         logging.getLogger("napari_egsis").warning(
@@ -88,7 +88,7 @@ def _halved(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
 
 
 def _with_axes_of(image: Source, labels: Source) -> Source:
-    """Labels in an image must have each of its axes, at its length or at one."""
+    """Give the labels each axis of their image, at its length or at length one."""
     space, own = (one.without_channels().squeezed("").ordered("TZYX") for one in (image, labels))
     check_same_shape("the labels", own.shape, "this image", space.shape)
     if labels.length("C") not in (1, image.length("C")):
@@ -103,7 +103,7 @@ def _with_axes_of(image: Source, labels: Source) -> Source:
 
 
 def _resampled(level: Any, shape: tuple[int, ...]) -> Any:
-    """By the nearest pixel, since ids cannot be averaged."""
+    """Resize by nearest neighbor, since ids cannot be averaged."""
     for axis, (old, new) in enumerate(zip(level.shape, shape, strict=True)):
         if old != new:
             level = dask.array.take(level, ((np.arange(new) + 0.5) * old // new).astype(int), axis)

@@ -1,4 +1,4 @@
-"""Self-contained HTML pages, in which users' text stays text."""
+"""Write self-contained HTML pages, in which users' text is escaped."""
 
 from base64 import b64encode
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""The image source: one lazy array with named axes, pixel size, units and levels."""
+"""An image as a lazy array with named axes, a pixel size, units and resolution levels."""

@@ -14,16 +14,14 @@ from napari_egsis.io.source.units import LENGTHS, TIMES, convert, parse_unit, ro
 class Axis:
     name: str
     step: float | None = None
-    """From one pixel to the next; None where nobody has said."""
+    """The distance from one pixel to the next. None if it is unknown."""
     unit: str | None = None
     origin: float = 0.0
-    """Where the first pixel's centre lies."""
+    """The position of the first pixel's centre."""
     stated: bool = True
-    """False if the name is only an assumption."""
+    """False if the axis's name was guessed."""
     ticks: tuple[float, ...] = ()
-    """Each pixel's distance from the origin, in units of `step`. Only an uneven axis has them,
-    such as one of time stamps, and `step` is then the mean.
-    """
+    """On an uneven axis, each pixel's distance from the origin, in units of the mean `step`."""
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
@@ -35,7 +33,7 @@ class Axis:
         return values | ({"ticks": ticks} if ticks else {})
 
     def sized(self, step: Any, unit: Any = None, origin: float = 0.0) -> Self:
-        """With a step as a file gives it. Zero, NaN and the like stand for "unknown"."""
+        """Set the step and the unit as a file gives them. Zero, NaN and infinity mean unknown."""
         if step is None or not 0 < abs(float(step)) < math.inf:
             return self
         factor, known = parse_unit(str(unit).strip()) if unit else (1.0, None)
@@ -43,13 +41,9 @@ class Axis:
         return replace(self, step=step, unit=known, origin=origin, ticks=())
 
     def at(self, positions: ArrayLike, unit: str | None) -> Self:
-        """With a position for each pixel, such as the frames' time stamps, counted from the first.
-
-        Positions that do not all advance in one direction are no measurement, and change nothing.
-        Nor does a lone one.
-        """
+        """Set the step from each pixel's position, if there are several and they are monotonic."""
         stated = np.asarray(positions, float)
-        # Stamps that count from 1970 hold no more than microseconds.
+        # As a float, a time since 1970 is only precise to a microsecond.
         digits = 6 if unit == "second" else 12
         away = np.round(stated - stated[:1], digits)
         gaps = np.diff(away)
@@ -60,7 +54,7 @@ class Axis:
         return replace(self.sized(step, unit), ticks=() if even else tuple((away / step).tolist()))
 
     def position(self, index: int) -> float:
-        """Where a pixel's centre lies."""
+        """The position of a pixel's centre."""
         steps = self.ticks[index] if index < len(self.ticks) else index
         return rounded(self.origin + steps * (self.step or 1.0))
 
@@ -70,12 +64,12 @@ class Axis:
         return convert(self.position(index), self.unit, "second") if timed else None
 
     def starting_at(self, index: int) -> Self:
-        """Without the pixels before `index`."""
+        """The axis without the pixels before `index`."""
         ticks = tuple(tick - self.ticks[index] for tick in self.ticks[index:])
         return replace(self, origin=self.position(index), ticks=ticks)
 
     def renamed(self, name: str, *, stated: bool) -> "Axis":
-        """Time and space cannot take each other's steps."""
+        """Rename the axis. It loses its step if it changes from time to space, or the reverse."""
         kept = self if self.unit not in (LENGTHS if name == "T" else TIMES) else Axis(name)
         return replace(kept, name=name, stated=stated)
 

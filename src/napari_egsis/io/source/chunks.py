@@ -8,11 +8,11 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window, window_of
 from napari_egsis.io.access import PathLike, reading
 
-_HELD_BYTES = 2**28
+_CACHE_BYTES = 2**28
 
 
 class HeldChunks:
-    """Keeps the chunks that the last window touched.
+    """Reads windows of a dask array, and caches the chunks that the last window touched.
 
     A TIFF's strips span its whole width, so a row of tiles would otherwise decode them once each.
     """
@@ -28,7 +28,7 @@ class HeldChunks:
         return self.shape[0]
 
     def __getitem__(self, index: tuple[Any, ...]) -> Array:
-        """Of one channel and a slice along each other axis."""
+        """Read a window. `index` is a channel's number and a slice along each other axis."""
         channel, *spans = index
         wanted = window_of((slice(channel, channel + 1), *spans))
         held = self._held
@@ -37,14 +37,14 @@ class HeldChunks:
             ends = zip(self._borders, wanted.starts, wanted.stops, strict=True)
             bounds = [(b[b <= start][-1], b[b >= stop][0]) for b, start, stop in ends]
             window = Window.of(*zip(*bounds, strict=True))
-            room = _HELD_BYTES // (4 if self.shape[1] > 1 else 1)  # A volume's tile needs more.
+            room = _CACHE_BYTES // (4 if self.shape[1] > 1 else 1)  # A volume's tile needs more.
             if np.prod(window.shape, dtype=float) * self.dtype.itemsize > room:
                 window = wanted
             held = self._held = window, self._read(window)
         return held[1][wanted.within(held[0])][0]
 
     def _read(self, window: Window) -> Array:
-        """A chunk at a time, straight into place: joining them would take twice the memory."""
+        """Read chunk by chunk into one array, since joining them would take twice the memory."""
         values = np.empty(window.shape, self.dtype)
         with reading(self._path, "an image"):
             self._array[window.slices].store(values, lock=False, scheduler="synchronous")

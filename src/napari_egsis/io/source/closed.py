@@ -16,8 +16,8 @@ ENDS_EARLY = "it ends before its last plane"
 
 
 @dataclass(frozen=True)
-class ClosedFile:
-    """A file as it was when its header was read. Another version has its pixels elsewhere."""
+class FileVersion:
+    """A file's path, size and time when its header was read. Opening fails if it has changed."""
 
     path: Path
     size: int
@@ -41,9 +41,9 @@ class ClosedFile:
 
 @dataclass(frozen=True)
 class MappedArray:
-    """An array that lies in a file as it would in memory. It is mapped anew for each read."""
+    """An uncompressed array in a file, which is memory-mapped anew for each read."""
 
-    file: ClosedFile
+    file: FileVersion
     offset: int
     shape: tuple[int, ...]
     stored: np.dtype[Any]

@@ -18,17 +18,17 @@ FEW_CHANNELS = 4
 class Geometry:
     axes: tuple[Axis, ...]
     direction: tuple[tuple[float, ...], ...] | None = None
-    """Its columns are the world's directions of Z, Y and X, where a file gives them."""
+    """A matrix whose columns are the world's directions of Z, Y and X, if the file gives them."""
     section: str = ""
-    """Of an XZ or YZ section that is taken as a plane, the file's names for Z, Y and X."""
+    """For an XZ or YZ section that is treated as a plane, the file's names for Z, Y and X."""
     orientation: int = 1
-    """A photograph's EXIF orientation. The pixels are in stored order all the same."""
+    """A photograph's EXIF orientation. It is not applied: the pixels stay in stored order."""
     nifti: tuple[float, ...] = ()
     """A NIfTI's sform and qform codes, then the 4 × 4 matrix from sform's world to qform's."""
 
     @classmethod
     def named(cls, names: Iterable[str], shape: Sequence[int]) -> "Geometry":
-        """Any letter but the first T, C, Z, Y and X is an axis whose meaning is assumed."""
+        """Make axes from letters. An axis with an unknown or repeated letter is guessed."""
         axes: list[Axis] = []
         for name in names:
             known = name in NAMES and name not in (axis.name for axis in axes)
@@ -69,7 +69,7 @@ class Geometry:
 
     @property
     def stated(self) -> bool:
-        """Whether nothing is assumed but that a plane is Y and X."""
+        """Whether every axis's name is known and not guessed, apart from Y and X."""
         return all(axis.stated or axis.name in f"YX{UNNAMED}" for axis in self.axes)
 
     @property
@@ -80,14 +80,14 @@ class Geometry:
         return next((axis for axis in self.axes if axis.name == name), Axis(name))
 
     def assumed(self, shape: Sequence[int]) -> Self:
-        """Unnamed axes take the free names from the right, but those of length one need none."""
+        """Give unnamed axes the free names, from the right. An axis of length one needs none."""
         free = [name for name in "XYZTC" if name not in self.names]
         unnamed = [i for i, axis in enumerate(self.axes) if axis.name == UNNAMED][::-1]
-        needy = [i for i in unnamed if shape[i] > 1]
-        spare = [i for i in unnamed if shape[i] == 1]
-        needy += spare[: max(len({"X", "Y"} & set(free)) - len(needy), 0)]
+        to_name = [i for i in unnamed if shape[i] > 1]
+        singletons = [i for i in unnamed if shape[i] == 1]
+        to_name += singletons[: max(len({"X", "Y"} & set(free)) - len(to_name), 0)]
         axes = list(self.axes)
-        for i, name in zip(sorted(needy, reverse=True), free, strict=False):
+        for i, name in zip(sorted(to_name, reverse=True), free, strict=False):
             axes[i] = axes[i].renamed(name, stated=False)
         if len(axes) > 1 and not {"Y", "X"} <= {axis.name for axis in axes}:  # Such as a kymograph.
             return self.with_axes(replace(a, name=UNNAMED) for a in axes).assumed(shape)
@@ -97,7 +97,7 @@ class Geometry:
         return replace(self, axes=tuple(axes))
 
     def with_channels_at(self, place: int | None, shape: Sequence[int]) -> Self:
-        """Other axes keep their stated names, unless the channels were called Y or X."""
+        """Make the axis at `place` the channel axis, or none. Guess the others' names as needed."""
         old = self["C"] if place is None else self.axes[place]
         if place == (self.names.index("C") if "C" in self.names else None):
             return self.with_axes(replace(a, stated=True) if a == old else a for a in self.axes)
@@ -112,7 +112,7 @@ class Geometry:
         return self.with_axes(axes).assumed(shape)
 
     def uniform(self, unit: str | None = None) -> Self:
-        """All of space in one unit. An axis of space without a step takes that of X."""
+        """Convert the spatial axes to one unit. An axis without a step takes that of X."""
         unit = unit or self.unit
         usual = next((self[n].in_unit(unit).step for n in "XYZ" if self[n].step), None)
         return self.with_axes(
@@ -121,7 +121,7 @@ class Geometry:
         )
 
     def affine(self) -> Array:
-        """From (z, y, x, 1) in pixels to the world, in `unit`."""
+        """The matrix that takes (z, y, x, 1) in pixels to world coordinates in `unit`."""
         axes, matrix = [self.uniform()[name] for name in SPACE], np.eye(4)
         matrix[:3, :3] = np.array(self.direction or np.eye(3)) * [a.step or 1.0 for a in axes]
         matrix[:3, 3] = [axis.origin for axis in axes]
@@ -141,7 +141,7 @@ class Geometry:
         return replace(self, axes=tuple(axes), direction=direction)
 
     def sampled(self, factors: Sequence[float], starts: Sequence[int]) -> Self:
-        """Of a window at a level whose pixels are `factors` times as large."""
+        """The geometry of a window at `starts`, on a level with pixels `factors` times as large."""
         filled = self.uniform()
         steps = [
             a.step or (convert(b.step, b.unit, a.unit) if b.step else 1.0)
@@ -162,6 +162,6 @@ class Geometry:
         return self.with_axes(axes)
 
     def pixel_size(self) -> str:
-        """Such as "2 × 0.5 × 0.5 µm"."""
+        """The spacing as text, such as "2 × 0.5 × 0.5 µm"."""
         sizes = " × ".join(f"{step:.6g}" for step in self.spacing)
         return f"{sizes} {SYMBOLS[self.unit]}" if self.unit else sizes

@@ -27,30 +27,27 @@ Drawn = Literal["upright", "stored"]
 @dataclass(frozen=True)
 class Source:
     levels: tuple[Any, ...]
-    """numpy or dask arrays, the finest first."""
+    """The resolution levels as numpy or dask arrays, with the finest first."""
     geometry: Geometry
     rgb: bool = False
     """Whether the channels are red, green and blue."""
     channel_names: tuple[str, ...] = ()
     palette: Array | None = None
-    """The colors of the values, where those may be what the file means."""
+    """The color of each value, if the file may mean the colors and not the values."""
     is_labels: bool = False
     """Whether the file says that it holds labels."""
     record: dict[str, Any] = field(default_factory=dict)
-    """What this package wrote into the file, in the present version's form."""
+    """The metadata that this package wrote into the file, migrated to the present version."""
     assumptions: tuple[str, ...] = ()
     path: Path | None = None
     acquired: float | None = None
-    """When the instrument took the first plane, in seconds. Only differences count."""
+    """When the first plane was taken, in seconds from an arbitrary start."""
     height: float | None = None
     """The stage's height at the first plane, in micrometres."""
     depth: Axis | None = None
-    """The distance between slices, if a file of one plane gives that of its stack."""
+    """The Z axis of the stack that a single-plane file belongs to, if the file gives it."""
     drawn: Drawn | None = None
-    """Whether labels were drawn on the upright or on the stored photograph.
-
-    On an image, it is the user's word for labels that do not tell.
-    """
+    """Whether labels were drawn upright or as stored. On an image, the default for its labels."""
 
     @classmethod
     def of(cls, array: Any, axes: str | None = None, *, rgb: bool = False) -> Self:
@@ -81,13 +78,13 @@ class Source:
             check_size("The image", math.prod(self.shape) // self.length("C"), self.length("C"))
 
     def read(self) -> Array:
-        """The finest level, unless it is past the size limit."""
+        """Read the finest level into memory, or refuse if it is over the size limit."""
         self.check_size()
         with reading(self.path or "The array", "an image"):
             return np.asarray(self.levels[0])
 
     def bands(self, rows: int = 1) -> Iterator[Array]:
-        """The finest level in stored order, in pieces of a plane that are multiples of `rows`."""
+        """Yield the finest level in stored order, in strips of a multiple of `rows` rows."""
         level, (height, width) = self.levels[0], self.shape[-2:]
         step = max(_BAND_BYTES // (width * level.dtype.itemsize * rows), 1) * rows
         for plane in np.ndindex(self.shape[:-2]):
@@ -98,7 +95,7 @@ class Source:
         return replace(self, levels=tuple(map(change, self.levels)), **others)
 
     def with_axes(self, kept: Sequence[int]) -> Self:
-        """With only these axes, in this order. The others are held at their first index."""
+        """Keep only these axes, in this order. The others are taken at their first index."""
         index = tuple(slice(None) if i in kept else 0 for i in range(len(self.shape)))
         order = [sorted(kept).index(i) for i in kept]
         geometry = self.geometry.with_axes(self.geometry.axes[i] for i in kept)
@@ -114,7 +111,7 @@ class Source:
         )
 
     def ordered(self, order: str) -> Self:
-        """With its axes in this order. It may lack some, and have more only of length one."""
+        """Transpose the axes to `order`. Any axis that is not in it must have length one."""
         if any(n > 1 and name not in order for name, n in zip(self.names, self.shape, strict=True)):
             raise InputError(
                 f"An array of shape {self.shape} has more axes than {', '.join(order)}. "
@@ -123,18 +120,18 @@ class Source:
         return self.with_axes([self.names.index(name) for name in order if name in self.names])
 
     def arranged(self, keep: str = "YX") -> Self:
-        """As the engine and the window take it: channels first, unless they are colors."""
+        """Squeeze and transpose to the engine's and the viewer's order: CTZYX, or TZYXC if RGB."""
         return self.squeezed(keep).ordered("TZYXC" if self.rgb else "CTZYX")
 
     def labelled(self, labels: Array) -> "Source":
-        """Labels that are arranged as this image's space is, with its axes and calibration."""
+        """Give this image's axis order and calibration to labels that are in `arranged` order."""
         space = self.without_channels()
         names = space.arranged().names
         stored = labels.transpose([names.index(name) for name in space.squeezed().names])
         return Source((stored.reshape(space.shape),), space.geometry)
 
     def region(self, level: int, window: Sequence[Sequence[int]] | None = None) -> Self:
-        """One level or, given a start and a stop along each of its axes, a part of it."""
+        """Take one level, or a `window` of it that has a start and a stop along each axis."""
         pixels = self.levels[level]
         window = window or [(0, n) for n in pixels.shape]
         factors = np.divide(self.shape, pixels.shape).tolist()
@@ -146,9 +143,9 @@ class SeveralSeriesError(InputError):
     """The file holds several images, and the user has not chosen one of them."""
 
     names: Sequence[str] = ()
-    """As the user is offered them, with their numbers and details."""
+    """The entries to offer the user, each with its number, title and details."""
     titles: Sequence[str] = ()
-    """As the file has them."""
+    """The series' titles, as the file has them."""
 
 
 def choose_series(names: Sequence[str], wanted: str | None, details: Sequence[str] = ()) -> int:
@@ -178,7 +175,7 @@ def is_small(nbytes: int) -> bool:
 
 @contextmanager
 def lazily() -> Iterator[None]:
-    """Files that are opened within it leave their pixels unread, if their format allows that."""
+    """Within this context, opening a file leaves its pixels unread, if its format allows that."""
     token = _LAZILY.set(True)
     try:
         yield
@@ -187,13 +184,13 @@ def lazily() -> Iterator[None]:
 
 
 def loaded_if_small(array: Any) -> Any:
-    """`array` has a shape and a type, and can be sliced."""
+    """Read any sliceable array into numpy if it is small, and else wrap it in dask."""
     small = is_small(math.prod(array.shape) * np.dtype(array.dtype).itemsize)
     return np.asarray(array[...]) if small else lazy(array)
 
 
 def lazy(array: Any) -> Any:
-    """As a dask array, in tiles that are whole numbers of the array's own chunks."""
+    """Wrap an array in dask, with chunks that are whole multiples of the array's own."""
     import dask.array  # Slow to load, and only large files need it.
 
     if isinstance(array, dask.array.Array):
@@ -209,7 +206,7 @@ def lazy(array: Any) -> Any:
 
 
 class _Sliced:
-    """Offers dask nothing but slices: it would copy a memory map whole."""
+    """A wrapper that allows only slicing, since dask would copy a whole memory map."""
 
     def __init__(self, array: Any) -> None:
         self._array, self.shape, self.dtype = array, tuple(array.shape), array.dtype

@@ -1,4 +1,4 @@
-"""Lay seeds, truth or a result over their image, whatever axes of length one either has."""
+"""Align seeds, ground truth or a result with their image, ignoring axes of length one."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from napari_egsis.io.source.overrides import with_channels_at
 
 
 def informed_by(image: Source, labels: Source | None) -> Source:
-    """The image with the axes that its labels show, where its file leaves them open."""
+    """Name the axes that the image's file leaves unknown, using the shape and axes of labels."""
     settled = image.length("C") > 1 and image.geometry["C"].stated
     if labels is None:
         if settled or image.length("C") <= FEW_CHANNELS:
@@ -22,24 +22,24 @@ def informed_by(image: Source, labels: Source | None) -> Source:
     theirs = labels.squeezed("")
     long = [i for i, n in enumerate(image.shape) if n > 1]
     if theirs.shape != image.squeezed("").shape or labels.shape == image.shape[:-1]:
-        image = image if settled else _with_channels_lacked(image, labels, long)
+        image = image if settled else _with_channel_axis_from(image, labels, long)
         long = [i for i in long if i != image.channel_axis]
     if theirs.shape != tuple(image.shape[i] for i in long):
         return image
     axes = list(image.geometry.axes)
-    for i, told in zip(long, theirs.geometry.axes, strict=True):
+    for i, other in zip(long, theirs.geometry.axes, strict=True):
         taken = "YX" + "".join(axis.name for axis in axes if axis.stated)
         if axes[i].stated:
             continue
-        if told.stated and told.name not in taken:
-            axes[i] = axes[i].renamed(told.name, stated=True)
-        elif axes[i].name != "C" or image.shape[i] > 2 or i == long[-1]:  # 2 planes are no volume.
+        if other.stated and other.name not in taken:
+            axes[i] = axes[i].renamed(other.name, stated=True)
+        elif axes[i].name != "C" or image.shape[i] > 2 or i == long[-1]:  # Two are channels.
             axes[i] = replace(axes[i], name=UNNAMED)
     return replace(image, geometry=image.geometry.with_axes(axes).assumed(image.shape))
 
 
-def _with_channels_lacked(image: Source, labels: Source, long: list[int]) -> Source:
-    """Where the labels lack an axis that could be channels, it is."""
+def _with_channel_axis_from(image: Source, labels: Source, long: list[int]) -> Source:
+    """Make an axis of the image its channel axis if the labels lack just that axis."""
     last = len(image.shape) - 1
     known = [labels.record.get("channel_axis"), image.channel_axis, *long[-1:]]
     known += [last] * (not image.geometry.axes[last].stated)
@@ -56,8 +56,8 @@ def _with_channels_lacked(image: Source, labels: Source, long: list[int]) -> Sou
     return image
 
 
-def as_in_the_dock(image: Source, seeds: Source) -> Source:
-    """With what the user chose there: frames as a volume, or a pixel size that the file lacks."""
+def with_dock_choices(image: Source, seeds: Source) -> Source:
+    """Apply the dock's choices that were saved with the seeds: frames as Z, or a pixel size."""
     if seeds.record.get("role") != "seeds":
         return image
     geometry, theirs = image.geometry, seeds.squeezed()
@@ -75,15 +75,15 @@ def as_in_the_dock(image: Source, seeds: Source) -> Source:
     )
     if np.allclose(ours, other, atol=0):
         return image
-    said = (
+    note = (
         f"The seeds were painted at a pixel size of {theirs.geometry.pixel_size()}, but the "
         "image's own is used. If that is wrong, give --spacing."
     )
-    return replace(image, assumptions=(*image.assumptions, said))
+    return replace(image, assumptions=(*image.assumptions, note))
 
 
 def covered_by(image: Source, labels: Source) -> Source:
-    """The part that the labels were painted on: a recorded region, a coarser level, or all."""
+    """The part of the image that the labels cover: a recorded region, a coarser level, or all."""
     region = labels.record.get("region")
     space = [i for i, name in enumerate(image.names) if name != "C" and image.shape[i] > 1]
     if region and region["of"] == [image.shape[i] for i in space]:
@@ -102,7 +102,7 @@ def covered_by(image: Source, labels: Source) -> Source:
 def lay_over(
     labels: Source, image: Source, name: str, image_name: str, *, strokes: bool = False
 ) -> Array:
-    """As (T, Z, Y, X), with the axes that the image has.
+    """Return the labels as an array with those axes of (T, Z, Y, X) that the image has.
 
     `strokes` count on any channel, and on every frame if they have no time. Other labels must be
     the same on all channels that have any.
@@ -158,7 +158,7 @@ def _in_stored_order(labels: Source, image: Source, name: str, image_name: str) 
 
 
 def _check_orientation(labels: Source, image: Source, name: str, image_name: str) -> None:
-    """No rotation and no offset is what programs write when they do not know."""
+    """Refuse labels whose affine is turned against the image's. A plain scale means unknown."""
     ours, theirs = labels.geometry.direction, image.geometry.direction
     affine = labels.geometry.affine()
     if not (ours and theirs) or np.allclose(affine, np.diag(np.abs(np.diag(affine)))):

@@ -1,4 +1,4 @@
-"""Line masks up with a photograph that has an EXIF rotation. The photograph stays as it is stored.
+"""Align masks with a photograph that has an EXIF rotation. The photograph stays as it is stored.
 
 Most viewers and annotation tools show it upright, and save masks so. napari and ImageJ do not.
 """
@@ -23,15 +23,15 @@ class OrientationError(InputError):
 
 @dataclass(frozen=True)
 class Turn:
-    """How a picture is turned: rows and columns are swapped first, and then reversed."""
+    """An EXIF rotation or flip: rows and columns may be swapped, and then each may be reversed."""
 
     swaps: bool
     reverses: tuple[bool, bool]
-    """The order of the rows, and that of the columns."""
+    """Whether the order of the rows is reversed, and whether that of the columns is."""
 
     @classmethod
     def upright(cls, orientation: int) -> Self:
-        """From stored order, for an EXIF orientation from 1 to 8."""
+        """The transform from stored order to upright, for an EXIF orientation from 1 to 8."""
         return cls(orientation > 4, (orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)))
 
     @property
@@ -51,7 +51,7 @@ class Turn:
         return np.flip(np.swapaxes(array, *axes) if self.swaps else array, flipped).copy()
 
     def points(self, points: Array, last: Sequence[int]) -> Array:
-        """Of (y, x). `last` is the corner that lies opposite (0, 0) before the turn."""
+        """Transform (y, x) points. `last` is the corner opposite (0, 0) before the transform."""
         swapped = points[..., ::-1] if self.swaps else points
         return np.where(self.reverses, self.shape(last) - swapped, swapped)
 
@@ -59,7 +59,7 @@ class Turn:
 def lined_up(
     labels: Source, orientation: int, plane: Sequence[int], answer: Drawn | None = None
 ) -> Source | None:
-    """In the stored order of a photograph with this orientation and shape.
+    """Return the labels in the stored order of a photograph with this orientation and shape.
 
     None if neither the labels' file nor the user's `answer` tells how they were drawn.
     """
@@ -68,7 +68,7 @@ def lined_up(
     own, back = labels.geometry.orientation, Turn.upright(orientation).back
     axes = labels.names.index("Y"), labels.names.index("X")
     pixels, shape, plane = labels.read(), (labels.length("Y"), labels.length("X")), tuple(plane)
-    if own not in (1, orientation):  # Their own tag says how they lie upright.
+    if own not in (1, orientation):  # The labels have an EXIF orientation of their own.
         pixels, answer = Turn.upright(own).pixels(pixels, axes), "upright"
     elif back.shape(shape) != shape:
         answer = "upright" if back.shape(shape) == plane else "stored"

@@ -1,4 +1,4 @@
-"""The user's word on an image's axes and pixel size, which goes before the file's."""
+"""The axes and the pixel size that the user gives for an image, which override the file's."""
 
 import re
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ class Overrides:
     channel_axis: int | None = None
     spacing: tuple[float, ...] | None = None
     units: tuple[str, ...] | None = None
-    """Of the spacing, which is otherwise in the file's unit."""
+    """The unit of each number in `spacing`. Without them, the file's unit applies."""
     series: str | None = None
     masks: Drawn | None = None
 
@@ -31,7 +31,7 @@ class Overrides:
         series: str | None = None,
         masks: Drawn | None = None,
     ) -> Self:
-        """From what a user typed, such as "zcyx" and "2,0.5,0.5um"."""
+        """Parse what a user typed, such as "zcyx" and "2,0.5,0.5um"."""
         letters = (axes or "").strip().upper().replace("S", "C")
         if letters and not len(set(letters)) == len(letters) == len(set(letters) & set(NAMES)):
             raise InputError(f"The axes must be letters of TCZYX, each once, not {axes!r}.")
@@ -63,7 +63,7 @@ class Overrides:
         return as_plane(replace(image, geometry=image.geometry.with_axes(axes), rgb=rgb))
 
     def size_pixels(self, image: Source) -> Source:
-        """A number may be given for time or for an axis of length one too, and need not be."""
+        """Apply the spacing. Its numbers for time and for axes of length one are optional."""
         if self.spacing is None:
             return image
         names, geometry = image.names, image.geometry
@@ -78,8 +78,8 @@ class Overrides:
                 axes[place] = replace(axes[place].in_unit(unit), step=step)
         sized = replace(image, geometry=geometry.with_axes(axes), assumptions=())
         if geometry.unit and not self.units:
-            said = f"The spacing has no unit, and was taken as {sized.geometry.pixel_size()}."
-            return replace(sized, assumptions=(said,))
+            note = f"The spacing has no unit, and was taken as {sized.geometry.pixel_size()}."
+            return replace(sized, assumptions=(note,))
         return sized
 
 
@@ -97,7 +97,7 @@ def _places(count: int, image: Source, among: list[int]) -> list[int] | None:
 
 
 def _parse_spacing(text: str) -> tuple[tuple[float, ...] | None, tuple[str, ...] | None]:
-    """A number without a unit takes the next one's."""
+    """Parse the steps and their units. A number without a unit takes the next number's."""
     if not text.strip():
         return None, None
     steps: list[float] = []

@@ -11,11 +11,11 @@ from napari_egsis.io.source.image import Source
 
 _TRIMAP_LEVELS = (0, 64, 128, 255)
 _VISIBLE = 16
-"""Greys that are closer cannot be told apart, so nobody chose them for display."""
+"""Greys that differ by less than this look the same, so nobody chose them for display."""
 
 
 def as_picture(source: Source) -> Source:
-    """A photograph's palette gives RGB. A lookup table leaves the intensities as they are."""
+    """Apply a photograph's palette to get RGB. A lookup table leaves the values as they are."""
     if source.palette is None or _is_lookup_table(source.palette):
         return source
     geometry = source.geometry.with_axes((*source.geometry.axes, Axis("C")))
@@ -24,7 +24,7 @@ def as_picture(source: Source) -> Source:
 
 
 def as_labels(source: Source) -> Source:
-    """The stored ids, unless an image of grey levels was reduced to a palette of just those."""
+    """Keep a palette image's indices as the labels, unless the palette's greys are the labels."""
     if source.palette is None or _is_lookup_table(source.palette):
         return source
     ids = source.read().astype(np.uint8, copy=False)
@@ -51,7 +51,7 @@ def is_grey(colors: Array) -> bool:
 
 
 def _is_lookup_table(palette: Array) -> bool:
-    """It has a color for each value, and runs smoothly through them."""
+    """Whether a palette has a color for each of 256 values, and runs smoothly through them."""
     steps = np.diff(palette.astype(int), axis=0)
     bends = np.abs(np.diff(steps, axis=0)).max(axis=1, initial=0)
     return len(palette) == 256 and np.mean(bends <= 2) > 0.9 and steps.any(axis=1).mean() > 0.5

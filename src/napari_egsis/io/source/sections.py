@@ -1,4 +1,4 @@
-"""An XZ or YZ section is a plane. While it is worked on, its rows are called Y and its columns X.
+"""Treat an XZ or YZ section as a plane, by calling its rows Y and its columns X.
 
 Only the names change. Each axis keeps its pixel size, and each pixel its place in the world.
 """
@@ -12,7 +12,7 @@ from napari_egsis.io.source.image import Source
 
 
 def as_plane(image: Source) -> Source:
-    """Any image that is no such section stays as it is."""
+    """Rename the axes of an XZ or YZ section. Any other image stays as it is."""
     thin = [name for name in SPACE if image.length(name) == 1]
     if thin not in (["Y"], ["X"]) or not set(SPACE) <= set(image.names):
         return image
@@ -21,7 +21,7 @@ def as_plane(image: Source) -> Source:
 
 
 def as_stored(image: Source) -> Source:
-    """With the axes of its file again, also if a layer has dropped the one of length one."""
+    """Undo `as_plane`, and restore the axis of length one if a layer has dropped it."""
     if not (section := image.geometry.section):
         return image
     if "Z" not in image.names:
@@ -35,7 +35,7 @@ def as_stored(image: Source) -> Source:
 
 
 def _renamed(geometry: Geometry, names: str) -> Geometry:
-    """The axes that have these `names` become Z, Y and X. An origin belongs to the world's axis."""
+    """Rename the axes with these `names` to Z, Y and X. Origins stay with the world's axes."""
     turned = np.array(geometry.direction or np.eye(3))[:, [SPACE.index(name) for name in names]]
     direction = None if np.array_equal(turned, np.eye(3)) else tuple(map(tuple, turned.tolist()))
     axes = []

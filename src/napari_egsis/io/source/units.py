@@ -17,12 +17,12 @@ SIZES = LENGTHS | TIMES
 SYMBOLS = dict(
     zip(SIZES, ("Å", "nm", "µm", "mm", "cm", "m", "µs", "ms", "s", "min", "h"), strict=True)
 )
-"""As OME-XML spells them."""
+"""Each unit's symbol, as OME-XML spells it."""
 
 
 @cache
 def parse_unit(text: str) -> tuple[float, str | None]:
-    """A factor and one of our units, such as 2.54 centimeter for "inch"; else no unit."""
+    """A unit as a factor and a known unit, such as 2.54 centimeter for "inch". Else (1, None)."""
     if text.lower() == "px":  # To pint, that is the pixel of CSS.
         return 1.0, None
     import pint  # Slow to load, and only calibrated files need it.
@@ -41,12 +41,12 @@ def parse_unit(text: str) -> tuple[float, str | None]:
 
 
 def convert(value: float, unit: str | None, to: str | None) -> float:
-    """A value without a unit is taken to be in `to` already."""
+    """Convert a value between units. A value without a unit is taken to be in `to` already."""
     return rounded(value * SIZES[unit] / SIZES[to]) if unit and to and unit != to else value
 
 
 def rounded(value: float) -> float:
-    """Without the last digits, in which 2 µm would become 1999.9999999999998 nm."""
+    """Round to 14 digits, so that 2 µm does not become 1999.9999999999998 nm."""
     return float(f"{value:.14g}")
 
 

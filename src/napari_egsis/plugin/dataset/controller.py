@@ -35,14 +35,14 @@ class DatasetController(Controller):
         self.kind: str | None = None
         self.current: Case | None = None
         self.table = pd.DataFrame()
-        """What the last run gave."""
+        """The scores from the last run."""
         self.worst_first = self.clicks = self.objects = False
         self.overrides, self.rules = Overrides(), Rules()
         self._cases: list[Case] = []
         self._edited: set[str] = set()
         self.session = session_of(viewer, scheduler)
         self.workspace = self.session.workspace
-        self.workspace.changed.connect(self._follow)
+        self.workspace.changed.connect(self._on_project_changed)
         self.runner.failed.connect(partial(self.problems.fail, "run"))
         self.say("Choose a data set's folder.")
 
@@ -59,7 +59,7 @@ class DatasetController(Controller):
         self.say(f"{len(cases)} cases. Click one to open it, or press 'Run all'.")
 
     def cases(self) -> list[Case]:
-        """In the order shown. Those that could not be scored count as the worst."""
+        """The cases in the order shown. Those that could not be scored count as the worst."""
         if not self.worst_first or not has_scores(self.table):
             return self._cases
         scores = self.table.set_index("case")[headline(self.table)].fillna(-1)
@@ -77,7 +77,7 @@ class DatasetController(Controller):
         self.show(cases[index % len(cases)])
 
     def show(self, case: Case) -> None:
-        """A case stays in the project once it is worked on."""
+        """Open a case in the viewer. It stays in the project once the user has edited it."""
         workspace, self.current = self.workspace, case
         workspace.sync(everything=True)
         try:
@@ -96,7 +96,7 @@ class DatasetController(Controller):
             self.changed.emit()
 
     def run_all(self) -> None:
-        """From the files' seeds, with the Segment dock's settings."""
+        """Score every case from the seeds in its files, with the Segment dock's settings."""
         if not self._cases:
             raise InputError("Choose a data set's folder first.")
         recipe = Recipe(self.workspace.choices.settings, self.overrides, self.objects)
@@ -118,7 +118,7 @@ class DatasetController(Controller):
         self.runner.submit(job, self._scored)
 
     def halt(self) -> None:
-        self.workspace.changed.disconnect(self._follow)
+        self.workspace.changed.disconnect(self._on_project_changed)
         super().halt()
 
     def _scored(self, table: pd.DataFrame) -> None:
@@ -146,8 +146,8 @@ class DatasetController(Controller):
                     return annotation
         return None
 
-    def _follow(self) -> None:
-        """The table is redrawn only when it would change, which is not with every stroke."""
+    def _on_project_changed(self) -> None:
+        """Follow the project's present case. Redraw the table only if it would change."""
         project = self.workspace.project
         edited = {a.id for a in project.annotations if not project.is_untouched(a)}
         shown, before = project.present and project.present.case, self.current

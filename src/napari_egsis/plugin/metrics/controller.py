@@ -48,7 +48,7 @@ class MetricsController(Controller):
         self.seeds: Any = None
         self.references: list[Any] = []
         self.compare: Kind | None = None
-        """The user's word, which goes before the layers'."""
+        """What the user chose to compare. None leaves that to the layers."""
         self.planes_apart = False
         self.mixed: Mixed = "ignore"
         self.truth_background: int | None = None
@@ -57,9 +57,10 @@ class MetricsController(Controller):
         self.show_errors = False
         self.scores: Scores | None = None
         self._known: list[Any] = []
-        self._on_layers, self._on_edit = self._debounced(self.update), self._debounced(self._ask)
+        self._on_layers = self._debounced(self.update)
+        self._on_edit = self._debounced(self._request_scores)
         self.runner.failed.connect(self.say)
-        self.runner.failed.connect(self._forget)
+        self.runner.failed.connect(self._clear_scores)
         self.update()
 
     @property
@@ -67,7 +68,7 @@ class MetricsController(Controller):
         return self.compare or shared_kind(self.result, self.truth) or "classes"
 
     def choose_kind(self, kind: Kind | None) -> None:
-        """A chosen layer of the other kind gives way to one of this kind, if there is one."""
+        """Compare classes or objects, and switch to layers of that kind if there are any."""
         self.compare = kind
         for part in _PARTS:
             layer = getattr(self, part)
@@ -83,12 +84,12 @@ class MetricsController(Controller):
         ]
 
     def update(self) -> None:
-        """Call after any change of choice. A new result or truth is taken up unasked."""
+        """Score again after any choice has changed. A new result or truth layer is selected."""
         offered = self.offered()
         for name in ("result", "truth", "seeds"):
             if getattr(self, name) not in offered:
                 setattr(self, name, None)
-        self._take_up([layer for layer in offered if layer not in self._known], offered)
+        self._choose_new_layers([layer for layer in offered if layer not in self._known], offered)
         work = notes(self.result).get("work")
         for layer in offered if work and self.seeds is None else ():
             own = role(layer) == "seeds" and notes(layer).get("work") == work
@@ -104,8 +105,8 @@ class MetricsController(Controller):
         self.changed.emit()
         self._on_edit.trigger()
 
-    def _take_up(self, new: list[Any], offered: list[Any]) -> None:
-        """Objects go before classes once there are both found and true ones."""
+    def _choose_new_layers(self, new: list[Any], offered: list[Any]) -> None:
+        """Select new layers. Objects are preferred once there are both found and true ones."""
         objects = {part: latest(offered, part, "objects") for part in _PARTS}
         if self.compare == "objects" or (self.compare is None and all(objects.values())):
             taken = objects if any(layer in new for layer in objects.values()) else {}
@@ -117,19 +118,19 @@ class MetricsController(Controller):
         for part, layer in taken.items():
             setattr(self, part, layer or getattr(self, part))
 
-    def _ask(self) -> None:
+    def _request_scores(self) -> None:
         try:
             if self.result is None or self.truth is None:
                 raise InputError(
                     "Choose a result and its ground truth. Both must be Labels layers."
                 )
             result = _source(self.result)
-            if result.length("C") > 1:  # A result has a label for each of its pixels.
+            if result.length("C") > 1:  # Labels have no channels, so read that axis as space.
                 result = replace(result, geometry=geometry_of(self.result, None))
             job = self._object_job(result) if self.kind == "objects" else self._class_job(result)
         except InputError as error:
             self.runner.cancel()
-            self._forget()
+            self._clear_scores()
             self.say(str(error))
             return
         self.runner.submit(job, self._show)
@@ -148,12 +149,12 @@ class MetricsController(Controller):
         truths = list(map(Truth, others, backgrounds))
         card = Scorecard(truths, rules, seeds, result, frames)
         stated = bool(self.compare or shared_kind(self.result, self.truth))
-        hint = _OR_OBJECTS * (stated and self._may_mean_objects())
+        hint = _OR_OBJECTS * (stated and self._could_compare_objects())
         return partial(
             class_scores, labels, card, errors=self.show_errors, stated=stated, hint=hint
         )
 
-    def _may_mean_objects(self) -> bool:
+    def _could_compare_objects(self) -> bool:
         """Whether there are objects to score, and nothing says that the truth holds classes."""
         found = latest(self.offered(), "result", "objects")
         return bool(found) and not self.compare and kind_of(self.truth) != "classes"
@@ -170,7 +171,7 @@ class MetricsController(Controller):
         frames = frames_of(result, stack)
         return partial(object_scores, labels, truth, result, errors=self.show_errors, frames=frames)
 
-    def _forget(self) -> None:
+    def _clear_scores(self) -> None:
         self.scores = None
         self._show_errors(None, self.kind)
         self.changed.emit()
@@ -200,20 +201,20 @@ class MetricsController(Controller):
             add_quietly(self.viewer, layer)
         elif not np.array_equal(layer.data, errors):
             layer.data = errors
-        if layers.index(layer) < layers.index(self.result):  # Another image has come.
+        if layers.index(layer) < layers.index(self.result):  # A newer result hides it.
             layers.move(layers.index(layer), len(layers))
         place(layer, transform_of(self.result))
 
 
 def _source(layer: Any) -> Source:
-    """An upright layer has a direction too, so that one that is flipped against it is refused."""
+    """A layer as a `Source`. It always has a direction, so that a flipped layer is refused."""
     geometry = geometry_of(layer)
     upright = replace(geometry, direction=geometry.direction or tuple(map(tuple, np.eye(3))))
     return replace(Source.of(level_array(layer)), geometry=upright)
 
 
 def _copy(layer: Any, result: Source, result_layer: Any) -> Array:
-    """On the result's axes. What was erased from a result is its background."""
+    """Copy a layer's labels onto the result's axes. A result's erased pixels become background."""
     check_size(f"'{layer.name}'", int(np.prod(level_shapes(layer)[0])))
     check_lined_up(layer, result_layer)
     names = f"'{layer.name}'", f"'{result_layer.name}'"
@@ -222,7 +223,7 @@ def _copy(layer: Any, result: Source, result_layer: Any) -> Array:
 
 
 def _as_classes(layer: Any, labels: Array) -> Array:
-    """Objects' ids are no classes, so all of them together are one."""
+    """Turn a layer's labels into class ids. All objects together become one class."""
     return (labels > 0).astype(np.uint8) if kind_of(layer) == "objects" else labels
 
 

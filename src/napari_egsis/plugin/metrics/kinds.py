@@ -1,4 +1,4 @@
-"""Whether a layer's ids are classes or objects. Only its notes say so, never its values."""
+"""Whether a layer's ids are classes or objects. Its metadata decides that, never its values."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -15,13 +15,13 @@ def kind_of(layer: Any) -> Kind | None:
 
 
 def shared_kind(result: Any, truth: Any) -> Kind | None:
-    """Objects can be scored as one class, but classes never as objects."""
+    """The kind to compare two layers as. Objects can be scored as a class, but not the reverse."""
     kinds = {kind_of(result), kind_of(truth)}
     return "classes" if "classes" in kinds else "objects" if "objects" in kinds else None
 
 
 def latest(layers: Sequence[Any], part: str, kind: Kind) -> Any:
-    """The topmost "result" or "truth" of that kind, if there is one."""
+    """The topmost layer of this kind that can be the `part`, "result" or "truth". Else None."""
     roles = ("truth",) if part == "truth" else ("result", "kept", "objects")
     fitting = (x for x in reversed(layers) if role(x) in roles and kind_of(x) == kind)
     return next((layer for layer in fitting if not is_duplicate(layer)), None)

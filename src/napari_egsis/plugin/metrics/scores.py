@@ -17,7 +17,7 @@ from napari_egsis.scoring.metrics import ERROR_COLORS, error_map, mean_score, me
 from napari_egsis.scoring.objects import OUTCOME_COLORS, THRESHOLDS, outcome_map, score_overlaps
 from napari_egsis.scoring.overlaps import Overlaps
 from napari_egsis.scoring.pairing import Paired
-from napari_egsis.scoring.rules import OpenQuestionError
+from napari_egsis.scoring.rules import AmbiguousLabelsError
 
 COLORS: dict[Kind, dict[int, str]] = {"classes": ERROR_COLORS, "objects": OUTCOME_COLORS}
 _CONTROLS = {"truth_background": "truth's 0", "prediction_background": "result's 0", "void": "void"}
@@ -28,17 +28,14 @@ _OBJECT_COLUMNS = (*RATES, "panoptic_quality", "matched", "false", "missed", "sp
 class Scores:
     kind: Kind
     table: pd.DataFrame
-    """Of classes, a row for the mean, the floor, the ceiling and each class, as far as they apply.
-
-    Of objects, a row for each IoU.
-    """
+    """For classes, rows for the mean, floor, ceiling and each class. For objects, one per IoU."""
     pairing: str
     remarks: list[str]
     errors: Array | None
     unit: str | None = None
-    """Of HD95."""
+    """The unit of HD95."""
     hint: str = ""
-    """On what else could be compared."""
+    """A sentence on what else could be compared."""
 
     @property
     def text(self) -> str:
@@ -49,16 +46,16 @@ class Scores:
 def class_scores(
     labels: Array, card: Scorecard, _: Progress, *, errors: bool, stated: bool, hint: str
 ) -> Scores:
-    """`stated` is whether the user or a layer says that the ids are classes."""
+    """Score classes. `stated` is whether the user or a layer says that the ids are classes."""
     try:
         paired = card.pair(labels)
     except InputError as error:
         text = str(error)
-        if isinstance(error, OpenQuestionError):
+        if isinstance(error, AmbiguousLabelsError):
             text = f'{error.question} Say which with "{_CONTROLS[error.option]}", under "More".'
         other = ' If each id is an object, set "compare" to objects.' * (not stated)
         raise InputError(f"{text}{other} {hint}".strip()) from error
-    if not stated and _overlap_under_other_ids(paired[0]):
+    if not stated and _looks_like_objects(paired[0]):
         raise InputError(
             "The layers have the same regions under other ids. That is wrong for classes, and "
             'right for objects. Say which they are with "compare".'
@@ -73,7 +70,7 @@ def class_scores(
     table = pd.DataFrame(map(metric_values, rows.values()), list(rows))
     unit = card.image.geometry.unit
     remarks = [f"HD95 is in {SYMBOLS[unit]}"] if unit else []
-    wrong = _like(card.image, error_map(paired[0])) if errors else None
+    wrong = _in_layer_shape(card.image, error_map(paired[0])) if errors else None
     return Scores("classes", table.astype(float), paired[0].text, remarks, wrong, unit, hint)
 
 
@@ -96,12 +93,12 @@ def object_scores(
         *caveats(labels, "The result"),
         *caveats(truth, "The truth"),
     ]
-    outcomes = _like(result, with_gaps(outcome_map(overlaps), labels)) if errors else None
+    outcomes = _in_layer_shape(result, with_gaps(outcome_map(overlaps), labels)) if errors else None
     table = pd.DataFrame.from_dict(rows, orient="index")
     return Scores("objects", table, f"Matched {', '.join(how)}", remarks, outcomes)
 
 
-def _overlap_under_other_ids(paired: Paired) -> bool:
+def _looks_like_objects(paired: Paired) -> bool:
     """Whether more regions match by their overlap than by their ids."""
     if len(paired.ids) < 2:
         return False
@@ -111,5 +108,5 @@ def _overlap_under_other_ids(paired: Paired) -> bool:
     return bool((Overlaps.of(ours, theirs).iou > THRESHOLDS[0]).sum() > by_id.sum())
 
 
-def _like(result: Source, labels: Array) -> Array:
+def _in_layer_shape(result: Source, labels: Array) -> Array:
     return result.labelled(labels).read().reshape(result.shape)

@@ -1,1 +1,1 @@
-"""DICOM. No name, date or identifier of a patient or a study leaves this package."""
+"""Read DICOM. No name, date or identifier of a patient or a study leaves this package."""

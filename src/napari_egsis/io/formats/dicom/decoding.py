@@ -35,7 +35,7 @@ _PLUGINS = {
 
 
 def decoded(file: pydicom.Dataset, frame: int) -> Array:
-    """Its stored values, or colors as RGB. A modality's lookup table is applied, a slope is not."""
+    """Decode a frame, with colors as RGB. A modality's lookup table is applied, a slope is not."""
     if not file.file_meta.get("TransferSyntaxUID"):  # Files from before 1993 have no such header.
         implicit, little = file.original_encoding
         explicit = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
@@ -53,12 +53,12 @@ def decoded(file: pydicom.Dataset, frame: int) -> Array:
 
 
 def is_available(syntax: str) -> bool:
-    """pydicom asks this of each plugin."""
+    """Tell pydicom whether this plugin decodes a transfer syntax."""
     return syntax in _OURS
 
 
 def decode_frame(encoded: bytes, runner: Any) -> bytes:
-    """pydicom corrects the sign and converts the colors afterwards."""
+    """Decode a frame for pydicom, which corrects the sign and converts the colors afterwards."""
     if runner.transfer_syntax in _JPEG:
         as_stored = "RGB" if runner.samples_per_pixel == 3 else None
         pixels = imagecodecs.jpeg8_decode(encoded, colorspace=as_stored, outcolorspace=as_stored)

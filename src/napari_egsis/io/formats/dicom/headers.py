@@ -15,7 +15,7 @@ from pydicom.tag import Tag
 from pydicom.uid import UID
 from pydicom.valuerep import DT
 
-from napari_egsis.io.source.closed import ClosedFile
+from napari_egsis.io.source.closed import FileVersion
 
 Vector = tuple[float, ...]
 _KEYWORDS = """
@@ -29,29 +29,28 @@ _KEYWORDS = """
 """
 _TAGS = [Tag(keyword) for keyword in _KEYWORDS.split()]
 _CENTIMETRES = 3
-"""Among the units of an ultrasound region."""
+"""DICOM's code for centimetres as the unit of an ultrasound region."""
 
 
 @dataclass(frozen=True)
-class Plane:
+class DicomPlane:
     path: Path
     frame: int
-    """Its index in its file."""
+    """The plane's index in its file."""
     series: tuple[Any, ...]
-    """Planes of one image have the same: their series, size, kind and echo."""
+    """A key that the planes of one image share: their series, size, kind and echo."""
     instance: tuple[Any, ...]
-    """A copy of its file has the same."""
+    """A key that the plane shares only with its copies in other files."""
     number: float
     position: Vector
-    """Of its first pixel's centre, in millimetres to the patient's left, back and head."""
+    """The first pixel's centre, in millimetres to the patient's left, back and head."""
     orientation: Vector
     """The directions of a row and of a column."""
     spacing: Vector
-    """Between rows and between columns."""
+    """The distances between rows and between columns."""
     thickness: float | None
     rescale: tuple[float, float]
-    turn: Vector
-    """Its number in a time series, if it has one."""
+    time_index: Vector
     seconds: float | None
     is_cine: bool
 
@@ -59,14 +58,14 @@ class Plane:
 @dataclass(frozen=True)
 class Header:
     title: str = ""
-    """Such as "CT 3", from the modality and the series' number."""
+    """The modality and the series' number, such as "CT 3"."""
     shape: tuple[int, ...] = ()
-    """Of a plane."""
+    """The rows and columns of a plane."""
     limits: tuple[int, int] | None = None
-    """Of the stored values, unless those are floats."""
-    planes: tuple[Plane, ...] = ()
+    """The range that the stored values can take. None for floats."""
+    planes: tuple[DicomPlane, ...] = ()
     unread: str = ""
-    """The kind of file, if it is a kind that holds no image for us."""
+    """The kind of file, such as "DICOMDIR", if it holds no image that can be read."""
     is_localizer: bool = False
     at_detector: bool = False
     """Whether the spacing is that on an X-ray detector, where the patient appears enlarged."""
@@ -74,7 +73,7 @@ class Header:
 
 def header_of(path: Path) -> Header:
     """A file's header, which is read again only if the file has changed."""
-    return _read(ClosedFile.at(path))
+    return _read(FileVersion.at(path))
 
 
 def header_or_empty(path: Path) -> Header:
@@ -85,9 +84,9 @@ def header_or_empty(path: Path) -> Header:
 
 
 @lru_cache(maxsize=2**15)
-def _read(version: ClosedFile) -> Header:
+def _read(version: FileVersion) -> Header:
     path = version.path
-    with warnings.catch_warnings(action="ignore"):  # They quote the values that break a rule.
+    with warnings.catch_warnings(action="ignore"):  # Warnings could quote a patient's data.
         file = pydicom.dcmread(path, stop_before_pixels=True, force=True, specific_tags=_TAGS)
         tags = {element.keyword: element.value for element in file if not element.is_empty}
         if unread := _unread_kind(file, tags):
@@ -127,16 +126,16 @@ def _unread_kind(file: pydicom.Dataset, tags: dict[str, Any]) -> str:
 
 
 def _flattened(groups: Any) -> dict[str, Any]:
-    """An enhanced file keeps a frame's tags one level down, in functional groups."""
+    """A frame's tags by keyword, from the functional groups in which enhanced files nest them."""
     public = (group.value for group in groups if group.VR == "SQ" and not group.is_private)
     return {
         tag.keyword: tag.value for items in public for tag in items and items[0] if not tag.is_empty
     }
 
 
-def _plane(path: Path, frame: int, tags: ChainMap[str, Any]) -> Plane:
+def _plane(path: Path, frame: int, tags: ChainMap[str, Any]) -> DicomPlane:
     def numbers(*keywords: str) -> Vector:
-        """Of the first of these tags that the file has."""
+        """The values of the first of these tags that the file has."""
         found = next((tags[keyword] for keyword in keywords if keyword in tags), ())
         return tuple(np.array(found, float).ravel().tolist())
 
@@ -157,27 +156,27 @@ def _plane(path: Path, frame: int, tags: ChainMap[str, Any]) -> Plane:
     kinds = ("FrameType", "ImageType", "EchoNumbers", "EffectiveEchoTime", "StackID")
     sizes = ("SeriesInstanceUID", "Rows", "Columns", "SamplesPerPixel")
     seconds, number = _seconds(frame, tags), first("InstanceNumber")
-    turn = numbers("TemporalPositionIndex", "TemporalPositionIdentifier")
+    time_index = numbers("TemporalPositionIndex", "TemporalPositionIdentifier")
     scanned = bool(position) or (tags.get("Modality") in ("CT", "MR", "PT") and not several)
-    return Plane(
+    return DicomPlane(
         path,
         frame,
         series=(*(str(tags.get(name)) for name in sizes + kinds), None if scanned else path),
-        instance=(tags.get("SOPInstanceUID") or path, frame, number, position, turn, seconds),
+        instance=(tags.get("SOPInstanceUID") or path, frame, number, position, time_index, seconds),
         number=number + frame,
         position=position,
         orientation=orientation,
         spacing=spacing if len(spacing) == 2 else (),
         thickness=first("SpacingBetweenSlices", "SliceThickness") or None,
         rescale=(first("RescaleSlope", "DoseGridScaling") or 1.0, first("RescaleIntercept")),
-        turn=turn,
+        time_index=time_index,
         seconds=seconds,
         is_cine=is_cine,
     )
 
 
 def _ultrasound_spacing(tags: ChainMap[str, Any]) -> Vector:
-    """Only if all the regions that show space have the same."""
+    """The pixel spacing of an ultrasound image, if all its spatial regions have the same."""
     found = {
         (10 * abs(region.PhysicalDeltaY), 10 * abs(region.PhysicalDeltaX))
         for region in tags.get("SequenceOfUltrasoundRegions", ())
@@ -188,7 +187,7 @@ def _ultrasound_spacing(tags: ChainMap[str, Any]) -> Vector:
 
 
 def _seconds(frame: int, tags: ChainMap[str, Any]) -> float | None:
-    """A cine loop counts from its start, a heartbeat from its trigger, and others by the clock."""
+    """A frame's time: from a cine loop's start, from a heartbeat's trigger, or by the clock."""
     if "FrameTimeVector" in tags:
         return float(np.array(tags["FrameTimeVector"], float).ravel()[: frame + 1].sum()) / 1000
     if "FrameTime" in tags:

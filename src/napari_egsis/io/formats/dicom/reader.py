@@ -11,8 +11,8 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
 from napari_egsis.io.formats.dicom.decoding import decoded
-from napari_egsis.io.formats.dicom.headers import Header, Plane
-from napari_egsis.io.formats.dicom.series import Series, series_of
+from napari_egsis.io.formats.dicom.headers import DicomPlane, Header
+from napari_egsis.io.formats.dicom.series import DicomSeries, series_of
 from napari_egsis.io.formats.dicom.stacking import Stack, stacked
 from napari_egsis.io.source.geometry import Axis
 from napari_egsis.io.source.image import Source, choose_series, loaded_if_small
@@ -43,15 +43,15 @@ def open_dicom(path: Path, series: str | None) -> Source:
     return source.squeezed("ZYX" if geometry.direction else "YX")
 
 
-def _assumptions(series: Series) -> tuple[str, ...]:
-    said = [_ENLARGED] * series.header.at_detector
-    if series.damaged and len(series.files) > 1:
-        said.append(f"{min(series.damaged)} is damaged, and may be a slice that this series lacks.")
-    return tuple(said)
+def _assumptions(series: DicomSeries) -> tuple[str, ...]:
+    notes, damaged = [_ENLARGED] * series.header.at_detector, series.damaged
+    if damaged and len(series.files) > 1:
+        notes.append(f"{min(damaged)} is damaged, and may be a slice that this series lacks.")
+    return tuple(notes)
 
 
-def _details(series: Series) -> str:
-    """A series' description is free text, which may name the patient."""
+def _details(series: DicomSeries) -> str:
+    """Describe a series by its size. Its own description is free text that may name a patient."""
     rows, columns = series.header.shape
     return f"({len(series.planes)} × {rows} × {columns}, from {series.planes[0].path.name})"
 
@@ -79,7 +79,7 @@ class _Planes:
             values[place] = pixels * np.float64(slope) + intercept if self._rescaled else pixels
         return values
 
-    def _stored(self, plane: Plane) -> Array:
+    def _stored(self, plane: DicomPlane) -> Array:
         with reading(plane.path.name, "DICOM"):
             return decoded(self._read(plane.path), plane.frame)
 
@@ -87,7 +87,7 @@ class _Planes:
 def _rescaled_type(
     stored: np.dtype[Any], header: Header, rescales: set[tuple[float, float]]
 ) -> np.dtype[Any]:
-    """Whole numbers, such as most Hounsfield units, stay integers."""
+    """The data type after rescaling. Whole numbers, like most Hounsfield units, stay integers."""
     ends = [slope * end + shift for slope, shift in rescales for end in header.limits or ()]
     if ends and not np.mod(list(rescales), 1).any():
         return np.result_type(np.int16, np.min_scalar_type(int(min(*ends, -1 - max(ends)))))

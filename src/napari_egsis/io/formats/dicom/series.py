@@ -8,34 +8,34 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_egsis.io.formats.dicom.headers import Header, Plane, header_of
+from napari_egsis.io.formats.dicom.headers import DicomPlane, Header, header_of
 from napari_egsis.io.formats.endings import DICOM_INDEX, is_dicom
-from napari_egsis.io.source.closed import ClosedFile
+from napari_egsis.io.source.closed import FileVersion
 
 
 @dataclass(eq=False)
-class Series:
+class DicomSeries:
     """The planes of one DICOM series that are alike in size, orientation, kind and echo."""
 
     header: Header
-    """That of its first file."""
+    """The header of the first file."""
     damaged: list[str]
-    """The files of its folder whose headers cannot be read, and which may be slices of it."""
-    planes: list[Plane] = field(default_factory=list)
-    files: set[ClosedFile] = field(default_factory=set)
+    """The files in the folder whose headers cannot be read. They may be missing slices."""
+    planes: list[DicomPlane] = field(default_factory=list)
+    files: set[FileVersion] = field(default_factory=set)
 
-    def takes(self, plane: Plane) -> bool:
+    def takes(self, plane: DicomPlane) -> bool:
         ours, theirs = (one.orientation + one.spacing for one in (self.planes[0], plane))
         return ours == theirs or (
             len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=0, atol=1e-3)
         )
 
     def has_changed(self) -> bool:
-        return any(not one.path.exists() or ClosedFile.at(one.path) != one for one in self.files)
+        return any(not one.path.exists() or FileVersion.at(one.path) != one for one in self.files)
 
 
-def series_of(path: Path) -> list[Series]:
-    """Those that a file has planes of, which is seldom more than one, or all of a folder.
+def series_of(path: Path) -> list[DicomSeries]:
+    """The series that a file has planes of, which is seldom more than one, or all of a folder.
 
     The images of a folder with a DICOMDIR may lie in folders within it.
     """
@@ -48,15 +48,15 @@ def series_of(path: Path) -> list[Series]:
         return [one for one in found if not one.header.is_localizer] or list(found)
     if not header_of(path).planes:
         return []
-    own = _remembered(ClosedFile.at(path.parent)).get(path)
+    own = _cached_scan(FileVersion.at(path.parent)).get(path)
     if own is None or any(one.has_changed() for one in own):
-        _remembered.cache_clear()
+        _cached_scan.cache_clear()
         own = _scan(path.parent, path)[path]
     return own
 
 
 def files_of(path: Path) -> list[Path]:
-    """Those of the file's series, itself first. A damaged file names no others."""
+    """All the files of a file's series, with `path` first. Only that if it is damaged."""
     with suppress(Exception):
         others = {file.path.name for one in series_of(path) for file in one.files} - {path.name}
         return [path, *map(path.with_name, sorted(others))]
@@ -64,13 +64,13 @@ def files_of(path: Path) -> list[Path]:
 
 
 @lru_cache(maxsize=8)
-def _remembered(folder: ClosedFile) -> dict[Path, list[Series]]:
-    """Without this, listing a folder would go through all of its files once for each series."""
+def _cached_scan(folder: FileVersion) -> dict[Path, list[DicomSeries]]:
+    """Scan a folder once per version, or listing it would take a scan for each of its series."""
     return _scan(folder.path)
 
 
-def _scan(folder: Path, wanted: Path | None = None) -> dict[Path, list[Series]]:
-    """The series of each file. A hidden one counts only if it is `wanted`."""
+def _scan(folder: Path, wanted: Path | None = None) -> dict[Path, list[DicomSeries]]:
+    """The series of each file in a folder. A hidden file counts only if it is `wanted`."""
     headers, damaged = {}, []
     for path in folder.iterdir():
         if path == wanted or (not path.name.startswith(".") and is_dicom(path)):
@@ -78,14 +78,14 @@ def _scan(folder: Path, wanted: Path | None = None) -> dict[Path, list[Series]]:
                 headers[path] = header_of(path)
             except Exception:
                 damaged.append(path.name)
-    alike: dict[object, list[Series]] = defaultdict(list)
-    found: dict[Path, list[Series]] = {path: [] for path in sorted(headers)}
+    alike: dict[object, list[DicomSeries]] = defaultdict(list)
+    found: dict[Path, list[DicomSeries]] = {path: [] for path in sorted(headers)}
     for path, own in found.items():
-        file = ClosedFile.at(path)
+        file = FileVersion.at(path)
         for plane in headers[path].planes:
             series = next((one for one in alike[plane.series] if one.takes(plane)), None)
             if series is None:
-                alike[plane.series].append(series := Series(headers[path], damaged))
+                alike[plane.series].append(series := DicomSeries(headers[path], damaged))
             series.planes.append(plane)
             series.files.add(file)
             if series not in own:

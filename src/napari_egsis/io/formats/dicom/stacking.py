@@ -7,27 +7,27 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
-from napari_egsis.io.formats.dicom.headers import Plane
+from napari_egsis.io.formats.dicom.headers import DicomPlane
 from napari_egsis.io.source.geometry import Axis, Geometry
 from napari_egsis.io.source.units import rounded
 
-Stack = list[list[Plane]]
+Stack = list[list[DicomPlane]]
 """For each position, its planes in the order of time."""
 _TO_WORLD = np.array([[0, 0, 1], [0, -1, 0], [-1, 0, 0]])
 """DICOM's x and y run against NIfTI's, and a `Geometry` lists NIfTI's as z, y, x."""
 _UNIT = "millimeter"
 _SAME_PLACE, _ROUNDING, _TILT = 1e-4, 0.1, 0.01
-"""Two lengths in millimetres, and an angle in radians."""
+"""Tolerances: for equal positions and for rounded ones in millimetres, and for tilt in radians."""
 _RESAMPLE = "convert it to NIfTI with dcm2niix or 3D Slicer, which can resample it"
 
 
-def stacked(planes: Sequence[Plane]) -> tuple[Stack, Geometry]:
-    """The geometry has the axes T, Z, Y and X."""
+def stacked(planes: Sequence[DicomPlane]) -> tuple[Stack, Geometry]:
+    """Sort planes into a stack, and return it with its geometry along T, Z, Y and X."""
     first = planes[0]
     places = np.array([_place(plane) for plane in planes])
     order = np.argsort(places, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(places[order]) > _SAME_PLACE) + 1)
-    stack = [sorted((planes[i] for i in group), key=_moment) for group in groups]
+    stack = [sorted((planes[i] for i in group), key=_time_order) for group in groups]
     places = places[[group[0] for group in groups]]
     _check_counts(stack)
     _check_even(stack, places)
@@ -40,25 +40,25 @@ def stacked(planes: Sequence[Plane]) -> tuple[Stack, Geometry]:
     geometry = Geometry((_time(stack[0]), *(axis.sized(size, _UNIT) for axis, size in space)))
     if first.orientation and first.spacing:
         return stack, _placed(geometry, stack)
-    return stack, replace(geometry, nifti=(0, 0))  # NIfTI labels then have no place either.
+    return stack, replace(geometry, nifti=(0, 0))  # NIfTI labels then get no transform.
 
 
-def _directions(plane: Plane) -> Array:
-    """Of Z, Y and X, as rows."""
+def _directions(plane: DicomPlane) -> Array:
+    """The unit vectors of Z, Y and X in the patient's coordinates, as rows."""
     along, down = np.reshape(plane.orientation, (2, 3))
     directions = np.array([np.cross(along, down), down, along])
     return directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
 
-def _place(plane: Plane) -> float:
-    """Along the stack. Without a position, the frames of a cine loop share one."""
+def _place(plane: DicomPlane) -> float:
+    """A plane's position along the stack. The frames of a cine loop without one are all at 0."""
     if plane.orientation:
         return float(_directions(plane)[0] @ plane.position)
     return plane.position[0] if plane.position else 0.0 if plane.is_cine else plane.number
 
 
-def _moment(plane: Plane) -> tuple[float, ...]:
-    return (*plane.turn, plane.seconds or 0.0, plane.number)
+def _time_order(plane: DicomPlane) -> tuple[float, ...]:
+    return (*plane.time_index, plane.seconds or 0.0, plane.number)
 
 
 def _check_counts(stack: Stack) -> None:
@@ -72,7 +72,7 @@ def _check_counts(stack: Stack) -> None:
 
 
 def _check_even(stack: Stack, places: Array) -> None:
-    """Scanners round positions, so each may be a little off."""
+    """Refuse unevenly spaced slices, allowing for the rounding of positions by scanners."""
     if len(places) < 3:
         return
     gaps = np.diff(places)
@@ -90,11 +90,11 @@ def _check_even(stack: Stack, places: Array) -> None:
     )
 
 
-def _time(planes: Sequence[Plane]) -> Axis:
-    """Planes that share a position and a time, as in a diffusion scan, are only taken as frames."""
+def _time(planes: Sequence[DicomPlane]) -> Axis:
+    """The T axis. Planes that share a time, as in a diffusion scan, are only assumed frames."""
     seconds = [plane.seconds for plane in planes if plane.seconds is not None]
     if len(seconds) < max(len(planes), 2) or np.diff(seconds).min() <= 0:
-        return Axis("T", stated=bool(planes[0].turn))
+        return Axis("T", stated=bool(planes[0].time_index))
     return Axis("T").at(seconds, "second")
 
 

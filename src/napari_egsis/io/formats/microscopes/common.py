@@ -1,4 +1,4 @@
-"""What the three readers share: their libraries, series, and pixels that are read by tile."""
+"""What the ND2, LIF and CZI readers share: loading their libraries, series, and reading by tile."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ from napari_egsis.io.source.image import RGB, Source, choose_series, loaded_if_s
 Steps = Mapping[str, tuple[Any, str | None]]
 """Each axis's step and unit, as a file gives them."""
 _Read = Callable[[dict[str, int], slice, slice], Array]
-"""From a plane's T and Z, its rows and its columns to the pixels of all channels, as C, Y, X."""
+"""Takes a plane's T and Z and slices of its rows and columns, and returns pixels as C, Y, X."""
 
 TILE = 2048
 _LIMITS = {"CZI": ", on Python 3.13 or older, and not on an Intel Mac or Windows on Arm"}
@@ -39,7 +39,7 @@ def places_along(sizes: Mapping[str, int]) -> list[dict[str, int]]:
 def title(
     place: Mapping[str, int], words: Mapping[str, str], named: Mapping[str, Mapping[int, Any]]
 ) -> str:
-    """Such as "scene 0 phase 2", or with the name that the file gives the scene."""
+    """A series' title, such as "scene 0 phase 2". A name from the file replaces a number."""
     return " ".join(
         named.get(axis, {}).get(i) or f"{words.get(axis, axis)} {i}" for axis, i in place.items()
     )
@@ -52,13 +52,13 @@ def choose(titles: Sequence[str], series: str | None) -> int:
 
 
 def as_channels(pixels: Array, *, blue_first: bool) -> Array:
-    """From C, Y, X and samples to C, Y, X."""
+    """Reshape (channel, y, x, sample) to (channel, y, x), so that each sample is a channel."""
     ordered = pixels[..., ::-1] if blue_first and pixels.shape[-1] == len(RGB) else pixels
     return np.moveaxis(ordered, -1, 1).reshape(-1, *pixels.shape[1:3])
 
 
 class _Tiles:
-    """Planes as dask takes them, with the axes C, Y and X last."""
+    """An array for dask that reads tile by tile. Its last axes are C, Y and X."""
 
     def __init__(self, read: _Read, spans: Mapping[str, range]) -> None:
         self._read, self._planes = read, {n: span for n, span in spans.items() if n not in "YX"}
@@ -82,7 +82,7 @@ def tiled(
     steps: Steps,
     tile: int,
 ) -> Source:
-    """`channels` has each one's name and samples. Colors beside other channels are channels too."""
+    """An image that is read by tile. `channels` has each one's name and number of samples."""
     tiles = _Tiles(read, spans)
     chunks = [{"C": -1, "Y": tile, "X": tile}.get(name, 1) for name in tiles.names]
     meta = np.empty((0,) * tiles.ndim, tiles.dtype)
@@ -98,7 +98,7 @@ def tiled(
 
 
 def timed(source: Source, stamps: Any) -> Source:
-    """With its frames' time stamps, in seconds, which count before the interval that was set."""
+    """Set the frames' time stamps, in seconds. They override the nominal interval."""
     axes = (a.at(stamps, "second") if a.name == "T" else a for a in source.geometry.axes)
     return replace(source, geometry=source.geometry.with_axes(axes))
 

@@ -16,7 +16,7 @@ from napari_egsis.io.formats.microscopes.czi_times import frame_times
 from napari_egsis.io.source.geometry import NAMES
 from napari_egsis.io.source.image import Source
 
-_CZI_AXES = {
+_SERIES_AXES = {
     "S": "scene",
     "B": "block",
     "V": "view",
@@ -27,11 +27,11 @@ _CZI_AXES = {
 
 
 def open_czi(path: Path, series: str | None) -> Source:
-    """The tiles of a scene are put where the file places them, as Zeiss's software shows them."""
+    """Open a CZI. A scene's tiles are placed as the file says, as in Zeiss's software."""
     with ExitStack() as opened:
         file = opened.enter_context(common.library("pylibCZIrw.czi", "CZI").open_czi(str(path)))
         metadata = fromstring(file.raw_metadata)
-        place, spans = _czi_series(file, metadata, series)
+        place, spans = _choose_series(file, metadata, series)
         types = {c: file.get_channel_pixel_type(c) for c in spans.pop("C", range(1))}
 
         def read(plane: dict[str, int], rows: slice, columns: slice) -> Array:
@@ -46,7 +46,7 @@ def open_czi(path: Path, series: str | None) -> Source:
         listed = metadata.findall("Metadata/Information/Image/Dimensions/Channels/Channel")
         names = {c: channel.get("Name", "") for c, channel in enumerate(listed)}
         channels = [(names.get(c, ""), 3 if "Bgr" in kind else 1) for c, kind in types.items()]
-        source = common.tiled(read, spans, channels, _czi_steps(metadata), TILE)
+        source = common.tiled(read, spans, channels, _steps(metadata), TILE)
         if not isinstance(source.levels[0], np.ndarray):
             weakref.finalize(read, opened.pop_all().close)
         frames = spans.get("T", range(0))
@@ -55,15 +55,15 @@ def open_czi(path: Path, series: str | None) -> Source:
         )
 
 
-def _czi_series(
+def _choose_series(
     file: Any, metadata: Element, series: str | None
 ) -> tuple[dict[str, int], dict[str, range]]:
-    """Where the chosen image lies along the other axes, and what it spans along ours."""
+    """The chosen image's index along each series axis, and its range along T, Z, C, Y and X."""
     ends: dict[tuple[Any, ...], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
 
     def note(_: int, block: Any) -> bool:
         at, box = block.coordinate.to_dict(), block.logicalRect
-        own = ends[tuple((name, at[name]) for name in _CZI_AXES if name in at)]
+        own = ends[tuple((name, at[name]) for name in _SERIES_AXES if name in at)]
         for name in at.keys() & set(NAMES):
             own[name].append(at[name])
         own["Y"] += box.y, box.y + box.h - 1
@@ -76,13 +76,13 @@ def _czi_series(
     scenes = metadata.findall("Metadata/Information/Image/Dimensions/S/Scenes/Scene")
     named = {"S": {int(scene.get("Index", i)): scene.get("Name") for i, scene in enumerate(scenes)}}
     titles = [
-        common.title(dict(p for p in key if p not in shared), _CZI_AXES, named) for key in keys
+        common.title(dict(p for p in key if p not in shared), _SERIES_AXES, named) for key in keys
     ]
     own = ends[key := keys[common.choose(titles, series)]]
     return dict(key), {n: range(min(own[n]), max(own[n]) + 1) for n in "TZCYX" if n in own}
 
 
-def _czi_steps(metadata: Element) -> Steps:
+def _steps(metadata: Element) -> Steps:
     interval = "Metadata/Information/Image/Dimensions/T/Positions/Interval/Increment"
     distance = "Metadata/Scaling/Items/Distance[@Id='{}']/Value"
     steps = {name: (metadata.findtext(distance.format(name)) or None, "meter") for name in "ZYX"}

@@ -12,14 +12,14 @@ from napari_egsis.io.source.units import seconds_of
 _SEGMENT = 32
 """The length of the header that each segment of the file starts with."""
 _PLANES_AT, _ATTACHMENTS_AT = 84, 104
-"""Where the file's header has the positions of these two directories."""
+"""The offsets in the file's header of the pointers to the planes and to the attachments."""
 _OFFSETS = "Metadata/Information/Image/Dimensions/T/Positions/List/Offsets"
 
 
 def frame_times(
     path: Path, metadata: Element, place: Mapping[str, int], frames: range
 ) -> list[float]:
-    """In seconds, or none. The planes' tags come first, since only they tell the scenes apart."""
+    """Each frame's time in seconds, if known. The planes' tags are preferred, being per scene."""
     with path.open("rb") as file:
         tagged = _tagged(file, place)
         listed = _attached(file) or [float(n) for n in metadata.findtext(_OFFSETS, "").split()]
@@ -44,7 +44,7 @@ def _tagged(file: BinaryIO, place: Mapping[str, int]) -> dict[int, float]:
 
 
 def _planes(file: BinaryIO) -> Iterator[tuple[dict[str, int], int, int]]:
-    """Each one's indices and position, and the length of its entry in the directory."""
+    """Yield each plane's indices, its offset, and the length of its entry in the directory."""
     (directory,) = _read(file, "<q", _PLANES_AT)
     (count,) = _read(file, "<i124x", directory + _SEGMENT)
     for _ in range(count):

@@ -9,11 +9,11 @@ import dask.array
 import numpy as np
 
 from napari_egsis.io.formats.microscopes import common
-from napari_egsis.io.source.closed import ENDS_EARLY, ClosedFile, MappedArray
+from napari_egsis.io.source.closed import ENDS_EARLY, FileVersion, MappedArray
 from napari_egsis.io.source.geometry import NAMES
 from napari_egsis.io.source.image import Source, lazy
 
-_LIF_AXES = {
+_AXIS_NAMES = {
     **dict(enumerate(("X", "Y", "Z", "T", "emission", "angle", "line scan", "period"), 1)),
     **{9: "excitation", 10: "tile", 11: "loop"},
 }
@@ -24,23 +24,23 @@ def open_lif(path: Path, series: str | None) -> Source:
     with liffile.LifFile(path) as file:
         found = [
             (name, element, place)
-            for name, element in _lif_images(file.xml_element.findall("Element/Children/Element"))
+            for name, element in _images(file.xml_element.findall("Element/Children/Element"))
             for place in common.places_along(
-                {a.name: a.count for a in _lif_axes(element) if a.is_series}
+                {a.name: a.count for a in _axes(element) if a.is_series}
             )
         ]
         titles = [f"{name} {common.title(place, {}, {})}".strip() for name, _, place in found]
         name, element, place = found[common.choose(titles, series)]
         image = liffile.LifImage(file, element, name)
         block, dtype, stamps = image.memory_block, image.dtype, image.timestamps
-    closed = ClosedFile.at(path)
+    closed = FileVersion.at(path)
     if block.offset + block.size > closed.size:
         raise ValueError(ENDS_EARLY)
     listed = element.findall("Data/Image/ImageDescription/Channels/ChannelDescription")
     channels = sorted(listed, key=lambda channel: int(channel.attrib["BytesInc"]))
     if rgb := sorted(channel.attrib["ChannelTag"] for channel in channels) == ["1", "2", "3"]:
         channels.sort(key=lambda channel: channel.attrib["ChannelTag"])
-    every = _lif_axes(element)
+    every = _axes(element)
     axes = [axis for axis in every if not axis.is_series]
     start = sum(place[axis.name] * axis.stride for axis in every if axis.is_series)
     starts = [start + int(channel.attrib["BytesInc"]) for channel in channels]
@@ -81,23 +81,23 @@ class _LifAxis:
         return self.name not in set(NAMES)
 
 
-def _lif_images(elements: Sequence[Element], folder: str = "") -> Iterator[tuple[str, Element]]:
-    """Before 2026.10, liffile lists only the last of the images that share a name."""
+def _images(elements: Sequence[Element], folder: str = "") -> Iterator[tuple[str, Element]]:
+    """Yield each image's path and XML. liffile before 2026.10 skips images that share a name."""
     for element in elements:
         name = folder + element.attrib["Name"]
         photons = element.find("Data/SingleMoleculeDetection")
         if element.find("Data/Image") is not None and photons is None:
             yield name, element
-        yield from _lif_images(element.findall("Children/Element"), f"{name}/")
+        yield from _images(element.findall("Children/Element"), f"{name}/")
 
 
-def _lif_axes(image: Element) -> list[_LifAxis]:
-    """In stored order. A length reaches from the first pixel's centre to the last one's."""
+def _axes(image: Element) -> list[_LifAxis]:
+    """An image's axes in stored order. "Length" spans from the first to the last pixel centre."""
     axes = []
     for entry in image.findall("Data/Image/ImageDescription/Dimensions/DimensionDescription"):
         kind, count = int(entry.attrib["DimID"]), int(entry.attrib["NumberOfElements"])
         if count > 1:
-            name, unit = _LIF_AXES.get(kind, f"axis {kind} at"), entry.get("Unit")
+            name, unit = _AXIS_NAMES.get(kind, f"axis {kind} at"), entry.get("Unit")
             step = float(entry.attrib["Length"]) / (count - 1) if unit else None
             axes.append(_LifAxis(name, count, int(entry.attrib["BytesInc"]), step, unit))
     axes.sort(key=lambda axis: -axis.stride)

@@ -16,7 +16,7 @@ from napari_egsis.io.formats.microscopes.common import TILE, Steps
 from napari_egsis.io.source.geometry import NAMES
 from napari_egsis.io.source.image import Source, choose_series
 
-_ND2_AXES = {"P": "position", "U": "loop"}
+_SERIES_AXES = {"P": "position", "U": "loop"}
 
 
 def open_nd2(path: Path, series: str | None) -> Source:
@@ -32,10 +32,10 @@ def open_nd2(path: Path, series: str | None) -> Source:
             "Export it as OME-TIFF."
         )
     outer = {name: n for name, n in sizes.items() if name not in "CYXS"}
-    places = common.places_along({name: n for name, n in outer.items() if name in _ND2_AXES})
+    places = common.places_along({name: n for name, n in outer.items() if name in _SERIES_AXES})
     points = [p.name for loop in loops if loop.type == "XYPosLoop" for p in loop.parameters.points]
     titles = {"P": dict(enumerate(points))}
-    place = places[choose_series([common.title(at, _ND2_AXES, titles) for at in places], series)]
+    place = places[choose_series([common.title(at, _SERIES_AXES, titles) for at in places], series)]
     lock = SerializableLock()
 
     def number_of(plane: dict[str, int]) -> int:
@@ -52,7 +52,7 @@ def open_nd2(path: Path, series: str | None) -> Source:
     tile = max(frame) if attributes.compressionType or file.is_legacy else TILE
     spans = planes | {"Y": range(attributes.heightPx), "X": range(attributes.widthPx)}
     named = [(channel.channel.name, samples) for channel in channels]
-    source = common.tiled(read, spans, named, _nd2_steps(channels[0].volume, loops), tile)
+    source = common.tiled(read, spans, named, _steps(channels[0].volume, loops), tile)
     stamps = dict(zip(events.get("Index", ()), events.get("Time [s]", ()), strict=False))
     source = common.timed(source, [stamps.get(number_of({"T": t})) for t in planes.get("T", ())])
     if (stored := attributes.sequenceCount) >= (planned := math.prod(outer.values())):
@@ -61,8 +61,8 @@ def open_nd2(path: Path, series: str | None) -> Source:
     return replace(source, assumptions=(note,))
 
 
-def _nd2_steps(volume: Any, loops: Sequence[Any]) -> Steps:
-    """nd2 gives 1 for a size that it does not know. Several phases of time have no one step."""
+def _steps(volume: Any, loops: Sequence[Any]) -> Steps:
+    """The calibrated axes' steps. A time-lapse with several phases has no single interval."""
     steps: dict[str, tuple[Any, str]] = {
         name: (volume.axesCalibration[i], "micrometer")
         for i, name in enumerate("XY")

@@ -1,4 +1,4 @@
-"""Take a page's samples as colors where it is a photograph, and drop its alpha."""
+"""Read a page's samples as colors if it is a photograph, and drop its alpha channel."""
 
 from dataclasses import replace
 from typing import Any
@@ -13,7 +13,7 @@ _ALPHA = ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
 
 
 def with_colors(source: Source, page: Any, *, may_be_photograph: bool) -> Source:
-    """Photographs become RGB. In a scientific file, a palette is only a lookup table."""
+    """Convert a photograph to RGB. In a scientific file, a palette is only a lookup table."""
     if page.photometric == PHOTOMETRIC.PALETTE and page.bitspersample <= 8:
         if not may_be_photograph or page.colormap is None:
             return source
@@ -38,10 +38,10 @@ def with_colors(source: Source, page: Any, *, may_be_photograph: bool) -> Source
     if not source.geometry.axes[axis].stated:
         return source
     if page.extrasamples in _ALPHA:
-        # tifffile calls any fourth sample alpha, so its files get the rule that arrays get.
-        doubtful = page.samplesperpixel == 4 and page.software.startswith("tifffile")
+        # tifffile calls any fourth sample alpha, so in its files the values must look like alpha.
+        uncertain = page.samplesperpixel == 4 and page.software.startswith("tifffile")
         corner = samples(source.levels[-1], -1)[(slice(1024),) * (len(source.shape) - 1)]
-        if doubtful and not is_alpha(np.asarray(corner[(0,) * (corner.ndim - 2)])):
+        if uncertain and not is_alpha(np.asarray(corner[(0,) * (corner.ndim - 2)])):
             return source
         source = source.mapped(lambda level: samples(level, slice(-1)))
     if source.shape[axis] == 1:

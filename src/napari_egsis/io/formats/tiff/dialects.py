@@ -1,4 +1,4 @@
-"""Which function describes a series. Only one does, so sizes never come from two sources.
+"""Choose the one function that describes a series, so that sizes never come from two sources.
 
 OME-TIFF and Micro-Manager's stacks list their own images, and are not in this table. Any other
 TIFF has only its plain tags, or ImageJ's or tifffile's description.
@@ -19,7 +19,7 @@ from napari_egsis.io.formats.tiff import (
 from napari_egsis.io.formats.tiff.metadata import Metadata, refusal
 
 _Test = Callable[[Any, Any], bool]
-"""Like a dialect's function, it takes the TiffFile and one of its series."""
+"""Takes the TiffFile and one of its series, and says whether a dialect applies."""
 
 
 def _flagged(*flags: str) -> _Test:
@@ -27,7 +27,7 @@ def _flagged(*flags: str) -> _Test:
 
 
 def _tagged(tag: str | int, *starts: str) -> _Test:
-    """For the dialects that only newer versions of tifffile have a flag for."""
+    """Test how a tag starts, for dialects that older versions of tifffile have no flag for."""
     return lambda tiff, _: str(tiff.pages.first.tags.valueof(tag, "")).startswith(starts)
 
 
@@ -71,7 +71,7 @@ _DIALECTS: tuple[tuple[_Test, Callable[[Any, Any], Metadata]], ...] = (
     (_flagged("sem"), instruments.zeiss_sem),
     (_flagged("pilatus"), instruments.pilatus),
     (_flagged("andor", "epics", "astrotiff"), instruments.camera),
-    (_tagged(65000, "Field '65001' is "), instruments.camera),  # Nüvü.
+    (_tagged(65000, "Field '65001' is "), instruments.camera),  # Nüvü's cameras.
     (lambda _, series: series.kind == "mdgel", _true_resolution),
     (_flagged("agilent"), instruments.agilent),
     (_flagged("geotiff"), instruments.geotiff),

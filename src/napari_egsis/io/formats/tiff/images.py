@@ -14,51 +14,53 @@ from napari_egsis.io.formats.tiff.tags import shaped_description
 from napari_egsis.io.source.geometry import SPACE, UNNAMED, Axis, Geometry
 from napari_egsis.io.source.image import Source, is_small
 
-_APART = {
+_SERIES_AXES = {
     **dict.fromkeys("RP", "position"),
     **{"M": "tile", "J": "column", "K": "row", "A": "angle", "F": "phase", "H": "lifetime"},
     **{"E": "wavelength", "L": "exposure", "V": "event", "B": "channel", "O": "part"},
 }
 """Each index of these axes is an image of its own. Most letters are tifffile's."""
 _UNEVEN = 0.25
-"""A slice that is further from its place, in steps, lies there on purpose and not by jitter."""
+"""Slices are unevenly spaced if a gap differs from the mean gap by more than this fraction."""
 
 
 @dataclass(frozen=True)
-class Image:
-    """What can be chosen from a file. Until it is opened, none of its pixels is read."""
+class TiffImage:
+    """An image that can be chosen from a file. No pixel is read until it is opened."""
 
     title: str
     open: Callable[[], Source]
     detail: str = ""
     is_preview: bool = False
-    """Whether it only comes with the specimen, as a slide's label or a thumbnail does."""
+    """Whether the image only accompanies the specimen, as a slide's label or a thumbnail does."""
 
 
-def images_in(parts: Sequence[Any], describe: Callable[[], Metadata], title: str) -> list[Image]:
-    """`parts` are one series, or several like ones that are the planes of a stack."""
+def images_in(
+    parts: Sequence[Any], describe: Callable[[], Metadata], title: str
+) -> list[TiffImage]:
+    """List the images in `parts`: one series, or several that are the planes of a stack."""
     series, described = parts[0], cache(describe)
-    # The metadata of a lone plane cannot split it, and listing a folder should not wait for them.
+    # A single plane is one image, so its metadata need not be read to list it.
     lone = series.axes in ("YX", "YXS")
     names, shape = _layout(parts, Metadata() if lone else described())
-    apart = {i: n for i, n in enumerate(shape) if names[i] in _APART}
-    detail = f"{tuple(n for i, n in enumerate(shape) if i not in apart)} {series.dtype}"
+    split = {i: n for i, n in enumerate(shape) if names[i] in _SERIES_AXES}
+    detail = f"{tuple(n for i, n in enumerate(shape) if i not in split)} {series.dtype}"
     images = []
-    for indices in np.ndindex(*apart.values()):
-        place = dict(zip(apart, indices, strict=True))
-        words = [_title(names[i], place[i], described()) for i in place if apart[i] > 1]
+    for indices in np.ndindex(*split.values()):
+        place = dict(zip(split, indices, strict=True))
+        words = [_title(names[i], place[i], described()) for i in place if split[i] > 1]
         opener = partial(_opened, parts, described, place)
-        images.append(Image(" ".join(filter(None, (title, *words))), opener, detail))
+        images.append(TiffImage(" ".join(filter(None, (title, *words))), opener, detail))
     return images
 
 
 def _title(name: str, index: int, meta: Metadata) -> str:
     labels = meta.labels.get("C" if name == "B" else name, ())
-    return (labels[index] if index < len(labels) else "") or f"{_APART[name]} {index}"
+    return (labels[index] if index < len(labels) else "") or f"{_SERIES_AXES[name]} {index}"
 
 
 def _layout(parts: Sequence[Any], meta: Metadata) -> tuple[str, tuple[int, ...]]:
-    """The axes' letters and lengths. Samples are channels, and so are wavelengths if none are."""
+    """The axes' letters and lengths. Samples become channels or, without any, wavelengths do."""
     series = parts[0]
     names, shape = series.axes.upper(), _shape(series, meta)
     if meta.stack is not None:
@@ -67,7 +69,7 @@ def _layout(parts: Sequence[Any], meta: Metadata) -> tuple[str, tuple[int, ...]]
         # tifffile stores any 3 or 4 planes as colors, so only samples that come last count.
         if "axes" not in shaped_description(series) and not names.endswith("S"):
             names = UNNAMED * len(names)
-    elif series.kind in ("ome", "fluoview"):  # Their Q is not unnamed, but something else.
+    elif series.kind in ("ome", "fluoview"):  # In these, Q means "other" and P means "phase".
         names = names.replace("Q", "O").replace("P", "F")
     if "S" in names:
         names = names.replace("C", "B" if meta.means_channels else UNNAMED).replace("S", "C")
@@ -109,12 +111,12 @@ def _opened(
 
 
 def _described(levels: tuple[Any, ...], names: str, meta: Metadata) -> Source:
-    axes, said = list(Geometry.named(names, levels[0].shape).axes), meta.assumptions
+    axes, notes = list(Geometry.named(names, levels[0].shape).axes), meta.assumptions
     for i, axis in enumerate(axes):
         sized = meta.sizes.get(axis.name, axis)
         if axis.name in SPACE and sized.ticks:
             if np.abs(np.diff(sized.ticks) - 1).max() > _UNEVEN:
-                said += ("The slices are unevenly spaced, and their mean distance is used.",)
+                notes += ("The slices are unevenly spaced, and their mean distance is used.",)
             sized = replace(sized, ticks=())
         axes[i] = replace(sized, stated=axis.stated)
     if names == "CYX" and not meta.means_channels:
@@ -123,7 +125,7 @@ def _described(levels: tuple[Any, ...], names: str, meta: Metadata) -> Source:
         levels,
         Geometry(tuple(axes)),
         record=meta.record,
-        assumptions=said,
+        assumptions=notes,
         acquired=meta.acquired,
         height=meta.height,
         depth=meta.sizes.get("Z"),

@@ -13,7 +13,7 @@ _SIS_TAG, _PAGE_NAME = 33560, 285
 _NIH_UNITS = ("nm", "um", "mm", "cm", "m", "km", "inch", "foot", "mile")
 _SEM_WIDTH = 1024
 _METRE = 9001
-"""GeoTIFF's code for that unit."""
+"""GeoTIFF's code for the metre."""
 
 
 def lsm(tiff: Any, _series: Any) -> Metadata:
@@ -27,7 +27,7 @@ def lsm(tiff: Any, _series: Any) -> Metadata:
 
 
 def fluoview(tiff: Any, _series: Any) -> Metadata:
-    """Andor iQ writes the same header."""
+    """Describe an Olympus FluoView file, or one from Andor iQ, which writes the same header."""
     axes = [
         Axis(TIFF.MM_DIMENSIONS.get(name.upper(), "")).sized(step, unit)
         for name, _, _, step, unit in tiff.fluoview_metadata["Dimensions"]
@@ -37,7 +37,7 @@ def fluoview(tiff: Any, _series: Any) -> Metadata:
 
 
 def olympus_sis(tiff: Any, series: Any) -> Metadata:
-    """An image that was not calibrated has pixels of one metre."""
+    """Describe an Olympus SIS file, in which a pixel size of one metre means uncalibrated."""
     meta = (tiff.sis_metadata or {}) | (series.keyframe.tags.valueof(_SIS_TAG) or {})
     x, y = (meta.get(key, 1) % 1 for key in ("pixelsizex", "pixelsizey"))
     sizes = lengths(x, y, unit="meter")
@@ -52,7 +52,7 @@ def olympus_sis(tiff: Any, series: Any) -> Metadata:
 
 
 def nih_image(tiff: Any, _series: Any) -> Metadata:
-    """The scale is in pixels per unit, and the slices' spacing in pixels."""
+    """Describe an NIH Image file. Its scale is in pixels per unit, its slice spacing in pixels."""
     meta = tiff.nih_metadata
     size = 1 / meta["XScale"] if meta["XScale"] else 0
     unit = dict(enumerate(_NIH_UNITS)).get(meta["UnitsID"])
@@ -65,13 +65,13 @@ def fei(tiff: Any, series: Any) -> Metadata:
     x, y = (meta.get("Scan", {}).get(key) for key in ("PixelWidth", "PixelHeight"))
     rows = series.keyframe.imagelength
     bar = rows - meta.get("Image", {}).get("ResolutionY", rows)
-    said = f"Its lowest {bar} rows are the microscope's data bar. Disregard any objects there."
+    note = f"Its lowest {bar} rows are the microscope's data bar. Disregard any objects there."
     sizes = lengths(x, y, unit="meter") if isinstance(x, float) and isinstance(y, float) else {}
-    return Metadata(sizes, assumptions=(said,) * (bar > 0))
+    return Metadata(sizes, assumptions=(note,) * (bar > 0))
 
 
 def zeiss_sem(tiff: Any, series: Any) -> Metadata:
-    """The fourth unnamed value is the pixel size that an image of 1024 columns would have."""
+    """Describe a Zeiss SEM file. Its fourth unnamed value is the pixel size at 1024 columns."""
     values = tiff.sem_metadata[""]
     size = values[3] * _SEM_WIDTH / series.keyframe.imagewidth if len(values) > 3 else None
     return Metadata(lengths(size, size, unit="meter"))
@@ -83,18 +83,18 @@ def pilatus(tiff: Any, _series: Any) -> Metadata:
 
 
 def camera(_tiff: Any, series: Any) -> Metadata:
-    """A camera knows no magnification, and its pages follow each other in time."""
+    """Describe a camera's file, which has no pixel size, and whose pages are frames in time."""
     return Metadata(stack={"T": len(series)})
 
 
 def agilent(_tiff: Any, series: Any) -> Metadata:
-    """A microarray's scan has a page per dye."""
+    """Describe a microarray scan, which has a page per dye."""
     names = [page.aspage().tags.valueof(_PAGE_NAME, "") for page in series]
     return Metadata(resolution(series.keyframe), {"C": len(series)}, {"C": names})
 
 
 def geotiff(tiff: Any, _series: Any) -> Metadata:
-    """Degrees of longitude are no length."""
+    """Describe a GeoTIFF. Its pixel size is used only if it is in metres, not in degrees."""
     meta = tiff.geotiff_metadata or {}
     x, y = np.ravel(meta.get("ModelPixelScale", (0, 0)))[:2]
     sizes = {name: Axis(name).sized(step, "meter") for name, step in (("X", x), ("Y", y))}

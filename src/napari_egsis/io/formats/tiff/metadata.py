@@ -26,15 +26,15 @@ class Metadata:
     record: dict[str, Any] = field(default_factory=dict)
     assumptions: tuple[str, ...] = ()
     means_channels: bool = True
-    """False where the axis C may only be tifffile's name for any stack."""
+    """False if the axis C may only be tifffile's default name for the planes of any stack."""
     may_be_photograph: bool = False
-    """Whether a palette may give its colors. An instrument's is only a lookup table."""
+    """Whether a palette may give the true colors, and not just a lookup table for display."""
     finish: Callable[[Source], Source] = lambda source: source
-    """For what a dialect can only decide once the axes have their names."""
+    """A last step, for what a dialect can decide only once the axes have their names."""
 
 
 def lengths(x: Any, y: Any, z: Any = None, unit: Any = "micrometer") -> Sizes:
-    """The sizes of space, or none unless X has a length. Metres become micrometres.
+    """The Z, Y and X axes, or none if X has no unit of length. Metres become micrometres.
 
     `z` is the step between slices, or a list of their heights.
     """
@@ -46,7 +46,7 @@ def lengths(x: Any, y: Any, z: Any = None, unit: Any = "micrometer") -> Sizes:
 
 
 def times(stamps: Any = (), interval: Any = None, unit: str = "second") -> Sizes:
-    """Measured time stamps count before the interval that was asked for."""
+    """The T axis from measured time stamps or, without usable ones, from the nominal interval."""
     return {"T": Axis("T").sized(interval, unit).at(stamps, unit)}
 
 

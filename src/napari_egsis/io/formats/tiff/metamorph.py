@@ -16,7 +16,7 @@ from napari_egsis.io.source.units import seconds_of
 _PROPERTY = re.compile(r'prop id="([^"]*)"[^>]*? value="([^"]*)"')
 _CALIBRATION = ("x", "y", "state", "units")
 _FINEST_STEP = 0.05
-"""In micrometres. A stage that moved less between two planes has only drifted."""
+"""The smallest Z step, in micrometres. A stage that moved less has only drifted."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def _properties(description: str) -> dict[str, str]:
 
 
 def _seconds(text: str) -> float:
-    """From a local time such as "20240422 09:57:37.294"."""
+    """Parse a local time such as "20240422 09:57:37.294". NaN if it is invalid."""
     with suppress(ValueError):
         return seconds_of(text)
     return math.nan
@@ -71,7 +71,7 @@ def stk(tiff: Any, _series: Any) -> Metadata:
 
 
 def _describe(planes: Sequence[_Plane], x: Any, y: Any, unit: str | None) -> Metadata:
-    """The file does not name its axes. They show in what changes from one plane to the next."""
+    """Infer the axes, which the file does not name, from what changes from plane to plane."""
     first, stack, labels = planes[0], {}, {}
     for name, key in (("C", "channel"), ("R", "position")):
         values = [getattr(plane, key) for plane in planes]
@@ -97,7 +97,7 @@ def _describe(planes: Sequence[_Plane], x: Any, y: Any, unit: str | None) -> Met
 
 
 def _slices(heights: Any) -> int:
-    """How many planes in a row climb in even steps, if all planes do so in runs of that length."""
+    """The number of slices per stack, if the heights repeat in evenly spaced runs. Else 1."""
     steps = np.diff(heights)
     if not (len(steps) and abs(steps[0]) >= _FINEST_STEP):
         return 1

@@ -14,7 +14,7 @@ from typing import Any
 import tifffile
 
 from napari_egsis.io.formats.tiff import ome_xml, tags
-from napari_egsis.io.formats.tiff.images import Image, images_in
+from napari_egsis.io.formats.tiff.images import TiffImage, images_in
 from napari_egsis.io.formats.tiff.metadata import Metadata, lengths, refusal, times
 from napari_egsis.io.formats.tiff.ome_files import document_of
 from napari_egsis.io.source.image import Source
@@ -23,17 +23,19 @@ _AXES = {"T": "time", "Z": "z", "C": "channel"}
 _TAG, _INDEX = "MicroManagerMetadata", "NDTiff.index"
 _KIND = "a Micro-Manager acquisition"
 Opener = Callable[[Path], Any]
-"""Gives a TiffFile that stays open until the image has been read."""
+"""Opens a TiffFile, which stays open until the image has been read."""
 
 
 @dataclass(frozen=True)
-class _Plane:
+class _PlaneEntry:
+    """Where a plane of an image stack or an NDTiff is stored, according to the files' index."""
+
     axes: dict[str, Any]
     file: Path
     offset: int
-    """Of its tags or, in NDTiff, of its pixels."""
+    """The offset of the plane's tags or, in NDTiff, of its pixels."""
     text: tuple[int, int] | None = None
-    """In NDTiff, the offset and the length of its metadata."""
+    """In NDTiff, the offset and the length of the plane's metadata."""
 
     def page(self, opener: Opener) -> Any:
         tiff = opener(self.file)
@@ -61,23 +63,23 @@ def files_in(path: Path, opener: Opener) -> set[Path]:
     return files | {path.with_name(_INDEX)} if opener(path).is_ndtiff else files
 
 
-def _planes_of(path: Path, opener: Opener) -> Iterator[_Plane]:
+def _planes_of(path: Path, opener: Opener) -> Iterator[_PlaneEntry]:
     if "IndexMap" not in opener(path).micromanager_metadata:
         if not (index := path.with_name(_INDEX)).is_file():
             raise refusal(_KIND, f"whose {_INDEX} is missing", "Copy that into the same folder")
         for axes, name, offset, *_, start, length, _ in tifffile.read_ndtiff_index(index):
             axes = {key.lower(): at for key, at in axes.items()}
-            yield _Plane(axes, path.with_name(name), offset, (start, length))
+            yield _PlaneEntry(axes, path.with_name(name), offset, (start, length))
         return
     for file in _continued(path, opener):
         for *at, offset in opener(file).micromanager_metadata["IndexMap"].tolist():
             if offset:  # The index has room for more planes than were taken.
                 axes = dict(zip(("channel", "z", "time", "position"), at, strict=True))
-                yield _Plane(axes, file, offset)
+                yield _PlaneEntry(axes, file, offset)
 
 
 def _continued(path: Path, opener: Opener) -> Iterator[Path]:
-    """At 4 GB, a_MMStack.ome.tif is continued in a_MMStack_1.ome.tif, and so on."""
+    """Yield a stack's files. At 4 GB, a_MMStack.ome.tif continues in a_MMStack_1.ome.tif."""
 
     def belongs(other: Path) -> bool:
         theirs = (opener(other).micromanager_metadata or {}) if other.is_file() else {}
@@ -103,8 +105,8 @@ def _summary_of(tiff: Any) -> dict[str, Any]:
     return tiff.micromanager_metadata.get("Summary", {})
 
 
-def images_of(path: Path, opener: Opener) -> Iterator[Image]:
-    """One for each stage position or tile that this file, or a continuation of it, holds."""
+def images_of(path: Path, opener: Opener) -> Iterator[TiffImage]:
+    """Yield an image for each stage position or tile in this file and its continuations."""
     places = defaultdict(list)
     for plane in _planes_of(path, opener):
         apart = sorted(pair for pair in plane.axes.items() if pair[0] not in _AXES.values())
@@ -114,11 +116,11 @@ def images_of(path: Path, opener: Opener) -> Iterator[Image]:
         words = [
             _title(axis, at, planes[0], opener) for axis, at in place if (axis, at) not in shared
         ]
-        yield Image(" ".join(words), partial(_opened, planes, opener))
+        yield TiffImage(" ".join(words), partial(_opened, planes, opener))
 
 
 def describe_plane(tiff: Any, series: Any) -> Metadata:
-    """A plane in a file of its own. ImageJ keeps its "Info" through edits, but not its sizes."""
+    """Describe a single-plane file. ImageJ keeps its "Info" through edits, but not its sizes."""
     found, own = tags.describe(tiff, series), series.keyframe.tags.valueof(_TAG)
     if own:
         size = own.get("PixelSizeUm")
@@ -134,7 +136,7 @@ def is_plane(tiff: Any, series: Any) -> bool:
     return len(series) == 1 and (saved or _TAG in series.keyframe.tags)
 
 
-def _title(axis: str, at: Any, plane: _Plane, opener: Opener) -> str:
+def _title(axis: str, at: Any, plane: _PlaneEntry, opener: Opener) -> str:
     if axis != "position" or isinstance(at, str):
         return at if isinstance(at, str) else f"{axis} {at}"
     if name := plane.metadata(opener).get("PositionName"):
@@ -148,13 +150,13 @@ def _title(axis: str, at: Any, plane: _Plane, opener: Opener) -> str:
     return f"position {at}" if stage is None else stage.get("Name", f"position {at}")
 
 
-def _ome_image(plane: _Plane, opener: Opener) -> Any:
+def _ome_image(plane: _PlaneEntry, opener: Opener) -> Any:
     document = document_of(opener(plane.file), plane.file)
     images = document.images if document else []
     return images[min(plane.axes["position"], len(images) - 1)] if images else None
 
 
-def _opened(planes: list[_Plane], opener: Opener) -> Source:
+def _opened(planes: list[_PlaneEntry], opener: Opener) -> Source:
     grid = {tuple(p.axes.get(axis, 0) for axis in _AXES.values()): p for p in planes}
     frames, slices, channels = (_distinct([key[i] for key in grid]) for i in range(len(_AXES)))
     missing = [key for key in itertools.product(frames, slices, channels) if key not in grid]
@@ -178,15 +180,15 @@ def _opened(planes: list[_Plane], opener: Opener) -> Source:
         [grid[frames[0], slices[0], channel] for channel in channels],
         opener,
     )
-    said = ("The acquisition stopped within its last frame, which is left out.",) * bool(missing)
+    notes = ("The acquisition stopped within its last frame, which is left out.",) * bool(missing)
     stack = {name: len(indices[name]) for name in order}
     if len(channels) > 1 and first.samplesperpixel > 1:
         raise refusal(_KIND, "with several channels in color", "Save each channel on its own")
-    return images_in([series], lambda: replace(meta, stack=stack, assumptions=said), "")[0].open()
+    return images_in([series], lambda: replace(meta, stack=stack, assumptions=notes), "")[0].open()
 
 
-def _order(planes: list[_Plane], summary: dict[str, Any]) -> str:
-    """That of tifffile, so that the axes also fit a layer from napari's own reader."""
+def _order(planes: list[_PlaneEntry], summary: dict[str, Any]) -> str:
+    """The order of T, Z and C that tifffile uses, so that it fits napari's own reader too."""
     if planes[0].text is None:
         return "TZC" if summary.get("SlicesFirst", True) else "TCZ"
     steps = list(itertools.pairwise(plane.axes for plane in planes))
@@ -195,15 +197,18 @@ def _order(planes: list[_Plane], summary: dict[str, Any]) -> str:
 
 
 def _distinct(indices: list[Any]) -> list[Any]:
-    """Numbers by size, and names as they first occur."""
+    """The distinct indices: sorted if they are numbers, and in their first order if names."""
     distinct = list(dict.fromkeys(indices))
     return distinct if any(isinstance(one, str) for one in distinct) else sorted(distinct)
 
 
 def _describe(
-    frames: list[_Plane], slices: list[_Plane], channels: list[_Plane], opener: Opener
+    frames: list[_PlaneEntry],
+    slices: list[_PlaneEntry],
+    channels: list[_PlaneEntry],
+    opener: Opener,
 ) -> Metadata:
-    """Each list runs along one axis, from the first plane."""
+    """Read the metadata from the planes along each axis, each list starting at the first plane."""
     summary, first = _summary_of(opener(frames[0].file)), frames[0].metadata(opener)
     size, step = first.get("PixelSizeUm", summary.get("PixelSize_um")), summary.get("z-step_um")
     if frames[0].text and not step:
@@ -226,7 +231,7 @@ def _describe(
 
 
 def _with_first_plane(meta: Metadata, plane: dict[str, Any]) -> Metadata:
-    """The clock of the elapsed time starts with the acquisition."""
+    """Add the first plane's stage height, and its time since the start of the acquisition."""
     elapsed, height = plane.get("ElapsedTime-ms"), plane.get("ZPositionUm")
     return replace(
         meta,

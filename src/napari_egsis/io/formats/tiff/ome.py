@@ -12,14 +12,14 @@ from tifffile import TiffFile
 
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.tiff import tags
-from napari_egsis.io.formats.tiff.images import Image, images_in
+from napari_egsis.io.formats.tiff.images import TiffImage, images_in
 from napari_egsis.io.formats.tiff.ome_files import Document
 from napari_egsis.io.formats.tiff.ome_xml import describe, pixels_element, previews_among, size_of
 from napari_egsis.io.source.geometry import Axis
 from napari_egsis.io.source.image import Source
 
 
-def images_of(document: Document, path: Path) -> Iterator[Image]:
+def images_of(document: Document, path: Path) -> Iterator[TiffImage]:
     numbers = document.offered_by(path)
     previews = previews_among([document.images[n] for n in numbers])
     # Only a "modulo" annotation adds axes to the five, and only tifffile's series shows them.
@@ -35,11 +35,11 @@ def images_of(document: Document, path: Path) -> Iterator[Image]:
             with _tiff_of(document, number, path) as tiff:
                 titles = [part.title for part in _parts(tiff, image)]
         for part, title in enumerate(titles):
-            yield Image(title, partial(_opened, document, number, path, part), detail, preview)
+            yield TiffImage(title, partial(_opened, document, number, path, part), detail, preview)
 
 
 def _has_colored_channels(image: Element) -> bool:
-    """Whether it has several channels of several samples each."""
+    """Whether an image has several channels of several samples each."""
     channels = pixels_element(image).iterfind("{*}Channel")
     return any(1 < int(one.get("SamplesPerPixel", 1)) < size_of(image, "C") for one in channels)
 
@@ -50,7 +50,7 @@ def _opened(document: Document, number: int, path: Path, part: int) -> Source:
 
 
 def _tiff_of(document: Document, number: int, path: Path) -> Any:
-    """With the XML of only this image, since tifffile opens every file that the XML names."""
+    """Open a TiffFile with only one image's XML, since tifffile opens every file the XML names."""
     names, folder = document.files[number], document.path.parent
     if missing := sorted(name for name in names if not (folder / name).is_file()):
         listed = ", ".join(missing[:3]) + f" and {len(missing) - 3} more" * (len(missing) > 3)
@@ -68,7 +68,7 @@ def _tiff_of(document: Document, number: int, path: Path) -> Any:
     return TiffFile(folder / first, omexml=xml, is_shaped=False, is_lsm=False, is_mmstack=False)
 
 
-def _parts(tiff: Any, image: Element) -> list[Image]:
+def _parts(tiff: Any, image: Element) -> list[TiffImage]:
     series = tiff.series[0]
     if series.kind == "imagej":  # ImageJ has changed the file, and left its XML as it was.
         return images_in([series], partial(tags.describe, tiff, series), "")

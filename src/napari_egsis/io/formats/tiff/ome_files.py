@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 from tifffile import TiffFile
 
 from napari_egsis.errors import InputError
-from napari_egsis.io.source.closed import ClosedFile
+from napari_egsis.io.source.closed import FileVersion
 
 _COMPANION = ".ome"
 
@@ -34,11 +34,11 @@ class Document:
 
     def file_of(self, entry: Element) -> str:
         name = entry.get("FileName")
-        return self.path.name if name in (None, self._former_name) else str(name)
+        return self.path.name if name in (None, self._original_name) else str(name)
 
     @cached_property
-    def _former_name(self) -> str | None:
-        """A renamed file lists itself under that, with its own UUID if it has one."""
+    def _original_name(self) -> str | None:
+        """The name under which this file lists itself, which differs if it was renamed."""
         own, entries = self.root.get("UUID"), self.root.iterfind(".//{*}TiffData/{*}UUID")
         names = {entry.get("FileName") for entry in entries if own in (None, entry.text)}
         return names.pop() if len(names) == 1 and self.path.suffix.lower() != _COMPANION else None
@@ -52,7 +52,7 @@ class Document:
         return holders
 
     def offered_by(self, path: Path) -> list[int]:
-        """The images that a file stands for: all, or those of a companion that share its files."""
+        """The images that opening `path` offers: all, or with a companion those sharing files."""
         if self.path.suffix.lower() != _COMPANION:
             return list(range(len(self.images)))
         if not (new := self._holders.get(path.name)):
@@ -69,7 +69,7 @@ class Document:
 
 
 def document_of(tiff: Any, path: Path) -> Document | None:
-    """None unless it is an OME-TIFF whose XML says where the planes lie."""
+    """Parse a TIFF's OME-XML. None if it has none that says where the planes are stored."""
     try:
         document = Document(path, fromstring(tiff.ome_metadata or "<none/>"))
     except ParseError:
@@ -82,12 +82,12 @@ def document_of(tiff: Any, path: Path) -> Document | None:
             f"Its axes and pixel size are in the companion file {companion.name}, which is "
             "missing. Copy that into the same folder."
         )
-    return _companion(ClosedFile.at(companion), companion)
+    return _companion(FileVersion.at(companion), companion)
 
 
 @lru_cache(maxsize=4)
-def _companion(_version: ClosedFile, path: Path) -> Document:
-    """Each of thousands of files may point to it, so it is parsed once for as long as it stays."""
+def _companion(_version: FileVersion, path: Path) -> Document:
+    """Parse a companion file once per version, since thousands of files may point to it."""
     if path.suffix.lower() == _COMPANION:
         return Document(path, fromstring(path.read_bytes()))
     with TiffFile(path) as tiff:

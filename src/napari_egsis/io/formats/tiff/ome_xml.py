@@ -43,7 +43,7 @@ def describe(image: Element) -> Metadata:
 
 
 def _value(plane: Element, key: str, unit: str) -> float | None:
-    """In `unit`. A position's default unit is "reference frame", which is no length."""
+    """A plane's attribute in `unit`. None if it is absent, or is a position without a unit."""
     one = Axis("").sized(1, plane.get(f"{key}Unit", "s" if unit == "second" else None))
     if key not in plane.attrib or not one.unit:
         return None
@@ -59,7 +59,7 @@ def size_of(image: Element, name: str) -> int:
 
 
 def previews_among(images: list[Element]) -> list[bool]:
-    """A converted slide has its label and overview by name, and its thumbnail as a smaller copy.
+    """Which images of a converted slide are previews, by name or as smaller copies of the scan.
 
     A mask that a user called "label" has the size of the image that it belongs to.
     """

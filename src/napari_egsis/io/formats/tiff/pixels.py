@@ -1,4 +1,4 @@
-"""The pixels of one of tifffile's series: at once if they are few, else a window at a time."""
+"""Read the pixels of one of tifffile's series: at once if it is small, and else lazily."""
 
 import math
 from itertools import product
@@ -8,12 +8,12 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window, window_of
-from napari_egsis.io.source.closed import ENDS_EARLY, ClosedFile, MappedArray
+from napari_egsis.io.source.closed import ENDS_EARLY, FileVersion, MappedArray
 from napari_egsis.io.source.image import lazy
 
 
 def pixels_of(series: Any, *, small: bool) -> Any:
-    """A numpy array if `small`, else a dask array that holds no file open."""
+    """A series' pixels: a numpy array if `small`, and else a dask array that holds no file open."""
     _check_whole(series)
     if small:
         return series.asarray().reshape(series.shape)
@@ -30,7 +30,7 @@ def _is_one_block(series: Any) -> bool:
 
 
 def _check_whole(series: Any) -> None:
-    """tifffile only logs that pixels are missing, and gives zeros for them."""
+    """Refuse a series with missing pixels. tifffile only logs that, and returns zeros."""
     first = series.keyframe
     if _is_one_block(series):
         end = _end_of(first) + (series.size - first.size) * first.dtype.itemsize
@@ -44,16 +44,16 @@ def _check_whole(series: Any) -> None:
 
 
 def _end_of(page: Any) -> int:
-    """Some programs count more bytes for an uncompressed page than its pixels have."""
+    """The offset at which a page's pixels end. Some programs overstate an uncompressed page's."""
     end = max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)))
     return min(end, page.dataoffsets[0] + page.nbytes) if page.is_contiguous else end
 
 
-def _file_of(page: Any) -> ClosedFile:
-    return ClosedFile.at(page.parent.filehandle.path)
+def _file_of(page: Any) -> FileVersion:
+    return FileVersion.at(page.parent.filehandle.path)
 
 
-def _mapped(page: Any, file: ClosedFile, offset: int, shape: tuple[int, ...]) -> MappedArray:
+def _mapped(page: Any, file: FileVersion, offset: int, shape: tuple[int, ...]) -> MappedArray:
     return MappedArray(file, offset, shape, page.dtype.newbyteorder(page.parent.byteorder))
 
 
@@ -85,7 +85,7 @@ class _Pages:
         return values[tuple(slice(None) if isinstance(one, range) else 0 for one in picked)]
 
     def _read(self, page: Any, spans: list[range]) -> Array:
-        """With tifffile's five axes: separate samples, depth, rows, columns, adjacent samples."""
+        """Read a window as tifffile's (separate samples, depth, y, x, interleaved samples)."""
         layout, file = page.keyframe, self._files[page.parent.filehandle.path]
         given = dict(zip(layout.axes, spans, strict=True))
         samples = [given.get("S", range(1)), range(1)][:: 1 if layout.shaped[0] > 1 else -1]
@@ -98,7 +98,7 @@ class _Pages:
             block = self._decoded(page, file, window)
         return block[tuple(slice(None, None, span.step) for span in spans)]
 
-    def _decoded(self, page: Any, file: ClosedFile, window: tuple[slice, ...]) -> Array:
+    def _decoded(self, page: Any, file: FileVersion, window: tuple[slice, ...]) -> Array:
         layout = page.keyframe
         tile = (layout.tiledepth, layout.tilelength, layout.tilewidth)
         strip = (1, layout.rowsperstrip, layout.imagewidth)

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 from xml.etree.ElementTree import iterparse, parse
 
 from napari_egsis.io.formats.tiff.metadata import Metadata, lengths
-from napari_egsis.io.source.closed import ClosedFile
+from napari_egsis.io.source.closed import FileVersion
 from napari_egsis.io.source.units import convert, seconds_of
 
 _HARMONY_TAG = 65500
@@ -23,23 +23,23 @@ def is_field(tiff: Any, series: Any) -> bool:
 
 
 def describe(tiff: Any, _series: Any) -> Metadata:
-    """The resolution tags of an Opera or Operetta image are not its pixel size."""
-    said = (
+    """Describe a field from its plate's index. Opera's resolution tags are not its pixel size."""
+    note = (
         f"The pixel size of an Opera or Operetta image is in the plate's {_HARMONY[0]}. None that "
         "lists this file lies beside it, so sizes are in pixels."
     )
-    return _listed(tiff) or Metadata(assumptions=(said,))
+    return _listed(tiff) or Metadata(assumptions=(note,))
 
 
 def _listed(tiff: Any) -> Metadata | None:
     beside = (Path(tiff.filehandle.dirname, name) for name in (*_HARMONY, _YOKOGAWA))
     index = next((path for path in beside if path.is_file()), None)
-    return _index(ClosedFile.at(index)).get(tiff.filename) if index else None
+    return _index(FileVersion.at(index)).get(tiff.filename) if index else None
 
 
 @lru_cache(maxsize=2)
-def _index(index: ClosedFile) -> dict[str, Metadata]:
-    """By file name. It is parsed once for all the files of a plate."""
+def _index(index: FileVersion) -> dict[str, Metadata]:
+    """Parse a plate's index into each file's metadata, once for all the plate's files."""
     with index.opened() as file:
         if index.path.name == _YOKOGAWA:
             return _yokogawa(file, index.path.with_name(_YOKOGAWA_CHANNELS))
@@ -47,7 +47,7 @@ def _index(index: ClosedFile) -> dict[str, Metadata]:
 
 
 def _harmony(file: BinaryIO) -> dict[str, Metadata]:
-    """Newer versions state once, in a map, what all the images of a channel share."""
+    """Parse Harmony's index. Newer versions state once what all the images of a channel share."""
     channels: dict[str | None, dict[str, str]] = {}
     images = {}
     for _, element in iterparse(file):
@@ -81,7 +81,7 @@ def _yokogawa(file: BinaryIO, details: Path) -> dict[str, Metadata]:
 
 
 def _plane(unit: str, *values: str | None) -> Metadata:
-    """From a pixel's width and height, the stage's height, the time and any channel's name."""
+    """Make metadata of a pixel's width and height, the stage's height, a time and any channel."""
     x, y, z, time, *channel = values
     acquired = None
     with suppress(ValueError):

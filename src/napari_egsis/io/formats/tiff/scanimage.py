@@ -14,11 +14,12 @@ _KIND = "a ScanImage recording"
 
 def describe(_tiff: Any, series: Any) -> Metadata:
     page = series.keyframe
-    lines = re.findall(r"^[\w.]*\.(\w+\.\w+) ?= ?(.*?)\s*$", _header(page), re.MULTILINE)
+    header = "\n".join(f".{line}" for line in f"{page.software}\n{page.description}".splitlines())
+    lines = re.findall(r"^[\w.]*\.(\w+\.\w+) ?= ?(.*?)\s*$", header, re.MULTILINE)
     texts = dict(lines) | {key.partition(".")[2]: text for key, text in reversed(lines)}
 
     def setting(*keys: str, default: Any = None) -> Any:
-        """Each version has its own name for it."""
+        """The first of these settings that is present. Their names differ between versions."""
         return next((tifffile.matlabstr2py(texts[key]) for key in keys if key in texts), default)
 
     if setting("mroiEnable"):
@@ -48,12 +49,8 @@ def describe(_tiff: Any, series: Any) -> Metadata:
     )
 
 
-def _header(page: Any) -> str:
-    return "\n".join(f".{line}" for line in f"{page.software}\n{page.description}".splitlines())
-
-
 def _stamp(page: Any) -> float:
-    """tifffile does not know where the tags of an old file's later pages lie."""
+    """A page's time stamp, or NaN. tifffile cannot read the tags of an old file's later pages."""
     description = "" if page.is_virtual else page.aspage().description
     found = re.search(r"frameTimestamps_sec = (\S+)", description)
     return float(found[1]) if found else math.nan

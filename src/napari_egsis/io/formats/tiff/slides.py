@@ -14,13 +14,13 @@ _WHITE = 255
 
 
 def is_preview_name(name: str) -> bool:
-    """Such as "Label", "macro image" or "slide.svs [label image]"."""
+    """Whether a name is a preview's, such as "Label", "macro image" or "a.svs [label image]"."""
     pattern = rf"(.*[-#\[] ?)?({_PREVIEW})([ _]image)?\]?|.* ({_PREVIEW}) image"
     return bool(re.fullmatch(pattern, name.strip().lower()))
 
 
 def is_preview(tiff: Any, series: Any) -> bool:
-    """Of one of several series."""
+    """Whether one of a slide's several series is a label, an overview or a thumbnail."""
     if series.kind == "scn":  # The overview covers the whole glass.
         collection, image = _scn_image(tiff, series)
         return all(
@@ -37,14 +37,14 @@ def is_preview(tiff: Any, series: Any) -> bool:
 
 
 def aperio(tiff: Any, series: Any) -> Metadata:
-    """Motic and Mikroscan write the same description."""
+    """Describe an Aperio slide, or one from Motic or Mikroscan, which use the same description."""
     size = _aperio_number(tiff.pages.first, "MPP")
     heights = [_aperio_number(page.aspage(), "OffsetZ") for page in series]
     return Metadata(lengths(size, size, heights))
 
 
 def _aperio_number(page: Any, key: str) -> float:
-    """Some scanners write a decimal comma."""
+    """A number from a page's description, or NaN. Some scanners write a decimal comma."""
     found = re.search(rf"\|\s*{key}\s*=\s*(-?\d*[.,]?\d+(?:[eE][-+]?\d+)?)", page.description)
     return float(found[1].replace(",", ".") if found else "nan")
 
@@ -56,7 +56,7 @@ def hamamatsu(_tiff: Any, series: Any) -> Metadata:
 
 
 def leica(tiff: Any, series: Any) -> Metadata:
-    """The view gives the scanned area in nanometres."""
+    """Describe a Leica SCN slide, whose "view" gives the scanned area in nanometres."""
     _, image = _scn_image(tiff, series)
     view, page = _child(image, "view"), series.keyframe
     x, y, z = (float(view.get(key, 0)) / 1e3 for key in ("sizeX", "sizeY", "spacingZ"))
@@ -76,7 +76,7 @@ def _child(element: Element, name: str) -> Element:
 
 
 def philips(tiff: Any, series: Any) -> Metadata:
-    """The spacing is that of the rows and then the columns, in millimetres."""
+    """Describe a Philips slide, whose spacing is in millimetres, with that of the rows first."""
     _leave_unscanned_white(series)
     root, key = fromstring(tiff.philips_metadata), "Attribute[@Name='DICOM_PIXEL_SPACING']"
     text = root.findtext(f".//*[@ObjectType='DPScannedImage']/{key}") or root.findtext(f".//{key}")
@@ -91,14 +91,14 @@ def argos(tiff: Any, series: Any) -> Metadata:
 
 
 def _leave_unscanned_white(series: Any) -> None:
-    """The scanner stores no tiles where it saw bare glass. Black ones would look like tissue."""
+    """Fill the tiles that the scanner skipped with white. Black ones would look like tissue."""
     for level in series.levels:
         for page in level if series.keyframe.samplesperpixel > 1 else ():
             page.keyframe.nodata = _WHITE
 
 
 def akoya(_tiff: Any, series: Any) -> Metadata:
-    """PerkinElmer's QPTIFF has a page per channel, which names its marker or its filter."""
+    """Describe a QPTIFF, which has a page per channel that names its marker or its filter."""
     pages = (fromstring(page.aspage().description.encode().split(b"?>")[-1]) for page in series)
     names = [page.findtext("Biomarker", "").strip() or page.findtext("Name", "") for page in pages]
     return Metadata(resolution(series.keyframe), labels={"C": names})
@@ -120,7 +120,7 @@ def ventana(_tiff: Any, series: Any) -> Metadata:
 
 
 def trestle(_tiff: Any, series: Any) -> Metadata:
-    """Its resolution tags hold micrometres per pixel."""
+    """Describe a Trestle slide, whose resolution tags hold micrometres per pixel."""
     if re.search(r"OverlapsXY=[ 0]*[1-9]", series.keyframe.description):
         raise refusal("a Trestle slide", "whose tiles overlap", _STITCH)
     return Metadata(lengths(*series.keyframe.resolution))

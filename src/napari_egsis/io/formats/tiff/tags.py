@@ -17,7 +17,7 @@ from napari_egsis.io.source.units import LENGTHS, convert
 _INCH = 0.0254
 _USUAL_DPI = (72, 96, 150, 300, 600, 1200)
 _FINE_DPI = (720, 800, 1200, 1440, 2400)
-"""What printers have past 600 dots per inch, where a microscope's pixels may be as large."""
+"""Printers' resolutions above 600 dots per inch, a range that microscopes' pixels reach too."""
 
 
 def describe(tiff: Any, series: Any) -> Metadata:
@@ -35,13 +35,13 @@ def describe(tiff: Any, series: Any) -> Metadata:
 
 
 def shaped_description(series: Any) -> dict[str, Any]:
-    """What tifffile wrote beside an array's shape. Its oldest versions wrote no JSON."""
+    """The JSON that tifffile wrote with an array's shape. Its oldest versions wrote none."""
     text = series.keyframe.shaped_description if series.kind == "shaped" else ""
     return json.loads(text) if text.startswith("{") else {}
 
 
 def resolution(page: Any, z: Any = None) -> Sizes:
-    """In micrometres, for a dialect whose resolution tags are known to hold its pixel size."""
+    """The pixel size in micrometres, for a dialect whose resolution tags are known to hold it."""
     if page.resolutionunit == RESUNIT.NONE or "XResolution" not in page.tags:
         return {}
     x, y = (1e4 / n if n else None for n in page.get_resolution(RESUNIT.CENTIMETER))
@@ -49,7 +49,7 @@ def resolution(page: Any, z: Any = None) -> Sizes:
 
 
 def without_print_size(sizes: Sizes) -> Sizes:
-    """Converters and ImageJ carry a screen's or a printer's resolution over as a pixel size."""
+    """Drop a pixel size that is a screen's or a printer's resolution, which converters copy."""
     x = sizes.get("X", Axis("X"))
     if x.step and x.unit in LENGTHS:
         dpi = _INCH / convert(x.step, x.unit, "meter")
@@ -59,7 +59,7 @@ def without_print_size(sizes: Sizes) -> Sizes:
 
 
 def _sizes(page: Any, meta: dict[str, Any]) -> Sizes:
-    """ImageJ counts its origin in pixels."""
+    """The steps and origins of T, Z, Y and X. ImageJ gives its origin in pixels."""
     x, y = (1 / n if n else None for n in page.get_resolution())
     tagged, unit = _tagged_unit(page), meta.get("unit")
     unitless = "ImageJ" in meta and page.resolutionunit == RESUNIT.NONE
@@ -78,7 +78,7 @@ def _sizes(page: Any, meta: dict[str, Any]) -> Sizes:
 
 
 def _tagged_unit(page: Any) -> str | None:
-    """None where the resolution is that of a screen or a printer."""
+    """The unit of the resolution tags. None if the resolution is a screen's or a printer's."""
     if page.resolutionunit == RESUNIT.NONE or "XResolution" not in page.tags:
         return None
     dpi = page.get_resolution(RESUNIT.INCH)[0]
@@ -90,7 +90,7 @@ def _tagged_unit(page: Any) -> str | None:
 
 
 def _spaced(time: Axis, unit: str, source: Source) -> Source:
-    """ImageJ writes no spacing of 1, and calls a movie's frames slices unless it is told."""
+    """Fix a Z axis with no step: ImageJ omits a spacing of 1, and calls frames slices."""
     geometry = source.geometry
     if "Z" not in geometry.names or geometry["Z"].step:
         return source
@@ -99,15 +99,15 @@ def _spaced(time: Axis, unit: str, source: Source) -> Source:
     elif not (geometry.unit and (new := geometry["Z"].sized(1, unit)).unit):
         return source
     geometry = geometry.with_axes(new if axis.name == "Z" else axis for axis in geometry.axes)
-    said = (
+    note = (
         "The file gives no distance between slices, which to ImageJ means 1. If the pixel size "
         f"is not {geometry.pixel_size()}, set the spacing."
     )
-    return replace(source, geometry=geometry, assumptions=(said,) * (new.name == "Z"))
+    return replace(source, geometry=geometry, assumptions=(note,) * (new.name == "Z"))
 
 
 def _imagej_unit(meta: dict[str, Any], axis: str) -> str:
-    """Its µ is escaped."""
+    """An axis's unit from ImageJ's description, in which µ is escaped."""
     text = str(meta.get(f"{axis}unit", meta.get("unit", "")))
     return re.sub(r"\\u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), text)
 
@@ -118,6 +118,6 @@ def _imagej_means_channels(meta: dict[str, Any]) -> bool:
 
 
 def _number(meta: dict[str, Any], key: str) -> float | None:
-    """Beside the shape, tifffile keeps whatever the user gave it."""
+    """An entry if it is a number. tifffile's description may hold whatever the user gave it."""
     value = meta.get(key)
     return value if isinstance(value, int | float) else None
