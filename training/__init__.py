@@ -1,1 +1,1 @@
-"""Makes the weights of the network that parts objects, from generated scenes alone."""
+"""Train the network that splits touching objects, on generated scenes alone."""

@@ -34,7 +34,7 @@ def train(samples, steps):
 
 
 def _crop(random, sample):
-    """Turned, mirrored, and with another exposure and a classifier of other boldness."""
+    """A random crop, turned and mirrored, with its brightness and log-odds perturbed."""
     y, x = np.clip(
         random.integers(-10, np.array(sample.shape[1:]) - _CROP + 11),
         0,

@@ -1,4 +1,4 @@
-"""What the network learns from: a scene, as the classifier sees it after a user's few strokes."""
+"""The network's training samples: scenes, as the classifier sees them after a few strokes."""
 
 from dataclasses import replace
 
@@ -17,11 +17,11 @@ from training.scenes import scene
 from training.shapes import COMPACT, log_uniform
 
 _CORE = 0.7
-"""The height is 1 from this share of an object's depth on."""
+"""The target height is 1 beyond this share of an object's greatest depth."""
 
 
 def sample(seed):
-    """(7, y, x): the four inputs, the foreground, the height and each pixel's weight."""
+    """A (7, y, x) sample: the four inputs, the foreground, the height and each pixel's weight."""
     random = np.random.default_rng(seed)
     image, labels, unwanted, family = scene(random)
     depth, deepest = _depths(labels)
@@ -59,7 +59,7 @@ def sample(seed):
 
 
 def _depths(labels):
-    """Each pixel's distance from all that is not its object, and each object's greatest."""
+    """Each pixel's distance from its object's outline, and each object's greatest distance."""
     depth, deepest = np.zeros(labels.shape), np.zeros(labels.max() + 1)
     for number, box in enumerate(ndimage.find_objects(labels), 1):
         if box:
@@ -92,7 +92,7 @@ def _strokes(random, labels, depth, deepest, unwanted):
 
 
 def _corrected(random, labels, depth, deepest, seeds, odds):
-    """Later dabs, which the classifier has not learned from, must be obeyed all the same."""
+    """Add dabs that the classifier has not learned from, which the network must still obey."""
     marks, present = seeds * (random.random() < 0.7), np.flatnonzero(deepest)
     doubted = present[np.argsort(ndimage.mean(odds, labels, present))[:8]]
     for number in random.permutation(np.union1d(doubted, random.choice(present, 4)))[:5]:

@@ -1,4 +1,4 @@
-"""Images of objects, as fluorescence, stained tissue, sheets of cells and other kinds show them."""
+"""Generate images of objects: fluorescence, stained tissue, sheets of cells, and figures."""
 
 import numpy as np
 from scipy import fft, ndimage
@@ -109,7 +109,7 @@ def _fluorescence(random, bodies, labels, radius):
 
 
 def _tissue(random, bodies, labels, radius):
-    """Haematoxylin and eosin, by the law of Beer and Lambert."""
+    """Draw haematoxylin and eosin staining, by the law of Beer and Lambert."""
     side, hollow = len(labels), random.choice([0.15, 0.5, 0.75, 0.9])
     dye, cover = _stain(random, bodies, labels, radius, hollow, random.uniform(0.15, 0.45))
     near = ndimage.gaussian_filter(cover, random.uniform(0.3, 1.2) * radius)
@@ -145,7 +145,7 @@ def _tissue(random, bodies, labels, radius):
 
 
 def _sheet(random, _bodies, labels, radius):
-    """Cells that fill the space, and show mostly by the walls between them."""
+    """Draw cells that fill the space, and show mostly by the walls between them."""
     side, labels = len(labels), expand_labels(labels, random.uniform(0.3, 1.2) * radius)
     walls = ndimage.gaussian_filter(find_boundaries(labels).astype(float), random.uniform(0.5, 1.3))
     walls *= np.exp(random.uniform(0, 0.4) * _field(random, side, radius / 2)) / walls.max()
@@ -156,7 +156,7 @@ def _sheet(random, _bodies, labels, radius):
 
 
 def _figures(random, _bodies, labels, radius):
-    """Two kinds of things of any color and texture, of which only one is wanted."""
+    """Draw two kinds of objects of any color and texture, of which only one is wanted."""
     side, channels = len(labels), random.choice([1, 3])
     other = random.random(labels.max() + 1) < random.choice([0, 0.25, 0.5])
     other[:4] = False

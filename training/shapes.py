@@ -14,7 +14,7 @@ COMPACT = ("blob", "polygon")
 class Body:
     window: tuple[slice, slice]
     depth: np.ndarray
-    """1 in its middle, 0 on its outline, and negative around it."""
+    """The depth is 1 in the body's middle, 0 on its outline, and negative outside."""
     radius: float
 
 
@@ -23,7 +23,7 @@ def log_uniform(random, low, high):
 
 
 def lay_out(random, side, radius, family, cover, clumping):
-    """The bodies, and labels that count them from 1."""
+    """Place bodies at random. Return them, and labels that count them from 1."""
     labels, deepest = np.zeros((side, side), np.int32), np.zeros((side, side), np.float32)
     bodies, areas, centres = [], [0], []
     spread, stretch = log_uniform(random, 0.07, 0.55), log_uniform(random, 0.07, 0.9)
@@ -85,7 +85,7 @@ def _blob(random, radius, angle, stretch, roughness, cornered):
 
 
 def _tube(random, radius, angle, family, bend, soma):
-    """A star's arms all start at its middle, which may be a body of `soma` radii."""
+    """Draw a rod, worm, tree or star. A star's middle may be a body of `soma` radii."""
     steps, turn = {"rod": (4, 0.06), "worm": (12, 0.35), "tree": (7, 0.25), "star": (5, 0.15)}[
         family
     ]

@@ -39,7 +39,7 @@ class UNet(nn.Module):
 
     @torch.no_grad()
     def matrices(self):
-        """By block and layer: a row for each input by y, x and channel, and one for the bias."""
+        """The weights by block and layer: a row per input by y, x and channel, then the bias."""
         found = {}
         for name, block in self.eval().named_children():
             layers = [block]

@@ -66,7 +66,7 @@ class _Channel(_Entry):
 
 class _Unit(_Entry):
     id: int
-    """Of its class."""
+    """The id of the unit's class."""
     weights: list[Annotated[float, Field(gt=-1e30, lt=1e30)]]
 
 
@@ -203,7 +203,7 @@ def write_classifier(path: PathLike, classifier: Classifier) -> None:
 
 
 def check_replaceable(path: PathLike) -> None:
-    """Only a classifier, or what is named as one, gives way to another."""
+    """Refuse to overwrite a file, unless it is empty, a classifier, or named like one."""
     if Path(path).is_file() and Path(path).suffix != SUFFIX and Path(path).stat().st_size:
         with reading(path, "a classifier"), Path(path).open("rb") as file:
             if b"napari-egsis classifier" not in file.read(200):
@@ -291,7 +291,7 @@ def _stain(entry: _Stain) -> Stain:
 
 
 def _morphology(found: _Document, stains: list[Stain]) -> Morphology:
-    """Without that entry, the strokes lay at half the objects' depth, and channels count alike."""
+    """The objects' morphology. A file without one gets twice the thickness, and equal channels."""
     if found.objects:
         return Morphology(**found.objects.model_dump())
     sides = tuple((2 * stain.dark_background - 1) / len(stains) for stain in stains)

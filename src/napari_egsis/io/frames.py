@@ -1,4 +1,4 @@
-"""Images from files and layers, as a classifier takes them: frames with channels and a size."""
+"""Prepare images from files and layers for a classifier: their frames, channels and pixel size."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,18 +17,18 @@ from napari_egsis.io.source.overrides import with_channels_at
 from napari_egsis.io.source.units import convert
 
 Place = tuple[int, ...]
-"""Of a frame, along the axes that are not segmented together."""
+"""A frame's index along the axes that are not segmented together."""
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A plane or a volume, with what its file says of it."""
+    """A plane or a volume, with its file's metadata."""
 
     name: str
     pixels: Any
-    """(channel, z, y, x), in numpy or dask."""
+    """The (channel, z, y, x) array, in numpy or dask."""
     geometry: Geometry
-    """Of the axes that are segmented together."""
+    """The geometry of the axes that are segmented together."""
     rgb: bool = False
     channel_names: tuple[str, ...] = ()
 
@@ -52,7 +52,7 @@ class Frame:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Of the channels, if they tell them apart."""
+        """The channels' names, if they are all given and distinct."""
         names = self.channel_names
         return names if all(names) and len(set(names)) == len(self.pixels) else ()
 
@@ -63,7 +63,7 @@ class Frame:
 
 
 def domain_of(frames: Sequence[Frame]) -> Domain:
-    """That of a fit to these frames. It has the first pixel size that any of them gives."""
+    """The domain of a fit to these frames, with the first pixel size that any of them gives."""
     first = frames[0]
     offers = [readings(frame.pixels, may_have_alpha=frame.rgb) for frame in frames]
     channels = fewest_shared(offers) or min(offers[0])
@@ -79,7 +79,7 @@ def domain_of(frames: Sequence[Frame]) -> Domain:
 
 
 def classifier_image(frame: Frame, domain: Domain) -> tuple[ClassifierImage, list[str]]:
-    """With the classifier's channels and unit, and what had to be assumed for that."""
+    """Convert a frame to the classifier's channels and unit, and list what had to be assumed."""
     domain.check_ndim(frame.ndim)
     if frame.ndim > domain.ndim:
         raise InputError(
@@ -94,7 +94,7 @@ def classifier_image(frame: Frame, domain: Domain) -> tuple[ClassifierImage, lis
 
 
 def informed_by_domain(image: Source, domain: Domain) -> Source:
-    """Where the file leaves its axes open, the one that is as long as the channels holds them."""
+    """If the file does not name its axes, take the one of the right length for the channels."""
     if domain.channels == 1 or image.length("C") == domain.channels:
         return image
     if "C" in image.names and image.geometry["C"].stated:
@@ -128,14 +128,14 @@ def with_slice_distance(image: Source, domain: Domain) -> Source:
 
 
 def frame_places(image: Source, ndim: int) -> list[Place]:
-    """Time is never part of a volume, and a classifier of planes takes each slice on its own."""
+    """List an image's frames. A classifier of planes takes each slice as a frame."""
     space = image.without_channels().arranged()
     together = sum(name in SPACE for name in space.names[-ndim:])
     return list(np.ndindex(space.shape[:-together]))
 
 
 def _with_channels(frame: Frame, domain: Domain) -> tuple[Any, list[str]]:
-    """By name where both have names. A lone channel may be called anything."""
+    """Match channels by name if both sides have names. A single channel may have any name."""
     own, wanted = ([n.casefold() for n in names] for names in (frame.names, domain.channel_names))
     if own and wanted and own != wanted:
         names = ", ".join(frame.names)

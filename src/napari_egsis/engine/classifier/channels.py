@@ -1,4 +1,4 @@
-"""An image's channels, without those that only its file format added."""
+"""Drop the channels that only an image's file format added: alpha, and copies of grey."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ _LOOKED_AT = 512
 
 
 def readings(pixels: Any, *, may_have_alpha: bool) -> dict[int, Any]:
-    """By their count: all of the (channel, z, y, x) `pixels`, those without alpha, and one grey."""
+    """The (channel, z, y, x) pixels by channel count: all, without alpha, and as one grey."""
     found = {len(pixels): pixels}
     if not 2 <= len(pixels) <= 4:
         return found
@@ -26,7 +26,7 @@ def readings(pixels: Any, *, may_have_alpha: bool) -> dict[int, Any]:
 
 
 def fewest_shared(offers: Sequence[dict[int, Any]]) -> int | None:
-    """The least count of channels that all the images' `readings` have."""
+    """The lowest channel count that the `readings` of all the images have."""
     return min(set(offers[0]).intersection(*offers), default=None)
 
 

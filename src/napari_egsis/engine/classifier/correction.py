@@ -1,4 +1,4 @@
-"""Strokes that contradict the classifier spread over the graph, as far as the image's edges."""
+"""Spread the strokes that contradict the classifier over superpixels, up to the image's edges."""
 
 import math
 from typing import Any
@@ -17,22 +17,21 @@ from napari_egsis.engine.seeded.solver import HOLD, softmax
 from napari_egsis.settings import Settings
 
 _LIFE = 5
-"""A particle gets about so many of the objects' thicknesses far, where no edge stops it."""
+"""Where no edge stops it, a correction spreads about this many object thicknesses."""
 _FELT = 0.02
 _FIXED = 30.0
-"""The lead of a painted pixel."""
+"""The log-odds by which a painted pixel's class leads all others."""
 
 
 def reach(thickness: float) -> float:
-    """How far a correction can act."""
+    """How far a correction can spread, in the units of `thickness`."""
     return 2 * _LIFE * thickness + 16
 
 
 def correct(scores: Array, colors: Array, marks: Array, spacing: Array, thickness: float) -> None:
-    """Change (class, z, y, x) `scores` in place. `marks` has 1 + the class of painted pixels.
+    """Correct (class, z, y, x) `scores` in place. `marks` is 1 + the class of painted pixels.
 
-    Particles are born on the strokes and, slowly, wherever the classifier speaks. The strokes' own
-    take their share of each vertex from it.
+    A random walk from the strokes decides how much of each superpixel they take over.
     """
     places = np.array(np.nonzero(marks))
     classes = marks[*places].astype(np.intp) - 1

@@ -1,4 +1,4 @@
-"""From scores to classes: a minimum cut on a graph of cells, and another at the pixels."""
+"""Turn scores into classes, by a minimum cut on coarse cells and another on the pixels."""
 
 from dataclasses import dataclass
 
@@ -12,24 +12,24 @@ from napari_egsis.engine.graph.potts import Unary
 from napari_egsis.engine.image.neighborhood import stencil
 
 _SETTLED = 2.5
-"""A pixel with this lead stays out of the cut."""
+"""A pixel whose best class leads by these log-odds stays out of the cut."""
 _PIECE = 600_000
-"""Pixels per minimum cut, which bounds its memory."""
+"""The most pixels in one minimum cut, which bounds its memory."""
 _OVERLAP = 24
 _CELLS = 3
-"""About so many cells lie between an object's outline and its middle."""
+"""About this many coarse cells lie between an object's outline and its middle."""
 _WITH_DIAGONALS = 1.7
-"""They make an outline of any direction about so many times as costly."""
+"""Diagonal links make an outline about this many times as costly."""
 _Given = tuple[Array, Array] | None
-"""Classes that hold outside a band, and that band."""
+"""The classes from the coarse cut, and the band in which they may still change."""
 
 
 @dataclass(frozen=True)
 class Smoothing:
-    """An outline costs more the thicker the painted objects are, so that thin ones survive."""
+    """The cost of outlines. It grows with the objects' thickness, so that thin ones survive."""
 
     thickness: float
-    """From an object's middle to its outline, in the finest steps."""
+    """The distance from an object's middle to its outline, in pixels of the finest axis."""
     cost: float
     halving: float
     """The squared step in color that halves the cost."""
@@ -41,7 +41,7 @@ class _Lattice:
     cost: float
     halving: float
     diagonals: bool
-    """They keep outlines from following the axes, and double the time."""
+    """Diagonal links keep outlines from following the axes, but double the time."""
 
     def links(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
         """The moves to a node's neighbors, and the cost of cutting each."""

@@ -19,7 +19,7 @@ from napari_egsis.settings import Settings
 
 MAX_CLASSES, MAX_CHANNELS = 32, 64
 _SAME_SIZE, _FARTHEST = 1.05, 8
-"""Pixel sizes within the first ratio count as one, and beyond the second are refused."""
+"""Pixel sizes within the first ratio count as equal, and those beyond the second are refused."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,12 @@ class Domain:
     unit: str | None = None
     channel_names: tuple[str, ...] = ()
     channel_axis: int | None = None
-    """Where the channels were in the arrays of the fit."""
+    """The axis that held the channels in the arrays of the fit."""
     used: tuple[int, ...] = ()
     """The channels that the classifier looks at, if not all."""
 
     def scene(self, pixels: Any, spacing: tuple[float, ...] | None) -> Scene:
-        """Of (channel, z, y, x) `pixels`. Where either spacing is unknown, they are the same."""
+        """Resample (channel, z, y, x) `pixels` to the fit's spacing, if both spacings are known."""
         if len(pixels) != self.channels:
             raise InputError(
                 f"The classifier is for images of {self.describe_channels()}, and this one has "
@@ -82,20 +82,17 @@ class Domain:
 class Model:
     domain: Domain
     ids: tuple[int, ...]
-    """Of the classes, ascending. The first is the background."""
+    """The class ids, ascending. The first is the background."""
     stains: tuple[Stain, ...]
-    """Of the channels that it uses."""
+    """The statistics of each channel that is used."""
     filters: Units
-    """They score each class or, beside `class_filters`, only the background and the objects."""
+    """The regression for the classes or, with `class_filters`, for objects against background."""
     smoothing: Smoothing
     morphology: Morphology
     network: tuple[Tokens, Units] | None = None
     class_names: tuple[str, ...] = ()
     class_filters: Units | None = None
-    """They tell the classes of objects apart, also by the stored brightness.
-
-    Dimmer objects that were painted as background are one more class, which comes first.
-    """
+    """The regression that tells classes of objects apart. Dim negatives are its first class."""
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -117,12 +114,12 @@ class Model:
         return bool(self.class_filters and not self.class_filters.weights[:, :usual].any())
 
     def with_parting(self, settings: Settings) -> Self:
-        """With the settings for objects, which need no new fit."""
+        """The model with the settings `parting` and `min_size`, which need no new fit."""
         own = replace(self.morphology, parting=settings.parting, min_size=settings.min_size)
         return self if own == self.morphology else replace(self, morphology=own)
 
     def marks(self, seeds: Array) -> Array:
-        """1 + the class of each painted pixel, and 0 elsewhere."""
+        """Convert seeds to marks: 1 + the class index of each painted pixel, and 0 elsewhere."""
         marks, painted = np.zeros(seeds.shape, np.uint8), seeds > 0
         ids, numbers = np.unique(seeds[painted], return_inverse=True)
         if unknown := sorted(set(ids.tolist()) - set(self.ids)):

@@ -1,4 +1,4 @@
-"""Name an image that is far from those of the fit, since its result cannot be trusted."""
+"""Warn of an image that is far from those of the fit, since its result cannot be trusted."""
 
 from collections.abc import Sequence
 from itertools import permutations
@@ -10,16 +10,15 @@ from napari_egsis.engine.classifier.features.statistics import Statistics
 from napari_egsis.engine.classifier.model import Model
 
 _UNLIKE = 0.4
-"""Textures that are so far apart are of two kinds. Their polarity is added, since sparse and
-crowded wells of distinct objects differ by more."""
+"""Textures this far apart, plus their polarity to allow for crowding, are of different kinds."""
 _OPPOSITE, _LEAST_POLARITY = -0.6, 0.17
-"""An inverted image's polarities have at most this cosine with the fit's, if of this norm."""
+"""An image is inverted if its polarities have at most this cosine with the fit's, and this norm."""
 _RAISED = 1.7
 """A background that differs by this factor may come from another exposure."""
 _BLURRED, _CLEAR = 0.5, 10
-"""So much more `Texture.blur` can dim a cell into another class. It shows from this clarity."""
+"""This much more `Texture.blur` can dim a cell into another class. It shows above this clarity."""
 _DISTINCT = 2
-"""Noise alone has less contrast than so many times its deviation."""
+"""Noise alone has a contrast of less than this many deviations."""
 OLD_CLASSIFIER = (
     "This classifier is from a release that brought each image to one brightness, so classes that "
     "differ in brightness are miscounted. Fit it again."
@@ -61,7 +60,7 @@ def warning_for(model: Model, found: Sequence[Statistics]) -> str:
 
 
 def _distance(stain: Stain, found: Statistics) -> float:
-    """From the nearest painted image's texture, in units of what counts as another kind."""
+    """The distance to the nearest painted image's texture. Above 1, it is of another kind."""
     if not (texture := found.texture):
         return 0.0
     polarity = max(abs(one.polarity) for one in (texture, *stain.textures))
@@ -69,7 +68,7 @@ def _distance(stain: Stain, found: Statistics) -> float:
 
 
 def _shows_objects(stain: Stain, found: Statistics) -> bool:
-    """Whether it has a texture like the fit's, and well above its noise."""
+    """Whether an image has a texture like the fit's, well above its noise."""
     return found.contrast > _DISTINCT * found.quiet and _distance(stain, found) < 0.5
 
 
@@ -83,7 +82,7 @@ def _inverted(stain: Stain, found: Statistics) -> bool:
 
 
 def _is_ambiguous(stain: Stain, found: Statistics) -> bool:
-    """Whether the painted classes cannot give its contrast, or another exposure could as well."""
+    """Whether the painted classes cannot explain an image's contrast, or another exposure could."""
     gain = stain.gain(found)
     ground = (stain.ground_ratio(found) or gain) / gain
     rescaled = not 1 / _RAISED < ground < _RAISED
@@ -110,13 +109,13 @@ def _octaves(value: float, other: float) -> float:
 
 
 def _misfit(stain: Stain, found: Statistics) -> float:
-    """The texture of a channel that shows only some classes says little."""
+    """How badly an image's channel fits a learned one. The texture of a marker is ignored."""
     steady = found.clarity > 2 and not (stain.finds and _is_marker(stain))
     return min(_excess(stain, found), 3) + _distance(stain, found) * steady
 
 
 def _is_marker(stain: Stain) -> bool:
-    """Whether some class all but lacks this channel."""
+    """Whether some class is almost absent from this channel."""
     return bool(stain.levels and stain.levels[0] < stain.levels[1] / 4)
 
 
@@ -143,7 +142,7 @@ def _swapped(stains: Sequence[Stain], found: Sequence[Statistics]) -> tuple[int,
 
 
 def _trade_colors(first: Stain, second: Stain, one: Statistics, other: Statistics) -> bool:
-    """In transmitted light all channels show one texture, and only the objects' color tells."""
+    """Whether two channels of transmitted light have swapped contrasts. They share one texture."""
     if any(stain.dark_background or stain.levels for stain in (first, second)):
         return False
     ours, theirs = _octaves(first.contrast, second.contrast), _octaves(one.contrast, other.contrast)

@@ -27,24 +27,24 @@ from napari_egsis.engine.seeded.solver import softmax
 
 FILTERS_REACH, _FILTERS_SLICES = 32, 12
 _CUT_REACH = 5
-"""In thicknesses."""
+"""How far the minimum cut looks, in object thicknesses."""
 _FARTHEST, _FARTHEST_IN_VOLUME = 256, 8
 _NO_DATA = 12
-"""The background's lead where an image has no data."""
+"""The log-odds of the background where an image has no data."""
 _DOUBT = 0.5
-"""A lead below this is doubtful."""
+"""A pixel is uncertain if its best class leads by less than these log-odds."""
 Painted = tuple[Window, Array]
-"""Marks in a window: 1 + the class of each painted pixel."""
+"""A window and the marks in it, which are 1 + the class index of each painted pixel."""
 
 
 @dataclass(frozen=True, eq=False)
 class Tile:
     classes: Array
     scores: Array
-    """(class, z, y, x) log-odds, before the cut."""
+    """The (class, z, y, x) log-odds, before the cut."""
 
     def probabilities(self) -> Array:
-        """Where the cut overruled the scores, its class leads by a little."""
+        """Each class's probability. Where the cut overruled the scores, its class just leads."""
         own = self.classes[None].astype(np.intp)
         scores = self.scores.copy()
         np.put_along_axis(scores, own, -np.inf, 0)
@@ -53,10 +53,10 @@ class Tile:
         return softmax(scores)
 
     def doubt(self) -> Array:
-        """Of a sample of the pixels: how many are doubtful, and how many matter.
+        """Count the uncertain pixels and the relevant ones, in a subsample.
 
-        Those are the doubtful ones and the objects', and a hundredth of all, so that a few specks
-        in an empty well count little.
+        The relevant ones are the uncertain ones, the objects' and a hundredth of all, so that a few
+        specks in an empty well count little.
         """
         scores, classes = self.scores[..., ::3, ::3], self.classes[..., ::3, ::3].ravel()
         doubtful = np.abs(Unary.of(scores.reshape(len(scores), -1)).lead) < _DOUBT
@@ -64,7 +64,7 @@ class Tile:
 
 
 def uncertainty(doubts: Iterable[Array]) -> float:
-    """From 0 to 1, given the `doubt` of each tile of classes, or of each frame of objects."""
+    """An image's uncertainty from 0 to 1, from the counts of its tiles or frames."""
     doubtful, counted = np.sum(list(doubts), axis=0)
     return float(doubtful / counted)
 
@@ -75,7 +75,7 @@ class Prediction:
     scene: Scene
     found: tuple[Statistics, ...]
     known: tuple[list[Feature], Array] | None = None
-    """The features and the colors of the whole scene."""
+    """The features and the colors of the whole image, if they are cached."""
 
     @classmethod
     def of(cls, model: Model, scene: Scene, found: Iterable[Statistics] | None = None) -> Self:
@@ -111,7 +111,7 @@ class Prediction:
         painted: Painted | None = None,
         tick: Callable[[], None] = lambda: None,
     ) -> Tile:
-        """Of a window of the image's own pixels."""
+        """Classify a window of the native grid."""
         smoothing, (pyramid, finest) = self.model.smoothing, self._native
         native = self.surroundings(window, corrected=True)
         if (marks := marks_in(painted, native)) is None:
@@ -142,17 +142,17 @@ class Prediction:
 
     @property
     def grid(self) -> Pyramid:
-        """Of the image's own pixels."""
+        """The pyramid of the native grid."""
         return self._native[0]
 
     @cached_property
     def _native(self) -> tuple[Pyramid, float]:
-        """That of the image's own grid, and its finest step in those of the working grid."""
+        """The pyramid of the native grid, and its finest step in working pixels."""
         spacing = np.multiply(self.scene.pyramid.spacing, self.scene.zoom)
         return Pyramid.of(tuple((spacing / spacing.min()).tolist())), float(spacing.min())
 
     def scores(self, native: Window, tick: Callable[[], None]) -> tuple[Array, Array]:
-        """And the colors, on a window of the image's own pixels."""
+        """The scores and the colors in a window of the native grid."""
         scene, model = self.scene, self.model
         window = native.scaled(scene.zoom).grown(0, scene.shape, scene.pyramid.blocks[3])
         tick()
@@ -185,7 +185,7 @@ class Prediction:
 
 
 def scores_of(model: Model, features: Iterable[Feature], pyramid: Pyramid, window: Window) -> Array:
-    """(class, z, y, x) log-odds. The likeliest class of objects has the odds of any object."""
+    """The (class, z, y, x) log-odds. The likeliest class of objects has the odds of any object."""
     if not model.class_filters:
         return weighed(features, [model.filters], pyramid, window)[0]
     found, classes = weighed(features, [model.filters, model.class_filters], pyramid, window)

@@ -1,4 +1,4 @@
-"""Multinomial logistic regression, in which a class with two looks can have a unit for each."""
+"""Multinomial logistic regression. A class with two looks can have two units (linear functions)."""
 
 from dataclasses import dataclass
 
@@ -10,30 +10,30 @@ from napari_egsis.engine.classifier.threads import one_blas_thread
 from napari_egsis.engine.seeded.solver import softmax
 
 _UNEXPLAINED = 0.03
-"""The share of the examples that one unit per class may get wrong before more are tried."""
+"""If one unit per class gets more than this share of the samples wrong, two are tried."""
 _GAIN = 3
-"""More units are kept if they divide the errors by this. Less would fit the strokes' accidents."""
+"""Two units per class are kept if they divide the errors by this. Less would be overfitting."""
 _NEWTON = 140
-"""Up to so many features, Newton's method is quicker than L-BFGS."""
+"""Up to this many features, Newton's method is quicker than L-BFGS."""
 
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """A class's score is that of its best unit."""
+    """The weights of a regression. Each row is a unit, and a class scores as its best unit."""
 
     classes: Array
-    """Of each unit. They ascend from 0 without gaps."""
+    """The class of each unit, ascending from 0 without gaps."""
     weights: Array
-    """(unit, feature + 1): the slopes and the offset, relative to the first unit's."""
+    """The (unit, feature + 1) slopes and offsets, relative to the first unit's."""
 
     def of_classes(self, scores: Array) -> Array:
-        """From (unit, ...) to (class, ...)."""
+        """Reduce (unit, ...) scores to (class, ...) scores."""
         if len(self.classes) == self.classes[-1] + 1:
             return scores
         return np.stack([scores[self.classes == c].max(axis=0) for c in np.unique(self.classes)])
 
     def among(self, columns: Array, count: int) -> "Units":
-        """For rows of `count` features, of which these weigh only the `columns`."""
+        """Widen the weights to `count` features, of which only the `columns` are used."""
         weights = np.zeros((len(self.weights), count + 1), np.float32)
         weights[:, np.append(columns, count)] = self.weights
         return Units(self.classes, weights)
@@ -46,7 +46,7 @@ class Units:
 def regress(
     rows: Array, classes: Array, weights: Array, ridge: Array, scatter: Array | None = None
 ) -> Units:
-    """From (example, feature) `rows`. `ridge` is each feature's penalty, once standardised.
+    """Fit to (sample, feature) `rows`. `ridge` is the penalty on each standardised feature.
 
     `scatter` is a covariance of the features, along which the scores should not vary.
     """
@@ -83,12 +83,12 @@ def regress(
 
 
 def balanced(weights: Array, classes: Array) -> Array:
-    """Classes count alike, however much of each is painted."""
+    """Scale the weights so that all classes count alike, however much of each is painted."""
     return weights / np.bincount(classes, weights)[classes]
 
 
 def boldness(scores: Array, classes: Array, weights: Array, modesty: float) -> float:
-    """The factor on the scores that explains the strokes best. The cut would erase timid ones."""
+    """The factor on the scores that fits the strokes best. The cut would erase weak scores."""
     factors = np.geomspace(1, 4, 17, dtype=np.float32)
     shares = softmax(scores[:, :, None] * factors)[classes, np.arange(len(classes))]
     misfits = weights @ -np.log(shares + 1e-9) / weights.sum()
@@ -96,7 +96,7 @@ def boldness(scores: Array, classes: Array, weights: Array, modesty: float) -> f
 
 
 def reweighted(rows: Array, units: Array, weights: Array, penalty: Array) -> Array:
-    """As `_minimised`, for two units: iteratively reweighted least squares."""
+    """Fit two units by iteratively reweighted least squares."""
     slopes, second = np.zeros(len(penalty)), units.astype(np.float32)
     for _ in range(30):
         shares = expit(rows @ slopes.astype(np.float32))

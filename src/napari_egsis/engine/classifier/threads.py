@@ -1,4 +1,4 @@
-"""BLAS's threads spin after a product, and so slow down the many small steps that follow it."""
+"""Limit BLAS to one thread. Its threads spin after a product, which slows the steps that follow."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,1 +1,1 @@
-"""From a classifier's scores to objects with an id each, and their proofreading."""
+"""Turn a classifier's scores into objects with an id each, and proofread them."""

@@ -11,17 +11,17 @@ from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 
 _PLANES, _SIDE = 32, 512
-"""So many planes are looked at, with at most so many pixels along a side."""
+"""At most this many planes are checked, with at most this many pixels along a side."""
 _ERASED = 0.05
-"""Fewer zeros than this share of the lowest id's pixels are erased pixels, and no background."""
+"""Zeros on less than this share of the lowest id's area were erased, and are no background."""
 _RIM = 0.2
-"""The least share of the image's edge that a background holds."""
+"""A background holds at least this share of the image's edge."""
 _CLASSES, _SPECK = 32, 4
-"""More ids are no classes, and a piece of fewer pixels says nothing."""
+"""Class labels have at most this many ids, and pieces of fewer pixels than this are ignored."""
 
 
 def refuse_classes(labels: Any, name: str) -> None:
-    """Objects without any 0 pass, such as confluent cells or a crop inside one object.
+    """Refuse class labels where objects are needed. Objects without a 0, as confluent cells, pass.
 
     `labels` may be lazy. If their first corner is mostly 0, nothing else is read.
     """
@@ -46,7 +46,7 @@ def refuse_classes(labels: Any, name: str) -> None:
 
 
 def _are_classes(plane: Array) -> bool:
-    """Whether it lacks a background of 0, and 1 surrounds others or a few ids have many pieces."""
+    """Whether a plane lacks 0, and either 1 surrounds other ids or a few ids have many pieces."""
     ids, counts = np.unique(plane[plane > 0], return_counts=True)
     if len(ids) < 2 or plane.size - counts.sum() > _ERASED * counts[0]:
         return False

@@ -1,7 +1,7 @@
-"""A rectified 3 × 3 convolution.
+"""A 3 × 3 convolution followed by a ReLU.
 
 Its innermost loop is written in LLVM's portable vectors, since numba does not keep sums in
-registers by itself. That is twice as fast as unfolding the input for a matrix product.
+registers by itself. `docs/benchmarks.md` compares it with numpy and onnxruntime.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -19,15 +19,15 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.engine.compiled import kernel
 
 _PIXELS, _LANES = 5, 16
-"""The block of outputs that is summed at once: ten of AVX2's sixteen registers."""
+"""A block of this many pixels and channels is summed at once, in ten of AVX2's 16 registers."""
 _PER_THREAD = 16_000_000
-"""Products that are worth starting a thread for."""
+"""A thread is started for each this many multiplications."""
 
 
 def convolved(padded: Array, matrix: Array, stride: int) -> Array:
-    """From and to (y, x, channel) with a frame of zeros, one pixel wide.
+    """Convolve (y, x, channel) values. Input and output have a one-pixel border of zeros.
 
-    `matrix` has a row for each input by y, x and channel, then the bias, and 16 n columns.
+    `matrix` has a row per input by y, x and channel, then the bias, and a multiple of 16 columns.
     """
     rows, columns = ((length - 2) // stride + 2 for length in padded.shape[:2])
     assert matrix.shape[0] == 9 * padded.shape[2] + 1
@@ -49,7 +49,7 @@ def convolved(padded: Array, matrix: Array, stride: int) -> Array:
 def _block(
     _typing: Any, padded: Any, matrix: Any, out: Any, reads: Any, writes: Any, lane: Any
 ) -> Any:
-    """`reads` and `writes` are the flat indices of each pixel's first input and output."""
+    """Sum one block. `reads` and `writes` are each pixel's first flat input and output index."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         source, weights, target = (

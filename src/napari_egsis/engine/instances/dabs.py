@@ -9,11 +9,11 @@ from napari_egsis.engine.instances.splitting import divided
 from napari_egsis.engine.seeded.superpixels.connectivity import components
 
 _GRAZE = 0.5
-"""A stroke that gets no higher than this share of a piece's peak only grazes it."""
+"""A stroke that stays below this share of a piece's peak only grazes that piece."""
 
 
 def obey(labels: Array, peaks: Array, height: Array, cues: Cues) -> Array:
-    """Change `labels` in place, and give each label's painted class, or 0. Some go unused."""
+    """Split and join `labels` in place to follow the strokes. Return each one's class, or 0."""
     if cues.marks is None or not (pixels := np.flatnonzero(cues.marks > 1)).size:
         return np.zeros(len(peaks), np.intp)
     strokes = _strokes(cues.marks, pixels)

@@ -1,4 +1,4 @@
-"""A watershed that joins two basins unless a deep enough saddle parts their peaks.
+"""A watershed that joins two basins unless a deep enough saddle lies between their peaks.
 
 This is persistence-based clustering (Chazal et al., 2013), in one pass from the top down.
 """
@@ -11,15 +11,15 @@ from napari_egsis.engine.seeded.superpixels.connectivity import components
 
 _LEVELS = 2**16 - 1
 _SLENDER, _BRANCH = 3, 0.7
-"""A branch is so many times as long as wide, and needs this share of the usual pass."""
+"""A basin this many times as long as wide is a branch, and joins at this share of the saddle."""
 
 
 def basins(
     height: Array, mask: Array, saddle: float, spacing: Array | None = None
 ) -> tuple[Array, Array]:
-    """Labels from 1 in the (z, y, x) `mask`, and each label's peak. Heights run from 0 to 1.
+    """Label the basins of `height`, from 0 to 1, in the (z, y, x) `mask`, and give their peaks.
 
-    Given a `spacing`, a slender basin is taken for a branch, which joins over a lower pass.
+    Given a `spacing`, a slender basin is taken for a branch, which joins over a lower saddle.
     """
     frame = [(int(length > 1),) * 2 for length in mask.shape]
     framed, heights = np.pad(mask, frame), height[mask].astype(np.float32)
@@ -47,7 +47,7 @@ def basins(
 
 
 def _slender(places: Array, owners: Array, count: int) -> Array:
-    """For each owner of (pixel, 3) `places`, by its two largest second moments."""
+    """Whether each owner of (pixel, 3) `places` is slender, by its two largest second moments."""
     sizes, moments = np.bincount(owners, minlength=count).clip(1), np.zeros((count, 3, 3))
     offsets = [one - (np.bincount(owners, one, count) / sizes)[owners] for one in places.T]
     for row, column in zip(*np.tril_indices(3), strict=True):
@@ -74,9 +74,10 @@ def _flood(
     parents: Array,
     passes: Array,
 ) -> None:
-    """Pixels come highest first, so a basin's root is its peak. `ranks` is scratch space.
+    """Flood `pixels`, which come highest first, so that a basin's root is its peak.
 
-    A root that meets a higher basin and stays apart gets that pixel and that root in `passes`.
+    `ranks` is scratch space. A root that meets a higher basin and stays apart gets the meeting
+    pixel and the other root in `passes`.
     """
     for rank in range(len(pixels)):
         pixel, highest = pixels[rank], np.int64(rank)

@@ -1,20 +1,20 @@
-"""What the painted examples tell of the objects, and what the user asks of their parting."""
+"""The size and color of the painted objects, and the settings for splitting touching ones."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 _SPECK = 0.3
-"""Without a least size, an object must hold a ball of this share of the painted ones' radius."""
+"""Without `min_size`, an object must be as large as a ball of this share of the painted radius."""
 SADDLE, _SADDLE_RANGE = 0.65, 0.33
 
 
 @dataclass(frozen=True)
 class Morphology:
     radius: float
-    """Of the largest ball in a usual painted object of the smallest kind, in the finest steps."""
+    """The inner radius of the smallest kind of painted object, in pixels of the finest axis."""
     length: float
-    """Of a usual stroke, in radii. Objects are at least so long."""
+    """The length of a usual stroke, in radii. Objects are at least this long."""
     mixtures: tuple[tuple[float, ...], ...]
     """For each class of objects, the weights of the channels that make it bright."""
     parting: float = 0.0
@@ -29,17 +29,17 @@ class Morphology:
 
     @property
     def saddle(self) -> float:
-        """Two peaks are one object if their pass has this share of the lower one's height."""
+        """Two peaks are one object if their saddle reaches this share of the lower one's height."""
         return SADDLE + self.parting * (_SADDLE_RANGE if self.parting > 0 else SADDLE)
 
     def least_pixels(self, spacing: tuple[float, ...]) -> float:
-        """On a grid of that relative `spacing`, which is infinite along z for a plane."""
+        """The minimum size in pixels, on a grid whose `spacing` is infinite along z for a plane."""
         if self.min_size:
             return self.min_size
         return ball_pixels([_SPECK * self.radius / step for step in spacing])
 
 
 def ball_pixels(radii: Iterable[float]) -> float:
-    """Of a ball with these radii in pixels along z, y and x. It fills one slice at least."""
+    """The pixels in a ball with these radii along z, y and x. It is at least one slice thick."""
     depth, height, width = radii
     return math.pi * height * width * max(4 / 3 * depth, 1)

@@ -15,9 +15,9 @@ STRIDE = 8
 
 @one_blas_thread()
 def run(inputs: Array) -> Array:
-    """From (4, y, x) to the (2, y, x) logits of the foreground and of the height.
+    """Map (4, y, x) inputs to the (2, y, x) logits of the foreground and of the height.
 
-    In between, values are (y, x, channel) with a frame of zeros.
+    Between layers, values are (y, x, channel) with a border of zeros.
     """
     count, height, width = inputs.shape
     cells = np.zeros((height // 2 + 2, width // 2 + 2, count, 2, 2), np.float32)
@@ -36,7 +36,7 @@ def run(inputs: Array) -> Array:
 
 @cache
 def _weights() -> dict[str, list[Array]]:
-    """By block: for each layer a matrix, whose last row is the bias."""
+    """The matrices of each block's layers. A matrix's last row is the bias."""
     blocks: dict[str, list[Array]] = {}
     with files(__package__).joinpath("network.npz").open("rb") as file, np.load(file) as stored:
         for name in sorted(stored):

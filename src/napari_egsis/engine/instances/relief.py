@@ -1,4 +1,4 @@
-"""The network's view of an image: where objects are, and how deep inside one each pixel lies."""
+"""Run the network on an image, to get the foreground and a normalised distance map."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,36 +20,36 @@ RADIUS = 6.0
 """Images are resampled so that the painted objects have this radius, in the network's pixels."""
 _MOST_ZOOM = 2.0
 _DETAIL = 6.0
-"""Large objects are shrunk for the network, so the odds' finer part sharpens their outline."""
+"""Large objects are shrunk for the network, so their outline adds the fine odds at this weight."""
 _SIDE_VIEWS = 1.5
-"""A volume is also looked at from the side where an object's radius spans so many slices."""
+"""A volume is also run from the side if an object's radius spans this many slices."""
 _REACH, _REACH_IN_VOLUME = 8, 3
-"""In radii: what the network sees, with the rest of an object."""
+"""The halo in object radii, which covers the network's view and the rest of an object."""
 _FARTHEST, _FARTHEST_IN_VOLUME = (0, 288, 288), (16, 48, 48)
 
 
 @dataclass(frozen=True, eq=False)
 class Cues:
-    """What the network is shown of a window, at the image's own pixels."""
+    """The network's inputs for a window of the native grid."""
 
     window: Window
     brightness: Array
     odds: Array
     """The classifier's log-odds of any object."""
     marks: Array | None
-    """1 on the background's strokes, and more on those of objects."""
+    """The marks: 1 on the background's strokes, and more on those of objects."""
     radii: Array
     """The objects' radius in pixels, along z, y and x."""
     length: float
     larger: tuple[float, ...] = ()
-    """Objects are also so many times as large."""
+    """The further sizes of the objects, as multiples of `radii`."""
 
 
 class Relief(NamedTuple):
     foreground: Array
-    """Log-odds."""
+    """The log-odds that a pixel belongs to an object."""
     height: Array
-    """From 0 on an object's outline, also where it touches another, to 1 in its core."""
+    """A pixel's depth: 0 on an object's outline, also where two touch, and 1 in its core."""
 
 
 def plane_at(axis: int, number: int) -> tuple[slice | int, ...]:
@@ -75,7 +75,7 @@ def surroundings(prediction: Prediction, window: Window) -> Window:
 def cues_of(
     prediction: Prediction, window: Window, marks: Array | None, tick: Callable[[], None]
 ) -> tuple[Cues, Array]:
-    """And the classifier's (class, z, y, x) scores."""
+    """The network's inputs for a window, and the classifier's (class, z, y, x) scores."""
     morphology, (scores, _) = prediction.model.morphology, prediction.scores(window, tick)
     mixed = np.zeros((len(morphology.mixtures), *window.shape), np.float32)
     for channel, exposure in enumerate(prediction.exposures):
@@ -91,7 +91,7 @@ def cues_of(
 
 
 def relief_of(cues: Cues, tick: Callable[[], None] = lambda: None) -> Relief:
-    """Each size of object is looked for at its own scale, from the smallest up."""
+    """Run the network at the scale of each size of object, from the smallest up."""
     relief = _at_one_scale(cues, tick)
     for smaller, factor in ladder(cues.larger):
         coarse = _at_one_scale(replace(cues, radii=cues.radii * factor), tick)
@@ -102,7 +102,7 @@ def relief_of(cues: Cues, tick: Callable[[], None] = lambda: None) -> Relief:
 
 
 def _at_one_scale(cues: Cues, tick: Callable[[], None]) -> Relief:
-    """The network knows planes. In a volume, an outline that any view sees counts."""
+    """Run the network on each plane. In a volume, an outline that any view sees counts."""
     views = [(1, 2), (0, 2), (0, 1)] if cues.radii[0] >= _SIDE_VIEWS else [(1, 2)]
     foreground = np.zeros(cues.window.shape, np.float32)
     height = np.ones_like(foreground)
@@ -129,7 +129,7 @@ def _at_one_scale(cues: Cues, tick: Callable[[], None]) -> Relief:
 
 
 def network_inputs(cues: Cues, axes: tuple[int, int], number: int) -> tuple[Array, Window, Array]:
-    """(4, row, column) of one plane, with their window on the network's grid, and its zooms.
+    """One plane's (4, row, column) inputs, their window on the network's grid, and its zooms.
 
     That grid is fixed to the image, so that tiles agree.
     """

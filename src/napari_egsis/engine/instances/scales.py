@@ -1,4 +1,4 @@
-"""Objects of very different sizes: which scales to look at, and which of them to believe where."""
+"""For objects of very different sizes, choose the scales to run and which to trust where."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,17 +13,17 @@ from napari_egsis.engine.instances.morphology import SADDLE, ball_pixels
 from napari_egsis.engine.instances.stitching import LEAST_BELIEF
 
 _SMALLER, _LARGER = 2.2, 3
-"""One scale finds objects down to the first factor below its radius, and up to the second above."""
+"""One scale finds objects from the first factor below its radius to the second factor above."""
 _NARROWEST, _FINEST = 3, 4.5
-"""A stroke cannot show a radius below the first. The scale of the second finds all below it."""
+"""Strokes cannot measure a radius below the first. The second's scale finds all smaller objects."""
 _SOUND = 0.8
-"""The mean probability from which a small object is trusted against a large one around it."""
+"""Above this mean probability, a small object is trusted against a large one around it."""
 _RIM = 0.25
-"""A small object that lies lower than this on a large one only touches it."""
+"""A small object that lies below this height on a large one only touches it."""
 
 
 def sizes_of(radii: Array) -> list[float]:
-    """The radii that stand for the painted objects, ascending. Mostly the usual one will do."""
+    """The radii that represent the painted objects, ascending. Usually the median is enough."""
     usual, radii = float(np.median(radii)), np.sort(radii).clip(_NARROWEST)
     if usual < _SMALLER * radii[0] and radii[-1] < _LARGER * max(usual, _FINEST):
         return [usual]
@@ -36,7 +36,7 @@ def sizes_of(radii: Array) -> list[float]:
 
 
 def ladder(factors: Sequence[float]) -> Iterator[tuple[float, float]]:
-    """Each scale above 1 that reaches these sizes or bridges them, after the size below it."""
+    """Yield (the size below, a scale) for each scale above 1 that reaches or bridges `factors`."""
     for smaller, larger in pairwise((1.0, *factors)):
         steps = max(math.ceil(math.log(larger / smaller, _LARGER)), 1)
         yield from ((smaller, float(one)) for one in np.geomspace(smaller, larger, steps + 1)[1:])
@@ -59,7 +59,7 @@ def large_objects(fine: Sequence[Array], coarse: Sequence[Array], radii: Sequenc
 
 
 def _objects(foreground: Array, height: Array) -> tuple[Array, Array, Array]:
-    """The labels, and each one's pixels and mean probability. That of the background is 0."""
+    """The labels, and each one's size and mean probability, which is 0 for the background."""
     labels, _ = basins(height, foreground > 0, SADDLE)
     return labels, np.bincount(labels.ravel()), _means(labels, expit(foreground) * (labels > 0))
 

@@ -1,4 +1,4 @@
-"""Divide one object among markers, along the image's own edges."""
+"""Split one object among markers, along the image's edges."""
 
 import numpy as np
 from scipy import ndimage
@@ -8,7 +8,7 @@ from napari_egsis.core.arrays import Array
 
 
 def divided(mask: Array, markers: Array, height: Array, brightness: Array, radii: Array) -> Array:
-    """The marker of each pixel of the (z, y, x) `mask`. `radii` are the objects', in pixels.
+    """Assign each pixel of the (z, y, x) `mask` to a marker. `radii` are the objects', in pixels.
 
     The cut follows a neck, a dark seam or an edge. Without any, it lies halfway.
     """

@@ -10,44 +10,40 @@ from napari_egsis.core.window import Window
 from napari_egsis.engine.seeded.superpixels.connectivity import components
 
 LEAST_BELIEF = 0.75
-"""The mean probability of an object's pixels. The network hesitates all over a false one."""
+"""An unpainted object is dropped if the mean probability of its pixels is below this."""
 _CERTAINTY = (0.55, 0.95)
-"""Between these beliefs, the chance that an object is real rises from 0 to 1."""
+"""Between these mean probabilities, the chance that an object is real rises from 0 to 1."""
 
 
 @dataclass(frozen=True, eq=False)
 class Pieces:
-    """What a tile has of objects. The first four have a row for each of its labels, from 0."""
+    """The pieces of objects in one tile. The first four fields have a row per label, from 0."""
 
     sizes: Array
     belief: Array
-    """The sum of its pixels' probabilities."""
+    """The sum of each piece's pixel probabilities."""
     votes: Array
-    """(label, class): the classifier's scores, summed."""
+    """The classifier's scores, summed by (label, class)."""
     painted: Array
-    """The class of the stroke on it, or 0."""
+    """The class of the stroke on each piece, or 0."""
     seams: Array
-    """(pixel, 3): where an object goes on past the tile. The face (2 × axis, plus 1 for the far
-    one), the pixel's flat index on that face, and its label."""
+    """A row per pixel where an object leaves the tile: face (2 × axis + far), flat index, label."""
 
 
 @dataclass(frozen=True, eq=False)
 class Numbering:
     lookups: Mapping[Window, Array]
-    """For each tile, from its labels to ids that count from 1. A dropped one gets 0."""
+    """For each tile, a table from its labels to ids from 1. Dropped pieces get 0."""
     classes: Array
     """The class of each id, and 0 for the background."""
     sizes: Array
-    """The pixels of each id, and 0 for the background."""
+    """The pixel count of each id, and 0 for the background."""
     doubt: Array
-    """The expected count of false and missed objects, and that of found and true ones.
-
-    Their ratio estimates 1 − F1.
-    """
+    """The expected counts of wrong objects and of all. Their ratio estimates 1 − F1."""
 
 
 def seams_of(labels: Array, inner: tuple[slice, ...], numbers: Array) -> Array:
-    """Of the tile that lies at `inner` in `labels`, whose own labels are their `numbers`."""
+    """The `Pieces.seams` of the tile at `inner` in `labels`, renumbered by `numbers`."""
     found = [np.zeros((0, 3), np.int32)]
     for axis, span in enumerate(inner):
         for far, (last, past) in enumerate(
@@ -62,7 +58,7 @@ def seams_of(labels: Array, inner: tuple[slice, ...], numbers: Array) -> Array:
 
 
 def stitch(tiles: Mapping[Window, Pieces], least: float) -> Numbering:
-    """Pieces join where both tiles see one object. Unpainted small or doubtful ones go."""
+    """Join pieces where both tiles see one object. Drop unpainted small or uncertain objects."""
     ends = np.cumsum([len(pieces.sizes) for pieces in tiles.values()])
     offsets = dict(zip(tiles, [0, *ends[:-1].tolist()], strict=True))
     by_start, edges = {window.starts: window for window in tiles}, [np.zeros((2, 0), np.int64)]

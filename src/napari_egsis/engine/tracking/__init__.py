@@ -1,1 +1,1 @@
-"""Objects through time: outlined ones are followed, and found ones are linked."""
+"""Track objects through time, by following outlined ones or by linking detected ones."""

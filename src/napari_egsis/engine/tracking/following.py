@@ -1,4 +1,4 @@
-"""Follow what is outlined on some frames through all the others."""
+"""Follow the objects that are outlined on some frames through all the others."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,21 +19,21 @@ from napari_egsis.settings import Settings
 __all__ = ["Follower", "Marked", "Place", "Step"]
 
 Place = tuple[int, ...]
-"""Of a frame, along the axes that are not segmented together."""
+"""A frame's index along the axes that are not segmented together."""
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
     place: Place
     labels: Array
-    """Class ids."""
+    """The class id of each pixel."""
     doubt: float = 0.0
-    """From 0 to 1, which is where an object was lost."""
+    """The frame's uncertainty, from 0 to 1. It is 1 where an object was lost."""
     objects: Mapping[Name, Shape] = field(default_factory=dict)
 
 
 class Follower:
-    """It follows along the first axis of `shape`, and remembers enough to take up a correction.
+    """Follows objects along the first axis of `shape`, and caches its work for corrections.
 
     `read` gives a frame as (channel, ...), and `solve` its class ids for seeds and a box.
     """
@@ -51,7 +51,7 @@ class Follower:
         self._series: dict[Place, Series] = {}
 
     def follow(self, marks: Mapping[Place, Marked], progress: Progress = silent) -> Iterator[Step]:
-        """Every frame, and some a second time: the last counts. Changed frames come first."""
+        """Yield every frame, changed ones first. If a frame comes twice, the last result counts."""
         enough = [place for place in sorted(marks) if marks[place].suffices(self._settings)]
         places, done = list(np.ndindex(self._shape)), set[Place]()
 
@@ -72,7 +72,7 @@ class Follower:
                 yield step
 
     def _follows(self, line: list[Place], enough: list[Place]) -> bool:
-        """Not where every frame has marks of its own, nor where none has."""
+        """Whether to track along a line of frames: some have enough marks, but not all."""
         published = self._settings.method == "thesis"
         return not published and 0 < len(set(line) & set(enough)) < len(line)
 
@@ -97,7 +97,7 @@ class Follower:
         enough: list[Place],
         tick: Callable[[], None],
     ) -> Step:
-        """Where no frame has enough marks, `solve` says what they lack."""
+        """Segment a frame with the nearest marks. If those are too few, `solve` says so."""
         tick()
         lent = marks[enough[np.abs(np.subtract(enough, place)).sum(axis=1).argmin()]]
         own = marks[place].over(lent) if place in marks else lent

@@ -1,4 +1,4 @@
-"""Give a followed film's pixels their objects' ids, alike for Python and for the window."""
+"""Give object ids to the pixels of a followed time-lapse, for both the API and the dock."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,9 +16,9 @@ from napari_egsis.engine.tracking.shapes import Shape, shapes_of
 from napari_egsis.engine.tracking.stepping.tracks import Name
 
 _GAP = 10
-"""An object that was lost for at most so many frames goes on in one that begins in its place."""
+"""An object that was lost for at most this many frames continues in one that starts near it."""
 _PACE = 3
-"""Over so many steps, an object's last velocity is measured."""
+"""An object's last velocity is measured over this many steps."""
 _FOLLOWED, _REGION, _LOOSE = range(3)
 
 
@@ -29,11 +29,11 @@ class _Key(NamedTuple):
 
 
 Course = dict[int, Shape]
-"""By frame."""
+"""An object's shape in each frame where it is seen."""
 
 
 def numbered(frames: Sequence[Mapping[Name, Shape]], space: tuple[int, ...]) -> Array:
-    """The followed objects of each frame, under numbers from 1 in the order of their names."""
+    """Label the followed objects of each frame, with numbers from 1 in the order of their names."""
     numbers = {name: n for n, name in enumerate(sorted(set().union(*frames)), 1)}
     tracks = np.zeros((len(frames), *space), np.min_scalar_type(len(numbers)))
     for frame, objects in zip(tracks, frames, strict=True):
@@ -45,11 +45,11 @@ def numbered(frames: Sequence[Mapping[Name, Shape]], space: tuple[int, ...]) -> 
 def identify(
     labels: Array, tracks: Array, seeds: Mapping[int, Array], *, local: bool
 ) -> tuple[Array, list[int]]:
-    """Ids from 1 for all of `labels` but its 0, and the class of each id. Frames come first.
+    """Give ids from 1 to the nonzero `labels` of all frames, and list the class of each id.
 
-    `tracks` is as `numbered` gives it. Of what that leaves, a class's regions are one object, rims
-    and specks go to the object beside them, and the rest is linked. `local` is the reach.
-    A class that was not followed, and never has two pieces at once, is one object.
+    `tracks` comes from `numbered`. Of the pixels that it leaves, a class's regions are one object,
+    rims and specks join the object beside them, and the rest is linked. `local` is the reach. A
+    class that was not followed, and never has two pieces at once, is one object.
     """
     linker, several = Linker(None), set[int]()
     courses: dict[_Key, Course] = {}
@@ -81,7 +81,7 @@ def _shapes(labels: Array) -> dict[int, Shape]:
 
 
 def _objects_in(classes: Array, numbers: Array, dabs: Array, *, local: bool) -> dict[_Key, Shape]:
-    """Of one frame. Together they cover all its classes."""
+    """The objects of one frame, which together cover all its nonzero `classes`."""
     owners = numbers.astype(np.uint32) * (classes > 0)
     shapes, rest = _shapes(owners), classes * (owners == 0)
     keys = {n: _Key(int(shape.under(classes)[0]), _FOLLOWED, n) for n, shape in shapes.items()}
@@ -116,7 +116,7 @@ def _objects_in(classes: Array, numbers: Array, dabs: Array, *, local: bool) -> 
 
 
 def _united(courses: Mapping[_Key, Course], frame: tuple[int, ...]) -> dict[_Key, _Key]:
-    """For each course, the first of those that are the same object. They share no frame."""
+    """Map each trajectory to the first of those that are the same object and share no frame."""
     firsts = {key: key for key in courses}
     times = {key: set(course) for key, course in courses.items()}
     for _, *pair in sorted(_continuations(courses, frame)):
@@ -130,9 +130,9 @@ def _united(courses: Mapping[_Key, Course], frame: tuple[int, ...]) -> dict[_Key
 def _continuations(
     courses: Mapping[_Key, Course], frame: tuple[int, ...]
 ) -> Iterator[tuple[float, _Key, _Key]]:
-    """Pairs of which one turns up near the way that the other was going when it was lost.
+    """Yield the cost and the keys of pairs where one starts on the path that the other was lost on.
 
-    What the linker has told apart stays so, and what has left the field has ended.
+    Objects that the linker told apart stay apart, and one that left the field has ended.
     """
     starts: dict[tuple[int, int], list[_Key]] = {}
     for key, course in courses.items():

@@ -1,4 +1,4 @@
-"""What a marked frame's strokes still say of other frames: regions, and objects that stay."""
+"""Reuse a keyframe's seeds on other frames, for regions and for objects that do not move."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -19,9 +19,9 @@ from napari_egsis.engine.tracking.stepping.tracks import Frame, Track
 _SAME = 0.8
 """The IoU from which two outlines are taken for the same."""
 _FOUND = 0.6
-"""That from which the strokes have found an object that did not match its template."""
+"""Above this IoU, the propagated seeds have found an object that did not match its template."""
 _IN_PLACE = 0.95
-"""The share of its strokes that an object must still lie under, for those to be lent."""
+"""An object's seeds are propagated while it still covers this share of them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Lender:
         )
 
     def ground(self, labels: Array, found: list[tuple[int, Shape]]) -> Array:
-        """What lies under the objects that were `found`."""
+        """The base labels: the classes that lie under the objects that were `found`."""
         ground = labels.copy()
         for _, shape in found:
             shape.paint(ground, self.background)
@@ -51,7 +51,7 @@ class Lender:
     def lend(
         self, spread: Spread, time: int, tracks: list[Track], settled: list[Shape]
     ) -> tuple[list[Track], Array]:
-        """The objects and the ground. While nothing has left its strokes, those outline it."""
+        """A frame's tracks and base labels. The seeds outline objects that are still under them."""
         marked, ground = spread.marked, spread.fronts[spread.time].state.ground
         seen = [one for one in tracks if one.seen]
         present = seen or any(one.home is not None for one in tracks) or not spread.strokes
@@ -79,7 +79,7 @@ def is_plain(ground: Array) -> bool:
 
 
 def _filled(like: Array, kind: int) -> Array:
-    """It takes no memory."""
+    """A constant array like `like`, which takes no memory."""
     return np.broadcast_to(np.array(kind, like.dtype), like.shape)
 
 
@@ -92,7 +92,7 @@ def _in_place(track: Track, strokes: Array, frame: tuple[int, ...]) -> bool:
 
 
 def _redrawn(track: Track, frame: Frame, found: list[tuple[int, Shape]], painted: int) -> Track:
-    """A missed object is found if it shows, well beyond its stroke, and no look-alike has come."""
+    """Give a track the outline that the seeds found. A missed object must also stand out there."""
     shape = max(
         (s for kind, s in found if kind == track.name[0]), key=track.shape.iou, default=None
     )

@@ -1,4 +1,4 @@
-"""What is marked on a frame, and which objects its result holds."""
+"""The marks on a frame, and the objects in its segmentation."""
 
 import hashlib
 from collections.abc import Collection, Mapping
@@ -15,16 +15,16 @@ from napari_egsis.engine.tracking.shapes import Shape, shapes_of
 from napari_egsis.settings import Settings
 
 _REGION = 0.2
-"""A piece that holds this share of the frame's edge is a region, and no object."""
+"""A piece that holds this share of the frame's edge is a region, such as the sky, not an object."""
 SPECK = 0.1
-"""As a share of the largest piece."""
+"""A piece that is smaller than this share of the largest one is a speck."""
 _NECK = 0.85
 """Two strokes are two objects if their piece narrows between them to this share of either."""
 
 
 @dataclass(frozen=True, eq=False)
 class Marked:
-    """A frame's own marks."""
+    """The seeds and the box on one frame."""
 
     seeds: Array
     box: Array | None = None
@@ -34,7 +34,7 @@ class Marked:
         return [int(one) for one in np.unique(self.seeds[self.seeds > 0])]
 
     def suffices(self, settings: Settings) -> bool:
-        """Whether the frame can be segmented from these alone."""
+        """Whether the frame can be segmented from these marks alone."""
         ids, prompted = self.ids, settings.prior != "none" and settings.method != "thesis"
         return self.box is not None or len(ids) > 1 or (prompted and ids not in ([], [BACKGROUND]))
 
@@ -49,7 +49,7 @@ class Marked:
 
 
 def first_of(marks: Mapping[int, Marked], settings: Settings) -> int:
-    """The earliest frame with enough marks, unless it has as little background as a correction."""
+    """The earliest frame that has enough marks, and over half as much background as any other."""
     amounts = {
         time: np.sum(own.seeds == BACKGROUND if own.box is None else own.box == 0)
         for time, own in marks.items()
@@ -59,7 +59,7 @@ def first_of(marks: Mapping[int, Marked], settings: Settings) -> int:
 
 
 def background_of(labels: Array) -> int:
-    """The class with most of the frame's edge. That is 1 wherever 1 has much of it."""
+    """The background's id: 1 if it holds much of the frame's edge, or else the id with most."""
     ids, counts = np.unique(_edge(labels), return_counts=True)
     usual = counts[ids == BACKGROUND].sum() >= _REGION * counts.sum()
     return BACKGROUND if usual else int(ids[counts.argmax()])
@@ -74,9 +74,9 @@ def objects_in(
     unmarked: bool,
     single: Collection[int] = (),
 ) -> list[tuple[int, Shape]]:
-    """Each object that has a stroke, with its class, and perhaps the `unmarked` ones but specks.
+    """The class and shape of each object with a stroke and, if `unmarked`, of all but specks.
 
-    The pieces of the `single` classes are not parted between their strokes.
+    The pieces of the `single` classes are not split between their strokes.
     """
     pieces = label(np.where(labels == background, 0, labels))
     shapes, regions, found = shapes_of(pieces, spacing), regions_in(pieces), []
@@ -90,7 +90,6 @@ def objects_in(
 
 
 def has_regions(labels: Array, background: int) -> bool:
-    """Such as the sky, which is no object."""
     return bool(regions_in(label(np.where(labels == background, 0, labels))))
 
 

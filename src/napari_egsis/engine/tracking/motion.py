@@ -1,7 +1,7 @@
-"""Where an object is expected next, and which of the things seen there it is.
+"""Predict where each object goes next, and assign the next frame's detections to them.
 
-The assignment between frames is that of Jaqaman et al., "Robust single-particle tracking in
-live-cell time-lapse sequences", 2008, with a constant velocity and a heavy-tailed error.
+The assignment between frames is that of Jaqaman et al., "Robust single-particle tracking in live-
+cell time-lapse sequences", 2008, with a constant velocity and a heavy-tailed error.
 """
 
 from collections.abc import Sequence
@@ -17,21 +17,21 @@ from skimage.measure import block_reduce
 from napari_egsis.core.arrays import Array
 
 PATIENCE = 2
-"""For so many frames, an object may be missed and still go on."""
+"""A track continues if its object is missed for at most this many frames."""
 REACH = 3.0
 """How far from its expected place an object is looked for, in radii."""
 UNMATCHED = 6.0
 """The cost of having no successor, as a negative log-likelihood."""
 _LEAST_RADIUS = 4.0
 _FIRST_ERROR, _LEAST_ERROR = 0.6, 0.15
-"""Of the expected place along one axis, in radii."""
+"""The first and the least error of an expected place along one axis, in radii."""
 _TAIL = 4
-"""The degrees of freedom of Student's distribution."""
+"""The degrees of freedom of Student's distribution for the error in place."""
 _TURN = 2.0
-"""The cost of a step in any other direction, as after a collision."""
+"""The extra cost of a step in an unexpected direction, as after a collision."""
 _LOOK_ERROR, _UNLIKE = 0.15, 3.0
 _COARSE = 256
-"""The longest side on which the stage's shift is measured."""
+"""Stage drift is measured on a copy with at most this many pixels along a side."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,20 +43,20 @@ class Motion:
     """The logarithm of something that changes little, such as size or contrast."""
     error: float = _FIRST_ERROR
     age: int = 0
-    """In how many further frames it was seen."""
+    """The number of frames in which the object was seen, after its first."""
     missed: int = 0
-    """For how many frames it has not been."""
+    """The number of frames since the object was last seen."""
 
     @classmethod
     def at(cls, place: Array, radius: float, look: float) -> Self:
         return cls(place, np.zeros_like(place), max(radius, _LEAST_RADIUS), look)
 
     def ahead(self, jolt: Array) -> Self:
-        """As expected in the next frame."""
+        """The motion as expected in the next frame, given the stage's drift."""
         return replace(self, place=self.place + self.velocity + jolt)
 
     def seen(self, place: Array, radius: float, look: float) -> Self:
-        """After `ahead`."""
+        """Update an expected motion with the object's detection."""
         surprise = (place - self.place) / (1 + self.missed)
         error = np.mean(surprise[-2:] ** 2) / self.radius**2
         error = np.sqrt(0.7 * self.error**2 + 0.3 * error) if self.age else self.error
@@ -68,16 +68,16 @@ class Motion:
         return bool(np.all((self.place > -1) & (self.place < extent)))
 
     def unseen(self) -> Self:
-        """After `ahead`."""
+        """Update an expected motion for a frame in which the object was missed."""
         return replace(self, missed=self.missed + 1)
 
 
 def assign(
     expected: Sequence[Motion], places: Array, looks: Array, costs: Array | float = 0.0
 ) -> dict[int, tuple[int, float]]:
-    """For each of `expected` that has one, the index of its successor, and the cost of that.
+    """Map the index of each matched motion to the index of its place and the match's cost.
 
-    `costs` are for taking each place at all. What has been missed gets only what others leave.
+    `costs` are added for taking each place. Missed objects get only the places that others leave.
     """
     found: dict[int, tuple[int, float]] = {}
     free, costs = np.ones(len(places), bool), np.broadcast_to(costs, len(places))
@@ -125,7 +125,7 @@ def _surprise(misses: Array, errors: Array) -> Array:
 
 
 def overview(pixels: Array) -> Array:
-    """A small copy of a frame of one channel, for `jolts`."""
+    """A small copy of a frame of one channel, for `stage_drifts`."""
     blocks = -(-np.array(pixels.shape) // _COARSE)
     whole = pixels[tuple(slice(n - n % b) for n, b in zip(pixels.shape, blocks, strict=True))]
     small = block_reduce(whole, tuple(blocks), np.mean, func_kwargs={"dtype": np.float32})
@@ -135,9 +135,9 @@ def overview(pixels: Array) -> Array:
 def jolts(
     before: Array, after: Array, frame: tuple[int, ...], spacing: Array, motions: Sequence[Motion]
 ) -> list[tuple[Array, float]]:
-    """How much further than expected the stage may have moved between two overviews, with costs.
+    """The candidate shifts of the stage between two overviews, each with its cost.
 
-    A jump is offered only if it leaves less than half of the difference that none does.
+    No shift is always a candidate. A jump is one only if it halves the difference between them.
     """
     none, steps = [(np.zeros(len(frame)), 0.0)], -(-np.array(frame) // _COARSE) * spacing
     energy = float(np.sqrt(np.sum(before**2) * np.sum(after**2)))

@@ -1,4 +1,4 @@
-"""Spread each marked frame's objects through a time series, one marked frame after another."""
+"""Propagate the objects of each keyframe through a time-lapse, one keyframe after another."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -39,7 +39,7 @@ class Series:
         self._newest: Key | None = None
 
     def follow(self, marks: Mapping[int, Marked], tick: Callable[[], None]) -> Iterator[State]:
-        """The first frame with enough marks begins, and the others follow by their distance."""
+        """Yield the frames' states. Keyframes are taken in order of distance from the first."""
         first = first_of(marks, self._settings)
         order = sorted(marks, key=lambda time: (abs(time - first), time))
         keys = [(time, marks[time].digest()) for time in order]
@@ -68,7 +68,7 @@ class Series:
         return Spread(key[0], marked, dict(states), complete, key)
 
     def _preview(self, marks: Mapping[int, Marked], keys: list[Key]) -> State | None:
-        """Of the newest marks, if they have to wait for others to spread first."""
+        """The state of the newest keyframe, if it has to wait for others to be propagated."""
         finished, key = sum(spread.finished for spread in self._spreads), self._newest
         states = {t: front.state for one in self._spreads for t, front in one.fronts.items()}
         if not key or key not in keys[finished + 1 :] or key[0] not in states:
@@ -76,7 +76,7 @@ class Series:
         return self._mark(self._begun(marks[key[0]], key, states)).state
 
     def _stands_alone(self, marked: Marked) -> bool:
-        """With a box, or with an object and a fair part of the first frame's background strokes."""
+        """Whether marks have a box, or an object and half as much background as the first frame."""
         own, first = (
             np.sum(m.seeds == self._lender.background) for m in (marked, self._spreads[0].marked)
         )
@@ -151,7 +151,7 @@ class Series:
         return Front(state, tuple(fresh.values()), replaced)
 
     def _completed(self, marked: Marked, old: State) -> Marked:
-        """A correction, with seeds for all that it leaves as it is."""
+        """Add seeds to a correction for everything that it leaves unchanged."""
         lent, seeds = (
             next(one for one in self._spreads if one.time == old.lender).lent(),
             marked.seeds,
@@ -177,7 +177,7 @@ class Series:
         inward: bool,
         lends: bool,
     ) -> Front:
-        """Towards the first marks, an earlier course holds again from where it is likelier."""
+        """Advance a frame. Towards the first keyframe, earlier tracks take over where likelier."""
         old, replaced, moving = spread.before.get(time), front.replaced, list(front.moving)
         earlier = old.tracks if old else ()
         if inward:

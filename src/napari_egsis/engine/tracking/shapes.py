@@ -13,16 +13,16 @@ from napari_egsis.core.window import Window, placed, window_of
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """Places and lengths are in the units of `spacing`, whose finest step is 1."""
+    """An object's mask. Places and lengths are in units of `spacing`, whose finest step is 1."""
 
     window: Window
-    """It may reach past the frame."""
+    """The bounding box, which may reach past the frame."""
     mask: Array
     spacing: Array
 
     @classmethod
     def of(cls, mask: Array, corner: tuple[int, ...], spacing: Array) -> Self:
-        """`mask` is not empty."""
+        """Crop a non-empty `mask` whose first pixel lies at `corner`."""
         (box,) = ndimage.find_objects(mask.view(np.uint8))
         return cls(window_of(box).moved(corner), mask[box].copy(), spacing)
 
@@ -37,13 +37,13 @@ class Shape:
 
     @cached_property
     def radius(self) -> float:
-        """Of the disc that is as large as its largest section."""
+        """The radius of a disc with the area of the shape's largest plane."""
         area = self.mask.sum(axis=(-2, -1)).max() * self.spacing[-2:].prod()
         return float(np.sqrt(area / np.pi))
 
     @cached_property
     def thickness(self) -> float:
-        """The radius of the largest disc within one of its planes."""
+        """The radius of the largest disc within the shape's largest plane."""
         planes = self.mask.reshape(-1, *self.mask.shape[-2:])
         widest = np.pad(planes[planes.sum(axis=(1, 2)).argmax()], 1)
         return float(ndimage.distance_transform_edt(widest, self.spacing[-2:]).max())
@@ -55,16 +55,16 @@ class Shape:
         return self.window.grown(np.ceil(distance / self.spacing).astype(int), frame)
 
     def is_cut(self, frame: tuple[int, ...]) -> bool:
-        """Whether it reaches the edge of its planes."""
+        """Whether the shape reaches the frame's edge along y or x."""
         starts, stops = self.window.starts[-2:], self.window.stops[-2:]
         return min(starts) <= 0 or bool(np.greater_equal(stops, frame[-2:]).any())
 
     def within(self, window: Window) -> Array:
-        """Its mask in another window."""
+        """The mask, placed in another window."""
         return placed(self.mask, self.window, window)
 
     def under(self, labels: Array) -> Array:
-        """The values of a frame at those of its pixels that lie in it."""
+        """The values of a frame at the shape's pixels."""
         common = self.window.common(Window.whole(labels.shape))
         return labels[common.slices][self.within(common)] if common else labels.ravel()[:0]
 
@@ -77,7 +77,7 @@ class Shape:
         return common / (self.size + other.size - common)
 
     def covers(self, other: "Shape") -> bool:
-        """Whether the two share most of the smaller."""
+        """Whether two shapes share more than half of the smaller one."""
         return 2 * self.overlap(other) > min(self.size, other.size)
 
     def paint(self, labels: Array, value: int) -> None:
@@ -85,7 +85,7 @@ class Shape:
             labels[common.slices][self.within(common)] = value
 
     def depth(self, window: Window) -> Array:
-        """The distance from its outline, which is negative outside."""
+        """Each pixel's distance from the outline, which is negative outside."""
         mask = self.within(window)
         if mask.all() or not mask.any():
             return np.full(window.shape, self.thickness if mask.any() else -np.inf)
@@ -94,7 +94,7 @@ class Shape:
 
 
 def shapes_of(labels: Array, spacing: Array) -> dict[int, Shape]:
-    """By label. The labels count from 1, with few gaps."""
+    """The shape of each label. The labels count from 1, with few gaps."""
     return {
         label: Shape(window_of(box), labels[box] == label, spacing)
         for label, box in enumerate(ndimage.find_objects(labels), 1)

@@ -1,4 +1,4 @@
-"""How far the marks of one frame have spread, and how far they should."""
+"""A keyframe is a marked frame. This records how far its marks have been propagated."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,37 +11,37 @@ from napari_egsis.engine.tracking.state import State
 from napari_egsis.engine.tracking.stepping.tracks import Name, Track
 
 Key = tuple[int, bytes]
-"""A marked frame, and the digest of its marks."""
+"""A keyframe's index, and the digest of its marks."""
 
 
 @dataclass(frozen=True, eq=False)
 class Front:
-    """A frame that a spread has reached."""
+    """A frame that the propagation of a keyframe has reached."""
 
     state: State
     moving: tuple[Track, ...]
-    """The objects that go on from it."""
+    """The tracks that continue from this frame."""
     replaced: frozenset[Name]
-    """Those whose earlier course does not hold beyond it."""
+    """The objects whose earlier tracks are replaced beyond this frame."""
 
 
 @dataclass(eq=False)
 class Spread:
-    """What the marks of one frame have done so far to the states `before` them."""
+    """A marked frame, and the changes that its marks have made to the states `before` them."""
 
     time: int
     marked: Marked
     before: Mapping[int, State]
     complete: bool
-    """Whether they stand alone, and are no mere correction."""
+    """Whether the marks segment the frame by themselves, and are not just a correction."""
     key: Key
     strokes: dict[Name, Array] = field(default_factory=dict)
-    """The flat pixels of each object's."""
+    """The flat indices of each object's seeds."""
     fronts: dict[int, Front] = field(default_factory=dict)
     finished: bool = False
 
     def lent(self) -> Array:
-        """Its strokes, without those of its objects."""
+        """The seeds without those of the tracked objects."""
         seeds = self.marked.seeds.copy()
         for pixels in self.strokes.values():
             seeds.flat[pixels] = 0
@@ -49,10 +49,10 @@ class Spread:
 
 
 def holds(track: Track, time: int, spread: Spread) -> bool:
-    """Whether an earlier course stays as it is from this frame on, going back from new marks.
+    """Whether an earlier track stays unchanged from this frame on, going back from a keyframe.
 
-    An erased one does. One that was lost, or has another name now, went wrong where it was least
-    certain. One that is merely redrawn holds from half way at the latest.
+    An erased track does. One that was lost, or has another name now, went wrong where it was least
+    certain. One that was only redrawn stays unchanged from half way at the latest.
     """
     fresh = spread.fronts[spread.time].moving
     course = {

@@ -1,4 +1,4 @@
-"""One frame's result, and what a user's marks make of it."""
+"""The result of tracking in one frame, and the seeds that are derived from it."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -18,10 +18,10 @@ class State:
     ground: Array
     """The classes under the objects: the background, and any regions."""
     lender: int
-    """The frame whose strokes gave those."""
+    """The keyframe whose seeds gave the `base` labels."""
     tracks: tuple[Track, ...] = ()
     pinned: Array | None = None
-    """On a marked frame: the classes that no track overrules, and 0 elsewhere."""
+    """On a keyframe, the classes that no track overrules, and 0 elsewhere."""
 
     @property
     def seen(self) -> list[Track]:
@@ -42,7 +42,7 @@ class State:
 
 
 def cores(tracks: Sequence[Track], seeds: Array) -> Array:
-    """`seeds`, and the middle of each object, apart from what lies near a seed of another class."""
+    """Add each object's core to `seeds`, except near a seed of another class."""
     highest = max((track.name[0] for track in tracks), default=0)
     joined = seeds.astype(np.result_type(seeds, np.min_scalar_type(highest)))
     for track in tracks:
@@ -57,7 +57,7 @@ def cores(tracks: Sequence[Track], seeds: Array) -> Array:
 
 
 def clear_of(seeds: Array, shapes: Sequence[Shape], margin: float) -> Array:
-    """Without the seeds that are on those shapes, or within a `margin` of them."""
+    """Remove the seeds that lie on the shapes, or within a `margin` of them."""
     left = seeds.copy()
     for shape in shapes:
         window = shape.around(margin, seeds.shape)
@@ -67,10 +67,7 @@ def clear_of(seeds: Array, shapes: Sequence[Shape], margin: float) -> Array:
 
 
 def heir(kind: int, shape: Shape, tracks: Sequence[Track], names: Collection[Name]) -> Name | None:
-    """The known object that a newly marked one is.
-
-    It is the one in its place or, where several have a class each, the one of its class.
-    """
+    """The name of the known object in a new shape's place, or of its class if each has its own."""
     own = [one for one in tracks if one.name[0] == kind and one.shape.covers(shape)]
     if own:
         return max(own, key=lambda one: one.shape.overlap(shape)).name

@@ -1,1 +1,1 @@
-"""What the classifier sees of an image: the same at any exposure, and in any tile."""
+"""The classifier's features, which are the same at any exposure and in any tile."""

@@ -1,4 +1,4 @@
-"""Normalise one channel of one image, by what the fit knows of that channel.
+"""Normalise one channel of an image, using that channel's statistics from the fit.
 
 Whether a pixel belongs to an object is asked at the image's own contrast, so that a dimmer image
 gives the same objects. An image that shows no objects is not stretched, and neither is a channel
@@ -18,57 +18,54 @@ from napari_egsis.engine.classifier.features.texture import Texture
 LEEWAY = 2
 """Staining varies by up to this factor between the wells of a plate."""
 _FAINTEST = 0.125
-"""An image with less than this share of the painted objects' contrast holds only haze."""
+"""An image with less than this share of the painted objects' contrast is taken for empty."""
 _DIM = 0.6
-"""An image with less than this share is stretched only if it looks like the painted ones."""
+"""Below this share of the painted contrast, an image is empty unless its texture fits."""
 _SPARSE = 0.06
-"""A well with less `Statistics.cover` holds only a few things."""
+"""An image whose `ImageStatistics.cover` is below this holds only a few objects."""
 _MONOTONY = 2.6
-"""Noise and clouds of any kind have less variety than this."""
+"""Noise and haze have an `ImageStatistics.variety` below this."""
 _STRIPED = 0.7
-"""From this `Statistics.stripes` on, all that shows is a camera's banding."""
+"""An image whose `ImageStatistics.stripes` is above this shows only the camera's banding."""
 _POLAR = 0.3
-"""From this `Texture.polarity` on, objects stand out on one side. Clouds do so on both."""
+"""Above this `Texture.polarity`, objects are either bright or dark. Haze is both."""
 _SMOOTH = 0.5
-"""Clouds have more `Texture.blur` than this."""
+"""Haze has a `Texture.blur` above this."""
 _SOFTEST = 1.5
 """Shading and blur have this much less `Texture.sharpness` than the painted images."""
 _HAZE = 1.7
-"""The highest peaks of haze lie so many times as far out as its 0.5% quantile."""
+"""The peaks of haze lie this many times as far from its middle as its 0.5% quantile."""
 _BEYOND_BACKGROUND, _BEYOND_OBJECTS = 1, 16
-"""Values are clipped at so many times the contrast past the usual ones, on each side."""
+"""Normalised values are clipped this far past their usual range, on each side."""
 AGREEING, STEADY, _RESCALED = 1.15, 1.3, 3
-"""Two ratios within the first factor agree, and a gain within the second is taken for none. Noise
-that differs by the third comes from another scale or set-up."""
+"""Factors within which two ratios agree, a gain counts as 1, and noise is from one set-up."""
 _LAMP = 20
-"""A bright background that differs by more has an offset, and not another lamp."""
+"""A bright background that changed by more than this factor has an offset, not another lamp."""
 
 
 @dataclass(frozen=True)
 class Stain:
-    """What the fit knows of a channel: its side, and the `Statistics` of images with objects."""
+    """What the fit learned about a channel, from the `ImageStatistics` of the painted images."""
 
     dark_background: bool
     contrast: float
     clarity: float
     variety: float
     background: float | None = None
-    """Its level. A classifier of format 1 lacks this and all that follows."""
+    """The background's level. Files of format 1 lack this field and those below it."""
     quiet: float | None = None
-    """The noise of the calmest parts."""
+    """The noise in the smoothest parts of the image."""
     textures: tuple[Texture, ...] = ()
-    """Those of the painted images."""
     faintest: float | None = None
-    """The least contrast of the painted objects that this channel has to find."""
+    """The lowest contrast of the painted objects that this channel has to find."""
     levels: tuple[float, float] | None = None
-    """If the classes differ in brightness here: the dimmest one's height, and the brightest's."""
+    """The heights of the dimmest and the brightest class, if the classes differ in brightness."""
     finds: bool = True
-    """Whether objects are sought in this channel. If not, it only tells their classes apart,
-    and has the contrast of the fit in every image."""
+    """Whether this channel is used to find objects. If not, it only tells their classes apart."""
     has_gaps: bool = True
-    """False if the background was painted on one constant value, which is then no gap."""
+    """False if the background was painted on one constant value, which then counts as data."""
     confined: bool = False
-    """Whether it is a marker that lies only on the objects, so that a wide glow in it is haze."""
+    """Whether the channel is a marker that lies only on objects, so that a wide glow is haze."""
 
     @property
     def span(self) -> tuple[float, float]:
@@ -78,7 +75,7 @@ class Stain:
 
     @property
     def least(self) -> float:
-        """`faintest`, or the usual contrast where the file lacks that."""
+        """`faintest`, or the usual contrast if the classifier's file lacks that."""
         return self.faintest or self.contrast
 
     @property
@@ -86,10 +83,10 @@ class Stain:
         return self.quiet or self.contrast / (self.clarity or np.inf)
 
     def gain(self, found: Statistics) -> float:
-        """The factor by which an image's stored values are scaled, as by another bit depth.
+        """The factor by which an image's values are scaled from the fit's, as by another bit depth.
 
-        What the specimen holds must not count, so the evidence is the noise and the background.
-        Haze moves those too, so a small factor is left to `as_exposed`.
+        It is read from the noise and the background, which do not depend on the objects. Haze moves
+        those too, so a small factor is left to `with_estimated_gain`.
         """
         if found.gain or not (found.noise and self.contrast and self.noise):
             return found.gain or 1.0
@@ -109,7 +106,7 @@ class Stain:
         return float(np.median([noise, ground or 1, np.clip(1, low, high)]))
 
     def ground_ratio(self, found: Statistics) -> float | None:
-        """An image's background over the fit's, unless one of them is about 0."""
+        """The ratio of an image's background to the fit's, or None if either is about 0."""
         level, ours = found.background(dark=self.dark_background), self.background or 0
         return level / ours if level > 0 and ours > 3 * self.noise else None
 
@@ -130,7 +127,7 @@ class Stain:
         return own / self.noise if own and self.noise else 1.0
 
     def has_lone_objects(self, found: Statistics) -> bool:
-        """Whether faint debris sets the contrast of a well whose few objects are as painted."""
+        """Whether faint debris sets an image's contrast, though it has a few objects as painted."""
         painted = self.gain(found) * (self.faintest or 0) * self.finds
         return found.cover < _SPARSE and found.contrast < painted < STEADY * found.peak
 
@@ -159,20 +156,20 @@ class Stain:
 
 @dataclass(frozen=True)
 class Exposure:
-    """Brings one channel of one image to a background of 0 and a usual contrast of 1."""
+    """Scales one channel of one image to a background of 0 and a usual contrast of 1."""
 
     background: float
     contrast: float
     low: float
     high: float
-    """On the new scale, the ends of all but the rarest values."""
+    """`low` and `high` bound all but the rarest normalised values."""
     dark_background: bool = True
     fill: float | None = None
     finds: bool = True
     readout: float = 0.0
-    """If the classes differ in brightness here: the brightest one's height on the new scale."""
+    """The normalised height of the brightest class, or 0 unless classes differ in brightness."""
     flattened: bool = False
-    """Whether all that lies past the background's level is clipped to it."""
+    """Whether values beyond the background, away from the objects, are clipped to it."""
     confined: bool = False
 
     @classmethod
@@ -199,7 +196,7 @@ class Exposure:
 
     @classmethod
     def at(cls, contrast: float, found: Statistics, stain: Stain) -> Self:
-        """With a given contrast in place of the image's own."""
+        """The normalisation that uses a given contrast in place of the image's own."""
         zero = found.quantiles[1 if stain.dark_background else 2]
         low, high = ((found.quantiles[end] - zero) / contrast for end in (0, -1))
         readout = stain.gain(found) * stain.span[1] / contrast if stain.levels else 0.0
@@ -221,7 +218,7 @@ class Exposure:
         return np.float32((1 if self.dark_background else -1) / self.readout)
 
     def apply(self, raw: Array) -> Array:
-        """Gaps are bridged, and a hot pixel joins its neighbors."""
+        """Normalise (z, y, x) values. Gaps are filled, and hot pixels are removed."""
         values = np.empty(raw.shape, np.float32)
         below, above = _BEYOND_BACKGROUND + self.readout, _BEYOND_OBJECTS + self.readout
         if self.dark_background:

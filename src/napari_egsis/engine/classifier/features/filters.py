@@ -1,8 +1,8 @@
-"""The features. Nearly all compare a pixel with its surroundings.
+"""The pixel features. Nearly all compare a pixel with its surroundings.
 
-Each is computed at the coarsest level that holds it. The classifier weighs them there, and only
-the sums are brought to full resolution. Stored classifiers depend on every number in this file:
-a change needs a new version of their format.
+Each is computed at the coarsest pyramid level that resolves it. The classifier weighs them there,
+and only the sums are brought to full resolution. Stored classifiers depend on every number in this
+file: a change needs a new version of their format.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,32 +19,32 @@ from napari_egsis.engine.image.intensity import arcsinh
 
 COUNT = 33
 ABSOLUTE = 3
-"""So many, the first ones, are plain brightness, which uneven light falsifies."""
+"""This many features of a channel, the first, are plain brightness, which uneven light distorts."""
 READOUTS = 3
-"""So many features follow all others for each channel whose brightness tells the classes apart."""
+"""Each channel in which the classes differ in brightness adds this many features at the end."""
 _UNEVEN = 0.3
-"""Light is uneven by at most this share of the brightest class. A higher plateau is signal."""
+"""Uneven light adds at most this share of the brightest class's height. More is signal."""
 _RIM = 2.5
-"""An object is at most so many times as bright as its rim. A brighter one is a neighbor."""
+"""An object is at most this many times as bright as its rim. Anything brighter is a neighbor."""
 _CONTEXT = 96
-"""The halo of the coarse features, in the finest steps."""
+"""The halo that the coarse features need, in pixels of the finest axis."""
 _CONTEXT_SLICES = 12
 _KNEE = 8
-"""Contrast counts in full up to the usual one over this, and by its logarithm beyond."""
+"""Features are linear in the contrast up to 1 / `_KNEE`, and logarithmic beyond."""
 _FLAT = 0.15
-"""Added to the local contrast that features are divided by, so that noise is not blown up."""
+"""This is added to the local contrast before dividing by it, so that noise is not amplified."""
 
 Feature = tuple[int, Array]
-"""A level, and values on it."""
+"""A pyramid level, and a feature's values at that level."""
 
 
 def all_features(
     scene: Scene, exposures: Sequence[Exposure], window: Window, colors: list[Array]
 ) -> Iterator[Feature]:
-    """Channel by channel, on a window of the working grid that starts on a pixel of level 3.
+    """Yield each channel's features in a working window that is aligned to pyramid level 3.
 
-    `colors` gets the smoothed channels that find objects, summed into three at most: only
-    their edges count.
+    The smoothed channels that find objects are appended to `colors`. They are summed into three at
+    most, since only their edges are used.
     """
     pyramid = scene.pyramid
     halo = np.minimum(np.divide(_CONTEXT, pyramid.spacing), [_CONTEXT_SLICES, np.inf, np.inf])
@@ -68,17 +68,17 @@ def all_features(
 
 
 def brightness(rows: Array) -> Array:
-    """The normalised value of each of one channel's (sample, feature) rows."""
+    """The normalised brightness of each sample, from one channel's (sample, feature) rows."""
     return np.sinh(rows[:, 0]) / _KNEE
 
 
 def top_hat(rows: Array, *, dark: bool) -> Array:
-    """How far each of one channel's (sample, feature) rows stands out from a background."""
+    """Each sample's height above the local background, from one channel's feature rows."""
     return np.sinh(rows[:, 19 if dark else 20]) / _KNEE
 
 
 def _floor(values: Array, exposure: Exposure, pyramid: Pyramid) -> Array:
-    """The background on level 2, in the fit's units. In a crowd it shows only in the gaps."""
+    """The local background at level 2, in the fit's units, from the gaps between objects."""
     lowest = pyramid.envelope(pyramid.down(values, 0, 1) * exposure.to_readout, 1, 2, np.minimum)
     lowest = pyramid.envelope(pyramid.down(lowest, 1, 2), 2, 6, np.minimum)
     if exposure.confined:  # An opening follows the slopes of haze, and would also follow a colony.
@@ -87,7 +87,7 @@ def _floor(values: Array, exposure: Exposure, pyramid: Pyramid) -> Array:
 
 
 def _readouts(first: Array, floor: Array, exposure: Exposure, pyramid: Pyramid) -> list[Feature]:
-    """The height above the background in the fit's units, from the nearest to the widest view.
+    """Features for the height above the background in the fit's units, at three widths.
 
     The first is a local maximum, so that a bright object's blurred rim is not taken for a dim one.
     The others are closings, so that a dark nucleus takes the level of the cytoplasm around it.
@@ -154,7 +154,7 @@ def _features(first: Array, context: dict[str, Array], pyramid: Pyramid) -> Iter
 
 
 def _context(third: Array, pyramid: Pyramid) -> dict[str, Array]:
-    """What lies far around each pixel of level 2."""
+    """The local means, extremes and deviation around each pixel of level 2, by name."""
     levels = {2: third}
     for k in range(3, LEVELS):
         levels[k] = pyramid.pooled(levels[k - 1], k - 1, k)
@@ -180,9 +180,9 @@ def _squashed(contrast: Array) -> Array:
 
 
 def derivatives(plane: Array, lines: Array) -> Array:
-    """The slope, how far a pixel lies in a valley and on a ridge, and the structure tensor.
+    """The gradient's size, the valley and ridge strengths, and the structure tensor of a plane.
 
-    The two `lines` are written too. They are the Hessian's eigenvalues, where of the right sign.
+    The two strengths, which are the Hessian's eigenvalues, are also written to `lines`.
     """
     found = np.empty((6, *plane.shape), np.float32)
     _differentiate(np.pad(plane, 1, "edge"), found)

@@ -1,4 +1,4 @@
-"""Decide for a whole image whether its exposure changed, or its specimen.
+"""Decide whether a brighter or dimmer image has another exposure, or other objects.
 
 Classes that differ in brightness depend on that. Haze raises the background and its noise just as a
 gain does, so the objects have to agree.
@@ -19,14 +19,14 @@ from napari_egsis.engine.classifier.features.exposure import (
 from napari_egsis.engine.classifier.features.statistics import Statistics
 
 _CALM = 6
-"""With less variety, objects may hide the background, and their texture passes for its noise."""
+"""Below this `variety`, objects may hide the background, and their texture passes for noise."""
 _SHOT_NOISE = 0.3
-"""An exposure time moves the noise by at least this power of its factor."""
+"""A change of exposure time scales the noise by at least this power of its factor."""
 Channel = tuple[Stain, Statistics]
 
 
 def as_exposed(found: Sequence[Statistics], stains: Sequence[Stain]) -> list[Statistics]:
-    """An image's statistics, with the gain and the contrast that the fit makes of them."""
+    """An image's statistics, with its gain and contrast corrected by comparison with the fit."""
     return list(map(_past_debris, stains, _with_gains(found, stains)))
 
 
@@ -37,7 +37,7 @@ def _past_debris(stain: Stain, found: Statistics) -> Statistics:
 
 
 def _with_gains(found: Sequence[Statistics], stains: Sequence[Stain]) -> list[Statistics]:
-    """Each with its `gain`: the image's, if its own background or noise moved that way too."""
+    """Give the image's gain to each channel whose background or noise moved that way too."""
     channels = list(zip(stains, found, strict=True))
     stained = [(stain, own) for stain, own in channels if stain.dark_background]
     shown = [(stain, own) for stain, own in stained if stain.finds and not stain.is_empty(own)]
@@ -53,7 +53,7 @@ def _with_gains(found: Sequence[Statistics], stains: Sequence[Stain]) -> list[St
 
 
 def _likely_gains(channels: list[Channel], shown: list[Channel]) -> Iterator[float]:
-    """The surest first. `shown` are the channels that find objects, and that have some."""
+    """Yield plausible gains, the surest first. `shown` are the channels that show objects."""
 
     def excess(gain: float) -> float:
         return float(np.mean([stain.excess(own.contrast / gain) for stain, own in shown]))

@@ -7,11 +7,11 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.features.pyramid import PLANES
 
 _SOLID = 3
-"""A gap holds a square with this many pixels on each side of its middle."""
+"""A gap is solid where it holds a square of this radius."""
 _STRAIGHT = 12
-"""The edges of a mosaic's tiles run this many pixels or more from corner to corner."""
+"""The edges of a mosaic's tiles run at least this many pixels from corner to corner."""
 _RESTLESS = 0.3
-"""In a camera's noise, at least this share of the steps along a row turn back."""
+"""In camera noise, at least this share of the steps along a row change direction."""
 
 
 def missing(raw: Array, fill: float | None) -> Array:
@@ -27,7 +27,7 @@ def solid(gaps: Array) -> Array:
 
 
 def bridge(values: Array, gaps: Array) -> None:
-    """Fill (z, y, x) gaps in place. The nearest data goes on into them, as at an image's edge."""
+    """Fill (z, y, x) gaps in place with the nearest data, as at an image's edge."""
     values[gaps] = 0
     for plane, own, wide in zip(values, gaps, solid(gaps), strict=True):
         if wide.any() and not own.all():

@@ -1,4 +1,4 @@
-"""Filters on (z, y, x) arrays, and the way between the levels of a Gaussian pyramid."""
+"""A Gaussian pyramid of (z, y, x) arrays: filters, and resampling between its levels."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,12 +10,12 @@ from napari_egsis.engine.image.colors import blur
 
 LEVELS = 6
 _DEEPEST = 4
-"""Slices in one pixel of any level. More would make a volume's halo larger than its tile."""
+"""The most slices in one pixel of any level. More would make a halo larger than its tile."""
 
 
 @dataclass(frozen=True)
 class Pyramid:
-    """A pixel of level `k` is about `2 ** k` of the finest steps across, or one thick slice."""
+    """A pixel of level `k` is about `2 ** k` pixels of the finest axis wide, or one thick slice."""
 
     spacing: tuple[float, ...]
     blocks: tuple[tuple[int, ...], ...]
@@ -29,7 +29,7 @@ class Pyramid:
         return cls(spacing, tuple(map(tuple, blocks.astype(int).tolist())))
 
     def reach(self, level: int, pixels: float) -> Array:
-        """So many of a level's widths, in its pixels along each axis."""
+        """Convert a distance in a level's nominal pixel widths to its pixels along each axis."""
         reach = np.minimum(2.0**level / np.multiply(self.spacing, self.blocks[level]), 1.4) * pixels
         return np.minimum(reach, [max(pixels / 2, 1) if level > 2 else pixels, np.inf, np.inf])
 
@@ -37,14 +37,14 @@ class Pyramid:
         return blur(np.ascontiguousarray(values)[None], self.reach(level, sigma))[0]
 
     def down(self, values: Array, level: int, to: int) -> Array:
-        """The means of blocks."""
+        """Downsample from `level` to level `to`, by the means of blocks."""
         return block_means(values, np.floor_divide(self.blocks[to], self.blocks[level]))
 
     def pooled(self, values: Array, level: int, to: int) -> Array:
         return self.smooth(self.down(values, level, to), to)
 
     def up(self, values: Array, level: int, to: int, shape: tuple[int, ...]) -> Array:
-        """By linear interpolation, to the `shape` of level `to`. Leading axes are left alone."""
+        """Upsample the last three axes linearly, from `level` to the `shape` of level `to`."""
         for k in range(level, to, -1):
             for axis in (-1, -2, -3):
                 if self.blocks[k][axis] > self.blocks[k - 1][axis]:
@@ -52,7 +52,7 @@ class Pyramid:
         return values[..., : shape[0], : shape[1], : shape[2]]
 
     def envelope(self, values: Array, level: int, radius: int, pick: np.ufunc) -> Array:
-        """The `pick`, minimum or maximum, of a box around each pixel."""
+        """A minimum or maximum filter, as `pick` says, over a box around each pixel."""
         for axis, left in enumerate(np.round(self.reach(level, radius)).astype(int).tolist()):
             covered = 0
             while left and covered < values.shape[axis] - 1:
@@ -70,7 +70,7 @@ PLANES = Pyramid.of((np.inf, 1.0, 1.0))
 
 
 def block_means(values: Array, block: Any) -> Array:
-    """Blocks are powers of two, along the last three axes. An odd last pixel stands alone."""
+    """Average power-of-two blocks along the last three axes. An odd last pixel stands alone."""
     for axis, size in zip((-3, -2, -1), block, strict=True):
         for _ in range(int(size).bit_length() - 1):
             even, odd = values[_along(axis, 0, None, 2)], values[_along(axis, 1, None, 2)]
@@ -82,7 +82,7 @@ def block_means(values: Array, block: Any) -> Array:
 
 
 def interpolated(values: Array, places: Array, axis: int) -> Array:
-    """Linearly, of floats, at `places` along one axis. Past an end, its value goes on."""
+    """Interpolate floats linearly at `places` along one axis, repeating the values at its ends."""
     places = places.clip(0, values.shape[axis] - 1)
     before = places.astype(np.intp)
     shares = (places - before).astype(np.float32).reshape(-1, *[1] * (-1 - axis))
@@ -107,5 +107,5 @@ def _doubled(values: Array, axis: int) -> Array:
 
 
 def _along(axis: int, *span: int | None) -> tuple[Any, ...]:
-    """An index of one axis, which is counted from the end."""
+    """An index that slices one axis, which is counted from the end."""
     return (..., slice(*span), *[slice(None)] * (-1 - axis))

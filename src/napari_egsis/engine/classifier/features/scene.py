@@ -1,4 +1,4 @@
-"""An image of any size, as it would be at the classifier's pixel size."""
+"""An image of any size, resampled to the classifier's pixel size as it is read."""
 
 import math
 from collections.abc import Hashable
@@ -18,15 +18,15 @@ _PLANE_TILE, _VOLUME_TILE = (1, 1024, 1024), (64, 256, 256)
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """The working grid has the classifier's pixel size, and the native grid the image's own."""
+    """An image on two grids: the native one, and a working one of the classifier's pixel size."""
 
     pixels: Any
-    """(channel, z, y, x), perhaps lazy."""
+    """The (channel, z, y, x) array, which may be lazy."""
     pyramid: Pyramid
     zoom: tuple[float, ...] = (1.0, 1.0, 1.0)
-    """Working pixels per native pixel."""
+    """The number of working pixels per native pixel, along each axis."""
     channels: tuple[int, ...] = (0,)
-    """Those of the pixels that the classifier uses. Its own channels count along these."""
+    """The image's channels that the classifier uses. `channel` arguments index this tuple."""
 
     @property
     def native_shape(self) -> tuple[int, ...]:
@@ -38,12 +38,12 @@ class Scene:
 
     @property
     def sampling(self) -> Hashable:
-        """All that decides how the pixels are read."""
+        """A cache key for how the pixels are read."""
         return self.pyramid, self.zoom, self.channels
 
     @property
     def tile(self) -> tuple[int, ...]:
-        """Native pixels that can be worked on at once, within the bound on memory."""
+        """The shape of a tile in native pixels, which bounds the memory in use."""
         usual = _VOLUME_TILE if self.native_shape[0] > 1 else _PLANE_TILE
         return tuple(
             max(n >> max(math.ceil(math.log2(zoom) - 0.2), 0), 1)
@@ -51,11 +51,11 @@ class Scene:
         )
 
     def stored(self, channel: int, native: Window) -> Array:
-        """A window of the image's own pixels."""
+        """Read a window of the native grid."""
         return np.asarray(self.pixels[(self.channels[channel], *native.slices)])
 
     def read(self, channel: int, window: Window) -> Array:
-        """A window of the working grid. It is of the image's type unless it is resampled."""
+        """Read a window of the working grid. Resampled values are float32."""
         if self.zoom == (1, 1, 1):
             return self.stored(channel, window)
         widths = np.reciprocal(self.zoom)
@@ -71,7 +71,7 @@ class Scene:
 
 
 def resampled(values: Array, have: Window, want: Window, widths: Any) -> Array:
-    """From one grid to another, whose pixels are `widths` times as wide."""
+    """Interpolate from window `have` to `want`, on a grid with pixels `widths` times as wide."""
     for axis in (-3, -2, -1):
         centres = np.arange(want.starts[axis], want.stops[axis]) + 0.5
         values = interpolated(values, centres * widths[axis] - 0.5 - have.starts[axis], axis)

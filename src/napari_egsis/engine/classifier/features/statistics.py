@@ -1,4 +1,4 @@
-"""What is measured on a whole image, so that no tile has statistics of its own."""
+"""Statistics of a whole image, which all its tiles share."""
 
 import math
 from dataclasses import dataclass
@@ -15,18 +15,18 @@ from napari_egsis.engine.classifier.features.scene import Scene
 from napari_egsis.engine.classifier.features.texture import Texture
 
 _WHOLE = 2**24
-"""An image with more pixels is measured on windows that are spread evenly over it."""
+"""An image with more pixels than this is measured on windows spread evenly over it."""
 _PLANE_WINDOW, _VOLUME_WINDOW, _WINDOWS = (1, 384, 384), (16, 160, 160), 64
 _SAMPLES = 20_000
 _PLAIN = 12
-"""Contrast of so many times the noise counts in full, and debris with more counts no more."""
+"""Edges gain weight up to this many times the noise, so bright debris does not set the contrast."""
 _QUANTILES = (0.005, 0.2, 0.8, 0.995)
 _ROUNDING = 0.3
-"""The noise of whole numbers."""
+"""The noise that rounding to whole numbers adds."""
 _TEXTURE_PLANES = 8
-"""The texture of a volume is measured on so many slices of each window."""
+"""The texture of a volume is measured on this many slices of each window."""
 _RUN = 8
-"""So many second differences along a row give one local estimate of the noise."""
+"""This many second differences along a row give one local estimate of the noise."""
 
 
 @dataclass(frozen=True)
@@ -37,27 +37,27 @@ class Statistics:
     contrast: float = 0.0
     """The usual range of values across an edge, however few edges there are."""
     edges: float = 0.0
-    """Much the same, without what a smooth slope adds."""
+    """The contrast without what a smooth slope adds to it."""
     noise: float = 0.0
     variety: float = 1.0
-    """The ratio of the contrast to that of the calmest parts."""
+    """The ratio of the contrast to that of the smoothest parts of the image."""
     fill: float | None = None
     """The value that stands for no data, as around a shifted or a stitched image."""
     texture: Texture | None = None
     quiet: float = 0.0
-    """The noise of the calmest parts, to which the objects' edges and shot noise add nothing."""
+    """The noise of the smoothest parts, to which the objects' edges and shot noise add nothing."""
     stripes: float = 0.0
     """The share of the variance that whole rows or whole columns explain."""
     cover: float = 0.0
     """The share of the image that lies at an edge of at least half the contrast."""
     peak: float = 0.0
-    """The contrast of the strongest edges, of which one object has enough."""
+    """The contrast of the strongest edges. One object is enough to set it."""
     gain: float | None = None
-    """The factor on its stored values, where the image's channels together have shown that."""
+    """The factor by which the stored values are scaled from the fit's, once it is estimated."""
 
     @classmethod
     def of(cls, scene: Scene, channel: int, *, has_gaps: bool = True) -> Self:
-        """Without `has_gaps`, every finite value is data."""
+        """Measure one channel. Without `has_gaps`, every finite value counts as data."""
         # Copies, since a view would keep all the chunks that were read for it.
         windows = [scene.read(channel, window).copy() for window in _sample(scene.shape)]
         fill = _fill_value(windows) if has_gaps else None
@@ -89,7 +89,7 @@ class Statistics:
 
     @property
     def clarity(self) -> float:
-        """The ratio of contrast to noise."""
+        """The signal-to-noise ratio."""
         return self.contrast / self.noise if self.noise else 0.0
 
     @property
@@ -105,7 +105,7 @@ class Statistics:
 
 
 def level_peaks(values: Array, height: float) -> None:
-    """In place: a pixel that is more than `height` above its four neighbors joins the highest."""
+    """Lower each pixel that is over `height` above its four neighbors to the highest, in place."""
     around = np.pad(values, [(0, 0)] * (values.ndim - 2) + [(1, 1)] * 2, "reflect")
     highest = np.maximum(around[..., :-2, 1:-1], around[..., 2:, 1:-1])
     np.maximum(highest, around[..., 1:-1, :-2], out=highest)
@@ -114,7 +114,7 @@ def level_peaks(values: Array, height: float) -> None:
 
 
 def _fill_value(windows: list[Array]) -> float | None:
-    """0 or the highest value, if it fills rectangles. Also 0, if it lies far below all else."""
+    """The no-data value: 0 or the maximum if it fills rectangles, or 0 if far below all else."""
     rows = [_rows(raw) for raw in windows]
     values = np.concatenate([own[np.isfinite(own)] for own in rows])
     for value in (0.0, float(values.max(initial=0))):
@@ -138,14 +138,14 @@ def _steps(rows: Array, fill: float | None) -> Array:
 
 
 def _measured(raw: Array, fill: float | None, pyramid: Pyramid) -> tuple[tuple[Array, ...], ...]:
-    """Samples of a window's values, local ranges, edges and `_steps`, and its part of `Texture`."""
+    """Samples of a window's values, local ranges, edges and `_steps`, and planes for `Texture`."""
     missing = gaps.missing(raw, fill)
     if missing.all():
         return ()
     blank = gaps.solid(missing)
 
     def sample(values: Array, frame: int) -> Array:
-        """Of values on level 2, without the gaps and without a frame."""
+        """Subsample values of level 2, leaving out the gaps and a border `frame` pixels wide."""
         inner = tuple(slice(frame, n - frame) if n > 4 * frame else slice(n) for n in values.shape)
         kept = ~blank[tuple(slice(None, None, step) for step in pyramid.blocks[2])][inner]
         return _thinned(values[inner][kept] if kept.any() else values[inner])

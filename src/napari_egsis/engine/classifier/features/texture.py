@@ -1,4 +1,4 @@
-"""What a channel looks like whatever its exposure, to tell images of another kind."""
+"""A channel's texture, which does not depend on exposure and so reveals images of another kind."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,28 +13,25 @@ from napari_egsis.engine.image.intensity import arcsinh
 _NOISE = (0.118, 0.053, 0.025, 0.012)
 """The deviation of each band, in white noise of deviation 1."""
 _FEWEST = 36
-"""The coarsest band needs so many samples."""
+"""The coarsest band needs at least this many samples."""
 
 
 @dataclass(frozen=True)
 class Texture:
-    """It is measured in four bands, which are 2, 4, 8 and 16 pixels wide."""
+    """A texture, measured in four frequency bands that are 2, 4, 8 and 16 pixels wide."""
 
     amplitudes: tuple[float, ...]
-    """The binary logarithm of each band's amplitude, less their mean. Noise is left out."""
+    """The binary logarithm of each band's amplitude without noise, minus their mean."""
     polarities: tuple[float, ...]
-    """From -1, for dark things on a bright ground, to 1, for bright things on a dark one.
-
-    There is one for each band, and a last one for the values themselves.
-    """
+    """Each band's skew and then the values', from -1 for dark objects to 1 for bright ones."""
 
     @classmethod
     def of(
         cls, windows: Sequence[tuple[Array, Array]], quantiles: Array, contrast: float, noise: float
     ) -> Self | None:
-        """None for an image that is too small or constant.
+        """Measure the texture. An image that is too small or constant has none.
 
-        Each window has some planes at half resolution, around 0, and where those have data.
+        Each window is some centred planes at half resolution, and a mask of where they have data.
         """
         if not contrast:
             return None
@@ -62,7 +59,7 @@ class Texture:
 
     @property
     def polarity(self) -> float:
-        """Of the two middle bands. The finest is noisy, and the coarsest shows the crowding."""
+        """The two middle bands' polarity. The finest is noisy, and the coarsest shows crowding."""
         return (self.polarities[1] + self.polarities[2]) / 2
 
     @property
@@ -77,7 +74,7 @@ class Texture:
 
 
 def _bands(values: Array, kept: Array, contrast: float) -> list[Array]:
-    """The values are compressed first, so that a few very bright things do not decide."""
+    """Band-pass the values, after compressing them so that a few bright spots do not dominate."""
     values, found = arcsinh((values / np.float32(contrast)).clip(-100, 100)), []
     for level in range(1, len(_NOISE) + 1):
         values = PLANES.pooled(values, max(level - 1, 1), level)

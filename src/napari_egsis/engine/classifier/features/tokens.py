@@ -20,10 +20,10 @@ from napari_egsis.engine.pretrained.networks import as_rgb
 from napari_egsis.engine.seeded.features import dinov2
 
 _BLOCK, _BORDER = 22, 2
-"""The network sees a block of so many patches across, and this many more around it."""
+"""The network sees a block this many patches wide, and a border of this many around it."""
 _WIDTHS = (7, 14, 28)
 _BRIGHTEST = 3.0
-"""In usual contrasts. Debris beyond it does not darken the rest."""
+"""Normalised values are clipped here, so that bright debris does not darken the rest."""
 _CACHED_BLOCKS = 96
 _cache: OrderedDict[tuple[str, bytes], Array] = OrderedDict()
 _lock = Lock()
@@ -32,19 +32,19 @@ _lock = Lock()
 @dataclass(frozen=True)
 class Tokens:
     model: str
-    """With its revision, since what is learned from the tokens suits no other weights."""
+    """The network's name and revision, since the regression suits no other weights."""
     width: int
-    """Of a patch, in working pixels."""
+    """The width of a patch, in working pixels."""
 
     @classmethod
     def for_objects(cls, model: str, thickness: float) -> Self:
-        """A patch is about as wide as the objects are from their middle to their outline."""
+        """Choose the patch width that is nearest to the objects' thickness."""
         return cls(model, min(_WIDTHS, key=lambda width: abs(np.log(width / thickness))))
 
     def at(
         self, scene: Scene, exposures: Sequence[Exposure], places: Array, tick: Callable[[], None]
     ) -> Array:
-        """(place, feature): the token under each of the (3, place) working pixels."""
+        """The (place, feature) tokens under the (3, place) working pixels."""
         slices = self._slices(scene)
         layers = slices[np.abs(places[0][:, None] - slices).argmin(axis=1)]
         cells = (places[1:] // self.width).astype(int)
@@ -63,7 +63,7 @@ class Tokens:
         weigh: Callable[[Array], Array],
         tick: Callable[[], None],
     ) -> Array:
-        """(class, z, y, x), given how to turn (token, feature) rows into (class, token) scores."""
+        """The (class, z, y, x) scores. `weigh` turns (token, feature) rows into (class, token)."""
         slices, ratio = self._slices(scene), (1, 1 / self.width, 1 / self.width)
         depths = np.interp(np.arange(window.starts[0], window.stops[0]), slices, range(len(slices)))
         layers = range(int(depths[0]), int(np.ceil(depths[-1])) + 1)
@@ -82,7 +82,7 @@ class Tokens:
         return Window.whole(scene.shape).scaled((1, 1 / self.width, 1 / self.width)).shape
 
     def _slices(self, scene: Scene) -> Array:
-        """Those that the network sees, about half a patch apart."""
+        """The slices that the network is run on, about half a patch apart."""
         stride = max(int(self.width / 2 / scene.pyramid.spacing[0]), 1)
         return np.arange(min(stride, scene.shape[0]) // 2, scene.shape[0], stride)
 
@@ -93,7 +93,7 @@ class Tokens:
         block: tuple[int, ...],
         tick: Callable[[], None],
     ) -> Array:
-        """(feature, y, x) float16. The image is mirrored at its frame."""
+        """The (feature, y, x) float16 tokens of one block. The image is mirrored at its edges."""
         tick()
         starts = np.multiply(block[1:], _BLOCK)
         stops = np.minimum(starts + _BLOCK, self._grid(scene)[1:])
@@ -119,7 +119,7 @@ class Tokens:
             return _cache[key]
 
     def _run(self, unit: Array) -> Array:
-        """The last layer knows what a patch is, and one at two thirds still knows its texture."""
+        """Join the last layer's tokens, for meaning, with an earlier layer's, for texture."""
         model = dinov2.load(self.model)
         import torch
 

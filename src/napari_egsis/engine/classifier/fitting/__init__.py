@@ -1,1 +1,1 @@
-"""From painted images to a model."""
+"""Fit a model to painted images."""

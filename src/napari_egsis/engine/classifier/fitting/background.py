@@ -1,4 +1,4 @@
-"""What the background's strokes lie on: negative cells, objects by mistake, or a whole scene."""
+"""Work out what the background strokes lie on: negative cells, objects, or a photograph."""
 
 from itertools import product
 from typing import NamedTuple
@@ -15,22 +15,22 @@ from napari_egsis.engine.classifier.fitting.lessons import Lesson
 from napari_egsis.errors import InputError
 
 _CALM, _POLAR = 6, 0.5
-"""With less variety and less polarity, the background itself is full of blobs, as in tissue."""
+"""Below this variety and this polarity, the background itself is full of blobs, as in tissue."""
 _DIMMER = (0.03, 0.6)
-"""The share of the objects' height at which a thing is a dimmer twin of theirs."""
+"""A blob is a dim negative if its height is between these shares of the objects' height."""
 _WIDER = 1.6
-"""The radii of twins and objects differ by less than this factor."""
+"""The radii of dim negatives and of objects differ by less than this factor."""
 _DABS = 2
-"""So many dabs on twins are needed, or twice as many that longer strokes cross."""
+"""Dim negatives need this many dabs, or twice as many crossings by longer strokes."""
 _ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 _RAYS = np.multiply.outer([np.sin(_ANGLES), np.cos(_ANGLES)], np.arange(64))
-"""(2, ray, step) offsets from a pixel."""
+"""The (2, ray, step) offsets of rays that start at a pixel."""
 _AROUND = 0.7
-"""This share of the rays must fall."""
+"""A pixel lies on a blob if the brightness falls along this share of its rays."""
 _MOST_PIECES = 12
 _FAINTEST = 0.1
 _BUSY = 0.25
-"""A tenth of a busy background is higher than this share of the brightest class."""
+"""A background is busy if a tenth of it is higher than this share of the brightest class."""
 _NO_BACKGROUND = (
     "No stroke lies on the background. The lowest id is taken for it, but that one is on objects, "
     "as the others are. Paint 1 on some empty background, and 2 or more on the objects."
@@ -39,10 +39,10 @@ _NO_BACKGROUND = (
 
 class _Blob(NamedTuple):
     radius: float
-    """0 if the samples lie on no blob."""
+    """The radius is 0 if the samples lie on no blob."""
     samples: Array
     is_dab: bool
-    """Whether their whole stroke lies within the blob, or they cover much of its width."""
+    """Whether the whole stroke lies within the blob, or covers much of its width."""
 
 
 def require_background(lessons: list[Lesson]) -> None:
@@ -53,10 +53,10 @@ def require_background(lessons: list[Lesson]) -> None:
 
 
 def dim_twins(lessons: list[Lesson]) -> list[Array] | None:
-    """For each lesson, the background's samples that lie on dimmer objects of the painted kind.
+    """For each image, the background samples that lie on dimmer objects of the painted kind.
 
-    A well of only those would be stretched until they look like the wanted ones, so they become a
-    class of their own, which the stored brightness tells apart.
+    An image of only such objects would be stretched until they look like the wanted ones. So they
+    become a class of their own, which the stored brightness tells apart.
     """
     found = (_twins(lessons, channel, stain) for channel, stain in enumerate(lessons[0].stains))
     twins = next(filter(None, found), None)
@@ -68,7 +68,7 @@ def dim_twins(lessons: list[Lesson]) -> list[Array] | None:
 
 
 def is_scene(lessons: list[Lesson]) -> bool:
-    """Whether the classes are parts of a photograph or a scan, and not stained things.
+    """Whether the classes are parts of a photograph or a scan, and not stained objects.
 
     Then the background is busy in every channel, and some class does not stand out from it. The
     image's contrast does not depend on the classes' shares, so it can stand for the exposure.
@@ -139,7 +139,7 @@ def _twins(lessons: list[Lesson], channel: int, stain: Stain) -> list[Array] | N
 
 
 def _blobs(lesson: Lesson, channel: int, chosen: Array, *, dark: bool) -> list[_Blob]:
-    """What lies under each of the largest pieces of the `chosen` samples.
+    """Measure the blob under each of the largest connected groups of the `chosen` samples.
 
     From a blob's middle, nearly all rays fall to half its height before they meet a brighter thing.
     """

@@ -10,13 +10,13 @@ from napari_egsis.engine.classifier.fitting.stains import stroke_numbers
 from napari_egsis.engine.classifier.regression import Units, balanced, boldness, regress
 
 _RIDGE = 0.001
-"""The penalty on the stored brightness, which is a tenth of that on the other features."""
+"""The penalty on the brightness features, which is a tenth of that on the others."""
 _SHOWS = 0.6
-"""A view shows the classes' difference if it has this share of the best view's."""
+"""A brightness feature is tried if it shows this share of the best one's step between classes."""
 _EXPLAINED = 0.9
-"""Brightness explains the classes if it gives this share of the strokes their own."""
+"""Brightness explains the classes if it classifies this share of the strokes correctly."""
 _CARRIES_OVER, _FOLDS = 0.85, 10
-"""Markers show the classes if they get this share right of strokes that they did not see."""
+"""Markers explain the classes if they reach this accuracy in cross-validation with these folds."""
 
 
 def class_filters(
@@ -24,8 +24,8 @@ def class_filters(
 ) -> Units:
     """Tell the classes of objects apart, by the stored brightness alone if that explains them.
 
-    The narrowest view that shows the difference is taken. A wider one, like the other features,
-    also sees an object's neighbors, whose classes change from well to well.
+    The narrowest brightness feature that shows the difference is taken. A wider one, like the other
+    features, also sees an object's neighbors, whose classes change from well to well.
     """
     classes = np.concatenate([lesson.painted.classes for lesson in lessons])
     objects, weights = classes[wells.samples] > 0, wells.spread(balanced(weights, classes))
@@ -57,7 +57,7 @@ def class_filters(
 
 
 def _held_out(rows: Array, classes: Array, weights: Array, ridge: Array, strokes: Array) -> Array:
-    """Each sample's class by a fit that did not see its stroke, or -1 if that lacks a class."""
+    """Predict each sample by a fit without its stroke, or give -1 if that fit lacks a class."""
     found, folds = np.full(len(rows), -1), np.unique(strokes, return_inverse=True)[1] % _FOLDS
     for fold in np.unique(folds):
         seen = folds != fold
@@ -69,9 +69,9 @@ def _held_out(rows: Array, classes: Array, weights: Array, ridge: Array, strokes
 
 
 def _unconfounded(lessons: list[Lesson]) -> Array:
-    """The markers' features, if each class has images of its own that differ in the main stain.
+    """A mask of the markers' features, if each class was painted in images of its own.
 
-    That stain, which finds the objects, may differ only because one well took up more of it.
+    The channel that finds the objects may then differ only because one well took up more stain.
     """
     stains = lessons[0].stains
     apart = all(len(np.unique(x.painted.classes[x.painted.classes > 0])) < 2 for x in lessons)

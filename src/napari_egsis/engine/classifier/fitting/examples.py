@@ -1,4 +1,4 @@
-"""Painted images, and the features at their strokes. What a new stroke does not change is kept."""
+"""Painted images and the features at their strokes, cached so that a new stroke costs little."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,12 +25,12 @@ _SMALLEST_DAB = 0.1
 """A stroke on an object counts at least this share of the largest one of its class."""
 _UNPAINTED = 4000
 _CELL = 8
-"""Painted pixels within so many of each other tell much the same."""
+"""Painted pixels within a cell of this width count as one observation."""
 _EMPTY_NOISE = (0, 0.01, 0.04, 0.12)
-"""In usual contrasts."""
+"""The noise levels of the generated empty images, in units of the usual contrast."""
 _STUDY_PLANE, _STUDY_VOLUME = (1, 1024, 1024), (32, 160, 160)
 _AROUND = (12, 32, 32)
-"""What the filters see of a painted pixel's surroundings, beside their context."""
+"""The halo that the fine features need around a painted pixel."""
 _Value = TypeVar("_Value")
 
 
@@ -47,22 +47,22 @@ class _Remembering:
 
 @dataclass(frozen=True)
 class Study:
-    """A window around strokes, with all its features, to try a first classifier on."""
+    """A window around strokes with all its features, on which a first classifier is tried."""
 
     window: Window
     features: list[Feature]
     colors: Array
     unpainted: Array
-    """(3, sample) random places in the window."""
+    """Random (3, sample) places in the window."""
     unpainted_rows: Array
 
 
 @dataclass(eq=False)
 class ClassifierImage(_Remembering):
-    """A plane or a volume."""
+    """A plane or a volume, with a cache of its statistics and its training crop."""
 
     pixels: Any
-    """(channel, z, y, x), perhaps lazy."""
+    """The (channel, z, y, x) array, which may be lazy."""
     spacing: tuple[float, ...] | None
 
     def statistics(self, scene: Scene, has_gaps: Sequence[bool]) -> list[Statistics]:
@@ -86,7 +86,7 @@ class ClassifierImage(_Remembering):
         return self._last("study", (scene.sampling, exposures, window), make)
 
     def prediction(self, model: Model) -> Prediction:
-        """It spares the features, if the model's fit has just made them for the whole image."""
+        """Prepare a prediction, reusing the fit's features if they cover the whole image."""
         scene = model.domain.scene(self.pixels, self.spacing)
         found = self.statistics(scene, [stain.has_gaps for stain in model.stains])
         prediction, whole = Prediction.of(model, scene, found), Window.whole(scene.shape)
@@ -101,16 +101,16 @@ class ClassifierImage(_Remembering):
 
 @dataclass(eq=False)
 class Example(_Remembering):
-    """Strokes on a specimen, or on a part of it."""
+    """Strokes on an image, or on the part of it that starts at `corner`."""
 
     specimen: ClassifierImage
     seeds: Array
-    """(z, y, x) class ids."""
+    """The (z, y, x) class ids."""
     corner: tuple[int, ...] = (0, 0, 0)
 
     @cached_property
     def _painted(self) -> tuple[Array, Array, Array]:
-        """A sample of each class: native places, ids, and how many pixels each stands for."""
+        """Sample the painted pixels: their native places, ids, and how many each stands for."""
         flat = np.flatnonzero(self.seeds)
         ids = self.seeds[np.unravel_index(flat, self.seeds.shape)]
         chosen, shares = [np.zeros(0, np.intp)], [np.zeros(0)]
@@ -134,7 +134,7 @@ class Example(_Remembering):
 
     @property
     def weights(self) -> Array:
-        """A class's weight in an image is the root of its area, so that a correction counts.
+        """Each sample's weight. A class weighs the root of its area, so that corrections count.
 
         A dab on a small object is small too, and must not be lost among those on large ones.
         """
@@ -152,11 +152,11 @@ class Example(_Remembering):
         return connected(places, np.unique(ids, return_inverse=True)[1])
 
     def places(self, scene: Scene) -> Array:
-        """(3, sample), on the working grid."""
+        """The (3, sample) places of the samples on the working grid."""
         return ((self._painted[0] + 0.5) * np.array(scene.zoom)[:, None]).astype(np.intp)
 
     def values(self, scene: Scene) -> Array:
-        """(sample, channel): the pixels themselves."""
+        """The (sample, channel) pixel values of the samples."""
 
         def read(window: Window, inner: Array) -> Array:
             channels = range(len(scene.channels))
@@ -166,7 +166,7 @@ class Example(_Remembering):
         return self._last("values", scene.sampling, make)
 
     def surroundings(self, scene: Scene, objects: Array) -> Array:
-        """(z, y, x, channel): every fourth pixel each way of the `busiest_window`, if any."""
+        """Every fourth pixel of the `busiest_window`, as (z, y, x, channel)."""
         channels = range(len(scene.channels))
         if not objects.any():
             return np.zeros((0, 0, 0, len(channels)))
@@ -181,7 +181,7 @@ class Example(_Remembering):
     def rows(
         self, scene: Scene, exposures: tuple[Exposure, ...], study: Study | None, name: str = ""
     ) -> Array:
-        """(sample, feature). The last ones of each `name` are kept."""
+        """The (sample, feature) rows of the samples. The last result is cached under `name`."""
 
         def read(window: Window, inner: Array) -> Array:
             return sampled(all_features(scene, exposures, window, []), scene.pyramid, inner)
@@ -194,7 +194,7 @@ class Example(_Remembering):
         return self._last(f"rows {name}", (scene.sampling, exposures), make)
 
     def busiest_window(self, scene: Scene, objects: Array) -> Window:
-        """Of a study's size, with as many of the samples on `objects` as can be."""
+        """The window of a training crop's size that holds the most samples on `objects`."""
         size = np.array(_STUDY_VOLUME if scene.shape[0] > 1 else _STUDY_PLANE)
         size[1:] = size[1:] / np.sqrt(max(len(scene.channels) / 3, 1))
         size = np.minimum(size, scene.shape)[:, None]
@@ -210,7 +210,7 @@ class Example(_Remembering):
 
 @cache
 def empty_rows(pyramid: Pyramid, channels: int) -> Array:
-    """(sample, feature) of empty wells, with none to much noise."""
+    """The (sample, feature) rows of generated empty images, at several levels of noise."""
     random, rows = np.random.default_rng(0), []
     shape = (1 if np.isinf(pyramid.spacing[0]) else 8, 48, 48)
     exposure = Exposure(0, 1, 0, 1)
@@ -222,7 +222,7 @@ def empty_rows(pyramid: Pyramid, channels: int) -> Array:
 
 
 def connected(places: Array, classes: Array) -> tuple[Array, int]:
-    """Number the pieces that (3, sample) places of one class form, and count their cells."""
+    """Number the connected groups of (3, sample) places in each class, and count their cells."""
     cells = np.vstack([places // _CELL, 2 * classes])  # No two classes are neighbors.
     flat = np.ravel_multi_index(tuple(cells), cells.max(axis=1) + 1)
     _, firsts, owners = np.unique(flat, return_index=True, return_inverse=True)
@@ -236,7 +236,7 @@ def inside(places: Array, window: Window) -> Array:
 
 
 def sampled(features: Iterable[Feature], pyramid: Pyramid, places: Array) -> Array:
-    """(place, feature), interpolated at (3, place) pixels of level 0."""
+    """The (place, feature) rows, interpolated at (3, place) pixels of level 0."""
     taps: dict[int, tuple[Array, Array]] = {}
     columns = []
     for level, values in features:
@@ -248,7 +248,7 @@ def sampled(features: Iterable[Feature], pyramid: Pyramid, places: Array) -> Arr
 
 
 def _taps(places: Array, block: tuple[int, ...], shape: tuple[int, ...]) -> tuple[Array, Array]:
-    """(corner, place): flat indices and their shares."""
+    """The (corner, place) flat indices and weights for linear interpolation."""
     index, shares = np.zeros((1, places.shape[1]), np.intp), np.ones(1, np.float32)
     for along, size, length in zip(places, block, shape, strict=True):
         at = ((along + 0.5) / size - 0.5).clip(0, length - 1)
@@ -263,7 +263,7 @@ def _taps(places: Array, block: tuple[int, ...], shape: tuple[int, ...]) -> tupl
 
 
 def _by_tile(places: Array, scene: Scene, read: Callable[[Window, Array], Array]) -> Array:
-    """A row per place, from a window around those of each tile and their places in it."""
+    """Collect a row per place, calling `read` on one window around the places of each tile."""
     tiles = np.ravel_multi_index(places // np.array(scene.tile)[:, None], scene.shape)
     order, parts = np.argsort(tiles, kind="stable"), []
     for own in np.split(places[:, order], np.flatnonzero(np.diff(tiles[order])) + 1, axis=1):

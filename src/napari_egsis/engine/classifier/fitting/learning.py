@@ -1,4 +1,4 @@
-"""Fit a classifier: once to the strokes, and again with what it then sees around them."""
+"""Fit a classifier in two rounds: to the strokes, then also to the first result around them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -34,30 +34,30 @@ from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
 
 _ABSOLUTE_RIDGE = 3
-"""Plain brightness is used only where contrast does not explain the strokes."""
+"""Plain brightness is penalised this much more, so it is used only where contrast fails."""
 _CAUTION, _SLIPS = 20, 5
-"""With few strokes: how much simpler the first fit is, and how hard it discounts their slips."""
+"""With few strokes: the first fit's extra penalty, and how hard it discounts slips of the brush."""
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """`python -m benchmarks plates_fit` checks these, with one plate left out at a time."""
+    """The fit's constants. `python -m benchmarks plates_fit` cross-validates them."""
 
     ridge: float = 0.01
     scatter: float = 0.2
     """The penalty on scores that vary among unpainted pixels of one class."""
     cost: float = 12.0
-    """Of an outline, per step of the objects' thickness."""
+    """The cost of an outline, per pixel of the objects' thickness."""
     halving: float = 0.02
-    """The share of the mean squared step between pixels that halves that cost."""
+    """The share of the mean squared step between pixels that halves the cost of an outline."""
     head_start: float = 0.3
-    """The objects' lead over the background, which makes up for the cut's shrinking them."""
+    """The log-odds added to objects, which make up for the cut's shrinking them."""
     modesty: float = 0.05
-    """The penalty on sharpening the scores again, which the other penalties have flattened."""
+    """The penalty on scaling the scores up again, after the other penalties have flattened them."""
     emptiness: float = 0.05
-    """The weight of an empty well as background, beside that of the strokes."""
+    """The weight of a generated empty image as background, relative to the strokes."""
     few_cells: float = 100
-    """Strokes that cross no more are too few to tell a slip of the brush from a lesson."""
+    """Strokes that cross at most this many cells are few, so slips of the brush are discounted."""
     token_ridge: float = 0.5
 
 
@@ -183,7 +183,7 @@ def _check(ids: Array, domain: Domain, settings: Settings) -> None:
 
 
 def _agreement(shares: Array, examples: Sequence[Example]) -> Array:
-    """From 0 to 1: each sample's probability of its own class, against its stroke's median.
+    """Each sample's probability of its own class, relative to its stroke's median and at most 1.
 
     A stroke that grazes an object is wrong in a part, and a correction is "wrong" as a whole.
     """
@@ -223,7 +223,7 @@ def _weigh_tokens(
     ridge: float,
     progress: Progress,
 ) -> Units:
-    """Strokes cover few patches, so those of a first result teach too."""
+    """Fit the regression on DINOv2's tokens. Strokes cover few patches, so a first result helps."""
 
     def tick() -> None:
         progress("Computing DINOv2 features", 0.9)

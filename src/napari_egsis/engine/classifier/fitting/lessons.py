@@ -1,4 +1,4 @@
-"""Examples at one exposure and pixel size, the richest of them with all their features."""
+"""The samples that a fit learns from: each example's features, normalised and resampled."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,9 +20,9 @@ from napari_egsis.engine.classifier.regression import Units
 from napari_egsis.engine.progress import Progress
 
 _STUDIED = 3
-"""So many images are looked at beyond their strokes."""
+"""At most this many images get a training crop."""
 _OTHER_EXPOSURE = 1.4
-"""A contrast that differs by less teaches nothing new."""
+"""Samples are augmented only with contrasts that differ by more than this factor."""
 
 
 @dataclass(frozen=True)
@@ -33,18 +33,18 @@ class Lesson:
     stains: tuple[Stain, ...]
     exposures: tuple[Exposure, ...]
     groups: Array
-    """Of each sample: 0 for the background, and one number for classes that look alike."""
+    """Each sample's group: 0 for the background, and one number for classes that look alike."""
     rows: Array
-    """(sample, feature)."""
+    """The (sample, feature) values."""
     study: Study | None
 
     @property
     def weights(self) -> Array:
-        """A sample in a gap teaches nothing."""
+        """Each sample's weight, which is almost 0 where the image has no data."""
         return self.example.weights * np.where(np.isnan(self.painted.values).all(axis=1), 1e-9, 1)
 
     def rows_in_any_well(self) -> list[Array]:
-        """The rows as they are, and as they would be among only dim or only bright objects.
+        """The feature rows as they are, and as they would be among only dim or bright objects.
 
         The usual object sets an image's contrast, so the same cell looks different in each.
         """
@@ -61,7 +61,7 @@ class Lesson:
         return found
 
     def decided(self, scores: Array, smoothing: Smoothing) -> Array:
-        """The classes at the study's unpainted places."""
+        """The classes that `scores` give at the training crop's unpainted places."""
         assert self.study
         classes = decide(scores, self.study.colors, self.scene.pyramid, smoothing)
         return classes[*self.study.unpainted]
@@ -74,11 +74,11 @@ class Lesson:
 
 @dataclass(frozen=True)
 class AnyWell:
-    """The painted samples at each contrast that a well of their classes could have."""
+    """The painted samples at each contrast that an image of their classes could have."""
 
     rows: Array
     samples: Array
-    """The sample that each row shows."""
+    """The index of the sample that each row shows."""
 
     @classmethod
     def of(cls, lessons: list[Lesson]) -> Self:
@@ -90,7 +90,7 @@ class AnyWell:
         return cls(np.concatenate(rows), np.concatenate(samples))
 
     def spread(self, weights: Array) -> Array:
-        """Each sample's weight, shared among its rows."""
+        """Divide each sample's weight among its rows."""
         return (weights / np.bincount(self.samples))[self.samples]
 
 
@@ -101,7 +101,7 @@ def lessons_of(
     chosen: Sequence[int] | None,
     progress: Progress,
 ) -> list[Lesson]:
-    """`classes` count from 0. `chosen` is as for `stains_of`."""
+    """Sample each example. `classes` count from 0, and `chosen` is as in `fit_channels`."""
     scenes = [domain.scene(e.specimen.pixels, e.specimen.spacing) for e in examples]
     several = any(own.max() > 1 for own in classes)  # One class has no use for surroundings.
 

@@ -1,4 +1,4 @@
-"""Measure the painted objects in a first result. Strokes run along their middles."""
+"""Measure the painted objects in a first result, assuming that strokes follow their middles."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -11,9 +11,9 @@ from napari_egsis.engine.instances.scales import sizes_of
 
 _THICKEST, _WIDEST = 48, 256
 _THINNING = 3
-"""Of the background's many pixels, one in so many is measured."""
+"""Only one in this many background pixels is measured, for speed."""
 _RIDGE = 0.005
-"""Variance in the background counts from this share of an object's squared contrast on."""
+"""Background variance is muted where it exceeds this share of an object's squared contrast."""
 
 
 def stroke_depths(lesson: Lesson, scores: Array, *, pooled: bool = False) -> Array:
@@ -41,7 +41,7 @@ def stroke_depths(lesson: Lesson, scores: Array, *, pooled: bool = False) -> Arr
 
 
 def thickness(studied: list[Lesson], depths: list[Array]) -> float:
-    """Of the thinnest class. The background's strokes often hug objects, so deeper ones count."""
+    """The thinnest class's depth. Background strokes often hug objects, so deeper ones count."""
     classes, found = np.concatenate([one.groups for one in studied]), np.concatenate(depths)
     classes, found = classes[~np.isnan(found)], found[~np.isnan(found)]
     each = (np.quantile(found[classes == c], 0.5 if c else 0.75) for c in np.unique(classes))
@@ -49,7 +49,7 @@ def thickness(studied: list[Lesson], depths: list[Array]) -> float:
 
 
 def morphology(lessons: list[Lesson], studied: list[Lesson], depths: list[Array]) -> Morphology:
-    """An object is as wide as its stroke is deep, and no narrower than the stroke itself."""
+    """Measure the objects. A radius is its stroke's depth, and at least the stroke's own width."""
     radii, lengths = [], []
     for lesson, own in zip(studied, depths, strict=True):
         places, strokes = lesson.example.places(lesson.scene), lesson.example.strokes[0]
@@ -98,7 +98,7 @@ def _depths(mask: Array, places: Array, every: int) -> Array:
 
 
 def _around(planes: Array, join: np.ufunc) -> Array:
-    """Each pixel joined with its eight neighbors; several times faster than scipy's filters."""
+    """Reduce each 3 × 3 neighborhood with `join`. This is several times faster than scipy."""
     wide = np.pad(planes, [(0, 0)] * (planes.ndim - 2) + [(1, 1)] * 2, "edge")
     wide = join(join(wide[..., :-2, :], wide[..., 1:-1, :]), wide[..., 2:, :])
     return join(join(wide[..., :-2], wide[..., 1:-1]), wide[..., 2:])

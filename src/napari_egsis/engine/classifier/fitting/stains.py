@@ -1,4 +1,4 @@
-"""What the strokes tell of each channel: how bright the classes are in it, and what it is for."""
+"""Learn from the strokes how bright the classes are in each channel, and what it is used for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,45 +11,42 @@ from napari_egsis.engine.classifier.features.exposure import Stain
 from napari_egsis.engine.classifier.features.statistics import Statistics
 
 _DIFFERENT = 1.2
-"""Classes differ in brightness from this ratio on, if their own strokes vary less."""
+"""Classes differ in brightness above this ratio, unless their own strokes vary as much."""
 _CLEAR = 3
-"""A class shows in a channel if it lies so many deviations from the background's strokes."""
+"""A class shows in a channel if it lies this many deviations from the background's strokes."""
 _PARTIAL = 2.5
-"""A channel that shows its dimmest class so many times less than the best one finds no objects.
-One in which the classes differ has to be about as good as the best."""
+"""A channel finds no objects if its dimmest class shows this many times less than in the best."""
 _WIDER = 1.5
-"""A stain that lights up so many times the area of another shows more than the objects."""
+"""A channel that lights up this many times the area of another shows more than the objects."""
 _CONFINED = 0.7
 """A marker is confined to the objects if this share of its bright pixels lies on them."""
 _WIDE = 7
-"""A wide object holds a square of so many pixels of the `Samples.surroundings` a side."""
+"""A wide object holds a square with this side, in pixels of `PaintedPixels.surroundings`."""
 _BESIDE = 0.5
-"""Strokes that differ by less than this share of a channel's contrast do not show its side."""
+"""A step below this share of the contrast does not show whether objects are bright or dark."""
 _PARALLEL = 0.95
-"""The cosine between the colors of two classes that differ only in brightness."""
+"""Two classes differ only in brightness if the cosine between their colors is above this."""
 
 
 @dataclass(frozen=True)
 class Samples:
-    """The painted pixels of one image."""
-
     found: list[Statistics]
     values: Array
-    """(sample, channel), as stored. A sample in a gap is NaN."""
+    """The (sample, channel) stored values, which are NaN where the image has no data."""
     classes: Array
     strokes: Array
     surroundings: Array
-    """(z, y, x, channel): every fourth pixel each way, around the painted objects."""
+    """Every fourth pixel around the painted objects, as (z, y, x, channel)."""
 
 
 def stains_of(
     painted: Sequence[Samples], chosen: Sequence[int] | None
 ) -> tuple[list[Stain], Array]:
-    """A stain per channel, and for each class its group, which is 0 for the background.
+    """Each channel's statistics, and each class's group, which is 0 for the background.
 
-    Objects are sought in the `chosen` channels or, without any, in those that show every class.
-    The classes of one group look alike in those channels, apart from their brightness. If
-    `chosen` is None, the classes are no stained things, and all channels serve all of them.
+    Objects are sought in the `chosen` channels or, without any, in those that show every class. The
+    classes of one group look alike in those channels, apart from their brightness. If `chosen` is
+    None, the image is a photograph, and every channel serves every class.
     """
     stains = [_stain(painted, channel) for channel in range(len(painted[0].found))]
     classes = np.concatenate([one.classes for one in painted])
@@ -96,13 +93,13 @@ def stroke_numbers(painted: Sequence[Samples]) -> Array:
 
 
 def _rounded(level: float, stain: Stain) -> float:
-    """In steps of half an octave, so that the features of most new strokes need no new filters."""
+    """Round a level to half an octave, so that most new strokes can reuse the cached features."""
     unit = stain.contrast or 1.0
     return float(unit * 2 ** (np.round(2 * np.log2(max(level / unit, 1e-3))) / 2))
 
 
 def _stain(painted: Sequence[Samples], channel: int) -> Stain:
-    """In the units of the first image with objects. Others may have another bit depth."""
+    """One channel's statistics, in the units of the first image with objects."""
     parts = []
     for one in painted:
         found = one.found[channel]
@@ -140,9 +137,9 @@ def _heights(samples: Array, statistics: list[Statistics], stains: list[Stain]) 
 
 
 def _show_every_class(levels: Array, background: Array, differ: Array, areas: Array) -> Array:
-    """Which channels show every class. A marker that some lack would find objects of its own.
+    """Which channels show every class, and so can find objects. A marker that some lack cannot.
 
-    So would a stain that lights up a far larger area than another, as cytoplasm does beside DNA.
+    Nor can one that lights up a far larger area than another, as cytoplasm does beside DNA.
     """
     steps = np.abs(levels - np.median(background, axis=0)).min(axis=0)
     spread = 1.48 * np.median(np.abs(background - np.median(background, axis=0)), axis=0)
@@ -153,7 +150,7 @@ def _show_every_class(levels: Array, background: Array, differ: Array, areas: Ar
 
 
 def _flat(around: list[Array], levels: Array) -> Array:
-    """(pixel, channel): whether each of the surroundings lies above its channel's level."""
+    """A (pixel, channel) mask of the surroundings that lie above each channel's level."""
     return np.concatenate([own.reshape(-1, len(levels)) > levels for own in around])
 
 
@@ -178,7 +175,7 @@ def _differ(by_class: list[Array], stain: Stain) -> bool:
 
 
 def _groups(colors: Array) -> Array:
-    """From the (class of objects, channel) colors."""
+    """Group the classes whose (class, channel) colors differ only in brightness."""
     colors = colors / (np.linalg.norm(colors, axis=1, keepdims=True) + 1e-9)
     firsts = ((colors @ colors.T > _PARALLEL) | np.eye(len(colors), dtype=bool)).argmax(axis=0)
     return np.append(0, 1 + np.unique(firsts, return_inverse=True)[1])

@@ -1,1 +1,1 @@
-"""Corrections of objects, and where they are likeliest needed."""
+"""Correct objects, and find those that most likely need it."""

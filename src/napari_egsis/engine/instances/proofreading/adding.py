@@ -1,4 +1,4 @@
-"""The object around one click."""
+"""Outline the object around one click."""
 
 from dataclasses import replace
 
@@ -13,15 +13,15 @@ from napari_egsis.engine.instances.morphology import SADDLE
 from napari_egsis.engine.instances.relief import Cues, relief_of
 
 _SIZES = (0.7, 1, 1.6)
-"""A missed object is often not of the usual size, so these are tried."""
+"""A missed object often has an unusual size, so these multiples of the radius are tried."""
 _ADDED = 3.0
-"""What a click adds to the classifier's log-odds, at its middle."""
+"""A click adds these log-odds to the classifier's, at its middle."""
 _WIDEST = 4
-"""In radii: how far an added object may reach."""
+"""An added object reaches at most this many radii from the click."""
 
 
 def object_at(cues: Cues, at: tuple[int, ...], free: Array) -> Array:
-    """A mask within the `free` pixels. Where nothing shows, it is a small disc."""
+    """The mask of the object at a click, within the `free` pixels, or else a small disc."""
     spans = np.ogrid[tuple(slice(-a, n - a) for a, n in zip(at, free.shape, strict=True))]
     z, y, x = (span / max(radius, 0.3) for span, radius in zip(spans, cues.radii, strict=True))
     far = z**2 + y**2 + x**2
@@ -33,7 +33,7 @@ def object_at(cues: Cues, at: tuple[int, ...], free: Array) -> Array:
 
 
 def _basin(cues: Cues, free: Array, far: Array, at: tuple[int, ...]) -> tuple[float, Array]:
-    """After its pixels' mean probability, which is 0 if it is little more than the click."""
+    """The basin's mean probability and mask. The probability is 0 if only the click shows."""
     relief = relief_of(replace(cues, odds=cues.odds + np.float32(_ADDED) * np.exp(-far)))
     level = min(float(relief.foreground[at]) - 1, 0)
     reach = free & (far < max(_WIDEST, cues.length) ** 2)
@@ -44,7 +44,7 @@ def _basin(cues: Cues, free: Array, far: Array, at: tuple[int, ...]) -> tuple[fl
 
 
 def _speck(brightness: Array, free: Array, far: Array, at: tuple[int, ...]) -> Array | None:
-    """What stands out at a click, drawn at half its contrast, if too small for the network.
+    """The mask of a spot that is too small for the network, drawn at half its contrast, or None.
 
     `far` is the squared distance from the click, in radii.
     """

@@ -36,7 +36,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
 
 _EXAMPLES = 60
-"""So many objects stand for all."""
+"""The proofreader learns from about this many objects."""
 _STUDY_PLANE, _STUDY_VOLUME = (0, 384, 384), (16, 80, 80)
 
 
@@ -44,7 +44,7 @@ _STUDY_PLANE, _STUDY_VOLUME = (0, 384, 384), (16, 80, 80)
 class Change:
     window: Window
     labels: Array
-    """All the objects of that window, afterwards."""
+    """All the objects in the window, after the change."""
 
 
 def delete(objects: Array, place: Any) -> Change:
@@ -74,13 +74,13 @@ def merge(objects: Array, stroke: Any) -> Change:
 
 @dataclass(frozen=True, eq=False)
 class Proofreader:
-    """It knows what an image's objects look like, whichever program found them."""
+    """Corrects objects from any program, using a classifier that is fitted to them."""
 
     prediction: Prediction
 
     @classmethod
     def of(cls, specimen: ClassifierImage, objects: Array) -> Self:
-        """`objects` covers the specimen."""
+        """Fit to `objects`, which cover the whole image."""
         if not objects.any() or objects.all():
             raise InputError(
                 "Proofreading learns from the objects and the background that there are. Paint a "
@@ -100,7 +100,7 @@ class Proofreader:
         return cls(specimen.prediction(replace(model, morphology=morphology)))
 
     def add(self, objects: Array, place: Any, new_id: int) -> Change:
-        """The object around a click, on pixels that no other has."""
+        """Add the object around a click, on pixels that belong to no other."""
         places = _places(objects, place)[:, :1]
         if objects[*places][0]:
             raise InputError("There is an object here already.")
@@ -109,7 +109,7 @@ class Proofreader:
         return _with(objects, cues.window, object_at(cues, at, free) * new_id)
 
     def split(self, objects: Array, dabs: Any, new_id: int) -> Change:
-        """One object, into one for each dab. The largest keeps the id."""
+        """Split an object into one part for each dab. The largest keeps the id."""
         places = np.unique(_places(objects, dabs), axis=1)
         numbers = np.unique(objects[*places])
         if len(numbers) != 1 or not numbers[0] or places.shape[1] < 2:
@@ -120,9 +120,9 @@ class Proofreader:
         return _divide(objects, numbers[0], markers, cues, relief_of(cues), new_id)
 
     def cut(self, objects: Array, line: Any, new_id: int) -> Change:
-        """The object that most of a line runs through, along the edge nearest to that line.
+        """Split the object that most of a line runs through, along the edge nearest to the line.
 
-        A line that stops short is drawn on. In a volume, the other slices follow.
+        A line that stops short is extended. In a volume, the other slices are split too.
         """
         places = _places(objects, line)
         numbers, counts = np.unique(under := objects[*places], return_counts=True)
@@ -135,7 +135,7 @@ class Proofreader:
         return _divide(objects, number, markers, cues, relief_of(cues), new_id)
 
     def doubts(self, objects: Array, progress: Progress = silent) -> list[Doubt]:
-        """The likeliest errors first."""
+        """List the suspected errors, the likeliest first."""
         found: list[Doubt] = []
         least = least_pixels(self.prediction)
         tiles = list(Window.whole(objects.shape).tiles(self.prediction.scene.tile))
@@ -156,7 +156,7 @@ class Proofreader:
 
 
 def _places(objects: Array, places: Any) -> Array:
-    """(3, count), without those outside the image."""
+    """Round places to (3, count) pixels, and drop those outside the image."""
     places = np.round(np.asarray(places, float)).astype(np.intp).reshape(3, -1)
     places = places[:, ((places.T >= 0) & (objects.shape > places.T)).all(axis=1)]
     if not places.size:
@@ -170,7 +170,7 @@ def _bounds(mask: Array) -> Window:
 
 
 def _with(objects: Array, window: Window, ids: Array) -> Change:
-    """With the nonzero `ids` of a window written over the objects."""
+    """The change that writes the nonzero `ids` of a window over the objects."""
     box = _bounds(ids > 0)
     window, ids = box.moved(window.starts), ids[box.slices]
     wide = np.result_type(objects, np.min_scalar_type(int(ids.max())))
@@ -225,7 +225,7 @@ def _around_the_middlemost(objects: Array) -> Window:
 
 
 def _examples(objects: Array, spacing: tuple[float, ...]) -> tuple[Array, float, float]:
-    """Seeds on the cores of some objects and on the open background; their radius and length."""
+    """Seeds on some objects' cores and on the background, and the objects' radius and length."""
     labels = connected(objects, connectivity=1)
     boxes = ndimage.find_objects(labels)
     seeds, radii, lengths = np.zeros(labels.shape, np.uint8), [], []

@@ -1,4 +1,4 @@
-"""Where objects are likeliest wrong: where the network hesitates, or disagrees with them."""
+"""Find likely errors: objects of which the network is unsure, or with which it disagrees."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,9 +15,9 @@ from napari_egsis.engine.instances.morphology import SADDLE
 from napari_egsis.engine.instances.relief import Cues, Relief, relief_of
 
 _LEAST = 0.18
-"""Less doubt is none. Each kind is scaled to about its share of errors on real nuclei."""
+"""Lower weights are not reported. A weight is about the share of such errors on real nuclei."""
 _Found = Iterator[tuple[int, float, str]]
-"""A flat index, how likely an error is there, and why."""
+"""The flat index of a suspected error, its likelihood, and the reason."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Doubt:
 
 
 def in_tile(objects: Array, cues: Cues, tile: Window, least: float) -> list[Doubt]:
-    """`objects` covers the window of the `cues`, which holds the tile and its halo."""
+    """The suspected errors in a tile. `objects` and `inputs` cover the tile and its halo."""
     relief, found = relief_of(cues), []
     labels = connected(objects, connectivity=3)
     suspects = [
@@ -47,7 +47,7 @@ def in_tile(objects: Array, cues: Cues, tile: Window, least: float) -> list[Doub
 
 
 def ranked(doubts: list[Doubt]) -> list[Doubt]:
-    """With one for each object at most."""
+    """Sort suspected errors by weight, keeping at most one for each object."""
     best: dict[object, Doubt] = {}
     for doubt in sorted(doubts, key=lambda doubt: -doubt.weight):
         best.setdefault(doubt.label or doubt.place, doubt)
@@ -80,7 +80,7 @@ def _missed(labels: Array, relief: Relief, least: float) -> _Found:
 
 
 def _saddles(labels: Array, height: Array) -> tuple[Array, Array, Array]:
-    """For each two labels that touch: (2, pair) labels, their highest pass, and its flat index."""
+    """The (2, pair) labels that touch, with the height and flat index of each highest saddle."""
     parts = [np.zeros((2, 0), np.intp)]
     for axis in np.flatnonzero(np.array(labels.shape) > 1):
         before = np.nonzero((np.diff(labels, axis=axis) != 0) & (np.delete(labels, -1, axis) > 0))

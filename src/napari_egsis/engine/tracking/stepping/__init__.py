@@ -1,1 +1,1 @@
-"""One step of an outlined object: match it in the next frame, and redraw it there."""
+"""Advance an outlined object by one frame: match it there, and redraw its outline."""

@@ -1,4 +1,4 @@
-"""Notice that a round object is pinching into two."""
+"""Detect that a round object is dividing into two."""
 
 import numpy as np
 from scipy import ndimage
@@ -7,9 +7,9 @@ from skimage.segmentation import watershed
 from napari_egsis.engine.tracking.shapes import Shape
 
 _ROUND = 1.4
-"""A round object's radius is at most so many thicknesses."""
+"""A round object's radius is at most this many times its thickness."""
 _NECK, _LOBE = 0.65, 0.8
-"""The most width between two daughters and the least of each, as shares of the greatest."""
+"""The widest neck between two daughters and the narrowest daughter, relative to the widest."""
 
 
 def is_round(shape: Shape) -> bool:
@@ -17,7 +17,7 @@ def is_round(shape: Shape) -> bool:
 
 
 def daughters(shape: Shape) -> list[Shape]:
-    """Its two lobes, as seen from above, or nothing."""
+    """The two lobes of a shape's projection along z, or an empty list."""
     shadow = shape.mask.reshape(-1, *shape.mask.shape[-2:]).any(axis=0)
     depth = ndimage.distance_transform_edt(np.pad(shadow, 1), shape.spacing[-2:])[1:-1, 1:-1]
     cores, _ = ndimage.label(depth > _NECK * depth.max(), np.ones((3, 3)))

@@ -14,20 +14,20 @@ from napari_egsis.core.window import Window
 from napari_egsis.engine.tracking.shapes import Shape
 
 RIM = 0.5
-"""How much of its surroundings belongs to an object's template, in thicknesses."""
+"""A template includes this much of an object's surroundings, in thicknesses."""
 _DETAIL = 6
-"""A thick object is matched on blocks of pixels, of which so many span its thickness."""
+"""A thick object is matched on blocks of pixels, of which this many span its thickness."""
 _LEAST_LIKENESS = 0.4
 
 
 @dataclass(frozen=True, eq=False)
 class Matches:
     shifts: Array
-    """(match, axis): how far each lies from the template's own place."""
+    """The (match, axis) offsets from the template's own place."""
     likeness: Array
-    """The correlation, up to 1."""
+    """The normalised correlation of each match, up to 1."""
     contrast: Array
-    """The logarithm of the pattern's amplitude there."""
+    """The logarithm of the pattern's amplitude at each match."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +37,12 @@ class Template:
     spacing: Array
     weights: Array
     pattern: Array
-    """(channel, ...): weighted, with a mean of 0 and a norm of 1."""
+    """The weighted (channel, ...) values, with a mean of 0 and a norm of 1."""
     contrast: float
 
     @classmethod
     def of(cls, pixels: Array, shape: Shape, ignored: Shape | None = None) -> Self:
-        """`ignored` is what lies beside the object and will not move with it."""
+        """Cut out a shape's template, without `ignored` neighbors that will not move with it."""
         rim, spacing = max(RIM * shape.thickness, 2.0), shape.spacing
         window = shape.around(rim, pixels.shape[1:])
         used = shape.depth(window) > -rim
@@ -94,7 +94,7 @@ class Template:
 
 
 def _blocks(pixels: Array, corner: Array, counts: Array, blocks: Array) -> Array:
-    """The means of `counts` blocks. Past the frame, its outermost pixels go on."""
+    """The means of `counts` blocks. Past the frame, its outermost pixels are repeated."""
     spans = zip(corner, counts * blocks, pixels.shape[1:], strict=True)
     places = (np.clip(np.arange(a, a + n), 0, end - 1) for a, n, end in spans)
     values = pixels[np.ix_(np.arange(len(pixels)), *places)]

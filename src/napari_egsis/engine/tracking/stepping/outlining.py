@@ -20,35 +20,35 @@ from napari_egsis.engine.tracking.shapes import Shape
 _BAND = 0.6
 """How far an outline can move in one frame, in thicknesses."""
 _CERTAIN = 4.0
-"""The most that colors can say, in log-odds."""
+"""The log-odds from colors are clipped to this."""
 _STAY = 0.5
 """The log-odds that colors must overcome to move an outline at all."""
 _CONVEX = 0.98
 """A blob that fills this share of its hull is one object."""
 _EDGE = 4.0
-"""In a clump, the strongest edge counts as a neck that is narrower by so many bands."""
+"""In a clump, the strongest edge counts like a neck that is narrower by this many bands."""
 _SAMPLES, _ENTRIES = 96, 64
 _SWELLING = 1.15
-"""By this factor an object may differ from its usual size while it touches a look-alike."""
+"""While it touches a look-alike, an object may differ from its usual size by this factor."""
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
     shape: Shape
     score: Array
-    """In the shape's window: how firmly each pixel is claimed."""
+    """How firmly the object claims each pixel of its shape's window."""
     clarity: float
-    """From 0 to 1: how well its colors tell it from its surroundings."""
+    """How well colors tell the object from its surroundings, from 0 to 1."""
     contrast: Array
-    """For each channel, how much brighter it is than those."""
+    """How much brighter the object is than its surroundings, in each channel."""
     neighbors: Shape | None
-    """The look-alikes beside it."""
+    """The look-alikes beside the object."""
     crowded: bool
-    """Whether it touches those."""
+    """Whether the object touches a look-alike."""
 
 
 def redraw(pixels: Array, placed: Shape, others: Sequence[Shape], size: float) -> Outline | None:
-    """`others` are where other objects are expected, and `size` is its own usual one."""
+    """Redraw a `placed` object of usual `size`, given where the `others` are expected."""
     spacing, band = placed.spacing, max(_BAND * placed.thickness, 2.0)
     if not placed.window.common(Window.whole(pixels.shape[1:])):
         return None
@@ -97,7 +97,7 @@ def redraw(pixels: Array, placed: Shape, others: Sequence[Shape], size: float) -
 
 
 def _rather(wanted: Array, taken: Array) -> Array:
-    """Without what is `taken`, unless that leaves too little."""
+    """`wanted` without what is `taken`, unless that leaves too little."""
     free = wanted & ~taken
     return free if free.sum() > wanted.sum() / 8 else wanted
 
@@ -138,7 +138,7 @@ def _joined(mask: Array, anchors: Array) -> Array:
 
 
 def _is_one(joined: Array) -> bool:
-    """An object that was partly covered must not take its own remainder for a neighbor."""
+    """Whether a blob is convex, and so one object that was partly covered, and not two."""
     planes = joined.reshape(-1, *joined.shape[-2:])
     widest = planes[planes.sum(axis=(1, 2)).argmax()]
     return bool(widest.sum() > _CONVEX * convex_hull_image(widest, offset_coordinates=False).sum())
@@ -147,7 +147,7 @@ def _is_one(joined: Array) -> bool:
 def _basin(
     colors: Array, alike: Array, core: Array, beyond: Array, spacing: Array, band: float
 ) -> Array:
-    """What is joined to the `core`, up to the neck or the edge before what lies `beyond`."""
+    """The pixels connected to the `core`, up to the neck or edge before those `beyond`."""
     joined = _joined(alike, core)
     if not (beyond := beyond & joined).any():
         return joined

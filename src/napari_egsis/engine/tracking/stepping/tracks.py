@@ -24,27 +24,27 @@ from napari_egsis.engine.tracking.stepping.matching import Matches, Template
 from napari_egsis.engine.tracking.stepping.outlining import Outline, redraw
 
 Name = tuple[int, ...]
-"""An object's class, and then what tells it from others of that class."""
+"""An object's class, followed by numbers that tell it from others of that class."""
 _UNLIKENESS = 5.0
 """The cost of a match without any correlation."""
 _COVERED = 0.6
-"""Two objects that share so much of the larger have taken the same place."""
+"""Two objects that share this much of the larger one have taken the same place."""
 _FAINT = np.log(6)
-"""A match with so much less contrast than the object had is noise."""
+"""A match whose log contrast is this much below the object's is noise."""
 _WHOLE = 0.8
 """An object in a clump with less than this share of its usual size is partly covered."""
 _LEFT = 0.25
-"""With less than this share of it in the field, an object has left."""
+"""An object has left the field when less than this share of it remains."""
 _STILL = 0.3
-"""In radii."""
+"""An object that is within this many radii of its marked place has not moved."""
 _FADED = 0.4
-"""Below this share of the clarity that it had when it was marked, an object is not seen."""
+"""An object is missed if its clarity falls below this share of that on its keyframe."""
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
     pixels: Array
-    """(channel, ...) float32: a little blurred, and in units of each channel's noise."""
+    """The (channel, ...) float32 values, slightly blurred and in units of each channel's noise."""
     spacing: Array
 
     @classmethod
@@ -63,11 +63,11 @@ class Frame:
 
     @cached_property
     def overview(self) -> Array:
-        """Of the channel that shows most."""
+        """A small copy of the channel with the most contrast."""
         return max(map(overview, self.pixels), key=lambda one: float(one.std()))
 
     def salience(self, shape: Shape) -> Array:
-        """How a shape's colors and their spread differ from those around it, or 0 if hardly."""
+        """How a shape's colors and their spread differ from its surroundings, or 0 if little."""
         rim = max(shape.thickness / 2, 2.0)
         window = shape.around(rim, self.pixels.shape[1:])
         colors, depth = self.pixels[:, *window.slices], shape.depth(window)
@@ -82,7 +82,7 @@ class Frame:
 
 
 def _tame(values: Array) -> None:
-    """Clip hot pixels to twice the range of what is at least two pixels wide."""
+    """Clip hot pixels, in place, to twice the range of structures at least two pixels wide."""
     wide = np.minimum(values[..., 1:, :], values[..., :-1, :])
     wide = np.minimum(wide[..., 1:], wide[..., :-1])
     if wide.size and (top := wide.max()) > (bottom := wide.min()):
@@ -93,30 +93,30 @@ def _tame(values: Array) -> None:
 class Track:
     name: Name
     shape: Shape
-    """As it was last seen."""
+    """The object as it was last seen."""
     form: Shape
-    """What is looked for: its shape, with any part that another object has come to cover."""
+    """The shape to search for, which includes any part that another object now covers."""
     outline: Outline | None
     motion: Motion
     rivals: tuple[Motion, ...]
-    """Its look-alikes nearby, marked or not. It cannot take a place that one of them explains."""
+    """Nearby look-alikes, marked or not. The object cannot take a place that one explains."""
     size: float
-    """Its usual one."""
+    """The object's usual size."""
     whole: float
-    """Its size when it was last clear of the frame's edge."""
+    """The object's size when it was last clear of the frame's edge."""
     clarity: float
-    """When it was marked."""
+    """The outline's clarity on the keyframe."""
     since: int
-    """The frame where it was."""
+    """The keyframe on which the object was marked."""
     home: Array | None
-    """Its place there, for as long as it stays. An object that stays may blink for any time."""
+    """The marked place, while the object stays there. Such an object may vanish for any time."""
     salience: Array
-    """When it was marked."""
+    """The object's salience on the keyframe."""
     divides: bool
-    """Whether it was round then, so that two lobes are two objects."""
+    """Whether the object was round on the keyframe, so that two lobes mean a division."""
     doubt: float = 0.0
     template: Template | None = None
-    """Of its form, while that is not the last frame's."""
+    """The template of `form`, kept while that is older than the last frame."""
 
     @classmethod
     def of(cls, name: Name, shape: Shape, time: int, frame: Frame, others: Sequence[Shape]) -> Self:
@@ -148,7 +148,7 @@ class Track:
         )
 
     def shows(self, frame: Frame, shape: Shape) -> bool:
-        """Whether `shape` stands out as it did. A stroke on empty ground gets an outline too."""
+        """Whether `shape` stands out as on the keyframe. Strokes on background get outlines too."""
         return bool(
             frame.salience(shape) @ self.salience >= np.sum(self.salience**2) / np.exp(_FAINT)
         )
@@ -161,7 +161,7 @@ class Track:
 @dataclass(frozen=True, eq=False)
 class _Placed:
     track: Track
-    """With its motion as expected, and its rivals as seen."""
+    """The track with its expected motion, and its distractors as they were seen."""
     shape: Shape | None = None
     contrast: float = 0.0
     cost: float = UNMATCHED
@@ -175,7 +175,7 @@ def advance(
     settled: Sequence[Shape],
     tick: Callable[[], None],
 ) -> list[Track]:
-    """The tracks in `frame`, without those that have ended. `settled` are other objects there."""
+    """Move the tracks into `frame`, and drop those that end. `settled` are other objects there."""
     size, motions = frame.pixels.shape[1:], [track.motion for track in tracks]
     options = []
     for shift, cost in jolts(before.overview, frame.overview, size, frame.spacing, motions):
@@ -201,7 +201,7 @@ def advance(
 
 
 def _divided(track: Track, frame: Frame) -> Track:
-    """It goes on as the larger daughter. An outline around both would lose them as they part."""
+    """Follow a dividing object's larger daughter. One outline would lose both as they separate."""
     whole = track.seen and track.divides and track.form is track.shape
     if not (whole and (pair := daughters(track.shape))):
         return track
@@ -216,7 +216,7 @@ def _coincide(one: Shape, other: Shape) -> bool:
 
 
 def _goes_on(track: Track, frame: tuple[int, ...]) -> bool:
-    """One that has mostly left the field ends, or the next to enter there would be taken for it."""
+    """Whether a track continues. One that left the field ends, so that no newcomer takes its id."""
     shape, motion = track.shape, track.motion
     if track.home is not None:
         return True
@@ -258,7 +258,7 @@ def _place(track: Track, before: Frame, frame: Frame, shift: Array) -> _Placed:
 
 
 def _outline(placed: _Placed, shape: Shape, frame: Frame, others: list[Shape]) -> Outline | None:
-    """None if the object does not show there. At a guessed place, it must look as it did."""
+    """Redraw an object, or give None if it is absent. At a guessed place, it must look alike."""
     track, last = placed.track, placed.track.outline
     others += [shape.moved(one.place - shape.centre) for one in track.rivals]
     neighbors = last.neighbors if last else None
@@ -274,7 +274,7 @@ def _outline(placed: _Placed, shape: Shape, frame: Frame, others: list[Shape]) -
 
 
 def _apart(outlines: dict[int, Outline], size: tuple[int, ...]) -> dict[int, Outline]:
-    """A pixel that several claim goes to the firmest claim."""
+    """Make outlines disjoint. A pixel that several claim goes to the firmest claim."""
     best, owners = np.zeros(size, np.float32), np.full(size, -1, np.int32)
     for n, outline in outlines.items():
         box = outline.shape.window.slices
