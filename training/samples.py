@@ -12,7 +12,7 @@ from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Example
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain
-from napari_egsis.engine.instances.relief import cues_of, network_inputs
+from napari_egsis.engine.instances.relief import input_planes, inputs_of
 from training.scenes import scene
 from training.shapes import COMPACT, log_uniform
 
@@ -28,20 +28,20 @@ def sample(seed):
     seeds = _strokes(random, labels, depth, deepest, unwanted)
     if len(np.unique(seeds)) < 3:
         return None
-    specimen, domain = (
+    training_image, domain = (
         ClassifierImage(np.moveaxis(image, -1, 0)[:, None], None),
         Domain(2, image.shape[2]),
     )
-    model = learn([Example(specimen, seeds[None])], domain, Settings())
-    cues, _ = cues_of(
-        specimen.prediction(model), Window.whole((1, *seeds.shape)), None, lambda: None
+    model = learn([Example(training_image, seeds[None])], domain, Settings())
+    inputs, _ = inputs_of(
+        training_image.prediction(model), Window.whole((1, *seeds.shape)), None, lambda: None
     )
-    labels, marks = _corrected(random, labels, depth, deepest, seeds, cues.odds[0])
+    labels, marks = _corrected(random, labels, depth, deepest, seeds, inputs.odds[0])
     usual = np.median(deepest[deepest > 0])
-    radius = usual * np.clip(cues.radii[1] / usual, 0.5, 2.2) ** 0.7
+    radius = usual * np.clip(inputs.radii[1] / usual, 0.5, 2.2) ** 0.7
     radius *= np.exp(random.normal(0, 0.2))
-    cues = replace(cues, marks=marks[None], radii=np.array([0, radius, radius]))
-    inputs, grid, zooms = network_inputs(cues, (1, 2), 0)
+    inputs = replace(inputs, marks=marks[None], radii=np.array([0, radius, radius]))
+    planes, grid, zooms = input_planes(inputs, (1, 2), 0)
     height = (depth - 0.5) / (_CORE * np.minimum(deepest, 1.5 * usual)[labels] + 1e-6)
     if family not in COMPACT:  # A thin arm's ridge must stay as high as the body's.
         ridges = skeletonize((labels > 0) & (ndimage.maximum_filter(labels, 3) == labels))
@@ -55,7 +55,7 @@ def sample(seed):
     targets = [
         ndimage.map_coordinates(np.float32(one), places, order=1, mode="nearest") for one in targets
     ]
-    return np.concatenate([inputs, targets]).astype(np.float16)
+    return np.concatenate([planes, targets]).astype(np.float16)
 
 
 def _depths(labels):
@@ -94,8 +94,8 @@ def _strokes(random, labels, depth, deepest, unwanted):
 def _corrected(random, labels, depth, deepest, seeds, odds):
     """Add dabs that the classifier has not learned from, which the network must still obey."""
     marks, present = seeds * (random.random() < 0.7), np.flatnonzero(deepest)
-    doubted = present[np.argsort(ndimage.mean(odds, labels, present))[:8]]
-    for number in random.permutation(np.union1d(doubted, random.choice(present, 4)))[:5]:
+    weakest = present[np.argsort(ndimage.mean(odds, labels, present))[:8]]
+    for number in random.permutation(np.union1d(weakest, random.choice(present, 4)))[:5]:
         if not seeds[labels == number].any():
             false = random.random() < 0.2
             marks[_dab(random, labels, depth, deepest, number, log_uniform(random, 0.1, 0.6))] = (

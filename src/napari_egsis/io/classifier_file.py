@@ -9,12 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from napari_egsis.engine.classifier.classifier import Classifier, model_of
 from napari_egsis.engine.classifier.cutting import Smoothing
-from napari_egsis.engine.classifier.features.exposure import Stain
 from napari_egsis.engine.classifier.features.filters import COUNT, READOUTS
+from napari_egsis.engine.classifier.features.normalisation import ChannelStatistics
 from napari_egsis.engine.classifier.features.texture import Texture
 from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
-from napari_egsis.engine.classifier.regression import Units
+from napari_egsis.engine.classifier.regression import LinearWeights
 from napari_egsis.engine.instances.morphology import Morphology
 from napari_egsis.errors import InputError
 from napari_egsis.io import documents
@@ -26,11 +26,11 @@ _MAX_BYTES = 2**25
 _Positive = Annotated[float, Field(gt=0, lt=1e30)]
 
 
-class _Entry(BaseModel):
+class _Strict(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, extra="forbid")
 
 
-class _Class(_Entry):
+class _Class(_Strict):
     id: int = Field(gt=0, lt=2**64)
     name: str
 
@@ -38,12 +38,12 @@ class _Class(_Entry):
 _Level = Annotated[float, Field(ge=0)]
 
 
-class _Texture(_Entry):
+class _Texture(_Strict):
     amplitudes: tuple[float, float, float, float]
     polarities: tuple[float, float, float, float, float]
 
 
-class _Stain(_Entry):
+class _ChannelStatistics(_Strict):
     dark_background: bool
     contrast: _Level
     clarity: _Level
@@ -58,25 +58,25 @@ class _Stain(_Entry):
     confined: bool = False
 
 
-class _Channel(_Entry):
+class _Channel(_Strict):
     name: str
-    stain: _Stain | None
+    stain: _ChannelStatistics | None
     """None for a channel that the classifier does not look at."""
 
 
-class _Unit(_Entry):
+class _Unit(_Strict):
     id: int
     """The id of the unit's class."""
     weights: list[Annotated[float, Field(gt=-1e30, lt=1e30)]]
 
 
-class _Smoothing(_Entry):
+class _Smoothing(_Strict):
     thickness: float = Field(ge=1, le=256)
     cost: float = Field(ge=0, le=1e6)
     halving: _Positive
 
 
-class _Objects(_Entry):
+class _Objects(_Strict):
     radius: float = Field(ge=1, le=256)
     length: float = Field(ge=0)
     mixtures: tuple[tuple[Annotated[float, Field(ge=-1e3, le=1e3)], ...], ...] = Field(min_length=1)
@@ -85,13 +85,13 @@ class _Objects(_Entry):
     larger: tuple[Annotated[float, Field(ge=1, le=256)], ...] = Field((), max_length=8)
 
 
-class _Network(_Entry):
+class _Network(_Strict):
     model: str
     patch: Literal[7, 14, 28]
     units: list[_Unit]
 
 
-class _Document(_Entry):
+class _Document(_Strict):
     classes: list[_Class] = Field(min_length=2, max_length=MAX_CLASSES)
     channels: list[_Channel] = Field(min_length=1, max_length=MAX_CHANNELS)
     channel_axis: int | None = Field(ge=-1, le=2)
@@ -220,7 +220,7 @@ def write_model(path: PathLike, model: Model) -> None:
 def content_of(model: Model) -> documents.Content:
     domain = model.domain
 
-    def listed(units: Units, ids: tuple[int, ...] = model.ids) -> list[documents.Content]:
+    def listed(units: LinearWeights, ids: tuple[int, ...] = model.ids) -> list[documents.Content]:
         # The shortest decimals that give each 32-bit number again.
         rows = ([float(str(weight)) for weight in row] for row in units.weights)
         owners = (ids[number] for number in units.classes)
@@ -257,10 +257,10 @@ def model_from(content: documents.Content) -> Model:
         raise ValueError(f"{place}: {first['msg']}" if place else first["ctx"]["error"]) from error
     ids = tuple(entry.id for entry in found.classes)
 
-    def units(entries: list[_Unit]) -> Units:
+    def units(entries: list[_Unit]) -> LinearWeights:
         weights = np.array([entry.weights for entry in entries], np.float32)
         owners = np.array([ids.index(entry.id) for entry in entries])
-        return Units(owners - owners[0], weights - weights[0])
+        return LinearWeights(owners - owners[0], weights - weights[0])
 
     names, network = tuple(channel.name for channel in found.channels), found.dinov2
     stains = {k: _stain(one.stain) for k, one in enumerate(found.channels) if one.stain}
@@ -285,12 +285,12 @@ def model_from(content: documents.Content) -> Model:
     )
 
 
-def _stain(entry: _Stain) -> Stain:
+def _stain(entry: _ChannelStatistics) -> ChannelStatistics:
     textures = tuple(Texture(**texture.model_dump()) for texture in entry.textures)
-    return Stain(**entry.model_dump(exclude={"textures"}), textures=textures)
+    return ChannelStatistics(**entry.model_dump(exclude={"textures"}), textures=textures)
 
 
-def _morphology(found: _Document, stains: list[Stain]) -> Morphology:
+def _morphology(found: _Document, stains: list[ChannelStatistics]) -> Morphology:
     """The objects' morphology. A file without one gets twice the thickness, and equal channels."""
     if found.objects:
         return Morphology(**found.objects.model_dump())

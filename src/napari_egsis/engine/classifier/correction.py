@@ -16,16 +16,16 @@ from napari_egsis.engine.seeded.picture import prepare_picture
 from napari_egsis.engine.seeded.solver import HOLD, softmax
 from napari_egsis.settings import Settings
 
-_LIFE = 5
+_RANGE = 5
 """Where no edge stops it, a correction spreads about this many object thicknesses."""
-_FELT = 0.02
+_MIN_DENSITY = 0.02
 _FIXED = 30.0
 """The log-odds by which a painted pixel's class leads all others."""
 
 
 def reach(thickness: float) -> float:
     """How far a correction can spread, in the units of `thickness`."""
-    return 2 * _LIFE * thickness + 16
+    return 2 * _RANGE * thickness + 16
 
 
 def correct(scores: Array, colors: Array, marks: Array, spacing: Array, thickness: float) -> None:
@@ -56,12 +56,12 @@ def _spread(scores: Array, colors: Array, marks: Array, spacing: Array, thicknes
     odds = scores.reshape(count, -1).take(regions.samples(4), axis=1).mean(axis=2)
     held = HOLD * sources / np.maximum(sources.sum(axis=0), 1)
     inflow = held * (odds < odds.max(axis=0))
-    births = (picture.grain / (_LIFE * thickness)) ** 2
+    births = (picture.grain / (_RANGE * thickness)) ** 2
     outflow = graph.linked.degrees(graph.affinities) + held.sum(axis=0) + births
     density = steady_state(graph.linked, graph.affinities, outflow, inflow, 0 * inflow, 1e-5)
     # What is removed would leave its blurred rim, which lies in superpixels of its own.
     removed = ndimage.maximum_filter(density[0].astype(np.float32)[regions.labels], (1, 5, 5))
-    reached = (density.sum(axis=0) > _FELT)[regions.labels] | (removed > _FELT)
+    reached = (density.sum(axis=0) > _MIN_DENSITY)[regions.labels] | (removed > _MIN_DENSITY)
     pixels: tuple[Any, ...] = np.nonzero(reached)
     shares = density.take(regions.labels[pixels], axis=1)
     shares[0] = np.minimum(removed[pixels], 1 - shares[1:].sum(axis=0).clip(max=1))

@@ -20,7 +20,7 @@ _CELLS = 3
 """About this many coarse cells lie between an object's outline and its middle."""
 _WITH_DIAGONALS = 1.7
 """Diagonal links make an outline about this many times as costly."""
-_Given = tuple[Array, Array] | None
+_CoarseResult = tuple[Array, Array] | None
 """The classes from the coarse cut, and the band in which they may still change."""
 
 
@@ -68,21 +68,21 @@ def decide(scores: Array, colors: Array, pyramid: Pyramid, smoothing: Smoothing)
     return _cut(scores, colors, fine, (start, band))
 
 
-def _cut(scores: Array, colors: Array, lattice: _Lattice, given: _Given) -> Array:
+def _cut(scores: Array, colors: Array, lattice: _Lattice, given: _CoarseResult) -> Array:
     shape, flat = scores.shape[1:], scores.reshape(len(scores), -1)
     if given is None:
         unary = Unary.of(flat)
-        labels, doubtful = unary.classes(unary.lead > 0), np.abs(unary.lead) < _SETTLED
-        pixels = np.flatnonzero(doubtful)
+        labels, uncertain = unary.classes(unary.lead > 0), np.abs(unary.lead) < _SETTLED
+        pixels = np.flatnonzero(uncertain)
     else:
         labels, pixels = given[0].flatten(), np.flatnonzero(given[1])
         unary = Unary.of(flat.take(pixels, axis=1))
-        labels[pixels], doubtful = unary.classes(unary.lead > 0), np.abs(unary.lead) < _SETTLED
-        pixels = pixels[doubtful]
+        labels[pixels], uncertain = unary.classes(unary.lead > 0), np.abs(unary.lead) < _SETTLED
+        pixels = pixels[uncertain]
     if len(pixels) > _PIECE:
-        del unary, labels, pixels, doubtful
+        del unary, labels, pixels, uncertain
         return _in_halves(scores, colors, lattice, given)
-    low, high, lead = (part[doubtful] for part in unary)
+    low, high, lead = (part[uncertain] for part in unary)
     unary = Unary(low, high, np.round(lead * 8) / 8)  # Finer leads make many tiny flows.
     pixels, colors = pixels.astype(np.int32), np.ascontiguousarray(colors)
     labels[pixels] = cut_pixels(
@@ -91,7 +91,7 @@ def _cut(scores: Array, colors: Array, lattice: _Lattice, given: _Given) -> Arra
     return labels.reshape(shape)
 
 
-def _in_halves(scores: Array, colors: Array, lattice: _Lattice, given: _Given) -> Array:
+def _in_halves(scores: Array, colors: Array, lattice: _Lattice, given: _CoarseResult) -> Array:
     labels = np.empty(scores.shape[1:], np.uint16)
     size: list[int] = list(labels.shape)
     size[np.argmax(size)] = -(-max(size) // 2)

@@ -7,12 +7,12 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.cutting import Smoothing
-from napari_egsis.engine.classifier.features.exposure import Stain
 from napari_egsis.engine.classifier.features.filters import COUNT
+from napari_egsis.engine.classifier.features.normalisation import ChannelStatistics
 from napari_egsis.engine.classifier.features.pyramid import Pyramid
-from napari_egsis.engine.classifier.features.scene import Scene
+from napari_egsis.engine.classifier.features.scene import ResampledImage
 from napari_egsis.engine.classifier.features.tokens import Tokens
-from napari_egsis.engine.classifier.regression import Units
+from napari_egsis.engine.classifier.regression import LinearWeights
 from napari_egsis.engine.instances.morphology import Morphology
 from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
@@ -36,7 +36,7 @@ class Domain:
     used: tuple[int, ...] = ()
     """The channels that the classifier looks at, if not all."""
 
-    def scene(self, pixels: Any, spacing: tuple[float, ...] | None) -> Scene:
+    def scene(self, pixels: Any, spacing: tuple[float, ...] | None) -> ResampledImage:
         """Resample (channel, z, y, x) `pixels` to the fit's spacing, if both spacings are known."""
         if len(pixels) != self.channels:
             raise InputError(
@@ -56,7 +56,7 @@ class Domain:
             zoom[-self.ndim :] = np.where(np.abs(np.log(ratios)) < np.log(_SAME_SIZE), 1, ratios)
         relative = (np.inf,) * (3 - self.ndim) + tuple((own / own.min()).round(4).tolist())
         used = self.used or tuple(range(self.channels))
-        return Scene(pixels, Pyramid.of(relative), tuple(zoom.tolist()), used)
+        return ResampledImage(pixels, Pyramid.of(relative), tuple(zoom.tolist()), used)
 
     def check_ndim(self, ndim: int) -> None:
         if ndim < self.ndim:
@@ -83,15 +83,15 @@ class Model:
     domain: Domain
     ids: tuple[int, ...]
     """The class ids, ascending. The first is the background."""
-    stains: tuple[Stain, ...]
+    stains: tuple[ChannelStatistics, ...]
     """The statistics of each channel that is used."""
-    filters: Units
+    filters: LinearWeights
     """The regression for the classes or, with `class_filters`, for objects against background."""
     smoothing: Smoothing
     morphology: Morphology
-    network: tuple[Tokens, Units] | None = None
+    network: tuple[Tokens, LinearWeights] | None = None
     class_names: tuple[str, ...] = ()
-    class_filters: Units | None = None
+    class_filters: LinearWeights | None = None
     """The regression that tells classes of objects apart. Dim negatives are its first class."""
 
     @property
@@ -103,7 +103,7 @@ class Model:
         return np.array(self.ids, self.dtype)
 
     @property
-    def has_dim_twins(self) -> bool:
+    def has_dim_negatives(self) -> bool:
         """Whether dimmer objects of the painted kind count as background."""
         return bool(self.class_filters and self.class_filters.classes[-1] + 1 == len(self.ids))
 

@@ -12,15 +12,15 @@ from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier import correction
 from napari_egsis.engine.classifier.cutting import Smoothing, decide
 from napari_egsis.engine.classifier.features import gaps
-from napari_egsis.engine.classifier.features.exposure import Exposure
 from napari_egsis.engine.classifier.features.filters import Feature, all_features
-from napari_egsis.engine.classifier.features.gains import as_exposed
+from napari_egsis.engine.classifier.features.gains import with_estimated_gain
+from napari_egsis.engine.classifier.features.normalisation import Normalisation
 from napari_egsis.engine.classifier.features.pyramid import Pyramid
-from napari_egsis.engine.classifier.features.scene import Scene
-from napari_egsis.engine.classifier.features.statistics import Statistics
+from napari_egsis.engine.classifier.features.scene import ResampledImage
+from napari_egsis.engine.classifier.features.statistics import ImageStatistics
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.outliers import warning_for
-from napari_egsis.engine.classifier.regression import Units
+from napari_egsis.engine.classifier.regression import LinearWeights
 from napari_egsis.engine.graph.potts import Unary
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.seeded.solver import softmax
@@ -31,7 +31,7 @@ _CUT_REACH = 5
 _FARTHEST, _FARTHEST_IN_VOLUME = 256, 8
 _NO_DATA = 12
 """The log-odds of the background where an image has no data."""
-_DOUBT = 0.5
+_UNCERTAIN = 0.5
 """A pixel is uncertain if its best class leads by less than these log-odds."""
 Painted = tuple[Window, Array]
 """A window and the marks in it, which are 1 + the class index of each painted pixel."""
@@ -59,35 +59,37 @@ class Tile:
         specks in an empty well count little.
         """
         scores, classes = self.scores[..., ::3, ::3], self.classes[..., ::3, ::3].ravel()
-        doubtful = np.abs(Unary.of(scores.reshape(len(scores), -1)).lead) < _DOUBT
-        return np.array([doubtful.sum(), (doubtful | (classes > 0)).sum() + len(classes) / 100])
+        uncertain = np.abs(Unary.of(scores.reshape(len(scores), -1)).lead) < _UNCERTAIN
+        return np.array([uncertain.sum(), (uncertain | (classes > 0)).sum() + len(classes) / 100])
 
 
 def uncertainty(doubts: Iterable[Array]) -> float:
     """An image's uncertainty from 0 to 1, from the counts of its tiles or frames."""
-    doubtful, counted = np.sum(list(doubts), axis=0)
-    return float(doubtful / counted)
+    uncertain, counted = np.sum(list(doubts), axis=0)
+    return float(uncertain / counted)
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
     model: Model
-    scene: Scene
-    found: tuple[Statistics, ...]
+    scene: ResampledImage
+    found: tuple[ImageStatistics, ...]
     known: tuple[list[Feature], Array] | None = None
     """The features and the colors of the whole image, if they are cached."""
 
     @classmethod
-    def of(cls, model: Model, scene: Scene, found: Iterable[Statistics] | None = None) -> Self:
+    def of(
+        cls, model: Model, image: ResampledImage, found: Iterable[ImageStatistics] | None = None
+    ) -> Self:
         found = found or (
-            Statistics.of(scene, channel, has_gaps=stain.has_gaps)
-            for channel, stain in enumerate(model.stains)
+            ImageStatistics.of(image, channel, has_gaps=stats.has_gaps)
+            for channel, stats in enumerate(model.stains)
         )
-        return cls(model, scene, tuple(as_exposed(list(found), model.stains)))
+        return cls(model, image, tuple(with_estimated_gain(list(found), model.stains)))
 
     @cached_property
-    def exposures(self) -> tuple[Exposure, ...]:
-        return tuple(map(Exposure.of, self.found, self.model.stains))
+    def norms(self) -> tuple[Normalisation, ...]:
+        return tuple(map(Normalisation.of, self.found, self.model.stains))
 
     @cached_property
     def warning(self) -> str:
@@ -129,16 +131,16 @@ class Prediction:
 
     def surroundings(self, window: Window, *, corrected: bool) -> Window:
         """The window with its halo, for the filters and the cut, and perhaps for corrections."""
-        scene, thickness, (pyramid, finest) = (
+        image, thickness, (pyramid, finest) = (
             self.scene,
             self.model.smoothing.thickness,
             self._native,
         )
         reach = correction.reach(thickness) if corrected else _CUT_REACH * thickness
-        reach = min(reach, _FARTHEST if scene.shape[0] == 1 else _FARTHEST_IN_VOLUME)
+        reach = min(reach, _FARTHEST if image.shape[0] == 1 else _FARTHEST_IN_VOLUME)
         halo = np.ceil((FILTERS_REACH + reach) / finest / np.minimum(pyramid.spacing, 1e6))
-        halo[0] = min(halo[0], np.ceil(_FILTERS_SLICES / scene.zoom[0]))
-        return window.grown(halo, scene.native_shape, pyramid.blocks[3])
+        halo[0] = min(halo[0], np.ceil(_FILTERS_SLICES / image.zoom[0]))
+        return window.grown(halo, image.native_shape, pyramid.blocks[3])
 
     @property
     def grid(self) -> Pyramid:
@@ -153,22 +155,22 @@ class Prediction:
 
     def scores(self, native: Window, tick: Callable[[], None]) -> tuple[Array, Array]:
         """The scores and the colors in a window of the native grid."""
-        scene, model = self.scene, self.model
-        window = native.scaled(scene.zoom).grown(0, scene.shape, scene.pyramid.blocks[3])
+        image, model = self.scene, self.model
+        window = native.scaled(image.zoom).grown(0, image.shape, image.pyramid.blocks[3])
         tick()
         colors: list[Array] = []
-        features: Iterable[Feature] = all_features(scene, self.exposures, window, colors)
-        if self.known and window.shape == scene.shape:
+        features: Iterable[Feature] = all_features(image, self.norms, window, colors)
+        if self.known and window.shape == image.shape:
             features, colors = self.known[0], list(self.known[1])
-        scores = scores_of(model, features, scene.pyramid, window)
+        scores = scores_of(model, features, image.pyramid, window)
         if model.network:
-            tokens, units = model.network
-            others = tokens.scores(scene, self.exposures, window, units.scores, tick)
+            tokens, linear = model.network
+            others = tokens.scores(image, self.norms, window, linear.scores, tick)
             if model.by_brightness:  # The network sees each image at its own contrast.
                 others[1:] = others[1:].max(axis=0)
             scores += others
             scores /= 2
-        scores, shown = (scene.to_native(v, window, native) for v in (scores, np.array(colors)))
+        scores, shown = (image.to_native(v, window, native) for v in (scores, np.array(colors)))
         if (unscanned := self.unscanned(native)) is not None:
             scores[1:, unscanned] = scores[0, unscanned] - _NO_DATA
         return scores, shown
@@ -176,9 +178,9 @@ class Prediction:
     def unscanned(self, native: Window) -> Array | None:
         """Where no channel that finds objects has data, if the window has such a place."""
         found = np.ones(native.shape, bool)
-        for channel, exposure in enumerate(self.exposures):
-            if exposure.finds:
-                found &= gaps.missing(self.scene.stored(channel, native), exposure.fill)
+        for channel, norm in enumerate(self.norms):
+            if norm.finds:
+                found &= gaps.missing(self.scene.stored(channel, native), norm.fill)
                 if not found.any():
                     return None
         return gaps.solid(found)
@@ -190,19 +192,22 @@ def scores_of(model: Model, features: Iterable[Feature], pyramid: Pyramid, windo
         return weighed(features, [model.filters], pyramid, window)[0]
     found, classes = weighed(features, [model.filters, model.class_filters], pyramid, window)
     classes += found[1] - classes.max(axis=0)
-    if not model.has_dim_twins:
+    if not model.has_dim_negatives:
         return np.concatenate([found[:1], classes])
     np.maximum(classes[0], found[0], out=classes[0])
     return classes
 
 
 def weighed(
-    features: Iterable[Feature], regressions: Sequence[Units], pyramid: Pyramid, window: Window
+    features: Iterable[Feature],
+    regressions: Sequence[LinearWeights],
+    pyramid: Pyramid,
+    window: Window,
 ) -> list[Array]:
     """For each regression, the (class, z, y, x) log-odds against its first unit."""
     shapes = [tuple(-(-np.array(window.shape) // pyramid.blocks[level])) for level in range(3)]
-    found = [np.zeros((len(units.weights), *window.shape), np.float32) for units in regressions]
-    weights = np.concatenate([units.weights[1:] for units in regressions])
+    found = [np.zeros((len(linear.weights), *window.shape), np.float32) for linear in regressions]
+    weights = np.concatenate([linear.weights[1:] for linear in regressions])
     coarser = [np.zeros((len(weights), *own), np.float32) for own in shapes[1:]]
     sums: list[Any] = [[unit for scores in found for unit in scores[1:]], *coarser]
     scratch = [np.empty(own, np.float32) for own in shapes]
@@ -214,7 +219,7 @@ def weighed(
     coarser[0] += pyramid.up(coarser[1], 2, 1, shapes[1])
     for total, coarse in zip(sums[0], coarser[0], strict=True):
         total += pyramid.up(coarse, 1, 0, shapes[0])
-    return [units.of_classes(scores) for units, scores in zip(regressions, found, strict=True)]
+    return [linear.of_classes(scores) for linear, scores in zip(regressions, found, strict=True)]
 
 
 def marks_in(painted: Painted | None, window: Window) -> Array | None:

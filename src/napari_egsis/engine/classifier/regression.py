@@ -18,7 +18,7 @@ _NEWTON = 140
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class LinearWeights:
     """The weights of a regression. Each row is a unit, and a class scores as its best unit."""
 
     classes: Array
@@ -32,11 +32,11 @@ class Units:
             return scores
         return np.stack([scores[self.classes == c].max(axis=0) for c in np.unique(self.classes)])
 
-    def among(self, columns: Array, count: int) -> "Units":
+    def among(self, columns: Array, count: int) -> "LinearWeights":
         """Widen the weights to `count` features, of which only the `columns` are used."""
         weights = np.zeros((len(self.weights), count + 1), np.float32)
         weights[:, np.append(columns, count)] = self.weights
-        return Units(self.classes, weights)
+        return LinearWeights(self.classes, weights)
 
     def scores(self, rows: Array) -> Array:
         return self.of_classes(self.weights[:, :-1] @ rows.T + self.weights[:, -1:])
@@ -45,7 +45,7 @@ class Units:
 @one_blas_thread()
 def regress(
     rows: Array, classes: Array, weights: Array, ridge: Array, scatter: Array | None = None
-) -> Units:
+) -> LinearWeights:
     """Fit to (sample, feature) `rows`. `ridge` is the penalty on each standardised feature.
 
     `scatter` is a covariance of the features, along which the scores should not vary.
@@ -60,12 +60,12 @@ def regress(
     )
     penalty = np.pad(penalty, (0, 1))
 
-    def solved(units: Array, owners: Array) -> tuple[Units, Array]:
+    def solved(units: Array, owners: Array) -> tuple[LinearWeights, Array]:
         few = len(owners) == 2 and len(penalty) <= _NEWTON
         found = (reweighted if few else _minimised)(standard, units, weights, penalty)
         slopes = found[:, :-1] / scales
         plain = np.column_stack([slopes, found[:, -1] - slopes @ means])
-        result = Units(owners, (plain - plain[0]).astype(np.float32))
+        result = LinearWeights(owners, (plain - plain[0]).astype(np.float32))
         wrong = result.scores(rows).argmax(axis=0) != classes
         return result, np.bincount(classes, weights * wrong)
 
@@ -87,12 +87,12 @@ def balanced(weights: Array, classes: Array) -> Array:
     return weights / np.bincount(classes, weights)[classes]
 
 
-def boldness(scores: Array, classes: Array, weights: Array, modesty: float) -> float:
+def score_scale(scores: Array, classes: Array, weights: Array, scale_penalty: float) -> float:
     """The factor on the scores that fits the strokes best. The cut would erase weak scores."""
     factors = np.geomspace(1, 4, 17, dtype=np.float32)
     shares = softmax(scores[:, :, None] * factors)[classes, np.arange(len(classes))]
     misfits = weights @ -np.log(shares + 1e-9) / weights.sum()
-    return float(factors[np.argmin(misfits + modesty * factors**2)])
+    return float(factors[np.argmin(misfits + scale_penalty * factors**2)])
 
 
 def reweighted(rows: Array, units: Array, weights: Array, penalty: Array) -> Array:

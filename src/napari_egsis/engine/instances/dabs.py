@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.instances.relief import Cues
+from napari_egsis.engine.instances.relief import NetworkInputs
 from napari_egsis.engine.instances.splitting import divided
 from napari_egsis.engine.seeded.superpixels.connectivity import components
 
@@ -12,11 +12,11 @@ _GRAZE = 0.5
 """A stroke that stays below this share of a piece's peak only grazes that piece."""
 
 
-def obey(labels: Array, peaks: Array, height: Array, cues: Cues) -> Array:
+def obey(labels: Array, peaks: Array, height: Array, inputs: NetworkInputs) -> Array:
     """Split and join `labels` in place to follow the strokes. Return each one's class, or 0."""
-    if cues.marks is None or not (pixels := np.flatnonzero(cues.marks > 1)).size:
+    if inputs.marks is None or not (pixels := np.flatnonzero(inputs.marks > 1)).size:
         return np.zeros(len(peaks), np.intp)
-    strokes = _strokes(cues.marks, pixels)
+    strokes = _strokes(inputs.marks, pixels)
     count, pieces = int(strokes.max()) + 1, labels.take(pixels).astype(np.int64)
     pairs, owners = np.unique(pieces * count + strokes, return_inverse=True)
     tops, (piece_of, stroke_of) = np.zeros(len(pairs)), np.divmod(pairs, count)
@@ -34,14 +34,14 @@ def obey(labels: Array, peaks: Array, height: Array, cues: Cues) -> Array:
         places = np.array(np.unravel_index(pixels[chosen], labels.shape))
         markers[*(places - [[span.start] for span in box])] = ids[chosen]
         mask = labels[box] == piece
-        parts = divided(mask, markers, height[box], cues.brightness[box], cues.radii)
+        parts = divided(mask, markers, height[box], inputs.brightness[box], inputs.radii)
         labels[box][mask] = parts[mask]
     renamed = np.arange(len(peaks) + count, dtype=np.int32)
     renamed[piece_of] = stroke_of + len(peaks)
     labels[...] = renamed.take(labels)
     labels.put(pixels, ids)
     classes = np.zeros(len(renamed), np.intp)
-    classes[ids] = cues.marks.take(pixels) - 1
+    classes[ids] = inputs.marks.take(pixels) - 1
     return classes
 
 

@@ -17,7 +17,7 @@ from napari_egsis.engine.classifier.model import Domain, Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction, marks_in
 from napari_egsis.engine.instances.dabs import obey
 from napari_egsis.engine.instances.flooding import basins
-from napari_egsis.engine.instances.relief import cues_of, relief_of, surroundings
+from napari_egsis.engine.instances.relief import distance_map_of, inputs_of, surroundings
 from napari_egsis.engine.instances.stitching import Pieces, seams_of, stitch
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.settings import Settings
@@ -115,8 +115,8 @@ def part_tile(
 ) -> tuple[Array, Pieces]:
     """Labels that count from 1 within the tile, and what `stitch` needs to know of them."""
     wide = surroundings(prediction, window)
-    cues, scores = cues_of(prediction, wide, marks_in(painted, wide), tick)
-    relief, inner = relief_of(cues, tick), window.within(wide)
+    cues, scores = inputs_of(prediction, wide, marks_in(painted, wide), tick)
+    relief, inner = distance_map_of(cues, tick), window.within(wide)
     mask = relief.foreground > 0
     if cues.marks is not None:
         mask = np.where(cues.marks, cues.marks > 1, mask)
@@ -130,12 +130,12 @@ def part_tile(
     numbers = (np.cumsum(sizes > 0) * (sizes > 0)).astype(np.uint32)
     belief = np.bincount(owners, expit(relief.foreground[inner][inside]), len(classes))[rows]
     votes, model = np.zeros((len(rows), len(scores))), prediction.model
-    if len(scores) > 2 or model.has_dim_twins:
+    if len(scores) > 2 or model.has_dim_negatives:
         # Dabs lie in an object's core, and its rim is dimmer, so the core says most.
         core = relief.height[inner][inside] ** 4 if model.class_filters else 1
         for column, own_scores in zip(votes.T, scores, strict=True):
             column[:] = np.bincount(owners, core * own_scores[inside], len(classes))[rows]
-    if not model.has_dim_twins:
+    if not model.has_dim_negatives:
         votes[:, 0] = -np.inf
     seams, own = seams_of(labels, inner, numbers), numbers.take(own)
     return own, Pieces(sizes[rows], belief, votes, classes[rows], seams)

@@ -10,13 +10,13 @@ from scipy.special import expit
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.instances.flooding import basins
 from napari_egsis.engine.instances.morphology import SADDLE, ball_pixels
-from napari_egsis.engine.instances.stitching import LEAST_BELIEF
+from napari_egsis.engine.instances.stitching import MIN_CONFIDENCE
 
 _SMALLER, _LARGER = 2.2, 3
 """One scale finds objects from the first factor below its radius to the second factor above."""
 _NARROWEST, _FINEST = 3, 4.5
 """Strokes cannot measure a radius below the first. The second's scale finds all smaller objects."""
-_SOUND = 0.8
+_CONFIDENT = 0.8
 """Above this mean probability, a small object is trusted against a large one around it."""
 _RIM = 0.25
 """A small object that lies below this height on a large one only touches it."""
@@ -35,7 +35,7 @@ def sizes_of(radii: Array) -> list[float]:
     return sizes
 
 
-def ladder(factors: Sequence[float]) -> Iterator[tuple[float, float]]:
+def scale_steps(factors: Sequence[float]) -> Iterator[tuple[float, float]]:
     """Yield (the size below, a scale) for each scale above 1 that reaches or bridges `factors`."""
     for smaller, larger in pairwise((1.0, *factors)):
         steps = max(math.ceil(math.log(larger / smaller, _LARGER)), 1)
@@ -48,13 +48,13 @@ def large_objects(fine: Sequence[Array], coarse: Sequence[Array], radii: Sequenc
     `radii` are those of the smaller painted objects and of the coarse scale, in pixels along z, y
     and x. From afar, a clump of small objects looks like a large one, so that keeps the fine scale.
     """
-    (pieces, areas, beliefs), (labels, sizes, belief) = _objects(*fine), _objects(*coarse)
-    small = (beliefs > _SOUND) & (areas < ball_pixels(2 * radii[0]))
+    (pieces, areas, confidences), (labels, sizes, confidence) = _objects(*fine), _objects(*coarse)
+    small = (confidences > _CONFIDENT) & (areas < ball_pixels(2 * radii[0]))
     clumped = _means(labels, small[pieces] | (fine[0] < -2)) > 0.5
-    large = ((sizes > ball_pixels(radii[1] / 2)) & (belief > LEAST_BELIEF) & ~clumped)[labels]
+    large = ((sizes > ball_pixels(radii[1] / 2)) & (confidence > MIN_CONFIDENCE) & ~clumped)[labels]
     spared = small & (_means(pieces, coarse[1] * large) < _RIM)
     # What the fine scale adds around a large object would otherwise stay as a sliver.
-    replaced = (_means(pieces, large) > 0.5) & (beliefs > 0)
+    replaced = (_means(pieces, large) > 0.5) & (confidences > 0)
     return (large | replaced[pieces]) & ~spared[pieces]
 
 

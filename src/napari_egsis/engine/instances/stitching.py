@@ -9,7 +9,7 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
 from napari_egsis.engine.seeded.superpixels.connectivity import components
 
-LEAST_BELIEF = 0.75
+MIN_CONFIDENCE = 0.75
 """An unpainted object is dropped if the mean probability of its pixels is below this."""
 _CERTAINTY = (0.55, 0.95)
 """Between these mean probabilities, the chance that an object is real rises from 0 to 1."""
@@ -78,7 +78,7 @@ def stitch(tiles: Mapping[Window, Pieces], least: float) -> Numbering:
     painted = np.zeros_like(classes)
     np.maximum.at(painted, objects, np.concatenate([pieces.painted for pieces in tiles.values()]))
     belief = np.bincount(objects, np.concatenate([pieces.belief for pieces in tiles.values()]))
-    sound = (sizes >= least) & (belief >= LEAST_BELIEF * sizes) & (classes > 0)
+    sound = (sizes >= least) & (belief >= MIN_CONFIDENCE * sizes) & (classes > 0)
     kept = (sizes > 0) & (sound | (painted > 0))
     real = np.interp(belief / sizes.clip(1), _CERTAINTY, (0, 1)) * (sizes >= least) * (classes > 0)
     real[painted > 0] = 1

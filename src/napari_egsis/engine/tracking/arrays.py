@@ -15,7 +15,7 @@ from napari_egsis.engine.instances.class_labels import refuse_classes
 from napari_egsis.engine.seeded.evidence.loops import filled_box
 from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.engine.seeds import whole_numbers
-from napari_egsis.engine.tracking.following import Follower, Marked, Place, Step
+from napari_egsis.engine.tracking.following import Follower, FrameResult, Marked, Place
 from napari_egsis.engine.tracking.identities import identify, numbered
 from napari_egsis.engine.tracking.linking import link_frames
 from napari_egsis.engine.tracking.marks import background_of
@@ -29,7 +29,7 @@ def follow(
     settings: Settings,
     channel_axis: int | None,
     spacing: Sequence[float] | None,
-) -> Iterator[Step]:
+) -> Iterator[FrameResult]:
     """`channel_axis` counts the axes of the whole `image`, and `spacing` those of one frame."""
     leading, ndim = len(next(iter(marks))), len(image.shape)
     if channel_axis is not None:
@@ -134,7 +134,9 @@ def _by_frame(marks: Any, name: str, length: int) -> dict[int, Array]:
     return found
 
 
-def _objects_of(steps: Iterator[Step], marks: Mapping[Place, Marked], settings: Settings) -> Array:
+def _objects_of(
+    steps: Iterator[FrameResult], marks: Mapping[Place, Marked], settings: Settings
+) -> Array:
     """An id per object and region, and 0 for the background.
 
     The first object of each class has the class's id, and further ones have ids above all those.

@@ -10,20 +10,20 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import checked_spacing
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.tracking.marks import Marked
-from napari_egsis.engine.tracking.series import Series
+from napari_egsis.engine.tracking.series import SeriesFollower
 from napari_egsis.engine.tracking.shapes import Shape
-from napari_egsis.engine.tracking.state import State
+from napari_egsis.engine.tracking.state import FrameState
 from napari_egsis.engine.tracking.stepping.tracks import Name
 from napari_egsis.settings import Settings
 
-__all__ = ["Follower", "Marked", "Place", "Step"]
+__all__ = ["Follower", "FrameResult", "Marked", "Place"]
 
 Place = tuple[int, ...]
 """A frame's index along the axes that are not segmented together."""
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class FrameResult:
     place: Place
     labels: Array
     """The class id of each pixel."""
@@ -48,9 +48,11 @@ class Follower:
     ) -> None:
         self._shape, self._read, self._solve = tuple(shape), read, solve
         self._spacing, self._settings = spacing, settings
-        self._series: dict[Place, Series] = {}
+        self._series: dict[Place, SeriesFollower] = {}
 
-    def follow(self, marks: Mapping[Place, Marked], progress: Progress = silent) -> Iterator[Step]:
+    def follow(
+        self, marks: Mapping[Place, Marked], progress: Progress = silent
+    ) -> Iterator[FrameResult]:
         """Yield every frame, changed ones first. If a frame comes twice, the last result counts."""
         enough = [place for place in sorted(marks) if marks[place].suffices(self._settings)]
         places, done = list(np.ndindex(self._shape)), set[Place]()
@@ -66,7 +68,10 @@ class Follower:
             if self._follows(line, enough):
                 steps = self._followed(rest, own, tick)
             else:
-                steps = (self._lent(place, marks, enough or sorted(marks), tick) for place in line)
+                steps = (
+                    self._with_nearest_marks(place, marks, enough or sorted(marks), tick)
+                    for place in line
+                )
             for step in steps:
                 done.add(step.place)
                 yield step
@@ -78,10 +83,10 @@ class Follower:
 
     def _followed(
         self, rest: Place, marks: dict[int, Marked], tick: Callable[[], None]
-    ) -> Iterator[Step]:
+    ) -> Iterator[FrameResult]:
         if rest not in self._series:
             steps = np.array(checked_spacing(self._spacing, next(iter(marks.values())).seeds.ndim))
-            self._series[rest] = Series(
+            self._series[rest] = SeriesFollower(
                 self._shape[0],
                 lambda t: self._read((t, *rest)),
                 lambda t, marked: self._solve((t, *rest), marked.seeds, marked.box),
@@ -90,20 +95,20 @@ class Follower:
             )
         return map(partial(_step, rest), self._series[rest].follow(marks, tick))
 
-    def _lent(
+    def _with_nearest_marks(
         self,
         place: Place,
         marks: Mapping[Place, Marked],
         enough: list[Place],
         tick: Callable[[], None],
-    ) -> Step:
+    ) -> FrameResult:
         """Segment a frame with the nearest marks. If those are too few, `solve` says so."""
         tick()
-        lent = marks[enough[np.abs(np.subtract(enough, place)).sum(axis=1).argmin()]]
-        own = marks[place].over(lent) if place in marks else lent
-        return Step(place, self._solve(place, own.seeds, own.box))
+        borrowed = marks[enough[np.abs(np.subtract(enough, place)).sum(axis=1).argmin()]]
+        own = marks[place].over(borrowed) if place in marks else borrowed
+        return FrameResult(place, self._solve(place, own.seeds, own.box))
 
 
-def _step(rest: Place, state: State) -> Step:
+def _step(rest: Place, state: FrameState) -> FrameResult:
     objects = {track.name: track.shape for track in state.seen}
-    return Step((state.time, *rest), state.labels(), state.doubt, objects)
+    return FrameResult((state.time, *rest), state.labels(), state.uncertainty, objects)

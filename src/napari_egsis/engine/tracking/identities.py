@@ -10,7 +10,7 @@ from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.tracking.linking import Linker
-from napari_egsis.engine.tracking.marks import SPECK, parted, regions_in
+from napari_egsis.engine.tracking.marks import SPECK, regions_in, split_at_strokes
 from napari_egsis.engine.tracking.motion import REACH
 from napari_egsis.engine.tracking.shapes import Shape, shapes_of
 from napari_egsis.engine.tracking.stepping.tracks import Name
@@ -28,7 +28,7 @@ class _Key(NamedTuple):
     number: int = 0
 
 
-Course = dict[int, Shape]
+Trajectory = dict[int, Shape]
 """An object's shape in each frame where it is seen."""
 
 
@@ -52,7 +52,7 @@ def identify(
     class that was not followed, and never has two pieces at once, is one object.
     """
     linker, several = Linker(None), set[int]()
-    courses: dict[_Key, Course] = {}
+    trajectories: dict[_Key, Trajectory] = {}
     for time, (classes, numbers) in enumerate(zip(labels, tracks, strict=True)):
         dabs = (seeds.get(time, 0) == classes) & (classes > 0)
         found = _objects_in(classes, numbers, dabs, local=local)
@@ -65,13 +65,15 @@ def identify(
         linked = _shapes(linker.link(loose, np.array(kinds), dabs))
         found |= {_Key(linker.classes[n], _LOOSE, n): shape for n, shape in linked.items()}
         for key, shape in found.items():
-            courses.setdefault(key, {})[time] = shape
-    moving = {k: own for k, own in courses.items() if k.origin != _REGION and k.kind in several}
-    firsts, objects = _united(moving, labels.shape[1:]), np.zeros(labels.shape, np.uint32)
+            trajectories.setdefault(key, {})[time] = shape
+    moving = {
+        k: own for k, own in trajectories.items() if k.origin != _REGION and k.kind in several
+    }
+    firsts, objects = _merged(moving, labels.shape[1:]), np.zeros(labels.shape, np.uint32)
     ids: dict[_Key, int] = {}
-    for key in sorted(courses):
+    for key in sorted(trajectories):
         number = ids.setdefault(firsts.get(key, _Key(key.kind, _REGION)), len(ids) + 1)
-        for time, shape in courses[key].items():
+        for time, shape in trajectories[key].items():
             shape.paint(objects[time], number)
     return objects, [key.kind for key in ids]
 
@@ -96,7 +98,7 @@ def _objects_in(classes: Array, numbers: Array, dabs: Array, *, local: bool) -> 
         touched = np.unique(near[ndimage.binary_dilation(mask, np.ones((3,) * mask.ndim))])
         hosts = [n for n in touched.tolist() if n and keys[n].kind == kind]
         hosts = [n for n in hosts if local or 2 * piece.thickness < shapes[n].thickness]
-        kin = [n for n in shapes if keys[n].kind == kind] if local and not own.any() else []
+        same_class = [n for n in shapes if keys[n].kind == kind] if local and not own.any() else []
         if number in regions:
             n = region_of.setdefault(kind, count := count + 1)
             keys[n], near[mask] = _Key(kind, _REGION), n
@@ -104,22 +106,22 @@ def _objects_in(classes: Array, numbers: Array, dabs: Array, *, local: bool) -> 
         elif hosts:
             _, nearest = ndimage.distance_transform_edt(~np.isin(near, hosts), return_indices=True)
             near[mask] = near[*nearest][mask]
-        elif large := [n for n in kin if piece.size < SPECK * shapes[n].size]:
+        elif large := [n for n in same_class if piece.size < SPECK * shapes[n].size]:
             gaps = [np.linalg.norm(shapes[n].centre - piece.centre) for n in large]
             near[mask] = large[np.argmin(gaps)]
         else:
-            for shape in parted(piece, own):
+            for shape in split_at_strokes(piece, own):
                 count += 1
                 keys[count], shapes[count] = _Key(kind, _LOOSE, count), shape
                 shape.paint(owners, count)
     return {keys[n]: shape for n, shape in _shapes(owners).items()}
 
 
-def _united(courses: Mapping[_Key, Course], frame: tuple[int, ...]) -> dict[_Key, _Key]:
+def _merged(trajectories: Mapping[_Key, Trajectory], frame: tuple[int, ...]) -> dict[_Key, _Key]:
     """Map each trajectory to the first of those that are the same object and share no frame."""
-    firsts = {key: key for key in courses}
-    times = {key: set(course) for key, course in courses.items()}
-    for _, *pair in sorted(_continuations(courses, frame)):
+    firsts = {key: key for key in trajectories}
+    times = {key: set(trajectory) for key, trajectory in trajectories.items()}
+    for _, *pair in sorted(_continuations(trajectories, frame)):
         first, other = sorted(firsts[key] for key in pair)
         if times[first].isdisjoint(times[other]):
             times[first] |= times[other]
@@ -128,24 +130,26 @@ def _united(courses: Mapping[_Key, Course], frame: tuple[int, ...]) -> dict[_Key
 
 
 def _continuations(
-    courses: Mapping[_Key, Course], frame: tuple[int, ...]
+    trajectories: Mapping[_Key, Trajectory], frame: tuple[int, ...]
 ) -> Iterator[tuple[float, _Key, _Key]]:
     """Yield the cost and the keys of pairs where one starts on the path that the other was lost on.
 
     Objects that the linker told apart stay apart, and one that left the field has ended.
     """
     starts: dict[tuple[int, int], list[_Key]] = {}
-    for key, course in courses.items():
-        for time in (time for time in course if time - 1 not in course):
+    for key, trajectory in trajectories.items():
+        for time in (time for time in trajectory if time - 1 not in trajectory):
             starts.setdefault((key.kind, time), []).append(key)
-    for key, course in courses.items():
-        for end in (t for t in course if t + 1 not in course and not course[t].is_cut(frame)):
-            last, since = course[end], min(course.keys() & range(end - _PACE, end + 1))
-            velocity = (last.centre - course[since].centre) / max(end - since, 1)
+    for key, trajectory in trajectories.items():
+        for end in (
+            t for t in trajectory if t + 1 not in trajectory and not trajectory[t].is_cut(frame)
+        ):
+            last, since = trajectory[end], min(trajectory.keys() & range(end - _PACE, end + 1))
+            velocity = (last.centre - trajectory[since].centre) / max(end - since, 1)
             for time in range(end + 1, end + _GAP + 2):
                 way = last.centre + np.arange(time - end + 1)[:, None] * velocity
                 for other in starts.get((key.kind, time), ()):
                     if _FOLLOWED in (key.origin, other.origin):
-                        misses = np.linalg.norm(way - courses[other][time].centre, axis=1)
+                        misses = np.linalg.norm(way - trajectories[other][time].centre, axis=1)
                         if misses.min() < REACH * last.radius:
                             yield float(misses.min() + misses[-1]), key, other

@@ -9,7 +9,14 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.objects import Detections
 from napari_egsis.engine.image.layout import checked_spacing
-from napari_egsis.engine.tracking.motion import PATIENCE, UNMATCHED, Motion, assign, jolts, overview
+from napari_egsis.engine.tracking.motion import (
+    PATIENCE,
+    UNMATCHED,
+    Motion,
+    assign,
+    overview,
+    stage_drifts,
+)
 from napari_egsis.engine.tracking.shapes import Shape, shapes_of
 
 _ROOM = 0.35
@@ -72,7 +79,9 @@ class Linker:
         firm = set() if dabs is None else set(np.unique(objects[dabs]).tolist())
         tracks, before = self._lines.get(line, ([], view))
         options = []
-        for shift, cost in jolts(before, view, objects.shape, spacing, [t.motion for t in tracks]):
+        for shift, cost in stage_drifts(
+            before, view, objects.shape, spacing, [t.motion for t in tracks]
+        ):
             moved = [replace(one, motion=one.motion.ahead(shift)) for one in tracks]
             members, total = _matched(moved, blobs, kinds)
             options.append((cost + total, moved, members))

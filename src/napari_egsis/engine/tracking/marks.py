@@ -38,8 +38,8 @@ class Marked:
         ids, prompted = self.ids, settings.prior != "none" and settings.method != "thesis"
         return self.box is not None or len(ids) > 1 or (prompted and ids not in ([], [BACKGROUND]))
 
-    def over(self, lent: "Marked") -> "Marked":
-        return Marked(np.where(self.seeds > 0, self.seeds, lent.seeds), lent.box)
+    def over(self, borrowed: "Marked") -> "Marked":
+        return Marked(np.where(self.seeds > 0, self.seeds, borrowed.seeds), borrowed.box)
 
     def digest(self) -> bytes:
         where = np.flatnonzero(self.seeds)
@@ -85,7 +85,9 @@ def objects_in(
         kind = int(piece.under(labels)[0])
         strokes = (seeds[piece.window.slices] == kind) & piece.mask
         if number not in regions and (strokes.any() or (unmarked and piece.size >= least)):
-            found += [(kind, shape) for shape in parted(piece, strokes & (kind not in single))]
+            found += [
+                (kind, shape) for shape in split_at_strokes(piece, strokes & (kind not in single))
+            ]
     return found
 
 
@@ -102,7 +104,7 @@ def _edge(labels: Array) -> Array:
     return np.concatenate([labels.take([0, -1], axis).ravel() for axis in (-2, -1)])
 
 
-def parted(piece: Shape, strokes: Array) -> list[Shape]:
+def split_at_strokes(piece: Shape, strokes: Array) -> list[Shape]:
     markers, count = label(strokes, return_num=True)
     if count < 2:
         return [piece]

@@ -51,9 +51,9 @@ class Motion:
     def at(cls, place: Array, radius: float, look: float) -> Self:
         return cls(place, np.zeros_like(place), max(radius, _LEAST_RADIUS), look)
 
-    def ahead(self, jolt: Array) -> Self:
+    def ahead(self, drift: Array) -> Self:
         """The motion as expected in the next frame, given the stage's drift."""
-        return replace(self, place=self.place + self.velocity + jolt)
+        return replace(self, place=self.place + self.velocity + drift)
 
     def seen(self, place: Array, radius: float, look: float) -> Self:
         """Update an expected motion with the object's detection."""
@@ -132,7 +132,7 @@ def overview(pixels: Array) -> Array:
     return np.asarray(small - small.mean())
 
 
-def jolts(
+def stage_drifts(
     before: Array, after: Array, frame: tuple[int, ...], spacing: Array, motions: Sequence[Motion]
 ) -> list[tuple[Array, float]]:
     """The candidate shifts of the stage between two overviews, each with its cost.
@@ -146,12 +146,12 @@ def jolts(
     sizes = np.array(before.shape)
     padded = [fft.next_fast_len(n + n // 3, real=True) for n in before.shape]
     product = fft.rfftn(after, padded) * fft.rfftn(before, padded).conj()
-    likeness = fft.irfftn(product, padded) / energy
+    correlation = fft.irfftn(product, padded) / energy
     lags = [np.arange(-(n // 3), n // 3 + 1) for n in sizes]
-    near = likeness[np.ix_(*lags)]
+    near = correlation[np.ix_(*lags)]
     best = np.array(np.unravel_index(near.argmax(), near.shape)) - sizes // 3
     usual = np.median([one.velocity for one in motions], axis=0)
-    expected = likeness[tuple(np.rint(usual / steps).astype(int) % padded)]
+    expected = correlation[tuple(np.rint(usual / steps).astype(int) % padded)]
     shift = best * steps - usual
     sudden = np.linalg.norm(shift) > np.median([one.radius for one in motions]) / 2
     return none + [(shift, UNMATCHED / 2)] * bool(sudden and 1 - near.max() < (1 - expected) / 2)

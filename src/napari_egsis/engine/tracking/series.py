@@ -9,20 +9,21 @@ import numpy as np
 from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.tracking.lending import Lender, is_plain
-from napari_egsis.engine.tracking.marks import (
-    Marked,
-    background_of,
-    first_of,
-)
+from napari_egsis.engine.tracking.keyframes import Front, Key, Keyframe, stays_unchanged
+from napari_egsis.engine.tracking.marks import Marked, background_of, first_of
+from napari_egsis.engine.tracking.seed_propagation import SeedPropagator, is_constant
 from napari_egsis.engine.tracking.shapes import shapes_of
-from napari_egsis.engine.tracking.spread import Front, Key, Spread, holds
-from napari_egsis.engine.tracking.state import State, clear_of, cores, heir
-from napari_egsis.engine.tracking.stepping.tracks import Frame, Name, Track, advance
+from napari_egsis.engine.tracking.state import FrameState, clear_of, cores, known_name
+from napari_egsis.engine.tracking.stepping.tracks import (
+    Name,
+    NormalisedFrame,
+    OutlineTrack,
+    advance,
+)
 from napari_egsis.settings import Settings
 
 
-class Series:
+class SeriesFollower:
     def __init__(
         self,
         length: int,
@@ -32,156 +33,161 @@ class Series:
         settings: Settings,
     ) -> None:
         self._length, self._settings = length, settings
-        self._frame = lru_cache(2)(lambda time: Frame.of(np.asarray(read(time)), spacing))
-        self._spreads: list[Spread] = []
-        self._lender = Lender(solve, self._frame, spacing, settings.reach == "local")
+        self._frame = lru_cache(2)(lambda time: NormalisedFrame.of(np.asarray(read(time)), spacing))
+        self._keyframes: list[Keyframe] = []
+        self._propagator = SeedPropagator(solve, self._frame, spacing, settings.reach == "local")
         self._keys: set[Key] = set()
         self._newest: Key | None = None
 
-    def follow(self, marks: Mapping[int, Marked], tick: Callable[[], None]) -> Iterator[State]:
+    def follow(self, marks: Mapping[int, Marked], tick: Callable[[], None]) -> Iterator[FrameState]:
         """Yield the frames' states. Keyframes are taken in order of distance from the first."""
         first = first_of(marks, self._settings)
         order = sorted(marks, key=lambda time: (abs(time - first), time))
         keys = [(time, marks[time].digest()) for time in order]
         self._newest = next((key for key in keys if key not in self._keys), self._newest)
-        self._keys, shown = set(keys), dict[int, State]()
-        same = [spread.key == key for spread, key in zip(self._spreads, keys, strict=False)]
-        del self._spreads[[*same, False].index(False) :]
+        self._keys, shown = set(keys), dict[int, FrameState]()
+        same = [keyframe.key == key for keyframe, key in zip(self._keyframes, keys, strict=False)]
+        del self._keyframes[[*same, False].index(False) :]
         if preview := self._preview(marks, keys):
             yield preview
-        states: dict[int, State] = {}
+        states: dict[int, FrameState] = {}
         for n, time in enumerate(order):
-            if n == len(self._spreads):
-                self._spreads.append(self._begun(marks[time], keys[n], states))
-            spread = self._spreads[n]
+            if n == len(self._keyframes):
+                self._keyframes.append(self._begun(marks[time], keys[n], states))
+            keyframe = self._keyframes[n]
             held = preview.time if preview and preview.time in order[n + 1 :] else None
-            for state in () if spread.finished else self._spread(spread, tick):
+            for state in () if keyframe.finished else self._propagate(keyframe, tick):
                 if state.time != held:
                     shown[state.time] = state
                     yield state
-            spread.finished = True
-            states |= {time: front.state for time, front in spread.fronts.items()}
+            keyframe.finished = True
+            states |= {time: front.state for time, front in keyframe.fronts.items()}
         yield from (state for time, state in states.items() if shown.get(time) is not state)
 
-    def _begun(self, marked: Marked, key: Key, states: Mapping[int, State]) -> Spread:
-        complete = not self._spreads or self._stands_alone(marked)
-        return Spread(key[0], marked, dict(states), complete, key)
+    def _begun(self, marked: Marked, key: Key, states: Mapping[int, FrameState]) -> Keyframe:
+        complete = not self._keyframes or self._is_complete(marked)
+        return Keyframe(key[0], marked, dict(states), complete, key)
 
-    def _preview(self, marks: Mapping[int, Marked], keys: list[Key]) -> State | None:
+    def _preview(self, marks: Mapping[int, Marked], keys: list[Key]) -> FrameState | None:
         """The state of the newest keyframe, if it has to wait for others to be propagated."""
-        finished, key = sum(spread.finished for spread in self._spreads), self._newest
-        states = {t: front.state for one in self._spreads for t, front in one.fronts.items()}
+        finished, key = sum(keyframe.finished for keyframe in self._keyframes), self._newest
+        states = {t: front.state for one in self._keyframes for t, front in one.fronts.items()}
         if not key or key not in keys[finished + 1 :] or key[0] not in states:
             return None
         return self._mark(self._begun(marks[key[0]], key, states)).state
 
-    def _stands_alone(self, marked: Marked) -> bool:
+    def _is_complete(self, marked: Marked) -> bool:
         """Whether marks have a box, or an object and half as much background as the first frame."""
         own, first = (
-            np.sum(m.seeds == self._lender.background) for m in (marked, self._spreads[0].marked)
+            np.sum(m.seeds == self._propagator.background)
+            for m in (marked, self._keyframes[0].marked)
         )
         return marked.box is not None or (
             marked.suffices(self._settings) and bool(own) and bool(2 * own >= first)
         )
 
-    def _spread(self, spread: Spread, tick: Callable[[], None]) -> Iterator[State]:
-        start, fronts = spread.time, spread.fronts
+    def _propagate(self, keyframe: Keyframe, tick: Callable[[], None]) -> Iterator[FrameState]:
+        start, fronts = keyframe.time, keyframe.fronts
         if start not in fronts:
             tick()
-            fronts[start] = self._mark(spread)
+            fronts[start] = self._mark(keyframe)
         yield fronts[start].state
         for step, end in ((1, self._length), (-1, -1)):
             front = fronts[start]
-            inward = step * (self._spreads[0].time - start) > 0
+            inward = step * (self._keyframes[0].time - start) > 0
             for time in range(start + step, end, step):
-                old = spread.before.get(time)
-                lends = spread.complete and not (
-                    old and abs(time - old.lender) <= abs(time - start)
+                old = keyframe.before.get(time)
+                propagates = keyframe.complete and not (
+                    old and abs(time - old.seed_frame) <= abs(time - start)
                 )
-                if not (front.moving or lends or (front.replaced and not inward)):
+                if not (front.moving or propagates or (front.replaced and not inward)):
                     break
                 if time not in fronts:
                     tick()
-                    fronts[time] = self._step(spread, front, time, tick, inward=inward, lends=lends)
+                    fronts[time] = self._step(
+                        keyframe, front, time, tick, inward=inward, propagates=propagates
+                    )
                 front = fronts[time]
                 yield front.state
 
-    def _mark(self, spread: Spread) -> Front:
-        time, marked, old = spread.time, spread.marked, spread.before.get(spread.time)
-        names = {track.name for state in spread.before.values() for track in state.tracks}
+    def _mark(self, keyframe: Keyframe) -> Front:
+        time, marked, old = keyframe.time, keyframe.marked, keyframe.before.get(keyframe.time)
+        names = {track.name for state in keyframe.before.values() for track in state.tracks}
         seen = old.seen if old else []
-        given = marked if spread.complete or not old else self._completed(marked, old)
-        labels = self._lender.solve(time, given)
+        given = marked if keyframe.complete or not old else self._completed(marked, old)
+        labels = self._propagator.solve(time, given)
         if not old:
-            self._lender = replace(self._lender, background=background_of(labels))
+            self._propagator = replace(self._propagator, background=background_of(labels))
         single = [kind for kind, n in Counter(name[0] for name in names).items() if n == 1]
-        found = self._lender.objects(labels, given, single)
-        ground = self._lender.ground(labels, found)
+        found = self._propagator.objects(labels, given, single)
+        base = self._propagator.base(labels, found)
         struck = [one for one in seen if _struck(one, marked.seeds)]
-        if not spread.complete:
+        if not keyframe.complete:
             found = [
                 (kind, shape)
                 for kind, shape in found
                 if (shape.under(marked.seeds) == kind).any()
                 or any(one.name[0] == kind and one.shape.covers(shape) for one in struck)
             ]
-        fresh: dict[Name, Track] = {}
+        fresh: dict[Name, OutlineTrack] = {}
         for n, (kind, shape) in enumerate(found):
-            name = heir(kind, shape, seen, names)
+            name = known_name(kind, shape, seen, names)
             name = name if name and name not in fresh else (kind, len(names), time, n)
             others = [other for _, other in found if other is not shape]
             others += [one.shape for one in seen if not one.shape.covers(shape)]
-            fresh[name] = Track.of(name, shape, time, self._frame(time), others)
+            fresh[name] = OutlineTrack.of(name, shape, time, self._frame(time), others)
             own = shape.mask & (marked.seeds[shape.window.slices] == kind)
             pixels = np.argwhere(own if own.any() else shape.mask) + shape.window.starts
-            spread.strokes[name] = np.ravel_multi_index(pixels.T, labels.shape)
+            keyframe.strokes[name] = np.ravel_multi_index(pixels.T, labels.shape)
         covered = (one for one in seen if any(one.shape.covers(shape) for _, shape in found))
         replaced = frozenset(one.name for one in (*struck, *covered)).union(fresh)
         staying = [one for one in (old.tracks if old else ()) if one.name not in replaced]
-        lender = time if spread.complete or not old else old.lender
-        if old and not spread.complete and is_plain(old.ground):
-            ground = old.ground
+        seed_frame = time if keyframe.complete or not old else old.seed_frame
+        if old and not keyframe.complete and is_constant(old.base):
+            base = old.base
         tracks = *staying, *fresh.values()
-        state = State(time, ground, lender, tracks, marked.seeds)
-        if spread.complete:  # Its specks too stay as they were solved.
-            specks = (state.labels() == self._lender.background) & (
-                labels != self._lender.background
+        state = FrameState(time, base, seed_frame, tracks, marked.seeds)
+        if keyframe.complete:  # Its specks too stay as they were solved.
+            specks = (state.labels() == self._propagator.background) & (
+                labels != self._propagator.background
             )
             state = replace(state, pinned=np.where(specks, labels, marked.seeds))
         return Front(state, tuple(fresh.values()), replaced)
 
-    def _completed(self, marked: Marked, old: State) -> Marked:
+    def _completed(self, marked: Marked, old: FrameState) -> Marked:
         """Add seeds to a correction for everything that it leaves unchanged."""
-        lent, seeds = (
-            next(one for one in self._spreads if one.time == old.lender).lent(),
+        borrowed, seeds = (
+            next(one for one in self._keyframes if one.time == old.seed_frame).region_seeds(),
             marked.seeds,
         )
-        if not (lent == self._lender.background).any():
-            lent = np.full(lent.shape, self._lender.background, lent.dtype)
-            lent[..., 1:-1, 1:-1] = 0
-        first = self._spreads[0]
+        if not (borrowed == self._propagator.background).any():
+            borrowed = np.full(borrowed.shape, self._propagator.background, borrowed.dtype)
+            borrowed[..., 1:-1, 1:-1] = 0
+        first = self._keyframes[0]
         radius = max((one.shape.radius for one in first.fronts[first.time].moving), default=0.0)
-        dabs = shapes_of(label(seeds * (seeds != self._lender.background)), self._lender.spacing)
-        lent = clear_of(lent, [one.shape for one in old.seen], 2.0)
-        far = clear_of(lent, list(dabs.values()), 1.5 * radius)
+        dabs = shapes_of(
+            label(seeds * (seeds != self._propagator.background)), self._propagator.spacing
+        )
+        borrowed = clear_of(borrowed, [one.shape for one in old.seen], 2.0)
+        far = clear_of(borrowed, list(dabs.values()), 1.5 * radius)
         own = cores(old.seen, seeds)
-        return Marked(np.where(own, own, far if far.any() else lent))
+        return Marked(np.where(own, own, far if far.any() else borrowed))
 
     def _step(
         self,
-        spread: Spread,
+        keyframe: Keyframe,
         front: Front,
         time: int,
         tick: Callable[[], None],
         *,
         inward: bool,
-        lends: bool,
+        propagates: bool,
     ) -> Front:
         """Advance a frame. Towards the first keyframe, earlier tracks take over where likelier."""
-        old, replaced, moving = spread.before.get(time), front.replaced, list(front.moving)
+        old, replaced, moving = keyframe.before.get(time), front.replaced, list(front.moving)
         earlier = old.tracks if old else ()
         if inward:
-            replaced -= {one.name for one in earlier if holds(one, time, spread)}
+            replaced -= {one.name for one in earlier if stays_unchanged(one, time, keyframe)}
             held = front.replaced - replaced
             moving = [one for one in moving if one.name not in held]
         settled = [one.shape for one in earlier if one.seen and one.name not in replaced]
@@ -189,22 +195,22 @@ class Series:
             frames = self._frame(front.state.time), self._frame(time)
             moving = advance(moving, *frames, settled, tick)
         moving = [m for m in moving if not (m.seen and any(map(m.shape.covers, settled)))]
-        ground, lender = (old.ground, old.lender) if old else (front.state.ground, spread.time)
-        if lends and (not old or old.pinned is None):
-            moving, ground = self._lender.lend(spread, time, moving, settled)
-            lender = spread.time
+        base, seed_frame = (old.base, old.seed_frame) if old else (front.state.base, keyframe.time)
+        if propagates and (not old or old.pinned is None):
+            moving, base = self._propagator.propagate(keyframe, time, moving, settled)
+            seed_frame = keyframe.time
         tracks = (*(one for one in earlier if one.name not in replaced), *moving)
         rejoined = {
             one.name
             for one in earlier
             for own in moving
             if one.name == own.name and one.seen and own.seen and one.shape.iou(own.shape) > 0.95
-            if not lends
+            if not propagates
         }
-        state = State(time, ground, lender, tracks, old.pinned if old else None)
+        state = FrameState(time, base, seed_frame, tracks, old.pinned if old else None)
         return Front(state, tuple(m for m in moving if m.name not in rejoined), replaced - rejoined)
 
 
-def _struck(track: Track, seeds: Array) -> bool:
+def _struck(track: OutlineTrack, seeds: Array) -> bool:
     under = track.shape.under(seeds)
     return bool(((under > 0) & (under != track.name[0])).any())

@@ -9,39 +9,39 @@ from scipy import ndimage
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
 from napari_egsis.engine.tracking.shapes import Shape
-from napari_egsis.engine.tracking.stepping.tracks import Name, Track
+from napari_egsis.engine.tracking.stepping.tracks import Name, OutlineTrack
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class FrameState:
     time: int
-    ground: Array
+    base: Array
     """The classes under the objects: the background, and any regions."""
-    lender: int
+    seed_frame: int
     """The keyframe whose seeds gave the `base` labels."""
-    tracks: tuple[Track, ...] = ()
+    tracks: tuple[OutlineTrack, ...] = ()
     pinned: Array | None = None
     """On a keyframe, the classes that no track overrules, and 0 elsewhere."""
 
     @property
-    def seen(self) -> list[Track]:
+    def seen(self) -> list[OutlineTrack]:
         return [track for track in self.tracks if track.seen]
 
     @property
-    def doubt(self) -> float:
+    def uncertainty(self) -> float:
         tracks = self.tracks if self.pinned is None else ()
-        return max((track.doubt for track in tracks), default=0.0)
+        return max((track.uncertainty for track in tracks), default=0.0)
 
     def labels(self) -> Array:
         highest = max((track.name[0] for track in self.tracks), default=0)
-        fits = highest <= np.iinfo(self.ground.dtype).max
-        labels = self.ground.astype(self.ground.dtype if fits else np.min_scalar_type(highest))
+        fits = highest <= np.iinfo(self.base.dtype).max
+        labels = self.base.astype(self.base.dtype if fits else np.min_scalar_type(highest))
         for track in self.seen:
             track.shape.paint(labels, track.name[0])
         return labels if self.pinned is None else np.where(self.pinned, self.pinned, labels)
 
 
-def cores(tracks: Sequence[Track], seeds: Array) -> Array:
+def cores(tracks: Sequence[OutlineTrack], seeds: Array) -> Array:
     """Add each object's core to `seeds`, except near a seed of another class."""
     highest = max((track.name[0] for track in tracks), default=0)
     joined = seeds.astype(np.result_type(seeds, np.min_scalar_type(highest)))
@@ -66,11 +66,13 @@ def clear_of(seeds: Array, shapes: Sequence[Shape], margin: float) -> Array:
     return left
 
 
-def heir(kind: int, shape: Shape, tracks: Sequence[Track], names: Collection[Name]) -> Name | None:
+def known_name(
+    kind: int, shape: Shape, tracks: Sequence[OutlineTrack], names: Collection[Name]
+) -> Name | None:
     """The name of the known object in a new shape's place, or of its class if each has its own."""
     own = [one for one in tracks if one.name[0] == kind and one.shape.covers(shape)]
     if own:
         return max(own, key=lambda one: one.shape.overlap(shape)).name
-    kin = [name for name in names if name[0] == kind]
+    same_class = [name for name in names if name[0] == kind]
     each_its_own = len(names) > 1 and len({name[0] for name in names}) == len(names)
-    return kin[0] if kin and each_its_own else None
+    return same_class[0] if same_class and each_its_own else None

@@ -11,9 +11,9 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
-from napari_egsis.engine.classifier.features.exposure import Exposure
+from napari_egsis.engine.classifier.features.normalisation import Normalisation
 from napari_egsis.engine.classifier.features.pyramid import LEVELS, Pyramid, block_means
-from napari_egsis.engine.classifier.features.scene import Scene
+from napari_egsis.engine.classifier.features.scene import ResampledImage
 from napari_egsis.engine.compiled import kernel
 from napari_egsis.engine.image.intensity import arcsinh
 
@@ -39,31 +39,31 @@ Feature = tuple[int, Array]
 
 
 def all_features(
-    scene: Scene, exposures: Sequence[Exposure], window: Window, colors: list[Array]
+    image: ResampledImage, norms: Sequence[Normalisation], window: Window, colors: list[Array]
 ) -> Iterator[Feature]:
     """Yield each channel's features in a working window that is aligned to pyramid level 3.
 
     The smoothed channels that find objects are appended to `colors`. They are summed into three at
     most, since only their edges are used.
     """
-    pyramid = scene.pyramid
+    pyramid = image.pyramid
     halo = np.minimum(np.divide(_CONTEXT, pyramid.spacing), [_CONTEXT_SLICES, np.inf, np.inf])
-    wide = window.grown(np.ceil(halo), scene.shape, pyramid.blocks[-1])
+    wide = window.grown(np.ceil(halo), image.shape, pyramid.blocks[-1])
     shrink = np.reciprocal(pyramid.blocks[2], dtype=float)
     inner = window.scaled(shrink).within(wide.scaled(shrink))
     readouts: list[Feature] = []
-    for channel, exposure in enumerate(exposures):
-        values = exposure.apply(scene.read(channel, wide))
+    for channel, norm in enumerate(norms):
+        values = norm.apply(image.read(channel, wide))
         context = _context(pyramid.pooled(values, 0, 2), pyramid)
-        floor = _floor(values, exposure, pyramid)[inner] if exposure.readout else None
+        floor = _floor(values, norm, pyramid)[inner] if norm.readout else None
         values = pyramid.smooth(values[window.within(wide)], 0, 1)
-        if exposure.finds and len(colors) < 3:
+        if norm.finds and len(colors) < 3:
             colors.append(values)
-        elif exposure.finds:
+        elif norm.finds:
             colors[channel % 3] = colors[channel % 3] + values
         yield from _features(values, {name: one[inner] for name, one in context.items()}, pyramid)
         if floor is not None:
-            readouts += _readouts(values, floor, exposure, pyramid)
+            readouts += _readouts(values, floor, norm, pyramid)
     yield from readouts
 
 
@@ -77,26 +77,26 @@ def top_hat(rows: Array, *, dark: bool) -> Array:
     return np.sinh(rows[:, 19 if dark else 20]) / _KNEE
 
 
-def _floor(values: Array, exposure: Exposure, pyramid: Pyramid) -> Array:
+def _floor(values: Array, norm: Normalisation, pyramid: Pyramid) -> Array:
     """The local background at level 2, in the fit's units, from the gaps between objects."""
-    lowest = pyramid.envelope(pyramid.down(values, 0, 1) * exposure.to_readout, 1, 2, np.minimum)
+    lowest = pyramid.envelope(pyramid.down(values, 0, 1) * norm.to_readout, 1, 2, np.minimum)
     lowest = pyramid.envelope(pyramid.down(lowest, 1, 2), 2, 6, np.minimum)
-    if exposure.confined:  # An opening follows the slopes of haze, and would also follow a colony.
+    if norm.confined:  # An opening follows the slopes of haze, and would also follow a colony.
         lowest = pyramid.envelope(lowest, 2, 6, np.maximum)
     return pyramid.smooth(lowest, 2, 2)
 
 
-def _readouts(first: Array, floor: Array, exposure: Exposure, pyramid: Pyramid) -> list[Feature]:
+def _readouts(first: Array, floor: Array, norm: Normalisation, pyramid: Pyramid) -> list[Feature]:
     """Features for the height above the background in the fit's units, at three widths.
 
     The first is a local maximum, so that a bright object's blurred rim is not taken for a dim one.
     The others are closings, so that a dark nucleus takes the level of the cytoplasm around it.
     """
-    darkest = min(end * exposure.to_readout for end in (exposure.low, exposure.high))
-    values = pyramid.down(first * exposure.to_readout, 0, 1)
+    darkest = min(end * norm.to_readout for end in (norm.low, norm.high))
+    values = pyramid.down(first * norm.to_readout, 0, 1)
     even = floor.clip(darkest - _UNEVEN, darkest + _UNEVEN)
     level = values - pyramid.up(even, 2, 1, values.shape)
-    if exposure.confined:  # A crowd's glow is no higher than what stands out of it. More is haze.
+    if norm.confined:  # A crowd's glow is no higher than what stands out of it. More is haze.
         own = values - pyramid.up(floor, 2, 1, values.shape)
         level = np.minimum(level, own + np.maximum(own, 0))
     peak = pyramid.envelope(level, 1, 1, np.maximum)

@@ -9,46 +9,50 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_egsis.engine.classifier.features.exposure import (
+from napari_egsis.engine.classifier.features.normalisation import (
     AGREEING,
     LEEWAY,
     STEADY,
-    Stain,
+    ChannelStatistics,
     apart,
 )
-from napari_egsis.engine.classifier.features.statistics import Statistics
+from napari_egsis.engine.classifier.features.statistics import ImageStatistics
 
 _CALM = 6
 """Below this `variety`, objects may hide the background, and their texture passes for noise."""
 _SHOT_NOISE = 0.3
 """A change of exposure time scales the noise by at least this power of its factor."""
-Channel = tuple[Stain, Statistics]
+Channel = tuple[ChannelStatistics, ImageStatistics]
 
 
-def as_exposed(found: Sequence[Statistics], stains: Sequence[Stain]) -> list[Statistics]:
+def with_estimated_gain(
+    measured: Sequence[ImageStatistics], channel_stats: Sequence[ChannelStatistics]
+) -> list[ImageStatistics]:
     """An image's statistics, with its gain and contrast corrected by comparison with the fit."""
-    return list(map(_past_debris, stains, _with_gains(found, stains)))
+    return list(map(_ignoring_debris, channel_stats, _with_gains(measured, channel_stats)))
 
 
-def _past_debris(stain: Stain, found: Statistics) -> Statistics:
-    if stain.has_lone_objects(found) and not stain.is_empty(found):
-        return replace(found, contrast=stain.gain(found) * stain.least)
-    return found
+def _ignoring_debris(stats: ChannelStatistics, measured: ImageStatistics) -> ImageStatistics:
+    if stats.has_lone_objects(measured) and not stats.is_empty(measured):
+        return replace(measured, contrast=stats.gain(measured) * stats.least)
+    return measured
 
 
-def _with_gains(found: Sequence[Statistics], stains: Sequence[Stain]) -> list[Statistics]:
+def _with_gains(
+    measured: Sequence[ImageStatistics], channel_stats: Sequence[ChannelStatistics]
+) -> list[ImageStatistics]:
     """Give the image's gain to each channel whose background or noise moved that way too."""
-    channels = list(zip(stains, found, strict=True))
-    stained = [(stain, own) for stain, own in channels if stain.dark_background]
-    shown = [(stain, own) for stain, own in stained if stain.finds and not stain.is_empty(own)]
-    if not (shown and any(stain.levels for stain in stains)):
-        return list(found)
-    gain = next(_likely_gains(stained, shown), 1.0)
+    channels = list(zip(channel_stats, measured, strict=True))
+    fluorescent = [(stats, own) for stats, own in channels if stats.dark_background]
+    shown = [(stats, own) for stats, own in fluorescent if stats.finds and not stats.is_empty(own)]
+    if not (shown and any(stats.levels for stats in channel_stats)):
+        return list(measured)
+    gain = next(_likely_gains(fluorescent, shown), 1.0)
     return [
-        replace(own, gain=gain if _follows(stain, own, gain) else 1.0)
-        if stain.dark_background
+        replace(own, gain=gain if _follows(stats, own, gain) else 1.0)
+        if stats.dark_background
         else own
-        for stain, own in channels
+        for stats, own in channels
     ]
 
 
@@ -56,20 +60,20 @@ def _likely_gains(channels: list[Channel], shown: list[Channel]) -> Iterator[flo
     """Yield plausible gains, the surest first. `shown` are the channels that show objects."""
 
     def excess(gain: float) -> float:
-        return float(np.mean([stain.excess(own.contrast / gain) for stain, own in shown]))
+        return float(np.mean([stats.excess(own.contrast / gain) for stats, own in shown]))
 
-    rescaled = float(np.median([stain.gain(own) for stain, own in shown]))
+    rescaled = float(np.median([stats.gain(own) for stats, own in shown]))
     if rescaled != 1 and excess(rescaled) < excess(1) + np.log2(STEADY):
         yield rescaled
-    noises = [stain.noise_ratio(own) for stain, own in channels]
-    calm = any(own.variety > min(_CALM, stain.variety / 2) for stain, own in shown)
+    noises = [stats.noise_ratio(own) for stats, own in channels]
+    calm = any(own.variety > min(_CALM, stats.variety / 2) for stats, own in shown)
     unexplained = not all(
-        stain.explains(own.contrast, LEEWAY if stain.levels else STEADY) for stain, own in shown
+        stats.explains(own.contrast, LEEWAY if stats.levels else STEADY) for stats, own in shown
     )
     for ratios in (
-        [stain.ground_ratio(own) for stain, own in shown],
-        [stain.noise_ratio(own) for stain, own in shown if calm],
-        [own.contrast / stain.contrast for stain, own in shown if not stain.levels],
+        [stats.background_ratio(own) for stats, own in shown],
+        [stats.noise_ratio(own) for stats, own in shown if calm],
+        [own.contrast / stats.contrast for stats, own in shown if not stats.levels],
     ):
         gain = float(np.median([ratio for ratio in ratios if ratio] or 1))
         # Stored values that were multiplied have the same ratio of noise in every channel.
@@ -78,11 +82,11 @@ def _likely_gains(channels: list[Channel], shown: list[Channel]) -> Iterator[flo
             apart(gain, STEADY)
             and (unexplained or multiplied)
             and excess(gain) <= min(excess(1), np.log2(STEADY))
-            and all(_follows(stain, own, gain) for stain, own in shown)
+            and all(_follows(stats, own, gain) for stats, own in shown)
         ):
             yield gain
 
 
-def _follows(stain: Stain, found: Statistics, gain: float) -> bool:
-    moved = np.log([stain.noise_ratio(found), stain.ground_ratio(found) or 1])
+def _follows(stats: ChannelStatistics, measured: ImageStatistics, gain: float) -> bool:
+    moved = np.log([stats.noise_ratio(measured), stats.background_ratio(measured) or 1])
     return bool((moved * np.log(gain) > _SHOT_NOISE * np.log(gain) ** 2).any())

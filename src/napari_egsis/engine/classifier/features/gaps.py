@@ -10,7 +10,7 @@ _SOLID = 3
 """A gap is solid where it holds a square of this radius."""
 _STRAIGHT = 12
 """The edges of a mosaic's tiles run at least this many pixels from corner to corner."""
-_RESTLESS = 0.3
+_NOISY = 0.3
 """In camera noise, at least this share of the steps along a row change direction."""
 
 
@@ -51,5 +51,5 @@ def fills_rectangles(windows: list[Array], value: float) -> bool:
         across = gaps[:, 1:] != gaps[:, :-1]
         edges += int(np.count_nonzero(across) + np.count_nonzero(gaps[1:] != gaps[:-1]))
         corners += int(np.count_nonzero(across[1:] != across[:-1]))
-    noisy = sum(map(np.count_nonzero, turns)) > _RESTLESS * sum(map(len, turns)) > 50
+    noisy = sum(map(np.count_nonzero, turns)) > _NOISY * sum(map(len, turns)) > 50
     return noisy and bool(edges or blank) and edges >= _STRAIGHT * corners

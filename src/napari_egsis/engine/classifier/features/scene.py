@@ -17,7 +17,7 @@ _PLANE_TILE, _VOLUME_TILE = (1, 1024, 1024), (64, 256, 256)
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class ResampledImage:
     """An image on two grids: the native one, and a working one of the classifier's pixel size."""
 
     pixels: Any
@@ -62,15 +62,15 @@ class Scene:
         sigmas = 0.4 * np.sqrt(np.maximum(widths**2 - 1, 0))  # Against aliasing.
         native = window.scaled(widths).grown(np.ceil(3 * sigmas + 1), self.native_shape)
         values = np.array(self.stored(channel, native), np.float32, order="C")
-        return resampled(blur(values[None], sigmas)[0], native, window, widths)
+        return resample(blur(values[None], sigmas)[0], native, window, widths)
 
     def to_native(self, values: Array, window: Window, native: Window) -> Array:
         if self.zoom == (1, 1, 1):
             return values[(..., *native.within(window))]
-        return resampled(values, window, native, self.zoom)
+        return resample(values, window, native, self.zoom)
 
 
-def resampled(values: Array, have: Window, want: Window, widths: Any) -> Array:
+def resample(values: Array, have: Window, want: Window, widths: Any) -> Array:
     """Interpolate from window `have` to `want`, on a grid with pixels `widths` times as wide."""
     for axis in (-3, -2, -1):
         centres = np.arange(want.starts[axis], want.stops[axis]) + 0.5

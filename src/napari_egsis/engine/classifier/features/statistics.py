@@ -11,7 +11,7 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.features import gaps
 from napari_egsis.engine.classifier.features.pyramid import PLANES, Pyramid
-from napari_egsis.engine.classifier.features.scene import Scene
+from napari_egsis.engine.classifier.features.scene import ResampledImage
 from napari_egsis.engine.classifier.features.texture import Texture
 
 _WHOLE = 2**24
@@ -30,7 +30,7 @@ _RUN = 8
 
 
 @dataclass(frozen=True)
-class Statistics:
+class ImageStatistics:
     """The levels, contrast and noise of one channel of an image."""
 
     quantiles: tuple[float, ...] = (0.0,) * len(_QUANTILES)
@@ -56,17 +56,17 @@ class Statistics:
     """The factor by which the stored values are scaled from the fit's, once it is estimated."""
 
     @classmethod
-    def of(cls, scene: Scene, channel: int, *, has_gaps: bool = True) -> Self:
+    def of(cls, image: ResampledImage, channel: int, *, has_gaps: bool = True) -> Self:
         """Measure one channel. Without `has_gaps`, every finite value counts as data."""
         # Copies, since a view would keep all the chunks that were read for it.
-        windows = [scene.read(channel, window).copy() for window in _sample(scene.shape)]
+        windows = [image.read(channel, window).copy() for window in _sample(image.shape)]
         fill = _fill_value(windows) if has_gaps else None
-        measured = (_measured(raw, fill, scene.pyramid) for raw in windows)
+        measured = (_measured(raw, fill, image.pyramid) for raw in windows)
         if not (parts := [part for part in measured if part]):
             return cls(fill=fill)
         samples, planes = zip(*parts, strict=True)
         levels, ranges, edges, steps = map(np.concatenate, zip(*samples, strict=True))
-        least = _ROUNDING if scene.pixels.dtype.kind in "iu" else float(ranges.max()) / 1e4
+        least = _ROUNDING if image.pixels.dtype.kind in "iu" else float(ranges.max()) / 1e4
         noise = max(_noise(steps), least)
         runs = steps[: len(steps) // _RUN * _RUN].reshape(-1, _RUN).mean(axis=1)
         quiet = max(float(_quantiles(np.sort(runs), 0.25)) / 1.55, least) if len(runs) else noise
@@ -104,7 +104,7 @@ class Statistics:
         return min(low, lowest + 2 * self.quiet) if dark else max(high, highest - 2 * self.quiet)
 
 
-def level_peaks(values: Array, height: float) -> None:
+def remove_hot_pixels(values: Array, height: float) -> None:
     """Lower each pixel that is over `height` above its four neighbors to the highest, in place."""
     around = np.pad(values, [(0, 0)] * (values.ndim - 2) + [(1, 1)] * 2, "reflect")
     highest = np.maximum(around[..., :-2, 1:-1], around[..., 2:, 1:-1])
@@ -154,7 +154,7 @@ def _measured(raw: Array, fill: float | None, pyramid: Pyramid) -> tuple[tuple[A
     values = np.empty(raw.shape, np.float32)
     np.subtract(raw, np.median(levels), out=values, dtype=np.result_type(raw, np.float32))
     gaps.bridge(values, missing)
-    level_peaks(values, 20 * _noise(steps))
+    remove_hot_pixels(values, 20 * _noise(steps))
     coarse = pyramid.pooled(values, 0, 2)
     low, high = (pyramid.envelope(coarse, 2, 2, pick) for pick in (np.minimum, np.maximum))
     edges = 4 * np.abs(coarse - pyramid.smooth(coarse, 2, 1.5))

@@ -12,9 +12,9 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
-from napari_egsis.engine.classifier.features.exposure import Exposure
+from napari_egsis.engine.classifier.features.normalisation import Normalisation
 from napari_egsis.engine.classifier.features.pyramid import interpolated
-from napari_egsis.engine.classifier.features.scene import Scene, resampled
+from napari_egsis.engine.classifier.features.scene import ResampledImage, resample
 from napari_egsis.engine.pretrained.devices import DEVICE_LOCK
 from napari_egsis.engine.pretrained.networks import as_rgb
 from napari_egsis.engine.seeded.features import dinov2
@@ -42,14 +42,18 @@ class Tokens:
         return cls(model, min(_WIDTHS, key=lambda width: abs(np.log(width / thickness))))
 
     def at(
-        self, scene: Scene, exposures: Sequence[Exposure], places: Array, tick: Callable[[], None]
+        self,
+        image: ResampledImage,
+        norms: Sequence[Normalisation],
+        places: Array,
+        tick: Callable[[], None],
     ) -> Array:
         """The (place, feature) tokens under the (3, place) working pixels."""
-        slices = self._slices(scene)
+        slices = self._slices(image)
         layers = slices[np.abs(places[0][:, None] - slices).argmin(axis=1)]
         cells = (places[1:] // self.width).astype(int)
         blocks, owners = np.unique([layers, *cells // _BLOCK], axis=1, return_inverse=True)
-        found = [self._block(scene, exposures, tuple(block), tick) for block in blocks.T.tolist()]
+        found = [self._block(image, norms, tuple(block), tick) for block in blocks.T.tolist()]
         rows = np.empty((places.shape[1], len(found[0])), np.float32)
         for number, tokens in enumerate(found):
             rows[owners == number] = tokens[:, *cells[:, owners == number] % _BLOCK].T
@@ -57,52 +61,52 @@ class Tokens:
 
     def scores(
         self,
-        scene: Scene,
-        exposures: Sequence[Exposure],
+        image: ResampledImage,
+        norms: Sequence[Normalisation],
         window: Window,
         weigh: Callable[[Array], Array],
         tick: Callable[[], None],
     ) -> Array:
         """The (class, z, y, x) scores. `weigh` turns (token, feature) rows into (class, token)."""
-        slices, ratio = self._slices(scene), (1, 1 / self.width, 1 / self.width)
+        slices, ratio = self._slices(image), (1, 1 / self.width, 1 / self.width)
         depths = np.interp(np.arange(window.starts[0], window.stops[0]), slices, range(len(slices)))
         layers = range(int(depths[0]), int(np.ceil(depths[-1])) + 1)
-        cells = window.scaled(ratio).grown((0, 1, 1), self._grid(scene), (1, _BLOCK, _BLOCK))
+        cells = window.scaled(ratio).grown((0, 1, 1), self._grid(image), (1, _BLOCK, _BLOCK))
         spans = (range(cells.starts[a] // _BLOCK, -(-cells.stops[a] // _BLOCK)) for a in (1, 2))
         parts: dict[int, dict[int, list[Array]]] = {}
         for layer, y, x in product(layers, *spans):
-            tokens = self._block(scene, exposures, (int(slices[layer]), y, x), tick)
+            tokens = self._block(image, norms, (int(slices[layer]), y, x), tick)
             scores = weigh(tokens.reshape(len(tokens), -1).T.astype(np.float32))
             row = parts.setdefault(layer, {}).setdefault(y, [])
             row.append(scores.reshape(-1, *tokens.shape[1:]))
         planes = np.stack([np.block(list(rows.values())) for rows in parts.values()], axis=1)
-        return resampled(interpolated(planes, depths - layers[0], -3), cells, window, ratio)
+        return resample(interpolated(planes, depths - layers[0], -3), cells, window, ratio)
 
-    def _grid(self, scene: Scene) -> tuple[int, ...]:
-        return Window.whole(scene.shape).scaled((1, 1 / self.width, 1 / self.width)).shape
+    def _grid(self, image: ResampledImage) -> tuple[int, ...]:
+        return Window.whole(image.shape).scaled((1, 1 / self.width, 1 / self.width)).shape
 
-    def _slices(self, scene: Scene) -> Array:
+    def _slices(self, image: ResampledImage) -> Array:
         """The slices that the network is run on, about half a patch apart."""
-        stride = max(int(self.width / 2 / scene.pyramid.spacing[0]), 1)
-        return np.arange(min(stride, scene.shape[0]) // 2, scene.shape[0], stride)
+        stride = max(int(self.width / 2 / image.pyramid.spacing[0]), 1)
+        return np.arange(min(stride, image.shape[0]) // 2, image.shape[0], stride)
 
     def _block(
         self,
-        scene: Scene,
-        exposures: Sequence[Exposure],
+        image: ResampledImage,
+        norms: Sequence[Normalisation],
         block: tuple[int, ...],
         tick: Callable[[], None],
     ) -> Array:
         """The (feature, y, x) float16 tokens of one block. The image is mirrored at its edges."""
         tick()
         starts = np.multiply(block[1:], _BLOCK)
-        stops = np.minimum(starts + _BLOCK, self._grid(scene)[1:])
+        stops = np.minimum(starts + _BLOCK, self._grid(image)[1:])
         low, high = (starts - _BORDER) * self.width, (stops + _BORDER) * self.width
-        window = Window.of([block[0], *low], [block[0] + 1, *high]).grown(0, scene.shape)
+        window = Window.of([block[0], *low], [block[0] + 1, *high]).grown(0, image.shape)
         planes = []
-        for channel, exposure in enumerate(exposures):
-            values = exposure.apply(scene.read(channel, window))[0]
-            dark, bright = max(exposure.low, -_BRIGHTEST), min(exposure.high, _BRIGHTEST)
+        for channel, norm in enumerate(norms):
+            values = norm.apply(image.read(channel, window))[0]
+            dark, bright = max(norm.low, -_BRIGHTEST), min(norm.high, _BRIGHTEST)
             planes.append(((values - dark) / np.float32(max(bright - dark, 1))).clip(0, 1))
         lacking = zip(window.starts[1:] - low, high - window.stops[1:], strict=True)
         unit = np.pad(np.array(planes), [(0, 0), *lacking], "symmetric")

@@ -8,10 +8,10 @@ from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
-from napari_egsis.engine.classifier.features.exposure import Stain
 from napari_egsis.engine.classifier.features.filters import COUNT, brightness, top_hat
+from napari_egsis.engine.classifier.features.normalisation import ChannelStatistics
 from napari_egsis.engine.classifier.fitting.examples import connected
-from napari_egsis.engine.classifier.fitting.lessons import Lesson
+from napari_egsis.engine.classifier.fitting.samples import Samples
 from napari_egsis.errors import InputError
 
 _CALM, _POLAR = 6, 0.5
@@ -40,46 +40,52 @@ _NO_BACKGROUND = (
 class _Blob(NamedTuple):
     radius: float
     """The radius is 0 if the samples lie on no blob."""
-    samples: Array
+    indices: Array
     is_dab: bool
     """Whether the whole stroke lies within the blob, or covers much of its width."""
 
 
-def require_background(lessons: list[Lesson]) -> None:
+def require_background(training_set: list[Samples]) -> None:
     """Refuse strokes whose lowest id lies on objects, as all the others do."""
-    for channel, dark in product(range(len(lessons[0].stains)), (True, False)):
-        if all(_on_blobs(lessons, channel, dark, objects) for objects in (False, True)):
+    for channel, dark in product(range(len(training_set[0].channel_stats)), (True, False)):
+        if all(_on_blobs(training_set, channel, dark, objects) for objects in (False, True)):
             raise InputError(_NO_BACKGROUND)
 
 
-def dim_twins(lessons: list[Lesson]) -> list[Array] | None:
+def dim_negatives(training_set: list[Samples]) -> list[Array] | None:
     """For each image, the background samples that lie on dimmer objects of the painted kind.
 
     An image of only such objects would be stretched until they look like the wanted ones. So they
     become a class of their own, which the stored brightness tells apart.
     """
-    found = (_twins(lessons, channel, stain) for channel, stain in enumerate(lessons[0].stains))
-    twins = next(filter(None, found), None)
-    if twins and not any(
-        (x.groups[~own] == 0).any() for x, own in zip(lessons, twins, strict=True)
+    found = (
+        _negatives(training_set, channel, stats)
+        for channel, stats in enumerate(training_set[0].channel_stats)
+    )
+    negatives = next(filter(None, found), None)
+    if negatives and not any(
+        (x.groups[~own] == 0).any() for x, own in zip(training_set, negatives, strict=True)
     ):
         raise InputError(_NO_BACKGROUND)
-    return twins
+    return negatives
 
 
-def is_scene(lessons: list[Lesson]) -> bool:
+def is_photograph(training_set: list[Samples]) -> bool:
     """Whether the classes are parts of a photograph or a scan, and not stained objects.
 
     Then the background is busy in every channel, and some class does not stand out from it. The
     image's contrast does not depend on the classes' shares, so it can stand for the exposure.
     """
-    stains, classes = lessons[0].stains, np.concatenate([x.painted.classes for x in lessons])
-    if not any(stain.levels and stain.dark_background for stain in stains):
+    channel_stats, classes = (
+        training_set[0].channel_stats,
+        np.concatenate([x.painted.classes for x in training_set]),
+    )
+    if not any(stats.levels and stats.dark_background for stats in channel_stats):
         return False
-    rows, ids = np.concatenate([x.rows for x in lessons]), np.arange(1, classes.max() + 1)
+    rows, ids = np.concatenate([x.rows for x in training_set]), np.arange(1, classes.max() + 1)
     stand_out = np.zeros(len(ids), bool)
-    for channel, stain in enumerate(stains):
-        own, dark = rows[:, channel * COUNT :], stain.dark_background
+    for channel, stats in enumerate(channel_stats):
+        own, dark = rows[:, channel * COUNT :], stats.dark_background
         height = brightness(own) * (1 if dark else -1)
         levels, background = ndimage.median(height, classes, ids), height[classes == 0]
         if np.quantile(background, 0.9) < (step := _BUSY * max(levels)):
@@ -92,69 +98,76 @@ def is_scene(lessons: list[Lesson]) -> bool:
     return not stand_out.all()
 
 
-def _on_blobs(lessons: list[Lesson], channel: int, dark: bool, objects: bool) -> bool:
+def _on_blobs(training_set: list[Samples], channel: int, dark: bool, objects: bool) -> bool:
     """Whether most of the strokes on objects, or of those of the background, lie on blobs."""
     found = []
-    for lesson in lessons:
-        strokes, noise = lesson.painted.strokes, lesson.painted.found[channel].quiet
-        height = top_hat(lesson.rows[:, channel * COUNT :], dark=dark)
-        height *= lesson.exposures[channel].contrast
+    for samples in training_set:
+        strokes, noise = samples.painted.strokes, samples.painted.found[channel].quiet
+        height = top_hat(samples.rows[:, channel * COUNT :], dark=dark)
+        height *= samples.norms[channel].contrast
         # Tissue is full of faint blobs, so these must stand out about as far as the objects do.
-        least = max(3 * noise, _FAINTEST * np.median(height[lesson.groups > 0]) * (not objects))
-        for stroke in np.unique(strokes[(lesson.groups > 0) == objects])[:_MOST_PIECES]:
+        least = max(3 * noise, _FAINTEST * np.median(height[samples.groups > 0]) * (not objects))
+        for stroke in np.unique(strokes[(samples.groups > 0) == objects])[:_MOST_PIECES]:
             own = strokes == stroke
-            blobs = _blobs(lesson, channel, own & (height > least), dark=dark)
-            found.append(any(b.radius and len(b.samples) > 0.8 * own.sum() for b in blobs))
+            blobs = _blobs(samples, channel, own & (height > least), dark=dark)
+            found.append(any(b.radius and len(b.indices) > 0.8 * own.sum() for b in blobs))
     return sum(found) > (0.5 if objects else 0.7) * len(found)
 
 
-def _twins(lessons: list[Lesson], channel: int, stain: Stain) -> list[Array] | None:
-    polarity = max((abs(texture.polarity) for texture in stain.textures), default=0)
-    if not stain.finds or (stain.variety < _CALM and polarity < _POLAR):
+def _negatives(
+    training_set: list[Samples], channel: int, stats: ChannelStatistics
+) -> list[Array] | None:
+    polarity = max((abs(texture.polarity) for texture in stats.textures), default=0)
+    if not stats.finds or (stats.variety < _CALM and polarity < _POLAR):
         return None
-    heights, dark = [], stain.dark_background  # The heights are in the fit's units.
-    for lesson in lessons:
-        scale = lesson.exposures[channel].contrast / stain.gain(lesson.painted.found[channel])
-        own = lesson.rows[:, channel * COUNT :]
+    heights, dark = [], stats.dark_background  # The heights are in the fit's units.
+    for samples in training_set:
+        scale = samples.norms[channel].contrast / stats.gain(samples.painted.found[channel])
+        own = samples.rows[:, channel * COUNT :]
         heights.append(scale * top_hat(own, dark=dark))
-    height, classes = np.concatenate(heights), np.concatenate([x.painted.classes for x in lessons])
+    height, classes = (
+        np.concatenate(heights),
+        np.concatenate([x.painted.classes for x in training_set]),
+    )
     level = min(np.median(height[classes == c]) for c in range(1, classes.max() + 1))
-    low, high = max(_DIMMER[0] * level, 3 * stain.noise), _DIMMER[1] * level
+    low, high = max(_DIMMER[0] * level, 3 * stats.noise), _DIMMER[1] * level
     dim = [
-        _blobs(lesson, channel, (lesson.groups == 0) & (own > low) & (own < high), dark=dark)
-        for lesson, own in zip(lessons, heights, strict=True)
+        _blobs(samples, channel, (samples.groups == 0) & (own > low) & (own < high), dark=dark)
+        for samples, own in zip(training_set, heights, strict=True)
     ]
     if sum(blob.radius > 0 for own in dim for blob in own) < _DABS:
         return None
-    wanted = [blob.radius for x in lessons for blob in _blobs(x, channel, x.groups > 0, dark=dark)]
+    wanted = [
+        blob.radius for x in training_set for blob in _blobs(x, channel, x.groups > 0, dark=dark)
+    ]
     usual = np.median([radius for radius in wanted if radius] or 0)
-    twins = [[b for b in own if usual / _WIDER < b.radius < usual * _WIDER] for own in dim]
+    negatives = [[b for b in own if usual / _WIDER < b.radius < usual * _WIDER] for own in dim]
     # A dab is meant, whereas a long stroke crosses many faint things by chance.
-    if sum(1 + blob.is_dab for own in twins for blob in own) < 2 * _DABS:
+    if sum(1 + blob.is_dab for own in negatives for blob in own) < 2 * _DABS:
         return None
     return [
-        np.isin(range(len(own)), np.concatenate([[], *(blob.samples for blob in blobs)]))
-        for own, blobs in zip(heights, twins, strict=True)
+        np.isin(range(len(own)), np.concatenate([[], *(blob.indices for blob in blobs)]))
+        for own, blobs in zip(heights, negatives, strict=True)
     ]
 
 
-def _blobs(lesson: Lesson, channel: int, chosen: Array, *, dark: bool) -> list[_Blob]:
+def _blobs(samples: Samples, channel: int, chosen: Array, *, dark: bool) -> list[_Blob]:
     """Measure the blob under each of the largest connected groups of the `chosen` samples.
 
     From a blob's middle, nearly all rays fall to half its height before they meet a brighter thing.
     """
-    if not (samples := np.flatnonzero(chosen)).size:
+    if not (indices := np.flatnonzero(chosen)).size:
         return []
-    scene, exposure, found = lesson.scene, lesson.exposures[channel], []
-    places = lesson.example.places(scene)[:, samples]
-    heights = top_hat(lesson.rows[samples, channel * COUNT :], dark=dark)
-    pieces = connected(places, np.zeros_like(samples))[0]
+    image, norm, found = samples.image, samples.norms[channel], []
+    places = samples.example.places(image)[:, indices]
+    heights = top_hat(samples.rows[indices, channel * COUNT :], dark=dark)
+    pieces = connected(places, np.zeros_like(indices))[0]
     for piece in np.argsort(-np.bincount(pieces), kind="stable")[:_MOST_PIECES]:
         own = np.flatnonzero(pieces == piece)
         middle = own[np.abs(places.T[own] - np.median(places.T[own], 0)).sum(axis=1).argmin()]
         window = Window.whole((1, 1, 1)).moved(places[:, middle])
-        window = window.grown((0, _RAYS.shape[2], _RAYS.shape[2]), scene.shape)
-        plane = scene.pyramid.smooth(exposure.apply(scene.read(channel, window)), 0, 1.5)[0]
+        window = window.grown((0, _RAYS.shape[2], _RAYS.shape[2]), image.shape)
+        plane = image.pyramid.smooth(norm.apply(image.read(channel, window)), 0, 1.5)[0]
         start = (places[:, middle] - window.starts)[1:, None, None]
         rays = ndimage.map_coordinates(plane, start + _RAYS, order=0, mode="nearest")
         rays = (rays - rays[:, :1]) * (1 if dark else -1)
@@ -162,9 +175,9 @@ def _blobs(lesson: Lesson, channel: int, chosen: Array, *, dark: bool) -> list[_
         ends = beyond.argmax(axis=1)
         falls = rays[range(len(rays)), ends] < 0
         radius = float(np.median(ends[falls])) if falls.mean() > _AROUND else 0.0
-        strokes = lesson.painted.strokes
-        stroke = lesson.example.places(scene)[:, strokes == strokes[samples[middle]]]
+        strokes = samples.painted.strokes
+        stroke = samples.example.places(image)[:, strokes == strokes[indices[middle]]]
         within = np.ptp(stroke, axis=1).max() < 3 * radius and len(own) > 0.8 * stroke.shape[1]
         width = np.sqrt(np.linalg.eigvalsh(np.cov(places[1:, own], ddof=0)).clip(0)[0])
-        found.append(_Blob(radius, samples[own], bool(within or width > radius / 5)))
+        found.append(_Blob(radius, indices[own], bool(within or width > radius / 5)))
     return found

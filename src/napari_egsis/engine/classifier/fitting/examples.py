@@ -11,11 +11,11 @@ from scipy.spatial import KDTree
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
-from napari_egsis.engine.classifier.features.exposure import Exposure
 from napari_egsis.engine.classifier.features.filters import Feature, all_features
+from napari_egsis.engine.classifier.features.normalisation import Normalisation
 from napari_egsis.engine.classifier.features.pyramid import Pyramid
-from napari_egsis.engine.classifier.features.scene import Scene
-from napari_egsis.engine.classifier.features.statistics import Statistics
+from napari_egsis.engine.classifier.features.scene import ResampledImage
+from napari_egsis.engine.classifier.features.statistics import ImageStatistics
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Prediction
 from napari_egsis.engine.seeded.superpixels.connectivity import components
@@ -28,25 +28,25 @@ _CELL = 8
 """Painted pixels within a cell of this width count as one observation."""
 _EMPTY_NOISE = (0, 0.01, 0.04, 0.12)
 """The noise levels of the generated empty images, in units of the usual contrast."""
-_STUDY_PLANE, _STUDY_VOLUME = (1, 1024, 1024), (32, 160, 160)
+_CROP_PLANE, _CROP_VOLUME = (1, 1024, 1024), (32, 160, 160)
 _AROUND = (12, 32, 32)
 """The halo that the fine features need around a painted pixel."""
 _Value = TypeVar("_Value")
 
 
 @dataclass(eq=False)
-class _Remembering:
-    _kept: dict[str, tuple[Hashable, Any]] = field(default_factory=dict, init=False, repr=False)
+class _Caching:
+    _cache: dict[str, tuple[Hashable, Any]] = field(default_factory=dict, init=False, repr=False)
 
-    def _last(self, name: str, key: Hashable, make: Callable[[], _Value]) -> _Value:
-        kept = self._kept.get(name)
+    def _cached(self, name: str, key: Hashable, make: Callable[[], _Value]) -> _Value:
+        kept = self._cache.get(name)
         if kept is None or kept[0] != key:
-            kept = self._kept[name] = key, make()
+            kept = self._cache[name] = key, make()
         return kept[1]
 
 
 @dataclass(frozen=True)
-class Study:
+class TrainingCrop:
     """A window around strokes with all its features, on which a first classifier is tried."""
 
     window: Window
@@ -58,49 +58,53 @@ class Study:
 
 
 @dataclass(eq=False)
-class ClassifierImage(_Remembering):
+class ClassifierImage(_Caching):
     """A plane or a volume, with a cache of its statistics and its training crop."""
 
     pixels: Any
     """The (channel, z, y, x) array, which may be lazy."""
     spacing: tuple[float, ...] | None
 
-    def statistics(self, scene: Scene, has_gaps: Sequence[bool]) -> list[Statistics]:
+    def statistics(
+        self, resampled: ResampledImage, has_gaps: Sequence[bool]
+    ) -> list[ImageStatistics]:
         return [
-            self._last(
-                f"statistics {scene.channels[channel]} {flag}",
-                (scene.pyramid, scene.zoom),
-                partial(Statistics.of, scene, channel, has_gaps=flag),
+            self._cached(
+                f"statistics {resampled.channels[channel]} {flag}",
+                (resampled.pyramid, resampled.zoom),
+                partial(ImageStatistics.of, resampled, channel, has_gaps=flag),
             )
             for channel, flag in enumerate(has_gaps)
         ]
 
-    def study(self, scene: Scene, exposures: tuple[Exposure, ...], window: Window) -> Study:
-        def make() -> Study:
+    def crop(
+        self, resampled: ResampledImage, norms: tuple[Normalisation, ...], window: Window
+    ) -> TrainingCrop:
+        def make() -> TrainingCrop:
             colors: list[Array] = []
-            features = list(all_features(scene, exposures, window, colors))
+            features = list(all_features(resampled, norms, window, colors))
             places = np.random.default_rng(0).integers(window.shape, size=(_UNPAINTED, 3)).T
-            rows = sampled(features, scene.pyramid, places)
-            return Study(window, features, np.array(colors), places, rows)
+            rows = sampled(features, resampled.pyramid, places)
+            return TrainingCrop(window, features, np.array(colors), places, rows)
 
-        return self._last("study", (scene.sampling, exposures, window), make)
+        return self._cached("crop", (resampled.sampling, norms, window), make)
 
     def prediction(self, model: Model) -> Prediction:
         """Prepare a prediction, reusing the fit's features if they cover the whole image."""
-        scene = model.domain.scene(self.pixels, self.spacing)
-        found = self.statistics(scene, [stain.has_gaps for stain in model.stains])
-        prediction, whole = Prediction.of(model, scene, found), Window.whole(scene.shape)
-        key, study = self._kept.get("study", (None, None))
-        if study and key == (scene.sampling, prediction.exposures, whole):
-            return replace(prediction, known=(study.features, study.colors))
+        resampled = model.domain.scene(self.pixels, self.spacing)
+        found = self.statistics(resampled, [stats.has_gaps for stats in model.stains])
+        prediction, whole = Prediction.of(model, resampled, found), Window.whole(resampled.shape)
+        key, crop = self._cache.get("crop", (None, None))
+        if crop and key == (resampled.sampling, prediction.norms, whole):
+            return replace(prediction, known=(crop.features, crop.colors))
         return prediction
 
-    def drop_study(self) -> None:
-        self._kept.pop("study", None)
+    def drop_crop(self) -> None:
+        self._cache.pop("crop", None)
 
 
 @dataclass(eq=False)
-class Example(_Remembering):
+class Example(_Caching):
     """Strokes on an image, or on the part of it that starts at `corner`."""
 
     specimen: ClassifierImage
@@ -151,61 +155,67 @@ class Example(_Remembering):
         places, ids, _ = self._painted
         return connected(places, np.unique(ids, return_inverse=True)[1])
 
-    def places(self, scene: Scene) -> Array:
+    def places(self, resampled: ResampledImage) -> Array:
         """The (3, sample) places of the samples on the working grid."""
-        return ((self._painted[0] + 0.5) * np.array(scene.zoom)[:, None]).astype(np.intp)
+        return ((self._painted[0] + 0.5) * np.array(resampled.zoom)[:, None]).astype(np.intp)
 
-    def values(self, scene: Scene) -> Array:
+    def values(self, resampled: ResampledImage) -> Array:
         """The (sample, channel) pixel values of the samples."""
 
         def read(window: Window, inner: Array) -> Array:
-            channels = range(len(scene.channels))
-            return np.array([scene.read(c, window)[*inner] for c in channels], float).T
+            channels = range(len(resampled.channels))
+            return np.array([resampled.read(c, window)[*inner] for c in channels], float).T
 
-        make = partial(_by_tile, self.places(scene), scene, read)
-        return self._last("values", scene.sampling, make)
+        make = partial(_by_tile, self.places(resampled), resampled, read)
+        return self._cached("values", resampled.sampling, make)
 
-    def surroundings(self, scene: Scene, objects: Array) -> Array:
+    def surroundings(self, resampled: ResampledImage, objects: Array) -> Array:
         """Every fourth pixel of the `busiest_window`, as (z, y, x, channel)."""
-        channels = range(len(scene.channels))
+        channels = range(len(resampled.channels))
         if not objects.any():
             return np.zeros((0, 0, 0, len(channels)))
-        window = self.busiest_window(scene, objects)
+        window = self.busiest_window(resampled, objects)
 
         def make() -> Array:
-            thinned = [scene.read(c, window)[::4, ::4, ::4].astype(float) for c in channels]
+            thinned = [resampled.read(c, window)[::4, ::4, ::4].astype(float) for c in channels]
             return np.stack(thinned, axis=-1)
 
-        return self._last("surroundings", (scene.sampling, window), make)
+        return self._cached("surroundings", (resampled.sampling, window), make)
 
     def rows(
-        self, scene: Scene, exposures: tuple[Exposure, ...], study: Study | None, name: str = ""
+        self,
+        resampled: ResampledImage,
+        norms: tuple[Normalisation, ...],
+        crop: TrainingCrop | None,
+        name: str = "",
     ) -> Array:
         """The (sample, feature) rows of the samples. The last result is cached under `name`."""
 
         def read(window: Window, inner: Array) -> Array:
-            return sampled(all_features(scene, exposures, window, []), scene.pyramid, inner)
+            return sampled(all_features(resampled, norms, window, []), resampled.pyramid, inner)
 
         def make() -> Array:
-            if study and study.window.shape == scene.shape:
-                return sampled(study.features, scene.pyramid, self.places(scene))
-            return _by_tile(self.places(scene), scene, read)
+            if crop and crop.window.shape == resampled.shape:
+                return sampled(crop.features, resampled.pyramid, self.places(resampled))
+            return _by_tile(self.places(resampled), resampled, read)
 
-        return self._last(f"rows {name}", (scene.sampling, exposures), make)
+        return self._cached(f"rows {name}", (resampled.sampling, norms), make)
 
-    def busiest_window(self, scene: Scene, objects: Array) -> Window:
+    def busiest_window(self, resampled: ResampledImage, objects: Array) -> Window:
         """The window of a training crop's size that holds the most samples on `objects`."""
-        size = np.array(_STUDY_VOLUME if scene.shape[0] > 1 else _STUDY_PLANE)
-        size[1:] = size[1:] / np.sqrt(max(len(scene.channels) / 3, 1))
-        size = np.minimum(size, scene.shape)[:, None]
-        if tuple(size[:, 0]) == scene.shape:
-            return Window.whole(scene.shape)
-        places = self.places(scene)[:, objects]
+        size = np.array(_CROP_VOLUME if resampled.shape[0] > 1 else _CROP_PLANE)
+        size[1:] = size[1:] / np.sqrt(max(len(resampled.channels) / 3, 1))
+        size = np.minimum(size, resampled.shape)[:, None]
+        if tuple(size[:, 0]) == resampled.shape:
+            return Window.whole(resampled.shape)
+        places = self.places(resampled)[:, objects]
         starts = (places[:, :: places.shape[1] // 40 + 1] - size // 2).clip(
-            0, np.array(scene.shape)[:, None] - size
+            0, np.array(resampled.shape)[:, None] - size
         )
         start = max(starts.T, key=lambda s: inside(places, Window.of(s, s + size[:, 0])).sum())
-        return Window.of(start, start + size[:, 0]).grown(0, scene.shape, scene.pyramid.blocks[3])
+        return Window.of(start, start + size[:, 0]).grown(
+            0, resampled.shape, resampled.pyramid.blocks[3]
+        )
 
 
 @cache
@@ -213,10 +223,10 @@ def empty_rows(pyramid: Pyramid, channels: int) -> Array:
     """The (sample, feature) rows of generated empty images, at several levels of noise."""
     random, rows = np.random.default_rng(0), []
     shape = (1 if np.isinf(pyramid.spacing[0]) else 8, 48, 48)
-    exposure = Exposure(0, 1, 0, 1)
+    norm = Normalisation(0, 1, 0, 1)
     for noise in _EMPTY_NOISE:
-        scene = Scene(random.normal(0, noise, (1, *shape)), pyramid)
-        features = all_features(scene, [exposure], Window.whole(shape), [])
+        resampled = ResampledImage(random.normal(0, noise, (1, *shape)), pyramid)
+        features = all_features(resampled, [norm], Window.whole(shape), [])
         rows.append(sampled(features, pyramid, random.integers(shape, size=(50, 3)).T))
     return np.hstack([np.concatenate(list(map(random.permutation, rows))) for _ in range(channels)])
 
@@ -262,12 +272,14 @@ def _taps(places: Array, block: tuple[int, ...], shape: tuple[int, ...]) -> tupl
     return index, shares
 
 
-def _by_tile(places: Array, scene: Scene, read: Callable[[Window, Array], Array]) -> Array:
+def _by_tile(
+    places: Array, resampled: ResampledImage, read: Callable[[Window, Array], Array]
+) -> Array:
     """Collect a row per place, calling `read` on one window around the places of each tile."""
-    tiles = np.ravel_multi_index(places // np.array(scene.tile)[:, None], scene.shape)
+    tiles = np.ravel_multi_index(places // np.array(resampled.tile)[:, None], resampled.shape)
     order, parts = np.argsort(tiles, kind="stable"), []
     for own in np.split(places[:, order], np.flatnonzero(np.diff(tiles[order])) + 1, axis=1):
         window = Window.of(own.min(axis=1), own.max(axis=1) + 1)
-        window = window.grown(_AROUND, scene.shape, scene.pyramid.blocks[3])
+        window = window.grown(_AROUND, resampled.shape, resampled.pyramid.blocks[3])
         parts.append(read(window, own - np.array(window.starts)[:, None]))
     return np.concatenate(parts)[np.argsort(order)]

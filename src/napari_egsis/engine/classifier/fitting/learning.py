@@ -13,16 +13,20 @@ from napari_egsis.engine.classifier.features.filters import ABSOLUTE, COUNT
 from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.fitting import measuring
 from napari_egsis.engine.classifier.fitting.background import (
-    dim_twins,
-    is_scene,
+    dim_negatives,
+    is_photograph,
     require_background,
 )
 from napari_egsis.engine.classifier.fitting.classes import class_filters
 from napari_egsis.engine.classifier.fitting.examples import Example, empty_rows
-from napari_egsis.engine.classifier.fitting.lessons import AnyWell, Lesson, lessons_of
+from napari_egsis.engine.classifier.fitting.samples import (
+    AugmentedSamples,
+    Samples,
+    sample_examples,
+)
 from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
 from napari_egsis.engine.classifier.prediction import scores_of
-from napari_egsis.engine.classifier.regression import Units, balanced, boldness, regress
+from napari_egsis.engine.classifier.regression import LinearWeights, balanced, regress, score_scale
 from napari_egsis.engine.classifier.threads import one_blas_thread
 from napari_egsis.engine.image.channels import chosen_channels
 from napari_egsis.engine.pretrained.networks import DINOV2
@@ -35,7 +39,7 @@ from napari_egsis.settings import Settings
 
 _ABSOLUTE_RIDGE = 3
 """Plain brightness is penalised this much more, so it is used only where contrast fails."""
-_CAUTION, _SLIPS = 20, 5
+_EXTRA_RIDGE, _SLIP_DISCOUNT = 20, 5
 """With few strokes: the first fit's extra penalty, and how hard it discounts slips of the brush."""
 
 
@@ -50,11 +54,11 @@ class Tuning:
     """The cost of an outline, per pixel of the objects' thickness."""
     halving: float = 0.02
     """The share of the mean squared step between pixels that halves the cost of an outline."""
-    head_start: float = 0.3
+    object_bias: float = 0.3
     """The log-odds added to objects, which make up for the cut's shrinking them."""
-    modesty: float = 0.05
+    scale_penalty: float = 0.05
     """The penalty on scaling the scores up again, after the other penalties have flattened them."""
-    emptiness: float = 0.05
+    empty_weight: float = 0.05
     """The weight of a generated empty image as background, relative to the strokes."""
     few_cells: float = 100
     """Strokes that cross at most this many cells are few, so slips of the brush are discounted."""
@@ -77,75 +81,83 @@ def learn(
     if len(ids) == 2 and chosen:  # With one class of objects, no other channel has a say.
         domain, chosen = replace(domain, used=chosen), ()
     painted = [ids.searchsorted(example.ids.astype(np.uint64)) for example in examples]
-    lessons = lessons_of(examples, painted, domain, chosen, progress)
+    training_set = sample_examples(examples, painted, domain, chosen, progress)
     if ids[0] != BACKGROUND or len(ids) > 3:  # The latter may be an id for each dab.
-        require_background(lessons)
-    if twins := dim_twins(lessons):  # They become the first class of objects.
-        shifted = [own + (own > 0) + twin for own, twin in zip(painted, twins, strict=True)]
-        lessons = lessons_of(examples, shifted, domain, chosen, progress)
-    elif not chosen and is_scene(lessons):
-        lessons = lessons_of(examples, painted, domain, None, progress)
-    stains, studied = lessons[0].stains, [lesson for lesson in lessons if lesson.study]
-    rows, groups = np.concatenate([x.rows for x in lessons]), np.hstack([x.groups for x in lessons])
-    weights = balanced(np.concatenate([lesson.weights for lesson in lessons]), groups)
+        require_background(training_set)
+    if negatives := dim_negatives(training_set):  # They become the first class of objects.
+        shifted = [own + (own > 0) + twin for own, twin in zip(painted, negatives, strict=True)]
+        training_set = sample_examples(examples, shifted, domain, chosen, progress)
+    elif not chosen and is_photograph(training_set):
+        training_set = sample_examples(examples, painted, domain, None, progress)
+    channel_stats, cropped = (
+        training_set[0].channel_stats,
+        [samples for samples in training_set if samples.crop],
+    )
+    rows, groups = (
+        np.concatenate([x.rows for x in training_set]),
+        np.hstack([x.groups for x in training_set]),
+    )
+    weights = balanced(np.concatenate([samples.weights for samples in training_set]), groups)
     trust = len({example.specimen for example in examples})  # More images need less caution.
     ridge = np.where(np.arange(rows.shape[1]) % COUNT < ABSOLUTE, _ABSOLUTE_RIDGE, 1) * k.ridge
 
-    unpainted = [lesson.study.unpainted_rows for lesson in studied if lesson.study]
+    unpainted = [samples.crop.unpainted_rows for samples in cropped if samples.crop]
     # A feature that hardly varies on the strokes, and much elsewhere, gets no large weight.
     own = np.average((rows - np.average(rows, 0, weights)) ** 2, 0, weights)
     ridge = ridge * np.maximum(np.concatenate(unpainted).var(axis=0) / (own + 1e-6), 1)
 
-    wells = AnyWell.of(lessons)
-    finding = np.flatnonzero(np.repeat([stain.finds for stain in stains], COUNT))
-    empty = empty_rows(lessons[0].scene.pyramid, len(finding) // COUNT)
+    augmented = AugmentedSamples.of(training_set)
+    finding = np.flatnonzero(np.repeat([stats.finds for stats in channel_stats], COUNT))
+    empty = empty_rows(training_set[0].image.pyramid, len(finding) // COUNT)
 
-    def fitted(ridge: Array, scatter: Array | None) -> Units:
-        spread = wells.spread(weights)
-        units = regress(
-            np.concatenate([wells.rows[:, finding], empty]),
-            np.pad(groups[wells.samples], (0, len(empty))),
-            np.pad(spread, (0, len(empty)), constant_values=k.emptiness / len(empty)),
+    def fitted(ridge: Array, scatter: Array | None) -> LinearWeights:
+        spread = augmented.spread(weights)
+        linear = regress(
+            np.concatenate([augmented.rows[:, finding], empty]),
+            np.pad(groups[augmented.indices], (0, len(empty))),
+            np.pad(spread, (0, len(empty)), constant_values=k.empty_weight / len(empty)),
             ridge[finding] / trust,
             None if scatter is None else scatter[np.ix_(finding, finding)],
         ).among(finding, rows.shape[1])
         if scatter is not None:
-            units.weights[...] *= boldness(
-                units.scores(wells.rows), groups[wells.samples], spread, k.modesty
+            linear.weights[...] *= score_scale(
+                linear.scores(augmented.rows), groups[augmented.indices], spread, k.scale_penalty
             )
-        units.weights[units.classes > 0, -1] += k.head_start
-        return units
+        linear.weights[linear.classes > 0, -1] += k.object_bias
+        return linear
 
     scarcity = min(k.few_cells / sum(example.strokes[1] for example in examples), 1) ** 2
-    first = fitted((2 + _CAUTION * scarcity) * ridge, None)
+    first = fitted((2 + _EXTRA_RIDGE * scarcity) * ridge, None)
     agreement = _agreement(softmax(first.scores(rows))[groups, np.arange(len(rows))], examples)
-    weights = balanced(weights * agreement ** (_SLIPS * scarcity), groups)
-    scores = [lesson.scores(first) for lesson in studied]
-    depths = list(map(measuring.stroke_depths, studied, scores))
-    thickness = measuring.thickness(studied, depths)
+    weights = balanced(weights * agreement ** (_SLIP_DISCOUNT * scarcity), groups)
+    scores = [samples.scores(first) for samples in cropped]
+    depths = list(map(measuring.stroke_depths, cropped, scores))
+    thickness = measuring.thickness(cropped, depths)
     if groups.max() > 1:
-        depths = list(map(partial(measuring.stroke_depths, pooled=True), studied, scores))
-    morphology = measuring.morphology(lessons, studied, depths)
+        depths = list(map(partial(measuring.stroke_depths, pooled=True), cropped, scores))
+    morphology = measuring.morphology(training_set, cropped, depths)
     if morphology.larger:  # The cut must spare the smallest objects.
         thickness = min(thickness, morphology.radius)
-    smoothing = _smoothing(studied, thickness, k)
-    if any(stain.finds and stain.span[1] > 2 * stain.least for stain in stains):
+    smoothing = _smoothing(cropped, thickness, k)
+    if any(stats.finds and stats.span[1] > 2 * stats.least for stats in channel_stats):
         smoothing = replace(smoothing, cost=smoothing.cost / 2)  # A dim class has weaker odds.
     progress("Learning from the strokes", 0.9)
     scatter = np.mean(
         [
-            _scatter(own, lesson.decided(score, smoothing))
-            for lesson, score, own in zip(studied, scores, unpainted, strict=True)
+            _scatter(own, samples.decided(score, smoothing))
+            for samples, score, own in zip(cropped, scores, unpainted, strict=True)
         ],
         axis=0,
     )
     filters = fitted(ridge, k.scatter * scatter / trust)
-    model = Model(domain, tuple(ids.tolist()), stains, filters, smoothing, morphology)
-    if twins or (len(ids) > 2 and any(stain.levels for stain in stains)):
+    model = Model(domain, tuple(ids.tolist()), channel_stats, filters, smoothing, morphology)
+    if negatives or (len(ids) > 2 and any(stats.levels for stats in channel_stats)):
         model = replace(
             model,
             filters=replace(filters, classes=np.minimum(filters.classes, 1)),
-            class_filters=class_filters(wells, lessons, weights, ridge / trust, k.modesty),
+            class_filters=class_filters(
+                augmented, training_set, weights, ridge / trust, k.scale_penalty
+            ),
         )
     model = model.with_parting(settings)
     if settings.features == "dinov2":
@@ -153,8 +165,8 @@ def learn(
         network.download(progress)
         tokens = Tokens.for_objects(network.pinned(), smoothing.thickness)
         classes, penalty = np.concatenate(painted), k.token_ridge / trust
-        units = _weigh_tokens(tokens, model, lessons, classes, weights, penalty, progress)
-        model = replace(model, network=(tokens, units))
+        linear = _weigh_tokens(tokens, model, training_set, classes, weights, penalty, progress)
+        model = replace(model, network=(tokens, linear))
     return model if settings.refine else replace(model, smoothing=replace(smoothing, cost=0.0))
 
 
@@ -196,8 +208,8 @@ def _agreement(shares: Array, examples: Sequence[Example]) -> Array:
     return np.minimum((shares + 1e-6) / (np.concatenate(usual) + 1e-6), 1)
 
 
-def _smoothing(studied: list[Lesson], thickness: float, k: Tuning) -> Smoothing:
-    colors = [lesson.study.colors for lesson in studied if lesson.study]
+def _smoothing(cropped: list[Samples], thickness: float, k: Tuning) -> Smoothing:
+    colors = [samples.crop.colors for samples in cropped if samples.crop]
     steps = [np.square(np.diff(own, axis=-1)).sum(axis=0).sum() / own[0].size for own in colors]
     return Smoothing(thickness, k.cost * thickness, k.halving * float(np.mean(steps)) + 1e-6)
 
@@ -217,31 +229,31 @@ def _scatter(rows: Array, classes: Array) -> Array:
 def _weigh_tokens(
     tokens: Tokens,
     model: Model,
-    lessons: list[Lesson],
+    training_set: list[Samples],
     classes: Array,
     weights: Array,
     ridge: float,
     progress: Progress,
-) -> Units:
+) -> LinearWeights:
     """Fit the regression on DINOv2's tokens. Strokes cover few patches, so a first result helps."""
 
     def tick() -> None:
         progress("Computing DINOv2 features", 0.9)
 
     rows = np.concatenate(
-        [tokens.at(x.scene, x.exposures, x.example.places(x.scene), tick) for x in lessons]
+        [tokens.at(x.image, x.norms, x.example.places(x.image), tick) for x in training_set]
     )
     ridges, weights = np.full(rows.shape[1], ridge), balanced(weights, classes)
     first = regress(rows, classes, weights, ridges)
     more, guesses = [], []
-    for lesson in lessons:
-        if lesson.study:
-            scene, window, places = lesson.scene, lesson.study.window, lesson.study.unpainted
-            scores = tokens.scores(scene, lesson.exposures, window, first.scores, tick)
-            scores = (scores + scores_of(model, lesson.study.features, scene.pyramid, window)) / 2
-            guesses.append(lesson.decided(scores, model.smoothing))
+    for samples in training_set:
+        if samples.crop:
+            image, window, places = samples.image, samples.crop.window, samples.crop.unpainted
+            scores = tokens.scores(image, samples.norms, window, first.scores, tick)
+            scores = (scores + scores_of(model, samples.crop.features, image.pyramid, window)) / 2
+            guesses.append(samples.decided(scores, model.smoothing))
             places = places + np.array(window.starts)[:, None]
-            more.append(tokens.at(scene, lesson.exposures, places, tick))
+            more.append(tokens.at(image, samples.norms, places, tick))
     guessed = np.concatenate(guesses).astype(np.intp)
     return regress(
         np.concatenate([rows, *more]),

@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.fitting.examples import inside
-from napari_egsis.engine.classifier.fitting.lessons import Lesson
+from napari_egsis.engine.classifier.fitting.samples import Samples
 from napari_egsis.engine.instances.morphology import Morphology
 from napari_egsis.engine.instances.scales import sizes_of
 
@@ -16,16 +16,16 @@ _RIDGE = 0.005
 """Background variance is muted where it exceeds this share of an object's squared contrast."""
 
 
-def stroke_depths(lesson: Lesson, scores: Array, *, pooled: bool = False) -> Array:
+def stroke_depths(samples: Samples, scores: Array, *, pooled: bool = False) -> Array:
     """How far each painted sample lies inside its class, or NaN where that is not measured.
 
     `pooled` takes all classes of objects for one, since they may look alike.
     """
-    assert lesson.study
-    classes = lesson.groups
+    assert samples.crop
+    classes = samples.groups
     if pooled:
         classes, scores = np.minimum(classes, 1), np.stack([scores[0], scores[1:].max(axis=0)])
-    window, places = lesson.study.window, lesson.example.places(lesson.scene)
+    window, places = samples.crop.window, samples.example.places(samples.image)
     within, depths = inside(places, window), np.full(places.shape[1], np.nan)
     places = places - np.array(window.starts)[:, None]
     for z in np.unique(places[0, within]):
@@ -40,43 +40,45 @@ def stroke_depths(lesson: Lesson, scores: Array, *, pooled: bool = False) -> Arr
     return depths
 
 
-def thickness(studied: list[Lesson], depths: list[Array]) -> float:
+def thickness(cropped: list[Samples], depths: list[Array]) -> float:
     """The thinnest class's depth. Background strokes often hug objects, so deeper ones count."""
-    classes, found = np.concatenate([one.groups for one in studied]), np.concatenate(depths)
+    classes, found = np.concatenate([one.groups for one in cropped]), np.concatenate(depths)
     classes, found = classes[~np.isnan(found)], found[~np.isnan(found)]
     each = (np.quantile(found[classes == c], 0.5 if c else 0.75) for c in np.unique(classes))
     return float(np.clip(min(each), 1, _THICKEST))
 
 
-def morphology(lessons: list[Lesson], studied: list[Lesson], depths: list[Array]) -> Morphology:
+def morphology(
+    training_set: list[Samples], cropped: list[Samples], depths: list[Array]
+) -> Morphology:
     """Measure the objects. A radius is its stroke's depth, and at least the stroke's own width."""
     radii, lengths = [], []
-    for lesson, own in zip(studied, depths, strict=True):
-        places, strokes = lesson.example.places(lesson.scene), lesson.example.strokes[0]
-        known = (lesson.groups > 0) & ~np.isnan(own)
+    for samples, own in zip(cropped, depths, strict=True):
+        places, strokes = samples.example.places(samples.image), samples.example.strokes[0]
+        known = (samples.groups > 0) & ~np.isnan(own)
         for stroke in np.unique(strokes[known]):
             chosen = known & (strokes == stroke)
             narrow, wide = np.sqrt(np.linalg.eigvalsh(np.cov(places[1:, chosen], ddof=0)).clip(0))
-            area = lesson.example.shares[chosen].sum() / np.pi
+            area = samples.example.shares[chosen].sum() / np.pi
             radii.append(max(np.quantile(own[chosen], 0.95), min(2 * narrow, area / (wide + 1))))
             lengths.append(4 * wide)
     found = np.clip(radii, 1, _WIDEST)
     radius, *larger = sizes_of(found)
     length = np.median(lengths / found) if larger else np.median(lengths) / radius
-    return Morphology(radius, float(length), _mixtures(lessons), larger=tuple(larger))
+    return Morphology(radius, float(length), _mixtures(training_set), larger=tuple(larger))
 
 
-def _mixtures(lessons: list[Lesson]) -> tuple[tuple[float, ...], ...]:
+def _mixtures(training_set: list[Samples]) -> tuple[tuple[float, ...], ...]:
     """A matched filter for each class's color, which mutes what varies in the background.
 
     The class stands out in it as far as in a plain mean of the channels that show it.
     """
     parts = []
-    for lesson in lessons:
-        zero, contrast = np.array([(e.background, e.contrast) for e in lesson.exposures]).T
-        finds = [exposure.finds for exposure in lesson.exposures]
-        parts.append(np.nan_to_num((lesson.painted.values - zero) / contrast) * finds)
-    colors, classes = np.concatenate(parts), np.concatenate([one.groups for one in lessons])
+    for samples in training_set:
+        zero, contrast = np.array([(e.background, e.contrast) for e in samples.norms]).T
+        finds = [norm.finds for norm in samples.norms]
+        parts.append(np.nan_to_num((samples.painted.values - zero) / contrast) * finds)
+    colors, classes = np.concatenate(parts), np.concatenate([one.groups for one in training_set])
     background, *objects = (colors[classes == c].clip(-3, 3) for c in np.unique(classes))
     scatter, found = np.atleast_2d(np.cov(background.T, ddof=0)), []
     for step in (own.mean(axis=0) - background.mean(axis=0) + 1e-9 for own in objects):

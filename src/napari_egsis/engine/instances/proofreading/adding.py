@@ -10,7 +10,7 @@ from skimage.measure import label as connected
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.instances.flooding import basins
 from napari_egsis.engine.instances.morphology import SADDLE
-from napari_egsis.engine.instances.relief import Cues, relief_of
+from napari_egsis.engine.instances.relief import NetworkInputs, distance_map_of
 
 _SIZES = (0.7, 1, 1.6)
 """A missed object often has an unusual size, so these multiples of the radius are tried."""
@@ -20,27 +20,31 @@ _WIDEST = 4
 """An added object reaches at most this many radii from the click."""
 
 
-def object_at(cues: Cues, at: tuple[int, ...], free: Array) -> Array:
+def object_at(inputs: NetworkInputs, at: tuple[int, ...], free: Array) -> Array:
     """The mask of the object at a click, within the `free` pixels, or else a small disc."""
     spans = np.ogrid[tuple(slice(-a, n - a) for a, n in zip(at, free.shape, strict=True))]
-    z, y, x = (span / max(radius, 0.3) for span, radius in zip(spans, cues.radii, strict=True))
+    z, y, x = (span / max(radius, 0.3) for span, radius in zip(spans, inputs.radii, strict=True))
     far = z**2 + y**2 + x**2
-    if (speck := _speck(cues.brightness, free, far, at)) is not None:
+    if (speck := _speck(inputs.brightness, free, far, at)) is not None:
         return speck
-    tries = [_basin(replace(cues, radii=cues.radii * n), free, far / n**2, at) for n in _SIZES]
-    belief, mask = max(tries, key=lambda one: one[0])
-    return mask if belief else free & (far < 0.6**2)
+    tries = [_basin(replace(inputs, radii=inputs.radii * n), free, far / n**2, at) for n in _SIZES]
+    confidence, mask = max(tries, key=lambda one: one[0])
+    return mask if confidence else free & (far < 0.6**2)
 
 
-def _basin(cues: Cues, free: Array, far: Array, at: tuple[int, ...]) -> tuple[float, Array]:
+def _basin(
+    inputs: NetworkInputs, free: Array, far: Array, at: tuple[int, ...]
+) -> tuple[float, Array]:
     """The basin's mean probability and mask. The probability is 0 if only the click shows."""
-    relief = relief_of(replace(cues, odds=cues.odds + np.float32(_ADDED) * np.exp(-far)))
-    level = min(float(relief.foreground[at]) - 1, 0)
-    reach = free & (far < max(_WIDEST, cues.length) ** 2)
-    pieces, _ = basins(relief.height, reach & (relief.foreground > level), SADDLE)
+    distances = distance_map_of(
+        replace(inputs, odds=inputs.odds + np.float32(_ADDED) * np.exp(-far))
+    )
+    level = min(float(distances.foreground[at]) - 1, 0)
+    reach = free & (far < max(_WIDEST, inputs.length) ** 2)
+    pieces, _ = basins(distances.height, reach & (distances.foreground > level), SADDLE)
     mask = pieces == pieces[at]
     shows = level > -3 and far[mask].max() > 0.5**2
-    return float(expit(relief.foreground[mask]).mean()) if shows else 0, mask
+    return float(expit(distances.foreground[mask]).mean()) if shows else 0, mask
 
 
 def _speck(brightness: Array, free: Array, far: Array, at: tuple[int, ...]) -> Array | None:

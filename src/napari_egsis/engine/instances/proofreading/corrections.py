@@ -22,12 +22,12 @@ from napari_egsis.engine.instances.proofreading import doubts
 from napari_egsis.engine.instances.proofreading.adding import object_at
 from napari_egsis.engine.instances.proofreading.doubts import Doubt
 from napari_egsis.engine.instances.relief import (
-    Cues,
-    Relief,
-    cues_of,
+    DistanceMap,
+    NetworkInputs,
+    distance_map_of,
+    inputs_of,
     plane_at,
     radii_of,
-    relief_of,
     surroundings,
 )
 from napari_egsis.engine.instances.splitting import divided
@@ -37,7 +37,7 @@ from napari_egsis.settings import Settings
 
 _EXAMPLES = 60
 """The proofreader learns from about this many objects."""
-_STUDY_PLANE, _STUDY_VOLUME = (0, 384, 384), (16, 80, 80)
+_CROP_PLANE, _CROP_VOLUME = (0, 384, 384), (16, 80, 80)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ class Proofreader:
     prediction: Prediction
 
     @classmethod
-    def of(cls, specimen: ClassifierImage, objects: Array) -> Self:
+    def of(cls, image: ClassifierImage, objects: Array) -> Self:
         """Fit to `objects`, which cover the whole image."""
         if not objects.any() or objects.all():
             raise InputError(
@@ -87,26 +87,24 @@ class Proofreader:
                 "few objects first, or import some."
             )
         ndim = 2 + (objects.shape[0] > 1)
-        spacing = specimen.spacing and specimen.spacing[-ndim:]
-        specimen = (
-            specimen if spacing == specimen.spacing else ClassifierImage(specimen.pixels, spacing)
-        )
-        domain = Domain(ndim, len(specimen.pixels), spacing)
-        scene = domain.scene(specimen.pixels, spacing)
-        window = _around_the_middlemost(objects)
-        seeds, radius, length = _examples(objects[window.slices], scene.pyramid.spacing)
-        model = learn([Example(specimen, seeds, window.starts)], domain, Settings())
+        spacing = image.spacing and image.spacing[-ndim:]
+        image = image if spacing == image.spacing else ClassifierImage(image.pixels, spacing)
+        domain = Domain(ndim, len(image.pixels), spacing)
+        resampled = domain.scene(image.pixels, spacing)
+        window = _central_window(objects)
+        seeds, radius, length = _examples(objects[window.slices], resampled.pyramid.spacing)
+        model = learn([Example(image, seeds, window.starts)], domain, Settings())
         morphology = replace(model.morphology, radius=radius, length=length, larger=())
-        return cls(specimen.prediction(replace(model, morphology=morphology)))
+        return cls(image.prediction(replace(model, morphology=morphology)))
 
     def add(self, objects: Array, place: Any, new_id: int) -> Change:
         """Add the object around a click, on pixels that belong to no other."""
         places = _places(objects, place)[:, :1]
         if objects[*places][0]:
             raise InputError("There is an object here already.")
-        cues = self._cues(Window.of(places[:, 0], places[:, 0] + 1), places)
-        at, free = tuple(places[:, 0] - cues.window.starts), objects[cues.window.slices] == 0
-        return _with(objects, cues.window, object_at(cues, at, free) * new_id)
+        inputs = self._cues(Window.of(places[:, 0], places[:, 0] + 1), places)
+        at, free = tuple(places[:, 0] - inputs.window.starts), objects[inputs.window.slices] == 0
+        return _with(objects, inputs.window, object_at(inputs, at, free) * new_id)
 
     def split(self, objects: Array, dabs: Any, new_id: int) -> Change:
         """Split an object into one part for each dab. The largest keeps the id."""
@@ -114,10 +112,10 @@ class Proofreader:
         numbers = np.unique(objects[*places])
         if len(numbers) != 1 or not numbers[0] or places.shape[1] < 2:
             raise InputError("To split an object, put a dab in each of its parts.")
-        cues = self._cues(_bounds(objects == numbers[0]), places)
-        markers = np.zeros(cues.window.shape, np.int32)
-        markers[*(places.T - cues.window.starts).T] = 1 + np.arange(places.shape[1])
-        return _divide(objects, numbers[0], markers, cues, relief_of(cues), new_id)
+        inputs = self._cues(_bounds(objects == numbers[0]), places)
+        markers = np.zeros(inputs.window.shape, np.int32)
+        markers[*(places.T - inputs.window.starts).T] = 1 + np.arange(places.shape[1])
+        return _divide(objects, numbers[0], markers, inputs, distance_map_of(inputs), new_id)
 
     def cut(self, objects: Array, line: Any, new_id: int) -> Change:
         """Split the object that most of a line runs through, along the edge nearest to the line.
@@ -129,10 +127,10 @@ class Proofreader:
         if not numbers.any() or np.count_nonzero(under) < 2:
             raise InputError("To split an object, draw a line across it.")
         number = numbers[(counts * (numbers > 0)).argmax()]
-        cues = self._cues(_bounds(objects == number), None)
-        mask = objects[cues.window.slices] == number
-        markers = _sides(mask, (places.T - cues.window.starts).T, cues.radii)
-        return _divide(objects, number, markers, cues, relief_of(cues), new_id)
+        inputs = self._cues(_bounds(objects == number), None)
+        mask = objects[inputs.window.slices] == number
+        markers = _sides(mask, (places.T - inputs.window.starts).T, inputs.radii)
+        return _divide(objects, number, markers, inputs, distance_map_of(inputs), new_id)
 
     def doubts(self, objects: Array, progress: Progress = silent) -> list[Doubt]:
         """List the suspected errors, the likeliest first."""
@@ -141,18 +139,18 @@ class Proofreader:
         tiles = list(Window.whole(objects.shape).tiles(self.prediction.scene.tile))
         for number, tile in enumerate(tiles):
             progress("Looking for doubtful objects", number / len(tiles))
-            cues = self._cues(tile, None)
-            found += doubts.in_tile(objects[cues.window.slices], cues, tile, least)
+            inputs = self._cues(tile, None)
+            found += doubts.in_tile(objects[inputs.window.slices], inputs, tile, least)
         return doubts.ranked(found)
 
-    def _cues(self, window: Window, dabs: Array | None) -> Cues:
+    def _cues(self, window: Window, dabs: Array | None) -> NetworkInputs:
         wide, marks = surroundings(self.prediction, window), None
         if dabs is not None:
             marks = np.zeros(wide.shape, np.uint8)
             marks[*(dabs.T - wide.starts).T] = 2
             size = 2 * (radii_of(self.prediction) / 5).astype(int) + 1
             marks = ndimage.maximum_filter(marks, size)
-        return cues_of(self.prediction, wide, marks, lambda: None)[0]
+        return inputs_of(self.prediction, wide, marks, lambda: None)[0]
 
 
 def _places(objects: Array, places: Any) -> Array:
@@ -178,20 +176,25 @@ def _with(objects: Array, window: Window, ids: Array) -> Change:
 
 
 def _divide(
-    objects: Array, number: int, markers: Array, cues: Cues, relief: Relief, new_id: int
+    objects: Array,
+    number: int,
+    markers: Array,
+    inputs: NetworkInputs,
+    distances: DistanceMap,
+    new_id: int,
 ) -> Change:
-    mask = objects[cues.window.slices] == number
+    mask = objects[inputs.window.slices] == number
     box = _bounds(mask)
     mask, markers, height, brightness = (
-        one[box.slices] for one in (mask, markers, relief.height, cues.brightness)
+        one[box.slices] for one in (mask, markers, distances.height, inputs.brightness)
     )
-    parts = divided(mask, markers, height, brightness, cues.radii)
+    parts = divided(mask, markers, height, brightness, inputs.radii)
     ids = np.zeros(parts.max() + 1, np.uint64)
     ids[1 + np.argsort(-np.bincount(parts[mask])[1:])] = [
         number,
         *range(new_id, new_id + len(ids) - 2),
     ]
-    return _with(objects, box.moved(cues.window.starts), ids[parts])
+    return _with(objects, box.moved(inputs.window.starts), ids[parts])
 
 
 def _sides(mask: Array, line: Array, radii: Array) -> Array:
@@ -215,11 +218,11 @@ def _sides(mask: Array, line: Array, radii: Array) -> Array:
     return markers
 
 
-def _around_the_middlemost(objects: Array) -> Window:
+def _central_window(objects: Array) -> Window:
     """A window that is small enough to learn from, and holds objects."""
     pixels = np.flatnonzero(objects)
     middle = np.array(np.unravel_index(pixels[len(pixels) // 2], objects.shape))
-    reach = np.array(_STUDY_VOLUME if objects.shape[0] > 1 else _STUDY_PLANE)
+    reach = np.array(_CROP_VOLUME if objects.shape[0] > 1 else _CROP_PLANE)
     start = np.clip(middle - reach, 0, np.maximum(objects.shape - 2 * reach - 1, 0))
     return Window.of(start, np.minimum(start + 2 * reach + 1, objects.shape))
 

@@ -12,7 +12,7 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
 from napari_egsis.engine.instances.flooding import basins
 from napari_egsis.engine.instances.morphology import SADDLE
-from napari_egsis.engine.instances.relief import Cues, Relief, relief_of
+from napari_egsis.engine.instances.relief import DistanceMap, NetworkInputs, distance_map_of
 
 _LEAST = 0.18
 """Lower weights are not reported. A weight is about the share of such errors on real nuclei."""
@@ -29,18 +29,18 @@ class Doubt:
     weight: float = 0.0
 
 
-def in_tile(objects: Array, cues: Cues, tile: Window, least: float) -> list[Doubt]:
+def in_tile(objects: Array, inputs: NetworkInputs, tile: Window, least: float) -> list[Doubt]:
     """The suspected errors in a tile. `objects` and `inputs` cover the tile and its halo."""
-    relief, found = relief_of(cues), []
+    distances, found = distance_map_of(inputs), []
     labels = connected(objects, connectivity=3)
     suspects = [
-        *_faint(labels, relief),
-        *_missed(labels, relief, least),
-        *_fused(labels, relief, least),
-        *_severed(labels, relief),
+        *_faint(labels, distances),
+        *_missed(labels, distances, least),
+        *_undersegmented(labels, distances, least),
+        *_oversegmented(labels, distances),
     ]
     for pixel, weight, reason in suspects:
-        place = np.add(np.unravel_index(pixel, labels.shape), cues.window.starts)
+        place = np.add(np.unravel_index(pixel, labels.shape), inputs.window.starts)
         if weight > _LEAST and tile.common(Window.of(place, place + 1)):
             found.append(Doubt(tuple(place.tolist()), int(objects.flat[pixel]), reason, weight))
     return found
@@ -62,19 +62,19 @@ def _summits(labels: Array, height: Array) -> Array:
     return summits
 
 
-def _faint(labels: Array, relief: Relief) -> _Found:
-    summits = _summits(labels, relief.height)[1:]
-    shares = ndimage.mean(expit(relief.foreground), labels, range(1, len(summits) + 1))
-    weights = 0.8 * (1 - np.multiply(shares, relief.height.take(summits)))
+def _faint(labels: Array, distances: DistanceMap) -> _Found:
+    summits = _summits(labels, distances.height)[1:]
+    shares = ndimage.mean(expit(distances.foreground), labels, range(1, len(summits) + 1))
+    weights = 0.8 * (1 - np.multiply(shares, distances.height.take(summits)))
     for pixel, weight in zip(summits.tolist(), weights.tolist(), strict=True):
         yield pixel, weight, "It is faint or ill formed, and may be no object."
 
 
-def _missed(labels: Array, relief: Relief, least: float) -> _Found:
-    pieces, peaks = basins(relief.height, relief.foreground > -1.5, SADDLE)
+def _missed(labels: Array, distances: DistanceMap, least: float) -> _Found:
+    pieces, peaks = basins(distances.height, distances.foreground > -1.5, SADDLE)
     sizes = np.bincount(pieces.ravel())
     free = np.bincount(pieces.ravel(), labels.ravel() == 0) / sizes.clip(1)
-    summits = _summits(pieces, relief.height)
+    summits = _summits(pieces, distances.height)
     for piece in np.flatnonzero((sizes >= least) & (free > 0.7) & (labels.take(summits) == 0)):
         yield int(summits[piece]), 0.3 * peaks[piece], "An object may be missing here."
 
@@ -93,19 +93,19 @@ def _saddles(labels: Array, height: Array) -> tuple[Array, Array, Array]:
     return pairs, height.take(pixels[:, firsts]).min(axis=0), pixels[0, firsts]
 
 
-def _fused(labels: Array, relief: Relief, least: float) -> _Found:
-    pieces, peaks = basins(relief.height, labels > 0, 0.99)
-    owners, sizes = labels.take(_summits(pieces, relief.height)), np.bincount(pieces.ravel())
-    pairs, passes, pixels = _saddles(pieces, relief.height)
+def _undersegmented(labels: Array, distances: DistanceMap, least: float) -> _Found:
+    pieces, peaks = basins(distances.height, labels > 0, 0.99)
+    owners, sizes = labels.take(_summits(pieces, distances.height)), np.bincount(pieces.ravel())
+    pairs, passes, pixels = _saddles(pieces, distances.height)
     chosen = (owners[pairs[0]] == owners[pairs[1]]) & (sizes[pairs].min(axis=0) >= least)
     depths = 1 - passes / peaks[pairs].min(axis=0)
     for pixel, depth in zip(pixels[chosen].tolist(), depths[chosen].tolist(), strict=True):
         yield pixel, min(0.1 + 0.8 * depth, 0.5), "It has a neck, and may be two objects."
 
 
-def _severed(labels: Array, relief: Relief) -> _Found:
-    peaks = relief.height.take(_summits(labels, relief.height))
-    pairs, passes, pixels = _saddles(labels, relief.height)
+def _oversegmented(labels: Array, distances: DistanceMap) -> _Found:
+    peaks = distances.height.take(_summits(labels, distances.height))
+    pairs, passes, pixels = _saddles(labels, distances.height)
     weights = 0.9 * (passes / (peaks[pairs].min(axis=0) + 1e-6) - 0.15)
     for pixel, weight in zip(pixels.tolist(), weights.tolist(), strict=True):
         yield pixel, weight, "Little parts it from its neighbor, so the two may be one object."

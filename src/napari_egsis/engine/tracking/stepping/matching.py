@@ -17,21 +17,21 @@ RIM = 0.5
 """A template includes this much of an object's surroundings, in thicknesses."""
 _DETAIL = 6
 """A thick object is matched on blocks of pixels, of which this many span its thickness."""
-_LEAST_LIKENESS = 0.4
+_MIN_CORRELATION = 0.4
 
 
 @dataclass(frozen=True, eq=False)
 class Matches:
     shifts: Array
     """The (match, axis) offsets from the template's own place."""
-    likeness: Array
+    correlation: Array
     """The normalised correlation of each match, up to 1."""
     contrast: Array
     """The logarithm of the pattern's amplitude at each match."""
 
 
 @dataclass(frozen=True, eq=False)
-class Template:
+class MatchTemplate:
     window: Window
     blocks: Array
     spacing: Array
@@ -66,13 +66,13 @@ class Template:
         first = np.rint(shift / self.spacing).astype(int) - margin * self.blocks
         values = _blocks(pixels, self.window.starts + first, own + 2 * margin, self.blocks)
         fit, spread = self._correlate(values, 2 * margin + 1)
-        likeness = fit / spread
-        peaks = likeness == ndimage.maximum_filter(likeness, 3, mode="constant", cval=np.inf)
+        correlation = fit / spread
+        peaks = correlation == ndimage.maximum_filter(correlation, 3, mode="constant", cval=np.inf)
         peaks &= fit > np.exp(faintest) * np.sqrt(self.weights.sum())
-        found = np.argwhere(peaks & (likeness > _LEAST_LIKENESS))
-        heights, places = likeness[*found.T], found.astype(float)
+        found = np.argwhere(peaks & (correlation > _MIN_CORRELATION))
+        heights, places = correlation[*found.T], found.astype(float)
         for axis, move in enumerate(np.eye(len(own), dtype=int)):
-            low, high = likeness[*(found - move).T], likeness[*(found + move).T]
+            low, high = correlation[*(found - move).T], correlation[*(found + move).T]
             places[:, axis] += (high - low) / np.maximum(4 * heights - 2 * (low + high), 1e-6)
         contrast = np.log(fit[*found.T] / np.sqrt(self.weights.sum()))
         return Matches(first * self.spacing + places * steps, heights, contrast)

@@ -33,7 +33,7 @@ _SWELLING = 1.15
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class RedrawnOutline:
     shape: Shape
     score: Array
     """How firmly the object claims each pixel of its shape's window."""
@@ -47,7 +47,9 @@ class Outline:
     """Whether the object touches a look-alike."""
 
 
-def redraw(pixels: Array, placed: Shape, others: Sequence[Shape], size: float) -> Outline | None:
+def redraw(
+    pixels: Array, placed: Shape, others: Sequence[Shape], size: float
+) -> RedrawnOutline | None:
     """Redraw a `placed` object of usual `size`, given where the `others` are expected."""
     spacing, band = placed.spacing, max(_BAND * placed.thickness, 2.0)
     if not placed.window.common(Window.whole(pixels.shape[1:])):
@@ -61,7 +63,11 @@ def redraw(pixels: Array, placed: Shape, others: Sequence[Shape], size: float) -
     if not (ring.any() and depth.max() > 0):
         return None
     inner = depth >= min(band / 2, depth.max())
-    colors, inner, ring = pixels[:, *window.slices], _rather(inner, taken), _rather(ring, taken)
+    colors, inner, ring = (
+        pixels[:, *window.slices],
+        _prefer_free(inner, taken),
+        _prefer_free(ring, taken),
+    )
     odds, clarity = _color_odds(colors, inner, ring)
     contrast = np.median(colors[:, inner], axis=1) - np.median(colors[:, ring], axis=1)
     odds = ndimage.gaussian_filter(odds, min(band / 6, 1.0) / spacing)
@@ -86,7 +92,7 @@ def redraw(pixels: Array, placed: Shape, others: Sequence[Shape], size: float) -
     neighbors = alike & ~own & (depth < band / 2)
     shape = Shape.of(own, window.starts, spacing)
     beside = Shape(window, ndimage.binary_dilation(neighbors) & ~own, spacing)
-    return Outline(
+    return RedrawnOutline(
         shape,
         score[shape.window.within(window)],
         clarity,
@@ -96,7 +102,7 @@ def redraw(pixels: Array, placed: Shape, others: Sequence[Shape], size: float) -
     )
 
 
-def _rather(wanted: Array, taken: Array) -> Array:
+def _prefer_free(wanted: Array, taken: Array) -> Array:
     """`wanted` without what is `taken`, unless that leaves too little."""
     free = wanted & ~taken
     return free if free.sum() > wanted.sum() / 8 else wanted
@@ -108,7 +114,7 @@ def _color_odds(colors: Array, inside: Array, outside: Array) -> tuple[Array, fl
     The kernel is wide, so a blurred rim goes to the nearer side: the outline is at half height.
     """
     rows = colors.reshape(len(colors), -1).T
-    sides = [rows[_spread(np.flatnonzero(side))] for side in (inside, outside)]
+    sides = [rows[_subsample(np.flatnonzero(side))] for side in (inside, outside)]
     width = max(float(np.median(cdist(*sides, "sqeuclidean"))), 1e-6) / 8
     if len(colors) == 1:
         entries = np.linspace(rows.min(), rows.max(), 4 * _ENTRIES)
@@ -127,7 +133,7 @@ def _density_odds(rows: Array, sides: list[Array], width: float) -> Array:
     return np.clip(np.log(inside / outside), -_CERTAIN, _CERTAIN)
 
 
-def _spread(indices: Array) -> Array:
+def _subsample(indices: Array) -> Array:
     places = np.arange(min(_SAMPLES, len(indices))) * 0.6180339887498949 % 1
     return indices[(places * len(indices)).astype(int)]
 
@@ -155,5 +161,5 @@ def _basin(
         sum(ndimage.gaussian_gradient_magnitude(one, 1 / spacing) ** 2 for one in colors)
     )
     edges *= _EDGE * band / max(edges.max(), 1e-6)
-    relief = edges - ndimage.distance_transform_edt(joined, spacing)
-    return np.asarray(watershed(relief, core + 2 * beyond, mask=joined) == 1)
+    elevation = edges - ndimage.distance_transform_edt(joined, spacing)
+    return np.asarray(watershed(elevation, core + 2 * beyond, mask=joined) == 1)

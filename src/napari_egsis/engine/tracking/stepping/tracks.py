@@ -15,17 +15,17 @@ from napari_egsis.engine.tracking.motion import (
     UNMATCHED,
     Motion,
     assign,
-    jolts,
     overview,
+    stage_drifts,
 )
 from napari_egsis.engine.tracking.shapes import Shape
 from napari_egsis.engine.tracking.stepping.division import daughters, is_round
-from napari_egsis.engine.tracking.stepping.matching import Matches, Template
-from napari_egsis.engine.tracking.stepping.outlining import Outline, redraw
+from napari_egsis.engine.tracking.stepping.matching import Matches, MatchTemplate
+from napari_egsis.engine.tracking.stepping.outlining import RedrawnOutline, redraw
 
 Name = tuple[int, ...]
 """An object's class, followed by numbers that tell it from others of that class."""
-_UNLIKENESS = 5.0
+_MISMATCH = 5.0
 """The cost of a match without any correlation."""
 _COVERED = 0.6
 """Two objects that share this much of the larger one have taken the same place."""
@@ -42,7 +42,7 @@ _FADED = 0.4
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class NormalisedFrame:
     pixels: Array
     """The (channel, ...) float32 values, slightly blurred and in units of each channel's noise."""
     spacing: Array
@@ -55,7 +55,7 @@ class Frame:
             sample = sample[np.isfinite(sample)]
             middle = np.median(sample) if len(sample) else 0.0
             values = np.nan_to_num(channel - middle, posinf=0, neginf=0)
-            _tame(values)
+            _clip_hot_pixels(values)
             noise = np.median(np.abs(np.diff(values[..., ::8, :]))) if values.shape[-1] > 1 else 0
             values /= max(float(noise), values.std() / 10) or 1.0
             ndimage.gaussian_filter(values, 0.8 / spacing, output=out)
@@ -81,7 +81,7 @@ class Frame:
         return np.asarray(own * (np.linalg.norm(own) > np.linalg.norm(noise)))
 
 
-def _tame(values: Array) -> None:
+def _clip_hot_pixels(values: Array) -> None:
     """Clip hot pixels, in place, to twice the range of structures at least two pixels wide."""
     wide = np.minimum(values[..., 1:, :], values[..., :-1, :])
     wide = np.minimum(wide[..., 1:], wide[..., :-1])
@@ -90,15 +90,15 @@ def _tame(values: Array) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Track:
+class OutlineTrack:
     name: Name
     shape: Shape
     """The object as it was last seen."""
     form: Shape
     """The shape to search for, which includes any part that another object now covers."""
-    outline: Outline | None
+    outline: RedrawnOutline | None
     motion: Motion
-    rivals: tuple[Motion, ...]
+    distractors: tuple[Motion, ...]
     """Nearby look-alikes, marked or not. The object cannot take a place that one explains."""
     size: float
     """The object's usual size."""
@@ -114,18 +114,20 @@ class Track:
     """The object's salience on the keyframe."""
     divides: bool
     """Whether the object was round on the keyframe, so that two lobes mean a division."""
-    doubt: float = 0.0
-    template: Template | None = None
+    uncertainty: float = 0.0
+    template: MatchTemplate | None = None
     """The template of `form`, kept while that is older than the last frame."""
 
     @classmethod
-    def of(cls, name: Name, shape: Shape, time: int, frame: Frame, others: Sequence[Shape]) -> Self:
+    def of(
+        cls, name: Name, shape: Shape, time: int, frame: NormalisedFrame, others: Sequence[Shape]
+    ) -> Self:
         outline = redraw(frame.pixels, shape, others, shape.size)
         neighbors = outline.neighbors if outline else None
-        template = Template.of(frame.pixels, shape, neighbors)
+        template = MatchTemplate.of(frame.pixels, shape, neighbors)
         motion = Motion.at(shape.centre, shape.radius, template.contrast)
         found = _matches(template, frame, shape, motion)
-        rivals = [
+        distractors = [
             Motion.at(shape.centre + shift, shape.radius, contrast)
             for shift, contrast in zip(found.shifts, found.contrast.tolist(), strict=True)
             if np.linalg.norm(shift) > shape.thickness / 2
@@ -137,7 +139,7 @@ class Track:
             shape,
             outline,
             motion,
-            tuple(rivals),
+            tuple(distractors),
             shape.size,
             shape.size,
             clarity,
@@ -147,7 +149,7 @@ class Track:
             is_round(shape),
         )
 
-    def shows(self, frame: Frame, shape: Shape) -> bool:
+    def shows(self, frame: NormalisedFrame, shape: Shape) -> bool:
         """Whether `shape` stands out as on the keyframe. Strokes on background get outlines too."""
         return bool(
             frame.salience(shape) @ self.salience >= np.sum(self.salience**2) / np.exp(_FAINT)
@@ -160,25 +162,25 @@ class Track:
 
 @dataclass(frozen=True, eq=False)
 class _Placed:
-    track: Track
+    track: OutlineTrack
     """The track with its expected motion, and its distractors as they were seen."""
     shape: Shape | None = None
     contrast: float = 0.0
     cost: float = UNMATCHED
-    likeness: float = 0.0
+    correlation: float = 0.0
 
 
 def advance(
-    tracks: Sequence[Track],
-    before: Frame,
-    frame: Frame,
+    tracks: Sequence[OutlineTrack],
+    before: NormalisedFrame,
+    frame: NormalisedFrame,
     settled: Sequence[Shape],
     tick: Callable[[], None],
-) -> list[Track]:
+) -> list[OutlineTrack]:
     """Move the tracks into `frame`, and drop those that end. `settled` are other objects there."""
     size, motions = frame.pixels.shape[1:], [track.motion for track in tracks]
     options = []
-    for shift, cost in jolts(before.overview, frame.overview, size, frame.spacing, motions):
+    for shift, cost in stage_drifts(before.overview, frame.overview, size, frame.spacing, motions):
         placed = []
         for track in tracks:
             tick()
@@ -195,27 +197,29 @@ def advance(
         others = [one for one in shapes.values() if one is not shape]
         if outline := _outline(placed[n], shape, frame, [*others, *settled]):
             outlines[n] = outline
-    outlines = _apart(outlines, size)
+    outlines = _disjoint(outlines, size)
     moved = [_moved(one, outlines.get(n), size) for n, one in enumerate(placed)]
-    return [_divided(track, frame) for track in moved if _goes_on(track, size)]
+    return [_divided(track, frame) for track in moved if _continues(track, size)]
 
 
-def _divided(track: Track, frame: Frame) -> Track:
+def _divided(track: OutlineTrack, frame: NormalisedFrame) -> OutlineTrack:
     """Follow a dividing object's larger daughter. One outline would lose both as they separate."""
     whole = track.seen and track.divides and track.form is track.shape
     if not (whole and (pair := daughters(track.shape))):
         return track
     sister, own = sorted(pair, key=lambda one: one.size)
-    fresh = Track.of(track.name, own, track.since, frame, [sister])
+    fresh = OutlineTrack.of(track.name, own, track.since, frame, [sister])
     motion = replace(fresh.motion, velocity=track.motion.velocity)
-    return replace(fresh, motion=motion, home=None, divides=True, doubt=max(track.doubt, 0.5))
+    return replace(
+        fresh, motion=motion, home=None, divides=True, uncertainty=max(track.uncertainty, 0.5)
+    )
 
 
 def _coincide(one: Shape, other: Shape) -> bool:
     return one.overlap(other) > _COVERED * max(one.size, other.size)
 
 
-def _goes_on(track: Track, frame: tuple[int, ...]) -> bool:
+def _continues(track: OutlineTrack, frame: tuple[int, ...]) -> bool:
     """Whether a track continues. One that left the field ends, so that no newcomer takes its id."""
     shape, motion = track.shape, track.motion
     if track.home is not None:
@@ -225,55 +229,71 @@ def _goes_on(track: Track, frame: tuple[int, ...]) -> bool:
     return motion.missed <= PATIENCE and motion.is_within(np.array(frame) * shape.spacing)
 
 
-def _matches(template: Template, frame: Frame, shape: Shape, motion: Motion) -> Matches:
+def _matches(
+    template: MatchTemplate, frame: NormalisedFrame, shape: Shape, motion: Motion
+) -> Matches:
     shift, reach = motion.place - shape.centre, (REACH + 1) * motion.radius
     return template.matches(frame.pixels, shift, reach, motion.look - _FAINT)
 
 
-def _place(track: Track, before: Frame, frame: Frame, shift: Array) -> _Placed:
+def _place(
+    track: OutlineTrack, before: NormalisedFrame, frame: NormalisedFrame, shift: Array
+) -> _Placed:
     last, form = track.outline, track.form
-    template = track.template or Template.of(before.pixels, form, last.neighbors if last else None)
-    expected = [one.ahead(shift) for one in (track.motion, *track.rivals)]
+    template = track.template or MatchTemplate.of(
+        before.pixels, form, last.neighbors if last else None
+    )
+    expected = [one.ahead(shift) for one in (track.motion, *track.distractors)]
     if waiting := track.motion.missed > PATIENCE:
         expected[0] = replace(track.motion, place=form.centre)
     found = _matches(template, frame, form, expected[0])
     places = form.centre + found.shifts
-    chosen = assign(expected, places, found.contrast, _UNLIKENESS * (1 - found.likeness))
-    rivals = {n: Motion.at(place, form.radius, found.contrast[n]) for n, place in enumerate(places)}
+    chosen = assign(expected, places, found.contrast, _MISMATCH * (1 - found.correlation))
+    distractors = {
+        n: Motion.at(place, form.radius, found.contrast[n]) for n, place in enumerate(places)
+    }
     for row, (n, _) in chosen.items():
-        rivals[n] = expected[row].seen(places[n], form.radius, found.contrast[n])
+        distractors[n] = expected[row].seen(places[n], form.radius, found.contrast[n])
     n, cost = chosen.get(0, (-1, UNMATCHED))
     if passing := n >= 0 and waiting and np.linalg.norm(found.shifts[n]) > _STILL * form.radius:
-        rivals[n] = Motion.at(places[n], form.radius, found.contrast[n])
+        distractors[n] = Motion.at(places[n], form.radius, found.contrast[n])
     else:
-        rivals.pop(n, None)
-    track = replace(track, motion=expected[0], rivals=tuple(rivals.values()), template=template)
+        distractors.pop(n, None)
+    track = replace(
+        track, motion=expected[0], distractors=tuple(distractors.values()), template=template
+    )
     if n < 0:  # In a clump, an object may have no outline of its own to be matched by.
         hidden = last and last.crowded and track.seen
         guess = form.moved(expected[0].place - form.centre) if hidden else None
         return _Placed(track, guess, track.motion.look)
     if passing:
         return _Placed(track)
-    return _Placed(track, form.moved(found.shifts[n]), found.contrast[n], cost, found.likeness[n])
+    return _Placed(
+        track, form.moved(found.shifts[n]), found.contrast[n], cost, found.correlation[n]
+    )
 
 
-def _outline(placed: _Placed, shape: Shape, frame: Frame, others: list[Shape]) -> Outline | None:
+def _outline(
+    placed: _Placed, shape: Shape, frame: NormalisedFrame, others: list[Shape]
+) -> RedrawnOutline | None:
     """Redraw an object, or give None if it is absent. At a guessed place, it must look alike."""
     track, last = placed.track, placed.track.outline
-    others += [shape.moved(one.place - shape.centre) for one in track.rivals]
+    others += [shape.moved(one.place - shape.centre) for one in track.distractors]
     neighbors = last.neighbors if last else None
     beside = [neighbors.moved(shape.centre - track.shape.centre)] if neighbors else []
     outline = redraw(frame.pixels, shape, others + beside, track.size)
     if not outline or outline.clarity < _FADED * track.clarity:
         return None
-    if last and not placed.likeness:
+    if last and not placed.correlation:
         change = np.linalg.norm(outline.contrast - last.contrast)
         if 2 * change >= np.linalg.norm(last.contrast) or any(map(shape.covers, others)):
             return None
     return outline
 
 
-def _apart(outlines: dict[int, Outline], size: tuple[int, ...]) -> dict[int, Outline]:
+def _disjoint(
+    outlines: dict[int, RedrawnOutline], size: tuple[int, ...]
+) -> dict[int, RedrawnOutline]:
     """Make outlines disjoint. A pixel that several claim goes to the firmest claim."""
     best, owners = np.zeros(size, np.float32), np.full(size, -1, np.int32)
     for n, outline in outlines.items():
@@ -289,10 +309,10 @@ def _apart(outlines: dict[int, Outline], size: tuple[int, ...]) -> dict[int, Out
     return left
 
 
-def _moved(placed: _Placed, outline: Outline | None, frame: tuple[int, ...]) -> Track:
+def _moved(placed: _Placed, outline: RedrawnOutline | None, frame: tuple[int, ...]) -> OutlineTrack:
     track = placed.track
     if not (outline and placed.shape):
-        return replace(track, motion=track.motion.unseen(), doubt=float(track.seen))
+        return replace(track, motion=track.motion.unseen(), uncertainty=float(track.seen))
     shape, home = outline.shape, track.home
     covered = outline.crowded and shape.size < _WHOLE * track.size and not shape.is_cut(frame)
     form = track.form if covered else shape
@@ -308,5 +328,5 @@ def _moved(placed: _Placed, outline: Outline | None, frame: tuple[int, ...]) -> 
         home=home if stays else None,
         motion=track.motion.seen(place, form.radius, placed.contrast),
         size=track.size + (0.05 if outline.crowded else 0.5) * (shape.size - track.size),
-        doubt=float(np.clip(1 - shape.iou(placed.shape) * placed.likeness, 0, 1)),
+        uncertainty=float(np.clip(1 - shape.iou(placed.shape) * placed.correlation, 0, 1)),
     )

@@ -6,15 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.tracking.marks import (
-    Marked,
-    has_regions,
-    objects_in,
-)
+from napari_egsis.engine.tracking.keyframes import Keyframe
+from napari_egsis.engine.tracking.marks import Marked, has_regions, objects_in
 from napari_egsis.engine.tracking.shapes import Shape
-from napari_egsis.engine.tracking.spread import Spread
 from napari_egsis.engine.tracking.state import clear_of, cores
-from napari_egsis.engine.tracking.stepping.tracks import Frame, Track
+from napari_egsis.engine.tracking.stepping.tracks import NormalisedFrame, OutlineTrack
 
 _SAME = 0.8
 """The IoU from which two outlines are taken for the same."""
@@ -25,9 +21,9 @@ _IN_PLACE = 0.95
 
 
 @dataclass(frozen=True, eq=False)
-class Lender:
+class SeedPropagator:
     solve: Callable[[int, Marked], Array]
-    frame: Callable[[int], Frame]
+    frame: Callable[[int], NormalisedFrame]
     spacing: Array
     local: bool
     """Whether a result holds only what was marked, and no look-alikes."""
@@ -40,42 +36,42 @@ class Lender:
             labels, marked.seeds, self.background, self.spacing, unmarked=self.local, single=single
         )
 
-    def ground(self, labels: Array, found: list[tuple[int, Shape]]) -> Array:
+    def base(self, labels: Array, found: list[tuple[int, Shape]]) -> Array:
         """The base labels: the classes that lie under the objects that were `found`."""
-        ground = labels.copy()
+        base = labels.copy()
         for _, shape in found:
-            shape.paint(ground, self.background)
-        plain = self.local and not has_regions(ground, self.background)
-        return _filled(labels, self.background) if plain else ground
+            shape.paint(base, self.background)
+        plain = self.local and not has_regions(base, self.background)
+        return _filled(labels, self.background) if plain else base
 
-    def lend(
-        self, spread: Spread, time: int, tracks: list[Track], settled: list[Shape]
-    ) -> tuple[list[Track], Array]:
+    def propagate(
+        self, keyframe: Keyframe, time: int, tracks: list[OutlineTrack], settled: list[Shape]
+    ) -> tuple[list[OutlineTrack], Array]:
         """A frame's tracks and base labels. The seeds outline objects that are still under them."""
-        marked, ground = spread.marked, spread.fronts[spread.time].state.ground
+        marked, base = keyframe.marked, keyframe.fronts[keyframe.time].state.base
         seen = [one for one in tracks if one.seen]
-        present = seen or any(one.home is not None for one in tracks) or not spread.strokes
-        if present and all(_in_place(one, spread.strokes[one.name], ground.shape) for one in seen):
+        present = seen or any(one.home is not None for one in tracks) or not keyframe.strokes
+        if present and all(_in_place(one, keyframe.strokes[one.name], base.shape) for one in seen):
             labels = self.solve(time, marked)
             found = self.objects(labels, marked) if tracks else []
             tracks = [
-                _redrawn(one, self.frame(time), found, len(spread.strokes[one.name]))
+                _redrawn(one, self.frame(time), found, len(keyframe.strokes[one.name]))
                 for one in tracks
             ]
             if all(one.seen for one in tracks) or not self.local:
-                return tracks, self.ground(labels, found)
-        if is_plain(ground):
-            return tracks, ground
-        seeds = clear_of(spread.lent(), [*settled, *(one.shape for one in seen)], 2.0)
+                return tracks, self.base(labels, found)
+        if is_constant(base):
+            return tracks, base
+        seeds = clear_of(keyframe.region_seeds(), [*settled, *(one.shape for one in seen)], 2.0)
         if not self.local:
             seeds = cores(seen, seeds) if seen else marked.seeds
         if len(ids := Marked(seeds).ids) < 2:
-            return tracks, _filled(ground, ids[0] if ids else self.background)
+            return tracks, _filled(base, ids[0] if ids else self.background)
         return tracks, self.solve(time, Marked(seeds))
 
 
-def is_plain(ground: Array) -> bool:
-    return not any(ground.strides)
+def is_constant(base: Array) -> bool:
+    return not any(base.strides)
 
 
 def _filled(like: Array, kind: int) -> Array:
@@ -83,7 +79,7 @@ def _filled(like: Array, kind: int) -> Array:
     return np.broadcast_to(np.array(kind, like.dtype), like.shape)
 
 
-def _in_place(track: Track, strokes: Array, frame: tuple[int, ...]) -> bool:
+def _in_place(track: OutlineTrack, strokes: Array, frame: tuple[int, ...]) -> bool:
     if track.home is not None and np.linalg.norm(track.shape.centre - track.home) < 1.5:
         return True
     places = np.transpose(np.unravel_index(strokes, frame)) - track.shape.window.starts
@@ -91,7 +87,9 @@ def _in_place(track: Track, strokes: Array, frame: tuple[int, ...]) -> bool:
     return bool(track.shape.mask[*places[inside].T].sum() >= _IN_PLACE * len(strokes))
 
 
-def _redrawn(track: Track, frame: Frame, found: list[tuple[int, Shape]], painted: int) -> Track:
+def _redrawn(
+    track: OutlineTrack, frame: NormalisedFrame, found: list[tuple[int, Shape]], painted: int
+) -> OutlineTrack:
     """Give a track the outline that the seeds found. A missed object must also stand out there."""
     shape = max(
         (s for kind, s in found if kind == track.name[0]), key=track.shape.iou, default=None
@@ -99,7 +97,9 @@ def _redrawn(track: Track, frame: Frame, found: list[tuple[int, Shape]], painted
     if not shape or shape.iou(track.shape) <= (_SAME if track.seen else _FOUND):
         return track
     if not track.seen:
-        near = (np.linalg.norm(one.place - shape.centre) < shape.radius for one in track.rivals)
+        near = (
+            np.linalg.norm(one.place - shape.centre) < shape.radius for one in track.distractors
+        )
         if (
             track.home is None
             or shape.size < 2 * painted
@@ -108,5 +108,7 @@ def _redrawn(track: Track, frame: Frame, found: list[tuple[int, Shape]], painted
         ):
             return track
     motion = replace(track.motion, place=shape.centre, missed=0)
-    doubt = min(track.doubt, 1 - shape.iou(track.shape))
-    return replace(track, shape=shape, form=shape, template=None, motion=motion, doubt=doubt)
+    uncertainty = min(track.uncertainty, 1 - shape.iou(track.shape))
+    return replace(
+        track, shape=shape, form=shape, template=None, motion=motion, uncertainty=uncertainty
+    )

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.classifier.features.exposure import Stain
-from napari_egsis.engine.classifier.features.statistics import Statistics
+from napari_egsis.engine.classifier.features.normalisation import ChannelStatistics
+from napari_egsis.engine.classifier.features.statistics import ImageStatistics
 
 _DIFFERENT = 1.2
 """Classes differ in brightness above this ratio, unless their own strokes vary as much."""
@@ -29,8 +29,8 @@ _PARALLEL = 0.95
 
 
 @dataclass(frozen=True)
-class Samples:
-    found: list[Statistics]
+class PaintedPixels:
+    found: list[ImageStatistics]
     values: Array
     """The (sample, channel) stored values, which are NaN where the image has no data."""
     classes: Array
@@ -39,66 +39,68 @@ class Samples:
     """Every fourth pixel around the painted objects, as (z, y, x, channel)."""
 
 
-def stains_of(
-    painted: Sequence[Samples], chosen: Sequence[int] | None
-) -> tuple[list[Stain], Array]:
+def fit_channels(
+    painted: Sequence[PaintedPixels], chosen: Sequence[int] | None
+) -> tuple[list[ChannelStatistics], Array]:
     """Each channel's statistics, and each class's group, which is 0 for the background.
 
     Objects are sought in the `chosen` channels or, without any, in those that show every class. The
     classes of one group look alike in those channels, apart from their brightness. If `chosen` is
     None, the image is a photograph, and every channel serves every class.
     """
-    stains = [_stain(painted, channel) for channel in range(len(painted[0].found))]
+    channel_stats = [_fit_channel(painted, channel) for channel in range(len(painted[0].found))]
     classes = np.concatenate([one.classes for one in painted])
     if classes.max() == 1 or chosen is None:
-        return stains, np.arange(classes.max() + 1)
-    heights = np.concatenate([_heights(one.values, one.found, stains) for one in painted])
-    around = [_heights(one.surroundings, one.found, stains) for one in painted]
+        return channel_stats, np.arange(classes.max() + 1)
+    heights = np.concatenate([_heights(one.values, one.found, channel_stats) for one in painted])
+    around = [_heights(one.surroundings, one.found, channel_stats) for one in painted]
     strokes = stroke_numbers(painted)
     numbers, firsts = np.unique(strokes, return_index=True)
     by_stroke = np.transpose([ndimage.median(own, strokes, numbers) for own in heights.T])
     by_class = [by_stroke[classes[firsts] == c] for c in range(1, classes.max() + 1)]
     levels = np.array([np.median(own, axis=0) for own in by_class])
-    scales = np.maximum(np.abs(levels).max(axis=0), [stain.contrast or 1 for stain in stains])
-    pairs = enumerate(stains)
-    differ = np.array([_differ([own[:, k] for own in by_class], stain) for k, stain in pairs])
-    finds = np.isin(range(len(stains)), chosen)
+    scales = np.maximum(
+        np.abs(levels).max(axis=0), [stats.contrast or 1 for stats in channel_stats]
+    )
+    pairs = enumerate(channel_stats)
+    differ = np.array([_differ([own[:, k] for own in by_class], stats) for k, stats in pairs])
+    finds = np.isin(range(len(channel_stats)), chosen)
     if not chosen:
         areas = _flat(around, levels.min(axis=0) / 2).mean(axis=0)
-        areas *= all(stain.dark_background for stain in stains)
+        areas *= all(stats.dark_background for stats in channel_stats)
         finds = _show_every_class(levels / scales, heights[classes == 0] / scales, differ, areas)
     confined = _confined(around, levels, finds)
     shares = np.abs(levels) / scales * finds
     needed = shares >= shares.max(axis=1, keepdims=True) / 2
-    for k, stain in enumerate(stains):
-        stains[k] = replace(stain, finds=bool(finds[k]))
+    for k, stats in enumerate(channel_stats):
+        channel_stats[k] = replace(stats, finds=bool(finds[k]))
         if differ[k] or not finds[k]:
             own = np.abs(levels[:, k])
-            clear = own[needed[:, k] & (own > _CLEAR * stain.noise)]
-            stains[k] = replace(
-                stains[k],
-                levels=(float(own.min()), _rounded(own.max(), stain)),
-                faintest=_rounded(clear.min(initial=stain.contrast), stain),
+            clear = own[needed[:, k] & (own > _CLEAR * stats.noise)]
+            channel_stats[k] = replace(
+                channel_stats[k],
+                levels=(float(own.min()), _rounded(own.max(), stats)),
+                faintest=_rounded(clear.min(initial=stats.contrast), stats),
                 confined=bool(confined[k]),
             )
-    if all(stain.finds and not stain.levels for stain in stains):
-        return stains, np.arange(len(levels) + 1)
-    return stains, _groups(levels / scales * finds)
+    if all(stats.finds and not stats.levels for stats in channel_stats):
+        return channel_stats, np.arange(len(levels) + 1)
+    return channel_stats, _groups(levels / scales * finds)
 
 
-def stroke_numbers(painted: Sequence[Samples]) -> Array:
+def stroke_numbers(painted: Sequence[PaintedPixels]) -> Array:
     """The stroke of each sample, counted through all the images."""
     offsets = np.cumsum([0, *(one.strokes.max() + 1 for one in painted)])
     return np.concatenate([one.strokes + n for one, n in zip(painted, offsets, strict=False)])
 
 
-def _rounded(level: float, stain: Stain) -> float:
+def _rounded(level: float, stats: ChannelStatistics) -> float:
     """Round a level to half an octave, so that most new strokes can reuse the cached features."""
-    unit = stain.contrast or 1.0
+    unit = stats.contrast or 1.0
     return float(unit * 2 ** (np.round(2 * np.log2(max(level / unit, 1e-3))) / 2))
 
 
-def _stain(painted: Sequence[Samples], channel: int) -> Stain:
+def _fit_channel(painted: Sequence[PaintedPixels], channel: int) -> ChannelStatistics:
     """One channel's statistics, in the units of the first image with objects."""
     parts = []
     for one in painted:
@@ -114,10 +116,12 @@ def _stain(painted: Sequence[Samples], channel: int) -> Stain:
         step = sum(np.dot(found.quantiles, (1, -1, -1, 1)) for found in telling)
     dark = bool(step >= 0)
     level = first.background(dark=dark)
-    stain = Stain(dark, first.contrast, first.clarity, first.variety, level, first.quiet)
-    contrasts = [found.contrast / stain.gain(found) for found in telling]
+    stats = ChannelStatistics(
+        dark, first.contrast, first.clarity, first.variety, level, first.quiet
+    )
+    contrasts = [found.contrast / stats.gain(found) for found in telling]
     return replace(
-        stain,
+        stats,
         contrast=(contrast := float(np.median(contrasts))),
         clarity=contrast / first.noise if first.noise else 0.0,
         variety=float(np.median([found.variety for found in telling])),
@@ -126,13 +130,15 @@ def _stain(painted: Sequence[Samples], channel: int) -> Stain:
     )
 
 
-def _heights(samples: Array, statistics: list[Statistics], stains: list[Stain]) -> Array:
+def _heights(
+    samples: Array, statistics: list[ImageStatistics], channel_stats: list[ChannelStatistics]
+) -> Array:
     """How far each of (..., channel) values lies from the background on the objects' side."""
     columns = []
-    for values, found, stain in zip(samples.T, statistics, stains, strict=True):
-        side = 1 if stain.dark_background else -1
-        height = values - found.background(dark=stain.dark_background)
-        columns.append(np.nan_to_num(side * height / stain.gain(found)))
+    for values, found, stats in zip(samples.T, statistics, channel_stats, strict=True):
+        side = 1 if stats.dark_background else -1
+        height = values - found.background(dark=stats.dark_background)
+        columns.append(np.nan_to_num(side * height / stats.gain(found)))
     return np.transpose(columns)
 
 
@@ -163,11 +169,11 @@ def _confined(around: list[Array], levels: Array, finds: Array) -> Array:
     return np.asarray(confined & ~finds & (wide < on_objects.sum() / 50))
 
 
-def _differ(by_class: list[Array], stain: Stain) -> bool:
+def _differ(by_class: list[Array], stats: ChannelStatistics) -> bool:
     """Whether the classes' strokes lie at different heights, on the features' own scale."""
     levels = np.array([np.median(own) for own in by_class])
     scale = np.abs(levels).max()
-    if np.ptp(levels) <= max(scale * (1 - 1 / _DIFFERENT), stain.noise):
+    if np.ptp(levels) <= max(scale * (1 - 1 / _DIFFERENT), stats.noise):
         return False
     squashed = [np.arcsinh(8 * own / scale) for own in by_class]
     spread = np.concatenate([own - np.median(own) for own in squashed])

@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.features import gaps
-from napari_egsis.engine.classifier.features.statistics import Statistics, level_peaks
+from napari_egsis.engine.classifier.features.statistics import ImageStatistics, remove_hot_pixels
 from napari_egsis.engine.classifier.features.texture import Texture
 
 LEEWAY = 2
@@ -23,7 +23,7 @@ _DIM = 0.6
 """Below this share of the painted contrast, an image is empty unless its texture fits."""
 _SPARSE = 0.06
 """An image whose `ImageStatistics.cover` is below this holds only a few objects."""
-_MONOTONY = 2.6
+_MIN_VARIETY = 2.6
 """Noise and haze have an `ImageStatistics.variety` below this."""
 _STRIPED = 0.7
 """An image whose `ImageStatistics.stripes` is above this shows only the camera's banding."""
@@ -44,7 +44,7 @@ _LAMP = 20
 
 
 @dataclass(frozen=True)
-class Stain:
+class ChannelStatistics:
     """What the fit learned about a channel, from the `ImageStatistics` of the painted images."""
 
     dark_background: bool
@@ -82,15 +82,15 @@ class Stain:
     def noise(self) -> float:
         return self.quiet or self.contrast / (self.clarity or np.inf)
 
-    def gain(self, found: Statistics) -> float:
+    def gain(self, measured: ImageStatistics) -> float:
         """The factor by which an image's values are scaled from the fit's, as by another bit depth.
 
         It is read from the noise and the background, which do not depend on the objects. Haze moves
         those too, so a small factor is left to `with_estimated_gain`.
         """
-        if found.gain or not (found.noise and self.contrast and self.noise):
-            return found.gain or 1.0
-        noise, ground = self.noise_ratio(found), self.ground_ratio(found)
+        if measured.gain or not (measured.noise and self.contrast and self.noise):
+            return measured.gain or 1.0
+        noise, ground = self.noise_ratio(measured), self.background_ratio(measured)
         if ground and not apart(ground, AGREEING):
             return 1.0
         if ground:
@@ -100,14 +100,14 @@ class Stain:
             if low / AGREEING < noise < high * AGREEING:
                 return ground if lamp or apart(ground, _RESCALED) else 1.0
         # In a confluent well the cells' texture passes for noise, and their glow for background.
-        if not self.has_other_noise(found) or self.explains(found.contrast, LEEWAY):
+        if not self.has_other_noise(measured) or self.explains(measured.contrast, LEEWAY):
             return 1.0
-        low, high = (found.contrast / max(end, self.contrast / 100) for end in self.span[::-1])
+        low, high = (measured.contrast / max(end, self.contrast / 100) for end in self.span[::-1])
         return float(np.median([noise, ground or 1, np.clip(1, low, high)]))
 
-    def ground_ratio(self, found: Statistics) -> float | None:
+    def background_ratio(self, measured: ImageStatistics) -> float | None:
         """The ratio of an image's background to the fit's, or None if either is about 0."""
-        level, ours = found.background(dark=self.dark_background), self.background or 0
+        level, ours = measured.background(dark=self.dark_background), self.background or 0
         return level / ours if level > 0 and ours > 3 * self.noise else None
 
     def explains(self, contrast: float, leeway: float) -> bool:
@@ -118,44 +118,44 @@ class Stain:
         """By how many octaves a contrast lies outside the `span`."""
         return abs(float(np.log2((contrast + 1e-30) / (np.clip(contrast, *self.span) + 1e-30))))
 
-    def has_other_noise(self, found: Statistics) -> bool:
+    def has_other_noise(self, measured: ImageStatistics) -> bool:
         """Whether an image's noise is too far from the fit's to come from the same set-up."""
-        return apart(self.noise_ratio(found), _RESCALED)
+        return apart(self.noise_ratio(measured), _RESCALED)
 
-    def noise_ratio(self, found: Statistics) -> float:
-        own = found.quiet if self.quiet else found.noise
+    def noise_ratio(self, measured: ImageStatistics) -> float:
+        own = measured.quiet if self.quiet else measured.noise
         return own / self.noise if own and self.noise else 1.0
 
-    def has_lone_objects(self, found: Statistics) -> bool:
+    def has_lone_objects(self, measured: ImageStatistics) -> bool:
         """Whether faint debris sets an image's contrast, though it has a few objects as painted."""
-        painted = self.gain(found) * (self.faintest or 0) * self.finds
-        return found.cover < _SPARSE and found.contrast < painted < STEADY * found.peak
+        painted = self.gain(measured) * (self.faintest or 0) * self.finds
+        return measured.cover < _SPARSE and measured.contrast < painted < STEADY * measured.peak
 
-    def is_empty(self, found: Statistics) -> bool:
+    def is_empty(self, measured: ImageStatistics) -> bool:
         """Whether an image's contrast is that of haze, stripes or shading, and not of objects."""
         # An empty well has less glow and shot noise, which must not pass for a lower gain.
-        gain = self.gain(found)
-        share = found.contrast / ((1 if 0.5 < gain < 1 else gain) * self.least or np.inf)
+        gain = self.gain(measured)
+        share = measured.contrast / ((1 if 0.5 < gain < 1 else gain) * self.least or np.inf)
         if not _FAINTEST <= share < _DIM:
             return share < _FAINTEST
-        if found.stripes > _STRIPED:
+        if measured.stripes > _STRIPED:
             return True
-        monotonous = found.variety < min(_MONOTONY, self.variety / 1.5)
-        if not (self.textures and (texture := found.texture)):
+        monotonous = measured.variety < min(_MIN_VARIETY, self.variety / 1.5)
+        if not (self.textures and (texture := measured.texture)):
             return monotonous
         polarity = min(abs(one.polarity) for one in self.textures)
         least = polarity / 2 if monotonous else polarity / 4
         even = abs(texture.polarity) < least if polarity > _POLAR else monotonous
         # Confluent cells are even too, but they have outlines, and gaps that are darker than noise.
-        clouds = even and (texture.blur > _SMOOTH or found.is_gaussian)
+        clouds = even and (texture.blur > _SMOOTH or measured.is_gaussian)
         soft = texture.sharpness < min(one.sharpness for one in self.textures) - _SOFTEST
         # A colony is as coarse as shading, but it has sharp edges, and calm ground beside it.
-        colony = found.edges > found.contrast / 2 and found.variety > 2 * _MONOTONY
+        colony = measured.edges > measured.contrast / 2 and measured.variety > 2 * _MIN_VARIETY
         return clouds or (soft and not colony)
 
 
 @dataclass(frozen=True)
-class Exposure:
+class Normalisation:
     """Scales one channel of one image to a background of 0 and a usual contrast of 1."""
 
     background: float
@@ -173,43 +173,43 @@ class Exposure:
     confined: bool = False
 
     @classmethod
-    def of(cls, found: Statistics, stain: Stain) -> Self:
-        gain, (_, dark, bright, _) = stain.gain(found), found.quantiles
-        least = np.clip(0.3 * stain.clarity, min(0.75 * stain.clarity, 8), 25) * found.noise
-        contrast = max(found.contrast, float(least))
-        if found.edges < 0.1 * contrast:  # All that shows is shading.
+    def of(cls, measured: ImageStatistics, stats: ChannelStatistics) -> Self:
+        gain, (_, dark, bright, _) = stats.gain(measured), measured.quantiles
+        least = np.clip(0.3 * stats.clarity, min(0.75 * stats.clarity, 8), 25) * measured.noise
+        contrast = max(measured.contrast, float(least))
+        if measured.edges < 0.1 * contrast:  # All that shows is shading.
             contrast = max(contrast, 8 * (bright - dark))
-        if not stain.finds:
-            return cls.at(gain * stain.span[1] or 1.0, found, stain)
-        if not stain.is_empty(found):
-            if stain.levels:  # The dimmest class sets the scale, or brighter ones would hide it.
-                dimmest = gain * stain.least
-                lowest = max(contrast * stain.least / stain.span[1], min(least, dimmest))
+        if not stats.finds:
+            return cls.at(gain * stats.span[1] or 1.0, measured, stats)
+        if not stats.is_empty(measured):
+            if stats.levels:  # The dimmest class sets the scale, or brighter ones would hide it.
+                dimmest = gain * stats.least
+                lowest = max(contrast * stats.least / stats.span[1], min(least, dimmest))
                 contrast = float(np.clip(dimmest, lowest, contrast))
-            return cls.at(contrast or 1.0, found, stain)
+            return cls.at(contrast or 1.0, measured, stats)
         # Haze reaches as far to the objects' side as it does to the other. Only what stands out
         # beyond it is kept, since the features compare each pixel with its surroundings.
-        own = cls.at(max(contrast, gain * stain.span[1]) or 1.0, found, stain)
-        middle, far = (dark + bright) / 2, found.quantiles[0 if stain.dark_background else -1]
-        reach = np.clip(_HAZE * (middle - far), -3 * found.contrast, 3 * found.contrast)
+        own = cls.at(max(contrast, gain * stats.span[1]) or 1.0, measured, stats)
+        middle, far = (dark + bright) / 2, measured.quantiles[0 if stats.dark_background else -1]
+        reach = np.clip(_HAZE * (middle - far), -3 * measured.contrast, 3 * measured.contrast)
         return replace(own, background=float(middle + reach), flattened=True)
 
     @classmethod
-    def at(cls, contrast: float, found: Statistics, stain: Stain) -> Self:
+    def at(cls, contrast: float, measured: ImageStatistics, stats: ChannelStatistics) -> Self:
         """The normalisation that uses a given contrast in place of the image's own."""
-        zero = found.quantiles[1 if stain.dark_background else 2]
-        low, high = ((found.quantiles[end] - zero) / contrast for end in (0, -1))
-        readout = stain.gain(found) * stain.span[1] / contrast if stain.levels else 0.0
+        zero = measured.quantiles[1 if stats.dark_background else 2]
+        low, high = ((measured.quantiles[end] - zero) / contrast for end in (0, -1))
+        readout = stats.gain(measured) * stats.span[1] / contrast if stats.levels else 0.0
         return cls(
             zero,
             contrast,
             low,
             high,
-            stain.dark_background,
-            found.fill,
-            stain.finds,
+            stats.dark_background,
+            measured.fill,
+            stats.finds,
             readout,
-            confined=stain.confined,
+            confined=stats.confined,
         )
 
     @property
@@ -232,7 +232,7 @@ class Exposure:
             if self.fill is not None or raw.dtype.kind == "f":
                 gaps.bridge(out[None], gaps.missing(plane, self.fill)[None])
             np.clip(out, *ends, out=out)
-            level_peaks(out, 2)
+            remove_hot_pixels(out, 2)
         return values
 
 
