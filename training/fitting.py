@@ -35,11 +35,8 @@ def train(samples, steps):
 
 def _crop(random, sample):
     """A random crop, turned and mirrored, with its brightness and log-odds perturbed."""
-    y, x = np.clip(
-        random.integers(-10, np.array(sample.shape[1:]) - _CROP + 11),
-        0,
-        np.array(sample.shape[1:]) - _CROP,
-    )
+    room = np.array(sample.shape[1:]) - _CROP
+    y, x = random.integers(-10, room + 11).clip(0, room)
     crop = np.rot90(sample[:, y : y + _CROP, x : x + _CROP], random.integers(4), (1, 2))
     crop = np.array(crop[:, :: random.choice([-1, 1])], np.float32, order="C")
     brightness, odds = np.sinh(2 * crop[:2]) * np.exp(random.normal(0, [0.4, 0.3]))[:, None, None]

@@ -28,14 +28,11 @@ def sample(seed):
     seeds = _strokes(random, labels, depth, deepest, unwanted)
     if len(np.unique(seeds)) < 3:
         return None
-    training_image, domain = (
-        ClassifierImage(np.moveaxis(image, -1, 0)[:, None], None),
-        Domain(2, image.shape[2]),
-    )
+    training_image = ClassifierImage(np.moveaxis(image, -1, 0)[:, None], None)
+    domain = Domain(2, image.shape[2])
     model = learn([Example(training_image, seeds[None])], domain, Settings())
-    inputs, _ = inputs_of(
-        training_image.prediction(model), Window.whole((1, *seeds.shape)), None, lambda: None
-    )
+    whole = Window.whole((1, *seeds.shape))
+    inputs, _ = inputs_of(training_image.prediction(model), whole, None, lambda: None)
     labels, marks = _corrected(random, labels, depth, deepest, seeds, inputs.odds[0])
     usual = np.median(deepest[deepest > 0])
     radius = usual * np.clip(inputs.radii[1] / usual, 0.5, 2.2) ** 0.7
@@ -98,12 +95,11 @@ def _corrected(random, labels, depth, deepest, seeds, odds):
     for number in random.permutation(np.union1d(weakest, random.choice(present, 4)))[:5]:
         if not seeds[labels == number].any():
             false = random.random() < 0.2
-            marks[_dab(random, labels, depth, deepest, number, log_uniform(random, 0.1, 0.6))] = (
-                1 if false else 2
-            )
+            dab = _dab(random, labels, depth, deepest, number, log_uniform(random, 0.1, 0.6))
+            marks[dab] = 1 if false else 2
             if false:
                 labels = labels * (labels != number)
-            elif random.random() < 0.3:  # One that the classifier has missed altogether.
+            elif random.random() < 0.3:  # Pretend that the classifier missed this object.
                 missed = ndimage.gaussian_filter(np.float32(labels == number), 1.5)
                 odds -= random.uniform(2, 9) * missed
     return labels, marks

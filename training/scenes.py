@@ -94,9 +94,8 @@ def _fluorescence(random, bodies, labels, radius):
     side, hollow = len(labels), random.choice([0, 0.3, 0.8], p=[0.75, 0.17, 0.08])
     dye, cover = _stain(random, bodies, labels, radius, hollow, random.uniform(0.08, 0.6))
     glow = random.uniform(0, 0.35)
-    image = (1 - glow) * dye + glow * ndimage.gaussian_filter(
-        dye, random.uniform(0.2, 0.9) * radius
-    )
+    blurred = ndimage.gaussian_filter(dye, random.uniform(0.2, 0.9) * radius)
+    image = (1 - glow) * dye + glow * blurred
     if random.random() < 0.35:  # The cytoplasm shows too.
         around = ndimage.gaussian_filter(cover, random.uniform(0.6, 1.8) * radius)
         around = expit(3 * (around / (around.max() + 1e-9) * 4 - 1.2 + _fibres(random, side, 20)))

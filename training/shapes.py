@@ -8,6 +8,7 @@ from skimage.draw import line
 
 FAMILIES = {"blob": 0.64, "polygon": 0.07, "rod": 0.05, "worm": 0.04, "tree": 0.08, "star": 0.12}
 COMPACT = ("blob", "polygon")
+_TUBES = {"rod": (4, 0.06), "worm": (12, 0.35), "tree": (7, 0.25), "star": (5, 0.15)}
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,7 @@ def _blob(random, radius, angle, stretch, roughness, cornered):
 
 def _tube(random, radius, angle, family, bend, soma):
     """Draw a rod, worm, tree or star. A star's middle may be a body of `soma` radii."""
-    steps, turn = {"rod": (4, 0.06), "worm": (12, 0.35), "tree": (7, 0.25), "star": (5, 0.15)}[
-        family
-    ]
+    steps, turn = _TUBES[family]
     arms = random.integers(3, 7) if family in ("tree", "star") else 1
     points, pieces = [np.zeros(2)], []
     for _ in range(arms):

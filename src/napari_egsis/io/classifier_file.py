@@ -11,7 +11,6 @@ from napari_egsis.engine.classifier.classifier import Classifier, model_of
 from napari_egsis.engine.classifier.cutting import Smoothing
 from napari_egsis.engine.classifier.features.filters import COUNT, READOUTS
 from napari_egsis.engine.classifier.features.normalisation import ChannelStatistics
-from napari_egsis.engine.classifier.features.texture import Texture
 from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
 from napari_egsis.engine.classifier.regression import LinearWeights
@@ -35,32 +34,9 @@ class _Class(_Strict):
     name: str
 
 
-_Level = Annotated[float, Field(ge=0)]
-
-
-class _Texture(_Strict):
-    amplitudes: tuple[float, float, float, float]
-    polarities: tuple[float, float, float, float, float]
-
-
-class _ChannelStatistics(_Strict):
-    dark_background: bool
-    contrast: _Level
-    clarity: _Level
-    variety: _Level
-    background: float | None = None
-    quiet: _Level | None = None
-    textures: tuple[_Texture, ...] = ()
-    faintest: _Level | None = None
-    levels: tuple[_Level, _Positive] | None = None
-    finds: bool = True
-    has_gaps: bool = True
-    confined: bool = False
-
-
 class _Channel(_Strict):
     name: str
-    stain: _ChannelStatistics | None
+    stain: ChannelStatistics | None
     """None for a channel that the classifier does not look at."""
 
 
@@ -68,12 +44,6 @@ class _Unit(_Strict):
     id: int
     """The id of the unit's class."""
     weights: list[Annotated[float, Field(gt=-1e30, lt=1e30)]]
-
-
-class _Smoothing(_Strict):
-    thickness: float = Field(ge=1, le=256)
-    cost: float = Field(ge=0, le=1e6)
-    halving: _Positive
 
 
 class _Objects(_Strict):
@@ -98,7 +68,7 @@ class _Document(_Strict):
     ndim: Literal[2, 3]
     spacing: tuple[_Positive, ...] | None
     unit: str | None
-    smoothing: _Smoothing
+    smoothing: Smoothing
     objects: _Objects | None = None
     filters: list[_Unit]
     class_filters: list[_Unit] | None
@@ -107,13 +77,13 @@ class _Document(_Strict):
     @model_validator(mode="after")
     def _agree(self) -> Self:
         ids = [entry.id for entry in self.classes]
-        stains = [channel.stain for channel in self.channels if channel.stain]
-        if not any(stain.finds for stain in stains):
+        channels = [channel.stain for channel in self.channels if channel.stain]
+        if not any(stats.finds for stats in channels):
             raise ValueError("none of its channels finds objects")
         scored = [(self.filters, ids[:2] if self.class_filters else ids)]
         if self.class_filters:
             scored.append((self.class_filters, ids[self.class_filters[0].id != ids[0] :]))
-        features = COUNT * len(stains) + READOUTS * sum(bool(stain.levels) for stain in stains)
+        features = COUNT * len(channels) + READOUTS * sum(bool(stats.levels) for stats in channels)
         if any(len(units[0].weights) != features + 1 for units, _ in scored if units):
             raise ValueError("its weights do not match its channels")
         for units, own in scored + ([(self.dinov2.units, ids)] if self.dinov2 else []):
@@ -126,7 +96,7 @@ class _Document(_Strict):
                 raise ValueError("its units do not match its classes")
             if len({len(unit.weights) for unit in units}) > 1:
                 raise ValueError("its units differ in length")
-        if self.objects and set(map(len, self.objects.mixtures)) != {len(stains)}:
+        if self.objects and set(map(len, self.objects.mixtures)) != {len(channels)}:
             raise ValueError("its objects' mixtures do not match its channels")
         if self.spacing is not None and len(self.spacing) != self.ndim:
             raise ValueError("its spacing does not match its axes")
@@ -229,13 +199,13 @@ def content_of(model: Model) -> documents.Content:
     class_names = model.class_names or ("",) * len(model.ids)
     channel_names = domain.channel_names or ("",) * domain.channels
     used, classes, network = domain.used or range(domain.channels), model.class_filters, None
-    stains = dict(zip(used, map(asdict, model.stains), strict=True))
+    channels = dict(zip(used, map(asdict, model.stains), strict=True))
     if model.network:
         tokens, units = model.network
         network = {"model": tokens.model, "patch": tokens.width, "units": listed(units)}
     return {
         "classes": [{"id": i, "name": n} for i, n in zip(model.ids, class_names, strict=True)],
-        "channels": [{"name": n, "stain": stains.get(k)} for k, n in enumerate(channel_names)],
+        "channels": [{"name": n, "stain": channels.get(k)} for k, n in enumerate(channel_names)],
         "channel_axis": domain.channel_axis,
         "ndim": domain.ndim,
         "spacing": domain.spacing and list(domain.spacing),
@@ -263,36 +233,24 @@ def model_from(content: documents.Content) -> Model:
         return LinearWeights(owners - owners[0], weights - weights[0])
 
     names, network = tuple(channel.name for channel in found.channels), found.dinov2
-    stains = {k: _stain(one.stain) for k, one in enumerate(found.channels) if one.stain}
+    channels = {k: one.stain for k, one in enumerate(found.channels) if one.stain}
+    used, named = tuple(channels) if len(channels) < len(names) else (), names if all(names) else ()
     return Model(
-        Domain(
-            found.ndim,
-            len(names),
-            found.spacing,
-            found.unit,
-            names if all(names) else (),
-            found.channel_axis,
-            tuple(stains) if len(stains) < len(names) else (),
-        ),
+        Domain(found.ndim, len(names), found.spacing, found.unit, named, found.channel_axis, used),
         ids,
-        tuple(stains.values()),
+        tuple(channels.values()),
         units(found.filters),
-        Smoothing(**found.smoothing.model_dump()),
-        _morphology(found, list(stains.values())),
+        found.smoothing,
+        _morphology(found, list(channels.values())),
         (Tokens(network.model, network.patch), units(network.units)) if network else None,
         tuple(entry.name for entry in found.classes),
         units(found.class_filters) if found.class_filters else None,
     )
 
 
-def _stain(entry: _ChannelStatistics) -> ChannelStatistics:
-    textures = tuple(Texture(**texture.model_dump()) for texture in entry.textures)
-    return ChannelStatistics(**entry.model_dump(exclude={"textures"}), textures=textures)
-
-
-def _morphology(found: _Document, stains: list[ChannelStatistics]) -> Morphology:
+def _morphology(found: _Document, channels: list[ChannelStatistics]) -> Morphology:
     """The objects' morphology. A file without one gets twice the thickness, and equal channels."""
     if found.objects:
         return Morphology(**found.objects.model_dump())
-    sides = tuple((2 * stain.dark_background - 1) / len(stains) for stain in stains)
+    sides = tuple((2 * stats.dark_background - 1) / len(channels) for stats in channels)
     return Morphology(min(2 * found.smoothing.thickness, 256), 0, (sides,))

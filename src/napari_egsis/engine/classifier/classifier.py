@@ -1,18 +1,18 @@
 """The public classifier: check and normalise arrays, then hand over to the model."""
 
-import warnings
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.channels import fewest_shared, readings
 from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Example
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
-from napari_egsis.engine.classifier.prediction import Painted, Prediction, Tile
+from napari_egsis.engine.classifier.tiling import SEEDS_REMEDY, TiledImage
 from napari_egsis.engine.image.intensity import channels_of
 from napari_egsis.engine.image.layout import (
     Layout,
@@ -22,18 +22,16 @@ from napari_egsis.engine.image.layout import (
     find_layout,
     layout_for,
 )
-from napari_egsis.engine.instances.finding import find_objects
 from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.settings import Settings
 
 _FEW = 4
-"""A last axis of up to so many is taken for channels."""
-_REMEDY = "Paint 1 on the background, 2 on the objects, and leave the rest 0."
+"""A last axis of at most this length is taken for channels."""
 
 
 class Classifier:
-    """What `fit` has learned from strokes. It never changes.
+    """A pixel classifier, as `fit` has learned it from strokes. It is immutable.
 
     Parameters
     ----------
@@ -45,7 +43,7 @@ class Classifier:
     classes : tuple of int
         The ids of the seeds, ascending. The first is the background.
     channels : int
-        How many an image must have.
+        The number of channels that an image must have.
     ndim : int
         2 for planes, and 3 for volumes.
     spacing : tuple of float or None
@@ -96,8 +94,10 @@ class Classifier:
         *,
         channel_axis: int | None = None,
         spacing: Sequence[float] | None = None,
-    ) -> Array:
+    ) -> Any:
         """The class of every pixel. The same input gives the same labels.
+
+        A dask or zarr image may have any size. It is read tile by tile, and so are such seeds.
 
         Parameters
         ----------
@@ -113,8 +113,9 @@ class Classifier:
 
         Returns
         -------
-        labels : ndarray of int
-            Of the image's shape, without the channels.
+        labels : ndarray or dask array of int
+            Of the image's shape, without the channels. Past 2**28 pixels it is a dask array, whose
+            tiles are read, checked and classified each time that they are computed.
 
         Raises
         ------
@@ -138,13 +139,7 @@ class Classifier:
         >>> egsis.fit([image], [seeds]).predict(other)[32, 4::8].tolist()
         [1, 1, 1, 2, 2, 2, 2, 1]
         """
-        image = as_arraylike(image)
-        layout = self._layout(image, channel_axis, spacing)
-        marks = self._marks(seeds, layout)
-        labels, ids = np.empty(layout.volume_shape, self._model.dtype), self._model.id_array
-        for window, tile in self._tiles(image, layout, spacing, marks):
-            labels[window.slices] = ids.take(tile.classes)
-        return labels.reshape(layout.shape)
+        return self._tiled(image, seeds, channel_axis, spacing).classes()
 
     def predict_objects(
         self,
@@ -153,10 +148,11 @@ class Classifier:
         *,
         channel_axis: int | None = None,
         spacing: Sequence[float] | None = None,
-    ) -> Array:
-        """Every object like the painted ones, parted from those that it touches.
+    ) -> Any:
+        """Find every object like the painted ones, and split those that touch.
 
-        The settings `parting` and `min_size` are those of the fit.
+        The settings `parting` and `min_size` are those of the fit. A dask or zarr image may have
+        any size. It is read tile by tile during the call, and so are such seeds.
 
         Parameters
         ----------
@@ -173,8 +169,9 @@ class Classifier:
 
         Returns
         -------
-        objects : ndarray of uint32
-            Of the image's shape, without the channels: 0 for the background, and ids from 1.
+        objects : ndarray or dask array of uint32
+            Of the image's shape, without the channels: 0 for the background, and ids from 1. Past
+            2**28 pixels it is a dask array, whose tiles are held compressed in memory.
 
         Raises
         ------
@@ -197,16 +194,7 @@ class Classifier:
         >>> int(egsis.fit([image], [seeds]).predict_objects(image[:, ::-1]).max())
         3
         """
-        image = as_arraylike(image)
-        layout = self._layout(image, channel_axis, spacing)
-        objects, marks = np.empty(layout.volume_shape, np.uint32), self._marks(seeds, layout)
-        count = 0
-        for z, prediction, whole, painted in self._frames(image, layout, spacing, marks):
-            found = find_objects(prediction, whole, painted)
-            np.add(found.labels, count, out=found.labels, where=found.labels > 0)
-            objects[whole.moved((z, 0, 0)).slices] = found.labels
-            count += len(found.classes) - 1
-        return objects.reshape(layout.shape)
+        return self._tiled(image, seeds, channel_axis, spacing).objects()
 
     def probabilities(
         self, image: Any, *, channel_axis: int | None = None, spacing: Sequence[float] | None = None
@@ -248,13 +236,9 @@ class Classifier:
         >>> bool(probabilities[1, 40, 32] > 0.5)  # Class 2, inside the square.
         True
         """
-        image, count = as_arraylike(image), len(self.classes)
-        layout = self._layout(image, channel_axis, spacing)
-        check_size("The array of probabilities", int(np.prod(layout.shape)), count)
-        found = np.empty((count, *layout.volume_shape), np.float32)
-        for window, tile in self._tiles(image, layout, spacing, None):
-            found[:, *window.slices] = tile.probabilities()
-        return found.reshape(count, *layout.shape)
+        tiled = self._tiled(image, None, channel_axis, spacing)
+        check_size("The array of probabilities", math.prod(tiled.shape), len(self.classes))
+        return tiled.probabilities()
 
     def _layout(self, image: Any, axis: int | None, spacing: Sequence[float] | None) -> Layout:
         domain, shape = self._model.domain, tuple(image.shape)
@@ -270,43 +254,34 @@ class Classifier:
                 f"The classifier is for images of {domain.describe_channels()}, and the last axis "
                 f"of {shape} is not those. Give channel_axis, and drop other axes of length one."
             )
-        layout = find_layout(image, axis, None, ndim)
+        valid = ndim in (2, 3) and 0 not in shape and -len(shape) <= (axis or 0) < len(shape)
+        if valid and hasattr(image, "chunks"):  # A lazy image has no size limit.
+            layout = find_layout(np.empty((1,) * len(shape), image.dtype), axis, None, ndim)
+            space = tuple(n for a, n in enumerate(shape) if a != layout.channel_axis)
+            layout = replace(layout, shape=space)
+        else:
+            layout = find_layout(image, axis, None, ndim)
         domain.check_ndim(sum(n > 1 for n in layout.volume_shape[:1]) + 2)
         if spacing is not None:
             checked_spacing(spacing, ndim if np.size(spacing) == ndim else domain.ndim)
         return layout
 
-    def _tiles(
-        self, image: Any, layout: Layout, spacing: Sequence[float] | None, marks: Array | None
-    ) -> Iterator[tuple[Window, Tile]]:
-        for z, prediction, whole, painted in self._frames(image, layout, spacing, marks):
-            for window, tile in prediction.tiles(whole, painted):
-                yield window.moved((z, 0, 0)), tile
-
-    def _frames(
-        self, image: Any, layout: Layout, spacing: Sequence[float] | None, marks: Array | None
-    ) -> Iterator[tuple[int, Prediction, Window, Painted | None]]:
-        """The volume or each plane, after its first slice."""
-        domain, pixels = self._model.domain, channels_of(image, layout)
-        pixels = _readings(pixels, layout).get(domain.channels, pixels)
+    def _tiled(
+        self, image: Any, seeds: Any, axis: int | None, spacing: Sequence[float] | None
+    ) -> TiledImage:
+        layout, domain = self._layout(as_arraylike(image), axis, spacing), self._model.domain
+        image, axis = _as_array(image), layout.channel_axis
+        pixels = image[None] if axis is None else np.moveaxis(image, axis, 0)
+        pixels = pixels[:, None] if pixels.ndim == 3 else pixels
+        if isinstance(pixels, np.ndarray):
+            pixels = np.ascontiguousarray(pixels)
+        if len(pixels) != domain.channels:
+            pixels = _readings(pixels, layout).get(domain.channels, pixels)
+        if seeds is not None:
+            check_same_shape("the seeds", np.shape(seeds), "the image", layout.shape)
+            seeds = _as_array(seeds)[(None,) * (3 - len(layout.shape))]
         steps = None if spacing is None else tuple(map(float, spacing))[-domain.ndim :]
-        depth = pixels.shape[1] if domain.ndim == 3 else 1
-        for z in range(0, pixels.shape[1], depth):
-            scene = domain.scene(pixels[:, z : z + depth], steps)
-            whole = Window.whole(scene.native_shape)
-            own = None if marks is None else (whole, marks[z : z + depth])
-            if (prediction := Prediction.of(self._model, scene)).warning:
-                warnings.warn(
-                    f"This image's result may be wrong. {prediction.warning}", stacklevel=3
-                )
-            yield z, prediction, whole, own
-
-    def _marks(self, seeds: Any, layout: Layout) -> Array | None:
-        if seeds is None:
-            return None
-        check_same_shape("the seeds", np.shape(seeds), "the image", layout.shape)
-        painted = whole_numbers(np.asarray(seeds), "The seeds", _REMEDY)
-        return self._model.marks(painted).reshape(layout.volume_shape)
+        return TiledImage(self._model, pixels, seeds, steps, layout.shape)
 
 
 def model_of(classifier: Classifier) -> Model:
@@ -346,7 +321,7 @@ def examples_of(
     for number, (image, painted) in enumerate(zip(map(as_arraylike, images), seeds, strict=True)):
         try:
             layout = layout_for(image, painted, None, channel_axis, spacing)
-            painted = whole_numbers(np.asarray(painted), "The seeds", _REMEDY)
+            painted = whole_numbers(np.asarray(painted), "The seeds", SEEDS_REMEDY)
         except InputError as error:
             raise InputError(f"Image {number}: {error}") if len(images) > 1 else error from None
         layouts.append(layout)
@@ -370,3 +345,12 @@ def examples_of(
 
 def _readings(pixels: Array, layout: Layout) -> dict[int, Any]:
     return readings(pixels, may_have_alpha=layout.channel_axis == len(layout.shape))
+
+
+def _as_array(data: Any) -> Any:
+    """Chunked data, such as a zarr array, as a dask array, and anything else in numpy."""
+    if not hasattr(data, "chunks"):
+        return np.asarray(data)
+    import dask.array  # Slow to load, and only lazy images need it.
+
+    return dask.array.asarray(data, chunks=data.chunks or "auto", name=False)

@@ -52,14 +52,14 @@ def _spread(scores: Array, colors: Array, marks: Array, spacing: Array, thicknes
     classes, painted, sizes = regions.count(np.ascontiguousarray(marks, np.uint16))
     sources = np.zeros((count, len(regions)))
     sources[classes, painted] = sizes
-    # A stroke that agrees with the classifier only defends its own place.
+    # A stroke that agrees with the classifier does not spread, but stops those that do.
     odds = scores.reshape(count, -1).take(regions.samples(4), axis=1).mean(axis=2)
     held = HOLD * sources / np.maximum(sources.sum(axis=0), 1)
     inflow = held * (odds < odds.max(axis=0))
     births = (picture.grain / (_RANGE * thickness)) ** 2
     outflow = graph.linked.degrees(graph.affinities) + held.sum(axis=0) + births
     density = steady_state(graph.linked, graph.affinities, outflow, inflow, 0 * inflow, 1e-5)
-    # What is removed would leave its blurred rim, which lies in superpixels of its own.
+    # The background is dilated, or an erased object would leave its blurred rim behind.
     removed = ndimage.maximum_filter(density[0].astype(np.float32)[regions.labels], (1, 5, 5))
     reached = (density.sum(axis=0) > _MIN_DENSITY)[regions.labels] | (removed > _MIN_DENSITY)
     pixels: tuple[Any, ...] = np.nonzero(reached)

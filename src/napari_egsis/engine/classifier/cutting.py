@@ -1,8 +1,10 @@
 """Turn scores into classes, by a minimum cut on coarse cells and another on the pixels."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
@@ -28,10 +30,10 @@ _CoarseResult = tuple[Array, Array] | None
 class Smoothing:
     """The cost of outlines. It grows with the objects' thickness, so that thin ones survive."""
 
-    thickness: float
+    thickness: Annotated[float, Field(ge=1, le=256)]
     """The distance from an object's middle to its outline, in pixels of the finest axis."""
-    cost: float
-    halving: float
+    cost: Annotated[float, Field(ge=0, le=1e6)]
+    halving: Annotated[float, Field(gt=0, lt=1e30)]
     """The squared step in color that halves the cost."""
 
 
@@ -64,7 +66,7 @@ def decide(scores: Array, colors: Array, pyramid: Pyramid, smoothing: Smoothing)
     coarse = _Lattice(spacing * block / width, fine.cost / width, fine.halving * width**2, True)
     cells = _cut(pyramid.down(scores, 0, level), pyramid.down(colors, 0, level), coarse, None)
     low, high = (pyramid.envelope(cells, level, 1, pick) for pick in (np.minimum, np.maximum))
-    start, band = (_spread(one, block, scores.shape[1:]) for one in (cells, low < high))
+    start, band = (_upsampled(one, block, scores.shape[1:]) for one in (cells, low < high))
     return _cut(scores, colors, fine, (start, band))
 
 
@@ -85,9 +87,8 @@ def _cut(scores: Array, colors: Array, lattice: _Lattice, given: _CoarseResult) 
     low, high, lead = (part[uncertain] for part in unary)
     unary = Unary(low, high, np.round(lead * 8) / 8)  # Finer leads make many tiny flows.
     pixels, colors = pixels.astype(np.int32), np.ascontiguousarray(colors)
-    labels[pixels] = cut_pixels(
-        colors, labels, pixels, unary, *lattice.links(shape), lattice.halving
-    )
+    moves, costs = lattice.links(shape)
+    labels[pixels] = cut_pixels(colors, labels, pixels, unary, moves, costs, lattice.halving)
     return labels.reshape(shape)
 
 
@@ -103,7 +104,7 @@ def _in_halves(scores: Array, colors: Array, lattice: _Lattice, given: _CoarseRe
     return labels
 
 
-def _spread(cells: Array, block: tuple[int, ...], shape: tuple[int, ...]) -> Array:
+def _upsampled(cells: Array, block: tuple[int, ...], shape: tuple[int, ...]) -> Array:
     for axis in (2, 1, 0):
         if block[axis] > 1:
             cells = cells.repeat(block[axis], axis)

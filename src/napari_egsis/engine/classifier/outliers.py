@@ -5,7 +5,12 @@ from itertools import permutations
 
 import numpy as np
 
-from napari_egsis.engine.classifier.features.normalisation import LEEWAY, ChannelStatistics
+from napari_egsis.engine.classifier.features.normalisation import (
+    LEEWAY,
+    ChannelStatistics,
+    apart,
+    octaves,
+)
 from napari_egsis.engine.classifier.features.statistics import ImageStatistics
 from napari_egsis.engine.classifier.model import Model
 
@@ -27,15 +32,13 @@ OLD_CLASSIFIER = (
 
 def warning_for(model: Model, measured: Sequence[ImageStatistics]) -> str:
     """Why the result may be wrong, or an empty text."""
-    channel_stats = model.stains
-    if channel_stats[0].background is None:
+    channels = model.stains
+    if channels[0].background is None:
         return OLD_CLASSIFIER * (len(model.ids) > 2)
-    if pair := _swapped(channel_stats, measured):
+    if pair := _swapped(channels, measured):
         first, second = (model.domain.channel_name(channel) for channel in pair)
         return f"Its channels {first} and {second} seem to be swapped."
-    finding = [
-        (stats, own) for stats, own in zip(channel_stats, measured, strict=True) if stats.finds
-    ]
+    finding = [(stats, own) for stats, own in zip(channels, measured, strict=True) if stats.finds]
     if not (filled := [(stats, own) for stats, own in finding if not stats.is_empty(own)]):
         if all(stats.has_other_noise(own) for stats, own in finding):
             return "It was taken for empty, but its noise is unlike that of the painted images."
@@ -43,7 +46,7 @@ def warning_for(model: Model, measured: Sequence[ImageStatistics]) -> str:
         return "It was taken for empty, since it is far fainter than the painted images." * faint
     if all(_inverted(stats, own) for stats, own in filled):
         return "It seems to be inverted: its objects stand out to the other side than in the fit."
-    for channel, (stats, own) in enumerate(zip(channel_stats, measured, strict=True)):
+    for channel, (stats, own) in enumerate(zip(channels, measured, strict=True)):
         # A marker in nearly all cells leaves dark holes too, but keeps its background.
         moved = abs(own.background(dark=stats.dark_background) - (stats.background or 0))
         if not stats.finds and _inverted(stats, own) and moved > stats.gain(own) * stats.span[1]:
@@ -86,11 +89,9 @@ def _inverted(stats: ChannelStatistics, measured: ImageStatistics) -> bool:
 def _is_ambiguous(stats: ChannelStatistics, measured: ImageStatistics) -> bool:
     """Whether the painted classes cannot explain an image's contrast, or another exposure could."""
     gain = stats.gain(measured)
-    ground = (stats.background_ratio(measured) or gain) / gain
-    rescaled = not 1 / _RAISED < ground < _RAISED
-    return _excess(stats, measured) > 0 or (
-        rescaled and stats.explains(measured.contrast / gain / ground, _RAISED)
-    )
+    shift = (stats.background_ratio(measured) or gain) / gain
+    rescaled = apart(shift, _RAISED) and stats.explains(measured.contrast / gain / shift, _RAISED)
+    return rescaled or _excess(stats, measured) > 0
 
 
 def _is_blurred(stats: ChannelStatistics, measured: ImageStatistics) -> bool:
@@ -106,10 +107,6 @@ def _excess(stats: ChannelStatistics, measured: ImageStatistics) -> float:
     return max(stats.excess(measured.contrast / stats.gain(measured)) - float(np.log2(LEEWAY)), 0)
 
 
-def _octaves(value: float, other: float) -> float:
-    return float(np.log2((value + 1e-30) / (other + 1e-30)))
-
-
 def _misfit(stats: ChannelStatistics, measured: ImageStatistics) -> float:
     """How badly an image's channel fits a learned one. The texture of a marker is ignored."""
     steady = measured.clarity > 2 and not (stats.finds and _is_marker(stats))
@@ -122,15 +119,13 @@ def _is_marker(stats: ChannelStatistics) -> bool:
 
 
 def _swapped(
-    channel_stats: Sequence[ChannelStatistics], measured: Sequence[ImageStatistics]
+    channels: Sequence[ChannelStatistics], measured: Sequence[ImageStatistics]
 ) -> tuple[int, int] | None:
     """Two channels that would fit the painted images far better in each other's place."""
-    misfits = np.array([[_misfit(stats, own) for own in measured] for stats in channel_stats])
-    for one, other in permutations(range(len(channel_stats)), 2):
-        (first, second), kept = (
-            (channel_stats[one], channel_stats[other]),
-            misfits[one, one] + misfits[other, other],
-        )
+    misfits = np.array([[_misfit(stats, own) for own in measured] for stats in channels])
+    for one, other in permutations(range(len(channels)), 2):
+        first, second = channels[one], channels[other]
+        kept = misfits[one, one] + misfits[other, other]
         fit_better = kept > 1 and misfits[one, other] + misfits[other, one] < kept / 2
         # A marker is in some of the objects, so it cannot show many more than their own channel.
         shows_more = (
@@ -140,23 +135,11 @@ def _swapped(
             and measured[other].cover > 1.5 * measured[one].cover
             and misfits[one, other] < min(misfits[one, one], 0.5)
         )
-        if (
-            fit_better
-            or shows_more
-            or _swapped_colors(first, second, measured[one], measured[other])
-        ):
+        # In transmitted light all channels show one texture, so only their contrasts tell.
+        transmitted = not any(stats.dark_background or stats.levels for stats in (first, second))
+        ours = octaves(first.contrast, second.contrast)
+        theirs = octaves(measured[one].contrast, measured[other].contrast)
+        opposite = abs(ours) > 0.3 and abs(ours + theirs) < abs(ours - theirs) / 4
+        if fit_better or shows_more or (transmitted and opposite):
             return min(one, other), max(one, other)
     return None
-
-
-def _swapped_colors(
-    first: ChannelStatistics,
-    second: ChannelStatistics,
-    one: ImageStatistics,
-    other: ImageStatistics,
-) -> bool:
-    """Whether two channels of transmitted light have swapped contrasts. They share one texture."""
-    if any(stats.dark_background or stats.levels for stats in (first, second)):
-        return False
-    ours, theirs = _octaves(first.contrast, second.contrast), _octaves(one.contrast, other.contrast)
-    return abs(ours) > 0.3 and abs(ours + theirs) < abs(ours - theirs) / 4

@@ -1,14 +1,14 @@
 """Apply a classifier to one image, in tiles that agree where they meet."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.core.window import Window
+from napari_egsis.core.window import Window, placed
 from napari_egsis.engine.classifier import correction
 from napari_egsis.engine.classifier.cutting import Smoothing, decide
 from napari_egsis.engine.classifier.features import gaps
@@ -101,10 +101,7 @@ class Prediction:
     ) -> Iterator[tuple[Window, Tile]]:
         windows = list(window.tiles(self.scene.tile))
         for number, one in enumerate(windows):
-
-            def tick(share: float = number / len(windows)) -> None:
-                progress("Applying the classifier", share)
-
+            tick = partial(progress, "Applying the classifier", number / len(windows))
             yield one, self.tile(one, painted, tick)
 
     def tile(
@@ -131,11 +128,8 @@ class Prediction:
 
     def surroundings(self, window: Window, *, corrected: bool) -> Window:
         """The window with its halo, for the filters and the cut, and perhaps for corrections."""
-        image, thickness, (pyramid, finest) = (
-            self.scene,
-            self.model.smoothing.thickness,
-            self._native,
-        )
+        image, (pyramid, finest) = self.scene, self._native
+        thickness = self.model.smoothing.thickness
         reach = correction.reach(thickness) if corrected else _CUT_REACH * thickness
         reach = min(reach, _FARTHEST if image.shape[0] == 1 else _FARTHEST_IN_VOLUME)
         halo = np.ceil((FILTERS_REACH + reach) / finest / np.minimum(pyramid.spacing, 1e6))
@@ -199,10 +193,7 @@ def scores_of(model: Model, features: Iterable[Feature], pyramid: Pyramid, windo
 
 
 def weighed(
-    features: Iterable[Feature],
-    regressions: Sequence[LinearWeights],
-    pyramid: Pyramid,
-    window: Window,
+    features: Iterable[Feature], regressions: list[LinearWeights], pyramid: Pyramid, window: Window
 ) -> list[Array]:
     """For each regression, the (class, z, y, x) log-odds against its first unit."""
     shapes = [tuple(-(-np.array(window.shape) // pyramid.blocks[level])) for level in range(3)]
@@ -224,8 +215,7 @@ def weighed(
 
 def marks_in(painted: Painted | None, window: Window) -> Array | None:
     """The marks in a window, if it has any."""
-    if not (painted and (common := window.common(painted[0]))):
+    if not painted:
         return None
-    marks = np.zeros(window.shape, np.uint8)
-    marks[common.within(window)] = painted[1][common.within(painted[0])]
+    marks = placed(painted[1], painted[0], window)
     return marks if marks.any() else None

@@ -55,10 +55,8 @@ def regress(
     scales = np.sqrt(weights @ (rows - means) ** 2) + np.float32(1e-3)
     scales *= np.sqrt(ridge / ridge.min())  # So that the search is well conditioned.
     standard = np.hstack([(rows - means) / scales, np.ones((len(rows), 1), np.float32)])
-    penalty = ridge.min() * np.eye(len(ridge)) + (
-        0 if scatter is None else scatter / np.outer(scales, scales)
-    )
-    penalty = np.pad(penalty, (0, 1))
+    extra = 0 if scatter is None else scatter / np.outer(scales, scales)
+    penalty = np.pad(ridge.min() * np.eye(len(ridge)) + extra, (0, 1))
 
     def solved(units: Array, owners: Array) -> tuple[LinearWeights, Array]:
         few = len(owners) == 2 and len(penalty) <= _NEWTON
@@ -113,7 +111,7 @@ def _minimised(rows: Array, units: Array, weights: Array, penalty: Array) -> Arr
     from scipy.optimize import minimize  # Slow to load, and only a fit needs it.
 
     shape, examples = (units.max() + 1, rows.shape[1]), np.arange(len(rows))
-    penalty = penalty * 4 / shape[0]  # As hard on a step between two units, however many.
+    penalty = penalty * 4 / shape[0]  # Keeps the penalty per pair of units constant.
 
     def loss(flat: Array) -> tuple[float, Array]:
         slopes = flat.reshape(shape)

@@ -35,7 +35,9 @@ def convolved(padded: Array, matrix: Array, stride: int) -> Array:
     out = np.empty((rows, columns, matrix.shape[1]), np.float32)
     out[[0, -1]] = out[:, [0, -1]] = 0
     convolve = partial(_convolve, np.ascontiguousarray(padded, np.float32), matrix, stride, out)
-    threads = int(np.clip(out.size * len(matrix) // _PER_THREAD, 1, config.NUMBA_NUM_THREADS))
+    if (threads := min(out.size * len(matrix) // _PER_THREAD, config.NUMBA_NUM_THREADS)) < 2:
+        convolve(0, rows - 2)
+        return out
     first, *others = pairwise(np.linspace(0, rows - 2, threads + 1).astype(int).tolist())
     with ThreadPoolExecutor(threads) as pool:
         bands = [pool.submit(convolve, *band) for band in others]

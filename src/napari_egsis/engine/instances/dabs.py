@@ -2,11 +2,11 @@
 
 import numpy as np
 from scipy import ndimage
+from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.instances.relief import NetworkInputs
 from napari_egsis.engine.instances.splitting import divided
-from napari_egsis.engine.seeded.superpixels.connectivity import components
 
 _GRAZE = 0.5
 """A stroke that stays below this share of a piece's peak only grazes that piece."""
@@ -16,7 +16,7 @@ def obey(labels: Array, peaks: Array, height: Array, inputs: NetworkInputs) -> A
     """Split and join `labels` in place to follow the strokes. Return each one's class, or 0."""
     if inputs.marks is None or not (pixels := np.flatnonzero(inputs.marks > 1)).size:
         return np.zeros(len(peaks), np.intp)
-    strokes = _strokes(inputs.marks, pixels)
+    strokes = label(inputs.marks * (inputs.marks > 1)).take(pixels) - 1
     count, pieces = int(strokes.max()) + 1, labels.take(pixels).astype(np.int64)
     pairs, owners = np.unique(pieces * count + strokes, return_inverse=True)
     tops, (piece_of, stroke_of) = np.zeros(len(pairs)), np.divmod(pairs, count)
@@ -43,16 +43,3 @@ def obey(labels: Array, peaks: Array, height: Array, inputs: NetworkInputs) -> A
     classes = np.zeros(len(renamed), np.intp)
     classes[ids] = inputs.marks.take(pixels) - 1
     return classes
-
-
-def _strokes(marks: Array, pixels: Array) -> Array:
-    """Number from 0 the painted `pixels`, which connect within a class, also at their corners."""
-    places, edges = np.array(np.unravel_index(pixels, marks.shape)), []
-    shape = np.array(marks.shape)[:, None]
-    for move in np.argwhere(np.ones((3, 3, 3)))[14 : 27 if len(marks) > 1 else 18] - 1:
-        beside = places + move[:, None]
-        own = np.flatnonzero(((beside >= 0) & (beside < shape)).all(axis=0))
-        others = np.ravel_multi_index(tuple(beside[:, own]), marks.shape)
-        alike = marks.take(others) == marks.take(pixels[own])
-        edges.append([own[alike], pixels.searchsorted(others[alike])])
-    return components(np.hstack(edges), len(pixels))

@@ -46,9 +46,7 @@ def seams_of(labels: Array, inner: tuple[slice, ...], numbers: Array) -> Array:
     """The `Pieces.seams` of the tile at `inner` in `labels`, renumbered by `numbers`."""
     found = [np.zeros((0, 3), np.int32)]
     for axis, span in enumerate(inner):
-        for far, (last, past) in enumerate(
-            [(span.start, span.start - 1), (span.stop - 1, span.stop)]
-        ):
+        for far, last, past in ((0, span.start, span.start - 1), (1, span.stop - 1, span.stop)):
             if 0 <= past < labels.shape[axis]:
                 own, beyond = (labels[(*inner[:axis], n, *inner[axis + 1 :])] for n in (last, past))
                 pixels = np.flatnonzero((own == beyond) & (own > 0))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.tracking.marks import Marked
 from napari_egsis.engine.tracking.series import SeriesFollower
 from napari_egsis.engine.tracking.shapes import Shape
-from napari_egsis.engine.tracking.state import FrameState
 from napari_egsis.engine.tracking.stepping.tracks import Name
 from napari_egsis.settings import Settings
 
@@ -20,6 +18,7 @@ __all__ = ["Follower", "FrameResult", "Marked", "Place"]
 
 Place = tuple[int, ...]
 """A frame's index along the axes that are not segmented together."""
+_Marks = Mapping[Place, Marked]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,36 +49,26 @@ class Follower:
         self._spacing, self._settings = spacing, settings
         self._series: dict[Place, SeriesFollower] = {}
 
-    def follow(
-        self, marks: Mapping[Place, Marked], progress: Progress = silent
-    ) -> Iterator[FrameResult]:
+    def follow(self, marks: _Marks, progress: Progress = silent) -> Iterator[FrameResult]:
         """Yield every frame, changed ones first. If a frame comes twice, the last result counts."""
         enough = [place for place in sorted(marks) if marks[place].suffices(self._settings)]
         places, done = list(np.ndindex(self._shape)), set[Place]()
 
         def tick() -> None:
-            progress(
-                f"Frame {min(len(done) + 1, len(places))} of {len(places)}", len(done) / len(places)
-            )
+            number = min(len(done) + 1, len(places))
+            progress(f"Frame {number} of {len(places)}", len(done) / len(places))
 
         for rest in np.ndindex(self._shape[1:]):
             line = [(t, *rest) for t in range(self._shape[0])]
             own = {place[0]: marks[place] for place in line if place in marks}
-            if self._follows(line, enough):
+            # Tracking needs some frames with enough marks, and some without.
+            if self._settings.method != "thesis" and 0 < len({*line} & {*enough}) < len(line):
                 steps = self._followed(rest, own, tick)
             else:
-                steps = (
-                    self._with_nearest_marks(place, marks, enough or sorted(marks), tick)
-                    for place in line
-                )
+                steps = self._from_nearest(line, marks, enough or sorted(marks), tick)
             for step in steps:
                 done.add(step.place)
                 yield step
-
-    def _follows(self, line: list[Place], enough: list[Place]) -> bool:
-        """Whether to track along a line of frames: some have enough marks, but not all."""
-        published = self._settings.method == "thesis"
-        return not published and 0 < len(set(line) & set(enough)) < len(line)
 
     def _followed(
         self, rest: Place, marks: dict[int, Marked], tick: Callable[[], None]
@@ -93,22 +82,17 @@ class Follower:
                 steps / steps.min(),
                 self._settings,
             )
-        return map(partial(_step, rest), self._series[rest].follow(marks, tick))
+        for state in self._series[rest].follow(marks, tick):
+            objects = {track.name: track.shape for track in state.seen}
+            yield FrameResult((state.time, *rest), state.labels(), state.uncertainty, objects)
 
-    def _with_nearest_marks(
-        self,
-        place: Place,
-        marks: Mapping[Place, Marked],
-        enough: list[Place],
-        tick: Callable[[], None],
-    ) -> FrameResult:
-        """Segment a frame with the nearest marks. If those are too few, `solve` says so."""
-        tick()
-        borrowed = marks[enough[np.abs(np.subtract(enough, place)).sum(axis=1).argmin()]]
-        own = marks[place].over(borrowed) if place in marks else borrowed
-        return FrameResult(place, self._solve(place, own.seeds, own.box))
-
-
-def _step(rest: Place, state: FrameState) -> FrameResult:
-    objects = {track.name: track.shape for track in state.seen}
-    return FrameResult((state.time, *rest), state.labels(), state.uncertainty, objects)
+    def _from_nearest(
+        self, line: list[Place], marks: _Marks, enough: list[Place], tick: Callable[[], None]
+    ) -> Iterator[FrameResult]:
+        """Segment each frame with the nearest marks. If those are too few, `solve` says so."""
+        for place in line:
+            tick()
+            nearest = marks[enough[np.abs(np.subtract(enough, place)).sum(axis=1).argmin()]]
+            own = marks.get(place, nearest).seeds
+            seeds = np.where(own > 0, own, nearest.seeds)
+            yield FrameResult(place, self._solve(place, seeds, nearest.box))

@@ -38,9 +38,6 @@ class Marked:
         ids, prompted = self.ids, settings.prior != "none" and settings.method != "thesis"
         return self.box is not None or len(ids) > 1 or (prompted and ids not in ([], [BACKGROUND]))
 
-    def over(self, borrowed: "Marked") -> "Marked":
-        return Marked(np.where(self.seeds > 0, self.seeds, borrowed.seeds), borrowed.box)
-
     def digest(self) -> bytes:
         where = np.flatnonzero(self.seeds)
         parts = where, self.seeds.ravel()[where].astype(np.uint64)
@@ -89,10 +86,6 @@ def objects_in(
                 (kind, shape) for shape in split_at_strokes(piece, strokes & (kind not in single))
             ]
     return found
-
-
-def has_regions(labels: Array, background: int) -> bool:
-    return bool(regions_in(label(np.where(labels == background, 0, labels))))
 
 
 def regions_in(pieces: Array) -> set[int]:

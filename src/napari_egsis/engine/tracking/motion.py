@@ -101,10 +101,8 @@ def _cheapest(
     near = KDTree(places).query_ball_point(centres, REACH * radii)
     rows = np.repeat(np.arange(len(near)), [len(one) for one in near])
     columns = np.concatenate([*near, []]).astype(int)
-    misses, moves = (
-        (places[columns] - centres[rows]) / radii[rows, None],
-        velocities / radii[:, None],
-    )
+    misses = (places[columns] - centres[rows]) / radii[rows, None]
+    moves = velocities / radii[:, None]
     steps = np.maximum(np.linalg.norm(moves, axis=1), errors)
     turning = _TURN + _surprise(misses + moves[rows], steps[rows])
     total = np.minimum(_surprise(misses, errors[rows]), turning) + costs[columns]

@@ -4,13 +4,14 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
+from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.tracking.keyframes import Keyframe
-from napari_egsis.engine.tracking.marks import Marked, has_regions, objects_in
+from napari_egsis.engine.tracking.marks import Marked, objects_in, regions_in
 from napari_egsis.engine.tracking.shapes import Shape
 from napari_egsis.engine.tracking.state import clear_of, cores
-from napari_egsis.engine.tracking.stepping.tracks import NormalisedFrame, OutlineTrack
+from napari_egsis.engine.tracking.stepping.tracks import FrameImage, OutlineTrack
 
 _SAME = 0.8
 """The IoU from which two outlines are taken for the same."""
@@ -23,7 +24,7 @@ _IN_PLACE = 0.95
 @dataclass(frozen=True, eq=False)
 class SeedPropagator:
     solve: Callable[[int, Marked], Array]
-    frame: Callable[[int], NormalisedFrame]
+    frame: Callable[[int], FrameImage]
     spacing: Array
     local: bool
     """Whether a result holds only what was marked, and no look-alikes."""
@@ -41,7 +42,7 @@ class SeedPropagator:
         base = labels.copy()
         for _, shape in found:
             shape.paint(base, self.background)
-        plain = self.local and not has_regions(base, self.background)
+        plain = self.local and not regions_in(label(np.where(base == self.background, 0, base)))
         return _filled(labels, self.background) if plain else base
 
     def propagate(
@@ -88,24 +89,17 @@ def _in_place(track: OutlineTrack, strokes: Array, frame: tuple[int, ...]) -> bo
 
 
 def _redrawn(
-    track: OutlineTrack, frame: NormalisedFrame, found: list[tuple[int, Shape]], painted: int
+    track: OutlineTrack, frame: FrameImage, found: list[tuple[int, Shape]], painted: int
 ) -> OutlineTrack:
     """Give a track the outline that the seeds found. A missed object must also stand out there."""
-    shape = max(
-        (s for kind, s in found if kind == track.name[0]), key=track.shape.iou, default=None
-    )
+    candidates = (shape for kind, shape in found if kind == track.name[0])
+    shape = max(candidates, key=track.shape.iou, default=None)
     if not shape or shape.iou(track.shape) <= (_SAME if track.seen else _FOUND):
         return track
     if not track.seen:
-        near = (
-            np.linalg.norm(one.place - shape.centre) < shape.radius for one in track.distractors
-        )
-        if (
-            track.home is None
-            or shape.size < 2 * painted
-            or any(near)
-            or not track.shows(frame, shape)
-        ):
+        near = (np.linalg.norm(x.place - shape.centre) < shape.radius for x in track.distractors)
+        beyond_stroke = track.home is not None and shape.size >= 2 * painted
+        if not beyond_stroke or any(near) or not track.shows(frame, shape):
             return track
     motion = replace(track.motion, place=shape.centre, missed=0)
     uncertainty = min(track.uncertainty, 1 - shape.iou(track.shape))

@@ -14,12 +14,7 @@ from napari_egsis.engine.tracking.marks import Marked, background_of, first_of
 from napari_egsis.engine.tracking.seed_propagation import SeedPropagator, is_constant
 from napari_egsis.engine.tracking.shapes import shapes_of
 from napari_egsis.engine.tracking.state import FrameState, clear_of, cores, known_name
-from napari_egsis.engine.tracking.stepping.tracks import (
-    Name,
-    NormalisedFrame,
-    OutlineTrack,
-    advance,
-)
+from napari_egsis.engine.tracking.stepping.tracks import FrameImage, Name, OutlineTrack, advance
 from napari_egsis.settings import Settings
 
 
@@ -33,7 +28,7 @@ class SeriesFollower:
         settings: Settings,
     ) -> None:
         self._length, self._settings = length, settings
-        self._frame = lru_cache(2)(lambda time: NormalisedFrame.of(np.asarray(read(time)), spacing))
+        self._frame = lru_cache(2)(lambda time: FrameImage.of(np.asarray(read(time)), spacing))
         self._keyframes: list[Keyframe] = []
         self._propagator = SeedPropagator(solve, self._frame, spacing, settings.reach == "local")
         self._keys: set[Key] = set()
@@ -78,13 +73,10 @@ class SeriesFollower:
 
     def _is_complete(self, marked: Marked) -> bool:
         """Whether marks have a box, or an object and half as much background as the first frame."""
-        own, first = (
-            np.sum(m.seeds == self._propagator.background)
-            for m in (marked, self._keyframes[0].marked)
-        )
-        return marked.box is not None or (
-            marked.suffices(self._settings) and bool(own) and bool(2 * own >= first)
-        )
+        background, first = self._propagator.background, self._keyframes[0].marked
+        own, usual = (np.count_nonzero(one.seeds == background) for one in (marked, first))
+        enough = marked.suffices(self._settings) and own > 0 and 2 * own >= usual
+        return marked.box is not None or bool(enough)
 
     def _propagate(self, keyframe: Keyframe, tick: Callable[[], None]) -> Iterator[FrameState]:
         start, fronts = keyframe.time, keyframe.fronts
@@ -97,16 +89,13 @@ class SeriesFollower:
             inward = step * (self._keyframes[0].time - start) > 0
             for time in range(start + step, end, step):
                 old = keyframe.before.get(time)
-                propagates = keyframe.complete and not (
-                    old and abs(time - old.seed_frame) <= abs(time - start)
-                )
+                nearer = not old or abs(time - start) < abs(time - old.seed_frame)
+                propagates = keyframe.complete and nearer
                 if not (front.moving or propagates or (front.replaced and not inward)):
                     break
                 if time not in fronts:
                     tick()
-                    fronts[time] = self._step(
-                        keyframe, front, time, tick, inward=inward, propagates=propagates
-                    )
+                    fronts[time] = self._step(keyframe, front, time, tick, inward, propagates)
                 front = fronts[time]
                 yield front.state
 
@@ -147,27 +136,22 @@ class SeriesFollower:
             base = old.base
         tracks = *staying, *fresh.values()
         state = FrameState(time, base, seed_frame, tracks, marked.seeds)
-        if keyframe.complete:  # Its specks too stay as they were solved.
-            specks = (state.labels() == self._propagator.background) & (
-                labels != self._propagator.background
-            )
+        if keyframe.complete:  # Specks on a keyframe stay as they were segmented.
+            background = self._propagator.background
+            specks = (state.labels() == background) & (labels != background)
             state = replace(state, pinned=np.where(specks, labels, marked.seeds))
         return Front(state, tuple(fresh.values()), replaced)
 
     def _completed(self, marked: Marked, old: FrameState) -> Marked:
         """Add seeds to a correction for everything that it leaves unchanged."""
-        borrowed, seeds = (
-            next(one for one in self._keyframes if one.time == old.seed_frame).region_seeds(),
-            marked.seeds,
-        )
-        if not (borrowed == self._propagator.background).any():
-            borrowed = np.full(borrowed.shape, self._propagator.background, borrowed.dtype)
+        borrowed = next(one for one in self._keyframes if one.time == old.seed_frame).region_seeds()
+        seeds, background = marked.seeds, self._propagator.background
+        if not (borrowed == background).any():
+            borrowed = np.full(borrowed.shape, background, borrowed.dtype)
             borrowed[..., 1:-1, 1:-1] = 0
         first = self._keyframes[0]
         radius = max((one.shape.radius for one in first.fronts[first.time].moving), default=0.0)
-        dabs = shapes_of(
-            label(seeds * (seeds != self._propagator.background)), self._propagator.spacing
-        )
+        dabs = shapes_of(label(seeds * (seeds != background)), self._propagator.spacing)
         borrowed = clear_of(borrowed, [one.shape for one in old.seen], 2.0)
         far = clear_of(borrowed, list(dabs.values()), 1.5 * radius)
         own = cores(old.seen, seeds)
@@ -179,7 +163,6 @@ class SeriesFollower:
         front: Front,
         time: int,
         tick: Callable[[], None],
-        *,
         inward: bool,
         propagates: bool,
     ) -> Front:

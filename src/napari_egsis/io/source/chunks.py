@@ -1,51 +1,20 @@
-"""Read windows of a lazy array without decoding the same chunks for each."""
+"""Read windows of a lazy array that comes from a file."""
 
 from typing import Any
 
-import numpy as np
-
 from napari_egsis.core.arrays import Array
-from napari_egsis.core.window import Window, window_of
+from napari_egsis.core.chunks import ChunkCache
+from napari_egsis.core.window import Window
 from napari_egsis.io.access import PathLike, reading
 
-_CACHE_BYTES = 2**28
 
-
-class HeldChunks:
-    """Reads windows of a dask array, and caches the chunks that the last window touched.
-
-    A TIFF's strips span its whole width, so a row of tiles would otherwise decode them once each.
-    """
+class HeldChunks(ChunkCache):
+    """A `ChunkCache` whose errors name the file."""
 
     def __init__(self, array: Any, path: PathLike) -> None:
-        """`array` is a dask array of (channel, z, y, x)."""
-        self._array, self._path, self.shape = array, path, tuple(array.shape)
-        self.dtype = array.dtype
-        self._borders = [np.cumsum((0, *sizes)) for sizes in array.chunks]
-        self._held: tuple[Window, Array] | None = None
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, index: tuple[Any, ...]) -> Array:
-        """Read a window. `index` is a channel's number and a slice along each other axis."""
-        channel, *spans = index
-        wanted = window_of((slice(channel, channel + 1), *spans))
-        held = self._held
-        if held is None or wanted.common(held[0]) != wanted:
-            held = self._held = None
-            ends = zip(self._borders, wanted.starts, wanted.stops, strict=True)
-            bounds = [(b[b <= start][-1], b[b >= stop][0]) for b, start, stop in ends]
-            window = Window.of(*zip(*bounds, strict=True))
-            room = _CACHE_BYTES // (4 if self.shape[1] > 1 else 1)  # A volume's tile needs more.
-            if np.prod(window.shape, dtype=float) * self.dtype.itemsize > room:
-                window = wanted
-            held = self._held = window, self._read(window)
-        return held[1][wanted.within(held[0])][0]
+        super().__init__(array)
+        self._path = path
 
     def _read(self, window: Window) -> Array:
-        """Read chunk by chunk into one array, since joining them would take twice the memory."""
-        values = np.empty(window.shape, self.dtype)
         with reading(self._path, "an image"):
-            self._array[window.slices].store(values, lock=False, scheduler="synchronous")
-        return values
+            return super()._read(window)

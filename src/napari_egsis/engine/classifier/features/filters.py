@@ -81,7 +81,7 @@ def _floor(values: Array, norm: Normalisation, pyramid: Pyramid) -> Array:
     """The local background at level 2, in the fit's units, from the gaps between objects."""
     lowest = pyramid.envelope(pyramid.down(values, 0, 1) * norm.to_readout, 1, 2, np.minimum)
     lowest = pyramid.envelope(pyramid.down(lowest, 1, 2), 2, 6, np.minimum)
-    if norm.confined:  # An opening follows the slopes of haze, and would also follow a colony.
+    if norm.confined:  # An opening follows haze, but would also follow a wide object.
         lowest = pyramid.envelope(lowest, 2, 6, np.maximum)
     return pyramid.smooth(lowest, 2, 2)
 
@@ -96,7 +96,7 @@ def _readouts(first: Array, floor: Array, norm: Normalisation, pyramid: Pyramid)
     values = pyramid.down(first * norm.to_readout, 0, 1)
     even = floor.clip(darkest - _UNEVEN, darkest + _UNEVEN)
     level = values - pyramid.up(even, 2, 1, values.shape)
-    if norm.confined:  # A crowd's glow is no higher than what stands out of it. More is haze.
+    if norm.confined:  # Glow is no higher than the objects above it. The rest is haze.
         own = values - pyramid.up(floor, 2, 1, values.shape)
         level = np.minimum(level, own + np.maximum(own, 0))
     peak = pyramid.envelope(level, 1, 1, np.maximum)

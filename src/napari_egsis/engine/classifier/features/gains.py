@@ -22,42 +22,28 @@ _CALM = 6
 """Below this `variety`, objects may hide the background, and their texture passes for noise."""
 _SHOT_NOISE = 0.3
 """A change of exposure time scales the noise by at least this power of its factor."""
-Channel = tuple[ChannelStatistics, ImageStatistics]
+_Pair = tuple[ChannelStatistics, ImageStatistics]
 
 
 def with_estimated_gain(
-    measured: Sequence[ImageStatistics], channel_stats: Sequence[ChannelStatistics]
-) -> list[ImageStatistics]:
+    measured: Sequence[ImageStatistics], channels: Sequence[ChannelStatistics]
+) -> Iterator[ImageStatistics]:
     """An image's statistics, with its gain and contrast corrected by comparison with the fit."""
-    return list(map(_ignoring_debris, channel_stats, _with_gains(measured, channel_stats)))
-
-
-def _ignoring_debris(stats: ChannelStatistics, measured: ImageStatistics) -> ImageStatistics:
-    if stats.has_lone_objects(measured) and not stats.is_empty(measured):
-        return replace(measured, contrast=stats.gain(measured) * stats.least)
-    return measured
-
-
-def _with_gains(
-    measured: Sequence[ImageStatistics], channel_stats: Sequence[ChannelStatistics]
-) -> list[ImageStatistics]:
-    """Give the image's gain to each channel whose background or noise moved that way too."""
-    channels = list(zip(channel_stats, measured, strict=True))
-    fluorescent = [(stats, own) for stats, own in channels if stats.dark_background]
+    pairs = list(zip(channels, measured, strict=True))
+    fluorescent = [(stats, own) for stats, own in pairs if stats.dark_background]
     shown = [(stats, own) for stats, own in fluorescent if stats.finds and not stats.is_empty(own)]
-    if not (shown and any(stats.levels for stats in channel_stats)):
-        return list(measured)
-    gain = next(_likely_gains(fluorescent, shown), 1.0)
-    return [
-        replace(own, gain=gain if _follows(stats, own, gain) else 1.0)
-        if stats.dark_background
-        else own
-        for stats, own in channels
-    ]
+    needed = shown and any(stats.levels for stats in channels)
+    gain = next(_likely_gains(fluorescent, shown), 1.0) if needed else None
+    for stats, own in pairs:
+        if gain is not None and stats.dark_background:
+            own = replace(own, gain=gain if _follows(stats, own, gain) else 1.0)
+        if stats.has_lone_objects(own) and not stats.is_empty(own):
+            own = replace(own, contrast=stats.gain(own) * stats.least)
+        yield own
 
 
-def _likely_gains(channels: list[Channel], shown: list[Channel]) -> Iterator[float]:
-    """Yield plausible gains, the surest first. `shown` are the channels that show objects."""
+def _likely_gains(pairs: list[_Pair], shown: list[_Pair]) -> Iterator[float]:
+    """Yield plausible gains, the surest first. `shown` are the pairs that show objects."""
 
     def excess(gain: float) -> float:
         return float(np.mean([stats.excess(own.contrast / gain) for stats, own in shown]))
@@ -65,7 +51,7 @@ def _likely_gains(channels: list[Channel], shown: list[Channel]) -> Iterator[flo
     rescaled = float(np.median([stats.gain(own) for stats, own in shown]))
     if rescaled != 1 and excess(rescaled) < excess(1) + np.log2(STEADY):
         yield rescaled
-    noises = [stats.noise_ratio(own) for stats, own in channels]
+    noises = [stats.noise_ratio(own) for stats, own in pairs]
     calm = any(own.variety > min(_CALM, stats.variety / 2) for stats, own in shown)
     unexplained = not all(
         stats.explains(own.contrast, LEEWAY if stats.levels else STEADY) for stats, own in shown
@@ -88,5 +74,6 @@ def _likely_gains(channels: list[Channel], shown: list[Channel]) -> Iterator[flo
 
 
 def _follows(stats: ChannelStatistics, measured: ImageStatistics, gain: float) -> bool:
+    """Whether a channel's background or noise moved as this gain would move it."""
     moved = np.log([stats.noise_ratio(measured), stats.background_ratio(measured) or 1])
     return bool((moved * np.log(gain) > _SHOT_NOISE * np.log(gain) ** 2).any())

@@ -6,9 +6,10 @@ whose brightness tells the classes apart.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field, NonNegativeFloat
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.features import gaps
@@ -48,17 +49,17 @@ class ChannelStatistics:
     """What the fit learned about a channel, from the `ImageStatistics` of the painted images."""
 
     dark_background: bool
-    contrast: float
-    clarity: float
-    variety: float
+    contrast: NonNegativeFloat
+    clarity: NonNegativeFloat
+    variety: NonNegativeFloat
     background: float | None = None
     """The background's level. Files of format 1 lack this field and those below it."""
-    quiet: float | None = None
+    quiet: NonNegativeFloat | None = None
     """The noise in the smoothest parts of the image."""
     textures: tuple[Texture, ...] = ()
-    faintest: float | None = None
+    faintest: NonNegativeFloat | None = None
     """The lowest contrast of the painted objects that this channel has to find."""
-    levels: tuple[float, float] | None = None
+    levels: tuple[NonNegativeFloat, Annotated[float, Field(gt=0, lt=1e30)]] | None = None
     """The heights of the dimmest and the brightest class, if the classes differ in brightness."""
     finds: bool = True
     """Whether this channel is used to find objects. If not, it only tells their classes apart."""
@@ -90,20 +91,20 @@ class ChannelStatistics:
         """
         if measured.gain or not (measured.noise and self.contrast and self.noise):
             return measured.gain or 1.0
-        noise, ground = self.noise_ratio(measured), self.background_ratio(measured)
-        if ground and not apart(ground, AGREEING):
+        noise, shift = self.noise_ratio(measured), self.background_ratio(measured)
+        if shift and not apart(shift, AGREEING):
             return 1.0
-        if ground:
+        if shift:
             # A bright background is the lamp's light, and the noise need not follow that.
-            lamp = not self.dark_background and not apart(ground, _LAMP)
-            low, high = sorted([ground, 1 if lamp else ground])
+            lamp = not self.dark_background and not apart(shift, _LAMP)
+            low, high = sorted([shift, 1 if lamp else shift])
             if low / AGREEING < noise < high * AGREEING:
-                return ground if lamp or apart(ground, _RESCALED) else 1.0
+                return shift if lamp or apart(shift, _RESCALED) else 1.0
         # In a confluent well the cells' texture passes for noise, and their glow for background.
         if not self.has_other_noise(measured) or self.explains(measured.contrast, LEEWAY):
             return 1.0
         low, high = (measured.contrast / max(end, self.contrast / 100) for end in self.span[::-1])
-        return float(np.median([noise, ground or 1, np.clip(1, low, high)]))
+        return float(np.median([noise, shift or 1, np.clip(1, low, high)]))
 
     def background_ratio(self, measured: ImageStatistics) -> float | None:
         """The ratio of an image's background to the fit's, or None if either is about 0."""
@@ -116,7 +117,7 @@ class ChannelStatistics:
 
     def excess(self, contrast: float) -> float:
         """By how many octaves a contrast lies outside the `span`."""
-        return abs(float(np.log2((contrast + 1e-30) / (np.clip(contrast, *self.span) + 1e-30))))
+        return abs(octaves(contrast, np.clip(contrast, *self.span)))
 
     def has_other_noise(self, measured: ImageStatistics) -> bool:
         """Whether an image's noise is too far from the fit's to come from the same set-up."""
@@ -149,7 +150,7 @@ class ChannelStatistics:
         # Confluent cells are even too, but they have outlines, and gaps that are darker than noise.
         clouds = even and (texture.blur > _SMOOTH or measured.is_gaussian)
         soft = texture.sharpness < min(one.sharpness for one in self.textures) - _SOFTEST
-        # A colony is as coarse as shading, but it has sharp edges, and calm ground beside it.
+        # A colony is as coarse as shading, but it has sharp edges, and smooth background beside it.
         colony = measured.edges > measured.contrast / 2 and measured.variety > 2 * _MIN_VARIETY
         return clouds or (soft and not colony)
 
@@ -168,9 +169,9 @@ class Normalisation:
     finds: bool = True
     readout: float = 0.0
     """The normalised height of the brightest class, or 0 unless classes differ in brightness."""
+    confined: bool = False
     flattened: bool = False
     """Whether values beyond the background, away from the objects, are clipped to it."""
-    confined: bool = False
 
     @classmethod
     def of(cls, measured: ImageStatistics, stats: ChannelStatistics) -> Self:
@@ -200,17 +201,8 @@ class Normalisation:
         zero = measured.quantiles[1 if stats.dark_background else 2]
         low, high = ((measured.quantiles[end] - zero) / contrast for end in (0, -1))
         readout = stats.gain(measured) * stats.span[1] / contrast if stats.levels else 0.0
-        return cls(
-            zero,
-            contrast,
-            low,
-            high,
-            stats.dark_background,
-            measured.fill,
-            stats.finds,
-            readout,
-            confined=stats.confined,
-        )
+        dark, finds, confined = stats.dark_background, stats.finds, stats.confined
+        return cls(zero, contrast, low, high, dark, measured.fill, finds, readout, confined)
 
     @property
     def to_readout(self) -> np.float32:
@@ -238,3 +230,7 @@ class Normalisation:
 
 def apart(ratio: float, factor: float) -> bool:
     return not 1 / factor < ratio < factor
+
+
+def octaves(value: float, other: float) -> float:
+    return float(np.log2((value + 1e-30) / (other + 1e-30)))

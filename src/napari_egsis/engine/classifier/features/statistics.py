@@ -58,7 +58,7 @@ class ImageStatistics:
     @classmethod
     def of(cls, image: ResampledImage, channel: int, *, has_gaps: bool = True) -> Self:
         """Measure one channel. Without `has_gaps`, every finite value counts as data."""
-        # Copies, since a view would keep all the chunks that were read for it.
+        # The windows are copied, since a view would keep all the chunks that were read for it.
         windows = [image.read(channel, window).copy() for window in _sample(image.shape)]
         fill = _fill_value(windows) if has_gaps else None
         measured = (_measured(raw, fill, image.pyramid) for raw in windows)
@@ -197,10 +197,8 @@ def _noise(steps: Array) -> float:
 def _sample(shape: tuple[int, ...]) -> list[Window]:
     if math.prod(shape) <= _WHOLE:
         return [Window.whole(shape)]
-    size, counts = (
-        np.minimum(_VOLUME_WINDOW if shape[0] > 1 else _PLANE_WINDOW, shape),
-        np.ones(3, int),
-    )
+    size = np.minimum(_VOLUME_WINDOW if shape[0] > 1 else _PLANE_WINDOW, shape)
+    counts = np.ones(3, int)
     while counts.prod() < _WINDOWS and (room := shape / (size * (counts + 1))).max() >= 1:
         counts[np.where(room >= 1, np.divide(shape, counts), 0).argmax()] += 1
     places = (

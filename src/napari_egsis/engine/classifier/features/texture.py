@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.features.pyramid import PLANES
@@ -20,9 +21,9 @@ _FEWEST = 36
 class Texture:
     """A texture, measured in four frequency bands that are 2, 4, 8 and 16 pixels wide."""
 
-    amplitudes: tuple[float, ...]
+    amplitudes: Annotated[tuple[float, ...], Field(min_length=4, max_length=4)]
     """The binary logarithm of each band's amplitude without noise, minus their mean."""
-    polarities: tuple[float, ...]
+    polarities: Annotated[tuple[float, ...], Field(min_length=5, max_length=5)]
     """Each band's skew and then the values', from -1 for dark objects to 1 for bright ones."""
 
     @classmethod
@@ -35,22 +36,20 @@ class Texture:
         """
         if not contrast:
             return None
-        bands = list(
-            map(np.concatenate, zip(*(_bands(*w, contrast) for w in windows), strict=True))
-        )
+        parts = (_bands(*window, contrast) for window in windows)
+        bands = list(map(np.concatenate, zip(*parts, strict=True)))
         if len(bands[-1]) < _FEWEST:
             return None
-        amplitudes, polarities = [], []
-        for band, share in zip(bands, _NOISE, strict=True):
+        amplitudes, polarities = np.empty(4), np.empty(5)
+        for k, (band, share) in enumerate(zip(bands, _NOISE, strict=True)):
             squares = band * band
             energy = float(squares.mean()) + 1e-12
-            amplitudes.append(np.log2(max(energy - (share * noise / contrast) ** 2, energy / 100)))
-            polarities.append(float((squares * band).sum() / ((squares * abs(band)).sum() + 1e-12)))
+            amplitudes[k] = np.log2(max(energy - (share * noise / contrast) ** 2, energy / 100))
+            polarities[k] = (squares * band).sum() / ((squares * abs(band)).sum() + 1e-12)
         darker, _, brighter = np.diff(quantiles)
-        polarities.append(float((brighter - darker) / (np.ptp(quantiles) or 1)))
-        return cls(
-            tuple((np.subtract(amplitudes, np.mean(amplitudes)) / 2).tolist()), tuple(polarities)
-        )
+        polarities[-1] = (brighter - darker) / (np.ptp(quantiles) or 1)
+        amplitudes = (amplitudes - amplitudes.mean()) / 2
+        return cls(tuple(amplitudes.tolist()), tuple(polarities.tolist()))
 
     def distance(self, other: "Texture") -> float:
         amplitudes = np.abs(np.subtract(self.amplitudes, other.amplitudes))

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from threading import Lock
@@ -25,7 +25,7 @@ _WIDTHS = (7, 14, 28)
 _BRIGHTEST = 3.0
 """Normalised values are clipped here, so that bright debris does not darken the rest."""
 _CACHED_BLOCKS = 96
-_cache: OrderedDict[tuple[str, bytes], Array] = OrderedDict()
+_cache: OrderedDict[Hashable, Array] = OrderedDict()
 _lock = Lock()
 
 
@@ -110,10 +110,7 @@ class Tokens:
             planes.append(((values - dark) / np.float32(max(bright - dark, 1))).clip(0, 1))
         lacking = zip(window.starts[1:] - low, high - window.stops[1:], strict=True)
         unit = np.pad(np.array(planes), [(0, 0), *lacking], "symmetric")
-        key = (
-            self.model,
-            hashlib.sha256(repr((self.width, unit.shape)).encode() + unit.tobytes()).digest(),
-        )
+        key = self.model, self.width, unit.shape, hashlib.sha256(unit.tobytes()).digest()
         with _lock:
             if key not in _cache:
                 _cache[key] = self._run(unit)

@@ -9,9 +9,8 @@ from scipy import ndimage
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.features.filters import COUNT, brightness, top_hat
-from napari_egsis.engine.classifier.features.normalisation import ChannelStatistics
 from napari_egsis.engine.classifier.fitting.examples import connected
-from napari_egsis.engine.classifier.fitting.samples import Samples
+from napari_egsis.engine.classifier.fitting.samples import Samples, TrainingSet
 from napari_egsis.errors import InputError
 
 _CALM, _POLAR = 6, 0.5
@@ -45,52 +44,45 @@ class _Blob(NamedTuple):
     """Whether the whole stroke lies within the blob, or covers much of its width."""
 
 
-def require_background(training_set: list[Samples]) -> None:
+def require_background(training: TrainingSet) -> None:
     """Refuse strokes whose lowest id lies on objects, as all the others do."""
-    for channel, dark in product(range(len(training_set[0].channel_stats)), (True, False)):
-        if all(_on_blobs(training_set, channel, dark, objects) for objects in (False, True)):
+    for channel, dark in product(range(len(training.channels)), (True, False)):
+        if all(_on_blobs(training, channel, dark, objects) for objects in (False, True)):
             raise InputError(_NO_BACKGROUND)
 
 
-def dim_negatives(training_set: list[Samples]) -> list[Array] | None:
+def dim_negatives(training: TrainingSet) -> list[Array] | None:
     """For each image, the background samples that lie on dimmer objects of the painted kind.
 
     An image of only such objects would be stretched until they look like the wanted ones. So they
     become a class of their own, which the stored brightness tells apart.
     """
-    found = (
-        _negatives(training_set, channel, stats)
-        for channel, stats in enumerate(training_set[0].channel_stats)
-    )
-    negatives = next(filter(None, found), None)
-    if negatives and not any(
-        (x.groups[~own] == 0).any() for x, own in zip(training_set, negatives, strict=True)
-    ):
-        raise InputError(_NO_BACKGROUND)
-    return negatives
+    for channel in range(len(training.channels)):
+        if negatives := _negatives(training, channel):
+            if training.groups[~np.concatenate(negatives)].all():
+                raise InputError(_NO_BACKGROUND)
+            return negatives
+    return None
 
 
-def is_photograph(training_set: list[Samples]) -> bool:
+def is_photograph(training: TrainingSet) -> bool:
     """Whether the classes are parts of a photograph or a scan, and not stained objects.
 
     Then the background is busy in every channel, and some class does not stand out from it. The
     image's contrast does not depend on the classes' shares, so it can stand for the exposure.
     """
-    channel_stats, classes = (
-        training_set[0].channel_stats,
-        np.concatenate([x.painted.classes for x in training_set]),
-    )
-    if not any(stats.levels and stats.dark_background for stats in channel_stats):
+    channels, classes = (training.channels, training.classes)
+    if not any(stats.levels and stats.dark_background for stats in channels):
         return False
-    rows, ids = np.concatenate([x.rows for x in training_set]), np.arange(1, classes.max() + 1)
+    rows, ids = training.rows, np.arange(1, classes.max() + 1)
     stand_out = np.zeros(len(ids), bool)
-    for channel, stats in enumerate(channel_stats):
+    for channel, stats in enumerate(channels):
         own, dark = rows[:, channel * COUNT :], stats.dark_background
         height = brightness(own) * (1 if dark else -1)
         levels, background = ndimage.median(height, classes, ids), height[classes == 0]
         if np.quantile(background, 0.9) < (step := _BUSY * max(levels)):
             return False
-        if min(levels) < np.median(background) - step:  # No stain lies on both sides.
+        if min(levels) < np.median(background) - step:  # A stain would lie on one side only.
             continue
         for values in (height, top_hat(own, dark=dark)):
             usual = np.quantile(values[classes == 0], 0.8)
@@ -98,10 +90,10 @@ def is_photograph(training_set: list[Samples]) -> bool:
     return not stand_out.all()
 
 
-def _on_blobs(training_set: list[Samples], channel: int, dark: bool, objects: bool) -> bool:
+def _on_blobs(training: TrainingSet, channel: int, dark: bool, objects: bool) -> bool:
     """Whether most of the strokes on objects, or of those of the background, lie on blobs."""
     found = []
-    for samples in training_set:
+    for samples in training:
         strokes, noise = samples.painted.strokes, samples.painted.found[channel].quiet
         height = top_hat(samples.rows[:, channel * COUNT :], dark=dark)
         height *= samples.norms[channel].contrast
@@ -114,35 +106,29 @@ def _on_blobs(training_set: list[Samples], channel: int, dark: bool, objects: bo
     return sum(found) > (0.5 if objects else 0.7) * len(found)
 
 
-def _negatives(
-    training_set: list[Samples], channel: int, stats: ChannelStatistics
-) -> list[Array] | None:
+def _negatives(training: TrainingSet, channel: int) -> list[Array] | None:
+    stats = training.channels[channel]
     polarity = max((abs(texture.polarity) for texture in stats.textures), default=0)
     if not stats.finds or (stats.variety < _CALM and polarity < _POLAR):
         return None
     heights, dark = [], stats.dark_background  # The heights are in the fit's units.
-    for samples in training_set:
+    for samples in training:
         scale = samples.norms[channel].contrast / stats.gain(samples.painted.found[channel])
         own = samples.rows[:, channel * COUNT :]
         heights.append(scale * top_hat(own, dark=dark))
-    height, classes = (
-        np.concatenate(heights),
-        np.concatenate([x.painted.classes for x in training_set]),
-    )
+    height, classes = (np.concatenate(heights), training.classes)
     level = min(np.median(height[classes == c]) for c in range(1, classes.max() + 1))
     low, high = max(_DIMMER[0] * level, 3 * stats.noise), _DIMMER[1] * level
     dim = [
         _blobs(samples, channel, (samples.groups == 0) & (own > low) & (own < high), dark=dark)
-        for samples, own in zip(training_set, heights, strict=True)
+        for samples, own in zip(training, heights, strict=True)
     ]
     if sum(blob.radius > 0 for own in dim for blob in own) < _DABS:
         return None
-    wanted = [
-        blob.radius for x in training_set for blob in _blobs(x, channel, x.groups > 0, dark=dark)
-    ]
+    wanted = [blob.radius for x in training for blob in _blobs(x, channel, x.groups > 0, dark=dark)]
     usual = np.median([radius for radius in wanted if radius] or 0)
     negatives = [[b for b in own if usual / _WIDER < b.radius < usual * _WIDER] for own in dim]
-    # A dab is meant, whereas a long stroke crosses many faint things by chance.
+    # A dab is deliberate, whereas a long stroke crosses many faint things by chance.
     if sum(1 + blob.is_dab for own in negatives for blob in own) < 2 * _DABS:
         return None
     return [

@@ -22,7 +22,7 @@ _CONFINED = 0.7
 """A marker is confined to the objects if this share of its bright pixels lies on them."""
 _WIDE = 7
 """A wide object holds a square with this side, in pixels of `PaintedPixels.surroundings`."""
-_BESIDE = 0.5
+_MIN_STEP = 0.5
 """A step below this share of the contrast does not show whether objects are bright or dark."""
 _PARALLEL = 0.95
 """Two classes differ only in brightness if the cosine between their colors is above this."""
@@ -48,44 +48,42 @@ def fit_channels(
     classes of one group look alike in those channels, apart from their brightness. If `chosen` is
     None, the image is a photograph, and every channel serves every class.
     """
-    channel_stats = [_fit_channel(painted, channel) for channel in range(len(painted[0].found))]
+    channels = [_fit_channel(painted, channel) for channel in range(len(painted[0].found))]
     classes = np.concatenate([one.classes for one in painted])
     if classes.max() == 1 or chosen is None:
-        return channel_stats, np.arange(classes.max() + 1)
-    heights = np.concatenate([_heights(one.values, one.found, channel_stats) for one in painted])
-    around = [_heights(one.surroundings, one.found, channel_stats) for one in painted]
+        return channels, np.arange(classes.max() + 1)
+    heights = np.concatenate([_heights(one.values, one.found, channels) for one in painted])
+    around = [_heights(one.surroundings, one.found, channels) for one in painted]
     strokes = stroke_numbers(painted)
     numbers, firsts = np.unique(strokes, return_index=True)
     by_stroke = np.transpose([ndimage.median(own, strokes, numbers) for own in heights.T])
     by_class = [by_stroke[classes[firsts] == c] for c in range(1, classes.max() + 1)]
     levels = np.array([np.median(own, axis=0) for own in by_class])
-    scales = np.maximum(
-        np.abs(levels).max(axis=0), [stats.contrast or 1 for stats in channel_stats]
-    )
-    pairs = enumerate(channel_stats)
+    scales = np.maximum(np.abs(levels).max(axis=0), [stats.contrast or 1 for stats in channels])
+    pairs = enumerate(channels)
     differ = np.array([_differ([own[:, k] for own in by_class], stats) for k, stats in pairs])
-    finds = np.isin(range(len(channel_stats)), chosen)
+    finds = np.isin(range(len(channels)), chosen)
     if not chosen:
         areas = _flat(around, levels.min(axis=0) / 2).mean(axis=0)
-        areas *= all(stats.dark_background for stats in channel_stats)
+        areas *= all(stats.dark_background for stats in channels)
         finds = _show_every_class(levels / scales, heights[classes == 0] / scales, differ, areas)
     confined = _confined(around, levels, finds)
     shares = np.abs(levels) / scales * finds
     needed = shares >= shares.max(axis=1, keepdims=True) / 2
-    for k, stats in enumerate(channel_stats):
-        channel_stats[k] = replace(stats, finds=bool(finds[k]))
+    for k, stats in enumerate(channels):
+        channels[k] = replace(stats, finds=bool(finds[k]))
         if differ[k] or not finds[k]:
             own = np.abs(levels[:, k])
             clear = own[needed[:, k] & (own > _CLEAR * stats.noise)]
-            channel_stats[k] = replace(
-                channel_stats[k],
+            channels[k] = replace(
+                channels[k],
                 levels=(float(own.min()), _rounded(own.max(), stats)),
                 faintest=_rounded(clear.min(initial=stats.contrast), stats),
                 confined=bool(confined[k]),
             )
-    if all(stats.finds and not stats.levels for stats in channel_stats):
-        return channel_stats, np.arange(len(levels) + 1)
-    return channel_stats, _groups(levels / scales * finds)
+    if all(stats.finds and not stats.levels for stats in channels):
+        return channels, np.arange(len(levels) + 1)
+    return channels, _groups(levels / scales * finds)
 
 
 def stroke_numbers(painted: Sequence[PaintedPixels]) -> Array:
@@ -109,33 +107,33 @@ def _fit_channel(painted: Sequence[PaintedPixels], channel: int) -> ChannelStati
         parts.append(np.nan_to_num((one.values[:, channel] - middle) / (found.contrast or np.inf)))
     height = np.concatenate(parts).clip(-3, 3)
     classes = np.concatenate([one.classes for one in painted])
-    telling = [one.found[channel] for one in painted if one.classes.any()]
-    first, step = telling[0], height[classes > 0].mean() - height[classes == 0].mean()
-    if classes.max() > 1 and abs(step) < _BESIDE:
-        # A marker may lie beside the strokes. Its side is the one to which the rare values reach.
-        step = sum(np.dot(found.quantiles, (1, -1, -1, 1)) for found in telling)
+    shown = [one.found[channel] for one in painted if one.classes.any()]
+    first, step = shown[0], height[classes > 0].mean() - height[classes == 0].mean()
+    if classes.max() > 1 and abs(step) < _MIN_STEP:
+        # A marker may lie beside the strokes, so the longer tail of its values shows its side.
+        step = sum(np.dot(found.quantiles, (1, -1, -1, 1)) for found in shown)
     dark = bool(step >= 0)
     level = first.background(dark=dark)
     stats = ChannelStatistics(
         dark, first.contrast, first.clarity, first.variety, level, first.quiet
     )
-    contrasts = [found.contrast / stats.gain(found) for found in telling]
+    contrasts = [found.contrast / stats.gain(found) for found in shown]
     return replace(
         stats,
         contrast=(contrast := float(np.median(contrasts))),
         clarity=contrast / first.noise if first.noise else 0.0,
-        variety=float(np.median([found.variety for found in telling])),
-        textures=tuple(dict.fromkeys(found.texture for found in telling if found.texture))[:16],
+        variety=float(np.median([found.variety for found in shown])),
+        textures=tuple(dict.fromkeys(found.texture for found in shown if found.texture))[:16],
         faintest=min(contrasts),
     )
 
 
 def _heights(
-    samples: Array, statistics: list[ImageStatistics], channel_stats: list[ChannelStatistics]
+    samples: Array, statistics: list[ImageStatistics], channels: list[ChannelStatistics]
 ) -> Array:
     """How far each of (..., channel) values lies from the background on the objects' side."""
     columns = []
-    for values, found, stats in zip(samples.T, statistics, channel_stats, strict=True):
+    for values, found, stats in zip(samples.T, statistics, channels, strict=True):
         side = 1 if stats.dark_background else -1
         height = values - found.background(dark=stats.dark_background)
         columns.append(np.nan_to_num(side * height / stats.gain(found)))

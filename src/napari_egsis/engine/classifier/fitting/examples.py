@@ -65,37 +65,33 @@ class ClassifierImage(_Caching):
     """The (channel, z, y, x) array, which may be lazy."""
     spacing: tuple[float, ...] | None
 
-    def statistics(
-        self, resampled: ResampledImage, has_gaps: Sequence[bool]
-    ) -> list[ImageStatistics]:
-        return [
-            self._cached(
-                f"statistics {resampled.channels[channel]} {flag}",
-                (resampled.pyramid, resampled.zoom),
-                partial(ImageStatistics.of, resampled, channel, has_gaps=flag),
-            )
-            for channel, flag in enumerate(has_gaps)
-        ]
+    def statistics(self, image: ResampledImage, has_gaps: Sequence[bool]) -> list[ImageStatistics]:
+        def measured(channel: int, flag: bool) -> ImageStatistics:
+            name = f"statistics {image.channels[channel]} {flag}"
+            make = partial(ImageStatistics.of, image, channel, has_gaps=flag)
+            return self._cached(name, (image.pyramid, image.zoom), make)
+
+        return [measured(channel, flag) for channel, flag in enumerate(has_gaps)]
 
     def crop(
-        self, resampled: ResampledImage, norms: tuple[Normalisation, ...], window: Window
+        self, image: ResampledImage, norms: tuple[Normalisation, ...], window: Window
     ) -> TrainingCrop:
         def make() -> TrainingCrop:
             colors: list[Array] = []
-            features = list(all_features(resampled, norms, window, colors))
+            features = list(all_features(image, norms, window, colors))
             places = np.random.default_rng(0).integers(window.shape, size=(_UNPAINTED, 3)).T
-            rows = sampled(features, resampled.pyramid, places)
+            rows = sampled(features, image.pyramid, places)
             return TrainingCrop(window, features, np.array(colors), places, rows)
 
-        return self._cached("crop", (resampled.sampling, norms, window), make)
+        return self._cached("crop", (image.sampling, norms, window), make)
 
     def prediction(self, model: Model) -> Prediction:
         """Prepare a prediction, reusing the fit's features if they cover the whole image."""
-        resampled = model.domain.scene(self.pixels, self.spacing)
-        found = self.statistics(resampled, [stats.has_gaps for stats in model.stains])
-        prediction, whole = Prediction.of(model, resampled, found), Window.whole(resampled.shape)
+        image = model.domain.scene(self.pixels, self.spacing)
+        found = self.statistics(image, [stats.has_gaps for stats in model.stains])
+        prediction, whole = Prediction.of(model, image, found), Window.whole(image.shape)
         key, crop = self._cache.get("crop", (None, None))
-        if crop and key == (resampled.sampling, prediction.norms, whole):
+        if crop and key == (image.sampling, prediction.norms, whole):
             return replace(prediction, known=(crop.features, crop.colors))
         return prediction
 
@@ -155,36 +151,36 @@ class Example(_Caching):
         places, ids, _ = self._painted
         return connected(places, np.unique(ids, return_inverse=True)[1])
 
-    def places(self, resampled: ResampledImage) -> Array:
+    def places(self, image: ResampledImage) -> Array:
         """The (3, sample) places of the samples on the working grid."""
-        return ((self._painted[0] + 0.5) * np.array(resampled.zoom)[:, None]).astype(np.intp)
+        return ((self._painted[0] + 0.5) * np.array(image.zoom)[:, None]).astype(np.intp)
 
-    def values(self, resampled: ResampledImage) -> Array:
+    def values(self, image: ResampledImage) -> Array:
         """The (sample, channel) pixel values of the samples."""
 
         def read(window: Window, inner: Array) -> Array:
-            channels = range(len(resampled.channels))
-            return np.array([resampled.read(c, window)[*inner] for c in channels], float).T
+            channels = range(len(image.channels))
+            return np.array([image.read(c, window)[*inner] for c in channels], float).T
 
-        make = partial(_by_tile, self.places(resampled), resampled, read)
-        return self._cached("values", resampled.sampling, make)
+        make = partial(_by_tile, self.places(image), image, read)
+        return self._cached("values", image.sampling, make)
 
-    def surroundings(self, resampled: ResampledImage, objects: Array) -> Array:
+    def surroundings(self, image: ResampledImage, objects: Array) -> Array:
         """Every fourth pixel of the `busiest_window`, as (z, y, x, channel)."""
-        channels = range(len(resampled.channels))
+        channels = range(len(image.channels))
         if not objects.any():
             return np.zeros((0, 0, 0, len(channels)))
-        window = self.busiest_window(resampled, objects)
+        window = self.busiest_window(image, objects)
 
         def make() -> Array:
-            thinned = [resampled.read(c, window)[::4, ::4, ::4].astype(float) for c in channels]
+            thinned = [image.read(c, window)[::4, ::4, ::4].astype(float) for c in channels]
             return np.stack(thinned, axis=-1)
 
-        return self._cached("surroundings", (resampled.sampling, window), make)
+        return self._cached("surroundings", (image.sampling, window), make)
 
     def rows(
         self,
-        resampled: ResampledImage,
+        image: ResampledImage,
         norms: tuple[Normalisation, ...],
         crop: TrainingCrop | None,
         name: str = "",
@@ -192,30 +188,27 @@ class Example(_Caching):
         """The (sample, feature) rows of the samples. The last result is cached under `name`."""
 
         def read(window: Window, inner: Array) -> Array:
-            return sampled(all_features(resampled, norms, window, []), resampled.pyramid, inner)
+            return sampled(all_features(image, norms, window, []), image.pyramid, inner)
 
         def make() -> Array:
-            if crop and crop.window.shape == resampled.shape:
-                return sampled(crop.features, resampled.pyramid, self.places(resampled))
-            return _by_tile(self.places(resampled), resampled, read)
+            if crop and crop.window.shape == image.shape:
+                return sampled(crop.features, image.pyramid, self.places(image))
+            return _by_tile(self.places(image), image, read)
 
-        return self._cached(f"rows {name}", (resampled.sampling, norms), make)
+        return self._cached(f"rows {name}", (image.sampling, norms), make)
 
-    def busiest_window(self, resampled: ResampledImage, objects: Array) -> Window:
+    def busiest_window(self, image: ResampledImage, objects: Array) -> Window:
         """The window of a training crop's size that holds the most samples on `objects`."""
-        size = np.array(_CROP_VOLUME if resampled.shape[0] > 1 else _CROP_PLANE)
-        size[1:] = size[1:] / np.sqrt(max(len(resampled.channels) / 3, 1))
-        size = np.minimum(size, resampled.shape)[:, None]
-        if tuple(size[:, 0]) == resampled.shape:
-            return Window.whole(resampled.shape)
-        places = self.places(resampled)[:, objects]
-        starts = (places[:, :: places.shape[1] // 40 + 1] - size // 2).clip(
-            0, np.array(resampled.shape)[:, None] - size
-        )
-        start = max(starts.T, key=lambda s: inside(places, Window.of(s, s + size[:, 0])).sum())
-        return Window.of(start, start + size[:, 0]).grown(
-            0, resampled.shape, resampled.pyramid.blocks[3]
-        )
+        size = np.array(_CROP_VOLUME if image.shape[0] > 1 else _CROP_PLANE)
+        size[1:] = size[1:] / np.sqrt(max(len(image.channels) / 3, 1))
+        size = np.minimum(size, image.shape)
+        if tuple(size) == image.shape:
+            return Window.whole(image.shape)
+        places = self.places(image)[:, objects]
+        starts = (places.T[:: places.shape[1] // 40 + 1] - size // 2).clip(0, image.shape - size)
+        windows = (Window.of(start, start + size) for start in starts)
+        best = max(windows, key=lambda window: inside(places, window).sum())
+        return best.grown(0, image.shape, image.pyramid.blocks[3])
 
 
 @cache
@@ -225,15 +218,15 @@ def empty_rows(pyramid: Pyramid, channels: int) -> Array:
     shape = (1 if np.isinf(pyramid.spacing[0]) else 8, 48, 48)
     norm = Normalisation(0, 1, 0, 1)
     for noise in _EMPTY_NOISE:
-        resampled = ResampledImage(random.normal(0, noise, (1, *shape)), pyramid)
-        features = all_features(resampled, [norm], Window.whole(shape), [])
+        image = ResampledImage(random.normal(0, noise, (1, *shape)), pyramid)
+        features = all_features(image, [norm], Window.whole(shape), [])
         rows.append(sampled(features, pyramid, random.integers(shape, size=(50, 3)).T))
     return np.hstack([np.concatenate(list(map(random.permutation, rows))) for _ in range(channels)])
 
 
 def connected(places: Array, classes: Array) -> tuple[Array, int]:
     """Number the connected groups of (3, sample) places in each class, and count their cells."""
-    cells = np.vstack([places // _CELL, 2 * classes])  # No two classes are neighbors.
+    cells = np.vstack([places // _CELL, 2 * classes])  # Doubling keeps the classes from touching.
     flat = np.ravel_multi_index(tuple(cells), cells.max(axis=1) + 1)
     _, firsts, owners = np.unique(flat, return_index=True, return_inverse=True)
     cells = cells.T[firsts]
@@ -272,14 +265,12 @@ def _taps(places: Array, block: tuple[int, ...], shape: tuple[int, ...]) -> tupl
     return index, shares
 
 
-def _by_tile(
-    places: Array, resampled: ResampledImage, read: Callable[[Window, Array], Array]
-) -> Array:
+def _by_tile(places: Array, image: ResampledImage, read: Callable[[Window, Array], Array]) -> Array:
     """Collect a row per place, calling `read` on one window around the places of each tile."""
-    tiles = np.ravel_multi_index(places // np.array(resampled.tile)[:, None], resampled.shape)
+    tiles = np.ravel_multi_index(places // np.array(image.tile)[:, None], image.shape)
     order, parts = np.argsort(tiles, kind="stable"), []
     for own in np.split(places[:, order], np.flatnonzero(np.diff(tiles[order])) + 1, axis=1):
         window = Window.of(own.min(axis=1), own.max(axis=1) + 1)
-        window = window.grown(_AROUND, resampled.shape, resampled.pyramid.blocks[3])
+        window = window.grown(_AROUND, image.shape, image.pyramid.blocks[3])
         parts.append(read(window, own - np.array(window.starts)[:, None]))
     return np.concatenate(parts)[np.argsort(order)]

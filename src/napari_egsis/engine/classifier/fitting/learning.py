@@ -11,19 +11,10 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.cutting import Smoothing
 from napari_egsis.engine.classifier.features.filters import ABSOLUTE, COUNT
 from napari_egsis.engine.classifier.features.tokens import Tokens
-from napari_egsis.engine.classifier.fitting import measuring
-from napari_egsis.engine.classifier.fitting.background import (
-    dim_negatives,
-    is_photograph,
-    require_background,
-)
+from napari_egsis.engine.classifier.fitting import background, measuring
 from napari_egsis.engine.classifier.fitting.classes import class_filters
 from napari_egsis.engine.classifier.fitting.examples import Example, empty_rows
-from napari_egsis.engine.classifier.fitting.samples import (
-    AugmentedSamples,
-    Samples,
-    sample_examples,
-)
+from napari_egsis.engine.classifier.fitting.samples import Samples, TrainingSet, sample_examples
 from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
 from napari_egsis.engine.classifier.prediction import scores_of
 from napari_egsis.engine.classifier.regression import LinearWeights, balanced, regress, score_scale
@@ -73,32 +64,25 @@ def learn(
     k: Tuning = Tuning(),
 ) -> Model:
     examples = [example for example in examples if len(example.ids)]
-    ids = np.unique(
-        np.concatenate([np.zeros(0, np.uint64), *(e.ids.astype(np.uint64) for e in examples)])
-    )
+    sampled_ids = [example.ids.astype(np.uint64) for example in examples]
+    ids = np.unique(np.concatenate([np.zeros(0, np.uint64), *sampled_ids]))
     _check(ids, domain, settings)
     chosen = chosen_channels(settings.channels, domain.channels, domain.channel_names)
-    if len(ids) == 2 and chosen:  # With one class of objects, no other channel has a say.
+    if len(ids) == 2 and chosen:  # One class of objects needs no other channel.
         domain, chosen = replace(domain, used=chosen), ()
-    painted = [ids.searchsorted(example.ids.astype(np.uint64)) for example in examples]
-    training_set = sample_examples(examples, painted, domain, chosen, progress)
-    if ids[0] != BACKGROUND or len(ids) > 3:  # The latter may be an id for each dab.
-        require_background(training_set)
-    if negatives := dim_negatives(training_set):  # They become the first class of objects.
-        shifted = [own + (own > 0) + twin for own, twin in zip(painted, negatives, strict=True)]
-        training_set = sample_examples(examples, shifted, domain, chosen, progress)
-    elif not chosen and is_photograph(training_set):
-        training_set = sample_examples(examples, painted, domain, None, progress)
-    channel_stats, cropped = (
-        training_set[0].channel_stats,
-        [samples for samples in training_set if samples.crop],
-    )
-    rows, groups = (
-        np.concatenate([x.rows for x in training_set]),
-        np.hstack([x.groups for x in training_set]),
-    )
-    weights = balanced(np.concatenate([samples.weights for samples in training_set]), groups)
-    trust = len({example.specimen for example in examples})  # More images need less caution.
+    painted = [ids.searchsorted(own) for own in sampled_ids]
+    training = sample_examples(examples, painted, domain, chosen, progress)
+    if ids[0] != BACKGROUND or len(ids) > 3:  # Many ids may be one for each dab.
+        background.require_background(training)
+    if negatives := background.dim_negatives(training):  # They become class 1.
+        shifted = [own + (own > 0) + dim for own, dim in zip(painted, negatives, strict=True)]
+        training = sample_examples(examples, shifted, domain, chosen, progress)
+    elif not chosen and background.is_photograph(training):
+        training = sample_examples(examples, painted, domain, None, progress)
+    channels, cropped = training.channels, training.cropped
+    rows, groups = training.rows, training.groups
+    weights = balanced(np.concatenate([samples.weights for samples in training]), groups)
+    trust = len({example.specimen for example in examples})  # More images need less penalty.
     ridge = np.where(np.arange(rows.shape[1]) % COUNT < ABSOLUTE, _ABSOLUTE_RIDGE, 1) * k.ridge
 
     unpainted = [samples.crop.unpainted_rows for samples in cropped if samples.crop]
@@ -106,23 +90,22 @@ def learn(
     own = np.average((rows - np.average(rows, 0, weights)) ** 2, 0, weights)
     ridge = ridge * np.maximum(np.concatenate(unpainted).var(axis=0) / (own + 1e-6), 1)
 
-    augmented = AugmentedSamples.of(training_set)
-    finding = np.flatnonzero(np.repeat([stats.finds for stats in channel_stats], COUNT))
-    empty = empty_rows(training_set[0].image.pyramid, len(finding) // COUNT)
+    augmented, indices = training.augmented
+    finding = np.flatnonzero(np.repeat([stats.finds for stats in channels], COUNT))
+    empty = empty_rows(training[0].image.pyramid, len(finding) // COUNT)
 
     def fitted(ridge: Array, scatter: Array | None) -> LinearWeights:
-        spread = augmented.spread(weights)
+        spread, classes = training.spread(weights), groups[indices]
         linear = regress(
-            np.concatenate([augmented.rows[:, finding], empty]),
-            np.pad(groups[augmented.indices], (0, len(empty))),
+            np.concatenate([augmented[:, finding], empty]),
+            np.pad(classes, (0, len(empty))),
             np.pad(spread, (0, len(empty)), constant_values=k.empty_weight / len(empty)),
             ridge[finding] / trust,
             None if scatter is None else scatter[np.ix_(finding, finding)],
         ).among(finding, rows.shape[1])
         if scatter is not None:
-            linear.weights[...] *= score_scale(
-                linear.scores(augmented.rows), groups[augmented.indices], spread, k.scale_penalty
-            )
+            scale = score_scale(linear.scores(augmented), classes, spread, k.scale_penalty)
+            linear.weights[...] *= scale
         linear.weights[linear.classes > 0, -1] += k.object_bias
         return linear
 
@@ -135,37 +118,28 @@ def learn(
     thickness = measuring.thickness(cropped, depths)
     if groups.max() > 1:
         depths = list(map(partial(measuring.stroke_depths, pooled=True), cropped, scores))
-    morphology = measuring.morphology(training_set, cropped, depths)
+    morphology = measuring.morphology(training, depths)
     if morphology.larger:  # The cut must spare the smallest objects.
         thickness = min(thickness, morphology.radius)
     smoothing = _smoothing(cropped, thickness, k)
-    if any(stats.finds and stats.span[1] > 2 * stats.least for stats in channel_stats):
+    if any(stats.finds and stats.span[1] > 2 * stats.least for stats in channels):
         smoothing = replace(smoothing, cost=smoothing.cost / 2)  # A dim class has weaker odds.
     progress("Learning from the strokes", 0.9)
-    scatter = np.mean(
-        [
-            _scatter(own, samples.decided(score, smoothing))
-            for samples, score, own in zip(cropped, scores, unpainted, strict=True)
-        ],
-        axis=0,
-    )
+    decided = (one.decided(own, smoothing) for one, own in zip(cropped, scores, strict=True))
+    scatter = np.mean(list(map(_scatter, unpainted, decided)), axis=0)
     filters = fitted(ridge, k.scatter * scatter / trust)
-    model = Model(domain, tuple(ids.tolist()), channel_stats, filters, smoothing, morphology)
-    if negatives or (len(ids) > 2 and any(stats.levels for stats in channel_stats)):
-        model = replace(
-            model,
-            filters=replace(filters, classes=np.minimum(filters.classes, 1)),
-            class_filters=class_filters(
-                augmented, training_set, weights, ridge / trust, k.scale_penalty
-            ),
-        )
+    model = Model(domain, tuple(ids.tolist()), channels, filters, smoothing, morphology)
+    if negatives or (len(ids) > 2 and any(stats.levels for stats in channels)):
+        second = class_filters(training, weights, ridge / trust, k.scale_penalty)
+        filters = replace(filters, classes=np.minimum(filters.classes, 1))
+        model = replace(model, filters=filters, class_filters=second)
     model = model.with_parting(settings)
     if settings.features == "dinov2":
         network = Weights(DINOV2, settings.model)
         network.download(progress)
         tokens = Tokens.for_objects(network.pinned(), smoothing.thickness)
         classes, penalty = np.concatenate(painted), k.token_ridge / trust
-        linear = _weigh_tokens(tokens, model, training_set, classes, weights, penalty, progress)
+        linear = _weigh_tokens(tokens, model, training, classes, weights, penalty, progress)
         model = replace(model, network=(tokens, linear))
     return model if settings.refine else replace(model, smoothing=replace(smoothing, cost=0.0))
 
@@ -229,7 +203,7 @@ def _scatter(rows: Array, classes: Array) -> Array:
 def _weigh_tokens(
     tokens: Tokens,
     model: Model,
-    training_set: list[Samples],
+    training: TrainingSet,
     classes: Array,
     weights: Array,
     ridge: float,
@@ -240,13 +214,12 @@ def _weigh_tokens(
     def tick() -> None:
         progress("Computing DINOv2 features", 0.9)
 
-    rows = np.concatenate(
-        [tokens.at(x.image, x.norms, x.example.places(x.image), tick) for x in training_set]
-    )
+    parts = [tokens.at(x.image, x.norms, x.example.places(x.image), tick) for x in training]
+    rows = np.concatenate(parts)
     ridges, weights = np.full(rows.shape[1], ridge), balanced(weights, classes)
     first = regress(rows, classes, weights, ridges)
     more, guesses = [], []
-    for samples in training_set:
+    for samples in training:
         if samples.crop:
             image, window, places = samples.image, samples.crop.window, samples.crop.unpainted
             scores = tokens.scores(image, samples.norms, window, first.scores, tick)

@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.fitting.examples import inside
-from napari_egsis.engine.classifier.fitting.samples import Samples
+from napari_egsis.engine.classifier.fitting.samples import Samples, TrainingSet
 from napari_egsis.engine.instances.morphology import Morphology
 from napari_egsis.engine.instances.scales import sizes_of
 
@@ -48,12 +48,10 @@ def thickness(cropped: list[Samples], depths: list[Array]) -> float:
     return float(np.clip(min(each), 1, _THICKEST))
 
 
-def morphology(
-    training_set: list[Samples], cropped: list[Samples], depths: list[Array]
-) -> Morphology:
+def morphology(training: TrainingSet, depths: list[Array]) -> Morphology:
     """Measure the objects. A radius is its stroke's depth, and at least the stroke's own width."""
     radii, lengths = [], []
-    for samples, own in zip(cropped, depths, strict=True):
+    for samples, own in zip(training.cropped, depths, strict=True):
         places, strokes = samples.example.places(samples.image), samples.example.strokes[0]
         known = (samples.groups > 0) & ~np.isnan(own)
         for stroke in np.unique(strokes[known]):
@@ -65,20 +63,20 @@ def morphology(
     found = np.clip(radii, 1, _WIDEST)
     radius, *larger = sizes_of(found)
     length = np.median(lengths / found) if larger else np.median(lengths) / radius
-    return Morphology(radius, float(length), _mixtures(training_set), larger=tuple(larger))
+    return Morphology(radius, float(length), _mixtures(training), larger=tuple(larger))
 
 
-def _mixtures(training_set: list[Samples]) -> tuple[tuple[float, ...], ...]:
+def _mixtures(training: TrainingSet) -> tuple[tuple[float, ...], ...]:
     """A matched filter for each class's color, which mutes what varies in the background.
 
     The class stands out in it as far as in a plain mean of the channels that show it.
     """
     parts = []
-    for samples in training_set:
+    for samples in training:
         zero, contrast = np.array([(e.background, e.contrast) for e in samples.norms]).T
         finds = [norm.finds for norm in samples.norms]
         parts.append(np.nan_to_num((samples.painted.values - zero) / contrast) * finds)
-    colors, classes = np.concatenate(parts), np.concatenate([one.groups for one in training_set])
+    colors, classes = np.concatenate(parts), training.groups
     background, *objects = (colors[classes == c].clip(-3, 3) for c in np.unique(classes))
     scatter, found = np.atleast_2d(np.cov(background.T, ddof=0)), []
     for step in (own.mean(axis=0) - background.mean(axis=0) + 1e-9 for own in objects):
@@ -94,9 +92,8 @@ def _depths(mask: Array, places: Array, every: int) -> Array:
     rim = np.column_stack(divmod(rim, mask.shape[1]))
     if not len(rim):
         return np.full(places.shape[1], _THICKEST * mask.all())
-    return (
-        KDTree(rim, 32, compact_nodes=False, balanced_tree=False).query(places.T)[0] * mask[*places]
-    )
+    tree = KDTree(rim, 32, compact_nodes=False, balanced_tree=False)
+    return tree.query(places.T)[0] * mask[*places]
 
 
 def _around(planes: Array, join: np.ufunc) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 
@@ -30,7 +30,6 @@ class Samples:
     example: Example
     image: ResampledImage
     painted: PaintedPixels
-    channel_stats: tuple[ChannelStatistics, ...]
     norms: tuple[Normalisation, ...]
     groups: Array
     """Each sample's group: 0 for the background, and one number for classes that look alike."""
@@ -43,7 +42,7 @@ class Samples:
         """Each sample's weight, which is almost 0 where the image has no data."""
         return self.example.weights * np.where(np.isnan(self.painted.values).all(axis=1), 1e-9, 1)
 
-    def augmented_rows(self) -> list[Array]:
+    def augmented_rows(self, channels: Sequence[ChannelStatistics]) -> list[Array]:
         """The feature rows as they are, and as they would be among only dim or bright objects.
 
         The usual object sets an image's contrast, so the same cell looks different in each.
@@ -51,9 +50,7 @@ class Samples:
         found = [self.rows]
         for name in ("dim", "bright"):
             norms = list(self.norms)
-            for k, (own, stats) in enumerate(
-                zip(self.painted.found, self.channel_stats, strict=True)
-            ):
+            for k, (own, stats) in enumerate(zip(self.painted.found, channels, strict=True)):
                 if stats.levels and stats.finds:
                     level = stats.gain(own) * (stats.least if name == "dim" else stats.span[1])
                     if abs(np.log(level / norms[k].contrast)) > np.log(_OTHER_EXPOSURE):
@@ -74,26 +71,30 @@ class Samples:
         return scores
 
 
-@dataclass(frozen=True)
-class AugmentedSamples:
-    """The painted samples at each contrast that an image of their classes could have."""
+class TrainingSet(list[Samples]):
+    """The samples of every example. Its arrays join them, in the order of the examples."""
 
-    rows: Array
-    indices: Array
-    """The index of the sample that each row shows."""
+    def __init__(self, images: list[Samples], channels: tuple[ChannelStatistics, ...]) -> None:
+        super().__init__(images)
+        self.channels = channels
+        self.classes = np.concatenate([one.painted.classes for one in self])
+        self.groups = np.concatenate([one.groups for one in self])
+        self.rows = np.concatenate([one.rows for one in self])
+        self.cropped = [one for one in self if one.crop]
 
-    @classmethod
-    def of(cls, training_set: list[Samples]) -> Self:
+    @cached_property
+    def augmented(self) -> tuple[Array, Array]:
+        """The rows at each contrast that an image could have, and the sample that each shows."""
         rows, indices, start = [], [], 0
-        for own in (samples.augmented_rows() for samples in training_set):
+        for own in (samples.augmented_rows(self.channels) for samples in self):
             rows += own
             indices += [start + np.arange(len(own[0]))] * len(own)
             start += len(own[0])
-        return cls(np.concatenate(rows), np.concatenate(indices))
+        return np.concatenate(rows), np.concatenate(indices)
 
     def spread(self, weights: Array) -> Array:
-        """Divide each sample's weight among its rows."""
-        return (weights / np.bincount(self.indices))[self.indices]
+        """Divide each sample's weight among its `augmented` rows."""
+        return (weights / np.bincount(self.augmented[1]))[self.augmented[1]]
 
 
 def sample_examples(
@@ -102,14 +103,14 @@ def sample_examples(
     domain: Domain,
     chosen: Sequence[int] | None,
     progress: Progress,
-) -> list[Samples]:
+) -> TrainingSet:
     """Sample each example. `classes` count from 0, and `chosen` is as in `fit_channels`."""
-    scenes = [domain.scene(e.specimen.pixels, e.specimen.spacing) for e in examples]
-    several = any(own.max() > 1 for own in classes)  # One class has no use for surroundings.
+    images = [domain.scene(e.specimen.pixels, e.specimen.spacing) for e in examples]
+    several = any(own.max() > 1 for own in classes)  # Only several classes need surroundings.
 
-    def indices(has_gaps: Sequence[bool]) -> list[PaintedPixels]:
+    def read(has_gaps: Sequence[bool]) -> list[PaintedPixels]:
         painted: list[PaintedPixels] = []
-        for example, image, own in zip(examples, scenes, classes, strict=True):
+        for example, image, own in zip(examples, images, classes, strict=True):
             progress("Reading the images", len(painted) / len(examples))
             found, values = example.specimen.statistics(image, has_gaps), example.values(image)
             missing = [gaps.missing(v, s.fill) for v, s in zip(values.T, found, strict=True)]
@@ -119,28 +120,24 @@ def sample_examples(
             painted.append(PaintedPixels(found, values, own, strokes, around))
         return painted
 
-    painted = indices([True] * len(scenes[0].channels))
+    painted = read([True] * len(images[0].channels))
     background = np.concatenate([one.values[one.classes == 0] for one in painted])
     if not all(has_gaps := (np.isnan(background).mean(axis=0) < 0.9).tolist()):
-        painted = indices(has_gaps)
+        painted = read(has_gaps)
     found, groups = fit_channels(painted, chosen)
-    channel_stats = tuple(
-        replace(one, has_gaps=flag) for one, flag in zip(found, has_gaps, strict=True)
-    )
-    painted = [replace(one, found=with_estimated_gain(one.found, channel_stats)) for one in painted]
+    channels = tuple(replace(one, has_gaps=flag) for one, flag in zip(found, has_gaps, strict=True))
+    painted = [replace(one, found=[*with_estimated_gain(one.found, channels)]) for one in painted]
     richest = sorted(range(len(examples)), key=lambda n: -np.count_nonzero(classes[n]))
     cropped = {examples[n].specimen: n for n in richest[:_MAX_CROPS][::-1] if classes[n].any()}
-    training_set = []
-    for number, (example, image, own) in enumerate(zip(examples, scenes, painted, strict=True)):
+    sampled = []
+    for number, (example, image, own) in enumerate(zip(examples, images, painted, strict=True)):
         progress("Learning from the strokes", number / len(examples))
-        norms, crop = tuple(map(Normalisation.of, own.found, channel_stats)), None
+        norms, crop = tuple(map(Normalisation.of, own.found, channels)), None
         if number in cropped.values():
             window = example.busiest_window(image, own.classes > 0)
             crop = example.specimen.crop(image, norms, window)
         elif example.specimen not in cropped:
             example.specimen.drop_crop()
         rows = example.rows(image, norms, crop)
-        training_set.append(
-            Samples(example, image, own, channel_stats, norms, groups[own.classes], rows, crop)
-        )
-    return training_set
+        sampled.append(Samples(example, image, own, norms, groups[own.classes], rows, crop))
+    return TrainingSet(sampled, channels)

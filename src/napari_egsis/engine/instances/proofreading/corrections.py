@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from skimage.measure import label as connected
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.core.window import Window
+from napari_egsis.core.window import Window, window_of
 from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Example
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain
@@ -22,7 +22,6 @@ from napari_egsis.engine.instances.proofreading import doubts
 from napari_egsis.engine.instances.proofreading.adding import object_at
 from napari_egsis.engine.instances.proofreading.doubts import Doubt
 from napari_egsis.engine.instances.relief import (
-    DistanceMap,
     NetworkInputs,
     distance_map_of,
     inputs_of,
@@ -102,7 +101,7 @@ class Proofreader:
         places = _places(objects, place)[:, :1]
         if objects[*places][0]:
             raise InputError("There is an object here already.")
-        inputs = self._cues(Window.of(places[:, 0], places[:, 0] + 1), places)
+        inputs = self._inputs(Window.of(places[:, 0], places[:, 0] + 1), places)
         at, free = tuple(places[:, 0] - inputs.window.starts), objects[inputs.window.slices] == 0
         return _with(objects, inputs.window, object_at(inputs, at, free) * new_id)
 
@@ -112,10 +111,10 @@ class Proofreader:
         numbers = np.unique(objects[*places])
         if len(numbers) != 1 or not numbers[0] or places.shape[1] < 2:
             raise InputError("To split an object, put a dab in each of its parts.")
-        inputs = self._cues(_bounds(objects == numbers[0]), places)
+        inputs = self._inputs(_bounds(objects == numbers[0]), places)
         markers = np.zeros(inputs.window.shape, np.int32)
         markers[*(places.T - inputs.window.starts).T] = 1 + np.arange(places.shape[1])
-        return _divide(objects, numbers[0], markers, inputs, distance_map_of(inputs), new_id)
+        return _divide(objects, numbers[0], markers, inputs, new_id)
 
     def cut(self, objects: Array, line: Any, new_id: int) -> Change:
         """Split the object that most of a line runs through, along the edge nearest to the line.
@@ -127,10 +126,10 @@ class Proofreader:
         if not numbers.any() or np.count_nonzero(under) < 2:
             raise InputError("To split an object, draw a line across it.")
         number = numbers[(counts * (numbers > 0)).argmax()]
-        inputs = self._cues(_bounds(objects == number), None)
+        inputs = self._inputs(_bounds(objects == number), None)
         mask = objects[inputs.window.slices] == number
         markers = _sides(mask, (places.T - inputs.window.starts).T, inputs.radii)
-        return _divide(objects, number, markers, inputs, distance_map_of(inputs), new_id)
+        return _divide(objects, number, markers, inputs, new_id)
 
     def doubts(self, objects: Array, progress: Progress = silent) -> list[Doubt]:
         """List the suspected errors, the likeliest first."""
@@ -139,11 +138,11 @@ class Proofreader:
         tiles = list(Window.whole(objects.shape).tiles(self.prediction.scene.tile))
         for number, tile in enumerate(tiles):
             progress("Looking for doubtful objects", number / len(tiles))
-            inputs = self._cues(tile, None)
+            inputs = self._inputs(tile, None)
             found += doubts.in_tile(objects[inputs.window.slices], inputs, tile, least)
         return doubts.ranked(found)
 
-    def _cues(self, window: Window, dabs: Array | None) -> NetworkInputs:
+    def _inputs(self, window: Window, dabs: Array | None) -> NetworkInputs:
         wide, marks = surroundings(self.prediction, window), None
         if dabs is not None:
             marks = np.zeros(wide.shape, np.uint8)
@@ -163,8 +162,7 @@ def _places(objects: Array, places: Any) -> Array:
 
 
 def _bounds(mask: Array) -> Window:
-    (box,) = ndimage.find_objects(mask.view(np.uint8))
-    return Window.of([span.start for span in box], [span.stop for span in box])
+    return window_of(*ndimage.find_objects(mask.view(np.uint8)))
 
 
 def _with(objects: Array, window: Window, ids: Array) -> Change:
@@ -176,24 +174,16 @@ def _with(objects: Array, window: Window, ids: Array) -> Change:
 
 
 def _divide(
-    objects: Array,
-    number: int,
-    markers: Array,
-    inputs: NetworkInputs,
-    distances: DistanceMap,
-    new_id: int,
+    objects: Array, number: int, markers: Array, inputs: NetworkInputs, new_id: int
 ) -> Change:
     mask = objects[inputs.window.slices] == number
     box = _bounds(mask)
-    mask, markers, height, brightness = (
-        one[box.slices] for one in (mask, markers, distances.height, inputs.brightness)
-    )
-    parts = divided(mask, markers, height, brightness, inputs.radii)
+    height, brightness = distance_map_of(inputs).height[box.slices], inputs.brightness[box.slices]
+    mask = mask[box.slices]
+    parts = divided(mask, markers[box.slices], height, brightness, inputs.radii)
     ids = np.zeros(parts.max() + 1, np.uint64)
-    ids[1 + np.argsort(-np.bincount(parts[mask])[1:])] = [
-        number,
-        *range(new_id, new_id + len(ids) - 2),
-    ]
+    by_size = 1 + np.argsort(-np.bincount(parts[mask])[1:])
+    ids[by_size] = [number, *range(new_id, new_id + len(ids) - 2)]
     return _with(objects, box.moved(inputs.window.starts), ids[parts])
 
 

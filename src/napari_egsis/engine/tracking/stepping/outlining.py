@@ -33,7 +33,7 @@ _SWELLING = 1.15
 
 
 @dataclass(frozen=True, eq=False)
-class RedrawnOutline:
+class Contour:
     shape: Shape
     score: Array
     """How firmly the object claims each pixel of its shape's window."""
@@ -47,9 +47,7 @@ class RedrawnOutline:
     """Whether the object touches a look-alike."""
 
 
-def redraw(
-    pixels: Array, placed: Shape, others: Sequence[Shape], size: float
-) -> RedrawnOutline | None:
+def redraw(pixels: Array, placed: Shape, others: Sequence[Shape], size: float) -> Contour | None:
     """Redraw a `placed` object of usual `size`, given where the `others` are expected."""
     spacing, band = placed.spacing, max(_BAND * placed.thickness, 2.0)
     if not placed.window.common(Window.whole(pixels.shape[1:])):
@@ -92,14 +90,8 @@ def redraw(
     neighbors = alike & ~own & (depth < band / 2)
     shape = Shape.of(own, window.starts, spacing)
     beside = Shape(window, ndimage.binary_dilation(neighbors) & ~own, spacing)
-    return RedrawnOutline(
-        shape,
-        score[shape.window.within(window)],
-        clarity,
-        contrast,
-        beside if neighbors.any() else None,
-        crowded,
-    )
+    score = score[shape.window.within(window)]
+    return Contour(shape, score, clarity, contrast, beside if neighbors.any() else None, crowded)
 
 
 def _prefer_free(wanted: Array, taken: Array) -> Array:
@@ -157,9 +149,8 @@ def _basin(
     joined = _joined(alike, core)
     if not (beyond := beyond & joined).any():
         return joined
-    edges = np.sqrt(
-        sum(ndimage.gaussian_gradient_magnitude(one, 1 / spacing) ** 2 for one in colors)
-    )
+    gradients = (ndimage.gaussian_gradient_magnitude(one, 1 / spacing) for one in colors)
+    edges = np.sqrt(sum(one**2 for one in gradients))
     edges *= _EDGE * band / max(edges.max(), 1e-6)
     elevation = edges - ndimage.distance_transform_edt(joined, spacing)
     return np.asarray(watershed(elevation, core + 2 * beyond, mask=joined) == 1)

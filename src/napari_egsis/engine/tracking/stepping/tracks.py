@@ -21,7 +21,7 @@ from napari_egsis.engine.tracking.motion import (
 from napari_egsis.engine.tracking.shapes import Shape
 from napari_egsis.engine.tracking.stepping.division import daughters, is_round
 from napari_egsis.engine.tracking.stepping.matching import Matches, MatchTemplate
-from napari_egsis.engine.tracking.stepping.outlining import RedrawnOutline, redraw
+from napari_egsis.engine.tracking.stepping.outlining import Contour, redraw
 
 Name = tuple[int, ...]
 """An object's class, followed by numbers that tell it from others of that class."""
@@ -42,7 +42,7 @@ _FADED = 0.4
 
 
 @dataclass(frozen=True, eq=False)
-class NormalisedFrame:
+class FrameImage:
     pixels: Array
     """The (channel, ...) float32 values, slightly blurred and in units of each channel's noise."""
     spacing: Array
@@ -96,7 +96,7 @@ class OutlineTrack:
     """The object as it was last seen."""
     form: Shape
     """The shape to search for, which includes any part that another object now covers."""
-    outline: RedrawnOutline | None
+    outline: Contour | None
     motion: Motion
     distractors: tuple[Motion, ...]
     """Nearby look-alikes, marked or not. The object cannot take a place that one explains."""
@@ -120,7 +120,7 @@ class OutlineTrack:
 
     @classmethod
     def of(
-        cls, name: Name, shape: Shape, time: int, frame: NormalisedFrame, others: Sequence[Shape]
+        cls, name: Name, shape: Shape, time: int, frame: FrameImage, others: Sequence[Shape]
     ) -> Self:
         outline = redraw(frame.pixels, shape, others, shape.size)
         neighbors = outline.neighbors if outline else None
@@ -149,11 +149,10 @@ class OutlineTrack:
             is_round(shape),
         )
 
-    def shows(self, frame: NormalisedFrame, shape: Shape) -> bool:
+    def shows(self, frame: FrameImage, shape: Shape) -> bool:
         """Whether `shape` stands out as on the keyframe. Strokes on background get outlines too."""
-        return bool(
-            frame.salience(shape) @ self.salience >= np.sum(self.salience**2) / np.exp(_FAINT)
-        )
+        faintest = np.sum(self.salience**2) / np.exp(_FAINT)
+        return bool(frame.salience(shape) @ self.salience >= faintest)
 
     @property
     def seen(self) -> bool:
@@ -172,8 +171,8 @@ class _Placed:
 
 def advance(
     tracks: Sequence[OutlineTrack],
-    before: NormalisedFrame,
-    frame: NormalisedFrame,
+    before: FrameImage,
+    frame: FrameImage,
     settled: Sequence[Shape],
     tick: Callable[[], None],
 ) -> list[OutlineTrack]:
@@ -189,7 +188,8 @@ def advance(
     _, placed = min(options, key=lambda option: option[0])
     shapes: dict[int, Shape] = {}
     for n in sorted(range(len(placed)), key=lambda n: placed[n].cost):
-        if (own := placed[n].shape) and not any(_coincide(own, one) for one in shapes.values()):
+        own, taken = placed[n].shape, shapes.values()
+        if own and all(own.overlap(one) <= _COVERED * max(own.size, one.size) for one in taken):
             shapes[n] = own
     outlines = {}
     for n, shape in shapes.items():
@@ -202,7 +202,7 @@ def advance(
     return [_divided(track, frame) for track in moved if _continues(track, size)]
 
 
-def _divided(track: OutlineTrack, frame: NormalisedFrame) -> OutlineTrack:
+def _divided(track: OutlineTrack, frame: FrameImage) -> OutlineTrack:
     """Follow a dividing object's larger daughter. One outline would lose both as they separate."""
     whole = track.seen and track.divides and track.form is track.shape
     if not (whole and (pair := daughters(track.shape))):
@@ -210,13 +210,8 @@ def _divided(track: OutlineTrack, frame: NormalisedFrame) -> OutlineTrack:
     sister, own = sorted(pair, key=lambda one: one.size)
     fresh = OutlineTrack.of(track.name, own, track.since, frame, [sister])
     motion = replace(fresh.motion, velocity=track.motion.velocity)
-    return replace(
-        fresh, motion=motion, home=None, divides=True, uncertainty=max(track.uncertainty, 0.5)
-    )
-
-
-def _coincide(one: Shape, other: Shape) -> bool:
-    return one.overlap(other) > _COVERED * max(one.size, other.size)
+    uncertainty = max(track.uncertainty, 0.5)
+    return replace(fresh, motion=motion, home=None, divides=True, uncertainty=uncertainty)
 
 
 def _continues(track: OutlineTrack, frame: tuple[int, ...]) -> bool:
@@ -229,53 +224,42 @@ def _continues(track: OutlineTrack, frame: tuple[int, ...]) -> bool:
     return motion.missed <= PATIENCE and motion.is_within(np.array(frame) * shape.spacing)
 
 
-def _matches(
-    template: MatchTemplate, frame: NormalisedFrame, shape: Shape, motion: Motion
-) -> Matches:
+def _matches(template: MatchTemplate, frame: FrameImage, shape: Shape, motion: Motion) -> Matches:
     shift, reach = motion.place - shape.centre, (REACH + 1) * motion.radius
     return template.matches(frame.pixels, shift, reach, motion.look - _FAINT)
 
 
-def _place(
-    track: OutlineTrack, before: NormalisedFrame, frame: NormalisedFrame, shift: Array
-) -> _Placed:
+def _place(track: OutlineTrack, before: FrameImage, frame: FrameImage, shift: Array) -> _Placed:
     last, form = track.outline, track.form
-    template = track.template or MatchTemplate.of(
-        before.pixels, form, last.neighbors if last else None
-    )
+    neighbors = last.neighbors if last else None
+    template = track.template or MatchTemplate.of(before.pixels, form, neighbors)
     expected = [one.ahead(shift) for one in (track.motion, *track.distractors)]
     if waiting := track.motion.missed > PATIENCE:
         expected[0] = replace(track.motion, place=form.centre)
     found = _matches(template, frame, form, expected[0])
     places = form.centre + found.shifts
     chosen = assign(expected, places, found.contrast, _MISMATCH * (1 - found.correlation))
-    distractors = {
-        n: Motion.at(place, form.radius, found.contrast[n]) for n, place in enumerate(places)
-    }
+    others = {n: Motion.at(place, form.radius, found.contrast[n]) for n, place in enumerate(places)}
     for row, (n, _) in chosen.items():
-        distractors[n] = expected[row].seen(places[n], form.radius, found.contrast[n])
+        if row:
+            others[n] = expected[row].seen(places[n], form.radius, found.contrast[n])
     n, cost = chosen.get(0, (-1, UNMATCHED))
-    if passing := n >= 0 and waiting and np.linalg.norm(found.shifts[n]) > _STILL * form.radius:
-        distractors[n] = Motion.at(places[n], form.radius, found.contrast[n])
-    else:
-        distractors.pop(n, None)
-    track = replace(
-        track, motion=expected[0], distractors=tuple(distractors.values()), template=template
-    )
+    passing = n >= 0 and waiting and np.linalg.norm(found.shifts[n]) > _STILL * form.radius
+    distractors = tuple(one for k, one in others.items() if passing or k != n)
+    track = replace(track, motion=expected[0], distractors=distractors, template=template)
     if n < 0:  # In a clump, an object may have no outline of its own to be matched by.
         hidden = last and last.crowded and track.seen
         guess = form.moved(expected[0].place - form.centre) if hidden else None
         return _Placed(track, guess, track.motion.look)
     if passing:
         return _Placed(track)
-    return _Placed(
-        track, form.moved(found.shifts[n]), found.contrast[n], cost, found.correlation[n]
-    )
+    shape = form.moved(found.shifts[n])
+    return _Placed(track, shape, found.contrast[n], cost, found.correlation[n])
 
 
 def _outline(
-    placed: _Placed, shape: Shape, frame: NormalisedFrame, others: list[Shape]
-) -> RedrawnOutline | None:
+    placed: _Placed, shape: Shape, frame: FrameImage, others: list[Shape]
+) -> Contour | None:
     """Redraw an object, or give None if it is absent. At a guessed place, it must look alike."""
     track, last = placed.track, placed.track.outline
     others += [shape.moved(one.place - shape.centre) for one in track.distractors]
@@ -291,9 +275,7 @@ def _outline(
     return outline
 
 
-def _disjoint(
-    outlines: dict[int, RedrawnOutline], size: tuple[int, ...]
-) -> dict[int, RedrawnOutline]:
+def _disjoint(outlines: dict[int, Contour], size: tuple[int, ...]) -> dict[int, Contour]:
     """Make outlines disjoint. A pixel that several claim goes to the firmest claim."""
     best, owners = np.zeros(size, np.float32), np.full(size, -1, np.int32)
     for n, outline in outlines.items():
@@ -309,7 +291,7 @@ def _disjoint(
     return left
 
 
-def _moved(placed: _Placed, outline: RedrawnOutline | None, frame: tuple[int, ...]) -> OutlineTrack:
+def _moved(placed: _Placed, outline: Contour | None, frame: tuple[int, ...]) -> OutlineTrack:
     track = placed.track
     if not (outline and placed.shape):
         return replace(track, motion=track.motion.unseen(), uncertainty=float(track.seen))
