@@ -33,7 +33,7 @@ _ABLATIONS = {
     "Competition λ = 1": ({"competition": 1}, {}),
     "No appearance in the score": ({}, {"likelihood": 0}),
     "No births on look-alikes": ({}, {"births": 0}),
-    "No births on the frame": ({}, {"frame_births": 0}),
+    "No births on the frame": ({}, {"border_births": 0}),
     "No shortest paths": ({}, {"nearness": 0}),
     "No cut of the graph": ({}, {"graph_smoothing": 0}),
     "No use of a trimap's band": ({}, {"band": 0, "band_ridge": 0}),

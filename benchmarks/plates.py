@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 import napari_egsis as egsis
 from benchmarks.common import print_table, seconds
 from benchmarks.sets import DATA
-from napari_egsis.engine.classifier.features import scene
+from napari_egsis.engine.classifier.features import resampled as scene
 from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Example
 from napari_egsis.engine.classifier.fitting.learning import Tuning, learn
 from napari_egsis.engine.classifier.model import Domain

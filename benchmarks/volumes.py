@@ -126,7 +126,11 @@ def _corrections():
                 either = ((found.labels > 1) | (truth > 1)).sum(axis=(1, 2))
                 wrong = (found.labels != truth).sum(axis=(1, 2)) / np.maximum(either, 1)
                 slices = np.flatnonzero(either * ~seeds.any(axis=(1, 2)))
-                index = found.doubts.argmax() if pointer == "doubt" else random.choice(slices)
+                index = (
+                    found.slice_uncertainty.argmax()
+                    if pointer == "doubt"
+                    else random.choice(slices)
+                )
                 if turn == 0:
                     errors[pointer].append(wrong[index if pointer == "doubt" else slices].mean())
                 seeds = _with_correction(seeds, found.labels, truth, index)
@@ -150,7 +154,7 @@ def _times(image, seeds, truth, spacing):
         followed = time.process_time()
         _by_graph(prepared, seeds)
         times.append([shown[0] - start, followed - start, time.process_time() - followed])
-        seeds = _with_correction(seeds, found.labels, truth, found.doubts.argmax())
+        seeds = _with_correction(seeds, found.labels, truth, found.slice_uncertainty.argmax())
     return times
 
 

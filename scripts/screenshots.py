@@ -16,7 +16,7 @@ from skimage.measure import regionprops
 
 from benchmarks.films import Kind, film
 from napari_egsis.plugin.launch import show_sample
-from napari_egsis.project.document import Project
+from napari_egsis.project.document import Document
 from napari_egsis.project.storage.recovery import VARIABLE
 from tests.plugin.user import User
 from tests.support import ROOT, save
@@ -39,7 +39,7 @@ def open_sample(user, name):
 
 def start_afresh(user):
     controller = user.docks[0].controller
-    controller.action(controller.storage.use)(Project())
+    controller.action(controller.storage.use)(Document())
     controller.storage.postpone()
     user.viewer.layers.clear()
     user.wait()

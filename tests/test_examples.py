@@ -1,6 +1,8 @@
 """Each script in examples/ runs, and finds what it says it does."""
 
 import runpy
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,3 +57,13 @@ def test_counting(run):
 
 def test_tracking(run):
     assert run("tracking")["speeds"].tolist() == pytest.approx([6, 5, 10**0.5], rel=0.03)
+
+
+def test_project(run, monkeypatch, tmp_path):
+    stored = Path(__file__).parent / "stored/version-2-objects.egsis"
+    monkeypatch.setattr(sys, "argv", ["project.py", str(stored), str(tmp_path / "objects.csv")])
+    assert (
+        len(run("project")["table"])
+        == len((tmp_path / "objects.csv").read_text().splitlines()) - 1
+        == 5
+    )

@@ -12,7 +12,7 @@ from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Example
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain
-from napari_egsis.engine.instances.relief import input_planes, inputs_of
+from napari_egsis.engine.instances.distance_map import input_planes, inputs_of
 from training.scenes import scene
 from training.shapes import COMPACT, log_uniform
 

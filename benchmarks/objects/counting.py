@@ -65,14 +65,14 @@ def _speed(radius):
 
     def update():
         """As in the dock: the image's features are kept, and all else is done again."""
-        painted = Example(example.specimen, example.seeds)
-        return Fit(learn([painted], domain, settings)).detect_all(painted.specimen, painted.seeds)
+        painted = Example(example.image, example.seeds)
+        return Fit(learn([painted], domain, settings)).detect_all(painted.image, painted.seeds)
 
     calls = {
         "Threshold, distance map and watershed": partial(textbook_for(field), field.image),
         "An update after a stroke": update,
         "An update of the parting or the least size": partial(
-            Fit(model).detect_all, example.specimen, example.seeds
+            Fit(model).detect_all, example.image, example.seeds
         ),
         "`segment_objects`, from the bare image": partial(
             egsis.segment_objects, field.image, field.seeds

@@ -67,12 +67,12 @@ def _session(field, found):
     """The score after each correction, which did harm, and which doubts were errors."""
     objects = found[None].astype(np.uint32)
     reader = Proofreader.of(
-        examples_of([field.image], [field.seeds], None, None)[0][0].specimen, objects
+        examples_of([field.image], [field.seeds], None, None)[0][0].image, objects
     )
     scores, tried, harmful = [egsis.score_objects(found, field.truth)], set(), []
     _, match = _overlaps(found, field.truth)
     hits = []
-    for doubt in reader.doubts(objects)[:_DOUBTS]:
+    for doubt in reader.suspected_errors(objects)[:_DOUBTS]:
         true = field.truth[doubt.place[1:]]
         missed = true and not match[:, true].any()
         hits.append(bool(missed or (doubt.label and not match[doubt.label].any())))
@@ -115,4 +115,6 @@ def proofreading():
             ]
         )
     header = ["", *(f"F1 after {n}" for n in _CORRECTIONS), "Falls", "Errors gone after 10"]
-    print_table("Proofreading", [*header, "Harmful", "Doubts that are errors (objects)"], rows)
+    print_table(
+        "Proofreading", [*header, "Harmful", "SuspectedErrors that are errors (objects)"], rows
+    )

@@ -10,7 +10,7 @@ from napari_egsis.engine.classifier.classifier import Classifier, examples_of, f
 from napari_egsis.engine.image.channels import with_channels
 from napari_egsis.engine.image.layout import Layout, as_arraylike, find_layout, layout_for
 from napari_egsis.engine.instances.finding import Fit
-from napari_egsis.engine.propagation.followed import Followed
+from napari_egsis.engine.propagation.solution import PropagatedSolution
 from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.engine.seeded.solution import Solution
 from napari_egsis.engine.tracking import arrays as tracking
@@ -174,7 +174,7 @@ class Segmenter:
         """
         return self._solve(seeds, None).probabilities()
 
-    def _solve(self, seeds: Any, box: Any) -> Solution | Followed:
+    def _solve(self, seeds: Any, box: Any) -> Solution | PropagatedSolution:
         prepared = self._prepared
         layout = layout_for(self._image, seeds, box, *self._axes)
         if layout != prepared.layout:
@@ -254,10 +254,10 @@ def segment_box(
     channel_axis: int | None = None,
     spacing: Sequence[float] | None = None,
 ) -> Array:
-    """Find the object inside `box`; all outside it is background.
+    """Find the object inside `box`. In its plane, all outside it is background.
 
-    ``Settings(prior="sam2")`` adds Segment Anything's view of what the box holds. Only then
-    does a box on one slice of a volume start an object that is followed through the others.
+    ``Settings(prior="sam2")`` adds Segment Anything's view of what the box holds.
+    A box on one slice of a volume starts an object that is followed through the other slices.
 
     Parameters
     ----------
@@ -354,7 +354,7 @@ def segment_objects(
     (example,), domain = examples_of([image], [seeds], channel_axis, spacing)
     found = Fit.to_dabs([example], domain, _checked(settings))
     return (
-        found.detect_all(example.specimen, example.seeds)
+        found.detect_all(example.image, example.seeds)
         .sorted_by_class()
         .labels.reshape(np.shape(seeds))
     )

@@ -29,7 +29,9 @@ def model():
 @pytest.fixture
 def slide(tmp_path, monkeypatch):
     """A lazy TIFF of six tiles."""
-    monkeypatch.setattr("napari_egsis.engine.classifier.features.scene._PLANE_TILE", (1, 128, 128))
+    monkeypatch.setattr(
+        "napari_egsis.engine.classifier.features.resampled._PLANE_TILE", (1, 128, 128)
+    )
     monkeypatch.setattr("napari_egsis.io.source.image.IN_MEMORY_BYTES", 1000)
     tifffile.imwrite(tmp_path / "slide.tif", WIDE.image, compression="zlib", rowsperstrip=16)
     return tmp_path / "slide.tif"
@@ -76,7 +78,9 @@ def test_lazy_seeds_remove_an_object(model, slide):
 
 
 def test_a_volumes_objects_are_joined_along_z_too(slide, monkeypatch):
-    monkeypatch.setattr("napari_egsis.engine.classifier.features.scene._VOLUME_TILE", (4, 32, 64))
+    monkeypatch.setattr(
+        "napari_egsis.engine.classifier.features.resampled._VOLUME_TILE", (4, 32, 64)
+    )
     one = well(0, (10, 48, 64), 2, 9, (3, 1, 1))
     tifffile.imwrite(slide, one.image, imagej=True, metadata={"axes": "ZYX", "spacing": 3})
     model = model_of(egsis.fit([one.image], [one.seeds], spacing=(3, 1, 1)))

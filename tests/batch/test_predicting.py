@@ -29,7 +29,9 @@ def classifier():
 @pytest.fixture
 def slide(tmp_path, monkeypatch):
     """A lazy TIFF in strips, of six tiles."""
-    monkeypatch.setattr("napari_egsis.engine.classifier.features.scene._PLANE_TILE", (1, 128, 128))
+    monkeypatch.setattr(
+        "napari_egsis.engine.classifier.features.resampled._PLANE_TILE", (1, 128, 128)
+    )
     monkeypatch.setattr("napari_egsis.io.source.image.IN_MEMORY_BYTES", 1000)
     tifffile.imwrite(tmp_path / "slide.tif", WIDE.image, compression="zlib", rowsperstrip=16)
     return tmp_path / "slide.tif"
@@ -107,8 +109,8 @@ def test_a_damaged_chunk_is_named(classifier, slide):
 
 
 def test_strips_are_decoded_once_for_all_their_tiles(classifier, slide, monkeypatch):
-    reads, read = [], chunks.HeldChunks._read
-    monkeypatch.setattr(chunks.HeldChunks, "_read", lambda *a: reads.append(1) or read(*a))
+    reads, read = [], chunks.FileChunkCache._read
+    monkeypatch.setattr(chunks.FileChunkCache, "_read", lambda *a: reads.append(1) or read(*a))
     assert predict(classifier, slide)[1] > len(reads) == 1
 
 

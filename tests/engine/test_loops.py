@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 import napari_egsis as egsis
-from napari_egsis.engine.seeded.evidence.loops import filled_box
+from napari_egsis.engine.seeded.evidence.box_outlines import filled_box
 from tests.support import disc
 
 SHAPE = (60, 80)

@@ -70,7 +70,7 @@ def test_births_on_the_frame_stop_a_leak_where_no_background_is_painted(both):
     inside = disc(SHAPE, (100, 100), 45)
     image = inside + noise(0.8, 2)
     seeds = strokes(np.s_[30:33, 20:180], np.s_[70:130, 99:102])
-    shipped, without = both(image, seeds, inside, frame_births=0)
+    shipped, without = both(image, seeds, inside, border_births=0)
     assert shipped > without + 0.2
 
 

@@ -63,4 +63,9 @@ def test_a_layers_times(scale, frames, expected):
     _, options, _ = image_data(SOURCE, "movie")
     options["scale"] = [scale.get(i, step) for i, step in enumerate(options["scale"])]
     pixels = PIXELS[:frames]
-    assert times_of(Source((pixels,), geometry_from(options, pixels.shape))) == expected
+    assert (
+        times_of(
+            Source((pixels,), geometry_from(options, options["metadata"]["egsis"], pixels.shape))
+        )
+        == expected
+    )

@@ -35,7 +35,7 @@ def test_any_label_can_be_painted_into_a_result(blank, label):
 )
 def test_the_history_is_bounded(blank, monkeypatch, bound, value, steps):
     monkeypatch.setattr(document, bound, value)
-    project, rng = document.Project(), np.random.default_rng(0)
+    project, rng = document.Document(), np.random.default_rng(0)
     project.add(blank)
     for _ in range(6):
         noise = LabelStore.of(rng.integers(0, 256, (50, 50)))

@@ -14,7 +14,7 @@ from napari_egsis.io.formats.endings import open_source
 from napari_egsis.project.marks import marks_of
 from napari_egsis.project.storage.files import read_project
 from napari_egsis.project.storage.references import load
-from napari_egsis.workflows.caveats import caveats
+from napari_egsis.workflows.caveats import OUTDATED, caveats
 from tests.assay import CENTRES, marked, positives
 from tests.plugin.bench import LEFT, RIGHT, class_names
 from tests.support import STORED, disc, disc_scene, read_labels, read_record, write_two_results
@@ -122,6 +122,46 @@ def test_a_project_of_proofread_objects():
     )
     assert class_names(project, stored) == dict.fromkeys([2, 3, 5, 6, 7], "object")
     assert caveats(stored, project.snapshot()) == []
+
+
+def test_a_project_whose_images_had_classes_of_their_own():
+    document = read_project(path := STORED / "version-2-classes.egsis")
+    assert [(one.id, one.name, one.color) for one in document.classes[1:]] == [
+        (2, "cat", "#ff0000"),
+        (3, "dog", "#00ff00"),
+    ]
+    doubts = {one.image.name: caveats(one, document.snapshot()) for one in document.annotations}
+    assert {name: said for name, said in doubts.items() if said} == {"outdated": [OUTDATED]}
+    project = egsis.open_project(path)
+    with np.load(STORED / "version-2-classes.npz") as shown:
+        for name, labels in shown.items():
+            objects, own = project.objects(name), 2 if name == "cats" else 3
+            assert set(objects.table()["class"]) == {project.classes[own]}
+            assert np.unique(objects.seeds).tolist() == [0, 1, own]
+            if name == "slide":  # Only the accepted objects were stored outside its window.
+                assert egsis.score_objects(objects.labels, labels).f1 == 1
+                assert objects.labels[46, 24] == objects.labels[46, 41] == labels[46, 24]
+            elif name != "outdated":
+                np.testing.assert_array_equal(objects.labels, labels)
+
+
+def test_a_project_of_several_sets():
+    project = egsis.open_project(STORED / "version-3-sets.egsis")
+    nuclei, foci, saved = (project.objects("cells", name) for name in project.sets)
+    statuses = nuclei.records.set_index("id")["status"].to_dict()
+    assert (project.sets, statuses[3], statuses[4]) == (
+        ["nuclei", "foci", "saved"],
+        "rejected",
+        "accepted",
+    )
+    assert (nuclei.table()["id"].tolist(), nuclei.table()["unit"][0]) == (
+        [1, 2, 4, 6],
+        "micrometer",
+    )
+    assert foci.records[["id", "class"]].to_numpy().tolist() == [[1, "foci"]]
+    assert len(saved.table()) == 6
+    nuclei.choose(job="find")
+    assert np.unique(nuclei.seeds).tolist() == [0, 1, 2]
 
 
 def test_work():

@@ -10,7 +10,7 @@ from napari_egsis.io import documents
 from napari_egsis.io.access import check_writable
 from napari_egsis.io.checksums import is_untouched
 from napari_egsis.io.formats.endings import open_source
-from napari_egsis.io.formats.zarr_files import added_file, discard_result, lasting_name
+from napari_egsis.io.formats.zarr_files import added_file, discard_result, unique_name_beside
 from napari_egsis.io.source.image import SeveralSeriesError
 from napari_egsis.settings import Settings
 
@@ -42,13 +42,13 @@ def make_room(
     try:
         earlier, untouched = _earlier(path)
     except _UnreadableError:
-        earlier, spared = None, lasting_name(path, "unreadable")
+        earlier, spared = None, unique_name_beside(path, "unreadable")
         _set_aside(path, spared)
         said.append(f"The earlier {path.name} could not be read, and is now {spared.name}.")
     if earlier and not untouched:
         return Room("kept", earlier)
     if earlier and (why := _why_spared(path, earlier, is_other)):
-        aside = lasting_name(path)
+        aside = unique_name_beside(path)
         said.append(f"The earlier {path.name} {why}, and is now {aside.name}.")
     try:
         record = new_record()

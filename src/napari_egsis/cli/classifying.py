@@ -126,7 +126,9 @@ def predict(
 
 
 def _channels_in_use(model: Model) -> str:
-    names = [model.domain.channel_name(k) for k, stain in enumerate(model.stains) if stain.finds]
+    names = [
+        model.domain.channel_name(k) for k, stain in enumerate(model.channel_stats) if stain.finds
+    ]
     said = f" It finds objects in channel{'s' * (len(names) > 1)} {', '.join(names)}."
     return said * (len(names) < model.domain.channels)
 
@@ -137,4 +139,4 @@ def _with_parting(model: Model, parting: float | None, min_size: int | None) -> 
         parting=own.parting if parting is None else parting,
         min_size=own.min_size if min_size is None else min_size,
     )
-    return model.with_parting(checked)
+    return model.with_split_settings(checked)

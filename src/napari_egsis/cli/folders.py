@@ -10,8 +10,7 @@ from napari_egsis.cli import options
 from napari_egsis.cli.printing import err, finish, out
 from napari_egsis.errors import InputError
 from napari_egsis.io.cases import Case
-from napari_egsis.io.datasets import find_cases, images_folder
-from napari_egsis.io.folders.files import group_folder
+from napari_egsis.io.datasets import list_dataset
 from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.folders.summary import files_table, grouping_lines, skipped_lines
@@ -64,10 +63,9 @@ def one_image(path: Path, pattern: str | None, series: str | None, own: Sequence
 
 
 def shown_cases(dataset: Path, seeds: str | None, pattern: str | None) -> list[Case]:
-    cases = find_cases(dataset, seeds, pattern)
+    cases, skipped = list_dataset(dataset, seeds, pattern)
     images = [Input(c.name, c.image, None, c.problem, c.parts) for c in cases if c.image]
     used = {path for image in images for path in image.files()}
-    skipped = group_folder(images_folder(dataset.absolute(), own=False), pattern, ask=False).skipped
     _show(images, {path: reason for path, reason in skipped.items() if path not in used})
     return cases
 

@@ -52,6 +52,11 @@ class Grid:
         return tuple(0 if a == self.channel_axis else self.window[a][0] for a in self.axes)
 
     @property
+    def labels_window(self) -> Window:
+        """Where its labels lie in a label store."""
+        return Window.whole(self.shape).moved(self.corner)
+
+    @property
     def space(self) -> list[int]:
         """The axes that are segmented together."""
         return [a for a in self.axes if a != self.channel_axis and a not in self.fixed]

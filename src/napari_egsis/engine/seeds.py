@@ -99,7 +99,7 @@ def read_box(inside: Array, seeds: Any, volume_shape: tuple[int, ...]) -> Seeds:
     return Seeds(marks, ids, inside.shape)
 
 
-def require_rivals(ids: Array) -> None:
+def require_two_classes(ids: Array) -> None:
     """Refuse seeds that have fewer than two classes."""
     if len(ids) == 0:
         raise InputError(

@@ -15,12 +15,12 @@ from napari_egsis.errors import InputError
 from napari_egsis.evaluation.scorecard import Scorecard
 from napari_egsis.io import documents
 from napari_egsis.io.access import reading, writing
-from napari_egsis.io.cases import AS_IN_THE_FILE, Case, frames_of, load_truths, open_case_image
+from napari_egsis.io.cases import NO_OVERRIDES, Case, count_frame_axes, load_truths, open_case_image
 from napari_egsis.io.checksums import pixel_checksum
 from napari_egsis.io.datasets import files_by_case, find_cases, key_of
 from napari_egsis.io.labels import open_labels
 from napari_egsis.io.source.image import Source
-from napari_egsis.io.source.matching import lay_over
+from napari_egsis.io.source.matching import align_labels
 from napari_egsis.io.trimaps import open_seeds
 from napari_egsis.scoring.metrics import LOWER_IS_BETTER, METRICS, metric_values
 from napari_egsis.scoring.pairing import pair
@@ -73,15 +73,17 @@ class Comparison:
             return None
         case = self._cases[self._queue.pop()]
         results = self._open_results(case)
-        image = open_case_image(case.image or Path(), results[0], AS_IN_THE_FILE, case.parts)
-        masks = [lay_over(one, image, f"a result for {case.name}", "the image") for one in results]
+        image = open_case_image(case.image or Path(), results[0], NO_OVERRIDES, case.parts)
+        masks = [
+            align_labels(one, image, f"a result for {case.name}", "the image") for one in results
+        ]
         masks = [_as_classes(mask, one) for mask, one in zip(masks, results, strict=True)]
         seeds = None
         if case.seeds:
             painted = open_seeds(case.seeds, case.encoding)
-            seeds = lay_over(painted, image, "the seeds", "the image", strokes=True)
+            seeds = align_labels(painted, image, "the seeds", "the image", strokes=True)
         truths = load_truths(case, image)[:1]
-        card = Scorecard(truths, Rules(), seeds, image, frames_of(image, None))
+        card = Scorecard(truths, Rules(), seeds, image, count_frame_axes(image, None))
         scores = [metric_values(one) for mask in masks for one in card.scores(card.pair(mask))]
         paired, swapped = pair(masks[0], masks[1], Rules("foreground")), random.random() < 0.5
         sides = (paired.truth, paired.prediction) if swapped else (paired.prediction, paired.truth)

@@ -8,7 +8,7 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.engine.tracking.following import Follower, Marked, Place
-from napari_egsis.io.cases import Truth, frame_spacing
+from napari_egsis.io.cases import GroundTruth, frame_spacing
 from napari_egsis.io.source.image import Source
 from napari_egsis.scoring.agreement import ceiling
 from napari_egsis.scoring.baseline import blind_fill
@@ -20,7 +20,7 @@ from napari_egsis.settings import PRESETS
 
 @dataclass(frozen=True)
 class Scorecard:
-    truths: Sequence[Truth]
+    truths: Sequence[GroundTruth]
     rules: Rules
     seeds: Array | None
     image: Source
@@ -66,7 +66,7 @@ class Scorecard:
         filled = {step.place: step.labels for step in follower.follow(marks)}
         return np.reshape([filled[place] for place in marks], seeds.shape)
 
-    def _rules_for(self, truth: Truth) -> Rules:
+    def _rules_for(self, truth: GroundTruth) -> Rules:
         if self.rules.truth_background is None and self.rules.void != truth.background:
             return replace(self.rules, truth_background=truth.background)
         return self.rules

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from napari_egsis.batch.recipe import Recipe
 from napari_egsis.evaluation.objects import with_gaps
 from napari_egsis.evaluation.study import scorecard_of
 from napari_egsis.io.cases import Case, load_inputs, load_instances
@@ -11,6 +10,7 @@ from napari_egsis.scoring.metrics import ERROR_COLORS, error_map
 from napari_egsis.scoring.objects import CORRECT, OUTCOME_COLORS, outcome_map
 from napari_egsis.scoring.overlaps import Overlaps
 from napari_egsis.scoring.rules import Rules
+from napari_egsis.workflows.datasets.recipe import Recipe
 
 
 def thumbnails(case: Case, recipe: Recipe, rules: Rules) -> dict[str, bytes]:

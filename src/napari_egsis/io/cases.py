@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.instances.class_labels import refuse_classes
-from napari_egsis.engine.seeded.evidence.loops import filled
+from napari_egsis.engine.seeded.evidence.box_outlines import filled
 from napari_egsis.engine.seeds import BACKGROUND, whole_numbers, without_erased
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
@@ -18,11 +18,16 @@ from napari_egsis.io.folders.parts import Parts, image_files
 from napari_egsis.io.labels import open_image, open_labels
 from napari_egsis.io.painted_on import check_painted_on
 from napari_egsis.io.source.image import Source
-from napari_egsis.io.source.matching import covered_by, informed_by, lay_over, with_dock_choices
+from napari_egsis.io.source.matching import (
+    align_labels,
+    region_of_labels,
+    with_axes_from_labels,
+    with_dock_choices,
+)
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.trimaps import Encoding, open_seeds, open_truth
 
-AS_IN_THE_FILE = Overrides()
+NO_OVERRIDES = Overrides()
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Truth:
+class GroundTruth:
     labels: Array
     background: int | None = None
     """The background's label, if the file's record gives it."""
@@ -99,7 +104,7 @@ def open_case_image(
     with reading(path, "an image"):
         image = overrides.name_axes(image)
         if overrides.axes is None and overrides.channel_axis is None:
-            image = informed_by(image, labels)
+            image = with_axes_from_labels(image, labels)
             image = inform(with_dock_choices(image, labels) if labels else image)
         image = overrides.size_pixels(image)
     if labels:
@@ -107,7 +112,7 @@ def open_case_image(
     return image
 
 
-def frames_of(image: Source, stack: str | None) -> int:
+def count_frame_axes(image: Source, stack: str | None) -> int:
     """Count the leading axes that index frames: T, and Z if `stack` takes planes one by one."""
     names = image.without_channels().arranged().names
     return len(names) - 2 if stack in ("each plane", "present plane") else int("T" in names)
@@ -118,7 +123,7 @@ def frame_spacing(image: Source, frames: int) -> tuple[float, ...]:
     return space.geometry.spacing[frames - len(space.shape) :]
 
 
-def load_inputs(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> Inputs:
+def load_inputs(case: Case, overrides: Overrides = NO_OVERRIDES) -> Inputs:
     """Load a case's image and seeds. The ground truth is not read."""
     if case.problem or case.image is None or case.seeds is None:
         raise InputError(case.problem or f"It has no {'seeds' if case.image else 'image'} file.")
@@ -128,10 +133,10 @@ def load_inputs(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> Inputs:
             f"{case.seeds.name} has an id per object, where seeds need class ids. Paint 1 on the "
             "background and 2 on the objects."
         )
-    source = covered_by(open_case_image(case.image, painted, overrides, case.parts), painted)
+    source = region_of_labels(open_case_image(case.image, painted, overrides, case.parts), painted)
     source.check_size()
-    seeds = lay_over(painted, source, case.seeds.name, case.image.name, strokes=True)
-    image, frames = source.arranged(), frames_of(source, painted.record.get("stack"))
+    seeds = align_labels(painted, source, case.seeds.name, case.image.name, strokes=True)
+    image, frames = source.arranged(), count_frame_axes(source, painted.record.get("stack"))
     if case.box and BACKGROUND not in seeds:
         seeds = _around_outlines(seeds, frames)
     return Inputs(
@@ -190,7 +195,7 @@ def _assumptions(image: Source, painted: Source, frames: int) -> tuple[str, ...]
     return (*notes, *assumed_spacing(image, frames))
 
 
-def load_truths(case: Case, image: Source, series: str | None = None) -> list[Truth]:
+def load_truths(case: Case, image: Source, series: str | None = None) -> list[GroundTruth]:
     return [_load_truth(case, path, image, series) for path in case.truths]
 
 
@@ -204,7 +209,7 @@ def load_instances(case: Case, image: Source, series: str | None = None) -> Arra
     return _load_truth(case, case.instances[0], image, series).labels
 
 
-def _load_truth(case: Case, path: Path, image: Source, series: str | None) -> Truth:
+def _load_truth(case: Case, path: Path, image: Source, series: str | None) -> GroundTruth:
     name, objects = f"{path.parent.name}/{path.name}", path in case.instances
     stored = open_labels(path, series, indices=True) if objects else open_truth(path, series)
     if is_untouched(stored) and stored.record["sha256"] == case.checksums():
@@ -212,15 +217,18 @@ def _load_truth(case: Case, path: Path, image: Source, series: str | None) -> Tr
             f"{name} is this case's own result, so it cannot be its truth. Move it away or, "
             "to accept it, save it anew from napari."
         )
-    labels, role = np.asarray(lay_over(stored, image, name, "the image")), stored.record.get("role")
+    labels, role = (
+        np.asarray(align_labels(stored, image, name, "the image")),
+        stored.record.get("role"),
+    )
     if objects:
         remedy = "Give 0 for the background, and an id per object."
         if role in ("result", "seeds"):
             raise InputError(f"{name} was saved as class ids. {remedy}")
         if role not in ("objects", "kept"):
             refuse_classes(labels, name)
-        return Truth(whole_numbers(labels, name, remedy), 0)
+        return GroundTruth(whole_numbers(labels, name, remedy), 0)
     if role == "objects":
-        return Truth((labels > 0).astype(np.uint8), 0)
+        return GroundTruth((labels > 0).astype(np.uint8), 0)
     labels = without_erased(labels) if role == "result" else labels
-    return Truth(labels, {"kept": 0, "seeds": BACKGROUND}.get(role or ""))
+    return GroundTruth(labels, {"kept": 0, "seeds": BACKGROUND}.get(role or ""))

@@ -199,7 +199,7 @@ def content_of(model: Model) -> documents.Content:
     class_names = model.class_names or ("",) * len(model.ids)
     channel_names = domain.channel_names or ("",) * domain.channels
     used, classes, network = domain.used or range(domain.channels), model.class_filters, None
-    channels = dict(zip(used, map(asdict, model.stains), strict=True))
+    channels = dict(zip(used, map(asdict, model.channel_stats), strict=True))
     if model.network:
         tokens, units = model.network
         network = {"model": tokens.model, "patch": tokens.width, "units": listed(units)}

@@ -133,7 +133,7 @@ def by_image(files: Files, images: Sequence[Input]) -> Files:
     return dict(found)
 
 
-def twins_problem(files: Sequence[Path]) -> str:
+def duplicates_problem(files: Sequence[Path]) -> str:
     """The error message for an image that has several files in one role. Empty for one file."""
     if len({plain_stem(path) for path in files}) < 2:
         return same_name_problem(files)
@@ -174,7 +174,7 @@ def _cases(
     images, cases = {image.name: image for image in with_unique_names(found)}, []
     for name in sorted(images.keys() | seeds.keys()):
         image, groups = images.get(name), [files.get(name, []) for files in (seeds, *truths)]
-        problems = [image.problem if image else "", *map(twins_problem, groups)]
+        problems = [image.problem if image else "", *map(duplicates_problem, groups)]
         seed, *references = (group[0] if len(group) == 1 else None for group in groups)
         path = image.path if image and (image.parts or not image.problem) else None
         parts = image.parts if image else None

@@ -10,7 +10,7 @@ from napari_egsis.engine.classifier.channels import fewest_shared, readings
 from napari_egsis.engine.classifier.fitting.examples import ClassifierImage
 from napari_egsis.engine.classifier.model import Domain
 from napari_egsis.errors import InputError
-from napari_egsis.io.source.chunks import HeldChunks
+from napari_egsis.io.source.chunks import FileChunkCache
 from napari_egsis.io.source.geometry import SPACE, Geometry
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.overrides import with_channels_at
@@ -88,12 +88,12 @@ def classifier_image(frame: Frame, domain: Domain) -> tuple[ClassifierImage, lis
     pixels, said = _with_channels(frame, domain)
     spacing, more = _spacing(frame, domain)
     if not isinstance(pixels, np.ndarray):
-        pixels = HeldChunks(pixels, frame.name)
+        pixels = FileChunkCache(pixels, frame.name)
     domain.scene(pixels, spacing)
     return ClassifierImage(pixels, spacing), said + more
 
 
-def informed_by_domain(image: Source, domain: Domain) -> Source:
+def with_inferred_channels(image: Source, domain: Domain) -> Source:
     """If the file does not name its axes, take the one of the right length for the channels."""
     if domain.channels == 1 or image.length("C") == domain.channels:
         return image

@@ -11,7 +11,7 @@ from napari_egsis.io.frames import Frame, Place, frame_places
 from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.io.source.image import Source, lazy
 from napari_egsis.measuring import columns
-from napari_egsis.measuring.tiles import Tick, intensity_sums, shape_sums
+from napari_egsis.measuring.tiles import TileCallback, intensity_sums, shape_sums
 from napari_egsis.measuring.units import in_pixels
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def object_table(
     ndim: int = 3,
     unit: str | None = None,
     intensities: bool = True,
-    tick: Tick = lambda: None,
+    tick: TileCallback = lambda: None,
 ) -> "pd.DataFrame":
     """A row per object, by frame, plane and id. Either array may be lazy and of any size.
 
@@ -71,7 +71,7 @@ def _arranged(objects: Any, shape: tuple[int, ...]) -> Any:
 
 
 def _frame_columns(
-    objects: Any, image: Source, place: Place, tick: Tick, *, intensities: bool
+    objects: Any, image: Source, place: Place, tick: TileCallback, *, intensities: bool
 ) -> columns.Columns:
     space, shape = image.without_channels().arranged(), objects.shape
     spacing = tuple(space.geometry[name].step or 1.0 for name in SPACE[-len(shape) :])

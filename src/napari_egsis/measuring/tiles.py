@@ -8,16 +8,16 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
 from napari_egsis.engine.seeds import whole_numbers
-from napari_egsis.io.source.chunks import HeldChunks
+from napari_egsis.io.source.chunks import FileChunkCache
 from napari_egsis.measuring.crofton import boundary_weights
 from napari_egsis.measuring.sums import Sums
 
 _PLANE_TILE, _VOLUME_TILE = (1, 1024, 2048), (8, 512, 512)
-Tick = Callable[[], None]
+TileCallback = Callable[[], None]
 """A callback for each tile, which may raise to cancel the work."""
 
 
-def shape_sums(objects: Any, spacing: tuple[float, ...], tick: Tick) -> Sums:
+def shape_sums(objects: Any, spacing: tuple[float, ...], tick: TileCallback) -> Sums:
     """Sum the pixel coordinates of (z, y, x) `objects`. For a plane, `spacing` has no z."""
     ndim, parts = len(spacing), []
     margin = np.array([ndim - 2, 1, 1])
@@ -36,7 +36,7 @@ def shape_sums(objects: Any, spacing: tuple[float, ...], tick: Tick) -> Sums:
     return Sums.joined(parts)
 
 
-def intensity_sums(objects: Any, channel: Any, name: str, tick: Tick) -> Sums:
+def intensity_sums(objects: Any, channel: Any, name: str, tick: TileCallback) -> Sums:
     """Sum the finite values of a (z, y, x) channel. A tile without objects is not read."""
     pixels, parts = _readable(channel, name), [Sums.of(np.zeros(0, int), [np.zeros(0)])]
     for window, _, labels in _tiles(objects, 0, tick):
@@ -48,7 +48,7 @@ def intensity_sums(objects: Any, channel: Any, name: str, tick: Tick) -> Sums:
     return Sums.joined(parts)
 
 
-def _tiles(objects: Any, margin: Any, tick: Tick) -> Iterator[tuple[Window, Window, Array]]:
+def _tiles(objects: Any, margin: Any, tick: TileCallback) -> Iterator[tuple[Window, Window, Array]]:
     """Yield each tile's window, that window with its margin, and the labels in the latter."""
     ids, shape = _readable(objects, "The objects"), objects.shape
     for window in Window.whole(shape).tiles(_VOLUME_TILE if shape[0] > 1 else _PLANE_TILE):
@@ -59,4 +59,4 @@ def _tiles(objects: Any, margin: Any, tick: Tick) -> Iterator[tuple[Window, Wind
 
 
 def _readable(array: Any, name: str) -> Any:
-    return array[None] if isinstance(array, np.ndarray) else HeldChunks(array[None], name)
+    return array[None] if isinstance(array, np.ndarray) else FileChunkCache(array[None], name)

@@ -13,7 +13,6 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
 from napari_egsis.core.labels import LabelStore
 from napari_egsis.core.objects import ObjectSet
-from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.project.images import ProjectImage
@@ -115,7 +114,7 @@ class Annotation:
         cls, images: Iterable[ProjectImage], grid: Grid, like: Self | None = None, **fields: Any
     ) -> Self:
         """An annotation without work, in the set and with the setup of `like`."""
-        images, window = tuple(images), Window.whole(grid.shape).moved(grid.corner)
+        images, window = tuple(images), grid.labels_window
         shape = images[0].whole(grid.level, grid.channel_axis).shape if images else grid.shape
         empty = LabelStore(shape, window)
         if like:

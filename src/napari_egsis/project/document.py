@@ -84,7 +84,7 @@ class _HistoryEntry:
     """Likewise the definitions, if the change touched them."""
 
 
-class Project:
+class Document:
     def __init__(self, snapshot: Snapshot | None = None, home: Home | None = None) -> None:
         snapshot = snapshot or Snapshot()
         self.home, self.views, self.controls = home, dict(snapshot.views), snapshot.controls

@@ -20,7 +20,7 @@ from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.labels import open_labels
 from napari_egsis.io.outlines.formats import FORMATS
 from napari_egsis.project.annotation import Annotation, Stack
-from napari_egsis.project.document import Project
+from napari_egsis.project.document import Document
 from napari_egsis.project.edits import objects as edits
 from napari_egsis.project.edits.definitions import class_id
 from napari_egsis.project.edits.importing import import_objects
@@ -49,7 +49,7 @@ class Objects:
     accepts the objects that it touches.
     """
 
-    def __init__(self, project: Project, runner: StepRunner, key: str) -> None:
+    def __init__(self, project: Document, runner: StepRunner, key: str) -> None:
         self._project, self._runner, self._key = project, runner, key
         self._corrector = Corrector()
 

@@ -19,12 +19,12 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.source.image import Source
-from napari_egsis.io.source.matching import informed_by
+from napari_egsis.io.source.matching import with_axes_from_labels
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.tables import read_csv
-from napari_egsis.project import document
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import completed
+from napari_egsis.project.document import Document
 from napari_egsis.project.edits import definitions
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.images import ProjectImage
@@ -80,7 +80,7 @@ def open_project(path: PathLike | None = None) -> "Project":
     >>> project.table()["id"].tolist()
     [1, 3]
     """
-    return Project(document.Project() if path is None else read_project(Path(path)))
+    return Project(Document() if path is None else read_project(Path(path)))
 
 
 class Project:
@@ -89,7 +89,7 @@ class Project:
     Where `set` is left out, the first set is meant. A result is updated when it is read.
     """
 
-    def __init__(self, own: document.Project) -> None:
+    def __init__(self, own: Document) -> None:
         self._own, self._runner = own, StepRunner()
 
     @property
@@ -145,7 +145,7 @@ class Project:
             own = read_image(first, overrides)
         else:
             source = overrides.name_axes(Source.of(as_arraylike(image)))
-            source = overrides.size_pixels(source if axes else informed_by(source, None))
+            source = overrides.size_pixels(source if axes else with_axes_from_labels(source, None))
             own = ProjectImage.of(source, "image")
         own.name = unique_name(name or own.name, Counter(map(str.casefold, self.images)))
         project = self._own.snapshot()

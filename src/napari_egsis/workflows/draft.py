@@ -13,7 +13,7 @@ from napari_egsis.core.objects import Detections
 from napari_egsis.project.annotation import Result
 from napari_egsis.project.edits.predictions import Predictions
 from napari_egsis.project.marks import key_of, solved_axes
-from napari_egsis.workflows.request import Answer, Mode, Offer, Request
+from napari_egsis.workflows.request import Answer, Mode, Request, ShowPartial
 
 _UNCERTAIN = 5
 """So many of the least certain slices or frames are named."""
@@ -28,7 +28,7 @@ class Draft:
         answer: Answer,
         checksums: Mapping[Grid, str],
         solvable: Collection[Grid],
-        offer: Offer | None,
+        offer: ShowPartial | None,
     ) -> None:
         """`answer` has all but the result, and `solvable` are the parts that can have a result."""
         self.answer, self._request, self._offer = answer, request, offer

@@ -9,7 +9,7 @@ from skimage.segmentation import find_boundaries
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
-from napari_egsis.engine.propagation.followed import Followed
+from napari_egsis.engine.propagation.solution import PropagatedSolution
 from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.engine.seeded.solution import GraphView, Solution
 from napari_egsis.engine.seeds import BACKGROUND
@@ -28,7 +28,10 @@ _MAX_EDGES = 30_000
 
 
 def draw(
-    wanted: frozenset[str], prepared: Prepared, solution: Solution | Followed | None, part: Grid
+    wanted: frozenset[str],
+    prepared: Prepared,
+    solution: Solution | PropagatedSolution | None,
+    part: Grid,
 ) -> Drawn:
     drawn: Drawn = {}
     graph = (solution and solution.graph) or prepared.method.graph

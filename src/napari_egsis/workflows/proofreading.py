@@ -8,14 +8,14 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
+from napari_egsis.engine.instances.distance_map import radii_of
 from napari_egsis.engine.instances.proofreading.corrections import (
     Change,
     Proofreader,
     delete,
     merge,
 )
-from napari_egsis.engine.instances.proofreading.doubts import Doubt
-from napari_egsis.engine.instances.relief import radii_of
+from napari_egsis.engine.instances.proofreading.suspects import SuspectedError
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.io.frames import classifier_image, domain_of
@@ -91,8 +91,8 @@ class Corrected:
 
 
 @dataclass(frozen=True, eq=False)
-class Doubts:
-    left: list[Doubt]
+class SuspectedErrors:
+    left: list[SuspectedError]
     radii: Array
     """Of a usual object, along each axis of the annotation's labels."""
 
@@ -104,7 +104,7 @@ class Corrector:
         """`get_ready` is called before the engine is first needed."""
         self._get_ready = get_ready
         self._reader: tuple[Hashable, Proofreader] | None = None
-        self._doubts: tuple[Proofreader, list[Doubt]] | None = None
+        self._suspects: tuple[Proofreader, list[SuspectedError]] | None = None
 
     def forget(self) -> None:
         self._reader = None
@@ -128,29 +128,33 @@ class Corrector:
         after = with_objects(annotation, everything, gesture.kind)
         return Corrected(after, step, news, was + now, target.pixels(_outlines(change, was + now)))
 
-    def doubts(self, target: Target, seen: Collection[Hashable], progress: Progress) -> Doubts:
+    def suspected_errors(
+        self, target: Target, seen: Collection[Hashable], progress: Progress
+    ) -> SuspectedErrors:
         """Those that are not `seen`, and that no correction has settled."""
         annotation = target.annotation
         objects = target.view(annotation.objects.labels.read())
         reader = self._proofreader(target, objects, progress)
-        if not (seen and self._doubts and self._doubts[0] is reader):
+        if not (seen and self._suspects and self._suspects[0] is reader):
             least = Settings(min_size=annotation.settings.min_size)
-            model = reader.prediction.model.with_parting(least)
-            found = Proofreader(replace(reader.prediction, model=model)).doubts(objects, progress)
-            self._doubts = reader, found
+            model = reader.prediction.model.with_split_settings(least)
+            found = Proofreader(replace(reader.prediction, model=model)).suspected_errors(
+                objects, progress
+            )
+            self._suspects = reader, found
         rejected, radii = (
             target.view(annotation.objects.rejected.read()),
             np.ones(len(target.part.shape)),
         )
         radii[target.axes] = radii_of(reader.prediction)[-len(target.axes) :]
         left = [
-            doubt
-            for doubt in self._doubts[1]
-            if objects[doubt.place] == doubt.label
-            and not rejected[doubt.place]
-            and target.name_of(doubt.label, doubt.place) not in seen
+            suspect
+            for suspect in self._suspects[1]
+            if objects[suspect.place] == suspect.label
+            and not rejected[suspect.place]
+            and target.name_of(suspect.label, suspect.place) not in seen
         ]
-        return Doubts(left, radii)
+        return SuspectedErrors(left, radii)
 
     def _change(
         self, target: Target, objects: Array, gesture: Gesture, progress: Progress

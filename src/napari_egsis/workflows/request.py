@@ -118,6 +118,6 @@ class Answer:
     """What the user should know of how the marks on screen were taken."""
 
 
-class Offer(Protocol):
+class ShowPartial(Protocol):
     def __call__(self, make: Callable[[], Answer], *, surely: bool = False) -> None:
         """Take a partial answer, if it is time to show one or `surely` before a long wait."""

@@ -7,9 +7,9 @@ from napari_egsis.engine.pretrained.weights import needed
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
-from napari_egsis.workflows.request import Answer, Mode, Offer, Request
+from napari_egsis.workflows.request import Answer, Mode, Request, ShowPartial
 from napari_egsis.workflows.step import Step
-from napari_egsis.workflows.steps.outlining import Outline
+from napari_egsis.workflows.steps.outlining import OutlineStep
 
 _Step = TypeVar("_Step", bound=Step)
 
@@ -27,10 +27,10 @@ class StepRunner:
 
     def step_for(self, annotation: Annotation) -> Step:
         assert issubclass(annotation.step, Step)
-        return self.step(annotation.step if annotation.uses_classifier else Outline)
+        return self.step(annotation.step if annotation.uses_classifier else OutlineStep)
 
     def answer(
-        self, request: Request, progress: Progress = silent, offer: Offer | None = None
+        self, request: Request, progress: Progress = silent, offer: ShowPartial | None = None
     ) -> Answer:
         """While weights are lacking, a result that is up to date stays as it is."""
         if request.fallback and request.mode != Mode.AFRESH:

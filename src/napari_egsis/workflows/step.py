@@ -14,7 +14,7 @@ from napari_egsis.project.document import Snapshot
 from napari_egsis.project.job import Job
 from napari_egsis.project.marks import changed_settings, checksum_of
 from napari_egsis.workflows.draft import Draft
-from napari_egsis.workflows.request import Answer, Offer, Request
+from napari_egsis.workflows.request import Answer, Request, ShowPartial
 
 
 class Step(Job):
@@ -43,7 +43,7 @@ class Step(Job):
         own = cls.key, annotation.seeds.checksum, changed_settings(annotation.settings)
         return dict.fromkeys(parts, checksum_of(*own, sets))
 
-    def draft(self, request: Request, offer: Offer | None) -> Draft:
+    def draft(self, request: Request, offer: ShowPartial | None) -> Draft:
         """Find out what is marked and what is out of date."""
         annotation = request.annotation
         checksums = self.checksums(annotation, request.all_parts(), request.project)

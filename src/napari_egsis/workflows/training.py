@@ -129,7 +129,10 @@ class Trainer:
                 examples[name, domain] = old or Example(image, seeds, name[2].starts)
             self._examples, chosen = examples, (list(examples.values()), domain, fitting, progress)
             self._last = key, Fit.to_dabs(*chosen) if dabs else Fit(learn(*chosen))
-        self._last = key, replace(self._last[1], model=self._last[1].model.with_parting(settings))
+        self._last = (
+            key,
+            replace(self._last[1], model=self._last[1].model.with_split_settings(settings)),
+        )
         return self._last[1]
 
     def painted(self, image: TrainingImage) -> list[tuple[Grid, Window, Array]]:

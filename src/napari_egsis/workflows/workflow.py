@@ -19,7 +19,7 @@ from napari_egsis.project.images import Origin, ProjectImage
 from napari_egsis.workflows.exports.project_table import unique_name
 from napari_egsis.workflows.request import Request
 from napari_egsis.workflows.runner import StepRunner
-from napari_egsis.workflows.steps.classifying import ClassifierStep, Classify, Find
+from napari_egsis.workflows.steps.classifying import ClassifierStep, ClassifyStep, FindStep
 
 
 def lead_of(project: Snapshot, set_name: str) -> Annotation | None:
@@ -37,13 +37,13 @@ def classifier_of(
     """
     if not (lead := lead_of(project, set_name)):
         own = (one.searching for one in project.in_set(set_name))
-        dabbed = [one for one in own if one.step is Find and one.uses_classifier and one.seeds]
+        dabbed = [one for one in own if one.step is FindStep and one.uses_classifier and one.seeds]
         if any(one.settings != dabbed[0].settings for one in dabbed):
             raise InputError(
                 f"The images of '{set_name}' were segmented with different settings. Make those "
                 "equal, or choose 'Teach once, apply to all' on the ones that should teach."
             )
-        joined = (replace(one, job=Classify.key, parted=True, set_aside=None) for one in dabbed)
+        joined = (replace(one, job=ClassifyStep.key, parted=True, set_aside=None) for one in dabbed)
         project = replace(project, annotations=tuple(joined))
         lead = lead_of(project, set_name)
     if not lead or not isinstance(step := runner.step_for(lead), ClassifierStep):

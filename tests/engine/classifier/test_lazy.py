@@ -33,8 +33,8 @@ def grey():
 @pytest.fixture(autouse=True)
 def small_tiles(monkeypatch):
     features = "napari_egsis.engine.classifier.features"
-    monkeypatch.setattr(f"{features}.scene._PLANE_TILE", (1, 192, 192))
-    monkeypatch.setattr(f"{features}.scene._VOLUME_TILE", (16, 48, 48))
+    monkeypatch.setattr(f"{features}.resampled._PLANE_TILE", (1, 192, 192))
+    monkeypatch.setattr(f"{features}.resampled._VOLUME_TILE", (16, 48, 48))
 
 
 def lower_the_limit(monkeypatch):

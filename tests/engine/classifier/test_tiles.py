@@ -4,7 +4,7 @@ from scipy import ndimage
 
 import napari_egsis as egsis
 from napari_egsis.engine.classifier import cutting
-from napari_egsis.engine.classifier.features import scene
+from napari_egsis.engine.classifier.features import resampled as scene
 from napari_egsis.engine.classifier.features.pyramid import Pyramid, block_means
 from tests.support import iou
 from tests.wells import well

@@ -82,13 +82,13 @@ def test_a_volume_is_corrected_from_one_slice():
 def test_the_doubts_start_with_the_errors():
     objects = np.where((FUSED == 1000) & (np.arange(100) > 20), 8, FUSED) * (FUSED != 7000)
     objects[0, 40:50, 80:90] = 9
-    found = {doubt.label: doubt for doubt in reader(objects).doubts(objects)[:5]}
+    found = {doubt.label: doubt for doubt in reader(objects).suspected_errors(objects)[:5]}
     assert "missing" in found[0].reason
     assert TRUTH[found[0].place[1:]] == 7
     assert "two objects" in found[2000].reason
     assert "no object" in found[9].reason
     assert any("one object" in found[half].reason for half in {8, 1000} & set(found))
-    assert not reader(RIGHT).doubts(RIGHT)
+    assert not reader(RIGHT).suspected_errors(RIGHT)
 
 
 @pytest.mark.parametrize(

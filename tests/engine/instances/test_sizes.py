@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 import napari_egsis as egsis
-from napari_egsis.engine.classifier.features import scene
+from napari_egsis.engine.classifier.features import resampled as scene
 from tests.support import disc
 
 SHAPE = (300, 300)

@@ -5,7 +5,7 @@ from skimage.draw import ellipse, line
 
 import napari_egsis as egsis
 from napari_egsis.engine.classifier.classifier import model_of
-from napari_egsis.engine.classifier.features import scene
+from napari_egsis.engine.classifier.features import resampled as scene
 from tests.engine.instances.clumps import balls, chains, painted
 from tests.support import ROOT
 from tests.wells import well

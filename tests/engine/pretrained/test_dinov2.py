@@ -72,7 +72,9 @@ def test_a_classifier_tells_textures_apart_in_tiles_and_after_saving(model, monk
     deep = egsis.read_classifier(tmp_path / "deep")
     labels = deep.predict(other)
     assert iou(labels, truth) > iou(egsis.fit([image], [seeds]).predict(other), truth) + 0.15
-    monkeypatch.setattr("napari_egsis.engine.classifier.features.scene._PLANE_TILE", (1, 128, 128))
+    monkeypatch.setattr(
+        "napari_egsis.engine.classifier.features.resampled._PLANE_TILE", (1, 128, 128)
+    )
     assert (deep.predict(other) == labels).mean() >= 0.999
 
 

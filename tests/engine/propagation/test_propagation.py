@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 import napari_egsis as egsis
 from napari_egsis.cli.commands import main
 from napari_egsis.engine.image.layout import find_layout, layout_for
-from napari_egsis.engine.propagation.followed import Followed
+from napari_egsis.engine.propagation.solution import PropagatedSolution
 from napari_egsis.engine.propagation.track import SliceTrack
 from napari_egsis.engine.seeded import prepared as module
 from napari_egsis.engine.seeded.prepared import Prepared
@@ -125,15 +125,15 @@ def test_a_box_on_one_slice_starts_an_object_as_in_the_window(spacing, reach):
     image, box, settings = photographed(STRAIGHT), BOX & (Z == 4), egsis.Settings(reach=reach)
     labels = egsis.segment_box(image, box, settings=settings, spacing=spacing)
     assert iou(labels == 2, STRAIGHT) > 0.95
-    window = Prepared(image, find_layout(image, None, spacing, 3), settings, follows_boxes=True)
+    window = Prepared(image, find_layout(image, None, spacing, 3), settings, boxes_per_slice=True)
     np.testing.assert_array_equal(labels, window.solve(None, box).labels)
 
 
-@pytest.mark.parametrize("follows_boxes", [False, True])
-def test_a_solid_box_bounds_its_object(follows_boxes):
+@pytest.mark.parametrize("boxes_per_slice", [False, True])
+def test_a_solid_box_bounds_its_object(boxes_per_slice):
     image, box = photographed(STRAIGHT), BOX & (Z < 4)
     layout = find_layout(image, None, THICK, 3)
-    volume = Prepared(image, layout, egsis.Settings(), follows_boxes=follows_boxes)
+    volume = Prepared(image, layout, egsis.Settings(), boxes_per_slice=boxes_per_slice)
     found = volume.solve(None, box).labels == 2
     assert iou(found, STRAIGHT & box) > 0.95
     assert not found[~box].any()
@@ -227,7 +227,7 @@ def test_a_cancelled_run_resumes_to_the_same_result():
 def test_uncertainty_is_greatest_where_the_object_is_faint_and_probabilities_agree():
     seeds = marked(1, (28, 20))
     found = prepared(photographed(STRAIGHT * np.where(Z == 6, 0.55, 1)), seeds).solve(seeds)
-    assert (found.doubts.argmax(), found.doubts[1]) == (6, 0)
+    assert (found.slice_uncertainty.argmax(), found.slice_uncertainty[1]) == (6, 0)
     shares = found.probabilities()
     np.testing.assert_allclose(shares.sum(axis=0), 1, atol=1e-5)
     np.testing.assert_array_equal(shares.argmax(axis=0) + 1, found.labels)
@@ -248,7 +248,7 @@ def test_the_graph_answers_where_there_is_nothing_to_follow(kind):
     else:
         seeds = marked(1, (28, 20))
     settings = egsis.Settings(reach="image" if kind == "everywhere" else "local")
-    assert not isinstance(prepared(image, seeds, settings).solve(seeds), Followed)
+    assert not isinstance(prepared(image, seeds, settings).solve(seeds), PropagatedSolution)
 
 
 def test_with_a_prior_a_click_is_enough_and_need_not_be_waited_for(monkeypatch):
@@ -269,7 +269,7 @@ def test_with_a_prior_a_solid_box_is_followed_from_its_middle(monkeypatch):
     labels = egsis.segment_box(photographed(STRAIGHT), box, settings=SAM)
     assert iou(labels == 2, STRAIGHT & box) > 0.9
     image = photographed(STRAIGHT)  # But boxes that were drawn slice by slice are each followed.
-    drawn = Prepared(image, find_layout(image, None, None, 3), SAM, follows_boxes=True)
+    drawn = Prepared(image, find_layout(image, None, None, 3), SAM, boxes_per_slice=True)
     assert iou(drawn.solve(None, box).labels == 2, STRAIGHT) > 0.9
 
 

@@ -8,7 +8,7 @@ from napari.layers.utils.stack_utils import split_rgb, stack_to_images
 
 from napari_egsis.plugin.workspace.choosing import channels_on_offer, on_offer
 from napari_egsis.plugin.workspace.importing import import_seeds, import_trimap
-from napari_egsis.project.document import Project
+from napari_egsis.project.document import Document
 from tests.plugin.bench import LEFT, RIGHT, Bench, two_discs
 from tests.support import as_trimap, ball_scene, iou, save
 
@@ -98,7 +98,7 @@ def test_a_volume_opens_on_its_middle_slice_and_a_new_project_on_the_defaults(vi
     bench.start(scene.image, scene.seeds)
     bench.do(viewer.open_sample, "napari-egsis", "volume")
     assert bench.seeds.data[viewer.dims.current_step[0]].any()
-    bench.do(bench.storage.use, Project())
+    bench.do(bench.storage.use, Document())
     assert (bench.workspace.choices.job, len(bench.tools.classes)) == ("outline", 2)
 
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from napari_egsis.project.document import Project
+from napari_egsis.project.document import Document
 from napari_egsis.project.storage.recovery import offers
 from tests.plugin.bench import Bench, two_discs
 from tests.support import ROOT
@@ -58,7 +58,7 @@ def test_nothing_is_left_to_recover(worked, recovery_folder, tmp_path, end):
 def test_replaced_work_is_on_offer_with_its_last_stroke(worked, tmp_path):
     path = worked.save(tmp_path / "a.egsis")
     worked.seeds.paint((8, 8), 3)
-    worked.storage.use(Project())
+    worked.storage.use(Document())
     worked.do(worked.storage.recover, *worked.storage.offers)
     assert (worked.seeds.data[8, 8], worked.storage.offers) == (3, [])
     worked.do(worked.storage.save)
@@ -86,7 +86,7 @@ def test_work_that_cannot_be_secured_is_not_replaced(bench, recovery_folder):
     bench.mark(25)
     autosave(bench)
     assert "not safe from a crash" in bench.problem
-    bench.do(bench.storage.use, Project())
+    bench.do(bench.storage.use, Document())
     assert "save it first" in bench.problem
     assert bench.seeds.data.any()
 

@@ -13,7 +13,7 @@ from napari_egsis.engine.graph.diffusion import steady_state
 from napari_egsis.engine.image.layout import Layout
 from napari_egsis.engine.seeded.constants import Constants
 from napari_egsis.engine.seeded.picture import prepare_picture
-from napari_egsis.engine.seeded.solver import HOLD, softmax
+from napari_egsis.engine.seeded.solver import SEED_RATE, softmax
 from napari_egsis.settings import Settings
 
 _RANGE = 5
@@ -54,7 +54,7 @@ def _spread(scores: Array, colors: Array, marks: Array, spacing: Array, thicknes
     sources[classes, painted] = sizes
     # A stroke that agrees with the classifier does not spread, but stops those that do.
     odds = scores.reshape(count, -1).take(regions.samples(4), axis=1).mean(axis=2)
-    held = HOLD * sources / np.maximum(sources.sum(axis=0), 1)
+    held = SEED_RATE * sources / np.maximum(sources.sum(axis=0), 1)
     inflow = held * (odds < odds.max(axis=0))
     births = (picture.grain / (_RANGE * thickness)) ** 2
     outflow = graph.linked.degrees(graph.affinities) + held.sum(axis=0) + births

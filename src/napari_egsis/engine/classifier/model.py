@@ -10,7 +10,7 @@ from napari_egsis.engine.classifier.cutting import Smoothing
 from napari_egsis.engine.classifier.features.filters import COUNT
 from napari_egsis.engine.classifier.features.normalisation import ChannelStatistics
 from napari_egsis.engine.classifier.features.pyramid import Pyramid
-from napari_egsis.engine.classifier.features.scene import ResampledImage
+from napari_egsis.engine.classifier.features.resampled import ResampledImage
 from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.regression import LinearWeights
 from napari_egsis.engine.instances.morphology import Morphology
@@ -83,7 +83,7 @@ class Model:
     domain: Domain
     ids: tuple[int, ...]
     """The class ids, ascending. The first is the background."""
-    stains: tuple[ChannelStatistics, ...]
+    channel_stats: tuple[ChannelStatistics, ...]
     """The statistics of each channel that is used."""
     filters: LinearWeights
     """The regression for the classes or, with `class_filters`, for objects against background."""
@@ -110,10 +110,10 @@ class Model:
     @property
     def by_brightness(self) -> bool:
         """Whether the stored brightness alone tells the classes of objects apart."""
-        usual = COUNT * len(self.stains)
+        usual = COUNT * len(self.channel_stats)
         return bool(self.class_filters and not self.class_filters.weights[:, :usual].any())
 
-    def with_parting(self, settings: Settings) -> Self:
+    def with_split_settings(self, settings: Settings) -> Self:
         """The model with the settings `parting` and `min_size`, which need no new fit."""
         own = replace(self.morphology, parting=settings.parting, min_size=settings.min_size)
         return self if own == self.morphology else replace(self, morphology=own)

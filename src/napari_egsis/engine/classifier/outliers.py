@@ -32,7 +32,7 @@ OLD_CLASSIFIER = (
 
 def warning_for(model: Model, measured: Sequence[ImageStatistics]) -> str:
     """Why the result may be wrong, or an empty text."""
-    channels = model.stains
+    channels = model.channel_stats
     if channels[0].background is None:
         return OLD_CLASSIFIER * (len(model.ids) > 2)
     if pair := _swapped(channels, measured):

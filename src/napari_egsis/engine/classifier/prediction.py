@@ -16,7 +16,7 @@ from napari_egsis.engine.classifier.features.filters import Feature, all_feature
 from napari_egsis.engine.classifier.features.gains import with_estimated_gain
 from napari_egsis.engine.classifier.features.normalisation import Normalisation
 from napari_egsis.engine.classifier.features.pyramid import Pyramid
-from napari_egsis.engine.classifier.features.scene import ResampledImage
+from napari_egsis.engine.classifier.features.resampled import ResampledImage
 from napari_egsis.engine.classifier.features.statistics import ImageStatistics
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.outliers import warning_for
@@ -83,13 +83,13 @@ class Prediction:
     ) -> Self:
         found = found or (
             ImageStatistics.of(image, channel, has_gaps=stats.has_gaps)
-            for channel, stats in enumerate(model.stains)
+            for channel, stats in enumerate(model.channel_stats)
         )
-        return cls(model, image, tuple(with_estimated_gain(list(found), model.stains)))
+        return cls(model, image, tuple(with_estimated_gain(list(found), model.channel_stats)))
 
     @cached_property
     def norms(self) -> tuple[Normalisation, ...]:
-        return tuple(map(Normalisation.of, self.found, self.model.stains))
+        return tuple(map(Normalisation.of, self.found, self.model.channel_stats))
 
     @cached_property
     def warning(self) -> str:

@@ -17,8 +17,8 @@ from napari_egsis.engine.classifier.features.statistics import ImageStatistics
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction
 from napari_egsis.engine.image.layout import MAX_PIXELS
-from napari_egsis.engine.instances.finding import least_pixels, part_tile
-from napari_egsis.engine.instances.relief import surroundings
+from napari_egsis.engine.instances.distance_map import surroundings
+from napari_egsis.engine.instances.finding import min_pixels, segment_tile
 from napari_egsis.engine.instances.stitching import stitch
 from napari_egsis.engine.seeds import whole_numbers
 
@@ -55,9 +55,9 @@ class TiledImage:
             pieces = {}
             for window in windows:
                 painted = self._painted(z, surroundings(prediction, window))
-                labels, pieces[window] = part_tile(prediction, window, painted)
+                labels, pieces[window] = segment_tile(prediction, window, painted)
                 packed[z, window] = zstd_encode(labels.tobytes())
-            numbering = stitch(pieces, least_pixels(prediction))
+            numbering = stitch(pieces, min_pixels(prediction))
             for window, ids in numbering.lookups.items():
                 lookups[z, window] = np.where(ids, ids + count, 0)
             count += len(numbering.classes) - 1

@@ -5,7 +5,7 @@ from scipy import ndimage
 from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.instances.relief import NetworkInputs
+from napari_egsis.engine.instances.distance_map import NetworkInputs
 from napari_egsis.engine.instances.splitting import divided
 
 _GRAZE = 0.5

@@ -16,15 +16,15 @@ from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction, marks_in
 from napari_egsis.engine.instances.dabs import obey
+from napari_egsis.engine.instances.distance_map import distance_map_of, inputs_of, surroundings
 from napari_egsis.engine.instances.flooding import basins
-from napari_egsis.engine.instances.relief import distance_map_of, inputs_of, surroundings
 from napari_egsis.engine.instances.stitching import Pieces, seams_of, stitch
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
-class Objects:
+class FoundObjects:
     labels: Array
     """(z, y, x): 0 for the background, and ids from 1 without gaps."""
     classes: Array
@@ -38,17 +38,17 @@ def find_objects(
     window: Window,
     painted: Painted | None = None,
     progress: Progress = silent,
-) -> Objects:
+) -> FoundObjects:
     """In a window of the image's own pixels. `painted` should cover its `surroundings`."""
     labels, tiles = np.empty(window.shape, np.uint32), {}
     windows = list(window.tiles(prediction.scene.tile))
     for number, one in enumerate(windows):
         tick = partial(progress, "Finding the objects", number / len(windows))
-        labels[one.within(window)], tiles[one] = part_tile(prediction, one, painted, tick)
-    numbering = stitch(tiles, least_pixels(prediction))
+        labels[one.within(window)], tiles[one] = segment_tile(prediction, one, painted, tick)
+    numbering = stitch(tiles, min_pixels(prediction))
     for one, lookup in numbering.lookups.items():
         labels[one.within(window)] = lookup.take(labels[one.within(window)])
-    return Objects(labels, numbering.classes, numbering.doubt)
+    return FoundObjects(labels, numbering.classes, numbering.doubt)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,13 +101,13 @@ class Fit:
         return self.detect(image.prediction(self.model), whole, (whole, self.marks(seeds)))
 
 
-def least_pixels(prediction: Prediction) -> float:
+def min_pixels(prediction: Prediction) -> float:
     """The least size of an object, in the image's own pixels."""
     scene = prediction.scene
-    return prediction.model.morphology.least_pixels(scene.pyramid.spacing) / np.prod(scene.zoom)
+    return prediction.model.morphology.min_pixels(scene.pyramid.spacing) / np.prod(scene.zoom)
 
 
-def part_tile(
+def segment_tile(
     prediction: Prediction,
     window: Window,
     painted: Painted | None = None,
@@ -115,24 +115,24 @@ def part_tile(
 ) -> tuple[Array, Pieces]:
     """Labels that count from 1 within the tile, and what `stitch` needs to know of them."""
     wide = surroundings(prediction, window)
-    cues, scores = inputs_of(prediction, wide, marks_in(painted, wide), tick)
-    relief, inner = distance_map_of(cues, tick), window.within(wide)
-    mask = relief.foreground > 0
-    if cues.marks is not None:
-        mask = np.where(cues.marks, cues.marks > 1, mask)
-    saddle, spacing = prediction.model.morphology.saddle, 1 / np.maximum(cues.radii, 1e-3)
-    labels, peaks = basins(relief.height, mask, saddle, spacing)
-    classes = obey(labels, peaks, relief.height, cues)
+    inputs, scores = inputs_of(prediction, wide, marks_in(painted, wide), tick)
+    distances, inner = distance_map_of(inputs, tick), window.within(wide)
+    mask = distances.foreground > 0
+    if inputs.marks is not None:
+        mask = np.where(inputs.marks, inputs.marks > 1, mask)
+    saddle, spacing = prediction.model.morphology.saddle, 1 / np.maximum(inputs.radii, 1e-3)
+    labels, peaks = basins(distances.height, mask, saddle, spacing)
+    classes = obey(labels, peaks, distances.height, inputs)
     own, scores = labels[inner], scores[:, *inner]
     owners = own[inside := own > 0]
     sizes = np.bincount(owners, minlength=len(classes))
     rows = np.append(0, np.flatnonzero(sizes))
     numbers = (np.cumsum(sizes > 0) * (sizes > 0)).astype(np.uint32)
-    belief = np.bincount(owners, expit(relief.foreground[inner][inside]), len(classes))[rows]
+    belief = np.bincount(owners, expit(distances.foreground[inner][inside]), len(classes))[rows]
     votes, model = np.zeros((len(rows), len(scores))), prediction.model
     if len(scores) > 2 or model.has_dim_negatives:
         # Dabs lie in an object's core, and its rim is dimmer, so the core says most.
-        core = relief.height[inner][inside] ** 4 if model.class_filters else 1
+        core = distances.height[inner][inside] ** 4 if model.class_filters else 1
         for column, own_scores in zip(votes.T, scores, strict=True):
             column[:] = np.bincount(owners, core * own_scores[inside], len(classes))[rows]
     if not model.has_dim_negatives:

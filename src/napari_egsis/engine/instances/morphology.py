@@ -32,7 +32,7 @@ class Morphology:
         """Two peaks are one object if their saddle reaches this share of the lower one's height."""
         return SADDLE + self.parting * (_SADDLE_RANGE if self.parting > 0 else SADDLE)
 
-    def least_pixels(self, spacing: tuple[float, ...]) -> float:
+    def min_pixels(self, spacing: tuple[float, ...]) -> float:
         """The minimum size in pixels, on a grid whose `spacing` is infinite along z for a plane."""
         if self.min_size:
             return self.min_size

@@ -16,9 +16,9 @@ from napari_egsis.engine.image.masks import joined
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.propagation.branches import find_branches
 from napari_egsis.engine.propagation.correction import new_object_seeds, overruled_background
-from napari_egsis.engine.propagation.followed import Candidate, Followed, blend, to_labels
 from napari_egsis.engine.propagation.plan import PropagationPlan
 from napari_egsis.engine.propagation.sections import Section, signed_distance
+from napari_egsis.engine.propagation.solution import Candidate, PropagatedSolution, blend, to_labels
 from napari_egsis.engine.propagation.track import SliceTrack
 from napari_egsis.engine.propagation.volume import CachedVolume
 from napari_egsis.engine.seeds import BACKGROUND
@@ -74,7 +74,7 @@ class Propagator:
         self._awaited: Future[Any] | None = None
         self._background, self._share = 0, 0.0
 
-    def run(self) -> Followed | None:
+    def run(self) -> PropagatedSolution | None:
         """Propagate, or return None if the first slice shows no background around its objects."""
         plan, new, outlined = self.plan, [], {}
         for index in (*plan.key_slices, *plan.corrections):
@@ -104,7 +104,9 @@ class Propagator:
             self._add_branches(labels)
         named = np.ascontiguousarray(np.moveaxis(self._ids[labels], 0, plan.axis))
         ids, fixed, awaited = plan.seeds.ids, plan.seeds.marks, self._awaited
-        return Followed(named, ids, fixed, plan.axis, scores, candidates, self._background, awaited)
+        return PropagatedSolution(
+            named, ids, fixed, plan.axis, scores, candidates, self._background, awaited
+        )
 
     def _segment_key_slice(self, index: int) -> Array:
         box = None if self.box is None else self.box.take(index, self.plan.axis)

@@ -24,7 +24,7 @@ class Constants:
     # Propagation.
     births: float = 0.002
     """The rate at which particles are born on whatever looks like their class."""
-    frame_births: float = 0.05
+    border_births: float = 0.05
     """The birth rate on the image's border, for the class that surrounds the others."""
     likelihood: float = 0.5
     """The weight of appearance in a vertex's score."""

@@ -10,19 +10,19 @@ import numpy as np
 
 from napari_egsis.engine.image.layout import Layout
 from napari_egsis.engine.progress import Progress, silent
-from napari_egsis.engine.propagation.followed import Followed
 from napari_egsis.engine.propagation.plan import plan_for
 from napari_egsis.engine.propagation.propagator import Propagator, SliceCallback
+from napari_egsis.engine.propagation.solution import PropagatedSolution
 from napari_egsis.engine.propagation.volume import CachedVolume
 from napari_egsis.engine.sam.method import SamMethod, with_implied_background
 from napari_egsis.engine.seeded.constants import constants_for
-from napari_egsis.engine.seeded.evidence.loops import filled_box
+from napari_egsis.engine.seeded.evidence.box_outlines import filled_box
 from napari_egsis.engine.seeded.method import DefaultMethod
 from napari_egsis.engine.seeded.picture import prepare_picture
 from napari_egsis.engine.seeded.precompile import compiling_solver
 from napari_egsis.engine.seeded.solution import Solution
 from napari_egsis.engine.seeded.thesis.method import ThesisMethod
-from napari_egsis.engine.seeds import read_box, read_seeds, require_rivals
+from napari_egsis.engine.seeds import read_box, read_seeds, require_two_classes
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.settings import Settings
 
@@ -46,17 +46,17 @@ class Prepared:
         settings: Settings,
         progress: Progress = silent,
         *,
-        follows_boxes: bool = False,
+        boxes_per_slice: bool = False,
         is_slice: bool = False,
     ) -> None:
         """Prepare a plane at once, and a volume when it is first solved.
 
-        With `follows_boxes` and SAM, identical boxes on adjacent slices each start an object.
+        With `boxes_per_slice` and SAM, identical boxes on adjacent slices each start an object.
         Otherwise they are one solid box, which bounds its object. If the image `is_slice` of a
         volume, its boxes are not filled, since the volume's box has been.
         """
         self._is_slice = is_slice
-        self.layout, self.settings, self._follows_boxes = layout, settings, follows_boxes
+        self.layout, self.settings, self._boxes_per_slice = layout, settings, boxes_per_slice
         self._method: Method | None = None
         self._sam: SamMethod | None = None
         self._volume: CachedVolume | None = None
@@ -85,7 +85,7 @@ class Prepared:
         *,
         wait: bool = True,
         watch: SliceCallback | None = None,
-    ) -> Solution | Followed:
+    ) -> Solution | PropagatedSolution:
         """Segment the image. With a `box`, the object needs no seeds.
 
         Other `settings` may be given if they have the same `preparation`. Without `wait`, SAM is
@@ -103,10 +103,10 @@ class Prepared:
             read, inside = read_box(box, seeds, shape), box.reshape(shape)
         if self._uses_sam:
             read = with_implied_background(read)
-        require_rivals(read.ids)
+        require_two_classes(read.ids)
         if self._volume and (settings.reach == "local" or box is not None or self._uses_sam):
             painted = np.zeros(shape, bool) if seeds is None else np.reshape(seeds, shape) != 0
-            sam, drawn = self._uses_sam, self._follows_boxes
+            sam, drawn = self._uses_sam, self._boxes_per_slice
             if plan := plan_for(read, painted, inside, self.layout, sam=sam, drawn=drawn):
                 job = Propagator(self._volume, plan, inside, settings, progress, wait, watch)
                 if propagated := job.run():

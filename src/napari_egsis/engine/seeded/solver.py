@@ -15,7 +15,7 @@ from napari_egsis.engine.seeded.evidence.evidence import Evidence
 from napari_egsis.engine.seeded.rag import RegionGraph
 from napari_egsis.settings import Settings
 
-HOLD = 5.0
+SEED_RATE = 5.0
 """The rate at which a fully seeded vertex replaces its particles by its own class's."""
 _SOURCE_LEAD = 10.0
 _SHARPEN = 8
@@ -43,16 +43,16 @@ def propagate(rag: RegionGraph, evidence: Evidence, settings: Settings, k: Const
     graph, sources, local = rag.graph, evidence.sources, settings.reach == "local"
     held, painted, births = sources > 0, normalised(sources * rag.sizes), k.births * rag.portions
     likelihood = Appearance.fit(rag.features, painted).predict(rag.features)
-    inflow, prior, density = HOLD * sources, evidence.odds, softmax(likelihood)
+    inflow, prior, density = SEED_RATE * sources, evidence.odds, softmax(likelihood)
     if local:
         nearness = _nearness(graph, sources)
         prior = prior + k.nearness * nearness
         surround = _surround(softmax((4 * nearness + likelihood / 2)[:, rag.border]), rag)
-        on_border = k.frame_births * surround * rag.border
+        on_border = k.border_births * surround * rag.border
     if local and _needs_first_pass(held):
         # The first pass leaves out corrections. Appearance is refitted to it and particles are born
         # on it, so that a correction changes only its surroundings.
-        first_pass = HOLD * sources**_SHARPEN + on_border * density
+        first_pass = SEED_RATE * sources**_SHARPEN + on_border * density
         first_pass += births * surround * density**_SHARPEN  # Background may show through holes.
         likely, density = density, _diffuse(graph, first_pass, softmax(4 * nearness), 0)
         clear = _connected_by_color(graph, likely, sources)

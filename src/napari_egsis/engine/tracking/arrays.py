@@ -12,7 +12,7 @@ from napari_egsis.core.objects import Detections
 from napari_egsis.engine.image.channels import with_channels
 from napari_egsis.engine.image.layout import as_arraylike, check_size, layout_for
 from napari_egsis.engine.instances.class_labels import refuse_classes
-from napari_egsis.engine.seeded.evidence.loops import filled_box
+from napari_egsis.engine.seeded.evidence.box_outlines import filled_box
 from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.engine.tracking.following import Follower, FrameResult, Marked, Place

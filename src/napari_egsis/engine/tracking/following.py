@@ -10,8 +10,8 @@ from napari_egsis.engine.image.layout import checked_spacing
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.tracking.marks import Marked
 from napari_egsis.engine.tracking.series import SeriesFollower
-from napari_egsis.engine.tracking.shapes import Shape
-from napari_egsis.engine.tracking.stepping.tracks import Name
+from napari_egsis.engine.tracking.shapes import ObjectMask
+from napari_egsis.engine.tracking.stepping.tracks import TrackName
 from napari_egsis.settings import Settings
 
 __all__ = ["Follower", "FrameResult", "Marked", "Place"]
@@ -28,7 +28,7 @@ class FrameResult:
     """The class id of each pixel."""
     doubt: float = 0.0
     """The frame's uncertainty, from 0 to 1. It is 1 where an object was lost."""
-    objects: Mapping[Name, Shape] = field(default_factory=dict)
+    objects: Mapping[TrackName, ObjectMask] = field(default_factory=dict)
 
 
 class Follower:

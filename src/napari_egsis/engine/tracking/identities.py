@@ -12,8 +12,8 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.engine.tracking.linking import Linker
 from napari_egsis.engine.tracking.marks import SPECK, regions_in, split_at_strokes
 from napari_egsis.engine.tracking.motion import REACH
-from napari_egsis.engine.tracking.shapes import Shape, shapes_of
-from napari_egsis.engine.tracking.stepping.tracks import Name
+from napari_egsis.engine.tracking.shapes import ObjectMask, shapes_of
+from napari_egsis.engine.tracking.stepping.tracks import TrackName
 
 _GAP = 10
 """An object that was lost for at most this many frames continues in one that starts near it."""
@@ -28,11 +28,11 @@ class _Key(NamedTuple):
     number: int = 0
 
 
-Trajectory = dict[int, Shape]
+Trajectory = dict[int, ObjectMask]
 """An object's shape in each frame where it is seen."""
 
 
-def numbered(frames: Sequence[Mapping[Name, Shape]], space: tuple[int, ...]) -> Array:
+def numbered(frames: Sequence[Mapping[TrackName, ObjectMask]], space: tuple[int, ...]) -> Array:
     """Label the followed objects of each frame, with numbers from 1 in the order of their names."""
     numbers = {name: n for n, name in enumerate(sorted(set().union(*frames)), 1)}
     tracks = np.zeros((len(frames), *space), np.min_scalar_type(len(numbers)))
@@ -78,11 +78,13 @@ def identify(
     return objects, [key.kind for key in ids]
 
 
-def _shapes(labels: Array) -> dict[int, Shape]:
+def _shapes(labels: Array) -> dict[int, ObjectMask]:
     return shapes_of(labels, np.ones(labels.ndim))
 
 
-def _objects_in(classes: Array, numbers: Array, dabs: Array, *, local: bool) -> dict[_Key, Shape]:
+def _objects_in(
+    classes: Array, numbers: Array, dabs: Array, *, local: bool
+) -> dict[_Key, ObjectMask]:
     """The objects of one frame, which together cover all its nonzero `classes`."""
     owners = numbers.astype(np.uint32) * (classes > 0)
     shapes, rest = _shapes(owners), classes * (owners == 0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.tracking.marks import Marked
 from napari_egsis.engine.tracking.state import FrameState
-from napari_egsis.engine.tracking.stepping.tracks import Name, OutlineTrack
+from napari_egsis.engine.tracking.stepping.tracks import OutlineTrack, TrackName
 
 Key = tuple[int, bytes]
 """A keyframe's index, and the digest of its marks."""
@@ -19,7 +19,7 @@ class Front:
     state: FrameState
     moving: tuple[OutlineTrack, ...]
     """The tracks that continue from this frame."""
-    replaced: frozenset[Name]
+    replaced: frozenset[TrackName]
     """The objects whose earlier tracks are replaced beyond this frame."""
 
 
@@ -33,7 +33,7 @@ class Keyframe:
     complete: bool
     """Whether the marks segment the frame by themselves, and are not just a correction."""
     key: Key
-    strokes: dict[Name, Array] = field(default_factory=dict)
+    strokes: dict[TrackName, Array] = field(default_factory=dict)
     """The flat indices of each object's seeds."""
     fronts: dict[int, Front] = field(default_factory=dict)
     finished: bool = False

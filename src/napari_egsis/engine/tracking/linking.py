@@ -17,7 +17,7 @@ from napari_egsis.engine.tracking.motion import (
     overview,
     stage_drifts,
 )
-from napari_egsis.engine.tracking.shapes import Shape, shapes_of
+from napari_egsis.engine.tracking.shapes import ObjectMask, shapes_of
 
 _ROOM = 0.35
 """An object is in another's blob only if that has this share of its size to spare."""
@@ -34,7 +34,7 @@ _FITS = 4
 class _Track:
     id: int
     kind: int
-    shape: Shape
+    shape: ObjectMask
     """As it was when it was last alone."""
     motion: Motion
     source: int = 0
@@ -45,7 +45,7 @@ class _Track:
         return self.source if self.motion.age < _SETTLED else 0
 
     @cached_property
-    def placed(self) -> Shape:
+    def placed(self) -> ObjectMask:
         return self.shape.moved(self.motion.place - self.shape.centre)
 
 
@@ -113,13 +113,13 @@ class Linker:
         return linked
 
 
-def _seen(track: _Track, blob: Shape) -> _Track:
+def _seen(track: _Track, blob: ObjectMask) -> _Track:
     motion = track.motion.seen(blob.centre, blob.radius, np.log(blob.size))
     return replace(track, shape=blob, motion=motion)
 
 
 def _matched(
-    tracks: list[_Track], blobs: dict[int, Shape], kinds: dict[int, int]
+    tracks: list[_Track], blobs: dict[int, ObjectMask], kinds: dict[int, int]
 ) -> tuple[dict[int, list[_Track]], float]:
     """One to one, within each class, and the cost of that."""
     members, total = {}, UNMATCHED * len(tracks)
@@ -138,7 +138,7 @@ def _joined(
     tracks: list[_Track],
     members: dict[int, list[_Track]],
     objects: Array,
-    blobs: dict[int, Shape],
+    blobs: dict[int, ObjectMask],
     kinds: dict[int, int],
     firm: Collection[int],
 ) -> list[_Track]:
@@ -169,7 +169,7 @@ def _joined(
     return lost
 
 
-def _parted(blob: Shape, tracks: list[_Track]) -> list[tuple[_Track, Shape]]:
+def _parted(blob: ObjectMask, tracks: list[_Track]) -> list[tuple[_Track, ObjectMask]]:
     """Fit the tracks' shapes into the blob. A pixel goes to the one that it is deepest in."""
     window, spacing = blob.window, blob.spacing
     places = (np.argwhere(blob.mask) + window.starts) * spacing
@@ -189,7 +189,7 @@ def _parted(blob: Shape, tracks: list[_Track]) -> list[tuple[_Track, Shape]]:
         track, mask = tracks[n], blob.mask.copy()
         mask[blob.mask] = owners == n
         motion = track.motion.seen(centres[n], track.shape.radius, track.motion.look)
-        found.append((replace(track, motion=motion), Shape.of(mask, window.starts, spacing)))
+        found.append((replace(track, motion=motion), ObjectMask.of(mask, window.starts, spacing)))
     return found
 
 

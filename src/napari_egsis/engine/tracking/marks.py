@@ -11,7 +11,7 @@ from skimage.segmentation import watershed
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.seeds import BACKGROUND
-from napari_egsis.engine.tracking.shapes import Shape, shapes_of
+from napari_egsis.engine.tracking.shapes import ObjectMask, shapes_of
 from napari_egsis.settings import Settings
 
 _REGION = 0.2
@@ -70,7 +70,7 @@ def objects_in(
     *,
     unmarked: bool,
     single: Collection[int] = (),
-) -> list[tuple[int, Shape]]:
+) -> list[tuple[int, ObjectMask]]:
     """The class and shape of each object with a stroke and, if `unmarked`, of all but specks.
 
     The pieces of the `single` classes are not split between their strokes.
@@ -97,7 +97,7 @@ def _edge(labels: Array) -> Array:
     return np.concatenate([labels.take([0, -1], axis).ravel() for axis in (-2, -1)])
 
 
-def split_at_strokes(piece: Shape, strokes: Array) -> list[Shape]:
+def split_at_strokes(piece: ObjectMask, strokes: Array) -> list[ObjectMask]:
     markers, count = label(strokes, return_num=True)
     if count < 2:
         return [piece]

@@ -9,7 +9,7 @@ from skimage.measure import label
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.tracking.keyframes import Keyframe
 from napari_egsis.engine.tracking.marks import Marked, objects_in, regions_in
-from napari_egsis.engine.tracking.shapes import Shape
+from napari_egsis.engine.tracking.shapes import ObjectMask
 from napari_egsis.engine.tracking.state import clear_of, cores
 from napari_egsis.engine.tracking.stepping.tracks import FrameImage, OutlineTrack
 
@@ -32,12 +32,12 @@ class SeedPropagator:
 
     def objects(
         self, labels: Array, marked: Marked, single: Collection[int] = ()
-    ) -> list[tuple[int, Shape]]:
+    ) -> list[tuple[int, ObjectMask]]:
         return objects_in(
             labels, marked.seeds, self.background, self.spacing, unmarked=self.local, single=single
         )
 
-    def base(self, labels: Array, found: list[tuple[int, Shape]]) -> Array:
+    def base(self, labels: Array, found: list[tuple[int, ObjectMask]]) -> Array:
         """The base labels: the classes that lie under the objects that were `found`."""
         base = labels.copy()
         for _, shape in found:
@@ -46,7 +46,7 @@ class SeedPropagator:
         return _filled(labels, self.background) if plain else base
 
     def propagate(
-        self, keyframe: Keyframe, time: int, tracks: list[OutlineTrack], settled: list[Shape]
+        self, keyframe: Keyframe, time: int, tracks: list[OutlineTrack], settled: list[ObjectMask]
     ) -> tuple[list[OutlineTrack], Array]:
         """A frame's tracks and base labels. The seeds outline objects that are still under them."""
         marked, base = keyframe.marked, keyframe.fronts[keyframe.time].state.base
@@ -89,7 +89,7 @@ def _in_place(track: OutlineTrack, strokes: Array, frame: tuple[int, ...]) -> bo
 
 
 def _redrawn(
-    track: OutlineTrack, frame: FrameImage, found: list[tuple[int, Shape]], painted: int
+    track: OutlineTrack, frame: FrameImage, found: list[tuple[int, ObjectMask]], painted: int
 ) -> OutlineTrack:
     """Give a track the outline that the seeds found. A missed object must also stand out there."""
     candidates = (shape for kind, shape in found if kind == track.name[0])

@@ -14,7 +14,12 @@ from napari_egsis.engine.tracking.marks import Marked, background_of, first_of
 from napari_egsis.engine.tracking.seed_propagation import SeedPropagator, is_constant
 from napari_egsis.engine.tracking.shapes import shapes_of
 from napari_egsis.engine.tracking.state import FrameState, clear_of, cores, known_name
-from napari_egsis.engine.tracking.stepping.tracks import FrameImage, Name, OutlineTrack, advance
+from napari_egsis.engine.tracking.stepping.tracks import (
+    FrameImage,
+    OutlineTrack,
+    TrackName,
+    advance,
+)
 from napari_egsis.settings import Settings
 
 
@@ -118,7 +123,7 @@ class SeriesFollower:
                 if (shape.under(marked.seeds) == kind).any()
                 or any(one.name[0] == kind and one.shape.covers(shape) for one in struck)
             ]
-        fresh: dict[Name, OutlineTrack] = {}
+        fresh: dict[TrackName, OutlineTrack] = {}
         for n, (kind, shape) in enumerate(found):
             name = known_name(kind, shape, seen, names)
             name = name if name and name not in fresh else (kind, len(names), time, n)

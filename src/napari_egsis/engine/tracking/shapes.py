@@ -12,7 +12,7 @@ from napari_egsis.core.window import Window, placed, window_of
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class ObjectMask:
     """An object's mask. Places and lengths are in units of `spacing`, whose finest step is 1."""
 
     window: Window
@@ -68,15 +68,15 @@ class Shape:
         common = self.window.common(Window.whole(labels.shape))
         return labels[common.slices][self.within(common)] if common else labels.ravel()[:0]
 
-    def overlap(self, other: "Shape") -> int:
+    def overlap(self, other: "ObjectMask") -> int:
         common = self.window.common(other.window)
         return int(np.count_nonzero(self.within(common) & other.within(common))) if common else 0
 
-    def iou(self, other: "Shape") -> float:
+    def iou(self, other: "ObjectMask") -> float:
         common = self.overlap(other)
         return common / (self.size + other.size - common)
 
-    def covers(self, other: "Shape") -> bool:
+    def covers(self, other: "ObjectMask") -> bool:
         """Whether two shapes share more than half of the smaller one."""
         return 2 * self.overlap(other) > min(self.size, other.size)
 
@@ -93,10 +93,10 @@ class Shape:
         return np.where(mask, inside - 0.5, 0.5 - outside)
 
 
-def shapes_of(labels: Array, spacing: Array) -> dict[int, Shape]:
+def shapes_of(labels: Array, spacing: Array) -> dict[int, ObjectMask]:
     """The shape of each label. The labels count from 1, with few gaps."""
     return {
-        label: Shape(window_of(box), labels[box] == label, spacing)
+        label: ObjectMask(window_of(box), labels[box] == label, spacing)
         for label, box in enumerate(ndimage.find_objects(labels), 1)
         if box
     }

@@ -8,8 +8,8 @@ from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
-from napari_egsis.engine.tracking.shapes import Shape
-from napari_egsis.engine.tracking.stepping.tracks import Name, OutlineTrack
+from napari_egsis.engine.tracking.shapes import ObjectMask
+from napari_egsis.engine.tracking.stepping.tracks import OutlineTrack, TrackName
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ def cores(tracks: Sequence[OutlineTrack], seeds: Array) -> Array:
     return joined
 
 
-def clear_of(seeds: Array, shapes: Sequence[Shape], margin: float) -> Array:
+def clear_of(seeds: Array, shapes: Sequence[ObjectMask], margin: float) -> Array:
     """Remove the seeds that lie on the shapes, or within a `margin` of them."""
     left = seeds.copy()
     for shape in shapes:
@@ -67,8 +67,8 @@ def clear_of(seeds: Array, shapes: Sequence[Shape], margin: float) -> Array:
 
 
 def known_name(
-    kind: int, shape: Shape, tracks: Sequence[OutlineTrack], names: Collection[Name]
-) -> Name | None:
+    kind: int, shape: ObjectMask, tracks: Sequence[OutlineTrack], names: Collection[TrackName]
+) -> TrackName | None:
     """The name of the known object in a new shape's place, or of its class if each has its own."""
     own = [one for one in tracks if one.name[0] == kind and one.shape.covers(shape)]
     if own:

@@ -117,7 +117,7 @@ def label_paths(output: Path, inputs: Sequence[tuple[Path | None, str | None]]) 
 
     That is `output` itself, unless it lies in the `labels` of a Zarr slide, well or plate.
     """
-    if not joins_image(output):
+    if not is_in_labels_group(output):
         return [output] * len(inputs)
     return _load("zarr_layout:label_places")(output, inputs)
 
@@ -150,7 +150,7 @@ def is_zarr(folder: Path) -> bool:
     return any((folder / name).exists() for name in ZARR_FILES)
 
 
-def joins_image(path: Path) -> bool:
+def is_in_labels_group(path: Path) -> bool:
     """Whether a path lies in the `labels` group of an OME-Zarr image. It needs no ending."""
     return path.parent.name == "labels" and is_zarr(path.parent.parent)
 
@@ -169,7 +169,7 @@ def _input_ending(path: Path) -> str:
 
 
 def _output_ending(path: Path) -> str:
-    return ".zarr" if joins_image(path) else ending_of(path)
+    return ".zarr" if is_in_labels_group(path) else ending_of(path)
 
 
 def _load(name: str) -> Callable[..., Any]:

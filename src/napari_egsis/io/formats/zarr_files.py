@@ -27,7 +27,7 @@ def added_file(result: Path) -> str:
     return next((name for name in names if not _OURS.fullmatch(name)), "")
 
 
-def lasting_name(path: Path, ending: str = "earlier") -> Path:
+def unique_name_beside(path: Path, ending: str = "earlier") -> Path:
     """A unique name beside `path`, which no later run overwrites."""
     return path.with_name(f"{path.name}.{uuid4().hex[:6]}.{ending}")
 
@@ -35,6 +35,6 @@ def lasting_name(path: Path, ending: str = "earlier") -> Path:
 def discard_result(path: Path) -> None:
     """Delete a result. If the user has added files to its folder, only rename it."""
     if added_file(path):
-        path.rename(lasting_name(path))
+        path.rename(unique_name_beside(path))
     else:
         discard(path)

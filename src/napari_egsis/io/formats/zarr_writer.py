@@ -12,8 +12,8 @@ import zarr
 
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.access import reading, writing_folder
-from napari_egsis.io.formats.endings import is_zarr, joins_image
-from napari_egsis.io.formats.zarr_files import added_file, is_os_metadata, lasting_name
+from napari_egsis.io.formats.endings import is_in_labels_group, is_zarr
+from napari_egsis.io.formats.zarr_files import added_file, is_os_metadata, unique_name_beside
 from napari_egsis.io.formats.zarr_layout import consolidate_above, ome_of
 from napari_egsis.io.formats.zarr_reader import RECORD_KEY, open_zarr
 from napari_egsis.io.source.geometry import Geometry
@@ -29,7 +29,7 @@ def write_zarr(path: Path, labels: Source) -> None:
     _check_replaceable(path)
     zarr_format: Literal[2, 3] = 3
     shapes = _halved(labels.shape)
-    if joins := joins_image(path):
+    if joins := is_in_labels_group(path):
         with reading(path.parents[1], "an image"):
             zarr_format = zarr.open_group(path.parents[1], mode="r").metadata.zarr_format
             image = open_zarr(path.parents[1], None)
@@ -74,7 +74,7 @@ def _check_replaceable(path: Path) -> None:
 def _move_aside_if_added_to(path: Path) -> None:
     """Rename earlier labels to which the user has added files, so that those are not deleted."""
     if added := added_file(path):
-        aside = path.rename(lasting_name(path))
+        aside = path.rename(unique_name_beside(path))
         logging.getLogger("napari_egsis").warning(
             "The earlier %s holds %s, and is now %s.", path.name, added, aside.name
         )

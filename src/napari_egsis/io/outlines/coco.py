@@ -14,7 +14,7 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.io.access import PathLike, writing
 from napari_egsis.io.outlines.outline import Extent, Outline
-from napari_egsis.io.source.orientation import Turn
+from napari_egsis.io.source.orientation import ExifTransform
 
 _NO_CLASS = "object"
 _dumps = partial(json.dumps, separators=(",", ":"))
@@ -26,7 +26,7 @@ def write_coco(path: PathLike, outlines: Iterable[Outline], extent: Extent) -> N
     A photograph with an EXIF rotation is taken upright, as OpenCV and detectron2 load it.
     """
     frames, slices, *stored = extent.shape
-    turn = Turn.upright(extent.orientation)
+    turn = ExifTransform.upright(extent.orientation)
     height, width = turn.shape(stored)
     categories = dict(extent.categories)
     with writing(path) as file:
@@ -54,7 +54,7 @@ def write_coco(path: PathLike, outlines: Iterable[Outline], extent: Extent) -> N
         file.write(f"\n],\n{_dumps(others)[1:]}\n".encode())
 
 
-def _turned(outline: Outline, turn: Turn, plane: list[int]) -> Outline:
+def _turned(outline: Outline, turn: ExifTransform, plane: list[int]) -> Outline:
     """A mirrored ring is reversed, since its direction tells a hole from an outer edge."""
     step = -1 if turn.mirrors else 1
     polygons = [

@@ -8,7 +8,7 @@ from napari_egsis.core.window import Window
 from napari_egsis.io.access import PathLike, reading
 
 
-class HeldChunks(ChunkCache):
+class FileChunkCache(ChunkCache):
     """A `ChunkCache` whose errors name the file."""
 
     def __init__(self, array: Any, path: PathLike) -> None:

@@ -12,7 +12,7 @@ from napari_egsis.io.source.orientation import OrientationError, lined_up
 from napari_egsis.io.source.overrides import with_channels_at
 
 
-def informed_by(image: Source, labels: Source | None) -> Source:
+def with_axes_from_labels(image: Source, labels: Source | None) -> Source:
     """Name the axes that the image's file leaves unknown, using the shape and axes of labels."""
     settled = image.length("C") > 1 and image.geometry["C"].stated
     if labels is None:
@@ -82,7 +82,7 @@ def with_dock_choices(image: Source, seeds: Source) -> Source:
     return replace(image, assumptions=(*image.assumptions, note))
 
 
-def covered_by(image: Source, labels: Source) -> Source:
+def region_of_labels(image: Source, labels: Source) -> Source:
     """The part of the image that the labels cover: a recorded region, a coarser level, or all."""
     region = labels.record.get("region")
     space = [i for i, name in enumerate(image.names) if name != "C" and image.shape[i] > 1]
@@ -99,7 +99,7 @@ def covered_by(image: Source, labels: Source) -> Source:
     return image.region(level) if level else image
 
 
-def lay_over(
+def align_labels(
     labels: Source, image: Source, name: str, image_name: str, *, strokes: bool = False
 ) -> Array:
     """Return the labels as an array with those axes of (T, Z, Y, X) that the image has.

@@ -14,7 +14,10 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.image import Drawn, Source
 
-ANSWERS: dict[str, Drawn] = {"on the upright photograph": "upright", "on it as stored": "stored"}
+DRAWN_CHOICES: dict[str, Drawn] = {
+    "on the upright photograph": "upright",
+    "on it as stored": "stored",
+}
 
 
 class OrientationError(InputError):
@@ -22,7 +25,7 @@ class OrientationError(InputError):
 
 
 @dataclass(frozen=True)
-class Turn:
+class ExifTransform:
     """An EXIF rotation or flip: rows and columns may be swapped, and then each may be reversed."""
 
     swaps: bool
@@ -65,11 +68,11 @@ def lined_up(
     """
     if orientation == 1 or labels.path is None or labels.record or labels.drawn == "stored":
         return labels
-    own, back = labels.geometry.orientation, Turn.upright(orientation).back
+    own, back = labels.geometry.orientation, ExifTransform.upright(orientation).back
     axes = labels.names.index("Y"), labels.names.index("X")
     pixels, shape, plane = labels.read(), (labels.length("Y"), labels.length("X")), tuple(plane)
     if own not in (1, orientation):  # The labels have an EXIF orientation of their own.
-        pixels, answer = Turn.upright(own).pixels(pixels, axes), "upright"
+        pixels, answer = ExifTransform.upright(own).pixels(pixels, axes), "upright"
     elif back.shape(shape) != shape:
         answer = "upright" if back.shape(shape) == plane else "stored"
     elif own == orientation or shape != plane or np.array_equal(back.pixels(pixels, axes), pixels):

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from napari_egsis.io.cases import AS_IN_THE_FILE, Case
+from napari_egsis.io.cases import NO_OVERRIDES, Case
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.plugin.layers.layer_data import case_data
 from napari_egsis.plugin.layers.notes import KEY, LayerData
 
 
-def case_layers(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> list[LayerData]:
+def case_layers(case: Case, overrides: Overrides = NO_OVERRIDES) -> list[LayerData]:
     layers = case_data(replace(case, truths=case.truths + case.instances), overrides)
     truths = [layer for layer in layers if layer[1]["metadata"][KEY].get("role") == "truth"]
     for layer in truths[len(case.truths) :]:

@@ -8,7 +8,7 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer, Points, Shapes
 from napari.utils.notifications import show_error
 
-from napari_egsis.io.source.orientation import Turn
+from napari_egsis.io.source.orientation import ExifTransform
 from napari_egsis.plugin.layers.axes import image_layers
 from napari_egsis.plugin.layers.notes import KEY, notes
 from napari_egsis.plugin.layers.orientation import LINED_UP, orientation_of
@@ -50,7 +50,7 @@ def _line_up(viewer: ViewerModel, *, upright: bool) -> None:
 
 
 def _turned(mask: Any, photograph: Any) -> Any:
-    turn = Turn.upright(orientation_of(photograph))
+    turn = ExifTransform.upright(orientation_of(photograph))
     if isinstance(mask, Image | Labels):
         return turn.back.pixels(np.asarray(mask.data), (mask.ndim - 2, mask.ndim - 1))
     last = [n - 1 for n in turn.shape(level_shapes(photograph)[0][-2:])]

@@ -26,7 +26,7 @@ from napari_egsis.io.formats.endings import (
 )
 from napari_egsis.io.labels import open_image, open_labels
 from napari_egsis.io.source.image import Drawn, Source
-from napari_egsis.io.source.matching import informed_by
+from napari_egsis.io.source.matching import with_axes_from_labels
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.source.palettes import is_grey
 from napari_egsis.io.trimaps import (
@@ -120,7 +120,7 @@ def _read_alone(path: Path, series: str | None) -> list[LayerData]:
     if ending_of(path) in (*PICTURES, *TIFF) and (layer := _as_trimap(source, path, series)):
         return [layer]
     return [
-        image_data(informed_by(source, None), name, Origin(path, series)),
+        image_data(with_axes_from_labels(source, None), name, Origin(path, series)),
         *_labels_within(source),
     ]
 

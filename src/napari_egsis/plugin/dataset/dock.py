@@ -11,7 +11,7 @@ from magicgui.widgets import CheckBox, ComboBox, LineEdit
 
 from napari_egsis.evaluation.objects import OBJECT_F1
 from napari_egsis.evaluation.study import CEILING, CLICKS, FLOOR
-from napari_egsis.io.source.orientation import ANSWERS
+from napari_egsis.io.source.orientation import DRAWN_CHOICES
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.plugin.dataset.controller import DatasetController
 from napari_egsis.plugin.widgets import dialogs
@@ -67,7 +67,7 @@ class DatasetDock(Dock):
         self.masks = ComboBox(
             label="masks",
             tooltip="How masks of photographs with an EXIF rotation were drawn.",
-            choices=[("as their files tell", None), *ANSWERS.items()],
+            choices=[("as their files tell", None), *DRAWN_CHOICES.items()],
         )
         self.void = LineEdit(label="void", tooltip="A label of the truth to leave out, or 'none'.")
         self.background = Choice("truth's 0", "The truth's background.", self._choose_background)

@@ -9,7 +9,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source.geometry import UNNAMED, Axis, Geometry
 from napari_egsis.io.source.image import SeveralSeriesError, lazily
-from napari_egsis.io.source.matching import informed_by
+from napari_egsis.io.source.matching import with_axes_from_labels
 from napari_egsis.plugin.layers.notes import note, notes, source_of
 from napari_egsis.plugin.layers.transforms import level_shapes, transform_of
 from napari_egsis.project.calibration import AS_NOTED, geometry_from, geometry_note, unscaled
@@ -26,7 +26,7 @@ def learn_from_file(layer: Any) -> None:
     if "geometry" in notes(layer) or origin.reader_plugin != "napari":
         return
     with suppress(InputError):
-        source = informed_by(open_source(origin.path, "0"), None)
+        source = with_axes_from_labels(open_source(origin.path, "0"), None)
         names = list(source.channel_names)
         samples = source.length("C") if layer.rgb else 0
         source = (source.without_channels() if layer.rgb else source).squeezed("")

@@ -8,10 +8,10 @@ from napari.utils.colormaps import DirectLabelColormap
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.seeds import BACKGROUND
-from napari_egsis.io.cases import AS_IN_THE_FILE, Case, load_truths, open_case_image
+from napari_egsis.io.cases import NO_OVERRIDES, Case, load_truths, open_case_image
 from napari_egsis.io.painted_on import ENTRY
 from napari_egsis.io.source.image import Source
-from napari_egsis.io.source.matching import covered_by, lay_over
+from napari_egsis.io.source.matching import align_labels, region_of_labels
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.trimaps import open_seeds, open_truth
 from napari_egsis.plugin.layers.colormaps import colormap, kept_colormap
@@ -88,7 +88,7 @@ def truth_data(truth: Array, name: str, background: int | None = None, **options
     return truth, {"name": name, "metadata": metadata, **options}, "labels"
 
 
-def case_data(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> list[LayerData]:
+def case_data(case: Case, overrides: Overrides = NO_OVERRIDES) -> list[LayerData]:
     """Whatever files the case has, with the seeds last, and so selected. The truth is hidden."""
     seeds = open_seeds(case.seeds, case.encoding, overrides.series) if case.seeds else None
     layers = []
@@ -104,9 +104,9 @@ def case_data(case: Case, overrides: Overrides = AS_IN_THE_FILE) -> list[LayerDa
         labels, visible = truth.labels.reshape(space.shape), not (case.image or case.seeds)
         layers.append(located(truth_data(labels, name, truth.background, visible=visible), space))
     if seeds:
-        image = covered_by(image, seeds) if case.image else image
+        image = region_of_labels(image, seeds) if case.image else image
         space = as_shown(image.without_channels())
-        labels = lay_over(seeds, image, f"the seeds of {case.name}", "its image", strokes=True)
+        labels = align_labels(seeds, image, f"the seeds of {case.name}", "its image", strokes=True)
         make = trimap_data if case.encoding == "trimap" else seeds_data
         made = make(labels.reshape(space.shape), f"{case.name} seeds", notes=_recorded(seeds))
         layers.append(located(made, space))

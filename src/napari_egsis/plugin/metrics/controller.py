@@ -16,9 +16,9 @@ from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeds import without_erased
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.scorecard import Scorecard
-from napari_egsis.io.cases import Truth, frames_of
+from napari_egsis.io.cases import GroundTruth, count_frame_axes
 from napari_egsis.io.source.image import Source
-from napari_egsis.io.source.matching import lay_over
+from napari_egsis.io.source.matching import align_labels
 from napari_egsis.plugin.jobs.controller import CONTENT, Controller, events_of
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.calibration import geometry_of
@@ -145,8 +145,8 @@ class MetricsController(Controller):
         own = self.prediction_background
         background = _background(self.result) if own is None else own
         rules = Rules(self.mixed, self.truth_background, parse_void(self.void), background)
-        frames = frames_of(result, notes(self.result).get("stack"))
-        truths = list(map(Truth, others, backgrounds))
+        frames = count_frame_axes(result, notes(self.result).get("stack"))
+        truths = list(map(GroundTruth, others, backgrounds))
         card = Scorecard(truths, rules, seeds, result, frames)
         stated = bool(self.compare or shared_kind(self.result, self.truth))
         hint = _OR_OBJECTS * (stated and self._could_compare_objects())
@@ -168,7 +168,7 @@ class MetricsController(Controller):
                 )
         labels, truth = (_copy(layer, result, self.result) for layer in (self.result, self.truth))
         stack = "each plane" if self.planes_apart else notes(self.result).get("stack")
-        frames = frames_of(result, stack)
+        frames = count_frame_axes(result, stack)
         return partial(object_scores, labels, truth, result, errors=self.show_errors, frames=frames)
 
     def _clear_scores(self) -> None:
@@ -218,7 +218,7 @@ def _copy(layer: Any, result: Source, result_layer: Any) -> Array:
     check_size(f"'{layer.name}'", int(np.prod(level_shapes(layer)[0])))
     check_lined_up(layer, result_layer)
     names = f"'{layer.name}'", f"'{result_layer.name}'"
-    labels = np.array(lay_over(_source(layer), result, *names, strokes=role(layer) == "seeds"))
+    labels = np.array(align_labels(_source(layer), result, *names, strokes=role(layer) == "seeds"))
     return without_erased(labels) if role(layer) == "result" else labels
 
 

@@ -18,7 +18,7 @@ from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes
 from napari_egsis.plugin.objects import canvas
 from napari_egsis.plugin.objects.choices import Choices
-from napari_egsis.plugin.objects.listing import Listing, summary
+from napari_egsis.plugin.objects.listing import ShownTable, summary
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.workflows.caveats import warning
 from napari_egsis.workflows.exports import files
@@ -41,7 +41,7 @@ class ObjectsController(Controller):
         self._due = self._debounced(self._follow)
         self.choices = Choices(self.workspace, self._due.trigger)
         self.measurement: Measurement | None = None
-        self.table, self.listing = pd.DataFrame(), Listing()
+        self.table, self.listing = pd.DataFrame(), ShownTable()
         """The measurement's, as it is saved and as it is shown."""
         self.selected: int | None = None
         """A row of the table."""

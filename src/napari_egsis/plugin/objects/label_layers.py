@@ -15,7 +15,7 @@ from napari_egsis.engine.instances.class_labels import refuse_classes
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.image import Source, is_small
-from napari_egsis.io.source.matching import informed_by
+from napari_egsis.io.source.matching import with_axes_from_labels
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.calibration import geometry_of
 from napari_egsis.plugin.layers.notes import holds_objects, notes, source_of
@@ -76,7 +76,9 @@ def grid_under(viewer: ViewerModel, labels: Any, image: Any) -> Grid:
     if len({tuple(dropwhile(lambda length: length == 1, shape)) for shape in shapes}) == 1:
         return axes.whole(0)
     if axes.channel_axis is None and image.ndim > labels.ndim:
-        axes = replace(axes, channel_axis=informed_by(_blank(image), _blank(labels)).channel_axis)
+        axes = replace(
+            axes, channel_axis=with_axes_from_labels(_blank(image), _blank(labels)).channel_axis
+        )
     return axes.under(labels)
 
 

@@ -14,7 +14,7 @@ from napari_egsis.workflows.exports.measurement import Measurement
 
 
 @dataclass(frozen=True, eq=False)
-class Listing:
+class ShownTable:
     """A row is counted in the table, and a position on screen."""
 
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -48,7 +48,7 @@ class Listing:
         return next(iter(np.flatnonzero(self.rows == row).tolist()), None)
 
 
-def summary(measurement: Measurement, listing: Listing, caveats: Sequence[str]) -> str:
+def summary(measurement: Measurement, listing: ShownTable, caveats: Sequence[str]) -> str:
     """How many rows there are, and all that their figures rest on."""
     count, geometry, grid = (
         len(listing.table),

@@ -19,7 +19,7 @@ from napari_egsis.workflows.proofreading import Correction
 TOOL_KEYS: dict[Tool, str] = {"brush": "P", "eraser": "E", "points": "D", "box": "R", "lasso": "G"}
 CORRECTION_KEYS: dict[Correction, str] = {"add": "A", "delete": "T", "merge": "J", "split": "C"}
 """For add, trash, join and cut: Labels layers have their own use for M and X."""
-DOUBT_KEY = "N"
+SUSPECT_KEY = "N"
 LEAST_CERTAIN_KEY = "U"
 
 
@@ -29,7 +29,7 @@ class Keys:
         actions: dict[str | int, Callable[[], None]] = {
             **{key: partial(tools.use, tool) for tool, key in TOOL_KEYS.items()},
             **{key: partial(controller.proofreading.use, t) for t, key in CORRECTION_KEYS.items()},
-            DOUBT_KEY: controller.proofreading.next_doubt,
+            SUSPECT_KEY: controller.proofreading.next_suspect,
             LEAST_CERTAIN_KEY: controller.go_to_least_certain,
             "Q": partial(tools.choose_class, BACKGROUND),
             "W": tools.next_class,

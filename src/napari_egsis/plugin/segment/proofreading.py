@@ -29,8 +29,8 @@ from napari_egsis.workflows.proofreading import (
     Corrected,
     Correction,
     Corrector,
-    Doubts,
     Gesture,
+    SuspectedErrors,
     Target,
 )
 
@@ -41,7 +41,7 @@ HINTS: dict[Correction, str] = {
     "split": "Draw across an object, or click on both parts.",
 }
 _RING = 2.2
-"""Around a doubt, in the objects' radii."""
+"""Around a suspect, in the objects' radii."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Proofreading:
         self._waiting: deque[_Task] = deque()
         self._running: _Task | None = None
         self._seen: set[Hashable] = set()
-        """The doubts that were shown, and the objects that were corrected."""
+        """The suspects that were shown, and the objects that were corrected."""
         self._finishing = False
         tools.correcting = lambda: self.tool is not None
         runner.failed.connect(self._failed)
@@ -125,11 +125,11 @@ class Proofreading:
             corrects=True,
         )
 
-    def next_doubt(self) -> None:
+    def next_suspect(self) -> None:
         self._take_sketch()
         self._queue(
-            lambda target, progress: self._corrector.doubts(target, self._seen, progress),
-            self._show_doubt,
+            lambda target, progress: self._corrector.suspected_errors(target, self._seen, progress),
+            self._show_suspect,
         )
 
     def import_from(self, origin: Any) -> None:
@@ -272,26 +272,28 @@ class Proofreading:
             self._sketch.mark(corrected.outlines)
         self.told.emit(corrected.news)
 
-    def _show_doubt(self, target: Target, doubts: Doubts) -> None:
+    def _show_suspect(self, target: Target, suspects: SuspectedErrors) -> None:
         if not (self._sketch and (axes := self._workspace.axes)):
             return
         self._drop_dab()
         self._wipe()
         grid = target.annotation.grid
-        if not doubts.left:
+        if not suspects.left:
             where = "" if target.part == grid and not target.annotation.is_region else " here"
             again = " N begins again." * bool(self._seen)
             self._seen = set()
             self.told.emit(f"No doubtful object is left{where}.{again}")
             return
-        doubt = doubts.left[0]
-        self._seen = self._seen | {target.name_of(doubt.label, doubt.place)}
-        pixel, plane = target.pixel(doubt.place), [grid.axes.index(a) for a in axes.plane(grid)]
-        look_closely(axes.viewer, self._sketch.layer, pixel, _RING * doubts.radii)
-        self._sketch.encircle(pixel.tolist(), _RING * doubts.radii, plane)
-        which = f"Object {doubt.label}: " * bool(doubt.label)
-        rest = f"{len(doubts.left) - 1:,} more to see." if doubts.left[1:] else "It is the last."
-        self.told.emit(f"{which}{doubt.reason} {rest}")
+        suspect = suspects.left[0]
+        self._seen = self._seen | {target.name_of(suspect.label, suspect.place)}
+        pixel, plane = target.pixel(suspect.place), [grid.axes.index(a) for a in axes.plane(grid)]
+        look_closely(axes.viewer, self._sketch.layer, pixel, _RING * suspects.radii)
+        self._sketch.encircle(pixel.tolist(), _RING * suspects.radii, plane)
+        which = f"Object {suspect.label}: " * bool(suspect.label)
+        rest = (
+            f"{len(suspects.left) - 1:,} more to see." if suspects.left[1:] else "It is the last."
+        )
+        self.told.emit(f"{which}{suspect.reason} {rest}")
 
     def _failed(self, text: str) -> None:
         self._wipe()

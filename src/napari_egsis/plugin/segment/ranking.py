@@ -136,8 +136,8 @@ def _of_work(image: TrainingImage) -> Frame:
 def _judge(model: Model, read: Callable[[], Frame], progress: Progress, *, parted: bool) -> Finding:
     row: dict[str, Any] = {}
     with noting_failure(row):
-        specimen, _ = classifier_image(read(), model.domain)
-        scene = model.domain.scene(specimen.pixels, specimen.spacing)
+        image, _ = classifier_image(read(), model.domain)
+        scene = model.domain.scene(image.pixels, image.spacing)
         prediction, doubts = Prediction.of(model, scene), []
         size = _VOLUME if model.domain.ndim == 3 else _PLANE
         windows = list(Window.whole(scene.native_shape).tiles(size))

@@ -21,7 +21,7 @@ from napari_egsis.project.edits.setup import with_job
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.job import job_named
 from napari_egsis.project.view import Tool
-from napari_egsis.workflows.steps.classifying import Classify
+from napari_egsis.workflows.steps.classifying import ClassifyStep
 
 _TRIED = 5
 """So many of a folder's images are tried, to show one."""
@@ -134,7 +134,7 @@ class Tools:
         """Offer a folder's images to a shared job. Work on another image stays as it is."""
         workspace, folder = self._workspace, Folder.opened(path.resolve(), pattern)
         definitions.use_folder(workspace.project, folder)
-        job = workspace.choices.job if workspace.choices.step.shared else Classify.key
+        job = workspace.choices.job if workspace.choices.step.shared else ClassifyStep.key
         if (present := workspace.present) and folder.input_of(present.image):
             self.choose_job(job)
             return

@@ -15,7 +15,7 @@ from qtpy.QtWidgets import QApplication, QFileDialog, QInputDialog, QMessageBox
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import ENDINGS, ZARR_FILES
 from napari_egsis.io.source.image import Drawn, SeveralSeriesError
-from napari_egsis.io.source.orientation import ANSWERS, OrientationError
+from napari_egsis.io.source.orientation import DRAWN_CHOICES, OrientationError
 from napari_egsis.io.tables import write_csv
 from napari_egsis.io.work import SUFFIX
 from napari_egsis.plugin.contributions.reader import read_case
@@ -117,8 +117,8 @@ def add_file(
             add_file(viewer, path, str(number), masks)
     except OrientationError:
         question = "The photograph has an EXIF rotation. Its masks were drawn:"
-        if (number := ask_which(question, list(ANSWERS))) is not None:
-            add_file(viewer, path, series, list(ANSWERS.values())[number])
+        if (number := ask_which(question, list(DRAWN_CHOICES))) is not None:
+            add_file(viewer, path, series, list(DRAWN_CHOICES.values())[number])
 
 
 def _open(viewer: napari.Viewer | None, path: Path | None) -> None:

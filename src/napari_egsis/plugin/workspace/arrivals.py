@@ -25,16 +25,16 @@ from napari_egsis.plugin.workspace.splitting import follow_split
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation, Truth
 from napari_egsis.project.classes import Class, completed, merged
-from napari_egsis.project.document import Project
+from napari_egsis.project.document import Document
 from napari_egsis.project.edits.classes import with_class_ids
 from napari_egsis.project.edits.definitions import used_classes
 from napari_egsis.project.edits.setup import job_for
 from napari_egsis.project.view import Look, View
-from napari_egsis.workflows.steps.outlining import Outline
+from napari_egsis.workflows.steps.outlining import OutlineStep
 
 
 class Arrivals:
-    def __init__(self, workspace: Workspace, use: Callable[[Project, Any], None]) -> None:
+    def __init__(self, workspace: Workspace, use: Callable[[Document, Any], None]) -> None:
         """`use` replaces the project."""
         self._workspace, self._viewer, self._use = workspace, workspace.viewer, use
         self._known: WeakSet[Any] = WeakSet()
@@ -63,7 +63,7 @@ class Arrivals:
                     workspace.problems.refuse(str(error))
             workspace.pull(everything=False)
 
-    def _take_project(self, project: Project) -> None:
+    def _take_project(self, project: Document) -> None:
         parts = {}
         for layer in self._viewer.layers:
             opened = layer.metadata.get(OPENED)
@@ -106,7 +106,7 @@ class Arrivals:
             strokes_mark_box=noted.get("box", False),
             case=case,
         )
-        if not annotation.step.shared and (own or annotation.step is Outline):
+        if not annotation.step.shared and (own or annotation.step is OutlineStep):
             annotation = replace(
                 annotation, job=job_for(annotation.settings, len(completed((), ids)))
             )

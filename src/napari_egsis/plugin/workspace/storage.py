@@ -12,7 +12,7 @@ from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 from napari_egsis.plugin.workspace.workspace import Workspace
-from napari_egsis.project.document import Home, Project, Snapshot
+from napari_egsis.project.document import Document, Home, Snapshot
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.storage.files import check_unchanged, save_project
@@ -62,7 +62,7 @@ class Storage:
         )
         self.changed.emit()
 
-    def use(self, project: Project, layers: Mapping[int | str, Any] = {}) -> None:
+    def use(self, project: Document, layers: Mapping[int | str, Any] = {}) -> None:
         """Replace the project. If it was unsaved, it is on offer from now on."""
         self._leave()
         self._use(project, layers, Recovery())
@@ -130,7 +130,7 @@ class Storage:
         self.secure()
         self._recovery.leave()
 
-    def _use(self, project: Project, layers: Mapping[int | str, Any], recovery: Recovery) -> None:
+    def _use(self, project: Document, layers: Mapping[int | str, Any], recovery: Recovery) -> None:
         self._recovery, self._recoverable, self.note = recovery, project.unsaved, ""
         self._workspace.use(project, layers)
         self.look_for_offers()
@@ -143,7 +143,9 @@ class Storage:
         self._workspace.note_view()
         return self._workspace.project.snapshot()
 
-    def _saved(self, project: Project, snapshot: Snapshot, outcome: tuple[Home, list[str]]) -> None:
+    def _saved(
+        self, project: Document, snapshot: Snapshot, outcome: tuple[Home, list[str]]
+    ) -> None:
         home, remarks = outcome
         project.mark_saved(snapshot, home)
         self.note = "".join(f"\n{remark}" for remark in remarks)

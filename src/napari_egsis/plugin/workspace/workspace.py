@@ -19,7 +19,7 @@ from napari_egsis.plugin.layers.views.tools import take_tool, tool_in_hand
 from napari_egsis.plugin.layers.views.viewpoint import look_at, look_from, viewpoint_on
 from napari_egsis.plugin.workspace.timing import Timing
 from napari_egsis.project.annotation import Annotation, Stack
-from napari_egsis.project.document import Project
+from napari_egsis.project.document import Document
 from napari_egsis.project.edits.definitions import set_class_of
 from napari_egsis.project.marks import solved_axes
 from napari_egsis.project.view import View
@@ -42,7 +42,7 @@ class Workspace(Controller):
 
     def __init__(self, viewer: ViewerModel, scheduler: Scheduler) -> None:
         super().__init__(viewer, scheduler)
-        self.project, self.images = Project(), ImageLayers(viewer)
+        self.project, self.images = Document(), ImageLayers(viewer)
         self.layers: AnnotationLayers | None = None
         self.chosen: ImageAxes | None = None
         """An image without an annotation, which waits for a region."""
@@ -225,7 +225,7 @@ class Workspace(Controller):
         self.project.show(annotation)
         self._display(found)
 
-    def use(self, project: Project, layers: Mapping[int | str, Any] = {}) -> None:
+    def use(self, project: Document, layers: Mapping[int | str, Any] = {}) -> None:
         """Go over to another project. `layers` are those that a reader made for it."""
         self.show(None)
         self.images.forget()
@@ -377,7 +377,7 @@ class Workspace(Controller):
         self._on_edit.trigger()
 
 
-def _objects_of(annotation: Annotation, project: Project) -> tuple[Any, ...]:
+def _objects_of(annotation: Annotation, project: Document) -> tuple[Any, ...]:
     return _frame(annotation), annotation.objects.labels, annotation.objects.rows, project.classes
 
 

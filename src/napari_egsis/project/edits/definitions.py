@@ -9,7 +9,7 @@ from napari_egsis.engine.seeds import OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import Class, completed, merged, usual_class
-from napari_egsis.project.document import Project
+from napari_egsis.project.document import Document
 from napari_egsis.project.edits.classes import class_ids, without_class
 from napari_egsis.project.edits.setup import with_job
 from napari_egsis.project.folder import Folder
@@ -19,11 +19,11 @@ _SET_NAME = re.compile(r"(?!(corrections|con|prn|aux|nul|com\d|lpt\d)$)\w([\w -]
 """A set's name is that of a folder of results, on any system."""
 
 
-def used_classes(project: Project) -> set[int]:
+def used_classes(project: Document) -> set[int]:
     return set[int]().union(*map(class_ids, project.annotations))
 
 
-def add_class(project: Project, name: str = "") -> Class:
+def add_class(project: Document, name: str = "") -> Class:
     classes = completed(project.classes, used_classes(project))
     entry = usual_class(classes[-1].id + 1)
     while not name and any(one.name == entry.name for one in classes):
@@ -32,7 +32,7 @@ def add_class(project: Project, name: str = "") -> Class:
     return entry
 
 
-def edit_class(project: Project, entry: Class) -> None:
+def edit_class(project: Document, entry: Class) -> None:
     """Tables and outlines know a class by its name, so no two classes may share one."""
     classes = completed(project.classes, used_classes(project))
     if any(one.name == entry.name and one.id != entry.id for one in classes):
@@ -41,7 +41,7 @@ def edit_class(project: Project, entry: Class) -> None:
     project.change("a change of classes", {}, replace(project.definitions, classes=classes))
 
 
-def remove_class(project: Project, label: int) -> None:
+def remove_class(project: Document, label: int) -> None:
     """Remove a class with its marks and objects, on all images."""
     if label <= OBJECT:
         raise InputError("The background and the first class of objects cannot be removed.")
@@ -51,7 +51,7 @@ def remove_class(project: Project, label: int) -> None:
     project.change("removing a class", changes, replace(project.definitions, classes=classes))
 
 
-def add_set(project: Project, name: str, like: Annotation | None = None) -> Annotation | None:
+def add_set(project: Document, name: str, like: Annotation | None = None) -> Annotation | None:
     """Add an object set at the workflow's end, with a class of its name.
 
     Return its first annotation, on the image or region of `like`.
@@ -69,14 +69,14 @@ def add_set(project: Project, name: str, like: Annotation | None = None) -> Anno
     return first
 
 
-def rename_set(project: Project, old: str, name: str) -> None:
+def rename_set(project: Document, old: str, name: str) -> None:
     _check_set_name(project, name)
     sets = tuple(name if one == old else one for one in project.definitions.sets)
     changes = {one.id: replace(one, set_name=name) for one in project.snapshot().in_set(old)}
     project.change(f"renaming the set '{old}'", changes, replace(project.definitions, sets=sets))
 
 
-def remove_set(project: Project, name: str) -> None:
+def remove_set(project: Document, name: str) -> None:
     sets = tuple(one for one in project.definitions.sets if one != name)
     if not sets:
         raise InputError("A project needs at least one object set.")
@@ -89,7 +89,7 @@ def set_class_of(classes: Iterable[Class], set_name: str) -> int:
     return next((max(entry.id, OBJECT) for entry in classes if entry.name == set_name), OBJECT)
 
 
-def use_classifier(project: Project, annotation: Annotation, model: Model) -> None:
+def use_classifier(project: Document, annotation: Annotation, model: Model) -> None:
     """Choose the job that applies `model`, and add its classes to the project's."""
     named = zip(model.ids, model.class_names, strict=False)
     theirs = [replace(usual_class(label), name=name) for label, name in named if name]
@@ -110,7 +110,7 @@ def use_classifier(project: Project, annotation: Annotation, model: Model) -> No
     project.change("opening a classifier", {opened.id: opened}, new)
 
 
-def use_folder(project: Project, folder: Folder) -> None:
+def use_folder(project: Document, folder: Folder) -> None:
     """Offer a folder's images. Earlier files outside it only train, as plates share names."""
     for own in project.annotations:
         source, other = own.image.pixels.file, folder.regrouped(own.image)
@@ -127,7 +127,7 @@ def use_folder(project: Project, folder: Folder) -> None:
         project.touch()
 
 
-def class_id(project: Project, label: int | str) -> int:
+def class_id(project: Document, label: int | str) -> int:
     """The id of a class that is given by its id or its name."""
     classes = completed(project.classes, used_classes(project))
     for entry in classes:
@@ -136,7 +136,7 @@ def class_id(project: Project, label: int | str) -> int:
     raise InputError(f"There is no class {label!r}, only {', '.join(x.name for x in classes)}.")
 
 
-def _check_set_name(project: Project, name: str) -> None:
+def _check_set_name(project: Document, name: str) -> None:
     if not _SET_NAME.fullmatch(name):
         raise InputError(
             f"'{name}' cannot name a set, whose results get a folder of that name. Use up to 40 "

@@ -11,8 +11,8 @@ from napari_egsis.core.grid import Grid
 from napari_egsis.core.objects import Detections, Row, Status
 from napari_egsis.engine.tracking.identities import identify, numbered
 from napari_egsis.engine.tracking.linking import link_frames
-from napari_egsis.engine.tracking.shapes import Shape
-from napari_egsis.engine.tracking.stepping.tracks import Name
+from napari_egsis.engine.tracking.shapes import ObjectMask
+from napari_egsis.engine.tracking.stepping.tracks import TrackName
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.predictions import overlaps
@@ -31,7 +31,7 @@ def series_of(grid: Grid, parts: Sequence[Grid], axis: int | None = None) -> lis
     return list(lines.values())
 
 
-def tracks_of(grid: Grid, objects: Mapping[Grid, Mapping[Name, Shape]]) -> Array:
+def tracks_of(grid: Grid, objects: Mapping[Grid, Mapping[TrackName, ObjectMask]]) -> Array:
     """The labels for `Result.tracks`, from the outlines that were followed in each part."""
     tracks = np.zeros(grid.shape, np.uint8)
     for line in series_of(grid, sorted(objects, key=lambda part: part.window)):

@@ -8,10 +8,12 @@ from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.objects import DABBED_BEFORE_IMPORT, IMPORTED, ObjectSet, Row, Status
+from napari_egsis.engine.instances.proofreading import corrections
 from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.predictions import overlaps
+from napari_egsis.project.marks import parts_of
 
 
 def with_objects(annotation: Annotation, labels: Array, class_id: int = OBJECT) -> Annotation:
@@ -52,13 +54,20 @@ def delete(annotation: Annotation, ids: Collection[int]) -> Annotation:
 
 
 def merge(annotation: Annotation, ids: Collection[int]) -> Annotation:
-    """Join objects in all their frames. The largest keeps its id and class."""
+    """Join objects in all their frames, and close thin gaps. The largest keeps its id and class."""
     if len(ids := _known(annotation, ids)) < 2:
         raise InputError("Merging needs at least two objects.")
     labels = annotation.objects.labels.read()
     heir = max(sorted(ids), key=lambda number: np.count_nonzero(labels == number))
-    objects = _relabelled(annotation.objects, ids - {heir}, heir)
-    return with_object_set(annotation, objects.accepting([heir]))
+    for part in parts_of(annotation):
+        index = annotation.grid.index(part)
+        own = labels[index].reshape(-1, *part.space_shape[-2:])
+        pixels = [np.argwhere(own == number)[:1] for number in ids]
+        if len(places := np.concatenate(pixels)) > 1:
+            change = corrections.merge(own, places.T)
+            own[change.window.slices] = change.labels
+        labels[index] = np.where(np.isin(own, list(ids)), heir, own).reshape(part.shape)
+    return with_objects(annotation, labels)
 
 
 def set_class(annotation: Annotation, ids: Collection[int], class_id: int) -> Annotation:

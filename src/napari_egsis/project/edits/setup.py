@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from napari_egsis.core.grid import Grid
 from napari_egsis.core.labels import LabelStore
-from napari_egsis.core.window import Window
 from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.job import job_named
@@ -54,7 +53,7 @@ def with_window(annotation: Annotation, grid: Grid) -> Annotation:
     """Move to another window of the image. Points and hand edits become strokes."""
     if grid.level != annotation.grid.level:
         return replace(Annotation.blank(annotation.images, grid, annotation), id=annotation.id)
-    window = Window.whole(grid.shape).moved(grid.corner)
+    window = grid.labels_window
     strokes, aside = annotation.seeds.seen_through(window), annotation.set_aside
     return replace(
         annotation.without_marks(),

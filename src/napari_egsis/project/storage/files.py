@@ -6,16 +6,16 @@ from pathlib import Path
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.io.work import opened_work, write_work
-from napari_egsis.project.document import Home, Project, Snapshot
+from napari_egsis.project.document import Document, Home, Snapshot
 from napari_egsis.project.storage.packing import pack
 from napari_egsis.project.storage.references import load
 from napari_egsis.project.storage.unpacking import unpack
 
 
-def read_project(path: Path) -> Project:
+def read_project(path: Path) -> Document:
     with opened_work(path) as (content, read):
         home = _home(path)
-        return Project(unpack(content, read, home.path.parent), home)
+        return Document(unpack(content, read, home.path.parent), home)
 
 
 def save_project(path: Path, snapshot: Snapshot, progress: Progress) -> tuple[Home, list[str]]:

@@ -21,7 +21,7 @@ from napari_egsis.io import documents
 from napari_egsis.io.access import discard, reading, writing
 from napari_egsis.io.locks import acquire_lock
 from napari_egsis.io.work import INDEX, decode_array, encode_array
-from napari_egsis.project.document import Home, Project, Snapshot
+from napari_egsis.project.document import Document, Home, Snapshot
 from napari_egsis.project.storage.packing import pack
 from napari_egsis.project.storage.unpacking import unpack
 
@@ -69,7 +69,7 @@ class Recovery:
         except OSError as error:
             raise InputError(f"{self.folder} cannot be written: {error.strerror}.") from error
 
-    def read(self) -> Project:
+    def read(self) -> Document:
         """The folder stays, as this window's, until the work is saved."""
         self.claim()
         try:
@@ -79,7 +79,7 @@ class Recovery:
                     content, lambda n: decode_array((self.folder / n).read_bytes()), None
                 )
                 home = content.get("home")
-                project = Project(snapshot, home and Home(Path(home[0]), tuple(home[1])))
+                project = Document(snapshot, home and Home(Path(home[0]), tuple(home[1])))
         except InputError:
             self.leave()
             raise

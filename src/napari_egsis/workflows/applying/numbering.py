@@ -17,7 +17,7 @@ from napari_egsis.core.window import Window
 from napari_egsis.engine.instances.stitching import Numbering, Pieces, stitch
 from napari_egsis.io.frames import Place
 from napari_egsis.workflows.applying.classes import Runs
-from napari_egsis.workflows.applying.task import Opened, Tally
+from napari_egsis.workflows.applying.task import OpenedImage, Tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class FinalIds:
     """Of each frame."""
 
     @classmethod
-    def of(cls, image: Opened, tallies: Iterable[Tally]) -> Self:
+    def of(cls, image: OpenedImage, tallies: Iterable[Tally]) -> Self:
         """`tallies` are in the order of the image's pieces."""
         frames, names = dict(_stitched(image, tallies)), list(image.task.classes.values())
         ids = {place: np.zeros(len(one.classes), np.uint32) for place, one in frames.items()}
@@ -52,7 +52,7 @@ class FinalIds:
         }
         return cls(lookups, runs, areas, [one.doubt for one in frames.values()])
 
-    def applied(self, image: Opened, labels: Any) -> Any:
+    def applied(self, image: OpenedImage, labels: Any) -> Any:
         """To the tiles' own labels: in place to a numpy array, and lazily to a Zarr array."""
         if isinstance(labels, np.ndarray):
             for piece, lookup in self.lookups.items():
@@ -72,7 +72,7 @@ class FinalIds:
         return stored.map_blocks(renumbered, meta=stored._meta, name=f"ids-{stored.name}")
 
 
-def _stitched(image: Opened, tallies: Iterable[Tally]) -> Iterator[tuple[Place, Numbering]]:
+def _stitched(image: OpenedImage, tallies: Iterable[Tally]) -> Iterator[tuple[Place, Numbering]]:
     """One frame's tallies are held at a time."""
     for place, group in groupby(zip(image.pieces(), tallies, strict=True), lambda one: one[0][0]):
         tiles = {}

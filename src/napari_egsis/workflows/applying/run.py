@@ -13,12 +13,12 @@ from napari_egsis.batch.workers import Workers
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.errors import InputError
 from napari_egsis.io.cases import Case
-from napari_egsis.io.datasets import by_image, files_by_case, holds_inputs, twins_problem
+from napari_egsis.io.datasets import by_image, duplicates_problem, files_by_case, holds_inputs
 from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.formats.endings import (
     ending_of,
+    is_in_labels_group,
     is_zarr,
-    joins_image,
     label_paths,
     open_source,
 )
@@ -45,7 +45,7 @@ def plan(
     A name in the `labels` of a Zarr plate stands for that name in each of its fields.
     """
     output = output.absolute()
-    if single := bool(ending_of(output)) or joins_image(output):
+    if single := bool(ending_of(output)) or is_in_labels_group(output):
         paths = label_paths(output, [(one.path, one.series) for one in inputs])
         if len(set(paths)) < len(paths):
             raise InputError(
@@ -154,7 +154,7 @@ def _seeds_by_name(seeds: Path, inputs: Sequence[Input]) -> dict[str, Path]:
     found = by_image(files_by_case(seeds.absolute(), seeds=True), inputs)
     names = {one.name for one in inputs}
     for files in found.values():
-        if problem := twins_problem(files):
+        if problem := duplicates_problem(files):
             raise InputError(f"In {seeds}, {problem}")
     unused = [files[0].name for name, files in found.items() if name not in names]
     if len(unused) == len(found):

@@ -9,7 +9,7 @@ from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.labels import open_image
 from napari_egsis.io.source.geometry import SPACE
-from napari_egsis.io.source.matching import informed_by
+from napari_egsis.io.source.matching import with_axes_from_labels
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
@@ -41,7 +41,7 @@ def is_as_filed(annotation: Annotation) -> bool:
 def overrides_for(file: Input, annotation: Annotation) -> Overrides:
     """What the user has changed of the axes and the pixel size that the file gives."""
     image, depth = LazyImage.of(annotation), usual_axes(annotation)[:-2]
-    stored = informed_by(open_image(file.path, file.series, file.parts), None).squeezed()
+    stored = with_axes_from_labels(open_image(file.path, file.series, file.parts), None).squeezed()
     theirs = (stored.without_channels() if image.rgb else stored).geometry
     long = [a for a, n in enumerate(image.shapes[0]) if n > 1]
     ours, axes, spacing = image.geometry.with_axes(image.geometry.axes[a] for a in long), None, None

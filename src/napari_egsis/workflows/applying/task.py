@@ -19,8 +19,8 @@ from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction
 from napari_egsis.engine.image.channels import chosen_channels
-from napari_egsis.engine.instances.finding import least_pixels, part_tile
-from napari_egsis.engine.instances.relief import surroundings
+from napari_egsis.engine.instances.distance_map import surroundings
+from napari_egsis.engine.instances.finding import min_pixels, segment_tile
 from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.access import reading
@@ -35,11 +35,11 @@ from napari_egsis.io.frames import (
     Place,
     classifier_image,
     frame_places,
-    informed_by_domain,
+    with_inferred_channels,
     with_slice_distance,
 )
 from napari_egsis.io.source.image import Source
-from napari_egsis.io.source.matching import lay_over
+from napari_egsis.io.source.matching import align_labels
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.trimaps import open_seeds
 from napari_egsis.measuring.table import object_table
@@ -92,7 +92,7 @@ class Task(Output):
     def open(self) -> Source:
         """The user's word on the axes comes first, then the file's, then the classifier's."""
         overrides = replace(self.overrides, series=self.image.series)
-        inform = partial(informed_by_domain, domain=self.model.domain)
+        inform = partial(with_inferred_channels, domain=self.model.domain)
         image = open_case_image(self.image.path, None, overrides, self.image.parts, inform)
         return with_slice_distance(image, self.model.domain)
 
@@ -146,7 +146,7 @@ class Task(Output):
         }
 
 
-class Opened:
+class OpenedImage:
     """A task's image, ready for any of its tiles."""
 
     def __init__(self, task: Task) -> None:
@@ -157,9 +157,9 @@ class Opened:
         with reading(task.image.path, "an image"):
             if self.image.levels[0].dtype.kind not in "buif":
                 raise ValueError(f"it holds {self.image.levels[0].dtype}, and not real numbers")
-            specimen, said = classifier_image(self._frame(self.places[0]), task.model.domain)
+            image, said = classifier_image(self._frame(self.places[0]), task.model.domain)
         self.assumptions = [*assumed_axes(self.image.squeezed()), *said]
-        self._scene = task.model.domain.scene(specimen.pixels, specimen.spacing)
+        self._scene = task.model.domain.scene(image.pixels, image.spacing)
         self.linked = task.objects and self.space.length("T") > 1
         """Whether its objects keep their ids from frame to frame."""
         if self.linked and math.prod(self._scene.native_shape) > _LARGEST_FRAME:
@@ -188,14 +188,14 @@ class Opened:
         """Its class ids or, for objects, labels that count from 1 within the tile."""
         (place, window), model = piece, self.task.model
         if self._last is None or self._last[0] != place:
-            specimen, _ = classifier_image(self._frame(place), model.domain)
-            scene = model.domain.scene(specimen.pixels, specimen.spacing)
+            image, _ = classifier_image(self._frame(place), model.domain)
+            scene = model.domain.scene(image.pixels, image.spacing)
             self._last = place, Prediction.of(model, scene)
         prediction = self._last[1]
         if self.task.objects:
             painted = self._painted(place, surroundings(prediction, window))
-            labels, pieces = part_tile(prediction, window, painted)
-            tally = vars(pieces) | {"least": np.array(least_pixels(prediction))}
+            labels, pieces = segment_tile(prediction, window, painted)
+            tally = vars(pieces) | {"least": np.array(min_pixels(prediction))}
         else:
             painted = self._painted(place, prediction.surroundings(window, corrected=True))
             tile = prediction.tile(window, painted)
@@ -224,7 +224,9 @@ class Opened:
             return None
         if self.image.in_memory or (stored := open_source(path, None, "seeds")).in_memory:
             strokes = open_seeds(path, "auto", None)
-            return lay_over(strokes, self.image, path.name, self.task.image.path.name, strokes=True)
+            return align_labels(
+                strokes, self.image, path.name, self.task.image.path.name, strokes=True
+            )
         lazy = stored.arranged()
         check_same_shape(path.name, lazy.shape, self.task.image.path.name, self.space.shape)
         return lazy.levels[0]

@@ -23,13 +23,13 @@ from napari_egsis.engine.classifier.prediction import uncertainty
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import writing, writing_into
 from napari_egsis.io.checksums import pixel_checksum
-from napari_egsis.io.formats.endings import check_label_path, joins_image, write_labels
+from napari_egsis.io.formats.endings import check_label_path, is_in_labels_group, write_labels
 from napari_egsis.io.formats.zarr_files import discard_result
 from napari_egsis.io.formats.zarr_layout import consolidate_above
 from napari_egsis.io.source.image import lazy
 from napari_egsis.workflows.applying import classes, tracks
 from napari_egsis.workflows.applying.numbering import FinalIds
-from napari_egsis.workflows.applying.task import Opened, Piece, Tally, Task
+from napari_egsis.workflows.applying.task import OpenedImage, Piece, Tally, Task
 
 UNFINISHED = ".unfinished"
 _AT_ONCE = 4
@@ -43,12 +43,12 @@ def begin(task: Task) -> Row:
     """The row has an `outcome`, a `problem`, or the `pieces` that are left and their `run`."""
     row: Row = {"case": task.name}
     with noting_failure(row):
-        opened: list[Opened] = []
+        opened: list[OpenedImage] = []
 
         def record() -> dict[str, Any]:
             if task.image.problem:
                 raise InputError(task.image.problem)
-            opened.append(Opened(task))
+            opened.append(OpenedImage(task))
             return task.record(opened[0].image)
 
         room = make_room(task.output, record, task.is_other)
@@ -81,7 +81,7 @@ def label_tile(task: Task, run: str, number: int, piece: Piece) -> Row:
     with noting_failure(row):
         if getattr(_worker, "key", None) != (task.output, run):
             forget()
-            _worker.image, _worker.key = Opened(task), (task.output, run)
+            _worker.image, _worker.key = OpenedImage(task), (task.output, run)
         labels, tally = _worker.image.label(piece)
         with writing_into(_unfinished(task)):
             zarr.open_array(_unfinished(task) / run, mode="r+")[_worker.image.index(piece)] = labels
@@ -97,7 +97,7 @@ def finish(task: Task, run: str, record: dict[str, Any]) -> Row:
         if (room := make_room(task.output, lambda: record, task.is_other)).outcome:
             discard_result(_unfinished(task))  # A lost worker got this far.
             return row | _outcome("kept" if room.outcome == "kept" else "written", room.record)
-        image = Opened(task)
+        image = OpenedImage(task)
         if task.record(image.image) != record:
             raise InputError("It changed while it was being read. Run this again.")
         labels = zarr.open_array(_unfinished(task) / run, mode="r")
@@ -113,7 +113,7 @@ def forget() -> None:
     _worker.__dict__.clear()
 
 
-def _prepare(image: Opened, run: str) -> None:
+def _prepare(image: OpenedImage, run: str) -> None:
     """Tiles of another classifier or of other pixels are of no use.
 
     No label is the fill value, so that each finished chunk is a file.
@@ -124,7 +124,7 @@ def _prepare(image: Opened, run: str) -> None:
         _store(image, run)
 
 
-def _store(image: Opened, name: str) -> Any:
+def _store(image: OpenedImage, name: str) -> Any:
     task = image.task
     with writing_into(_unfinished(task)):
         return zarr.create_array(
@@ -138,7 +138,7 @@ def _store(image: Opened, name: str) -> Any:
 
 
 def _write(
-    image: Opened, labels: Any, record: dict[str, Any], tally: Callable[[int], Tally]
+    image: OpenedImage, labels: Any, record: dict[str, Any], tally: Callable[[int], Tally]
 ) -> Row:
     """`labels` are the tiles' own, in numpy or Zarr. `tally` gives a tile's by its number."""
     task, tiles = image.task, range(sum(1 for _ in image.pieces()))
@@ -165,7 +165,7 @@ def _write(
     write_labels(task.output, replace(result, record=record | found | task.origin))
     discard_result(_unfinished(task))
     discard_result(task.output.with_name(task.output.name + OUTDATED))
-    if joins_image(task.output):  # The outdated labels were listed too.
+    if is_in_labels_group(task.output):  # The outdated labels were listed too.
         consolidate_above(task.output)
     return _outcome("written", found)
 
@@ -174,7 +174,7 @@ def _outcome(outcome: str, record: dict[str, Any]) -> Row:
     return {"outcome": outcome} | ({"warning": record["warning"]} if "warning" in record else {})
 
 
-def _warning(image: Opened, tally: Callable[[int], Tally]) -> str:
+def _warning(image: OpenedImage, tally: Callable[[int], Tally]) -> str:
     """Why the result may be wrong. Of a series, the first such frame speaks."""
     tiles = {place: number for number, (place, _) in enumerate(image.pieces())}
     said = [text for number in tiles.values() if (text := str(tally(number)["warning"]))]

@@ -9,10 +9,10 @@ from napari_egsis.core.objects import Detections
 from napari_egsis.engine.tracking.linking import link_frames
 from napari_egsis.io.frames import Place
 from napari_egsis.workflows.applying.classes import Runs, runs_of
-from napari_egsis.workflows.applying.task import Opened
+from napari_egsis.workflows.applying.task import OpenedImage
 
 
-def link(image: Opened, labels: Any, runs: Runs, out: Any) -> tuple[Runs, dict[str, int]]:
+def link(image: OpenedImage, labels: Any, runs: Runs, out: Any) -> tuple[Runs, dict[str, int]]:
     """Write the lasting ids to `out`, a frame at a time. It may be `labels`.
 
     Return their classes, and how many objects each class has over all frames.

@@ -13,9 +13,15 @@ from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import reading
-from napari_egsis.io.cases import Case, assumed_axes, assumed_spacing, frames_of, open_case_image
+from napari_egsis.io.cases import (
+    Case,
+    assumed_axes,
+    assumed_spacing,
+    count_frame_axes,
+    open_case_image,
+)
 from napari_egsis.io.frames import Frame, classifier_image, domain_of
-from napari_egsis.io.source.matching import covered_by, lay_over
+from napari_egsis.io.source.matching import align_labels, region_of_labels
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.trimaps import open_seeds
 from napari_egsis.workflows.datasets.recipe import Recipe
@@ -47,11 +53,11 @@ def fit_cases(cases: Sequence[Case], recipe: Recipe) -> tuple[Model, list[Row]]:
     domain, examples = domain_of([one.frame for one in painted]), []
     for one in painted:
         with reading(one.frame.name, "an image"):
-            specimen, said = classifier_image(one.frame, domain)
+            image, said = classifier_image(one.frame, domain)
         one.row["assumptions"] = "\n".join(
             dict.fromkeys([*one.row["assumptions"].splitlines(), *said])
         )
-        examples.append(Example(specimen, one.seeds, one.corner))
+        examples.append(Example(image, one.seeds, one.corner))
     model = learn(examples, domain, recipe.settings)
     return replace(model, class_names=tuple(names.get(i, "") for i in model.ids)), rows
 
@@ -62,16 +68,16 @@ def _painted(case: Case, overrides: Overrides, row: Row, names: dict[int, str]) 
         raise InputError(f"{case.seeds} has no image of the same name.")
     strokes = open_seeds(case.seeds, case.encoding, overrides.series)
     image = open_case_image(case.image, strokes, overrides, case.parts)
-    part, region = covered_by(image, strokes), strokes.record.get("region")
+    part, region = region_of_labels(image, strokes), strokes.record.get("region")
     if part.shape != image.shape and (not region or region["level"]):
         raise InputError(
             f"{case.seeds} was painted on a coarser level of its image. A classifier learns at "
             "full resolution, so paint on level 0."
         )
-    seeds = lay_over(strokes, part, case.seeds.name, case.image.name, strokes=True)
+    seeds = align_labels(strokes, part, case.seeds.name, case.image.name, strokes=True)
     with reading(case.seeds, "seeds"):
         seeds = whole_numbers(seeds, "The seeds", "Paint 1 on the background, and 2 on objects.")
-    frames = frames_of(image, strokes.record.get("stack"))
+    frames = count_frame_axes(image, strokes.record.get("stack"))
     said = assumed_axes(long_axes := image.squeezed()) + assumed_spacing(long_axes, frames)
     space = image.without_channels().arranged()
     starts = dict.fromkeys(space.names, 0)

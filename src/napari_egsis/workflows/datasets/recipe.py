@@ -20,7 +20,7 @@ from napari_egsis.engine.tracking.arrays import follow
 from napari_egsis.engine.tracking.following import Marked, Place
 from napari_egsis.engine.tracking.linking import link_frames
 from napari_egsis.errors import InputError
-from napari_egsis.io.cases import AS_IN_THE_FILE, Inputs
+from napari_egsis.io.cases import NO_OVERRIDES, Inputs
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.settings import Settings
 
@@ -28,7 +28,7 @@ from napari_egsis.settings import Settings
 @dataclass(frozen=True)
 class Recipe:
     settings: Settings = field(default_factory=Settings)
-    overrides: Overrides = AS_IN_THE_FILE
+    overrides: Overrides = NO_OVERRIDES
     objects: bool = False
     """Whether a result has an id for each object, and not for each class."""
 
@@ -88,7 +88,7 @@ class Recipe:
         def found(place: Place) -> tuple[Place, Detections]:
             own = training[painted.index(place)] if place in painted else None
             own = own or examples([painted[0], place])[0][1]
-            objects = fit.detect_all(own.specimen, own.seeds).reshaped(seeds[place].shape)
+            objects = fit.detect_all(own.image, own.seeds).reshaped(seeds[place].shape)
             return place[1:] if timed else place, objects.sorted_by_class()
 
         if not inputs.frames:

@@ -15,11 +15,11 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.image import Source
-from napari_egsis.io.source.matching import lay_over
+from napari_egsis.io.source.matching import align_labels
 from napari_egsis.io.source.units import LENGTHS
 from napari_egsis.measuring.columns import PIXEL, channel_suffixes, unit_name
 from napari_egsis.measuring.table import object_table
-from napari_egsis.measuring.tiles import Tick
+from napari_egsis.measuring.tiles import TileCallback
 from napari_egsis.measuring.units import in_pixels
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
@@ -106,11 +106,11 @@ class Measurement:
         labels = sliceable(labels)[(0,) * (len(labels.shape) - len(axes))]
         source = Source((labels,), self.geometry.with_axes(axes))
         if source.length("C") > 1:
-            return lay_over(source, source, "The Labels layer", "its image")
+            return align_labels(source, source, "The Labels layer", "its image")
         return source.without_channels().arranged().levels[0]
 
     def measure(
-        self, tick: Tick = lambda: None, unit: str | None = None, arranged: Any = None
+        self, tick: TileCallback = lambda: None, unit: str | None = None, arranged: Any = None
     ) -> pd.DataFrame:
         """The table of the labels, or of other `arranged` ones in their place.
 

@@ -9,8 +9,8 @@ from napari_egsis.core.grid import Grid
 from napari_egsis.core.objects import Detections
 from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.prediction import Painted, Prediction
+from napari_egsis.engine.instances.distance_map import surroundings
 from napari_egsis.engine.instances.finding import Fit
-from napari_egsis.engine.instances.relief import surroundings
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
@@ -27,9 +27,9 @@ from napari_egsis.project.marks import (
 )
 from napari_egsis.workflows.draft import Draft
 from napari_egsis.workflows.overlays import draw_shares
-from napari_egsis.workflows.request import Mode, Offer, Request
+from napari_egsis.workflows.request import Mode, Request, ShowPartial
 from napari_egsis.workflows.step import Step
-from napari_egsis.workflows.steps.outlining import Outline
+from napari_egsis.workflows.steps.outlining import OutlineStep
 from napari_egsis.workflows.training import Trainer, TrainingImage
 
 _POOLED = (
@@ -78,7 +78,7 @@ class ClassifierStep(Step):
         checksum = checksum_of(cls.key, images, changed_settings(annotation.settings), choices)
         return dict.fromkeys(parts, checksum)
 
-    def draft(self, request: Request, offer: Offer | None) -> Draft:
+    def draft(self, request: Request, offer: ShowPartial | None) -> Draft:
         draft = super().draft(request, offer)
         draft.answer.ids = self.painted_ids(request.annotation, request.project)
         refuse_trimap_levels(draft.answer.ids)
@@ -139,7 +139,7 @@ class ClassifierStep(Step):
         return prediction, window, (near, marks)
 
 
-class Find(ClassifierStep):
+class FindStep(ClassifierStep):
     """The classifier with one training image."""
 
     key, title = "find", "Find all objects like these"
@@ -167,7 +167,7 @@ class Find(ClassifierStep):
     ) -> dict[Grid, str]:
         """Outside a series, only the planes or volumes that have marks get objects."""
         if not annotation.uses_classifier:
-            return Outline.checksums(annotation, parts, project)
+            return OutlineStep.checksums(annotation, parts, project)
         if BACKGROUND not in annotation.seeds.ids:
             return {}
         if len(parts) > 1 and not annotation.stack.startswith("each"):
@@ -176,7 +176,7 @@ class Find(ClassifierStep):
         return super().checksums(annotation, parts, project)
 
 
-class Classify(ClassifierStep):
+class ClassifyStep(ClassifierStep):
     key, title = "classify", "Teach once, apply to all"
     tooltip = "For a folder or a huge image: strokes on any image teach one classifier."
     advice = (
@@ -187,7 +187,7 @@ class Classify(ClassifierStep):
     finds_objects, shared = None, True
 
 
-class SavedClassifier(ClassifierStep):
+class SavedClassifierStep(ClassifierStep):
     key, title = "saved classifier", "Use the opened classifier"
     tooltip = "Apply a classifier's file. Strokes correct their surroundings, and teach nothing."
     advice = (
@@ -217,4 +217,4 @@ class SavedClassifier(ClassifierStep):
             raise InputError(
                 "This classifier needs DINOv2. Set 'features' to that, and download it."
             )
-        return Fit(model.with_parting(request.settings))
+        return Fit(model.with_split_settings(request.settings))

@@ -11,7 +11,7 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
 from napari_egsis.engine.image.layout import find_layout
 from napari_egsis.engine.progress import Progress
-from napari_egsis.engine.propagation.followed import Followed
+from napari_egsis.engine.propagation.solution import PropagatedSolution
 from napari_egsis.engine.seeded.prepared import Prepared, preparation
 from napari_egsis.engine.seeded.solution import Solution
 from napari_egsis.engine.seeds import BACKGROUND
@@ -20,7 +20,7 @@ from napari_egsis.project.document import Snapshot
 from napari_egsis.project.marks import Marks, checksums, is_series, marks_of
 from napari_egsis.workflows.draft import Draft
 from napari_egsis.workflows.overlays import draw
-from napari_egsis.workflows.request import Answer, Offer, Request
+from napari_egsis.workflows.request import Answer, Request, ShowPartial
 from napari_egsis.workflows.step import Step, by_plane
 from napari_egsis.workflows.steps.time_lapse import TimeLapse
 
@@ -35,7 +35,7 @@ _BOUNDED = (
 )
 
 
-class Outline(Step):
+class OutlineStep(Step):
     """It streams slices and frames as they are reached, so it replaces `run` as a whole."""
 
     key, title = "outline", "Outline one object"
@@ -59,7 +59,7 @@ class Outline(Step):
     ) -> dict[Grid, str]:
         return checksums(annotation, marks_of(annotation, parts))
 
-    def draft(self, request: Request, offer: Offer | None) -> Draft:
+    def draft(self, request: Request, offer: ShowPartial | None) -> Draft:
         annotation = request.annotation
         marks = self._marks = marks_of(annotation, request.parts())
         solvable = {part for part, own in marks.items() if own.solvable}
@@ -79,8 +79,8 @@ class Outline(Step):
         for number, part in enumerate(() if is_series(request.annotation, marks) else draft.due):
             found = solve(part, marks[part], by_plane(progress, number, len(draft.due)))
             draft.write(part, marks[part].obeyed_by(found.labels, request.settings))
-            if isinstance(found, Followed):
-                for index, doubt in enumerate(found.doubts.tolist()):
+            if isinstance(found, PropagatedSolution):
+                for index, doubt in enumerate(found.slice_uncertainty.tolist()):
                     draft.uncertainty[_slice_of(part, found.axis, index)] = doubt
             draft.stamp(part)
             solution = found if part == present else solution
@@ -106,14 +106,14 @@ class Outline(Step):
             image = request.image.read(part, request.settings.channels)
             layout = find_layout(image, 0, request.image.spacing(part), None)
             self._cache[key] = Prepared(
-                image, layout, request.settings, progress, follows_boxes=True
+                image, layout, request.settings, progress, boxes_per_slice=True
             )
         self._cache.move_to_end(key)
         return self._cache[key]
 
     def _solve(
         self, request: Request, draft: Draft, part: Grid, marks: Marks, progress: Progress
-    ) -> Solution | Followed:
+    ) -> Solution | PropagatedSolution:
         """Slices show as they are reached, and the color engine's outline until SAM has one."""
         prepared = self.prepare(request, part, progress, draft.stamps[part][1])
 
@@ -129,7 +129,7 @@ class Outline(Step):
         solve = partial(prepared.solve, marks.seeds, marks.box, progress, request.settings)
         if not (found := solve(wait=False, watch=watch)).awaited:
             return found
-        if isinstance(found, Followed):
+        if isinstance(found, PropagatedSolution):
             marked = np.moveaxis(found.fixed, found.axis, 0).any(axis=(1, 2))
             for index in np.flatnonzero(marked).tolist():
                 write(found.axis, index, found.labels.take(index, found.axis))
@@ -139,7 +139,7 @@ class Outline(Step):
         return solve(watch=watch)
 
 
-class Regions(Outline):
+class RegionsStep(OutlineStep):
     key, title, tooltip = "regions", "Label regions", "Give every pixel one of your classes."
     advice = (
         "Paint a stroke in each region, each with its own class.",

@@ -121,7 +121,7 @@ def test_the_walk_shows_each_doubt_once_and_skips_what_was_corrected(bench):
     shown = {}
     while "No doubtful" not in bench.status:
         assert len(shown) < 9
-        bench.do(bench.controller.proofreading.next_doubt)
+        bench.do(bench.controller.proofreading.next_suspect)
         shown[bench.status] = np.subtract(camera_of(bench.viewer).center[-2:], (50, 0)) / 3
     (missing,) = (place for status, place in shown.items() if "missing" in status)
     (fused,) = (place for status, place in shown.items() if "Object 3:" in status)

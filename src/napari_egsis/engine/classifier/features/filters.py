@@ -13,7 +13,7 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.features.normalisation import Normalisation
 from napari_egsis.engine.classifier.features.pyramid import LEVELS, Pyramid, block_means
-from napari_egsis.engine.classifier.features.scene import ResampledImage
+from napari_egsis.engine.classifier.features.resampled import ResampledImage
 from napari_egsis.engine.compiled import kernel
 from napari_egsis.engine.image.intensity import arcsinh
 

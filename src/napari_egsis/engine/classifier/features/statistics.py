@@ -11,7 +11,7 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.features import gaps
 from napari_egsis.engine.classifier.features.pyramid import PLANES, Pyramid
-from napari_egsis.engine.classifier.features.scene import ResampledImage
+from napari_egsis.engine.classifier.features.resampled import ResampledImage
 from napari_egsis.engine.classifier.features.texture import Texture
 
 _WHOLE = 2**24

@@ -14,7 +14,7 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.features.normalisation import Normalisation
 from napari_egsis.engine.classifier.features.pyramid import interpolated
-from napari_egsis.engine.classifier.features.scene import ResampledImage, resample
+from napari_egsis.engine.classifier.features.resampled import ResampledImage, resample
 from napari_egsis.engine.pretrained.devices import DEVICE_LOCK
 from napari_egsis.engine.pretrained.networks import as_rgb
 from napari_egsis.engine.seeded.features import dinov2

@@ -14,7 +14,7 @@ from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.features.filters import Feature, all_features
 from napari_egsis.engine.classifier.features.normalisation import Normalisation
 from napari_egsis.engine.classifier.features.pyramid import Pyramid
-from napari_egsis.engine.classifier.features.scene import ResampledImage
+from napari_egsis.engine.classifier.features.resampled import ResampledImage
 from napari_egsis.engine.classifier.features.statistics import ImageStatistics
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Prediction
@@ -88,7 +88,7 @@ class ClassifierImage(_Caching):
     def prediction(self, model: Model) -> Prediction:
         """Prepare a prediction, reusing the fit's features if they cover the whole image."""
         image = model.domain.scene(self.pixels, self.spacing)
-        found = self.statistics(image, [stats.has_gaps for stats in model.stains])
+        found = self.statistics(image, [stats.has_gaps for stats in model.channel_stats])
         prediction, whole = Prediction.of(model, image, found), Window.whole(image.shape)
         key, crop = self._cache.get("crop", (None, None))
         if crop and key == (image.sampling, prediction.norms, whole):
@@ -103,7 +103,7 @@ class ClassifierImage(_Caching):
 class Example(_Caching):
     """Strokes on an image, or on the part of it that starts at `corner`."""
 
-    specimen: ClassifierImage
+    image: ClassifierImage
     seeds: Array
     """The (z, y, x) class ids."""
     corner: tuple[int, ...] = (0, 0, 0)

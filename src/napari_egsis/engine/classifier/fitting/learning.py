@@ -24,7 +24,7 @@ from napari_egsis.engine.pretrained.networks import DINOV2
 from napari_egsis.engine.pretrained.weights import Weights
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.seeded.solver import softmax
-from napari_egsis.engine.seeds import BACKGROUND, require_rivals
+from napari_egsis.engine.seeds import BACKGROUND, require_two_classes
 from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
 
@@ -82,7 +82,7 @@ def learn(
     channels, cropped = training.channels, training.cropped
     rows, groups = training.rows, training.groups
     weights = balanced(np.concatenate([samples.weights for samples in training]), groups)
-    trust = len({example.specimen for example in examples})  # More images need less penalty.
+    trust = len({example.image for example in examples})  # More images need less penalty.
     ridge = np.where(np.arange(rows.shape[1]) % COUNT < ABSOLUTE, _ABSOLUTE_RIDGE, 1) * k.ridge
 
     unpainted = [samples.crop.unpainted_rows for samples in cropped if samples.crop]
@@ -133,7 +133,7 @@ def learn(
         second = class_filters(training, weights, ridge / trust, k.scale_penalty)
         filters = replace(filters, classes=np.minimum(filters.classes, 1))
         model = replace(model, filters=filters, class_filters=second)
-    model = model.with_parting(settings)
+    model = model.with_split_settings(settings)
     if settings.features == "dinov2":
         network = Weights(DINOV2, settings.model)
         network.download(progress)
@@ -155,7 +155,7 @@ def _check(ids: Array, domain: Domain, settings: Settings) -> None:
             f"The seeds have only one class ({ids[0]}). Paint a second, so that both the "
             "background and the objects have a stroke."
         )
-    require_rivals(ids)
+    require_two_classes(ids)
     if len(ids) > MAX_CLASSES:
         raise InputError(
             f"The seeds have {len(ids):,} classes, and a classifier's limit is {MAX_CLASSES}. "

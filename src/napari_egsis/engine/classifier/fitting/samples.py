@@ -11,7 +11,7 @@ from napari_egsis.engine.classifier.cutting import Smoothing, decide
 from napari_egsis.engine.classifier.features import gaps
 from napari_egsis.engine.classifier.features.gains import with_estimated_gain
 from napari_egsis.engine.classifier.features.normalisation import ChannelStatistics, Normalisation
-from napari_egsis.engine.classifier.features.scene import ResampledImage
+from napari_egsis.engine.classifier.features.resampled import ResampledImage
 from napari_egsis.engine.classifier.fitting.channel_statistics import PaintedPixels, fit_channels
 from napari_egsis.engine.classifier.fitting.examples import Example, TrainingCrop
 from napari_egsis.engine.classifier.model import Domain
@@ -105,14 +105,14 @@ def sample_examples(
     progress: Progress,
 ) -> TrainingSet:
     """Sample each example. `classes` count from 0, and `chosen` is as in `fit_channels`."""
-    images = [domain.scene(e.specimen.pixels, e.specimen.spacing) for e in examples]
+    images = [domain.scene(e.image.pixels, e.image.spacing) for e in examples]
     several = any(own.max() > 1 for own in classes)  # Only several classes need surroundings.
 
     def read(has_gaps: Sequence[bool]) -> list[PaintedPixels]:
         painted: list[PaintedPixels] = []
         for example, image, own in zip(examples, images, classes, strict=True):
             progress("Reading the images", len(painted) / len(examples))
-            found, values = example.specimen.statistics(image, has_gaps), example.values(image)
+            found, values = example.image.statistics(image, has_gaps), example.values(image)
             missing = [gaps.missing(v, s.fill) for v, s in zip(values.T, found, strict=True)]
             values = np.where(np.transpose(missing), np.nan, values)
             strokes = np.unique(example.strokes[0] * (own.max() + 1) + own, return_inverse=True)[1]
@@ -128,16 +128,16 @@ def sample_examples(
     channels = tuple(replace(one, has_gaps=flag) for one, flag in zip(found, has_gaps, strict=True))
     painted = [replace(one, found=[*with_estimated_gain(one.found, channels)]) for one in painted]
     richest = sorted(range(len(examples)), key=lambda n: -np.count_nonzero(classes[n]))
-    cropped = {examples[n].specimen: n for n in richest[:_MAX_CROPS][::-1] if classes[n].any()}
+    cropped = {examples[n].image: n for n in richest[:_MAX_CROPS][::-1] if classes[n].any()}
     sampled = []
     for number, (example, image, own) in enumerate(zip(examples, images, painted, strict=True)):
         progress("Learning from the strokes", number / len(examples))
         norms, crop = tuple(map(Normalisation.of, own.found, channels)), None
         if number in cropped.values():
             window = example.busiest_window(image, own.classes > 0)
-            crop = example.specimen.crop(image, norms, window)
-        elif example.specimen not in cropped:
-            example.specimen.drop_crop()
+            crop = example.image.crop(image, norms, window)
+        elif example.image not in cropped:
+            example.image.drop_crop()
         rows = example.rows(image, norms, crop)
         sampled.append(Samples(example, image, own, norms, groups[own.classes], rows, crop))
     return TrainingSet(sampled, channels)

@@ -8,9 +8,9 @@ from scipy.special import expit
 from skimage.measure import label as connected
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.engine.instances.distance_map import NetworkInputs, distance_map_of
 from napari_egsis.engine.instances.flooding import basins
 from napari_egsis.engine.instances.morphology import SADDLE
-from napari_egsis.engine.instances.relief import NetworkInputs, distance_map_of
 
 _SIZES = (0.7, 1, 1.6)
 """A missed object often has an unusual size, so these multiples of the radius are tried."""

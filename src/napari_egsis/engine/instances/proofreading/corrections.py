@@ -17,11 +17,7 @@ from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Exa
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain
 from napari_egsis.engine.classifier.prediction import Prediction
-from napari_egsis.engine.instances.finding import least_pixels
-from napari_egsis.engine.instances.proofreading import doubts
-from napari_egsis.engine.instances.proofreading.adding import object_at
-from napari_egsis.engine.instances.proofreading.doubts import Doubt
-from napari_egsis.engine.instances.relief import (
+from napari_egsis.engine.instances.distance_map import (
     NetworkInputs,
     distance_map_of,
     inputs_of,
@@ -29,6 +25,10 @@ from napari_egsis.engine.instances.relief import (
     radii_of,
     surroundings,
 )
+from napari_egsis.engine.instances.finding import min_pixels
+from napari_egsis.engine.instances.proofreading import suspects as doubts
+from napari_egsis.engine.instances.proofreading.adding import object_at
+from napari_egsis.engine.instances.proofreading.suspects import SuspectedError
 from napari_egsis.engine.instances.splitting import divided
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.errors import InputError
@@ -131,10 +131,10 @@ class Proofreader:
         markers = _sides(mask, (places.T - inputs.window.starts).T, inputs.radii)
         return _divide(objects, number, markers, inputs, new_id)
 
-    def doubts(self, objects: Array, progress: Progress = silent) -> list[Doubt]:
+    def suspected_errors(self, objects: Array, progress: Progress = silent) -> list[SuspectedError]:
         """List the suspected errors, the likeliest first."""
-        found: list[Doubt] = []
-        least = least_pixels(self.prediction)
+        found: list[SuspectedError] = []
+        least = min_pixels(self.prediction)
         tiles = list(Window.whole(objects.shape).tiles(self.prediction.scene.tile))
         for number, tile in enumerate(tiles):
             progress("Looking for doubtful objects", number / len(tiles))

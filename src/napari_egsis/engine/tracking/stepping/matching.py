@@ -11,7 +11,7 @@ from scipy import fft, ndimage
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
-from napari_egsis.engine.tracking.shapes import Shape
+from napari_egsis.engine.tracking.shapes import ObjectMask
 
 RIM = 0.5
 """A template includes this much of an object's surroundings, in thicknesses."""
@@ -41,7 +41,7 @@ class MatchTemplate:
     contrast: float
 
     @classmethod
-    def of(cls, pixels: Array, shape: Shape, ignored: Shape | None = None) -> Self:
+    def of(cls, pixels: Array, shape: ObjectMask, ignored: ObjectMask | None = None) -> Self:
         """Cut out a shape's template, without `ignored` neighbors that will not move with it."""
         rim, spacing = max(RIM * shape.thickness, 2.0), shape.spacing
         window = shape.around(rim, pixels.shape[1:])

@@ -15,7 +15,7 @@ from skimage.segmentation import watershed
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
-from napari_egsis.engine.tracking.shapes import Shape
+from napari_egsis.engine.tracking.shapes import ObjectMask
 
 _BAND = 0.6
 """How far an outline can move in one frame, in thicknesses."""
@@ -34,20 +34,22 @@ _SWELLING = 1.15
 
 @dataclass(frozen=True, eq=False)
 class Contour:
-    shape: Shape
+    shape: ObjectMask
     score: Array
     """How firmly the object claims each pixel of its shape's window."""
     clarity: float
     """How well colors tell the object from its surroundings, from 0 to 1."""
     contrast: Array
     """How much brighter the object is than its surroundings, in each channel."""
-    neighbors: Shape | None
+    neighbors: ObjectMask | None
     """The look-alikes beside the object."""
     crowded: bool
     """Whether the object touches a look-alike."""
 
 
-def redraw(pixels: Array, placed: Shape, others: Sequence[Shape], size: float) -> Contour | None:
+def redraw(
+    pixels: Array, placed: ObjectMask, others: Sequence[ObjectMask], size: float
+) -> Contour | None:
     """Redraw a `placed` object of usual `size`, given where the `others` are expected."""
     spacing, band = placed.spacing, max(_BAND * placed.thickness, 2.0)
     if not placed.window.common(Window.whole(pixels.shape[1:])):
@@ -88,8 +90,8 @@ def redraw(pixels: Array, placed: Shape, others: Sequence[Shape], size: float) -
     pieces, _ = ndimage.label(own, np.ones((3,) * own.ndim))
     own = pieces == np.bincount(pieces[own]).argmax()
     neighbors = alike & ~own & (depth < band / 2)
-    shape = Shape.of(own, window.starts, spacing)
-    beside = Shape(window, ndimage.binary_dilation(neighbors) & ~own, spacing)
+    shape = ObjectMask.of(own, window.starts, spacing)
+    beside = ObjectMask(window, ndimage.binary_dilation(neighbors) & ~own, spacing)
     score = score[shape.window.within(window)]
     return Contour(shape, score, clarity, contrast, beside if neighbors.any() else None, crowded)
 

@@ -18,12 +18,12 @@ from napari_egsis.engine.tracking.motion import (
     overview,
     stage_drifts,
 )
-from napari_egsis.engine.tracking.shapes import Shape
+from napari_egsis.engine.tracking.shapes import ObjectMask
 from napari_egsis.engine.tracking.stepping.division import daughters, is_round
 from napari_egsis.engine.tracking.stepping.matching import Matches, MatchTemplate
 from napari_egsis.engine.tracking.stepping.outlining import Contour, redraw
 
-Name = tuple[int, ...]
+TrackName = tuple[int, ...]
 """An object's class, followed by numbers that tell it from others of that class."""
 _MISMATCH = 5.0
 """The cost of a match without any correlation."""
@@ -66,7 +66,7 @@ class FrameImage:
         """A small copy of the channel with the most contrast."""
         return max(map(overview, self.pixels), key=lambda one: float(one.std()))
 
-    def salience(self, shape: Shape) -> Array:
+    def salience(self, shape: ObjectMask) -> Array:
         """How a shape's colors and their spread differ from its surroundings, or 0 if little."""
         rim = max(shape.thickness / 2, 2.0)
         window = shape.around(rim, self.pixels.shape[1:])
@@ -91,10 +91,10 @@ def _clip_hot_pixels(values: Array) -> None:
 
 @dataclass(frozen=True, eq=False)
 class OutlineTrack:
-    name: Name
-    shape: Shape
+    name: TrackName
+    shape: ObjectMask
     """The object as it was last seen."""
-    form: Shape
+    form: ObjectMask
     """The shape to search for, which includes any part that another object now covers."""
     outline: Contour | None
     motion: Motion
@@ -120,7 +120,12 @@ class OutlineTrack:
 
     @classmethod
     def of(
-        cls, name: Name, shape: Shape, time: int, frame: FrameImage, others: Sequence[Shape]
+        cls,
+        name: TrackName,
+        shape: ObjectMask,
+        time: int,
+        frame: FrameImage,
+        others: Sequence[ObjectMask],
     ) -> Self:
         outline = redraw(frame.pixels, shape, others, shape.size)
         neighbors = outline.neighbors if outline else None
@@ -149,7 +154,7 @@ class OutlineTrack:
             is_round(shape),
         )
 
-    def shows(self, frame: FrameImage, shape: Shape) -> bool:
+    def shows(self, frame: FrameImage, shape: ObjectMask) -> bool:
         """Whether `shape` stands out as on the keyframe. Strokes on background get outlines too."""
         faintest = np.sum(self.salience**2) / np.exp(_FAINT)
         return bool(frame.salience(shape) @ self.salience >= faintest)
@@ -163,7 +168,7 @@ class OutlineTrack:
 class _Placed:
     track: OutlineTrack
     """The track with its expected motion, and its distractors as they were seen."""
-    shape: Shape | None = None
+    shape: ObjectMask | None = None
     contrast: float = 0.0
     cost: float = UNMATCHED
     correlation: float = 0.0
@@ -173,7 +178,7 @@ def advance(
     tracks: Sequence[OutlineTrack],
     before: FrameImage,
     frame: FrameImage,
-    settled: Sequence[Shape],
+    settled: Sequence[ObjectMask],
     tick: Callable[[], None],
 ) -> list[OutlineTrack]:
     """Move the tracks into `frame`, and drop those that end. `settled` are other objects there."""
@@ -186,7 +191,7 @@ def advance(
             placed.append(_place(track, before, frame, shift))
         options.append((cost + sum(one.cost for one in placed), placed))
     _, placed = min(options, key=lambda option: option[0])
-    shapes: dict[int, Shape] = {}
+    shapes: dict[int, ObjectMask] = {}
     for n in sorted(range(len(placed)), key=lambda n: placed[n].cost):
         own, taken = placed[n].shape, shapes.values()
         if own and all(own.overlap(one) <= _COVERED * max(own.size, one.size) for one in taken):
@@ -224,7 +229,9 @@ def _continues(track: OutlineTrack, frame: tuple[int, ...]) -> bool:
     return motion.missed <= PATIENCE and motion.is_within(np.array(frame) * shape.spacing)
 
 
-def _matches(template: MatchTemplate, frame: FrameImage, shape: Shape, motion: Motion) -> Matches:
+def _matches(
+    template: MatchTemplate, frame: FrameImage, shape: ObjectMask, motion: Motion
+) -> Matches:
     shift, reach = motion.place - shape.centre, (REACH + 1) * motion.radius
     return template.matches(frame.pixels, shift, reach, motion.look - _FAINT)
 
@@ -258,7 +265,7 @@ def _place(track: OutlineTrack, before: FrameImage, frame: FrameImage, shift: Ar
 
 
 def _outline(
-    placed: _Placed, shape: Shape, frame: FrameImage, others: list[Shape]
+    placed: _Placed, shape: ObjectMask, frame: FrameImage, others: list[ObjectMask]
 ) -> Contour | None:
     """Redraw an object, or give None if it is absent. At a guessed place, it must look alike."""
     track, last = placed.track, placed.track.outline
@@ -286,7 +293,7 @@ def _disjoint(outlines: dict[int, Contour], size: tuple[int, ...]) -> dict[int, 
     for n, outline in outlines.items():
         shape = outline.shape
         if (mask := owners[shape.window.slices] == n).any():
-            own = Shape.of(mask, shape.window.starts, shape.spacing)
+            own = ObjectMask.of(mask, shape.window.starts, shape.spacing)
             left[n] = replace(outline, shape=own, crowded=outline.crowded or own.size < shape.size)
     return left
 

@@ -255,7 +255,7 @@ class AnnotationLayers:
                 layer.data = []
                 if data:
                     layer.add(data, shape_type=options["shape_type"])
-                    layer.features = options["features"]
+                layer.features = options["features"]
             else:
                 layer.data = data
                 for name, value in options.items() if len(data) else ():

@@ -11,7 +11,7 @@ from napari_egsis.plugin.layers.notes import KEY, LayerData
 from napari_egsis.plugin.layers.placement import calibration_note, placement
 from napari_egsis.plugin.layers.views import contents
 from napari_egsis.plugin.layers.views.images import image_layer_data
-from napari_egsis.project.document import Project
+from napari_egsis.project.document import Document
 from napari_egsis.project.storage.files import read_project
 
 OPENED = "egsis project"
@@ -21,7 +21,7 @@ OPENED = "egsis project"
 class Opened:
     """In a layer's metadata, until a dock takes the project up."""
 
-    project: Project
+    project: Document
     part: int | str
     """The number of an image of the present annotation, or a role."""
 

@@ -7,7 +7,7 @@ from magicgui.widgets import Container, Label, LineEdit
 
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.objects.controller import ObjectsController
-from napari_egsis.plugin.objects.listing import Listing
+from napari_egsis.plugin.objects.listing import ShownTable
 from napari_egsis.plugin.objects.views.histogram import HistogramView
 from napari_egsis.plugin.widgets.parts import Choice, button, row, set_quietly
 from napari_egsis.workflows.exports.filters import Filter, Range, histogram
@@ -18,7 +18,7 @@ _HEIGHT = 84
 class FilterPanel(Container[Any]):
     def __init__(self, controller: ObjectsController) -> None:
         self._controller, self._title = controller, ""
-        self._shown: tuple[Listing, str] | None = None
+        self._shown: tuple[ShownTable, str] | None = None
         self.column = Choice("filter by", "The column of the histogram.", self.show_column)
         self.low, self.high = (
             LineEdit(tooltip=f"The {end} value that passes. Leave it empty for no limit.")

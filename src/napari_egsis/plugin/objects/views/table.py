@@ -9,7 +9,7 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.plugin.objects.listing import Listing
+from napari_egsis.plugin.objects.listing import ShownTable
 from napari_egsis.plugin.widgets.buttons import CHOSEN
 from napari_egsis.workflows.exports.filters import category_text
 
@@ -24,12 +24,12 @@ _DIGITS, _ROWS_MEASURED, _WIDEST, _PADDING = 4, 5, 240, 12
 class _Model(QAbstractTableModel):
     def __init__(self, parent: QTableView) -> None:
         super().__init__(parent)
-        self.listing = Listing()
+        self.listing = ShownTable()
         self.names: list[str] = []
         self._columns: list[Array] = []
         self._decimals: list[int] = []
 
-    def show(self, listing: Listing) -> None:
+    def show(self, listing: ShownTable) -> None:
         self.beginResetModel()
         if listing.table is not self.listing.table:
             self.names = list(listing.table.columns)
@@ -102,7 +102,7 @@ class TableView(QTableView):
         side.setMinimumSectionSize(1)
         side.setDefaultSectionSize(self.fontMetrics().height() + 4)
 
-    def show_listing(self, listing: Listing, selected: int | None) -> None:
+    def show_listing(self, listing: ShownTable, selected: int | None) -> None:
         """It scrolls to the `selected` row when that or the order changes."""
         before, names = self._model.listing, self._model.names
         if listing is before and selected == self._selected:

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QSizePolicy
 
 from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.controller import SegmentController
-from napari_egsis.plugin.segment.keys import CORRECTION_KEYS, DOUBT_KEY
+from napari_egsis.plugin.segment.keys import CORRECTION_KEYS, SUSPECT_KEY
 from napari_egsis.plugin.segment.panels.painting import check_box
 from napari_egsis.plugin.segment.proofreading import HINTS
 from napari_egsis.plugin.widgets import dialogs
@@ -66,9 +66,9 @@ class ObjectsPanel(Container[Any]):
             for tool, key in CORRECTION_KEYS.items()
         }
         self.doubt = button(
-            f"Next doubtful\nobject ({DOUBT_KEY})",
+            f"Next doubtful\nobject ({SUSPECT_KEY})",
             "Go through the likeliest errors.",
-            act(proofreading.next_doubt),
+            act(proofreading.next_suspect),
         )
         self.bring = menu_button(
             "Import",

@@ -22,7 +22,7 @@ from napari_egsis.plugin.widgets.buttons import AMBER, BLUE, Entries, Notice, me
 from napari_egsis.plugin.widgets.grouping import GroupingDialog
 from napari_egsis.plugin.widgets.parts import Choice, button, row, set_quietly, show_if, text_label
 from napari_egsis.plugin.workspace.choosing import go_to, go_to_first, on_offer
-from napari_egsis.project.document import Project
+from napari_egsis.project.document import Document
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.storage.recovery import Offer, offers
 from napari_egsis.project.storage.references import OtherPixelsError
@@ -177,7 +177,7 @@ class ProjectPanel(Container[Any]):
             "Group the folder's files…": self._regroup if workspace.project.folder else None,
             "Remove this image": self._controller.remove_image if workspace.present else None,
             "Recover unsaved work": self._storage.look_for_offers if offers() else None,
-            "New project": lambda: self._storage.use(Project()),
+            "New project": lambda: self._storage.use(Document()),
         }
         return {name: call and self._controller.action(call) for name, call in entries.items()}
 

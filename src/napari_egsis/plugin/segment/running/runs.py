@@ -23,7 +23,7 @@ from napari_egsis.project.annotation import Annotation
 from napari_egsis.settings import Settings
 from napari_egsis.workflows.request import Answer, Mode, Request
 from napari_egsis.workflows.runner import StepRunner
-from napari_egsis.workflows.steps.outlining import Outline
+from napari_egsis.workflows.steps.outlining import OutlineStep
 
 _PATIENCE = 0.2
 """After so many seconds without an answer, the status line says that it is awaited."""
@@ -207,7 +207,7 @@ class Runs:
 
     def _prepare(self, request: Request, stream: Stream) -> Any:
         ensure_compiled(request.settings, stream)
-        return self._steps.step(Outline).prepare(request, request.present, stream)
+        return self._steps.step(OutlineStep).prepare(request, request.present, stream)
 
     def _is_under_way(self, request: Request) -> bool:
         """The user may look through the frames while a run goes through them all."""

@@ -10,9 +10,9 @@ from skimage.measure import label as connected
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
+from napari_egsis.engine.instances.distance_map import DistanceMap, NetworkInputs, distance_map_of
 from napari_egsis.engine.instances.flooding import basins
 from napari_egsis.engine.instances.morphology import SADDLE
-from napari_egsis.engine.instances.relief import DistanceMap, NetworkInputs, distance_map_of
 
 _LEAST = 0.18
 """Lower weights are not reported. A weight is about the share of such errors on real nuclei."""
@@ -21,7 +21,7 @@ _Found = Iterator[tuple[int, float, str]]
 
 
 @dataclass(frozen=True)
-class Doubt:
+class SuspectedError:
     place: tuple[int, ...]
     label: int
     """The object's id, or 0 where one may be missing."""
@@ -29,7 +29,9 @@ class Doubt:
     weight: float = 0.0
 
 
-def in_tile(objects: Array, inputs: NetworkInputs, tile: Window, least: float) -> list[Doubt]:
+def in_tile(
+    objects: Array, inputs: NetworkInputs, tile: Window, least: float
+) -> list[SuspectedError]:
     """The suspected errors in a tile. `objects` and `inputs` cover the tile and its halo."""
     distances, found = distance_map_of(inputs), []
     labels = connected(objects, connectivity=3)
@@ -42,13 +44,15 @@ def in_tile(objects: Array, inputs: NetworkInputs, tile: Window, least: float) -
     for pixel, weight, reason in suspects:
         place = np.add(np.unravel_index(pixel, labels.shape), inputs.window.starts)
         if weight > _LEAST and tile.common(Window.of(place, place + 1)):
-            found.append(Doubt(tuple(place.tolist()), int(objects.flat[pixel]), reason, weight))
+            found.append(
+                SuspectedError(tuple(place.tolist()), int(objects.flat[pixel]), reason, weight)
+            )
     return found
 
 
-def ranked(doubts: list[Doubt]) -> list[Doubt]:
+def ranked(doubts: list[SuspectedError]) -> list[SuspectedError]:
     """Sort suspected errors by weight, keeping at most one for each object."""
-    best: dict[object, Doubt] = {}
+    best: dict[object, SuspectedError] = {}
     for doubt in sorted(doubts, key=lambda doubt: -doubt.weight):
         best.setdefault(doubt.label or doubt.place, doubt)
     return list(best.values())

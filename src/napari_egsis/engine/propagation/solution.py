@@ -62,7 +62,7 @@ def to_labels(candidates: Sequence[Candidate], shape: tuple[int, ...], backgroun
 
 
 @dataclass(frozen=True)
-class Followed:
+class PropagatedSolution:
     """A volume's propagated labels, with the interface of a `Solution` but no graph."""
 
     labels: Array
@@ -70,7 +70,7 @@ class Followed:
     fixed: Array
     """A mask that is nonzero where a seed fixed the label."""
     axis: int
-    doubts: Array
+    slice_uncertainty: Array
     """The uncertainty of each slice along the axis, from 0 to 1."""
     candidates: Sequence[Sequence[Candidate]]
     """The candidates on each slice. Their marks and `background` are 1 + an index into `ids`."""

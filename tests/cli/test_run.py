@@ -1,0 +1,128 @@
+"""`napari-egsis run`: a project's own images with its proofreading, and other images without."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import napari_egsis as egsis
+from napari_egsis.io.formats.endings import open_source
+from napari_egsis.io.tables import read_csv
+from tests.plugin.crowd import CENTRES, crowd, dabs
+from tests.support import save
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A plate of three wells. One trains the classifier, and another has lost an object."""
+    for number, name in enumerate("abc"):
+        save(tmp_path / "plate" / f"{name}.tif", crowd(number))
+    project = egsis.open_project()
+    project.open_folder(tmp_path / "plate")
+    project.objects("a").choose(job="classify", objects=True)
+    project.objects("a").paint(dabs())
+    (second := project.objects("b")).delete(int(second.labels[CENTRES[2]]))
+    project.save(tmp_path / "work.egsis")
+    return project
+
+
+def counts(path):
+    return read_csv(path).groupby("image").size().to_dict()
+
+
+def test_it_writes_the_proofreading_and_resumes(project, run, tmp_path):
+    words = (
+        "run",
+        "work.egsis",
+        "-o",
+        "out",
+        "--format",
+        "tif",
+        "--table",
+        "all.csv",
+        "--workers",
+        "2",
+    )
+    assert "17 objects, from 3 of 3 images" in run(*words).out
+    assert counts(tmp_path / "all.csv") == {"a": 6, "b": 5, "c": 6}
+    np.testing.assert_array_equal(
+        open_source(tmp_path / "out/b.tif").read(), project.objects("b").labels
+    )
+    (tmp_path / "out/c.tif").unlink()
+    assert "1 written, 2 up to date" in run(*words[:-2]).out
+
+
+def test_other_images_get_none_of_the_marks_or_edits(project, run, tmp_path):
+    shutil.copytree(tmp_path / "plate", tmp_path / "second")
+    assert run("run", "work.egsis", "second", "-o", "out").status == 0
+    assert counts(tmp_path / "out/objects.csv") == dict.fromkeys("abc", 6)
+    assert not (tmp_path / "out/corrections").exists()
+    expected = project.classifier().predict_objects(crowd(1))
+    np.testing.assert_array_equal(open_source(tmp_path / "out/b.ome.zarr").read(), expected)
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_stored_images_count_once_and_need_no_files(project, run, tmp_path, moved):
+    extra = project.objects(project.add_image(crowd(7), name="d: in memory"))
+    extra.choose(job="find")
+    extra.paint(dabs())
+    project.save(include_images=True)
+    if moved:
+        shutil.rmtree(tmp_path / "plate")
+    assert run("run", "work.egsis", "-o", "out").status == 0
+    expected = {"a": 6, "b": 5, "d_ in memory": 6} | ({} if moved else {"c": 6})
+    assert counts(tmp_path / "out/objects.csv") == expected
+
+
+def test_dabs_of_find_analyse_other_images_and_outlines_cannot(run, tmp_path):
+    save(tmp_path / "other/x.tif", crowd(3))
+    project = egsis.open_project()
+    objects = project.objects(project.add_image(crowd()))
+    objects.paint(dabs())
+    project.save(tmp_path / "work.egsis")
+    assert "no classifier for 'objects'" in run("run", "work.egsis", "other", "-o", "out").err
+    objects.choose(job="find")
+    project.save()
+    assert run("run", "work.egsis", "other", "-o", "out").status == 0
+    assert counts(tmp_path / "out/objects.csv") == {"x": 6}
+
+
+def test_a_missing_image_fails_by_name_and_the_others_are_written(project, run, tmp_path):
+    (tmp_path / "plate/b.tif").unlink()
+    outcome = run("run", "work.egsis", "-o", "out")
+    assert (outcome.status, "Failed: b:" in outcome.err) == (1, True)
+    assert counts(tmp_path / "out/objects.csv") == {"a": 6, "c": 6}
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (("-o", "plate"), "holds the images"),
+        (("-o", "out.tif"), "is a folder"),
+        (("-o", "out", "--set", "foci"), "no set 'foci'"),
+        (("-o", "out", "--spacing", "1,1"), "for an INPUT"),
+        (("-o", "out", "--table", "a.xlsx"), "must end in .csv"),
+    ],
+)
+def test_refusals_write_nothing(project, run, tmp_path, words, cause):
+    before = set(tmp_path.rglob("*"))
+    outcome = run("run", "work.egsis", *words)
+    assert (outcome.status, cause in outcome.err, set(tmp_path.rglob("*"))) == (1, True, before)
+
+
+def test_a_script_needs_no_napari_or_qt(project, tmp_path):
+    script = """
+import sys, napari_egsis as egsis
+project = egsis.open_project("work.egsis")
+objects = project.objects("b")
+objects.add((16, 80))
+for ending in ("csv", "json", "geojson", "zip", "tif"):
+    objects.export(f"b.{ending}")
+print(len(project.table()), {"napari", "qtpy", "PyQt6", "PySide6", "magicgui"} & sys.modules.keys())
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.stdout, len(list(tmp_path.glob("b.*")))) == ("18 set()\n", 5), done.stderr
