@@ -10,7 +10,6 @@ import tifffile
 from scipy.ndimage import gaussian_filter
 
 from benchmarks.common import print_table, seconds
-from napari_egsis.core.labels import LabelStore
 from napari_egsis.io.labels import open_image
 from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.document import Snapshot
@@ -35,11 +34,9 @@ def saving():
         tifffile.imwrite(file, tiles, shape=(SIDE, SIDE), dtype=np.uint16, tile=(TILE, TILE))
         image = ProjectImage("slide", Pixels.of(open_image(file).levels, Origin(file)), {}, {})
         grid = replace(image.whole(0, None), window=((REGION, 2 * REGION),) * 2)
-        work = replace(
-            Annotation.blank([image], grid),
-            strokes=LabelStore.of(strokes),
-            result=Result(LabelStore.of(labels)),
-        )
+        blank = Annotation.blank([image], grid)
+        empty = blank.strokes
+        work = replace(blank, strokes=empty.write(strokes), result=Result(empty.write(labels)))
         copying = seconds(shutil.copy, file, Path(name, "copy.tif"))
         times = {
             "Save": seconds(save_project, path, Snapshot((work,)), lambda *_: None),

@@ -31,9 +31,7 @@ def read_csv(path: PathLike) -> pd.DataFrame:
     """A table of objects as it was before `write_csv`, in which names stay text."""
     texts = ("image", "well", "class", "unit", "warning")
     converters = dict.fromkeys(texts, lambda cell: re.sub(r"^'(?= *[-=+@\t\r\n])", "", cell))
-    return pd.read_csv(
-        path, encoding=_ENCODING, converters=converters, float_precision="round_trip"
-    )
+    return pd.read_csv(path, encoding=_ENCODING, converters=converters)
 
 
 def join_csv(path: PathLike, parts: Sequence[Path]) -> None:
