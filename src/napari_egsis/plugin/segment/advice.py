@@ -49,14 +49,14 @@ _NO_STEPS = "LCU steps need the thesis preset: the default solves for the end st
 
 
 def status(session: Session, situation: Situation, proofreading: str) -> str:
-    """`proofreading` says how to use such a tool, if one is in hand."""
+    """The status line. `proofreading` is the hint of the active proofreading tool, if any."""
     news, text = situation.news[0], _next(session, situation, proofreading)
     between = "\n" if text == proofreading else " "
     return f"{news}{between}{text}" if news else text
 
 
 def total(annotation: Annotation) -> tuple[str, str]:
-    """How many objects there are, as rich text, and what is counted."""
+    """The number of objects as rich text, and a tooltip that says what is counted."""
     count, ids = count_objects(annotation)
     text = f"<b>{count:,} object{'s' * (count != 1)}</b>"
     if lack := _unsegmented(annotation):
@@ -168,13 +168,13 @@ def _lacks_sam(annotation: Annotation) -> bool:
 
 
 def _unsegmented(annotation: Annotation) -> str:
-    """A classifier does only the frame on screen, until the user asks for all."""
+    """Say how many frames lack a result. A classifier predicts only the one on screen at first."""
     begun = annotation.step.shared and annotation.result.has_objects and annotation.result.solved
     return shortfall(annotation, parts_of(annotation)) if begun else ""
 
 
 def _out_of_sight(workspace: Workspace, annotation: Annotation, layers: AnnotationLayers) -> str:
-    """Why painting would not do what it seems to."""
+    """Say why a stroke would not have the expected effect, such as a covered image."""
     viewer, result = workspace.viewer, layers.get("result")
     if covers := covering(viewer, list(map(workspace.images.layer, annotation.images))):
         return (
@@ -196,7 +196,7 @@ def _out_of_sight(workspace: Workspace, annotation: Annotation, layers: Annotati
 
 
 def about(axes: ImageAxes | None) -> str:
-    """How the image is taken, where that is not plain to see."""
+    """Describe the image's axes and pixel size, and say which of them are assumed."""
     if axes is None:
         return ""
     grid = axes.whole(0)
@@ -227,7 +227,7 @@ def beyond_seeds(annotation: Annotation, axes: ImageAxes) -> list[str]:
 
 
 def objects(ids: Sequence[int]) -> str:
-    """`ids` ascend."""
+    """Name objects by their ascending `ids`, as in "objects 3 to 7"."""
     if len(ids) == 1:
         return f"object {ids[0]}"
     in_a_row = ids[-1] - ids[0] == len(ids) - 1

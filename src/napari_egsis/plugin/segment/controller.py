@@ -71,7 +71,7 @@ class SegmentController(Controller):
         return super().busy or self.session.busy
 
     def action(self, change: Callable[..., Any]) -> Callable[..., None]:
-        """A change as a callback for a widget or a key."""
+        """Wrap a change as a callback that reads the layers first, and shows bad input."""
 
         def callback(*arguments: Any) -> None:
             self.workspace.sync()
@@ -86,7 +86,7 @@ class SegmentController(Controller):
         project.controls = replace(project.controls, **changes)
 
     def segment(self) -> None:
-        """Afresh, unless a run has been left unfinished."""
+        """Finish an unfinished result, or else compute the result again."""
         self.workspace.sync(everything=True)
         if self.workspace.needed()[0].result.partial:
             self.runs.finish()
@@ -115,7 +115,7 @@ class SegmentController(Controller):
         uncertain.go_to_next(axes, annotation)
 
     def keep(self) -> None:
-        """Strokes that are not in the result yet count too, so it is brought up to date first."""
+        """Keep the result as accepted objects, once it includes the latest strokes."""
         self.workspace.sync(everything=True)
         if (step := self.workspace.choices.step).shared:
             raise InputError(

@@ -41,7 +41,7 @@ class Display:
             layer.visible = visible
 
     def follow(self) -> None:
-        """Each layer is styled once, so that napari's own controls still work on it."""
+        """Style new layers. Each is styled once, so that napari's own controls still work."""
         self._show_other_sets()
         before, self._styled = self._styled, self._layers()
         for layer in (layer for layer in self._styled if layer not in before):

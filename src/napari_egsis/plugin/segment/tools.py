@@ -1,4 +1,4 @@
-"""What is in the user's hand: a tool, a class, a brush size, and the region for new seeds."""
+"""The active tool, class and brush size, and the region for new seeds."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -35,7 +35,7 @@ class Tools:
         self.painted = frozenset[int]()
         """The ids in the seeds, which napari's own controls can paint without a class."""
         self.correcting: Callable[[], bool] = lambda: False
-        """Whether a proofreading tool is in hand."""
+        """Tells whether a proofreading tool is active."""
         workspace.replaced.connect(self._forget_region)
 
     @property
@@ -70,7 +70,7 @@ class Tools:
         take_tool(workspace.viewer, layers, tool, label, size or self.brush_size)
 
     def follow(self) -> None:
-        """Selecting a point makes napari take its class for the next ones."""
+        """Restore the chosen class. Selecting a point makes napari use that point's class."""
         if self.tool == "points" and (layers := self._workspace.layers):
             take_tool(
                 self._workspace.viewer, layers, "points", self.label or OBJECT, self.brush_size
@@ -83,7 +83,7 @@ class Tools:
             self.use(self.tool or "brush", size=size)
 
     def choose_class(self, label: int) -> None:
-        """Points, the result and proofreading stay in hand; all else gives way to the brush."""
+        """Choose the class to mark with. A tool that cannot mark it changes to the brush."""
         if self.correcting() and label != BACKGROUND:
             make_room(seeds := self._workspace.needed()[2].ensure("seeds"), label)
             seeds.selected_label = label
@@ -118,7 +118,7 @@ class Tools:
         self.choose_class(OBJECT)
 
     def choose_job(self, job: str) -> None:
-        """Images that were only opened join a shared job too."""
+        """Change the job. A shared job also takes the open images that have no work yet."""
         workspace, step = self._workspace, job_named(job)
         if not step.shared:
             slides.release(workspace)
@@ -145,7 +145,7 @@ class Tools:
         )
 
     def start_afresh(self) -> None:
-        """For the next object."""
+        """Get the tool ready for the next object, after one was kept."""
         if self.tool not in ("box", "lasso"):
             self.use("points" if self.tool == "points" else "brush", max(self.label, OBJECT))
 

@@ -81,7 +81,7 @@ def go_to(workspace: Workspace, entry: Any) -> None:
 
 
 def go_to_first(workspace: Workspace, entries: Iterable[Any]) -> None:
-    """Past any that cannot be read, which are named."""
+    """Show the first entry that can be read, and raise an error that names those before it."""
     errors = []
     for entry in entries:
         try:
@@ -99,7 +99,7 @@ def takes_whole(axes: ImageAxes) -> bool:
 
 
 def as_taught(workspace: Workspace, axes: ImageAxes) -> ImageAxes:
-    """A shared model takes a new image with the axes of the first painted one."""
+    """A new image's axes, taken like those of the first painted image of a shared job."""
     choices, shape = workspace.choices, level_shapes(axes.layer)[0]
     lead = lead_of(workspace.project.snapshot(), choices.set_name) if choices.step.shared else None
     channel_axis, stack = axes_like(lead, shape, axes.channel_axis, axes.stack)
@@ -107,7 +107,7 @@ def as_taught(workspace: Workspace, axes: ImageAxes) -> ImageAxes:
 
 
 def begin(workspace: Workspace, axes: ImageAxes) -> Annotation | None:
-    """An empty annotation of the whole image or, if that is too large, a wait for a region."""
+    """An empty annotation of the whole image, or None if the user must choose a region."""
     check_one_image(axes.layer)
     axes = as_taught(workspace, axes)
     if takes_whole(axes):
@@ -119,7 +119,7 @@ def begin(workspace: Workspace, axes: ImageAxes) -> Annotation | None:
 
 
 def new_seeds(workspace: Workspace, axes: ImageAxes, grid: Grid) -> None:
-    """A region that has an annotation keeps it, with its objects, and only loses its marks."""
+    """Start marking a region. If it has work already, its objects stay and its marks go."""
     workspace.settle()
     image = workspace.images.image(axes.layer)
     for annotation in workspace.project.snapshot().in_set(workspace.choices.set_name):
@@ -150,7 +150,7 @@ def choose_channels(workspace: Workspace, chosen: list[Any]) -> None:
 
 
 def choose_channel_axis(workspace: Workspace, axis: int | None) -> None:
-    """The labels get another shape. Strokes are carried over, and any other work stays apart."""
+    """Change the channel axis. Strokes move along, and other work stays under the old axis."""
     workspace.settle()
     if not workspace.present and workspace.chosen:
         workspace.chosen = replace(workspace.chosen, channel_axis=axis)

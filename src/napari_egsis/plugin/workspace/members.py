@@ -15,14 +15,14 @@ from napari_egsis.project.annotation import Annotation
 class Member:
     name: str
     entry: Any
-    """Of `on_offer`."""
+    """The image's entry in `on_offer`."""
     file: Input | None
-    """If it is one of the folder's."""
+    """The image's files, if it belongs to the project's folder."""
     annotation: Annotation | None
 
     @property
     def key(self) -> Any:
-        """It stays as an image of the folder is opened and left."""
+        """A key that stays the same while an image of the folder is opened and closed."""
         return self.file or self.entry
 
     @property
@@ -42,7 +42,7 @@ class Member:
 
 
 def members(workspace: Workspace) -> list[Member]:
-    """The folder's, those of the job, and the image layers that come from files."""
+    """The images of the folder and of the shared job, and the image layers that have files."""
     folder, found = workspace.project.folder, []
     annotations = {a.id: a for a in workspace.project.annotations}
     for name, entry in on_offer(workspace).items():

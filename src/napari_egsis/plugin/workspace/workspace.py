@@ -38,7 +38,7 @@ class Workspace(Controller):
     replaced = Signal()
     """Another project has taken the place of the last one."""
     settling = Signal()
-    """What the user has asked for and is no step yet must become one now."""
+    """Sent to make the queued corrections finish, so that they enter the history."""
 
     def __init__(self, viewer: ViewerModel, scheduler: Scheduler) -> None:
         super().__init__(viewer, scheduler)
@@ -51,7 +51,7 @@ class Workspace(Controller):
         self.previous = ""
         """The id of the annotation that was left last."""
         self.browsing = False
-        """Whether what arrives now is only being looked at."""
+        """Whether arriving images leave the project again unless the user works on them."""
         self._timing = Timing(viewer)
         self._calls = Calls(
             self._noticed, self.undo, self.redo, self.problems.refuse, self._caveats
@@ -146,7 +146,7 @@ class Workspace(Controller):
         self._display()
 
     def choose(self, name: str, change: Callable[[Annotation], Annotation]) -> None:
-        """Change an option, which is no work as long as there is none."""
+        """Change an option. On an image without work, that stays out of the history."""
         self.settle()
         if not (present := self.present):
             self.template = change(self.template)
@@ -171,7 +171,7 @@ class Workspace(Controller):
             self.add(Annotation.blank(present.images, present.grid, like, **options), passing=True)
 
     def choose_stack(self, stack: Stack) -> None:
-        """As the user's own choice, which no label of an axis overrules."""
+        """Set how the stack is segmented. Later changes of the axis labels keep this choice."""
         self._timing.chosen.add(self._key)
         self._set_stack("the change of stack", stack)
 
@@ -197,7 +197,7 @@ class Workspace(Controller):
         self._display()
 
     def blank(self, axes: ImageAxes, grid: Grid) -> Annotation:
-        """On the present image, it has the same channels."""
+        """An empty annotation with the present setup and, on the present image, its channels."""
         like, image = self.choices, self.images.image(axes.layer)
         images = like.images if like.images[:1] == (image,) else (image,)
         return Annotation.blank(images, grid, like, stack=axes.stack)
@@ -205,7 +205,7 @@ class Workspace(Controller):
     def add(
         self, annotation: Annotation, found: Mapping[str, Any] = {}, *, passing: bool = False
     ) -> None:
-        """It takes the place of one on the same image that is still empty."""
+        """Add and show an annotation. It replaces an empty one of the same image and set."""
         self.settle()
         self.pull(everything=True)
         old = self.present
@@ -244,7 +244,7 @@ class Workspace(Controller):
         self.show(present)
 
     def note_view(self) -> None:
-        """Put how the work is being looked at into the project."""
+        """Store the camera, the tool and the layers' appearance in the project."""
         if not self.layers:
             return
         shown, views = self.layers.shown, self.project.views
@@ -382,5 +382,5 @@ def _objects_of(annotation: Annotation, project: Document) -> tuple[Any, ...]:
 
 
 def _frame(annotation: Annotation) -> tuple[Any, ...]:
-    """What its layers are made for."""
+    """The parts of an annotation that need new layers when they change."""
     return annotation.id, annotation.image, annotation.grid, annotation.set_name

@@ -28,7 +28,7 @@ from napari_egsis.project.view import View
 class Packed:
     index: Content = field(default_factory=dict)
     arrays: dict[str, Callable[[], Array]] = field(default_factory=dict)
-    """A name changes with its array's content, so that one that is on disk can stay."""
+    """The arrays by name. A name depends on the content, so an unchanged array is not rewritten."""
     remarks: list[str] = field(default_factory=list)
     """What the user should know of images that are not stored whole."""
     classifiers: dict[Model, int] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Packed:
 
 
 def pack(snapshot: Snapshot, folder: Path | None) -> Packed:
-    """Files are referred to relative to `folder`, and by their full path."""
+    """Turn a project into an index and arrays. Paths are stored whole and relative to `folder`."""
     packed = Packed()
     images = list(dict.fromkeys(image for a in snapshot.annotations for image in a.images))
     entries = [

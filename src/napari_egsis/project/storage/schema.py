@@ -16,7 +16,7 @@ from napari_egsis.project.view import Controls, View
 class Region(BaseModel):
     level: int = 0
     window: tuple[tuple[int, int], ...] | None = None
-    """None for the whole level."""
+    """The part of the level that is stored, or None for all of it."""
 
 
 class Patch(Region):
@@ -28,7 +28,7 @@ class ImageEntry(BaseModel):
     options: dict[str, Any]
     notes: dict[str, Any]
     shapes: Shapes | None = None
-    """None if each level is a patch."""
+    """The shape of each level, or None if every level is stored whole."""
     dtype: str | None = None
     file: Reference | None = None
     relative_path: str | None = None
@@ -46,7 +46,7 @@ class LabelsEntry(BaseModel):
     """One piece of a label store. Where pieces overlap, the last label other than 0 counts."""
 
     corner: tuple[int, ...] | None = None
-    """None for the annotation's region."""
+    """Where the piece starts, or None if it covers the annotation's region."""
     array: str
     offset: int = 0
     """A number that is added to each value of the array."""
@@ -103,7 +103,7 @@ class FolderEntry(BaseModel):
     path: Path
     relative_path: str | None = None
     pattern: str | None = None
-    """For the names of its files, if the user gave one."""
+    """The pattern that groups the folder's files, if the user gave one."""
 
 
 class Index(BaseModel):

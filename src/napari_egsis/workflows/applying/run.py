@@ -88,7 +88,7 @@ def check_output(output: Path, inputs: Sequence[Input], *, beside_one: bool = Fa
 def write_predictions(
     tasks: Sequence[Task | AnnotatedTask], workers: Workers, stage: Stage
 ) -> list[Row]:
-    """Each row has the `case`, and its `problem` or its `outcome` and `assumptions`."""
+    """Write the results. Return a row for each `case`, with its `problem` or its `outcome`."""
     run = partial(run_stage, workers, stage)
     with locked([task.output for task in tasks]):
         try:
@@ -133,7 +133,7 @@ def _begin(task: Task | AnnotatedTask) -> Row:
 
 
 def _check_seeds(task: Task) -> None:
-    """Another plate's strokes stop the run before it replaces any of that plate's results."""
+    """Refuse strokes that were painted on another plate, before any result is replaced."""
     try:
         if task.seeds and (seeds := open_source(task.seeds, None, "seeds")).record:
             check_painted_on(seeds, task.open())

@@ -34,7 +34,7 @@ PLACES = {"frame": "T", "plane": "Z"}
 
 @dataclass(frozen=True)
 class Measurement:
-    """Two are equal if they give the same table. The labels have the last of the image's axes."""
+    """Labels and their image, whose last axes they share. Equal values give equal tables."""
 
     name: str
     image: LazyImage

@@ -19,7 +19,7 @@ _NAMED = 5
 class ProjectTable:
     measurements: list[Measurement]
     cover: str
-    """Which images it has, and which it lacks."""
+    """A text that says which images the table covers, and which it lacks."""
 
     @classmethod
     def of(

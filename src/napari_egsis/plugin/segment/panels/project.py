@@ -104,7 +104,7 @@ class ProjectPanel(Container[Any]):
             self.grouping.tell(" ".join(folder.summary() if folder else ()))
 
     def open_files(self) -> None:
-        """A file that cannot be read does not keep the others from opening."""
+        """Ask for files and open them. If one cannot be read, the others still open."""
         workspace, errors, first = self._workspace, [], None
         paths = dialogs.ask_to_open_several("Open", dialogs.ANY_FILE)
         if len(paths) > 1 and any(path.suffix.lower() == SUFFIX for path in paths):
