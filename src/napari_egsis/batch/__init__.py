@@ -1,1 +1,1 @@
-"""Many cases at once: how each is segmented, by which workers, and its resumable result."""
+"""Run many cases on workers, and resume a run that was interrupted."""

@@ -33,7 +33,7 @@ def run_on_cluster(address: str, jobs: Sequence[Job], done: Callable[[Row], None
 
 @contextmanager
 def _connected(address: str) -> Iterator[Client]:
-    """The client's log is off, as it repeats each failure with a traceback."""
+    """Connect a client with its log off, since that repeats each failure with a traceback."""
     with silence_logging_cmgr(logging.CRITICAL + 1):
         try:
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -47,7 +47,7 @@ def _connected(address: str) -> Iterator[Client]:
 
 
 def _finished(client: Client, address: str, jobs: Sequence[Job]) -> Iterator[tuple[int, Row]]:
-    """Each job's index and row, as it finishes."""
+    """Yield each job's index and row as the job finishes."""
     release = version("napari-egsis")
     remedy = f"Install napari-egsis {release} on the scheduler and every worker, and restart them."
     with _noticing_loss(client, address):
@@ -97,7 +97,7 @@ def _noticing_loss(client: Client, address: str) -> Iterator[None]:
 
 
 def _outcome(future: Future, job: Job) -> Any:
-    """What the job returned or raised. None if that has gone with its worker, to be done again."""
+    """What the job returned or raised. None if that was lost with a worker, and is being redone."""
     try:
         error = future.exception(_ANSWER_SECONDS)
         if error is None or isinstance(error, KilledWorker):
@@ -110,7 +110,7 @@ def _outcome(future: Future, job: Job) -> Any:
 
 
 def _guarded(job: Job, release: str) -> Callable[[], Row | str]:
-    """The job, or what is wrong with the worker that gets it, however late that one joins.
+    """Wrap a job so that a worker with the wrong installation returns a message about that.
 
     A worker dies of a task that it cannot unpickle. So the job travels as bytes, in a nested
     function, which is pickled by value and must use nothing from this package.

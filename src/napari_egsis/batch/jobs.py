@@ -10,14 +10,14 @@ from napari_egsis.errors import InputError
 
 Row = dict[str, Any]
 Job = partial[Row]
-"""A function whose first argument is its case."""
+"""A job is a partial function whose first argument is its case."""
 Stage = Callable[[str, int], Callable[[Row], None]]
-"""It is told a stage's title and count of jobs. What it returns sees each row, and may raise."""
+"""A stage takes a title and a job count, and returns a callback for each row, which may raise."""
 
 
 @contextmanager
 def noting_failure(row: dict[str, object]) -> Iterator[None]:
-    """One case's failure, of whatever kind, goes into its row and stops no other case."""
+    """Record any exception as the row's `problem`, so that one case stops no other."""
     try:
         yield
     except InputError as error:
@@ -27,7 +27,7 @@ def noting_failure(row: dict[str, object]) -> Iterator[None]:
 
 
 def cases_by_line(rows: Sequence[Mapping[Any, Any]], entry: str) -> dict[str, list[str]]:
-    """For each line in that entry of the rows, such as an assumption, the cases that have it."""
+    """The cases that have each line, such as an assumption, in that entry of their row."""
     cases = defaultdict(list)
     for row in rows:
         for line in row.get(entry, "").splitlines():

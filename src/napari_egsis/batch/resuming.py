@@ -17,15 +17,15 @@ from napari_egsis.settings import Settings
 Format = Literal["tif", "ome.tif", "ome.zarr", "nii", "nii.gz"]
 OUTDATED = ".outdated"
 _HEAD_BYTES = 2**14
-"""The record of a plain TIFF lies within so many bytes of its start."""
+"""The record of a plain TIFF lies within this many bytes of the file's start."""
 
 
 @dataclass(frozen=True)
 class Room:
     outcome: str
-    """If the earlier result stays, "kept" or "up to date", and else empty."""
+    """The outcome is "kept" or "up to date" if the earlier result stays, and otherwise empty."""
     record: dict[str, Any] = field(default_factory=dict)
-    """That of the new result, or of the one that stays."""
+    """The record of the new result, or of the earlier one if that stays."""
     said: tuple[str, ...] = ()
 
 
@@ -34,7 +34,7 @@ def make_room(
     new_record: Callable[[], dict[str, Any]],
     is_other: Callable[[dict[str, Any]], bool],
 ) -> Room:
-    """The old result is set aside first, so that it does not look current if the new one fails.
+    """Set an outdated result aside, so that it does not look current if the new one fails.
 
     `is_other` tells from its record that it is no earlier state of the new one, and has to stay.
     """
@@ -64,7 +64,7 @@ def make_room(
 def _why_spared(
     path: Path, record: dict[str, Any], is_other: Callable[[dict[str, Any]], bool]
 ) -> str:
-    """Empty if the earlier result may go once the new one is written."""
+    """Why the earlier result must be preserved. Empty if the new one may replace it."""
     if "pixels" not in record:
         return "is too old to show whether it was corrected"
     if is_other(record):
@@ -73,7 +73,7 @@ def _why_spared(
 
 
 def _with_every_setting(record: dict[str, Any]) -> dict[str, Any]:
-    """A setting that came after the result leaves it as it is, while at its default."""
+    """Fill in the defaults of settings that are newer than the record, so that it stays current."""
     stored = record.get("settings")
     return (
         record | {"settings": asdict(Settings()) | stored} if isinstance(stored, dict) else record
@@ -81,11 +81,11 @@ def _with_every_setting(record: dict[str, Any]) -> dict[str, Any]:
 
 
 class _UnreadableError(Exception):
-    """A file that may be anybody's."""
+    """An existing file cannot be read, so it may not be a result at all."""
 
 
 def _earlier(path: Path) -> tuple[dict[str, Any] | None, bool]:
-    """Its record, and whether it is untouched. None if there are at most a result's remains."""
+    """An existing result's record and whether it is unedited. None if it is absent or cut short."""
     if not path.exists():
         return None, False
     ours = False

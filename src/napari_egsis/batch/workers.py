@@ -56,7 +56,7 @@ class Workers:
 
 
 def _start_worker() -> None:
-    """One core each; Ctrl-C is for the parent to handle; and no worker outlives a killed parent."""
+    """Limit a worker to one core, leave Ctrl-C to its parent, and make it exit with the parent."""
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     threadpool_limits(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -40,7 +40,7 @@ def list_folder(
 def shown_images(
     path: Path, pattern: str | None, series: str | None, own: Sequence[Path | None]
 ) -> Sequence[Input]:
-    """The command's `own` files, such as its output, are not worth naming as skipped."""
+    """List the images and print notes on them, without naming the command's `own` files."""
     listing, known = list_images(path, pattern, series), {one.absolute() for one in own if one}
     _show(listing.inputs, {file: why for file, why in listing.skipped.items() if file not in known})
     return listing.inputs

@@ -100,7 +100,7 @@ def takes_recipe(command: Callable[..., None], without: str = "") -> Callable[..
 
 
 def takes_fitting_recipe(command: Callable[..., None]) -> Callable[..., None]:
-    """Without `--objects`, since one classifier gives both classes and objects."""
+    """Like `takes_recipe`, but without `--objects`: a classifier gives both classes and objects."""
     return _takes(command, "recipe", _recipe, _RECIPE_OPTIONS | _OVERRIDE_OPTIONS, "")
 
 
@@ -166,7 +166,7 @@ def check_settings_apply(recipe: Recipe, names: Collection[str]) -> None:
 
 
 def parse_grid(variations: list[str]) -> dict[str, list[Any]]:
-    """From texts such as `superpixels=50,100`."""
+    """Parse texts such as `superpixels=50,100` into the values of each setting."""
     grid: dict[str, list[Any]] = {}
     for text in variations:
         name, _, values = (part.strip() for part in text.partition("="))

@@ -45,7 +45,7 @@ def prepare_terminal() -> None:
 
 
 def print_assumptions(rows: Sequence[Mapping[Any, Any]]) -> None:
-    """Each once, with the cases that it was made for."""
+    """Print each assumption once, with the cases that it was made for."""
     for assumption, names in cases_by_line(rows, "assumptions").items():
         others = f" and {len(names) - 3} more" * (len(names) > 3)
         err.print(f"Note: {', '.join(names[:3])}{others}: {assumption}")
@@ -62,7 +62,7 @@ def print_table_size(
 
 
 def print_outcomes(rows: Sequence[Mapping[Any, Any]]) -> None:
-    """Of a run that writes a result per case. It ends with the exit status."""
+    """Print how many results were written, kept or failed, and exit with 1 if any failed."""
     print_assumptions(rows)
     failed = [(row["case"], row["problem"]) for row in rows if "problem" in row]
     counts = Counter(row.get("outcome") for row in rows if "problem" not in row)
@@ -83,7 +83,7 @@ def print_outcomes(rows: Sequence[Mapping[Any, Any]]) -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, int], Callable[[object], None]]]:
-    """Gives a function that starts a bar, given its title and total, as `progress_bar` does."""
+    """Yield a function that starts a bar from a title and a total, as `progress_bar` does."""
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=err) as bars:
 
         def start(title: str, total: int) -> Callable[[object], None]:
@@ -95,7 +95,7 @@ def progress_bars() -> Iterator[Callable[[str, int], Callable[[object], None]]]:
 
 @contextmanager
 def progress_bar(title: str, total: int) -> Iterator[Callable[[object], None]]:
-    """Gives a function to call once per finished item."""
+    """Yield a function to call once per finished item."""
     with progress_bars() as start:
         yield start(title, total)
 

@@ -1,4 +1,4 @@
-"""A network's first download: once, and before any worker starts."""
+"""Download a network's missing weights once, before any worker starts."""
 
 import sys
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from napari_egsis.errors import InputError
 
 
 def download_first(needed: Iterable[Weights], scheduler: str | None = None) -> None:
-    """Only a person at a terminal is asked. A cluster's workers have caches of their own."""
+    """Download missing weights, asking first at a terminal. A cluster fetches its own."""
     for weights in () if scheduler else dict.fromkeys(needed):
         if weights.download_is_due():
             _announce(weights)

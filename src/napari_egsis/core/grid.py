@@ -20,13 +20,13 @@ class Grid:
     fixed: frozenset[int] = frozenset()
     """Axes that are held at one index."""
     samples: int = 3
-    """How many of an RGBA layer's four count: the last is alpha, unless its file says otherwise."""
+    """How many of an RGBA layer's four samples are data. The fourth is usually alpha."""
 
     @classmethod
     def whole(
         cls, shapes: Sequence[tuple[int, ...]], level: int, channel_axis: int | None, samples: int
     ) -> Self:
-        """All of one level, given each level's shape."""
+        """The grid of a whole level, given each level's shape."""
         shape = shapes[level]
         axis = channel_axis if len(shape) > max(2, channel_axis or 0) else None
         space = [a for a in range(len(shape)) if a != axis]
@@ -48,12 +48,12 @@ class Grid:
 
     @property
     def corner(self) -> tuple[int, ...]:
-        """Where its labels start, in those of the whole level."""
+        """Where the grid's labels start within the labels of the whole level."""
         return tuple(0 if a == self.channel_axis else self.window[a][0] for a in self.axes)
 
     @property
     def labels_window(self) -> Window:
-        """Where its labels lie in a label store."""
+        """Where the grid's labels lie in a label store."""
         return Window.whole(self.shape).moved(self.corner)
 
     @property
@@ -92,7 +92,7 @@ class Grid:
         return all(own[0] <= span[0] and span[1] <= own[1] for own, span in pairs)
 
     def joined(self, labels: Array) -> Array:
-        """Labels in this grid's shape. If they have the image's channels, each of those counts."""
+        """Reshape labels to this grid. Labels with the image's channels are merged by maximum."""
         whole = tuple(map(self._length, range(len(self.window))))
         if self.channel_axis is not None and labels.shape == whole:
             labels = labels.max(axis=self.channel_axis)

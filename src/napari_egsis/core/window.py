@@ -32,20 +32,20 @@ class Window:
         return tuple(map(slice, self.starts, self.stops))
 
     def within(self, outer: "Window") -> tuple[Any, ...]:
-        """Where it lies in an array of the `outer` window."""
+        """The slices that select this window from an array of the `outer` window."""
         return self.moved(np.negative(outer.starts)).slices
 
     def moved(self, by: Any) -> Self:
         return self.of(np.add(self.starts, by), np.add(self.stops, by))
 
     def grown(self, margin: Any, shape: Sequence[int], multiple: Any = 1) -> Self:
-        """Outwards to a `multiple`, so that blocks of pixels fall as in the whole image."""
+        """Add a margin and round out to a `multiple`, so that blocks fall as in the whole image."""
         starts = np.subtract(self.starts, margin) // multiple * multiple
         stops = -(-np.add(self.stops, margin) // multiple) * multiple
         return self.of(np.maximum(starts, 0), np.minimum(stops, shape))
 
     def scaled(self, factors: Any) -> Self:
-        """The window that covers it on a grid with `factors` times as many pixels."""
+        """The window that covers this one on a grid with `factors` times as many pixels."""
         return self.of(
             np.floor(np.multiply(self.starts, factors)), np.ceil(np.multiply(self.stops, factors))
         )
@@ -64,7 +64,7 @@ def window_of(area: tuple[slice, ...]) -> Window:
 
 
 def placed(values: Array, have: Window, want: Window, fill: float = 0) -> Array:
-    """The `values` of one window, as another sees them."""
+    """Crop or pad `values` from the window `have` to the window `want`."""
     out = np.full(want.shape, fill, values.dtype)
     if common := have.common(want):
         out[common.within(want)] = values[common.within(have)]

@@ -12,13 +12,13 @@ Content = dict[str, Any]
 
 
 def _result_with_role(content: Content) -> Content:
-    """Only the command recorded its inputs, and it wrote nothing but results."""
+    """Add the role "result" to a record with input checksums, which only the command wrote."""
     added = {"role": "result", "axes": None, "series": None, "units": None}
     return content | added if "sha256" in content else content
 
 
 def _work_with_files_apart(content: Content) -> Content:
-    """Each file of the folder was an image, and the work is on those."""
+    """Keep each file of the folder a separate image, as version 2 did."""
     folder = content.get("folder")
     return (
         content | {"folder": folder | {"pattern": "none"}} if isinstance(folder, dict) else content
@@ -26,7 +26,7 @@ def _work_with_files_apart(content: Content) -> Content:
 
 
 def _result_with_more_geometry(content: Content) -> Content:
-    """The geometry's new entries, such as the frames' times, may all be absent."""
+    """Change nothing: the geometry's new entries, such as the frames' times, are optional."""
     return content
 
 
@@ -35,7 +35,7 @@ def _ratings_with_checksums(content: Content) -> Content:
 
 
 def _classifier_with_stains(content: Content) -> Content:
-    """Every channel was used, and the same filters found the objects and their classes."""
+    """Nest each channel's statistics. Version 1 used all channels and one set of filters."""
     if not isinstance(channels := content.get("channels"), list):
         return content
     nested = [
@@ -53,7 +53,7 @@ MIGRATIONS: dict[str, tuple[Callable[[Content], Content], ...]] = {
     "ratings": (_ratings_with_checksums,),
     "classifier": (_classifier_with_stains,),
 }
-"""Each format's steps, from version 1 to 2, from 2 to 3, and so on. Adding one makes a version."""
+"""Each format's migrations, from version 1 to 2 and so on. Appending one adds a version."""
 
 
 class FormatError(InputError):
@@ -73,7 +73,7 @@ def encode(kind: str, content: Content) -> bytes:
 
 
 def decode(kind: str, data: bytes) -> Content:
-    """The content. `json.loads` takes bytes in any Unicode encoding, with or without a BOM."""
+    """Parse and migrate a document in any Unicode encoding, with or without a BOM."""
     try:
         document = json.loads(data, object_pairs_hook=_unique)
     except UnicodeDecodeError as error:

@@ -29,7 +29,7 @@ def write_work(
 
 @contextmanager
 def opened_work(path: PathLike) -> Iterator[tuple[documents.Content, Callable[[str], Array]]]:
-    """The index in the present version's form, and a reader of the arrays that it names."""
+    """Yield the migrated index, and a function that reads an array by its name."""
     with reading(path, "saved work"), zipfile.ZipFile(path) as archive:
         if any(member.file_size > _MAX_BYTES for member in archive.infolist()):
             raise ValueError(f"it claims a member of more than {_MAX_BYTES:,} bytes")

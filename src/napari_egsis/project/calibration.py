@@ -24,7 +24,7 @@ STACKED = ("T", "Z")
 
 
 def name_for(label: Any) -> str | None:
-    """Of the axis that a label in napari stands for."""
+    """The name of the axis that a label in napari stands for, such as "T" for "time"."""
     return _LABELS.get(str(label).lower())
 
 
@@ -53,12 +53,12 @@ def geometry_from(
 def geometry_note(
     geometry: Geometry, placed: Mapping[str, Any], shape: Sequence[int]
 ) -> dict[str, Any]:
-    """For a layer of this shape with the transform `placed`."""
+    """The note that stores a geometry on a layer of this shape with the transform `placed`."""
     return {"geometry": geometry.as_plain() | {"shown": _shown(placed), "shape": list(shape)}}
 
 
 def transform_for(geometry: Geometry) -> dict[str, Any]:
-    """In one unit of length, and with no rotation out of the plane: napari's brush needs both."""
+    """A layer's transform, in one unit and with no out-of-plane rotation, for napari's brush."""
     uniform = geometry.uniform()
     axes = [Axis("C") if axis.name == "C" else axis for axis in uniform.axes]
     origins = np.array([axis.origin for axis in axes])
@@ -80,7 +80,7 @@ def transform_for(geometry: Geometry) -> dict[str, Any]:
 
 
 def _noted(noted: Any, placed: Mapping[str, Any], shape: tuple[int, ...]) -> dict[str, Any] | None:
-    """Splitting or projecting a layer copies its notes, though an axis and the units are gone."""
+    """Fit a noted geometry to its layer, which may have been split, projected or cut since."""
     if not noted:
         return None
     if len(noted["axes"]) == len(shape):
@@ -124,7 +124,7 @@ def _relabelled(noted: Geometry, placed: Mapping[str, Any], shape: Sequence[int]
 
 
 def _named(placed: Mapping[str, Any], shape: Sequence[int]) -> Geometry:
-    """By the layer's axis labels, or by a unit of time."""
+    """Name the axes by the layer's axis labels, or by a unit of time."""
     axes: list[Axis] = []
     for label, unit in zip(
         placed.get("axis_labels", [""] * len(shape)), placed["units"], strict=True
@@ -136,7 +136,7 @@ def _named(placed: Mapping[str, Any], shape: Sequence[int]) -> Geometry:
 
 
 def _placed(named: Geometry, placed: Mapping[str, Any]) -> Geometry:
-    """`named` with the sizes of a transform."""
+    """The geometry `named`, with the pixel size and position of a transform."""
     count = len(named.axes)
     matrix = layer_matrix(placed)
     factors, units = zip(*map(_unit, placed["units"]), strict=True)

@@ -22,7 +22,7 @@ class Folder(Listing):
 
     @classmethod
     def reopened(cls, path: Path, pattern: str | None = None) -> Self:
-        """One that is gone offers nothing, and is still saved."""
+        """Open a project's folder again. A missing folder offers no images, but is still saved."""
         with suppress(InputError):
             return cls.opened(path, pattern)
         return cls(path, (), pattern)

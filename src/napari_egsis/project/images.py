@@ -40,17 +40,17 @@ class Origin:
 
 @dataclass(frozen=True)
 class Reference:
-    """How to get an image from its file, and how to know it again."""
+    """How to read an image from its file, and how to recognise its pixels."""
 
     path: Path
     series: str | None
     channel: tuple[int, int] | None
     """An axis and an index, if the image is one part of the file. Axes of length one are gone."""
     order: tuple[int, ...]
-    """Of the axes that are left."""
+    """The order of the axes that are left."""
     fingerprint: str
     sha256: str | None
-    """Of a small file, whose pixels may differ between decoders."""
+    """The checksum of a small file, whose pixels may differ between decoders."""
     regions: tuple[tuple[Span, str], ...] = ()
     """For a large image, the fingerprint of all the pixels in each annotated region."""
     stamp: tuple[int, int] | None = None
@@ -62,20 +62,20 @@ class Reference:
 @dataclass(eq=False)
 class Pixels:
     shapes: Shapes
-    """Of each level, the finest first."""
+    """The shape of each level, the finest first."""
     dtype: str
     levels: tuple[Any, ...] | None
-    """None until the file is read, and while it cannot be found."""
+    """The levels' arrays. None until the file is read, and while it cannot be found."""
     origin: Origin | None = None
     problem: str = ""
     """Why the file could not be read."""
     reference: Reference | None = None
     checked: Any = None
-    """What the pixels and the file were when `reference` was last worked out."""
+    """The pixels' fingerprint and the file's stamp when `reference` was last worked out."""
     patches: dict[Span, Array] = field(default_factory=dict)
-    """What has been stored of a lazy array."""
+    """The parts of a lazy array that have been stored."""
     partial: bool = False
-    """Whether those are all that is left of it."""
+    """Whether the patches are all that is left of the image."""
     id: str = field(default_factory=lambda: uuid4().hex)
 
     @classmethod
@@ -85,12 +85,12 @@ class Pixels:
 
     @property
     def nbytes(self) -> int:
-        """Of the finest level."""
+        """The size of the finest level."""
         return math.prod(self.shapes[0]) * np.dtype(self.dtype).itemsize
 
     @property
     def file(self) -> Reference | Origin | None:
-        """Where they were read from, if that is known."""
+        """The file that the pixels were read from, if that is known."""
         return self.reference or self.origin
 
     @property
@@ -98,7 +98,7 @@ class Pixels:
         return self.file.path if self.file else None
 
     def lack(self, grid: Grid) -> str:
-        """Why the pixels on `grid` cannot be had, if so."""
+        """Why the pixels on `grid` cannot be read. Empty if they can."""
         if self.levels is None:
             return self.problem or "The image's file has not been read."
         starts, stops = np.array(grid.window).T
@@ -124,7 +124,7 @@ class ProjectImage:
     notes: dict[str, Any]
     """What the file said of axes, pixel size and channels."""
     only_trains: bool = False
-    """Whether a folder without it was opened later, so that it gets no result with that folder."""
+    """Whether the image is outside a folder opened later, so it trains but gets no result."""
 
     @classmethod
     def of(cls, source: Source, name: str, origin: Origin | None = None) -> Self:

@@ -13,7 +13,7 @@ from napari_egsis.core.grid import Grid
 from napari_egsis.engine.seeds import OBJECT
 
 Place = tuple[float, ...]
-"""In the pixels of the labels. One that lacks leading axes spans them."""
+"""A position in the labels' pixels. One that lacks leading axes spans them."""
 _TURN = np.linspace(0, 2 * np.pi, 64, endpoint=False)[:, None]
 
 
@@ -34,10 +34,10 @@ class Shape:
 
 @dataclass(frozen=True)
 class Prompts:
-    """Places are in the level's pixels; NaN spans an axis."""
+    """Points and shapes in the level's pixels. A coordinate of NaN spans its axis."""
 
     points: list[tuple[Array, float, int]]
-    """The place, radius and class of each."""
+    """The place, radius and class of each point."""
     loops: list[Array]
     loop_classes: list[int]
 
@@ -72,7 +72,7 @@ class Prompts:
         return seeds
 
     def box(self, part: Grid, *, followed: bool = False, guided: bool = False) -> Array | None:
-        """In a volume, loops reach through all slices or, if drawn on several, between those.
+        """The mask inside the loops. They span all slices or, if drawn on several, those between.
 
         If outlines are `followed` from slice to slice, those on one slice of the stack stay there.
         If they are also `guided` by SAM, each stays on its slice, whichever way that faces.
@@ -106,7 +106,7 @@ class Prompts:
 
 
 def _axes_of(loop: Array) -> Array:
-    """The two of the plane that it was drawn in."""
+    """The two axes of the plane that a loop was drawn in."""
     return np.sort(np.argsort(np.nan_to_num(np.ptp(loop, axis=0), nan=-1))[-2:])
 
 

@@ -18,7 +18,7 @@ class Look:
 
 @dataclass(frozen=True)
 class Viewpoint:
-    """Lengths are in the image's own units."""
+    """The sliders and the camera, with lengths in the image's own units."""
 
     point: tuple[float, ...]
     order: tuple[int, ...]
@@ -30,10 +30,10 @@ class Viewpoint:
 
 @dataclass(frozen=True)
 class View:
-    """Of one annotation."""
+    """How one annotation is shown, and the tool that was in use on it."""
 
     looks: Mapping[str, Look] = field(default_factory=dict)
-    """Of the layers that it has, by role. One for a part that is empty is shown too."""
+    """The look of each layer, by role. A role listed here gets a layer even if it is empty."""
     viewpoint: Viewpoint | None = None
     tool: Tool = "brush"
     label: int = OBJECT
@@ -48,6 +48,6 @@ class Controls:
     outline: bool = False
     overlays: tuple[str, ...] = ()
     sections: tuple[str, ...] = ()
-    """Those that are unfolded."""
+    """The sections that are unfolded."""
     include_images: bool = False
     """Whether a saved file also holds the images that have files of their own."""

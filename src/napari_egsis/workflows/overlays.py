@@ -22,7 +22,7 @@ OVERLAYS = {
     "LCU steps": "The spread of the classes, step by step on the slider. Thesis preset only.",
 }
 Drawn = dict[tuple[str, int], Any]
-"""By the overlay's name and, for probabilities, the class."""
+"""The overlays' data, by name and, for probabilities, by class."""
 _MAX_CLASSES = 8
 _MAX_EDGES = 30_000
 
@@ -62,7 +62,7 @@ def draw(
 
 
 def draw_shares(wanted: frozenset[str], ids: Sequence[int], shares: Array, part: Grid) -> Drawn:
-    """Those that a classifier's probabilities give."""
+    """Draw the overlays that follow from a classifier's probabilities."""
     drawn = _by_class(ids, shares, part) if "probabilities" in wanted else {}
     if "uncertainty" in wanted:
         second, best = np.partition(shares, -2, axis=0)[-2:]

@@ -33,9 +33,9 @@ Correction = Literal["add", "delete", "merge", "split"]
 class Gesture:
     tool: Correction
     pixels: Array
-    """(axis, count), in the annotation's labels."""
+    """The gesture's pixels as (axis, count), in the annotation's labels."""
     dabs: bool
-    """Whether they were clicked one by one."""
+    """Whether the pixels were clicked one by one."""
     kind: int
     """The class of an added object."""
 
@@ -47,25 +47,25 @@ class Target:
     annotation: Annotation
     part: Grid
     image: LazyImage | None
-    """None if the image's file is missing."""
+    """The image, or None if its file is missing."""
 
     @property
     def axes(self) -> list[int]:
-        """Its own, among those of the annotation's labels."""
+        """The target's axes, among those of the annotation's labels."""
         return [self.part.axes.index(a) for a in self.part.space]
 
     def view(self, labels: Array) -> Array:
-        """Of the annotation's labels, as (z, y, x)."""
+        """The target's view of the annotation's labels, as (z, y, x)."""
         index = self.annotation.grid.index(self.part)
         own = labels[tuple(s if a in self.axes else s.start for a, s in enumerate(index))]
         return own if own.ndim == 3 else own[None]
 
     def places(self, pixels: Array) -> Array:
-        """(3, count), from the annotation's (axis, count)."""
+        """Convert the annotation's (axis, count) pixels to the target's (3, count) places."""
         return np.pad(pixels[self.axes], ((3 - len(self.axes), 0), (0, 0)))
 
     def pixels(self, places: Array) -> Array:
-        """The other way round."""
+        """Convert the target's (3, count) places to the annotation's (axis, count) pixels."""
         corner = [[span.start] for span in self.annotation.grid.index(self.part)]
         pixels = np.repeat(corner, places.shape[1], axis=1)
         pixels[self.axes] = places[-len(self.axes) :]
@@ -75,7 +75,7 @@ class Target:
         return self.pixels(np.transpose([place]))[:, 0]
 
     def name_of(self, label: int, place: tuple[int, ...] = ()) -> Hashable:
-        """Of an object or an empty place. It stays as the annotation's window moves."""
+        """A key for an object or an empty place, which stays as the annotation's window moves."""
         spot = label or tuple(self.pixel(place) + self.annotation.grid.corner)
         return self.annotation.id, key_of(self.part), spot
 
@@ -94,11 +94,11 @@ class Corrected:
 class SuspectedErrors:
     left: list[SuspectedError]
     radii: Array
-    """Of a usual object, along each axis of the annotation's labels."""
+    """The radius of a typical object, along each axis of the annotation's labels."""
 
 
 class Corrector:
-    """It keeps what it has learned of the last target's objects."""
+    """Works out corrections, and caches what it has learned of the last target's objects."""
 
     def __init__(self, get_ready: Callable[[Progress], None] = lambda _: None) -> None:
         """`get_ready` is called before the engine is first needed."""
@@ -131,7 +131,7 @@ class Corrector:
     def suspected_errors(
         self, target: Target, seen: Collection[Hashable], progress: Progress
     ) -> SuspectedErrors:
-        """Those that are not `seen`, and that no correction has settled."""
+        """The suspected errors that are not in `seen`, and that no correction has settled."""
         annotation = target.annotation
         objects = target.view(annotation.objects.labels.read())
         reader = self._proofreader(target, objects, progress)
@@ -171,7 +171,7 @@ class Corrector:
         return (reader.split if gesture.dabs else reader.cut)(objects, places, new_id)
 
     def _proofreader(self, target: Target, objects: Array, progress: Progress) -> Proofreader:
-        """What the objects look like, which is learned anew after each run."""
+        """A proofreader that knows what the objects look like. It is fitted anew after each run."""
         annotation, part, image = target.annotation, target.part, target.image
         if not image:
             raise InputError("That needs the image, which is missing.")
@@ -188,7 +188,7 @@ class Corrector:
 
 
 def _continued(change: Change, target: Target, everything: Array) -> Change:
-    """A new object takes the id of one that the frame before or after has there, and this lacks."""
+    """Give a new object the id that an adjacent frame has there, if this frame lacks that id."""
     annotation, part = target.annotation, target.part
     time, new = time_axis(annotation), change.labels == annotation.objects.next_id
     if time is None or time in part.space or not new.any():
@@ -204,7 +204,7 @@ def _continued(change: Change, target: Target, everything: Array) -> Change:
 
 
 def _outlines(change: Change, ids: list[int]) -> Array:
-    """Within each slice."""
+    """The pixels on the edges of the objects `ids`, within each slice."""
     labels, margin = change.labels, ((0, 0), (1, 1), (1, 1))
     wide, edges = np.pad(labels, margin), np.zeros(labels.shape, bool)
     for beside in (wide[:, :-2, 1:-1], wide[:, 2:, 1:-1], wide[:, 1:-1, :-2], wide[:, 1:-1, 2:]):
@@ -214,7 +214,7 @@ def _outlines(change: Change, ids: list[int]) -> Array:
 
 
 def _told(tool: Correction, was: list[int], now: list[int]) -> tuple[str, str]:
-    """The step's name and its news, given the ids that the changed pixels had and have."""
+    """The undo step's name and a message, given the changed pixels' ids before and after."""
     if not (was or now):
         raise InputError("That changed nothing. Try again a little beside it.")
     if tool == "add":

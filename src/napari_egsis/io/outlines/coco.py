@@ -82,7 +82,7 @@ def _area(ring: Array) -> int:
 
 
 def _runs(rings: list[Array], height: int, width: int) -> list[int]:
-    """Down each column in turn. A run ends where a level edge crosses its column."""
+    """Run lengths in column-major order. A run ends where a horizontal edge crosses its column."""
     starts, ends = np.concatenate(rings), np.concatenate([np.roll(r, -1, axis=0) for r in rings])
     lefts, lengths = np.minimum(starts, ends)[:, 0], np.abs(ends - starts)[:, 0]
     x = np.arange(lengths.sum()) + np.repeat(lefts - (lengths.cumsum() - lengths), lengths)

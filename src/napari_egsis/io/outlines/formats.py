@@ -16,7 +16,7 @@ class Format:
     suffix: str
     write: Callable[[PathLike, Iterable[Outline], Extent], None]
     upright: bool = False
-    """Whether the programs that read it apply a photograph's EXIF rotation."""
+    """Whether the programs that read this format apply a photograph's EXIF rotation."""
 
 
 GEOJSON = Format("GeoJSON for QuPath", ".geojson", write_geojson)

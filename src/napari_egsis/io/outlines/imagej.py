@@ -24,7 +24,7 @@ _WIDE = re.compile("[\U00010000-\U0010ffff]")
 
 
 def write_rois(path: PathLike, outlines: Iterable[Outline], extent: Extent) -> None:
-    """Each class is a group, which ImageJ gives a color."""
+    """Write a ZIP of ROIs, with a group for each class so that ImageJ colors them by class."""
     groups = {"": 0, **extent.categories}
     with writing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for outline in outlines:
@@ -56,7 +56,7 @@ def _path(ring: Array) -> Array:
 
 
 def _describe(roi: ImagejRoi, outline: Outline, extent: Extent) -> None:
-    """ImageJ counts from 1, and by a single number in a stack that is no hyperstack."""
+    """Set a ROI's name, properties and position. Only a hyperstack has separate z and t."""
     frames, slices = (length > 1 for length in extent.shape[:2])
     t, z = outline.frame + 1, outline.slice + 1
     if frames + slices + (extent.channels > 1) > 1:

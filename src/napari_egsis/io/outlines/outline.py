@@ -17,7 +17,7 @@ class Extent:
     shape: tuple[int, int, int, int]
     """Frames, slices, rows and columns, at full resolution."""
     channels: int = 1
-    """Red, green and blue count as one."""
+    """The number of channels, where red, green and blue count as one."""
     orientation: int = 1
     """A photograph's EXIF orientation."""
     categories: Mapping[str, int] = field(default_factory=dict)
@@ -52,7 +52,7 @@ def outlines_of(
     corner: tuple[int, ...] = (0, 0, 0, 0),
     factors: tuple[float, ...] = (1, 1, 1, 1),
 ) -> Iterator[Outline]:
-    """Of labels as (frame, slice, y, x), which may be a region of a coarser level.
+    """Trace labels of shape (frame, slice, y, x), which may be a region of a coarser level.
 
     `corner` is where they start in that level, and `factors` how much larger its pixels are. Their
     edges go to the nearest at full resolution, and a thick slice is repeated on those it covers.

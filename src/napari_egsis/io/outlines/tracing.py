@@ -12,11 +12,11 @@ from skimage.measure import label
 from napari_egsis.core.arrays import Array
 
 Polygon = list[Array]
-"""The exterior ring and then the holes, each of (x, y) corners. The last is not the first again."""
+"""The exterior ring and then the holes, as (x, y) corners. No ring repeats its first corner."""
 
 
 def trace(labels: Array, rows: Array, columns: Array) -> Iterator[tuple[int, list[Polygon]]]:
-    """Each id in order, with a polygon per piece. `rows` and `columns` place the pixels' edges.
+    """Yield each id with a polygon per piece. `rows` and `columns` place the pixels' edges.
 
     The polygons are valid as OGC's simple features: pixels that share only a corner do not join
     two pieces, and no ring touches itself. Exteriors have a positive area, and holes a negative.

@@ -17,7 +17,7 @@ def case_layers(case: Case, overrides: Overrides = NO_OVERRIDES) -> list[LayerDa
 
 
 def as_true_objects(truth: LayerData) -> LayerData:
-    """Note in a truth's layer data that it has an id per object, and give each its color."""
+    """Mark a truth's layer data as having an id per object, and give each object its own color."""
     _, options, _ = truth
     options.pop("colormap", None)
     options["metadata"][KEY] |= {"objects": True, "background": 0}

@@ -60,7 +60,7 @@ def get_reader(path: Paths) -> Callable[[Paths], list[LayerData]] | None:
 
 
 def read_case(path: Path, series: str | None = None, masks: Drawn | None = None) -> list[LayerData]:
-    """The case that the file belongs to; outside a data set, the file alone."""
+    """The layers of the file's whole case, or of the file alone if it is in no data set."""
     if path.suffix.lower() == SUFFIX:
         return project_data(path)
     path = path.parent if path.name in (*ZARR_FILES, DICOM_INDEX) else path
@@ -93,7 +93,7 @@ def _read(path: Paths) -> list[LayerData]:
 
 
 def _new_series(paths: list[Path]) -> Iterator[Path]:
-    """Users select all the files of a DICOM series, and each would open the whole of it."""
+    """Skip files of a DICOM series that is open already, since each file opens the whole series."""
     viewer = napari.current_viewer()
     files = (notes(layer).get("file") for layer in (viewer.layers if viewer else ()))
     opened = {Path(file[0]) for file in files if file}
@@ -143,7 +143,7 @@ def _as_trimap(source: Source, path: Path, series: str | None) -> LayerData | No
 
 
 def _labels_within(image: Source) -> list[LayerData]:
-    """An OME-Zarr image brings its own."""
+    """The label images that are stored inside an OME-Zarr image."""
     if not (image.path and image.path.is_dir()):
         return []
     from napari_egsis.io.formats.zarr_reader import label_images

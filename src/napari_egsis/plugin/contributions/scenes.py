@@ -12,7 +12,7 @@ _CLUMPS = (
     *((75, 440, 5), (215, 170, 4), (200, 375, 2), (190, 478, 1), (320, 70, 3), (345, 180, 2)),
     *((325, 285, 4), (310, 440, 6), (105, 45, 1), (368, 365, 1), (283, 205, 1), (172, 255, 1)),
 )
-"""The row, the column and the number of nuclei."""
+"""Each clump's row, column and number of nuclei."""
 
 
 def _noise(
@@ -62,7 +62,7 @@ def nuclei_scene() -> tuple[Array, Array, Array]:
 
 
 def _nuclear_centres(rng: np.random.Generator) -> Array:
-    """Clump by clump. Each further nucleus settles against an earlier one of its clump."""
+    """The nuclei's centres, clump by clump. Each nucleus touches an earlier one of its clump."""
     centres = []
     for row, column, count in _CLUMPS:
         clump = [complex(row, column)]

@@ -33,7 +33,7 @@ _RECORDED = (
     "unsaved",
     "object_classes",
 )
-"""What the command needs to read the layer as the dock does."""
+"""The notes that are saved, so that the command reads the file as the dock reads the layer."""
 
 
 def write_ids(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
@@ -46,7 +46,7 @@ def write_ids(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
 
 
 def write_mask(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
-    """Objects are 255, and all else is 0."""
+    """Save a mask with 255 on objects and 0 elsewhere."""
     notes = _notes(meta)
     return _save(path, data, meta, lambda ids: (ids > _background(ids, notes)) * np.uint8(255), {})
 
@@ -75,7 +75,7 @@ def _save(
 
 
 def _image_entry(labels: Source, meta: dict[str, Any]) -> dict[str, Any]:
-    """Seeds record their image, also when they came from a file and were never taken up."""
+    """The record's entry for the image that seeds were painted on, even outside a project."""
     noted = _notes(meta).get(ENTRY)
     if isinstance(noted, PaintedOn):
         image, grid = noted
@@ -90,7 +90,7 @@ def _notes(meta: dict[str, Any]) -> dict[str, Any]:
 
 
 def _background(labels: Any, notes: dict[str, Any]) -> int:
-    """The highest label that is no object: by the layer's role, or else by what is plain to see."""
+    """The highest label that is no object, from the layer's role or else from its pixels."""
     if notes.get("role") in ("result", "seeds"):
         return BACKGROUND
     if notes.get("role") == "kept" or notes.get("background") == 0 or labels.dtype == bool:

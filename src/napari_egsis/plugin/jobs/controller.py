@@ -13,7 +13,7 @@ from napari_egsis.plugin.jobs.problems import Problems
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 
 CONTENT = ("paint", "set_data", "data")
-"""Together, the events of every way that a layer's content changes."""
+"""These events together cover every change of a layer's content."""
 
 
 class Debouncer:
@@ -83,7 +83,7 @@ class Controller:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """Wraps an action of the user's, whose bad input becomes a refusal."""
+        """Wrap a user's action, so that an `InputError` is shown as a refusal."""
         self.problems.refuse("")
         try:
             yield
@@ -95,7 +95,7 @@ class Controller:
         self.say("Cancelled.")
 
     def close(self) -> None:
-        """The dock is gone, and the viewer stays."""
+        """Clean up after the dock has closed while its viewer stays open."""
         self.halt()
 
     def halt(self) -> None:
@@ -114,7 +114,7 @@ class Controller:
         return self._debouncers[-1]
 
     def _list_events(self) -> list[Any]:
-        """Layers being added, removed, replaced, renamed or given other units."""
+        """The events of layers being added, removed, replaced, renamed or given other units."""
         layers = self.viewer.layers
         return [
             layers.events.inserted,

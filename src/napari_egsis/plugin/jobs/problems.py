@@ -15,13 +15,13 @@ class Problems:
         return "\n".join(filter(None, (*self._failures.values(), self._refusal)))
 
     def refuse(self, text: str) -> None:
-        """The answer to what the user just did. It stays until they do something else."""
+        """Show why the user's last action was refused, until their next action."""
         if text != self._refusal:
             self._refusal = text
             self.changed.emit()
 
     def fail(self, task: str, text: str) -> None:
-        """What went wrong in the background. It stays until dismissed, or the task succeeds."""
+        """Show a background task's error, until it is dismissed or the task succeeds."""
         if text != self._failures.get(task, ""):
             self._failures[task] = text
             self.changed.emit()

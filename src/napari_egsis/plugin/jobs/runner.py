@@ -18,7 +18,7 @@ class Scheduler(Protocol):
         """Run on another thread."""
 
     def pause(self, until: threading.Event, seconds: float) -> None:
-        """Hold the window's thread for a moment."""
+        """Block the window's thread until the event is set or the time is up."""
 
     def post(self, call: Call) -> None:
         """Run on the window's thread, after the present event. Any thread may ask."""
@@ -27,7 +27,7 @@ class Scheduler(Protocol):
         """Run on the window's thread, after a while."""
 
     def lasting(self) -> "Scheduler":
-        """One that outlives the dock."""
+        """A scheduler that outlives the dock."""
 
 
 class Runner:
@@ -40,7 +40,7 @@ class Runner:
         self._latest = 0
         self._waiting: Call | None = None
         self._stream: Stream | None = None
-        """Of the running job."""
+        """The stream of the running job."""
         self._done = threading.Event()
         self._endings: list[Call] = []
 
@@ -54,7 +54,7 @@ class Runner:
         deliver: Callable[[Any], None],
         show: Callable[[Any], None] | None = None,
     ) -> None:
-        """`deliver` gets the job's outcome, and `show` what it hands over before that."""
+        """Queue a job. `deliver` gets its outcome, and `show` gets its partial answers."""
         self._latest += 1
         self._waiting = partial(self._start, self._latest, job, deliver, show)
         if self._stream:
@@ -62,12 +62,12 @@ class Runner:
         self._next()
 
     def hurry(self, seconds: float) -> None:
-        """Give the job so long before the window repaints, which would take half its time."""
+        """Wait briefly for the job, since a repaint of the window would halve its speed."""
         if self.busy and not self._waiting:
             self._scheduler.pause(self._done, seconds)
 
     def finish(self) -> bool:
-        """Wait for the running job, and deliver its outcome now. Say whether there was one."""
+        """Wait for the running job and deliver its outcome now. Return whether there was one."""
         self.hurry(threading.TIMEOUT_MAX)
         ended = bool(self._endings)
         self._end()

@@ -9,11 +9,11 @@ from napari_egsis.engine.progress import Progress
 
 _LEAST_SECONDS = 0.1
 _PAUSE = 8
-"""The job works so many times as long as a partial answer takes to make, and so to show."""
+"""After a partial answer, the job works this many times as long as that answer took to make."""
 
 
 class Stopped(BaseException):
-    """Not an `Exception`, so that no job takes it for a failure of its own."""
+    """Ends a cancelled job. It is no `Exception`, so that no job takes it for a failure."""
 
 
 class Stream:
@@ -35,11 +35,11 @@ class Stream:
         self._post(lambda: None if self.stop.is_set() else self._report(stage, share))
 
     def supersede(self) -> None:
-        """A job that is still preparing goes on, since that is likely to serve the next one too."""
+        """Mark the job as outdated. It may finish preparing, which the next job can reuse."""
         self._superseded = True
 
     def hand_over(self, make: Callable[[], Any], *, surely: bool = False) -> None:
-        """Offer a partial answer. `make` is called only as often as that pays, unless `surely`.
+        """Offer a partial answer. Calls of `make` are throttled, unless `surely` is set.
 
         From the first offer on, a newer request stops the job.
         """

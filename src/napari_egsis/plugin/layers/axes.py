@@ -1,4 +1,4 @@
-"""How an image layer's axes are taken, and the grids that follow from that and the sliders."""
+"""How an image layer's axes are read, and the grids that follow from that and the sliders."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -21,7 +21,7 @@ _NOT_INPUTS = ("overlay", "comparison")
 
 
 def image_layers(viewer: ViewerModel) -> list[Any]:
-    """Those that can be segmented, from the bottom up."""
+    """The image layers that can be segmented, from the bottom up."""
     return [
         layer
         for layer in viewer.layers
@@ -40,7 +40,7 @@ class ImageAxes:
 
     @classmethod
     def usual(cls, viewer: ViewerModel, layer: Any) -> Self:
-        """Its channels count as such, and its frames are never joined into a volume."""
+        """A layer's default axes: channels are channels, and frames are never a volume."""
         learn_from_file(layer)
         axes = cls(viewer, layer, usual_channel_axis(geometry_of(layer), notes(layer)))
         return replace(axes, stack=axes.usual_stack)
@@ -69,7 +69,7 @@ class ImageAxes:
         return grid
 
     def plane(self, grid: Grid) -> list[int]:
-        """The two spatial axes on screen, or else the last two. Time is none of them."""
+        """The two spatial axes on screen, or else the last two. Neither is the time axis."""
         dims = self.viewer.dims
         shown = [a - (dims.ndim - len(grid.window)) for a in dims.order[-2:]]
         time = self.time_axis() if len(grid.space) > 2 else None

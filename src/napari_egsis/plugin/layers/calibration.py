@@ -21,7 +21,7 @@ def geometry_of(layer: Layer, channel_axis: int | None = AS_NOTED) -> Geometry:
 
 
 def learn_from_file(layer: Any) -> None:
-    """Note what the file says of an image that napari's own reader opened. The layer stays."""
+    """Note the file's axes and pixel size on a layer that napari's own reader opened."""
     origin = source_of(layer)
     if "geometry" in notes(layer) or origin.reader_plugin != "napari":
         return
@@ -40,7 +40,7 @@ def learn_from_file(layer: Any) -> None:
 
 
 def check_one_image(layer: Any) -> None:
-    """napari's own reader stacks a file's stage positions, which would be taken for slices."""
+    """Refuse a layer in which napari's reader stacked stage positions as if they were slices."""
     origin = source_of(layer)
     if "geometry" in notes(layer) or origin.reader_plugin != "napari":
         return

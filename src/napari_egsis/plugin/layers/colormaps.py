@@ -15,7 +15,7 @@ _MORE_COLORS, _GOLDEN = 54, 0.381966
 
 
 def kept_colormap() -> CyclicLabelColormap:
-    """So many that two objects that touch rarely share one, and would pass for one object."""
+    """A colormap with enough colors that two touching objects rarely share one."""
     more = (hsv_to_rgb(n * _GOLDEN % 1, (0.9, 0.55)[n % 2], 1) for n in range(_MORE_COLORS))
     return CyclicLabelColormap(colors=["transparent", *_KEPT_COLORS, *map(_hex, more)])
 

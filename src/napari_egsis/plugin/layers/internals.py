@@ -17,7 +17,7 @@ PAINTING = {"paint": "new_label", "paint_polygon": "new_label", "data_setitem": 
 
 
 def without_proxy(viewer: T) -> T:
-    """A dock gets a proxy of the viewer, whose layers are proxies too, so that `is` fails."""
+    """Unwrap the proxy that napari gives a dock, whose layers cannot be compared with `is`."""
     return getattr(viewer, "__wrapped__", viewer)
 
 
@@ -57,7 +57,7 @@ def restore_methods(layer: Any) -> None:
 
 
 def painted_in(event: Any) -> Iterator[Painted]:
-    """A `paint` event carries entries of napari's history, whose two forms are not public."""
+    """Yield what a `paint` event painted. napari's two forms of history entry are not public."""
     for entry in event.value:
         if hasattr(entry, "slice_key"):
             yield entry.slice_key, ... if entry.mask is None else entry.mask, entry.new_value

@@ -35,7 +35,7 @@ def image_data(
 
 
 def located(layer: LayerData, source: Source) -> LayerData:
-    """With the source's axes and calibration. Options that the layer has already stay."""
+    """Add the source's axes and calibration to layer data, keeping the options that it has."""
     data, options, kind = layer
     placed, notes = placement_of(source)
     entries = options.get("metadata", {}).get(KEY, {}) | notes
@@ -43,7 +43,7 @@ def located(layer: LayerData, source: Source) -> LayerData:
 
 
 def labels_data(source: Source, name: str, role: str | None = None) -> LayerData:
-    """A file of labels on its own, in the role that its record gives it."""
+    """Layer data for a file of labels, in the role that its record gives it."""
     shown, role = as_shown(source), role or source.record.get("role", "labels")
     data = shown.levels[0]
     if role == "truth":
@@ -89,7 +89,7 @@ def truth_data(truth: Array, name: str, background: int | None = None, **options
 
 
 def case_data(case: Case, overrides: Overrides = NO_OVERRIDES) -> list[LayerData]:
-    """Whatever files the case has, with the seeds last, and so selected. The truth is hidden."""
+    """A layer for each of a case's files. The seeds come last, so that napari selects them."""
     seeds = open_seeds(case.seeds, case.encoding, overrides.series) if case.seeds else None
     layers = []
     if case.image:
@@ -114,7 +114,7 @@ def case_data(case: Case, overrides: Overrides = NO_OVERRIDES) -> list[LayerData
 
 
 def as_opened(layers: list[LayerData], case: str = "") -> list[LayerData]:
-    """Note that the image and its truth were opened to be worked on, so a project may take them."""
+    """Mark the image and its truth as opened for work, so that a project may take them."""
     for _, options, kind in layers:
         entries = options.setdefault("metadata", {}).setdefault(KEY, {})
         if kind == "image" or entries.get("role") == "truth":

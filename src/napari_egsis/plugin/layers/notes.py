@@ -26,7 +26,7 @@ def role(layer: Layer) -> str | None:
 
 
 def holds_objects(layer: Layer) -> bool:
-    """Whether its notes say that it has an id per object."""
+    """Whether a layer's notes say that it has an id per object."""
     return role(layer) in ("kept", "objects") or bool(notes(layer).get("objects"))
 
 
@@ -36,5 +36,5 @@ def source_of(layer: Layer) -> Any:
 
 
 def is_duplicate(layer: Layer) -> bool:
-    """A copy has the notes too, but is the user's own."""
+    """Whether the user duplicated the layer. A duplicate has our notes, but is not ours."""
     return layer.source.parent is not None

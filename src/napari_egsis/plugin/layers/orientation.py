@@ -27,7 +27,7 @@ def orientation_of(photograph: Any) -> int:
 
 
 def check_lined_up(layer: Any, photograph: Any) -> None:
-    """What was painted in napari, or saved by napari-egsis, is in stored order."""
+    """Refuse a layer that may be upright. Layers from napari or this plugin are in stored order."""
     path, noted = source_of(layer).path, notes(layer)
     if not path or LINED_UP in noted or "work" in noted or Path(path).suffix.lower() in _NAPARIS:
         return

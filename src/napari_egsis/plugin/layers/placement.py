@@ -1,4 +1,4 @@
-"""Between a grid's pixels and napari's world."""
+"""Convert between a grid's pixels and napari's world coordinates."""
 
 from typing import Any
 
@@ -46,13 +46,13 @@ def aligned(viewer: ViewerModel, image: Layer, grid: Grid) -> dict[str, Any]:
 
 
 def geometry_on(image: Layer, grid: Grid) -> Geometry:
-    """Of the image's pixels on `grid`, with all its axes."""
+    """The geometry of the image's pixels on `grid`, with all the image's axes."""
     starts = [start for start, _ in grid.window]
     return geometry_of(image, grid.channel_axis).sampled(_factors(image, grid).tolist(), starts)
 
 
 def calibration_note(image: Layer, grid: Grid, placed: dict[str, Any]) -> dict[str, Any]:
-    """What labels on `grid`, with the transform `placed`, are saved with."""
+    """The geometry note that labels on `grid`, with the transform `placed`, are saved with."""
     whole = geometry_on(image, grid)
     return geometry_note(whole.with_axes(whole.axes[-len(grid.shape) :]), placed, grid.shape)
 
@@ -74,7 +74,7 @@ def _factors(image: Layer, grid: Grid) -> Array:
 
 
 def add_quietly(viewer: ViewerModel, layer: Layer, below: Layer | None = None) -> None:
-    """Add a layer without taking the brush out of the user's hand."""
+    """Add a layer without changing the selection, so that the user can go on painting."""
     layers = viewer.layers
     selected = list(layers.selection)
     layers.insert(layers.index(below) if below and below in layers else len(layers), layer)

@@ -24,7 +24,7 @@ def level_array(layer: Any, level: int = 0) -> Any:
 
 
 def transform_of(layer: Layer) -> dict[str, Any]:
-    """As plain values, which a new layer takes as options."""
+    """A layer's transform as plain values, which a new layer takes as options."""
     values = {
         name: np.asarray(getattr(layer, name)).tolist()
         for name in ("scale", "translate", "rotate", "shear")
@@ -44,7 +44,7 @@ def place(layer: Layer, placed: dict[str, Any]) -> None:
 
 
 def in_world_units(placed: dict[str, Any], viewer: ViewerModel) -> dict[str, Any]:
-    """The same place in the viewer's units. In any others, napari's brush misses its pixels."""
+    """Convert a transform to the viewer's units. In any others, napari's brush misses."""
     world = viewer.layers.units
     factors = unit_factors(placed["units"], world)
     if world is None or len(world) < len(factors) or (factors == 1).all():
@@ -59,7 +59,7 @@ def in_world_units(placed: dict[str, Any], viewer: ViewerModel) -> dict[str, Any
 
 
 def unit_factors(units: Sequence[Any], into: Units) -> Array:
-    """What turns each of `units` into its counterpart from the right, or 1 if nothing does."""
+    """The factors that convert `units` to `into`, paired from the last axis; 1 where none does."""
     factors = np.ones(len(units))
     for i in range(-min(len(units), len(into or ())), 0):
         (size, unit), (other_size, other) = (parse_unit(str(u[i])) for u in (units, into or ()))
@@ -69,7 +69,7 @@ def unit_factors(units: Sequence[Any], into: Units) -> Array:
 
 
 def pixel_sizes(layer: Layer) -> Array:
-    """On screen, in the layer's own units."""
+    """The size of a layer's pixel on screen, in the layer's own units."""
     return np.linalg.norm(layer_matrix(transform_of(layer))[:-1, :-1], axis=0)
 
 

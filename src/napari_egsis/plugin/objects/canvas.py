@@ -31,14 +31,14 @@ Box = Sequence[tuple[int, int]]
 
 
 class Marker:
-    """A layer over a part of another. It is only a view, and may be deleted."""
+    """An overlay layer on part of another layer. The user may delete it."""
 
     def __init__(self, viewer: ViewerModel, name: str, colors: Sequence[str]) -> None:
         self._viewer, self._name, self._colors = viewer, name, ["transparent", *colors]
         self._layer: Any = None
 
     def show(self, over: Any, levels: Sequence[Any], box: Box | None = None) -> None:
-        """Without a `box` it covers the whole layer, so it goes under any strokes."""
+        """Show the overlay in `box`, or else over the whole layer and under any strokes."""
         layers, data = self._viewer.layers, list(levels) if len(levels) > 1 else levels[0]
         placed = aligned(self._viewer, over, _grid(over, box))
         layer = self._layer
@@ -63,7 +63,7 @@ class Marker:
 
 
 def ring_of(layer: Any, number: int, box: Box, plane: Sequence[int]) -> tuple[Any, Box] | None:
-    """The pixels round an object within the axes `plane`, and their box. None for a huge one."""
+    """A ring around an object in the axes `plane`, and its box. None for a huge object."""
     width = math.ceil(min(box[a][1] - box[a][0] for a in plane) / _RING)
     shape, wider, reach = level_shapes(layer)[0], list(box), [1] * len(box)
     for a in plane:
@@ -77,7 +77,7 @@ def ring_of(layer: Any, number: int, box: Box, plane: Sequence[int]) -> tuple[An
 
 
 def go_to(viewer: ViewerModel, layer: Any, box: Box, staying: int | None) -> None:
-    """The zoom changes only if the object would be too small or large, and one slider stays."""
+    """Centre on a box, zooming only if it is too small or large. The slider `staying` stays."""
     starts, stops = np.transpose(box)
     dims, camera = viewer.dims, camera_of(viewer)
     middle, factors = (starts + stops - 1) / 2, unit_factors(layer.units, dims.units)

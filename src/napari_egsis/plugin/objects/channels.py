@@ -1,4 +1,4 @@
-"""Which further layers are measured with which image. None passes to another image unasked."""
+"""Which further layers are measured with each image. A layer never changes its image unasked."""
 
 from itertools import takewhile
 from typing import Any
@@ -12,7 +12,7 @@ from napari_egsis.project.images import ProjectImage
 
 
 class FurtherChannels:
-    """It remembers each image's, since an image's layer may leave the viewer and return on top."""
+    """Each image's further channels, remembered because its layer may leave and return on top."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._viewer = workspace, workspace.viewer
@@ -35,7 +35,7 @@ class FurtherChannels:
             self._seen[present.image] = self.of(present)
 
     def of(self, annotation: Annotation) -> list[Any]:
-        """Without those that are part of it already."""
+        """An annotation's further channels, apart from those that it segments on."""
         image, layer_of = annotation.image, self._workspace.images.layer
         own = self._picked.get(image)
         if own is None:
@@ -49,7 +49,7 @@ class FurtherChannels:
         return self._picked[image] if image in self._picked else self._usual(image, layer)
 
     def _usual(self, image: ProjectImage | None, layer: Any) -> list[Any]:
-        """Those that add up, and that no other image has."""
+        """The default channels: additive layers that no other image has."""
         workspace = self._workspace
         annotations = filter(self._counts, workspace.project.annotations)
         others = [one for one in annotations if image not in one.images]
@@ -60,11 +60,11 @@ class FurtherChannels:
         return [x for x in found if x.blending == "additive" and x not in claimed]
 
     def _counts(self, annotation: Annotation) -> bool:
-        """One that merely began on a layer that adds up does not make an image of that."""
+        """Whether an annotation claims its layer. A blank one on an additive layer does not."""
         return not (annotation.is_blank and annotation.image.options.get("blending") == "additive")
 
     def _beside(self, layer: Any, others: list[Annotation]) -> list[Any]:
-        """Among several images of one shape, only the order of the layers can tell."""
+        """The additive layers of an image. Among images of one shape, the layers' order decides."""
         workspace, shapes = self._workspace, tuple(level_shapes(layer))
         rivals = [workspace.images.layer(one.image) for one in others if one.image.shapes == shapes]
         layers = alike(self._viewer, layer)

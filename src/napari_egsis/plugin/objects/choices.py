@@ -1,4 +1,4 @@
-"""Which objects the table is of, and with which image. What the user has not chosen follows."""
+"""Which objects and image the table measures. What the user has not chosen follows the viewer."""
 
 from collections.abc import Callable
 from typing import Any
@@ -27,7 +27,7 @@ class Choices:
     def __init__(self, workspace: Workspace, noticed: Callable[[], None]) -> None:
         self._workspace, self._viewer, self._noticed = workspace, workspace.viewer, noticed
         self.labels: Any = None
-        """None for the objects of the Segment dock."""
+        """The chosen Labels layer, or None for the objects of the Segment dock."""
         self.image: Any = None
         self.channels: list[Any] = []
         self.stack: Stack | None = None
@@ -39,7 +39,7 @@ class Choices:
 
     @property
     def layer(self) -> Any:
-        """The one that shows the objects."""
+        """The layer that shows the objects."""
         layers = self._workspace.layers
         return self.labels or (layers and layers.get("kept"))
 
@@ -88,7 +88,7 @@ class Choices:
             self._watch.changed, self._edits = False, self._edits + 1
 
     def events(self) -> list[Any]:
-        """Those after which the measurement may be another."""
+        """The layer events after which the measurement may differ."""
         layers = [self.labels, self.image, *self.channels]
         return events_of(layers, (*TRANSFORM, "data", "axis_labels"))
 
@@ -128,7 +128,7 @@ class Choices:
         return [layer for layer in self.offered() if role(layer) in _UNASKED and layer.visible]
 
     def _take(self, labels: Any) -> None:
-        """Other objects start with the usual image, channels and stack."""
+        """Switch to other objects, which start with the default image, channels and stack."""
         present = self._workspace.present
         if (owner := labels or (present and present.id)) == self._owner:
             return

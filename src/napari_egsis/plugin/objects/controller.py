@@ -42,9 +42,9 @@ class ObjectsController(Controller):
         self.choices = Choices(self.workspace, self._due.trigger)
         self.measurement: Measurement | None = None
         self.table, self.listing = pd.DataFrame(), ShownTable()
-        """The measurement's, as it is saved and as it is shown."""
+        """The measurement's table, as it is saved and as it is shown."""
         self.selected: int | None = None
-        """A row of the table."""
+        """The row of the selected object."""
         self._asked: Measurement | None = None
         self._caveats: list[str] = []
         self._layer: Any = None
@@ -60,13 +60,13 @@ class ObjectsController(Controller):
         self._follow()
 
     def choose(self, name: str, value: Any) -> None:
-        """One of `Choices`."""
+        """Set one of the `Choices` by its name."""
         self.choices.pick(name, value)
         self._asked = None
         self._follow()
 
     def set_in_sight(self, in_sight: bool) -> None:
-        """Out of sight, it measures only for the filters. In sight, a click must not paint."""
+        """A hidden dock measures only for its filters. A visible one keeps clicks from painting."""
         if self._halted:
             return
         self._in_sight, active = in_sight, self.viewer.layers.selection.active
@@ -77,7 +77,7 @@ class ObjectsController(Controller):
         self._due.trigger()
 
     def sort(self, title: str) -> None:
-        """Up at first, and then the other way."""
+        """Sort by a column: ascending at first, and descending when it is chosen again."""
         again = self.listing.sorted_by == title and not self.listing.descending
         self.listing = replace(self.listing, sorted_by=title, descending=again)
         self.changed.emit()
@@ -118,7 +118,7 @@ class ObjectsController(Controller):
         self._export(job, partial(_warning, measurement))
 
     def needed(self) -> Measurement:
-        """As it is at this moment."""
+        """The measurement of the objects as they are at this moment."""
         self.workspace.sync(everything=True)
         return self.choices.measurement()
 
@@ -147,7 +147,7 @@ class ObjectsController(Controller):
             self.viewer.mouse_drag_callbacks.remove(self._pressed)
 
     def _worked_on(self) -> None:
-        """Who comes back from the Segment dock wants its objects."""
+        """Prefer the Segment dock's objects if the user edits them while this dock is hidden."""
         if not self._in_sight:
             self.choices.prefer_own()
 
@@ -182,7 +182,7 @@ class ObjectsController(Controller):
         self.say(reason)
 
     def _show(self, measurement: Measurement, measured: _Measured) -> None:
-        """The selected object stays so, if it is still there."""
+        """Show a new table, and keep the selected object if it is still there."""
         keys = self.table.filter(["id", *PLACES])
         chosen = None if self.selected is None else keys.iloc[self.selected].to_dict()
         self.measurement, (self.table, shown, self._caveats) = measurement, measured

@@ -32,7 +32,7 @@ _NO_IMAGE = "For intensities, choose an image of the same shape."
 def of_layer(
     viewer: ViewerModel, labels: Any, images: Sequence[Any], stack: Stack | None, version: Any
 ) -> Measurement:
-    """The first image gives the axes and the pixel size. Without any, the labels give them."""
+    """Measure a Labels layer, with the axes and pixel size of the first image or else its own."""
     layer = images[0] if images else labels
     grid = grid_under(viewer, labels, layer)
     geometry, data = geometry_of(layer, grid.channel_axis), level_array(labels)
@@ -67,7 +67,7 @@ def of_layer(
 
 
 def grid_under(viewer: ViewerModel, labels: Any, image: Any) -> Grid:
-    """An axis that the labels lack holds the channels, unless the image says otherwise."""
+    """The grid that labels cover. An axis that they lack is by default the image's channels."""
     if image is labels:
         names = geometry_of(labels).names
         return ImageAxes(viewer, labels, names.index("C") if "C" in names else None).whole(0)
@@ -83,7 +83,7 @@ def grid_under(viewer: ViewerModel, labels: Any, image: Any) -> Grid:
 
 
 def image_under(viewer: ViewerModel, labels: Any) -> Any:
-    """The nearest below it that fits. Of layers that add up, that is the lowest."""
+    """The nearest image below the labels that fits them; of additive layers, the lowest."""
     layers, fitting = viewer.layers, []
     for image in image_layers(viewer):
         with suppress(InputError):
@@ -100,7 +100,7 @@ def alike(viewer: ViewerModel, image: Any) -> list[Any]:
 
 
 def stacks_for(measurement: Measurement) -> list[Stack]:
-    """The ways in which its axes can be taken."""
+    """The ways in which a measurement's axes can be interpreted."""
     ways: list[Stack] = ["volume", "planes", "frames"]
     return {3: ways, 4: ways[:2]}.get(len(measurement.grid.space), [])
 
@@ -121,7 +121,7 @@ def _blank(layer: Any) -> Source:
 
 
 class _LayerPixels(Pixels):
-    """Equal for as long as the layer holds the same arrays."""
+    """A layer's pixels, which compare equal for as long as it holds the same arrays."""
 
     def __eq__(self, other: object) -> bool:
         ours, theirs = (list(map(id, getattr(one, "levels", None) or ())) for one in (self, other))

@@ -15,7 +15,7 @@ from napari_egsis.workflows.exports.measurement import Measurement
 
 @dataclass(frozen=True, eq=False)
 class ShownTable:
-    """A row is counted in the table, and a position on screen."""
+    """A filtered and sorted table. A row is an index in the table, and a position one on screen."""
 
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     filters: Filters = field(default_factory=dict)
@@ -24,7 +24,7 @@ class ShownTable:
 
     @property
     def applied(self) -> Filters:
-        """Without those from another image, whose column this table lacks."""
+        """The filters whose column this table has. Others come from another image."""
         return {name: one for name, one in self.filters.items() if name in self.table}
 
     @cached_property
@@ -33,7 +33,7 @@ class ShownTable:
 
     @cached_property
     def rows(self) -> Array:
-        """At each position. Ties keep their order, and missing values come last."""
+        """The row at each position. Ties keep their order, and missing values come last."""
         rows = np.flatnonzero(self.passed)
         if self.sorted_by not in self.table:
             return rows
@@ -49,7 +49,7 @@ class ShownTable:
 
 
 def summary(measurement: Measurement, listing: ShownTable, caveats: Sequence[str]) -> str:
-    """How many rows there are, and all that their figures rest on."""
+    """The status line: the number of objects, the filters, the pixel size and any caveats."""
     count, geometry, grid = (
         len(listing.table),
         measurement.image.sampled(measurement.grid),

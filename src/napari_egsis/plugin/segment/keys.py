@@ -18,7 +18,7 @@ from napari_egsis.workflows.proofreading import Correction
 
 TOOL_KEYS: dict[Tool, str] = {"brush": "P", "eraser": "E", "points": "D", "box": "R", "lasso": "G"}
 CORRECTION_KEYS: dict[Correction, str] = {"add": "A", "delete": "T", "merge": "J", "split": "C"}
-"""For add, trash, join and cut: Labels layers have their own use for M and X."""
+"""The letters mean add, trash, join and cut. Labels layers have their own use for M and X."""
 SUSPECT_KEY = "N"
 LEAST_CERTAIN_KEY = "U"
 
@@ -60,7 +60,7 @@ class Keys:
         self._controller.viewer.keymap.update(self._before)
 
     def _unless_foreign(self, move: Callable[[], None]) -> None:
-        """In points or shapes of the user's own, the key would mean those."""
+        """Undo or redo, unless a Points or Shapes layer of the user's own is selected."""
         active = self._controller.viewer.layers.selection.active
         if active in self._layers() or not isinstance(active, Points | Shapes):
             move()

@@ -1,4 +1,4 @@
-"""The proofreading tools: take gestures in turn, have each worked out, and make a step of it."""
+"""The proofreading tools: queue each gesture, work it out, and make it an undo step."""
 
 from collections import deque
 from collections.abc import Callable, Hashable
@@ -41,7 +41,7 @@ HINTS: dict[Correction, str] = {
     "split": "Draw across an object, or click on both parts.",
 }
 _RING = 2.2
-"""Around a suspect, in the objects' radii."""
+"""The radius of the ring around a suspected error, in object radii."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class _Task:
 
 class Proofreading:
     told = Signal(str)
-    """What was just done."""
+    """Emitted with a message about what was just done."""
 
     def __init__(self, session: Session, tools: Tools, runner: Runner) -> None:
         self._session, self._workspace, self._tools = session, session.workspace, tools
@@ -71,7 +71,7 @@ class Proofreading:
         self._waiting: deque[_Task] = deque()
         self._running: _Task | None = None
         self._seen: set[Hashable] = set()
-        """The suspects that were shown, and the objects that were corrected."""
+        """The suspected errors that were shown, and the objects that were corrected."""
         self._finishing = False
         tools.correcting = lambda: self.tool is not None
         runner.failed.connect(self._failed)
@@ -79,7 +79,7 @@ class Proofreading:
 
     @property
     def layer(self) -> Any:
-        """The one to draw in, for as long as it stays selected."""
+        """The layer that corrections are drawn in, for as long as it stays selected."""
         return self._sketch.layer if self._sketch and self._sketch.is_selected else None
 
     @property
@@ -102,7 +102,7 @@ class Proofreading:
             self._queue(self._corrector.prepare, lambda *_: None)
 
     def draw(self, pixels: Array) -> None:
-        """The tool in hand went over (axis, count) pixels of the annotation's labels."""
+        """Apply the present tool to (axis, count) pixels of the annotation's labels."""
         if not (tool := self.tool):
             return
         annotation, axes, _ = self._workspace.needed()
@@ -133,7 +133,7 @@ class Proofreading:
         )
 
     def import_from(self, origin: Any) -> None:
-        """A Labels layer, or the path of a file."""
+        """Import objects from a Labels layer, or from the path of a file."""
         take = import_file if isinstance(origin, Path) else import_layer
         self._begin_anew(take(self._workspace, origin, self._kind))
 
@@ -141,14 +141,14 @@ class Proofreading:
         self._begin_anew(link_frames(self._workspace))
 
     def _begin_anew(self, news: str) -> None:
-        """All the objects have other ids now."""
+        """Forget all that refers to the objects' ids, after those have changed."""
         self.cancel()
         self._corrector.forget()
         self._seen = set()
         self.told.emit(news)
 
     def take_back(self) -> bool:
-        """Drop the last gesture that is not a step yet, if there is one."""
+        """Drop the last gesture that is not applied yet. Return whether there was one."""
         waiting = [task for task in self._waiting if task.corrects]
         self._wipe()
         if self._dab:
@@ -164,7 +164,7 @@ class Proofreading:
         return True
 
     def finish(self) -> None:
-        """Wait until each gesture so far is a step."""
+        """Wait until every queued correction is applied."""
         if self._finishing:
             return
         self._finishing = True
@@ -177,7 +177,7 @@ class Proofreading:
             self._finishing = False
 
     def follow(self) -> None:
-        """The tool goes with its layer's selection, and stays as the work's window moves."""
+        """Put the tool down if its layer is deselected, but keep it when the window moves."""
         present, axes, sketch, tool = (
             self._workspace.present,
             self._workspace.axes,
@@ -232,7 +232,7 @@ class Proofreading:
         self._next()
 
     def _next(self) -> None:
-        """Each task starts from what the one before has left."""
+        """Start the next task, on the annotation as the previous task left it."""
         if self.runner.busy:
             return
         self._running = None

@@ -1,4 +1,4 @@
-"""How uncertain the classifier is of each image, found while the user pauses."""
+"""Rank the images by the classifier's uncertainty, while the user pauses."""
 
 import time
 from collections.abc import Callable, Hashable
@@ -27,7 +27,7 @@ from napari_egsis.workflows.applying.task import Task
 from napari_egsis.workflows.training import TrainingImage
 
 _PAUSE, _TELLING = 1.0, 1.0
-"""In seconds: before it begins, and between its news."""
+"""The seconds before the ranking begins, and between its updates of the dock."""
 _PLANE, _VOLUME, _WINDOWS = (1, 1024, 1024), (8, 256, 256), 3
 """A larger image is judged by a few windows of this size, and a series by its middle frame."""
 
@@ -57,7 +57,7 @@ class Ranking:
         return len(self._due)
 
     def ranked(self) -> list[tuple[Member, Finding | None]]:
-        """The least certain first."""
+        """The images with their findings, the least certain first."""
         found = self._found if self._model else {}
         rows = ((member, found.get(member.key)) for member in members(self._workspace))
         return sorted(rows, key=lambda row: -_rank(row[1]))
@@ -68,7 +68,7 @@ class Ranking:
             self.resume(self._model)
 
     def pause(self) -> None:
-        """The user's stroke comes first."""
+        """Stop ranking, so that the user's stroke is computed first."""
         self._turn += 1
         self._runner.cancel()
 

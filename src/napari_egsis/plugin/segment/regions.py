@@ -20,7 +20,7 @@ Region = Literal["whole image", "in view", "drawn box"]
 
 
 def draw_region(axes: ImageAxes) -> None:
-    """Put a rectangle in the user's hand."""
+    """Select the region's layer with the rectangle tool."""
     if (layer := _region_layer(axes)) is None:
         where = in_world_units(transform_of(axes.layer), axes.viewer)
         look: dict[str, Any] = {"name": "EGSIS region", "metadata": noted("region"), **SHAPES_LOOK}
@@ -36,7 +36,7 @@ def _region_layer(axes: ImageAxes) -> Any:
 
 
 def region_grid(axes: ImageAxes, region: Region, level: int | None) -> Grid:
-    """Without a `level`, the one on screen. In 'present plane', a region has that plane only."""
+    """A region's grid, by default at the level on screen. In 'present plane' it is one plane."""
     image = axes.layer
     grid = axes.whole(
         min(image.data_level if level is None else level, len(level_shapes(image)) - 1)

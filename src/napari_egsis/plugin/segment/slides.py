@@ -20,7 +20,7 @@ _SLICES, _STEP = 12, 64
 
 
 def follows(workspace: Workspace) -> bool:
-    """Marks on a coarser level hold a region in place, as do objects kept in another job."""
+    """Whether the window follows the view. Coarse marks or another job's kept objects pin it."""
     axes, work = workspace.axes, workspace.choices
     pinned = workspace.present and (_holds_objects(work) or (work.grid.level and not work.is_blank))
     if not axes or not work.step.shared or pinned:
@@ -29,7 +29,7 @@ def follows(workspace: Workspace) -> bool:
 
 
 def lacks_window(workspace: Workspace) -> bool:
-    """Whether the work has yet to get one that can be labelled at each stroke."""
+    """Whether the annotation still needs a window small enough to label at each stroke."""
     present = workspace.present
     if not follows(workspace) or (workspace.layers and workspace.layers.is_dragged()):
         return False
@@ -59,7 +59,7 @@ def reveal(workspace: Workspace) -> None:
 
 
 def release(workspace: Workspace) -> None:
-    """For another job, a window gives way to the whole image, if it fits. The job is set next."""
+    """Before a change of job, widen the window to the whole image if that fits in memory."""
     present, axes = workspace.present, workspace.axes
     if present and axes and follows(workspace) and takes_whole(axes):
         workspace.project.move(with_window(present, axes.whole(0)))
@@ -89,12 +89,12 @@ def beyond_reach(workspace: Workspace) -> bool:
 
 
 def _holds_objects(annotation: Annotation) -> bool:
-    """Those of a classifier that parts objects move with its window."""
+    """Whether kept objects pin the window. Objects that a classifier finds never do."""
     return bool(annotation.objects.accepted) and not annotation.wants_objects
 
 
 def _windows(axes: ImageAxes) -> tuple[Grid, Grid]:
-    """What of the view a window has to cover, and a window with some room around that."""
+    """The part of the view that a window must cover, and a window with a margin around it."""
     whole, view = axes.whole(0), _in_view(axes)
     free, plane = axes.free(whole), axes.plane(whole)
     least, most = _VOLUME_SIDES if len(free) > 2 else _PLANE_SIDES

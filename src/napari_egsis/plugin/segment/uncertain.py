@@ -11,7 +11,7 @@ from napari_egsis.project.annotation import Annotation
 
 
 def name(axes: ImageAxes, place: Mapping[int, int]) -> str:
-    """Such as "slice 12", counted from 0 like napari's sliders."""
+    """A place's name, such as "slice 12", counted from 0 like napari's sliders."""
     names = geometry_of(axes.layer, axes.channel_axis).names
     return ", ".join(
         f"{'frame' if names[axis] == 'T' else 'slice'} {index}" for axis, index in place.items()
@@ -25,7 +25,7 @@ def offer(axes: ImageAxes, annotation: Annotation) -> str:
 
 
 def go_to_next(axes: ImageAxes, annotation: Annotation) -> None:
-    """The camera stays where it is."""
+    """Move the sliders to the next uncertain place, without moving the camera."""
     image, dims, grid = axes.layer, axes.viewer.dims, annotation.grid
     place, shapes = annotation.result.uncertain[_next_rank(axes, annotation)], level_shapes(image)
     pixel = np.array([place.get(axis, start) for axis, (start, _) in enumerate(grid.window)])
@@ -36,7 +36,7 @@ def go_to_next(axes: ImageAxes, annotation: Annotation) -> None:
 
 
 def _next_rank(axes: ImageAxes, annotation: Annotation) -> int:
-    """After the one on screen, or else the first."""
+    """The rank of the uncertain place after the one on screen, or else 0."""
     here, doubtful = dict(enumerate(axes.sliders(annotation.grid))), annotation.result.uncertain
     shown = (rank for rank, place in enumerate(doubtful) if place.items() <= here.items())
     return (next(shown, -1) + 1) % len(doubtful)

@@ -10,13 +10,13 @@ from napari_egsis.plugin.widgets.parts import button, row, set_quietly, show_if,
 
 BLUE = "#3668d8"
 CHOSEN = f"background: {BLUE}; color: white;"
-"""It stands out in the light theme and in the dark one."""
+"""The style of a chosen item, which stands out in both the light and the dark theme."""
 AMBER = "#e0a030"
 Entries = Mapping[str, Callable[[], Any] | None]
 
 
 def toggle(text: str, tooltip: str, pressed: Callable[[], Any]) -> PushButton:
-    """Its dock says whether it is on, with `native.setChecked`."""
+    """A button whose dock sets it on or off, with `native.setChecked`."""
     widget = button(text, tooltip, pressed)
     widget.native.setCheckable(True)
     widget.native.setStyleSheet(f"QPushButton:checked {{ {CHOSEN} }}")
@@ -24,7 +24,7 @@ def toggle(text: str, tooltip: str, pressed: Callable[[], Any]) -> PushButton:
 
 
 def menu_button(text: str, tooltip: str, entries: Callable[[], Entries]) -> PushButton:
-    """The entries are asked for as it opens. One without a callback is greyed out."""
+    """A button whose menu is filled as it opens. An entry without a callback is greyed out."""
     widget = PushButton(text=text, tooltip=tooltip, name=text)
     menu = QMenu(widget.native)
     menu.setStyleSheet("QMenu { border: 1px solid gray }")
@@ -42,7 +42,7 @@ def menu_button(text: str, tooltip: str, entries: Callable[[], Entries]) -> Push
 
 
 class Notice(Container[Any]):
-    """It takes no room while it has no text."""
+    """A framed message with buttons, which is hidden while it has no text."""
 
     def __init__(self, color: str, *buttons: Widget) -> None:
         self.text = text_label()

@@ -12,7 +12,7 @@ _ATTRIBUTES = 16
 
 
 def disable_vertex_attributes(inside: QWidget) -> None:
-    """For the canvas of the main window that holds this widget, docked or floating."""
+    """Disable the attributes in the canvas of the window that holds this widget."""
     while parent := inside.parentWidget():
         inside = parent
     for canvas in inside.findChildren(QOpenGLWidget):

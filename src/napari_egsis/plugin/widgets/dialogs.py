@@ -100,14 +100,14 @@ def open_case(viewer: napari.Viewer | None = None) -> None:
 
 
 def open_zarr(viewer: napari.Viewer | None = None) -> None:
-    """The same for an OME-Zarr image, plate or label image, which is a folder."""
+    """Open an OME-Zarr image, plate or label image, which is a folder."""
     _open(viewer, ask_for_folder("Open OME-Zarr"))
 
 
 def add_file(
     viewer: ViewerModel, path: Path, series: str | None = None, masks: Drawn | None = None
 ) -> None:
-    """As layers. Of a file with several images, ask which, and of unclear masks, how they lie."""
+    """Open a file as layers. If need be, ask which of its images, and how its masks lie."""
     try:
         viewer.layers.extend([Layer.create(*data) for data in read_case(path, series, masks)])
     except SeveralSeriesError as error:

@@ -39,7 +39,7 @@ class Dock(Container[Any]):
         self._timer.timeout.connect(self._show_progress)
 
     def build(self, controller: Controller, *widgets: Widget, stretch: bool = True) -> None:
-        """The widgets scroll, so that the dock never forces the window to grow. Errors do not."""
+        """Lay the widgets out in a scroll area, with errors and progress fixed below it."""
         self._controller, self._body = controller, group(*widgets)
         self._foot = group(self.problem, self.activity)
         self._body.margins, self._foot.margins = (6, 4, 6, 0), (6, 0, 6, 0)
@@ -71,14 +71,14 @@ class Dock(Container[Any]):
         runner.idled.connect(self._idled)
 
     def guard_work(self, session: Session) -> None:
-        """For a dock that works on the project."""
+        """Protect the session's unsaved work when the window closes."""
         self.scheduler.post(lambda: guard_work(self.native, session))
 
     def refresh(self) -> None:
         """Show the controller's state."""
 
     def shut(self) -> None:
-        """The dock has been closed."""
+        """Clean up after the dock has been closed."""
         self._release()
         self._controller.close()
 

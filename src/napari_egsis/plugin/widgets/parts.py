@@ -56,7 +56,7 @@ class Choice(_Manual, ComboBox):
 
 
 class Several(_Manual, Select):
-    """Any number of objects, each toggled by a click. It hides when there are none to offer."""
+    """A list of objects, each toggled by a click. It hides when there are none to offer."""
 
     def __init__(self, label: str, tooltip: str, picked: Callable[[list[Any]], None]) -> None:
         super().__init__(label=label, tooltip=tooltip)
@@ -116,13 +116,13 @@ def row(*widgets: Widget) -> Container[Any]:
 
 
 def show_if(widget: Widget, shown: bool) -> None:
-    """Showing a widget again would lay the whole dock out anew."""
+    """Set a widget's visibility only if it differs, since that lays the whole dock out anew."""
     if widget.native.isHidden() == shown:
         widget.visible = shown
 
 
 def set_quietly(widget: Any, value: Any) -> None:
-    """Without calling back, and without repainting if nothing changes."""
+    """Set a widget's value without calling back, and without repainting if it is the same."""
     if widget.value != value:
         with widget.changed.blocked():
             widget.value = value
@@ -150,7 +150,7 @@ class Fold(Container[Any]):
         self.content.visible = opened
 
     def refresh(self) -> None:
-        """Show the present state. It is called only while the section is open."""
+        """Show the present state. This is called only while the section is open."""
 
     def _toggle(self) -> None:
         self.set_open(not self.is_open)
@@ -164,7 +164,7 @@ class Fold(Container[Any]):
 
 
 class Sheet(Container[Any]):
-    """A table to read. magicgui's own would evaluate its cells' text."""
+    """A read-only table. magicgui's own table would evaluate its cells' text."""
 
     def __init__(self) -> None:
         super().__init__(labels=False)

@@ -16,7 +16,7 @@ class QtScheduler(QObject):
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
 
     def background(self, call: Call) -> None:
-        """napari's workers start only after a repaint, and a save could wait long in their pool.
+        """Start a thread: napari's workers wait for a repaint, and their pool may delay a save.
 
         Python waits for this thread when it exits, so a save is finished even then.
         """

@@ -62,7 +62,7 @@ class Lifetime(QObject):
 
 
 def open_dock(viewer: napari.Viewer, name: str) -> Any:
-    """Under the Plugins menu's name for it, which is not that of `add_plugin_dock_widget`."""
+    """Open or raise a dock, titled as by the Plugins menu and not by `add_plugin_dock_widget`."""
     viewer = without_proxy(viewer)
     docks, manifest = viewer.window.dock_widgets, PluginManager.instance()[_OURS]
     titles = [f"{name} ({plugin})" for plugin in (manifest.display_name, _OURS)]
@@ -80,7 +80,7 @@ def open_dock(viewer: napari.Viewer, name: str) -> Any:
 
 
 def focus_canvas(widget: QWidget) -> None:
-    """The keys go to the viewer from there."""
+    """Give the canvas the focus, so that keys go to the viewer."""
     window = _enclosing(widget, QMainWindow)
     if canvas := window and window.findChild(QOpenGLWidget):
         canvas.setFocus()
@@ -107,7 +107,7 @@ class Fields(QObject):
 
 
 def share_tabs(widget: QWidget) -> None:
-    """Go in front of this plugin's other docks: on a laptop, there is no room below them."""
+    """Tab a dock in front of this plugin's others: on a laptop, there is no room below them."""
     frame, window = _enclosing(widget, QDockWidget), _enclosing(widget, QMainWindow)
     if not (frame and window):
         return
@@ -136,7 +136,7 @@ def guard_work(widget: QWidget, session: Session) -> None:
 
 
 class _Guard(QObject):
-    """It belongs to the window, since the project outlasts its docks."""
+    """Protects unsaved work. It belongs to the window, since the project outlasts its docks."""
 
     def __init__(self, window: QMainWindow, session: Session) -> None:
         super().__init__(window)
@@ -155,7 +155,7 @@ class _Guard(QObject):
         session.workspace.viewer.layers.events.removed.connect(self._guard_canvas)
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
-        """Unsaved work is left to be recovered. The user is asked if that fails, or a run is on."""
+        """On closing, store unsaved work for recovery. Ask first if that fails or a run is on."""
         if event.type() != QEvent.Type.Close:
             return False
         applying = self._session.applying
@@ -173,7 +173,7 @@ class _Guard(QObject):
         return False
 
     def _tell_unseen(self) -> None:
-        """An error must not wait in a dock that is closed or behind another."""
+        """Show an error as a notification if the dock is closed or behind another."""
         text, told = self._session.workspace.problems.text, self._told
         self._told = text
         if text and text != told and self._is_dock_hidden():

@@ -35,7 +35,7 @@ from napari_egsis.workflows.steps.outlining import OutlineStep
 
 class Arrivals:
     def __init__(self, workspace: Workspace, use: Callable[[Document, Any], None]) -> None:
-        """`use` replaces the project."""
+        """`use` is called to replace the workspace's project."""
         self._workspace, self._viewer, self._use = workspace, workspace.viewer, use
         self._known: WeakSet[Any] = WeakSet()
         self._refused: WeakSet[Any] = WeakSet()
@@ -77,7 +77,7 @@ class Arrivals:
             raise
 
     def _take_case(self, image: Any) -> None:
-        """Its truth and its seeds lie right above it."""
+        """Take up a case's image with its truth and seeds, whose layers lie right above it."""
         workspace, layers = self._workspace, list(self._viewer.layers)
         above = layers[layers.index(image) + 1 :]
         truths = list(takewhile(lambda x: role(x) == "truth" and "opened" in notes(x), above))
@@ -135,7 +135,7 @@ class Arrivals:
         self._workspace.add(annotation, found, passing=self._workspace.browsing)
 
     def _axes_under(self, seeds: Any) -> ImageAxes:
-        """Of the nearest image that they fit, first below them and on screen."""
+        """The axes of the nearest image that the seeds fit, preferring visible ones below them."""
         layers, present = self._viewer.layers, self._workspace.axes
         images = sorted(
             image_layers(self._viewer),
@@ -158,13 +158,13 @@ class Arrivals:
 
 
 def _are_seeds(layer: Any) -> bool:
-    """Not those of an annotation, which a script may have put back after they were removed."""
+    """Whether a layer holds new seeds, and not an annotation's that a script has put back."""
     mine = role(layer) == "seeds" and "work" not in notes(layer)
     return isinstance(layer, Labels) and mine and not is_duplicate(layer)
 
 
 def _as_noted(axes: ImageAxes, seeds: Any) -> ImageAxes:
-    """With the options that the seeds were saved with, if the image has the axes for them."""
+    """The axes with the options that the seeds were saved with, if the image allows them."""
     noted, axis = notes(seeds), notes(seeds).get("channel_axis", axes.channel_axis)
     fits = len(level_shapes(axes.layer)[0]) - (axis == 0) <= seeds.ndim
     stack = noted.get("stack", axes.stack)

@@ -11,7 +11,7 @@ from napari_egsis.project.edits.setup import with_settings
 
 
 def channels_to_segment_on(annotation: Annotation) -> tuple[list[str], list[str]]:
-    """A title for each channel, and those of the chosen ones. A lone channel offers no choice."""
+    """The titles of all channels, and of the chosen ones. A single channel offers no choice."""
     titles = [f"{number}: {name}" for number, name in enumerate(_names(annotation), 1)]
     try:
         chosen = chosen_channels(
@@ -24,7 +24,7 @@ def channels_to_segment_on(annotation: Annotation) -> tuple[list[str], list[str]
 
 
 def segment_on(workspace: Workspace, chosen: list[int]) -> None:
-    """The choice goes by name where the file has names, since other files may differ in order."""
+    """Choose channels, by name where the file has names, since other files may differ in order."""
     if not chosen:
         raise InputError("Keep at least one channel to segment on.")
     annotation = workspace.needed()[0]

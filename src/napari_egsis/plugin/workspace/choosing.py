@@ -24,7 +24,7 @@ from napari_egsis.workflows.exports.project_table import unique_name
 from napari_egsis.workflows.workflow import axes_like, image_list, lead_of
 
 _LAZY_PIXELS = 2**24
-"""Past this, an image that is not in memory is read only once the user has chosen a region."""
+"""A lazy image with more pixels than this is read only once the user has chosen a region."""
 
 
 class NewImages:
@@ -99,7 +99,7 @@ def takes_whole(axes: ImageAxes) -> bool:
 
 
 def as_taught(workspace: Workspace, axes: ImageAxes) -> ImageAxes:
-    """A new image's axes, taken like those of the first painted image of a shared job."""
+    """A shared model takes a new image with the axes of the first painted one."""
     choices, shape = workspace.choices, level_shapes(axes.layer)[0]
     lead = lead_of(workspace.project.snapshot(), choices.set_name) if choices.step.shared else None
     channel_axis, stack = axes_like(lead, shape, axes.channel_axis, axes.stack)
@@ -107,7 +107,7 @@ def as_taught(workspace: Workspace, axes: ImageAxes) -> ImageAxes:
 
 
 def begin(workspace: Workspace, axes: ImageAxes) -> Annotation | None:
-    """An empty annotation of the whole image, or None if the user must choose a region."""
+    """An empty annotation of the whole image. None if the user must first choose a region."""
     check_one_image(axes.layer)
     axes = as_taught(workspace, axes)
     if takes_whole(axes):
@@ -119,7 +119,7 @@ def begin(workspace: Workspace, axes: ImageAxes) -> Annotation | None:
 
 
 def new_seeds(workspace: Workspace, axes: ImageAxes, grid: Grid) -> None:
-    """Start marking a region. If it has work already, its objects stay and its marks go."""
+    """Start an annotation on `grid`. One that exists there is reused, and keeps its objects."""
     workspace.settle()
     image = workspace.images.image(axes.layer)
     for annotation in workspace.project.snapshot().in_set(workspace.choices.set_name):
@@ -150,7 +150,7 @@ def choose_channels(workspace: Workspace, chosen: list[Any]) -> None:
 
 
 def choose_channel_axis(workspace: Workspace, axis: int | None) -> None:
-    """Change the channel axis. Strokes move along, and other work stays under the old axis."""
+    """Change the channel axis. Strokes carry over; other work stays in the old annotation."""
     workspace.settle()
     if not workspace.present and workspace.chosen:
         workspace.chosen = replace(workspace.chosen, channel_axis=axis)

@@ -31,7 +31,7 @@ def browse(workspace: Workspace, layers: list[LayerData]) -> None:
 
 
 def show_input(workspace: Workspace, image: Input) -> None:
-    """With its seeds and truth, if it is a data set's case. Seeds teach, so then it stays."""
+    """Show a folder's image with any seeds and truth. With seeds, it stays in the project."""
     if image.problem:
         raise InputError(image.problem)
     folder = workspace.project.folder

@@ -33,7 +33,7 @@ from napari_egsis.project.prompts import Place
 
 
 def importable(workspace: Workspace, *, trimaps: bool) -> list[Any]:
-    """From the top of the layer list down. A trimap may have been taken for the image."""
+    """The layers that can be imported, top first. A trimap may have been taken for the image."""
     own = workspace.layers.all() if workspace.layers else []
     kinds = Image | Labels if trimaps else Labels | Points | Shapes
     return [
@@ -58,7 +58,7 @@ def import_trimap(workspace: Workspace, layer: Any) -> None:
 
 
 def import_seeds(workspace: Workspace, layer: Any) -> None:
-    """Labels replace the strokes, and points or shapes those of their kind."""
+    """Import a layer: labels replace the strokes, points the points, and shapes the shapes."""
     if isinstance(layer, Labels):
         _take_strokes(workspace, layer, pixels_of(layer), box=False)
         return
@@ -92,7 +92,7 @@ def import_seeds(workspace: Workspace, layer: Any) -> None:
 
 
 def _go_to_image_of(workspace: Workspace, trimap: Any) -> None:
-    """It was taken for the image, since it was opened after that."""
+    """Go back to a trimap's image. The trimap was taken for an image, as it was opened last."""
     shape = level_shapes(trimap)[0]
     fitting = [a.id for a in workspace.project.annotations if a.image.shapes[0] == shape]
     entries = [x for x in image_layers(workspace.viewer) if level_shapes(x)[0] == shape]

@@ -43,7 +43,7 @@ def import_file(workspace: Workspace, path: Path, kind: int) -> str:
 
 
 def import_layer(workspace: Workspace, layer: Any, kind: int) -> str:
-    """They get the class `kind`, and the layer is only hidden. Say what was done."""
+    """Import a layer's objects with the class `kind`, hide the layer, and return a message."""
     if not (axes := workspace.axes):
         raise InputError(f"Open the image that '{layer.name}' belongs to.")
     grid, present = axes.under(layer), workspace.present
@@ -67,7 +67,7 @@ def import_layer(workspace: Workspace, layer: Any, kind: int) -> str:
 
 
 def link_frames(workspace: Workspace) -> str:
-    """Say what was done."""
+    """Link the objects through time, and return a message for the user."""
     workspace.settle()
     workspace.change("the linking", after := link(workspace.needed()[0]))
     count = len(after.objects.accepted.ids)

@@ -13,7 +13,7 @@ from napari_egsis.project.storage.references import fingerprint
 
 
 def follow_split(workspace: Workspace, new: list[Any]) -> None:
-    """Only if the image's layer is gone, and the `new` layers hold exactly its channels."""
+    """Move the work to the `new` layers, if they hold exactly the channels of its removed layer."""
     present = workspace.present
     if not present or workspace.images.layer(present.image) or not present.image.pixels.levels:
         return

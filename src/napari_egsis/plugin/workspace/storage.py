@@ -39,13 +39,13 @@ class Storage:
 
     @property
     def missing(self) -> ProjectImage | None:
-        """An image on screen whose pixels cannot be had."""
+        """An image on screen whose pixels cannot be read."""
         present = self._workspace.present
         images = present.images if present else ()
         return next((i for i in images if present and i.pixels.lack(present.grid)), None)
 
     def save(self, path: Path | None = None) -> None:
-        """Without a `path`, to the project's own file."""
+        """Save in the background, by default to the project's own file."""
         self._workspace.sync(everything=True)
         project = self._workspace.project
         if not project.annotations:
@@ -63,7 +63,7 @@ class Storage:
         self.changed.emit()
 
     def use(self, project: Document, layers: Mapping[int | str, Any] = {}) -> None:
-        """Replace the project. If it was unsaved, it is on offer from now on."""
+        """Replace the project. If the old one was unsaved, it is offered for recovery."""
         self._leave()
         self._use(project, layers, Recovery())
 
@@ -85,12 +85,12 @@ class Storage:
             self.look_for_offers()
 
     def postpone(self) -> None:
-        """They are offered again in the next window."""
+        """Hide the offers of unsaved work until the next window opens."""
         self.offers = []
         self.changed.emit()
 
     def locate(self, path: Path, *, accept: bool = False) -> None:
-        """Say where the missing image is. Others that are missing are looked for beside it."""
+        """Load the missing image from `path`, and look beside it for other missing images."""
         image, workspace = self.missing, self._workspace
         assert image
         before, folder = image.pixels.path, workspace.project.folder
@@ -107,7 +107,7 @@ class Storage:
         workspace.reload()
 
     def close(self) -> None:
-        """The window is gone."""
+        """Stop all work and store what is unsaved, because the window has closed."""
         if not self._closed:
             self._closed = True
             self._workspace.halt()

@@ -10,23 +10,23 @@ from napari_egsis.project.calibration import STACKED, name_for
 
 
 class Timing:
-    """Work is known by a key: its annotation's id, or the layer that waits for a region."""
+    """Follows each time axis, by annotation id or by the layer that waits for a region."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = viewer
         self._known: dict[Any, tuple[int | None, Stack]] = {}
-        """The axis of time as last seen, and the stack that was usual for that."""
+        """The time axis as last seen, and the stack that was the default for it."""
         self._spent: set[tuple[int, str]] = set()
-        """The sliders' labels that a layer has had. They say nothing about other layers."""
+        """The slider labels that came from a layer, and so say nothing about other layers."""
         self.chosen: set[Any] = set()
-        """The work whose stack the user has chosen."""
+        """The keys whose stack the user has chosen."""
 
     def note(self, key: Any, axes: ImageAxes) -> None:
         if key not in self._known:
             self._known[key] = axes.time_axis(), axes.usual_stack
 
     def follow(self, key: Any, axes: ImageAxes) -> tuple[Stack, str]:
-        """The stack that it should have now, and what to say if that goes against its labels."""
+        """The stack to use now, and a message if that goes against the axis labels."""
         self.note(key, axes)
         self._take_sliders(axes.layer)
         (was, before), time, usual = self._known[key], axes.time_axis(), axes.usual_stack
@@ -43,7 +43,7 @@ class Timing:
         )
 
     def _take_sliders(self, image: Any) -> None:
-        """A slider's label does not reach the layers in napari."""
+        """Copy a slider's new label to the image layer, which napari does not do."""
         shown = _stacked(self._viewer.dims.axis_labels)
         self._spent = shown & self._spent.union(
             *(_stacked(layer.axis_labels) for layer in self._viewer.layers)
@@ -55,5 +55,5 @@ class Timing:
 
 
 def _stacked(labels: tuple[str, ...]) -> set[tuple[int, str]]:
-    """Those of time and depth, with their axes counted from the last."""
+    """The labels of time and depth, each with its axis counted from the last."""
     return {one for one in enumerate(labels, -len(labels)) if name_for(one[1]) in STACKED}

@@ -19,7 +19,7 @@ def read_project(path: Path) -> Document:
 
 
 def save_project(path: Path, snapshot: Snapshot, progress: Progress) -> tuple[Home, list[str]]:
-    """Also return remarks on any images that are not stored whole."""
+    """Save a project. Return its home, and remarks on any images that are not stored whole."""
     progress("Saving", 0.0)
     if snapshot.controls.include_images:
         for image in (image for a in snapshot.annotations for image in a.images):

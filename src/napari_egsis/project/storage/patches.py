@@ -1,4 +1,4 @@
-"""The pixels that are stored of an image that no file stands for."""
+"""The pixels that a project stores of an image that has no file."""
 
 import math
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ def fits_whole(image: ProjectImage) -> bool:
 
 
 def patches_of(image: ProjectImage, grids: Iterable[Grid]) -> tuple[dict[Span, Array], str]:
-    """And what the user should know of them. An image that cannot be read stops no save."""
+    """The patches to store, and a remark for the user. An unreadable image stops no save."""
     pixels, name = image.pixels, f"'{image.name}'"
     if pixels.partial:
         return dict(pixels.patches), ""

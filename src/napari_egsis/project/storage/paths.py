@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 
 
 def relative_path(path: Path, folder: Path | None) -> str | None:
-    """From the project's `folder`, with forward slashes. None if no way leads there."""
+    """A path relative to the project's `folder`, with forward slashes. None if there is none."""
     with suppress(ValueError):  # There is no way from one Windows drive to another.
         if folder and not _is_foreign(path):
             return Path(os.path.relpath(path, folder)).as_posix()
@@ -14,7 +14,7 @@ def relative_path(path: Path, folder: Path | None) -> str | None:
 
 
 def real_path(path: Path) -> Path:
-    """With no link among its folders. Another system's path is kept for that system."""
+    """Resolve the links among a path's folders. Another system's path stays as it is."""
     return path if _is_foreign(path) else path.parent.resolve() / path.name
 
 
@@ -37,6 +37,6 @@ def locate(path: Path, relative: str | None, folder: Path | None, *, is_image: b
 
 
 def _is_foreign(path: Path) -> bool:
-    """A full path starts with a drive or a server on Windows, and nowhere else."""
+    """Whether a path is another system's. Only on Windows does it start with a drive or server."""
     windows = PureWindowsPath(str(path))
     return bool(windows.anchor) and bool(windows.drive) != (os.name == "nt")

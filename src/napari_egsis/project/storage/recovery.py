@@ -1,4 +1,4 @@
-"""Unsaved work in a folder of its own, from which it can be had again after a crash.
+"""Store unsaved work in a folder of its own, from which it can be recovered after a crash.
 
 A window holds the lock of its folder, and the system frees that however the process ends. Arrays
 are written before the index that names them, so the folder is whole at every moment.
@@ -40,11 +40,11 @@ class Recovery:
         self._writing, self._turns, self._done = threading.Lock(), count(1), 0
 
     def turn(self) -> int:
-        """Take one with each snapshot, so that a thread that is late cannot write an older one."""
+        """A number for the next snapshot, so that a late thread cannot write an older one."""
         return next(self._turns)
 
     def write(self, turn: int, snapshot: Snapshot | None, home: Home | None = None) -> None:
-        """None says that there is nothing left to recover."""
+        """Write a snapshot. With None, remove the folder, since nothing is left to recover."""
         with self._writing:
             if turn < self._done:
                 return
@@ -55,7 +55,7 @@ class Recovery:
                 self._write(snapshot, home)
 
     def leave(self) -> None:
-        """What is written is now on offer to any window."""
+        """Release the folder, so that any window can offer to recover it."""
         with self._writing:
             self._done = self.turn()
             self._release()
@@ -70,7 +70,7 @@ class Recovery:
             raise InputError(f"{self.folder} cannot be written: {error.strerror}.") from error
 
     def read(self) -> Document:
-        """The folder stays, as this window's, until the work is saved."""
+        """Read the unsaved project. This window holds the folder until the work is saved."""
         self.claim()
         try:
             with reading(self.folder, "unsaved work"):
@@ -132,7 +132,7 @@ class Offer:
 
 
 def offers() -> list[Offer]:
-    """The newest first. Those of a newer release are left for it."""
+    """The work that can be recovered, the newest first. A newer release's work is left out."""
     found = []
     for index in recovery_root().glob(f"*/{INDEX}"):
         with suppress(InputError, OSError, KeyError, TypeError):
@@ -148,7 +148,7 @@ def offers() -> list[Offer]:
 
 
 def _lock_folder(folder: Path) -> BaseFileLock:
-    """On a share without locks, a file that names the process holds the folder while that lives."""
+    """Lock a folder. On a share without locks, a file that names the live process does that."""
     soft = SoftFileLock(folder / _OWNER, blocking=False, thread_local=False)
     return acquire_lock(folder / _LOCK) or soft.acquire().lock
 

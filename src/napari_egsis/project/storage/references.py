@@ -23,7 +23,7 @@ from napari_egsis.project.images import Origin, Pixels, Reference, Shapes, Span
 
 _SAMPLES, _SIDE, _BAND_BYTES = 7, 64, 2**27
 _CHANNELS = 64
-"""So many of a file's are tried."""
+"""At most this many of a file's channels are compared with a layer."""
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -32,7 +32,7 @@ class OtherPixelsError(InputError):
 
 
 def fingerprint(level: Any, *, whole: bool = False) -> str:
-    """Of a few windows or, if the array is small or `whole` is set, of all its pixels."""
+    """A checksum of a few windows, or of all pixels if the array is small or `whole` is set."""
     shape, dtype = tuple(level.shape), np.dtype(level.dtype).newbyteorder("<")
     nbytes, crc = math.prod(shape) * dtype.itemsize, 0
     rows = max(shape[0] * _BAND_BYTES // nbytes, 1)
@@ -43,7 +43,7 @@ def fingerprint(level: Any, *, whole: bool = False) -> str:
 
 
 def reference_to(pixels: Pixels, *, thorough: bool) -> Reference | None:
-    """None if the file is gone or differs. Only a `thorough` look finds edits made in place."""
+    """The pixels' reference, unless the file is gone or differs. `thorough` sees in-place edits."""
     if pixels.levels is None or pixels.origin is None:
         return pixels.reference
     level = pixels.levels[0]
@@ -83,7 +83,7 @@ def check_regions(pixels: Pixels, spans: Collection[Span]) -> Reference | None:
 
 
 def load(pixels: Pixels, path: Path | None = None, *, accept: bool = False) -> None:
-    """Read the pixels from their file, or from the same at `path`. `accept` takes other values."""
+    """Read the pixels from their file, or from its copy at `path`. `accept` allows other values."""
     assert pixels.reference
     reference = replace(pixels.reference, path=path.absolute()) if path else pixels.reference
     levels = _stored_levels(reference, pixels.shapes)
@@ -117,7 +117,7 @@ def _stored_levels(reference: Reference, shapes: Shapes) -> tuple[Any, ...]:
 
 
 def _as_in_version_2(reference: Reference, shapes: Shapes) -> tuple[Any, ...] | None:
-    """Such projects took a TIFF's stage positions for slices, and ignored its companion file."""
+    """Read a TIFF as version 2 did: stage positions as slices, and without its companion file."""
     with suppress(InputError), reading(reference.path, "an image"):
         levels = plain_levels(reference.path, int(reference.series or 0))
         return _taken(levels, reference.channel, reference.order, shapes)
@@ -137,7 +137,7 @@ def _region_fingerprint(levels: tuple[Any, ...], span: Span) -> str:
 
 
 def _stamp(source: Origin | Reference) -> tuple[int, int] | None:
-    """None for a folder, whose own time does not change with the chunks in it."""
+    """The files' size and time of change. None for a folder, whose time ignores its chunks."""
     with suppress(OSError):
         if source.path.is_file():
             paths = source.parts.paths(source.path) if source.parts else [source.path]
@@ -147,7 +147,7 @@ def _stamp(source: Origin | Reference) -> tuple[int, int] | None:
 
 
 def _find(origin: Origin, level: Any, shapes: Shapes, whole: str | None) -> Reference | None:
-    """Readers differ in their order of axes, and a layer may be one channel of its file."""
+    """Find a layer's pixels in its file, trying each order of axes and each single channel."""
     with suppress(InputError), reading(origin.path, "an image"):
         levels, found = open_image(origin.path, origin.series, origin.parts).levels, []
         small = is_small(math.prod(shapes[0]) * np.dtype(level.dtype).itemsize)
@@ -200,7 +200,7 @@ def _long(shape: tuple[int, ...]) -> list[int]:
 
 
 def _windows(shape: tuple[int, ...]) -> list[Any]:
-    """At places that differ from axis to axis, so that two swapped axes show."""
+    """The sample windows, at places that differ between axes so that swapped axes show."""
     plane = np.argsort(shape, kind="stable")[-2:]
     sides = [_SIDE if a in plane else n if n <= FEW_CHANNELS else 1 for a, n in enumerate(shape)]
     shares = (np.arange(1, _SAMPLES + 1)[:, None] * _GOLDEN ** np.arange(1, len(shape) + 1)) % 1
@@ -209,7 +209,7 @@ def _windows(shape: tuple[int, ...]) -> list[Any]:
 
 
 def _checksum(source: Origin | Reference) -> str | None:
-    """None for an image of several files, since one of them proves nothing of the others."""
+    """The checksum of a small image's only file. None if it is large or has several files."""
     path = source.path
     small = path.is_file() and is_small(path.stat().st_size)
     return file_checksum(path) if small and len(image_files(path, source.parts)) == 1 else None

@@ -37,7 +37,7 @@ def names_in(runs: Runs) -> dict[int, str]:
 
 
 def classes_of(ids: Array, record: dict[str, Any], known: list[str]) -> Array:
-    """The class name of each id. One that the record lacks has none, unless only one is `known`."""
+    """The class name of each id. An unrecorded id has none, unless only one class is `known`."""
     runs: Runs = record.get(KEY, {})
     lone = len(known) == 1 and set(runs) <= set(known)
     spans = sorted((*span, name) for name, own in runs.items() for span in own)

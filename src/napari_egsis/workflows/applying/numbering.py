@@ -23,16 +23,16 @@ from napari_egsis.workflows.applying.task import OpenedImage, Tally
 @dataclass(frozen=True, eq=False)
 class FinalIds:
     lookups: dict[tuple[Place, Window], Array]
-    """For each tile, from its own labels."""
+    """For each tile, the final id of each of its own labels."""
     runs: Runs
     areas: Array
-    """The pixels of each class."""
+    """The number of pixels of each class."""
     doubts: list[Array]
-    """Of each frame."""
+    """Each frame's counts of uncertain and of relevant pixels."""
 
     @classmethod
     def of(cls, image: OpenedImage, tallies: Iterable[Tally]) -> Self:
-        """`tallies` are in the order of the image's pieces."""
+        """Stitch and number the objects. `tallies` are in the order of the image's pieces."""
         frames, names = dict(_stitched(image, tallies)), list(image.task.classes.values())
         ids = {place: np.zeros(len(one.classes), np.uint32) for place, one in frames.items()}
         runs: Runs = {name: [] for name in names[1:]}
@@ -53,7 +53,7 @@ class FinalIds:
         return cls(lookups, runs, areas, [one.doubt for one in frames.values()])
 
     def applied(self, image: OpenedImage, labels: Any) -> Any:
-        """To the tiles' own labels: in place to a numpy array, and lazily to a Zarr array."""
+        """Renumber the tiles' labels: a numpy array in place, and a Zarr array lazily."""
         if isinstance(labels, np.ndarray):
             for piece, lookup in self.lookups.items():
                 labels[image.index(piece)] = lookup.take(labels[image.index(piece)])
@@ -73,7 +73,7 @@ class FinalIds:
 
 
 def _stitched(image: OpenedImage, tallies: Iterable[Tally]) -> Iterator[tuple[Place, Numbering]]:
-    """One frame's tallies are held at a time."""
+    """Stitch the tiles frame by frame, so that only one frame's tallies are in memory."""
     for place, group in groupby(zip(image.pieces(), tallies, strict=True), lambda one: one[0][0]):
         tiles = {}
         for (_, window), tally in group:

@@ -24,9 +24,9 @@ from napari_egsis.workflows.applying.table import measured
 
 _SIDE = 360
 _OUTLIER = 3.5
-"""In robust deviations from the median, after Iglewicz and Hoaglin (1993)."""
+"""An outlier is this many robust deviations from the median (Iglewicz and Hoaglin, 1993)."""
 _LEAST_SPREAD = 0.02
-"""Of the square roots of shares. Where all images are alike, none stands out by a hair."""
+"""The minimum spread of the shares' square roots, so that near-identical images have no outlier."""
 
 
 @dataclass
@@ -38,7 +38,7 @@ class _Entry:
     uncertainty: float
     remark: str
     counts: dict[str, int] | None = None
-    """Of objects, by their class's name."""
+    """The number of objects, by class name."""
     frames: int = 1
     oddity: str = ""
     warning: str = ""
@@ -51,7 +51,7 @@ def write_plate_report(
     rows: Sequence[Row],
     done: Callable[[Row], None],
 ) -> None:
-    """`rows` are what the tasks' run gave."""
+    """Write the report of a run, given the `rows` that its tasks returned."""
     known, entries, failed = dict(sorted(ChainMap(*(t.classes for t in tasks)).items())), [], []
     for task, row in zip(tasks, map(dict, rows), strict=True):
         if "uncounted" in row:
@@ -141,7 +141,7 @@ def _entry(task: Output, known: dict[int, str], *, corrected: bool) -> _Entry:
 def _census(
     task: Output, known: dict[int, str], result: Source, *, corrected: bool
 ) -> tuple[dict[str, int], Any]:
-    """The objects by their class's name, and the pixels of each of the classifier's classes."""
+    """The number of objects by class name, and the number of pixels of each known class."""
     if not corrected:
         runs = result.record[classes.KEY]
         counts = result.record.get("counts") or {
@@ -156,14 +156,14 @@ def _census(
 
 
 def _class_numbers(objects: Array, names: list[str], result: Source) -> Array:
-    """An object of none of the classifier's classes gets the number after theirs."""
+    """Each object's class number. An unknown class gets the number after the classifier's."""
     ids, places = np.unique(objects, return_inverse=True)
     own = classes.classes_of(ids, result.record, names)
     return (np.array([[*names, name].index(name) + 1 for name in own]) * (ids > 0))[places]
 
 
 def _plane(source: Source, places: list[Array]) -> Array:
-    """(y, x, channel) of the middle plane, at `places` from 0 to 1, from the coarsest fit level."""
+    """Sample the middle plane as (y, x, channel), at `places` from 0 to 1, from a coarse level."""
     source = source.squeezed().ordered("TZYXC")
     levels = [level if "C" in source.names else level[..., None] for level in source.levels]
     level: Any = [levels[0], *(one for one in levels if max(one.shape[-3:-1]) >= _SIDE)][-1]

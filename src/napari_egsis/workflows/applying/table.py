@@ -36,7 +36,7 @@ class _Part(NamedTuple):
 def write_table(
     path: Path, tasks: Sequence[Output], rows: Sequence[Row], workers: Workers, stage: Stage
 ) -> int | None:
-    """How many objects it has, or None if no image has a result and nothing was written.
+    """Write the table and return its number of objects. None if no image has a result.
 
     `rows` are what the tasks' run gave. An image that cannot be measured gets a `problem` there.
     One whose objects would count twice is `uncounted`, and that entry says why.
@@ -75,7 +75,7 @@ def is_counted(row: Row) -> bool:
 
 
 def measured(task: Output, image: Source, unit: str | None = None) -> pd.DataFrame:
-    """The objects of the result as its file has them now."""
+    """Measure the objects that the result's file holds now."""
     result = open_source(task.output, None, "a result")
     with reading(task.output, "objects"):
         table = task.measure(result, image, unit)
@@ -123,7 +123,7 @@ def _leave_out_repeats(parts: list[_Part]) -> None:
 
 
 def _to_convert(parts: list[_Part], unit: str) -> list[_Part]:
-    """Those in another unit. One that cannot be had in this unit fails."""
+    """The parts to measure again in `unit`. One that cannot be converted gets a problem."""
     others = [part for part in parts if part.row["unit"] != unit]
     for part in others:
         if not can_convert(part.row["unit"], unit):

@@ -50,9 +50,9 @@ from napari_egsis.workflows.applying.output import Output
 Piece = tuple[Place, Window]
 """A tile of a frame."""
 Tally = dict[str, Array]
-"""What is known of a tile beside its labels: its `warning`, and `areas` and `doubt` or `Pieces`."""
+"""A tile's data beside its labels: `warning`, and either `areas` and `doubt` or `Pieces`."""
 _LARGEST_FRAME = 2**26
-"""Linking holds the labels of a whole frame."""
+"""Frames with more pixels are not linked, since linking holds a whole frame's labels."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,9 @@ class Task(Output):
     overrides: Overrides
     seeds: Path | None = None
     corrections: Corrections | None = None
-    """The proofreading. Without it, a proofread result of the same inputs is up to date."""
+    """The proofreading to apply. Without it, a proofread result of the same inputs is current."""
     channels: str = ""
-    """Those of the image that the classifier is for, if not all."""
+    """The image's channels that the classifier is for. Empty for all."""
 
     @property
     def classes(self) -> dict[int, str]:
@@ -90,7 +90,7 @@ class Task(Output):
         return {"origin": hashlib.sha256(place).hexdigest()[:16], "corrected": bool(self.seeds)}
 
     def open(self) -> Source:
-        """The user's word on the axes comes first, then the file's, then the classifier's."""
+        """Open the image, with the user's axes, or else the file's, or else the classifier's."""
         overrides = replace(self.overrides, series=self.image.series)
         inform = partial(with_inferred_channels, domain=self.model.domain)
         image = open_case_image(self.image.path, None, overrides, self.image.parts, inform)
@@ -106,7 +106,7 @@ class Task(Output):
         return " ".join([*checksums, series]), self.image.path.is_symlink()
 
     def measure(self, result: Source, image: Source, unit: str | None) -> pd.DataFrame:
-        """A corrected result may be of another image of the same name, which is refused here."""
+        """Measure a result. Refuse one that was made from another image of the same name."""
         moved = result.record.get("origin") not in (None, self.origin["origin"])
         known = result.record.get("sha256", ())
         if moved and file_checksum(image.path or self.image.path) not in known:
@@ -161,7 +161,7 @@ class OpenedImage:
         self.assumptions = [*assumed_axes(self.image.squeezed()), *said]
         self._scene = task.model.domain.scene(image.pixels, image.spacing)
         self.linked = task.objects and self.space.length("T") > 1
-        """Whether its objects keep their ids from frame to frame."""
+        """Whether the objects keep their ids from frame to frame."""
         if self.linked and math.prod(self._scene.native_shape) > _LARGEST_FRAME:
             self.linked = False
             self.assumptions.append(
@@ -171,7 +171,7 @@ class OpenedImage:
 
     @property
     def chunks(self) -> tuple[int, ...]:
-        """Of an array of the result, such that no two tiles share one."""
+        """The chunks of the result's array, chosen so that no two tiles share one."""
         plane = np.minimum(self._scene.tile, self._scene.native_shape)[1:].tolist()
         return (1,) * (len(self.space.shape) - 2) + tuple(plane)
 
@@ -180,12 +180,12 @@ class OpenedImage:
         return ((place, tile) for place in self.places for tile in whole.tiles(self._scene.tile))
 
     def index(self, piece: Piece) -> tuple[Any, ...]:
-        """In an array of the result."""
+        """The index of a piece in the result's array."""
         place, window = piece
         return (*place, *window.slices[len(place) - len(self.space.shape) :])
 
     def label(self, piece: Piece) -> tuple[Array, Tally]:
-        """Its class ids or, for objects, labels that count from 1 within the tile."""
+        """Label a tile with class ids, or with object labels from 1. Also return its tally."""
         (place, window), model = piece, self.task.model
         if self._last is None or self._last[0] != place:
             image, _ = classifier_image(self._frame(place), model.domain)

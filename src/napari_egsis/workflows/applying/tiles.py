@@ -33,14 +33,14 @@ from napari_egsis.workflows.applying.task import OpenedImage, Piece, Tally, Task
 
 UNFINISHED = ".unfinished"
 _AT_ONCE = 4
-"""An image of up to so many tiles is done in one step."""
+"""An image of up to this many tiles is done in one step."""
 _AFTER_TILES = ("proofread", "numbering")
-"""What of a record changes no tile."""
+"""The entries of a record that change no tile."""
 _worker = threading.local()
 
 
 def begin(task: Task) -> Row:
-    """The row has an `outcome`, a `problem`, or the `pieces` that are left and their `run`."""
+    """Begin an image. Its row has an `outcome`, a `problem`, or a `run` and the `pieces` left."""
     row: Row = {"case": task.name}
     with noting_failure(row):
         opened: list[OpenedImage] = []
@@ -114,7 +114,7 @@ def forget() -> None:
 
 
 def _prepare(image: OpenedImage, run: str) -> None:
-    """Tiles of another classifier or of other pixels are of no use.
+    """Create the store for a run's tiles, and discard tiles of another classifier or image.
 
     No label is the fill value, so that each finished chunk is a file.
     """
@@ -140,7 +140,7 @@ def _store(image: OpenedImage, name: str) -> Any:
 def _write(
     image: OpenedImage, labels: Any, record: dict[str, Any], tally: Callable[[int], Tally]
 ) -> Row:
-    """`labels` are the tiles' own, in numpy or Zarr. `tally` gives a tile's by its number."""
+    """Write the result from the tiles' `labels`, in numpy or Zarr. `tally` reads a tile's tally."""
     task, tiles = image.task, range(sum(1 for _ in image.pieces()))
     found: dict[str, Any] = {}
     if task.objects:
@@ -175,7 +175,7 @@ def _outcome(outcome: str, record: dict[str, Any]) -> Row:
 
 
 def _warning(image: OpenedImage, tally: Callable[[int], Tally]) -> str:
-    """Why the result may be wrong. Of a series, the first such frame speaks."""
+    """Why the result may be wrong. A time-lapse gives the first of its frames' warnings."""
     tiles = {place: number for number, (place, _) in enumerate(image.pieces())}
     said = [text for number in tiles.values() if (text := str(tally(number)["warning"]))]
     share = f" That holds for {len(said)} of its {len(tiles)} frames or planes."

@@ -1,4 +1,4 @@
-"""Link the objects of a time series, once all its tiles have their final ids."""
+"""Link the objects of a time-lapse, once all its tiles have their final ids."""
 
 from collections import Counter
 from typing import Any
@@ -13,7 +13,7 @@ from napari_egsis.workflows.applying.task import OpenedImage
 
 
 def link(image: OpenedImage, labels: Any, runs: Runs, out: Any) -> tuple[Runs, dict[str, int]]:
-    """Write the lasting ids to `out`, a frame at a time. It may be `labels`.
+    """Write the tracks' ids to `out`, a frame at a time. `out` may be `labels` itself.
 
     Return their classes, and how many objects each class has over all frames.
     """

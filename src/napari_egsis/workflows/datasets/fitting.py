@@ -36,7 +36,7 @@ class _Painted:
 
 
 def fit_cases(cases: Sequence[Case], recipe: Recipe) -> tuple[Model, list[Row]]:
-    """And a row for each case that taught it, with its `assumptions`. Any bad one stops the fit."""
+    """Fit a model, with a row of `assumptions` per case with seeds. A bad case stops the fit."""
     painted: list[_Painted] = []
     rows, names = [], dict[int, str]()
     for case in cases:
@@ -63,7 +63,7 @@ def fit_cases(cases: Sequence[Case], recipe: Recipe) -> tuple[Model, list[Row]]:
 
 
 def _painted(case: Case, overrides: Overrides, row: Row, names: dict[int, str]) -> list[_Painted]:
-    """Each frame that has strokes. `names` gets those of their classes."""
+    """A case's frames that have strokes. Their classes' names are added to `names`."""
     if case.image is None or case.seeds is None:
         raise InputError(f"{case.seeds} has no image of the same name.")
     strokes = open_seeds(case.seeds, case.encoding, overrides.series)

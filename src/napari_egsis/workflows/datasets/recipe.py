@@ -34,7 +34,7 @@ class Recipe:
 
     @property
     def role(self) -> str:
-        """Of a result, in its record."""
+        """The role that a result has in its record."""
         return "objects" if self.objects else "result"
 
     def apply(self, inputs: Inputs) -> Array:
@@ -57,7 +57,7 @@ class Recipe:
         return Segmenter(inputs.image, **self._options(inputs)).segment
 
     def _follow(self, inputs: Inputs) -> Array:
-        """A frame has a box where its seeds have background."""
+        """Follow the outlines through time. A frame has a box only if its seeds have background."""
         seeds, box, marks = inputs.seeds, inputs.box, {}
         places = list(np.ndindex(seeds.shape[: inputs.frames]))
         for place in [place for place in places if seeds[place].any()] or places[:1]:
@@ -101,7 +101,7 @@ class Recipe:
         return {"settings": self._settings(inputs), "channel_axis": axis, "spacing": inputs.spacing}
 
     def _settings(self, inputs: Inputs) -> Settings:
-        """With the chosen channels by number, since an array has no names."""
+        """The settings with the chosen channels by number, since an array has no channel names."""
         source = inputs.source
         chosen = chosen_channels(self.settings.channels, source.length("C"), source.channel_names)
         return replace(self.settings, channels=",".join(str(channel + 1) for channel in chosen))

@@ -36,7 +36,7 @@ def write_results(
     done: Callable[[Row], None],
     kind: Format = "tif",
 ) -> list[Row]:
-    """Each row has the `case`, and its `problem` or its `outcome` and `assumptions`."""
+    """Write the results. A row has a `case`, and a `problem` or an `outcome` and `assumptions`."""
     if holds_inputs(folder, cases):
         raise InputError(
             f"{folder} is one of the data set's own folders, or has such a folder's name. Choose "
@@ -49,7 +49,7 @@ def write_results(
 
 
 def write_result(path: Path, inputs: Inputs, recipe: Recipe, record: dict[str, Any]) -> int:
-    """Returns the highest id, which for objects is their number."""
+    """Segment a case and write its result. Return the highest id, which counts any objects."""
     labels = recipe.apply(inputs)
     highest = int(labels.max())
     result = inputs.source.labelled(labels.astype(np.min_scalar_type(highest)))

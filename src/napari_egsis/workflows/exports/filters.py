@@ -22,7 +22,7 @@ _SHARED = ("image", "well", "site", "unit")
 
 @dataclass(frozen=True)
 class Range:
-    """Both limits belong to it. A missing value lies in no range."""
+    """A range that includes both its limits. A missing value lies in no range."""
 
     low: float = -math.inf
     high: float = math.inf
@@ -46,7 +46,7 @@ class Range:
 
 @dataclass(frozen=True)
 class Exclusion:
-    """For a column of names, or of yes and no."""
+    """The values to leave out of a column of names, or of yes and no."""
 
     values: frozenset[Any] = frozenset()
 
@@ -62,16 +62,16 @@ class Exclusion:
 
 Filter = Range | Exclusion
 Filters = Mapping[str, Filter]
-"""By a column's title, which has its unit. A row must pass them all."""
+"""Filters by the column's title, which includes its unit. A row must pass them all."""
 
 
 @dataclass(frozen=True)
 class Histogram:
     counts: Array
     passing: Array
-    """How many of each bar's pass all filters."""
+    """How many rows of each bar pass all filters."""
     edges: Array | None = None
-    """None if the bars are `categories`."""
+    """The bins' edges. None if the bars are `categories`."""
     categories: tuple[Any, ...] = ()
 
 
@@ -105,7 +105,7 @@ def category_text(value: Any) -> str:
 
 
 def _edges(values: Array, *, whole: bool) -> Array:
-    """Each bin of whole numbers has as many of them, or the bars would make a comb."""
+    """The bins' edges. Bins of whole numbers have a whole width, or the bars would make a comb."""
     low, high = (values.min(), values.max()) if len(values) else (0, 0)
     bins = int(np.clip(2 * math.sqrt(len(values)), _FEWEST_BINS, _MOST_BINS))
     if whole:

@@ -17,7 +17,7 @@ _STRIPES, _META = 6, np.empty(0, np.uint8)
 def mask_of(
     measurement: Measurement, rows: pd.DataFrame, labels: Any, finest: tuple[int, ...] | None = None
 ) -> Any:
-    """1 on those objects. `labels` may be lazy, and a coarser level of the shape `finest`."""
+    """A mask of the rows' objects. `labels` may be lazy, and a coarser level of shape `finest`."""
     ids, places = rows["id"].to_numpy(), measurement.places(rows)
     factors = np.divide(finest or labels.shape, labels.shape)
     places = {axis: indices // factors[axis] for axis, indices in places.items()}
@@ -27,7 +27,7 @@ def mask_of(
 
 
 def hatched(measurement: Measurement, rows: pd.DataFrame, mask: Any) -> Any:
-    """In stripes of 1 and 2, a few to an object. Any plain color could be an object's own."""
+    """Fill a mask with stripes of 1 and 2, since any plain color could be an object's own."""
     size = np.median(rows["bbox_stop_x"] - rows["bbox_start_x"])
     stripe = partial(
         _stripe, measurement.axis("Y"), measurement.axis("X"), max(round(size / _STRIPES), 1)

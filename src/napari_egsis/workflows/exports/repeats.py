@@ -41,7 +41,7 @@ def without(table: pd.DataFrame, keys: Collection[Key]) -> pd.DataFrame:
 
 
 def _image_of(measurement: Measurement) -> Hashable:
-    """Files are one image if they hold the same pixels. Large ones must also be the same file."""
+    """A key that is equal for images of the same pixels. Large ones must also be the same file."""
     pixels = measurement.image.channels[0].pixels
     source = pixels.file
     if source is None:

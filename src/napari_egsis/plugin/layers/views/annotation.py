@@ -51,14 +51,14 @@ class AnnotationLayers:
         found: Mapping[str, Any],
         calls: Calls,
     ) -> None:
-        """`found` has the layers that a reader made for it, which may have been changed since."""
+        """`found` has the layers that a reader made for the annotation, perhaps edited since."""
         self._axes, self._viewer, self._calls = axes, axes.viewer, calls
         self.shown, self.classes, self._looks = annotation, classes, dict(looks)
         self._watches: dict[str, Watch] = {}
         self._arrays: dict[str, Any] = {}
-        """Only these are written in place, and only while no other layer shows them."""
+        """Our own arrays. Only these are written in place, if no other layer shows them."""
         self._brushed: set[tuple[int, ...]] = set()
-        """Where the brush has dabbed since the last step, be it on an old dab."""
+        """The pixels that the brush touched since the last undo step, changed or not."""
         for role, layer in found.items():
             self._watch(role, layer).changed = True
             if role in looks:
@@ -93,7 +93,7 @@ class AnnotationLayers:
         return any(w.dragging for role, w in self._watches.items() if role in roles or not roles)
 
     def pull(self, annotation: Annotation, *, everything: bool) -> tuple[str, Annotation]:
-        """With what the user changed in the layers, and a name for that step."""
+        """Apply the user's changes in the layers. Return an undo step's name and the result."""
         name, dragging, first = "", self.is_dragged(), annotation
         # The objects come last, since a change of them changes the result under its layer.
         for role, watch in sorted(self._watches.items(), key=lambda entry: entry[0] == "kept"):
@@ -120,7 +120,7 @@ class AnnotationLayers:
         return name or _STEPS["seeds"] * (after != annotation), after
 
     def pull_deletions(self, annotation: Annotation) -> tuple[str, Annotation]:
-        """Without the content of any layer that the user has deleted."""
+        """Clear the content of deleted layers. Return an undo step's name and the result."""
         gone = [role for role, w in self._watches.items() if w.layer not in self._viewer.layers]
         self._looks |= self.looks
         for role in gone:
@@ -221,7 +221,7 @@ class AnnotationLayers:
                 self._brushed.add(tuple(pixel.tolist()))
 
     def _erase_points(self, position: Any) -> None:
-        """The eraser takes the points under it too."""
+        """Remove the points under the eraser."""
         seeds, points = self.get("seeds"), self.get("points")
         if seeds.mode == "erase" and points and len(points.data):
             offsets = 2 * (points.data - points.world_to_data(position))
@@ -293,7 +293,7 @@ class AnnotationLayers:
 
 
 def usual_brush(annotation: Annotation) -> int:
-    """Easy to see when all of the labels are on screen."""
+    """A brush size that is easy to see when all of the labels are on screen."""
     return max(2, round(max(annotation.grid.shape[-2:]) / 100))
 
 

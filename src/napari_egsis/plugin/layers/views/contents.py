@@ -39,7 +39,7 @@ NOUNS = {
     "shapes": "box",
     "seeds": "seeds",
 }
-"""What ends each layer's name, from the bottom layer up."""
+"""The last word of each role's layer name, from the bottom layer up."""
 _FIELDS = {"seeds": "strokes", "points": "points", "shapes": "shapes"}
 _POINTS_LOOK = {"border_color": "black", "canvas_size_limits": (12, 10_000)}
 """A click must stand out on a result of its own color."""
@@ -51,7 +51,7 @@ def roles(annotation: Annotation) -> list[str]:
 
 
 def shown_roles(annotation: Annotation, looks: Collection[str]) -> list[str]:
-    """Those with content, and those that had a layer when the annotation was last seen."""
+    """The roles that get a layer: the seeds, those with content, and those that had one before."""
     empty = {"seeds", *looks} & NOUNS.keys()
     return [role for role in roles(annotation) if role in empty or content(annotation, role)]
 
@@ -77,7 +77,7 @@ def labels_of(annotation: Annotation, role: str) -> Array:
 def layer_data(
     annotation: Annotation, classes: Classes, role: str, placed: dict[str, Any], look: Look | None
 ) -> LayerData:
-    """`placed` lays an array on the annotation's grid over the image."""
+    """The layer data of a role. `placed` is the transform of the annotation's grid."""
     if role not in NOUNS:
         truth = content(annotation, role)
         data, options, kind = truth_data(truth.labels.read(), truth.options["name"])
@@ -106,7 +106,7 @@ def class_colors(classes: Classes, role: str) -> Any:
 
 
 def notes_for(annotation: Annotation, classes: Classes, role: str) -> dict[str, Any]:
-    """What the writers record, and what scripts may look up."""
+    """The notes of a role's layer, which the writers record and scripts may read."""
     entries: dict[str, Any] = {"work": annotation.id, "stack": annotation.stack}
     result = annotation.result
     if role == "result":
@@ -165,7 +165,7 @@ def trailing(placed: dict[str, Any], ndim: int) -> dict[str, Any]:
 
 
 def taken_from(annotation: Annotation, role: str, layer: Any, class_id: int) -> Annotation:
-    """With what the layer now holds. What differs in a result or the objects is a hand edit."""
+    """Copy a layer's content into the annotation. A changed result or object is a hand edit."""
     if role in ("points", "shapes"):
         now = points_of(layer) if role == "points" else shapes_of(layer)
         same = _alike(now, content(annotation, role))
@@ -233,7 +233,7 @@ def _with(annotation: Annotation, role: str, value: Any) -> Annotation:
 
 
 def _alike(ours: tuple[Any, ...], theirs: tuple[Any, ...]) -> bool:
-    """napari rounds a shape's corners to 32 bits."""
+    """Whether points or shapes are equal, allowing for napari's rounding of corners to 32 bits."""
 
     def close(a: Any, b: Any) -> bool:
         if isinstance(a, Point) or a.kind != b.kind or np.shape(a.corners) != np.shape(b.corners):

@@ -20,7 +20,7 @@ _NOTES = ("geometry", "samples", "channel_axis", "channel_names")
 
 
 def image_layer_data(image: ProjectImage, role: str = "image") -> LayerData:
-    """One whose file cannot be read is black, so that the work on it can still be seen."""
+    """An image's layer data. An unreadable image is black, so that its work can still be seen."""
     pixels = image.pixels
     if pixels.levels is None:
         try:
@@ -45,9 +45,9 @@ class ImageLayers:
         self._data: dict[ProjectImage, tuple[Any, ...]] = {}
         """What each layer was last seen to hold, which is black for an image that is missing."""
         self._names: dict[ProjectImage, str] = {}
-        """As napari gave them, perhaps with a number to tell two layers apart."""
+        """The layers' names, to which napari may have added a number."""
         self._owned: set[ProjectImage] = set()
-        """Their layers leave the viewer with their work. The user's own are only hidden."""
+        """The images whose layers are removed with their work. A user's layer is only hidden."""
 
     def layer(self, image: ProjectImage) -> Any:
         return self._layers.get(image)
@@ -71,7 +71,7 @@ class ImageLayers:
         image.options, image.notes = _options(layer), _noted(layer)
 
     def bring(self, images: tuple[ProjectImage, ...]) -> None:
-        """Into the viewer, and out from under any image that would cover them."""
+        """Add the images' layers to the viewer, and hide any image that would cover them."""
         for number, image in enumerate(images):
             if image not in self._layers:
                 layer = Layer.create(*image_layer_data(image, "channel" if number else "image"))
@@ -90,7 +90,7 @@ class ImageLayers:
             layer.visible = False
 
     def forget(self) -> None:
-        """The project is closed."""
+        """Put away all layers, because the project is being closed."""
         for image in list(self._layers):
             self.put_away(image)
         self._layers, self._data, self._names = {}, {}, {}
@@ -131,7 +131,7 @@ class ImageLayers:
 
 
 def covering(viewer: ViewerModel, wanted: list[Any]) -> list[Any]:
-    """The other image layers that keep these from being seen."""
+    """The other image layers that hide the `wanted` ones."""
     images = image_layers(viewer)
     above = images[min((images.index(x) for x in wanted if x in images), default=len(images)) :]
     opaque = (x for x in above if x.visible and x.opacity == 1 and x.blending != "additive")

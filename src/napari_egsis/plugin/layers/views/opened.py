@@ -19,7 +19,7 @@ OPENED = "egsis project"
 
 @dataclass(frozen=True)
 class Opened:
-    """In a layer's metadata, until a dock takes the project up."""
+    """A project that travels in a layer's metadata until a dock takes it up."""
 
     project: Document
     part: int | str
@@ -30,7 +30,7 @@ class Opened:
 
 
 def project_data(path: Path) -> list[LayerData]:
-    """The layers of the annotation that was on screen. They carry the rest."""
+    """The layers of the annotation that was on screen, each with the project in its metadata."""
     project = read_project(path)
     annotation = project.present
     assert annotation

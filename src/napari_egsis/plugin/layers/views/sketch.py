@@ -56,7 +56,7 @@ class Sketch:
         self.layer.refresh(extent=False)
 
     def encircle(self, pixel: Sequence[int], radii: Array, plane: Sequence[int]) -> None:
-        """`plane` has two of the layer's axes."""
+        """Draw an ellipse around a pixel, in the two axes of the layer that `plane` names."""
         index = tuple(slice(None) if a in plane else at for a, at in enumerate(pixel))
         shown, (row, column) = self.layer.data[index], np.take(pixel, plane)
         lengths = np.ceil(radii[list(plane)]).astype(int).tolist()

@@ -9,7 +9,7 @@ from napari_egsis.plugin.layers.transforms import level_shapes, pixel_sizes, uni
 from napari_egsis.project.view import Viewpoint
 
 _CLOSE = 70
-"""In the screen's pixels."""
+"""`look_closely` zooms until the given radius spans at least this many screen pixels."""
 
 
 def viewpoint_on(viewer: ViewerModel, image: Any) -> Viewpoint:
@@ -37,7 +37,7 @@ def look_from(viewer: ViewerModel, image: Any, viewpoint: Viewpoint) -> None:
 
 
 def look_at(viewer: ViewerModel, image: Any) -> None:
-    """Fill the canvas with it, and move the sliders to its middle."""
+    """Fill the canvas with an image, and move the sliders to its middle."""
     extent = image.extent.world * unit_factors(image.units, viewer.dims.units)
     for axis, (low, high), length in zip(
         range(-image.ndim, 0), extent.T, level_shapes(image)[0], strict=True
@@ -55,12 +55,12 @@ def look_at(viewer: ViewerModel, image: Any) -> None:
 
 
 def look_at_middle(viewer: ViewerModel, layer: Any) -> None:
-    """With the same zoom."""
+    """Centre the view on a layer, without changing the zoom."""
     _centre(viewer, layer, np.subtract(level_shapes(layer)[0], 1) // 2)
 
 
 def look_closely(viewer: ViewerModel, layer: Any, pixel: Any, radii: Any) -> None:
-    """At a pixel, and from near enough to judge what lies within `radii` pixels of it."""
+    """Centre the view on a pixel, close enough to judge what lies within `radii` of it."""
     _centre(viewer, layer, pixel)
     lengths = radii * pixel_sizes(layer) * unit_factors(layer.units, viewer.dims.units)
     camera = camera_of(viewer)
@@ -76,5 +76,5 @@ def _centre(viewer: ViewerModel, layer: Any, pixel: Any) -> None:
 
 
 def camera_of(viewer: ViewerModel) -> Any:
-    """napari 0.10 moved it."""
+    """The viewer's camera, which napari 0.10 moved to `viewer.scene`."""
     return getattr(viewer, "scene", viewer).camera

@@ -15,7 +15,7 @@ _RIGHT_BUTTON = 2
 
 
 def slice_of(viewer: ViewerModel) -> Any:
-    """If this has changed, it explains a layer's `set_data` event."""
+    """The slice on screen. A change of it sends `set_data` without any edit of the layer."""
     return viewer.dims.point, viewer.dims.order, viewer.dims.ndisplay
 
 
@@ -23,7 +23,7 @@ class Watch:
     def __init__(self, viewer: ViewerModel, layer: Any, noticed: Call) -> None:
         self.layer, self.changed, self._pressed = layer, False, False
         self.painted: list[internals.Painted] = []
-        """What was painted and not yet taken."""
+        """The strokes that the annotation has not taken yet."""
         self.right_clicked = False
         """Whether the last press was of the right button."""
         self._viewer, self._noticed = viewer, noticed
@@ -40,12 +40,12 @@ class Watch:
 
     @property
     def dragging(self) -> bool:
-        """A layer that loses the selection never hears of the button's release."""
+        """Whether a drag is under way. A deselected layer never gets the button's release."""
         self._pressed &= self._viewer.layers.selection.active is self.layer
         return self._pressed
 
     def on_drag(self, call: Callable[[Any], None]) -> None:
-        """It gets each place in the world."""
+        """Call `call` with each world position of a drag."""
         self._dragged = call
 
     def hold_all_painting(self) -> None:
@@ -55,7 +55,7 @@ class Watch:
 
     @contextmanager
     def quiet(self) -> Iterator[None]:
-        """While the project itself writes into the layer."""
+        """Ignore the layer's events while the project itself writes into it."""
         self._quiet = True
         try:
             yield
@@ -76,14 +76,14 @@ class Watch:
             self._noticed()
 
     def _on_paint(self, event: Any) -> None:
-        """It comes before the array is written, or at the end of a drag."""
+        """Note a `paint` event, which comes before the array is written or as a drag ends."""
         if self._holding:
             self.painted += internals.painted_in(event)
         self.changed, self._pressed = True, False
         self._noticed()
 
     def _drag(self, layer: Any, event: Any) -> Iterator[None]:
-        """Half a stroke is no step of the history."""
+        """Follow a drag, so that half a stroke never becomes an undo step."""
         if layer.mode == "pan_zoom":
             return
         self._pressed = self.changed = True

@@ -23,7 +23,7 @@ _PLAIN = Qt.TextFlag.TextSingleLine
 
 class HistogramView(QWidget):
     dragged = Signal(object)
-    """With the range so far."""
+    """Emitted during a drag, with the range so far."""
     chosen = Signal(object)
 
     def __init__(self) -> None:
@@ -110,7 +110,7 @@ class HistogramView(QWidget):
         return np.interp(limits, ends, (_MARGIN, _MARGIN + self._length)).tolist()
 
     def _rounded(self, value: float, digits: int = 3) -> float:
-        """By default, to about what a pixel on screen tells apart."""
+        """Round a value to `digits` digits of the histogram's range; three are about a pixel."""
         assert self._histogram
         assert self._histogram.edges is not None
         power = math.floor(math.log10(np.ptp(self._histogram.edges)))

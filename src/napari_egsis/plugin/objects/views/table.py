@@ -45,7 +45,7 @@ class _Model(QAbstractTableModel):
         return 0 if parent.isValid() else len(self.names)
 
     def headerData(self, section: int, orientation: Any, role: int = _TEXT) -> Any:
-        """In two lines, so that more columns fit."""
+        """A column's heading, in two lines so that more columns fit."""
         if role != _TEXT or orientation != Qt.Orientation.Horizontal:
             return None
         name = self.names[section]
@@ -60,7 +60,7 @@ class _Model(QAbstractTableModel):
         return self._text(index.column(), column[self.listing.rows[index.row()]])
 
     def extremes(self, column: int) -> list[str]:
-        """Among them is the longest number."""
+        """The texts of a column's minimum and maximum, one of which is its longest number."""
         values = self.listing.table.iloc[:, column]
         ends = (values.min(), values.max()) if values.dtype.kind in "iuf" else ()
         return [self._text(column, value) for value in ends]
@@ -75,7 +75,7 @@ class _Model(QAbstractTableModel):
 
 class TableView(QTableView):
     picked = Signal(int)
-    """The user chose this row of the table."""
+    """Emitted with the row of the table that the user chose."""
     heading_clicked = Signal(str)
 
     def __init__(self) -> None:
@@ -103,7 +103,7 @@ class TableView(QTableView):
         side.setDefaultSectionSize(self.fontMetrics().height() + 4)
 
     def show_listing(self, listing: ShownTable, selected: int | None) -> None:
-        """It scrolls to the `selected` row when that or the order changes."""
+        """Show a table, and scroll to the `selected` row when that or the order changes."""
         before, names = self._model.listing, self._model.names
         if listing is before and selected == self._selected:
             return
@@ -144,7 +144,7 @@ class TableView(QTableView):
             self._pick(selected.indexes()[0])
 
     def keyPressEvent(self, event: Any) -> None:
-        """All other keys are the viewer's."""
+        """Handle the keys that move the selection, and leave all others to the viewer."""
         if event.key() in _MOVES:
             super().keyPressEvent(event)
             event.accept()
@@ -152,7 +152,7 @@ class TableView(QTableView):
             event.ignore()
 
     def _fit_columns(self, *, afresh: bool) -> None:
-        """The same columns only grow, so that they keep what the user gave them."""
+        """Fit the columns' widths. Unless `afresh`, they only grow, to keep the user's widths."""
         for column in range(len(self._model.names)):
             if afresh or self.columnWidth(column) < self.sizeHintForColumn(column):
                 self.resizeColumnToContents(column)
@@ -164,7 +164,7 @@ class TableView(QTableView):
 
 
 def _decimals(column: Array) -> int:
-    """The same down a column: its usual value has four digits, as in 123.4 or 0.123."""
+    """The decimals that give a column's median four digits, as in 123.4 or 0.123."""
     if column.dtype.kind != "f":
         return 0
     sizes = np.abs(column[np.isfinite(column) & (column != 0)])

@@ -37,7 +37,7 @@ class Downloads:
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         self.lack: Lack | None = None
-        """The one that the user is asked about."""
+        """The missing weights that the user is asked about."""
         self.under_way = False
         runner.failed.connect(self._failed)
 
@@ -49,14 +49,14 @@ class Downloads:
             self._inquire(lack)
 
     def fallback(self, annotation: Annotation) -> Settings | None:
-        """The settings that can be used meanwhile, if its own cannot."""
+        """The settings to use while weights are missing. None if none are missing."""
         settings = annotation.settings
         for lack in lacks(annotation):
             settings = without(settings, lack.weights)
         return None if settings == annotation.settings else settings
 
     def accept(self) -> None:
-        """After a failure, this asks for the size again, since nobody may have agreed to it."""
+        """Start the download. After a failure, first fetch its size for the user to agree to."""
         if not (lack := self.lack):
             return
         if lack.problem or lack.size is None:

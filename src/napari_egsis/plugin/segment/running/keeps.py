@@ -1,4 +1,4 @@
-"""Keeps that wait for their result, while the user marks the next objects."""
+"""Presses of Keep that wait for their result, while the user marks the next objects."""
 
 from dataclasses import replace
 from functools import partial
@@ -13,14 +13,14 @@ from napari_egsis.project.edits.keeping import keep
 class Keeps:
     def __init__(self) -> None:
         self.waiting: list[Annotation] = []
-        """The work as it was at each, the earliest first."""
+        """The annotation as it was at each press, the earliest first."""
 
     def add(self, present: Annotation) -> None:
         if present not in self.waiting:
             self.waiting.append(present)
 
     def follow(self, present: Annotation | None) -> list[Annotation]:
-        """Drop and return those since which the work has changed by more than further marks."""
+        """Drop and return the presses after which more has changed than added marks."""
         before = self.waiting
         self.waiting = list(takewhile(partial(_adds_to, present), before)) if present else []
         return before[len(self.waiting) :]
@@ -29,7 +29,7 @@ class Keeps:
         return self.waiting[0].with_result(present.result, present.objects)
 
     def take(self, present: Annotation) -> tuple[Annotation, list[int]]:
-        """The work with the first one kept and the later marks left, and the ids that are kept."""
+        """Keep the first waiting result. Return the annotation with later marks, and the ids."""
         first, later, self.waiting = self.first(present), self.waiting[1:], []
         kept, ids = keep(first)
         self.waiting = [_carried(one, first, kept) for one in later]
@@ -46,7 +46,7 @@ def _adds_to(later: Annotation, earlier: Annotation) -> bool:
 
 
 def _carried(later: Annotation, earlier: Annotation, kept: Annotation) -> Annotation:
-    """`kept`, with what `later` adds to `earlier`."""
+    """Add to `kept` the marks that `later` has beyond those of `earlier`."""
     if later.strokes != earlier.strokes:
         strokes = later.strokes.read()
         strokes = np.where(strokes == earlier.strokes.read(), kept.strokes.read(), strokes)
