@@ -26,6 +26,11 @@ def noting_failure(row: dict[str, object]) -> Iterator[None]:
         row["problem"] = f"{type(error).__name__}: {error}"
 
 
+def is_counted(row: Mapping[Any, Any]) -> bool:
+    """Whether a run's table covers the image of this row."""
+    return not row.keys() & {"problem", "uncounted"}
+
+
 def cases_by_line(rows: Sequence[Mapping[Any, Any]], entry: str) -> dict[str, list[str]]:
     """The cases that have each line, such as an assumption, in that entry of their row."""
     cases = defaultdict(list)

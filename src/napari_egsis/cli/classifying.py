@@ -127,7 +127,7 @@ def predict(
 
 def _channels_in_use(model: Model) -> str:
     names = [
-        model.domain.channel_name(k) for k, stain in enumerate(model.channel_stats) if stain.finds
+        model.domain.channel_name(k) for k, stats in enumerate(model.channel_stats) if stats.finds
     ]
     said = f" It finds objects in channel{'s' * (len(names) > 1)} {', '.join(names)}."
     return said * (len(names) < model.domain.channels)

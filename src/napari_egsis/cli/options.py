@@ -16,7 +16,7 @@ from napari_egsis.io.source.image import Drawn
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.scoring.rules import Mixed
 from napari_egsis.settings import PRESETS, Settings
-from napari_egsis.workflows.datasets.recipe import Recipe
+from napari_egsis.workflows.datasets.recipe import OBJECT_SETTINGS, Recipe
 
 Dataset = Annotated[
     Path,
@@ -90,7 +90,6 @@ _OVERRIDE_OPTIONS: dict[str, tuple[Any, str]] = {
 _OBJECTS_OPTION: dict[str, tuple[Any, ...]] = {
     "objects": (bool, "Find all objects like the painted ones, and give each an id.", "--objects")
 }
-_OBJECT_SETTINGS = ("parting", "min_size")
 
 
 def takes_recipe(command: Callable[..., None], without: str = "") -> Callable[..., None]:
@@ -159,7 +158,7 @@ def _recipe_of_kind(objects: bool | None, **flags: Any) -> Recipe:
 
 
 def check_settings_apply(recipe: Recipe, names: Collection[str]) -> None:
-    if not recipe.objects and set(names) & set(_OBJECT_SETTINGS):
+    if not recipe.objects and set(names) & set(OBJECT_SETTINGS):
         raise InputError("--parting and --min-size are for objects. Add --objects.")
     if "prior_model" in names and "prior" not in names and recipe.settings.prior == "none":
         raise InputError("--prior-model names the weights of a prior. Add --prior sam2.")

@@ -17,7 +17,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
-from napari_egsis.batch.jobs import cases_by_line
+from napari_egsis.batch.jobs import cases_by_line, is_counted
 from napari_egsis.evaluation import summary
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -55,9 +55,7 @@ def print_table_size(
     table: Path | None, count: int | None, rows: Sequence[Mapping[Any, Any]]
 ) -> None:
     if count is not None:
-        measured = sum(
-            "objects" in row and not row.keys() & {"problem", "uncounted"} for row in rows
-        )
+        measured = sum("objects" in row and is_counted(row) for row in rows)
         out.print(f"Wrote {table}: {count:,} objects, from {measured} of {len(rows)} images.")
 
 
@@ -66,12 +64,12 @@ def print_outcomes(rows: Sequence[Mapping[Any, Any]]) -> None:
     print_assumptions(rows)
     failed = [(row["case"], row["problem"]) for row in rows if "problem" in row]
     counts = Counter(row.get("outcome") for row in rows if "problem" not in row)
-    doubtful = cases_by_line(rows, "warning")
+    warned = cases_by_line(rows, "warning")
     out.print(
         f"{counts['written']} written, {counts['up to date']} up to date, {len(failed)} failed."
-        + f" {sum(map(len, doubtful.values()))} may be wrong." * bool(doubtful)
+        + f" {sum(map(len, warned.values()))} may be wrong." * bool(warned)
     )
-    for warning, names in doubtful.items():
+    for warning, names in warned.items():
         err.print(f"Warning: {', '.join(names)}: {warning}")
     if kept := [row["case"] for row in rows if row.get("outcome") == "kept"]:
         out.print(

@@ -34,7 +34,7 @@ def _ratings_with_checksums(content: Content) -> Content:
     return content | {"choices": [choice | {"sha256": None} for choice in content["choices"]]}
 
 
-def _classifier_with_stains(content: Content) -> Content:
+def _classifier_with_channel_stats(content: Content) -> Content:
     """Nest each channel's statistics. Version 1 used all channels and one set of filters."""
     if not isinstance(channels := content.get("channels"), list):
         return content
@@ -51,7 +51,7 @@ MIGRATIONS: dict[str, tuple[Callable[[Content], Content], ...]] = {
     "work": (work_as_project, _work_with_files_apart),
     "result": (_result_with_role, _result_with_more_geometry),
     "ratings": (_ratings_with_checksums,),
-    "classifier": (_classifier_with_stains,),
+    "classifier": (_classifier_with_channel_stats,),
 }
 """Each format's migrations, from version 1 to 2 and so on. Appending one adds a version."""
 

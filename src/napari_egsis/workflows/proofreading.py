@@ -34,7 +34,7 @@ class Gesture:
     tool: Correction
     pixels: Array
     """The gesture's pixels as (axis, count), in the annotation's labels."""
-    dabs: bool
+    clicked: bool
     """Whether the pixels were clicked one by one."""
     kind: int
     """The class of an added object."""
@@ -124,7 +124,7 @@ class Corrector:
         differs = own != change.labels
         was, now = (sorted({*np.unique(a[differs]).tolist()} - {0}) for a in (own, change.labels))
         own[...] = change.labels
-        step, news = _told(gesture.tool, was, now)
+        step, news = _described(gesture.tool, was, now)
         after = with_objects(annotation, everything, gesture.kind)
         return Corrected(after, step, news, was + now, target.pixels(_outlines(change, was + now)))
 
@@ -136,16 +136,14 @@ class Corrector:
         objects = target.view(annotation.objects.labels.read())
         reader = self._proofreader(target, objects, progress)
         if not (seen and self._suspects and self._suspects[0] is reader):
-            least = Settings(min_size=annotation.settings.min_size)
-            model = reader.prediction.model.with_split_settings(least)
+            sizes = Settings(min_size=annotation.settings.min_size)
+            model = reader.prediction.model.with_split_settings(sizes)
             found = Proofreader(replace(reader.prediction, model=model)).suspected_errors(
                 objects, progress
             )
             self._suspects = reader, found
-        rejected, radii = (
-            target.view(annotation.objects.rejected.read()),
-            np.ones(len(target.part.shape)),
-        )
+        rejected = target.view(annotation.objects.rejected.read())
+        radii = np.ones(len(target.part.shape))
         radii[target.axes] = radii_of(reader.prediction)[-len(target.axes) :]
         left = [
             suspect
@@ -168,7 +166,7 @@ class Corrector:
         progress("Correcting", 0.5)
         if gesture.tool == "add":
             return reader.add(objects, places[:, 0], new_id)
-        return (reader.split if gesture.dabs else reader.cut)(objects, places, new_id)
+        return (reader.split if gesture.clicked else reader.cut)(objects, places, new_id)
 
     def _proofreader(self, target: Target, objects: Array, progress: Progress) -> Proofreader:
         """A proofreader that knows what the objects look like. It is fitted anew after each run."""
@@ -213,7 +211,7 @@ def _outlines(change: Change, ids: list[int]) -> Array:
     return (np.argwhere(edges) + change.window.starts).T
 
 
-def _told(tool: Correction, was: list[int], now: list[int]) -> tuple[str, str]:
+def _described(tool: Correction, was: list[int], now: list[int]) -> tuple[str, str]:
     """The undo step's name and a message, given the changed pixels' ids before and after."""
     if not (was or now):
         raise InputError("That changed nothing. Try again a little beside it.")

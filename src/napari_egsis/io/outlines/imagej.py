@@ -28,10 +28,8 @@ def write_rois(path: PathLike, outlines: Iterable[Outline], extent: Extent) -> N
     groups = {"": 0, **extent.categories}
     with writing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for outline in outlines:
-            roi, group = (
-                _shape(outline),
-                groups.setdefault(outline.class_name, max(groups.values()) + 1),
-            )
+            roi = _shape(outline)
+            group = groups.setdefault(outline.class_name, max(groups.values()) + 1)
             roi.group = group if group <= _GROUPS else 0
             _describe(roi, outline, extent)
             archive.writestr(f"{_UNSAFE.sub('_', roi.name)}.roi", roi.tobytes())

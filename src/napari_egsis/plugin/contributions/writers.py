@@ -60,10 +60,8 @@ def _save(
 ) -> list[str]:
     labels = Source.of(data[0] if meta.get("multiscale") else data)
     try:
-        geometry, record = (
-            geometry_from(meta, _notes(meta), labels.shape),
-            record | _image_entry(labels, meta),
-        )
+        geometry = geometry_from(meta, _notes(meta), labels.shape)
+        record = record | _image_entry(labels, meta)
         write_labels(path, replace(labels.mapped(change), geometry=geometry, record=record))
     except ValueError as error:  # napari would swallow it, and say that it found no writer.
         raise OSError(str(error)) from error

@@ -7,7 +7,7 @@ from napari_egsis.io.access import reading
 from napari_egsis.io.painted_on import ENTRY, OtherImageError, is_image_of
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.notes import is_duplicate, notes
-from napari_egsis.plugin.layers.transforms import level_array, level_shapes
+from napari_egsis.plugin.layers.transforms import level_arrays
 from napari_egsis.project.lazy_image import LazyImage
 
 
@@ -23,9 +23,8 @@ def check_layer_painted_on(seeds: Any, axes: ImageAxes) -> None:
     if is_duplicate(seeds) or not isinstance(notes(seeds).get(ENTRY), dict):
         return
     image = axes.layer
-    levels = [level_array(image, level) for level in range(len(level_shapes(image)))]
     with reading(f"'{image.name}'", "an image"):
-        same = is_image_of(notes(seeds), levels, axes.channel_axis)
+        same = is_image_of(notes(seeds), level_arrays(image), axes.channel_axis)
     if not same:
         raise OtherImageError(
             f"The strokes in '{seeds.name}' were painted on another image than '{image.name}'. "

@@ -19,6 +19,10 @@ def level_shapes(layer: Any) -> list[tuple[int, ...]]:
     return [tuple(int(n) for n in shape[: layer.ndim]) for shape in layer.level_shapes]
 
 
+def level_arrays(layer: Any) -> tuple[Any, ...]:
+    return tuple(layer.data) if layer.multiscale else (layer.data,)
+
+
 def level_array(layer: Any, level: int = 0) -> Any:
     return layer.data[level] if layer.multiscale else layer.data
 

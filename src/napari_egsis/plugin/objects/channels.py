@@ -66,14 +66,16 @@ class FurtherChannels:
     def _beside(self, layer: Any, others: list[Annotation]) -> list[Any]:
         """The additive layers of an image. Among images of one shape, the layers' order decides."""
         workspace, shapes = self._workspace, tuple(level_shapes(layer))
-        rivals = [workspace.images.layer(one.image) for one in others if one.image.shapes == shapes]
+        same_shape = [
+            workspace.images.layer(one.image) for one in others if one.image.shapes == shapes
+        ]
         layers = alike(self._viewer, layer)
-        added = [x for x in layers if x.blending == "additive" and x not in rivals]
+        added = [x for x in layers if x.blending == "additive" and x not in same_shape]
         alone = len(layers) - len(added) <= (layer.blending == "additive")
-        if alone and not (rivals or workspace.project.folder):
+        if alone and not (same_shape or workspace.project.folder):
             return added
         place = self._viewer.layers.index
         below = [x for x in layers if place(x) < place(layer)]
         piled = below and below[-1] not in added  # The channels of both may follow.
-        exposed = None in rivals and role(layer) is None  # It stayed as the other's layer went.
+        exposed = None in same_shape and role(layer) is None  # It stayed as the other's layer went.
         return [] if piled or exposed else list(takewhile(added.__contains__, layers[len(below) :]))

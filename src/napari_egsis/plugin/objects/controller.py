@@ -15,7 +15,8 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.outlines.formats import Format
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
-from napari_egsis.plugin.layers.transforms import level_array, level_shapes
+from napari_egsis.plugin.layers.transforms import level_arrays, level_shapes
+from napari_egsis.plugin.layers.views.sketch import CLICK
 from napari_egsis.plugin.objects import canvas
 from napari_egsis.plugin.objects.choices import Choices
 from napari_egsis.plugin.objects.listing import ShownTable, summary
@@ -26,8 +27,6 @@ from napari_egsis.workflows.exports.filters import Filter, titled
 from napari_egsis.workflows.exports.masks import box_of, hatched, mask_of
 from napari_egsis.workflows.exports.measurement import PLACES, Measurement
 
-_CLICK = 5
-"""A press that moves by fewer of the screen's pixels is a click."""
 _Measured = tuple[pd.DataFrame, pd.DataFrame, list[str]]
 """A table as it is saved and as it is shown, and its caveats."""
 
@@ -221,7 +220,7 @@ class ObjectsController(Controller):
         start = np.array(event.pos)
         yield
         while event.type == "mouse_move":
-            if np.linalg.norm(event.pos - start) >= _CLICK:
+            if np.linalg.norm(event.pos - start) >= CLICK:
                 return
             yield
         if self._in_sight and self.measurement and self._layer in self.viewer.layers:
@@ -256,7 +255,7 @@ class ObjectsController(Controller):
             self._veil.clear()
             return
         rows, shapes = self.table[~self.listing.passed], level_shapes(layer)
-        coarser = [level_array(layer, level) for level in range(1, len(shapes))]
+        coarser = level_arrays(layer)[1:]
 
         def job(_: Progress) -> list[Any]:
             masks = (

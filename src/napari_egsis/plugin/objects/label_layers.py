@@ -20,7 +20,7 @@ from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.calibration import geometry_of
 from napari_egsis.plugin.layers.notes import holds_objects, notes, source_of
 from napari_egsis.plugin.layers.placement import geometry_on
-from napari_egsis.plugin.layers.transforms import level_array, level_shapes
+from napari_egsis.plugin.layers.transforms import level_array, level_arrays, level_shapes
 from napari_egsis.project.images import Origin, Pixels
 from napari_egsis.project.lazy_image import Channels, LazyImage
 from napari_egsis.workflows.applying.classes import names_in
@@ -129,7 +129,7 @@ class _LayerPixels(Pixels):
 
 
 def channels_of(layer: Any) -> Channels:
-    levels = tuple(level_array(layer, level) for level in range(len(layer.level_shapes)))
+    levels = level_arrays(layer)
     path = notes(layer).get("file", [source_of(layer).path])[0]
     shapes, origin = tuple(one.shape for one in levels), Origin(Path(path)) if path else None
     pixels = _LayerPixels(shapes, str(levels[0].dtype), levels, origin)

@@ -50,11 +50,8 @@ class ShownTable:
 
 def summary(measurement: Measurement, listing: ShownTable, caveats: Sequence[str]) -> str:
     """The status line: the number of objects, the filters, the pixel size and any caveats."""
-    count, geometry, grid = (
-        len(listing.table),
-        measurement.image.sampled(measurement.grid),
-        measurement.grid,
-    )
+    count, grid = len(listing.table), measurement.grid
+    geometry = measurement.image.sampled(grid)
     apart = [f"{name}s" for name in ("frame", "plane") if name in listing.table]
     said = f"{len(listing.rows):,} of " * bool(listing.applied) + f"{count:,}"
     said += f" object{'s' * (count != 1)}"

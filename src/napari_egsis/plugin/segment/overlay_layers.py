@@ -57,21 +57,13 @@ def _overlays(viewer: ViewerModel) -> list[Any]:
 
 
 def _layer_data(name: str, label: int, data: Any, classes: dict[int, Class]) -> LayerData:
-    shading: dict[str, Any] = {
-        "name": name,
-        "rgb": False,
-        "contrast_limits": (0, 1),
-        "opacity": 0.8,
-    }
+    shading = {"name": name, "rgb": False, "contrast_limits": (0, 1), "opacity": 0.8}
     if name == "uncertainty":
         return data, shading | {"colormap": _fading("#ff00ff")}, "image"
     if name == "probabilities":
         entry = classes[label]
-        return (
-            data,
-            shading | {"name": f"probability of {entry.name}", "colormap": _fading(entry.color)},
-            "image",
-        )
+        look = {"name": f"probability of {entry.name}", "colormap": _fading(entry.color)}
+        return data, shading | look, "image"
     if name == "superpixels":
         white = DirectLabelColormap(color_dict={0: "transparent", None: "white"})
         return data, {"name": name, "colormap": white, "opacity": 0.35}, "labels"
@@ -79,16 +71,10 @@ def _layer_data(name: str, label: int, data: Any, classes: dict[int, Class]) -> 
         vectors, weights = data
         colors = np.ones((len(weights), 4))
         colors[:, 0], colors[:, 3] = 0.3, (rankdata(weights) / len(weights)) ** 2
-        return (
-            vectors,
-            {"name": name, "edge_color": colors, "edge_width": 0.6, "vector_style": "line"},
-            "vectors",
-        )
-    return (
-        data,
-        {"name": name, "colormap": colormap(classes.values(), background=True), "opacity": 0.7},
-        "labels",
-    )
+        lines = {"name": name, "edge_color": colors, "edge_width": 0.6, "vector_style": "line"}
+        return vectors, lines, "vectors"
+    by_class = colormap(classes.values(), background=True)
+    return data, {"name": name, "colormap": by_class, "opacity": 0.7}, "labels"
 
 
 def _fading(color: str) -> Colormap:

@@ -60,13 +60,11 @@ class Proofreading:
 
     def __init__(self, session: Session, tools: Tools, runner: Runner) -> None:
         self._session, self._workspace, self._tools = session, session.workspace, tools
-        self.runner, self._corrector = (
-            runner,
-            Corrector(partial(ensure_compiled, Settings(), objects=True)),
-        )
+        self.runner = runner
+        self._corrector = Corrector(partial(ensure_compiled, Settings(), objects=True))
         self._sketch: Sketch | None = None
         self._tool: Correction | None = None
-        self._dab: tuple[Grid, Array] | None = None
+        self._first_click: tuple[Grid, Array] | None = None
         """The first of two clicks, and its plane or volume."""
         self._waiting: deque[_Task] = deque()
         self._running: _Task | None = None
@@ -90,13 +88,13 @@ class Proofreading:
     def hint(self) -> str:
         if not self.tool:
             return "Choose a tool to correct it, or go on (N)." if self.layer else ""
-        if self._dab:
+        if self._first_click:
             return f"Now click on the other {'part' if self.tool == 'split' else 'piece'}."
         return HINTS[self.tool]
 
     def use(self, tool: Correction) -> None:
         layer = self._take_sketch().layer
-        self._drop_dab()
+        self._drop_first_click()
         self._tool, layer.selected_label, layer.mode = tool, 1, "paint"
         if tool in ("add", "split") and not self.runner.busy:
             self._queue(self._corrector.prepare, lambda *_: None)
@@ -106,19 +104,19 @@ class Proofreading:
         if not (tool := self.tool):
             return
         annotation, axes, _ = self._workspace.needed()
-        part, first, self._dab = axes.present(annotation.grid), self._dab, None
+        part, first, self._first_click = axes.present(annotation.grid), self._first_click, None
         self._workspace.problems.refuse("")
         spans = zip(part.axes, annotation.grid.index(part), pixels, strict=True)
         if any(a in part.fixed and (at != span.start).any() for a, span, at in spans):
             self._failed("Each plane has its own objects. Correct them in the view of a plane.")
             return
-        if dabs := tool in ("merge", "split") and pixels.shape[1] == 1:
+        if clicked := tool in ("merge", "split") and pixels.shape[1] == 1:
             if not first or first[0] != part:
-                self._dab = part, pixels
+                self._first_click = part, pixels
                 self.told.emit("")
                 return
             pixels = np.hstack([first[1], pixels])
-        gesture = Gesture(tool, pixels, dabs, self._kind)
+        gesture = Gesture(tool, pixels, clicked, self._kind)
         self._queue(
             lambda target, progress: self._corrector.correct(target, gesture, progress),
             self._apply,
@@ -151,8 +149,8 @@ class Proofreading:
         """Drop the last gesture that is not applied yet. Return whether there was one."""
         waiting = [task for task in self._waiting if task.corrects]
         self._wipe()
-        if self._dab:
-            self._drop_dab()
+        if self._first_click:
+            self._drop_first_click()
         elif waiting:
             self._waiting.remove(waiting[-1])
         elif self._running and self._running.corrects:
@@ -178,12 +176,8 @@ class Proofreading:
 
     def follow(self) -> None:
         """Put the tool down if its layer is deselected, but keep it when the window moves."""
-        present, axes, sketch, tool = (
-            self._workspace.present,
-            self._workspace.axes,
-            self._sketch,
-            self._tool,
-        )
+        present, axes = self._workspace.present, self._workspace.axes
+        sketch, tool = self._sketch, self._tool
         if not sketch:
             return
         if not (present and axes and present.id == sketch.work):
@@ -198,7 +192,7 @@ class Proofreading:
             self.put_down()
 
     def put_down(self) -> None:
-        sketch, self._sketch, self._tool, self._dab = self._sketch, None, None, None
+        sketch, self._sketch, self._tool, self._first_click = self._sketch, None, None, None
         if sketch:
             sketch.close()
 
@@ -255,11 +249,7 @@ class Proofreading:
         self._running = None
         self._workspace.sync_if_due()
         present, known = self._workspace.present, target.annotation
-        if present and (present, present.result, present.objects) == (
-            known,
-            known.result,
-            known.objects,
-        ):
+        if present == known and (present.result, present.objects) == (known.result, known.objects):
             task.deliver(target, outcome)
         else:
             self._waiting.appendleft(task)
@@ -275,7 +265,7 @@ class Proofreading:
     def _show_suspect(self, target: Target, suspects: SuspectedErrors) -> None:
         if not (self._sketch and (axes := self._workspace.axes)):
             return
-        self._drop_dab()
+        self._drop_first_click()
         self._wipe()
         grid = target.annotation.grid
         if not suspects.left:
@@ -300,11 +290,11 @@ class Proofreading:
         self._workspace.problems.refuse(text)
         self.told.emit("")
 
-    def _drop_dab(self) -> None:
-        if self._dab:
-            self._dab = None
+    def _drop_first_click(self) -> None:
+        if self._first_click:
+            self._first_click = None
             self._wipe()
 
     def _wipe(self) -> None:
-        if self._sketch and not self._dab:
+        if self._sketch and not self._first_click:
             self._sketch.wipe()

@@ -26,7 +26,7 @@ from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.workflows.applying.task import Task
 from napari_egsis.workflows.training import TrainingImage
 
-_PAUSE, _TELLING = 1.0, 1.0
+_PAUSE, _UPDATE = 1.0, 1.0
 """The seconds before the ranking begins, and between its updates of the dock."""
 _PLANE, _VOLUME, _WINDOWS = (1, 1024, 1024), (8, 256, 256), 3
 """A larger image is judged by a few windows of this size, and a series by its middle frame."""
@@ -38,7 +38,7 @@ class Finding:
     uncertainty: float | None
     problem: str = ""
     """Why the image does not fit the classifier, or why its result may be wrong."""
-    parted: bool = False
+    objects: bool = False
 
 
 class Ranking:
@@ -49,7 +49,7 @@ class Ranking:
         self._model: Model | None = None
         self._found: dict[Hashable, Finding] = {}
         self._due: list[Member] = []
-        self._turn, self._told, self._folder = 0, 0.0, workspace.project.folder
+        self._turn, self._updated, self._folder = 0, 0.0, workspace.project.folder
 
     @property
     def left(self) -> int:
@@ -81,7 +81,7 @@ class Ranking:
             for one, found in ranking
             if not found
             or found.model is not model
-            or found.parted != self._workspace.choices.wants_objects
+            or found.objects != self._workspace.choices.wants_objects
         ]
         self._due = [one for _, one in sorted(due, key=itemgetter(0))] if len(ranking) > 1 else []
         if self._due:
@@ -98,13 +98,13 @@ class Ranking:
             if work
             else partial(_of_file, member.file, model)
         )
-        judge = partial(_judge, model, read, parted=self._workspace.choices.wants_objects)
+        judge = partial(_judge, model, read, objects=self._workspace.choices.wants_objects)
         self._runner.submit(judge, partial(self._note, turn))
 
     def _note(self, turn: int, finding: Finding) -> None:
         self._found[self._due.pop(0).key] = finding
-        if not self._due or time.monotonic() > self._told + _TELLING:
-            self._told = time.monotonic()
+        if not self._due or time.monotonic() > self._updated + _UPDATE:
+            self._updated = time.monotonic()
             self.changed.emit()
         self._next(turn)
 
@@ -118,11 +118,8 @@ def _rank(finding: Finding | None) -> float:
 
 def _of_file(image: Input | None, model: Model) -> Frame:
     assert image
-    source, ndim = (
-        Task(image.name, Path(), False, image, model, Overrides()).open(),
-        model.domain.ndim,
-    )
-    places = frame_places(source, ndim)
+    source = Task(image.name, Path(), False, image, model, Overrides()).open()
+    places = frame_places(source, model.domain.ndim)
     middle = places[len(places) // 2]
     return Frame.of(source, len(source.without_channels().arranged().shape) - len(middle), middle)
 
@@ -133,20 +130,22 @@ def _of_work(image: TrainingImage) -> Frame:
     return image.frame(whole.at({a: whole.window[a][1] // 2 for a in held}))
 
 
-def _judge(model: Model, read: Callable[[], Frame], progress: Progress, *, parted: bool) -> Finding:
+def _judge(
+    model: Model, read: Callable[[], Frame], progress: Progress, *, objects: bool
+) -> Finding:
     row: dict[str, Any] = {}
     with noting_failure(row):
         image, _ = classifier_image(read(), model.domain)
         scene = model.domain.scene(image.pixels, image.spacing)
-        prediction, doubts = Prediction.of(model, scene), []
+        prediction, counts = Prediction.of(model, scene), []
         size = _VOLUME if model.domain.ndim == 3 else _PLANE
         windows = list(Window.whole(scene.native_shape).tiles(size))
         for number in np.random.default_rng(0).permutation(len(windows))[:_WINDOWS]:
-            if parted:
-                doubts.append(find_objects(prediction, windows[number], None, progress).doubt)
+            if objects:
+                counts.append(find_objects(prediction, windows[number], None, progress).doubt)
             else:
-                doubts.append(
+                counts.append(
                     prediction.tile(windows[number], None, lambda: progress("", 0)).doubt()
                 )
-        return Finding(model, uncertainty(doubts), prediction.warning, parted)
-    return Finding(model, None, row["problem"], parted)
+        return Finding(model, uncertainty(counts), prediction.warning, objects)
+    return Finding(model, None, row["problem"], objects)

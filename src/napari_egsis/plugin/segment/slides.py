@@ -97,23 +97,20 @@ def _windows(axes: ImageAxes) -> tuple[Grid, Grid]:
     """The part of the view that a window must cover, and a window with a margin around it."""
     whole, view = axes.whole(0), _in_view(axes)
     free, plane = axes.free(whole), axes.plane(whole)
-    least, most = _VOLUME_SIDES if len(free) > 2 else _PLANE_SIDES
+    shortest, longest = _VOLUME_SIDES if len(free) > 2 else _PLANE_SIDES
     seen, wanted = list(view.window), list(view.window)
     for a in free:
         (start, stop), length = view.window[a], whole.window[a][1]
-        seen[a] = _centred(start, stop, min(stop - start, most * 3 // 4), length)
-        side = int(np.clip(-(-1.4 * (stop - start) // _STEP) * _STEP, least, most))
+        seen[a] = _centred(start, stop, min(stop - start, longest * 3 // 4), length)
+        side = int(np.clip(-(-1.4 * (stop - start) // _STEP) * _STEP, shortest, longest))
         wanted[a] = _centred(start, stop, side if a in plane else _SLICES, length)
     return replace(whole, window=tuple(seen)), replace(whole, window=tuple(wanted))
 
 
 def _in_view(axes: ImageAxes) -> Grid:
     whole = axes.whole(0)
-    corners, sliders, window = (
-        view_corners(axes.layer, whole),
-        axes.sliders(whole),
-        list(whole.window),
-    )
+    corners, sliders = view_corners(axes.layer, whole), axes.sliders(whole)
+    window = list(whole.window)
     for a in whole.space:
         ends = np.clip(corners[:, a].round(), 0, window[a][1] - 1)
         first, last = ends if a in axes.plane(whole) else (sliders[a],) * 2

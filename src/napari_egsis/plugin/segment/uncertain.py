@@ -37,6 +37,6 @@ def go_to_next(axes: ImageAxes, annotation: Annotation) -> None:
 
 def _next_rank(axes: ImageAxes, annotation: Annotation) -> int:
     """The rank of the uncertain place after the one on screen, or else 0."""
-    here, doubtful = dict(enumerate(axes.sliders(annotation.grid))), annotation.result.uncertain
-    shown = (rank for rank, place in enumerate(doubtful) if place.items() <= here.items())
-    return (next(shown, -1) + 1) % len(doubtful)
+    here, uncertain = dict(enumerate(axes.sliders(annotation.grid))), annotation.result.uncertain
+    shown = (rank for rank, place in enumerate(uncertain) if place.items() <= here.items())
+    return (next(shown, -1) + 1) % len(uncertain)

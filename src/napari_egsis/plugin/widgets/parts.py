@@ -134,7 +134,7 @@ class Fold(Container[Any]):
     def __init__(self, title: str, *widgets: Widget) -> None:
         super().__init__(labels=False)
         self.margins = (0, 0, 0, 0)
-        self.title, self.remark, self.content = title, "", group(*widgets)
+        self.title, self.content = title, group(*widgets)
         self.toggle = button(title, "", self._toggle)
         self.toggle.native.setStyleSheet("text-align: left; background: transparent; padding: 2px")
         self.extend([self.toggle, self.content])
@@ -146,7 +146,7 @@ class Fold(Container[Any]):
         return not self.content.native.isHidden()
 
     def set_open(self, opened: bool) -> None:
-        self.toggle.text = f"{'▾' if opened else '▸'}  {self.title}{self.remark}"
+        self.toggle.text = f"{'▾' if opened else '▸'}  {self.title}"
         self.content.visible = opened
 
     def refresh(self) -> None:

@@ -29,10 +29,8 @@ def segment_on(workspace: Workspace, chosen: list[int]) -> None:
         raise InputError("Keep at least one channel to segment on.")
     annotation = workspace.needed()[0]
     count, names = len(_names(annotation)), annotation.channel_names
-    if (
-        len({name.strip().casefold() for name in names if name.strip() and "," not in name})
-        != count
-    ):
+    usable = {name.strip().casefold() for name in names if name.strip() and "," not in name}
+    if len(usable) != count:
         names = tuple(str(number + 1) for number in range(count))
     text = ",".join(names[number] for number in sorted(chosen)) * (len(chosen) < count)
     settings = replace(annotation.settings, channels=text)

@@ -40,13 +40,13 @@ def show_input(workspace: Workspace, image: Input) -> None:
         case = Case(image.name, image.path, None, parts=image.parts)
     if case.problem:
         raise InputError(case.problem)
-    overrides, doubt = Overrides(series=image.series), ""
+    overrides, problem = Overrides(series=image.series), ""
     try:
         layers = case_layers(replace(case, name=image.name), overrides)
     except OrientationError as error:
         layers = case_layers(Case(image.name, image.path, None), overrides)
-        doubt = f"'{image.name}' is shown without its masks. {error}"
-    workspace.problems.fail("masks", doubt)
+        problem = f"'{image.name}' is shown without its masks. {error}"
+    workspace.problems.fail("masks", problem)
     lead = lead_of(workspace.project.snapshot(), workspace.choices.set_name)
     if lead and (lead.seeds or lead.classifier):  # Also after a look at an image in another job.
         workspace.show(None)

@@ -116,11 +116,8 @@ def _take_strokes(workspace: Workspace, layer: Any, strokes: Array, *, box: bool
         raise InputError(f"'{layer.name}' holds a trimap's levels. Use 'From trimap' for it.")
     if not (workspace.present and workspace.present.grid == grid):
         workspace.add(workspace.blank(axes, grid))
-    annotation, _, _ = workspace.needed()
-    annotation = replace(
-        annotation,
-        strokes=annotation.strokes.write(grid.joined(strokes)),
-        strokes_mark_box=box,
-    )
+    annotation = workspace.needed()[0]
+    stored = annotation.strokes.write(grid.joined(strokes))
+    annotation = replace(annotation, strokes=stored, strokes_mark_box=box)
     workspace.change(f"taking seeds from '{layer.name}'", annotation)
     layer.visible = False

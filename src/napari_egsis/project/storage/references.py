@@ -53,10 +53,8 @@ def reference_to(pixels: Pixels, *, thorough: bool) -> Reference | None:
     if thorough or not pixels.checked or pixels.checked[1] != stamp:
         state = fingerprint(level, whole=True) if type(level) is np.ndarray else None, stamp
         if state != pixels.checked:
-            pixels.reference, pixels.checked = (
-                _find(pixels.origin, level, pixels.shapes, state[0]),
-                state,
-            )
+            pixels.reference = _find(pixels.origin, level, pixels.shapes, state[0])
+            pixels.checked = state
     return pixels.reference
 
 

@@ -27,7 +27,7 @@ class FinalIds:
     runs: Runs
     areas: Array
     """The number of pixels of each class."""
-    doubts: list[Array]
+    uncertainty_counts: list[Array]
     """Each frame's counts of uncertain and of relevant pixels."""
 
     @classmethod

@@ -25,7 +25,7 @@ from napari_egsis.workflows.applying.table import measured
 _SIDE = 360
 _OUTLIER = 3.5
 """An outlier is this many robust deviations from the median (Iglewicz and Hoaglin, 1993)."""
-_LEAST_SPREAD = 0.02
+_MIN_SPREAD = 0.02
 """The minimum spread of the shares' square roots, so that near-identical images have no outlier."""
 
 
@@ -94,7 +94,7 @@ def _ranked(entries: list[_Entry], names: list[str]) -> list[_Entry]:
     words = [*((f"much {n}", f"little {n}") for n in names[1:]), ("many objects", "few objects")]
     words.append(("much uncertainty", ""))
     values -= np.median(values, axis=0)
-    values /= np.maximum(1.48 * np.median(np.abs(values), axis=0), _LEAST_SPREAD)
+    values /= np.maximum(1.48 * np.median(np.abs(values), axis=0), _MIN_SPREAD)
     values[:, -1] = values[:, -1].clip(0)
     for entry, own in zip(entries, values, strict=True):
         if abs(own[worst := np.abs(own).argmax()]) > _OUTLIER:
@@ -107,12 +107,12 @@ def _entry(task: Output, known: dict[int, str], *, corrected: bool) -> _Entry:
     result, ids = open_source(task.output, None, "a result").arranged(), np.array(list(known))
     counts, proofread = None, bool(result.record.get("proofread"))
     if task.objects:
-        counts, areas = _census(task, known, result, corrected=corrected or proofread)
+        counts, areas = _counts_and_areas(task, known, result, corrected=corrected or proofread)
     elif corrected:
         areas = sum(np.array([np.count_nonzero(b == i) for i in ids]) for b in result.bands())
     else:
         areas = np.array([result.record["areas"].get(str(label), 0) for label in ids])
-    doubt = 0.0 if corrected else result.record.get("uncertainty")
+    uncertainty = 0.0 if corrected else result.record.get("uncertainty")
     step = -(-max(result.shape[-2:]) // _SIDE)
     places = [np.arange(0, n, step) / n for n in result.shape[-2:]]
     shown = _plane(result, places)[..., 0]
@@ -121,7 +121,7 @@ def _entry(task: Output, known: dict[int, str], *, corrected: bool) -> _Entry:
     elif len(known) > 2:  # With one class of objects, colors tell neighbours apart.
         shown = _class_numbers(shown, list(known.values())[1:], result)
     frames = result.length("T")
-    remark = "As in the project." if doubt is None else f"Uncertainty {doubt:.0%}."
+    remark = "As in the project." if uncertainty is None else f"Uncertainty {uncertainty:.0%}."
     remark = "Changed since it was written." if corrected else remark
     remark += " Proofread." * proofread
     over_time = f" The mean of {frames} frames." + " The count is of them all." * task.objects
@@ -130,7 +130,7 @@ def _entry(task: Output, known: dict[int, str], *, corrected: bool) -> _Entry:
         picture=result_thumbnail(_plane(task.open(), places), shown),
         shares=np.divide(areas, math.prod(result.shape)),
         sizes=[_size(area / frames, result) for area in np.asarray(areas)],
-        uncertainty=doubt or 0.0,
+        uncertainty=uncertainty or 0.0,
         remark=remark + (over_time if frames > 1 else ""),
         counts=counts,
         frames=frames,
@@ -138,7 +138,7 @@ def _entry(task: Output, known: dict[int, str], *, corrected: bool) -> _Entry:
     )
 
 
-def _census(
+def _counts_and_areas(
     task: Output, known: dict[int, str], result: Source, *, corrected: bool
 ) -> tuple[dict[str, int], Any]:
     """The number of objects by class name, and the number of pixels of each known class."""

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import pandas as pd
 
-from napari_egsis.batch.jobs import Row, Stage, noting_failure
+from napari_egsis.batch.jobs import Row, Stage, is_counted, noting_failure
 from napari_egsis.batch.locking import locked
 from napari_egsis.batch.workers import Workers
 from napari_egsis.io.access import PARTIAL, discard, reading, writing_into
@@ -67,11 +67,6 @@ def write_table(
         finally:
             discard(folder)
     return sum(part.row["objects"] for part in written)
-
-
-def is_counted(row: Row) -> bool:
-    """Whether the table covers this image."""
-    return not row.keys() & {"problem", "uncounted"}
 
 
 def measured(task: Output, image: Source, unit: str | None = None) -> pd.DataFrame:

@@ -145,7 +145,8 @@ def _write(
     found: dict[str, Any] = {}
     if task.objects:
         ids = FinalIds.of(image, map(tally, tiles))
-        labels, areas, runs, doubts = ids.applied(image, labels), ids.areas, ids.runs, ids.doubts
+        labels, areas, runs = ids.applied(image, labels), ids.areas, ids.runs
+        counts = ids.uncertainty_counts
         if image.linked:
             out = labels if isinstance(labels, np.ndarray) else _store(image, "linked")
             runs, found["counts"] = tracks.link(image, labels, runs, out)
@@ -155,13 +156,13 @@ def _write(
         found |= {classes.KEY: runs, "proofread": task.proofread, "numbering": task.numbering}
     else:
         areas = np.sum([tally(number)["areas"] for number in tiles], axis=0)
-        doubts = [tally(number)["doubt"] for number in tiles]
+        counts = [tally(number)["doubt"] for number in tiles]
     result = image.image.labelled(labels if isinstance(labels, np.ndarray) else lazy(labels))
     if not task.proofread:
         found["areas"] = dict(zip(map(str, task.model.ids), areas.tolist(), strict=True))
     if warning := _warning(image, tally):
         found["warning"] = warning
-    found |= {"uncertainty": round(uncertainty(doubts), 4), "pixels": pixel_checksum(result)}
+    found |= {"uncertainty": round(uncertainty(counts), 4), "pixels": pixel_checksum(result)}
     write_labels(task.output, replace(result, record=record | found | task.origin))
     discard_result(_unfinished(task))
     discard_result(task.output.with_name(task.output.name + OUTDATED))

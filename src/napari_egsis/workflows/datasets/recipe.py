@@ -24,6 +24,8 @@ from napari_egsis.io.cases import NO_OVERRIDES, Inputs
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.settings import Settings
 
+OBJECT_SETTINGS = ("parting", "min_size")
+
 
 @dataclass(frozen=True)
 class Recipe:

@@ -22,9 +22,8 @@ from napari_egsis.io.formats.endings import write_labels
 from napari_egsis.io.formats.zarr_files import discard_result
 from napari_egsis.io.labels import open_image
 from napari_egsis.io.source.image import lazily
-from napari_egsis.workflows.datasets.recipe import Recipe
+from napari_egsis.workflows.datasets.recipe import OBJECT_SETTINGS, Recipe
 
-_OBJECT_SETTINGS = ("parting", "min_size")
 _CLASSIFIER_SETTINGS = ("features", "model", "refine", "channels")
 
 
@@ -61,9 +60,9 @@ def notes_on(inputs: Inputs, recipe: Recipe) -> list[str]:
     """What had to be assumed, and any settings in which this run differs from the dock's."""
     used, dock = asdict(recipe.settings), inputs.dock_settings
     if recipe.objects:
-        names = [*_CLASSIFIER_SETTINGS, *_OBJECT_SETTINGS]
+        names = [*_CLASSIFIER_SETTINGS, *OBJECT_SETTINGS]
     else:
-        names = [name for name in used if name not in _OBJECT_SETTINGS]
+        names = [name for name in used if name not in OBJECT_SETTINGS]
     other = [f"{name}={dock[name]}" for name in names if dock.get(name, used[name]) != used[name]]
     note = (
         f"The dock used other settings with these seeds: {', '.join(other)}. For its result, give "

@@ -122,10 +122,8 @@ class AnnotationLayers:
     def pull_deletions(self, annotation: Annotation) -> tuple[str, Annotation]:
         """Clear the content of deleted layers. Return an undo step's name and the result."""
         gone = [role for role, w in self._watches.items() if w.layer not in self._viewer.layers]
-        self._looks |= self.looks
         for role in gone:
-            self._watches.pop(role).close()
-            self._arrays.pop(role, None)
+            self._remove(role)
             annotation = contents.emptied(annotation, role)
         return f"deleting the {' and the '.join(map(_noun, gone))}", annotation
 
@@ -280,10 +278,8 @@ class AnnotationLayers:
         for role in contents.NOUNS.keys() & self._watches.keys():
             note(self.get(role), **contents.notes_for(self.shown, self.classes, role))
             if role in ("kept", "result"):
-                note(
-                    self.get(role),
-                    caveats=_Caveats(self._calls.caveats, self.shown, role == "kept"),
-                )
+                caveats = _Caveats(self._calls.caveats, self.shown, role == "kept")
+                note(self.get(role), caveats=caveats)
 
     @property
     def _object_class(self) -> int:

@@ -170,10 +170,8 @@ def taken_from(annotation: Annotation, role: str, layer: Any, class_id: int) -> 
         now = points_of(layer) if role == "points" else shapes_of(layer)
         same = _alike(now, content(annotation, role))
         return annotation if same else _with(annotation, role, now)
-    data, truth = (
-        np.asarray(level_array(layer)),
-        None if role in NOUNS else _truth(annotation, role),
-    )
+    data = np.asarray(level_array(layer))
+    truth = None if role in NOUNS else _truth(annotation, role)
     shape = truth.labels.shape if truth else annotation.grid.shape
     check_same_shape(f"the new data of '{layer.name}'", data.shape, "the work", shape)
     if role == "kept":

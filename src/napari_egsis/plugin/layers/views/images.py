@@ -12,7 +12,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.axes import image_layers
 from napari_egsis.plugin.layers.calibration import learn_from_file
 from napari_egsis.plugin.layers.notes import KEY, LayerData, notes, source_of
-from napari_egsis.plugin.layers.transforms import TRANSFORM, level_array, transform_of
+from napari_egsis.plugin.layers.transforms import TRANSFORM, level_arrays, transform_of
 from napari_egsis.project.images import Origin, Pixels, ProjectImage
 from napari_egsis.project.storage.references import load
 
@@ -59,12 +59,12 @@ class ImageLayers:
         if image := self.known(layer):
             return image
         learn_from_file(layer)
-        image = ProjectImage(layer.name, Pixels.of(_levels(layer), _origin(layer)), {}, {})
+        image = ProjectImage(layer.name, Pixels.of(level_arrays(layer), _origin(layer)), {}, {})
         self.bind(image, layer, owned=False)
         return image
 
     def bind(self, image: ProjectImage, layer: Any, *, owned: bool) -> None:
-        self._layers[image], self._data[image] = layer, _levels(layer)
+        self._layers[image], self._data[image] = layer, level_arrays(layer)
         self._names[image] = layer.name
         if owned:
             self._owned.add(image)
@@ -102,7 +102,7 @@ class ImageLayers:
         """
         changed = set()
         for image, layer in list(self._layers.items()):
-            levels, pixels = _levels(layer), image.pixels
+            levels, pixels = level_arrays(layer), image.pixels
             if tuple(tuple(level.shape) for level in levels) != pixels.shapes:
                 self._release(image)
                 continue
@@ -141,10 +141,6 @@ def covering(viewer: ViewerModel, wanted: list[Any]) -> list[Any]:
 def uncover(viewer: ViewerModel, wanted: list[Any]) -> None:
     for layer in covering(viewer, wanted) + [layer for layer in wanted if not layer.visible]:
         layer.visible = layer in wanted
-
-
-def _levels(layer: Any) -> tuple[Any, ...]:
-    return tuple(level_array(layer, level) for level in range(len(layer.level_shapes)))
 
 
 def _origin(layer: Any) -> Origin | None:

@@ -17,7 +17,7 @@ from napari_egsis.plugin.layers.transforms import place
 from napari_egsis.plugin.layers.views.annotation import usual_brush
 from napari_egsis.project.annotation import Annotation
 
-_CLICK = 5
+CLICK = 5
 """A press that moves by fewer of the screen's pixels is a click."""
 
 
@@ -78,6 +78,6 @@ class Sketch:
                 break
             yield
         pixels = [corners[0][:, None]]
-        for start, stop in pairwise(corners if moved >= _CLICK else ()):
+        for start, stop in pairwise(corners if moved >= CLICK else ()):
             pixels.append(np.array(line_nd(start, stop, endpoint=True))[:, 1:])
         self._drawn(np.hstack(pixels))

@@ -13,7 +13,7 @@ from napari_egsis.settings import Settings
 
 
 @dataclass(frozen=True)
-class Lack:
+class MissingWeights:
     weights: Weights
     size: int | None = None
     problem: str = ""
@@ -36,13 +36,13 @@ class Downloads:
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
-        self.lack: Lack | None = None
+        self.lack: MissingWeights | None = None
         """The missing weights that the user is asked about."""
         self.under_way = False
         runner.failed.connect(self._failed)
 
     def follow(self, annotation: Annotation) -> None:
-        lack = next(iter(lacks(annotation)), None)
+        lack = next(iter(_missing(annotation)), None)
         if (lack and lack.weights) != (self.lack and self.lack.weights):
             self.runner.cancel()
             self.under_way = False
@@ -51,7 +51,7 @@ class Downloads:
     def fallback(self, annotation: Annotation) -> Settings | None:
         """The settings to use while weights are missing. None if none are missing."""
         settings = annotation.settings
-        for lack in lacks(annotation):
+        for lack in _missing(annotation):
             settings = without(settings, lack.weights)
         return None if settings == annotation.settings else settings
 
@@ -60,7 +60,7 @@ class Downloads:
         if not (lack := self.lack):
             return
         if lack.problem or lack.size is None:
-            self._inquire(_lack_of(lack.weights))
+            self._inquire(_if_missing(lack.weights))
         else:
             self.under_way = True
             self.runner.submit(lack.weights.download, lambda _: self._set(None))
@@ -69,7 +69,7 @@ class Downloads:
         self.runner.cancel()
         self.under_way = False
 
-    def _inquire(self, lack: Lack | None) -> None:
+    def _inquire(self, lack: MissingWeights | None) -> None:
         self.lack = lack
         if lack and not lack.problem:
             self.runner.submit(
@@ -80,14 +80,14 @@ class Downloads:
     def _failed(self, text: str) -> None:
         self._set(self.lack and replace(self.lack, problem=text))
 
-    def _set(self, lack: Lack | None) -> None:
+    def _set(self, lack: MissingWeights | None) -> None:
         self.lack, self.under_way = lack, False
         self.changed.emit()
 
 
-def lacks(annotation: Annotation) -> list[Lack]:
+def _missing(annotation: Annotation) -> list[MissingWeights]:
     classifier = annotation.uses_classifier
-    return list(filter(None, map(_lack_of, needed(annotation.settings, classifier=classifier))))
+    return list(filter(None, map(_if_missing, needed(annotation.settings, classifier=classifier))))
 
 
 def without(settings: Settings, weights: Weights) -> Settings:
@@ -96,8 +96,8 @@ def without(settings: Settings, weights: Weights) -> Settings:
     return replace(settings, prior="none")
 
 
-def _lack_of(weights: Weights) -> Lack | None:
+def _if_missing(weights: Weights) -> MissingWeights | None:
     try:
-        return Lack(weights) if weights.download_is_due() else None
+        return MissingWeights(weights) if weights.download_is_due() else None
     except InputError as error:
-        return Lack(weights, problem=str(error))
+        return MissingWeights(weights, problem=str(error))
