@@ -36,7 +36,7 @@ def make_room(
 ) -> Room:
     """Set an outdated result aside, so that it does not look current if the new one fails.
 
-    `is_other` tells from its record that it is no earlier state of the new one, and has to stay.
+    `is_other` says from a record that its result came from other inputs, and must be preserved.
     """
     aside, said = path.with_name(path.name + OUTDATED), []
     try:

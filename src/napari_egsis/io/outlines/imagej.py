@@ -63,5 +63,5 @@ def _describe(roi: ImagejRoi, outline: Outline, extent: Extent) -> None:
         roi.position = max(t, z)
     kind = _WIDE.sub("\N{REPLACEMENT CHARACTER}", outline.class_name)
     roi.name = " ".join(f"{outline.id} {kind}{f' t{t}' * frames}{f' z{z}' * slices}".split())
-    escaped = json.dumps(outline.class_name)[1:-1]  # As Java's properties are.
+    escaped = json.dumps(outline.class_name)[1:-1]  # Java's properties use the same escapes.
     roi.props = f"id: {outline.id}\n" + f"class: {escaped}\n" * bool(escaped)

@@ -49,7 +49,7 @@ class Marker:
                 layers.move(layers.index(layer), len(layers))
         else:
             self.clear()
-            colors = CyclicLabelColormap(colors=self._colors)  # A direct one compiles for seconds.
+            colors = CyclicLabelColormap(colors=self._colors)  # Direct colormaps compile slowly.
             look = {"name": self._name, "colormap": colors, "opacity": 1}
             self._layer = Labels(data, metadata=noted("overlay"), **look, **placed)
             above = layers[layers.index(over) + 1 :] if box is None else []

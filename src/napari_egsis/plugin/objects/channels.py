@@ -76,6 +76,8 @@ class FurtherChannels:
             return added
         place = self._viewer.layers.index
         below = [x for x in layers if place(x) < place(layer)]
-        piled = below and below[-1] not in added  # The channels of both may follow.
-        exposed = None in same_shape and role(layer) is None  # It stayed as the other's layer went.
+        # Right above another image, the layers that follow may be channels of either.
+        piled = below and below[-1] not in added
+        # Channels may be left over from an image of this shape whose layer has gone.
+        exposed = None in same_shape and role(layer) is None
         return [] if piled or exposed else list(takewhile(added.__contains__, layers[len(below) :]))

@@ -136,5 +136,5 @@ class Choices:
         self.labels, self.image, self._owner = labels, None, owner
         for name in ("image", "channels", "stack"):
             self._picked.pop(name, None)
-        if labels and not labels.multiscale:  # That cannot be edited, and is redrawn as it pans.
+        if labels and not labels.multiscale:  # A pyramid is read-only, and redraws as it pans.
             self._watch = Watch(self._viewer, labels, self._noticed)

@@ -98,8 +98,8 @@ class Ranking:
             if work
             else partial(_of_file, member.file, model)
         )
-        judge = partial(_judge, model, read, objects=self._workspace.choices.wants_objects)
-        self._runner.submit(judge, partial(self._note, turn))
+        job = partial(_rate, model, read, objects=self._workspace.choices.wants_objects)
+        self._runner.submit(job, partial(self._note, turn))
 
     def _note(self, turn: int, finding: Finding) -> None:
         self._found[self._due.pop(0).key] = finding
@@ -130,9 +130,7 @@ def _of_work(image: TrainingImage) -> Frame:
     return image.frame(whole.at({a: whole.window[a][1] // 2 for a in held}))
 
 
-def _judge(
-    model: Model, read: Callable[[], Frame], progress: Progress, *, objects: bool
-) -> Finding:
+def _rate(model: Model, read: Callable[[], Frame], progress: Progress, *, objects: bool) -> Finding:
     row: dict[str, Any] = {}
     with noting_failure(row):
         image, _ = classifier_image(read(), model.domain)

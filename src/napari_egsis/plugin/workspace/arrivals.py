@@ -57,7 +57,7 @@ class Arrivals:
                 elif _are_seeds(layer):
                     self._take_seeds(layer, self._axes_under(layer), ())
             except InputError as error:
-                self._known.discard(layer)  # Its image may come yet.
+                self._known.discard(layer)  # Try again, since the layer's image may come later.
                 if layer not in self._refused:
                     self._refused.add(layer)
                     workspace.problems.refuse(str(error))

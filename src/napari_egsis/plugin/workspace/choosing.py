@@ -39,10 +39,11 @@ class NewImages:
         new = [x for x in images if x not in self._seen and not workspace.images.known(x)]
         self._seen, present = images, workspace.present
         shown = present and workspace.images.layer(present.image)
-        if shown or workspace.chosen:  # Layers that add up are channels.
+        if shown or workspace.chosen:  # Additive layers are channels.
             new = [layer for layer in new if layer.blending != "additive"]
         if present and not present.is_blank and (shown or len(new) > 1):
-            new = [layer for layer in new if layer.source.path]  # Others are made from this image.
+            # A layer without a file was probably computed from the present image.
+            new = [layer for layer in new if layer.source.path]
         if new:
             with workspace.explaining():
                 go_to(workspace, max(new, key=lambda layer: (layer.visible, images.index(layer))))

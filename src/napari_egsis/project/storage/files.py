@@ -24,7 +24,7 @@ def save_project(path: Path, snapshot: Snapshot, progress: Progress) -> tuple[Ho
     if snapshot.controls.include_images:
         for image in (image for a in snapshot.annotations for image in a.images):
             if image.pixels.levels is None:
-                with suppress(InputError):  # It is still referred to.
+                with suppress(InputError):  # The project still refers to its file.
                     load(image.pixels)
     packed = pack(snapshot, path.resolve().parent)
     write_work(path, packed.index, packed.arrays)

@@ -47,7 +47,7 @@ def reference_to(pixels: Pixels, *, thorough: bool) -> Reference | None:
     if pixels.levels is None or pixels.origin is None:
         return pixels.reference
     level = pixels.levels[0]
-    if type(level) is not np.ndarray and pixels.reference:  # It is read from that very file.
+    if type(level) is not np.ndarray and pixels.reference:  # A lazy array reads that file.
         return pixels.reference
     stamp = _stamp(pixels.origin)
     if thorough or not pixels.checked or pixels.checked[1] != stamp:

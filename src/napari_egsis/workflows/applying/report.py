@@ -89,7 +89,7 @@ def _ranked(entries: list[_Entry], names: list[str]) -> list[_Entry]:
         return []
     shares = np.array([entry.shares[1:] for entry in entries])
     counts = np.array([sum((entry.counts or {}).values()) / entry.frames for entry in entries])
-    counts *= shares.sum() / (counts.sum() or 1)  # As the shares that usual objects would have.
+    counts *= shares.sum() / (counts.sum() or 1)  # Scale the counts to match the shares.
     values = np.sqrt(np.column_stack([shares, counts, [entry.uncertainty for entry in entries]]))
     words = [*((f"much {n}", f"little {n}") for n in names[1:]), ("many objects", "few objects")]
     words.append(("much uncertainty", ""))

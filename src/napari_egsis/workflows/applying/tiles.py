@@ -95,7 +95,7 @@ def finish(task: Task, run: str, record: dict[str, Any]) -> Row:
     with noting_failure(row):
         forget()
         if (room := make_room(task.output, lambda: record, task.is_other)).outcome:
-            discard_result(_unfinished(task))  # A lost worker got this far.
+            discard_result(_unfinished(task))  # A lost worker wrote the result already.
             return row | _outcome("kept" if room.outcome == "kept" else "written", room.record)
         image = OpenedImage(task)
         if task.record(image.image) != record:

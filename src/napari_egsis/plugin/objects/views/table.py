@@ -90,7 +90,7 @@ class TableView(QTableView):
         self.setTabKeyNavigation(False)
         self.setWordWrap(False)
         headings: Any = self.horizontalHeader()
-        headings.setHighlightSections(False)  # That would look at every row.
+        headings.setHighlightSections(False)  # Highlighting would look at every row.
         headings.setResizeContentsPrecision(_ROWS_MEASURED)
         headings.setMaximumSectionSize(_WIDEST)
         headings.sectionClicked.connect(
