@@ -7,7 +7,7 @@ from typing import Any
 
 from napari_egsis.engine.progress import Progress
 
-_MIN_SECONDS = 0.1
+_LEAST_SECONDS = 0.1
 _PAUSE = 8
 """After a partial answer, the job works this many times as long as that answer took to make."""
 
@@ -47,7 +47,7 @@ class Stream:
         self._check()
         if self._show and ((start := time.monotonic()) >= self._due or surely):
             answer, now = make(), time.monotonic()
-            self._due = now + max(_PAUSE * (now - start), _MIN_SECONDS)
+            self._due = now + max(_PAUSE * (now - start), _LEAST_SECONDS)
             self._post(lambda: self._deliver(answer))
 
     def _check(self) -> None:
