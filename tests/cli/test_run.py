@@ -68,10 +68,12 @@ def test_stored_images_count_once_and_need_no_files(project, run, tmp_path, move
     extra = project.objects(project.add_image(crowd(7), name="d: in memory"))
     extra.choose(job="find")
     extra.paint(dabs())
-    project.save(include_images=True)
+    with pytest.warns(UserWarning, match="Keep the folder, which holds 1 more"):
+        project.save(include_images=True)
     if moved:
         shutil.rmtree(tmp_path / "plate")
-    assert run("run", "work.egsis", "-o", "out").status == 0
+    outcome = run("run", "work.egsis", "-o", "out")
+    assert (outcome.status, "is missing, so only" in " ".join(outcome.err.split())) == (0, moved)
     expected = {"a": 6, "b": 5, "d_ in memory": 6} | ({} if moved else {"c": 6})
     assert counts(tmp_path / "out/objects.csv") == expected
 
@@ -126,3 +128,43 @@ print(len(project.table()), {"napari", "qtpy", "PyQt6", "PySide6", "magicgui"} &
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
     assert (done.stdout, len(list(tmp_path.glob("b.*")))) == ("18 set()\n", 5), done.stderr
+
+
+def test_no_export_or_save_replaces_an_image(project, tmp_path):
+    project.add_image(save(tmp_path / "alone.tif", crowd(4)))
+    for path in (tmp_path / "plate/a.tif", tmp_path / "plate/c.tif", tmp_path / "alone.tif"):
+        before = path.read_bytes()
+        for write in (project.objects("a").export, project.save):
+            with pytest.raises(egsis.InputError, match="one of the project's images"):
+                write(path)
+        assert path.read_bytes() == before
+
+
+def test_an_added_file_has_its_name_in_the_project_in_the_table(project, tmp_path):
+    save(tmp_path / "other/a.tif", crowd(3))
+    save(tmp_path / "other/b.tif", crowd(4))
+    assert project.add_image(tmp_path / "other/a.tif") == "a (2)"
+    project.add_image(tmp_path / "other/b.tif", name="extra")
+    found = project.table().groupby("image").size().to_dict()
+    assert found == {"a": 6, "b": 5, "c": 6, "a (2)": 6, "extra": 6}
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda project: project.add_class(5), "must be text"),
+        (lambda project: project.rename_class(2, " "), "must be text"),
+        (lambda project: project.add_set(5), "must be text"),
+        (lambda project: project.add_image(crowd(), name=5), "must be text"),
+        (lambda project: project.add_image(np.zeros(5)), "two or more axes"),
+        (lambda project: project.add_image([["a", "b"]]), "axes of numbers"),
+        (lambda project: project.apply_to_all("out", workers=0), "at least one worker"),
+        (lambda project: project.objects("a").delete([True, False]), "not a mask"),
+    ],
+)
+def test_bad_input_leaves_a_project_that_opens_again(project, tmp_path, call, cause):
+    with pytest.raises(egsis.InputError, match=cause):
+        call(project)
+    project.save()
+    again = egsis.open_project(tmp_path / "work.egsis")
+    assert (again.images, again.classes) == (["a", "b", "c"], {1: "background", 2: "object"})

@@ -27,6 +27,15 @@ class Folder(Listing):
             return cls.opened(path, pattern)
         return cls(path, (), pattern)
 
+    def absence(self) -> list[str]:
+        """A sentence for the user if the folder is gone, since its images are then left out."""
+        if self.path.exists():
+            return []
+        return [f"The folder {self.path} is missing, so only the images with work are included."]
+
+    def summary(self) -> list[str]:
+        return self.absence() or super().summary()
+
     def place_of(self, image: ProjectImage) -> Place:
         """The well and site of one of the folder's images."""
         return listed.place if (listed := self.input_of(image)) else Place()

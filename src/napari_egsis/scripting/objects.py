@@ -100,18 +100,20 @@ class Objects:
         own = with_job(self._annotation, job) if job else self._annotation
         if stack not in (None, *get_args(Stack)):
             raise InputError(f"The stack must be one of {', '.join(get_args(Stack))}.")
+        if not isinstance(settings, Settings | None):
+            raise TypeError(f"settings must be a Settings, not {type(settings).__name__}.")
         if settings:
             own = replace(
                 own, settings=settings if own.step.seeded else replace(settings, reach="image")
             )
-        parted = own.parted if objects is None else objects
+        parted = own.parted if objects is None else bool(objects)
         self._project.choose("a choice", replace(own, parted=parted, stack=stack or own.stack))
 
-    def paint(self, seeds: Any, *, erase: bool = False) -> None:
-        """Add strokes: class ids, with 0 where nothing is painted. `erase` drops the old ones."""
+    def paint(self, seeds: Any, *, clear: bool = False) -> None:
+        """Add strokes: class ids, with 0 where nothing is painted. `clear` drops the old ones."""
         own = self._annotation
         new = whole_numbers(self._fitting(seeds, "the seeds"), "The seeds", "Paint class ids.")
-        strokes = own.strokes.write(new if erase else np.where(new, new, own.strokes.read()))
+        strokes = own.strokes.write(new if clear else np.where(new, new, own.strokes.read()))
         brushed = list(map(tuple, np.argwhere(new > BACKGROUND).tolist()))
         self._change("a stroke", edits.repainted(own, replace(own, strokes=strokes), brushed))
 
@@ -152,17 +154,17 @@ class Objects:
 
     def add(self, point: Sequence[int], label: int | str = OBJECT) -> int:
         """Outline a missed object at a point, as a click with Add does, and return its id."""
-        self._correct("add", self._pixels([point]), dabs=True, label=label)
+        self._correct("add", self._pixels([point]), clicked=True, label=label)
         return int(self._annotation.objects.labels.read()[tuple(point)])
 
     def split(self, first: Sequence[int], second: Sequence[int]) -> None:
         """Split an object between two points, one in each part."""
-        self._correct("split", self._pixels([first, second]), dabs=True)
+        self._correct("split", self._pixels([first, second]), clicked=True)
 
     def cut(self, start: Sequence[int], stop: Sequence[int]) -> None:
         """Split an object along a line that crosses it."""
         ends = self._pixels([start, stop]).T
-        self._correct("split", np.array(line_nd(*ends, endpoint=True)), dabs=False)
+        self._correct("split", np.array(line_nd(*ends, endpoint=True)), clicked=False)
 
     def update(self, labels: Any, label: int | str = OBJECT) -> None:
         """Take a changed copy of `labels`, as painting in their layer does. New ids get `label`."""
@@ -222,9 +224,9 @@ class Objects:
         self._change(name, edit(self._current(), *arguments))
 
     def _correct(
-        self, tool: Correction, pixels: Array, *, dabs: bool, label: int | str = OBJECT
+        self, tool: Correction, pixels: Array, *, clicked: bool, label: int | str = OBJECT
     ) -> None:
-        own, gesture = self._current(), Gesture(tool, pixels, dabs, self._object_class(label))
+        own, gesture = self._current(), Gesture(tool, pixels, clicked, self._object_class(label))
         for part in parts_of(own):
             spans = np.array([(span.start, span.stop) for span in own.grid.index(part)])
             if ((spans[:, :1] <= pixels) & (pixels < spans[:, 1:])).all():
@@ -260,4 +262,7 @@ class Objects:
 
 
 def _listed(ids: Ids) -> list[int]:
-    return list(ids) if isinstance(ids, Iterable) else [ids]
+    listed = list(ids) if isinstance(ids, Iterable) else [ids]
+    if any(isinstance(one, bool | np.bool_) for one in listed):
+        raise InputError('Give ids, and not a mask of rows: for example, table["id"][mask].')
+    return listed

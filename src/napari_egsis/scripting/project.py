@@ -144,10 +144,14 @@ class Project:
                 raise InputError(f"{image} holds several images. Use open_folder for it.")
             own = read_image(first, overrides)
         else:
-            source = overrides.name_axes(Source.of(as_arraylike(image)))
+            image = as_arraylike(image)
+            if len(image.shape) < 2 or 0 in image.shape or image.dtype.kind not in "buif":
+                given = f"the shape {image.shape} and the type {image.dtype}"
+                raise InputError(f"An image has two or more axes of numbers, and this has {given}.")
+            source = overrides.name_axes(Source.of(image))
             source = overrides.size_pixels(source if axes else with_axes_from_labels(source, None))
             own = ProjectImage.of(source, "image")
-        own.name = unique_name(name or own.name, Counter(map(str.casefold, self.images)))
+        own.name = unique_name(_text(name or own.name), Counter(map(str.casefold, self.images)))
         project = self._own.snapshot()
         like = lead_of(project, self.sets[0]) or next(reversed(project.in_set(self.sets[0])), None)
         self._own.add(replace(blank_annotation(own, like), set_name=self.sets[0]))
@@ -165,12 +169,12 @@ class Project:
 
     def add_class(self, name: str) -> int:
         """Add a class, and return its id."""
-        return definitions.add_class(self._own, name).id
+        return definitions.add_class(self._own, _text(name)).id
 
     def rename_class(self, old: int | str, name: str) -> None:
         label = definitions.class_id(self._own, old)
         entry = next(one for one in completed(self._own.classes, [label]) if one.id == label)
-        definitions.edit_class(self._own, replace(entry, name=name))
+        definitions.edit_class(self._own, replace(entry, name=_text(name)))
 
     def remove_class(self, label: int | str) -> None:
         """Remove a class by its id or name, with its marks and objects on all images."""
@@ -178,11 +182,11 @@ class Project:
 
     def add_set(self, name: str) -> int:
         """Add an object set with a class of its name, and return the id of that class."""
-        definitions.add_set(self._own, name)
+        definitions.add_set(self._own, _text(name))
         return definitions.set_class_of(self._own.classes, name)
 
     def rename_set(self, old: str, name: str) -> None:
-        definitions.rename_set(self._own, self._set(old), name)
+        definitions.rename_set(self._own, self._set(old), _text(name))
 
     def remove_set(self, name: str) -> None:
         definitions.remove_set(self._own, self._set(name))
@@ -228,6 +232,8 @@ class Project:
         """
         if format not in get_args(Format):
             raise InputError(f"The format must be one of {', '.join(get_args(Format))}.")
+        if workers < 1:
+            raise InputError(f"There must be at least one worker, not {workers}.")
         inputs = list_images(Path(images)).inputs if images else ()
         self._run(
             Path(output), inputs, kind=format, set_name=set, workers=Workers(workers, scheduler)
@@ -250,7 +256,7 @@ class Project:
             check_unchanged(own.home)
             path = own.home.path
         if include_images is not None:
-            own.controls = replace(own.controls, include_images=include_images)
+            own.controls = replace(own.controls, include_images=bool(include_images))
         home, remarks = save_project(Path(path), snapshot := own.snapshot(), silent)
         own.mark_saved(snapshot, home)
         for remark in remarks:
@@ -279,3 +285,9 @@ class Project:
 
     def _entries(self) -> dict[str, Annotation | Input]:
         return image_list(self._own.snapshot(), self.sets[0])
+
+
+def _text(name: Any) -> str:
+    if not (isinstance(name, str) and name.strip()):
+        raise InputError(f"A name must be text that is not empty, and {name!r} is not.")
+    return name

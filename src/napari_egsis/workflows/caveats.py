@@ -35,7 +35,9 @@ def caveats(annotation: Annotation, project: Snapshot, *, objects: bool = True) 
         )
     due = own.uses_classifier and not (objects and own.objects.imported)
     said = (OUTDATED if objects else OUTDATED_RESULT) * outdated, shortfall(own, checksums) * due
-    return list(filter(None, said)) or [UNFINISHED] * result.partial
+    found = list(filter(None, said)) or [UNFINISHED] * result.partial
+    remedy = f"The objects come from the job '{own.step.title}', so choose that first."
+    return found + [remedy] * bool(found and own is not annotation)
 
 
 def shortfall(annotation: Annotation, parts: Collection[Grid]) -> str:

@@ -126,6 +126,8 @@ class Corrector:
         own[...] = change.labels
         step, news = _described(gesture.tool, was, now)
         after = with_objects(annotation, everything, gesture.kind)
+        if gesture.tool == "delete" and was[0] in after.objects.labels.ids:
+            news = f"Deleted object {was[0]} here. It stays in the other frames."
         return Corrected(after, step, news, was + now, target.pixels(_outlines(change, was + now)))
 
     def suspected_errors(

@@ -13,6 +13,7 @@ from napari_egsis.io.outlines.formats import COCO
 from napari_egsis.plugin.contributions.writers import write_ids
 from napari_egsis.plugin.objects.controller import ObjectsController
 from napari_egsis.plugin.widgets import dialogs
+from napari_egsis.plugin.workspace.choosing import go_to, on_offer
 from napari_egsis.project.classes import Class
 from napari_egsis.project.document import Document
 from napari_egsis.project.edits.definitions import remove_set, rename_set
@@ -188,7 +189,39 @@ def test_a_second_plate_does_not_delete_the_first_plates_table(bench, tmp_path):
     bench.do(bench.controller.applying.apply_to_all, out)
     assert set(pd.read_csv(out / "objects.csv")["image"]) == {"c", "d"}
     assert [path.read_bytes() for path in out.glob("earlier-*/objects.csv")] == [first]
-    assert "another folder was opened after them: 'a'" in bench.controller.applying.news
+    assert "another folder was opened after them: 'first/a'" in bench.controller.applying.news
+
+
+def one_csv(bench, path):
+    table = ObjectsController(bench.viewer, bench.clock)
+    bench.do(table.save_project_table, path)
+    return pd.read_csv(path).groupby("image").size().to_dict(), table.status
+
+
+def test_one_csv_leaves_out_an_earlier_plate_with_the_same_names(bench, tmp_path):
+    plate(bench, tmp_path / "first")
+    part(bench)
+    paint(bench, dabs())
+    plate(bench, tmp_path / "second")
+    correct(bench, "delete", CENTRES[0])
+    counts, said = one_csv(bench, tmp_path / "all.csv")
+    assert (counts, "after them: 'first/a'" in said) == ({"a": 5}, True)
+
+
+def test_outdated_objects_under_an_outline_name_the_job_that_renews_them(bench, tmp_path):
+    plate(bench, tmp_path / "plate")
+    part(bench)
+    paint(bench, dabs())
+    bench.do(go_to, bench.workspace, on_offer(bench.workspace)["b"])
+    bench.do(bench.tools.choose_job, "outline")
+    box(bench, CENTRES[0])
+    bench.do(go_to, bench.workspace, on_offer(bench.workspace)["a"])
+    paint(bench, 2 * disc(SHAPE, CENTRES[5], 2))
+    assert "'Teach once, apply to all', so choose that" in one_csv(bench, tmp_path / "a.csv")[1]
+    bench.do(go_to, bench.workspace, on_offer(bench.workspace)["b"])
+    bench.do(bench.tools.choose_job, "classify")
+    bench.do(bench.controller.segment)
+    assert "outdated" not in one_csv(bench, tmp_path / "a.csv")[1]
 
 
 def test_a_new_project_has_nothing_of_the_old_one(bench, tmp_path):

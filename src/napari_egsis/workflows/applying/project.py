@@ -38,7 +38,7 @@ from napari_egsis.workflows.applying.sources import (
 )
 from napari_egsis.workflows.applying.table import write_table
 from napari_egsis.workflows.applying.task import Task
-from napari_egsis.workflows.exports.project_table import named, unique_name
+from napari_egsis.workflows.exports.project_table import named, training_only, unique_name
 from napari_egsis.workflows.exports.repeats import repeats
 from napari_egsis.workflows.runner import StepRunner
 from napari_egsis.workflows.steps.classifying import ClassifierStep
@@ -127,7 +127,7 @@ class ProjectRun:
         if lead and issubclass(lead.step, ClassifierStep):
             model = classifier_of(project, name, self.runner, self.progress)[1]
             if lead.wants_objects and model.ids[0] != BACKGROUND:
-                raise InputError("Objects are parted only from a background. Paint some of that.")
+                raise InputError("Objects need a background around them. Paint some of that.")
         work, unfiled, left_out = self._work_by_file(name, lead)
         check_output(folder, list(work))
         names, tasks = Counter[str](), Tasks()
@@ -140,37 +140,44 @@ class ProjectRun:
                 tasks.append(task)
             elif own:
                 unfiled += own[1:]
-                tasks.append(self._own_task(file.name, own[0], folder, task))
+                tasks.append(self._own_task(self._name_of(file, own), own[0], folder, task))
             elif lead:
                 tasks.append(self._blank_task(file, lead, folder))
         names.update(task.name.casefold() for task in tasks)
-        if twice := next((x for x in work if names[x.name.casefold()] > 1 and not x.problem), None):
-            raise InputError(f"Two images are called '{twice.name}', as their results would be.")
+        readable = (self._name_of(file, own) for file, own in work.items() if not file.problem)
+        if twice := next((title for title in readable if names[title.casefold()] > 1), None):
+            raise InputError(f"Two images are called '{twice}', as their results would be.")
         for one in unfiled:
             title = unique_name(re.sub(_UNSAFE, "_", one.image.name), names)
             tasks.append(self._own_task(title, one, folder))
         return model, _without_repeats(tasks), left_out
 
+    def _name_of(self, file: Input, own: list[Annotation]) -> str:
+        """A result is named after its file, unless the user has renamed an image of no folder."""
+        folder, given = self.project.folder, own[0].image.name if own else file.name
+        if given in (file.name, file.path.stem) or (folder and folder.input_of(own[0].image)):
+            return file.name
+        return re.sub(_UNSAFE, "_", given)
+
     def _work_by_file(
         self, name: str, lead: Annotation | None
     ) -> tuple[dict[Input, list[Annotation]], list[Annotation], list[str]]:
         """The annotations of each file, those without a file, and a note on the images left out."""
-        listed, unfiled, trainers, blank = self.project.folder, [], [], []
+        listed, unfiled, blank = self.project.folder, [], []
         work: dict[Input, list[Annotation]] = {one: [] for one in listed.inputs} if listed else {}
         for one in self.project.in_set(name):
             shares, file = one.searching.step.shared, input_of(one, listed)
             if one.image.only_trains or (listed and listed.regrouped(one.image)):
-                trainers += [one.image.name] * one.image.only_trains
-            elif not (shares or one.objects or one.searching.is_marked or one.result.labels):
+                continue
+            if not (shares or one.objects or one.searching.is_marked or one.result.labels):
                 blank += [one.image.name] * (file not in work)
             elif not file:
                 unfiled.append(one)
             elif shares or one.objects or not (lead and file in work):
                 work.setdefault(file, []).append(one)
         blank += [file.name for file, own in work.items() if not (own or lead)]
-        said = f"Left out, since another folder was opened after them: {named(trainers)}."
         unused = f"Left out of '{name}', for lack of marks or a classifier: {named(blank)}."
-        return work, unfiled, [said] * bool(trainers) + [unused] * bool(blank)
+        return work, unfiled, training_only(self.project, name) + [unused] * bool(blank)
 
     def _file_task(
         self,
@@ -192,14 +199,15 @@ class ProjectRun:
             )
         names = self.project.class_names(set[int]().union(*map(class_ids, own)))
         finest = [one for one in own if not one.grid.level]
+        name = self._name_of(file, own)
         return Task(
-            file.name,
-            folder / f"{file.name}.{self.kind}",
+            name,
+            folder / f"{name}.{self.kind}",
             lead.wants_objects,
             file,
             model,
             overrides_for(file, own[-1]) if own else usual,
-            folder / files.STROKES / f"{file.name}.tif" if any(x.seeds for x in own) else None,
+            folder / files.STROKES / f"{name}.tif" if any(x.seeds for x in own) else None,
             Corrections.of(finest, names) if finest and lead.wants_objects else None,
         )
 

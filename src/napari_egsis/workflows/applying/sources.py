@@ -58,7 +58,7 @@ def overrides_for(file: Input, annotation: Annotation) -> Overrides:
 def listed_anew(project: Snapshot) -> tuple[Snapshot, list[str]]:
     """The project with its folder as it is now, and notes on series whose files changed."""
     if not project.folder or not project.folder.path.exists():
-        return project, []
+        return project, project.folder.absence() if project.folder else []
     folder, said = Folder.opened(project.folder.path, project.folder.pattern), []
     for own in project.annotations:
         if (other := folder.regrouped(own.image)) and own.is_proofread:

@@ -25,6 +25,7 @@ from napari_egsis.measuring.units import IN_PIXELS, can_convert, shared_unit
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.lazy_image import LazyImage
+from napari_egsis.project.storage.files import check_not_an_image
 from napari_egsis.workflows.applying.classes import KEY, runs_of
 from napari_egsis.workflows.caveats import caveats, warning
 from napari_egsis.workflows.exports.filters import Filters, passing, titled, unit_in
@@ -153,6 +154,7 @@ def labels_of(annotation: Annotation, project: Snapshot, *, objects: bool) -> So
 
 def save_labels(path: Path, annotation: Annotation, project: Snapshot, *, objects: bool) -> str:
     """Write the objects or the pixel classes. Return any reason to distrust them."""
+    check_not_an_image(path, project)
     if annotation.is_region and annotation.searching.step.shared:
         raise InputError("Only the part in view has a result. Use 'Apply to all' for the whole.")
     write_labels(

@@ -29,18 +29,19 @@ class ProjectTable:
         further: Callable[[Annotation], Sequence[Channels]] = lambda _: (),
     ) -> Self:
         """Gather one set's objects. `further` gives more channels to measure on an image."""
-        annotations = [one for one in project.in_set(set_name) if one.objects]
+        others = training_only(project, set_name)
+        annotations = [a for a in project.in_set(set_name) if a.objects and not a.image.only_trains]
         if not annotations:
-            raise InputError("No image of the project has objects yet.")
+            raise InputError(" ".join(["No image of the project has objects yet.", *others]))
         found, counts = [], Counter[str]()
         for one in annotations:
             measurement = Measurement.of(one, project, further(one))
             found.append(replace(measurement, name=unique_name(measurement.name, counts)))
         count = len({one.image for one in annotations})
         cover = f"They are of {count} image{'s' * (count > 1)}"
-        cover += ", or of the regions worked on" * any(one.is_region for one in annotations)
-        said = f"{cover}.", *_left_out(project, set_name), _on_settings(found, annotations)
-        return cls(found, " ".join(filter(None, said)))
+        cover += ", or of the regions worked on" * any(one.place[1] for one in annotations)
+        said = f"{cover}.", *others, *_left_out(project, set_name)
+        return cls(found, " ".join([*said, _on_settings(found, annotations)]).strip())
 
     def remark(self) -> str:
         """What the table covers, and each image's caveats. Finding those may take a while."""
@@ -69,8 +70,18 @@ def named(names: Sequence[str]) -> str:
     return ", ".join(f"'{name}'" for name in names[:_NAMED]) + f" and {more} more" * (more > 0)
 
 
+def training_only(project: Snapshot, set_name: str) -> list[str]:
+    """Name the images that only train the classifier, with their folder: plates share names."""
+    images = dict.fromkeys(one.image for one in project.in_set(set_name) if one.image.only_trains)
+    names = [f"{x.pixels.path.parent.name}/{x.name}" if x.pixels.path else x.name for x in images]
+    return [f"Left out, since another folder was opened after them: {named(names)}."] * bool(names)
+
+
 def _left_out(project: Snapshot, set_name: str) -> list[str]:
-    said, folder, annotations = [], project.folder, project.in_set(set_name)
+    annotations = [one for one in project.in_set(set_name) if not one.image.only_trains]
+    folder, said = project.folder, []
+    if slides := [one.image.name for one in annotations if one.is_region and not one.place[1]]:
+        said.append(f"Of {named(slides)}, it has only the part in view. Use 'Apply to all'.")
     if empty := [one for one in annotations if not one.objects]:
         names = [one.image.name + " (a region)" * one.is_region for one in empty]
         said.append(
@@ -79,7 +90,7 @@ def _left_out(project: Snapshot, set_name: str) -> list[str]:
     known = {folder.input_of(one.image) for one in annotations} if folder else set()
     if unseen := [one.name for one in (folder.inputs if folder else ()) if one not in known]:
         said.append(f"Left out of the folder: {named(unseen)}. 'Apply to all' covers those too.")
-    return said
+    return said + (folder.absence() if folder else [])
 
 
 def _on_settings(measurements: Sequence[Measurement], annotations: Sequence[Annotation]) -> str:

@@ -55,6 +55,7 @@ def test_a_correction_on_one_frame_leaves_the_tracks_whole(bench):
     bench.start(IMAGES, SEEDS, {"job": "find"}, **TIMED)
     correct(bench, "delete", (1, *left(1)))
     assert [2 in frame for frame in bench.kept.data] == [True, False, True, True]
+    assert "It stays in the other frames" in bench.controller.status
     bench.paint(bench.seeds, np.s_[1, 60:62, 10:90], 1)
     assert advice.total(bench.workspace.present)[0] == "<b>7 objects</b>, 2 ids"
     correct(bench, "add", (1, *left(1)))
