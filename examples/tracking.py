@@ -1,4 +1,4 @@
-"""Dab three cells on a film's first frame, and measure each as it moves and fades."""
+"""Dab three cells on a time-lapse's first frame, and measure each as it moves and fades."""
 
 import numpy as np
 from skimage.draw import disk

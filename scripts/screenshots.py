@@ -77,7 +77,7 @@ user.drag((2, 2), (2, 189), (189, 189), (189, 2))
 for key in "uk":
     user.key(key)
 table = user.open_dock("Objects")
-shoot(user, "film")
+shoot(user, "time-lapse")
 user.viewer.window.remove_dock_widget(table.native)
 user.docks.remove(table)
 open_image(user, data.astronaut(), name="astronaut")  # NASA's, in the public domain.

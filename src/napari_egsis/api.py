@@ -439,21 +439,21 @@ def track(
     settings : Settings, optional
         By default, ``Settings()``. With ``prior="sam2"``, a dab in one object is enough.
     channel_axis : int, optional
-        Where the film's channels are, if not last.
+        Where the time-lapse's channels are, if not last.
     spacing : sequence of float, optional
         A pixel's size along each spatial axis.
 
     Returns
     -------
     objects : ndarray of unsigned int
-        Of the film's shape, without the channels: 0 for the background, and an id per object.
+        Of the time-lapse's shape, without the channels: 0 for the background, and an id per object.
         That is the painted id. If several objects share one, the others get ids above all painted.
         A lost object that is marked again near its way, within ten frames, keeps its id.
 
     Raises
     ------
     InputError
-        If the film, the marks or the axes cannot be used, the time-lapse is past the size limit,
+        If the image, the marks or the axes cannot be used, the image is past the size limit,
         or the method is the thesis's.
     TypeError
         If `settings` is not a `Settings`.
@@ -482,7 +482,7 @@ def track(
 def link_objects(objects: Any, *, spacing: Sequence[float] | None = None) -> Array:
     """Give the objects of a time series ids that last from frame to frame.
 
-    An object may be missed for two frames. Where known objects meet in one blob, that is parted
+    An object may be missed for two frames. Where known objects meet in one blob, that is split
     between them. A new object gets a new id, and no id is given twice.
 
     Parameters

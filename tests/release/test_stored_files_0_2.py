@@ -146,7 +146,7 @@ def test_a_project_that_teaches_a_classifier():
     assert (project.folder.path, project.present.image.name) == (RELEASE / "plate", "b")
     for one in project.annotations:
         name = f"{one.image.name}.tif"
-        assert (one.job, one.parted) == ("classify", True)
+        assert (one.job, one.as_objects) == ("classify", True)
         assert (project.classes[1].name, project.classes[1].color) == ("nucléus", "#ff0000")
         assert one.image.pixels.path == RELEASE / "plate" / name
         strokes = pixels(RELEASE / "applied/corrections" / name)

@@ -113,7 +113,7 @@ def test_any_project(job, frames, second_class, edits, stored):
         bench, project = Bench(), egsis.open_project()
         bench.open(path)
         bench.choose(job=job)
-        bench.do(bench.workspace.choose, "parting", lambda a: replace(a, parted=True))
+        bench.do(bench.workspace.choose, "parting", lambda a: replace(a, as_objects=True))
         paint(bench, seeds)
         bench.do(bench.controller.segment)
         objects = project.objects(project.add_image(path))

@@ -25,7 +25,7 @@ Stack = Literal["volume", "each volume", "present plane", "each plane"]
 Stamp = tuple[str, str]
 """Checksums of the marks and settings, and of the pixels, that a result was made from."""
 FIRST_SET = "objects"
-SETUP = ("job", "parted", "settings", "classifier")
+SETUP = ("job", "as_objects", "settings", "classifier")
 """The fields that say how a set is made. In a shared job, all images of the set have the same."""
 
 
@@ -90,7 +90,7 @@ class Annotation:
     """Whether all that the strokes leave open is a box, as in a trimap without foreground."""
     set_name: str = FIRST_SET
     job: str = "outline"
-    parted: bool = False
+    as_objects: bool = False
     """Whether the user wants objects, in a job that can also give pixel classes."""
     settings: Settings = field(default_factory=Settings)
     classifier: Model | None = None
@@ -159,7 +159,7 @@ class Annotation:
 
     @property
     def wants_objects(self) -> bool:
-        return self.parted if self.step.finds_objects is None else self.step.finds_objects
+        return self.as_objects if self.step.finds_objects is None else self.step.finds_objects
 
     @property
     def uses_classifier(self) -> bool:
@@ -198,7 +198,7 @@ class Annotation:
 
     @property
     def marks_checksum(self) -> str:
-        marks = self.seeds.checksum, self.shapes, self.job, self.settings, self.parted
+        marks = self.seeds.checksum, self.shapes, self.job, self.settings, self.as_objects
         return hashlib.sha256(ascii(marks).encode()).hexdigest()[:16]
 
     @property

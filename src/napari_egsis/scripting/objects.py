@@ -106,8 +106,10 @@ class Objects:
             own = replace(
                 own, settings=settings if own.step.seeded else replace(settings, reach="image")
             )
-        parted = own.parted if objects is None else bool(objects)
-        self._project.choose("a choice", replace(own, parted=parted, stack=stack or own.stack))
+        as_objects = own.as_objects if objects is None else bool(objects)
+        self._project.choose(
+            "a choice", replace(own, as_objects=as_objects, stack=stack or own.stack)
+        )
 
     def paint(self, seeds: Any, *, clear: bool = False) -> None:
         """Add strokes: class ids, with 0 where nothing is painted. `clear` drops the old ones."""

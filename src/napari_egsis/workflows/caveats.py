@@ -11,7 +11,7 @@ from napari_egsis.project.marks import key_of, parts_of
 OUTDATED = "The objects are outdated: strokes or settings have changed since they were found."
 OUTDATED_RESULT = "The result is outdated: strokes or settings have changed since it was made."
 UNFINISHED = "The run has not been through all frames or slices."
-UNPARTED = "Only kept objects are listed, since 'Part into objects' is off."
+NOT_SPLIT = "Only kept objects are listed, since 'Split into objects' is off."
 
 
 def caveats(annotation: Annotation, project: Snapshot, *, objects: bool = True) -> list[str]:
@@ -25,7 +25,7 @@ def caveats(annotation: Annotation, project: Snapshot, *, objects: bool = True) 
     except InputError:  # The marks cannot be used, so nothing was made from them.
         checksums = {}
     if objects and own.step.shared and not own.wants_objects:
-        return [UNPARTED] * bool(checksums)
+        return [NOT_SPLIT] * bool(checksums)
     wanted = {key_of(part): checksum for part, checksum in checksums.items()}
     made = {key: marks for key, (marks, _) in result.solved.items() if marks or not result.partial}
     outdated = not made.items() <= wanted.items()
@@ -57,7 +57,7 @@ def shortfall(annotation: Annotation, parts: Collection[Grid]) -> str:
 
 
 def wants_a_run(said: Iterable[str]) -> bool:
-    return bool(set(said) - {UNPARTED})
+    return bool(set(said) - {NOT_SPLIT})
 
 
 def warning(said: Sequence[str]) -> str:

@@ -43,7 +43,9 @@ def classifier_of(
                 f"The images of '{set_name}' were segmented with different settings. Make those "
                 "equal, or choose 'Teach once, apply to all' on the ones that should teach."
             )
-        joined = (replace(one, job=ClassifyStep.key, parted=True, set_aside=None) for one in dabbed)
+        joined = (
+            replace(one, job=ClassifyStep.key, as_objects=True, set_aside=None) for one in dabbed
+        )
         project = replace(project, annotations=tuple(joined))
         lead = lead_of(project, set_name)
     if not lead or not isinstance(step := runner.step_for(lead), ClassifierStep):

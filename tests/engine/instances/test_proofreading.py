@@ -55,9 +55,9 @@ def test_a_stroke_merges_and_closes_the_gap():
 
 
 def test_two_dabs_split_at_the_neck_and_not_halfway():
-    parted = applied(FUSED, reader(FUSED).split(FUSED, [(0, 0), (20, 20), (53, 74)], 9), [2000])
-    assert {parted[0, 20, 60], parted[0, 20, 78]} == {2000, 9}
-    assert is_right(parted)
+    as_objects = applied(FUSED, reader(FUSED).split(FUSED, [(0, 0), (20, 20), (53, 74)], 9), [2000])
+    assert {as_objects[0, 20, 60], as_objects[0, 20, 78]} == {2000, 9}
+    assert is_right(as_objects)
 
 
 @pytest.mark.parametrize("ends", [(8, 71, 32, 67), (17, 70, 23, 70)])

@@ -1,4 +1,4 @@
-"""Outlined objects are followed through a film, and further marks correct that."""
+"""Outlined objects are followed through a time-lapse, and further marks correct that."""
 
 from itertools import islice
 
@@ -56,7 +56,7 @@ def test_a_vanished_object_ends_though_its_neighbor_takes_its_place(speed, marke
     )
     steps = list(follower(images).follow({(0,): Marked(dabs(truth[0], *marked))}))
     assert min(agreement(labels_of(steps), truth, label) for label in marked) > 0.8
-    assert max(steps, key=lambda step: step.doubt).place == (4,)
+    assert max(steps, key=lambda step: step.uncertainty).place == (4,)
 
 
 def test_an_object_outlasts_a_blank_frame_and_a_jump_of_the_stage():

@@ -22,7 +22,7 @@ def part(bench, parting):
 
 def start(bench, job, image, **options):
     bench.start(image, choices={"job": job}, **options)
-    bench.do(bench.workspace.choose, "parting", lambda a: replace(a, parted=True))
+    bench.do(bench.workspace.choose, "parting", lambda a: replace(a, as_objects=True))
     strokes = np.zeros(bench.seeds.data.shape, np.uint8)
     plane = strokes.reshape(-1, *strokes.shape[-2:])[len(image) // 2 * (image.ndim > 2)]
     plane[28:33, 22:28], plane[3:7, 10:90] = 2, 1

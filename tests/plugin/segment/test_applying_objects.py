@@ -36,7 +36,7 @@ def test_results_and_table_have_the_proofreading_and_the_ids_on_screen(
         return pd.read_csv(out / "objects.csv").groupby("image")["id"].agg(list).to_dict()
 
     bench.do(bench.tools.open_folder, tmp_path / "in")
-    change(bench, lambda a: replace(a, parted=True))
+    change(bench, lambda a: replace(a, as_objects=True))
     paint(bench, WELLS["a"].seeds)
     bench.go_to("b")
     objects = bench.workspace.present.objects.labels.read()
@@ -62,7 +62,7 @@ def test_results_follow_the_ids_on_screen_and_no_table_outlasts_them(bench, tmp_
     out, job = tmp_path / "out", bench.controller.applying
     job.kind = "tif"
     bench.do(bench.tools.open_folder, tmp_path / "in")
-    change(bench, lambda a: replace(a, parted=True))
+    change(bench, lambda a: replace(a, as_objects=True))
     paint(bench, WELLS["a"].seeds)
     for _ in range(2):
         present, old = bench.workspace.present, bench.workspace.present.objects
@@ -76,7 +76,7 @@ def test_results_follow_the_ids_on_screen_and_no_table_outlasts_them(bench, tmp_
     page = (out / "report.html").read_text()
     assert f"{len(classes)} objects" in page
     assert "Proofread." not in page
-    change(bench, lambda a: replace(a, parted=False))
+    change(bench, lambda a: replace(a, as_objects=False))
     bench.do(job.apply_to_all, out)
     assert [path.parent.name[:8] for path in out.rglob("objects.csv")] == ["earlier-"]
 
@@ -87,7 +87,7 @@ def test_corrections_outside_the_window_reach_a_lazy_result(bench, tmp_path):
     bench.open(tmp_path / "s.tif")
     bench.choose(job="classify", stack="each plane")
     bench.paint(bench.seeds, np.s_[..., 0, :9], 1)
-    whole = replace(bench.workspace.present, parted=True)
+    whole = replace(bench.workspace.present, as_objects=True)
     predicted = np.zeros((3, 20, 900), np.uint32)
     for number, (frame, x) in enumerate([(0, 10), (1, 10), (1, 95), (1, 400), (1, 880)], 1):
         predicted[frame, 5:15, x : x + 10] = number
@@ -117,7 +117,7 @@ def test_a_file_that_is_open_twice_and_as_a_link_counts_once(bench, tmp_path, fo
     else:
         bench.open(image)
         bench.choose(job="classify")
-    change(bench, lambda a: replace(a, parted=True))
+    change(bench, lambda a: replace(a, as_objects=True))
     paint(bench, WELLS["a"].seeds)
     bench.open(image)
     bench.open(link)

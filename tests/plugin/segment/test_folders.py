@@ -30,7 +30,7 @@ PATTERN = "{well}_s{site}.{channel}"
 @pytest.fixture
 def taught(bench, tmp_path):
     bench.do(bench.tools.open_folder, save_plate(tmp_path / "work/plate", "{}.{}.tif"), PATTERN)
-    bench.do(bench.workspace.choose, "parting", lambda own: replace(own, parted=True))
+    bench.do(bench.workspace.choose, "parting", lambda own: replace(own, as_objects=True))
     paint(bench, dabs(12))
     return bench
 

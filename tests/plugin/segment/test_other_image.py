@@ -43,7 +43,7 @@ def test_predict_refuses_the_strokes_on_a_new_plate(bench, run, tmp_path, record
     save(plate / "a.tif", OWN.image)
     save(plate / "b.tif", OTHER.image)
     bench.do(bench.tools.open_folder, plate)
-    bench.do(bench.workspace.choose, "parting", lambda a: replace(a, parted=True))
+    bench.do(bench.workspace.choose, "parting", lambda a: replace(a, as_objects=True))
     paint(bench, OWN.seeds)
     bench.do(bench.controller.applying.apply_to_all, out)
     command = [

@@ -35,7 +35,7 @@ def box(bench, centre):
 
 
 def part(bench):
-    bench.do(bench.workspace.choose, "parting", lambda a: replace(a, parted=True))
+    bench.do(bench.workspace.choose, "parting", lambda a: replace(a, as_objects=True))
 
 
 def plate(bench, folder, names="ab"):
@@ -263,7 +263,7 @@ def test_every_export_of_a_partly_segmented_time_lapse_says_so(user, answer, tmp
     )
     user.wait()
     user.tick(dock.jobs.buttons["classify"])
-    user.tick(dock.objects.parted)
+    user.tick(dock.objects.as_objects)
     user.viewer.layers["a seeds"].data = np.pad(dabs()[None], ((1, 2), (0, 0), (0, 0)))
     user.wait()
     before = len(notification_manager.records)

@@ -40,7 +40,7 @@ def refuse_classes(labels: Any, name: str) -> None:
         raise InputError(
             f"The ids in {name} are classes, with 1 or their lowest id as the background. Objects "
             "need 0 for the background, and an id each. Get those from predict_objects, "
-            "segment_objects, --objects or 'Part into objects', or number the pieces with "
+            "segment_objects, --objects or 'Split into objects', or number the pieces with "
             "scipy.ndimage.label(labels > 1). If 1 is indeed an object, give it another id."
         )
 

@@ -102,7 +102,7 @@ class Fit:
 
 
 def min_pixels(prediction: Prediction) -> float:
-    """The least size of an object, in the image's own pixels."""
+    """The minimum size of an object, in the image's own pixels."""
     scene = prediction.scene
     return prediction.model.morphology.min_pixels(scene.pyramid.spacing) / np.prod(scene.zoom)
 

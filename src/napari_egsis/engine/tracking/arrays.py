@@ -121,14 +121,16 @@ def _by_frame(marks: Any, name: str, length: int) -> dict[int, Array]:
         marks = as_arraylike(marks)
         if len(marks.shape) < 3 or marks.shape[0] != length:
             raise InputError(
-                f"{name} must have the film's {length} frames, and the shape {marks.shape} does "
-                "not. Give one frame's marks under its index, as in {0: strokes}."
+                f"{name} must have the time-lapse's {length} frames, and the shape {marks.shape} "
+                "does not. Give one frame's marks under its index, as in {0: strokes}."
             )
         marks = dict(enumerate(marks))
     found = {}
     for time, own in marks.items():
         if not (isinstance(time, int | np.integer) and -length <= time < length):
-            raise InputError(f"The film has the frames 0 to {length - 1}, and no frame {time!r}.")
+            raise InputError(
+                f"The time-lapse has the frames 0 to {length - 1}, and no frame {time!r}."
+            )
         if (own := whole_numbers(np.asarray(own), name, "Leave 0 where nothing is marked.")).any():
             found[int(time) % length] = own
     return found
@@ -183,7 +185,7 @@ def link(objects: Any, spacing: Sequence[float] | None) -> Array:
 
 
 def _check_frames(shape: tuple[int, ...], leading: int, marked: Marked, axis: int | None) -> None:
-    """In the terms of the whole film. Without `axis`, channels may come last."""
+    """In the terms of the whole time-lapse. Without `axis`, channels may come last."""
     space = np.shape(marked.seeds)
 
     def frame_without(gone: int | None) -> tuple[int, ...]:
@@ -199,6 +201,6 @@ def _check_frames(shape: tuple[int, ...], leading: int, marked: Marked, axis: in
             f"{fitting[0]}."
         )
     raise InputError(
-        f"The shape of a frame's marks is {space}, but the film of shape {shape} has frames of "
-        f"shape {frame_without(axis)}. {remedy}"
+        f"The shape of a frame's marks is {space}, but the time-lapse of shape {shape} has frames "
+        f"of shape {frame_without(axis)}. {remedy}"
     )

@@ -26,7 +26,7 @@ class FrameResult:
     place: Place
     labels: Array
     """The class id of each pixel."""
-    doubt: float = 0.0
+    uncertainty: float = 0.0
     """The frame's uncertainty, from 0 to 1. It is 1 where an object was lost."""
     objects: Mapping[TrackName, ObjectMask] = field(default_factory=dict)
 

@@ -69,7 +69,7 @@ class Linker:
         """The next frame's `objects`, which count from 1, under their lasting ids as uint32.
 
         `classes` has an entry for each label, from 0. A blob in which several known objects have
-        met is parted between them, unless the mask `dabs` marks it. No pixel is added or dropped.
+        met is split between them, unless the mask `dabs` marks it. No pixel is added or dropped.
         Each `line`, such as a plane of a stack, is a series of its own.
         """
         steps = np.array(checked_spacing(self._steps, objects.ndim))
@@ -93,7 +93,7 @@ class Linker:
             track.placed.paint(expected, track.id)
         for number, blob in blobs.items():
             if own := members.get(number):
-                found = _parted(blob, own) if len(own) > 1 else [(_seen(own[0], blob), blob)]
+                found = _split_between(blob, own) if len(own) > 1 else [(_seen(own[0], blob), blob)]
                 lost += [one for one in own if all(one.id != other.id for other, _ in found)]
             else:
                 motion = Motion.at(blob.centre, blob.radius, np.log(blob.size))
@@ -169,7 +169,7 @@ def _joined(
     return lost
 
 
-def _parted(blob: ObjectMask, tracks: list[_Track]) -> list[tuple[_Track, ObjectMask]]:
+def _split_between(blob: ObjectMask, tracks: list[_Track]) -> list[tuple[_Track, ObjectMask]]:
     """Fit the tracks' shapes into the blob. A pixel goes to the one that it is deepest in."""
     window, spacing = blob.window, blob.spacing
     places = (np.argwhere(blob.mask) + window.starts) * spacing

@@ -37,8 +37,8 @@ _NEW_JOB = "The result is still the last job's. Paint on, or press 'Segment', to
 _ASIDE = "The found objects stay, and their strokes come back with their job."
 _PROOFREAD = "Or correct the objects below."
 _IMPORTED = "The imported objects stand in place of found ones. Dab or add any that are missing."
-_UNPARTED = "This result has no objects yet. Press 'Segment' to find them."
-_NEVER_PARTED = (
+_NOT_SPLIT = "This result has no objects yet. Press 'Segment' to find them."
+_NEVER_SPLIT = (
     "With a box or the thesis's method, objects that touch stay one. Keep them (K) to count and "
     "correct them."
 )
@@ -65,7 +65,8 @@ def total(annotation: Annotation) -> tuple[str, str]:
         return f"{text} so far", _UNFINISHED
     if count == ids:
         return text, ""
-    return f"{text}, {ids:,} ids", "An id counts once in each frame or plane, as in the table."
+    tracks = f"<b>{ids:,} track{'s' * (ids > 1)}</b>, {count:,} detections"
+    return tracks, "A track has a detection in each of its frames, and the table a row for each."
 
 
 def _next(session: Session, now: Situation, proofreading: str) -> str:
@@ -132,7 +133,7 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
     ):
         return _NO_STEPS
     elif annotation.step.finds_objects and not annotation.result.has_objects:
-        text = _UNPARTED if annotation.uses_classifier else _NEVER_PARTED
+        text = _NOT_SPLIT if annotation.uses_classifier else _NEVER_SPLIT
     elif annotation.objects.imported and annotation.wants_objects:
         text = _IMPORTED
     else:

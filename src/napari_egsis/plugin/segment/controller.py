@@ -108,7 +108,7 @@ class SegmentController(Controller):
         if not annotation.result.uncertain and annotation.wants_objects:
             raise InputError(
                 "Only outlines rank their slices and frames. For found objects, press 'Next "
-                "doubtful object'."
+                "uncertain object'."
             )
         if not annotation.result.uncertain:
             raise InputError("No object has been followed through slices or frames yet.")

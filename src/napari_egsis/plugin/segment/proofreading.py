@@ -272,7 +272,7 @@ class Proofreading:
             where = "" if target.part == grid and not target.annotation.is_region else " here"
             again = " N begins again." * bool(self._seen)
             self._seen = set()
-            self.told.emit(f"No doubtful object is left{where}.{again}")
+            self.told.emit(f"No uncertain object is left{where}.{again}")
             return
         suspect = suspects.left[0]
         self._seen = self._seen | {target.name_of(suspect.label, suspect.place)}

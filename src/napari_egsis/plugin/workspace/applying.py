@@ -91,15 +91,13 @@ class Applying:
     def _applied(self, project: object, outcomes: list[Outcome]) -> None:
         rows = [row for outcome in outcomes for row in outcome.rows]
         counts, folder = Counter(row.get("outcome") for row in rows), outcomes[0].folder
-        doubtful, noted = (
-            sum(bool(r.get(key)) for r in rows) for key in ("warning", "assumptions")
-        )
+        warned, noted = (sum(bool(r.get(key)) for r in rows) for key in ("warning", "assumptions"))
         done = counts["written"] + counts["up to date"]
         said = [
             f"{done} of {len(rows)} results are in '{folder.name}'.",
             *dict.fromkeys(note for outcome in outcomes for note in outcome.notes),
             f"{counts['kept']} that you had changed stayed." * bool(counts["kept"]),
-            f"{doubtful} may be wrong." * bool(doubtful),
+            f"{warned} may be wrong." * bool(warned),
             f"Read the report's notes on {noted} of them." * bool(noted),
         ]
         if project is self._workspace.project:

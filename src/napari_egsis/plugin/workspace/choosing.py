@@ -99,7 +99,7 @@ def takes_whole(axes: ImageAxes) -> bool:
     return math.prod(axes.whole(0).shape) <= limit
 
 
-def as_taught(workspace: Workspace, axes: ImageAxes) -> ImageAxes:
+def like_training_images(workspace: Workspace, axes: ImageAxes) -> ImageAxes:
     """A shared model takes a new image with the axes of the first painted one."""
     choices, shape = workspace.choices, level_shapes(axes.layer)[0]
     lead = lead_of(workspace.project.snapshot(), choices.set_name) if choices.step.shared else None
@@ -110,7 +110,7 @@ def as_taught(workspace: Workspace, axes: ImageAxes) -> ImageAxes:
 def begin(workspace: Workspace, axes: ImageAxes) -> Annotation | None:
     """An empty annotation of the whole image. None if the user must first choose a region."""
     check_one_image(axes.layer)
-    axes = as_taught(workspace, axes)
+    axes = like_training_images(workspace, axes)
     if takes_whole(axes):
         return workspace.blank(axes, axes.whole(0))
     workspace.chosen = axes

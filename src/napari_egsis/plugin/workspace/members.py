@@ -6,7 +6,7 @@ from typing import Any
 from napari_egsis.io.folders.inputs import Input
 from napari_egsis.plugin.layers.axes import ImageAxes
 from napari_egsis.plugin.layers.notes import notes, source_of
-from napari_egsis.plugin.workspace.choosing import as_taught, on_offer
+from napari_egsis.plugin.workspace.choosing import like_training_images, on_offer
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
 
@@ -37,7 +37,7 @@ class Member:
             return self.annotation.searching
         if self.file or isinstance(self.entry, str):
             return None
-        axes = as_taught(workspace, ImageAxes.usual(workspace.viewer, self.entry))
+        axes = like_training_images(workspace, ImageAxes.usual(workspace.viewer, self.entry))
         return workspace.blank(axes, axes.whole(0))
 
 

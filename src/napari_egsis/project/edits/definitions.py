@@ -105,7 +105,7 @@ def use_classifier(project: Document, annotation: Annotation, model: Model) -> N
     if model.network:
         settings = replace(settings, features="dinov2", model=model.network[0].model)
     opened = with_job(annotation, "saved classifier")
-    opened = replace(opened, classifier=replace(model, ids=ids), settings=settings, parted=True)
+    opened = replace(opened, classifier=replace(model, ids=ids), settings=settings, as_objects=True)
     new = replace(project.definitions, classes=completed(classes, ids))
     project.change("opening a classifier", {opened.id: opened}, new)
 

@@ -21,7 +21,7 @@ def with_job(annotation: Annotation, job: str) -> Annotation:
     if old is new:
         return annotation
     known = {**annotation.job_settings, old.key: annotation.settings}
-    parted = annotation.searching.parted or (old.finds_objects is True and job not in known)
+    as_objects = annotation.searching.as_objects or (old.finds_objects is True and job not in known)
     settings = known.pop(job, None) or replace(annotation.settings, reach=new.reach)
     has_found = annotation.uses_classifier and bool(annotation.result.labels)
     if old.seeded != new.seeded and (has_found or annotation.set_aside):
@@ -29,7 +29,7 @@ def with_job(annotation: Annotation, job: str) -> Annotation:
         if not (left.set_aside or left.result.has_objects):  # Strokes of classes serve both jobs.
             annotation = replace(annotation, strokes=left.strokes, points=left.points)
         settings = annotation.settings if annotation.job == job else settings
-    own = replace(annotation, job=job, settings=settings, job_settings=known, parted=parted)
+    own = replace(annotation, job=job, settings=settings, job_settings=known, as_objects=as_objects)
     return own.with_result(
         replace(own.result, held_for=own.marks_checksum * bool(own.result.labels))
     )

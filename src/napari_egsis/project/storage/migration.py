@@ -143,7 +143,7 @@ def _training_checksum(pairs: list[tuple[Annotation, Content]], read: Read) -> s
             images.append((digest.hexdigest()[:16], usual_axes(one), spacing, len(one.images)))
     if not images:
         return "none"
-    chosen = [*changed_settings(last.settings).items(), *[("parted", True)] * last.parted]
+    chosen = [*changed_settings(last.settings).items(), *[("parted", True)] * last.as_objects]
     return checksum_of(images, chosen)
 
 

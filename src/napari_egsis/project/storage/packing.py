@@ -88,7 +88,7 @@ def _annotation(
         stack=annotation.stack,
         set_name=annotation.set_name,
         job=annotation.job,
-        parted=annotation.parted,
+        parted=annotation.as_objects,
         settings=asdict(annotation.settings),
         classifier=packed.number_of(model) if (model := annotation.classifier) else None,
         job_settings={job: asdict(own) for job, own in annotation.job_settings.items()},

@@ -147,7 +147,7 @@ def _annotation(
         strokes_mark_box=entry.strokes_mark_box,
         set_name=entry.set_name,
         job=job_named(entry.job).key,
-        parted=entry.parted,
+        as_objects=entry.parted,
         settings=settings_from(entry.settings),
         classifier=None if entry.classifier is None else classifiers[entry.classifier],
         job_settings={job: settings_from(one) for job, one in entry.job_settings.items()},

@@ -80,8 +80,8 @@ class OutlineStep(Step):
             found = solve(part, marks[part], by_plane(progress, number, len(draft.due)))
             draft.write(part, marks[part].obeyed_by(found.labels, request.settings))
             if isinstance(found, PropagatedSolution):
-                for index, doubt in enumerate(found.slice_uncertainty.tolist()):
-                    draft.uncertainty[_slice_of(part, found.axis, index)] = doubt
+                for index, value in enumerate(found.slice_uncertainty.tolist()):
+                    draft.uncertainty[_slice_of(part, found.axis, index)] = value
             draft.stamp(part)
             solution = found if part == present else solution
             if part != draft.due[-1]:

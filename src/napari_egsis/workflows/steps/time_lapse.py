@@ -71,7 +71,7 @@ class TimeLapse:
                 kept = marks[part].kept
                 labels = step.labels if kept is None else np.where(kept, BACKGROUND, step.labels)
                 draft.write(part, labels)
-                draft.uncertainty[part], objects[part] = step.doubt, step.objects
+                draft.uncertainty[part], objects[part] = step.uncertainty, step.objects
                 draft.show()
         finally:
             self._run = None

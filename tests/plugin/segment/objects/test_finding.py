@@ -20,7 +20,7 @@ STORED = Path(__file__).parents[3] / "stored"
 
 def start(bench, job, image=None):
     bench.start(crowd() if image is None else image, None, {"job": job})
-    bench.do(bench.workspace.choose, "parting", lambda a: replace(a, parted=True))
+    bench.do(bench.workspace.choose, "parting", lambda a: replace(a, as_objects=True))
     bench.do(bench.seeds.data_setitem, dabs().nonzero(), dabs()[dabs() > 0])
 
 

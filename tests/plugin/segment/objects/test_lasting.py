@@ -16,8 +16,8 @@ SOME = (7 * DISKS[0] + 9 * DISKS[5]).astype(np.uint8)
 """Labels from elsewhere. They lack the second disk, which has a dab."""
 
 
-def part(bench, parted=True):
-    bench.do(bench.workspace.choose, "parting", lambda a: replace(a, parted=parted))
+def part(bench, as_objects=True):
+    bench.do(bench.workspace.choose, "parting", lambda a: replace(a, as_objects=as_objects))
 
 
 def teach(bench, seeds=None):
@@ -85,7 +85,7 @@ def test_a_series_keeps_its_ids_and_says_how_much_is_counted(bench):
     teach(bench, np.pad(dabs()[None], ((1, 1), (0, 0), (0, 0))))
     bench.do(bench.controller.segment)
     ids = list(map(ids_at, bench.kept.data))
-    assert advice.total(bench.workspace.present)[0] == "<b>18 objects</b>, 6 ids"
+    assert advice.total(bench.workspace.present)[0] == "<b>6 tracks</b>, 18 detections"
     assert ids[0] == ids[1] == ids[2]
     bench.paint(bench.seeds, np.s_[1, 60:63, 50:90], 1)
     assert "Only 1 of 3 frames is segmented." in bench.status
@@ -94,7 +94,7 @@ def test_a_series_keeps_its_ids_and_says_how_much_is_counted(bench):
     assert list(map(ids_at, bench.kept.data)) == ids
     assert bench.caveats() == []
     bring(bench, np.array([SOME] * 3))
-    assert advice.total(bench.workspace.present)[0] == "<b>6 objects</b>, 2 ids"
+    assert advice.total(bench.workspace.present)[0] == "<b>2 tracks</b>, 6 detections"
     assert "Imported 6 objects, with 2 ids" in bench.status
 
 

@@ -120,7 +120,7 @@ def test_the_walk_shows_each_doubt_once_and_skips_what_was_corrected(bench):
     bring(bench, flawed(), scale=(3, 3), translate=(50, 0))
     correct(bench, "delete", EMPTY)
     shown = {}
-    while "No doubtful" not in bench.status:
+    while "No uncertain" not in bench.status:
         assert len(shown) < 9
         bench.do(bench.controller.proofreading.next_suspect)
         shown[bench.status] = np.subtract(camera_of(bench.viewer).center[-2:], (50, 0)) / 3
@@ -159,7 +159,7 @@ def test_corrections_stay_as_the_window_follows_the_view(bench, monkeypatch):
         bench.do(slides.follow, bench.workspace)
 
     bench.start(np.hstack([crowd(n) for n in range(3)]), None, {"job": "classify"})
-    bench.do(bench.workspace.choose, "parting", lambda a: replace(a, parted=True))
+    bench.do(bench.workspace.choose, "parting", lambda a: replace(a, as_objects=True))
     look(0)
     bench.do(bench.seeds.data_setitem, dabs().nonzero(), dabs()[dabs() > 0])
     correct(bench, "delete", CENTRES[2])

@@ -46,7 +46,7 @@ def test_found_objects_appear_frame_by_frame_and_keep_their_ids(bench, meanwhile
     assert advice.total(bench.workspace.present)[0] == "<b>4 objects</b> so far"
     bench.do(bench.controller.segment)
     assert followed(bench.kept.data)
-    assert advice.total(bench.workspace.present)[0] == "<b>8 objects</b>, 2 ids"
+    assert advice.total(bench.workspace.present)[0] == "<b>2 tracks</b>, 8 detections"
     bench.paint(bench.seeds, np.s_[1, 60:62, 10:90], 1)
     assert followed(bench.kept.data)
 
@@ -57,14 +57,14 @@ def test_a_correction_on_one_frame_leaves_the_tracks_whole(bench):
     assert [2 in frame for frame in bench.kept.data] == [True, False, True, True]
     assert "It stays in the other frames" in bench.controller.status
     bench.paint(bench.seeds, np.s_[1, 60:62, 10:90], 1)
-    assert advice.total(bench.workspace.present)[0] == "<b>7 objects</b>, 2 ids"
+    assert advice.total(bench.workspace.present)[0] == "<b>2 tracks</b>, 7 detections"
     correct(bench, "add", (1, *left(1)))
     assert followed(bench.kept.data)
 
 
 def test_a_classifier_links_once_the_slider_has_been_to_every_frame(bench):
     bench.start(IMAGES, SEEDS, {"job": "classify"}, **TIMED)
-    bench.do(bench.workspace.choose, "parting", lambda a: replace(a, parted=True))
+    bench.do(bench.workspace.choose, "parting", lambda a: replace(a, as_objects=True))
     for time in (3, 0, 2):
         bench.do(bench.viewer.dims.set_current_step, 0, time)
     ids = np.unique(bench.kept.data)

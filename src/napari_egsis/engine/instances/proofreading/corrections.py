@@ -26,7 +26,7 @@ from napari_egsis.engine.instances.distance_map import (
     surroundings,
 )
 from napari_egsis.engine.instances.finding import min_pixels
-from napari_egsis.engine.instances.proofreading import suspects as doubts
+from napari_egsis.engine.instances.proofreading import suspects
 from napari_egsis.engine.instances.proofreading.adding import object_at
 from napari_egsis.engine.instances.proofreading.suspects import SuspectedError
 from napari_egsis.engine.instances.splitting import divided
@@ -137,10 +137,10 @@ class Proofreader:
         least = min_pixels(self.prediction)
         tiles = list(Window.whole(objects.shape).tiles(self.prediction.scene.tile))
         for number, tile in enumerate(tiles):
-            progress("Looking for doubtful objects", number / len(tiles))
+            progress("Looking for uncertain objects", number / len(tiles))
             inputs = self._inputs(tile, None)
-            found += doubts.in_tile(objects[inputs.window.slices], inputs, tile, least)
-        return doubts.ranked(found)
+            found += suspects.in_tile(objects[inputs.window.slices], inputs, tile, least)
+        return suspects.ranked(found)
 
     def _inputs(self, window: Window, dabs: Array | None) -> NetworkInputs:
         wide, marks = surroundings(self.prediction, window), None

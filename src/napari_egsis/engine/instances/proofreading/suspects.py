@@ -1,4 +1,4 @@
-"""Find likely errors: objects of which the network is unsure, or with which it disagrees."""
+"""Find likely errors: objects of which the network is uncertain, or with which it disagrees."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -50,11 +50,11 @@ def in_tile(
     return found
 
 
-def ranked(doubts: list[SuspectedError]) -> list[SuspectedError]:
+def ranked(errors: list[SuspectedError]) -> list[SuspectedError]:
     """Sort suspected errors by weight, keeping at most one for each object."""
     best: dict[object, SuspectedError] = {}
-    for doubt in sorted(doubts, key=lambda doubt: -doubt.weight):
-        best.setdefault(doubt.label or doubt.place, doubt)
+    for error in sorted(errors, key=lambda error: -error.weight):
+        best.setdefault(error.label or error.place, error)
     return list(best.values())
 
 

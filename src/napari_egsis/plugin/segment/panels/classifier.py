@@ -39,8 +39,8 @@ class ClassifierPanel(Container[Any]):
         self._entries: list[Any] = []
         self.apply = button(
             "Apply to all…",
-            "Write every image's result, and a report, to a folder. With parting on, the results "
-            f"are objects, with your proofreading, and {TABLE} has a row for each.",
+            "Write every image's result, and a report, to a folder. Objects include your "
+            f"proofreading, and {TABLE} has a row for each.",
             act(partial(ask_and_apply, job)),
         )
         self.apply.native.setStyleSheet("font-weight: bold")
@@ -103,9 +103,7 @@ class ClassifierPanel(Container[Any]):
         lost = not choices.wants_objects and any(
             x.is_proofread for x in project.sharing(choices.set_name)
         )
-        return "Without parting, the results lack your kept objects." * (
-            lost and choices.step.shared
-        )
+        return "Tick 'Split into objects' to include kept objects." * (lost and choices.step.shared)
 
     def _rank(self, ranking: list[tuple[Member, Finding | None]]) -> None:
         project, shown, left = (

@@ -1,4 +1,4 @@
-"""The Segment dock's panel for objects: their parting, proofreading, and the way to their table."""
+"""The Segment dock's panel for objects: how they are split, proofreading, and their table."""
 
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -32,15 +32,17 @@ class ObjectsPanel(Container[Any]):
     def __init__(self, controller: SegmentController, open_dock: Callable[[str], Any]) -> None:
         self._controller, self._workspace = controller, controller.workspace
         act, proofreading = controller.action, controller.proofreading
-        self.parted = check_box(
-            "Part into objects", "Give each object its own id, to count it.", act(self._part)
+        self.as_objects = check_box(
+            "Split into objects",
+            "Give each object its own id, to count it.",
+            act(self._choose_objects),
         )
         self.parting = Slider(
             min=-_STEPS,
             max=_STEPS,
             readout=False,
             tracking=False,
-            tooltip="To the left, fewer touching objects are parted, and to the right more.",
+            tooltip="To the left, fewer touching objects are split, and to the right more.",
         )
         self.parting.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.parting.changed.connect(act(lambda step: self._set(parting=step / _STEPS)))
@@ -50,7 +52,7 @@ class ObjectsPanel(Container[Any]):
         self.min_size = FloatSpinBox(  # magicgui's SpinBox cannot show a word for 0.
             max=size["bounds"][1],
             step=10,
-            tooltip="The least size of an object, in pixels. On 'auto', the painted ones set it.",
+            tooltip="The minimum size of an object, in pixels. On 'auto', the painted ones set it.",
         )
         self.min_size.native.setDecimals(0)
         self.min_size.native.setKeyboardTracking(False)
@@ -65,8 +67,8 @@ class ObjectsPanel(Container[Any]):
             )
             for tool, key in CORRECTION_KEYS.items()
         }
-        self.doubt = button(
-            f"Next doubtful\nobject ({SUSPECT_KEY})",
+        self.next_uncertain = button(
+            f"Next uncertain\nobject ({SUSPECT_KEY})",
             "Go through the likeliest errors.",
             act(proofreading.next_suspect),
         )
@@ -79,11 +81,11 @@ class ObjectsPanel(Container[Any]):
             "Table", "Measure the objects, and export them.", partial(open_dock, OBJECTS)
         )
         self.table.native.setStyleSheet("font-weight: bold")
-        self._size_label = Label(value="Least size")
+        self._size_label = Label(value="Min. size")
         self._sizes = row(
-            self.parted, self._parting_label, self.parting, self._size_label, self.min_size
+            self.as_objects, self._parting_label, self.parting, self._size_label, self.min_size
         )
-        self._tools = row(*self.tools.values(), self.doubt)
+        self._tools = row(*self.tools.values(), self.next_uncertain)
         for number, widget in enumerate(self.tools.values()):
             widget.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             self._tools.native.layout().setStretch(number, 1)
@@ -97,15 +99,15 @@ class ObjectsPanel(Container[Any]):
     def refresh(self) -> None:
         choices, in_hand = self._workspace.choices, self._controller.proofreading.tool
         settings, any_objects = choices.settings, bool(choices.objects) or choices.is_proofread
-        teaching, wanted = choices.step.finds_objects is None, choices.wants_objects
-        parting = f"Parting {settings.parting:+.1f}".replace("+0.0", "0")
-        show_if(self._sizes, wanted or teaching)
-        show_if(self.parted, teaching)
-        show_if(self._parting_label, not teaching)
+        optional, wanted = choices.step.finds_objects is None, choices.wants_objects
+        parting = f"Splitting {settings.parting:+.1f}".replace("+0.0", "0")
+        show_if(self._sizes, wanted or optional)
+        show_if(self.as_objects, optional)
+        show_if(self._parting_label, not optional)
         for widget in (self.parting, self._size_label, self.min_size):
             show_if(widget, wanted)
-        _name(self.parted, parting if wanted else "Part into objects")
-        set_quietly(self.parted, wanted)
+        _name(self.as_objects, parting if wanted else "Split into objects")
+        set_quietly(self.as_objects, wanted)
         set_quietly(self._parting_label, parting)
         set_quietly(self.parting, round(settings.parting * _STEPS))
         set_quietly(self.min_size, settings.min_size)
@@ -120,8 +122,8 @@ class ObjectsPanel(Container[Any]):
         total, self.total.tooltip = advice.total(choices)
         set_quietly(self.total, total)
 
-    def _part(self, parted: bool) -> None:
-        self._workspace.choose("a change of settings", lambda a: replace(a, parted=parted))
+    def _choose_objects(self, as_objects: bool) -> None:
+        self._workspace.choose("a change of settings", lambda a: replace(a, as_objects=as_objects))
 
     def _set(self, **changes: Any) -> None:
         self._workspace.choose(

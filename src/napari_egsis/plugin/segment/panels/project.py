@@ -155,7 +155,7 @@ class ProjectPanel(Container[Any]):
 
     def _entries(self) -> Entries:
         workspace, layers = self._workspace, self._workspace.layers
-        include, teaching = (
+        include, has_classifier = (
             workspace.project.controls.include_images,
             workspace.choices.searching.uses_classifier,
         )
@@ -171,7 +171,7 @@ class ProjectPanel(Container[Any]):
             ),
             "Export this result…": export("result"),
             "Export these objects…": export("kept"),
-            "Export the classifier…": self._export_classifier if teaching else None,
+            "Export the classifier…": self._export_classifier if has_classifier else None,
             "Open a classifier…": self._open_classifier if workspace.axes else None,
             "Apply to all…": self._apply if workspace.project.annotations else None,
             "Group the folder's files…": self._regroup if workspace.project.folder else None,
