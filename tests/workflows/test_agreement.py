@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
@@ -91,6 +91,8 @@ def edit_in_both(name, bench, project, objects, lead):
 
 
 @settings(max_examples=14, suppress_health_check=list(HealthCheck))
+@example(job="classify", frames=0, second_class=True, edits=["box"], stored=True)
+@example(job="classify", frames=3, second_class=False, edits=["stroke", "split"], stored=False)
 @given(
     job=st.sampled_from(["find", "classify"]),
     frames=st.sampled_from([0, 0, 3]),
@@ -114,8 +116,10 @@ def test_any_project(job, frames, second_class, edits, stored):
         bench.open(path)
         bench.choose(job=job)
         bench.do(bench.workspace.choose, "parting", lambda a: replace(a, as_objects=True))
+        bench.viewer.dims.set_current_step(0, 0)  # Ids follow the frame that is seen first.
         paint(bench, seeds)
         bench.do(bench.controller.segment)
+        bench.do(bench.viewer.dims.set_current_step, 0, 1)
         objects = project.objects(project.add_image(path))
         objects.choose(job=job, objects=True)
         objects.paint(seeds)

@@ -27,6 +27,7 @@ from napari_egsis.project.edits.importing import import_objects
 from napari_egsis.project.edits.keeping import keep
 from napari_egsis.project.edits.linking import link
 from napari_egsis.project.edits.setup import with_job, with_window
+from napari_egsis.project.job import job_named
 from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.marks import parts_of
 from napari_egsis.project.prompts import Shape
@@ -97,7 +98,10 @@ class Objects:
         stack: Stack | None = None,
     ) -> None:
         """Choose the job, its settings, whether a classifier gives `objects`, and the `stack`."""
-        own = with_job(self._annotation, job) if job else self._annotation
+        own = self._annotation
+        if job and job_named(job).seeded and own.uses_classifier and own.is_marked:
+            own = self._current()  # The found objects stay, as they do in the window.
+        own = with_job(own, job) if job else own
         if stack not in (None, *get_args(Stack)):
             raise InputError(f"The stack must be one of {', '.join(get_args(Stack))}.")
         if not isinstance(settings, Settings | None):

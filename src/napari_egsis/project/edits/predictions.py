@@ -93,15 +93,21 @@ class Predictions:
     def _ids(self, labels: Array, index: tuple[slice, ...], ids: Array) -> Array:
         """The id of each label. One that `ids` lacks takes that of the object it overlaps most.
 
-        The last run's objects have the first choice, and then the former ones.
+        The last run's objects have the first choice, and then the former ones. A track that got a
+        new id in earlier frames exchanges it, since the user may have seen only this frame.
         """
+        given = ids.copy()
         for _, earlier in self._earlier:
             others = earlier[index].reshape(labels.shape)
             both = (labels > 0) & (others > 0)
             for number, old, _count in overlaps(labels[both], others[both]):
-                if not ids[number] and old not in self._used:
+                if not 0 < ids[number] < self.first_new_id and old not in self._used:
                     ids[number] = old
                     self._used.add(old)
+        if (exchanged := np.flatnonzero((given > 0) & (given != ids))).size:
+            order = exchanged[given[exchanged].argsort()]
+            where = np.isin(self._labels, given[order].astype(self._labels.dtype))
+            self._labels[where] = ids[order][given[order].searchsorted(self._labels[where])]
         new = (np.bincount(labels[labels > 0], minlength=len(ids)) > 0) & (ids == 0)
         start, self._next = self._next, self._next + int(new.sum())
         ids[new] = np.arange(start, self._next)

@@ -161,3 +161,14 @@ def test_imported_ids_that_hop_are_named_and_can_be_linked(bench):
     assert followed(bench.kept.data)
     bench.do(bench.controller.undo)
     np.testing.assert_array_equal(bench.kept.data, hopping)
+
+
+def test_the_ids_of_the_frame_on_screen_last_when_all_frames_are_segmented(bench):
+    bench.start(IMAGES, None, {"job": "classify"}, **TIMED)
+    bench.do(bench.workspace.choose, "splitting", lambda a: replace(a, as_objects=True))
+    bench.do(bench.viewer.dims.set_current_step, 0, 2)
+    bench.do(bench.seeds.data_setitem, SEEDS.nonzero(), SEEDS[SEEDS > 0])
+    seen = bench.kept.data[2].copy()
+    bench.do(bench.controller.segment)
+    np.testing.assert_array_equal(bench.kept.data[2], seen)
+    assert (followed(bench.kept.data), np.unique(bench.kept.data).tolist()) == (True, [0, 1, 2])
