@@ -192,6 +192,17 @@ def test_a_second_plate_does_not_delete_the_first_plates_table(bench, tmp_path):
     assert "another folder was opened after them: 'first/a'" in bench.controller.applying.news
 
 
+def test_a_box_from_naparis_own_controls_has_the_chosen_class_too(bench):
+    bench.start(crowd())
+    bench.do(bench.tools.use, "box")
+    bench.do(bench.tools.use, "brush")
+    bench.do(bench.tools.add_class)
+    bench.viewer.layers.selection.active = bench.shapes
+    bench.do(setattr, bench.shapes, "mode", "add_rectangle")
+    bench.do(bench.shapes.add_rectangles, [np.add(CENTRES[0], [(-12, -12), (12, 12)])])
+    assert bench.result.data[CENTRES[0]] == 3
+
+
 def one_csv(bench, path):
     table = ObjectsController(bench.viewer, bench.clock)
     bench.do(table.save_project_table, path)

@@ -70,11 +70,10 @@ class Tools:
         take_tool(workspace.viewer, layers, tool, label, size or self.brush_size)
 
     def follow(self) -> None:
-        """Restore the chosen class. Selecting a point makes napari use that point's class."""
-        if self.tool == "points" and (layers := self._workspace.layers):
-            take_tool(
-                self._workspace.viewer, layers, "points", self.label or OBJECT, self.brush_size
-            )
+        """Give new points and shapes the chosen class, also if napari's controls took the tool."""
+        tool, layers = self.tool, self._workspace.layers
+        if tool and layers and tool in ("points", "box", "lasso"):
+            take_tool(self._workspace.viewer, layers, tool, self.label or OBJECT, self.brush_size)
 
     def resize(self, size: int) -> None:
         if layer := self._labels_in_hand:

@@ -95,7 +95,7 @@ def layer_data(
     if role in ("points", "shapes"):
         ndim = prompt_axes(annotation, role)
         data, own = prompt_data(annotation, classes, role)
-        own |= _POINTS_LOOK if role == "points" else {}
+        own |= {"feature_defaults": {CLASS: OBJECT}} | (_POINTS_LOOK if role == "points" else {})
         return data, options | trailing(placed, ndim) | own | {"ndim": ndim}, role
     colors = kept_colormap() if role == "kept" else class_colors(classes, role)
     return labels_of(annotation, role), options | placed | {"colormap": colors}, "labels"

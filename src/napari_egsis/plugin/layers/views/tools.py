@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 
+from napari_egsis.engine.seeds import OBJECT
 from napari_egsis.plugin.layers.views.annotation import AnnotationLayers, usual_brush
 from napari_egsis.plugin.layers.views.contents import CLASS
 from napari_egsis.project.classes import completed
@@ -49,7 +50,8 @@ def take_tool(
         viewer.layers.selection.active = layer
     if role != "seeds":
         layer.selected_data = set()  # Or the last point or shape would change too.
-        layer.feature_defaults = layer.feature_defaults.assign(**{CLASS: label})
+        own = max(label, OBJECT) if role == "shapes" else label
+        layer.feature_defaults = layer.feature_defaults.assign(**{CLASS: own})
     if role == "points":
         colors = {entry.id: entry.color for entry in completed(layers.classes, [label])}
         layer.current_face_color, layer.current_size = colors[label], seeds.brush_size
