@@ -5,6 +5,7 @@ import math
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import tifffile
 
@@ -38,9 +39,8 @@ def opened_work(path: PathLike) -> Iterator[tuple[documents.Content, Callable[[s
 
 def encode_array(array: Array) -> bytes:
     encoded = io.BytesIO()
-    tifffile.imwrite(
-        encoded, array, photometric="minisblack", compression="zlib", compressionargs={"level": 1}
-    )
+    packing: dict[str, Any] = {"compression": "zlib", "compressionargs": {"level": 1}}
+    tifffile.imwrite(encoded, array, photometric="minisblack", maxworkers=2, **packing)
     return encoded.getvalue()
 
 

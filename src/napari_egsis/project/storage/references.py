@@ -3,8 +3,10 @@
 import math
 import zlib
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -36,9 +38,14 @@ def fingerprint(level: Any, *, whole: bool = False) -> str:
     shape, dtype = tuple(level.shape), np.dtype(level.dtype).newbyteorder("<")
     nbytes, crc = math.prod(shape) * dtype.itemsize, 0
     rows = max(shape[0] * _BAND_BYTES // nbytes, 1)
-    bands = [slice(start, start + rows) for start in range(0, shape[0], rows)]
-    for window in bands if whole or is_small(nbytes) else _windows(shape):
-        crc = zlib.crc32(np.ascontiguousarray(level[window], dtype).data, crc)
+    if whole or is_small(nbytes):
+        parts = (level[start : start + rows] for start in range(0, shape[0], rows))
+    else:
+        from dask.base import compute  # It is slow to load.
+
+        parts = compute(*(level[window] for window in _windows(shape)))
+    for part in parts:
+        crc = zlib.crc32(np.ascontiguousarray(part, dtype).data, crc)
     return f"{dtype.name} {crc:08x}"
 
 
@@ -71,8 +78,10 @@ def check_regions(pixels: Pixels, spans: Collection[Span]) -> Reference | None:
     with suppress(InputError), reading(reference.path, "an image"):  # A lost file stops no save.
         if unknown := [span for span in spans if span not in known]:
             stored = _stored_levels(reference, pixels.shapes)
-            known |= {span: _region_fingerprint(levels, span) for span in unknown}
-            if any(_region_fingerprint(stored, span) != known[span] for span in unknown):
+            with ThreadPoolExecutor(1) as pool:
+                filed = pool.map(partial(_region_fingerprint, stored), unknown)
+                known |= {span: _region_fingerprint(levels, span) for span in unknown}
+            if list(filed) != [known[span] for span in unknown]:
                 pixels.reference = None
                 return None
         regions = tuple((span, known[span]) for span in sorted(spans))
