@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,11 @@ from napari_egsis.io.formats.zarr_files import is_os_metadata
 from napari_egsis.io.source.image import Source
 
 _CONSOLIDATED = ("zarr.json", ".zmetadata", ".zattrs", ".zgroup")
+
+
+def checksum_of(*values: Any) -> str:
+    """A short hash of plain values. Saved projects hold such hashes, so it must not change."""
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
 
 
 def file_checksum(path: Path) -> str:

@@ -1,6 +1,5 @@
 """All the work on one object set of one image or region, as a frozen value."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +14,7 @@ from napari_egsis.core.labels import LabelStore
 from napari_egsis.core.objects import ObjectSet
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.io.checksums import checksum_of
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.job import Job, job_named
 from napari_egsis.project.prompts import Point, Prompts, Shape
@@ -198,8 +198,8 @@ class Annotation:
 
     @property
     def marks_checksum(self) -> str:
-        marks = self.seeds.checksum, self.shapes, self.job, self.settings, self.as_objects
-        return hashlib.sha256(ascii(marks).encode()).hexdigest()[:16]
+        setup = self.job, self.settings, self.as_objects
+        return checksum_of(self.seeds.checksum, self.shapes, *setup)
 
     @property
     def holds_result(self) -> bool:

@@ -81,10 +81,6 @@ def changed_settings(settings: Settings) -> dict[str, Any]:
     return dict(sorted(asdict(settings).items() - asdict(Settings()).items()))
 
 
-def checksum_of(*values: Any) -> str:
-    return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
-
-
 def marks_of(annotation: Annotation, parts: Sequence[Grid]) -> dict[Grid, Marks]:
     grid, strokes = annotation.grid, annotation.strokes.read()
     objects = annotation.objects.accepted.read() if annotation.objects.accepted else None

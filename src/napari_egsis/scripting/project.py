@@ -36,8 +36,8 @@ from napari_egsis.workflows.workflow import (
     blank_annotation,
     classifier_of,
     image_list,
-    lead_of,
     read_image,
+    template_of,
 )
 
 if TYPE_CHECKING:
@@ -115,7 +115,7 @@ class Project:
         entry = entries[image]
         own = project.beside(entry, name) if isinstance(entry, Annotation) else None
         if not own:
-            like = lead_of(project, name) or next(reversed(project.in_set(name)), None)
+            like = template_of(project, name)
             if isinstance(entry, Annotation):
                 own = Annotation.blank(entry.images, entry.grid, like, stack=entry.stack)
             else:
@@ -152,8 +152,7 @@ class Project:
             source = overrides.size_pixels(source if axes else with_axes_from_labels(source, None))
             own = ProjectImage.of(source, "image")
         own.name = unique_name(_text(name or own.name), Counter(map(str.casefold, self.images)))
-        project = self._own.snapshot()
-        like = lead_of(project, self.sets[0]) or next(reversed(project.in_set(self.sets[0])), None)
+        like = template_of(self._own.snapshot(), self.sets[0])
         self._own.add(replace(blank_annotation(own, like), set_name=self.sets[0]))
         return own.name
 

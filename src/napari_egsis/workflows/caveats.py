@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from napari_egsis.core.grid import Grid
 from napari_egsis.errors import InputError
-from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.marks import key_of, parts_of
 
@@ -27,8 +27,7 @@ def caveats(annotation: Annotation, project: Snapshot, *, objects: bool = True) 
     if objects and own.step.shared and not own.wants_objects:
         return [NOT_SPLIT] * bool(checksums)
     wanted = {key_of(part): checksum for part, checksum in checksums.items()}
-    made = {key: marks for key, (marks, _) in result.solved.items() if marks or not result.partial}
-    outdated = not made.items() <= wanted.items()
+    outdated = not _finished(result).items() <= wanted.items()
     if objects:
         outdated = result.has_objects and (
             outdated or bool(own.objects.predicted and not result.solved)
@@ -43,8 +42,7 @@ def caveats(annotation: Annotation, project: Snapshot, *, objects: bool = True) 
 def shortfall(annotation: Annotation, parts: Collection[Grid]) -> str:
     """Say how many of the `parts` have a result, or nothing if all have."""
     result = annotation.result
-    done = {key for key, (marks, _) in result.solved.items() if marks or not result.partial}
-    done = done if result.has_objects == annotation.wants_objects else set()
+    done = _finished(result) if result.has_objects == annotation.wants_objects else {}
     count = sum(key_of(part) in done for part in parts)
     if count == len(parts):
         return ""
@@ -54,6 +52,11 @@ def shortfall(annotation: Annotation, parts: Collection[Grid]) -> str:
     apart = [names[a] for a in annotation.grid.space if a not in part.space]
     noun = "frames" if apart == ["T"] else "planes" if len(part.space) == 2 else "volumes"
     return f"Only {count} of {len(parts)} {noun} {'is' if count == 1 else 'are'} segmented."
+
+
+def _finished(result: Result) -> dict[str, str]:
+    """The marks' checksum for each part that has a result, without those a run has yet to reach."""
+    return {key: marks for key, (marks, _) in result.solved.items() if marks or not result.partial}
 
 
 def wants_a_run(said: Iterable[str]) -> bool:

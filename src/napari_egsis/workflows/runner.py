@@ -15,7 +15,7 @@ _Step = TypeVar("_Step", bound=Step)
 
 
 class StepRunner:
-    """It keeps one instance of each kind of step, so that a stroke costs only what it changes."""
+    """Runs steps, and keeps one of each kind so that their caches last from stroke to stroke."""
 
     def __init__(self) -> None:
         self._steps: dict[type, Step] = {}
@@ -32,7 +32,7 @@ class StepRunner:
     def answer(
         self, request: Request, progress: Progress = silent, offer: ShowPartial | None = None
     ) -> Answer:
-        """While weights are lacking, a result that is up to date stays as it is."""
+        """Run a request's step. If weights are missing, an up-to-date result is left as it is."""
         if request.fallback and request.mode != Mode.AFRESH:
             answer = self.answer(replace(request, mode=Mode.CHECK, fallback=None), progress)
             if not answer.outdated or request.mode == Mode.CHECK:

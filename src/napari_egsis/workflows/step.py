@@ -9,10 +9,11 @@ from napari_egsis.core.grid import Grid
 from napari_egsis.core.objects import Detections
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.tracking.linking import link_frames
+from napari_egsis.io.checksums import checksum_of
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.job import Job
-from napari_egsis.project.marks import changed_settings, checksum_of
+from napari_egsis.project.marks import changed_settings
 from napari_egsis.workflows.draft import Draft
 from napari_egsis.workflows.request import Answer, Request, ShowPartial
 

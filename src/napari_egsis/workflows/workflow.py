@@ -28,6 +28,11 @@ def lead_of(project: Snapshot, set_name: str) -> Annotation | None:
     return next((one for one in sharing if one.seeds), next(iter(sharing), None))
 
 
+def template_of(project: Snapshot, set_name: str) -> Annotation | None:
+    """The annotation whose job and settings a set's next image starts with."""
+    return lead_of(project, set_name) or next(reversed(project.in_set(set_name)), None)
+
+
 def classifier_of(
     project: Snapshot, set_name: str, runner: StepRunner, progress: Progress = silent
 ) -> tuple[Annotation, Model]:
@@ -92,7 +97,7 @@ def usual_stack(geometry: Geometry, whole: Grid) -> Stack:
 def axes_like(
     lead: Annotation | None, shape: tuple[int, ...], channel_axis: int | None, stack: Stack
 ) -> tuple[int | None, Stack]:
-    """A shared model takes every image as the user had the first painted one taken."""
+    """An image's channel axis and stack. A shared job takes those of its first painted image."""
     if not (lead and lead.step.shared and lead.seeds):
         return channel_axis, stack
     if len(lead.image.shapes[0]) == len(shape):

@@ -24,7 +24,7 @@ from napari_egsis.project.edits.definitions import set_class_of
 from napari_egsis.project.marks import solved_axes
 from napari_egsis.project.view import View
 from napari_egsis.workflows.caveats import caveats, warning
-from napari_egsis.workflows.workflow import lead_of
+from napari_egsis.workflows.workflow import template_of
 
 T = TypeVar("T")
 _DEFAULTS = Annotation.blank((), Grid(0, (), None))
@@ -158,7 +158,7 @@ class Workspace(Controller):
         """Go to another object set of the present image or region."""
         self.settle()
         project, present = self.project.snapshot(), self.present
-        like = lead_of(project, name) or next(reversed(project.in_set(name)), self.choices)
+        like = template_of(project, name) or self.choices
         if not present:
             self.template = replace(self.template.with_setup_of(like), set_name=name)
             self._display()

@@ -15,6 +15,7 @@ from napari_egsis.core.labels import Chunk
 from napari_egsis.core.objects import IMPORTED, Status
 from napari_egsis.engine.seeds import OBJECT
 from napari_egsis.errors import InputError
+from napari_egsis.io.checksums import checksum_of
 from napari_egsis.io.documents import Content
 from napari_egsis.io.settings_file import settings_from
 from napari_egsis.project.annotation import FIRST_SET, Annotation
@@ -25,7 +26,6 @@ from napari_egsis.project.edits.setup import job_for
 from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.marks import (
     changed_settings,
-    checksum_of,
     checksums,
     key_of,
     marks_of,

@@ -12,14 +12,13 @@ import pandas as pd
 from napari_egsis.batch.jobs import Row, noting_failure
 from napari_egsis.batch.resuming import OUTDATED, check_kind, make_room
 from napari_egsis.errors import InputError
-from napari_egsis.io.checksums import pixel_checksum
+from napari_egsis.io.checksums import checksum_of, pixel_checksum
 from napari_egsis.io.formats.endings import write_labels
 from napari_egsis.io.formats.zarr_files import discard_result
 from napari_egsis.io.source.image import Source
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.edits.classes import class_ids
-from napari_egsis.project.marks import checksum_of
 from napari_egsis.workflows.applying.classes import KEY
 from napari_egsis.workflows.applying.corrections import corrections_checksum
 from napari_egsis.workflows.applying.output import Output

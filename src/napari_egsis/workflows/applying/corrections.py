@@ -13,11 +13,12 @@ from napari_egsis.core.labels import LabelStore
 from napari_egsis.core.objects import Detections, Status
 from napari_egsis.core.window import Window
 from napari_egsis.errors import check_same_shape
+from napari_egsis.io.checksums import checksum_of
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.predictions import Predictions, overlaps
 from napari_egsis.project.edits.setup import with_window
 from napari_egsis.project.lazy_image import LazyImage
-from napari_egsis.project.marks import checksum_of, usual_axes
+from napari_egsis.project.marks import usual_axes
 from napari_egsis.workflows.applying.classes import Runs, names_in, runs_of
 
 _MARGINS = {2: (256, 256), 3: (16, 64, 64)}

@@ -11,13 +11,13 @@ import numpy as np
 
 from napari_egsis.batch.jobs import Row, cases_by_line, noting_failure
 from napari_egsis.core.arrays import Array
+from napari_egsis.io.checksums import checksum_of
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.reports.pages import write_page
 from napari_egsis.io.reports.pictures import CLASS_COLORS, result_thumbnail
 from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.units import SYMBOLS
-from napari_egsis.project.marks import checksum_of
 from napari_egsis.workflows.applying import classes
 from napari_egsis.workflows.applying.output import Output
 from napari_egsis.workflows.applying.table import measured

@@ -14,17 +14,13 @@ from napari_egsis.engine.instances.finding import Fit
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
+from napari_egsis.io.checksums import checksum_of
 from napari_egsis.io.classifier_file import content_of
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import usual_class
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.lazy_image import LazyImage
-from napari_egsis.project.marks import (
-    changed_settings,
-    checksum_of,
-    refuse_trimap_levels,
-    usual_axes,
-)
+from napari_egsis.project.marks import changed_settings, refuse_trimap_levels, usual_axes
 from napari_egsis.workflows.draft import Draft
 from napari_egsis.workflows.overlays import draw_shares
 from napari_egsis.workflows.request import Mode, Request, ShowPartial
