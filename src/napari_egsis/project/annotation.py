@@ -104,6 +104,8 @@ class Annotation:
     """A truth that was deleted leaves None in its place."""
     case: str = ""
     """The folder and name of the seeds, if the image is a data set's case."""
+    done: bool = False
+    """Whether the user has marked the work as finished. Without objects, the image has none."""
     _corrections: Any = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -145,7 +147,7 @@ class Annotation:
 
     @property
     def is_blank(self) -> bool:
-        work = self.edits, self.result.labels, self.objects, self.set_aside
+        work = self.edits, self.result.labels, self.objects, self.set_aside, self.done
         return not (self.is_marked or self.is_proofread or any(work))
 
     @property

@@ -33,6 +33,8 @@ _OBJECT_COLUMNS = RATES | {"panoptic_quality": "PQ"}
 
 
 class MetricsDock(Dock):
+    below = True
+
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         self.controller = MetricsController(napari_viewer, self.scheduler)

@@ -25,6 +25,8 @@ _STACKS = {"volume": "a volume", "planes": "separate planes", "frames": "frames 
 
 
 class ObjectsDock(Dock):
+    below = True
+
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         controller = self.controller = ObjectsController(napari_viewer, self.scheduler)

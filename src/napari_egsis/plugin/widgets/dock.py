@@ -14,7 +14,7 @@ from napari_egsis.plugin.widgets.buttons import Notice
 from napari_egsis.plugin.widgets.canvas_guard import disable_vertex_attributes
 from napari_egsis.plugin.widgets.parts import button, group, row, set_quietly, show_if, text_label
 from napari_egsis.plugin.widgets.scheduler import QtScheduler
-from napari_egsis.plugin.widgets.window import Fields, Lifetime, guard_work, share_tabs
+from napari_egsis.plugin.widgets.window import Fields, Lifetime, guard_work, place_dock
 from napari_egsis.plugin.workspace.session import Session
 
 _WIDTH = 310
@@ -23,6 +23,9 @@ _PROGRESS_MS = 200
 
 
 class Dock(Container[Any]):
+    below = False
+    """Whether the dock opens under the canvas, where it can be seen with the Segment dock."""
+
     def __init__(self) -> None:
         super().__init__(labels=False)
         self.margins = (0, 0, 0, 0)
@@ -60,7 +63,7 @@ class Dock(Container[Any]):
         self.native.installEventFilter(Lifetime(self.native, self.shut, self._gone))
         self._fields = Fields(self.native)
         controller.viewer.layers.events.removed.connect(self._guard_canvas)
-        self.scheduler.post(lambda: share_tabs(self.native))
+        self.scheduler.post(lambda: place_dock(self.native, below=self.below))
         self._say(controller.status)
         self._show_problem()
         self._idled()

@@ -37,6 +37,7 @@ _STILL_APPLYING = (
 OBJECTS = "Objects"
 """The table's dock, for `open_dock`."""
 _OURS = "napari-egsis"
+_HEIGHT_BELOW = 240
 _LEAVING = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
 
 
@@ -106,12 +107,17 @@ class Fields(QObject):
         return False
 
 
-def share_tabs(widget: QWidget) -> None:
-    """Tab a dock in front of this plugin's others: on a laptop, there is no room below them."""
+def place_dock(widget: QWidget, *, below: bool) -> None:
+    """Put a new dock beside or `below` the canvas, in a tab before our other docks there."""
     frame, window = _enclosing(widget, QDockWidget), _enclosing(widget, QMainWindow)
     if not (frame and window):
         return
     frame.setProperty(_OURS, True)
+    if below and not frame.isFloating():
+        window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
+        window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
+        window.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, frame)
+        window.resizeDocks([frame], [_HEIGHT_BELOW], Qt.Orientation.Vertical)
     for other in window.findChildren(QDockWidget):
         beside = window.dockWidgetArea(other) == window.dockWidgetArea(frame)
         if other is not frame and other.property(_OURS) and beside and not other.isFloating():

@@ -125,6 +125,7 @@ def _annotation(
             for truth in annotation.truths
         ],
         case=annotation.case,
+        done=annotation.done,
         view=view or View(),
     )
 

@@ -96,6 +96,7 @@ class AnnotationEntry(BaseModel):
     objects: ObjectsEntry = ObjectsEntry()
     truths: list[TruthEntry | None] = []
     case: str = ""
+    done: bool = False
     view: View = View()
 
 

@@ -158,6 +158,7 @@ def _annotation(
             for t in entry.truths
         ),
         case=entry.case,
+        done=entry.done,
     )
     if edited := array(entry.edited):
         where = edited.read() > 0
