@@ -1,5 +1,6 @@
 """Copy another program's labels into the project, as objects to proofread and measure."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from napari_egsis.engine.instances.class_labels import refuse_classes
 from napari_egsis.errors import InputError
 from napari_egsis.io.labels import open_labels
 from napari_egsis.io.source.orientation import lined_up
+from napari_egsis.plugin.jobs.runner import Runner
 from napari_egsis.plugin.layers.layer_data import labels_data
 from napari_egsis.plugin.layers.notes import holds_objects, role
 from napari_egsis.plugin.layers.orientation import orientation_of, question
@@ -19,6 +21,8 @@ from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.edits.importing import checked_ids, import_objects
 from napari_egsis.project.edits.linking import link
 
+OUTLINE_ENDINGS = (".json", ".geojson", ".zip", ".roi")
+"""The endings of the files that `import_outlines` reads."""
 _NO_OBJECTS = {"result": "a result's classes", "truth": "ground truth"}
 _NO_OBJECTS |= dict.fromkeys(("seeds", "corrections"), "strokes")
 
@@ -64,6 +68,20 @@ def import_layer(workspace: Workspace, layer: Any, kind: int) -> str:
     workspace.change(f"importing '{layer.name}'", after)
     layer.visible = False
     return news
+
+
+def import_outlines(
+    workspace: Workspace,
+    paths: Sequence[Path],
+    kind: int,
+    runner: Runner,
+    tell: Callable[[str], None],
+) -> None:
+    """Read outlines in the background, and import them as one change that can be undone.
+
+    Shapes without a class get the class `kind`. `tell` takes the message for the user.
+    """
+    raise InputError("Outlines cannot be imported yet.")
 
 
 def link_frames(workspace: Workspace) -> str:
