@@ -47,11 +47,17 @@ contributions:
       title: A photograph with strokes
       python_name: napari_egsis.plugin.contributions.samples:photograph
     - id: napari-egsis.sample_textures
-      title: A textured scene with a lasso
+      title: A leaf with a lasso trimap and its ground truth
       python_name: napari_egsis.plugin.contributions.samples:textures
     - id: napari-egsis.sample_nuclei
       title: Nuclei, five of them marked
       python_name: napari_egsis.plugin.contributions.samples:nuclei
+    - id: napari-egsis.sample_two_channels
+      title: Nuclei and a marker, in two channels
+      python_name: napari_egsis.plugin.contributions.samples:two_channels
+    - id: napari-egsis.sample_time_lapse
+      title: A time-lapse of moving cells
+      python_name: napari_egsis.plugin.contributions.samples:time_lapse
     - id: napari-egsis.sample_volume
       title: A volume with three structures
       python_name: napari_egsis.plugin.contributions.samples:volume
@@ -84,8 +90,10 @@ contributions:
     - { command: napari-egsis.comparison, display_name: Blind comparison }
   sample_data:
     - { command: napari-egsis.sample_photograph, key: photograph, display_name: Photograph with strokes }
-    - { command: napari-egsis.sample_textures, key: textures, display_name: Textures with a lasso }
-    - { command: napari-egsis.sample_nuclei, key: nuclei, display_name: Nuclei }
+    - { command: napari-egsis.sample_textures, key: textures, display_name: Leaf with a lasso trimap }
+    - { command: napari-egsis.sample_nuclei, key: nuclei, display_name: Nuclei to count }
+    - { command: napari-egsis.sample_two_channels, key: two-channels, display_name: Nuclei and a marker (two channels) }
+    - { command: napari-egsis.sample_time_lapse, key: time-lapse, display_name: Moving cells (time-lapse) }
     - { command: napari-egsis.sample_volume, key: volume, display_name: Volume (3D) }
   menus:
     napari/layers/segment:

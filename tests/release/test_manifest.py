@@ -18,6 +18,8 @@ SAMPLES = {
     "photograph": ["coffee", "coffee seeds"],
     "textures": ["textures", "textures truth", "textures seeds"],
     "nuclei": ["nuclei", "nuclei truth", "nuclei seeds"],
+    "two-channels": ["two channels", "two channels truth", "two channels seeds"],
+    "time-lapse": ["time-lapse", "time-lapse truth", "time-lapse seeds"],
     "volume": ["volume", "volume truth", "volume seeds"],
 }
 WRITERS = {
@@ -35,7 +37,7 @@ def contributions():
 
 def test_each_command_id_leads_to_code(contributions):
     names = {command.id: command.python_name for command in contributions.commands}
-    samples = [f"sample_{key}" for key in SAMPLES]
+    samples = [f"sample_{key.replace('-', '_')}" for key in SAMPLES]
     for name in ("open_case", "open_zarr", "read", *DOCKS.values(), *WRITERS, *samples):
         assert callable(pkgutil.resolve_name(names[f"{PLUGIN}.{name}"])), name
 

@@ -1,5 +1,6 @@
 """The samples under File > Open Sample. None needs a download."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import Any
@@ -10,19 +11,23 @@ from skimage import data, draw
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.seeds import BACKGROUND, OBJECT
+from napari_egsis.io.source.geometry import Axis, Geometry
 from napari_egsis.io.source.image import Source
 from napari_egsis.plugin.contributions import scenes
 from napari_egsis.plugin.contributions.cases import as_true_objects
 from napari_egsis.plugin.layers.layer_data import (
     as_opened,
     image_data,
+    located,
     seeds_data,
     trimap_data,
     truth_data,
 )
 from napari_egsis.plugin.layers.notes import LayerData
-from napari_egsis.project.classes import usual_class
+from napari_egsis.project.classes import Class, usual_class
 from napari_egsis.settings import Settings
+
+_PLANE = Axis("Y", 0.5, "micrometer"), Axis("X", 0.5, "micrometer")
 
 
 def photograph() -> list[LayerData]:
@@ -69,6 +74,29 @@ def nuclei() -> list[LayerData]:
     )
 
 
+def two_channels() -> list[LayerData]:
+    image, truth, centres, positive = scenes.marker_scene()
+    seeds = np.zeros_like(truth)
+    for label, own in ((2, centres[~positive]), (3, centres[positive])):
+        for centre in own[::4][:4]:
+            seeds[draw.disk(centre, 5)] = label
+    _background_stroke(seeds, truth, 120)
+    source = Source((image,), Geometry((Axis("C"), *_PLANE)), channel_names=("DAPI", "marker"))
+    classes = _classes({2: "negative", 3: "positive"})
+    return _objects_sample("two channels", source, truth, seeds, classes)
+
+
+def time_lapse() -> list[LayerData]:
+    image, truth, centres = scenes.time_lapse_scene()
+    seeds = np.zeros_like(truth)
+    frame = (len(image) - 1) // 2  # napari shows the middle frame first.
+    for centre in centres[frame, [0, 2, 5, 11]]:
+        seeds[frame][draw.disk(centre, 5)] = OBJECT
+    _background_stroke(seeds[frame], truth[frame], 140)
+    source = Source((image,), Geometry((Axis("T", 5.0, "minute"), *_PLANE)))
+    return _objects_sample("time-lapse", source, truth, seeds)
+
+
 def volume() -> list[LayerData]:
     image, truth = scenes.volume_scene()
     seeds, scale = np.zeros_like(truth), scenes.VOLUME_SPACING
@@ -76,8 +104,7 @@ def volume() -> list[LayerData]:
     _stroke(seeds[11], 2, 2, (40, 38), (56, 32), (72, 38))
     _stroke(seeds[11], 3, 2, (32, 76), (39, 93), (56, 100), (73, 93))
     _stroke(seeds[11], 4, 2, (48, 76), (64, 76))
-    names = {2: "outer chamber", 3: "wall", 4: "inner chamber"}
-    classes = [replace(usual_class(label), name=name) for label, name in names.items()]
+    classes = _classes({2: "outer chamber", 3: "wall", 4: "inner chamber"})
     return as_opened(
         [
             image_data(Source.of(image, "ZYX"), "volume", scale=scale),
@@ -85,6 +112,22 @@ def volume() -> list[LayerData]:
             seeds_data(seeds, "volume seeds", classes, _with(), scale=scale),
         ]
     )
+
+
+def _objects_sample(
+    name: str, source: Source, truth: Array, seeds: Array, classes: Sequence[Class] = ()
+) -> list[LayerData]:
+    """The layers of a calibrated image in which all objects like the painted ones are found."""
+    space = source.without_channels()
+    true_objects = as_true_objects(truth_data(truth, f"{name} truth", visible=False))
+    marks = seeds_data(seeds, f"{name} seeds", classes, _with(reach="image"))
+    return as_opened(
+        [image_data(source, name), located(true_objects, space), located(marks, space)]
+    )
+
+
+def _classes(names: dict[int, str]) -> list[Class]:
+    return [replace(usual_class(label), name=name) for label, name in names.items()]
 
 
 def _with(**settings: Any) -> dict[str, Any]:
@@ -96,3 +139,9 @@ def _stroke(plane: Array, label: int, radius: int, *corners: tuple[int, int]) ->
     for start, end in pairwise(corners):
         for point in zip(*draw.line(*start, *end), strict=True):
             plane[draw.disk(point, radius, shape=plane.shape)] = label
+
+
+def _background_stroke(plane: Array, truth: Array, row: int) -> None:
+    """Paint the background along a row that runs between the objects, and never on one."""
+    _stroke(plane, BACKGROUND, 3, (row, 25), (row, plane.shape[1] - 25))
+    plane[(plane == BACKGROUND) & (distance_transform_edt(truth == 0) < 2)] = 0

@@ -42,6 +42,50 @@ def nuclei_scene() -> tuple[Array, Array, Array]:
     """
     rng, shape = np.random.default_rng(2), (400, 520)
     centres = _nuclear_centres(rng)
+    truth = _ellipses(rng, shape, centres)
+    light = _stained(rng, truth, len(centres))
+    image = 33000 + light + 12 * _noise(rng, shape, 40) + rng.normal(0, np.sqrt(300 + light))
+    return image.astype(np.uint16), truth, centres
+
+
+def marker_scene() -> tuple[Array, Array, Array, Array]:
+    """A channel of nuclei and one of a marker; their ids and centres; and which have the marker."""
+    rng, shape = np.random.default_rng(4), (300, 400)
+    centres = np.rint(_scattered(rng, (5, 7), shape, 11)).astype(int)
+    positive = rng.permutation(len(centres)) < 14
+    truth = _ellipses(rng, shape, centres)
+    amounts = np.where(positive, rng.uniform(450, 800, len(centres)), 25)
+    marker = np.append(0, amounts)[truth] * (1 + 0.15 * _noise(rng, shape, 2))
+    light = np.stack([_stained(rng, truth, len(centres)), ndimage.gaussian_filter(marker, 1.1)])
+    return _recorded(rng, light), truth, centres, positive
+
+
+def time_lapse_scene() -> tuple[Array, Array, Array]:
+    """Ten frames of moving cells; an id for each cell; and their centres in each frame.
+
+    Each cell goes round a circle of its own, so that none leaves the image or meets another.
+    """
+    rng, shape = np.random.default_rng(5), (210, 280)
+    middles = _scattered(rng, (3, 4), shape, 3)
+    speeds = rng.choice([-1, 1], len(middles)) * rng.uniform(0.25, 0.4, len(middles))
+    angles = rng.uniform(0, 2 * np.pi, len(middles)) + np.arange(10)[:, None] * speeds
+    centres = np.rint(middles + 12 * np.stack([np.sin(angles), np.cos(angles)], -1)).astype(int)
+    # Every frame starts from the same random numbers, so that a cell keeps its size and brightness.
+    truth = np.stack([_ellipses(np.random.default_rng(6), shape, own) for own in centres])
+    light = np.stack([_stained(np.random.default_rng(7), own, len(middles)) for own in truth])
+    return _recorded(rng, light), truth, centres
+
+
+def _scattered(
+    rng: np.random.Generator, counts: tuple[int, int], shape: tuple[int, int], jitter: float
+) -> Array:
+    """Places on a grid of `counts` rows and columns, each moved by up to `jitter` pixels."""
+    places = (np.indices(counts).reshape(2, -1).T + 0.5) * np.divide(shape, counts)
+    return np.asarray(places + rng.uniform(-jitter, jitter, places.shape))
+
+
+def _ellipses(rng: np.random.Generator, shape: tuple[int, int], centres: Array) -> Array:
+    """An uneven ellipse around each centre, with ids from 1."""
     pixels = np.indices(shape) + 0.7 * np.array([_noise(rng, shape, 7) for _ in shape])
     radius, truth = np.ones(shape), np.zeros(shape, np.uint8)
     for label, centre in enumerate(centres, 1):
@@ -51,14 +95,22 @@ def nuclei_scene() -> tuple[Array, Array, Array]:
         own = np.hypot(turned.real / rng.uniform(16, 20), turned.imag / rng.uniform(12.5, 15))
         truth[near][own < radius[near]] = label
         radius[near] = np.minimum(radius[near], own)
+    return truth
+
+
+def _stained(rng: np.random.Generator, truth: Array, count: int) -> Array:
+    """The light of a DNA stain in `count` nuclei, with dark nucleoli and a faint halo."""
     depth = ndimage.distance_transform_edt(~find_boundaries(truth, mode="inner"))
     thickness = (truth > 0) * (1 - 0.45 * np.exp(-depth / 2.5))
-    nucleoli = np.clip(_noise(rng, shape, 2.5) - 1.3, 0, 1) * (depth > 3)
-    chromatin = 1 + 0.1 * _noise(rng, shape, 1.3) - 0.45 * nucleoli
-    glow = rng.uniform(450, 850, len(centres) + 1)[truth] * thickness * chromatin
-    light = ndimage.gaussian_filter(glow, 1.1) + 0.1 * ndimage.gaussian_filter(glow, 8)
-    image = 33000 + light + 12 * _noise(rng, shape, 40) + rng.normal(0, np.sqrt(300 + light))
-    return image.astype(np.uint16), truth, centres
+    nucleoli = np.clip(_noise(rng, truth.shape, 2.5) - 1.3, 0, 1) * (depth > 3)
+    chromatin = 1 + 0.1 * _noise(rng, truth.shape, 1.3) - 0.45 * nucleoli
+    glow = rng.uniform(450, 850, count + 1)[truth] * thickness * chromatin
+    return np.asarray(ndimage.gaussian_filter(glow, 1.1) + 0.1 * ndimage.gaussian_filter(glow, 8))
+
+
+def _recorded(rng: np.random.Generator, light: Array) -> Array:
+    """What a camera records: the light with an offset and noise."""
+    return np.asarray(200 + light + rng.normal(0, np.sqrt(300 + light)), np.uint16)
 
 
 def _nuclear_centres(rng: np.random.Generator) -> Array:
