@@ -59,10 +59,11 @@ def install_system_packages(programs=()):
 
 
 def install(extras, *others):
-    """Install the checkout, unless that was done since its metadata last changed."""
+    """Install the checkout, unless that was done since the files that pip copies last changed."""
     if sys.version_info < (3, 11):  # noqa: UP036 (This runs before pip can say so.)
         sys.exit("napari-egsis needs Python 3.11 or newer.")
-    metadata = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "napari.yaml"))
+    copied = [ROOT / "pyproject.toml", ROOT / "napari.yaml", *sorted(ROOT.glob("docs/**/*.*"))]
+    metadata = b"".join(path.read_bytes() for path in copied)
     stamp = VENV / f"installed-{hashlib.sha256(metadata + extras.encode()).hexdigest()[:16]}"
     if not stamp.exists():
         print(f"Installing into {VENV}. The first time takes a few minutes.", flush=True)

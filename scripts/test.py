@@ -16,13 +16,17 @@ parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
 parser.add_argument("--deep", action="store_true", help="also test DINOv2 and SAM, on PyTorch")
 parser.add_argument("--qt", choices=("pyqt6", "pyside6"), default="pyqt6")
 parser.add_argument("--install-only", action="store_true", help="set up, and run nothing")
+parser.add_argument(
+    "--no-tools", action="store_true", help="do not install the linters and the site's generator"
+)
 options, rest = parser.parse_known_args()
 
 install_system_packages(TEST_PROGRAMS)
+extra = "test" if options.no_tools else "dev"
 if options.deep:
-    install(f"dev,deep,{options.qt}", "torch==2.13.0")
+    install(f"{extra},deep,{options.qt}", "torch==2.13.0")
 else:
-    install(f"dev,{options.qt}")
+    install(f"{extra},{options.qt}")
 if options.install_only:
     parser.exit()
 # Many tests start Python, and each would compile the libraries anew.

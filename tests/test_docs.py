@@ -1,12 +1,13 @@
-"""The manual's links lead somewhere."""
+"""The links outside docs/ lead somewhere. `mkdocs build --strict` checks those inside it."""
 
 import re
 
 import pytest
 
+import napari_egsis as egsis
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md"]
 
 
 def prose(page):
@@ -34,5 +35,6 @@ def test_each_link_has_its_file_and_heading(page):
     assert broken == []
 
 
-def test_the_readme_leads_to_every_page():
-    assert {page.resolve() for page in PAGES[1:]} <= {path for path, _ in links(PAGES[0])}
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"^::: napari_egsis\.(\w+)$", prose(ROOT / "docs/reference.md"), re.M)
+    assert sorted(listed) == sorted(egsis.__all__)

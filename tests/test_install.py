@@ -28,10 +28,15 @@ def run(*command, cwd):
     return done.stdout
 
 
+def files_in(folder):
+    return {path.relative_to(folder) for path in folder.rglob("[!.]*.*")}
+
+
 @pytest.fixture
 def requirement(request, tmp_path):
     source = tmp_path / "source"
     shutil.copytree(ROOT / "src", source / "src", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT / "docs", source / "docs")
     for name in ("pyproject.toml", "napari.yaml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     if request.param == "wheel":
@@ -59,6 +64,8 @@ def test_the_plugin_is_discovered_and_segments(requirement, scene, tmp_path, mon
     assert {"report.html", "plate.html", "grabcut.sha256", "network.npz", "py.typed"} <= set(
         names.split()
     )
+    manual = Path(location).parents[1] / "napari_egsis_manifest" / "docs"
+    assert files_in(manual) == files_in(ROOT / "docs")
     files = save(tmp_path / "a.png", scene.image), save(tmp_path / "b.bmp", as_trimap(scene.seeds))
     command = shutil.which("napari-egsis", path=paths.bin_path)
     if not isinstance(requirement, Path):  # Spare compiling the same kernels again.

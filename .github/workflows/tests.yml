@@ -32,4 +32,15 @@ jobs:
         with:
           pyvista: false
       - name: Run the tests
-        run: python3 scripts/test.py
+        run: python3 scripts/test.py --no-tools
+
+  site:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install ".[docs]"
+      - run: mkdocs build --strict
