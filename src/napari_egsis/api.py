@@ -18,18 +18,18 @@ from napari_egsis.settings import Settings
 
 
 class Segmenter:
-    """An image prepared once, for seeds that change.
+    """Prepare an image once, so that it can be segmented quickly after each new stroke.
 
     Parameters
     ----------
     image : array_like
-        A plane or a volume, with at most one axis of channels. It is never modified.
+        A 2D or 3D image, with at most one channel axis. It is never modified.
     settings : Settings, optional
-        By default, ``Settings()``.
+        The default is ``Settings()``.
     channel_axis : int, optional
-        Where the channels are, if not last.
+        The channel axis, if it is not the last axis.
     spacing : sequence of float, optional
-        A pixel's size along each spatial axis.
+        The pixel size along each spatial axis.
 
     Raises
     ------
@@ -38,8 +38,8 @@ class Segmenter:
 
     Notes
     -----
-    Without `channel_axis` or `spacing`, a last axis of up to four is taken for channels. If the
-    seeds then show otherwise, the image is prepared again.
+    Without `channel_axis` or `spacing`, a last axis of length four or less is read as channels. If
+    the shape of the seeds later shows that this was wrong, the image is prepared again.
 
     Examples
     --------
@@ -70,19 +70,19 @@ class Segmenter:
         self._prepared = _prepared(self._image, layout, _checked(settings))
 
     def segment(self, seeds: Any) -> Array:
-        """The class of every pixel, as a fresh `segment` would give it.
+        """Give every pixel a class. The result equals that of the function `segment`.
 
         Parameters
         ----------
         seeds : array_like of int
-            0 where unlabelled, and any positive integers for at least two classes. By convention
-            1 is background. It has the image's shape, without the channels. With a `prior` in
-            the settings, one click on the object will do: a small round dab of 2.
+            An array with the shape of the image, without the channel axis. 0 means unlabelled, and
+            positive integers mark at least two classes. By convention, 1 is the background. With
+            ``prior="sam2"``, one small round dab of 2 on the object is enough.
 
         Returns
         -------
         labels : ndarray of int
-            Of the seeds' shape. Every pixel has one of their ids.
+            The class id of each pixel, in an array with the shape of the seeds.
 
         Raises
         ------
@@ -103,25 +103,25 @@ class Segmenter:
         return self._solve(seeds, None).labels
 
     def segment_box(self, box: Any, *, seeds: Any = None) -> Array:
-        """The object inside `box`, as a fresh `segment_box` would give it.
+        """Segment the object inside `box`. The result equals that of the function `segment_box`.
 
         Parameters
         ----------
         box : array_like
-            A mask of the image's pixels, nonzero inside a rectangle or any other loop, or only
-            on its closed outline.
+            A mask with the shape of the image, without the channel axis. It is nonzero inside a
+            rectangle or any other shape around the object, or only on that shape's closed outline.
         seeds : array_like of int, optional
-            Corrections. The object then takes their id.
+            Strokes that correct the result. The object gets the class id that is painted on it.
 
         Returns
         -------
         labels : ndarray of int
-            Of the box's shape: 2 for the object, and 1 for all else.
+            An array with the shape of `box`, in which the object is 2 and the background is 1.
 
         Raises
         ------
         InputError
-            If the box or the seeds cannot be used, or the method is the thesis's.
+            If the box or the seeds cannot be used, or if the settings choose the thesis method.
 
         Examples
         --------
@@ -137,26 +137,28 @@ class Segmenter:
         return self._solve(seeds, box).labels
 
     def probabilities(self, seeds: Any) -> Array:
-        """Each class's probability at every pixel.
+        """Compute a probability map for each class.
 
-        They rank the classes and agree with the labels, but are not calibrated.
+        The most probable class of a pixel is its label. The probabilities are not calibrated, so
+        use them only to rank classes and pixels.
 
         Parameters
         ----------
         seeds : array_like of int
-            0 where unlabelled, and any positive integers for at least two classes. By convention
-            1 is background. It has the image's shape, without the channels. With a `prior` in
-            the settings, one click on the object will do: a small round dab of 2.
+            An array with the shape of the image, without the channel axis. 0 means unlabelled, and
+            positive integers mark at least two classes. By convention, 1 is the background. With
+            ``prior="sam2"``, one small round dab of 2 on the object is enough.
 
         Returns
         -------
         probabilities : ndarray of float32
-            With a leading entry per id, in ascending order. They sum to 1 at each pixel.
+            The first axis has one map for each class id, in ascending order. The maps sum to 1 at
+            each pixel.
 
         Raises
         ------
         InputError
-            If the seeds cannot be used, or the array would be past the size limit.
+            If the seeds cannot be used, or if the result would exceed the size limit.
 
         Examples
         --------
@@ -190,45 +192,44 @@ def segment(
     channel_axis: int | None = None,
     spacing: Sequence[float] | None = None,
 ) -> Array:
-    """Spread the classes of `seeds` over `image`.
+    """Segment an image from a few labelled pixels, which are called seeds.
 
-    The same input gives the same result. Except under the thesis method [1]_ [2]_, each seed keeps
-    its label. With ``Settings(prior="sam2")``, a small round dab is a click for Segment Anything,
-    and one such click is enough, with no background stroke. In a volume, objects that are marked
-    on a few slices are followed through the others until they end.
+    The same input always gives the same result. Each seed keeps its label, except in the thesis
+    method. With ``Settings(prior="sam2")``, a small round dab counts as a click for Segment
+    Anything, and no background stroke is needed. In a volume, objects that are marked on a few
+    slices are followed through the other slices until they end.
 
     Parameters
     ----------
     image : array_like
-        A plane or a volume, with at most one axis of channels. It is never modified.
+        A 2D or 3D image, with at most one channel axis. It is never modified.
     seeds : array_like of int
-        0 where unlabelled, and any positive integers for at least two classes. By convention
-        1 is background. It has the image's shape, without the channels. With a `prior`, one
-        class above 1 will do, and all else becomes 1.
+        An array with the shape of the image, without the channel axis. 0 means unlabelled, and
+        positive integers mark at least two classes. By convention, 1 is the background. With
+        ``prior="sam2"``, one class above 1 is enough, and the rest of the image becomes 1.
     settings : Settings, optional
-        By default, ``Settings()``.
+        The default is ``Settings()``.
     channel_axis : int, optional
-        Where the channels are, if not last.
+        The channel axis, if it is not the last axis.
     spacing : sequence of float, optional
-        A pixel's size along each spatial axis.
+        The pixel size along each spatial axis.
 
     Returns
     -------
     labels : ndarray of int
-        Of the seeds' shape. Every pixel has one of their ids.
+        The class id of each pixel, in an array with the shape of the seeds.
 
     Raises
     ------
     InputError
-        If the image, the seeds or the axes cannot be used. The text names the cause.
+        If the image, the seeds or the axes cannot be used. The message names the cause.
     TypeError
         If `settings` is not a `Settings`.
 
     References
     ----------
-    .. [1] Manoel Vilela Machado Neto's thesis on EGSIS, GitHub ``ryukinix/tcc``.
-    .. [2] Verri, Urio and Zhao, "Network Unfolding Map by Vertex-Edge Dynamics Modeling",
-       2018.
+    - Manoel Vilela Machado Neto's thesis on EGSIS, GitHub ``ryukinix/tcc``.
+    - Verri, Urio and Zhao, "Network Unfolding Map by Vertex-Edge Dynamics Modeling", 2018.
 
     Examples
     --------
@@ -254,36 +255,37 @@ def segment_box(
     channel_axis: int | None = None,
     spacing: Sequence[float] | None = None,
 ) -> Array:
-    """Find the object inside `box`. In its plane, all outside it is background.
+    """Segment the object inside a box.
 
-    ``Settings(prior="sam2")`` adds Segment Anything's view of what the box holds.
-    A box on one slice of a volume starts an object that is followed through the other slices.
+    Everything outside the box is background. If the box is on one slice of a volume, this applies
+    only to that slice, and the object is followed through the other slices. With
+    ``Settings(prior="sam2")``, Segment Anything helps to find the object.
 
     Parameters
     ----------
     image : array_like
-        A plane or a volume, with at most one axis of channels. It is never modified.
+        A 2D or 3D image, with at most one channel axis. It is never modified.
     box : array_like
-        A mask of the image's pixels, nonzero inside a rectangle or any other loop, or only on its
-        closed outline.
+        A mask with the shape of the image, without the channel axis. It is nonzero inside a
+        rectangle or any other shape around the object, or only on that shape's closed outline.
     seeds : array_like of int, optional
-        Corrections. The object then takes their id.
+        Strokes that correct the result. The object gets the class id that is painted on it.
     settings : Settings, optional
-        By default, ``Settings()``.
+        The default is ``Settings()``.
     channel_axis : int, optional
-        Where the channels are, if not last.
+        The channel axis, if it is not the last axis.
     spacing : sequence of float, optional
-        A pixel's size along each spatial axis.
+        The pixel size along each spatial axis.
 
     Returns
     -------
     labels : ndarray of int
-        Of the box's shape: 2 for the object, and 1 for all else.
+        An array with the shape of `box`, in which the object is 2 and the background is 1.
 
     Raises
     ------
     InputError
-        If the image or the box cannot be used, or the method is the thesis's.
+        If the image or the box cannot be used, or if the settings choose the thesis method.
 
     Examples
     --------
@@ -307,36 +309,39 @@ def segment_objects(
     channel_axis: int | None = None,
     spacing: Sequence[float] | None = None,
 ) -> Array:
-    """Find every object like the painted ones, and part those that touch.
+    """Find all objects that look like the painted ones, and split touching objects.
 
     Two separate dabs are two objects, and one stroke across two pieces joins them.
 
     Parameters
     ----------
     image : array_like
-        A plane or a volume, with at most one axis of channels. It is never modified.
+        A 2D or 3D image, with at most one channel axis. It is never modified.
     seeds : array_like of int
-        0 where unlabelled, 1 on some background, and 2 in the middle of about five objects. Higher
-        ids mark objects of other looks, or each dab may have its own. The lowest id is always the
-        background, and is refused if it is just another dab. It has the image's shape, without the
-        channels.
+        An array with the shape of the image, without the channel axis. 0 means unlabelled. Paint 1
+        on some background, and 2 in the middle of about five objects. Use higher ids for objects
+        that look different, or give each dab its own id. The lowest id is always the background. If
+        that id is not 1, or if each dab has its own id, the seeds are refused unless they have a
+        stroke on the background.
     settings : Settings, optional
-        `channels`, `parting` and `min_size` count, and `features="dinov2"` adds the network
-        `model`.
+        `channels` chooses the channels to segment, `parting` controls the splitting, and `min_size`
+        is the minimum size. ``features="dinov2"`` adds the network that `model` names.
     channel_axis : int, optional
-        Where the channels are, if not last.
+        The channel axis, if it is not the last axis.
     spacing : sequence of float, optional
-        A pixel's size along each spatial axis.
+        The pixel size along each spatial axis.
 
     Returns
     -------
     objects : ndarray of uint32
-        Of the seeds' shape: 0 for the background, and ids from 1 without gaps.
+        An array with the shape of the seeds. The background is 0, and the objects are numbered from
+        1 without gaps.
 
     Raises
     ------
     InputError
-        If the image, the seeds or the axes cannot be used, or the method is the thesis's.
+        If the image, the seeds or the axes cannot be used, or the settings choose the thesis
+        method.
     TypeError
         If `settings` is not a `Settings`.
 
@@ -368,23 +373,24 @@ def fit(
     channel_axis: int | None = None,
     spacing: Sequence[float] | None = None,
 ) -> Classifier:
-    """Learn from strokes on some images what to find in others of the same experiment.
+    """Train a classifier on painted images, to segment other images of the same experiment.
 
     Parameters
     ----------
     images : list of array_like
-        Planes or volumes, with the same channels. They are never modified.
+        2D or 3D images that all have the same channels. They are never modified.
     seeds : list of array_like of int
-        For each image: 0 where unlabelled, and positive integers for classes. Together they need
-        two classes. The lowest id is the background.
+        One array for each image, in which 0 means unlabelled and positive integers are classes.
+        Together, the arrays need at least two classes. The lowest id is the background.
     settings : Settings, optional
-        `features="dinov2"` adds the network `model`, and `refine=False` leaves out the cut. Objects
-        are sought in the `channels`, and `parting` and `min_size` are kept for them. The other
-        settings are for `segment`.
+        ``features="dinov2"`` adds the network that `model` names, and ``refine=False`` turns off
+        the smoothing of outlines. `channels` chooses the channels in which objects are found.
+        `parting` and `min_size` are stored for `Classifier.predict_objects`. The other settings
+        have no effect on a classifier.
     channel_axis : int, optional
-        Where the channels are, if not last.
+        The channel axis, if it is not the last axis.
     spacing : sequence of float, optional
-        A pixel's size along each spatial axis.
+        The pixel size along each spatial axis.
 
     Returns
     -------
@@ -393,7 +399,8 @@ def fit(
     Raises
     ------
     InputError
-        If the images, the seeds or the axes cannot be used, or the method is the thesis's.
+        If the images, the seeds or the axes cannot be used, or the settings choose the thesis
+        method.
     TypeError
         If `settings` is not a `Settings`.
 
@@ -421,56 +428,60 @@ def track(
     channel_axis: int | None = None,
     spacing: Sequence[float] | None = None,
 ) -> Array:
-    """Outline the marked objects, and follow them through a time series with their ids.
+    """Outline the marked objects, and track them through a time-lapse.
 
-    They are followed forwards and backwards. One that vanishes or leaves the field ends. Marks on
-    a further frame correct the result there, and spread from it.
+    The objects are tracked forwards and backwards in time. A track ends when its object disappears
+    or leaves the field. Marks on another frame correct the result on that frame and on the frames
+    around it.
 
     Parameters
     ----------
     film : array_like
-        Frames along the first axis: planes or volumes, with at most one axis of channels. It may
-        be lazy, and is never modified.
+        The time-lapse, with time as its first axis. Each frame is 2D or 3D, with at most one
+        channel axis. It may be a lazy array, and is never modified.
     seeds : dict of int to array_like, or array_like of int, optional
-        The strokes of some frames by their index, as `segment` takes them, or one array for all
-        frames. Paint 1 on the background, and in each object 2 or an id of its own.
+        A dictionary from a frame's index to its seeds, or one array with the seeds of all frames.
+        Paint 1 on the background. Paint 2 in every object, or give each object its own id.
     box : dict of int to array_like, or array_like, optional
-        Likewise, masks as `segment_box` takes them.
+        A dictionary from a frame's index to a mask as in `segment_box`, or one array with the masks
+        of all frames.
     settings : Settings, optional
-        By default, ``Settings()``. With ``prior="sam2"``, a dab in one object is enough.
+        The default is ``Settings()``. With ``prior="sam2"``, a dab in one object is enough. With
+        ``reach="image"``, similar objects are tracked too, and get ids above all painted ids.
     channel_axis : int, optional
-        Where the time-lapse's channels are, if not last.
+        The channel axis of the whole time-lapse, if it is not the last axis.
     spacing : sequence of float, optional
-        A pixel's size along each spatial axis.
+        The pixel size along each spatial axis.
 
     Returns
     -------
     objects : ndarray of unsigned int
-        Of the time-lapse's shape, without the channels: 0 for the background, and an id per object.
-        That is the painted id. If several objects share one, the others get ids above all painted.
-        A lost object that is marked again near its way, within ten frames, keeps its id.
+        An array with the shape of the time-lapse, without the channel axis. The background is 0,
+        and each object has the id that it was painted with. If several objects were painted with
+        one id, one keeps it and the others get ids above all painted ids. A lost object keeps its
+        id if it is marked again near its path within ten frames.
 
     Raises
     ------
     InputError
-        If the image, the marks or the axes cannot be used, the image is past the size limit,
-        or the method is the thesis's.
+        If the image, the marks or the axes cannot be used, the image exceeds the size limit, or the
+        settings choose the thesis method.
     TypeError
         If `settings` is not a `Settings`.
 
     See Also
     --------
-    link_objects : For all the objects that were found in each frame, also new ones.
+    link_objects : Track objects that were already found in every frame, including new ones.
 
     Examples
     --------
     >>> import numpy as np
     >>> import napari_egsis as egsis
     >>> t, y, x = np.mgrid[:6, :48, :96]
-    >>> film = np.hypot(y - 24, x - 20 - 8 * t) < 9  # A disc that moves to the right.
-    >>> strokes = np.zeros(film.shape[1:], np.uint8)
+    >>> movie = np.hypot(y - 24, x - 20 - 8 * t) < 9  # A disc that moves to the right.
+    >>> strokes = np.zeros(movie.shape[1:], np.uint8)
     >>> strokes[21:27, 17:23], strokes[2:5, 8:88] = 2, 1
-    >>> objects = egsis.track(film, {0: strokes})
+    >>> objects = egsis.track(movie, {0: strokes})
     >>> table = egsis.measure(objects, axes="TYX")
     >>> table["id"].tolist(), table["centroid_x"].round().tolist()
     ([2, 2, 2, 2, 2, 2], [20.0, 28.0, 36.0, 44.0, 52.0, 60.0])
@@ -480,30 +491,30 @@ def track(
 
 
 def link_objects(objects: Any, *, spacing: Sequence[float] | None = None) -> Array:
-    """Give the objects of a time series ids that last from frame to frame.
+    """Link the objects of a time-lapse into tracks, so that each keeps its id in all frames.
 
-    An object may be missed for two frames. Where known objects meet in one blob, that is split
-    between them. A new object gets a new id, and no id is given twice.
+    A track continues if its object is missing for up to two frames. If tracked objects merge into
+    one blob, the blob is split between them. A new object gets a new id, and no id is used twice.
 
     Parameters
     ----------
     objects : array_like of int
-        Frames along the first axis, which are planes or volumes: 0 for the background, and any
-        id for each object. What ids other frames have does not count. In a binary mask, each
+        2D or 3D label images, with time as the first axis. The background is 0, and each object has
+        its own id within its frame. The ids need not agree between frames. In a binary mask, each
         connected piece is an object.
     spacing : sequence of float, optional
-        A pixel's size along each spatial axis.
+        The pixel size along each spatial axis.
 
     Returns
     -------
     objects : ndarray of uint32
-        The same pixels, with ids from 1 without gaps.
+        The same objects, with their tracks numbered from 1 without gaps.
 
     Raises
     ------
     InputError
-        If the objects are not whole numbers from 0 up, are class labels or past the size limit,
-        or if their axes cannot be used.
+        If the array holds negative or fractional values, holds class labels, exceeds the size
+        limit, or has axes that cannot be used.
 
     Examples
     --------

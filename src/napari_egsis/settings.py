@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from napari_egsis.errors import InputError
 
-_WEIGHTS = "a folder that holds it, or its name on Hugging Face. NAME@REVISION pins a revision."
+_WEIGHTS = "a folder, or a name on Hugging Face. Write NAME@REVISION to fix its version."
 
 
 def _setting(default: object, help: str, **limits: object) -> Any:
@@ -24,52 +24,54 @@ def _number(default: float, low: float, high: float, help: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """How to segment. The defaults serve photographs, microscopy and volumes alike.
+    """The settings of a segmentation. The defaults suit photographs, microscopy and volumes.
 
     Parameters
     ----------
     method : {"refined", "thesis"}
         "thesis" is EGSIS as published, which ignores `reach`, `neighbors` and `refine`.
     features : {"color", "comatrix", "gabor", "dinov2"}
-        What makes superpixels alike: color, a texture descriptor, or a pretrained network.
+        How superpixels are compared: by color, by a texture descriptor, or by a pretrained network.
     reach : {"local", "image"}
-        Whether to outline what was painted, or also to find its look-alikes anywhere.
+        "local" outlines the painted objects. "image" also finds similar regions anywhere.
     superpixels : int
-        About how many superpixels cover a plane.
+        The approximate number of superpixels in a plane.
     compactness : float
-        Higher gives squarer superpixels.
+        Higher values give squarer superpixels.
     sigma : float
-        Blur, in pixels, before superpixels are found.
+        The blur, in pixels, that is applied before superpixels are found.
     neighbors : int
-        Extra edges from each superpixel to its look-alikes.
+        The number of similar superpixels that each superpixel is connected to in the graph.
     competition : float
-        λ, from 0 to 1: the chance that a particle dies on an edge that other classes hold.
+        λ, from 0 to 1: how strongly a class is blocked on graph edges that other classes use.
     steps : int
-        How many steps the particles take, in the thesis method.
+        The number of steps for which the labels spread, in the thesis method.
     refine : bool
-        Whether to move the outline from superpixel borders to pixels.
+        Whether the outline is refined from superpixel borders to single pixels.
     model : str or path-like
-        The DINOv2 weights: a folder, or a name on Hugging Face, which "@revision" after it pins.
+        The DINOv2 weights, as a folder or a name on Hugging Face. Write ``NAME@REVISION`` to fix
+        their version.
     parting : float
-        How readily touching objects are split: from -1, never, to 1, at any neck.
+        How readily touching objects are split, from -1 (never) to 1 (at every narrowing).
     min_size : int
-        The minimum size of an object, in pixels. With 0, the painted objects set it.
+        The minimum size of an object, in pixels. With 0, it is estimated from the painted objects.
     prior : {"none", "sam2"}
-        "sam2" adds Segment Anything 2.1 as evidence, so that a click or a box alone is enough.
+        "sam2" turns on Segment Anything 2.1, so that one click or a box is enough.
     prior_model : str or path-like
         The SAM 2.1 weights, given in the same way as `model`.
     channels : str
-        The channels to segment on, such as "DAPI" or "1,3": names from the image's file, or
-        numbers from 1, with commas between them. By default, all. Tables measure all of them.
+        The channels to segment, separated by commas, such as "DAPI" or "1,3". Use names from the
+        image's file, or numbers from 1. The default is all channels. Tables always measure all
+        channels.
 
     Raises
     ------
     InputError
-        If a value is of the wrong kind or out of its bounds.
+        If a value has the wrong type or is out of range.
 
     Examples
     --------
-    Settings are frozen, so a change makes new ones.
+    Settings cannot be changed. Use `dataclasses.replace` to make a changed copy.
 
     >>> from dataclasses import replace
     >>> import napari_egsis as egsis
@@ -90,7 +92,7 @@ class Settings:
         "comatrix",
         "gabor",
         "dinov2",
-        help="What makes superpixels alike: color, a texture descriptor (comatrix, gabor), or a "
+        help="How superpixels are compared: by color, by texture (comatrix, gabor), or by a "
         "pretrained network for objects of many colors (dinov2).",
     )
     reach: Literal["local", "image"] = _choice(
@@ -100,39 +102,56 @@ class Settings:
         "them anywhere.",
     )
     superpixels: int = _number(
-        3000, 1, 1_000_000, "About how many superpixels cover a plane. Raise it for small objects."
+        3000,
+        1,
+        1_000_000,
+        "The approximate number of superpixels in a plane. Raise it for small objects.",
     )
     compactness: float = _number(
-        10.0, 0.01, 1000.0, "Higher gives squarer superpixels; lower follows faint edges."
+        10.0,
+        0.01,
+        1000.0,
+        "Higher values give squarer superpixels. Lower values follow faint edges.",
     )
     sigma: float = _number(
-        0.6, 0.0, 20.0, "Blur, in pixels, before superpixels are found. Raise it for noisy images."
+        0.6,
+        0.0,
+        20.0,
+        "The blur, in pixels, before superpixels are found. Raise it for noisy images.",
     )
     neighbors: int = _number(
-        6, 0, 64, "Extra edges from each superpixel to the ones that look most like it."
+        6, 0, 64, "The number of similar superpixels that each superpixel is connected to."
     )
     competition: float = _number(
-        0.0, 0.0, 1.0, "λ: the chance that a particle dies on an edge that other classes hold."
+        0.0, 0.0, 1.0, "λ: how strongly a class is blocked on graph edges that other classes use."
     )
-    steps: int = _number(100, 1, 10_000, "How many steps the particles take (thesis method only).")
-    refine: bool = _setting(True, "Move the outline from superpixel borders to single pixels.")
+    steps: int = _number(
+        100, 1, 10_000, "The number of steps for which the labels spread (thesis method only)."
+    )
+    refine: bool = _setting(True, "Refine the outline from superpixel borders to single pixels.")
     model: str = _setting("facebook/dinov2-small", f"The DINOv2 model: {_WEIGHTS}")
     parting: float = _number(
-        0.0, -1.0, 1.0, "How readily touching objects are split: less below 0, and more above."
+        0.0,
+        -1.0,
+        1.0,
+        "How readily touching objects are split, from -1 (never) to 1 (at every narrowing).",
     )
     min_size: int = _number(
-        0, 0, 10**9, "The minimum size of an object, in pixels. With 0, painted objects set it."
+        0,
+        0,
+        10**9,
+        "The minimum size of an object, in pixels. With 0, it is estimated from your dabs.",
     )
     prior: Literal["none", "sam2"] = _choice(
         "none",
         "sam2",
-        help="'sam2' adds Segment Anything 2.1 as evidence: a click or a box is then enough.",
+        help="'sam2' turns on Segment Anything 2.1, so that one click or a box is enough.",
     )
     prior_model: str = _setting("facebook/sam2.1-hiera-tiny", f"The SAM 2.1 model: {_WEIGHTS}")
     channels: str = _setting(
         "",
         "The channels to segment on, by name or by number from 1, such as DAPI or 1,3. "
-        "By default, all. Tables measure all of them.",
+        "The default is all channels. Tables always measure all channels.",
     )
 
     def __post_init__(self) -> None:
@@ -165,12 +184,12 @@ class Settings:
 
     @classmethod
     def thesis(cls, superpixels: int = 200, features: Any = "comatrix") -> Self:
-        """EGSIS as published [1]_ [2]_, in one of the thesis's configurations.
+        """Return the settings of EGSIS as it was published in the thesis.
 
         Parameters
         ----------
         superpixels : int
-            About how many cover a plane. The thesis uses 50, 100, 150 and 200.
+            The approximate number of superpixels in a plane. The thesis uses 50, 100, 150 and 200.
         features : {"comatrix", "gabor"}
             The texture descriptor.
 
@@ -181,13 +200,12 @@ class Settings:
         Raises
         ------
         InputError
-            If either value is not one that `Settings` takes.
+            If a value has the wrong type or is out of range.
 
         References
         ----------
-        .. [1] Manoel Vilela Machado Neto's thesis on EGSIS, GitHub ``ryukinix/tcc``.
-        .. [2] Verri, Urio and Zhao, "Network Unfolding Map by Vertex-Edge Dynamics Modeling",
-           2018.
+        - Manoel Vilela Machado Neto's thesis on EGSIS, GitHub ``ryukinix/tcc``.
+        - Verri, Urio and Zhao, "Network Unfolding Map by Vertex-Edge Dynamics Modeling", 2018.
 
         Examples
         --------

@@ -31,23 +31,23 @@ _FEW = 4
 
 
 class Classifier:
-    """A pixel classifier, as `fit` has learned it from strokes. It is immutable.
+    """A pixel classifier that `fit` has trained on strokes. It cannot be changed.
 
     Parameters
     ----------
     model : Model
-        Not for users: `fit` and `read_classifier` make classifiers.
+        This is internal. Use `fit` or `read_classifier` to get a classifier.
 
     Attributes
     ----------
     classes : tuple of int
-        The ids of the seeds, ascending. The first is the background.
+        The class ids, in ascending order. The first is the background.
     channels : int
         The number of channels that an image must have.
     ndim : int
-        2 for planes, and 3 for volumes.
+        2 if the classifier was trained on 2D images, and 3 if it was trained on volumes.
     spacing : tuple of float or None
-        The pixel size of the fit, if it was given.
+        The pixel size of the training images, if it was given.
 
     Examples
     --------
@@ -95,37 +95,40 @@ class Classifier:
         channel_axis: int | None = None,
         spacing: Sequence[float] | None = None,
     ) -> Any:
-        """The class of every pixel. The same input gives the same labels.
+        """Give every pixel a class. The same input always gives the same labels.
 
-        A dask or zarr image may have any size. It is read tile by tile, and so are such seeds.
+        The image and the seeds may be dask or zarr arrays of any size, which are read in tiles.
 
         Parameters
         ----------
         image : array_like
-            With the channels of the fit. A classifier of planes takes a stack plane by plane.
+            An image with the same channels as the training images. A 2D classifier processes a
+            stack plane by plane.
         seeds : array_like of int, optional
-            Corrections: 0 where unlabelled, and else one of `classes`. Each keeps its label, and
-            spreads as far as the image's edges let it.
+            Strokes that correct the result. 0 means unlabelled, and other values must be in
+            `classes`. Each stroke keeps its label, and spreads up to nearby edges in the image.
         channel_axis : int, optional
-            Where the channels are, if not as in the fit.
+            The channel axis, if it differs from that of the training images.
         spacing : sequence of float, optional
-            A pixel's size along each spatial axis, if not as in the fit, and in the same unit.
+            The pixel size along each spatial axis, if it differs from that of the training images.
+            Use the same unit as in training.
 
         Returns
         -------
         labels : ndarray or dask array of int
-            Of the image's shape, without the channels. Past 2**28 pixels it is a dask array, whose
-            tiles are read, checked and classified each time that they are computed.
+            An array with the shape of the image, without the channel axis. Above ``2**28`` pixels
+            it is a dask array, whose tiles are read, checked and classified each time that you
+            compute them.
 
         Raises
         ------
         InputError
-            If the image or the seeds do not fit the classifier. The text says why.
+            If the image or the seeds do not match the classifier. The message says why.
 
         Warns
         -----
         UserWarning
-            If the image is far from those of the fit, such as an inverted one.
+            If the image does not look like the training images, for example if it is inverted.
 
         Examples
         --------
@@ -149,39 +152,42 @@ class Classifier:
         channel_axis: int | None = None,
         spacing: Sequence[float] | None = None,
     ) -> Any:
-        """Find every object like the painted ones, and split those that touch.
+        """Find all objects that look like the painted ones, and split touching objects.
 
-        The settings `parting` and `min_size` are those of the fit. A dask or zarr image may have
-        any size. It is read tile by tile during the call, and so are such seeds.
+        The settings `parting` and `min_size` are those that were given to `fit`. The image and the
+        seeds may be dask or zarr arrays of any size, which are read in tiles during the call.
 
         Parameters
         ----------
         image : array_like
-            With the channels of the fit. A classifier of planes takes a stack plane by plane, and
-            no two planes share an id.
+            An image with the same channels as the training images. A 2D classifier processes a
+            stack plane by plane, and never uses one id in two planes.
         seeds : array_like of int, optional
-            Corrections: 0 where unlabelled, and else one of `classes`. Two separate dabs are two
-            objects, and one stroke across two pieces joins them.
+            Strokes that correct the result. 0 means unlabelled, and other values must be in
+            `classes`. Two separate dabs are two objects, and one stroke across two pieces joins
+            them.
         channel_axis : int, optional
-            Where the channels are, if not as in the fit.
+            The channel axis, if it differs from that of the training images.
         spacing : sequence of float, optional
-            A pixel's size along each spatial axis, if not as in the fit, and in the same unit.
+            The pixel size along each spatial axis, if it differs from that of the training images.
+            Use the same unit as in training.
 
         Returns
         -------
         objects : ndarray or dask array of uint32
-            Of the image's shape, without the channels: 0 for the background, and ids from 1. Past
-            2**28 pixels it is a dask array, whose tiles are held compressed in memory.
+            An array with the shape of the image, without the channel axis. The background is 0, and
+            the objects are numbered from 1. Above ``2**28`` pixels it is a dask array, whose tiles
+            are kept compressed in memory.
 
         Raises
         ------
         InputError
-            If the image or the seeds do not fit the classifier. The text says why.
+            If the image or the seeds do not match the classifier. The message says why.
 
         Warns
         -----
         UserWarning
-            If the image is far from those of the fit, such as an inverted one.
+            If the image does not look like the training images, for example if it is inverted.
 
         Examples
         --------
@@ -199,28 +205,31 @@ class Classifier:
     def probabilities(
         self, image: Any, *, channel_axis: int | None = None, spacing: Sequence[float] | None = None
     ) -> Array:
-        """Each class's probability at every pixel.
+        """Compute a probability map for each class.
 
-        They rank the classes and agree with `predict`, but are not calibrated.
+        The most probable class of a pixel is the one that `predict` gives. The probabilities are
+        not calibrated, so use them only to rank classes and pixels.
 
         Parameters
         ----------
         image : array_like
-            With the channels of the fit. A classifier of planes takes a stack plane by plane.
+            An image with the same channels as the training images. A 2D classifier processes a
+            stack plane by plane.
         channel_axis : int, optional
-            Where the channels are, if not as in the fit.
+            The channel axis, if it differs from that of the training images.
         spacing : sequence of float, optional
-            A pixel's size along each spatial axis, if not as in the fit, and in the same unit.
+            The pixel size along each spatial axis, if it differs from that of the training images.
+            Use the same unit as in training.
 
         Returns
         -------
         probabilities : ndarray of float32
-            With a leading entry for each of `classes`. They sum to 1 at each pixel.
+            The first axis has one map for each id in `classes`. The maps sum to 1 at each pixel.
 
         Raises
         ------
         InputError
-            If the image does not fit the classifier, or the array would be past the size limit.
+            If the image does not match the classifier, or the result would exceed the size limit.
 
         Examples
         --------

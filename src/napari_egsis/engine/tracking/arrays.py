@@ -1,4 +1,4 @@
-"""Following and linking for whole arrays, whose leading axes count the frames."""
+"""Track and link objects in whole arrays, whose first axes are the frames."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,7 +30,10 @@ def follow(
     channel_axis: int | None,
     spacing: Sequence[float] | None,
 ) -> Iterator[FrameResult]:
-    """`channel_axis` counts the axes of the whole `image`, and `spacing` those of one frame."""
+    """Track the marked objects, and yield each frame's result.
+
+    `channel_axis` is an axis of the whole `image`, while `spacing` has the axes of one frame.
+    """
     leading, ndim = len(next(iter(marks))), len(image.shape)
     if channel_axis is not None:
         if not -ndim <= channel_axis < ndim:
@@ -74,7 +77,7 @@ def track(
     channel_axis: int | None,
     spacing: Sequence[float] | None,
 ) -> Array:
-    """The marked objects under their ids."""
+    """Track the marked objects, and return a label image with one id for each track."""
     if settings.method == "thesis":
         raise InputError("The thesis method follows no objects. Use the default method.")
     first = channel_axis in (0, -len(film.shape))
@@ -85,7 +88,10 @@ def track(
 
 
 def _check_size(shape: tuple[int, ...], marks: Any, channel_axis: int | None) -> None:
-    """From shapes alone. Without `channel_axis`, a last axis that the marks lack is channels."""
+    """Refuse a time-lapse that is too large, without reading its pixels.
+
+    Without `channel_axis`, a last axis that the marks lack is read as channels.
+    """
     if channel_axis is None:
         by_frame = isinstance(marks, Mapping)
         own = next(iter(marks.values()), None) if by_frame else marks
@@ -96,7 +102,7 @@ def _check_size(shape: tuple[int, ...], marks: Any, channel_axis: int | None) ->
 
 
 def _marks_by_frame(seeds: Any, box: Any, length: int) -> dict[Place, Marked]:
-    """Each of the two has all frames, or is a mapping from a frame's index to its own."""
+    """Collect each frame's seeds and box, from arrays of all frames or mappings by frame index."""
     strokes = _by_frame(seeds, "The seeds", length)
     boxes = _by_frame(box, "The box", length)
     if not (strokes or boxes):
@@ -139,7 +145,7 @@ def _by_frame(marks: Any, name: str, length: int) -> dict[int, Array]:
 def _objects_of(
     steps: Iterator[FrameResult], marks: Mapping[Place, Marked], settings: Settings
 ) -> Array:
-    """An id per object and region, and 0 for the background.
+    """Give each object and region an id, and the background 0.
 
     The first object of each class has the class's id, and further ones have ids above all those.
     """
@@ -158,7 +164,7 @@ def _objects_of(
 
 
 def link(objects: Any, spacing: Sequence[float] | None) -> Array:
-    """`objects` has any ids in each frame. With only one in all, it is a mask of their pieces."""
+    """Link labelled frames into tracks. In a binary mask, each connected piece is an object."""
     if len(objects.shape) not in (3, 4) or 0 in objects.shape:
         raise InputError(
             f"Objects of shape {objects.shape} are no time series: they need a first axis of "
@@ -185,7 +191,7 @@ def link(objects: Any, spacing: Sequence[float] | None) -> Array:
 
 
 def _check_frames(shape: tuple[int, ...], leading: int, marked: Marked, axis: int | None) -> None:
-    """In the terms of the whole time-lapse. Without `axis`, channels may come last."""
+    """Refuse marks whose shape is not a frame's. Without `axis`, the last axis may be channels."""
     space = np.shape(marked.seeds)
 
     def frame_without(gone: int | None) -> tuple[int, ...]:
