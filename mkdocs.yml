@@ -53,12 +53,12 @@ plugins:
           options:
             docstring_style: numpy
             docstring_section_style: list
+            extensions: [scripts/site_reference.py]
             filters: ["!^_"]
             heading_level: 3
             members_order: source
             separate_signature: true
             show_bases: false
-            show_if_no_docstring: true
             show_labels: false
             show_root_full_path: false
             show_root_heading: true
