@@ -10,7 +10,7 @@ import typer
 
 from napari_egsis.batch.resuming import Format
 from napari_egsis.batch.workers import Workers
-from napari_egsis.cli import classifying, options, projects
+from napari_egsis.cli import classifying, importing, options, projects
 from napari_egsis.cli.folders import list_folder, one_image, shown_cases
 from napari_egsis.cli.printing import (
     err,
@@ -153,6 +153,7 @@ app.command("list")(list_folder)
 app.command()(options.takes_fitting_recipe(classifying.fit))
 app.command()(options.takes_overrides(classifying.predict))
 app.command()(options.takes_overrides(projects.run))
+app.command("import")(importing.import_files)
 
 
 def study(

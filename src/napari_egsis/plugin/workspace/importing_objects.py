@@ -1,7 +1,8 @@
-"""Copy another program's labels into the project, as objects to proofread and measure."""
+"""Copy another program's labels or outlines into the project, as objects."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,24 @@ from napari.layers import Labels, Layer
 from napari_egsis.engine.instances.class_labels import refuse_classes
 from napari_egsis.errors import InputError
 from napari_egsis.io.labels import open_labels
+from napari_egsis.io.outlines.reading.files import ENDINGS
 from napari_egsis.io.source.orientation import lined_up
 from napari_egsis.plugin.jobs.runner import Runner
+from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.layer_data import labels_data
 from napari_egsis.plugin.layers.notes import holds_objects, role
 from napari_egsis.plugin.layers.orientation import orientation_of, question
 from napari_egsis.plugin.layers.transforms import level_shapes
+from napari_egsis.plugin.workspace.choosing import like_training_images
 from napari_egsis.plugin.workspace.importing import importable, pixels_of
 from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.importing import checked_ids, import_objects
 from napari_egsis.project.edits.linking import link
+from napari_egsis.workflows.importing.images import Destination
+from napari_egsis.workflows.importing.outlines import Import, prepare_import
 
-OUTLINE_ENDINGS = (".json", ".geojson", ".zip", ".roi")
+OUTLINE_ENDINGS = ENDINGS
 """The endings of the files that `import_outlines` reads."""
 _NO_OBJECTS = {"result": "a result's classes", "truth": "ground truth"}
 _NO_OBJECTS |= dict.fromkeys(("seeds", "corrections"), "strokes")
@@ -81,7 +88,28 @@ def import_outlines(
 
     Shapes without a class get the class `kind`. `tell` takes the message for the user.
     """
-    raise InputError("Outlines cannot be imported yet.")
+    workspace.sync(everything=True)
+    project, others = workspace.project, _other_layers(workspace)
+    to = Destination(workspace.choices.set_name, kind, workspace.present, others=others)
+
+    def finish(prepared: Import) -> None:
+        if workspace.project is not project:
+            raise InputError("Nothing was imported, because another project was opened meanwhile.")
+        workspace.sync(everything=True)
+        changed = workspace.edit(prepared.apply)
+        if all(one.id != workspace.choices.id for one in changed):
+            workspace.show(changed[0])
+        tell(prepared.message)
+
+    runner.submit(partial(prepare_import, project.snapshot(), tuple(paths), to), finish)
+
+
+def _other_layers(workspace: Workspace) -> list[Annotation]:
+    """An empty annotation for each image layer that the project lacks."""
+    used = {workspace.images.layer(x) for one in workspace.project.annotations for x in one.images}
+    layers = (layer for layer in image_layers(workspace.viewer) if layer not in used)
+    axes = (like_training_images(workspace, ImageAxes.usual(workspace.viewer, x)) for x in layers)
+    return [workspace.blank(own, own.whole(0)) for own in axes]
 
 
 def link_frames(workspace: Workspace) -> str:

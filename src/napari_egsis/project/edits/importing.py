@@ -1,11 +1,14 @@
 """Take labels from another program as an annotation's objects."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.objects import DABBED_BEFORE_IMPORT, IMPORTED, Row, Status
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
+from napari_egsis.io.outlines.reading.drawing import LARGEST_ID
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.linking import ids_hop, linked, time_axis
 from napari_egsis.project.edits.objects import with_object_set
@@ -13,15 +16,13 @@ from napari_egsis.project.edits.predictions import pieces_of
 from napari_egsis.project.marks import count_objects, parts_of
 
 LINK = "Link ids through time"
-_HOPPING = f" Their ids change between frames. For tracks, choose '{LINK}' under 'Import'."
-_LARGEST = 2**62
-"""The largest id that is imported, which leaves room for more in any 64-bit type."""
+HOPPING = f"Their ids change between frames. For tracks, choose '{LINK}' under 'Import'."
 
 
 def checked_ids(labels: Array, name: str) -> Array:
     """The labels as unsigned integers. ImageJ saves ids as floats."""
     whole = labels.dtype.kind != "f" or np.array_equal(labels, np.floor(labels))
-    if not whole or labels.min() < 0 or labels.max().item() > _LARGEST:
+    if not whole or labels.min() < 0 or labels.max().item() > LARGEST_ID:
         raise InputError(
             f"{name} holds values from {labels.min()} to {labels.max()}. Objects need 0 for the "
             "background, and a whole number from 1 to 2⁶² each."
@@ -44,17 +45,7 @@ def import_objects(
         labels = _numbered(annotation, labels)
         labels = linked(annotation, labels, class_id).labels if timed else labels
     ids = old.labels.cleared().write(labels).ids
-    if ids & old.labels.cleared_in_window().ids:
-        raise InputError("Objects elsewhere on this image have some of these ids already.")
-    dabs = annotation.searching.seeds.read() > BACKGROUND
-    objects = old.changed(
-        dict.fromkeys(ids, Row(class_id, Status.ACCEPTED)),
-        labels=old.labels.write(labels),
-        rejected=old.rejected.write(old.rejected.read() * (labels == 0)),
-        former=old.former.cleared(),
-        imported=old.imported.write(np.where(dabs, DABBED_BEFORE_IMPORT, IMPORTED)),
-    )
-    after = with_object_set(annotation, objects)
+    after = with_imported(annotation, labels, dict.fromkeys(ids, class_id))
     count = count_objects(after)[0]
     return after, (
         f"Imported {count:,} object{'s' * (count > 1)}"
@@ -64,8 +55,26 @@ def import_objects(
         + ", by linking the pieces of the mask" * (is_mask and timed)
         + ", in place of the others" * bool(old)
         + "."
-        + _HOPPING * (timed and not is_mask and ids_hop(after, labels))
+        + (f" {HOPPING}" if timed and not is_mask and ids_hop(after, labels) else "")
     )
+
+
+def with_imported(annotation: Annotation, labels: Array, classes: Mapping[int, int]) -> Annotation:
+    """Replace the window's objects by `labels`, as accepted ones with these class ids."""
+    old, seeds = annotation.objects, annotation.searching.seeds
+    if classes.keys() & old.labels.cleared_in_window().ids:
+        raise InputError("Objects elsewhere on this image have some of these ids already.")
+    imported = np.full(labels.shape, IMPORTED, np.uint8)
+    if seeds:
+        imported[seeds.read() > BACKGROUND] = DABBED_BEFORE_IMPORT
+    objects = old.changed(
+        {number: Row(class_id, Status.ACCEPTED) for number, class_id in classes.items()},
+        labels=old.labels.write(labels),
+        rejected=old.rejected and old.rejected.write(old.rejected.read() * (labels == 0)),
+        former=old.former.cleared(),
+        imported=old.imported.write(imported),
+    )
+    return with_object_set(annotation, objects)
 
 
 def _numbered(annotation: Annotation, mask: Array) -> Array:
