@@ -1,7 +1,8 @@
 """The folder whose images a project offers, without holding them."""
 
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -11,11 +12,16 @@ from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.listing import Listing, list_images
 from napari_egsis.io.folders.parts import Parts
 from napari_egsis.io.folders.wells import Place
+from napari_egsis.io.source.pixel_size import PixelSize
 from napari_egsis.project.images import ProjectImage
+from napari_egsis.project.sizing import GIVEN, given_sizes
 
 
 @dataclass(frozen=True)
 class Folder(Listing):
+    pixel_size: PixelSize = field(default_factory=PixelSize, compare=False)
+    """The size that the user gave to all the images. Each of `inputs` carries it too."""
+
     @classmethod
     def opened(cls, path: Path, pattern: str | None) -> Self:
         return cls(**vars(list_images(path, pattern)))
@@ -26,6 +32,15 @@ class Folder(Listing):
         with suppress(InputError):
             return cls.opened(path, pattern)
         return cls(path, (), pattern)
+
+    def sized(self, size: PixelSize, images: Iterable[ProjectImage] = ()) -> Self:
+        """The folder with `size` for all its images. Those of `images` add what they were given."""
+        own = {self.input_of(x): given_sizes(x)[0] | size for x in images if GIVEN in x.notes}
+        inputs = tuple(replace(one, pixel_size=own.get(one, size)) for one in self.inputs)
+        return replace(self, inputs=inputs, pixel_size=size)
+
+    def holds(self, image: ProjectImage) -> bool:
+        return bool(self.input_of(image) or self.regrouped(image))
 
     def absence(self) -> list[str]:
         """A sentence for the user if the folder is gone, since its images are then left out."""

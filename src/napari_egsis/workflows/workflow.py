@@ -13,9 +13,11 @@ from napari_egsis.io.cases import open_case_image
 from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.io.source.pixel_size import PixelSize
 from napari_egsis.project.annotation import Annotation, Stack
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.images import Origin, ProjectImage
+from napari_egsis.project.sizing import resize
 from napari_egsis.workflows.exports.project_table import unique_name
 from napari_egsis.workflows.request import Request
 from napari_egsis.workflows.runner import StepRunner
@@ -69,7 +71,9 @@ def read_image(one: Input, overrides: Overrides | None = None) -> ProjectImage:
         raise InputError(one.problem)
     overrides = replace(overrides or Overrides(), series=one.series)
     source = open_case_image(one.path, None, overrides, one.parts)
-    return ProjectImage.of(source, one.name, Origin(one.path, one.series, one.parts))
+    image = ProjectImage.of(source, one.name, Origin(one.path, one.series, one.parts))
+    resize(image, PixelSize(), one.pixel_size)
+    return image
 
 
 def blank_annotation(image: ProjectImage, like: Annotation | None) -> Annotation:

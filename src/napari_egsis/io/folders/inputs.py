@@ -7,6 +7,7 @@ from pathlib import Path
 
 from napari_egsis.io.folders.parts import Parts
 from napari_egsis.io.folders.wells import Place
+from napari_egsis.io.source.pixel_size import PixelSize
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Input:
     problem: str = ""
     parts: Parts | None = None
     place: Place = field(default_factory=Place)
+    pixel_size: PixelSize = field(default_factory=PixelSize, compare=False)
+    """What the user gave in place of the size that the files state."""
 
     def files(self) -> list[Path]:
         return self.parts.paths(self.path) if self.parts else [self.path]

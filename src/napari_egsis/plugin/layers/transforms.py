@@ -1,6 +1,6 @@
 """A layer's levels and transform, and positions in different units."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from napari.layers import Layer
 from napari_egsis.core.arrays import Array
 from napari_egsis.io.source.transforms import layer_matrix, shear_matrix
 from napari_egsis.io.source.units import LENGTHS, convert, parse_unit
+from napari_egsis.project.sizing import PLACING
 
 Units = Sequence[Any] | None
 TRANSFORM = ("scale", "translate", "rotate", "shear", "affine", "units")
@@ -45,6 +46,12 @@ def place(layer: Layer, placed: dict[str, Any]) -> None:
     for name, value in placed.items():
         if not np.array_equal(present[name], wanted[name]):
             setattr(layer, name, value)
+
+
+def scale_like(layer: Layer, image: Mapping[str, Any]) -> None:
+    """Give a layer the scale, position and units of the last axes of an image's options."""
+    wanted = {name: image[name][-layer.ndim :] for name in PLACING}
+    place(layer, transform_of(layer) | wanted)
 
 
 def in_world_units(placed: dict[str, Any], viewer: ViewerModel) -> dict[str, Any]:

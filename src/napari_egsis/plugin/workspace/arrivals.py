@@ -20,6 +20,7 @@ from napari_egsis.plugin.layers.notes import is_duplicate, note, notes, role
 from napari_egsis.plugin.layers.painted_on import check_layer_painted_on
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes, transform_of
 from napari_egsis.plugin.layers.views.opened import OPENED, Opened
+from napari_egsis.plugin.layers.views.viewpoint import look_at
 from napari_egsis.plugin.workspace.choosing import begin
 from napari_egsis.plugin.workspace.splitting import follow_split
 from napari_egsis.plugin.workspace.workspace import Workspace
@@ -28,7 +29,9 @@ from napari_egsis.project.classes import Class, completed, merged
 from napari_egsis.project.document import Document
 from napari_egsis.project.edits.classes import with_class_ids
 from napari_egsis.project.edits.definitions import used_classes
+from napari_egsis.project.edits.pixel_size import follow_folder
 from napari_egsis.project.edits.setup import job_for
+from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.view import Look, View
 from napari_egsis.workflows.steps.outlining import OutlineStep
 
@@ -40,6 +43,7 @@ class Arrivals:
         self._known: WeakSet[Any] = WeakSet()
         self._refused: WeakSet[Any] = WeakSet()
         workspace.layers_changed.connect(self.take)
+        workspace.images.found.connect(self._size)
 
     def take(self) -> None:
         workspace = self._workspace
@@ -62,6 +66,14 @@ class Arrivals:
                     self._refused.add(layer)
                     workspace.problems.refuse(str(error))
             workspace.pull(everything=False)
+
+    def _size(self, image: ProjectImage) -> None:
+        """An image of the folder gets the folder's pixel size, however it was opened."""
+        images = self._workspace.images
+        if follow_folder(self._workspace.project, image):
+            images.push(image)
+            if (layer := images.layer(image)) in self._viewer.layers:
+                look_at(self._viewer, layer)
 
     def _take_project(self, project: Document) -> None:
         parts = {}

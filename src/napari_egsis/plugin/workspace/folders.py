@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from napari.layers import Layer
+from napari.layers import Image, Layer
 
 from napari_egsis.errors import InputError
 from napari_egsis.io.cases import Case
@@ -12,8 +12,10 @@ from napari_egsis.io.source.orientation import OrientationError
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.plugin.contributions.cases import case_layers
 from napari_egsis.plugin.layers.notes import LayerData
+from napari_egsis.plugin.layers.transforms import scale_like
 from napari_egsis.plugin.layers.views.viewpoint import look_at
 from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.sizing import GIVEN
 from napari_egsis.workflows.workflow import lead_of
 
 
@@ -21,6 +23,10 @@ def browse(workspace: Workspace, layers: list[LayerData]) -> None:
     """Show a case, which leaves the project again unless it is worked on."""
     made = [Layer.create(*data) for data in layers]
     workspace.show(None)
+    if isinstance(made[0], Image) and GIVEN in (image := workspace.images.image(made[0])).notes:
+        for layer in made[1:]:  # The image has just been given its folder's pixel size.
+            scale_like(layer, image.options)
+    workspace.images.coming.emit(made[0])
     workspace.viewer.layers.extend(made)
     workspace.browsing = True
     try:

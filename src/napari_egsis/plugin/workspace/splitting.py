@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from napari.layers import Image
 
+from napari_egsis.plugin.layers.axes import image_layers
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.edits.setup import with_channel_images
@@ -23,7 +23,7 @@ def follow_split(workspace: Workspace, new: list[Any]) -> None:
     if axis is None or (rgb and grid.channel_axis is not None):
         return
     count = min(pixels.shape[axis], grid.samples) if rgb else pixels.shape[axis]
-    layers = [layer for layer in new if isinstance(layer, Image)][:count]
+    layers = [layer for layer in image_layers(workspace.viewer) if layer in new][:count]
     if len(layers) < count or not all(
         _same(level_array(layer), pixels[(*[slice(None)] * axis, number)])
         and len(level_shapes(layer)) > grid.level

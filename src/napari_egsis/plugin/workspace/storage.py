@@ -98,7 +98,9 @@ class Storage:
         if before and folder and not folder.inputs and before.is_relative_to(folder.path):
             depth = len(before.relative_to(folder.path).parts)
             moved = [path, *path.resolve().parents][depth]
-            workspace.project.folder = Folder.reopened(moved, folder.pattern)
+            workspace.project.folder = Folder.reopened(moved, folder.pattern).sized(
+                folder.pixel_size
+            )
         for other in (i.pixels for a in workspace.project.annotations for i in a.images):
             if not other.levels and other.reference and not other.reference.path.exists():
                 with suppress(InputError):

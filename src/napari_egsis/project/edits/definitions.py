@@ -11,6 +11,7 @@ from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import Class, completed, merged, usual_class
 from napari_egsis.project.document import Document
 from napari_egsis.project.edits.classes import class_ids, without_class
+from napari_egsis.project.edits.pixel_size import take_folder
 from napari_egsis.project.edits.setup import with_job
 from napari_egsis.project.folder import Folder
 from napari_egsis.settings import Settings
@@ -121,8 +122,8 @@ def use_folder(project: Document, folder: Folder) -> None:
                 "Choose 'Remove this image' or 'New project' in the Project menu first."
             )
     for image in {own.image for own in project.annotations if own.image.pixels.file}:
-        image.only_trains = not (folder.input_of(image) or folder.regrouped(image))
-    project.folder = folder
+        image.only_trains = not folder.holds(image)
+    take_folder(project, folder)
     if project.home:
         project.touch()
 

@@ -61,9 +61,12 @@ def pack(snapshot: Snapshot, folder: Path | None) -> Packed:
         controls=snapshot.controls,
     )
     if snapshot.folder:
-        path = snapshot.folder.path
-        relative, pattern = relative_path(path, folder), snapshot.folder.pattern
-        index.folder = schema.FolderEntry(path=path, relative_path=relative, pattern=pattern)
+        index.folder = schema.FolderEntry(
+            path=snapshot.folder.path,
+            relative_path=relative_path(snapshot.folder.path, folder),
+            pattern=snapshot.folder.pattern,
+            pixel_size=snapshot.folder.pixel_size,
+        )
     packed.index = index.model_dump(mode="json")
     return packed
 

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from napari_egsis.core.objects import Status
+from napari_egsis.io.source.pixel_size import PixelSize
 from napari_egsis.project.annotation import FIRST_SET, Stack
 from napari_egsis.project.classes import Class
 from napari_egsis.project.images import Reference, Shapes
@@ -105,6 +106,8 @@ class FolderEntry(BaseModel):
     relative_path: str | None = None
     pattern: str | None = None
     """The pattern that groups the folder's files, if the user gave one."""
+    pixel_size: PixelSize = PixelSize()
+    """The size that the user gave to all its images."""
 
 
 class Index(BaseModel):

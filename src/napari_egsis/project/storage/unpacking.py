@@ -53,7 +53,7 @@ def unpack(content: Content, read: Read, folder: Path | None) -> Snapshot:
     offered = None
     if index.folder:
         path = locate(index.folder.path, index.folder.relative_path, folder, is_image=False)
-        offered = Folder.reopened(path, index.folder.pattern)
+        offered = Folder.reopened(path, index.folder.pattern).sized(index.folder.pixel_size)
         for image in images:
             _recognise(image, offered)
     definitions = Definitions(completed(index.classes), tuple(index.sets))

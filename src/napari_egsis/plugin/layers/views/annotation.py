@@ -175,6 +175,10 @@ class AnnotationLayers:
         data, options, kind = contents.layer_data(
             self.shown, self.classes, role, placed, self._looks.get(role)
         )
+        whole = self.shown.image.whole(0, self.shown.grid.channel_axis)
+        if role not in contents.NOUNS and data.shape == whole.shape:
+            # A truth follows its image, whose pixel size may have been changed.
+            options |= aligned(self._viewer, self._axes.layer, whole)
         # A layer that is made hidden has no slice, and napari raises when a script writes into it.
         layer = Layer.create(
             data, options | {"visible": True} if role == "result" else options, kind

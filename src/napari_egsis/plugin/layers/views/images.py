@@ -7,16 +7,23 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Layer
 from napari.utils.colormaps import ALL_COLORMAPS
+from psygnal import Signal
 
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.axes import image_layers
 from napari_egsis.plugin.layers.calibration import learn_from_file
 from napari_egsis.plugin.layers.notes import KEY, LayerData, notes, source_of
-from napari_egsis.plugin.layers.transforms import TRANSFORM, level_arrays, transform_of
+from napari_egsis.plugin.layers.transforms import (
+    TRANSFORM,
+    level_arrays,
+    scale_like,
+    transform_of,
+)
 from napari_egsis.project.images import Origin, Pixels, ProjectImage
+from napari_egsis.project.sizing import GIVEN
 from napari_egsis.project.storage.references import load
 
-_NOTES = ("geometry", "samples", "channel_axis", "channel_names")
+_NOTES = ("geometry", "samples", "channel_axis", "channel_names", GIVEN)
 
 
 def image_layer_data(image: ProjectImage, role: str = "image") -> LayerData:
@@ -38,6 +45,11 @@ def image_layer_data(image: ProjectImage, role: str = "image") -> LayerData:
 
 class ImageLayers:
     """The layer of each image that has one."""
+
+    found = Signal(ProjectImage)
+    """A layer has become an image, which the project may still adjust."""
+    coming = Signal(object)
+    """An image's layer is about to be shown, perhaps in other units than the last one."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = viewer
@@ -61,6 +73,7 @@ class ImageLayers:
         learn_from_file(layer)
         image = ProjectImage(layer.name, Pixels.of(level_arrays(layer), _origin(layer)), {}, {})
         self.bind(image, layer, owned=False)
+        self.found.emit(image)
         return image
 
     def bind(self, image: ProjectImage, layer: Any, *, owned: bool) -> None:
@@ -75,8 +88,11 @@ class ImageLayers:
         for number, image in enumerate(images):
             if image not in self._layers:
                 layer = Layer.create(*image_layer_data(image, "channel" if number else "image"))
+                self.coming.emit(layer)
                 self._viewer.layers.append(layer)
                 self.bind(image, layer, owned=True)
+            elif not number:
+                self.coming.emit(self._layers[image])
         uncover(self._viewer, [self._layers[image] for image in images])
 
     def put_away(self, image: ProjectImage) -> None:
@@ -94,6 +110,14 @@ class ImageLayers:
         for image in list(self._layers):
             self.put_away(image)
         self._layers, self._data, self._names = {}, {}, {}
+
+    def push(self, *images: ProjectImage) -> None:
+        """Give the layers of these images, or of all, the pixel sizes that the images have now."""
+        for image in images or self._layers:
+            layer = self._layers[image]
+            others = {name: value for name, value in notes(layer).items() if name not in _NOTES}
+            layer.metadata[KEY] = others | image.notes
+            scale_like(layer, image.options)
 
     def pull(self) -> set[ProjectImage]:
         """Take over what changed in the layers. Return the images that need saving for it.
