@@ -10,15 +10,20 @@ import napari_egsis as egsis
 from tests.support import ball_scene, disc_scene, iou, save, write_dataset
 
 
-def test_evaluate_prints_the_method_beside_the_floor(run, dataset):
+def test_evaluate_prints_the_method_beside_the_baseline(run, dataset):
     status, out, _ = run("evaluate", dataset, "--preset", "thesis", "--csv", "t.csv")
     scenes, thesis = [disc_scene(n) for n in range(3)], egsis.Settings.thesis()
     ours = [iou(egsis.segment(s.image, s.seeds, settings=thesis), s.truth) for s in scenes]
     floor = iou(egsis.nearest_seed(scenes[0].seeds), scenes[0].truth)
     assert status == 0
     assert re.search(rf"IoU +{np.mean(ours):.4f} ± {np.std(ours, ddof=1):.4f} +{floor:.4f}", out)
-    assert all(word in out for word in ("Precision", "Recall", "F1", "Time", "Image-blind floor"))
-    assert pd.read_csv("t.csv")["iou"].tolist() == pytest.approx(ours)
+    assert all(
+        word in out for word in ("Precision", "Recall", "F1", "Time", "Image-blind baseline")
+    )
+    table = pd.read_csv("t.csv")
+    assert table["iou"].tolist() == pytest.approx(ours)
+    assert "Thesis preset" in out
+    assert (set(table["variant"]), set(table["method_name"])) == ({"EGSIS"}, {"Thesis preset"})
 
 
 def test_bad_cases_are_named_and_the_others_run(run, dataset):

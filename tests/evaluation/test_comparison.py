@@ -22,10 +22,10 @@ def test_choices_are_saved_at_once_and_traced_to_their_folder(scene, tmp_path):
         comparison.choose(trial, "tie" if n == 10 else wrong if n < 2 else sides[-1])
     assert set(sides) == {"left", "right"}
     summary = Comparison(*paths).summary()
-    assert "11 rated, of which 1 tied" in summary
+    assert "rated 11, and called 1 of them a tie" in summary
     assert "(good) won 8 of 10: 80% (95% interval 49% to 94%)" in summary
-    assert "IoU agreed in 8 of 10" in summary
-    assert "HD95 agreed in 8 of 10" in summary
+    assert "IoU agreed with you in 8 of 10" in summary
+    assert "HD95 agreed with you in 8 of 10" in summary
 
 
 def test_ratings_of_other_folders_are_not_continued(tmp_path):

@@ -100,7 +100,8 @@ class Comparison:
 
     def summary(self) -> str:
         decided = [choice for choice in self.choices if choice["winner"] != "tie"]
-        lines = [f"{len(self.choices)} rated, of which {len(self.choices) - len(decided)} tied."]
+        ties = len(self.choices) - len(decided)
+        lines = [f"You have rated {len(self.choices)}, and called {ties} of them a tie."]
         if decided:
             wins = sum(choice["winner"] == "first" for choice in decided)
             first = Path(self._folders[0]).name
@@ -108,7 +109,7 @@ class Comparison:
         for metric, title in METRICS.items():
             agreed = [v for choice in decided if (v := _agrees(choice, metric)) is not None]
             if agreed:
-                lines.append(f"{title} agreed in {_rate(sum(agreed), len(agreed))}.")
+                lines.append(f"{title} agreed with you in {_rate(sum(agreed), len(agreed))}.")
         return "\n".join(lines)
 
     def _earlier_choices(self) -> list[dict[str, Any]]:

@@ -7,8 +7,9 @@ from numbers import Real
 import pandas as pd
 from matplotlib.figure import Figure
 
-from napari_egsis.evaluation.study import CEILING, FLOOR
-from napari_egsis.evaluation.summary import CEILING_NAME, FLOOR_NAME, TITLES
+from napari_egsis.evaluation.methods import BASELINE
+from napari_egsis.evaluation.study import PREFIXES
+from napari_egsis.evaluation.summary import TITLES
 
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _COLUMNS = 4
@@ -38,8 +39,9 @@ def plot_against(table: pd.DataFrame, setting: str, others: list[str]) -> bytes:
                 label=", ".join(f"{n}={_plain(v)}" for n, v in zip(others, key, strict=True))
                 or "EGSIS",
             )
-        for prefix, name, style in ((FLOOR, FLOOR_NAME, "--"), (CEILING, CEILING_NAME, ":")):
+        for name, prefix in PREFIXES.items():
             if prefix + metric in good:
+                style = "--" if name == BASELINE else ":"
                 axes.axhline(good[prefix + metric].mean(), color="0.4", linestyle=style, label=name)
         axes.margins(x=0.05 if numeric else 0.4)
         axes.spines[["top", "right"]].set_visible(False)

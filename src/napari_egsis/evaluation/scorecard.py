@@ -1,18 +1,19 @@
-"""Score a result against its ground truths, with a baseline (floor) and an agreement (ceiling)."""
+"""Score a result against its ground truths, beside the baseline and the truths' agreement."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.engine.tracking.following import Follower, Marked, Place
 from napari_egsis.io.cases import GroundTruth, frame_spacing
 from napari_egsis.io.source.image import Source
 from napari_egsis.scoring.agreement import ceiling
 from napari_egsis.scoring.baseline import blind_fill
-from napari_egsis.scoring.metrics import Score, score_paired
+from napari_egsis.scoring.metrics import Score, mean_score, score_paired
 from napari_egsis.scoring.pairing import Paired, pair
 from napari_egsis.scoring.rules import Rules
 from napari_egsis.settings import PRESETS
@@ -25,6 +26,8 @@ class Scorecard:
     seeds: Array | None
     image: Source
     frames: int
+    box_class: int = OBJECT
+    """The class that the baseline gives to a box that has no object's seeds in it."""
 
     @property
     def spacing(self) -> tuple[float, ...]:
@@ -39,12 +42,20 @@ class Scorecard:
     def scores(self, paired: Sequence[Paired]) -> list[Score]:
         return [score_paired(one, self.seeds, self.spacing, frames=self.frames) for one in paired]
 
-    def floors(self, paired: Sequence[Paired]) -> list[Score]:
-        """Score the image-blind baseline by the same rules as the result. Empty without seeds."""
+    def score_like(self, paired: Sequence[Paired], labels: Array) -> Score:
+        """The mean score of other labels, with each truth read as it was for `paired`."""
+        both = zip(self.truths, paired, strict=True)
+        return mean_score(self.scores([pair(labels, t.labels, one.rules) for t, one in both]))
+
+    @cached_property
+    def baseline(self) -> Array | None:
+        """The labels of the image-blind baseline. None without seeds."""
         if self.seeds is None or not self.seeds.any():
-            return []
-        filled, both = self._blind_fill(self.seeds), zip(self.truths, paired, strict=True)
-        return self.scores([pair(filled, truth.labels, one.rules) for truth, one in both])
+            return None
+        filled = self._blind_fill(self.seeds)
+        if self.box_class != OBJECT and self.seeds.max() == BACKGROUND:
+            return np.where(filled == OBJECT, self.box_class, filled.astype(np.int64))
+        return filled
 
     def ceiling(self, paired: Sequence[Paired]) -> Score:
         return ceiling(paired, self.seeds, self.spacing, self.frames)

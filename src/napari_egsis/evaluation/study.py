@@ -1,7 +1,7 @@
 """Score one or more settings on every case of a data set."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
 from itertools import product
 from typing import Any
@@ -17,8 +17,16 @@ from napari_egsis.engine.pretrained.networks import SAM2
 from napari_egsis.engine.pretrained.weights import needed
 from napari_egsis.engine.warmup import needs_of, warm_up
 from napari_egsis.errors import InputError
+from napari_egsis.evaluation.methods import (
+    AGREEMENT,
+    BASELINE,
+    METHOD_COLUMN,
+    method_name,
+    preset_of,
+)
 from napari_egsis.evaluation.objects import COUNTS, caveats, object_values
 from napari_egsis.evaluation.scorecard import Scorecard
+from napari_egsis.evaluation.side_by_side import side_by_side
 from napari_egsis.io.cases import Case, Inputs, load_inputs, load_instances, load_truths
 from napari_egsis.io.settings_file import check_names
 from napari_egsis.scoring.clicks import GOALS, MAX_CLICKS, count_clicks
@@ -27,14 +35,19 @@ from napari_egsis.scoring.objects import score_overlaps
 from napari_egsis.scoring.overlaps import Overlaps
 from napari_egsis.scoring.pairing import DEFAULT_RULES
 from napari_egsis.scoring.rules import Rules
-from napari_egsis.settings import Settings
+from napari_egsis.settings import PRESETS, Settings
 from napari_egsis.workflows.datasets.recipe import Recipe
 from napari_egsis.workflows.datasets.results import weights_of
 
 FLOOR, CEILING = "floor_", "ceiling_"
 """Prefixes of the columns for the image-blind baseline, and for the references' agreement."""
+PREFIXES = {BASELINE: FLOOR, AGREEMENT: CEILING}
 CLICKS = {goal: f"clicks_{goal:.2f}" for goal in GOALS}
 MAX_VARIANTS = 500
+ONLY_VARIANT = "EGSIS"
+"""What the column "variant" has if nothing is varied."""
+PRESET = "preset"
+"""The name in a grid that varies the preset, and so all the settings at once."""
 
 
 @dataclass(frozen=True)
@@ -42,20 +55,21 @@ class Study:
     cases: Sequence[Case]
     recipe: Recipe = field(default_factory=Recipe)
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-    """The values that each varied setting takes."""
+    """The values that each varied setting takes, or `PRESET`."""
     rules: Rules = DEFAULT_RULES
     clicks: bool = False
 
     def __post_init__(self) -> None:
         if self.recipe.objects and (self.clicks or self.rules != DEFAULT_RULES):
             raise InputError(
-                "Clicks, mixed pixels, a void label and the truth's background are for scoring "
+                "Clicks, mixed pixels, an ignored label and the truth's background are for scoring "
                 "classes. Leave them out to score objects, whose background is 0."
             )
 
     def variants(self) -> dict[str, Recipe]:
         """Every combination of the grid's values, by name."""
-        check_names(dict(self.grid))
+        check_names({name: values for name, values in self.grid.items() if name != PRESET})
+        self._check_presets()
         if np.prod([len(values) for values in self.grid.values()], dtype=float) > MAX_VARIANTS:
             raise InputError(
                 f"The grid has more than {MAX_VARIANTS} combinations. Vary fewer values."
@@ -63,9 +77,23 @@ class Study:
         variants = {}
         for values in product(*self.grid.values()):
             change = dict(zip(self.grid, values, strict=True))
-            title = ", ".join(f"{name}={value}" for name, value in change.items()) or "EGSIS"
-            variants[title] = replace(self.recipe, settings=replace(self.recipe.settings, **change))
+            title = ", ".join(f"{name}={value}" for name, value in change.items())
+            preset = change.pop(PRESET, None)
+            settings = replace(PRESETS[preset] if preset else self.recipe.settings, **change)
+            title = method_name(settings, classifier=self.recipe.objects) if preset else title
+            variants[title or ONLY_VARIANT] = replace(self.recipe, settings=settings)
         return variants
+
+    def _check_presets(self) -> None:
+        if unknown := [name for name in self.grid.get(PRESET, ()) if name not in PRESETS]:
+            raise InputError(
+                f"There is no preset {unknown[0]!r}. The presets are {' and '.join(PRESETS)}."
+            )
+        if PRESET in self.grid and (self.recipe.settings != Settings() or "method" in self.grid):
+            raise InputError(
+                "A preset chooses the method and all other settings. To change a setting in each "
+                "preset, vary it too, as in --vary superpixels=500."
+            )
 
     def run(self, workers: Workers, done: Callable[[Row], None]) -> pd.DataFrame:
         """A row per variant and case. A case that failed has a `problem` and no scores."""
@@ -77,13 +105,15 @@ class Study:
         ]
         table = pd.DataFrame(workers.run(jobs, done))
         table = table.astype({name: "Int64" for name in COUNTS if name in table})
-        last = {name: table.pop(name) for name in ("assumptions", "problem") if name in table}
+        names = ("assumptions", "problem", METHOD_COLUMN)
+        last = {name: table.pop(name) for name in names if name in table}
         return table.assign(**{"assumptions": ""} | last).fillna({"assumptions": ""})
 
 
 def _score_case(case: Case, variant: str, recipe: Recipe, study: Study) -> Row:
     row: Row = {"case": case.name, "variant": variant, "problem": ""}
-    row |= {name: getattr(recipe.settings, name) for name in study.grid}
+    values = asdict(recipe.settings) | {PRESET: preset_of(recipe.settings)}
+    row |= {name: values[name] for name in study.grid}
     with noting_failure(row):
         inputs = load_inputs(case, recipe.overrides)
         if recipe.objects:
@@ -91,7 +121,7 @@ def _score_case(case: Case, variant: str, recipe: Recipe, study: Study) -> Row:
         else:
             row |= _score_classes(case, inputs, recipe, study)
         row |= {f"{w.network.setting}_revision": w.revision() for w in weights_of(recipe)}
-    return row
+    return row | {METHOD_COLUMN: method_name(recipe.settings, classifier=recipe.objects)}
 
 
 def _score_classes(case: Case, inputs: Inputs, recipe: Recipe, study: Study) -> Row:
@@ -104,9 +134,8 @@ def _score_classes(case: Case, inputs: Inputs, recipe: Recipe, study: Study) -> 
     paired = card.pair(labels)
     row: Row = {"seconds": seconds} | metric_values(mean_score(card.scores(paired)))
     row["pairing"] = paired[0].text
-    row |= metric_values(mean_score(card.floors(paired)), FLOOR)
-    if len(paired) > 1:
-        row |= metric_values(card.ceiling(paired), CEILING)
+    for name, score in side_by_side(card, paired, {}).items():
+        row |= metric_values(score, PREFIXES[name])
     if study.clicks:
         row |= _clicks(recipe, inputs, card.truths[0].labels, paired[0].rules)
     row["unit"] = inputs.source.geometry.unit or ""

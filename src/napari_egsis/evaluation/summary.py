@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import scipy  # Loads `stats` on first use, which spares each command and worker its import.
 
+from napari_egsis.evaluation.methods import METHOD_COLUMN
 from napari_egsis.evaluation.objects import OBJECT_COUNTS, OBJECT_F1, OBJECT_RATES, RATES
-from napari_egsis.evaluation.study import CEILING, CLICKS, FLOOR
+from napari_egsis.evaluation.study import CLICKS, ONLY_VARIANT, PREFIXES
 from napari_egsis.scoring.metrics import METRICS
 from napari_egsis.scoring.objects import THRESHOLDS
 
-FLOOR_NAME, CEILING_NAME = "Image-blind floor", "References' agreement"
 TITLES = (
     METRICS
     | OBJECT_RATES
@@ -28,12 +28,18 @@ def has_scores(table: pd.DataFrame) -> bool:
     return headline(table) in table
 
 
+def titles(table: pd.DataFrame) -> pd.Series:
+    """What to call each row's variant. If nothing was varied, that is the name of its method."""
+    variants = table["variant"]
+    return variants.where(variants != ONLY_VARIANT, table.get(METHOD_COLUMN, variants))
+
+
 def scored(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows that have scores, with the floor and the ceiling as further variants."""
-    good = table[table["problem"] == ""]
+    """The rows that have scores, with the baseline and the agreement as further variants."""
+    good = table.assign(variant=titles(table))[table["problem"] == ""]
     shown = {name: float for name in TITLES if name in good}
     parts = [good[["case", "variant", *shown]].astype(shown)]
-    for prefix, title in ((FLOOR, FLOOR_NAME), (CEILING, CEILING_NAME)):
+    for title, prefix in PREFIXES.items():
         if f"{prefix}iou" in good:
             columns = {prefix + name: name for name in METRICS}
             part = good[["case", *columns]].dropna().drop_duplicates("case")
@@ -57,12 +63,12 @@ def summarise(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def best_variant(table: pd.DataFrame) -> str:
-    return str(table.groupby("variant", sort=False)[headline(table)].mean().idxmax())
+    return str(table.groupby(titles(table), sort=False)[headline(table)].mean().idxmax())
 
 
 def by_iou(table: pd.DataFrame) -> pd.DataFrame:
     """The best variant's mean rates for objects, as text, with a column per IoU."""
-    rows = table[table["variant"] == best_variant(table)]
+    rows = table[titles(table) == best_variant(table)]
     cells = {
         f"IoU > {iou}": [f"{rows[f'{name}_{iou}'].mean():.4f}" for name in RATES]
         for iou in THRESHOLDS
@@ -97,7 +103,10 @@ def pairings(table: pd.DataFrame) -> list[str]:
     """Describe the four most common ways in which result labels were paired with true ones."""
     texts = table.drop_duplicates("case")["pairing"].dropna()
     ways = texts.str.replace(r" \([\d.]+%\)", "", regex=True)
-    return [f"{count} case(s): {way}" for way, count in ways.value_counts().head(4).items()]
+    return [
+        f"In {count} case{'s' * (count != 1)}, the labels are paired as {way}."
+        for way, count in ways.value_counts().head(4).items()
+    ]
 
 
 def units(table: pd.DataFrame) -> str:

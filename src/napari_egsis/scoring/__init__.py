@@ -1,1 +1,1 @@
-"""How good a segmentation is: metrics, a floor, a ceiling and the effort it takes."""
+"""How good a segmentation is: metrics, a baseline, the truths' agreement and the effort."""

@@ -1,4 +1,4 @@
-"""The ceiling: how well the references of one image agree with each other."""
+"""How well the references of one image agree with each other."""
 
 from collections.abc import Sequence
 from itertools import permutations

@@ -1,4 +1,4 @@
-"""The floor: what seeds alone achieve, without a look at the image."""
+"""The baseline: what seeds alone achieve, without a look at the image."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from napari_egsis.errors import InputError
 def nearest_seed(seeds: Any, *, spacing: Sequence[float] | None = None) -> Array:
     """Give each unlabelled pixel the label of the nearest seed.
 
-    This never looks at the image, so it is the floor that a method should beat.
+    This never looks at the image, so it is the baseline that a method should beat.
 
     Parameters
     ----------

@@ -54,7 +54,7 @@ def test_run_all_puts_the_worst_first(clock, browser, dataset, scene):
     browser.run_all()
     clock.settle()
     assert [case.name for case in browser.cases()] == ["c", "b", "a"]
-    assert "2 of 3 scored" in browser.status
+    assert "2 of 3 cases were scored (Default method)" in browser.status
     with pytest.raises(InputError, match=r"c\.png cannot be read"):
         browser.step(1)
     browser.step(1)
@@ -77,6 +77,9 @@ def test_objects_are_scored_and_their_truth_is_opened(viewer, clock, browser, da
     browser.run_all()
     clock.settle()
     assert [case.name for case in browser.cases()] == ["c", "b", "a"]
-    assert "2 of 3 scored: mean F1 of objects 0.500" in browser.status
+    assert (
+        "2 of 3 cases were scored (Pixel classifier). The mean F1 of objects is 0.500"
+        in browser.status
+    )
     browser.show(browser.cases()[2])
     np.testing.assert_array_equal(viewer.layers["a instances"].data, scene.truth - 1)

@@ -18,7 +18,7 @@ def controller(viewer, clock):
 
 def test_scores_and_errors_follow_either_layer(viewer, clock, controller):
     assert controller.scores.table.loc["Mean", "iou"] == 2 / 4
-    assert "object: result 2 = truth 255\nleft out: truth 128" in controller.status
+    assert "object: result 2 = truth 255; left out: truth 128" in controller.status
     assert viewer.layers["errors"].data[0].tolist() == [0, 1, 0, 0, 0, 2]
     assert viewer.layers["errors"].scale.tolist() == [3, 3]
     for layer, column, value, expected in (
@@ -34,12 +34,22 @@ def test_scores_and_errors_follow_either_layer(viewer, clock, controller):
     assert controller.scores.table.loc["Mean", "iou"] == 4 / 5
 
 
-def test_the_floor_and_the_ceiling(viewer, clock, controller):
+def test_the_baseline_and_the_agreement_of_two_truths(viewer, clock, controller):
     controller.seeds = viewer.add_labels(np.array([[1, 0, 0, 0, 0, 2]] * 2))
     controller.references = [viewer.add_labels(np.array([[0, 0, 0, 0, 1, 1]] * 2))]
     clock.settle()
-    floor = egsis.score(egsis.nearest_seed(controller.seeds.data), controller.truth.data).iou
-    assert controller.scores.table.loc[["Floor", "Ceiling"], "iou"].tolist() == [floor, 1 / 3]
+    truths = controller.truth.data, controller.references[0].data
+    means = [
+        np.mean([egsis.score(labels, truth).iou for truth in truths])
+        for labels in (controller.result.data, egsis.nearest_seed(controller.seeds.data))
+    ]
+    table = controller.csv_table().set_index("row").loc[["Mean", "Floor", "Ceiling"]]
+    assert table["iou"].tolist() == [*means, 1 / 3]
+    assert table["method_name"].tolist() == [
+        "Layer 'Labels'",
+        "Image-blind baseline",
+        "References' agreement",
+    ]
 
 
 def test_no_stale_score_outlives_a_problem(viewer, clock, controller):
@@ -61,7 +71,7 @@ def test_a_question_is_shown_and_answered(clock, controller):
     controller.truth.data = np.array([[0, 255, 15, 15, 255, 0]] * 2)
     clock.settle()
     assert controller.scores is None
-    assert 'Say which with "void"' in controller.status
+    assert 'Say which with "ignored label"' in controller.status
     controller.void = "255"
     controller.update()
     clock.settle()

@@ -6,6 +6,8 @@ from PIL import Image
 import napari_egsis as egsis
 from tests.plugin.user import column
 
+METHODS = ["Default method", "Thesis preset", "Image-blind baseline"]
+
 
 def test_the_llama_from_its_file_to_its_scores_and_then_objects(user, data, answer, tmp_path):
     dock = user.open_dock("Segment")
@@ -27,10 +29,15 @@ def test_the_llama_from_its_file_to_its_scores_and_then_objects(user, data, answ
         user.wait()
         s = egsis.score(labels, truth, mixed=mixed)
         expected = [f"{value:.4f}" for value in (s.precision, s.recall, s.f1, s.iou)]
-        assert column(metrics.sheet, 0)[:4] == expected
+        assert [column(metrics.sheet, number)[0] for number in range(4)] == expected
+    view = metrics.sheet.view
+    assert [view.verticalHeaderItem(row).text() for row in range(view.rowCount())] == METHODS
+    assert "Lower is better" in view.horizontalHeaderItem(5).toolTip()
+    assert view.visibleRegion().boundingRect() == view.rect()
     table = answer(tmp_path / "scores.csv")
     user.press(metrics.export)
     assert pd.read_csv(table)["iou"][0] == pytest.approx(s.iou)
+    assert pd.read_csv(table)["method_name"][:3].tolist() == METHODS
 
     truth = np.array([[1, 1, 2, 2, 0, 3, 3, 3, 3]] * 2)
     user.viewer.add_labels(truth, name="true")
@@ -40,6 +47,8 @@ def test_the_llama_from_its_file_to_its_scores_and_then_objects(user, data, answ
     user.tick(metrics.errors)
     assert column(metrics.sheet, 2) == ["1.0000"] * 3 + ["0.6667"] * 2
     assert "merged" in metrics.legend.value
+    user.press(metrics.more.toggle)
+    assert metrics.compare.native.isVisible()
     assert not metrics.mixed.native.isVisible()
     user.press(metrics.export)
     assert pd.read_csv(table)["matched"].tolist() == [3, 3, 3, 2, 2]

@@ -22,6 +22,10 @@ def add(viewer, labels, name, role=None, **notes):
     return viewer.add_labels(labels.copy(), name=name, metadata=noted(role, **notes))
 
 
+def counts(controller):
+    return controller.scores.table.loc["IoU > 0.5", ["matched", "false", "missed"]].tolist()
+
+
 def test_permuted_ids_are_a_question_and_then_perfect(viewer, clock, controller):
     controller.result, controller.truth = add(viewer, PERMUTED, "a"), add(viewer, TRUTH, "b")
     clock.settle()
@@ -29,11 +33,11 @@ def test_permuted_ids_are_a_question_and_then_perfect(viewer, clock, controller)
     assert 'Say which they are with "compare"' in controller.status
     controller.choose_kind("objects")
     clock.settle()
-    assert controller.status.startswith("Comparing objects")
+    assert controller.status.startswith("Objects are compared")
     assert controller.scores.table[["f1", "panoptic_quality"]].to_numpy().tolist() == [[1, 1]] * 5
     controller.choose_kind("classes")
     clock.settle()
-    assert controller.status.startswith("Comparing classes")
+    assert controller.status.startswith("Classes are compared")
     assert controller.scores.table.loc["Mean", "iou"] == 0
 
 
@@ -58,7 +62,8 @@ def test_the_layers_say_what_is_compared(viewer, clock, controller):
     assert viewer.layers["errors"].data[0].tolist() == [CORRECT * n for n in (1, 0, 1, 1, 0, 1, 1)]
     found.fill((0, 0), 1)
     clock.settle()
-    assert "2 found, 3 true\nAt 0.5: 1 matched, 1 false, 2 missed" in controller.status
+    assert "The result has 2, and the truth has 3." in controller.status
+    assert counts(controller) == [1, 1, 2]
     errors = viewer.layers["errors"]
     assert errors.data[0].tolist() == [*[MERGED] * 4, 0, CORRECT, CORRECT]
     shown = bytes(np.rint(255 * errors.get_color(MERGED)[:3]).astype(np.uint8))
@@ -94,21 +99,22 @@ def test_independent_planes_share_no_object(viewer, clock, controller, stack, ti
     controller.truth = add(viewer, np.stack([TRUTH, TRUTH]), "b")
     controller.result = add(viewer, np.stack([TRUTH, TRUTH * 7]), "a", "objects")
     clock.settle()
-    assert "in 3D\n6 found, 3 true" in controller.status
+    assert "in 3D. The result has 6, and the truth has 3." in controller.status
     controller.result.metadata, controller.planes_apart = noted("objects", stack=stack), ticked
     controller.update()
     clock.settle()
-    assert "within each plane\n6 found, 6 true\nAt 0.5: 6 matched" in controller.status
+    assert "within each plane. The result has 6, and the truth has 6." in controller.status
+    assert counts(controller) == [6, 0, 0]
 
 
 def test_a_plain_truth_beside_found_objects_points_to_them(viewer, clock, controller):
     add(viewer, (TRUTH > 0) + 1, "result", "result")
     controller.truth = add(viewer, TRUTH, "b")
     clock.settle()
-    assert "compare" not in controller.status
+    assert '"compare"' not in controller.status
     add(viewer, PERMUTED, "objects", "kept")
     clock.settle()
-    assert 'set "compare" to objects' in controller.status.splitlines()[0]
+    assert 'set "compare" to objects' in controller.status.split(". ")[1]
     controller.choose_kind("objects")
     clock.settle()
-    assert "3 matched" in controller.status
+    assert counts(controller) == [3, 0, 0]

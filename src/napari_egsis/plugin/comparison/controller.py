@@ -25,7 +25,10 @@ class ComparisonController(Controller):
         self.comparison: Comparison | None = None
         self.trial: Trial | None = None
         self._hidden: list[Any] = []
-        self.say("Choose a data set, two folders of its results, and a file for your choices.")
+        self.say(
+            "Here you judge two methods by eye, without knowing which is which. Choose a data set, "
+            "two folders of its results, and a file for your choices. Then press Start."
+        )
 
     def start(self, dataset: Path, first: Path, second: Path, ratings: Path) -> None:
         self.comparison = Comparison(dataset, first, second, ratings)
@@ -51,10 +54,10 @@ class ComparisonController(Controller):
             try:
                 self.trial = comparison.draw()
             except InputError as error:
-                skipped.append(f"Skipped a case: {error}")
+                skipped.append(f"A case was skipped. {error}")
         if self.trial:
             self._show(self.trial)
-        question = f"Which mask is better? {comparison.remaining + 1} to go."
+        question = f"Which mask is better? Cases left to rate: {comparison.remaining + 1}."
         self.say("\n".join([question if self.trial else comparison.summary(), *skipped[:3]]))
         self.changed.emit()
 

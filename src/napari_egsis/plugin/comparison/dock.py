@@ -19,22 +19,36 @@ class ComparisonDock(Dock):
         controller = self.controller = ComparisonController(napari_viewer, self.scheduler)
         self.paths = [
             path_edit(
-                "data set", "The folder with the images and, for the metrics, the truth.", "d"
+                "data set",
+                "Choose the folder with the images. For the metrics, it needs their truth too.",
+                "d",
             ),
-            path_edit("first", "A folder of results, as 'napari-egsis batch' writes it.", "d"),
-            path_edit("second", "Another folder of results.", "d"),
             path_edit(
-                "ratings", "The JSON file for your choices. An existing one is continued.", "w"
+                "first results", "Choose a folder of results that 'napari-egsis batch' wrote.", "d"
+            ),
+            path_edit(
+                "second results", "Choose another folder of results for the same images.", "d"
+            ),
+            path_edit(
+                "your choices",
+                "Name a JSON file for your choices. If it exists, you go on where you stopped.",
+                "w",
             ),
         ]
-        self.start = button("Start", "Draw the first case.", self.guarded(self._start))
+        self.start = button(
+            "Start",
+            "Show the first case. The order and the sides are random.",
+            self.guarded(self._start),
+        )
         self.summary = button(
             "Summary",
-            "Show the result so far, which may sway your later choices.",
+            "Show which folder has won so far. Knowing this may influence your later choices.",
             controller.summarise,
         )
         self.sides = {
-            side: button(text, "Saved at once.", self.guarded(controller.choose, side))
+            side: button(
+                text, "Your choice is saved at once.", self.guarded(controller.choose, side)
+            )
             for side, text in _SIDES.items()
         }
         self.build(

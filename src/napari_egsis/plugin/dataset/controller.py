@@ -10,6 +10,7 @@ from napari_egsis.batch.jobs import Row
 from napari_egsis.batch.workers import Workers
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
+from napari_egsis.evaluation.methods import METHOD_COLUMN
 from napari_egsis.evaluation.objects import OBJECT_F1
 from napari_egsis.evaluation.study import FLOOR, Study
 from napari_egsis.evaluation.summary import has_scores, headline, problems
@@ -44,7 +45,7 @@ class DatasetController(Controller):
         self.workspace = self.session.workspace
         self.workspace.changed.connect(self._on_project_changed)
         self.runner.failed.connect(partial(self.problems.fail, "run"))
-        self.say("Choose a data set's folder.")
+        self.say("Choose a folder that holds images with their seeds and their ground truth.")
 
     @property
     def busy(self) -> bool:
@@ -56,7 +57,10 @@ class DatasetController(Controller):
         self._cases, self.kinds, self.table = cases, seed_kinds(root), pd.DataFrame()
         self.kind = kind or self.kinds[0]
         self.changed.emit()
-        self.say(f"{len(cases)} cases. Click one to open it, or press 'Run all'.")
+        self.say(
+            f"This data set has {len(cases)} case{'s' * (len(cases) != 1)}. Click a case to open "
+            "it, or press 'Run all' to score them all."
+        )
 
     def cases(self) -> list[Case]:
         """The cases in the order shown. Those that could not be scored count as the worst."""
@@ -125,17 +129,19 @@ class DatasetController(Controller):
         self.table = table
         self.problems.fail("run", "")
         self.changed.emit()
-        lines = [f"Failed: {case}: {problem}" for case, problem in problems(table)[:3]]
+        lines = [f"{case} could not be scored. {text}" for case, text in problems(table)[:3]]
         lines += [text for text in table["assumptions"].unique()[:3] if text]
         if has_scores(table):
             scores = table[headline(table)]
             means = (
-                f"mean F1 of objects {scores.mean():.3f}, at an IoU of 0.5"
+                f"The mean F1 of objects is {scores.mean():.3f}, where a match needs an IoU "
+                "above 0.5."
                 if OBJECT_F1 in table
-                else f"mean IoU {scores.mean():.3f}, "
-                f"image-blind floor {table[f'{FLOOR}iou'].mean():.3f}"
+                else f"The mean IoU is {scores.mean():.3f}. The baseline, which never looks at the "
+                f"image, has {table[f'{FLOOR}iou'].mean():.3f}."
             )
-            lines.insert(0, f"{scores.count()} of {len(table)} scored: {means}.")
+            count, method = f"{scores.count()} of {len(table)}", table[METHOD_COLUMN].iloc[0]
+            lines.insert(0, f"{count} cases were scored ({method}). {means}")
         self.say("\n".join(lines))
 
     def _annotation(self, case: Case) -> Annotation | None:

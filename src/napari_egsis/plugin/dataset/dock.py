@@ -9,6 +9,8 @@ import napari
 import pandas as pd
 from magicgui.widgets import CheckBox, ComboBox, LineEdit
 
+from napari_egsis.evaluation.explanations import CLASS_HELP, OBJECT_HELP
+from napari_egsis.evaluation.methods import AGREEMENT, BASELINE, METHOD_HELP
 from napari_egsis.evaluation.objects import OBJECT_F1
 from napari_egsis.evaluation.study import CEILING, CLICKS, FLOOR
 from napari_egsis.io.source.orientation import DRAWN_CHOICES
@@ -26,23 +28,26 @@ from napari_egsis.plugin.widgets.parts import (
     path_edit,
     row,
 )
+from napari_egsis.scoring.metrics import METRICS
 from napari_egsis.scoring.rules import Rules, parse_void
 
 _COLUMNS = {
-    "iou": "IoU",
-    f"{FLOOR}iou": "Floor",
-    f"{CEILING}iou": "Ceiling",
-    CLICKS[0.9]: "Clicks to 0.90",
-    "boundary_f": "Boundary F",
-    "hd95": "HD95",
-    "band_error": "Band error",
-    OBJECT_F1: "F1",
-    "panoptic_quality": "PQ",
-    "found_objects": "Found",
-    "true_objects": "True",
-    "splits": "Splits",
-    "merges": "Merges",
+    "iou": ("IoU", CLASS_HELP["iou"]),
+    f"{FLOOR}iou": ("Baseline IoU", METHOD_HELP[BASELINE]),
+    f"{CEILING}iou": ("IoU between truths", METHOD_HELP[AGREEMENT]),
+    CLICKS[0.9]: (
+        "Clicks to 0.90",
+        "A simulated user needs so many clicks to reach an IoU of 0.90. Fewer is better.",
+    ),
+    **{name: (METRICS[name], CLASS_HELP[name]) for name in ("boundary_f", "hd95", "band_error")},
+    OBJECT_F1: ("F1", OBJECT_HELP["f1"]),
+    "panoptic_quality": ("PQ", OBJECT_HELP["panoptic_quality"]),
+    "found_objects": ("Found objects", "The result has so many objects."),
+    "true_objects": ("True objects", "The ground truth has so many objects."),
+    "splits": ("Splits", OBJECT_HELP["splits"]),
+    "merges": ("Merges", OBJECT_HELP["merges"]),
 }
+"""The heading and the tooltip of each column of scores."""
 
 
 class DatasetDock(Dock):
@@ -50,42 +55,60 @@ class DatasetDock(Dock):
         super().__init__()
         browser = self.browser = DatasetController(napari_viewer, self.scheduler)
         self.folder = path_edit(
-            "folder", "GrabCut's layout, or images/ seeds/ truth/ instances/.", "d"
+            "folder",
+            "Choose the GrabCut data set, or a folder that holds the folders images, seeds, and "
+            "truth or instances.",
+            "d",
         )
         self.folder.changed.connect(lambda: self.guarded(self._open, None)())
         self.kind = Choice(
             "seeds",
-            "The folder of seeds. 'rect' is a box alone.",
+            "Choose which seeds to use. In GrabCut, 'lasso' has the trimaps and 'rect' the boxes.",
             lambda kind: self.guarded(self._open, kind)(),
         )
         self.spacing = LineEdit(
-            label="spacing",
-            tooltip="Such as 6,1,1 or 2,0.5,0.5um. Empty for each file's own pixel size.",
+            label="pixel size",
+            tooltip="Type a pixel's size along each axis, such as 6,1,1 or 2,0.5,0.5um. Leave it "
+            "empty to use the size in each file.",
         )
-        self.axes = LineEdit(label="axes", tooltip="Such as ZCYX. Empty for each file's own.")
-        self.series = LineEdit(label="series", tooltip="Which image of a file that has several.")
+        self.axes = LineEdit(
+            label="axes",
+            tooltip="Type the order of the axes, such as ZCYX. Leave it empty to use the order in "
+            "each file.",
+        )
+        self.series = LineEdit(
+            label="series",
+            tooltip="If a file holds several images, type the number or name of one.",
+        )
         self.masks = ComboBox(
             label="masks",
-            tooltip="How masks of photographs with an EXIF rotation were drawn.",
+            tooltip="A camera may store a photograph turned. Say which way its mask was drawn.",
             choices=[("as their files tell", None), *DRAWN_CHOICES.items()],
         )
-        self.void = LineEdit(label="void", tooltip="A label of the truth to leave out, or 'none'.")
-        self.background = Choice("truth's 0", "The truth's background.", self._choose_background)
+        self.void = LineEdit(
+            label="ignored label",
+            tooltip="Type a label of the truth to leave out of the scores, such as 255, or 'none'.",
+        )
+        self.background = Choice(
+            "0 in the truth", "Say what 0 means in the ground truth.", self._choose_background
+        )
         self.worst_first = CheckBox(
-            text="Worst first", tooltip="Sort by IoU, or by F1 for objects."
+            text="Worst first", tooltip="Sort the cases by IoU, or by F1 if objects are scored."
         )
         self.worst_first.changed.connect(self._sort)
         self.clicks = CheckBox(
-            text="Count clicks", tooltip="Also simulate a clicking user, which is slower."
+            text="Count clicks",
+            tooltip="Also count the clicks that a simulated user needs. This takes longer.",
         )
         self.objects = CheckBox(
-            text="Score objects", tooltip="Find each object, and match it with those in instances/."
+            text="Score objects",
+            tooltip="Find all objects, and match them with the true ones in the folder instances.",
         )
         self.sheet = Sheet()
         self.sheet.view.cellClicked.connect(
             lambda r, _: self._with_options(browser.show, browser.cases()[r])
         )
-        tooltip = "Your strokes stay with each case."
+        tooltip = "Open another case. Your strokes stay with the case that you painted them on."
         self.previous = button("Previous", tooltip, lambda: self._with_options(browser.step, -1))
         self.next = button("Next", tooltip, lambda: self._with_options(browser.step, 1))
         self.run_all = button(
@@ -95,7 +118,7 @@ class DatasetDock(Dock):
         )
         self.export = button(
             "Export CSV…",
-            "Save the scores.",
+            "Save the scores as a table that names the method in each row.",
             self.guarded(lambda: dialogs.export_table(browser.table, "cases")),
         )
         more = self.axes, self.series, self.masks, self.void, self.background
@@ -120,11 +143,15 @@ class DatasetDock(Dock):
         scores = pd.DataFrame(index=names)
         if len(browser.table):
             scores = browser.table.set_index("case").loc[names]
-        table = scores.filter(list(_COLUMNS)).rename(columns=_COLUMNS)
+        shown = [name for name in _COLUMNS if name in scores]
+        table = scores[shown].rename(columns=lambda name: _COLUMNS[name][0])
         table = table.astype(object).where(table.notna(), "")
         titles = [case.name + " (edited)" * browser.has_changes(case) for case in cases]
         table.insert(0, "Case", titles)
         self.sheet.show_table(table, tips=list(scores.get("problem", [])))
+        for column, name in enumerate(shown, 1):
+            heading: Any = self.sheet.view.horizontalHeaderItem(column)
+            heading.setToolTip(f"<p>{_COLUMNS[name][1]}</p>")
         if browser.current in cases:
             self.sheet.view.selectRow(cases.index(browser.current))
 

@@ -4,12 +4,11 @@ from functools import partial
 from typing import Any
 
 import napari
-import pandas as pd
 from magicgui.widgets import CheckBox, Label, LineEdit
 
-from napari_egsis.evaluation.objects import RATES
 from napari_egsis.plugin.metrics.controller import MetricsController
-from napari_egsis.plugin.metrics.scores import COLORS
+from napari_egsis.plugin.metrics.scores import COLORS, CONTROLS
+from napari_egsis.plugin.metrics.table import ScoreTable
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.dock import Dock
 from napari_egsis.plugin.widgets.parts import (
@@ -17,19 +16,18 @@ from napari_egsis.plugin.widgets.parts import (
     Choice,
     Fold,
     Several,
-    Sheet,
     button,
     group,
     row,
     set_quietly,
     show_if,
 )
-from napari_egsis.scoring.metrics import ERROR_NAMES, METRICS
+from napari_egsis.plugin.widgets.window import follow_sight
+from napari_egsis.scoring.metrics import ERROR_NAMES
 from napari_egsis.scoring.objects import OUTCOME_NAMES
 
-_KINDS = {"as the layers say": None, "classes": "classes", "objects": "objects"}
+_KINDS = {"automatic": None, "classes": "classes", "objects": "objects"}
 _RESULT_BACKGROUNDS = {"as it appears": None, "is background": 0, "is erased; 1 is background": 1}
-_OBJECT_COLUMNS = RATES | {"panoptic_quality": "PQ"}
 
 
 class MetricsDock(Dock):
@@ -37,72 +35,95 @@ class MetricsDock(Dock):
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
-        self.controller = MetricsController(napari_viewer, self.scheduler)
+        controller = self.controller = MetricsController(napari_viewer, self.scheduler)
+        self.result = Choice(
+            "result", "Choose the segmentation to score.", partial(self._set, "result")
+        )
+        self.truth = Choice(
+            "truth",
+            "Choose the ground truth: a mask, an image of class ids, or an id for each object.",
+            partial(self._set, "truth"),
+        )
+        self.errors = CheckBox(
+            text="Show errors", tooltip="Add a layer that shows the wrong pixels or objects."
+        )
+        self.errors.changed.connect(partial(self._set, "show_errors"))
+        self.export = button(
+            "Export CSV…",
+            "Save the scores as a table that names the method in each row.",
+            self.guarded(lambda: dialogs.export_table(controller.csv_table(), "scores")),
+        )
+        self.resume = button(
+            "Compare methods",
+            "Segment this image with the methods that are not on screen, and score them.",
+            controller.resume,
+        )
+        self.sheet, self.legend, self.more = ScoreTable(), Label(), self._rare_choices()
+        self.legend.native.setWordWrap(True)
+        self.more.remove(self.more.toggle)  # It goes into the top row, which saves a line.
+        top = row(
+            *(Label(value="result"), self.result, Label(value="truth"), self.truth),
+            *(self.errors, self.export, self.more.toggle),
+        )
+        for choice in (self.result, self.truth):
+            top.native.layout().setStretchFactor(choice.native, 1)
+        self.build(controller, top, self.sheet, self.legend, self.resume, self.status, self.more)
+        self.show_progress_of(controller.others.runner)
+        self.guard_work(controller.session)
+        self.scheduler.post(lambda: follow_sight(self.native, controller.others.set_in_sight))
+
+    def _rare_choices(self) -> Fold:
         self.compare = Choice(
             "compare",
-            "Classes are paired by their ids, and objects by their overlap.",
+            "Classes are compared pixel by pixel, and objects are matched by their overlap.",
             self.controller.choose_kind,
-        )
-        self.result = Choice("result", "The segmentation to score.", partial(self._set, "result"))
-        self.truth = Choice(
-            "truth", "A mask, class ids, or an id per object.", partial(self._set, "truth")
         )
         self.seeds = Choice(
             "seeds",
-            "For the band error, and for the floor: a fill that ignores the image.",
+            "The other methods, the baseline and the band error use these marks. Choose (none) to "
+            "score only the result.",
             partial(self._set, "seeds"),
         )
         self.mixed = Choice(
             "mixed pixels",
-            "Level 128 of GrabCut's truth. The thesis counts it as foreground.",
+            "GrabCut's ground truth marks pixels on the outline with 128. They are usually left "
+            "out of the scores, but the thesis counts them as foreground.",
             partial(self._set, "mixed"),
         )
         self.background = Choice(
-            "truth's 0",
-            "Set this if the pairing shown is wrong.",
+            CONTROLS["truth_background"],
+            "Say what 0 means in the truth, if the labels are paired wrongly.",
             partial(self._set, "truth_background"),
         )
         self.erased = Choice(
-            "result's 0",
-            "For a result that was made elsewhere.",
+            CONTROLS["prediction_background"],
+            "Say what 0 means in a result that another program made.",
             partial(self._set, "prediction_background"),
         )
         self.void = LineEdit(
-            label="void", tooltip="A label of the truth to leave out, such as 255, or 'none'."
+            label=CONTROLS["void"],
+            tooltip="Type a label of the truth to leave out of the scores, such as 255, or 'none'.",
         )
         self.void.changed.connect(partial(self._set, "void"))
         self.references = Several(
-            "references",
-            "Further masks of this image. Their agreement is the ceiling.",
+            "more truths",
+            "Select other ground truths of this image. Each score is then the mean over all of "
+            "them, and a row shows how well they agree with each other.",
             partial(self._set, "references"),
         )
         self.planes = CheckBox(
-            text="Plane by plane", tooltip="An id in two planes is two objects, not one in 3D."
+            text="Plane by plane",
+            tooltip="Count an id that is in two planes as two objects, and not as one in 3D.",
         )
         self.planes.changed.connect(partial(self._set, "planes_apart"))
-        self.errors = CheckBox(
-            text="Show errors", tooltip="Add a layer of the wrong pixels, or of each object's fate."
+        self._for_classes = group(
+            row(
+                group(self.seeds, self.mixed, labels=True),
+                group(self.background, self.erased, labels=True),
+            ),
+            group(self.void, self.references, labels=True),
         )
-        self.errors.changed.connect(partial(self._set, "show_errors"))
-        self.legend = Label()
-        self.legend.native.setWordWrap(True)
-        self.sheet = Sheet()
-        self.export = button("Export CSV…", "Save the scores.", self.guarded(self._export))
-        self._for_classes = group(self.seeds, self.mixed, labels=True)
-        self.more = Fold(
-            "More", group(self.background, self.erased, self.void, self.references, labels=True)
-        )
-        self.build(
-            self.controller,
-            group(self.compare, self.result, self.truth, labels=True),
-            self._for_classes,
-            self.planes,
-            self.sheet,
-            self.status,
-            row(self.errors, self.export),
-            self.legend,
-            self.more,
-        )
+        return Fold("More", group(self.compare, labels=True), self.planes, self._for_classes)
 
     def refresh(self) -> None:
         controller, offered = self.controller, self.controller.offered()
@@ -117,36 +138,25 @@ class MetricsDock(Dock):
         self.references.offer_layers(others, controller.references)
         self.compare.offer(_KINDS, controller.compare)
         objects = controller.kind == "objects"
-        for widget in (self._for_classes, self.more):
-            show_if(widget, not objects)
+        show_if(self._for_classes, not objects)
         show_if(self.planes, objects and getattr(controller.result, "ndim", 2) > 2)
         self._show_scores()
 
     def _show_scores(self) -> None:
-        scores = self.controller.scores
-        kind = scores.kind if scores else self.controller.kind
-        titles = _OBJECT_COLUMNS if kind == "objects" else METRICS
-        table = scores.table if scores else pd.DataFrame(columns=list(titles))
-        table = table[list(titles)].rename(columns=titles)
-        self.sheet.show_table(table if kind == "objects" else table.T, row_names=True)
-        self.sheet.fit_rows()
+        scores, others = self.controller.scores, self.controller.others
+        show_if(self.sheet, scores is not None)
+        show_if(self.resume, bool(others.paused))
+        show_if(self.legend, scores is not None and scores.errors is not None)
+        if scores is None:
+            return
+        self.sheet.show_scores(scores, self.controller.awaited)
+        names = OUTCOME_NAMES if scores.kind == "objects" else ERROR_NAMES
         swatches = (
-            f'<font color="{COLORS[kind][label]}">■</font>&nbsp;{name.replace(" ", "&nbsp;")}'
-            for label, name in (OUTCOME_NAMES if kind == "objects" else ERROR_NAMES).items()
+            f'<font color="{color}">■</font>&nbsp;{names[label].replace(" ", "&nbsp;")}'
+            for label, color in COLORS[scores.kind].items()
         )
         set_quietly(self.legend, " ".join(swatches))
-        show_if(self.legend, self.controller.show_errors)
 
     def _set(self, name: str, value: Any) -> None:
         setattr(self.controller, name, value)
         self.controller.update()
-
-    def _export(self) -> None:
-        controller, table = self.controller, None
-        if controller.scores:
-            table = controller.scores.table.reset_index(names="row")
-            table["result"], table["truth"] = controller.result.name, controller.truth.name
-            table["pairing"] = controller.scores.pairing
-            if controller.scores.kind == "classes":
-                table["unit"] = controller.scores.unit or ""
-        dialogs.export_table(table, "scores")
