@@ -32,3 +32,8 @@ MATCH_HELP = (
     "A found and a true object match if their overlap (IoU) is above this value. The usual value "
     "is 0.5, and a higher one asks for a more exact outline."
 )
+
+
+def pairing_sentence(pairing: str) -> str:
+    """Introduce the text of `Score.pairing`."""
+    return f"The labels are paired as follows. {pairing[:1].upper()}{pairing[1:]}."

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from napari_egsis.evaluation import summary
-from napari_egsis.evaluation.explanations import CLASS_HELP, OBJECT_HELP
+from napari_egsis.evaluation.explanations import CLASS_HELP, OBJECT_HELP, pairing_sentence
 from napari_egsis.evaluation.methods import BASELINE, METHOD_HELP
 from napari_egsis.evaluation.objects import OBJECT_F1, RATES
 from napari_egsis.evaluation.plots import plot_against
@@ -54,6 +54,7 @@ def write_report(path: Path, title: str, study: Study, table: pd.DataFrame) -> N
         study=study,
         settings=fixed,
         explained=explained,
+        pairing_sentence=pairing_sentence,
         revisions=sorted({one for name in revisions for one in revisions[name].dropna()}),
         summary=summary.summarise(table),
         best=best,

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import scipy  # Loads `stats` on first use, which spares each command and worker its import.
 
+from napari_egsis.evaluation.explanations import pairing_sentence
 from napari_egsis.evaluation.methods import METHOD_COLUMN
 from napari_egsis.evaluation.objects import OBJECT_COUNTS, OBJECT_F1, OBJECT_RATES, RATES
 from napari_egsis.evaluation.study import CLICKS, ONLY_VARIANT, PREFIXES
@@ -104,7 +105,7 @@ def pairings(table: pd.DataFrame) -> list[str]:
     texts = table.drop_duplicates("case")["pairing"].dropna()
     ways = texts.str.replace(r" \([\d.]+%\)", "", regex=True)
     return [
-        f"In {count} case{'s' * (count != 1)}, the labels are paired as {way}."
+        f"{pairing_sentence(way)} This holds for {count} case{'s' * (count != 1)}."
         for way, count in ways.value_counts().head(4).items()
     ]
 

@@ -124,8 +124,8 @@ class MetricsController(Controller):
         super().halt()
 
     def csv_table(self) -> pd.DataFrame | None:
-        if self.awaited:
-            raise InputError("Some methods are still being computed. Wait for them, or cancel.")
+        if self.awaited or self.runner.busy:
+            raise InputError("Some scores are still being computed. Please wait for them.")
         result = self.result.name if self.result else ""
         return self.scores.as_csv(result, self.truth.name) if self.scores else None
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import napari
 from magicgui.widgets import CheckBox, Label, LineEdit
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QSizePolicy
 
 from napari_egsis.plugin.metrics.controller import MetricsController
 from napari_egsis.plugin.metrics.scores import COLORS, CONTROLS
@@ -21,6 +23,7 @@ from napari_egsis.plugin.widgets.parts import (
     row,
     set_quietly,
     show_if,
+    text_label,
 )
 from napari_egsis.plugin.widgets.window import follow_sight
 from napari_egsis.scoring.metrics import ERROR_NAMES
@@ -58,16 +61,21 @@ class MetricsDock(Dock):
             "Segment this image with the methods that are not on screen, and score them.",
             controller.resume,
         )
-        self.sheet, self.legend, self.more = ScoreTable(), Label(), self._rare_choices()
-        self.legend.native.setWordWrap(True)
+        self.sheet, self.legend, self.more = ScoreTable(), text_label(), self._rare_choices()
+        self.legend.native.setTextFormat(Qt.TextFormat.RichText)
+        self.legend.native.setAlignment(Qt.AlignmentFlag.AlignVCenter)
+        for label in (self.legend.native, self.status.native):
+            policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+            policy.setHeightForWidth(True)  # Or it would ask for the lines of a narrow dock.
+            label.setSizePolicy(policy)
         self.more.remove(self.more.toggle)  # It goes into the top row, which saves a line.
         top = row(
-            *(Label(value="result"), self.result, Label(value="truth"), self.truth),
-            *(self.errors, self.export, self.more.toggle),
+            Label(value="result"), self.result, Label(value="truth"), self.truth, self.more.toggle
         )
-        for choice in (self.result, self.truth):
-            top.native.layout().setStretchFactor(choice.native, 1)
-        self.build(controller, top, self.sheet, self.legend, self.resume, self.status, self.more)
+        actions = row(self.errors, self.legend, self.resume, self.export)
+        for line, widget in ((top, self.result), (top, self.truth), (actions, self.legend)):
+            line.native.layout().setStretchFactor(widget.native, 1)
+        self.build(controller, top, self.sheet, actions, self.status, self.more)
         self.show_progress_of(controller.others.runner)
         self.guard_work(controller.session)
         self.scheduler.post(lambda: follow_sight(self.native, controller.others.set_in_sight))
@@ -146,16 +154,15 @@ class MetricsDock(Dock):
         scores, others = self.controller.scores, self.controller.others
         show_if(self.sheet, scores is not None)
         show_if(self.resume, bool(others.paused))
-        show_if(self.legend, scores is not None and scores.errors is not None)
-        if scores is None:
-            return
-        self.sheet.show_scores(scores, self.controller.awaited)
-        names = OUTCOME_NAMES if scores.kind == "objects" else ERROR_NAMES
+        if scores:
+            self.sheet.show_scores(scores, self.controller.awaited)
+        kind = scores.kind if scores else self.controller.kind
+        names = OUTCOME_NAMES if kind == "objects" else ERROR_NAMES
         swatches = (
             f'<font color="{color}">■</font>&nbsp;{names[label].replace(" ", "&nbsp;")}'
-            for label, color in COLORS[scores.kind].items()
+            for label, color in COLORS[kind].items()
         )
-        set_quietly(self.legend, " ".join(swatches))
+        set_quietly(self.legend, " ".join(swatches) * self.controller.show_errors)
 
     def _set(self, name: str, value: Any) -> None:
         setattr(self.controller, name, value)

@@ -40,7 +40,7 @@ def result_name(annotation: Annotation, project: Snapshot, shown: Array) -> Name
     if own.uses_sam or own.uses_classifier:
         heading = "Result with SAM" if own.uses_sam else "Your classifier"
     if own.objects.accepted and not own.uses_classifier:
-        heading, full = "Without kept objects", f"{full}, without the kept objects"
+        heading, full = "Your result", f"{full}, without the kept objects"
     if not np.array_equal(shown, result.labels.read()):
         heading, full = "Edited by hand", f"{full}, edited by hand"
     return Name(heading, full)

@@ -9,6 +9,7 @@ import pandas as pd
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
+from napari_egsis.evaluation.explanations import pairing_sentence
 from napari_egsis.evaluation.methods import AGREEMENT, BASELINE, METHOD_COLUMN, METHODS
 from napari_egsis.evaluation.objects import RATES, caveats, with_gaps
 from napari_egsis.evaluation.same_marks import SameMarks
@@ -33,7 +34,7 @@ CONTROLS = {
     "void": "ignored label",
 }
 ON_SCREEN = "Mean"
-"""The row of the chosen result. CSV files have had this name, "Floor" and "Ceiling" from 0.1.0."""
+"""The row of the chosen result. Released CSV files have this name, "Floor" and "Ceiling"."""
 _ROWS = {BASELINE: "Floor", AGREEMENT: "Ceiling"}
 _OBJECT_COLUMNS = (*RATES, "panoptic_quality", "matched", "false", "missed", "splits", "merges")
 TO_OBJECTS = 'set "compare" to objects, under "More".'
@@ -113,7 +114,7 @@ class ClassScoring:
         sentences += [one for one in outcomes.values() if isinstance(one, str)]
         sentences.append(_TOO_FEW_MARKS * (marks is not None and not solvable))
         sentences.append(f"Each score is the mean over {len(paired)} truths." * (len(paired) > 1))
-        sentences.append(f"The labels are paired as {paired[0].text}.")
+        sentences.append(pairing_sentence(paired[0].text))
         if unit := card.image.geometry.unit:
             sentences.append(f"HD95 is in {SYMBOLS[unit]}.")
         table = pd.DataFrame(map(metric_values, rows.values()), list(rows)).astype(float)

@@ -18,7 +18,13 @@ from napari_egsis.scoring.metrics import METRICS
 
 _OBJECT_TITLES = {name: name.capitalize() for name in OBJECT_HELP} | RATES
 _OBJECT_TITLES["panoptic_quality"] = "PQ"
+_CLASS_TITLES = {name: title.replace(" ", "\n") for name, title in METRICS.items()}
 _AWAITED = "…"
+_STYLE = (
+    "QTableView, QHeaderView { font-size: 8pt } QHeaderView::section { padding: 0 } "
+    "QTableView::item { padding: 0 } QTableCornerButton::section { background: transparent }"
+)
+"""With this font and padding, all the metrics fit under the canvas of a 1280-pixel window."""
 
 
 class ScoreTable(Sheet):
@@ -27,11 +33,9 @@ class ScoreTable(Sheet):
         view: Any = self.view
         view.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
         view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        view.setStyleSheet(
-            "QHeaderView::section { padding: 1px 0 } QTableView::item { padding: 0 }"
-        )
+        view.setStyleSheet(_STYLE)
         view.verticalHeader().setMinimumSectionSize(1)
-        view.verticalHeader().setDefaultSectionSize(view.fontMetrics().height() + 4)
+        view.verticalHeader().setDefaultSectionSize(view.fontMetrics().height() + 5)
         view.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         view.horizontalHeader().setStretchLastSection(True)
         view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -40,7 +44,7 @@ class ScoreTable(Sheet):
     def show_scores(self, scores: Scores, awaited: Sequence[str]) -> None:
         """Show the scores, and an empty row for each method that is `awaited`."""
         objects = scores.kind == "objects"
-        titles, helps = (_OBJECT_TITLES, OBJECT_HELP) if objects else (METRICS, CLASS_HELP)
+        titles, helps = (_OBJECT_TITLES, OBJECT_HELP) if objects else (_CLASS_TITLES, CLASS_HELP)
         names = {name: Name(name, name) for name in awaited} | dict(scores.names)
         rows = list(scores.table.index) if objects else _in_order(names)
         cells = scores.table[list(titles)].astype(object).reindex(rows, fill_value=_AWAITED)
