@@ -60,10 +60,11 @@ def table() -> None:
     report("Row to object", [partial(controller.go_to, n * 9999) for n in range(9)])
     report("Filter", [partial(controller.set_filter, AREA, Range(n)) for n in range(30, 80, 10)])
     timed(controller.clear_filters)
+    export = controller.session.exporting.layer
     with tempfile.TemporaryDirectory() as folder:
-        report("Save the CSV", [partial(controller.save_table, Path(folder, "a.csv"))])
+        report("Save the CSV", [partial(export, Path(folder, "a.csv"))])
         for kind in FORMATS:
             path = Path(folder, f"a{kind.suffix}")
-            report(f"Save {kind.title}", [partial(controller.save_outlines, path, kind)])
-    assert not controller.problems.text, controller.problems.text
+            report(f"Save {kind.title}", [partial(export, path)])
+    assert not controller.workspace.problems.text, controller.workspace.problems.text
     viewer.close()

@@ -49,14 +49,15 @@ def user(request):
 
 @pytest.fixture
 def answer(monkeypatch):
-    """Sets the path that file dialogs give."""
+    """Sets the path that file dialogs give, and the `kind` that is chosen for an export."""
 
     from napari_egsis.plugin.widgets import dialogs
 
-    def with_path(path, *more):
+    def with_path(path, *more, kind=None):
         for name in ("ask_to_open", "ask_to_save", "ask_for_folder"):
             monkeypatch.setattr(dialogs, name, lambda *_: path)
         monkeypatch.setattr(dialogs, "ask_to_open_several", lambda *_: [path, *more])
+        monkeypatch.setattr(dialogs, "ask_to_export", lambda *given: (path, kind or given[2]))
         return path
 
     return with_path

@@ -129,15 +129,15 @@ def test_any_project(job, frames, second_class, edits, stored):
         np.testing.assert_array_equal(objects.labels, bench.kept.data)
 
         dock = ObjectsController(bench.viewer, bench.clock)
-        bench.do(dock.save_project_table, folder / "window.csv")
+        bench.do(dock.session.exporting.project, folder / "window.csv")
         bench.do(bench.controller.applying.apply_to_all, folder / "applied")
         bench.do(lambda: bench.controller.set_controls(include_images=stored))
         saved = bench.save(folder / "work.egsis")
-        project.save_table(folder / "script.csv")
+        project.session.exporting.image(folder / "script.csv")
         path.unlink() if stored else None
         command("run", saved, "-o", folder / "run")
         reopened = egsis.open_project(saved)
-        reopened.save_table(folder / "reopened.csv")
+        reopened.session.exporting.image(folder / "reopened.csv")
 
         for other in ("applied/objects", "run/objects", "script", "reopened"):
             assert (folder / f"{other}.csv").read_text() == (folder / "window.csv").read_text(), (

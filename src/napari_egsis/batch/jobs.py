@@ -15,6 +15,17 @@ Stage = Callable[[str, int], Callable[[Row], None]]
 """A stage takes a title and a job count, and returns a callback for each row, which may raise."""
 
 
+def stages_of(progress: Callable[[str, float], None]) -> Stage:
+    """Report each stage's jobs as a text and the share that is done."""
+
+    def stage(title: str, count: int) -> Callable[[Row], None]:
+        progress(f"{title}: 0 of {count}", 0.0)
+        done = iter(range(1, count + 1))
+        return lambda _: progress(f"{title}: {(n := next(done))} of {count}", n / count)
+
+    return stage
+
+
 @contextmanager
 def noting_failure(row: dict[str, object]) -> Iterator[None]:
     """Record any exception as the row's `problem`, so that one case stops no other."""

@@ -55,8 +55,9 @@ def print_table_size(
     table: Path | None, count: int | None, rows: Sequence[Mapping[Any, Any]]
 ) -> None:
     if count is not None:
-        measured = sum("objects" in row and is_counted(row) for row in rows)
-        out.print(f"Wrote {table}: {count:,} objects, from {measured} of {len(rows)} images.")
+        nouns = [row["noun"] for row in rows if "noun" in row and is_counted(row)]
+        noun = "regions" if set(nouns) == {"region"} else "objects"
+        out.print(f"Wrote {table}: {count:,} {noun}, from {len(nouns)} of {len(rows)} images.")
 
 
 def print_outcomes(rows: Sequence[Mapping[Any, Any]]) -> None:
@@ -96,6 +97,14 @@ def progress_bar(title: str, total: int) -> Iterator[Callable[[object], None]]:
     """Yield a function to call once per finished item."""
     with progress_bars() as start:
         yield start(title, total)
+
+
+@contextmanager
+def share_bar() -> Iterator[Callable[[str, float], None]]:
+    """Yield a function that takes a stage's name and the share that is done."""
+    with Progress(console=err, transient=True) as bars:
+        task = bars.add_task("", total=1)
+        yield lambda stage, share: bars.update(task, description=stage, completed=share)
 
 
 def print_class_scores(table: pd.DataFrame) -> None:

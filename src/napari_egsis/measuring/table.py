@@ -11,8 +11,9 @@ from napari_egsis.io.frames import Frame, Place, frame_places
 from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.io.source.image import Source, lazy
 from napari_egsis.measuring import columns
+from napari_egsis.measuring.regions import region_columns
 from napari_egsis.measuring.tiles import TileCallback, intensity_sums, shape_sums
-from napari_egsis.measuring.units import in_pixels
+from napari_egsis.measuring.units import LITRES, VOLUME_UNIT, in_unit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +28,7 @@ def object_table(
     ndim: int = 3,
     unit: str | None = None,
     intensities: bool = True,
+    regions: bool = False,
     tick: TileCallback = lambda: None,
 ) -> "pd.DataFrame":
     """A row per object, by frame, plane and id. Either array may be lazy and of any size.
@@ -34,25 +36,27 @@ def object_table(
     `objects` has the image's axes T, Z, Y and X in that order, with or without those of length
     one. With an `ndim` of 2, the planes of a stack are independent. `class_names` are by object
     id. Lengths are converted to `unit` if the image has one, and "pixel" ignores its
-    calibration. Without `intensities`, the image gives only its geometry.
+    calibration. Without `intensities`, the image gives only its geometry. With `regions`, the ids
+    are pixel classes, and each one in `class_names` has a row with its `share` of each frame.
     """
     import pandas as pd  # Slow to load.
 
-    geometry = in_pixels(image.geometry) if unit == columns.PIXEL else image.geometry
-    image = replace(image, geometry=geometry.uniform(geometry.unit and unit))
+    image = replace(image, geometry=in_unit(image.geometry, unit))
     space = image.without_channels().arranged()
     objects = _arranged(objects, space.shape)
     if intensities and image.levels[0].dtype.kind not in "buif":
         raise InputError(f"The image must hold real numbers, not {image.levels[0].dtype}.")
-    frames = [
-        _frame_columns(objects[place], image, place, tick, intensities=intensities)
-        for place in frame_places(image, ndim)
-    ]
+    frames, classes = [], list(dict({} if class_names is None or not regions else class_names))
+    for place in frame_places(image, ndim):
+        found = _frame_columns(objects[place], image, place, tick, intensities=intensities)
+        frames.append(region_columns(found, classes, objects[place].size) if regions else found)
     joined = {key: np.concatenate([one.pop(key) for one in frames]) for key in list(frames[0])}
     if joined["id"].max(initial=0) < 2**63:
         joined["id"] = joined["id"].astype(np.int64)
     table = pd.DataFrame(joined, copy=False)
     after_id = list(joined).index("id") + 1
+    if unit in LITRES and image.geometry.unit and "volume" in table:
+        table.insert(after_id, VOLUME_UNIT, unit)
     table.insert(after_id, "unit", columns.unit_name(space.geometry))
     if class_names is not None:
         known = class_names if isinstance(class_names, pd.Series) else dict(class_names)

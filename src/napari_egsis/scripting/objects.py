@@ -18,7 +18,7 @@ from napari_egsis.engine.progress import silent
 from napari_egsis.engine.seeds import BACKGROUND, OBJECT, whole_numbers
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.labels import open_labels
-from napari_egsis.io.outlines.formats import FORMATS
+from napari_egsis.measuring.units import table_unit
 from napari_egsis.project.annotation import Annotation, Stack
 from napari_egsis.project.document import Document
 from napari_egsis.project.edits import objects as edits
@@ -32,8 +32,10 @@ from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.marks import parts_of
 from napari_egsis.project.prompts import Shape
 from napari_egsis.settings import Settings
-from napari_egsis.workflows.exports import files
+from napari_egsis.workflows.caveats import omissions
+from napari_egsis.workflows.exports.formats import Mask, format_for
 from napari_egsis.workflows.exports.measurement import Measurement
+from napari_egsis.workflows.exports.selection import TableOptions
 from napari_egsis.workflows.proofreading import Correction, Corrector, Gesture, Target
 from napari_egsis.workflows.runner import StepRunner
 
@@ -85,9 +87,17 @@ class Objects:
         table = [(n, names[row.class_id], str(row.status), *row[2:]) for n, row in rows.items()]
         return pd.DataFrame(table, columns=["id", "class", "status", "parent", "predecessor"])
 
-    def table(self) -> "pd.DataFrame":
-        """The measurements, with a row for each object in each of its frames."""
-        return self._measurement().measure()
+    def table(self, *, unit: str | None = None) -> "pd.DataFrame":
+        """The measurements, with a row for each object or region in each of its frames.
+
+        An outline counts before it is kept. `unit` is "pixel", a length such as "um" or "mm", or
+        "fl", "ul" or "ml" for volumes. By default it is the unit of the image's pixel size.
+        """
+        measurement = self._measurement()
+        measurement.check_unit(unit := table_unit(unit))
+        for omission in omissions(self._annotation):
+            warnings.warn(omission, stacklevel=2)
+        return measurement.measure(unit=unit)
 
     def choose(
         self,
@@ -190,16 +200,20 @@ class Objects:
         """Give the accepted objects of a time-lapse ids that last from frame to frame."""
         self._edit("the linking", link)
 
-    def export(self, path: str | os.PathLike[str], *, classes: bool = False) -> None:
-        """Write the table, outlines or labels, as the ending says. `classes` writes `result`."""
-        path, own = Path(path), self._current()
-        outlines = {kind.suffix: kind for kind in FORMATS}.get(ending := path.suffix.lower())
-        if ending == ".csv":
-            files.save_table(path, [self._measurement()], {}, silent)
-        elif outlines:
-            files.save_outlines(path, outlines, self._measurement(), {}, silent)
-        elif said := files.save_labels(path, own, self._project.snapshot(), objects=not classes):
-            warnings.warn(said, stacklevel=2)
+    def export(
+        self, path: str | os.PathLike[str], *, mask: Mask | None = None, unit: str | None = None
+    ) -> None:
+        """Write the table, outlines, meshes or a mask of this image, as the ending says.
+
+        The endings and the options are those of `Project.export`.
+        """
+        from napari_egsis.workflows.exporting import export  # It is slow to load.
+
+        kind, options = format_for(Path(path), mask), TableOptions(unit=table_unit(unit))
+        measurement = self._measurement()
+        export(self._project.snapshot(), measurement, Path(path), kind, options)
+        for caveat in measurement.caveats():
+            warnings.warn(caveat, stacklevel=2)
 
     @property
     def _annotation(self) -> Annotation:

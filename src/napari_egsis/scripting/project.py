@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, get_args
 
-from napari_egsis.batch.jobs import cases_by_line
+from napari_egsis.batch.jobs import Row, stages_of
 from napari_egsis.batch.resuming import Format
 from napari_egsis.batch.workers import Workers
 from napari_egsis.engine.classifier.classifier import Classifier, model_of
@@ -22,6 +22,7 @@ from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import with_axes_from_labels
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.tables import read_csv
+from napari_egsis.measuring.units import table_unit
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import completed
 from napari_egsis.project.document import Document
@@ -30,7 +31,10 @@ from napari_egsis.project.folder import Folder
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.storage.files import check_unchanged, read_project, save_project
 from napari_egsis.scripting.objects import Objects
+from napari_egsis.workflows.exports.formats import TABLE, ExportFormat, Mask, format_for
 from napari_egsis.workflows.exports.project_table import named, unique_name
+from napari_egsis.workflows.exports.report import failures_in, notes_on
+from napari_egsis.workflows.exports.selection import TableOptions
 from napari_egsis.workflows.runner import StepRunner
 from napari_egsis.workflows.workflow import (
     blank_annotation,
@@ -201,18 +205,59 @@ class Project:
         own = self.objects(self.images[0], set)._annotation
         definitions.use_classifier(self._own, own, model_of(classifier))
 
-    def table(self, set: str | None = None) -> "pd.DataFrame":
-        """The table that `apply_to_all` writes: a row per object of all the images."""
+    def table(self, set: str | None = None, *, unit: str | None = None) -> "pd.DataFrame":
+        """The table that `apply_to_all` writes: a row per object or region of all the images."""
         with TemporaryDirectory() as folder:
-            self.save_table(path := Path(folder, "table.csv"), set)
+            self._export(path := Path(folder, "table.csv"), TABLE, set, unit)
             return read_csv(path)
 
-    def save_table(self, path: PathLike, set: str | None = None) -> None:
+    def save_table(
+        self, path: PathLike, set: str | None = None, *, unit: str | None = None
+    ) -> None:
         """Write that table as CSV, without the label files."""
-        with TemporaryDirectory() as folder:
-            name, table = self._set(set), Path(path).absolute()
-            if not self._run(Path(folder), kind="tif", set_name=name, table=table)[0].table:
-                raise InputError("There are no objects yet. Find, keep or import some first.")
+        self._export(Path(path), TABLE, set, unit)
+
+    def export(
+        self,
+        path: PathLike,
+        *,
+        set: str | None = None,
+        mask: Mask | None = None,
+        unit: str | None = None,
+    ) -> Path:
+        """Write one object set of all the images, in the format that the ending names.
+
+        The objects are those that `apply_to_all` writes. A warning names all that is left out.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A ``.csv`` table or a ``.json`` COCO file holds all the images. The other formats hold
+            one image: ``.geojson`` for QuPath, ``.zip`` for ImageJ ROIs, ``.stl`` for meshes, and
+            ``.png``, ``.tif``, ``.nii.gz`` or ``.ome.zarr`` for masks. If there are several
+            images, each gets a file in a folder, whose name is `path` without its ending.
+        set : str, optional
+            The object set. By default it is the first.
+        mask : {"instances", "classes", "result"}, optional
+            What a mask holds. By default that is each object's id. "classes" gives the COCO
+            category id. Both have 0 as the background. "result" gives the project's class ids,
+            where the background is 1.
+        unit : str, optional
+            The unit of measurements and meshes: "pixel", a length such as "um" or "mm", or "fl",
+            "ul" or "ml" for volumes. By default it is the unit of the images' pixel size.
+
+        Returns
+        -------
+        written : pathlib.Path
+            The file, or the folder of files.
+
+        Raises
+        ------
+        InputError
+            If the ending names no format or there is nothing to export. An image that fails
+            raises it once the others are written.
+        """
+        return self._export(Path(path), format_for(Path(path), mask), set, unit)
 
     def apply_to_all(
         self,
@@ -223,20 +268,30 @@ class Project:
         format: str = "ome.zarr",
         workers: int = 1,
         scheduler: str | None = None,
+        unit: str | None = None,
     ) -> None:
         """Write each image's labels, the table and the report, as `napari-egsis run` does.
 
         With `images`, a file or a folder, the same analysis runs on those instead. An image that
         fails raises `InputError` once the others are written.
         """
+        from napari_egsis.workflows.applying.project import ProjectRun  # It is slow to load.
+
         if format not in get_args(Format):
             raise InputError(f"The format must be one of {', '.join(get_args(Format))}.")
         if workers < 1:
             raise InputError(f"There must be at least one worker, not {workers}.")
         inputs = list_images(Path(images)).inputs if images else ()
-        self._run(
-            Path(output), inputs, kind=format, set_name=set, workers=Workers(workers, scheduler)
-        )
+        options: dict[str, Any] = {"kind": format, "set_name": set, "runner": self._runner}
+        options |= {
+            "workers": Workers(workers, scheduler),
+            "options": TableOptions(unit=table_unit(unit)),
+        }
+        run = ProjectRun(self._own.snapshot(), Path(output), stages_of(silent), **options)
+        outcomes = run.on_other_images(inputs, Overrides()) if inputs else run.on_own_images()
+        rows = [row for outcome in outcomes for row in outcome.rows]
+        notes = [note for outcome in outcomes for note in outcome.notes]
+        _tell(notes + notes_on(rows), rows, stacklevel=3)
 
     def undo(self) -> None:
         self._own.undo()
@@ -261,21 +316,16 @@ class Project:
         for remark in remarks:
             warnings.warn(remark, stacklevel=2)
 
-    def _run(self, output: Path, inputs: Sequence[Input] = (), **options: Any) -> list[Any]:
-        from napari_egsis.workflows.applying.project import ProjectRun  # It is slow to load.
+    def _export(self, path: Path, kind: ExportFormat, set: str | None, unit: str | None) -> Path:
+        from napari_egsis.workflows.exporting import WholeSet, export  # It is slow to load.
 
-        run = ProjectRun(self._own.snapshot(), output, lambda *_: lambda _: None, **options)
-        run.runner = self._runner
-        outcomes = run.on_other_images(inputs, Overrides()) if inputs else run.on_own_images()
-        rows = [row for outcome in outcomes for row in outcome.rows]
-        said = [note for outcome in outcomes for note in outcome.notes]
-        for entry in ("assumptions", "warning"):
-            said += [f"{named(own)}: {line}" for line, own in cases_by_line(rows, entry).items()]
-        for text in dict.fromkeys(said):
-            warnings.warn(text, stacklevel=3)
-        if failed := [f"{row['case']}: {row['problem']}" for row in rows if "problem" in row]:
-            raise InputError("\n".join(failed))
-        return outcomes
+        subject, options = (
+            WholeSet(self._set(set), self._runner),
+            TableOptions(unit=table_unit(unit)),
+        )
+        done = export(self._own.snapshot(), subject, path, kind, options)
+        _tell(done.warnings, done.rows, stacklevel=4)
+        return done.path
 
     def _set(self, name: str | None) -> str:
         if name is not None and name not in self.sets:
@@ -284,6 +334,14 @@ class Project:
 
     def _entries(self) -> dict[str, Annotation | Input]:
         return image_list(self._own.snapshot(), self.sets[0])
+
+
+def _tell(notes: Sequence[str], rows: Sequence[Row], stacklevel: int) -> None:
+    """Warn of each note, and then raise if any image has failed."""
+    for text in dict.fromkeys(notes):
+        warnings.warn(text, stacklevel=stacklevel)
+    if failed := failures_in(rows):
+        raise InputError("\n".join(failed))
 
 
 def _text(name: Any) -> str:

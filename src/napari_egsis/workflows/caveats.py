@@ -7,11 +7,21 @@ from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.marks import key_of, parts_of
+from napari_egsis.workflows.exports import contents
 
 OUTDATED = "The objects are outdated: strokes or settings have changed since they were found."
 OUTDATED_RESULT = "The result is outdated: strokes or settings have changed since it was made."
 UNFINISHED = "The run has not been through all frames or slices."
 NOT_SPLIT = "Only kept objects are listed, since 'Split into objects' is off."
+NO_OUTLINE = "The marks have no outline yet, so they are left out."
+NO_OBJECTS = (
+    "The objects are left out, because the classifier gives regions while 'Split into objects' is "
+    "off. To get both, use an object set for each."
+)
+NO_REGIONS = (
+    "The regions are left out, because the image also has objects. To get both, use an object set "
+    "for each."
+)
 
 
 def caveats(annotation: Annotation, project: Snapshot, *, objects: bool = True) -> list[str]:
@@ -39,6 +49,25 @@ def caveats(annotation: Annotation, project: Snapshot, *, objects: bool = True) 
     return found + [remedy] * bool(found and own is not annotation)
 
 
+def table_caveats(annotation: Annotation, project: Snapshot) -> list[str]:
+    """The caveats of all that a table or an export takes from an annotation."""
+    if contents.has_regions(annotation):
+        said = caveats(contents.source_of_regions(annotation), project, objects=False)
+    else:
+        said = caveats(annotation, project)
+        if contents.has_outline(annotation):
+            said += caveats(annotation, project, objects=False)
+    return list(dict.fromkeys(said + omissions(annotation)))
+
+
+def omissions(annotation: Annotation) -> list[str]:
+    """A sentence for each part of the user's work that tables and exports do not have."""
+    regions, objects = contents.has_regions(annotation), contents.has_objects(annotation)
+    unsolved = contents.awaits_keep(annotation) and not annotation.result.labels
+    hidden = contents.shows_regions(annotation) and not (regions or annotation.step.shared)
+    return [NO_OUTLINE] * unsolved + [NO_OBJECTS] * (regions and objects) + [NO_REGIONS] * hidden
+
+
 def shortfall(annotation: Annotation, parts: Collection[Grid]) -> str:
     """Say how many of the `parts` have a result, or nothing if all have."""
     result = annotation.result
@@ -60,7 +89,7 @@ def _finished(result: Result) -> dict[str, str]:
 
 
 def wants_a_run(said: Iterable[str]) -> bool:
-    return bool(set(said) - {NOT_SPLIT})
+    return bool(set(said) - {NOT_SPLIT, NO_OBJECTS, NO_REGIONS})
 
 
 def warning(said: Sequence[str]) -> str:

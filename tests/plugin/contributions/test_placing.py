@@ -7,7 +7,6 @@ import tifffile
 from napari.layers import Layer
 from pycocotools.coco import COCO as CocoFile
 
-from napari_egsis.io.outlines.formats import COCO
 from napari_egsis.plugin.contributions.orientation import keep_stored_mask, turn_upright_mask
 from napari_egsis.plugin.contributions.reader import get_reader
 from napari_egsis.plugin.metrics.controller import MetricsController
@@ -101,7 +100,7 @@ def test_objects_from_a_file_and_to_coco(bench, viewer, clock, scene, tmp_path, 
     np.testing.assert_array_equal(bench.kept.data, objects)
     table = ObjectsController(viewer, clock)
     clock.settle()
-    table.save_outlines(tmp_path / "a.json", COCO)
+    table.session.exporting.image(tmp_path / "a.json")
     clock.settle()
     file = CocoFile(tmp_path / "a.json")
     drawn = sum(file.annToMask(one) * one["object_id"] for one in file.anns.values())

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from napari_egsis.io.outlines.formats import GEOJSON
 from napari_egsis.plugin.objects.controller import ObjectsController
 from napari_egsis.workflows.caveats import OUTDATED
 from tests.plugin.bench import two_discs
@@ -35,7 +34,7 @@ def test_with_live_off_the_table_says_that_it_is_outdated(bench, table, tmp_path
     bench.choose(live=False)
     part(bench, 0.5)
     assert table.status.startswith(f"{OUTDATED} Press Segment")
-    bench.do(table.save_table, tmp_path / "a.csv")
+    bench.do(table.session.exporting.image, tmp_path / "a.csv")
     assert OUTDATED in table.status
     bench.do(bench.controller.segment)
     assert table.status.startswith("2 objects")
@@ -43,29 +42,30 @@ def test_with_live_off_the_table_says_that_it_is_outdated(bench, table, tmp_path
     assert OUTDATED in table.status
 
 
-def test_one_table_names_the_outdated_and_the_left_out(bench, table, tmp_path):
+def test_the_projects_table_is_up_to_date_and_names_the_left_out(bench, table, tmp_path):
     def saved():
-        bench.do(table.save_project_table, tmp_path / "all.csv")
+        bench.do(table.session.exporting.project, tmp_path / "all.csv")
         return table.status
 
     start(bench, "classify", two_discs(), name="a", scale=(2, 2))
     bench.start(two_discs(1), name="b", scale=(2, 2))
-    assert saved().endswith("They are of 2 images.")
-    part(bench, 0.5)
-    assert f"\n'a': {OUTDATED}\nGo to each" in saved()
+    assert saved() == "Exported 4 objects of 2 images to all.csv."
+    bench.choose(settings=replace(bench.workspace.present.settings, min_size=10**5))
+    assert bench.caveats(bench.workspace.project.annotations[0]) == [OUTDATED]
+    assert saved() == "Exported 1 object of 2 images to all.csv."  # The painted one stays.
     bench.choose(job="find")
     bench.do(bench.controller.segment)
-    assert "for lack of objects: 'b'" in saved()
+    assert "no objects in the set 'objects': 'b'" in saved()
 
 
 def test_a_series_says_how_few_frames_are_segmented(bench, table, tmp_path):
     start(bench, "classify", np.stack([two_discs()] * 3), axis_labels=("t", "y", "x"))
     assert table.status.startswith("Only 1 of 3 frames is segmented. Press Segment")
-    assert "all frames" not in table.status
-    for save in (table.save_table, table.save_project_table):
-        bench.do(save, tmp_path / "a.csv")
-        assert "Only 1 of 3" in table.status
-    bench.do(table.save_outlines, tmp_path / "a.geojson", GEOJSON)
-    assert "Only 1 of 3" in table.status
+    assert "2 objects in 1 frame." in table.status
+    for name in ("a.csv", "a.geojson", "a.tif"):
+        bench.do(table.session.exporting.image, tmp_path / name)
+        assert f"to {name}. Only 1 of 3" in table.status
+    bench.do(table.session.exporting.project, tmp_path / "a.csv")
+    assert table.status == "Exported 6 detections of 1 image to a.csv."
     bench.do(bench.controller.segment)
-    assert table.status.startswith("6 objects over all frames")
+    assert table.status.startswith("2 tracks, 6 detections.")

@@ -1,6 +1,7 @@
 """The table of the Segment dock's objects and of other Labels layers, without a window."""
 
 import json
+import re
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -12,7 +13,6 @@ from napari.layers import Layer
 
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import open_source
-from napari_egsis.io.outlines.formats import COCO, GEOJSON
 from napari_egsis.io.source.image import Source
 from napari_egsis.plugin.contributions.reader import read_case
 from napari_egsis.plugin.contributions.writers import write_ids
@@ -84,12 +84,12 @@ def test_a_layer_is_measured_in_its_images_units_and_follows_edits(table, viewer
     image = viewer.add_image(IMAGE, name="dapi", **MICRONS)
     viewer.add_image(np.zeros((5, 5)), **MICRONS)
     viewer.add_image(2 * IMAGE, name="gfp", blending="additive", **MICRONS)
-    layer = do(viewer.add_labels, LABELS.copy(), **MICRONS)
+    layer = do(viewer.add_labels, LABELS.copy(), name="LABELS", **MICRONS)
     assert table.listing.table["area (µm²)"].tolist() == [1.5, 5, 3]
     means = [IMAGE[n == LABELS].mean() for n in (4, 9, 700)]
     assert table.table["intensity_mean_dapi"].tolist() == means
     assert table.table["intensity_mean_gfp"].tolist() == [2 * mean for mean in means]
-    assert table.status == "3 objects. A pixel is 0.5 × 0.5 µm."
+    assert table.status == "3 objects in the layer 'LABELS'. A pixel is 0.5 × 0.5 µm."
 
     table.select(1)
     do(layer.fill, (0, 0), 0)
@@ -149,10 +149,10 @@ def test_sorting_and_filters_delete_nothing(table, viewer, do, tmp_path):
     bars = histogram(table.listing.table[AREA], table.listing.passed)
     assert (bars.counts.sum(), bars.passing.sum()) == (3, 1)
 
-    do(table.save_table, tmp_path / "a.csv")
+    do(table.session.exporting.layer, tmp_path / "a.csv")
     assert pd.read_csv(tmp_path / "a.csv")["id"].tolist() == [700]
-    assert "without the 2 that" in table.status
-    do(table.save_outlines, tmp_path / "a.json", COCO)
+    assert "The filters left out 2." in table.status
+    do(table.session.exporting.layer, tmp_path / "a.json")
     (entry,) = json.loads((tmp_path / "a.json").read_text())["annotations"]
     assert entry["bbox"] == [20, 12, 4, 3]
 
@@ -234,10 +234,10 @@ def test_a_region_counts_from_the_images_corner(viewer, table, do, tmp_path):
     first = table.table.iloc[0]
     assert first[["frame", "id", "centroid_x", "bbox_start_y"]].tolist() == [2, 9, 11.5, 5]
     assert first["intensity_mean"] == IMAGE[LABELS == 9].mean()
-    assert "in this region" in table.status
+    assert "in this part of the image" in table.status
     do(table.go_to, 0)
     assert (table.viewer.dims.point[0], *camera_of(table.viewer).center[1:]) == (2, 7, 11.5)
-    do(table.save_outlines, tmp_path / "a.geojson", GEOJSON)
+    do(table.session.exporting.image, tmp_path / "a.geojson")
     geometry = json.loads((tmp_path / "a.geojson").read_text())["features"][0]["geometry"]
     assert (geometry["plane"]["t"], min(geometry["coordinates"][0])) == (2, [10, 5])
 
@@ -246,26 +246,26 @@ def test_one_table_has_all_images_in_one_unit(with_own, table, do, tmp_path):
     with_own("=1+1", **MICRONS)
     with_own("b", scale=(1000, 1000), units=("nm", "nm"))
     do(table.set_filter, "pixels", Range(10))
-    do(table.save_project_table, path := tmp_path / "all.csv")
+    do(table.session.exporting.project, path := tmp_path / "all.csv")
     rows = pd.read_csv(path)
     assert rows["image"].tolist() == ["'=1+1", "'=1+1", "b", "b"]
     assert rows["area"].tolist() == pytest.approx([5, 3, 20, 12])
 
     do(table.set_filter, "area (nm²)", Range(15e6))
-    do(table.save_project_table, path)
+    do(table.session.exporting.project, path)
     assert pd.read_csv(path)["area"].tolist() == pytest.approx([20e6])
 
     before = path.read_bytes()
     with_own("plain")
-    assert "no column here for area (nm²)" in table.status
-    do(table.save_project_table, path)
-    assert "'plain' has no column" in table.problems.text
+    assert "no column for the filter area (nm²)" in table.status
+    do(table.session.exporting.project, path)
+    assert "'plain' has no column" in table.workspace.problems.text
     assert path.read_bytes() == before
 
 
 def test_each_image_has_its_own_channels(with_own, table, viewer, clock, do, tmp_path):
     def saved(dock):
-        do(dock.save_project_table, tmp_path / "all.csv")
+        do(dock.session.exporting.project, tmp_path / "all.csv")
         means = pd.read_csv(tmp_path / "all.csv").groupby("image").mean(numeric_only=True)
         assert list(means.filter(like="_mean")) == ["intensity_mean", "intensity_mean_gfp"]
         return (means["intensity_mean_gfp"] / means["intensity_mean"]).fillna(0).round(3).tolist()
@@ -277,7 +277,7 @@ def test_each_image_has_its_own_channels(with_own, table, viewer, clock, do, tmp
     assert saved(table) == [2, 3]
     do(table.choose, "channels", [])
     assert saved(table) == [2, 0]
-    assert "empty for 'dapi3'" in table.status
+    assert "'dapi3': Some of its cells in the table are empty" in table.status
     later = ObjectsController(viewer, clock)
     assert saved(later) == [2, 3]
     later.close()
@@ -287,9 +287,9 @@ def test_each_image_has_its_own_channels(with_own, table, viewer, clock, do, tmp
 
 def test_a_cancelled_export_writes_nothing(table, viewer, do, tmp_path):
     do(viewer.add_labels, LABELS)
-    table.save_table(tmp_path / "a.csv")
-    with pytest.raises(InputError, match="being saved"):
-        table.save_table(tmp_path / "b.csv")
+    table.session.exporting.layer(tmp_path / "a.csv")
+    with pytest.raises(InputError, match="being written"):
+        table.session.exporting.layer(tmp_path / "b.csv")
     do(table.cancel)
     assert not list(tmp_path.glob("*.csv"))
 
@@ -306,13 +306,13 @@ def test_nothing_is_measured_out_of_sight(table, viewer, clock, do):
 
 def test_one_table_mixes_no_pixels_with_micrometres(with_own, table, do, tmp_path):
     def saved():
-        do(table.save_project_table, tmp_path / "all.csv")
+        do(table.session.exporting.project, tmp_path / "all.csv")
         return pd.read_csv(tmp_path / "all.csv").groupby(["image", "unit"])["area"].sum().to_dict()
 
     with_own("plain")
     with_own("sized", **MICRONS)
     assert saved() == {("sized", "micrometer"): 9.5}
-    assert "Left out, since the table is in micrometers: 'plain'" in table.status
+    assert "plain: It has no pixel size with a unit" in table.workspace.problems.text
     with_own("scaled", scale=(3, 3))
     assert saved() == {(name, "pixel"): 38 for name in ("plain", "sized", "scaled")}
 
@@ -327,7 +327,7 @@ def test_overlapping_regions_count_each_object_once(viewer, table, do, tmp_path,
         objects = labels[:, :: level + 1, :: level + 1][grid.slices]
         blank = replace(workspace.blank(workspace.axes, grid), stack=stack)
         do(workspace.add, with_objects(blank, objects))
-    do(table.save_project_table, tmp_path / "all.csv")
+    do(table.session.exporting.project, tmp_path / "all.csv")
     rows = pd.read_csv(tmp_path / "all.csv")
     found = rows.groupby("image")["id"].agg(lambda own: sorted(set(own))).to_dict()
     assert (found, set(rows["unit"])) == ({"a": [4, 9], "a (2)": [700]}, {"pixel"})
@@ -339,9 +339,9 @@ def test_a_file_that_is_open_twice_counts_once(viewer, table, do, tmp_path):
     for name, image in (("a", IMAGE), ("a", IMAGE), ("copy", IMAGE), ("b", IMAGE + 1)):
         do(viewer.add_layer, Layer.create(*read_case(save(tmp_path / f"{name}.tif", image))[0]))
         do(table.workspace.change, "objects", with_objects(table.workspace.present, LABELS))
-    do(table.save_project_table, tmp_path / "all.csv")
+    do(table.session.exporting.project, tmp_path / "all.csv")
     assert pd.read_csv(tmp_path / "all.csv")["image"].tolist() == list("aaabbb")
-    assert "'copy' are left out" in table.status
+    assert re.search("some are left out of: .*'copy'", table.status)
 
 
 def test_class_labels_are_neither_measured_nor_imported(viewer, table, do):

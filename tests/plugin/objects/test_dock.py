@@ -5,7 +5,15 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
+from napari_egsis.workflows.exports.formats import IMAGEJ
 from tests.plugin.user import LEFT
+
+
+def choose(user, menu, text):
+    menu.aboutToShow.emit()
+    next(action for action in menu.actions() if action.text().startswith(text)).trigger()
+    menu.close()
+    user.wait()
 
 
 def test_from_a_layer_to_filtered_files(user, answer, tmp_path):
@@ -29,6 +37,7 @@ def test_from_a_layer_to_filtered_files(user, answer, tmp_path):
     user.drag((30, 40))
     assert view.currentIndex().row() == 2
 
+    user.press(dock.show_filter)
     QTest.mouseClick(filtering.bars, LEFT, pos=QPoint(filtering.bars.width() // 10, 20))
     user.wait()
     assert shown() == ["3", "2"]
@@ -37,16 +46,14 @@ def test_from_a_layer_to_filtered_files(user, answer, tmp_path):
         QTest.keyClicks(filtering.high.native, text)
         QTest.keyClick(filtering.high.native, Qt.Key.Key_Return)
         user.wait()
-        assert (shown(), "no number" in dock.problem.text.value) == (rows, problem)
+        assert (shown(), "not a number" in dock.problem.text.value) == (rows, problem)
 
     path = answer(tmp_path / "a.csv")
-    user.press(dock.save)
+    choose(user, dock.export.native.menu(), "The layer")
     assert pd.read_csv(path)[["image", "id", "intensity_mean"]].values.tolist() == [["<b>", 3, 30]]
-    path, menu = answer(tmp_path / "a.zip"), dock.export.native.menu()
-    menu.aboutToShow.emit()
-    next(action for action in menu.actions() if "ImageJ" in action.text()).trigger()
-    user.wait()
-    assert [roi.name for roi in roifile.roiread(path)] == ["3"]
+    answer(tmp_path / "a", kind=IMAGEJ)
+    choose(user, dock.export.native.menu(), "The layer")
+    assert [roi.name for roi in roifile.roiread(tmp_path / "a.zip")] == ["3"]
 
     channel = user.viewer.add_image(labels, blending="additive")
     user.wait()

@@ -14,9 +14,9 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
 
 from napari_egsis.io.formats.endings import open_source
+from napari_egsis.io.tables import read_csv
 from napari_egsis.plugin.workspace.choosing import go_to, on_offer
 from napari_egsis.project.edits.objects import with_objects
-from napari_egsis.workflows.exports.project_table import ProjectTable
 from tests.assay import CELLS, CENTRES, dabs, marked, positives
 from tests.cli.test_folders import WELLS, save_plate
 from tests.plugin.bench import Bench
@@ -64,8 +64,8 @@ def test_a_moved_project_has_its_grouping_and_checks_every_file(taught, tmp_path
 
 
 def test_the_projects_table_has_wells(taught, tmp_path):
-    (subject,) = ProjectTable.of(taught.workspace.project.snapshot(), "objects").measurements
-    assert subject.measure(lambda: None).iloc[0, :3].tolist() == ["B02_s1", "B02", 1]
+    taught.do(taught.controller.session.exporting.project, tmp_path / "all.csv")
+    assert read_csv(tmp_path / "all.csv").iloc[0, :3].tolist() == ["B02_s1", "B02", 1]
 
 
 @pytest.mark.parametrize(("apart", "names"), [(False, ["a"]), (True, ["a_c1", "a_c2"])])

@@ -9,7 +9,6 @@ import pytest
 from napari.utils.notifications import notification_manager
 
 import napari_egsis as egsis
-from napari_egsis.io.outlines.formats import COCO
 from napari_egsis.plugin.contributions.writers import write_ids
 from napari_egsis.plugin.objects.controller import ObjectsController
 from napari_egsis.plugin.widgets import dialogs
@@ -164,7 +163,7 @@ def test_classes_are_the_projects_in_the_dock_the_table_and_coco(bench, tmp_path
     for name in "ab":
         bench.go_to(name)
         assert [one.name for one in bench.tools.classes] == ["background", "nucleus", "class 3"]
-        bench.do(dock.save_outlines, path := tmp_path / f"{name}.json", COCO)
+        bench.do(dock.session.exporting.image, path := tmp_path / f"{name}.json")
         coco = json.loads(path.read_text())
         assert coco["categories"] == [{"id": 1, "name": "nucleus"}, {"id": 2, "name": "class 3"}]
         found[name] = {one["category_id"] for one in coco["annotations"]}
@@ -205,7 +204,7 @@ def test_a_box_from_naparis_own_controls_has_the_chosen_class_too(bench):
 
 def one_csv(bench, path):
     table = ObjectsController(bench.viewer, bench.clock)
-    bench.do(table.save_project_table, path)
+    bench.do(table.session.exporting.project, path)
     return pd.read_csv(path).groupby("image").size().to_dict(), table.status
 
 
@@ -216,7 +215,7 @@ def test_one_csv_leaves_out_an_earlier_plate_with_the_same_names(bench, tmp_path
     plate(bench, tmp_path / "second")
     correct(bench, "delete", CENTRES[0])
     counts, said = one_csv(bench, tmp_path / "all.csv")
-    assert (counts, "after them: 'first/a'" in said) == ({"a": 5}, True)
+    assert (counts, "after them: 'first/a'" in said) == ({"a": 5, "b": 6}, True)
 
 
 def test_outdated_objects_under_an_outline_name_the_job_that_renews_them(bench, tmp_path):
@@ -228,8 +227,9 @@ def test_outdated_objects_under_an_outline_name_the_job_that_renews_them(bench, 
     box(bench, CENTRES[0])
     bench.do(go_to, bench.workspace, on_offer(bench.workspace)["a"])
     paint(bench, 2 * disc(SHAPE, CENTRES[5], 2))
-    assert "'Teach once, apply to all', so choose that" in one_csv(bench, tmp_path / "a.csv")[1]
     bench.do(go_to, bench.workspace, on_offer(bench.workspace)["b"])
+    bench.do(bench.controller.session.exporting.image, tmp_path / "a.csv")
+    assert "'Teach once, apply to all', so choose that" in bench.controller.applying.news
     bench.do(bench.tools.choose_job, "classify")
     bench.do(bench.controller.segment)
     assert "outdated" not in one_csv(bench, tmp_path / "a.csv")[1]

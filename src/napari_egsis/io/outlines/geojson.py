@@ -31,7 +31,7 @@ def _feature(outline: Outline) -> dict[str, Any]:
     properties: dict[str, Any] = {
         "objectType": "detection",
         "name": str(outline.id),
-        "measurements": {"id": outline.id},
+        "measurements": {"id": outline.id, **outline.measurements},
     }
     if outline.class_name:
         properties["classification"] = {"name": outline.class_name}

@@ -1,6 +1,6 @@
 """What the writers take: an image's extent, and its objects' outlines plane by plane."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,6 +33,7 @@ class Outline:
     frame: int
     slice: int
     polygons: list[Polygon]
+    measurements: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def rings(self) -> list[Array]:
@@ -51,19 +52,31 @@ def outlines_of(
     class_names: Mapping[int, str],
     corner: tuple[int, ...] = (0, 0, 0, 0),
     factors: tuple[float, ...] = (1, 1, 1, 1),
+    measurements: Callable[[int, int, int], Mapping[str, float]] | None = None,
 ) -> Iterator[Outline]:
     """Trace labels of shape (frame, slice, y, x), which may be a region of a coarser level.
 
     `corner` is where they start in that level, and `factors` how much larger its pixels are. Their
     edges go to the nearest at full resolution, and a thick slice is repeated on those it covers.
+    `measurements` gives an object's numbers from its frame and slice in `labels`, and its id.
     """
     frames, slices, rows, columns = (
         np.round((start + np.arange(length + 1)) * factor).astype(np.int64)
         for start, length, factor in zip(corner, labels.shape, factors, strict=True)
     )
     for t, z in np.ndindex(labels.shape[:2]):
-        traced = list(trace(labels[t, z], rows, columns)) if labels[t, z].any() else []
+        traced = list(_traced(labels[t, z], rows, columns))
         for frame in range(frames[t], frames[t + 1]):
             for depth in range(slices[z], slices[z + 1]):
                 for number, polygons in traced:
-                    yield Outline(number, class_names.get(number, ""), frame, depth, polygons)
+                    own = measurements(t, z, number) if measurements else {}
+                    yield Outline(number, class_names.get(number, ""), frame, depth, polygons, own)
+
+
+def _traced(plane: Array, rows: Array, columns: Array) -> Iterator[tuple[int, list[Polygon]]]:
+    """Trace only the part of a plane that has objects, which in a photograph is often small."""
+    ys, xs = (np.flatnonzero(plane.any(axis=axis)) for axis in (1, 0))
+    if len(ys):
+        yield from trace(
+            plane[ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1], rows[ys[0] :], columns[xs[0] :]
+        )

@@ -15,7 +15,6 @@ from napari_egsis.io.source.image import is_small
 from napari_egsis.plugin.layers.notes import noted
 from napari_egsis.plugin.layers.placement import add_quietly, aligned, to_level
 from napari_egsis.plugin.layers.transforms import (
-    level_array,
     level_shapes,
     pixel_sizes,
     place,
@@ -62,16 +61,16 @@ class Marker:
             self._viewer.layers.remove(layer)
 
 
-def ring_of(layer: Any, number: int, box: Box, plane: Sequence[int]) -> tuple[Any, Box] | None:
+def ring_of(labels: Any, number: int, box: Box, plane: Sequence[int]) -> tuple[Any, Box] | None:
     """A ring around an object in the axes `plane`, and its box. None for a huge object."""
     width = math.ceil(min(box[a][1] - box[a][0] for a in plane) / _RING)
-    shape, wider, reach = level_shapes(layer)[0], list(box), [1] * len(box)
+    shape, wider, reach = labels.shape, list(box), [1] * len(box)
     for a in plane:
         wider[a] = max(box[a][0] - width, 0), min(box[a][1] + width, shape[a])
         reach[a] = 2 * width + 1
     if not is_small(8 * math.prod(stop - start for start, stop in wider)):
         return None
-    inside = np.asarray(level_array(layer)[*(slice(*span) for span in wider)]) == number
+    inside = np.asarray(labels[*(slice(*span) for span in wider)]) == number
     ring = ndimage.maximum_filter(inside, reach) & ~inside
     return ring.astype(np.uint8), wider
 
@@ -91,7 +90,7 @@ def go_to(viewer: ViewerModel, layer: Any, box: Box, staying: int | None) -> Non
     camera.zoom = float(np.clip(camera.zoom, _SMALLEST / size, _LARGEST / size))
 
 
-def clicked(viewer: ViewerModel, layer: Any, event: Any) -> tuple[int, dict[int, int]]:
+def clicked(viewer: ViewerModel, layer: Any, labels: Any, event: Any) -> tuple[int, dict[int, int]]:
     """The id under a mouse event or 0, and its index along the axes that have a slider."""
     dims = viewer.dims
     at = np.floor(to_level(layer, _grid(layer), event.position, dims.units) + 0.5).astype(int)
@@ -107,7 +106,7 @@ def clicked(viewer: ViewerModel, layer: Any, event: Any) -> tuple[int, dict[int,
         )
         return int((value[1] if isinstance(value, tuple) else value) or 0), index
     within = ((at >= 0) & (at < level_shapes(layer)[0])).all()
-    return int(np.asarray(level_array(layer)[*at.tolist()])) if within else 0, index
+    return int(np.asarray(labels[*at.tolist()])) if within else 0, index
 
 
 def _grid(layer: Any, box: Box | None = None) -> Grid:

@@ -34,6 +34,13 @@ class FurtherChannels:
         if present and self._counts(present) and present.image not in self._picked:
             self._seen[present.image] = self.of(present)
 
+    def knows(self, annotation: Annotation) -> bool:
+        """Whether an image can have further channels. This is quick, also for a large project."""
+        image = annotation.image
+        return bool(
+            self._picked.get(image) or self._seen.get(image) or self._workspace.images.layer(image)
+        )
+
     def of(self, annotation: Annotation) -> list[Any]:
         """An annotation's further channels, apart from those that it segments on."""
         image, layer_of = annotation.image, self._workspace.images.layer

@@ -1,6 +1,6 @@
 """Which objects and image the table measures. What the user has not chosen follows the viewer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from napari.layers import Labels
@@ -15,8 +15,8 @@ from napari_egsis.plugin.objects.channels import FurtherChannels
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.lazy_image import Channels
+from napari_egsis.workflows.exports.contents import has_content, has_regions
 from napari_egsis.workflows.exports.measurement import Measurement, Stack
-from napari_egsis.workflows.exports.project_table import ProjectTable
 
 _NO_OBJECTS = ("seeds", "corrections", "result", "overlay", "errors")
 _UNASKED = (None, "labels", "kept", "objects")
@@ -40,8 +40,11 @@ class Choices:
     @property
     def layer(self) -> Any:
         """The layer that shows the objects."""
-        layers = self._workspace.layers
-        return self.labels or (layers and layers.get("kept"))
+        layers, present = self._workspace.layers, self._workspace.present
+        if self.labels or not (layers and present):
+            return self.labels
+        kept = layers.get("kept") if present.objects and not has_regions(present) else None
+        return kept or layers.get("result") or layers.get("kept")
 
     def offered(self) -> list[Any]:
         own = self._workspace.layers and self._workspace.layers.get("kept")
@@ -70,7 +73,7 @@ class Choices:
         present, picked, layers = self._workspace.present, self._picked, self._viewer.layers
         if picked.get("labels") not in (None, *self.offered()):
             del picked["labels"]
-        usual = [] if present and present.objects else self._unasked()
+        usual = [] if present and has_content(present) else self._unasked()
         self._take(picked.get("labels", next(iter(usual), None)))
         if picked.get("image") not in (None, *layers):
             del picked["image"]
@@ -98,18 +101,16 @@ class Choices:
             version = self._edits, id(self.labels.data)
             return label_layers.of_layer(self._viewer, self.labels, images, self.stack, version)
         present = self._workspace.present
-        if not (present and present.objects):
+        if not (present and has_content(present)):
             raise InputError(
-                "There are no objects yet. In the Segment dock, find them or keep an outline. Or "
-                "open a Labels layer, such as Cellpose's."
+                "There are no objects yet. Mark objects or regions in the Segment step, or open a "
+                "Labels layer from another program, such as Cellpose."
             )
         return Measurement.of(present, self._workspace.project.snapshot(), self._channels(present))
 
-    def project_table(self) -> ProjectTable:
-        workspace = self._workspace
-        return ProjectTable.of(
-            workspace.project.snapshot(), workspace.choices.set_name, self._channels
-        )
+    def further(self, annotations: Sequence[Annotation]) -> dict[str, list[Channels]]:
+        """The further channels of each annotation that may have any, by its id."""
+        return {one.id: self._channels(one) for one in annotations if self._further.knows(one)}
 
     def _channels(self, annotation: Annotation) -> list[Channels]:
         return list(map(label_layers.channels_of, self._further.of(annotation)))

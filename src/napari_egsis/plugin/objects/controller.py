@@ -1,9 +1,8 @@
 """The Objects dock's logic: keep a table of the chosen objects, and tie it to the canvas."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,21 +10,24 @@ import pandas as pd
 from napari.components import ViewerModel
 
 from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
-from napari_egsis.io.outlines.formats import Format
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
-from napari_egsis.plugin.layers.transforms import level_arrays, level_shapes
+from napari_egsis.plugin.layers.notes import role
+from napari_egsis.plugin.layers.transforms import level_array, level_arrays, level_shapes
 from napari_egsis.plugin.layers.views.sketch import CLICK
 from napari_egsis.plugin.objects import canvas
 from napari_egsis.plugin.objects.choices import Choices
 from napari_egsis.plugin.objects.listing import ShownTable, summary
 from napari_egsis.plugin.workspace.session import session_of
-from napari_egsis.workflows.caveats import warning
-from napari_egsis.workflows.exports import files
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.edits.objects import set_class
+from napari_egsis.workflows.exports.contents import as_kept, has_outline
 from napari_egsis.workflows.exports.filters import Filter, titled
 from napari_egsis.workflows.exports.masks import box_of, hatched, mask_of
 from napari_egsis.workflows.exports.measurement import PLACES, Measurement
+from napari_egsis.workflows.exports.selection import TableOptions
 
 _Measured = tuple[pd.DataFrame, pd.DataFrame, list[str]]
 """A table as it is saved and as it is shown, and its caveats."""
@@ -36,7 +38,7 @@ class ObjectsController(Controller):
         self.session = session_of(viewer, scheduler)
         self.workspace = self.session.workspace
         super().__init__(self.workspace.viewer, scheduler)
-        self.exporter, self._veiler = self._new_runner(), self._new_runner()
+        self._veiler = self._new_runner()
         self._due = self._debounced(self._follow)
         self.choices = Choices(self.workspace, self._due.trigger)
         self.measurement: Measurement | None = None
@@ -44,18 +46,29 @@ class ObjectsController(Controller):
         """The measurement's table, as it is saved and as it is shown."""
         self.selected: int | None = None
         """The row of the selected object."""
-        self._asked: Measurement | None = None
+        self.unit: str | None = None
+        """A value of `table_unit`, or None for the image's own unit."""
+        self._asked: tuple[Measurement, str | None] | None = None
         self._caveats: list[str] = []
         self._layer: Any = None
         self._in_sight, self._halted = True, False
         self._veil = canvas.Marker(self.viewer, "left out by the filters", ("#202020", "#b0b0b0"))
         self._ring = canvas.Marker(self.viewer, "selected object", ("yellow",))
         self.runner.failed.connect(self._forget)
-        for runner in (self.exporter, self._veiler):
-            runner.failed.connect(self.problems.refuse)
+        self._veiler.failed.connect(self.problems.refuse)
+        self.session.exporting.table = self
+        self.session.applying.changed.connect(self._tell_news)
         self.workspace.changed.connect(self._due.trigger)
         self.workspace.objects_changed.connect(self._worked_on)
         self.viewer.mouse_drag_callbacks.append(self._pressed)
+        self._follow()
+
+    @property
+    def busy(self) -> bool:
+        return super().busy or self.session.applying.writer.busy
+
+    def choose_unit(self, unit: str | None) -> None:
+        self.unit = unit
         self._follow()
 
     def choose(self, name: str, value: Any) -> None:
@@ -97,38 +110,48 @@ class ObjectsController(Controller):
         if self.measurement and self._layer in self.viewer.layers:
             measurement = self.measurement
             staying = measurement.axis("C") if "C" in measurement.geometry.names else None
-            canvas.go_to(self.viewer, self._layer, self._box(row), staying)
+            if self.table["pixels"].iloc[row]:  # A region may be absent from a frame.
+                canvas.go_to(self.viewer, self._layer, self._box(row), staying)
             self.select(row)
 
-    def save_table(self, path: Path) -> None:
-        measurement = self.needed()
-        job = partial(files.save_table, path, [measurement], self.listing.applied)
-        self._export(job, partial(_warning, measurement))
+    @property
+    def classes(self) -> dict[str, int]:
+        """The classes that a row can be given, by name. Regions and other layers have none."""
+        own = self.measurement
+        editable = own and own.annotation and not own.regions
+        return {name: n + BACKGROUND for name, n in own.categories} if own and editable else {}
 
-    def save_project_table(self, path: Path) -> None:
+    def set_class(self, row: int, class_id: int) -> None:
+        """Give a row's object a class, as one step for Undo. An outline is kept with that step."""
+        shown, number = self.measurement, int(self.table["id"].iloc[row])
         self.workspace.sync(everything=True)
-        table = self.choices.project_table()
-        job = partial(files.save_table, path, table.measurements, self.listing.filters)
-        self._export(job, table.remark)
+        present = self.workspace.present
+        if not (present and shown and shown.annotation and shown.annotation.id == present.id):
+            raise InputError("The table is not of this image yet. Wait for it, and choose again.")
+        own = present if number in present.objects.labels.ids else as_kept(present)
+        if number not in own.objects.rows or own.objects.rows[number].class_id != class_id:
+            self.workspace.change("the change of class", set_class(own, [number], class_id))
 
-    def save_outlines(self, path: Path, kind: Format) -> None:
-        measurement = self.needed()
-        job = partial(files.save_outlines, path, kind, measurement, self.listing.applied)
-        self._export(job, partial(_warning, measurement))
+    def options(self, annotations: Sequence[Annotation]) -> TableOptions:
+        return TableOptions(self.listing.filters, self.unit, self.choices.further(annotations))
+
+    def layer_name(self) -> str:
+        return self.choices.labels.name if self.choices.labels else ""
 
     def needed(self) -> Measurement:
         """The measurement of the objects as they are at this moment."""
         self.workspace.sync(everything=True)
+        self.choices.follow()
         return self.choices.measurement()
 
     def cancel(self) -> None:
-        if self.exporter.busy:
-            self.exporter.cancel()
-            self.say("Cancelled. Nothing was saved.")
+        if self.session.applying.writer.busy and not self.runner.busy:
+            self.session.applying.cancel()
         else:
             self.runner.cancel()
             self._forget(
-                "Cancelled. The table returns when you choose other objects, or edit these."
+                "Measuring was cancelled. The table comes back when you edit these objects or "
+                "choose others."
             )
 
     def close(self) -> None:
@@ -140,6 +163,9 @@ class ObjectsController(Controller):
         super().halt()
         self._halted = True
         self.choices.close()
+        self.session.applying.changed.disconnect(self._tell_news)
+        if self.session.exporting.table is self:
+            self.session.exporting.table = None
         self.workspace.changed.disconnect(self._due.trigger)
         self.workspace.objects_changed.disconnect(self._worked_on)
         if self._pressed in self.viewer.mouse_drag_callbacks:
@@ -167,10 +193,10 @@ class ObjectsController(Controller):
         ):
             self._layer, self._asked = layer, None
             self._forget("Measuring…")
-        if measurement != self._asked:
-            self._asked = measurement
+        if (asked := (measurement, self.unit)) != self._asked:
+            self._asked = asked
             self.runner.cancel()
-            self.runner.submit(partial(_measure, measurement), partial(self._show, measurement))
+            self.runner.submit(partial(_measure, *asked), partial(self._show, measurement))
         self.changed.emit()
 
     def _forget(self, reason: str) -> None:
@@ -199,12 +225,22 @@ class ObjectsController(Controller):
 
     def _tell(self) -> None:
         assert self.measurement
-        self.say(summary(self.measurement, self.listing, self._caveats))
+        self.say(
+            summary(self.measurement, self.listing, self._caveats, self.unit, self.layer_name())
+        )
 
-    def _export(self, job: Callable[[Progress], str], remark: Callable[[], str]) -> None:
-        if self.exporter.busy:
-            raise InputError("Another file is being saved. Wait for that, or cancel it.")
-        self.exporter.submit(lambda progress: f"{job(progress)} {remark()}".strip(), self.say)
+    def _tell_news(self) -> None:
+        if news := self.session.applying.news:
+            self.say(news)
+        elif self.measurement:
+            self._tell()
+
+    def _labels(self) -> Any:
+        """The measured labels. No layer holds the ids of an outline that is not kept yet."""
+        assert self.measurement
+        own = self.measurement.annotation
+        apart = own and (self.measurement.regions or has_outline(own))
+        return self.measurement.labels() if apart else level_array(self._layer)
 
     def _row(self, values: dict[str, int]) -> int | None:
         same = [
@@ -224,7 +260,10 @@ class ObjectsController(Controller):
                 return
             yield
         if self._in_sight and self.measurement and self._layer in self.viewer.layers:
-            self._select_at(self.measurement, *canvas.clicked(self.viewer, self._layer, event))
+            number, index = canvas.clicked(self.viewer, self._layer, self._labels(), event)
+            classes = role(self._layer) == "result" and not self.measurement.regions
+            if not (classes and self.viewer.dims.ndisplay == 3):  # In 3D the layer gives the id.
+                self._select_at(self.measurement, number, index)
 
     def _select_at(self, measurement: Measurement, number: int, index: dict[int, int]) -> None:
         at = {
@@ -236,13 +275,14 @@ class ObjectsController(Controller):
         if self.selected is None or self.listing.passed[self.selected]:
             self._tell()
         else:
-            self.say(f"Object {number} has no row, since the filters leave it out.")
+            self.say(f"Object {number} is not in the table, because the filters leave it out.")
 
     def _draw_ring(self) -> None:
         ring = None
         if self.measurement and self.selected is not None and self._layer in self.viewer.layers:
             number, plane = self.table["id"].iloc[self.selected], map(self.measurement.axis, "YX")
-            ring = canvas.ring_of(self._layer, number, self._box(self.selected), list(plane))
+            if self.table["pixels"].iloc[self.selected]:
+                ring = canvas.ring_of(self._labels(), number, self._box(self.selected), list(plane))
         if ring:
             self._ring.show(self._layer, [ring[0]], ring[1])
         else:
@@ -271,10 +311,6 @@ class ObjectsController(Controller):
         self._veiler.submit(job, show)
 
 
-def _measure(measurement: Measurement, progress: Progress) -> _Measured:
-    table = measurement.measure(partial(progress, "Measuring", 0.0))
+def _measure(measurement: Measurement, unit: str | None, progress: Progress) -> _Measured:
+    table = measurement.measure(partial(progress, "Measuring", 0.0), unit)
     return table, titled(table), measurement.caveats()
-
-
-def _warning(measurement: Measurement) -> str:
-    return warning(measurement.caveats())

@@ -1,27 +1,26 @@
-"""The Objects dock."""
+"""The Objects dock, which lies wide and low under the canvas."""
 
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import napari
 from magicgui.widgets import Container
 
-from napari_egsis.io.outlines.formats import FORMATS
-from napari_egsis.plugin.layers.axes import image_layers
+from napari_egsis.io.source.units import SYMBOLS
+from napari_egsis.measuring.columns import PIXEL
+from napari_egsis.measuring.units import LITRES
 from napari_egsis.plugin.objects.controller import ObjectsController
-from napari_egsis.plugin.objects.label_layers import stacks_for
 from napari_egsis.plugin.objects.views.filtering import FilterPanel
+from napari_egsis.plugin.objects.views.source import SourcePanel
 from napari_egsis.plugin.objects.views.table import TableView
-from napari_egsis.plugin.widgets import dialogs
-from napari_egsis.plugin.widgets.buttons import Entries, menu_button
+from napari_egsis.plugin.widgets.buttons import toggle
 from napari_egsis.plugin.widgets.dock import Dock
-from napari_egsis.plugin.widgets.parts import Choice, Several, button, group, row, show_if
+from napari_egsis.plugin.widgets.export import export_button
+from napari_egsis.plugin.widgets.parts import Choice, group, row, show_if
 from napari_egsis.plugin.widgets.window import follow_sight
 
-_OWN = "(the Segment dock's)"
-_STACKS = {"volume": "a volume", "planes": "separate planes", "frames": "frames in time"}
+_LENGTHS = ("nanometer", "micrometer", "millimeter", "centimeter", "meter")
+_PANEL_WIDTH, _CONTROLS_WIDTH, _TABLE_HEIGHT = 230, 104, 60
 
 
 class ObjectsDock(Dock):
@@ -30,79 +29,66 @@ class ObjectsDock(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         controller = self.controller = ObjectsController(napari_viewer, self.scheduler)
-        self.objects, self.image, self.stack = (
-            Choice(label, tooltip, partial(controller.choose, name))
-            for name, label, tooltip in (
-                ("labels", "objects", "The Segment dock's, or any layer with an id per object."),
-                ("image", "image", "It gives the intensities and the pixel size."),
-                ("stack", "stack", "An id is one object in a volume, or one in each plane."),
-            )
-        )
-        self.channels = Several(
-            "channels",
-            "Further layers whose intensities are measured.",
-            partial(controller.choose, "channels"),
-        )
-        self.view, self.filtering = TableView(), FilterPanel(controller)
-        self.view.setMinimumHeight(130)
+        self.view = TableView()
+        self.view.setMinimumHeight(_TABLE_HEIGHT)
         self.view.picked.connect(controller.go_to)
         self.view.heading_clicked.connect(controller.sort)
-        sheet: Container[Any] = group()
-        sheet.native.layout().addWidget(self.view)
-        self.save = button(
-            "Save CSV…",
-            "The rows that pass the filters.",
-            self._saving("Save the table", ".csv", controller.save_table),
+        self.view.class_chosen.connect(lambda *own: self.guarded(controller.set_class, *own)())
+        self.filtering, self.source = FilterPanel(controller), SourcePanel(controller)
+        self._panel: Container[Any] | None = None
+        """The panel that is open beside the table."""
+        self.show_filter = toggle(
+            "Filter",
+            "Leave objects out of the table and the exports by their size, class or any column.",
+            partial(self._open, self.filtering),
         )
-        self.export = menu_button("Export", "All images' tables, and outlines.", self._entries)
-        self.status.min_height = 36  # Two lines, so that the table stays in place.
-        self.build(
-            controller,
-            group(self.objects, self.image, self.channels, self.stack, labels=True),
-            self.status,
-            sheet,
-            self.filtering,
-            row(self.save, self.export),
-            stretch=False,
+        self.show_source = toggle(
+            "Source",
+            "Choose the objects, the image and the channels that are measured.",
+            partial(self._open, self.source),
         )
-        self._body.native.layout().setStretchFactor(sheet.native, 1)
-        self.show_progress_of(controller.exporter)
+        self.unit = Choice(
+            "unit", "Choose the unit of sizes in the table and the exports.", controller.choose_unit
+        )
+        self.export = export_button(controller.session)
+        controls = group(self.export, self.unit, self.show_filter, self.show_source)
+        controls.native.layout().addStretch(1)
+        controls.native.setFixedWidth(_CONTROLS_WIDTH)
+        for panel in (self.filtering, self.source):
+            panel.native.setFixedWidth(_PANEL_WIDTH)
+        top = row(self.filtering, self.source, controls)
+        top.native.layout().insertWidget(0, self.view, 1)
+        self.build(controller, top, self.status, stretch=False)
+        self._body.native.layout().setStretchFactor(top.native, 1)
+        self.show_progress_of(controller.session.applying.writer)
         self.guard_work(controller.session)
         self.scheduler.post(lambda: follow_sight(self.native, controller.set_in_sight))
 
     def refresh(self) -> None:
-        controller, choices = self.controller, self.controller.choices
-        layers = {layer.name: layer for layer in choices.offered()}
-        self.objects.offer({_OWN: None} | layers, choices.labels)
-        self.image.offer_layers(image_layers(controller.viewer), choices.image)
-        channels = choices.offered_channels()
-        self.channels.offer_layers(channels, [x for x in choices.channels if x in channels])
-        measurement = controller.measurement
-        stacks = stacks_for(measurement) if measurement and choices.labels else []
-        self.stack.offer({_STACKS[one]: one for one in stacks}, measurement and measurement.stack)
-        show_if(self.image, bool(choices.labels))
-        show_if(self.stack, bool(stacks))
-        self.view.show_listing(controller.listing, controller.selected)
-        self.filtering.refresh()
-        self.save.enabled = measurement is not None
-
-    def _entries(self) -> Entries:
         controller = self.controller
-        any_objects = any(one.objects for one in controller.workspace.project.annotations)
-        every = self._saving("Save all tables", ".csv", controller.save_project_table, "all")
-        entries = {"One CSV of all the project's images…": every if any_objects else None}
-        for kind in FORMATS:
-            save = partial(controller.save_outlines, kind=kind)
-            saving = self._saving("Save the outlines", kind.suffix, save)
-            entries[f"Outlines as {kind.title}…"] = saving if controller.measurement else None
-        return entries
+        self.view.show_listing(controller.listing, controller.selected, controller.classes)
+        self.unit.offer(_units("volume" in controller.table, controller.unit), controller.unit)
+        count = len(controller.listing.filters)
+        self.show_filter.text = f"Filter ({count})" if count else "Filter"
+        for button, panel in ((self.show_filter, self.filtering), (self.show_source, self.source)):
+            button.native.setChecked(panel is self._panel)
+            show_if(panel, panel is self._panel)
+            panel.refresh()
 
-    def _saving(
-        self, title: str, suffix: str, save: Callable[[Path], None], name: str = ""
-    ) -> Callable[[], None]:
-        def ask() -> None:
-            stem = name or Path(self.controller.needed().name).name
-            if path := dialogs.ask_to_save(title, f"{stem} objects", suffix):
-                save(path)
+    def _open(self, panel: Container[Any]) -> None:
+        self._panel = None if panel is self._panel else panel
+        self.refresh()
 
-        return self.guarded(ask)
+    def _release(self) -> None:
+        super()._release()
+        writer = self.controller.session.applying.writer
+        writer.progressed.disconnect(self._progressed)
+        writer.idled.disconnect(self._idled)
+
+
+def _units(of_volumes: bool, chosen: str | None) -> dict[str, str | None]:
+    """The units on offer, by their titles. Litres are for volumes."""
+    power = "³" if of_volumes else "²"
+    units: dict[str, str | None] = {"Image's unit": None, "pixels": PIXEL}
+    units |= {SYMBOLS[name] + power: name for name in _LENGTHS}
+    return units | {name: name for name in LITRES if of_volumes or name == chosen}

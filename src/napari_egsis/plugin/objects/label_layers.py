@@ -26,7 +26,7 @@ from napari_egsis.project.lazy_image import Channels, LazyImage
 from napari_egsis.workflows.applying.classes import names_in
 from napari_egsis.workflows.exports.measurement import Measurement, Stack, taken_as
 
-_NO_IMAGE = "For intensities, choose an image of the same shape."
+_NO_IMAGE = "To measure intensities, choose an image of the same shape under Source."
 
 
 def of_layer(
@@ -112,7 +112,8 @@ def _on_sizes(own: Geometry, used: Geometry) -> str:
     ):
         return ""
     return (
-        f"The layer of the objects has pixels of {own.pixel_size()}, but the image's size counts."
+        f"The layer of the objects has pixels of {own.pixel_size()}, but the table uses the "
+        "pixel size of the image."
     )
 
 

@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.measuring.columns import PIXEL
 from napari_egsis.workflows.caveats import warning
+from napari_egsis.workflows.exports.contents import has_outline
 from napari_egsis.workflows.exports.filters import Filters, described, passing
-from napari_egsis.workflows.exports.measurement import Measurement
+from napari_egsis.workflows.exports.measurement import PLACES, Measurement
+from napari_egsis.workflows.exports.report import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,26 +51,54 @@ class ShownTable:
         return next(iter(np.flatnonzero(self.rows == row).tolist()), None)
 
 
-def summary(measurement: Measurement, listing: ShownTable, caveats: Sequence[str]) -> str:
-    """The status line: the number of objects, the filters, the pixel size and any caveats."""
-    count, grid = len(listing.table), measurement.grid
-    geometry = measurement.image.sampled(grid)
-    apart = [f"{name}s" for name in ("frame", "plane") if name in listing.table]
-    said = f"{len(listing.rows):,} of " * bool(listing.applied) + f"{count:,}"
-    said += f" object{'s' * (count != 1)}"
-    said += f" over all {' and '.join(apart)}" * bool(apart and not caveats)
-    ids = listing.table["id"].iloc[listing.rows].nunique() if apart else len(listing.rows)
-    said += f", with {ids:,} id{'s' * (ids != 1)}" * (ids < len(listing.rows))
-    said += " in this region" * (
-        grid.window != tuple((0, n) for n in measurement.image.shapes[grid.level])
-    )
-    said += f": {described(listing.applied)}" * bool(listing.applied)
-    if geometry.unit or set(geometry.spacing) != {1}:
-        said += f". A pixel is {geometry.pixel_size()}" + ", of no known unit" * (not geometry.unit)
-    else:
-        said += ". Sizes are in pixels"
-    if "Z" in geometry.names and not geometry["Z"].step and measurement.stack == "volume":
-        said += ", and slices are taken to lie a pixel apart"
+def summary(
+    measurement: Measurement,
+    listing: ShownTable,
+    caveats: Sequence[str],
+    unit: str | None,
+    layer: str,
+) -> str:
+    """The status line: any caveats, the counts, the filters and the pixel size.
+
+    `layer` is the name of the measured Labels layer, unless the objects are the project's own.
+    """
+    whole = tuple((0, n) for n in measurement.image.shapes[measurement.grid.level])
+    where = f" in the layer '{layer}'" * bool(layer)
+    where += " in this part of the image" * (measurement.grid.window != whole)
+    said = [warning(caveats), f"{_counts(measurement, listing.table.iloc[listing.rows])}{where}."]
+    if listing.applied:
+        filters = described(listing.applied)
+        said.append(f"The filters leave out {counted(listing.left_out, 'row')}: {filters}.")
     idle = {name: one for name, one in listing.filters.items() if name not in listing.applied}
-    said += f". There is no column here for {described(idle)}" * bool(idle and count)
-    return f"{warning(caveats)} {said}. {measurement.remark}".strip()
+    if idle and len(listing.table):
+        said.append(f"This table has no column for the filter {described(idle)}.")
+    if measurement.annotation and has_outline(measurement.annotation) and not measurement.regions:
+        said.append("The outline that you have not kept yet is included.")
+    return " ".join(filter(None, [*said, *_on_sizes(measurement, unit), measurement.remark]))
+
+
+def _counts(measurement: Measurement, rows: pd.DataFrame) -> str:
+    """An id that is in several frames is a track, and each of its rows is a detection."""
+    ids = rows["id"].nunique()
+    if "frame" in rows and ids < len(rows) and not measurement.regions:
+        return f"{counted(ids, 'track')}, {counted(len(rows), 'detection')}"
+    said = counted(ids, "region") if measurement.regions else counted(len(rows), "object")
+    places = [counted(rows[name].nunique(), name) for name in PLACES if name in rows]
+    return said + f" in {' and '.join(places)}" * bool(places and len(rows))
+
+
+def _on_sizes(measurement: Measurement, unit: str | None) -> list[str]:
+    geometry = measurement.image.sampled(measurement.grid)
+    if unit == PIXEL:
+        return ["Sizes are in pixels."]
+    if geometry.unit:
+        said = [f"A pixel is {geometry.pixel_size()}."]
+    elif set(geometry.spacing) != {1}:
+        said = [f"A pixel is {geometry.pixel_size()}, and its unit is not known."]
+    else:
+        said = ["Sizes are in pixels, because the image has no pixel size."]
+    if unit and not geometry.unit:
+        said.append("To use another unit, set the pixel size in the Images step.")
+    if "Z" in geometry.names and not geometry["Z"].step and measurement.stack == "volume":
+        said.append("The distance between slices is not known, so it is taken as one pixel.")
+    return said

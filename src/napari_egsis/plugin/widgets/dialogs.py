@@ -19,6 +19,7 @@ from napari_egsis.io.source.orientation import DRAWN_CHOICES, OrientationError
 from napari_egsis.io.tables import write_csv
 from napari_egsis.io.work import SUFFIX
 from napari_egsis.plugin.contributions.reader import read_case
+from napari_egsis.workflows.exports.formats import FORMATS, ExportFormat
 
 _PATTERNS = " ".join([*(f"*{e} *{e.upper()}" for e in (*ENDINGS, SUFFIX)), *ZARR_FILES])
 ANY_FILE = f"Images, cases and projects ({_PATTERNS});;Any file, such as DICOM (*)"
@@ -72,6 +73,25 @@ def ask_to_save(title: str, name: str, suffix: str) -> Path | None:
         return None
     update_open_history(dialog.selectedFiles()[0])
     return Path(dialog.selectedFiles()[0])
+
+
+def ask_to_export(title: str, name: str, usual: ExportFormat) -> tuple[Path, ExportFormat] | None:
+    """A file to write, and the format that is chosen in the dialog's list of all formats.
+
+    The name is offered without an ending, since not every system changes that with the format.
+    """
+    kinds = {f"{k.title} ({' '.join(f'*{e}' for e in k.endings)})": k for k in FORMATS}
+    dialog = QFileDialog(QApplication.activeWindow(), title, get_open_history()[0])
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setNameFilters(list(kinds))
+    dialog.selectNameFilter(list(kinds)[FORMATS.index(usual)])
+    dialog.setDefaultSuffix(usual.endings[0][1:])
+    dialog.filterSelected.connect(lambda text: dialog.setDefaultSuffix(kinds[text].endings[0][1:]))
+    dialog.selectFile(name)
+    if not dialog.exec():
+        return None
+    update_open_history(dialog.selectedFiles()[0])
+    return Path(dialog.selectedFiles()[0]), kinds.get(dialog.selectedNameFilter(), usual)
 
 
 def export_table(table: pd.DataFrame | None, name: str) -> None:

@@ -4,13 +4,14 @@ import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from psygnal import Signal
 
-from napari_egsis.batch.jobs import Row
+from napari_egsis.batch.jobs import stages_of
 from napari_egsis.batch.resuming import Format
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
@@ -28,6 +29,7 @@ from napari_egsis.workflows.runner import StepRunner
 from napari_egsis.workflows.workflow import classifier_of
 
 _NAMED = 5
+T = TypeVar("T")
 
 
 class Applying:
@@ -36,7 +38,7 @@ class Applying:
     def __init__(self, workspace: Workspace, scheduler: Scheduler) -> None:
         self._workspace, self.writer = workspace, Runner(scheduler)
         self.kind: Format = "ome.zarr"
-        self.news = ""
+        self.news = self._cancelled = ""
         self.report: Path | None = None
         self._output: Path | None = None
         self.writer.failed.connect(self._failed)
@@ -61,28 +63,56 @@ class Applying:
             ensure_compiled(Settings(), progress, objects=True)
             write_model(path, classifier_of(project, name, StepRunner(), progress)[1])
 
-        self.writer.submit(job, lambda _: self._tell(f"Saved {path.name}."))
+        self.start(job, lambda _: self.tell(f"Saved {path.name}."), "Cancelled.")
 
     def apply_to_all(self, output: Path) -> None:
-        workspace, project = self._workspace, self._begin()
-        if workspace.choices.step.shared and not project.folder:  # Open files join the project.
-            for member in members(workspace):
-                if not member.annotation and (blank := member.work(workspace)):
-                    workspace.project.add(blank)
-            project = workspace.project.snapshot()
+        project = self.whole_project()
         self._output, self.report = output.absolute(), None
-        job = partial(_run, project, self._output, self.kind)
-        self.writer.submit(job, partial(self._applied, workspace.project))
-        self._tell("You can paint on meanwhile.")
+        self.start(
+            partial(_run, project, self._output, self.kind),
+            partial(self._applied, self._workspace.project),
+            "Cancelled. Apply to the same folder again to go on from there.",
+        )
+        self.tell("You can paint on meanwhile.")
+
+    def whole_project(self) -> Snapshot:
+        """The project with all that a shared classifier is applied to, also the open files."""
+        workspace, project = self._workspace, self._begin()
+        if not workspace.choices.step.shared or project.folder:
+            return project
+        for member in members(workspace):
+            if not member.annotation and (blank := member.work(workspace)):
+                workspace.project.add(blank)
+        return workspace.project.snapshot()
+
+    def check_idle(self) -> None:
+        if self.writer.busy:
+            raise InputError("Other files are still being written. Wait for that, or cancel it.")
+
+    def start(
+        self, job: Callable[[Progress], T], deliver: Callable[[T], None], cancelled: str
+    ) -> None:
+        """Write files in the background. `cancelled` is the news if the user stops that."""
+        self._cancelled = cancelled
+        self._workspace.problems.fail("apply", "")
+        self.writer.submit(job, deliver)
 
     def cancel(self) -> None:
         self.writer.cancel()
-        self._tell("Cancelled. Apply to the same folder again to go on from there.")
+        self.tell(self._cancelled)
+
+    def tell(self, news: str) -> None:
+        self.news = news
+        self.changed.emit()
+
+    def report_failures(self, failed: Sequence[str], more: str) -> None:
+        """Show the first few failures. `more` has a place for the number of the others."""
+        others = [more.format(len(failed) - _NAMED)] * (len(failed) > _NAMED)
+        self._workspace.problems.fail("apply", "\n".join([*failed[:_NAMED], *others]))
 
     def _begin(self) -> Snapshot:
         self._workspace.sync(everything=True)
-        if self.writer.busy:
-            raise InputError("The classifier is still being applied. Wait, or cancel that.")
+        self.check_idle()
         for one in (own.searching for own in self._workspace.project.annotations):
             if one.is_marked or one.classifier:
                 require_weights(one.settings, classifier=one.uses_classifier)
@@ -102,15 +132,14 @@ class Applying:
         ]
         if project is self._workspace.project:
             self.report = folder / REPORT
-            self._tell(" ".join(filter(None, said)))
+            self.tell(" ".join(filter(None, said)))
         failed = [
             f"{row['case']}: {row[entry]}"
             for entry in ("problem", "uncounted", "warning")
             for row in rows
             if row.get(entry)
         ]
-        more = [f"The report names {len(failed) - _NAMED} more."] * (len(failed) > _NAMED)
-        self._workspace.problems.fail("apply", "\n".join(failed[:_NAMED] + more))
+        self.report_failures(failed, "The report names {} more.")
 
     def _failed(self, text: str) -> None:
         self._forget()
@@ -119,21 +148,12 @@ class Applying:
     def _forget(self) -> None:
         self._output = self.report = None
         self._workspace.problems.fail("apply", "")
-        self._tell("")
-
-    def _tell(self, news: str) -> None:
-        self.news = news
-        self.changed.emit()
+        self.tell("")
 
 
 def _run(project: Snapshot, output: Path, kind: Format, progress: Progress) -> list[Outcome]:
-    def stage(title: str, count: int) -> Callable[[Row], None]:
-        progress(f"{title}: 0 of {count}", 0.0)
-        done = iter(range(1, count + 1))
-        return lambda _: progress(f"{title}: {(n := next(done))} of {count}", n / count)
-
     ensure_compiled(Settings(), progress, objects=True)
-    return ProjectRun(project, output, stage, kind, progress=progress).on_own_images()
+    return ProjectRun(project, output, stages_of(progress), kind, progress=progress).on_own_images()
 
 
 def _quote_for_windows(word: str) -> str:

@@ -8,6 +8,7 @@ from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.internals import without_proxy
 from napari_egsis.plugin.workspace.applying import Applying
 from napari_egsis.plugin.workspace.arrivals import Arrivals
+from napari_egsis.plugin.workspace.exporting import Exporting
 from napari_egsis.plugin.workspace.storage import Storage
 from napari_egsis.plugin.workspace.workspace import Workspace
 
@@ -20,6 +21,7 @@ class Session:
     storage: Storage
     arrivals: Arrivals
     applying: Applying
+    exporting: Exporting
 
     @property
     def busy(self) -> bool:
@@ -33,6 +35,7 @@ def session_of(viewer: ViewerModel, scheduler: Scheduler) -> Session:
         workspace = Workspace(viewer, own := scheduler.lasting())
         storage = Storage(workspace, own)
         arrivals, applying = Arrivals(workspace, storage.use), Applying(workspace, own)
-        vars(viewer.layers)[_KEY] = Session(workspace, storage, arrivals, applying)
+        exporting = Exporting(workspace, applying)
+        vars(viewer.layers)[_KEY] = Session(workspace, storage, arrivals, applying, exporting)
         workspace.sync()
     return vars(viewer.layers)[_KEY]

@@ -1,10 +1,12 @@
 """Write an annotation's own result, as the window shows it."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,19 +15,23 @@ from napari_egsis.batch.jobs import Row, noting_failure
 from napari_egsis.batch.resuming import OUTDATED, check_kind, make_room
 from napari_egsis.errors import InputError
 from napari_egsis.io.checksums import checksum_of, pixel_checksum
+from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.formats.endings import write_labels
 from napari_egsis.io.formats.zarr_files import discard_result
 from napari_egsis.io.source.image import Source
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.edits.classes import class_ids
+from napari_egsis.project.lazy_image import Channels
 from napari_egsis.workflows.applying.classes import KEY
 from napari_egsis.workflows.applying.corrections import corrections_checksum
 from napari_egsis.workflows.applying.output import Output
+from napari_egsis.workflows.applying.sources import with_own_pixels
 from napari_egsis.workflows.applying.task import Task
-from napari_egsis.workflows.exports.files import labels_of
+from napari_egsis.workflows.exports.contents import as_kept, has_regions
+from napari_egsis.workflows.exports.files import objects_of, result_of
 from napari_egsis.workflows.exports.measurement import Measurement
-from napari_egsis.workflows.exports.repeats import Key, without
+from napari_egsis.workflows.exports.repeats import is_repeat
 
 
 @dataclass(frozen=True)
@@ -36,8 +42,23 @@ class AnnotatedTask(Output):
     file: Task | None = None
     """What `predict` would do for the image, whose record the result has too."""
     problem: str = ""
-    repeats: Collection[Key] = ()
-    """The objects that another annotation gives to the table."""
+    further: Sequence[Channels] = ()
+    """More channels to measure."""
+    saved: bool = True
+    """Whether the result gets a file. An export reads it from the annotation instead."""
+
+    @property
+    def paths(self) -> list[Path]:
+        source = self.annotation.image.pixels.file
+        return Input("", source.path, parts=source.parts).files() if source else []
+
+    @property
+    def has_rows(self) -> bool:
+        return self.objects or has_regions(self.annotation)
+
+    @cached_property
+    def _kept(self) -> Annotation:
+        return as_kept(self.annotation)
 
     @property
     def classes(self) -> dict[int, str]:
@@ -51,11 +72,21 @@ class AnnotatedTask(Output):
 
     @property
     def proofread(self) -> str:
-        return corrections_checksum([self.annotation], self.classes) if self.objects else ""
+        return corrections_checksum([self._kept], self.classes) if self.objects else ""
 
     @property
     def measurement(self) -> Measurement:
-        return replace(Measurement.of(self.annotation, self.project), name=self.name)
+        own = Measurement.of(self.annotation, self.project, self.further)
+        return replace(own, name=self.name)
+
+    def borrowed(self) -> Self:
+        return replace(self, annotation=with_own_pixels(self.annotation))
+
+    def result(self) -> Source:
+        return super().result() if self.saved else self._result()
+
+    def exported(self, *, changed: bool) -> Measurement:
+        return self.with_result(self.measurement, changed=True) if changed else self.measurement
 
     def open(self) -> Source:
         return self.measurement.image.source(self.annotation.grid)
@@ -69,10 +100,13 @@ class AnnotatedTask(Output):
         table = self.measurement.measure(unit=unit, arranged=labels)
         if "class" not in table:
             table.insert(list(table).index("id") + 1, "class", "")
-        return without(table, self.repeats)
+        return table[~is_repeat(table, self.repeats)]
 
     def write(self) -> Row:
         row: Row = {"case": self.name}
+        row |= {"warning": said} if (said := self.annotation.searching.result.warning) else {}
+        if not self.saved:
+            return row | ({"problem": self.problem} if self.problem else {"outcome": "up to date"})
         with noting_failure(row):
             room = make_room(self.output, self._record, self.is_other)
             check_kind(self.output, room.record, objects=self.objects)
@@ -83,14 +117,14 @@ class AnnotatedTask(Output):
                 write_labels(self.output, replace(result, record=record))
                 discard_result(self.output.with_name(self.output.name + OUTDATED))
             row |= {"outcome": room.outcome or "written", "assumptions": "\n".join(room.said)}
-            row |= {"warning": said} if (said := self.annotation.searching.result.warning) else {}
         return row
 
     def _record(self) -> dict[str, Any]:
         """All that the result depends on."""
         if self.problem:
             raise InputError(self.problem)
-        own, geometry = self.annotation, self.measurement.image.sampled(self.annotation.grid)
+        own = self._kept if self.objects else self.annotation
+        geometry = self.measurement.image.sampled(own.grid)
         labels = (own.objects.labels,) if self.objects else (own.result.labels, own.edits)
         work = [one.checksum for one in labels], own.objects.rows, self.classes, geometry
         record = {
@@ -101,9 +135,11 @@ class AnnotatedTask(Output):
         return record | {"work": checksum_of(*work), "proofread": self.proofread}
 
     def _result(self) -> Source:
-        result = labels_of(self.annotation, self.project, objects=self.objects)
         if self.objects:
-            result = result.mapped(lambda ids: ids.astype(np.result_type(ids, np.uint32)))
+            ids = self._kept.objects.labels.read()
+            result = objects_of(self.measurement, ids.astype(np.result_type(ids, np.uint32)))
+        else:
+            result = result_of(self.annotation)
         arranged = result.without_channels().arranged()
         if not self.file:
             return arranged

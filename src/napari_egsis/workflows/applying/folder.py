@@ -21,6 +21,8 @@ from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.lazy_image import LazyImage
 
 REPORT, STROKES, TABLE, CLASSIFIER = "report.html", "corrections", "objects.csv", f"results{SUFFIX}"
+REGIONS = "regions.csv"
+"""The table of a run whose results are pixel classes."""
 
 
 def make_room_for_run(folder: Path, fingerprint: str, work: set[str], *, objects: bool) -> None:
@@ -29,15 +31,16 @@ def make_room_for_run(folder: Path, fingerprint: str, work: set[str], *, objects
     `fingerprint` tells this run's images, and `work` has the ids of its annotations. No table or
     report stays beside results that it is not of, even if this run is cancelled.
     """
-    strokes, report, table = (folder / name for name in (STROKES, REPORT, TABLE))
+    names = STROKES, REPORT, *((TABLE, REGIONS) if objects else (REGIONS, TABLE))
+    strokes, report, table, other = (folder / name for name in names)
     earlier = [path for path in strokes.glob("*") if not path.name.startswith(".")]
     ours = report.is_file() and fingerprint.encode() in report.read_bytes()
     foreign = any(_works_in(path).isdisjoint(work) for path in earlier)
     with writing_into(folder):
-        if foreign or (not ours and (report.exists() or table.exists())):
-            _move_away(strokes, report, table, folder / CLASSIFIER)
-        elif table.exists() and not objects:
-            _move_away(table)
+        if foreign or (not ours and (report.exists() or table.exists() or other.exists())):
+            _move_away(strokes, report, table, other, folder / CLASSIFIER)
+        elif other.exists():
+            _move_away(other)
         for path in (report, table, *earlier):
             discard(path)
 

@@ -58,7 +58,7 @@ def write_plate_report(
             row.setdefault("problem", row["uncounted"])
         if "problem" not in row:
             with noting_failure(row):
-                entries.append(_entry(task, known, corrected=row["outcome"] == "kept"))
+                entries.append(_entry(task.borrowed(), known, corrected=row["outcome"] == "kept"))
         if "problem" in row:
             failed.append((task.name, row["problem"]))
         done(row)

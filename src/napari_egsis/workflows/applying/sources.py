@@ -1,5 +1,6 @@
 """Find the file that holds an annotation's image, and how the tiled run has to read it."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -30,6 +31,15 @@ def input_of(annotation: Annotation, folder: Folder | None) -> Input | None:
         return Folder.reopened(source.path.parent).input_of(image)
     several = list_images(source.path).inputs
     return (list_images(source.path, None, source.series).inputs if several[1:] else several)[0]
+
+
+def with_own_pixels(annotation: Annotation) -> Annotation:
+    """The annotation with copies of its unread images, so that reading them fills no memory."""
+    images = (
+        one if one.pixels.levels else replace(one, pixels=copy(one.pixels))
+        for one in annotation.images
+    )
+    return replace(annotation, images=tuple(images))
 
 
 def is_as_filed(annotation: Annotation) -> bool:

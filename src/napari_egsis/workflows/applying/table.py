@@ -1,4 +1,4 @@
-"""One table of the objects in all the results of a run."""
+"""One table of the objects or regions in all the results of a run."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,14 +12,16 @@ from napari_egsis.batch.jobs import Row, Stage, is_counted, noting_failure
 from napari_egsis.batch.locking import locked
 from napari_egsis.batch.workers import Workers
 from napari_egsis.io.access import PARTIAL, discard, reading, writing_into
-from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.tables import join_csv, write_csv
 from napari_egsis.measuring.columns import PIXEL
-from napari_egsis.measuring.units import IN_PIXELS, can_convert, shared_unit
+from napari_egsis.measuring.units import IN_PIXELS, can_convert, length_of, shared_unit
 from napari_egsis.workflows.applying.classes import classes_of
 from napari_egsis.workflows.applying.output import Output
 from napari_egsis.workflows.applying.run import run_stage
+from napari_egsis.workflows.exports.filters import Filters, MissingColumnError, checked_passing
+from napari_egsis.workflows.exports.measurement import row_noun
+from napari_egsis.workflows.exports.selection import TableOptions
 
 
 class _Part(NamedTuple):
@@ -34,34 +36,47 @@ class _Part(NamedTuple):
 
 
 def write_table(
-    path: Path, tasks: Sequence[Output], rows: Sequence[Row], workers: Workers, stage: Stage
+    path: Path,
+    tasks: Sequence[Output],
+    rows: Sequence[Row],
+    workers: Workers,
+    stage: Stage,
+    options: TableOptions | None = None,
 ) -> int | None:
     """Write the table and return its number of objects. None if no image has a result.
 
     `rows` are what the tasks' run gave. An image that cannot be measured gets a `problem` there.
     One whose objects would count twice is `uncounted`, and that entry says why.
     """
-    tasks, rows = zip(*((t, r) for t, r in zip(tasks, rows, strict=True) if t.objects), strict=True)
+    options = options or TableOptions()
+    if not any(task.has_rows for task in tasks):
+        return None
     folder = tasks[0].output.with_name(f".{uuid4().hex}{PARTIAL}")
     parts = [
         _Part(task, row, folder / f"{number}.csv")
         for number, (task, row) in enumerate(zip(tasks, rows, strict=True))
+        if task.has_rows
     ]
 
     def measure(title: str, chosen: list[_Part], unit: str | None) -> None:
-        jobs = [partial(_write_part, part.task, part.path, unit) for part in chosen]
+        jobs = [
+            partial(_write_part, part.task, part.path, unit, options.filters) for part in chosen
+        ]
         for part, answer in zip(chosen, run_stage(workers, stage, title, jobs), strict=True):
+            if "no column" in answer:
+                raise MissingColumnError(answer["no column"])
             part.row.update(answer)
 
     with locked([task.output for task in tasks]):
         try:
-            measure("Measuring", _counted(parts), None)
+            measure("Measuring", _counted(parts), options.wanted_unit)
             _leave_out_repeats(_counted(parts))
-            filled = [part for part in _counted(parts) if part.row["objects"]]
-            unit = shared_unit([part.row["unit"] for part in filled])
+            filled = [part for part in _counted(parts) if "unit" in part.row]
+            unit = options.wanted_unit or shared_unit([part.row["unit"] for part in filled])
             measure("Converting", _to_convert(filled, unit), unit)
             if not (written := _counted(parts)):
                 return None
+            _note_other_channels(_counted(filled))
             with writing_into(path):
                 join_csv(path, [part.path for part in written])
         finally:
@@ -71,22 +86,30 @@ def write_table(
 
 def measured(task: Output, image: Source, unit: str | None = None) -> pd.DataFrame:
     """Measure the objects that the result's file holds now."""
-    result = open_source(task.output, None, "a result")
+    result = task.result()
     with reading(task.output, "objects"):
         table = task.measure(result, image, unit)
-    table["class"] = classes_of(table["id"].to_numpy(), result.record, task.object_classes)
+    if task.objects:
+        table["class"] = classes_of(table["id"].to_numpy(), result.record, task.object_classes)
     if warning := result.record.get("warning"):
         table["warning"] = warning
     return table
 
 
-def _write_part(task: Output, path: Path, unit: str | None) -> Row:
+def _write_part(task: Output, path: Path, unit: str | None, filters: Filters) -> Row:
     row: Row = {"case": task.name}
     with noting_failure(row):
-        image = task.open()
-        write_csv(path, table := measured(task, image, unit))
-        row |= {"objects": len(table), "is labels": image.is_labels}
+        table = measured(task := task.borrowed(), image := task.open(), unit)
+        try:
+            passed = checked_passing(table, filters, task.name)
+        except MissingColumnError as error:
+            return row | {"no column": str(error)}
+        write_csv(path, table[passed])
+        row |= {"objects": int(passed.sum()), "filtered out": int((~passed).sum())}
+        row["noun"] = row_noun(regions=not task.objects, timed="frame" in table)
+        row["is labels"] = image.is_labels
         if len(table):
+            row["channels"] = list(table.filter(regex="^intensity_mean"))
             row["content"], row["is link"] = task.content(image)
             row["unit"] = table["unit"].iloc[0]
     return row
@@ -117,15 +140,25 @@ def _leave_out_repeats(parts: list[_Part]) -> None:
         part.note(row["uncounted"])
 
 
+def _note_other_channels(parts: list[_Part]) -> None:
+    every = {name for part in parts for name in part.row["channels"]}
+    for part in parts:
+        if set(part.row["channels"]) != every:
+            part.note(
+                "Some of its cells in the table are empty, because other images have other "
+                "channels. Give the same channel the same name in all images."
+            )
+
+
 def _to_convert(parts: list[_Part], unit: str) -> list[_Part]:
     """The parts to measure again in `unit`. One that cannot be converted gets a problem."""
-    others = [part for part in parts if part.row["unit"] != unit]
+    others = [part for part in parts if part.row["unit"] != length_of(unit)]
     for part in others:
         if not can_convert(part.row["unit"], unit):
             part.row["problem"] = (
-                f"It has no pixel size with a unit, and the table is in {unit}s, so it has no rows "
-                "there. Save it with its pixel size or, if all images have the same, give that "
-                "with --spacing, as in 0.5,0.5um."
+                f"It has no pixel size with a unit, and the table is in {length_of(unit)}s, so "
+                "it has no rows there. Set its pixel size. With the command, if all images have "
+                "the same, give that with --spacing, as in 0.5,0.5um."
             )
         elif unit == PIXEL:
             part.note(IN_PIXELS)

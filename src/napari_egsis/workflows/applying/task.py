@@ -4,8 +4,8 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -43,9 +43,14 @@ from napari_egsis.io.source.matching import align_labels
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.trimaps import open_seeds
 from napari_egsis.measuring.table import object_table
+from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.images import Origin, ProjectImage
+from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.workflows.applying.classes import class_names
 from napari_egsis.workflows.applying.corrections import Corrections
 from napari_egsis.workflows.applying.output import Output
+from napari_egsis.workflows.exports.contents import without_background
+from napari_egsis.workflows.exports.measurement import Measurement, categories_of
 
 Piece = tuple[Place, Window]
 """A tile of a frame."""
@@ -67,6 +72,12 @@ class Task(Output):
     """The proofreading to apply. Without it, a proofread result of the same inputs is current."""
     channels: str = ""
     """The image's channels that the classifier is for. Empty for all."""
+    project_classes: Mapping[int, str] = field(default_factory=dict)
+    """The names of all the project's classes, of which the classifier may know only some."""
+
+    @property
+    def paths(self) -> list[Path]:
+        return self.image.files()
 
     @property
     def classes(self) -> dict[int, str]:
@@ -119,12 +130,30 @@ class Task(Output):
             labels,
             image,
             name=self.name,
-            class_names={},
+            class_names={} if self.objects else without_background(self.classes),
+            regions=not self.objects,
             ndim=domain.ndim,
             unit=unit or domain.unit,
         )
         self.image.place.add_to(table)
         return table
+
+    def exported(self, *, changed: bool) -> Measurement:
+        file, regions = self.image, not self.objects
+        image = ProjectImage.of(self.open(), self.name, Origin(file.path, file.series, file.parts))
+        grid = image.whole(0, image.notes.get("channel_axis"))
+        measurement = Measurement(
+            self.name,
+            LazyImage.of(Annotation.blank([image], grid)),
+            grid,
+            "volume" if self.model.domain.ndim == 3 else "planes",
+            None,
+            list,
+            partial(without_background, self.classes),
+            categories=categories_of({**self.project_classes, **self.classes}, regions=regions),
+            regions=regions,
+        )
+        return self.with_result(measurement, changed=changed)
 
     def record(self, image: Source) -> dict[str, Any]:
         """All that the result depends on."""

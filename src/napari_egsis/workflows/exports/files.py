@@ -1,155 +1,74 @@
-"""Tables, outlines and labels as files. Each function returns what to tell the user."""
+"""Write the labels of one image: an instance mask, a class mask, or the result as it is shown."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.image.layout import check_size
-from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import TIFF, ending_of, write_labels
-from napari_egsis.io.outlines.formats import Format
-from napari_egsis.io.outlines.outline import Extent, Outline, outlines_of
-from napari_egsis.io.source.image import Source
-from napari_egsis.io.tables import join_csv, write_csv
-from napari_egsis.measuring.columns import PIXEL, unit_name
-from napari_egsis.measuring.units import IN_PIXELS, can_convert, shared_unit
+from napari_egsis.io.outlines.coco import NO_CLASS
+from napari_egsis.io.source.image import Source, lazy
+from napari_egsis.io.tables import write_csv
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.storage.files import check_not_an_image
 from napari_egsis.workflows.applying.classes import KEY, runs_of
 from napari_egsis.workflows.caveats import caveats, warning
-from napari_egsis.workflows.exports.filters import Filters, passing, titled, unit_in
-from napari_egsis.workflows.exports.masks import mask_of
 from napari_egsis.workflows.exports.measurement import Measurement
-from napari_egsis.workflows.exports.project_table import named
-from napari_egsis.workflows.exports.repeats import repeats, without
-
-_OUTLINES_PER_STEP = 2000
+from napari_egsis.workflows.exports.selection import Selection
 
 
-def save_table(
-    path: Path, measurements: Sequence[Measurement], filters: Filters, progress: Progress
-) -> str:
-    """Write one CSV. Lengths are in the unit of the filters, or else in that of the images."""
-    units = [unit_name(one.geometry) for one in measurements]
-    unit, passed = next(filter(None, map(unit_in, filters)), shared_unit(units)), []
-    means: dict[str, set[str]] = {}
-    progress("Measuring", 0.0)
-    twice = repeats(measurements)
-    with TemporaryDirectory() as folder:
-        parts = []
-        for number, measurement in enumerate(measurements):
-            step = partial(progress, "Measuring", number / len(measurements))
-            table = without(measurement.measure(step, unit), twice[number])
-            chosen = _passing(measurement, table, filters)
-            if can_convert(units[number], unit):
-                passed.append(chosen)
-                means[measurement.name] = set(table.filter(regex="^intensity_mean"))
-                parts.append(Path(folder, f"{number}.csv"))
-                write_csv(parts[-1], table[chosen])
-        progress("Writing", 1.0)
-        join_csv(path, parts)
-    said, every = _saved(path, np.concatenate(passed)), set[str]().union(*means.values())
-    if unsized := [one.name for one in measurements if one.name not in means]:
-        said += (
-            f" Left out, since the table is in {unit}s: {named(unsized)}. Give each of these "
-            "layers a scale and units, and save again."
-        )
-    said += f" {IN_PIXELS}" * (unit == PIXEL and len(set(units)) > 1)
-    if repeated := [one.name for one, keys in zip(measurements, twice, strict=True) if keys]:
-        said += (
-            f" Objects that the project holds twice count once, so {sum(map(len, twice)):,} of "
-            f"{named(repeated)} are left out."
-        )
-    if lacking := [name for name, own in means.items() if own != every]:
-        said += (
-            f" The images' channels differ, so some cells are empty for {named(lacking)}. Go to "
-            "each to choose its channels, and name those alike."
-        )
-    return said
+def write_instance_mask(path: Path, selection: Selection) -> None:
+    _write(path, selection, objects_of(selection.measurement, selection.labels))
 
 
-def save_outlines(
-    path: Path, kind: Format, measurement: Measurement, filters: Filters, progress: Progress
-) -> str:
-    check_size("The layer whose outlines are wanted", math.prod(measurement.grid.shape))
-    table = measurement.measure(partial(progress, "Measuring", 0.0))
-    passed, labels = _passing(measurement, table, filters), np.asarray(measurement.labels())
-    if not passed.any():
-        raise InputError("No object passes the filters, so there are no outlines to save.")
-    if not passed.all():
-        labels = labels * mask_of(measurement, table[passed], labels)
-    spans = list(map(measurement.span, "TZYX"))
-    t, z, y, x = map(measurement.length, "TZYX")
-    outlines = outlines_of(
-        measurement.arranged(labels).reshape([stop - start for start, stop in spans]),
-        measurement.class_names(),
-        tuple(start for start, _ in spans),
-        tuple(
-            measurement.length(n) / measurement.length(n, measurement.grid.level) for n in "TZYX"
-        ),
-    )
-
-    def counted() -> Iterator[Outline]:
-        for number, outline in enumerate(outlines):
-            if not number % _OUTLINES_PER_STEP:
-                progress("Writing the outlines", min(number / passed.sum(), 1.0))
-            yield outline
-
-    file = next((one.pixels.path for one in measurement.image.channels), None)
-    name, orientation = file.name if file else measurement.name, measurement.geometry.orientation
-    names = sorted(set(measurement.class_names().values()) - {""})
-    categories = dict(measurement.categories) or {name: n for n, name in enumerate(names, 1)}
-    extent = Extent(name, (t, z, y, x), measurement.length("C"), orientation, categories)
-    kind.write(path, counted(), extent)
-    said = _saved(path, passed) + " Each has an outline per slice." * ("volume" in table)
-    how = "upright" if kind.upright else "as it is stored"
-    return said + f" The photograph has an EXIF rotation, and they fit it {how}." * (
-        orientation > 1
-    )
+def write_class_mask(path: Path, selection: Selection) -> None:
+    """Write each pixel's COCO category id, in the narrowest type that holds all classes."""
+    labels = _class_values(selection)
+    record = {"role": "classes", "categories": selection.categories}
+    _write(path, selection, _placed(selection.measurement, labels, record), widen=False)
 
 
-def _passing(measurement: Measurement, table: pd.DataFrame, filters: Filters) -> Array:
-    if table.empty:
-        return np.zeros(0, bool)
-    shown = titled(table)
-    if lacking := [name for name in filters if name not in shown]:
-        raise InputError(
-            f"'{measurement.name}' has no column '{lacking[0]}' to filter by, so nothing was "
-            "saved. Clear the filters, or give all images the same channels and a pixel size."
-        )
-    return passing(shown, filters)
-
-
-def _saved(path: Path, passed: Array) -> str:
-    count, others = int(passed.sum()), int((~passed).sum())
-    said = f"Saved {count:,} object{'s' * (count != 1)} to {path.name}"
-    return said + f", without the {others:,} that the filters leave out" * bool(others) + "."
-
-
-def labels_of(annotation: Annotation, project: Snapshot, *, objects: bool) -> Source:
-    """An annotation's objects or pixel classes, with a record of what they are."""
-    result, image, grid = annotation.result, LazyImage.of(annotation), annotation.grid
-    record: dict[str, Any] = {"role": "kept" if objects else "result", "stack": annotation.stack}
-    record |= annotation.image.region_note(grid)
-    if objects:
-        record[KEY] = runs_of(Measurement.of(annotation, project).class_names())
+def write_result(path: Path, selection: Selection) -> None:
+    """Write the pixel classes with background 1. Without such a result, the objects give them."""
+    measurement, own = selection.measurement, selection.measurement.annotation
+    if own and (own.result.labels or own.edits):
+        _write(path, selection, result_of(own))
     else:
-        record["settings"] = asdict(result.settings or annotation.settings)
-        record |= {"weights": dict(result.weights)} if result.weights else {}
-    record |= {"partial": True} if result.partial and (result.has_objects or not objects) else {}
-    labels = annotation.objects.labels.read() if objects else annotation.labels()
-    return replace(image.labelled(grid, labels), record=record)
+        labels = measurement.labels() if measurement.regions else _class_values(selection) + 1
+        _write(path, selection, _placed(measurement, labels, {"role": "result"}))
+
+
+def write_class_names(path: Path, categories: Mapping[str, int]) -> None:
+    """Write the table that says which class each value of a class mask stands for."""
+    names = {0: "background"} | {value: name for name, value in categories.items()}
+    write_csv(path, pd.DataFrame(sorted(names.items()), columns=["value", "class"]))
+
+
+def objects_of(measurement: Measurement, labels: Any) -> Source:
+    """A measurement's `labels`, with a record of each object's class."""
+    record: dict[str, Any] = {"role": "kept", KEY: runs_of(measurement.class_names())}
+    if (own := measurement.annotation) and own.result.partial and own.result.has_objects:
+        record["partial"] = True
+    return _placed(measurement, labels, record)
+
+
+def result_of(annotation: Annotation) -> Source:
+    """An annotation's pixel classes, with a record of how they were made."""
+    result = annotation.result
+    record = {"role": "result", "settings": asdict(result.settings or annotation.settings)}
+    record |= {"weights": dict(result.weights)} if result.weights else {}
+    return _on_grid(
+        annotation, annotation.labels(), record | {"partial": True} if result.partial else record
+    )
 
 
 def save_labels(path: Path, annotation: Annotation, project: Snapshot, *, objects: bool) -> str:
@@ -157,9 +76,9 @@ def save_labels(path: Path, annotation: Annotation, project: Snapshot, *, object
     check_not_an_image(path, project)
     if annotation.is_region and annotation.searching.step.shared:
         raise InputError("Only the part in view has a result. Use 'Apply to all' for the whole.")
-    write_labels(
-        path, labels_of(annotation, project, objects=objects).mapped(partial(widened, path))
-    )
+    own = Measurement.of(annotation, project)
+    labels = objects_of(own, own.labels()) if objects else result_of(annotation)
+    write_labels(path, labels.mapped(partial(widened, path)))
     return warning(caveats(annotation, project, objects=objects))
 
 
@@ -168,3 +87,50 @@ def widened(path: Path, labels: Any) -> Any:
     narrow = labels.dtype.itemsize < 4 and ending_of(path) in TIFF
     wide = np.int32 if labels.dtype.kind == "i" else np.uint32
     return labels.astype(wide if narrow else np.result_type(labels.dtype, np.uint8), copy=False)
+
+
+def _write(path: Path, selection: Selection, labels: Source, *, widen: bool = True) -> None:
+    own = selection.measurement.annotation
+    if own and own.is_region and own.searching.step.shared:
+        raise InputError(
+            "Only the part in view has a result. Export the whole project to get all of the image."
+        )
+    selection.tick()
+    write_labels(path, labels.mapped(partial(widened, path)) if widen else labels)
+
+
+def _placed(measurement: Measurement, labels: Any, record: dict[str, Any]) -> Source:
+    """Labels with the axes and the pixel size of their image."""
+    if measurement.annotation:
+        return _on_grid(measurement.annotation, labels, record)
+    image = replace(measurement.image, channels=()).source(measurement.grid)
+    return replace(image.labelled(measurement.arranged(labels)), record=record)
+
+
+def _on_grid(annotation: Annotation, labels: Any, record: dict[str, Any]) -> Source:
+    record = record | {"stack": annotation.stack} | annotation.image.region_note(annotation.grid)
+    return replace(LazyImage.of(annotation).labelled(annotation.grid, labels), record=record)
+
+
+def _class_values(selection: Selection) -> Any:
+    """The labels with each id replaced by its category. An id without a class joins `NO_CLASS`."""
+    names, categories = dict(selection.class_names), selection.categories
+    if not (selection.measurement.annotation or selection.measurement.regions):
+        names = {number: names.get(number, "") for number in selection.table["id"].tolist()}
+    values = {0: 0} | {
+        number: categories.setdefault(name or NO_CLASS, max([0, *categories.values()]) + 1)
+        for number, name in sorted(names.items())
+    }
+    dtype = np.min_scalar_type(max([0, *categories.values()]) + BACKGROUND)
+    lookup = partial(
+        _looked_up, np.array(list(values), np.uint64), np.array([*values.values()], dtype)
+    )
+    if isinstance(labels := selection.labels, np.ndarray):
+        return lookup(labels)
+    return lazy(labels).map_blocks(lookup, meta=np.empty(0, dtype))
+
+
+def _looked_up(ids: Array, values: Array, labels: Array) -> Array:
+    found, inside = np.zeros(labels.shape, values.dtype), labels > 0
+    found[inside] = values[ids.searchsorted(labels[inside].astype(np.uint64))]
+    return found

@@ -12,12 +12,18 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.units import LENGTHS
 from napari_egsis.measuring.columns import unit_of
+from napari_egsis.measuring.regions import SHARE
+from napari_egsis.measuring.units import LITRES, VOLUME_UNIT
 
 _FEWEST_BINS, _MOST_BINS = 10, 40
-_FIRST = ("id", "frame", "plane", "class", "area", "volume", "intensity_mean")
-"""The dock is narrow, so the columns that are looked at most come first."""
-_SHARED = ("image", "well", "site", "unit")
+_FIRST = ("id", "frame", "plane", "class", "area", "volume", SHARE, "intensity_mean")
+"""The columns that are looked at most come first."""
+_SHARED = ("image", "well", "site", "unit", VOLUME_UNIT)
 """All the rows of one image have the same values in these columns."""
+
+
+class MissingColumnError(InputError):
+    """An image lacks a column that the user filters by."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,19 @@ def passing(table: pd.DataFrame, filters: Filters) -> Array:
     return passed
 
 
+def checked_passing(table: pd.DataFrame, filters: Filters, name: str) -> Array:
+    """Which rows of the image `name` pass. The table has its columns' plain names, not titles."""
+    if table.empty or not filters:
+        return np.ones(len(table), bool)
+    shown = titled(table)
+    if lacking := [title for title in filters if title not in shown]:
+        raise MissingColumnError(
+            f"'{name}' has no column '{lacking[0]}' to filter by, so the export was stopped. Clear "
+            "the filters, or give all images the same channels and a pixel size."
+        )
+    return passing(shown, filters)
+
+
 def described(filters: Filters) -> str:
     return "; ".join(f"{name} {condition}" for name, condition in filters.items())
 
@@ -120,12 +139,14 @@ def titled(table: pd.DataFrame) -> pd.DataFrame:
     unit = table["unit"].iloc[0] if len(table) else ""
     first = [name for start in _FIRST for name in table if name.startswith(start)]
     shown = table[[name for name in dict.fromkeys([*first, *table]) if name not in _SHARED]]
-    return shown.rename(
-        columns={name: f"{name} ({own})" for name in shown if (own := unit and unit_of(name, unit))}
-    )
+    units = {name: unit and unit_of(name, unit) for name in shown}
+    if unit and VOLUME_UNIT in table:
+        units["volume"] = table[VOLUME_UNIT].iloc[0]
+    return shown.rename(columns={name: f"{name} ({own})" for name, own in units.items() if own})
 
 
 def unit_in(title: str) -> str | None:
     """The unit in a title, such as "micrometer" for "area (µm²)"."""
     name = title.partition(" ")[0]
-    return next((one for one in LENGTHS if title == f"{name} ({unit_of(name, one)})"), None)
+    titles = {f"{name} ({unit_of(name, one)})": one for one in LENGTHS}
+    return (titles | {f"volume ({one})": one for one in LITRES}).get(title)

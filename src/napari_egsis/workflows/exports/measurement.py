@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal, Self
 
 import pandas as pd
@@ -16,16 +16,25 @@ from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import align_labels
-from napari_egsis.io.source.units import LENGTHS
+from napari_egsis.io.source.units import SYMBOLS
 from napari_egsis.measuring.columns import PIXEL, channel_suffixes, unit_name
 from napari_egsis.measuring.table import object_table
 from napari_egsis.measuring.tiles import TileCallback
-from napari_egsis.measuring.units import in_pixels
+from napari_egsis.measuring.units import can_convert, in_pixels
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
+from napari_egsis.project.images import Origin, Reference
 from napari_egsis.project.lazy_image import Channels, LazyImage, sliceable
 from napari_egsis.project.marks import solved_axes
-from napari_egsis.workflows.caveats import caveats
+from napari_egsis.workflows.caveats import table_caveats
+from napari_egsis.workflows.exports.contents import (
+    as_kept,
+    has_regions,
+    region_names,
+    shown_classes,
+    source_of_regions,
+    without_background,
+)
 
 Stack = Literal["volume", "planes", "frames"]
 PLACES = {"frame": "T", "plane": "Z"}
@@ -52,35 +61,71 @@ class Measurement:
     place: Place = field(default_factory=Place)
     categories: tuple[tuple[str, int], ...] = ()
     """The name and a lasting number from 1 of each of the project's classes of objects."""
-    rows: Mapping[int, Row] = field(compare=False, default_factory=dict)
+    rows: Callable[[], Mapping[int, Row]] = field(compare=False, default=dict)
     warning: str = ""
     names_first: bool = False
     """Whether the first layer names its columns too, if there are several."""
+    regions: bool = False
+    """Whether the labels are pixel classes, of which those in `class_names` are measured."""
+    annotation: Annotation | None = field(compare=False, default=None)
+    """The annotation that the labels are of, unless they come from a layer or a file."""
 
     @classmethod
     def of(
         cls, annotation: Annotation, project: Snapshot, further: Sequence[Channels] = ()
     ) -> Self:
-        """The objects of an annotation, measured on its own channels and any `further` ones."""
-        image, grid, objects = LazyImage.of(annotation), annotation.grid, annotation.objects
+        """An annotation's objects or regions, measured on its own channels and `further` ones.
+
+        An outline that the user has not kept yet counts as Keep would keep it.
+        """
+        image, grid = LazyImage.of(annotation), annotation.grid
         solved = [image.geometry.axes[a].name for a in solved_axes(annotation) or grid.space[-2:]]
         planar = annotation.stack.endswith("plane") and "Z" not in solved
         stack: Stack = "planes" if planar else "volume"
-        names = project.class_names({row.class_id for row in objects.rows.values()})
-        return cls(
+        objects = cache(lambda: as_kept(annotation).objects)
+        used = {row.class_id for row in annotation.objects.rows.values()}
+        names = project.class_names(
+            used | shown_classes(annotation.searching) | shown_classes(annotation)
+        )
+        version = annotation, annotation.result, annotation.objects
+        own = cls(
             image.name,
             taken_as(replace(image, channels=(*image.channels, *further)), stack, grid),
             grid,
             stack,
-            (annotation, annotation.result, objects, project.annotations, project.definitions),
-            objects.labels.read,
-            lambda: {number: names[row.class_id] for number, row in objects.rows.items()},
-            caveats=partial(caveats, annotation, project),
+            (*version, project.annotations, project.definitions),
+            lambda: objects().labels.read(),
+            lambda: {number: names[row.class_id] for number, row in objects().rows.items()},
+            caveats=partial(table_caveats, annotation, project),
             place=project.folder.place_of(annotation.image) if project.folder else Place(),
-            categories=tuple((name, n - BACKGROUND) for n, name in names.items() if n > BACKGROUND),
-            rows=objects.rows,
+            categories=categories_of(names, regions=has_regions(annotation)),
+            rows=lambda: objects().rows,
             warning=annotation.searching.result.warning,
+            annotation=annotation,
         )
+        if not has_regions(annotation):
+            return own
+        labels, regions = (
+            source_of_regions(annotation).labels,
+            partial(region_names, annotation, project),
+        )
+        return replace(own, labels=labels, class_names=regions, rows=dict, regions=True)
+
+    @property
+    def file(self) -> Reference | Origin | None:
+        return next((one.pixels.file for one in self.image.channels), None)
+
+    @property
+    def noun(self) -> str:
+        """What a row of the table is."""
+        return row_noun(regions=self.regions, timed=self.length("T") > 1)
+
+    def check_unit(self, unit: str | None) -> None:
+        if unit and not can_convert(unit_name(self.geometry), unit):
+            raise InputError(
+                f"'{self.name}' has no pixel size with a unit, so it cannot be measured in "
+                f"{SYMBOLS.get(unit, unit)}. Set its pixel size first."
+            )
 
     @property
     def geometry(self) -> Geometry:
@@ -126,7 +171,8 @@ class Measurement:
             name=self.name,
             class_names=names or None,
             ndim=3 if self.stack == "volume" else 2,
-            unit=unit if unit in LENGTHS else None,
+            unit=None if unit == PIXEL else unit,
+            regions=self.regions,
             intensities=bool(taken.channels),
             tick=tick,
         )
@@ -144,7 +190,7 @@ class Measurement:
             table[column] += self.start(column[-1].upper())
         for column in ("predecessor", "parent"):
             if relatives := {
-                n: own for n, row in self.rows.items() if (own := getattr(row, column))
+                n: own for n, row in self.rows().items() if (own := getattr(row, column))
             }:
                 values = [relatives.get(number, 0) for number in table["id"].tolist()]
                 table.insert(list(table).index("class") + 1, column, values)
@@ -181,6 +227,18 @@ class Measurement:
         return table.rename(
             columns={name: stem + suffixes[int(n) - 1] for name, (stem, _, n) in numbered.items()}
         )
+
+
+def categories_of(names: Mapping[int, str], *, regions: bool) -> tuple[tuple[str, int], ...]:
+    """Each class's name with its id less 1. Among regions, a renamed background is category 0."""
+    own = (
+        without_background(names) if regions else {n: x for n, x in names.items() if n > BACKGROUND}
+    )
+    return tuple((name, label - BACKGROUND) for label, name in own.items())
+
+
+def row_noun(*, regions: bool, timed: bool) -> str:
+    return "region" if regions else "detection" if timed else "object"
 
 
 def taken_as(image: LazyImage, stack: Stack, grid: Grid) -> LazyImage:

@@ -33,11 +33,11 @@ def repeats(measurements: Sequence[Measurement]) -> list[set[Key]]:
     return found
 
 
-def without(table: pd.DataFrame, keys: Collection[Key]) -> pd.DataFrame:
+def is_repeat(table: pd.DataFrame, keys: Collection[Key]) -> Array:
     if not keys:
-        return table
+        return np.zeros(len(table), bool)
     own = table.reindex(columns=[*PLACES, "id"], fill_value=0)
-    return table[~pd.MultiIndex.from_frame(own).isin(keys)]
+    return pd.MultiIndex.from_frame(own).isin(keys)
 
 
 def _image_of(measurement: Measurement) -> Hashable:

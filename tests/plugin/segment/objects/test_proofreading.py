@@ -9,7 +9,6 @@ import tifffile
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.segment import slides
 from napari_egsis.workflows import training
-from napari_egsis.workflows.exports.project_table import ProjectTable
 from tests.plugin.bench import Bench
 from tests.plugin.crowd import CENTRES, DISKS, EMPTY, SHAPE, correct, crowd, dabs, ids_at, line
 from tests.plugin.user import CONTROL
@@ -150,7 +149,7 @@ def test_a_correction_and_a_stroke_that_overtakes_it_both_count(bench, clock):
     assert list(map(bool, ids_at(bench.kept.data))) == [True, True, False, True, True, False]
 
 
-def test_corrections_stay_as_the_window_follows_the_view(bench, monkeypatch):
+def test_corrections_stay_as_the_window_follows_the_view(bench, monkeypatch, tmp_path):
     monkeypatch.setattr(slides, "WHOLE_PIXELS", 128**2)
     monkeypatch.setattr(slides, "_PLANE_SIDES", (128, 128))
 
@@ -170,8 +169,8 @@ def test_corrections_stay_as_the_window_follows_the_view(bench, monkeypatch):
     assert bench.controller.proofreading.tool == "merge"
     look(0)
     assert ids_at(bench.kept.data)[2:5] == [0, before[3], before[3]]
-    table = ProjectTable.of(bench.workspace.project.snapshot(), "objects")
-    assert "Of 'image', it has only the part in view" in table.remark()
+    bench.do(bench.controller.session.exporting.image, tmp_path / "a.tif")
+    assert "Only the part in view has a result" in bench.problem
 
 
 def test_with_the_mouse_and_the_keys(user):

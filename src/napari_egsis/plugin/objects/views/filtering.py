@@ -12,25 +12,29 @@ from napari_egsis.plugin.objects.views.histogram import HistogramView
 from napari_egsis.plugin.widgets.parts import Choice, button, row, set_quietly
 from napari_egsis.workflows.exports.filters import Filter, Range, histogram
 
-_HEIGHT = 84
-
 
 class FilterPanel(Container[Any]):
     def __init__(self, controller: ObjectsController) -> None:
         self._controller, self._title = controller, ""
         self._shown: tuple[ShownTable, str] | None = None
-        self.column = Choice("filter by", "The column of the histogram.", self.show_column)
+        self.column = Choice(
+            "filter by", "Choose the column that the histogram shows.", self.show_column
+        )
         self.low, self.high = (
-            LineEdit(tooltip=f"The {end} value that passes. Leave it empty for no limit.")
+            LineEdit(tooltip=f"Type the {end} value to keep. Leave it empty for no limit.")
             for end in ("lowest", "highest")
         )
         for limit, hint in ((self.low, "from"), (self.high, "to")):
             limit.native.setPlaceholderText(hint)
             limit.native.editingFinished.connect(self._typed)
-        self.reset = button("Clear filters", "Show all objects again.", controller.clear_filters)
+        self.reset = button(
+            "Clear", "Remove all filters, and show every object again.", controller.clear_filters
+        )
         self.bars = HistogramView()
-        self.bars.setFixedHeight(_HEIGHT)
-        self.bars.setToolTip("Drag a limit, or click on a name's bar. No object is deleted.")
+        self.bars.setToolTip(
+            "Drag a limit, or click on the bar of a class to leave that class out. A filter "
+            "deletes no object."
+        )
         self.bars.dragged.connect(self._show_limits)
         self.bars.chosen.connect(self._set)
         heading = row(Label(value="Filter by"), self.column)
@@ -38,7 +42,7 @@ class FilterPanel(Container[Any]):
         super().__init__(widgets=[heading, row(self.low, self.high, self.reset)], labels=False)
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(4)
-        self.native.layout().insertWidget(1, self.bars)
+        self.native.layout().insertWidget(1, self.bars, 1)
 
     def show_column(self, title: str) -> None:
         self._title = title
@@ -88,4 +92,4 @@ def _number(text: str, usual: float) -> float:
     try:
         return float(text) if text.strip() else usual
     except ValueError:
-        raise InputError(f"'{text}' is no number. Write it like 1200 or 0.75.") from None
+        raise InputError(f"'{text}' is not a number. Write it like 1200 or 0.75.") from None

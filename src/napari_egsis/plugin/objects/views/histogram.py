@@ -32,7 +32,7 @@ class HistogramView(QWidget):
         self._filter: Filter | None = None
         self._anchor: float | None = None
         """The limit that stays during a drag."""
-        self.setMinimumHeight(56)
+        self.setMinimumHeight(44)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
 

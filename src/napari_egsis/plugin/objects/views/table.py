@@ -1,12 +1,13 @@
 """A listing on screen. Only the cells in sight are ever turned into text."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
-from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QMenu, QStyledItemDelegate, QTableView
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.plugin.objects.listing import ShownTable
@@ -73,15 +74,34 @@ class _Model(QAbstractTableModel):
         return category_text(value) if kind == "b" else str(value)
 
 
+class _DropDown(QStyledItemDelegate):
+    """Draws a cell with an arrow, which says that a click opens a list."""
+
+    def paint(self, painter: Any, option: Any, index: Any) -> None:
+        super().paint(painter, option, index)
+        painter.drawText(option.rect.adjusted(0, 0, -3, 0), _RIGHT, "▾")
+
+    def sizeHint(self, option: Any, index: Any) -> Any:
+        size = super().sizeHint(option, index)
+        size.setWidth(size.width() + 2 * _PADDING)
+        return size
+
+
 class TableView(QTableView):
     picked = Signal(int)
     """Emitted with the row of the table that the user chose."""
     heading_clicked = Signal(str)
+    class_chosen = Signal(int, int)
+    """Emitted with a row of the table, and the id of the class that the user chose for it."""
 
     def __init__(self) -> None:
         super().__init__()
         self._model, self._quiet = _Model(self), False
         self._selected: int | None = None
+        self._classes: Mapping[str, int] = {}
+        self._drop_down, self.class_menu = _DropDown(self), QMenu(self)
+        self.class_menu.setStyleSheet("QMenu { border: 1px solid gray }")
+        self.clicked.connect(self._offer_classes)
         self.setModel(self._model)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
@@ -102,8 +122,14 @@ class TableView(QTableView):
         side.setMinimumSectionSize(1)
         side.setDefaultSectionSize(self.fontMetrics().height() + 4)
 
-    def show_listing(self, listing: ShownTable, selected: int | None) -> None:
-        """Show a table, and scroll to the `selected` row when that or the order changes."""
+    def show_listing(
+        self, listing: ShownTable, selected: int | None, classes: Mapping[str, int]
+    ) -> None:
+        """Show a table, and scroll to the `selected` row when that or the order changes.
+
+        A click in the column of classes offers `classes`, if there are any.
+        """
+        self._classes = classes
         before, names = self._model.listing, self._model.names
         if listing is before and selected == self._selected:
             return
@@ -113,6 +139,10 @@ class TableView(QTableView):
         if listing is not before:
             self._model.show(listing)
         if listing.table is not before.table:
+            self.class_menu.close()  # Its row may now be another object's.
+            for column, name in enumerate(self._model.names):
+                own: Any = self._drop_down if classes and name == "class" else None
+                self.setItemDelegateForColumn(column, own)
             self._fit_columns(afresh=names != self._model.names)
         if (listing.sorted_by, listing.descending) != (before.sorted_by, before.descending):
             down = 0
@@ -156,6 +186,19 @@ class TableView(QTableView):
         for column in range(len(self._model.names)):
             if afresh or self.columnWidth(column) < self.sizeHintForColumn(column):
                 self.resizeColumnToContents(column)
+
+    def _offer_classes(self, index: Any) -> None:
+        if not (self._classes and self._model.names[index.column()] == "class"):
+            return
+        row, viewport = int(self._model.listing.rows[index.row()]), self.viewport()
+        self.class_menu.clear()
+        for name, class_id in self._classes.items():
+            action: Any = self.class_menu.addAction(name.replace("&", "&&"))
+            action.setCheckable(True)
+            action.setChecked(name == index.data())
+            action.triggered.connect(lambda _=False, own=class_id: self.class_chosen.emit(row, own))
+        assert viewport
+        self.class_menu.popup(viewport.mapToGlobal(self.visualRect(index).bottomLeft()))
 
     def _pick(self, index: Any) -> None:
         if index.isValid():
