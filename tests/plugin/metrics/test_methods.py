@@ -6,6 +6,7 @@ from napari.layers import Layer
 
 import napari_egsis as egsis
 from napari_egsis.batch.workers import Workers
+from napari_egsis.engine.pretrained.weights import Weights
 from napari_egsis.evaluation import same_marks
 from napari_egsis.evaluation.side_by_side import compare_methods
 from napari_egsis.evaluation.study import Study
@@ -14,6 +15,7 @@ from napari_egsis.plugin.contributions.reader import read_case
 from napari_egsis.plugin.metrics.controller import MetricsController
 from napari_egsis.scoring.metrics import METRICS
 from napari_egsis.workflows.runner import StepRunner
+from tests.engine.sam import stand_in
 from tests.support import as_trimap, disc, read_labels, save
 
 DEFAULT, THESIS, BASELINE = NAMES = ["Default method", "Thesis preset", "Image-blind baseline"]
@@ -116,6 +118,23 @@ def test_the_result_on_screen_is_named_for_what_it_is(bench, metrics, case):
     table = figures(metrics)
     assert table.index[0].startswith("Outdated result")
     np.testing.assert_array_equal(table[1:], compare_methods(IMAGE, bench.seeds.data, TRUTH))
+
+
+def test_neither_sam_nor_kept_objects_pass_for_the_default_method(
+    bench, metrics, case, monkeypatch
+):
+    stand_in.install(monkeypatch)
+    monkeypatch.setattr(Weights, "download_is_due", lambda _: False)
+    monkeypatch.setattr(Weights, "revision", lambda _: "abc")
+    bench.open(case)
+    bench.choose(settings=egsis.Settings(prior="sam2"))
+    assert figures(metrics).index.tolist() == ["Default method with prior=sam2", *NAMES]
+    assert metrics.scores.names["Mean"].heading == "Result with SAM"
+    bench.choose(settings=egsis.Settings())
+    bench.do(bench.controller.runs.keep)
+    assert figures(metrics).index.tolist() == ["Empty result"]
+    bench.do(bench.seeds.data_setitem, LASSO.nonzero(), LASSO[LASSO > 0])
+    assert figures(metrics).index.tolist() == ["Default method, without the kept objects", *NAMES]
 
 
 def test_the_methods_are_computed_again_only_for_other_marks(bench, metrics, case, segmented):

@@ -29,7 +29,8 @@ def result_name(annotation: Annotation, project: Snapshot, shown: Array) -> Name
     """The name of an annotation's result. `shown` are the labels that its layer has."""
     result, settings = annotation.result, annotation.result.settings
     if settings is None:
-        return Name("Painted by hand", "Painted by hand")
+        name = "Painted by hand" if shown.any() else "Empty result"
+        return Name(name, name)
     if result.partial:
         return Name("Unfinished result", "Unfinished result, whose run has not ended")
     own = replace(annotation, settings=settings)
