@@ -152,10 +152,16 @@ def test_a_file_for_another_image_needs_the_image_to_be_named(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [([], "no outlines in a.json"), (coco({"segmentation": [[1, 1]]}), r"Nothing.*Points.*\(1\)")],
+    [
+        ([], "no outlines in a.json"),
+        (
+            coco({"segmentation": [[1, 1]], "image_id": 2}, images=("a.png", "b.png")),
+            r"Nothing.*Points.*\(1\)",
+        ),
+    ],
 )
 def test_a_file_without_areas_erases_nothing(tmp_path, content, cause):
-    project = opened(photographs(tmp_path, "a.png")[0])
+    project = opened(photographs(tmp_path, "a.png", "b.png")[0].parent)
     project.objects("a").import_labels(np.ones(SIZE, int))
     with pytest.raises(InputError, match=cause):
         imported(project, write(tmp_path / "a.json", content))

@@ -278,6 +278,8 @@ def runs(counts, size=SIZE):
         ("a.geojson", feature(0, -5, 5, 0), "lie outside 'a.png', which is 30 × 20"),
         ("a.roi", rectangle(position=4).tobytes(), "frame 4 and slice 1, but 'a.png' has 1 frame"),
         ("a.roi", rectangle().tobytes()[:40], "cannot be read as ImageJ ROIs"),
+        ("a.roi", rectangle(props="class: cell").tobytes()[:-4], "a ROI is cut off"),
+        ("a.roi", rectangle(group=2).tobytes()[:80], "a ROI is cut off"),
         ("a.zip", zipped({"a.roi": rectangle()})[:-30], "cannot be read as ImageJ ROIs"),
         ("a.zip", zipped({"annotations/instances.json": b"{}"}), "unpack it"),
     ],

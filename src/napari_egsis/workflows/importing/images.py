@@ -36,7 +36,7 @@ def candidates(project: Snapshot, to: Destination) -> dict[Candidate, Annotation
     for name, entry in listed:
         if isinstance(entry, Input):
             found[entry] = name, entry
-        elif not entry.is_region:
+        elif not entry.place[1]:  # A shared job has one annotation, whatever part is in view.
             found[entry.image] = name, entry
         else:
             whole = entry.image.whole(0, entry.grid.channel_axis)

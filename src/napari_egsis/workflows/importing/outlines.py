@@ -145,7 +145,7 @@ def prepare_import(
             after = _imported(before, labels, painted.class_names, ids)
             changes.append(_Change(before, after, painted.class_names))
             report.add(image.name, before, after, labels)
-    if not changes:
+    if not any(one.class_names for one in changes) and report.remarks():
         raise InputError(" ".join([f"Nothing was imported from {files}.", *report.remarks()]))
     message = report.text([] if to.only_present else list(map(image_name, unmatched)))
     return Import(f"importing {files}", message, changes, classes, ids)

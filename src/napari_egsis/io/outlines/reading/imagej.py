@@ -2,6 +2,7 @@
 
 import json
 import re
+import struct
 import zipfile
 from contextlib import suppress
 from math import comb
@@ -19,6 +20,8 @@ _MAX_BYTES = 2**30
 _MOVE, _CLOSE = 0, 4
 """The steps of a path, as Java numbers them. Those between are curves of their own degree."""
 _CURVE_POINTS = 32
+_TEXTS = struct.Struct(">16x2i16x2i16x")
+"""A ROI's second header, with the start and the length of its name and of its properties."""
 _SLICE_IN_NAME = re.compile(r"(\d{4,6})-\d{4,6}-\d{4,6}(?:-\d+)?")
 """On a stack, the ROI Manager names a ROI by its slice, y and x, and goes to that slice."""
 
@@ -28,6 +31,7 @@ def read_rois(path: Path) -> Drawing:
     drawing = Drawing(path)
     for name, encoded in _members(path):
         roi = ImagejRoi.frombytes(encoded)
+        _check_whole(encoded)
         properties = dict(re.findall(r"^(\w+): (.*)$", roi.props, re.MULTILINE))
         kind = _unescaped(properties.get("class", "")) or f"group {roi.group}" * bool(roi.group)
         number = id_from(int(text)) if (text := properties.get("id", "")).isdecimal() else 0
@@ -53,6 +57,16 @@ def _members(path: Path) -> list[tuple[str, bytes]]:
         if sum(member.file_size for member in rois) > _MAX_BYTES:
             raise ValueError(f"it claims to hold more than {_MAX_BYTES:,} bytes")
         return [(names[member].stem, archive.read(member)) for member in rois]
+
+
+def _check_whole(encoded: bytes) -> None:
+    """roifile reads a ROI that is cut off, without the class and position at its end."""
+    if header := int.from_bytes(encoded[60:64]):
+        fields = encoded[header : header + _TEXTS.size].ljust(_TEXTS.size, b"\0")
+        name, letters, properties, characters = _TEXTS.unpack(fields)
+        ends = header + _TEXTS.size, name + 2 * letters, properties + 2 * characters
+        if max(ends) > len(encoded):
+            raise ValueError("a ROI is cut off")
 
 
 def _unescaped(text: str) -> str:

@@ -19,7 +19,7 @@ _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 def read_labelme(path: Path, content: Mapping[str, Any]) -> Drawing:
     """Shapes with the same label and group are one object, as in labelme's own exports."""
     size = size_from(content.get("imageHeight"), content.get("imageWidth"))
-    drawing = Drawing(path, content["imagePath"] or "", size, upright=True)
+    drawing = Drawing(path, str(content["imagePath"] or ""), size, upright=True)
     groups: dict[tuple[str, Any], Shape] = {}
     for entry in content["shapes"]:
         area, name, group = _area(entry), str(entry["label"]), entry.get("group_id")

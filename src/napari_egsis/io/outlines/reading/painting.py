@@ -177,7 +177,9 @@ class _Canvas:
             return
         self._notes[Note.CUT] += bool(beyond.max() > 0.5)
         self._class_names[number], self._areas[number] = shape.class_name, int(size)
-        under = labels[mask]
+        if not (under := labels[mask]).any():
+            labels[mask] = number
+            return
         others, counts = np.unique(under[under > 0], return_counts=True)
         smaller = np.array([self._areas[other] < size for other in others.tolist()], bool)
         for other, shared, stays in zip(others.tolist(), counts.tolist(), smaller, strict=True):
