@@ -23,7 +23,7 @@ _FILLED = 0.9
 
 
 def read_coco(path: Path, content: Mapping[str, Any]) -> list[Drawing]:
-    """Entries with the same `file_name` are the planes of one image."""
+    """Entries with the same `file_name` and `series` are the planes of one image."""
     names = {entry["id"]: str(entry["name"]) for entry in content.get("categories", ())}
     used = {entry.get("category_id") for entry in content["annotations"]}
     shift = 0 in used and 0 in names  # Otherwise, 0 is labelme's background or Roboflow's root.
@@ -32,16 +32,16 @@ def read_coco(path: Path, content: Mapping[str, Any]) -> list[Drawing]:
         for number, name in names.items()
         if name and (shift or number != 0)
     }
-    drawings, images = dict[str, Drawing](), {}
+    drawings, images = dict[tuple[str, str | None], Drawing](), {}
     for entry in content["images"]:
         name, size = str(entry["file_name"]), size_from(entry.get("height"), entry.get("width"))
-        if name not in drawings:
-            drawings[name] = Drawing(path, name, upright=True, categories=categories)
-        _take_size(drawings[name], size)
+        series = None if entry.get("series") is None else str(entry["series"])
+        new = Drawing(path, name, upright=True, series=series, categories=categories)
+        _take_size(drawing := drawings.setdefault((name, series), new), size)
         if entry["id"] in images:
             raise InputError(f"Two of its images have the id {entry['id']}. Export it again.")
         plane = int(entry.get("frame", 0)), int(entry.get("slice", 0))
-        images[entry["id"]] = drawings[name], plane if entry.keys() & {"frame", "slice"} else None
+        images[entry["id"]] = drawing, plane if entry.keys() & {"frame", "slice"} else None
     for entry in content["annotations"]:
         if entry["image_id"] not in images:
             raise _unlisted("image", entry["image_id"])

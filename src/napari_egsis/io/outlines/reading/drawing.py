@@ -61,6 +61,8 @@ class Drawing:
     """The image's height and width, if the format states them."""
     upright: bool = False
     """Whether the programs that write this format apply a photograph's EXIF rotation."""
+    series: str | None = None
+    """Which of the images in that file it is, if the format says so."""
     categories: dict[str, Category] = field(default_factory=dict)
     """The file's classes by name, which all its drawings share."""
     shapes: list[Shape] = field(default_factory=list)

@@ -28,6 +28,9 @@ class Candidate:
     name: str
     file: Input | None
 
+    def is_series(self, series: str | None) -> bool:
+        return series is None or not self.file or (self.file.series or "0") == series
+
 
 @dataclass(frozen=True)
 class _Entry:
@@ -41,7 +44,8 @@ def match(
 ) -> tuple[dict[Candidate, list[Placed]], list[Drawing]]:
     """Return the drawings of each image, and those without an image.
 
-    If a name fits several images, the one with the same folders wins, and then the `present` one.
+    If a name fits several images, the one with the same folders wins, then the `present` one, and
+    then the one that the drawing's file is named after.
     """
     tables, rivals = _tables(images), defaultdict(list)
     counts = Counter(drawing.path for drawing in drawings)
@@ -49,14 +53,15 @@ def match(
     for drawing in drawings:
         folders = _parts(drawing.image_name or str(drawing.path.absolute()))[:-1]
         for rank, (table, name) in enumerate(_names(drawing, alone=counts[drawing.path] == 1)):
-            if entries := tables[table].get(name):
+            own = tables[table].get(name, ())
+            if entries := [one for one in own if one.image.is_series(drawing.series)]:
                 entry, depth = _best(entries, folders, drawing, present)
                 rivals[entry].append(((-rank, depth), drawing))
                 break
     matched: dict[Candidate, list[Placed]] = defaultdict(list)
-    for entry, own in rivals.items():
-        matched[entry.image] += [(drawing, entry.plane) for drawing in _winners(own, entry.image)]
-    used = {drawing for own in matched.values() for drawing, _ in own}
+    for entry, scored in rivals.items():
+        matched[entry.image] += [(one, entry.plane) for one in _winners(scored, entry.image)]
+    used = {drawing for placed in matched.values() for drawing, _ in placed}
     return dict(matched), [drawing for drawing in drawings if drawing not in used]
 
 
@@ -95,14 +100,16 @@ def _best(
 ) -> tuple[_Entry, int]:
     """The entry whose path ends most like the drawing's, and how many folders they share."""
     depths = [sum(takewhile(bool, map(eq, one.folders[::-1], folders[::-1]))) for one in entries]
-    best = [one for one, depth in zip(entries, depths, strict=True) if depth == max(depths)]
+    deepest, own_name = max(depths), None if drawing.image_name else drawing.path.stem
+    best = [one for one, depth in zip(entries, depths, strict=True) if depth == deepest]
     best = [one for one in best if one.image is present] or best
+    best = [one for one in best if one.image.name == own_name] or best
     if len(best) > 1:
         raise InputError(
             f"'{drawing.image_name or drawing.path.name}' fits both '{best[0].image.name}' and "
             f"'{best[1].image.name}'. Go to the right image, and import a file for it alone."
         )
-    return best[0], max(depths)
+    return best[0], deepest
 
 
 def _winners(rivals: Sequence[tuple[tuple[int, int], Drawing]], image: Candidate) -> list[Drawing]:
