@@ -156,7 +156,7 @@ def test_a_file_for_another_image_needs_the_image_to_be_named(tmp_path):
         ([], "no outlines in a.json"),
         (
             coco({"segmentation": [[1, 1]], "image_id": 2}, images=("a.png", "b.png")),
-            r"Nothing.*Points.*\(1\)",
+            r"Nothing.*Points.*1 on 'b'",
         ),
     ],
 )
@@ -204,3 +204,34 @@ def test_a_slide_takes_outlines_in_a_region_of_a_coarser_level(tmp_path):
     assert "outside the chosen region (1)" in said
     labels = project.annotations[0].objects.labels
     assert (np.argwhere(labels.read() == 2).tolist(), labels.ids) == ([[2, 1], [2, 2]], {1, 2})
+
+
+@pytest.mark.parametrize("ending", [".json", ".geojson", ".zip"])
+def test_a_whole_project_comes_back_unchanged(tmp_path, ending):
+    folder, rng = tmp_path / "images", np.random.default_rng(0)
+    photographs(folder, "cat.png", "empty.png")
+    save(folder / "turned.jpg", np.zeros(SIZE, np.uint8), exif=exif(6))
+    with tifffile.TiffWriter(folder / "two.ome.tif", ome=True) as tiff:
+        for shape in ((2, 8, 9), (3, 7, 7)):
+            tiff.write(
+                np.zeros(shape, np.uint8), photometric="minisblack", metadata={"axes": "ZYX"}
+            )
+    first, second = opened(folder), opened(folder)
+    first.rename_class("object", "first")
+    kinds = list(map(first.add_class, NAMES))
+    first.remove_class(kinds.pop(1))
+    imported(first, write(tmp_path / "in.json", coco(images=["empty.png"], categories=())))
+    for name in sorted(set(first.images) - {"empty"}):
+        objects = first.objects(name)
+        objects.import_labels(random_labels(rng, objects.labels.shape))
+        for number in classes_of(first, name):
+            objects.set_class(number, int(rng.choice(kinds)))
+    path = first.export(tmp_path / f"out{ending}")
+    assert "left out" not in imported(second, *(path.iterdir() if path.is_dir() else [path]))
+    assert len(first.images) == len(second._own.annotations) == 5
+    for name in first.images:
+        np.testing.assert_array_equal(second.objects(name).labels, first.objects(name).labels)
+        assert classes_of(second, name) == classes_of(first, name)
+    if ending == ".json":
+        assert second.export(tmp_path / "again.json").read_bytes() == path.read_bytes()
+        assert second.classes == first.classes
