@@ -14,7 +14,7 @@ from napari_egsis.io.folders.parts import Parts
 from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.source.pixel_size import PixelSize
 from napari_egsis.project.images import ProjectImage
-from napari_egsis.project.sizing import GIVEN, given_sizes
+from napari_egsis.project.sizing import GIVEN, given_size
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Folder(Listing):
         return cls(path, (), pattern)
 
     def sized(self, size: PixelSize, images: Iterable[ProjectImage] = ()) -> Self:
-        """The folder with `size` for all its images. Those of `images` add what they were given."""
-        own = {self.input_of(x): given_sizes(x)[0] | size for x in images if GIVEN in x.notes}
+        """The folder with `size` for its images. Any of `images` keeps what it was given."""
+        own = {self.input_of(x): given_size(x) for x in images if GIVEN in x.notes}
         inputs = tuple(replace(one, pixel_size=own.get(one, size)) for one in self.inputs)
         return replace(self, inputs=inputs, pixel_size=size)
 

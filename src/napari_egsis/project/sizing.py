@@ -27,6 +27,12 @@ def given_sizes(image: ProjectImage) -> tuple[PixelSize, PixelSize]:
     return PixelSize.from_plain(noted.get("own")), PixelSize.from_plain(noted.get("folder"))
 
 
+def given_size(image: ProjectImage) -> PixelSize:
+    """All that replaces the size in the image's file."""
+    own, folder = given_sizes(image)
+    return own | folder
+
+
 def resize(
     image: ProjectImage,
     own: PixelSize,

@@ -77,10 +77,14 @@ class Composite(Controller):
         other, self._source = source != self._source, source
         if other:
             self.channels = self._channels_of(axes) if axes else []
+        point = self.viewer.dims.point
         if axes and self.enabled:
             self._show(axes, other=other)
         else:
             self._remove(*self.layers)
+        if self.viewer.layers and len(point) >= (count := self.viewer.dims.ndim):
+            # napari's sliders jump when the layers of the last image or size stop counting.
+            self.viewer.dims.point = point[-count:]
         dims = self.viewer.dims.events
         self._due.watch(
             [

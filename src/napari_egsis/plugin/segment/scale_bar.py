@@ -45,6 +45,7 @@ class ScaleBar:
         self.layer.current_edge_width = float(np.clip(side / 300, 1, 8))
         self._layers.append(self.layer)
         self._layers.selection.active, self.layer.mode = self.layer, "add_line"
+        self._workspace.changed.connect(self.follow)
 
     def follow(self) -> None:
         """Stop measuring when the line's layer is deleted, or another image is shown."""
@@ -64,6 +65,7 @@ class ScaleBar:
 
     def end(self) -> None:
         """Remove the line, and go back to the layer that was selected before."""
+        self._workspace.changed.disconnect(self.follow)
         layer, self.layer, self._image = self.layer, None, None
         if layer and layer in self._layers:
             drawing = self._layers.selection.active is layer

@@ -40,6 +40,8 @@ def take_folder(project: Document, folder: Folder) -> None:
     size = next((given_sizes(image)[1] for image in images if folder.holds(image)), PixelSize())
     same = project.folder and project.folder.path == folder.path
     project.folder = folder.sized(project.folder.pixel_size if project.folder and same else size)
+    for annotation in project.annotations if project.folder.pixel_size else ():
+        follow_folder(project, annotation.image)
 
 
 def follow_folder(project: Document, image: ProjectImage) -> bool:

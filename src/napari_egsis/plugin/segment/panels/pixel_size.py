@@ -67,7 +67,6 @@ class PixelSizePanel(Container[Any]):
         self.refresh()
 
     def refresh(self) -> None:
-        self.bar.follow()
         workspace, measuring = self._workspace, self.bar.layer is not None
         axes, folder = workspace.axes, workspace.project.folder
         image = axes and workspace.images.known(axes.layer)
@@ -95,6 +94,9 @@ class PixelSizePanel(Container[Any]):
         for widget, shown in parts.items():
             show_if(widget, shown)
         show_if(self._more, any(parts.values()))
+
+    def release(self) -> None:
+        self._workspace.changed.disconnect(self.bar.follow)
 
     def put_away(self) -> None:
         """Remove the panel's layer from a viewer that stays open."""
@@ -128,7 +130,9 @@ class PixelSizePanel(Container[Any]):
 
     def _edited(self, *_: Any) -> None:
         """'Set' stands out for as long as the fields show something that is not in use."""
-        style = CHOSEN * (self._typed() != self._shown)
+        style = CHOSEN * (waiting := self._typed() != self._shown)
+        if self._shown.size and not waiting:  # A tick that waited for 'Set' has had no effect.
+            set_quietly(self.shared, is_shared(self._workspace))
         if style != self.set.native.styleSheet():
             self.set.native.setStyleSheet(style)
 
