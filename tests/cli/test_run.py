@@ -1,5 +1,6 @@
 """`napari-egsis run`: a project's own images with its proofreading, and other images without."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 import napari_egsis as egsis
-from napari_egsis.io.formats.endings import open_source
+from napari_egsis.io.formats.endings import open_source, write_labels
 from napari_egsis.io.tables import read_csv
 from tests.plugin.crowd import CENTRES, crowd, dabs
 from tests.support import save
@@ -52,6 +53,22 @@ def test_it_writes_the_proofreading_and_resumes(project, run, tmp_path):
     )
     (tmp_path / "out/c.tif").unlink()
     assert "1 written, 2 up to date" in run(*words[:-2]).out
+
+
+def test_outlines_are_of_the_results_as_their_files_hold_them(project, run, tmp_path):
+    words = "run", "work.egsis", "-o", "out", "--format", "tif", "--outlines"
+    assert "Exported 17 objects of 3 images to all.json" in run(*words, "all.json").out
+    for name in "bc":
+        result = open_source(path := tmp_path / f"out/{name}.tif")
+        write_labels(path, result.mapped(lambda ids: np.where(ids == 1, 99, ids)))
+    assert run(*words, "masks.png", "--mask", "instances").status == 0
+    ids = [open_source(tmp_path / f"masks/{name}.png").read().max() for name in "abc"]
+    assert ids == [6, 99, 99]
+    assert "the run's own results" in run(*words, "out.tif").err
+    other = save(tmp_path / "x.tif", crowd(5))
+    run("run", "work.egsis", other, "-o", "new", "--set", "objects", "--outlines", "x.geojson")
+    assert len(json.loads((tmp_path / "x.geojson").read_bytes())["features"]) == 6
+    assert "one of the images" in run(*words[:2], other, *words[2:], other).err
 
 
 def test_other_images_get_none_of_the_marks_or_edits(project, run, tmp_path):
@@ -106,6 +123,10 @@ def test_a_missing_image_fails_by_name_and_the_others_are_written(project, run, 
         (("-o", "out", "--set", "foci"), "no set 'foci'"),
         (("-o", "out", "--spacing", "1,1"), "for an INPUT"),
         (("-o", "out", "--table", "a.xlsx"), "must end in .csv"),
+        (("-o", "out", "--outlines", "a.xlsx"), "names no format"),
+        (("-o", "out", "--outlines", "plate/c.tif"), "one of the project's images"),
+        (("-o", "out", "--outlines", "plate.tif"), "one of the project's images"),
+        (("-o", "out", "--mask", "classes"), "is for --outlines"),
     ],
 )
 def test_refusals_write_nothing(project, run, tmp_path, words, cause):

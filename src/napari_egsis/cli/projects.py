@@ -69,7 +69,7 @@ def run(
 ) -> None:
     """Write what 'Apply to all' writes, with the proofreading. A second run does what is left."""
     from napari_egsis.workflows.applying.project import ProjectRun  # These are slow to load.
-    from napari_egsis.workflows.exporting import check_target, export
+    from napari_egsis.workflows.exporting import check_target, export, folder_for
 
     if not images and (overrides != Overrides() or channels or pattern):
         raise InputError(
@@ -88,8 +88,11 @@ def run(
     inputs = images and shown_images(
         images, pattern, overrides.series, own=(project, output, table, outlines)
     )
-    if outlines:
-        check_target(outlines, snapshot, [path for one in inputs or () for path in one.files()])
+    if outlines and exported_as:
+        raw = [path for one in inputs or () for path in one.files()]
+        several = len(inputs or (snapshot.folder.inputs if snapshot.folder else ())) > 1
+        check_target((several and folder_for(outlines, exported_as)) or outlines, snapshot, raw)
+        check_target(outlines, snapshot, raw)
         used = [name for name in snapshot.definitions.sets if snapshot.in_set(name)]
         if set_name is None and len(used) > 1:
             raise InputError(f"--outlines writes one set. Choose one of {named(used)} with --set.")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from napari_egsis.plugin.objects.controller import ObjectsController
+from napari_egsis.project.edits.definitions import add_class
 from napari_egsis.workflows.caveats import OUTDATED
 from tests.plugin.bench import two_discs
 
@@ -69,3 +70,25 @@ def test_a_series_says_how_few_frames_are_segmented(bench, table, tmp_path):
     assert table.status == "Exported 6 detections of 1 image to a.csv."
     bench.do(bench.controller.segment)
     assert table.status.startswith("2 tracks, 6 detections.")
+
+
+def test_an_outline_has_a_row_before_it_is_kept(bench, table):
+    bench.start(two_discs())
+    bench.mark(25)
+    bench.do(bench.controller.keep)
+    bench.mark(70)
+    assert table.status.startswith("2 objects. The outline that you have not kept yet is included")
+    bench.do(table.go_to, 1)
+    assert bench.viewer.layers["selected object"].data.any()
+    bench.do(bench.workspace.edit, add_class, "dog")
+    bench.do(table.set_class, 1, table.classes["dog"])
+    assert bench.class_names() == {1: "object", 2: "dog"}
+    bench.do(bench.workspace.undo)
+    assert (bench.class_names(), len(table.table)) == ({1: "object"}, 2)
+
+
+def test_regions_are_in_the_table(bench, table):
+    bench.start(two_discs(), choices={"job": "regions"})
+    bench.mark(25)
+    assert (table.status.startswith("1 region."), table.classes) == (True, {})
+    assert table.table["share"].tolist() == [np.mean(bench.result.data == 2)]

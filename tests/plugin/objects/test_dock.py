@@ -1,10 +1,17 @@
 import numpy as np
 import pandas as pd
+import pytest
 import roifile
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QScrollArea
 
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
+from napari_egsis.plugin.widgets.export import export_button
+from napari_egsis.plugin.workspace.choosing import go_to
+from napari_egsis.project.edits.definitions import add_class
+from napari_egsis.project.edits.objects import with_objects
+from napari_egsis.workflows.exports.filters import Range
 from napari_egsis.workflows.exports.formats import IMAGEJ
 from tests.plugin.user import LEFT
 
@@ -62,3 +69,37 @@ def test_from_a_layer_to_filtered_files(user, answer, tmp_path):
     user.viewer.window.remove_dock_widget(dock.native)
     user.wait()
     assert len(user.viewer.layers) == 2
+
+
+def test_under_the_canvas_a_class_is_changed_in_the_table(user, answer, tmp_path):
+    labels = np.zeros((60, 90), np.uint8)
+    labels[5:10, 5:10], labels[20:40, 30:50] = 1, 2
+    image = user.viewer.add_image(labels * 10, name="a", scale=(2, 2), units=("um", "um"))
+    dock = user.open_dock("Objects")
+    workspace, view = dock.controller.workspace, dock.view
+    go_to(workspace, image)
+    workspace.change("objects", with_objects(workspace.present, labels))
+    workspace.edit(add_class, "R&D")
+    user.wait()
+    cell = view.model().index(1, 1)
+    QTest.mouseClick(view.viewport(), LEFT, pos=view.visualRect(cell).center())
+    choose(user, view.class_menu, "R&&D")
+    assert dock.controller.table["class"].tolist() == ["object", "R&D"]
+
+    for button in (dock.show_filter, dock.show_source):
+        user.press(button)
+        area = dock.native.findChild(QScrollArea)
+        assert area.horizontalScrollBar().maximum() == area.verticalScrollBar().maximum() == 0
+    dock.unit.value = "mm²"
+    user.wait()
+    dock.controller.set_filter("area (mm²)", Range(0.001))
+    other = export_button(dock.controller.session)
+    for entry in ("This image", "The whole project"):
+        path = answer(tmp_path / f"{entry}.csv")
+        choose(user, other.native.menu(), entry)
+        assert pd.read_csv(path)[["class", "area"]].values.tolist() == [
+            ["R&D", pytest.approx(0.0016)]
+        ]
+    workspace.undo()
+    user.wait()
+    assert dock.controller.table["class"].tolist() == ["object", "object"]

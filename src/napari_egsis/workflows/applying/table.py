@@ -74,7 +74,7 @@ def write_table(
             filled = [part for part in _counted(parts) if "unit" in part.row]
             unit = options.wanted_unit or shared_unit([part.row["unit"] for part in filled])
             measure("Converting", _to_convert(filled, unit), unit)
-            if not (written := _counted(parts)):
+            if not (written := _counted(parts)) or (filled and not _counted(filled)):
                 return None
             _note_other_channels(_counted(filled))
             with writing_into(path):
