@@ -65,6 +65,10 @@ def test_outlines_are_of_the_results_as_their_files_hold_them(project, run, tmp_
     ids = [open_source(tmp_path / f"masks/{name}.png").read().max() for name in "abc"]
     assert ids == [6, 99, 99]
     assert "the run's own results" in run(*words, "out.tif").err
+    sized = "run", "work.egsis", "plate", "-o", "mm", "--spacing", "2,2um", "--unit", "mm"
+    assert run(*sized).status == 0
+    table = read_csv(tmp_path / "mm/objects.csv")
+    np.testing.assert_allclose(table["area"], 4e-6 * table["pixels"])
     other = save(tmp_path / "x.tif", crowd(5))
     run("run", "work.egsis", other, "-o", "new", "--set", "objects", "--outlines", "x.geojson")
     assert len(json.loads((tmp_path / "x.geojson").read_bytes())["features"]) == 6

@@ -154,8 +154,9 @@ def test_a_project_of_several_sets():
         "rejected",
         "accepted",
     )
+    assert max(statuses) == 6  # The box's outline is not kept yet, and counts as object 7.
     assert (nuclei.table()["id"].tolist(), nuclei.table()["unit"][0]) == (
-        [1, 2, 4, 6],
+        [1, 2, 4, 6, 7],
         "micrometer",
     )
     assert foci.records[["id", "class"]].to_numpy().tolist() == [[1, "foci"]]

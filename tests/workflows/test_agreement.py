@@ -133,11 +133,11 @@ def test_any_project(job, frames, second_class, edits, stored):
         bench.do(bench.controller.applying.apply_to_all, folder / "applied")
         bench.do(lambda: bench.controller.set_controls(include_images=stored))
         saved = bench.save(folder / "work.egsis")
-        project.session.exporting.image(folder / "script.csv")
+        project.save_table(folder / "script.csv")
         path.unlink() if stored else None
         command("run", saved, "-o", folder / "run")
         reopened = egsis.open_project(saved)
-        reopened.session.exporting.image(folder / "reopened.csv")
+        reopened.save_table(folder / "reopened.csv")
 
         for other in ("applied/objects", "run/objects", "script", "reopened"):
             assert (folder / f"{other}.csv").read_text() == (folder / "window.csv").read_text(), (

@@ -17,7 +17,7 @@ from napari_egsis.io.tables import read_csv
 from napari_egsis.measuring.units import table_unit
 from napari_egsis.workflows.importing.outlines import import_outlines
 from tests.plugin.crowd import CENTRES, DISKS, crowd, dabs
-from tests.support import save
+from tests.support import exif, save
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation:DeprecationWarning")
 LABELS = np.zeros((20, 30), np.uint16)
@@ -272,3 +272,34 @@ def test_units_are_read_as_people_write_them():
     words = ("um", "µm²", "mm^3", "microns", "Millimetres", "uL", "μl", "mL", "px", "m")
     lengths = ["micrometer"] * 2 + ["millimeter", "micrometer", "millimeter"]
     assert list(map(table_unit, words)) == [*lengths, "µl", "µl", "ml", "pixel", "meter"]
+
+
+@pytest.mark.parametrize("axes", ["rotated RGB", "TCYX", "ZYX"])
+def test_opening_an_image_changes_nothing_in_its_export(tmp_path, axes):
+    seeds = dabs() if axes == "rotated RGB" else np.array([dabs(), 0 * dabs()])
+    (plate := tmp_path / "plate").mkdir()
+    for number, name in enumerate("ab"):
+        image = crowd(number).astype(np.uint8)
+        if axes == "rotated RGB":
+            save(plate / f"{name}.png", np.dstack([image, image // 2, image]), exif=exif(6))
+        else:
+            image = np.broadcast_to(image, (2,) * (len(axes) - 2) + image.shape)
+            tifffile.imwrite(plate / f"{name}.tif", image, imagej=True, metadata={"axes": axes})
+    project = egsis.open_project()
+    project.open_folder(plate)
+    project.objects("a").choose(job="classify", objects=True)
+    project.objects("a").paint(seeds)
+
+    def written():
+        coco, folder = (project.export(tmp_path / name) for name in ("a.json", "a.geojson"))
+        mask = open_source(project.export(tmp_path / "a.tif") / "b.tif").squeezed()
+        return (
+            coco.read_text(),
+            (folder / "b.geojson").read_text(),
+            mask.names,
+            mask.read().tolist(),
+        )
+
+    before = written()
+    assert project.objects("b").labels.any()
+    assert written() == before

@@ -45,7 +45,7 @@ def caveats(annotation: Annotation, project: Snapshot, *, objects: bool = True) 
     due = own.uses_classifier and not (objects and own.objects.imported)
     said = (OUTDATED if objects else OUTDATED_RESULT) * outdated, shortfall(own, checksums) * due
     found = list(filter(None, said)) or [UNFINISHED] * result.partial
-    remedy = f"The objects come from the job '{own.step.title}', so choose that first."
+    remedy = f"The objects come from the method '{own.step.title}', so choose that first."
     return found + [remedy] * bool(found and own is not annotation)
 
 

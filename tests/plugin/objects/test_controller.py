@@ -24,6 +24,7 @@ from napari_egsis.plugin.workspace.importing_objects import import_layer
 from napari_egsis.project.edits.definitions import edit_class
 from napari_egsis.project.edits.objects import delete, with_objects
 from napari_egsis.workflows.exports.filters import Exclusion, Range, histogram
+from napari_egsis.workflows.exports.formats import format_for
 from tests.plugin.bench import Clock
 from tests.support import save
 
@@ -352,3 +353,17 @@ def test_class_labels_are_neither_measured_nor_imported(viewer, table, do):
         import_layer(table.workspace, layer, 2)
     do(viewer.add_labels, layer.data, metadata={"egsis": {"role": "objects"}})
     assert ids(table) == [1, 2]
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, lambda a: dask.array.from_array(a, (1, 8, 8))])
+def test_any_layer_is_exported_as_masks_that_follow_the_filters(table, viewer, do, tmp_path, wrap):
+    notes = {"egsis": {"role": "objects", "object_classes": {"dead": [[9, 9]]}}}
+    do(viewer.add_labels, wrap(np.stack([LABELS] * 2)), metadata=notes, scale=(2, 1, 1))
+    do(table.set_filter, "pixels", Range(20))
+    classes = np.select([LABELS == 9, LABELS == 700], [1, 2])
+    for mask, expected in (("instances", LABELS * (LABELS > 4)), ("classes", classes)):
+        do(table.session.exporting.layer, path := tmp_path / "a.tif", format_for(path, mask))
+        written = open_source(path)
+        assert (written.read() == expected).all()
+        assert written.geometry.spacing == (2, 1, 1)
+    assert pd.read_csv(tmp_path / "a_classes.csv")["class"].tolist()[1:] == ["dead", "object"]

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 import napari
-from magicgui.widgets import Container
+from magicgui.widgets import Container, Label
 
 from napari_egsis.io.source.units import SYMBOLS
 from napari_egsis.measuring.columns import PIXEL
@@ -48,10 +48,15 @@ class ObjectsDock(Dock):
             partial(self._open, self.source),
         )
         self.unit = Choice(
-            "unit", "Choose the unit of sizes in the table and the exports.", controller.choose_unit
+            "unit",
+            "Choose the unit of sizes in the table and the exports. With 'auto', it is the unit of "
+            "the image's pixel size.",
+            controller.choose_unit,
         )
         self.export = export_button(controller.session)
-        controls = group(self.export, self.unit, self.show_filter, self.show_source)
+        controls = group(
+            self.export, self.show_filter, self.show_source, Label(value="Unit"), self.unit
+        )
         controls.native.layout().addStretch(1)
         controls.native.setFixedWidth(_CONTROLS_WIDTH)
         for panel in (self.filtering, self.source):
@@ -89,6 +94,6 @@ class ObjectsDock(Dock):
 def _units(of_volumes: bool, chosen: str | None) -> dict[str, str | None]:
     """The units on offer, by their titles. Litres are for volumes."""
     power = "³" if of_volumes else "²"
-    units: dict[str, str | None] = {"Image's unit": None, "pixels": PIXEL}
+    units: dict[str, str | None] = {"auto": None, "pixels": PIXEL}
     units |= {SYMBOLS[name] + power: name for name in _LENGTHS}
     return units | {name: name for name in LITRES if of_volumes or name == chosen}

@@ -79,14 +79,13 @@ def ask_to_export(title: str, name: str, usual: ExportFormat) -> tuple[Path, Exp
     """A file to write, and the format that is chosen in the dialog's list of all formats.
 
     The name is offered without an ending, since not every system changes that with the format.
+    The caller adds one if it is still missing.
     """
     kinds = {f"{k.title} ({' '.join(f'*{e}' for e in k.endings)})": k for k in FORMATS}
     dialog = QFileDialog(QApplication.activeWindow(), title, get_open_history()[0])
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setNameFilters(list(kinds))
     dialog.selectNameFilter(list(kinds)[FORMATS.index(usual)])
-    dialog.setDefaultSuffix(usual.endings[0][1:])
-    dialog.filterSelected.connect(lambda text: dialog.setDefaultSuffix(kinds[text].endings[0][1:]))
     dialog.selectFile(name)
     if not dialog.exec():
         return None

@@ -10,7 +10,7 @@ from napari_egsis.plugin.objects.controller import ObjectsController
 from napari_egsis.plugin.objects.label_layers import stacks_for
 from napari_egsis.plugin.widgets.parts import Choice, Several, show_if
 
-_OWN = "those of the project"
+_OWN = "the project's"
 _STACKS = {"volume": "a volume", "planes": "separate planes", "frames": "a time-lapse"}
 _TOOLTIPS = {
     "labels": "Measure the objects of the project, or any Labels layer with an id for each object.",
