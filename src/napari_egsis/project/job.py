@@ -24,7 +24,9 @@ class Job:
     tooltip: ClassVar[str] = ""
     advice: ClassVar[tuple[str, str, str]] = ("", "", "")
     """What the dock says without marks, with too few marks, and with a result."""
-    tools: ClassVar[tuple[Tool, ...]] = ("brush", "eraser", "points")
+    tools: ClassVar[tuple[Tool, ...]] = ("brush", "eraser", "points", "box")
+    bounded: ClassVar[bool] = False
+    """Whether a box or a lasso bounds the result. Otherwise, a box marks an example."""
     reach: ClassVar[Literal["local", "image"]] = "image"
     seeded: ClassVar[bool] = False
     """Whether it spreads the marks with the seeded engine, and so can use SAM."""

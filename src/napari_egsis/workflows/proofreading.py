@@ -8,6 +8,8 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
+from napari_egsis.core.window import Window
+from napari_egsis.engine.image.layout import find_layout
 from napari_egsis.engine.instances.distance_map import radii_of
 from napari_egsis.engine.instances.proofreading.corrections import (
     Change,
@@ -15,18 +17,24 @@ from napari_egsis.engine.instances.proofreading.corrections import (
     delete,
     merge,
 )
+from napari_egsis.engine.instances.proofreading.refining import Solve, core_of_box, refined
 from napari_egsis.engine.instances.proofreading.suspects import SuspectedError
 from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.seeded.prepared import Prepared
+from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.io.frames import classifier_image, domain_of
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.linking import time_axis
-from napari_egsis.project.edits.objects import with_objects
+from napari_egsis.project.edits.objects import repainted, set_class, with_objects
 from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.marks import key_of
 from napari_egsis.settings import Settings
 
-Correction = Literal["add", "delete", "merge", "split"]
+Correction = Literal["add", "delete", "merge", "split", "refine", "set class", "box"]
+"""A `box` marks an example, in the jobs whose results no box bounds."""
+
+_NO_IMAGE = "This tool needs the image, and its file is missing."
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +45,9 @@ class Gesture:
     clicked: bool
     """Whether the pixels were clicked one by one."""
     kind: int
-    """The class of an added object."""
+    """The chosen class. To refine with the background is to remove from the object."""
+    selected: int = 0
+    """The object to refine, if the gesture does not begin on one."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,27 @@ class Target:
         pixels[self.axes] = places[-len(self.axes) :]
         return pixels
 
+    def solver(self, window: Window, progress: Progress) -> Solve:
+        """The seeded engine on a window of one plane of the target, with its default settings."""
+        if not (image := self.image):
+            raise InputError(_NO_IMAGE)
+        spans, axes = list(self.part.window), self.part.space
+        starts, stops = window.starts[-len(axes) :], window.stops[-len(axes) :]
+        for a, start, stop in zip(axes, starts, stops, strict=True):
+            spans[a] = spans[a][0] + start, spans[a][0] + stop
+        crop = replace(self.part, window=tuple(spans))
+        if len(axes) == 3:
+            held = axes[window.shape.index(1)]
+            crop = crop.at({held: spans[held][0]})
+        pixels = image.read(crop, self.annotation.settings.channels)
+        layout = find_layout(pixels, 0, image.spacing(crop), None)
+
+        def solve(seeds: Array | None, box: Array | None) -> Array:
+            found = Prepared(pixels, layout, Settings(), progress).solve(seeds, box, progress)
+            return found.labels.reshape(crop.space_shape)
+
+        return solve
+
     def pixel(self, place: tuple[int, ...]) -> Array:
         return self.pixels(np.transpose([place]))[:, 0]
 
@@ -86,7 +117,7 @@ class Corrected:
     step: str
     news: str
     touched: list[int]
-    outlines: Array
+    outlines: Array | None = None
     """The (axis, count) pixels of the new objects' edges, since two parts may get like colors."""
 
 
@@ -100,8 +131,8 @@ class SuspectedErrors:
 class Corrector:
     """Works out corrections, and caches what it has learned of the last target's objects."""
 
-    def __init__(self, get_ready: Callable[[Progress], None] = lambda _: None) -> None:
-        """`get_ready` is called before the engine is first needed."""
+    def __init__(self, get_ready: Callable[..., None] = lambda *_, **__: None) -> None:
+        """`get_ready` is called before the engine is needed, and told if that is for `objects`."""
         self._get_ready = get_ready
         self._reader: tuple[Hashable, Proofreader] | None = None
         self._suspects: tuple[Proofreader, list[SuspectedError]] | None = None
@@ -118,6 +149,12 @@ class Corrector:
         annotation = target.annotation
         everything = annotation.objects.labels.read(room=annotation.objects.next_id + 1)
         objects = target.view(everything)
+        if gesture.tool == "set class":
+            return _classified(target, objects, gesture)
+        if gesture.tool in ("refine", "box"):
+            self._get_ready(progress, objects=False)
+            work_out = _refined if gesture.tool == "refine" else _boxed
+            return work_out(target, everything, gesture, progress)
         change = self._change(target, objects, gesture, progress)
         change = _continued(change, target, everything)
         own = objects[change.window.slices]
@@ -174,17 +211,82 @@ class Corrector:
         """A proofreader that knows what the objects look like. It is fitted anew after each run."""
         annotation, part, image = target.annotation, target.part, target.image
         if not image:
-            raise InputError("That needs the image, which is missing.")
+            raise InputError(_NO_IMAGE)
         result = annotation.searching.result
         run = result.has_objects and result.solved.get(key_of(part))
         key = annotation.id, part, image.revision, image.checksum(part), run
         if not (known := self._reader) or known[0] != key:
-            self._get_ready(progress)
+            self._get_ready(progress, objects=True)
             progress("Learning what the objects look like", 0.0)
             frame = image.frame(part, in_memory=True)
             pixels = classifier_image(frame, domain_of([frame]))[0]
             known = self._reader = key, Proofreader.of(pixels, objects)
         return known[1]
+
+
+def _classified(target: Target, objects: Array, gesture: Gesture) -> Corrected:
+    ids = sorted(set(objects[*target.places(gesture.pixels)].tolist()) - {0})
+    if not ids:
+        raise InputError("There is no object here. Click on the object whose class is wrong.")
+    after = set_class(target.annotation, ids, gesture.kind)
+    which = f"object {ids[0]}" if len(ids) == 1 else f"{len(ids)} objects"
+    return Corrected(after, f"setting the class of {which}", f"Set the class of {which}.", ids)
+
+
+def _refined(target: Target, everything: Array, gesture: Gesture, progress: Progress) -> Corrected:
+    """Move an object's outline near a stroke, on that plane alone. No other object changes."""
+    objects, places = target.view(everything), target.places(gesture.pixels)
+    under = objects[*places].tolist()
+    plane = _plane_of(places, objects.shape)
+    known = [number for number in (under[0], gesture.selected, *under) if number]
+    number = next((n for n in known if (objects[plane.slices] == n).any()), 0)
+    if not number:
+        raise InputError("Click on the object that you want to refine first.")
+    inside = np.argwhere(objects[plane.slices] == number) + plane.starts
+    window = _around(np.hstack([inside.T, places]), plane)
+    own = objects[window.slices].squeeze(window.shape.index(1))
+    stroke = np.zeros(window.shape, bool)
+    stroke[*(places - np.c_[list(window.starts)])] = True
+    solve, adding = target.solver(window, progress), gesture.kind != BACKGROUND
+    mask = refined(own == number, stroke.reshape(own.shape), solve, adding=adding)
+    before = own.copy()
+    own[...] = np.where(np.isin(own, (0, number)), mask * own.dtype.type(number), own)
+    news = f"Refined object {number}." if (own != before).any() else f"Object {number} is open."
+    after = with_objects(target.annotation, everything)
+    outlines = target.pixels(_outlines(Change(window, objects[window.slices]), [number]))
+    return Corrected(after, f"refining object {number}", news, [number], outlines)
+
+
+def _boxed(target: Target, everything: Array, gesture: Gesture, progress: Progress) -> Corrected:
+    """Paint a stroke on the object in a box."""
+    annotation, corners = target.annotation, target.places(gesture.pixels[:, [0, -1]])
+    inner = Window.of(corners.min(axis=1), corners.max(axis=1) + 1)
+    if sorted(inner.shape)[1] < 3:
+        raise InputError("Drag the box from one corner of the object to the opposite corner.")
+    window = _around(corners, _plane_of(corners, target.view(everything).shape))
+    box = np.zeros(window.shape, bool)
+    box[inner.within(window)] = True
+    core = core_of_box(box.squeeze(window.shape.index(1)), target.solver(window, progress))
+    strokes = annotation.strokes.read(room=gesture.kind)
+    target.view(strokes)[window.slices][core.reshape(window.shape)] = gesture.kind
+    after = repainted(annotation, replace(annotation, strokes=annotation.strokes.write(strokes)))
+    return Corrected(after, "a box", "The object in the box is marked.", [])
+
+
+def _plane_of(places: Array, shape: tuple[int, ...]) -> Window:
+    """The plane that a gesture was drawn on. A click counts as lying on a slice."""
+    flat = [a for a in range(3) if np.ptp(places[a]) == 0]
+    if not flat:
+        raise InputError("The points must lie on one slice.")
+    starts, stops = [0, 0, 0], list(shape)
+    starts[flat[0]], stops[flat[0]] = places[flat[0], 0], places[flat[0], 0] + 1
+    return Window.of(starts, stops)
+
+
+def _around(places: Array, plane: Window) -> Window:
+    """The window of some places, with a margin of half its size, within a plane."""
+    tight = Window.of(places.min(axis=1), places.max(axis=1) + 1)
+    return tight.grown(max(tight.shape) // 2 + 4, plane.stops).common(plane) or tight
 
 
 def _continued(change: Change, target: Target, everything: Array) -> Change:

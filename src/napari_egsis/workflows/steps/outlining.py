@@ -45,7 +45,7 @@ class OutlineStep(Step):
         "Now choose 'background' (Q), and paint around the object.",
         "Paint over any mistake. When it is right, keep the object (K).",
     )
-    tools = (*Step.tools, "box", "lasso")
+    tools, bounded = (*Step.tools, "lasso"), True
     reach, seeded, finds_objects, can_keep = "local", True, False, True
 
     def __init__(self) -> None:
@@ -146,7 +146,7 @@ class RegionsStep(OutlineStep):
         "Now paint another class. Two are needed.",
         "Paint over any mistake, or add a class.",
     )
-    tools, can_keep = Step.tools, False
+    tools, bounded, can_keep = Step.tools, False, False
 
 
 def _key(request: Request, part: Grid, pixels: str) -> Hashable:
