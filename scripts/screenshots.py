@@ -81,7 +81,7 @@ shoot(user, "time-lapse")
 user.viewer.window.remove_dock_widget(table.native)
 user.docks.remove(table)
 open_image(user, data.astronaut(), name="astronaut")  # NASA's, in the public domain.
-user.tick(user.open_dock("Segment").painting.sam)
+user.tick(user.open_dock("Segment").segment.painting.sam)
 for place in ((330, 170), (45, 225)):
     user.drag(place)
 user.key("o")

@@ -118,6 +118,12 @@ class Bench:
     def open(self, path):
         self.do(self.viewer.layers.extend, [Layer.create(*data) for data in read_case(path)])
 
+    def open_plate(self, folder, pattern=None):
+        """Open a folder, and choose to teach one classifier for it."""
+        self.do(self.tools.open_folder, folder, pattern)
+        if not (self.problem or self.workspace.choices.step.shared):
+            self.choose(job="classify")
+
     def go_to(self, name):
         self.do(choosing.go_to, self.workspace, choosing.on_offer(self.workspace)[name])
 

@@ -43,11 +43,20 @@ class User:
             time.sleep(0.001)
             assert time.monotonic() < deadline
 
+    def show_step_of(self, widget):
+        """Click on the Segment dock's step that holds a widget, if another is shown."""
+        for dock in self.docks:
+            for name, step in getattr(dock, "steps", {}).items():
+                if step.native.isHidden() and step.native.isAncestorOf(widget.native):
+                    self.press(dock.head.steps[name])
+
     def press(self, button):
+        self.show_step_of(button)
         QTest.mouseClick(button.native, LEFT, pos=button.native.rect().center())
         self.wait()
 
     def tick(self, box):
+        self.show_step_of(box)
         box.native.click()
         self.wait()
 

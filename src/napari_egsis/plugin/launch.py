@@ -8,8 +8,6 @@ import napari
 
 from napari_egsis.errors import InputError
 
-PLUGIN = "napari-egsis"
-
 
 def launch() -> None:
     if not any(map(find_spec, ("PyQt6", "PySide6", "PyQt5"))):
@@ -30,7 +28,7 @@ def launch() -> None:
 def show_sample(viewer: napari.Viewer) -> None:
     from qtpy.QtWidgets import QApplication
 
-    from napari_egsis.plugin.widgets.window import open_dock
+    from napari_egsis.plugin.widgets.window import PLUGIN, open_dock
 
     viewer.open_sample(PLUGIN, "photograph")
     open_dock(viewer, "Segment")

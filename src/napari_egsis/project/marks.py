@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache
@@ -162,8 +163,19 @@ def count_objects(annotation: Annotation) -> tuple[int, int]:
 
 @lru_cache(maxsize=2)
 def _counts(store: LabelStore, grid: Grid, parts: tuple[Grid, ...]) -> tuple[int, int]:
-    ids = len(store.cropped().ids)
+    ids = len(_ids_in_window(store))
     if len(parts) == 1:
         return ids, ids
     labels = store.read()
     return sum(len(np.unique(own[own > 0])) for own in (labels[grid.index(p)] for p in parts)), ids
+
+
+def class_counts(annotation: Annotation) -> Counter[int]:
+    """The number of objects of each class in the annotation's window. A track counts once."""
+    rows = annotation.objects.rows
+    return Counter(rows[number].class_id for number in _ids_in_window(annotation.objects.labels))
+
+
+@lru_cache(maxsize=2)
+def _ids_in_window(store: LabelStore) -> frozenset[int]:
+    return store.cropped().ids

@@ -7,6 +7,7 @@ from typing import Literal
 from napari_egsis.engine.seeds import OBJECT
 
 Tool = Literal["brush", "eraser", "points", "box", "lasso"]
+DockStep = Literal["Images", "Segment", "Review", "Results"]
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,11 @@ class Controls:
 
     live: bool = True
     outline: bool = False
+    by_class: bool | None = None
+    """Whether objects have their class's color. With None, they do if they differ in class."""
     overlays: tuple[str, ...] = ()
+    step: DockStep | None = None
+    """The step that the user has chosen, if any."""
     sections: tuple[str, ...] = ()
     """The sections that are unfolded."""
     include_images: bool = False

@@ -11,11 +11,11 @@ METHODS = ["Default method", "Thesis preset", "Image-blind baseline"]
 
 def test_the_llama_from_its_file_to_its_scores_and_then_objects(user, data, answer, tmp_path):
     dock = user.open_dock("Segment")
-    user.tick(dock.painting.live)
+    user.tick(dock.segment.painting.live)
     user.viewer.open(data / "grabcut" / "lasso" / "llama.bmp", plugin="napari-egsis")
     user.wait()
     assert "llama result" not in user.viewer.layers
-    user.press(dock.painting.segment)
+    user.press(dock.segment.painting.segment)
     metrics = user.open_dock("Metrics")
 
     image, trimap, truth = (

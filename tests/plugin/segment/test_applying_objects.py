@@ -35,7 +35,7 @@ def test_results_and_table_have_the_proofreading_and_the_ids_on_screen(
         assert bench.problem == ""
         return pd.read_csv(out / "objects.csv").groupby("image")["id"].agg(list).to_dict()
 
-    bench.do(bench.tools.open_folder, tmp_path / "in")
+    bench.open_plate(tmp_path / "in")
     change(bench, lambda a: replace(a, as_objects=True))
     paint(bench, WELLS["a"].seeds)
     bench.go_to("b")
@@ -61,7 +61,7 @@ def test_results_follow_the_ids_on_screen_and_no_table_outlasts_them(bench, tmp_
     save(tmp_path / "in" / "a.tif", WELLS["a"].image)
     out, job = tmp_path / "out", bench.controller.applying
     job.kind = "tif"
-    bench.do(bench.tools.open_folder, tmp_path / "in")
+    bench.open_plate(tmp_path / "in")
     change(bench, lambda a: replace(a, as_objects=True))
     paint(bench, WELLS["a"].seeds)
     for _ in range(2):
@@ -113,7 +113,7 @@ def test_a_file_that_is_open_twice_and_as_a_link_counts_once(bench, tmp_path, fo
     (tmp_path / "in" / "other").mkdir()
     (link := tmp_path / "in" / "other" / "link.tif").hardlink_to(image)
     if folder:
-        bench.do(bench.tools.open_folder, tmp_path / "in")
+        bench.open_plate(tmp_path / "in")
     else:
         bench.open(image)
         bench.choose(job="classify")

@@ -20,7 +20,7 @@ def taught(bench, tmp_path):
     save_well(tmp_path / "plate/inverted.ome.tif", 4095 - marked(3))
     for name, count in DOSES.items():
         save_well(tmp_path / f"plate/{name}.ome.tif", marked(count))
-    bench.do(bench.tools.open_folder, tmp_path / "plate")
+    bench.open_plate(tmp_path / "plate")
     bench.do(bench.workspace.choose, "parting", lambda own: replace(own, as_objects=True))
     paint(bench, dabs(12))
     return bench

@@ -40,7 +40,7 @@ def paint(bench, strokes):
 
 @pytest.fixture
 def taught(bench, folder):
-    bench.do(bench.tools.open_folder, folder)
+    bench.open_plate(folder)
     paint(bench, WELLS["a"].seeds)
     return bench
 
@@ -88,7 +88,7 @@ def test_a_correction_teaches_the_others_and_undo_takes_that_back(taught, folder
 
 def test_the_least_certain_come_first_and_a_stroke_does_not_wait_for_them(taught, folder):
     save(folder / "rgb.png", np.dstack([SPECK, ~SPECK, SPECK]).astype(np.uint8))
-    taught.do(taught.tools.open_folder, folder)
+    taught.open_plate(folder)
     ranking = taught.controller.ranking
     assert ranking.left == 5
     pause(taught)
@@ -145,7 +145,7 @@ def test_the_next_image_is_taken_as_the_first_was(bench, tmp_path, choice):
     for name in "ab":
         stack = np.array([WELLS[name].image] * 5)
         tifffile.imwrite(tmp_path / f"in/{name}.tif", stack, imagej=True, metadata={"axes": "ZYX"})
-    bench.do(bench.tools.open_folder, tmp_path / "in")
+    bench.open_plate(tmp_path / "in")
     bench.choose(**choice)
     paint(bench, np.broadcast_to(WELLS["a"].seeds, bench.seeds.data.shape))
     bench.go_to("b")
@@ -178,7 +178,7 @@ def test_all_includes_open_files_and_pixels_that_their_files_lack(bench, folder,
 def test_one_plate_teaches_for_another_with_the_same_names(taught, tmp_path):
     for name in "ab":
         save(tmp_path / "second" / f"{name}.tif", WELLS["b"].image)
-    taught.do(taught.tools.open_folder, tmp_path / "second")
+    taught.open_plate(tmp_path / "second")
     taught.do(taught.controller.applying.apply_to_all, tmp_path / "out")
     assert iou(open_source(tmp_path / "out/a.ome.zarr").read(), WELLS["b"].truth) > 0.85
 
@@ -257,7 +257,7 @@ def test_classes_and_settings_are_shared_in_one_step(taught):
 def test_a_data_sets_seeds_go_on_teaching(bench, dataset):
     for name in "bc":
         (dataset / "seeds" / f"{name}.png").unlink()
-    bench.do(bench.tools.open_folder, dataset)
+    bench.open_plate(dataset)
     bench.go_to("c")
     assert iou(bench.result.data, bench.viewer.layers["c truth"].data) > 0.9
 
@@ -298,7 +298,7 @@ def look(bench, left):
 
 
 def test_on_a_slide_strokes_go_anywhere_and_the_preview_follows(bench, small_limits, tmp_path):
-    bench.do(bench.tools.open_folder, write_ome_zarr(tmp_path / "s.ome.zarr", SLIDE.image, "yx"))
+    bench.open_plate(write_ome_zarr(tmp_path / "s.ome.zarr", SLIDE.image, "yx"))
     assert "Zoom in anywhere" in bench.status
     strokes = (SLIDE.truth * (np.arange(256)[:, None] % 30 == 0)).astype(np.uint8)
     painted = np.zeros_like(strokes)
@@ -369,7 +369,7 @@ def test_a_lazy_array_is_read_only_around_the_view(bench, small_limits, monkeypa
 def test_the_job_in_a_real_window(user, answer, folder, tmp_path):
     dock = user.open_dock("Segment")
     answer(folder)
-    user.press(dock.project.folder)
+    user.press(dock.images.folder)
     for y, x in WELLS["a"].centres[:2]:
         user.drag((y, x - 4), (y, x + 4))
     user.key("q")
@@ -383,7 +383,7 @@ def test_the_job_in_a_real_window(user, answer, folder, tmp_path):
     answer(tmp_path / "out")
     user.press(panel.apply)
     answer(tmp_path / "my.egsis")
-    user.press(dock.project.save)
+    user.press(dock.foot.save)
     assert panel.command.value.startswith("napari-egsis run ")
     assert np.array_equal(open_source(tmp_path / "out/b.ome.zarr").read(), layers["b result"].data)
     answer(tmp_path / "mine.classifier")

@@ -33,36 +33,37 @@ def paint_disc(user):
 
 
 def test_paint_correct_keep_save_and_reopen(user, dock, scene, answer, tmp_path):
-    layers, classes = user.viewer.layers, dock.painting.classes
+    layers, classes = user.viewer.layers, dock.foot.classes
     paint_disc(user)
     assert iou(layers[RESULT].data, scene.truth) > 0.98
-    user.tick(dock.jobs.buttons["regions"])
+    user.tick(dock.segment.jobs.buttons["regions"])
     user.press(classes.add)
     user.drag((8, 8), (8, 14))
     assert layers[RESULT].data[8, 8] == 3
     user.key("z", CONTROL)
     assert layers["disc seeds"].data.max() == layers[RESULT].data.max() == 2
-    user.tick(dock.jobs.buttons["outline"])
+    user.tick(dock.segment.jobs.buttons["outline"])
     user.click_item(classes.view, classes.view.item(1))
     assert layers["disc seeds"].selected_label == 2
     user.key("k")
     kept = layers["disc objects"].data.copy()
     assert iou(kept + 1, scene.truth) > 0.98
-    assert "Unsaved changes" in dock.project.state.value
+    assert "Unsaved changes" in dock.foot.state.value
     answer(tmp_path / "work.egsis")
-    user.press(dock.project.save)
-    assert dock.project.state.value == "Saved: work.egsis"
-    user.press(dock.painting.undo)
+    user.press(dock.foot.save)
+    assert dock.foot.state.value == "Saved: work.egsis"
+    user.press(dock.foot.undo)
     assert not layers["disc objects"].data.any()
-    user.press(dock.project.open)
+    user.press(dock.images.open)
     np.testing.assert_array_equal(layers["disc objects"].data, kept)
-    assert (classes.view.count(), dock.objects.total.value) == (3, "<b>1 object</b>")
-    assert "Work on disc, in work.egsis, was left unsaved" in dock.project.offer.text.value
+    user.press(dock.head.steps["Review"])
+    assert (classes.view.count(), dock.review.total.value) == (3, "<b>1 object</b>")
+    assert "Work on disc, in work.egsis, was left unsaved" in dock.notices.offer.text.value
 
 
 def test_the_keys_and_the_dock_agree(user, dock):
     paint_disc(user)
-    painting, result = dock.painting, user.viewer.layers[RESULT]
+    painting, result = dock.segment.painting, user.viewer.layers[RESULT]
     for key, tool in zip(
         "drgepe", ("points", "box", "lasso", "eraser", "brush", "eraser"), strict=True
     ):
@@ -73,7 +74,7 @@ def test_the_keys_and_the_dock_agree(user, dock):
     user.key("o")
     user.key("h")
     assert (result.contour, result.visible) == (1, False)
-    assert painting.outline.native.isChecked() == painting.hide_result.native.isChecked() is True
+    assert dock.foot.outline.native.isChecked() == dock.foot.hide_result.native.isChecked() is True
 
 
 @pytest.mark.parametrize(("system", "key"), [("MACOS", "Cmd"), ("WINDOWS", "Ctrl")])
@@ -86,7 +87,7 @@ def test_undo_and_redo_have_the_systems_own_keys(user, request, monkeypatch, sys
     for modifiers, clicks in ((CONTROL, 0), (CONTROL | Qt.KeyboardModifier.ShiftModifier, 1)):
         user.key("z", modifiers)
         assert len(dock.controller.workspace.present.points) == clicks
-    assert f"({key}+Z)" in dock.painting.undo.tooltip
+    assert f"({key}+Z)" in dock.foot.undo.tooltip
 
 
 def test_a_dab_into_the_result_is_one_step_and_is_held(user, dock):
@@ -121,8 +122,8 @@ def test_the_eraser_takes_points_too(user, dock):
 
 
 def test_scrolling_the_dock_changes_no_setting(user, dock):
-    user.tick(dock.advanced.toggle)
-    user.scroll(dock.advanced.form.widgets["neighbors"])
+    user.tick(dock.segment.advanced.toggle)
+    user.scroll(dock.segment.advanced.form.widgets["neighbors"])
     assert dock.controller.workspace.present.settings == egsis.Settings()
 
 
@@ -150,7 +151,7 @@ def test_keys_in_other_layers(user, dock):
 def test_an_error_stays_until_it_is_dismissed(user, dock, answer, tmp_path):
     (tmp_path / "file").touch()
     answer(tmp_path / "file" / "a.egsis")
-    user.press(dock.project.save)
+    user.press(dock.foot.save)
     paint_disc(user)
     assert "Not saved" in dock.problem.text.value
     user.press(dock.dismiss)
@@ -164,9 +165,10 @@ def test_one_bad_file_among_several(user, dock, scene, answer, tmp_path):
         tmp_path / "b.png",
         save(tmp_path / "c.png", scene.image),
     )
-    user.press(dock.project.open)
+    user.press(dock.images.open)
     assert "b.png cannot be read" in dock.problem.text.value
-    assert (dock.project.image.choices, dock.project.image.value) == (("a", "c", "disc"), "a")
+    assert [image.name for image in dock.images.list.images] == ["a", "c", "disc"]
+    assert dock.head.image.value == "1 of 3: a"
 
 
 def test_work_outlasts_its_dock(user, dock):
@@ -177,7 +179,7 @@ def test_work_outlasts_its_dock(user, dock):
     dock = user.open_dock("Segment")
     assert user.viewer.layers[RESULT].data[8, 8] == 3
     for _ in range(3):
-        user.press(dock.painting.undo)
+        user.press(dock.foot.undo)
     assert not user.viewer.layers["disc seeds"].data.any()
 
 
@@ -189,13 +191,13 @@ def test_work_outlasts_its_dock(user, dock):
     ],
 )
 def test_a_drawn_shape(user, dock, scene, tool, places):
-    user.press(dock.painting.tools[tool])
+    user.press(dock.segment.painting.tools[tool])
     user.drag(*places)
     assert iou(user.viewer.layers[RESULT].data, scene.truth) > 0.97
 
 
 def test_clicked_points(user, dock, scene):
-    user.press(dock.painting.tools["points"])
+    user.press(dock.segment.painting.tools["points"])
     user.drag((30, 32))
     user.key("q")
     user.drag((30, 70))
@@ -204,11 +206,11 @@ def test_clicked_points(user, dock, scene):
 
 def test_settings_reach_the_engine_and_a_file(user, dock, scene, answer, tmp_path):
     paint_disc(user)
-    for fold in (dock.studies, dock.advanced, dock.overlays):
+    for fold in (dock.segment.trimaps, dock.segment.advanced, dock.segment.overlays):
         user.tick(fold.toggle)
-    dock.studies.preset.value = "thesis"
-    dock.advanced.form.widgets["superpixels"].value = 30
-    for box in dock.overlays.boxes.values():
+    dock.segment.trimaps.preset.value = "thesis"
+    dock.segment.advanced.form.widgets["superpixels"].value = 30
+    for box in dock.segment.overlays.boxes.values():
         user.tick(box)
     user.viewer.dims.set_current_step(0, 3)
     user.wait()
@@ -216,11 +218,11 @@ def test_settings_reach_the_engine_and_a_file(user, dock, scene, answer, tmp_pat
     expected = egsis.segment(scene.image, layers["disc seeds"].data, settings=settings)
     np.testing.assert_array_equal(layers[RESULT].data, expected)
     assert "LCU steps" in layers
-    assert all(widget.tooltip for widget in dock.advanced.form.widgets.values())
+    assert all(widget.tooltip for widget in dock.segment.advanced.form.widgets.values())
     answer(tmp_path / "s.json")
-    user.press(dock.advanced.save)
-    dock.studies.preset.value = "default"
-    user.press(dock.advanced.load)
+    user.press(dock.segment.advanced.save)
+    dock.segment.trimaps.preset.value = "default"
+    user.press(dock.segment.advanced.load)
     assert dock.controller.workspace.present.settings == settings
 
 
@@ -247,15 +249,21 @@ def test_the_first_screen_has_a_result_and_fits_a_laptop(user, theme):
     show_sample(user.viewer)
     dock = user.open_dock("Segment")
     assert np.unique(user.viewer.layers["coffee result"].data).tolist() == [1, 2]
-    assert dock.painting.tools["brush"].native.isChecked()
-    user.viewer.window.add_plugin_dock_widget("napari-egsis", "Metrics")  # As the menu does.
-    user.wait()
-    user.open_dock("Segment")
+    assert dock.segment.painting.tools["brush"].native.isChecked()
+    for _ in range(3):
+        dock.controller.action(dock.controller.tools.add_class)()
     scroll = dock.native.findChild(QScrollArea)
-    for job in filter(lambda one: one.native.isVisible(), dock.jobs.buttons.values()):
-        user.tick(job)
-        assert (user.window.width(), user.window.height()) == (1280, 720)
-        assert scroll.verticalScrollBar().maximum() == scroll.horizontalScrollBar().maximum() == 0
+    always = dock.foot.undo, dock.foot.classes, dock.status
+    jobs = [one for one in dock.segment.jobs.buttons.values() if one.native.isVisible()]
+    for name in ("Objects", "Metrics"):
+        other = user.open_dock(name)
+        for control in (*jobs, *dock.head.steps.values()) if name == "Metrics" else jobs[:1]:
+            user.tick(control)
+            assert (user.window.width(), user.window.height()) == (1280, 720)
+            assert (
+                scroll.verticalScrollBar().maximum() == scroll.horizontalScrollBar().maximum() == 0
+            )
+            assert not any(one.native.visibleRegion().isEmpty() for one in (*always, other))
 
 
 def test_a_finished_job_is_let_go(user, dock):

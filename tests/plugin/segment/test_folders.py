@@ -29,7 +29,7 @@ PATTERN = "{well}_s{site}.{channel}"
 
 @pytest.fixture
 def taught(bench, tmp_path):
-    bench.do(bench.tools.open_folder, save_plate(tmp_path / "work/plate", "{}.{}.tif"), PATTERN)
+    bench.open_plate(save_plate(tmp_path / "work/plate", "{}.{}.tif"), PATTERN)
     bench.do(bench.workspace.choose, "parting", lambda own: replace(own, as_objects=True))
     paint(bench, dabs(12))
     return bench
@@ -83,11 +83,11 @@ def test_the_window_asks_about_ambiguous_names(user, answer, tmp_path, apart, na
 
     answer(tmp_path)
     QTimer.singleShot(0, reply)
-    dock.project.folder.native.click()
+    dock.images.folder.native.click()
     user.wait()
     assert ("may be channels of one image" in seen[0], seen[1]) == (True, ["a", "a"])
     assert list(on_offer(dock.controller.workspace)) == names
-    assert ("2 files make 1 image" in dock.project.grouping.text.value) != apart
+    assert ("2 files make 1 image" in dock.notices.grouping.text.value) != apart
 
 
 def test_a_project_from_before_files_were_grouped_keeps_them_apart(tmp_path):
@@ -98,7 +98,7 @@ def test_a_project_from_before_files_were_grouped_keeps_them_apart(tmp_path):
 
 
 def test_painted_work_is_not_regrouped_under_the_user(taught, tmp_path):
-    taught.do(taught.tools.open_folder, tmp_path / "work/plate", "none")
+    taught.open_plate(tmp_path / "work/plate", "none")
     assert "'B02_s1' was painted with other channels" in taught.problem
     assert list(on_offer(taught.workspace)) == list(WELLS)
 
@@ -106,7 +106,7 @@ def test_painted_work_is_not_regrouped_under_the_user(taught, tmp_path):
 def test_work_on_a_series_that_has_grown_is_not_left_out_in_silence(bench, tmp_path):
     for frame in range(2):
         save(tmp_path / f"in/a_t00{frame}.tif", marked(12)[..., 0])
-    bench.do(bench.tools.open_folder, tmp_path / "in")
+    bench.open_plate(tmp_path / "in")
     paint(bench, np.stack([dabs(12, positive=2), 0 * dabs(12)]))
     save(tmp_path / "in/a_t002.tif", marked(12)[..., 0])
     for one in (Bench.opening(bench.save(tmp_path / "a.egsis")), bench):
@@ -124,7 +124,7 @@ def test_a_rotated_photograph_opens_without_masks_that_fit_it_both_ways(bench, t
     (exif := Image.Exif())[ExifTags.Base.Orientation] = 3
     save(tmp_path / "images/a.jpg", disc_scene().image, exif=exif)
     save(tmp_path / "seeds/a.png", disc_scene().seeds)
-    bench.do(bench.tools.open_folder, tmp_path)
+    bench.open_plate(tmp_path)
     assert (bench.workspace.present.image.name, bench.seeds.data.any()) == ("a", False)
     assert "'a' is shown without its masks" in bench.problem
 

@@ -42,7 +42,7 @@ def test_predict_refuses_the_strokes_on_a_new_plate(bench, run, tmp_path, record
     plate, out = tmp_path / "plate", tmp_path / "out"
     save(plate / "a.tif", OWN.image)
     save(plate / "b.tif", OTHER.image)
-    bench.do(bench.tools.open_folder, plate)
+    bench.open_plate(plate)
     bench.do(bench.workspace.choose, "parting", lambda a: replace(a, as_objects=True))
     paint(bench, OWN.seeds)
     bench.do(bench.controller.applying.apply_to_all, out)

@@ -40,7 +40,7 @@ def part(bench):
 def plate(bench, folder, names="ab"):
     for number, name in enumerate(names):
         save(folder / f"{name}.tif", crowd(number))
-    bench.do(bench.tools.open_folder, folder)
+    bench.open_plate(folder)
     return folder
 
 
@@ -273,8 +273,8 @@ def test_every_export_of_a_partly_segmented_time_lapse_says_so(user, answer, tmp
         np.array([crowd(n) for n in range(4)]), name="a", axis_labels=("t", "y", "x")
     )
     user.wait()
-    user.tick(dock.jobs.buttons["classify"])
-    user.tick(dock.objects.as_objects)
+    user.tick(dock.segment.jobs.buttons["classify"])
+    user.tick(dock.segment.splitting.as_objects)
     user.viewer.layers["a seeds"].data = np.pad(dabs()[None], ((1, 2), (0, 0), (0, 0)))
     user.wait()
     before = len(notification_manager.records)
@@ -305,9 +305,12 @@ def test_the_menu_of_sets_in_a_real_window(user, monkeypatch):
     user.viewer.add_image(crowd(), name="a")
     user.wait()
     monkeypatch.setattr(dialogs, "ask_for_text", lambda *_: "foci")
-    dock.jobs._entries()["New set…"]()
+    dock.segment.jobs._entries()["New set…"]()
     user.wait()
-    assert (dock.jobs.sets.text, "a foci seeds" in user.viewer.layers) == ("Set: foci", True)
-    dock.jobs._entries()["objects"]()
+    assert (dock.segment.jobs.sets.text, "a foci seeds" in user.viewer.layers) == (
+        "Set: foci",
+        True,
+    )
+    dock.segment.jobs._entries()["objects"]()
     user.wait()
     assert [layer.name for layer in user.viewer.layers] == ["a", "a seeds"]

@@ -19,7 +19,7 @@ for number, path in enumerate(paths):
     tifffile.imwrite(path, two_discs(number))
 dialogs.ask_to_open_several = lambda *_: paths
 dock = user.open_dock("Segment")
-user.press(dock.project.open)
+user.press(dock.images.open)
 for name in "abc":
     for column in (25, 70):
         user.key("w")
@@ -29,7 +29,7 @@ for name in "abc":
         if column == 25:
             user.key("k")
     screens[name] = screen_of(user.viewer)
-    user.press(dock.project.next)
+    user.press(dock.head.next)
 (folder / "screens").write_bytes(pickle.dumps(screens))
 
 

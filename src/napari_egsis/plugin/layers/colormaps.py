@@ -1,13 +1,14 @@
 """The colors of classes and of kept objects."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from colorsys import hsv_to_rgb
 from typing import Any
 
 from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
 
-from napari_egsis.engine.seeds import BACKGROUND
-from napari_egsis.project.classes import Class, usual_class
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT
+from napari_egsis.project.classes import Class, completed, usual_class
 
 _KEPT_COLORS = ("#00e5c0", "#ff5fd0", "#ff8c1a", "#9d7bff", "#5cff5c", "#ff5252", "#7fd4ff")
 """Bright hues that are neither the background's nor the first object's."""
@@ -18,6 +19,17 @@ def kept_colormap() -> CyclicLabelColormap:
     """A colormap with enough colors that two touching objects rarely share one."""
     more = (hsv_to_rgb(n * _GOLDEN % 1, (0.9, 0.55)[n % 2], 1) for n in range(_MORE_COLORS))
     return CyclicLabelColormap(colors=["transparent", *_KEPT_COLORS, *map(_hex, more)])
+
+
+def by_class_colormap(
+    class_ids: Mapping[int, int], classes: Iterable[Class]
+) -> DirectLabelColormap:
+    """Each object's class color. The commonest is the default, since each entry takes time."""
+    counts = Counter(class_ids.values())
+    colors = {entry.id: entry.color for entry in completed(classes, counts)}
+    usual = max(counts, key=counts.__getitem__, default=OBJECT)
+    others: dict[Any, Any] = {n: colors[own] for n, own in class_ids.items() if own != usual}
+    return DirectLabelColormap(color_dict=others | {0: "transparent", None: colors[usual]})
 
 
 def colormap(classes: Iterable[Class], *, background: bool) -> DirectLabelColormap:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
+from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.layers.placement import geometry_on
 from napari_egsis.plugin.layers.views.annotation import AnnotationLayers
 from napari_egsis.plugin.layers.views.images import covering
@@ -27,25 +28,23 @@ _WITH_TOOL: dict[Tool | None, str] = {
 }
 _WITH_SAM = "Click on an object, or drag a box (R) around it."
 _CLICKING = "Click on what is missing, and right-click on what is too much."
-_AWAITING_SAM = (
-    "This is the color engine's outline. SAM is still reading the image, and will replace it."
-)
-_SPREADING = "The result is spreading. You can look through it, and correct it, meanwhile."
+_AWAITING_SAM = "This outline is from colors alone. SAM is still reading the image."
+_SPREADING = "The result is spreading to the other slices or frames. You can correct it meanwhile."
 _UNFINISHED = "This result is unfinished. Press 'Continue' for the rest."
 _OBJECT = "Now choose a class other than 'background' (W), and paint it."
-_NEW_JOB = "The result is still the last job's. Paint on, or press 'Segment', to use this one."
-_ASIDE = "The found objects stay, and their strokes come back with their job."
-_PROOFREAD = "Or correct the objects below."
-_IMPORTED = "The imported objects stand in place of found ones. Dab or add any that are missing."
+_NEW_JOB = (
+    "This result is still from the last method. Paint, or press 'Segment', to use the new one."
+)
+_ASIDE = "The found objects stay. Their strokes come back if you choose their method again."
+_PROOFREAD = "You can correct the objects under Review."
+_IMPORTED = "The imported objects replace the found ones. If one is missing, dab it with the brush."
 _NOT_SPLIT = "This result has no objects yet. Press 'Segment' to find them."
 _NEVER_SPLIT = (
-    "With a box or the thesis's method, objects that touch stay one. Keep them (K) to count and "
-    "correct them."
+    "With the thesis preset, or a box from another method, touching objects are not split. Keep "
+    "them (K) to count and correct them."
 )
-_COMPILING = (
-    "Getting ready, for a few seconds, or ten on the very first run. You can paint meanwhile."
-)
-_NO_STEPS = "LCU steps need the thesis preset: the default solves for the end state directly."
+_COMPILING = "Getting ready. This takes about ten seconds the first time. You can paint meanwhile."
+_NO_STEPS = "LCU steps need the thesis preset. The default method computes the end state directly."
 
 
 def status(session: Session, situation: Situation, proofreading: str) -> str:
@@ -74,17 +73,19 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
     annotation, layers = workspace.present, workspace.layers
     if workspace.chosen and not annotation:
         return (
-            "This image is too large to take whole. Choose 'Teach once, apply to all', or a region "
-            "under 'Image options' and then 'New seeds'."
+            "This image is too large to segment at once. Choose a region under 'Image options' and "
+            "press 'New seeds'. Or choose the method 'Teach once, apply to all'."
         )
     if not (annotation and layers):
         if workspace.project.annotations:
-            return "Your work is still in the project. Choose an image above, or open another."
+            return (
+                "Your work is still in the project. Choose an image under Images, or open another."
+            )
         if image_layers(workspace.viewer):
-            return "Choose an image above, or open one."
-        return "Open an image to begin, or a sample under File > Open Sample."
+            return "Choose an image under Images, or open one."
+        return "Open an image to begin, or try a sample."
     if session.storage.missing:
-        return "You can see and save this work, but not segment without its image."
+        return "You can see and save this work. To segment it, you need its image."
     if now.error:
         return now.error
     if now.compiling:
@@ -94,10 +95,10 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
     if now.phase is Phase.STREAMING:
         return _AWAITING_SAM if _lacks_sam(annotation) else _SPREADING
     if annotation.result.partial and not now.awaited:
-        whose = " It is the color engine's, and not yet SAM's." * _lacks_sam(annotation)
+        whose = " It was made from colors alone, and not yet by SAM." * _lacks_sam(annotation)
         return "Cancelled. " * (now.phase is Phase.CANCELLED) + _UNFINISHED + whose
     if now.phase is Phase.CANCELLED:
-        return "Cancelled. Paint on, or press 'Segment' to bring the result up to date."
+        return "Cancelled. Paint again, or press 'Segment', to update the result."
     first = annotation.is_marked and not (now.ids or now.solvable)
     if now.phase is Phase.SLOW or (now.awaited and (first or annotation.result.partial)):
         return "Working on the result…"
@@ -110,7 +111,7 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
     if hint := _out_of_sight(workspace, annotation, layers):
         return hint
     if lack := _unsegmented(annotation):
-        return f"{proofreading} {lack} Press 'Segment' for all.".lstrip()
+        return f"{proofreading} {lack} Press 'Segment' to do all of them.".lstrip()
     if proofreading:
         return proofreading
     tool = tool_in_hand(workspace.viewer, layers)
@@ -122,7 +123,7 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         if not now.ids and _spreads(annotation):
             text += " One slice or frame is enough."
         if annotation.objects and not now.ids and annotation.step.can_keep:
-            text = f"For more, {text[0].lower()}{text[1:]} {_PROOFREAD}"
+            text = f"For another object, {text[0].lower()}{text[1:]} {_PROOFREAD}"
             text = f"{_ASIDE} {text}" if annotation.searching is not annotation else text
         text = _OBJECT if now.ids == {BACKGROUND} else text
         if annotation.uses_sam and now.ids - {BACKGROUND} and not now.awaited:
@@ -142,25 +143,26 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
             text = _CLICKING + " Then keep the object (K)." * annotation.step.can_keep
         text = now.advice or text
         if _lacks_sam(annotation) and not now.awaited:
-            text = f"This is the color engine's outline, without SAM. {text}"
+            text = f"This outline was made from colors alone, without SAM. {text}"
         if annotation.result.uncertain and workspace.axes:
             name = uncertain.name(workspace.axes, annotation.result.uncertain[0])
-            text += f" The least certain is {name} (U)."
+            text += f" The most uncertain is {name}. Press U to go there."
         text += " Your edits in the result stay." * bool(annotation.edits)
     active = workspace.viewer.layers.selection.active
+    boxing = active is not None and role(active) == "overlay" and active.mode == "paint"
     if active not in layers.all() or active.mode == "pan_zoom":
-        return f"Press 'Brush' to paint. {text}"
+        return text if boxing else f"Press P to paint. {text}"
     return text
 
 
 def _keeping(count: int, awaited: str) -> str:
     who = "Keep is" if count == 1 else f"{count} keeps are"
-    return f"{who} waiting for {awaited}. You can mark the next object; its outline comes later."
+    return f"{who} waiting for {awaited}. You can already mark the next object."
 
 
 def _spreads(annotation: Annotation) -> bool:
     stacked = len(annotation.grid.space) > 2 and annotation.stack != "present plane"
-    return stacked and "box" in annotation.step.tools and annotation.settings.method != "thesis"
+    return stacked and annotation.step.bounded and annotation.settings.method != "thesis"
 
 
 def _lacks_sam(annotation: Annotation) -> bool:
@@ -179,20 +181,20 @@ def _out_of_sight(workspace: Workspace, annotation: Annotation, layers: Annotati
     viewer, result = workspace.viewer, layers.get("result")
     if covers := covering(viewer, list(map(workspace.images.layer, annotation.images))):
         return (
-            f"The layer '{covers[-1].name}' covers this image. Choose it above to work on it, or "
-            "press 'Brush' to hide it."
+            f"The layer '{covers[-1].name}' covers this image. To work on it, choose it under "
+            "Images. To hide it, press P."
         )
     if viewer.dims.ndisplay == 3:
         return f"This is the 3D view. To paint, go back to 2D ({shortcut_text(TOGGLE_3D)})."
     if is_pinned(workspace):
-        return "Kept objects hold this region in place. For another, see 'Image options'."
+        return "This region has kept objects, so it stays. Choose another under 'Image options'."
     if beyond_reach(workspace):
-        return "Zoom in anywhere: the brush and the preview follow the view, within the frame."
+        return "Zoom in anywhere. You can paint inside the frame, which follows your view."
     shown = layers.get("kept") if annotation.result.has_objects else result
     if shown and not shown.visible and annotation.result.labels:
         return "The result is hidden. Press H to see it."
     if result and viewer.layers.selection.active is result and result.mode != "pan_zoom":
-        return "You are painting into the result itself. Press 'Brush' for strokes again."
+        return "You are painting into the result itself. To paint strokes, press 'Brush'."
     return ""
 
 

@@ -1,6 +1,6 @@
 """The Segment dock's logic: the user's actions, and what it watches in the viewer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 from napari.components import ViewerModel
 
 from napari_egsis.engine.classifier.classifier import model_of
+from napari_egsis.engine.seeds import OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.io.classifier_file import read_classifier
 from napari_egsis.plugin.jobs.controller import Controller, events_of
@@ -18,16 +19,20 @@ from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.layers.views.watch import slice_of
 from napari_egsis.plugin.segment import advice, slides, uncertain
 from napari_egsis.plugin.segment.display import Display
+from napari_egsis.plugin.segment.navigation import Navigation
 from napari_egsis.plugin.segment.proofreading import Proofreading
 from napari_egsis.plugin.segment.ranking import Ranking
 from napari_egsis.plugin.segment.running.downloads import Downloads, without
 from napari_egsis.plugin.segment.running.runs import Runs
 from napari_egsis.plugin.segment.tools import Tools
 from napari_egsis.plugin.workspace.choosing import NewImages
+from napari_egsis.plugin.workspace.importing_objects import import_outlines
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.edits.definitions import add_set, use_classifier
 from napari_egsis.project.edits.setup import with_settings
+from napari_egsis.project.view import DockStep
 from napari_egsis.settings import Settings
+from napari_egsis.workflows.steps.outlining import OutlineStep
 
 _STILL = 0.25
 """A view that has not moved for so many seconds has been chosen."""
@@ -46,10 +51,13 @@ class SegmentController(Controller):
             self.session.applying,
             Ranking(self.workspace, self._new_runner(), scheduler),
         )
+        self.importer = self._new_runner()
+        self.importer.failed.connect(self.problems.refuse)
         self.downloads = Downloads(self._new_runner())
         self.runs = Runs(
             self.session, scheduler, self.runner, self.tools, self.ranking, self.downloads
         )
+        self.navigation = Navigation(self.workspace, self.runs, self.ranking)
         self._tell, self._pans = self.runs.tell, 0
         self._slice, self._new_images = slice_of(self.viewer), NewImages(self.workspace)
         self._on_view = self._debounced(self._view_changed)
@@ -69,6 +77,13 @@ class SegmentController(Controller):
     @property
     def busy(self) -> bool:
         return super().busy or self.session.busy
+
+    @property
+    def step(self) -> DockStep:
+        """The step on screen. Until the user chooses one, it follows whether an image is open."""
+        return self.workspace.project.controls.step or (
+            "Segment" if self.workspace.present else "Images"
+        )
 
     def action(self, change: Callable[..., Any]) -> Callable[..., None]:
         """Wrap a change as a callback that reads the layers first, and shows bad input."""
@@ -107,8 +122,8 @@ class SegmentController(Controller):
         annotation, axes, _ = self.workspace.needed()
         if not annotation.result.uncertain and annotation.wants_objects:
             raise InputError(
-                "Only outlines rank their slices and frames. For found objects, press 'Next "
-                "uncertain object'."
+                "This method does not rank slices or frames. Press 'Next uncertain object' under "
+                "Review instead."
             )
         if not annotation.result.uncertain:
             raise InputError("No object has been followed through slices or frames yet.")
@@ -122,7 +137,7 @@ class SegmentController(Controller):
                 "Keeping would clear the strokes that teach the classifier. Use 'Apply to all'."
             )
         if not step.can_keep:
-            raise InputError("Regions stay as they are. To keep objects, choose another job.")
+            raise InputError("Regions need not be kept. To keep objects, choose another method.")
         self.runs.keep()
 
     def undo(self) -> None:
@@ -140,9 +155,20 @@ class SegmentController(Controller):
         self.workspace.edit(use_classifier, self.workspace.needed()[0], model)
         self.runs.finish()
 
+    def import_outlines(self, paths: Sequence[Path]) -> None:
+        self.workspace.sync(everything=True)
+        kind = max(self.tools.label, OBJECT)
+        import_outlines(self.workspace, paths, kind, self.importer, self.proofreading.begin_anew)
+
     def add_set(self, name: str) -> None:
         self.workspace.project.hold(present := self.workspace.needed()[0])
         self.workspace.show(self.workspace.edit(add_set, name, present))
+
+    def prepare_for_case(self) -> None:
+        """Have the next image start in a job that takes a trimap."""
+        if not self.workspace.choices.step.seeded:
+            self.workspace.show(None)
+            self.tools.choose_job(OutlineStep.key)
 
     def remove_image(self) -> None:
         image, folder = self.workspace.needed()[0].image, self.workspace.project.folder
@@ -151,6 +177,10 @@ class SegmentController(Controller):
         self._tell(news=(f"Removed {what}. Undo brings it back.", self.workspace.present))
 
     def cancel(self) -> None:
+        if self.importer.busy:
+            self.importer.cancel()
+            self._proofread("The import was cancelled, and nothing has changed.")
+            return
         proofreading = self.proofreading.runner.busy and not self.runner.busy
         self.proofreading.cancel()
         if proofreading:

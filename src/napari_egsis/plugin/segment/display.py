@@ -6,11 +6,12 @@ from typing import Any
 from napari.layers import Labels
 
 from napari_egsis.core.labels import LabelStore
-from napari_egsis.plugin.layers.colormaps import kept_colormap
+from napari_egsis.plugin.layers.colormaps import by_class_colormap, kept_colormap
 from napari_egsis.plugin.layers.layer_data import RESULT_OPACITY
 from napari_egsis.plugin.layers.notes import noted
 from napari_egsis.plugin.layers.placement import add_quietly, aligned
 from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.marks import class_counts
 
 _PIXELS_PER_WIDTH, _WIDEST = 200, 3
 """napari takes time by the square of an outline's width."""
@@ -20,6 +21,8 @@ class Display:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._styled: list[Any] = []
+        self._colored: tuple[Any, ...] = ()
+        """The objects' layer, and what its colors were last made from."""
         self._other_sets: dict[tuple[str, LabelStore], Any] = {}
 
     @property
@@ -29,6 +32,16 @@ class Display:
     @property
     def hidden(self) -> bool:
         return any(not layer.visible for layer in self._layers())
+
+    @property
+    def by_class(self) -> bool:
+        """Whether each object has the color of its class, and not one of its own."""
+        chosen = self._workspace.project.controls.by_class
+        return len(class_counts(self._workspace.choices)) > 1 if chosen is None else chosen
+
+    def toggle_colors(self) -> None:
+        project = self._workspace.project
+        project.controls = replace(project.controls, by_class=not self.by_class)
 
     def toggle_outline(self) -> None:
         project = self._workspace.project
@@ -43,6 +56,7 @@ class Display:
     def follow(self) -> None:
         """Style new layers. Each is styled once, so that napari's own controls still work."""
         self._show_other_sets()
+        self._color_objects()
         before, self._styled = self._styled, self._layers()
         for layer in (layer for layer in self._styled if layer not in before):
             if self.outline:
@@ -53,6 +67,18 @@ class Display:
 
     def close(self) -> None:
         self._remove(list(self._other_sets))
+
+    def _color_objects(self) -> None:
+        workspace = self._workspace
+        layer, rows = (
+            workspace.layers and workspace.layers.get("kept"),
+            workspace.choices.objects.rows,
+        )
+        now = (layer, rows, workspace.project.classes) if layer and self.by_class else ()
+        before, self._colored = self._colored, now
+        if now != before and layer:
+            classes = {number: row.class_id for number, row in rows.items()}
+            layer.colormap = by_class_colormap(classes, now[2]) if now else kept_colormap()
 
     def _show_other_sets(self) -> None:
         """Outline the objects that the image has in its other sets."""

@@ -13,23 +13,41 @@ from napari.utils.key_bindings import coerce_keybinding
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.shortcuts import REDO, UNDO
-from napari_egsis.project.view import Tool
+from napari_egsis.project.view import DockStep, Tool
 from napari_egsis.workflows.proofreading import Correction
 
 TOOL_KEYS: dict[Tool, str] = {"brush": "P", "eraser": "E", "points": "D", "box": "R", "lasso": "G"}
-CORRECTION_KEYS: dict[Correction, str] = {"add": "A", "delete": "T", "merge": "J", "split": "C"}
-"""The letters mean add, trash, join and cut. Labels layers have their own use for M and X."""
-SUSPECT_KEY = "N"
-LEAST_CERTAIN_KEY = "U"
+CORRECTION_KEYS: dict[Correction, str] = {
+    "add": "A",
+    "delete": "T",
+    "merge": "J",
+    "split": "C",
+    "refine": "I",
+    "set class": "S",
+}
+"""T is for trash, J join, C cut and I improve. Labels layers have their own use for M and X."""
+CLASS_KEYS = "1234567890"
+"""The keys of the first classes in the list. napari's modes on these keys also have letters."""
+SUSPECT_KEY, LEAST_CERTAIN_KEY = "N", "U"
+PREVIOUS_KEY, NEXT_KEY, DONE_KEY = ",", ".", "Y"
 
 
 class Keys:
     def __init__(self, controller: SegmentController) -> None:
-        self._controller, tools = controller, controller.tools
+        self._controller, tools, proofreading = (
+            controller,
+            controller.tools,
+            controller.proofreading,
+        )
+        paint, review = partial(self._in_step, "Segment"), partial(self._in_step, "Review")
         actions: dict[str | int, Callable[[], None]] = {
-            **{key: partial(tools.use, tool) for tool, key in TOOL_KEYS.items()},
-            **{key: partial(controller.proofreading.use, t) for t, key in CORRECTION_KEYS.items()},
-            SUSPECT_KEY: controller.proofreading.next_suspect,
+            **{key: partial(paint, tools.use, tool) for tool, key in TOOL_KEYS.items()},
+            **{key: partial(review, proofreading.use, t) for t, key in CORRECTION_KEYS.items()},
+            **{key: partial(tools.choose_class_at, n) for n, key in enumerate(CLASS_KEYS)},
+            PREVIOUS_KEY: partial(controller.navigation.step, -1),
+            NEXT_KEY: partial(controller.navigation.step, 1),
+            DONE_KEY: controller.navigation.toggle_done,
+            SUSPECT_KEY: partial(review, proofreading.next_suspect),
             LEAST_CERTAIN_KEY: controller.go_to_least_certain,
             "Q": partial(tools.choose_class, BACKGROUND),
             "W": tools.next_class,
@@ -58,6 +76,11 @@ class Keys:
             for key in self._keymap:
                 owner.keymap.pop(key, None)
         self._controller.viewer.keymap.update(self._before)
+
+    def _in_step(self, step: DockStep, action: Callable[..., None], *arguments: Any) -> None:
+        """Take a tool, and show the step that has its button."""
+        action(*arguments)
+        self._controller.set_controls(step=step)
 
     def _unless_foreign(self, move: Callable[[], None]) -> None:
         """Undo or redo, unless a Points or Shapes layer of the user's own is selected."""

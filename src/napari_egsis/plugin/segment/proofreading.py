@@ -13,7 +13,7 @@ from psygnal import Signal
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
 from napari_egsis.engine.progress import Progress
-from napari_egsis.engine.seeds import OBJECT
+from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.jobs.runner import Runner
@@ -23,6 +23,7 @@ from napari_egsis.plugin.layers.views.viewpoint import look_closely
 from napari_egsis.plugin.segment.tools import Tools
 from napari_egsis.plugin.workspace.importing_objects import import_file, import_layer, link_frames
 from napari_egsis.plugin.workspace.session import Session
+from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.settings import Settings
 from napari_egsis.workflows.proofreading import (
@@ -37,8 +38,14 @@ from napari_egsis.workflows.proofreading import (
 HINTS: dict[Correction, str] = {
     "add": "Click on an object that was missed.",
     "delete": "Click on a false object.",
-    "merge": "Draw through the pieces, or click on two.",
-    "split": "Draw across an object, or click on both parts.",
+    "merge": "Draw through the pieces, or click on two of them.",
+    "split": "Draw a line between touching objects, or click on both parts.",
+    "refine": (
+        "Click on an object. Then click or draw on what it lacks. Use the right mouse button on "
+        "what is too much."
+    ),
+    "set class": "Choose a class in the list below. Then click on the objects of that class.",
+    "box": "Drag a box around one example of the chosen class.",
 }
 _RING = 2.2
 """The radius of the ring around a suspected error, in object radii."""
@@ -61,7 +68,7 @@ class Proofreading:
     def __init__(self, session: Session, tools: Tools, runner: Runner) -> None:
         self._session, self._workspace, self._tools = session, session.workspace, tools
         self.runner = runner
-        self._corrector = Corrector(partial(ensure_compiled, Settings(), objects=True))
+        self._corrector = Corrector(partial(ensure_compiled, Settings()))
         self._sketch: Sketch | None = None
         self._tool: Correction | None = None
         self._first_click: tuple[Grid, Array] | None = None
@@ -71,7 +78,9 @@ class Proofreading:
         self._seen: set[Hashable] = set()
         """The suspected errors that were shown, and the objects that were corrected."""
         self._finishing = False
-        tools.correcting = lambda: self.tool is not None
+        self._refining = 0
+        """The object that was refined last."""
+        tools.correction, tools.correct_with = lambda: self.tool, self.use
         runner.failed.connect(self._failed)
         runner.idled.connect(self._next)
 
@@ -87,23 +96,32 @@ class Proofreading:
     @property
     def hint(self) -> str:
         if not self.tool:
-            return "Choose a tool to correct it, or go on (N)." if self.layer else ""
+            return "Choose a tool to correct it, or press N for the next." if self.layer else ""
+        if self.tool == "box":  # It paints a stroke, so the job's own advice holds.
+            return ""
         if self._first_click:
             return f"Now click on the other {'part' if self.tool == 'split' else 'piece'}."
         return HINTS[self.tool]
 
     def use(self, tool: Correction) -> None:
-        layer = self._take_sketch().layer
+        sketch = self._take_sketch(for_objects=tool != "box")
         self._drop_first_click()
-        self._tool, layer.selected_label, layer.mode = tool, 1, "paint"
+        self._tool, sketch.boxes, self._refining = tool, tool == "box", 0
+        sketch.layer.selected_label, sketch.layer.mode = 1, "paint"
         if tool in ("add", "split") and not self.runner.busy:
             self._queue(self._corrector.prepare, lambda *_: None)
 
-    def draw(self, pixels: Array) -> None:
+    def draw(self, pixels: Array, right_button: bool = False) -> None:
         """Apply the present tool to (axis, count) pixels of the annotation's labels."""
-        if not (tool := self.tool):
+        if not (tool := self.tool) or (right_button and tool != "refine"):
+            self._wipe()
             return
         annotation, axes, _ = self._workspace.needed()
+        if tool in ("box", "refine", "set class"):
+            inside = np.clip(pixels, 0, np.c_[list(annotation.grid.shape)] - 1)
+            pixels = inside if tool == "box" else pixels[:, (inside == pixels).all(axis=0)]
+            if not pixels.size:
+                return
         part, first, self._first_click = axes.present(annotation.grid), self._first_click, None
         self._workspace.problems.refuse("")
         spans = zip(part.axes, annotation.grid.index(part), pixels, strict=True)
@@ -116,12 +134,14 @@ class Proofreading:
                 self.told.emit("")
                 return
             pixels = np.hstack([first[1], pixels])
-        gesture = Gesture(tool, pixels, clicked, self._kind)
-        self._queue(
-            lambda target, progress: self._corrector.correct(target, gesture, progress),
-            self._apply,
-            corrects=True,
-        )
+        removes = tool == "refine" and (right_button or self._tools.label == BACKGROUND)
+        kind = BACKGROUND if removes else self._kind
+
+        def job(target: Target, progress: Progress) -> Corrected:
+            gesture = Gesture(tool, pixels, clicked, kind, self._refining)
+            return self._corrector.correct(target, gesture, progress)
+
+        self._queue(job, self._apply, corrects=True)
 
     def next_suspect(self) -> None:
         self._take_sketch()
@@ -133,12 +153,12 @@ class Proofreading:
     def import_from(self, origin: Any) -> None:
         """Import objects from a Labels layer, or from the path of a file."""
         take = import_file if isinstance(origin, Path) else import_layer
-        self._begin_anew(take(self._workspace, origin, self._kind))
+        self.begin_anew(take(self._workspace, origin, self._kind))
 
     def link(self) -> None:
-        self._begin_anew(link_frames(self._workspace))
+        self.begin_anew(link_frames(self._workspace))
 
-    def _begin_anew(self, news: str) -> None:
+    def begin_anew(self, news: str) -> None:
         """Forget all that refers to the objects' ids, after those have changed."""
         self.cancel()
         self._corrector.forget()
@@ -184,7 +204,7 @@ class Proofreading:
             self.put_down()
         elif present.grid != sketch.grid:
             self.put_down()
-            if tool and present.wants_objects:
+            if tool and (present.wants_objects or tool == "box"):
                 self.use(tool)
         elif sketch.is_selected:
             sketch.align(axes)
@@ -205,11 +225,11 @@ class Proofreading:
     def _kind(self) -> int:
         return max(self._tools.label, OBJECT)
 
-    def _take_sketch(self) -> Sketch:
+    def _take_sketch(self, *, for_objects: bool = True) -> Sketch:
         workspace = self._workspace
         annotation, axes, layers = workspace.needed()
-        if not (annotation.objects or annotation.is_proofread or annotation.wants_objects):
-            raise InputError("There are no objects to proofread. Find, keep or import some first.")
+        if for_objects and not has_objects_to_review(annotation):
+            raise InputError("There are no objects to review. Find, keep or import some first.")
         uncover(workspace.viewer, list(map(workspace.images.layer, annotation.images)))
         if not (self._sketch and self._sketch.is_selected):
             self.put_down()
@@ -258,7 +278,8 @@ class Proofreading:
         self._seen = self._seen | set(map(target.name_of, corrected.touched))
         self._wipe()
         self._workspace.change(corrected.step, corrected.annotation)
-        if self._sketch:
+        self._refining = next(iter(corrected.touched), 0)
+        if self._sketch and corrected.outlines is not None:
             self._sketch.mark(corrected.outlines)
         self.told.emit(corrected.news)
 
@@ -298,3 +319,7 @@ class Proofreading:
     def _wipe(self) -> None:
         if self._sketch and not self._first_click:
             self._sketch.wipe()
+
+
+def has_objects_to_review(annotation: Annotation) -> bool:
+    return bool(annotation.objects) or annotation.is_proofread or annotation.wants_objects

@@ -21,7 +21,7 @@ from napari_egsis.project.edits.setup import with_job
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.job import job_named
 from napari_egsis.project.view import Tool
-from napari_egsis.workflows.steps.classifying import ClassifyStep
+from napari_egsis.workflows.proofreading import Correction
 
 _TRIED = 5
 """So many of a folder's images are tried, to show one."""
@@ -34,8 +34,9 @@ class Tools:
         self.level: int | None = None
         self.painted = frozenset[int]()
         """The ids in the seeds, which napari's own controls can paint without a class."""
-        self.correcting: Callable[[], bool] = lambda: False
-        """Tells whether a proofreading tool is active."""
+        self.correction: Callable[[], Correction | None] = lambda: None
+        """Tells which proofreading tool is active."""
+        self.correct_with: Callable[[Correction], None] = lambda _: None
         workspace.replaced.connect(self._forget_region)
 
     @property
@@ -46,6 +47,8 @@ class Tools:
     @property
     def tool(self) -> Tool | None:
         layers = self._workspace.layers
+        if self.correction() == "box":
+            return "box"
         return tool_in_hand(self._workspace.viewer, layers) if layers else None
 
     @property
@@ -64,15 +67,19 @@ class Tools:
             self.new_seeds()
         annotation, _, layers = workspace.needed()
         if tool not in annotation.step.tools:
-            raise InputError(f"A {tool} marks one object. Choose 'Outline one object' for that.")
+            raise InputError(f"The {tool} works only with the method 'Outline one object'.")
         label = label or self.label or OBJECT
         uncover(workspace.viewer, list(map(workspace.images.layer, annotation.images)))
-        take_tool(workspace.viewer, layers, tool, label, size or self.brush_size)
+        example = tool == "box" and not annotation.step.bounded
+        size = size or self.brush_size
+        take_tool(workspace.viewer, layers, "brush" if example else tool, label, size)
+        if example:
+            self.correct_with("box")
 
     def follow(self) -> None:
         """Give new points and shapes the chosen class, also if napari's controls took the tool."""
         tool, layers = self.tool, self._workspace.layers
-        if tool and layers and tool in ("points", "box", "lasso"):
+        if tool and layers and tool in ("points", "box", "lasso") and not self.correction():
             take_tool(self._workspace.viewer, layers, tool, self.label or OBJECT, self.brush_size)
 
     def resize(self, size: int) -> None:
@@ -83,7 +90,7 @@ class Tools:
 
     def choose_class(self, label: int) -> None:
         """Choose the class to mark with. A tool that cannot mark it changes to the brush."""
-        if self.correcting() and label != BACKGROUND:
+        if (tool := self.correction()) and (label != BACKGROUND or tool == "refine"):
             make_room(seeds := self._workspace.needed()[2].ensure("seeds"), label)
             seeds.selected_label = label
         else:
@@ -102,10 +109,15 @@ class Tools:
         choose = self.choose_class if len(objects) > 1 else self._paint_with
         choose(next((label for label in objects if label > self.label), objects[0]))
 
-    def add_class(self) -> None:
-        entry = self._workspace.edit(definitions.add_class)
+    def choose_class_at(self, place: int) -> None:
+        """Choose the class at this place in the list, if there is one."""
+        if place < len(self.classes):
+            self.choose_class(self.classes[place].id)
+
+    def add_class(self, name: str = "") -> None:
+        entry = self._workspace.edit(definitions.add_class, name)
         if self._workspace.present:
-            self._paint_with(entry.id)
+            (self.choose_class if self.correction() else self._paint_with)(entry.id)
 
     def edit_class(self, entry: Class) -> None:
         self._workspace.edit(definitions.edit_class, entry)
@@ -130,18 +142,13 @@ class Tools:
             self.use(self.tool if self.tool and self.tool in step.tools else "brush")
 
     def open_folder(self, path: Path, pattern: str | None = None) -> None:
-        """Offer a folder's images to a shared job. Work on another image stays as it is."""
+        """Offer a folder's images, in the present job. Work on another image stays as it is."""
         workspace, folder = self._workspace, Folder.opened(path.resolve(), pattern)
-        definitions.use_folder(workspace.project, folder)
-        job = workspace.choices.job if workspace.choices.step.shared else ClassifyStep.key
-        if (present := workspace.present) and folder.input_of(present.image):
-            self.choose_job(job)
-            return
-        workspace.show(None)
-        self.choose_job(job)
-        go_to_first(
-            workspace, list(on_offer(workspace).values())[: min(len(folder.inputs), _TRIED)]
-        )
+        workspace.edit(definitions.use_folder, folder)
+        if not ((present := workspace.present) and folder.input_of(present.image)):
+            workspace.show(None)
+            first = list(on_offer(workspace).values())[: min(len(folder.inputs), _TRIED)]
+            go_to_first(workspace, first)
 
     def start_afresh(self) -> None:
         """Get the tool ready for the next object, after one was kept."""

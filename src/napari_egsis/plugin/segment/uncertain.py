@@ -20,7 +20,7 @@ def name(axes: ImageAxes, place: Mapping[int, int]) -> str:
 
 def offer(axes: ImageAxes, annotation: Annotation) -> str:
     rank = _next_rank(axes, annotation)
-    which = "Next least certain" if rank else "Least certain"
+    which = "Next uncertain" if rank else "Most uncertain"
     return f"{which}: {name(axes, annotation.result.uncertain[rank])}"
 
 

@@ -1,6 +1,6 @@
 """What the docks share: a status line, errors, progress with Cancel, and a clean end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -41,11 +41,22 @@ class Dock(Container[Any]):
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._show_progress)
 
-    def build(self, controller: Controller, *widgets: Widget, stretch: bool = True) -> None:
-        """Lay the widgets out in a scroll area, with errors and progress fixed below it."""
+    def build(
+        self,
+        controller: Controller,
+        *widgets: Widget,
+        stretch: bool = True,
+        head: Sequence[Widget] = (),
+        foot: Sequence[Widget] = (),
+    ) -> None:
+        """Lay the widgets out in a scroll area, between a head and a foot that stay in sight."""
         self._controller, self._body = controller, group(*widgets)
-        self._foot = group(self.problem, self.activity)
-        self._body.margins, self._foot.margins = (6, 4, 6, 0), (6, 0, 6, 0)
+        self._head, self._foot = group(*head), group(self.problem, self.activity, *foot)
+        self._body.margins = 6, 4, 6, 0
+        self._head.margins = self._foot.margins = 6, 0, 6, 0
+        self.native.layout().setSpacing(2)
+        if head:
+            self.native.layout().addWidget(self._head.native)
         if stretch:
             self._body.native.layout().addStretch(1)
         scroll = QScrollArea()
@@ -63,7 +74,7 @@ class Dock(Container[Any]):
         self.native.installEventFilter(Lifetime(self.native, self.shut, self._gone))
         self._fields = Fields(self.native)
         controller.viewer.layers.events.removed.connect(self._guard_canvas)
-        self.scheduler.post(lambda: place_dock(self.native, below=self.below))
+        self.scheduler.post(lambda: place_dock(self.native, controller.viewer, below=self.below))
         self._say(controller.status)
         self._show_problem()
         self._idled()

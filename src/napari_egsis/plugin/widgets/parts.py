@@ -5,7 +5,16 @@ from html import escape
 from typing import Any
 
 import pandas as pd
-from magicgui.widgets import ComboBox, Container, FileEdit, Label, PushButton, Select, Widget
+from magicgui.widgets import (
+    CheckBox,
+    ComboBox,
+    Container,
+    FileEdit,
+    Label,
+    PushButton,
+    Select,
+    Widget,
+)
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QAbstractItemView,
@@ -95,6 +104,13 @@ def button(text: str, tooltip: str, pressed: Callable[[], Any]) -> PushButton:
     return widget
 
 
+def check_box(text: str, tooltip: str, changed: Callable[[bool], Any]) -> CheckBox:
+    box = CheckBox(text=text, tooltip=tooltip)
+    box.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    box.changed.connect(changed)
+    return box
+
+
 def path_edit(label: str, tooltip: str, mode: Any) -> FileEdit:
     edit = FileEdit(label=label, tooltip=tooltip, mode=mode)
     edit.choose_btn.text = "…"
@@ -113,6 +129,21 @@ def group(*widgets: Widget, layout: str = "vertical", labels: bool = False) -> C
 
 def row(*widgets: Widget) -> Container[Any]:
     return group(*widgets, layout="horizontal")
+
+
+def even_row(*widgets: Widget) -> Container[Any]:
+    """A row of widgets of equal width, which never widens its dock."""
+    for widget in widgets:
+        widget.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    widgets_row = row(*widgets)
+    widgets_row.native.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+    return widgets_row
+
+
+def set_text(widget: Any, text: str) -> None:
+    """Set a button's text only if it differs, since that lays the whole dock out anew."""
+    if widget.text != text:
+        widget.text = text
 
 
 def show_if(widget: Widget, shown: bool) -> None:

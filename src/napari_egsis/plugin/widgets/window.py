@@ -24,6 +24,7 @@ from qtpy.QtWidgets import (
 
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.internals import without_proxy
+from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.canvas_guard import disable_vertex_attributes
 from napari_egsis.plugin.workspace.session import Session
@@ -34,9 +35,9 @@ _STILL_APPLYING = (
     "'Apply to all' is still writing results. Stop it, and close? Applying to the same folder "
     "again goes on from there."
 )
-OBJECTS = "Objects"
-"""The table's dock, for `open_dock`."""
-_OURS = "napari-egsis"
+OBJECTS, METRICS, DATA_SET = "Objects", "Metrics", "Data set"
+"""The names of other docks, for `open_dock`."""
+PLUGIN = "napari-egsis"
 _HEIGHT_BELOW = 240
 _LEAVING = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
 
@@ -65,8 +66,8 @@ class Lifetime(QObject):
 def open_dock(viewer: napari.Viewer, name: str) -> Any:
     """Open or raise a dock, titled as by the Plugins menu and not by `add_plugin_dock_widget`."""
     viewer = without_proxy(viewer)
-    docks, manifest = viewer.window.dock_widgets, PluginManager.instance()[_OURS]
-    titles = [f"{name} ({plugin})" for plugin in (manifest.display_name, _OURS)]
+    docks, manifest = viewer.window.dock_widgets, PluginManager.instance()[PLUGIN]
+    titles = [f"{name} ({plugin})" for plugin in (manifest.display_name, PLUGIN)]
     dock: Any = next((docks[title] for title in titles if title in docks), None)
     if dock is None:
         (widget,) = (
@@ -107,25 +108,26 @@ class Fields(QObject):
         return False
 
 
-def place_dock(widget: QWidget, *, below: bool) -> None:
+def place_dock(widget: QWidget, viewer: Any, *, below: bool) -> None:
     """Put a new dock beside or `below` the canvas, in a tab before our other docks there."""
     frame, window = _enclosing(widget, QDockWidget), _enclosing(widget, QMainWindow)
-    if not (frame and window):
+    if not (frame and window) or frame.isFloating():
         return
-    frame.setProperty(_OURS, True)
-    if below and not frame.isFloating():
+    area = Qt.DockWidgetArea.BottomDockWidgetArea if below else window.dockWidgetArea(frame)
+    ours = (one for one in window.findChildren(QDockWidget) if one.property(PLUGIN))
+    shown = (one for one in ours if not (one.isFloating() or one.isHidden()))
+    if other := next((one for one in shown if window.dockWidgetArea(one) == area), None):
+        window.tabifyDockWidget(other, frame)
+        frame.show()
+        frame.raise_()
+    elif below:
+        height = window.centralWidget().height()
         window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
         window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
-        window.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, frame)
+        window.addDockWidget(area, frame)
         window.resizeDocks([frame], [_HEIGHT_BELOW], Qt.Orientation.Vertical)
-    for other in window.findChildren(QDockWidget):
-        beside = window.dockWidgetArea(other) == window.dockWidgetArea(frame)
-        if other is not frame and other.property(_OURS) and beside and not other.isFloating():
-            if other not in window.tabifiedDockWidgets(frame) and not other.isHidden():
-                window.tabifyDockWidget(other, frame)
-                frame.show()
-                frame.raise_()
-            return
+        camera_of(viewer).zoom *= max(1 - _HEIGHT_BELOW / height, 0.5)  # The same stays in view.
+    frame.setProperty(PLUGIN, True)
 
 
 def follow_sight(widget: QWidget, call: Callable[[bool], None]) -> None:

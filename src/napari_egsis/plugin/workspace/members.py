@@ -25,12 +25,6 @@ class Member:
         """A key that stays the same while an image of the folder is opened and closed."""
         return self.file or self.entry
 
-    @property
-    def remark(self) -> str:
-        if not (self.annotation and (own := self.annotation.searching).is_marked):
-            return ""
-        return "painted" if own.step.shared else "painted in another job"
-
     def work(self, workspace: Workspace) -> Annotation | None:
         """Its annotation in the shared job, or None for an image that is taken from its file."""
         if self.annotation and self.annotation.searching.step.shared:

@@ -8,6 +8,7 @@ from napari.components import ViewerModel
 from psygnal import Signal
 
 from napari_egsis.core.grid import Grid
+from napari_egsis.engine.seeds import OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.controller import Controller, events_of
 from napari_egsis.plugin.jobs.runner import Scheduler
@@ -52,7 +53,7 @@ class Workspace(Controller):
         """The id of the annotation that was left last."""
         self.browsing = False
         """Whether arriving images leave the project again unless the user works on them."""
-        self._timing = Timing(viewer)
+        self._timing, self._last_view = Timing(viewer), View()
         self._calls = Calls(
             self._noticed, self.undo, self.redo, self.problems.refuse, self._caveats
         )
@@ -229,6 +230,7 @@ class Workspace(Controller):
         """Go over to another project. `layers` are those that a reader made for it."""
         self.show(None)
         self.images.forget()
+        self._last_view = View()
         self.project, self.template, present = project, _DEFAULTS, project.present
         for number, image in enumerate(present.images if present else ()):
             if layer := layers.get(number):
@@ -347,19 +349,30 @@ class Workspace(Controller):
         if self.images.layer(shown.image):
             self.note_view()
             self.images.pull()
+        views = self.project.views
+        self._last_view = views.get(shown.id, View())
+        if all(one.id != shown.id for one in self.project.annotations) and shown.is_blank:
+            views.pop(shown.id, None)
         self.layers.close()
         for image in set(shown.images) - set(staying):
             self.images.put_away(image)
         self.layers, self._busy, self.previous = None, busy, shown.id
         self.template = Annotation.blank((), _DEFAULTS.grid, shown)
 
+    def _first_view(self, new: Annotation) -> View:
+        """A set's next image starts with the tool and the class that the user had."""
+        last, classes = self._last_view, self.project.classes
+        usual = View(tool=new.usual_tool, label=set_class_of(classes, new.set_name))
+        if (new.set_name, new.job) != (self.template.set_name, self.template.job):
+            return usual
+        known = last.label > OBJECT and any(entry.id == last.label for entry in classes)
+        tool = last.tool if last.tool in ("box", "lasso") and new.step.bounded else usual.tool
+        return View(tool=tool, label=last.label if known else usual.label)
+
     def _enter(
         self, present: Annotation, before: Annotation | None, found: Mapping[str, Any]
     ) -> None:
-        usual = View(
-            tool=present.usual_tool, label=set_class_of(self.project.classes, present.set_name)
-        )
-        view, self.chosen = self.project.views.get(present.id, usual), None
+        view, self.chosen = self.project.views.get(present.id) or self._first_view(present), None
         covered = not getattr(self.images.layer(present.image), "visible", False)
         self.images.bring(present.images)
         axes = self.axes

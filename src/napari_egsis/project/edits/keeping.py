@@ -12,7 +12,9 @@ from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.edits.linking import followed
 from napari_egsis.project.edits.predictions import pieces_of, unclaimed
 from napari_egsis.project.marks import parts_of
-from napari_egsis.project.prompts import Point
+from napari_egsis.project.prompts import Point, Shape
+
+_SAME_OBJECT = 0.6
 
 
 def keep(annotation: Annotation) -> tuple[Annotation, list[int]]:
@@ -73,3 +75,23 @@ def _numbered(annotation: Annotation, labels: Array) -> tuple[Array, list[int]]:
 def _lies_in(point: Point, mask: Array) -> bool:
     index = np.clip(np.round(point.place), 0, np.subtract(mask.shape[-len(point.place) :], 1))
     return bool(mask[(..., *index.astype(int))].all())
+
+
+def begins_next_object(annotation: Annotation, shape: Shape) -> bool:
+    """Whether a new box or lasso is for another object than those that the annotation has.
+
+    One that mostly covers an earlier one widens that. In a stack, several bound one object.
+    """
+    if not (annotation.step.bounded and annotation.shapes and len(annotation.grid.space) == 2):
+        return False
+    return all(_overlap(shape, other) < _SAME_OBJECT for other in annotation.shapes)
+
+
+def _overlap(*shapes: Shape) -> float:
+    """The IoU of two shapes' bounding boxes."""
+    corners = [np.array(shape.corners)[:, -2:] for shape in shapes]
+    lows, highs = np.array([(own.min(axis=0), own.max(axis=0) + 1) for own in corners]).swapaxes(
+        0, 1
+    )
+    shared = (highs.min(axis=0) - lows.max(axis=0)).clip(0).prod()
+    return float(shared / ((highs - lows).prod(axis=1).sum() - shared))

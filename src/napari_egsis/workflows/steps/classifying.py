@@ -139,11 +139,12 @@ class FindStep(ClassifierStep):
     """The classifier with one training image."""
 
     key, title = "find", "Find all objects like these"
-    tooltip = "Mark a few, and get their look-alikes anywhere."
+    tooltip = "Mark a few cells or other objects, and find all similar ones in this image."
     advice = (
-        "Dab about five of the objects, dim ones among them.",
+        "Paint a small dab on about five objects. Include dim, small and large ones.",
         "Now choose 'background' (Q), and paint between the objects.",
-        "Paint more if many are wrong, or correct them one by one below. Then open the table.",
+        "If cells stay together, paint background between them. Correct single objects under "
+        "Review. The table is under Results.",
     )
     can_keep = True
 
@@ -174,18 +175,18 @@ class FindStep(ClassifierStep):
 
 class ClassifyStep(ClassifierStep):
     key, title = "classify", "Teach once, apply to all"
-    tooltip = "For a folder or a huge image: strokes on any image teach one classifier."
+    tooltip = "Train one classifier with strokes on any image, and use it on a folder or a slide."
     advice = (
-        "Paint along the middle of a few objects, dim ones among them.",
-        "Now choose 'background' (Q), and paint beside the objects and on all else.",
-        "Paint over any mistake, here or on the least certain image. Then apply it to all.",
+        "Paint along the middle of a few objects. Include dim ones.",
+        "Now choose 'background' (Q), and paint beside the objects and on any debris.",
+        "Paint over any mistake, here or on other images. Then press 'Apply to all' under Results.",
     )
     finds_objects, shared = None, True
 
 
 class SavedClassifierStep(ClassifierStep):
     key, title = "saved classifier", "Use the opened classifier"
-    tooltip = "Apply a classifier's file. Strokes correct their surroundings, and teach nothing."
+    tooltip = "Use a saved classifier. A stroke corrects the result nearby, and does not train it."
     advice = (
         "Open a classifier's file to use it.",
         "Open a classifier's file to use it.",

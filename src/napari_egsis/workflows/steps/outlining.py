@@ -26,12 +26,12 @@ from napari_egsis.workflows.steps.time_lapse import TimeLapse
 
 _CACHED_PIXELS, _CACHED_PARTS = 2**23, 8
 _STRAY = (
-    "A box or lasso limits the result: outside it, only the marked pixels count. For several "
-    "objects, undo, and keep each one (K) before you mark the next."
+    "You have marked something outside the box or lasso, where only the marked pixels count. If it "
+    "is another object, undo, and keep the first one (K) before you mark it."
 )
 _BOUNDED = (
-    "Boxes or lassos on several slices end the object at the first and the last of them. If it "
-    "goes on, draw one where it ends, or undo, and correct it with the brush."
+    "With boxes or lassos on several slices, the object ends at the first and the last of them. If "
+    "it is longer, draw a box where it ends."
 )
 
 
@@ -39,9 +39,9 @@ class OutlineStep(Step):
     """It streams slices and frames as they are reached, so it replaces `run` as a whole."""
 
     key, title = "outline", "Outline one object"
-    tooltip = "Mark an object, keep it, and go on to the next."
+    tooltip = "Mark an object with strokes, a box or a trimap. Keep it, and go on to the next."
     advice = (
-        "Paint a stroke on the object.",
+        "Paint a stroke on the object, or drag a box (R) around it.",
         "Now choose 'background' (Q), and paint around the object.",
         "Paint over any mistake. When it is right, keep the object (K).",
     )
@@ -143,8 +143,8 @@ class RegionsStep(OutlineStep):
     key, title, tooltip = "regions", "Label regions", "Give every pixel one of your classes."
     advice = (
         "Paint a stroke in each region, each with its own class.",
-        "Now paint another class. Two are needed.",
-        "Paint over any mistake, or add a class.",
+        "Now paint a stroke with another class. At least two classes are needed.",
+        "Paint over any mistake, or add a class. The table under Results has each class's area.",
     )
     tools, bounded, can_keep = Step.tools, False, False
 

@@ -181,14 +181,14 @@ def test_with_the_mouse_and_the_keys(user):
         user.viewer.add_labels(flawed())
     )
     user.key("c")
-    assert dock.objects.tools["split"].native.isChecked()
+    assert dock.review.tools["split"].native.isChecked()
     user.drag(*ACROSS[[0, -1]])
     user.key("a")
     user.drag(CENTRES[2])
     assert len(set(ids_at(layers["crowd objects"].data)) - {0}) == 6
-    assert "7 objects" in dock.objects.total.value
+    assert "7 objects" in dock.review.total.value
     user.key("z", CONTROL)
     assert layers["crowd objects"].data[CENTRES[2]] == 0
     user.key("p")
     assert "proofreading" not in layers
-    assert dock.painting.tools["brush"].native.isChecked()
+    assert dock.segment.painting.tools["brush"].native.isChecked()

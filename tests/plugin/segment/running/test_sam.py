@@ -240,7 +240,7 @@ def test_the_mouse_downloads_clicks_and_right_clicks(user, sam):
     user.viewer.add_image(two_discs(), name="image")
     dock = user.open_dock("Segment")
     user.viewer.reset_view()
-    user.tick(dock.painting.sam)
+    user.tick(dock.segment.painting.sam)
     assert "156 MB" in dock.download.text.value
     user.press(dock.download.accept)
     assert not dock.download.visible

@@ -23,9 +23,11 @@ CLICK = 5
 
 class Sketch:
     def __init__(
-        self, axes: ImageAxes, annotation: Annotation, drawn: Callable[[Array], None]
+        self, axes: ImageAxes, annotation: Annotation, drawn: Callable[[Array, bool], None]
     ) -> None:
-        """`drawn` gets the (axis, count) pixels of each stroke in order, or the one of a click."""
+        """`drawn` gets a stroke's (axis, count) pixels, and whether the right button drew it."""
+        self.boxes = False
+        """Whether a drag shows the rectangle between its ends, and not its path."""
         self._viewer, self._drawn = axes.viewer, drawn
         self.work, self.grid = annotation.id, annotation.grid
         self.layer: Any = Labels(
@@ -68,16 +70,26 @@ class Sketch:
             self._viewer.layers.remove(self.layer)
 
     def _drag(self, layer: Any, event: Any) -> Iterator[None]:
-        if layer.mode != "paint" or event.button != 1 or self._viewer.dims.ndisplay == 3:
+        if layer.mode != "paint" or event.button not in (1, 2) or self._viewer.dims.ndisplay == 3:
             return
-        corners, pressed, moved = [], np.array(event.pos), 0.0
+        corners, pressed, moved, right = [], np.array(event.pos), 0.0, event.button == 2
         while True:
             corners.append(np.round(layer.world_to_data(event.position)).astype(int))
             moved = max(moved, float(np.linalg.norm(event.pos - pressed)))
             if event.type == "mouse_release":
                 break
+            if self.boxes:
+                self._frame(corners[0], corners[-1])
             yield
         pixels = [corners[0][:, None]]
         for start, stop in pairwise(corners if moved >= CLICK else ()):
             pixels.append(np.array(line_nd(start, stop, endpoint=True))[:, 1:])
-        self._drawn(np.hstack(pixels))
+        self._drawn(np.hstack(pixels), right)
+
+    def _frame(self, *corners: Array) -> None:
+        low, high = np.sort(np.clip(corners, 0, np.subtract(self.grid.shape, 1)), axis=0)
+        width = self.layer.brush_size * (high > low)
+        self.layer.data.fill(0)
+        self.layer.data[*map(slice, low, high + 1)] = 1
+        self.layer.data[*map(slice, low + width, np.maximum(high + 1 - width, 0))] = 0
+        self.layer.refresh(extent=False)

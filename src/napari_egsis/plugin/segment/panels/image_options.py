@@ -1,11 +1,11 @@
 """The Segment dock's section on channels, stacks and regions."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import get_args
 
 from napari_egsis.plugin.layers.transforms import level_shapes
 from napari_egsis.plugin.segment.controller import SegmentController
-from napari_egsis.plugin.segment.panels.sections import import_button
 from napari_egsis.plugin.segment.regions import Region
 from napari_egsis.plugin.widgets.parts import Choice, Fold, Several, button, group, row
 from napari_egsis.plugin.workspace.channels import channels_to_segment_on, segment_on
@@ -18,7 +18,7 @@ from napari_egsis.project.annotation import Stack
 
 
 class ImageOptions(Fold):
-    def __init__(self, controller: SegmentController) -> None:
+    def __init__(self, controller: SegmentController, regroup: Callable[[], None]) -> None:
         self._controller = controller
         act, workspace, tools = controller.action, controller.workspace, controller.tools
         self.channel_axis = Choice(
@@ -39,12 +39,14 @@ class ImageOptions(Fold):
         )
         self.stack = Choice(
             "stack",
-            "Segment the volume or the plane on screen, or each of them. Outlines are then "
-            "followed from one into the next.",
+            "Say whether the stack is one volume, or separate planes or volumes in time. With "
+            "'each', an outline is followed from one to the next.",
             act(workspace.choose_stack),
         )
         self.region = Choice(
-            "region", "What 'New seeds' will cover. Only that is read.", act(tools.choose_region)
+            "region",
+            "The part of the image that 'New seeds' covers. Only that part is read.",
+            act(tools.choose_region),
         )
         self.level = Choice(
             "level",
@@ -52,15 +54,17 @@ class ImageOptions(Fold):
             act(partial(setattr, tools, "level")),
         )
         self.new_seeds = button(
-            "New seeds", "Start on that region, or afresh on this one.", act(tools.new_seeds)
+            "New seeds",
+            "Start on that region. On the present region, this clears the marks.",
+            act(tools.new_seeds),
         )
-        self.from_layer = import_button(controller, trimaps=False)
+        self.regroup = button("Group files…", "Choose which files make one image.", act(regroup))
         options = group(
             *(self.channel_axis, self.channels, self.segment_on),
             *(self.stack, self.region, self.level),
             labels=True,
         )
-        super().__init__("Image options", options, row(self.new_seeds, self.from_layer))
+        super().__init__("Image options", options, row(self.new_seeds, self.regroup))
 
     def refresh(self) -> None:
         workspace, tools = self._controller.workspace, self._controller.tools
@@ -83,3 +87,4 @@ class ImageOptions(Fold):
         levels = {f"{n}: {' × '.join(map(str, shape))}": n for n, shape in enumerate(shapes)}
         self.level.offer({"as on screen": None} | levels, tools.level)
         self.level.visible = len(shapes) > 1
+        self.regroup.visible = workspace.project.folder is not None

@@ -9,7 +9,7 @@ from qtpy.QtCore import Qt
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import Entries, menu_button
-from napari_egsis.plugin.widgets.parts import row, show_if
+from napari_egsis.plugin.widgets.parts import row, set_text, show_if
 from napari_egsis.project.edits.definitions import remove_set, rename_set
 from napari_egsis.project.job import JOBS
 
@@ -17,7 +17,7 @@ from napari_egsis.project.job import JOBS
 class JobPanel(Container[Any]):
     def __init__(self, controller: SegmentController) -> None:
         self._controller, self._workspace = controller, controller.workspace
-        question = Label(value="<b>What do you want to do?</b>")
+        question = Label(value="<b>Method</b>")
         self.sets = menu_button(
             "", "An image can have several sets of objects, such as nuclei and foci.", self._entries
         )
@@ -26,6 +26,7 @@ class JobPanel(Container[Any]):
         steps = sorted(JOBS.values(), key=lambda step: (not step.seeded, step.shared))
         self.buttons = {one.key: RadioButton(text=one.title, tooltip=one.tooltip) for one in steps}
         super().__init__(widgets=[row(question, self.sets), *self.buttons.values()], labels=False)
+        self[0].native.layout().setStretch(0, 1)
         self.margins = (0, 0, 0, 2)
         self.native.layout().setSpacing(2)
         choose = controller.action(controller.tools.choose_job)
@@ -37,8 +38,7 @@ class JobPanel(Container[Any]):
         choices = self._workspace.choices
         self.buttons[choices.job].native.setChecked(True)
         show_if(self.buttons["saved classifier"], choices.classifier is not None)
-        if self.sets.text != (text := f"Set: {choices.set_name}"):
-            self.sets.text = text
+        set_text(self.sets, f"Set: {choices.set_name}")
 
     def _entries(self) -> Entries:
         workspace, name = self._workspace, self._workspace.choices.set_name

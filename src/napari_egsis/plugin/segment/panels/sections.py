@@ -1,6 +1,5 @@
-"""The Segment dock's sections on GrabCut and scores, settings, and overlays."""
+"""The Segment dock's folded sections: trimaps, overlays and settings."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -44,34 +43,21 @@ def import_button(controller: SegmentController, *, trimaps: bool) -> PushButton
         return offered or {"No such layer is open": None}
 
     if trimaps:
-        return menu_button("From trimap", "Make seeds of a layer that holds a trimap.", entries)
-    return menu_button("From layer", "Copy your own labels, points or shapes as seeds.", entries)
-
-
-class Studies(Fold):
-    def __init__(
-        self,
-        controller: SegmentController,
-        open_files: Callable[[], None],
-        open_dock: Callable[[str], Any],
-    ) -> None:
-        self._workspace, act = controller.workspace, controller.action
-        self.open_case = button(
-            "Open case…", "Any file of a case brings its image, trimap and truth.", act(open_files)
+        return menu_button(
+            "From trimap", "Use an open layer that holds a trimap as the marks.", entries
         )
+    return menu_button("From layer", "Use your own labels, points or shapes as marks.", entries)
+
+
+class Trimaps(Fold):
+    def __init__(self, controller: SegmentController) -> None:
+        self._workspace, act = controller.workspace, controller.action
         self.from_trimap = import_button(controller, trimaps=True)
         self.preset = Choice(
             "preset", "'thesis' is EGSIS as published.", act(partial(_use_settings, controller))
         )
-        self.metrics = button(
-            "Metrics", "Score against ground truth.", partial(open_dock, "Metrics")
-        )
-        self.dataset = button("Data set", "Step through cases.", partial(open_dock, "Data set"))
         super().__init__(
-            "GrabCut, thesis and metrics",
-            row(self.open_case, self.from_trimap),
-            row(self.metrics, self.dataset),
-            group(self.preset, labels=True),
+            "Trimap and thesis preset", self.from_trimap, group(self.preset, labels=True)
         )
 
     def refresh(self) -> None:
@@ -98,13 +84,13 @@ class Advanced(Fold):
             "Let the result be computed again where you painted into it.",
             act(self._release_edits),
         )
-        self.made_with = text_label()
+        self.made_with, self.from_layer = text_label(), import_button(controller, trimaps=False)
         super().__init__(
             "Advanced",
             group(*plain, self.form.model, self.form.prior_model, labels=True),
             self.made_with,
             row(self.load, self.save),
-            self.release_edits,
+            row(self.from_layer, self.release_edits),
         )
 
     def refresh(self) -> None:
@@ -135,7 +121,7 @@ class Overlays(Fold):
         self.boxes = {name: CheckBox(text=name, tooltip=tip) for name, tip in OVERLAYS.items()}
         for box in self.boxes.values():
             box.changed.connect(self._choose)
-        super().__init__("See why", *self.boxes.values())
+        super().__init__("Show the uncertainty", *self.boxes.values())
 
     def refresh(self) -> None:
         for name, box in self.boxes.items():

@@ -1,5 +1,6 @@
 """Ask the runner about the present annotation, and show its answers as they come."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,6 +21,7 @@ from napari_egsis.plugin.segment.running.state import Pending, Phase, Situation
 from napari_egsis.plugin.segment.tools import Tools
 from napari_egsis.plugin.workspace.session import Session
 from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.edits.keeping import begins_next_object
 from napari_egsis.settings import Settings
 from napari_egsis.workflows.request import Answer, Mode, Request
 from napari_egsis.workflows.runner import StepRunner
@@ -56,6 +58,8 @@ class Runs:
         self._replacing: Annotation | None = None
         """The annotation whose result is made afresh, so that its next result can be undone."""
         self._anticipated: Any = None
+        self._seen: Annotation | None = None
+        self._after_keeps: Callable[[], None] | None = None
         runner.failed.connect(self._failed)
         runner.progressed.connect(self._progressed)
         runner.idled.connect(partial(self._progressed, ""))
@@ -79,6 +83,13 @@ class Runs:
         if now.solvable or now.awaited or annotation.result.labels or annotation.edits:
             self._tools.start_afresh()
 
+    def after_keeps(self, call: Callable[[], None]) -> None:
+        """Call a function once no keep is waiting. It is dropped if one of those fails."""
+        if self._keeps.waiting:
+            self._after_keeps = call
+        else:
+            call()
+
     def cancel(self) -> None:
         """Stop the run. What there is of its result stays."""
         self._runner.cancel()
@@ -99,6 +110,7 @@ class Runs:
         if self._pending_for and self._pending_for != present:
             self._refuse(self._keeps.follow(present), "the work changed before its result came")
             self._set_pending(Pending.KEEP if self._keeps.waiting else Pending.NOTHING)
+        self._keep_before_next_box(present)
         self._downloads.follow(self._workspace.choices)
         if present and not self._session.storage.missing:
             self._ask()
@@ -125,6 +137,16 @@ class Runs:
             self.situation = replace(self.situation, news=("", None))
         self.changed.emit()
 
+    def _keep_before_next_box(self, present: Annotation | None) -> None:
+        """A box around another object keeps the last one. An undo or a redo never does."""
+        before, self._seen = self._seen, present
+        if not (before and present and present.shapes) or self._workspace.project.redoable:
+            return
+        drawn = present == replace(before, shapes=(*before.shapes, present.shapes[-1]))
+        if drawn and begins_next_object(before, present.shapes[-1]):
+            self._keeps.add(before)
+            self._set_pending(Pending.KEEP)
+
     def _set_pending(self, pending: Pending) -> None:
         self._pending, self._pending_for = pending, self._workspace.present
 
@@ -148,7 +170,7 @@ class Runs:
             self._runner.cancel()
             self._runner.submit(partial(ensure_compiled, self._workspace.choices.settings), _ignore)
         self._request = self._sent = None
-        self._keeps.waiting = []
+        self._keeps.waiting, self._after_keeps = [], None
         self._set_pending(Pending.NOTHING)
         self._ranking.pause()
         self._forget_answer()
@@ -267,16 +289,22 @@ class Runs:
         try:
             annotation, ids = self._keeps.take(workspace.needed()[0])
         except InputError as error:
+            self._after_keeps = None
             workspace.problems.refuse(str(error) + _MERGED * merged)
             workspace.sync()
             return
         self._pending = Pending.KEEP if self._keeps.waiting else Pending.NOTHING
-        self._pending_for = annotation
+        self._pending_for = self._seen = annotation
         workspace.change("keeping", annotation)
         self.tell(news=(f"Kept {advice.objects(ids)}.", annotation))
+        if not self._keeps.waiting and (call := self._after_keeps):
+            self._after_keeps = None
+            with workspace.explaining():
+                call()
 
     def _refuse(self, dropped: list[Annotation], reason: str) -> None:
         if dropped:
+            self._after_keeps = None
             merged = dropped[0] != self._pending_for
             self._workspace.problems.refuse(f"Nothing was kept, since {reason}." + _MERGED * merged)
 

@@ -1,0 +1,30 @@
+"""The step Segment: the method, its tools, and the sections that most users leave folded."""
+
+from typing import Any
+
+from magicgui.widgets import Container
+
+from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.plugin.segment.panels.jobs import JobPanel
+from napari_egsis.plugin.segment.panels.painting import PaintingPanel
+from napari_egsis.plugin.segment.panels.sections import Advanced, Overlays, Trimaps
+from napari_egsis.plugin.segment.panels.splitting import SplittingPanel
+from napari_egsis.plugin.widgets.parts import show_if
+
+
+class SegmentStep(Container[Any]):
+    def __init__(self, controller: SegmentController) -> None:
+        self._workspace = controller.workspace
+        self.jobs, self.painting = JobPanel(controller), PaintingPanel(controller)
+        self.splitting, self.trimaps = SplittingPanel(controller), Trimaps(controller)
+        self.advanced, self.overlays = Advanced(controller), Overlays(controller)
+        folds = self.trimaps, self.overlays, self.advanced
+        super().__init__(widgets=[self.jobs, self.painting, self.splitting, *folds], labels=False)
+        self.margins = (0, 0, 0, 0)
+        self.native.layout().setSpacing(3)
+        self.native.layout().addStretch(1)
+
+    def refresh(self) -> None:
+        for panel in (self.jobs, self.painting, self.splitting):
+            panel.refresh()
+        show_if(self.trimaps, not self._workspace.choices.step.shared)
