@@ -13,6 +13,7 @@ from benchmarks.latency import latency
 from benchmarks.objects.counting import objects, objects_speed
 from benchmarks.objects.proofreading import proofreading
 from benchmarks.plates import plates, plates_deep, plates_fit
+from benchmarks.projects import projects
 from benchmarks.prompts import prompts, prompts_speed
 from benchmarks.reading import reading
 from benchmarks.saving import saving
@@ -30,7 +31,7 @@ CLASSIFIER = (assays, plates, plates_deep, plates_fit, slides)
 OBJECTS = (objects, objects_speed, objects_memory, proofreading, table)
 FOLLOWING = (volumes, volumes_deep, tracking)
 PRIOR = (prompts, prompts_speed)
-OTHERS = (batch, clicks, deep, fit, folders, latency, reading, saving, writing)
+OTHERS = (batch, clicks, deep, fit, folders, latency, projects, reading, saving, writing)
 PARTS = {
     part.__name__: part for part in (*USUAL, *CLASSIFIER, *OBJECTS, *FOLLOWING, *PRIOR, *OTHERS)
 }

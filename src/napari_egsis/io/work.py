@@ -4,7 +4,7 @@ import io
 import math
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import tifffile
@@ -23,9 +23,24 @@ def write_work(
     path: PathLike, index: documents.Content, arrays: Mapping[str, Callable[[], Array]]
 ) -> None:
     with writing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, read in arrays.items():
-            archive.writestr(name, encode_array(read()))
+        for name, encoded in encoded_arrays(arrays, path):
+            archive.writestr(name, encoded)
         archive.writestr(INDEX, documents.encode("work", index))
+
+
+def encoded_arrays(
+    arrays: Mapping[str, Callable[[], Array]], saved: PathLike | None
+) -> Iterator[tuple[str, bytes]]:
+    """Encode arrays. A name stands for a content, so those that a `saved` file has are copied."""
+    left = dict(arrays)
+    if saved and left:
+        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(saved) as archive:
+            for member in archive.infolist():
+                if member.filename in left and member.compress_type == zipfile.ZIP_STORED:
+                    yield member.filename, archive.read(member)
+                    del left[member.filename]
+    for name, read in left.items():
+        yield name, encode_array(read())
 
 
 @contextmanager

@@ -287,6 +287,8 @@ class Document:
 
 
 def _differ(one: Annotation | None, other: Annotation | None) -> bool:
+    if one is other:
+        return False
     return one != other or bool(one and other and _results(one) != _results(other))
 
 

@@ -1,9 +1,9 @@
 """The folder whose images a project offers, without holding them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -58,13 +58,18 @@ class Folder(Listing):
     def input_of(self, image: ProjectImage) -> Input | None:
         if not (source := image.pixels.file):
             return None
-        return self._by_file.get((source.path.resolve(), source.series or "0", source.parts))
+        return self._by_file.get((self._resolved(source.path), source.series or "0", source.parts))
 
     def regrouped(self, image: ProjectImage) -> Input | None:
         """The folder's image that has this one's first file, if their other files differ."""
         source = image.pixels.file
-        own = source and self._by_any_file.get(source.path.resolve())
+        own = source and self._by_any_file.get(self._resolved(source.path))
         return own if own and source and own.parts != source.parts else None
+
+    @cached_property
+    def _resolved(self) -> Callable[[Path], Path]:
+        """The list of images asks for every file often, and each answer takes system calls."""
+        return cache(Path.resolve)
 
     @cached_property
     def _by_any_file(self) -> dict[Path, Input]:

@@ -41,12 +41,11 @@ class Channels:
 
     def level(self, grid: Grid) -> Any:
         """The numpy or dask array of the grid's level. The file is read if it has not been."""
-        if self.pixels.levels is None:
+        while (levels := self.pixels.levels) is None:  # Another thread may unload them meanwhile.
             load(self.pixels)
-        if lack := self.pixels.lack(grid):
+        if self.pixels.partial and (lack := self.pixels.lack(grid)):
             raise InputError(f"'{self.name}' cannot be read. {lack}")
-        assert self.pixels.levels
-        return sliceable(self.pixels.levels[grid.level])
+        return sliceable(levels[grid.level])
 
 
 @dataclass(frozen=True)

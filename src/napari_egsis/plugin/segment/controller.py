@@ -76,7 +76,7 @@ class SegmentController(Controller):
 
     @property
     def busy(self) -> bool:
-        return super().busy or self.session.busy
+        return super().busy or self.session.busy or self.storage.opener.busy
 
     @property
     def step(self) -> DockStep:
@@ -177,9 +177,9 @@ class SegmentController(Controller):
         self._tell(news=(f"Removed {what}. Undo brings it back.", self.workspace.present))
 
     def cancel(self) -> None:
-        if self.importer.busy:
-            self.importer.cancel()
-            self._proofread("The import was cancelled, and nothing has changed.")
+        if reader := next((one for one in (self.importer, self.storage.opener) if one.busy), None):
+            reader.cancel()
+            self._proofread("Cancelled. Nothing has changed.")
             return
         proofreading = self.proofreading.runner.busy and not self.runner.busy
         self.proofreading.cancel()

@@ -56,6 +56,7 @@ class SegmentDock(Dock):
             self._body.native.layout().setStretchFactor(step.native, 1)
         self.show_progress_of(controller.proofreading.runner)
         self.show_progress_of(controller.importer)
+        self.show_progress_of(controller.storage.opener)
         self.guard_work(controller.session)
 
     def refresh(self) -> None:
@@ -70,6 +71,8 @@ class SegmentDock(Dock):
         self._waiting, shown = workspace.chosen is not None, self.steps[self.controller.step]
         for step in sorted(self.steps.values(), key=lambda step: step is shown):
             show_if(step, step is shown)
+        if shown is not self.images:
+            self.images.pixel_size.put_away()
         for panel in (self.head, self.notices, self.download, shown, self.foot):
             panel.refresh()
         for fold in self._folds:
@@ -78,9 +81,15 @@ class SegmentDock(Dock):
             if fold.is_open:
                 fold.refresh()
 
+    def shut(self) -> None:
+        self.images.channels.put_away()
+        self.images.pixel_size.put_away()
+        super().shut()
+
     def _release(self) -> None:
         super()._release()
         self.controller.storage.changed.disconnect(self.refresh)
+        self.images.channels.release()
         self.results.release()
         self._keys.release()
 

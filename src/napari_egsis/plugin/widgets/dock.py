@@ -37,6 +37,7 @@ class Dock(Container[Any]):
         self.activity = row(self.progress, self.cancel)
         self.dismiss = button("Dismiss", "", lambda: self._controller.problems.dismiss())
         self.problem = Notice("#e5484d", self.dismiss)
+        self._watched: list[Runner] = []
         self._stage, self._timer = ("", 0.0), QTimer(self.native)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._show_progress)
@@ -83,6 +84,7 @@ class Dock(Container[Any]):
     def show_progress_of(self, runner: Runner) -> None:
         runner.progressed.connect(self._progressed)
         runner.idled.connect(self._idled)
+        self._watched.append(runner)
 
     def guard_work(self, session: Session) -> None:
         """Protect the session's unsaved work when the window closes."""
@@ -112,6 +114,9 @@ class Dock(Container[Any]):
     def _release(self) -> None:
         """Stop listening to what outlasts the dock."""
         self._controller.problems.changed.disconnect(self._show_problem)
+        for runner in self._watched:
+            runner.progressed.disconnect(self._progressed)
+            runner.idled.disconnect(self._idled)
 
     def _guard_canvas(self, _event: Any) -> None:
         with suppress(RuntimeError):  # The dock has been deleted.

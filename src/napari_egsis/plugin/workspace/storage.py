@@ -15,7 +15,7 @@ from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.document import Document, Home, Snapshot
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.images import ProjectImage
-from napari_egsis.project.storage.files import check_unchanged, save_project
+from napari_egsis.project.storage.files import check_unchanged, read_project, save_project
 from napari_egsis.project.storage.recovery import Offer, Recovery, offers
 from napari_egsis.project.storage.references import load
 
@@ -28,6 +28,8 @@ class Storage:
     def __init__(self, workspace: Workspace, scheduler: Scheduler) -> None:
         self._workspace, self._scheduler = workspace, scheduler
         self.saver, self._autosaver = Runner(scheduler), Runner(scheduler)
+        self.opener = Runner(scheduler)
+        self.opener.failed.connect(workspace.problems.refuse)
         self._recovery, self._due, self._recoverable, self._closed = Recovery(), False, False, False
         self.offers = offers()
         self.note = ""
@@ -61,6 +63,15 @@ class Storage:
             partial(save_project, path, snapshot), partial(self._saved, project, snapshot)
         )
         self.changed.emit()
+
+    def open(self, path: Path) -> None:
+        """Read a project in the background, and then go over to it."""
+
+        def read(progress: Progress) -> Document:
+            progress(f"Opening {path.name}", 0.0)
+            return read_project(path)
+
+        self.opener.submit(read, self.use)
 
     def use(self, project: Document, layers: Mapping[int | str, Any] = {}) -> None:
         """Replace the project. If the old one was unsaved, it is offered for recovery."""
@@ -112,6 +123,7 @@ class Storage:
         """Stop all work and store what is unsaved, because the window has closed."""
         if not self._closed:
             self._closed = True
+            self.opener.cancel()
             self._workspace.halt()
             self._leave()
 

@@ -22,6 +22,7 @@ from napari_egsis.plugin.workspace.timing import Timing
 from napari_egsis.project.annotation import Annotation, Stack
 from napari_egsis.project.document import Document
 from napari_egsis.project.edits.definitions import set_class_of
+from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.marks import solved_axes
 from napari_egsis.project.view import View
 from napari_egsis.workflows.caveats import caveats, warning
@@ -43,7 +44,7 @@ class Workspace(Controller):
 
     def __init__(self, viewer: ViewerModel, scheduler: Scheduler) -> None:
         super().__init__(viewer, scheduler)
-        self.project, self.images = Document(), ImageLayers(viewer)
+        self.project, self.images = Document(), ImageLayers(viewer, self._has_work)
         self.layers: AnnotationLayers | None = None
         self.chosen: ImageAxes | None = None
         """An image without an annotation, which waits for a region."""
@@ -260,6 +261,9 @@ class Workspace(Controller):
     @property
     def _key(self) -> Any:
         return self.present.id if self.present else self.chosen and self.chosen.layer.unique_id
+
+    def _has_work(self, image: ProjectImage) -> bool:
+        return any(image in one.images for one in self.project.annotations)
 
     def _set_stack(self, name: str, stack: Stack) -> None:
         if self.chosen:

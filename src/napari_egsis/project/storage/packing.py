@@ -45,12 +45,16 @@ class Packed:
 def pack(snapshot: Snapshot, folder: Path | None) -> Packed:
     """Turn a project into an index and arrays. Paths are stored whole and relative to `folder`."""
     packed = Packed()
-    images = list(dict.fromkeys(image for a in snapshot.annotations for image in a.images))
+    users: dict[ProjectImage, list[Annotation]] = {}
+    for annotation in snapshot.annotations:
+        for image in annotation.images:
+            users.setdefault(image, []).append(annotation)
+    numbers = {image: number for number, image in enumerate(users)}
     entries = [
-        _annotation(a, [images.index(i) for i in a.images], snapshot.views.get(a.id), packed)
+        _annotation(a, [numbers[i] for i in a.images], snapshot.views.get(a.id), packed)
         for a in snapshot.annotations
     ]
-    stored = [_image(image, snapshot, folder, packed) for image in images]
+    stored = [_image(image, own, snapshot, folder, packed) for image, own in users.items()]
     index = schema.Index(
         images=stored,
         classes=list(snapshot.definitions.classes),
@@ -134,9 +138,13 @@ def _annotation(
 
 
 def _image(
-    image: ProjectImage, snapshot: Snapshot, folder: Path | None, packed: Packed
+    image: ProjectImage,
+    users: list[Annotation],
+    snapshot: Snapshot,
+    folder: Path | None,
+    packed: Packed,
 ) -> schema.ImageEntry:
-    pixels, users = image.pixels, [a for a in snapshot.annotations if image in a.images]
+    pixels = image.pixels
     entry = schema.ImageEntry(
         name=image.name,
         options=image.options,
@@ -152,7 +160,7 @@ def _image(
         reference = check_regions(pixels, {span for a in users for span in _annotated(a)})
     if reference:
         entry.file = reference
-        entry.relative_path = relative_path(real_path(reference.path), folder)
+        entry.relative_path = relative_path(real_path(reference.path), folder) if folder else None
         return entry
     patches, remark = patches_of(image, (a.grid for a in users))
     packed.remarks += [remark] * bool(remark)

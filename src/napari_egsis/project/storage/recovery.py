@@ -20,7 +20,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io import documents
 from napari_egsis.io.access import discard, reading, writing
 from napari_egsis.io.locks import acquire_lock
-from napari_egsis.io.work import INDEX, decode_array, encode_array
+from napari_egsis.io.work import INDEX, decode_array, encoded_arrays
 from napari_egsis.project.document import Document, Home, Snapshot
 from napari_egsis.project.storage.packing import pack
 from napari_egsis.project.storage.unpacking import unpack
@@ -89,16 +89,16 @@ class Recovery:
     def _write(self, snapshot: Snapshot, home: Home | None) -> None:
         self.claim()
         packed = pack(snapshot, None)
-        for name, read in packed.arrays.items():
-            if not (self.folder / name).exists():
-                with writing(self.folder / name) as file:
-                    file.write(encode_array(read()))
+        present = {path.name for path in self.folder.iterdir()}
+        new = {name: read for name, read in packed.arrays.items() if name not in present}
+        for name, encoded in encoded_arrays(new, home and home.path):
+            with writing(self.folder / name) as file:
+                file.write(encoded)
         with writing(self.folder / INDEX) as file:
             place = home and (str(home.path), home.stamp)
             file.write(documents.encode("work", packed.index | {"home": place}))
-        for path in self.folder.iterdir():
-            if path.name not in (INDEX, _LOCK, _OWNER, *packed.arrays):
-                discard(path)
+        for name in present - {INDEX, _LOCK, _OWNER, *packed.arrays}:
+            discard(self.folder / name)
 
     def _remove(self) -> None:
         discard(self.folder / INDEX)

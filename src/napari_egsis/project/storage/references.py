@@ -51,9 +51,9 @@ def fingerprint(level: Any, *, whole: bool = False) -> str:
 
 def reference_to(pixels: Pixels, *, thorough: bool) -> Reference | None:
     """The pixels' reference, unless the file is gone or differs. `thorough` sees in-place edits."""
-    if pixels.levels is None or pixels.origin is None:
+    if (levels := pixels.levels) is None or pixels.origin is None:
         return pixels.reference
-    level = pixels.levels[0]
+    level = levels[0]
     if type(level) is not np.ndarray and pixels.reference:  # A lazy array reads that file.
         return pixels.reference
     stamp = _stamp(pixels.origin)
@@ -106,6 +106,14 @@ def load(pixels: Pixels, path: Path | None = None, *, accept: bool = False) -> N
         reference, fingerprint=found, sha256=sha256, regions=regions, stamp=stamp
     )
     pixels.levels, pixels.origin = levels, Origin(reference.path, reference.series, reference.parts)
+    pixels.checked = (found, stamp) if is_small(pixels.nbytes) else None
+
+
+def unload(pixels: Pixels) -> None:
+    """Free the memory of pixels that their file holds. They are read again when they are needed."""
+    levels = pixels.levels
+    if levels and type(levels[0]) is np.ndarray and reference_to(pixels, thorough=True):
+        pixels.levels = None
 
 
 def _stored_levels(reference: Reference, shapes: Shapes) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 """A project's images as layers, and the user's image layers as a project's images."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,10 @@ from napari_egsis.plugin.layers.transforms import (
 )
 from napari_egsis.project.images import Origin, Pixels, ProjectImage
 from napari_egsis.project.sizing import GIVEN
-from napari_egsis.project.storage.references import load
+from napari_egsis.project.storage.references import load, unload
 
 _NOTES = ("geometry", "samples", "channel_axis", "channel_names", GIVEN)
+_BYTES_LEFT = 2**26
 
 
 def image_layer_data(image: ProjectImage, role: str = "image") -> LayerData:
@@ -51,8 +53,9 @@ class ImageLayers:
     coming = Signal(object)
     """An image's layer is about to be shown, perhaps in other units than the last one."""
 
-    def __init__(self, viewer: ViewerModel) -> None:
-        self._viewer = viewer
+    def __init__(self, viewer: ViewerModel, has_work: Callable[[ProjectImage], bool]) -> None:
+        self._viewer, self._has_work = viewer, has_work
+        self._left: list[ProjectImage] = []
         self._layers: dict[ProjectImage, Any] = {}
         self._data: dict[ProjectImage, tuple[Any, ...]] = {}
         """What each layer was last seen to hold, which is black for an image that is missing."""
@@ -102,6 +105,7 @@ class ImageLayers:
             self._release(image)
             if layer in self._viewer.layers:
                 self._viewer.layers.remove(layer)
+            self._note_left(image)
         else:
             layer.visible = False
 
@@ -109,7 +113,7 @@ class ImageLayers:
         """Put away all layers, because the project is being closed."""
         for image in list(self._layers):
             self.put_away(image)
-        self._layers, self._data, self._names = {}, {}, {}
+        self._layers, self._data, self._names, self._left = {}, {}, {}, []
 
     def push(self, *images: ProjectImage) -> None:
         """Give the layers of these images, or of all, the pixel sizes that the images have now."""
@@ -148,6 +152,14 @@ class ImageLayers:
             if layer not in self._viewer.layers:
                 self._release(image)
         return changed
+
+    def _note_left(self, image: ProjectImage) -> None:
+        """Only the images that were left last keep their pixels in memory."""
+        self._left = [one for one in self._left if one is not image and one not in self._layers]
+        self._left.append(image)
+        while self._left[1:] and sum(one.pixels.nbytes for one in self._left) > _BYTES_LEFT:
+            if self._has_work(oldest := self._left.pop(0)):
+                unload(oldest.pixels)
 
     def _release(self, image: ProjectImage) -> None:
         del self._layers[image], self._data[image], self._names[image]

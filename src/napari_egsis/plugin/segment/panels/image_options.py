@@ -6,9 +6,9 @@ from typing import get_args
 
 from napari_egsis.plugin.layers.transforms import level_shapes
 from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.plugin.segment.panels.channels import SegmentOn
 from napari_egsis.plugin.segment.regions import Region
-from napari_egsis.plugin.widgets.parts import Choice, Fold, Several, button, group, row
-from napari_egsis.plugin.workspace.channels import channels_to_segment_on, segment_on
+from napari_egsis.plugin.widgets.parts import Choice, Fold, Several, button, group, row, show_if
 from napari_egsis.plugin.workspace.choosing import (
     channels_on_offer,
     choose_channel_axis,
@@ -31,12 +31,7 @@ class ImageOptions(Fold):
             "Further layers to use as channels.",
             act(partial(choose_channels, workspace)),
         )
-        self.segment_on = Several(
-            "segment on",
-            "Click on a channel to leave it out of the segmentation, or to take it in again. The "
-            "table measures all channels, and classes of objects are told apart by all.",
-            act(partial(segment_on, workspace)),
-        )
+        self.segment_on = SegmentOn(controller)
         self.stack = Choice(
             "stack",
             "Say whether the stack is one volume, or separate planes or volumes in time. With "
@@ -60,11 +55,13 @@ class ImageOptions(Fold):
         )
         self.regroup = button("Group files…", "Choose which files make one image.", act(regroup))
         options = group(
-            *(self.channel_axis, self.channels, self.segment_on),
+            *(self.channel_axis, self.channels),
             *(self.stack, self.region, self.level),
             labels=True,
         )
-        super().__init__("Image options", options, row(self.new_seeds, self.regroup))
+        super().__init__(
+            "Image options", options, self.segment_on, row(self.new_seeds, self.regroup)
+        )
 
     def refresh(self) -> None:
         workspace, tools = self._controller.workspace, self._controller.tools
@@ -77,8 +74,9 @@ class ImageOptions(Fold):
         others = channels_on_offer(workspace)
         chosen = map(workspace.images.layer, present.images[1:] if present else ())
         self.channels.offer_layers(others, [layer for layer in chosen if layer in others])
-        titles, used = channels_to_segment_on(present) if present else ([], [])
-        self.segment_on.offer({title: n for n, title in enumerate(titles)}, used)
+        self.segment_on.refresh()
+        if not (present and present.image.options.get("rgb")):  # Others have it in their own panel.
+            show_if(self.segment_on, False)
         space = len(axes.whole(0).space) if axes else 0
         stacks = [name for name in get_args(Stack) if name != "each volume" or space > 3]
         self.stack.offer({name: name for name in stacks}, axes and axes.stack)

@@ -13,8 +13,10 @@ from napari_egsis.io.folders.questions import AmbiguousNamesError
 from napari_egsis.io.work import SUFFIX
 from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.plugin.segment.panels.channels import ChannelsPanel
 from napari_egsis.plugin.segment.panels.image_list import ImageList
 from napari_egsis.plugin.segment.panels.image_options import ImageOptions
+from napari_egsis.plugin.segment.panels.pixel_size import PixelSizePanel
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.grouping import GroupingDialog
 from napari_egsis.plugin.widgets.manual import Manual
@@ -66,7 +68,8 @@ class ImagesStep(Container[Any]):
         self._welcome.native.layout().addStretch(1)
         self.list, self.about = ImageList(controller), text_label()
         self.image_options = ImageOptions(controller, self.regroup)
-        self._own = group(self.list, self.about, self.image_options)
+        self.channels, self.pixel_size = ChannelsPanel(controller), PixelSizePanel(controller)
+        self._own = group(self.list, self.channels, self.pixel_size, self.about, self.image_options)
         self._own.native.layout().setStretch(0, 1)
         widgets = [even_row(self.open, self.folder), self.case, self._welcome, self._own]
         super().__init__(widgets=widgets, labels=False)
@@ -74,7 +77,8 @@ class ImagesStep(Container[Any]):
         self.native.layout().setSpacing(4)
 
     def refresh(self) -> None:
-        self.list.refresh()
+        for panel in (self.list, self.channels, self.pixel_size):
+            panel.refresh()
         show_if(self._welcome, not self.list.images)
         show_if(self._own, bool(self.list.images))
         set_quietly(self.about, advice.about(self._workspace.axes))
@@ -90,6 +94,8 @@ class ImagesStep(Container[Any]):
             try:
                 if path.suffix.lower() == classifier_file.SUFFIX:
                     self._controller.open_classifier(path)
+                elif path.suffix.lower() == SUFFIX:
+                    self._controller.storage.open(path)
                 else:
                     dialogs.add_file(workspace.viewer, path)
             except InputError as error:
