@@ -1,8 +1,12 @@
 """Annotating a folder of photographs: boxes, classes, done marks, and refining."""
 
+import threading
+
 import numpy as np
 import pytest
 
+from napari_egsis.plugin.jobs import compiling
+from napari_egsis.plugin.segment import controller
 from napari_egsis.project.storage.files import read_project
 from tests.plugin.bench import LEFT, RIGHT, Bench, two_discs
 from tests.support import disc, save
@@ -163,3 +167,19 @@ def test_refining_moves_one_outline_to_the_images_edge(clock, volume):
     for _ in range(3):
         bench.do(bench.controller.undo)
     np.testing.assert_array_equal(bench.kept.data, stacked(wrong))
+
+
+def test_the_box_waits_until_napari_can_draw_it_without_compiling(folder, monkeypatch):
+    compiled, commands = threading.Event(), []
+    for module in (compiling, controller):
+        monkeypatch.setattr(module, "SHAPES_COMPILED", compiled)
+    monkeypatch.setattr(compiling, "_run_python", lambda command, _: commands.append(command))
+    folder.controller.get_shapes_ready()
+    folder.controller.action(folder.tools.use)("box")
+    assert (folder.shapes, folder.seeds.mode) == (None, "pan_zoom")
+    assert "ready in a few seconds" in folder.status
+    folder.clock.settle()
+    assert folder.shapes.mode == "add_rectangle"
+    drawn = {}
+    exec(commands[0][1], drawn)
+    assert drawn["layer"].shape_type == ["polygon", "polygon", "rectangle"]

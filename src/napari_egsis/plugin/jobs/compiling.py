@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 
 from napari_egsis.engine import warmup
@@ -9,6 +10,15 @@ from napari_egsis.engine.progress import Progress
 from napari_egsis.settings import Settings
 
 COMPILING = "Getting ready"
+SHAPES_COMPILED = threading.Event()
+_DRAW_SHAPES = """
+import numpy as np
+from napari.layers import Shapes
+corners = np.array([[0, 0], [0, 9], [4, 4], [9, 9], [9, 0]], float)
+layer = Shapes([corners, corners[:3]], shape_type="polygon")
+layer.add_rectangles([corners[[0, 3]]])
+layer.selected_data = {0}
+"""
 
 
 def ensure_compiled(settings: Settings, progress: Progress, *, objects: bool = False) -> None:
@@ -19,7 +29,22 @@ def ensure_compiled(settings: Settings, progress: Progress, *, objects: bool = F
     needs = warmup.needs_of(settings, objects=objects)
     if warmup.READY.issuperset(needs):
         return
-    command = [sys.executable, "-P", "-m", warmup.__name__, *needs]
+    _run_python(["-m", warmup.__name__, *needs], progress)
+    warmup.warm_up(needs)
+
+
+def compile_shapes(progress: Progress) -> None:
+    """Compile the kernels of napari's Shapes layer, which napari does in the window's thread.
+
+    That takes seconds the first time, and far longer while PyTorch is being imported.
+    """
+    if not SHAPES_COMPILED.is_set():
+        _run_python(["-c", _DRAW_SHAPES], progress)
+        SHAPES_COMPILED.set()
+
+
+def _run_python(arguments: list[str], progress: Progress) -> None:
+    command = [sys.executable, "-P", *arguments]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
         try:
             while child.poll() is None:
@@ -28,4 +53,3 @@ def ensure_compiled(settings: Settings, progress: Progress, *, objects: bool = F
                     child.wait(0.1)
         finally:
             child.kill()
-    warmup.warm_up(needs)

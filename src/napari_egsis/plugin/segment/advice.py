@@ -44,6 +44,7 @@ _NEVER_SPLIT = (
     "them (K) to count and correct them."
 )
 _COMPILING = "Getting ready. This takes about ten seconds the first time. You can paint meanwhile."
+AWAITING_TOOL = "This tool will be ready in a few seconds."
 _NO_STEPS = "LCU steps need the thesis preset. The default method computes the end state directly."
 
 

@@ -12,6 +12,7 @@ from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.engine.seeds import OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.io.classifier_file import read_classifier
+from napari_egsis.plugin.jobs.compiling import SHAPES_COMPILED, compile_shapes
 from napari_egsis.plugin.jobs.controller import Controller, events_of
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.axes import image_layers
@@ -95,6 +96,18 @@ class SegmentController(Controller):
             self._update()
 
         return callback
+
+    def get_shapes_ready(self) -> None:
+        """Compile napari's kernels for boxes and lassos. Those tools wait until that is done."""
+
+        def ready(_: None) -> None:
+            self.tools.shapes_ready, tool, self.tools.awaited = True, self.tools.awaited, None
+            if tool and not self.proofreading.tool:
+                self.action(self.tools.use)(tool)
+
+        if not SHAPES_COMPILED.is_set():
+            self.tools.shapes_ready = False
+            self._new_runner().submit(compile_shapes, ready)
 
     def set_controls(self, **changes: Any) -> None:
         project = self.workspace.project
@@ -278,5 +291,6 @@ class SegmentController(Controller):
         self._tell()
 
     def _report(self) -> None:
-        self.say(advice.status(self.session, self.runs.situation, self.proofreading.hint))
+        hint = advice.AWAITING_TOOL if self.tools.awaited else self.proofreading.hint
+        self.say(advice.status(self.session, self.runs.situation, hint))
         self.changed.emit()

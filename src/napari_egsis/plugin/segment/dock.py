@@ -58,6 +58,7 @@ class SegmentDock(Dock):
         self.show_progress_of(controller.importer)
         self.show_progress_of(controller.storage.opener)
         self.guard_work(controller.session)
+        controller.get_shapes_ready()
 
     def refresh(self) -> None:
         workspace = self.controller.workspace

@@ -37,6 +37,9 @@ class Tools:
         self.correction: Callable[[], Correction | None] = lambda: None
         """Tells which proofreading tool is active."""
         self.correct_with: Callable[[Correction], None] = lambda _: None
+        self.awaited: Tool | None = None
+        """A tool that the user has asked for, and that is taken once napari can draw shapes."""
+        self.shapes_ready = True
         workspace.replaced.connect(self._forget_region)
 
     @property
@@ -47,8 +50,8 @@ class Tools:
     @property
     def tool(self) -> Tool | None:
         layers = self._workspace.layers
-        if self.correction() == "box":
-            return "box"
+        if self.correction() == "box" or self.awaited:
+            return self.awaited or "box"
         return tool_in_hand(self._workspace.viewer, layers) if layers else None
 
     @property
@@ -71,15 +74,23 @@ class Tools:
         label = label or self.label or OBJECT
         uncover(workspace.viewer, list(map(workspace.images.layer, annotation.images)))
         example = tool == "box" and not annotation.step.bounded
-        size = size or self.brush_size
-        take_tool(workspace.viewer, layers, "brush" if example else tool, label, size)
+        waits = tool in ("box", "lasso") and not (example or self.shapes_ready)
+        size, self.awaited = size or self.brush_size, tool if waits else None
+        take_tool(workspace.viewer, layers, "brush" if example or waits else tool, label, size)
         if example:
             self.correct_with("box")
+        elif waits:
+            layers.get("seeds").mode = "pan_zoom"
 
     def follow(self) -> None:
         """Give new points and shapes the chosen class, also if napari's controls took the tool."""
         tool, layers = self.tool, self._workspace.layers
-        if tool and layers and tool in ("points", "box", "lasso") and not self.correction():
+        if (
+            tool
+            and layers
+            and tool in ("points", "box", "lasso")
+            and not (self.correction() or self.awaited)
+        ):
             take_tool(self._workspace.viewer, layers, tool, self.label or OBJECT, self.brush_size)
 
     def resize(self, size: int) -> None:
