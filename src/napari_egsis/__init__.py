@@ -11,6 +11,7 @@ from napari_egsis.api import (
 )
 from napari_egsis.engine.classifier.classifier import Classifier
 from napari_egsis.errors import InputError
+from napari_egsis.evaluation.side_by_side import compare_methods
 from napari_egsis.io.classifier_file import read_classifier, write_classifier
 from napari_egsis.io.folders.images import Image, read_images
 from napari_egsis.io.settings_file import read_settings, write_settings
@@ -33,6 +34,7 @@ __all__ = [
     "Segmenter",
     "Settings",
     "agreement",
+    "compare_methods",
     "count_clicks",
     "fit",
     "link_objects",

@@ -161,7 +161,11 @@ def study(
     recipe: Recipe,
     vary: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=A,B", help="A setting and its values. Repeat it for a grid."),
+        typer.Option(
+            metavar="NAME=A,B",
+            help="A setting and its values. Repeat it for a grid. With preset=default,thesis, "
+            "the two methods are scored side by side.",
+        ),
     ] = None,
     seeds: options.SeedsFolder = None,
     pattern: options.Pattern = None,

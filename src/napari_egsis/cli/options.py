@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from napari_egsis.errors import InputError
+from napari_egsis.evaluation.study import PRESET
 from napari_egsis.io.access import check_writable
 from napari_egsis.io.settings_file import check_names, read_settings
 from napari_egsis.io.source.image import Drawn
@@ -173,8 +174,10 @@ def parse_grid(variations: list[str]) -> dict[str, list[Any]]:
             raise InputError(
                 f"--vary takes NAME=VALUE,VALUE, such as superpixels=50,100, not {text!r}."
             )
-        check_names({name: values})
-        found = [_typed(name, value.strip()) for value in values.split(",")]
+        found: list[Any] = [value.strip() for value in values.split(",")]
+        if name != PRESET:
+            check_names({name: values})
+            found = [_typed(name, value) for value in found]
         grid[name] = list(dict.fromkeys(grid.get(name, []) + found))
     return grid
 

@@ -85,10 +85,10 @@ def compare_methods(
     Examples
     --------
     >>> import numpy as np
+    >>> import napari_egsis as egsis
     >>> truth = np.pad(np.ones((20, 20), np.uint8), 20)
     >>> seeds = np.pad(np.pad(np.full((4, 4), 2), 24), 4, constant_values=1)
-    >>> from napari_egsis.evaluation.side_by_side import compare_methods
-    >>> table = compare_methods(100 * truth, seeds, truth)
+    >>> table = egsis.compare_methods(100 * truth, seeds, truth)
     >>> table.index.tolist()
     ['Default method', 'Thesis preset', 'Image-blind baseline']
     >>> float(table.loc["Default method", "iou"])

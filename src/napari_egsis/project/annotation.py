@@ -132,12 +132,12 @@ class Annotation:
     def step(self) -> type[Job]:
         return job_named(self.job)
 
-    @property
+    @cached_property
     def place(self) -> tuple[ProjectImage, Grid | None]:
         """What all the sets of an image or a region have in common, and no others."""
         return self.image, self.grid if self.is_region and not self.searching.step.shared else None
 
-    @property
+    @cached_property
     def is_region(self) -> bool:
         return self.grid != self.image.whole(0, self.grid.channel_axis)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from napari_egsis.core.labels import LabelStore
-from napari_egsis.project.annotation import FIRST_SET, Annotation
+from napari_egsis.project.annotation import FIRST_SET, SETUP, Annotation
 from napari_egsis.project.classes import Class, completed
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.view import Controls, View
@@ -184,7 +184,9 @@ class Document:
             if annotation:
                 before = self._annotations.get(key)
                 shared = self._with_shared_setup(before, annotation)
-                changes = {one.id: one for one in shared} | changes | {key: shared[0]}
+                changes[key] = shared[0]
+                for other in shared[1:]:
+                    changes.setdefault(other.id, other)
         definitions = None if definitions == self.definitions else definitions
         if definitions or any(_differ(self._annotations.get(k), v) for k, v in changes.items()):
             self._future.clear()
@@ -271,6 +273,9 @@ class Document:
     def _with_shared_setup(self, before: Annotation | None, after: Annotation) -> list[Annotation]:
         """`after`, and the others that must take its setup. One that joins takes theirs instead."""
         if not after.step.shared:
+            return [after]
+        same = before and all(getattr(before, name) == getattr(after, name) for name in SETUP)
+        if same and before is not after:
             return [after]
         others = [one for one in self.annotations if one.set_name == after.set_name]
         others = [one for one in others if one.id != after.id and one.searching.step.shared]

@@ -74,6 +74,8 @@ class Ranking:
 
     def resume(self, model: Model | None) -> None:
         self.pause()
+        if not (model or self._model):
+            return
         self._model, self._folder = model, self._workspace.project.folder
         ranking = self.ranked() if model else []
         due = [

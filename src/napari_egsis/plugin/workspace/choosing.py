@@ -54,6 +54,22 @@ def on_offer(workspace: Workspace) -> dict[str, Any]:
 
     An entry is an annotation's id, the `Input` of a folder's image without one, or a layer.
     """
+    project, layers = workspace.project, image_layers(workspace.viewer)
+    inputs = (
+        project.folder and (project.folder.inputs, project.folder.pixel_size),
+        workspace.choices.set_name,
+        [
+            (a.id, a.set_name, a.place, a.images, a.image.name, a.image.pixels.file)
+            for a in project.annotations
+        ],
+        [(layer.unique_id, layer.name, workspace.images.known(layer)) for layer in layers],
+    )
+    if workspace.offered[0] != inputs:  # The docks ask many times for each action.
+        workspace.offered = inputs, _on_offer(workspace)
+    return workspace.offered[1]
+
+
+def _on_offer(workspace: Workspace) -> dict[str, Any]:
     project = workspace.project.snapshot()
     listed = image_list(project, workspace.choices.set_name).items()
     offered = {name: one.id if isinstance(one, Annotation) else one for name, one in listed}

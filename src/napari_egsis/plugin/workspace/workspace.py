@@ -52,6 +52,8 @@ class Workspace(Controller):
         """The set, job and settings that the next annotation starts with."""
         self.previous = ""
         """The id of the annotation that was left last."""
+        self.offered: tuple[Any, dict[str, Any]] = None, {}
+        """What the list of images was last made from, and that list."""
         self.browsing = False
         """Whether arriving images leave the project again unless the user works on them."""
         self._timing, self._last_view = Timing(viewer), View()

@@ -49,7 +49,7 @@ class Notices(Container[Any]):
         self.missing.tell(missing.pixels.lack(present.grid) if missing and present else "")
         show_if(self.locate, bool(missing and missing.pixels.reference))
         self.offer.tell(_describe(storage.offers))
-        if (folder := workspace.project.folder) is not self._folder:
+        if (folder := workspace.project.folder) != self._folder:
             self._folder = folder
             self.grouping.tell(" ".join(folder.summary() if folder else ()))
 
