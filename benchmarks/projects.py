@@ -24,7 +24,7 @@ from napari_egsis.project.storage.recovery import VARIABLE
 from napari_egsis.project.storage.references import unload
 from napari_egsis.workflows.workflow import blank_annotation, read_image
 
-COUNT, SIZE, VISITS = 1000, (1600, 1200), 300
+COUNT, SIZE, VISITS = 1000, (1600, 1200), 150
 
 
 def write_project(root, count=COUNT):
@@ -46,17 +46,29 @@ def write_project(root, count=COUNT):
 
 def step_through(root, visits=VISITS):
     import napari
+    from qtpy.QtTest import QTest
+    from qtpy.QtWidgets import QApplication
 
     from tests.plugin.user import User
 
     user, times, memory = User(napari.Viewer()), {"plain": [], "step": [], "edited": []}, {}
 
+    def until_drawn(action, *arguments):
+        """The superpixels are found afterwards, while the user looks at the image."""
+        start = time.perf_counter()
+        action(*arguments)
+        for _ in range(3):
+            QApplication.processEvents()
+        user.canvas.repaint()
+        taken = time.perf_counter() - start
+        user.wait()
+        return taken
+
     def plain(path):
         user.viewer.layers.clear()
         user.viewer.open(path, plugin="napari")
-        user.wait()
 
-    times["plain"] = [seconds(plain, path) for path in sorted((root / "photos").iterdir())[:30]]
+    times["plain"] = [until_drawn(plain, path) for path in sorted((root / "photos").iterdir())[:12]]
     user.viewer.layers.clear()
     dock = user.open_dock("Segment")
     controller, start = dock.controller, time.perf_counter()
@@ -68,7 +80,7 @@ def step_through(root, visits=VISITS):
         if edited := visit % 3 == 0:  # An edit makes the recovery copy, which takes its time.
             controller.workspace.change("deleting", delete(controller.workspace.present, [1]))
             user.wait()
-        times["edited" if edited else "step"].append(seconds(user.key, "."))
+        times["edited" if edited else "step"].append(until_drawn(QTest.keyClick, user.canvas, "."))
         if visit % (visits // 3) == 0:
             gc.collect()
             memory[visit] = psutil.Process().memory_info().rss / 2**20

@@ -1,4 +1,4 @@
-"""Settle the unknown band of a trimap, and score the result beside the image-blind floor."""
+"""Settle the unknown band of a trimap, and score the result beside the image-blind baseline."""
 
 import numpy as np
 
@@ -16,8 +16,8 @@ trimap = np.select([radius < 35, radius < 90], [255, 128], 0)
 seeds = np.select([trimap == 255, trimap == 128], [2, 0], 1)
 
 found = egsis.score(egsis.segment(image, seeds), truth, seeds=seeds)
-floor = egsis.score(egsis.nearest_seed(seeds), truth, seeds=seeds)
+baseline = egsis.score(egsis.nearest_seed(seeds), truth, seeds=seeds)
 
 print(found.pairing)
-for name, score in (("EGSIS", found), ("Floor", floor)):
+for name, score in (("EGSIS", found), ("Baseline", baseline)):
     print(f"{name}: IoU {score.iou:.3f}, {score.band_error:.1%} of the band is wrong")

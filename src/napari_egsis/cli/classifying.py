@@ -81,13 +81,11 @@ def predict(
     ] = None,
     parting: Annotated[
         float | None,
-        typer.Option(
-            help="From -1 to 1, in place of the classifier's: part fewer or more objects."
-        ),
+        typer.Option(help="Split touching objects less (-1) or more (1) than the classifier does."),
     ] = None,
     min_size: Annotated[
         int | None,
-        typer.Option(help="The least object in pixels. With 0, the painted ones set it."),
+        typer.Option(help="The minimum size in pixels. With 0, the painted objects set it."),
     ] = None,
     channels: options.Channels = "",
     pattern: options.Pattern = None,

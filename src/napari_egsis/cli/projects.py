@@ -24,7 +24,7 @@ from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.measuring.units import table_unit
 from napari_egsis.project.storage.files import read_project
 from napari_egsis.workflows.exports.formats import Mask, format_for
-from napari_egsis.workflows.exports.project_table import named
+from napari_egsis.workflows.exports.names import named
 from napari_egsis.workflows.exports.report import notes_on
 from napari_egsis.workflows.exports.selection import TableOptions
 

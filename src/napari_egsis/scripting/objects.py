@@ -24,7 +24,7 @@ from napari_egsis.project.document import Document
 from napari_egsis.project.edits import objects as edits
 from napari_egsis.project.edits.definitions import class_id
 from napari_egsis.project.edits.importing import import_objects
-from napari_egsis.project.edits.keeping import keep
+from napari_egsis.project.edits.keeping import begins_next_object, keep
 from napari_egsis.project.edits.linking import link
 from napari_egsis.project.edits.setup import with_job, with_window
 from napari_egsis.project.job import job_named
@@ -87,6 +87,15 @@ class Objects:
         table = [(n, names[row.class_id], str(row.status), *row[2:]) for n, row in rows.items()]
         return pd.DataFrame(table, columns=["id", "class", "status", "parent", "predecessor"])
 
+    @property
+    def done(self) -> bool:
+        """Whether the image is marked as done. If it has no objects, it is exported as empty."""
+        return self._annotation.done
+
+    @done.setter
+    def done(self, done: bool) -> None:
+        self._change("the done mark", replace(self._annotation, done=bool(done)))
+
     def table(self, *, unit: str | None = None) -> "pd.DataFrame":
         """The measurements, with a row for each object or region in each of its frames.
 
@@ -107,7 +116,12 @@ class Objects:
         objects: bool | None = None,
         stack: Stack | None = None,
     ) -> None:
-        """Choose the job, its settings, whether a classifier gives `objects`, and the `stack`."""
+        """Choose how the image is segmented. What you leave out stays as it is.
+
+        `job` is the dock's method: "outline", "regions", "find" or "classify". With `objects`,
+        "classify" splits its result into objects. `stack` is "volume", "each plane", "each volume"
+        or "present plane".
+        """
         own = self._annotation
         if job and job_named(job).seeded and own.uses_classifier and own.is_marked:
             own = self._current()  # The found objects stay, as they do in the window.
@@ -134,15 +148,21 @@ class Objects:
         self._change("a stroke", edits.repainted(own, replace(own, strokes=strokes), brushed))
 
     def box(self, first: Sequence[float], last: Sequence[float], label: int | str = OBJECT) -> None:
-        """Draw a box with these two opposite corners around an object of the class `label`."""
-        own, (*plane, top, left), (*_, bottom, right) = self._annotation, first, last
-        if "box" not in own.step.tools:
-            raise InputError('A box marks one object. Choose job="outline" for that.')
-        self._pixels([first, last])
-        corners = ((top, left), (top, right), (bottom, right), (bottom, left))
-        places = tuple(tuple(map(float, (*plane, *corner))) for corner in corners)
+        """Draw a box with these two opposite corners around an object of the class `label`.
+
+        In the job "outline", the box gives that object, and a box around another object keeps the
+        last one. In the other jobs, the object in the box becomes an example of its class.
+        """
+        corners, (*plane, top, left), (*_, bottom, right) = self._pixels([first, last]), first, last
+        if not self._annotation.step.bounded:
+            self._correct("box", corners, self._object_class(label))
+            return
+        loop = ((top, left), (top, right), (bottom, right), (bottom, left))
+        places = tuple(tuple(map(float, (*plane, *corner))) for corner in loop)
         shape = Shape("rectangle", places, class_id(self._project, label))
-        self._change("a box", replace(own, shapes=(*own.shapes, shape)))
+        if begins_next_object(self._annotation, shape):
+            self.keep()
+        self._change("a box", replace(self._annotation, shapes=(*self._annotation.shapes, shape)))
 
     def keep(self) -> list[int]:
         """Accept what the result shows, clear the marks, and return the ids that are accepted."""
@@ -153,11 +173,11 @@ class Objects:
         return ids
 
     def accept(self, ids: Ids) -> None:
-        """Protect objects from later runs."""
+        """Accept objects, so that later runs leave them as they are."""
         self._edit("accepting", edits.accept, _listed(ids))
 
     def delete(self, ids: Ids) -> None:
-        """Reject objects in all their frames, so that no run brings them back."""
+        """Delete objects in all their frames, so that no run brings them back."""
         self._edit("deleting", edits.delete, _listed(ids))
 
     def merge(self, ids: Ids) -> None:
@@ -170,17 +190,30 @@ class Objects:
 
     def add(self, point: Sequence[int], label: int | str = OBJECT) -> int:
         """Outline a missed object at a point, as a click with Add does, and return its id."""
-        self._correct("add", self._pixels([point]), clicked=True, label=label)
+        self._correct("add", self._pixels([point]), self._object_class(label))
         return int(self._annotation.objects.labels.read()[tuple(point)])
 
     def split(self, first: Sequence[int], second: Sequence[int]) -> None:
         """Split an object between two points, one in each part."""
-        self._correct("split", self._pixels([first, second]), clicked=True)
+        self._correct("split", self._pixels([first, second]))
 
     def cut(self, start: Sequence[int], stop: Sequence[int]) -> None:
         """Split an object along a line that crosses it."""
         ends = self._pixels([start, stop]).T
         self._correct("split", np.array(line_nd(*ends, endpoint=True)), clicked=False)
+
+    def refine(self, id: int, points: Sequence[Sequence[int]], *, remove: bool = False) -> None:
+        """Add the area around each point to an object or, with `remove`, take it away.
+
+        The outline moves only near the point, on its plane, and follows the edges in the image.
+        """
+        for point in self._pixels(points).T:
+            under = self._current().objects.labels.read()[tuple(point)]
+            if id not in self._annotation.objects.labels.ids:
+                raise InputError(f"The image has no object {id}.")
+            if under not in (0, id):
+                raise InputError(f"The point {tuple(point.tolist())} lies in the object {under}.")
+            self._correct("refine", point[:, None], BACKGROUND if remove else OBJECT, selected=id)
 
     def update(self, labels: Any, label: int | str = OBJECT) -> None:
         """Take a changed copy of `labels`, as painting in their layer does. New ids get `label`."""
@@ -244,9 +277,15 @@ class Objects:
         self._change(name, edit(self._current(), *arguments))
 
     def _correct(
-        self, tool: Correction, pixels: Array, *, clicked: bool, label: int | str = OBJECT
+        self,
+        tool: Correction,
+        pixels: Array,
+        kind: int = OBJECT,
+        *,
+        clicked: bool = True,
+        selected: int = 0,
     ) -> None:
-        own, gesture = self._current(), Gesture(tool, pixels, clicked, self._object_class(label))
+        own, gesture = self._current(), Gesture(tool, pixels, clicked, kind, selected)
         for part in parts_of(own):
             spans = np.array([(span.start, span.stop) for span in own.grid.index(part)])
             if ((spans[:, :1] <= pixels) & (pixels < spans[:, 1:])).all():

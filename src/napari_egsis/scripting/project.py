@@ -21,18 +21,20 @@ from napari_egsis.io.folders.listing import list_images
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import with_axes_from_labels
 from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.io.source.pixel_size import PixelSize
 from napari_egsis.io.tables import read_csv
 from napari_egsis.measuring.units import table_unit
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import completed
 from napari_egsis.project.document import Document
 from napari_egsis.project.edits import definitions
+from napari_egsis.project.edits.pixel_size import follow_folder, set_pixel_size
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.storage.files import check_unchanged, read_project, save_project
 from napari_egsis.scripting.objects import Objects
 from napari_egsis.workflows.exports.formats import TABLE, ExportFormat, Mask, format_for
-from napari_egsis.workflows.exports.project_table import named, unique_name
+from napari_egsis.workflows.exports.names import named, unique_name
 from napari_egsis.workflows.exports.report import failures_in, notes_on
 from napari_egsis.workflows.exports.selection import TableOptions
 from napari_egsis.workflows.runner import StepRunner
@@ -147,6 +149,7 @@ class Project:
             if others:
                 raise InputError(f"{image} holds several images. Use open_folder for it.")
             own = read_image(first, overrides)
+            follow_folder(self._own, own)
         else:
             image = as_arraylike(image)
             if len(image.shape) < 2 or 0 in image.shape or image.dtype.kind not in "buif":
@@ -170,11 +173,55 @@ class Project:
         gone = dict.fromkeys(one.id for one in self._own.annotations if one.place == place)
         self._own.change(f"removing '{image}'", gone)
 
+    def set_pixel_size(
+        self,
+        size: float | tuple[float, float] | None,
+        unit: str = "um",
+        *,
+        image: str | None = None,
+        slice_distance: float | None = None,
+        frame_interval: float | None = None,
+        time_unit: str = "s",
+    ) -> None:
+        """Set the pixel size of one `image` or, without that, of all the images of the folder.
+
+        `size` is a pixel's width, or its height and its width. If nothing is given, the size in the
+        file counts again. `undo` does not take this change back.
+        """
+        given = PixelSize.checked(
+            size,
+            unit,
+            slice_distance=slice_distance,
+            frame_interval=frame_interval,
+            time_unit=time_unit,
+        )
+        own = None if image is None else self.objects(image)._annotation.image
+        set_pixel_size(self._own, given or None, own)
+
+    def import_outlines(
+        self,
+        files: PathLike | Sequence[PathLike],
+        *,
+        image: str | None = None,
+        set: str | None = None,
+        label: int | str | None = None,
+    ) -> str:
+        """Import COCO, GeoJSON, labelme or ImageJ ROI files, and return a report of what was done.
+
+        The files are matched to the images by name, unless you name the `image`. Their objects
+        replace those that an image has. `label` is the class of shapes that have none.
+        """
+        from napari_egsis.workflows.importing.outlines import import_outlines  # It is slow to load.
+
+        paths = [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files))
+        return import_outlines(self._own, paths, image=image, set_name=set, label=label)
+
     def add_class(self, name: str) -> int:
         """Add a class, and return its id."""
         return definitions.add_class(self._own, _text(name)).id
 
     def rename_class(self, old: int | str, name: str) -> None:
+        """Rename a class, which is given by its id or its name."""
         label = definitions.class_id(self._own, old)
         entry = next(one for one in completed(self._own.classes, [label]) if one.id == label)
         definitions.edit_class(self._own, replace(entry, name=_text(name)))
@@ -189,9 +236,11 @@ class Project:
         return definitions.set_class_of(self._own.classes, name)
 
     def rename_set(self, old: str, name: str) -> None:
+        """Rename an object set."""
         definitions.rename_set(self._own, self._set(old), _text(name))
 
     def remove_set(self, name: str) -> None:
+        """Remove an object set, with its work on all images."""
         definitions.remove_set(self._own, self._set(name))
 
     def classifier(self, set: str | None = None) -> Classifier:
@@ -294,9 +343,11 @@ class Project:
         _tell(notes + notes_on(rows), rows, stacklevel=3)
 
     def undo(self) -> None:
+        """Undo the last change, on whichever image it was made."""
         self._own.undo()
 
     def redo(self) -> None:
+        """Make the change again that was undone last."""
         self._own.redo()
 
     def save(self, path: PathLike | None = None, *, include_images: bool | None = None) -> None:

@@ -94,4 +94,4 @@ def wants_a_run(said: Iterable[str]) -> bool:
 
 def warning(said: Sequence[str]) -> str:
     """The caveats of one image, with their remedy."""
-    return " ".join([*said, *["Press Segment in the Segment dock."] * wants_a_run(said)])
+    return " ".join([*said, *["Press 'Run' in the Segment dock."] * wants_a_run(said)])

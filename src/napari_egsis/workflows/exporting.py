@@ -31,7 +31,7 @@ from napari_egsis.workflows.exports.formats import (
     outline_notes,
 )
 from napari_egsis.workflows.exports.measurement import Measurement
-from napari_egsis.workflows.exports.project_table import named
+from napari_egsis.workflows.exports.names import named
 from napari_egsis.workflows.exports.report import Exported, failures_in, notes_on
 from napari_egsis.workflows.exports.selection import Selection, TableOptions
 from napari_egsis.workflows.runner import StepRunner

@@ -18,7 +18,7 @@ from napari_egsis.project.annotation import Annotation, Stack
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.images import Origin, ProjectImage
 from napari_egsis.project.sizing import resize
-from napari_egsis.workflows.exports.project_table import unique_name
+from napari_egsis.workflows.exports.names import unique_name
 from napari_egsis.workflows.request import Request
 from napari_egsis.workflows.runner import StepRunner
 from napari_egsis.workflows.steps.classifying import ClassifierStep, ClassifyStep, FindStep

@@ -15,7 +15,7 @@ def test_the_llama_from_its_file_to_its_scores_and_then_objects(user, data, answ
     user.viewer.open(data / "grabcut" / "lasso" / "llama.bmp", plugin="napari-egsis")
     user.wait()
     assert "llama result" not in user.viewer.layers
-    user.press(dock.segment.painting.segment)
+    user.press(dock.segment.painting.run)
     metrics = user.open_dock("Metrics")
 
     image, trimap, truth = (

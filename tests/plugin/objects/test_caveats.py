@@ -34,7 +34,7 @@ def test_with_live_off_the_table_says_that_it_is_outdated(bench, table, tmp_path
     assert table.status.startswith("2 objects")
     bench.choose(live=False)
     part(bench, 0.5)
-    assert table.status.startswith(f"{OUTDATED} Press Segment")
+    assert table.status.startswith(f"{OUTDATED} Press 'Run'")
     bench.do(table.session.exporting.image, tmp_path / "a.csv")
     assert OUTDATED in table.status
     bench.do(bench.controller.segment)
@@ -61,7 +61,7 @@ def test_the_projects_table_is_up_to_date_and_names_the_left_out(bench, table, t
 
 def test_a_series_says_how_few_frames_are_segmented(bench, table, tmp_path):
     start(bench, "classify", np.stack([two_discs()] * 3), axis_labels=("t", "y", "x"))
-    assert table.status.startswith("Only 1 of 3 frames is segmented. Press Segment")
+    assert table.status.startswith("Only 1 of 3 frames is segmented. Press 'Run'")
     assert "2 objects in 1 frame." in table.status
     for name in ("a.csv", "a.geojson", "a.tif"):
         bench.do(table.session.exporting.image, tmp_path / name)

@@ -5,6 +5,7 @@ import threading
 import numpy as np
 import pytest
 
+import napari_egsis as egsis
 from napari_egsis.plugin.jobs import compiling
 from napari_egsis.plugin.segment import controller
 from napari_egsis.project.storage.files import read_project
@@ -183,3 +184,63 @@ def test_the_box_waits_until_napari_can_draw_it_without_compiling(folder, monkey
     drawn = {}
     exec(commands[0][1], drawn)
     assert drawn["layer"].shape_type == ["polygon", "polygon", "rectangle"]
+
+
+def test_python_makes_the_same_objects_and_strokes(folder, tmp_path):
+    project = egsis.open_project()
+    project.open_folder(tmp_path / "in")
+    apple, bean = project.objects("apple"), project.objects("bean")
+    for which, (top, left, bottom, right) in BOXES.items():
+        box(folder, which)
+        apple.box((top, left), (bottom, right))
+    folder.do(folder.controller.keep)
+    apple.keep()
+    folder.do(folder.controller.proofreading.use, "refine")
+    draw(folder, (30, 13), right_button=True)
+    apple.refine(1, [(30, 13)], remove=True)
+    assert (apple.labels[30, 13], apple.labels.max()) == (0, 2)
+    np.testing.assert_array_equal(apple.labels, folder.kept.data)
+    with pytest.raises(egsis.InputError, match="lies in the object 2"):
+        apple.refine(1, [(30, 70)])
+    folder.go_to("bean")
+    folder.choose(job="find")
+    bean.choose(job="find")
+    box(folder, "left")
+    bean.box(BOXES["left"][:2], BOXES["left"][2:])
+    np.testing.assert_array_equal(bean.seeds, folder.seeds.data)
+
+
+def test_the_next_image_is_shown_in_the_same_layers_and_gets_none_of_the_last_ones_work(
+    bench, tmp_path
+):
+    small = np.random.default_rng(0).normal(5000, 9, (30, 40))
+    for name, image in (("apple", two_discs()), ("bean", small)):
+        save(tmp_path / "in" / f"{name}.tif", image)
+    bench.do(bench.tools.open_folder, tmp_path / "in")
+    box(bench, "left")
+    box(bench, "right")
+    before, layers = bench.screen(), list(bench.viewer.layers)
+    bench.do(bench.controller.navigation.step, 1)
+    assert (list(bench.viewer.layers), list(bench.screen())) == (layers, ["bean"])
+    assert 4900 < layers[0].contrast_limits[0] < 5000
+    assert bench.workspace.present.is_blank
+    bench.paint(bench.seeds, np.s_[3:6, 3:6], 1)
+    bench.do(bench.controller.navigation.step, -1)
+    assert bench.screen() == before
+    bench.do(bench.controller.undo)
+    assert (bench.workspace.present.image.name, list(bench.screen())) == ("bean", ["bean"])
+
+
+def test_only_the_last_images_stay_in_memory_unless_their_files_lack_them(
+    folder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("napari_egsis.plugin.layers.views.images._BYTES_LEFT", 0)
+    folder.viewer.layers["apple"].data[0, 0] = 7
+    for _ in range(3):
+        folder.paint(folder.seeds, np.s_[3:6, 3:6], 1)
+        folder.do(folder.controller.navigation.step, 1)
+    folder.do(folder.controller.navigation.step, -1)
+    held = [one.image.pixels.levels is not None for one in folder.workspace.project.annotations]
+    assert held == [True, False, True]
+    folder.go_to("bean")
+    np.testing.assert_array_equal(folder.viewer.layers["bean"].data, two_discs(1))

@@ -370,15 +370,19 @@ def test_the_job_in_a_real_window(user, answer, folder, tmp_path):
     dock = user.open_dock("Segment")
     answer(folder)
     user.press(dock.images.folder)
+    user.tick(dock.segment.jobs.buttons["classify"])
     for y, x in WELLS["a"].centres[:2]:
         user.drag((y, x - 4), (y, x + 4))
     user.key("q")
     user.drag((2, 5), (2, 100))
-    panel, layers = dock.classifier, user.viewer.layers
+    panel, layers = dock.results, user.viewer.layers
     QTest.qWait(1200)  # The list is in its final order once the ranking has paused and run.
-    user.wait()
-    items = map(panel.images.item, range(panel.images.count()))
-    user.click_item(panel.images, next(item for item in items if item.text().startswith("b")))
+    user.tick((listed := dock.images.list).by_uncertainty)
+    shares = [int(one.remark.split()[-2][:-1]) for one in listed.images if "%" in one.remark]
+    assert len(shares) > 1
+    assert shares == sorted(shares, reverse=True)
+    place = [one.name for one in listed.images].index("b")
+    user.click_item(listed.view, listed.view.topLevelItem(place))
     assert iou(layers["b result"].data, WELLS["b"].truth) > 0.8
     answer(tmp_path / "out")
     user.press(panel.apply)
@@ -387,6 +391,5 @@ def test_the_job_in_a_real_window(user, answer, folder, tmp_path):
     assert panel.command.value.startswith("napari-egsis run ")
     assert np.array_equal(open_source(tmp_path / "out/b.ome.zarr").read(), layers["b result"].data)
     answer(tmp_path / "mine.classifier")
-    dock.project._entries()["Export the classifier…"]()
-    user.wait()
+    user.press(panel.classifier)
     assert egsis.read_classifier(tmp_path / "mine.classifier").classes == (1, 2)

@@ -267,7 +267,7 @@ def test_the_window_opens_a_classifier_and_keeps_it_in_the_project(bench, tmp_pa
     assert pd.read_csv(tmp_path / "out/objects.csv").groupby("image").size().tolist() == [6, 5]
 
 
-def test_every_export_of_a_partly_segmented_time_lapse_says_so(user, answer, tmp_path):
+def test_every_export_of_a_partly_segmented_time_lapse_says_so(user, tmp_path):
     dock = user.open_dock("Segment")
     user.viewer.add_image(
         np.array([crowd(n) for n in range(4)]), name="a", axis_labels=("t", "y", "x")
@@ -278,8 +278,10 @@ def test_every_export_of_a_partly_segmented_time_lapse_says_so(user, answer, tmp
     user.viewer.layers["a seeds"].data = np.pad(dabs()[None], ((1, 2), (0, 0), (0, 0)))
     user.wait()
     before = len(notification_manager.records)
-    answer(tmp_path / "menu.tif")
-    dock.project._entries()["Export these objects…"]()
+    user.press(dock.head.steps["Results"])
+    dock.controller.session.exporting.image(tmp_path / "menu.tif")
+    user.wait()
+    assert "Only 1 of 4 frames" in dock.results.news.value
     write_ids(
         str(tmp_path / "layer.tif"), *user.viewer.layers["a objects"].as_layer_data_tuple()[:2]
     )
@@ -287,7 +289,7 @@ def test_every_export_of_a_partly_segmented_time_lapse_says_so(user, answer, tmp
         (str(one.severity), "Only 1 of 4 frames" in one.message)
         for one in notification_manager.records[before:]
     ]
-    assert told == [("warning", True)] * 2
+    assert told == [("warning", True)]
 
 
 def test_apply_to_all_goes_on_when_the_dock_is_closed(bench, tmp_path):

@@ -32,13 +32,11 @@ _AWAITING_SAM = "This outline is from colors alone. SAM is still reading the ima
 _SPREADING = "The result is spreading to the other slices or frames. You can correct it meanwhile."
 _UNFINISHED = "This result is unfinished. Press 'Continue' for the rest."
 _OBJECT = "Now choose a class other than 'background' (W), and paint it."
-_NEW_JOB = (
-    "This result is still from the last method. Paint, or press 'Segment', to use the new one."
-)
+_NEW_JOB = "This result is still from the last method. Paint, or press 'Run', to use the new one."
 _ASIDE = "The found objects stay. Their strokes come back if you choose their method again."
 _PROOFREAD = "You can correct the objects under Review."
 _IMPORTED = "The imported objects replace the found ones. If one is missing, dab it with the brush."
-_NOT_SPLIT = "This result has no objects yet. Press 'Segment' to find them."
+_NOT_SPLIT = "This result has no objects yet. Press 'Run' to find them."
 _NEVER_SPLIT = (
     "With the thesis preset, or a box from another method, touching objects are not split. Keep "
     "them (K) to count and correct them."
@@ -99,20 +97,20 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         whose = " It was made from colors alone, and not yet by SAM." * _lacks_sam(annotation)
         return "Cancelled. " * (now.phase is Phase.CANCELLED) + _UNFINISHED + whose
     if now.phase is Phase.CANCELLED:
-        return "Cancelled. Paint again, or press 'Segment', to update the result."
+        return "Cancelled. Paint again, or press 'Run', to update the result."
     first = annotation.is_marked and not (now.ids or now.solvable)
     if now.phase is Phase.SLOW or (now.awaited and (first or annotation.result.partial)):
         return "Working on the result…"
     if now.outdated and annotation.holds_result:
         return _NEW_JOB
     if now.outdated:
-        return "The result is older than your changes. Press 'Segment', or tick 'Live'."
+        return "The result is older than your changes. Press 'Run', or tick 'Live'."
     if annotation.result.warning and not proofreading:
         return f"This image's result may be wrong. {annotation.result.warning}"
     if hint := _out_of_sight(workspace, annotation, layers):
         return hint
     if lack := _unsegmented(annotation):
-        return f"{proofreading} {lack} Press 'Segment' to do all of them.".lstrip()
+        return f"{proofreading} {lack} Press 'Run' to do all of them.".lstrip()
     if proofreading:
         return proofreading
     tool = tool_in_hand(workspace.viewer, layers)

@@ -148,7 +148,7 @@ class Tools:
         for other in project.snapshot().in_set(workspace.choices.set_name) if step.shared else ():
             if other != project.present and other.is_blank and project.is_untouched(other):
                 project.adjust(with_job(other, job))
-        workspace.choose("the change of job", lambda annotation: with_job(annotation, job))
+        workspace.choose("the change of method", lambda annotation: with_job(annotation, job))
         if workspace.present:
             self.use(self.tool if self.tool and self.tool in step.tools else "brush")
 

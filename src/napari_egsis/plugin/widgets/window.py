@@ -32,8 +32,8 @@ from napari_egsis.plugin.workspace.session import Session
 SEGMENT = "egsis_segment"
 """The name of the widget that shows the project's errors."""
 _STILL_APPLYING = (
-    "'Apply to all' is still writing results. Stop it, and close? Applying to the same folder "
-    "again goes on from there."
+    "Files are still being written. Do you want to stop that, and close? 'Apply to all' can go on "
+    "later, in the same folder."
 )
 OBJECTS, METRICS, DATA_SET = "Objects", "Metrics", "Data set"
 """The names of other docks, for `open_dock`."""
@@ -168,7 +168,7 @@ class _Guard(QObject):
             return False
         applying = self._session.applying
         if applying.writer.busy:
-            if not dialogs.confirm("Apply to all", _STILL_APPLYING):
+            if not dialogs.confirm("Files are being written", _STILL_APPLYING):
                 event.ignore()
                 return True
             applying.cancel()
@@ -188,8 +188,9 @@ class _Guard(QObject):
             show_error(text)
 
     def _tell_news(self) -> None:
-        if self._session.applying.report and self._is_dock_hidden():
-            show_info(self._session.applying.news)
+        applying = self._session.applying
+        if applying.news and not applying.writer.busy and self._is_dock_hidden():
+            show_info(applying.news)
 
     def _is_dock_hidden(self) -> bool:
         with suppress(RuntimeError):  # The window has been deleted.

@@ -20,7 +20,7 @@ from napari_egsis.plugin.workspace.folders import show_input
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.images import ProjectImage
-from napari_egsis.workflows.exports.project_table import unique_name
+from napari_egsis.workflows.exports.names import unique_name
 from napari_egsis.workflows.workflow import axes_like, image_list, lead_of
 
 _LAZY_PIXELS = 2**24

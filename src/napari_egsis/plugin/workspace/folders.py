@@ -1,9 +1,12 @@
 """A project's folder. Each image is read when it is shown, and stays if it is worked on."""
 
+import math
 from dataclasses import replace
 
+import numpy as np
 from napari.layers import Image, Layer
 
+from napari_egsis.engine.image.layout import MAX_PIXELS
 from napari_egsis.errors import InputError
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import locate_case
@@ -15,8 +18,10 @@ from napari_egsis.plugin.layers.notes import LayerData
 from napari_egsis.plugin.layers.transforms import scale_like
 from napari_egsis.plugin.layers.views.viewpoint import look_at
 from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.edits.pixel_size import follow_folder
+from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.sizing import GIVEN
-from napari_egsis.workflows.workflow import lead_of
+from napari_egsis.workflows.workflow import blank_annotation, lead_of, read_image
 
 
 def browse(workspace: Workspace, layers: list[LayerData]) -> None:
@@ -46,6 +51,16 @@ def show_input(workspace: Workspace, image: Input) -> None:
         case = Case(image.name, image.path, None, parts=image.parts)
     if case.problem:
         raise InputError(case.problem)
+    like = workspace.choices
+    lead = lead_of(workspace.project.snapshot(), like.set_name)
+    if lead and (lead.seeds or lead.classifier):  # Also after a look at an image in another job.
+        like = lead
+    alone = not (case.seeds or case.truths or case.instances)
+    if alone and _shows_plane(workspace) and _is_plane(own := read_image(image)):
+        follow_folder(workspace.project, own)
+        workspace.problems.fail("masks", "")
+        workspace.add(blank_annotation(own, like), passing=True)
+        return
     overrides, problem = Overrides(series=image.series), ""
     try:
         layers = case_layers(replace(case, name=image.name), overrides)
@@ -53,11 +68,21 @@ def show_input(workspace: Workspace, image: Input) -> None:
         layers = case_layers(Case(image.name, image.path, None), overrides)
         problem = f"'{image.name}' is shown without its masks. {error}"
     workspace.problems.fail("masks", problem)
-    lead = lead_of(workspace.project.snapshot(), workspace.choices.set_name)
-    if lead and (lead.seeds or lead.classifier):  # Also after a look at an image in another job.
+    if like is lead:
         workspace.show(None)
         workspace.template = workspace.template.with_setup_of(lead)
     browse(workspace, layers)
     present = workspace.present
     if present and present.is_marked:
         workspace.project.hold(present)
+
+
+def _shows_plane(workspace: Workspace) -> bool:
+    """Whether the present layers could show a plane, so that it need not arrive as new ones."""
+    return bool(workspace.present and _is_plane(workspace.present.image))
+
+
+def _is_plane(image: ProjectImage) -> bool:
+    levels, shape = image.pixels.levels, image.shapes[0]
+    in_memory = bool(levels and isinstance(levels[0], np.ndarray))
+    return in_memory and len(shape) == 2 and math.prod(shape) <= MAX_PIXELS

@@ -245,7 +245,7 @@ class Workspace(Controller):
     def reload(self) -> None:
         """Show the present annotation anew, after its images were read again."""
         present, _, _ = self.needed()
-        self._leave(())
+        self._leave(None)
         self.show(present)
 
     def note_view(self) -> None:
@@ -321,14 +321,15 @@ class Workspace(Controller):
         present, busy, self._busy = self.present, self._busy, True
         try:
             before = self.layers.shown if self.layers else None
+            spare = {}
             if before and _frame(before) != (present and _frame(present)):
-                self._leave(present.images if present else ())
+                spare = self._leave(present, reuse=not found)
             if present and self.layers:
                 if before and present.images != before.images:
                     self.images.bring(present.images)
                 self.layers.push(present, self.project.classes)
             elif present:
-                self._enter(present, before, found)
+                self._enter(present, before, found, spare)
         finally:
             self._busy = busy
         if self.template.set_name not in (sets := self.project.definitions.sets):
@@ -349,7 +350,8 @@ class Workspace(Controller):
                 self.objects_changed.emit()
             self.changed.emit()
 
-    def _leave(self, staying: tuple[Any, ...]) -> None:
+    def _leave(self, coming: Annotation | None, *, reuse: bool = False) -> dict[str, Any]:
+        """Put the present layers away. Return those that the `coming` annotation can fill anew."""
         assert self.layers
         shown, busy, self._busy = self.layers.shown, self._busy, True
         if self.images.layer(shown.image):
@@ -359,11 +361,17 @@ class Workspace(Controller):
         self._last_view = views.get(shown.id, View())
         if all(one.id != shown.id for one in self.project.annotations) and shown.is_blank:
             views.pop(shown.id, None)
+        spare, staying = {}, coming.images if coming else ()
+        single = reuse and len(shown.images) == len(staying) == 1
+        same_classes = self.layers.classes == self.project.classes
+        if single and same_classes and self.images.hand_over(shown.image, staying[0]):
+            spare = self.layers.hand_over()
         self.layers.close()
         for image in set(shown.images) - set(staying):
             self.images.put_away(image)
         self.layers, self._busy, self.previous = None, busy, shown.id
         self.template = Annotation.blank((), _DEFAULTS.grid, shown)
+        return spare
 
     def _first_view(self, new: Annotation) -> View:
         """A set's next image starts with the tool and the class that the user had."""
@@ -376,7 +384,11 @@ class Workspace(Controller):
         return View(tool=tool, label=last.label if known else usual.label)
 
     def _enter(
-        self, present: Annotation, before: Annotation | None, found: Mapping[str, Any]
+        self,
+        present: Annotation,
+        before: Annotation | None,
+        found: Mapping[str, Any],
+        spare: Mapping[str, Any],
     ) -> None:
         view, self.chosen = self.project.views.get(present.id) or self._first_view(present), None
         covered = not getattr(self.images.layer(present.image), "visible", False)
@@ -384,7 +396,7 @@ class Workspace(Controller):
         axes = self.axes
         assert axes
         self.layers = AnnotationLayers(
-            axes, present, self.project.classes, view.looks, found, self._calls
+            axes, present, self.project.classes, view.looks, found, self._calls, spare
         )
         if before and before.image is present.image and before.set_name != present.set_name:
             pass  # The view stays on the objects that the user is looking at.

@@ -37,7 +37,7 @@ from napari_egsis.workflows.applying.sources import (
 from napari_egsis.workflows.applying.task import Task
 from napari_egsis.workflows.caveats import omissions
 from napari_egsis.workflows.exports.contents import as_kept, awaits_keep, has_objects, has_regions
-from napari_egsis.workflows.exports.project_table import named, unique_name
+from napari_egsis.workflows.exports.names import named, unique_name
 from napari_egsis.workflows.exports.repeats import repeats
 from napari_egsis.workflows.runner import StepRunner
 from napari_egsis.workflows.steps.classifying import ClassifierStep

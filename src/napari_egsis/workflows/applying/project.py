@@ -27,7 +27,7 @@ from napari_egsis.workflows.applying.sources import (
 )
 from napari_egsis.workflows.applying.table import write_table
 from napari_egsis.workflows.applying.task import Task
-from napari_egsis.workflows.exports.project_table import named
+from napari_egsis.workflows.exports.names import named
 from napari_egsis.workflows.exports.selection import TableOptions
 from napari_egsis.workflows.runner import StepRunner
 

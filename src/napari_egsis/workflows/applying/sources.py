@@ -17,6 +17,7 @@ from napari_egsis.project.document import Snapshot
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.marks import usual_axes
+from napari_egsis.project.sizing import given_size
 from napari_egsis.project.storage.references import reference_to
 
 
@@ -28,9 +29,11 @@ def input_of(annotation: Annotation, folder: Folder | None) -> Input | None:
     if source is None or not source.path.exists():
         return None
     if source.parts:
-        return Folder.reopened(source.path.parent).input_of(image)
-    several = list_images(source.path).inputs
-    return (list_images(source.path, None, source.series).inputs if several[1:] else several)[0]
+        file = Folder.reopened(source.path.parent).input_of(image)
+    else:
+        several = list_images(source.path).inputs
+        file = (list_images(source.path, None, source.series).inputs if several[1:] else several)[0]
+    return file and replace(file, pixel_size=given_size(image))
 
 
 def with_own_pixels(annotation: Annotation) -> Annotation:
@@ -70,6 +73,7 @@ def listed_anew(project: Snapshot) -> tuple[Snapshot, list[str]]:
     if not project.folder or not project.folder.path.exists():
         return project, project.folder.absence() if project.folder else []
     folder, said = Folder.opened(project.folder.path, project.folder.pattern), []
+    folder = folder.sized(project.folder.pixel_size, (one.image for one in project.annotations))
     for own in project.annotations:
         if (other := folder.regrouped(own.image)) and own.is_proofread:
             raise InputError(

@@ -105,7 +105,7 @@ class Task(Output):
         overrides = replace(self.overrides, series=self.image.series)
         inform = partial(with_inferred_channels, domain=self.model.domain)
         image = open_case_image(self.image.path, None, overrides, self.image.parts, inform)
-        return with_slice_distance(image, self.model.domain)
+        return with_slice_distance(self.image.pixel_size.applied(image), self.model.domain)
 
     def files(self, image: Source) -> list[Path]:
         return image_files(image.path or self.image.path, self.image.parts)

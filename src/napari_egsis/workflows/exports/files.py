@@ -17,11 +17,8 @@ from napari_egsis.io.outlines.coco import NO_CLASS
 from napari_egsis.io.source.image import Source, lazy
 from napari_egsis.io.tables import write_csv
 from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.document import Snapshot
 from napari_egsis.project.lazy_image import LazyImage
-from napari_egsis.project.storage.files import check_not_an_image
 from napari_egsis.workflows.applying.classes import KEY, runs_of
-from napari_egsis.workflows.caveats import caveats, warning
 from napari_egsis.workflows.exports.measurement import Measurement
 from napari_egsis.workflows.exports.selection import Selection
 
@@ -69,17 +66,6 @@ def result_of(annotation: Annotation) -> Source:
     return _on_grid(
         annotation, annotation.labels(), record | {"partial": True} if result.partial else record
     )
-
-
-def save_labels(path: Path, annotation: Annotation, project: Snapshot, *, objects: bool) -> str:
-    """Write the objects or the pixel classes. Return any reason to distrust them."""
-    check_not_an_image(path, project)
-    if annotation.is_region and annotation.searching.step.shared:
-        raise InputError("Only the part in view has a result. Use 'Apply to all' for the whole.")
-    own = Measurement.of(annotation, project)
-    labels = objects_of(own, own.labels()) if objects else result_of(annotation)
-    write_labels(path, labels.mapped(partial(widened, path)))
-    return warning(caveats(annotation, project, objects=objects))
 
 
 def widened(path: Path, labels: Any) -> Any:

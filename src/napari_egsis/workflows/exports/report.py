@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_egsis.batch.jobs import Row, cases_by_line
-from napari_egsis.workflows.exports.project_table import named
+from napari_egsis.workflows.exports.names import named
 
 
 @dataclass

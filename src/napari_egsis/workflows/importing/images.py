@@ -11,7 +11,7 @@ from napari_egsis.io.outlines.reading.painting import Placed
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.storage.references import reference_to
-from napari_egsis.workflows.exports.project_table import named
+from napari_egsis.workflows.exports.names import named
 from napari_egsis.workflows.workflow import blank_annotation, image_list, read_image
 
 

@@ -24,7 +24,7 @@ from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Document, Snapshot
 from napari_egsis.project.edits.definitions import class_id, set_class_of
 from napari_egsis.project.edits.importing import with_imported
-from napari_egsis.workflows.exports.project_table import named
+from napari_egsis.workflows.exports.names import named
 from napari_egsis.workflows.importing.classes import FileClasses, classes_in
 from napari_egsis.workflows.importing.images import (
     Destination,

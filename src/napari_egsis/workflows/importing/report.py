@@ -9,7 +9,7 @@ from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.importing import HOPPING
 from napari_egsis.project.edits.linking import ids_hop, time_axis
 from napari_egsis.project.marks import count_objects
-from napari_egsis.workflows.exports.project_table import named
+from napari_egsis.workflows.exports.names import named
 
 
 class ImportReport:

@@ -83,7 +83,7 @@ def test_a_result_that_was_saved_without_objects_stays_until_it_is_renewed(bench
     assert (again.workspace.present.job, bool(stored.result.labels)) == ("find", True)
     np.testing.assert_array_equal(again.result.data, stored.labels())
     assert not again.workspace.present.objects.predicted
-    assert "Press 'Segment'" in again.status
+    assert "Press 'Run'" in again.status
     again.do(again.controller.segment)
     assert again.workspace.present.objects.predicted
 

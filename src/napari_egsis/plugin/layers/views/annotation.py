@@ -16,6 +16,7 @@ from napari_egsis.plugin.layers.notes import note
 from napari_egsis.plugin.layers.placement import add_quietly, aligned, calibration_note
 from napari_egsis.plugin.layers.transforms import place
 from napari_egsis.plugin.layers.views import contents
+from napari_egsis.plugin.layers.views.reuse import show_in
 from napari_egsis.plugin.layers.views.watch import Call, Watch
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.objects import repainted
@@ -50,8 +51,12 @@ class AnnotationLayers:
         looks: Mapping[str, Look],
         found: Mapping[str, Any],
         calls: Calls,
+        spare: Mapping[str, Any],
     ) -> None:
-        """`found` has the layers that a reader made for the annotation, perhaps edited since."""
+        """`found` has the layers that a reader made for the annotation, perhaps edited since.
+
+        `spare` has the layers of the last image, which are filled anew.
+        """
         self._axes, self._viewer, self._calls = axes, axes.viewer, calls
         self.shown, self.classes, self._looks = annotation, classes, dict(looks)
         self._watches: dict[str, Watch] = {}
@@ -65,8 +70,10 @@ class AnnotationLayers:
                 layer.name = looks[role].name
             if role == "seeds":
                 layer.colormap = contents.class_colors(self.classes, role)
+        for role, layer in spare.items():
+            self._refill(role, layer)
         for role in contents.shown_roles(annotation, looks):
-            if role not in found:
+            if role not in self._watches:
                 self._add(role)
         self.align()
         self._note()
@@ -164,6 +171,27 @@ class AnnotationLayers:
         for role in reversed(contents.roles(self.shown)):
             if role in self._watches:
                 self._remove(role)
+
+    def hand_over(self) -> dict[str, Any]:
+        """Let go of the layers that every image can use, and leave those in the viewer."""
+        spare = {}
+        for role in contents.NOUNS.keys() & self._watches.keys():
+            if (layer := self.get(role)) in self._viewer.layers and layer.ndim == 2:
+                self._watches.pop(role).close()
+                spare[role] = layer
+        return spare
+
+    def _refill(self, role: str, layer: Any) -> None:
+        placed = aligned(self._viewer, self._axes.layer, self.shown.grid)
+        new = Layer.create(
+            *contents.layer_data(self.shown, self.classes, role, placed, self._looks.get(role))
+        )
+        show_in(layer, new)
+        self._watch(role, layer)
+        if role in ("points", "shapes") and (len(layer.data) or len(new.data)):
+            self._write(role, self.shown)
+        elif role == "seeds":
+            layer.opacity = new.opacity
 
     def _set_result_aside(self, before: Annotation) -> None:
         aside = self.shown.result.has_objects

@@ -20,6 +20,7 @@ from napari_egsis.plugin.layers.transforms import (
     scale_like,
     transform_of,
 )
+from napari_egsis.plugin.layers.views.reuse import can_show, is_plain, show_in
 from napari_egsis.project.images import Origin, Pixels, ProjectImage
 from napari_egsis.project.sizing import GIVEN
 from napari_egsis.project.storage.references import load, unload
@@ -97,6 +98,19 @@ class ImageLayers:
             elif not number:
                 self.coming.emit(self._layers[image])
         uncover(self._viewer, [self._layers[image] for image in images])
+
+    def hand_over(self, old: ProjectImage, new: ProjectImage) -> bool:
+        """Show another image in the layer of `old`, if it can. Return whether it does."""
+        layer = self._layers.get(old)
+        if new in self._layers or old not in self._owned or layer not in self._viewer.layers:
+            return False
+        if not (is_plain(layer) and can_show(layer, made := Layer.create(*image_layer_data(new)))):
+            return False
+        self._release(old)
+        show_in(layer, made)
+        self.bind(new, layer, owned=True)
+        self._note_left(old)
+        return True
 
     def put_away(self, image: ProjectImage) -> None:
         if (layer := self._layers.get(image)) is None:

@@ -4,7 +4,7 @@ from html import escape
 from typing import Any
 
 from magicgui.widgets import Container
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem
 
 from napari_egsis.plugin.segment.controller import SegmentController
@@ -41,13 +41,19 @@ class ImageList(Container[Any]):
             "A stroke on an uncertain image improves the classifier most.",
             controller.action(lambda on: setattr(self._navigation, "by_uncertainty", on)),
         )
-        self.summary = text_label()
+        self.summary, self._timer = text_label(), QTimer(self.view)
+        self._timer.setSingleShot(True)
+        self._timer.timeout.connect(self._show)
         super().__init__(widgets=[self.summary, self.by_uncertainty], labels=False)
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(2)
         self.native.layout().insertWidget(0, self.view, 1)
 
     def refresh(self) -> None:
+        """One action refreshes the dock many times, and a long list is drawn once after those."""
+        self._timer.start()
+
+    def _show(self) -> None:
         before, self.images = self.images, self._navigation.images()
         while self.view.topLevelItemCount() > len(self.images):
             self.view.takeTopLevelItem(len(self.images))

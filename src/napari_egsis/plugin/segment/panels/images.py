@@ -79,8 +79,9 @@ class ImagesStep(Container[Any]):
     def refresh(self) -> None:
         for panel in (self.list, self.channels, self.pixel_size):
             panel.refresh()
-        show_if(self._welcome, not self.list.images)
-        show_if(self._own, bool(self.list.images))
+        empty = not on_offer(self._workspace)
+        show_if(self._welcome, empty)
+        show_if(self._own, not empty)
         set_quietly(self.about, advice.about(self._workspace.axes))
         show_if(self.about, bool(self.about.value))
 

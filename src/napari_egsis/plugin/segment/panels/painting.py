@@ -76,7 +76,7 @@ class PaintingPanel(Container[Any]):
             "Update the result after every stroke.",
             act(lambda live: controller.set_controls(live=live)),
         )
-        self.segment = button("Segment", _AFRESH, act(controller.segment))
+        self.run = button("Run", _AFRESH, act(controller.segment))
         self.keep = button(
             "",
             "Accept the result as objects, and clear the marks for the next.",
@@ -87,7 +87,7 @@ class PaintingPanel(Container[Any]):
             even_row(*self.tools.values()),
             row(self._size_label, self.size),
             self.far,
-            row(self.live, self.segment, self.keep),
+            row(self.live, self.run, self.keep),
             self.least_certain,
         ]
         super().__init__(widgets=[group(*widgets)], labels=False)
@@ -119,9 +119,9 @@ class PaintingPanel(Container[Any]):
     def _show_run(self) -> None:
         workspace, now = self._controller.workspace, self._controller.runs.situation
         unfinished = workspace.choices.result.partial and now.phase in (Phase.IDLE, Phase.CANCELLED)
-        if self.segment.text != (text := "Continue" if unfinished else "Segment"):
-            self.segment.text = text
-            self.segment.tooltip = "Finish the result." if unfinished else _AFRESH
+        if self.run.text != (text := "Continue" if unfinished else "Run"):
+            self.run.text = text
+            self.run.tooltip = "Finish the result." if unfinished else _AFRESH
         show_if(self.least_certain, bool(workspace.choices.result.uncertain))
         if workspace.choices.result.uncertain and workspace.axes:
             offer = uncertain.offer(workspace.axes, workspace.choices)
