@@ -161,7 +161,7 @@ class Objects:
         places = tuple(tuple(map(float, (*plane, *corner))) for corner in loop)
         shape = Shape("rectangle", places, class_id(self._project, label))
         if begins_next_object(self._annotation, shape):
-            self.keep()
+            self._change("keeping", keep(self._current(), may_be_empty=True)[0])
         self._change("a box", replace(self._annotation, shapes=(*self._annotation.shapes, shape)))
 
     def keep(self) -> list[int]:

@@ -243,4 +243,4 @@ def test_only_the_last_images_stay_in_memory_unless_their_files_lack_them(
     held = [one.image.pixels.levels is not None for one in folder.workspace.project.annotations]
     assert held == [True, False, True]
     folder.go_to("bean")
-    np.testing.assert_array_equal(folder.viewer.layers["bean"].data, two_discs(1))
+    np.testing.assert_array_equal(folder.viewer.layers["bean"].data, np.float32(two_discs(1)))

@@ -193,7 +193,7 @@ def test_the_status_line_says_when_nothing_would_be_seen_or_painted(viewer, benc
     assert "hidden" in bench.status
     bench.do(bench.controller.display.toggle_hidden)
     bench.do(setattr, viewer.layers.selection, "active", viewer.layers["image"])
-    assert "Press 'Brush'" in bench.status
+    assert "Press P to paint" in bench.status
 
 
 def test_a_job_that_is_chosen_first_holds_for_each_image(bench):

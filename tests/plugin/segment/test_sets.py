@@ -117,7 +117,7 @@ def test_switching_job_changes_no_result_and_each_job_has_its_settings(bench, tm
     for job in ("outline", "find", "classify"):
         bench.choose(job=job)
         np.testing.assert_array_equal(bench.result.data, result)
-        assert "still the last job's" in bench.status
+        assert "still from the last method" in bench.status
     again = Bench.opening(bench.save(tmp_path / "work.egsis"))
     np.testing.assert_array_equal(again.result.data, result)
     again.choose(job="regions")

@@ -6,7 +6,7 @@ from typing import Any
 
 from magicgui.widgets import Container, ProgressBar, Widget
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QFrame, QScrollArea
+from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Runner
@@ -17,7 +17,7 @@ from napari_egsis.plugin.widgets.scheduler import QtScheduler
 from napari_egsis.plugin.widgets.window import Fields, Lifetime, guard_work, place_dock
 from napari_egsis.plugin.workspace.session import Session
 
-_WIDTH = 310
+_WIDTH = 330
 _PROGRESS_MS = 200
 """Quicker jobs show no progress: it would flicker, and repainting the window would slow them."""
 
@@ -66,6 +66,8 @@ class Dock(Container[Any]):
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAsNeeded)
         scroll.setWidget(self._body.native)
         scroll.setMinimumWidth(_WIDTH)
+        # Or the dock would open as wide as the widest state that any of its parts has had.
+        scroll.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
         self.native.layout().addWidget(scroll, 1)
         self.native.layout().addWidget(self._foot.native)
         controller.changed.connect(self.refresh)
@@ -75,7 +77,10 @@ class Dock(Container[Any]):
         self.native.installEventFilter(Lifetime(self.native, self.shut, self._gone))
         self._fields = Fields(self.native)
         controller.viewer.layers.events.removed.connect(self._guard_canvas)
+        if self.below:  # napari adds every dock at the right, which this one would widen.
+            scroll.hide()
         self.scheduler.post(lambda: place_dock(self.native, controller.viewer, below=self.below))
+        self.scheduler.post(scroll.show)
         self._say(controller.status)
         self._show_problem()
         self._idled()

@@ -17,7 +17,7 @@ from napari_egsis.project.prompts import Point, Shape
 _SAME_OBJECT = 0.6
 
 
-def keep(annotation: Annotation) -> tuple[Annotation, list[int]]:
+def keep(annotation: Annotation, *, may_be_empty: bool = False) -> tuple[Annotation, list[int]]:
     """Accept what the result shows, and return the ids that are newly accepted too.
 
     In each plane or volume, each outlined class becomes an object or, with the image's reach, each
@@ -41,7 +41,7 @@ def keep(annotation: Annotation) -> tuple[Annotation, list[int]]:
         labels[free] = numbers[free].astype(labels.dtype) + (start - 1)
         rows = {n: Row(class_id, Status.ACCEPTED) for n, class_id in enumerate(new, start)}
         objects, ids = objects.changed(rows, labels=objects.labels.write(labels)), ids + list(rows)
-    if not ids:
+    if not (ids or may_be_empty):
         raise InputError("There is no object to keep yet. Mark one, and wait for its outline.")
     unsolved, empty = result.labels.read() == 0, annotation.edits.cleared()
     return replace(

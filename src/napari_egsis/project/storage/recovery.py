@@ -91,7 +91,7 @@ class Recovery:
         packed = pack(snapshot, None)
         present = {path.name for path in self.folder.iterdir()}
         new = {name: read for name, read in packed.arrays.items() if name not in present}
-        for name, encoded in encoded_arrays(new, home and home.path):
+        for name, encoded in encoded_arrays(new, home.path if home else None):
             with writing(self.folder / name) as file:
                 file.write(encoded)
         with writing(self.folder / INDEX) as file:

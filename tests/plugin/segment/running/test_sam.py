@@ -89,10 +89,10 @@ def test_the_color_engine_answers_until_the_embedding_is_there(bench, clock, sam
     meanwhile(lambda: seen.append((bench.status, bench.workspace.present.result)), sam.free.set)
     bench.do(bench.points.add, [30, 25])
     ((status, first),), last = seen, bench.workspace.present.result
-    assert "color engine" in status
+    assert "from colors alone" in status
     assert (first.partial, first.settings.prior, first.weights) == (True, "none", {})
     assert (last.partial, last.settings.prior, sam.embedded) == (False, "sam2", 1)
-    assert "color engine" not in bench.status
+    assert "from colors alone" not in bench.status
 
 
 @pytest.mark.parametrize("event", ["cancel", "close", "other image"])
@@ -172,7 +172,7 @@ def test_a_click_outside_a_box_is_explained(bench, sam):
     start(bench)
     bench.do(bench.points.add, [30, 25])
     bench.do(box, bench, 70)
-    assert "outside it, only the marked pixels count" in bench.status
+    assert "where only the marked pixels count" in bench.status
     bench.do(bench.controller.undo)
     bench.do(box, bench, 25)
     assert "outside" not in bench.status
@@ -183,10 +183,10 @@ def test_boxes_on_adjacent_slices_end_the_object_only_without_sam(bench, sam, wi
     bench.start(np.array([two_discs(n) for n in range(4)]), scale=(4, 1, 1))
     bench.do(bench.controller.use_sam, with_sam)
     bench.do(box, bench, 25, 1)
-    assert "end the object" not in bench.status
+    assert "the object ends at" not in bench.status
     bench.do(box, bench, 25, 2)
     assert (bench.result.data[:, 30, 25] == 2).tolist() == [with_sam, True, True, with_sam]
-    assert ("end the object" in bench.status) != with_sam
+    assert ("the object ends at" in bench.status) != with_sam
 
 
 def test_a_download_waits_for_the_user_and_color_answers_meanwhile(bench, clock, sam):

@@ -50,7 +50,7 @@ def test_it_appears_one_by_one_as_no_step(bench, noun, meanwhile):
     bench.do(bench.controller.redo)
     np.testing.assert_array_equal(bench.result.data, whole)
     (index,) = bench.workspace.present.result.uncertain[0].values()
-    assert f"The least certain is {noun} {index}" in bench.status
+    assert f"The most uncertain is {noun} {index}" in bench.status
     for place in bench.workspace.present.result.uncertain[:2]:
         bench.do(bench.controller.go_to_least_certain)
         assert bench.viewer.dims.current_step[0] == place[0]

@@ -95,7 +95,7 @@ class Foot(Container[Any]):
         workspace = self._workspace
         include = workspace.project.controls.include_images
         storing = "Store only the images' paths" if include else "Store the images in it too"
-        entries = {
+        entries: Entries = {
             "Save as…": self._save_as,
             storing: partial(self._include, not include),
             "Remove this image": self._controller.remove_image if workspace.present else None,

@@ -28,7 +28,7 @@ class ImageList(Container[Any]):
         self.view.setStyleSheet(f"QTreeWidget::item:selected {{ {CHOSEN} }}")
         self.view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.view.setMinimumHeight(84)
-        header = self.view.header()
+        header: Any = self.view.header()
         header.setStretchLastSection(False)
         header.setMinimumSectionSize(18)
         header.setResizeContentsPrecision(0)  # Only the rows in sight are measured.

@@ -5,6 +5,7 @@ from typing import Any
 
 from magicgui.widgets import Container, Label, RadioButton
 from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QSizePolicy
 
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.widgets import dialogs
@@ -26,7 +27,7 @@ class JobPanel(Container[Any]):
         steps = sorted(JOBS.values(), key=lambda step: (not step.seeded, step.shared))
         self.buttons = {one.key: RadioButton(text=one.title, tooltip=one.tooltip) for one in steps}
         super().__init__(widgets=[row(question, self.sets), *self.buttons.values()], labels=False)
-        self[0].native.layout().setStretch(0, 1)
+        question.native.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.margins = (0, 0, 0, 2)
         self.native.layout().setSpacing(2)
         choose = controller.action(controller.tools.choose_job)

@@ -5,6 +5,7 @@ from typing import Any
 
 from magicgui.widgets import Container, FloatSpinBox, Label, Slider
 from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QSizePolicy
 
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.widgets.parts import check_box, group, row, set_quietly, show_if
@@ -47,9 +48,9 @@ class SplittingPanel(Container[Any]):
         self.min_size.changed.connect(act(lambda size: self._set(min_size=int(size))))
         self._details = group(
             row(self._parting_label, self.parting),
-            row(Label(value="Minimum size in pixels"), self.min_size),
+            row(name := Label(value="Minimum size in pixels"), self.min_size),
         )
-        self._details[1].native.layout().setStretch(0, 1)
+        name.native.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         super().__init__(widgets=[self.as_objects, self._details], labels=False)
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(2)

@@ -296,7 +296,8 @@ class Runs:
         self._pending = Pending.KEEP if self._keeps.waiting else Pending.NOTHING
         self._pending_for = self._seen = annotation
         workspace.change("keeping", annotation)
-        self.tell(news=(f"Kept {advice.objects(ids)}.", annotation))
+        news = f"Kept {advice.objects(ids)}." if ids else "The last box held no new object."
+        self.tell(news=(news, annotation))
         if not self._keeps.waiting and (call := self._after_keeps):
             self._after_keeps = None
             with workspace.explaining():
