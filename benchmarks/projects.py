@@ -3,7 +3,6 @@
 It needs a display, such as that of xvfb-run.
 """
 
-import gc
 import os
 import tempfile
 import time
@@ -81,8 +80,7 @@ def step_through(root, visits=VISITS):
             controller.workspace.change("deleting", delete(controller.workspace.present, [1]))
             user.wait()
         times["edited" if edited else "step"].append(until_drawn(QTest.keyClick, user.canvas, "."))
-        if visit % (visits // 3) == 0:
-            gc.collect()
+        if visit % (visits // 5) == 0:
             memory[visit] = psutil.Process().memory_info().rss / 2**20
     saving = seconds(user.press, dock.foot.save)
     user.viewer.close()

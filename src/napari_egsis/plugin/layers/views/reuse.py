@@ -27,7 +27,7 @@ def can_show(layer: Any, new: Any) -> bool:
 
 
 def show_in(layer: Layer, new: Any) -> None:
-    """Give a layer in the viewer the name, notes and place of `new`, and any pixels or labels."""
+    """Give a layer in the viewer the name, notes and place of `new`, and move any pixels over."""
     names = ["name", "metadata", "visible"]
     if isinstance(new, Image):
         names += ["data", "axis_labels", *_IMAGE_LOOK, *["colormap"] * (not new.rgb)]
@@ -37,3 +37,6 @@ def show_in(layer: Layer, new: Any) -> None:
         if name in ("data", "metadata") or getattr(layer, name) != getattr(new, name):
             setattr(layer, name, getattr(new, name))
     place(layer, {name: value for name, value in transform_of(new).items() if name in TRANSFORM})
+    if isinstance(new, Image | Labels):
+        # A layer refers to itself, so only a rare full collection would free its pixels.
+        new.data = new.data[:1, :1].copy()

@@ -9,6 +9,7 @@ from psygnal import Signal
 
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.compiling import COMPILING, ensure_compiled
+from napari_egsis.plugin.jobs.memory import release_memory
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 from napari_egsis.plugin.jobs.streaming import Stream
 from napari_egsis.plugin.layers.notes import note
@@ -204,6 +205,7 @@ class Runs:
             self._runner.cancel()
         if not last or last.annotation.id != annotation.id:
             self._forget_answer()
+            release_memory()
         self._request = self._sent = request
         self._ranking.pause()
         self._runner.submit(
