@@ -69,7 +69,9 @@ def stamp(kind: str, content: Content) -> dict[str, Any]:
 
 
 def encode(kind: str, content: Content) -> bytes:
-    return (json.dumps(stamp(kind, content), indent=2) + "\n").encode()
+    """Work is not indented: nobody edits it, and indenting a large project takes half a second."""
+    indent = None if kind == "work" else 2
+    return (json.dumps(stamp(kind, content), indent=indent) + "\n").encode()
 
 
 def decode(kind: str, data: bytes) -> Content:

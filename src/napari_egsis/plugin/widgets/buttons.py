@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from magicgui.widgets import Container, PushButton, Widget
+from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QMenu, QSizePolicy
 
 from napari_egsis.plugin.widgets.parts import button, row, set_quietly, show_if, text_label
@@ -60,3 +61,11 @@ class Notice(Container[Any]):
     def tell(self, text: str) -> None:
         set_quietly(self.text, text if len(text) < 600 else f"{text[:600]}…")
         show_if(self, bool(text))
+
+
+def swatch(color: str) -> QIcon:
+    square, icon = QPixmap(14, 14), QIcon()
+    square.fill(QColor(color))
+    for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
+        icon.addPixmap(square, mode)
+    return icon

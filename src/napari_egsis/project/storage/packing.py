@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -96,9 +96,9 @@ def _annotation(
         set_name=annotation.set_name,
         job=annotation.job,
         parted=annotation.as_objects,
-        settings=asdict(annotation.settings),
+        settings=vars(annotation.settings),
         classifier=packed.number_of(model) if (model := annotation.classifier) else None,
-        job_settings={job: asdict(own) for job, own in annotation.job_settings.items()},
+        job_settings={job: vars(own) for job, own in annotation.job_settings.items()},
         set_aside=_annotation(own, images, None, packed) if (own := annotation.set_aside) else None,
         strokes=pieces("strokes", annotation.strokes),
         strokes_mark_box=annotation.strokes_mark_box,
@@ -108,7 +108,7 @@ def _annotation(
         edited=name("edited", edits, read=lambda: edits.read().clip(0, 1)) if edits else None,
         computed=name("computed", result.labels) if edits else None,
         solved=dict(result.solved),
-        result_settings=asdict(result.settings) if result.settings else None,
+        result_settings=vars(result.settings) if result.settings else None,
         has_objects=result.has_objects,
         partial=result.partial,
         weights=dict(result.weights),

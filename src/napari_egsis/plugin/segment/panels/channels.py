@@ -3,15 +3,14 @@
 from functools import partial
 from typing import Any
 
-from magicgui.widgets import CheckBox, Container
+from magicgui.widgets import Container
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy
 
 from napari_egsis.plugin.segment.composite import Composite
 from napari_egsis.plugin.segment.controller import SegmentController
-from napari_egsis.plugin.widgets.buttons import Entries, menu_button
-from napari_egsis.plugin.widgets.parts import row, set_quietly, show_if
+from napari_egsis.plugin.widgets.buttons import Entries, menu_button, swatch
+from napari_egsis.plugin.widgets.parts import check_box, row, set_quietly, show_if
 from napari_egsis.plugin.widgets.scheduler import QtScheduler
 from napari_egsis.plugin.workspace.channels import channels_to_segment_on, segment_on
 
@@ -65,13 +64,12 @@ class SegmentOn(Container[Any]):
 class ChannelsPanel(Container[Any]):
     def __init__(self, controller: SegmentController) -> None:
         self._workspace, self.segment_on = controller.workspace, SegmentOn(controller)
-        self.in_color = CheckBox(
-            value=True,
-            text="Color composite",
-            tooltip="Show the channels together in color. Without the tick, the slider under the "
-            "image shows one channel at a time.",
+        self.in_color = check_box(
+            "Color composite",
+            "Show the channels together in color. Without the tick, the slider under the image "
+            "shows one channel at a time.",
+            lambda wanted: self.composite.enable(wanted),
         )
-        self.in_color.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.in_color.native.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         super().__init__(widgets=[row(self.in_color, self.segment_on)], labels=False)
         self.margins = (0, 0, 0, 0)
@@ -89,7 +87,6 @@ class ChannelsPanel(Container[Any]):
         self.native.layout().setSpacing(2)
         self.composite = Composite(self._workspace, QtScheduler(self.native))
         self.composite.changed.connect(self.refresh)
-        self.in_color.changed.connect(self.composite.enable)
         self._listed: list[tuple[str, str, bool]] = []
         self.refresh()
 
@@ -124,9 +121,8 @@ class ChannelsPanel(Container[Any]):
             self.list.takeItem(len(listed))
         for number, (name, color, visible) in enumerate(listed):
             item = self.list.item(number) or QListWidgetItem(self.list)
-            (swatch := QPixmap(_SWATCH, _SWATCH)).fill(QColor(color))
             item.setText(_short(name))
-            item.setIcon(QIcon(swatch))
+            item.setIcon(swatch(color))
             item.setCheckState(_STATES[visible])
         width = sum(map(self._width, range(len(listed))))
         self.list.setFixedHeight(_ROW * (1 if width < 280 else 2) + 6)

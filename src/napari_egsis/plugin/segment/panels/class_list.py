@@ -6,7 +6,7 @@ from typing import Any
 
 from magicgui.widgets import Container
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtGui import QColor
 from qtpy.QtWidgets import (
     QColorDialog,
     QListWidget,
@@ -18,7 +18,7 @@ from qtpy.QtWidgets import (
 
 from napari_egsis.engine.seeds import OBJECT
 from napari_egsis.plugin.segment.keys import CLASS_KEYS
-from napari_egsis.plugin.widgets.buttons import CHOSEN, Entries, menu_button
+from napari_egsis.plugin.widgets.buttons import CHOSEN, Entries, menu_button, swatch
 from napari_egsis.plugin.widgets.parts import button, group
 from napari_egsis.plugin.widgets.window import focus_canvas
 from napari_egsis.project.classes import Class
@@ -70,7 +70,7 @@ class ClassList(Container[Any]):
         for n, entry in enumerate(classes):
             item: Any = self.view.item(n)
             item.setText(entry.name)
-            item.setIcon(_swatch(entry.color))
+            item.setIcon(swatch(entry.color))
             item.setData(_COUNT, f"{counts[entry.id]:,}" if counts.get(entry.id) else "")
             item.setToolTip(
                 f"This class has the label {entry.id}. Its number of objects and its key are at "
@@ -128,11 +128,3 @@ class _WithCountAndKey(QStyledItemDelegate):
             key = f"({CLASS_KEYS[index.row()]})"
             painter.drawText(option.rect.adjusted(0, 0, -4, 0), right, key)
         painter.restore()
-
-
-def _swatch(color: str) -> QIcon:
-    square, icon = QPixmap(14, 14), QIcon()
-    square.fill(QColor(color))
-    for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
-        icon.addPixmap(square, mode)
-    return icon

@@ -2,14 +2,21 @@
 
 from typing import Any
 
-from magicgui.widgets import CheckBox, Container, Label, LineEdit
-from qtpy.QtCore import Qt
+from magicgui.widgets import Container, Label, LineEdit
 
 from napari_egsis.io.source.units import LENGTHS, SYMBOLS, TIMES
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.scale_bar import ScaleBar
 from napari_egsis.plugin.widgets.buttons import CHOSEN
-from napari_egsis.plugin.widgets.parts import Choice, button, row, set_quietly, show_if, text_label
+from napari_egsis.plugin.widgets.parts import (
+    Choice,
+    button,
+    check_box,
+    row,
+    set_quietly,
+    show_if,
+    text_label,
+)
 from napari_egsis.plugin.workspace.pixel_size import (
     SizeForm,
     enter_size,
@@ -44,13 +51,12 @@ class PixelSizePanel(Container[Any]):
         self.slice_distance = self._field("The distance between slices, in the unit above.")
         self.frame_interval = self._field("The time from one frame to the next.")
         self.time_unit = Choice("time unit", "The unit of the frame interval.", self._edited)
-        self.shared = CheckBox(
-            text="All images",
-            tooltip="Use this size for all images of the folder, also for those that you have not "
-            "opened. Without the tick, each image has its own size again.",
+        self.shared = check_box(
+            "All images",
+            "Use this size for all images of the folder, also for those that you have not opened. "
+            "Without the tick, each image has its own size again.",
+            act(self._share),
         )
-        self.shared.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.shared.changed.connect(act(self._share))
         self.hint = text_label()
         self.hint.value = "Drag along the bar."
         for unit in (self.unit, self.time_unit):
