@@ -4,10 +4,20 @@ use_directory_urls: false # The built pages also open from a folder, without a s
 nav:
   - Start: index.md
   - install.md
+  - Tutorials:
+      - tutorials/grabcut.md
+      - tutorials/cut-out.md
+      - tutorials/annotate.md
+      - tutorials/nuclei.md
+      - tutorials/two-channels.md
+      - tutorials/regions.md
+      - tutorials/time-lapse.md
+      - tutorials/plate.md
+      - tutorials/practice-files.md
   - Using the window:
-      - guide.md
       - window.md
       - table.md
+      - exporting.md
   - Your data:
       - formats.md
       - folders.md

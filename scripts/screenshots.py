@@ -1,106 +1,157 @@
-"""Retake the docs' pictures: xvfb-run -a .venv/bin/python -m scripts.screenshots
+"""Retake the docs' pictures: xvfb-run -a .venv/bin/python -m scripts.screenshots [NAME...]
 
-It needs the 'deep' extra, and SAM's weights on this computer.
+Each picture follows its tutorial. It needs the 'deep' extra, and SAM's weights on this computer.
 """
 
 import os
+import re
+import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import napari
 import numpy as np
 from PIL import Image
+from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
-from skimage import data
-from skimage.measure import regionprops
+from qtpy.QtWidgets import QLineEdit
+from skimage import io
+from skimage.measure import label, regionprops
 
-from benchmarks.films import Kind, film
-from napari_egsis.plugin.launch import show_sample
-from napari_egsis.project.document import Document
+from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.project.storage.recovery import VARIABLE
 from tests.plugin.user import User
-from tests.support import ROOT, save
-from tests.wells import well
+from tests.support import ROOT
+
+DOCS = ROOT / "docs"
 
 
-def shoot(user, name, *, whole=True):
+def grabcut(user, dock, _files):
+    user.press(dock.images.samples["textures"])
+    user.tick(open_below(user, dock.results.metrics, "Metrics").errors)
+
+
+def cut_out(user, dock, _files):
+    user.press(dock.images.samples["photograph"])
+    user.key("o")
+
+
+def annotate(user, dock, files):
+    open_folder(user, dock, files / "photographs")
+    choose(user, dock.foot.classes.more, "Rename")
+    type_class_name(user, dock, "person")
+    for name in ("animal", "thing"):
+        user.press(dock.foot.classes.add)
+        type_class_name(user, dock, name)
+    user.tick(dock.segment.painting.sam)
+    user.key("r")
+    boxes = (
+        [("2", (14, 18), (508, 366)), ("4", (4, 354), (290, 470))],
+        [("3", (3, 3), (296, 405))],
+        [("4", (15, 74), (392, 484))],
+    )
+    for own in boxes:
+        for key, *corners in own:
+            user.key(key)
+            user.drag(*corners)
+        user.key("y")
+    user.key(".")
+    user.press(dock.head.steps["Images"])
+
+
+def nuclei(user, dock, _files):
+    user.press(dock.images.samples["nuclei"])
+    open_below(user, dock.results.table, "Objects")
+    user.key("c")
+
+
+def two_channels(user, dock, _files):
+    user.press(dock.images.samples["two-channels"])
+    choose(user, dock.images.channels.segment_on.menu, "☑ 2")
+    user.key("o")
+
+
+def regions(user, dock, _files):
+    user.press(dock.images.samples["volume"])
+    size = dock.images.pixel_size
+    user.press(dock.head.steps["Images"])
+    size.size.value, size.slice_distance.value = "1", "3"
+    size.unit.native.setCurrentText("mm")
+    user.press(size.set)
+    open_below(user, dock.results.table, "Objects").controller.choose_unit("ml")
+    user.press(dock.head.steps["Images"])
+
+
+def time_lapse(user, dock, _files):
+    user.press(dock.images.samples["time-lapse"])
+    open_below(user, dock.results.table, "Objects")
+
+
+def plate(user, dock, files):
+    open_folder(user, dock, files / "plate")
+    user.press(dock.segment.jobs.buttons["classify"])
+    user.tick(dock.segment.splitting.as_objects)
+    spots = regionprops(label(io.imread(files / "plate" / "A01.tif") > 270))
+    for spot in [one for one in spots if one.area > 100][:4]:
+        user.drag(np.subtract(spot.centroid, 3), np.add(spot.centroid, 3))
+    user.key("q")
+    user.drag((120, 20), (120, 400))
+    user.tick(dock.images.list.by_uncertainty)
+    QTest.qWait(2500)
+
+
+def open_folder(user, dock, folder):
+    with patch.object(dialogs, "ask_for_folder", return_value=folder):
+        user.press(dock.images.folder)
+
+
+def open_below(user, button, name):
+    user.press(button)
+    return user.open_dock(name)
+
+
+def choose(user, button, entry):
+    user.show_step_of(button)
+    (menu := button.native.menu()).aboutToShow.emit()
+    next(one for one in menu.actions() if one.text().startswith(entry)).trigger()
     user.wait()
-    if whole:
-        user.viewer.reset_view()
-    user.wait()
-    picture = Image.fromarray(user.viewer.window.screenshot(flash=False)).convert("RGB")
-    picture.save(ROOT / "docs" / "images" / f"{name}.jpg", quality=88, subsampling=0)
 
 
-def open_sample(user, name):
-    user.viewer.open_sample("napari-egsis", name)
+def type_class_name(user, dock, name):
+    editor = next(x for x in dock.foot.classes.view.findChildren(QLineEdit) if x.isVisible())
+    QTest.keyClicks(editor, name)
+    QTest.keyClick(editor, Qt.Key.Key_Return)
     user.wait()
 
 
-def start_afresh(user):
-    controller = user.docks[0].controller
-    controller.action(controller.storage.use)(Document())
-    controller.storage.postpone()
-    user.viewer.layers.clear()
-    user.wait()
+def practice_files(home):
+    """Run the manual's own code, with another home folder."""
+    page = (DOCS / "tutorials" / "practice-files.md").read_text("utf-8")
+    with patch.object(Path, "home", return_value=home):
+        exec(re.search(r"```python\n(.*?)```", page, re.S)[1], variables := {})
+    return variables["folder"]
 
 
-def open_image(user, image, **options):
-    start_afresh(user)
-    user.viewer.add_image(image, **options)
+def shoot(user, name):
     user.wait()
     user.viewer.reset_view()
+    QTest.qWait(300)
+    picture = Image.fromarray(user.viewer.window.screenshot(flash=False)).convert("RGB")
+    picture.save(DOCS / "images" / f"{name}.jpg", quality=88, subsampling=0)
 
 
-recovery = tempfile.TemporaryDirectory()  # So that no unsaved work is on offer.
-os.environ[VARIABLE] = recovery.name
-user = User(napari.Viewer())
-show_sample(user.viewer)
-user.open_dock("Segment")
-user.key("o")
-shoot(user, "photograph")
-user.key("o")
-open_sample(user, "nuclei")
-shoot(user, "nuclei")
-for key in "cn":
-    user.key(key)
-shoot(user, "proofreading", whole=False)
-open_sample(user, "volume")
-shoot(user, "volume")
-frames, ids = film(Kind(), 1, frames=30)
-open_image(user, frames, name="cells", axis_labels=("t", "y", "x"))
-user.viewer.dims.set_current_step(0, 0)
-for cell in regionprops(ids[0]):
-    user.drag(np.subtract(cell.centroid, 2), np.add(cell.centroid, 2))
-user.key("q")
-user.drag((2, 2), (2, 189), (189, 189), (189, 2))
-for key in "uk":
-    user.key(key)
-table = user.open_dock("Objects")
-shoot(user, "time-lapse")
-user.viewer.window.remove_dock_widget(table.native)
-user.docks.remove(table)
-open_image(user, data.astronaut(), name="astronaut")  # NASA's, in the public domain.
-user.tick(user.open_dock("Segment").segment.painting.sam)
-for place in ((330, 170), (45, 225)):
-    user.drag(place)
-user.key("o")
-shoot(user, "clicks")
-user.key("o")
-with tempfile.TemporaryDirectory() as folder:
-    for n in range(12):
-        one = well(n, (300, 400), 20 + 2 * n, noise=4 + 3 * (n % 5))
-        save(Path(folder, f"{'ABC'[n // 4]}{n % 4 + 1}.tif"), one.image)
-    controller, first = user.docks[0].controller, well(0, (300, 400), 20)
-    start_afresh(user)
-    controller.action(controller.tools.open_folder)(Path(folder))
-    seeds = controller.workspace.layers.get("seeds")
-    seeds.data_setitem(first.seeds.nonzero(), first.seeds[first.seeds > 0])
-    user.wait()
-    QTest.qWait(1200)
-    shoot(user, "plate")
-    start_afresh(user)
-open_sample(user, "textures")
-user.tick(user.open_dock("Metrics").errors)
-shoot(user, "metrics")
-user.viewer.close()
+def main(wanted):
+    for steps in (grabcut, cut_out, annotate, nuclei, two_channels, regions, time_lapse, plate):
+        if (name := steps.__name__.replace("_", "-")) not in wanted and wanted:
+            continue
+        with tempfile.TemporaryDirectory() as home:
+            os.environ[VARIABLE] = str(Path(home, "recovery"))  # No unsaved work is on offer.
+            user = User(napari.Viewer())
+            steps(user, user.open_dock("Segment"), practice_files(Path(home)))
+            shoot(user, name)
+            user.viewer.close()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
