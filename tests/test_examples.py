@@ -34,7 +34,7 @@ def test_photograph(run):
 
 def test_trimap(run):
     variables = run("trimap")
-    assert variables["found"].iou > 0.95 > 0.8 > variables["floor"].iou
+    assert variables["found"].iou > 0.95 > 0.8 > variables["baseline"].iou
 
 
 def test_volume(run):

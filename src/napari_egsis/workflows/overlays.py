@@ -15,11 +15,11 @@ from napari_egsis.engine.seeded.solution import GraphView, Solution
 from napari_egsis.engine.seeds import BACKGROUND
 
 OVERLAYS = {
-    "uncertainty": "Bright where two classes are close: a stroke there helps most.",
-    "probabilities": "A layer per object class, for up to eight.",
-    "superpixels": "The outlines of the graph's vertices.",
-    "graph": "The edges between superpixels; brighter ones carry more particles.",
-    "LCU steps": "The spread of the classes, step by step on the slider. Thesis preset only.",
+    "uncertainty": "Bright pixels are uncertain. A stroke there helps most.",
+    "probabilities": "Show the probability of each class as a layer, for up to eight classes.",
+    "superpixels": "Show the small regions that the image is divided into.",
+    "graph": "Show the links between superpixels. Labels spread more along brighter links.",
+    "LCU steps": "With the thesis preset, show on a slider how the labels spread.",
 }
 Drawn = dict[tuple[str, int], Any]
 """The overlays' data, by name and, for probabilities, by class."""

@@ -86,7 +86,7 @@ def test_the_doubts_start_with_the_errors():
     assert "missing" in found[0].reason
     assert TRUTH[found[0].place[1:]] == 7
     assert "two objects" in found[2000].reason
-    assert "no object" in found[9].reason
+    assert "may be false" in found[9].reason
     assert any("one object" in found[half].reason for half in {8, 1000} & set(found))
     assert not reader(RIGHT).suspected_errors(RIGHT)
 

@@ -92,3 +92,18 @@ def test_a_case_brings_its_true_objects(dataset, scene, folder):
     np.testing.assert_array_equal(layers["b instances"][0], ids)
     marked = [name for name, (_, o) in layers.items() if o["metadata"]["egsis"].get("objects")]
     assert marked == ["b instances"]
+
+
+@pytest.mark.parametrize(
+    ("key", "name"), [("two-channels", "negative"), ("volume", "outer chamber")]
+)
+def test_a_second_sample_keeps_its_class_names_and_still_fits_its_truth(bench, key, name):
+    bench.do(bench.viewer.open_sample, "napari-egsis", "photograph")
+    bench.paint(bench.seeds, np.s_[:3, :3], 1)
+    bench.do(bench.viewer.open_sample, "napari-egsis", key)
+    own, ids = bench.workspace.present, {one.name: one.id for one in bench.tools.classes}
+    assert ids["object"] == 2 != ids[name]
+    assert ids[name] in own.strokes.ids
+    truth = own.truths[0].labels.read()
+    if key == "volume":
+        assert (truth == own.labels()).mean() > 0.95

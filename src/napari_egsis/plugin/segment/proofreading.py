@@ -96,7 +96,7 @@ class Proofreading:
     @property
     def hint(self) -> str:
         if not self.tool:
-            return "Choose a tool to correct it, or press N for the next." if self.layer else ""
+            return "Choose a tool under Review to make a correction." if self.layer else ""
         if self.tool == "box":  # It paints a stroke, so the job's own advice holds.
             return ""
         if self._first_click:
@@ -301,9 +301,8 @@ class Proofreading:
         look_closely(axes.viewer, self._sketch.layer, pixel, _RING * suspects.radii)
         self._sketch.encircle(pixel.tolist(), _RING * suspects.radii, plane)
         which = f"Object {suspect.label}: " * bool(suspect.label)
-        rest = (
-            f"{len(suspects.left) - 1:,} more to see." if suspects.left[1:] else "It is the last."
-        )
+        left = len(suspects.left) - 1
+        rest = f"Press N for the next of {left:,} more." if left else "It is the last."
         self.told.emit(f"{which}{suspect.reason} {rest}")
 
     def _failed(self, text: str) -> None:

@@ -67,4 +67,6 @@ class _Pages(QTextBrowser):
         if kind != QTextDocument.ResourceType.ImageResource.value:
             return super().loadResource(kind, name)
         picture = QImage(self.source().resolved(name).toLocalFile())
+        if picture.isNull():  # Qt also asks for the last page's pictures, at the new page's place.
+            return picture
         return picture.scaledToWidth(_PICTURE_WIDTH, Qt.TransformationMode.SmoothTransformation)

@@ -16,7 +16,7 @@ from napari_egsis.engine.seeds import read_seeds
 from napari_egsis.errors import InputError
 from napari_egsis.io.settings_file import settings_from
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
-from napari_egsis.plugin.layers.notes import is_duplicate, note, notes, role
+from napari_egsis.plugin.layers.notes import holds_objects, is_duplicate, note, notes, role
 from napari_egsis.plugin.layers.painted_on import check_layer_painted_on
 from napari_egsis.plugin.layers.transforms import level_array, level_shapes, transform_of
 from napari_egsis.plugin.layers.views.opened import OPENED, Opened
@@ -126,7 +126,10 @@ class Arrivals:
         classes, moves = merged(project.classes, named, used_classes(project))
         if own and not project.has_work:
             classes = completed(named)
-        elif moves and not truths:  # The truth of a case is paired with its seeds by their ids.
+        elif moves and all(holds_objects(x) or _has_only(x, ids) for x in truths):
+            for truth in (x for x in truths if not holds_objects(x)):  # It is paired by its ids.
+                new = [moves.get(n, n) for n in range(max(ids) + 1)]
+                truth.data = np.array(new, np.min_scalar_type(max(new)))[truth.data]
             annotation, ids = with_class_ids(annotation, moves), [moves.get(n, n) for n in ids]
         else:
             classes = project.classes if moves else classes
@@ -167,6 +170,10 @@ class Arrivals:
             else:
                 return axes
         raise errors[0]
+
+
+def _has_only(layer: Any, ids: list[int]) -> bool:
+    return bool(ids) and bool(np.isin(layer.data, [0, *ids]).all())
 
 
 def _are_seeds(layer: Any) -> bool:

@@ -144,7 +144,7 @@ class RegionsStep(OutlineStep):
     advice = (
         "Paint a stroke in each region, each with its own class.",
         "Now paint a stroke with another class. At least two classes are needed.",
-        "Paint over any mistake, or add a class. The table under Results has each class's area.",
+        "Paint over any mistake, or add a class. The table under Results has each class's size.",
     )
     tools, bounded, can_keep = Step.tools, False, False
 

@@ -71,7 +71,7 @@ def _faint(labels: Array, distances: DistanceMap) -> _Found:
     shares = ndimage.mean(expit(distances.foreground), labels, range(1, len(summits) + 1))
     weights = 0.8 * (1 - np.multiply(shares, distances.height.take(summits)))
     for pixel, weight in zip(summits.tolist(), weights.tolist(), strict=True):
-        yield pixel, weight, "It is faint or ill formed, and may be no object."
+        yield pixel, weight, "It is faint or has an odd shape, so it may be false."
 
 
 def _missed(labels: Array, distances: DistanceMap, least: float) -> _Found:
@@ -112,4 +112,4 @@ def _oversegmented(labels: Array, distances: DistanceMap) -> _Found:
     pairs, passes, pixels = _saddles(labels, distances.height)
     weights = 0.9 * (passes / (peaks[pairs].min(axis=0) + 1e-6) - 0.15)
     for pixel, weight in zip(pixels.tolist(), weights.tolist(), strict=True):
-        yield pixel, weight, "Little parts it from its neighbor, so the two may be one object."
+        yield pixel, weight, "Its border with a neighbor is weak, so the two may be one object."

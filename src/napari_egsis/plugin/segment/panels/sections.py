@@ -80,7 +80,7 @@ class Advanced(Fold):
             "Save settings…", "Write a file that the command line takes too.", act(self._save)
         )
         self.release_edits = button(
-            "Release hand edits",
+            "Drop edits of the result",
             "Let the result be computed again where you painted into it.",
             act(self._release_edits),
         )
@@ -90,7 +90,8 @@ class Advanced(Fold):
             group(*plain, self.form.model, self.form.prior_model, labels=True),
             self.made_with,
             row(self.load, self.save),
-            row(self.from_layer, self.release_edits),
+            self.from_layer,
+            self.release_edits,
         )
 
     def refresh(self) -> None:
@@ -104,7 +105,7 @@ class Advanced(Fold):
         _use_settings(self._controller, replace(self._workspace.choices.settings, **{name: value}))
 
     def _release_edits(self) -> None:
-        self._workspace.change("releasing the edits", self._workspace.needed()[0].without_result())
+        self._workspace.change("dropping the edits", self._workspace.needed()[0].without_result())
 
     def _read(self) -> None:
         if path := dialogs.ask_to_open("Load settings", "Settings (*.json *.txt)"):
