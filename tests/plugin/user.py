@@ -91,8 +91,11 @@ class User:
         self._mouse(QEvent.Type.MouseButtonPress, places[0], LEFT, LEFT)
         for start, end in pairwise(places):
             for place in np.linspace(start, end, 4)[1:]:
-                self._mouse(QEvent.Type.MouseMove, place, NONE, LEFT)
-                QTest.qWait(25)  # napari drops moves that come faster.
+                self.move(place)
+
+    def move(self, place):
+        self._mouse(QEvent.Type.MouseMove, place, NONE, LEFT)
+        QTest.qWait(25)  # napari drops moves that come faster.
 
     def release(self, place):
         self._mouse(QEvent.Type.MouseButtonRelease, place, LEFT, NONE)

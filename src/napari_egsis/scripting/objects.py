@@ -17,7 +17,6 @@ from napari_egsis.engine.instances.class_labels import refuse_classes
 from napari_egsis.engine.progress import silent
 from napari_egsis.engine.seeds import BACKGROUND, OBJECT, whole_numbers
 from napari_egsis.errors import InputError, check_same_shape
-from napari_egsis.io.labels import open_labels
 from napari_egsis.measuring.units import table_unit
 from napari_egsis.project.annotation import Annotation, Stack
 from napari_egsis.project.document import Document
@@ -36,6 +35,7 @@ from napari_egsis.workflows.caveats import omissions
 from napari_egsis.workflows.exports.formats import Mask, format_for
 from napari_egsis.workflows.exports.measurement import Measurement
 from napari_egsis.workflows.exports.selection import TableOptions
+from napari_egsis.workflows.importing.masks import open_objects
 from napari_egsis.workflows.proofreading import Correction, Corrector, Gesture, Target
 from napari_egsis.workflows.runner import StepRunner
 
@@ -224,7 +224,7 @@ class Objects:
         """Replace the objects by those of an array or a file, such as Cellpose's."""
         own, name = self._annotation, "the labels"
         if isinstance(labels, str | os.PathLike):
-            source, name = open_labels(Path(labels), indices=True), Path(labels).name
+            source, name = open_objects(Path(labels)), Path(labels).name
             labels = source.without_channels().arranged().read()
         refuse_classes(np.squeeze(labels := self._fitting(labels, name)), name)
         self._change("importing", import_objects(own, labels, self._object_class(label), name)[0])

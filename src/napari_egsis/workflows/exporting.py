@@ -31,12 +31,11 @@ from napari_egsis.workflows.exports.formats import (
     outline_notes,
 )
 from napari_egsis.workflows.exports.measurement import Measurement
-from napari_egsis.workflows.exports.names import named
+from napari_egsis.workflows.exports.names import CLASS_NAMES, named
 from napari_egsis.workflows.exports.report import Exported, failures_in, notes_on
 from napari_egsis.workflows.exports.selection import Selection, TableOptions
 from napari_egsis.workflows.runner import StepRunner
 
-CLASS_NAMES = "classes.csv"
 _NO_OPTIONS = TableOptions()
 _FAILURES = 5
 _T = TypeVar("_T")

@@ -132,7 +132,7 @@ def test_neither_sam_nor_kept_objects_pass_for_the_default_method(
     assert metrics.scores.names["Mean"].heading == "Result with SAM"
     bench.choose(settings=egsis.Settings())
     bench.do(bench.controller.runs.keep)
-    assert figures(metrics).index.tolist() == ["Empty result"]
+    assert figures(metrics).index.tolist() == ["Your kept objects, with any open outline"]
     bench.do(bench.seeds.data_setitem, LASSO.nonzero(), LASSO[LASSO > 0])
     assert figures(metrics).index.tolist() == ["Default method, without the kept objects", *NAMES]
 

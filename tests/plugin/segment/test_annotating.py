@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import napari_egsis as egsis
+from napari_egsis.io.formats.endings import open_source
 from napari_egsis.plugin.jobs import compiling
 from napari_egsis.plugin.segment import controller
 from napari_egsis.project.storage.files import read_project
@@ -244,3 +245,43 @@ def test_only_the_last_images_stay_in_memory_unless_their_files_lack_them(
     assert held == [True, False, True]
     folder.go_to("bean")
     np.testing.assert_array_equal(folder.viewer.layers["bean"].data, np.float32(two_discs(1)))
+
+
+def test_boxes_that_are_drawn_between_two_looks_are_two_objects(folder):
+    folder.do(folder.tools.use, "box")
+    corners = [np.reshape(own, (2, 2)) for own in BOXES.values()]
+    folder.do(folder.shapes.add_rectangles, corners)
+    folder.do(folder.controller.keep)
+    assert len(folder.workspace.present.objects.rows) == 2
+
+
+def test_done_holds_if_the_next_image_is_asked_for_during_the_wait(folder):
+    box(folder, "left", wait=False)
+    navigation = folder.controller.navigation
+    for _ in range(2):
+        folder.controller.action(navigation.toggle_done)()
+    folder.do(navigation.step, 1)
+    assert listed(folder)[:2] == [("apple", True, 1), ("bean", False, None)]
+
+
+def test_a_box_on_a_kept_object_does_not_stop_done(folder):
+    box(folder, "left")
+    folder.do(folder.controller.keep)
+    box(folder, (27, 22, 33, 28))
+    folder.do(folder.controller.navigation.toggle_done)
+    assert (listed(folder)[0], folder.problem) == (("apple", True, 1), "")
+
+
+@pytest.mark.parametrize("ending", ["tif", "png"])
+def test_the_exported_result_has_kept_and_open_outlines_and_a_class_mask_is_no_objects(
+    tmp_path, ending
+):
+    project = egsis.open_project()
+    objects = project.objects(project.add_image(two_discs()))
+    for own, label in zip(BOXES.values(), (2, project.add_class("bean")), strict=True):
+        objects.box(own[:2], own[2:], label)
+    objects.export(tmp_path / f"result.{ending}", mask="result")
+    assert (open_source(tmp_path / f"result.{ending}").read() == 1 + LEFT + 2 * RIGHT).mean() > 0.99
+    objects.export(path := tmp_path / f"classes.{ending}", mask="classes")
+    with pytest.raises(egsis.InputError, match="is a class mask"):
+        objects.import_labels(path)

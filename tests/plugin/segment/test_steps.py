@@ -1,14 +1,17 @@
 """Whole tasks in the real window, from the empty dock to a file."""
 
 import json
+import threading
 
 import numpy as np
+import pandas as pd
 from qtpy.QtCore import Qt, QUrl
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QLineEdit
 
 import napari_egsis as egsis
 from napari_egsis.plugin.widgets.manual import Manual
+from napari_egsis.workflows.exports.filters import Range
 from tests.plugin.bench import two_discs
 from tests.plugin.user import column
 from tests.support import save
@@ -81,6 +84,11 @@ def test_a_grabcut_case_is_segmented_and_scored_by_one_button(user, scene, answe
     assert dock.segment.jobs.buttons["outline"].value
     assert len(scores := column(metrics.sheet, 0)) == 3
     assert float(scores[0]) > 0.95
+    before = metrics.controller.scores.table.iloc[0]
+    user.key("k")
+    after = metrics.controller.scores.table.iloc[0]
+    assert after["iou"] == before["iou"]
+    assert np.isnan(after["band_error"]), "The trimap, and so its band, has gone."
 
 
 def test_the_empty_dock_offers_the_samples_and_the_manual(user):
@@ -93,3 +101,45 @@ def test_the_empty_dock_offers_the_samples_and_the_manual(user):
     user.press(dock.images.samples["two-channels"])
     assert dock.segment.native.isVisible()
     assert {"DAPI", "marker"} <= {layer.name for layer in user.viewer.layers}
+
+
+def test_a_drag_is_neither_cut_short_by_a_result_nor_carried_to_the_next_image(
+    user, answer, tmp_path
+):
+    for seed, name in enumerate(("apple", "bean")):
+        save(tmp_path / "in" / f"{name}.tif", two_discs(seed))
+    dock = user.open_dock("Segment")
+    answer(tmp_path / "in")
+    user.press(dock.images.folder)
+    workspace = dock.controller.workspace
+    user.key("r")
+    user.drag((5, 50))
+    assert not workspace.present.shapes, "A click is no box."
+    go_on = threading.Event()
+    dock.controller.runner.submit(lambda _: go_on.wait(60), lambda _: None)
+    user.hold((12, 7), (48, 43))
+    user.release((48, 43))
+    QTest.qWait(50)
+    user.hold((14, 54), (20, 60))
+    go_on.set()
+    user.key(".")
+    user.move((46, 86))
+    user.release((46, 86))
+    user.wait()
+    assert (workspace.present.image.name, len(workspace.present.objects.rows)) == ("apple", 1)
+    np.testing.assert_allclose(np.max(workspace.present.shapes[0].corners, 0), (46, 86), atol=1)
+
+
+def test_apply_to_all_takes_the_tables_unit_and_a_new_project_drops_its_options(
+    user, answer, tmp_path
+):
+    user.viewer.open_sample("napari-egsis", "two-channels")
+    dock, table = user.open_dock("Segment"), user.open_dock("Objects").controller
+    table.set_filter("id", Range(high=5))
+    table.choose_unit("millimeter")
+    answer(tmp_path / "out")
+    user.press(dock.results.apply)
+    assert set(pd.read_csv(tmp_path / "out/objects.csv")["unit"]) == {"millimeter"}
+    assert "without the table's filters" in dock.results.news.value
+    choose(user, dock.foot.menu, "New project")
+    assert (table.unit, table.listing.filters) == (None, {})

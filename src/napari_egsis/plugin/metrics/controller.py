@@ -48,6 +48,7 @@ from napari_egsis.plugin.metrics.scores import (
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.scoring.rules import Mixed, Rules, parse_void
+from napari_egsis.workflows.exports.contents import has_kept_outlines, labels_with_kept
 
 _PARTS = ("result", "truth")
 _OR_OBJECTS = f"If the truth has an id per object, {TO_OBJECTS}"
@@ -224,12 +225,16 @@ class MetricsController(Controller):
 
     def _class_job(self, space: Source, base: Any, seeded: Annotation | None) -> ClassScoring:
         """`space` has the axes of the layer `base`, which is the result or else the seeds."""
+        if not (self.result or (seeded and seeded.is_marked)):
+            raise InputError("There is no result to score yet. Mark an object first.")
         labels = self.result and _as_classes(self.result, _copy(self.result, space, base))
         truths = [
             GroundTruth(_as_classes(layer, _copy(layer, space, base)), _background(layer))
             for layer in (self.truth, *self.references)
         ]
         seeds = self.seeds and _copy(self.seeds, space, base)
+        if not (seeded.is_marked if seeded else np.any(seeds)):  # No marks leave no band.
+            seeds = seeded = None
         own = self.prediction_background
         background = self.result and (_background(self.result) if own is None else own)
         rules = Rules(self.mixed, self.truth_background, parse_void(self.void), background)
@@ -240,6 +245,8 @@ class MetricsController(Controller):
         if shown := self._annotation_of(self.result, "result"):
             project = self._workspace.project.snapshot()
             name = partial(result_name, shown, project, np.array(self.result.data))
+            if has_kept_outlines(shown):
+                labels = _aligned(_source(self.result), space, labels_with_kept(shown))
         aligned = partial(_aligned, _source(self.seeds or base), space)
         known = self.others.marks, self.others.outcomes
         methods = Seeded(seeded, aligned, *known) if seeded else None

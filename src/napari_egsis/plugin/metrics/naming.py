@@ -10,6 +10,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.evaluation.methods import METHODS, method_name
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
+from napari_egsis.workflows.exports.contents import has_kept_outlines
 from napari_egsis.workflows.request import Mode, Request
 from napari_egsis.workflows.runner import StepRunner
 
@@ -28,6 +29,8 @@ def layer_name(name: str) -> Name:
 def result_name(annotation: Annotation, project: Snapshot, shown: Array) -> Name:
     """The name of an annotation's result. `shown` are the labels that its layer has."""
     result, settings = annotation.result, annotation.result.settings
+    if has_kept_outlines(annotation):
+        return Name("Your objects", "Your kept objects, with any open outline")
     if settings is None:
         name = "Painted by hand" if shown.any() else "Empty result"
         return Name(name, name)

@@ -16,7 +16,7 @@ from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.layers.transforms import level_array, level_arrays, level_shapes
-from napari_egsis.plugin.layers.views.sketch import CLICK
+from napari_egsis.plugin.layers.views.watch import CLICK
 from napari_egsis.plugin.objects import canvas
 from napari_egsis.plugin.objects.choices import Choices
 from napari_egsis.plugin.objects.listing import ShownTable, summary
@@ -60,6 +60,7 @@ class ObjectsController(Controller):
         self.session.applying.changed.connect(self._tell_news)
         self.workspace.changed.connect(self._due.trigger)
         self.workspace.objects_changed.connect(self._worked_on)
+        self.workspace.replaced.connect(self._begin_anew)
         self.viewer.mouse_drag_callbacks.append(self._pressed)
         self._follow()
 
@@ -168,8 +169,14 @@ class ObjectsController(Controller):
             self.session.exporting.table = None
         self.workspace.changed.disconnect(self._due.trigger)
         self.workspace.objects_changed.disconnect(self._worked_on)
+        self.workspace.replaced.disconnect(self._begin_anew)
         if self._pressed in self.viewer.mouse_drag_callbacks:
             self.viewer.mouse_drag_callbacks.remove(self._pressed)
+
+    def _begin_anew(self) -> None:
+        """The filters and the unit were chosen for the last project."""
+        self.unit, self.listing = None, replace(self.listing, filters={})
+        self._due.trigger()
 
     def _worked_on(self) -> None:
         """Prefer the Segment dock's objects if the user edits them while this dock is hidden."""

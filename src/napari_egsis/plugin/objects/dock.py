@@ -63,7 +63,7 @@ class ObjectsDock(Dock):
             panel.native.setFixedWidth(_PANEL_WIDTH)
         top = row(self.filtering, self.source, controls)
         top.native.layout().insertWidget(0, self.view, 1)
-        self.build(controller, top, self.status, stretch=False)
+        self.build(controller, top, stretch=False, foot=[self.status])
         self._body.native.layout().setStretchFactor(top.native, 1)
         self.show_progress_of(controller.session.applying.writer)
         self.guard_work(controller.session)

@@ -212,6 +212,8 @@ def about(axes: ImageAxes | None) -> str:
         parts.append(f"Pixel size {geometry.pixel_size()}" + " (partly assumed)" * assumed)
     elif "Z" in geometry.names:
         parts.append("No pixel size, so voxels count as cubes")
+    if geometry.orientation > 1:
+        parts.append("The photograph has an EXIF rotation, and is shown as it is stored")
     return " ".join(f"{part}." for part in parts)
 
 

@@ -57,6 +57,8 @@ class Navigation:
 
     def step(self, by: int) -> None:
         """Go to the next or the previous image that can be read. The last leads to the first."""
+        if self._workspace.layers and self._workspace.layers.is_dragged():
+            return
         entries, current = list(on_offer(self._workspace).values()), self.current
         start, count = entries.index(current) + by if current in entries else 0, len(entries)
         order = [entries[(start + by * n) % count] for n in range(count)]
@@ -69,15 +71,20 @@ class Navigation:
         if own.done:
             self._workspace.change("removing the done mark", replace(own, done=False))
             return
-        if _outlines(own) and (
-            now.solvable or own.result.labels or (now.awaited and own.is_marked)
+        scored = any(own.truths)  # Metrics needs the marks, and an open outline counts as well.
+        if (
+            _outlines(own)
+            and not scored
+            and (now.solvable or own.result.labels or (now.awaited and own.is_marked))
         ):
             self._runs.keep()
-        self._runs.after_keeps(self._finish)
+        self._runs.after_keeps(partial(self._finish, own.id))
 
-    def _finish(self) -> None:
+    def _finish(self, key: str) -> None:
         workspace = self._workspace
-        own = replace(workspace.needed()[0], done=True)
+        if (own := workspace.needed()[0]).id != key:  # The key was pressed again during a wait.
+            return
+        own = replace(own, done=True)
         workspace.change(f"marking '{own.image.name}' as done", own)
         images = self.images()
         start = next(n for n, one in enumerate(images) if one.entry == own.id)

@@ -38,7 +38,7 @@ _STILL_APPLYING = (
 OBJECTS, METRICS, DATA_SET = "Objects", "Metrics", "Data set"
 """The names of other docks, for `open_dock`."""
 PLUGIN = "napari-egsis"
-_HEIGHT_BELOW = 240
+_HEIGHT_BELOW, _TAB = 240, 30
 _LEAVING = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
 
 
@@ -120,6 +120,8 @@ def place_dock(widget: QWidget, viewer: Any, *, below: bool) -> None:
         window.tabifyDockWidget(other, frame)
         frame.show()
         frame.raise_()
+        if below:
+            window.resizeDocks([frame], [_HEIGHT_BELOW + _TAB], Qt.Orientation.Vertical)
     elif below:
         height = window.centralWidget().height()
         window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -25,10 +26,14 @@ from napari_egsis.project.document import Snapshot
 from napari_egsis.settings import Settings
 from napari_egsis.workflows.applying.folder import REPORT
 from napari_egsis.workflows.applying.project import Outcome, ProjectRun
+from napari_egsis.workflows.exports.selection import TableOptions
 from napari_egsis.workflows.runner import StepRunner
 from napari_egsis.workflows.workflow import classifier_of
 
 _NAMED = 5
+_UNFILTERED = (
+    "They have all objects, without the table's filters or further channels. For those, use Export."
+)
 T = TypeVar("T")
 
 
@@ -41,6 +46,7 @@ class Applying:
         self.news = self._cancelled = ""
         self.report: Path | None = None
         self._output: Path | None = None
+        self._unit: str | None = None
         self.writer.failed.connect(self._failed)
         workspace.replaced.connect(self._forget)
 
@@ -52,6 +58,7 @@ class Applying:
             return ""
         words = ["napari-egsis", "run", project.home.path, "-o", self._output]
         words += ["--format", self.kind] * (self.kind != "ome.zarr")
+        words += ["--unit", self._unit] if self._unit else []
         return " ".join(
             map(_quote_for_windows if os.name == "nt" else shlex.quote, map(str, words))
         )
@@ -65,12 +72,15 @@ class Applying:
 
         self.start(job, lambda _: self.tell(f"Saved {path.name}."), "Cancelled.")
 
-    def apply_to_all(self, output: Path) -> None:
-        project = self.whole_project()
+    def apply_to_all(self, output: Path, table: TableOptions | None = None) -> None:
+        """Write all results. Of the `table`'s options, they follow those that `run` has."""
+        project, table = self.whole_project(), table or TableOptions()
+        unused = _UNFILTERED * bool(table.filters or any(table.further.values()))
+        self._unit = table.unit
         self._output, self.report = output.absolute(), None
         self.start(
-            partial(_run, project, self._output, self.kind),
-            partial(self._applied, self._workspace.project),
+            partial(_run, project, self._output, self.kind, table.unit),
+            partial(self._applied, self._workspace.project, unused),
             "Cancelled. Apply to the same folder again to go on from there.",
         )
         self.tell("You can paint on meanwhile.")
@@ -118,7 +128,7 @@ class Applying:
                 require_weights(one.settings, classifier=one.uses_classifier)
         return self._workspace.project.snapshot()
 
-    def _applied(self, project: object, outcomes: list[Outcome]) -> None:
+    def _applied(self, project: object, remark: str, outcomes: list[Outcome]) -> None:
         rows = [row for outcome in outcomes for row in outcome.rows]
         counts, folder = Counter(row.get("outcome") for row in rows), outcomes[0].folder
         warned, noted = (sum(bool(r.get(key)) for r in rows) for key in ("warning", "assumptions"))
@@ -129,6 +139,7 @@ class Applying:
             f"{counts['kept']} that you had changed stayed." * bool(counts["kept"]),
             f"{warned} may be wrong." * bool(warned),
             f"Read the report's notes on {noted} of them." * bool(noted),
+            remark,
         ]
         if project is self._workspace.project:
             self.report = folder / REPORT
@@ -151,9 +162,12 @@ class Applying:
         self.tell("")
 
 
-def _run(project: Snapshot, output: Path, kind: Format, progress: Progress) -> list[Outcome]:
+def _run(
+    project: Snapshot, output: Path, kind: Format, unit: str | None, progress: Progress
+) -> list[Outcome]:
     ensure_compiled(Settings(), progress, objects=True)
-    return ProjectRun(project, output, stages_of(progress), kind, progress=progress).on_own_images()
+    run = ProjectRun(project, output, stages_of(progress), kind, options=TableOptions(unit=unit))
+    return replace(run, progress=progress).on_own_images()
 
 
 def _quote_for_windows(word: str) -> str:

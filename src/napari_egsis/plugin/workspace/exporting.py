@@ -69,6 +69,9 @@ class Exporting:
         project, name = self._applying.whole_project(), self._workspace.choices.set_name
         self._start(project, WholeSet(name), path, kind, self._options(project.in_set(name)))
 
+    def apply_to_all(self, output: Path) -> None:
+        self._applying.apply_to_all(output, self._options(self._workspace.project.annotations))
+
     def _options(self, annotations: Sequence[Annotation]) -> TableOptions:
         return self.table.options(annotations) if self.table else TableOptions()
 

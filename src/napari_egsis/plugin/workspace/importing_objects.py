@@ -10,7 +10,6 @@ from napari.layers import Labels, Layer
 
 from napari_egsis.engine.instances.class_labels import refuse_classes
 from napari_egsis.errors import InputError
-from napari_egsis.io.labels import open_labels
 from napari_egsis.io.outlines.reading.files import ENDINGS
 from napari_egsis.io.source.orientation import lined_up
 from napari_egsis.plugin.jobs.runner import Runner
@@ -26,6 +25,7 @@ from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.importing import checked_ids, import_objects
 from napari_egsis.project.edits.linking import link
 from napari_egsis.workflows.importing.images import Destination
+from napari_egsis.workflows.importing.masks import open_objects
 from napari_egsis.workflows.importing.outlines import Import, prepare_import
 
 OUTLINE_ENDINGS = ENDINGS
@@ -40,7 +40,7 @@ def object_layers(workspace: Workspace) -> list[Any]:
 
 
 def import_file(workspace: Workspace, path: Path, kind: int) -> str:
-    source = open_labels(path, indices=True)
+    source = open_objects(path)
     if workspace.axes:
         image = workspace.axes.layer
         if not (found := lined_up(source, orientation_of(image), level_shapes(image)[0][-2:])):

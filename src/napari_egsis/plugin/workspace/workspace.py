@@ -362,7 +362,7 @@ class Workspace(Controller):
         if all(one.id != shown.id for one in self.project.annotations) and shown.is_blank:
             views.pop(shown.id, None)
         spare, staying = {}, coming.images if coming else ()
-        single = reuse and len(shown.images) == len(staying) == 1
+        single = reuse and not self.layers.is_dragged() and len(shown.images) == len(staying) == 1
         same_classes = self.layers.classes == self.project.classes
         if single and same_classes and self.images.hand_over(shown.image, staying[0]):
             spare = self.layers.hand_over()

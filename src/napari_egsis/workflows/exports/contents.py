@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
+import numpy as np
+
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
@@ -29,6 +32,23 @@ def as_kept(annotation: Annotation) -> Annotation:
         with suppress(InputError):  # Nothing of the outline is left to keep.
             return keep(annotation)[0]
     return annotation
+
+
+def labels_with_kept(annotation: Annotation) -> Array:
+    """The class of each pixel as the window shows it: the result, and any outlines kept before."""
+    labels, objects = annotation.labels(), annotation.objects
+    if not has_kept_outlines(annotation):
+        return labels
+    shown = np.maximum(labels, BACKGROUND)
+    kept = objects.classes_of(objects.labels.read(), 0)
+    shown = np.where(kept, kept, shown)
+    return shown.astype(np.min_scalar_type(int(shown.max())))
+
+
+def has_kept_outlines(annotation: Annotation) -> bool:
+    """Whether the annotation has objects that its result does not show."""
+    in_result = annotation.result.has_objects
+    return annotation.step.can_keep and bool(annotation.objects) and not in_result
 
 
 def has_objects(annotation: Annotation) -> bool:

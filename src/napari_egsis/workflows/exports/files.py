@@ -19,6 +19,7 @@ from napari_egsis.io.tables import write_csv
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.workflows.applying.classes import KEY, runs_of
+from napari_egsis.workflows.exports.contents import labels_with_kept
 from napari_egsis.workflows.exports.measurement import Measurement
 from napari_egsis.workflows.exports.selection import Selection
 
@@ -64,7 +65,9 @@ def result_of(annotation: Annotation) -> Source:
     record = {"role": "result", "settings": asdict(result.settings or annotation.settings)}
     record |= {"weights": dict(result.weights)} if result.weights else {}
     return _on_grid(
-        annotation, annotation.labels(), record | {"partial": True} if result.partial else record
+        annotation,
+        labels_with_kept(annotation),
+        record | {"partial": True} if result.partial else record,
     )
 
 

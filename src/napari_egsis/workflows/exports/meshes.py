@@ -6,7 +6,7 @@ from pathlib import Path
 from napari_egsis.errors import InputError
 from napari_egsis.io.meshes import Mesh, meshes_of, write_stl
 from napari_egsis.measuring.columns import PIXEL, unit_name
-from napari_egsis.measuring.units import in_unit
+from napari_egsis.measuring.units import LITRES, in_unit
 from napari_egsis.workflows.exports.selection import Selection
 
 
@@ -18,7 +18,9 @@ def write_meshes(path: Path, selection: Selection) -> str:
             f"Meshes need 3D objects, and those of '{measurement.name}' lie in planes. Choose "
             "another format, or segment a stack of slices as a volume."
         )
-    geometry = in_unit(measurement.image.sampled(measurement.grid), selection.options.unit)
+    # With ml, the meshes would be in centimeters, and would not fit their image.
+    chosen = None if selection.options.unit in LITRES else selection.options.unit
+    geometry = in_unit(measurement.image.sampled(measurement.grid), chosen)
     unit = unit_name(geometry)
     # 3D Slicer reads this word in the header, and otherwise mirrors a scan's meshes.
     remark = f"napari-egsis unit={unit}" + " SPACE=RAS" * bool(geometry.direction)

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+CLASS_NAMES = "classes.csv"
+"""The file that names the values of a class mask."""
 _NAMED = 5
 
 

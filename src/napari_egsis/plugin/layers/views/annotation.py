@@ -22,7 +22,15 @@ from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.objects import repainted
 from napari_egsis.project.view import Look
 
-_STEPS = {"seeds": "a stroke", "result": "an edit of the result", "kept": "an edit of the objects"}
+DRAWING = "a change of the box"
+"""The name of the undo step for a box or a lasso."""
+_STEPS = {
+    "seeds": "a stroke",
+    "points": "a change of the points",
+    "shapes": DRAWING,
+    "result": "an edit of the result",
+    "kept": "an edit of the objects",
+}
 
 
 @dataclass(frozen=True)
@@ -115,9 +123,9 @@ class AnnotationLayers:
                 self._write(role, annotation)
             if len(annotation.points) == len(before.points) + 1:
                 annotation = self._clicked(annotation)
-            name = (
-                _STEPS.get(role, f"a change of the {_noun(role)}") if annotation != before else name
-            )
+            if watch.clicked and len(annotation.shapes) == len(before.shapes) + 1:
+                annotation = self._without_speck(annotation)
+            name = _STEPS.get(role, "a change of the truth") if annotation != before else name
         self.shown = annotation
         if annotation.result.labels != first.result.labels and "result" in self._watches:
             self._write("result", annotation)
@@ -240,6 +248,13 @@ class AnnotationLayers:
             self._write("points", annotation)
         with watch.quiet():
             watch.right_clicked, watch.layer.selected_data = False, set()
+        return annotation
+
+    def _without_speck(self, annotation: Annotation) -> Annotation:
+        """napari makes a tiny rectangle of a click with the Box tool, and that is no box."""
+        self._watches["shapes"].clicked = False
+        if annotation.shapes[-1].kind == "rectangle":
+            self._write("shapes", annotation := replace(annotation, shapes=annotation.shapes[:-1]))
         return annotation
 
     def _dragged(self, position: Any) -> None:

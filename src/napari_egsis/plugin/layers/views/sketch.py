@@ -15,10 +15,8 @@ from napari_egsis.plugin.layers.notes import noted
 from napari_egsis.plugin.layers.placement import aligned
 from napari_egsis.plugin.layers.transforms import place
 from napari_egsis.plugin.layers.views.annotation import usual_brush
+from napari_egsis.plugin.layers.views.watch import CLICK
 from napari_egsis.project.annotation import Annotation
-
-CLICK = 5
-"""A press that moves by fewer of the screen's pixels is a click."""
 
 
 class Sketch:

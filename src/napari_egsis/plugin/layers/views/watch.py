@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels
 
@@ -12,6 +13,8 @@ from napari_egsis.plugin.layers import internals
 Call = Callable[[], None]
 _EVENTS = ("set_data", "data", "features", "size")
 _RIGHT_BUTTON = 2
+CLICK = 5
+"""A press that moves by fewer of the screen's pixels is a click."""
 
 
 def slice_of(viewer: ViewerModel) -> Any:
@@ -26,6 +29,8 @@ class Watch:
         """The strokes that the annotation has not taken yet."""
         self.right_clicked = False
         """Whether the last press was of the right button."""
+        self.clicked = False
+        """Whether the mouse hardly moved during the last press."""
         self._viewer, self._noticed = viewer, noticed
         self._slice, self._quiet, self._holding = slice_of(self._viewer), False, False
         self._dragged: Callable[[Any], None] = lambda _: None
@@ -63,6 +68,7 @@ class Watch:
             self._quiet, self._slice = False, slice_of(self._viewer)
 
     def close(self) -> None:
+        self._dragged = lambda _: None
         for name, handler in self._handlers.items():
             getattr(self.layer.events, name).disconnect(handler)
         self.layer.mouse_drag_callbacks.remove(self._drag)
@@ -88,8 +94,10 @@ class Watch:
             return
         self._pressed = self.changed = True
         self.right_clicked = event.button == _RIGHT_BUTTON
+        pressed, self.clicked = np.array(event.pos), True
         try:
             while event.type != "mouse_release":
+                self.clicked &= bool(np.linalg.norm(event.pos - pressed) < CLICK)
                 self._dragged(event.position)
                 yield
         finally:

@@ -33,6 +33,7 @@ class ResultsStep(Container[Any]):
     def __init__(self, controller: SegmentController) -> None:
         self._workspace, act = controller.workspace, controller.action
         job = self._job = controller.applying
+        self._exporting = controller.session.exporting
         show = partial(partial, open_dock, controller.viewer)
         self.total, self.caveat, self.news = Label(), text_label(), text_label()
         self.table = button("Table", "Measure the objects or regions.", show(OBJECTS))
@@ -123,7 +124,7 @@ class ResultsStep(Container[Any]):
 
     def _apply(self) -> None:
         if folder := dialogs.ask_for_folder("Choose or make a folder for the results"):
-            self._job.apply_to_all(folder)
+            self._exporting.apply_to_all(folder)
 
     def _save_classifier(self) -> None:
         if path := dialogs.ask_to_save("Save the classifier", "objects", classifier_file.SUFFIX):

@@ -31,8 +31,7 @@ class Keeps:
     def take(self, present: Annotation) -> tuple[Annotation, list[int]]:
         """Keep the first waiting result. Return the annotation with later marks, and the ids."""
         first, later, self.waiting = self.first(present), self.waiting[1:], []
-        # A box that gave no object must not become a part of the next one.
-        kept, ids = keep(first, may_be_empty=0 < len(first.shapes) < len(present.shapes))
+        kept, ids = keep(first, may_be_empty=bool(first.shapes))  # Such a box is dropped.
         self.waiting = [_carried(one, first, kept) for one in later]
         return _carried(present, first, kept), ids
 

@@ -13,6 +13,7 @@ from napari_egsis.plugin.jobs.memory import release_memory
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 from napari_egsis.plugin.jobs.streaming import Stream
 from napari_egsis.plugin.layers.notes import note
+from napari_egsis.plugin.layers.views.annotation import DRAWING
 from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.overlay_layers import remove_overlays, show_overlays
 from napari_egsis.plugin.segment.ranking import Ranking
@@ -32,6 +33,8 @@ _PATIENCE = 0.2
 """After so many seconds without an answer, the status line says that it is awaited."""
 _INSTANT = 0.06
 """A pause of so many seconds after a stroke is not felt."""
+_DISTURBED = ("result", "kept", "shapes")
+"""A result waits for a drag in these layers. It would wipe a stroke, or cut a box short."""
 _MERGED = " Any marks of the next objects now count as part of it, until you undo them."
 
 
@@ -60,7 +63,7 @@ class Runs:
         """The annotation whose result is made afresh, so that its next result can be undone."""
         self._anticipated: Any = None
         self._seen: Annotation | None = None
-        self._after_keeps: Callable[[], None] | None = None
+        self._after_keeps: list[Callable[[], None]] = []
         runner.failed.connect(self._failed)
         runner.progressed.connect(self._progressed)
         runner.idled.connect(partial(self._progressed, ""))
@@ -87,7 +90,7 @@ class Runs:
     def after_keeps(self, call: Callable[[], None]) -> None:
         """Call a function once no keep is waiting. It is dropped if one of those fails."""
         if self._keeps.waiting:
-            self._after_keeps = call
+            self._after_keeps.append(call)
         else:
             call()
 
@@ -139,14 +142,19 @@ class Runs:
         self.changed.emit()
 
     def _keep_before_next_box(self, present: Annotation | None) -> None:
-        """A box around another object keeps the last one. An undo or a redo never does."""
-        before, self._seen = self._seen, present
-        if not (before and present and present.shapes) or self._workspace.project.redoable:
+        """A box that is drawn around another object keeps the last one. A redo never does."""
+        before, self._seen, project = self._seen, present, self._workspace.project
+        if not (before and present) or project.redoable or project.undoable != DRAWING:
             return
-        drawn = present == replace(before, shapes=(*before.shapes, present.shapes[-1]))
-        if drawn and begins_next_object(before, present.shapes[-1]):
-            self._keeps.add(before)
-            self._set_pending(Pending.KEEP)
+        shapes, old = present.shapes, len(before.shapes)
+        if before != replace(present, shapes=shapes[:old]):
+            return
+        first = len(self._keeps.waiting[-1].shapes) if self._keeps.waiting else 0
+        for count in range(old, len(shapes)):  # A quick user draws several between two looks.
+            if begins_next_object(replace(before, shapes=shapes[first:count]), shapes[count]):
+                self._keeps.add(replace(before, shapes=shapes[:count]))
+                self._set_pending(Pending.KEEP)
+                first = count
 
     def _set_pending(self, pending: Pending) -> None:
         self._pending, self._pending_for = pending, self._workspace.present
@@ -171,7 +179,7 @@ class Runs:
             self._runner.cancel()
             self._runner.submit(partial(ensure_compiled, self._workspace.choices.settings), _ignore)
         self._request = self._sent = None
-        self._keeps.waiting, self._after_keeps = [], None
+        self._keeps.waiting, self._after_keeps = [], []
         self._set_pending(Pending.NOTHING)
         self._ranking.pause()
         self._forget_answer()
@@ -245,7 +253,7 @@ class Runs:
         return request is self._sent and self._request is not None
 
     def _show_so_far(self, request: Request, answer: Answer) -> None:
-        if self._is_due(request) and not self._workspace.needed()[2].is_dragged("result", "kept"):
+        if self._is_due(request) and not self._workspace.needed()[2].is_dragged(*_DISTURBED):
             if request.mode is Mode.AFRESH:  # From here on, the result says what is left to do.
                 self._settle_for(Pending.FINISH)
             self._take(answer, Phase.STREAMING)
@@ -254,7 +262,7 @@ class Runs:
         if not self._is_due(request):
             return
         (_, axes, layers), pending = self._workspace.needed(), self._pending
-        if layers.is_dragged(*() if pending is Pending.KEEP else ("result", "kept")):
+        if layers.is_dragged(*() if pending is Pending.KEEP else _DISTURBED):
             self._request = None  # It is asked for again when the stroke ends.
             return
         self._settle_for(pending if pending is Pending.PAUSE else Pending.NOTHING)
@@ -291,7 +299,7 @@ class Runs:
         try:
             annotation, ids = self._keeps.take(workspace.needed()[0])
         except InputError as error:
-            self._after_keeps = None
+            self._after_keeps = []
             workspace.problems.refuse(str(error) + _MERGED * merged)
             workspace.sync()
             return
@@ -300,14 +308,13 @@ class Runs:
         workspace.change("keeping", annotation)
         news = f"Kept {advice.objects(ids)}." if ids else "The last box held no new object."
         self.tell(news=(news, annotation))
-        if not self._keeps.waiting and (call := self._after_keeps):
-            self._after_keeps = None
+        while self._after_keeps and not self._keeps.waiting:
             with workspace.explaining():
-                call()
+                self._after_keeps.pop(0)()
 
     def _refuse(self, dropped: list[Annotation], reason: str) -> None:
         if dropped:
-            self._after_keeps = None
+            self._after_keeps = []
             merged = dropped[0] != self._pending_for
             self._workspace.problems.refuse(f"Nothing was kept, since {reason}." + _MERGED * merged)
 
