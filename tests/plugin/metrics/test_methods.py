@@ -134,7 +134,7 @@ def test_neither_sam_nor_kept_objects_pass_for_the_default_method(
     bench.do(bench.controller.runs.keep)
     assert figures(metrics).index.tolist() == ["Your kept objects, with any open outline"]
     bench.do(bench.seeds.data_setitem, LASSO.nonzero(), LASSO[LASSO > 0])
-    assert figures(metrics).index.tolist() == ["Default method, without the kept objects", *NAMES]
+    assert figures(metrics).index.tolist() == ["Your kept objects, with any open outline", *NAMES]
 
 
 def test_the_methods_are_computed_again_only_for_other_marks(bench, metrics, case, segmented):

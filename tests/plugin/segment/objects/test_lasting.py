@@ -36,7 +36,10 @@ def saved(bench, folder):
 def click(bench, place):
     """With the brush, on pixels that have its class already."""
     bench.do(bench.tools.use, "brush", 2)
-    layer, event = bench.seeds, SimpleNamespace(type="mouse_press", position=place, button=1)
+    layer, event = (
+        bench.seeds,
+        SimpleNamespace(type="mouse_press", pos=np.zeros(2), position=place, button=1),
+    )
     (ours,) = (call for call in layer.mouse_drag_callbacks if "egsis" in call.__module__)
     drag = ours(layer, event)
     next(drag)
