@@ -15,7 +15,8 @@ _DRAW_SHAPES = """
 import numpy as np
 from napari.layers import Shapes
 corners = np.array([[0, 0], [0, 9], [4, 4], [9, 9], [9, 0]], float)
-layer = Shapes([corners, corners[:3]], shape_type="polygon")
+layer = Shapes()  # An empty layer compiles more than one with shapes.
+layer.add_polygons([corners, corners[:3]])
 layer.add_rectangles([corners[[0, 3]]])
 layer.selected_data = {0}
 """

@@ -20,6 +20,8 @@ from napari_egsis.project.storage.recovery import Offer, Recovery, offers
 from napari_egsis.project.storage.references import load
 
 AUTOSAVE_SECONDS = 1.0
+_SECONDS_PER_IMAGE = 0.01
+"""The recovery copy of a large project is written less often, since that slows the window down."""
 
 
 class Storage:
@@ -175,7 +177,8 @@ class Storage:
     def _schedule(self) -> None:
         if not self._due and (self._recoverable or self._workspace.project.unsaved):
             self._due = True
-            self._scheduler.later(AUTOSAVE_SECONDS, self._autosave)
+            slow = _SECONDS_PER_IMAGE * len(self._workspace.project.annotations)
+            self._scheduler.later(max(AUTOSAVE_SECONDS, slow), self._autosave)
 
     def _autosave(self) -> None:
         self._due = False
