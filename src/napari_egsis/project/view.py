@@ -48,7 +48,7 @@ class Controls:
     live: bool = True
     outline: bool = False
     by_class: bool | None = None
-    """Whether objects have their class's color. With None, they do if they differ in class."""
+    """Whether objects have their class's color. With None, they do if classes matter."""
     overlays: tuple[str, ...] = ()
     step: DockStep | None = None
     """The step that the user has chosen, if any."""

@@ -285,3 +285,20 @@ def test_the_exported_result_has_kept_and_open_outlines_and_a_class_mask_is_no_o
     objects.export(path := tmp_path / f"classes.{ending}", mask="classes")
     with pytest.raises(egsis.InputError, match="is a class mask"):
         objects.import_labels(path)
+
+
+def test_a_kept_outline_has_its_class_color_if_there_are_several_classes(folder):
+    box(folder, "left")
+    folder.do(folder.controller.keep)
+    assert not folder.controller.display.by_class
+    folder.do(folder.tools.add_class, "bean")
+    assert folder.controller.display.by_class
+
+
+def test_on_a_wide_image_the_brush_for_dabs_fits_in_a_cell_unless_it_was_chosen(bench):
+    bench.start(np.zeros((20, 4000), np.uint8))
+    bench.choose(job="find")
+    assert bench.tools.brush_size == 10
+    bench.do(bench.tools.resize, 25)
+    bench.choose(job="classify")
+    assert bench.tools.brush_size == 25

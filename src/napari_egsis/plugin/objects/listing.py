@@ -68,7 +68,9 @@ def summary(
     said = [warning(caveats), f"{_counts(measurement, listing.table.iloc[listing.rows])}{where}."]
     if listing.applied:
         filters = described(listing.applied)
-        said.append(f"The filters leave out {counted(listing.left_out, 'row')}: {filters}.")
+        said.append(
+            f"The filters keep {filters}, and leave out {counted(listing.left_out, 'row')}."
+        )
     idle = {name: one for name, one in listing.filters.items() if name not in listing.applied}
     if idle and len(listing.table):
         said.append(f"This table has no column for the filter {described(idle)}.")

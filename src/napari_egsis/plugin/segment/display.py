@@ -36,8 +36,11 @@ class Display:
     @property
     def by_class(self) -> bool:
         """Whether each object has the color of its class, and not one of its own."""
-        chosen = self._workspace.project.controls.by_class
-        return len(class_counts(self._workspace.choices)) > 1 if chosen is None else chosen
+        project, choices = self._workspace.project, self._workspace.choices
+        if project.controls.by_class is not None:
+            return project.controls.by_class
+        # An outline has its class's color, and should not change that when it is kept.
+        return len(class_counts(choices)) > 1 or (choices.step.bounded and len(project.classes) > 2)
 
     def toggle_colors(self) -> None:
         project = self._workspace.project

@@ -9,6 +9,7 @@ from napari.layers import Labels
 from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.layers.notes import role
+from napari_egsis.plugin.layers.views.annotation import usual_brush
 from napari_egsis.plugin.layers.views.images import uncover
 from napari_egsis.plugin.layers.views.tools import make_room, take_tool, tool_in_hand
 from napari_egsis.plugin.segment import slides
@@ -148,9 +149,11 @@ class Tools:
         for other in project.snapshot().in_set(workspace.choices.set_name) if step.shared else ():
             if other != project.present and other.is_blank and project.is_untouched(other):
                 project.adjust(with_job(other, job))
+        untouched = bool(project.present and self.brush_size == usual_brush(project.present))
         workspace.choose("the change of method", lambda annotation: with_job(annotation, job))
         if workspace.present:
-            self.use(self.tool if self.tool and self.tool in step.tools else "brush")
+            size = usual_brush(workspace.present) if untouched else None
+            self.use(self.tool if self.tool and self.tool in step.tools else "brush", size=size)
 
     def open_folder(self, path: Path, pattern: str | None = None) -> None:
         """Offer a folder's images, in the present job. Work on another image stays as it is."""

@@ -46,6 +46,7 @@ class Exporting:
         self.table: Table | None = None
         self.kind = TABLE
         """The format of the last export, which the next one starts with."""
+        workspace.replaced.connect(lambda: setattr(self, "kind", TABLE))
 
     def image(self, path: Path, kind: ExportFormat | None = None) -> None:
         """Export the present image's objects or regions, as the window shows them."""

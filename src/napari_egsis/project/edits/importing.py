@@ -16,7 +16,7 @@ from napari_egsis.project.edits.predictions import pieces_of
 from napari_egsis.project.marks import count_objects, parts_of
 
 LINK = "Link ids through time"
-HOPPING = f"Their ids change between frames. For tracks, choose '{LINK}' under 'Import'."
+HOPPING = f"Their ids change between frames. For tracks, press '{LINK}' under Review."
 
 
 def checked_ids(labels: Array, name: str) -> Array:

@@ -22,6 +22,7 @@ from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.objects import repainted
 from napari_egsis.project.view import Look
 
+_WIDEST_DAB = 10
 DRAWING = "a change of the box"
 """The name of the undo step for a box or a lasso."""
 _STEPS = {
@@ -336,8 +337,9 @@ class AnnotationLayers:
 
 
 def usual_brush(annotation: Annotation) -> int:
-    """A brush size that is easy to see when all of the labels are on screen."""
-    return max(2, round(max(annotation.grid.shape[-2:]) / 100))
+    """A brush size that is easy to see on the whole image. For a classifier, it fits in a cell."""
+    size = max(2, round(max(annotation.grid.shape[-2:]) / 100))
+    return size if annotation.step.seeded else min(size, _WIDEST_DAB)
 
 
 def _noun(role: str) -> str:

@@ -139,4 +139,5 @@ class ResultsStep(Container[Any]):
             clipboard.setText(self._job.command)
 
     def _open_report(self) -> None:
-        QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._job.report)))
+        if not QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._job.report))):
+            self._workspace.problems.refuse(f"No browser opened. The report is {self._job.report}.")
