@@ -53,9 +53,10 @@ def opened_work(path: PathLike) -> Iterator[tuple[documents.Content, Callable[[s
 
 
 def encode_array(array: Array) -> bytes:
+    """Use no threads, because unsaved work is also stored while Python exits and starts none."""
     encoded = io.BytesIO()
     packing: dict[str, Any] = {"compression": "zlib", "compressionargs": {"level": 1}}
-    tifffile.imwrite(encoded, array, photometric="minisblack", maxworkers=2, **packing)
+    tifffile.imwrite(encoded, array, photometric="minisblack", maxworkers=1, **packing)
     return encoded.getvalue()
 
 

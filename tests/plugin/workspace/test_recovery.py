@@ -44,6 +44,17 @@ def test_three_images_are_recovered_after_the_process_is_killed(tmp_path):
     assert (offer.names, bench.workspace.project.unsaved) == (("a", "b", "c"), True)
 
 
+@pytest.mark.usefixtures("user", "clock", "local_disk")
+def test_the_last_stroke_is_recovered_after_python_ends_with_the_window_open(tmp_path):
+    command = [sys.executable, "-m", "tests.plugin.workspace.leaving", str(tmp_path)]
+    subprocess.run(command, cwd=ROOT, check=True)
+    bench = Bench()
+    (offer,) = bench.storage.offers
+    bench.do(bench.storage.recover, offer)
+    assert bench.workspace.present.strokes.read().any()
+    assert bench.screen() == pickle.loads((tmp_path / "screen").read_bytes())
+
+
 @pytest.mark.parametrize("end", ["saved", "undone"])
 def test_nothing_is_left_to_recover(worked, recovery_folder, tmp_path, end):
     assert list(recovery_folder.iterdir())

@@ -3,10 +3,8 @@
 import math
 import zlib
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -78,10 +76,8 @@ def check_regions(pixels: Pixels, spans: Collection[Span]) -> Reference | None:
     with suppress(InputError), reading(reference.path, "an image"):  # A lost file stops no save.
         if unknown := [span for span in spans if span not in known]:
             stored = _stored_levels(reference, pixels.shapes)
-            with ThreadPoolExecutor(1) as pool:
-                filed = pool.map(partial(_region_fingerprint, stored), unknown)
-                known |= {span: _region_fingerprint(levels, span) for span in unknown}
-            if list(filed) != [known[span] for span in unknown]:
+            known |= {span: _region_fingerprint(levels, span) for span in unknown}
+            if any(_region_fingerprint(stored, span) != known[span] for span in unknown):
                 pixels.reference = None
                 return None
         regions = tuple((span, known[span]) for span in sorted(spans))
