@@ -24,6 +24,7 @@ from napari_egsis.cli.printing import (
     progress_bar,
 )
 from napari_egsis.cli.weights import download_first
+from napari_egsis.core.words import counted
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation import summary
@@ -122,7 +123,7 @@ def segment(
     download_first(weights_of(recipe))
     highest = write_result(output, inputs, recipe, result_record(case, recipe))
     geometry = inputs.source.squeezed().geometry
-    count = f": {highest:,} object{'s' * (highest != 1)}" * recipe.objects
+    count = f": {counted(highest, 'object')}" * recipe.objects
     size = f", with pixels of {geometry.pixel_size()}" * geometry.calibrated
     out.print(f"Wrote {output}{count}{size}")
 

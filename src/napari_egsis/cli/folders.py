@@ -8,6 +8,7 @@ import typer
 
 from napari_egsis.cli import options
 from napari_egsis.cli.printing import err, finish, out
+from napari_egsis.core.words import counted
 from napari_egsis.errors import InputError
 from napari_egsis.io.cases import Case
 from napari_egsis.io.datasets import list_dataset
@@ -33,7 +34,7 @@ def list_folder(
     else:
         out.print(table.to_string(index=False))
     count = len(listing.inputs)
-    out.print(f"{count:,} image{'s' * (count != 1)}.", *grouping_lines(listing.inputs), sep="\n")
+    out.print(f"{counted(count, 'image')}.", *grouping_lines(listing.inputs), sep="\n")
     finish([(one.name, one.problem) for one in listing.inputs if one.problem])
 
 

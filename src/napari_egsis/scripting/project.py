@@ -293,7 +293,8 @@ class Project:
             where the background is 1.
         unit : str, optional
             The unit of measurements and meshes: "pixel", a length such as "um" or "mm", or "fl",
-            "ul" or "ml" for volumes. By default it is the unit of the images' pixel size.
+            "ul" or "ml" for the volumes in a table. By default it is the unit of the images'
+            pixel size.
 
         Returns
         -------

@@ -251,7 +251,8 @@ def _refined(target: Target, everything: Array, gesture: Gesture, progress: Prog
     mask = refined(own == number, stroke.reshape(own.shape), solve, adding=adding)
     before = own.copy()
     own[...] = np.where(np.isin(own, (0, number)), mask * own.dtype.type(number), own)
-    news = f"Refined object {number}." if (own != before).any() else f"Object {number} is open."
+    changed = (own != before).any()
+    news = f"Refined object {number}." if changed else f"Object {number} is ready to be refined."
     after = with_objects(target.annotation, everything)
     outlines = target.pixels(_outlines(Change(window, objects[window.slices]), [number]))
     return Corrected(after, f"refining object {number}", news, [number], outlines)

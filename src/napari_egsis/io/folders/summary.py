@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from napari_egsis.core.words import counted
 from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.parts import Parts
 from napari_egsis.io.folders.tokens import AXIS_WORDS
@@ -30,7 +31,7 @@ def grouping_lines(inputs: Sequence[Input]) -> list[str]:
         files, depth = first.files(), 2 if len(first.folders()) > 1 else 1
         start, end = (Path(*path.parts[-depth:]) for path in (files[0], files[-1]))
         lines.append(
-            f"{_counted(count * len(files), 'file')} make {_counted(count, 'image')} of {layout}. "
+            f"{counted(count * len(files), 'file')} make {counted(count, 'image')} of {layout}. "
             f"{first.name} is {start} {'to' if files[2:] else 'and'} {end}."
         )
     if broken := [one.name for one in inputs if one.parts and one.problem]:
@@ -78,14 +79,10 @@ def _cell(parts: Parts, number: int) -> dict[str, str | int]:
 def _layout(parts: Parts) -> str:
     names = f" ({', '.join(parts.channels)})" * bool(parts.channels)
     return " × ".join(
-        _counted(count, word) + names * (axis == "C")
+        counted(count, word) + names * (axis == "C")
         for (axis, word), count in zip(AXIS_WORDS.items(), parts.shape, strict=True)
         if count > 1
     )
-
-
-def _counted(count: int, word: str) -> str:
-    return f"{count:,} {word}{'s' * (count != 1)}"
 
 
 def _shortened(names: Sequence[str]) -> str:

@@ -12,7 +12,7 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.io.access import PathLike, writing
 from napari_egsis.io.outlines.outline import Extent, Outline
 
-_MOVE, _LINE, _CLOSE = 0, 1, 4
+MOVE, LINE, CLOSE = 0, 1, 4
 """The steps of a path, as Java numbers them."""
 _SHORT = 2**15
 """A polygon's coordinates and their count have 16 bits, which ImageJ's versions read differently
@@ -48,9 +48,9 @@ def _shape(outline: Outline) -> ImagejRoi:
 
 
 def _path(ring: Array) -> Array:
-    steps = np.column_stack([np.full(len(ring), _LINE), ring])
-    steps[0, 0] = _MOVE
-    return np.append(steps, _CLOSE).astype(np.float32)
+    steps = np.column_stack([np.full(len(ring), LINE), ring])
+    steps[0, 0] = MOVE
+    return np.append(steps, CLOSE).astype(np.float32)
 
 
 def _describe(roi: ImagejRoi, outline: Outline, extent: Extent) -> None:

@@ -18,7 +18,7 @@ _MORE_COLORS, _GOLDEN = 54, 0.381966
 def kept_colormap() -> CyclicLabelColormap:
     """A colormap with enough colors that two touching objects rarely share one."""
     more = (hsv_to_rgb(n * _GOLDEN % 1, (0.9, 0.55)[n % 2], 1) for n in range(_MORE_COLORS))
-    return CyclicLabelColormap(colors=["transparent", *_KEPT_COLORS, *map(_hex, more)])
+    return CyclicLabelColormap(colors=["transparent", *_KEPT_COLORS, *map(hex_of, more)])
 
 
 def by_class_colormap(
@@ -41,5 +41,5 @@ def colormap(classes: Iterable[Class], *, background: bool) -> DirectLabelColorm
     )
 
 
-def _hex(color: Iterable[float]) -> str:
+def hex_of(color: Iterable[float]) -> str:
     return "#" + bytes(round(255 * share) for share in color).hex()

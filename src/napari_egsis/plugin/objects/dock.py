@@ -16,7 +16,7 @@ from napari_egsis.plugin.objects.views.table import TableView
 from napari_egsis.plugin.widgets.buttons import toggle
 from napari_egsis.plugin.widgets.dock import Dock
 from napari_egsis.plugin.widgets.export import export_button
-from napari_egsis.plugin.widgets.parts import Choice, group, row, show_if
+from napari_egsis.plugin.widgets.parts import Choice, group, row, set_text, show_if
 from napari_egsis.plugin.widgets.window import follow_sight
 
 _LENGTHS = ("nanometer", "micrometer", "millimeter", "centimeter", "meter")
@@ -74,7 +74,7 @@ class ObjectsDock(Dock):
         self.view.show_listing(controller.listing, controller.selected, controller.classes)
         self.unit.offer(_units("volume" in controller.table, controller.unit), controller.unit)
         count = len(controller.listing.filters)
-        self.show_filter.text = f"Filter ({count})" if count else "Filter"
+        set_text(self.show_filter, f"Filter ({count})" if count else "Filter")
         for button, panel in ((self.show_filter, self.filtering), (self.show_source, self.source)):
             button.native.setChecked(panel is self._panel)
             show_if(panel, panel is self._panel)
@@ -83,12 +83,6 @@ class ObjectsDock(Dock):
     def _open(self, panel: Container[Any]) -> None:
         self._panel = None if panel is self._panel else panel
         self.refresh()
-
-    def _release(self) -> None:
-        super()._release()
-        writer = self.controller.session.applying.writer
-        writer.progressed.disconnect(self._progressed)
-        writer.idled.disconnect(self._idled)
 
 
 def _units(of_volumes: bool, chosen: str | None) -> dict[str, str | None]:

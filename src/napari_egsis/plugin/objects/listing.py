@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.words import counted
 from napari_egsis.measuring.columns import PIXEL
 from napari_egsis.workflows.caveats import warning
 from napari_egsis.workflows.exports.contents import has_outline
 from napari_egsis.workflows.exports.filters import Filters, described, passing
 from napari_egsis.workflows.exports.measurement import PLACES, Measurement
-from napari_egsis.workflows.exports.report import counted
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from napari_egsis.core.words import counted
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
@@ -56,7 +57,7 @@ def status(session: Session, situation: Situation, proofreading: str) -> str:
 def total(annotation: Annotation) -> tuple[str, str]:
     """The number of objects as rich text, and a tooltip that says what is counted."""
     count, ids = count_objects(annotation)
-    text = f"<b>{count:,} object{'s' * (count != 1)}</b>"
+    text = f"<b>{counted(count, 'object')}</b>"
     if lack := _unsegmented(annotation):
         return f"{text} so far", lack
     if annotation.wants_objects and annotation.result.partial:

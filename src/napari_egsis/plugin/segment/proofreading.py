@@ -302,7 +302,7 @@ class Proofreading:
         self._sketch.encircle(pixel.tolist(), _RING * suspects.radii, plane)
         which = f"Object {suspect.label}: " * bool(suspect.label)
         left = len(suspects.left) - 1
-        rest = f"Press N for the next of {left:,} more." if left else "It is the last."
+        rest = f"Press N for the next one ({left:,} left)." if left else "It is the last."
         self.told.emit(f"{which}{suspect.reason} {rest}")
 
     def _failed(self, text: str) -> None:

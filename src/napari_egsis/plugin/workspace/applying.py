@@ -32,7 +32,8 @@ from napari_egsis.workflows.workflow import classifier_of
 
 _NAMED = 5
 _UNFILTERED = (
-    "They have all objects, without the table's filters or further channels. For those, use Export."
+    "These files hold all objects, without the table's filters or further channels. "
+    "For those, use Export."
 )
 T = TypeVar("T")
 
@@ -73,7 +74,7 @@ class Applying:
         self.start(job, lambda _: self.tell(f"Saved {path.name}."), "Cancelled.")
 
     def apply_to_all(self, output: Path, table: TableOptions | None = None) -> None:
-        """Write all results. Of the `table`'s options, they follow those that `run` has."""
+        """Write all results in the table's unit. Its filters and further channels do not apply."""
         project, table = self.whole_project(), table or TableOptions()
         unused = _UNFILTERED * bool(table.filters or any(table.further.values()))
         self._unit = table.unit

@@ -15,6 +15,7 @@ from napari_egsis.project.marks import parts_of
 from napari_egsis.project.prompts import Point, Shape
 
 _SAME_OBJECT = 0.6
+"""The IoU from which two boxes are taken to mean one object."""
 
 
 def keep(annotation: Annotation, *, may_be_empty: bool = False) -> tuple[Annotation, list[int]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_egsis.batch.jobs import Row, cases_by_line
+from napari_egsis.core.words import counted
 from napari_egsis.workflows.exports.names import named
 
 
@@ -47,7 +48,3 @@ def notes_on(rows: Sequence[Row]) -> list[str]:
 
 def failures_in(rows: Sequence[Row]) -> list[str]:
     return [f"{row['case']}: {row['problem']}" for row in rows if "problem" in row]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

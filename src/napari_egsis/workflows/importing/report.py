@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.words import counted
 from napari_egsis.io.outlines.reading.drawing import Note
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.importing import HOPPING
@@ -39,7 +40,7 @@ class ImportReport:
     def text(self, unmatched: Sequence[str]) -> str:
         count, names = sum(self._counts.values()), list(self._counts)
         onto = f"{len(names):,} images" if len(names) > 1 else named(names)
-        said = [f"Imported {count:,} object{'s' * (count != 1)} onto {onto}."]
+        said = [f"Imported {counted(count, 'object')} onto {onto}."]
         said += [HOPPING] * self._hopping
         if self._replaced:
             said.append(f"The earlier objects of {named(self._replaced)} were replaced.")

@@ -16,7 +16,7 @@ click's distance from the outline. The search goes a little further."""
 _LEAST_REACH = 6
 
 
-def reach_of(mask: Array, stroke: Array) -> float:
+def _reach(mask: Array, stroke: Array) -> float:
     """How many pixels from a stroke the outline of `mask` may move."""
     depth = ndimage.distance_transform_edt(mask) + ndimage.distance_transform_edt(~mask)
     return max(_REACH * float(depth[stroke].max()), _LEAST_REACH)
@@ -29,7 +29,7 @@ def refined(mask: Array, stroke: Array, solve: Solve, *, adding: bool) -> Array:
         return mask
     distance = ndimage.distance_transform_edt(~wrong)
     # Some of the other side always stays, so that the engine sees what that looks like.
-    reach = min(reach_of(mask, wrong), float(np.quantile(distance[~side], 0.75)))
+    reach = min(_reach(mask, wrong), float(np.quantile(distance[~side], 0.75)))
     seeds = np.where(side | wrong, OBJECT, BACKGROUND * (distance > reach)).astype(np.uint8)
     gained = wrong
     if (seeds == BACKGROUND).any():

@@ -13,11 +13,11 @@ from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
+from napari_egsis.io.outlines.imagej import CLOSE, MOVE
 from napari_egsis.io.outlines.reading.areas import Area, Polygon, RoundedBox, points_from
 from napari_egsis.io.outlines.reading.drawing import Category, Drawing, Shape, id_from
 
 _MAX_BYTES = 2**30
-_MOVE, _CLOSE = 0, 4
 """The steps of a path, as Java numbers them. Those between are curves of their own degree."""
 _CURVE_POINTS = 32
 _TEXTS = struct.Struct(">16x2i16x2i16x")
@@ -107,11 +107,11 @@ def _rings(path: list[float]) -> list[list[list[float]]]:
     rings: list[list[list[float]]] = []
     at = 0
     while at < len(path):
-        if (step := int(path[at])) not in range(_CLOSE + 1) or (step != _MOVE and not rings):
+        if (step := int(path[at])) not in range(CLOSE + 1) or (step != MOVE and not rings):
             raise ValueError("the path of a composite ROI is not valid")
-        count = 0 if step == _CLOSE else max(step, 1)
+        count = 0 if step == CLOSE else max(step, 1)
         points = [path[at + 1 + 2 * n : at + 3 + 2 * n] for n in range(count)]
-        if step == _MOVE:
+        if step == MOVE:
             rings.append([])
         rings[-1] += _bezier([rings[-1][-1], *points]) if count > 1 else points
         at += 1 + 2 * count

@@ -23,6 +23,7 @@ from napari_egsis.project.edits.objects import repainted
 from napari_egsis.project.view import Look
 
 _WIDEST_DAB = 10
+"""The largest brush, in pixels, that the painting for a classifier starts with."""
 DRAWING = "a change of the box"
 """The name of the undo step for a box or a lasso."""
 _STEPS = {

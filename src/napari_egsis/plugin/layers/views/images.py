@@ -27,6 +27,7 @@ from napari_egsis.project.storage.references import load, unload
 
 _NOTES = ("geometry", "samples", "channel_axis", "channel_names", GIVEN)
 _BYTES_LEFT = 2**26
+"""The memory for the pixels of images that are no longer on screen."""
 
 
 def image_layer_data(image: ProjectImage, role: str = "image") -> LayerData:

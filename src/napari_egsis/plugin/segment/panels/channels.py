@@ -7,6 +7,7 @@ from magicgui.widgets import Container
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy
 
+from napari_egsis.plugin.layers.colormaps import hex_of
 from napari_egsis.plugin.segment.composite import Composite
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.widgets.buttons import Entries, menu_button, swatch
@@ -98,7 +99,7 @@ class ChannelsPanel(Container[Any]):
         self.segment_on.refresh()
         self.list.setEnabled(composite.enabled or not composite.channels)
         shown = composite.channels or self._layers().values()
-        listed = [(one.name, _color(one.colormap), one.visible) for one in shown]
+        listed = [(one.name, hex_of(one.colormap.colors[-1][:3]), one.visible) for one in shown]
         if listed != self._listed:
             self._fill(listed)
 
@@ -141,11 +142,6 @@ class ChannelsPanel(Container[Any]):
             if on_name:
                 self._workspace.viewer.layers.selection.active = layer
         self.refresh()
-
-
-def _color(colormap: Any) -> str:
-    red, green, blue = (round(255 * part) for part in colormap.colors[-1][:3])
-    return f"#{red:02x}{green:02x}{blue:02x}"
 
 
 def _short(name: str) -> str:

@@ -37,7 +37,7 @@ class Notices(Container[Any]):
         self.locate = button("Find the image…", "Choose its file.", act(self._locate))
         self.missing = Notice(AMBER, self.locate)
         self.regroup = button("Files…", "See or change which files make an image.", act(regroup))
-        self.agree = button("OK", "Hide this.", lambda: self.grouping.tell(""))
+        self.agree = button("OK", "Close this message.", lambda: self.grouping.tell(""))
         self.grouping = Notice(BLUE, self.regroup, self.agree)
         super().__init__(widgets=[self.offer, self.missing, self.grouping], labels=False)
         self.margins = (0, 0, 0, 0)

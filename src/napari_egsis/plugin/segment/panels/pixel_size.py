@@ -101,9 +101,6 @@ class PixelSizePanel(Container[Any]):
             show_if(widget, shown)
         show_if(self._more, any(parts.values()))
 
-    def release(self) -> None:
-        self._workspace.changed.disconnect(self.bar.follow)
-
     def put_away(self) -> None:
         """Remove the panel's layer from a viewer that stays open."""
         self.bar.end()
