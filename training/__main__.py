@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from napari_egsis.engine.instances import network
+from napari_egsis.engine.network import unet as network
 from training.fitting import train
 from training.samples import sample
 

@@ -6,39 +6,47 @@ import numpy as np
 from scipy import ndimage
 from skimage.draw import line
 from skimage.morphology import skeletonize
+from skimage.segmentation import expand_labels
 
 from napari_egsis import Settings
 from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Example
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain
-from napari_egsis.engine.instances.distance_map import input_planes, inputs_of
+from napari_egsis.engine.instances.inputs import inputs_of
+from napari_egsis.engine.network.planes import Plane
+from napari_egsis.errors import InputError
 from training.scenes import scene
-from training.shapes import COMPACT, log_uniform
+from training.shapes import COMPACT, contacts, log_uniform
 
 _CORE = 0.7
 """The target height is 1 beyond this share of an object's greatest depth."""
 
 
 def sample(seed):
-    """A (7, y, x) sample: the four inputs, the foreground, the height and each pixel's weight."""
+    """An (8, y, x) sample: the five inputs, the foreground, the height and each pixel's weight."""
     random = np.random.default_rng(seed)
     image, labels, unwanted, family = scene(random)
+    if len(np.unique(labels)) < 4:
+        return None
     depth, deepest = _depths(labels)
     seeds = _strokes(random, labels, depth, deepest, unwanted)
     if len(np.unique(seeds)) < 3:
         return None
     training_image = ClassifierImage(np.moveaxis(image, -1, 0)[:, None], None)
     domain = Domain(2, image.shape[2])
-    model = learn([Example(training_image, seeds[None])], domain, Settings())
+    try:
+        model = learn([Example(training_image, seeds[None])], domain, Settings())
+    except InputError:  # The strokes missed the background.
+        return None
     whole = Window.whole((1, *seeds.shape))
     inputs, _ = inputs_of(training_image.prediction(model), whole, None, lambda: None)
     labels, marks = _corrected(random, labels, depth, deepest, seeds, inputs.odds[0])
     usual = np.median(deepest[deepest > 0])
-    radius = usual * np.clip(inputs.radii[1] / usual, 0.5, 2.2) ** 0.7
-    radius *= np.exp(random.normal(0, 0.2))
+    radius = usual * np.exp(random.normal(0.05, 0.27))  # Strokes tell the size only roughly.
     inputs = replace(inputs, marks=marks[None], radii=np.array([0, radius, radius]))
-    planes, grid, zooms = input_planes(inputs, (1, 2), 0)
+    plane = Plane.of(inputs, (1, 2), 0)
+    planes, grid, zooms = plane.inputs(inputs), plane.grid, plane.zooms
     height = (depth - 0.5) / (_CORE * np.minimum(deepest, 1.5 * usual)[labels] + 1e-6)
     if family not in COMPACT:  # A thin arm's ridge must stay as high as the body's.
         ridges = skeletonize((labels > 0) & (ndimage.maximum_filter(labels, 3) == labels))
@@ -47,7 +55,8 @@ def sample(seed):
     areas = np.bincount(labels.ravel())
     weights = np.sqrt(np.pi * usual**2 / np.maximum(areas, 1)).clip(0.8, 2.5)
     weights[0] = 1
-    targets = [labels > 0, height.clip(0, 1) * (labels > 0), weights[labels]]
+    seams = ndimage.distance_transform_edt(~contacts(expand_labels(labels, 1))) < usual / 3 + 1
+    targets = [labels > 0, height.clip(0, 1) * (labels > 0), weights[labels] * (1 + seams / 2)]
     places = (np.indices(grid.shape) + 0.5) / zooms[0] - 0.5
     targets = [
         ndimage.map_coordinates(np.float32(one), places, order=1, mode="nearest") for one in targets

@@ -1,60 +1,56 @@
-"""Generate images of objects: fluorescence, stained tissue, sheets of cells, and figures."""
+"""Generate images of objects. Stains, sheets of cells and plain figures are painted here."""
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import ndimage
 from scipy.special import expit
 from skimage.segmentation import expand_labels, find_boundaries
 
-from training.shapes import COMPACT, FAMILIES, lay_out, log_uniform
+from training.grains import grains
+from training.noise import debris, fibres, field
+from training.shapes import COMPACT, lay_out, log_uniform
+from training.transmitted import transmitted
 
 
 def scene(random):
     """An image with its channels last, its objects, a mask of unwanted things, and the family."""
-    paint = random.choice([_fluorescence, _tissue, _sheet, _figures], p=[0.47, 0.32, 0.05, 0.16])
-    families = list(FAMILIES) if paint in (_fluorescence, _figures) else ["blob"]
-    shares = np.array([FAMILIES[name] for name in families]) ** (0.4 if paint is _figures else 1)
-    family = random.choice(families, p=shares / shares.sum())
+    shares = {_fluorescence: 38, _tissue: 26, _sheet: 3, _figures: 5, transmitted: 19, grains: 9}
+    paint = _pick(random, shares)
+    family = _pick(random, _FAMILIES.get(paint, {"blob": 1}))
     radius = log_uniform(random, 2.4, 18) if family in COMPACT else log_uniform(random, 1.5, 6)
-    radius = max(radius, 3.5) if paint in (_tissue, _sheet) else radius
-    side = int(np.clip(22 * radius, 112, 320)) if family in COMPACT else int(130 + 30 * radius)
+    if paint not in (_fluorescence, _figures):
+        radius = log_uniform(random, 3.5, 15) if family in COMPACT else log_uniform(random, 2.2, 6)
+    radius = log_uniform(random, 8, 18) if family == "spread" else radius
+    side = int(np.clip(22 * radius, 112, 320)) if family in COMPACT else int(100 + 24 * radius)
     cover = random.uniform(0.12, 0.6) if paint is not _fluorescence else random.uniform(0.04, 0.5)
-    cover = cover if family in COMPACT else cover / 2
-    bodies, labels = lay_out(random, side, radius, family, cover, random.uniform(0.1, 0.85))
+    cover = cover if family in (*COMPACT, "rod") else cover / 2
+    clumping = random.uniform(0.1, 0.85)
+    if family == "rod" and random.random() < 0.7:  # Bacteria grow as colonies.
+        clumping = random.uniform(0.95, 1)
+    spread = random.uniform(0.3, 0.75) if paint is grains else None
+    bodies, labels = lay_out(random, side, radius, family, cover, clumping, spread)
     image, labels, unwanted = paint(random, bodies, labels, radius)
     image = np.atleast_3d(image)
     image = ndimage.gaussian_filter(image, (*[log_uniform(random, 0.35, 1.1)] * 2, 0))
     noise = random.normal(size=image.shape)
     noise = ndimage.gaussian_filter(noise, (*[random.uniform(0, 0.8)] * 2, 0))
-    level = log_uniform(random, 0.004, 0.03 if paint is _tissue else 0.13) / noise.std()
+    level = log_uniform(random, 0.004, _NOISE.get(paint, 0.13)) / noise.std()
     shot = random.uniform(0, 1)
     image = image + level * noise * np.sqrt(1 - shot + shot * image.clip(0.02))
     return image.astype(np.float32), labels, unwanted, family
 
 
-def _field(random, side, scale, stretch=1.0):
-    """Noise of deviation 1, with grains of that scale."""
-    y, x, angle = fft.fftfreq(side)[:, None], fft.rfftfreq(side), random.uniform(0, np.pi)
-    along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
-    gains = np.exp(-2 * (np.pi * scale) ** 2 * ((stretch * along) ** 2 + across**2))
-    gains[0, 0] = 0
-    spectrum = fft.rfft2(random.standard_normal((side, side), np.float32)) * gains
-    values = fft.irfft2(spectrum, (side, side))
-    return values / (values.std() + 1e-20)
-
-
-def _fibres(random, side, radius):
-    values = _field(random, side, log_uniform(random, 0.07, 0.4) * radius, random.uniform(2, 9))
-    bends = [random.uniform(0, 2) * radius * _field(random, side, 3 * radius) for _ in range(2)]
-    return ndimage.map_coordinates(values, np.indices(values.shape) + bends, order=1, mode="wrap")
+def _pick(random, shares):
+    weights = np.array(list(shares.values()))
+    return list(shares)[random.choice(len(shares), p=weights / weights.sum())]
 
 
 def _stain(random, bodies, labels, radius, hollow, variety):
     """How much dye each pixel holds, and how much of it the objects cover."""
     side = len(labels)
     dye, cover = np.zeros((2, side, side))
-    grain = _field(random, side, max(log_uniform(random, 0.04, 0.2) * radius, 0.5))
-    grain += random.uniform(0, 1) * _field(random, side, 0.3 * radius)
-    spots = expit(6 * (_field(random, side, random.uniform(0.1, 0.25) * radius) - 1.3))
+    grain = field(random, side, max(log_uniform(random, 0.04, 0.2) * radius, 0.5))
+    grain += random.uniform(0, 1) * field(random, side, 0.3 * radius)
+    spots = expit(6 * (field(random, side, random.uniform(0.1, 0.25) * radius) - 1.3))
     graininess, dome = log_uniform(random, 0.02, 0.35), random.uniform(0, 1)
     spotting = random.choice([0, -0.5, 0.8, 1.5], p=[0.35, 0.25, 0.3, 0.1]) * random.uniform(0.3, 1)
     softness, addition = log_uniform(random, 0.015, 0.12), random.choice([0, 0.3, 1])
@@ -78,16 +74,8 @@ def _stain(random, bodies, labels, radius, hollow, variety):
     contacts = find_boundaries(expand_labels(labels, 2)) & (labels > 0)
     contacts &= ndimage.minimum_filter(expand_labels(labels, 2), 3) > 0
     seam = ndimage.gaussian_filter(contacts.astype(float), max(0.07 * radius, 0.6))
-    seam *= (random.uniform(0, 0.45) + 0.15 * _field(random, side, radius)).clip(0)
+    seam *= (random.uniform(0, 0.45) + 0.15 * field(random, side, radius)).clip(0)
     return dye * (1 - seam / max(seam.max(), 0.7)), cover
-
-
-def _debris(random, side, radius):
-    specks = np.zeros((side, side))
-    count = random.poisson(random.choice([0, 4, 30]))
-    specks[*random.integers(side, size=(2, count))] = random.exponential(0.5, count)
-    width = max(random.uniform(0.04, 0.13) * radius, 0.5)
-    return ndimage.gaussian_filter(specks, width) * 2 * np.pi * width**2
 
 
 def _fluorescence(random, bodies, labels, radius):
@@ -98,12 +86,12 @@ def _fluorescence(random, bodies, labels, radius):
     image = (1 - glow) * dye + glow * blurred
     if random.random() < 0.35:  # The cytoplasm shows too.
         around = ndimage.gaussian_filter(cover, random.uniform(0.6, 1.8) * radius)
-        around = expit(3 * (around / (around.max() + 1e-9) * 4 - 1.2 + _fibres(random, side, 20)))
+        around = expit(3 * (around / (around.max() + 1e-9) * 4 - 1.2 + fibres(random, side, 20)))
         around = around > 0.5 if random.random() < 0.4 else around
         image += log_uniform(random, 0.03, 0.5) * ndimage.gaussian_filter(1.0 * around, 1.2)
-    image += log_uniform(random, 0.003, 0.12) * _field(random, side, random.uniform(1, 6) * radius)
-    image += _debris(random, side, radius) + random.uniform(0, 0.4)
-    image *= np.exp(random.uniform(0, 0.25) * _field(random, side, side / 5))
+    image += log_uniform(random, 0.003, 0.12) * field(random, side, random.uniform(1, 6) * radius)
+    image += debris(random, side, radius) + random.uniform(0, 0.4)
+    image *= np.exp(random.uniform(0, 0.25) * field(random, side, side / 5))
     return image.clip(0, log_uniform(random, 1.3, 10)), labels, np.zeros(labels.shape, bool)
 
 
@@ -114,12 +102,12 @@ def _tissue(random, bodies, labels, radius):
     near = ndimage.gaussian_filter(cover, random.uniform(0.3, 1.2) * radius)
 
     def patches(scale, share):
-        values = _field(random, side, scale * radius) + 0.2 * _field(random, side, 0.15 * radius)
+        values = field(random, side, scale * radius) + 0.2 * field(random, side, 0.15 * radius)
         return expit(log_uniform(random, 3, 14) * (values - np.quantile(values, 1 - share)))
 
     stroma, grain = patches(3, random.uniform(0, 0.9)), log_uniform(random, 0.08, 0.45)
-    mottle = _field(random, side, max(0.08 * radius, 0.6)) + _field(random, side, 0.3 * radius)
-    texture = np.exp(grain * (1.3 * stroma * _fibres(random, side, radius) + (1 - stroma) * mottle))
+    mottle = field(random, side, max(0.08 * radius, 0.6)) + field(random, side, 0.3 * radius)
+    texture = np.exp(grain * (1.3 * stroma * fibres(random, side, radius) + (1 - stroma) * mottle))
     lumen = patches(2.5, random.uniform(0, 0.3)) * (1 - 2 * near).clip(0)
     gaps = np.maximum(lumen, patches(0.5, random.uniform(0, 0.45) ** 2) * random.uniform(0.5, 1))
     if random.random() < 0.3:  # Clear cells, with membranes between them.
@@ -127,11 +115,11 @@ def _tissue(random, bodies, labels, radius):
         walls = ndimage.gaussian_filter(find_boundaries(cells).astype(float), 0.1 * radius)
         gaps = np.maximum(gaps, (cells > 0) * random.uniform(0.3, 1) * (1 - patches(2, 0.4)))
         gaps *= 1 - walls / (walls.max() + 1e-9)
-    flesh = texture * (1 - gaps) * np.exp(0.2 * _field(random, side, 2 * radius))
+    flesh = texture * (1 - gaps) * np.exp(0.2 * field(random, side, 2 * radius))
     haze = log_uniform(random, 0.06, 0.5) * (0.5 + random.uniform(0, 1.5) * near)
     blue = dye + haze * flesh * (1 - random.uniform(0.2, 0.9) * cover)
-    strands = expit(4 * (_fibres(random, side, radius) - 2)) * patches(1.5, 0.3)
-    blue += random.uniform(0, 0.6) * strands * (1 - cover) + _debris(random, side, radius)
+    strands = expit(4 * (fibres(random, side, radius) - 2)) * patches(1.5, 0.3)
+    blue += random.uniform(0, 0.6) * strands * (1 - cover) + debris(random, side, radius)
     pink = flesh * (1 + random.uniform(0, 1) * stroma) * (1 - random.uniform(0.1, 0.8) * cover)
     unwanted = np.zeros(labels.shape, bool)
     if random.random() < 0.3:  # Red blood cells.
@@ -147,10 +135,10 @@ def _sheet(random, _bodies, labels, radius):
     """Draw cells that fill the space, and show mostly by the walls between them."""
     side, labels = len(labels), expand_labels(labels, random.uniform(0.3, 1.2) * radius)
     walls = ndimage.gaussian_filter(find_boundaries(labels).astype(float), random.uniform(0.5, 1.3))
-    walls *= np.exp(random.uniform(0, 0.4) * _field(random, side, radius / 2)) / walls.max()
+    walls *= np.exp(random.uniform(0, 0.4) * field(random, side, radius / 2)) / walls.max()
     levels = random.uniform(0, 0.6) * np.exp(0.25 * random.normal(size=labels.max() + 1))
     levels[0] = random.choice([0, 0, 0.3])
-    image = levels[labels] + log_uniform(random, 0.02, 0.15) * _field(random, side, 0.2 * radius)
+    image = levels[labels] + log_uniform(random, 0.02, 0.15) * field(random, side, 0.2 * radius)
     return 1 + image + random.choice([-0.7, 0.8]) * walls, labels, np.zeros(labels.shape, bool)
 
 
@@ -165,9 +153,27 @@ def _figures(random, _bodies, labels, radius):
     kinds, strengths = (labels > 0) * (1 + other[labels]), random.uniform(0, 0.12, 3)
     if random.random() < 0.25:  # Only the texture tells.
         colors[1], strengths = colors[0] + random.normal(0, 0.03), np.array([0.03, 0.2, 0.03])
-    grains = [_field(random, side, log_uniform(random, 0.5, 0.3 * radius + 0.5)) for _ in range(3)]
-    image = colors[kinds] + (strengths[kinds] * np.choose(kinds, grains))[..., None]
+    textures = [field(random, side, log_uniform(random, 0.5, 0.3 * radius + 0.5)) for _ in range(3)]
+    image = colors[kinds] + (strengths[kinds] * np.choose(kinds, textures))[..., None]
     image += (labels > 0)[..., None] * random.normal(0, 0.03, (labels.max() + 1, channels))[labels]
     edges = ndimage.gaussian_filter(find_boundaries(labels).astype(float), 0.7)
-    image += (edges * random.normal(0, 0.2) + 0.04 * _field(random, side, 3 * radius))[..., None]
+    image += (edges * random.normal(0, 0.2) + 0.04 * field(random, side, 3 * radius))[..., None]
     return image + 0.3, labels * ~other[labels], other[labels]
+
+
+_FAMILIES = {
+    _fluorescence: {
+        "blob": 64,
+        "polygon": 5,
+        "spread": 4,
+        "rod": 7,
+        "worm": 3,
+        "tree": 7,
+        "star": 10,
+    },
+    _figures: {"blob": 30, "polygon": 14, "rod": 12, "worm": 12, "tree": 15, "star": 17},
+    transmitted: {"blob": 18, "spread": 36, "rod": 22, "worm": 22, "star": 2},
+    grains: {"blob": 3, "polygon": 1},
+}
+_NOISE = {_tissue: 0.03, transmitted: 0.06, grains: 0.03}
+"""The most camera noise, where it is less than usual."""

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import ndimage
 from skimage.draw import line
 
-FAMILIES = {"blob": 0.64, "polygon": 0.07, "rod": 0.05, "worm": 0.04, "tree": 0.08, "star": 0.12}
-COMPACT = ("blob", "polygon")
-_TUBES = {"rod": (4, 0.06), "worm": (12, 0.35), "tree": (7, 0.25), "star": (5, 0.15)}
+COMPACT = ("blob", "polygon", "spread")
+"""The families that are not tubes. Spread cells are stretched, and have corners and bays."""
+_TUBES = {"rod": (3, 0.06), "worm": (14, 0.35), "tree": (7, 0.25), "star": (5, 0.15)}
 
 
 @dataclass(frozen=True)
@@ -17,31 +17,54 @@ class Body:
     depth: np.ndarray
     """The depth is 1 in the body's middle, 0 on its outline, and negative outside."""
     radius: float
+    angle: float
 
 
 def log_uniform(random, low, high):
     return float(np.exp(random.uniform(np.log(low), np.log(high))))
 
 
-def lay_out(random, side, radius, family, cover, clumping):
-    """Place bodies at random. Return them, and labels that count them from 1."""
+def lay_out(random, side, radius, family, cover, clumping, spread=None):
+    """Place bodies at random. Return them, and labels that count them from 1.
+
+    `spread` is the deviation of the radii's logarithms.
+    """
     labels, deepest = np.zeros((side, side), np.int32), np.zeros((side, side), np.float32)
     bodies, areas, centres = [], [0], []
-    spread, stretch = log_uniform(random, 0.07, 0.55), log_uniform(random, 0.07, 0.9)
+    largest, usual = 5 if spread else 2.6, 0.2 if family in ("rod", "worm") else 0.55
+    spread, stretch = spread or log_uniform(random, 0.07, usual), log_uniform(random, 0.07, 0.9)
     roughness, overlap = log_uniform(random, 0.012, 0.13), random.uniform(0.05, 0.3)
     heading, disorder = random.uniform(0, np.pi), log_uniform(random, 0.3, 10)
     soma, bend = random.choice([0, random.uniform(1.5, 4)]), random.uniform(0, 1.3)
-    for _ in range(int(4 * cover * side**2 / radius**2 / np.pi) + 12):
+    for _ in range(int((6 if family == "rod" else 4) * cover * side**2 / radius**2 / np.pi) + 12):
         if sum(areas) > cover * side**2 and len(bodies) > 5:
             break
-        own = radius * np.exp(spread * random.normal()) * (0.5 if random.random() < 0.05 else 1)
-        own, angle = np.clip(own, 1.5, 2.6 * radius), heading + disorder * random.normal()
+        own = radius * np.exp(spread * random.normal())
+        own *= 0.5 if random.random() < 0.05 and family != "rod" else 1
+        own, angle = np.clip(own, 1.5, largest * radius), heading + disorder * random.normal()
         centre = random.uniform(-0.3 * radius, side + 0.3 * radius, 2)
         if centres and random.random() < clumping:
             other, turn = random.integers(len(centres)), random.uniform(0, 2 * np.pi)
             apart = (own + bodies[other].radius) * random.uniform(0.75, 1.1)
             centre = centres[other] + apart * np.array([np.sin(turn), np.cos(turn)])
-        if family in COMPACT:
+            if family in ("rod", "worm"):  # They lie side by side, or end to end.
+                angle = bodies[other].angle + random.normal(0, random.choice([0.08, 0.25, 0.8]))
+                along, aside = (
+                    random.uniform(-3.5, 3.5),
+                    random.choice([-1, 1]) * random.uniform(1, 1.2),
+                )
+                if random.random() < 0.3:
+                    along, aside = (
+                        random.choice([-1, 1]) * random.uniform(5, 8),
+                        random.normal(0, 0.4),
+                    )
+                step = (along * own + 1j * aside * 2 * own) * np.exp(1j * angle)
+                centre = centres[other] + [step.imag, step.real]
+        if family == "spread":
+            depth = _blob(
+                random, own, angle, 0.3 + stretch / 2, 0.1 + roughness, random.random() < 0.7
+            )
+        elif family in COMPACT:
             depth = _blob(random, own, angle, stretch, roughness, family == "polygon")
         else:
             depth = _tube(random, own, angle, family, bend, soma)
@@ -53,7 +76,7 @@ def lay_out(random, side, radius, family, cover, clumping):
         depth = depth[top : top + under.shape[0], left : left + under.shape[1]]
         inside = depth > 0
         taken = np.bincount(under[inside], minlength=len(areas))[1:]
-        allowed = overlap if family in COMPACT else 0.04
+        allowed = overlap if family in COMPACT else overlap / 2
         if family in ("tree", "star"):  # Where two such touched, nobody could tell them apart.
             taken, allowed = np.bincount(under[depth > -0.7], minlength=len(areas))[1:], 0
         if inside.sum() < 6 or taken.sum() > allowed * inside.sum():
@@ -62,7 +85,7 @@ def lay_out(random, side, radius, family, cover, clumping):
             continue
         won = depth > deepest[window]
         under[won], deepest[window][won] = len(areas), depth[won]
-        bodies.append(Body(window, depth, own))
+        bodies.append(Body(window, depth, own, angle))
         areas.append(inside.sum())
         centres.append(centre)
     return bodies, labels
@@ -93,10 +116,12 @@ def _tube(random, radius, angle, family, bend, soma):
     for _ in range(arms):
         point = points[random.integers(len(points)) if family == "tree" else 0]
         width = min(random.uniform(0.55, 1.4), 1)
-        for _ in range(random.integers(steps // 2, steps + 2) + (family == "star")):
-            angle += random.normal(0, turn * bend)
+        count, curl = random.integers(steps // 2 + 1, steps + 2), random.normal(0, 0.3)
+        for step in range(count):
+            angle += turn * bend * random.normal(curl * (family == "worm"), 1)
             points.append(point + 1.6 * radius * np.array([np.sin(angle), np.cos(angle)]))
-            pieces.append((point, points[-1], width if family == "tree" else 1))
+            taper = min(0.45 + 0.22 * min(step, count - 1 - step), 1)
+            pieces.append((point, points[-1], {"tree": width, "worm": taper}.get(family, 1)))
             point = points[-1]
         angle += 2 * np.pi / arms * random.uniform(0.7, 1.3)
     corner = np.min(points, axis=0) - 4 * radius - 3
@@ -110,3 +135,9 @@ def _tube(random, radius, angle, family, bend, soma):
         y, x = np.indices(widths.shape) + corner[:, None, None]
         inward = np.maximum(inward, soma * radius - np.hypot(y, x))
     return (inward / radius).clip(None, 1).astype(np.float32)
+
+
+def contacts(labels):
+    """A line of pixels between each two objects that touch."""
+    lowest = ndimage.minimum_filter(np.where(labels, labels, labels.max() + 1), 3)
+    return lowest < labels

@@ -8,6 +8,7 @@ from napari_egsis.api import (
     segment_box,
     segment_objects,
     track,
+    train,
 )
 from napari_egsis.engine.classifier.classifier import Classifier
 from napari_egsis.errors import InputError
@@ -50,6 +51,7 @@ __all__ = [
     "segment_box",
     "segment_objects",
     "track",
+    "train",
     "write_classifier",
     "write_settings",
 ]

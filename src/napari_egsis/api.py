@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.classifier.classifier import Classifier, examples_of, fit_arrays
+from napari_egsis.engine.classifier.classifier import Classifier, examples_of, fit_arrays, model_of
 from napari_egsis.engine.image.channels import with_channels
 from napari_egsis.engine.image.layout import Layout, as_arraylike, find_layout, layout_for
 from napari_egsis.engine.instances.finding import Fit
@@ -14,6 +14,8 @@ from napari_egsis.engine.propagation.solution import PropagatedSolution
 from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.engine.seeded.solution import Solution
 from napari_egsis.engine.tracking import arrays as tracking
+from napari_egsis.engine.training.arrays import labelled_arrays
+from napari_egsis.engine.training.rounds import Plan, rounds
 from napari_egsis.settings import Settings
 
 
@@ -417,6 +419,70 @@ def fit(
     [1, 2, 2, 2, 2, 1, 1, 1]
     """
     return fit_arrays(images, seeds, _checked(settings), channel_axis, spacing)
+
+
+def train(
+    images: Sequence[Any],
+    objects: Sequence[Any] | None = None,
+    seeds: Sequence[Any] | None = None,
+    *,
+    start: Classifier | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    settings: Settings | None = None,
+    channel_axis: int | None = None,
+    spacing: Sequence[float] | None = None,
+) -> Classifier:
+    """Train a small neural network on outlined objects or on pixel classes, in about a minute.
+
+    Training needs PyTorch, from the 'deep' extra. The classifier that it gives does not.
+
+    Parameters
+    ----------
+    images : list of array_like
+        2D or 3D images that all have the same channels. They are never modified.
+    objects : list of array_like of int, optional
+        For each image, an id for each object whose whole outline is known. Without seeds, the image
+        is labelled completely, and 0 is the background. With seeds, 0 says nothing.
+    seeds : list of array_like of int, optional
+        For each image, class ids with 0 for unlabelled. Beside objects, 1 marks the background, and
+        higher ids mark objects and their classes. Seeds alone are strokes or whole masks of pixel
+        classes. An image's entry may be None in one of the two lists.
+    start : Classifier, optional
+        An earlier result of `train` to go on from, which takes a fifth of the steps. If the
+        classes, the channels or the size of the objects have changed, training starts afresh.
+    steps : int, optional
+        The number of training steps, in place of the usual 2,200.
+    seed : int, optional
+        The seed of the random crops. On one computer, the same input and seed give the same model.
+    settings : Settings, optional
+        `channels` chooses the channels in which objects are found. `parting` and `min_size` are
+        stored for `Classifier.predict_objects`. The other settings have no effect.
+    channel_axis : int, optional
+        The channel axis, if it is not the last axis.
+    spacing : sequence of float, optional
+        The pixel size along each spatial axis.
+
+    Returns
+    -------
+    classifier : Classifier
+        Its `validation` estimates its accuracy, from examples that were held out.
+
+    Raises
+    ------
+    InputError
+        If the arrays cannot be used, there are too few examples, or PyTorch is not installed. The
+        message says what to add.
+
+    Examples
+    --------
+    >>> classifier = egsis.train([image], [objects])  # doctest: +SKIP
+    >>> found = classifier.predict_objects(other_image)  # doctest: +SKIP
+    """
+    plan = Plan(None if start is None else model_of(start), steps, seed)
+    labelled, domain = labelled_arrays(images, objects, seeds, channel_axis, spacing)
+    *_, model = rounds(labelled, domain, _checked(settings), plan)
+    return Classifier(model)
 
 
 def track(

@@ -1,41 +1,47 @@
-"""The commands that fit a classifier and apply it."""
+"""The commands that fit or train a classifier, and apply it."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from napari_egsis.batch.jobs import Row
 from napari_egsis.batch.resuming import Format
 from napari_egsis.batch.workers import Workers
 from napari_egsis.cli import options
-from napari_egsis.cli.folders import shown_cases, shown_images
+from napari_egsis.cli.folders import shown, shown_cases, shown_images
 from napari_egsis.cli.printing import (
     out,
     print_assumptions,
     print_outcomes,
     print_table_size,
     progress_bars,
+    share_bar,
 )
 from napari_egsis.cli.weights import download_first
 from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.pretrained.networks import DINOV2
 from napari_egsis.engine.pretrained.weights import Weights, needed
+from napari_egsis.engine.training.rounds import STEPS, Plan
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import check_writable
 from napari_egsis.io.classifier_file import check_replaceable, read_classifier, write_model
+from napari_egsis.io.datasets import list_labelled
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.settings import Settings
-from napari_egsis.workflows.datasets.fitting import fit_cases
+from napari_egsis.workflows.datasets.fitting import fit_cases, train_cases
 from napari_egsis.workflows.datasets.recipe import Recipe
+from napari_egsis.workflows.training import describe
+
+_ClassifierFile = Annotated[
+    Path, typer.Option("--output", "-o", dir_okay=False, help="Such as nuclei.classifier.")
+]
 
 
 def fit(
     dataset: options.Dataset,
-    output: Annotated[
-        Path,
-        typer.Option("--output", "-o", dir_okay=False, help="Such as nuclei.classifier."),
-    ],
+    output: _ClassifierFile,
     recipe: Recipe,
     seeds: options.SeedsFolder = None,
     pattern: options.Pattern = None,
@@ -44,6 +50,38 @@ def fit(
     check_replaceable(output)
     download_first(needed(recipe.settings, classifier=True))
     model, rows = fit_cases(shown_cases(dataset, seeds, pattern), recipe)
+    _write(output, model, rows)
+
+
+def train(
+    dataset: options.Dataset,
+    output: _ClassifierFile,
+    recipe: Recipe,
+    seeds: options.SeedsFolder = None,
+    instances: Annotated[
+        str | None, typer.Option(help="The folder of outlined objects: instances by default.")
+    ] = None,
+    start: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="A file from train, to go on from.")
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help=f"The number of steps, in place of {STEPS}.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The seed of the random crops.")] = 0,
+    pattern: options.Pattern = None,
+) -> None:
+    """Train a network on outlined objects, strokes or masks. It needs the 'deep' extra."""
+    check_replaceable(output)
+    plan = Plan(model_of(read_classifier(start)) if start else None, steps, seed)
+    cases = shown(*list_labelled(dataset, seeds, instances, pattern))
+    with share_bar() as progress:
+        model, rows = train_cases(cases, recipe, plan, progress)
+    _write(output, model, rows)
+    assert model.trained
+    out.print(describe(model.trained))
+
+
+def _write(output: Path, model: Model, rows: list[Row]) -> None:
     print_assumptions(rows)
     write_model(output, model)
     out.print(
@@ -54,7 +92,9 @@ def fit(
 
 
 def predict(
-    classifier: Annotated[Path, typer.Argument(help="A file from fit or from the Segment dock.")],
+    classifier: Annotated[
+        Path, typer.Argument(help="A file from fit, from train or from the Segment dock.")
+    ],
     images: Annotated[
         Path, typer.Argument(metavar="INPUT", help="An image, a folder of them, or a plate.")
     ],
@@ -112,7 +152,7 @@ def predict(
     inputs = shown_images(images, pattern, overrides.series, own=(classifier, output, table, seeds))
     tasks = plan(model, inputs, output, kind, overrides, seeds, objects=objects, channels=channels)
     pool = Workers(workers, scheduler)
-    download_first([Weights(DINOV2, model.network[0].model)] if model.network else [], scheduler)
+    download_first([Weights(DINOV2, model.dinov2[0].model)] if model.dinov2 else [], scheduler)
     with progress_bars() as start:
         rows = write_predictions(tasks, pool, start)
         count = write_table(table, tasks, rows, pool, start) if table else None

@@ -64,7 +64,11 @@ def one_image(path: Path, pattern: str | None, series: str | None, own: Sequence
 
 
 def shown_cases(dataset: Path, seeds: str | None, pattern: str | None) -> list[Case]:
-    cases, skipped = list_dataset(dataset, seeds, pattern)
+    return shown(*list_dataset(dataset, seeds, pattern))
+
+
+def shown(cases: list[Case], skipped: Mapping[Path, str]) -> list[Case]:
+    """Print how the cases' files were grouped, and return the cases."""
     images = [Input(c.name, c.image, None, c.problem, c.parts) for c in cases if c.image]
     used = {path for image in images for path in image.files()}
     _show(images, {path: reason for path, reason in skipped.items() if path not in used})

@@ -6,8 +6,9 @@ import numpy as np
 
 from napari_egsis.engine.classifier.features.filters import derivatives
 from napari_egsis.engine.image.layout import layout_for
-from napari_egsis.engine.instances import network
 from napari_egsis.engine.instances.flooding import basins
+from napari_egsis.engine.network import unet
+from napari_egsis.engine.network.planes import SHARED_PLANES
 from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.settings import Settings
 
@@ -28,7 +29,9 @@ def warm_up(needs: tuple[str, ...] = NEEDS) -> None:
     layout = layout_for(image, trimap, None, None, None)
     for need in sorted(set(needs) - READY):
         if need == "objects":
-            heights = network.run(np.zeros((4, 8, 8), np.float32))[:1].clip(0, 1)
+            heights = unet.run(np.zeros((SHARED_PLANES, 8, 8), np.float32), unet.shipped())[
+                :1
+            ].clip(0, 1)
             basins(heights, heights >= 0, 0.5)
         elif need == "refined":
             Prepared(image, layout, Settings(superpixels=30)).solve(trimap)

@@ -1,11 +1,11 @@
-"""A classifier as a small text file."""
+"""A classifier as a text file."""
 
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from napari_egsis.engine.classifier.classifier import Classifier, model_of
 from napari_egsis.engine.classifier.cutting import Smoothing
@@ -18,6 +18,7 @@ from napari_egsis.engine.instances.morphology import Morphology
 from napari_egsis.errors import InputError
 from napari_egsis.io import documents
 from napari_egsis.io.access import PathLike, check_writable, reading, writing
+from napari_egsis.io.network_entry import NetworkEntry, Strict, entry_of
 from napari_egsis.io.source.units import LENGTHS
 
 SUFFIX = ".classifier"
@@ -25,43 +26,40 @@ _MAX_BYTES = 2**25
 _Positive = Annotated[float, Field(gt=0, lt=1e30)]
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False, extra="forbid")
-
-
-class _Class(_Strict):
+class _Class(Strict):
     id: int = Field(gt=0, lt=2**64)
     name: str
 
 
-class _Channel(_Strict):
+class _Channel(Strict):
     name: str
     stain: ChannelStatistics | None
     """None for a channel that the classifier does not look at."""
 
 
-class _Unit(_Strict):
+class _Unit(Strict):
     id: int
     """The id of the unit's class."""
     weights: list[Annotated[float, Field(gt=-1e30, lt=1e30)]]
 
 
-class _Objects(_Strict):
+class _Objects(Strict):
     radius: float = Field(ge=1, le=256)
     length: float = Field(ge=0)
     mixtures: tuple[tuple[Annotated[float, Field(ge=-1e3, le=1e3)], ...], ...] = Field(min_length=1)
     parting: float = Field(ge=-1, le=1)
     min_size: int = Field(ge=0)
     larger: tuple[Annotated[float, Field(ge=1, le=256)], ...] = Field((), max_length=8)
+    smallest: float = Field(0, ge=0)
 
 
-class _Network(_Strict):
+class _Dinov2(Strict):
     model: str
     patch: Literal[7, 14, 28]
     units: list[_Unit]
 
 
-class _Document(_Strict):
+class _Document(Strict):
     classes: list[_Class] = Field(min_length=2, max_length=MAX_CLASSES)
     channels: list[_Channel] = Field(min_length=1, max_length=MAX_CHANNELS)
     channel_axis: int | None = Field(ge=-1, le=2)
@@ -72,7 +70,8 @@ class _Document(_Strict):
     objects: _Objects | None = None
     filters: list[_Unit]
     class_filters: list[_Unit] | None
-    dinov2: _Network | None
+    dinov2: _Dinov2 | None
+    network: NetworkEntry | None = None
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
@@ -198,12 +197,12 @@ def content_of(model: Model) -> documents.Content:
 
     class_names = model.class_names or ("",) * len(model.ids)
     channel_names = domain.channel_names or ("",) * domain.channels
-    used, classes, network = domain.used or range(domain.channels), model.class_filters, None
+    used, classes, dinov2 = domain.used or range(domain.channels), model.class_filters, None
     channels = dict(zip(used, map(asdict, model.channel_stats), strict=True))
-    if model.network:
-        tokens, units = model.network
-        network = {"model": tokens.model, "patch": tokens.width, "units": listed(units)}
-    return {
+    if model.dinov2:
+        tokens, units = model.dinov2
+        dinov2 = {"model": tokens.model, "patch": tokens.width, "units": listed(units)}
+    content: documents.Content = {
         "classes": [{"id": i, "name": n} for i, n in zip(model.ids, class_names, strict=True)],
         "channels": [{"name": n, "stain": channels.get(k)} for k, n in enumerate(channel_names)],
         "channel_axis": domain.channel_axis,
@@ -214,8 +213,13 @@ def content_of(model: Model) -> documents.Content:
         "objects": asdict(model.morphology),
         "filters": listed(model.filters),
         "class_filters": classes and listed(classes, model.ids[-1 - classes.classes[-1] :]),
-        "dinov2": network,
+        "dinov2": dinov2,
     }
+    if model.trained:
+        content["network"] = entry_of(model.trained)
+    else:  # Saved projects hold a checksum of these entries, so they stay as they were.
+        del content["objects"]["smallest"]
+    return content
 
 
 def model_from(content: documents.Content) -> Model:
@@ -232,7 +236,7 @@ def model_from(content: documents.Content) -> Model:
         owners = np.array([ids.index(entry.id) for entry in entries])
         return LinearWeights(owners - owners[0], weights - weights[0])
 
-    names, network = tuple(channel.name for channel in found.channels), found.dinov2
+    names, dinov2 = tuple(channel.name for channel in found.channels), found.dinov2
     channels = {k: one.stain for k, one in enumerate(found.channels) if one.stain}
     used, named = tuple(channels) if len(channels) < len(names) else (), names if all(names) else ()
     return Model(
@@ -242,9 +246,10 @@ def model_from(content: documents.Content) -> Model:
         units(found.filters),
         found.smoothing,
         _morphology(found, list(channels.values())),
-        (Tokens(network.model, network.patch), units(network.units)) if network else None,
+        (Tokens(dinov2.model, dinov2.patch), units(dinov2.units)) if dinov2 else None,
         tuple(entry.name for entry in found.classes),
         units(found.class_filters) if found.class_filters else None,
+        found.network.network(len(channels), len(ids)) if found.network else None,
     )
 
 

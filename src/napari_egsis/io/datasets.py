@@ -92,6 +92,24 @@ def list_dataset(root: Path, seeds: str | None, pattern: str | None) -> tuple[li
     return cases, skipped
 
 
+def list_labelled(
+    root: Path, seeds: str | None, instances: str | None, pattern: str | None
+) -> tuple[list[Case], Skipped]:
+    """Like `list_dataset`, for training: the folder of seeds or that of `instances` is enough."""
+    folders = _folders(root.absolute())
+    for name in filter(None, (seeds, instances)):
+        if role_of(Path(name)) not in folders:
+            raise InputError(f"{root} has no folder called {name!r}.")
+    if instances:
+        folders["instances"] = folders[role_of(Path(instances))]
+    kind = role_of(Path(seeds)) if seeds else next(iter(seed_kinds(root)), "")
+    if "images" not in folders or not (kind or "instances" in folders):
+        raise InputError(
+            f"{root} is not a data set. It needs the folder images, and instances, seeds or both."
+        )
+    return _cases(folders, kind, pattern, ask=True)
+
+
 def locate_case(path: Path, pattern: str | None = None) -> Case | None:
     """The case that a file belongs to, if the file lies in one of a data set's folders."""
     path = path.absolute()

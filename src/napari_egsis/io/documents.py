@@ -46,12 +46,17 @@ def _classifier_with_channel_stats(content: Content) -> Content:
     return content | {"channels": nested, "class_filters": None}
 
 
+def _classifier_with_network(content: Content) -> Content:
+    """Change nothing: only a trained classifier has the new entries."""
+    return content
+
+
 MIGRATIONS: dict[str, tuple[Callable[[Content], Content], ...]] = {
     "settings": (),
     "work": (work_as_project, _work_with_files_apart),
     "result": (_result_with_role, _result_with_more_geometry),
     "ratings": (_ratings_with_checksums,),
-    "classifier": (_classifier_with_channel_stats,),
+    "classifier": (_classifier_with_channel_stats, _classifier_with_network),
 }
 """Each format's migrations, from version 1 to 2 and so on. Appending one adds a version."""
 

@@ -25,7 +25,7 @@ Stack = Literal["volume", "each volume", "present plane", "each plane"]
 Stamp = tuple[str, str]
 """Checksums of the marks and settings, and of the pixels, that a result was made from."""
 FIRST_SET = "objects"
-SETUP = ("job", "as_objects", "settings", "classifier")
+SETUP = ("job", "as_objects", "settings", "classifier", "earlier_classifier")
 """The fields that say how a set is made. In a shared job, all images of the set have the same."""
 
 
@@ -94,7 +94,9 @@ class Annotation:
     """Whether the user wants objects, in a job that can also give pixel classes."""
     settings: Settings = field(default_factory=Settings)
     classifier: Model | None = None
-    """A classifier that was opened from a file."""
+    """A classifier that was trained or opened from a file."""
+    earlier_classifier: Model | None = None
+    """The trained classifier before the last training, to which the user can go back."""
     job_settings: Mapping[str, Settings] = field(default_factory=dict)
     """The settings that the annotation had in other jobs, for when it goes back to one."""
     set_aside: "Annotation | None" = None

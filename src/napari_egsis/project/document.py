@@ -196,6 +196,14 @@ class Document:
         else:
             self._annotations.update(changes)
 
+    def amend(self, name: str, changes: Changes) -> None:
+        """Make a change. If the last one has the same name, the two are undone together."""
+        last = self._past[-1] if self.undoable == name else None
+        self.change(name, changes)
+        if last and self._past[-1] is not last and len(self._past) > 1:
+            newer = self._past.pop()
+            self._past[-1] = replace(last, other={**newer.other, **last.other})
+
     def choose(self, name: str, annotation: Annotation) -> None:
         """Change an option. While no work depends on it, that stays out of the history."""
         before = self._annotations[annotation.id]

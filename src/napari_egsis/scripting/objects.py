@@ -12,6 +12,7 @@ import numpy as np
 from skimage.draw import line_nd
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.engine.classifier.classifier import Classifier
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.engine.instances.class_labels import refuse_classes
 from napari_egsis.engine.progress import silent
@@ -26,18 +27,21 @@ from napari_egsis.project.edits.importing import import_objects
 from napari_egsis.project.edits.keeping import begins_next_object, keep
 from napari_egsis.project.edits.linking import link
 from napari_egsis.project.edits.setup import with_job, with_window
+from napari_egsis.project.edits.training import going_back
 from napari_egsis.project.job import job_named
 from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.marks import parts_of
 from napari_egsis.project.prompts import Shape
 from napari_egsis.settings import Settings
 from napari_egsis.workflows.caveats import omissions
+from napari_egsis.workflows.exports.contents import awaits_keep
 from napari_egsis.workflows.exports.formats import Mask, format_for
 from napari_egsis.workflows.exports.measurement import Measurement
 from napari_egsis.workflows.exports.selection import TableOptions
 from napari_egsis.workflows.importing.masks import open_objects
 from napari_egsis.workflows.proofreading import Correction, Corrector, Gesture, Target
 from napari_egsis.workflows.runner import StepRunner
+from napari_egsis.workflows.training import STEP, Training
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -219,6 +223,32 @@ class Objects:
         """Take a changed copy of `labels`, as painting in their layer does. New ids get `label`."""
         ids = whole_numbers(self._fitting(labels, "the labels"), "The labels", "Give ids from 0.")
         self._edit("an edit of the objects", edits.with_objects, ids, self._object_class(label))
+
+    def complete(self, first: Sequence[int], last: Sequence[int]) -> None:
+        """Mark the box with these two opposite corners as completely labelled, for `train`.
+
+        The objects that reach into it are accepted, and the rest of it is painted as background.
+        """
+        self._correct("complete", self._pixels([first, last]))
+
+    def train(self, *, steps: int | None = None, seed: int = 0) -> Classifier:
+        """Train a network on the work on all the images of this set, and make it their method.
+
+        It learns from accepted and deleted objects, strokes, and images that are done. A second
+        call goes on from the last model. `steps` and `seed` are those of `napari_egsis.train`.
+        """
+        own = self._annotation
+        lead = self._current() if awaits_keep(own) else own
+        training = Training(self._project.snapshot(), lead)
+        *_, model = training.models(silent, steps, seed)
+        self._project.change(STEP, training.changes(self._project.snapshot(), model))
+        return Classifier(model)
+
+    def use_earlier_model(self) -> None:
+        """Go back to the model before the last training. A second call comes forward again."""
+        self._project.change(
+            "a change of model", going_back(self._project.snapshot(), self._annotation)
+        )
 
     def import_labels(self, labels: Any, label: int | str = OBJECT) -> None:
         """Replace the objects by those of an array or a file, such as Cellpose's."""

@@ -244,7 +244,7 @@ class Project:
         definitions.remove_set(self._own, self._set(name))
 
     def classifier(self, set: str | None = None) -> Classifier:
-        """The classifier that the strokes of a set have trained."""
+        """The classifier of a set: its trained network, or else the one of its strokes."""
         return Classifier(classifier_of(self._own.snapshot(), self._set(set), self._runner)[1])
 
     def use_classifier(self, classifier: Classifier, set: str | None = None) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
 from napari_egsis.core.window import Window
+from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.image.layout import find_layout
-from napari_egsis.engine.instances.distance_map import radii_of
+from napari_egsis.engine.instances.inputs import radii_of
 from napari_egsis.engine.instances.proofreading.corrections import (
     Change,
     Proofreader,
@@ -26,12 +27,15 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.frames import classifier_image, domain_of
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.linking import time_axis
-from napari_egsis.project.edits.objects import repainted, set_class, with_objects
+from napari_egsis.project.edits.objects import accept, repainted, set_class, with_objects
+from napari_egsis.project.edits.training import TRAINED, completed
 from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.marks import key_of
 from napari_egsis.settings import Settings
 
-Correction = Literal["add", "delete", "merge", "split", "refine", "set class", "box"]
+Correction = Literal[
+    "add", "delete", "merge", "split", "refine", "set class", "accept", "complete", "box"
+]
 """A `box` marks an example, in the jobs whose results no box bounds."""
 
 _NO_IMAGE = "This tool needs the image, and its file is missing."
@@ -151,6 +155,10 @@ class Corrector:
         objects = target.view(everything)
         if gesture.tool == "set class":
             return _classified(target, objects, gesture)
+        if gesture.tool == "accept":
+            return _accepted(target, objects, gesture)
+        if gesture.tool == "complete":
+            return _completed(target, gesture)
         if gesture.tool in ("refine", "box"):
             self._get_ready(progress, objects=False)
             work_out = _refined if gesture.tool == "refine" else _boxed
@@ -184,11 +192,13 @@ class Corrector:
         rejected = target.view(annotation.objects.rejected.read())
         radii = np.ones(len(target.part.shape))
         radii[target.axes] = radii_of(reader.prediction)[-len(target.axes) :]
+        taught = annotation.objects.accepted.ids if _trained_model(annotation) else frozenset()
         left = [
             suspect
             for suspect in self._suspects[1]
             if objects[suspect.place] == suspect.label
             and not rejected[suspect.place]
+            and suspect.label not in taught
             and target.name_of(suspect.label, suspect.place) not in seen
         ]
         return SuspectedErrors(left, radii)
@@ -214,14 +224,31 @@ class Corrector:
             raise InputError(_NO_IMAGE)
         result = annotation.searching.result
         run = result.has_objects and result.solved.get(key_of(part))
-        key = annotation.id, part, image.revision, image.checksum(part), run
+        key = (
+            annotation.id,
+            part,
+            image.revision,
+            image.checksum(part),
+            run,
+            _trained_model(annotation),
+        )
         if not (known := self._reader) or known[0] != key:
             self._get_ready(progress, objects=True)
             progress("Learning what the objects look like", 0.0)
             frame = image.frame(part, in_memory=True)
-            pixels = classifier_image(frame, domain_of([frame]))[0]
-            known = self._reader = key, Proofreader.of(pixels, objects)
+            if model := _trained_model(annotation):
+                reader = Proofreader(classifier_image(frame, model.domain)[0].prediction(model))
+            else:
+                reader = Proofreader.of(classifier_image(frame, domain_of([frame]))[0], objects)
+            known = self._reader = key, reader
         return known[1]
+
+
+def _trained_model(annotation: Annotation) -> Model | None:
+    """The model whose network finds the annotation's objects, and so knows them best."""
+    own = annotation.searching
+    in_use = own.job == TRAINED and own.classifier and own.classifier.trained_for_objects
+    return own.classifier if in_use and not annotation.grid.level else None
 
 
 def _classified(target: Target, objects: Array, gesture: Gesture) -> Corrected:
@@ -231,6 +258,38 @@ def _classified(target: Target, objects: Array, gesture: Gesture) -> Corrected:
     after = set_class(target.annotation, ids, gesture.kind)
     which = f"object {ids[0]}" if len(ids) == 1 else f"{len(ids)} objects"
     return Corrected(after, f"setting the class of {which}", f"Set the class of {which}.", ids)
+
+
+def accepted_outlines(target: Target) -> Array:
+    """The (axis, count) pixels on the edges of the target's accepted objects."""
+    accepted = target.annotation.objects.accepted
+    labels = target.view(accepted.read())
+    return target.pixels(_outlines(Change(Window.whole(labels.shape), labels), list(accepted.ids)))
+
+
+def _accepted(target: Target, objects: Array, gesture: Gesture) -> Corrected:
+    ids = sorted(set(objects[*target.places(gesture.pixels)].tolist()) - {0})
+    if not ids:
+        raise InputError("There is no object here. Click on one whose outline is right.")
+    after = accept(target.annotation, ids)
+    which = f"object {ids[0]}" if len(ids) == 1 else f"{len(ids)} objects"
+    news = f"Accepted {which}. This image has {len(after.objects.accepted.ids):,} accepted."
+    return Corrected(
+        after, f"accepting {which}", news, ids, accepted_outlines(replace(target, annotation=after))
+    )
+
+
+def _completed(target: Target, gesture: Gesture) -> Corrected:
+    low, high = np.sort(gesture.pixels[:, [0, -1]], axis=1).T
+    if np.count_nonzero(high > low) < 2:
+        raise InputError("Drag the box from one corner of the area to the opposite corner.")
+    area = np.zeros(target.annotation.grid.shape, bool)
+    area[*map(slice, low, high + 1)] = True
+    after = replace(target, annotation=completed(target.annotation, area))
+    news = "This area now counts as completely labelled."
+    return Corrected(
+        after.annotation, "marking an area as complete", news, [], accepted_outlines(after)
+    )
 
 
 def _refined(target: Target, everything: Array, gesture: Gesture, progress: Progress) -> Corrected:

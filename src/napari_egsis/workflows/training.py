@@ -1,161 +1,166 @@
-"""Training sets: the painted planes or volumes that a classifier is fitted to."""
+"""Train a network on all that the user has accepted, deleted, painted or marked as done."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
+from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
+from napari_egsis.core.labels import LabelStore
+from napari_egsis.core.objects import Status
 from napari_egsis.core.window import Window
-from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Example
-from napari_egsis.engine.classifier.fitting.learning import learn
-from napari_egsis.engine.classifier.model import Domain
-from napari_egsis.engine.instances.finding import Fit
+from napari_egsis.core.words import counted
+from napari_egsis.engine.classifier.model import Model
+from napari_egsis.engine.network.trained import TrainedNetwork
 from napari_egsis.engine.progress import Progress
+from napari_egsis.engine.seeds import BACKGROUND
+from napari_egsis.engine.training.labels import LabelledImage
+from napari_egsis.engine.training.rounds import Plan, rounds
 from napari_egsis.errors import InputError
-from napari_egsis.io.frames import Frame, classifier_image, domain_of
 from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.lazy_image import LazyImage
-from napari_egsis.project.marks import usual_axes
-from napari_egsis.settings import Settings
+from napari_egsis.project.document import Changes, Snapshot
+from napari_egsis.project.edits.training import TRAINED, done_parts, following, with_network
+from napari_egsis.project.marks import key_of, refuse_trimap_levels
+from napari_egsis.workflows.exports.contents import as_kept
+from napari_egsis.workflows.fitting import TrainingImage, classifier_image_of, domain_for
+
+STEP = "training"
+"""The name under which Undo takes a training back."""
+_SLIVER = 5
+"""Deleted pixels are background only where they hold a square of this side."""
 
 
 @dataclass(frozen=True)
-class TrainingImage:
-    """An annotation as a classifier sees it, for fitting and for predicting."""
+class Training:
+    """One training of a set, on the project as it was when that began."""
 
-    annotation: Annotation
-    image: LazyImage
-    bounds: Grid
-    """What the classifier takes for the whole image."""
-    axes: list[int]
-    """The axes of one plane or volume."""
-
-    @classmethod
-    def of(cls, annotation: Annotation, axes: list[int] | None = None) -> Self:
-        """A shared classifier sees the image around a region, and any other only the region."""
-        whole = annotation.image.whole(0, annotation.grid.channel_axis)
-        bounds = whole if annotation.step.shared else annotation.grid
-        return cls(annotation, LazyImage.of(annotation), bounds, axes or usual_axes(annotation))
-
-    def around(self, part: Grid) -> Grid:
-        """The whole plane or volume that a part of the annotation lies in."""
-        held = set(self.bounds.space) - set(self.axes)
-        return self.bounds.at({a: part.window[a][0] for a in held})
-
-    def window_of(self, part: Grid) -> Window:
-        """A part as a (z, y, x) window of its plane or volume."""
-        spans = np.array([np.subtract(part.window[a], self.bounds.window[a][0]) for a in self.axes])
-        return Window.of([0, *spans[:, 0]][-3:], [1, *spans[:, 1]][-3:])
-
-    def frame(self, whole: Grid) -> Frame:
-        name, shared = self.image.name, self.annotation.step.shared
-        if self.annotation.grid.level != self.bounds.level:
-            raise InputError(
-                f"The work on '{name}' is on a coarser level, and a classifier learns at full "
-                "resolution. Under 'Image options', start new seeds on level 0."
-            )
-        if shared and any(one.pixels.partial for one in self.image.channels):
-            raise InputError(
-                f"Only parts of '{name}' were stored, and a classifier needs it whole. Give its "
-                "layer the array again in the console, with layer.data = array."
-            )
-        try:
-            return self.image.frame(whole, in_memory=not shared)
-        except InputError as error:
-            if all(one.pixels.levels for one in self.image.channels):
-                raise
-            raise InputError(
-                f"The strokes on '{name}' teach the classifier, but its image is missing. Go to "
-                f"it, and find or remove it. {error}"
-            ) from error
-
-    def painted(self) -> Iterator[tuple[Grid, Window, Array]]:
-        """Each painted plane or volume, with a (z, y, x) window of it and the seeds in that."""
-        seeds = self.annotation.seeds
-        beyond = self.annotation.step.shared and self.annotation.is_region
-        for block in seeds.blocks() if beyond else [seeds.window]:
-            piece, labels = self.bounds.holding(block), seeds.read(block)
-            for part in piece.parts(self.axes):
-                if (own := labels[piece.index(part)]).any():
-                    there = self.window_of(part)
-                    yield self.around(part), there, own.reshape(there.shape)
+    project: Snapshot
+    lead: Annotation
+    """The annotation whose settings and model the training starts from."""
 
     @property
-    def seeds_key(self) -> Hashable:
-        return self.annotation.id, self.bounds, *self.axes, self.annotation.seeds.checksum
+    def earlier(self) -> Model | None:
+        own = self.lead.searching
+        return own.classifier if own.job == TRAINED else None
 
-    def key(self, whole: Grid, *, exact: bool = False) -> Hashable:
-        """What the features of a plane or volume depend on. Reading its checksum is not cheap."""
-        checked = exact or not self.annotation.step.shared
-        pixels = checked and self.image.checksum(whole)
-        return self.image.revision, self.image.geometry, whole, pixels
-
-
-class Trainer:
-    """It keeps the last fit and the features of its images, so that a stroke costs only its own."""
-
-    def __init__(self) -> None:
-        self._last: tuple[Hashable, Fit] | None = None
-        self._painted: dict[Hashable, list[tuple[Grid, Window, Array]]] = {}
-        self._examples: dict[Hashable, Example] = {}
-        self._images: dict[Hashable, ClassifierImage] = {}
-        self._shown: dict[Hashable, ClassifierImage] = {}
-
-    def fit(
-        self, images: Sequence[TrainingImage], settings: Settings, progress: Progress, *, dabs: bool
-    ) -> Fit:
-        """With `dabs`, ids that each mark a single object are pooled into one class."""
-        by_seeds = {image.seeds_key: image for image in images}
-        self._painted = {name: self.painted(image) for name, image in by_seeds.items()}
-        painted = {
-            (name, by_seeds[name].key(whole), window): (by_seeds[name], whole, seeds)
-            for name, own in self._painted.items()
-            for whole, window, seeds in own
+    def models(
+        self, progress: Progress, steps: int | None = None, seed: int = 0
+    ) -> Iterator[Model]:
+        """Yield a better model after each round."""
+        work = [as_kept(one) for one in self.project.in_set(self.lead.set_name)]
+        own = self.lead.searching
+        objects = own.wants_objects or own.step.can_keep
+        if self.earlier and not self.earlier.trained_for_objects:
+            objects = own.wants_objects and any(one.objects.accepted for one in work)
+        parts = [part for one in work for part in _parts(one, objects=objects)]
+        if not parts:
+            raise InputError(
+                "There is nothing to train on yet. Outline or accept about 30 objects, and paint "
+                "some background. For pixel classes, paint each class."
+            )
+        settings = replace(own.settings, method="refined", prior="none")
+        frames = {
+            (part.image.annotation.id, part.whole): part.image.frame(part.whole) for part in parts
         }
-        fitting = replace(settings, parting=0, min_size=0)
-        key = tuple(painted), fitting, dabs
-        if not self._last or self._last[0] != key:
-            frames = {name: image.frame(whole) for name, (image, whole, _) in painted.items()}
-            domain = _domain(list(frames.values()), settings)
-            known, self._images = self._images | self._shown, {}
-            examples: dict[Hashable, Example] = {}
-            for name, (_, _, seeds) in painted.items():
-                place = name[1], domain
-                image = known[place] = known.get(place) or _classifier_image(frames[name], domain)
-                self._images[place], old = image, self._examples.get((name, domain))
-                examples[name, domain] = old or Example(image, seeds, name[2].starts)
-            self._examples, chosen = examples, (list(examples.values()), domain, fitting, progress)
-            self._last = key, Fit.to_dabs(*chosen) if dabs else Fit(learn(*chosen))
-        self._last = (
-            key,
-            replace(self._last[1], model=self._last[1].model.with_split_settings(settings)),
+        domain = domain_for(list(frames.values()), settings)
+        images = {key: classifier_image_of(frame, domain) for key, frame in frames.items()}
+        labelled = [
+            LabelledImage(images[one.image.annotation.id, one.whole], *one.labels, one.corner)
+            for one in parts
+        ]
+        refuse_trimap_levels({n for one in labelled for n in one.class_ids})
+        return rounds(labelled, domain, settings, Plan(self.earlier, steps, seed), progress)
+
+    def changes(self, project: Snapshot, model: Model, *, first: bool = True) -> Changes:
+        """The set's annotations as they are in `project` now, with a model of this training.
+
+        The `first` model becomes the method of all the images. Later ones only take its place.
+        """
+        work = project.in_set(self.lead.set_name)
+        if not first:
+            user = next(one.searching for one in work if one.searching.job == TRAINED)
+            return following(project, replace(user, classifier=model))
+        lead = next((one for one in work if one.id == self.lead.id), self.lead)
+        lead = with_network(lead, model, self.earlier)
+        return {
+            one.id: with_network(as_kept(one), model, self.earlier).with_setup_of(lead)
+            for one in work
+        }
+
+
+@dataclass(frozen=True)
+class _Part:
+    image: TrainingImage
+    whole: Grid
+    labels: tuple[Array, Array | None, dict[int, int]]
+    """The (z, y, x) seeds and objects, and the objects' classes."""
+    corner: tuple[int, ...]
+
+
+def _parts(annotation: Annotation, *, objects: bool) -> Iterator[_Part]:
+    """The labels on each plane or volume. A large image gives a part for each labelled block."""
+    own, known = annotation.searching, annotation.objects
+    image = TrainingImage.of(replace(own, job=TRAINED, images=annotation.images))
+    rows = {n: row for n, row in known.rows.items() if row.status != Status.REJECTED}
+    strokes, done = own.seeds, set(map(key_of, done_parts(annotation)))
+    if own.step.bounded and (own.is_boxed or strokes.ids != {BACKGROUND}):
+        strokes = strokes.cleared()  # The background around one outline includes its neighbors.
+    stores = [strokes, known.accepted, known.rejected] if objects else [strokes]
+    windows = [strokes.window] * (annotation.done or not annotation.is_region)
+    windows += _blocks(stores, windows) if annotation.is_region else []
+    for window in windows:
+        piece, complete = image.bounds.holding(window), annotation.done and window == strokes.window
+        seeds, labels = (
+            strokes.read(window),
+            (known.labels if complete else known.accepted).read(window),
         )
-        return self._last[1]
-
-    def painted(self, image: TrainingImage) -> list[tuple[Grid, Window, Array]]:
-        return self._painted.get(image.seeds_key) or list(image.painted())
-
-    def image(self, own: TrainingImage, whole: Grid, domain: Domain) -> ClassifierImage:
-        """A plane or volume to predict on, with any features that are known of it."""
-        place = own.key(whole, exact=own.bounds == own.annotation.grid), replace(domain, used=())
-        known = self._images.get(place) or self._shown.get(place)
-        self._shown = {place: known or _classifier_image(own.frame(whole), domain)}
-        return self._shown[place]
-
-
-def _domain(frames: list[Frame], settings: Settings) -> Domain:
-    """Three equal channels count as one, unless the user has chosen among them."""
-    domain, first = domain_of(frames), frames[0]
-    if settings.channels and domain.channels == 1:
-        return replace(domain, channels=len(first.pixels), channel_names=first.names)
-    return domain
+        deleted = known.rejected.read(window) > 0
+        for part in piece.parts(image.axes):
+            there, index = image.window_of(part), piece.index(part)
+            painted, found = (one[index].reshape(there.shape) for one in (seeds, labels))
+            seen = complete and key_of(part) in done
+            if not objects:
+                if seen and own.result.labels:
+                    painted = own.labels()[index].reshape(there.shape)
+                if painted.any():
+                    yield _Part(image, image.around(part), (painted, None, {}), there.starts)
+                continue
+            painted = np.where(
+                seen | _solid(deleted[index].reshape(there.shape)), BACKGROUND, painted
+            )
+            if painted.any() or found.any():
+                classes = {n: rows[n].class_id for n in np.unique(found[found > 0]).tolist()}
+                yield _Part(image, image.around(part), (painted, found, classes), there.starts)
 
 
-def _classifier_image(frame: Frame, domain: Domain) -> ClassifierImage:
-    try:
-        return classifier_image(frame, domain)[0]
-    except InputError as error:
-        raise InputError(f"{frame.name}: {error}") from error
+def _blocks(stores: list[LabelStore], taken: list[Window]) -> list[Window]:
+    """Windows that cover the stores' labels. Those that touch are joined, so no object is cut."""
+    found: list[Window] = []
+    for block in (block for store in stores for block in store.blocks()):
+        if any(block.common(other) == block for other in taken):
+            continue
+        while touching := [one for one in found if one.common(block.grown(1, stores[0].shape))]:
+            found = [one for one in found if one not in touching]
+            corners = np.array([(one.starts, one.stops) for one in (block, *touching)])
+            block = Window.of(corners[:, 0].min(axis=0), corners[:, 1].max(axis=0))
+        found.append(block)
+    return found
+
+
+def _solid(deleted: Array) -> Array:
+    """The deleted pixels, without slivers that corrections cut off. Those may be a neighbor's."""
+    if not deleted.any():
+        return deleted
+    return ndimage.grey_opening(deleted, (1, _SLIVER, _SLIVER))
+
+
+def describe(network: TrainedNetwork) -> str:
+    """Say how well a network did on the examples that were held out."""
+    if not (found := network.validation):
+        return "There are too few examples to estimate the accuracy."
+    low, high = found.interval
+    name, unit = ("F1", "object") if network.finds_objects else ("IoU", "area")
+    held_out = counted(found.count, f"held-out {unit}")
+    return f"{name} {found.score:.2f} on {held_out} (likely {low:.2f} to {high:.2f})."

@@ -3,8 +3,8 @@ import pytest
 from scipy import ndimage
 
 from napari_egsis.engine.instances import convolution, network
-from napari_egsis.engine.instances.convolution import convolved
 from napari_egsis.engine.instances.flooding import basins
+from napari_egsis.engine.network.convolution import convolved
 
 
 @pytest.mark.parametrize(("shape", "stride"), [((1, 1, 3), 1), ((4, 7, 16), 1), ((6, 22, 5), 2)])
@@ -66,8 +66,9 @@ def test_only_a_slender_basin_joins_over_a_lower_pass(length, count):
 
 def test_the_engine_runs_the_trainings_network_alike(monkeypatch):
     torch = pytest.importorskip("torch")
-    from training.samples import sample
     from training.unet import UNet
+
+    from training.samples import sample
 
     torch.manual_seed(0)
     net, inputs = UNet(), sample(0)[:4, :48, :72].astype(np.float32)

@@ -22,6 +22,7 @@ from napari_egsis.engine.image.layout import (
     find_layout,
     layout_for,
 )
+from napari_egsis.engine.network.trained import Validation
 from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.settings import Settings
@@ -31,12 +32,12 @@ _FEW = 4
 
 
 class Classifier:
-    """A pixel classifier that `fit` has trained on strokes. It cannot be changed.
+    """A classifier that `fit` or `train` has made. It cannot be changed.
 
     Parameters
     ----------
     model : Model
-        This is internal. Use `fit` or `read_classifier` to get a classifier.
+        This is internal. Use `fit`, `train` or `read_classifier` to get a classifier.
 
     Attributes
     ----------
@@ -48,6 +49,10 @@ class Classifier:
         2 if the classifier was trained on 2D images, and 3 if it was trained on volumes.
     spacing : tuple of float or None
         The pixel size of the training images, if it was given.
+    validation : Validation or None
+        How a classifier from `train` did on the examples that were held out, if there were at least
+        three. `score` is the F1 of the objects, or the mean IoU of the pixel classes without the
+        background. `count` is the number of those examples, and `interval` a 90% interval.
 
     Examples
     --------
@@ -86,6 +91,10 @@ class Classifier:
     @property
     def spacing(self) -> tuple[float, ...] | None:
         return self._model.domain.spacing
+
+    @property
+    def validation(self) -> Validation | None:
+        return self._model.trained.validation if self._model.trained else None
 
     def predict(
         self,

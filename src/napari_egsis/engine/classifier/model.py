@@ -14,6 +14,7 @@ from napari_egsis.engine.classifier.features.resampled import ResampledImage
 from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.regression import LinearWeights
 from napari_egsis.engine.instances.morphology import Morphology
+from napari_egsis.engine.network.trained import TrainedNetwork
 from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
 
@@ -89,10 +90,16 @@ class Model:
     """The regression for the classes or, with `class_filters`, for objects against background."""
     smoothing: Smoothing
     morphology: Morphology
-    network: tuple[Tokens, LinearWeights] | None = None
+    dinov2: tuple[Tokens, LinearWeights] | None = None
     class_names: tuple[str, ...] = ()
     class_filters: LinearWeights | None = None
     """The regression that tells classes of objects apart. Dim negatives are its first class."""
+    trained: TrainedNetwork | None = None
+    """A network that finds the objects or the classes in place of the regression."""
+
+    @property
+    def trained_for_objects(self) -> TrainedNetwork | None:
+        return self.trained if self.trained and self.trained.finds_objects else None
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -125,7 +132,7 @@ class Model:
         if unknown := sorted(set(ids.tolist()) - set(self.ids)):
             raise InputError(
                 f"The seeds have the class {unknown[0]}, and the classifier knows only "
-                f"{', '.join(map(str, self.ids))}. Fit it again with these seeds."
+                f"{', '.join(map(str, self.ids))}. Fit or train it again with these seeds."
             )
         marks[painted] = np.array([self.ids.index(i) + 1 for i in ids.tolist()], np.uint8)[numbers]
         return marks

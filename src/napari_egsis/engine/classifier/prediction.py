@@ -1,7 +1,7 @@
 """Apply a classifier to one image, in tiles that agree where they meet."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -22,6 +22,8 @@ from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.outliers import warning_for
 from napari_egsis.engine.classifier.regression import LinearWeights
 from napari_egsis.engine.graph.potts import Unary
+from napari_egsis.engine.instances.distance_map import NO_DATA, distance_map_of
+from napari_egsis.engine.network.planes import RADIUS, NetworkInputs
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.seeded.solver import softmax
 
@@ -29,8 +31,8 @@ FILTERS_REACH, _FILTERS_SLICES = 32, 12
 _CUT_REACH = 5
 """How far the minimum cut looks, in object thicknesses."""
 _FARTHEST, _FARTHEST_IN_VOLUME = 256, 8
-_NO_DATA = 12
-"""The log-odds of the background where an image has no data."""
+_NETWORK_REACH, _FARTHEST_VIEW, _FARTHEST_VIEW_IN_VOLUME = 10, (0, 384, 384), (24, 48, 48)
+"""How far a trained network looks, in units of its radius and at most in pixels."""
 _UNCERTAIN = 0.5
 """A pixel is uncertain if its best class leads by less than these log-odds."""
 Painted = tuple[Window, Array]
@@ -134,7 +136,21 @@ class Prediction:
         reach = min(reach, _FARTHEST if image.shape[0] == 1 else _FARTHEST_IN_VOLUME)
         halo = np.ceil((FILTERS_REACH + reach) / finest / np.minimum(pyramid.spacing, 1e6))
         halo[0] = min(halo[0], np.ceil(_FILTERS_SLICES / image.zoom[0]))
+        halo = np.maximum(halo, self.network_halo)
         return window.grown(halo, image.native_shape, pyramid.blocks[3])
+
+    def in_pixels(self, length: float) -> Array:
+        """A length of the model, in the image's own pixels along z, y and x."""
+        return length / np.multiply(self.scene.pyramid.spacing, self.scene.zoom)
+
+    @property
+    def network_halo(self) -> Array:
+        """How many pixels a trained network looks beyond a window, along z, y and x."""
+        if not (trained := self.model.trained):
+            return np.zeros(3)
+        reach = _NETWORK_REACH * self.in_pixels(max(trained.radius, RADIUS / 2))
+        planar = self.scene.native_shape[0] == 1
+        return np.ceil(np.minimum(reach, _FARTHEST_VIEW if planar else _FARTHEST_VIEW_IN_VOLUME))
 
     @property
     def grid(self) -> Pyramid:
@@ -149,6 +165,68 @@ class Prediction:
 
     def scores(self, native: Window, tick: Callable[[], None]) -> tuple[Array, Array]:
         """The scores and the colors in a window of the native grid."""
+        if not (trained := self.model.trained):
+            return self.linear_scores(native, tick)
+        inputs = self.trained_inputs(native)
+        if trained.finds_objects:
+            odds = distance_map_of(inputs, trained, tick).foreground
+            scores = np.stack([np.zeros_like(odds), odds])
+        else:
+            scores = trained.class_scores(inputs, tick)
+            if inputs.unscanned is not None:
+                scores[1:, inputs.unscanned] = -NO_DATA
+        if len(scores) == len(self.model.ids) and not self.model.has_dim_negatives:
+            return scores, inputs.brightness[None]
+        # The network has found the foreground, and the regression tells its classes apart.
+        classes, colors = self.linear_scores(native, tick)
+        if not self.model.has_dim_negatives:
+            classes[0] = -np.inf
+        classes += scores[1] - classes.max(axis=0)
+        np.maximum(classes[0], 0, out=classes[0])
+        return classes, colors
+
+    def network_inputs(self, native: Window) -> NetworkInputs:
+        """The image as the shipped network sees it, without the odds and the marks."""
+        finding = [(k, norm) for k, norm in enumerate(self.norms) if norm.finds]
+        channels = ((k, norm.apply(self.scene.stored(k, native))) for k, norm in finding)
+        return self._inputs(native, channels, self.model.morphology.radius)
+
+    def trained_inputs(self, native: Window) -> NetworkInputs:
+        """The image as the model's trained network sees it.
+
+        A channel whose brightness tells classes apart keeps the scale of its stored values.
+        """
+        assert self.model.trained
+        channels = [
+            norm.apply(self.scene.stored(k, native)) / np.float32(norm.readout or 1)
+            for k, norm in enumerate(self.norms)
+        ]
+        inputs = self._inputs(native, enumerate(channels), self.model.trained.radius)
+        return replace(inputs, channels=tuple(channels) * (len(channels) > 1))
+
+    def _inputs(
+        self, native: Window, channels: Iterable[tuple[int, Array]], radius: float
+    ) -> NetworkInputs:
+        morphology, unscanned = self.model.morphology, self.unscanned(native)
+        mixed = np.zeros((len(morphology.mixtures), *native.shape), np.float32)
+        for channel, values in channels:
+            for total, weights in zip(mixed, morphology.mixtures, strict=True):
+                total += np.float32(weights[channel]) * values
+        if unscanned is not None:
+            mixed[:, unscanned] = 0
+        first = next(own for own, norm in zip(self.found, self.norms, strict=True) if norm.finds)
+        sizes = self.in_pixels(radius), morphology.length, morphology.factors
+        return NetworkInputs(
+            native,
+            mixed.max(axis=0),
+            *sizes,
+            unscanned=unscanned,
+            profiles=first.profiles,
+            profile_zoom=self.scene.zoom,
+        )
+
+    def linear_scores(self, native: Window, tick: Callable[[], None]) -> tuple[Array, Array]:
+        """The scores of the regression on the image's features, and the colors."""
         image, model = self.scene, self.model
         window = native.scaled(image.zoom).grown(0, image.shape, image.pyramid.blocks[3])
         tick()
@@ -157,8 +235,8 @@ class Prediction:
         if self.known and window.shape == image.shape:
             features, colors = self.known[0], list(self.known[1])
         scores = scores_of(model, features, image.pyramid, window)
-        if model.network:
-            tokens, linear = model.network
+        if model.dinov2:
+            tokens, linear = model.dinov2
             others = tokens.scores(image, self.norms, window, linear.scores, tick)
             if model.by_brightness:  # The network sees each image at its own contrast.
                 others[1:] = others[1:].max(axis=0)
@@ -166,7 +244,7 @@ class Prediction:
             scores /= 2
         scores, shown = (image.to_native(v, window, native) for v in (scores, np.array(colors)))
         if (unscanned := self.unscanned(native)) is not None:
-            scores[1:, unscanned] = scores[0, unscanned] - _NO_DATA
+            scores[1:, unscanned] = scores[0, unscanned] - NO_DATA
         return scores, shown
 
     def unscanned(self, native: Window) -> Array | None:

@@ -17,8 +17,8 @@ from napari_egsis.engine.classifier.features.statistics import ImageStatistics
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction
 from napari_egsis.engine.image.layout import MAX_PIXELS
-from napari_egsis.engine.instances.distance_map import surroundings
 from napari_egsis.engine.instances.finding import min_pixels, segment_tile
+from napari_egsis.engine.instances.inputs import surroundings
 from napari_egsis.engine.instances.stitching import stitch
 from napari_egsis.engine.seeds import whole_numbers
 

@@ -5,8 +5,8 @@ from scipy import ndimage
 from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.instances.distance_map import NetworkInputs
 from napari_egsis.engine.instances.splitting import divided
+from napari_egsis.engine.network.planes import NetworkInputs
 
 _GRAZE = 0.5
 """A stroke that stays below this share of a piece's peak only grazes that piece."""

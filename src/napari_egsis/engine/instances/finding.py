@@ -16,8 +16,9 @@ from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction, marks_in
 from napari_egsis.engine.instances.dabs import obey
-from napari_egsis.engine.instances.distance_map import distance_map_of, inputs_of, surroundings
+from napari_egsis.engine.instances.distance_map import distance_map_of
 from napari_egsis.engine.instances.flooding import basins
+from napari_egsis.engine.instances.inputs import inputs_of, surroundings
 from napari_egsis.engine.instances.stitching import Pieces, seams_of, stitch
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.settings import Settings
@@ -116,7 +117,10 @@ def segment_tile(
     """Labels that count from 1 within the tile, and what `stitch` needs to know of them."""
     wide = surroundings(prediction, window)
     inputs, scores = inputs_of(prediction, wide, marks_in(painted, wide), tick)
-    distances, inner = distance_map_of(inputs, tick), window.within(wide)
+    distances, inner = (
+        distance_map_of(inputs, prediction.model.trained_for_objects, tick),
+        window.within(wide),
+    )
     mask = distances.foreground > 0
     if inputs.marks is not None:
         mask = np.where(inputs.marks, inputs.marks > 1, mask)

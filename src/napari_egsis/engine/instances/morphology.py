@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 _SPECK = 0.3
 """Without `min_size`, an object must be as large as a ball of this share of the painted radius."""
+_FRAGMENT = 0.3
+"""It must also have this share of the size of the smaller examples."""
 SADDLE, _SADDLE_RANGE = 0.65, 0.33
 
 
@@ -21,6 +23,8 @@ class Morphology:
     min_size: int = 0
     larger: tuple[float, ...] = ()
     """Further radii, ascending, if the painted objects differ much in size."""
+    smallest: float = 0.0
+    """The size in pixels of the smaller examples, if those were whole objects."""
 
     @property
     def factors(self) -> tuple[float, ...]:
@@ -36,7 +40,8 @@ class Morphology:
         """The minimum size in pixels, on a grid whose `spacing` is infinite along z for a plane."""
         if self.min_size:
             return self.min_size
-        return ball_pixels([_SPECK * self.radius / step for step in spacing])
+        speck = ball_pixels([_SPECK * self.radius / step for step in spacing])
+        return max(speck, _FRAGMENT * self.smallest)
 
 
 def ball_pixels(radii: Iterable[float]) -> float:

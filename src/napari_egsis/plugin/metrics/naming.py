@@ -60,8 +60,10 @@ def objects_name(annotation: Annotation) -> str:
 
 
 def _made_by(annotation: Annotation) -> str:
-    if annotation.classifier is not None and annotation.uses_classifier:
-        return "Pixel classifier from a file"
+    if annotation.classifier and annotation.uses_classifier and not annotation.step.learns:
+        return (
+            "Trained network" if annotation.classifier.trained else "Pixel classifier from a file"
+        )
     if annotation.uses_classifier and not annotation.step.learns:
         return annotation.step.title
     return method_name(annotation.settings, classifier=annotation.uses_classifier)

@@ -26,6 +26,7 @@ from napari_egsis.plugin.segment.ranking import Ranking
 from napari_egsis.plugin.segment.running.downloads import Downloads, without
 from napari_egsis.plugin.segment.running.runs import Runs
 from napari_egsis.plugin.segment.tools import Tools
+from napari_egsis.plugin.segment.training import TrainingRuns
 from napari_egsis.plugin.workspace.choosing import NewImages
 from napari_egsis.plugin.workspace.importing_objects import import_outlines
 from napari_egsis.plugin.workspace.session import session_of
@@ -33,6 +34,7 @@ from napari_egsis.project.edits.definitions import add_set, use_classifier
 from napari_egsis.project.edits.setup import with_settings
 from napari_egsis.project.view import DockStep
 from napari_egsis.settings import Settings
+from napari_egsis.workflows.exports.contents import awaits_keep
 from napari_egsis.workflows.steps.outlining import OutlineStep
 
 _STILL = 0.25
@@ -54,6 +56,8 @@ class SegmentController(Controller):
         )
         self.importer = self._new_runner()
         self.importer.failed.connect(self.problems.refuse)
+        self.training = TrainingRuns(self.workspace, self._new_runner(), scheduler)
+        self.training.told.connect(self._proofread)
         self.downloads = Downloads(self._new_runner())
         self.runs = Runs(
             self.session, scheduler, self.runner, self.tools, self.ranking, self.downloads
@@ -153,6 +157,13 @@ class SegmentController(Controller):
             raise InputError("Regions need not be kept. To keep objects, choose another method.")
         self.runs.keep()
 
+    def train(self) -> None:
+        """Train a network. An open outline is kept first, so that it counts as an example."""
+        self.workspace.sync(everything=True)
+        if awaits_keep(self.workspace.needed()[0]) and self.runs.situation.solvable:
+            self.runs.keep()
+        self.runs.after_keeps(self.training.start)
+
     def undo(self) -> None:
         if not self.proofreading.take_back():
             self._go(self.workspace.undo, "Undid", self.workspace.project.undoable)
@@ -193,6 +204,9 @@ class SegmentController(Controller):
         if reader := next((one for one in (self.importer, self.storage.opener) if one.busy), None):
             reader.cancel()
             self._proofread("Cancelled. Nothing has changed.")
+            return
+        if self.training.runner.busy:
+            self.training.cancel()
             return
         proofreading = self.proofreading.runner.busy and not self.runner.busy
         self.proofreading.cancel()

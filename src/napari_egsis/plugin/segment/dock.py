@@ -55,6 +55,7 @@ class SegmentDock(Dock):
         for step in self.steps.values():
             self._body.native.layout().setStretchFactor(step.native, 1)
         self.show_progress_of(controller.proofreading.runner)
+        self.show_progress_of(controller.training.runner)
         self.show_progress_of(controller.importer)
         self.show_progress_of(controller.storage.opener)
         self.guard_work(controller.session)

@@ -24,8 +24,10 @@ CORRECTION_KEYS: dict[Correction, str] = {
     "split": "C",
     "refine": "I",
     "set class": "S",
+    "accept": "V",
+    "complete": "B",
 }
-"""T is for trash, J join, C cut and I improve. Labels layers have their own use for M and X."""
+"""T is for trash, J join, C cut, I improve, V valid and B box. Labels layers use M and X."""
 CLASS_KEYS = "1234567890"
 """The keys of the first classes in the list. napari's modes on these keys also have letters."""
 SUSPECT_KEY, LEAST_CERTAIN_KEY = "N", "U"

@@ -33,6 +33,7 @@ from napari_egsis.workflows.proofreading import (
     Gesture,
     SuspectedErrors,
     Target,
+    accepted_outlines,
 )
 
 HINTS: dict[Correction, str] = {
@@ -45,8 +46,11 @@ HINTS: dict[Correction, str] = {
         "what is too much."
     ),
     "set class": "Choose a class in the list below. Then click on the objects of that class.",
+    "accept": "Click on objects that are right, or draw through them. They become examples.",
+    "complete": "Drag a box around an area in which every object is right, and none is missing.",
     "box": "Drag a box around one example of the chosen class.",
 }
+_BOXES = ("box", "complete")
 _RING = 2.2
 """The radius of the ring around a suspected error, in object radii."""
 
@@ -106,10 +110,12 @@ class Proofreading:
     def use(self, tool: Correction) -> None:
         sketch = self._take_sketch(for_objects=tool != "box")
         self._drop_first_click()
-        self._tool, sketch.boxes, self._refining = tool, tool == "box", 0
+        self._tool, sketch.boxes, self._refining = tool, tool in _BOXES, 0
         sketch.layer.selected_label, sketch.layer.mode = 1, "paint"
         if tool in ("add", "split") and not self.runner.busy:
             self._queue(self._corrector.prepare, lambda *_: None)
+        elif tool in ("accept", "complete"):
+            self._queue(lambda target, _: accepted_outlines(target), self._show_accepted)
 
     def draw(self, pixels: Array, right_button: bool = False) -> None:
         """Apply the present tool to (axis, count) pixels of the annotation's labels."""
@@ -117,9 +123,9 @@ class Proofreading:
             self._wipe()
             return
         annotation, axes, _ = self._workspace.needed()
-        if tool in ("box", "refine", "set class"):
+        if tool in (*_BOXES, "refine", "set class", "accept"):
             inside = np.clip(pixels, 0, np.c_[list(annotation.grid.shape)] - 1)
-            pixels = inside if tool == "box" else pixels[:, (inside == pixels).all(axis=0)]
+            pixels = inside if tool in _BOXES else pixels[:, (inside == pixels).all(axis=0)]
             if not pixels.size:
                 return
         part, first, self._first_click = axes.present(annotation.grid), self._first_click, None
@@ -282,6 +288,10 @@ class Proofreading:
         if self._sketch and corrected.outlines is not None:
             self._sketch.mark(corrected.outlines)
         self.told.emit(corrected.news)
+
+    def _show_accepted(self, _: Target, outlines: Array) -> None:
+        if self._sketch:
+            self._sketch.mark(outlines)
 
     def _show_suspect(self, target: Target, suspects: SuspectedErrors) -> None:
         if not (self._sketch and (axes := self._workspace.axes)):

@@ -24,7 +24,7 @@ from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 from napari_egsis.plugin.workspace.members import Member, members
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.workflows.applying.task import Task
-from napari_egsis.workflows.training import TrainingImage
+from napari_egsis.workflows.fitting import TrainingImage
 
 _PAUSE, _UPDATE = 1.0, 1.0
 """The seconds before the ranking begins, and between its updates of the dock."""

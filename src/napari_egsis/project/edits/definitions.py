@@ -13,6 +13,7 @@ from napari_egsis.project.document import Document
 from napari_egsis.project.edits.classes import class_ids, without_class
 from napari_egsis.project.edits.pixel_size import take_folder
 from napari_egsis.project.edits.setup import with_job
+from napari_egsis.project.edits.training import TRAINED
 from napari_egsis.project.folder import Folder
 from napari_egsis.settings import Settings
 
@@ -103,10 +104,15 @@ def use_classifier(project: Document, annotation: Annotation, model: Model) -> N
         )
     own = model.morphology
     settings = Settings(reach="image", parting=own.parting, min_size=own.min_size)
-    if model.network:
-        settings = replace(settings, features="dinov2", model=model.network[0].model)
-    opened = with_job(annotation, "saved classifier")
-    opened = replace(opened, classifier=replace(model, ids=ids), settings=settings, as_objects=True)
+    if model.dinov2:
+        settings = replace(settings, features="dinov2", model=model.dinov2[0].model)
+    opened = replace(
+        with_job(annotation, TRAINED if model.trained else "saved classifier"),
+        classifier=replace(model, ids=ids),
+        earlier_classifier=None,
+        settings=settings,
+        as_objects=not model.trained or model.trained.finds_objects,
+    )
     new = replace(project.definitions, classes=completed(classes, ids))
     project.change("opening a classifier", {opened.id: opened}, new)
 

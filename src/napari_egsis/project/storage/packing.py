@@ -33,8 +33,8 @@ class Packed:
     """What the user should know of images that are not stored whole."""
     classifiers: dict[Model, int] = field(default_factory=dict)
 
-    def number_of(self, classifier: Model) -> int:
-        return self.classifiers.setdefault(classifier, len(self.classifiers))
+    def number_of(self, model: Model | None) -> int | None:
+        return self.classifiers.setdefault(model, len(self.classifiers)) if model else None
 
     def add(self, what: str, content: Any, read: Callable[[], Array]) -> str:
         name = f"{what}-{hashlib.sha256(ascii(content).encode()).hexdigest()[:16]}.tif"
@@ -97,7 +97,8 @@ def _annotation(
         job=annotation.job,
         parted=annotation.as_objects,
         settings=vars(annotation.settings),
-        classifier=packed.number_of(model) if (model := annotation.classifier) else None,
+        classifier=packed.number_of(annotation.classifier),
+        earlier_classifier=packed.number_of(annotation.earlier_classifier),
         job_settings={job: vars(own) for job, own in annotation.job_settings.items()},
         set_aside=_annotation(own, images, None, packed) if (own := annotation.set_aside) else None,
         strokes=pieces("strokes", annotation.strokes),

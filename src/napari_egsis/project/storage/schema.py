@@ -73,7 +73,8 @@ class AnnotationEntry(BaseModel):
     parted: bool = False
     settings: dict[str, Any]
     classifier: int | None = None
-    """The place of an opened classifier in the index's list."""
+    """The place of a trained or opened classifier in the index's list."""
+    earlier_classifier: int | None = None
     job_settings: dict[str, dict[str, Any]] = {}
     set_aside: "AnnotationEntry | None" = None
     strokes: list[LabelsEntry] = []

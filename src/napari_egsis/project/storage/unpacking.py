@@ -150,6 +150,9 @@ def _annotation(
         as_objects=entry.parted,
         settings=settings_from(entry.settings),
         classifier=None if entry.classifier is None else classifiers[entry.classifier],
+        earlier_classifier=None
+        if (earlier := entry.earlier_classifier) is None
+        else classifiers[earlier],
         job_settings={job: settings_from(one) for job, one in entry.job_settings.items()},
         set_aside=aside and replace(aside, images=()),
         stack=entry.stack,

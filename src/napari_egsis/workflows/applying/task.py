@@ -19,8 +19,8 @@ from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import Painted, Prediction
 from napari_egsis.engine.image.channels import chosen_channels
-from napari_egsis.engine.instances.distance_map import surroundings
 from napari_egsis.engine.instances.finding import min_pixels, segment_tile
+from napari_egsis.engine.instances.inputs import surroundings
 from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.access import reading

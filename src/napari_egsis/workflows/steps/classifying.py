@@ -9,8 +9,8 @@ from napari_egsis.core.grid import Grid
 from napari_egsis.core.objects import Detections
 from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.prediction import Painted, Prediction
-from napari_egsis.engine.instances.distance_map import surroundings
 from napari_egsis.engine.instances.finding import Fit
+from napari_egsis.engine.instances.inputs import surroundings
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
@@ -19,14 +19,15 @@ from napari_egsis.io.classifier_file import content_of
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import usual_class
 from napari_egsis.project.document import Snapshot
+from napari_egsis.project.edits.training import TRAINED
 from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.marks import changed_settings, refuse_trimap_levels, usual_axes
 from napari_egsis.workflows.draft import Draft
+from napari_egsis.workflows.fitting import Trainer, TrainingImage
 from napari_egsis.workflows.overlays import draw_shares
 from napari_egsis.workflows.request import Mode, Request, ShowPartial
 from napari_egsis.workflows.step import Step
 from napari_egsis.workflows.steps.outlining import OutlineStep
-from napari_egsis.workflows.training import Trainer, TrainingImage
 
 _POOLED = (
     "Each dab has an id of its own, so all objects are of one class. To tell classes apart, name "
@@ -210,8 +211,19 @@ class SavedClassifierStep(ClassifierStep):
     def fit(self, request: Request, progress: Progress) -> Fit:
         if not (model := request.annotation.classifier):
             raise InputError("Open a classifier's file first.")
-        if model.network and request.settings.features != "dinov2":
+        if model.dinov2 and request.settings.features != "dinov2":
             raise InputError(
                 "This classifier needs DINOv2. Set 'features' to that, and download it."
             )
         return Fit(model.with_split_settings(request.settings))
+
+
+class TrainedStep(SavedClassifierStep):
+    key, title = TRAINED, "Use the trained network"
+    tooltip = "Use the network that 'Train' made. A stroke corrects nearby, until you train again."
+    advice = (
+        "Press 'Train' to make a network.",
+        "Press 'Train' to make a network.",
+        "Correct what is wrong, here or on other images, and train again. N goes to the place "
+        "where a correction helps most.",
+    )

@@ -10,7 +10,7 @@ import pytest
 
 import napari_egsis as egsis
 from napari_egsis.project.storage.files import read_project
-from napari_egsis.workflows import training
+from napari_egsis.workflows import fitting as training
 from tests.plugin.bench import Bench
 from tests.plugin.crowd import DISKS, crowd, dabs, ids_at
 from tests.support import disc

@@ -8,7 +8,7 @@ import tifffile
 
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.segment import slides
-from napari_egsis.workflows import training
+from napari_egsis.workflows import fitting as training
 from tests.plugin.bench import Bench
 from tests.plugin.crowd import CENTRES, DISKS, EMPTY, SHAPE, correct, crowd, dabs, ids_at, line
 from tests.plugin.user import CONTROL

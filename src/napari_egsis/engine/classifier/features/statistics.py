@@ -1,7 +1,7 @@
 """Statistics of a whole image, which all its tiles share."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Self
 
@@ -54,6 +54,8 @@ class ImageStatistics:
     """The contrast of the strongest edges. One object is enough to set it."""
     gain: float | None = None
     """The factor by which the stored values are scaled from the fit's, once it is estimated."""
+    profiles: tuple[Array, ...] = field(default=(), compare=False, repr=False)
+    """The tapered sums of the slices, rows and columns, if the image was measured whole."""
 
     @classmethod
     def of(cls, image: ResampledImage, channel: int, *, has_gaps: bool = True) -> Self:
@@ -85,6 +87,7 @@ class ImageStatistics:
             float(np.mean([_stripes(values) for values, _ in planes])),
             float(np.mean(ranges > contrast / 2)),
             float(_quantiles(ranges, 0.9995)),
+            profiles=_profiles(windows[0], fill, quantiles) if len(windows) == 1 else (),
         )
 
     @property
@@ -161,6 +164,17 @@ def _measured(raw: Array, fill: float | None, pyramid: Pyramid) -> tuple[tuple[A
     stride = len(values) // _TEXTURE_PLANES + 1
     planes = PLANES.down(values[::stride], 0, 1), ~blank[::stride, ::2, ::2]
     return (levels, sample(high - low, 0), sample(edges, 4), steps), planes
+
+
+def _profiles(raw: Array, fill: float | None, quantiles: Array) -> tuple[Array, ...]:
+    """The image's sums along all axes but one. They fade at the edges, which a shift changes."""
+    values, middle = np.empty(raw.shape, np.float32), quantiles[1:3].mean()
+    np.subtract(raw, middle, out=values, dtype=np.result_type(raw, np.float32))
+    np.clip(values, float(quantiles[0] - middle), float(quantiles[-1] - middle), out=values)
+    values[gaps.missing(raw, fill)] = 0
+    z, y, x = (np.hanning(length + 2)[1:-1].astype(np.float32) for length in raw.shape)
+    rows, columns = np.einsum("zyx,x->zy", values, x), np.einsum("zyx,y->zx", values, y)
+    return z * (rows @ y), y * (z @ rows), x * (z @ columns)
 
 
 def _stripes(planes: Array) -> float:

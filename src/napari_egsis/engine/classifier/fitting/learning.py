@@ -118,7 +118,7 @@ def learn(
     thickness = measuring.thickness(cropped, depths)
     if groups.max() > 1:
         depths = list(map(partial(measuring.stroke_depths, pooled=True), cropped, scores))
-    morphology = measuring.morphology(training, depths)
+    morphology = measuring.morphology(training, depths, scores)
     if morphology.larger:  # The cut must spare the smallest objects.
         thickness = min(thickness, morphology.radius)
     smoothing = _smoothing(cropped, thickness, k)
@@ -140,7 +140,7 @@ def learn(
         tokens = Tokens.for_objects(network.pinned(), smoothing.thickness)
         classes, penalty = np.concatenate(painted), k.token_ridge / trust
         linear = _weigh_tokens(tokens, model, training, classes, weights, penalty, progress)
-        model = replace(model, network=(tokens, linear))
+        model = replace(model, dinov2=(tokens, linear))
     return model if settings.refine else replace(model, smoothing=replace(smoothing, cost=0.0))
 
 

@@ -1,19 +1,38 @@
 """Measure the painted objects in a first result, assuming that strokes follow their middles."""
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.fitting.examples import inside
 from napari_egsis.engine.classifier.fitting.samples import Samples, TrainingSet
-from napari_egsis.engine.instances.morphology import Morphology
+from napari_egsis.engine.instances.distance_map import distance_map_of
+from napari_egsis.engine.instances.flooding import basins
+from napari_egsis.engine.instances.morphology import SADDLE, Morphology
 from napari_egsis.engine.instances.scales import sizes_of
+from napari_egsis.engine.network.planes import NetworkInputs
 
 _THICKEST, _WIDEST = 48, 256
 _THINNING = 3
 """Only one in this many background pixels is measured, for speed."""
 _RIDGE = 0.005
 """Background variance is muted where it exceeds this share of an object's squared contrast."""
+_REMEASURED, _AROUND, _MOST_SHRINKING = 6, 2.2, 2.5
+"""The network measures this many strokes, within this many radii, and by at most this factor."""
+
+
+class _Stroke(NamedTuple):
+    samples: Samples
+    scores: Array
+    """The first result in the samples' training crop."""
+    places: Array
+    radius: float
+    width: float
+    length: float
 
 
 def stroke_depths(samples: Samples, scores: Array, *, pooled: bool = False) -> Array:
@@ -48,22 +67,57 @@ def thickness(cropped: list[Samples], depths: list[Array]) -> float:
     return float(np.clip(min(each), 1, _THICKEST))
 
 
-def morphology(training: TrainingSet, depths: list[Array]) -> Morphology:
-    """Measure the objects. A radius is its stroke's depth, and at least the stroke's own width."""
-    radii, lengths = [], []
-    for samples, own in zip(training.cropped, depths, strict=True):
-        places, strokes = samples.example.places(samples.image), samples.example.strokes[0]
+def morphology(training: TrainingSet, depths: list[Array], scores: list[Array]) -> Morphology:
+    """Measure the objects. A radius is its stroke's depth, and at least the stroke's own width.
+
+    Touching objects are one blob in the `scores`, so the network measures some of them again.
+    """
+    strokes, mixtures = [], _mixtures(training)
+    for samples, own, odds in zip(training.cropped, depths, scores, strict=True):
+        places, numbers = samples.example.places(samples.image), samples.example.strokes[0]
         known = (samples.groups > 0) & ~np.isnan(own)
-        for stroke in np.unique(strokes[known]):
-            chosen = known & (strokes == stroke)
+        for number in np.unique(numbers[known]):
+            chosen = known & (numbers == number)
             narrow, wide = np.sqrt(np.linalg.eigvalsh(np.cov(places[1:, chosen], ddof=0)).clip(0))
-            area = samples.example.shares[chosen].sum() / np.pi
-            radii.append(max(np.quantile(own[chosen], 0.95), min(2 * narrow, area / (wide + 1))))
-            lengths.append(4 * wide)
-    found = np.clip(radii, 1, _WIDEST)
-    radius, *larger = sizes_of(found)
+            width = min(2 * narrow, samples.example.shares[chosen].sum() / np.pi / (wide + 1))
+            radius = float(np.clip(max(np.quantile(own[chosen], 0.95), width), 1, _WIDEST))
+            strokes.append(_Stroke(samples, odds, places[:, chosen], radius, width, 4 * wide))
+    strokes.sort(key=lambda stroke: stroke.radius)
+    ranks = np.unique(np.linspace(0, len(strokes) - 1, _REMEASURED).round()).astype(int)
+    ratios = [_by_network(strokes[n], mixtures) / strokes[n].radius for n in ranks]
+    found = np.interp(range(len(strokes)), ranks, ratios) * [one.radius for one in strokes]
+    radius, *larger = sizes_of(found := found.clip(1, _WIDEST))
+    lengths = np.array([stroke.length for stroke in strokes])
     length = np.median(lengths / found) if larger else np.median(lengths) / radius
-    return Morphology(radius, float(length), _mixtures(training), larger=tuple(larger))
+    return Morphology(radius, float(length), mixtures, larger=tuple(larger))
+
+
+def _by_network(stroke: _Stroke, mixtures: tuple[tuple[float, ...], ...]) -> float:
+    """The radius of the object under a stroke, by the network at twice the expected zoom.
+
+    Objects that are shown too large are still found, whereas those shown too small run together.
+    """
+    samples, places = stroke.samples, stroke.places
+    assert samples.crop
+    middle = places[:, np.abs(places.T - np.median(places, axis=1)).sum(axis=1).argmin()]
+    margin = np.ceil(_AROUND * stroke.radius * np.array([0, 1, 1]))
+    window = Window.of(middle, middle + 1).grown(margin, samples.image.shape)
+    window = window.common(samples.crop.window) or window
+    channels = [norm.apply(samples.image.read(k, window)) for k, norm in enumerate(samples.norms)]
+    brightness = np.tensordot(np.array(mixtures, np.float32), channels, 1).max(axis=0)
+    scores = stroke.scores[:, *window.within(samples.crop.window)]
+    radii, odds = stroke.radius * np.array([0, 0.5, 0.5]), scores[1:].max(axis=0) - scores[0]
+    inputs = NetworkInputs(
+        Window.whole(window.shape), brightness, radii, stroke.length / stroke.radius, odds=odds
+    )
+    distances = distance_map_of(inputs)
+    labels, _ = basins(distances.height, distances.foreground > 0, SADDLE)
+    under = labels[*(places[:, inside(places, window)].T - window.starts).T]
+    if np.count_nonzero(under) < len(under) / 2:
+        return stroke.radius
+    mask = labels[0] == np.bincount(under[under > 0]).argmax()
+    depth = ndimage.distance_transform_edt(np.pad(mask, 1)).max()
+    return float(np.clip(depth, max(stroke.width, stroke.radius / _MOST_SHRINKING), _WIDEST))
 
 
 def _mixtures(training: TrainingSet) -> tuple[tuple[float, ...], ...]:

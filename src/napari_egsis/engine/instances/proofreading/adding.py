@@ -8,9 +8,11 @@ from scipy.special import expit
 from skimage.measure import label as connected
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.instances.distance_map import NetworkInputs, distance_map_of
+from napari_egsis.engine.instances.distance_map import distance_map_of
 from napari_egsis.engine.instances.flooding import basins
 from napari_egsis.engine.instances.morphology import SADDLE
+from napari_egsis.engine.network.planes import NetworkInputs
+from napari_egsis.engine.network.trained import TrainedNetwork
 
 _SIZES = (0.7, 1, 1.6)
 """A missed object often has an unusual size, so these multiples of the radius are tried."""
@@ -20,25 +22,37 @@ _WIDEST = 4
 """An added object reaches at most this many radii from the click."""
 
 
-def object_at(inputs: NetworkInputs, at: tuple[int, ...], free: Array) -> Array:
+def object_at(
+    inputs: NetworkInputs, network: TrainedNetwork | None, at: tuple[int, ...], free: Array
+) -> Array:
     """The mask of the object at a click, within the `free` pixels, or else a small disc."""
     spans = np.ogrid[tuple(slice(-a, n - a) for a, n in zip(at, free.shape, strict=True))]
     z, y, x = (span / max(radius, 0.3) for span, radius in zip(spans, inputs.radii, strict=True))
     far = z**2 + y**2 + x**2
     if (speck := _speck(inputs.brightness, free, far, at)) is not None:
         return speck
-    tries = [_basin(replace(inputs, radii=inputs.radii * n), free, far / n**2, at) for n in _SIZES]
+    tries = [
+        _basin(replace(inputs, radii=inputs.radii * n), network, free, far / n**2, at)
+        for n in _SIZES
+    ]
     confidence, mask = max(tries, key=lambda one: one[0])
     return mask if confidence else free & (far < 0.6**2)
 
 
 def _basin(
-    inputs: NetworkInputs, free: Array, far: Array, at: tuple[int, ...]
+    inputs: NetworkInputs,
+    network: TrainedNetwork | None,
+    free: Array,
+    far: Array,
+    at: tuple[int, ...],
 ) -> tuple[float, Array]:
     """The basin's mean probability and mask. The probability is 0 if only the click shows."""
-    distances = distance_map_of(
-        replace(inputs, odds=inputs.odds + np.float32(_ADDED) * np.exp(-far))
-    )
+    added = np.float32(_ADDED) * np.exp(-far)
+    if inputs.odds is None:
+        distances = distance_map_of(inputs, network)
+        distances.foreground[...] += added
+    else:
+        distances = distance_map_of(replace(inputs, odds=inputs.odds + added))
     level = min(float(distances.foreground[at]) - 1, 0)
     reach = free & (far < max(_WIDEST, inputs.length) ** 2)
     pieces, _ = basins(distances.height, reach & (distances.foreground > level), SADDLE)

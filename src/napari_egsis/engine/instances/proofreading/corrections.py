@@ -17,19 +17,15 @@ from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Exa
 from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain
 from napari_egsis.engine.classifier.prediction import Prediction
-from napari_egsis.engine.instances.distance_map import (
-    NetworkInputs,
-    distance_map_of,
-    inputs_of,
-    plane_at,
-    radii_of,
-    surroundings,
-)
+from napari_egsis.engine.instances.distance_map import distance_map_of
 from napari_egsis.engine.instances.finding import min_pixels
+from napari_egsis.engine.instances.inputs import inputs_of, radii_of, surroundings
 from napari_egsis.engine.instances.proofreading import suspects
 from napari_egsis.engine.instances.proofreading.adding import object_at
 from napari_egsis.engine.instances.proofreading.suspects import SuspectedError
 from napari_egsis.engine.instances.splitting import divided
+from napari_egsis.engine.network.planes import NetworkInputs, plane_at
+from napari_egsis.engine.network.trained import TrainedNetwork
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
@@ -73,7 +69,7 @@ def merge(objects: Array, stroke: Any) -> Change:
 
 @dataclass(frozen=True, eq=False)
 class Proofreader:
-    """Corrects objects from any program, using a classifier that is fitted to them."""
+    """Corrects objects from any program, using a trained model or one that is fitted to them."""
 
     prediction: Prediction
 
@@ -103,7 +99,7 @@ class Proofreader:
             raise InputError("There is an object here already.")
         inputs = self._inputs(Window.of(places[:, 0], places[:, 0] + 1), places)
         at, free = tuple(places[:, 0] - inputs.window.starts), objects[inputs.window.slices] == 0
-        return _with(objects, inputs.window, object_at(inputs, at, free) * new_id)
+        return _with(objects, inputs.window, object_at(inputs, self._network, at, free) * new_id)
 
     def split(self, objects: Array, dabs: Any, new_id: int) -> Change:
         """Split an object into one part for each dab. The largest keeps the id."""
@@ -114,7 +110,7 @@ class Proofreader:
         inputs = self._inputs(_bounds(objects == numbers[0]), places)
         markers = np.zeros(inputs.window.shape, np.int32)
         markers[*(places.T - inputs.window.starts).T] = 1 + np.arange(places.shape[1])
-        return _divide(objects, numbers[0], markers, inputs, new_id)
+        return _divide(objects, numbers[0], markers, inputs, self._network, new_id)
 
     def cut(self, objects: Array, line: Any, new_id: int) -> Change:
         """Split the object that most of a line runs through, along the edge nearest to the line.
@@ -129,7 +125,7 @@ class Proofreader:
         inputs = self._inputs(_bounds(objects == number), None)
         mask = objects[inputs.window.slices] == number
         markers = _sides(mask, (places.T - inputs.window.starts).T, inputs.radii)
-        return _divide(objects, number, markers, inputs, new_id)
+        return _divide(objects, number, markers, inputs, self._network, new_id)
 
     def suspected_errors(self, objects: Array, progress: Progress = silent) -> list[SuspectedError]:
         """List the suspected errors, the likeliest first."""
@@ -139,8 +135,18 @@ class Proofreader:
         for number, tile in enumerate(tiles):
             progress("Looking for uncertain objects", number / len(tiles))
             inputs = self._inputs(tile, None)
-            found += suspects.in_tile(objects[inputs.window.slices], inputs, tile, least)
+            found += suspects.in_tile(
+                objects[inputs.window.slices],
+                distance_map_of(inputs, self._network),
+                inputs.window,
+                tile,
+                least,
+            )
         return suspects.ranked(found)
+
+    @property
+    def _network(self) -> TrainedNetwork | None:
+        return self.prediction.model.trained_for_objects
 
     def _inputs(self, window: Window, dabs: Array | None) -> NetworkInputs:
         wide, marks = surroundings(self.prediction, window), None
@@ -174,11 +180,19 @@ def _with(objects: Array, window: Window, ids: Array) -> Change:
 
 
 def _divide(
-    objects: Array, number: int, markers: Array, inputs: NetworkInputs, new_id: int
+    objects: Array,
+    number: int,
+    markers: Array,
+    inputs: NetworkInputs,
+    network: TrainedNetwork | None,
+    new_id: int,
 ) -> Change:
     mask = objects[inputs.window.slices] == number
     box = _bounds(mask)
-    height, brightness = distance_map_of(inputs).height[box.slices], inputs.brightness[box.slices]
+    height, brightness = (
+        distance_map_of(inputs, network).height[box.slices],
+        inputs.brightness[box.slices],
+    )
     mask = mask[box.slices]
     parts = divided(mask, markers[box.slices], height, brightness, inputs.radii)
     ids = np.zeros(parts.max() + 1, np.uint64)

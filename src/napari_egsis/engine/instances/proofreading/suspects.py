@@ -10,7 +10,7 @@ from skimage.measure import label as connected
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
-from napari_egsis.engine.instances.distance_map import DistanceMap, NetworkInputs, distance_map_of
+from napari_egsis.engine.instances.distance_map import DistanceMap
 from napari_egsis.engine.instances.flooding import basins
 from napari_egsis.engine.instances.morphology import SADDLE
 
@@ -30,10 +30,10 @@ class SuspectedError:
 
 
 def in_tile(
-    objects: Array, inputs: NetworkInputs, tile: Window, least: float
+    objects: Array, distances: DistanceMap, window: Window, tile: Window, least: float
 ) -> list[SuspectedError]:
-    """The suspected errors in a tile. `objects` and `inputs` cover the tile and its halo."""
-    distances, found = distance_map_of(inputs), []
+    """The suspected errors in a tile. `objects` and `distances` cover a `window` around it."""
+    found = []
     labels = connected(objects, connectivity=3)
     suspects = [
         *_faint(labels, distances),
@@ -42,7 +42,7 @@ def in_tile(
         *_oversegmented(labels, distances),
     ]
     for pixel, weight, reason in suspects:
-        place = np.add(np.unravel_index(pixel, labels.shape), inputs.window.starts)
+        place = np.add(np.unravel_index(pixel, labels.shape), window.starts)
         if weight > _LEAST and tile.common(Window.of(place, place + 1)):
             found.append(
                 SuspectedError(tuple(place.tolist()), int(objects.flat[pixel]), reason, weight)

@@ -12,6 +12,7 @@ from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import Entries, menu_button
 from napari_egsis.plugin.widgets.parts import row, set_text, show_if
 from napari_egsis.project.edits.definitions import remove_set, rename_set
+from napari_egsis.project.edits.training import TRAINED
 from napari_egsis.project.job import JOBS
 
 
@@ -38,7 +39,9 @@ class JobPanel(Container[Any]):
     def refresh(self) -> None:
         choices = self._workspace.choices
         self.buttons[choices.job].native.setChecked(True)
-        show_if(self.buttons["saved classifier"], choices.classifier is not None)
+        model = choices.classifier or choices.searching.classifier
+        show_if(self.buttons["saved classifier"], bool(model and not model.trained))
+        show_if(self.buttons[TRAINED], bool(model and model.trained))
         set_text(self.sets, f"Set: {choices.set_name}")
 
     def _entries(self) -> Entries:

@@ -8,6 +8,7 @@ from magicgui.widgets import Container, Label
 from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.keys import CORRECTION_KEYS, SUSPECT_KEY
+from napari_egsis.plugin.segment.panels.training import TrainingPanel
 from napari_egsis.plugin.segment.proofreading import HINTS, has_objects_to_review
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import Entries, menu_button, toggle
@@ -56,8 +57,9 @@ class ReviewStep(Container[Any]):
             "Import", "Import annotations or labels from another program.", self._entries
         )
         buttons = list(self.tools.values())
-        self._tools = group(even_row(*buttons[:3]), even_row(*buttons[3:]), self.next_uncertain)
-        widgets = [self.total, self._nothing, self._tools, self.link, self.bring]
+        self._tools = group(even_row(*buttons[:4]), even_row(*buttons[4:]), self.next_uncertain)
+        self.training = TrainingPanel(controller)
+        widgets = [self.total, self._nothing, self._tools, self.training, self.link, self.bring]
         super().__init__(widgets=widgets, labels=False)
         self.margins = (0, 0, 0, 0)
         self.native.layout().addStretch(1)
@@ -70,6 +72,7 @@ class ReviewStep(Container[Any]):
         show_if(self.link, bool(present and can_link(present)))
         for tool, one in self.tools.items():
             one.native.setChecked(tool == self._controller.proofreading.tool)
+        self.training.refresh()
         total, self.total.tooltip = advice.total(choices)
         set_quietly(self.total, total)
 

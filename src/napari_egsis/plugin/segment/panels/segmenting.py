@@ -9,6 +9,7 @@ from napari_egsis.plugin.segment.panels.jobs import JobPanel
 from napari_egsis.plugin.segment.panels.painting import PaintingPanel
 from napari_egsis.plugin.segment.panels.sections import Advanced, Overlays, Trimaps
 from napari_egsis.plugin.segment.panels.splitting import SplittingPanel
+from napari_egsis.plugin.segment.panels.training import TrainingPanel
 from napari_egsis.plugin.widgets.parts import show_if
 
 
@@ -18,13 +19,16 @@ class SegmentStep(Container[Any]):
         self.jobs, self.painting = JobPanel(controller), PaintingPanel(controller)
         self.splitting, self.trimaps = SplittingPanel(controller), Trimaps(controller)
         self.advanced, self.overlays = Advanced(controller), Overlays(controller)
+        self.training = TrainingPanel(controller)
         folds = self.trimaps, self.overlays, self.advanced
-        super().__init__(widgets=[self.jobs, self.painting, self.splitting, *folds], labels=False)
+        super().__init__(
+            widgets=[self.jobs, self.painting, self.splitting, self.training, *folds], labels=False
+        )
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(3)
         self.native.layout().addStretch(1)
 
     def refresh(self) -> None:
-        for panel in (self.jobs, self.painting, self.splitting):
+        for panel in (self.jobs, self.painting, self.splitting, self.training):
             panel.refresh()
         show_if(self.trimaps, not self._workspace.choices.step.shared)

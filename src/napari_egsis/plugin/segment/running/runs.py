@@ -232,7 +232,7 @@ class Runs:
     def _answer(self, request: Request, stream: Stream) -> Answer:
         own = request.with_fallback().annotation
         if own.uses_classifier and request.mode is not Mode.CHECK:
-            ensure_compiled(Settings(), stream, objects=own.wants_objects)
+            ensure_compiled(Settings(), stream, objects=True)
         elif own.is_marked or request.overlays:
             ensure_compiled(own.settings, stream)
         return self._steps.answer(request, stream, stream.hand_over)

@@ -1,0 +1,100 @@
+"""Train a network in rounds, each of which gives a better model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from napari_egsis.engine.classifier.model import Domain, Model
+from napari_egsis.engine.network.trained import Checkpoint
+from napari_egsis.engine.progress import Progress, silent
+from napari_egsis.engine.training.held_out import HeldOut
+from napari_egsis.engine.training.labels import LabelledImage
+from napari_egsis.engine.training.start import first_model
+from napari_egsis.engine.training.teacher import Teacher
+from napari_egsis.engine.training.tiles import tiles_of, within_budget
+from napari_egsis.errors import InputError
+from napari_egsis.settings import Settings
+
+STEPS, FURTHER_STEPS = 2200, 450
+"""The steps of a first training, and of one that goes on from an earlier model."""
+_ROUNDS, _FURTHER_ROUNDS = (0.06, 0.22, 0.48, 0.75, 1), (0.65, 1)
+"""The share of the steps after which each round ends. The last also sees the held-out examples."""
+_RATE, _FURTHER_RATE, _WARM_UP = 0.008, 0.004, 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to train: from which model, for how long, and with which seed."""
+
+    start: Model | None = None
+    steps: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, value, least in (("steps", self.steps, 1), ("seed", self.seed, 0)):
+            if value is not None and not (isinstance(value, int | np.integer) and value >= least):
+                raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
+
+
+def require_pytorch() -> None:
+    try:
+        import torch  # noqa: F401
+    except (ImportError, OSError) as error:
+        raise InputError(
+            "Training needs PyTorch, which is in the 'deep' extra. In the napari-egsis folder, "
+            'run: pip install ".[deep]"'
+        ) from error
+
+
+def rounds(
+    images: Sequence[LabelledImage],
+    domain: Domain,
+    settings: Settings,
+    plan: Plan,
+    progress: Progress = silent,
+) -> Iterator[Model]:
+    """Yield the model after each round. Each of them can be used, and trained further."""
+    progress("Preparing the examples", 0.0)
+    images = within_budget(images)
+    model = first_model(
+        images, domain, settings, plan.start, lambda *_: progress("Preparing the examples", 0.0)
+    )
+    require_pytorch()
+    from napari_egsis.engine.training.crops import Crops
+    from napari_egsis.engine.training.descent import Descent
+
+    network = model.trained
+    assert network
+    tiles, before = tiles_of(images, model), network.checkpoint
+    radii = tiles[0].image.prediction(model).in_pixels(network.radius)
+    held_out = HeldOut(before.split, radii) if before else HeldOut.fairest(tiles, radii)
+    teacher, descent = Teacher(tiles, held_out), Descent(network, plan.seed)
+    done = before.steps if before else 0
+    steps = plan.steps or max(STEPS - done, FURTHER_STEPS)
+    rates = np.minimum(np.arange(1, steps + 1) / _WARM_UP, np.linspace(1, 0.02, steps))
+    further = 2 * done > STEPS
+    rates *= _FURTHER_RATE if further else _RATE
+    ends = sorted(
+        {round(share * steps) for share in (_FURTHER_ROUNDS if further else _ROUNDS)} - {0}
+    )
+    taken = 0
+
+    def tick(count: int = 0) -> None:
+        nonlocal taken
+        taken += count
+        progress("Training", taken / steps)
+
+    if before:
+        teacher.look(model, tick)
+    stored = any(stats.levels for stats in model.channel_stats)
+    for end in ends:
+        crops = Crops(teacher.planes(model, tick), network.input_count, stored=stored)
+        options = {"holding_out": end < steps, "neighbors": teacher.has_guesses}
+        layers = descent.run(crops, rates[taken:end].tolist(), partial(tick, 1), **options)
+        model = replace(model, trained=(network := replace(network, layers=layers)))
+        if end < steps:
+            checkpoint = Checkpoint(layers, held_out.split, done + end)
+            network = replace(network, validation=teacher.look(model, tick), checkpoint=checkpoint)
+        yield (model := replace(model, trained=network))
