@@ -13,6 +13,7 @@ nav:
       - tutorials/regions.md
       - tutorials/time-lapse.md
       - tutorials/plate.md
+      - tutorials/train.md
       - tutorials/practice-files.md
   - Using the window:
       - window.md

@@ -10,8 +10,15 @@ from benchmarks.corrections import corrections
 from benchmarks.fit import fit
 from benchmarks.folders import folders
 from benchmarks.latency import latency
-from benchmarks.objects.counting import objects, objects_speed
+from benchmarks.objects.counting import objects, objects_speed, shifts
 from benchmarks.objects.proofreading import proofreading
+from benchmarks.objects.training import (
+    training,
+    training_classes,
+    training_loop,
+    training_nuclei,
+    training_speed,
+)
 from benchmarks.plates import plates, plates_deep, plates_fit
 from benchmarks.projects import projects
 from benchmarks.prompts import prompts, prompts_speed
@@ -28,12 +35,14 @@ from benchmarks.writing import writing
 
 USUAL = (accuracy, ablation, corrections, size, speed, compiling, scale)
 CLASSIFIER = (assays, plates, plates_deep, plates_fit, slides)
-OBJECTS = (objects, objects_speed, objects_memory, proofreading, table)
+OBJECTS = (objects, objects_speed, objects_memory, shifts, proofreading, table)
+TRAINING = (training, training_classes, training_nuclei, training_speed, training_loop)
 FOLLOWING = (volumes, volumes_deep, tracking)
 PRIOR = (prompts, prompts_speed)
 OTHERS = (batch, clicks, deep, fit, folders, latency, projects, reading, saving, writing)
 PARTS = {
-    part.__name__: part for part in (*USUAL, *CLASSIFIER, *OBJECTS, *FOLLOWING, *PRIOR, *OTHERS)
+    part.__name__: part
+    for part in (*USUAL, *CLASSIFIER, *OBJECTS, *TRAINING, *FOLLOWING, *PRIOR, *OTHERS)
 }
 
 if __name__ == "__main__":

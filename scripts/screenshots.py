@@ -17,6 +17,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QLineEdit
 from skimage import io
+from skimage.feature import peak_local_max
+from skimage.filters import gaussian
 from skimage.measure import label, regionprops
 
 from napari_egsis.plugin.widgets import dialogs
@@ -101,6 +103,25 @@ def plate(user, dock, files):
     QTest.qWait(2500)
 
 
+def train(user, dock, files):
+    open_folder(user, dock, files / "cells")
+    user.press(dock.segment.jobs.buttons["find"])
+    image = io.imread(files / "cells" / "east.tif").astype(float)
+    centres = peak_local_max(
+        -sum(np.gradient(gaussian(image, 6))), 8, num_peaks=40, exclude_border=15
+    )
+    for centre in centres[::8]:
+        user.drag(centre - 3, centre + 3)
+    user.key("q")
+    for place in peak_local_max(-gaussian(np.abs(image - 1000), 8), 30, num_peaks=8):
+        user.drag(place - 6, place + 6)
+    user.key("v")
+    for centre in centres[:25]:
+        user.drag(centre)
+    user.press(dock.review.training.train)
+    user.press(dock.review.tools["accept"])
+
+
 def open_folder(user, dock, folder):
     with patch.object(dialogs, "ask_for_folder", return_value=folder):
         user.press(dock.images.folder)
@@ -142,7 +163,17 @@ def shoot(user, name):
 
 
 def main(wanted):
-    for steps in (grabcut, cut_out, annotate, nuclei, two_channels, regions, time_lapse, plate):
+    for steps in (
+        grabcut,
+        cut_out,
+        annotate,
+        nuclei,
+        two_channels,
+        regions,
+        time_lapse,
+        plate,
+        train,
+    ):
         if (name := steps.__name__.replace("_", "-")) not in wanted and wanted:
             continue
         with tempfile.TemporaryDirectory() as home:

@@ -8,17 +8,36 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from napari_egsis.engine.network import unet as network
+from napari_egsis.engine.network import unet
+from napari_egsis.engine.network.planes import SHARED_PLANES
 from training.fitting import train
 from training.samples import sample
 
+
+def random_layers():
+    """He's initialisation, with biases of 0."""
+    random, layers = np.random.default_rng(0), {}
+    for name, (rows, columns) in unet.shapes(SHARED_PLANES, 2).items():
+        weights = random.normal(0, np.sqrt(2 / rows), (rows - 1, columns))
+        layers[name] = np.pad(weights, [(0, 1), (0, 0)]).astype(np.float32)
+    return layers
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m training", description=__doc__)
-    parser.add_argument("--scenes", type=int, default=3200)
-    parser.add_argument("--steps", type=int, default=16_000)
-    parser.add_argument("--output", default=Path(network.__file__).with_suffix(".npz"))
+    parser.add_argument("--scenes", type=int, default=3600)
+    parser.add_argument("--steps", type=int, default=60_000)
+    parser.add_argument(
+        "--afresh",
+        action="store_true",
+        help="start from random weights, and not from the shipped ones",
+    )
+    parser.add_argument("--output", default=Path(unet.__file__).with_name("weights.npz"))
     options, spawn = parser.parse_args(), multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(None, spawn, threadpool_limits, (1,)) as pool:
         made = pool.map(sample, range(options.scenes), chunksize=16)
         samples = [one for one in made if one is not None]
-    np.savez_compressed(options.output, **train(samples, options.steps).matrices())
+    *_, layers = train(
+        random_layers() if options.afresh else unet.shipped(), samples, options.steps
+    )
+    np.savez_compressed(options.output, **{name: np.float16(one) for name, one in layers.items()})

@@ -29,7 +29,7 @@ def train(layers, samples, steps):
         loss = binary_cross_entropy_with_logits(learner(inputs), targets, weights)
         learner.step(learner.gradients(loss), _RATE * min(step / 200, 1.02 - step / steps))
         losses.append(loss.item())
-        if step % 500 == 0:
+        if step % 500 == 0 or step == steps:
             print(f"Step {step}: loss {np.mean(losses[-500:]):.4f}", flush=True)
             yield learner.layers()
 

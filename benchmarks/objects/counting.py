@@ -4,10 +4,11 @@ from functools import partial
 
 import numpy as np
 from scipy import ndimage
+from skimage.segmentation import clear_border
 
 import napari_egsis as egsis
 from benchmarks.common import print_table, seconds
-from benchmarks.objects.fields import Field, fields, textbook_for
+from benchmarks.objects.fields import KINDS, Field, fields, textbook_for
 from napari_egsis.engine.classifier.classifier import examples_of
 from napari_egsis.engine.classifier.fitting.examples import Example
 from napari_egsis.engine.classifier.fitting.learning import learn
@@ -27,7 +28,7 @@ def _row(name, ours, theirs):
 
 def objects():
     rows = []
-    for name in ("cells", "tissue"):
+    for name in ("cells", "tissue", *(f"kinds/{kind}" for kind in KINDS)):
         ours = [(egsis.segment_objects(f.image, f.seeds), f.truth) for f in fields(name)]
         rows.append(_row(name, ours, [(textbook_for(f)(f.image), f.truth) for f in fields(name)]))
     for name in (f"plates/{plate}" for plate in _PLATES):
@@ -36,6 +37,32 @@ def objects():
         rows.append(_row(name, *([(count(f.image), f.truth) for f in others] for count in methods)))
     header = ["Set", "Images", "F1", "Precision", "Recall", "F1 at 0.7", "PQ", "Textbook's F1"]
     print_table("Objects", header, rows)
+
+
+def _changed(classifier, image, shift):
+    """How many objects lack a match once `shift` is cut off the image, and how many there are.
+
+    Objects at the image's edges are left out, since the cut itself changes those.
+    """
+    cut = tuple(slice(n, None) for n in shift)
+    pair = classifier.predict_objects(image)[cut], classifier.predict_objects(image[cut])
+    counts = np.zeros(2)
+    for ours, theirs in (pair, pair[::-1]):
+        score = egsis.score_objects(clear_border(ours, buffer_size=1), theirs)
+        counts += score.false, score.false + score.matched
+    return counts
+
+
+def shifts():
+    rows = []
+    for name in ("cells", "tissue", *(f"plates/{plate}" for plate in _PLATES)):
+        counts, classifier = np.zeros(2), None
+        for field in fields(name):
+            if field.seeds is not None:
+                classifier = egsis.fit([field.image], [field.seeds])
+            counts += sum(_changed(classifier, field.image, shift) for shift in ((1, 2), (3, 5)))
+        rows.append([f"`{name}`", f"{counts[0] / counts[1]:.1%}"])
+    print_table("Objects that change with a shift", ["Set", "Share"], rows)
 
 
 def _crowd(radius, side=512, count=200):

@@ -14,6 +14,8 @@ from benchmarks.sets import DATA
 from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.io.labels import open_image, open_labels
 
+KINDS = ("bacteria", "cornea", "hela", "pebbles", "worms")
+
 
 @dataclass(frozen=True)
 class Field:

@@ -14,14 +14,14 @@ from napari_egsis.engine.instances.proofreading.corrections import Proofreader, 
 _CORRECTIONS, _DOUBTS = (0, 5, 10, 20), 5
 
 
-def _middle(mask):
+def middle(mask):
     (box,) = ndimage.find_objects(mask.view(np.uint8))
     depth = ndimage.distance_transform_edt(np.pad(mask[box], 1))[1:-1, 1:-1]
     y, x = np.unravel_index(depth.argmax(), depth.shape)
     return 0, y + box[0].start, x + box[1].start
 
 
-def _overlaps(found, truth):
+def overlaps(found, truth):
     """The pixels that each found object shares with each true one, and which of them match."""
     shared = contingency_table(found, truth).toarray()
     match = 3 * shared > shared.sum(axis=1, keepdims=True) + shared.sum(axis=0)
@@ -29,9 +29,9 @@ def _overlaps(found, truth):
     return shared, match
 
 
-def _errors(found, truth):
+def errors_in(found, truth):
     """Each as a key, a tool and the masks to click in: fused, severed, false, missed objects."""
-    shared, match = _overlaps(found, truth)
+    shared, match = overlaps(found, truth)
     sizes, true_sizes = shared.sum(axis=1), shared.sum(axis=0)
     holds, lies_in = 2 * shared > true_sizes, 2 * shared > sizes[:, None]
     holds[:, 0] = lies_in[0] = False
@@ -50,7 +50,7 @@ def _errors(found, truth):
 
 
 def _corrected(reader, objects, tool, masks):
-    places, new_id = np.transpose([_middle(mask) for mask in masks]), int(objects.max()) + 1
+    places, new_id = np.transpose([middle(mask) for mask in masks]), int(objects.max()) + 1
     if tool == "merge":
         y, x = np.hstack([line(*places[1:, n], *places[1:, n + 1]) for n in range(len(masks) - 1)])
         change = merge(objects, [0 * y, y, x])
@@ -70,14 +70,14 @@ def _session(field, found):
         examples_of([field.image], [field.seeds], None, None)[0][0].image, objects
     )
     scores, tried, harmful = [egsis.score_objects(found, field.truth)], set(), []
-    _, match = _overlaps(found, field.truth)
+    _, match = overlaps(found, field.truth)
     hits = []
     for doubt in reader.suspected_errors(objects)[:_DOUBTS]:
         true = field.truth[doubt.place[1:]]
         missed = true and not match[:, true].any()
         hits.append(bool(missed or (doubt.label and not match[doubt.label].any())))
     for _ in range(_CORRECTIONS[-1]):
-        errors = (error for error in _errors(objects[0], field.truth) if error[0] not in tried)
+        errors = (error for error in errors_in(objects[0], field.truth) if error[0] not in tried)
         key, masks = next(errors, (None, None))
         score = scores[-1]
         if key:
@@ -115,6 +115,4 @@ def proofreading():
             ]
         )
     header = ["", *(f"F1 after {n}" for n in _CORRECTIONS), "Falls", "Errors gone after 10"]
-    print_table(
-        "Proofreading", [*header, "Harmful", "SuspectedErrors that are errors (objects)"], rows
-    )
+    print_table("Proofreading", [*header, "Harmful", "Suspects that are errors (objects)"], rows)

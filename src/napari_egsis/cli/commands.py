@@ -152,7 +152,7 @@ def batch(
 
 app.command("list")(list_folder)
 app.command()(options.takes_fitting_recipe(classifying.fit))
-app.command()(options.takes_fitting_recipe(classifying.train))
+app.command()(options.takes_training_recipe(classifying.train))
 app.command()(options.takes_overrides(classifying.predict))
 app.command()(options.takes_overrides(projects.run))
 app.command("import")(importing.import_files)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields, replace
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -102,6 +102,13 @@ def takes_recipe(command: Callable[..., None], without: str = "") -> Callable[..
 def takes_fitting_recipe(command: Callable[..., None]) -> Callable[..., None]:
     """Like `takes_recipe`, but without `--objects`: a classifier gives both classes and objects."""
     return _takes(command, "recipe", _recipe, _RECIPE_OPTIONS | _OVERRIDE_OPTIONS, "")
+
+
+def takes_training_recipe(command: Callable[..., None]) -> Callable[..., None]:
+    """Like `takes_fitting_recipe`, with only those settings that a trained network has."""
+    own = {name: _RECIPE_OPTIONS[name] for name in ("channels", *OBJECT_SETTINGS)}
+    make = partial(_recipe, preset=None, settings=None, method=None)
+    return _takes(command, "recipe", make, own | _OVERRIDE_OPTIONS, "")
 
 
 def takes_overrides(command: Callable[..., None]) -> Callable[..., None]:

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_egsis.engine.instances import convolution, network
 from napari_egsis.engine.instances.flooding import basins
+from napari_egsis.engine.network import convolution, unet
 from napari_egsis.engine.network.convolution import convolved
 
 
@@ -64,24 +64,12 @@ def test_only_a_slender_basin_joins_over_a_lower_pass(length, count):
     assert basins(height, height > 0, 0.65, np.array([1, 3, 1]))[0].max() == 2
 
 
-def test_the_engine_runs_the_trainings_network_alike(monkeypatch):
-    torch = pytest.importorskip("torch")
-    from training.unet import UNet
-
+def test_the_shipped_network_can_be_trained_on_generated_scenes():
+    pytest.importorskip("torch")
+    from training.fitting import train
     from training.samples import sample
 
-    torch.manual_seed(0)
-    net, inputs = UNet(), sample(0)[:4, :48, :72].astype(np.float32)
-    for _ in range(10):  # So that the batch norms have something to fold in.
-        net(torch.from_numpy(inputs)[None])
-    blocks = {}
-    for name, matrix in net.matrices().items():
-        blocks.setdefault(name.partition(".")[0], []).append(matrix.astype(np.float32, order="C"))
-    shapes = [
-        {name: [m.shape for m in own] for name, own in w.items()}
-        for w in (blocks, network._weights())
-    ]
-    assert shapes[0] == shapes[1]
-    monkeypatch.setattr(network, "_weights", lambda: blocks)
-    expected = net(torch.from_numpy(inputs)[None])[0].detach().numpy()
-    assert np.abs(network.run(inputs) - expected).max() < expected.std() / 50
+    samples = [one for one in map(sample, range(3)) if one is not None]
+    *_, layers = train(unet.shipped(), samples, 2)
+    assert {name: matrix.shape for name, matrix in layers.items()} == unet.shapes(5, 2)
+    assert 0 < np.abs(layers["coarse.1"] - unet.shipped()["coarse.1"]).max() < 0.01

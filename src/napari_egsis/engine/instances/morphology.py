@@ -8,6 +8,8 @@ _SPECK = 0.3
 """Without `min_size`, an object must be as large as a ball of this share of the painted radius."""
 _FRAGMENT = 0.3
 """It must also have this share of the size of the smaller examples."""
+SLENDER = 8
+"""An object with more area than this many squared radii is long or branched."""
 SADDLE, _SADDLE_RANGE = 0.65, 0.33
 
 

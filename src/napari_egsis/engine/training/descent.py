@@ -15,9 +15,6 @@ from napari_egsis.engine.training.learner import Learner
 
 _SHARES, _CROPS = 2, 3
 """A step learns from this many shares of this many crops. On a processor, each has a thread."""
-_RING2 = 1
-_RING = 0.5
-"""How far the ring around an example counts as background, until its neighbors are found."""
 
 
 class Descent:
@@ -34,18 +31,16 @@ class Descent:
         tick: Callable[[], None],
         *,
         holding_out: bool,
-        neighbors: bool,
     ) -> dict[str, np.ndarray]:
-        """Take a step at each learning rate, and return the weights.
-
-        `neighbors` says whether the targets include the objects around the examples.
-        """
+        """Take a step at each learning rate, and return the weights."""
 
         def gradients(random: np.random.Generator) -> Sequence[Tensor]:
             inputs, others = (one.to(self._device) for one in crops.batch(random, _CROPS))
             logits, targets = self._learner(inputs), others[:, :-1]
             if self._objects:
-                losses = _object_losses(logits, targets, _RING2 if neighbors else _RING)
+                losses = functional.binary_cross_entropy_with_logits(
+                    logits, *targets.split(2, dim=1), reduction="none"
+                )
             else:
                 losses = -targets * logits.log_softmax(dim=1)
             return self._learner.gradients(
@@ -74,10 +69,3 @@ def _prepare_thread() -> None:
     torch.get_num_threads()  # This sets a new thread up, which would undo the next line later.
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-
-
-def _object_losses(logits: Tensor, targets: Tensor, ring_weight: float) -> Tensor:
-    wanted, weights, ring = targets.split([2, 2, 1], dim=1)
-    emphasis = torch.cat([torch.ones_like(ring), 0.3 + 2 * wanted[:, :1]], dim=1)
-    weights = weights * emphasis + torch.cat([ring * ring_weight, ring], dim=1)
-    return functional.binary_cross_entropy_with_logits(logits, wanted, weights, reduction="none")

@@ -15,7 +15,6 @@ _QUINTIC, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
 _PLAIN_RATE = 0.3
 """Adam's learning rate for the biases and the head, relative to that of the other weights."""
 _DECAY = 0.02
-_PULL = 0
 
 
 class Learner:
@@ -33,7 +32,6 @@ class Learner:
         self._biases = {name: tensor(matrix[-1]) for name, matrix in layers.items()}
         self._hidden = [weights for name, weights in self._weights.items() if name != "head.0"]
         self._plain = [self._weights["head.0"], *self._biases.values()]
-        self._first = [one.detach().clone() for one in self._hidden]
         self._momenta = [torch.zeros_like(weights) for weights in self._hidden]
         self._adam = torch.optim.Adam(self._plain, betas=(_MOMENTUM, 0.99), foreach=True)
 
@@ -59,8 +57,7 @@ class Learner:
                 # An idle unit's momentum would decay to subnormal numbers, which are very slow.
                 momentum.lerp_(gradient, 1 - _MOMENTUM).add_(1e-15)
                 directions.append(gradient.lerp(momentum, _MOMENTUM))
-            for weights, first, direction in zip(self._hidden, self._first, _orthogonalised(directions), strict=True):
-                weights.lerp_(first, _PULL * rate)
+            for weights, direction in zip(self._hidden, _orthogonalised(directions), strict=True):
                 weights.mul_(1 - _DECAY * rate).sub_(direction, alpha=rate)
         for values, gradient in zip(self._plain, gradients[len(self._hidden) :], strict=True):
             values.grad = gradient

@@ -88,11 +88,11 @@ def rounds(
 
     if before:
         teacher.look(model, tick)
-    stored = any(stats.levels for stats in model.channel_stats)
     for end in ends:
-        crops = Crops(teacher.planes(model, tick), network.input_count, stored=stored)
-        options = {"holding_out": end < steps, "neighbors": teacher.has_guesses}
-        layers = descent.run(crops, rates[taken:end].tolist(), partial(tick, 1), **options)
+        crops = Crops(teacher.planes(model, tick), model)
+        layers = descent.run(
+            crops, rates[taken:end].tolist(), partial(tick, 1), holding_out=end < steps
+        )
         model = replace(model, trained=(network := replace(network, layers=layers)))
         if end < steps:
             checkpoint = Checkpoint(layers, held_out.split, done + end)

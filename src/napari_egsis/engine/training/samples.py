@@ -9,7 +9,7 @@ from scipy import ndimage
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.instances.scales import scale_steps
-from napari_egsis.engine.network.planes import MARKS, RADIUS, NetworkInputs, Plane
+from napari_egsis.engine.network.planes import MARKS, NetworkInputs, Plane
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.engine.training.held_out import HeldOut
 from napari_egsis.engine.training.labels import LabelledImage
@@ -19,8 +19,8 @@ _CENTRES = 400
 """Crops are cut around this many places of each plane."""
 _MOST_PLANES = 24
 """A tile of a volume gives at most this many planes for each view."""
-_GUESSED = 0.5
-"""The weight of an object that the network has found itself, beside the user's examples."""
+_BALANCE = 0.3
+"""A class weighs its rarity to this power. Without that, thin classes come out too thin."""
 _VISIBLE = 12
 """No crops are cut around an object of fewer pixels than this on the network's grid."""
 _PER_DAB, _PER_BACKGROUND = 72, 2600
@@ -38,22 +38,19 @@ class TrainingPlane:
 
 
 def object_planes(
-    tile: LabelledImage, model: Model, held_out: HeldOut, guessed: Array | None
+    tile: LabelledImage, model: Model, held_out: HeldOut, found: Array | None
 ) -> Iterator[TrainingPlane]:
-    """A tile's planes at each scale. `guessed` are objects that the network has found itself."""
+    """A tile's planes at each scale. `found` is a mask of the objects that the network sees."""
     base, objects = tile.image.prediction(model).trained_inputs(tile.window), tile.numbered[0]
-    if guessed is not None:
-        objects = np.where(guessed, guessed + tile.count, objects)
     free, labelled = ~held_out.mask(tile), (objects > 0) | (tile.seeds > 0)
-    trust = np.where(np.arange(objects.max() + 1) > tile.count, np.float32(_GUESSED), 1)
     for factor in (1, *(scale for _, scale in scale_steps(base.larger))):
         inputs = replace(base, radii=base.radii * factor)
         for plane in _labelled_planes(inputs, labelled):
             own, seeds = objects[plane.index], tile.seeds[plane.index]
-            targets = object_targets(own, seeds, RADIUS, plane.zooms)
-            targets[2:4] *= trust[own]
-            sizes = np.bincount(own.ravel(), minlength=len(trust)) * plane.zooms.prod()
-            on_objects = np.where(sizes > _VISIBLE, trust / sizes.clip(1), 0)[own]
+            neighbors = None if found is None else found[plane.index]
+            targets = object_targets(own, seeds, neighbors, plane.zooms)
+            sizes = np.bincount(own.ravel()) * plane.zooms.prod()
+            on_objects = np.where(sizes > _VISIBLE, 1 / sizes.clip(1), 0)[own]
             on_strokes = (seeds > BACKGROUND) / _PER_DAB + (seeds == BACKGROUND) / _PER_BACKGROUND
             dabs = (targets[1] > 0.95) & (own % 2 == 1)  # So that the network still obeys dabs.
             others = free[plane.index], np.where(own, on_objects, on_strokes), dabs
@@ -67,9 +64,10 @@ def class_planes(
     inputs, free = tile.image.prediction(model).trained_inputs(tile.window), ~held_out.mask(tile)
     marks = output_marks(tile, model)
     density = np.append(0, 1 / counts.clip(1))  # Each class gets equally many crops.
+    weights = np.float32(counts.max() * density[1:]) ** _BALANCE
     for plane in _labelled_planes(inputs, marks > 0):
         own = marks[plane.index]
-        targets = own == np.arange(1, len(density))[:, None, None]
+        targets = (own == np.arange(1, len(density))[:, None, None]) * weights[:, None, None]
         yield _on_grid(plane, inputs, targets, free[plane.index], density[own], np.zeros_like(own))
 
 

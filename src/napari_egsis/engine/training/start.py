@@ -11,7 +11,7 @@ from napari_egsis.engine.classifier.fitting.learning import learn
 from napari_egsis.engine.classifier.model import Domain, Model
 from napari_egsis.engine.instances.morphology import Morphology
 from napari_egsis.engine.network import unet
-from napari_egsis.engine.network.planes import RADIUS, SHARED_PLANES, plane_count
+from napari_egsis.engine.network.planes import SHARED_PLANES, plane_count
 from napari_egsis.engine.network.trained import TrainedNetwork
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.training.labels import LabelledImage, object_classes
@@ -26,6 +26,8 @@ _LARGE, _OFTEN = 2.5, 0.05
 _STROKE = 0.7
 """A stroke along an object has this share of its length."""
 _WIDEST = 256
+_SHOWN, _FINEST, _COARSEST = 0.6, 5, 14
+"""The radius for pixel classes is this share of their thickness, within these bounds."""
 _SAME_SCALE = 1.5
 """Training goes on from an earlier network if the examples' size has changed by less than this."""
 
@@ -50,7 +52,8 @@ def first_model(
         radius, outputs = morphology.radius, 2
     else:
         morphology = replace(model.morphology, larger=())
-        radius = max(_thickness(images) or morphology.radius, RADIUS)
+        thickness = _thickness(images) or model.smoothing.thickness
+        radius = float(np.clip(_SHOWN * thickness, _FINEST, _COARSEST))
         outputs = 2 if model.by_brightness or model.has_dim_negatives else len(model.ids)
     layers = _first_layers(len(model.channel_stats), None if objects else outputs)
     model = replace(model, morphology=morphology, trained=TrainedNetwork(layers, radius, objects))

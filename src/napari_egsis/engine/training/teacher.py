@@ -7,7 +7,8 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.model import Model
-from napari_egsis.engine.instances.finding import find_objects
+from napari_egsis.engine.instances.finding import min_pixels, segment_tile
+from napari_egsis.engine.instances.stitching import stitch
 from napari_egsis.engine.network.trained import Validation
 from napari_egsis.engine.training.held_out import HeldOut
 from napari_egsis.engine.training.labels import LabelledImage
@@ -20,24 +21,23 @@ from napari_egsis.engine.training.samples import (
 
 _WATCHED = 2**22
 """The network is run on about this many pixels of the tiles between two rounds."""
-_CLASH = 0.2
-"""A found object is no example if more than this share of it lies on labelled pixels."""
+_SURE = 0.9
+"""A found object counts as a neighbor above this mean probability."""
 
 
 class Teacher:
     """Makes each round's training planes, from the labels and from what the network has found.
 
-    Objects that it finds with confidence become examples too. What it does not find stays unknown,
-    so an unlabelled cell is never taught as background.
+    What it finds with confidence tells only whether an example touches a neighbor. A network
+    that learns from all of its own finds drifts.
     """
 
     def __init__(self, tiles: list[LabelledImage], held_out: HeldOut) -> None:
         self._tiles, self._held_out = tiles, held_out
         totals = accumulate((tile.seeds.size for tile in tiles), initial=0)
         self._watched = [t for t, total in zip(tiles, totals, strict=False) if total < _WATCHED]
-        self._guessed: dict[LabelledImage, Array] = {}
+        self._neighbors: dict[LabelledImage, Array] = {}
         self._planes: dict[LabelledImage, list[TrainingPlane]] = {}
-        self.has_guesses = False
 
     def look(self, model: Model, tick: Callable[[], None]) -> Validation | None:
         """Run the model on the tiles, note what it finds, and score it on the held-out examples."""
@@ -45,13 +45,16 @@ class Teacher:
         for tile in self._watched:
             prediction = tile.image.prediction(model)
             if model.trained_for_objects:
-                labels = find_objects(prediction, tile.window, None, lambda *_: tick()).labels
-                self._note(tile, labels)
+                pieces, tally = segment_tile(prediction, tile.window, None, tick)
+                (ids,) = stitch({tile.window: tally}, min_pixels(prediction)).lookups.values()
+                self._note(tile, (ids * (tally.belief > _SURE * tally.sizes))[pieces])
+                labels = ids[pieces]
             else:
                 labels = model.id_array[prediction.tile(tile.window, None, tick).classes]
             found.append((tile, labels))
-        held_out, self.has_guesses = self._held_out, bool(model.trained_for_objects)
-        return (held_out.objects_score if self.has_guesses else held_out.classes_score)(found)
+        if model.trained_for_objects:
+            return self._held_out.objects_score(found)
+        return self._held_out.classes_score(found)
 
     def planes(self, model: Model, tick: Callable[[], None]) -> list[TrainingPlane]:
         assert model.trained
@@ -65,16 +68,17 @@ class Teacher:
             if tile in self._planes:
                 continue
             if model.trained.finds_objects:
-                own = object_planes(tile, model, self._held_out, self._guessed.get(tile))
+                own = object_planes(tile, model, self._held_out, self._neighbors.get(tile))
             else:
                 own = class_planes(tile, model, self._held_out, np.asarray(counts)[1:])
             self._planes[tile] = list(own)
         return [plane for tile in self._tiles for plane in self._planes[tile]]
 
     def _note(self, tile: LabelledImage, labels: Array) -> None:
+        """Keep the found objects that lie mostly on unlabelled pixels."""
         known = (tile.numbered[0] > 0) | tile.background
         if not known.all():
             sizes = np.bincount(labels.ravel())
-            clashes = np.bincount(labels[known], minlength=len(sizes)) > _CLASH * sizes
-            self._guessed[tile] = (labels * ~(clashes[labels] | known)).astype(np.int32)
+            others = np.bincount(labels[known], minlength=len(sizes)) < sizes / 2
+            self._neighbors[tile] = others[labels] & (labels > 0)
             self._planes.pop(tile, None)

@@ -12,7 +12,7 @@ from napari_egsis.engine.classifier.fitting.examples import inside
 from napari_egsis.engine.classifier.fitting.samples import Samples, TrainingSet
 from napari_egsis.engine.instances.distance_map import distance_map_of
 from napari_egsis.engine.instances.flooding import basins
-from napari_egsis.engine.instances.morphology import SADDLE, Morphology
+from napari_egsis.engine.instances.morphology import SADDLE, SLENDER, Morphology
 from napari_egsis.engine.instances.scales import sizes_of
 from napari_egsis.engine.network.planes import NetworkInputs
 
@@ -21,8 +21,12 @@ _THINNING = 3
 """Only one in this many background pixels is measured, for speed."""
 _RIDGE = 0.005
 """Background variance is muted where it exceeds this share of an object's squared contrast."""
-_REMEASURED, _AROUND, _MOST_SHRINKING = 6, 2.2, 2.5
-"""The network measures this many strokes, within this many radii, and by at most this factor."""
+_REMEASURED, _AROUND = 6, 2.2
+"""The network measures this many strokes, each within this many radii."""
+_SHRUNK, _MOST_SHRINKING = 0.85, 3
+"""A radius that falls below the first share is measured again. It falls by at most the factor."""
+_ROD = 0.8
+"""Slender objects count as this much thinner, since the seams between them need more pixels."""
 
 
 class _Stroke(NamedTuple):
@@ -84,12 +88,20 @@ def morphology(training: TrainingSet, depths: list[Array], scores: list[Array]) 
             strokes.append(_Stroke(samples, odds, places[:, chosen], radius, width, 4 * wide))
     strokes.sort(key=lambda stroke: stroke.radius)
     ranks = np.unique(np.linspace(0, len(strokes) - 1, _REMEASURED).round()).astype(int)
-    ratios = [_by_network(strokes[n], mixtures) / strokes[n].radius for n in ranks]
+    ratios = [_remeasured(strokes[n], mixtures) / strokes[n].radius for n in ranks]
     found = np.interp(range(len(strokes)), ranks, ratios) * [one.radius for one in strokes]
     radius, *larger = sizes_of(found := found.clip(1, _WIDEST))
     lengths = np.array([stroke.length for stroke in strokes])
     length = np.median(lengths / found) if larger else np.median(lengths) / radius
     return Morphology(radius, float(length), mixtures, larger=tuple(larger))
+
+
+def _remeasured(stroke: _Stroke, mixtures: tuple[tuple[float, ...], ...]) -> float:
+    """The radius by the network. One that has shrunk much may still be that of a clump."""
+    radius = _by_network(stroke, mixtures)
+    if radius < _SHRUNK * stroke.radius:
+        radius = min(radius, _by_network(stroke._replace(radius=radius), mixtures))
+    return float(np.clip(radius, max(stroke.width, stroke.radius / _MOST_SHRINKING, 1), _WIDEST))
 
 
 def _by_network(stroke: _Stroke, mixtures: tuple[tuple[float, ...], ...]) -> float:
@@ -117,7 +129,7 @@ def _by_network(stroke: _Stroke, mixtures: tuple[tuple[float, ...], ...]) -> flo
         return stroke.radius
     mask = labels[0] == np.bincount(under[under > 0]).argmax()
     depth = ndimage.distance_transform_edt(np.pad(mask, 1)).max()
-    return float(np.clip(depth, max(stroke.width, stroke.radius / _MOST_SHRINKING), _WIDEST))
+    return float(depth * (_ROD if mask.sum() > SLENDER * depth**2 else 1))
 
 
 def _mixtures(training: TrainingSet) -> tuple[tuple[float, ...], ...]:

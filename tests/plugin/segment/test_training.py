@@ -1,0 +1,84 @@
+import sys
+
+import numpy as np
+import pytest
+
+import napari_egsis as egsis
+from napari_egsis.engine.training import rounds
+from tests.plugin.bench import Bench
+from tests.wells import well
+
+SCENE = well()
+
+
+@pytest.fixture
+def bench(monkeypatch):
+    """Five found nuclei are accepted, and a training takes a few steps."""
+    monkeypatch.setattr(rounds, "STEPS", 20)
+    monkeypatch.setattr(rounds, "FURTHER_STEPS", 6)
+    bench = Bench()
+    bench.start(SCENE.image, SCENE.seeds, {"job": "find"})
+    bench.do(bench.controller.proofreading.use, "accept")
+    bench.do(bench.controller.proofreading.draw, SCENE.centres[:5].T)
+    return bench
+
+
+def network(bench):
+    return bench.workspace.present.classifier.trained
+
+
+def train_until(bench, rounds_seen, interrupt):
+    """Run the training's job, and let the window act after each round, as it would meanwhile."""
+    bench.controller.action(bench.controller.train)()
+    job, post, seen = bench.clock.jobs.pop(), bench.clock.events.append, set()
+
+    def deliver(call):
+        post(call)
+        bench.clock.deliver()
+        if (model := bench.workspace.present.classifier) and model not in seen:
+            seen.add(model)
+            if len(seen) == rounds_seen:
+                interrupt()
+
+    bench.controller.training.runner._stream._post = deliver
+    job()
+    bench.clock.settle()
+    return len(seen)
+
+
+def test_results_update_in_rounds_which_are_one_step_for_undo(bench):
+    pytest.importorskip("torch")
+    before = bench.workspace.present.objects
+    assert "Accepted 5 objects" in bench.status
+    assert train_until(bench, 0, None) == 5
+    assert bench.status.startswith("Training has finished.")
+    assert bench.workspace.present.objects.accepted == before.accepted
+    assert egsis.score_objects(bench.kept.data, before.labels.read()).f1 == 1
+    bench.do(bench.controller.undo)
+    assert (bench.workspace.present.job, bench.workspace.present.classifier) == ("find", None)
+    assert np.array_equal(bench.kept.data, before.labels.read())
+
+
+def test_cancel_keeps_the_last_model_and_the_earlier_one_comes_back(bench):
+    pytest.importorskip("torch")
+    assert train_until(bench, 2, bench.controller.cancel) == 2
+    assert bench.status.startswith("Training was cancelled. The last model stays")
+    early = network(bench)
+    bench.do(bench.controller.train)
+    assert network(bench).checkpoint.steps > early.checkpoint.steps
+    bench.do(bench.controller.training.go_back)
+    assert network(bench) is early
+
+
+def test_an_undo_ends_the_training(bench):
+    pytest.importorskip("torch")
+    train_until(bench, 1, bench.controller.undo)
+    assert bench.workspace.present.job == "find"
+    assert "Training has stopped" in bench.status
+
+
+def test_without_pytorch_the_dock_names_the_extra(bench, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    bench.do(bench.controller.train)
+    assert "'deep' extra" in bench.problem
+    assert bench.workspace.present.job == "find"
