@@ -25,8 +25,8 @@ _REMEASURED, _AROUND = 6, 2.2
 """The network measures this many strokes, each within this many radii."""
 _SHRUNK, _MOST_SHRINKING = 0.85, 3
 """A radius that falls below the first share is measured again. It falls by at most the factor."""
-_ROD = 0.8
-"""Slender objects count as this much thinner, since the seams between them need more pixels."""
+_BLOB, _ROD = 1.1, 0.75
+"""The radius per measured depth. Slender objects are shown larger, for the seams between them."""
 
 
 class _Stroke(NamedTuple):
@@ -129,7 +129,7 @@ def _by_network(stroke: _Stroke, mixtures: tuple[tuple[float, ...], ...]) -> flo
         return stroke.radius
     mask = labels[0] == np.bincount(under[under > 0]).argmax()
     depth = ndimage.distance_transform_edt(np.pad(mask, 1)).max()
-    return float(depth * (_ROD if mask.sum() > SLENDER * depth**2 else 1))
+    return float(depth * (_ROD if mask.sum() > SLENDER * depth**2 else _BLOB))
 
 
 def _mixtures(training: TrainingSet) -> tuple[tuple[float, ...], ...]:
