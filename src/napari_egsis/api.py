@@ -1,5 +1,6 @@
 """The public entries: check and normalise, then hand over to the prepared image."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -474,6 +475,11 @@ def train(
         If the arrays cannot be used, there are too few examples, or PyTorch is not installed. The
         message says what to add.
 
+    Warns
+    -----
+    UserWarning
+        If the network gets most of the held-out examples wrong.
+
     Examples
     --------
     >>> classifier = egsis.train([image], [objects])  # doctest: +SKIP
@@ -482,6 +488,12 @@ def train(
     plan = Plan(None if start is None else model_of(start), steps, seed)
     labelled, domain = labelled_arrays(images, objects, seeds, channel_axis, spacing)
     *_, model = rounds(labelled, domain, _checked(settings), plan)
+    if model.trained and (found := model.trained.validation) and found.is_poor:
+        warnings.warn(
+            f"The network scores only {found.score:.2f} on the held-out examples. Give it more. If "
+            "some objects are unlabelled, give seeds too, or those are learned as background.",
+            stacklevel=2,
+        )
     return Classifier(model)
 
 

@@ -27,7 +27,7 @@ def test_the_command_trains_as_python_does_and_predict_uses_its_file(run, tmp_pa
         "train", "set", "--instances", "examples", "--steps", 50, "-o", "a.classifier"
     )
     assert status == 0
-    assert "on 3 held-out objects" in out
+    assert "against 3 held-out objects" in out
     assert (
         run("predict", "a.classifier", "set/images/b.tif", "--objects", "-o", "b.tif").status == 0
     )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from skimage.measure import label
 
 import napari_egsis as egsis
 from napari_egsis.engine.classifier.classifier import model_of
@@ -113,5 +114,21 @@ def test_the_loop_improves_every_image_and_can_be_taken_back(tmp_path):
         opened.objects(opened.images[0]).use_earlier_model()
     project.undo()
     assert model_of(project.classifier()).trained is model_of(trained).trained
-    project.undo()
+    first.use_earlier_model()
+    assert model_of(project.classifier()).trained is None
+    first.use_earlier_model()
+    assert egsis.score_objects(other.labels, OTHER.truth).f1 > 0.95
+
+
+def test_an_empty_image_that_is_no_longer_done_gets_objects():
+    pytest.importorskip("torch")
+    project, scene = egsis.open_project(), well()
+    first, other = (project.objects(project.add_image(scene.image)) for _ in range(2))
+    first.update(label(scene.truth > 1))
+    first.paint(scene.seeds)
+    first.train(steps=20)
+    other.done = True
+    first.train(steps=1)
     assert not other.labels.any()
+    other.done = False
+    assert len(other.table()) == 10

@@ -13,8 +13,8 @@ from napari_egsis.core.labels import LabelStore
 from napari_egsis.core.window import Window
 
 STORES = ("labels", "rejected", "former", "imported")
-IMPORTED, DABBED_BEFORE_IMPORT = 1, 2
-"""The values of `ObjectSet.imported`."""
+IMPORTED, DABBED_BEFORE_IMPORT, DONE = 1, 2, 3
+"""The values of `ObjectSet.imported`. Training closes an image that is done with the last."""
 
 
 class Status(StrEnum):

@@ -27,7 +27,7 @@ from napari_egsis.project.edits.importing import import_objects
 from napari_egsis.project.edits.keeping import begins_next_object, keep
 from napari_egsis.project.edits.linking import link
 from napari_egsis.project.edits.setup import with_job, with_window
-from napari_egsis.project.edits.training import going_back
+from napari_egsis.project.edits.training import going_back, with_done
 from napari_egsis.project.job import job_named
 from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.marks import parts_of
@@ -39,7 +39,8 @@ from napari_egsis.workflows.exports.formats import Mask, format_for
 from napari_egsis.workflows.exports.measurement import Measurement
 from napari_egsis.workflows.exports.selection import TableOptions
 from napari_egsis.workflows.importing.masks import open_objects
-from napari_egsis.workflows.proofreading import Correction, Corrector, Gesture, Target
+from napari_egsis.workflows.proofreading.corrector import Corrector
+from napari_egsis.workflows.proofreading.gestures import Correction, Gesture, Target
 from napari_egsis.workflows.runner import StepRunner
 from napari_egsis.workflows.training import STEP, Training
 
@@ -98,7 +99,7 @@ class Objects:
 
     @done.setter
     def done(self, done: bool) -> None:
-        self._change("the done mark", replace(self._annotation, done=bool(done)))
+        self._change("the done mark", with_done(self._annotation, bool(done)))
 
     def table(self, *, unit: str | None = None) -> "pd.DataFrame":
         """The measurements, with a row for each object or region in each of its frames.

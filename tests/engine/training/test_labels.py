@@ -73,7 +73,7 @@ def test_the_interval_is_wilsons():
 
 
 def test_of_too_many_images_an_even_share_is_kept_with_every_class(monkeypatch):
-    monkeypatch.setattr(tiles, "_MOST_PIXELS", 3 * TRUTH.size)
+    monkeypatch.setattr(tiles, "MOST_PIXELS", 3 * TRUTH.size)
     images = [labelled(None, 1 + (TRUTH > 0) * (2 if n == 2 else 1)) for n in range(9)]
     kept = [one.image for one in tiles.within_budget(images)]
     assert kept == [images[n].image for n in (0, 2, 4, 8)]

@@ -5,6 +5,7 @@ import pytest
 
 import napari_egsis as egsis
 from napari_egsis.engine.training import rounds
+from napari_egsis.workflows.runner import StepRunner
 from tests.plugin.bench import Bench
 from tests.wells import well
 
@@ -82,3 +83,13 @@ def test_without_pytorch_the_dock_names_the_extra(bench, monkeypatch):
     bench.do(bench.controller.train)
     assert "'deep' extra" in bench.problem
     assert bench.workspace.present.job == "find"
+
+
+def test_outlining_meanwhile_is_not_interrupted_and_ends_with_the_last_model(bench):
+    pytest.importorskip("torch")
+    assert train_until(bench, 1, lambda: bench.tools.choose_job("outline")) == 2
+    present = bench.workspace.present
+    assert (present.job, present.set_aside) == ("trained network", None)
+    assert network(bench).checkpoint.steps == 15
+    current = StepRunner().updated(present, bench.workspace.project.snapshot())
+    assert np.array_equal(bench.kept.data, current.objects.labels.read())

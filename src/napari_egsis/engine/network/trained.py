@@ -27,6 +27,10 @@ class Validation:
     """How many objects, or labelled blocks of the image, were held out."""
 
     @property
+    def is_poor(self) -> bool:
+        return self.score < 0.5
+
+    @property
     def interval(self) -> tuple[float, float]:
         """Wilson's 90% interval, as if each held-out example were right or wrong."""
         weight = _NORMAL_90**2 / self.count

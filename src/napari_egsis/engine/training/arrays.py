@@ -38,6 +38,9 @@ def labelled_arrays(
     shown = [theirs if ours is None else ours for ours, theirs in zip(seeds, ids, strict=True)]
     if any(one is None for one in shown):
         raise InputError("Each image needs objects, seeds or both to learn from.")
+    for image, own in zip(images, ids, strict=True):
+        if own is not None and np.size(image) % max(own.size, 1):
+            check_same_shape("the objects", own.shape, "the image", np.shape(image))
     examples, domain = examples_of(images, shown, channel_axis, spacing)
     found = []
     for example, own, painted in zip(examples, ids, seeds, strict=True):

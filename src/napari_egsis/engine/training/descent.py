@@ -38,8 +38,9 @@ class Descent:
             inputs, others = (one.to(self._device) for one in crops.batch(random, _CROPS))
             logits, targets = self._learner(inputs), others[:, :-1]
             if self._objects:
+                wanted, weights = targets.split(2, dim=1)
                 losses = functional.binary_cross_entropy_with_logits(
-                    logits, *targets.split(2, dim=1), reduction="none"
+                    logits, wanted, weights, reduction="none"
                 )
             else:
                 losses = -targets * logits.log_softmax(dim=1)

@@ -60,18 +60,25 @@ def object_planes(
 def class_planes(
     tile: LabelledImage, model: Model, held_out: HeldOut, counts: Array
 ) -> Iterator[TrainingPlane]:
-    """A tile's planes. `counts` are the labelled pixels of each output, in all the tiles."""
+    """A tile's planes. `counts` are the `output_counts` of all the tiles."""
     inputs, free = tile.image.prediction(model).trained_inputs(tile.window), ~held_out.mask(tile)
-    marks = output_marks(tile, model)
+    marks = _output_marks(tile, model)
     density = np.append(0, 1 / counts.clip(1))  # Each class gets equally many crops.
-    weights = np.float32(counts.max() * density[1:]) ** _BALANCE
+    weights = (counts.max() * density[1:]).astype(np.float32) ** _BALANCE
     for plane in _labelled_planes(inputs, marks > 0):
         own = marks[plane.index]
         targets = (own == np.arange(1, len(density))[:, None, None]) * weights[:, None, None]
         yield _on_grid(plane, inputs, targets, free[plane.index], density[own], np.zeros_like(own))
 
 
-def output_marks(tile: LabelledImage, model: Model) -> Array:
+def output_counts(tiles: Sequence[LabelledImage], model: Model) -> Array:
+    """How many pixels of the tiles are labelled for each output of a network for pixel classes."""
+    assert model.trained
+    marks, length = (_output_marks(one, model) for one in tiles), model.trained.output_count + 1
+    return np.sum([np.bincount(own.ravel(), minlength=length)[1:] for own in marks], axis=0)
+
+
+def _output_marks(tile: LabelledImage, model: Model) -> Array:
     """1 + the network's output for each labelled pixel of a tile of pixel classes."""
     assert model.trained
     return np.minimum(model.marks(tile.seeds), model.trained.output_count)

@@ -64,8 +64,8 @@ def _check_objects(images: Sequence[LabelledImage]) -> None:
     if (count := sum(one.count for one in images)) < _FEWEST_OBJECTS:
         raise InputError(
             f"Training has {counted(count, 'whole object')} to learn from, and needs at least "
-            f"{_FEWEST_OBJECTS}. Accept or outline more objects, each with an id of its own. "
-            "About 30 give a good result."
+            f"{_FEWEST_OBJECTS}. Accept or outline more: about 30 give a good result. "
+            "In a mask, give each object an id of its own, as scipy.ndimage.label does."
         )
     if not any(one.background.any() or one.numbered[0].all() for one in images):
         raise InputError(

@@ -16,7 +16,7 @@ from napari_egsis.engine.training.samples import (
     TrainingPlane,
     class_planes,
     object_planes,
-    output_marks,
+    output_counts,
 )
 
 _WATCHED = 2**22
@@ -57,20 +57,15 @@ class Teacher:
         return self._held_out.classes_score(found)
 
     def planes(self, model: Model, tick: Callable[[], None]) -> list[TrainingPlane]:
-        assert model.trained
-        if not (self._planes or model.trained.finds_objects):
-            marks = (output_marks(tile, model).ravel() for tile in self._tiles)
-            counts = sum(
-                np.bincount(own, minlength=model.trained.output_count + 1) for own in marks
-            )
-        for tile in self._tiles:
+        """All the planes. Those of a tile are made anew only if its neighbors have changed."""
+        due = [tile for tile in self._tiles if tile not in self._planes]
+        counts = output_counts(due, model) if due and not model.trained_for_objects else None
+        for tile in due:
             tick()
-            if tile in self._planes:
-                continue
-            if model.trained.finds_objects:
+            if counts is None:
                 own = object_planes(tile, model, self._held_out, self._neighbors.get(tile))
             else:
-                own = class_planes(tile, model, self._held_out, np.asarray(counts)[1:])
+                own = class_planes(tile, model, self._held_out, counts)
             self._planes[tile] = list(own)
         return [plane for tile in self._tiles for plane in self._planes[tile]]
 

@@ -15,7 +15,7 @@ from napari_egsis.engine.training.labels import LabelledImage
 _PLANE_TILE, _VOLUME_TILE = np.array([1, 1536, 1536]), np.array([64, 256, 256])
 _MARGIN = 12
 """A tile includes this many radii around its labels."""
-_MOST_PIXELS, _MOST_VALUES = 2**25, 2**26
+MOST_PIXELS, _MOST_VALUES = 2**25, 2**26
 """The budget, in pixels of the images and in values on the network's grid."""
 _Item = TypeVar("_Item")
 
@@ -29,7 +29,7 @@ def within_budget(images: Sequence[LabelledImage]) -> list[LabelledImage]:
             found.append(one.cropped(box.moved(one.corner)))
     # The images that add a class come first, so that none is lost.
     firsts = {n: one for one in found[::-1] for n in one.class_ids}
-    chosen = _evenly(found, [one.seeds.size / _MOST_PIXELS for one in found])
+    chosen = evenly(found, [one.seeds.size / MOST_PIXELS for one in found])
     return [one for one in found if one in chosen or one in firsts.values()]
 
 
@@ -52,11 +52,11 @@ def tiles_of(images: Sequence[LabelledImage], model: Model) -> list[LabelledImag
                 )
                 window = box.moved(part.starts).grown(margin, shape)
                 found.append((one, window))
-                costs.append(math.prod(window.shape) * max(1 / _MOST_PIXELS, values / _MOST_VALUES))
-    return [one.cropped(window) for one, window in _evenly(found, costs)]
+                costs.append(math.prod(window.shape) * max(1 / MOST_PIXELS, values / _MOST_VALUES))
+    return [one.cropped(window) for one, window in evenly(found, costs)]
 
 
-def _evenly(items: list[_Item], costs: list[float]) -> list[_Item]:
+def evenly(items: list[_Item], costs: list[float]) -> list[_Item]:
     """As many items as cost about 1 together, at equal steps."""
     if sum(costs) <= 1:
         return items

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from napari_egsis.core.objects import DONE
 from napari_egsis.core.words import counted
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.io.source.geometry import SPACE
@@ -37,6 +38,8 @@ _NEW_JOB = "This result is still from the last method. Paint, or press 'Run', to
 _ASIDE = "The found objects stay. Their strokes come back if you choose their method again."
 _PROOFREAD = "You can correct the objects under Review."
 _IMPORTED = "The imported objects replace the found ones. If one is missing, dab it with the brush."
+_DONE = "This image is done, so the network adds no objects. Press Y to take the mark off."
+_OR_TRAIN = " Or press 'Train a network', to learn from the objects that you have kept."
 _NOT_SPLIT = "This result has no objects yet. Press 'Run' to find them."
 _NEVER_SPLIT = (
     "With the thesis preset, or a box from another method, touching objects are not split. Keep "
@@ -125,7 +128,8 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         if annotation.objects and not now.ids and annotation.step.can_keep:
             text = f"For another object, {text[0].lower()}{text[1:]} {_PROOFREAD}"
             text = f"{_ASIDE} {text}" if annotation.searching is not annotation else text
-        text = _OBJECT if now.ids == {BACKGROUND} else text
+        if now.ids == {BACKGROUND}:
+            text = _OBJECT + _OR_TRAIN * bool(annotation.objects.accepted)
         if annotation.uses_sam and now.ids - {BACKGROUND} and not now.awaited:
             text = f"Without SAM's weights, this is not enough. {text}"
     elif (
@@ -136,7 +140,7 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
     elif annotation.step.finds_objects and not annotation.result.has_objects:
         text = _NOT_SPLIT if annotation.uses_classifier else _NEVER_SPLIT
     elif annotation.objects.imported and annotation.wants_objects:
-        text = _IMPORTED
+        text = _DONE if DONE in annotation.objects.imported.ids else _IMPORTED
     else:
         text = correct
         if tool == "points" and annotation.uses_sam:

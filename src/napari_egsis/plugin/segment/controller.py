@@ -34,7 +34,6 @@ from napari_egsis.project.edits.definitions import add_set, use_classifier
 from napari_egsis.project.edits.setup import with_settings
 from napari_egsis.project.view import DockStep
 from napari_egsis.settings import Settings
-from napari_egsis.workflows.exports.contents import awaits_keep
 from napari_egsis.workflows.steps.outlining import OutlineStep
 
 _STILL = 0.25
@@ -158,10 +157,7 @@ class SegmentController(Controller):
         self.runs.keep()
 
     def train(self) -> None:
-        """Train a network. An open outline is kept first, so that it counts as an example."""
         self.workspace.sync(everything=True)
-        if awaits_keep(self.workspace.needed()[0]) and self.runs.situation.solvable:
-            self.runs.keep()
         self.runs.after_keeps(self.training.start)
 
     def undo(self) -> None:

@@ -14,7 +14,7 @@ from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.plugin.segment.controller import SegmentController
 from napari_egsis.plugin.segment.shortcuts import REDO, UNDO
 from napari_egsis.project.view import DockStep, Tool
-from napari_egsis.workflows.proofreading import Correction
+from napari_egsis.workflows.proofreading.gestures import Correction
 
 TOOL_KEYS: dict[Tool, str] = {"brush": "P", "eraser": "E", "points": "D", "box": "R", "lasso": "G"}
 CORRECTION_KEYS: dict[Correction, str] = {

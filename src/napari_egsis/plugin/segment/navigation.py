@@ -10,6 +10,7 @@ from napari_egsis.plugin.segment.running.runs import Runs
 from napari_egsis.plugin.workspace.choosing import go_to_first, on_offer
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.edits.training import with_done
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Navigation:
         self._workspace.sync(everything=True)
         own, now = self._workspace.needed()[0], self._runs.situation
         if own.done:
-            self._workspace.change("removing the done mark", replace(own, done=False))
+            self._workspace.change("removing the done mark", with_done(own, False))
             return
         scored = any(own.truths)  # Metrics needs the marks, and an open outline counts as well.
         if (

@@ -26,15 +26,9 @@ from napari_egsis.plugin.workspace.session import Session
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.settings import Settings
-from napari_egsis.workflows.proofreading import (
-    Corrected,
-    Correction,
-    Corrector,
-    Gesture,
-    SuspectedErrors,
-    Target,
-    accepted_outlines,
-)
+from napari_egsis.workflows.proofreading.corrector import Corrector, SuspectedErrors
+from napari_egsis.workflows.proofreading.gestures import Corrected, Correction, Gesture, Target
+from napari_egsis.workflows.proofreading.tools import accepted_outlines
 
 HINTS: dict[Correction, str] = {
     "add": "Click on an object that was missed.",

@@ -22,7 +22,7 @@ from napari_egsis.project.edits.setup import with_job
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.job import job_named
 from napari_egsis.project.view import Tool
-from napari_egsis.workflows.proofreading import Correction
+from napari_egsis.workflows.proofreading.gestures import Correction
 
 _TRIED = 5
 """So many of a folder's images are tried, to show one."""

@@ -23,6 +23,7 @@ class _Round(NamedTuple):
     project: Document
     training: Training
     model: Model
+    last: bool = False
 
 
 class TrainingRuns:
@@ -45,13 +46,14 @@ class TrainingRuns:
         project.hold(lead)
         training, self._shown, self._news = Training(project.snapshot(), lead), None, ""
 
-        def work(stream: Stream) -> None:
+        def work(stream: Stream) -> _Round:
             ensure_compiled(Settings(), stream, objects=True)
             for model in training.models(stream):
                 stream.hand_over(partial(_Round, project, training, model), surely=True)
+            return _Round(project, training, model, last=True)
 
-        self.runner.submit(work, self._finished, self._offer)
-        self.told.emit("Training has begun. You can go on working meanwhile.")
+        self.runner.submit(work, self._offer, self._offer)
+        self.told.emit(f"{training.summary} You can go on working.")
 
     def cancel(self) -> None:
         self.runner.cancel()
@@ -69,32 +71,34 @@ class TrainingRuns:
         workspace.edit(
             lambda project: project.change("a change of model", going_back(project.snapshot(), own))
         )
-        back = "other model" if own.searching.earlier_classifier else "classifier of your strokes"
-        self.told.emit(f"The {back} is in use now.")
+        back = own.searching.job == TRAINED and not own.searching.earlier_classifier
+        self.told.emit(
+            f"The {'classifier of your strokes' if back else 'other model'} is in use now."
+        )
 
     def _offer(self, new: _Round) -> None:
         self._waiting = new
         self._use()
 
     def _use(self) -> None:
-        """An undo, another method or another project ends the training."""
+        """An undo, another model or another project ends the training."""
         workspace, shown = self._workspace, self._shown
         if not self._waiting:
             return
         if workspace.layers and workspace.layers.is_dragged():
             self._scheduler.later(_PATIENCE, self._use)
             return
-        (project, training, model), self._waiting = self._waiting, None
-        sharing = project.snapshot().sharing(training.lead.set_name)
-        used = any(one.job == TRAINED and one.classifier is shown for one in sharing)
+        (project, training, model, last), self._waiting = self._waiting, None
+        work = project.snapshot().in_set(training.lead.set_name)
+        users = [one for one in work if one.searching.job == TRAINED]
+        used = any(one.searching.classifier is shown for one in users)
         if workspace.project is not project or (shown and not used):
             self.runner.cancel()
             self._news = "Training has stopped, since its model is no longer in use." * bool(shown)
             return
-        self._shown, change = model, project.amend if shown else project.change
-        workspace.edit(
-            lambda _: change(STEP, training.changes(project.snapshot(), model, first=not shown))
-        )
-
-    def _finished(self, _: None) -> None:
-        self._news = "Training has finished."
+        # The user who has gone on to outline objects is not interrupted before the end.
+        if model is not shown and (last or not shown or all(one.job == TRAINED for one in work)):
+            self._shown, change = model, project.amend if shown else project.change
+            workspace.edit(lambda _: change(STEP, training.changes(project.snapshot(), model)))
+        if last:
+            self._news = "Training has finished."

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
-from napari_egsis.core.objects import DABBED_BEFORE_IMPORT, IMPORTED
+from napari_egsis.core.objects import DONE
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
@@ -49,37 +49,45 @@ def frozen(annotation: Annotation) -> Annotation:
     objects = annotation.objects
     if not annotation.done or (objects.imported and not objects.predicted):
         return annotation
-    closed, dabs = objects.imported.read(), annotation.searching.seeds.read() > BACKGROUND
+    closed = objects.imported.read()
     for index in map(annotation.grid.index, done_parts(annotation)):
-        closed[index] = np.where(dabs[index], DABBED_BEFORE_IMPORT, IMPORTED)
-    objects = objects.accepting(objects.predicted.ids).changed(
-        imported=objects.imported.write(closed)
+        closed[index] = np.where(closed[index], closed[index], DONE)
+    objects = objects.accepting(objects.predicted.ids)
+    return replace(annotation, objects=objects.changed(imported=objects.imported.write(closed)))
+
+
+def with_done(annotation: Annotation, done: bool) -> Annotation:
+    """Set or remove the done mark. Without it, a network may add objects again."""
+    own, closed = replace(annotation, done=done), annotation.objects.imported
+    if done or DONE not in closed.ids:
+        return own
+    return own.with_result(
+        own.result.outdated(), own.objects.changed(imported=closed.without([DONE]))
     )
-    return replace(annotation, objects=objects)
 
 
 def with_network(annotation: Annotation, model: Model, earlier: Model | None) -> Annotation:
-    """Choose the job that applies a trained `model`."""
+    """The annotation with the setup that applies a trained `model`, for others to follow."""
     assert model.trained
-    own = with_job(frozen(annotation) if model.trained.finds_objects else annotation, TRAINED)
+    own = with_job(annotation, TRAINED)
     settings = replace(own.settings, method="refined", features="color", prior="none")
     objects = model.trained.finds_objects or (annotation.job == TRAINED and own.as_objects)
     return replace(
-        own,
-        classifier=model,
-        earlier_classifier=earlier,
-        settings=settings,
-        as_objects=objects,
-        result=replace(own.result, held_for=""),
+        own, classifier=model, earlier_classifier=earlier, settings=settings, as_objects=objects
     )
 
 
 def going_back(project: Snapshot, annotation: Annotation) -> Changes:
-    """Go to a set's model before the last training, or else to the classifier of its strokes."""
+    """Go to a set's model before the last training, or else to the classifier of its strokes.
+
+    From either of those, this comes forward again.
+    """
     own = annotation.searching
-    if own.job != TRAINED:
+    if not (own.classifier and own.classifier.trained):
         raise InputError("No network has been trained, so there is no earlier model.")
-    if own.earlier_classifier:
+    if own.job != TRAINED:
+        other = with_network(own, own.classifier, own.earlier_classifier)
+    elif own.earlier_classifier:
         other = with_network(own, own.earlier_classifier, own.classifier)
     else:
         other = with_job(own, "classify")
@@ -87,8 +95,9 @@ def going_back(project: Snapshot, annotation: Annotation) -> Changes:
 
 
 def following(project: Snapshot, lead: Annotation) -> Changes:
-    """Give the setup of `lead` to the images of its set that use the trained network."""
-    users = [one for one in project.in_set(lead.set_name) if one.searching.job == TRAINED]
-    return {
-        one.id: (frozen(one) if lead.wants_objects else one).with_setup_of(lead) for one in users
-    }
+    """Give all the images of a set the method and the model of `lead`, to be used at once."""
+    changes = {}
+    for one in project.in_set(lead.set_name):
+        own = with_job(frozen(one) if lead.wants_objects else one, lead.job).with_setup_of(lead)
+        changes[one.id] = own.with_result(replace(own.result, held_for=""))
+    return changes

@@ -52,6 +52,6 @@ class TrainingPanel(Container[Any]):
             self.train, "Training…" if busy else "Train again" if network else "Train a network"
         )
         self.train.enabled = bool(workspace.present) and not busy
-        for widget in (self.earlier, self.accuracy):
-            show_if(widget, bool(network))
+        show_if(self.earlier, bool(own.classifier and own.classifier.trained))
+        show_if(self.accuracy, bool(network))
         set_quietly(self.accuracy, describe(network) if network else "")
