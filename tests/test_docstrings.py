@@ -22,6 +22,8 @@ PUBLIC = dict(public())
 
 @pytest.mark.parametrize("name", PUBLIC)
 def test_the_example_runs(name):
+    if name == "train":
+        pytest.importorskip("torch")
     example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {}, name, None, 0)
     report = []
     failed, attempted = doctest.DocTestRunner(verbose=False).run(example, out=report.append)

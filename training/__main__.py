@@ -6,6 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import torch
 from threadpoolctl import threadpool_limits
 
 from napari_egsis.engine.network import unet
@@ -32,11 +33,14 @@ if __name__ == "__main__":
         action="store_true",
         help="start from random weights, and not from the shipped ones",
     )
-    parser.add_argument("--output", default=Path(unet.__file__).with_name("weights.npz"))
+    parser.add_argument(
+        "--output", default=Path(unet.__file__).with_name(f"weights-{unet.NEWEST}.npz")
+    )
     options, spawn = parser.parse_args(), multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(None, spawn, threadpool_limits, (1,)) as pool:
         made = pool.map(sample, range(options.scenes), chunksize=16)
         samples = [one for one in made if one is not None]
+    torch.set_flush_denormal(True)  # Subnormal numbers are very slow.
     *_, layers = train(
         random_layers() if options.afresh else unet.shipped(), samples, options.steps
     )

@@ -17,7 +17,6 @@ _IMAGE_ALONE = 0.2
 def train(layers, samples, steps):
     """Yield the weights after every 500 steps."""
     random, learner, losses = np.random.default_rng(0), Learner(layers), []
-    torch.set_flush_denormal(True)
     samples = [one for one in samples if min(one.shape[1:]) >= _CROP]
     patches = ndimage.gaussian_filter(random.normal(size=(1024, 1024)), 5)
     patches = np.float32(patches / patches.std())

@@ -46,7 +46,7 @@ def sample(seed):
     radius = usual * np.exp(random.normal(0.05, 0.27))  # Strokes tell the size only roughly.
     inputs = replace(inputs, marks=marks[None], radii=np.array([0, radius, radius]))
     plane = Plane.of(inputs, (1, 2), 0)
-    planes, grid, zooms = plane.inputs(inputs), plane.grid, plane.zooms
+    planes, grid, zooms = plane.inputs(inputs), plane.grid_shape, plane.zooms
     height = (depth - 0.5) / (_CORE * np.minimum(deepest, 1.5 * usual)[labels] + 1e-6)
     if family not in COMPACT:  # A thin arm's ridge must stay as high as the body's.
         ridges = skeletonize((labels > 0) & (ndimage.maximum_filter(labels, 3) == labels))
@@ -57,7 +57,7 @@ def sample(seed):
     weights[0] = 1
     seams = ndimage.distance_transform_edt(~contacts(expand_labels(labels, 1))) < usual / 3 + 1
     targets = [labels > 0, height.clip(0, 1) * (labels > 0), weights[labels] * (1 + seams / 2)]
-    places = (np.indices(grid.shape) + 0.5) / zooms[0] - 0.5
+    places = (np.indices(grid) + 0.5 - plane.origin[:, None, None]) / zooms[0] - 0.5
     targets = [
         ndimage.map_coordinates(np.float32(one), places, order=1, mode="nearest") for one in targets
     ]

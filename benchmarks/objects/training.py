@@ -146,25 +146,39 @@ def training_speed():
     )
 
 
-def _act(cells, truth, random, tried):
-    """Split or merge an error if the network has been trained, or else accept a right object."""
-    found, records = cells.labels, cells.records
-    for (tool, _), masks in errors_in(found, truth) if tried is not None else ():
-        places = [middle(mask)[1:] for mask in masks]
-        if tool == "delete" or (key := (tool, places[0])) in tried:
-            continue
-        tried.add(key)
-        if tool == "merge":
-            cells.merge([int(found[place]) for place in places])
-        else:
-            getattr(cells, tool)(*places[:2])
-        return
+def _ious(found, truth):
+    """Each found object's IoU with the true one that fits it best."""
     shared, _ = overlaps(found, truth)
-    ious = shared / (shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared).clip(1)
-    right = np.flatnonzero(ious[:, 1:].max(axis=1) > _LOOKS_RIGHT)
+    unions = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+    return (shared / unions.clip(1))[:, 1:].max(axis=1)
+
+
+def _accept(cells, truth, random):
+    records, right = cells.records, np.flatnonzero(_ious(cells.labels, truth) > _LOOKS_RIGHT)
     cells.accept(
         int(random.choice(np.intersect1d(right, records.id[records.status == "predicted"])))
     )
+
+
+def _correct(project, cells, truth, tried):
+    """Merge or split an error, and undo that if it does not look right. Return the actions."""
+    found = cells.labels
+    errors = [
+        (tool, masks) for (tool, _), masks in errors_in(found, truth) if tool in ("merge", "split")
+    ]
+    for tool, masks in sorted(errors, key=lambda error: error[0]):
+        places = [middle(mask)[1:] for mask in masks]
+        if (key := int(truth[places[0]])) not in tried:
+            tried.add(key)
+            if tool == "merge":
+                cells.merge([int(found[place]) for place in places])
+            else:
+                cells.split(*places[:2])
+            if all(_ious(after := cells.labels, truth)[after[at]] > _LOOKS_RIGHT for at in places):
+                return 1
+            project.undo()
+            return 2
+    return 0
 
 
 def training_loop():
@@ -176,8 +190,15 @@ def training_loop():
     cells.paint(first.seeds)
     rows, each = [[0, f"{_f1(project.classifier(), others):.3f}", ""]], _ACTIONS // _TRAININGS
     for number in range(1, _TRAININGS + 1):
-        for action in range(each - 1):  # After the first training, every other action corrects.
-            _act(cells, first.truth, random, tried if number > 1 and action % 2 else None)
+        left = each - 1  # Once there is a network, half of the actions correct its errors.
+        while (
+            number > 1
+            and left > each // 2
+            and (cost := _correct(project, cells, first.truth, tried))
+        ):
+            left -= cost
+        for _ in range(left):
+            _accept(cells, first.truth, random)
         trained = cells.train()
         rows.append(
             [number * each, f"{_f1(trained, others):.3f}", f"{trained.validation.score:.2f}"]

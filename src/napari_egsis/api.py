@@ -450,10 +450,10 @@ def train(
         higher ids mark objects and their classes. Seeds alone are strokes or whole masks of pixel
         classes. An image's entry may be None in one of the two lists.
     start : Classifier, optional
-        An earlier result of `train` to go on from, which takes a fifth of the steps. If the
+        An earlier result of `train` to go on from, which takes only 450 steps. If the
         classes, the channels or the size of the objects have changed, training starts afresh.
     steps : int, optional
-        The number of training steps, in place of the usual 2,200.
+        The number of training steps, in place of the usual 1,000 to 2,400.
     seed : int, optional
         The seed of the random crops. On one computer, the same input and seed give the same model.
     settings : Settings, optional
@@ -482,8 +482,14 @@ def train(
 
     Examples
     --------
-    >>> classifier = egsis.train([image], [objects])  # doctest: +SKIP
-    >>> found = classifier.predict_objects(other_image)  # doctest: +SKIP
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> y, x = np.mgrid[:64, :128]
+    >>> objects = sum(n * (np.hypot(y - 32, x - 25 * n) < 10) for n in (1, 2, 3, 4))
+    >>> image = (objects > 0) + np.random.default_rng(0).normal(0, 0.1, objects.shape)
+    >>> classifier = egsis.train([image], [objects], steps=20)  # Leave steps out for real images.
+    >>> int(classifier.predict_objects(image[::-1]).max())
+    4
     """
     plan = Plan(None if start is None else model_of(start), steps, seed)
     labelled, domain = labelled_arrays(images, objects, seeds, channel_axis, spacing)

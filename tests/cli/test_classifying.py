@@ -222,7 +222,7 @@ def test_no_input_is_overwritten(run, plate, tmp_path):
 
 
 DAMAGE = {
-    "newer release wrote it": lambda d: d.update(version=3),
+    "newer release wrote it": lambda d: d.update(version=4),
     "do not match its channels": lambda d: d["channels"].append(d["channels"][0]),
     "do not match its classes": lambda d: d["filters"].pop(),
     "differ in length": lambda d: d["filters"][1]["weights"].pop(),

@@ -44,7 +44,7 @@ def test_a_section_is_fitted_and_measured_as_a_plane(run, tmp_path, thin, across
     save(tmp_path / "seeds" / "a.png", STROKES)
     assert "for 2D images" in run("fit", ".", "-o", "c.classifier").out
     assert run("predict", "c.classifier", "images", "-o", "out", "--table", "t.csv").status == 0
-    table = pd.read_csv(tmp_path / "t.csv")
+    table = pd.read_csv(tmp_path / "t.csv").sort_values("centroid_z")
     np.testing.assert_allclose(table["pixels"], [145, 145], rtol=0.1)
     np.testing.assert_allclose(table["area"], table["pixels"] * 0.6 * size)
     np.testing.assert_allclose(table["centroid_z"], [14 * 0.6, 30 * 0.6], atol=0.3)

@@ -65,7 +65,7 @@ def train(
         Path | None, typer.Option(dir_okay=False, help="A file from train, to go on from.")
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(min=1, help=f"The number of steps, in place of {STEPS}.")
+        int | None, typer.Option(min=1, help=f"The number of steps, in place of up to {STEPS}.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The seed of the random crops.")] = 0,
     pattern: options.Pattern = None,

@@ -15,6 +15,7 @@ from napari_egsis.engine.classifier.features.tokens import Tokens
 from napari_egsis.engine.classifier.model import MAX_CHANNELS, MAX_CLASSES, Domain, Model
 from napari_egsis.engine.classifier.regression import LinearWeights
 from napari_egsis.engine.instances.morphology import Morphology
+from napari_egsis.engine.network.unet import NEWEST
 from napari_egsis.errors import InputError
 from napari_egsis.io import documents
 from napari_egsis.io.access import PathLike, check_writable, reading, writing
@@ -51,6 +52,7 @@ class _Objects(Strict):
     min_size: int = Field(ge=0)
     larger: tuple[Annotated[float, Field(ge=1, le=256)], ...] = Field((), max_length=8)
     smallest: float = Field(0, ge=0)
+    generation: int = Field(1, ge=1, le=NEWEST)
 
 
 class _Dinov2(Strict):
@@ -217,8 +219,8 @@ def content_of(model: Model) -> documents.Content:
     }
     if model.trained:
         content["network"] = entry_of(model.trained)
-    else:  # Saved projects hold a checksum of these entries, so they stay as they were.
-        del content["objects"]["smallest"]
+    if model.morphology.generation == 1:  # Older projects hold a checksum of the entries they had.
+        del content["objects"]["smallest"], content["objects"]["generation"]
     return content
 
 
@@ -258,4 +260,4 @@ def _morphology(found: _Document, channels: list[ChannelStatistics]) -> Morpholo
     if found.objects:
         return Morphology(**found.objects.model_dump())
     sides = tuple((2 * stats.dark_background - 1) / len(channels) for stats in channels)
-    return Morphology(min(2 * found.smoothing.thickness, 256), 0, (sides,))
+    return Morphology(min(2 * found.smoothing.thickness, 256), 0, (sides,), generation=1)

@@ -47,7 +47,7 @@ def _classifier_with_channel_stats(content: Content) -> Content:
 
 
 def _classifier_with_network(content: Content) -> Content:
-    """Change nothing: only a trained classifier has the new entries."""
+    """Change nothing: the new entries are optional."""
     return content
 
 

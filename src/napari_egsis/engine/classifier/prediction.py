@@ -215,7 +215,7 @@ class Prediction:
         if unscanned is not None:
             mixed[:, unscanned] = 0
         first = next(own for own, norm in zip(self.found, self.norms, strict=True) if norm.finds)
-        sizes = self.in_pixels(radius), morphology.length, morphology.factors
+        sizes = self.in_pixels(radius), morphology.length, morphology.factors, morphology.generation
         return NetworkInputs(
             native,
             mixed.max(axis=0),

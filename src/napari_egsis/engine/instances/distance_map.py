@@ -35,7 +35,10 @@ def distance_map_of(
     distances = _at_one_scale(inputs, trained, tick)
     for smaller, factor in scale_steps(inputs.larger):
         coarse = _at_one_scale(replace(inputs, radii=inputs.radii * factor), trained, tick)
-        large = large_objects(distances, coarse, (inputs.radii * smaller, inputs.radii * factor))
+        radii = inputs.radii * smaller, inputs.radii * factor
+        large = large_objects(
+            distances, coarse, radii, inputs.odds if inputs.generation > 1 else None
+        )
         for values, others in zip(distances, coarse, strict=True):
             np.copyto(values, others, where=large)
     if inputs.unscanned is not None:
@@ -68,7 +71,10 @@ def _at_one_scale(
 def _by_shipped_network(plane: Plane, inputs: NetworkInputs, foreground: Array) -> Array:
     """The logits on the network's grid. What that grid is too coarse for goes into `foreground`."""
     planes = plane.inputs(inputs)
-    outputs, weight = unet.run(planes, unet.shipped()), _FINE_ODDS * (1 - 2 * plane.zooms.min())
+    outputs, weight = (
+        unet.run(planes, unet.shipped(inputs.generation)),
+        _FINE_ODDS * (1 - 2 * plane.zooms.min()),
+    )
     if weight > 0 and inputs.odds is not None:
         outputs[0] -= np.float32(weight) * planes[ODDS]
         foreground += np.float32(weight) * squashed(inputs.odds[plane.index])

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from napari_egsis.engine.network.unet import NEWEST
+
 _SPECK = 0.3
 """Without `min_size`, an object must be as large as a ball of this share of the painted radius."""
 _FRAGMENT = 0.3
@@ -27,6 +29,8 @@ class Morphology:
     """Further radii, ascending, if the painted objects differ much in size."""
     smallest: float = 0.0
     """The size in pixels of the smaller examples, if those were whole objects."""
+    generation: int = NEWEST
+    """The generation of the built-in network that the sizes were measured for."""
 
     @property
     def factors(self) -> tuple[float, ...]:

@@ -42,15 +42,19 @@ def scale_steps(factors: Sequence[float]) -> Iterator[tuple[float, float]]:
         yield from ((smaller, float(one)) for one in np.geomspace(smaller, larger, steps + 1)[1:])
 
 
-def large_objects(fine: Sequence[Array], coarse: Sequence[Array], radii: Sequence[Array]) -> Array:
+def large_objects(
+    fine: Sequence[Array], coarse: Sequence[Array], radii: Sequence[Array], odds: Array | None
+) -> Array:
     """Where the coarse scale replaces the fine one. Each has the log-odds and the height.
 
     `radii` are those of the smaller painted objects and of the coarse scale, in pixels along z, y
     and x. From afar, a clump of small objects looks like a large one, so that keeps the fine scale.
+    From near, the flat inside of a large object looks like a gap, unless the `odds` deny it.
     """
     (pieces, areas, confidences), (labels, sizes, confidence) = _objects(*fine), _objects(*coarse)
     small = (confidences > _CONFIDENT) & (areas < ball_pixels(2 * radii[0]))
-    clumped = _means(labels, small[pieces] | (fine[0] < -2)) > 0.5
+    gaps = (fine[0] < -2) & (True if odds is None else odds < 0)
+    clumped = _means(labels, small[pieces] | gaps) > 0.5
     large = ((sizes > ball_pixels(radii[1] / 2)) & (confidence > MIN_CONFIDENCE) & ~clumped)[labels]
     spared = small & (_means(pieces, coarse[1] * large) < _RIM)
     # What the fine scale adds around a large object would otherwise stay as a sliver.

@@ -11,7 +11,7 @@ from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.features.pyramid import interpolated
 from napari_egsis.engine.image.colors import blur
 from napari_egsis.engine.image.intensity import arcsinh
-from napari_egsis.engine.network.unet import STRIDE
+from napari_egsis.engine.network.unet import NEWEST, STRIDE
 
 RADIUS = 6.0
 """Images are resampled so that the painted objects have this radius, in the network's pixels."""
@@ -33,6 +33,8 @@ class NetworkInputs:
     length: float
     larger: tuple[float, ...] = ()
     """The further sizes of the objects, as multiples of `radii`."""
+    generation: int = NEWEST
+    """Which of the built-in weights to use."""
     odds: Array | None = None
     """The classifier's log-odds of any object. A trained network does without them."""
     marks: Array | None = None
@@ -49,9 +51,10 @@ class NetworkInputs:
         """By how many pixels the network's grid starts before the image.
 
         The network's answer depends a little on where its grid falls. So the grid follows the phase
-        of the image at the grid's own period, and a shifted image gives the same objects.
+        of the image at the grid's own period, and a shifted image gives the same objects. With
+        the first generation of weights, it starts at the image's corner.
         """
-        if not self.profiles:
+        if not self.profiles or self.generation == 1:
             return 0.0
         profile, period = self.profiles[axis], STRIDE / zoom
         turns = (np.arange(len(profile)) + 0.5) / self.profile_zoom[axis] / period

@@ -15,6 +15,8 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.threads import one_blas_thread
 from napari_egsis.engine.network.convolution import convolved
 
+NEWEST = 2
+"""The generation of the built-in weights that new classifiers use."""
 STRIDE = 8
 """Each side of an input is a multiple of this."""
 Layers = Mapping[str, Array]
@@ -35,8 +37,12 @@ _Matrix = TypeVar("_Matrix")
 
 
 @cache
-def shipped() -> Layers:
-    with files(__package__).joinpath("weights.npz").open("rb") as file, np.load(file) as stored:
+def shipped(generation: int = NEWEST) -> Layers:
+    """The built-in weights. A saved classifier keeps its generation, and so its counts."""
+    with (
+        files(__package__).joinpath(f"weights-{generation}.npz").open("rb") as file,
+        np.load(file) as stored,
+    ):
         return {name: np.ascontiguousarray(stored[name], np.float32) for name in sorted(stored)}
 
 

@@ -17,9 +17,11 @@ from napari_egsis.engine.training.tiles import tiles_of, within_budget
 from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
 
-STEPS, FURTHER_STEPS = 2200, 450
-"""The steps of a first training, and of one that goes on from an earlier model."""
-_ROUNDS, _FURTHER_ROUNDS = (0.06, 0.22, 0.48, 0.75, 1), (0.65, 1)
+STEPS, FURTHER_STEPS = 2400, 450
+"""The most steps of a first training, and those of one that goes on from an earlier model."""
+_LEAST_SHARE, _MANY = 0.4, 150
+"""Few examples are soon learned by heart. The share of the steps rises to 1 at so many objects."""
+_ROUNDS, _FURTHER_ROUNDS = (0.08, 0.24, 0.48, 0.75, 1), (0.65, 1)
 """The share of the steps after which each round ends. The last also sees the held-out examples."""
 _RATE, _FURTHER_RATE, _WARM_UP = 0.008, 0.004, 20
 
@@ -72,14 +74,8 @@ def rounds(
     held_out = HeldOut(before.split, radii) if before else HeldOut.fairest(tiles, radii)
     teacher, descent = Teacher(tiles, held_out), Descent(network, plan.seed)
     done = before.steps if before else 0
-    steps = plan.steps or max(STEPS - done, FURTHER_STEPS)
-    rates = np.minimum(np.arange(1, steps + 1) / _WARM_UP, np.linspace(1, 0.02, steps))
-    further = 2 * done > STEPS
-    rates *= _FURTHER_RATE if further else _RATE
-    ends = sorted(
-        {round(share * steps) for share in (_FURTHER_ROUNDS if further else _ROUNDS)} - {0}
-    )
-    taken = 0
+    rates, ends = _schedule(tiles, done, plan.steps)
+    steps, taken = len(rates), 0
 
     def tick(count: int = 0) -> None:
         nonlocal taken
@@ -90,11 +86,22 @@ def rounds(
         teacher.look(model, tick)
     for end in ends:
         crops = Crops(teacher.planes(model, tick), model)
-        layers = descent.run(
-            crops, rates[taken:end].tolist(), partial(tick, 1), holding_out=end < steps
-        )
+        layers = descent.run(crops, rates[taken:end], partial(tick, 1), holding_out=end < steps)
         model = replace(model, trained=(network := replace(network, layers=layers)))
         if end < steps:
             checkpoint = Checkpoint(layers, held_out.split, done + end)
             network = replace(network, validation=teacher.look(model, tick), checkpoint=checkpoint)
         yield (model := replace(model, trained=network))
+
+
+def _schedule(
+    tiles: Sequence[LabelledImage], done: int, steps: int | None
+) -> tuple[list[float], list[int]]:
+    """The learning rate of each step, and the steps that end a round, after `done` earlier ones."""
+    count = sum(tile.count for tile in tiles) or _MANY
+    full = round(STEPS * float(np.interp(count, (0, _MANY), (_LEAST_SHARE, 1))))
+    further = 2 * done > _LEAST_SHARE * STEPS
+    steps = steps or (FURTHER_STEPS if further else full - done)
+    rates = np.minimum(np.arange(1, steps + 1) / _WARM_UP, np.linspace(1, 0.02, steps))
+    ends = {round(share * steps) for share in (_FURTHER_ROUNDS if further else _ROUNDS)}
+    return (rates * (_FURTHER_RATE if further else _RATE)).tolist(), sorted(ends - {0})

@@ -118,9 +118,8 @@ def learn(
     thickness = measuring.thickness(cropped, depths)
     if groups.max() > 1:
         depths = list(map(partial(measuring.stroke_depths, pooled=True), cropped, scores))
-    morphology = measuring.morphology(training, depths, scores)
-    if morphology.larger:  # The cut must spare the smallest objects.
-        thickness = min(thickness, morphology.radius)
+    morphology, smallest = measuring.morphology(training, depths, scores)
+    thickness = min(thickness, smallest)  # The cut must spare the smallest objects.
     smoothing = _smoothing(cropped, thickness, k)
     if any(stats.finds and stats.span[1] > 2 * stats.least for stats in channels):
         smoothing = replace(smoothing, cost=smoothing.cost / 2)  # A dim class has weaker odds.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
+from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
@@ -23,8 +24,10 @@ _RIDGE = 0.005
 """Background variance is muted where it exceeds this share of an object's squared contrast."""
 _REMEASURED, _AROUND = 6, 2.2
 """The network measures this many strokes, each within this many radii."""
+_LONE = 2
+"""A blob with less area than this many discs of its depth is one object."""
 _SHRUNK, _MOST_SHRINKING = 0.85, 3
-"""A radius that falls below the first share is measured again. It falls by at most the factor."""
+"""Radii within the first ratio agree. The network lowers a radius by at most the factor."""
 _BLOB, _ROD = 1.1, 0.75
 """The radius per measured depth. Slender objects are shown larger, for the seams between them."""
 
@@ -71,10 +74,13 @@ def thickness(cropped: list[Samples], depths: list[Array]) -> float:
     return float(np.clip(min(each), 1, _THICKEST))
 
 
-def morphology(training: TrainingSet, depths: list[Array], scores: list[Array]) -> Morphology:
+def morphology(
+    training: TrainingSet, depths: list[Array], scores: list[Array]
+) -> tuple[Morphology, float]:
     """Measure the objects. A radius is its stroke's depth, and at least the stroke's own width.
 
     Touching objects are one blob in the `scores`, so the network measures some of them again.
+    The second result is the radius of the smallest blobs if those differ in size, or else infinity.
     """
     strokes, mixtures = [], _mixtures(training)
     for samples, own, odds in zip(training.cropped, depths, scores, strict=True):
@@ -93,43 +99,61 @@ def morphology(training: TrainingSet, depths: list[Array], scores: list[Array]) 
     radius, *larger = sizes_of(found := found.clip(1, _WIDEST))
     lengths = np.array([stroke.length for stroke in strokes])
     length = np.median(lengths / found) if larger else np.median(lengths) / radius
-    return Morphology(radius, float(length), mixtures, larger=tuple(larger))
+    blobs = sizes_of(np.array([stroke.radius for stroke in strokes]))
+    own = Morphology(radius, float(length), mixtures, larger=tuple(larger))
+    return own, blobs[0] if blobs[1:] else np.inf
 
 
 def _remeasured(stroke: _Stroke, mixtures: tuple[tuple[float, ...], ...]) -> float:
-    """The radius by the network. One that has shrunk much may still be that of a clump."""
-    radius = _by_network(stroke, mixtures)
-    if radius < _SHRUNK * stroke.radius:
-        radius = min(radius, _by_network(stroke._replace(radius=radius), mixtures))
+    """The radius by the network, where the stroke's blob may be a clump and the two disagree."""
+    window, odds = _surroundings(stroke)
+    blobs = label(odds > 0, connectivity=1)
+    if _object_under(stroke, blobs, window).sum() < _LONE * np.pi * stroke.radius**2:
+        return stroke.radius
+    depth, slender = _by_network(stroke, mixtures)
+    if depth < _SHRUNK * stroke.radius:  # That may still be a clump.
+        depth, slender = min((depth, slender), _by_network(stroke._replace(radius=depth), mixtures))
+    elif depth < stroke.radius / _SHRUNK:
+        return stroke.radius
+    radius = depth * (_ROD if slender else _BLOB)
     return float(np.clip(radius, max(stroke.width, stroke.radius / _MOST_SHRINKING, 1), _WIDEST))
 
 
-def _by_network(stroke: _Stroke, mixtures: tuple[tuple[float, ...], ...]) -> float:
-    """The radius of the object under a stroke, by the network at twice the expected zoom.
+def _by_network(stroke: _Stroke, mixtures: tuple[tuple[float, ...], ...]) -> tuple[float, bool]:
+    """The depth of the object under a stroke, and whether it is slender, at twice the usual zoom.
 
     Objects that are shown too large are still found, whereas those shown too small run together.
     """
-    samples, places = stroke.samples, stroke.places
-    assert samples.crop
-    middle = places[:, np.abs(places.T - np.median(places, axis=1)).sum(axis=1).argmin()]
-    margin = np.ceil(_AROUND * stroke.radius * np.array([0, 1, 1]))
-    window = Window.of(middle, middle + 1).grown(margin, samples.image.shape)
-    window = window.common(samples.crop.window) or window
+    (window, odds), samples = _surroundings(stroke), stroke.samples
     channels = [norm.apply(samples.image.read(k, window)) for k, norm in enumerate(samples.norms)]
     brightness = np.tensordot(np.array(mixtures, np.float32), channels, 1).max(axis=0)
-    scores = stroke.scores[:, *window.within(samples.crop.window)]
-    radii, odds = stroke.radius * np.array([0, 0.5, 0.5]), scores[1:].max(axis=0) - scores[0]
-    inputs = NetworkInputs(
-        Window.whole(window.shape), brightness, radii, stroke.length / stroke.radius, odds=odds
+    radii, length = stroke.radius * np.array([0, 0.5, 0.5]), stroke.length / stroke.radius
+    distances = distance_map_of(
+        NetworkInputs(Window.whole(window.shape), brightness, radii, length, odds=odds)
     )
-    distances = distance_map_of(inputs)
     labels, _ = basins(distances.height, distances.foreground > 0, SADDLE)
-    under = labels[*(places[:, inside(places, window)].T - window.starts).T]
-    if np.count_nonzero(under) < len(under) / 2:
-        return stroke.radius
-    mask = labels[0] == np.bincount(under[under > 0]).argmax()
-    depth = ndimage.distance_transform_edt(np.pad(mask, 1)).max()
-    return float(depth * (_ROD if mask.sum() > SLENDER * depth**2 else _BLOB))
+    if not (mask := _object_under(stroke, labels, window)).any():
+        return stroke.radius, False
+    depth = float(ndimage.distance_transform_edt(np.pad(mask, 1)).max())
+    return depth, bool(mask.sum() > SLENDER * depth**2)
+
+
+def _surroundings(stroke: _Stroke) -> tuple[Window, Array]:
+    """A window of one plane around a stroke's middle, and the log-odds of any object in it."""
+    places, crop = stroke.places, stroke.samples.crop
+    assert crop
+    middle = places[:, np.abs(places.T - np.median(places, axis=1)).sum(axis=1).argmin()]
+    margin = np.ceil(_AROUND * stroke.radius * np.array([0, 1, 1]))
+    window = Window.of(middle, middle + 1).grown(margin, stroke.samples.image.shape)
+    window = window.common(crop.window) or window
+    scores = stroke.scores[:, *window.within(crop.window)]
+    return window, scores[1:].max(axis=0) - scores[0]
+
+
+def _object_under(stroke: _Stroke, labels: Array, window: Window) -> Array:
+    """The mask of the label under most of a stroke. It is empty if that is the background."""
+    under = labels[*(stroke.places[:, inside(stroke.places, window)].T - window.starts).T]
+    return (labels[0] == np.bincount(under).argmax()) & (labels[0] > 0)
 
 
 def _mixtures(training: TrainingSet) -> tuple[tuple[float, ...], ...]:

@@ -25,7 +25,7 @@ class SegmentStep(Container[Any]):
             widgets=[self.jobs, self.painting, self.splitting, self.training, *folds], labels=False
         )
         self.margins = (0, 0, 0, 0)
-        self.native.layout().setSpacing(3)
+        self.native.layout().setSpacing(2)
         self.native.layout().addStretch(1)
 
     def refresh(self) -> None:

@@ -37,6 +37,8 @@ class TrainingPanel(Container[Any]):
             "Go back to the model before the last training. A second click comes forward again.",
             act(controller.training.go_back),
         )
+        for one in (self.train, self.earlier):
+            one.max_height = 22
         self.accuracy = text_label()
         self.accuracy.tooltip = _ESTIMATE
         self.accuracy.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
