@@ -1,5 +1,6 @@
 """A file of each format, as each release wrote it, opens whole."""
 
+import json
 import shutil
 
 import npe2
@@ -17,6 +18,7 @@ from napari_egsis.project.storage.references import load
 from napari_egsis.workflows.caveats import OUTDATED, caveats
 from tests.assay import CENTRES, marked, positives
 from tests.plugin.bench import LEFT, RIGHT, class_names
+from tests.relief import relief
 from tests.support import STORED, disc, disc_scene, read_labels, read_record, write_two_results
 
 SETTINGS = {
@@ -202,3 +204,26 @@ def test_a_classifier_of_version_2_tells_its_classes_by_their_brightness(count):
     classifier = egsis.read_classifier(STORED / "version-2.classifier")
     assert np.array_equal(classifier.predict(marked(count))[CENTRES], 2 + positives(count))
     assert classifier.predict_objects(marked(count)).max() == 25
+
+
+def test_a_trained_classifier_of_version_3_finds_its_cells_without_training():
+    classifier, scene = egsis.read_classifier(STORED / "version-3.classifier"), relief(1)
+    assert egsis.score_objects(classifier.predict_objects(scene.image), scene.truth).f1 == 1
+    assert (classifier.validation.score, classifier.validation.count) == (1, 6)
+
+
+@pytest.mark.parametrize(
+    ("message", "damage"),
+    [
+        ("does not match", lambda layers: layers.pop("coarse.1")),
+        ("does not match", lambda layers: layers["fine.1"].update(columns=8)),
+        ("not numbers", lambda layers: layers["head.0"].update(float16="AHwAfAB8" * 45 + "AHw=")),
+        ("base64", lambda layers: layers["head.0"].update(float16="?")),
+    ],
+)
+def test_a_damaged_network_is_refused(tmp_path, message, damage):
+    document = json.loads((STORED / "version-3.classifier").read_bytes())
+    damage(document["network"]["layers"])
+    (tmp_path / "bad").write_text(json.dumps(document))
+    with pytest.raises(egsis.InputError, match=message):
+        egsis.read_classifier(tmp_path / "bad")

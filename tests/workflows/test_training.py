@@ -115,7 +115,8 @@ def test_the_loop_improves_every_image_and_can_be_taken_back(tmp_path):
     project.undo()
     assert model_of(project.classifier()).trained is model_of(trained).trained
     first.use_earlier_model()
-    assert model_of(project.classifier()).trained is None
+    with pytest.raises(egsis.InputError, match="no classifier yet"):  # There are no dabs.
+        project.classifier()
     first.use_earlier_model()
     assert egsis.score_objects(other.labels, OTHER.truth).f1 > 0.95
 

@@ -4,8 +4,10 @@ from scipy import ndimage
 from skimage.draw import ellipse, line
 
 import napari_egsis as egsis
+from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.classifier import model_of
 from napari_egsis.engine.classifier.features import resampled as scene
+from napari_egsis.engine.classifier.fitting.examples import ClassifierImage
 from tests.engine.instances.clumps import balls, chains, painted
 from tests.support import ROOT
 from tests.wells import well
@@ -157,3 +159,32 @@ def test_a_classifier_stored_without_a_morphology_finds_objects():
 def test_one_class_is_refused():
     with pytest.raises(egsis.InputError, match="only one class"):
         egsis.segment_objects(CHAINS.image, CHAINS.seeds // 2)
+
+
+def test_dabs_in_a_colony_give_the_size_of_a_rod():
+    """The colony is one blob to the classifier, and far deeper than a rod."""
+    truth, (y, x) = np.zeros((130, 150), int), np.indices((130, 150))
+    for number, (row, column) in enumerate(np.ndindex(5, 3), 1):
+        along = (abs(x - 40 - 33 * column - 5 * (row % 3)) - 12).clip(0)
+        truth[np.hypot(y - 40 - 10 * row, along) < 4.6] = number
+    body = ndimage.gaussian_filter(ndimage.maximum_filter(1.0 * (truth > 0), 3), 1)
+    seams = ndimage.gaussian_filter(1.0 * (truth == 0), 0.8) * body
+    image = 1 - 0.6 * body + 0.7 * seams + np.random.default_rng(0).normal(0, 0.01, truth.shape)
+    seeds = np.zeros(truth.shape, np.uint8)
+    seeds[5:8] = seeds[-9:-6] = 1
+    seeds[ndimage.binary_erosion(np.isin(truth, [1, 5, 9, 10, 14]), iterations=2)] = 2
+    assert model_of(egsis.fit([image], [seeds])).morphology.radius == pytest.approx(4.6, abs=1)
+
+
+@pytest.mark.parametrize("shift", [(1, 2), (3, 5)])
+def test_the_networks_grid_follows_a_shifted_image(shift):
+    image, seeds, _ = chains()
+    image, seeds = np.pad(image, 24, "reflect"), np.pad(seeds, 24)
+    model, offsets = model_of(egsis.fit([image], [seeds])), []
+    for own in (image, image[shift[0] :, shift[1] :]):
+        prediction = ClassifierImage(own[None, None], None).prediction(model)
+        inputs = prediction.network_inputs(Window.whole((1, *own.shape)))
+        offsets.append([inputs.offset(axis, 0.6) for axis in (1, 2)])
+    period = 8 / 0.6
+    moved = (np.subtract(*offsets[::-1]) - shift + period / 2) % period - period / 2
+    assert np.abs(moved).max() < 0.5

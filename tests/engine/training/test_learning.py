@@ -9,6 +9,7 @@ import dask.array
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage.segmentation import find_boundaries
 
 import napari_egsis as egsis
 from napari_egsis.engine.classifier.classifier import model_of
@@ -182,3 +183,19 @@ def test_the_engine_runs_the_learners_network_alike():
     inputs = np.random.default_rng(0).normal(size=(5, 48, 72)).astype(np.float32)
     expected = Learner(unet.shipped())(torch.from_numpy(inputs)[None])[0].detach().numpy()
     assert np.abs(unet.run(inputs, unet.shipped()) - expected).max() < expected.std() / 1000
+
+
+def test_a_confluent_sheet_is_learned_from_some_of_its_cells():
+    def sheet(seed):
+        random = np.random.default_rng(seed)
+        centres = 16 * np.argwhere(np.ones((8, 9))) + random.uniform(4, 12, (72, 2))
+        truth = balls((128, 144), centres, 99)
+        walls = ndimage.gaussian_filter(1.0 * find_boundaries(truth), 0.8)
+        return 100 - 50 * walls + random.normal(0, 4, truth.shape), truth
+
+    (image, truth), (other, expected) = sheet(0), sheet(1)
+    seeds = np.uint8(find_boundaries(truth == 30))
+    classifier = egsis.train([image], [truth * (truth % 5 == 1)], [seeds], steps=80)
+    found = classifier.predict_objects(other)
+    assert egsis.score_objects(found, expected).f1 > 0.95
+    assert np.mean(found > 0) > 0.95

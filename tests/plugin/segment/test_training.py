@@ -87,7 +87,7 @@ def test_without_pytorch_the_dock_names_the_extra(bench, monkeypatch):
 
 def test_outlining_meanwhile_is_not_interrupted_and_ends_with_the_last_model(bench):
     pytest.importorskip("torch")
-    assert train_until(bench, 1, lambda: bench.tools.choose_job("outline")) == 2
+    assert train_until(bench, 1, lambda: bench.tools.choose_job("outline")) == 1
     present = bench.workspace.present
     assert (present.job, present.set_aside) == ("trained network", None)
     assert network(bench).checkpoint.steps == 15

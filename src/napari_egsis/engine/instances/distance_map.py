@@ -15,6 +15,8 @@ from napari_egsis.engine.network.trained import TrainedNetwork
 
 NO_DATA = 12
 """The log-odds of the background where an image has no data."""
+_VETO = 1.5
+"""Odds against an object count again at this weight, or the network would overrule the user."""
 _FINE_ODDS = 6.0
 """Large objects are shrunk for the network, so their outline adds the fine odds at this weight."""
 
@@ -75,6 +77,8 @@ def _by_shipped_network(plane: Plane, inputs: NetworkInputs, foreground: Array) 
         unet.run(planes, unet.shipped(inputs.generation)),
         _FINE_ODDS * (1 - 2 * plane.zooms.min()),
     )
+    if inputs.generation > 1:
+        outputs[0] += _VETO * np.minimum(planes[ODDS], 0)
     if weight > 0 and inputs.odds is not None:
         outputs[0] -= np.float32(weight) * planes[ODDS]
         foreground += np.float32(weight) * squashed(inputs.odds[plane.index])

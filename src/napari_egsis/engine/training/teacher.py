@@ -4,10 +4,12 @@ from collections.abc import Callable
 from itertools import accumulate
 
 import numpy as np
+from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.instances.finding import min_pixels, segment_tile
+from napari_egsis.engine.instances.inputs import radii_of
 from napari_egsis.engine.instances.stitching import stitch
 from napari_egsis.engine.network.trained import Validation
 from napari_egsis.engine.training.held_out import HeldOut
@@ -21,8 +23,10 @@ from napari_egsis.engine.training.samples import (
 
 _WATCHED = 2**22
 """The network is run on about this many pixels of the tiles between two rounds."""
+_CONFLUENT, _AROUND = 0.93, 10
+"""Where objects cover this share of so many radii, all of them count as neighbors."""
 _SURE = 0.9
-"""A found object counts as a neighbor above this mean probability."""
+"""Elsewhere, a found object counts as a neighbor above this mean probability."""
 
 
 class Teacher:
@@ -47,8 +51,10 @@ class Teacher:
             if model.trained_for_objects:
                 pieces, tally = segment_tile(prediction, tile.window, None, tick)
                 (ids,) = stitch({tile.window: tally}, min_pixels(prediction)).lookups.values()
-                self._note(tile, (ids * (tally.belief > _SURE * tally.sizes))[pieces])
-                labels = ids[pieces]
+                labels, sure = ids[pieces], tally.belief > _SURE * tally.sizes
+                around = (_AROUND * radii_of(prediction)).astype(int) + 1
+                confluent = ndimage.uniform_filter(np.float32(pieces > 0), around) > _CONFLUENT
+                self._note(tile, pieces * (confluent | (sure & (ids > 0))[pieces]))
             else:
                 labels = model.id_array[prediction.tile(tile.window, None, tick).classes]
             found.append((tile, labels))

@@ -26,8 +26,8 @@ _REMEASURED, _AROUND = 6, 2.2
 """The network measures this many strokes, each within this many radii."""
 _LONE = 2
 """A blob with less area than this many discs of its depth is one object."""
-_SHRUNK, _MOST_SHRINKING = 0.85, 3
-"""Radii within the first ratio agree. The network lowers a radius by at most the factor."""
+_SHRUNK, _CLUMP, _MOST_SHRINKING = 0.85, 0.72, 3
+"""A new radius is checked below the first share, used below the second, and at least a third."""
 _BLOB, _ROD = 1.1, 0.75
 """The radius per measured depth. Slender objects are shown larger, for the seams between them."""
 
@@ -105,7 +105,7 @@ def morphology(
 
 
 def _remeasured(stroke: _Stroke, mixtures: tuple[tuple[float, ...], ...]) -> float:
-    """The radius by the network, where the stroke's blob may be a clump and the two disagree."""
+    """The radius by the network, if that shows the stroke's blob to be a clump."""
     window, odds = _surroundings(stroke)
     blobs = label(odds > 0, connectivity=1)
     if _object_under(stroke, blobs, window).sum() < _LONE * np.pi * stroke.radius**2:
@@ -113,10 +113,10 @@ def _remeasured(stroke: _Stroke, mixtures: tuple[tuple[float, ...], ...]) -> flo
     depth, slender = _by_network(stroke, mixtures)
     if depth < _SHRUNK * stroke.radius:  # That may still be a clump.
         depth, slender = min((depth, slender), _by_network(stroke._replace(radius=depth), mixtures))
-    elif depth < stroke.radius / _SHRUNK:
-        return stroke.radius
-    radius = depth * (_ROD if slender else _BLOB)
-    return float(np.clip(radius, max(stroke.width, stroke.radius / _MOST_SHRINKING, 1), _WIDEST))
+    radius = max(
+        depth * (_ROD if slender else _BLOB), stroke.width, stroke.radius / _MOST_SHRINKING, 1
+    )
+    return radius if radius < _CLUMP * stroke.radius else stroke.radius
 
 
 def _by_network(stroke: _Stroke, mixtures: tuple[tuple[float, ...], ...]) -> tuple[float, bool]:
