@@ -14,7 +14,7 @@ from napari_egsis.engine.instances.proofreading.corrections import Proofreader, 
 _CORRECTIONS, _DOUBTS = (0, 5, 10, 20), 5
 
 
-def middle(mask):
+def _middle(mask):
     (box,) = ndimage.find_objects(mask.view(np.uint8))
     depth = ndimage.distance_transform_edt(np.pad(mask[box], 1))[1:-1, 1:-1]
     y, x = np.unravel_index(depth.argmax(), depth.shape)
@@ -29,7 +29,7 @@ def overlaps(found, truth):
     return shared, match
 
 
-def errors_in(found, truth):
+def _errors(found, truth):
     """Each as a key, a tool and the masks to click in: fused, severed, false, missed objects."""
     shared, match = overlaps(found, truth)
     sizes, true_sizes = shared.sum(axis=1), shared.sum(axis=0)
@@ -50,7 +50,7 @@ def errors_in(found, truth):
 
 
 def _corrected(reader, objects, tool, masks):
-    places, new_id = np.transpose([middle(mask) for mask in masks]), int(objects.max()) + 1
+    places, new_id = np.transpose([_middle(mask) for mask in masks]), int(objects.max()) + 1
     if tool == "merge":
         y, x = np.hstack([line(*places[1:, n], *places[1:, n + 1]) for n in range(len(masks) - 1)])
         change = merge(objects, [0 * y, y, x])
@@ -77,7 +77,7 @@ def _session(field, found):
         missed = true and not match[:, true].any()
         hits.append(bool(missed or (doubt.label and not match[doubt.label].any())))
     for _ in range(_CORRECTIONS[-1]):
-        errors = (error for error in errors_in(objects[0], field.truth) if error[0] not in tried)
+        errors = (error for error in _errors(objects[0], field.truth) if error[0] not in tried)
         key, masks = next(errors, (None, None))
         score = scores[-1]
         if key:

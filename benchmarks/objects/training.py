@@ -11,16 +11,16 @@ from skimage.segmentation import find_boundaries
 import napari_egsis as egsis
 from benchmarks.common import in_fresh_process, peak_mebibytes, print_table, seconds
 from benchmarks.objects.fields import KINDS, fields, grey
-from benchmarks.objects.proofreading import errors_in, middle, overlaps
+from benchmarks.objects.proofreading import overlaps
 from benchmarks.sets import DATA
 from napari_egsis.engine.training.arrays import labelled_arrays
 from napari_egsis.engine.training.rounds import Plan, rounds
 from napari_egsis.io.labels import open_image, open_labels
 
 _CLASSES = ("thin/retina", "plates/mitochondria", "plates/membranes")
-_ACTIONS, _TRAININGS = 60, 3
+_ACTIONS, _TRAININGS = 60, 2
 _LOOKS_RIGHT = 0.75
-"""The simulated user accepts an object whose IoU with the true one is above this."""
+"""An object looks right to the simulated user if its IoU with the true one is above this."""
 
 
 def _examples(kind, *, whole=False):
@@ -153,54 +153,31 @@ def _ious(found, truth):
     return (shared / unions.clip(1))[:, 1:].max(axis=1)
 
 
-def _accept(cells, truth, random):
-    records, right = cells.records, np.flatnonzero(_ious(cells.labels, truth) > _LOOKS_RIGHT)
-    cells.accept(
-        int(random.choice(np.intersect1d(right, records.id[records.status == "predicted"])))
-    )
-
-
-def _correct(project, cells, truth, tried):
-    """Merge or split an error, and undo that if it does not look right. Return the actions."""
-    found = cells.labels
-    errors = [
-        (tool, masks) for (tool, _), masks in errors_in(found, truth) if tool in ("merge", "split")
-    ]
-    for tool, masks in sorted(errors, key=lambda error: error[0]):
-        places = [middle(mask)[1:] for mask in masks]
-        if (key := int(truth[places[0]])) not in tried:
-            tried.add(key)
-            if tool == "merge":
-                cells.merge([int(found[place]) for place in places])
-            else:
-                cells.split(*places[:2])
-            if all(_ious(after := cells.labels, truth)[after[at]] > _LOOKS_RIGHT for at in places):
-                return 1
-            project.undo()
-            return 2
-    return 0
-
-
-def training_loop():
-    """A simulated user works on the first image of `hela`, and is scored on the others."""
+def _loop(careful):
+    """The F1 on the other images at first, and after each training with its estimate."""
     first, *others = fields("kinds/hela")
-    project, random, tried = egsis.open_project(), np.random.default_rng(0), set()
+    project, random = egsis.open_project(), np.random.default_rng(0)
     cells = project.objects(project.add_image(first.image))
     cells.choose(job="find")
     cells.paint(first.seeds)
-    rows, each = [[0, f"{_f1(project.classifier(), others):.3f}", ""]], _ACTIONS // _TRAININGS
-    for number in range(1, _TRAININGS + 1):
-        left = each - 1  # Once there is a network, half of the actions correct its errors.
-        while (
-            number > 1
-            and left > each // 2
-            and (cost := _correct(project, cells, first.truth, tried))
-        ):
-            left -= cost
-        for _ in range(left):
-            _accept(cells, first.truth, random)
-        trained = cells.train()
-        rows.append(
-            [number * each, f"{_f1(trained, others):.3f}", f"{trained.validation.score:.2f}"]
+    row = [f"{_f1(project.classifier(), others):.3f}"]
+    for _ in range(_TRAININGS):
+        ious, records = _ious(cells.labels, first.truth), cells.records
+        ids = records.id[records.status == "predicted"].to_numpy()
+        ids = (
+            ids[np.argsort(-ious[ids])]
+            if careful
+            else random.permutation(ids[ious[ids] > _LOOKS_RIGHT])
         )
-    print_table("From five dabs on `hela`", ["Actions", "F1", "Its estimate"], rows)
+        cells.accept(ids[: _ACTIONS // _TRAININGS - 1].tolist())
+        trained = cells.train()
+        row.append(f"{_f1(trained, others):.3f} ({trained.validation.score:.2f})")
+    return row
+
+
+def training_loop():
+    """A simulated user accepts objects on the first image of `hela`, with one click for each."""
+    rows = [["The best outlines", *_loop(True)], ["Any that look right", *_loop(False)]]
+    print_table(
+        "F1 on `hela` (estimate)", ["Accepted", "Five dabs", "30 actions", "60 actions"], rows
+    )
