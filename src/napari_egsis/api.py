@@ -453,7 +453,7 @@ def train(
         An earlier result of `train` to go on from, which takes only 450 steps. If the
         classes, the channels or the size of the objects have changed, training starts afresh.
     steps : int, optional
-        The number of training steps, in place of the usual 1,000 to 2,400.
+        The number of training steps, in place of the usual 600 to 2,400.
     seed : int, optional
         The seed of the random crops. On one computer, the same input and seed give the same model.
     settings : Settings, optional

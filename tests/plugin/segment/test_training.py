@@ -15,7 +15,7 @@ SCENE = well()
 @pytest.fixture
 def bench(monkeypatch):
     """Five found nuclei are accepted, and a training takes a few steps."""
-    monkeypatch.setattr(rounds, "STEPS", 48)
+    monkeypatch.setattr(rounds, "STEPS", 80)
     monkeypatch.setattr(rounds, "FURTHER_STEPS", 6)
     bench = Bench()
     bench.start(SCENE.image, SCENE.seeds, {"job": "find"})

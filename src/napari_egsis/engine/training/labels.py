@@ -67,6 +67,10 @@ class LabelledImage:
     def background(self) -> Array:
         return (self.seeds == BACKGROUND) & (self.numbered[0] == 0)
 
+    @property
+    def is_complete(self) -> bool:
+        return bool(((self.numbered[0] > 0) | self.background).all())
+
     @cached_property
     def shapes(self) -> Array:
         """Each object's inner radius, length and size. The first two are of its largest slice."""

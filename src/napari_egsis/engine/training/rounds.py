@@ -21,6 +21,8 @@ STEPS, FURTHER_STEPS = 2400, 450
 """The most steps of a first training, and those of one that goes on from an earlier model."""
 _LEAST_SHARE, _MANY = 0.4, 150
 """Few examples are soon learned by heart. The share of the steps rises to 1 at so many objects."""
+_SPARSE = 0.6
+"""Single objects, in place of whole images, get this share of those steps."""
 _ROUNDS, _FURTHER_ROUNDS = (0.08, 0.24, 0.48, 0.75, 1), (0.65, 1)
 """The share of the steps after which each round ends. The last also sees the held-out examples."""
 _RATE, _FURTHER_RATE, _WARM_UP = 0.008, 0.004, 20
@@ -99,8 +101,13 @@ def _schedule(
 ) -> tuple[list[float], list[int]]:
     """The learning rate of each step, and the steps that end a round, after `done` earlier ones."""
     count = sum(tile.count for tile in tiles) or _MANY
-    full = round(STEPS * float(np.interp(count, (0, _MANY), (_LEAST_SHARE, 1))))
-    further = 2 * done > _LEAST_SHARE * STEPS
+    complete = any(tile.objects is None or tile.is_complete for tile in tiles)
+    full = round(
+        STEPS
+        * float(np.interp(count, (0, _MANY), (_LEAST_SHARE, 1)))
+        * (1 if complete else _SPARSE)
+    )
+    further = 2 * done > _LEAST_SHARE * _SPARSE * STEPS
     steps = steps or (FURTHER_STEPS if further else full - done)
     rates = np.minimum(np.arange(1, steps + 1) / _WARM_UP, np.linspace(1, 0.02, steps))
     ends = {round(share * steps) for share in (_FURTHER_ROUNDS if further else _ROUNDS)}
