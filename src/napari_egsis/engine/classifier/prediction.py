@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window, placed
@@ -33,6 +34,8 @@ _CUT_REACH = 5
 _FARTHEST, _FARTHEST_IN_VOLUME = 256, 8
 _NETWORK_REACH, _FARTHEST_VIEW, _FARTHEST_VIEW_IN_VOLUME = 10, (0, 384, 384), (24, 48, 48)
 """How far a trained network looks, in units of its radius and at most in pixels."""
+_STANDS_OUT = 0.2
+"""In an image that is taken for empty, an object has this share of the usual contrast."""
 _UNCERTAIN = 0.5
 """A pixel is uncertain if its best class leads by less than these log-odds."""
 Painted = tuple[Window, Array]
@@ -202,7 +205,12 @@ class Prediction:
             for k, norm in enumerate(self.norms)
         ]
         inputs = self._inputs(native, enumerate(channels), self.model.trained.radius)
-        return replace(inputs, channels=tuple(channels) * (len(channels) > 1))
+        blank = inputs.unscanned
+        if all(norm.flattened for norm in self.norms if norm.finds):
+            # The network may never have seen an empty image, so only what stands out counts.
+            size = 2 * inputs.radii.astype(int) + 1
+            blank = ~ndimage.maximum_filter(np.abs(inputs.brightness) > _STANDS_OUT, size)
+        return replace(inputs, channels=tuple(channels) * (len(channels) > 1), unscanned=blank)
 
     def _inputs(
         self, native: Window, channels: Iterable[tuple[int, Array]], radius: float

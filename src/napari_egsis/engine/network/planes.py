@@ -42,6 +42,7 @@ class NetworkInputs:
     channels: tuple[Array, ...] = ()
     """The normalised channels, for a network that was trained on several."""
     unscanned: Array | None = None
+    """Where the image shows nothing, so that the result is background."""
     profiles: tuple[Array, ...] = ()
     """The whole image's sums along all axes but z, y or x, which place the network's grid."""
     profile_zoom: tuple[float, ...] = (1.0, 1.0, 1.0)
@@ -112,10 +113,8 @@ class Plane:
         levels, details = image_planes(len(planes))
         values = self.to_grid(np.stack(images, dtype=np.float32))
         shading = blur(values[:, None], np.array([0, RADIUS, RADIUS]))[:, 0]
-        planes[levels], planes[details] = (
-            arcsinh(4 * values) / 2,
-            arcsinh(8 * (values - shading)) / 2,
-        )
+        planes[levels] = arcsinh(4 * values) / 2
+        planes[details] = arcsinh(8 * (values - shading)) / 2
         if inputs.odds is not None:
             odds = inputs.odds[self.index].clip(-12, 12).astype(np.float32, order="C", copy=False)
             planes[ODDS] = squashed(self.to_grid(odds[None])[0])
@@ -133,18 +132,14 @@ class Plane:
         sigmas = 0.4 * np.sqrt(np.maximum(self.zooms**-2 - 1, 0))  # Against aliasing.
         values = blur(np.ascontiguousarray(values)[:, None], np.array([0, *sigmas]))[:, 0]
         for axis in (-2, -1):
-            places = (np.arange(self.grid_shape[axis]) + 0.5 - self.origin[axis]) / self.zooms[
-                axis
-            ] - 0.5
-            values = interpolated(values, places, axis)
+            centres = np.arange(self.grid_shape[axis]) + 0.5 - self.origin[axis]
+            values = interpolated(values, centres / self.zooms[axis] - 0.5, axis)
         return values
 
     def to_native(self, values: Array) -> Array:
         for axis in (-1, -2):
-            places = (
-                (np.arange(self.shape[axis]) + 0.5) * self.zooms[axis] + self.origin[axis] - 0.5
-            )
-            values = interpolated(values, places, axis)
+            centres = (np.arange(self.shape[axis]) + 0.5) * self.zooms[axis]
+            values = interpolated(values, centres + self.origin[axis] - 0.5, axis)
         return values
 
 
