@@ -94,7 +94,11 @@ def morphology(
             strokes.append(_Stroke(samples, odds, places[:, chosen], radius, width, 4 * wide))
     strokes.sort(key=lambda stroke: stroke.radius)
     ranks = np.unique(np.linspace(0, len(strokes) - 1, _REMEASURED).round()).astype(int)
-    ratios = [_remeasured(strokes[n], mixtures) / strokes[n].radius for n in ranks]
+    ratios = np.ones(len(ranks))
+    for n, rank in reversed(list(enumerate(ranks))):
+        ratios[n] = _remeasured(strokes[rank], mixtures) / strokes[rank].radius
+        if ratios[n : n + 2].tolist() == [1, 1]:  # Clumps are the deepest blobs, so none is left.
+            break
     found = np.interp(range(len(strokes)), ranks, ratios) * [one.radius for one in strokes]
     radius, *larger = sizes_of(found := found.clip(1, _WIDEST))
     lengths = np.array([stroke.length for stroke in strokes])
@@ -106,6 +110,8 @@ def morphology(
 
 def _remeasured(stroke: _Stroke, mixtures: tuple[tuple[float, ...], ...]) -> float:
     """The radius by the network, if that shows the stroke's blob to be a clump."""
+    if stroke.width >= _CLUMP * stroke.radius:
+        return stroke.radius
     window, odds = _surroundings(stroke)
     blobs = label(odds > 0, connectivity=1)
     if _object_under(stroke, blobs, window).sum() < _LONE * np.pi * stroke.radius**2:
