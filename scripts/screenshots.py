@@ -116,8 +116,9 @@ def train(user, dock, files):
     for place in peak_local_max(-gaussian(np.abs(image - 1000), 8), 30, num_peaks=8):
         user.drag(place - 6, place + 6)
     user.key("v")
-    for centre in centres[:25]:
-        user.drag(centre)
+    found = regionprops(dock.controller.workspace.present.objects.labels.read())
+    for cell in sorted(found, key=lambda cell: cell.eccentricity)[:16]:
+        user.drag(cell.centroid)
     user.press(dock.review.training.train)
     user.press(dock.review.tools["accept"])
 

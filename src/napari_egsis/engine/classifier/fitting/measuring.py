@@ -104,8 +104,8 @@ def morphology(
     lengths = np.array([stroke.length for stroke in strokes])
     length = np.median(lengths / found) if larger else np.median(lengths) / radius
     blobs = sizes_of(np.array([stroke.radius for stroke in strokes]))
-    own = Morphology(radius, float(length), mixtures, larger=tuple(larger))
-    return own, blobs[0] if blobs[1:] else np.inf
+    measured = Morphology(radius, float(length), mixtures, larger=tuple(larger))
+    return measured, blobs[0] if blobs[1:] else np.inf
 
 
 def _remeasured(stroke: _Stroke, mixtures: tuple[tuple[float, ...], ...]) -> float:
