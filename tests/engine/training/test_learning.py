@@ -141,6 +141,16 @@ def test_a_negative_control_has_no_positive_cell(whole_objects):
         assert np.array_equal(classes, 2 + assay.positives(count))
 
 
+def test_dim_cells_that_a_complete_image_leaves_out_are_not_found_in_a_control(tmp_path):
+    def well(count):
+        return assay.stained(np.where(assay.positives(count), 1500, 300), count)
+
+    wanted = assay.CELLS * np.append(False, assay.positives(12))[assay.CELLS]
+    egsis.write_classifier(tmp_path / "c", egsis.train([well(12)], [wanted], steps=80))
+    classifier = egsis.read_classifier(tmp_path / "c")
+    assert [classifier.predict_objects(well(n)).max() for n in (0, 5, 25)] == [0, 5, 25]
+
+
 def striped(seed):
     """Three classes of one brightness: noise, fine stripes and coarse ones."""
     random, shape = np.random.default_rng(seed), (120, 140)
