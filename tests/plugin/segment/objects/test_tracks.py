@@ -27,7 +27,9 @@ TIMED = {"axis_labels": ("t", "y", "x")}
 
 
 def followed(objects):
-    return min(agreement(objects, TRUTH, 2, 1), agreement(objects, TRUTH, 3, 2)) > 0.8
+    """The two cells are alike, so either may be the first."""
+    first = int(objects[0, *right(0)])
+    return min(agreement(objects, TRUTH, 2, first), agreement(objects, TRUTH, 3, 3 - first)) > 0.8
 
 
 def test_found_objects_appear_frame_by_frame_and_keep_their_ids(bench, meanwhile):
@@ -53,8 +55,9 @@ def test_found_objects_appear_frame_by_frame_and_keep_their_ids(bench, meanwhile
 
 def test_a_correction_on_one_frame_leaves_the_tracks_whole(bench):
     bench.start(IMAGES, SEEDS, {"job": "find"}, **TIMED)
+    number = bench.kept.data[1, *left(1)]
     correct(bench, "delete", (1, *left(1)))
-    assert [2 in frame for frame in bench.kept.data] == [True, False, True, True]
+    assert [number in frame for frame in bench.kept.data] == [True, False, True, True]
     assert "It stays in the other frames" in bench.controller.status
     bench.paint(bench.seeds, np.s_[1, 60:62, 10:90], 1)
     assert advice.total(bench.workspace.present)[0] == "<b>2 tracks</b>, 7 detections"
