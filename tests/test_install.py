@@ -61,9 +61,14 @@ def test_the_plugin_is_discovered_and_segments(requirement, scene, tmp_path, mon
     run(paths.env_exe, *install, cwd=tmp_path)
     location, names = run(paths.env_exe, "-c", DISCOVER, cwd=tmp_path).splitlines()
     assert Path(location).is_relative_to(tmp_path / "env")
-    assert {"report.html", "plate.html", "grabcut.sha256", "network.npz", "py.typed"} <= set(
-        names.split()
-    )
+    assert {
+        "report.html",
+        "plate.html",
+        "grabcut.sha256",
+        "weights-1.npz",
+        "weights-2.npz",
+        "py.typed",
+    } <= set(names.split())
     manual = Path(location).parents[1] / "napari_egsis_manifest" / "docs"
     assert files_in(manual) == files_in(ROOT / "docs")
     files = save(tmp_path / "a.png", scene.image), save(tmp_path / "b.bmp", as_trimap(scene.seeds))

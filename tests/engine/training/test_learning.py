@@ -209,4 +209,4 @@ def test_a_confluent_sheet_is_learned_from_some_of_its_cells():
     found = classifier.predict_objects(other)
     assert egsis.score_objects(found, expected).f1 > 0.95
     assert np.mean(found > 0) > 0.95
-    assert not classifier.predict_objects(np.random.default_rng(0).normal(100, 2, (99, 99))).any()
+    assert not classifier.predict_objects(np.random.default_rng(0).normal(100, 4, (99, 99))).any()

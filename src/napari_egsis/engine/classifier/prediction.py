@@ -208,8 +208,9 @@ class Prediction:
         blank = inputs.unscanned
         if all(norm.flattened for norm in self.norms if norm.finds):
             # The network may never have seen an empty image, so only what stands out counts.
-            size = 2 * inputs.radii.astype(int) + 1
-            blank = ~ndimage.maximum_filter(np.abs(inputs.brightness) > _STANDS_OUT, size)
+            size = inputs.radii.astype(int) + 1
+            signal = np.abs(ndimage.uniform_filter(inputs.brightness, size))
+            blank = ~ndimage.maximum_filter(signal > _STANDS_OUT, 2 * size - 1)
         return replace(inputs, channels=tuple(channels) * (len(channels) > 1), unscanned=blank)
 
     def _inputs(

@@ -23,6 +23,9 @@ from napari_egsis.engine.instances.stitching import Pieces, seams_of, stitch
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.settings import Settings
 
+_VETOED_OUTLINE = -0.3
+"""The log-odds at an outline, where the classifier's odds have lowered those of the rim."""
+
 
 @dataclass(frozen=True, eq=False)
 class FoundObjects:
@@ -121,7 +124,8 @@ def segment_tile(
         distance_map_of(inputs, prediction.model.trained_for_objects, tick),
         window.within(wide),
     )
-    mask = distances.foreground > 0
+    vetoed = inputs.odds is not None and inputs.generation > 1
+    mask = distances.foreground > (_VETOED_OUTLINE if vetoed else 0)
     if inputs.marks is not None:
         mask = np.where(inputs.marks, inputs.marks > 1, mask)
     saddle, spacing = prediction.model.morphology.saddle, 1 / np.maximum(inputs.radii, 1e-3)
