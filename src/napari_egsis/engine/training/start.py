@@ -109,7 +109,7 @@ def _thickness(images: Sequence[LabelledImage]) -> float | None:
     for one in images:
         for label, width in one.thicknesses().items():
             found[label].append(width)
-    return min((min(float(np.median(own)), _WIDEST) for own in found.values()), default=None)
+    return min((float(np.median(own)) for own in found.values()), default=None)
 
 
 def _first_layers(channels: int, classes: int | None) -> unet.Layers:

@@ -27,7 +27,7 @@ def within_budget(images: Sequence[LabelledImage]) -> list[LabelledImage]:
         labelled = one.seeds > 0 if one.objects is None else (one.seeds > 0) | (one.objects > 0)
         if box := _box(labelled):
             found.append(one.cropped(box.moved(one.corner)))
-    # The images that add a class come first, so that none is lost.
+    # The first image with each class is always kept, so that no class is lost.
     firsts = {n: one for one in found[::-1] for n in one.class_ids}
     chosen = evenly(found, [one.seeds.size / MOST_PIXELS for one in found])
     return [one for one in found if one in chosen or one in firsts.values()]

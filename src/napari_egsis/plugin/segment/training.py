@@ -58,7 +58,7 @@ class TrainingRuns:
     def cancel(self) -> None:
         self.runner.cancel()
         kept = (
-            "The last model stays, and 'Train' goes on from it."
+            "The last model stays, and 'Train again' goes on from it."
             if self._shown
             else "Nothing has changed."
         )
