@@ -29,6 +29,7 @@ def object_table(
     unit: str | None = None,
     intensities: bool = True,
     regions: bool = False,
+    basic: bool = False,
     tick: TileCallback = lambda: None,
 ) -> "pd.DataFrame":
     """A row per object, by frame, plane and id. Either array may be lazy and of any size.
@@ -38,6 +39,7 @@ def object_table(
     id. Lengths are converted to `unit` if the image has one, and "pixel" ignores its
     calibration. Without `intensities`, the image gives only its geometry. With `regions`, the ids
     are pixel classes, and each one in `class_names` has a row with its `share` of each frame.
+    A `basic` table is quicker, and has only the columns that come from sums over pixels.
     """
     import pandas as pd  # Slow to load.
 
