@@ -14,7 +14,9 @@ _IN_A_NAME = re.compile(
     rf"(?:[ _/-]?{_SITE}|(?![A-Za-z0-9]))"
 )
 _SITE_ALONE = re.compile(rf"(?<![A-Za-z]){_SITE}")
-_ROWS = (*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF"))
+ROWS = (*ascii_uppercase, *(f"A{letter}" for letter in "ABCDEF"))
+LAST_COLUMN = 48
+"""The rows and the last column of the largest plate, which has 1536 wells."""
 _COLUMNS, _OF_96 = 24, re.compile(r"[A-H](?:0\d|1[012])")
 
 
@@ -40,9 +42,23 @@ def place_from(fields: Mapping[str, str | None]) -> Place:
     if well := fields.get("well"):
         row, column = re.findall(r"[A-Za-z]+|\d+", well)
     if row and row.isdecimal():
-        row = _ROWS[int(row) - 1] if 0 < int(row) <= len(_ROWS) else ""
+        row = ROWS[int(row) - 1] if 0 < int(row) <= len(ROWS) else ""
     well = f"{row.upper()}{int(column):02}" if row and column else ""
     return Place(well, int(site) if site else None)
+
+
+def parse_well(text: str) -> str:
+    """The well that a user typed as "b3", "B-3" or "B03". Empty if the text is no well."""
+    found = re.fullmatch(r"([A-Z]{1,2})[ _-]?0*(\d\d?)", text.upper())
+    if not (found and found[1] in ROWS and 0 < int(found[2]) <= LAST_COLUMN):
+        return ""
+    return f"{found[1]}{int(found[2]):02}"
+
+
+def well_position(well: str) -> tuple[int, int]:
+    """A well's row and column, counted from 0. Both are -1 for a name that no plate has."""
+    name = parse_well(well)
+    return (ROWS.index(name[:-2]), int(name[-2:]) - 1) if name else (-1, -1)
 
 
 def places_in(names: Sequence[str]) -> list[Place]:
