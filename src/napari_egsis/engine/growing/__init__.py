@@ -1,0 +1,1 @@
+"""Grow a cell around each nucleus."""
