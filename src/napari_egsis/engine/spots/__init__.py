@@ -1,0 +1,1 @@
+"""Find spots and foci that look like a few dabbed ones."""
