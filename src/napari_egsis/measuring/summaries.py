@@ -4,42 +4,26 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.errors import InputError
 from napari_egsis.io.access import PathLike
-from napari_egsis.io.folders.wells import well_position
 from napari_egsis.io.plate_map import PlateMap
 from napari_egsis.io.source.units import LENGTHS, convert
 from napari_egsis.io.tables import write_csv
 from napari_egsis.measuring.columns import PIXEL, Columns
+from napari_egsis.measuring.fields import OK, ImageInfo, fields_of, places_of, with_owners
 from napari_egsis.measuring.pooling import Pool
 from napari_egsis.measuring.regions import SHARE
 from napari_egsis.measuring.units import length_of
 
-OK, FAILED, PARTLY_FAILED, NOT_SEGMENTED = "ok", "failed", "partly failed", "not segmented"
-"""The values of the column `status`."""
+__all__ = ["ImageInfo", "Summaries", "summarise"]
 UNCLASSIFIED = "unclassified"
 _NAMED = 24
 """A note names at most so many images. Unmatched wells are all named."""
-
-
-@dataclass(frozen=True)
-class ImageInfo:
-    """What the table of objects cannot say about an image, since it may have no row there."""
-
-    name: str
-    well: str = ""
-    site: int | None = None
-    problem: str = ""
-    """Why the image has no result. Empty if it has one."""
-    size: float | None = None
-    """The searched area or volume of one frame, with all its planes, in the table's unit."""
-    frames: int = 1
-    warning: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +75,8 @@ def summarise(
     1  B03      ok      0           0
     2  B04  failed   <NA>        <NA>
     """
-    objects, owners = _with_owners(objects, images)
-    fields, rows = _fields(objects, images, owners)
+    objects, owners = with_owners(objects, images)
+    fields, rows = fields_of(objects, images, owners)
     kinds, names = _kinds(objects, classes)
     notes, sizes = _notes(images, plate_map), fields.pop("size").to_numpy(float, na_value=np.nan)
     density = _density(objects, unit, notes) if np.isfinite(sizes).any() else None
@@ -101,7 +85,7 @@ def summarise(
     )
 
     per_image = _joined(fields, pool.columns(np.arange(len(fields))), unit)
-    places, groups = _places(fields)
+    places, groups = places_of(fields)
     per_well = pd.DataFrame(columns=["well"])
     if "well" in fields:
         per_well = _joined(places, pool.columns(groups), unit)
@@ -112,60 +96,13 @@ def summarise(
 
     if "well" in fields and "well" not in objects:
         wells = pd.Categorical([image.well for image in images])
-        objects.insert(int("image" in objects), "well", wells.take(owners))
-    tables = (objects, per_image, per_well, per_class)
-    added = _add_map(tables, plate_map) if plate_map and "well" in fields else ()
-    return Summaries(*tables, notes, unit, added)
-
-
-def _with_owners(objects: pd.DataFrame, images: Sequence[ImageInfo]) -> tuple[pd.DataFrame, Array]:
-    """The objects of the images that did not fail, and the number of each one's image."""
-    names = pd.Index([image.name for image in images], dtype=object)
-    if names.has_duplicates:
-        raise InputError(f"Two images are named {names[names.duplicated()][0]}. Rename one.")
-    if "image" not in objects and len(objects) and len(images) != 1:
-        raise InputError("The objects of several images need the column image. Add it.")
-    owners = np.zeros(len(objects), np.intp)
-    if "image" in objects and ((owners := names.get_indexer(objects["image"])) < 0).any():
-        stray = objects["image"].iloc[owners.argmin()]
-        raise InputError(f"The table has objects of {stray}, which is not among the images.")
-    kept = np.array([not image.problem for image in images], bool)[owners]
-    objects = objects.copy(deep=False) if kept.all() else objects[kept].copy(deep=False)
-    objects.index = pd.RangeIndex(len(objects))
-    return objects, owners[kept]
-
-
-def _fields(
-    objects: pd.DataFrame, images: Sequence[ImageInfo], owners: Array
-) -> tuple[pd.DataFrame, Array]:
-    """A row for each frame of each image, and the row that each object belongs to."""
-    frames = objects["frame"].to_numpy(np.intp, na_value=0) if "frame" in objects else 0 * owners
-    lengths = np.array([max(image.frames, 1) for image in images], np.intp)
-    np.maximum.at(lengths, owners, frames + 1)
-    starts = np.cumsum(lengths) - lengths
-    rows = starts[owners] + frames
-    names = ["image", "well", "site", "status", "problem", "warning", "size"]
-    fields = pd.DataFrame(
-        [
-            (i.name, i.well, i.site, FAILED if i.problem else OK, i.problem, i.warning, i.size)
-            for i in images
-        ],
-        columns=names,
-    ).astype({"site": "Int64", "size": float})
-    fields = fields.loc[fields.index.repeat(lengths)].reset_index(drop=True)
-    if "time_seconds" in objects:
-        times = np.full(len(fields), np.nan)
-        times[rows] = objects["time_seconds"]
-        fields.insert(3, "time_seconds", times)
-    if "frame" in objects or lengths.max(initial=1) > 1:
-        fields.insert(3, "frame", np.arange(len(fields)) - starts.repeat(lengths))
-    if SHARE in objects:  # A segmented frame has a row for each class, even an absent one.
-        missing = np.bincount(rows, minlength=len(fields)) == 0
-        fields.loc[missing & (fields["status"] == OK), "status"] = NOT_SEGMENTED
-    unused = ["well"] * (not any(i.well for i in images)) + ["site"] * int(
-        fields["site"].isna().all()
-    )
-    return fields.drop(columns=unused), rows
+        objects = _inserted(objects, int("image" in objects), {"well": wells.take(owners)})
+    tables, added = [objects, per_image, per_well, per_class], {}
+    if plate_map and "well" in fields:
+        added = _map_columns(plate_map, tables)
+        tables = [_with_map(table, added, lean=table is objects) for table in tables]
+    objects, per_image, per_well, per_class = tables
+    return Summaries(objects, per_image, per_well, per_class, notes, unit, tuple(added))
 
 
 def _kinds(objects: pd.DataFrame, classes: Sequence[str]) -> tuple[Array, list[str]]:
@@ -191,38 +128,6 @@ def _density(objects: pd.DataFrame, unit: str, notes: list[str]) -> tuple[str, f
     return None
 
 
-def _places(fields: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
-    """A row per frame of each well, or of each image without one, and each field's row."""
-    wells = fields.get("well", pd.Series("", fields.index, object))
-    keys = pd.DataFrame({"well": wells, "image": fields["image"].where(wells == "", "")})
-    order = sorted(set(wells) - {""}, key=lambda well: (well_position(well), well))
-    ranks = pd.Index(order, dtype=object).get_indexer(wells)
-    ranks = np.where(ranks < 0, len(order) + pd.factorize(fields["image"])[0], ranks)
-    frames = np.asarray(fields.get("frame", 0))
-    _, first, groups = np.unique(
-        ranks * (frames.max(initial=0) + 1) + frames, return_index=True, return_inverse=True
-    )
-    places = keys.iloc[first].reset_index(drop=True)
-    if "frame" in fields:
-        places["frame"] = frames[first]
-    if "time_seconds" in fields:
-        places["time_seconds"] = fields["time_seconds"].groupby(groups).mean()
-    if "well" not in fields:
-        own = fields.loc[first, ["status", "problem"]].reset_index(drop=True)
-        return places.drop(columns="well").join(own), groups
-    # The length of a failed time-lapse is unknown, so it counts in every frame of its well.
-    failed = (fields["status"] == FAILED).to_numpy()
-    lost = np.bincount(ranks, failed & (frames == 0))[ranks[first]].astype(int)
-    good = np.bincount(groups, fields["status"] == OK).astype(int)
-    states = [(lost > 0) & (good > 0), lost > 0, good > 0]
-    places["status"] = np.select(states, [PARTLY_FAILED, FAILED, OK], NOT_SEGMENTED)
-    places["images"], places["failed_images"] = good + lost, lost
-    for name in ("problem", "warning"):
-        texts = fields[name].groupby(ranks).agg(lambda own: " ".join(filter(None, own.unique())))
-        places[name] = texts[ranks[first]].to_numpy()
-    return places.drop(columns=["image"] * int((wells != "").all())), groups
-
-
 def _joined(keys: pd.DataFrame, numbers: Columns, unit: str) -> pd.DataFrame:
     """The keys and the numbers, with the long texts last."""
     counts = [name for name in numbers if name.split("_")[0] == "count"]
@@ -232,24 +137,32 @@ def _joined(keys: pd.DataFrame, numbers: Columns, unit: str) -> pd.DataFrame:
     return pd.concat([keys.drop(columns=texts), found, last], axis=1)
 
 
-def _add_map(tables: Sequence[pd.DataFrame], plate_map: PlateMap) -> tuple[str, ...]:
-    """Insert the map's columns after the well and the site, under names that no table has."""
-    given, names = plate_map.table(), []
-    taken = {name.casefold() for table in tables for name in table} | {"frame", SHARE}
-    for name in plate_map.columns:
+def _map_columns(plate_map: PlateMap, tables: Sequence[pd.DataFrame]) -> dict[str, pd.Series]:
+    """The map's columns by well, under names that no table has."""
+    given, columns = plate_map.table(), {}
+    taken = {name.casefold() for table in tables for name in table} | {"image", "frame", SHARE}
+    for place, name in enumerate(plate_map.columns, 1):
         while name.casefold() in taken:
             name += "_map"
         taken.add(name.casefold())
-        names.append(name)
-    for table in tables:
-        rows = pd.Index(given.iloc[:, 0]).get_indexer(table["well"])
-        start = table.columns.get_loc("site" if "site" in table else "well")
-        for place, name in enumerate(names, 1):
-            column = given.iloc[:, place]
-            if table is tables[0] and column.dtype.kind == "O":
-                column = column.astype("category")  # It takes one byte for each object.
-            table.insert(start + place, name, column.reindex(rows).array)
-    return tuple(names)
+        columns[name] = given.iloc[:, place].set_axis(given.iloc[:, 0])
+    return columns
+
+
+def _with_map(table: pd.DataFrame, columns: dict[str, pd.Series], *, lean: bool) -> pd.DataFrame:
+    """Add the map's columns after the well and the site. If `lean`, a text takes a byte a row."""
+    codes, wells = pd.factorize(table["well"], use_na_sentinel=False)
+    added = {}
+    for name, column in columns.items():
+        own = column.astype("category") if lean and column.dtype.kind == "O" else column
+        added[name] = own.reindex(list(wells)).array.take(codes)
+    return _inserted(table, table.columns.get_loc("site" if "site" in table else "well") + 1, added)
+
+
+def _inserted(table: pd.DataFrame, place: int, added: dict[str, Any]) -> pd.DataFrame:
+    """A table with more columns, which shares the memory of the others."""
+    columns = list(table.items())
+    return pd.DataFrame(dict([*columns[:place], *added.items(), *columns[place:]]), copy=False)
 
 
 def _notes(images: Sequence[ImageInfo], plate_map: PlateMap | None) -> list[str]:
