@@ -46,7 +46,7 @@ def heat_map(wells: pd.DataFrame, column: str, look: Look = ON_PAPER) -> Plot:
         scale = ScalarMappable(_range(values[known]), colormaps["viridis"])
         colors = scale.to_rgba(values)
         if known.any():
-            bar = axes.figure.colorbar(scale, ax=axes, pad=0.02)
+            bar = axes.figure.colorbar(scale, ax=axes, pad=0.02, shrink=0.7)
             bar.ax.tick_params(colors=look.ink, labelsize=FONT)
             bar.outline.set_visible(False)
     else:
