@@ -38,6 +38,7 @@ def workbook(path, merged=(), **sheets):
         "\ufeffPlate of Monday//Well ID;drug;dose/B02; taxol ;10,0/A01;DMSO;0//A02;taxol;0,50/End",
         "Row\tCol\tdrug\tdose/A\t1\tDMSO\t0/1\t2\ttaxol\t0.5/b\t2.0\ttaxol\t10/C\t1\t\t",
         "drug,Puits,dose/DMSO,A1,0/taxol,A2,0.5/taxol,B2,10/taxol,B2,10.0",
+        "well,drug,dose/A1,\uff24MSO,\uff10/A2,taxol\0,0.5/B2,taxol,10/Total,,10.5",
         "drug,1,2/A,DMSO,taxol/B,,taxol//dose,1,2/A,0,0.5/B,,10",
         "My plate/drug:/,,01,02/,a,DMSO,taxol/,b,,taxol/dose/,,1,2/,A,0,0.5/,B,n.a.,10",
         "drug,,,,dose/,1,2,,,1,2/A,DMSO,taxol,,A,0,0.5/B,,taxol,,B,,10",
@@ -83,6 +84,9 @@ def test_numbers_become_numbers_and_codes_stay_text(read):
         ("well,dose/A1,0,5", "'5' in cell C2 has no heading"),
         (",1,2/A,0,5,1", "'1' in cell D2 has no column number"),
         (",1,2/A,x,y/,3,4", "beside cell A3 have no row letter"),
+        (",1,2,x,4/A,a,b,c,d", "column number in cell D1"),
+        ("drug,x,2/A,a,b/dose,1,2/A,1,2", "row at cell A2 has no column numbers"),
+        ("well,dose/A1,#REF!", "cell B2 gave #REF!"),
         ("well,dose,dose/A1,1,2", "again in cell C1"),
         ("A1,x/A2,y", "without headings"),
         ("name,age/Ann,3", "No well with a value"),
@@ -92,6 +96,13 @@ def test_numbers_become_numbers_and_codes_stay_text(read):
 def test_a_doubtful_map_is_refused_with_its_cell(read, text, message):
     with pytest.raises(InputError, match=f"map.csv: .*{message}"):
         read(text)
+
+
+def test_likely_slips_are_named(read):
+    assert read("well,drug,dose/A1,DMSO,1/A2,dmso,2/A3,taxol,1O").doubts() == [
+        "The plate map has both 'DMSO' and, in A02, 'dmso'.",
+        "The plate map's dose is text, since well A03 has '1O'.",
+    ]
 
 
 def test_unreadable_files_and_formulas_without_results_are_refused(tmp_path):

@@ -13,6 +13,7 @@ Line = list[Cell]
 _WELL = re.compile(r"(metadata)?(wells?(id|name|pos|position|location|address)?|position)")
 _ROW = re.compile(r"(metadata|well|plate)?row")
 _COLUMN = re.compile(r"(metadata|well|plate)?col(umn)?")
+_TOTALS = ("total", "totals", "sum", "mean", "average")
 _NO_TITLE = re.compile(r"(wells?|rows?|col(umn)?s?)*|(sheet|tabelle|feuil|hoja|foglio|blad)\d*")
 
 
@@ -76,11 +77,11 @@ def _from_list(headings: Line, keys: list[int], lines: list[Line]) -> Iterator[E
             parts[0] = ROWS[int(parts[0]) - 1]
         if not (well := parse_well("".join(parts))):
             is_remark = len(set(texts) - {""}) == 1 and any(texts[: keys[0] + 1])
-            if texts == names or is_remark:
+            if texts == names or is_remark or word_of(parts[0]) in _TOTALS:
                 continue
             raise InputError(
                 f"'{' '.join(parts)}' in {line[keys[0]].name} is no well. Give each line one "
-                "well, such as B3 or B03."
+                "well, such as B3 or B03, and put units into the headings."
             )
         for place, (heading, cell) in enumerate(zip(headings, line, strict=True)):
             if cell.text and not heading.text and place > keys[0]:
@@ -130,17 +131,34 @@ def _from_grids(sheet: Sheet, among_others: bool) -> Iterator[Entry]:
             named = (one for one in titles if not _NO_TITLE.fullmatch(word_of(one.text)))
             title = next((one for one in named if not _column_number(one)), Cell("treatment", ""))
             title = title._replace(text=title.text.rstrip(": "))
+            _check_numbers(lines, number, place, end, is_first=number == min(heads))
             last_is_open = not lines[number][end].text and end not in grids
             for line in lines[number + 1 : stop]:
                 cells = line[place : end + last_is_open]
                 yield from _from_row(cells[0], cells[1:], numbers, title)
 
 
+def _check_numbers(lines: list[Line], head: int, place: int, end: int, *, is_first: bool) -> None:
+    """Refuse a slip in the column numbers, by which a part of the plate would be left out."""
+    last, gap, after = (lines[head] + lines[head][-1:])[end - 1 : end + 2]
+    if _column_number(after) == _column_number(last) + 2:
+        raise InputError(f"The column number in {gap.name} is missing. Add it.")
+    for line in lines[:head] if is_first else ():
+        if line[place].text.upper() in ROWS and line[place + 1].text:
+            raise InputError(
+                f"The row at {line[place].name} has no column numbers above. Add them."
+            )
+
+
 def _from_row(letter: Cell, cells: Line, numbers: list[int], title: Cell) -> Iterator[Entry]:
     if letter.text.upper() not in ROWS:
         filled = [cell.text for cell in cells if cell.text not in ("", letter.text)]
         is_footer = list(map(_column_number, cells[: len(numbers)])) == numbers
-        if len(filled) > max(len(numbers) / 2, 1) and not is_footer:
+        if (
+            len(filled) > max(len(numbers) / 2, 1)
+            and not is_footer
+            and word_of(letter.text) not in _TOTALS
+        ):
             raise InputError(
                 f"The values beside {letter.name} have no row letter. Add it, or give them a grid "
                 "of their own, with a title and the column numbers above it."

@@ -49,6 +49,22 @@ class PlateMap:
             table.insert(place + 1, name, column, allow_duplicates=True)
         return table
 
+    def doubts(self) -> list[str]:
+        """Notes on likely slips, which would split a treatment or keep doses from being numbers."""
+        notes = []
+        for place, name in enumerate(self.columns):
+            given = [(well, values[place]) for well, values in self.wells if values[place]]
+            words = [(well, text) for well, text in given if not NUMBER.fullmatch(text)]
+            if 0 < len(words) < len(given) / 2:
+                notes.append(
+                    "The plate map's {} is text, since well {} has '{}'.".format(name, *words[0])
+                )
+            first: dict[str, str] = {}
+            for text, well in {text: well for well, text in words}.items():
+                if (other := first.setdefault(text.casefold().rstrip("."), text)) != text:
+                    notes.append(f"The plate map has both '{other}' and, in {well}, '{text}'.")
+        return notes
+
 
 def read_plate_map(path: PathLike) -> PlateMap:
     """Read a plate map from a CSV or xlsx file.

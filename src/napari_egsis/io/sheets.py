@@ -15,7 +15,11 @@ from napari_egsis.errors import InputError
 NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.\d*)?|\.\d+)(?:[eE][-+]\d\d?)?", re.ASCII)
 """A plain number. Codes such as 007 and 4E10, and barcodes of many digits, are none."""
 _MISSING = ("", "-", "–", "—", "na", "n/a", "n.a.", "#n/a", "nan", "null")
-_MARKS = str.maketrans({"−": "-", "\u200b": None, "\ufeff": None})
+_MARKS = {ord("−"): "-", 0: "", 0x200B: "", 0xFEFF: ""} | {
+    n + 0xFEE0: chr(n) for n in range(33, 127)
+}
+"""Invisible characters are dropped, and full-width ones become the usual ones."""
+_ERROR = re.compile(r"#(DIV/0|REF|VALUE|NUM|NULL|SPILL)!|#NAME\?")
 
 
 class Cell(NamedTuple):
@@ -52,6 +56,9 @@ def read_sheets(path: Path) -> list[Sheet]:
 
 def plain_numbers(cells: Sequence[Cell]) -> list[str]:
     """The texts of one column, spelled like `NUMBER` if all are numbers or stand for none."""
+    for cell in cells:
+        if _ERROR.fullmatch(cell.text):
+            raise InputError(f"The formula in {cell.name} gave {cell.text}. Correct or clear it.")
     texts = ["" if cell.text.lower() in _MISSING else cell.text for cell in cells]
     point, comma = _spelled(texts, ".", ","), _spelled(texts, ",", ".")
     if point and comma:

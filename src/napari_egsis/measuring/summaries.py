@@ -189,4 +189,4 @@ def _notes(images: Sequence[ImageInfo], plate_map: PlateMap | None) -> list[str]
             notes.append(f"{text}: {', '.join(names[:cut])}{more}.")
     if mapped and not wells:
         notes.append("The plate map is not used, since the name of no image gives a well.")
-    return notes
+    return notes + (plate_map.doubts() if plate_map else [])
