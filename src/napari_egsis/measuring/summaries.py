@@ -1,8 +1,8 @@
 """Summaries of a table of objects: a row per image, per well, and per class in each."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,8 @@ __all__ = ["ImageInfo", "Summaries", "summarise"]
 UNCLASSIFIED = "unclassified"
 _NAMED = 24
 """A note names at most so many images. Unmatched wells are all named."""
+_ON_THE_MAP = "The plate map"
+"""Every note on the plate map starts so."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,19 @@ class Summaries:
     unit: str = PIXEL
     map_columns: tuple[str, ...] = ()
     """The columns that come from the plate map. A name that was taken ends in `_map`."""
+
+    def with_plate_map(self, plate_map: PlateMap | None) -> "Summaries":
+        """The same numbers with another plate map, or with none."""
+        tables = [self.objects, self.images, self.wells, self.classes]
+        tables = [_inserted(table, 0, {}, without=self.map_columns) for table in tables]
+        notes, added = [note for note in self.notes if not note.startswith(_ON_THE_MAP)], {}
+        if plate_map:
+            notes = _unmatched(list(self.wells["well"].unique()), plate_map) + notes
+        if plate_map and "well" in self.images:
+            added = _map_columns(plate_map, tables)
+            tables = [_with_map(table, added, lean=table is tables[0]) for table in tables]
+        named = dict(zip(("objects", "images", "wells", "classes"), tables, strict=True))
+        return replace(self, **named, notes=notes, map_columns=tuple(added))
 
     def write(self, folder: PathLike) -> list[Path]:
         """Write images.csv, classes.csv and, if there are wells, wells.csv. Return their paths."""
@@ -78,7 +93,7 @@ def summarise(
     objects, owners = with_owners(objects, images)
     fields, rows = fields_of(objects, images, owners)
     kinds, names = _kinds(objects, classes)
-    notes, sizes = _notes(images, plate_map), fields.pop("size").to_numpy(float, na_value=np.nan)
+    notes, sizes = _notes(images), fields.pop("size").to_numpy(float, na_value=np.nan)
     density = _density(objects, unit, notes) if np.isfinite(sizes).any() else None
     pool = Pool(
         objects, rows, kinds, names, (fields["status"] == OK).to_numpy(), sizes, density, tick
@@ -97,12 +112,8 @@ def summarise(
     if "well" in fields and "well" not in objects:
         wells = pd.Categorical([image.well for image in images])
         objects = _inserted(objects, int("image" in objects), {"well": wells.take(owners)})
-    tables, added = [objects, per_image, per_well, per_class], {}
-    if plate_map and "well" in fields:
-        added = _map_columns(plate_map, tables)
-        tables = [_with_map(table, added, lean=table is objects) for table in tables]
-    objects, per_image, per_well, per_class = tables
-    return Summaries(objects, per_image, per_well, per_class, notes, unit, tuple(added))
+    found = Summaries(objects, per_image, per_well, per_class, notes, unit)
+    return found.with_plate_map(plate_map) if plate_map else found
 
 
 def _kinds(objects: pd.DataFrame, classes: Sequence[str]) -> tuple[Array, list[str]]:
@@ -159,34 +170,39 @@ def _with_map(table: pd.DataFrame, columns: dict[str, pd.Series], *, lean: bool)
     return _inserted(table, table.columns.get_loc("site" if "site" in table else "well") + 1, added)
 
 
-def _inserted(table: pd.DataFrame, place: int, added: dict[str, Any]) -> pd.DataFrame:
-    """A table with more columns, which shares the memory of the others."""
-    columns = list(table.items())
+def _inserted(
+    table: pd.DataFrame, place: int, added: dict[str, Any], without: Sequence[str] = ()
+) -> pd.DataFrame:
+    """A table with other columns, which shares the memory of those that stay."""
+    columns = [(name, column) for name, column in table.items() if name not in without]
     return pd.DataFrame(dict([*columns[:place], *added.items(), *columns[place:]]), copy=False)
 
 
-def _notes(images: Sequence[ImageInfo], plate_map: PlateMap | None) -> list[str]:
-    wells = dict.fromkeys(image.well for image in images if image.well)
+def _notes(images: Sequence[ImageInfo]) -> list[str]:
     places = Counter((image.well, image.site) for image in images if image.well)
-    mapped = dict(plate_map.wells if plate_map else ())
-    named: dict[str, Iterable[str]] = {
-        "These images failed, and are not counted": (i.name for i in images if i.problem),
-        "The results of these images may be wrong": (i.name for i in images if i.warning),
-        "These images have no well": (i.name for i in images if wells and not i.well),
-        "These wells pool images that no site tells apart, perhaps of different plates": (
+    named = {
+        "These images failed, and are not counted": [i.name for i in images if i.problem],
+        "The results of these images may be wrong": [i.name for i in images if i.warning],
+        "These images have no well": [i.name for i in images if places and not i.well],
+        "These wells pool images that no site tells apart, perhaps of different plates": list(
             dict.fromkeys(well for (well, _), count in places.items() if count > 1)
         ),
-        "The plate map lacks these wells": (w for w in wells if mapped and w not in mapped),
-        "These wells of the plate map have no image": (
-            w for w in mapped if wells and w not in wells
-        ),
     }
-    notes = []
-    for text, found in named.items():
-        if names := list(found):
-            cut = len(names) if "plate map" in text else _NAMED
-            more = f" and {len(names) - cut:,} more" * (len(names) > cut)
-            notes.append(f"{text}: {', '.join(names[:cut])}{more}.")
-    if mapped and not wells:
-        notes.append("The plate map is not used, since the name of no image gives a well.")
-    return notes + (plate_map.doubts() if plate_map else [])
+    return [
+        f"{text}: {', '.join(names[:_NAMED])}"
+        + (f" and {len(names) - _NAMED:,} more." if names[_NAMED:] else ".")
+        for text, names in named.items()
+        if names
+    ]
+
+
+def _unmatched(wells: list[str], plate_map: PlateMap) -> list[str]:
+    if not wells:
+        return [f"{_ON_THE_MAP} is not used, since the name of no image gives a well."]
+    mapped = dict(plate_map.wells)
+    named = {
+        "lacks these wells": [well for well in wells if well not in mapped],
+        "has these wells, of which there is no image": [w for w in mapped if w not in wells],
+    }
+    notes = [f"{_ON_THE_MAP} {text}: {', '.join(own)}." for text, own in named.items() if own]
+    return notes + plate_map.doubts()

@@ -14,12 +14,13 @@ from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
+from napari_egsis.plugin.layers import canvas
 from napari_egsis.plugin.layers.notes import role
 from napari_egsis.plugin.layers.transforms import level_array, level_arrays, level_shapes
 from napari_egsis.plugin.layers.views.watch import CLICK
-from napari_egsis.plugin.objects import canvas
 from napari_egsis.plugin.objects.choices import Choices
-from napari_egsis.plugin.objects.listing import ShownTable, summary
+from napari_egsis.plugin.objects.listing import summary
+from napari_egsis.plugin.workspace.listing import ShownTable
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.objects import set_class

@@ -12,11 +12,11 @@ from napari_egsis.measuring.units import LITRES
 from napari_egsis.plugin.objects.controller import ObjectsController
 from napari_egsis.plugin.objects.views.filtering import FilterPanel
 from napari_egsis.plugin.objects.views.source import SourcePanel
-from napari_egsis.plugin.objects.views.table import TableView
 from napari_egsis.plugin.widgets.buttons import toggle
 from napari_egsis.plugin.widgets.dock import Dock
 from napari_egsis.plugin.widgets.export import export_button
 from napari_egsis.plugin.widgets.parts import Choice, group, row, set_text, show_if
+from napari_egsis.plugin.widgets.table import TableView
 from napari_egsis.plugin.widgets.window import follow_sight
 
 _LENGTHS = ("nanometer", "micrometer", "millimeter", "centimeter", "meter")

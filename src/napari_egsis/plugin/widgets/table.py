@@ -10,8 +10,8 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QMenu, QStyledItemDelegate, QTableView
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.plugin.objects.listing import ShownTable
 from napari_egsis.plugin.widgets.buttons import CHOSEN
+from napari_egsis.plugin.workspace.listing import ShownTable
 from napari_egsis.workflows.exports.filters import category_text
 
 _ROOT = QModelIndex()
