@@ -1,0 +1,1 @@
+"""Sort objects into classes from a few examples of each."""

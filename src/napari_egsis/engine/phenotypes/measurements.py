@@ -1,0 +1,149 @@
+"""The shape of one object, and each channel's intensity and texture in and around it."""
+
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.phenotypes.kernels import chamfer, wavelet_bands, zone_sums
+
+NEAR = (3.0, 8.0)
+"""The rings that follow the outline end at these distances, in pixels of the training images."""
+FAR = (20.0, 48.0)
+"""The wider rings are circles in the object's middle plane, and end this far beyond its radius."""
+LAGS = (1, 2, 4)
+"""Texture compares pixels at these distances, within a plane."""
+ZONES = 2 + len(NEAR) + len(FAR)
+"""The zones are the object's core, its rim and the rings."""
+_SAMPLES = 400
+"""A wider ring is read at this many places."""
+_QUANTILES = np.array([0.02, 0.25, 0.5, 0.75, 0.98])
+
+
+class Meter:
+    """Collects the sums of one object after another, and turns them into features at the end."""
+
+    def __init__(self, count: int, channels: int, spacing: tuple[float, ...]) -> None:
+        self.spacing = spacing
+        self.steps = np.array(spacing)
+        self.lags = np.maximum(np.rint(np.outer(LAGS, 1 / self.steps[1:])), 1).astype(np.int64)
+        self.sums = np.zeros((count, ZONES, channels, 4 + 3 * len(LAGS)))
+        self.outlines = np.zeros((count, 5))
+        self.moments = np.zeros((count, 3, 3))
+        self.quantiles = np.zeros((count, channels, len(_QUANTILES)))
+        self.bands = np.zeros((count, 4, len(LAGS), channels))
+        self.products = np.zeros((count, channels))
+
+    def add_near(self, row: int, mask: Array, values: Array) -> list[int]:
+        """Measure the object and the rings along its outline. Return the pixel at its centroid."""
+        distances = _distances(mask, self.spacing)
+        depths = distances[mask]
+        deepest = depths.max()
+        zones = np.where(mask, distances <= deepest / 2, 2 + (distances > NEAR[0]))
+        used = mask | (distances <= NEAR[1])
+        zone_sums(values, np.array(used.nonzero()), zones[used], self.lags, self.sums[row])
+
+        places = np.array(mask.nonzero())
+        count = len(depths)
+        totals = places.sum(axis=1)
+        offsets = (places - totals[:, None] / count) * self.steps[:, None]
+        self.moments[row] = offsets @ offsets.T / count
+        edge = offsets[:, depths <= 1.001 * depths.min()]
+        radii = np.sqrt((edge * edge).sum(axis=0))
+        self.outlines[row] = count, deepest, depths.sum() / count, radii.min(), radii.max()
+
+        bands = np.empty((len(LAGS) + 2, len(values), count))
+        bands[0] = values[:, mask]
+        numbers = np.full(mask.shape, -1)
+        numbers[mask] = np.arange(count)
+        wavelet_bands(numbers, places, self.lags, bands)
+        self.quantiles[row] = np.sort(bands[1])[:, np.rint(_QUANTILES * (count - 1)).astype(int)]
+        details = bands[:-2] - bands[1:-1]
+        squares = details * details
+        self.bands[row, 0] = squares.sum(axis=2) / count
+        self.bands[row, 1] = (squares * details).sum(axis=2) / count
+        self.bands[row, 2], self.bands[row, 3] = details.max(axis=2), -details.min(axis=2)
+        self.products[row] = (bands[0] * bands[0, np.arange(len(values)) - 1]).sum(axis=1) / count
+        # Whole numbers round alike wherever the window starts.
+        return [(2 * total + count) // (2 * count) for total in totals.tolist()]
+
+    def add_far(self, row: int, plane: Array, centre: tuple[int, int], radius: float) -> None:
+        """Measure the wider rings in a (channel, 1, y, x) plane, around a (y, x) pixel."""
+        offsets, zones = _far_rings(round(radius), self.spacing)
+        places = offsets + np.array([[0], [centre[0]], [centre[1]]])
+        zone_sums(plane, places, zones, self.lags, self.sums[row])
+
+    def features(self) -> dict[str, Array]:
+        count, deepest, depth, nearest, farthest = self.outlines.T
+        size = count * self.steps.prod()
+        axes = np.sqrt(np.linalg.eigvalsh(self.moments + np.diag(self.steps**2 / 12)))
+        minor, middle, major = axes.T
+        shape = [size, minor, middle, major, major / middle, deepest, depth / middle]
+        shape += [size / axes.prod(axis=1), (farthest + 1) / (nearest + 1)]
+        whole = self.sums[:, :2].sum(axis=1, keepdims=True)
+        sums = np.concatenate([whole, self.sums], axis=1)
+        for zone in range(1, ZONES + 1):  # A zone without pixels takes the one before it.
+            empty = sums[:, zone, 0, 0] == 0
+            sums[empty, zone] = sums[empty, zone - 1]
+        _, mean, second, third, *tensors = np.moveaxis(sums / sums[..., :1], -1, 0)
+        spread = np.sqrt(np.maximum(second - mean**2, 0))
+        skew = _ratio(
+            third - 3 * mean * second + 2 * mean**3, spread**3 * (spread > 1e-4 * abs(mean))
+        )
+        yy, xx, xy = (np.stack(tensors[n::3], axis=-1) for n in range(3))
+        energy, cubes, highest, lowest = np.moveaxis(self.bands, 1, 0).swapaxes(2, 3)
+        covariance = self.products - mean[:, 0] * np.roll(mean[:, 0], 1, axis=1)
+        inner, outer = mean[:, [1, 0, 0, 3]], mean[:, [2, 3, 4, 6]]
+        return dict(  # noqa: C408
+            shape=np.stack(shape, axis=1),
+            mean=mean,
+            spread=spread,
+            skew=skew,
+            gradient=np.sqrt(yy + xx),
+            coherence=_ratio(np.hypot(yy - xx, 2 * xy), yy + xx),
+            share=_ratio(mean, abs(mean).sum(axis=2, keepdims=True)),
+            contrast=_ratio(inner - outer, abs(inner) + abs(outer)),
+            quantiles=self.quantiles,
+            total=mean[:, 0] * size[:, None],
+            energy=np.sqrt(energy),
+            cubes=_ratio(cubes, energy**1.5),
+            highest=highest,
+            lowest=lowest,
+            correlation=_ratio(covariance, spread[:, 0] * np.roll(spread[:, 0], 1, axis=1)),
+        )
+
+
+def _ratio(above: Array, below: Array) -> Array:
+    return above / np.where(below > 0, below, np.inf)
+
+
+def _distances(mask: Array, spacing: tuple[float, ...]) -> Array:
+    """Each pixel's distance to the other side of the outline. The image's edge is no outline."""
+    deep = int(len(mask) > 1)
+    sides = np.full((len(mask) + 2 * deep, mask.shape[1] + 2, mask.shape[2] + 2), -1, np.int8)
+    inner = slice(deep, len(mask) + deep), slice(1, -1), slice(1, -1)
+    sides[inner] = mask
+    moves, lengths = _moves(deep, spacing)
+    distances = np.full(sides.shape, max(mask.shape) * max(spacing) + NEAR[1])
+    chamfer(sides.ravel(), moves @ sides.strides, lengths, distances.ravel())
+    return distances[inner]
+
+
+@lru_cache(maxsize=8)
+def _moves(deep: int, spacing: tuple[float, ...]) -> tuple[Array, Array]:
+    """The moves to the neighbors that come before a pixel, and their lengths."""
+    every = product(range(-deep, 1), (-1, 0, 1), (-1, 0, 1))
+    moves = np.array([move for move in every if move < (0, 0, 0)])
+    return moves, np.linalg.norm(moves * spacing, axis=1)
+
+
+@lru_cache(maxsize=256)
+def _far_rings(radius: int, spacing: tuple[float, ...]) -> tuple[Array, Array]:
+    """The (3, place) offsets and the zones of a sunflower's spiral, which covers rings evenly."""
+    edges = (radius + np.array([NEAR[-1], *FAR])) ** 2
+    ring, step = np.divmod(np.arange(len(FAR) * _SAMPLES), _SAMPLES)
+    radii = np.sqrt(edges[ring] + np.diff(edges)[ring] * (step + 0.5) / _SAMPLES)
+    angles = step * np.pi * (3 - np.sqrt(5))
+    offsets = radii * np.array([0 * angles, np.sin(angles), np.cos(angles)])
+    return np.rint(offsets / np.array(spacing)[:, None]).astype(np.int64), ring + ZONES - len(FAR)
