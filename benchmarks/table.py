@@ -24,8 +24,8 @@ def table() -> None:
     import napari
     from qtpy.QtWidgets import QApplication
 
+    from napari_egsis.measuring.conditions import Range
     from napari_egsis.plugin.widgets.window import open_dock
-    from napari_egsis.workflows.exports.filters import Range
 
     viewer, labels = napari.Viewer(), discs()
     viewer.window.resize(1366, 768)

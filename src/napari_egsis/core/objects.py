@@ -30,9 +30,11 @@ class Row(NamedTuple):
     class_id: int
     status: Status = Status.PREDICTED
     parent: int = 0
-    """The id of the object in an earlier set that this one belongs to, or 0."""
+    """The id of the object in another set that this one was made from, or 0."""
     predecessor: int = 0
     """The id of the object in this set that this one descends from, or 0."""
+    is_example: bool = False
+    """Whether the user has set the class, so that it stays and can teach phenotypes."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class ObjectSet:
     imported: LabelStore
     """Where imported objects replace predictions, so that a run adds only newly dabbed objects."""
     rows: Mapping[int, Row] = field(default_factory=dict)
+    phenotypes: Mapping[int, int] = field(default_factory=dict)
+    """The classes that examples or thresholds last gave, for the window. They are not stored."""
 
     @classmethod
     def blank(cls, empty: LabelStore) -> Self:
@@ -56,6 +60,18 @@ class ObjectSet:
 
     def ids(self, status: Status) -> list[int]:
         return [number for number, row in self.rows.items() if row.status == status]
+
+    @cached_property
+    def examples(self) -> dict[int, int]:
+        """The class of each object whose class the user has set."""
+        known = self.labels.ids
+        return {n: row.class_id for n, row in self.rows.items() if row.is_example and n in known}
+
+    @cached_property
+    def shown_classes(self) -> dict[int, int]:
+        """The class of each object, with its phenotype if it has one."""
+        own = {n: self.phenotypes.get(n, row.class_id) for n, row in self.rows.items()}
+        return own | self.examples
 
     @cached_property
     def next_id(self) -> int:
@@ -136,8 +152,8 @@ class Detections:
     """The class id of each label, with an unused entry for 0."""
     dabs: Array | None = None
     """A mask of where the user has marked one object, which linking must not split."""
-    parents: Array | None = None
-    """The id of each label's parent, with an unused entry for 0."""
+    ids: Array | None = None
+    """The id that each label must get, if it is made from the parent's object of that id."""
 
     @classmethod
     def of(
@@ -145,18 +161,25 @@ class Detections:
     ) -> Self:
         """Number objects that have any ids. `rows` gives their classes, or is the class of all."""
         ids = np.union1d(objects[objects > 0], np.zeros(1, objects.dtype))
-        own = [Row(rows) if isinstance(rows, int) else rows[n] for n in ids[1:].tolist()]
-        classes, parents = np.array([(0, 0), *((row.class_id, row.parent) for row in own)]).T
-        return cls(ids.searchsorted(objects), classes, dabs, parents)
+        own = [rows if isinstance(rows, int) else rows[n].class_id for n in ids[1:].tolist()]
+        return cls(ids.searchsorted(objects), np.array([0, *own]), dabs)
+
+    def within(self, area: Array) -> Self:
+        """The objects that have at least half of their pixels in a mask."""
+        labels, count = self.labels, len(self.classes)
+        sizes, inside = (
+            np.bincount(x, minlength=count) for x in (labels[labels > 0], labels[area])
+        )
+        return replace(self, labels=labels * (2 * inside >= sizes)[labels])
 
     def sorted_by_class(self) -> Self:
         """The same objects, numbered class by class, as tiled results number them."""
         order = np.append(0, 1 + np.argsort(self.classes[1:], kind="stable"))
         if (np.diff(order) > 0).all():
             return self
-        parents = None if self.parents is None else self.parents[order]
+        ids = None if self.ids is None else self.ids[order]
         labels = np.argsort(order).astype(self.labels.dtype)[self.labels]
-        return type(self)(labels, self.classes[order], self.dabs, parents)
+        return type(self)(labels, self.classes[order], self.dabs, ids)
 
     def reshaped(self, shape: tuple[int, ...], index: Any = ...) -> Self:
         """The same objects in another shape, after an `index` has cut out a part of them."""

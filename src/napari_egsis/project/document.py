@@ -4,11 +4,14 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from napari_egsis.core.labels import LabelStore
+from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import FIRST_SET, SETUP, Annotation
 from napari_egsis.project.classes import Class, completed
 from napari_egsis.project.folder import Folder
+from napari_egsis.project.options import SetOptions
 from napari_egsis.project.view import Controls, View
 
 HISTORY = 200
@@ -24,6 +27,30 @@ class Definitions:
     classes: tuple[Class, ...] = completed(())
     sets: tuple[str, ...] = (FIRST_SET,)
     """The names of the object sets, in the order of the workflow's steps."""
+    options: Mapping[str, SetOptions] = field(default_factory=dict)
+    """The options of each set that has any."""
+
+    def of(self, name: str) -> SetOptions:
+        return self.options.get(name, SetOptions())
+
+    def with_options(self, name: str, options: SetOptions) -> Self:
+        every = {**self.options, name: options}
+        return replace(self, options={n: own for n, own in every.items() if own != SetOptions()})
+
+    def children(self, name: str) -> list[str]:
+        return [one for one in self.sets if self.of(one).parent == name]
+
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        """The sets `names` and those that their options name, each after the ones that it needs."""
+        found = (one for name in names for one in (*self.in_order(self.of(name).sources), name))
+        return list(dict.fromkeys(found))
+
+    def family(self, name: str) -> list[str]:
+        """All the sets that one set's table may depend on, in order."""
+        found = [name]
+        for one in found:
+            found += [x for x in (*self.of(one).sources, *self.children(one)) if x not in found]
+        return self.in_order(one for one in self.sets if one in found)
 
 
 @dataclass(frozen=True)
@@ -51,12 +78,32 @@ class Snapshot:
         """The annotation of the set `name` on the same image or region, if there is one."""
         return next((one for one in self.in_set(name) if one.place == annotation.place), None)
 
-    def earlier(self, annotation: Annotation) -> dict[str, Annotation | None]:
-        """The work on the same image in each set that comes before the annotation's own."""
-        sets = self.definitions.sets
-        return {
-            name: self.beside(annotation, name) for name in sets[: sets.index(annotation.set_name)]
-        }
+    def on_image(self, annotation: Annotation, name: str) -> Annotation | None:
+        """The work of the set `name` on the same image or region, or else on another part of it."""
+        own = self.beside(annotation, name)
+        others = [x for x in self.in_set(name) if x.image is annotation.image and not x.is_blank]
+        if own and (own in others or own.searching.step.shared or not others):
+            return own
+        if others[1:]:
+            raise InputError(
+                f"'{annotation.image.name}' has several regions in the set '{name}', so other sets "
+                "cannot be related to it. Keep all its objects in one region."
+            )
+        return next(iter(others), None)
+
+    def inputs(self, annotation: Annotation) -> list[str]:
+        """The sets that an annotation's own objects depend on."""
+        options = self.definitions.of(annotation.set_name)
+        if annotation.step.keeps_ids:
+            return options.sources
+        seeks = annotation.uses_classifier and annotation.wants_objects
+        return [options.parent] * (seeks and options.inside is not None)
+
+    def with_work(self, annotation: Annotation) -> Self:
+        """The project with this annotation, in place of any earlier state of it."""
+        return replace(
+            self, annotations=tuple((_by_id(self) | {annotation.id: annotation}).values())
+        )
 
     def blank_in(self, name: str, like: Annotation) -> Annotation | None:
         """A new annotation on the image of `like`, if the set `name` has a shared model."""
@@ -175,7 +222,12 @@ class Document:
         left, self._present = self.present, annotation.id if annotation else None
         self._last = self._present or self._last
         if left and left.id != self._present and left.id in self._passing & self._untouched:
-            self.forget(left)
+            for one in self.annotations:  # So do the other sets that were only made for it.
+                passing = one.id in self._passing & self._untouched
+                if one is left or (
+                    passing and one.place == left.place != (annotation and annotation.place)
+                ):
+                    self.forget(one)
 
     def change(self, name: str, changes: Changes, definitions: Definitions | None = None) -> None:
         """Make one change that can be undone. Images that share a model follow a new setup."""
@@ -221,6 +273,20 @@ class Document:
         self._annotations[own.id] = own = own.with_result(computed.result, computed.objects)
         if self.is_untouched(own):
             self.adjust(own)
+
+    def set_inputs(self, reader: Annotation, computed: Iterable[Annotation]) -> None:
+        """Take the work on other sets that a run has made or updated for `reader`."""
+        passing = reader.id in self._passing & self._untouched
+        for one in computed:
+            own = self._annotations.get(one.id)
+            if own == one:
+                self.set_result(one)
+            elif own and own.grid != one.grid:
+                self.move(one)
+            elif one.id not in self._annotations and not self.snapshot().beside(one, one.set_name):
+                self.add(one, passing=True)
+            if not passing:
+                self.hold(one)
 
     def undo(self) -> None:
         if self._past:

@@ -38,11 +38,19 @@ class Job:
     """Whether its marks train a classifier."""
     can_keep: ClassVar[bool] = False
     """Whether Keep turns its result into accepted objects, and clears its marks."""
-    reads_earlier_sets: ClassVar[bool] = False
+    keeps_ids: ClassVar[bool] = False
+    """Whether it makes one object of each in the parent set, under the same id."""
+    controls: ClassVar[tuple[str, ...]] = ("splitting", "training")
+    """What the dock shows for it: those two panels, or fields of `SetOptions`."""
 
     def __init_subclass__(cls) -> None:
         if "key" in vars(cls):
             JOBS[cls.key] = cls
+
+    @classmethod
+    def painted_ids(cls, annotation: "Annotation", project: "Snapshot") -> frozenset[int]:
+        """The classes that an annotation's result is made from."""
+        return annotation.seeds.ids
 
     @classmethod
     def checksums(

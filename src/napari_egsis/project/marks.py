@@ -172,8 +172,8 @@ def _counts(store: LabelStore, grid: Grid, parts: tuple[Grid, ...]) -> tuple[int
 
 def class_counts(annotation: Annotation) -> Counter[int]:
     """The number of objects of each class in the annotation's window. A track counts once."""
-    rows = annotation.objects.rows
-    return Counter(rows[number].class_id for number in _ids_in_window(annotation.objects.labels))
+    classes = annotation.objects.shown_classes
+    return Counter(classes[number] for number in _ids_in_window(annotation.objects.labels))
 
 
 @lru_cache(maxsize=2)

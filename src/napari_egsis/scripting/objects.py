@@ -89,7 +89,7 @@ class Objects:
 
         rows = self._current().objects.rows
         names = self._project.snapshot().class_names({row.class_id for row in rows.values()})
-        table = [(n, names[row.class_id], str(row.status), *row[2:]) for n, row in rows.items()]
+        table = [(n, names[row.class_id], str(row.status), *row[2:4]) for n, row in rows.items()]
         return pd.DataFrame(table, columns=["id", "class", "status", "parent", "predecessor"])
 
     @property
@@ -293,7 +293,10 @@ class Objects:
             whole = own.image.whole(0, own.grid.channel_axis)
             check_size("Use apply_to_all for this image, which", math.prod(whole.shape))
             own = with_window(own, whole)
-        self._project.move(own := self._runner.updated(own, self._project.snapshot()))
+        project = self._project.snapshot()
+        updated = self._runner.with_sets(project, own, project.inputs(own.searching), silent)
+        self._project.set_inputs(own, updated.annotations if updated is not project else ())
+        self._project.move(own := self._runner.updated(own, updated))
         if said := own.searching.result.warning:
             warnings.warn(f"This image's result may be wrong. {said}", stacklevel=3)
         return own

@@ -8,6 +8,7 @@ from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.marks import key_of, parts_of
 from napari_egsis.workflows.exports import contents
+from napari_egsis.workflows.inputs import checksums_with_inputs
 
 OUTDATED = "The objects are outdated: strokes or settings have changed since they were found."
 OUTDATED_RESULT = "The result is outdated: strokes or settings have changed since it was made."
@@ -31,7 +32,7 @@ def caveats(annotation: Annotation, project: Snapshot, *, objects: bool = True) 
     if objects and own.objects.imported and not own.is_marked:
         return []
     try:
-        checksums = own.step.checksums(own, parts_of(own), project)
+        checksums = checksums_with_inputs(own, parts_of(own), project)
     except InputError:  # The marks cannot be used, so nothing was made from them.
         checksums = {}
     if objects and own.step.shared and not own.wants_objects:

@@ -1,12 +1,11 @@
 """What the runner is asked to do and what it answers, as frozen values that cross threads."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, Protocol, Self
 
 from napari_egsis.core.grid import Grid
-from napari_egsis.core.objects import ObjectSet
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.lazy_image import LazyImage
@@ -38,8 +37,6 @@ class Request:
     overlays: frozenset[str] = frozenset()
     fallback: Settings | None = None
     """The settings to use while the annotation's own lack their weights."""
-    earlier: Mapping[str, ObjectSet] = field(default_factory=dict, compare=False)
-    """The earlier sets of this image by name, for a step that `reads_earlier_sets`."""
     _inputs: Any = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -63,8 +60,8 @@ class Request:
         if step.shared:  # One model serves all images, so rolling the view changes no plane.
             held = set(grid.space) - set(usual_axes(annotation))
             present = grid.at({a: present.window[a][0] for a in held})
-        if step.reads_earlier_sets:
-            others += [one for one in project.annotations if one.set_name != annotation.set_name]
+        sources = project.definitions.in_order(project.inputs(annotation))
+        others += [one for one in project.annotations if one.set_name in sources]
         needed = Snapshot(tuple(others), project.definitions)
         return cls(annotation, LazyImage.of(annotation), needed, present, mode, **options)
 
@@ -114,6 +111,8 @@ class Answer:
     """What the step fitted, if it had to."""
     prepared: bool = True
     """Whether the part on screen is ready for the next stroke."""
+    inputs: tuple[Annotation, ...] = ()
+    """The work on other sets that the run had to make or update first."""
     advice: str = ""
     """What the user should know of how the marks on screen were taken."""
 

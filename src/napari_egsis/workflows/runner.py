@@ -1,5 +1,7 @@
 """The one runner, which brings an annotation up to date for the window, the command and Python."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -7,10 +9,13 @@ from napari_egsis.engine.pretrained.weights import needed
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
+from napari_egsis.project.edits.setup import with_window
 from napari_egsis.workflows.request import Answer, Mode, Request, ShowPartial
 from napari_egsis.workflows.step import Step
 from napari_egsis.workflows.steps.outlining import OutlineStep
 
+WHOLE_PIXELS = 2**24
+"""A shared model labels an image of up to so many pixels whole, and a larger one where it is seen."""
 _Step = TypeVar("_Step", bound=Step)
 
 
@@ -37,10 +42,11 @@ class StepRunner:
             answer = self.answer(replace(request, mode=Mode.CHECK, fallback=None), progress)
             if not answer.outdated or request.mode == Mode.CHECK:
                 return answer
-        request = self._with_earlier_sets(request.with_fallback(), progress)
+        request, inputs = self._with_inputs(request.with_fallback(), progress)
         step, old = self.step_for(request.annotation), request.annotation.result
         draft = step.draft(request, offer)
         outdated = bool(draft.due or draft.stale)
+        draft.answer.inputs = inputs
         if request.mode == Mode.CHECK and outdated:
             return replace(draft.answer, outdated=True)
         draft.begin()
@@ -61,17 +67,41 @@ class StepRunner:
             annotation = self.updated(annotation.searching, project, progress).swapped(annotation)
         return self.answer(Request.of(annotation, project), progress).annotation
 
-    def _with_earlier_sets(self, request: Request, progress: Progress) -> Request:
-        """A set that has no work on this image yet is made with its shared model, if it has one."""
-        annotation, project = request.annotation, request.project
-        if not annotation.step.reads_earlier_sets:
-            return request
-        earlier = {}
-        for name, own in project.earlier(annotation).items():
-            if own := own or project.blank_in(name, annotation):
-                earlier[name] = (
-                    own if request.mode == Mode.CHECK else self.updated(own, project, progress)
-                )
-        others = [one for one in project.annotations if one.place != annotation.place]
-        project = replace(project, annotations=(*earlier.values(), *others))
-        return replace(request, project=project, earlier={n: a.objects for n, a in earlier.items()})
+    def with_sets(
+        self, project: Snapshot, annotation: Annotation, names: Iterable[str], progress: Progress
+    ) -> Snapshot:
+        """The project with some sets and their sources up to date on an annotation's image."""
+        for name in project.definitions.in_order(names):
+            if own := related(project, annotation, name):
+                project = project.with_work(self.updated(own, project.with_work(own), progress))
+        return project
+
+    def _with_inputs(
+        self, request: Request, progress: Progress
+    ) -> tuple[Request, tuple[Annotation, ...]]:
+        """Update the sets that the step reads, also on the other images that it learns from."""
+        annotation, old = request.annotation, request.project
+        if request.mode == Mode.CHECK or not (names := old.inputs(annotation)):
+            return request, ()
+        project, teaching = old, old.sharing(annotation.set_name) * annotation.step.keeps_ids
+        for one in {one.id: one for one in (*teaching, annotation)}.values():
+            project = self.with_sets(project, one, names, progress)
+        known = set(map(id, old.annotations))
+        changed = tuple(one for one in project.annotations if id(one) not in known)
+        return replace(request, project=project), changed
+
+
+def related(project: Snapshot, annotation: Annotation, name: str) -> Annotation | None:
+    """The work of the set `name` that goes with an annotation. A shared model makes it anew.
+
+    On a slide, that model's window moves to the annotation's. None if it would be too large.
+    """
+    own = project.on_image(annotation, name) or project.blank_in(name, annotation)
+    if not (own and own.searching.step.shared):
+        return own
+    grid, whole = annotation.grid, own.image.whole(0, own.grid.channel_axis)
+    if grid.level or math.prod(whole.shape) <= WHOLE_PIXELS:
+        grid = whole
+    if math.prod(grid.shape) > WHOLE_PIXELS and grid != annotation.grid:
+        return None
+    return own if not own.grid.level and own.grid.covers(grid) else with_window(own, grid)

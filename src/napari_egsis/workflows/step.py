@@ -1,7 +1,6 @@
 """A step makes one object set of an image. A new kind of step is one subclass of `Step`."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any
 
 from napari_egsis.core.arrays import Array
@@ -9,12 +8,9 @@ from napari_egsis.core.grid import Grid
 from napari_egsis.core.objects import Detections
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.tracking.linking import link_frames
-from napari_egsis.io.checksums import checksum_of
-from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.document import Snapshot
 from napari_egsis.project.job import Job
-from napari_egsis.project.marks import changed_settings
 from napari_egsis.workflows.draft import Draft
+from napari_egsis.workflows.inputs import checksums_with_inputs, input_labels
 from napari_egsis.workflows.request import Answer, Request, ShowPartial
 
 
@@ -24,30 +20,16 @@ class Step(Job):
     def fit(self, request: Request, progress: Progress) -> Any:
         """Learn what `predict` needs. A step that learns nothing leaves this as it is."""
 
-    def halo(self, model: Any) -> int:
-        """How many pixels beyond a region `predict` has to see, along Y and X."""
-        return 0
-
     def predict(
         self, model: Any, request: Request, part: Grid, progress: Progress
     ) -> Detections | Array:
         """The objects of one plane or volume or, if they are not wanted, its pixel classes."""
         raise NotImplementedError
 
-    @classmethod
-    def checksums(
-        cls, annotation: Annotation, parts: Sequence[Grid], project: Snapshot
-    ) -> dict[Grid, str]:
-        """By default, a result depends on the marks, the settings and any sets that are read."""
-        earlier = project.earlier(annotation).values() if cls.reads_earlier_sets else ()
-        sets = [(one.objects.labels.checksum, one.objects.rows) for one in earlier if one]
-        own = cls.key, annotation.seeds.checksum, changed_settings(annotation.settings)
-        return dict.fromkeys(parts, checksum_of(*own, sets))
-
     def draft(self, request: Request, offer: ShowPartial | None) -> Draft:
         """Find out what is marked and what is out of date."""
         annotation = request.annotation
-        checksums = self.checksums(annotation, request.all_parts(), request.project)
+        checksums = checksums_with_inputs(annotation, request.all_parts(), request.project)
         answer = Answer(annotation, annotation.seeds.ids, bool(checksums))
         return Draft(request, answer, checksums, checksums, offer)
 
@@ -56,15 +38,22 @@ class Step(Job):
         if not draft.due:
             return
         model = draft.answer.model = self.fit(request, progress)
+        areas = {} if self.keeps_ids else input_labels(request.annotation, request.project)
 
         def predicted(part: Grid, report: Progress) -> Any:
-            found = self._predict_with_halo(model, request, part, report)
-            return found.sorted_by_class() if isinstance(found, Detections) else found
+            found = self.predict(model, request, part, report)
+            if not isinstance(found, Detections):
+                return found.reshape(part.space_shape)
+            found = found.reshaped(part.space_shape)
+            for area in areas.values():
+                found = found.within(area.under(request.image, part).reshape(part.space_shape) > 0)
+            return found.sorted_by_class()
 
         time = request.image.geometry.names.find("T")
         timed = time in request.annotation.grid.space and time not in request.present.space
         frames = request.all_parts()
-        if timed and request.annotation.wants_objects and all(map(draft.will_have, frames)):
+        linked = timed and request.annotation.wants_objects and not self.keeps_ids
+        if linked and all(map(draft.will_have, frames)):
             self._run_frames(request, draft, predicted, time, progress)
             return
         due = sorted(draft.due, key=lambda part: part != request.present)
@@ -100,18 +89,6 @@ class Step(Job):
             if part != frames[-1]:
                 draft.show()
         draft.stamp(draft.due[-1])
-
-    def _predict_with_halo(
-        self, model: Any, request: Request, part: Grid, progress: Progress
-    ) -> Detections | Array:
-        halo, window, shape = self.halo(model), list(part.window), request.image.shapes[part.level]
-        for a in part.space[-2:]:
-            window[a] = max(window[a][0] - halo, 0), min(window[a][1] + halo, shape[a])
-        found = self.predict(model, request, wide := replace(part, window=tuple(window)), progress)
-        inner = tuple(wide.index(part)[part.axes.index(a)] for a in part.space)
-        if isinstance(found, Detections):
-            return found.reshaped(wide.space_shape).reshaped(part.space_shape, inner)
-        return found.reshape(wide.space_shape)[inner]
 
 
 def by_plane(progress: Progress, number: int, count: int) -> Progress:

@@ -14,6 +14,7 @@ from napari.layers import Layer
 from napari_egsis.errors import InputError
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source.image import Source
+from napari_egsis.measuring.conditions import Exclusion, Range
 from napari_egsis.plugin.contributions.reader import read_case
 from napari_egsis.plugin.contributions.writers import write_ids
 from napari_egsis.plugin.layers.layer_data import labels_data
@@ -23,7 +24,7 @@ from napari_egsis.plugin.workspace.choosing import go_to
 from napari_egsis.plugin.workspace.importing_objects import import_layer
 from napari_egsis.project.edits.definitions import edit_class
 from napari_egsis.project.edits.objects import delete, with_objects
-from napari_egsis.workflows.exports.filters import Exclusion, Range, histogram
+from napari_egsis.workflows.exports.filters import histogram
 from napari_egsis.workflows.exports.formats import format_for
 from tests.plugin.bench import Clock
 from tests.support import save

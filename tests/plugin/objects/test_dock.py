@@ -6,12 +6,12 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QScrollArea
 
+from napari_egsis.measuring.conditions import Range
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.widgets.export import export_button
 from napari_egsis.plugin.workspace.choosing import go_to
 from napari_egsis.project.edits.definitions import add_class
 from napari_egsis.project.edits.objects import with_objects
-from napari_egsis.workflows.exports.filters import Range
 from napari_egsis.workflows.exports.formats import IMAGEJ
 from tests.plugin.user import LEFT
 

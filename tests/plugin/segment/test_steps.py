@@ -10,8 +10,8 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QLineEdit
 
 import napari_egsis as egsis
+from napari_egsis.measuring.conditions import Range
 from napari_egsis.plugin.widgets.manual import Manual
-from napari_egsis.workflows.exports.filters import Range
 from tests.plugin.bench import two_discs
 from tests.plugin.user import column
 from tests.support import save

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -28,6 +29,16 @@ class Pieces:
     """The class of the stroke on each piece, or 0."""
     seams: Array
     """A row per pixel where an object leaves the tile: face (2 × axis + far), flat index, label."""
+
+    @classmethod
+    def of(cls, labels: Array, inner: tuple[slice, ...]) -> tuple[Array, Self]:
+        """The tile at `inner` with labels from 1, and its pieces, which are all sure objects."""
+        own = labels[inner]
+        sizes = np.bincount(own[own > 0], minlength=int(labels.max()) + 1)
+        numbers = (np.cumsum(sizes > 0) * (sizes > 0)).astype(np.uint32)
+        sizes = np.append(0, sizes[sizes > 0])
+        votes, seams = np.outer(sizes, [0, 1]), seams_of(labels, inner, numbers)
+        return numbers.take(own), cls(sizes, sizes, votes, np.zeros_like(sizes), seams)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from napari.components import ViewerModel
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
+from napari_egsis.measuring.conditions import Filter
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers import canvas
@@ -25,7 +26,7 @@ from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.objects import set_class
 from napari_egsis.workflows.exports.contents import as_kept, has_outline
-from napari_egsis.workflows.exports.filters import Filter, titled
+from napari_egsis.workflows.exports.filters import titled
 from napari_egsis.workflows.exports.masks import box_of, hatched, mask_of
 from napari_egsis.workflows.exports.measurement import PLACES, Measurement
 from napari_egsis.workflows.exports.selection import TableOptions

@@ -73,14 +73,13 @@ class Display:
 
     def _color_objects(self) -> None:
         workspace = self._workspace
-        layer, rows = (
+        layer, classes = (
             workspace.layers and workspace.layers.get("kept"),
-            workspace.choices.objects.rows,
+            workspace.choices.objects.shown_classes,
         )
-        now = (layer, rows, workspace.project.classes) if layer and self.by_class else ()
+        now = (layer, classes, workspace.project.classes) if layer and self.by_class else ()
         before, self._colored = self._colored, now
         if now != before and layer:
-            classes = {number: row.class_id for number, row in rows.items()}
             layer.colormap = by_class_colormap(classes, now[2]) if now else kept_colormap()
 
     def _show_other_sets(self) -> None:

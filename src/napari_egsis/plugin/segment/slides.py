@@ -13,8 +13,8 @@ from napari_egsis.plugin.workspace.choosing import takes_whole
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.setup import with_window
+from napari_egsis.workflows.runner import WHOLE_PIXELS
 
-WHOLE_PIXELS = 2**24
 _PLANE_SIDES, _VOLUME_SIDES = (1024, 2560), (256, 640)
 _SLICES, _STEP = 12, 64
 

@@ -10,9 +10,9 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QMenu, QStyledItemDelegate, QTableView
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.measuring.conditions import category_text
 from napari_egsis.plugin.widgets.buttons import CHOSEN
 from napari_egsis.plugin.workspace.listing import ShownTable
-from napari_egsis.workflows.exports.filters import category_text
 
 _ROOT = QModelIndex()
 _TEXT, _ALIGNMENT = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.TextAlignmentRole

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.workflows.exports.filters import Filters, passing
+from napari_egsis.measuring.conditions import Filters
+from napari_egsis.workflows.exports.filters import passing
 
 
 @dataclass(frozen=True, eq=False)

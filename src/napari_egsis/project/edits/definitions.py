@@ -11,13 +11,16 @@ from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import Class, completed, merged, usual_class
 from napari_egsis.project.document import Document
 from napari_egsis.project.edits.classes import class_ids, without_class
+from napari_egsis.project.edits.options import with_set_renamed, without_set, without_thresholds
 from napari_egsis.project.edits.pixel_size import take_folder
 from napari_egsis.project.edits.setup import with_job
 from napari_egsis.project.edits.training import TRAINED
 from napari_egsis.project.folder import Folder
 from napari_egsis.settings import Settings
 
-_SET_NAME = re.compile(r"(?!(corrections|con|prn|aux|nul|com\d|lpt\d)$)\w([\w -]{0,38}\w)?", re.I)
+_SET_NAME = re.compile(
+    r"(?!(corrections|summaries|con|prn|aux|nul|com\d|lpt\d)$)\w([\w -]{0,38}\w)?", re.I
+)
 """A set's name is that of a folder of results, on any system."""
 
 
@@ -50,7 +53,8 @@ def remove_class(project: Document, label: int) -> None:
     classes = tuple(entry for entry in project.classes if entry.id != label)
     using = (one for one in project.annotations if label in class_ids(one))
     changes = {one.id: without_class(one, label) for one in using}
-    project.change("removing a class", changes, replace(project.definitions, classes=classes))
+    new = replace(without_thresholds(project.definitions, label), classes=classes)
+    project.change("removing a class", changes, new)
 
 
 def add_set(project: Document, name: str, like: Annotation | None = None) -> Annotation | None:
@@ -73,17 +77,17 @@ def add_set(project: Document, name: str, like: Annotation | None = None) -> Ann
 
 def rename_set(project: Document, old: str, name: str) -> None:
     _check_set_name(project, name)
-    sets = tuple(name if one == old else one for one in project.definitions.sets)
     changes = {one.id: replace(one, set_name=name) for one in project.snapshot().in_set(old)}
-    project.change(f"renaming the set '{old}'", changes, replace(project.definitions, sets=sets))
+    project.change(
+        f"renaming the set '{old}'", changes, with_set_renamed(project.definitions, old, name)
+    )
 
 
 def remove_set(project: Document, name: str) -> None:
-    sets = tuple(one for one in project.definitions.sets if one != name)
-    if not sets:
+    if not (new := without_set(project.definitions, name)).sets:
         raise InputError("A project needs at least one object set.")
     changes = dict.fromkeys(one.id for one in project.snapshot().in_set(name))
-    project.change(f"removing the set '{name}'", changes, replace(project.definitions, sets=sets))
+    project.change(f"removing the set '{name}'", changes, new)
 
 
 def set_class_of(classes: Iterable[Class], set_name: str) -> int:

@@ -34,6 +34,8 @@ def with_objects(annotation: Annotation, labels: Array, class_id: int = OBJECT) 
     for number in {*np.unique(was).tolist(), *np.unique(now).tolist()} - {0}:
         row = objects.rows.get(number if number in objects.labels.ids else sources[number])
         rows[number] = (row or Row(class_id))._replace(status=Status.ACCEPTED)
+        if number not in objects.labels.ids:  # A piece of an example need not be of its class.
+            rows[number] = rows[number]._replace(is_example=False)
     after = objects.changed(
         rows, labels=objects.labels.write(labels), rejected=objects.rejected.write(rejected)
     )
@@ -72,7 +74,7 @@ def merge(annotation: Annotation, ids: Collection[int]) -> Annotation:
 
 def set_class(annotation: Annotation, ids: Collection[int], class_id: int) -> Annotation:
     ids = _known(annotation, ids)
-    objects = annotation.objects.accepting(ids, class_id=class_id)
+    objects = annotation.objects.accepting(ids, class_id=class_id, is_example=True)
     return with_object_set(annotation, objects)
 
 

@@ -7,7 +7,7 @@ from skimage.measure import label
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
 from napari_egsis.core.labels import LabelStore
-from napari_egsis.core.objects import DABBED_BEFORE_IMPORT, Detections, ObjectSet, Row
+from napari_egsis.core.objects import DABBED_BEFORE_IMPORT, Detections, ObjectSet, Row, Status
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.project.annotation import Annotation
 
@@ -42,20 +42,20 @@ class Predictions:
         index, shape = self._grid.index(part), part.space_shape
         self._parts = self._parts or self._grid.parts(part.space)
         accepted = self._accepted[index].reshape(shape)
-        claimed = (accepted > 0) | (self._rejected[index].reshape(shape) > 0)
-        labels = unclaimed(found.labels, claimed)
-        if self._imported:
-            closed, dabs = (one[index].reshape(shape) for one in self._imported)
-            labels = labels * ~np.isin(labels, np.setdiff1d(labels[closed], labels[dabs]))
-        known = self._ids_of_tracks if tracks else np.zeros(0, np.uint64)
-        ids = self._ids(labels, index, np.pad(known, (0, len(found.classes) - len(known))))
-        if tracks:
-            self._ids_of_tracks = ids.astype(np.uint64)
+        if found.ids is None:
+            labels = self._unclaimed(found.labels, index)
+            known = self._ids_of_tracks if tracks else np.zeros(0, np.uint64)
+            ids = self._ids(labels, index, np.pad(known, (0, len(found.classes) - len(known))))
+            if tracks:
+                self._ids_of_tracks = ids.astype(np.uint64)
+        else:
+            settled = [n for n, row in self._set.rows.items() if row.status != Status.PREDICTED]
+            ids = found.ids * ~np.isin(found.ids, np.array(settled, np.uint64))
+            labels = found.labels * (ids > 0)[found.labels] * (accepted == 0)
         self._labels = self._labels.astype(np.result_type(self._labels, ids), copy=False)
         self._labels[index] = ids[labels].reshape(part.shape)
-        parents = np.zeros(len(ids), int) if found.parents is None else found.parents
-        for number, class_id, parent in np.c_[ids.astype(int), found.classes, parents].tolist():
-            self._rows[number] = Row(class_id, parent=parent)
+        for number, class_id in zip(ids.tolist(), found.classes.tolist(), strict=True):
+            self._rows[number] = Row(class_id, parent=0 if found.ids is None else number)
         classes = np.append(BACKGROUND, found.classes[1:]).astype(np.int64)
         own = self._set.classes_of(accepted[inside := accepted > 0], BACKGROUND)
         pixels = classes.astype(np.min_scalar_type(max(classes.max(), own.max(initial=0))))[labels]
@@ -75,6 +75,15 @@ class Predictions:
         both = np.where(accepted, accepted, self._labels) if old.accepted else self._labels
         labels = old.labels.write(both)
         return old.changed(self._rows, labels=labels, former=self._former(labels.ids))
+
+    def _unclaimed(self, labels: Array, index: tuple[slice, ...]) -> Array:
+        """The labels without what the user has accepted, deleted or imported."""
+        claimed = (self._accepted[index] > 0) | (self._rejected[index] > 0)
+        labels = unclaimed(labels, claimed.reshape(labels.shape))
+        if self._imported:
+            closed, dabs = (one[index].reshape(labels.shape) for one in self._imported)
+            labels = labels * ~np.isin(labels, np.setdiff1d(labels[closed], labels[dabs]))
+        return labels
 
     def _former(self, ids: frozenset[int]) -> LabelStore:
         """The earlier objects whose ids are free now, and tracks in frames without objects yet."""

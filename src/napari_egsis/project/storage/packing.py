@@ -18,6 +18,7 @@ from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.images import ProjectImage, Span
 from napari_egsis.project.storage import schema
+from napari_egsis.project.storage.options import options_entry
 from napari_egsis.project.storage.patches import fits_whole, patches_of
 from napari_egsis.project.storage.paths import real_path, relative_path
 from napari_egsis.project.storage.references import check_regions, fingerprint, reference_to
@@ -59,6 +60,7 @@ def pack(snapshot: Snapshot, folder: Path | None) -> Packed:
         images=stored,
         classes=list(snapshot.definitions.classes),
         sets=list(snapshot.definitions.sets),
+        options={name: options_entry(own) for name, own in snapshot.definitions.options.items()},
         classifiers=list(map(content_of, packed.classifiers)),
         annotations=entries,
         present=snapshot.present,
@@ -122,7 +124,8 @@ def _annotation(
             rejected=pieces("rejected", objects.rejected),
             former=pieces("former", objects.former),
             imported=pieces("imported", objects.imported),
-            rows=[(number, *row) for number, row in objects.rows.items()],
+            rows=[(number, *row[:4]) for number, row in objects.rows.items()],
+            examples=list(objects.examples),
         ),
         truths=[
             None

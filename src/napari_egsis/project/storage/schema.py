@@ -10,6 +10,7 @@ from napari_egsis.io.source.pixel_size import PixelSize
 from napari_egsis.project.annotation import FIRST_SET, Stack
 from napari_egsis.project.classes import Class
 from napari_egsis.project.images import Reference, Shapes
+from napari_egsis.project.options import Ratio
 from napari_egsis.project.prompts import Point, Shape
 from napari_egsis.project.view import Controls, View
 
@@ -60,6 +61,8 @@ class ObjectsEntry(BaseModel):
     imported: list[LabelsEntry] = []
     rows: list[tuple[int, int, Status, int, int]] = []
     """The id, class, status, parent and predecessor of each object."""
+    examples: list[int] = []
+    """The objects whose class the user has set."""
 
 
 class AnnotationEntry(BaseModel):
@@ -111,10 +114,34 @@ class FolderEntry(BaseModel):
     """The size that the user gave to all its images."""
 
 
+class ConditionEntry(BaseModel):
+    """A range with a limit at either end, or else the values to leave out."""
+
+    column: str
+    low: float | None = None
+    high: float | None = None
+    excluded: list[bool | str] = []
+
+
+class OptionsEntry(BaseModel):
+    parent: str = ""
+    inside: int | None = None
+    without: str = ""
+    distance: float = 0.0
+    sensitivity: float = 0.0
+    phenotypes: bool = False
+    dinov2: bool = False
+    thresholds: list[tuple[int, ConditionEntry]] = []
+    """Each with the id of its class."""
+    ratios: list[Ratio] = []
+    filters: list[ConditionEntry] = []
+
+
 class Index(BaseModel):
     images: list[ImageEntry]
     classes: list[Class]
     sets: list[str] = Field(min_length=1)
+    options: dict[str, OptionsEntry] = {}
     classifiers: list[dict[str, Any]] = []
     annotations: list[AnnotationEntry] = Field(min_length=1)
     present: str | None = None

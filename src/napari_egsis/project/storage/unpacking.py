@@ -20,11 +20,13 @@ from napari_egsis.io.settings_file import settings_from
 from napari_egsis.project.annotation import Annotation, Result, Truth
 from napari_egsis.project.classes import completed
 from napari_egsis.project.document import Definitions, Snapshot
+from napari_egsis.project.edits.options import check_relations
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.images import Origin, Pixels, ProjectImage
 from napari_egsis.project.job import job_named
 from napari_egsis.project.storage import schema
 from napari_egsis.project.storage.migration import Upgrade
+from napari_egsis.project.storage.options import options_from
 from napari_egsis.project.storage.paths import locate
 from napari_egsis.project.storage.references import reference_to
 
@@ -56,7 +58,9 @@ def unpack(content: Content, read: Read, folder: Path | None) -> Snapshot:
         offered = Folder.reopened(path, index.folder.pattern).sized(index.folder.pixel_size)
         for image in images:
             _recognise(image, offered)
-    definitions = Definitions(completed(index.classes), tuple(index.sets))
+    options = {name: options_from(entry) for name, entry in index.options.items()}
+    definitions = Definitions(completed(index.classes), tuple(index.sets), options)
+    check_relations(definitions)
     snapshot = Snapshot(annotations, definitions, present, views, index.controls, folder=offered)
     return upgrade.finish(snapshot, read) if upgrade else snapshot
 
@@ -115,7 +119,9 @@ def _annotation(
 
     stored, shown = entry.objects, array(entry.result)
     stores = {name: pieces(getattr(stored, name)) for name in STORES}
-    objects = ObjectSet(**stores, rows={row[0]: Row(*row[1:]) for row in stored.rows})
+    examples = set(stored.examples)
+    rows = {row[0]: Row(*row[1:], row[0] in examples) for row in stored.rows}
+    objects = ObjectSet(**stores, rows=rows)
     if any(not place.keys() <= set(grid.space) for place in entry.doubtful):
         raise ValueError("its doubtful slices lie along axes that it does not have")
     aside = _annotation(entry.set_aside, images, classifiers, read) if entry.set_aside else None

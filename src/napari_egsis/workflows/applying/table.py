@@ -15,11 +15,12 @@ from napari_egsis.io.access import PARTIAL, discard, reading, writing_into
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.tables import join_csv, write_csv
 from napari_egsis.measuring.columns import PIXEL
+from napari_egsis.measuring.conditions import Filters
 from napari_egsis.measuring.units import IN_PIXELS, can_convert, length_of, shared_unit
 from napari_egsis.workflows.applying.classes import classes_of
 from napari_egsis.workflows.applying.output import Output
 from napari_egsis.workflows.applying.run import run_stage
-from napari_egsis.workflows.exports.filters import Filters, MissingColumnError, checked_passing
+from napari_egsis.workflows.exports.filters import MissingColumnError, checked_passing
 from napari_egsis.workflows.exports.measurement import row_noun
 from napari_egsis.workflows.exports.selection import TableOptions
 

@@ -12,7 +12,6 @@ from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import usual_class
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.edits.keeping import keep
-from napari_egsis.workflows.steps.classifying import ClassifierStep
 
 
 def awaits_keep(annotation: Annotation) -> bool:
@@ -81,9 +80,7 @@ def source_of_regions(annotation: Annotation) -> Annotation:
 def region_names(annotation: Annotation, project: Snapshot) -> dict[int, str]:
     """The name of each class that the annotation's regions can have, by its id."""
     own = source_of_regions(annotation)
-    ids = shown_classes(own) | own.seeds.ids
-    if issubclass(own.step, ClassifierStep):
-        ids |= own.step.painted_ids(own, project)
+    ids = shown_classes(own) | own.seeds.ids | own.step.painted_ids(own, project)
     names = project.class_names(ids)
     return without_background({label: names[label] for label in sorted(ids)})
 

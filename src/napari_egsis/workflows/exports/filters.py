@@ -1,7 +1,6 @@
 """Conditions on a table's columns, and the histograms that they are chosen from."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.units import LENGTHS
 from napari_egsis.measuring.columns import unit_of
+from napari_egsis.measuring.conditions import Filters
 from napari_egsis.measuring.regions import SHARE
 from napari_egsis.measuring.units import LITRES, VOLUME_UNIT
 
@@ -24,51 +24,6 @@ _SHARED = ("image", "well", "site", "unit", VOLUME_UNIT)
 
 class MissingColumnError(InputError):
     """An image lacks a column that the user filters by."""
-
-
-@dataclass(frozen=True)
-class Range:
-    """A range that includes both its limits. A missing value lies in no range."""
-
-    low: float = -math.inf
-    high: float = math.inf
-
-    def __post_init__(self) -> None:
-        if not self.low <= self.high:
-            raise InputError(f"No value lies from {self.low:g} to {self.high:g}. Swap the limits.")
-
-    def __bool__(self) -> bool:
-        return self != Range()
-
-    def __str__(self) -> str:
-        if self.high == math.inf:
-            return f"≥ {self.low:.10g}"
-        return f"{'≤' if self.low == -math.inf else f'{self.low:.10g} to'} {self.high:.10g}"
-
-    def admits(self, column: Any) -> Array:
-        values = column.to_numpy(float, na_value=np.nan)
-        return (self.low <= values) & (values <= self.high)
-
-
-@dataclass(frozen=True)
-class Exclusion:
-    """The values to leave out of a column of names, or of yes and no."""
-
-    values: frozenset[Any] = frozenset()
-
-    def __bool__(self) -> bool:
-        return bool(self.values)
-
-    def __str__(self) -> str:
-        return "≠ " + ", ".join(sorted(map(category_text, self.values)))
-
-    def admits(self, column: Any) -> Array:
-        return ~column.isin(self.values).to_numpy()
-
-
-Filter = Range | Exclusion
-Filters = Mapping[str, Filter]
-"""Filters by the column's title, which includes its unit. A row must pass them all."""
 
 
 @dataclass(frozen=True)
@@ -115,12 +70,6 @@ def histogram(column: Any, passed: Array) -> Histogram:
     edges = _edges(values[finite], whole=column.dtype.kind != "f")
     counts = (np.histogram(values[part], edges)[0] for part in (finite, finite & passed))
     return Histogram(next(counts), next(counts), edges)
-
-
-def category_text(value: Any) -> str:
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    return str(value) or "(none)"
 
 
 def _edges(values: Array, *, whole: bool) -> Array:

@@ -12,9 +12,10 @@ import pandas as pd
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import check_size
 from napari_egsis.io.outlines.outline import Extent, Outline, outlines_of
+from napari_egsis.measuring.conditions import Filters
 from napari_egsis.measuring.tiles import TileCallback
 from napari_egsis.project.lazy_image import Channels
-from napari_egsis.workflows.exports.filters import Filters, checked_passing, titled, unit_in
+from napari_egsis.workflows.exports.filters import checked_passing, titled, unit_in
 from napari_egsis.workflows.exports.masks import mask_of
 from napari_egsis.workflows.exports.measurement import PLACES, Measurement
 from napari_egsis.workflows.exports.repeats import Key, is_repeat

@@ -116,11 +116,9 @@ def notes_for(annotation: Annotation, classes: Classes, role: str) -> dict[str, 
             "partial": result.partial,
         }
     if role == "kept":
-        rows = annotation.objects.rows
-        known = {
-            one.id: one.name for one in completed(classes, {r.class_id for r in rows.values()})
-        }
-        names = {str(n): known[rows[n].class_id] for n in annotation.objects.labels.ids}
+        own = annotation.objects.shown_classes
+        known = {one.id: one.name for one in completed(classes, set(own.values()))}
+        names = {str(n): known[own[n]] for n in annotation.objects.labels.ids}
         return entries | {
             "names": names,
             "partial": result.partial and annotation.result.has_objects,

@@ -6,11 +6,12 @@ from typing import Any
 from magicgui.widgets import Container, Label, LineEdit
 
 from napari_egsis.errors import InputError
+from napari_egsis.measuring.conditions import Filter, Range
 from napari_egsis.plugin.objects.controller import ObjectsController
 from napari_egsis.plugin.objects.views.histogram import HistogramView
 from napari_egsis.plugin.widgets.parts import Choice, button, row, set_quietly
 from napari_egsis.plugin.workspace.listing import ShownTable
-from napari_egsis.workflows.exports.filters import Filter, Range, histogram
+from napari_egsis.workflows.exports.filters import histogram
 
 
 class FilterPanel(Container[Any]):

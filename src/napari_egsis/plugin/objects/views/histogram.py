@@ -8,13 +8,8 @@ from qtpy.QtCore import QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QPainter
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
-from napari_egsis.workflows.exports.filters import (
-    Exclusion,
-    Filter,
-    Histogram,
-    Range,
-    category_text,
-)
+from napari_egsis.measuring.conditions import Exclusion, Filter, Range, category_text
+from napari_egsis.workflows.exports.filters import Histogram
 
 _PASSING, _LEFT_OUT, _LIMIT = "#3668d8", "#868e93", "#e0a000"
 _MARGIN, _LOWEST_BAR = 6, 2

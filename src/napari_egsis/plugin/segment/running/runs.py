@@ -285,6 +285,7 @@ class Runs:
         said = {name: getattr(answer, name) for name in ("ids", "solvable", "outdated", "advice")}
         self.situation = replace(self.situation, phase=phase, **said)
         old = self._workspace.needed()[0]
+        self._workspace.project.set_inputs(old, answer.inputs)
         self._request = self._request.with_result(new)
         differs = (old.result.labels, old.objects.labels) != (new.result.labels, new.objects.labels)
         if self._replacing == old and old.result.labels and differs:
