@@ -20,6 +20,7 @@ from napari_egsis.cli.printing import (
 from napari_egsis.cli.weights import download_first
 from napari_egsis.engine.pretrained.weights import needed
 from napari_egsis.errors import InputError
+from napari_egsis.io.plate_map import read_plate_map
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.measuring.units import table_unit
 from napari_egsis.project.storage.files import read_project
@@ -62,6 +63,10 @@ def run(
     set_name: Annotated[
         str | None, typer.Option("--set", help="Write only this object set.")
     ] = None,
+    plate_map: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, help="A CSV or xlsx file of the wells' treatments and doses."),
+    ] = None,
     channels: options.Channels = "",
     pattern: options.Pattern = None,
     workers: options.WorkerCount = 1,
@@ -84,9 +89,9 @@ def run(
         outlines and format_for(outlines, mask),
         TableOptions(unit=table_unit(unit)),
     )
-    snapshot = read_project(project).snapshot()
+    snapshot, wells = read_project(project).snapshot(), plate_map and read_plate_map(plate_map)
     inputs = images and shown_images(
-        images, pattern, overrides.series, own=(project, output, table, outlines)
+        images, pattern, overrides.series, own=(project, output, table, outlines, plate_map)
     )
     if outlines and exported_as:
         raw = [path for one in inputs or () for path in one.files()]
@@ -109,6 +114,7 @@ def run(
             set_name,
             table,
             options=choices,
+            plate_map=wells,
         )
         outcomes = (
             job.on_other_images(inputs, overrides, channels) if inputs else job.on_own_images()

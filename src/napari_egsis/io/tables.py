@@ -29,7 +29,7 @@ def write_csv(path: PathLike, table: pd.DataFrame) -> None:
 
 def read_csv(path: PathLike) -> pd.DataFrame:
     """A table of objects as it was before `write_csv`, in which names stay text."""
-    texts = ("image", "well", "class", "unit", "warning")
+    texts = ("image", "well", "class", "parent_class", "unit", "warning")
     converters = dict.fromkeys(texts, lambda cell: re.sub(r"^'(?= *[-=+@\t\r\n])", "", cell))
     return pd.read_csv(path, encoding=_ENCODING, converters=converters)
 

@@ -1,6 +1,7 @@
 """Conditions on a table's columns."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,9 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
+
+CHILD_SIZE = re.compile(r"(?!.*intensity_).+_(area|volume)")
+"""The names of the columns that hold a size of a set's children."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Self
 
 from napari_egsis.core.labels import LabelStore
 from napari_egsis.errors import InputError
+from napari_egsis.io.plate_map import PlateMap
 from napari_egsis.project.annotation import FIRST_SET, SETUP, Annotation
 from napari_egsis.project.classes import Class, completed
 from napari_egsis.project.folder import Folder
@@ -29,6 +30,7 @@ class Definitions:
     """The names of the object sets, in the order of the workflow's steps."""
     options: Mapping[str, SetOptions] = field(default_factory=dict)
     """The options of each set that has any."""
+    plate_map: PlateMap | None = None
 
     def of(self, name: str) -> SetOptions:
         return self.options.get(name, SetOptions())

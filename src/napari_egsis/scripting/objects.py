@@ -33,11 +33,12 @@ from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.marks import parts_of
 from napari_egsis.project.prompts import Shape
 from napari_egsis.settings import Settings
+from napari_egsis.workflows.analysis.analyser import Analyser
 from napari_egsis.workflows.caveats import omissions
 from napari_egsis.workflows.exports.contents import awaits_keep
 from napari_egsis.workflows.exports.formats import Mask, format_for
 from napari_egsis.workflows.exports.measurement import Measurement
-from napari_egsis.workflows.exports.selection import TableOptions
+from napari_egsis.workflows.exports.selection import Selection, TableOptions
 from napari_egsis.workflows.importing.masks import open_objects
 from napari_egsis.workflows.proofreading.corrector import Corrector
 from napari_egsis.workflows.proofreading.gestures import Correction, Gesture, Target
@@ -57,9 +58,9 @@ class Objects:
     accepts the objects that it touches.
     """
 
-    def __init__(self, project: Document, runner: StepRunner, key: str) -> None:
+    def __init__(self, project: Document, runner: StepRunner, analyser: Analyser, key: str) -> None:
         self._project, self._runner, self._key = project, runner, key
-        self._corrector = Corrector()
+        self._corrector, self._analyser = Corrector(), analyser
 
     @property
     def image(self) -> Any:
@@ -90,7 +91,14 @@ class Objects:
         rows = self._current().objects.rows
         names = self._project.snapshot().class_names({row.class_id for row in rows.values()})
         table = [(n, names[row.class_id], str(row.status), *row[2:4]) for n, row in rows.items()]
-        return pd.DataFrame(table, columns=["id", "class", "status", "parent", "predecessor"])
+        found = pd.DataFrame(table, columns=["id", "class", "status", "parent", "predecessor"])
+        if (own := self._measurement()).analysed:
+            analysed = (
+                own.measure().drop_duplicates("id").set_index("id").filter(["class", "parent"])
+            )
+            (found := found.set_index("id")).update(analysed)
+            return found.reset_index()
+        return found
 
     @property
     def done(self) -> bool:
@@ -111,7 +119,10 @@ class Objects:
         measurement.check_unit(unit := table_unit(unit))
         for omission in omissions(self._annotation):
             warnings.warn(omission, stacklevel=2)
-        return measurement.measure(unit=unit)
+        options = TableOptions(unit=unit).for_set(
+            self._project.snapshot(), self._annotation.set_name
+        )
+        return Selection(measurement, options, lambda: None).table.reset_index(drop=True)
 
     def choose(
         self,
@@ -302,7 +313,7 @@ class Objects:
         return own
 
     def _measurement(self) -> Measurement:
-        return Measurement.of(self._current(), self._project.snapshot())
+        return self._analyser.measurement(self._current(), self._project.snapshot())
 
     def _change(self, name: str, annotation: Annotation) -> None:
         self._project.change(name, {annotation.id: annotation})

@@ -18,6 +18,7 @@ from napari_egsis.engine.progress import silent
 from napari_egsis.errors import InputError
 from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.listing import list_images
+from napari_egsis.io.plate_map import read_plate_map
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import with_axes_from_labels
 from napari_egsis.io.source.overrides import Overrides
@@ -32,7 +33,9 @@ from napari_egsis.project.edits.pixel_size import follow_folder, set_pixel_size
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.storage.files import check_unchanged, read_project, save_project
+from napari_egsis.scripting.assay import Assay
 from napari_egsis.scripting.objects import Objects
+from napari_egsis.workflows.analysis.analyser import Analyser
 from napari_egsis.workflows.exports.formats import TABLE, ExportFormat, Mask, format_for
 from napari_egsis.workflows.exports.names import named, unique_name
 from napari_egsis.workflows.exports.report import failures_in, notes_on
@@ -89,14 +92,14 @@ def open_project(path: PathLike | None = None) -> "Project":
     return Project(Document() if path is None else read_project(Path(path)))
 
 
-class Project:
+class Project(Assay):
     """A project's images, classes and object sets. `open_project` makes one.
 
     Where `set` is left out, the first set is meant. A result is updated when it is read.
     """
 
     def __init__(self, own: Document) -> None:
-        self._own, self._runner = own, StepRunner()
+        self._own, self._runner, self._analyser = own, StepRunner(), Analyser()
 
     @property
     def images(self) -> list[str]:
@@ -127,7 +130,7 @@ class Project:
             else:
                 own = blank_annotation(read_image(entry), like)
             own = self._own.add(replace(own, set_name=name))
-        return Objects(self._own, self._runner, own.id)
+        return Objects(self._own, self._runner, self._analyser, own.id)
 
     def add_image(
         self,
@@ -249,10 +252,7 @@ class Project:
 
     def use_classifier(self, classifier: Classifier, set: str | None = None) -> None:
         """Make a set with this classifier, on all the images that share one."""
-        if not self.images:
-            raise InputError("Add an image or open a folder first.")
-        own = self.objects(self.images[0], set)._annotation
-        definitions.use_classifier(self._own, own, model_of(classifier))
+        definitions.use_classifier(self._own, self._first(set), model_of(classifier))
 
     def table(self, set: str | None = None, *, unit: str | None = None) -> "pd.DataFrame":
         """The table that `apply_to_all` writes: a row per object or region of all the images."""
@@ -319,10 +319,12 @@ class Project:
         workers: int = 1,
         scheduler: str | None = None,
         unit: str | None = None,
+        plate_map: PathLike | None = None,
     ) -> None:
-        """Write each image's labels, the table and the report, as `napari-egsis run` does.
+        """Write each image's labels, the tables and the report, as `napari-egsis run` does.
 
-        With `images`, a file or a folder, the same analysis runs on those instead. An image that
+        With `images`, a file or a folder, the same analysis runs on those instead. Those
+        get only the `plate_map` that is given here, and never the project's. An image that
         fails raises `InputError` once the others are written.
         """
         from napari_egsis.workflows.applying.project import ProjectRun  # It is slow to load.
@@ -335,6 +337,7 @@ class Project:
         options: dict[str, Any] = {"kind": format, "set_name": set, "runner": self._runner}
         options |= {
             "workers": Workers(workers, scheduler),
+            "plate_map": read_plate_map(plate_map) if plate_map else None,
             "options": TableOptions(unit=table_unit(unit)),
         }
         run = ProjectRun(self._own.snapshot(), Path(output), stages_of(silent), **options)
@@ -383,6 +386,11 @@ class Project:
         if name is not None and name not in self.sets:
             raise InputError(f"The project has no set '{name}', only {named(self.sets)}.")
         return name or self.sets[0]
+
+    def _first(self, name: str | None) -> Annotation:
+        if not self.images:
+            raise InputError("Add an image or open a folder first.")
+        return self.objects(self.images[0], name)._annotation
 
     def _entries(self) -> dict[str, Annotation | Input]:
         return image_list(self._own.snapshot(), self.sets[0])

@@ -16,8 +16,9 @@ from napari_egsis.io.access import check_writable, is_or_holds
 from napari_egsis.io.outlines.coco import CocoImage, write_coco_dataset
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.storage.files import check_not_an_image
+from napari_egsis.workflows.applying.outcome import Outcome
 from napari_egsis.workflows.applying.output import Output
-from napari_egsis.workflows.applying.project import Outcome, ProjectRun
+from napari_egsis.workflows.applying.project import ProjectRun
 from napari_egsis.workflows.applying.table import write_table
 from napari_egsis.workflows.caveats import warning
 from napari_egsis.workflows.exports.files import write_class_names
@@ -64,13 +65,15 @@ def export(
     """
     check_target(path := path.absolute(), project)
     if isinstance(subject, Measurement):
+        if subject.annotation:
+            options = options.for_set(project, subject.annotation.set_name)
         return _export_image(subject, path, kind, options, progress)
     if isinstance(subject, Outcome):
-        return _SetExport(subject, path, kind, options, progress).write(project)
+        return _SetExport(subject, path, kind, subject.options, progress).write(project)
     with TemporaryDirectory() as folder:
         run = ProjectRun(project, Path(folder), stages_of(progress), "tif", options=options)
         outcome = replace(run, progress=progress, runner=subject.runner).for_export(subject.name)
-        return _SetExport(outcome, path, kind, options, progress).write(project)
+        return _SetExport(outcome, path, kind, outcome.options, progress).write(project)
 
 
 def folder_for(path: Path, kind: ExportFormat) -> Path | None:
@@ -228,7 +231,7 @@ class _SetExport:
             if "outcome" not in row:
                 continue
             try:
-                measurement = task.borrowed().exported(changed=row["outcome"] == "kept")
+                measurement = task.borrowed().analysed(changed=row["outcome"] == "kept")
                 _check_unit(measurement, self._kind, self._options)
                 selection = Selection(measurement, self._options, tick, frozenset(task.repeats))
                 outcome = work(task, selection)

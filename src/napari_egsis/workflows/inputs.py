@@ -18,11 +18,16 @@ def input_labels(annotation: Annotation, project: Snapshot) -> dict[str, SetLabe
     inside, found = project.definitions.of(annotation.set_name).inside, {}
     for name in project.inputs(annotation):
         own = project.on_image(annotation, name)
-        if not (own and (has_content(own) or own.done or own.searching.result.solved)):
+        if not (own and has_result(own)):
             raise InputError(lacking(annotation.set_name, name))
         class_id = ANY_CLASS if annotation.step.keeps_ids else inside or ANY_CLASS
         found[name] = SetLabels.of(own, project, class_id)
     return found
+
+
+def has_result(annotation: Annotation) -> bool:
+    """Whether a set was made on an image, even if it has no objects there."""
+    return has_content(annotation) or annotation.done or bool(annotation.searching.result.solved)
 
 
 def lacking(name: str, source: str) -> str:

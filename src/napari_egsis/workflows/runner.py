@@ -15,7 +15,7 @@ from napari_egsis.workflows.step import Step
 from napari_egsis.workflows.steps.outlining import OutlineStep
 
 WHOLE_PIXELS = 2**24
-"""A shared model labels an image of up to so many pixels whole, and a larger one where it is seen."""
+"""A shared model labels up to so many pixels whole, and a larger image where it is seen."""
 _Step = TypeVar("_Step", bound=Step)
 
 

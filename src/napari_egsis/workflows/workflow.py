@@ -22,6 +22,7 @@ from napari_egsis.workflows.exports.names import unique_name
 from napari_egsis.workflows.request import Request
 from napari_egsis.workflows.runner import StepRunner
 from napari_egsis.workflows.steps.classifying import ClassifierStep, ClassifyStep, FindStep
+from napari_egsis.workflows.steps.tiled import TiledStep, TileModel
 
 
 def lead_of(project: Snapshot, set_name: str) -> Annotation | None:
@@ -134,3 +135,17 @@ def image_list(project: Snapshot, set_name: str) -> dict[str, Annotation | Input
         if file and not work:
             entries[unique_name(file.name, counts)] = file
     return entries
+
+
+def shared_model_of(
+    project: Snapshot, set_name: str, runner: StepRunner, progress: Progress = silent
+) -> tuple[Annotation, Model | TileModel]:
+    """What makes a set on images without work, and an annotation that uses it."""
+    lead = lead_of(project, set_name)
+    if not (lead and isinstance(step := runner.step_for(lead), TiledStep)):
+        return classifier_of(project, set_name, runner, progress)
+    for one in step.training_set(lead, project) * step.keeps_ids:
+        project = runner.with_sets(project, one, project.inputs(one), progress)
+    model = step.fit(Request.of(lead, project), progress)
+    names = project.class_names(model.ids)
+    return lead, replace(model, class_names=tuple(names[label] for label in model.ids))

@@ -15,6 +15,7 @@ from napari_egsis.plugin.objects.channels import FurtherChannels
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.lazy_image import Channels
+from napari_egsis.workflows.analysis.analyser import Analyser
 from napari_egsis.workflows.exports.contents import has_content, has_regions
 from napari_egsis.workflows.exports.measurement import Measurement, Stack
 
@@ -24,7 +25,10 @@ _UNASKED = (None, "labels", "kept", "objects")
 
 
 class Choices:
-    def __init__(self, workspace: Workspace, noticed: Callable[[], None]) -> None:
+    def __init__(
+        self, workspace: Workspace, analyser: Analyser, noticed: Callable[[], None]
+    ) -> None:
+        self._analyser = analyser
         self._workspace, self._viewer, self._noticed = workspace, workspace.viewer, noticed
         self.labels: Any = None
         """The chosen Labels layer, or None for the objects of the Segment dock."""
@@ -106,7 +110,9 @@ class Choices:
                 "There are no objects yet. Mark objects or regions in the Segment step, or open a "
                 "Labels layer from another program, such as Cellpose."
             )
-        return Measurement.of(present, self._workspace.project.snapshot(), self._channels(present))
+        return self._analyser.measurement(
+            present, self._workspace.project.snapshot(), self._channels(present)
+        )
 
     def further(self, annotations: Sequence[Annotation]) -> dict[str, list[Channels]]:
         """The further channels of each annotation that may have any, by its id."""

@@ -1,6 +1,6 @@
 """The Objects dock's logic: keep a table of the chosen objects, and tie it to the canvas."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ from napari.components import ViewerModel
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
-from napari_egsis.measuring.conditions import Filter
+from napari_egsis.measuring.conditions import Filter, Range
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers import canvas
@@ -24,7 +24,10 @@ from napari_egsis.plugin.objects.listing import summary
 from napari_egsis.plugin.workspace.listing import ShownTable
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.edits import definitions
+from napari_egsis.project.edits import options as edits
 from napari_egsis.project.edits.objects import set_class
+from napari_egsis.project.options import Ratio, SetOptions
 from napari_egsis.workflows.exports.contents import as_kept, has_outline
 from napari_egsis.workflows.exports.filters import titled
 from napari_egsis.workflows.exports.masks import box_of, hatched, mask_of
@@ -42,7 +45,7 @@ class ObjectsController(Controller):
         super().__init__(self.workspace.viewer, scheduler)
         self._veiler = self._new_runner()
         self._due = self._debounced(self._follow)
-        self.choices = Choices(self.workspace, self._due.trigger)
+        self.choices = Choices(self.workspace, self.session.analyser, self._due.trigger)
         self.measurement: Measurement | None = None
         self.table, self.listing = pd.DataFrame(), ShownTable()
         """The measurement's table, as it is saved and as it is shown."""
@@ -104,6 +107,52 @@ class ObjectsController(Controller):
     def clear_filters(self) -> None:
         self._filter({})
 
+    @property
+    def set_options(self) -> SetOptions | None:
+        """The options of the set that is measured. A Labels layer from elsewhere has none."""
+        own = self.workspace.present and not self.choices.labels
+        return (
+            self.workspace.project.definitions.of(self.workspace.choices.set_name) if own else None
+        )
+
+    def make_class(self, title: str, name: str) -> None:
+        """Turn a column's filter into a threshold for the class `name`, which may be new."""
+        filters = dict(self.listing.filters)
+        if not isinstance(limits := filters.pop(title, None), Range):
+            raise InputError("First drag or type the limits of the class, in a column of numbers.")
+        if title in ("probability", "parent", "id"):
+            raise InputError(f"A class cannot depend on '{title}'. Choose a measurement.")
+        if self.set_options and name not in self.classes:
+            self.workspace.edit(definitions.add_class, name)
+        label = next((one.id for one in self.workspace.project.classes if one.name == name), 0)
+        self._edit(
+            partial(edits.set_threshold, filters=tuple(filters.items())), label, title, limits
+        )
+
+    def add_ratio(self, ratio: Ratio) -> None:
+        options = self.set_options or SetOptions()
+        if ratio.name in self.table and all(one.name != ratio.name for one in options.ratios):
+            raise InputError(f"The table has a column '{ratio.name}' already. Choose another name.")
+        self._edit(edits.set_ratio, ratio)
+
+    def removable(self) -> dict[str, Callable[[], None]]:
+        """Each threshold and ratio in words, with the function that removes it."""
+        options = self.set_options or SetOptions()
+        names = self.workspace.project.snapshot().class_names(
+            x.class_id for x in options.thresholds
+        )
+        return {
+            f"{names[x.class_id]}: {x.column} {x.limits}": partial(
+                self._edit, edits.set_threshold, x.class_id, x.column, Range()
+            )
+            for x in options.thresholds
+        } | {
+            f"{x.name} = {x.numerator} / {x.denominator}": partial(
+                self._edit, edits.remove_ratio, x.name
+            )
+            for x in options.ratios
+        }
+
     def select(self, row: int | None) -> None:
         self.selected = row
         self._draw_ring()
@@ -132,7 +181,8 @@ class ObjectsController(Controller):
         if not (present and shown and shown.annotation and shown.annotation.id == present.id):
             raise InputError("The table is not of this image yet. Wait for it, and choose again.")
         own = present if number in present.objects.labels.ids else as_kept(present)
-        if number not in own.objects.rows or own.objects.rows[number].class_id != class_id:
+        teaches = self.workspace.project.definitions.of(own.set_name).classifies
+        if (own.objects.examples if teaches else own.objects.shown_classes).get(number) != class_id:
             self.workspace.change("the change of class", set_class(own, [number], class_id))
 
     def options(self, annotations: Sequence[Annotation]) -> TableOptions:
@@ -187,6 +237,8 @@ class ObjectsController(Controller):
 
     def _follow(self) -> None:
         self.choices.follow()
+        if (options := self.set_options) and dict(options.filters) != self.listing.filters:
+            self._show_filters(dict(options.filters))
         self._due.watch(self._list_events() + self.choices.events())
         if not (self._in_sight or self.listing.filters):
             return
@@ -226,6 +278,18 @@ class ObjectsController(Controller):
         self._tell()
 
     def _filter(self, filters: dict[str, Filter]) -> None:
+        if self.set_options:
+            self._edit(edits.set_filters, filters)
+        self._show_filters(filters)
+
+    def _edit(self, change: Callable[..., None], *arguments: Any) -> None:
+        if not self.set_options:
+            raise InputError(
+                "This works on the Segment dock's objects. Import this layer under Review."
+            )
+        self.workspace.edit(change, self.workspace.choices.set_name, *arguments)
+
+    def _show_filters(self, filters: dict[str, Filter]) -> None:
         self.listing = replace(self.listing, filters=filters)
         self._draw_veil()
         self.changed.emit()

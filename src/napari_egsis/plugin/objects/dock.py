@@ -11,6 +11,7 @@ from napari_egsis.measuring.columns import PIXEL
 from napari_egsis.measuring.units import LITRES
 from napari_egsis.plugin.objects.controller import ObjectsController
 from napari_egsis.plugin.objects.views.filtering import FilterPanel
+from napari_egsis.plugin.objects.views.ratios import RatioPanel
 from napari_egsis.plugin.objects.views.source import SourcePanel
 from napari_egsis.plugin.widgets.buttons import toggle
 from napari_egsis.plugin.widgets.dock import Dock
@@ -20,7 +21,7 @@ from napari_egsis.plugin.widgets.table import TableView
 from napari_egsis.plugin.widgets.window import follow_sight
 
 _LENGTHS = ("nanometer", "micrometer", "millimeter", "centimeter", "meter")
-_PANEL_WIDTH, _CONTROLS_WIDTH, _TABLE_HEIGHT = 230, 104, 60
+_PANEL_WIDTH, _CONTROLS_WIDTH, _TABLE_HEIGHT = 230, 116, 60
 
 
 class ObjectsDock(Dock):
@@ -35,12 +36,18 @@ class ObjectsDock(Dock):
         self.view.heading_clicked.connect(controller.sort)
         self.view.class_chosen.connect(lambda *own: self.guarded(controller.set_class, *own)())
         self.filtering, self.source = FilterPanel(controller), SourcePanel(controller)
+        self.ratios = RatioPanel(controller)
         self._panel: Container[Any] | None = None
         """The panel that is open beside the table."""
         self.show_filter = toggle(
             "Filter",
             "Leave objects out of the table and the exports by their size, class or any column.",
             partial(self._open, self.filtering),
+        )
+        self.show_ratios = toggle(
+            "Ratio",
+            "Add a column that is the ratio of two others, or remove a ratio or a threshold.",
+            partial(self._open, self.ratios),
         )
         self.show_source = toggle(
             "Source",
@@ -55,13 +62,17 @@ class ObjectsDock(Dock):
         )
         self.export = export_button(controller.session)
         controls = group(
-            self.export, self.show_filter, self.show_source, Label(value="Unit"), self.unit
+            self.export,
+            self.show_filter,
+            self.show_ratios,
+            self.show_source,
+            row(Label(value="Unit"), self.unit),
         )
         controls.native.layout().addStretch(1)
         controls.native.setFixedWidth(_CONTROLS_WIDTH)
-        for panel in (self.filtering, self.source):
+        for panel in (self.filtering, self.ratios, self.source):
             panel.native.setFixedWidth(_PANEL_WIDTH)
-        top = row(self.filtering, self.source, controls)
+        top = row(self.filtering, self.ratios, self.source, controls)
         top.native.layout().insertWidget(0, self.view, 1)
         self.build(controller, top, stretch=False, foot=[self.status])
         self._body.native.layout().setStretchFactor(top.native, 1)
@@ -75,7 +86,8 @@ class ObjectsDock(Dock):
         self.unit.offer(_units("volume" in controller.table, controller.unit), controller.unit)
         count = len(controller.listing.filters)
         set_text(self.show_filter, f"Filter ({count})" if count else "Filter")
-        for button, panel in ((self.show_filter, self.filtering), (self.show_source, self.source)):
+        buttons = self.show_filter, self.show_ratios, self.show_source
+        for button, panel in zip(buttons, (self.filtering, self.ratios, self.source), strict=True):
             button.native.setChecked(panel is self._panel)
             show_if(panel, panel is self._panel)
             panel.refresh()

@@ -27,11 +27,13 @@ from napari_egsis.plugin.segment.running.downloads import Downloads, without
 from napari_egsis.plugin.segment.running.runs import Runs
 from napari_egsis.plugin.segment.tools import Tools
 from napari_egsis.plugin.segment.training import TrainingRuns
-from napari_egsis.plugin.workspace.choosing import NewImages
+from napari_egsis.plugin.workspace.choosing import NewImages, takes_whole
 from napari_egsis.plugin.workspace.importing_objects import import_outlines
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.edits.definitions import add_set, use_classifier
-from napari_egsis.project.edits.setup import with_settings
+from napari_egsis.project.edits.options import set_options
+from napari_egsis.project.edits.setup import with_settings, with_window
+from napari_egsis.project.options import SetOptions
 from napari_egsis.project.view import DockStep
 from napari_egsis.settings import Settings
 from napari_egsis.workflows.steps.outlining import OutlineStep
@@ -180,9 +182,14 @@ class SegmentController(Controller):
         kind = max(self.tools.label, OBJECT)
         import_outlines(self.workspace, paths, kind, self.importer, self.proofreading.begin_anew)
 
-    def add_set(self, name: str) -> None:
+    def add_set(self, name: str, job: str = "", options: SetOptions | None = None) -> None:
         self.workspace.project.hold(present := self.workspace.needed()[0])
-        self.workspace.show(self.workspace.edit(add_set, name, present))
+        if job and present.is_region and (axes := self.workspace.axes) and takes_whole(axes):
+            present = with_window(present, axes.whole(0))  # A shared model works on level 0.
+        self.workspace.show(self.workspace.edit(add_set, name, present, job, options))
+
+    def set_options(self, **changes: Any) -> None:
+        self.workspace.edit(partial(set_options, **changes), self.workspace.choices.set_name)
 
     def prepare_for_case(self) -> None:
         """Have the next image start in a job that takes a trimap."""

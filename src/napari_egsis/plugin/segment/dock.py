@@ -47,6 +47,7 @@ class SegmentDock(Dock):
         self.status.native.setStyleSheet("background: rgba(128, 128, 128, 40); padding: 3px")
         self.status.native.setObjectName(SEGMENT)
         controller.storage.changed.connect(self.refresh)
+        controller.session.classifying.changed.connect(self.refresh)
         controller.ranking.changed.connect(self.refresh)
         body = self.notices, self.download, *self.steps.values()
         self.build(
@@ -56,6 +57,7 @@ class SegmentDock(Dock):
             self._body.native.layout().setStretchFactor(step.native, 1)
         self.show_progress_of(controller.proofreading.runner)
         self.show_progress_of(controller.training.runner)
+        self.show_progress_of(controller.session.classifying.runner)
         self.show_progress_of(controller.importer)
         self.show_progress_of(controller.storage.opener)
         self.guard_work(controller.session)
@@ -91,6 +93,7 @@ class SegmentDock(Dock):
     def _release(self) -> None:
         super()._release()
         self.controller.storage.changed.disconnect(self.refresh)
+        self.controller.session.classifying.changed.disconnect(self.refresh)
         self.images.channels.release()
         self.results.release()
         self._keys.release()

@@ -39,7 +39,7 @@ HINTS: dict[Correction, str] = {
         "Click on an object. Then click or draw on what it lacks. Use the right mouse button on "
         "what is too much."
     ),
-    "set class": "Choose a class in the list below. Then click on the objects of that class.",
+    "set class": "Choose a class in the list below. Then click on objects of that class.",
     "accept": "Click on objects that are right, or draw through them. They become examples.",
     "complete": "Drag a box around an area in which every object is right, and none is missing.",
     "box": "Drag a box around one example of the chosen class.",

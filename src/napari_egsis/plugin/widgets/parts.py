@@ -56,6 +56,7 @@ class Choice(_Manual, ComboBox):
             if list(self.choices) != list(options):
                 self.choices = []  # Or those that stay would keep their old places.
                 self.choices = list(options)
+                self.native.view().setMinimumWidth(self.native.view().sizeHintForColumn(0) + 24)
             name = next((name for name, o in options.items() if o == current), None)
             if options and self.value != (name := name or next(iter(options))):
                 self.value = name

@@ -25,15 +25,15 @@ from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.document import Snapshot
 from napari_egsis.settings import Settings
 from napari_egsis.workflows.applying.folder import REPORT
-from napari_egsis.workflows.applying.project import Outcome, ProjectRun
+from napari_egsis.workflows.applying.outcome import Outcome
+from napari_egsis.workflows.applying.project import ProjectRun
 from napari_egsis.workflows.exports.selection import TableOptions
 from napari_egsis.workflows.runner import StepRunner
 from napari_egsis.workflows.workflow import classifier_of
 
 _NAMED = 5
-_UNFILTERED = (
-    "These files hold all objects, without the table's filters or further channels. "
-    "For those, use Export."
+_FEWER_CHANNELS = (
+    "These tables lack the further channels of the Objects dock. For those, use Export."
 )
 T = TypeVar("T")
 
@@ -74,9 +74,9 @@ class Applying:
         self.start(job, lambda _: self.tell(f"Saved {path.name}."), "Cancelled.")
 
     def apply_to_all(self, output: Path, table: TableOptions | None = None) -> None:
-        """Write all results in the table's unit. Its filters and further channels do not apply."""
+        """Write all results in the table's unit. Its further channels do not apply."""
         project, table = self.whole_project(), table or TableOptions()
-        unused = _UNFILTERED * bool(table.filters or any(table.further.values()))
+        unused = _FEWER_CHANNELS * any(table.further.values())
         self._unit = table.unit
         self._output, self.report = output.absolute(), None
         self.start(

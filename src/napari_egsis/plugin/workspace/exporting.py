@@ -15,6 +15,7 @@ from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
 from napari_egsis.settings import Settings
+from napari_egsis.workflows.analysis.analyser import Analyser
 from napari_egsis.workflows.exporting import WholeSet, export
 from napari_egsis.workflows.exports.contents import has_content
 from napari_egsis.workflows.exports.formats import TABLE, ExportFormat, format_for
@@ -41,8 +42,8 @@ class Table(Protocol):
 class Exporting:
     """It shares the writer, the news and the errors of `Applying`."""
 
-    def __init__(self, workspace: Workspace, applying: Applying) -> None:
-        self._workspace, self._applying = workspace, applying
+    def __init__(self, workspace: Workspace, applying: Applying, analyser: Analyser) -> None:
+        self._workspace, self._applying, self._analyser = workspace, applying, analyser
         self.table: Table | None = None
         self.kind = TABLE
         """The format of the last export, which the next one starts with."""
@@ -55,7 +56,9 @@ class Exporting:
         if not (present and (has_content(present) or present.done or present.result.labels)):
             raise InputError("This image has no objects or regions yet, so nothing was exported.")
         options = self._options([present])
-        measurement = Measurement.of(present, project, options.further.get(present.id, ()))
+        measurement = self._analyser.measurement(
+            present, project, options.further.get(present.id, ())
+        )
         self._start(project, measurement, path, kind, _for_one(options, measurement))
 
     def layer(self, path: Path, kind: ExportFormat | None = None) -> None:

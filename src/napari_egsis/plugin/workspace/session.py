@@ -9,8 +9,10 @@ from napari_egsis.plugin.layers.internals import without_proxy
 from napari_egsis.plugin.workspace.applying import Applying
 from napari_egsis.plugin.workspace.arrivals import Arrivals
 from napari_egsis.plugin.workspace.exporting import Exporting
+from napari_egsis.plugin.workspace.phenotypes import Classifying
 from napari_egsis.plugin.workspace.storage import Storage
 from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.workflows.analysis.analyser import Analyser
 
 _KEY = "egsis_session"
 
@@ -22,10 +24,13 @@ class Session:
     arrivals: Arrivals
     applying: Applying
     exporting: Exporting
+    analyser: Analyser
+    classifying: Classifying
 
     @property
     def busy(self) -> bool:
-        return self.workspace.busy or self.storage.saver.busy or self.applying.writer.busy
+        runners = self.storage.saver, self.applying.writer, self.classifying.runner
+        return self.workspace.busy or any(runner.busy for runner in runners)
 
 
 def session_of(viewer: ViewerModel, scheduler: Scheduler) -> Session:
@@ -35,7 +40,10 @@ def session_of(viewer: ViewerModel, scheduler: Scheduler) -> Session:
         workspace = Workspace(viewer, own := scheduler.lasting())
         storage = Storage(workspace, own)
         arrivals, applying = Arrivals(workspace, storage.use), Applying(workspace, own)
-        exporting = Exporting(workspace, applying)
-        vars(viewer.layers)[_KEY] = Session(workspace, storage, arrivals, applying, exporting)
+        exporting = Exporting(workspace, applying, analyser := Analyser())
+        classifying = Classifying(workspace, analyser, own)
+        vars(viewer.layers)[_KEY] = Session(
+            workspace, storage, arrivals, applying, exporting, analyser, classifying
+        )
         workspace.sync()
     return vars(viewer.layers)[_KEY]

@@ -7,15 +7,22 @@ from dataclasses import replace
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.seeds import OBJECT
 from napari_egsis.errors import InputError
+from napari_egsis.io.plate_map import PlateMap
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import Class, completed, merged, usual_class
 from napari_egsis.project.document import Document
 from napari_egsis.project.edits.classes import class_ids, without_class
-from napari_egsis.project.edits.options import with_set_renamed, without_set, without_thresholds
+from napari_egsis.project.edits.options import (
+    check_options,
+    with_set_renamed,
+    without_set,
+    without_thresholds,
+)
 from napari_egsis.project.edits.pixel_size import take_folder
 from napari_egsis.project.edits.setup import with_job
 from napari_egsis.project.edits.training import TRAINED
 from napari_egsis.project.folder import Folder
+from napari_egsis.project.options import SetOptions
 from napari_egsis.settings import Settings
 
 _SET_NAME = re.compile(
@@ -57,7 +64,13 @@ def remove_class(project: Document, label: int) -> None:
     project.change("removing a class", changes, new)
 
 
-def add_set(project: Document, name: str, like: Annotation | None = None) -> Annotation | None:
+def add_set(
+    project: Document,
+    name: str,
+    like: Annotation | None = None,
+    job: str = "",
+    options: SetOptions | None = None,
+) -> Annotation | None:
     """Add an object set at the workflow's end, with a class of its name.
 
     Return its first annotation, on the image or region of `like`.
@@ -68,9 +81,10 @@ def add_set(project: Document, name: str, like: Annotation | None = None) -> Ann
         classes += (replace(usual_class(classes[-1].id + 1), name=name),)
     first = like and with_job(
         Annotation.blank(like.images, like.grid, set_name=name, stack=like.stack),
-        like.job if like.step.shared and like.step.learns else "find",
+        job or ("classify" if like.job == "classify" else "find"),
     )
     new = replace(project.definitions, classes=classes, sets=(*project.definitions.sets, name))
+    check_options(new := new.with_options(name, options or SetOptions()))
     project.change(f"adding the set '{name}'", {first.id: first} if first else {}, new)
     return first
 
@@ -133,9 +147,17 @@ def use_folder(project: Document, folder: Folder) -> None:
             )
     for image in {own.image for own in project.annotations if own.image.pixels.file}:
         image.only_trains = not folder.holds(image)
+    if project.folder and project.folder.path != folder.path:
+        use_plate_map(project, None)  # Another plate has the same wells, and other treatments.
     take_folder(project, folder)
     if project.home:
         project.touch()
+
+
+def use_plate_map(project: Document, plate_map: PlateMap | None) -> None:
+    project.change(
+        "a change of the plate map", {}, replace(project.definitions, plate_map=plate_map)
+    )
 
 
 def class_id(project: Document, label: int | str) -> int:

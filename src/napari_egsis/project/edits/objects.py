@@ -59,6 +59,8 @@ def merge(annotation: Annotation, ids: Collection[int]) -> Annotation:
     """Join objects in all their frames, and close thin gaps. The largest keeps its id and class."""
     if len(ids := _known(annotation, ids)) < 2:
         raise InputError("Merging needs at least two objects.")
+    if annotation.step.keeps_ids:
+        raise InputError("Each of these objects comes from one parent. Merge the parents instead.")
     labels = annotation.objects.labels.read()
     heir = max(sorted(ids), key=lambda number: np.count_nonzero(labels == number))
     for part in parts_of(annotation):

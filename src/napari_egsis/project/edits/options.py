@@ -1,45 +1,44 @@
 """Change the options of an object set. Each function makes one change that can be undone."""
 
-import math
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
-from napari_egsis.measuring.conditions import Filters, Range
+from napari_egsis.measuring.conditions import CHILD_SIZE, Filters, Range
 from napari_egsis.project.document import Definitions, Document
 from napari_egsis.project.options import Ratio, Threshold
+
+MAX_DISTANCE = 1000
 
 
 def set_options(project: Document, name: str, **changes: Any) -> None:
     options = replace(project.definitions.of(name), **changes)
-    if not 0 <= options.distance < math.inf:
-        raise InputError(f"The distance must be 0 or more pixels, not {options.distance}.")
-    if not -1 <= options.sensitivity <= 1:
-        raise InputError(f"The sensitivity must be from -1 to 1, not {options.sensitivity}.")
     if options.parent != project.definitions.of(name).parent and "inside" not in changes:
         options = replace(options, inside=None)
-    if options.inside is not None and not options.parent:
-        raise InputError("To seek objects only inside others, first say which set they belong to.")
-    check_relations(new := project.definitions.with_options(name, options))
+    check_options(new := project.definitions.with_options(name, options))
     project.change(f"a change of the set '{name}'", {}, new)
 
 
-def set_threshold(project: Document, name: str, class_id: int, column: str, limits: Range) -> None:
+def set_threshold(
+    project: Document, name: str, class_id: int, column: str, limits: Range, **changes: Any
+) -> None:
     """Replace a class's threshold on a column. A range without limits removes it."""
     if class_id == BACKGROUND:
         raise InputError("An object cannot have the class of the background. Use a filter instead.")
     old = project.definitions.of(name).thresholds
     kept = tuple(one for one in old if (one.class_id, one.column) != (class_id, column))
     new = (Threshold(class_id, column, limits),) * bool(limits)
-    set_options(project, name, thresholds=kept + new)
+    set_options(project, name, thresholds=kept + new, **changes)
 
 
 def set_ratio(project: Document, name: str, ratio: Ratio) -> None:
     """Add a column, or replace the ratio of its name."""
     if not ratio.name.strip():
         raise InputError("Give the ratio a name.")
+    if CHILD_SIZE.fullmatch(ratio.name):
+        raise InputError(f"'{ratio.name}' would look like a size. Try a name such as 'area_ratio'.")
     ratios = {one.name: one for one in (*project.definitions.of(name).ratios, ratio)}
     set_options(project, name, ratios=tuple(ratios.values()))
 
@@ -57,7 +56,16 @@ def set_filters(project: Document, name: str, filters: Filters) -> None:
     set_options(project, name, filters=tuple(one for one in filters.items() if one[1]))
 
 
-def check_relations(definitions: Definitions) -> None:
+def check_options(definitions: Definitions) -> None:
+    for options in definitions.options.values():
+        if not 0 <= options.distance <= MAX_DISTANCE:
+            raise InputError(
+                f"The distance must be from 0 to {MAX_DISTANCE} pixels, not {options.distance}."
+            )
+        if not -1 <= options.sensitivity <= 1:
+            raise InputError(f"The sensitivity must be from -1 to 1, not {options.sensitivity}.")
+        if options.inside is not None and not options.parent:
+            raise InputError("To seek objects inside others, say which set they belong to.")
     sources = {name: options.sources for name, options in definitions.options.items()}
     if unknown := set(sources).union(*sources.values()) - set(definitions.sets):
         raise InputError(f"The project has no set '{min(unknown)}'.")

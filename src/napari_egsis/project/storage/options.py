@@ -11,7 +11,9 @@ from napari_egsis.project.storage.schema import ConditionEntry, OptionsEntry
 def options_entry(options: SetOptions) -> OptionsEntry:
     thresholds = [(one.class_id, _entry(one.column, one.limits)) for one in options.thresholds]
     filters = [_entry(*one) for one in options.filters]
-    return OptionsEntry(**vars(options) | {"thresholds": thresholds, "filters": filters})
+    return OptionsEntry.model_validate(
+        vars(options) | {"thresholds": thresholds, "filters": filters}
+    )
 
 
 def options_from(entry: OptionsEntry) -> SetOptions:

@@ -61,6 +61,7 @@ def pack(snapshot: Snapshot, folder: Path | None) -> Packed:
         classes=list(snapshot.definitions.classes),
         sets=list(snapshot.definitions.sets),
         options={name: options_entry(own) for name, own in snapshot.definitions.options.items()},
+        plate_map=snapshot.definitions.plate_map,
         classifiers=list(map(content_of, packed.classifiers)),
         annotations=entries,
         present=snapshot.present,

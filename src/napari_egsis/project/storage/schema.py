@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from napari_egsis.core.objects import Status
+from napari_egsis.io.plate_map import PlateMap
 from napari_egsis.io.source.pixel_size import PixelSize
 from napari_egsis.project.annotation import FIRST_SET, Stack
 from napari_egsis.project.classes import Class
@@ -142,6 +143,7 @@ class Index(BaseModel):
     classes: list[Class]
     sets: list[str] = Field(min_length=1)
     options: dict[str, OptionsEntry] = {}
+    plate_map: PlateMap | None = None
     classifiers: list[dict[str, Any]] = []
     annotations: list[AnnotationEntry] = Field(min_length=1)
     present: str | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -20,7 +21,7 @@ from napari_egsis.io.settings_file import settings_from
 from napari_egsis.project.annotation import Annotation, Result, Truth
 from napari_egsis.project.classes import completed
 from napari_egsis.project.document import Definitions, Snapshot
-from napari_egsis.project.edits.options import check_relations
+from napari_egsis.project.edits.options import check_options
 from napari_egsis.project.folder import Folder
 from napari_egsis.project.images import Origin, Pixels, ProjectImage
 from napari_egsis.project.job import job_named
@@ -59,8 +60,8 @@ def unpack(content: Content, read: Read, folder: Path | None) -> Snapshot:
         for image in images:
             _recognise(image, offered)
     options = {name: options_from(entry) for name, entry in index.options.items()}
-    definitions = Definitions(completed(index.classes), tuple(index.sets), options)
-    check_relations(definitions)
+    definitions = Definitions(completed(index.classes), tuple(index.sets), options, index.plate_map)
+    check_options(definitions)
     snapshot = Snapshot(annotations, definitions, present, views, index.controls, folder=offered)
     return upgrade.finish(snapshot, read) if upgrade else snapshot
 
@@ -118,7 +119,7 @@ def _annotation(
         return store
 
     stored, shown = entry.objects, array(entry.result)
-    stores = {name: pieces(getattr(stored, name)) for name in STORES}
+    stores: dict[str, Any] = {name: pieces(getattr(stored, name)) for name in STORES}
     examples = set(stored.examples)
     rows = {row[0]: Row(*row[1:], row[0] in examples) for row in stored.rows}
     objects = ObjectSet(**stores, rows=rows)

@@ -16,6 +16,7 @@ from napari_egsis.batch.resuming import OUTDATED, check_kind, make_room
 from napari_egsis.errors import InputError
 from napari_egsis.io.checksums import checksum_of, pixel_checksum
 from napari_egsis.io.folders.inputs import Input
+from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.formats.endings import write_labels
 from napari_egsis.io.formats.zarr_files import discard_result
 from napari_egsis.io.source.image import Source
@@ -25,7 +26,7 @@ from napari_egsis.project.edits.classes import class_ids
 from napari_egsis.project.lazy_image import Channels
 from napari_egsis.workflows.applying.classes import KEY
 from napari_egsis.workflows.applying.corrections import corrections_checksum
-from napari_egsis.workflows.applying.output import Output
+from napari_egsis.workflows.applying.output import Extent, Output
 from napari_egsis.workflows.applying.sources import with_own_pixels
 from napari_egsis.workflows.applying.task import Task
 from napari_egsis.workflows.exports.contents import as_kept, has_regions
@@ -78,6 +79,22 @@ class AnnotatedTask(Output):
     def measurement(self) -> Measurement:
         own = Measurement.of(self.annotation, self.project, self.further)
         return replace(own, name=self.name)
+
+    @property
+    def place(self) -> Place:
+        return (
+            self.project.folder.place_of(self.annotation.image) if self.project.folder else Place()
+        )
+
+    @property
+    def is_local(self) -> bool:
+        return True
+
+    def extent(self, image: Source) -> Extent:
+        own = self.measurement
+        spans = {name: own.span(name)[1] - own.start(name) for name in "TZYX"}
+        sides = (spans[n] * own.length(n) / own.length(n, own.grid.level) for n in "ZYX")
+        return Extent(own.geometry, math.prod(sides), spans["T"])
 
     def borrowed(self) -> Self:
         return replace(self, annotation=with_own_pixels(self.annotation))
@@ -149,9 +166,7 @@ class AnnotatedTask(Output):
         """The entries that the report reads."""
         own, found = self.annotation, dict[str, Any]()
         if self.objects:
-            table = replace(
-                self.measurement, image=replace(self.measurement.image, channels=())
-            ).measure()
+            table = self.measurement.sizes()
             groups = table.groupby("class")["pixels"] if len(table) else pd.Series([]).groupby([])
             found["counts"] = dict.fromkeys(record[KEY], 0) | groups.size().to_dict()
             areas = {str(n): int(groups.sum().get(name, 0)) for n, name in self.classes.items()}

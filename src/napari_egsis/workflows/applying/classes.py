@@ -7,13 +7,14 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.model import Model
+from napari_egsis.workflows.steps.tiled import TileModel
 
 KEY = "object_classes"
 Runs = dict[str, list[list[int]]]
 """For each class's name, the first and the last id of each run."""
 
 
-def class_names(model: Model) -> dict[int, str]:
+def class_names(model: Model | TileModel) -> dict[int, str]:
     """The name of each of a classifier's classes by id, with the background first."""
     given = model.class_names or ("",) * len(model.ids)
     return {label: name or f"class {label}" for name, label in zip(given, model.ids, strict=True)}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -67,6 +68,15 @@ class Corrections:
         sets = (one.objects for one in self.annotations)
         seen = [ids.checksum for one in sets for ids in (one.predicted, one.former) if ids]
         return checksum_of(seen) if seen else ""
+
+    @property
+    def examples(self) -> frozenset[int]:
+        """The ids in the result of the objects whose class the user has set."""
+        sets = [one.objects for one in self.annotations]
+        offsets = accumulate((one.next_id - 1 for one in sets), initial=0)
+        return frozenset(
+            n + offset for one, offset in zip(sets, offsets, strict=False) for n in one.examples
+        )
 
     def apply(self, labels: Any, runs: Runs) -> tuple[Any, Runs]:
         """Correct predicted `labels` that count from 1 without gaps. A dask array stays lazy."""

@@ -21,6 +21,7 @@ from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.lazy_image import LazyImage
 
 REPORT, STROKES, TABLE, CLASSIFIER = "report.html", "corrections", "objects.csv", f"results{SUFFIX}"
+SUMMARIES = "summaries"
 REGIONS = "regions.csv"
 """The table of a run whose results are pixel classes."""
 
@@ -34,14 +35,15 @@ def make_room_for_run(folder: Path, fingerprint: str, work: set[str], *, objects
     names = STROKES, REPORT, *((TABLE, REGIONS) if objects else (REGIONS, TABLE))
     strokes, report, table, other = (folder / name for name in names)
     earlier = [path for path in strokes.glob("*") if not path.name.startswith(".")]
+    summaries = [folder / SUMMARIES / f"{name}.csv" for name in ("images", "wells", "classes")]
     ours = report.is_file() and fingerprint.encode() in report.read_bytes()
     foreign = any(_works_in(path).isdisjoint(work) for path in earlier)
     with writing_into(folder):
-        if foreign or (not ours and (report.exists() or table.exists() or other.exists())):
-            _move_away(strokes, report, table, other, folder / CLASSIFIER)
+        if foreign or (not ours and any(map(Path.exists, (report, table, other, *summaries)))):
+            _move_away(strokes, report, table, other, folder / CLASSIFIER, folder / SUMMARIES)
         elif other.exists():
             _move_away(other)
-        for path in (report, table, *earlier):
+        for path in (report, table, *earlier, *summaries):
             discard(path)
 
 

@@ -5,7 +5,7 @@ keeps the record small.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import groupby
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from napari_egsis.core.window import Window
 from napari_egsis.engine.instances.stitching import Numbering, Pieces, stitch
 from napari_egsis.io.frames import Place
 from napari_egsis.workflows.applying.classes import Runs
-from napari_egsis.workflows.applying.task import OpenedImage, Tally
+from napari_egsis.workflows.applying.opened import OpenedImage, Tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,15 @@ class FinalIds:
 def _stitched(image: OpenedImage, tallies: Iterable[Tally]) -> Iterator[tuple[Place, Numbering]]:
     """Stitch the tiles frame by frame, so that only one frame's tallies are in memory."""
     for place, group in groupby(zip(image.pieces(), tallies, strict=True), lambda one: one[0][0]):
-        tiles = {}
+        tiles, inside = {}, []
         for (_, window), tally in group:
+            inside += [tally["inside"]] if "inside" in tally else []
             tiles[window] = Pieces(**{item.name: tally[item.name] for item in fields(Pieces)})
-        yield place, stitch(tiles, float(tally["least"]))
+        numbering = stitch(tiles, float(tally["least"]))
+        if inside:  # An object that lies mostly outside gets the background's class, and no id.
+            ids = np.concatenate(list(numbering.lookups.values()))
+            within = np.bincount(ids, np.concatenate(inside), len(numbering.sizes))
+            numbering = replace(
+                numbering, classes=numbering.classes * (2 * within >= numbering.sizes)
+            )
+        yield place, numbering

@@ -1,20 +1,63 @@
 """What every kind of task has: one result in a file, which can be measured and reported."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from napari_egsis.batch.resuming import is_other_kind
+from napari_egsis.io.access import reading
+from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.formats.endings import open_source
+from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.image import Source
+from napari_egsis.workflows.analysis.family import Family, Member
+from napari_egsis.workflows.analysis.phenotypes import describe_objects
+from napari_egsis.workflows.analysis.plan import Analysis
 from napari_egsis.workflows.applying.classes import KEY, classes_of, names_in
 from napari_egsis.workflows.exports.measurement import Measurement
 from napari_egsis.workflows.exports.repeats import Key
+
+
+class Extent(NamedTuple):
+    """How much of an image was searched."""
+
+    geometry: Geometry
+    """At full resolution."""
+    pixels: float
+    """In one frame, at full resolution."""
+    frames: int
+
+
+@dataclass(frozen=True)
+class Relatives:
+    """What a set's table needs beyond its own result."""
+
+    analysis: Analysis
+    set_name: str
+    others: Mapping[str, "Output"]
+    """The results of the related sets on the same image."""
+    changed: frozenset[str]
+    """The sets whose files the user has edited."""
+
+    def searched(self, whole: Extent) -> Extent:
+        """The part of an image in which objects were sought, if that is only inside others."""
+        options = self.analysis.definitions.of(self.set_name)
+        parent = self.others.get(options.parent)
+        if not parent or options.inside is None or self.set_name in self.analysis.same_ids:
+            return whole
+        own = parent.borrowed().exported(changed=options.parent in self.changed)
+        table = own.sizes()
+        if options.inside:
+            table = table[table["class"] == self.analysis.class_names[options.inside]]
+        factors = (own.length(name) / own.length(name, own.grid.level) for name in "ZYX")
+        return whole._replace(pixels=table["pixels"].sum() * math.prod(factors) / whole.frames)
 
 
 @dataclass(frozen=True)
@@ -25,6 +68,7 @@ class Output(ABC):
     """Whether the result has an id for each object, and not for each class."""
     repeats: Collection[Key] = field(default=(), kw_only=True)
     """The objects that another region of the image gives to tables and exports."""
+    relatives: Relatives | None = field(default=None, kw_only=True)
 
     @property
     @abstractmethod
@@ -46,6 +90,11 @@ class Output(ABC):
     def proofread(self) -> str:
         """A checksum of the user's changes to the objects, which is empty without any."""
 
+    @property
+    @abstractmethod
+    def place(self) -> Place:
+        """The image's well and site."""
+
     @abstractmethod
     def open(self) -> Source:
         """The image."""
@@ -66,6 +115,52 @@ class Output(ABC):
     def has_rows(self) -> bool:
         """Whether the result is of objects or regions, so that tables and exports cover it."""
         return True
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the task holds a project's pixels, so that it cannot go to a worker."""
+        return any(
+            one.is_local for one in (self.relatives.others.values() if self.relatives else ())
+        )
+
+    def table(self, image: Source, unit: str | None = None) -> pd.DataFrame:
+        """Measure the objects that the result's file holds now, with their relatives."""
+        if self.relatives:
+            return self._family(self.relatives).table(self.relatives.set_name, unit)
+        result = self.result()
+        with reading(self.output, "objects"):
+            table = self.measure(result, image, unit)
+        if self.objects:
+            table["class"] = classes_of(table["id"].to_numpy(), result.record, self.object_classes)
+        if warning := result.record.get("warning"):
+            table["warning"] = warning
+        return table
+
+    def analysed(self, *, changed: bool) -> Measurement:
+        """The result for an export, with the classes and columns of its analysis."""
+        if self.relatives:
+            return self._family(self.relatives).measurement(self.relatives.set_name)
+        return self.exported(changed=changed)
+
+    def extent(self, image: Source) -> Extent:
+        space = image.without_channels().arranged()
+        return Extent(
+            space.geometry, math.prod(space.shape) // space.length("T"), space.length("T")
+        )
+
+    def _family(self, relatives: Relatives) -> Family:
+        tasks = {**relatives.others, relatives.set_name: replace(self, relatives=None)}
+
+        def member(name: str) -> Member | None:
+            if name not in tasks:
+                return None
+            task = tasks[name].borrowed()
+            own = task.exported(changed=name in relatives.changed)
+            return Member(
+                own, lambda _, unit: task.table(task.open(), unit), partial(describe_objects, own)
+            )
+
+        return Family(relatives.analysis, member)
 
     def borrowed(self) -> Self:
         """The same task, which lets go of any pixels that it reads when it is dropped."""

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,7 +17,6 @@ from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.io.folders.inputs import Input
-from napari_egsis.io.source.image import lazily
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
@@ -41,7 +40,11 @@ from napari_egsis.workflows.exports.names import named, unique_name
 from napari_egsis.workflows.exports.repeats import repeats
 from napari_egsis.workflows.runner import StepRunner
 from napari_egsis.workflows.steps.classifying import ClassifierStep
-from napari_egsis.workflows.workflow import blank_annotation, classifier_of, lead_of, read_image
+from napari_egsis.workflows.steps.tiled import TileModel
+from napari_egsis.workflows.workflow import (
+    lead_of,
+    shared_model_of,
+)
 
 Tasks = list[Task | AnnotatedTask]
 _UNSAFE = r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$'
@@ -61,11 +64,21 @@ class Planner:
     _omitted: dict[str, list[str]] = field(default_factory=dict)
     """For each sentence about work that tables lack, the images that it is true of."""
 
-    def own_images(self, name: str, folder: Path) -> tuple[Model | None, Tasks, list[str]]:
-        """A set's classifier, a task for each of its images, and what to say of those left out."""
+    def update_inputs(self, names: Collection[str]) -> None:
+        """Make the sets that annotations read, so that all are written as the window has them."""
+        for one in (own.searching for own in self.project.annotations):
+            if one.set_name in names and not (one.is_region or one.image.only_trains):
+                with suppress(InputError):  # The image fails by name when its turn comes.
+                    inputs = self.project.inputs(one)
+                    self.project = self.runner.with_sets(self.project, one, inputs, self.progress)
+
+    def own_images(
+        self, name: str, folder: Path
+    ) -> tuple[Model | TileModel | None, Tasks, list[str]]:
+        """A set's shared model, a task for each image, and what to say of those left out."""
         project, lead, model, self._omitted = self.project, self._lead_of(name), None, {}
-        if lead and issubclass(lead.step, ClassifierStep):
-            model = classifier_of(project, name, self.runner, self.progress)[1]
+        if lead:
+            model = shared_model_of(project, name, self.runner, self.progress)[1]
             if lead.wants_objects and model.ids[0] != BACKGROUND:
                 raise InputError("Objects need a background around them. Paint some of that.")
         work, unfiled, blank = self._work_by_file(name, lead)
@@ -83,8 +96,6 @@ class Planner:
             elif own:
                 unfiled += own[1:]
                 tasks.append(self._own_task(self._name_of(file, own), own[0], folder, task))
-            elif lead:
-                tasks.append(self._blank_task(file, lead, folder))
         names.update(task.name.casefold() for task in tasks)
         readable = (self._name_of(file, own) for file, own in work.items() if not file.problem)
         if twice := next((title for title in readable if names[title.casefold()] > 1), None):
@@ -97,13 +108,10 @@ class Planner:
 
     def other_images(
         self, name: str, folder: Path, inputs: Sequence[Input], overrides: Overrides, channels: str
-    ) -> tuple[Model | None, Tasks]:
-        """A set's classifier, and tasks for images that get none of the project's marks."""
-        lead = lead_of(self.project, name)
+    ) -> tuple[Model | TileModel, Tasks]:
+        """A set's shared model, and tasks for images that get none of the project's marks."""
         check_output(folder, inputs)
-        if lead and not issubclass(lead.step, ClassifierStep):
-            return None, [self._blank_task(one, lead, folder, overrides) for one in inputs]
-        lead, model = classifier_of(self.project, name, self.runner, self.progress)
+        lead, model = shared_model_of(self.project, name, self.runner, self.progress)
         own = overrides if overrides != Overrides() else self._usual_overrides(lead)
         options: dict[str, Any] = {"objects": lead.wants_objects, "channels": channels}
         tasks, names = (
@@ -159,7 +167,7 @@ class Planner:
         if all(x.step.can_keep and not (x.is_marked or x.result.labels) for x in jobs):
             return annotation
         self.progress(f"Updating '{annotation.image.name}'", 0.0)
-        lone = not any(x.step.reads_earlier_sets for x in jobs)
+        lone = not any(map(self.project.inputs, jobs))
         own = with_own_pixels(annotation) if lone else annotation
         return replace(
             self.runner.updated(own, self.project, self.progress), images=annotation.images
@@ -201,7 +209,7 @@ class Planner:
         file: Input,
         own: list[Annotation],
         lead: Annotation,
-        model: Model,
+        model: Model | TileModel,
         usual: Overrides,
         folder: Path,
     ) -> Task | None:
@@ -214,6 +222,11 @@ class Planner:
                 f"The objects of '{coarse.image.name}' were proofread on a coarser level, and the "
                 "results are at full resolution. Export them, and start anew on level 0."
             )
+        if lead.step.keeps_ids and any(one.is_region and one.is_proofread for one in own):
+            raise InputError(
+                f"The set '{lead.set_name}' was corrected on a part of '{file.name}', and its "
+                "objects would lose their parents. Delete its layer there, and correct the parents."
+            )
         names = self.project.class_names(set[int]().union(*map(class_ids, own)))
         finest = [one for one in own if not one.grid.level]
         name = self._name_of(file, own)
@@ -225,7 +238,9 @@ class Planner:
             model,
             overrides_for(file, own[-1]) if own else usual,
             folder / files.STROKES / f"{name}.tif" if any(x.seeds for x in own) else None,
-            Corrections.of(finest, names) if finest and lead.wants_objects else None,
+            Corrections.of(finest, names)
+            if finest and lead.wants_objects and not lead.step.keeps_ids
+            else None,
             project_classes=names,
         )
 
@@ -258,21 +273,6 @@ class Planner:
             self.further.get(annotation.id, ()),
             self.saved,
         )
-
-    def _blank_task(
-        self, file: Input, lead: Annotation, folder: Path, overrides: Overrides | None = None
-    ) -> AnnotatedTask:
-        """The task for an image without work, in a step that has no tiled form."""
-        try:
-            with lazily():
-                return self._own_task(
-                    file.name, blank_annotation(read_image(file, overrides), lead), folder
-                )
-        except InputError as error:
-            path = folder / f"{file.name}.{self.kind}"
-            return AnnotatedTask(
-                file.name, path, lead.wants_objects, lead, self.project, None, str(error)
-            )
 
     def _usual_overrides(self, lead: Annotation) -> Overrides:
         """Images that were never opened are taken with the axes of the first painted one."""

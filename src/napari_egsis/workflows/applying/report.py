@@ -18,9 +18,10 @@ from napari_egsis.io.reports.pictures import CLASS_COLORS, result_thumbnail
 from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.units import SYMBOLS
+from napari_egsis.measuring.plots.report import report_plots
+from napari_egsis.measuring.summaries import Summaries
 from napari_egsis.workflows.applying import classes
 from napari_egsis.workflows.applying.output import Output
-from napari_egsis.workflows.applying.table import measured
 
 _SIDE = 360
 _OUTLIER = 3.5
@@ -50,15 +51,23 @@ def write_plate_report(
     tasks: Sequence[Output],
     rows: Sequence[Row],
     done: Callable[[Row], None],
+    summaries: Summaries | None = None,
 ) -> None:
     """Write the report of a run, given the `rows` that its tasks returned."""
-    known, entries, failed = dict(sorted(ChainMap(*(t.classes for t in tasks)).items())), [], []
+    given = [
+        t.relatives.analysis.classes_of(t.relatives.set_name) for t in tasks[:1] if t.relatives
+    ]
+    known, entries, failed = (
+        dict(sorted(ChainMap(*(t.classes for t in tasks), *given).items())),
+        [],
+        [],
+    )
     for task, row in zip(tasks, map(dict, rows), strict=True):
         if "uncounted" in row:
             row.setdefault("problem", row["uncounted"])
         if "problem" not in row:
             with noting_failure(row):
-                entries.append(_entry(task.borrowed(), known, corrected=row["outcome"] == "kept"))
+                entries.append(_entry(task.borrowed(), known, row))
         if "problem" in row:
             failed.append((task.name, row["problem"]))
         done(row)
@@ -76,7 +85,18 @@ def write_plate_report(
         ),
         total=sum(sum(e.counts.values()) for e in entries if e.counts) if counted else None,
         fingerprint=fingerprint_of(tasks),
+        **_overview(summaries),
     )
+
+
+def _overview(summaries: Summaries | None) -> dict[str, Any]:
+    """The plots and notes at the top of the page, and the anchor of each image's card."""
+    names = summaries.images["image"].tolist() if summaries else []
+    return {
+        "plots": report_plots(summaries) if summaries else [],
+        "notes": summaries.notes if summaries else [],
+        "anchors": {name: f"image-{n}" for n, name in reversed(list(enumerate(names)))},
+    }
 
 
 def fingerprint_of(tasks: Sequence[Output]) -> str:
@@ -103,10 +123,16 @@ def _ranked(entries: list[_Entry], names: list[str]) -> list[_Entry]:
     return [entries[n] for n in order]
 
 
-def _entry(task: Output, known: dict[int, str], *, corrected: bool) -> _Entry:
+def _entry(task: Output, known: dict[int, str], row: Row) -> _Entry:
+    corrected = row["outcome"] == "kept"
     result, ids = open_source(task.output, None, "a result").arranged(), np.array(list(known))
     counts, proofread = None, bool(result.record.get("proofread"))
-    if task.objects:
+    areas: Any
+    if "by class" in row:  # The table's classes and filters are not in the result's record.
+        counts, pixels = row["by class"]
+        own = [pixels.get(name, 0) for name in list(known.values())[1:]]
+        areas = np.array([math.prod(result.shape) - sum(pixels.values()), *own])
+    elif task.objects:
         counts, areas = _counts_and_areas(task, known, result, corrected=corrected or proofread)
     elif corrected:
         areas = sum(np.array([np.count_nonzero(b == i) for i in ids]) for b in result.bands())
@@ -118,10 +144,13 @@ def _entry(task: Output, known: dict[int, str], *, corrected: bool) -> _Entry:
     shown = _plane(result, places)[..., 0]
     if not task.objects:
         shown = (shown[..., None] == ids).argmax(axis=-1)
-    elif len(known) > 2:  # With one class of objects, colors tell neighbours apart.
+    elif (
+        len(known) > 2 and "by class" not in row
+    ):  # With one class of objects, colors tell neighbours apart.
         shown = _class_numbers(shown, list(known.values())[1:], result)
     frames = result.length("T")
-    remark = "As in the project." if uncertainty is None else f"Uncertainty {uncertainty:.0%}."
+    remark = "As in the project." * ("work" in result.record)
+    remark = remark if uncertainty is None else f"Uncertainty {uncertainty:.0%}."
     remark = "Changed since it was written." if corrected else remark
     remark += " Proofread." * proofread
     over_time = f" The mean of {frames} frames." + " The count is of them all." * task.objects
@@ -148,7 +177,7 @@ def _counts_and_areas(
             name: sum(last + 1 - first for first, last in own) for name, own in runs.items()
         }
         return counts, np.array([result.record["areas"].get(str(label), 0) for label in known])
-    table = measured(task, task.open())
+    table = task.table(task.open())
     pixels = table.groupby("class")["pixels"].sum()
     areas = [pixels.get(name, 0) for name in list(known.values())[1:]]
     background = math.prod(result.shape) - pixels.sum()

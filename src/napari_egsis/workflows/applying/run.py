@@ -27,10 +27,11 @@ from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.workflows.applying import tiles
 from napari_egsis.workflows.applying.annotated import AnnotatedTask
 from napari_egsis.workflows.applying.task import Task
+from napari_egsis.workflows.steps.tiled import TileModel
 
 
 def plan(
-    model: Model,
+    model: Model | TileModel,
     inputs: Sequence[Input],
     output: Path,
     kind: Format | None,
@@ -118,7 +119,7 @@ def run_stage(workers: Workers, stage: Stage, title: str, jobs: Sequence[Job]) -
     """The jobs' rows in order. Jobs on a project's annotations run in this process."""
     if not jobs:
         return []
-    done, is_local = stage(title, len(jobs)), [isinstance(j.args[0], AnnotatedTask) for j in jobs]
+    done, is_local = stage(title, len(jobs)), [job.args[0].is_local for job in jobs]
     rows = {}
     for local, pool in ((True, Workers()), (False, workers)):
         own = [job for job, here in zip(jobs, is_local, strict=True) if here == local]

@@ -6,18 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
 
-import pandas as pd
-
 from napari_egsis.batch.jobs import Row, Stage, is_counted, noting_failure
 from napari_egsis.batch.locking import locked
 from napari_egsis.batch.workers import Workers
-from napari_egsis.io.access import PARTIAL, discard, reading, writing_into
-from napari_egsis.io.source.image import Source
+from napari_egsis.io.access import PARTIAL, discard, writing_into
 from napari_egsis.io.tables import join_csv, write_csv
 from napari_egsis.measuring.columns import PIXEL
 from napari_egsis.measuring.conditions import Filters
 from napari_egsis.measuring.units import IN_PIXELS, can_convert, length_of, shared_unit
-from napari_egsis.workflows.applying.classes import classes_of
 from napari_egsis.workflows.applying.output import Output
 from napari_egsis.workflows.applying.run import run_stage
 from napari_egsis.workflows.exports.filters import MissingColumnError, checked_passing
@@ -85,22 +81,10 @@ def write_table(
     return sum(part.row["objects"] for part in written)
 
 
-def measured(task: Output, image: Source, unit: str | None = None) -> pd.DataFrame:
-    """Measure the objects that the result's file holds now."""
-    result = task.result()
-    with reading(task.output, "objects"):
-        table = task.measure(result, image, unit)
-    if task.objects:
-        table["class"] = classes_of(table["id"].to_numpy(), result.record, task.object_classes)
-    if warning := result.record.get("warning"):
-        table["warning"] = warning
-    return table
-
-
 def _write_part(task: Output, path: Path, unit: str | None, filters: Filters) -> Row:
     row: Row = {"case": task.name}
     with noting_failure(row):
-        table = measured(task := task.borrowed(), image := task.open(), unit)
+        table = (task := task.borrowed()).table(image := task.open(), unit)
         try:
             passed = checked_passing(table, filters, task.name)
         except MissingColumnError as error:
@@ -108,7 +92,12 @@ def _write_part(task: Output, path: Path, unit: str | None, filters: Filters) ->
         write_csv(path, table[passed])
         row |= {"objects": int(passed.sum()), "filtered out": int((~passed).sum())}
         row["noun"] = row_noun(regions=not task.objects, timed="frame" in table)
-        row["is labels"] = image.is_labels
+        row["is labels"], row["extent"] = image.is_labels, task.extent(image)
+        if task.objects and (task.relatives or filters):
+            pixels = table["pixels"][passed].groupby(table["class"][passed])
+            row["by class"] = pixels.size().to_dict(), pixels.sum().to_dict()
+        if task.relatives:
+            row["extent"] = task.relatives.searched(row["extent"])
         if len(table):
             row["channels"] = list(table.filter(regex="^intensity_mean"))
             row["content"], row["is link"] = task.content(image)

@@ -6,8 +6,10 @@ it done. Only the last step joins their objects, and makes anything under the re
 
 import hashlib
 import json
+import math
 import threading
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +21,8 @@ import zarr
 
 from napari_egsis.batch.jobs import Row, noting_failure
 from napari_egsis.batch.resuming import OUTDATED, check_kind, make_room
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.prediction import uncertainty
 from napari_egsis.errors import InputError
 from napari_egsis.io.access import writing, writing_into
@@ -29,7 +33,8 @@ from napari_egsis.io.formats.zarr_layout import consolidate_above
 from napari_egsis.io.source.image import lazy
 from napari_egsis.workflows.applying import classes, tracks
 from napari_egsis.workflows.applying.numbering import FinalIds
-from napari_egsis.workflows.applying.task import OpenedImage, Piece, Tally, Task
+from napari_egsis.workflows.applying.opened import OpenedImage, Piece, Tally
+from napari_egsis.workflows.applying.task import Task
 
 UNFINISHED = ".unfinished"
 _AT_ONCE = 4
@@ -143,7 +148,15 @@ def _write(
     """Write the result from the tiles' `labels`, in numpy or Zarr. `tally` reads a tile's tally."""
     task, tiles = image.task, range(sum(1 for _ in image.pieces()))
     found: dict[str, Any] = {}
-    if task.objects:
+    if task.keeps_ids:
+        areas, found = _under_parents_ids(image, map(tally, tiles))
+        labels = (
+            labels
+            if isinstance(labels, np.ndarray)
+            else dask.array.from_array(labels, image.chunks, name=False)
+        )
+        counts = []
+    elif task.objects:
         ids = FinalIds.of(image, map(tally, tiles))
         labels, areas, runs = ids.applied(image, labels), ids.areas, ids.runs
         counts = ids.uncertainty_counts
@@ -162,13 +175,29 @@ def _write(
         found["areas"] = dict(zip(map(str, task.model.ids), areas.tolist(), strict=True))
     if warning := _warning(image, tally):
         found["warning"] = warning
-    found |= {"uncertainty": round(uncertainty(counts), 4), "pixels": pixel_checksum(result)}
+    if isinstance(task.model, Model):
+        found["uncertainty"] = round(uncertainty(counts), 4)
+    found["pixels"] = pixel_checksum(result)
     write_labels(task.output, replace(result, record=record | found | task.origin))
     discard_result(_unfinished(task))
     discard_result(task.output.with_name(task.output.name + OUTDATED))
     if is_in_labels_group(task.output):  # The outdated labels were listed too.
         consolidate_above(task.output)
     return _outcome("written", found)
+
+
+def _under_parents_ids(
+    image: OpenedImage, tallies: Iterable[Tally]
+) -> tuple[Array, dict[str, Any]]:
+    """The number of pixels of the background and of the objects, and the record of their class."""
+    frames, pixels = defaultdict(list), 0
+    for (place, _), tally in zip(image.pieces(), tallies, strict=True):
+        frames[place].append(tally["ids"])
+        pixels += int(tally["sizes"].sum())
+    ids = [np.unique(np.concatenate(own)) for own in frames.values()]
+    name, last = image.task.object_classes[0], max(int(own.max(initial=0)) for own in ids)
+    record = {classes.KEY: {name: [[1, last]] * bool(last)}, "counts": {name: sum(map(len, ids))}}
+    return np.array([math.prod(image.space.shape) - pixels, pixels]), record
 
 
 def _outcome(outcome: str, record: dict[str, Any]) -> Row:

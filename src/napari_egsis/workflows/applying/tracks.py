@@ -9,7 +9,7 @@ from napari_egsis.core.objects import Detections
 from napari_egsis.engine.tracking.linking import link_frames
 from napari_egsis.io.frames import Place
 from napari_egsis.workflows.applying.classes import Runs, runs_of
-from napari_egsis.workflows.applying.task import OpenedImage
+from napari_egsis.workflows.applying.opened import OpenedImage
 
 
 def link(image: OpenedImage, labels: Any, runs: Runs, out: Any) -> tuple[Runs, dict[str, int]]:

@@ -11,7 +11,7 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.units import LENGTHS
 from napari_egsis.measuring.columns import unit_of
-from napari_egsis.measuring.conditions import Filters
+from napari_egsis.measuring.conditions import CHILD_SIZE, Filters
 from napari_egsis.measuring.regions import SHARE
 from napari_egsis.measuring.units import LITRES, VOLUME_UNIT
 
@@ -44,10 +44,14 @@ def passing(table: pd.DataFrame, filters: Filters) -> Array:
 
 
 def checked_passing(table: pd.DataFrame, filters: Filters, name: str) -> Array:
-    """Which rows of the image `name` pass. The table has its columns' plain names, not titles."""
+    """Which rows of the image `name` pass. The table has its columns' plain names, not titles.
+
+    A filter by a plain name is in the table's unit.
+    """
     if table.empty or not filters:
         return np.ones(len(table), bool)
     shown = titled(table)
+    shown = shown.assign(**{name: table[name] for name in filters if name in table})
     if lacking := [title for title in filters if title not in shown]:
         raise MissingColumnError(
             f"'{name}' has no column '{lacking[0]}' to filter by, so the export was stopped. Clear "
@@ -88,14 +92,20 @@ def titled(table: pd.DataFrame) -> pd.DataFrame:
     unit = table["unit"].iloc[0] if len(table) else ""
     first = [name for start in _FIRST for name in table if name.startswith(start)]
     shown = table[[name for name in dict.fromkeys([*first, *table]) if name not in _SHARED]]
-    units = {name: unit and unit_of(name, unit) for name in shown}
+    units = {name: unit and unit_of(_quantity(name), unit) for name in shown}
     if unit and VOLUME_UNIT in table:
-        units["volume"] = table[VOLUME_UNIT].iloc[0]
+        units |= {name: table[VOLUME_UNIT].iloc[0] for name in shown if _quantity(name) == "volume"}
     return shown.rename(columns={name: f"{name} ({own})" for name, own in units.items() if own})
 
 
 def unit_in(title: str) -> str | None:
     """The unit in a title, such as "micrometer" for "area (µm²)"."""
-    name = title.partition(" ")[0]
-    titles = {f"{name} ({unit_of(name, one)})": one for one in LENGTHS}
-    return (titles | {f"volume ({one})": one for one in LITRES}).get(title)
+    name = title.rpartition(" (")[0]
+    titles = {f"{name} ({unit_of(_quantity(name), one)})": one for one in LENGTHS}
+    litres = {f"{name} ({one})": one for one in LITRES if _quantity(name) == "volume"}
+    return (titles | litres).get(title)
+
+
+def _quantity(column: str) -> str:
+    """What a column measures. That is "area" also for a child's, such as `foci_mean_area`."""
+    return size[1] if (size := CHILD_SIZE.fullmatch(column)) else column

@@ -1,7 +1,7 @@
 """Objects with their image, as a frozen value that another thread can measure."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, Literal, Self
@@ -69,6 +69,12 @@ class Measurement:
     """Whether the labels are pixel classes, of which those in `class_names` are measured."""
     annotation: Annotation | None = field(compare=False, default=None)
     """The annotation that the labels are of, unless they come from a layer or a file."""
+    examples: Collection[int] = field(compare=False, default=())
+    """The objects whose class the user has set."""
+    analysed: Callable[[TileCallback, str | None], pd.DataFrame] | None = field(
+        compare=False, default=None
+    )
+    """Gives the table with its phenotypes, relatives and ratios, in place of the plain one."""
 
     @classmethod
     def of(
@@ -102,6 +108,7 @@ class Measurement:
             rows=lambda: objects().rows,
             warning=annotation.searching.result.warning,
             annotation=annotation,
+            examples=annotation.objects.examples,
         )
         if not has_regions(annotation):
             return own
@@ -155,12 +162,19 @@ class Measurement:
         return source.without_channels().arranged().levels[0]
 
     def measure(
-        self, tick: TileCallback = lambda: None, unit: str | None = None, arranged: Any = None
+        self,
+        tick: TileCallback = lambda: None,
+        unit: str | None = None,
+        arranged: Any = None,
+        *,
+        basic: bool = False,
     ) -> pd.DataFrame:
         """The table of the labels, or of other `arranged` ones in their place.
 
         Frames, planes and bounding boxes count from the image's corner, also in a region.
         """
+        if self.analysed:
+            return self.analysed(tick, unit)
         taken = (
             replace(self.image, geometry=in_pixels(self.geometry)) if unit == PIXEL else self.image
         )
@@ -174,6 +188,7 @@ class Measurement:
             unit=None if unit == PIXEL else unit,
             regions=self.regions,
             intensities=bool(taken.channels),
+            basic=basic,
             tick=tick,
         )
         if unit_name(taken.geometry) == PIXEL:  # A coarser level's sizes are in the finest's.
@@ -188,16 +203,17 @@ class Measurement:
             table.insert(list(table).index("frame") + 1, "time_seconds", seconds)
         for column in table.filter(regex="^bbox_"):
             table[column] += self.start(column[-1].upper())
-        for column in ("predecessor", "parent"):
-            if relatives := {
-                n: own for n, row in self.rows().items() if (own := getattr(row, column))
-            }:
-                values = [relatives.get(number, 0) for number in table["id"].tolist()]
-                table.insert(list(table).index("class") + 1, column, values)
+        if earlier := {n: row.predecessor for n, row in self.rows().items() if row.predecessor}:
+            values = [earlier.get(number, 0) for number in table["id"].tolist()]
+            table.insert(list(table).index("class") + 1, "predecessor", values)
         self.place.add_to(table)
         if self.warning:
             table["warning"] = self.warning
         return self._with_channel_names(table) if len(taken.channels) > 1 else table
+
+    def sizes(self, tick: TileCallback = lambda: None) -> pd.DataFrame:
+        """A quick table of the objects' classes, sizes and boxes, for which no pixel is read."""
+        return replace(self, image=replace(self.image, channels=())).measure(tick, basic=True)
 
     def places(self, table: pd.DataFrame) -> dict[int, Any]:
         """For each axis whose planes or volumes are apart, the index of each row in the labels."""

@@ -14,6 +14,7 @@ from napari_egsis.engine.image.layout import check_size
 from napari_egsis.io.outlines.outline import Extent, Outline, outlines_of
 from napari_egsis.measuring.conditions import Filters
 from napari_egsis.measuring.tiles import TileCallback
+from napari_egsis.project.document import Snapshot
 from napari_egsis.project.lazy_image import Channels
 from napari_egsis.workflows.exports.filters import checked_passing, titled, unit_in
 from napari_egsis.workflows.exports.masks import mask_of
@@ -32,6 +33,10 @@ class TableOptions:
     """A value of `table_unit`, or None for the images' own unit."""
     further: Mapping[str, Sequence[Channels]] = field(default_factory=dict)
     """More channels to measure, by the id of their annotation."""
+
+    def for_set(self, project: Snapshot, name: str) -> "TableOptions":
+        """These options with the filters that the project has for a set."""
+        return replace(self, filters={**self.filters, **dict(project.definitions.of(name).filters)})
 
     @property
     def wanted_unit(self) -> str | None:

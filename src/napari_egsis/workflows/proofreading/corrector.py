@@ -33,6 +33,8 @@ from napari_egsis.workflows.proofreading.gestures import (
     Target,
 )
 
+_FOLLOWS = "Each of these objects comes from one parent. Add, merge or split the parents instead."
+
 
 @dataclass(frozen=True, eq=False)
 class SuspectedErrors:
@@ -60,6 +62,10 @@ class Corrector:
 
     def correct(self, target: Target, gesture: Gesture, progress: Progress) -> Corrected:
         annotation = target.annotation
+        if annotation.step.keeps_ids and gesture.tool in ("add", "merge", "split"):
+            raise InputError(_FOLLOWS)
+        if annotation.step.keeps_ids and annotation.is_region:
+            raise InputError("On a part of a large image, correct the parents or paint strokes.")
         everything = annotation.objects.labels.read(room=annotation.objects.next_id + 1)
         objects = target.view(everything)
         if gesture.tool == "set class":

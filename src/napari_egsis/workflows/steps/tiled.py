@@ -54,7 +54,7 @@ class Tile:
 
     @property
     def spacing(self) -> tuple[float, ...]:
-        return (1.0, *(self.image.spacing or (1.0,) * 3))[-3:]
+        return spacing_of(self.image)
 
     def pixels(self, channels: Sequence[int] = ()) -> Array:
         """Some or all channels of the window, as (channel, z, y, x)."""
@@ -86,6 +86,10 @@ class TileModel:
     class_names: tuple[str, ...] = ()
 
     @property
+    def checksum(self) -> str:
+        return checksum_of(self)
+
+    @property
     def tile(self) -> tuple[int, ...]:
         return _TILES[self.domain.ndim]
 
@@ -93,8 +97,7 @@ class TileModel:
         self, image: ClassifierImage, window: Window, around: Callable[[Window], Tile]
     ) -> tuple[Array, Pieces | None]:
         """A window's objects under their parents' ids, or else with their pieces to stitch."""
-        spacing = Tile(image, window, np.zeros(0), {}).spacing
-        wide = window.grown(self.labeller.halo(spacing), image.pixels.shape[1:])
+        wide = window.grown(self.labeller.halo(spacing_of(image)), image.pixels.shape[1:])
         labels, inner = self.labeller.label(around(wide)), window.within(wide)
         return (labels[inner], None) if self.keeps_ids else Pieces.of(labels, inner)
 
@@ -164,7 +167,9 @@ class TiledStep(Step):
         if not self._last or self._last[0] != key:
             progress("Learning from the strokes", 0.0)
             domain = domain_for([own.frame(whole) for own, whole in places], request.settings)
-            examples = [self._example(*one[:3], domain, project) for one in painted]
+            examples = [
+                _example(own, whole, window, domain, project) for own, whole, window, _ in painted
+            ]
             options = project.definitions.of(annotation.set_name)
             labeller = self.labeller(options, examples, request, domain)
             ids = BACKGROUND, _class_of(annotation, project)
@@ -176,12 +181,8 @@ class TiledStep(Step):
     ) -> Detections:
         own = TrainingImage.of(request.annotation, part.space)
         whole, window = own.around(part), own.window_of(part)
-        reader = self._reader(own, whole, model.domain, request.project)
-        image, labels, tiles = (
-            reader(Window.whole((1, 1, 1))).image,
-            np.zeros(window.shape, np.uint32),
-            {},
-        )
+        image, reader = _opened(own, whole, model.domain, request.project)
+        labels, tiles = np.zeros(window.shape, np.uint32), dict[Window, Pieces]()
         windows = list(_tiles_in(window, image.pixels.shape[1:], model.tile))
         for number, one in enumerate(windows):
             (tick := partial(progress, "Finding the objects", number / len(windows)))()
@@ -196,34 +197,6 @@ class TiledStep(Step):
             labels[one.within(window)] = lookup.take(labels[one.within(window)])
         return Detections.of(labels, model.ids[1], reader(window).seeds > BACKGROUND)
 
-    def _example(
-        self, own: TrainingImage, whole: Grid, painted: Window, domain: Domain, project: Snapshot
-    ) -> Tile:
-        shape = own.window_of(whole).shape
-        return self._reader(own, whole, domain, project)(painted.grown(_AROUND, shape))
-
-    def _reader(
-        self, own: TrainingImage, whole: Grid, domain: Domain, project: Snapshot
-    ) -> Callable[..., Tile]:
-        """A function that gives any window of a plane or a volume as a tile."""
-        image = classifier_image_of(own.frame(whole), domain)
-        sets = input_labels(own.annotation, project) if self.keeps_ids else {}
-
-        def read(window: Window, tick: Callable[[], None] = lambda: None) -> Tile:
-            spans = list(whole.window)
-            for a, start, stop in zip(
-                own.axes[::-1], window.starts[::-1], window.stops[::-1], strict=False
-            ):
-                spans[a] = start, stop
-            grid = replace(whole, window=tuple(spans))
-            seeds = own.annotation.seeds.read(grid.labels_window).reshape(window.shape)
-            inputs = {
-                n: one.under(own.image, grid).reshape(window.shape) for n, one in sets.items()
-            }
-            return Tile(image, window, as_marks(seeds), inputs, tick)
-
-        return read
-
 
 def as_marks(seeds: Array) -> Array:
     """Seeds in which all classes of objects are one."""
@@ -237,3 +210,42 @@ def _class_of(annotation: Annotation, project: Snapshot) -> int:
 def _tiles_in(window: Window, shape: Sequence[int], size: Sequence[int]) -> Iterator[Window]:
     """The parts of a window that lie in each of the whole image's tiles."""
     return filter(None, map(window.common, window.grown(0, shape, size).tiles(size)))
+
+
+def sized(image: ClassifierImage, domain: Domain) -> ClassifierImage:
+    """An image without a pixel size is taken to have that of the painted ones."""
+    return image if image.spacing else ClassifierImage(image.pixels, domain.spacing)
+
+
+def spacing_of(image: ClassifierImage) -> tuple[float, ...]:
+    """The pixel size along z, y and x. A plane is as thick as its pixels are wide."""
+    steps = image.spacing or (1.0,) * 3
+    return (steps[-1], *steps)[-3:]
+
+
+def _opened(
+    own: TrainingImage, whole: Grid, domain: Domain, project: Snapshot
+) -> tuple[ClassifierImage, Callable[..., Tile]]:
+    """A plane or a volume, and a function that gives any window of it as a tile."""
+    image = sized(classifier_image_of(own.frame(whole), domain), domain)
+    sets = input_labels(own.annotation, project) if own.annotation.step.keeps_ids else {}
+
+    def read(window: Window, tick: Callable[[], None] = lambda: None) -> Tile:
+        spans = list(whole.window)
+        for a, start, stop in zip(
+            own.axes[::-1], window.starts[::-1], window.stops[::-1], strict=False
+        ):
+            spans[a] = start, stop
+        grid = replace(whole, window=tuple(spans))
+        seeds = own.annotation.seeds.read(grid.labels_window).reshape(window.shape)
+        inputs = {n: one.under(own.image, grid).reshape(window.shape) for n, one in sets.items()}
+        return Tile(image, window, as_marks(seeds), inputs, tick)
+
+    return image, read
+
+
+def _example(
+    own: TrainingImage, whole: Grid, painted: Window, domain: Domain, project: Snapshot
+) -> Tile:
+    image, read = _opened(own, whole, domain, project)
+    return read(painted.grown(_AROUND, image.pixels.shape[1:]))

@@ -1,14 +1,17 @@
 """A column, its histogram, and the limits that filter by it."""
 
 import math
+from functools import partial
 from typing import Any
 
-from magicgui.widgets import Container, Label, LineEdit
+from magicgui.widgets import Container, LineEdit
 
 from napari_egsis.errors import InputError
 from napari_egsis.measuring.conditions import Filter, Range
 from napari_egsis.plugin.objects.controller import ObjectsController
 from napari_egsis.plugin.objects.views.histogram import HistogramView
+from napari_egsis.plugin.widgets import dialogs
+from napari_egsis.plugin.widgets.buttons import Entries, menu_button
 from napari_egsis.plugin.widgets.parts import Choice, button, row, set_quietly
 from napari_egsis.plugin.workspace.listing import ShownTable
 from napari_egsis.workflows.exports.filters import histogram
@@ -38,8 +41,13 @@ class FilterPanel(Container[Any]):
         )
         self.bars.dragged.connect(self._show_limits)
         self.bars.chosen.connect(self._set)
-        heading = row(Label(value="Filter by"), self.column)
-        heading.native.layout().setStretch(1, 1)
+        self.to_class = menu_button(
+            "As class",
+            "Give a class to the objects within these limits, on every image.",
+            self._classes,
+        )
+        heading = row(self.column, self.to_class)
+        heading.native.layout().setStretch(0, 1)
         super().__init__(widgets=[heading, row(self.low, self.high, self.reset)], labels=False)
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(4)
@@ -67,6 +75,16 @@ class FilterPanel(Container[Any]):
         self.bars.show_histogram(bars, condition)
         self.low.enabled = self.high.enabled = bool(bars and bars.edges is not None)
         self._show_limits(condition)
+
+    def _classes(self) -> Entries:
+        def make(name: str) -> None:
+            name = name or dialogs.ask_for_text("New class", "The name of the class:", "positive")
+            with self._controller.explaining():
+                if name:
+                    self._controller.make_class(self._title, name)
+
+        entries: Entries = {name: partial(make, name) for name in self._controller.classes}
+        return {**entries, "New class…": partial(make, "")}
 
     def _show_limits(self, condition: Filter | None) -> None:
         limits = condition if isinstance(condition, Range) else Range()

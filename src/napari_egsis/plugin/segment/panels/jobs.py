@@ -14,6 +14,11 @@ from napari_egsis.plugin.widgets.parts import row, set_text, show_if
 from napari_egsis.project.edits.definitions import remove_set, rename_set
 from napari_egsis.project.edits.training import TRAINED
 from napari_egsis.project.job import JOBS
+from napari_egsis.project.options import ANY_CLASS, SetOptions
+from napari_egsis.workflows.steps.tiled import TiledStep
+
+_RING = 5.0
+"""The width in pixels that rings start with."""
 
 
 class JobPanel(Container[Any]):
@@ -25,7 +30,10 @@ class JobPanel(Container[Any]):
         )
         self.sets.max_width, self.sets.max_height = 130, 20
         self.sets.native.setStyleSheet("padding: 0 14px 0 4px")
-        steps = sorted(JOBS.values(), key=lambda step: (not step.seeded, step.shared))
+        steps = sorted(
+            JOBS.values(),
+            key=lambda step: (not step.seeded, step.shared, issubclass(step, TiledStep)),
+        )
         self.buttons = {one.key: RadioButton(text=one.title, tooltip=one.tooltip) for one in steps}
         super().__init__(widgets=[row(question, self.sets), *self.buttons.values()], labels=False)
         question.native.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
@@ -42,12 +50,36 @@ class JobPanel(Container[Any]):
         model = choices.classifier or choices.searching.classifier
         show_if(self.buttons["saved classifier"], bool(model and not model.trained))
         show_if(self.buttons[TRAINED], bool(model and model.trained))
+        has_parent = bool(self._workspace.project.definitions.of(choices.set_name).parent)
+        for key in (key for key, step in JOBS.items() if step.keeps_ids):
+            show_if(self.buttons[key], has_parent or key == choices.job)
         set_text(self.sets, f"Set: {choices.set_name}")
 
     def _entries(self) -> Entries:
         workspace, name = self._workspace, self._workspace.choices.set_name
         sets = workspace.project.definitions.sets
         entries = {one: partial(workspace.choose_set, one) if one != name else None for one in sets}
+        parent = workspace.project.definitions.of(name).parent
+        derived = {
+            "Grow cells around these…": ("cells", "grow", SetOptions(name)),
+            "Grow rings around these…": (
+                "rings",
+                "grow",
+                SetOptions(name, without=name, distance=_RING),
+            ),
+            "Find spots inside these…": ("spots", "spots", SetOptions(name, ANY_CLASS)),
+        }
+        if parent:
+            derived[f"Cut '{parent}' out of these…"] = (
+                "cytoplasm",
+                "subtract",
+                SetOptions(name, without=parent),
+            )
+        for title, (usual, job, options) in derived.items():
+            add = partial(self._controller.add_set, job=job, options=options)
+            entries[title] = (
+                partial(self._name, "New set", usual, add) if workspace.present else None
+            )
         entries |= {
             "New set…": partial(self._name, "New set", "", self._controller.add_set),
             "Rename this set…": partial(
@@ -57,9 +89,7 @@ class JobPanel(Container[Any]):
         }
         return {title: call and self._controller.action(call) for title, call in entries.items()}
 
-    def _name(self, title: str, old: str, take: Any) -> None:
-        if (name := dialogs.ask_for_text(title, "The name of the object set:", old)) not in (
-            "",
-            old,
-        ):
+    def _name(self, title: str, usual: str, take: Any) -> None:
+        name = dialogs.ask_for_text(title, "The name of the object set:", usual)
+        if name and name != self._workspace.choices.set_name:
             take(name)

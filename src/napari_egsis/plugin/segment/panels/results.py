@@ -25,7 +25,7 @@ from napari_egsis.plugin.widgets.parts import (
     show_if,
     text_label,
 )
-from napari_egsis.plugin.widgets.window import DATA_SET, METRICS, OBJECTS, open_dock
+from napari_egsis.plugin.widgets.window import DATA_SET, METRICS, OBJECTS, SUMMARY, open_dock
 from napari_egsis.workflows.applying.folder import TABLE
 
 
@@ -37,6 +37,9 @@ class ResultsStep(Container[Any]):
         show = partial(partial, open_dock, controller.viewer)
         self.total, self.caveat, self.news = Label(), text_label(), text_label()
         self.table = button("Table", "Measure the objects or regions.", show(OBJECTS))
+        self.summary = button(
+            "Summary", "See tables and plots of all images and wells.", show(SUMMARY)
+        )
         self.metrics = button("Metrics", "Score the result against ground truth.", show(METRICS))
         self.dataset = button("Data set", "Score all cases of a data set.", show(DATA_SET))
         self.export = export_button(controller.session)
@@ -69,7 +72,7 @@ class ResultsStep(Container[Any]):
         )
         widgets = [
             self.total,
-            even_row(self.table, self.metrics, self.dataset),
+            even_row(self.table, self.summary, self.metrics, self.dataset),
             self.export,
             self._actions,
             self.classifier,
@@ -99,7 +102,10 @@ class ResultsStep(Container[Any]):
         total, self.total.tooltip = advice.total(choices)
         set_quietly(self.total, total)
         show_if(self.total, has_objects_to_review(choices))
-        show_if(self.classifier, choices.searching.uses_classifier)
+        show_if(
+            self.classifier,
+            choices.searching.uses_classifier and "training" in choices.searching.step.controls,
+        )
         show_if(self._actions, not job.writer.busy)
         show_if(self._running, job.writer.busy)
         for label, text in ((self.news, job.news), (self.caveat, self._caveat())):

@@ -14,12 +14,15 @@ from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import Entries, menu_button, toggle
 from napari_egsis.plugin.widgets.parts import (
     button,
+    check_box,
     even_row,
     group,
+    row,
     set_quietly,
     show_if,
     text_label,
 )
+from napari_egsis.plugin.widgets.window import GALLERY, open_dock
 from napari_egsis.plugin.workspace.importing_objects import OUTLINE_ENDINGS, object_layers
 from napari_egsis.project.edits.importing import LINK
 from napari_egsis.project.edits.linking import can_link
@@ -59,7 +62,28 @@ class ReviewStep(Container[Any]):
         buttons = list(self.tools.values())
         self._tools = group(even_row(*buttons[:4]), even_row(*buttons[4:]), self.next_uncertain)
         self.training = TrainingPanel(controller)
-        widgets = [self.total, self._nothing, self._tools, self.training, self.link, self.bring]
+        self.phenotypes = check_box(
+            "Classify the others",
+            "Give a few objects their classes with 'Set class'. All other objects, on every image, "
+            "then get the class that they look most like.",
+            act(lambda wanted: controller.set_options(phenotypes=wanted)),
+        )
+        self.gallery = button(
+            "Gallery",
+            "See the objects by class, the least certain first.",
+            partial(open_dock, controller.viewer, GALLERY),
+        )
+        self._remark = text_label()
+        self._classes = group(row(self.phenotypes, self.gallery), self._remark)
+        widgets = [
+            self.total,
+            self._nothing,
+            self._tools,
+            self._classes,
+            self.training,
+            self.link,
+            self.bring,
+        ]
         super().__init__(widgets=widgets, labels=False)
         self.margins = (0, 0, 0, 0)
         self.native.layout().addStretch(1)
@@ -73,6 +97,13 @@ class ReviewStep(Container[Any]):
         for tool, one in self.tools.items():
             one.native.setChecked(tool == self._controller.proofreading.tool)
         self.training.refresh()
+        remark = self._controller.session.classifying.remark
+        set_quietly(
+            self.phenotypes, self._workspace.project.definitions.of(choices.set_name).phenotypes
+        )
+        set_quietly(self._remark, remark)
+        show_if(self._remark, bool(remark))
+        show_if(self._classes, ready)
         total, self.total.tooltip = advice.total(choices)
         set_quietly(self.total, total)
 

@@ -58,7 +58,7 @@ class SplittingPanel(Container[Any]):
     def refresh(self) -> None:
         choices = self._workspace.choices
         settings, optional = choices.settings, choices.step.finds_objects is None
-        show_if(self, choices.wants_objects or optional)
+        show_if(self, (choices.wants_objects or optional) and "splitting" in choices.step.controls)
         show_if(self.as_objects, optional)
         show_if(self._details, choices.wants_objects)
         set_quietly(self.as_objects, choices.wants_objects)

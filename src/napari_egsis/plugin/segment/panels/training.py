@@ -49,6 +49,7 @@ class TrainingPanel(Container[Any]):
     def refresh(self) -> None:
         workspace, busy = self._controller.workspace, self._controller.training.runner.busy
         own = workspace.choices.searching
+        show_if(self, "training" in own.step.controls)
         network = own.classifier.trained if own.classifier and own.job == TRAINED else None
         set_text(
             self.train, "Training…" if busy else "Train again" if network else "Train a network"

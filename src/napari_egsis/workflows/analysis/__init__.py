@@ -1,0 +1,1 @@
+"""From the objects of an image to its tables: phenotypes, relatives, ratios and thresholds."""
