@@ -11,12 +11,15 @@ from napari_egsis.api import (
     train,
 )
 from napari_egsis.engine.classifier.classifier import Classifier
+from napari_egsis.engine.growing.arrays import grow_objects
+from napari_egsis.engine.spots.arrays import find_spots
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.side_by_side import compare_methods
 from napari_egsis.io.classifier_file import read_classifier, write_classifier
 from napari_egsis.io.folders.images import Image, read_images
 from napari_egsis.io.settings_file import read_settings, write_settings
 from napari_egsis.measuring.arrays import measure
+from napari_egsis.measuring.relations import relate_objects
 from napari_egsis.scoring.agreement import Agreement, agreement
 from napari_egsis.scoring.baseline import nearest_seed
 from napari_egsis.scoring.clicks import count_clicks
@@ -37,7 +40,9 @@ __all__ = [
     "agreement",
     "compare_methods",
     "count_clicks",
+    "find_spots",
     "fit",
+    "grow_objects",
     "link_objects",
     "measure",
     "nearest_seed",
@@ -45,6 +50,7 @@ __all__ = [
     "read_classifier",
     "read_images",
     "read_settings",
+    "relate_objects",
     "score",
     "score_objects",
     "segment",

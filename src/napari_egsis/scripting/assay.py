@@ -139,7 +139,7 @@ class Assay(ABC):
         definitions.use_plate_map(self._own, None if path is None else read_plate_map(Path(path)))
 
     def summaries(self, set: str | None = None, *, unit: str | None = None) -> "Summaries":
-        """The tables `objects`, `images`, `wells` and `classes` of a set. Each note is a warning."""
+        """The tables `objects`, `images`, `wells` and `classes` of a set. Notes are warnings."""
         from napari_egsis.workflows.summarising import summarise_set  # It is slow to load.
 
         options = TableOptions(unit=table_unit(unit))

@@ -75,7 +75,7 @@ class Examples:
         dinov2 = project.definitions.of(name).dinov2
         plain = [Measurement.of(one, project) for one in taught]
         space = FeatureSpace(
-            domain_of([_frame(one, {}) for one in plain]),
+            domain_of([frame_of(one, {}) for one in plain]),
             Weights(DINOV2, taught[0].settings.model).pinned() if dinov2 else None,
         )
         old, new, features, classes = self._known.get(name, {}), dict[Hashable, Array](), [], []
@@ -106,7 +106,7 @@ def describe_objects(own: Measurement, space: FeatureSpace, tick: TileCallback) 
     table, labels, found = own.sizes(tick), SetLabels.on_grid(own.labels(), own.image, own.grid), []
     apart = [name for name in PLACES if name in table]
     for place, rows in table.groupby(apart) if apart else [((), table)] * bool(len(table)):
-        frame = _frame(own, dict(zip(apart, place, strict=True)))
+        frame = frame_of(own, dict(zip(apart, place, strict=True)))
         image = sized(classifier_image_of(frame, space.domain), space.domain)
         spacing = tuple(np.divide(spacing_of(image), (space.domain.spacing or (1.0,))[-1]).tolist())
         boxes, ids, features = boxes_of(rows), rows["id"].to_numpy(), None
@@ -147,7 +147,7 @@ def in_frame(window: Window, place: tuple[int, ...], ndim: int) -> Window:
     return Window.of([*place, *window.starts[free:]], [*np.add(place, 1), *window.stops[free:]])
 
 
-def _frame(own: Measurement, place: dict[str, int]) -> Frame:
+def frame_of(own: Measurement, place: dict[str, int]) -> Frame:
     """A whole plane or volume of a measurement's level. By default it is the first."""
     whole = replace(own.grid, window=tuple((0, n) for n in own.image.shapes[own.grid.level]))
     ndim = 3 if own.stack == "volume" and own.length("Z") > 1 else 2
