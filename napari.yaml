@@ -19,6 +19,9 @@ contributions:
     - id: napari-egsis.comparison
       title: Compare results blind
       python_name: napari_egsis.plugin.comparison.dock:ComparisonDock
+    - id: napari-egsis.gallery
+      title: Classify objects in a gallery
+      python_name: napari_egsis.plugin.gallery.dock:GalleryDock
     - id: napari-egsis.open_case
       title: Open case…
       python_name: napari_egsis.plugin.widgets.dialogs:open_case
@@ -88,6 +91,7 @@ contributions:
     - { command: napari-egsis.metrics, display_name: Metrics }
     - { command: napari-egsis.dataset, display_name: Data set }
     - { command: napari-egsis.comparison, display_name: Blind comparison }
+    - { command: napari-egsis.gallery, display_name: Gallery }
   sample_data:
     - { command: napari-egsis.sample_photograph, key: photograph, display_name: Photograph with strokes }
     - { command: napari-egsis.sample_textures, key: textures, display_name: Leaf with a lasso trimap }

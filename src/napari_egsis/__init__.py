@@ -12,6 +12,7 @@ from napari_egsis.api import (
 )
 from napari_egsis.engine.classifier.classifier import Classifier
 from napari_egsis.engine.growing.arrays import grow_objects
+from napari_egsis.engine.phenotypes.arrays import ObjectClassifier, fit_object_classifier
 from napari_egsis.engine.spots.arrays import find_spots
 from napari_egsis.errors import InputError
 from napari_egsis.evaluation.side_by_side import compare_methods
@@ -33,6 +34,7 @@ __all__ = [
     "Classifier",
     "Image",
     "InputError",
+    "ObjectClassifier",
     "ObjectScore",
     "Score",
     "Segmenter",
@@ -42,6 +44,7 @@ __all__ = [
     "count_clicks",
     "find_spots",
     "fit",
+    "fit_object_classifier",
     "grow_objects",
     "link_objects",
     "measure",

@@ -176,7 +176,7 @@ def test_a_threshold_keeps_its_unit_whatever_the_table_has(project):
 def test_a_missing_column_fails_the_image_by_name(project):
     project.add_class("bright")
     project.set_threshold("bright", "intensity_mean_GFP", low=700)
-    with pytest.raises(egsis.InputError, match="intensity_mean_GFP.*no such column"):
+    with pytest.raises(egsis.InputError, match=r"intensity_mean_GFP.*no such column"):
         project.objects("B02_s1").table()
 
 
@@ -224,7 +224,7 @@ def test_regions_on_a_coarser_level_give_counts_and_densities(tmp_path, inside):
     coarse = with_window(own, own.image.whole(1, None))
     project._own.move(coarse)
     regions = np.where(np.indices((84, 84))[1] < 28, 1, 2) * (np.indices((84, 84))[0] < 56)
-    tissue = project.objects(name, "tissue")
+    tissue = project.objects(f"{name}, region", "tissue")
     tissue.import_labels(regions, project.add_class("right"))
     tissue.set_class(1, project.add_class("left"))
     project.relate("objects", "tissue", inside=inside)

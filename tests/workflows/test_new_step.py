@@ -1,11 +1,11 @@
-"""The one class in docs/architecture.md is a step for the window, the command and Python."""
+"""The example in docs/architecture.md is a step for the window, the command and Python."""
 
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from skimage.segmentation import expand_labels
+from skimage.morphology import erosion
 
 import napari_egsis as egsis
 from napari_egsis.engine.warmup import warm_up
@@ -18,16 +18,17 @@ from tests.workflows.test_agreement import command, labels_in
 
 
 @pytest.fixture(autouse=True)
-def _rings():
+def _rims():
     warm_up()
     page = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
-    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {"__name__": __name__})
     yield
-    del JOBS["rings"]
+    del JOBS["rims"]
 
 
-def check(rings, nuclei):
-    assert np.array_equal(rings > 0, (expand_labels(nuclei, 3) > 0) & (nuclei == 0))
+def check(rims, nuclei):
+    assert rims.any()
+    assert np.array_equal(rims, nuclei * (erosion(nuclei, np.ones((5, 5))) != nuclei))
 
 
 def test_in_python_and_the_command_also_on_images_that_were_never_opened(tmp_path):
@@ -38,28 +39,30 @@ def test_in_python_and_the_command_also_on_images_that_were_never_opened(tmp_pat
     nuclei = project.objects("a")
     nuclei.choose(job="classify", objects=True)
     nuclei.paint(dabs())
-    project.add_set("rings")
-    rings = project.objects("a", "rings")
-    rings.choose(job="rings")
-    check(rings.labels, nuclei.labels)
+    project.add_set("rims")
+    rims = project.objects("a", "rims")
+    rims.choose(job="rims")
+    project.relate("rims", "objects")
+    check(rims.labels, nuclei.labels)
     nuclei.delete(int(nuclei.labels[CENTRES[2]]))
-    check(rings.labels, nuclei.labels)
+    check(rims.labels, nuclei.labels)
     project.save(tmp_path / "work.egsis")
     command("run", tmp_path / "work.egsis", "-o", out := tmp_path / "out", "--format", "tif")
     for name in ("a.tif", "b.tif"):
-        check(labels_in(out / "rings" / name), labels_in(out / name))
-    tables = read_csv(out / "objects.csv"), read_csv(out / "rings/objects.csv")
+        check(labels_in(out / "rims" / name), labels_in(out / name))
+    tables = read_csv(out / "objects.csv"), read_csv(out / "rims/objects.csv")
     assert (
         tables[1][["image", "parent"]].to_numpy().tolist()
         == tables[0][["image", "id"]].to_numpy().tolist()
     )
-    assert set(tables[1]["class"]) == {"rings"}
+    assert set(tables[1]["class"]) == {"rims"}
 
 
 def test_in_the_window():
     bench = Bench()
     bench.start(crowd(), dabs(), {"job": "find"})
     nuclei = bench.kept.data.copy()
-    bench.do(bench.controller.add_set, "rings")
-    bench.choose(job="rings")
+    bench.do(bench.controller.add_set, "rims")
+    bench.choose(job="rims")
+    bench.do(lambda: bench.controller.set_options(parent="objects"))
     check(bench.kept.data, nuclei)

@@ -77,8 +77,13 @@ class Snapshot:
         return [one.searching for one in self.in_set(name) if one.searching.step.shared]
 
     def beside(self, annotation: Annotation, name: str) -> Annotation | None:
-        """The annotation of the set `name` on the same image or region, if there is one."""
-        return next((one for one in self.in_set(name) if one.place == annotation.place), None)
+        """The annotation of the set `name` on the same image or region, if there is one.
+
+        That of a shared job stands for the whole image, wherever its window lies.
+        """
+        work = [one for one in self.in_set(name) if one.image is annotation.image]
+        same = [one for one in work if one.place == annotation.place]
+        return next(iter(same + [one for one in work if one.searching.step.shared]), None)
 
     def on_image(self, annotation: Annotation, name: str) -> Annotation | None:
         """The work of the set `name` on the same image or region, or else on another part of it."""

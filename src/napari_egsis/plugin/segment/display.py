@@ -1,17 +1,20 @@
 """Show the result and the kept objects filled, as outlines, or not at all."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
 from napari.layers import Labels
 
-from napari_egsis.core.labels import LabelStore
 from napari_egsis.plugin.layers.colormaps import by_class_colormap, kept_colormap
 from napari_egsis.plugin.layers.layer_data import RESULT_OPACITY
 from napari_egsis.plugin.layers.notes import noted
 from napari_egsis.plugin.layers.placement import add_quietly, aligned
 from napari_egsis.plugin.workspace.workspace import Workspace
+from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.marks import class_counts
+from napari_egsis.workflows.exports.contents import has_regions
+from napari_egsis.workflows.set_labels import SetLabels
 
 _PIXELS_PER_WIDTH, _WIDEST = 200, 3
 """napari takes time by the square of an outline's width."""
@@ -23,7 +26,7 @@ class Display:
         self._styled: list[Any] = []
         self._colored: tuple[Any, ...] = ()
         """The objects' layer, and what its colors were last made from."""
-        self._other_sets: dict[tuple[str, LabelStore], Any] = {}
+        self._other_sets: dict[Hashable, Any] = {}
 
     @property
     def outline(self) -> bool:
@@ -84,24 +87,34 @@ class Display:
 
     def _show_other_sets(self) -> None:
         """Outline the objects that the image has in its other sets."""
-        workspace, wanted = self._workspace, []
-        if (present := workspace.present) and len(workspace.project.definitions.sets) > 1:
-            others = (a for a in workspace.project.annotations if a.id != present.id and a.objects)
-            beside = (
-                a for a in others if a.place == present.place and a.grid.level == present.grid.level
-            )
-            wanted = [
-                (a.set_name, a.objects.labels.seen_through(present.strokes.window)) for a in beside
-            ]
+        workspace, present = self._workspace, self._workspace.present
+        others = workspace.project.annotations if workspace.project.definitions.sets[1:] else []
+        wanted = {
+            (
+                one.set_name,
+                one.grid,
+                present.grid,
+                one.objects.labels,
+                has_regions(one) and one.searching.result.labels,
+            ): one
+            for one in others
+            if present
+            and one.image is present.image
+            and one.set_name != present.set_name
+            and (one.objects or has_regions(one))
+            and one.grid.channel_axis == present.grid.channel_axis
+        }
         self._remove([key for key in self._other_sets if key not in wanted])
-        for name, labels in (key for key in wanted if key not in self._other_sets):
+        for key, other in (one for one in wanted.items() if one[0] not in self._other_sets):
             annotation, axes, layers = workspace.needed()
             options = {
-                "name": f"{annotation.image.name}: the set '{name}'",
+                "name": f"{annotation.image.name}: the set '{other.set_name}'",
                 "metadata": noted("overlay"),
             }
             options |= aligned(workspace.viewer, axes.layer, annotation.grid)
-            layer = self._other_sets[name, labels] = Labels(labels.read(), **options)
+            labels = SetLabels.of(other, workspace.project.snapshot())
+            shown = labels.under(LazyImage.of(annotation), annotation.grid)
+            layer = self._other_sets[key] = Labels(shown, **options)
             layer.colormap, layer.contour = kept_colormap(), 1
             add_quietly(
                 workspace.viewer,
@@ -110,7 +123,7 @@ class Display:
             )
             layer.editable = False
 
-    def _remove(self, keys: list[tuple[str, LabelStore]]) -> None:
+    def _remove(self, keys: list[Hashable]) -> None:
         for layer in map(self._other_sets.pop, keys):
             if layer in self._workspace.viewer.layers:
                 self._workspace.viewer.layers.remove(layer)

@@ -35,9 +35,10 @@ _STILL_APPLYING = (
     "Files are still being written. Do you want to stop that, and close? 'Apply to all' can go on "
     "later, in the same folder."
 )
-OBJECTS, METRICS, DATA_SET = "Objects", "Metrics", "Data set"
+OBJECTS, SUMMARY, METRICS, DATA_SET = "Objects", "Summary", "Metrics", "Data set"
 """The names of other docks, for `open_dock`."""
 PLUGIN = "napari-egsis"
+GALLERY = "Gallery"
 _HEIGHT_BELOW, _TAB = 240, 30
 _LEAVING = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
 

@@ -168,7 +168,8 @@ class Workspace(Controller):
             self._display()
             return
         self.project.hold(present)
-        if own := project.beside(present, name):
+        elsewhere = (x for x in project.in_set(name) if x.image is present.image and not x.is_blank)
+        if own := project.beside(present, name) or (present.step.shared and next(elsewhere, None)):
             self.show(own)
         else:
             options: dict[str, Any] = {"set_name": name, "stack": present.stack}

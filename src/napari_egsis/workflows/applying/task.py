@@ -23,7 +23,6 @@ from napari_egsis.io.folders.parts import image_files
 from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.formats.endings import is_zarr
 from napari_egsis.io.frames import (
-    Place,
     with_inferred_channels,
     with_slice_distance,
 )
