@@ -233,7 +233,7 @@ def test_regions_on_a_coarser_level_give_counts_and_densities(tmp_path, inside):
     assert table["objects_per_mm2"][0] == pytest.approx(2 / (0.028 * 0.056))
     assert len(nuclei.table()) == (2 if inside else 9)
     project.apply_to_all(tmp_path / "again", set="objects", format="tif")
-    classes = read_csv(tmp_path / "again/objects.csv")["parent_class"].tolist()
+    classes = read_csv(tmp_path / "again/objects.csv")["parent_class"].dropna()
     assert sorted(filter(None, classes)) == ["left"] * 2 + ["right"] * (0 if inside else 4)
 
 

@@ -89,7 +89,8 @@ def run(
         outlines and format_for(outlines, mask),
         TableOptions(unit=table_unit(unit)),
     )
-    snapshot, wells = read_project(project).snapshot(), plate_map and read_plate_map(plate_map)
+    snapshot = read_project(project).snapshot()
+    wells = read_plate_map(plate_map) if plate_map else None
     inputs = images and shown_images(
         images, pattern, overrides.series, own=(project, output, table, outlines, plate_map)
     )
