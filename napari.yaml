@@ -10,6 +10,9 @@ contributions:
     - id: napari-egsis.objects
       title: Measure objects
       python_name: napari_egsis.plugin.objects.dock:ObjectsDock
+    - id: napari-egsis.summary
+      title: Summarise images and wells
+      python_name: napari_egsis.plugin.summary.dock:SummaryDock
     - id: napari-egsis.metrics
       title: Score against ground truth
       python_name: napari_egsis.plugin.metrics.dock:MetricsDock
@@ -88,6 +91,7 @@ contributions:
   widgets:
     - { command: napari-egsis.workbench, display_name: Segment }
     - { command: napari-egsis.objects, display_name: Objects }
+    - { command: napari-egsis.summary, display_name: Summary }
     - { command: napari-egsis.metrics, display_name: Metrics }
     - { command: napari-egsis.dataset, display_name: Data set }
     - { command: napari-egsis.comparison, display_name: Blind comparison }
@@ -107,6 +111,7 @@ contributions:
       - command: napari-egsis.keep_stored_mask
     napari/layers/measure:
       - command: napari-egsis.objects
+      - command: napari-egsis.summary
       - command: napari-egsis.metrics
     napari/file/io_utilities:
       - command: napari-egsis.open_case

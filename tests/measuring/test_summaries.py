@@ -127,7 +127,7 @@ def test_the_plate_map_joins_every_table_and_unmatched_wells_are_named(objects):
     assert found.wells["dose"][1:].isna().all()
     assert "mean_dose" not in found.wells
     assert "The plate map lacks these wells: A10, B02." in found.notes
-    assert "The plate map has these wells, of which there is no image: H12." in found.notes
+    assert "The plate map has these wells, of which the summary has no image: H12." in found.notes
     bare, plain = found.with_plate_map(None), summarise(objects, IMAGES, CLASSES, "pixel")
     pd.testing.assert_frame_equal(bare.wells, plain.wells)
     assert bare.notes == plain.notes

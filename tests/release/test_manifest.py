@@ -10,6 +10,7 @@ PLUGIN = "napari-egsis"
 DOCKS = {
     "Segment": "workbench",
     "Objects": "objects",
+    "Summary": "summary",
     "Metrics": "metrics",
     "Data set": "dataset",
     "Blind comparison": "comparison",

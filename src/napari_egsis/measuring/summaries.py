@@ -56,13 +56,16 @@ class Summaries:
         named = dict(zip(("objects", "images", "wells", "classes"), tables, strict=True))
         return replace(self, **named, notes=notes, map_columns=tuple(added))
 
+    def files(self, folder: PathLike) -> dict[str, Path]:
+        """Where `write` puts each table, by the table's name."""
+        names = ["images", *["wells"] * (len(self.wells) > 0), "classes"]
+        return {name: Path(folder, f"{name}.csv") for name in names}
+
     def write(self, folder: PathLike) -> list[Path]:
         """Write images.csv, classes.csv and, if there are wells, wells.csv. Return their paths."""
-        names = ["images", *["wells"] * (len(self.wells) > 0), "classes"]
-        paths = [Path(folder, f"{name}.csv") for name in names]
-        for name, path in zip(names, paths, strict=True):
+        for name, path in (files := self.files(folder)).items():
             write_csv(path, getattr(self, name))
-        return paths
+        return list(files.values())
 
 
 def summarise(
@@ -202,7 +205,7 @@ def _unmatched(wells: list[str], plate_map: PlateMap) -> list[str]:
     mapped = dict(plate_map.wells)
     named = {
         "lacks these wells": [well for well in wells if well not in mapped],
-        "has these wells, of which there is no image": [w for w in mapped if w not in wells],
+        "has these wells, of which the summary has no image": [w for w in mapped if w not in wells],
     }
     notes = [f"{_ON_THE_MAP} {text}: {', '.join(own)}." for text, own in named.items() if own]
     return notes + plate_map.doubts()

@@ -75,6 +75,19 @@ def ring_of(labels: Any, number: int, box: Box, plane: Sequence[int]) -> tuple[A
     return ring.astype(np.uint8), wider
 
 
+def frame_of(box: Box, plane: Sequence[int]) -> tuple[Any, Box] | None:
+    """A rectangle around a box in the axes `plane`, and its own box. None for a huge box."""
+    width = math.ceil(min(box[a][1] - box[a][0] for a in plane) / _RING)
+    wider, inner = list(box), [slice(None)] * len(box)
+    for a in plane:
+        wider[a], inner[a] = (box[a][0] - 2 * width, box[a][1] + 2 * width), slice(width, -width)
+    if not is_small(8 * math.prod(shape := [stop - start for start, stop in wider])):
+        return None
+    frame = np.ones(shape, np.uint8)
+    frame[*inner] = 0
+    return frame, wider
+
+
 def go_to(viewer: ViewerModel, layer: Any, box: Box, staying: int | None) -> None:
     """Centre on a box, zooming only if it is too small or large. The slider `staying` stays."""
     starts, stops = np.transpose(box)
