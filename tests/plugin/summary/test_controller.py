@@ -68,7 +68,9 @@ def test_a_plate_map_joins_at_once_and_can_be_undone(bench, summary, tmp_path):
     summary.save_tables(tmp_path / "tables")
     bench.do(bench.controller.applying.apply_to_all, tmp_path / "run")
     for name in ("wells.csv", "images.csv", "classes.csv"):
-        assert (tmp_path / "tables" / name).read_bytes() == (tmp_path / "run/summaries" / name).read_bytes()
+        assert (tmp_path / "tables" / name).read_bytes() == (
+            tmp_path / "run/summaries" / name
+        ).read_bytes()
     bench.do(summary.choose, "kind", BOXES)
     assert summary.view["group"] == "drug"
     bench.do(bench.workspace.undo)

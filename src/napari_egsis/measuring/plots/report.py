@@ -20,7 +20,7 @@ _MOST_LINKS, _POINT = 400, 0.018
 _OWN = re.compile("_count$|ratio")
 _BUILT_IN = (
     *("area", "volume", "perimeter", "surface", "equivalent_diameter", "axis_", "eccentricity"),
-    *("circularity", "sphericity", "solidity", "feret", "skeleton", "width", "nearest"),
+    *("circularity", "sphericity", "solidity", "feret", "skeleton", "width", "neighbor"),
     *("intensity_", "pixels", "probability", "share"),
 )
 
