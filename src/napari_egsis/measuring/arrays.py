@@ -12,6 +12,7 @@ from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.source.geometry import Axis, Geometry
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.units import LENGTHS, TIMES, parse_unit
+from napari_egsis.measuring.ratios import add_ratios
 from napari_egsis.measuring.table import object_table
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ def measure(
     by_plane: bool = False,
     name: str | None = None,
     classes: Mapping[int, str] | None = None,
+    ratios: Mapping[str, tuple[str, str]] | None = None,
 ) -> "pd.DataFrame":
     """The place, size, shape and intensity of each object.
 
@@ -60,6 +62,9 @@ def measure(
         The image's name, for a column `image`.
     classes : mapping of int to str, optional
         The class of each object id, for a column `class`.
+    ratios : mapping of str to (str, str), optional
+        The name of each further column, with the columns of its numerator and its denominator. It
+        is NaN where the denominator is zero.
 
     Returns
     -------
@@ -99,13 +104,31 @@ def measure(
         In 2D: from 0 for a disc to 1 for a line.
     `circularity` or `sphericity`
         4π area / perimeter², or the surface of the ball of its volume over its own. At most 1.
+    `solidity`
+        Its size over that of its convex hull, as in `skimage.measure.regionprops`.
+    `feret_diameter_max`, `feret_diameter_min`
+        The largest and the smallest gap of a caliper that is turned around it.
+    `skeleton_length`, `width`
+        The length of its centre line from tip to tip, with all branches, and its mean width or
+        diameter across that line. A compact object is measured along its major axis.
+    `neighbor_distance`
+        From its centroid to the nearest other one in its plane or volume. NaN if it is alone.
     `touches_border`
         Whether it reaches the edge of its plane or volume.
     `intensity_mean`, `intensity_std`, `intensity_min`, `intensity_max`, `intensity_total`
         For each channel, as in `intensity_mean_DAPI`. A lone channel without a name adds no
         ending. The standard deviation is that of the population.
+    `intensity_median`, `intensity_background`
+        The background is the median of the pixels within 8 pixels of the object (5 in a volume)
+        that are over 2 pixels from every object. Among crowded objects the search widens, and
+        where it finds no background the value is NaN.
+    `intensity_corrected_mean`, `intensity_corrected_total`
+        The mean and the total after that background is subtracted from each pixel.
     `pixels`, `bbox_start_y`, `bbox_stop_y` and so on
         Its count of pixels, and its bounding box in pixels, as a slice would have it.
+
+    An object whose bounding box has over 2²⁵ pixels has NaN for its solidity, Feret diameters,
+    median and background and, unless it is thin, for its skeleton.
 
     Examples
     --------
@@ -118,6 +141,9 @@ def measure(
        id        unit  area  touches_border  intensity_mean
     0   1  micrometer   4.0            True            10.0
     1   7  micrometer   7.5           False            70.0
+    >>> ratios = {"aspect": ("feret_diameter_max", "feret_diameter_min")}
+    >>> egsis.measure(objects, ratios=ratios)["aspect"].round(2).tolist()
+    [1.25, 1.44]
     """
     objects = as_arraylike(objects)
     space = _axes(tuple(objects.shape), axes, spacing, units)
@@ -130,9 +156,11 @@ def measure(
         source = _image(as_arraylike(image), tuple(objects.shape), space, channel_axis)
         source = replace(source, channel_names=_names(channel_names, source.length("C")))
     ndim = 2 if by_plane else 3
-    return object_table(
+    table = object_table(
         objects, source, name=name, class_names=classes, ndim=ndim, intensities=image is not None
     )
+    add_ratios(table, {} if ratios is None else ratios)
+    return table
 
 
 def _axes(shape: tuple[int, ...], axes: str | None, spacing: Any, units: Any) -> tuple[Axis, ...]:

@@ -18,6 +18,8 @@ _POWERS = {
     **dict.fromkeys(("centroid_z", "centroid_y", "centroid_x"), ""),
     **dict.fromkeys(("perimeter", "equivalent_diameter"), ""),
     **dict.fromkeys(("axis_major_length", "axis_middle_length", "axis_minor_length"), ""),
+    **dict.fromkeys(("feret_diameter_max", "feret_diameter_min"), ""),
+    **dict.fromkeys(("skeleton_length", "width", "neighbor_distance"), ""),
     **dict.fromkeys(("area", "surface"), "²"),
     "volume": "³",
 }

@@ -1,6 +1,6 @@
 """The table of an image's objects, for arrays, the dock and the command alike."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from napari_egsis.io.frames import Frame, Place, frame_places
 from napari_egsis.io.source.geometry import SPACE
 from napari_egsis.io.source.image import Source, lazy
 from napari_egsis.measuring import columns
+from napari_egsis.measuring.details import Details
 from napari_egsis.measuring.regions import region_columns
 from napari_egsis.measuring.tiles import TileCallback, intensity_sums, shape_sums
 from napari_egsis.measuring.units import LITRES, VOLUME_UNIT, in_unit
@@ -50,7 +51,15 @@ def object_table(
         raise InputError(f"The image must hold real numbers, not {image.levels[0].dtype}.")
     frames, classes = [], list(dict({} if class_names is None or not regions else class_names))
     for place in frame_places(image, ndim):
-        found = _frame_columns(objects[place], image, place, tick, intensities=intensities)
+        found = _frame_columns(
+            objects[place],
+            image,
+            place,
+            tick,
+            classes if regions else None,
+            intensities=intensities,
+            basic=basic,
+        )
         frames.append(region_columns(found, classes, objects[place].size) if regions else found)
     joined = {key: np.concatenate([one.pop(key) for one in frames]) for key in list(frames[0])}
     if joined["id"].max(initial=0) < 2**63:
@@ -77,7 +86,14 @@ def _arranged(objects: Any, shape: tuple[int, ...]) -> Any:
 
 
 def _frame_columns(
-    objects: Any, image: Source, place: Place, tick: TileCallback, *, intensities: bool
+    objects: Any,
+    image: Source,
+    place: Place,
+    tick: TileCallback,
+    classes: Collection[int] | None,
+    *,
+    intensities: bool,
+    basic: bool,
 ) -> columns.Columns:
     space, shape = image.without_channels().arranged(), objects.shape
     spacing = tuple(space.geometry[name].step or 1.0 for name in SPACE[-len(shape) :])
@@ -93,10 +109,14 @@ def _frame_columns(
     found["id"] = sums.ids
     found |= columns.centroid_columns(sums, image.geometry, indices.get("Z", 0))
     found |= columns.shape_columns(sums, spacing)
+    details = Details(objects, sums, spacing, tick, classes)
+    found |= {} if basic else details.shape_columns()
     found["touches_border"] = columns.touches_border(sums, shape)
     if intensities:
         frame = Frame.of(image, len(shape), place)
         for number, suffix in enumerate(columns.channel_suffixes(image)):
             values = intensity_sums(objects, frame.pixels[number], frame.name, tick)
             found |= columns.intensity_columns(values, sums.ids, suffix)
+            if not basic:
+                found |= details.intensity_columns(frame.pixels[number], frame.name, values, suffix)
     return found | columns.pixel_columns(sums)

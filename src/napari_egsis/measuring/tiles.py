@@ -38,7 +38,7 @@ def shape_sums(objects: Any, spacing: tuple[float, ...], tick: TileCallback) -> 
 
 def intensity_sums(objects: Any, channel: Any, name: str, tick: TileCallback) -> Sums:
     """Sum the finite values of a (z, y, x) channel. A tile without objects is not read."""
-    pixels, parts = _readable(channel, name), [Sums.of(np.zeros(0, int), [np.zeros(0)])]
+    pixels, parts = readable(channel, name), [Sums.of(np.zeros(0, int), [np.zeros(0)])]
     for window, _, labels in _tiles(objects, 0, tick):
         if (inside := labels > 0).any():
             values = pixels[(0, *window.slices)]
@@ -50,13 +50,18 @@ def intensity_sums(objects: Any, channel: Any, name: str, tick: TileCallback) ->
 
 def _tiles(objects: Any, margin: Any, tick: TileCallback) -> Iterator[tuple[Window, Window, Array]]:
     """Yield each tile's window, that window with its margin, and the labels in the latter."""
-    ids, shape = _readable(objects, "The objects"), objects.shape
+    ids, shape = readable(objects, "The objects"), objects.shape
     for window in Window.whole(shape).tiles(_VOLUME_TILE if shape[0] > 1 else _PLANE_TILE):
         tick()
         near = window.grown(margin, shape)
-        remedy = "Give 0 for the background, and an id for each object."
-        yield window, near, whole_numbers(ids[(0, *near.slices)], "The objects", remedy)
+        yield window, near, read_labels(ids, near)
 
 
-def _readable(array: Any, name: str) -> Any:
+def read_labels(ids: Any, window: Window) -> Array:
+    """A window of objects that were made `readable`."""
+    remedy = "Give 0 for the background, and an id for each object."
+    return whole_numbers(ids[(0, *window.slices)], "The objects", remedy)
+
+
+def readable(array: Any, name: str) -> Any:
     return array[None] if isinstance(array, np.ndarray) else FileChunkCache(array[None], name)
