@@ -10,7 +10,7 @@ import typer
 
 from napari_egsis.batch.resuming import Format
 from napari_egsis.batch.workers import Workers
-from napari_egsis.cli import classifying, importing, options, projects
+from napari_egsis.cli import classifying, importing, measuring, options, projects
 from napari_egsis.cli.folders import list_folder, one_image, shown_cases
 from napari_egsis.cli.printing import (
     err,
@@ -155,6 +155,7 @@ app.command()(options.takes_fitting_recipe(classifying.fit))
 app.command()(options.takes_training_recipe(classifying.train))
 app.command()(options.takes_overrides(classifying.predict))
 app.command()(options.takes_overrides(projects.run))
+app.command()(options.takes_overrides(measuring.measure))
 app.command("import")(importing.import_files)
 
 

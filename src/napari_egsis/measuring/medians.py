@@ -75,7 +75,7 @@ def _grades(runs: Runs, channel: Array, spacing: tuple[float, ...]) -> Array:
 
 
 @helper
-def _partition(values: Array, low: Index, high: Index, pivot: float, equal: bool) -> Index:
+def _partition(values: Array, low: Index, high: Index, pivot: float, equal: np.bool_) -> Index:
     """Move the values below the pivot, or those `equal` to it, to the front without a branch."""
     for at in range(low, high):
         value = values[at]

@@ -47,13 +47,13 @@ def skeleton_sums(
         parts.append([values[long[own]] for values in (nodes, *shares)])
     # A compact piece has no line to follow, so it is measured along its major axis.
     nodes, axes = middles[~long], np.linalg.eigh(covariances[~long])[1][..., -1] / steps
-    lengths = sum(edge_distances(runs, numbers, nodes, sign * axes) for sign in (1, -1))
+    lengths = np.add(*(edge_distances(runs, numbers, nodes, sign * axes) for sign in (1, -1)))
     parts.append([nodes, lengths, np.full(len(nodes), 2 * _ROUND_TIP[runs.ndim]), 0 * nodes])
     nodes, lengths, short_of, meshed = map(np.concatenate, zip(*parts, strict=True))
-    counted = np.ones(len(nodes), bool)
+    counted: Array = np.ones(len(nodes), bool)
     if core:
         places, ndim = runs.places(nodes) - 1, runs.ndim
-        counted = ((places >= core.starts[-ndim:]) & (places < core.stops[-ndim:])).all(axis=1)
+        counted &= ((places >= core.starts[-ndim:]) & (places < core.stops[-ndim:])).all(axis=1)
     objects = Groups(np.arange(runs.count), numbers[nodes] - 1)
     diameters = 2.0 * depth[nodes] - 0.5
     terms = lengths, lengths * diameters, short_of * diameters**runs.ndim, lengths * meshed
@@ -90,7 +90,7 @@ def _spread(runs: Runs, pieces: Groups, origins: Array, steps: Array) -> tuple[A
         scatter[:, a, b] += pieces.sum(off[a] * off[b] * lengths)
     scatter[:, -1, -1] += pieces.sum(lengths * (lengths**2 - 1) / 12) * steps[-1] ** 2
     off[-1] = np.abs(off[-1]) + half
-    return np.sqrt(pieces.max(sum(own**2 for own in off))), scatter
+    return np.sqrt(pieces.max(np.square(off).sum(axis=0))), scatter
 
 
 def _lines(

@@ -108,9 +108,9 @@ def _thin(
         for turn in range(len(passes)):
             marked, lacks, has = 0, passes[turn, 0], passes[turn, 1] | _SELF
             for at in range(queued):
-                mask = np.int64(around[lists[0, at]])
-                if mask & (lacks | has) == has and _is_simple(mask & _ALL):
-                    lists[1, marked], lists[2, marked] = lists[0, at], mask & _ALL
+                own = np.int64(around[lists[0, at]])
+                if own & (lacks | has) == has and _is_simple(own & _ALL):
+                    lists[1, marked], lists[2, marked] = lists[0, at], own & _ALL
                     around[lists[0, at]] |= _MARKED if lacks else 0
                     marked += 1
             for at in range(marked):

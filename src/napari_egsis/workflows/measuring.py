@@ -1,0 +1,175 @@
+"""One table of the objects in masks from any program, like the one that a run writes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_egsis.batch.jobs import Row, Stage, is_counted, noting_failure
+from napari_egsis.batch.workers import Workers
+from napari_egsis.errors import InputError
+from napari_egsis.io.access import writing_into
+from napari_egsis.io.cases import assumed_axes, assumed_spacing, open_case_image
+from napari_egsis.io.folders.inputs import Input
+from napari_egsis.io.formats.endings import open_source
+from napari_egsis.io.masks import objects_in
+from napari_egsis.io.plate_map import PlateMap
+from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.matching import region_of_labels
+from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.io.tables import read_csv
+from napari_egsis.measuring.columns import unit_name
+from napari_egsis.measuring.ratios import Ratios, add_ratios
+from napari_egsis.measuring.summaries import ImageInfo, Summaries, summarise
+from napari_egsis.measuring.table import object_table
+from napari_egsis.measuring.units import in_unit, length_of, shared_unit
+from napari_egsis.workflows.applying.classes import KEY
+from napari_egsis.workflows.applying.output import Output
+from napari_egsis.workflows.applying.run import run_stage
+from napari_egsis.workflows.applying.table import write_table
+from napari_egsis.workflows.exports.measurement import Measurement
+from napari_egsis.workflows.exports.selection import TableOptions
+from napari_egsis.workflows.importing.masks import open_objects
+
+
+@dataclass(frozen=True)
+class Choices:
+    """How the masks and their images are measured."""
+
+    overrides: Overrides
+    ndim: int
+    unit: str | None
+    ratios: Ratios
+
+
+@dataclass(frozen=True)
+class _Mask(Output):
+    """A result that exists already. Its `output` is only a place for the table's parts."""
+
+    image: Input
+    path: Path
+    choices: Choices
+
+    @property
+    def paths(self) -> list[Path]:
+        return self.image.files()
+
+    @property
+    def classes(self) -> dict[int, str]:
+        """The background and one class without a name. A result's record may name others."""
+        return {1: "", 2: ""}
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        return {"corrected": False}
+
+    @property
+    def proofread(self) -> str:
+        return ""
+
+    def result(self) -> Source:
+        stored = open_source(self.path, None, "a mask")
+        return open_objects(self.path) if stored.in_memory else stored
+
+    def open(self, mask: Source | None = None) -> Source:
+        overrides = replace(self.choices.overrides, series=self.image.series)
+        mask = mask or self.result()
+        image = open_case_image(self.image.path, mask, overrides, self.image.parts)
+        return region_of_labels(image, mask)
+
+    def measure(self, result: Source, image: Source, unit: str | None) -> pd.DataFrame:
+        return self.table(
+            objects_in(result, image, self.path.name, self.choices.ndim)[0], image, unit
+        )
+
+    def table(self, objects: Any, image: Source, unit: str | None) -> pd.DataFrame:
+        ndim = self.choices.ndim
+        table = object_table(objects, image, name=self.name, class_names={}, ndim=ndim, unit=unit)
+        self.image.place.add_to(table)
+        add_ratios(table, self.choices.ratios)
+        return table
+
+    def content(self, image: Source) -> tuple[str, bool]:
+        """Copies of an image all count, since their masks may differ."""
+        return "", False
+
+    def exported(self, *, changed: bool) -> Measurement:
+        raise InputError("A mask is only measured. To export it, import it into a project.")
+
+
+def measure_masks(
+    path: Path,
+    pairs: Sequence[tuple[Input, Path]],
+    choices: Choices,
+    workers: Workers,
+    stage: Stage,
+) -> tuple[int | None, list[Row]]:
+    """Write the table. Return its number of objects, if it was written, and a row per image."""
+    with writing_into(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch = TemporaryDirectory(prefix=".", dir=path.parent, ignore_cleanup_errors=True)
+    with scratch as folder:
+        place = Path(folder, "table").absolute()
+        tasks = [_Mask(one.name, place, True, one, mask, choices) for one, mask in pairs]
+        rows = run_stage(workers, stage, "Checking", [partial(_check, task) for task in tasks])
+        good = [task for task, row in zip(tasks, rows, strict=True) if is_counted(row)]
+        if good and choices.ratios:  # A wrong name is refused once, and before the long work.
+            image = good[0].open()
+            sides = zip(image.names, image.shape, strict=True)
+            corner = image.region(0, [(0, n if a == "C" else min(n, 2)) for a, n in sides])
+            nothing = np.zeros(corner.without_channels().arranged().shape, int)
+            good[0].table(nothing, corner, choices.unit)
+        count = write_table(path, tasks, rows, workers, stage, TableOptions(unit=choices.unit))
+    for task, row in zip(tasks, rows, strict=True):
+        if "problem" in row:
+            row["problem"] = row["problem"].replace(str(place), task.path.name)
+    return count, rows
+
+
+def _check(task: _Mask) -> Row:
+    row: Row = {"case": task.name, "outcome": "written", "place": tuple(task.image.place)}
+    with noting_failure(row):
+        if task.image.problem:
+            raise InputError(task.image.problem)
+        image = task.open(mask := task.result())
+        objects, notes = objects_in(mask, image, task.path.name, task.choices.ndim)
+        space, frames = image.without_channels().arranged(), image.length("T")
+        axes = "ZYX"[-min(task.choices.ndim, 2 + ("Z" in space.names)) :]
+        notes += assumed_axes(image.squeezed()) + assumed_spacing(
+            image.squeezed(), objects.ndim - len(axes)
+        )
+        row |= {"assumptions": "\n".join(notes), "classes": list(mask.record.get(KEY, ()))}
+        row |= {"frames": frames, "field": (space.geometry, axes, objects.size // frames)}
+    return row
+
+
+def summaries_of(
+    path: Path, rows: Sequence[Row], unit: str | None, plate_map: PlateMap | None
+) -> Summaries:
+    """Summarise the table that `measure_masks` wrote, with the rows that it returned."""
+    objects = read_csv(path)
+    units = objects["unit"][:1].tolist() or [
+        unit_name(r["field"][0]) for r in rows if is_counted(r)
+    ]
+    unit = unit if unit and not len(objects) else shared_unit(units)
+    images = [_image_info(row, unit) for row in rows]
+    classes = dict.fromkeys(name for row in rows for name in row.get("classes", ()))
+    return summarise(objects, images, list(classes), unit, plate_map)
+
+
+def _image_info(row: Row, unit: str) -> ImageInfo:
+    """An image without objects may lack the table's unit. Its size is then unknown."""
+    info = ImageInfo(row["case"], *row["place"])
+    if not is_counted(row):
+        return replace(info, problem=row.get("problem") or row["uncounted"])
+    geometry, axes, pixels = row["field"]
+    geometry = in_unit(geometry, unit)
+    size = pixels * math.prod(geometry[name].step or 1.0 for name in axes)
+    known = unit_name(geometry) == length_of(unit)
+    return replace(info, size=size if known else None, frames=row["frames"])
