@@ -11,7 +11,7 @@ from scipy import ndimage
 from skimage.measure import regionprops_table
 from skimage.segmentation import expand_labels
 
-from benchmarks.common import in_fresh_process, peak_mebibytes, print_table, seconds
+from benchmarks.common import in_fresh_process, peak_mebibytes, print_table
 from napari_egsis.io.outlines.formats import FORMATS
 from napari_egsis.io.source.geometry import Axis, Geometry
 from napari_egsis.io.source.image import Source
@@ -43,6 +43,12 @@ def worms() -> np.ndarray:
     return ndimage.label(lines)[0]
 
 
+def cpu_seconds(call, *arguments) -> float:
+    start = time.process_time()
+    call(*arguments)
+    return time.process_time() - start
+
+
 def measuring() -> None:
     """The table against its basic columns, and against scikit-image on those that it has."""
     scenes = {
@@ -58,19 +64,19 @@ def measuring() -> None:
         pixels = np.random.default_rng(0).poisson(100 + 400 * (labels > 0)).astype(np.uint16)
         image = Source((pixels,), Geometry(tuple(map(Axis, "ZYX"[-labels.ndim :]))))
         basic, full = (
-            seconds(partial(object_table, labels, image, basic=basic), repeats=3)
+            min(cpu_seconds(partial(object_table, labels, image, basic=basic)) for _ in range(3))
             for basic in (True, False)
         )
         count = len(ids := np.unique(labels)[1:])
         some = np.where(np.isin(labels, ids[:: count // 100]), labels, 0)
-        peer = seconds(_regionprops, some, pixels) * count / (len(np.unique(some)) - 1)
+        peer = cpu_seconds(_regionprops, some, pixels) * count / (len(np.unique(some)) - 1)
         rows.append(
             (name, f"{count:,}", f"{full:.2f}", f"{full / basic:.1f}", f"{full / peer:.2f}")
         )
-    header = ("Objects", "Count", "Seconds", "Times the basic table", "Times regionprops_table")
+    header = ("Objects", "Count", "CPU seconds", "Times the basic table", "Times regionprops_table")
     print_table("Measuring. scikit-image is timed on 100 of the objects", header, rows)
     rows = [in_fresh_process(_lazy_table, copies) for copies in (1, 10)]
-    print_table("Measuring a lazy image", ("Objects", "Seconds", "Peak MiB"), rows)
+    print_table("Measuring a lazy image", ("Objects", "CPU seconds", "Peak MiB"), rows)
 
 
 def _regionprops(labels, pixels) -> None:
@@ -88,7 +94,7 @@ def _lazy_table(copies):
     labels = dask.array.vstack([(block + n * ROWS * COLUMNS) * (block > 0) for n in range(copies)])
     image = Source(((labels % 200).astype(np.uint16),), Geometry((Axis("Y"), Axis("X"))))
     object_table(discs()[:99, :99], Source((np.ones((99, 99)),), image.geometry))
-    took = seconds(object_table, labels, image)
+    took = cpu_seconds(object_table, labels, image)
     return f"{copies * ROWS * COLUMNS:,}", f"{took:.1f}", f"{peak_mebibytes():.0f}"
 
 

@@ -17,6 +17,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.access import writing_into
 from napari_egsis.io.cases import assumed_axes, assumed_spacing, open_case_image
 from napari_egsis.io.folders.inputs import Input
+from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.masks import objects_in
 from napari_egsis.io.plate_map import PlateMap
@@ -73,6 +74,10 @@ class _Mask(Output):
     def proofread(self) -> str:
         return ""
 
+    @property
+    def place(self) -> Place:
+        return self.image.place
+
     def result(self) -> Source:
         stored = open_source(self.path, None, "a mask")
         return open_objects(self.path) if stored.in_memory else stored
@@ -84,14 +89,14 @@ class _Mask(Output):
         return region_of_labels(image, mask)
 
     def measure(self, result: Source, image: Source, unit: str | None) -> pd.DataFrame:
-        return self.table(
+        return self.table_of(
             objects_in(result, image, self.path.name, self.choices.ndim)[0], image, unit
         )
 
-    def table(self, objects: Any, image: Source, unit: str | None) -> pd.DataFrame:
+    def table_of(self, objects: Any, image: Source, unit: str | None) -> pd.DataFrame:
         ndim = self.choices.ndim
         table = object_table(objects, image, name=self.name, class_names={}, ndim=ndim, unit=unit)
-        self.image.place.add_to(table)
+        self.place.add_to(table)
         add_ratios(table, self.choices.ratios)
         return table
 
@@ -124,7 +129,7 @@ def measure_masks(
             sides = zip(image.names, image.shape, strict=True)
             corner = image.region(0, [(0, n if a == "C" else min(n, 2)) for a, n in sides])
             nothing = np.zeros(corner.without_channels().arranged().shape, int)
-            good[0].table(nothing, corner, choices.unit)
+            good[0].table_of(nothing, corner, choices.unit)
         count = write_table(path, tasks, rows, workers, stage, TableOptions(unit=choices.unit))
     for task, row in zip(tasks, rows, strict=True):
         if "problem" in row:
@@ -133,19 +138,15 @@ def measure_masks(
 
 
 def _check(task: _Mask) -> Row:
-    row: Row = {"case": task.name, "outcome": "written", "place": tuple(task.image.place)}
+    row: Row = {"case": task.name, "outcome": "written", "place": task.place}
     with noting_failure(row):
         if task.image.problem:
             raise InputError(task.image.problem)
         image = task.open(mask := task.result())
         objects, notes = objects_in(mask, image, task.path.name, task.choices.ndim)
-        space, frames = image.without_channels().arranged(), image.length("T")
-        axes = "ZYX"[-min(task.choices.ndim, 2 + ("Z" in space.names)) :]
-        notes += assumed_axes(image.squeezed()) + assumed_spacing(
-            image.squeezed(), objects.ndim - len(axes)
-        )
+        frames = objects.ndim - min(task.choices.ndim, 2 + (image.length("Z") > 1))
+        notes += assumed_axes(image.squeezed()) + assumed_spacing(image.squeezed(), frames)
         row |= {"assumptions": "\n".join(notes), "classes": list(mask.record.get(KEY, ()))}
-        row |= {"frames": frames, "field": (space.geometry, axes, objects.size // frames)}
     return row
 
 
@@ -155,21 +156,21 @@ def summaries_of(
     """Summarise the table that `measure_masks` wrote, with the rows that it returned."""
     objects = read_csv(path)
     units = objects["unit"][:1].tolist() or [
-        unit_name(r["field"][0]) for r in rows if is_counted(r)
+        unit_name(r["extent"].geometry) for r in rows if is_counted(r)
     ]
     unit = unit if unit and not len(objects) else shared_unit(units)
-    images = [_image_info(row, unit) for row in rows]
+    images = [_image_info(row, unit, 2 + ("volume" in objects)) for row in rows]
     classes = dict.fromkeys(name for row in rows for name in row.get("classes", ()))
     return summarise(objects, images, list(classes), unit, plate_map)
 
 
-def _image_info(row: Row, unit: str) -> ImageInfo:
+def _image_info(row: Row, unit: str, ndim: int) -> ImageInfo:
     """An image without objects may lack the table's unit. Its size is then unknown."""
     info = ImageInfo(row["case"], *row["place"])
     if not is_counted(row):
         return replace(info, problem=row.get("problem") or row["uncounted"])
-    geometry, axes, pixels = row["field"]
+    geometry, pixels, frames = row["extent"]
     geometry = in_unit(geometry, unit)
-    size = pixels * math.prod(geometry[name].step or 1.0 for name in axes)
+    size = pixels * math.prod(geometry.spacing[-ndim:])
     known = unit_name(geometry) == length_of(unit)
-    return replace(info, size=size if known else None, frames=row["frames"])
+    return replace(info, size=size if known else None, frames=frames)
