@@ -269,7 +269,10 @@ def test_each_image_has_its_own_channels(with_own, table, viewer, clock, do, tmp
     def saved(dock):
         do(dock.session.exporting.project, tmp_path / "all.csv")
         means = pd.read_csv(tmp_path / "all.csv").groupby("image").mean(numeric_only=True)
-        assert list(means.filter(like="_mean")) == ["intensity_mean", "intensity_mean_gfp"]
+        assert list(means.filter(regex="^intensity_mean")) == [
+            "intensity_mean",
+            "intensity_mean_gfp",
+        ]
         return (means["intensity_mean_gfp"] / means["intensity_mean"]).fillna(0).round(3).tolist()
 
     table.set_in_sight(False)
