@@ -117,7 +117,7 @@ class Objects:
         """
         measurement = self._measurement()
         measurement.check_unit(unit := table_unit(unit))
-        for omission in omissions(self._annotation):
+        for omission in omissions(self._annotation) + measurement.analysis_notes():
             warnings.warn(omission, stacklevel=2)
         options = TableOptions(unit=unit).for_set(
             self._project.snapshot(), self._annotation.set_name
@@ -287,7 +287,7 @@ class Objects:
         kind, options = format_for(Path(path), mask), TableOptions(unit=table_unit(unit))
         measurement = self._measurement()
         export(self._project.snapshot(), measurement, Path(path), kind, options)
-        for caveat in measurement.caveats():
+        for caveat in measurement.caveats() + measurement.analysis_notes():
             warnings.warn(caveat, stacklevel=2)
 
     @property

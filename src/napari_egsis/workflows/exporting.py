@@ -109,7 +109,7 @@ def _export_image(
     if kind.mask == "classes":
         write_class_names(names := _names_beside(path, kind), selection.categories)
         done.note(f"{names.name} names the classes.")
-    done.warnings += filter(None, [warning(measurement.caveats())])
+    done.warnings += filter(None, [warning(measurement.caveats()), *measurement.analysis_notes()])
     return done
 
 

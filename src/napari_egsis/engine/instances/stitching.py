@@ -31,6 +31,13 @@ class Pieces:
     """A row per pixel where an object leaves the tile: face (2 × axis + far), flat index, label."""
 
     @classmethod
+    def none(cls, shape: tuple[int, ...], classes: int) -> tuple[Array, Self]:
+        """A tile without objects, and its pieces."""
+        nothing, seams = np.zeros(1, np.int64), np.zeros((0, 3), np.int32)
+        pieces = cls(nothing, nothing, np.zeros((1, classes)), nothing, seams)
+        return np.zeros(shape, np.uint32), pieces
+
+    @classmethod
     def of(cls, labels: Array, inner: tuple[slice, ...]) -> tuple[Array, Self]:
         """The tile at `inner` with labels from 1, and its pieces, which are all sure objects."""
         own = labels[inner]

@@ -8,16 +8,16 @@ import pandas as pd
 from napari.components import ViewerModel
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.core.words import counted
 from napari_egsis.engine.pretrained.networks import DINOV2
 from napari_egsis.engine.pretrained.weights import Weights
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.plugin.gallery.crops import Crops
-from napari_egsis.plugin.jobs.controller import Controller
+from napari_egsis.plugin.jobs.controller import Controller, events_of
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers import canvas
+from napari_egsis.plugin.layers.notes import notes
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import Class, completed
@@ -29,6 +29,7 @@ from napari_egsis.workflows.exports.measurement import Measurement
 
 SHOWN = 60
 """So many objects of each class are shown."""
+_LOOK = ("visible", "contrast_limits", "colormap")
 _NOTHING = "There are no objects yet. Find or keep some in the Segment dock."
 
 
@@ -114,19 +115,23 @@ class GalleryController(Controller):
 
     def _follow(self) -> None:
         present, found = self.workspace.present, self.session.classifying.classes
+        layers = [layer for layer in self.viewer.layers if "channel" in notes(layer)]
+        layers.sort(key=lambda layer: notes(layer)["channel"])
+        self._due.watch(self._list_events() + events_of(layers, _LOOK))
+        looks = tuple((*x.contrast_limits, *x.colormap.colors[-1][:3] * x.visible) for x in layers)
         if not self._in_sight:
             return
         if not (present and present.objects) or self.session.storage.missing:
             self.runner.cancel()
             self._asked, self._shown, self.shelves = None, None, []
             self.say(_NOTHING)
-        elif (asked := (present, present.objects, id(found), self.classes)) != self._asked:
+        elif (asked := (present, present.objects, id(found), self.classes, looks)) != self._asked:
             self._asked, own = asked, Measurement.of(present, self.workspace.project.snapshot())
-            key = own.image, own.image.revision, own.grid, present.objects.labels
+            key = own.image, own.image.revision, own.grid, present.objects.labels, looks
             if not self._crops or self._crops[0] != key:
                 self._crops = (
                     key,
-                    Crops(replace(own, labels=present.objects.labels.read, regions=False)),
+                    Crops(replace(own, labels=present.objects.labels.read, regions=False), looks),
                 )
             job = partial(_shelves, present, self._crops[1], self.classes, found)
             self.runner.cancel()
@@ -141,15 +146,9 @@ class GalleryController(Controller):
         self.changed.emit()
 
     def _tell(self) -> None:
-        work = self.workspace.project.snapshot().in_set(self.workspace.choices.set_name)
-        examples = counted(sum(len(one.objects.examples) for one in work), "example")
-        order = "The least certain come first. " * (
-            "probability" in self.session.classifying.classes
-        )
-        advice = (
-            f"{order}Click on an object to confirm or change its class. The set has {examples}."
-        )
-        self.say(f"{self.session.classifying.remark} {advice}".strip())
+        ranked = "probability" in self.session.classifying.classes
+        usual = "Least certain first. " * ranked + "Click to correct."
+        self.say(self.session.classifying.remark or usual)
 
 
 def _shelves(

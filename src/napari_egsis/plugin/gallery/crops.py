@@ -14,7 +14,9 @@ from napari_egsis.workflows.analysis.phenotypes import boxes_of, frame_of, in_fr
 from napari_egsis.workflows.exports.measurement import PLACES, Measurement
 from napari_egsis.workflows.set_labels import SetLabels
 
-SIDE = 64
+Looks = tuple[tuple[float, ...], ...]
+"""The two contrast limits of each channel, and its red, green and blue."""
+SIDE = 60
 _ROOM = 1.6
 """A picture is so many times as wide as a large object."""
 
@@ -22,6 +24,8 @@ _ROOM = 1.6
 @dataclass(eq=False)
 class Crops:
     measurement: Measurement
+    looks: Looks = ()
+    """How the window shows each channel, if it has a color composite."""
 
     def __post_init__(self) -> None:
         self._made: dict[int, Array] = {}
@@ -73,9 +77,11 @@ class Crops:
 
     @cached_property
     def _look(self) -> tuple[Array, Array, Array]:
-        """Each channel's contrast limits and color, as the window first shows them."""
+        """Each channel's contrast limits and color, as the window shows them."""
         image = self.measurement.image
         pixels = image.pixels(self.measurement.grid)
+        if len(looks := np.array(self.looks)) == len(pixels):
+            return looks[:, 0], looks[:, 1], looks[:, 2:]
         low, high = np.transpose([usual_contrast(channel)[0] for channel in pixels])
         if image.rgb:
             return low[:3].min(), high[:3].max(), np.eye(len(pixels), 3)

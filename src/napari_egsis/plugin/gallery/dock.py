@@ -17,7 +17,7 @@ from napari_egsis.plugin.widgets.dock import Dock
 from napari_egsis.plugin.widgets.parts import check_box, group, row, set_quietly
 from napari_egsis.plugin.widgets.window import follow_sight
 
-_NAME_WIDTH, _CAPTION = 96, 18
+_NAME_WIDTH, _CAPTION = 80, 16
 
 
 class GalleryDock(Dock):
@@ -83,7 +83,7 @@ class GalleryDock(Dock):
         strip.setWrapping(False)
         strip.setIconSize(QSize(SIDE, SIDE))
         strip.setGridSize(QSize(SIDE + 4, SIDE + _CAPTION))
-        strip.setFixedHeight(SIDE + _CAPTION + 14)
+        strip.setFixedHeight(SIDE + _CAPTION + 12)
         strip.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         strip.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Keys stay with the viewer.
         strip.itemClicked.connect(self._offer_classes)

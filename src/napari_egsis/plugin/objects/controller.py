@@ -28,6 +28,7 @@ from napari_egsis.project.edits import definitions
 from napari_egsis.project.edits import options as edits
 from napari_egsis.project.edits.objects import set_class
 from napari_egsis.project.options import Ratio, SetOptions
+from napari_egsis.workflows.caveats import warning
 from napari_egsis.workflows.exports.contents import as_kept, has_outline
 from napari_egsis.workflows.exports.filters import titled
 from napari_egsis.workflows.exports.masks import box_of, hatched, mask_of
@@ -298,9 +299,8 @@ class ObjectsController(Controller):
 
     def _tell(self) -> None:
         assert self.measurement
-        self.say(
-            summary(self.measurement, self.listing, self._caveats, self.unit, self.layer_name())
-        )
+        said = summary(self.measurement, self.listing, self._caveats, self.unit, self.layer_name())
+        self.say(" ".join([said, *(f"{text}." for text in self.removable())]))
 
     def _tell_news(self) -> None:
         if news := self.session.applying.news:
@@ -386,4 +386,4 @@ class ObjectsController(Controller):
 
 def _measure(measurement: Measurement, unit: str | None, progress: Progress) -> _Measured:
     table = measurement.measure(partial(progress, "Measuring", 0.0), unit)
-    return table, titled(table), measurement.caveats()
+    return table, titled(table), [warning(measurement.caveats()), *measurement.analysis_notes()]

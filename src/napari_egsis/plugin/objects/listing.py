@@ -7,7 +7,6 @@ import pandas as pd
 from napari_egsis.core.words import counted
 from napari_egsis.measuring.columns import PIXEL
 from napari_egsis.plugin.workspace.listing import ShownTable
-from napari_egsis.workflows.caveats import warning
 from napari_egsis.workflows.exports.contents import has_outline
 from napari_egsis.workflows.exports.filters import described
 from napari_egsis.workflows.exports.measurement import PLACES, Measurement
@@ -27,7 +26,7 @@ def summary(
     whole = tuple((0, n) for n in measurement.image.shapes[measurement.grid.level])
     where = f" in the layer '{layer}'" * bool(layer)
     where += " in this part of the image" * (measurement.grid.window != whole)
-    said = [warning(caveats), f"{_counts(measurement, listing.table.iloc[listing.rows])}{where}."]
+    said = [*caveats, f"{_counts(measurement, listing.table.iloc[listing.rows])}{where}."]
     if listing.applied:
         filters = described(listing.applied)
         said.append(

@@ -188,7 +188,7 @@ class Composite(Controller):
             name=channel.name,
             contrast_limits=(0, 1),
             blending=_ADDING,
-            metadata=noted("overlay"),
+            metadata=noted("overlay", channel=number),
             **placed,
         )
         self._style(number, levels[-1])

@@ -55,7 +55,7 @@ class Analyser:
             plain,
             analysed=lambda tick, unit: family(tick).measurement(name).measure(tick, unit),
             class_names=lambda: family().measurement(name).class_names(),
-            caveats=lambda: plain.caveats() + family().notes(name),
+            analysis_notes=lambda: family().notes(name),
         )
 
     def family(

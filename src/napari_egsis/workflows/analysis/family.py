@@ -72,7 +72,7 @@ class Family:
     def notes(self, name: str) -> list[str]:
         """What a reader of the set's table should know."""
         absent = [one for one in self.analysis.neighbours(name) if not self._member(one)]
-        said = "The set '{}' has no result on all of this image, so its columns are missing."
+        said = "The set '{}' has no result here, so its columns are missing."
         return self.analysis.notes(name) + list(map(said.format, absent))
 
     def classes(self, name: str) -> pd.DataFrame:

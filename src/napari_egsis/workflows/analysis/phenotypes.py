@@ -18,7 +18,6 @@ from napari_egsis.engine.pretrained.weights import Weights
 from napari_egsis.io.frames import Frame, domain_of
 from napari_egsis.measuring.owners import owned_tiles
 from napari_egsis.measuring.tiles import TileCallback
-from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
 from napari_egsis.workflows.exports.measurement import PLACES, Measurement
 from napari_egsis.workflows.fitting import classifier_image_of
@@ -80,20 +79,12 @@ class Examples:
         )
         old, new, features, classes = self._known.get(name, {}), dict[Hashable, Array](), [], []
         for annotation, own in zip(taught, plain, strict=True):
-            labels = annotation.objects.labels
-            examples = labels.without(labels.ids - annotation.objects.examples.keys())
+            labels, image = annotation.objects.labels, (own.image.revision, own.geometry, own.stack)
             for number, class_id in annotation.objects.examples.items():
-                alone = _alone(examples, number)
-                key = (
-                    own.image.revision,
-                    own.geometry,
-                    own.grid.level,
-                    own.stack,
-                    alone.checksum,
-                    space,
-                )
+                near = replace(labels, chunks=tuple(x for x in labels.chunks if number in x[1].ids))
+                key = image, own.grid.level, near.chunks, number, space
                 new[key] = (
-                    old[key] if key in old else _features(own, annotation, alone, space, tick)
+                    old[key] if key in old else _features(own, _alone(near, number), space, tick)
                 )
                 features.append(new[key])
                 classes += [class_id] * len(new[key])
@@ -156,17 +147,15 @@ def frame_of(own: Measurement, place: dict[str, int]) -> Frame:
     return replace(frame, name=f"'{own.name}'", rgb=own.image.rgb)
 
 
-def _alone(examples: LabelStore, number: int) -> LabelStore:
+def _alone(labels: LabelStore, number: int) -> LabelStore:
     """One object, seen through the smallest window of whole chunks that holds it."""
-    chunks = tuple(one for one in examples.chunks if number in one[1].ids)
-    alone = replace(examples, chunks=chunks).without(examples.ids - {number})
+    alone = labels.relabelled({number}, lambda chunk: chunk * (chunk == number))
     starts, stops = np.array([(one.starts, one.stops) for one in alone.blocks()]).transpose(1, 0, 2)
     return alone.seen_through(Window.of(starts.min(axis=0), stops.max(axis=0)))
 
 
 def _features(
     own: Measurement,
-    annotation: Annotation,
     alone: LabelStore,
     space: FeatureSpace,
     tick: TileCallback,
@@ -174,7 +163,7 @@ def _features(
     """A row for each frame of one object, which may lie outside the annotation's window."""
     near = replace(
         own,
-        grid=annotation.grid.holding(alone.window),
+        grid=own.grid.holding(alone.window),
         labels=alone.read,
         class_names=dict,
         rows=dict,

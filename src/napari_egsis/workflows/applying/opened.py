@@ -16,6 +16,7 @@ from napari_egsis.engine.classifier.prediction import Painted, Prediction
 from napari_egsis.engine.image.channels import chosen_channels
 from napari_egsis.engine.instances.finding import min_pixels, segment_tile
 from napari_egsis.engine.instances.inputs import surroundings
+from napari_egsis.engine.instances.stitching import Pieces
 from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.io.access import reading
@@ -38,6 +39,8 @@ Piece = tuple[Place, Window]
 """A tile of a frame."""
 Tally = dict[str, Array]
 """A tile's data beside its labels: `warning`, and either `areas` and `doubt` or `Pieces`."""
+_FAR = (16, 256, 256)
+"""No object that is sought inside an area reaches so many pixels beyond it."""
 _LARGEST_FRAME = 2**26
 """Frames with more pixels are not linked, since linking holds a whole frame's labels."""
 
@@ -107,13 +110,22 @@ class OpenedImage:
             seeds = painted[1] if painted else np.zeros(wide.shape, np.uint8)
             return Tile(image, wide, seeds, self._inputs_in(place, wide) if model.keeps_ids else {})
 
-        (labels, pieces), tally = model.label(image, window, around), {"warning": np.array("")}
+        skipped = Pieces.none(window.shape, 2) if self._is_outside(place, window) else None
+        labels, pieces = skipped or model.label(image, window, around)
+        tally = {"warning": np.array("")}
         if pieces:
             return labels, tally | vars(pieces) | {"least": np.array(0)}
         ids, sizes = np.unique(labels[labels > 0], return_counts=True)
         if ids.max(initial=0) >= np.iinfo(self.task.dtype).max:
             raise InputError(f"Its objects have ids up to {ids.max():,}, which are too large.")
         return labels, tally | {"ids": ids, "sizes": sizes}
+
+    def _is_outside(self, place: Place, window: Window) -> bool:
+        """Whether a tile lies far from where objects are sought, so that it needs no work."""
+        if self.task.keeps_ids or not self.task.inputs:
+            return False
+        near = window.grown(_FAR, self._scene.native_shape)
+        return not any(area.any() for area in self._inputs_in(place, near).values())
 
     def _inputs_in(self, place: Place, window: Window) -> dict[str, Array]:
         spans = [slice(i, i + 1) if isinstance(i, int) else i for i in self.index((place, window))]
@@ -133,7 +145,10 @@ class OpenedImage:
         prediction = self._last[1]
         if self.task.objects:
             painted = self._painted(place, surroundings(prediction, window))
-            labels, pieces = segment_tile(prediction, window, painted)
+            if self._is_outside(place, window):
+                labels, pieces = Pieces.none(window.shape, len(model.ids))
+            else:
+                labels, pieces = segment_tile(prediction, window, painted)
             tally = vars(pieces) | {"least": np.array(min_pixels(prediction))}
         else:
             painted = self._painted(place, prediction.surroundings(window, corrected=True))

@@ -65,7 +65,18 @@ class Planner:
     """For each sentence about work that tables lack, the images that it is true of."""
 
     def update_inputs(self, names: Collection[str]) -> None:
-        """Make the sets that annotations read, so that all are written as the window has them."""
+        """Make the sets that annotations read, so that all are written as the window has them.
+
+        An image outside the folder also gets the shared sets that are related to its own.
+        """
+        folder, definitions = self.project.folder, self.project.definitions
+        for one in self.project.annotations:
+            listed = one.image.only_trains or (folder and folder.holds(one.image))
+            for name in () if listed else definitions.family(one.set_name):
+                if not self.project.beside(one, name) and (
+                    blank := self.project.blank_in(name, one)
+                ):
+                    self.project = self.project.with_work(blank)
         for one in (own.searching for own in self.project.annotations):
             if one.set_name in names and not (one.is_region or one.image.only_trains):
                 with suppress(InputError):  # The image fails by name when its turn comes.

@@ -75,6 +75,8 @@ class Measurement:
         compare=False, default=None
     )
     """Gives the table with its phenotypes, relatives and ratios, in place of the plain one."""
+    analysis_notes: Callable[[], list[str]] = field(compare=False, default=list)
+    """Gives what that table lacks."""
 
     @classmethod
     def of(

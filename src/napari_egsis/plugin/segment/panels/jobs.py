@@ -50,9 +50,13 @@ class JobPanel(Container[Any]):
         model = choices.classifier or choices.searching.classifier
         show_if(self.buttons["saved classifier"], bool(model and not model.trained))
         show_if(self.buttons[TRAINED], bool(model and model.trained))
-        has_parent = bool(self._workspace.project.definitions.of(choices.set_name).parent)
-        for key in (key for key, step in JOBS.items() if step.keeps_ids):
-            show_if(self.buttons[key], has_parent or key == choices.job)
+        parent = self._workspace.project.definitions.of(choices.set_name).parent
+        for key, step in JOBS.items():  # The menu of sets offers these too.
+            if issubclass(step, TiledStep):
+                fits = (
+                    choices.step.keeps_ids == step.keeps_ids or "training" in choices.step.controls
+                )
+                show_if(self.buttons[key], key == choices.job or bool(parent and fits))
         set_text(self.sets, f"Set: {choices.set_name}")
 
     def _entries(self) -> Entries:
@@ -80,7 +84,9 @@ class JobPanel(Container[Any]):
             entries[title] = (
                 partial(self._name, "New set", usual, add) if workspace.present else None
             )
+        spots = partial(self._controller.add_set, job="spots")
         entries |= {
+            "New set of spots…": partial(self._name, "New set", "spots", spots),
             "New set…": partial(self._name, "New set", "", self._controller.add_set),
             "Rename this set…": partial(
                 self._name, "Rename", name, partial(workspace.edit, rename_set, name)
