@@ -98,18 +98,22 @@ def test_on_a_slide_the_parents_follow_the_window_of_their_children(bench, monke
     bench.do(bench.controller.add_set, "cells", "grow", SetOptions("objects", distance=5))
     present = bench.workspace.present
     assert present.is_region
-    nuclei = made.NUCLEI[present.grid.labels_window.slices]
-    assert (present.objects.labels.read()[nuclei > 0] > 0).all()
+    nuclei = bench.workspace.project.snapshot().beside(present, "objects")
+    assert nuclei.grid.covers(present.grid)
+    labels = nuclei.objects.labels.read(present.grid.labels_window)
+    assert labels.any()
+    assert np.array_equal(present.objects.labels.read() * (labels > 0), labels)
+    assert (present.objects.labels.read() > 0).sum() > 1.5 * (labels > 0).sum()
 
 
 def test_a_click_classifies_the_others_and_the_gallery_corrects_them(bench):
     gallery = GalleryController(bench.viewer, bench.clock)
     bench.do(partial(gallery.set_options, phenotypes=True))
     bench.do(bench.tools.add_class, "nuclear")
-    correct(bench, "set class", PLACES[0])
+    correct(bench, "set class", PLACES[0], PLACES[4])
     assert "at least two classes" in gallery.status
     bench.do(bench.tools.choose_class, 2)
-    correct(bench, "set class", PLACES[1])
+    correct(bench, "set class", PLACES[1], PLACES[3])
     ids = bench.kept.data[CENTRES]
     shelves = {one.entry.name: [card.id for card in one.cards] for one in gallery.shelves}
     assert sorted(shelves["nuclear"]) == sorted(ids[MIXED > 1])
