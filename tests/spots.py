@@ -58,6 +58,7 @@ def spots(
     haze=0.0,
     nuclei=0.0,
     texture=0.04,
+    rim=3.0,
     level=100.0,
     grain=0.0,
     brush=2,
@@ -67,7 +68,8 @@ def spots(
     A spot's peak is `peak` to `peak * spread` times the noise at its place, and its size is up to
     `sizes` times larger or smaller than `sigma`. Spots are `apart` sigmas from each other or more,
     but with `pairs`, each second one is that many sigmas from the one before. `haze` and `nuclei`
-    are brightnesses as multiples of `level`, and `grain` is a blur of the noise.
+    are brightnesses as multiples of `level`. Spots keep `rim` sigmas from a nucleus's edge, and
+    `grain` is a blur of the noise.
     """
     random, sigma = np.random.default_rng(seed), np.broadcast_to(sigma, len(shape)).astype(float)
     light, allowed = np.full(shape, level), np.ones(shape, bool)
@@ -75,7 +77,7 @@ def spots(
         light += level * haze * np.exp(0.5 * _field(random, shape, 25))
     if nuclei:
         bodies = _nuclei(random, shape, sigma)
-        allowed = ndimage.binary_erosion(bodies > 0, iterations=2)
+        allowed = ndimage.binary_erosion(bodies > 0, iterations=round(rim * sigma[-1]))
         bodies *= 1 + texture * _field(random, shape, 2.5 * sigma)
         light += level * nuclei * ndimage.gaussian_filter(bodies, sigma)
     places, free = np.zeros((0, len(shape))), np.argwhere(allowed)

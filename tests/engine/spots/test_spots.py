@@ -32,6 +32,9 @@ def model(scene):
         {"sigma": 1},
         {"sigma": 3, "count": 30, "brush": 0},
         {"spread": 6, "brush": 6},
+        {"pairs": 4, "apart": 6},
+        {"nuclei": 4, "texture": 0.02},
+        {"haze": 3},
         {"shape": (16, 80, 80), "sigma": (1.5, 1, 1), "count": 40},
     ],
     ids=str,
@@ -68,6 +71,31 @@ def test_tiles_agree_exactly_with_the_whole_image(options):
         core = tuple(slice(*span) for span in tile)
         assert seeds[*box].size < seeds.size
         np.testing.assert_array_equal(by_peak(box)[core], whole[core])
+
+
+@pytest.mark.parametrize(
+    "options", [{"level": 1000.0}, {"level": 10.0}, {"haze": 3}, {"nuclei": 10}], ids=str
+)
+def test_a_control_has_no_spots(model, options):
+    assert len(model.detect(arrays(spots(7, count=0, **options))[0], None, EVEN)[1]) <= 1
+
+
+def test_saturated_spots_and_single_photons_add_no_spots():
+    scene = spots(8, sigma=2, peak=100, count=30, apart=7)
+    photons = np.random.default_rng(0).poisson(0.05 + (scene.image - 100).clip(0) / 250)
+    for image in (np.minimum(scene.image, 350), photons):
+        assert scene.f1(centers(find_spots(image, scene.seeds))) >= 0.95
+
+
+def test_a_background_stroke_on_a_faint_spot_rejects_its_like(scene):
+    bright = spots(9, (128, 128), count=10, peak=40)
+    pixels, seeds = (
+        np.concatenate(pair, -1) for pair in zip(*map(arrays, (scene, bright)), strict=True)
+    )
+    seeds[..., :128] = 0
+    assert len(SpotModel.fit([(pixels, seeds)], EVEN).detect(pixels, None, EVEN)[1]) > 30
+    seeds[:, :64, :128] = 1
+    assert len(SpotModel.fit([(pixels, seeds)], EVEN).detect(pixels, None, EVEN)[1]) <= 12
 
 
 def test_labels_follow_their_peaks_in_raster_order(scene, model):

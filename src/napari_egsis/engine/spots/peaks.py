@@ -1,6 +1,6 @@
-"""The peaks of one channel at one spot size, with their heights and the noise around them.
+"""The peaks of a filtered image, with their heights and the noise around them.
 
-Every value here depends only on the pixels within `peak_halo`. Lengths are in sigmas of a spot.
+Every value here depends only on the pixels within `peak_halo`. Lengths are in the filter's sigmas.
 """
 
 from dataclasses import dataclass
@@ -10,27 +10,30 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.engine.spots.filters import (
+    DIRECTIONS,
+    TRUNCATE,
+    Filtered,
+    around,
+    blurred,
+    grain,
+    values_at,
+)
 
-RING = 4.0
-"""The background is the median of a ring of this radius. Edges and neighbors hardly sway it."""
 _WINDOW = 18.0
 """Noise and texture are sampled up to this distance, in the peak's plane."""
+_GRID = _WINDOW * np.mgrid[:1, -1:1:25j, -1:1:25j].reshape(3, -1).T
 _PAIR = 5.0
 """Two peaks up to this far apart are one spot unless there is a dip between them."""
-_TRUNCATE = 3.0
+_MEAN_DIP = 0.62
+"""In Gaussian noise, the mean depth of the dips below `Filtered.low`, in standard deviations."""
 _BATCH = 1024
-_DIRECTIONS = np.array([(0, np.sin(a), np.cos(a)) for a in np.arange(16) * np.pi / 8])
 
 
 @dataclass(frozen=True)
 class Peaks:
-    """The candidates for spots in an image whose spots are bright, in raster order."""
+    """The candidates for spots, in raster order."""
 
-    sigma: Array
-    """A spot's size along z, y and x, in pixels."""
-    smooth: Array
-    """The image under the filter that matches a spot."""
-    background: Array
     places: Array
     """The (n, 3) indices of the peaks."""
     height: Array
@@ -38,114 +41,86 @@ class Peaks:
     noise: Array
     """The standard deviation that the pixels' noise gives each height."""
     texture: Array
-    """The standard deviation of the heights nearby, which includes the noise."""
+    """The standard deviation of the background nearby, which includes the noise."""
 
 
-def peak_halo(sigma: Array) -> Array:
+def peak_halo(sigma: Array, ring: float) -> Array:
     """How many pixels along each axis decide whether a place is a peak, and its values."""
-    across = 2 * _TRUNCATE + _PAIR + np.array([0, 1, 1]) * (RING + _WINDOW - _TRUNCATE)
-    return np.ceil(across * sigma).astype(int) + 4
+    across = TRUNCATE + _PAIR + np.array([0, 1, 1]) * (ring + _WINDOW)
+    return np.ceil(across * sigma).astype(int) + np.array([2, 4, 4])
 
 
-def as_bright(channel: Array, sign: int) -> Array:
-    """A (z, y, x) channel as floats with bright spots. Gaps take their neighbors' value."""
-    image = channel.astype(np.result_type(channel.dtype, np.float32)) * sign
-    if not (finite := np.isfinite(image)).all():
-        image[~finite] = 0
-        sums, counts = (
-            ndimage.correlate(one, np.ones((1, 3, 3))) for one in (image, finite.astype(np.uint8))
-        )
-        image[~finite] = (sums / np.maximum(counts, 1))[~finite]
-    return image
-
-
-def values_at(image: Array, places: Array) -> Array:
-    """The values at (..., 3) indices, which are clipped to the image."""
-    return image.take(np.ravel_multi_index(np.moveaxis(places, -1, 0), image.shape, mode="clip"))  # type: ignore[call-overload]
-
-
-def find_peaks(image: Array, sigma: Array, floor: float, wanted: Array | None = None) -> Peaks:
+def find_peaks(filtered: Filtered, floor: float, wanted: Array | None = None) -> Peaks:
     """The peaks that are higher than `floor`, and all those in the mask `wanted`."""
-    blur = np.where(np.array(image.shape) > 1, sigma, 0)
-    smooth = ndimage.gaussian_filter(image, blur, truncate=_TRUNCATE)
-    sharp = smooth - ndimage.gaussian_filter(smooth, blur * (0, 1, 1), truncate=_TRUNCATE)
-    ring = np.rint(_DIRECTIONS * RING * sigma).astype(int)
-    footprint = np.zeros(2 * ring.max(axis=0) + 1, bool)
-    footprint[*(ring + ring.max(axis=0)).T] = True
-    background = ndimage.median_filter(smooth, footprint=footprint)
-    rise = smooth - background
-    high = rise > floor if wanted is None else (rise > floor) | (wanted & (rise > 0))
-    places = np.argwhere(high & (sharp == ndimage.maximum_filter(sharp, 3)))
-    grain = _grain(image)
+    smooth, sigma = filtered.smooth, filtered.sigma
+    rise = smooth - filtered.background
+    # The sharpened image parts close spots, but loses those that lie at an edge.
+    sharp = smooth - blurred(smooth, np.maximum(0.6 * sigma, 0.6) * (0, 1, 1))
+    tops = np.any([one == ndimage.maximum_filter(one, 3) for one in (sharp, smooth)], axis=0)
+    least = np.broadcast_to(floor if wanted is None else np.where(wanted, 0, floor), rise.shape)
+    places, pixel_noise = np.argwhere(tops & (rise > least)), grain(filtered.image)
+    # Most peaks are far too low, which a rough value of the noise shows at less cost.
+    rough = values_at(pixel_noise, places[:, None] + np.rint(3 * DIRECTIONS[::2]).astype(int))
+    places = places[rise[*places.T] > 2 * rough.mean(axis=1) * filtered.gain(places)]
     batches = np.split(places, range(_BATCH, len(places), _BATCH))
-    height = np.concatenate([_height(image, smooth, rise, one, sigma) for one in batches])
-    noise, texture = np.hstack([_spread(grain, rise, background, one, sigma) for one in batches])
-    noise *= _gain(places, image.shape, blur)
-    kept = _distinct(smooth, sharp, places, sigma, noise) & (height > 0)
-    return Peaks(sigma, smooth, background, places[kept], height[kept], noise[kept], texture[kept])
+    noise, texture = np.hstack([_spread(filtered, pixel_noise, one) for one in batches])
+    noise *= filtered.gain(places)
+    height = _height(filtered, rise, places, noise)
+    kept = height > np.maximum(2.5 * noise, least[*places.T])
+    kept[kept] = _distinct(filtered, sharp, places[kept], height[kept], noise[kept])
+    return Peaks(places[kept], height[kept], noise[kept], texture[kept])
 
 
-def _grain(image: Array) -> Array:
-    """The local standard deviation of white noise, by Immerkær's filter."""
-    for axis in (1, 2):
-        image = ndimage.correlate1d(image, np.array([1, -2, 1]) / 6**0.5, axis, mode="mirror")
-    return ndimage.gaussian_filter(np.abs(image), (0, 1, 1), truncate=2) * (np.pi / 2) ** 0.5
+def _spread(filtered: Filtered, pixel_noise: Array, places: Array) -> Array:
+    """The pixels' noise and the texture, from the half of the window with a like brightness.
 
-
-def _gain(places: Array, shape: tuple[int, ...], blur: Array) -> Array:
-    """The share of white noise that the blur leaves. It is larger at the image's borders."""
-    gain = np.ones(len(places))
-    for along, length, sigma in zip(places.T, shape, blur, strict=True):
-        if sigma:
-            size = min(length, 2 * int(_TRUNCATE * sigma + 0.5) + 1)
-            weights = ndimage.gaussian_filter1d(np.eye(size), sigma, truncate=_TRUNCATE)
-            inward = np.minimum(np.minimum(along, length - 1 - along), size // 2)
-            gain *= np.linalg.norm(weights, axis=0)[inward]
-    return gain
-
-
-def _height(image: Array, smooth: Array, rise: Array, places: Array, sigma: Array) -> Array:
-    """The rise of each peak, cut down where the peak is a line, an edge or a hot pixel."""
-    top, height = smooth[*places.T], rise[*places.T]
-    rays = np.rint(_DIRECTIONS[:, None] * np.arange(1, RING + 1)[:, None] * sigma).astype(int)
-    along = values_at(smooth, places[:, None, None] + rays)
-    line = along.min(axis=2).reshape(-1, 2, len(rays) // 2).min(axis=1).max(axis=1)
-    height = np.minimum(height, 2 * (top - line))
-    steps = np.rint(np.vstack([np.eye(3), -np.eye(3)]) * np.maximum(sigma, 1)).astype(int)
-    uphill = values_at(smooth, places[:, None] + steps).max(axis=1) - top
-    height = height - 2 * np.maximum(uphill, 0)
-    beside = values_at(image, places[:, None] + np.rint(_DIRECTIONS[::2]).astype(int))
-    spike = (image[*places.T] - beside.max(axis=1)) / np.prod(
-        np.maximum((2 * np.pi) ** 0.5 * sigma, 1)[np.array(image.shape) > 1]
-    )
-    return np.minimum(height, 3 * (rise[*places.T] - spike))
-
-
-def _spread(grain: Array, rise: Array, background: Array, places: Array, sigma: Array) -> Array:
-    """The pixels' noise and the heights' spread, from the nearby places of a like brightness.
-
-    Only dips count for the spread, so that other spots do not raise it.
+    Only dips count for the texture, so that other spots do not raise it.
     """
-    grid = np.mgrid[:1, -1:1:21j, -1:1:21j].reshape(3, -1).T
-    samples = places[:, None] + np.rint(grid * _WINDOW * sigma).astype(int)
-    unlike = np.abs(values_at(background, samples) - background[*places.T][:, None])
-    unlike[((samples < 0) | (samples >= rise.shape)).any(axis=2)] = np.inf
-    like = np.isfinite(unlike) & (unlike <= np.sort(unlike, axis=1)[:, [len(grid) // 2]])
-    noise = (values_at(grain, samples) * like).sum(axis=1) / like.sum(axis=1)
-    dips = -values_at(rise, samples) * like
+    background, shape = filtered.background, filtered.image.shape
+    samples = np.moveaxis(places[:, None] + np.rint(_GRID * filtered.sigma).astype(int), -1, 0)
+    flat = np.ravel_multi_index(samples, shape, mode="clip")
+    unlike = np.abs(background.take(flat) - background[*places.T][:, None])
+    inside = np.all([(at >= 0) & (at < n) for at, n in zip(samples, shape, strict=True)], axis=0)
+    unlike[~inside] = np.inf
+    like = inside & (unlike <= np.sort(unlike, axis=1)[:, [len(_GRID) // 2]])
+    dips = (filtered.low.take(flat) - filtered.smooth.take(flat)) * like
     used = dips > 0
-    texture = (dips * used).sum(axis=1) / np.maximum(used.sum(axis=1), 1)
-    return np.array([noise, texture * (np.pi / 2) ** 0.5], float)
+    middle = np.take_along_axis(-np.sort(-dips), used.sum(axis=1, keepdims=True) // 2, axis=1)
+    used &= dips <= 6 * middle  # The deepest dips lie at the foot of an edge.
+    levels, count = pixel_noise.take(flat) * like, like.sum(axis=1)
+    usual = np.take_along_axis(-np.sort(-levels), count[:, None] // 5, axis=1)
+    noise = np.minimum(levels, 2 * usual).sum(axis=1) / count  # A hot pixel must not raise it.
+    texture = (dips * used).sum(axis=1) / np.maximum(used.sum(axis=1), 1) / _MEAN_DIP
+    return np.array([noise, texture], float)
 
 
-def _distinct(smooth: Array, sharp: Array, places: Array, sigma: Array, noise: Array) -> Array:
+def _height(filtered: Filtered, rise: Array, places: Array, noise: Array) -> Array:
+    """The rise of each peak, cut down where the peak is a line, an edge or a hot pixel."""
+    image, smooth, sigma, top = filtered.image, filtered.smooth, filtered.sigma, rise[*places.T]
+    rays = around(rise, places, DIRECTIONS[:, None] * np.array([[2.0], [3.0]]) * sigma).min(axis=2)
+    line = np.minimum(*np.split(rays, 2, axis=1)).max(axis=1)
+    # A curved edge rises above its ring's median in proportion to its slope.
+    uphill = around(smooth, places, DIRECTIONS * np.maximum(sigma, 1)).max(axis=1)
+    slope = np.maximum(uphill - smooth[*places.T] - 0.5 * noise, 0)
+    beside = values_at(image, places[:, None] + np.rint(DIRECTIONS[::2]).astype(int)).max(axis=1)
+    volume = np.maximum((2 * np.pi) ** 0.5 * sigma, 1)[np.array(image.shape) > 1].prod()
+    spike = (image[*places.T] - beside) / volume
+    return np.min([top, 1.3 * top - 1.5 * line, 3 * (top - spike)], axis=0) - 2 * slope
+
+
+def _distinct(
+    filtered: Filtered, sharp: Array, places: Array, height: Array, noise: Array
+) -> Array:
     """Which peaks are not just a part of a higher one."""
-    pairs = KDTree(places / sigma).query_pairs(_PAIR + 1e-6, output_type="ndarray")
-    tops = smooth[*places.T]
-    high, low = np.where((tops[pairs[:, 0]] >= tops[pairs[:, 1]])[:, None], pairs, pairs[:, ::-1]).T
-    middle = (places[high] + places[low]).T / 2
-    between, dip = (ndimage.map_coordinates(one, middle, order=1) for one in (smooth, sharp))
-    joined = (between >= tops[high]) | (sharp[*places[low].T] - dip <= 0.5 * noise[low])
+    pairs = KDTree(places / filtered.sigma).query_pairs(_PAIR + 1e-6, output_type="ndarray")
+    ordered = height[pairs[:, :1]] >= height[pairs[:, 1:]]
+    high, low = np.where(ordered, pairs, pairs[:, ::-1]).T
+    fine, middle = blurred(filtered.image, filtered.sigma / 2), (places[high] + places[low]) / 2
+    between, dip = (around(one, middle, np.zeros(3)) for one in (fine, sharp))
+    ends = places[pairs].transpose(2, 1, 0)
+    # The top of a saturated spot has a dip only in the sharpened image.
+    joined = between >= fine[*ends].max(axis=0)
+    joined |= sharp[*ends].min(axis=0) - dip <= 0.1 * noise[low]
     kept = np.ones(len(places), bool)
     kept[low[joined]] = False
     return kept

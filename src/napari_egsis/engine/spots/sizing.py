@@ -1,100 +1,104 @@
 """Learn from the dabs which channel has the spots, whether they are bright, and their size."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.spots.peaks import as_bright, find_peaks
-from napari_egsis.engine.spots.regions import owners, slack
+from napari_egsis.engine.spots.filters import DIRECTIONS, Filtered, around, as_bright
+from napari_egsis.engine.spots.peaks import find_peaks
+from napari_egsis.engine.spots.regions import near, owners, slack
 from napari_egsis.errors import InputError
 
 Dab = tuple[Array, Array]
 """An image's (channel, z, y, x) pixels, and the (n, 3) indices of a dab on it."""
 
-_SIGMAS = 2 ** np.arange(0, 4.1, 0.5)
-"""The sizes that are tried, in pixels of the plane's finer axis."""
+_STEP = 2**0.25
+"""Sizes are whole powers of this factor, in pixels."""
+_LARGEST = 18
+_RINGS = (3.5, 5.0)
+"""A narrow ring follows a texture better, and a wide one takes less from the spot's height."""
 _CLEAR = 4.0
 """A dab is on a spot if a peak there is this many times the noise and the texture."""
-_SMALLEST = 0.5
 
 
-def learn_shape(dabs: Sequence[Dab], spacing: Array) -> tuple[int, int, Array]:
-    """The spots' channel, their sign, and their sigma in pixels along z, y and x.
+@dataclass(frozen=True)
+class Filter:
+    """One way to look for spots, with its sizes as powers of `_STEP`."""
 
-    The smallest size at which most dabs are on clear peaks decides, and the one after it, so that
-    a spot wins over the nucleus that it lies in.
+    channel: int
+    sign: int
+    wide: int
+    deep: int = 0
+    ring: float = _RINGS[0]
+
+    def sigma(self, spacing: Array) -> Array:
+        """The size in pixels along z, y and x. `wide` counts along the plane's finer axis."""
+        across = _STEP**self.wide * spacing[1:].min() / spacing[1:]
+        return np.maximum([_STEP**self.deep, *across], 0.5)
+
+
+def learn_filter(dabs: Sequence[Dab], spacing: Array) -> Filter:
+    """The filter under which the dabbed spots stand out most from their noise and texture.
+
+    The search climbs from the smallest size at which enough dabs are on clear peaks, so that a
+    spot wins over the nucleus that it lies in.
     """
-    aspect = spacing[1:].min() / spacing
-    tried: list[tuple[bool, float, int, int, Array, list[tuple[Array, Array]]]] = []
-    for size in _SIGMAS:
-        last = any(most for most, *_ in tried)
-        sigma = np.maximum(size * aspect, 0.7)
+
+    @cache
+    def measured(one: Filter) -> Array:
+        return np.transpose([_clearest(*dab, one, one.sigma(spacing)) for dab in dabs])
+
+    def merit(one: Filter) -> float:
+        ratio, width = measured(one)
+        # A filter that is wider than the spots' short axis would join close pairs.
+        excess = max(-np.log(np.median(width[ratio > 0]) * 1.05), 0) if ratio.any() else 0
+        return np.log(np.maximum(ratio, _CLEAR - 1)).mean() - excess
+
+    starts: dict[Filter, bool] = {}
+    for wide in range(0, _LARGEST, 2):
+        last = any(starts.values())
         for channel, sign in product(range(len(dabs[0][0])), (1, -1)):
-            best = [_clearest(pixels[channel], sign, dab, sigma) for pixels, dab in dabs]
-            clear = [
-                (p[channel], b[1]) for (p, _), b in zip(dabs, best, strict=True) if b[0] > _CLEAR
-            ]
-            score = np.mean([np.log1p(ratio) for ratio, _ in best])
-            if clear:
-                tried.append((2 * len(clear) > len(dabs), score, channel, sign, sigma, clear))
+            one = Filter(channel, sign, wide)
+            if (clear := measured(one)[0] > _CLEAR).any():
+                starts[one] = clear.mean() >= 0.4
         if last:
             break
-    if not tried:
+    if not starts:
         raise InputError(
             "No dab is on a spot that stands out from its surroundings. Dab a few clear spots, "
             "and check that their channel is chosen."
         )
-    *_, channel, sign, sigma, clear = max(tried, key=lambda one: one[:2])
-    for _ in range(3):
-        sigma = np.median([_width(image, sign, at, sigma, aspect) for image, at in clear], axis=0)
-    return channel, sign, sigma
+    best = max(starts, key=lambda one: (starts[one], np.log1p(measured(one)[0]).mean()))
+    stacked = any(pixels.shape[1] > 1 for pixels, _ in dabs)
+    while True:
+        moves = [replace(best, wide=best.wide + n) for n in (0, -1, 1, 2)]
+        moves += [replace(best, ring=ring) for ring in _RINGS]
+        moves += [replace(best, deep=best.deep + n) for n in (-2, 2, 6) if stacked]
+        moves = [one for one in moves if 0 <= one.wide <= _LARGEST and -4 <= one.deep <= _LARGEST]
+        if (step := max(moves, key=merit)) == best:
+            return best
+        best = step
 
 
-def _around(channel: Array, sign: int, places: Array, reach: Array) -> tuple[Array, Array]:
-    """A bright crop that reaches this far beyond the places, and its first corner."""
-    reach = np.ceil(reach).astype(int)
-    start, stop = np.maximum(places.min(axis=0) - reach, 0), places.max(axis=0) + reach + 1
-    return as_bright(channel[*map(slice, start, stop)], sign), start
-
-
-def _clearest(channel: Array, sign: int, dab: Array, sigma: Array) -> tuple[float, Array]:
-    """The highest peak at a dab: its height over the noise and texture, and its place."""
-    image, start = _around(channel, sign, dab, slack(sigma) + sigma * (1, 14, 14))
-    wanted = np.zeros(image.shape, bool)
-    reach = slack(sigma).astype(int)
-    low, high = np.maximum((dab - start).min(axis=0) - reach, 0), (dab - start).max(axis=0) + reach
-    wanted[*map(slice, low, high + 1)] = True
-    peaks = find_peaks(image, sigma, np.inf, wanted)
+def _clearest(pixels: Array, dab: Array, one: Filter, sigma: Array) -> tuple[float, float]:
+    """The height over noise and texture of a dab's highest peak, and its short axis in sigmas."""
+    reach = np.ceil(slack(sigma) + sigma * (2, 16, 16)).astype(int)
+    start, stop = np.maximum(dab.min(axis=0) - reach, 0), dab.max(axis=0) + reach + 1
+    image = as_bright(pixels[one.channel][*map(slice, start, stop)], one.sign)
+    filtered, marked = Filtered.of(image, sigma, one.ring), np.zeros(image.shape, bool)
+    marked[*(dab - start).T] = True
+    peaks = find_peaks(filtered, np.inf, near(marked, sigma))
     height = peaks.height * (owners(peaks.places, [dab - start], sigma) == 0)
     if not height.any():
-        return 0.0, dab[0]
+        return 0.0, 0.0
     best = height.argmax()
-    # The last term stands for the noise in an image that has none.
-    spread = max(peaks.noise[best], peaks.texture[best], height[best] / 1000)
-    return height[best] / spread, peaks.places[best] + start
-
-
-def _width(channel: Array, sign: int, place: Array, sigma: Array, aspect: Array) -> Array:
-    """The sigma of the Gaussian on a sloping background that fits the spot at a place."""
-    image, start = _around(channel, sign, place[None], 3 * sigma + (0, 1, 1))
-    stride = np.maximum(sigma // 2, 1).astype(int)
-    offsets = np.indices(image.shape)[:, *(slice(None, None, n) for n in stride)].reshape(3, -1).T
-    values = image[*offsets.T].astype(float)
-    values = (values - values.mean()) / (np.ptp(values) or 1)
-    offsets = (offsets + start - place) / sigma
-    plane = np.linalg.qr(np.c_[np.ones(len(values)), offsets[:, np.array(image.shape) > 1]])[0]
-
-    def misfit(guess: Array) -> Array:
-        spot = np.exp(-0.5 * (((offsets - guess[:3]) / guess[[3, 4, 4]]) ** 2).sum(axis=1))
-        left = guess[5] * spot - values
-        return left - plane @ (plane.T @ left)
-
-    bounds = (-1.5, -1.5, -1.5, 0.4, 0.4, 0), (1.5, 1.5, 1.5, 2.5, 2.5, 2)
-    fitted = least_squares(misfit, (0, 0, 0, 1, 1, 0.7), bounds=bounds, ftol=1e-3).x
-    width = sigma * fitted[[3, 4, 4]]
-    if len(channel) == 1:
-        width[0] = width[1:].max() * aspect[0]
-    return np.maximum(width, _SMALLEST)
+    # The texture is known less well than the noise. The last term serves an image without noise.
+    spread = max(peaks.noise[best], peaks.texture[best] / 1.15, np.ptp(image) / 10_000)
+    place, low = peaks.places[[best]], filtered.background[*peaks.places[best]]
+    sides = around(filtered.smooth, place, 1.5 * DIRECTIONS * sigma).reshape(2, -1).mean(axis=0)
+    share = np.clip((sides.min() - low) / (filtered.smooth[*place[0]] - low), 0.35, 0.99)
+    return height[best] / spread, np.sqrt(1.5**2 / (-2 * np.log(share)) - 1)
