@@ -18,6 +18,8 @@ from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.settings import Settings
 
 _OBJECTS_REMEDY = "Give 0 for the background, and an id for each nucleus."
+_FEW = 4
+"""A first axis of at most this length is taken for channels."""
 _SEEDS_REMEDY = "Paint 1 on the background, 2 on the cells, and leave the rest 0."
 
 
@@ -54,7 +56,7 @@ def grow_objects(
     settings : Settings, optional
         `channels` chooses the channels that show the cells.
     channel_axis : int, optional
-        The image's axis of channels, if it is not the last.
+        The image's axis of channels, if it is neither the last nor a short first one.
     spacing : sequence of float, optional
         The pixel size along each axis of the objects.
 
@@ -96,13 +98,22 @@ def grow_objects(
         return expand(nuclei, distance, (1.0, *steps)[-3:]).reshape(shape)
 
     image = as_arraylike(image)
+    if channel_axis is None and tuple(image.shape[1:]) == shape != tuple(image.shape[:-1]):
+        channel_axis = 0 if image.shape[0] <= (model.domain.channels if model else _FEW) else None
     layout = find_layout(image, channel_axis, None, len(shape))
     check_same_shape("the objects", shape, "the image", layout.shape)
     if seeds is None:
         seeds = np.zeros(shape, np.uint8)
     check_same_shape("the seeds", np.shape(seeds), "the objects", shape)
-    seeds = whole_numbers(np.asarray(seeds), "The seeds", _SEEDS_REMEDY).clip(max=2)
+    seeds = whole_numbers(np.asarray(seeds), "The seeds", _SEEDS_REMEDY)
     (example,), domain = examples_of([image], [seeds], layout.channel_axis, spacing)
+    if model and model.domain.ndim != domain.ndim:
+        raise InputError(
+            f"The classifier is for {model.domain.ndim}D images, and the objects are "
+            f"{domain.ndim}D. Grow the cells plane by plane, or fit one on images like this."
+        )
+    if model and distance and spacing is None:  # The growth counts in the classifier's unit.
+        distance *= min(model.domain.spacing or (1.0,))
     if not nuclei.any():
         return objects.copy()
     whole = example.image, Window.whole(nuclei.shape), nuclei, example.seeds

@@ -1,43 +1,53 @@
 """Grow cells around nuclei: by a distance, or along the image's evidence."""
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, is_dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from scipy import ndimage
-from skimage.segmentation import watershed
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
-from napari_egsis.engine.classifier.fitting.examples import ClassifierImage, Example
-from napari_egsis.engine.classifier.fitting.learning import learn
-from napari_egsis.engine.classifier.model import Domain, Model
+from napari_egsis.engine.classifier.fitting.examples import ClassifierImage
+from napari_egsis.engine.classifier.model import MAX_CHANNELS, Domain, Model
+from napari_egsis.engine.growing.crops import (
+    Crop,
+    GrowthExample,
+    crop_of,
+    even_tiles,
+    training_crops,
+    usual_radius,
+)
+from napari_egsis.engine.growing.expansion import expand, limited, numbered, rooted
+from napari_egsis.engine.growing.grid import BlockGrid, pixel_size
+from napari_egsis.engine.growing.learning import learn
+from napari_egsis.engine.growing.model import CellModel, classified
+from napari_egsis.engine.growing.solving import CELL, territories
+from napari_egsis.engine.image.channels import chosen_channels
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
 
-GrowthExample = tuple[ClassifierImage, Window, Array, Array | None]
-"""An image, a window of it, and the nuclei and the seeds in that window."""
-_REACH = 6
+__all__ = ["Growth", "GrowthExample", "expand"]
 
-
-def expand(nuclei: Array, distance: float, spacing: Sequence[float]) -> Array:
-    """Give each pixel within `distance` of a nucleus the id of the nearest one."""
-    if not nuclei.any():
-        return nuclei.copy()
-    away, nearest = ndimage.distance_transform_edt(nuclei == 0, spacing, return_indices=True)
-    return nuclei[*nearest] * (away <= distance * (1 + 1e-9))
+_PLANE_TILE, _VOLUME_TILE = (1, 768, 768), (64, 160, 160)
+"""A window is worked through in tiles of this many blocks, which bounds the memory in use."""
 
 
 @dataclass(frozen=True, eq=False)
 class Growth:
-    """What tells cells from the background, and how far they reach."""
+    """A fitted way to grow cells, which serves all images of an experiment."""
 
-    model: Model
-    reach: float
+    domain: Domain
+    radius: float
+    """The radius of the usual nucleus, in the unit of the domain's spacing or else in pixels."""
+    model: CellModel
+    distance: float | None = None
+    """How far a cell may reach beyond its nucleus, in the same unit."""
 
     @classmethod
     def fit(
@@ -49,32 +59,26 @@ class Growth:
         classifier: Model | None = None,
         distance: float | None = None,
     ) -> Self:
-        """Learn from the strokes, or use a `classifier`. `distance` limits the growth."""
-        taught, radii = [], []
-        for image, window, nuclei, seeds in examples:
-            if not nuclei.any():
-                continue
-            areas = np.unique(nuclei[nuclei > 0], return_counts=True)[1]
-            radii.append(radius := float(np.sqrt(np.median(areas) / np.pi)))
-            away = ndimage.distance_transform_edt(nuclei == 0)
-            marks = (away >= min(3 * radius, np.quantile(away, 0.95))).astype(np.uint8)
-            marks[(away > 0) & (away <= max(radius / 3, 1))] = 2
-            marks = marks if seeds is None else np.where(seeds > 0, np.minimum(seeds, 2), marks)
-            taught.append(Example(image, marks, window.starts))
-        if not taught:
-            raise InputError("There are no nuclei to grow cells around. Find the nuclei first.")
-        model = classifier or learn(taught, domain, settings, progress)
-        step = min(model.domain.spacing or (1.0,))
-        return cls(model, _REACH * float(np.mean(radii)) if distance is None else distance / step)
-
-    @property
-    def domain(self) -> Domain:
-        return self.model.domain
+        """Learn from the nuclei and the strokes, or take the cells' area from a `classifier`."""
+        if classifier:
+            domain = replace(classifier.domain, spacing=classifier.domain.spacing or domain.spacing)
+        else:
+            used = chosen_channels(settings.channels, domain.channels, domain.channel_names)
+            domain = replace(domain, used=used)
+        if (count := len(domain.used) or domain.channels) > MAX_CHANNELS:
+            raise InputError(
+                f"The images have {count:,} channels, and cells are grown on at most "
+                f"{MAX_CHANNELS}. Check which axis holds the channels, or choose some."
+            )
+        radius = usual_radius(examples, domain)
+        tick = partial(progress, "Learning what the cells look like", 0.5)
+        model = learn(list(training_crops(examples, domain, radius, count)), classifier, tick)
+        return cls(domain, radius, model, distance)
 
     @property
     def halo(self) -> int:
-        """The pixels along y and x that `cells` must see around a tile."""
-        return int(np.ceil(2 * self.reach))
+        """The pixels along y and x that `cells` must see around a tile, at the fit's pixel size."""
+        return math.ceil(self._margin * self.radius / min((self.domain.spacing or (1.0,))[-2:]))
 
     @cached_property
     def checksum(self) -> str:
@@ -89,15 +93,44 @@ class Growth:
         tick: Callable[[], None] = lambda: None,
     ) -> Array:
         """The cells in a window, under the ids of their nuclei."""
-        if not nuclei.any():
-            return nuclei.copy()
-        inside = image.prediction(self.model).tile(window, None, tick).classes > 0
-        if seeds is not None:
-            inside = np.where(seeds > 0, seeds > 1, inside)
-        away = ndimage.distance_transform_edt(nuclei == 0)
-        ids = np.union1d(nuclei, np.zeros(1, nuclei.dtype))
-        mask = (inside & (away <= self.reach)) | (nuclei > 0)
-        return ids[watershed(away, ids.searchsorted(nuclei), mask=mask)]
+        ids, numbers = numbered(nuclei)
+        spacing, cells = pixel_size(image, self.domain), np.zeros_like(numbers)
+        grid = BlockGrid.of(spacing, self.radius)
+        margin = grid.blocks(self._margin) * grid.block
+        size = np.multiply(_VOLUME_TILE if self.domain.ndim == 3 else _PLANE_TILE, grid.block)
+        for tile in even_tiles(window, np.maximum(size, 2 * margin)):
+            tick()
+            wide = tile.grown(margin, image.pixels.shape[1:]).common(window) or tile
+            crop, own, marks = crop_of((image, window, numbers, seeds), wide, self.domain, grid)
+            if own.any():
+                found = self._grown(crop, own, marks, tick)
+                cells[tile.within(window)] = found[tile.within(crop.view.window)]
+        if self.distance is not None:
+            cells = limited(cells, numbers, self.distance, spacing)
+        return ids[rooted(cells, numbers)]
+
+    @property
+    def _reach(self) -> float:
+        return max(self.model.reach, (self.distance or 0) / self.radius)
+
+    @property
+    def _margin(self) -> float:
+        """The halo in nuclear radii, which holds a cell's reach and its nucleus."""
+        return self._reach + 2
+
+    def _grown(self, crop: Crop, nuclei: Array, seeds: Array, tick: Callable[[], None]) -> Array:
+        """The cells of a crop. They, `nuclei` and `seeds` are in pixels, and not in blocks."""
+        model, grid = self.model, crop.view.grid
+        given = classified(model.classifier, crop.view, tick)
+        evidence = model.evidence(crop.view.features(model.channels), crop.away, given)
+        tick()
+        shares = model.shares(evidence, crop.nuclei, crop.seeds, crop.away <= self._reach, grid)
+        tick()
+        cells = territories(crop.nuclei, crop.seeds, shares > 0.5, evidence, grid)
+        rims = ndimage.maximum_filter(cells, np.where(grid.block > 1, 3, 1))
+        cells = np.where(cells, cells, rims)  # So that the interpolated shares set the outline.
+        inside = np.where(seeds > 0, seeds == CELL, grid.enlarged(shares, nuclei.shape) > 0.5)
+        return np.where(nuclei, nuclei, grid.enlarged_labels(cells, nuclei.shape) * inside)
 
 
 def _plain(value: Any) -> Any:
