@@ -13,11 +13,14 @@ nav:
       - tutorials/regions.md
       - tutorials/time-lapse.md
       - tutorials/plate.md
+      - tutorials/translocation.md
       - tutorials/train.md
       - tutorials/practice-files.md
   - Using the window:
       - window.md
       - table.md
+      - assays.md
+      - summaries.md
       - exporting.md
   - Your data:
       - formats.md

@@ -103,6 +103,28 @@ def plate(user, dock, files):
     QTest.qWait(2500)
 
 
+def translocation(user, dock, files):
+    open_folder(user, dock, files / "translocation")
+    user.press(dock.notices.grouping_ok)
+    choose(user, dock.images.channels.segment_on.menu, "☑ 2")
+    user.press(dock.segment.jobs.buttons["classify"])
+    user.tick(dock.segment.splitting.as_objects)
+    found = regionprops(label(io.imread(files / "translocation" / "B02_dna.tif") > 400))
+    for nucleus in found[:5]:
+        user.drag(np.subtract(nucleus.centroid, 3), np.add(nucleus.centroid, 3))
+    user.key("q")
+    user.drag((120, 20), (120, 400))
+    with patch.object(dialogs, "ask_for_text", return_value="rings"):
+        choose(user, dock.segment.jobs.sets, "Grow rings")
+    choose(user, dock.segment.jobs.sets, "objects")
+    table = open_below(user, dock.results.table, "Objects")
+    user.press(table.show_ratios)
+    table.ratios.numerator.value = "intensity_mean_protein"
+    table.ratios.denominator.value = "rings_intensity_mean_protein"
+    user.press(table.ratios.add)
+    summary = open_below(user, dock.results.summary, "Summary")
+
+
 def train(user, dock, files):
     open_folder(user, dock, files / "cells")
     user.press(dock.segment.jobs.buttons["find"])
@@ -173,6 +195,7 @@ def main(wanted):
         regions,
         time_lapse,
         plate,
+        translocation,
         train,
     ):
         if (name := steps.__name__.replace("_", "-")) not in wanted and wanted:
