@@ -10,6 +10,7 @@ from benchmarks.corrections import corrections
 from benchmarks.fit import fit
 from benchmarks.folders import folders
 from benchmarks.latency import latency
+from benchmarks.objects.analysis import analysis_scale, phenotype_clicks
 from benchmarks.objects.counting import objects, objects_speed, shifts
 from benchmarks.objects.proofreading import proofreading
 from benchmarks.objects.training import (
@@ -28,21 +29,22 @@ from benchmarks.scale import scale
 from benchmarks.sets import DATA
 from benchmarks.slides import objects_memory, slides
 from benchmarks.speed import compiling, speed
-from benchmarks.table import table
+from benchmarks.table import measuring, table
 from benchmarks.tracking import tracking
 from benchmarks.volumes import volumes, volumes_deep
 from benchmarks.writing import writing
 
 USUAL = (accuracy, ablation, corrections, size, speed, compiling, scale)
 CLASSIFIER = (assays, plates, plates_deep, plates_fit, slides)
-OBJECTS = (objects, objects_speed, objects_memory, shifts, proofreading, table)
+OBJECTS = (objects, objects_speed, objects_memory, shifts, proofreading, table, measuring)
+ASSAYS = (analysis_scale, phenotype_clicks)
 TRAINING = (training, training_classes, training_nuclei, training_speed, training_loop)
 FOLLOWING = (volumes, volumes_deep, tracking)
 PRIOR = (prompts, prompts_speed)
 OTHERS = (batch, clicks, deep, fit, folders, latency, projects, reading, saving, writing)
 PARTS = {
     part.__name__: part
-    for part in (*USUAL, *CLASSIFIER, *OBJECTS, *TRAINING, *FOLLOWING, *PRIOR, *OTHERS)
+    for part in (*USUAL, *CLASSIFIER, *OBJECTS, *ASSAYS, *TRAINING, *FOLLOWING, *PRIOR, *OTHERS)
 }
 
 if __name__ == "__main__":

@@ -105,7 +105,7 @@ def plate(user, dock, files):
 
 def translocation(user, dock, files):
     open_folder(user, dock, files / "translocation")
-    user.press(dock.notices.grouping_ok)
+    user.press(dock.notices.agree)
     choose(user, dock.images.channels.segment_on.menu, "☑ 2")
     user.press(dock.segment.jobs.buttons["classify"])
     user.tick(dock.segment.splitting.as_objects)
@@ -123,6 +123,8 @@ def translocation(user, dock, files):
     table.ratios.denominator.value = "rings_intensity_mean_protein"
     user.press(table.ratios.add)
     summary = open_below(user, dock.results.summary, "Summary")
+    with patch.object(dialogs, "ask_to_open", return_value=files / "doses.csv"):
+        choose(user, summary.plate_map, "Load")
 
 
 def train(user, dock, files):

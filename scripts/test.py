@@ -32,6 +32,7 @@ if options.install_only:
 # Many tests start Python, and each would compile the libraries anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 run(PYTHON, "-m", "napari_egsis.engine.warmup")  # Compile once, not in each of pytest's workers.
+run(PYTHON, "-m", "napari_egsis.measuring.warmup")
 if options.deep:  # Likewise for the weights, which a test would otherwise download as it runs.
     run(PYTHON, "-c", DOWNLOAD)
 screen = ("xvfb-run", "-a", "-s", "-screen 0 1366x768x24") if shutil.which("xvfb-run") else ()

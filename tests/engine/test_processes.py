@@ -86,6 +86,11 @@ print(*[k.__name__ for k in kernels if k.stats.cache_misses])
     assert misses == ""
 
 
+def test_the_warm_up_of_the_table_reaches_all_its_kernels():
+    python("-m", "napari_egsis.measuring.warmup")
+    assert python("-c", "from napari_egsis.measuring.warmup import *; print(is_due())") == "False\n"
+
+
 def test_no_kernel_leaves_its_arrays(tmp_path):
     files = [
         f"tests/engine/test_{name}.py" for name in ("kernels", "properties", "inputs", "thesis")

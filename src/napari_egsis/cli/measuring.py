@@ -64,7 +64,8 @@ def measure(
 ) -> None:
     """Measure the objects in masks from any program, such as Cellpose or StarDist."""
     from napari_egsis.io.plate_map import read_plate_map  # These are slow to load.
-    from napari_egsis.workflows.measuring import Choices, measure_masks, summaries_of
+    from napari_egsis.workflows.applying.outcome import summarise_table
+    from napari_egsis.workflows.measuring import Choices, measure_masks
 
     options.check_table(table)
     if plate_map and not summaries:
@@ -87,7 +88,8 @@ def measure(
     print_assumptions(rows)
     print_table_size(table, count, rows)
     if summaries and count is not None:
-        pooled = summaries_of(table, rows, choices.unit, layout)
+        classes = dict.fromkeys(name for row in rows for name in row.get("classes", ()))
+        pooled = summarise_table(table, rows, list(classes), choices.unit, layout)
         out.print(f"Wrote {', '.join(map(str, pooled.write(summaries)))}.")
         for note in pooled.notes:
             err.print(f"Note: {note}")

@@ -1,6 +1,5 @@
 """One table of the objects in masks from any program, like the one that a run writes."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,16 +19,11 @@ from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.masks import objects_in
-from napari_egsis.io.plate_map import PlateMap
 from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import region_of_labels
 from napari_egsis.io.source.overrides import Overrides
-from napari_egsis.io.tables import read_csv
-from napari_egsis.measuring.columns import unit_name
 from napari_egsis.measuring.ratios import Ratios, add_ratios
-from napari_egsis.measuring.summaries import ImageInfo, Summaries, summarise
 from napari_egsis.measuring.table import object_table
-from napari_egsis.measuring.units import in_unit, length_of, shared_unit
 from napari_egsis.workflows.applying.classes import KEY
 from napari_egsis.workflows.applying.output import Output
 from napari_egsis.workflows.applying.run import run_stage
@@ -148,29 +142,3 @@ def _check(task: _Mask) -> Row:
         notes += assumed_axes(image.squeezed()) + assumed_spacing(image.squeezed(), frames)
         row |= {"assumptions": "\n".join(notes), "classes": list(mask.record.get(KEY, ()))}
     return row
-
-
-def summaries_of(
-    path: Path, rows: Sequence[Row], unit: str | None, plate_map: PlateMap | None
-) -> Summaries:
-    """Summarise the table that `measure_masks` wrote, with the rows that it returned."""
-    objects = read_csv(path)
-    units = objects["unit"][:1].tolist() or [
-        unit_name(r["extent"].geometry) for r in rows if is_counted(r)
-    ]
-    unit = unit if unit and not len(objects) else shared_unit(units)
-    images = [_image_info(row, unit, 2 + ("volume" in objects)) for row in rows]
-    classes = dict.fromkeys(name for row in rows for name in row.get("classes", ()))
-    return summarise(objects, images, list(classes), unit, plate_map)
-
-
-def _image_info(row: Row, unit: str, ndim: int) -> ImageInfo:
-    """An image without objects may lack the table's unit. Its size is then unknown."""
-    info = ImageInfo(row["case"], *row["place"])
-    if not is_counted(row):
-        return replace(info, problem=row.get("problem") or row["uncounted"])
-    geometry, pixels, frames = row["extent"]
-    geometry = in_unit(geometry, unit)
-    size = pixels * math.prod(geometry.spacing[-ndim:])
-    known = unit_name(geometry) == length_of(unit)
-    return replace(info, size=size if known else None, frames=frames)

@@ -7,10 +7,12 @@ from contextlib import suppress
 
 from napari_egsis.engine import warmup
 from napari_egsis.engine.progress import Progress
+from napari_egsis.measuring import warmup as table_warmup
 from napari_egsis.settings import Settings
 
 COMPILING = "Getting ready"
 SHAPES_COMPILED = threading.Event()
+_TABLE_COMPILED = threading.Event()
 _DRAW_SHAPES = """
 import numpy as np
 from napari.layers import Shapes
@@ -32,6 +34,13 @@ def ensure_compiled(settings: Settings, progress: Progress, *, objects: bool = F
         return
     _run_python(["-m", warmup.__name__, *needs], progress)
     warmup.warm_up(needs)
+
+
+def ensure_table_compiled(progress: Progress) -> None:
+    """Likewise for the kernels of the table and of phenotypes."""
+    if not _TABLE_COMPILED.is_set() and table_warmup.is_due():
+        _run_python(["-m", table_warmup.__name__], progress)
+    _TABLE_COMPILED.set()
 
 
 def compile_shapes(progress: Progress) -> None:

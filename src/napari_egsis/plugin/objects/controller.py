@@ -13,6 +13,7 @@ from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.measuring.conditions import Filter, Range
+from napari_egsis.plugin.jobs.compiling import ensure_table_compiled
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers import canvas
@@ -385,5 +386,6 @@ class ObjectsController(Controller):
 
 
 def _measure(measurement: Measurement, unit: str | None, progress: Progress) -> _Measured:
+    ensure_table_compiled(progress)
     table = measurement.measure(partial(progress, "Measuring", 0.0), unit)
     return table, titled(table), [warning(measurement.caveats()), *measurement.analysis_notes()]

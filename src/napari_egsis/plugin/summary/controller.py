@@ -14,7 +14,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.plate_map import PlateMap, read_plate_map
 from napari_egsis.measuring.plots.plot import ON_PAPER, Look, Plot, picture_of, save_plot
 from napari_egsis.measuring.summaries import Summaries
-from napari_egsis.plugin.jobs.compiling import ensure_compiled
+from napari_egsis.plugin.jobs.compiling import ensure_compiled, ensure_table_compiled
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.summary.view import TABLE, View
@@ -81,6 +81,7 @@ class SummaryController(Controller):
             progress("Summarising", 0.0)
             if computes:
                 ensure_compiled(Settings(), progress, objects=True)
+            ensure_table_compiled(progress)
             return summarise_set(project, name, StepRunner(), options, progress)
 
         basis = self._setup(), {one.id: one for one in project.annotations}

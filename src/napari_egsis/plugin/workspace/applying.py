@@ -17,7 +17,7 @@ from napari_egsis.batch.resuming import Format
 from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.io.classifier_file import write_model
-from napari_egsis.plugin.jobs.compiling import ensure_compiled
+from napari_egsis.plugin.jobs.compiling import ensure_compiled, ensure_table_compiled
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 from napari_egsis.plugin.jobs.weights import require_weights
 from napari_egsis.plugin.workspace.members import members
@@ -167,6 +167,7 @@ def _run(
     project: Snapshot, output: Path, kind: Format, unit: str | None, progress: Progress
 ) -> list[Outcome]:
     ensure_compiled(Settings(), progress, objects=True)
+    ensure_table_compiled(progress)
     run = ProjectRun(project, output, stages_of(progress), kind, options=TableOptions(unit=unit))
     return replace(run, progress=progress).on_own_images()
 

@@ -9,7 +9,7 @@ from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.measuring.columns import PIXEL, unit_name
 from napari_egsis.measuring.units import can_convert
-from napari_egsis.plugin.jobs.compiling import ensure_compiled
+from napari_egsis.plugin.jobs.compiling import ensure_compiled, ensure_table_compiled
 from napari_egsis.plugin.workspace.applying import Applying
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
@@ -95,6 +95,7 @@ class Exporting:
         def job(progress: Progress) -> Exported:
             if computes:
                 ensure_compiled(Settings(), progress, objects=True)
+            ensure_table_compiled(progress)
             return export(project, subject, path, chosen, options, progress)
 
         self._applying.start(job, self._exported, _CANCELLED)

@@ -8,6 +8,7 @@ import pandas as pd
 from psygnal import Signal
 
 from napari_egsis.engine.progress import Progress
+from napari_egsis.plugin.jobs.compiling import ensure_table_compiled
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
@@ -51,6 +52,7 @@ class Classifying:
     def _classify(
         self, annotation: Annotation, project: Snapshot, progress: Progress
     ) -> tuple[pd.DataFrame, dict[int, int], str]:
+        ensure_table_compiled(progress)
         family, name = self._analyser.family(annotation, project, progress), annotation.set_name
         classes = family.classes(name)
         ids = {text: label for label, text in family.analysis.class_names.items()}

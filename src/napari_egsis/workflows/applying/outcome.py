@@ -1,7 +1,8 @@
 """What a run has written for one object set, and the summaries of that."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,10 +15,10 @@ from napari_egsis.io.plate_map import PlateMap
 from napari_egsis.io.tables import read_csv
 from napari_egsis.measuring.columns import unit_name
 from napari_egsis.measuring.summaries import ImageInfo, Summaries, summarise
+from napari_egsis.measuring.tiles import TileCallback
 from napari_egsis.measuring.units import in_unit, length_of, shared_unit
 from napari_egsis.project.document import Snapshot
 from napari_egsis.workflows.analysis.plan import listed_classes
-from napari_egsis.workflows.applying.output import Output
 from napari_egsis.workflows.applying.planning import Tasks
 from napari_egsis.workflows.exports.filters import described
 from napari_egsis.workflows.exports.selection import TableOptions
@@ -44,38 +45,44 @@ def summaries_of(
     outcome: Outcome, project: Snapshot, plate_map: PlateMap | None, progress: Progress
 ) -> Summaries | None:
     """Summarise the table that was written. None if the set has neither objects nor regions."""
-    done = [
-        (task, row)
-        for task, row in zip(outcome.tasks, outcome.rows, strict=True)
-        if task.has_rows or "problem" in row
-    ]
-    if not done:
+    pairs = zip(outcome.tasks, outcome.rows, strict=True)
+    rows = [row | {"place": task.place} for task, row in pairs if task.has_rows or "problem" in row]
+    if not rows:
         return None
-    table = read_csv(outcome.table) if outcome.table else pd.DataFrame({"image": []})
-    units = [unit_name(row["extent"].geometry) for _, row in done if is_counted(row)]
-    unit = (
-        table["unit"].iloc[0]
-        if len(table)
-        else length_of(outcome.options.wanted_unit or shared_unit(units))
-    )
-    images = [_image_info(task, row, unit, 3 if "volume" in table else 2) for task, row in done]
-    classes = list(listed_classes(project, outcome.set_name).values())
-    summaries = summarise(
-        table, images, classes, unit, plate_map, tick=partial(progress, "Summarising", 0.0)
-    )
-    if filters := outcome.options.filters:
-        count = sum(row["filtered out"] for _, row in done if is_counted(row))
+    classes, options = list(listed_classes(project, outcome.set_name).values()), outcome.options
+    tick = partial(progress, "Summarising", 0.0)
+    summaries = summarise_table(outcome.table, rows, classes, options.wanted_unit, plate_map, tick)
+    if options.filters:
+        count = sum(row["filtered out"] for row in rows if is_counted(row))
         summaries.notes.append(
-            f"The filters of '{outcome.set_name}' keep {described(filters)}, and leave {count:,} "
-            "out of its tables."
+            f"The filters of '{outcome.set_name}' keep {described(options.filters)}, and leave "
+            f"{count:,} out of its tables."
         )
     return summaries
 
 
-def _image_info(task: Output, row: Row, unit: str, ndim: int) -> ImageInfo:
+def summarise_table(
+    path: Path | None,
+    rows: Sequence[Row],
+    classes: Sequence[str],
+    unit: str | None,
+    plate_map: PlateMap | None,
+    tick: TileCallback = lambda: None,
+) -> Summaries:
+    """Summarise a file from `write_table`. Each of its `rows` also has its image's `place`."""
+    table = read_csv(path) if path else pd.DataFrame({"image": []})
+    units = [unit_name(row["extent"].geometry) for row in rows if is_counted(row)]
+    unit = table["unit"].iloc[0] if len(table) else length_of(unit or shared_unit(units))
+    images = [_image_info(row, unit, 3 if "volume" in table else 2) for row in rows]
+    return summarise(table, images, classes, unit, plate_map, tick=tick)
+
+
+def _image_info(row: Row, unit: str, ndim: int) -> ImageInfo:
+    """An image without objects may lack the table's unit. Its size is then unknown."""
+    info = ImageInfo(row["case"], *row["place"])
     if not is_counted(row):
-        return ImageInfo(task.name, *task.place, row.get("problem") or row["uncounted"])
+        return replace(info, problem=row.get("problem") or row["uncounted"])
     geometry, pixels, frames = row["extent"]
     geometry = in_unit(geometry, unit)
     size = pixels * math.prod(geometry.spacing[-ndim:]) if unit_name(geometry) == unit else None
-    return ImageInfo(task.name, *task.place, "", size, frames, row.get("warning", ""))
+    return replace(info, size=size, frames=frames, warning=row.get("warning", ""))
