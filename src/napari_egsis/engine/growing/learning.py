@@ -97,7 +97,7 @@ def _channels(crop: Crop, ring: Array, far: Array) -> tuple[Channel, ...]:
         values, inner = view.values(channel)
         channels.append(replace(channel, calm=calm_of(values, view.grid)))
         within, around = (_sampled([values[inner][None]], [mask]) for mask in (crop.nuclei, ring))
-        brighter.append(np.mean(within > around) if len(around) else 0)
+        brighter.append(float(np.mean(within > around)) if len(around) else 0.0)
     if len(channels) > 1 and max(brighter) > _STAIN:
         del channels[np.argmax(brighter)]
     return tuple(channels)
