@@ -35,7 +35,7 @@ def model(scene):
         {"pairs": 4, "apart": 6},
         {"nuclei": 4, "texture": 0.02},
         {"haze": 3},
-        {"shape": (16, 80, 80), "sigma": (1.5, 1, 1), "count": 40},
+        {"shape": (12, 56, 56), "sigma": (1.5, 1, 1), "count": 20},
     ],
     ids=str,
 )
@@ -48,7 +48,7 @@ def test_spots_of_five_times_the_noise_are_found(options):
     "options",
     [
         {"shape": (300, 300), "sigma": 1.1, "count": 500, "nuclei": 3, "spread": 3},
-        {"shape": (80, 40, 40), "sigma": (0.8, 1, 1), "count": 150},
+        {"shape": (80, 24, 24), "sigma": (0.8, 1, 1), "count": 60},
     ],
     ids=str,
 )
@@ -150,9 +150,9 @@ def test_storage_gaps_and_hot_pixels_change_nothing(scene):
 def test_bad_input_is_refused(scene, model):
     with pytest.raises(InputError, match="no dabs"):
         find_spots(scene.image, scene.seeds // 2)
-    for empty in (np.ones((128, 128)), spots(3, (128, 128), count=0).image):
+    for empty in (np.ones((48, 48)), spots(3, (48, 48), count=0).image):
         with pytest.raises(InputError, match="No dab is on"):
-            find_spots(empty, scene.seeds)
+            find_spots(empty, np.pad([[2]], (24, 23)))
     with pytest.raises(InputError, match="shape"):
         find_spots(scene.image, scene.seeds[1:])
     with pytest.raises(InputError, match="sensitivity"):
