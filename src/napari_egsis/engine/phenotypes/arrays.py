@@ -12,7 +12,7 @@ from napari_egsis.engine.classifier.channels import fewest_shared, readings
 from napari_egsis.engine.image.intensity import channels_of
 from napari_egsis.engine.image.layout import Layout, as_arraylike, checked_spacing, find_layout
 from napari_egsis.engine.instances.class_labels import refuse_classes
-from napari_egsis.engine.phenotypes.features import boxes_of, describe
+from napari_egsis.engine.phenotypes.features import describe
 from napari_egsis.engine.phenotypes.model import PhenotypeModel
 from napari_egsis.engine.pretrained.networks import DINOV2
 from napari_egsis.engine.pretrained.weights import Weights
@@ -36,10 +36,10 @@ class ObjectClassifier:
     Examples
     --------
     >>> import numpy as np
-    >>> from napari_egsis.engine.phenotypes.arrays import fit_object_classifier
+    >>> import napari_egsis as egsis
     >>> objects = np.kron([[1, 0, 2], [0, 0, 0], [3, 0, 4]], np.ones((9, 9), int))
     >>> image = np.array([5, 200, 40, 42, 190])[objects]
-    >>> model = fit_object_classifier([image], [objects], [{1: "bright", 2: "dim"}])
+    >>> model = egsis.fit_object_classifier([image], [objects], [{1: "bright", 2: "dim"}])
     >>> model.probabilities(image, objects).idxmax(axis=1).tolist()
     ['bright', 'dim', 'dim', 'bright']
     """
@@ -129,8 +129,7 @@ class ObjectClassifier:
         ids = np.unique(labels[labels > 0])
         pixels = np.asarray(offers[self._channels])
         rows = describe(labels, pixels, ids, steps, dinov2=self._dinov2)
-        middles = [[(s.start + s.stop) / 2 for s in box] for box in boxes_of(labels, ids)]
-        return ids, self._model.probabilities(rows, np.reshape(middles, (-1, 3)) * steps)
+        return ids, self._model.probabilities(rows)
 
 
 def fit_object_classifier(
@@ -174,10 +173,10 @@ def fit_object_classifier(
     Examples
     --------
     >>> import numpy as np
-    >>> from napari_egsis.engine.phenotypes.arrays import fit_object_classifier
+    >>> import napari_egsis as egsis
     >>> objects = np.kron([[1, 0, 2], [0, 0, 0], [3, 0, 4]], np.ones((9, 9), int))
     >>> image = np.array([5, 200, 40, 42, 190])[objects]
-    >>> model = fit_object_classifier([image], [objects], [{1: "bright", 2: "dim"}])
+    >>> model = egsis.fit_object_classifier([image], [objects], [{1: "bright", 2: "dim"}])
     >>> model.predict(image, objects)
     {1: 'bright', 2: 'dim', 3: 'dim', 4: 'bright'}
     """

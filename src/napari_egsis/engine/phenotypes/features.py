@@ -11,12 +11,13 @@ from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.phenotypes import tokens
+from napari_egsis.engine.phenotypes.columns import TOKENS
 from napari_egsis.engine.phenotypes.measurements import FAR, LAGS, NEAR, Meter
 from napari_egsis.errors import InputError
 
 _Box = tuple[slice, ...]
 _BATCH, _TOKEN_BATCH = 256, 16
-_CROP = 35
+_CROP = 49
 """DINOv2's crop reaches at least this far from the centroid."""
 _LARGEST = 1e38
 
@@ -42,8 +43,8 @@ def describe(
 
     A `spacing` of 1 is one pixel of the training images. `dinov2` names a model.
     """
-    steps = tuple(float(step) for step in spacing)
-    objects = list(zip(ids, boxes_of(labels, ids), strict=True))
+    steps = float(spacing[0]) if len(labels) > 1 else 1.0, float(spacing[1]), float(spacing[2])
+    objects = list(zip(ids, _boxes(labels, ids), strict=True))
     size, rows = _TOKEN_BATCH if dinov2 else _BATCH, []
     for start in range(0, max(len(objects), 1), size):
         tick()
@@ -53,20 +54,21 @@ def describe(
             centre = _measure(meter, row, labels, image, own, box)
             if dinov2:
                 crops.append(_crop(labels, image, own, box, centre, steps))
-        parts = [p.reshape(len(p), int(np.prod(p.shape[1:]))) for p in meter.features().values()]
+        parts = [meter.features()]
         if dinov2:
-            parts.append(
-                tokens.tokens_of(dinov2, crops) if crops else np.zeros((0, tokens.COLUMNS))
-            )
+            parts.append(tokens.tokens_of(dinov2, crops) if crops else np.zeros((0, TOKENS)))
         rows.append(np.hstack(parts).clip(-_LARGEST, _LARGEST).astype(np.float32))
     return np.concatenate(rows)
 
 
-def boxes_of(labels: Array, ids: Sequence[int] | Array) -> list[_Box]:
+def _boxes(labels: Array, ids: Sequence[int] | Array) -> list[_Box]:
     """The bounding box of each id, with memory that does not follow the size of the ids."""
-    known, order = np.unique(np.asarray(ids, labels.dtype), return_inverse=True)
+    known, order = np.unique(ids, return_inverse=True)
     if not len(known):
         return []
+    if known[-1] > np.iinfo(labels.dtype).max:
+        raise InputError(f"There is no object with the id {known[-1]}.")
+    known = known.astype(labels.dtype)
     inside = labels != 0
     values = labels[inside]
     places = known.searchsorted(values).clip(max=len(known) - 1)

@@ -26,10 +26,10 @@ def chamfer(sides: Array, offsets: Array, lengths: Array, distances: Array) -> N
 
 
 @kernel
-def zone_sums(values: Array, places: Array, zones: Array, lags: Array, sums: Array) -> None:
+def zone_sums(values: Array, places: Array, zones: Array, lag: Array, sums: Array) -> None:
     """Add the (3, place) pixels of the (channel, z, y, x) values to (zone, channel, sum).
 
-    The sums are the count, the first three powers, and a structure tensor for each (y, x) lag.
+    The sums are the count, the first three powers, and the structure tensor at a (y, x) lag.
     """
     channels, _, height, width = values.shape
     for place in range(len(zones)):
@@ -37,21 +37,19 @@ def zone_sums(values: Array, places: Array, zones: Array, lags: Array, sums: Arr
         if not (0 <= y < height and 0 <= x < width):
             continue
         zone = zones[place]
+        top, bottom = max(y - lag[0], 0), min(y + lag[0], height - 1)
+        left, right = max(x - lag[1], 0), min(x + lag[1], width - 1)
         for c in range(channels):
             value = np.float64(values[c, z, y, x])
+            down = np.float64(values[c, z, bottom, x]) - values[c, z, top, x]
+            across = np.float64(values[c, z, y, right]) - values[c, z, y, left]
             sums[zone, c, 0] += 1
             sums[zone, c, 1] += value
             sums[zone, c, 2] += value * value
             sums[zone, c, 3] += value * value * value
-        for lag in range(len(lags)):
-            top, bottom = max(y - lags[lag, 0], 0), min(y + lags[lag, 0], height - 1)
-            left, right = max(x - lags[lag, 1], 0), min(x + lags[lag, 1], width - 1)
-            for c in range(channels):
-                down = np.float64(values[c, z, bottom, x]) - values[c, z, top, x]
-                across = np.float64(values[c, z, y, right]) - values[c, z, y, left]
-                sums[zone, c, 4 + 3 * lag] += down * down
-                sums[zone, c, 5 + 3 * lag] += across * across
-                sums[zone, c, 6 + 3 * lag] += down * across
+            sums[zone, c, 4] += down * down
+            sums[zone, c, 5] += across * across
+            sums[zone, c, 6] += down * across
 
 
 @kernel

@@ -1,11 +1,13 @@
 """The shape of one object, and each channel's intensity and texture in and around it."""
 
+import math
 from functools import lru_cache
 from itertools import product
 
 import numpy as np
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.engine.phenotypes.columns import PER_CHANNEL, SHAPE
 from napari_egsis.engine.phenotypes.kernels import chamfer, wavelet_bands, zone_sums
 
 NEAR = (3.0, 8.0)
@@ -13,11 +15,13 @@ NEAR = (3.0, 8.0)
 FAR = (20.0, 48.0)
 """The wider rings are circles in the object's middle plane, and end this far beyond its radius."""
 LAGS = (1, 2, 4)
-"""Texture compares pixels at these distances, within a plane."""
+"""Texture compares pixels at these distances, within a plane. Gradients use the second."""
 ZONES = 2 + len(NEAR) + len(FAR)
 """The zones are the object's core, its rim and the rings."""
 _SAMPLES = 400
 """A wider ring is read at this many places."""
+_ROUNDING = 1e-9
+"""A variance below this share of the mean square is rounding error."""
 _QUANTILES = np.array([0.02, 0.25, 0.5, 0.75, 0.98])
 
 
@@ -28,7 +32,7 @@ class Meter:
         self.spacing = spacing
         self.steps = np.array(spacing)
         self.lags = np.maximum(np.rint(np.outer(LAGS, 1 / self.steps[1:])), 1).astype(np.int64)
-        self.sums = np.zeros((count, ZONES, channels, 4 + 3 * len(LAGS)))
+        self.sums = np.zeros((count, ZONES, channels, 7))
         self.outlines = np.zeros((count, 5))
         self.moments = np.zeros((count, 3, 3))
         self.quantiles = np.zeros((count, channels, len(_QUANTILES)))
@@ -42,9 +46,10 @@ class Meter:
         deepest = depths.max()
         zones = np.where(mask, distances <= deepest / 2, 2 + (distances > NEAR[0]))
         used = mask | (distances <= NEAR[1])
-        zone_sums(values, np.array(used.nonzero()), zones[used], self.lags, self.sums[row])
+        zone_sums(values, np.array(used.nonzero()), zones[used], self.lags[1], self.sums[row])
 
-        places = np.array(mask.nonzero())
+        inside = np.flatnonzero(mask)
+        places = np.array(np.unravel_index(inside, mask.shape))
         count = len(depths)
         totals = places.sum(axis=1)
         offsets = (places - totals[:, None] / count) * self.steps[:, None]
@@ -54,7 +59,7 @@ class Meter:
         self.outlines[row] = count, deepest, depths.sum() / count, radii.min(), radii.max()
 
         bands = np.empty((len(LAGS) + 2, len(values), count))
-        bands[0] = values[:, mask]
+        bands[0] = values.reshape(len(values), -1).take(inside, axis=1)
         numbers = np.full(mask.shape, -1)
         numbers[mask] = np.arange(count)
         wavelet_bands(numbers, places, self.lags, bands)
@@ -72,46 +77,63 @@ class Meter:
         """Measure the wider rings in a (channel, 1, y, x) plane, around a (y, x) pixel."""
         offsets, zones = _far_rings(round(radius), self.spacing)
         places = offsets + np.array([[0], [centre[0]], [centre[1]]])
-        zone_sums(plane, places, zones, self.lags, self.sums[row])
+        zone_sums(plane, places, zones, self.lags[1], self.sums[row])
 
-    def features(self) -> dict[str, Array]:
+    def features(self) -> Array:
+        """The rows, with the columns in the order of `SHAPE` and `PER_CHANNEL`."""
+        found = self._shape() | self._zones() | self._texture()
+        found["total"] = found["mean"][:, 0] * found["sizes"][:, :1]
+        parts = [found[name] for name in SHAPE | PER_CHANNEL]
+        return np.hstack([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts])
+
+    def _shape(self) -> dict[str, Array]:
         count, deepest, depth, nearest, farthest = self.outlines.T
         size = count * self.steps.prod()
         axes = np.sqrt(np.linalg.eigvalsh(self.moments + np.diag(self.steps**2 / 12)))
         minor, middle, major = axes.T
-        shape = [size, minor, middle, major, major / middle, deepest, depth / middle]
-        shape += [size / axes.prod(axis=1), (farthest + 1) / (nearest + 1)]
-        whole = self.sums[:, :2].sum(axis=1, keepdims=True)
-        sums = np.concatenate([whole, self.sums], axis=1)
+        filled = size / axes.prod(axis=1)
+        proportions = major / middle, depth / middle, filled, (farthest + 1) / (nearest + 1)
+        return {
+            "sizes": np.column_stack([size, minor, middle, major, deepest]),
+            "proportions": np.log(np.column_stack(proportions)),
+        }
+
+    def _zones(self) -> dict[str, Array]:
+        """The (object, zone, channel) statistics, where the whole object comes before the zones."""
+        sums = np.concatenate([self.sums[:, :2].sum(axis=1, keepdims=True), self.sums], axis=1)
         for zone in range(1, ZONES + 1):  # A zone without pixels takes the one before it.
             empty = sums[:, zone, 0, 0] == 0
             sums[empty, zone] = sums[empty, zone - 1]
-        _, mean, second, third, *tensors = np.moveaxis(sums / sums[..., :1], -1, 0)
-        spread = np.sqrt(np.maximum(second - mean**2, 0))
-        skew = _ratio(
-            third - 3 * mean * second + 2 * mean**3, spread**3 * (spread > 1e-4 * abs(mean))
-        )
-        yy, xx, xy = (np.stack(tensors[n::3], axis=-1) for n in range(3))
-        energy, cubes, highest, lowest = np.moveaxis(self.bands, 1, 0).swapaxes(2, 3)
+        _, mean, second, third, yy, xx, xy = np.moveaxis(sums / sums[..., :1], -1, 0)
+        variance = second - mean**2
+        spread = np.sqrt(variance * (variance > _ROUNDING * second))
         covariance = self.products - mean[:, 0] * np.roll(mean[:, 0], 1, axis=1)
-        inner, outer = mean[:, [1, 0, 0, 3]], mean[:, [2, 3, 4, 6]]
-        return dict(  # noqa: C408
-            shape=np.stack(shape, axis=1),
-            mean=mean,
-            spread=spread,
-            skew=skew,
-            gradient=np.sqrt(yy + xx),
-            coherence=_ratio(np.hypot(yy - xx, 2 * xy), yy + xx),
-            share=_ratio(mean, abs(mean).sum(axis=2, keepdims=True)),
-            contrast=_ratio(inner - outer, abs(inner) + abs(outer)),
-            quantiles=self.quantiles,
-            total=mean[:, 0] * size[:, None],
-            energy=np.sqrt(energy),
-            cubes=_ratio(cubes, energy**1.5),
-            highest=highest,
-            lowest=lowest,
-            correlation=_ratio(covariance, spread[:, 0] * np.roll(spread[:, 0], 1, axis=1)),
-        )
+        # The pairs are core and rim, the object and two of its rings, and those two rings.
+        inner, outer = mean[:, [1, 0, 0, 4]], mean[:, [2, 4, 6, 6]]
+        return {
+            "mean": mean,
+            "share": _ratio(mean, np.abs(mean).sum(axis=2, keepdims=True)),
+            "spread": spread,
+            "skew": _tamed(_ratio(third - 3 * mean * second + 2 * mean**3, spread**3)),
+            "gradient": np.sqrt(yy + xx),
+            "coherence": _ratio(np.hypot(yy - xx, 2 * xy), yy + xx),
+            "contrast": _ratio(inner - outer, np.abs(inner) + np.abs(outer)),
+            "excess": inner - outer,
+            "correlation": _ratio(covariance, spread[:, 0] * np.roll(spread[:, 0], 1, axis=1)) / 2,
+        }
+
+    def _texture(self) -> dict[str, Array]:
+        energy, cubes, highest, lowest = np.moveaxis(self.bands, 1, 0)
+        return {
+            "quantiles": self.quantiles,
+            "bands": np.hstack([np.sqrt(energy), highest, lowest]),
+            "band_skew": _tamed(_ratio(cubes, energy**1.5)),
+        }
+
+
+def _tamed(skew: Array) -> Array:
+    """Shorten a skew's long tails, so that it varies about as much as the other ratios."""
+    return np.asarray(np.arcsinh(skew) / 4)
 
 
 def _ratio(above: Array, below: Array) -> Array:
