@@ -85,7 +85,7 @@ def _sample(own: Array, most: int) -> Array:
     """At most about `most` evenly spread indices into sorted classes. Small classes stay whole."""
     counts = np.bincount(own)
     totals = np.minimum(counts, np.arange(1, most + 1)[:, None]).sum(axis=1)
-    cap = max(np.count_nonzero(totals <= most), 2)
+    cap = max(int(np.count_nonzero(totals <= most)), 2)
     spans = zip(counts.cumsum() - counts, counts, strict=True)
     return np.concatenate([start + np.arange(min(n, cap)) * n // min(n, cap) for start, n in spans])
 
