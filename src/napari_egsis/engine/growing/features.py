@@ -100,7 +100,8 @@ def features_of(
     slope, valleys, ridges = scales[0]
     for own, calm in zip((slope, valleys + ridges), channel.calm, strict=True):
         squares = np.square(own / np.float32(calm))
-        cell += [smoothed(squares / (squares + k**2), 1, grid)[inner] for k in _TEXTURES]
+        for texture in (squares / (squares + k**2) for k in _TEXTURES):
+            cell += [smoothed(texture, sigma, grid)[inner] for sigma in (1, 2)]
     units = 2 * _KNEE * np.array(channel.calm, np.float32)[[0, 1, 1], None, None, None]
     border = [
         arcsinh(own[:, *inner] * (np.float32(sigma / _SIGMAS[0]) / units))

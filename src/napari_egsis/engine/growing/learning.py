@@ -28,10 +28,10 @@ _BESIDE = 0.8
 """A border is compared with the cytoplasm within this many radii of it."""
 _SAMPLES, _PER_STROKE = 3000, 3
 """The samples of a class. Strokes add this many for each block, and at most half as many."""
-_RIDGE = 0.01
+_RIDGE = 0.03
 _STAIN = 0.9
 """In a nuclear stain, a nucleus's block outshines one beside a nucleus at least this often."""
-_ROUNDS = 2
+_ROUNDS = 3
 """The borders are learned this many times, each time from the cells that the last ones give."""
 _EXTENT = 0.7
 """The usual cell's extent is the distance from the nuclei that holds this share of all cells."""
