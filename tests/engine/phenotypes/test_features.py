@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage.measure import regionprops
+from skimage.morphology import convex_hull_image
 
 from napari_egsis.engine.phenotypes.columns import PER_CHANNEL, SHAPE, TOKENS, Scaling
 from napari_egsis.engine.phenotypes.features import describe, reach
@@ -70,7 +72,20 @@ def test_size_and_intensity_against_a_worked_example():
     labels = np.pad(np.ones((1, 6, 10), int), [(0, 0), (30, 30), (30, 30)])
     row = describe(labels, np.where(labels, 80, 20)[None], [1], (1, 2, 1))[0]
     np.testing.assert_allclose(row[[0, 2, 3]], [120, 10 / 12**0.5, 12 / 12**0.5], rtol=1e-6)
-    np.testing.assert_allclose(row[9:16], [80, 80, 80, 20, 20, 20, 20])
+    np.testing.assert_allclose(row[10:17], [80, 80, 80, 20, 20, 20, 20])
+
+
+def test_solidity_is_near_that_of_the_convex_hull():
+    labels, image, ids = scene()
+    numbered = np.searchsorted(ids, labels) + (labels > 0)
+    expected = [
+        one.area / convex_hull_image(one.image, offset_coordinates=False).sum()
+        for one in regionprops(numbered[0])
+        if min(one.image.shape) > 2
+    ]
+    wide = [min(one.image.shape) > 2 for one in regionprops(numbered[0])]
+    assert min(expected) < 0.8
+    np.testing.assert_allclose(describe(labels, image, ids[wide], ONE)[:, 9], expected, atol=0.02)
 
 
 def test_distances_are_near_the_euclidean_ones():

@@ -19,7 +19,11 @@ class Kind(NamedTuple):
     """Whether it is a size or an intensity, which is put on a logarithmic scale."""
 
 
-SHAPE = {"sizes": Kind(5, 5, 0.2), "proportions": Kind(4, 5, 0.15, has_unit=False)}
+SHAPE = {
+    "sizes": Kind(5, 5, 0.2),
+    "proportions": Kind(4, 5, 0.15, has_unit=False),
+    "solidity": Kind(1, 5, 0.04, has_unit=False),
+}
 PER_CHANNEL = {
     "mean": Kind(7, 2, 0.2),
     "share": Kind(7, 2, 0.05, has_unit=False),

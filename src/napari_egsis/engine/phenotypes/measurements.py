@@ -22,6 +22,9 @@ _SAMPLES = 400
 """A wider ring is read at this many places."""
 _ROUNDING = 1e-9
 """A variance below this share of the mean square is rounding error."""
+_ANGLES = 0.05 + np.arange(48) * np.pi / 24
+_DIRECTIONS = np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES)])
+"""The outermost pixels in these directions, seen from above, stand for the convex hull."""
 _QUANTILES = np.array([0.02, 0.25, 0.5, 0.75, 0.98])
 
 
@@ -33,7 +36,8 @@ class Meter:
         self.steps = np.array(spacing)
         self.lags = np.maximum(np.rint(np.outer(LAGS, 1 / self.steps[1:])), 1).astype(np.int64)
         self.sums = np.zeros((count, ZONES, channels, 7))
-        self.outlines = np.zeros((count, 5))
+        self.outlines = np.zeros((count, 6))
+        self.corners = np.zeros((count, 2, len(_DIRECTIONS)), int)
         self.moments = np.zeros((count, 3, 3))
         self.quantiles = np.zeros((count, channels, len(_QUANTILES)))
         self.bands = np.zeros((count, 4, len(LAGS), channels))
@@ -56,7 +60,10 @@ class Meter:
         self.moments[row] = offsets @ offsets.T / count
         edge = offsets[:, depths <= 1.001 * depths.min()]
         radii = np.sqrt((edge * edge).sum(axis=0))
-        self.outlines[row] = count, deepest, depths.sum() / count, radii.min(), radii.max()
+        shadow = np.array(mask.any(axis=0).nonzero()) if len(mask) > 1 else places[1:]
+        area, depth = shadow.shape[1], depths.sum() / count
+        self.outlines[row] = count, area, deepest, depth, radii.min(), radii.max()
+        self.corners[row] = shadow[:, (_DIRECTIONS @ shadow).argmax(axis=1)]
 
         bands = np.empty((len(LAGS) + 2, len(values), count))
         bands[0] = values.reshape(len(values), -1).take(inside, axis=1)
@@ -87,7 +94,7 @@ class Meter:
         return np.hstack([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts])
 
     def _shape(self) -> dict[str, Array]:
-        count, deepest, depth, nearest, farthest = self.outlines.T
+        count, area, deepest, depth, nearest, farthest = self.outlines.T
         size = count * self.steps.prod()
         axes = np.sqrt(np.linalg.eigvalsh(self.moments + np.diag(self.steps**2 / 12)))
         minor, middle, major = axes.T
@@ -96,6 +103,7 @@ class Meter:
         return {
             "sizes": np.column_stack([size, minor, middle, major, deepest]),
             "proportions": np.log(np.column_stack(proportions)),
+            "solidity": area / np.maximum(_pixels_within(self.corners), area),
         }
 
     def _zones(self) -> dict[str, Array]:
@@ -129,6 +137,13 @@ class Meter:
             "bands": np.hstack([np.sqrt(energy), highest, lowest]),
             "band_skew": _tamed(_ratio(cubes, energy**1.5)),
         }
+
+
+def _pixels_within(corners: Array) -> Array:
+    """The pixels in or on each convex (polygon, y or x, corner), by Pick's theorem."""
+    sides = np.roll(corners, -1, axis=2) - corners
+    twice = np.abs((corners[:, 0] * sides[:, 1] - corners[:, 1] * sides[:, 0]).sum(axis=1))
+    return np.asarray((twice + np.gcd(sides[:, 0], sides[:, 1]).sum(axis=1)) / 2 + 1)
 
 
 def _tamed(skew: Array) -> Array:
