@@ -109,7 +109,7 @@ def translocation(user, dock, files):
     choose(user, dock.images.channels.segment_on.menu, "☑ 2")
     user.press(dock.segment.jobs.buttons["classify"])
     user.tick(dock.segment.splitting.as_objects)
-    found = regionprops(label(io.imread(files / "translocation" / "B02_dna.tif") > 400))
+    found = regionprops(label(io.imread(files / "translocation" / "B02_DAPI.tif") > 400))
     for nucleus in found[:5]:
         user.drag(np.subtract(nucleus.centroid, 3), np.add(nucleus.centroid, 3))
     user.key("q")
@@ -119,8 +119,8 @@ def translocation(user, dock, files):
     choose(user, dock.segment.jobs.sets, "objects")
     table = open_below(user, dock.results.table, "Objects")
     user.press(table.show_ratios)
-    table.ratios.numerator.value = "intensity_mean_protein"
-    table.ratios.denominator.value = "rings_intensity_mean_protein"
+    table.ratios.numerator.value = "intensity_mean_GFP"
+    table.ratios.denominator.value = "rings_intensity_mean_GFP"
     user.press(table.ratios.add)
     summary = open_below(user, dock.results.summary, "Summary")
     with patch.object(dialogs, "ask_to_open", return_value=files / "doses.csv"):

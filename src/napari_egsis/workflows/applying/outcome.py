@@ -46,7 +46,9 @@ def summaries_of(
 ) -> Summaries | None:
     """Summarise the table that was written. None if the set has neither objects nor regions."""
     pairs = zip(outcome.tasks, outcome.rows, strict=True)
-    rows = [row | {"place": task.place} for task, row in pairs if task.has_rows or "problem" in row]
+    rows: list[Row] = [
+        row | {"place": task.place} for task, row in pairs if task.has_rows or "problem" in row
+    ]
     if not rows:
         return None
     classes, options = list(listed_classes(project, outcome.set_name).values()), outcome.options

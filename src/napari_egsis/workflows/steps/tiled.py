@@ -35,7 +35,7 @@ from napari_egsis.workflows.request import Request, ShowPartial
 from napari_egsis.workflows.step import Step
 
 _TILES = {2: (1, 2048, 2048), 3: (64, 512, 512)}
-_AROUND = (16, 64, 64)
+_AROUND = (16, 128, 128)
 """A step learns from so many pixels around the painted parts of a slide too."""
 
 
