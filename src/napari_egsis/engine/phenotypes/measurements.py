@@ -60,7 +60,7 @@ class Meter:
         self.moments[row] = offsets @ offsets.T / count
         edge = offsets[:, depths <= 1.001 * depths.min()]
         radii = np.sqrt((edge * edge).sum(axis=0))
-        shadow = np.array(mask.any(axis=0).nonzero()) if len(mask) > 1 else places[1:]
+        shadow = np.array(np.nonzero(mask.any(axis=0))) if len(mask) > 1 else places[1:]
         area, depth = shadow.shape[1], depths.sum() / count
         self.outlines[row] = count, area, deepest, depth, radii.min(), radii.max()
         self.corners[row] = shadow[:, (_DIRECTIONS @ shadow).argmax(axis=1)]
