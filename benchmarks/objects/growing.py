@@ -12,7 +12,7 @@ from benchmarks.objects.fields import fields
 from benchmarks.sets import DATA
 from napari_egsis.core.window import Window
 from napari_egsis.engine.classifier.classifier import examples_of
-from napari_egsis.engine.growing import model
+from napari_egsis.engine.growing import growth
 from napari_egsis.engine.growing.arrays import grow_objects
 from napari_egsis.engine.growing.growth import Growth
 from napari_egsis.io.labels import open_labels
@@ -51,7 +51,7 @@ def _thresholded(one, seeds):
     def shares(evidence, nuclei, seeds, near, *_):
         return np.float32(((evidence.odds > 0) & near) | (nuclei > 0))
 
-    with patch.object(model, "cell_shares", shares):
+    with patch.object(growth, "cell_shares", shares):
         return _grown(one, seeds)
 
 
@@ -70,9 +70,9 @@ def _plate(cultures):
         (example.image, Window.whole(example.seeds.shape), one.nuclei[None], None)
         for example, one in zip(examples, cultures, strict=True)
     )
-    growth = Growth.fit([first], domain, egsis.Settings())
+    fit = Growth.fit([first], domain, egsis.Settings())
     pairs = zip(others, cultures[1:], strict=True)
-    return np.mean([_scores(growth.cells(*other)[0], one) for other, one in pairs], axis=0)
+    return np.mean([_scores(fit.cells(*other)[0], one) for other, one in pairs], axis=0)
 
 
 def growing():
@@ -89,7 +89,7 @@ def growing():
     rows.append(_row("`kinds/hela` 02 to 04, simulated nuclei", [(one, None) for one in hela]))
     scores = _plate([real._replace(image=real.image[..., 0]), *hela])
     rows.append(["The same, fitted on `compartments`", "{:.3f}, {:.3f}".format(*scores), "", ""])
-    for seed, (name, options) in enumerate(_GENERATED.items(), 100):
+    for seed, (name, options) in enumerate(_GENERATED.items(), 200):
         rows.append(_row(f"Generated: {name}", [(culture(seed=seed, **options), None)]))
     header = ["Set", "Grown", "Without the random walker", "Expanded by the best distance"]
     print_table("Cells around nuclei: F1 at an IoU of 0.5, and of 0.7", header, rows)

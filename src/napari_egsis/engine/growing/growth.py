@@ -26,7 +26,7 @@ from napari_egsis.engine.growing.expansion import expand, limited, numbered, roo
 from napari_egsis.engine.growing.grid import BlockGrid, pixel_size
 from napari_egsis.engine.growing.learning import learn
 from napari_egsis.engine.growing.model import CellModel, classified
-from napari_egsis.engine.growing.solving import CELL, territories
+from napari_egsis.engine.growing.solving import CELL, cell_shares, territories
 from napari_egsis.engine.image.channels import chosen_channels
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.errors import InputError
@@ -34,6 +34,8 @@ from napari_egsis.settings import Settings
 
 __all__ = ["Growth", "GrowthExample", "expand"]
 
+_REACH = {2: 8, 3: 4}
+"""In a plane and in a volume, a cell reaches at most this many times as far as the usual one."""
 _PLANE_TILE, _VOLUME_TILE = (1, 768, 768), (64, 160, 160)
 """A window is worked through in tiles of this many blocks, which bounds the memory in use."""
 
@@ -111,7 +113,7 @@ class Growth:
 
     @property
     def _reach(self) -> float:
-        return max(self.model.reach, (self.distance or 0) / self.radius)
+        return max(_REACH[self.domain.ndim] * self.model.extent, (self.distance or 0) / self.radius)
 
     @property
     def _margin(self) -> float:
@@ -124,7 +126,7 @@ class Growth:
         given = classified(model.classifier, crop.view, tick)
         evidence = model.evidence(crop.view.features(model.channels), crop.away, given)
         tick()
-        shares = model.shares(evidence, crop.nuclei, crop.seeds, crop.away <= self._reach, grid)
+        shares = cell_shares(evidence, crop.nuclei, crop.seeds, crop.away <= self._reach, grid)
         tick()
         cells = territories(crop.nuclei, crop.seeds, shares > 0.5, evidence, grid)
         rims = ndimage.maximum_filter(cells, np.where(grid.block > 1, 3, 1))

@@ -23,7 +23,7 @@ from napari_egsis.engine.growing.solving import CELL, territories
 from napari_egsis.engine.seeds import BACKGROUND
 
 _RING, _FAR = 1 / 3, 2
-"""Cells are assumed within the first distance, and background beyond the second, in radii."""
+"""Cells are assumed within this share of their extent, and background beyond this many radii."""
 _BESIDE = 0.8
 """A border is compared with the cytoplasm within this many radii of it."""
 _SAMPLES, _PER_STROKE = 3000, 3
@@ -32,7 +32,7 @@ _RIDGE = 0.03
 _STAIN = 0.9
 """In a nuclear stain, a nucleus's block outshines one beside a nucleus at least this often."""
 _ROUNDS = 3
-"""The borders are learned this many times, each time from the cells that the last ones give."""
+"""The borders and the cells' extent are learned this often, each time from the latest cells."""
 _EXTENT = 0.7
 """The usual cell's extent is the distance from the nuclei that holds this share of all cells."""
 _FLATTEST = 0.01
@@ -75,9 +75,14 @@ def learn(crops: Sequence[Crop], classifier: Model | None, tick: Callable[[], No
             evidence = model.evidence(own, crop.away, told)
             area = (evidence.odds > 0) & (crop.away < 3 * far)
             cells.append(territories(crop.nuclei, crop.seeds, area, evidence, crop.view.grid))
-        model = replace(model, border=_border_weights(crops, border_rows, cells))
-    reached = np.concatenate([crop.away[own > 0] for crop, own in zip(crops, cells, strict=True)])
-    return replace(model, extent=max(float(np.quantile(reached, _EXTENT)), 1))
+        reached = np.concatenate([c.away[own > 0] for c, own in zip(crops, cells, strict=True)])
+        extent = max(float(np.quantile(reached, _EXTENT)), 1)
+        inside = _between(crops, 0, max(ring, _RING * extent))
+        cell = _cell_weights(crops, cell_rows, inside, outside)
+        border = _border_weights(crops, border_rows, cells)
+        model = replace(model, cell=cell, border=border, extent=extent)
+    scores = (_sampled(cell_rows, outside) * cell[:-1]).sum(axis=1) + cell[-1]
+    return replace(model, background=float(np.median(scores)) if len(scores) else -np.inf)
 
 
 def _between(crops: Sequence[Crop], nearest: float, farthest: float) -> list[Array]:

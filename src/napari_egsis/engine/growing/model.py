@@ -8,8 +8,7 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.growing.features import Channel, Features, View
-from napari_egsis.engine.growing.grid import BlockGrid
-from napari_egsis.engine.growing.solving import Evidence, cell_shares
+from napari_egsis.engine.growing.solving import Evidence
 from napari_egsis.engine.instances.distance_map import distance_map_of
 
 _BIAS, _FADING, _FAINTEST = 1.5, 0.5, -1.5
@@ -17,9 +16,7 @@ _BIAS, _FADING, _FAINTEST = 1.5, 0.5, -1.5
 _ENVELOPE = 0.3
 """Edges within this many radii of a nucleus are its own, and no cell's outline."""
 _TRUST = 0.3
-"""Texture and glow spill past a cell, so the evidence for a cell has this share of the weight."""
-_REACH = 8
-"""A cell reaches at most this many times as far beyond its nucleus as the usual one."""
+"""Texture and glow spill past a cell, so the odds for a cell have this share of the weight."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +30,10 @@ class CellModel:
     """The usual squared slope near the nuclei, summed over the channels."""
     extent: float = 1.0
     """How far the usual cell reaches beyond its nucleus, in nuclear radii and at least 1."""
+    background: float = 0.0
+    """The median log-odds of the background, without the prior."""
     classifier: Model | None = None
     """If given, it takes the place of the weights for a cell."""
-
-    @property
-    def reach(self) -> float:
-        return _REACH * self.extent
 
     def evidence(
         self, features: Iterable[Features], away: Array, given: Evidence | None
@@ -52,14 +47,11 @@ class CellModel:
             odds += np.einsum("f,f...", cell, own.cell)
             borders += np.einsum("f,f...", border, own.border)
             edges += np.square(own.slope) / self.edge
+        edges[away <= _ENVELOPE] = 0
         if given:
-            odds, borders = given.odds, borders + self.border[-2] * given.borders
-        return Evidence(odds, borders, edges * (away > _ENVELOPE))
-
-    def shares(
-        self, evidence: Evidence, nuclei: Array, seeds: Array, near: Array, grid: BlockGrid
-    ) -> Array:
-        return cell_shares(evidence, nuclei, seeds, near, grid, 1 if self.classifier else _TRUST)
+            return Evidence(given.odds, borders + self.border[-2] * given.borders, edges)
+        # A gap that membranes wall off must not become a cell by the prior alone.
+        return Evidence(odds, borders, edges, _TRUST, max(self.background + _BIAS, 0))
 
 
 def classified(classifier: Model | None, view: View, tick: Callable[[], None]) -> Evidence | None:

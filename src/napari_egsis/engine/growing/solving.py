@@ -33,6 +33,10 @@ class Evidence(NamedTuple):
     """How much it looks like a border between cells, in deviations from the cytoplasm's mean."""
     edges: Array
     """The squared slope of the image, in units of the usual one near the nuclei."""
+    trust: float = 1.0
+    """The weight of the odds for a cell, relative to those against."""
+    least: float = 0.0
+    """Only log-odds above this speak for a cell."""
 
     def resistance(self, edge: float) -> Array:
         edges = self.edges / (1 + self.edges / _STEEPEST)
@@ -40,18 +44,19 @@ class Evidence(NamedTuple):
 
 
 def cell_shares(
-    evidence: Evidence, nuclei: Array, seeds: Array, near: Array, grid: BlockGrid, trust: float
+    evidence: Evidence, nuclei: Array, seeds: Array, near: Array, grid: BlockGrid
 ) -> Array:
     """The share of the walkers from each block that end in a cell and not in the background.
 
-    Nuclei, strokes and the evidence absorb them, the evidence for a cell at `trust` times the rate
-    of that against. Edges and borders hold them back, and the evidence there counts little, since
-    it is that of both sides. Only the blocks that are `near` the nuclei can be cells.
+    Nuclei, strokes and the evidence absorb them. Edges and borders hold them back, and the evidence
+    there counts little, since it is that of both sides. Only `near` blocks can lie in cells.
     """
     edges, lengths = _lattice(near, grid, diagonal=False)
     odds, resistance = evidence.odds[near], evidence.resistance(_OUTER_EDGE)[near]
-    inside = odds > 0
-    rates = np.abs(np.tanh(odds / 2)) * np.where(inside, trust, 1) / resistance + _UNSURE
+    trust, least = evidence.trust, evidence.least
+    inside = odds > least
+    rates = np.where(inside, trust * np.tanh((odds - least) / 2), np.tanh(-odds.clip(max=0) / 2))
+    rates = rates / resistance + _UNSURE
     rates *= _RATE * grid.steps.min() ** 2
     marks = np.where(nuclei > 0, CELL, seeds)[near]
     inside = np.where(marks > 0, marks == CELL, inside)
