@@ -102,6 +102,8 @@ def test_a_distance_limits_each_cell_from_its_own_nucleus():
     assert_rooted(cells, one.nuclei)
     ids = np.unique(one.nuclei)[1:]
     assert max(ndimage.distance_transform_edt(one.nuclei != n)[cells == n].max() for n in ids) == 5
+    assert (grow_objects(one.nuclei, one.image, distance=0) == one.nuclei).all()
+    assert np.count_nonzero(grow_objects(one.nuclei, one.image, distance=1e30)) > (cells > 0).sum()
 
 
 def test_a_classifier_says_what_is_cell():

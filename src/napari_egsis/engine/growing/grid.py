@@ -39,7 +39,7 @@ class BlockGrid:
 
     def blocks(self, length: float) -> Array:
         """A length in nuclear radii, as a number of blocks along each axis."""
-        return np.ceil(length / self.steps).astype(int)
+        return np.ceil(length / self.steps).clip(max=2**32).astype(int)
 
     def pooled(self, values: Array, join: np.ufunc = np.maximum) -> Array:
         """Reduce each block with `join`. A block at the image's end repeats its last pixels."""
