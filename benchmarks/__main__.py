@@ -12,6 +12,8 @@ from benchmarks.folders import folders
 from benchmarks.latency import latency
 from benchmarks.objects.analysis import analysis_scale, phenotype_clicks
 from benchmarks.objects.counting import objects, objects_speed, shifts
+from benchmarks.objects.growing import growing
+from benchmarks.objects.phenotypes import phenotypes
 from benchmarks.objects.proofreading import proofreading
 from benchmarks.objects.spots import spots
 from benchmarks.objects.training import (
@@ -38,7 +40,7 @@ from benchmarks.writing import writing
 USUAL = (accuracy, ablation, corrections, size, speed, compiling, scale)
 CLASSIFIER = (assays, plates, plates_deep, plates_fit, slides)
 OBJECTS = (objects, objects_speed, objects_memory, shifts, proofreading, table, measuring)
-ASSAYS = (spots, analysis_scale, phenotype_clicks)
+ASSAYS = (phenotypes, growing, spots, analysis_scale, phenotype_clicks)
 TRAINING = (training, training_classes, training_nuclei, training_speed, training_loop)
 FOLLOWING = (volumes, volumes_deep, tracking)
 PRIOR = (prompts, prompts_speed)

@@ -28,7 +28,12 @@ def _patch():
 def _write_slide(path, side):
     patch = _patch()[0]
     tiles = (channel for channel in patch for _ in range(side**2))
-    options = {"tile": (_SIDE, _SIDE), "ome": True, "metadata": {"axes": "CYX"}, "bigtiff": True}
+    options = {
+        "tile": (_SIDE, _SIDE),
+        "ome": True,
+        "metadata": {"axes": "CYX", "Channel": {"Name": ["1", "2"]}},
+        "bigtiff": True,
+    }
     tifffile.imwrite(path, tiles, shape=(2, side * _SIDE, side * _SIDE), dtype=np.uint16, **options)
 
 

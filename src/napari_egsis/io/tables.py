@@ -20,7 +20,9 @@ def write_csv(path: PathLike, table: pd.DataFrame) -> None:
     safe = table.rename(columns=_as_text)
     for place, dtype in enumerate(table.dtypes):
         if dtype.kind == "O":
-            safe.isetitem(place, table.iloc[:, place].map(_as_text))
+            column = table.iloc[:, place]
+            if any(_as_text(value) is not value for value in column.unique()):
+                safe.isetitem(place, column.map(_as_text))
     with writing(path) as file:
         safe.to_csv(
             file, index=False, encoding=_ENCODING, errors="replace", lineterminator=_LINE_END

@@ -102,4 +102,7 @@ def test_under_the_canvas_a_class_is_changed_in_the_table(user, answer, tmp_path
         ]
     workspace.undo()
     user.wait()
+    assert not dock.controller.listing.filters
+    workspace.undo()
+    user.wait()
     assert dock.controller.table["class"].tolist() == ["object", "object"]

@@ -140,6 +140,7 @@ def test_apply_to_all_takes_the_tables_unit_and_a_new_project_drops_its_options(
     answer(tmp_path / "out")
     user.press(dock.results.apply)
     assert set(pd.read_csv(tmp_path / "out/objects.csv")["unit"]) == {"millimeter"}
-    assert "without the table's filters" in dock.results.news.value
+    assert pd.read_csv(tmp_path / "out/objects.csv")["id"].tolist() == [1, 2, 3, 4, 5]
+    assert "keep id ≤ 5, and leave 30 out" in dock.results.news.value
     choose(user, dock.foot.menu, "New project")
     assert (table.unit, table.listing.filters) == (None, {})

@@ -66,11 +66,8 @@ class PhenotypeModel:
             )
         return cls(ids, scaling, voters)
 
-    def probabilities(self, features: Array, centroids: Array | None = None) -> Array:
-        """The (object, class) probabilities, if all classes were equally common.
-
-        Each row depends only on that object's features, so `centroids` are not used.
-        """
+    def probabilities(self, features: Array) -> Array:
+        """The (object, class) probabilities, if all classes were equally common."""
         found = np.zeros((len(features), len(self.classes)))
         with one_blas_thread():
             for start in range(0, len(features), _ROWS):

@@ -58,16 +58,12 @@ class Family:
         return replace(self._own(name).measurement, analysed=table, class_names=class_names)
 
     def table(self, name: str, unit: str | None = None) -> pd.DataFrame:
-        table, parent = (
-            self._classified(name, unit).copy(deep=False),
-            self.analysis.definitions.of(name).parent,
-        )
-        if parent and self._member(parent) and not self._own(name).measurement.regions:
-            ids, after = self._parent_ids(name, table), list(table).index("class") + 1
-            table.insert(after, "parent", ids)
-            classes = self.classes(parent)["class"].reindex(ids).fillna("")
-            table.insert(after + 1, "parent_class", classes.to_numpy(object))
-        return table
+        table, parent = self._classified(name, unit), self.analysis.definitions.of(name).parent
+        if not (parent and self._member(parent)) or self._own(name).measurement.regions:
+            return table
+        ids = self._parent_ids(name, table)
+        classes = self.classes(parent)["class"].reindex(ids).fillna("").to_numpy(object)
+        return _inserted(table, {"parent": ids, "parent_class": classes}, "unit")
 
     def notes(self, name: str) -> list[str]:
         """What a reader of the set's table should know."""
@@ -185,14 +181,9 @@ class Family:
         return found
 
     def _classified(self, name: str, unit: str | None) -> pd.DataFrame:
-        table = self._with_ratios(name, unit)
-        classes = self.classes(name).reindex(table["id"]).set_axis(table.index)
-        table = table.drop(columns="class", errors="ignore")
-        for place, column in enumerate(classes, list(table).index("id") + 1):
-            table.insert(
-                place, column, classes[column].fillna("") if column == "class" else classes[column]
-            )
-        return table
+        table = self._with_ratios(name, unit).drop(columns="class", errors="ignore")
+        classes = self.classes(name).reindex(table["id"]).fillna({"class": ""})
+        return _inserted(table, {one: classes[one].to_numpy() for one in classes}, "unit")
 
     def _column(self, name: str, title: str, stage: _Stage, use: str) -> pd.Series:
         """A column by its title, in the title's unit. A plain name is in the image's own unit."""
@@ -243,7 +234,9 @@ def _joined(table: pd.DataFrame, columns: dict[str, Array], name: str) -> pd.Dat
     """The table with further columns, which come before those of the pixels and the box."""
     if clash := next((one for one in columns if one in table or one in _LATER), None):
         raise InputError(f"The set '{name}' would have two columns '{clash}'. Rename one.")
-    place, new = list(table).index("pixels"), pd.DataFrame(columns, table.index, copy=False)
-    return (
-        pd.concat([table.iloc[:, :place], new, table.iloc[:, place:]], axis=1) if columns else table
-    )
+    return _inserted(table, columns, "pixels")
+
+
+def _inserted(table: pd.DataFrame, columns: dict[str, Array], before: str) -> pd.DataFrame:
+    place, new = list(table).index(before), pd.DataFrame(columns, table.index, copy=False)
+    return pd.concat([table.iloc[:, :place], new, table.iloc[:, place:]], axis=1)

@@ -39,7 +39,6 @@ class Described:
 
     ids: Array
     features: Array
-    centroids: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +49,7 @@ class Phenotypes:
     def of(self, described: list[Described]) -> pd.DataFrame:
         """Each object's probabilities, by id and class. A track has the mean over its frames."""
         parts = [
-            pd.DataFrame(
-                self.model.probabilities(one.features, one.centroids), one.ids, self.model.classes
-            )
+            pd.DataFrame(self.model.probabilities(one.features), one.ids, self.model.classes)
             for one in described
         ]
         if len(parts) > 1:
@@ -119,7 +116,7 @@ def describe_objects(own: Measurement, space: FeatureSpace, tick: TileCallback) 
             )
             features[numbers] = part
         assert features is not None
-        found.append(Described(ids, features, boxes.mean(axis=1) * spacing))
+        found.append(Described(ids, features))
     return found
 
 

@@ -17,7 +17,7 @@ from napari_egsis.project.job import JOBS
 from napari_egsis.project.options import ANY_CLASS, SetOptions
 from napari_egsis.workflows.steps.tiled import TiledStep
 
-_RING = 5.0
+_RING = 3.0
 """The width in pixels that rings start with."""
 
 
