@@ -51,9 +51,9 @@ def _analysed(folder, images):
         own.paint(seeds)
     project.relate("foci", "cells")
     project.set_ratio("contrast", "intensity_mean_1", "rings_intensity_mean_1")
-    start = time.perf_counter()
+    start = time.process_time()
     project.apply_to_all(folder / "out", images=images)
-    took, summary = time.perf_counter() - start, pd.read_csv(folder / "out/summaries/images.csv")
+    took, summary = time.process_time() - start, pd.read_csv(folder / "out/summaries/images.csv")
     return summary["count"].sum(), summary["mean_foci_count"].mean(), took, peak_mebibytes()
 
 

@@ -4,7 +4,7 @@ A table grows in stages: the set's own measurements, its children's columns, its
 classes, and its parent. A stage looks only at those before it, so nothing depends on itself.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -43,7 +43,7 @@ class Family:
         """`member` gives a set by its name, or None if the image has no result in it."""
         self.analysis, self._find = analysis, member
         self.tick: TileCallback = lambda: None
-        self._known: dict[Hashable, Any] = {}
+        self._known: dict[tuple[str | None, ...], Any] = {}
 
     def measurement(self, name: str) -> Measurement:
         """A set's measurement, whose table and classes are the analysed ones."""
@@ -119,6 +119,7 @@ class Family:
             for child in filter(self._member, self.analysis.definitions.children(name)):
                 if not self._own(child).measurement.regions:
                     columns |= self._child_columns(name, child, table, unit)
+                    self._forget_tables(child)
             return _joined(table, columns, name)
 
         return self._once(("children", name, unit), make)
@@ -223,7 +224,12 @@ class Family:
         assert member
         return member
 
-    def _once(self, key: Hashable, make: Callable[[], _T]) -> _T:
+    def _forget_tables(self, name: str) -> None:
+        """Let go of a child's tables, so that those of a slide are never all in memory."""
+        for key in [x for x in self._known if x[:2] in (("plain", name), ("children", name))]:
+            del self._known[key]
+
+    def _once(self, key: tuple[str | None, ...], make: Callable[[], _T]) -> _T:
         if key not in self._known:
             self._known[key] = make()
         found: _T = self._known[key]

@@ -16,7 +16,7 @@ from napari_egsis.io.access import reading
 from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source.geometry import Geometry
-from napari_egsis.io.source.image import Source
+from napari_egsis.io.source.image import Source, lazily
 from napari_egsis.workflows.analysis.family import Family, Member
 from napari_egsis.workflows.analysis.phenotypes import describe_objects
 from napari_egsis.workflows.analysis.plan import Analysis
@@ -155,7 +155,8 @@ class Output(ABC):
             if name not in tasks:
                 return None
             task = tasks[name].borrowed()
-            own = task.exported(changed=name in relatives.changed)
+            with lazily():  # Most members are read once, or not at all.
+                own = task.exported(changed=name in relatives.changed)
             return Member(
                 own, lambda _, unit: task.table(task.open(), unit), partial(describe_objects, own)
             )
