@@ -167,6 +167,15 @@ def test_a_project_of_several_sets():
     assert np.unique(nuclei.seeds).tolist() == [0, 1, 2]
 
 
+def test_a_project_with_an_analysis():
+    project = egsis.open_project(STORED / "version-3-assay.egsis")
+    table = project.objects("cells").table()
+    assert table["foci_count"].tolist() == [1, 2]  # A filter leaves out the first nucleus.
+    assert table["class"].tolist() == ["excluded", "many foci"]
+    assert table["nc"].round(1).tolist() == [0.5, 1.9]
+    assert project._own.definitions.plate_map.table()["drug"].tolist() == ["taxol"]
+
+
 def test_work():
     npe2.PluginManager.instance().discover()
     layers = ViewerModel().open(STORED / "version-1-channels.egsis", plugin="napari-egsis")

@@ -280,3 +280,41 @@ def test_sets_cannot_belong_to_each_other_and_options_follow_renaming_and_undo(p
         project.undo()
     assert project.sets == ["nuclei"]
     assert "nc" not in project.objects("B02_s1").table()
+
+
+def test_freehand_regions_bound_the_search_by_their_class(project):
+    project.add_set("regions")
+    regions = project.objects("B02_s1", "regions")
+    first = regions.draw(
+        [(0, 0), (0, 55), (111, 55), (111, 0)], tumour := project.add_class("tumour")
+    )
+    second = regions.draw([(0, 30), (0, 167), (55, 167), (55, 30)], "regions")
+    project.relate("nuclei", "regions", inside="tumour")
+    assert regions.table()["pixels"].tolist() == [112 * 56] * 2
+    assert project.objects("B02_s1").table()["parent"].tolist() == [first] * 2
+    regions.set_class(second, tumour)
+    assert regions.table()["nuclei_count"].tolist() == [2, 2]
+    with pytest.warns(UserWarning, match="B03_s1, C02_s1"):
+        images = project.summaries().images
+    assert images["status"].tolist() == ["ok", "failed", "failed"]
+    with pytest.raises(egsis.InputError, match="parent_class"):
+        project.use_phenotypes("regions")
+
+
+def test_objects_from_before_the_growth_are_not_taken_for_cells_of_their_id(project):
+    project.add_set("cells")
+    project.objects("B02_s1", "cells").draw([(52, 52), (52, 58), (58, 58)], "cells")
+    project.grow("cells", "nuclei", distance=2)
+    table = project.objects("B02_s1", "cells").table()
+    assert table["parent"].tolist() == [0, *range(2, 10)]
+
+
+def test_workers_give_the_same_tables(project, tmp_path):
+    with_foci(project, inside=True)
+    project.grow("cells", "nuclei")
+    nuclei = project.objects("B02_s1")
+    nuclei.set_class(nuclei.labels[CENTRES][[0, 2]].tolist(), project.add_class("nuclear"))
+    nuclei.set_class(nuclei.labels[CENTRES][[1, 3]].tolist(), "object")
+    project.use_phenotypes()
+    project.apply_to_all(tmp_path / "out", set="nuclei", workers=2)
+    pd.testing.assert_frame_equal(read_csv(tmp_path / "out/objects.csv"), project.table())

@@ -89,7 +89,7 @@ class Prompts:
                 stays = followed and (guided or not across) and not np.isnan(loop[0, across])
                 if stays or np.ptp(depths):
                     facing = facing[max(int(depths.min()), 0) : max(int(depths.max()) + 1, 0)]
-            facing |= _filled(loop[:, axes], facing.shape[-2:])
+            facing |= filled(loop[:, axes], facing.shape[-2:])
         return box if box.any() else None
 
     def class_in(self, part: Grid) -> int:
@@ -114,7 +114,7 @@ def _depths(loops: list[Array], axis: int) -> Array:
     return np.nan_to_num([loop[0, axis] for loop in loops]).round()
 
 
-def _filled(loop: Array, shape: tuple[int, ...]) -> Array:
+def filled(loop: Array, shape: tuple[int, ...]) -> Array:
     canvas = Image.new("1", (shape[1], shape[0]))
     ImageDraw.Draw(canvas).polygon(loop[:, ::-1].round().ravel().tolist(), fill=1)
     return np.asarray(canvas)

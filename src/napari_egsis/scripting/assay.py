@@ -157,6 +157,8 @@ class Assay(ABC):
             name, replace(self._own.definitions.of(name), **options)
         )
         edits.check_options(new)
+        if new.of(name).parent != self._own.definitions.of(name).parent:
+            edits.check_reparenting(self._own, name)
         self._first(name)
         changes = {one.id: with_job(one, job) for one in self._own.snapshot().in_set(name)}
         self._own.change(f"a change of the set '{name}'", changes, new)

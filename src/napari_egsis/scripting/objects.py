@@ -209,6 +209,12 @@ class Objects:
         self._correct("add", self._pixels([point]), self._object_class(label))
         return int(self._annotation.objects.labels.read()[tuple(point)])
 
+    def draw(self, points: Sequence[Sequence[int]], label: int | str = OBJECT) -> int:
+        """Add a freehand object or region with these corners on one plane, and return its id."""
+        number = self._current().objects.next_id
+        self._correct("draw", self._pixels(points), self._object_class(label))
+        return number
+
     def split(self, first: Sequence[int], second: Sequence[int]) -> None:
         """Split an object between two points, one in each part."""
         self._correct("split", self._pixels([first, second]))

@@ -51,10 +51,16 @@ def checksums_with_inputs(
 
 
 def state_of_inputs(annotation: Annotation, project: Snapshot) -> list[Any]:
-    """Plain values that change when the labels of an input do."""
-    works = (project.on_image(annotation, name) for name in project.inputs(annotation))
-    stores = (
-        one and (one.objects.labels, one.result.labels, one.searching.result.labels, one.edits)
-        for one in works
-    )
-    return [own and [store.checksum for store in own] for own in stores]
+    """Plain values that change when the labels of an input do, or the class that is sought in."""
+    inside, state = project.definitions.of(annotation.set_name).inside, []
+    for one in (project.on_image(annotation, name) for name in project.inputs(annotation)):
+        stores = (
+            [one.objects.labels, one.result.labels, one.searching.result.labels, one.edits]
+            if one
+            else []
+        )
+        rows = one.objects.rows if one and inside else {}
+        state.append(
+            ([x.checksum for x in stores], [n for n in rows if rows[n].class_id == inside])
+        )
+    return state

@@ -152,3 +152,8 @@ def test_with_the_mouse(plate, user):
     user.wait()
     rings = dock.controller.workspace.present.objects.labels.read()
     assert np.array_equal(rings, expand_labels(made.NUCLEI, 2) * (made.NUCLEI == 0))
+    dock.controller.action(dock.controller.add_set)("regions")
+    user.press(dock.review.tools["draw"])
+    user.drag((2, 2), (2, 55), (27, 55), (27, 2))
+    region = dock.controller.workspace.present.objects.labels.read()
+    assert (region[CENTRES] > 0).tolist() == [True, True] + [False] * 7

@@ -19,6 +19,7 @@ from napari_egsis.workflows.proofreading.gestures import Correction
 TOOL_KEYS: dict[Tool, str] = {"brush": "P", "eraser": "E", "points": "D", "box": "R", "lasso": "G"}
 CORRECTION_KEYS: dict[Correction, str] = {
     "add": "A",
+    "draw": "F",
     "delete": "T",
     "merge": "J",
     "split": "C",
@@ -27,7 +28,7 @@ CORRECTION_KEYS: dict[Correction, str] = {
     "accept": "V",
     "complete": "B",
 }
-"""T is for trash, J join, C cut, I improve, V valid and B box. Labels layers use M and X."""
+"""F is freehand, T trash, J join, C cut, I improve, V valid, B box. Labels layers use M and X."""
 CLASS_KEYS = "1234567890"
 """The keys of the first classes in the list. napari's modes on these keys also have letters."""
 SUSPECT_KEY, LEAST_CERTAIN_KEY = "N", "U"

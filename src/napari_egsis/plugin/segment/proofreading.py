@@ -32,6 +32,7 @@ from napari_egsis.workflows.proofreading.tools import accepted_outlines
 
 HINTS: dict[Correction, str] = {
     "add": "Click on an object that was missed.",
+    "draw": "Draw a loop around an object or a region. It stays exactly as you draw it.",
     "delete": "Click on a false object.",
     "merge": "Draw through the pieces, or click on two of them.",
     "split": "Draw a line between touching objects, or click on both parts.",
@@ -102,7 +103,7 @@ class Proofreading:
         return HINTS[self.tool]
 
     def use(self, tool: Correction) -> None:
-        sketch = self._take_sketch(for_objects=tool != "box")
+        sketch = self._take_sketch(for_objects=tool not in ("box", "draw"))
         self._drop_first_click()
         self._tool, sketch.boxes, self._refining = tool, tool in _BOXES, 0
         sketch.layer.selected_label, sketch.layer.mode = 1, "paint"
@@ -117,9 +118,11 @@ class Proofreading:
             self._wipe()
             return
         annotation, axes, _ = self._workspace.needed()
-        if tool in (*_BOXES, "refine", "set class", "accept"):
+        if tool in (*_BOXES, "draw", "refine", "set class", "accept"):
             inside = np.clip(pixels, 0, np.c_[list(annotation.grid.shape)] - 1)
-            pixels = inside if tool in _BOXES else pixels[:, (inside == pixels).all(axis=0)]
+            pixels = (
+                inside if tool in (*_BOXES, "draw") else pixels[:, (inside == pixels).all(axis=0)]
+            )
             if not pixels.size:
                 return
         part, first, self._first_click = axes.present(annotation.grid), self._first_click, None

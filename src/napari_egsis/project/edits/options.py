@@ -4,6 +4,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from napari_egsis.core.objects import Status
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.measuring.conditions import CHILD_SIZE, Filters, Range
@@ -15,8 +16,9 @@ MAX_DISTANCE = 1000
 
 def set_options(project: Document, name: str, **changes: Any) -> None:
     options = replace(project.definitions.of(name), **changes)
-    if options.parent != project.definitions.of(name).parent and "inside" not in changes:
-        options = replace(options, inside=None)
+    if options.parent != project.definitions.of(name).parent:
+        options = replace(options, inside=changes.get("inside"))
+        check_reparenting(project, name)
     check_options(new := project.definitions.with_options(name, options))
     project.change(f"a change of the set '{name}'", {}, new)
 
@@ -56,6 +58,16 @@ def set_filters(project: Document, name: str, filters: Filters) -> None:
     set_options(project, name, filters=tuple(one for one in filters.items() if one[1]))
 
 
+def check_reparenting(project: Document, name: str) -> None:
+    """Corrected objects keep the ids of their old parents, which another set gives to others."""
+    rows = (row for one in project.snapshot().in_set(name) for row in one.objects.rows.values())
+    if any(row.parent and row.status != Status.PREDICTED for row in rows):
+        raise InputError(
+            f"You have corrected objects of '{name}', which stay with their parents. Make a new "
+            "set for other parents."
+        )
+
+
 def check_options(definitions: Definitions) -> None:
     for options in definitions.options.values():
         if not 0 <= options.distance <= MAX_DISTANCE:
@@ -64,6 +76,11 @@ def check_options(definitions: Definitions) -> None:
             )
         if not -1 <= options.sensitivity <= 1:
             raise InputError(f"The sensitivity must be from -1 to 1, not {options.sensitivity}.")
+        if options.inside and definitions.of(options.parent).classifies:
+            raise InputError(
+                f"Objects cannot be sought in one class of '{options.parent}' while phenotypes or "
+                "thresholds give its classes. Look in all of it, and filter by 'parent_class'."
+            )
         if options.inside is not None and not options.parent:
             raise InputError("To seek objects inside others, say which set they belong to.")
     sources = {name: options.sources for name, options in definitions.options.items()}

@@ -49,7 +49,9 @@ class Predictions:
             if tracks:
                 self._ids_of_tracks = ids.astype(np.uint64)
         else:
-            settled = [n for n, row in self._set.rows.items() if row.status != Status.PREDICTED]
+            rows = self._set.rows
+            deleted = (n for n in self._set.ids(Status.REJECTED) if rows[n].parent)
+            settled = [*self._set.accepted.ids, *deleted]
             ids = found.ids * ~np.isin(found.ids, np.array(settled, np.uint64))
             labels = found.labels * (ids > 0)[found.labels] * (accepted == 0)
         self._labels = self._labels.astype(np.result_type(self._labels, ids), copy=False)

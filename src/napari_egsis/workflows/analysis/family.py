@@ -206,7 +206,13 @@ class Family:
         def make() -> Array:
             parent = self._own(self.analysis.definitions.of(name).parent).measurement
             if name in self.analysis.same_ids:
-                return np.where(table["id"].isin(list(parent.class_names())), table["id"], 0)
+                rows = self._own(name).measurement.rows()  # An imported object has no parent.
+                ids = (
+                    table["id"].map({n: row.parent for n, row in rows.items()})
+                    if rows
+                    else table["id"]
+                )
+                return np.where(ids.isin(list(parent.class_names())), ids, 0).astype(np.int64)
             return relatives.parents_by_overlap(
                 table, self._own(name).measurement, parent, self.tick
             )

@@ -62,7 +62,7 @@ class Corrector:
 
     def correct(self, target: Target, gesture: Gesture, progress: Progress) -> Corrected:
         annotation = target.annotation
-        if annotation.step.keeps_ids and gesture.tool in ("add", "merge", "split"):
+        if annotation.step.keeps_ids and gesture.tool in ("add", "draw", "merge", "split"):
             raise InputError(_FOLLOWS)
         if annotation.step.keeps_ids and annotation.is_region:
             raise InputError("On a part of a large image, correct the parents or paint strokes.")
@@ -70,6 +70,8 @@ class Corrector:
         objects = target.view(everything)
         if gesture.tool == "set class":
             return tools.classified(target, objects, gesture)
+        if gesture.tool == "draw":
+            return tools.drawn(target, everything, gesture)
         if gesture.tool == "accept":
             return tools.accepted(target, objects, gesture)
         if gesture.tool == "complete":

@@ -15,6 +15,7 @@ from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.project.edits.objects import accept, repainted, set_class, with_objects
 from napari_egsis.project.edits.training import completed
+from napari_egsis.project.prompts import filled
 from napari_egsis.workflows.proofreading.gestures import Corrected, Gesture, Target
 
 
@@ -84,6 +85,20 @@ def refined_near(
     after = with_objects(target.annotation, everything)
     outlines = target.pixels(outlines_of(Change(window, objects[window.slices]), [number]))
     return Corrected(after, f"refining object {number}", news, [number], outlines)
+
+
+def drawn(target: Target, everything: Array, gesture: Gesture) -> Corrected:
+    """Make an object of all that a loop encloses on its plane, apart from other objects."""
+    objects, places = target.view(everything), target.places(gesture.pixels)
+    plane, number = _plane_of(places, objects.shape), target.annotation.objects.next_id
+    flat = plane.shape.index(1)
+    own = objects[plane.slices].squeeze(flat)
+    inside = filled(np.delete(places, flat, axis=0).T, own.shape) & (own == 0)
+    if not (np.count_nonzero(np.ptp(places, axis=1)) == 2 and inside.any()):
+        raise InputError("Draw a loop around an area that has no object yet.")
+    own[inside] = number
+    after = with_objects(target.annotation, everything, gesture.kind)
+    return Corrected(after, f"drawing object {number}", f"Drew object {number}.", [number])
 
 
 def boxed(target: Target, everything: Array, gesture: Gesture, progress: Progress) -> Corrected:

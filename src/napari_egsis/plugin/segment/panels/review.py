@@ -29,7 +29,7 @@ from napari_egsis.project.edits.linking import can_link
 
 _NOTHING = (
     "There are no objects to review yet. Under Segment, keep an outline or find objects. You can "
-    "also import them."
+    "also draw or import them."
 )
 _OUTLINES = f"COCO, GeoJSON, labelme and ImageJ ROIs ({' '.join(f'*{e}' for e in OUTLINE_ENDINGS)})"
 
@@ -60,7 +60,7 @@ class ReviewStep(Container[Any]):
             "Import", "Import annotations or labels from another program.", self._entries
         )
         buttons = list(self.tools.values())
-        self._tools = group(even_row(*buttons[:4]), even_row(*buttons[4:]), self.next_uncertain)
+        self._tools = group(even_row(*buttons[:5]), even_row(*buttons[5:]), self.next_uncertain)
         self.training = TrainingPanel(controller)
         self.phenotypes = check_box(
             "Classify the others",
@@ -90,11 +90,12 @@ class ReviewStep(Container[Any]):
 
     def refresh(self) -> None:
         choices, present = self._workspace.choices, self._workspace.present
-        self._tools.enabled = ready = bool(present and has_objects_to_review(present))
+        self.next_uncertain.enabled = ready = bool(present and has_objects_to_review(present))
         show_if(self._nothing, not ready)
         show_if(self.total, ready)
         show_if(self.link, bool(present and can_link(present)))
         for tool, one in self.tools.items():
+            one.enabled = ready or bool(present and tool == "draw")
             one.native.setChecked(tool == self._controller.proofreading.tool)
         self.training.refresh()
         remark = self._controller.session.classifying.remark
