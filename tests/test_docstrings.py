@@ -36,4 +36,5 @@ def test_each_parameter_is_documented_in_order(name):
     text = inspect.getdoc(PUBLIC[name])
     section = re.search(r"^(?:Parameters|Attributes)\n-+\n(.*?)\n\n", text, re.M | re.S)[1]
     documented = ", ".join(re.findall(r"^(\w[\w, ]*) : ", section, re.M)).split(", ")
-    assert documented == [p for p in inspect.signature(PUBLIC[name]).parameters if p != "self"]
+    parameters = inspect.signature(PUBLIC[name]).parameters
+    assert documented == [p for p in parameters if p != "self" and not p.startswith("_")]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 from skimage.measure import label
-from skimage.segmentation import expand_labels
+from skimage.segmentation import expand_labels, find_boundaries
 
 import napari_egsis as egsis
 from benchmarks.objects.cultures import culture, strokes
@@ -20,6 +20,9 @@ from napari_egsis.engine.classifier.model import Domain
 from napari_egsis.engine.growing import growth
 from napari_egsis.engine.growing.arrays import grow_objects
 from napari_egsis.engine.growing.growth import Growth
+from tests import compartments
+from tests.relief import relief
+from tests.support import ROOT
 
 
 @cache
@@ -186,3 +189,17 @@ def test_degenerate_inputs_give_valid_cells(shape, filled):
 def test_bad_input_is_refused_with_its_cause(options, message):
     with pytest.raises(egsis.InputError, match=message):
         grow_objects(**{"objects": np.eye(8, 9), **options})
+
+
+@pytest.mark.parametrize("ratio", [0.5, 2.0])
+def test_the_narrow_dark_gaps_between_stained_cells_stay_background(ratio):
+    cells = grow_objects(compartments.NUCLEI, compartments.field(ratio), channel_axis=0)
+    assert np.mean(cells == compartments.CELLS) > 0.97
+
+
+def test_a_trained_network_gives_the_area_of_the_cells():
+    image, truth = relief(1)[:2]
+    cores = truth * (ndimage.distance_transform_edt(~find_boundaries(truth) & (truth > 0)) > 4)
+    network = egsis.read_classifier(ROOT / "tests/stored/version-3.classifier")
+    cells = grow_objects(cores, image, classifier=network)
+    assert egsis.score_objects(cells, truth).f1 > 0.9 > egsis.score_objects(cores, truth).f1

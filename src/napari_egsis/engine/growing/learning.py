@@ -17,7 +17,7 @@ from napari_egsis.engine.classifier.model import Model
 from napari_egsis.engine.classifier.regression import reweighted
 from napari_egsis.engine.classifier.threads import one_blas_thread
 from napari_egsis.engine.growing.crops import Crop
-from napari_egsis.engine.growing.features import Channel, calm_of
+from napari_egsis.engine.growing.features import Channel, Features, calm_of
 from napari_egsis.engine.growing.model import CellModel, classified
 from napari_egsis.engine.growing.solving import CELL, territories
 from napari_egsis.engine.seeds import BACKGROUND
@@ -54,6 +54,7 @@ def learn(crops: Sequence[Crop], classifier: Model | None, tick: Callable[[], No
         tick()
         features.append(list(crop.view.features(channels)))
         given.append(classified(classifier, crop.view, tick))
+    outside = _with_dark_places(crops, features, inside, outside)
     cell_rows = [np.concatenate([one.cell for one in own]) for own in features]
     border_rows = [
         np.concatenate([*(one.border for one in own), [told.borders if told else 0 * own[0].slope]])
@@ -87,6 +88,26 @@ def learn(crops: Sequence[Crop], classifier: Model | None, tick: Callable[[], No
 
 def _between(crops: Sequence[Crop], nearest: float, farthest: float) -> list[Array]:
     return [(crop.away > nearest) & (crop.away <= farthest) for crop in crops]
+
+
+def _with_dark_places(
+    crops: Sequence[Crop], features: list[list[Features]], inside: list[Array], outside: list[Array]
+) -> list[Array]:
+    """If the cells are stained, add the places that are as dark as the background to it.
+
+    The far places alone are also the calmest, so the dark gaps beside an edge would pass for cells.
+    """
+    rows = [np.array([one.cell[0] for one in own]) for own in features]
+    cells, background = _sampled(rows, inside), _sampled(rows, outside)
+    if not (len(cells) and len(background)):
+        return outside
+    limits = np.quantile(background, 0.95, axis=0)
+    stained = np.mean(cells > limits, axis=0) > _STAIN
+    if not stained.any():
+        return outside
+    dark = ((own[stained] <= limits[stained, None, None, None]).all(axis=0) for own in rows)
+    places = zip(outside, dark, crops, inside, strict=True)
+    return [far | (own & (crop.nuclei == 0) & ~near) for far, own, crop, near in places]
 
 
 def _channels(crop: Crop, ring: Array, far: Array) -> tuple[Channel, ...]:

@@ -40,8 +40,8 @@ class ObjectClassifier:
     >>> objects = np.kron([[1, 0, 2], [0, 0, 0], [3, 0, 4]], np.ones((9, 9), int))
     >>> image = np.array([5, 200, 40, 42, 190])[objects]
     >>> model = egsis.fit_object_classifier([image], [objects], [{1: "bright", 2: "dim"}])
-    >>> model.probabilities(image, objects).idxmax(axis=1).tolist()
-    ['bright', 'dim', 'dim', 'bright']
+    >>> model.classes
+    ('bright', 'dim')
     """
 
     classes: tuple[Hashable, ...]
@@ -82,6 +82,16 @@ class ObjectClassifier:
         ------
         InputError
             If the objects do not fit the image, or the image has other channels or axes.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import napari_egsis as egsis
+        >>> objects = np.kron([[1, 0, 2], [0, 0, 0], [3, 0, 4]], np.ones((9, 9), int))
+        >>> image = np.array([5, 200, 40, 42, 190])[objects]
+        >>> model = egsis.fit_object_classifier([image], [objects], [{1: "bright", 2: "dim"}])
+        >>> model.predict(image, objects)
+        {1: 'bright', 2: 'dim', 3: 'dim', 4: 'bright'}
         """
         ids, found = self._apply(image, objects, channel_axis, spacing)
         names = [self.classes[n] for n in found.argmax(axis=1)]
@@ -95,12 +105,29 @@ class ObjectClassifier:
         channel_axis: int | None = None,
         spacing: Sequence[float] | None = None,
     ) -> "pd.DataFrame":
-        """The probability of each class for each object. The arguments are those of `predict`.
+        """The probability of each class for each object.
+
+        Parameters
+        ----------
+        image, objects : array_like
+            As for `predict`.
+        channel_axis, spacing : optional
+            As for `predict`.
 
         Returns
         -------
         table : pandas.DataFrame
             A row for each `id`, which is the index, and a column for each class.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import napari_egsis as egsis
+        >>> objects = np.kron([[1, 0, 2], [0, 0, 0], [3, 0, 4]], np.ones((9, 9), int))
+        >>> image = np.array([5, 200, 40, 42, 190])[objects]
+        >>> model = egsis.fit_object_classifier([image], [objects], [{1: "bright", 2: "dim"}])
+        >>> model.probabilities(image, objects).idxmax(axis=1).tolist()
+        ['bright', 'dim', 'dim', 'bright']
         """
         import pandas as pd
 

@@ -65,10 +65,9 @@ class Analyser:
         progress: Progress = silent,
         further: Sequence[Channels] = (),
     ) -> Family:
-        project, names = (
-            project.with_work(annotation),
-            project.definitions.family(annotation.set_name),
-        )
+        """The sets around an annotation, each of which is brought up to date when it is needed."""
+        project = project.with_work(annotation)
+        names = project.definitions.family(annotation.set_name)
         with self._lock:
             analysis = Analysis.of(project, names, progress, self._examples)
 
@@ -80,9 +79,8 @@ class Analyser:
             if not (own := related(project, annotation, name)):
                 return None
             if own.searching.step.shared and own.id not in {one.id for one in project.annotations}:
-                own = replace(
-                    own, id=f"{name} on {own.image.pixels.id}"
-                )  # So that it is recognised.
+                # A blank annotation gets a lasting id, so that its result is found again.
+                own = replace(own, id=f"{name} on {own.image.pixels.id}")
             if not all(map(member, project.inputs(own.searching))):
                 return None
             now = project.with_work(own)
@@ -109,16 +107,8 @@ class Analyser:
             (result.labels, annotation.edits) if own.regions else as_kept(annotation).objects.labels
         )
         pixels = own.image, own.image.revision, own.image.checksum(own.grid)
-        key = (
-            labels,
-            pixels,
-            own.name,
-            own.grid,
-            own.stack,
-            own.place,
-            own.warning,
-            own.regions and own.class_names(),
-        )
+        names = own.name, own.place, own.warning, own.regions and own.class_names()
+        key = labels, pixels, own.grid, own.stack, names
 
         def table(tick: TileCallback, unit: str | None) -> pd.DataFrame:
             return self._cached(("table", name, unit), key, partial(own.measure, tick, unit))
