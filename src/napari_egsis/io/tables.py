@@ -5,13 +5,17 @@ import io
 import re
 import shutil
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.io.access import PathLike, writing
 
+_ROWS = 20_000
 _ENCODING, _LINE_END = "utf-8-sig", "\r\n"
 
 
@@ -30,10 +34,25 @@ def write_csv(path: PathLike, table: pd.DataFrame) -> None:
 
 
 def read_csv(path: PathLike) -> pd.DataFrame:
-    """A table of objects as it was before `write_csv`, in which names stay text."""
+    """A table of objects as it was before `write_csv`, in which names stay text.
+
+    It is read in parts into columns of their full length, since joining parts doubles the memory.
+    """
     texts = ("image", "well", "class", "parent_class", "unit", "warning")
-    converters = dict.fromkeys(texts, lambda cell: re.sub(r"^'(?= *[-=+@\t\r\n])", "", cell))
-    return pd.read_csv(path, encoding=_ENCODING, converters=converters)
+    converters = dict.fromkeys(texts, cache(lambda cell: re.sub(r"^'(?= *[-=+@\t\r\n])", "", cell)))
+    with Path(path).open("rb") as file:
+        room = sum(1 for _ in file)
+    columns: dict[str, Array] = {}
+    with pd.read_csv(
+        path, encoding=_ENCODING, converters=converters, chunksize=_ROWS, low_memory=False
+    ) as parts:
+        for part in parts:
+            for name, values in ((name, part[name].to_numpy()) for name in part):
+                column = columns[name] if name in columns else np.empty(room, values.dtype)
+                columns[name] = column = column.astype(np.result_type(column, values), copy=False)
+                column[part.index] = values
+    count = part.index[-1] + 1 if len(part) else 0
+    return pd.DataFrame({name: column[:count] for name, column in columns.items()}, copy=False)
 
 
 def join_csv(path: PathLike, parts: Sequence[Path]) -> None:
