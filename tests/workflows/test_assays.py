@@ -171,6 +171,10 @@ def test_a_threshold_keeps_its_unit_whatever_the_table_has(project):
     assert set(project.objects("B02_s1").table(unit="mm")["class"]) == {"large"}
     project.set_threshold("large", "area", low=300)
     assert set(project.objects("B02_s1").table(unit="pixel")["class"]) == {"object"}
+    project.set_pixel_size(1000, "nm")
+    assert set(project.objects("B02_s1").table()["class"]) == {"large"}
+    project.set_threshold("large", "area (µm²)", low=600)
+    assert set(project.objects("B02_s1").table()["class"]) == {"object"}
 
 
 def test_a_missing_column_fails_the_image_by_name(project):
@@ -269,6 +273,8 @@ def test_sets_cannot_belong_to_each_other_and_options_follow_renaming_and_undo(p
     project.set_ratio("nc", "area", "rings_area")
     with pytest.raises(egsis.InputError, match="belong to itself"):
         project.relate("nuclei", "rings")
+    with pytest.raises(egsis.InputError, match="rings_area"):
+        project.remove_set("rings")
     before = project.objects("B02_s1").table()["nc"]
     project.rename_set("rings", "rims")
     project.rename_set("nuclei", "cores")
@@ -294,7 +300,7 @@ def test_freehand_regions_bound_the_search_by_their_class(project):
     assert project.objects("B02_s1").table()["parent"].tolist() == [first] * 2
     regions.set_class(second, tumour)
     assert regions.table()["nuclei_count"].tolist() == [2, 2]
-    with pytest.warns(UserWarning, match="B03_s1, C02_s1"):
+    with pytest.warns(UserWarning, match="B03_s1, C02_s1|lacks"):
         images = project.summaries().images
     assert images["status"].tolist() == ["ok", "failed", "failed"]
     with pytest.raises(egsis.InputError, match="parent_class"):
@@ -317,3 +323,34 @@ def test_workers_give_the_same_tables(project, tmp_path):
     project.use_phenotypes()
     project.apply_to_all(tmp_path / "out", set="nuclei", workers=2)
     pd.testing.assert_frame_equal(read_csv(tmp_path / "out/objects.csv"), project.table())
+
+
+def test_corrected_foci_outside_the_nuclei_and_those_of_filtered_nuclei_do_not_count(
+    project, tmp_path
+):
+    with_foci(project, inside=True)
+    project.grow("rings", "nuclei", distance=3, ring=True)
+    nuclei, foci = project.objects("B02_s1"), project.objects("B02_s1", "foci")
+    foci.accept(foci.table()["id"].tolist())
+    nuclei.delete(int(nuclei.labels[CENTRES][4]))
+    project.set_filter("centroid_y", high=56)
+    kept, wanted = nuclei.table(), FOCI[[0, 1, 2, 3, 5]].sum()
+    with pytest.warns(UserWarning, match="lacks"):
+        first = project.summaries("foci").images.iloc[0]
+    assert first["count"] == kept["foci_count"].sum() == wanted
+    assert first["searched_area"] == pytest.approx(kept["area"].sum())
+    with pytest.warns(UserWarning, match=f"lacks {FOCI.sum() - wanted} objects"):
+        foci.export(tmp_path / "foci.tif")
+    assert len(np.unique(labels_in(tmp_path / "foci.tif"))) == wanted + 1
+    with pytest.warns(UserWarning, match="lacks 3 objects"):
+        assert project.objects("B02_s1", "rings").table()["id"].tolist() == kept["id"].tolist()
+
+
+def test_wells_without_work_are_not_segmented_and_a_set_without_dabs_stops_no_other(
+    project, tmp_path
+):
+    project.objects("B02_s1").choose(job="find")
+    project.find_spots("spots")
+    wells = pd.read_csv(run(project, tmp_path) / "summaries/wells.csv")
+    assert wells["status"].tolist() == ["ok", "not segmented", "not segmented"]
+    assert wells["count"].isna().tolist() == [False, True, True]

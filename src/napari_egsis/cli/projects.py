@@ -73,7 +73,8 @@ def run(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Write what 'Apply to all' writes, with the proofreading. A second run does what is left."""
-    from napari_egsis.workflows.applying.project import ProjectRun  # These are slow to load.
+    from napari_egsis.workflows.applying.outcome import rows_of  # These are slow to load.
+    from napari_egsis.workflows.applying.project import ProjectRun
     from napari_egsis.workflows.exporting import check_target, export, folder_for
 
     if not images and (overrides != Overrides() or channels or pattern):
@@ -133,4 +134,4 @@ def run(
         for text in done.warnings:
             if text not in (*outcomes[0].notes, *notes_on(done.rows)):
                 err.print(f"Note: {text}")
-    print_outcomes([row for outcome in outcomes for row in outcome.rows])
+    print_outcomes(rows_of(outcomes))

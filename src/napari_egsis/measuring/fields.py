@@ -28,6 +28,11 @@ class ImageInfo:
     """The searched area or volume of one frame, with all its planes, in the table's unit."""
     frames: int = 1
     warning: str = ""
+    segmented: bool = True
+
+    @property
+    def status(self) -> str:
+        return FAILED if self.problem else OK if self.segmented else NOT_SEGMENTED
 
 
 def with_owners(objects: pd.DataFrame, images: Sequence[ImageInfo]) -> tuple[pd.DataFrame, Array]:
@@ -58,10 +63,7 @@ def fields_of(
     rows = starts[owners] + frames
     names = ["image", "well", "site", "status", "problem", "warning", "size"]
     fields = pd.DataFrame(
-        [
-            (i.name, i.well, i.site, FAILED if i.problem else OK, i.problem, i.warning, i.size)
-            for i in images
-        ],
+        [(i.name, i.well, i.site, i.status, i.problem, i.warning, i.size) for i in images],
         columns=names,
     ).astype({"site": "Int64", "size": float})
     fields = fields.loc[fields.index.repeat(lengths)].reset_index(drop=True)

@@ -51,5 +51,11 @@ class SetOptions:
         return [name for name in dict.fromkeys((self.parent, self.without)) if name]
 
     @property
+    def columns(self) -> list[str]:
+        """The titles that the thresholds, filters and ratios use."""
+        used = [one.column for one in self.thresholds] + [title for title, _ in self.filters]
+        return used + [title for one in self.ratios for title in (one.numerator, one.denominator)]
+
+    @property
     def classifies(self) -> bool:
         return self.phenotypes or bool(self.thresholds)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from napari_egsis.engine.progress import silent
 from napari_egsis.errors import InputError
 from napari_egsis.io.plate_map import read_plate_map
+from napari_egsis.measuring.columns import unit_name
 from napari_egsis.measuring.conditions import Exclusion, Range
 from napari_egsis.measuring.units import table_unit
 from napari_egsis.project.annotation import Annotation
@@ -20,6 +21,7 @@ from napari_egsis.project.edits import definitions
 from napari_egsis.project.edits import options as edits
 from napari_egsis.project.edits.setup import with_job
 from napari_egsis.project.options import ANY_CLASS, Ratio, SetOptions
+from napari_egsis.workflows.exports.filters import title_of
 from napari_egsis.workflows.exports.selection import TableOptions
 from napari_egsis.workflows.runner import StepRunner
 
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class Assay(ABC):
-    """A column is named as in the table, or with its unit as in the window: "area (µm²)"."""
+    """A column may have its unit, as in "area (µm²)". Otherwise it is in the first image's."""
 
     _own: Document
     _runner: StepRunner
@@ -95,7 +97,7 @@ class Assay(ABC):
         An object must meet all the thresholds of a class. Without limits, this one is removed.
         """
         class_id, limits = definitions.class_id(self._own, label), Range(float(low), float(high))
-        edits.set_threshold(self._own, self._set(set), class_id, column, limits)
+        edits.set_threshold(self._own, self._set(set), class_id, self._title(column), limits)
 
     def set_ratio(
         self,
@@ -111,7 +113,11 @@ class Assay(ABC):
         elif denominator is None:
             raise InputError("A ratio needs two columns. Give the denominator too.")
         else:
-            edits.set_ratio(self._own, self._set(set), Ratio(name, numerator, denominator))
+            edits.set_ratio(
+                self._own,
+                self._set(set),
+                Ratio(name, self._title(numerator), self._title(denominator)),
+            )
 
     def set_filter(
         self,
@@ -131,7 +137,7 @@ class Assay(ABC):
             raise InputError("Give either limits or values to exclude, and not both.")
         old = dict(self._own.definitions.of(name := self._set(set)).filters)
         edits.set_filters(
-            self._own, name, old | {column: excluded or Range(float(low), float(high))}
+            self._own, name, old | {self._title(column): excluded or Range(float(low), float(high))}
         )
 
     def use_plate_map(self, path: str | os.PathLike[str] | None) -> None:
@@ -147,6 +153,11 @@ class Assay(ABC):
         for note in found.notes:
             warnings.warn(note, stacklevel=2)
         return found
+
+    def _title(self, column: str) -> str:
+        """A column with the unit of the project's first image, which then holds for all images."""
+        first = next(iter(self._own.annotations), None) or self._first(None)
+        return title_of(column, unit_name(first.image.geometry().uniform()))
 
     def _derive(self, name: str, job: str, **options: Any) -> None:
         """Add a set with a shared job, or give an existing set that job."""

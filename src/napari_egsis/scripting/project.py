@@ -327,7 +327,8 @@ class Project(Assay):
         get only the `plate_map` that is given here, and never the project's. An image that
         fails raises `InputError` once the others are written.
         """
-        from napari_egsis.workflows.applying.project import ProjectRun  # It is slow to load.
+        from napari_egsis.workflows.applying.outcome import rows_of  # These are slow to load.
+        from napari_egsis.workflows.applying.project import ProjectRun
 
         if format not in get_args(Format):
             raise InputError(f"The format must be one of {', '.join(get_args(Format))}.")
@@ -342,7 +343,7 @@ class Project(Assay):
         }
         run = ProjectRun(self._own.snapshot(), Path(output), stages_of(silent), **options)
         outcomes = run.on_other_images(inputs, Overrides()) if inputs else run.on_own_images()
-        rows = [row for outcome in outcomes for row in outcome.rows]
+        rows = rows_of(outcomes)
         notes = [note for outcome in outcomes for note in outcome.notes]
         _tell(notes + notes_on(rows), rows, stacklevel=3)
 

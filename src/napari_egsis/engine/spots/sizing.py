@@ -56,7 +56,8 @@ def learn_filter(dabs: Sequence[Dab], spacing: Array) -> Filter:
         ratio, width = measured(one)
         # A filter that is wider than the spots' short axis would join close pairs.
         excess = max(-np.log(np.median(width[ratio > 0]) * 1.05), 0) if ratio.any() else 0
-        return np.log(np.maximum(ratio, _CLEAR - 1)).mean() - excess
+        # In a harmonic mean, a dab on a bright clump cannot outweigh those on single spots.
+        return -np.log(np.mean(1 / np.maximum(ratio, _CLEAR - 1))) - excess
 
     starts: dict[Filter, bool] = {}
     for wide in range(0, _LARGEST, 2):

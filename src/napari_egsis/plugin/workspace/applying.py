@@ -25,7 +25,7 @@ from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.document import Snapshot
 from napari_egsis.settings import Settings
 from napari_egsis.workflows.applying.folder import REPORT
-from napari_egsis.workflows.applying.outcome import Outcome
+from napari_egsis.workflows.applying.outcome import Outcome, rows_of
 from napari_egsis.workflows.applying.project import ProjectRun
 from napari_egsis.workflows.exports.selection import TableOptions
 from napari_egsis.workflows.runner import StepRunner
@@ -130,8 +130,8 @@ class Applying:
         return self._workspace.project.snapshot()
 
     def _applied(self, project: object, remark: str, outcomes: list[Outcome]) -> None:
-        rows = [row for outcome in outcomes for row in outcome.rows]
-        counts, folder = Counter(row.get("outcome") for row in rows), outcomes[0].folder
+        rows, folder = rows_of(outcomes), outcomes[0].folder
+        counts = Counter(row.get("outcome") for row in rows if "problem" not in row)
         warned, noted = (sum(bool(r.get(key)) for r in rows) for key in ("warning", "assumptions"))
         done = counts["written"] + counts["up to date"]
         said = [

@@ -46,10 +46,7 @@ def set_ratio(project: Document, name: str, ratio: Ratio) -> None:
 
 
 def remove_ratio(project: Document, name: str, column: str) -> None:
-    options = project.definitions.of(name)
-    used = [one.column for one in options.thresholds] + [title for title, _ in options.filters]
-    used += [title for one in options.ratios for title in (one.numerator, one.denominator)]
-    if column in used:
+    if column in (options := project.definitions.of(name)).columns:
         raise InputError(f"A threshold, a filter or a ratio uses '{column}'. Remove that first.")
     set_options(project, name, ratios=tuple(x for x in options.ratios if x.name != column))
 
@@ -60,11 +57,22 @@ def set_filters(project: Document, name: str, filters: Filters) -> None:
 
 def check_reparenting(project: Document, name: str) -> None:
     """Corrected objects keep the ids of their old parents, which another set gives to others."""
+    check_unused(project.definitions, name)
     rows = (row for one in project.snapshot().in_set(name) for row in one.objects.rows.values())
     if any(row.parent and row.status != Status.PREDICTED for row in rows):
         raise InputError(
             f"You have corrected objects of '{name}', which stay with their parents. Make a new "
             "set for other parents."
+        )
+
+
+def check_unused(definitions: Definitions, name: str) -> None:
+    """Refuse to take a set from a parent whose options use its columns."""
+    parent = definitions.of(name).parent
+    if used := [one for one in definitions.of(parent).columns if one.startswith(f"{name}_")]:
+        raise InputError(
+            f"The set '{parent}' has a ratio, a threshold or a filter on '{used[0]}'. Remove that "
+            "in its table first."
         )
 
 
@@ -121,6 +129,7 @@ def with_set_renamed(definitions: Definitions, old: str, name: str) -> Definitio
 
 def without_set(definitions: Definitions, name: str) -> Definitions:
     """Remove a set, also from the options of the others."""
+    check_unused(definitions, name)
     options = {key: one for key, one in definitions.options.items() if key != name}
     for key, one in options.items():
         if one.parent == name:

@@ -13,7 +13,7 @@ from napari_egsis.measuring.tiles import TileCallback
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.lazy_image import Channels
-from napari_egsis.workflows.analysis.family import Family, Member
+from napari_egsis.workflows.analysis.family import Family
 from napari_egsis.workflows.analysis.phenotypes import (
     Described,
     Examples,
@@ -21,6 +21,7 @@ from napari_egsis.workflows.analysis.phenotypes import (
     describe_objects,
 )
 from napari_egsis.workflows.analysis.plan import Analysis, is_analysed
+from napari_egsis.workflows.analysis.tables import Member
 from napari_egsis.workflows.exports.contents import as_kept
 from napari_egsis.workflows.exports.measurement import Measurement
 from napari_egsis.workflows.inputs import has_result, state_of_inputs
@@ -55,6 +56,7 @@ class Analyser:
             plain,
             analysed=lambda tick, unit: family(tick).measurement(name).measure(tick, unit),
             class_names=lambda: family().measurement(name).class_names(),
+            labels=plain.labels if plain.regions else lambda: family().measurement(name).labels(),
             analysis_notes=lambda: family().notes(name),
         )
 

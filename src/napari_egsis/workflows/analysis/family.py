@@ -1,50 +1,22 @@
-"""The tables of the related sets of one image, each worked out when it is first needed.
+"""The related sets of one image: their finished tables, and which of their objects count."""
 
-A table grows in stages: the set's own measurements, its children's columns, its ratios, its
-classes, and its parent. A stage looks only at those before it, so nothing depends on itself.
-"""
-
-from collections.abc import Callable
+import math
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.errors import InputError
-from napari_egsis.io.source.units import LENGTHS
-from napari_egsis.measuring.columns import PIXEL
-from napari_egsis.measuring.ratios import ratio
+from napari_egsis.core.words import counted
 from napari_egsis.measuring.tiles import TileCallback
 from napari_egsis.workflows.analysis import relatives
-from napari_egsis.workflows.analysis.phenotypes import Described, FeatureSpace
-from napari_egsis.workflows.analysis.plan import Analysis
-from napari_egsis.workflows.exports.filters import titled, unit_in
+from napari_egsis.workflows.analysis.tables import SetTables
+from napari_egsis.workflows.exports.masks import mask_of
 from napari_egsis.workflows.exports.measurement import Measurement
 
-_T = TypeVar("_T")
-_LATER = ("class", "probability", "parent", "parent_class")
-_Stage = Callable[[str, str | None], pd.DataFrame]
 
-
-class Member(NamedTuple):
-    """One set on the image."""
-
-    measurement: Measurement
-    table: Callable[[TileCallback, str | None], pd.DataFrame]
-    """Gives its plain table in a unit."""
-    describe: Callable[[FeatureSpace, TileCallback], list[Described]]
-
-
-class Family:
-    def __init__(self, analysis: Analysis, member: Callable[[str], Member | None]) -> None:
-        """`member` gives a set by its name, or None if the image has no result in it."""
-        self.analysis, self._find = analysis, member
-        self.tick: TileCallback = lambda: None
-        self._known: dict[tuple[str | None, ...], Any] = {}
-
+class Family(SetTables):
     def measurement(self, name: str) -> Measurement:
         """A set's measurement, whose table and classes are the analysed ones."""
 
@@ -55,200 +27,72 @@ class Family:
         def class_names() -> dict[int, str]:
             return dict(self.classes(name)["class"].to_dict())
 
-        return replace(self._own(name).measurement, analysed=table, class_names=class_names)
+        def labels() -> Any:
+            every = own.labels()
+            if not (self.analysis.follows_parent(name) and self.strays(name).any()):
+                return every
+            return every * mask_of(own, self.table(name), every)
+
+        own = self._own(name).measurement
+        return replace(own, analysed=table, class_names=class_names, labels=labels)
 
     def table(self, name: str, unit: str | None = None) -> pd.DataFrame:
-        table, parent = self._classified(name, unit), self.analysis.definitions.of(name).parent
-        if not (parent and self._member(parent)) or self._own(name).measurement.regions:
-            return table
-        ids = self._parent_ids(name, table)
-        classes = self.classes(parent)["class"].reindex(ids).fillna("").to_numpy(object)
-        return _inserted(table, {"parent": ids, "parent_class": classes}, "unit")
+        """A set's rows, without the `strays`. Its own filters are left to the caller."""
+        table, strays = self._related(name, unit), self.strays(name, unit)
+        return table[~strays].reset_index(drop=True) if strays.any() else table
 
     def notes(self, name: str) -> list[str]:
         """What a reader of the set's table should know."""
         absent = [one for one in self.analysis.neighbours(name) if not self._member(one)]
         said = "The set '{}' has no result here, so its columns are missing."
-        return self.analysis.notes(name) + list(map(said.format, absent))
-
-    def classes(self, name: str) -> pd.DataFrame:
-        """The `class` of each id, and its `probability` if the set has phenotypes.
-
-        A class that the user has set goes before a threshold, and that before the phenotype.
-        """
-        return self._once(("classes", name), partial(self._classes, name))
-
-    def _classes(self, name: str) -> pd.DataFrame:
-        own, analysis = self._own(name), self.analysis
-        given = pd.Series(own.measurement.class_names(), dtype=object)
-        found = pd.DataFrame({"class": given})
-        if own.measurement.regions:
-            return found
-        if phenotypes := analysis.phenotypes.get(name):
-            shares = phenotypes.of(own.describe(phenotypes.space, self.tick))
-            names = np.array([analysis.class_names[label] for label in shares.columns], object)
-            best = {
-                "class": names[shares.to_numpy().argmax(axis=1)],
-                "probability": shares.max(axis=1),
-            }
-            found = pd.DataFrame(best, shares.index)
-        settled: dict[int, pd.Index] = {}
-        for one in analysis.definitions.of(name).thresholds:
-            values = self._column(name, one.column, self._with_ratios, "a threshold")
-            medians = (
-                values.astype(float).groupby(self._plain(name, None)["id"].to_numpy()).median()
-            )
-            met = medians.index[one.limits.admits(medians)]
-            settled[one.class_id] = met.intersection(settled.get(one.class_id, met))
-        examples = found.index.intersection(list(own.measurement.examples))
-        for ids, classes in [
-            *((x, analysis.class_names[n]) for n, x in settled.items()),
-            (examples, given[examples]),
-        ]:
-            found.loc[found.index.intersection(ids), "class"] = classes
-            if phenotypes:
-                found.loc[ids, "probability"] = 1.0
-        return found
-
-    def _plain(self, name: str, unit: str | None) -> pd.DataFrame:
-        return self._once(("plain", name, unit), lambda: self._own(name).table(self.tick, unit))
-
-    def _with_children(self, name: str, unit: str | None) -> pd.DataFrame:
-        def make() -> pd.DataFrame:
-            table, columns = self._plain(name, unit), dict[str, Array]()
-            for child in filter(self._member, self.analysis.definitions.children(name)):
-                if not self._own(child).measurement.regions:
-                    columns |= self._child_columns(name, child, table, unit)
-                    self._forget_tables(child)
-            return _joined(table, columns, name)
-
-        return self._once(("children", name, unit), make)
-
-    def _child_columns(
-        self, name: str, child: str, table: pd.DataFrame, unit: str | None
-    ) -> dict[str, Array]:
-        """Parents beyond the part of the image that the children are from get empty cells."""
-        own, analysis = next(iter(table["unit"]), None), self.analysis
-        unit = own if unit is None and own in LENGTHS and own != self._unit(child) else unit
-        children = self._classified(child, unit)
-        rows = relatives.parent_rows(table, children, self._parent_ids(child, children))
-        for title, condition in analysis.definitions.of(child).filters:
-            if title not in ("parent", "parent_class"):
-                rows[
-                    ~condition.admits(self._column(child, title, self._classified, "a filter"))
-                ] = -1
-        further = children.columns.difference([*self._plain(child, unit), "class", "probability"])
-        classes = list(
-            dict.fromkeys([*analysis.classes_of(child).values(), *children["class"].unique()])
-        )
-        one_each = child in analysis.same_ids
-        columns = relatives.child_columns(
-            child, table, children, rows, further, None if one_each else classes
-        )
-        searched = relatives.is_searched(
-            table, self._own(name).measurement, self._own(child).measurement
-        )
+        strays = int(self.strays(name).sum())
         return (
-            columns
-            if searched.all()
-            else {k: np.where(searched, v, np.nan) for k, v in columns.items()}
+            self.analysis.notes(name)
+            + list(map(said.format, absent))
+            + [on_strays(strays)] * bool(strays)
         )
 
-    def _with_ratios(self, name: str, unit: str | None) -> pd.DataFrame:
-        return _joined(
-            self._with_children(name, unit),
-            self._once(("ratios", name), partial(self._ratios, name)),
-            name,
-        )
+    def strays(self, name: str, unit: str | None = None) -> Array:
+        """Which rows lie outside where objects are sought, or depend on a parent that is left out.
 
-    def _ratios(self, name: str) -> dict[str, Array]:
-        """A ratio is empty on an image that lacks a set whose column it needs."""
-        found: dict[str, Array] = {}
-        absent = tuple(
-            f"{x}_" for x in self.analysis.definitions.children(name) if not self._member(x)
-        )
+        No run removes an object that the user has corrected, so those can lie anywhere.
+        """
+        return self._once(("strays", name), lambda: self._strays(name, self._plain(name, unit)))
 
-        def values(title: str) -> Array:
-            if title in found:
-                return found[title]
-            if title.startswith(absent):
-                return np.full(len(self._plain(name, None)), np.nan)
-            return self._column(name, title, self._with_children, "a ratio").to_numpy(
-                float, na_value=np.nan
+    def _strays(self, name: str, table: pd.DataFrame) -> Array:
+        strays, parent = self._outside(name, table), self._parent(name)
+        if parent and self.analysis.follows_parent(name) and self.analysis.leaves_out(parent):
+            rows = relatives.parent_rows(
+                self._plain(parent, None), table, self._parent_ids(name, table)
             )
+            strays |= np.append(~self._counted(parent), False)[rows]
+        return strays
 
-        for one in self.analysis.definitions.of(name).ratios:
-            found[one.name] = ratio(values(one.numerator), values(one.denominator))
-        return found
-
-    def _classified(self, name: str, unit: str | None) -> pd.DataFrame:
-        table = self._with_ratios(name, unit).drop(columns="class", errors="ignore")
-        classes = self.classes(name).reindex(table["id"]).fillna({"class": ""})
-        return _inserted(table, {one: classes[one].to_numpy() for one in classes}, "unit")
-
-    def _column(self, name: str, title: str, stage: _Stage, use: str) -> pd.Series:
-        """A column by its title, in the title's unit. A plain name is in the image's own unit."""
-        if self._plain(name, None).empty:
-            return pd.Series([], dtype=float)
-        units = [None, unit_in(title) or PIXEL] if title.endswith(")") else [None]
-        for make in (self._plain, stage) if title != "class" else (stage,):
-            for table in (make(name, unit) for unit in units):
-                for own in (table, titled(table)):
-                    if title in own and (use == "a filter" or own[title].dtype.kind in "biuf"):
-                        return own[title]
-        known = ", ".join(titled(stage(name, None)).select_dtypes("number"))
-        raise InputError(
-            f"The set '{name}' has {use} on '{title}', and '{self._own(name).measurement.name}' "
-            f"has no such column of numbers. Its columns are {known}."
+    def searched(self, name: str) -> float | None:
+        """The full-resolution pixels of all frames, if objects were sought only inside others."""
+        inside, parent = self.analysis.inside(name), self._parent(name)
+        if inside is None or not parent:
+            return None
+        own = self._own(parent).measurement
+        leaves_out = self.analysis.leaves_out(parent)
+        table = (
+            self._plain(parent, None)[self._counted(parent)] if leaves_out else own.sizes(self.tick)
+        )
+        factors = (own.length(axis) / own.length(axis, own.grid.level) for axis in "ZYX")
+        return float(
+            table["pixels"][table["id"].isin(self._areas(name))].sum() * math.prod(factors)
         )
 
-    def _parent_ids(self, name: str, table: pd.DataFrame) -> Array:
-        def make() -> Array:
-            parent = self._own(self.analysis.definitions.of(name).parent).measurement
-            if name in self.analysis.same_ids:
-                rows = self._own(name).measurement.rows()  # An imported object has no parent.
-                ids = (
-                    table["id"].map({n: row.parent for n, row in rows.items()})
-                    if rows
-                    else table["id"]
-                )
-                return np.where(ids.isin(list(parent.class_names())), ids, 0).astype(np.int64)
-            return relatives.parents_by_overlap(
-                table, self._own(name).measurement, parent, self.tick
-            )
-
-        return self._once(("parents", name), make)
-
-    def _unit(self, name: str) -> str | None:
-        return next(iter(self._plain(name, None)["unit"]), None)
-
-    def _member(self, name: str) -> Member | None:
-        return self._once(("member", name), partial(self._find, name))
-
-    def _own(self, name: str) -> Member:
-        member = self._member(name)
-        assert member
-        return member
-
-    def _forget_tables(self, name: str) -> None:
-        """Let go of a child's tables, so that those of a slide are never all in memory."""
-        for key in [x for x in self._known if x[:2] in (("plain", name), ("children", name))]:
-            del self._known[key]
-
-    def _once(self, key: tuple[str | None, ...], make: Callable[[], _T]) -> _T:
-        if key not in self._known:
-            self._known[key] = make()
-        found: _T = self._known[key]
-        return found
+    def _counted(self, name: str) -> Array:
+        """Which rows are in the set's table and pass its filters."""
+        passed = ~self.strays(name)
+        for title, condition in self.analysis.definitions.of(name).filters:
+            passed &= condition.admits(self._column(name, title, self._related, "a filter"))
+        return passed
 
 
-def _joined(table: pd.DataFrame, columns: dict[str, Array], name: str) -> pd.DataFrame:
-    """The table with further columns, which come before those of the pixels and the box."""
-    if clash := next((one for one in columns if one in table or one in _LATER), None):
-        raise InputError(f"The set '{name}' would have two columns '{clash}'. Rename one.")
-    return _inserted(table, columns, "pixels")
-
-
-def _inserted(table: pd.DataFrame, columns: dict[str, Array], before: str) -> pd.DataFrame:
-    place, new = list(table).index(before), pd.DataFrame(columns, table.index, copy=False)
-    return pd.concat([table.iloc[:, :place], new, table.iloc[:, place:]], axis=1)
+def on_strays(count: int) -> str:
+    return (
+        f"The table lacks {counted(count, 'object')}, outside the area that is searched or with a "
+        "parent that is left out."
+    )

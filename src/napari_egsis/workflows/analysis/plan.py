@@ -51,6 +51,19 @@ class Analysis:
     def covers(self, name: str) -> bool:
         return is_analysed(self.definitions, name)
 
+    def inside(self, name: str) -> int | None:
+        return None if name in self.same_ids else self.definitions.of(name).inside
+
+    def follows_parent(self, name: str) -> bool:
+        """Whether a set's objects are made from their parents, or sought only inside them."""
+        return name in self.same_ids or self.inside(name) is not None
+
+    def leaves_out(self, name: str) -> bool:
+        """Whether some of a set's objects may not count."""
+        options = self.definitions.of(name)
+        follows = options.parent and self.follows_parent(name) and self.leaves_out(options.parent)
+        return bool(options.filters or self.inside(name) is not None or follows)
+
     def neighbours(self, name: str) -> list[str]:
         """The sets that give columns to a set's table."""
         return list(

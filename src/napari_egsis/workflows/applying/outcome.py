@@ -11,6 +11,7 @@ import pandas as pd
 from napari_egsis.batch.jobs import Row, is_counted
 from napari_egsis.batch.workers import Workers
 from napari_egsis.engine.progress import Progress
+from napari_egsis.io.folders.inputs import Input
 from napari_egsis.io.plate_map import PlateMap
 from napari_egsis.io.tables import read_csv
 from napari_egsis.measuring.columns import unit_name
@@ -18,6 +19,7 @@ from napari_egsis.measuring.summaries import ImageInfo, Summaries, summarise
 from napari_egsis.measuring.tiles import TileCallback
 from napari_egsis.measuring.units import in_unit, length_of, shared_unit
 from napari_egsis.project.document import Snapshot
+from napari_egsis.workflows.analysis.family import on_strays
 from napari_egsis.workflows.analysis.plan import listed_classes
 from napari_egsis.workflows.applying.planning import Tasks
 from napari_egsis.workflows.exports.filters import described
@@ -39,6 +41,8 @@ class Outcome:
     notes: list[str]
     options: TableOptions = field(default_factory=TableOptions)
     """The table's options, with the set's own filters."""
+    unsegmented: Sequence[Input] = ()
+    """The folder's images that the set has no work on."""
 
 
 def summaries_of(
@@ -51,9 +55,20 @@ def summaries_of(
     ]
     if not rows:
         return None
+    done = {row["case"] for row in rows}
+    offered = [(x.name, x.place) for x in outcome.unsegmented] + [
+        (x.name, x.place) for x in outcome.tasks
+    ]
+    rows += [
+        {"case": name, "place": place, "uncounted": ""}
+        for name, place in offered
+        if name not in done
+    ]
     classes, options = list(listed_classes(project, outcome.set_name).values()), outcome.options
     tick = partial(progress, "Summarising", 0.0)
     summaries = summarise_table(outcome.table, rows, classes, options.wanted_unit, plate_map, tick)
+    if strays := sum(row["strays"] for row in rows if is_counted(row)):
+        summaries.notes.append(f"'{outcome.set_name}': {on_strays(strays)}")
     if options.filters:
         count = sum(row["filtered out"] for row in rows if is_counted(row))
         summaries.notes.append(
@@ -83,8 +98,18 @@ def _image_info(row: Row, unit: str, ndim: int) -> ImageInfo:
     """An image without objects may lack the table's unit. Its size is then unknown."""
     info = ImageInfo(row["case"], *row["place"])
     if not is_counted(row):
-        return replace(info, problem=row.get("problem") or row["uncounted"])
+        problem = row.get("problem") or row["uncounted"]
+        return replace(info, problem=problem, segmented=bool(problem))
     geometry, pixels, frames = row["extent"]
     geometry = in_unit(geometry, unit)
     size = pixels * math.prod(geometry.spacing[-ndim:]) if unit_name(geometry) == unit else None
     return replace(info, size=size, frames=frames, warning=row.get("warning", ""))
+
+
+def rows_of(outcomes: Sequence[Outcome]) -> list[Row]:
+    """The rows of a whole run. If it has several sets, each case says which it is of."""
+    return [
+        row | {"case": f"{row['case']} ({one.set_name})"} if outcomes[1:] else row
+        for one in outcomes
+        for row in one.rows
+    ]

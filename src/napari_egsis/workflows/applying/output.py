@@ -17,9 +17,10 @@ from napari_egsis.io.folders.wells import Place
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source.geometry import Geometry
 from napari_egsis.io.source.image import Source, lazily
-from napari_egsis.workflows.analysis.family import Family, Member
+from napari_egsis.workflows.analysis.family import Family
 from napari_egsis.workflows.analysis.phenotypes import describe_objects
 from napari_egsis.workflows.analysis.plan import Analysis
+from napari_egsis.workflows.analysis.tables import Member
 from napari_egsis.workflows.applying.classes import KEY, classes_of, names_in
 from napari_egsis.workflows.exports.measurement import Measurement
 from napari_egsis.workflows.exports.repeats import Key
@@ -45,19 +46,6 @@ class Relatives:
     """The results of the related sets on the same image."""
     changed: frozenset[str]
     """The sets whose files the user has edited."""
-
-    def searched(self, whole: Extent) -> Extent:
-        """The part of an image in which objects were sought, if that is only inside others."""
-        options = self.analysis.definitions.of(self.set_name)
-        parent = self.others.get(options.parent)
-        if not parent or options.inside is None or self.set_name in self.analysis.same_ids:
-            return whole
-        own = parent.borrowed().exported(changed=options.parent in self.changed)
-        table = own.sizes()
-        if options.inside:
-            table = table[table["class"] == self.analysis.class_names[options.inside]]
-        factors = (own.length(name) / own.length(name, own.grid.level) for name in "ZYX")
-        return whole._replace(pixels=table["pixels"].sum() * math.prod(factors) / whole.frames)
 
 
 @dataclass(frozen=True)
@@ -124,9 +112,7 @@ class Output(ABC):
         )
 
     def table(self, image: Source, unit: str | None = None) -> pd.DataFrame:
-        """Measure the objects that the result's file holds now, with their relatives."""
-        if self.relatives:
-            return self._family(self.relatives).table(self.relatives.set_name, unit)
+        """Measure the objects that the result's file holds now, without their relatives."""
         result = self.result()
         with reading(self.output, "objects"):
             table = self.measure(result, image, unit)
@@ -135,6 +121,16 @@ class Output(ABC):
         if warning := result.record.get("warning"):
             table["warning"] = warning
         return table
+
+    def analysed_table(self, image: Source, unit: str | None) -> tuple[pd.DataFrame, Extent, int]:
+        """The table with the relatives' columns, what was searched, and how many rows strayed."""
+        extent = self.extent(image)
+        if not self.relatives:
+            return self.table(image, unit), extent, 0
+        family, name = self._family(self.relatives), self.relatives.set_name
+        table, pixels = family.table(name, unit), family.searched(name)
+        extent = extent if pixels is None else extent._replace(pixels=pixels / extent.frames)
+        return table, extent, int(family.strays(name).sum())
 
     def analysed(self, *, changed: bool) -> Measurement:
         """The result for an export, with the classes and columns of its analysis."""

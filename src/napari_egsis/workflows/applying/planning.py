@@ -40,7 +40,7 @@ from napari_egsis.workflows.exports.names import named, unique_name
 from napari_egsis.workflows.exports.repeats import repeats
 from napari_egsis.workflows.runner import StepRunner
 from napari_egsis.workflows.steps.classifying import ClassifierStep
-from napari_egsis.workflows.steps.tiled import TileModel
+from napari_egsis.workflows.steps.tiled import TiledStep, TileModel
 from napari_egsis.workflows.workflow import (
     lead_of,
     shared_model_of,
@@ -132,8 +132,18 @@ class Planner:
         return model, [replace(task, project_classes=names) for task in tasks]
 
     def _lead_of(self, name: str) -> Annotation | None:
-        """A classifier without strokes does not count if there are imported or kept objects."""
+        """A classifier without strokes does not count if there are imported or kept objects.
+
+        Nor does a set of spots or compartments that has not been set up.
+        """
         lead = lead_of(self.project, name)
+        if lead and issubclass(lead.step, TiledStep):
+            options = self.project.definitions.of(name)
+            return (
+                lead
+                if lead.step.is_ready(options, lead.step.painted_ids(lead, self.project))
+                else None
+            )
         if lead and issubclass(lead.step, ClassifierStep):
             untrained = len(lead.step.painted_ids(lead, self.project)) < 2
             if untrained and any(map(has_objects, self.project.in_set(name))):

@@ -47,6 +47,7 @@ class _Plan(NamedTuple):
     model: Model | TileModel | None
     tasks: Tasks
     notes: list[str]
+    unsegmented: Sequence[Input] = ()
 
 
 @dataclass
@@ -70,6 +71,10 @@ class ProjectRun:
         plans = self._own_plans(self._folders(), saved=True)
         if not any(plan.tasks for plan in plans.values()):
             raise InputError("There is nothing to apply yet. Paint the objects and the background.")
+        for name in (one for one, plan in plans.items() if not plan.tasks):
+            next(x for x in plans.values() if x.tasks).notes.append(
+                f"The set '{name}' has no result yet."
+            )
         plate_map = self.plate_map or self.project.definitions.plate_map
         return self._write(
             {n: plan for n, plan in plans.items() if plan.tasks}, plate_map, own_work=True
@@ -98,7 +103,10 @@ class ProjectRun:
         self.project = planner.project
         for name, folder in folders.items():
             model, tasks, said = planner.own_images(name, folder)
-            plans[name] = _Plan(folder, model, tasks, notes + said)
+            done = {task.name for task in tasks}
+            offered = self.project.folder.inputs if self.project.folder else ()
+            others = [one for one in offered if one.name not in done]
+            plans[name] = _Plan(folder, model, tasks, notes + said, others)
         return plans
 
     def _predict(self, plans: dict[str, _Plan], wanted: Collection[str]) -> dict[str, Outcome]:
@@ -118,7 +126,16 @@ class ProjectRun:
                 ]
             options, notes = self.options.for_set(project, name), plan.notes + analysis.notes(name)
             outcomes[name] = Outcome(
-                name, plan.folder, tasks, self.workers, rows, None, None, notes, options
+                name,
+                plan.folder,
+                tasks,
+                self.workers,
+                rows,
+                None,
+                None,
+                notes,
+                options,
+                plan.unsegmented,
             )
         return outcomes
 

@@ -84,7 +84,8 @@ def write_table(
 def _write_part(task: Output, path: Path, unit: str | None, filters: Filters) -> Row:
     row: Row = {"case": task.name}
     with noting_failure(row):
-        table = (task := task.borrowed()).table(image := task.open(), unit)
+        image = (task := task.borrowed()).open()
+        table, row["extent"], row["strays"] = task.analysed_table(image, unit)
         try:
             passed = checked_passing(table, filters, task.name)
         except MissingColumnError as error:
@@ -92,12 +93,10 @@ def _write_part(task: Output, path: Path, unit: str | None, filters: Filters) ->
         write_csv(path, table[passed])
         row |= {"objects": int(passed.sum()), "filtered out": int((~passed).sum())}
         row["noun"] = row_noun(regions=not task.objects, timed="frame" in table)
-        row["is labels"], row["extent"] = image.is_labels, task.extent(image)
+        row["is labels"] = image.is_labels
         if task.objects and (task.relatives or filters):
             pixels = table["pixels"][passed].groupby(table["class"][passed])
             row["by class"] = pixels.size().to_dict(), pixels.sum().to_dict()
-        if task.relatives:
-            row["extent"] = task.relatives.searched(row["extent"])
         if len(table):
             row["channels"] = list(table.filter(regex="^intensity_mean"))
             row["content"], row["is link"] = task.content(image)

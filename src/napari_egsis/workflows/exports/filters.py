@@ -44,14 +44,10 @@ def passing(table: pd.DataFrame, filters: Filters) -> Array:
 
 
 def checked_passing(table: pd.DataFrame, filters: Filters, name: str) -> Array:
-    """Which rows of the image `name` pass. The table has its columns' plain names, not titles.
-
-    A filter by a plain name is in the table's unit.
-    """
+    """Which rows of the image `name` pass. The table has its columns' plain names, not titles."""
     if table.empty or not filters:
         return np.ones(len(table), bool)
     shown = titled(table)
-    shown = shown.assign(**{name: table[name] for name in filters if name in table})
     if lacking := [title for title in filters if title not in shown]:
         raise MissingColumnError(
             f"'{name}' has no column '{lacking[0]}' to filter by, so the export was stopped. Clear "
@@ -92,16 +88,22 @@ def titled(table: pd.DataFrame) -> pd.DataFrame:
     unit = table["unit"].iloc[0] if len(table) else ""
     first = [name for start in _FIRST for name in table if name.startswith(start)]
     shown = table[[name for name in dict.fromkeys([*first, *table]) if name not in _SHARED]]
-    units = {name: unit and unit_of(_quantity(name), unit) for name in shown}
+    titles = {name: title_of(name, unit) for name in shown if unit}
     if unit and VOLUME_UNIT in table:
-        units |= {name: table[VOLUME_UNIT].iloc[0] for name in shown if _quantity(name) == "volume"}
-    return shown.rename(columns={name: f"{name} ({own})" for name, own in units.items() if own})
+        volumes = (name for name in shown if _quantity(name) == "volume")
+        titles |= {name: f"{name} ({table[VOLUME_UNIT].iloc[0]})" for name in volumes}
+    return shown.rename(columns=titles)
+
+
+def title_of(column: str, unit: str) -> str:
+    """A column's title in a table of this unit, such as "area (µm²)"."""
+    return f"{column} ({own})" if (own := unit_of(_quantity(column), unit)) else column
 
 
 def unit_in(title: str) -> str | None:
     """The unit in a title, such as "micrometer" for "area (µm²)"."""
     name = title.rpartition(" (")[0]
-    titles = {f"{name} ({unit_of(_quantity(name), one)})": one for one in LENGTHS}
+    titles = {title_of(name, one): one for one in LENGTHS}
     litres = {f"{name} ({one})": one for one in LITRES if _quantity(name) == "volume"}
     return (titles | litres).get(title)
 

@@ -31,7 +31,7 @@ class SpotStep(TiledStep):
     key, title = "spots", "Find spots and foci"
     tooltip = "Dab a few spots, and find all others on every image, also inside other objects."
     advice = (
-        "Dab about five spots. Include faint ones.",
+        "Dab about five single spots. Include faint ones, and avoid clumps.",
         "Now choose the class of the spots (W), and dab about five of them.",
         "Dab spots that are missing, and paint 'background' (Q) on false ones. Or move the slider.",
     )
