@@ -60,9 +60,8 @@ class SetTables:
     def _parent(self, name: str) -> str:
         """The parent set, if the image has it. Regions belong to nothing."""
         parent = self.analysis.definitions.of(name).parent
-        return parent * bool(
-            parent and self._member(parent) and not self._own(name).measurement.regions
-        )
+        related = parent and self._member(parent) and not self._own(name).measurement.regions
+        return parent if related else ""
 
     def _related(self, name: str, unit: str | None) -> pd.DataFrame:
         table = self._classified(name, unit)
@@ -80,35 +79,32 @@ class SetTables:
         return self._once(("classes", name), partial(self._classes, name))
 
     def _classes(self, name: str) -> pd.DataFrame:
-        own, analysis = self._own(name), self.analysis
+        own, names = self._own(name), self.analysis.class_names
         given = pd.Series(own.measurement.class_names(), dtype=object)
         found = pd.DataFrame({"class": given})
         if own.measurement.regions:
             return found
-        if phenotypes := analysis.phenotypes.get(name):
+        if phenotypes := self.analysis.phenotypes.get(name):
             shares = phenotypes.of(own.describe(phenotypes.space, self.tick))
-            names = np.array([analysis.class_names[label] for label in shares.columns], object)
-            best = {
-                "class": names[shares.to_numpy().argmax(axis=1)],
-                "probability": shares.max(axis=1),
-            }
-            found = pd.DataFrame(best, shares.index)
-        settled: dict[int, pd.Index] = {}
-        for one in analysis.definitions.of(name).thresholds:
-            values = self._column(name, one.column, self._with_ratios, "a threshold")
-            medians = (
-                values.astype(float).groupby(self._plain(name, None)["id"].to_numpy()).median()
-            )
-            met = medians.index[one.limits.admits(medians)]
-            settled[one.class_id] = met.intersection(settled.get(one.class_id, met))
+            classes = np.array([names[label] for label in shares.columns], object)
+            best = classes[shares.to_numpy().argmax(axis=1)]
+            found = pd.DataFrame({"class": best, "probability": shares.max(axis=1)}, shares.index)
         examples = found.index.intersection(list(own.measurement.examples))
-        for ids, classes in [
-            *((x, analysis.class_names[n]) for n, x in settled.items()),
-            (examples, given[examples]),
-        ]:
-            found.loc[found.index.intersection(ids), "class"] = classes
+        settled = [(ids, names[label]) for label, ids in self._by_thresholds(name).items()]
+        for ids, decided in (*settled, (examples, given[examples])):
+            found.loc[found.index.intersection(ids), "class"] = decided
             if phenotypes:
                 found.loc[ids, "probability"] = 1.0
+        return found
+
+    def _by_thresholds(self, name: str) -> dict[int, pd.Index]:
+        """The ids that meet all the thresholds of each class. A track is judged by its median."""
+        found: dict[int, pd.Index] = {}
+        for one in self.analysis.definitions.of(name).thresholds:
+            values = self._column(name, one.column, self._with_ratios, "a threshold").astype(float)
+            medians = values.groupby(self._plain(name, None)["id"].to_numpy()).median()
+            met = medians.index[one.limits.admits(medians)]
+            found[one.class_id] = met.intersection(found.get(one.class_id, met))
         return found
 
     def _plain(self, name: str, unit: str | None) -> pd.DataFrame:
@@ -136,48 +132,34 @@ class SetTables:
         rows[self._outside(child, children)] = -1
         for title, condition in analysis.definitions.of(child).filters:
             if title not in ("parent", "parent_class"):
-                rows[
-                    ~condition.admits(self._column(child, title, self._classified, "a filter"))
-                ] = -1
+                values = self._column(child, title, self._classified, "a filter")
+                rows[~condition.admits(values)] = -1
         further = children.columns.difference([*self._plain(child, unit), "class", "probability"])
-        classes = list(
-            dict.fromkeys([*analysis.classes_of(child).values(), *children["class"].unique()])
-        )
-        one_each = child in analysis.same_ids
-        columns = relatives.child_columns(
-            child, table, children, rows, further, None if one_each else classes
-        )
-        searched = relatives.is_searched(
-            table, self._own(name).measurement, self._own(child).measurement
-        )
-        return (
-            columns
-            if searched.all()
-            else {k: np.where(searched, v, np.nan) for k, v in columns.items()}
-        )
+        known = dict.fromkeys([*analysis.classes_of(child).values(), *children["class"].unique()])
+        classes = None if child in analysis.same_ids else list(known)
+        columns = relatives.child_columns(child, table, children, rows, further, classes)
+        searched = relatives.is_searched(table, *(self._own(x).measurement for x in (name, child)))
+        if searched.all():
+            return columns
+        return {title: np.where(searched, own, np.nan) for title, own in columns.items()}
 
     def _with_ratios(self, name: str, unit: str | None) -> pd.DataFrame:
-        return _joined(
-            self._with_children(name, unit),
-            self._once(("ratios", name), partial(self._ratios, name)),
-            name,
-        )
+        ratios = self._once(("ratios", name), partial(self._ratios, name))
+        return _joined(self._with_children(name, unit), ratios, name)
 
     def _ratios(self, name: str) -> dict[str, Array]:
         """A ratio is empty on an image that lacks a set whose column it needs."""
         found: dict[str, Array] = {}
-        absent = tuple(
-            f"{x}_" for x in self.analysis.definitions.children(name) if not self._member(x)
-        )
+        children = self.analysis.definitions.children(name)
+        absent = tuple(f"{one}_" for one in children if not self._member(one))
 
         def values(title: str) -> Array:
             if title in found:
                 return found[title]
             if title.startswith(absent):
                 return np.full(len(self._plain(name, None)), np.nan)
-            return self._column(name, title, self._with_children, "a ratio").to_numpy(
-                float, na_value=np.nan
-            )
+            column = self._column(name, title, self._with_children, "a ratio")
+            return column.to_numpy(float, na_value=np.nan)
 
         for one in self.analysis.definitions.of(name).ratios:
             found[one.name] = ratio(values(one.numerator), values(one.denominator))
@@ -192,13 +174,14 @@ class SetTables:
         """A column by its title, in the title's unit."""
         if self._plain(name, None).empty:
             return pd.Series([], dtype=float)
-        units = [None, unit_in(title) or PIXEL] if title.endswith(")") else [None]
+        named = unit_in(title) or (
+            PIXEL if title.endswith(("(pixel)", "(pixel²)", "(pixel³)")) else None
+        )
+        unit = None if named == self._unit(name) else named
         for make in (self._plain, stage) if title != "class" else (stage,):
-            for table in (make(name, unit) for unit in units):
-                if title in (own := titled(table)) and (
-                    use == "a filter" or own[title].dtype.kind in "biuf"
-                ):
-                    return own[title]
+            table = titled(make(name, unit))
+            if title in table and (use == "a filter" or table[title].dtype.kind in "biuf"):
+                return table[title]
         close = get_close_matches(title, list(titled(stage(name, None)).select_dtypes("number")))
         raise InputError(
             f"The set '{name}' has {use} on '{title}', and '{self._own(name).measurement.name}' "
@@ -208,18 +191,12 @@ class SetTables:
 
     def _parent_ids(self, name: str, table: pd.DataFrame) -> Array:
         def make() -> Array:
-            parent = self._own(self.analysis.definitions.of(name).parent).measurement
-            if name in self.analysis.same_ids:
-                rows = self._own(name).measurement.rows()  # An imported object has no parent.
-                ids = (
-                    table["id"].map({n: row.parent for n, row in rows.items()})
-                    if rows
-                    else table["id"]
-                )
-                return np.where(ids.isin(list(parent.class_names())), ids, 0).astype(np.int64)
-            return relatives.parents_by_overlap(
-                table, self._own(name).measurement, parent, self.tick
-            )
+            own, parent = (self._own(one).measurement for one in (name, self._parent(name)))
+            if name not in self.analysis.same_ids:
+                return relatives.parents_by_overlap(table, own, parent, self.tick)
+            known = {n: row.parent for n, row in own.rows().items()}  # Imported ones have none.
+            ids = table["id"].map(known) if known else table["id"]
+            return np.where(ids.isin(list(parent.class_names())), ids, 0).astype(np.int64)
 
         return self._once(("parents", name), make)
 
