@@ -70,7 +70,7 @@ def analysis_scale(sides=(16, 32)):
     header = [
         "Cells, each with a ring",
         "Foci per cell (0.5 drawn)",
-        "s",
+        "CPU s",
         "µs per cell",
         "Peak MiB",
     ]

@@ -1,5 +1,7 @@
 """Compartments, spots, relations, phenotypes and summaries, in Python and with `run`."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,6 +67,10 @@ def test_foci_are_counted_per_nucleus_and_per_well(project, tmp_path):
     wells = pd.read_csv(out / "foci/summaries/wells.csv")
     assert wells["count"].tolist() == [FOCI.sum(), 0, FOCI.sum()]
     assert wells["per_mm2"][0] == pytest.approx(1e6 * FOCI.sum() / first["area"].sum())
+    page = (out / "report.html").read_text("utf-8")
+    assert 'alt="mean_foci_count of each well"' in page
+    target = re.search(r'href="#(image-\d)" title="B03', page)[1]
+    assert re.search(rf'id="{target}">\s*<figcaption><b>B03_s1', page)
     shown = project.objects("B02_s1").table()
     pd.testing.assert_frame_equal(shown, nuclei[: len(shown)], check_dtype=False)
     assert project.objects("B02_s1", "foci").records["parent"].tolist() == own["parent"].tolist()

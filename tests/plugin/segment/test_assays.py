@@ -157,3 +157,18 @@ def test_with_the_mouse(plate, user):
     user.drag((2, 2), (2, 55), (27, 55), (27, 2))
     region = dock.controller.workspace.present.objects.labels.read()
     assert (region[CENTRES] > 0).tolist() == [True, True] + [False] * 7
+
+
+def test_the_menu_of_sets_goes_between_a_classifier_and_regions_on_a_coarser_level():
+    image, bench = made.field()[0], Bench()
+    bench.start([image, image[::2, ::2]], made.nucleus_dabs(), {"job": "classify"}, multiscale=True)
+    nuclei = bench.workspace.present.id
+    bench.do(bench.controller.add_set, "regions")
+    bench.choose(job="outline")
+    bench.tools.level = 1
+    bench.do(bench.tools.new_seeds)
+    correct(bench, "draw", [(0, 0), (0, 27), (55, 27), (55, 0)])
+    regions = bench.workspace.present.id
+    for name, wanted in (("objects", nuclei), ("regions", regions)):
+        bench.do(bench.workspace.choose_set, name)
+        assert bench.workspace.present.id == wanted

@@ -17,7 +17,7 @@ from napari_egsis.plugin.widgets.dock import Dock
 from napari_egsis.plugin.widgets.parts import check_box, group, row, set_quietly
 from napari_egsis.plugin.widgets.window import follow_sight
 
-_NAME_WIDTH, _CAPTION = 80, 16
+_NAME_WIDTH, _CAPTION = 80, 20
 
 
 class GalleryDock(Dock):

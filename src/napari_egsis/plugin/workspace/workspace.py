@@ -168,8 +168,12 @@ class Workspace(Controller):
             self._display()
             return
         self.project.hold(present)
-        elsewhere = (x for x in project.in_set(name) if x.image is present.image and not x.is_blank)
-        if own := project.beside(present, name) or (present.step.shared and next(elsewhere, None)):
+        own = project.beside(present, name)
+        if present.step.shared and not (own and (own.step.shared or not own.is_blank)):
+            # Its window lies anywhere on a slide, so work on any region of that goes with it.
+            work = (x for x in project.in_set(name) if x.image is present.image)
+            own = next((one for one in work if not one.is_blank), own)
+        if own:
             self.show(own)
         else:
             options: dict[str, Any] = {"set_name": name, "stack": present.stack}

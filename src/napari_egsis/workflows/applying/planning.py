@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -222,6 +223,8 @@ class Planner:
                 unfiled.append(one)
             elif counts or not (lead and file in work):
                 work.setdefault(file, []).append(one)
+        worked_on = {one.image.name for one in chain(unfiled, *work.values())}
+        blank = [title for title in blank if title not in worked_on]
         blank += [file.name for file, own in work.items() if not (own or lead)]
         return work, unfiled, blank
 

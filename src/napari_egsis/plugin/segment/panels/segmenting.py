@@ -12,6 +12,7 @@ from napari_egsis.plugin.segment.panels.sections import Advanced, Overlays, Trim
 from napari_egsis.plugin.segment.panels.splitting import SplittingPanel
 from napari_egsis.plugin.segment.panels.training import TrainingPanel
 from napari_egsis.plugin.widgets.parts import show_if
+from napari_egsis.workflows.steps.tiled import TiledStep
 
 
 class SegmentStep(Container[Any]):
@@ -40,4 +41,5 @@ class SegmentStep(Container[Any]):
     def refresh(self) -> None:
         for panel in (self.jobs, self.relating, self.painting, self.splitting, self.training):
             panel.refresh()
+        show_if(self.overlays, not issubclass(self._workspace.choices.step, TiledStep))
         show_if(self.trimaps, not self._workspace.choices.step.shared)
