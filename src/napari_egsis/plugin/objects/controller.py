@@ -274,7 +274,10 @@ class ObjectsController(Controller):
         keys = self.table.filter(["id", *PLACES])
         chosen = None if self.selected is None else keys.iloc[self.selected].to_dict()
         self.measurement, (self.table, shown, self._caveats) = measurement, measured
-        self.listing = replace(self.listing, table=shown)
+        ratios = [one.name for one in (self.set_options or SetOptions()).ratios]
+        added = [x for x in shown if x in (*ratios, "probability") or x.endswith("_count")]
+        first = [x for x in shown if x in ("id", *PLACES, "class")] + added
+        self.listing = replace(self.listing, table=shown[list(dict.fromkeys([*first, *shown]))])
         self._draw_veil()
         self.select(chosen and self._row(chosen))
         self._tell()
