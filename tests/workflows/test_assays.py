@@ -360,3 +360,33 @@ def test_wells_without_work_are_not_segmented_and_a_set_without_dabs_stops_no_ot
     wells = pd.read_csv(run(project, tmp_path) / "summaries/wells.csv")
     assert wells["status"].tolist() == ["ok", "not segmented", "not segmented"]
     assert wells["count"].isna().tolist() == [False, True, True]
+
+
+@pytest.mark.parametrize("axes", ["TCYX", "ZCYX"])
+def test_a_stack_that_was_never_opened_gets_the_table_of_one_that_was(tmp_path, axes, monkeypatch):
+    (tmp_path / "stacks").mkdir()
+    for seed, name in enumerate("ab"):
+        stack = np.array([made.field(MIXED, seed=seed + 2 * n)[:, :112] for n in range(3)])
+        tifffile.imwrite(
+            tmp_path / f"stacks/{name}.tif", stack, imagej=True, metadata={"axes": axes}
+        )
+    project, seeds = egsis.open_project(), np.zeros((2, 3, 112, 168), np.uint8)
+    seeds[:, 1] = made.nucleus_dabs()[:112], made.focus_dabs(3)[:112]
+    project.open_folder(tmp_path / "stacks")
+    nuclei = project.objects("a")
+    nuclei.choose(job="classify", objects=True, settings=egsis.Settings(channels="1"))
+    nuclei.paint(seeds[0])
+    project.find_spots("foci")
+    project.relate("foci", "objects", inside=True)
+    project.objects("a", "foci").paint(seeds[1])
+    project.grow("rings", "objects", distance=3, ring=True)
+    ids = nuclei.labels.squeeze()[1, CENTRES[0][:6], CENTRES[1][:6]]
+    nuclei.set_class(ids[[0, 4]].tolist(), project.add_class("nuclear"))
+    nuclei.set_class(ids[[1, 3]].tolist(), "object")
+    project.use_phenotypes()
+    monkeypatch.setitem(tiled._TILES, 3, (2, 79, 89))
+    table = project.table().query("image == 'b'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(table, project.objects("b").table(), check_dtype=False)
+    first = in_order(table.drop_duplicates("id"), "b")
+    assert first["class"].eq("nuclear").tolist() == (MIXED[:6] > 1).tolist()
+    assert first["foci_count"].tolist() == FOCI[:6].tolist()
