@@ -19,9 +19,8 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.folders.masks import pair_masks
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.measuring.ratios import parse_ratios
+from napari_egsis.measuring.summaries import SUMMARY_FILES
 from napari_egsis.measuring.units import table_unit
-
-_SUMMARIES = ("images.csv", "wells.csv", "classes.csv")
 
 
 def measure(
@@ -71,10 +70,11 @@ def measure(
     if plate_map and not summaries:
         raise InputError("--plate-map is for --summaries. Add that, with a folder.")
     files = [table, *([plate_map] if plate_map else [])]
-    files += [summaries / name for name in _SUMMARIES] if summaries else []
+    files += [summaries / name for name in SUMMARY_FILES.values()] if summaries else []
     if len({str(path.resolve()).casefold() for path in files}) < len(files):
+        names = ", ".join(SUMMARY_FILES.values())
         raise InputError(
-            f"The table, the plate map and the summaries ({', '.join(_SUMMARIES)}) must be "
+            f"The table, the plate map and the summaries ({names}) must be "
             "different files. Choose another name."
         )
     choices = Choices(overrides, 2 if by_plane else 3, table_unit(unit), parse_ratios(ratio or []))

@@ -157,12 +157,18 @@ class Detections:
 
     @classmethod
     def of(
-        cls, objects: Array, rows: Mapping[int, Row] | int = 1, dabs: Array | None = None
+        cls,
+        objects: Array,
+        rows: Mapping[int, Row] | int = 1,
+        dabs: Array | None = None,
+        *,
+        keep_ids: bool = False,
     ) -> Self:
         """Number objects that have any ids. `rows` gives their classes, or is the class of all."""
         ids = np.union1d(objects[objects > 0], np.zeros(1, objects.dtype))
         own = [rows if isinstance(rows, int) else rows[n].class_id for n in ids[1:].tolist()]
-        return cls(ids.searchsorted(objects), np.array([0, *own]), dabs)
+        kept = ids.astype(np.uint64) if keep_ids else None
+        return cls(ids.searchsorted(objects), np.array([0, *own]), dabs, kept)
 
     def within(self, area: Array) -> Self:
         """The objects that have at least half of their pixels in a mask."""

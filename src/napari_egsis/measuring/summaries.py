@@ -20,7 +20,8 @@ from napari_egsis.measuring.pooling import Pool
 from napari_egsis.measuring.regions import SHARE
 from napari_egsis.measuring.units import length_of
 
-__all__ = ["ImageInfo", "Summaries", "summarise"]
+__all__ = ["SUMMARY_FILES", "ImageInfo", "Summaries", "summarise"]
+SUMMARY_FILES = {name: f"{name}.csv" for name in ("images", "wells", "classes")}
 UNCLASSIFIED = "unclassified"
 _NAMED = 24
 """A note names at most so many images. Unmatched wells are all named."""
@@ -58,8 +59,8 @@ class Summaries:
 
     def files(self, folder: PathLike) -> dict[str, Path]:
         """Where `write` puts each table, by the table's name."""
-        names = ["images", *["wells"] * (len(self.wells) > 0), "classes"]
-        return {name: Path(folder, f"{name}.csv") for name in names}
+        names = (name for name in SUMMARY_FILES if name != "wells" or len(self.wells))
+        return {name: Path(folder, SUMMARY_FILES[name]) for name in names}
 
     def write(self, folder: PathLike) -> list[Path]:
         """Write images.csv, classes.csv and, if there are wells, wells.csv. Return their paths."""

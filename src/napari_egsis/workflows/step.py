@@ -30,7 +30,8 @@ class Step(Job):
         """Find out what is marked and what is out of date."""
         annotation = request.annotation
         checksums = checksums_with_inputs(annotation, request.all_parts(), request.project)
-        answer = Answer(annotation, annotation.seeds.ids, bool(checksums))
+        painted = self.painted_ids(annotation, request.project)
+        answer = Answer(annotation, painted, bool(checksums))
         return Draft(request, answer, checksums, checksums, offer)
 
     def run(self, request: Request, draft: Draft, progress: Progress) -> None:

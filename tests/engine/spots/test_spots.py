@@ -67,7 +67,10 @@ def test_tiles_agree_exactly_with_the_whole_image(options):
     whole = by_peak([slice(0, n) for n in seeds.shape])
     halves = [[(0, n // 2), (n // 2, n)] if n > 50 else [(0, n)] for n in seeds.shape]
     for tile in product(*halves):
-        box = [slice(max(a - n, 0), b + n) for (a, b), n in zip(tile, model.halo, strict=True)]
+        box = [
+            slice(max(a - n, 0), b + n)
+            for (a, b), n in zip(tile, model.halo_at(model.spacing), strict=True)
+        ]
         core = tuple(slice(*span) for span in tile)
         assert seeds[*box].size < seeds.size
         np.testing.assert_array_equal(by_peak(box)[core], whole[core])
@@ -129,7 +132,7 @@ def test_the_channel_and_dark_spots_are_learnt(scene):
 def test_another_magnification_is_followed(model):
     finer = spots(5, sigma=3, count=25)
     assert finer.f1(model.detect(arrays(finer)[0], None, (1, 0.5, 0.5))[1][:, 1:]) >= 0.95
-    assert model.halo_at((1, 0.5, 0.5))[1] > model.halo[1]
+    assert model.halo_at((1, 0.5, 0.5))[1] > model.halo_at(model.spacing)[1]
 
 
 def test_more_sensitivity_gives_more_spots(model):

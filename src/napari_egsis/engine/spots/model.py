@@ -67,11 +67,6 @@ class SpotModel:
         sizes, unit = tuple(float(f"{one:.4g}") for one in size), tuple(steps.tolist())
         return cls(best.channel, best.sign, sizes, best.ring, unit, *thresholds)
 
-    @property
-    def halo(self) -> tuple[int, ...]:
-        """The pixels that `detect` must see around a tile, at the examples' pixel size."""
-        return self.halo_at(self.spacing)
-
     def halo_at(self, spacing: Sequence[float]) -> tuple[int, ...]:
         """The pixels along z, y and x that `detect` must see around a tile of this pixel size."""
         sigma = self._in_pixels(spacing)

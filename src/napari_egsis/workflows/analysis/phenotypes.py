@@ -22,7 +22,7 @@ from napari_egsis.project.document import Snapshot
 from napari_egsis.workflows.exports.measurement import PLACES, Measurement
 from napari_egsis.workflows.fitting import classifier_image_of
 from napari_egsis.workflows.set_labels import SetLabels
-from napari_egsis.workflows.steps.tiled import sized, spacing_of
+from napari_egsis.workflows.steps.tiled import pixels_in, sized, spacing_of
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def describe_objects(own: Measurement, space: FeatureSpace, tick: TileCallback) 
         for numbers, window in owned_tiles(boxes, image.pixels.shape[1:], reach(boxes, spacing)):
             tick()
             check_size("An object to classify", int(np.prod(window.shape, dtype=float)))
-            pixels = np.stack([image.pixels[(n, *window.slices)] for n in range(len(image.pixels))])
+            pixels = pixels_in(image, window)
             near = labels.read(in_frame(window, place, len(labels.shape)), labels.shape)
             part = describe(
                 near.reshape(window.shape),

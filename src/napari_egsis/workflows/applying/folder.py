@@ -17,6 +17,7 @@ from napari_egsis.io.classifier_file import SUFFIX
 from napari_egsis.io.formats.endings import open_source, write_labels
 from napari_egsis.io.painted_on import CORRECTIONS
 from napari_egsis.io.source.image import Source, is_small
+from napari_egsis.measuring.summaries import SUMMARY_FILES
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.lazy_image import LazyImage
 
@@ -35,7 +36,7 @@ def make_room_for_run(folder: Path, fingerprint: str, work: set[str], *, objects
     names = STROKES, REPORT, *((TABLE, REGIONS) if objects else (REGIONS, TABLE))
     strokes, report, table, other = (folder / name for name in names)
     earlier = [path for path in strokes.glob("*") if not path.name.startswith(".")]
-    summaries = [folder / SUMMARIES / f"{name}.csv" for name in ("images", "wells", "classes")]
+    summaries = [folder / SUMMARIES / name for name in SUMMARY_FILES.values()]
     ours = report.is_file() and fingerprint.encode() in report.read_bytes()
     foreign = any(_works_in(path).isdisjoint(work) for path in earlier)
     with writing_into(folder):

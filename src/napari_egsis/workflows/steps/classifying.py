@@ -77,7 +77,6 @@ class ClassifierStep(Step):
 
     def draft(self, request: Request, offer: ShowPartial | None) -> Draft:
         draft = super().draft(request, offer)
-        draft.answer.ids = self.painted_ids(request.annotation, request.project)
         refuse_trimap_levels(draft.answer.ids)
         return draft
 

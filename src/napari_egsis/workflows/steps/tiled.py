@@ -28,10 +28,9 @@ from napari_egsis.project.document import Snapshot
 from napari_egsis.project.edits.definitions import set_class_of
 from napari_egsis.project.marks import changed_settings, usual_axes
 from napari_egsis.project.options import SetOptions
-from napari_egsis.workflows.draft import Draft
 from napari_egsis.workflows.fitting import TrainingImage, classifier_image_of, domain_for
 from napari_egsis.workflows.inputs import input_labels, state_of_inputs
-from napari_egsis.workflows.request import Request, ShowPartial
+from napari_egsis.workflows.request import Request
 from napari_egsis.workflows.step import Step
 
 _TILES = {2: (1, 2048, 2048), 3: (64, 512, 512)}
@@ -57,9 +56,7 @@ class Tile:
         return spacing_of(self.image)
 
     def pixels(self, channels: Sequence[int] = ()) -> Array:
-        """Some or all channels of the window, as (channel, z, y, x)."""
-        pixels, slices = self.image.pixels, self.window.slices
-        return np.stack([pixels[(n, *slices)] for n in channels or range(len(pixels))])
+        return pixels_in(self.image, self.window, channels)
 
 
 class Labeller(ABC):
@@ -150,11 +147,6 @@ class TiledStep(Step):
         model = annotation.classifier and content_of(annotation.classifier)
         return dict.fromkeys(parts, checksum_of(cls.key, examples, chosen, own, model))
 
-    def draft(self, request: Request, offer: ShowPartial | None) -> Draft:
-        draft = super().draft(request, offer)
-        draft.answer.ids = self.painted_ids(request.annotation, request.project)
-        return draft
-
     def fit(self, request: Request, progress: Progress) -> TileModel:
         annotation, project, present = request.annotation, request.project, request.present
         if not (checksums := self.checksums(annotation, [present], project)):
@@ -191,8 +183,7 @@ class TiledStep(Step):
             labels[one.within(window)] = found
             tiles |= {one: pieces} if pieces else {}
         if model.keeps_ids:
-            ids = np.union1d(labels[labels > 0], np.zeros(1, labels.dtype))
-            return replace(Detections.of(labels, model.ids[1]), ids=ids.astype(np.uint64))
+            return Detections.of(labels, model.ids[1], keep_ids=True)
         for one, lookup in stitch(tiles, 0).lookups.items():
             labels[one.within(window)] = lookup.take(labels[one.within(window)])
         return Detections.of(labels, model.ids[1], reader(window).seeds > BACKGROUND)
@@ -215,6 +206,12 @@ def _tiles_in(window: Window, shape: Sequence[int], size: Sequence[int]) -> Iter
 def sized(image: ClassifierImage, domain: Domain) -> ClassifierImage:
     """An image without a pixel size is taken to have that of the painted ones."""
     return image if image.spacing else ClassifierImage(image.pixels, domain.spacing)
+
+
+def pixels_in(image: ClassifierImage, window: Window, channels: Sequence[int] = ()) -> Array:
+    """Some or all channels of a window, as (channel, z, y, x)."""
+    pixels = image.pixels
+    return np.stack([pixels[(n, *window.slices)] for n in channels or range(len(pixels))])
 
 
 def spacing_of(image: ClassifierImage) -> tuple[float, ...]:
