@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -32,9 +32,24 @@ class Row(NamedTuple):
     parent: int = 0
     """The id of the object in another set that this one was made from, or 0."""
     predecessor: int = 0
-    """The id of the object in this set that this one descends from, or 0."""
+    """The id of the track in this set that divided into this one, or 0."""
     is_example: bool = False
     """Whether the user has set the class, so that it stays and can teach phenotypes."""
+
+
+Pixel = tuple[int, ...]
+LinkKind = Literal["link", "division", "break"]
+
+
+class Pin(NamedTuple):
+    """A link between two frames that the user has set or broken, and that all linking obeys.
+
+    Each of its objects is named by a pixel, since ids change with the links.
+    """
+
+    source: Pixel
+    target: Pixel
+    kind: LinkKind
 
 
 @dataclass(frozen=True)
@@ -48,6 +63,8 @@ class ObjectSet:
     imported: LabelStore
     """Where imported objects replace predictions, so that a run adds only newly dabbed objects."""
     rows: Mapping[int, Row] = field(default_factory=dict)
+    pins: tuple[Pin, ...] = ()
+    """The oldest comes first. Their pixels are those of the whole stores."""
     phenotypes: Mapping[int, int] = field(default_factory=dict)
     """The classes that examples or thresholds last gave, for the window. They are not stored."""
 
@@ -74,6 +91,14 @@ class ObjectSet:
         return own | self.examples
 
     @cached_property
+    def predecessors(self) -> dict[int, int]:
+        """The mother of each track that began at a division."""
+        known = self.labels.ids
+        return {
+            n: row.predecessor for n, row in self.rows.items() if row.predecessor and n in known
+        }
+
+    @cached_property
     def next_id(self) -> int:
         """The first id that no object has or had. Every new object gets its id from here."""
         return (
@@ -95,12 +120,17 @@ class ObjectSet:
     def corrections(self) -> tuple[Any, ...]:
         """All that the user did to the set. No run changes this value."""
         rows = {number: self.rows[number] for number in self.ids(Status.ACCEPTED)}
-        return self.accepted, rows, self.rejected, self.imported
+        for number, row in rows.items():
+            if row.predecessor and row.predecessor not in rows:  # Runs decide on such a mother.
+                rows[number] = row._replace(predecessor=0)
+        return self.accepted, rows, self.rejected, self.imported, self.pins
 
     def changed(self, rows: Mapping[int, Row] = {}, **stores: Any) -> Self:
         """The set with these rows and stores. Its table is brought in line with its labels."""
         new, table = replace(self, **stores), {}
         for number, row in sorted({**self.rows, **rows}.items()):
+            if row.predecessor and row.predecessor not in new.labels.ids:
+                row = row._replace(predecessor=0)
             if number in new.labels.ids:
                 table[number] = row
             elif number in new.rejected.ids:
@@ -154,6 +184,8 @@ class Detections:
     """A mask of where the user has marked one object, which linking must not split."""
     ids: Array | None = None
     """The id that each label must get, if it is made from the parent's object of that id."""
+    predecessors: Array | None = None
+    """If the labels are tracks, the label of each one's mother, or 0."""
 
     @classmethod
     def of(

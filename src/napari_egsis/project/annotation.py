@@ -154,8 +154,8 @@ class Annotation:
 
     @property
     def is_proofread(self) -> bool:
-        """Whether the user has kept, changed or deleted any object."""
-        return bool(self.objects.accepted or self.objects.rejected)
+        """Whether the user has kept, changed, linked or deleted any object."""
+        return bool(self.objects.accepted or self.objects.rejected or self.objects.pins)
 
     @property
     def is_boxed(self) -> bool:

@@ -10,10 +10,11 @@ from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.io.outlines.reading.drawing import LARGEST_ID
 from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.edits.linking import ids_hop, linked, time_axis
+from napari_egsis.project.edits.linking import ids_hop, linked
 from napari_egsis.project.edits.objects import with_object_set
 from napari_egsis.project.edits.predictions import pieces_of
 from napari_egsis.project.marks import count_objects, parts_of
+from napari_egsis.project.series import time_axis
 
 LINK = "Link ids through time"
 HOPPING = f"Their ids change between frames. For tracks, press '{LINK}' under Review."
@@ -73,6 +74,7 @@ def with_imported(annotation: Annotation, labels: Array, classes: Mapping[int, i
         rejected=old.rejected and old.rejected.write(old.rejected.read() * (labels == 0)),
         former=old.former.cleared(),
         imported=old.imported.write(imported),
+        pins=(),
     )
     return with_object_set(annotation, objects)
 

@@ -1,6 +1,6 @@
 """Give the objects of a time-lapse ids that last from frame to frame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -17,18 +17,10 @@ from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.predictions import overlaps
 from napari_egsis.project.marks import parts_of
+from napari_egsis.project.series import series_of, time_axis
 
 _HOPS = 0.2
 """Ids are no tracks if they change in this share of the steps from one frame to the next."""
-
-
-def series_of(grid: Grid, parts: Sequence[Grid], axis: int | None = None) -> list[list[Grid]]:
-    """Group parts into series along `axis`, or else along the first axis that tells them apart."""
-    held, lines = sorted(parts[0].fixed - grid.fixed), dict[object, list[Grid]]()
-    others = held[1:] if axis is None else [a for a in held if a != axis]
-    for part in parts:
-        lines.setdefault(tuple(part.window[a] for a in others), []).append(part)
-    return list(lines.values())
 
 
 def tracks_of(grid: Grid, objects: Mapping[Grid, Mapping[TrackName, ObjectMask]]) -> Array:
@@ -54,13 +46,6 @@ def followed(annotation: Annotation, labels: Array) -> tuple[Array, list[int]]:
         _write(objects, grid, line, ids)
         kinds += own
     return objects, kinds
-
-
-def time_axis(annotation: Annotation) -> int | None:
-    """The image's axis of time, if the annotation is taken frame by frame along it."""
-    axis = annotation.image.geometry(annotation.grid.channel_axis).names.find("T")
-    parts = parts_of(annotation)
-    return axis if axis >= 0 and parts[0].window[axis] != parts[-1].window[axis] else None
 
 
 def linked(annotation: Annotation, labels: Array, rows: Mapping[int, Row] | int) -> Detections:

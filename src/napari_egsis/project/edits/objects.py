@@ -13,6 +13,7 @@ from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.predictions import overlaps
+from napari_egsis.project.edits.tracks import with_whole_divisions
 from napari_egsis.project.marks import parts_of
 
 
@@ -34,16 +35,17 @@ def with_objects(annotation: Annotation, labels: Array, class_id: int = OBJECT) 
     for number in {*np.unique(was).tolist(), *np.unique(now).tolist()} - {0}:
         row = objects.rows.get(number if number in objects.labels.ids else sources[number])
         rows[number] = (row or Row(class_id))._replace(status=Status.ACCEPTED)
-        if number not in objects.labels.ids:  # A piece of an example need not be of its class.
-            rows[number] = rows[number]._replace(is_example=False)
+        if number not in objects.labels.ids:  # A piece is no example, and no daughter.
+            rows[number] = rows[number]._replace(is_example=False, predecessor=0)
     after = objects.changed(
         rows, labels=objects.labels.write(labels), rejected=objects.rejected.write(rejected)
     )
-    inside = after.labels.cropped().ids
-    for old, heir in _majority(was, now).items():
+    inside, heirs = after.labels.cropped().ids, _majority(was, now)
+    for old, heir in heirs.items():
         if old in after.labels.ids and old not in inside:  # The rest lies outside the window.
             after = _relabelled(after, {old}, heir)
-    return with_object_set(annotation, after)
+    heirs = {number: number for number in sources} | heirs
+    return with_object_set(annotation, with_whole_divisions(annotation, after, heirs))
 
 
 def accept(annotation: Annotation, ids: Collection[int]) -> Annotation:
@@ -52,7 +54,11 @@ def accept(annotation: Annotation, ids: Collection[int]) -> Annotation:
 
 
 def delete(annotation: Annotation, ids: Collection[int]) -> Annotation:
-    return with_object_set(annotation, _relabelled(annotation.objects, _known(annotation, ids), 0))
+    """Delete objects in all their frames. A daughter that is left alone continues her mother."""
+    after = _relabelled(annotation.objects, _known(annotation, ids), 0)
+    return with_object_set(
+        annotation, with_whole_divisions(annotation, after, dict.fromkeys(ids, 0))
+    )
 
 
 def merge(annotation: Annotation, ids: Collection[int]) -> Annotation:
@@ -84,7 +90,7 @@ def without_proofreading(annotation: Annotation) -> Annotation:
     """Drop all objects and corrections in the window, so that the next run finds them afresh."""
     old, aside = annotation.objects, annotation.set_aside
     stores = {n: getattr(old, n).cleared_in_window() for n in ("labels", "rejected", "imported")}
-    objects = old.changed(former=old.former.cleared(), **stores)
+    objects = old.changed(former=old.former.cleared(), pins=(), **stores)
     if annotation.result.has_objects:
         annotation = replace(annotation.without_result(), edits=annotation.edits)
     return replace(annotation, objects=objects, set_aside=aside and aside.without_result())

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from napari_egsis.core.grid import Grid
 from napari_egsis.core.labels import LabelStore
+from napari_egsis.core.objects import Pin
 from napari_egsis.project.annotation import Annotation, Result
 from napari_egsis.project.images import ProjectImage
 from napari_egsis.project.job import job_named
@@ -79,6 +80,11 @@ def with_channel_images(
         axis = (len(old.window) if old.channel_axis is None else old.channel_axis) - len(old.window)
         return tuple(n for a, n in enumerate(at, -len(at)) if a != axis)
 
+    def pin(own: Pin) -> Pin:
+        axis = old.channel_axis or len(own.source)
+        source, target = (pixel[:axis] + pixel[axis + 1 :] for pixel in own[:2])
+        return Pin(source, target, own.kind)
+
     result = Result(store(annotation.result.labels), has_objects=annotation.result.has_objects)
     return replace(
         annotation,
@@ -86,7 +92,7 @@ def with_channel_images(
         grid=grid,
         strokes=store(annotation.strokes),
         edits=store(annotation.edits),
-        objects=objects.mapped(store),
+        objects=replace(objects.mapped(store), pins=tuple(map(pin, objects.pins))),
         result=result,
         points=tuple(replace(point, place=place(point.place)) for point in annotation.points),
         shapes=tuple(replace(s, corners=tuple(map(place, s.corners))) for s in annotation.shapes),

@@ -127,6 +127,7 @@ def _annotation(
             imported=pieces("imported", objects.imported),
             rows=[(number, *row[:4]) for number, row in objects.rows.items()],
             examples=list(objects.examples),
+            pins=list(objects.pins),
         ),
         truths=[
             None

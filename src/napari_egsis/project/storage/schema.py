@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from napari_egsis.core.objects import Status
+from napari_egsis.core.objects import Pin, Status
 from napari_egsis.io.plate_map import PlateMap
 from napari_egsis.io.source.pixel_size import PixelSize
 from napari_egsis.project.annotation import FIRST_SET, Stack
@@ -64,6 +64,7 @@ class ObjectsEntry(BaseModel):
     """The id, class, status, parent and predecessor of each object."""
     examples: list[int] = []
     """The objects whose class the user has set."""
+    pins: list[Pin] = []
 
 
 class AnnotationEntry(BaseModel):

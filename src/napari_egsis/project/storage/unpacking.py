@@ -122,7 +122,9 @@ def _annotation(
     stores: dict[str, Any] = {name: pieces(getattr(stored, name)) for name in STORES}
     examples = set(stored.examples)
     rows = {row[0]: Row(*row[1:], row[0] in examples) for row in stored.rows}
-    objects = ObjectSet(**stores, rows=rows)
+    objects = ObjectSet(**stores, rows=rows, pins=tuple(stored.pins))
+    if any(len(pixel) != len(empty.shape) for pin in objects.pins for pixel in pin[:2]):
+        raise ValueError("its corrected links lie along axes that it does not have")
     if any(not place.keys() <= set(grid.space) for place in entry.doubtful):
         raise ValueError("its doubtful slices lie along axes that it does not have")
     aside = _annotation(entry.set_aside, images, classifiers, read) if entry.set_aside else None

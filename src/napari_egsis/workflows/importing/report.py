@@ -8,8 +8,9 @@ from napari_egsis.core.words import counted
 from napari_egsis.io.outlines.reading.drawing import Note
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.importing import HOPPING
-from napari_egsis.project.edits.linking import ids_hop, time_axis
+from napari_egsis.project.edits.linking import ids_hop
 from napari_egsis.project.marks import count_objects
+from napari_egsis.project.series import time_axis
 from napari_egsis.workflows.exports.names import named
 
 

@@ -19,10 +19,10 @@ from napari_egsis.engine.progress import Progress
 from napari_egsis.errors import InputError
 from napari_egsis.io.frames import classifier_image, domain_of
 from napari_egsis.project.annotation import Annotation
-from napari_egsis.project.edits.linking import time_axis
 from napari_egsis.project.edits.objects import with_objects
 from napari_egsis.project.edits.training import TRAINED
 from napari_egsis.project.marks import key_of
+from napari_egsis.project.series import time_axis
 from napari_egsis.settings import Settings
 from napari_egsis.workflows.proofreading import tools
 from napari_egsis.workflows.proofreading.gestures import (
