@@ -9,7 +9,8 @@ from scipy import ndimage
 from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.tracking.linking import Linker
+from napari_egsis.core.objects import Detections
+from napari_egsis.engine.tracking.linking import link_frames
 from napari_egsis.engine.tracking.marks import SPECK, regions_in, split_at_strokes
 from napari_egsis.engine.tracking.motion import REACH
 from napari_egsis.engine.tracking.shapes import ObjectMask, shapes_of
@@ -51,21 +52,29 @@ def identify(
     rims and specks join the object beside them, and the rest is linked. `local` is the reach. A
     class that was not followed, and never has two pieces at once, is one object.
     """
-    linker, several = Linker(None), set[int]()
+    several = set[int]()
     trajectories: dict[_Key, Trajectory] = {}
-    for time, (classes, numbers) in enumerate(zip(labels, tracks, strict=True)):
-        dabs = (seeds.get(time, 0) == classes) & (classes > 0)
-        found = _objects_in(classes, numbers, dabs, local=local)
-        loose, kinds = np.zeros(classes.shape, np.uint32), [0]
-        for _, key in sorted((s.window.starts, k) for k, s in found.items() if k.origin == _LOOSE):
-            found.pop(key).paint(loose, len(kinds))
-            kinds.append(key.kind)
-        several.update(kind for kind, count in Counter(kinds).items() if count > 1)
-        several.update(key.kind for key in found if key.origin == _FOLLOWED or key.kind in kinds)
-        linked = _shapes(linker.link(loose, np.array(kinds), dabs))
-        found |= {_Key(linker.classes[n], _LOOSE, n): shape for n, shape in linked.items()}
-        for key, shape in found.items():
-            trajectories.setdefault(key, {})[time] = shape
+
+    def loose_objects() -> Iterator[tuple[int, Detections]]:
+        """Yield each frame's objects that need linking, and record the others."""
+        for time, (classes, numbers) in enumerate(zip(labels, tracks, strict=True)):
+            dabs = (seeds.get(time, 0) == classes) & (classes > 0)
+            found = _objects_in(classes, numbers, dabs, local=local)
+            loose, kinds = np.zeros(classes.shape, np.uint32), [0]
+            order = sorted((s.window.starts, k) for k, s in found.items() if k.origin == _LOOSE)
+            for _, key in order:
+                found.pop(key).paint(loose, len(kinds))
+                kinds.append(key.kind)
+            counts = Counter(kinds)
+            several.update(kind for kind, count in counts.items() if count > 1)
+            several.update(k.kind for k in found if k.origin == _FOLLOWED or k.kind in counts)
+            for key, shape in found.items():
+                trajectories.setdefault(key, {})[time] = shape
+            yield 0, Detections(loose, np.array(kinds), dabs)
+
+    for time, linked in enumerate(link_frames(loose_objects(), None)):
+        for n, shape in _shapes(linked.labels).items():
+            trajectories.setdefault(_Key(int(linked.classes[n]), _LOOSE, n), {})[time] = shape
     moving = {
         k: own for k, own in trajectories.items() if k.origin != _REGION and k.kind in several
     }
