@@ -28,6 +28,7 @@ from napari_egsis.workflows.exports.formats import (
     GEOJSON,
     STL,
     TABLE,
+    TRACKS,
     ExportFormat,
     outline_notes,
 )
@@ -78,7 +79,7 @@ def export(
 
 def folder_for(path: Path, kind: ExportFormat) -> Path | None:
     """The folder that takes the place of `path` if its format cannot hold all the images."""
-    return None if kind in (TABLE, COCO) else path.with_name(kind.stem_of(path))
+    return None if kind in (TABLE, TRACKS, COCO) else path.with_name(kind.stem_of(path))
 
 
 def check_target(path: Path, project: Snapshot, images: Sequence[Path] = ()) -> None:
@@ -106,6 +107,8 @@ def _export_image(
     done = Exported(path, noun=measurement.noun, filtered_out=selection.filtered_out)
     done.note(kind.write(path, selection))
     done.count = len(selection.table) if kind == TABLE else selection.count
+    if kind == TRACKS:
+        done.count, done.noun, done.filtered_out = len(selection.tracks), "track", 0
     if kind.mask == "classes":
         write_class_names(names := _names_beside(path, kind), selection.categories)
         done.note(f"{names.name} names the classes.")
@@ -141,6 +144,8 @@ class _SetExport:
             check_target(path, project, images)
         if self._kind == TABLE:
             self._write_table()
+        elif self._kind == TRACKS:
+            self._write_tracks()
         elif self._kind == COCO:
             self._write_coco(project)
         else:
@@ -160,6 +165,16 @@ class _SetExport:
         done.count, done.images = count, len(rows)
         done.filtered_out = sum(row["filtered out"] for row in rows)
         self._nouns = {row["noun"] for row in rows}
+
+    def _write_tracks(self) -> None:
+        own, done, stage = self._outcome, self._done, stages_of(self._progress)
+        options = self._options
+        if write_table(None, own.tasks, own.rows, own.workers, stage, options, done.path) is None:
+            self._refuse()
+        rows = [row for _, row in self._work if is_counted(row) and "tracks" in row]
+        if not rows:
+            raise InputError("There are no tracks. Only the objects of a time-lapse have them.")
+        done.count, done.images, done.noun = sum(row["tracks"] for row in rows), len(rows), "track"
 
     def _write_coco(self, project: Snapshot) -> None:
         """A `file_name` is the image's path from the nearest folder that holds all the images."""
@@ -259,5 +274,5 @@ def _names_beside(path: Path, kind: ExportFormat) -> Path:
 
 
 def _check_unit(measurement: Measurement, kind: ExportFormat, options: TableOptions) -> None:
-    if kind in (TABLE, GEOJSON, STL):
+    if kind in (TABLE, TRACKS, GEOJSON, STL):
         measurement.check_unit(options.unit)

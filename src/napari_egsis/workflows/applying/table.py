@@ -13,6 +13,7 @@ from napari_egsis.io.access import PARTIAL, discard, writing_into
 from napari_egsis.io.tables import join_csv, write_csv
 from napari_egsis.measuring.columns import PIXEL
 from napari_egsis.measuring.conditions import Filters
+from napari_egsis.measuring.tracks import has_tracks, track_table
 from napari_egsis.measuring.units import IN_PIXELS, can_convert, length_of, shared_unit
 from napari_egsis.workflows.applying.output import Output
 from napari_egsis.workflows.applying.run import run_stage
@@ -33,17 +34,19 @@ class _Part(NamedTuple):
 
 
 def write_table(
-    path: Path,
+    path: Path | None,
     tasks: Sequence[Output],
     rows: Sequence[Row],
     workers: Workers,
     stage: Stage,
     options: TableOptions | None = None,
+    tracks: Path | None = None,
 ) -> int | None:
     """Write the table and return its number of objects. None if no image has a result.
 
     `rows` are what the tasks' run gave. An image that cannot be measured gets a `problem` there.
-    One whose objects would count twice is `uncounted`, and that entry says why.
+    One whose objects would count twice is `uncounted`, and that entry says why. If there are
+    time-lapses, their table of tracks goes to `tracks`.
     """
     options = options or TableOptions()
     if not any(task.has_rows for task in tasks):
@@ -74,8 +77,11 @@ def write_table(
             if not (written := _counted(parts)) or (filled and not _counted(filled)):
                 return None
             _note_other_channels(_counted(filled))
-            with writing_into(path):
-                join_csv(path, [part.path for part in written])
+            timed = [_tracks_part(part.path) for part in written if "tracks" in part.row]
+            for target, files in ((path, [part.path for part in written]), (tracks, timed)):
+                if target and files:
+                    with writing_into(target):
+                        join_csv(target, files)
         finally:
             discard(folder)
     return sum(part.row["objects"] for part in written)
@@ -93,6 +99,10 @@ def _write_part(task: Output, path: Path, unit: str | None, filters: Filters) ->
         write_csv(path, table[passed])
         row |= {"objects": int(passed.sum()), "filtered out": int((~passed).sum())}
         row["noun"] = row_noun(regions=not task.objects, timed="frame" in table)
+        if task.objects and has_tracks(table):
+            found = track_table(table, passed if filters or task.repeats else None)
+            write_csv(_tracks_part(path), found)
+            row |= {"tracks": len(found), "divisions": int(found["divides"].sum())}
         row["is labels"] = image.is_labels
         if task.objects and (task.relatives or filters):
             pixels = table["pixels"][passed].groupby(table["class"][passed])
@@ -102,6 +112,10 @@ def _write_part(task: Output, path: Path, unit: str | None, filters: Filters) ->
             row["content"], row["is link"] = task.content(image)
             row["unit"] = table["unit"].iloc[0]
     return row
+
+
+def _tracks_part(part: Path) -> Path:
+    return part.with_suffix(".tracks")
 
 
 def _counted(parts: list[_Part]) -> list[_Part]:

@@ -39,6 +39,10 @@ def _table(path: Path, selection: Selection) -> None:
     write_csv(path, table)
 
 
+def _tracks(path: Path, selection: Selection) -> None:
+    write_csv(path, selection.tracks)
+
+
 def _of_outlines(kind: outlines.Format) -> ExportFormat:
     def write(path: Path, selection: Selection) -> str:
         kind.write(path, selection.outlines(measured=kind is outlines.GEOJSON), selection.extent)
@@ -57,6 +61,7 @@ def outline_notes(selection: Selection, *, upright: bool) -> str:
 
 
 TABLE = ExportFormat("Table of measurements, CSV", (".csv",), _table)
+TRACKS = ExportFormat("Table of tracks, CSV", (".tracks.csv",), _tracks)
 COCO, GEOJSON, IMAGEJ = map(_of_outlines, (outlines.COCO, outlines.GEOJSON, outlines.IMAGEJ))
 STL = ExportFormat("Meshes of 3D objects, STL", (".stl",), write_meshes)
 _LABEL_FILES = {
@@ -68,6 +73,7 @@ _LABEL_FILES = {
 _ANY_LABEL_FILE = tuple(dict.fromkeys([".tif", *sum(_LABEL_FILES.values(), ())]))
 FORMATS = (
     TABLE,
+    TRACKS,
     COCO,
     GEOJSON,
     IMAGEJ,
@@ -89,6 +95,7 @@ def format_for(path: Path, mask: Mask | None = None) -> ExportFormat:
     if mask not in (None, *get_args(Mask)):
         raise InputError(f"The mask must be one of {', '.join(get_args(Mask))}, not {mask!r}.")
     fitting = [kind for kind in FORMATS if kind.ending_of(path) and kind.stem_of(path)]
+    fitting.sort(key=lambda kind: kind != TRACKS)  # Its ending also ends as that of TABLE does.
     if not fitting:
         endings = ", ".join(dict.fromkeys(kind.endings[0] for kind in FORMATS))
         raise InputError(f"The ending of {path.name} names no format. Use one of {endings}.")

@@ -11,9 +11,11 @@ import pandas as pd
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import check_size
+from napari_egsis.errors import InputError
 from napari_egsis.io.outlines.outline import Extent, Outline, outlines_of
 from napari_egsis.measuring.conditions import Filters
 from napari_egsis.measuring.tiles import TileCallback
+from napari_egsis.measuring.tracks import has_tracks, track_table
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.lazy_image import Channels
 from napari_egsis.workflows.exports.filters import checked_passing, titled, unit_in
@@ -59,6 +61,19 @@ class Selection:
     @cached_property
     def table(self) -> pd.DataFrame:
         return self._measured[self._passed]
+
+    @cached_property
+    def tracks(self) -> pd.DataFrame:
+        """The tracks that have a row in `table`, each measured whole and among all its relatives.
+
+        So a `parent` may have no row here, if the filters leave out all of her detections.
+        """
+        if self.measurement.noun != "detection" or not has_tracks(self._measured):
+            raise InputError(
+                f"'{self.measurement.name}' has no tracks. Only the objects of a time-lapse do."
+            )
+        chosen = self.options.filters or self.repeats
+        return track_table(self._measured, self._passed if chosen else None)
 
     @cached_property
     def labels(self) -> Any:
