@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
@@ -102,6 +103,22 @@ def _objects_in(
         return {keys[n]: shape for n, shape in shapes.items()}
     pieces, count = label(rest), max(keys, default=0)
     regions, region_of = regions_in(pieces), dict[int, int]()
+    trees: dict[int, tuple[list[int], KDTree]] = {}
+    largest = Counter[int]()
+    for n, shape in shapes.items():
+        largest[keys[n].kind] = max(largest[keys[n].kind], shape.size)
+
+    def host_of(speck: ObjectMask, kind: int) -> int:
+        """The nearest object of a class beside which a piece is a speck, or 0."""
+        if speck.size >= SPECK * largest[kind]:
+            return 0
+        if kind not in trees:  # Pieces come by size, so all that can hold a speck are known.
+            own = [n for n in shapes if keys[n].kind == kind]
+            trees[kind] = own, KDTree([shapes[n].centre for n in own])
+        own, tree = trees[kind]
+        nearest = (own[tree.query(speck.centre, [k + 1])[1][0]] for k in range(len(own)))
+        return next(n for n in nearest if speck.size < SPECK * shapes[n].size)
+
     for number, piece in sorted(_shapes(pieces).items(), key=lambda item: -item[1].size):
         kind, window = int(piece.under(rest)[0]), piece.around(1, classes.shape)
         mask, near = piece.within(window), owners[window.slices]
@@ -109,21 +126,20 @@ def _objects_in(
         touched = np.unique(near[ndimage.binary_dilation(mask, np.ones((3,) * mask.ndim))])
         hosts = [n for n in touched.tolist() if n and keys[n].kind == kind]
         hosts = [n for n in hosts if local or 2 * piece.thickness < shapes[n].thickness]
-        same_class = [n for n in shapes if keys[n].kind == kind] if local and not own.any() else []
         if number in regions:
             n = region_of.setdefault(kind, count := count + 1)
             keys[n], near[mask] = _Key(kind, _REGION), n
-            shapes.setdefault(n, piece)
+            largest[kind] = max(largest[kind], shapes.setdefault(n, piece).size)
         elif hosts:
             _, nearest = ndimage.distance_transform_edt(~np.isin(near, hosts), return_indices=True)
             near[mask] = near[*nearest][mask]
-        elif large := [n for n in same_class if piece.size < SPECK * shapes[n].size]:
-            gaps = [np.linalg.norm(shapes[n].centre - piece.centre) for n in large]
-            near[mask] = large[np.argmin(gaps)]
+        elif local and not own.any() and (host := host_of(piece, kind)):
+            near[mask] = host
         else:
             for shape in split_at_strokes(piece, own):
                 count += 1
                 keys[count], shapes[count] = _Key(kind, _LOOSE, count), shape
+                largest[kind] = max(largest[kind], shape.size)
                 shape.paint(owners, count)
     return {keys[n]: shape for n, shape in _shapes(owners).items()}
 
@@ -131,12 +147,14 @@ def _objects_in(
 def _merged(trajectories: Mapping[_Key, Trajectory], frame: tuple[int, ...]) -> dict[_Key, _Key]:
     """Map each trajectory to the first of those that are the same object and share no frame."""
     firsts = {key: key for key in trajectories}
+    members = {key: [key] for key in trajectories}
     times = {key: set(trajectory) for key, trajectory in trajectories.items()}
     for _, *pair in sorted(_continuations(trajectories, frame)):
         first, other = sorted(firsts[key] for key in pair)
         if times[first].isdisjoint(times[other]):
             times[first] |= times[other]
-            firsts = {key: first if own == other else own for key, own in firsts.items()}
+            members[first] += members[other]
+            firsts.update(dict.fromkeys(members.pop(other), first))
     return firsts
 
 
@@ -151,6 +169,10 @@ def _continuations(
     for key, trajectory in trajectories.items():
         for time in (time for time in trajectory if time - 1 not in trajectory):
             starts.setdefault((key.kind, time), []).append(key)
+    trees = {
+        start: KDTree([trajectories[key][start[1]].centre for key in keys])
+        for start, keys in starts.items()
+    }
     for key, trajectory in trajectories.items():
         for end in (
             t for t in trajectory if t + 1 not in trajectory and not trajectory[t].is_cut(frame)
@@ -158,9 +180,11 @@ def _continuations(
             last, since = trajectory[end], min(trajectory.keys() & range(end - _PACE, end + 1))
             velocity = (last.centre - trajectory[since].centre) / max(end - since, 1)
             for time in range(end + 1, end + _GAP + 2):
+                if (start := (key.kind, time)) not in starts:
+                    continue
                 way = last.centre + np.arange(time - end + 1)[:, None] * velocity
-                for other in starts.get((key.kind, time), ()):
+                near = set().union(*trees[start].query_ball_point(way, REACH * last.radius))
+                for other in (starts[start][n] for n in near):
                     if _FOLLOWED in (key.origin, other.origin):
                         misses = np.linalg.norm(way - trajectories[other][time].centre, axis=1)
-                        if misses.min() < REACH * last.radius:
-                            yield float(misses.min() + misses[-1]), key, other
+                        yield float(misses.min() + misses[-1]), key, other

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.tracking.marks import Marked
+from napari_egsis.engine.tracking.shapes import ShapeIndex
 from napari_egsis.engine.tracking.state import FrameState
 from napari_egsis.engine.tracking.stepping.tracks import OutlineTrack, TrackName
 
@@ -38,6 +40,11 @@ class Keyframe:
     fronts: dict[int, Front] = field(default_factory=dict)
     finished: bool = False
 
+    @cached_property
+    def index(self) -> ShapeIndex:
+        """The shapes of the tracks that start from this frame."""
+        return ShapeIndex(one.shape for one in self.fronts[self.time].moving)
+
     def region_seeds(self) -> Array:
         """The seeds without those of the tracked objects."""
         seeds = self.marked.seeds.copy()
@@ -56,12 +63,13 @@ def stays_unchanged(track: OutlineTrack, time: int, keyframe: Keyframe) -> bool:
     trajectory = {
         when: own
         for when, state in keyframe.before.items()
-        for own in state.tracks
-        if own.name == track.name and (when - own.since) * (keyframe.time - when) >= 0
+        if (own := state.named.get(track.name)) and (when - own.since) * (keyframe.time - when) >= 0
     }
     last = trajectory.get(keyframe.time)
-    successors = [one.name for one in fresh if last and last.seen and one.shape.covers(last.shape)]
-    if not (successors or any(one.name == track.name for one in fresh)) or time == track.since:
+    successors = (
+        [fresh[n].name for n in keyframe.index.covering(last.shape)] if last and last.seen else []
+    )
+    if not (successors or track.name in keyframe.strokes) or time == track.since:
         return True
     if not track.seen:
         return False

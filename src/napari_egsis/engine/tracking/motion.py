@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import fft, sparse
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-from scipy.spatial import KDTree
+from scipy import fft
+from scipy.optimize import linear_sum_assignment
 from skimage.measure import block_reduce
 
 from napari_egsis.core.arrays import Array
@@ -98,27 +97,20 @@ def _cheapest(
         np.array([getattr(one, name) for one in expected])
         for name in ("place", "velocity", "radius", "error", "look")
     )
-    near = KDTree(places).query_ball_point(centres, REACH * radii)
-    rows = np.repeat(np.arange(len(near)), [len(one) for one in near])
-    columns = np.concatenate([*near, []]).astype(int)
-    misses = (places[columns] - centres[rows]) / radii[rows, None]
+    misses = (places - centres[:, None]) / radii[:, None, None]
     moves = velocities / radii[:, None]
     steps = np.maximum(np.linalg.norm(moves, axis=1), errors)
-    turning = _TURN + _surprise(misses + moves[rows], steps[rows])
-    total = np.minimum(_surprise(misses, errors[rows]), turning) + costs[columns]
-    total += np.minimum(np.log1p(((former[rows] - looks[columns]) / _LOOK_ERROR) ** 2), _UNLIKE)
-    own = np.arange(len(expected))  # Each has a further column, for having no successor.
-    weights = np.append(total, np.full(len(own), UNMATCHED))
-    cells = np.append(rows, own).astype(np.int32), np.append(columns, own + len(places))
-    offset = 1 - weights.min()  # A weight of 0 would be no edge.
-    graph = sparse.csr_array((weights + offset, (cells[0], cells[1].astype(np.int32))))
-    rows, columns = min_weight_full_bipartite_matching(graph)
-    chosen = zip(rows.tolist(), columns.tolist(), graph[rows, columns] - offset, strict=True)
-    return [one for one in chosen if one[1] < len(places)]
+    turning = _TURN + _surprise(misses + moves[:, None], steps[:, None])
+    total = np.minimum(_surprise(misses, errors[:, None]), turning) + costs
+    total += np.minimum(np.log1p(((former[:, None] - looks) / _LOOK_ERROR) ** 2), _UNLIKE)
+    total[np.sum(misses**2, axis=2) > REACH**2] = UNMATCHED
+    rows, columns = linear_sum_assignment(np.minimum(total, UNMATCHED))
+    chosen = zip(rows.tolist(), columns.tolist(), total[rows, columns].tolist(), strict=True)
+    return [one for one in chosen if one[2] < UNMATCHED]
 
 
 def _surprise(misses: Array, errors: Array) -> Array:
-    squares = np.sum(misses**2, axis=1) / errors**2
+    squares = np.sum(misses**2, axis=-1) / errors**2
     return np.asarray((_TAIL / 2 + 1) * np.log1p(squares / _TAIL) + 2 * np.log(errors))
 
 

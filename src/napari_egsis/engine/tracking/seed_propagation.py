@@ -9,9 +9,10 @@ from skimage.measure import label
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.tracking.keyframes import Keyframe
 from napari_egsis.engine.tracking.marks import Marked, objects_in, regions_in
-from napari_egsis.engine.tracking.shapes import ObjectMask
+from napari_egsis.engine.tracking.shapes import ObjectMask, ShapeIndex
 from napari_egsis.engine.tracking.state import clear_of, cores
-from napari_egsis.engine.tracking.stepping.tracks import FrameImage, OutlineTrack
+from napari_egsis.engine.tracking.stepping.frames import FrameImage
+from napari_egsis.engine.tracking.stepping.tracks import OutlineTrack
 
 _SAME = 0.8
 """The IoU from which two outlines are taken for the same."""
@@ -55,10 +56,10 @@ class SeedPropagator:
         if present and all(_in_place(one, keyframe.strokes[one.name], base.shape) for one in seen):
             labels = self.solve(time, marked)
             found = self.objects(labels, marked) if tracks else []
-            tracks = [
-                _redrawn(one, self.frame(time), found, len(keyframe.strokes[one.name]))
-                for one in tracks
-            ]
+            index, tracks = ShapeIndex(shape for _, shape in found), tracks.copy()
+            for n, one in enumerate(tracks):
+                near = [found[k] for k in index.indices(one.shape.window)]
+                tracks[n] = _redrawn(one, self.frame(time), near, len(keyframe.strokes[one.name]))
             if all(one.seen for one in tracks) or not self.local:
                 return tracks, self.base(labels, found)
         if is_constant(base):

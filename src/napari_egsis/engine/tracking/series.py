@@ -12,14 +12,12 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.engine.tracking.keyframes import Front, Key, Keyframe, stays_unchanged
 from napari_egsis.engine.tracking.marks import Marked, background_of, first_of
 from napari_egsis.engine.tracking.seed_propagation import SeedPropagator, is_constant
-from napari_egsis.engine.tracking.shapes import shapes_of
-from napari_egsis.engine.tracking.state import FrameState, clear_of, cores, known_name
-from napari_egsis.engine.tracking.stepping.tracks import (
-    FrameImage,
-    OutlineTrack,
-    TrackName,
-    advance,
-)
+from napari_egsis.engine.tracking.shapes import ObjectMask, ShapeIndex, shapes_of
+from napari_egsis.engine.tracking.state import FrameState, clear_of, cores
+from napari_egsis.engine.tracking.stepping.advancing import advance
+from napari_egsis.engine.tracking.stepping.frames import FrameImage
+from napari_egsis.engine.tracking.stepping.outlining import surroundings
+from napari_egsis.engine.tracking.stepping.tracks import OutlineTrack, TrackName
 from napari_egsis.settings import Settings
 
 
@@ -112,29 +110,38 @@ class SeriesFollower:
         labels = self._propagator.solve(time, given)
         if not old:
             self._propagator = replace(self._propagator, background=background_of(labels))
-        single = [kind for kind, n in Counter(name[0] for name in names).items() if n == 1]
+        counts = Counter(name[0] for name in names)
+        single = {name[0]: name for name in names if counts[name[0]] == 1}
         found = self._propagator.objects(labels, given, single)
         base = self._propagator.base(labels, found)
-        struck = [one for one in seen if _struck(one, marked.seeds)]
+        struck = {one.name for one in seen if _struck(one, marked.seeds)}
+        known = ShapeIndex(one.shape for one in seen)
+
+        def under(shape: ObjectMask, kind: int) -> list[OutlineTrack]:
+            return [seen[n] for n in known.covering(shape) if seen[n].name[0] == kind]
+
         if not keyframe.complete:
             found = [
                 (kind, shape)
                 for kind, shape in found
                 if (shape.under(marked.seeds) == kind).any()
-                or any(one.name[0] == kind and one.shape.covers(shape) for one in struck)
+                or any(one.name in struck for one in under(shape, kind))
             ]
-        fresh: dict[TrackName, OutlineTrack] = {}
+        by_class = single if len(single) == len(names) > 1 else {}
+        fresh, index = dict[TrackName, OutlineTrack](), ShapeIndex(shape for _, shape in found)
         for n, (kind, shape) in enumerate(found):
-            name = known_name(kind, shape, seen, names)
+            same = max(under(shape, kind), key=lambda one: one.shape.overlap(shape), default=None)
+            name = same.name if same else by_class.get(kind)
             name = name if name and name not in fresh else (kind, len(names), time, n)
-            others = [other for _, other in found if other is not shape]
-            others += [one.shape for one in seen if not one.shape.covers(shape)]
+            window = surroundings(shape, labels.shape)
+            others = [other for other in index.near(window) if other is not shape]
+            others += [other for other in known.near(window) if not other.covers(shape)]
             fresh[name] = OutlineTrack.of(name, shape, time, self._frame(time), others)
             own = shape.mask & (marked.seeds[shape.window.slices] == kind)
             pixels = np.argwhere(own if own.any() else shape.mask) + shape.window.starts
             keyframe.strokes[name] = np.ravel_multi_index(pixels.T, labels.shape)
-        covered = (one for one in seen if any(one.shape.covers(shape) for _, shape in found))
-        replaced = frozenset(one.name for one in (*struck, *covered)).union(fresh)
+        covered = {one.name for one in seen if index.covering(one.shape)}
+        replaced = frozenset({*struck, *covered, *fresh})
         staying = [one for one in (old.tracks if old else ()) if one.name not in replaced]
         seed_frame = time if keyframe.complete or not old else old.seed_frame
         if old and not keyframe.complete and is_constant(old.base):
@@ -175,25 +182,25 @@ class SeriesFollower:
         old, replaced, moving = keyframe.before.get(time), front.replaced, list(front.moving)
         earlier = old.tracks if old else ()
         if inward:
-            replaced -= {one.name for one in earlier if stays_unchanged(one, time, keyframe)}
+            redone = (one for one in earlier if one.name in front.replaced)
+            replaced -= {one.name for one in redone if stays_unchanged(one, time, keyframe)}
             held = front.replaced - replaced
             moving = [one for one in moving if one.name not in held]
-        settled = [one.shape for one in earlier if one.seen and one.name not in replaced]
+        settled = ShapeIndex(one.shape for one in earlier if one.seen and one.name not in replaced)
         if moving:
             frames = self._frame(front.state.time), self._frame(time)
             moving = advance(moving, *frames, settled, tick)
-        moving = [m for m in moving if not (m.seen and any(map(m.shape.covers, settled)))]
+        moving = [m for m in moving if not (m.seen and settled.covering(m.shape))]
         base, seed_frame = (old.base, old.seed_frame) if old else (front.state.base, keyframe.time)
         if propagates and (not old or old.pinned is None):
-            moving, base = self._propagator.propagate(keyframe, time, moving, settled)
+            moving, base = self._propagator.propagate(keyframe, time, moving, settled.shapes)
             seed_frame = keyframe.time
         tracks = (*(one for one in earlier if one.name not in replaced), *moving)
         rejoined = {
-            one.name
-            for one in earlier
+            own.name
             for own in moving
-            if one.name == own.name and one.seen and own.seen and one.shape.iou(own.shape) > 0.95
-            if not propagates
+            if old and not propagates and (one := old.named.get(own.name))
+            if one.seen and own.seen and one.shape.iou(own.shape) > 0.95
         }
         state = FrameState(time, base, seed_frame, tracks, old.pinned if old else None)
         return Front(state, tuple(m for m in moving if m.name not in rejoined), replaced - rejoined)

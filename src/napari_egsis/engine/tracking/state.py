@@ -1,7 +1,8 @@
 """The result of tracking in one frame, and the seeds that are derived from it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -23,9 +24,13 @@ class FrameState:
     pinned: Array | None = None
     """On a keyframe, the classes that no track overrules, and 0 elsewhere."""
 
-    @property
+    @cached_property
     def seen(self) -> list[OutlineTrack]:
         return [track for track in self.tracks if track.seen]
+
+    @cached_property
+    def named(self) -> dict[TrackName, OutlineTrack]:
+        return {track.name: track for track in self.tracks}
 
     @property
     def uncertainty(self) -> float:
@@ -64,15 +69,3 @@ def clear_of(seeds: Array, shapes: Sequence[ObjectMask], margin: float) -> Array
         if window.common(Window.whole(seeds.shape)) and left[window.slices].any():
             left[window.slices][shape.depth(window) > -margin] = 0
     return left
-
-
-def known_name(
-    kind: int, shape: ObjectMask, tracks: Sequence[OutlineTrack], names: Collection[TrackName]
-) -> TrackName | None:
-    """The name of the known object in a new shape's place, or of its class if each has its own."""
-    own = [one for one in tracks if one.name[0] == kind and one.shape.covers(shape)]
-    if own:
-        return max(own, key=lambda one: one.shape.overlap(shape)).name
-    same_class = [name for name in names if name[0] == kind]
-    each_its_own = len(names) > 1 and len({name[0] for name in names}) == len(names)
-    return same_class[0] if same_class and each_its_own else None

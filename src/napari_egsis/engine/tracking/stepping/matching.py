@@ -82,9 +82,16 @@ class MatchTemplate:
         axes = tuple(range(1, values.ndim))
         sizes = [fft.next_fast_len(n, real=True) for n in values.shape[1:]]
         values = values - values.mean(axes, keepdims=True)
+        parts, count = (values, np.sum(values**2, 0)[None], self.pattern, self.weights[None]), 0
+        padded = np.zeros((2 * len(values) + 2, *sizes), np.float32)
+        for part in parts:  # One transform of all takes half as long as one of each.
+            padded[count : (count := count + len(part)), *map(slice, part.shape[1:])] = part
+        spectra, n = fft.rfftn(padded, axes=axes), len(values)
         image, squares, pattern, weights = (
-            fft.rfftn(one, sizes, axes)
-            for one in (values, np.sum(values**2, 0)[None], self.pattern, self.weights[None])
+            spectra[:n],
+            spectra[n : n + 1],
+            spectra[n + 1 : -1],
+            spectra[-1:],
         )
         products = np.sum(image * pattern.conj(), 0)[None], squares * weights.conj()
         sums = fft.irfftn(np.concatenate([*products, image * weights.conj()]), sizes, axes)
@@ -95,8 +102,14 @@ class MatchTemplate:
 
 def _blocks(pixels: Array, corner: Array, counts: Array, blocks: Array) -> Array:
     """The means of `counts` blocks. Past the frame, its outermost pixels are repeated."""
-    spans = zip(corner, counts * blocks, pixels.shape[1:], strict=True)
-    places = (np.clip(np.arange(a, a + n), 0, end - 1) for a, n, end in spans)
-    values = pixels[np.ix_(np.arange(len(pixels)), *places)]
+    stops = corner + counts * blocks
+    if corner.min() >= 0 and (stops <= pixels.shape[1:]).all():
+        values = pixels[:, *map(slice, corner.tolist(), stops.tolist())].copy()
+    else:
+        spans = zip(corner, stops, pixels.shape[1:], strict=True)
+        places = (np.clip(np.arange(start, stop), 0, end - 1) for start, stop, end in spans)
+        values = pixels[np.ix_(np.arange(len(pixels)), *places)]
+    if blocks.max() == 1:
+        return values
     split = values.reshape(len(values), *np.column_stack([counts, blocks]).ravel())
     return np.asarray(split.mean(axis=tuple(range(2, split.ndim, 2))))

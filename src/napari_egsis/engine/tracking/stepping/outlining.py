@@ -47,6 +47,18 @@ class Contour:
     """Whether the object touches a look-alike."""
 
 
+def surroundings(shape: ObjectMask, frame: tuple[int, ...]) -> Window:
+    """The window in which a shape is redrawn. Objects outside it have no effect on that."""
+    return shape.around(2.5 * max(_BAND * shape.thickness, 2.0), frame)
+
+
+def median(values: Array) -> Array:
+    """The median along the last axis. On few values, `np.median` takes several times as long."""
+    count = values.shape[-1]
+    ordered = np.sort(values)
+    return np.asarray((ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2)
+
+
 def redraw(
     pixels: Array, placed: ObjectMask, others: Sequence[ObjectMask], size: float
 ) -> Contour | None:
@@ -54,11 +66,10 @@ def redraw(
     spacing, band = placed.spacing, max(_BAND * placed.thickness, 2.0)
     if not placed.window.common(Window.whole(pixels.shape[1:])):
         return None
-    window = placed.around(2.5 * band, pixels.shape[1:])
+    window = surroundings(placed, pixels.shape[1:])
     depth, taken = placed.depth(window), np.zeros(window.shape, bool)
     for other in others:
-        if other.window.common(window):
-            taken |= other.within(window)
+        taken |= other.within(window)
     ring = (depth < -band / 2) & (depth > -1.5 * band - spacing.max() / 2)
     if not (ring.any() and depth.max() > 0):
         return None
@@ -69,7 +80,7 @@ def redraw(
         _prefer_free(ring, taken),
     )
     odds, clarity = _color_odds(colors, inner, ring)
-    contrast = np.median(colors[:, inner], axis=1) - np.median(colors[:, ring], axis=1)
+    contrast = median(colors[:, inner]) - median(colors[:, ring])
     odds = ndimage.gaussian_filter(odds, min(band / 6, 1.0) / spacing)
     prior = _STAY * np.sign(depth) + (_CERTAIN - _STAY) * depth / band
     score, alike = odds + prior, odds + np.maximum(prior, -_STAY) > 0
@@ -79,7 +90,10 @@ def redraw(
     if not own.any():
         return None
     neighbors = alike & ~own & (depth < band / 2)
-    crowded = bool((ndimage.binary_dilation(own) & _joined(neighbors, beyond)).any())
+    crowded = bool(
+        (neighbors & beyond).any()
+        and (ndimage.binary_dilation(own) & _joined(neighbors, beyond)).any()
+    )
     if crowded and _is_one(joined := _joined(alike, core)):
         own = joined & (score > 0)
         crowded = bool(own.sum() > size * _SWELLING and (own & taken).any())
@@ -91,9 +105,11 @@ def redraw(
     own = pieces == np.bincount(pieces[own]).argmax()
     neighbors = alike & ~own & (depth < band / 2)
     shape = ObjectMask.of(own, window.starts, spacing)
-    beside = ObjectMask(window, ndimage.binary_dilation(neighbors) & ~own, spacing)
+    beside = None
+    if neighbors.any():
+        beside = ObjectMask(window, ndimage.binary_dilation(neighbors) & ~own, spacing)
     score = score[shape.window.within(window)]
-    return Contour(shape, score, clarity, contrast, beside if neighbors.any() else None, crowded)
+    return Contour(shape, score, clarity, contrast, beside, crowded)
 
 
 def _prefer_free(wanted: Array, taken: Array) -> Array:
@@ -109,7 +125,7 @@ def _color_odds(colors: Array, inside: Array, outside: Array) -> tuple[Array, fl
     """
     rows = colors.reshape(len(colors), -1).T
     sides = [rows[_subsample(np.flatnonzero(side))] for side in (inside, outside)]
-    width = max(float(np.median(cdist(*sides, "sqeuclidean"))), 1e-6) / 8
+    width = max(float(median(cdist(*sides, "sqeuclidean").ravel())), 1e-6) / 8
     if len(colors) == 1:
         entries = np.linspace(rows.min(), rows.max(), 4 * _ENTRIES)
         odds = np.interp(rows[:, 0], entries, _density_odds(entries[:, None], sides, width))
@@ -133,8 +149,10 @@ def _subsample(indices: Array) -> Array:
 
 
 def _joined(mask: Array, anchors: Array) -> Array:
-    pieces, _ = ndimage.label(mask)
-    return mask & np.isin(pieces, pieces[anchors])
+    pieces, count = ndimage.label(mask)
+    anchored = np.zeros(count + 1, bool)
+    anchored[pieces[anchors]] = True
+    return np.asarray(mask & anchored[pieces])
 
 
 def _is_one(joined: Array) -> bool:
