@@ -29,6 +29,7 @@ from napari_egsis.io.access import check_writable
 from napari_egsis.io.classifier_file import check_replaceable, read_classifier, write_model
 from napari_egsis.io.datasets import list_labelled
 from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.measuring.track_files import tracks_beside
 from napari_egsis.settings import Settings
 from napari_egsis.workflows.datasets.fitting import fit_cases, train_cases
 from napari_egsis.workflows.datasets.recipe import Recipe
@@ -137,7 +138,7 @@ def predict(
     # These load zarr and jinja2, which the other commands should not wait for.
     from napari_egsis.workflows.applying.report import write_plate_report
     from napari_egsis.workflows.applying.run import plan, write_predictions
-    from napari_egsis.workflows.applying.table import write_table
+    from napari_egsis.workflows.applying.table import write_tables
 
     objects = objects or table is not None
     if not objects and (parting, min_size) != (None, None):
@@ -149,13 +150,14 @@ def predict(
         if report.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"The report is a web page, so {report} must end in .html.")
         check_writable(report)
-    inputs = shown_images(images, pattern, overrides.series, own=(classifier, output, table, seeds))
+    own = classifier, output, table, table and tracks_beside(table), seeds
+    inputs = shown_images(images, pattern, overrides.series, own)
     tasks = plan(model, inputs, output, kind, overrides, seeds, objects=objects, channels=channels)
     pool = Workers(workers, scheduler)
     download_first([Weights(DINOV2, model.dinov2[0].model)] if model.dinov2 else [], scheduler)
     with progress_bars() as start:
         rows = write_predictions(tasks, pool, start)
-        count = write_table(table, tasks, rows, pool, start) if table else None
+        count = write_tables(table, tasks, rows, pool, start) if table else None
         if report:
             title = images.resolve().name
             write_plate_report(report, title, tasks, rows, start("Report", len(tasks)))

@@ -18,7 +18,9 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
 from napari_egsis.batch.jobs import cases_by_line, is_counted
+from napari_egsis.core.words import counted
 from napari_egsis.evaluation import summary
+from napari_egsis.measuring.track_files import tracks_beside
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
@@ -58,6 +60,10 @@ def print_table_size(
         nouns = [row["noun"] for row in rows if "noun" in row and is_counted(row)]
         noun = "regions" if set(nouns) == {"region"} else "objects"
         out.print(f"Wrote {table}: {count:,} {noun}, from {len(nouns)} of {len(rows)} images.")
+        if table and (timed := [row for row in rows if "tracks" in row and is_counted(row)]):
+            tracks, divisions = (sum(row[key] for row in timed) for key in ("tracks", "divisions"))
+            said = f"{counted(tracks, 'track')}, with {counted(divisions, 'division')}"
+            out.print(f"Wrote {tracks_beside(table)}: {said}.")
 
 
 def print_outcomes(rows: Sequence[Mapping[Any, Any]]) -> None:

@@ -22,6 +22,7 @@ from napari_egsis.engine.pretrained.weights import needed
 from napari_egsis.errors import InputError
 from napari_egsis.io.plate_map import read_plate_map
 from napari_egsis.io.source.overrides import Overrides
+from napari_egsis.measuring.track_files import tracks_beside
 from napari_egsis.measuring.units import table_unit
 from napari_egsis.project.storage.files import read_project
 from napari_egsis.workflows.exports.formats import Mask, format_for
@@ -92,9 +93,8 @@ def run(
     )
     snapshot = read_project(project).snapshot()
     wells = read_plate_map(plate_map) if plate_map else None
-    inputs = images and shown_images(
-        images, pattern, overrides.series, own=(project, output, table, outlines, plate_map)
-    )
+    own = project, output, table, table and tracks_beside(table), outlines, plate_map
+    inputs = images and shown_images(images, pattern, overrides.series, own)
     if outlines and exported_as:
         raw = [path for one in inputs or () for path in one.files()]
         several = len(inputs or (snapshot.folder.inputs if snapshot.folder else ())) > 1

@@ -9,80 +9,20 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
 from napari_egsis.measuring.columns import Columns
 from napari_egsis.measuring.regions import SHARE
+from napari_egsis.measuring.track_index import CENTROID, TrackIndex, ids_hop
 
 SECOND, FRAME = "second", "frame"
 """The values of the column `time_unit`."""
-_SCOPES = ("image", "plane")
-"""An id names one track among the rows that agree in these columns."""
+NOT_LINKED = (
+    "The ids change from frame to frame, so the figures of the tracks are wrong. Link the objects "
+    "first."
+)
 _AVERAGED = "^(area|volume|intensity_mean.*|intensity_corrected_mean.*)$"
 
 
 def has_tracks(detections: pd.DataFrame) -> bool:
     """Whether the table is of a time-lapse's objects, and not of regions or of a still image."""
     return "frame" in detections and SHARE not in detections
-
-
-class TrackIndex:
-    """Which rows of a table of detections make each track, and how the tracks descend.
-
-    Tracks count from 0 by image, plane and id. Rows without a frame are in no track.
-    """
-
-    def __init__(self, detections: pd.DataFrame) -> None:
-        frames = detections["frame"].to_numpy(float, na_value=np.nan)
-        scopes = np.zeros(len(frames), np.int64)
-        for name in filter(detections.__contains__, _SCOPES):
-            codes, kinds = pd.factorize(detections[name], name == "plane", use_na_sentinel=False)
-            scopes = scopes * len(kinds) + codes
-        ids = detections["id"].to_numpy()
-        mothers = detections.get("predecessor", pd.Series(0 * ids)).fillna(0).to_numpy(ids.dtype)
-        codes, self._ids = pd.factorize(np.concatenate([ids, mothers]), sort=True)
-        keys, mother_keys = scopes * len(self._ids) + codes.reshape(2, -1)
-        timed = np.flatnonzero(np.isfinite(frames))
-        self.rows = rows = timed[np.lexsort((frames[timed], keys[timed]))]
-        """The rows' positions in the table, by track and then by frame."""
-        self.begins = np.diff(keys[rows], prepend=-1) != 0
-        """Which of `rows` are the first of their track."""
-        self.track = np.cumsum(self.begins) - 1
-        """The track of each of `rows`."""
-        self.first, self.last = rows[self.begins], rows[np.roll(self.begins, -1)]
-        if (twice := ~self.begins[1:] & (np.diff(frames[rows]) == 0)).any():
-            row = rows[twice.argmax()]
-            raise InputError(
-                f"The id {ids[row]} has two rows in frame {frames[row]:.0f}. A track has one row "
-                "in a frame, so tell the rows of several images apart by a column image."
-            )
-        self.parent = mothers[self.first]
-        """The id of each track's mother, or 0."""
-        # A mother without rows comes after the tracks, so that her daughters stay related.
-        named = np.where(self.parent != 0, mother_keys[self.first], keys[self.first])
-        codes, self._keys = pd.factorize(np.concatenate([keys[self.first], named]))
-        self._up = np.append(codes[len(self) :], np.arange(len(self), len(self._keys)))
-        up = codes[len(self) :]
-        self.mother = np.where((self.parent != 0) & (up < len(self)), up, -1)
-        """Each track's mother among the tracks, or -1."""
-        daughters = np.bincount(up[self.parent != 0], minlength=len(self._up))
-        self.divides = daughters[: len(self)] > 1
-        self.born = (self.parent != 0) & (daughters[up] > 1)
-        """Whether each track begins at a division. A mother's only child just continues her."""
-
-    def __len__(self) -> int:
-        return len(self.first)
-
-    def descent(self) -> tuple[Array, Array]:
-        """The id of each track's founder, and the number of divisions since that."""
-        up, count = self._up, len(self)
-        generation = np.append(self.born, np.zeros(len(up) - count, np.int64))
-        for _ in range(len(up).bit_length()):  # Each round doubles the reach.
-            generation, up = generation + generation[up], up[up]
-        if (looped := np.append(self.parent != 0, np.zeros(len(up) - count, bool))[up]).any():
-            number = self._ids[self._keys[up[looped.argmax()]] % len(self._ids)]
-            raise InputError(f"The track {number} is its own ancestor. Correct its predecessor.")
-        return self._ids[self._keys[up[:count]] % max(len(self._ids), 1)], generation[:count]
-
-    def total(self, values: Array) -> Array:
-        """The sum for each track of values that are in the order of `rows`."""
-        return np.bincount(self.track, values, len(self)).astype(float)
 
 
 def track_table(detections: pd.DataFrame, passed: Array | None = None) -> pd.DataFrame:
@@ -94,9 +34,10 @@ def track_table(detections: pd.DataFrame, passed: Array | None = None) -> pd.Dat
 
     A division happens in the first frame that shows a daughter. `cell_cycle_time` runs from the
     division of a track's mother to its own, and is NaN unless the table has both. Times are in
-    seconds where all of a track's rows have a time, and else in frames, as `time_unit` says.
+    seconds where all of a track's rows have a time, and else in frames, as `time_unit` says. If
+    the ids are clearly no tracks, the column `warning` says so.
     """
-    centroids = [name for name in ("centroid_z", "centroid_y", "centroid_x") if name in detections]
+    centroids = [name for name in CENTROID if name in detections]
     if not (has_tracks(detections) and "id" in detections and centroids):
         raise InputError(
             "Only the objects of a time-lapse have tracks. Their table needs the columns id, frame "
@@ -140,11 +81,21 @@ def track_table(detections: pd.DataFrame, passed: Array | None = None) -> pd.Dat
         known = np.isfinite(values)
         found[f"mean_{name}"] = _ratio(index.total(np.where(known, values, 0)), index.total(known))
     table = pd.DataFrame(found | own("warning"), copy=False)
+    if ids_hop(detections):
+        table["warning"] = NOT_LINKED
     if passed is None:
         return table
     lost = index.total(~passed[index.rows]).astype(np.int64)
     table.insert(list(table).index("detections") + 1, "filtered_out", lost)
     return table[lost < table["detections"]].reset_index(drop=True)
+
+
+def chosen_tracks(table: pd.DataFrame, passed: Array | None, strays: pd.DataFrame) -> pd.DataFrame:
+    """As `track_table`, with the further detections `strays`, which never pass."""
+    if not len(strays):
+        return track_table(table, passed)
+    passed = np.ones(len(table), bool) if passed is None else passed
+    return track_table(pd.concat([table, strays]), np.pad(passed, (0, len(strays))))
 
 
 def _motion(index: TrackIndex, centroids: list[Array], duration: Array) -> Columns:

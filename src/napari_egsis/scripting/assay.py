@@ -7,11 +7,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from napari_egsis.engine.progress import silent
 from napari_egsis.errors import InputError
 from napari_egsis.io.plate_map import read_plate_map
+from napari_egsis.io.tables import read_csv
 from napari_egsis.measuring.columns import unit_name
 from napari_egsis.measuring.conditions import Exclusion, Range
 from napari_egsis.measuring.units import table_unit
@@ -22,10 +24,13 @@ from napari_egsis.project.edits import options as edits
 from napari_egsis.project.edits.setup import with_job
 from napari_egsis.project.options import ANY_CLASS, Ratio, SetOptions
 from napari_egsis.workflows.exports.filters import title_of
+from napari_egsis.workflows.exports.formats import TABLE, TRACKS, ExportFormat
 from napari_egsis.workflows.exports.selection import TableOptions
 from napari_egsis.workflows.runner import StepRunner
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from napari_egsis.measuring.summaries import Summaries
 
 
@@ -144,6 +149,27 @@ class Assay(ABC):
         """Join a CSV or xlsx file's treatments and doses to the wells. None removes the map."""
         definitions.use_plate_map(self._own, None if path is None else read_plate_map(Path(path)))
 
+    def table(self, set: str | None = None, *, unit: str | None = None) -> "pd.DataFrame":
+        """The table that `apply_to_all` writes: a row per object or region of all the images."""
+        with TemporaryDirectory() as folder:
+            self._export(path := Path(folder, "table.csv"), TABLE, set, unit)
+            return read_csv(path)
+
+    def save_table(
+        self, path: str | os.PathLike[str], set: str | None = None, *, unit: str | None = None
+    ) -> None:
+        """Write that table as CSV, without the label files."""
+        self._export(Path(path), TABLE, set, unit)
+
+    def tracks(self, set: str | None = None, *, unit: str | None = None) -> "pd.DataFrame":
+        """A row per track of all the time-lapses, with its lineage, times, speed and mean size.
+
+        `time_unit` says whether times are in seconds or in frames. A track is listed if one of its
+        detections passes the filters, and is measured on all of them.
+        """
+        with TemporaryDirectory() as folder:
+            return read_csv(self._export(Path(folder, "table.tracks.csv"), TRACKS, set, unit))
+
     def summaries(self, set: str | None = None, *, unit: str | None = None) -> "Summaries":
         """The tables `objects`, `images`, `wells` and `classes` of a set. Notes are warnings."""
         from napari_egsis.workflows.summarising import summarise_set  # It is slow to load.
@@ -173,6 +199,10 @@ class Assay(ABC):
         self._first(name)
         changes = {one.id: with_job(one, job) for one in self._own.snapshot().in_set(name)}
         self._own.change(f"a change of the set '{name}'", changes, new)
+
+    @abstractmethod
+    def _export(self, path: Path, kind: ExportFormat, set: str | None, unit: str | None) -> Path:
+        """Write one set of all the images, and return the file or the folder."""
 
     @abstractmethod
     def _set(self, name: str | None) -> str:

@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 from napari_egsis.batch.jobs import Row, stages_of
 from napari_egsis.batch.resuming import Format
@@ -23,7 +22,6 @@ from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.matching import with_axes_from_labels
 from napari_egsis.io.source.overrides import Overrides
 from napari_egsis.io.source.pixel_size import PixelSize
-from napari_egsis.io.tables import read_csv
 from napari_egsis.measuring.units import table_unit
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.classes import completed
@@ -36,7 +34,7 @@ from napari_egsis.project.storage.files import check_unchanged, read_project, sa
 from napari_egsis.scripting.assay import Assay
 from napari_egsis.scripting.objects import Objects
 from napari_egsis.workflows.analysis.analyser import Analyser
-from napari_egsis.workflows.exports.formats import TABLE, ExportFormat, Mask, format_for
+from napari_egsis.workflows.exports.formats import ExportFormat, Mask, format_for
 from napari_egsis.workflows.exports.names import named, unique_name
 from napari_egsis.workflows.exports.report import failures_in, notes_on
 from napari_egsis.workflows.exports.selection import TableOptions
@@ -48,9 +46,6 @@ from napari_egsis.workflows.workflow import (
     read_image,
     template_of,
 )
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 PathLike = str | os.PathLike[str]
 
@@ -253,18 +248,6 @@ class Project(Assay):
     def use_classifier(self, classifier: Classifier, set: str | None = None) -> None:
         """Make a set with this classifier, on all the images that share one."""
         definitions.use_classifier(self._own, self._first(set), model_of(classifier))
-
-    def table(self, set: str | None = None, *, unit: str | None = None) -> "pd.DataFrame":
-        """The table that `apply_to_all` writes: a row per object or region of all the images."""
-        with TemporaryDirectory() as folder:
-            self._export(path := Path(folder, "table.csv"), TABLE, set, unit)
-            return read_csv(path)
-
-    def save_table(
-        self, path: PathLike, set: str | None = None, *, unit: str | None = None
-    ) -> None:
-        """Write that table as CSV, without the label files."""
-        self._export(Path(path), TABLE, set, unit)
 
     def export(
         self,

@@ -27,7 +27,7 @@ from napari_egsis.measuring.table import object_table
 from napari_egsis.workflows.applying.classes import KEY
 from napari_egsis.workflows.applying.output import Output
 from napari_egsis.workflows.applying.run import run_stage
-from napari_egsis.workflows.applying.table import write_table
+from napari_egsis.workflows.applying.table import write_tables
 from napari_egsis.workflows.exports.measurement import Measurement
 from napari_egsis.workflows.exports.selection import TableOptions
 from napari_egsis.workflows.importing.masks import open_objects
@@ -124,7 +124,7 @@ def measure_masks(
             corner = image.region(0, [(0, n if a == "C" else min(n, 2)) for a, n in sides])
             nothing = np.zeros(corner.without_channels().arranged().shape, int)
             good[0].table_of(nothing, corner, choices.unit)
-        count = write_table(path, tasks, rows, workers, stage, TableOptions(unit=choices.unit))
+        count = write_tables(path, tasks, rows, workers, stage, TableOptions(unit=choices.unit))
     for task, row in zip(tasks, rows, strict=True):
         if "problem" in row:
             row["problem"] = row["problem"].replace(str(place), task.path.name)

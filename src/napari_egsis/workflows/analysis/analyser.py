@@ -57,6 +57,7 @@ class Analyser:
             analysed=lambda tick, unit: family(tick).measurement(name).measure(tick, unit),
             class_names=lambda: family().measurement(name).class_names(),
             labels=plain.labels if plain.regions else lambda: family().measurement(name).labels(),
+            strays=lambda unit: family().stray_rows(name, unit),
             analysis_notes=lambda: family().notes(name),
         )
 
@@ -113,7 +114,8 @@ class Analyser:
         key = labels, pixels, own.grid, own.stack, names
 
         def table(tick: TileCallback, unit: str | None) -> pd.DataFrame:
-            return self._cached(("table", name, unit), key, partial(own.measure, tick, unit))
+            basis = key, own.predecessors()
+            return self._cached(("table", name, unit), basis, partial(own.measure, tick, unit))
 
         def describe(space: FeatureSpace, tick: TileCallback) -> list[Described]:
             bare = replace(

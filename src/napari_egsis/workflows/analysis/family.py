@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,12 +35,18 @@ class Family(SetTables):
             return every * mask_of(own, self.table(name), every)
 
         own = self._own(name).measurement
+        own = replace(own, strays=partial(self.stray_rows, name))
         return replace(own, analysed=table, class_names=class_names, labels=labels)
 
     def table(self, name: str, unit: str | None = None) -> pd.DataFrame:
         """A set's rows, without the `strays`. Its own filters are left to the caller."""
         table, strays = self._related(name, unit), self.strays(name, unit)
         return table[~strays].reset_index(drop=True) if strays.any() else table
+
+    def stray_rows(self, name: str, unit: str | None = None) -> pd.DataFrame:
+        """The rows that `table` lacks."""
+        strays = self.strays(name, unit)
+        return self._related(name, unit)[strays] if strays.any() else pd.DataFrame()
 
     def notes(self, name: str) -> list[str]:
         """What a reader of the set's table should know."""

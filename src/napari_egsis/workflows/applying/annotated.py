@@ -1,7 +1,7 @@
 """Write an annotation's own result, as the window shows it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
@@ -32,6 +32,9 @@ from napari_egsis.workflows.applying.task import Task
 from napari_egsis.workflows.exports.contents import as_kept, has_regions
 from napari_egsis.workflows.exports.files import objects_of, result_of
 from napari_egsis.workflows.exports.measurement import Measurement
+from napari_egsis.workflows.exports.predecessors import (
+    predecessors_entry,
+)
 from napari_egsis.workflows.exports.repeats import is_repeat
 
 
@@ -102,6 +105,9 @@ class AnnotatedTask(Output):
     def result(self) -> Source:
         return super().result() if self.saved else self._result()
 
+    def predecessors(self) -> Mapping[int, int]:
+        return self.measurement.predecessors()
+
     def exported(self, *, changed: bool) -> Measurement:
         return self.with_result(self.measurement, changed=True) if changed else self.measurement
 
@@ -149,7 +155,8 @@ class AnnotatedTask(Output):
             "release": version("napari-egsis"),
         }
         record |= self.file.record(self.file.open()) if self.file else {}
-        return record | {"work": checksum_of(*work), "proofread": self.proofread}
+        lineage = predecessors_entry(self.predecessors()).values()
+        return record | {"work": checksum_of(*work, *lineage), "proofread": self.proofread}
 
     def _result(self) -> Source:
         if self.objects:

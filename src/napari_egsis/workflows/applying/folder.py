@@ -18,6 +18,7 @@ from napari_egsis.io.formats.endings import open_source, write_labels
 from napari_egsis.io.painted_on import CORRECTIONS
 from napari_egsis.io.source.image import Source, is_small
 from napari_egsis.measuring.summaries import SUMMARY_FILES
+from napari_egsis.measuring.track_files import is_table_of_tracks, tracks_beside
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.lazy_image import LazyImage
 
@@ -37,14 +38,18 @@ def make_room_for_run(folder: Path, fingerprint: str, work: set[str], *, objects
     strokes, report, table, other = (folder / name for name in names)
     earlier = [path for path in strokes.glob("*") if not path.name.startswith(".")]
     summaries = [folder / SUMMARIES / name for name in SUMMARY_FILES.values()]
+    tracks = list(filter(is_table_of_tracks, [tracks_beside(folder / TABLE)]))
     ours = report.is_file() and fingerprint.encode() in report.read_bytes()
     foreign = any(_works_in(path).isdisjoint(work) for path in earlier)
     with writing_into(folder):
-        if foreign or (not ours and any(map(Path.exists, (report, table, other, *summaries)))):
-            _move_away(strokes, report, table, other, folder / CLASSIFIER, folder / SUMMARIES)
+        if foreign or (
+            not ours and any(map(Path.exists, (report, table, other, *tracks, *summaries)))
+        ):
+            rest = folder / CLASSIFIER, folder / SUMMARIES
+            _move_away(strokes, report, table, other, *tracks, *rest)
         elif other.exists():
-            _move_away(other)
-        for path in (report, table, *earlier, *summaries):
+            _move_away(other, *(() if objects else tracks))
+        for path in (report, table, *tracks, *earlier, *summaries):
             discard(path)
 
 

@@ -23,6 +23,10 @@ from napari_egsis.workflows.analysis.plan import Analysis
 from napari_egsis.workflows.analysis.tables import Member
 from napari_egsis.workflows.applying.classes import KEY, classes_of, names_in
 from napari_egsis.workflows.exports.measurement import Measurement
+from napari_egsis.workflows.exports.predecessors import (
+    add_predecessors,
+    predecessors_in,
+)
 from napari_egsis.workflows.exports.repeats import Key
 
 
@@ -116,21 +120,28 @@ class Output(ABC):
         result = self.result()
         with reading(self.output, "objects"):
             table = self.measure(result, image, unit)
+            add_predecessors(table, predecessors_in(result.record))
         if self.objects:
             table["class"] = classes_of(table["id"].to_numpy(), result.record, self.object_classes)
         if warning := result.record.get("warning"):
             table["warning"] = warning
         return table
 
-    def analysed_table(self, image: Source, unit: str | None) -> tuple[pd.DataFrame, Extent, int]:
-        """The table with the relatives' columns, what was searched, and how many rows strayed."""
+    def analysed_table(
+        self, image: Source, unit: str | None
+    ) -> tuple[pd.DataFrame, Extent, pd.DataFrame]:
+        """The analysed table with its `repeats`, what was searched, and the rows that strayed."""
         extent = self.extent(image)
         if not self.relatives:
-            return self.table(image, unit), extent, 0
+            return replace(self, repeats=()).table(image, unit), extent, pd.DataFrame()
         family, name = self._family(self.relatives), self.relatives.set_name
         table, pixels = family.table(name, unit), family.searched(name)
         extent = extent if pixels is None else extent._replace(pixels=pixels / extent.frames)
-        return table, extent, int(family.strays(name).sum())
+        return table, extent, family.stray_rows(name, unit)
+
+    def predecessors(self) -> Mapping[int, int]:
+        """The mother of each track, as the written result records it."""
+        return predecessors_in(self.result().record)
 
     def analysed(self, *, changed: bool) -> Measurement:
         """The result for an export, with the classes and columns of its analysis."""
@@ -145,7 +156,7 @@ class Output(ABC):
         )
 
     def _family(self, relatives: Relatives) -> Family:
-        tasks = {**relatives.others, relatives.set_name: replace(self, relatives=None)}
+        tasks = {**relatives.others, relatives.set_name: replace(self, relatives=None, repeats=())}
 
         def member(name: str) -> Member | None:
             if name not in tasks:
@@ -183,6 +194,7 @@ class Output(ABC):
             measurement,
             labels=lambda: labels.reshape(grid.shape),
             class_names=class_names if self.objects else measurement.class_names,
+            predecessors=partial(predecessors_in, result.record),
             annotation=None,
         )
 

@@ -30,7 +30,7 @@ from napari_egsis.workflows.applying.sources import (
     input_of,
     listed_anew,
 )
-from napari_egsis.workflows.applying.table import write_table
+from napari_egsis.workflows.applying.table import write_tables
 from napari_egsis.workflows.applying.task import Task
 from napari_egsis.workflows.exports.names import named
 from napari_egsis.workflows.exports.selection import TableOptions
@@ -174,7 +174,7 @@ class ProjectRun:
         for one in self._predict(plans, wanted).values():
             objects = any(task.objects for task in one.tasks)
             table = self.table or one.folder / (files.TABLE if objects else files.REGIONS)
-            count = write_table(table, one.tasks, one.rows, self.workers, self.stage, one.options)
+            count = write_tables(table, one.tasks, one.rows, self.workers, self.stage, one.options)
             one = replace(one, table=None if count is None else table, count=count)
             if summaries := summaries_of(one, self.project, plate_map, self.progress):
                 summaries.write(one.folder / files.SUMMARIES)

@@ -44,7 +44,8 @@ class Written:
         else:
             wanted = {} if options.inside is None else {options.parent: options.inside}
         inputs = {one: self._input(task, name, one, label) for one, label in wanted.items()}
-        return replace(task, inputs=inputs)
+        parent = self._beside(task, options.parent) if task.keeps_ids else None
+        return replace(task, inputs=inputs, inherited=parent[0].predecessors() if parent else None)
 
     def with_relatives(
         self, name: str, task: Task | AnnotatedTask, row: Row, analysis: Analysis

@@ -11,6 +11,7 @@ import numpy as np
 
 from napari_egsis.batch.jobs import Row, cases_by_line, noting_failure
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.words import counted
 from napari_egsis.io.checksums import checksum_of
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.reports.pages import write_page
@@ -71,7 +72,7 @@ def write_plate_report(
         if "problem" in row:
             failed.append((task.name, row["problem"]))
         done(row)
-    names, counted = list(known.values()), any(task.objects for task in tasks)
+    names, objects = list(known.values()), any(task.objects for task in tasks)
     colors = ["none", *np.resize(CLASS_COLORS[1:], len(names) - 1)]
     write_page(
         path,
@@ -81,9 +82,9 @@ def write_plate_report(
         entries=_ranked(entries, names),
         failed=failed,
         classes=list(
-            zip(names, ["none"] * 2 if counted and len(names) == 2 else colors, strict=True)
+            zip(names, ["none"] * 2 if objects and len(names) == 2 else colors, strict=True)
         ),
-        total=sum(sum(e.counts.values()) for e in entries if e.counts) if counted else None,
+        total=sum(sum(e.counts.values()) for e in entries if e.counts) if objects else None,
         fingerprint=fingerprint_of(tasks),
         **_overview(summaries),
     )
@@ -154,6 +155,9 @@ def _entry(task: Output, known: dict[int, str], row: Row) -> _Entry:
     remark = "Changed since it was written." if corrected else remark
     remark += " Proofread." * proofread
     over_time = f" The mean of {frames} frames." + " The count is of them all." * task.objects
+    if "tracks" in row:
+        tracks, divisions = counted(row["tracks"], "track"), counted(row["divisions"], "division")
+        over_time += f" It has {tracks} and {divisions}."
     return _Entry(
         name=task.name,
         picture=result_thumbnail(_plane(task.open(), places), shown),

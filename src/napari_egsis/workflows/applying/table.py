@@ -13,12 +13,14 @@ from napari_egsis.io.access import PARTIAL, discard, writing_into
 from napari_egsis.io.tables import join_csv, write_csv
 from napari_egsis.measuring.columns import PIXEL
 from napari_egsis.measuring.conditions import Filters
-from napari_egsis.measuring.tracks import has_tracks, track_table
+from napari_egsis.measuring.track_files import is_table_of_tracks, tracks_beside
+from napari_egsis.measuring.tracks import FRAME, NOT_LINKED, chosen_tracks, has_tracks
 from napari_egsis.measuring.units import IN_PIXELS, can_convert, length_of, shared_unit
 from napari_egsis.workflows.applying.output import Output
 from napari_egsis.workflows.applying.run import run_stage
 from napari_egsis.workflows.exports.filters import MissingColumnError, checked_passing
 from napari_egsis.workflows.exports.measurement import row_noun
+from napari_egsis.workflows.exports.repeats import is_repeat
 from napari_egsis.workflows.exports.selection import TableOptions
 
 
@@ -30,7 +32,31 @@ class _Part(NamedTuple):
     path: Path
 
     def note(self, text: str) -> None:
-        self.row["assumptions"] = f"{self.row.get('assumptions', '')}\n{text}".strip()
+        _note(self.row, text)
+
+
+def _note(row: Row, text: str) -> None:
+    row["assumptions"] = f"{row.get('assumptions', '')}\n{text}".strip()
+
+
+def write_tables(
+    path: Path,
+    tasks: Sequence[Output],
+    rows: Sequence[Row],
+    workers: Workers,
+    stage: Stage,
+    options: TableOptions | None = None,
+) -> int | None:
+    """As `write_table`, with the table of any tracks beside it, in place of an earlier one."""
+    tracks, replaces = tracks_beside(path), path.exists()
+    free = not tracks.exists() or is_table_of_tracks(tracks)
+    count = write_table(path, tasks, rows, workers, stage, options, tracks if free else None)
+    timed = [row for row in rows if is_counted(row) and row.get("noun") == "detection"]
+    if count is not None and free and replaces and not timed:
+        discard(tracks)
+    for row in () if free else timed:
+        _note(row, f"Its tracks were not written, since another file is named {tracks.name}.")
+    return count
 
 
 def write_table(
@@ -59,9 +85,8 @@ def write_table(
     ]
 
     def measure(title: str, chosen: list[_Part], unit: str | None) -> None:
-        jobs = [
-            partial(_write_part, part.task, part.path, unit, options.filters) for part in chosen
-        ]
+        write = partial(_write_part, unit=unit, filters=options.filters, tracks=bool(tracks))
+        jobs = [partial(write, part.task, part.path) for part in chosen]
         for part, answer in zip(chosen, run_stage(workers, stage, title, jobs), strict=True):
             if "no column" in answer:
                 raise MissingColumnError(answer["no column"])
@@ -77,7 +102,9 @@ def write_table(
             if not (written := _counted(parts)) or (filled and not _counted(filled)):
                 return None
             _note_other_channels(_counted(filled))
-            timed = [_tracks_part(part.path) for part in written if "tracks" in part.row]
+            tracked = [part for part in written if tracks and "tracks" in part.row]
+            _note_on_tracks(tracked)
+            timed = [_tracks_part(part.path) for part in tracked]
             for target, files in ((path, [part.path for part in written]), (tracks, timed)):
                 if target and files:
                     with writing_into(target):
@@ -87,27 +114,32 @@ def write_table(
     return sum(part.row["objects"] for part in written)
 
 
-def _write_part(task: Output, path: Path, unit: str | None, filters: Filters) -> Row:
+def _write_part(
+    task: Output, path: Path, *, unit: str | None, filters: Filters, tracks: bool
+) -> Row:
     row: Row = {"case": task.name}
     with noting_failure(row):
         image = (task := task.borrowed()).open()
-        table, row["extent"], row["strays"] = task.analysed_table(image, unit)
+        table, row["extent"], strays = task.analysed_table(image, unit)
+        own, row["strays"] = ~is_repeat(table, task.repeats), len(strays)
         try:
-            passed = checked_passing(table, filters, task.name)
+            passed = own & checked_passing(table, filters, task.name)
         except MissingColumnError as error:
             return row | {"no column": str(error)}
         write_csv(path, table[passed])
-        row |= {"objects": int(passed.sum()), "filtered out": int((~passed).sum())}
+        row |= {"objects": int(passed.sum()), "filtered out": int((own & ~passed).sum())}
         row["noun"] = row_noun(regions=not task.objects, timed="frame" in table)
-        if task.objects and has_tracks(table):
-            found = track_table(table, passed if filters or task.repeats else None)
+        if tracks and has_tracks(table):
+            found = chosen_tracks(table, passed if filters or task.repeats else None, strays)
             write_csv(_tracks_part(path), found)
             row |= {"tracks": len(found), "divisions": int(found["divides"].sum())}
+            row["time units"] = set(found["time_unit"])
+            row["ids hop"] = NOT_LINKED in set(found.get("warning", ()))
         row["is labels"] = image.is_labels
         if task.objects and (task.relatives or filters):
             pixels = table["pixels"][passed].groupby(table["class"][passed])
             row["by class"] = pixels.size().to_dict(), pixels.sum().to_dict()
-        if len(table):
+        if own.any():
             row["channels"] = list(table.filter(regex="^intensity_mean"))
             row["content"], row["is link"] = task.content(image)
             row["unit"] = table["unit"].iloc[0]
@@ -150,6 +182,18 @@ def _note_other_channels(parts: list[_Part]) -> None:
             part.note(
                 "Some of its cells in the table are empty, because other images have other "
                 "channels. Give the same channel the same name in all images."
+            )
+
+
+def _note_on_tracks(parts: list[_Part]) -> None:
+    mixed = len({unit for part in parts for unit in part.row["time units"]}) > 1
+    for part in parts:
+        if part.row["ids hop"]:
+            part.note(NOT_LINKED)
+        if mixed and FRAME in part.row["time units"]:
+            part.note(
+                "The times of its tracks are in frames, and those of other images in seconds. Set "
+                "its frame interval."
             )
 
 

@@ -38,6 +38,9 @@ from napari_egsis.workflows.applying.inputs import InputFile
 from napari_egsis.workflows.applying.output import Output
 from napari_egsis.workflows.exports.contents import without_background
 from napari_egsis.workflows.exports.measurement import Measurement, categories_of
+from napari_egsis.workflows.exports.predecessors import (
+    predecessors_entry,
+)
 from napari_egsis.workflows.set_labels import SetLabels
 from napari_egsis.workflows.steps.tiled import TileModel
 
@@ -58,6 +61,8 @@ class Task(Output):
     """The names of all the project's classes, of which the classifier may know only some."""
     inputs: Mapping[str, SetLabels | InputFile] = field(default_factory=dict)
     """The sets that the objects are made from, or else the one that they are sought inside."""
+    inherited: Mapping[int, int] | None = None
+    """The mother of each track of the parent set, if the objects have its ids."""
 
     @property
     def keeps_ids(self) -> bool:
@@ -156,6 +161,7 @@ class Task(Output):
         ).encode()
         files = self.files(image) + ([self.seeds] if self.seeds else [])
         overrides = json.loads(json.dumps(asdict(self.overrides)))
+        lineage = {"predecessors": []} | predecessors_entry(self.inherited or {})
         seen = {"proofread": self.proofread, "numbering": self.numbering}
         return {
             "role": "objects" if self.objects else "result",
@@ -168,5 +174,6 @@ class Task(Output):
             "channels": self.channels,
             **({"inputs": [one.checksum for one in self.inputs.values()]} if self.inputs else {}),
             **({"linked": True} if self.objects and image.length("T") > 1 else {}),
+            **(lineage if image.length("T") > 1 and self.inherited is not None else {}),
             **(seen if self.corrections else {}),
         }

@@ -21,11 +21,19 @@ from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.workflows.applying.classes import KEY, runs_of
 from napari_egsis.workflows.exports.contents import labels_with_kept
 from napari_egsis.workflows.exports.measurement import Measurement
+from napari_egsis.workflows.exports.predecessors import (
+    predecessors_entry,
+)
 from napari_egsis.workflows.exports.selection import Selection
 
 
 def write_instance_mask(path: Path, selection: Selection) -> None:
-    _write(path, selection, objects_of(selection.measurement, selection.labels))
+    own = selection.measurement
+    if selection.filtered_out or selection.repeats:  # The record names no absent track.
+        ids = set(selection.table["id"].tolist())
+        left = {n: m for n, m in own.predecessors().items() if n in ids and m in ids}
+        own = replace(own, predecessors=lambda: left)
+    _write(path, selection, objects_of(own, selection.labels))
 
 
 def write_class_mask(path: Path, selection: Selection) -> None:
@@ -52,8 +60,9 @@ def write_class_names(path: Path, categories: Mapping[str, int]) -> None:
 
 
 def objects_of(measurement: Measurement, labels: Any) -> Source:
-    """A measurement's `labels`, with a record of each object's class."""
+    """A measurement's `labels`, with a record of each object's class and mother."""
     record: dict[str, Any] = {"role": "kept", KEY: runs_of(measurement.class_names())}
+    record |= predecessors_entry(measurement.predecessors())
     if (own := measurement.annotation) and own.result.partial and own.result.has_objects:
         record["partial"] = True
     return _placed(measurement, labels, record)

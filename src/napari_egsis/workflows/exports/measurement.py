@@ -35,6 +35,10 @@ from napari_egsis.workflows.exports.contents import (
     source_of_regions,
     without_background,
 )
+from napari_egsis.workflows.exports.predecessors import (
+    add_predecessors,
+    predecessors_of,
+)
 
 Stack = Literal["volume", "planes", "frames"]
 PLACES = {"frame": "T", "plane": "Z"}
@@ -77,6 +81,12 @@ class Measurement:
     """Gives the table with its phenotypes, relatives and ratios, in place of the plain one."""
     analysis_notes: Callable[[], list[str]] = field(compare=False, default=list)
     """Gives what that table lacks."""
+    strays: Callable[[str | None], pd.DataFrame] = field(
+        compare=False, default=lambda _: pd.DataFrame()
+    )
+    """Gives the rows that this table lacks, in a unit."""
+    predecessors: Callable[[], Mapping[int, int]] = field(compare=False, default=dict)
+    """Gives the mother of each track that has one."""
 
     @classmethod
     def of(
@@ -111,6 +121,7 @@ class Measurement:
             warning=annotation.searching.result.warning,
             annotation=annotation,
             examples=annotation.objects.examples,
+            predecessors=lambda: predecessors_of(replace(annotation, objects=objects()), project),
         )
         if not has_regions(annotation):
             return own
@@ -118,7 +129,8 @@ class Measurement:
             source_of_regions(annotation).labels,
             partial(region_names, annotation, project),
         )
-        return replace(own, labels=labels, class_names=regions, rows=dict, regions=True)
+        own = replace(own, rows=dict, predecessors=dict)
+        return replace(own, labels=labels, class_names=regions, regions=True)
 
     @property
     def file(self) -> Reference | Origin | None:
@@ -205,9 +217,7 @@ class Measurement:
             table.insert(list(table).index("frame") + 1, "time_seconds", seconds)
         for column in table.filter(regex="^bbox_"):
             table[column] += self.start(column[-1].upper())
-        if earlier := {n: row.predecessor for n, row in self.rows().items() if row.predecessor}:
-            values = [earlier.get(number, 0) for number in table["id"].tolist()]
-            table.insert(list(table).index("class") + 1, "predecessor", values)
+        add_predecessors(table, self.predecessors())
         self.place.add_to(table)
         if self.warning:
             table["warning"] = self.warning

@@ -15,7 +15,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.outlines.outline import Extent, Outline, outlines_of
 from napari_egsis.measuring.conditions import Filters
 from napari_egsis.measuring.tiles import TileCallback
-from napari_egsis.measuring.tracks import has_tracks, track_table
+from napari_egsis.measuring.tracks import chosen_tracks, has_tracks
 from napari_egsis.project.document import Snapshot
 from napari_egsis.project.lazy_image import Channels
 from napari_egsis.workflows.exports.filters import checked_passing, titled, unit_in
@@ -72,8 +72,8 @@ class Selection:
             raise InputError(
                 f"'{self.measurement.name}' has no tracks. Only the objects of a time-lapse do."
             )
-        chosen = self.options.filters or self.repeats
-        return track_table(self._measured, self._passed if chosen else None)
+        passed = self._passed if self.options.filters or self.repeats else None
+        return chosen_tracks(self._measured, passed, self.measurement.strays(self._unit))
 
     @cached_property
     def labels(self) -> Any:
@@ -139,10 +139,13 @@ class Selection:
     def unfiltered(self) -> "Selection":
         return replace(self, options=replace(self.options, filters={}))
 
+    @property
+    def _unit(self) -> str | None:
+        return self.options.unit if self.lenient else self.options.wanted_unit
+
     @cached_property
     def _measured(self) -> pd.DataFrame:
-        unit = self.options.unit if self.lenient else self.options.wanted_unit
-        return self.measurement.measure(self.tick, unit)
+        return self.measurement.measure(self.tick, self._unit)
 
     @cached_property
     def _passed(self) -> Array:
