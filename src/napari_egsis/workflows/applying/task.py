@@ -161,7 +161,7 @@ class Task(Output):
         ).encode()
         files = self.files(image) + ([self.seeds] if self.seeds else [])
         overrides = json.loads(json.dumps(asdict(self.overrides)))
-        lineage = {"predecessors": []} | predecessors_entry(self.inherited or {})
+        lineage: dict[str, Any] = {"predecessors": []} | predecessors_entry(self.inherited or {})
         seen = {"proofread": self.proofread, "numbering": self.numbering}
         return {
             "role": "objects" if self.objects else "result",
