@@ -21,7 +21,10 @@ from napari_egsis.project.storage.files import read_project, save_project
 def import_files(
     files: Annotated[
         list[Path],
-        typer.Argument(help="COCO or labelme .json, .geojson, or ImageJ's .zip or .roi files."),
+        typer.Argument(
+            help="COCO or labelme .json, .geojson, or ImageJ's .zip or .roi files. For tracks, "
+            "folders of the Cell Tracking Challenge or GEFF."
+        ),
     ],
     output: Annotated[
         Path, typer.Option("--output", "-o", dir_okay=False, help="The .egsis file to write.")
@@ -40,7 +43,7 @@ def import_files(
     ] = None,
     pattern: options.Pattern = None,
 ) -> None:
-    """Make a project from outlines that were exported here, or drawn in another program."""
+    """Make a project from outlines or tracks, as exported here or by another program."""
     from napari_egsis.workflows.importing.outlines import import_outlines  # It is slow to load.
 
     if not images and (pattern or not project):

@@ -39,7 +39,8 @@ from napari_egsis.workflows.exports.contents import awaits_keep
 from napari_egsis.workflows.exports.formats import Mask, format_for
 from napari_egsis.workflows.exports.measurement import Measurement
 from napari_egsis.workflows.exports.selection import Selection, TableOptions
-from napari_egsis.workflows.importing.masks import open_objects
+from napari_egsis.workflows.importing.lineage import open_labels_for, with_tracks
+from napari_egsis.workflows.lineage import Lineage, tracked_of
 from napari_egsis.workflows.proofreading.corrector import Corrector
 from napari_egsis.workflows.proofreading.gestures import Correction, Gesture, Target
 from napari_egsis.workflows.runner import StepRunner
@@ -269,13 +270,28 @@ class Objects:
         )
 
     def import_labels(self, labels: Any, label: int | str = OBJECT) -> None:
-        """Replace the objects by those of an array or a file, such as Cellpose's."""
-        own, name = self._annotation, "the labels"
-        if isinstance(labels, str | os.PathLike):
-            source, name = open_objects(Path(labels)), Path(labels).name
+        """Replace the objects by those of an array or a file, such as Cellpose's.
+
+        A `Lineage`, a folder of the Cell Tracking Challenge or a GEFF brings its divisions too. A
+        GEFF that has only points links the objects that the image has.
+        """
+        own, name, tracked = self._annotation, "the labels", None
+        if isinstance(labels, Lineage):
+            labels, tracked = labels.labels, tracked_of(labels)
+        elif isinstance(labels, str | os.PathLike):
+            (source, tracked), name = open_labels_for(Path(labels), own), Path(labels).name
             labels = source.without_channels().arranged().read()
-        refuse_classes(np.squeeze(labels := self._fitting(labels, name)), name)
-        self._change("importing", import_objects(own, labels, self._object_class(label), name)[0])
+        labels, kind = self._fitting(labels, name), self._object_class(label)
+        if tracked:
+            after, _, notes = with_tracks(
+                self._project.snapshot(), own, labels, tracked, kind, name
+            )
+            for note in notes:
+                warnings.warn(note, stacklevel=2)
+        else:
+            refuse_classes(np.squeeze(labels), name)
+            after, _ = import_objects(own, labels, kind, name)
+        self._change("importing", after)
 
     def link(self) -> None:
         """Give the accepted objects of a time-lapse ids that last from frame to frame."""
@@ -284,7 +300,7 @@ class Objects:
     def export(
         self, path: str | os.PathLike[str], *, mask: Mask | None = None, unit: str | None = None
     ) -> None:
-        """Write the table, outlines, meshes or a mask of this image, as the ending says.
+        """Write the table, outlines, meshes, tracks or a mask of this image, as the ending says.
 
         The endings and the options are those of `Project.export`.
         """
@@ -292,8 +308,10 @@ class Objects:
 
         kind, options = format_for(Path(path), mask), TableOptions(unit=table_unit(unit))
         measurement = self._measurement()
-        export(self._project.snapshot(), measurement, Path(path), kind, options)
-        for caveat in measurement.caveats() + measurement.analysis_notes():
+        done = export(self._project.snapshot(), measurement, Path(path), kind, options)
+        for caveat in (
+            done.notes * kind.warns + measurement.caveats() + measurement.analysis_notes()
+        ):
             warnings.warn(caveat, stacklevel=2)
 
     @property

@@ -208,7 +208,10 @@ class _SetExport:
             )
 
         def write(task: Output, selection: Selection) -> str:
-            self._done.note(kind.write(target := self._target(task), selection))
+            if (said := kind.write(target := self._target(task), selection)) and kind.warns:
+                self._done.warnings.append(f"{task.name}: {said}")
+            else:
+                self._done.note(said)
             return target.name
 
         others = (

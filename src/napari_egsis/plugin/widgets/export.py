@@ -15,8 +15,8 @@ from napari_egsis.workflows.exports.formats import FORMATS, ExportFormat, format
 
 THIS_IMAGE, WHOLE_PROJECT = "This image…", "The whole project…"
 _TOOLTIP = (
-    "Save the table, outlines, masks or meshes of this image or of the whole project. You choose "
-    "the format when you name the file."
+    "Save the table, outlines, masks, meshes or tracks of this image or of the whole project. You "
+    "choose the format when you name the file."
 )
 
 

@@ -10,12 +10,14 @@ from napari.layers import Labels, Layer
 
 from napari_egsis.engine.instances.class_labels import refuse_classes
 from napari_egsis.errors import InputError
+from napari_egsis.io.lineage.tracked import Tracked
 from napari_egsis.io.outlines.reading.files import ENDINGS
+from napari_egsis.io.source.image import Source
 from napari_egsis.io.source.orientation import lined_up
 from napari_egsis.plugin.jobs.runner import Runner
 from napari_egsis.plugin.layers.axes import ImageAxes, image_layers
 from napari_egsis.plugin.layers.layer_data import labels_data
-from napari_egsis.plugin.layers.notes import holds_objects, role
+from napari_egsis.plugin.layers.notes import holds_objects, notes, role
 from napari_egsis.plugin.layers.orientation import orientation_of, question
 from napari_egsis.plugin.layers.transforms import level_shapes
 from napari_egsis.plugin.workspace.choosing import like_training_images
@@ -24,8 +26,10 @@ from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.importing import checked_ids, import_objects
 from napari_egsis.project.edits.linking import link
+from napari_egsis.project.series import time_axis
+from napari_egsis.workflows.exports.predecessors import predecessors_in
 from napari_egsis.workflows.importing.images import Destination
-from napari_egsis.workflows.importing.masks import open_objects
+from napari_egsis.workflows.importing.lineage import open_labels_for, with_tracks
 from napari_egsis.workflows.importing.outlines import Import, prepare_import
 
 OUTLINE_ENDINGS = ENDINGS
@@ -40,7 +44,7 @@ def object_layers(workspace: Workspace) -> list[Any]:
 
 
 def import_file(workspace: Workspace, path: Path, kind: int) -> str:
-    source = open_objects(path)
+    source, tracked = open_labels_for(path, workspace.present)
     if workspace.axes:
         image = workspace.axes.layer
         if not (found := lined_up(source, orientation_of(image), level_shapes(image)[0][-2:])):
@@ -50,10 +54,12 @@ def import_file(workspace: Workspace, path: Path, kind: int) -> str:
     layer = Layer.create(*labels_data(source, path.name))
     if role(layer) in _NO_OBJECTS:
         raise InputError(f"'{path.name}' holds {_NO_OBJECTS[role(layer) or '']}, and no objects.")
-    return import_layer(workspace, layer, kind)
+    return import_layer(workspace, layer, kind, tracked)
 
 
-def import_layer(workspace: Workspace, layer: Any, kind: int) -> str:
+def import_layer(
+    workspace: Workspace, layer: Any, kind: int, tracked: Tracked | None = None
+) -> str:
     """Import a layer's objects with the class `kind`, hide the layer, and return a message."""
     if not (axes := workspace.axes):
         raise InputError(f"Open the image that '{layer.name}' belongs to.")
@@ -71,7 +77,15 @@ def import_layer(workspace: Workspace, layer: Any, kind: int) -> str:
     objects = checked_ids(objects, f"'{layer.name}'{where}")
     if not (present and present.grid == grid):
         workspace.add(workspace.blank(axes, grid))
-    after, news = import_objects(workspace.needed()[0], objects, kind, f"'{layer.name}'")
+    before, name = workspace.needed()[0], f"'{layer.name}'"
+    if not tracked and time_axis(before) is not None and (own := predecessors_in(notes(layer))):
+        tracked = Tracked(Source.of(objects), own)
+    if tracked:
+        project = workspace.project.snapshot()
+        after, news, losses = with_tracks(project, before, objects, tracked, kind, name)
+        news = " ".join([news, *losses])
+    else:
+        after, news = import_objects(before, objects, kind, name)
     workspace.change(f"importing '{layer.name}'", after)
     layer.visible = False
     return news

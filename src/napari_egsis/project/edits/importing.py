@@ -1,13 +1,15 @@
 """Take labels from another program as an annotation's objects."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.objects import DABBED_BEFORE_IMPORT, IMPORTED, Row, Status
+from napari_egsis.core.words import counted
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
+from napari_egsis.io.lineage.tracked import presence_in, whole_divisions
 from napari_egsis.io.outlines.reading.drawing import LARGEST_ID
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.linking import ids_hop, linked
@@ -42,11 +44,14 @@ def import_objects(
     """
     labels, old = checked_ids(labels, name), annotation.objects
     is_mask, timed = not np.any(labels[labels != labels.max()]), time_axis(annotation) is not None
+    divisions: dict[int, int] = {}
     if is_mask:
         labels = _numbered(annotation, labels)
-        labels = linked(annotation, labels, class_id).labels if timed else labels
+    if is_mask and timed:
+        labels = (found := linked(annotation, labels, class_id)).labels
+        divisions |= {} if found.predecessors is None else enumerate(found.predecessors.tolist())
     ids = old.labels.cleared().write(labels).ids
-    after = with_imported(annotation, labels, dict.fromkeys(ids, class_id))
+    after = with_imported(annotation, labels, dict.fromkeys(ids, class_id), divisions)
     count = count_objects(after)[0]
     return after, (
         f"Imported {count:,} object{'s' * (count > 1)}"
@@ -60,7 +65,39 @@ def import_objects(
     )
 
 
-def with_imported(annotation: Annotation, labels: Array, classes: Mapping[int, int]) -> Annotation:
+def import_tracks(
+    annotation: Annotation,
+    labels: Array,
+    name: str,
+    mothers: Mapping[int, int],
+    class_of: Callable[[int], int],
+) -> tuple[Annotation, str, list[str]]:
+    """Replace the window's objects by accepted tracks. Say what was done, and what was left out."""
+    labels = checked_ids(labels, name)
+    if (time := time_axis(annotation)) is None:
+        raise InputError(
+            f"{name} holds tracks, but '{annotation.image.name}' is not taken as a time-lapse. "
+            "Its first axis must be time: in the window, name that slider t, and choose 'each "
+            "plane' or 'each volume' under 'Image options'."
+        )
+    presence = presence_in(np.moveaxis(labels, annotation.grid.axes.index(time), 0))
+    mothers, notes = whole_divisions(mothers, presence)
+    after = with_imported(annotation, labels, {n: class_of(n) for n in presence}, mothers)
+    said = (
+        f"Imported {counted(len(presence), 'track')}"
+        + " in this region" * annotation.is_region
+        + f", with {counted(len(set(mothers.values())), 'division')}"
+        + ", in place of the other objects" * bool(annotation.objects)
+    )
+    return after, f"{said}.", notes
+
+
+def with_imported(
+    annotation: Annotation,
+    labels: Array,
+    classes: Mapping[int, int],
+    mothers: Mapping[int, int] = {},
+) -> Annotation:
     """Replace the window's objects by `labels`, as accepted ones with these class ids."""
     old, seeds = annotation.objects, annotation.searching.seeds
     if classes.keys() & old.labels.cleared_in_window().ids:
@@ -69,7 +106,7 @@ def with_imported(annotation: Annotation, labels: Array, classes: Mapping[int, i
     if seeds:
         imported[seeds.read() > BACKGROUND] = DABBED_BEFORE_IMPORT
     objects = old.changed(
-        {number: Row(class_id, Status.ACCEPTED) for number, class_id in classes.items()},
+        {n: Row(c, Status.ACCEPTED, predecessor=mothers.get(n, 0)) for n, c in classes.items()},
         labels=old.labels.write(labels),
         rejected=old.rejected and old.rejected.write(old.rejected.read() * (labels == 0)),
         former=old.former.cleared(),

@@ -9,6 +9,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.outlines import formats as outlines
 from napari_egsis.io.tables import write_csv
 from napari_egsis.workflows.exports import files
+from napari_egsis.workflows.exports.lineage import export_ctc, export_geff
 from napari_egsis.workflows.exports.meshes import write_meshes
 from napari_egsis.workflows.exports.selection import Selection
 
@@ -24,10 +25,17 @@ class ExportFormat:
     write: Callable[[Path, Selection], str | None]
     """Writes one image, and returns anything that the user should know of the file."""
     mask: Mask | None = None
+    warns: bool = False
+    """Whether `write` speaks only of what it has changed or left out."""
 
     def ending_of(self, path: Path) -> str:
-        """The longest of the format's endings that the path has. It is empty if there is none."""
-        return max(filter(path.name.lower().endswith, self.endings), key=len, default="")
+        """The longest of the format's endings that the path has. It is empty if there is none.
+
+        An ending in capitals must be written so, and any other may have either case.
+        """
+        names = path.name, path.name.lower()
+        fitting = (one for one in self.endings if any(name.endswith(one) for name in names))
+        return max(fitting, key=len, default="")
 
     def stem_of(self, path: Path) -> str:
         return path.name[: len(path.name) - len(self.ending_of(path))]
@@ -64,6 +72,10 @@ TABLE = ExportFormat("Table of measurements, CSV", (".csv",), _table)
 TRACKS = ExportFormat("Table of tracks, CSV", (".tracks.csv",), _tracks)
 COCO, GEOJSON, IMAGEJ = map(_of_outlines, (outlines.COCO, outlines.GEOJSON, outlines.IMAGEJ))
 STL = ExportFormat("Meshes of 3D objects, STL", (".stl",), write_meshes)
+CTC = ExportFormat(
+    "Tracks, Cell Tracking Challenge folder", (".ctc", "_RES"), export_ctc, warns=True
+)
+GEFF = ExportFormat("Tracks, GEFF", (".geff",), export_geff, warns=True)
 _LABEL_FILES = {
     "PNG": (".png", ".bmp"),
     "TIFF": (".tif", ".tiff", ".ome.tif", ".ome.tiff", ".btf", ".tf8"),
@@ -74,6 +86,8 @@ _ANY_LABEL_FILE = tuple(dict.fromkeys([".tif", *sum(_LABEL_FILES.values(), ())])
 FORMATS = (
     TABLE,
     TRACKS,
+    CTC,
+    GEFF,
     COCO,
     GEOJSON,
     IMAGEJ,

@@ -1,1 +1,1 @@
-"""Import COCO, GeoJSON, labelme and ImageJ files as the objects of a project's images."""
+"""Import outlines, masks and lineages as the objects of a project's images."""

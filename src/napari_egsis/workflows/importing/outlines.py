@@ -16,6 +16,7 @@ from napari_egsis.engine.image.layout import MAX_PIXELS
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
+from napari_egsis.io.lineage.files import find_lineage
 from napari_egsis.io.outlines.outline import Extent
 from napari_egsis.io.outlines.reading.drawing import Drawing
 from napari_egsis.io.outlines.reading.files import read_outlines
@@ -34,6 +35,7 @@ from napari_egsis.workflows.importing.images import (
     matched_images,
     place_of,
 )
+from napari_egsis.workflows.importing.lineage import import_lineages
 from napari_egsis.workflows.importing.report import ImportReport
 from napari_egsis.workflows.workflow import image_list, template_of
 
@@ -47,7 +49,7 @@ def import_outlines(
     label: int | str | None = None,
     progress: Progress = silent,
 ) -> str:
-    """Import COCO, GeoJSON, labelme or ImageJ files, and return what to tell the user.
+    """Import COCO, GeoJSON, labelme, ImageJ, CTC or GEFF files, and return what to tell the user.
 
     With `image`, a name from `image_list`, only that image gets objects, and the names in a file
     for one image do not matter. `label` is the id or name of the class for shapes without one.
@@ -60,6 +62,10 @@ def import_outlines(
         raise InputError(f"The project has no image '{image}', only {named(list(entries))}.")
     kind = set_class_of(project.classes, set_name) if label is None else class_id(project, label)
     to = Destination(set_name, kind, None if image is None else entries[image], image is not None)
+    if tracks := [path for path in paths if find_lineage(Path(path))]:
+        if len(tracks) < len(paths):
+            raise InputError(f"{tracks[0]} holds tracks. Import those apart from any outlines.")
+        return import_lineages(project, list(dict.fromkeys(map(Path, paths))), to)
     prepared = prepare_import(snapshot, paths, to, progress)
     prepared.apply(project)
     return prepared.message

@@ -1,0 +1,1 @@
+"""Exchange tracks with other programs, in the Cell Tracking Challenge's layout and as GEFF."""
