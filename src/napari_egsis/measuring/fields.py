@@ -29,6 +29,10 @@ class ImageInfo:
     frames: int = 1
     warning: str = ""
     segmented: bool = True
+    times: Sequence[float | None] = ()
+    """The time of each frame in seconds, which a frame without objects has no row for."""
+    first_frame: int = 0
+    """The frames before this one were not searched."""
 
     @property
     def status(self) -> str:
@@ -69,10 +73,14 @@ def fields_of(
     fields = fields.loc[fields.index.repeat(lengths)].reset_index(drop=True)
     if "time_seconds" in objects:
         times = np.full(len(fields), np.nan)
+        for start, image in zip(starts, images, strict=True):
+            times[start : start + len(image.times)] = np.array(image.times, float)
         times[rows] = objects["time_seconds"]
         fields.insert(3, "time_seconds", times)
     if "frame" in objects or lengths.max(initial=1) > 1:
         fields.insert(3, "frame", np.arange(len(fields)) - starts.repeat(lengths))
+    early = (starts + [image.first_frame for image in images]).repeat(lengths)
+    fields.loc[np.arange(len(fields)) < early, "status"] = NOT_SEGMENTED
     if SHARE in objects:  # A segmented frame has a row for each class, even an absent one.
         missing = np.bincount(rows, minlength=len(fields)) == 0
         fields.loc[missing & (fields["status"] == OK), "status"] = NOT_SEGMENTED

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,28 +43,36 @@ class Summaries:
     unit: str = PIXEL
     map_columns: tuple[str, ...] = ()
     """The columns that come from the plate map. A name that was taken ends in `_map`."""
+    tracks: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """A row per track of the time-lapses. It is empty if there are none."""
 
     def with_plate_map(self, plate_map: PlateMap | None) -> "Summaries":
         """The same numbers with another plate map, or with none."""
-        tables = [self.objects, self.images, self.wells, self.classes]
-        tables = [_inserted(table, 0, {}, without=self.map_columns) for table in tables]
+        names = ["objects", "images", "wells", "classes", *["tracks"] * ("well" in self.tracks)]
+        tables = [_inserted(getattr(self, name), 0, {}, self.map_columns) for name in names]
         notes, added = [note for note in self.notes if not note.startswith(_ON_THE_MAP)], {}
         if plate_map:
             notes = _unmatched(list(self.wells["well"].unique()), plate_map) + notes
         if plate_map and "well" in self.images:
             added = _map_columns(plate_map, tables)
             tables = [_with_map(table, added, lean=table is tables[0]) for table in tables]
-        named = dict(zip(("objects", "images", "wells", "classes"), tables, strict=True))
+        named = dict(zip(names, tables, strict=True))
         return replace(self, **named, notes=notes, map_columns=tuple(added))
 
-    def files(self, folder: PathLike) -> dict[str, Path]:
+    def files(self, folder: PathLike, *, tracks: bool = False) -> dict[str, Path]:
         """Where `write` puts each table, by the table's name."""
         names = (name for name in SUMMARY_FILES if name != "wells" or len(self.wells))
-        return {name: Path(folder, SUMMARY_FILES[name]) for name in names}
+        found = {name: Path(folder, SUMMARY_FILES[name]) for name in names}
+        return found | (
+            {"tracks": Path(folder, "tracks.csv")} if tracks and len(self.tracks) else {}
+        )
 
-    def write(self, folder: PathLike) -> list[Path]:
-        """Write images.csv, classes.csv and, if there are wells, wells.csv. Return their paths."""
-        for name, path in (files := self.files(folder)).items():
+    def write(self, folder: PathLike, *, tracks: bool = False) -> list[Path]:
+        """Write images.csv, classes.csv and, if there are wells, wells.csv. Return their paths.
+
+        With `tracks`, time-lapses also get tracks.csv.
+        """
+        for name, path in (files := self.files(folder, tracks=tracks)).items():
             write_csv(path, getattr(self, name))
         return list(files.values())
 

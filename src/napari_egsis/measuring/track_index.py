@@ -61,16 +61,20 @@ class TrackIndex:
     def __len__(self) -> int:
         return len(self.first)
 
-    def descent(self) -> tuple[Array, Array]:
-        """The id of each track's founder, and the number of divisions since that."""
+    def founders(self) -> tuple[Array, Array]:
+        """The founder of each track's family, for `ids_of`, and the divisions since that."""
         up, count = self._up, len(self)
         generation = np.append(self.born, np.zeros(len(up) - count, np.int64))
         for _ in range(len(up).bit_length()):  # Each round doubles the reach.
             generation, up = generation + generation[up], up[up]
         if (looped := np.append(self.parent != 0, np.zeros(len(up) - count, bool))[up]).any():
-            number = self._ids[self._keys[up[looped.argmax()]] % len(self._ids)]
+            number = self.ids_of(up[looped])[0]
             raise InputError(f"The track {number} is its own ancestor. Correct its predecessor.")
-        return self._ids[self._keys[up[:count]] % max(len(self._ids), 1)], generation[:count]
+        return up[:count], generation[:count]
+
+    def ids_of(self, tracks: Array) -> Array:
+        """The ids of tracks, and of mothers without rows."""
+        return self._ids[self._keys[tracks] % max(len(self._ids), 1)]
 
     def total(self, values: Array) -> Array:
         """The sum for each track of values that are in the order of `rows`."""

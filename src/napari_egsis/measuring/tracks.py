@@ -13,6 +13,8 @@ from napari_egsis.measuring.track_index import CENTROID, TrackIndex, ids_hop
 
 SECOND, FRAME = "second", "frame"
 """The values of the column `time_unit`."""
+TIMED = ("start_time", "duration", "cell_cycle_time", "speed")
+"""The columns that depend on `time_unit`."""
 NOT_LINKED = (
     "The ids change from frame to frame, so the figures of the tracks are wrong. Link the objects "
     "first."
@@ -54,13 +56,13 @@ def track_table(detections: pd.DataFrame, passed: Array | None = None) -> pd.Dat
     def either(measure: Callable[[Array], Array]) -> Array:
         return np.where(timed, measure(seconds), measure(frames))
 
-    family, generation = index.descent()
+    founders, generation = index.founders()
     duration = either(lambda times: times[index.last] - times[index.first])
     found = own("image", "well", "site", "plane", "id") | {
         "first_frame": frames[index.first].astype(np.int64),
         "last_frame": frames[index.last].astype(np.int64),
         "parent": index.parent,
-        "family": family,
+        "family": index.ids_of(founders),
         "generation": generation,
         "divides": index.divides,
         **_commonest_class(detections, index),

@@ -11,7 +11,7 @@ from napari_egsis.measuring.summaries import Summaries
 from napari_egsis.project.document import Snapshot
 from napari_egsis.workflows.applying.outcome import summaries_of
 from napari_egsis.workflows.applying.project import ProjectRun
-from napari_egsis.workflows.applying.table import write_table
+from napari_egsis.workflows.applying.table import write_tables
 from napari_egsis.workflows.exports.report import notes_on
 from napari_egsis.workflows.exports.selection import TableOptions
 from napari_egsis.workflows.runner import StepRunner
@@ -27,7 +27,10 @@ def summarise_set(
             project, Path(folder), stage, "tif", progress=progress, runner=runner, options=options
         )
         done = run.for_export(set_name)
-        if write_table(table, done.tasks, done.rows, done.workers, stage, done.options) is not None:
+        if (
+            write_tables(table, done.tasks, done.rows, done.workers, stage, done.options)
+            is not None
+        ):
             done = replace(done, table=table)
         summaries = summaries_of(done, run.project, project.definitions.plate_map, progress)
     if not summaries:

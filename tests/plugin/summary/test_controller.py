@@ -7,7 +7,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.measuring.plots.plot import ON_PAPER
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
 from napari_egsis.plugin.summary.controller import SummaryController
-from napari_egsis.plugin.summary.view import BOXES, PLATE, SCATTER, TABLE
+from napari_egsis.plugin.summary.view import BOXES, OVER_TIME, PLATE, SCATTER, TABLE
 from tests.plugin.crowd import CENTRES, DISKS, crowd, dabs
 
 MARKER = "object of the plot"
@@ -77,7 +77,7 @@ def test_a_plate_map_joins_at_once_and_can_be_undone(bench, summary, tmp_path):
     assert summary.view["group"] == "well"
 
 
-def test_a_point_of_a_time_lapse_goes_to_its_frame(bench):
+def test_a_point_of_a_time_lapse_goes_to_its_frame(bench, tmp_path):
     frames = np.stack([crowd(), crowd(1, DISKS[:3])])
     bench.start(frames, np.stack([dabs(), 0 * dabs()]), {"job": "find"}, axis_labels=tuple("tyx"))
     summary = opened(bench)
@@ -88,6 +88,19 @@ def test_a_point_of_a_time_lapse_goes_to_its_frame(bench):
     click(bench, summary, 0)
     assert bench.viewer.dims.current_step[0] == 1
     assert tuple(np.round(camera_of(bench.viewer).center[1:])) in CENTRES
+    bench.do(summary.choose, "kind", OVER_TIME)
+    for row, frame in ((0, 0), (8, 1)):
+        click(bench, summary, row)
+        assert bench.viewer.dims.current_step[0] == frame
+        assert f"object {summary.view.rows['id'][row]}, frame {frame}" in summary.status
+
+    bench.do(summary.choose, "kind", TABLE)
+    bench.do(summary.choose, "rows", "tracks")
+    assert sorted(summary.listing.table["detections"]) == [1, 1, 1, 2, 2, 2]
+    bench.do(summary.go_to, 0)
+    assert bench.viewer.dims.current_step[0] == 0
+    summary.save_tables(tmp_path)
+    assert summary.status.startswith("Saved images.csv, classes.csv, tracks.csv")
 
 
 def test_nothing_to_summarise_and_cancelling_are_said(bench):

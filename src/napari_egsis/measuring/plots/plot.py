@@ -15,6 +15,7 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.access import PathLike, writing
 from napari_egsis.measuring.columns import unit_of
 from napari_egsis.measuring.pooling import PERCENTILES
+from napari_egsis.measuring.tracks import TIMED
 from napari_egsis.measuring.units import LITRES, length_of
 
 FONT = 8
@@ -33,6 +34,8 @@ class Look:
     size: tuple[float, float] = (6.0, 3.8)
     ink: str = "#1c1c1c"
     paper: str = "#ffffff"
+    time_unit: str = ""
+    """The unit of the times in a table of tracks, such as "s"."""
 
     def axes(self) -> Any:
         """The only axes of a new figure."""
@@ -50,6 +53,12 @@ class Look:
         measure = "equivalent_diameter" if column in PERCENTILES else measure
         in_litres = measure == "volume" and self.unit in LITRES
         unit = self.unit if in_litres else self.unit and unit_of(measure, length_of(self.unit))
+        if column in ("path_length", "displacement", "speed"):
+            unit = self.unit and unit_of("perimeter", length_of(self.unit))
+        if column == "speed":
+            unit = unit and self.time_unit and f"{unit}/{self.time_unit}"
+        elif column in TIMED:
+            unit = self.time_unit
         return short(column, 48) + f" ({unit})" * bool(unit)
 
     def legend(self, axes: Any, keys: list[tuple[str, Any]], title: str = "") -> None:
@@ -80,6 +89,8 @@ class Plot:
     """Each point's position in the table."""
     cells: bool = False
     """Whether each point is the middle of a square of side 1."""
+    links: Array | None = None
+    """The two points at the ends of each piece of line, as (2, count). A click there hits one."""
 
     def places(self, offset: tuple[float, float] = (0, 0)) -> Array:
         """The points of the drawn figure, as shares of its width and height from its top left."""
@@ -90,12 +101,24 @@ class Plot:
         """The row at a place of the drawn figure, which is given as in `places`."""
         if not len(self.rows):
             return None
+        if self.links is not None:
+            return self._row_on_line(self.links, x, y)
         apart = np.abs(self.places() - (x, y))
         if self.cells:
             distances = (apart / np.abs(self.places((0.5, 0.5)) - self.places())).max(axis=1)
         else:
             distances = np.hypot(*(apart * self.figure.get_size_inches()).T) / _REACH
         return int(self.rows[distances.argmin()]) if distances.min() <= 1 else None
+
+    def _row_on_line(self, links: Array, x: float, y: float) -> int | None:
+        """The row at the nearer end of the nearest piece of line."""
+        start, stop = ((self.places() - (x, y)) * self.figure.get_size_inches())[links]
+        along = stop - start
+        share = np.clip(-(start * along).sum(axis=1) / ((along**2).sum(axis=1) + 1e-12), 0, 1)
+        distances = np.hypot(*(start + share[:, None] * along).T)
+        best = distances.argmin()
+        row = self.rows[links[int(share[best] > 0.5), best]]
+        return int(row) if distances[best] <= _REACH else None
 
 
 def short(text: str, longest: int = 24) -> str:

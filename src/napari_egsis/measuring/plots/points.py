@@ -15,7 +15,7 @@ from napari_egsis.measuring.pooling import numbers_of
 
 _SAMPLE, _CELLS = 10_000, 150
 """Of more rows, a sample is drawn, and one row from each cell of a grid, which keeps outliers."""
-_VECTOR_POINTS, _MOST_CATEGORIES = 2000, 10_000
+VECTOR_POINTS, _MOST_CATEGORIES = 2000, 10_000
 _HALF_BOX = 0.35
 
 
@@ -23,8 +23,11 @@ def scatter_plot(
     table: pd.DataFrame, x: str, y: str, color: str | None = None, look: Look = ON_PAPER
 ) -> Plot:
     """A point for each row that has both values, colored by the categories of `color`."""
-    points, axes = np.column_stack([_numbers(table, x), _numbers(table, y)]), look.axes()
-    codes, names = _categories(table, color)
+    points, axes = (
+        np.column_stack([checked_numbers(table, x), checked_numbers(table, y)]),
+        look.axes(),
+    )
+    codes, names = checked_categories(table, color)
     palette = colors_for(len(names))
     rows = _draw_points(axes, points, palette, codes, look)
     if color:
@@ -43,7 +46,11 @@ def box_plot(
     A box spans the quartiles, with a line at the median. Its whiskers reach the farthest values
     within 1.5 times its height.
     """
-    values, (codes, names), axes = _numbers(table, column), _categories(table, by), look.axes()
+    values, (codes, names), axes = (
+        checked_numbers(table, column),
+        checked_categories(table, by),
+        look.axes(),
+    )
     places = np.arange(len(names))
     spread = np.random.default_rng(0).uniform(-0.6, 0.6, len(values)) * _HALF_BOX
     points = np.column_stack([codes + spread, values])
@@ -88,13 +95,13 @@ def box_statistics(values: Array, codes: Array, count: int) -> tuple[Array, ...]
     )
 
 
-def _numbers(table: pd.DataFrame, column: str) -> Array:
+def checked_numbers(table: pd.DataFrame, column: str) -> Array:
     if column not in table or table[column].dtype.kind not in "biuf":
         raise InputError(f"The table has no column of numbers named {column}. Choose another.")
     return numbers_of(table[column])
 
 
-def _categories(table: pd.DataFrame, column: str | None) -> tuple[Array, list[str]]:
+def checked_categories(table: pd.DataFrame, column: str | None) -> tuple[Array, list[str]]:
     if not column:
         return np.zeros(len(table), np.intp), ["all"]
     if column not in table or table[column].nunique() > _MOST_CATEGORIES:
@@ -113,6 +120,6 @@ def _draw_points(axes: Any, points: Array, palette: Array, codes: Array, look: L
         note = f"{len(rows):,} of {count:,} points are drawn" if count else "There are no values"
         axes.set_title(note, loc="right", color=look.ink, pad=2, **TEXT)
     size = float(np.clip(400 / np.sqrt(len(rows) + 1), 3, 24))
-    style = {"alpha": 0.75, "linewidths": 0, "rasterized": len(rows) > _VECTOR_POINTS}
+    style = {"alpha": 0.75, "linewidths": 0, "rasterized": len(rows) > VECTOR_POINTS}
     axes.scatter(*points[rows].T, size, palette[codes[rows]], **style)
     return rows

@@ -9,14 +9,17 @@ import pandas as pd
 
 from napari_egsis.io.folders.wells import well_position
 from napari_egsis.measuring.fields import OK
+from napari_egsis.measuring.plots.courses import time_plot
 from napari_egsis.measuring.plots.plate import heat_map
 from napari_egsis.measuring.plots.plot import Look, Plot, picture_of
 from napari_egsis.measuring.plots.points import box_plot, scatter_plot
 from napari_egsis.measuring.pooling import measurements_of
 from napari_egsis.measuring.summaries import Summaries
+from napari_egsis.measuring.tracks import has_tracks
 
 _MOST_LINKS, _POINT = 400, 0.018
 """Only so many points of a plot get links, each as wide as this share of the picture."""
+_SIZES = ("area", "volume")
 _OWN = re.compile("_count$|ratio")
 _BUILT_IN = (
     *("area", "volume", "perimeter", "surface", "equivalent_diameter", "axis_", "eccentricity"),
@@ -96,8 +99,13 @@ def _plots(summaries: Summaries) -> Iterator[ReportPlot]:
     columns, when = readouts(summaries)[:4], ""
     if timed:
         for column in columns:
-            plot = scatter_plot(pooled, "frame", column, noun, look)
+            plot = time_plot(pooled, column, by[0] if by else noun, look)
             yield _shown(f"{column} of each {noun} over time", plot, pooled, column, images)
+        if "id" in objects and has_tracks(objects):
+            classes = "class" if "class" in objects and objects["class"].nunique() > 1 else None
+            for column in own_measurements(summaries)[:2] or list(objects.filter(_SIZES))[:1]:
+                plot = time_plot(objects, column, by[0] if by else classes, look)
+                yield _shown(f"{column} of each track over time", plot, objects, column, images)
         pooled, when = pooled[pooled["frame"] == 0], ", in frame 0"
         objects = objects[objects["frame"] == 0] if "frame" in objects else objects
     for column in columns if len(pooled) > 1 else ():
@@ -107,7 +115,7 @@ def _plots(summaries: Summaries) -> Iterator[ReportPlot]:
         for name in by:
             plot = box_plot(pooled, column, name, look)
             yield _shown(f"{column} of the wells by {name}{when}", plot, pooled, column, images)
-    size = next((name for name in ("area", "volume") if name in objects), None)
+    size = next((name for name in _SIZES if name in objects), None)
     if "count" not in images or not (size and len(objects)):
         return
     own, group = own_measurements(summaries), noun if noun in objects else None

@@ -17,7 +17,7 @@ from napari_egsis.measuring.summaries import Summaries
 from napari_egsis.plugin.jobs.compiling import ensure_compiled, ensure_table_compiled
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
-from napari_egsis.plugin.summary.view import TABLE, View
+from napari_egsis.plugin.summary.view import OVER_TIME, TABLE, View
 from napari_egsis.plugin.summary.visiting import Visits
 from napari_egsis.plugin.workspace.choosing import on_offer
 from napari_egsis.plugin.workspace.listing import ShownTable
@@ -118,9 +118,12 @@ class SummaryController(Controller):
 
     def go_to(self, row: int) -> None:
         view, self.selected = self._needed(), row
+        if view["kind"] == OVER_TIME:
+            self._draw()
         found = view.whole_row(row)
         name, values = self._visits.go_to(found, view.summaries.images), found.iloc[0]
         about = [f"object {values['id']}"] if "id" in values else []
+        about += [f"frame {values['frame']}"] if view["kind"] == OVER_TIME else []
         about += [f"well {values['well']}"] if values.get("well") else []
         for column in dict.fromkeys(filter(None, (view["value"], view["against"]))):
             value = "none" if pd.isna(values[column]) else values[column]
@@ -138,7 +141,7 @@ class SummaryController(Controller):
         self.say(f"Saved {path.name}." + f" {_OUTDATED}" * self.outdated)
 
     def save_tables(self, folder: Path) -> None:
-        names = ", ".join(path.name for path in self._needed().summaries.write(folder))
+        names = ", ".join(path.name for path in self._needed().summaries.write(folder, tracks=True))
         self.say(f"Saved {names} in '{folder.name}'." + f" {_OUTDATED}" * self.outdated)
 
     def close(self) -> None:
@@ -212,10 +215,10 @@ class SummaryController(Controller):
             self._painter.cancel()
             self.picture = b""
             return
-        view, (look, dpi) = self.view, self._screen
+        view, (look, dpi), selected = self.view, self._screen, self.selected
 
         def job(_: Progress) -> tuple[Plot, bytes]:
-            plot = view.plot(look)
+            plot = view.plot(look, selected)
             return plot, picture_of(plot.figure, "png", dpi)
 
         self._painter.submit(job, self._drawn)
@@ -229,6 +232,9 @@ class SummaryController(Controller):
         images, notes = summaries.images, summaries.notes
         noun = "detection" if "frame" in images else "object"
         found = f"{counted(len(summaries.objects), noun)} in " * ("count" in images)
+        found = (
+            f"{counted(tracks, 'track')}, {found}" if (tracks := len(summaries.tracks)) else found
+        )
         wells = summaries.wells["well"].nunique()
         said = [
             _OUTDATED * self.outdated,

@@ -29,10 +29,10 @@ from napari_egsis.plugin.widgets.window import follow_sight
 
 _TIPS = {
     "kind": "Choose a heat map of the plate, a table, a plot, or the notes on this summary.",
-    "rows": "Choose what each row or point stands for.",
+    "rows": "Choose what each row, point or line stands for.",
     "value": "Choose the column that is shown.",
     "against": "Choose the column along the horizontal axis.",
-    "group": "Choose the column whose values each get a box or a color.",
+    "group": "Choose the column whose values each get a box, a color or a mean.",
     "frame": "Choose the frame of the time-lapse. With 'all', an object counts once per frame.",
 }
 _CONTROLS_WIDTH, _LABEL_WIDTH, _LIST_WIDTH, _SMALLEST, _DPI = 160, 42, 300, (200, 60), 96
@@ -154,7 +154,8 @@ class SummaryDock(Dock):
     def _save_tables(self) -> None:
         view = self.controller.view
         if view and (folder := dialogs.ask_for_folder("Choose a folder for the tables")):
-            there = ", ".join(p.name for p in view.summaries.files(folder).values() if p.exists())
+            files = view.summaries.files(folder, tracks=True).values()
+            there = ", ".join(path.name for path in files if path.exists())
             question = f"This folder already has {there}. Do you want to replace that?"
             if not there or dialogs.confirm("Replace the tables", question):
                 self.controller.save_tables(folder)

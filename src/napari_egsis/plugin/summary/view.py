@@ -7,17 +7,23 @@ from typing import Any
 
 import pandas as pd
 
+from napari_egsis.measuring.plots.courses import time_plot
 from napari_egsis.measuring.plots.plate import heat_map
 from napari_egsis.measuring.plots.plot import Look, Plot
 from napari_egsis.measuring.plots.points import box_plot, scatter_plot
 from napari_egsis.measuring.plots.report import own_measurements, readouts
 from napari_egsis.measuring.pooling import measurements_of
 from napari_egsis.measuring.summaries import Summaries
+from napari_egsis.measuring.tracks import SECOND, TIMED
 
 PLATE, BOXES, SCATTER, TABLE, NOTES = "Plate", "Box plot", "Scatter plot", "Table", "Notes"
+OVER_TIME = "Over time"
 CHOICES = ("kind", "rows", "value", "against", "group", "frame")
 ALL_FRAMES, NO_GROUP = "all", "(none)"
 _GROUPS = ("well", "image", "class", "parent_class", "site", "frame", "plane", "touches_border")
+_OF_TRACKS = ("generation", "divides")
+_PLACE = "^(image|plane|id|frame|pixels|bbox_.*)$"
+_ON_LINES = ("image", "plane", "id", "predecessor", "time_seconds")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +47,14 @@ class View:
         if name == "kind":
             several = summaries.images["image"].nunique() > 1
             kinds = [PLATE] * plate + [TABLE, BOXES, SCATTER]
+            kinds += [OVER_TIME] * ("frame" in summaries.images)
             return [*(kinds if several else dict.fromkeys([TABLE, *kinds])), NOTES]
         kind, pooled = self["kind"], ["wells"] * plate + ["images", "classes"]
         if name == "rows":
-            return {PLATE: ["wells"], TABLE: pooled, NOTES: []}.get(kind, ["objects", *pooled])
+            tracks = ["tracks"] * (len(summaries.tracks) > 0 and kind != OVER_TIME)
+            own = {PLATE: ["wells"], TABLE: pooled + tracks, NOTES: []}
+            objects = ["objects"] * (kind != OVER_TIME or "frame" in summaries.objects)
+            return own.get(kind, [*objects, *tracks, *pooled])
         if kind in (TABLE, NOTES):
             return []
         if name == "value":
@@ -54,7 +64,7 @@ class View:
             return [*others, *self._numbers[:1]] if kind == SCATTER else []
         if name == "group":
             return [] if kind == PLATE else self._groups(kind)
-        if "frame" not in self._whole:
+        if "frame" not in self._whole or kind == OVER_TIME:
             return []
         frames = list(range(summaries.images["frame"].max() + 1))
         over_time = {self["against"], self["group"]} & {"frame", "time_seconds"}
@@ -65,7 +75,8 @@ class View:
         """The rows that are shown. Of the objects, these have only the plotted columns."""
         table = self._whole
         if self["rows"] == "objects":
-            wanted = (self["value"], self["against"], self["group"], "frame")
+            wanted = [self["value"], self["against"], self["group"], "frame"]
+            wanted += _ON_LINES * (self["kind"] == OVER_TIME)
             table = table[[name for name in table if name in wanted]]
         return (
             table if self["frame"] in (None, ALL_FRAMES) else table[table["frame"] == self["frame"]]
@@ -75,22 +86,34 @@ class View:
         """The `rows` with their names and main numbers first, since few columns are in sight."""
         rows, own = self.rows, self.summaries
         names = ["well", "image", "frame", "class", *own.map_columns, "count", *readouts(own)]
+        if self["rows"] == "tracks":
+            return rows
         first = [name for name in (*names, "share", "status") if name in rows]
         return rows[list(dict.fromkeys([*first, *rows]))]
 
     def whole_row(self, row: int) -> pd.DataFrame:
-        """One of `rows` with all its columns."""
-        return self._whole.loc[[self.rows.index[row]]]
+        """One of `rows` with all its columns. A track also gets its first frame and box."""
+        found = self._whole.loc[[self.rows.index[row]]]
+        if self["rows"] != "tracks":
+            return found
+        objects, keys = self.summaries.objects, list(found.filter(["image", "plane", "id"]))
+        first = objects[objects["id"] == found["id"].iloc[0]].filter(regex=_PLACE)
+        return found.merge(first, on=keys)[:1]
 
     @property
     def is_plot(self) -> bool:
         return self["kind"] not in (TABLE, NOTES)
 
-    def plot(self, look: Look) -> Plot:
+    def plot(self, look: Look, selected: int | None = None) -> Plot:
+        """Over time, the line of the `selected` one of `rows` stands out."""
         look, value = replace(look, unit=self.summaries.unit), self["value"]
+        if len(units := set(self.rows.get("time_unit", ()))) == 1:
+            look = replace(look, time_unit="s" if SECOND in units else "frame")
         group = None if self["group"] == NO_GROUP else self["group"]
         if self["kind"] == PLATE:
             plot = heat_map(self.rows, value, look)
+        elif self["kind"] == OVER_TIME:
+            plot = time_plot(self.rows, value, group, look, selected)
         elif self["kind"] == BOXES:
             plot = box_plot(self.rows, value, group, look)
         else:
@@ -102,9 +125,9 @@ class View:
         return plot
 
     def _key(self, name: str) -> str:
-        """Objects have other columns than the pooled tables, so each keeps its own choice."""
+        """Objects, tracks and the pooled tables have other columns, so each keeps its choice."""
         if name in ("value", "against"):
-            return f"{name} of objects" if self["rows"] == "objects" else name
+            return f"{name} of {self['rows']}" if self["rows"] in ("objects", "tracks") else name
         return f"{name} of {self['kind']}" if name in ("rows", "group") else name
 
     @cached_property
@@ -116,16 +139,21 @@ class View:
         """The columns of numbers, with the likeliest readouts first."""
         table, own = self._whole, self.summaries
         first = own_measurements(own) if self["rows"] == "objects" else readouts(own)
+        if self["rows"] == "tracks":
+            first = ["speed", "cell_cycle_time", "duration", "displacement", "straightness"]
         skipped = (*own.map_columns, "images", "failed_images")
         measured = [name for name in measurements_of(table) if name not in skipped]
         names = dict.fromkeys([*first, *measured, *table])
+        if self["rows"] == "tracks" and table["time_unit"].nunique() > 1:  # They do not compare.
+            names = {name: None for name in names if name not in TIMED}
         return [name for name in names if name in table and table[name].dtype.kind in "iuf"]
 
     def _groups(self, kind: str) -> list[str]:
         """The first is the plate map's first column or, for colors, the class if there are many."""
         table, own = self._whole, self.summaries
         by_class = self["rows"] == "classes" or (
-            kind == SCATTER and own.classes["class"].nunique() > 1
+            kind in (SCATTER, OVER_TIME) and own.classes["class"].nunique() > 1
         )
-        names = dict.fromkeys(["class"] * by_class + [*own.map_columns, *_GROUPS])
-        return [*(name for name in names if name in table), NO_GROUP]
+        names = dict.fromkeys(["class"] * by_class + [*own.map_columns, *_GROUPS, *_OF_TRACKS])
+        changing = ("frame", "touches_border") * (kind == OVER_TIME)
+        return [*(name for name in names if name in table and name not in changing), NO_GROUP]

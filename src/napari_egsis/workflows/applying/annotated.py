@@ -97,7 +97,7 @@ class AnnotatedTask(Output):
         own = self.measurement
         spans = {name: own.span(name)[1] - own.start(name) for name in "TZYX"}
         sides = (spans[n] * own.length(n) / own.length(n, own.grid.level) for n in "ZYX")
-        return Extent(own.geometry, math.prod(sides), spans["T"])
+        return Extent(own.geometry, math.prod(sides), spans["T"], own.start("T"))
 
     def borrowed(self) -> Self:
         return replace(self, annotation=with_own_pixels(self.annotation))

@@ -17,6 +17,7 @@ from napari_egsis.io.tables import read_csv
 from napari_egsis.measuring.columns import unit_name
 from napari_egsis.measuring.summaries import ImageInfo, Summaries, summarise
 from napari_egsis.measuring.tiles import TileCallback
+from napari_egsis.measuring.track_files import tracks_beside
 from napari_egsis.measuring.units import in_unit, length_of, shared_unit
 from napari_egsis.project.document import Snapshot
 from napari_egsis.workflows.analysis.family import on_strays
@@ -86,12 +87,15 @@ def summarise_table(
     plate_map: PlateMap | None,
     tick: TileCallback = lambda: None,
 ) -> Summaries:
-    """Summarise a file from `write_table`. Each of its `rows` also has its image's `place`."""
+    """Summarise a file from `write_tables`. Each of its `rows` also has its image's `place`."""
     table = read_csv(path) if path else pd.DataFrame({"image": []})
     units = [unit_name(row["extent"].geometry) for row in rows if is_counted(row)]
     unit = table["unit"].iloc[0] if len(table) else length_of(unit or shared_unit(units))
     images = [_image_info(row, unit, 3 if "volume" in table else 2) for row in rows]
-    return summarise(table, images, classes, unit, plate_map, tick=tick)
+    found = summarise(table, images, classes, unit, tick=tick)
+    if path and any("tracks" in row and is_counted(row) for row in rows):
+        found = replace(found, tracks=read_csv(tracks_beside(path)))
+    return found.with_plate_map(plate_map) if plate_map else found
 
 
 def _image_info(row: Row, unit: str, ndim: int) -> ImageInfo:
@@ -100,10 +104,12 @@ def _image_info(row: Row, unit: str, ndim: int) -> ImageInfo:
     if not is_counted(row):
         problem = row.get("problem") or row["uncounted"]
         return replace(info, problem=problem, segmented=bool(problem))
-    geometry, pixels, frames = row["extent"]
+    geometry, pixels, frames, first = row["extent"]
     geometry = in_unit(geometry, unit)
     size = pixels * math.prod(geometry.spacing[-ndim:]) if unit_name(geometry) == unit else None
-    return replace(info, size=size, frames=frames, warning=row.get("warning", ""))
+    times = list(map(geometry["T"].seconds, range(first + frames))) if first + frames > 1 else []
+    info = replace(info, frames=first + frames, first_frame=first, times=times)
+    return replace(info, size=size, warning=row.get("warning", ""))
 
 
 def rows_of(outcomes: Sequence[Outcome]) -> list[Row]:

@@ -38,6 +38,7 @@ class Extent(NamedTuple):
     pixels: float
     """In one frame, at full resolution."""
     frames: int
+    first_frame: int = 0
 
 
 @dataclass(frozen=True)
