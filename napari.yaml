@@ -25,6 +25,9 @@ contributions:
     - id: napari-egsis.gallery
       title: Classify objects in a gallery
       python_name: napari_egsis.plugin.gallery.dock:GalleryDock
+    - id: napari-egsis.lineage
+      title: Show the lineage tree
+      python_name: napari_egsis.plugin.lineage.dock:LineageDock
     - id: napari-egsis.open_case
       title: Open case…
       python_name: napari_egsis.plugin.widgets.dialogs:open_case
@@ -62,7 +65,7 @@ contributions:
       title: Nuclei and a marker, in two channels
       python_name: napari_egsis.plugin.contributions.samples:two_channels
     - id: napari-egsis.sample_time_lapse
-      title: A time-lapse of moving cells
+      title: A time-lapse of cells that move and divide
       python_name: napari_egsis.plugin.contributions.samples:time_lapse
     - id: napari-egsis.sample_volume
       title: A volume with three structures
@@ -96,6 +99,7 @@ contributions:
     - { command: napari-egsis.dataset, display_name: Data set }
     - { command: napari-egsis.comparison, display_name: Blind comparison }
     - { command: napari-egsis.gallery, display_name: Gallery }
+    - { command: napari-egsis.lineage, display_name: Lineage }
   sample_data:
     - { command: napari-egsis.sample_photograph, key: photograph, display_name: Photograph with strokes }
     - { command: napari-egsis.sample_textures, key: textures, display_name: Leaf with a lasso trimap }

@@ -49,6 +49,10 @@ class Controls:
     outline: bool = False
     by_class: bool | None = None
     """Whether objects have their class's color. With None, they do if classes matter."""
+    by_family: bool = False
+    """Whether tracks that are not colored by class have the color of their first ancestor."""
+    tracks: bool = True
+    """Whether a time-lapse has a Tracks layer."""
     overlays: tuple[str, ...] = ()
     step: DockStep | None = None
     """The step that the user has chosen, if any."""

@@ -32,6 +32,7 @@ from napari_egsis.project.job import job_named
 from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.marks import parts_of
 from napari_egsis.project.prompts import Shape
+from napari_egsis.scripting.tracking import Tracking
 from napari_egsis.settings import Settings
 from napari_egsis.workflows.analysis.analyser import Analyser
 from napari_egsis.workflows.caveats import omissions
@@ -43,6 +44,7 @@ from napari_egsis.workflows.importing.lineage import open_labels_for, with_track
 from napari_egsis.workflows.lineage import Lineage, tracked_of
 from napari_egsis.workflows.proofreading.corrector import Corrector
 from napari_egsis.workflows.proofreading.gestures import Correction, Gesture, Target
+from napari_egsis.workflows.proofreading.lineage import TOOLS, deleted_in_frame
 from napari_egsis.workflows.runner import StepRunner
 from napari_egsis.workflows.training import STEP, Training
 
@@ -52,7 +54,7 @@ if TYPE_CHECKING:
 Ids = int | Iterable[int]
 
 
-class Objects:
+class Objects(Tracking):
     """One object set of one image or region. `Project.objects` makes one.
 
     Arrays and points have the axes of `labels`. Each edit is one step for `Project.undo`, and
@@ -116,14 +118,7 @@ class Objects:
         An outline counts before it is kept. `unit` is "pixel", a length such as "um" or "mm", or
         "fl", "ul" or "ml" for volumes. By default it is the unit of the image's pixel size.
         """
-        measurement = self._measurement()
-        measurement.check_unit(unit := table_unit(unit))
-        for omission in omissions(self._annotation) + measurement.analysis_notes():
-            warnings.warn(omission, stacklevel=2)
-        options = TableOptions(unit=unit).for_set(
-            self._project.snapshot(), self._annotation.set_name
-        )
-        return Selection(measurement, options, lambda: None).table.reset_index(drop=True)
+        return self._selection(unit).table.reset_index(drop=True)
 
     def choose(
         self,
@@ -193,9 +188,12 @@ class Objects:
         """Accept objects, so that later runs leave them as they are."""
         self._edit("accepting", edits.accept, _listed(ids))
 
-    def delete(self, ids: Ids) -> None:
-        """Delete objects in all their frames, so that no run brings them back."""
-        self._edit("deleting", edits.delete, _listed(ids))
+    def delete(self, ids: Ids, frame: int | None = None) -> None:
+        """Delete objects in all their frames, or in one `frame`. No run brings them back."""
+        if frame is None:
+            self._edit("deleting", edits.delete, _listed(ids))
+        else:
+            self._edit("deleting", deleted_in_frame, _listed(ids), frame)
 
     def merge(self, ids: Ids) -> None:
         """Join objects. The largest keeps its id and class."""
@@ -294,7 +292,7 @@ class Objects:
         self._change("importing", after)
 
     def link(self) -> None:
-        """Give the accepted objects of a time-lapse ids that last from frame to frame."""
+        """Link the objects of a time-lapse anew, obeying the corrections of its links."""
         self._edit("the linking", link)
 
     def export(
@@ -339,6 +337,16 @@ class Objects:
     def _measurement(self) -> Measurement:
         return self._analyser.measurement(self._current(), self._project.snapshot())
 
+    def _selection(self, unit: str | None) -> Selection:
+        measurement = self._measurement()
+        measurement.check_unit(unit := table_unit(unit))
+        for omission in omissions(self._annotation) + measurement.analysis_notes():
+            warnings.warn(omission, stacklevel=3)
+        options = TableOptions(unit=unit).for_set(
+            self._project.snapshot(), self._annotation.set_name
+        )
+        return Selection(measurement, options, lambda: None)
+
     def _change(self, name: str, annotation: Annotation) -> None:
         self._project.change(name, {annotation.id: annotation})
 
@@ -357,7 +365,7 @@ class Objects:
         own, gesture = self._current(), Gesture(tool, pixels, clicked, kind, selected)
         for part in parts_of(own):
             spans = np.array([(span.start, span.stop) for span in own.grid.index(part)])
-            if ((spans[:, :1] <= pixels) & (pixels < spans[:, 1:])).all():
+            if tool in TOOLS or ((spans[:, :1] <= pixels) & (pixels < spans[:, 1:])).all():
                 done = self._corrector.correct(
                     Target(own, part, LazyImage.of(own)), gesture, silent
                 )

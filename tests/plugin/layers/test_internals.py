@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import numpy as np
 import pytest
-from napari.layers import Labels
+from napari.layers import Labels, Tracks
 from napari.utils._proxies import PublicOnlyProxy
 from napari.utils._test_utils import read_only_mouse_event
 from napari.utils.interactions import mouse_press_callbacks, mouse_release_callbacks
@@ -81,6 +81,15 @@ def test_a_restored_layer_paints_and_undoes_by_itself():
     assert layer.data[9, 9] == 2
     layer.undo()
     assert not layer.data.any()
+
+
+def test_a_tracks_layer_takes_the_tracks_of_another(viewer):
+    points = np.array([(1, 0, 5, 5), (2, 1, 3, 5), (3, 1, 8, 9)])
+    layer, new = viewer.add_tracks(points[:1]), Tracks(points, graph={2: [1], 3: [1]})
+    internals.take_tracks(layer, new, np.ones((3, 4)))
+    for name in ("data", "graph", "features", "track_connex", "graph_connex", "track_times"):
+        np.testing.assert_array_equal(getattr(layer, name), getattr(new, name), CHANGED + name)
+    np.testing.assert_array_equal(layer.extent.data, new.extent.data, f"{CHANGED}the extent")
 
 
 def test_a_docks_proxy_gives_up_the_viewer(viewer):

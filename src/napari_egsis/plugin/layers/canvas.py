@@ -1,7 +1,7 @@
 """The table on the canvas: a veil over the objects that are left out, and a ring round one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from napari_egsis.plugin.layers.transforms import (
     unit_factors,
 )
 from napari_egsis.plugin.layers.views.viewpoint import camera_of
+from napari_egsis.plugin.layers.views.watch import CLICK
 
 _SMALLEST, _LARGEST = 40, 300
 """The size on screen that an object is shown at, in pixels."""
@@ -101,6 +102,17 @@ def go_to(viewer: ViewerModel, layer: Any, box: Box, staying: int | None) -> Non
     camera.center = (0, 0, *np.multiply(layer.data_to_world(middle), factors)[shown])[-3:]
     size = ((stops - starts) * pixel_sizes(layer) * factors)[shown].max()
     camera.zoom = float(np.clip(camera.zoom, _SMALLEST / size, _LARGEST / size))
+
+
+def is_click(event: Any) -> Generator[None, None, bool]:
+    """Follow a mouse press as a drag callback does, and return whether it was a click."""
+    start = np.array(event.pos)
+    yield
+    while event.type == "mouse_move":
+        if np.linalg.norm(event.pos - start) >= CLICK:
+            return False
+        yield
+    return True
 
 
 def clicked(viewer: ViewerModel, layer: Any, labels: Any, event: Any) -> tuple[int, dict[int, int]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from colorsys import hsv_to_rgb
 from typing import Any
 
+import numpy as np
 from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap
 
 from napari_egsis.engine.seeds import BACKGROUND, OBJECT
@@ -13,12 +14,29 @@ from napari_egsis.project.classes import Class, completed, usual_class
 _KEPT_COLORS = ("#00e5c0", "#ff5fd0", "#ff8c1a", "#9d7bff", "#5cff5c", "#ff5252", "#7fd4ff")
 """Bright hues that are neither the background's nor the first object's."""
 _MORE_COLORS, _GOLDEN = 54, 0.381966
+_LONGEST_CYCLE = 65_000
+"""napari shows a cycle of colors exactly only if it has fewer than 2**16."""
 
 
 def kept_colormap() -> CyclicLabelColormap:
     """A colormap with enough colors that two touching objects rarely share one."""
     more = (hsv_to_rgb(n * _GOLDEN % 1, (0.9, 0.55)[n % 2], 1) for n in range(_MORE_COLORS))
     return CyclicLabelColormap(colors=["transparent", *_KEPT_COLORS, *map(hex_of, more)])
+
+
+def family_colormap(founders: Mapping[int, int]) -> CyclicLabelColormap | DirectLabelColormap:
+    """The colors of `kept_colormap`, in which each track has that of its family's founder.
+
+    A cycle with a color for each id is much quicker for napari to take than a dictionary.
+    """
+    usual, last = kept_colormap().colors, max(founders)
+    colors = usual[[(first - 1) % (len(usual) - 1) + 1 for first in founders.values()]]
+    if last > _LONGEST_CYCLE:
+        own: dict[Any, Any] = dict(zip(founders, colors, strict=True))
+        return DirectLabelColormap(color_dict=own | {0: "transparent", None: "white"})
+    cycle = np.resize(usual[1:], (last + 1, 4))
+    cycle[np.array(list(founders)) - 1] = colors
+    return CyclicLabelColormap(colors=np.vstack([usual[:1], cycle]))
 
 
 def by_class_colormap(

@@ -56,6 +56,19 @@ def restore_methods(layer: Any) -> None:
         vars(layer).pop(name, None)
 
 
+def take_tracks(layer: Any, new: Any, colors: Any) -> None:
+    """Give a Tracks layer the points and the graph of a `new` one, with a color for each point.
+
+    Setting `data` and `graph` would index them again, which stalls the window if they are many.
+    """
+    layer._manager = new._manager
+    layer.track_colors = colors
+    layer.events.rebuild_tracks()
+    layer.events.rebuild_graph()
+    layer.events.properties()
+    layer.refresh()
+
+
 def painted_in(event: Any) -> Iterator[Painted]:
     """Yield what a `paint` event painted. napari's two forms of history entry are not public."""
     for entry in event.value:

@@ -18,11 +18,12 @@ from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
 from napari_egsis.plugin.layers import canvas
 from napari_egsis.plugin.layers.notes import role
-from napari_egsis.plugin.layers.transforms import level_array, level_arrays, level_shapes
-from napari_egsis.plugin.layers.views.watch import CLICK
+from napari_egsis.plugin.layers.transforms import level_shapes
 from napari_egsis.plugin.objects.choices import Choices
 from napari_egsis.plugin.objects.listing import summary
+from napari_egsis.plugin.objects.marks import RowMarks, labels_of
 from napari_egsis.plugin.workspace.listing import ShownTable
+from napari_egsis.plugin.workspace.selection import Selected
 from napari_egsis.plugin.workspace.session import session_of
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits import definitions
@@ -30,9 +31,9 @@ from napari_egsis.project.edits import options as edits
 from napari_egsis.project.edits.objects import set_class
 from napari_egsis.project.options import Ratio, SetOptions
 from napari_egsis.workflows.caveats import warning
-from napari_egsis.workflows.exports.contents import as_kept, has_outline
+from napari_egsis.workflows.exports.contents import as_kept
 from napari_egsis.workflows.exports.filters import titled
-from napari_egsis.workflows.exports.masks import box_of, hatched, mask_of
+from napari_egsis.workflows.exports.masks import box_of
 from napari_egsis.workflows.exports.measurement import PLACES, Measurement
 from napari_egsis.workflows.exports.selection import TableOptions
 
@@ -45,7 +46,7 @@ class ObjectsController(Controller):
         self.session = session_of(viewer, scheduler)
         self.workspace = self.session.workspace
         super().__init__(self.workspace.viewer, scheduler)
-        self._veiler = self._new_runner()
+        self._marks = RowMarks(self.viewer, self._new_runner())
         self._due = self._debounced(self._follow)
         self.choices = Choices(self.workspace, self.session.analyser, self._due.trigger)
         self.measurement: Measurement | None = None
@@ -59,12 +60,11 @@ class ObjectsController(Controller):
         self._caveats: list[str] = []
         self._layer: Any = None
         self._in_sight, self._halted = True, False
-        self._veil = canvas.Marker(self.viewer, "left out by the filters", ("#202020", "#b0b0b0"))
-        self._ring = canvas.Marker(self.viewer, "selected object", ("yellow",))
         self.runner.failed.connect(self._forget)
-        self._veiler.failed.connect(self.problems.refuse)
+        self._marks.runner.failed.connect(self.problems.refuse)
         self.session.exporting.table = self
         self.session.applying.changed.connect(self._tell_news)
+        self.session.selection.changed.connect(self._take_selected)
         self.workspace.changed.connect(self._due.trigger)
         self.workspace.objects_changed.connect(self._worked_on)
         self.workspace.replaced.connect(self._begin_anew)
@@ -91,9 +91,10 @@ class ObjectsController(Controller):
             return
         self._in_sight, active = in_sight, self.viewer.layers.selection.active
         if not in_sight:
-            self.select(None)
+            self._mark(None)
         elif active is not None and active.mode != "pan_zoom":
             active.mode = "pan_zoom"
+        self._take_selected()
         self._due.trigger()
 
     def sort(self, title: str) -> None:
@@ -156,16 +157,21 @@ class ObjectsController(Controller):
         }
 
     def select(self, row: int | None) -> None:
-        self.selected = row
-        self._draw_ring()
-        self.changed.emit()
+        """Select a row. In a time-lapse, the lineage tree shows it too."""
+        self._mark(row)
+        if (work := self._tracked()) and row is None:
+            self.session.selection.select(None)
+        elif work:
+            number, frame = (int(self.table[name].iloc[row]) for name in ("id", "frame"))
+            self.session.selection.select(Selected(work, number, frame))
 
     def go_to(self, row: int) -> None:
         if self.measurement and self._layer in self.viewer.layers:
             measurement = self.measurement
             staying = measurement.axis("C") if "C" in measurement.geometry.names else None
             if self.table["pixels"].iloc[row]:  # A region may be absent from a frame.
-                canvas.go_to(self.viewer, self._layer, self._box(row), staying)
+                box = box_of(measurement, self.table.iloc[[row]], level_shapes(self._layer)[0])
+                canvas.go_to(self.viewer, self._layer, box, staying)
             self.select(row)
 
     @property
@@ -211,8 +217,7 @@ class ObjectsController(Controller):
 
     def close(self) -> None:
         self.halt()
-        self._veil.clear()
-        self._ring.clear()
+        self._marks.clear()
 
     def halt(self) -> None:
         super().halt()
@@ -221,6 +226,8 @@ class ObjectsController(Controller):
         self.session.applying.changed.disconnect(self._tell_news)
         if self.session.exporting.table is self:
             self.session.exporting.table = None
+        self.session.selection.changed.disconnect(self._take_selected)
+        self.session.selection.set_ringed(False)
         self.workspace.changed.disconnect(self._due.trigger)
         self.workspace.objects_changed.disconnect(self._worked_on)
         self.workspace.replaced.disconnect(self._begin_anew)
@@ -266,7 +273,7 @@ class ObjectsController(Controller):
         self.measurement, self.selected, self.table = None, None, pd.DataFrame()
         self.listing = replace(self.listing, table=self.table)
         self._draw_veil()
-        self.select(None)
+        self._mark(None)
         self.say(reason)
 
     def _show(self, measurement: Measurement, measured: _Measured) -> None:
@@ -279,7 +286,8 @@ class ObjectsController(Controller):
         first = [x for x in shown if x in ("id", *PLACES, "class")] + added
         self.listing = replace(self.listing, table=shown[list(dict.fromkeys([*first, *shown]))])
         self._draw_veil()
-        self.select(chosen and self._row(chosen))
+        self._mark(chosen and self._row(chosen))
+        self._take_selected()
         self._tell()
 
     def _filter(self, filters: dict[str, Filter]) -> None:
@@ -312,12 +320,24 @@ class ObjectsController(Controller):
         elif self.measurement:
             self._tell()
 
-    def _labels(self) -> Any:
-        """The measured labels. No layer holds the ids of an outline that is not kept yet."""
-        assert self.measurement
-        own = self.measurement.annotation
-        apart = own and (self.measurement.regions or has_outline(own))
-        return self.measurement.labels() if apart else level_array(self._layer)
+    def _tracked(self) -> str:
+        """The id of the measured annotation, if the rows are the detections of its tracks."""
+        own = self.measurement
+        timed = own and own.annotation and not own.regions and "frame" in self.table
+        return own.annotation.id if timed and own and own.annotation else ""
+
+    def _take_selected(self) -> None:
+        if self._in_sight and (work := self._tracked()):
+            own = self.session.selection.on(work)
+            row = self._row({"id": own.id, "frame": own.frame}) if own else None
+            if row != self.selected:
+                self._mark(row)
+
+    def _mark(self, row: int | None) -> None:
+        self.selected, rows = row, self.table.iloc[[] if row is None else [row]]
+        ringed = self._marks.ring(self.measurement, self._layer, rows)
+        self.session.selection.set_ringed(ringed and bool(self._tracked()))
+        self.changed.emit()
 
     def _row(self, values: dict[str, int]) -> int | None:
         same = [
@@ -325,19 +345,12 @@ class ObjectsController(Controller):
         ]
         return next(iter(np.flatnonzero(np.all(same, axis=0)).tolist()), None)
 
-    def _box(self, row: int) -> canvas.Box:
-        assert self.measurement
-        return box_of(self.measurement, self.table.iloc[[row]], level_shapes(self._layer)[0])
-
     def _pressed(self, _viewer: Any, event: Any) -> Iterator[None]:
-        start = np.array(event.pos)
-        yield
-        while event.type == "mouse_move":
-            if np.linalg.norm(event.pos - start) >= CLICK:
-                return
-            yield
+        if not (yield from canvas.is_click(event)):
+            return
         if self._in_sight and self.measurement and self._layer in self.viewer.layers:
-            number, index = canvas.clicked(self.viewer, self._layer, self._labels(), event)
+            labels = labels_of(self.measurement, self._layer)
+            number, index = canvas.clicked(self.viewer, self._layer, labels, event)
             classes = role(self._layer) == "result" and not self.measurement.regions
             if not (classes and self.viewer.dims.ndisplay == 3):  # In 3D the layer gives the id.
                 self._select_at(self.measurement, number, index)
@@ -354,38 +367,8 @@ class ObjectsController(Controller):
         else:
             self.say(f"Object {number} is not in the table, because the filters leave it out.")
 
-    def _draw_ring(self) -> None:
-        ring = None
-        if self.measurement and self.selected is not None and self._layer in self.viewer.layers:
-            number, plane = self.table["id"].iloc[self.selected], map(self.measurement.axis, "YX")
-            if self.table["pixels"].iloc[self.selected]:
-                ring = canvas.ring_of(self._labels(), number, self._box(self.selected), list(plane))
-        if ring:
-            self._ring.show(self._layer, [ring[0]], ring[1])
-        else:
-            self._ring.clear()
-
     def _draw_veil(self) -> None:
-        measurement, layer = self.measurement, self._layer
-        if not (measurement and self.listing.left_out):
-            self._veiler.cancel()
-            self._veil.clear()
-            return
-        rows, shapes = self.table[~self.listing.passed], level_shapes(layer)
-        coarser = level_arrays(layer)[1:]
-
-        def job(_: Progress) -> list[Any]:
-            masks = (
-                mask_of(measurement, rows, one, shapes[0])
-                for one in (measurement.labels(), *coarser)
-            )
-            return [hatched(measurement, rows, mask) for mask in masks]
-
-        def show(levels: list[Any]) -> None:
-            if layer in self.viewer.layers and level_shapes(layer) == shapes:
-                self._veil.show(layer, levels)
-
-        self._veiler.submit(job, show)
+        self._marks.veil(self.measurement, self._layer, self.table[~self.listing.passed])
 
 
 def _measure(measurement: Measurement, unit: str | None, progress: Progress) -> _Measured:

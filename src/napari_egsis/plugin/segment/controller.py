@@ -48,7 +48,8 @@ class SegmentController(Controller):
         self.workspace, self.storage = self.session.workspace, self.session.storage
         super().__init__(self.workspace.viewer, scheduler)
         self.problems = self.workspace.problems
-        self.tools, self.display = Tools(self.workspace), Display(self.workspace)
+        self.tools = Tools(self.workspace)
+        self.display = Display(self.workspace, self.session.coloring)
         self.proofreading = Proofreading(self.session, self.tools, self._new_runner())
         self.proofreading.told.connect(self._proofread)
         self.applying, self.ranking = (

@@ -6,13 +6,13 @@ from typing import Any
 
 from napari.layers import Labels
 
-from napari_egsis.plugin.layers.colormaps import by_class_colormap, kept_colormap
+from napari_egsis.plugin.layers.colormaps import kept_colormap
 from napari_egsis.plugin.layers.layer_data import RESULT_OPACITY
 from napari_egsis.plugin.layers.notes import noted
 from napari_egsis.plugin.layers.placement import add_quietly, aligned
+from napari_egsis.plugin.workspace.coloring import Coloring
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.lazy_image import LazyImage
-from napari_egsis.project.marks import class_counts
 from napari_egsis.workflows.exports.contents import has_regions
 from napari_egsis.workflows.set_labels import SetLabels
 
@@ -21,11 +21,9 @@ _PIXELS_PER_WIDTH, _WIDEST = 200, 3
 
 
 class Display:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, coloring: Coloring) -> None:
+        self._workspace, self._coloring = workspace, coloring
         self._styled: list[Any] = []
-        self._colored: tuple[Any, ...] = ()
-        """The objects' layer, and what its colors were last made from."""
         self._other_sets: dict[Hashable, Any] = {}
 
     @property
@@ -39,15 +37,12 @@ class Display:
     @property
     def by_class(self) -> bool:
         """Whether each object has the color of its class, and not one of its own."""
-        project, choices = self._workspace.project, self._workspace.choices
-        if project.controls.by_class is not None:
-            return project.controls.by_class
-        # An outline has its class's color, and should not change that when it is kept.
-        return len(class_counts(choices)) > 1 or (choices.step.bounded and len(project.classes) > 2)
+        return self._coloring.by == "class"
 
     def toggle_colors(self) -> None:
         project = self._workspace.project
         project.controls = replace(project.controls, by_class=not self.by_class)
+        self._workspace.changed.emit()
 
     def toggle_outline(self) -> None:
         project = self._workspace.project
@@ -62,7 +57,7 @@ class Display:
     def follow(self) -> None:
         """Style new layers. Each is styled once, so that napari's own controls still work."""
         self._show_other_sets()
-        self._color_objects()
+        self._coloring.follow()
         before, self._styled = self._styled, self._layers()
         for layer in (layer for layer in self._styled if layer not in before):
             if self.outline:
@@ -73,17 +68,6 @@ class Display:
 
     def close(self) -> None:
         self._remove(list(self._other_sets))
-
-    def _color_objects(self) -> None:
-        workspace = self._workspace
-        layer, classes = (
-            workspace.layers and workspace.layers.get("kept"),
-            workspace.choices.objects.shown_classes,
-        )
-        now = (layer, classes, workspace.project.classes) if layer and self.by_class else ()
-        before, self._colored = self._colored, now
-        if now != before and layer:
-            layer.colormap = by_class_colormap(classes, now[2]) if now else kept_colormap()
 
     def _show_other_sets(self) -> None:
         """Outline the objects that the image has in its other sets."""

@@ -29,9 +29,17 @@ CORRECTION_KEYS: dict[Correction, str] = {
     "complete": "B",
 }
 """F is freehand, T trash, J join, C cut, I improve, V valid, B box. Labels layers use M and X."""
+LINEAGE_KEYS: dict[Correction, str] = {
+    "link": "Shift-J",
+    "break": "Shift-C",
+    "divide": "Shift-D",
+    "undivide": "Shift-U",
+    "delete track": "Shift-T",
+}
+"""With Shift, the keys that join, cut and delete within a frame do so through time."""
 CLASS_KEYS = "1234567890"
 """The keys of the first classes in the list. napari's modes on these keys also have letters."""
-SUSPECT_KEY, LEAST_CERTAIN_KEY = "N", "U"
+SUSPECT_KEY, UNCERTAIN_LINK_KEY, LEAST_CERTAIN_KEY = "N", "Shift-N", "U"
 PREVIOUS_KEY, NEXT_KEY, DONE_KEY = ",", ".", "Y"
 
 
@@ -46,11 +54,13 @@ class Keys:
         actions: dict[str | int, Callable[[], None]] = {
             **{key: partial(paint, tools.use, tool) for tool, key in TOOL_KEYS.items()},
             **{key: partial(review, proofreading.use, t) for t, key in CORRECTION_KEYS.items()},
+            **{key: partial(review, proofreading.use, t) for t, key in LINEAGE_KEYS.items()},
             **{key: partial(tools.choose_class_at, n) for n, key in enumerate(CLASS_KEYS)},
             PREVIOUS_KEY: partial(controller.navigation.step, -1),
             NEXT_KEY: partial(controller.navigation.step, 1),
             DONE_KEY: controller.navigation.toggle_done,
             SUSPECT_KEY: partial(review, proofreading.next_suspect),
+            UNCERTAIN_LINK_KEY: partial(review, proofreading.next_link),
             LEAST_CERTAIN_KEY: controller.go_to_least_certain,
             "Q": partial(tools.choose_class, BACKGROUND),
             "W": tools.next_class,
@@ -73,6 +83,9 @@ class Keys:
     def follow(self) -> None:
         for layer in self._layers():
             layer.keymap.update(self._keymap)
+        if sketch := self._controller.proofreading.layer:  # Other layers need Escape themselves.
+            cancel = self._controller.action(self._controller.proofreading.cancel_clicks)
+            sketch.keymap[coerce_keybinding("Escape")] = _ignoring_owner(cancel)
 
     def release(self) -> None:
         for owner in (self._controller.viewer, *self._layers()):

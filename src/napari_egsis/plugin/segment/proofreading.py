@@ -12,6 +12,7 @@ from psygnal import Signal
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
+from napari_egsis.core.words import counted
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeds import BACKGROUND, OBJECT
 from napari_egsis.errors import InputError
@@ -20,31 +21,21 @@ from napari_egsis.plugin.jobs.runner import Runner
 from napari_egsis.plugin.layers.views.images import uncover
 from napari_egsis.plugin.layers.views.sketch import Sketch
 from napari_egsis.plugin.layers.views.viewpoint import look_closely
+from napari_egsis.plugin.segment import clicks
+from napari_egsis.plugin.segment.hints import DELETE_IN_FRAME, HINTS
 from napari_egsis.plugin.segment.tools import Tools
-from napari_egsis.plugin.workspace.importing_objects import import_file, import_layer, link_frames
+from napari_egsis.plugin.workspace.importing_objects import import_file, import_layer
 from napari_egsis.plugin.workspace.session import Session
 from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.edits.linking import link
 from napari_egsis.project.lazy_image import LazyImage
+from napari_egsis.project.series import time_axis
 from napari_egsis.settings import Settings
+from napari_egsis.workflows.proofreading import lineage
 from napari_egsis.workflows.proofreading.corrector import Corrector, SuspectedErrors
 from napari_egsis.workflows.proofreading.gestures import Corrected, Correction, Gesture, Target
 from napari_egsis.workflows.proofreading.tools import accepted_outlines
 
-HINTS: dict[Correction, str] = {
-    "add": "Click on an object that was missed.",
-    "draw": "Draw a loop around an object or a region. It stays exactly as you draw it.",
-    "delete": "Click on a false object.",
-    "merge": "Draw through the pieces, or click on two of them.",
-    "split": "Draw a line between touching objects, or click on both parts.",
-    "refine": (
-        "Click on an object. Then click or draw on what it lacks. Use the right mouse button on "
-        "what is too much."
-    ),
-    "set class": "Choose a class in the list below. Then click on objects of that class.",
-    "accept": "Click on objects that are right, or draw through them. They become examples.",
-    "complete": "Drag a box around an area in which every object is right, and none is missing.",
-    "box": "Drag a box around one example of the chosen class.",
-}
 _BOXES = ("box", "complete")
 _RING = 2.2
 """The radius of the ring around a suspected error, in object radii."""
@@ -70,8 +61,8 @@ class Proofreading:
         self._corrector = Corrector(partial(ensure_compiled, Settings()))
         self._sketch: Sketch | None = None
         self._tool: Correction | None = None
-        self._first_click: tuple[Grid, Array] | None = None
-        """The first of two clicks, and its plane or volume."""
+        self._clicks: list[clicks.Click] = []
+        """The clicks so far, of a tool that takes several."""
         self._waiting: deque[_Task] = deque()
         self._running: _Task | None = None
         self._seen: set[Hashable] = set()
@@ -98,13 +89,17 @@ class Proofreading:
             return "Choose a tool under Review to make a correction." if self.layer else ""
         if self.tool == "box":  # It paints a stroke, so the job's own advice holds.
             return ""
-        if self._first_click:
-            return f"Now click on the other {'part' if self.tool == 'split' else 'piece'}."
-        return HINTS[self.tool]
+        present = self._workspace.choices
+        if self._clicks:
+            return clicks.hint(present, self.tool, self._clicks)
+        timed = self.tool == "delete" and time_axis(present) is not None
+        return DELETE_IN_FRAME if timed else HINTS[self.tool]
 
     def use(self, tool: Correction) -> None:
+        if tool in lineage.TOOLS:
+            lineage.frame_axis(self._workspace.needed()[0])
         sketch = self._take_sketch(for_objects=tool not in ("box", "draw"))
-        self._drop_first_click()
+        self._drop_clicks()
         self._tool, sketch.boxes, self._refining = tool, tool in _BOXES, 0
         sketch.layer.selected_label, sketch.layer.mode = 1, "paint"
         if tool in ("add", "split") and not self.runner.busy:
@@ -125,18 +120,29 @@ class Proofreading:
             )
             if not pixels.size:
                 return
-        part, first, self._first_click = axes.present(annotation.grid), self._first_click, None
+        part, pixels = (
+            axes.present(annotation.grid),
+            pixels[:, :1] if tool in lineage.TOOLS else pixels,
+        )
         self._workspace.problems.refuse("")
         spans = zip(part.axes, annotation.grid.index(part), pixels, strict=True)
         if any(a in part.fixed and (at != span.start).any() for a, span, at in spans):
             self._failed("Each plane has its own objects. Correct them in the view of a plane.")
             return
-        if clicked := tool in ("merge", "split") and pixels.shape[1] == 1:
-            if not first or first[0] != part:
-                self._first_click = part, pixels
+        if clicked := tool in clicks.NEEDED and pixels.shape[1] == 1:
+            try:
+                tool = clicks.add(
+                    annotation, tool, self._clicks, clicks.Click(part, (*pixels[:, 0],))
+                )
+            except InputError as error:
+                self._failed(str(error))
+                return
+            if len(self._clicks) < clicks.NEEDED[tool]:
+                self._show_clicks()
                 self.told.emit("")
                 return
-            pixels = np.hstack([first[1], pixels])
+            pixels = np.transpose([click.pixel for click in self._clicks])
+        self._clicks = []
         removes = tool == "refine" and (right_button or self._tools.label == BACKGROUND)
         kind = BACKGROUND if removes else self._kind
 
@@ -159,7 +165,24 @@ class Proofreading:
         self.begin_anew(take(self._workspace, origin, self._kind))
 
     def link(self) -> None:
-        self.begin_anew(link_frames(self._workspace))
+        """Link all objects anew in the background, as one step for Undo."""
+
+        def take(_: Target, after: Annotation) -> None:
+            self._workspace.change("the linking", after)
+            tracks, mothers = after.objects.labels.ids, set(after.objects.predecessors.values())
+            found = f"{counted(len(tracks), 'track')} with {counted(len(mothers), 'division')}"
+            self._corrector.forget()
+            self._seen = set()
+            self.told.emit(f"Linked the objects through time, as {found}.")
+
+        def job(target: Target, progress: Progress) -> Annotation:
+            progress("Linking", 0.0)
+            return link(target.annotation)
+
+        self._queue(job, take, corrects=True)
+
+    def next_link(self) -> None:
+        pass
 
     def begin_anew(self, news: str) -> None:
         """Forget all that refers to the objects' ids, after those have changed."""
@@ -172,8 +195,8 @@ class Proofreading:
         """Drop the last gesture that is not applied yet. Return whether there was one."""
         waiting = [task for task in self._waiting if task.corrects]
         self._wipe()
-        if self._first_click:
-            self._drop_first_click()
+        if self._clicks:
+            self._drop_clicks()
         elif waiting:
             self._waiting.remove(waiting[-1])
         elif self._running and self._running.corrects:
@@ -183,6 +206,11 @@ class Proofreading:
             return False
         self.told.emit("Took that back.")
         return True
+
+    def cancel_clicks(self) -> None:
+        if self._clicks:
+            self._workspace.problems.refuse("")
+            self.take_back()
 
     def finish(self) -> None:
         """Wait until every queued correction is applied."""
@@ -215,7 +243,7 @@ class Proofreading:
             self.put_down()
 
     def put_down(self) -> None:
-        sketch, self._sketch, self._tool, self._first_click = self._sketch, None, None, None
+        sketch, self._sketch, self._tool, self._clicks = self._sketch, None, None, []
         if sketch:
             sketch.close()
 
@@ -293,7 +321,7 @@ class Proofreading:
     def _show_suspect(self, target: Target, suspects: SuspectedErrors) -> None:
         if not (self._sketch and (axes := self._workspace.axes)):
             return
-        self._drop_first_click()
+        self._drop_clicks()
         self._wipe()
         grid = target.annotation.grid
         if not suspects.left:
@@ -317,14 +345,21 @@ class Proofreading:
         self._workspace.problems.refuse(text)
         self.told.emit("")
 
-    def _drop_first_click(self) -> None:
-        if self._first_click:
-            self._first_click = None
+    def _show_clicks(self) -> None:
+        """Outline the objects that were chosen for a link or a division, in every frame."""
+        for click in self._clicks if self._tool in lineage.TOOLS else ():
+            assert self._sketch
+            self._sketch.mark(clicks.outline(self._workspace.choices, click))
+
+    def _drop_clicks(self) -> None:
+        if self._clicks:
+            self._clicks = []
             self._wipe()
 
     def _wipe(self) -> None:
-        if self._sketch and not self._first_click:
+        if self._sketch and (self._tool in lineage.TOOLS or not self._clicks):
             self._sketch.wipe()
+            self._show_clicks()
 
 
 def has_objects_to_review(annotation: Annotation) -> bool:

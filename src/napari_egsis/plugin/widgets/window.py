@@ -38,7 +38,7 @@ _STILL_APPLYING = (
 OBJECTS, SUMMARY, METRICS, DATA_SET = "Objects", "Summary", "Metrics", "Data set"
 """The names of other docks, for `open_dock`."""
 PLUGIN = "napari-egsis"
-GALLERY = "Gallery"
+GALLERY, LINEAGE = "Gallery", "Lineage"
 _HEIGHT_BELOW, _TAB = 240, 30
 _LEAVING = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
 

@@ -25,7 +25,6 @@ from napari_egsis.plugin.workspace.importing import importable, pixels_of
 from napari_egsis.plugin.workspace.workspace import Workspace
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.importing import checked_ids, import_objects
-from napari_egsis.project.edits.linking import link
 from napari_egsis.project.series import time_axis
 from napari_egsis.workflows.exports.predecessors import predecessors_in
 from napari_egsis.workflows.importing.images import Destination
@@ -124,11 +123,3 @@ def _other_layers(workspace: Workspace) -> list[Annotation]:
     layers = (layer for layer in image_layers(workspace.viewer) if layer not in used)
     axes = (like_training_images(workspace, ImageAxes.usual(workspace.viewer, x)) for x in layers)
     return [workspace.blank(own, own.whole(0)) for own in axes]
-
-
-def link_frames(workspace: Workspace) -> str:
-    """Link the objects through time, and return a message for the user."""
-    workspace.settle()
-    workspace.change("the linking", after := link(workspace.needed()[0]))
-    count = len(after.objects.accepted.ids)
-    return f"Linked the objects through time, under {count:,} id{'s' * (count > 1)}."

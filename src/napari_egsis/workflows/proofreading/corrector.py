@@ -24,7 +24,7 @@ from napari_egsis.project.edits.training import TRAINED
 from napari_egsis.project.marks import key_of
 from napari_egsis.project.series import time_axis
 from napari_egsis.settings import Settings
-from napari_egsis.workflows.proofreading import tools
+from napari_egsis.workflows.proofreading import lineage, tools
 from napari_egsis.workflows.proofreading.gestures import (
     NO_IMAGE,
     Corrected,
@@ -66,6 +66,8 @@ class Corrector:
             raise InputError(_FOLLOWS)
         if annotation.step.keeps_ids and annotation.is_region:
             raise InputError("On a part of a large image, correct the parents or paint strokes.")
+        if gesture.tool in lineage.TOOLS:
+            return lineage.TOOLS[gesture.tool](annotation, *map(tuple, gesture.pixels.T.tolist()))
         everything = annotation.objects.labels.read(room=annotation.objects.next_id + 1)
         objects = target.view(everything)
         if gesture.tool == "set class":
@@ -89,7 +91,7 @@ class Corrector:
         step, news = _described(gesture.tool, was, now)
         after = with_objects(annotation, everything, gesture.kind)
         if gesture.tool == "delete" and was[0] in after.objects.labels.ids:
-            news = f"Deleted object {was[0]} here. It stays in the other frames."
+            news = f"Deleted object {was[0]} in this frame. It stays in the other frames."
         return Corrected(
             after, step, news, was + now, target.pixels(tools.outlines_of(change, was + now))
         )

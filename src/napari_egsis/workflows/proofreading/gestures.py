@@ -20,7 +20,21 @@ from napari_egsis.project.marks import key_of
 from napari_egsis.settings import Settings
 
 Correction = Literal[
-    "add", "draw", "delete", "merge", "split", "refine", "set class", "accept", "complete", "box"
+    "add",
+    "draw",
+    "delete",
+    "merge",
+    "split",
+    "refine",
+    "set class",
+    "accept",
+    "complete",
+    "box",
+    "link",
+    "break",
+    "divide",
+    "undivide",
+    "delete track",
 ]
 """A `box` marks an example, in the jobs whose results no box bounds."""
 

@@ -25,7 +25,16 @@ from napari_egsis.plugin.widgets.parts import (
     show_if,
     text_label,
 )
-from napari_egsis.plugin.widgets.window import DATA_SET, METRICS, OBJECTS, SUMMARY, open_dock
+from napari_egsis.plugin.widgets.tracks import export_tracks_button
+from napari_egsis.plugin.widgets.window import (
+    DATA_SET,
+    LINEAGE,
+    METRICS,
+    OBJECTS,
+    SUMMARY,
+    open_dock,
+)
+from napari_egsis.plugin.workspace.tracks import has_tracks
 from napari_egsis.workflows.applying.folder import TABLE
 
 
@@ -43,6 +52,9 @@ class ResultsStep(Container[Any]):
         self.metrics = button("Metrics", "Score the result against ground truth.", show(METRICS))
         self.dataset = button("Data set", "Score all cases of a data set.", show(DATA_SET))
         self.export = export_button(controller.session)
+        self.lineage = button("Lineage", "See the family tree of the tracks.", show(LINEAGE))
+        self.export_tracks = export_tracks_button(controller.session)
+        self._tracks = even_row(self.lineage, self.export_tracks)
         self.classifier = button(
             "Save the classifier…",
             "Write a file for another project, Python or the command line.",
@@ -73,6 +85,7 @@ class ResultsStep(Container[Any]):
         widgets = [
             self.total,
             even_row(self.table, self.summary, self.metrics, self.dataset),
+            self._tracks,
             self.export,
             self._actions,
             self.classifier,
@@ -106,6 +119,7 @@ class ResultsStep(Container[Any]):
             self.classifier,
             choices.searching.uses_classifier and "training" in choices.searching.step.controls,
         )
+        show_if(self._tracks, has_tracks(choices))
         show_if(self._actions, not job.writer.busy)
         show_if(self._running, job.writer.busy)
         for label, text in ((self.news, job.news), (self.caveat, self._caveat())):

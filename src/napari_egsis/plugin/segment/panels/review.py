@@ -7,9 +7,11 @@ from magicgui.widgets import Container, Label
 
 from napari_egsis.plugin.segment import advice
 from napari_egsis.plugin.segment.controller import SegmentController
+from napari_egsis.plugin.segment.hints import HINTS
 from napari_egsis.plugin.segment.keys import CORRECTION_KEYS, SUSPECT_KEY
+from napari_egsis.plugin.segment.panels.tracking import TrackingPanel
 from napari_egsis.plugin.segment.panels.training import TrainingPanel
-from napari_egsis.plugin.segment.proofreading import HINTS, has_objects_to_review
+from napari_egsis.plugin.segment.proofreading import has_objects_to_review
 from napari_egsis.plugin.widgets import dialogs
 from napari_egsis.plugin.widgets.buttons import Entries, menu_button, toggle
 from napari_egsis.plugin.widgets.parts import (
@@ -24,8 +26,6 @@ from napari_egsis.plugin.widgets.parts import (
 )
 from napari_egsis.plugin.widgets.window import GALLERY, open_dock
 from napari_egsis.plugin.workspace.importing_objects import OUTLINE_ENDINGS, object_layers
-from napari_egsis.project.edits.importing import LINK
-from napari_egsis.project.edits.linking import can_link
 
 _NOTHING = (
     "There are no objects to review yet. Under Segment, keep an outline or find objects. You can "
@@ -53,9 +53,7 @@ class ReviewStep(Container[Any]):
             "Go to the object that is most likely to be wrong.",
             act(proofreading.next_suspect),
         )
-        self.link = button(
-            LINK, "Give each object one id in all its frames.", act(proofreading.link)
-        )
+        self.tracking = TrackingPanel(controller)
         self.bring = menu_button(
             "Import", "Import annotations or labels from another program.", self._entries
         )
@@ -79,9 +77,9 @@ class ReviewStep(Container[Any]):
             self.total,
             self._nothing,
             self._tools,
+            self.tracking,
             self._classes,
             self.training,
-            self.link,
             self.bring,
         ]
         super().__init__(widgets=widgets, labels=False)
@@ -93,7 +91,7 @@ class ReviewStep(Container[Any]):
         self.next_uncertain.enabled = ready = bool(present and has_objects_to_review(present))
         show_if(self._nothing, not ready)
         show_if(self.total, ready)
-        show_if(self.link, bool(present and can_link(present)))
+        self.tracking.refresh()
         for tool, one in self.tools.items():
             one.enabled = ready or bool(present and tool == "draw")
             one.native.setChecked(tool == self._controller.proofreading.tool)

@@ -1,0 +1,1 @@
+"""The Lineage dock: the family trees of a time-lapse's tracks."""
