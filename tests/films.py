@@ -40,3 +40,23 @@ def right(time):
 
 def left(time):
     return 46, 110 - 6 * time
+
+
+def family(leap=12.0, speed=2.0, direction=(0.6, 0.8), shape=(80, 96), spacing=(1, 1), frames=10):
+    """Images and ids of a drifting mother, 2, who shares her volume between 3 and 4 in frame 4.
+
+    The daughters appear a `leap` to either side of her, and part with a `speed`.
+    """
+    places = np.moveaxis(np.indices(shape), 0, -1) * spacing - np.multiply(shape, spacing) / 2
+    truth = np.zeros((frames, *shape), np.uint8)
+    for time, frame in enumerate(truth):
+        offsets = places - (time - 4) * np.eye(len(shape))[-1]
+        if time < 4:
+            frame[np.linalg.norm(offsets, axis=-1) < 10] = 2
+            continue
+        side = np.where(offsets @ direction > 0, 1, -1)
+        offsets -= side[..., None] * (leap + speed * (time - 4)) * direction
+        inside = np.linalg.norm(offsets, axis=-1) < 10 * 0.5 ** (1 / len(shape))
+        frame[inside] = 3 + (side[inside] > 0)
+    noise = np.random.default_rng(0).normal(0, 5, truth.shape)
+    return (40 + 120 * (truth > 0) + noise).astype(np.uint8), truth

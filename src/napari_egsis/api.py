@@ -518,6 +518,9 @@ def track(
     or leaves the field. Marks on another frame correct the result on that frame and on the frames
     around it.
 
+    At a cell division, the mother's track ends, and both daughters are tracked under new ids.
+    Before the birth of a marked cell, her mother is tracked under another id, but not her sister.
+
     Parameters
     ----------
     film : array_like
@@ -543,7 +546,8 @@ def track(
         An array with the shape of the time-lapse, without the channel axis. The background is 0,
         and each object has the id that it was painted with. If several objects were painted with
         one id, one keeps it and the others get ids above all painted ids. A lost object keeps its
-        id if it is marked again near its path within ten frames.
+        id if it is marked again near its path within ten frames. Mothers and daughters that were
+        not painted get ids above all painted ids.
 
     Raises
     ------
@@ -556,6 +560,7 @@ def track(
     See Also
     --------
     link_objects : Track objects that were already found in every frame, including new ones.
+    link_lineage : Make a table of the tracks, with each one's mother.
 
     Examples
     --------

@@ -67,29 +67,6 @@ def test_an_object_outlasts_a_blank_frame_and_a_jump_of_the_stage():
     assert min(agreement(objects, truth, label) for label in (2, 3)) > 0.9
 
 
-def test_at_a_division_one_daughter_goes_on_and_a_dab_adds_the_other():
-    images, truth = film(
-        lambda t: (32, 64 - 3 * max(t - 2, 0)), lambda t: (32, 64 + 4 * max(t - 2, 0)), radius=7
-    )
-    marks = {0: np.minimum(dabs(truth[0], 3), 2)}
-    last = egsis.track(images, marks)[-1]
-    assert sorted(last[32, [43, 92]]) == [0, 2]
-    marks[9] = 5 * disc(last.shape, (32, 92 if last[32, 43] else 43), 3)
-    objects = egsis.track(images, marks)
-    assert sorted(objects[7, 32, [49, 84]]) == [2, 5]
-    assert np.unique(objects[:3]).tolist() == [0, 2]
-
-
-@pytest.mark.parametrize(("start", "speed"), [(4, 3), (5, 2)])
-def test_an_outline_does_not_stay_around_both_daughters(start, speed):
-    def daughter(side):
-        return lambda t: (32, 64 + side * (start + speed * (t - 2)) * (t > 1))
-
-    images, truth = film(daughter(-1), daughter(1), radius=9)
-    last = egsis.track(images, {0: np.minimum(dabs(truth[0], 3), 2)})[-1:]
-    assert max(agreement(last, truth[-1:], label, 2) for label in (2, 3)) > 0.85
-
-
 def test_a_stroke_on_empty_ground_does_not_revive_a_still_object():
     images, truth = film(
         lambda t: (32, 80) if t < 2 else None, lambda t: (32, 8 + 8 * t), frames=12

@@ -16,9 +16,10 @@ from napari_egsis.engine.seeded.evidence.box_outlines import filled_box
 from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.engine.tracking.following import Follower, FrameResult, Marked, Place
-from napari_egsis.engine.tracking.identities import identify, numbered
+from napari_egsis.engine.tracking.identities import identify
 from napari_egsis.engine.tracking.linking import link_frames
 from napari_egsis.engine.tracking.marks import background_of
+from napari_egsis.engine.tracking.numbering import numbered
 from napari_egsis.errors import InputError
 from napari_egsis.settings import Settings
 
@@ -153,9 +154,10 @@ def _objects_of(
     background = background_of(next(iter(last.values())).labels)
     frames = [last[place] for place in sorted(last)]
     labels = np.array([step.labels * (step.labels != background) for step in frames])
-    tracks = numbered([step.objects for step in frames], labels.shape[1:])
+    tracks = numbered([(step.objects, step.divisions) for step in frames], labels.shape[1:])
     seeds = {place[0]: own.seeds for place, own in marks.items()}
-    objects, kinds = identify(labels, tracks, seeds, local=settings.reach == "local")
+    found = identify(labels, tracks, seeds, local=settings.reach == "local")
+    objects, kinds = found.labels, found.classes[1:].tolist()
     ids, used, spare = [0], set[int](), max([background, *kinds])
     for kind in kinds:
         ids.append((spare := spare + 1) if kind in used else kind)

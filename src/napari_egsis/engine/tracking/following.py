@@ -11,6 +11,7 @@ from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.tracking.marks import Marked
 from napari_egsis.engine.tracking.series import SeriesFollower
 from napari_egsis.engine.tracking.shapes import ObjectMask
+from napari_egsis.engine.tracking.stepping.branching import Division
 from napari_egsis.engine.tracking.stepping.tracks import TrackName
 from napari_egsis.settings import Settings
 
@@ -29,6 +30,7 @@ class FrameResult:
     uncertainty: float = 0.0
     """The frame's uncertainty, from 0 to 1. It is 1 where an object was lost."""
     objects: Mapping[TrackName, ObjectMask] = field(default_factory=dict)
+    divisions: tuple[Division, ...] = ()
 
 
 class Follower:
@@ -84,7 +86,8 @@ class Follower:
             )
         for state in self._series[rest].follow(marks, tick):
             objects = {track.name: track.shape for track in state.seen}
-            yield FrameResult((state.time, *rest), state.labels(), state.uncertainty, objects)
+            place = state.time, *rest
+            yield FrameResult(place, state.labels(), state.uncertainty, objects, state.divisions)
 
     def _from_nearest(
         self, line: list[Place], marks: _Marks, enough: list[Place], tick: Callable[[], None]

@@ -1,7 +1,7 @@
 """Give object ids to the pixels of a followed time-lapse, for both the API and the dock."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,8 @@ from napari_egsis.core.objects import Detections
 from napari_egsis.engine.tracking.linking import link_frames
 from napari_egsis.engine.tracking.marks import SPECK, regions_in, split_at_strokes
 from napari_egsis.engine.tracking.motion import REACH
+from napari_egsis.engine.tracking.numbering import MOTHER
 from napari_egsis.engine.tracking.shapes import ObjectMask, shapes_of
-from napari_egsis.engine.tracking.stepping.tracks import TrackName
 
 _GAP = 10
 """An object that was lost for at most this many frames continues in one that starts near it."""
@@ -34,31 +34,25 @@ Trajectory = dict[int, ObjectMask]
 """An object's shape in each frame where it is seen."""
 
 
-def numbered(frames: Sequence[Mapping[TrackName, ObjectMask]], space: tuple[int, ...]) -> Array:
-    """Label the followed objects of each frame, with numbers from 1 in the order of their names."""
-    numbers = {name: n for n, name in enumerate(sorted(set().union(*frames)), 1)}
-    tracks = np.zeros((len(frames), *space), np.min_scalar_type(len(numbers)))
-    for frame, objects in zip(tracks, frames, strict=True):
-        for name, shape in objects.items():
-            shape.paint(frame, numbers[name])
-    return tracks
-
-
 def identify(
     labels: Array, tracks: Array, seeds: Mapping[int, Array], *, local: bool
-) -> tuple[Array, list[int]]:
-    """Give ids from 1 to the nonzero `labels` of all frames, and list the class of each id.
+) -> Detections:
+    """Give ids from 1 to the nonzero `labels` of all frames, with each id's class and mother.
 
     `tracks` comes from `numbered`. Of the pixels that it leaves, a class's regions are one object,
     rims and specks join the object beside them, and the rest is linked. `local` is the reach. A
     class that was not followed, and never has two pieces at once, is one object.
     """
-    several = set[int]()
+    several, mothers = set[int](), dict[int, int]()
     trajectories: dict[_Key, Trajectory] = {}
 
     def loose_objects() -> Iterator[tuple[int, Detections]]:
         """Yield each frame's objects that need linking, and record the others."""
-        for time, (classes, numbers) in enumerate(zip(labels, tracks, strict=True)):
+        for time, (classes, codes) in enumerate(zip(labels, tracks, strict=True)):
+            numbers = codes
+            if codes.max() >= MOTHER:
+                numbers, born = codes % MOTHER, np.unique(codes[codes >= MOTHER]).tolist()
+                mothers.update({code % MOTHER: code // MOTHER for code in born})
             dabs = (seeds.get(time, 0) == classes) & (classes > 0)
             found = _objects_in(classes, numbers, dabs, local=local)
             loose, kinds = np.zeros(classes.shape, np.uint32), [0]
@@ -76,16 +70,25 @@ def identify(
     for time, linked in enumerate(link_frames(loose_objects(), None)):
         for n, shape in _shapes(linked.labels).items():
             trajectories.setdefault(_Key(int(linked.classes[n]), _LOOSE, n), {})[time] = shape
+    followed = {key.number: key for key in trajectories if key.origin == _FOLLOWED}
+    kin = {followed[n]: followed[m] for n, m in mothers.items() if n in followed and m in followed}
+    if linked.predecessors is not None:
+        loose = {key.number: key for key in trajectories if key.origin == _LOOSE}
+        kin |= {key: loose[m] for n, key in loose.items() if (m := int(linked.predecessors[n]))}
     moving = {
         k: own for k, own in trajectories.items() if k.origin != _REGION and k.kind in several
     }
-    firsts, objects = _merged(moving, labels.shape[1:]), np.zeros(labels.shape, np.uint32)
+    firsts, objects = _merged(moving, kin, labels.shape[1:]), np.zeros(labels.shape, np.uint32)
     ids: dict[_Key, int] = {}
     for key in sorted(trajectories):
         number = ids.setdefault(firsts.get(key, _Key(key.kind, _REGION)), len(ids) + 1)
         for time, shape in trajectories[key].items():
             shape.paint(objects[time], number)
-    return objects, [key.kind for key in ids]
+    predecessors = np.zeros(len(ids) + 1, np.int64)
+    for daughter, mother in kin.items():
+        if daughter in firsts and mother in firsts:
+            predecessors[ids[firsts[daughter]]] = ids[firsts[mother]]
+    return Detections(objects, np.array([0, *(key.kind for key in ids)]), predecessors=predecessors)
 
 
 def _shapes(labels: Array) -> dict[int, ObjectMask]:
@@ -144,13 +147,21 @@ def _objects_in(
     return {keys[n]: shape for n, shape in _shapes(owners).items()}
 
 
-def _merged(trajectories: Mapping[_Key, Trajectory], frame: tuple[int, ...]) -> dict[_Key, _Key]:
-    """Map each trajectory to the first of those that are the same object and share no frame."""
+def _merged(
+    trajectories: Mapping[_Key, Trajectory], mothers: Mapping[_Key, _Key], frame: tuple[int, ...]
+) -> dict[_Key, _Key]:
+    """Map each trajectory to the first of those that are the same object and share no frame.
+
+    Nothing continues a mother, and a daughter continues nothing.
+    """
     firsts = {key: key for key in trajectories}
     members = {key: [key] for key in trajectories}
     times = {key: set(trajectory) for key, trajectory in trajectories.items()}
-    for _, *pair in sorted(_continuations(trajectories, frame)):
-        first, other = sorted(firsts[key] for key in pair)
+    divided = set(mothers.values())
+    for _, lost, found in sorted(_continuations(trajectories, frame)):
+        if lost in divided or found in mothers:
+            continue
+        first, other = sorted((firsts[lost], firsts[found]))
         if times[first].isdisjoint(times[other]):
             times[first] |= times[other]
             members[first] += members[other]

@@ -53,13 +53,17 @@ class SeedPropagator:
         marked, base = keyframe.marked, keyframe.fronts[keyframe.time].state.base
         seen = [one for one in tracks if one.seen]
         present = seen or any(one.home is not None for one in tracks) or not keyframe.strokes
-        if present and all(_in_place(one, keyframe.strokes[one.name], base.shape) for one in seen):
+        if present and all(
+            _in_place(one, keyframe.strokes.get(one.name), base.shape) for one in seen
+        ):
             labels = self.solve(time, marked)
             found = self.objects(labels, marked) if tracks else []
             index, tracks = ShapeIndex(shape for _, shape in found), tracks.copy()
             for n, one in enumerate(tracks):
                 near = [found[k] for k in index.indices(one.shape.window)]
-                tracks[n] = _redrawn(one, self.frame(time), near, len(keyframe.strokes[one.name]))
+                tracks[n] = _redrawn(
+                    one, self.frame(time), near, len(keyframe.strokes.get(one.name, ()))
+                )
             if all(one.seen for one in tracks) or not self.local:
                 return tracks, self.base(labels, found)
         if is_constant(base):
@@ -81,7 +85,9 @@ def _filled(like: Array, kind: int) -> Array:
     return np.broadcast_to(np.array(kind, like.dtype), like.shape)
 
 
-def _in_place(track: OutlineTrack, strokes: Array, frame: tuple[int, ...]) -> bool:
+def _in_place(track: OutlineTrack, strokes: Array | None, frame: tuple[int, ...]) -> bool:
+    if strokes is None:  # The object was born after its keyframe.
+        return False
     if track.home is not None and np.linalg.norm(track.shape.centre - track.home) < 1.5:
         return True
     places = np.transpose(np.unravel_index(strokes, frame)) - track.shape.window.starts

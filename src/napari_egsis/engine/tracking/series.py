@@ -14,10 +14,11 @@ from napari_egsis.engine.tracking.marks import Marked, background_of, first_of
 from napari_egsis.engine.tracking.seed_propagation import SeedPropagator, is_constant
 from napari_egsis.engine.tracking.shapes import ObjectMask, ShapeIndex, shapes_of
 from napari_egsis.engine.tracking.state import FrameState, clear_of, cores
-from napari_egsis.engine.tracking.stepping.advancing import advance
+from napari_egsis.engine.tracking.stepping.branching import Division, Stepper
+from napari_egsis.engine.tracking.stepping.confirming import SPAN
 from napari_egsis.engine.tracking.stepping.frames import FrameImage
 from napari_egsis.engine.tracking.stepping.outlining import surroundings
-from napari_egsis.engine.tracking.stepping.tracks import OutlineTrack, TrackName
+from napari_egsis.engine.tracking.stepping.tracks import OutlineTrack, TrackName, marked_on
 from napari_egsis.settings import Settings
 
 
@@ -31,7 +32,7 @@ class SeriesFollower:
         settings: Settings,
     ) -> None:
         self._length, self._settings = length, settings
-        self._frame = lru_cache(2)(lambda time: FrameImage.of(np.asarray(read(time)), spacing))
+        self._frame = lru_cache(SPAN)(lambda time: FrameImage.of(np.asarray(read(time)), spacing))
         self._keyframes: list[Keyframe] = []
         self._propagator = SeedPropagator(solve, self._frame, spacing, settings.reach == "local")
         self._keys: set[Key] = set()
@@ -107,11 +108,15 @@ class SeriesFollower:
         names = {track.name for state in keyframe.before.values() for track in state.tracks}
         seen = old.seen if old else []
         given = marked if keyframe.complete or not old else self._completed(marked, old)
-        labels = self._propagator.solve(time, given)
+        if old and given.box is None and given.ids == [self._propagator.background]:
+            labels = np.full_like(given.seeds, given.ids[0])  # The last object has been erased.
+        else:
+            labels = self._propagator.solve(time, given)
         if not old:
             self._propagator = replace(self._propagator, background=background_of(labels))
-        counts = Counter(name[0] for name in names)
-        single = {name[0]: name for name in names if counts[name[0]] == 1}
+        painted = [name for name in names if marked_on(name) is not None]
+        counts = Counter(name[0] for name in painted)
+        single = {name[0]: name for name in painted if counts[name[0]] == 1}
         found = self._propagator.objects(labels, given, single)
         base = self._propagator.base(labels, found)
         struck = {one.name for one in seen if _struck(one, marked.seeds)}
@@ -127,7 +132,7 @@ class SeriesFollower:
                 if (shape.under(marked.seeds) == kind).any()
                 or any(one.name in struck for one in under(shape, kind))
             ]
-        by_class = single if len(single) == len(names) > 1 else {}
+        by_class = single if len(single) == len(painted) > 1 else {}
         fresh, index = dict[TrackName, OutlineTrack](), ShapeIndex(shape for _, shape in found)
         for n, (kind, shape) in enumerate(found):
             same = max(under(shape, kind), key=lambda one: one.shape.overlap(shape), default=None)
@@ -147,7 +152,11 @@ class SeriesFollower:
         if old and not keyframe.complete and is_constant(old.base):
             base = old.base
         tracks = *staying, *fresh.values()
-        state = FrameState(time, base, seed_frame, tracks, marked.seeds)
+        heirs = {
+            seen[n].name: name for name, one in fresh.items() for n in known.covering(one.shape)
+        }
+        divisions = (*(old.divisions if old else ()), *_inherited(keyframe.before, heirs))
+        state = FrameState(time, base, seed_frame, tracks, marked.seeds, divisions)
         if keyframe.complete:  # Specks on a keyframe stay as they were segmented.
             background = self._propagator.background
             specks = (state.labels() == background) & (labels != background)
@@ -186,10 +195,19 @@ class SeriesFollower:
             replaced -= {one.name for one in redone if stays_unchanged(one, time, keyframe)}
             held = front.replaced - replaced
             moving = [one for one in moving if one.name not in held]
-        settled = ShapeIndex(one.shape for one in earlier if one.seen and one.name not in replaced)
+        divisions = list(old.divisions if old else ())
+        if time > front.state.time:  # A replaced line takes the sisters that it bore with it.
+            replaced |= {
+                one.name for one in earlier if one.name[-1] == time and one.name[:-1] in replaced
+            }
+        others = [one for one in earlier if one.seen and one.name not in replaced]
+        settled = ShapeIndex(one.shape for one in others)
+        divisions = [one for one in divisions if not one.mother == one.daughter in replaced]
         if moving:
-            frames = self._frame(front.state.time), self._frame(time)
-            moving = advance(moving, *frames, settled, tick)
+            stepper = Stepper(self._frame, self._length, tick)
+            moving, found = stepper.step(moving, front.state.time, time, others)
+            divisions += found
+            replaced |= {one.name for one in moving}
         moving = [m for m in moving if not (m.seen and settled.covering(m.shape))]
         base, seed_frame = (old.base, old.seed_frame) if old else (front.state.base, keyframe.time)
         if propagates and (not old or old.pinned is None):
@@ -202,10 +220,23 @@ class SeriesFollower:
             if old and not propagates and (one := old.named.get(own.name))
             if one.seen and own.seen and one.shape.iou(own.shape) > 0.95
         }
-        state = FrameState(time, base, seed_frame, tracks, old.pinned if old else None)
+        state = FrameState(
+            time, base, seed_frame, tracks, old.pinned if old else None, tuple(divisions)
+        )
         return Front(state, tuple(m for m in moving if m.name not in rejoined), replaced - rejoined)
 
 
 def _struck(track: OutlineTrack, seeds: Array) -> bool:
     under = track.shape.under(seeds)
     return bool(((under > 0) & (under != track.name[0])).any())
+
+
+def _inherited(
+    states: Mapping[int, FrameState], heirs: Mapping[TrackName, TrackName]
+) -> Iterator[Division]:
+    """The known divisions, for the lines that take over from their daughters under another name."""
+    for state in states.values():
+        for time, mother, daughter in state.divisions:
+            for name in (mother, daughter):
+                if heirs.get(name, name) != name:
+                    yield Division(time, mother, heirs[name])

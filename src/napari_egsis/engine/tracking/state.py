@@ -10,6 +10,7 @@ from scipy import ndimage
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
 from napari_egsis.engine.tracking.shapes import ObjectMask
+from napari_egsis.engine.tracking.stepping.branching import Division
 from napari_egsis.engine.tracking.stepping.tracks import OutlineTrack, TrackName
 
 
@@ -23,6 +24,8 @@ class FrameState:
     tracks: tuple[OutlineTrack, ...] = ()
     pinned: Array | None = None
     """On a keyframe, the classes that no track overrules, and 0 elsewhere."""
+    divisions: tuple[Division, ...] = ()
+    """The divisions that were found on the way into this frame."""
 
     @cached_property
     def seen(self) -> list[OutlineTrack]:

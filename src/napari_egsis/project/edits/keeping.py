@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.core.objects import Row, Status
+from napari_egsis.core.objects import Detections, Row, Status
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation, Result
@@ -22,8 +22,8 @@ def keep(annotation: Annotation, *, may_be_empty: bool = False) -> tuple[Annotat
     """Accept what the result shows, and return the ids that are newly accepted too.
 
     In each plane or volume, each outlined class becomes an object or, with the image's reach, each
-    piece does. Outlines that were followed through frames keep one id. Strokes and points stay on
-    planes that have no result, since nothing of those is kept.
+    piece does. Outlines that were followed through frames keep one id until they divide. Strokes
+    and points stay on planes that have no result, since nothing of those is kept.
     """
     objects, result, ids = annotation.objects, annotation.result, list[int]()
     if result.has_objects:
@@ -33,7 +33,8 @@ def keep(annotation: Annotation, *, may_be_empty: bool = False) -> tuple[Annotat
     if result.has_objects:
         free &= rejected == 0
     if free.any():
-        numbers, new = _numbered(annotation, classes * free)
+        outlined = _numbered(annotation, classes * free)
+        numbers, new = outlined.labels, outlined.classes[1:].tolist()
         start = objects.next_id
         labels = objects.labels.read(room=start + len(new))
         if objects.predicted:  # An outline takes the place of the predictions that it covers.
@@ -41,6 +42,9 @@ def keep(annotation: Annotation, *, may_be_empty: bool = False) -> tuple[Annotat
             labels[(found > 0) & (unclaimed(found, free) == 0)] = 0
         labels[free] = numbers[free].astype(labels.dtype) + (start - 1)
         rows = {n: Row(class_id, Status.ACCEPTED) for n, class_id in enumerate(new, start)}
+        if outlined.predecessors is not None:
+            for n, mother in enumerate(outlined.predecessors[1:].tolist(), start):
+                rows[n] = rows[n]._replace(predecessor=mother and mother + start - 1)
         objects, ids = objects.changed(rows, labels=objects.labels.write(labels)), ids + list(rows)
     if not (ids or may_be_empty):
         raise InputError("There is no object to keep yet. Mark one, and wait for its outline.")
@@ -55,8 +59,8 @@ def keep(annotation: Annotation, *, may_be_empty: bool = False) -> tuple[Annotat
     ), ids
 
 
-def _numbered(annotation: Annotation, labels: Array) -> tuple[Array, list[int]]:
-    """Number the outlined objects from 1, and return the class of each too."""
+def _numbered(annotation: Annotation, labels: Array) -> Detections:
+    """Number the outlined objects from 1."""
     grid, parts, settings = annotation.grid, parts_of(annotation), annotation.settings
     if len(parts) > 1 and annotation.stack.startswith("each") and settings.method != "thesis":
         return followed(annotation, labels)
@@ -70,7 +74,7 @@ def _numbered(annotation: Annotation, labels: Array) -> tuple[Array, list[int]]:
             classes, places = np.unique(labels[index][own], return_inverse=True)
         numbers[index][own] = places + len(kinds) + 1
         kinds += classes.tolist()
-    return numbers, kinds
+    return Detections(numbers, np.array([0, *kinds]))
 
 
 def _lies_in(point: Point, mask: Array) -> bool:

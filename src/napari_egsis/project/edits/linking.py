@@ -9,10 +9,9 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
 from napari_egsis.core.objects import Detections, Row, Status
-from napari_egsis.engine.tracking.identities import identify, numbered
+from napari_egsis.engine.tracking.identities import identify
 from napari_egsis.engine.tracking.linking import link_frames
-from napari_egsis.engine.tracking.shapes import ObjectMask
-from napari_egsis.engine.tracking.stepping.tracks import TrackName
+from napari_egsis.engine.tracking.numbering import Followed, numbered
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.predictions import overlaps
@@ -23,7 +22,7 @@ _HOPS = 0.2
 """Ids are no tracks if they change in this share of the steps from one frame to the next."""
 
 
-def tracks_of(grid: Grid, objects: Mapping[Grid, Mapping[TrackName, ObjectMask]]) -> Array:
+def tracks_of(grid: Grid, objects: Mapping[Grid, Followed]) -> Array:
     """The labels for `Result.tracks`, from the outlines that were followed in each part."""
     tracks = np.zeros(grid.shape, np.uint8)
     for line in series_of(grid, sorted(objects, key=lambda part: part.window)):
@@ -33,19 +32,22 @@ def tracks_of(grid: Grid, objects: Mapping[Grid, Mapping[TrackName, ObjectMask]]
     return tracks
 
 
-def followed(annotation: Annotation, labels: Array) -> tuple[Array, list[int]]:
-    """Number the followed outlines from 1 as `track` does, and return the class of each too."""
+def followed(annotation: Annotation, labels: Array) -> Detections:
+    """Number the followed outlines from 1 as `track` does, each with its class and its mother."""
     grid, result, seeds = annotation.grid, annotation.result, annotation.seeds.read()
     tracks = (result.tracks or result.labels.cleared()).read() * (labels == result.labels.read())
-    objects, kinds = np.zeros(labels.shape, np.uint32), list[int]()
+    objects, kinds, mothers = np.zeros(labels.shape, np.uint32), [0], [0]
     for line in series_of(grid, parts_of(annotation)):
         classes, numbers, strokes = (_read(one, grid, line) for one in (labels, tracks, seeds))
         local = annotation.settings.reach == "local"
-        ids, own = identify(classes, numbers, dict(enumerate(strokes)), local=local)
-        ids[ids > 0] += len(kinds)
-        _write(objects, grid, line, ids)
-        kinds += own
-    return objects, kinds
+        found = identify(classes, numbers, dict(enumerate(strokes)), local=local)
+        assert found.predecessors is not None
+        offset = len(kinds) - 1
+        found.labels[found.labels > 0] += offset
+        _write(objects, grid, line, found.labels)
+        kinds += found.classes[1:].tolist()
+        mothers += [n and n + offset for n in found.predecessors[1:].tolist()]
+    return Detections(objects, np.array(kinds), predecessors=np.array(mothers))
 
 
 def linked(annotation: Annotation, labels: Array, rows: Mapping[int, Row] | int) -> Detections:

@@ -71,7 +71,8 @@ class TimeLapse:
                 kept = marks[part].kept
                 labels = step.labels if kept is None else np.where(kept, BACKGROUND, step.labels)
                 draft.write(part, labels)
-                draft.uncertainty[part], objects[part] = step.uncertainty, step.objects
+                draft.uncertainty[part] = step.uncertainty
+                objects[part] = step.objects, step.divisions
                 draft.show()
         finally:
             self._run = None

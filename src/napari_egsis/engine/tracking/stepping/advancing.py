@@ -14,7 +14,6 @@ from napari_egsis.engine.tracking.motion import (
     stage_drifts,
 )
 from napari_egsis.engine.tracking.shapes import ObjectMask, ShapeIndex
-from napari_egsis.engine.tracking.stepping.division import daughters
 from napari_egsis.engine.tracking.stepping.frames import FrameImage
 from napari_egsis.engine.tracking.stepping.matching import MatchTemplate
 from napari_egsis.engine.tracking.stepping.outlining import Contour, redraw, surroundings
@@ -50,8 +49,11 @@ def advance(
     frame: FrameImage,
     settled: ShapeIndex,
     tick: Callable[[], None],
-) -> list[OutlineTrack]:
-    """Move the tracks into `frame`, and drop those that end. `settled` are other objects there."""
+) -> tuple[list[OutlineTrack], Array]:
+    """Move the tracks into `frame`, drop those that end, and return the stage's drift too.
+
+    `settled` are the other objects there.
+    """
     size, motions = frame.pixels.shape[1:], [track.motion for track in tracks]
     options = []
     for shift, cost in stage_drifts(before.overview, frame.overview, size, frame.spacing, motions):
@@ -59,8 +61,8 @@ def advance(
         for track in tracks:
             tick()
             placed.append(_place(track, before, frame, shift))
-        options.append((cost + sum(one.cost for one in placed), placed))
-    _, placed = min(options, key=lambda option: option[0])
+        options.append((cost + sum(one.cost for one in placed), placed, shift))
+    _, placed, drift = min(options, key=lambda option: option[0])
     shapes, taken = dict[int, ObjectMask](), ShapeIndex()
     for n in sorted(range(len(placed)), key=lambda n: placed[n].cost):
         if (own := placed[n].shape) and all(
@@ -77,19 +79,7 @@ def advance(
             outlines[n] = outline
     outlines = _disjoint(outlines, size)
     moved = [_moved(one, outlines.get(n), size) for n, one in enumerate(placed)]
-    return [_divided(track, frame) for track in moved if _continues(track, size)]
-
-
-def _divided(track: OutlineTrack, frame: FrameImage) -> OutlineTrack:
-    """Follow a dividing object's larger daughter. One outline would lose both as they separate."""
-    whole = track.seen and track.divides and track.form is track.shape
-    if not (whole and (pair := daughters(track.shape))):
-        return track
-    sister, own = sorted(pair, key=lambda one: one.size)
-    fresh = OutlineTrack.of(track.name, own, track.since, frame, [sister])
-    motion = replace(fresh.motion, velocity=track.motion.velocity)
-    uncertainty = max(track.uncertainty, 0.5)
-    return replace(fresh, motion=motion, home=None, divides=True, uncertainty=uncertainty)
+    return [track for track in moved if _continues(track, size)], drift
 
 
 def _continues(track: OutlineTrack, frame: tuple[int, ...]) -> bool:
@@ -173,15 +163,18 @@ def _moved(placed: _Placed, outline: Contour | None, frame: tuple[int, ...]) -> 
     form = track.form if covered else shape
     place = placed.shape.centre if covered else shape.centre
     stays = home is not None and np.linalg.norm(place - home) < _STILL * form.radius
+    motion = track.motion.seen(place, form.radius, placed.contrast)
     return replace(
         track,
         shape=shape,
         form=form,
         outline=outline,
+        largest=max(track.largest, shape.radius),
         template=track.template if covered else None,
         whole=track.whole if shape.is_cut(frame) else shape.size,
         home=home if stays else None,
-        motion=track.motion.seen(place, form.radius, placed.contrast),
+        motion=Motion.at(place, track.largest, placed.contrast) if track.mitotic else motion,
+        mitotic=max(track.mitotic - 1, 0),
         size=track.size + (0.05 if outline.crowded else 0.5) * (shape.size - track.size),
         uncertainty=float(np.clip(1 - shape.iou(placed.shape) * placed.correlation, 0, 1)),
     )

@@ -41,6 +41,8 @@ class Contour:
     """How well colors tell the object from its surroundings, from 0 to 1."""
     contrast: Array
     """How much brighter the object is than its surroundings, in each channel."""
+    light: float
+    """The contrast, summed over the object. A cell keeps this while its shape changes."""
     neighbors: ObjectMask | None
     """The look-alikes beside the object."""
     crowded: bool
@@ -80,7 +82,8 @@ def redraw(
         _prefer_free(ring, taken),
     )
     odds, clarity = _color_odds(colors, inner, ring)
-    contrast = median(colors[:, inner]) - median(colors[:, ring])
+    ground = median(colors[:, ring])
+    contrast = median(colors[:, inner]) - ground
     odds = ndimage.gaussian_filter(odds, min(band / 6, 1.0) / spacing)
     prior = _STAY * np.sign(depth) + (_CERTAIN - _STAY) * depth / band
     score, alike = odds + prior, odds + np.maximum(prior, -_STAY) > 0
@@ -109,7 +112,8 @@ def redraw(
     if neighbors.any():
         beside = ObjectMask(window, ndimage.binary_dilation(neighbors) & ~own, spacing)
     score = score[shape.window.within(window)]
-    return Contour(shape, score, clarity, contrast, beside, crowded)
+    light = float(np.linalg.norm((colors[:, own] - ground[:, None]).sum(axis=1)))
+    return Contour(shape, score, clarity, contrast, light, beside, crowded)
 
 
 def _prefer_free(wanted: Array, taken: Array) -> Array:

@@ -12,13 +12,19 @@ from napari_egsis.engine.tracking.motion import (
     Motion,
 )
 from napari_egsis.engine.tracking.shapes import ObjectMask
-from napari_egsis.engine.tracking.stepping.division import is_round
+from napari_egsis.engine.tracking.stepping.blobs import lobes
 from napari_egsis.engine.tracking.stepping.frames import FrameImage
 from napari_egsis.engine.tracking.stepping.matching import Matches, MatchTemplate
 from napari_egsis.engine.tracking.stepping.outlining import Contour, redraw
 
 TrackName = tuple[int, ...]
-"""An object's class, followed by numbers that tell it from others of that class."""
+"""A line of cells: its class, a serial number, its keyframe and its index there.
+
+A sister's name is that of her mother's line, followed by her first frame.
+"""
+_MITOSIS = 2
+_ROUND = 1.4
+"""A round object's radius is at most this many times its thickness."""
 _FAINT = np.log(6)
 """A match whose log contrast is this much below the object's is noise."""
 
@@ -46,8 +52,12 @@ class OutlineTrack:
     """The marked place, while the object stays there. Such an object may vanish for any time."""
     salience: Array
     """The object's salience on the keyframe."""
-    divides: bool
-    """Whether the object was round on the keyframe, so that two lobes mean a division."""
+    is_round: bool
+    """Whether the object was round on the keyframe, so that two lobes mean two objects."""
+    largest: float
+    """The largest radius so far. A cell shrinks as it divides, but its daughters move far."""
+    mitotic: int = 0
+    """For this many more frames, the cell's last step says nothing about its next."""
     uncertainty: float = 0.0
     template: MatchTemplate | None = None
     """The template of `form`, kept while that is older than the last frame."""
@@ -60,11 +70,13 @@ class OutlineTrack:
         time: int,
         frame: FrameImage,
         others: Sequence[ObjectMask],
+        radius: float = 0.0,
     ) -> Self:
+        """Begin a track. Around a division, it may move like an object of a larger `radius`."""
         outline = redraw(frame.pixels, shape, others, shape.size)
         neighbors = outline.neighbors if outline else None
         template = MatchTemplate.of(frame.pixels, shape, neighbors)
-        motion = Motion.at(shape.centre, shape.radius, template.contrast)
+        motion = Motion.at(shape.centre, max(shape.radius, radius), template.contrast)
         found = matches_near(template, frame, shape, motion)
         distractors = [
             Motion.at(shape.centre + shift, shape.radius, contrast)
@@ -85,7 +97,9 @@ class OutlineTrack:
             time,
             shape.centre,
             frame.salience(shape),
-            is_round(shape),
+            shape.radius < _ROUND * shape.thickness and len(lobes(shape)) == 1,
+            motion.radius,
+            _MITOSIS if radius else 0,
         )
 
     def shows(self, frame: FrameImage, shape: ObjectMask) -> bool:
@@ -103,3 +117,8 @@ def matches_near(
 ) -> Matches:
     shift, reach = motion.place - shape.centre, (REACH + 1) * motion.radius
     return template.matches(frame.pixels, shift, reach, motion.look - _FAINT)
+
+
+def marked_on(name: TrackName) -> int | None:
+    """The keyframe on which a line was first marked, or None if it began at a division."""
+    return name[2] if len(name) == 4 else None

@@ -1,0 +1,78 @@
+"""Check a division against the frames around it, by following the cells through them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.tracking.shapes import ObjectMask, ShapeIndex
+from napari_egsis.engine.tracking.stepping.advancing import advance
+from napari_egsis.engine.tracking.stepping.blobs import count_in
+from napari_egsis.engine.tracking.stepping.division import Split, has_changed, split_of
+from napari_egsis.engine.tracking.stepping.frames import FrameImage
+from napari_egsis.engine.tracking.stepping.tracks import OutlineTrack
+
+_AFTER, _BEFORE = 3, 8
+"""The daughters are followed through this many further frames, and their mother through so many."""
+SPAN = _BEFORE + 2 * _AFTER + 1
+"""The number of frames that a check may read."""
+_APART, _FAR_APART = 0.8, 1.1
+"""Daughters get this far apart, in sums of their radii. The halves of a disc are at 0.6.
+
+They must be far apart if the time-lapse ends before they can be checked.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    frame: Callable[[int], FrameImage]
+    length: int
+    tick: Callable[[], None]
+
+    def confirms(self, split: Split, radius: float, last: int, first: int) -> bool:
+        """Whether the mother was one cell up to her `last` frame, and the daughters stay two."""
+        two = self._stay_two(split.daughters, radius, first, 1)
+        return two and self._was_one(split.mother, radius, last)
+
+    def _stay_two(self, pair: Sequence[ObjectMask], radius: float, time: int, step: int) -> bool:
+        """Whether two shapes are separate cells, and not the pieces of one that is briefly cut."""
+        times = range(time, self.length if step > 0 else -1, step)[: _AFTER + 1]
+        when = time
+        for now, tracks, _ in self._followed(pair, radius, times):
+            if len(seen := [one.shape for one in tracks if one.seen]) == 2:
+                when, pair = now, seen
+        if when not in times[min(_AFTER, len(times)) - 1 :] or count_in(self.frame(when), pair) < 2:
+            return False
+        gap = np.linalg.norm(pair[0].centre - pair[1].centre) / (pair[0].radius + pair[1].radius)
+        return bool(gap > (_APART if len(times) >= _AFTER else _FAR_APART))
+
+    def _was_one(self, mother: ObjectMask, radius: float, time: int) -> bool:
+        """Whether a shape has been a single blob, and did not come from two cells that met."""
+        singles, old = list[bool](), None
+        for now, tracks, drift in self._followed([mother], radius, range(time, -1, -1)[:_BEFORE]):
+            frame, new = self.frame(now), tracks[0] if tracks else None
+            if old and has_changed(old, new, forward=True):
+                parts = split_of(old, self.frame(now + 1), frame, drift, forward=True)
+                if parts and self._stay_two(parts.daughters, radius, now, -1):
+                    return False
+            if not (new and new.seen):
+                break
+            singles.append(count_in(frame, [(old := new).shape]) == 1)
+        return singles == [True] or any(map(all, pairwise(singles)))
+
+    def _followed(
+        self, shapes: Sequence[ObjectMask], radius: float, times: range
+    ) -> Iterator[tuple[int, list[OutlineTrack], Array]]:
+        """Yield each frame's index, the tracks of the shapes in it, and the stage's drift."""
+        frame = self.frame(times[0])
+        tracks = [
+            OutlineTrack.of((n,), own, 0, frame, [one for one in shapes if one is not own], radius)
+            for n, own in enumerate(shapes)
+        ]
+        yield times[0], tracks, 0 * frame.spacing
+        for time in times[1:]:
+            before, frame = frame, self.frame(time)
+            tracks, drift = advance(tracks, before, frame, ShapeIndex(), self.tick)
+            yield time, tracks, drift
