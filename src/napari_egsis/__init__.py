@@ -28,12 +28,15 @@ from napari_egsis.scoring.metrics import Score, score
 from napari_egsis.scoring.objects import ObjectScore, score_objects
 from napari_egsis.scripting.project import open_project
 from napari_egsis.settings import Settings
+from napari_egsis.workflows.lineage import Lineage, read_lineage
+from napari_egsis.workflows.linking import link_lineage
 
 __all__ = [
     "Agreement",
     "Classifier",
     "Image",
     "InputError",
+    "Lineage",
     "ObjectClassifier",
     "ObjectScore",
     "Score",
@@ -46,12 +49,14 @@ __all__ = [
     "fit",
     "fit_object_classifier",
     "grow_objects",
+    "link_lineage",
     "link_objects",
     "measure",
     "nearest_seed",
     "open_project",
     "read_classifier",
     "read_images",
+    "read_lineage",
     "read_settings",
     "relate_objects",
     "score",

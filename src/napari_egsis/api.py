@@ -11,6 +11,7 @@ from napari_egsis.engine.classifier.classifier import Classifier, examples_of, f
 from napari_egsis.engine.image.channels import with_channels
 from napari_egsis.engine.image.layout import Layout, as_arraylike, find_layout, layout_for
 from napari_egsis.engine.instances.finding import Fit
+from napari_egsis.engine.lineage.arrays import link
 from napari_egsis.engine.propagation.solution import PropagatedSolution
 from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.engine.seeded.solution import Solution
@@ -582,8 +583,10 @@ def track(
 def link_objects(objects: Any, *, spacing: Sequence[float] | None = None) -> Array:
     """Link the objects of a time-lapse into tracks, so that each keeps its id in all frames.
 
-    A track continues if its object is missing for up to two frames. If tracked objects merge into
-    one blob, the blob is split between them. A new object gets a new id, and no id is used twice.
+    A track continues if its object is missing for up to two frames, or six if the masks often miss
+    objects. At a division, the mother's track ends and each daughter gets a new id. If tracked
+    objects merge into one blob, the blob is split between them. No pixel is added or dropped, and
+    no id is used twice.
 
     Parameters
     ----------
@@ -605,6 +608,10 @@ def link_objects(objects: Any, *, spacing: Sequence[float] | None = None) -> Arr
         If the array holds negative or fractional values, holds class labels, exceeds the size
         limit, or has axes that cannot be used.
 
+    See Also
+    --------
+    link_lineage : Get each track's mother and measurements too, and mend faulty masks.
+
     Examples
     --------
     >>> import numpy as np
@@ -615,7 +622,7 @@ def link_objects(objects: Any, *, spacing: Sequence[float] | None = None) -> Arr
     >>> egsis.link_objects(found)[:, 10, [12, 42]].tolist()
     [[1, 2], [1, 2]]
     """
-    return tracking.link(as_arraylike(objects), spacing)
+    return link(as_arraylike(objects), spacing)
 
 
 def _once(

@@ -49,8 +49,9 @@ def run(
         typer.Option(
             metavar="FILE",
             help="Also export the objects, in the format that the ending names. A .json (COCO) or "
-            ".csv file holds all images. With .geojson, .zip (ImageJ), .stl, .png, .tif or "
-            ".nii.gz, several images get a file each, in a folder with FILE's name.",
+            ".csv file holds all images. With .geojson, .zip (ImageJ), .stl, .png, .tif, "
+            ".nii.gz, .geff or .ctc (Cell Tracking Challenge), several images get a file each, in "
+            "a folder with FILE's name.",
         ),
     ] = None,
     mask: Annotated[

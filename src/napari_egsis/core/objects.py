@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from napari_egsis.core.arrays import Array
+from napari_egsis.core.arrays import Array, run_starts
 from napari_egsis.core.labels import LabelStore
 from napari_egsis.core.window import Window
 
@@ -182,6 +182,8 @@ class Detections:
     """The class id of each label, with an unused entry for 0."""
     dabs: Array | None = None
     """A mask of where the user has marked one object, which linking must not split."""
+    barred: Array | None = None
+    """A mask of where the user has ruled out objects, so that linking must add none."""
     ids: Array | None = None
     """The id that each label must get, if it is made from the parent's object of that id."""
     predecessors: Array | None = None
@@ -197,10 +199,13 @@ class Detections:
         keep_ids: bool = False,
     ) -> Self:
         """Number objects that have any ids. `rows` gives their classes, or is the class of all."""
-        ids = np.union1d(objects[objects > 0], np.zeros(1, objects.dtype))
+        flat = objects.reshape(-1)
+        starts = run_starts(flat)
+        ids = np.union1d(flat[starts][flat[starts] > 0], np.zeros(1, objects.dtype))
+        numbers = np.repeat(ids.searchsorted(flat[starts]), np.diff(starts, append=len(flat)))
         own = [rows if isinstance(rows, int) else rows[n].class_id for n in ids[1:].tolist()]
         kept = ids.astype(np.uint64) if keep_ids else None
-        return cls(ids.searchsorted(objects), np.array([0, *own]), dabs, kept)
+        return cls(numbers.reshape(objects.shape), np.array([0, *own]), dabs, ids=kept)
 
     def within(self, area: Array) -> Self:
         """The objects that have at least half of their pixels in a mask."""
@@ -217,9 +222,11 @@ class Detections:
             return self
         ids = None if self.ids is None else self.ids[order]
         labels = np.argsort(order).astype(self.labels.dtype)[self.labels]
-        return type(self)(labels, self.classes[order], self.dabs, ids)
+        return replace(self, labels=labels, classes=self.classes[order], ids=ids)
 
     def reshaped(self, shape: tuple[int, ...], index: Any = ...) -> Self:
         """The same objects in another shape, after an `index` has cut out a part of them."""
-        dabs = None if self.dabs is None else self.dabs[index].reshape(shape)
-        return replace(self, labels=self.labels[index].reshape(shape), dabs=dabs)
+        dabs, barred = (
+            x if x is None else x[index].reshape(shape) for x in (self.dabs, self.barred)
+        )
+        return replace(self, labels=self.labels[index].reshape(shape), dabs=dabs, barred=barred)

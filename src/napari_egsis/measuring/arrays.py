@@ -146,21 +146,33 @@ def measure(
     [1.25, 1.44]
     """
     objects = as_arraylike(objects)
-    space = _axes(tuple(objects.shape), axes, spacing, units)
+    source = source_of(objects, image, spacing, units, channel_axis, channel_names, axes)
     refuse_classes(objects, "the objects")
-    if image is None:
-        if channel_axis is not None or channel_names is not None:
-            raise InputError("There are channels, but no image. Give that too.")
-        source = replace(Source.of(objects), geometry=Geometry(space))
-    else:
-        source = _image(as_arraylike(image), tuple(objects.shape), space, channel_axis)
-        source = replace(source, channel_names=_names(channel_names, source.length("C")))
     ndim = 2 if by_plane else 3
     table = object_table(
         objects, source, name=name, class_names=classes, ndim=ndim, intensities=image is not None
     )
     add_ratios(table, {} if ratios is None else ratios)
     return table
+
+
+def source_of(
+    objects: Any,
+    image: Any,
+    spacing: Sequence[float] | None,
+    units: str | Sequence[str | None] | None,
+    channel_axis: int | None,
+    channel_names: Sequence[str] | None,
+    axes: str | None,
+) -> Source:
+    """The image with the axes and the calibration that `measure` is given, or else the objects."""
+    space = _axes(tuple(objects.shape), axes, spacing, units)
+    if image is None:
+        if channel_axis is not None or channel_names is not None:
+            raise InputError("There are channels, but no image. Give that too.")
+        return replace(Source.of(objects), geometry=Geometry(space))
+    source = _image(as_arraylike(image), tuple(objects.shape), space, channel_axis)
+    return replace(source, channel_names=_names(channel_names, source.length("C")))
 
 
 def _axes(shape: tuple[int, ...], axes: str | None, spacing: Any, units: Any) -> tuple[Axis, ...]:

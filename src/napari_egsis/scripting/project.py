@@ -207,7 +207,8 @@ class Project(Assay):
         """Import COCO, GeoJSON, labelme or ImageJ ROI files, and return a report of what was done.
 
         The files are matched to the images by name, unless you name the `image`. Their objects
-        replace those that an image has. `label` is the class of shapes that have none.
+        replace those that an image has. `label` is the class of shapes that have none. Folders
+        of the Cell Tracking Challenge and GEFFs are imported in the same way, as tracks.
         """
         from napari_egsis.workflows.importing.outlines import import_outlines  # It is slow to load.
 
@@ -265,9 +266,10 @@ class Project(Assay):
         ----------
         path : str or path-like
             A ``.csv`` table or a ``.json`` COCO file holds all the images. The other formats hold
-            one image: ``.geojson`` for QuPath, ``.zip`` for ImageJ ROIs, ``.stl`` for meshes, and
-            ``.png``, ``.tif``, ``.nii.gz`` or ``.ome.zarr`` for masks. If there are several
-            images, each gets a file in a folder, whose name is `path` without its ending.
+            one image: ``.geojson`` for QuPath, ``.zip`` for ImageJ ROIs, ``.stl`` for meshes,
+            ``.geff`` or ``.ctc`` (the Cell Tracking Challenge's layout) for tracks, and ``.png``,
+            ``.tif``, ``.nii.gz`` or ``.ome.zarr`` for masks. If there are several images, each
+            gets a file in a folder, whose name is `path` without its ending.
         set : str, optional
             The object set. By default it is the first.
         mask : {"instances", "classes", "result"}, optional

@@ -1,15 +1,16 @@
 """A result while a run writes it, and the one rule for what is out of date."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
-from napari_egsis.core.objects import Detections
+from napari_egsis.core.objects import Detections, Pixel
 from napari_egsis.project.annotation import Result
 from napari_egsis.project.edits.predictions import Predictions
 from napari_egsis.project.marks import key_of, solved_axes
@@ -79,20 +80,24 @@ class Draft:
         """Whether a part has a result after this run."""
         return key_of(part) in self._solved
 
-    def preview(self, part: Grid, found: Detections) -> None:
-        """Show one part's objects under ids that the result need not keep."""
+    def provisional(self) -> Self:
+        """A copy to show results in, whose ids this draft need not keep."""
         other = copy(self)
-        other._labels, other._predictions = (
-            self._labels.copy(),
-            Predictions(self._request.annotation),
-        )
+        other._labels, other._solved = self._labels.copy(), dict(self._solved)
+        other._predictions = Predictions(self._request.annotation)
         for stale in self.stale:
             other._predictions.clear(stale)
-        other.put(part, found)
-        other.show()
+        return other
 
     def stored(self, part: Grid) -> Detections:
-        return self._predictions.stored(part)
+        return self._predictions.stored(part, self._seeds)
+
+    def corrected(self, part: Grid, found: Detections, pinned: Sequence[Pixel]) -> Detections:
+        return self._predictions.corrected(part, found, pinned)
+
+    @property
+    def is_watched(self) -> bool:
+        return self._offer is not None
 
     def stamp(self, part: Grid) -> None:
         self._solved[key_of(part)] = self.stamps[part]
@@ -157,6 +162,10 @@ class Draft:
     @cached_property
     def _labels(self) -> Array:
         return self._old.labels.read()
+
+    @cached_property
+    def _seeds(self) -> Array:
+        return self._request.annotation.seeds.read()
 
     @cached_property
     def _predictions(self) -> Predictions:

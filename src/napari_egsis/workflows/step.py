@@ -1,14 +1,16 @@
 """A step makes one object set of an image. A new kind of step is one subclass of `Step`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
 from napari_egsis.core.objects import Detections
+from napari_egsis.engine.lineage.linking import link_frames
 from napari_egsis.engine.progress import Progress
-from napari_egsis.engine.tracking.linking import link_frames
+from napari_egsis.project.edits.predictions import continuing
 from napari_egsis.project.job import Job
+from napari_egsis.project.series import brightness_of, frames_of, pins_in
 from napari_egsis.workflows.draft import Draft
 from napari_egsis.workflows.inputs import checksums_with_inputs, input_labels
 from napari_egsis.workflows.request import Answer, Request, ShowPartial
@@ -55,7 +57,7 @@ class Step(Job):
         frames = request.all_parts()
         linked = timed and request.annotation.wants_objects and not self.keeps_ids
         if linked and all(map(draft.will_have, frames)):
-            self._run_frames(request, draft, predicted, time, progress)
+            run_frames(request, draft, predicted, progress, mending=self.mends and not areas)
             return
         due = sorted(draft.due, key=lambda part: part != request.present)
         for number, part in enumerate(due):
@@ -65,31 +67,52 @@ class Step(Job):
             if part != due[-1]:
                 draft.show()
 
-    def _run_frames(
-        self, request: Request, draft: Draft, predicted: Any, time: int, progress: Progress
-    ) -> None:
-        """The frame on screen is previewed first. One stays due until all are linked."""
-        frames, present, due, early = request.all_parts(), request.present, set(draft.due), {}
-        if present in draft.due[1:]:
-            early[present] = predicted(present, progress)
-            draft.preview(present, early[present])
 
-        def detections() -> Iterator[tuple[tuple[int, ...], Detections]]:
-            for number, part in enumerate(frames):
-                report = by_plane(progress, number, len(frames))
-                report("Finding the objects", 0.0)
-                found = early.get(part) or (predicted(part, report) if part in due else None)
-                line = tuple(part.window[a][0] for a in sorted(part.fixed - {time}))
-                yield line, found or draft.stored(part)
+def run_frames(
+    request: Request,
+    draft: Draft,
+    predicted: Callable[[Grid, Progress], Detections],
+    progress: Progress,
+    *,
+    mending: bool,
+) -> None:
+    """Find each frame's objects, and link them. Until then, the window shows provisional ids.
 
-        linked = link_frames(detections(), request.image.spacing(present))
-        for part, found in zip(frames, linked, strict=True):
-            draft.put(part, found, tracks=True)
-            if part in due and part != draft.due[-1]:
-                draft.stamp(part)
-            if part != frames[-1]:
-                draft.show()
-        draft.stamp(draft.due[-1])
+    The frame on screen is shown first. One frame stays due until all are linked.
+    """
+    annotation, present, due, early = request.annotation, request.present, set(draft.due), {}
+    lines, frames = zip(*frames_of(annotation, request.all_parts()), strict=True)
+    pins, shown = pins_in(annotation, frames), draft.provisional() if draft.is_watched else None
+    if shown and present in draft.due[1:]:
+        early[present] = predicted(present, progress)
+        (preview := draft.provisional()).put(present, early[present])
+        preview.show()
+
+    def detections() -> Iterator[tuple[int, Detections]]:
+        last = None
+        for number, (line, part) in enumerate(zip(lines, frames, strict=True)):
+            report = by_plane(progress, number, len(frames))
+            report("Finding the objects", 0.0)
+            found = early.get(part) or (
+                predicted(part, report) if part in due else draft.stored(part)
+            )
+            if shown:
+                shown.put(part, last := continuing(found, last), tracks=True)
+                if part in due and part != draft.due[-1]:
+                    shown.stamp(part)
+                shown.show()
+            pinned = [pixel for pin in pins for frame, pixel in pin[:2] if frame == number]
+            yield line, draft.corrected(part, found, pinned)
+
+    pixels, spacing = (
+        brightness_of(annotation, frames),
+        request.image.spacing(present),
+    )
+    linked = link_frames(detections(), spacing, pixels, pins, mending=mending, progress=progress)
+    for part, found in zip(frames, linked, strict=True):
+        draft.put(part, found, tracks=True)
+    for part in due:
+        draft.stamp(part)
 
 
 def by_plane(progress: Progress, number: int, count: int) -> Progress:

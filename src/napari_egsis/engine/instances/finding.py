@@ -96,8 +96,11 @@ class Fit:
     ) -> Detections:
         """The objects in a window, as (z, y, x). `painted` has this fit's `marks`."""
         found, ids = find_objects(prediction, window, painted, progress), self.model.id_array
-        dabs = painted[1][window.within(painted[0])] > 1
-        return Detections(found.labels, ids[np.minimum(found.classes, len(ids) - 1)], dabs)
+        marks, classes = (
+            painted[1][window.within(painted[0])],
+            np.minimum(found.classes, len(ids) - 1),
+        )
+        return Detections(found.labels, ids[classes], marks > 1, marks == 1)
 
     def detect_all(self, image: ClassifierImage, seeds: Array) -> Detections:
         """The objects of a whole image, whose `seeds` are (z, y, x)."""

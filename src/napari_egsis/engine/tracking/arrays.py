@@ -5,19 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.core.objects import Detections
 from napari_egsis.engine.image.channels import with_channels
 from napari_egsis.engine.image.layout import as_arraylike, check_size, layout_for
-from napari_egsis.engine.instances.class_labels import refuse_classes
 from napari_egsis.engine.seeded.evidence.box_outlines import filled_box
 from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.engine.seeds import whole_numbers
 from napari_egsis.engine.tracking.following import Follower, FrameResult, Marked, Place
 from napari_egsis.engine.tracking.identities import identify
-from napari_egsis.engine.tracking.linking import link_frames
 from napari_egsis.engine.tracking.marks import background_of
 from napari_egsis.engine.tracking.numbering import numbered
 from napari_egsis.errors import InputError
@@ -163,33 +159,6 @@ def _objects_of(
         ids.append((spare := spare + 1) if kind in used else kind)
         used.add(kind)
     return np.array(ids, np.result_type(np.uint32, np.min_scalar_type(spare)))[objects]
-
-
-def link(objects: Any, spacing: Sequence[float] | None) -> Array:
-    """Link labelled frames into tracks. In a binary mask, each connected piece is an object."""
-    if len(objects.shape) not in (3, 4) or 0 in objects.shape:
-        raise InputError(
-            f"Objects of shape {objects.shape} are no time series: they need a first axis of "
-            "frames, and then two or three of space."
-        )
-    check_size("The time-lapse", math.prod(objects.shape))
-    refuse_classes(objects, "the time-lapse")
-    linked = np.empty(objects.shape, np.uint32)
-    remedy = "Give 0 for the background, and an id for each object."
-
-    def read(time: int) -> Array:
-        return whole_numbers(np.asarray(objects[time]), "The objects", remedy)
-
-    values = set[int]()
-    for frame in map(read, range(len(linked))):
-        values.update(np.unique(frame[frame > 0]).tolist())
-        if len(values) > 1:
-            break
-    frames = map(read, range(len(linked)))
-    pieces = frames if len(values) > 1 else (label(frame > 0, connectivity=1) for frame in frames)
-    for time, found in enumerate(link_frames((((), Detections.of(x)) for x in pieces), spacing)):
-        linked[time] = found.labels
-    return linked
 
 
 def _check_frames(shape: tuple[int, ...], leading: int, marked: Marked, axis: int | None) -> None:

@@ -11,7 +11,7 @@ from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.objects import Detections
-from napari_egsis.engine.tracking.linking import link_frames
+from napari_egsis.engine.lineage.linking import link_frames
 from napari_egsis.engine.tracking.marks import SPECK, regions_in, split_at_strokes
 from napari_egsis.engine.tracking.motion import REACH
 from napari_egsis.engine.tracking.numbering import MOTHER

@@ -125,6 +125,6 @@ def as_opened(layers: list[LayerData], case: str = "") -> list[LayerData]:
 def _recorded(labels: Source) -> dict[str, Any]:
     return {
         name: labels.record[name]
-        for name in ("settings", "stack", "box", "region", "object_classes", ENTRY)
+        for name in ("settings", "stack", "box", "region", "object_classes", "predecessors", ENTRY)
         if name in labels.record
     }

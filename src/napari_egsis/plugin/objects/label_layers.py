@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from napari_egsis.project.images import Origin, Pixels
 from napari_egsis.project.lazy_image import Channels, LazyImage
 from napari_egsis.workflows.applying.classes import names_in
 from napari_egsis.workflows.exports.measurement import Measurement, Stack, taken_as
+from napari_egsis.workflows.exports.predecessors import predecessors_in
 
 _NO_IMAGE = "To measure intensities, choose an image of the same shape under Source."
 
@@ -63,6 +65,7 @@ def of_layer(
         lambda: names_in(runs) | {int(number): name for number, name in classes.items()},
         _on_sizes(geometry_of(labels), geometry_on(layer, grid)) if images else _NO_IMAGE,
         names_first=True,
+        predecessors=partial(predecessors_in, notes(labels)),
     )
 
 

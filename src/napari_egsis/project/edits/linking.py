@@ -9,14 +9,16 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
 from napari_egsis.core.objects import Detections, Row, Status
+from napari_egsis.engine.lineage.linking import link_frames
 from napari_egsis.engine.tracking.identities import identify
-from napari_egsis.engine.tracking.linking import link_frames
 from napari_egsis.engine.tracking.numbering import Followed, numbered
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
+from napari_egsis.project.edits.objects import with_object_set
 from napari_egsis.project.edits.predictions import overlaps
+from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.marks import parts_of
-from napari_egsis.project.series import series_of, time_axis
+from napari_egsis.project.series import brightness_of, frames_of, pins_in, series_of, time_axis
 
 _HOPS = 0.2
 """Ids are no tracks if they change in this share of the steps from one frame to the next."""
@@ -50,18 +52,31 @@ def followed(annotation: Annotation, labels: Array) -> Detections:
     return Detections(objects, np.array(kinds), predecessors=np.array(mothers))
 
 
-def linked(annotation: Annotation, labels: Array, rows: Mapping[int, Row] | int) -> Detections:
-    """Number `labels` from 1 so that an object has one label in all its frames."""
-    grid, tracks = annotation.grid, np.zeros(labels.shape, np.uint32)
-    lines = series_of(grid, parts_of(annotation), time_axis(annotation))
-    parts = [(number, part) for number, line in enumerate(lines) for part in line]
-    frames = (
-        (line, Detections.of(labels[grid.index(part)].reshape(part.space_shape), rows))
-        for line, part in parts
+def linked(
+    annotation: Annotation, labels: Array, rows: Mapping[int, Row] | int, firm: Array | None = None
+) -> Detections:
+    """Number `labels` from 1 so that an object has one label in all its frames.
+
+    `firm` is a mask of the objects that must not be split.
+    """
+    grid, tracks, image = (
+        annotation.grid,
+        np.zeros(labels.shape, np.uint32),
+        LazyImage.of(annotation),
     )
-    for (_, part), found in zip(parts, link_frames(frames, None), strict=True):
+    lines, parts = zip(*frames_of(annotation, parts_of(annotation)), strict=True)
+
+    def detections(part: Grid) -> Detections:
+        index = grid.index(part)
+        own = Detections.of(labels[index], rows, None if firm is None else firm[index])
+        return own.reshaped(part.space_shape)
+
+    frames = zip(lines, map(detections, parts), strict=True)
+    pixels = brightness_of(annotation, parts)
+    all_found = link_frames(frames, image.spacing(parts[0]), pixels, pins_in(annotation, parts))
+    for part, found in zip(parts, all_found, strict=True):
         tracks[grid.index(part)] = found.labels.reshape(part.shape)
-    return Detections(tracks, found.classes)
+    return replace(found, labels=tracks)
 
 
 def ids_hop(annotation: Annotation, objects: Array) -> bool:
@@ -81,21 +96,38 @@ def ids_hop(annotation: Annotation, objects: Array) -> bool:
 
 
 def link(annotation: Annotation) -> Annotation:
-    """Give the accepted objects ids that last through time. Their pixels and classes stay."""
+    """Decide all links anew, apart from those that the user has set. No pixel is added or dropped.
+
+    A track keeps the id that most of it had, unless the ids were no tracks. It is accepted if any
+    part of it was.
+    """
     if not can_link(annotation):
-        raise InputError("Only kept or imported objects in a time series can be linked.")
-    old = annotation.objects
-    tracks = linked(annotation, old.accepted.read(), old.rows)
-    start = old.next_id if old.predicted or old.former or old.rejected else 1
-    labels, inside = old.predicted.read(room=start + len(tracks.classes)), tracks.labels > 0
-    labels[inside] = tracks.labels[inside].astype(labels.dtype) + (start - 1)
-    rows = {n: Row(c, Status.ACCEPTED) for n, c in enumerate(tracks.classes[1:].tolist(), start)}
-    return replace(annotation, objects=old.changed(rows, labels=old.labels.write(labels)))
+        raise InputError("Only objects in a time series can be linked, and all must be in view.")
+    old, before = annotation.objects, annotation.objects.labels.read()
+    corrected = (old.accepted.read() > 0) & (old.imported.read() == 0)
+    free = {n: row._replace(class_id=0) if row.is_example else row for n, row in old.rows.items()}
+    tracks, afresh = linked(annotation, before, free, corrected), ids_hop(annotation, before)
+    start = 1 if afresh and not (old.former or old.rejected) else old.next_id
+    ids, rows, used = np.zeros(len(tracks.classes), np.uint64), dict[int, Row](), set[int]()
+    for track, number, _ in overlaps(tracks.labels[before > 0], before[before > 0]):
+        if not (afresh or ids[track] or number in used):
+            ids[track] = number
+            used.add(number)
+        own = rows.get(track, Row(int(tracks.classes[track])))
+        if (row := old.rows[number]).status == Status.ACCEPTED and not own.is_example:
+            own = row._replace(parent=0)
+        rows[track] = own
+    ids[1:][ids[1:] == 0] = start + np.arange(np.count_nonzero(ids[1:] == 0), dtype=np.uint64)
+    assert tracks.predecessors is not None
+    mothers = ids[tracks.predecessors].tolist()
+    table = {int(ids[n]): row._replace(predecessor=mothers[n]) for n, row in rows.items()}
+    labels = ids.astype(np.min_scalar_type(ids.max()))[tracks.labels]
+    return with_object_set(annotation, old.changed(table, labels=old.labels.write(labels)))
 
 
 def can_link(annotation: Annotation) -> bool:
-    accepted = annotation.objects.accepted
-    return bool(accepted) and accepted == accepted.cropped() and time_axis(annotation) is not None
+    labels, timed = annotation.objects.labels, time_axis(annotation) is not None
+    return timed and bool(labels) and not annotation.step.keeps_ids and labels == labels.cropped()
 
 
 def _read(array: Array, grid: Grid, line: list[Grid]) -> Array:

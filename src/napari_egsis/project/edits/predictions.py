@@ -1,5 +1,9 @@
 """Put the objects that a run predicts into a set: beside the user's own, with lasting ids."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 from scipy import ndimage
 from skimage.measure import label
@@ -7,7 +11,14 @@ from skimage.measure import label
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
 from napari_egsis.core.labels import LabelStore
-from napari_egsis.core.objects import DABBED_BEFORE_IMPORT, Detections, ObjectSet, Row, Status
+from napari_egsis.core.objects import (
+    DABBED_BEFORE_IMPORT,
+    Detections,
+    ObjectSet,
+    Pixel,
+    Row,
+    Status,
+)
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.project.annotation import Annotation
 
@@ -29,6 +40,9 @@ class Predictions:
         self._labels, self._used = old.predicted.read(), set(old.accepted.ids)
         self._parts: list[Grid] = []
         self._ids_of_tracks = np.zeros(0, np.uint64)
+        self._mothers: Array | None = None
+        self._accepted_ends: dict[int, tuple[int, int]] = {}
+        """For each track, the accepted objects in its first and its last frame, or 0."""
         self._imported: tuple[Array, Array] | None = None
         if old.imported:
             imported, dabs = old.imported.read(), annotation.seeds.read() > BACKGROUND
@@ -48,6 +62,8 @@ class Predictions:
             ids = self._ids(labels, index, np.pad(known, (0, len(found.classes) - len(known))))
             if tracks:
                 self._ids_of_tracks = ids.astype(np.uint64)
+            if found.predecessors is not None:
+                self._note_ends(found, accepted)
         else:
             rows = self._set.rows
             deleted = (n for n in self._set.ids(Status.REJECTED) if rows[n].parent)
@@ -64,10 +80,37 @@ class Predictions:
         pixels[inside] = own
         return pixels
 
-    def stored(self, part: Grid) -> Detections:
+    def stored(self, part: Grid, seeds: Array) -> Detections:
         """The predicted objects that a part has already."""
-        labels = self._labels[self._grid.index(part)].reshape(part.space_shape)
-        return Detections.of(labels, self._set.rows, labels > 0)
+        index = self._grid.index(part)
+        own = Detections.of(self._labels[index], self._set.rows, seeds[index] > BACKGROUND)
+        return replace(own, barred=seeds[index] == BACKGROUND).reshaped(part.space_shape)
+
+    def corrected(self, part: Grid, found: Detections, pinned: Sequence[Pixel]) -> Detections:
+        """A frame's objects as the linker should see them, with the user's corrections.
+
+        Deleted objects are gone. Accepted ones are put in under their `ids`, and those at the
+        `pinned` pixels as they were, unless a stroke has ruled them out since.
+        """
+        if not (pinned or self._set.accepted or self._set.rejected or self._imported):
+            return found
+        index = self._grid.index(part)
+        kept = self._accepted[index].reshape(part.space_shape).astype(np.uint64)
+        barred = np.zeros(kept.shape, bool) if found.barred is None else found.barred
+        for (_, earlier), pixel in product(self._earlier, pinned):
+            own = earlier[index].reshape(kept.shape)
+            if own[pixel] and not kept[pixel] and not barred[mask := own == own[pixel]].any():
+                kept[mask & (kept == 0)] = own[pixel]
+        labels = unclaimed(self._unclaimed(found.labels, index), inside := kept > 0)
+        ids, numbers = np.unique(kept[inside], return_inverse=True)
+        labels = labels.astype(np.int64)
+        labels[inside] = len(found.classes) + numbers
+        # Such an object may have a class that no step gives, so it can be linked with any.
+        classes = np.pad(found.classes, (0, len(ids)))
+        given = ids * np.array([n in self._set.accepted.ids for n in ids.tolist()], bool)
+        barred = barred | (self._rejected[index] > 0).reshape(kept.shape)
+        dabs = inside if found.dabs is None else inside | found.dabs
+        return Detections(labels, classes, dabs, barred, np.pad(given, (len(found.classes), 0)))
 
     def clear(self, part: Grid) -> None:
         self._labels[self._grid.index(part)] = 0
@@ -76,7 +119,29 @@ class Predictions:
         old, accepted = self._set, self._accepted
         both = np.where(accepted, accepted, self._labels) if old.accepted else self._labels
         labels = old.labels.write(both)
-        return old.changed(self._rows, labels=labels, former=self._former(labels.ids))
+        rows = self._rows | self._daughters()
+        return old.changed(rows, labels=labels, former=self._former(labels.ids))
+
+    def _note_ends(self, found: Detections, accepted: Array) -> None:
+        self._mothers, inside = found.predecessors, (accepted > 0) & (found.labels > 0)
+        own = {
+            track: number for track, number, _ in overlaps(found.labels[inside], accepted[inside])
+        }
+        for track in np.flatnonzero(np.bincount(found.labels[found.labels > 0])).tolist():
+            number = own.get(track, 0)
+            self._accepted_ends[track] = self._accepted_ends.get(track, (number,))[0], number
+
+    def _daughters(self) -> dict[int, Row]:
+        """The rows whose mother the linking gives. Between accepted tracks, only the user does."""
+        rows, ids, found = self._set.rows, self._ids_of_tracks.tolist(), {}
+        for track, (first, _) in self._accepted_ends.items():
+            assert self._mothers is not None
+            last = self._accepted_ends.get(mother := int(self._mothers[track]), (0, 0))[1]
+            if not first and ids[track]:
+                found[ids[track]] = self._rows[ids[track]]._replace(predecessor=last or ids[mother])
+            elif first and rows[first].predecessor not in self._set.accepted.ids:
+                found[first] = rows[first]._replace(predecessor=0 if last else ids[mother])
+        return found
 
     def _unclaimed(self, labels: Array, index: tuple[slice, ...]) -> Array:
         """The labels without what the user has accepted, deleted or imported."""
@@ -131,6 +196,19 @@ def pieces_of(labels: Array) -> tuple[Array, Array]:
     classes = np.zeros(count + 1, labels.dtype)
     classes[pieces] = labels
     return pieces, classes[1:]
+
+
+def continuing(found: Detections, before: Detections | None) -> Detections:
+    """A frame's objects under the labels that they overlap in the last, until they are linked."""
+    if before is None:
+        return found
+    both, ids = (found.labels > 0) & (before.labels > 0), np.zeros(len(found.classes), int)
+    for new, old, _ in overlaps(found.labels[both], before.labels[both]):
+        if not ids[new] and old not in ids and found.classes[new] == before.classes[old]:
+            ids[new] = old
+    rest = 1 + np.flatnonzero(ids[1:] == 0)
+    ids[rest] = len(before.classes) + np.arange(len(rest))
+    return Detections(ids[found.labels], np.append(before.classes, found.classes[rest]))
 
 
 def overlaps(ours: Array, theirs: Array) -> list[tuple[int, int, int]]:

@@ -11,8 +11,9 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
 from napari_egsis.core.labels import LabelStore
-from napari_egsis.core.objects import Detections, Status
+from napari_egsis.core.objects import Detections, ObjectSet, Pixel, Status
 from napari_egsis.core.window import Window
+from napari_egsis.engine.lineage.linking import FramePin
 from napari_egsis.errors import check_same_shape
 from napari_egsis.io.checksums import checksum_of
 from napari_egsis.project.annotation import Annotation
@@ -33,7 +34,13 @@ def corrections_checksum(annotations: Sequence[Annotation], names: Mapping[int, 
     sets = [one.objects for one in annotations if one.is_proofread]
     stores = [[s.checksum for s in (one.accepted, one.rejected, one.imported)] for one in sets]
     classes = [[(n, names[one.rows[n].class_id]) for n in one.ids(Status.ACCEPTED)] for one in sets]
-    return checksum_of(stores, classes) if sets else ""
+    links = [own for one in sets if (own := [*one.pins, *lineage_of(one).items()])]
+    return checksum_of(stores, classes, *links) if sets else ""
+
+
+def lineage_of(objects: ObjectSet) -> dict[int, int]:
+    """The divisions between accepted tracks."""
+    return {n: row.predecessor for n, row in objects.corrections[1].items() if row.predecessor}
 
 
 @dataclass(frozen=True)
@@ -78,16 +85,34 @@ class Corrections:
             n + offset for one, offset in zip(sets, offsets, strict=False) for n in one.examples
         )
 
-    def apply(self, labels: Any, runs: Runs) -> tuple[Any, Runs]:
-        """Correct predicted `labels` that count from 1 without gaps. A dask array stays lazy."""
+    def pins(self, places: Sequence[tuple[int, ...]]) -> list[FramePin]:
+        """The corrected links, for a result whose frames have these places."""
+        indices, held = {place: n for n, place in enumerate(places)}, len(places[0])
+
+        def end(pixel: Pixel) -> tuple[int, Pixel]:
+            own = tuple(pixel[a] for a in self.order)
+            return indices[own[:held]], own[held:]
+
+        pins = (pin for one in self.annotations for pin in one.objects.pins)
+        return [FramePin(end(pin.source), end(pin.target), pin.kind) for pin in pins]
+
+    def apply(
+        self, labels: Any, runs: Runs, mothers: Mapping[int, int]
+    ) -> tuple[Any, Runs, dict[int, int]]:
+        """Correct predicted `labels` that count from 1 without gaps, and their classes and mothers.
+
+        A dask array stays lazy.
+        """
         shape = tuple(self.whole.shape[a] for a in self.order)
         check_same_shape("the proofread objects", shape, "their image's file", labels.shape)
         predicted = names_in(runs)
         last = sum(one.objects.next_id - 1 for one in self.annotations) + len(predicted)
         lookup = np.zeros(len(predicted) + 1, np.result_type(np.uint32, np.min_scalar_type(last)))
         erased, kept, names, offset = [], [], dict[int, str](), 0
+        lineage = dict[int, int]()
         for own in self.annotations:
             objects = own.objects
+            lineage |= {n + offset: m + offset for n, m in objects.predecessors.items()}
             for gone, lasting in self._settled(own, labels):
                 erased.append(gone)
                 free = [number for number in lasting if not lookup[number]]
@@ -102,15 +127,21 @@ class Corrections:
         new = np.flatnonzero(lookup == 0)[1:]
         lookup[new] = np.arange(offset + 1, offset + 1 + len(new), dtype=lookup.dtype)
         names |= {int(lookup[number]): name for number, name in predicted.items()}
+        # Where the window has a division with an accepted track, the tiles lack that track.
+        own_ids = names.keys() - set(lookup.tolist())
+        lineage = {int(lookup[n]): int(lookup[m]) for n, m in mothers.items()} | {
+            n: m for n, m in lineage.items() if {n, m} & own_ids and {n, m} <= names.keys()
+        }
         corrected = partial(_corrected, lookup, erased, kept)
         if isinstance(labels, np.ndarray):
-            return corrected(labels, (0,) * labels.ndim), runs_of(names)
+            return corrected(labels, (0,) * labels.ndim), runs_of(names), lineage
 
         def chunk(ids: Array, block_id: tuple[int, ...]) -> Array:
             return corrected(ids, np.multiply(block_id, labels.chunksize))
 
         meta = labels._meta.astype(lookup.dtype)
-        return labels.map_blocks(chunk, meta=meta, name=f"proofread-{labels.name}"), runs_of(names)
+        lazy = labels.map_blocks(chunk, meta=meta, name=f"proofread-{labels.name}")
+        return lazy, runs_of(names), lineage
 
     def _settled(self, own: Annotation, labels: Any) -> Iterator[tuple[_Patch, dict[int, int]]]:
         """What the window would make of the predicted objects, in view and at each correction.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.objects import Detections
 from napari_egsis.core.window import Window, window_of
 from napari_egsis.engine.classifier.fitting.examples import ClassifierImage
 from napari_egsis.engine.classifier.model import Model
@@ -158,10 +159,17 @@ class OpenedImage:
             tally = {"areas": np.array(areas), "doubt": tile.doubt()}
         return labels, tally | {"warning": np.array(prediction.warning)}
 
-    def dabs(self, place: Place) -> Array | None:
-        """Where the seeds mark objects in a whole frame."""
+    def detections(self, place: Place, labels: Array, classes: Array) -> Detections:
+        """A whole frame's objects, with where the seeds mark objects and background."""
         painted = self._painted(place, Window.whole(self._scene.native_shape))
-        return painted[1].reshape(self.space.shape[len(place) :]) > 1 if painted else None
+        marks = painted[1].reshape(labels.shape) if painted else np.zeros(labels.shape, np.uint8)
+        return Detections(labels, classes, marks > 1, marks == 1)
+
+    def brightness(self, place: Place) -> Array:
+        """The mean of the channels that the model takes, in a whole frame."""
+        image, _ = classifier_image(self._frame(place), self.task.model.domain)
+        pixels = np.asarray(image.pixels[(slice(None),) * 4])
+        return pixels.mean(axis=0).reshape(self.space.shape[len(place) :])
 
     def _painted(self, place: Place, near: Window) -> Painted | None:
         if self._seeds is None:

@@ -35,6 +35,7 @@ from napari_egsis.workflows.applying import classes, tracks
 from napari_egsis.workflows.applying.numbering import FinalIds
 from napari_egsis.workflows.applying.opened import OpenedImage, Piece, Tally
 from napari_egsis.workflows.applying.task import Task
+from napari_egsis.workflows.exports.predecessors import predecessors_entry
 
 UNFINISHED = ".unfinished"
 _AT_ONCE = 4
@@ -159,13 +160,14 @@ def _write(
     elif task.objects:
         ids = FinalIds.of(image, map(tally, tiles))
         labels, areas, runs = ids.applied(image, labels), ids.areas, ids.runs
-        counts = ids.uncertainty_counts
+        counts, mothers = ids.uncertainty_counts, dict[int, int]()
         if image.linked:
             out = labels if isinstance(labels, np.ndarray) else _store(image, "linked")
-            runs, found["counts"] = tracks.link(image, labels, runs, out)
+            runs, mothers, found["counts"], areas = tracks.link(image, labels, runs, out)
             labels = out if out is labels else dask.array.from_array(out, image.chunks, name=False)
         if task.corrections and (task.proofread or task.numbering):
-            labels, runs = task.corrections.apply(labels, runs)
+            labels, runs, mothers = task.corrections.apply(labels, runs, mothers)
+        found |= predecessors_entry(mothers)
         found |= {classes.KEY: runs, "proofread": task.proofread, "numbering": task.numbering}
     else:
         areas = np.sum([tally(number)["areas"] for number in tiles], axis=0)

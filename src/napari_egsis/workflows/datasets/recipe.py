@@ -13,12 +13,12 @@ from napari_egsis.core.objects import Detections
 from napari_egsis.engine.classifier.classifier import examples_of
 from napari_egsis.engine.classifier.fitting.examples import Example
 from napari_egsis.engine.classifier.model import Domain
-from napari_egsis.engine.image.channels import chosen_channels
+from napari_egsis.engine.image.channels import chosen_channels, with_channels
 from napari_egsis.engine.instances.finding import Fit
+from napari_egsis.engine.lineage.linking import link_frames
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.engine.tracking.arrays import follow
 from napari_egsis.engine.tracking.following import Marked, Place
-from napari_egsis.engine.tracking.linking import link_frames
 from napari_egsis.errors import InputError
 from napari_egsis.io.cases import NO_OVERRIDES, Inputs
 from napari_egsis.io.source.overrides import Overrides
@@ -41,7 +41,7 @@ class Recipe:
 
     def apply(self, inputs: Inputs) -> Array:
         if self.objects:
-            return self._find_objects(inputs)
+            return self.find_objects(inputs)[0]
         if inputs.frames:
             return self._follow(inputs)
         if inputs.box is None:
@@ -70,8 +70,8 @@ class Recipe:
         labels = {step.place: step.labels for step in steps}
         return np.reshape([labels[place] for place in places], seeds.shape)
 
-    def _find_objects(self, inputs: Inputs) -> Array:
-        """One classifier learns from all painted frames, and finds the objects of every frame."""
+    def find_objects(self, inputs: Inputs) -> tuple[Array, dict[int, int]]:
+        """The objects that one classifier finds in all frames, and the mothers of their tracks."""
         if inputs.box is not None:
             raise InputError(
                 "The seeds mark a box, which gives one outline. To find objects, paint 2 in a few "
@@ -94,9 +94,19 @@ class Recipe:
             return place[1:] if timed else place, objects.sorted_by_class()
 
         if not inputs.frames:
-            return found(())[1].labels
-        linked = link_frames(map(found, places), inputs.spacing)
-        return np.reshape([frame.labels for frame in linked], seeds.shape)
+            return found(())[1].labels, {}
+
+        def brightness(index: int) -> Array:
+            frame, axis = np.asarray(_frame(inputs, places[index])), options["channel_axis"]
+            return (
+                frame if axis is None else with_channels(frame, axis, settings.channels).mean(axis)
+            )
+
+        linked = list(link_frames(map(found, places), inputs.spacing, brightness, mending=timed))
+        mothers = linked[0].predecessors
+        assert mothers is not None
+        labels = np.reshape([frame.labels for frame in linked], seeds.shape)
+        return labels, {n: mother for n, mother in enumerate(mothers.tolist()) if mother}
 
     def _options(self, inputs: Inputs) -> dict[str, Any]:
         axis = inputs.channel_axis and inputs.channel_axis - inputs.frames

@@ -23,6 +23,7 @@ from napari_egsis.io.formats.zarr_files import discard_result
 from napari_egsis.io.labels import open_image
 from napari_egsis.io.source.image import lazily
 from napari_egsis.workflows.datasets.recipe import OBJECT_SETTINGS, Recipe
+from napari_egsis.workflows.exports.predecessors import predecessors_entry
 
 _CLASSIFIER_SETTINGS = ("features", "model", "refine", "channels")
 
@@ -49,7 +50,8 @@ def write_results(
 
 def write_result(path: Path, inputs: Inputs, recipe: Recipe, record: dict[str, Any]) -> int:
     """Segment a case and write its result. Return the highest id, which counts any objects."""
-    labels = recipe.apply(inputs)
+    labels, mothers = recipe.find_objects(inputs) if recipe.objects else (recipe.apply(inputs), {})
+    record = record | predecessors_entry(mothers)
     highest = int(labels.max())
     result = inputs.source.labelled(labels.astype(np.min_scalar_type(highest)))
     write_labels(path, replace(result, record=record | {"pixels": pixel_checksum(result)}))

@@ -38,7 +38,7 @@ _POOLED = (
 class ClassifierStep(Step):
     """The engine reads a window with the halo that its filters need, so `halo` stays 0."""
 
-    learns = True
+    learns, mends = True, True
 
     def __init__(self) -> None:
         self._trainer, self._warning = Trainer(), ""

@@ -74,8 +74,8 @@ def test_a_classifier_links_once_the_slider_has_been_to_every_frame(bench):
     assert followed(ids.searchsorted(bench.kept.data))
     correct(bench, "delete", (2, *right(2)))
     predicted = egsis.link_objects(TRUTH)
-    applied, _ = Corrections.of([bench.workspace.present], {2: "a"}).apply(
-        predicted, {"a": [[1, 2]]}
+    applied, *_ = Corrections.of([bench.workspace.present], {2: "a"}).apply(
+        predicted, {"a": [[1, 2]]}, {}
     )
     assert [np.unique(one).tolist() for one in applied] == [
         np.unique(one).tolist() for one in bench.kept.data

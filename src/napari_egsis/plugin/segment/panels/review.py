@@ -118,9 +118,14 @@ class ReviewStep(Container[Any]):
             if path := dialogs.ask_to_open("Import a label image", dialogs.ANY_FILE):
                 take(path)
 
+        def tracks() -> None:
+            if path := dialogs.ask_for_folder("Import tracks"):
+                take(path)
+
         layers = {f"The layer '{x.name}'": partial(take, x) for x in object_layers(self._workspace)}
         return {
             "COCO, GeoJSON or ImageJ ROIs…": act(outlines),
             "A label image, such as Cellpose's…": labels,
+            "Tracks: a Cell Tracking Challenge or GEFF folder…": tracks,
             **layers,
         }

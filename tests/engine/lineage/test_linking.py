@@ -5,7 +5,8 @@ import pytest
 from skimage.measure import label
 
 import napari_egsis as egsis
-from napari_egsis.engine.tracking.linking import Linker
+from napari_egsis.core.objects import Detections
+from napari_egsis.engine.lineage.linking import link_frames
 from tests.films import agreement, film, left, right
 
 
@@ -20,8 +21,8 @@ def test_cells_that_merge_in_one_blob_are_parted_unless_it_is_dabbed():
     linked = egsis.link_objects(found)
     np.testing.assert_array_equal(linked > 0, found > 0)
     assert min(agreement(linked, truth, 2, 1), agreement(linked, truth, 3, 2)) > 0.8
-    linker = Linker(None)
-    assert [len(np.unique(linker.link(one, dabs=one > 0))) for one in found][5] == 2
+    dabbed = link_frames(((0, Detections.of(one, 1, one > 0)) for one in found), None)
+    assert [len(np.unique(one.labels)) for one in dabbed][5] == 2
 
 
 def test_a_missed_object_goes_on_a_vanished_one_ends_and_a_new_one_has_a_new_id():
@@ -41,11 +42,11 @@ def test_a_fragment_leaves_the_id_to_its_object():
 
 
 def test_classes_and_lines_share_no_id():
-    found, linker = blobs(film(right, left, frames=2)[1]), Linker(None)
-    linker.link(found[0], np.array([0, 4, 4]))
-    assert np.unique(linker.link(found[0], np.array([0, 4, 4]), line=1)).tolist() == [0, 3, 4]
-    assert np.unique(linker.link(found[1], np.array([0, 4, 9]))).tolist() == [0, 1, 5]
-    assert linker.classes == [0, 4, 4, 4, 4, 9]
+    found = blobs(film(right, left, frames=2)[1])
+    frames = [(0, found[0], [0, 4, 4]), (1, found[0], [0, 4, 4]), (0, found[1], [0, 4, 9])]
+    linked = list(link_frames([(n, Detections(x, np.array(c))) for n, x, c in frames], None))
+    assert [np.unique(one.labels).tolist() for one in linked] == [[0, 1, 2], [0, 4, 5], [0, 1, 3]]
+    assert linked[0].classes.tolist() == [0, 4, 4, 9, 4, 4]
 
 
 @pytest.mark.parametrize("objects", [np.zeros((4, 4), int), np.full((2, 4, 4), -1)])

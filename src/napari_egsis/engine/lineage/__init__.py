@@ -1,0 +1,1 @@
+"""Link the objects of a time-lapse into tracks and divisions, over the whole sequence."""

@@ -1,0 +1,103 @@
+"""Link the frames of a time-lapse: the one entry for the window, the command and Python."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_egsis.core.objects import Detections, LinkKind, Pixel
+from napari_egsis.engine.lineage.events import possible_events
+from napari_egsis.engine.lineage.mending import mend
+from napari_egsis.engine.lineage.pairing import Pairing, Rule
+from napari_egsis.engine.lineage.series import Frame, ReadImage, Series
+from napari_egsis.engine.lineage.solver import solve
+from napari_egsis.engine.lineage.tracks import Tracks
+from napari_egsis.engine.progress import Progress, silent
+from napari_egsis.engine.seeds import OBJECT
+
+
+class FramePin(NamedTuple):
+    """A pin, with each end as the index of a frame and a pixel in it."""
+
+    source: tuple[int, Pixel]
+    target: tuple[int, Pixel]
+    kind: LinkKind
+
+
+def link_frames(
+    frames: Iterable[tuple[Hashable, Detections]],
+    spacing: Sequence[float] | None,
+    image: ReadImage | None = None,
+    pins: Sequence[FramePin] = (),
+    *,
+    mending: bool = False,
+    progress: Progress = silent,
+) -> Iterator[Detections]:
+    """Each frame's objects under the labels of their tracks, with the class and mother of all.
+
+    A frame comes with the key of its series, since each plane of a stack is linked on its own.
+    `image` and the pins count the frames in the order in which they come. All frames are taken
+    before the first is given.
+    """
+    classes, mothers, linked = [0], [0], dict[int, tuple[Tracks, int, int]]()
+    for indices, series in series_in(frames, spacing, image):
+        rules = rules_in(series, indices, pins)
+        tracks, last = (
+            tracks_of(series, rules, mending=mending, progress=progress),
+            len(classes) - 1,
+        )
+        classes += [kind or OBJECT for kind in tracks.kinds[1:]]
+        mothers += [mother and mother + last for mother in tracks.mothers[1:]]
+        linked |= {index: (tracks, time, last) for time, index in enumerate(indices)}
+    kinds, predecessors = np.array(classes), np.array(mothers)
+    for _, (tracks, time, last) in sorted(linked.items()):
+        labels = tracks.labels(time)
+        labels[labels > 0] += last
+        yield Detections(labels, kinds, predecessors=predecessors)
+
+
+def series_in(
+    frames: Iterable[tuple[Hashable, Detections]],
+    spacing: Sequence[float] | None,
+    image: ReadImage | None,
+) -> list[tuple[list[int], Series]]:
+    """Each series, after the indices of its frames among all."""
+    lines: dict[Hashable, dict[int, Frame]] = {}
+    for index, (line, found) in enumerate(frames):
+        lines.setdefault(line, {})[index] = Frame.of(
+            found, spacing, image(index) if image else None
+        )
+
+    def series(own: dict[int, Frame]) -> tuple[list[int], Series]:
+        indices = list(own)
+        return indices, Series.of(list(own.values()), image and (lambda t: image(indices[t])))
+
+    return list(map(series, lines.values()))
+
+
+def rules_in(series: Series, indices: list[int], pins: Sequence[FramePin]) -> list[Rule]:
+    """The pins that have an object of the series at both ends."""
+    times, rules = {index: time for time, index in enumerate(indices)}, []
+    for *ends, kind in pins:
+        source, target = (series.at(times[n], pixel) if n in times else -1 for n, pixel in ends)
+        rules += [Rule(source, target, kind)] * (min(source, target) >= 0)
+    return rules
+
+
+def tracks_of(
+    series: Series, rules: Sequence[Rule] = (), *, mending: bool, progress: Progress = silent
+) -> Tracks:
+    """Decide the links over the whole sequence. Ids count from 1 without gaps.
+
+    A blob in which objects have met is split between them. Only `mending` adds or drops pixels.
+    """
+    progress("Linking the frames", 0.0)
+    pairing = Pairing.of(series, rules)
+    progress("Linking the frames", 0.2)
+    events = possible_events(pairing)
+    solution = solve(pairing, events, lambda done: progress("Linking the frames", 0.3 + 0.7 * done))
+    tracks = Tracks(pairing, solution)
+    if mending:
+        mend(tracks, pairing, solution.events, lambda done: progress("Mending the tracks", done))
+    tracks.number()
+    return tracks
