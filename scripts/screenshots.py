@@ -87,7 +87,13 @@ def regions(user, dock, _files):
 
 def time_lapse(user, dock, _files):
     user.press(dock.images.samples["time-lapse"])
-    open_below(user, dock.results.table, "Objects")
+    lineage = open_below(user, dock.review.tracking.lineage, "Lineage")
+    labels = dock.controller.workspace.present.objects.labels.read()
+    user.press(dock.review.tracking.tools["divide"])
+    for frame, number in ((17, 9), (21, 21), (21, 22)):
+        user.viewer.dims.set_current_step(0, frame)
+        user.drag(0.5 * np.argwhere(labels[frame] == number).mean(axis=0))
+    lineage.color_by.value = "family"
 
 
 def plate(user, dock, files):

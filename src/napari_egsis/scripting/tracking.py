@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.engine.progress import silent
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.workflows.exports.selection import Selection
 from napari_egsis.workflows.proofreading.gestures import Correction
+from napari_egsis.workflows.proofreading.lineage import detection_at, frame_axis
+from napari_egsis.workflows.proofreading.links import uncertain_links
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +43,21 @@ class Tracking(ABC):
         If the point lies on the mother, the nearer daughter continues her.
         """
         self._correct("undivide", self._pixels([point]))
+
+    def uncertain_links(self) -> "pd.DataFrame":
+        """The places where the links may be wrong, in the order of 'Next uncertain link'.
+
+        Each row has an object's `id` and `frame`, a `point` on it, points on the `others` that it
+        is or could be linked with, and the `reason`.
+        """
+        import pandas as pd  # Slow to load.
+
+        frame_axis(own := self._current())
+        rows = [
+            (*detection_at(own, link.pixel), link.pixel, link.others, link.reason)
+            for link in uncertain_links(own, silent)
+        ]
+        return pd.DataFrame(rows, columns=["id", "frame", "point", "others", "reason"])
 
     def tracks(self, *, unit: str | None = None) -> "pd.DataFrame":
         """The table with a row for each track: its frames, mother, movement and cell-cycle time.

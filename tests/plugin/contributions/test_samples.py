@@ -1,11 +1,15 @@
 """The samples that show channels and time, as the Segment dock opens them."""
 
+import re
+
 import numpy as np
 from napari.layers import Layer
+from scipy.ndimage import center_of_mass
 
 import napari_egsis as egsis
 from napari_egsis.plugin.contributions import samples, scenes
 from napari_egsis.project.marks import count_objects
+from tests.plugin.family import use
 
 
 def opened(bench, sample):
@@ -15,12 +19,22 @@ def opened(bench, sample):
     return bench.workspace.present, layers[1].data
 
 
-def test_the_time_lapse_gives_a_track_for_each_cell(bench):
+def test_the_time_lapse_gives_its_true_lineage_after_the_tutorials_correction(bench):
     annotation, truth = opened(bench, samples.time_lapse)
     time = annotation.image.geometry(None)["T"]
-    assert (time.step, time.unit) == (5, "minute")
-    assert count_objects(annotation) == (120, 12)
-    assert egsis.score_objects(annotation.objects.labels.read(), truth).by_iou[0.8].f1 == 1
+    assert (time.step, time.unit) == (1, "hour")
+    assert count_objects(annotation) == (220, 22)
+    labels = annotation.objects.labels.read()
+    assert egsis.score_objects(labels, truth).by_iou[0.8].f1 == 1
+    ids = {n: int(np.median(labels[truth == n])) for n in range(1, 23)}
+    mothers = {ids[n]: ids[mother] for n, mother in scenes.time_lapse_scene()[2].items()}
+    assert mothers.items() - annotation.objects.predecessors.items() == {(21, 9), (22, 9)}
+    bench.do(bench.controller.proofreading.next_link)
+    assert re.match(r"Track 2[12], frame 21 .*begins in mid-field", bench.status)
+    places = ((17, 9), (21, 21), (21, 22))
+    use(bench, "divide", *((t, *map(int, center_of_mass(labels[t] == n))) for t, n in places))
+    bench.do(bench.controller.proofreading.link)
+    assert bench.workspace.present.objects.predecessors == mothers
 
 
 def test_the_marker_tells_positive_from_negative_nuclei(bench):

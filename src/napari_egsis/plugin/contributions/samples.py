@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import center_of_mass, distance_transform_edt
 from skimage import data, draw
 
 from napari_egsis.core.arrays import Array
@@ -87,13 +87,13 @@ def two_channels() -> list[LayerData]:
 
 
 def time_lapse() -> list[LayerData]:
-    image, truth, centres = scenes.time_lapse_scene()
+    image, truth, _ = scenes.time_lapse_scene()
     seeds = np.zeros_like(truth)
     frame = (len(image) - 1) // 2  # napari shows the middle frame first.
-    for centre in centres[frame, [0, 2, 5, 11]]:
-        seeds[frame][draw.disk(centre, 5)] = OBJECT
-    _background_stroke(seeds[frame], truth[frame], 140)
-    source = Source((image,), Geometry((Axis("T", 5.0, "minute"), *_PLANE)))
+    for centre in center_of_mass(truth[frame] > 0, truth[frame], [2, 4, 7, 9, 11]):
+        seeds[frame][draw.disk(centre, 4)] = OBJECT
+    _background_stroke(seeds[frame], truth[frame], 110)
+    source = Source((image,), Geometry((Axis("T", 1.0, "hour"), *_PLANE)))
     return _objects_sample("time-lapse", source, truth, seeds)
 
 

@@ -5,6 +5,7 @@ from scipy import ndimage
 from skimage.segmentation import find_boundaries
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.plugin.contributions.colony import colony
 
 VOLUME_SPACING = (3.0, 1.0, 1.0)
 _CLUMPS = (
@@ -60,20 +61,10 @@ def marker_scene() -> tuple[Array, Array, Array, Array]:
     return _recorded(rng, light), truth, centres, positive
 
 
-def time_lapse_scene() -> tuple[Array, Array, Array]:
-    """Ten frames of moving cells; an id for each cell; and their centres in each frame.
-
-    Each cell goes round a circle of its own, so that none leaves the image or meets another.
-    """
-    rng, shape = np.random.default_rng(5), (210, 280)
-    middles = _scattered(rng, (3, 4), shape, 3)
-    speeds = rng.choice([-1, 1], len(middles)) * rng.uniform(0.25, 0.4, len(middles))
-    angles = rng.uniform(0, 2 * np.pi, len(middles)) + np.arange(10)[:, None] * speeds
-    centres = np.rint(middles + 12 * np.stack([np.sin(angles), np.cos(angles)], -1)).astype(int)
-    # Every frame starts from the same random numbers, so that a cell keeps its size and brightness.
-    truth = np.stack([_ellipses(np.random.default_rng(6), shape, own) for own in centres])
-    light = np.stack([_stained(np.random.default_rng(7), own, len(middles)) for own in truth])
-    return _recorded(rng, light), truth, centres
+def time_lapse_scene() -> tuple[Array, Array, dict[int, int]]:
+    """Frames of nuclei that move and divide; an id for each track; and each daughter's mother."""
+    light, truth, mothers = colony()
+    return _recorded(np.random.default_rng(5), light), truth, mothers
 
 
 def _scattered(

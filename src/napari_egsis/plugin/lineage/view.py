@@ -101,7 +101,9 @@ class TreeView(QAbstractScrollArea):
             color = QColor.fromRgbF(*self._colors[n, :3].tolist())
             painter.fillRect(QRectF(starts[n] - 2, y[n] - 2, stops[n] - starts[n] + 4, 4), color)
             painter.setPen(color)
-            painter.drawText(QPointF(stops[n] + 6 - divides[n], y[n] + 3.5), str(tree.ids[n]))
+            name = str(tree.ids[n])  # A mother's stands above her end, since her daughters follow.
+            x = stops[n] + (-2 - painter.fontMetrics().horizontalAdvance(name) if divides[n] else 6)
+            painter.drawText(QPointF(x, y[n] + (-3 if divides[n] else 3.5)), name)
         for n, before, after in tree.gaps[shown[tree.gaps[:, 0]]]:
             left, right = self._x(tree.times[[before, after]]) + np.array([1, -1])
             painter.fillRect(QRectF(left, y[n] - 3, right - left, 6), QColor("black"))

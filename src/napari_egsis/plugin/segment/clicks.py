@@ -6,12 +6,11 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
-from napari_egsis.core.window import Window
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.series import time_axis
 from napari_egsis.workflows.proofreading.gestures import Correction
-from napari_egsis.workflows.proofreading.lineage import detection_at, frame_axis
+from napari_egsis.workflows.proofreading.lineage import detection_at, frame_axis, pixels_of
 
 NEEDED: dict[Correction, int] = {"merge": 2, "split": 2, "link": 2, "divide": 3}
 _APART = "The two clicks were on different planes, and each plane has its own objects."
@@ -72,14 +71,12 @@ def hint(annotation: Annotation, tool: Correction, clicks: list[Click]) -> str:
 def outline(annotation: Annotation, click: Click) -> Array:
     """The (axis, count) pixels on the edge of a clicked object, repeated in every frame."""
     grid, axis = annotation.grid, frame_axis(annotation)
-    spans = np.array([(span.start, span.stop) for span in grid.index(click.part)])
-    labels = annotation.objects.labels.read(Window.of(*spans.T).moved(grid.corner))
-    pixels = np.argwhere(labels == labels[*(click.pixel - spans[:, 0])])
+    pixels = pixels_of(annotation, click.pixel)
     inside = np.zeros(np.ptp(pixels, axis=0) + 3, bool)
     inside[*(own := (pixels - pixels.min(axis=0) + 1).T)] = True
     plane = [grid.axes.index(a) for a in click.part.space[-2:]]
     core = np.all([np.roll(inside, step, a) for a in plane for step in (-1, 1)], axis=0)
-    edge = (pixels[~core[*own]] + spans[:, 0]).T
+    edge = pixels[~core[*own]].T
     repeated = np.tile(edge, grid.shape[axis])
     repeated[axis] = np.arange(grid.shape[axis]).repeat(edge.shape[1])
     return repeated

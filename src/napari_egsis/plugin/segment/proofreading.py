@@ -24,6 +24,7 @@ from napari_egsis.plugin.layers.views.viewpoint import look_closely
 from napari_egsis.plugin.segment import clicks
 from napari_egsis.plugin.segment.hints import DELETE_IN_FRAME, HINTS
 from napari_egsis.plugin.segment.tools import Tools
+from napari_egsis.plugin.segment.uncertain_links import UncertainLinks
 from napari_egsis.plugin.workspace.importing_objects import import_file, import_layer
 from napari_egsis.plugin.workspace.session import Session
 from napari_egsis.project.annotation import Annotation
@@ -67,6 +68,7 @@ class Proofreading:
         self._running: _Task | None = None
         self._seen: set[Hashable] = set()
         """The suspected errors that were shown, and the objects that were corrected."""
+        self._links = UncertainLinks(session)
         self._finishing = False
         self._refining = 0
         """The object that was refined last."""
@@ -182,7 +184,15 @@ class Proofreading:
         self._queue(job, take, corrects=True)
 
     def next_link(self) -> None:
-        pass
+        def show(_: Target, ranked: Any) -> None:
+            if self._sketch:
+                self._clicks = []
+                self._wipe()
+                self.told.emit(self._links.show_next(ranked, self._sketch))
+
+        lineage.frame_axis(self._workspace.needed()[0])
+        self._take_sketch()
+        self._queue(self._links.rank, show)
 
     def begin_anew(self, news: str) -> None:
         """Forget all that refers to the objects' ids, after those have changed."""

@@ -23,6 +23,8 @@ from napari_egsis.workflows.paths import Paths
 
 _AXES = (3, 4)
 """A Tracks layer has so many axes, of which time is the first."""
+_TAIL = 10
+"""A path fades over so many frames, which keeps crowded ones apart."""
 
 
 def has_tracks(annotation: Annotation) -> bool:
@@ -133,6 +135,7 @@ def _traced(
         graph=graph,
         name=f"{annotation.image.name} tracks",
         metadata=noted("overlay"),
+        tail_length=_TAIL,
         blending="translucent_no_depth",
         **trailing(placed, paths.centres.shape[1] - paths.axis),
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.core.objects import Pixel
 from napari_egsis.core.window import Window
 from napari_egsis.errors import InputError
@@ -24,6 +25,15 @@ def detection_at(annotation: Annotation, pixel: Pixel) -> Detection:
     ):
         raise InputError("There is no object here. Choose a place inside one.")
     return Detection(number, int(corner[axis]))
+
+
+def pixels_of(annotation: Annotation, pixel: Pixel) -> Array:
+    """The (count, axis) pixels that the object at a pixel has in that frame."""
+    grid, axis = annotation.grid, frame_axis(annotation)
+    start, stop = np.zeros(len(pixel), int), np.array(grid.shape)
+    start[axis], stop[axis] = pixel[axis], pixel[axis] + 1
+    labels = annotation.objects.labels.read(Window.of(start, stop).moved(grid.corner))
+    return np.asarray(np.argwhere(labels == labels[*(pixel - start)]) + start)
 
 
 def frame_axis(annotation: Annotation) -> int:

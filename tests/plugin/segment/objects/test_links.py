@@ -118,6 +118,25 @@ def test_python_refuses_a_frame_that_lacks_the_object(objects, frame, text):
         objects.delete(3, frame=frame)
 
 
+def test_next_uncertain_link_shows_each_place_once_in_the_order_of_python(bench, objects):
+    proofreading, links = bench.controller.proofreading, objects.uncertain_links()
+    shown = set()
+    assert {2, 3, 4} & set(links["id"][:1])
+    for link in links.itertuples():
+        if (places := frozenset([link.point, *link.others])) in shown:
+            continue
+        shown.add(places)
+        bench.do(proofreading.next_link)
+        assert bench.status.startswith(f"Track {link.id}, frame {link.frame} ")
+        assert link.reason in bench.status
+        assert bench.viewer.dims.current_step[0] == link.frame
+        assert set(proofreading.layer.data.nonzero()[0]) == {place[0] for place in places}
+    bench.do(proofreading.next_link)
+    assert "No uncertain link is left. Shift+N begins again." in bench.status
+    bench.do(proofreading.next_link)
+    assert links["reason"][0] in bench.status
+
+
 def test_a_still_image_has_no_links_to_correct(bench):
     imported(bench, LABELS[0], IMAGES[0], axis_labels=("y", "x"), name="still")
     correct(bench, "link")
