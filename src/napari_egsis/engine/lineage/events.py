@@ -21,8 +21,6 @@ _MISSED_AGAIN = 1.0
 """The cost of each missed frame after the first."""
 _GAP, _LONG_GAP = 2, 6
 """A track goes on after at most so many missed frames, or so many if the masks are patchy."""
-_DIVISION_GAP = 3
-"""Daughters are first seen at most this many frames after their mother."""
 _COVERED = 3.0
 """The cost of missing an object in a frame in which another lies in its place."""
 
@@ -64,7 +62,7 @@ class Events(NamedTuple):
 
 def possible_events(pairing: Pairing) -> Events:
     """The events that could replace links of the first linking, and the links that they would."""
-    motion, links, frame = pairing.motion, pairing.links, pairing.motion.series.frame
+    motion, links = pairing.motion, pairing.links
     chosen = pairing.after[links.sources] == links.targets
     paid_out, paid_in = pairing.end.copy(), pairing.begin.copy()
     paid_out[links.sources[chosen]] = paid_in[links.targets[chosen]] = links.costs[chosen]
@@ -75,13 +73,12 @@ def possible_events(pairing: Pairing) -> Events:
     pairs = [motion.neighbors(ends, starts, n, count=3) for n in range(2, longest_gap + 2)]
     gaps = Links.of(motion, *map(np.concatenate, zip(*pairs, strict=True)))
     gaps = gaps.only((gaps.squares < REACH / 2) & ~gaps.among(pairing.rules, "break"))
-    near = gaps.only(frame[gaps.targets] - frame[gaps.sources] <= _DIVISION_GAP)
     rivals = Events.joined(
         Events.of(
             Kind.GAP, [gaps.sources], [gaps.targets], gaps.costs + _missing(pairing, *gaps[:2])
         ),
         _divisions(
-            pairing, Links(*map(np.concatenate, zip(links, near, strict=True))), ends, starts
+            pairing, Links(*map(np.concatenate, zip(links, gaps, strict=True))), ends, starts
         ),
         _unions(Kind.PART, motion, links.sources, links.targets, starts),
         _unions(Kind.JOIN, motion, links.targets, links.sources, ends),

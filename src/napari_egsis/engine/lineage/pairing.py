@@ -82,7 +82,7 @@ class Pairing:
     @cached_property
     def lost(self) -> int:
         """How many tracks end in mid-field."""
-        return int(np.count_nonzero((self.after < 0) & (self.end == END)))
+        return int(np.count_nonzero((self.after < 0) & (self.end > END - 1.5)))
 
     @property
     def is_patchy(self) -> bool:
@@ -126,8 +126,11 @@ def edge_costs(motion: Motion) -> tuple[Array, Array]:
     for step, usual, edge in ((-1, BEGIN, _ENTER), (1, END, _LEAVE)):
         beside = series.frame + step
         there = (motion.objects.place + motion.stage[beside.clip(0, series.length - 1)])[:, -2:]
-        room = np.minimum(there, extent - there).min(axis=1) - series.radius
-        inside = np.clip(room / (series.radius / 3 + 3 * motion.step), 0, 1) * ~series.cut
+        room = np.minimum(there, extent - there).min(axis=1)
+        reach = series.radius / 3 + 3 * motion.step
+        clear = np.clip((room - series.radius) / reach, 0, 1) * ~series.cut
+        # Some programs drop what touches the edge, though it takes a while to leave.
+        inside = np.maximum(clear, 0.6 * np.clip(room / reach - 0.5, 0, 1))
         costs.append((edge + (usual - edge) * inside) * (beside >= 0) * (beside < series.length))
     return costs[0], costs[1]
 
