@@ -53,6 +53,7 @@ class _Objects(Strict):
     larger: tuple[Annotated[float, Field(ge=1, le=256)], ...] = Field((), max_length=8)
     smallest: float = Field(0, ge=0)
     generation: int = Field(1, ge=1, le=NEWEST)
+    faintest: float = Field(1, ge=1e-3, le=1)
 
 
 class _Dinov2(Strict):
@@ -221,6 +222,8 @@ def content_of(model: Model) -> documents.Content:
         content["network"] = entry_of(model.trained)
     if model.morphology.generation == 1:  # Older projects hold a checksum of the entries they had.
         del content["objects"]["smallest"], content["objects"]["generation"]
+    if model.morphology.faintest == 1:
+        del content["objects"]["faintest"]
     return content
 
 

@@ -192,7 +192,8 @@ class Prediction:
         """The image as the shipped network sees it, without the odds and the marks."""
         finding = [(k, norm) for k, norm in enumerate(self.norms) if norm.finds]
         channels = ((k, norm.apply(self.scene.stored(k, native))) for k, norm in finding)
-        return self._inputs(native, channels, self.model.morphology.radius)
+        inputs = self._inputs(native, channels, self.model.morphology.radius)
+        return replace(inputs, brightness=self.model.morphology.compressed(inputs.brightness))
 
     def trained_inputs(self, native: Window) -> NetworkInputs:
         """The image as the model's trained network sees it.

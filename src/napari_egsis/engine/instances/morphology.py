@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.network.unet import NEWEST
 
 _SPECK = 0.3
@@ -12,6 +15,7 @@ _FRAGMENT = 0.3
 """It must also have this share of the size of the smaller examples."""
 SLENDER = 8
 """An object with more area than this many squared radii is long or branched."""
+FAINT = 0.4
 SADDLE, _SADDLE_RANGE = 0.65, 0.33
 
 
@@ -31,6 +35,8 @@ class Morphology:
     """The size in pixels of the smaller examples, if those were whole objects."""
     generation: int = NEWEST
     """The generation of the built-in network that the sizes were measured for."""
+    faintest: float = 1.0
+    """The brightness of the faintest painted object, if that is under `FAINT` of the usual."""
 
     @property
     def factors(self) -> tuple[float, ...]:
@@ -41,6 +47,13 @@ class Morphology:
     def saddle(self) -> float:
         """Two peaks are one object if their saddle reaches this share of the lower one's height."""
         return SADDLE + self.parting * (_SADDLE_RANGE if self.parting > 0 else SADDLE)
+
+    def compressed(self, brightness: Array) -> Array:
+        """The brightness with faint objects raised, so that the network sees them too."""
+        if self.faintest >= FAINT:
+            return brightness
+        knee = self.faintest / 2 / (1 - self.faintest / FAINT)
+        return np.arcsinh(brightness / np.float32(knee)) / np.float32(np.arcsinh(1 / knee))
 
     def min_pixels(self, spacing: tuple[float, ...]) -> float:
         """The minimum size in pixels, on a grid whose `spacing` is infinite along z for a plane."""

@@ -83,7 +83,9 @@ def _loose_ends(pairing: Pairing, ends: Array, starts: Array) -> list[Suspect]:
         scores = scores + np.clip(2.5 - costs / 6, 0, 2.5)
         inside = (pairing.begin if reason == "begins" else pairing.end) > 0
         for n in np.flatnonzero(loose & inside & (scores > 0)).tolist():
-            found.append(Suspect(float(scores[n]), reason, n, (partners[n],) * int(partners[n] >= 0)))
+            found.append(
+                Suspect(float(scores[n]), reason, n, (partners[n],) * int(partners[n] >= 0))
+            )
     return found
 
 

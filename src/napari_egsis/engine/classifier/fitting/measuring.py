@@ -9,11 +9,12 @@ from skimage.measure import label
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
+from napari_egsis.engine.classifier.fitting.channel_statistics import stroke_numbers
 from napari_egsis.engine.classifier.fitting.examples import inside
 from napari_egsis.engine.classifier.fitting.samples import Samples, TrainingSet
 from napari_egsis.engine.instances.distance_map import distance_map_of
 from napari_egsis.engine.instances.flooding import basins
-from napari_egsis.engine.instances.morphology import SADDLE, SLENDER, Morphology
+from napari_egsis.engine.instances.morphology import FAINT, SADDLE, SLENDER, Morphology
 from napari_egsis.engine.instances.scales import sizes_of
 from napari_egsis.engine.network.planes import NetworkInputs
 
@@ -28,6 +29,8 @@ _LONE = 2
 """A blob with less area than this many discs of its depth is one object."""
 _SHRUNK, _CLUMP, _MOST_SHRINKING = 0.85, 0.72, 3
 """A new radius is checked below the first share, used below the second, and at least a third."""
+_STANDS_OUT, _DIMMEST = 3, 0.03
+"""The faintest object counts as at least so many spreads of the background, and so bright."""
 _BLOB, _ROD = 1.1, 0.75
 """The radius per measured depth. Slender objects are shown larger, for the seams between them."""
 
@@ -104,7 +107,13 @@ def morphology(
     lengths = np.array([stroke.length for stroke in strokes])
     length = np.median(lengths / found) if larger else np.median(lengths) / radius
     blobs = sizes_of(np.array([stroke.radius for stroke in strokes]))
-    measured = Morphology(radius, float(length), mixtures, larger=tuple(larger))
+    measured = Morphology(
+        radius,
+        float(length),
+        mixtures,
+        larger=tuple(larger),
+        faintest=_faintest(training, mixtures),
+    )
     return measured, blobs[0] if blobs[1:] else np.inf
 
 
@@ -162,17 +171,32 @@ def _object_under(stroke: _Stroke, labels: Array, window: Window) -> Array:
     return (labels[0] == np.bincount(under).argmax()) & (labels[0] > 0)
 
 
-def _mixtures(training: TrainingSet) -> tuple[tuple[float, ...], ...]:
-    """A matched filter for each class's color, which mutes what varies in the background.
-
-    The class stands out in it as far as in a plain mean of the channels that show it.
-    """
+def _colors(training: TrainingSet) -> Array:
+    """The normalised values of the samples, in the channels that find objects."""
     parts = []
     for samples in training:
         zero, contrast = np.array([(e.background, e.contrast) for e in samples.norms]).T
         finds = [norm.finds for norm in samples.norms]
         parts.append(np.nan_to_num((samples.painted.values - zero) / contrast) * finds)
-    colors, classes = np.concatenate(parts), training.groups
+    return np.concatenate(parts)
+
+
+def _faintest(training: TrainingSet, mixtures: tuple[tuple[float, ...], ...]) -> float:
+    """The brightness under the faintest stroke on an object, but no less than stands out, or 1."""
+    brightness, groups = (_colors(training) @ np.transpose(mixtures)).max(axis=1), training.groups
+    strokes = stroke_numbers([samples.painted for samples in training])[groups > 0]
+    low, level, high = np.quantile(brightness[groups == 0], (0.16, 0.5, 0.84))
+    heights = ndimage.median(brightness[groups > 0], strokes, np.unique(strokes)) - level
+    faintest = max(heights.min(), _STANDS_OUT * (high - low) / 2, _DIMMEST)
+    return round(float(faintest), 3) if faintest < FAINT else 1.0
+
+
+def _mixtures(training: TrainingSet) -> tuple[tuple[float, ...], ...]:
+    """A matched filter for each class's color, which mutes what varies in the background.
+
+    The class stands out in it as far as in a plain mean of the channels that show it.
+    """
+    colors, classes = _colors(training), training.groups
     background, *objects = (colors[classes == c].clip(-3, 3) for c in np.unique(classes))
     scatter, found = np.atleast_2d(np.cov(background.T, ddof=0)), []
     for step in (own.mean(axis=0) - background.mean(axis=0) + 1e-9 for own in objects):
