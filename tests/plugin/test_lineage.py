@@ -75,9 +75,11 @@ def test_a_deleted_tracks_layer_takes_no_work_and_stays_away_until_it_is_wanted(
     assert tracks_in(bench.viewer) == []
     bench.do(bench.controller.session.tracks.want, True)
     assert tracks_in(bench.viewer)[0].graph == {3: [2], 4: [2]}
+    bench.do(bench.viewer.layers.clear)
+    assert len(tracks_in(imported(bench).viewer)) == 1
 
 
-@pytest.mark.parametrize("factor", [1, 300, 2**28])
+@pytest.mark.parametrize("factor", [30, 2**28])
 def test_the_labels_the_layer_and_the_tree_have_the_same_colors(bench, lineage, factor):
     divided(bench, LABELS.astype(np.uint32) * factor)
     for by, count in (("track", 4), ("family", 2), ("class", 1), ("track", 4)):

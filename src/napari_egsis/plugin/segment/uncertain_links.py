@@ -57,7 +57,8 @@ class UncertainLinks:
         own = detection_at(annotation, link.pixel)
         self._session.selection.select(Selected(annotation.id, *own))
         frames = sorted({other[time] + grid.corner[time] for other in link.others})
-        compare = f" Compare frame {' and '.join(map(str, frames))}." * bool(frames)
+        which = f"frame{'s' * (len(frames) > 1)} {' and '.join(map(str, frames))}"
+        compare = f" Compare {which}." * bool(frames)
         rest = f"{len(left) - 1:,} left" if left[1:] else "the last"
         return f"Track {own.id}, frame {own.frame} ({rest}): {link.reason}{compare}"
 

@@ -42,6 +42,8 @@ class ShownTracks:
         self._ids = np.zeros(0, int)
         """The id of each point of the layer."""
         self._asked: tuple[Any, ...] = ()
+        self._deleted = False
+        """Whether the user has deleted the layer. It then stays away from the present image."""
         self.runner.failed.connect(partial(workspace.problems.fail, "tracks"))
         workspace.changed.connect(self._follow)
         workspace.viewer.layers.events.removed.connect(self._removed)
@@ -49,7 +51,7 @@ class ShownTracks:
 
     @property
     def wanted(self) -> bool:
-        return self._workspace.project.controls.tracks
+        return self._workspace.project.controls.tracks and not self._deleted
 
     @property
     def fits(self) -> bool:
@@ -58,7 +60,7 @@ class ShownTracks:
 
     def want(self, wanted: bool) -> None:
         project = self._workspace.project
-        project.controls = replace(project.controls, tracks=wanted)
+        project.controls, self._deleted = replace(project.controls, tracks=wanted), False
         self._follow()
         self.changed.emit()
 
@@ -69,6 +71,7 @@ class ShownTracks:
             objects, placed = present.objects, aligned(axes.viewer, axes.layer, present.grid)
             # napari goes on slicing a Tracks layer in its first units, so others need a new layer.
             where = present.id, present.grid, placed["units"]
+            self._deleted &= (where,) == before[:1]
             self._asked = where, objects.labels, objects.predecessors, self.wanted, placed
         if self._asked[:1] != before[:1]:
             self.runner.cancel()
@@ -107,10 +110,8 @@ class ShownTracks:
             self._workspace.viewer.layers.remove(layer)
 
     def _removed(self, event: Any) -> None:
-        """A layer that the user deletes stays away, until the Lineage dock asks for it again."""
         if event.value is self.layer:
-            self.layer, project = None, self._workspace.project
-            project.controls = replace(project.controls, tracks=False)
+            self.layer, self._deleted = None, True
             self.changed.emit()
 
 

@@ -61,17 +61,17 @@ def test_each_correction_is_one_step_and_python_does_the_same(bench, objects):
         assert mothers(bench) == known
 
 
-@pytest.mark.parametrize("by_undo", [False, True])
-def test_the_first_click_shows_in_every_frame_until_it_is_cancelled(bench, by_undo):
+def test_the_first_click_shows_in_every_frame_until_it_is_cancelled(bench):
     proofreading = bench.controller.proofreading
-    use(bench, "link", MOTHER)
-    go(bench, 4)
-    shown = proofreading.layer.data > 0
-    assert (shown == shown[1]).all()
-    assert set(LABELS[1][shown[1]]) == {2}
-    assert "The cell in frame 1 is outlined" in bench.status
-    bench.do(bench.controller.undo if by_undo else proofreading.cancel_clicks)
-    assert not proofreading.layer.data.any()
+    for cancel in (bench.controller.undo, proofreading.cancel_clicks):
+        use(bench, "link", MOTHER)
+        go(bench, 4)
+        shown = proofreading.layer.data > 0
+        assert (shown == shown[1]).all()
+        assert set(LABELS[1][shown[1]]) == {2}
+        assert "The cell in frame 1 is outlined" in bench.status
+        bench.do(cancel)
+        assert not proofreading.layer.data.any()
     click(bench, UPPER)
     np.testing.assert_array_equal(bench.kept.data, LABELS)
 
