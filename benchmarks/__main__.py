@@ -10,6 +10,9 @@ from benchmarks.corrections import corrections
 from benchmarks.fit import fit
 from benchmarks.folders import folders
 from benchmarks.latency import latency
+from benchmarks.lineage.accuracy import lineage, lineage_real
+from benchmarks.lineage.correcting import lineage_corrections
+from benchmarks.lineage.scale import lineage_scale
 from benchmarks.objects.analysis import analysis_scale, phenotype_clicks
 from benchmarks.objects.counting import objects, objects_speed, shifts
 from benchmarks.objects.growing import growing
@@ -42,7 +45,8 @@ CLASSIFIER = (assays, plates, plates_deep, plates_fit, slides)
 OBJECTS = (objects, objects_speed, objects_memory, shifts, proofreading, table, measuring)
 ASSAYS = (phenotypes, growing, spots, analysis_scale, phenotype_clicks)
 TRAINING = (training, training_classes, training_nuclei, training_speed, training_loop)
-FOLLOWING = (volumes, volumes_deep, tracking)
+LINEAGE = (lineage, lineage_real, lineage_scale, lineage_corrections)
+FOLLOWING = (volumes, volumes_deep, tracking, *LINEAGE)
 PRIOR = (prompts, prompts_speed)
 OTHERS = (batch, clicks, deep, fit, folders, latency, projects, reading, saving, writing)
 PARTS = {

@@ -40,8 +40,6 @@ class Job:
     """Whether Keep turns its result into accepted objects, and clears its marks."""
     keeps_ids: ClassVar[bool] = False
     """Whether it makes one object of each in the parent set, under the same id."""
-    mends: ClassVar[bool] = False
-    """Whether its objects last, so that linking may add missed ones and drop brief ones."""
     controls: ClassVar[tuple[str, ...]] = ("splitting", "training")
     """What the dock shows for it: those two panels, or fields of `SetOptions`."""
 

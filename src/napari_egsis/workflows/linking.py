@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import as_arraylike, check_size
@@ -16,10 +17,14 @@ from napari_egsis.errors import InputError
 from napari_egsis.io.source.axis import Axis
 from napari_egsis.io.source.image import Source, lazy
 from napari_egsis.measuring.arrays import source_of
+from napari_egsis.measuring.table import object_table
+from napari_egsis.measuring.tracks import track_table
 from napari_egsis.workflows.lineage import Lineage
 
 _IN_MEMORY = 2**27
 """The labels of a lazy time-lapse with more pixels than this are lazy too."""
+_KEPT = "^(id|unit|centroid_.|area|volume|touches_border|intensity_mean.*)$"
+"""The columns that the table of tracks is made from."""
 
 
 def link_lineage(
@@ -86,34 +91,41 @@ def link_lineage(
     1   2            3           5       1
     2   3            3           5       1
     """
-    from napari_egsis.measuring.table import object_table
-    from napari_egsis.measuring.tracks import track_table  # Slow to load.
-
     check_series(objects := as_arraylike(objects))
     shape, axes = tuple(objects.shape), "TYX" if len(objects.shape) == 3 else "TZYX"
     check_size("A frame", math.prod(shape[1:]))
     source = source_of(objects, image, spacing, units, channel_axis, None, axes)
-    if times is not None:
-        source = _with_times(source, times)
-    pixels = source.ordered("TCZYX").levels[0]
+    source = source if times is None else _with_times(source, times)
+    if image is not None and source.levels[0].dtype.kind not in "buif":
+        raise InputError(f"The image must hold real numbers, not {source.levels[0].dtype}.")
+    geometry, image = (
+        source.without_channels().geometry,
+        None if image is None else as_arraylike(image),
+    )
+    in_frame = source.geometry.with_axes(axis for axis in source.geometry.axes if axis.name != "T")
+
+    def pixels(time: int) -> Array:
+        return np.asarray(image[(slice(None),) * source.names.index("T") + (time,)])
 
     def brightness(time: int) -> Array:
-        frame = np.asarray(pixels[time])
-        if frame.dtype.kind not in "buif":
-            raise InputError(f"The image must hold real numbers, not {frame.dtype}.")
-        return frame.mean(axis=0) if "C" in source.names else frame
+        return pixels(time).mean(in_frame.names.index("C")) if "C" in source.names else pixels(time)
 
-    geometry = source.without_channels().geometry
     steps = [axis.step or 1.0 for axis in geometry.uniform().axes[1:]]
     ((_, series),) = series_in(detections_in(objects), steps, None if image is None else brightness)
-    tracks = tracks_of(series, mending=True)
-    small = isinstance(objects, np.ndarray) or math.prod(shape) <= _IN_MEMORY
-    labels = _Frames(tracks)[:] if small else lazy(_Frames(tracks))
-    table = object_table(labels, source, intensities=image is not None, basic=True)
-    if "frame" not in table:  # There is only one.
-        table["frame"] = 0
+    tracks, tables = tracks_of(series, mending=True), []
+    for time in range(shape[0]):
+        own = tracks.labels(time)
+        frame = Source((own if image is None else pixels(time),), in_frame)
+        table = object_table(own, frame, intensities=image is not None, basic=True)
+        tables.append(
+            table.filter(regex=_KEPT).assign(frame=time, time_seconds=geometry["T"].seconds(time))
+        )
+    table = pd.concat(tables, ignore_index=True).astype({"time_seconds": float})
     table["predecessor"] = np.array(tracks.mothers)[table["id"].to_numpy()]
-    return Lineage(labels, track_table(table), geometry)
+    small = isinstance(objects, np.ndarray) or math.prod(shape) <= _IN_MEMORY
+    return Lineage(
+        _Frames(tracks)[:] if small else lazy(_Frames(tracks)), track_table(table), geometry
+    )
 
 
 def _with_times(source: Source, times: Sequence[float]) -> Source:

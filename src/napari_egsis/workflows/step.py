@@ -28,6 +28,10 @@ class Step(Job):
         """The objects of one plane or volume or, if they are not wanted, its pixel classes."""
         raise NotImplementedError
 
+    def mends(self, model: Any) -> bool:
+        """Whether the objects last, so that linking may add missed ones and drop brief ones."""
+        return False
+
     def draft(self, request: Request, offer: ShowPartial | None) -> Draft:
         """Find out what is marked and what is out of date."""
         annotation = request.annotation
@@ -57,7 +61,7 @@ class Step(Job):
         frames = request.all_parts()
         linked = timed and request.annotation.wants_objects and not self.keeps_ids
         if linked and all(map(draft.will_have, frames)):
-            run_frames(request, draft, predicted, progress, mending=self.mends and not areas)
+            run_frames(request, draft, predicted, progress, mending=self.mends(model) and not areas)
             return
         due = sorted(draft.due, key=lambda part: part != request.present)
         for number, part in enumerate(due):

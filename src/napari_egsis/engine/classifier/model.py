@@ -110,6 +110,11 @@ class Model:
         return np.array(self.ids, self.dtype)
 
     @property
+    def allows_mending(self) -> bool:
+        """Whether a time-lapse's masks may be mended. Not if a cell that fades is negative."""
+        return not self.has_dim_negatives
+
+    @property
     def has_dim_negatives(self) -> bool:
         """Whether dimmer objects of the painted kind count as background."""
         return bool(self.class_filters and self.class_filters.classes[-1] + 1 == len(self.ids))

@@ -1,7 +1,7 @@
 """Link the objects in a whole array, whose first axis is time."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,10 +37,13 @@ def check_series(objects: Any) -> None:
 def detections_in(objects: Any) -> Iterator[tuple[int, Detections]]:
     """Each frame's objects, for `link_frames`. In a binary mask, each connected piece is one."""
     refuse_classes(objects, "the time-lapse")
-    read, remedy = frame_reader(objects), "Give 0 for the background, and an id for each object."
+    remedy = "Give 0 for the background, and an id for each object."
 
     def frames() -> Iterator[Array]:
-        return (whole_numbers(read(n), "The objects", remedy) for n in range(objects.shape[0]))
+        return (
+            whole_numbers(np.asarray(objects[n]), "The objects", remedy)
+            for n in range(objects.shape[0])
+        )
 
     values = set[int]()
     for frame in frames():
@@ -49,7 +52,3 @@ def detections_in(objects: Any) -> Iterator[tuple[int, Detections]]:
             break
     for frame in frames():
         yield 0, Detections.of(frame if len(values) > 1 else label(frame > 0, connectivity=1))
-
-
-def frame_reader(array: Any) -> Callable[[int], Array]:
-    return lambda time: np.asarray(array[time])

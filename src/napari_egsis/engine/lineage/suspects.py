@@ -92,7 +92,7 @@ def _loose_ends(pairing: Pairing, ends: Array, starts: Array) -> list[Suspect]:
 def _divisions(pairing: Pairing, daughters: Mapping[int, list[int]]) -> list[Suspect]:
     trios = np.array([[one, own[0], own[-1]] for one, own in daughters.items()], int).reshape(-1, 3)
     frames = pairing.motion.series.frame[trios]
-    scores = 2 + division_costs(pairing, *trios.T) / 2 + (frames.max(axis=1) > frames[:, 0] + 1)
+    scores = 1.5 + division_costs(pairing, *trios.T) / 2 + (frames.max(axis=1) > frames[:, 0] + 1)
     own = zip(scores.clip(max=6).tolist(), trios.tolist(), strict=True)
     return [Suspect(score, "divides", mother, tuple(two)) for score, (mother, *two) in own]
 
@@ -126,8 +126,8 @@ def _links(pairing: Pairing, ends: Array, starts: Array) -> list[Suspect]:
     skipped = motion.series.frame[own.targets] - motion.series.frame[own.sources] - 1
     scores: dict[Reason, Array] = {
         "contested": 4 - margins[own.targets] / 2,
-        "jumps": own.costs / 2 - 1,
-        "skips": np.minimum(skipped, 3) * 1.0,
+        "jumps": own.costs / 2 - 1.5,
+        "skips": np.where(skipped > 0, 2.5 + np.minimum(skipped, 3) / 2, 0),
     }
     table = np.array(list(scores.values())).clip(max=6)
     return [

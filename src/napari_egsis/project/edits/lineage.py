@@ -83,6 +83,8 @@ class _Edit:
                 "Each of these objects comes from one parent. Link the parents instead."
             )
         self._annotation, self.tracks = annotation, Tracks(annotation)
+        self._sisters: list[int] = []
+        """The daughters whose sister was taken away. One that stays alone continues her mother."""
 
     @staticmethod
     def on_object(tracks: Tracks, pixel: Pixel) -> Pixel:
@@ -103,7 +105,7 @@ class _Edit:
         number = tracks.cut(*tracks.at(target))
         if mother := tracks.mother(number):
             tracks.set_mother(number, 0)
-            tracks.settle(mother)
+            self._sisters += tracks.daughters(mother)
 
     def free(self, source: Pixel, targets: Sequence[Pixel]) -> None:
         """End a track without daughters at one object, and begin one at each of the others."""
@@ -118,6 +120,9 @@ class _Edit:
     def pinned(self, kind: LinkKind, source: Pixel, targets: Sequence[Pixel]) -> Annotation:
         """The edited annotation with its new pins, and without those that it has overruled."""
         tracks, corner = self.tracks, np.array(self._annotation.grid.corner)
+        for sister in self._sisters:
+            if mother := tracks.mother(sister):
+                tracks.settle(mother)
         kept = []
         for pin in self._annotation.objects.pins:
             ends = [tracks.at(tuple(pixel - corner)) for pixel in pin[:2]]

@@ -78,8 +78,12 @@ class Tracks:
         return new
 
     def join(self, first: int, second: int) -> None:
-        """Continue a track with a later one. The whole is accepted if either was."""
-        if self._rows[second].status == Status.ACCEPTED:
+        """Continue a track with a later one. The whole is accepted if either was.
+
+        So it is if their classes differ, since a run would part them again.
+        """
+        row = self._rows[second]
+        if row.status == Status.ACCEPTED or row.class_id != self._rows[first].class_id:
             self._rows[first] = self._rows[first]._replace(status=Status.ACCEPTED)
         self._hand_over(second, first, self.frames(second))
         self.set_mother(second, 0)

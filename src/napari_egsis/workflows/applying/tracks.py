@@ -40,7 +40,7 @@ def link(image: OpenedImage, labels: Any, runs: Runs, out: Any) -> Linked:
         image.space.geometry.spacing[-ndim:],
         lambda index: image.brightness(places[index]),
         task.corrections.pins(places) if task.corrections else (),
-        mending=isinstance(task.model, Model) and not task.inputs,
+        mending=isinstance(task.model, Model) and task.model.allows_mending and not task.inputs,
     )
     counts, areas = np.zeros((2, len(names)), np.int64)
     for place, found in zip(places, linked, strict=True):

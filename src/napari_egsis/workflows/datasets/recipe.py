@@ -102,7 +102,14 @@ class Recipe:
                 frame if axis is None else with_channels(frame, axis, settings.channels).mean(axis)
             )
 
-        linked = list(link_frames(map(found, places), inputs.spacing, brightness, mending=timed))
+        linked = list(
+            link_frames(
+                map(found, places),
+                inputs.spacing,
+                brightness,
+                mending=timed and fit.model.allows_mending,
+            )
+        )
         mothers = linked[0].predecessors
         assert mothers is not None
         labels = np.reshape([frame.labels for frame in linked], seeds.shape)

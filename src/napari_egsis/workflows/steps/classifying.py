@@ -38,7 +38,7 @@ _POOLED = (
 class ClassifierStep(Step):
     """The engine reads a window with the halo that its filters need, so `halo` stays 0."""
 
-    learns, mends = True, True
+    learns = True
 
     def __init__(self) -> None:
         self._trainer, self._warning = Trainer(), ""
@@ -100,6 +100,9 @@ class ClassifierStep(Step):
         for one, tile in prediction.tiles(window, painted, progress):
             classes[one.within(window)] = tile.classes
         return model.model.id_array[classes]
+
+    def mends(self, model: Fit) -> bool:
+        return model.model.allows_mending
 
     def run(self, request: Request, draft: Draft, progress: Progress) -> None:
         """The window also gets the model, its warning and the overlays when nothing is due."""

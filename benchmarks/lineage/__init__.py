@@ -1,0 +1,1 @@
+"""Benchmarks of linking: its accuracy, its speed, and how quickly it is corrected."""
