@@ -111,7 +111,7 @@ def redraw(
     beside = None
     if neighbors.any():
         beside = ObjectMask(window, ndimage.binary_dilation(neighbors) & ~own, spacing)
-    score = score[shape.window.within(window)]
+    score = score[shape.window.within(window)].copy()
     light = float(np.linalg.norm((colors[:, own] - ground[:, None]).sum(axis=1)))
     return Contour(shape, score, clarity, contrast, light, beside, crowded)
 
