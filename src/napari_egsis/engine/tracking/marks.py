@@ -97,7 +97,7 @@ def _edge(labels: Array) -> Array:
     return np.concatenate([labels.take([0, -1], axis).ravel() for axis in (-2, -1)])
 
 
-def split_at_strokes(piece: ObjectMask, strokes: Array, neck: float = _NECK) -> list[ObjectMask]:
+def split_at_strokes(piece: ObjectMask, strokes: Array) -> list[ObjectMask]:
     markers, count = label(strokes, return_num=True)
     if count < 2:
         return [piece]
@@ -107,7 +107,7 @@ def split_at_strokes(piece: ObjectMask, strokes: Array, neck: float = _NECK) -> 
     peaks = np.append(0, ndimage.maximum(depth, basins, range(1, count + 1)))
     beside, owners = ndimage.maximum_filter(basins, 3), np.arange(count + 1)
     wide = piece.mask & (beside != basins)
-    wide &= depth > neck * np.minimum(peaks[basins], peaks[beside])
+    wide &= depth > _NECK * np.minimum(peaks[basins], peaks[beside])
     for one, other in np.unique([basins[wide], beside[wide]], axis=1).T:
         owners[owners == owners[other]] = owners[one]
     corner = np.array(piece.window.starts) * piece.spacing

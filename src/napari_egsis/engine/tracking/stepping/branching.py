@@ -15,7 +15,7 @@ from napari_egsis.engine.tracking.stepping.blobs import lobes
 from napari_egsis.engine.tracking.stepping.confirming import Witness
 from napari_egsis.engine.tracking.stepping.division import has_changed, split_of
 from napari_egsis.engine.tracking.stepping.frames import FrameImage
-from napari_egsis.engine.tracking.stepping.tracks import OutlineTrack, TrackName
+from napari_egsis.engine.tracking.stepping.tracks import NECK, OutlineTrack, TrackName
 
 _ALIKE = 0.8
 """A lobe that is this share as thick as the other is an object of its own."""
@@ -48,15 +48,15 @@ class Stepper:
         suspects, claimed = [], ShapeIndex()
         for track in tracks:
             new = moved.get(track.name)
-            if track.motion.missed < PATIENCE and has_changed(track, new, forward=forward):
-                suspects.append(track)
+            if track.motion.missed < PATIENCE and has_changed(track, new):
+                suspects.append((track, new))
             elif new and new.seen and forward:
                 claimed.add(new.shape)
         splits = []
-        for track in suspects:
+        for track, new in suspects:
             self.tick()
             seen = last - (time - last) * track.motion.missed
-            if split := split_of(track, self.frame(seen), frame, drift, forward=forward):
+            if split := split_of(track, new, self.frame(seen), frame, drift, forward=forward):
                 splits.append((split, track, seen))
         divisions, starts = [], ShapeIndex(one.shape for one in tracks)
         for split, track, seen in sorted(splits, key=lambda one: -one[0].gain):
@@ -107,7 +107,7 @@ def _without_neighbor(track: OutlineTrack, frame: FrameImage) -> OutlineTrack:
     """Keep the larger of a round object's two lobes. One outline would lose both as they part."""
     if not (track.seen and track.is_round and track.form is track.shape):
         return track
-    if len(pair := sorted(lobes(track.shape), key=lambda one: one.size)) != 2:
+    if len(pair := sorted(lobes(track.shape, NECK), key=lambda one: one.size)) != 2:
         return track
     if pair[0].thickness < _ALIKE * pair[1].thickness:
         return track

@@ -9,7 +9,7 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.tracking.shapes import ObjectMask, ShapeIndex
 from napari_egsis.engine.tracking.stepping.advancing import advance
-from napari_egsis.engine.tracking.stepping.blobs import count_in
+from napari_egsis.engine.tracking.stepping.blobs import are_two, is_one
 from napari_egsis.engine.tracking.stepping.division import Split, has_changed, split_of
 from napari_egsis.engine.tracking.stepping.frames import FrameImage
 from napari_egsis.engine.tracking.stepping.tracks import OutlineTrack
@@ -23,6 +23,8 @@ _APART, _FAR_APART = 0.8, 1.1
 
 They must be far apart if the time-lapse ends before they can be checked.
 """
+_WHOLE = 0.7
+"""An outline with less than this share of the mother's light has slipped to a part of her."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,23 +45,25 @@ class Witness:
         for now, tracks, _ in self._followed(pair, radius, times):
             if len(seen := [one.shape for one in tracks if one.seen]) == 2:
                 when, pair = now, seen
-        if when not in times[min(_AFTER, len(times)) - 1 :] or count_in(self.frame(when), pair) < 2:
+        if when not in times[min(_AFTER, len(times)) - 1 :] or not are_two(self.frame(when), pair):
             return False
         gap = np.linalg.norm(pair[0].centre - pair[1].centre) / (pair[0].radius + pair[1].radius)
         return bool(gap > (_APART if len(times) >= _AFTER else _FAR_APART))
 
     def _was_one(self, mother: ObjectMask, radius: float, time: int) -> bool:
         """Whether a shape has been a single blob, and did not come from two cells that met."""
-        singles, old = list[bool](), None
+        singles, old, first = list[bool](), None, 0.0
         for now, tracks, drift in self._followed([mother], radius, range(time, -1, -1)[:_BEFORE]):
             frame, new = self.frame(now), tracks[0] if tracks else None
-            if old and has_changed(old, new, forward=True):
-                parts = split_of(old, self.frame(now + 1), frame, drift, forward=True)
+            if old and has_changed(old, new):
+                parts = split_of(old, new, self.frame(now + 1), frame, drift, forward=True)
                 if parts and self._stay_two(parts.daughters, radius, now, -1):
                     return False
             if not (new and new.seen):
                 break
-            singles.append(count_in(frame, [(old := new).shape]) == 1)
+            old, light = new, new.outline.light if new.outline else 0.0
+            first = first or light
+            singles.append(light >= _WHOLE * first and is_one(frame, new.shape))
         return singles == [True] or any(map(all, pairwise(singles)))
 
     def _followed(

@@ -27,6 +27,8 @@ _STEP, _LEAP = 0.4, 0.6
 """How far a blob, and the middle between two daughters, usually miss their place, in radii."""
 _CHANGE, _SHARING = 0.15, 0.25
 """The usual change of a blob's log light, and the usual error when daughters share it."""
+_UNEQUAL = 0.4
+"""The usual difference between two sisters' log light."""
 _STEADY = 0.75
 """An object that keeps this share of its size and its light has not divided."""
 
@@ -78,29 +80,43 @@ class _Blobs:
         )
 
 
-def has_changed(old: OutlineTrack, new: OutlineTrack | None, *, forward: bool) -> bool:
+def has_changed(old: OutlineTrack, new: OutlineTrack | None) -> bool:
     """Whether a step was odd enough for the search for a division to be worth its time."""
     if not (new and new.seen and new.outline and old.seen and old.outline):
         return True
     pairs = (new.shape.size, old.shape.size), (new.outline.light, old.outline.light)
     if any(min(pair) < _STEADY * max(pair) for pair in pairs) or new.uncertainty > 1 - _STEADY**2:
         return True
-    beside = new.outline.neighbors
-    if beside and not forward and beside.size > (1 - _STEADY) * new.shape.size:
-        return True
-    return len(lobes(new.shape)) > 1
+    before, after = (
+        one.neighbors.size if one.neighbors else 0 for one in (old.outline, new.outline)
+    )
+    return after - before > (1 - _STEADY) / 2 * new.shape.size or len(lobes(new.shape)) > 1
 
 
 def split_of(
-    track: OutlineTrack, known: FrameImage, new: FrameImage, drift: Array, *, forward: bool
+    track: OutlineTrack,
+    moved: OutlineTrack | None,
+    known: FrameImage,
+    new: FrameImage,
+    drift: Array,
+    *,
+    forward: bool,
 ) -> Split | None:
-    """The likeliest division of an object of the `known` frame, or going back, of her mother."""
+    """The likeliest division of an object of the `known` frame, or going back, of her mother.
+
+    `moved` is what became of the track in the `new` frame.
+    """
     shape, radius, size = track.shape, track.largest, new.pixels.shape[1:]
     near, far = (one.around((REACH + 1.5) * radius, size) for one in (shape, shape.moved(drift)))
     both = Window.of(np.minimum(near.starts, far.starts), np.maximum(near.stops, far.stops))
     drifts = [drift, 0 * drift] if drift.any() else [drift]
     look, least = Look.of(known, shape), SPECK * shape.size
-    for level in (HALF, HALF / 2):  # Condensed chromosomes may be far brighter than a nucleus.
+    before, after = (
+        np.linalg.norm(one.outline.contrast) if one and one.seen and one.outline else 0.0
+        for one in (track, moved)
+    )
+    dimmed = not after > _STEADY * before > 0  # Chromosomes may be far brighter than a nucleus.
+    for level in (HALF, HALF / 2) if dimmed else (HALF,):
         here = _Blobs.of(known, both, look, level, least, shape)
         found = _Blobs.of(new, both, look, level, least, None)
         # Where there are few cells, a daughter's leap may have been taken for the stage's drift.
@@ -133,7 +149,7 @@ def _explained(
         cost = _DIVISION - first.absence[mother] - second.absence[pair].sum()
         cost += _cost(np.linalg.norm(offsets.mean(axis=0)), _LEAP)
         cost += _cost(np.logaddexp(*second.light[pair]) - first.light[mother], _SHARING)
-        cost += _cost(np.ptp(second.light[pair]), _SHARING)
+        cost += _cost(np.ptp(second.light[pair]), _UNEQUAL)
         cost += _cost(np.ptp(second.brightness[pair]), _CHANGE)
         if cost >= 0:
             continue

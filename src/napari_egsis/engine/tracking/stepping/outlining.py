@@ -24,7 +24,7 @@ _CERTAIN = 4.0
 _STAY = 0.5
 """The log-odds that colors must overcome to move an outline at all."""
 _CONVEX = 0.98
-"""A blob that fills this share of its hull is one object."""
+"""A blob that fills this share of its hull is one object that was partly covered, and not two."""
 _EDGE = 4.0
 """In a clump, the strongest edge counts like a neck that is narrower by this many bands."""
 _SAMPLES, _ENTRIES = 96, 64
@@ -97,7 +97,7 @@ def redraw(
         (neighbors & beyond).any()
         and (ndimage.binary_dilation(own) & _joined(neighbors, beyond)).any()
     )
-    if crowded and _is_one(joined := _joined(alike, core)):
+    if crowded and solidity(joined := _joined(alike, core)) > _CONVEX:
         own = joined & (score > 0)
         crowded = bool(own.sum() > size * _SWELLING and (own & taken).any())
     elif crowded and own.sum() < size / _SWELLING:
@@ -159,11 +159,12 @@ def _joined(mask: Array, anchors: Array) -> Array:
     return np.asarray(mask & anchored[pieces])
 
 
-def _is_one(joined: Array) -> bool:
-    """Whether a blob is convex, and so one object that was partly covered, and not two."""
-    planes = joined.reshape(-1, *joined.shape[-2:])
+def solidity(mask: Array) -> float:
+    """The share of its convex hull that a blob fills, in its widest plane."""
+    planes = mask.reshape(-1, *mask.shape[-2:])
     widest = planes[planes.sum(axis=(1, 2)).argmax()]
-    return bool(widest.sum() > _CONVEX * convex_hull_image(widest, offset_coordinates=False).sum())
+    hull = convex_hull_image(widest, offset_coordinates=False).sum()
+    return float(widest.sum() / max(hull, widest.sum(), 1))
 
 
 def _basin(

@@ -22,7 +22,10 @@ TrackName = tuple[int, ...]
 
 A sister's name is that of her mother's line, followed by her first frame.
 """
+NECK = 0.7
+"""A round object that narrows to this share of its lobes' thickness is two objects."""
 _MITOSIS = 2
+"""For this many frames from a division, a cell moves and changes without any pattern."""
 _ROUND = 1.4
 """A round object's radius is at most this many times its thickness."""
 _FAINT = np.log(6)
@@ -97,7 +100,7 @@ class OutlineTrack:
             time,
             shape.centre,
             frame.salience(shape),
-            shape.radius < _ROUND * shape.thickness and len(lobes(shape)) == 1,
+            shape.radius < _ROUND * shape.thickness and len(lobes(shape, NECK)) == 1,
             motion.radius,
             _MITOSIS if radius else 0,
         )
