@@ -9,7 +9,7 @@ import tifffile
 
 import napari_egsis as egsis
 from napari_egsis.io.formats.endings import open_source
-from tests.films import agreement, dabs, film, left, right
+from tests.films import agreement, dabs, family, film, left, right
 
 IMAGES, TRUTH = film(right, lambda t: left(t) if t != 2 else None, frames=5)
 
@@ -26,6 +26,16 @@ def test_segment_follows_what_is_marked_on_one_frame(run):
     assert run("segment", "film.tif", "seeds.tif", "-o", "out.tif").status == 0
     labels = open_source(Path("out.tif")).read()
     assert min(agreement(labels, TRUTH, label) for label in (2, 3)) > 0.9
+
+
+def test_segment_gives_both_daughters_their_mothers_class(run):
+    images, truth = family(frames=7)
+    seeds = np.zeros_like(truth)
+    seeds[0] = dabs(truth[0], 2)
+    for name, array in (("film.tif", images), ("seeds.tif", seeds)):
+        tifffile.imwrite(name, array, imagej=True, metadata={"axes": "TYX"})
+    assert run("segment", "film.tif", "seeds.tif", "-o", "out.tif").status == 0
+    assert agreement(open_source(Path("out.tif")).read(), np.minimum(truth, 2), 2) > 0.8
 
 
 @pytest.mark.parametrize("frames", [4, 5], ids=["at once", "in tiles"])

@@ -36,6 +36,7 @@ def test_the_mother_keeps_her_painted_id_and_the_daughters_get_higher_ones():
     ids = [id_of(objects, TRUTH, label) for label in (2, 3, 4)]
     assert (ids[0], sorted(ids[1:])) == (7, [8, 9])
     assert min(agreement(objects, TRUTH, label, n) for label, n in enumerate(ids, 2)) > 0.8
+    assert sorted(egsis.link_lineage(objects).tracks["parent"] > 0) == [False, True, True]
 
 
 @pytest.mark.parametrize("leap", [8, 12, 22])

@@ -24,7 +24,7 @@ _APART, _FAR_APART = 0.8, 1.1
 They must be far apart if the time-lapse ends before they can be checked.
 """
 _WHOLE = 0.7
-"""An outline with less than this share of the mother's light has slipped to a part of her."""
+"""An outline with less than this share of a lobed mother's light has slipped to one lobe."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,8 @@ class Witness:
                 break
             old, light = new, new.outline.light if new.outline else 0.0
             first = first or light
-            singles.append(light >= _WHOLE * first and is_one(frame, new.shape))
+            whole = all(singles) or light >= _WHOLE * first
+            singles.append(whole and is_one(frame, new.shape))
         return singles == [True] or any(map(all, pairwise(singles)))
 
     def _followed(
