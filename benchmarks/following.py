@@ -8,7 +8,7 @@ from scipy import ndimage
 
 import napari_egsis as egsis
 from benchmarks.common import print_table
-from benchmarks.families import CULTURES, family
+from benchmarks.lineage.families import CULTURES, family
 from napari_egsis.engine.tracking.arrays import follow
 from napari_egsis.engine.tracking.following import Marked
 from napari_egsis.engine.tracking.numbering import MOTHER, numbered

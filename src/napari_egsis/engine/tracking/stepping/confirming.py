@@ -35,37 +35,46 @@ class Witness:
 
     def confirms(self, split: Split, radius: float, last: int, first: int) -> bool:
         """Whether the mother was one cell up to her `last` frame, and the daughters stay two."""
-        two = self._stay_two(split.daughters, radius, first, 1)
-        return two and self._was_one(split.mother, radius, last)
+        apart = self._offset(split.daughters, radius, first, 1)
+        if apart is None or not (mother := self._as_one(split.mother, radius, last)):
+            return False
+        # The pieces of a patchy cell stay within it, less than two standard deviations apart.
+        along = np.argwhere(mother.mask) * mother.spacing @ apart
+        return bool(apart @ apart > 2 * along.std())
 
-    def _stay_two(self, pair: Sequence[ObjectMask], radius: float, time: int, step: int) -> bool:
-        """Whether two shapes are separate cells, and not the pieces of one that is briefly cut."""
+    def _offset(
+        self, pair: Sequence[ObjectMask], radius: float, time: int, step: int
+    ) -> Array | None:
+        """The offset between two cells some frames on. It is None for the pieces of a cut cell."""
         times = range(time, self.length if step > 0 else -1, step)[: _AFTER + 1]
         when = time
         for now, tracks, _ in self._followed(pair, radius, times):
             if len(seen := [one.shape for one in tracks if one.seen]) == 2:
                 when, pair = now, seen
         if when not in times[min(_AFTER, len(times)) - 1 :] or not are_two(self.frame(when), pair):
-            return False
-        gap = np.linalg.norm(pair[0].centre - pair[1].centre) / (pair[0].radius + pair[1].radius)
-        return bool(gap > (_APART if len(times) >= _AFTER else _FAR_APART))
+            return None
+        offset = pair[0].centre - pair[1].centre
+        gap = np.linalg.norm(offset) / (pair[0].radius + pair[1].radius)
+        return offset if gap > (_APART if len(times) >= _AFTER else _FAR_APART) else None
 
-    def _was_one(self, mother: ObjectMask, radius: float, time: int) -> bool:
-        """Whether a shape has been a single blob, and did not come from two cells that met."""
-        singles, old, first = list[bool](), None, 0.0
+    def _as_one(self, mother: ObjectMask, radius: float, time: int) -> ObjectMask | None:
+        """The mother when she was last a single blob. It is None if she is two cells that met."""
+        singles, old, first = list[ObjectMask | None](), None, 0.0
         for now, tracks, drift in self._followed([mother], radius, range(time, -1, -1)[:_BEFORE]):
             frame, new = self.frame(now), tracks[0] if tracks else None
             if old and has_changed(old, new):
                 parts = split_of(old, new, self.frame(now + 1), frame, drift, forward=True)
-                if parts and self._stay_two(parts.daughters, radius, now, -1):
-                    return False
+                if parts and self._offset(parts.daughters, radius, now, -1) is not None:
+                    return None
             if not (new and new.seen):
                 break
             old, light = new, new.outline.light if new.outline else 0.0
             first = first or light
             whole = all(singles) or light >= _WHOLE * first
-            singles.append(whole and is_one(frame, new.shape))
-        return singles == [True] or any(map(all, pairwise(singles)))
+            singles.append(new.shape if whole and is_one(frame, new.shape) else None)
+        if len(singles) == 1:
+            return singles[0]
+        return next((one for one, earlier in pairwise(singles) if one and earlier), None)
 
     def _followed(
         self, shapes: Sequence[ObjectMask], radius: float, times: range
