@@ -4,16 +4,17 @@ A line of cells keeps one name through its divisions, and a sister gets a name o
 `numbering.py` cuts the lines into tracks.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.tracking.motion import PATIENCE
 from napari_egsis.engine.tracking.shapes import ObjectMask, ShapeIndex
 from napari_egsis.engine.tracking.stepping.advancing import advance
 from napari_egsis.engine.tracking.stepping.blobs import lobes
 from napari_egsis.engine.tracking.stepping.confirming import Witness
-from napari_egsis.engine.tracking.stepping.division import has_changed, split_of
+from napari_egsis.engine.tracking.stepping.division import Split, has_changed, split_of
 from napari_egsis.engine.tracking.stepping.frames import FrameImage
 from napari_egsis.engine.tracking.stepping.tracks import NECK, OutlineTrack, TrackName
 
@@ -40,30 +41,21 @@ class Stepper:
         self, tracks: Sequence[OutlineTrack], last: int, time: int, others: Sequence[OutlineTrack]
     ) -> tuple[list[OutlineTrack], list[Division]]:
         """Move the tracks from the `last` frame into the next, where the `others` are settled."""
-        witness = Witness(self.frame, self.length, self.tick)
-        before, frame, forward = self.frame(last), self.frame(time), time > last
+        frame, forward = self.frame(time), time > last
         settled = ShapeIndex(one.shape for one in others)
-        advanced, drift = advance(tracks, before, frame, settled, self.tick)
+        advanced, drift = advance(tracks, self.frame(last), frame, settled, self.tick)
         moved = {one.name: one for one in advanced}
-        suspects, claimed = [], ShapeIndex()
-        for track in tracks:
-            new = moved.get(track.name)
-            if track.motion.missed < PATIENCE and has_changed(track, new):
-                suspects.append((track, new))
-            elif new and new.seen and forward:
-                claimed.add(new.shape)
-        splits = []
-        for track, new in suspects:
-            self.tick()
-            seen = last - (time - last) * track.motion.missed
-            if split := split_of(track, new, self.frame(seen), frame, drift, forward=forward):
-                splits.append((split, track, seen))
-        divisions, starts = [], ShapeIndex(one.shape for one in tracks)
+        splits = list(self._splits(tracks, moved, last, time, drift))
+        dividing = {track.name for _, track, _ in splits}
+        rivals = [one for one in advanced if one.seen and one.name not in dividing]
+        starts, taken = (ShapeIndex(one.shape for one in own) for own in (tracks, rivals))
+        divisions, claimed = [], ShapeIndex()
         for split, track, seen in sorted(splits, key=lambda one: -one[0].gain):
             shapes = split.daughters if forward else [split.mother]
-            if any(map(claimed.covering, shapes)) or not witness.confirms(
-                split, track.largest, *sorted((seen, time))
-            ):
+            sisters = [] if forward else [tracks[n] for n in starts.covering(split.daughters[1])]
+            names = {track.name, *(one.name for one in sisters if one.seen)}
+            owners = {rivals[n].name for shape in shapes for n in taken.covering(shape)}
+            if owners - names or any(map(claimed.covering, shapes)):
                 continue
             for shape in shapes:
                 claimed.add(shape)
@@ -80,8 +72,6 @@ class Stepper:
                     )
                 divisions.append(Division(time, track.name, name))
             else:
-                sisters = [tracks[n] for n in starts.covering(split.daughters[1])]
-                names = {track.name, *(one.name for one in sisters if one.seen)}
                 mother = next((others[n].name for n in settled.covering(split.mother)), track.name)
                 for name in sorted(names):
                     moved.pop(name, None)
@@ -89,6 +79,24 @@ class Stepper:
                 if mother == track.name:
                     moved[mother] = _restarted(track, split.mother, frame, [], track.largest)
         return [_without_neighbor(one, frame) for one in moved.values()], divisions
+
+    def _splits(
+        self,
+        tracks: Sequence[OutlineTrack],
+        moved: Mapping[TrackName, OutlineTrack],
+        last: int,
+        time: int,
+        drift: Array,
+    ) -> Iterator[tuple[Split, OutlineTrack, int]]:
+        """Yield each confirmed division, with its track and the frame where that was last seen."""
+        witness, frame = Witness(self.frame, self.length, self.tick), self.frame(time)
+        for track in tracks:
+            if track.motion.missed < PATIENCE and has_changed(track, new := moved.get(track.name)):
+                self.tick()
+                seen = last - (time - last) * track.motion.missed
+                split = split_of(track, new, self.frame(seen), frame, drift, forward=time > last)
+                if split and witness.confirms(split, track.largest, *sorted((seen, time))):
+                    yield split, track, seen
 
 
 def _restarted(

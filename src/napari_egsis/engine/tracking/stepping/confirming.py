@@ -9,7 +9,7 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.tracking.shapes import ObjectMask, ShapeIndex
 from napari_egsis.engine.tracking.stepping.advancing import advance
-from napari_egsis.engine.tracking.stepping.blobs import are_two, is_one
+from napari_egsis.engine.tracking.stepping.blobs import are_two, is_one, lobes
 from napari_egsis.engine.tracking.stepping.division import Split, has_changed, split_of
 from napari_egsis.engine.tracking.stepping.frames import FrameImage
 from napari_egsis.engine.tracking.stepping.tracks import OutlineTrack
@@ -35,17 +35,22 @@ class Witness:
 
     def confirms(self, split: Split, radius: float, last: int, first: int) -> bool:
         """Whether the mother was one cell up to her `last` frame, and the daughters stay two."""
-        apart = self._offset(split.daughters, radius, first, 1)
-        if apart is None or not (mother := self._as_one(split.mother, radius, last)):
+        later = self._as_two(split.daughters, radius, first, 1)
+        if not (later and (mother := self._as_one(split.mother, radius, last))):
             return False
-        # The pieces of a patchy cell stay within it, less than two standard deviations apart.
-        along = np.argwhere(mother.mask) * mother.spacing @ apart
-        return bool(apart @ apart > 2 * along.std())
+        # The patches of one cell stay within it, and it keeps an outline without a waist.
+        when, pair = later
+        apart = pair[0].centre - pair[1].centre
+        if apart @ apart < 2 * np.std(np.argwhere(mother.mask) * mother.spacing @ apart):
+            return False
+        *_, (_, tracks, _) = self._followed([split.mother], radius, range(last, when + 1))
+        whole = [one.shape for one in tracks if one.seen and len(lobes(one.shape)) == 1]
+        return not (whole and all(map(whole[0].covers, pair)))
 
-    def _offset(
+    def _as_two(
         self, pair: Sequence[ObjectMask], radius: float, time: int, step: int
-    ) -> Array | None:
-        """The offset between two cells some frames on. It is None for the pieces of a cut cell."""
+    ) -> tuple[int, Sequence[ObjectMask]] | None:
+        """A further frame, and two cells in it. It is None for the pieces of a briefly cut cell."""
         times = range(time, self.length if step > 0 else -1, step)[: _AFTER + 1]
         when = time
         for now, tracks, _ in self._followed(pair, radius, times):
@@ -53,9 +58,8 @@ class Witness:
                 when, pair = now, seen
         if when not in times[min(_AFTER, len(times)) - 1 :] or not are_two(self.frame(when), pair):
             return None
-        offset = pair[0].centre - pair[1].centre
-        gap = np.linalg.norm(offset) / (pair[0].radius + pair[1].radius)
-        return offset if gap > (_APART if len(times) >= _AFTER else _FAR_APART) else None
+        gap = np.linalg.norm(pair[0].centre - pair[1].centre) / (pair[0].radius + pair[1].radius)
+        return (when, pair) if gap > (_APART if len(times) >= _AFTER else _FAR_APART) else None
 
     def _as_one(self, mother: ObjectMask, radius: float, time: int) -> ObjectMask | None:
         """The mother when she was last a single blob. It is None if she is two cells that met."""
@@ -64,7 +68,7 @@ class Witness:
             frame, new = self.frame(now), tracks[0] if tracks else None
             if old and has_changed(old, new):
                 parts = split_of(old, new, self.frame(now + 1), frame, drift, forward=True)
-                if parts and self._offset(parts.daughters, radius, now, -1) is not None:
+                if parts and self._as_two(parts.daughters, radius, now, -1):
                     return None
             if not (new and new.seen):
                 break

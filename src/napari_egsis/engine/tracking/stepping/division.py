@@ -27,6 +27,8 @@ _STEP, _LEAP = 0.4, 0.6
 """How far a blob, and the middle between two daughters, usually miss their place, in radii."""
 _CHANGE, _SHARING = 0.15, 0.25
 """The usual change of a blob's log light, and the usual error when daughters share it."""
+_UNSHARED = np.log(3)
+"""The daughters' log light never differs from their mother's by more than this."""
 _UNEQUAL = 0.4
 """The usual difference between two sisters' log light."""
 _STEADY = 0.75
@@ -144,11 +146,12 @@ def _explained(
     best, least = None, np.inf
     for mother, pair in _triples(len(first.shapes), len(second.shapes), forward=forward):
         offsets = (second.places[pair] - first.places[mother] - drift) / radius
-        if np.linalg.norm(offsets, axis=1).max() > REACH:
+        share = np.logaddexp(*second.light[pair]) - first.light[mother]
+        if np.linalg.norm(offsets, axis=1).max() > REACH or abs(share) > _UNSHARED:
             continue
         cost = _DIVISION - first.absence[mother] - second.absence[pair].sum()
         cost += _cost(np.linalg.norm(offsets.mean(axis=0)), _LEAP)
-        cost += _cost(np.logaddexp(*second.light[pair]) - first.light[mother], _SHARING)
+        cost += _cost(share, _SHARING)
         cost += _cost(np.ptp(second.light[pair]), _UNEQUAL)
         cost += _cost(np.ptp(second.brightness[pair]), _CHANGE)
         if cost >= 0:
