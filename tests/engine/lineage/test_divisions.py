@@ -119,6 +119,13 @@ def test_cells_that_merge_and_part_again_do_not_divide():
     assert rows(egsis.link_lineage(pieces(truth))) == PAIR
 
 
+def test_a_cell_that_passes_from_one_neighbors_mask_to_anothers_keeps_its_id():
+    truth = film(*(lambda t, x=x: (30, x + t) for x in (30, 45, 60)))[1]
+    found = truth.copy()
+    found[3:5][truth[3:5] == 3], found[5:7][truth[5:7] == 3] = 2, 4
+    assert np.mean(egsis.link_objects(found)[truth > 0] == truth[truth > 0] - 1) > 0.98
+
+
 def test_objects_that_never_last_all_stay():
     rng, found = np.random.default_rng(0), np.zeros((8, 200, 200), int)
     for frame in found:

@@ -8,7 +8,9 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.engine.lineage.motion import Motion
 from napari_egsis.engine.tracking.shapes import ObjectMask
 
-_FITS = 4
+_FITS = 6
+_TURNING = 0.7
+"""The share of an unexpected step that a member is taken to repeat."""
 
 
 class Member(NamedTuple):
@@ -60,7 +62,14 @@ def split(
         mask = whole.mask.copy()
         mask[whole.mask] = owners == n
         part = ObjectMask.of(mask, whole.window.starts, series.spacing) if mask.any() else None
-        found.append((one._replace(place=places[n]), part))
+        found.append(
+            (
+                one._replace(
+                    place=places[n], velocity=one.velocity + _TURNING * (places[n] - expected[n])
+                ),
+                part,
+            )
+        )
     return found
 
 

@@ -14,6 +14,8 @@ _APART, _APART_SPREAD = 1.1, 0.4
 """How far each daughter lies from their middle in the mother's radii, and the spread of its log."""
 _MITOTIC, _UNCHANGED = -1.5, 0.5
 """The cost if a mother's looks have just changed far more than is usual, and if they have not."""
+_SWOLLEN = 5.0
+"""The cost if she has nearly doubled in size, as a mask does that has taken in a neighbor."""
 
 
 def division_costs(pairing: Pairing, mothers: Array, first: Array, second: Array) -> Array:
@@ -35,6 +37,8 @@ def division_costs(pairing: Pairing, mothers: Array, first: Array, second: Array
     differences = np.abs(looks[_along(pairing.after, first)] - looks[_along(pairing.after, second)])
     costs += motion.unlike((differences[0] + np.median(differences, axis=0)) / 2, _SISTERS)
     changes = np.abs(looks[earlier] - mother.looks).max(axis=0) / (0.1 + 3 * motion.calm_change)
+    swelling = mother.looks[:, 0] - looks[earlier[-1], 0]
+    costs += np.interp(swelling, (0.3, 0.6), (0, _SWOLLEN))
     return costs + np.interp(changes.max(axis=1), (0.5, 1.5), (_UNCHANGED, _MITOTIC))
 
 

@@ -19,6 +19,8 @@ _MARGIN = 2.0
 """An event is weighed if it might come within this cost of the first linking."""
 _MISSED_AGAIN = 1.0
 """The cost of each missed frame after the first."""
+_GROWN = 1.15
+"""A mask that takes in another object grows at least by this factor."""
 _GAP, _LONG_GAP = 2, 6
 """A track goes on after at most so many missed frames, or so many if the masks are patchy."""
 _COVERED = 3.0
@@ -34,6 +36,8 @@ class Kind(IntEnum):
     """Two detections become one: two objects meet, or an object's pieces are found as one again."""
     PART = 4
     """The reverse of a join."""
+    TRANSFER = 5
+    """An object passes from the first of two touching masks to the second."""
 
 
 class Events(NamedTuple):
@@ -82,6 +86,7 @@ def possible_events(pairing: Pairing) -> Events:
         ),
         _unions(Kind.PART, motion, links.sources, links.targets, starts),
         _unions(Kind.JOIN, motion, links.targets, links.sources, ends),
+        _transfers(pairing, ends),
     )
     plain = Events.of(Kind.LINK, [links.sources], [links.targets], links.costs)
     rivals = rivals.only(gains(pairing, rivals, paid_out, paid_in) > -_MARGIN)
@@ -158,6 +163,24 @@ def _unions(kind: Kind, motion: Motion, wholes: Array, parts: Array, doubtful: A
     costs = motion.union_costs(wholes, first, second)
     ends = [wholes], [first, second]
     return Events.of(kind, *(ends if kind == Kind.PART else ends[::-1]), costs)
+
+
+def _transfers(pairing: Pairing, ends: Array) -> Events:
+    """Events in which a mask shrinks and its neighbor grows, while together they stay alike.
+
+    The first linking may have followed either their places or their sizes.
+    """
+    motion, links, size = pairing.motion, pairing.links, pairing.motion.series.size
+    a, b = links.sources, pairing.before[links.targets]
+    c, d = pairing.after[a], links.targets
+    real = (b >= 0) & (c >= 0) & (a != b) & (ends[a] | ends[b])
+    found = np.hstack([np.array(own)[:, real] for own in ((a, b, c, d), (a, b, d, c))])
+    giving, taking, giver, taker = size[found]
+    sources, targets = found[:, (giving > _GROWN * giver) & (taker > _GROWN * taking)].reshape(
+        2, 2, -1
+    )
+    costs = motion.overlay_costs(motion.united(*sources), motion.united(*targets))
+    return Events.of(Kind.TRANSFER, [*sources], [*targets], costs)
 
 
 def _sharing(hubs: Array, others: Array, doubtful: Array) -> tuple[Array, Array, Array]:

@@ -26,8 +26,8 @@ _REDRAWN, _CONDENSED = np.array([0.35, 0.25]), np.array([0.8, 0.2])
 """The spreads of a wild change: in size and brightness, or in size and total light."""
 _MISFIT = 12.0
 """The weight of a difference in shape between an object and the two parts that it should be."""
-_OTHER_CLASS = 2.5
-"""The cost of a change of class."""
+_OTHER_CLASS, _NEVER = 2.5, 25.0
+"""The cost of a change of class, and of a mask that would hold two classes."""
 _NEAREST = 5
 _LEAST_SPREAD = 2.0
 """In pixels, so that the smallest objects may move by more than their size."""
@@ -111,13 +111,16 @@ class Motion:
         looks[:, 0] = np.log(total)
         return Objects(a.place + share * apart, moments, looks)
 
+    def overlay_costs(self, a: Objects, b: Objects) -> Array:
+        """The cost of each link between two sets of objects that must also have the same shapes."""
+        sizes = [np.linalg.slogdet(one.moments)[1] for one in (a, b)]
+        misfit = np.linalg.slogdet((a.moments + b.moments) / 2)[1] - sum(sizes) / 2
+        return self.costs(a, b)[0] + _MISFIT * misfit
+
     def union_costs(self, wholes: Array, first: Array, second: Array) -> Array:
-        """The cost of a link between each detection and a pair, which must also fill its shape."""
-        whole, pair = self.of(wholes), self.united(first, second)
-        sizes = [np.linalg.slogdet(one.moments)[1] for one in (whole, pair)]
-        misfit = np.linalg.slogdet((whole.moments + pair.moments) / 2)[1] - sum(sizes) / 2
+        """The cost of a link between each detection and a pair of its class with its shape."""
         mixed = self.series.differ(wholes, first) | self.series.differ(wholes, second)
-        return self.costs(whole, pair)[0] + _MISFIT * misfit + 10 * _OTHER_CLASS * mixed
+        return self.overlay_costs(self.of(wholes), self.united(first, second)) + _NEVER * mixed
 
     def squares(self, a: Objects, b: Objects, *offsets: Array, frames: Array | int = 1) -> Array:
         """The squared lengths of offsets, in the spread of two objects that lie `frames` apart."""

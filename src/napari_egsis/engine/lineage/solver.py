@@ -36,6 +36,7 @@ _FORMS: dict[Kind, list[tuple[tuple[int, ...], tuple[int, ...], float, bool]]] =
         *(((a + b,), (a, b), 2.0, False) for a, b in ((1, 1), (1, 2), (2, 1))),
         *(((1,), (a, b), 2.0, True) for a, b in ((1, 0), (0, 1))),
     ],
+    Kind.TRANSFER: [((a + 1, b), (a, b + 1), 3.0, True) for a in (1, 2) for b in (1, 2)],
 }
 """Each kind's forms: the numbers of objects before and after, the cost, and if a fault begins."""
 _HOPELESS = 2 * (BEGIN + END)
@@ -115,6 +116,8 @@ def _state_costs(pairing: Pairing, tracklets: Tracklets, events: Events) -> Arra
     near = np.zeros(len(costs) + 1, bool)
     near[of[events.targets[events.kind == Kind.JOIN, 0]]] = True
     near[of[events.sources[events.kind == Kind.PART, 0]]] = True
+    transfers = events.only(events.kind == Kind.TRANSFER)
+    near[of[transfers.sources[:, 0]]] = near[of[transfers.targets[:, 1]]] = True
     links = events.only(events.kind == Kind.LINK)
     for _ in range(3):
         near[of[links.targets[near[of[links.sources[:, 0]]], 0]]] = True

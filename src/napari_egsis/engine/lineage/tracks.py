@@ -112,9 +112,9 @@ class Tracks:
         if kind == Kind.JOIN and count == 1:
             (fragment,) = set(sources) - set(real)
             self.hosts[self._tracks[fragment]].append(self._tracks[real[0]])
-        if count > 1 or (count and sources and counts[real[0]] > 1):
+        if count > 1 or (count and any(counts[one] > 1 for one in real)):
             members = [member for one in real for member in self._members_of(one)]
-            if kind == Kind.PART:
+            if kind in (Kind.PART, Kind.TRANSFER):
                 members = self._share_of(members, tracklet, events.targets[event])
             members = members or unseen_members(motion, first, [self._new() for _ in range(count)])
             if count > 1:
@@ -142,7 +142,7 @@ class Tracks:
         return self._members.get(tracklet, alone)
 
     def _share_of(self, members: list[Member], tracklet: int, parts: Array) -> list[Member]:
-        """The members of a blob that go to a tracklet, which is one of the blob's two `parts`."""
+        """The members that go to a tracklet, which is one of the two `parts` that they go to."""
         tracklets, motion, every = (
             self._solution.tracklets,
             self._pairing.motion,
