@@ -28,7 +28,7 @@ _STEP, _LEAP = 0.4, 0.6
 _CHANGE, _SHARING = 0.15, 0.25
 """The usual change of a blob's log light, and the usual error when daughters share it."""
 _UNSHARED = np.log(3)
-"""The daughters' log light never differs from their mother's by more than this."""
+"""The greatest difference in log light between sisters, or between both and their mother."""
 _UNEQUAL = 0.4
 """The usual difference between two sisters' log light."""
 _STEADY = 0.75
@@ -147,7 +147,8 @@ def _explained(
     for mother, pair in _triples(len(first.shapes), len(second.shapes), forward=forward):
         offsets = (second.places[pair] - first.places[mother] - drift) / radius
         share = np.logaddexp(*second.light[pair]) - first.light[mother]
-        if np.linalg.norm(offsets, axis=1).max() > REACH or abs(share) > _UNSHARED:
+        unlike = max(abs(share), np.ptp(second.light[pair]))
+        if np.linalg.norm(offsets, axis=1).max() > REACH or unlike > _UNSHARED:
             continue
         cost = _DIVISION - first.absence[mother] - second.absence[pair].sum()
         cost += _cost(np.linalg.norm(offsets.mean(axis=0)), _LEAP)
