@@ -102,6 +102,30 @@ def test_a_link_makes_the_next_linking_join_the_cells_that_it_leaves_over():
         assert objects.labels[at(2, 0, truth)] == objects.labels[at(3, 5, truth)]
 
 
+def test_adding_daughters_in_a_frame_that_lacks_them_dates_their_birth():
+    project, labels, images = egsis.open_project(), TRUTH.copy(), IMAGES.copy()
+    labels[4], labels[:, 2:14, 2:14], images[:, 2:14, 2:14] = 0, 9, 160
+    objects = project.objects(project.add_image(images, axes="TYX"))
+    objects.import_labels(labels)
+    objects.link()
+    for label in (3, 4):
+        objects.add(at(label, 4))
+    assert spans(objects) == sorted([*DIVIDED, (0, 7, -1)])
+
+
+def test_a_cell_cycle_is_timed_across_a_change_of_class(tmp_path):
+    labels = np.zeros((6, 8, 40), int)
+    for number, (first, last) in enumerate([(0, 0), (1, 5), (1, 3), (4, 4), (5, 5), (5, 5)], 1):
+        labels[first : last + 1, 2:6, 6 * number - 4 : 6 * number] = number
+    classes = ["cell", "cell", "cell", "mitotic", "cell", "cell"]
+    tracks = pd.DataFrame({"id": range(1, 7), "parent": [0, 1, 1, 3, 4, 4], "class": classes})
+    for name, timed in (("a.tif", 4), ("a.geff", None), ("a.ctc", 3)):
+        egsis.Lineage(labels, tracks).export(tmp_path / name)
+        read = egsis.read_lineage(tmp_path / name).tracks.dropna(subset="cell_cycle_time")
+        assert read[["cell_cycle_time", "generation"]].to_numpy().tolist() == [[4, 1]]
+        assert timed in (None, read["id"].item())
+
+
 def test_a_background_stroke_on_a_cell_is_not_overruled_by_the_frames_around_it():
     seeds = SEEDS.copy()
     seeds[2][TRUTH[2] == 2] = 1

@@ -1,5 +1,6 @@
 """An object set: a label image with a table that has a row for each object."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -32,7 +33,7 @@ class Row(NamedTuple):
     parent: int = 0
     """The id of the object in another set that this one was made from, or 0."""
     predecessor: int = 0
-    """The id of the track in this set that divided into this one, or 0."""
+    """The id of the track that divided into this one or, in another class, was this one, or 0."""
     is_example: bool = False
     """Whether the user has set the class, so that it stays and can teach phenotypes."""
 
@@ -92,7 +93,7 @@ class ObjectSet:
 
     @cached_property
     def predecessors(self) -> dict[int, int]:
-        """The mother of each track that began at a division."""
+        """The mother of each track that began at a division, or at a change of class."""
         known = self.labels.ids
         return {
             n: row.predecessor for n, row in self.rows.items() if row.predecessor and n in known
@@ -170,6 +171,11 @@ class ObjectSet:
         ids, numbers = np.unique(labels, return_inverse=True)
         classes = [self.rows[n].class_id if n else background for n in ids.tolist()]
         return np.array(classes, np.int64)[numbers].reshape(labels.shape)
+
+
+def dividing(mothers: Mapping[int, int]) -> set[int]:
+    """The mothers that have several daughters. An only child just continues her mother."""
+    return {mother for mother, count in Counter(mothers.values()).items() if count > 1}
 
 
 @dataclass(frozen=True, eq=False)

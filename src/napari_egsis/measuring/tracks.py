@@ -58,6 +58,7 @@ def track_table(detections: pd.DataFrame, passed: Array | None = None) -> pd.Dat
 
     founders, generation = index.founders()
     duration = either(lambda times: times[index.last] - times[index.first])
+    classes = own("class").get("class", np.zeros(len(index)))
     found = own("image", "well", "site", "plane", "id") | {
         "first_frame": frames[index.first].astype(np.int64),
         "last_frame": frames[index.last].astype(np.int64),
@@ -71,7 +72,7 @@ def track_table(detections: pd.DataFrame, passed: Array | None = None) -> pd.Dat
         "time_unit": np.array([FRAME, SECOND], object)[timed.astype(int)],
         "start_time": either(lambda times: times[index.first]),
         "duration": duration,
-        "cell_cycle_time": either(lambda times: _cycle_times(index, times)),
+        "cell_cycle_time": either(lambda times: _cycle_times(index, times, classes)),
         **_motion(index, [_numbers(detections, name) for name in centroids], duration),
     }
     if "touches_border" in detections:
@@ -114,10 +115,16 @@ def _motion(index: TrackIndex, centroids: list[Array], duration: Array) -> Colum
     }
 
 
-def _cycle_times(index: TrackIndex, times: Array) -> Array:
+def _cycle_times(index: TrackIndex, times: Array, classes: Array) -> Array:
+    """An only child of another class is the same cell, so she has her mother's time of birth."""
     divided, known = np.full(len(index), np.nan), index.mother >= 0
     np.fmin.at(divided, index.mother[known], times[index.first][known])
-    return np.where(index.born & index.divides & known, divided - divided[index.mother], np.nan)
+    same_cell = known & ~index.born & (classes != classes[index.mother])
+    first = np.where(same_cell, index.mother, np.arange(len(index)))
+    for _ in range(len(index).bit_length()):  # Each round doubles the reach.
+        first = first[first]
+    born = np.where(index.born & known, divided[index.mother], np.nan)[first]
+    return np.where(index.divides, divided - born, np.nan)
 
 
 def _commonest_class(detections: pd.DataFrame, index: TrackIndex) -> Columns:

@@ -165,7 +165,8 @@ def _read_result(path: Path) -> Tracked:
         raise InputError(
             f"{path} holds no lineage. To find one in the labels of a time-lapse, use link_lineage."
         )
+    names = names_in(source.record.get(KEY, {}))
     with reading(path, "a lineage"):
         presence = presence_in(Tracked(source).frames())
-        mothers, notes = whole_divisions(predecessors_in(source.record), presence)
-    return Tracked(source, mothers, names_in(source.record.get(KEY, {})), tuple(notes))
+        mothers, notes = whole_divisions(predecessors_in(source.record), presence, names)
+    return Tracked(source, mothers, names, tuple(notes))

@@ -1,6 +1,7 @@
 """The public `link_lineage`: from each frame's objects to tracks, divisions and their table."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -23,8 +24,14 @@ from napari_egsis.workflows.lineage import Lineage
 
 _IN_MEMORY = 2**27
 """The labels of a lazy time-lapse with more pixels than this are lazy too."""
+_UNRELATED = (
+    "Nothing was linked, because the objects of one frame say nothing of where those of the next "
+    "are. Check that the first axis is time, and that the frames are close enough together."
+)
 _KEPT = "^(id|unit|centroid_.|area|volume|touches_border|intensity_mean.*)$"
 """The columns that the table of tracks is made from."""
+_ESTIMATED = "^(area|volume|intensity_mean.*)$"
+"""The columns that an estimated mask says nothing of."""
 
 
 def link_lineage(
@@ -43,6 +50,8 @@ def link_lineage(
 
     The masks are mended where the frames around them contradict them. A false object of one or two
     frames is dropped, a missed object is filled in, and a brief split or merge is undone.
+    Where the image does not show a missed object by its contrast, its last mask is moved there.
+    Such frames do not count for a track's mean size and intensity.
 
     Parameters
     ----------
@@ -112,11 +121,17 @@ def link_lineage(
 
     steps = [axis.step or 1.0 for axis in geometry.uniform().axes[1:]]
     ((_, series),) = series_in(detections_in(objects), steps, None if image is None else brightness)
-    tracks, tables = tracks_of(series, mending=True), []
+    tracks, tables = tracks_of(series, mending=True, estimating=True), []
+    if tracks.unrelated:
+        warnings.warn(_UNRELATED, stacklevel=2)
     for time in range(shape[0]):
         own = tracks.labels(time)
         frame = Source((own if image is None else pixels(time),), in_frame)
         table = object_table(own, frame, intensities=image is not None, basic=True)
+        estimated = table["id"].isin(
+            [n for n, one in tracks.patches[time] if one in tracks.estimated]
+        )
+        table.loc[estimated, table.filter(regex=_ESTIMATED).columns] = np.nan
         tables.append(
             table.filter(regex=_KEPT).assign(frame=time, time_seconds=geometry["T"].seconds(time))
         )

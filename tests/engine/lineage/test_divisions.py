@@ -126,12 +126,15 @@ def test_a_cell_that_passes_from_one_neighbors_mask_to_anothers_keeps_its_id():
     assert np.mean(egsis.link_objects(found)[truth > 0] == truth[truth > 0] - 1) > 0.98
 
 
-def test_objects_that_never_last_all_stay():
+def test_the_objects_of_unrelated_frames_all_stay_and_are_not_linked():
     rng, found = np.random.default_rng(0), np.zeros((8, 200, 200), int)
     for frame in found:
         for number, centre in enumerate(rng.uniform(10, 190, (6, 2)), 1):
             frame[disc(frame.shape, centre, 3)] = number
-    assert egsis.link_lineage(found).labels[found > 0].all()
+    with pytest.warns(UserWarning, match="Nothing was linked"):
+        lineage = egsis.link_lineage(found)
+    assert lineage.labels[found > 0].all()
+    assert (lineage.tracks["detections"] == 1).all()
 
 
 def test_a_jump_of_the_stage_changes_no_link():
@@ -144,19 +147,39 @@ def test_a_jump_of_the_stage_changes_no_link():
     assert len(pairs) == len(np.unique(moved)) - 1 == linked.max()
 
 
-def test_a_brief_change_of_class_is_kept_and_a_division_may_cross_classes():
+def test_a_cell_that_changes_its_class_goes_on_as_its_own_only_child():
     found = pieces(family()[1])
     frames = [(0, Detections(x, np.full(3, 3 if t in (1, 3) else 2))) for t, x in enumerate(found)]
     linked = list(link_frames(frames, None, mending=True))
-    assert [np.unique(one.labels)[1:].tolist() for one in linked[:5]] == [
-        [1],
-        [2],
-        [1],
-        [2],
-        [3, 4],
-    ]
-    assert linked[0].classes.tolist() == [0, 2, 3, 2, 2]
-    assert linked[0].predecessors.tolist() == [0, 0, 0, 2, 2]
+    assert [np.unique(x.labels)[1:].tolist() for x in linked[:5]] == [[1], [2], [3], [4], [5, 6]]
+    assert linked[0].classes.tolist() == [0, 2, 3, 2, 3, 2, 2]
+    assert linked[0].predecessors.tolist() == [0, 0, 1, 2, 3, 4, 4]
+
+
+def test_daughters_that_were_missed_at_first_are_found_and_not_covered_by_their_mother():
+    images, truth = family()
+    found = pieces(truth)
+    found[4] = 0
+    lineage = egsis.link_lineage(found, images)
+    assert rows(lineage) == FAMILY
+    assert egsis.score(lineage.labels[4] > 0, truth[4] > 0).iou > 0.85
+
+
+def test_only_link_lineage_estimates_a_mask_and_leaves_it_out_of_the_means():
+    found = pieces(film(slow, still)[1])
+    found[3][found[3] == 1], found[2, :17][found[2, :17] == 1] = 0, 0
+    lineage = egsis.link_lineage(found)
+    assert (lineage.labels[3] == 1).any()
+    assert lineage.tracks["mean_area"][0] == pytest.approx(np.count_nonzero(found == 1) / 9)
+    linked = list(link_frames(((0, Detections.of(x)) for x in found), None, mending=True))
+    assert not (linked[3].labels == 1).any()
+
+
+def test_the_pieces_of_a_dying_cell_are_no_daughters():
+    truth = family(frames=12)[1]
+    truth[7:] = 0
+    truth[:, 2:12, 2:12] = 9
+    assert not egsis.link_lineage(truth).tracks["parent"].any()
 
 
 def test_a_colony_is_linked_well_by_the_challenges_own_scores():
@@ -178,6 +201,7 @@ def test_solving_in_windows_gives_the_same_lineage(monkeypatch):
     np.testing.assert_array_equal(egsis.link_lineage(found).labels, whole.labels)
 
 
+@pytest.mark.filterwarnings("ignore:Nothing was linked")
 @pytest.mark.parametrize("seed", range(12))
 def test_any_masks_give_a_valid_lineage(seed):
     rng = np.random.default_rng(seed)

@@ -1,4 +1,4 @@
-"""Sudden jumps of the stage, from the places of the objects."""
+"""How whole frames relate: sudden jumps of the stage, or no relation at all."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -10,6 +10,8 @@ _VOTERS, _CHOICES = 40, 32
 """So many objects vote for the shifts to so many of the next frame's nearest ones."""
 _CLOSE = 0.4
 """Two places agree if they are within this many radii."""
+_CHANCE, _ENOUGH = 0.8, 15
+"""Steps are chance from this share of those to a shuffled frame, if there are so many."""
 
 
 def stage_places(series: Series) -> Array:
@@ -22,6 +24,24 @@ def stage_places(series: Series) -> Array:
             close = _CLOSE * np.median(series.radius[before])
             shifts[time] = _jump(series.centre[voters], series.centre[after], close)
     return np.cumsum(shifts, axis=0)
+
+
+def are_unrelated(series: Series, stage: Array) -> bool:
+    """Whether the next frame's objects lie about as far as if it were mirrored or rolled."""
+    extent, steps = np.multiply(series.shape, series.spacing), [np.zeros((3, 0))]
+    for time in range(1, series.length, 1 + series.length // 50):
+        before, after = (series.centre[series.of_frame(t)] for t in (time - 1, time))
+        if len(before) and len(after):
+            others = (
+                after - stage[time] + stage[time - 1],
+                extent - after,
+                (after + extent / 2) % extent,
+            )
+            steps.append(np.array([KDTree(one).query(before)[0] for one in others]))
+    if np.hstack(steps).shape[1] < _ENOUGH:
+        return False
+    real, *shuffled = np.median(np.hstack(steps), axis=1)
+    return bool(real > max(_CHANCE * max(shuffled), np.median(series.radius)))
 
 
 def _jump(before: Array, after: Array, close: float) -> Array:

@@ -1,6 +1,7 @@
 """Link the frames of a time-lapse: the one entry for the window, the command and Python."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -85,7 +86,12 @@ def rules_in(series: Series, indices: list[int], pins: Sequence[FramePin]) -> li
 
 
 def tracks_of(
-    series: Series, rules: Sequence[Rule] = (), *, mending: bool, progress: Progress = silent
+    series: Series,
+    rules: Sequence[Rule] = (),
+    *,
+    mending: bool,
+    estimating: bool = False,
+    progress: Progress = silent,
 ) -> Tracks:
     """Decide the links over the whole sequence. Ids count from 1 without gaps.
 
@@ -97,7 +103,14 @@ def tracks_of(
     events = possible_events(pairing)
     solution = solve(pairing, events, lambda done: progress("Linking the frames", 0.3 + 0.7 * done))
     tracks = Tracks(pairing, solution)
-    if mending:
-        mend(tracks, pairing, solution.events, lambda done: progress("Mending the tracks", done))
+    if mending and not tracks.unrelated:
+        mend(
+            tracks,
+            pairing,
+            solution.events,
+            partial(progress, "Mending the tracks"),
+            estimating=estimating,
+        )
+    tracks.disown_debris()
     tracks.number()
     return tracks

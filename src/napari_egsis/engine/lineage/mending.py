@@ -18,10 +18,20 @@ _TRACKED = 0.7
 """Brief objects are the rule, and stay, unless this share of the detections is in longer tracks."""
 
 
-def mend(tracks: Tracks, pairing: Pairing, events: Events, tick: Callable[[float], None]) -> None:
-    """Give fragments back to their objects, add missed objects, and drop brief false ones."""
+def mend(
+    tracks: Tracks,
+    pairing: Pairing,
+    events: Events,
+    tick: Callable[[float], None],
+    *,
+    estimating: bool,
+) -> None:
+    """Give fragments back to their objects, add missed objects, and drop brief false ones.
+
+    Without `estimating`, an object is added only where the image shows it.
+    """
     _absorb_fragments(tracks)
-    mender = _Mender(tracks, pairing)
+    mender = _Mender(tracks, pairing, estimating)
     mender.fill_gaps(events, tick)
     if tracks.series.image:
         for step in (1, -1):
@@ -43,35 +53,59 @@ def _absorb_fragments(tracks: Tracks) -> None:
 
 
 class _Mender:
-    def __init__(self, tracks: Tracks, pairing: Pairing) -> None:
+    def __init__(self, tracks: Tracks, pairing: Pairing, estimating: bool) -> None:
+        self._estimating = estimating
         self._tracks, self._pairing, self._series = tracks, pairing, tracks.series
         self._motion, self._image = pairing.motion, lru_cache(12)(tracks.series.image or np.empty)
         self._fixed = tracks.series.given > 0
 
     def fill_gaps(self, events: Events, tick: Callable[[float], None]) -> None:
-        """A missed object is looked for between its places. Without contrast, it is put there."""
-        series, place, frame = self._series, self._motion.objects.place, self._series.frame
-        gaps = []
-        events = events.only(np.isin(events.kind, (Kind.GAP, Kind.DIVISION)))
-        for source, own in zip(events.sources[:, 0], events.targets, strict=True):
-            own = own[own >= 0]
-            born, middle = frame[own].min(), place[own].mean(axis=0)
-            if len(own) == 1:
-                gaps.append((source, born, middle, True))
-            else:
-                gaps.append((source, born, middle, False))
-                gaps += [(one, born - 1, place[one], False) for one in own]
-        for known, stop, goal, _ in sorted(gaps, key=lambda gap: frame[gap[0]]):
-            if abs(span := stop - frame[known]) > 1 and not self._fixed[known]:
-                tick(frame[known] / series.length)
-                shape = series.mask(known)
-                seen = self._sighting(shape, frame[known])
-                for time in range(frame[known] + np.sign(span), stop, np.sign(span)):
-                    way = (goal - place[known]) * (time - frame[known]) / span
-                    moved = shape.moved(way + self._drift(frame[known], time))
-                    found = seen and self._seen(seen._replace(shape=moved), time)
-                    if found or not seen:
-                        self._add(self._tracks.of[known], found.shape if found else moved, time)
+        """Look for each missed object on the way between its places."""
+        place, frame = self._motion.objects.place, self._series.frame
+        skips = frame[events.targets[:, 0]] > frame[events.sources[:, 0]] + 1
+        late = (events.kind == Kind.DIVISION) & (
+            frame[events.targets[:, 1]] > frame[events.sources[:, 0]] + 1
+        )
+        events = events.only(np.flatnonzero(skips | late))
+        for n in np.argsort(frame[events.sources[:, 0]]):
+            source, own = events.sources[n, 0], events.targets[n][events.targets[n] >= 0]
+            tick(frame[source] / self._series.length)
+            born = frame[own].min()
+            if len(own) == 2:
+                for daughter in own:
+                    self._fill(daughter, born - 1, place[daughter])
+                born = self._birth(own, born, frame[source])
+            self._fill(source, born, place[own].mean(axis=0))
+
+    def _fill(self, known: int, stop: int, goal: Array) -> None:
+        """Add a detection's object to the frames up to `stop`, in which it would be at `goal`."""
+        start, track = self._series.frame[known], self._tracks.of[known]
+        if abs(span := stop - start) <= 1 or self._fixed[known]:
+            return
+        shape = self._series.mask(known)
+        seen = self._sighting(shape, start)
+        for time in range(start + np.sign(span), stop, np.sign(span)):
+            way = (goal - self._motion.objects.place[known]) * (time - start) / span
+            moved = shape.moved(way + self._drift(start, time))
+            if seen and (found := self._seen(seen._replace(shape=moved), time)):
+                self._add(track, found.outline, time)
+            elif not seen and self._estimating and self._add(track, moved, time):
+                self._tracks.estimated.add(self._tracks.patches[time][-1][1])
+
+    def _birth(self, sisters: Array, born: int, last: int) -> int:
+        """Add sisters to frames after their mother's `last` that show both; return the first."""
+        series, tracks = self._series, self._tracks
+        seen = [self._sighting(series.mask(one), series.frame[one]) for one in sisters]
+        while born - 1 > last and not self._fixed[sisters].any():
+            count = len(patches := tracks.patches[born - 1])
+            for n, (one, sister) in enumerate(zip(seen, sisters, strict=True)):
+                moved = one and one._replace(shape=one.shape.moved(self._drift(born, born - 1)))
+                found = seen[n] = moved and self._seen(moved, born - 1)
+                if not (found and self._add(tracks.of[sister], found.outline, born - 1)):
+                    del patches[count:]
+                    return born
+            born -= 1
+        return born
 
     def follow_lost(self, step: int, tick: Callable[[float], None]) -> None:
         """Go on with each track that ends in mid-field, for as long as the image shows its object.
@@ -100,7 +134,7 @@ class _Mender:
                 if gaps.min(initial=np.inf) < seen.shape.radius + self._motion.step:
                     starts[met[gaps.argmin()]], other = False, tracks.of[met[gaps.argmin()]]
                     ids[other], trusted[other] = track, True
-                elif (found := self._seen(seen, time)) and self._add(track, found.shape, time):
+                elif (found := self._seen(seen, time)) and self._add(track, found.outline, time):
                     going[track] = found
             for end in own[ends[own] & trusted[tracks.of[own]]]:
                 if time + step in range(series.length) and (

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.lineage.drift import stage_places
+from napari_egsis.engine.lineage.drift import are_unrelated, stage_places
 from napari_egsis.engine.lineage.series import Series
 
 REACH = 32.0
@@ -56,6 +56,8 @@ class Motion:
     arriving: Array
     leaving: Array
     """The parts of the steps to and from each detection that a step beside them repeats."""
+    is_random: bool = False
+    """Whether successive frames are as unlike as unrelated ones, so that nothing is linked."""
 
     @classmethod
     def first_guess(cls, series: Series) -> Self:
@@ -66,6 +68,8 @@ class Motion:
         objects = Objects(series.centre - stage[series.frame], series.moments, looks)
         still = np.zeros_like(objects.place)
         blank = cls(series, objects, stage, 0.0, 1.0, _REDRAWN, still, still)
+        if are_unrelated(series, stage):
+            return replace(blank, is_random=True)
         everything = np.ones(len(series), bool)
         sources, targets = blank.neighbors(everything, everything, 1, count=1, mutual=True)
         return blank.fitted(sources, targets, velocities=False)
@@ -178,7 +182,7 @@ class Motion:
         Each is among the other's `count` nearest, or at least one of them is.
         """
         series, place, keys = self.series, self.objects.place, [np.zeros(0, int)]
-        for time in range(series.length - frames):
+        for time in range(0 if self.is_random else series.length - frames):
             a, b = (series.of_frame(t) for t in (time, time + frames))
             a, b = a[ends[a]], b[starts[b]]
             if len(a) and len(b):

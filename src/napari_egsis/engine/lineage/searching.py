@@ -19,7 +19,10 @@ _CLEAR = 2.0
 
 class Sighting(NamedTuple):
     shape: ObjectMask
+    """What to look for next. It changes only slowly, so that noise does not wear it away."""
     contrast: float
+    outline: ObjectMask
+    """What the image shows."""
 
 
 def sighting_of(shape: ObjectMask, image: Array, taken: Array, window: Window) -> Sighting | None:
@@ -29,7 +32,7 @@ def sighting_of(shape: ObjectMask, image: Array, taken: Array, window: Window) -
     """
     values, _, noise = _above_background(image, taken, window)
     contrast = float(values[shape.within(window)].mean())
-    return Sighting(shape, contrast) if abs(contrast) > _CLEAR * noise else None
+    return Sighting(shape, contrast, shape) if abs(contrast) > _CLEAR * noise else None
 
 
 def search_window(shape: ObjectMask, step: float, frame: tuple[int, ...]) -> Window:
@@ -62,10 +65,12 @@ def seen_again(last: Sighting, image: Array, taken: Array, window: Window) -> Si
     if len(rims) < 3 or max(rims) > contrast - least / 2:
         return None
     smooth = ndimage.gaussian_filter(values * free, shape.radius / 8 / shape.spacing)
-    mask = around & ~taken & (smooth > contrast / 2)
-    mask = mask if 0.7 < mask.sum() / shape.size < 1.3 else inside & ~taken
+    mask = around & ~taken & (smooth > np.quantile(smooth[inside], 0.9) / 2)
+    if not _FADING < mask.sum() / shape.size < 1 / _FADING:
+        return None
     mean = (np.sign(last.contrast) * contrast + last.contrast) / 2
-    return Sighting(ObjectMask.of(mask, window.starts, shape.spacing), mean)
+    outline, template = (ObjectMask.of(x, window.starts, shape.spacing) for x in (mask, inside))
+    return Sighting(outline if 0.7 < outline.size / shape.size < 1.3 else template, mean, outline)
 
 
 def _above_background(image: Array, taken: Array, window: Window) -> tuple[Array, Array, float]:

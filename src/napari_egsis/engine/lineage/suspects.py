@@ -90,7 +90,9 @@ def _loose_ends(pairing: Pairing, ends: Array, starts: Array) -> list[Suspect]:
 
 
 def _divisions(pairing: Pairing, daughters: Mapping[int, list[int]]) -> list[Suspect]:
-    trios = np.array([[one, own[0], own[-1]] for one, own in daughters.items()], int).reshape(-1, 3)
+    trios = np.array([[one, *own[:2]] for one, own in daughters.items() if own[1:]], int).reshape(
+        -1, 3
+    )
     frames = pairing.motion.series.frame[trios]
     scores = 1.5 + division_costs(pairing, *trios.T) / 2 + (frames.max(axis=1) > frames[:, 0] + 1)
     own = zip(scores.clip(max=6).tolist(), trios.tolist(), strict=True)

@@ -9,9 +9,12 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
 from napari_egsis.engine.lineage.blobs import Member, leaving_cost, split, unseen_members
 from napari_egsis.engine.lineage.events import Kind
-from napari_egsis.engine.lineage.pairing import Pairing
+from napari_egsis.engine.lineage.pairing import END, Pairing
 from napari_egsis.engine.lineage.solver import Solution
 from napari_egsis.engine.tracking.shapes import ObjectMask
+
+_DYING = 6
+"""The pieces of a dead cell last fewer frames than this."""
 
 
 class Tracks:
@@ -21,12 +24,15 @@ class Tracks:
         self._pairing, self._solution, self.series = pairing, solution, pairing.motion.series
         self.mothers, self.kinds = [0], [0]
         """The mother and the class of each track. The classes come last, from `number`."""
+        self.unrelated = pairing.motion.is_random
         self.false = set[int]()
         """The tracks that hold no object."""
         self.hosts: dict[int, list[int]] = defaultdict(list)
         """For a false track that is a fragment, the tracks that it split off and went back to."""
         self.patches: dict[int, list[tuple[int, ObjectMask]]] = defaultdict(list)
         """For each frame, masks with their tracks, which lie on top of its detections."""
+        self.estimated = set[ObjectMask]()
+        """The patches that are copies of another frame's mask."""
         self._blob_kinds: dict[tuple[int, int], int] = {}
         self._members: dict[int, list[Member]] = {}
         tracklets, events = solution.tracklets, solution.events
@@ -69,22 +75,34 @@ class Tracks:
         np.maximum.at(mothers, ids, ids[self.mothers] * (ids > 0))
         self.mothers = mothers.tolist()
 
+    def disown_debris(self) -> None:
+        """Undo each division whose daughters both soon vanish, as the pieces of a dead cell do."""
+        (first, last, _), mothers, own = self.spans(), np.array(self.mothers), self.of
+        dying = np.zeros(len(mothers), bool)
+        dying[own[(self.series.frame == last[own]) & (self._pairing.end > END / 2)]] = True
+        dying &= last - first < _DYING
+        dying[mothers] = dying[own[[rule.target for rule in self._pairing.rules]]] = False
+        self.mothers = (mothers * np.isin(mothers, mothers[~dying])).tolist()
+
     def number(self) -> None:
-        """Give the final ids, in the order of first frames. A track has one for each class."""
+        """Give the final ids, in the order of first frames.
+
+        A track that changes its class goes on under a new id, as its own only child.
+        """
         tracks, frames, kinds = self._entries()
         order = np.flatnonzero(tracks)[np.lexsort((frames[tracks > 0], tracks[tracks > 0]))]
         for own in (order, order[::-1]):  # What has no class takes the last one, or else the next.
             known = (kinds[own] > 0) | (np.diff(tracks[own], prepend=0) != 0)
             kinds[own] = kinds[own][np.maximum.accumulate(np.arange(len(own)) * known)]
-        pairs = tracks[order] << 32 | np.unique(kinds[order], return_inverse=True)[1]
-        _, firsts, parts = np.unique(pairs, return_index=True, return_inverse=True)
-        firsts, ids = order[firsts], np.zeros(len(tracks), int)
+        goes_on = np.diff(tracks[order], prepend=0) == 0
+        begins = ~goes_on | (np.diff(kinds[order], prepend=0) != 0)
+        firsts, ids = order[begins], np.zeros(len(tracks), int)
         ranks = np.argsort(frames[firsts], kind="stable")
-        ids[order] = 1 + np.argsort(ranks)[parts]
-        begins, ends = np.zeros((2, len(self.mothers)), int)
-        begins[tracks[order[::-1]]], ends[tracks[order]] = ids[order[::-1]], ids[order]
-        mothers = np.zeros(len(firsts) + 1, int)
-        mothers[begins[begins > 0]] = ends[self.mothers][begins > 0]
+        ids[order] = 1 + np.argsort(ranks)[np.cumsum(begins) - 1]
+        ends, mothers = np.zeros(len(self.mothers), int), np.zeros(len(firsts) + 1, int)
+        ends[tracks[order]] = ids[order]
+        before = np.where(goes_on, np.roll(ids[order], 1), ends[self.mothers][tracks[order]])
+        mothers[ids[firsts]] = before[begins]
         self.mothers, self.kinds = mothers.tolist(), [0, *kinds[firsts[ranks]].tolist()]
         self.of, patched = ids[: len(self.of)], iter(ids[len(self.of) :].tolist())
         for patches in self.patches.values():

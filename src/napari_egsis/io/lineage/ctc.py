@@ -43,7 +43,7 @@ _SEQUENCE = "sequence"
 def write_ctc(path: Path, tracked: Tracked, tick: Tick = lambda: None) -> list[str]:
     """Write a folder of results, a frame at a time. Return what the user should know of it."""
     source, presence = tracked.labels, presence_in(tracked.frames(tick))
-    mothers, notes = whole_divisions(tracked.mothers, presence)
+    mothers, notes = whole_divisions(tracked.mothers, presence, tracked.class_names)
     pieces = _numbered_pieces(presence)
     if large := sum(number > _LARGEST for number in presence):
         notes.append(f"The masks have 16 bits, so {counted(large, 'id')} over 65,535 changed.")

@@ -45,7 +45,7 @@ def write_geff(path: Path, tracked: Tracked, tick: Tick = lambda: None) -> list[
             found.append((np.full(len(ids), frame), np.array(ids, np.uint64), *_centroids(labels)))
             stored[frame] = labels
         frames, tracks, *places = map(np.concatenate, zip(*found, strict=True))
-        mothers, lost = whole_divisions(tracked.mothers, presence)
+        mothers, lost = whole_divisions(tracked.mothers, presence, tracked.class_names)
         notes += lost
         founders: dict[int, int] = {}
         for number in presence:  # A mother comes before her daughters.

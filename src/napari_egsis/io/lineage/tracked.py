@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.objects import dividing
 from napari_egsis.core.words import counted
 from napari_egsis.errors import InputError
 from napari_egsis.io.source.image import Source, is_small
@@ -74,17 +75,19 @@ def stacked(read: Callable[[int], Array], shape: tuple[int, ...], dtype: Any) ->
 
 
 def whole_divisions(
-    mothers: Mapping[int, int], presence: Presence
+    mothers: Mapping[int, int], presence: Presence, classes: Mapping[int, object] = {}
 ) -> tuple[dict[int, int], list[str]]:
     """The divisions whose mother and at least two daughters are present, with a note on the rest.
 
-    Every format would take a lone daughter for her mother's own track.
+    Every format would take a lone daughter for her mother's own track. That is right only for an
+    only child in another of the `classes`.
     """
     own = {n: mother for n, mother in mothers.items() if mother and n in presence}
     if cycle := cycle_in(own, own):
         raise InputError(f"The track {cycle[0]} descends from itself: {chain(cycle)}.")
     sisters = Counter(own.values())
-    whole = {n: mother for n, mother in own.items() if mother in presence and sisters[mother] > 1}
+    renamed = {m for n, m in own.items() if classes.get(n) != classes.get(m)} - dividing(mothers)
+    whole = {n: m for n, m in own.items() if m in presence and (sisters[m] > 1 or m in renamed)}
     for number, mother in whole.items():
         if (first := presence[number][0]) <= (last := presence[mother][-1]):
             raise InputError(

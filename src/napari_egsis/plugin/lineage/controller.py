@@ -7,6 +7,7 @@ import numpy as np
 from napari.components import ViewerModel
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.objects import dividing
 from napari_egsis.core.words import counted
 from napari_egsis.plugin.jobs.controller import Controller
 from napari_egsis.plugin.jobs.runner import Scheduler
@@ -79,9 +80,11 @@ class LineageController(Controller):
         first, last = (ends[track] + self._start(tree.paths) for ends in (tree.firsts, tree.lasts))
         parts = [f"frame {first}" if first == last else f"frames {first} to {last}"]
         if mother := tree.paths.mothers.get(number):
-            parts.append(f"daughter of {mother}")
+            born = mother in dividing(tree.paths.mothers)
+            parts.append(f"daughter of {mother}" if born else f"continues {mother}")
         if daughters := tree.ids[tree.mothers == track].tolist():
-            parts.append(f"divides into {' and '.join(map(str, daughters))}")
+            verb = "divides into" if daughters[1:] else "goes on as"
+            parts.append(f"{verb} {' and '.join(map(str, daughters))}")
         return f"Track {number}: {', '.join(parts)}."
 
     def cancel(self) -> None:
@@ -169,7 +172,7 @@ class LineageController(Controller):
         if not (tree := self.tree):
             self.say(_NOTHING)
             return
-        divisions = len(set(tree.paths.mothers.values()))
+        divisions = len(dividing(tree.paths.mothers))
         chosen = "Click on a track." if self.selected is None else self.describe(self.selected)
         total = f"{counted(len(tree.ids), 'track')}, {counted(divisions, 'division')}."
         self.say(f"{total} {chosen}" + _NO_LAYER * (not self.session.tracks.fits))

@@ -18,7 +18,7 @@ HINTS: dict[Correction, str] = {
     "box": "Drag a box around one example of the chosen class.",
     "link": "Click on a cell, go to another frame, and click on the same cell there.",
     "break": "Click on a cell in the first frame after a wrong link. A new track begins there.",
-    "divide": "Click on the mother in her last frame, and then on both daughters in the next.",
+    "divide": "Click on the mother in her last frame, and then on both daughters in a later one.",
     "undivide": "Click on the daughter of a false division that continues the mother's track.",
     "delete track": "Click on a false object. Its whole track is deleted, in all frames.",
 }

@@ -12,6 +12,7 @@ from psygnal import Signal
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
+from napari_egsis.core.objects import dividing
 from napari_egsis.core.words import counted
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.seeds import BACKGROUND, OBJECT
@@ -169,13 +170,12 @@ class Proofreading:
     def link(self) -> None:
         """Link all objects anew in the background, as one step for Undo."""
 
-        def take(_: Target, after: Annotation) -> None:
+        def take(target: Target, after: Annotation) -> None:
             self._workspace.change("the linking", after)
-            tracks, mothers = after.objects.labels.ids, set(after.objects.predecessors.values())
-            found = f"{counted(len(tracks), 'track')} with {counted(len(mothers), 'division')}"
+            found, old = map(_lineage_counts, (after, target.annotation))
             self._corrector.forget()
             self._seen = set()
-            self.told.emit(f"Linked the objects through time, as {found}.")
+            self.told.emit(f"Linked the objects through time, as {found}. There were {old}.")
 
         def job(target: Target, progress: Progress) -> Annotation:
             progress("Linking", 0.0)
@@ -374,3 +374,8 @@ class Proofreading:
 
 def has_objects_to_review(annotation: Annotation) -> bool:
     return bool(annotation.objects) or annotation.is_proofread or annotation.wants_objects
+
+
+def _lineage_counts(annotation: Annotation) -> str:
+    tracks, mothers = annotation.objects.labels.ids, dividing(annotation.objects.predecessors)
+    return f"{counted(len(tracks), 'track')} with {counted(len(mothers), 'division')}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.core.objects import DABBED_BEFORE_IMPORT, IMPORTED, Row, Status
+from napari_egsis.core.objects import DABBED_BEFORE_IMPORT, IMPORTED, Row, Status, dividing
 from napari_egsis.core.words import counted
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.errors import InputError
@@ -81,12 +81,13 @@ def import_tracks(
             "plane' or 'each volume' under 'Image options'."
         )
     presence = presence_in(np.moveaxis(labels, annotation.grid.axes.index(time), 0))
-    mothers, notes = whole_divisions(mothers, presence)
-    after = with_imported(annotation, labels, {n: class_of(n) for n in presence}, mothers)
+    classes = {number: class_of(number) for number in presence}
+    mothers, notes = whole_divisions(mothers, presence, classes)
+    after = with_imported(annotation, labels, classes, mothers)
     said = (
         f"Imported {counted(len(presence), 'track')}"
         + " in this region" * annotation.is_region
-        + f", with {counted(len(set(mothers.values())), 'division')}"
+        + f", with {counted(len(dividing(mothers)), 'division')}"
         + ", in place of the other objects" * bool(annotation.objects)
     )
     return after, f"{said}.", notes

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.core.objects import ObjectSet, Pixel, Row, Status
+from napari_egsis.core.objects import ObjectSet, Pixel, Row, Status, dividing
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.series import time_axis
@@ -31,6 +31,8 @@ class Tracks:
         self._labels = self._set.labels.read(room=self._next + 8)
         self._frames = np.moveaxis(self._labels, self._axis, 0)
         self._rows, self._known = dict(self._set.rows), dict[int, Array]()
+        mothers = dividing(old := annotation.objects.predecessors)
+        self._sisters = {number for number, mother in old.items() if mother in mothers}
 
     def at(self, pixel: Pixel) -> Detection:
         """The object at a pixel. Its id is 0 if there is none, as outside the window."""
@@ -97,7 +99,7 @@ class Tracks:
         for daughter in self.daughters(mother):
             if min(self.frames(daughter), default=last + 1) <= last:
                 self.set_mother(daughter, 0)
-        if len(left := self.daughters(mother)) == 1:
+        if len(left := self.daughters(mother)) == 1 and left[0] in self._sisters:
             self.join(mother, left[0])
 
     def objects(self) -> ObjectSet:

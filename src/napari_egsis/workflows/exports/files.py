@@ -29,9 +29,10 @@ from napari_egsis.workflows.exports.selection import Selection
 
 def write_instance_mask(path: Path, selection: Selection) -> None:
     own = selection.measurement
-    if selection.filtered_out or selection.repeats:  # The record names no absent track.
+    if selection.filtered_out or selection.repeats:  # The record names only whole divisions.
         ids = set(selection.table["id"].tolist())
-        left = {n: m for n, m in own.predecessors().items() if n in ids and m in ids}
+        broken = {m for n, m in own.predecessors().items() if n not in ids or m not in ids}
+        left = {n: m for n, m in own.predecessors().items() if m not in broken}
         own = replace(own, predecessors=lambda: left)
     _write(path, selection, objects_of(own, selection.labels))
 

@@ -92,6 +92,7 @@ class Corrector:
         after = with_objects(annotation, everything, gesture.kind)
         if gesture.tool == "delete" and was[0] in after.objects.labels.ids:
             news = f"Deleted object {was[0]} in this frame. It stays in the other frames."
+        news += lineage.divisions_lost(annotation, after)
         return Corrected(
             after, step, news, was + now, target.pixels(tools.outlines_of(change, was + now))
         )
@@ -173,19 +174,35 @@ def _trained_model(annotation: Annotation) -> Model | None:
 
 
 def _continued(change: Change, target: Target, everything: Array) -> Change:
-    """Give a new object the id that an adjacent frame has there, if this frame lacks that id."""
+    """Give a new object the id that an adjacent frame has there, if this frame lacks that id.
+
+    Between a mother and her daughter, it is the one whose size is nearer. A frame never gets both.
+    """
     annotation, part = target.annotation, target.part
     time, new = time_axis(annotation), change.labels == annotation.objects.next_id
     if time is None or time in part.space or not new.any():
         return change
+    mothers, present = (
+        annotation.objects.predecessors,
+        set(np.unique(target.view(everything)).tolist()),
+    )
+    taken = {0, *present, *(mothers.get(n, 0) for n in present)}
+    taken |= {n for n, mother in mothers.items() if mother in present}
+    found = {}
     for beside in (part.window[time][0] - 1, part.window[time][0] + 1):
         if beside in range(*annotation.grid.window[time]):
             other = replace(target, part=part.at({time: beside})).view(everything)
             ids, counts = np.unique(other[change.window.slices][new], return_counts=True)
-            counts *= ~np.isin(ids, target.view(everything)) & (ids > 0)
-            if 3 * counts.max() > new.sum():
-                return replace(change, labels=np.where(new, ids[counts.argmax()], change.labels))
-    return change
+            counts *= [n not in taken for n in ids.tolist()]
+            if counts.any():
+                best = int(ids[counts.argmax()])
+                unlike = abs(np.log(np.count_nonzero(other == best) / new.sum()))
+                found[best] = unlike, 3 * counts.max() > new.sum()
+    if found.keys() & {mothers.get(n) for n in found}:
+        chosen = [min(found, key=found.__getitem__)]
+    else:
+        chosen = [n for n, (_, covered) in found.items() if covered]
+    return replace(change, labels=np.where(new, chosen[0], change.labels)) if chosen else change
 
 
 def _described(tool: Correction, was: list[int], now: list[int]) -> tuple[str, str]:

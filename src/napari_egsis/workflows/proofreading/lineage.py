@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.core.objects import Pixel
+from napari_egsis.core.objects import Pixel, dividing
 from napari_egsis.core.window import Window
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
@@ -106,12 +106,15 @@ def _besides(before: Annotation, after: Annotation, pixels: Collection[Pixel]) -
     """Say what an edit did to tracks that the user did not click on."""
     old, new = before.objects, after.objects
     cut = new.labels.ids - old.labels.ids - {detection_at(after, pixel).id for pixel in pixels}
-    kept = {old.predecessors[n] for n in old.predecessors.keys() & new.predecessors.keys()}
-    undone = {*old.predecessors.values()} - kept - {*new.predecessors.values()}
-    return "".join(
-        [f" The part that was cut off is track {n}." for n in sorted(cut)]
-        + [f" The division of track {n} is gone." for n in sorted(undone)]
-    )
+    parts = "".join(f" The part that was cut off is track {n}." for n in sorted(cut))
+    return parts + divisions_lost(before, after)
+
+
+def divisions_lost(before: Annotation, after: Annotation) -> str:
+    """A sentence for each division that an edit has undone."""
+    old, new = before.objects.predecessors, after.objects.predecessors
+    kept = {old[n] for n in old.keys() & new.keys()} | dividing(new)
+    return "".join(f" The division of track {n} is gone." for n in sorted(dividing(old) - kept))
 
 
 TOOLS: dict[Correction, Callable[..., Corrected]] = {

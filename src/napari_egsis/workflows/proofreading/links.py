@@ -17,8 +17,8 @@ from napari_egsis.project.series import brightness_of, frames_of, pins_in, time_
 
 _MOST = 500
 _REASONS: dict[Reason, str] = {
-    "begins": "The track begins in mid-field.",
-    "ends": "The track ends in mid-field.",
+    "begins": "The track begins {place}.",
+    "ends": "The track ends {place}.",
     "divides": "The track may not really divide here.",
     "jumps": "The track has moved or changed much since its last frame.",
     "contested": "The track may have been exchanged with a neighbor since its last frame.",
@@ -62,5 +62,7 @@ def uncertain_links(annotation: Annotation, progress: Progress = silent) -> list
             pixel = np.subtract(part.corner, grid.corner)
             pixel[[grid.axes.index(a) for a in part.space]] += series.middle(detection)
             pixels.append(tuple(pixel.tolist()))
-        found.append(UncertainLink(pixels[0], tuple(pixels[1:]), _REASONS[suspect.reason]))
+        place = "at the edge" if series.cut[suspect.detection] else "in mid-field"
+        reason = _REASONS[suspect.reason].format(place=place)
+        found.append(UncertainLink(pixels[0], tuple(pixels[1:]), reason))
     return found
