@@ -9,6 +9,7 @@ from benchmarks.batch import batch
 from benchmarks.corrections import corrections
 from benchmarks.fit import fit
 from benchmarks.folders import folders
+from benchmarks.following import following
 from benchmarks.latency import latency
 from benchmarks.lineage.accuracy import lineage, lineage_real
 from benchmarks.lineage.correcting import lineage_corrections
@@ -46,7 +47,7 @@ OBJECTS = (objects, objects_speed, objects_memory, shifts, proofreading, table, 
 ASSAYS = (phenotypes, growing, spots, analysis_scale, phenotype_clicks)
 TRAINING = (training, training_classes, training_nuclei, training_speed, training_loop)
 LINEAGE = (lineage, lineage_real, lineage_scale, lineage_corrections)
-FOLLOWING = (volumes, volumes_deep, tracking, *LINEAGE)
+FOLLOWING = (volumes, volumes_deep, tracking, following, *LINEAGE)
 PRIOR = (prompts, prompts_speed)
 OTHERS = (batch, clicks, deep, fit, folders, latency, projects, reading, saving, writing)
 PARTS = {

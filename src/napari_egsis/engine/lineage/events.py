@@ -1,6 +1,7 @@
 """All that may have happened where the first linking is in doubt, with the evidence for each."""
 
 from enum import IntEnum
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.spatial import KDTree
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.lineage.divisions import division_costs
-from napari_egsis.engine.lineage.motion import REACH, Motion
+from napari_egsis.engine.lineage.motion import REACH, Motion, batched
 from napari_egsis.engine.lineage.pairing import Links, Pairing
 
 PINNED = -100.0
@@ -151,7 +152,7 @@ def _divisions(pairing: Pairing, links: Links, ends: Array, starts: Array) -> Ev
         mothers, first, second = np.vstack(
             [np.c_[mothers, first, second][stay], more.reshape(-1, 3)]
         ).T
-    costs = division_costs(pairing, mothers, first, second)
+    costs = batched(partial(division_costs, pairing), mothers, first, second)
     costs += np.maximum(*(_missing(pairing, mothers, one) for one in (first, second)))
     costs += PINNED * np.isin(mothers, list(pinned))
     return Events.of(Kind.DIVISION, [mothers], [first, second], costs)
@@ -160,7 +161,7 @@ def _divisions(pairing: Pairing, links: Links, ends: Array, starts: Array) -> Ev
 def _unions(kind: Kind, motion: Motion, wholes: Array, parts: Array, doubtful: Array) -> Events:
     """Events between a detection and two in an adjacent frame, which together are like it."""
     wholes, first, second = _sharing(wholes, parts, doubtful)
-    costs = motion.union_costs(wholes, first, second)
+    costs = batched(motion.union_costs, wholes, first, second)
     ends = [wholes], [first, second]
     return Events.of(kind, *(ends if kind == Kind.PART else ends[::-1]), costs)
 
@@ -174,12 +175,15 @@ def _transfers(pairing: Pairing, ends: Array) -> Events:
     a, b = links.sources, pairing.before[links.targets]
     c, d = pairing.after[a], links.targets
     real = (b >= 0) & (c >= 0) & (a != b) & (ends[a] | ends[b])
-    found = np.hstack([np.array(own)[:, real] for own in ((a, b, c, d), (a, b, d, c))])
+    a, b, c, d = a[real], b[real], c[real], d[real]
+    found = np.hstack([[a, b, c, d], [a, b, d, c]])
     giving, taking, giver, taker = size[found]
-    sources, targets = found[:, (giving > _GROWN * giver) & (taker > _GROWN * taking)].reshape(
-        2, 2, -1
-    )
-    costs = motion.overlay_costs(motion.united(*sources), motion.united(*targets))
+    found = found[:, (giving > _GROWN * giver) & (taker > _GROWN * taking)]
+
+    def costs_of(*own: Array) -> Array:
+        return motion.overlay_costs(motion.united(*own[:2]), motion.united(*own[2:]))
+
+    sources, targets, costs = found[:2], found[2:], batched(costs_of, *found)
     return Events.of(Kind.TRANSFER, [*sources], [*targets], costs)
 
 

@@ -5,7 +5,7 @@ calm, within spreads that are measured on the time-lapse itself, or wild, as in 
 faulty outline. Distances are relative to the objects' own shapes, so none has to be given.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -148,15 +148,14 @@ class Motion:
         wild += self.wildly_unlike(changes)
         return either(calm, wild, _WILD), np.minimum(plain, misses)
 
-    def link_costs(self, sources: Array, targets: Array) -> tuple[Array, Array]:
-        """The same for links between detections, which may skip frames."""
-        found = np.empty((2, len(sources)))
-        for some in batches(len(sources)):
-            a, b = sources[some], targets[some]
-            frames = self.series.frame[b] - self.series.frame[a]
-            expected = _mean_of_known(self.arriving[a], self.leaving[b]) * frames[:, None]
-            found[:, some] = self.costs(self.of(a), self.of(b), expected, frames)
-        return found[0] + _OTHER_CLASS * self.series.differ(sources, targets), found[1]
+    def link_costs(self, sources: Array, targets: Array) -> Array:
+        """The same two rows for links between detections, which may skip frames."""
+        frames = self.series.frame[targets] - self.series.frame[sources]
+        expected = _mean_of_known(self.arriving[sources], self.leaving[targets]) * frames[:, None]
+        costs, squares = self.costs(self.of(sources), self.of(targets), expected, frames)
+        return np.array(
+            [costs + _OTHER_CLASS * self.series.differ(sources, targets), squares], "f4"
+        )
 
     def unlike(self, changes: Array, spreads: Array) -> Array:
         """The cost of changes in looks, if they usually have these spreads."""
@@ -206,9 +205,10 @@ def either(first: Array, second: Array, share: float) -> Array:
     return -np.logaddexp(np.log(1 - share) - first, np.log(share) - second)
 
 
-def batches(count: int, size: int = 2**16) -> Iterator[slice]:
-    """Slices that bound the memory of work on many links."""
-    return (slice(start, start + size) for start in range(0, count, size))
+def batched(costs_of: Callable[..., Array], *detections: Array) -> Array:
+    """Call a function on a few of the events at a time, which bounds its memory."""
+    parts = [np.array_split(one, 1 + len(one) // 2**15) for one in detections]
+    return np.concatenate(list(map(costs_of, *parts)), axis=-1)
 
 
 def _mean_of_known(first: Array, second: Array) -> Array:

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.objects import LinkKind
-from napari_egsis.engine.lineage.motion import REACH, Motion
+from napari_egsis.engine.lineage.motion import REACH, Motion, batched
 from napari_egsis.engine.lineage.series import Series
 
 BEGIN, END = 7.5, 5.5
@@ -37,7 +37,7 @@ class Links(NamedTuple):
 
     @classmethod
     def of(cls, motion: Motion, sources: Array, targets: Array) -> Self:
-        return cls(sources, targets, *motion.link_costs(sources, targets))
+        return cls(sources, targets, *batched(motion.link_costs, sources, targets))
 
     def only(self, which: Array) -> Self:
         return type(self)(*(one[which] for one in self))
@@ -149,7 +149,7 @@ def _bound(series: Series, rules: Sequence[Rule]) -> Array:
 def _matched(series: Series, links: Links, end: Array, begin: Array) -> Array:
     """The cheapest links that use each detection once, as the target of each source or -1."""
     after = np.full(len(series), -1)
-    gains = links.costs - end[links.sources] - begin[links.targets]
+    gains = links.costs.astype(float) - end[links.sources] - begin[links.targets]
     order = np.flatnonzero(gains < 0)
     order = order[np.argsort(series.frame[links.sources[order]], kind="stable")]
     for own in np.split(order, np.flatnonzero(np.diff(series.frame[links.sources[order]])) + 1):

@@ -122,7 +122,7 @@ def _links(pairing: Pairing, ends: Array, starts: Array) -> list[Suspect]:
     rest = begin[left] * (left >= 0) + end[taken] * (taken >= 0)
     both = (left >= 0) & (taken >= 0) & (extra < BEGIN + END)
     both[both] = motion.series.frame[left[both]] > motion.series.frame[taken[both]]
-    rest[both] = np.minimum(rest[both], motion.link_costs(taken[both], left[both])[0])
+    rest[both] = np.minimum(rest[both], Links.of(motion, taken[both], left[both]).costs)
     margins = np.full(len(after) + 1, np.inf)  # The last stands for no link.
     np.minimum.at(margins, left, extra + rest)
     skipped = motion.series.frame[own.targets] - motion.series.frame[own.sources] - 1
