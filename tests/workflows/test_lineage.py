@@ -102,6 +102,18 @@ def test_a_link_makes_the_next_linking_join_the_cells_that_it_leaves_over():
         assert objects.labels[at(2, 0, truth)] == objects.labels[at(3, 5, truth)]
 
 
+def test_two_pinned_divisions_in_a_row_both_last():
+    project, labels = egsis.open_project(), np.zeros((3, 8, 60), int)
+    for number, time in enumerate([0, 1, 1, 2, 2], 1):
+        labels[time, 2:6, 10 * number : 10 * number + 4] = number
+    objects = project.objects(project.add_image(labels, axes="TYX"))
+    objects.import_labels(labels)
+    objects.mark_division((0, 3, 11), (1, 3, 21), (1, 3, 31))
+    objects.mark_division((1, 3, 31), (2, 3, 41), (2, 3, 51))
+    objects.link()
+    assert spans(objects) == [(0, 0, -1), (1, 1, 0), (1, 1, 0), (2, 2, 1), (2, 2, 1)]
+
+
 def test_adding_daughters_in_a_frame_that_lacks_them_dates_their_birth():
     project, labels, images = egsis.open_project(), TRUTH.copy(), IMAGES.copy()
     labels[4], labels[:, 2:14, 2:14], images[:, 2:14, 2:14] = 0, 9, 160

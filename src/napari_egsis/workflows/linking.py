@@ -107,40 +107,43 @@ def link_lineage(
     source = source if times is None else _with_times(source, times)
     if image is not None and source.levels[0].dtype.kind not in "buif":
         raise InputError(f"The image must hold real numbers, not {source.levels[0].dtype}.")
-    geometry, image = (
-        source.without_channels().geometry,
-        None if image is None else as_arraylike(image),
-    )
-    in_frame = source.geometry.with_axes(axis for axis in source.geometry.axes if axis.name != "T")
-
-    def pixels(time: int) -> Array:
-        return np.asarray(image[(slice(None),) * source.names.index("T") + (time,)])
-
-    def brightness(time: int) -> Array:
-        return pixels(time).mean(in_frame.names.index("C")) if "C" in source.names else pixels(time)
-
+    frames = _Image(source, None if image is None else as_arraylike(image))
+    geometry = source.without_channels().geometry
     steps = [axis.step or 1.0 for axis in geometry.uniform().axes[1:]]
-    ((_, series),) = series_in(detections_in(objects), steps, None if image is None else brightness)
-    tracks, tables = tracks_of(series, mending=True, estimating=True), []
+    brightness = None if image is None else frames.brightness
+    ((_, series),) = series_in(detections_in(objects), steps, brightness)
+    tracks = tracks_of(series, mending=True, estimating=True)
     if tracks.unrelated:
         warnings.warn(_UNRELATED, stacklevel=2)
-    for time in range(shape[0]):
-        own = tracks.labels(time)
-        frame = Source((own if image is None else pixels(time),), in_frame)
-        table = object_table(own, frame, intensities=image is not None, basic=True)
-        estimated = table["id"].isin(
-            [n for n, one in tracks.patches[time] if one in tracks.estimated]
-        )
-        table.loc[estimated, table.filter(regex=_ESTIMATED).columns] = np.nan
-        tables.append(
-            table.filter(regex=_KEPT).assign(frame=time, time_seconds=geometry["T"].seconds(time))
-        )
-    table = pd.concat(tables, ignore_index=True).astype({"time_seconds": float})
+    table = pd.concat([frames.measure(tracks, time) for time in range(shape[0])], ignore_index=True)
     table["predecessor"] = np.array(tracks.mothers)[table["id"].to_numpy()]
     small = isinstance(objects, np.ndarray) or math.prod(shape) <= _IN_MEMORY
-    return Lineage(
-        _Frames(tracks)[:] if small else lazy(_Frames(tracks)), track_table(table), geometry
-    )
+    labels = _Labels(tracks)[:] if small else lazy(_Labels(tracks))
+    return Lineage(labels, track_table(table), geometry)
+
+
+class _Image:
+    """The caller's image, a frame at a time. Slicing a lazy `Source` slows with its length."""
+
+    def __init__(self, source: Source, image: Any) -> None:
+        self._source, self._image, axes = source, image, source.geometry.axes
+        self._in_frame = source.geometry.with_axes(axis for axis in axes if axis.name != "T")
+
+    def brightness(self, time: int) -> Array:
+        names, pixels = self._in_frame.names, self._pixels(time)
+        return pixels.mean(names.index("C")) if "C" in names else pixels
+
+    def measure(self, tracks: Tracks, time: int) -> pd.DataFrame:
+        labels, lit = tracks.labels(time), self._image is not None
+        frame = Source((self._pixels(time) if lit else labels,), self._in_frame)
+        table = object_table(labels, frame, intensities=lit, basic=True).filter(regex=_KEPT)
+        estimated = [number for number, one in tracks.patches[time] if one in tracks.estimated]
+        table.loc[table["id"].isin(estimated), table.filter(regex=_ESTIMATED).columns] = np.nan
+        seconds = self._source.geometry["T"].seconds(time)
+        return table.assign(frame=time, time_seconds=np.nan if seconds is None else seconds)
+
+    def _pixels(self, time: int) -> Array:
+        return np.asarray(self._image[(slice(None),) * self._source.names.index("T") + (time,)])
 
 
 def _with_times(source: Source, times: Sequence[float]) -> Source:
@@ -154,7 +157,7 @@ def _with_times(source: Source, times: Sequence[float]) -> Source:
     return replace(source, geometry=source.geometry.with_axes(axes))
 
 
-class _Frames:
+class _Labels:
     """The tracks' labels, which are drawn from the compressed frames when they are read."""
 
     dtype = np.dtype(np.uint32)

@@ -5,7 +5,7 @@ from typing import Any
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
-from napari_egsis.core.objects import Detections
+from napari_egsis.core.objects import Detections, dividing
 from napari_egsis.engine.lineage.linking import link_frames
 from napari_egsis.engine.progress import Progress
 from napari_egsis.project.edits.predictions import continuing
@@ -112,7 +112,11 @@ def run_frames(
         brightness_of(annotation, frames),
         request.image.spacing(present),
     )
-    linked = link_frames(detections(), spacing, pixels, pins, mending=mending, progress=progress)
+    mothers = dividing(before := annotation.objects.predecessors)
+    known = {number: mother for number, mother in before.items() if mother in mothers}
+    linked = link_frames(
+        detections(), spacing, pixels, pins, divisions=known, mending=mending, progress=progress
+    )
     for part, found in zip(frames, linked, strict=True):
         draft.put(part, found, tracks=True)
     for part in due:

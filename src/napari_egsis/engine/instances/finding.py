@@ -96,10 +96,8 @@ class Fit:
     ) -> Detections:
         """The objects in a window, as (z, y, x). `painted` has this fit's `marks`."""
         found, ids = find_objects(prediction, window, painted, progress), self.model.id_array
-        marks, classes = (
-            painted[1][window.within(painted[0])],
-            np.minimum(found.classes, len(ids) - 1),
-        )
+        marks = painted[1][window.within(painted[0])]
+        classes = np.minimum(found.classes, len(ids) - 1)
         return Detections(found.labels, ids[classes], marks > 1, marks == 1)
 
     def detect_all(self, image: ClassifierImage, seeds: Array) -> Detections:

@@ -14,6 +14,8 @@ from napari_egsis.engine.lineage.pairing import Links, Pairing
 
 PINNED = -100.0
 """The cost of what the user has said."""
+_HALF_KNOWN = -6.0
+"""The cost of a division of which the user has given the mother and one daughter."""
 _DOUBTFUL = 1.5
 """A link is in doubt from this cost on."""
 _MARGIN = 2.0
@@ -154,7 +156,8 @@ def _divisions(pairing: Pairing, links: Links, ends: Array, starts: Array) -> Ev
         ).T
     costs = batched(partial(division_costs, pairing), mothers, first, second)
     costs += np.maximum(*(_missing(pairing, mothers, one) for one in (first, second)))
-    costs += PINNED * np.isin(mothers, list(pinned))
+    costs += PINNED * np.isin(mothers, [mother for mother, own in pinned.items() if own[1:]])
+    costs += _HALF_KNOWN * np.isin(mothers, list(pinned))
     return Events.of(Kind.DIVISION, [mothers], [first, second], costs)
 
 

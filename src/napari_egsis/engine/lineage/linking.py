@@ -1,12 +1,13 @@
 """Link the frames of a time-lapse: the one entry for the window, the command and Python."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_egsis.core.objects import Detections, LinkKind, Pixel
+from napari_egsis.engine.lineage.assembly import Assembly
 from napari_egsis.engine.lineage.events import possible_events
 from napari_egsis.engine.lineage.mending import mend
 from napari_egsis.engine.lineage.pairing import Pairing, Rule
@@ -31,22 +32,21 @@ def link_frames(
     image: ReadImage | None = None,
     pins: Sequence[FramePin] = (),
     *,
+    divisions: Mapping[int, int] = {},
     mending: bool = False,
     progress: Progress = silent,
 ) -> Iterator[Detections]:
     """Each frame's objects under the labels of their tracks, with the class and mother of all.
 
     A frame comes with the key of its series, since each plane of a stack is linked on its own.
-    `image` and the pins count the frames in the order in which they come. All frames are taken
-    before the first is given.
+    `image` and the pins count the frames in the order in which they come. `divisions` has the
+    known mothers among the frames' `ids`. All frames are taken before the first is given.
     """
     classes, mothers, linked = [0], [0], dict[int, tuple[Tracks, int, int]]()
     for indices, series in series_in(frames, spacing, image):
-        rules = rules_in(series, indices, pins)
-        tracks, last = (
-            tracks_of(series, rules, mending=mending, progress=progress),
-            len(classes) - 1,
-        )
+        rules = [*_known_divisions(series, divisions), *rules_in(series, indices, pins)]
+        tracks = tracks_of(series, rules, mending=mending, progress=progress)
+        last = len(classes) - 1
         classes += [kind or OBJECT for kind in tracks.kinds[1:]]
         mothers += [mother and mother + last for mother in tracks.mothers[1:]]
         linked |= {index: (tracks, time, last) for time, index in enumerate(indices)}
@@ -65,9 +65,8 @@ def series_in(
     """Each series, after the indices of its frames among all."""
     lines: dict[Hashable, dict[int, Frame]] = {}
     for index, (line, found) in enumerate(frames):
-        lines.setdefault(line, {})[index] = Frame.of(
-            found, spacing, image(index) if image else None
-        )
+        pixels = image(index) if image else None
+        lines.setdefault(line, {})[index] = Frame.of(found, spacing, pixels)
 
     def series(own: dict[int, Frame]) -> tuple[list[int], Series]:
         indices = list(own)
@@ -83,6 +82,15 @@ def rules_in(series: Series, indices: list[int], pins: Sequence[FramePin]) -> li
         source, target = (series.at(times[n], pixel) if n in times else -1 for n, pixel in ends)
         rules += [Rule(source, target, kind)] * (min(source, target) >= 0)
     return rules
+
+
+def _known_divisions(series: Series, mothers: Mapping[int, int]) -> list[Rule]:
+    own = np.flatnonzero(series.given)
+    last, first = (
+        dict(zip(series.given[x].tolist(), x.tolist(), strict=True)) for x in (own, own[::-1])
+    )
+    known = ((last[m], first[n]) for n, m in mothers.items() if m in last and n in first)
+    return [Rule(a, b, "division") for a, b in known if series.frame[a] < series.frame[b]]
 
 
 def tracks_of(
@@ -102,15 +110,10 @@ def tracks_of(
     progress("Linking the frames", 0.2)
     events = possible_events(pairing)
     solution = solve(pairing, events, lambda done: progress("Linking the frames", 0.3 + 0.7 * done))
-    tracks = Tracks(pairing, solution)
+    tracks = Assembly(pairing, solution).tracks()
     if mending and not tracks.unrelated:
-        mend(
-            tracks,
-            pairing,
-            solution.events,
-            partial(progress, "Mending the tracks"),
-            estimating=estimating,
-        )
+        tick = partial(progress, "Mending the tracks")
+        mend(tracks, pairing, solution.events, tick, estimating=estimating)
     tracks.disown_debris()
     tracks.number()
     return tracks

@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.lineage.events import Events, Kind
+from napari_egsis.engine.lineage.events import PINNED, Events, Kind
 from napari_egsis.engine.lineage.pairing import BEGIN, END, Pairing
 
 _STATES = 4
@@ -95,6 +95,7 @@ def solve(pairing: Pairing, events: Events, tick: Callable[[float], None]) -> So
     order = np.argsort(times, kind="stable")
     choices, times = _Choices(*(one[order] for one in choices)), times[order]
     divides = np.append(events.kind, -1)[choices.event] == Kind.DIVISION
+    divides &= choices.costs > PINNED / 2
     program = _program(choices, divides, ends - starts + 1 < _SHORTEST_CYCLE)
     taken = _in_windows(*program, choices.costs, times, tick)
     counts, arriving = np.ones(len(ends), int), choices.targets[taken] >= 0

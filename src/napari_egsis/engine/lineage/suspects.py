@@ -101,13 +101,8 @@ def _divisions(pairing: Pairing, daughters: Mapping[int, list[int]]) -> list[Sus
 
 def _links(pairing: Pairing, ends: Array, starts: Array) -> list[Suspect]:
     """A link is suspect by how little it would cost to break it, or to exchange partners."""
-    motion, before, after, begin, end = (
-        pairing.motion,
-        pairing.before,
-        pairing.after,
-        pairing.begin,
-        pairing.end,
-    )
+    motion, before, after = pairing.motion, pairing.before, pairing.after
+    begin, end = pairing.begin, pairing.end
     own = Links.of(motion, sources := np.flatnonzero(after >= 0), after[sources])
     paid = np.zeros(len(after))
     paid[own.targets] = own.costs

@@ -118,11 +118,8 @@ class LineageController(Controller):
         self.session.selection.select(selected)
 
     def _follow(self) -> None:
-        present, axes, paths = (
-            self.workspace.present,
-            self.workspace.axes,
-            self.session.tracks.paths,
-        )
+        present, axes = self.workspace.present, self.workspace.axes
+        paths = self.session.tracks.paths
         if not (self._in_sight and present and axes and paths and self._layer):
             self.tree, self.selected, self._made_from = None, None, ()
         else:

@@ -59,11 +59,8 @@ def linked(
 
     `firm` is a mask of the objects that must not be split.
     """
-    grid, tracks, image = (
-        annotation.grid,
-        np.zeros(labels.shape, np.uint32),
-        LazyImage.of(annotation),
-    )
+    grid, image = annotation.grid, LazyImage.of(annotation)
+    tracks = np.zeros(labels.shape, np.uint32)
     lines, parts = zip(*frames_of(annotation, parts_of(annotation)), strict=True)
 
     def detections(part: Grid) -> Detections:
