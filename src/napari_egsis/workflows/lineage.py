@@ -28,14 +28,33 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Lineage:
-    """The tracks of a time-lapse, and which of them divided into which."""
+    """The tracks of a time-lapse, and which of them divided into which.
+
+    Attributes
+    ----------
+    labels : array
+        The id of each pixel's track, with time as the first axis. A large one is a dask array.
+    tracks : pandas.DataFrame
+        A row for each track: ``id``, ``first_frame``, ``last_frame``, ``parent`` and its
+        measurements.
+    geometry : optional
+        The pixel size and the frames' times, for `export` to write. `link_lineage` and
+        `read_lineage` set it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_egsis as egsis
+    >>> objects = np.zeros((3, 16, 16), int)
+    >>> objects[0, 4:10, 4:10], objects[1, 4:10, 5:11], objects[2, 4:10, 6:12] = 7, 8, 9
+    >>> lineage = egsis.link_lineage(objects)
+    >>> np.unique(lineage.labels).tolist(), lineage.tracks["last_frame"].tolist()
+    ([0, 1], [2])
+    """
 
     labels: Any
-    """The id of each pixel's track, with time as the first axis. A large one is a dask array."""
     tracks: "pd.DataFrame"
-    """A row for each track: `id`, `first_frame`, `last_frame`, `parent` and its measurements."""
     geometry: Geometry | None = field(default=None, repr=False)
-    """The axes of `labels` with their pixel size and the frames' times, for `export` to write."""
 
     def export(self, path: PathLike) -> None:
         """Write the lineage in the format that the ending names.
@@ -55,7 +74,15 @@ class Lineage:
 
         Examples
         --------
-        See `read_lineage`.
+        >>> import os, tempfile
+        >>> import numpy as np
+        >>> import napari_egsis as egsis
+        >>> objects = np.zeros((2, 16, 16), int)
+        >>> objects[:, 4:10, 4:10] = 1
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     egsis.link_lineage(objects).export(f"{folder}/01_RES")
+        ...     print(sorted(os.listdir(f"{folder}/01_RES")))
+        ['mask000.tif', 'mask001.tif', 'res_track.txt']
         """
         kind, notes = format_for(path := Path(path)), []
         if kind.ending_of(path).endswith(".csv"):

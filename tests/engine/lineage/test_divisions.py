@@ -5,6 +5,7 @@ from dataclasses import replace
 import dask.array
 import numpy as np
 import pytest
+from scipy import linalg, sparse
 from skimage.measure import label
 
 import napari_egsis as egsis
@@ -165,6 +166,16 @@ def test_daughters_that_were_missed_at_first_are_found_and_not_covered_by_their_
     assert egsis.score(lineage.labels[4] > 0, truth[4] > 0).iou > 0.85
 
 
+def test_a_missed_cell_is_outlined_as_generously_as_in_its_other_frames():
+    y, x = np.mgrid[:48, :64]
+    glow = np.array([np.exp(-((y - 24) ** 2 + (x - 24 - t) ** 2) / 40) for t in range(8)])
+    images = glow + np.random.default_rng(0).normal(0, 0.005, glow.shape)
+    found = 1 * (glow > 0.08)
+    size, found[4] = found[4].sum(), 0
+    added = egsis.link_lineage(found, images).labels[4]
+    assert np.count_nonzero(added) == pytest.approx(size, rel=0.2)
+
+
 def test_only_link_lineage_estimates_a_mask_and_leaves_it_out_of_the_means():
     found = pieces(film(slow, still)[1])
     found[3][found[3] == 1], found[2, :17][found[2, :17] == 1] = 0, 0
@@ -191,6 +202,14 @@ def test_a_colony_is_linked_well_by_the_challenges_own_scores():
     found = families.segmented(truth, 7, 0.02)
     mended = scores(egsis.link_lineage(found, images), true)
     assert mended["cost"] < scores(as_lineage(egsis.link_objects(found), {}), true)["cost"] / 2
+
+
+def test_choices_that_the_relaxation_halves_are_decided_whole():
+    ring = np.eye(3) + np.roll(np.eye(3), 1, axis=0)  # Three pairs of three tracklets.
+    matrix = sparse.csc_array(linalg.block_diag(np.hstack([ring, np.eye(3)]), [[1, 1]]))
+    costs, once = np.array([1, 1.1, 1.2, 5, 5, 5, 2, 1]), np.ones(4)
+    taken = solver._cheapest(matrix, once, once, costs, np.arange(4))
+    assert np.flatnonzero(taken).tolist() == [0, 5, 7]
 
 
 def test_solving_in_windows_gives_the_same_lineage(monkeypatch):

@@ -101,7 +101,9 @@ def test_corrections_outside_the_window_reach_a_lazy_result(bench, tmp_path):
     view = with_window(whole, replace(whole.grid, window=(*whole.grid.window[:-1], (0, 100))))
     proofread = Corrections.of([view], {3: "mine"})
     assert proofread.checksum == Corrections.of([whole], {3: "mine"}).checksum
-    labels, runs = proofread.apply(dask.array.from_array(predicted, (1, 8, 100)), {"a": [[1, 5]]})
+    lazy = dask.array.from_array(predicted, (1, 8, 100))
+    labels, runs, mothers = proofread.apply(lazy, {"a": [[1, 5]]}, {4: 1})
+    assert mothers == {12: 10}
     expected = np.array([0, 10, 9, 0, 12, 0])[predicted] + kept
     assert np.array_equal(labels.compute(), expected)
     assert runs == {"mine": [[7, 7]], "a": [[9, 13]]}

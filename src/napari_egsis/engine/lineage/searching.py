@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window
@@ -15,6 +15,8 @@ _FADING = 0.3
 """An object keeps at least this share of its contrast from one frame to the next."""
 _CLEAR = 2.0
 """An object can be looked for if its contrast is so many times the noise around it."""
+_LEVELS = 0.1, 0.5
+"""An added object is outlined between these shares of its height."""
 
 
 class Sighting(NamedTuple):
@@ -23,6 +25,8 @@ class Sighting(NamedTuple):
     contrast: float
     outline: ObjectMask
     """What the image shows."""
+    level: float
+    """The share of its height at which the object was outlined, so that its size stays alike."""
 
 
 def sighting_of(shape: ObjectMask, image: Array, taken: Array, window: Window) -> Sighting | None:
@@ -30,9 +34,12 @@ def sighting_of(shape: ObjectMask, image: Array, taken: Array, window: Window) -
 
     `taken` is a mask of all objects in the window.
     """
-    values, _, noise = _above_background(image, taken, window)
-    contrast = float(values[shape.within(window)].mean())
-    return Sighting(shape, contrast, shape) if abs(contrast) > _CLEAR * noise else None
+    (values, _, noise), inside = _above_background(image, taken, window), shape.within(window)
+    if abs(contrast := float(values[inside].mean())) <= _CLEAR * noise:
+        return None
+    heights = _heights(values * np.sign(contrast), shape, inside)
+    level = np.clip(np.quantile(heights[inside], 0.05), *_LEVELS)
+    return Sighting(shape, contrast, shape, float(level))
 
 
 def search_window(shape: ObjectMask, step: float, frame: tuple[int, ...]) -> Window:
@@ -41,13 +48,15 @@ def search_window(shape: ObjectMask, step: float, frame: tuple[int, ...]) -> Win
 
 def seen_again(last: Sighting, image: Array, taken: Array, window: Window) -> Sighting | None:
     """The object near its expected place, if it stands out there on every side."""
+    from scipy.signal import correlate  # Slow to load.
+
     shape, (values, free, noise) = last.shape, _above_background(image, taken, window)
     values *= np.sign(last.contrast)
     wide = shape.window.grown(_RIM * (shape.spacing < 2), window.stops).common(window)
     if wide is None or not (inside := shape.within(wide)).any() or inside.all():
         return None
     ring = ~inside / np.count_nonzero(~inside)
-    response = signal.correlate(values * free, inside / inside.sum() - ring, "valid", "fft")
+    response = correlate(values * free, inside / inside.sum() - ring, "valid", "fft")
     shifts = (np.indices(response.shape).T + window.starts - wide.starts).T
     lengths = np.linalg.norm((shifts.T * shape.spacing).T, axis=0) / max(shape.radius, _RIM)
     best = np.unravel_index((response / (1 + lengths**2 / 2)).argmax(), response.shape)
@@ -64,13 +73,19 @@ def seen_again(last: Sighting, image: Array, taken: Array, window: Window) -> Si
     rims = [np.median(values[beyond][sides == side]) for side in np.unique(sides)]
     if len(rims) < 3 or max(rims) > contrast - least / 2:
         return None
-    smooth = ndimage.gaussian_filter(values * free, shape.radius / 8 / shape.spacing)
-    mask = around & ~taken & (smooth > np.quantile(smooth[inside], 0.9) / 2)
+    mask = around & ~taken & (_heights(values * free, shape, inside) > last.level)
     if not _FADING < mask.sum() / shape.size < 1 / _FADING:
         return None
     mean = (np.sign(last.contrast) * contrast + last.contrast) / 2
     outline, template = (ObjectMask.of(x, window.starts, shape.spacing) for x in (mask, inside))
-    return Sighting(outline if 0.7 < outline.size / shape.size < 1.3 else template, mean, outline)
+    template = outline if 0.7 < outline.size / shape.size < 1.3 else template
+    return Sighting(template, mean, outline, last.level)
+
+
+def _heights(values: Array, shape: ObjectMask, inside: Array) -> Array:
+    """The smoothed values, as shares of the height of the object that is `inside`."""
+    smooth = ndimage.gaussian_filter(values, shape.radius / 8 / shape.spacing)
+    return np.asarray(smooth / max(np.quantile(smooth[inside], 0.9), np.finfo(float).tiny))
 
 
 def _above_background(image: Array, taken: Array, window: Window) -> tuple[Array, Array, float]:

@@ -44,6 +44,10 @@ _SHORTEST_CYCLE = 3
 """No cell divides within fewer frames of its birth."""
 _AT_ONCE, _AHEAD = 8000, 10
 """A long sequence is solved so many choices at a time, while looking so many frames ahead."""
+_WHOLE = 1e-6
+"""A share that is this close to 0 or 1 is decided."""
+_FREED = 2
+"""The choices within so many tracklets of an undecided one are decided again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,15 +223,36 @@ def _in_windows(
             np.where(later, -np.inf, lower[rows]),
             np.where(later & balance, np.inf, upper[rows]),
         )
-        result = milp(
-            costs[start:horizon],
-            integrality=1,
-            bounds=Bounds(0, 1),
-            constraints=LinearConstraint(part, *bounds),
-        )
-        taken[start:stop] = result.x[: stop - start] > 0.5
+        best = _cheapest(part, *bounds, costs[start:horizon], rows // (_STATES + 2))
+        taken[start:stop] = best[: stop - start]
         used = part[:, : stop - start] @ taken[start:stop]
         lower[rows] -= used
         upper[rows] -= used
         start = stop
     return taken
+
+
+def _cheapest(
+    matrix: sparse.csc_array, lower: Array, upper: Array, costs: Array, tracklets: Array
+) -> Array:
+    """Which choices to take. Each row of the constraints belongs to one of the `tracklets`.
+
+    The linear relaxation decides nearly all. The integer program would take minutes in a crowded
+    field, so it gets only the tracklets around the choices that the relaxation takes in part.
+    """
+    relaxed = LinearConstraint(matrix, lower, upper)
+    shares = milp(costs, bounds=Bounds(0, 1), constraints=relaxed, options={"presolve": False}).x
+    taken, loose, touches = shares > 0.5, np.abs(shares - 0.5) < 0.5 - _WHOLE, abs(matrix)
+    if not loose.any():
+        return np.asarray(taken)
+
+    def rows_beside(choices: Array) -> Array:
+        return np.isin(tracklets, tracklets[touches @ choices > 0])
+
+    for _ in range(_FREED):
+        loose = (rows_beside(loose) @ touches > 0) & (shares > _WHOLE)
+    rows, taken = rows_beside(loose), taken & ~loose
+    free, used = (~rows @ touches == 0) & ~taken, matrix @ taken
+    rest = LinearConstraint(matrix[:, free][rows], (lower - used)[rows], (upper - used)[rows])
+    taken[free] = milp(costs[free], integrality=1, bounds=Bounds(0, 1), constraints=rest).x > 0.5
+    return np.asarray(taken)
