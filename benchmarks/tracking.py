@@ -79,7 +79,7 @@ def outlined(images, truth):
     return cells, {
         "Lent seeds": lambda: np.array([egsis.segment(one, seeds) for one in images]) - 1,
         "Followed": lambda: egsis.track(images, {0: seeds}),
-        "PropagatedSolution, one class": lambda: egsis.track(images, {0: np.minimum(seeds, 2)}),
+        "Followed, one class": lambda: egsis.track(images, {0: np.minimum(seeds, 2)}),
     }
 
 

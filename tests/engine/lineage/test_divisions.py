@@ -127,6 +127,42 @@ def test_a_cell_that_passes_from_one_neighbors_mask_to_anothers_keeps_its_id():
     assert np.mean(egsis.link_objects(found)[truth > 0] == truth[truth > 0] - 1) > 0.98
 
 
+def rosette(frames=12):
+    """Four cells that touch, and six others, which all move slowly."""
+    places = [(20, 20), (20, 32), (32, 20), (32, 32), *((60, 12 + 18 * n) for n in range(6))]
+    truth = np.zeros((frames, 72, 128), np.uint16)
+    for time, frame in enumerate(truth):
+        for number, (y, x) in enumerate(places, 1):
+            frame[disc(frame.shape, (y, x + time), 7)] = number
+    return truth
+
+
+@pytest.mark.parametrize("frames", [slice(5, 6), slice(4, 8)])
+def test_four_cells_that_fall_into_one_mask_at_once_keep_their_ids(frames):
+    found = (truth := rosette()).copy()
+    found[frames][np.isin(truth[frames], (2, 3, 4))] = 1
+    linked = egsis.link_objects(found)
+    np.testing.assert_array_equal(linked > 0, found > 0)
+    assert linked.max() == 10
+    assert np.mean((linked == truth)[frames][truth[frames] > 0]) > 0.97
+
+
+@pytest.mark.parametrize("frames", [slice(3, 4), slice(2, 4)])
+def test_a_large_cell_that_was_briefly_in_four_pieces_is_whole_again(frames):
+    found = (truth := rosette()).copy()
+    found[np.isin(truth, (2, 3, 4))] = 1
+    found[frames] = truth[frames]
+    linked = egsis.link_objects(found)
+    assert all(len(np.unique(linked[t][found[t] == 1])) == 1 for t in range(4, 12))
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_the_larger_piece_of_a_cell_that_is_cut_in_two_keeps_its_id(side):
+    found = rosette()
+    found[5][(found[5] == 7) & (side * (np.arange(128) - 53) > 1)] = 11
+    assert np.unique(egsis.link_objects(found)[found == 7]).size == 1
+
+
 def test_the_objects_of_unrelated_frames_all_stay_and_are_not_linked():
     rng, found = np.random.default_rng(0), np.zeros((8, 200, 200), int)
     for frame in found:

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_egsis.core.objects import Detections, LinkKind, Pixel
 from napari_egsis.engine.lineage.assembly import Assembly
+from napari_egsis.engine.lineage.clumps import without_clumps
 from napari_egsis.engine.lineage.events import possible_events
 from napari_egsis.engine.lineage.mending import mend
 from napari_egsis.engine.lineage.pairing import Pairing, Rule
@@ -61,16 +62,22 @@ def series_in(
     frames: Iterable[tuple[Hashable, Detections]],
     spacing: Sequence[float] | None,
     image: ReadImage | None,
+    *,
+    linked: bool = False,
 ) -> list[tuple[list[int], Series]]:
-    """Each series, after the indices of its frames among all."""
+    """Each series, after the indices of its frames among all.
+
+    Unless the frames are `linked` already, their clumps are split.
+    """
     lines: dict[Hashable, dict[int, Frame]] = {}
     for index, (line, found) in enumerate(frames):
         pixels = image(index) if image else None
         lines.setdefault(line, {})[index] = Frame.of(found, spacing, pixels)
 
     def series(own: dict[int, Frame]) -> tuple[list[int], Series]:
-        indices = list(own)
-        return indices, Series.of(list(own.values()), image and (lambda t: image(indices[t])))
+        indices, kept = list(own), list(own.values())
+        read = image and (lambda time: image(indices[time]))
+        return indices, Series.of(kept if linked else without_clumps(kept, read), read)
 
     return list(map(series, lines.values()))
 

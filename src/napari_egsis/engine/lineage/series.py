@@ -20,13 +20,28 @@ _SAMPLE = 4096
 """A frame's background is measured on about this many pixels."""
 
 
+class Columns(NamedTuple):
+    """A frame's part of the arrays of `Series`."""
+
+    label: Array
+    kind: Array
+    given: Array
+    firm: Array
+    size: Array
+    centre: Array
+    moments: Array
+    box: Array
+    cut: Array
+    light: Array
+
+
 class Frame(NamedTuple):
     """What is kept of a frame, so that a time-lapse need not fit in memory."""
 
     labels: LabelStore
     barred: LabelStore | None
     spacing: Array
-    columns: tuple[Array, ...]
+    columns: Columns
 
     @classmethod
     def of(cls, found: Detections, spacing: Sequence[float] | None, image: Array | None) -> Self:
@@ -67,7 +82,7 @@ class Series:
     @classmethod
     def of(cls, frames: Sequence[Frame], image: ReadImage | None) -> Self:
         labels, barred, spacings, columns = zip(*frames, strict=True)
-        times = np.repeat(np.arange(len(frames)), [len(own[0]) for own in columns])
+        times = np.repeat(np.arange(len(frames)), [len(own.label) for own in columns])
         joined = map(np.concatenate, zip(*columns, strict=True))
         return cls(labels, barred, image, spacings[0], times, *joined)
 
@@ -120,8 +135,8 @@ class Series:
         return int(own[self.label[own] == label.item()].max(initial=-1))
 
 
-def _measured(found: Detections, spacing: Array, image: Array | None) -> tuple[Array, ...]:
-    """A frame's part of the arrays of `Series`, from `label` on. It sums over runs along x."""
+def _measured(found: Detections, spacing: Array, image: Array | None) -> Columns:
+    """Measure a frame's objects by sums over their runs along x."""
     shape, flat = found.labels.shape, found.labels.reshape(-1)
     edges = np.union1d(run_starts(flat), np.arange(0, len(flat), shape[-1]))
     inside = flat[edges] > 0
@@ -155,4 +170,4 @@ def _measured(found: Detections, spacing: Array, image: Array | None) -> tuple[A
     if found.dabs is not None:
         firm |= np.isin(labels, found.labels[found.dabs])
     shapes = size, centre.T * spacing, moments.astype(np.float32), box, cut
-    return labels, found.classes[labels], given, firm, *shapes, light
+    return Columns(labels, found.classes[labels], given, firm, *shapes, light)

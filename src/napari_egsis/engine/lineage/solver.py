@@ -22,6 +22,8 @@ _STATES = 4
 """A tracklet holds fewer objects than this."""
 _FALSE, _FALSE_AGAIN = 2.5, 1.2
 """The cost of a false object beyond that of a fault, and of each frame of one or of a fragment."""
+_SMALLER_PIECE = 0.05
+"""Half the size lowers that cost by this much, so the larger of two pieces keeps their id."""
 _UNSEEN_MEETING = 4.0
 """The cost of a blob whose objects were not seen to meet, or to part."""
 _FORMS: dict[Kind, list[tuple[tuple[int, ...], tuple[int, ...], float, bool]]] = {
@@ -115,7 +117,7 @@ def _state_costs(pairing: Pairing, tracklets: Tracklets, events: Events) -> Arra
         own = series.kind == kind
         large[own] = np.log2(series.size[own] / np.median(series.size[own]))
     costs = np.zeros((len(tracklets.first), _STATES))
-    costs[:, 0] = _FALSE_AGAIN * np.bincount(of)
+    costs[:, 0] = np.bincount(of, _FALSE_AGAIN + _SMALLER_PIECE * large.clip(-2, 2))
     for count in range(2, _STATES):
         costs[:, count] = np.bincount(of, np.clip(1.5 * (np.log2(count) - 0.2 - large), 0.03, 1.5))
     near = np.zeros(len(costs) + 1, bool)

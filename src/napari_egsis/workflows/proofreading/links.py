@@ -50,7 +50,7 @@ def uncertain_links(annotation: Annotation, progress: Progress = silent) -> list
             yield line, Detections.of(own, keep_ids=True)
 
     for indices, series in series_in(
-        frames(), image.spacing(parts[0]), brightness_of(annotation, parts)
+        frames(), image.spacing(parts[0]), brightness_of(annotation, parts), linked=True
     ):
         suspects = suspects_in(series, objects.predecessors, rules_in(series, indices, pins))
         ranked += [(one, series, indices) for one in suspects[:_MOST]]
