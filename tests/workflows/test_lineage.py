@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from skimage.segmentation import relabel_sequential
 from typer.testing import CliRunner
 
 import napari_egsis as egsis
@@ -100,6 +101,65 @@ def test_a_link_makes_the_next_linking_join_the_cells_that_it_leaves_over():
         again()
         assert spans(objects) == [(0, 5, -1), (0, 5, -1)]
         assert objects.labels[at(2, 0, truth)] == objects.labels[at(3, 5, truth)]
+
+
+@pytest.mark.parametrize("edit", ["unmark_division", "disconnect"])
+def test_a_removed_division_does_not_come_back_one_frame_earlier(edit):
+    project, labels = egsis.open_project(), TRUTH.copy()
+    labels[4][labels[4] == 4] = 0
+    objects = project.objects(project.add_image(IMAGES, axes="TYX"))
+    objects.import_labels(labels)
+    objects.mark_division(at(3, 4), at(3, 5), at(4, 5))
+    getattr(objects, edit)(at(3 + (edit == "disconnect"), 5))
+    objects.link()
+    assert not objects.tracks()["parent"].any()
+
+
+def test_an_undivided_track_does_not_divide_with_another_sister_instead():
+    project, labels = egsis.open_project(), TRUTH.copy()
+    labels[5:, 2:12, 2:12] = 9
+    objects = project.objects(project.add_image(IMAGES, axes="TYX"))
+    objects.import_labels(labels)
+    objects.mark_division(at(3, 4), at(3, 5), (5, 6, 6))
+    objects.unmark_division(at(3, 5))
+    objects.link()
+    assert not objects.tracks()["parent"].any()
+
+
+@pytest.mark.parametrize("frames", [(2, 3), (4, 5)])
+def test_a_link_fills_a_gap_without_cutting_the_track(frames):
+    project, labels = egsis.open_project(), np.zeros((7, 8, 8), int)
+    labels[:, 2:6, 2:6] = np.array([1, 1, 1, 2, 2, 1, 1])[:, None, None]
+    objects = project.objects(project.add_image(labels, axes="TYX"))
+    objects.import_labels(labels)
+    objects.connect(*((frame, 3, 3) for frame in frames))
+    assert spans(objects) == [(0, 6, -1)]
+    assert objects.labels.max() == 1
+
+
+def test_ids_that_move_up_only_when_a_cell_vanishes_are_no_tracks():
+    project, tracks = egsis.open_project(), np.zeros((12, 8, 40), int)
+    for number in range(1, 5):
+        tracks[: 6 if number == 2 else 12, 2:6, 8 * number : 8 * number + 4] = number
+    renumbered = np.array([relabel_sequential(frame)[0] for frame in tracks])
+    objects = project.objects(project.add_image(tracks, axes="TYX"))
+    objects.import_labels(tracks)
+    assert "warning" not in objects.tracks()
+    objects.import_labels(renumbered)
+    assert "Link the objects first" in objects.tracks()["warning"][0]
+    objects.link()
+    assert "warning" not in objects.tracks()
+    np.testing.assert_array_equal(objects.labels, tracks)
+
+
+def test_a_break_at_a_filled_in_cell_lasts_through_a_run():
+    images, truth = film(lambda t: (22, 30 + t), lambda t: (45, 30 + t), frames=9)
+    images[4][truth[4] == 3] = 40 + 0.3 * (images[4][truth[4] == 3] - 40)
+    _, objects = found(images, np.array([dabs(truth[0], 2), *(0 * truth[1:])]))
+    assert spans(objects) == [(0, 8, -1), (0, 8, -1)]
+    objects.disconnect(at(3, 4, truth))
+    run_again(objects)
+    assert spans(objects) == [(0, 3, -1), (0, 8, -1), (4, 8, -1)]
 
 
 def test_two_pinned_divisions_in_a_row_both_last():

@@ -1,7 +1,7 @@
 """An object set: a label image with a table that has a row for each object."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -16,6 +16,8 @@ from napari_egsis.core.window import Window
 STORES = ("labels", "rejected", "former", "imported")
 IMPORTED, DABBED_BEFORE_IMPORT, DONE = 1, 2, 3
 """The values of `ObjectSet.imported`. Training closes an image that is done with the last."""
+_HOPS = 0.2
+"""Ids are no tracks if this share of them changes from one frame to the next."""
 
 
 class Status(StrEnum):
@@ -176,6 +178,26 @@ class ObjectSet:
 def dividing(mothers: Mapping[int, int]) -> set[int]:
     """The mothers that have several daughters. An only child just continues her mother."""
     return {mother for mother, count in Counter(mothers.values()).items() if count > 1}
+
+
+class Hops(NamedTuple):
+    """What became of the ids in the step from one frame to the next."""
+
+    staying: int
+    """How many objects lie on an object of the earlier frame."""
+    hopped: int
+    """How many of those have another id than that object."""
+    recounted: bool
+    """Whether the number of objects changes."""
+
+
+def are_no_tracks(steps: Sequence[Hops], *, gapless: bool) -> bool:
+    """Whether ids hop so often that each frame must have been numbered on its own.
+
+    If every frame's ids are `gapless` from 1, they may hop only when an object comes or goes.
+    """
+    groups = steps, *([step] for step in steps if gapless and step.recounted)
+    return any(sum(x.hopped for x in own) > _HOPS * sum(x.staying for x in own) for own in groups)
 
 
 @dataclass(frozen=True, eq=False)

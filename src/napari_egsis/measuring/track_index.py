@@ -5,13 +5,14 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.objects import Hops, are_no_tracks
 from napari_egsis.errors import InputError
 
 CENTROID = ("centroid_z", "centroid_y", "centroid_x")
 _SCOPES = ("image", "plane")
 """An id names one track among the rows that agree in these columns."""
-_HOPS, _SAMPLED = 0.2, 20
-"""Ids are no tracks if they change in this share of the steps, judged on so many frames."""
+_SAMPLED = 100
+"""Whether ids are tracks is judged on about so many frames."""
 
 
 class TrackIndex:
@@ -94,7 +95,7 @@ def ids_hop(detections: pd.DataFrame) -> bool:
     frames = {key if keys[1:] else (key,): rows for key, rows in groups.items()}
     steps = [(frames.get((*key[:-1], key[-1] - 1)), rows) for key, rows in frames.items()]
     steps = [step for step in steps if step[0] is not None]
-    near = hops = 0
+    ids, hops = detections["id"].to_numpy(), []
     for step in steps[:: 1 + len(steps) // _SAMPLED]:
         before, after = (detections.iloc[rows] for rows in step)
         old, new = (np.nan_to_num(one.filter(CENTROID).to_numpy(float)) for one in (before, after))
@@ -102,5 +103,5 @@ def ids_hop(detections: pd.DataFrame) -> bool:
         within = distances < before["equivalent_diameter"].to_numpy()[nearest] / 2
         own = after.filter(["id", "predecessor"]).to_numpy()
         same = (own == before["id"].to_numpy()[nearest, None]).any(axis=1)
-        near, hops = near + within.sum(), hops + (within & ~same).sum()
-    return bool(hops > _HOPS * near)
+        hops.append(Hops(within.sum(), (within & ~same).sum(), len(before) != len(after)))
+    return are_no_tracks(hops, gapless=all(ids[own].max() == len(own) for own in frames.values()))

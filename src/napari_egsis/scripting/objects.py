@@ -273,7 +273,7 @@ class Objects(Tracking):
         A `Lineage`, a folder of the Cell Tracking Challenge or a GEFF brings its divisions too. A
         GEFF that has only points links the objects that the image has.
         """
-        own, name, tracked = self._annotation, "the labels", None
+        own, name, tracked = self._annotation, "the label image", None
         if isinstance(labels, Lineage):
             labels, tracked = labels.labels, tracked_of(labels)
         elif isinstance(labels, str | os.PathLike):

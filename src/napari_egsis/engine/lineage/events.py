@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.engine.lineage.breaks import detours, may_divide
 from napari_egsis.engine.lineage.divisions import division_costs
 from napari_egsis.engine.lineage.motion import REACH, Motion, batched
 from napari_egsis.engine.lineage.pairing import Links, Pairing
@@ -79,7 +80,7 @@ def possible_events(pairing: Pairing) -> Events:
     longest_gap = _LONG_GAP if pairing.is_patchy else _GAP
     pairs = [motion.neighbors(ends, starts, n, count=3) for n in range(2, longest_gap + 2)]
     gaps = Links.of(motion, *map(np.concatenate, zip(*pairs, strict=True)))
-    gaps = gaps.only((gaps.squares < REACH / 2) & ~gaps.among(pairing.rules, "break"))
+    gaps = gaps.only((gaps.squares < REACH / 2) & ~gaps.among(detours(pairing, _LONG_GAP), "break"))
     rivals = Events.joined(
         Events.of(
             Kind.GAP, [gaps.sources], [gaps.targets], gaps.costs + _missing(pairing, *gaps[:2])
@@ -142,7 +143,7 @@ def _missing(pairing: Pairing, sources: Array, targets: Array) -> Array:
 
 
 def _divisions(pairing: Pairing, links: Links, ends: Array, starts: Array) -> Events:
-    pinned = dict[int, list[int]]()
+    links, pinned = links.only(may_divide(pairing, links)), dict[int, list[int]]()
     for source, target, kind in pairing.rules:
         if kind == "division":
             pinned.setdefault(source, []).append(target)

@@ -16,7 +16,7 @@ from napari_egsis.project.edits.tracks import Detection, Tracks
 
 
 def connect(annotation: Annotation, first: Pixel, second: Pixel) -> Annotation:
-    """Make the objects at two pixels one track, in place of the links that they had."""
+    """Make the objects at two pixels one track, in place of the links that rule that out."""
     edit = _Edit(annotation)
     source, target = sorted(map(edit.checked, (first, second)), key=edit.frame_of)
     if edit.frame_of(source) == edit.frame_of(target):
@@ -24,8 +24,14 @@ def connect(annotation: Annotation, first: Pixel, second: Pixel) -> Annotation:
     tracks = edit.tracks
     if tracks.at(source).id == tracks.at(target).id:  # It confirms the track in between.
         source = tracks.middle(tracks.before(tracks.at(target)) or tracks.at(source))
+    earlier, later = tracks.beside(tracks.at(target), -1), tracks.beside(tracks.at(source), 1)
     edit.free(source, [target])
     tracks.join(tracks.at(source).id, tracks.at(target).id)
+    # If one of the tracks fits into a gap of the other, that one goes on beyond the gap.
+    if earlier:
+        edit.bridge(earlier, source)
+    if later:
+        edit.bridge(target, later)
     return edit.pinned("link", source, [target])
 
 
@@ -73,7 +79,8 @@ def unmark_division(annotation: Annotation, pixel: Pixel) -> Annotation:
     firsts = {n: tracks.middle(Detection(n, tracks.frames(n)[0])) for n in tracks.daughters(mother)}
     distance = {n: np.linalg.norm(np.subtract(first, source)) for n, first in firsts.items()}
     heir = own.id if own.id in firsts else min(firsts, key=lambda n: distance[n])
-    return connect(annotation, source, firsts[heir])
+    edit = _Edit(connect(annotation, source, firsts.pop(heir)))
+    return edit.pinned("break", source, list(firsts.values()))
 
 
 class _Edit:
@@ -116,6 +123,14 @@ class _Edit:
         tracks.cut(number, frame + 1)
         for daughter in tracks.daughters(number):
             tracks.set_mother(daughter, 0)
+
+    def bridge(self, first: Pixel, second: Pixel) -> None:
+        """Join the tracks of two objects if one has a loose end before the other's loose start."""
+        tracks = self.tracks
+        early, late = tracks.at(first).id, tracks.at(second).id
+        loose = not (tracks.daughters(early) or tracks.mother(late))
+        if loose and tracks.frames(early)[-1] < tracks.frames(late)[0]:
+            tracks.join(early, late)
 
     def pinned(self, kind: LinkKind, source: Pixel, targets: Sequence[Pixel]) -> Annotation:
         """The edited annotation with its new pins, and without those that it has overruled."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.core.grid import Grid
-from napari_egsis.core.objects import Detections, Row, Status
+from napari_egsis.core.objects import Detections, Hops, Row, Status, are_no_tracks
 from napari_egsis.engine.lineage.linking import link_frames
 from napari_egsis.engine.tracking.identities import identify
 from napari_egsis.engine.tracking.numbering import Followed, numbered
@@ -19,9 +19,6 @@ from napari_egsis.project.edits.predictions import overlaps
 from napari_egsis.project.lazy_image import LazyImage
 from napari_egsis.project.marks import parts_of
 from napari_egsis.project.series import brightness_of, frames_of, pins_in, series_of, time_axis
-
-_HOPS = 0.2
-"""Ids are no tracks if they change in this share of the steps from one frame to the next."""
 
 
 def tracks_of(grid: Grid, objects: Mapping[Grid, Followed]) -> Array:
@@ -81,15 +78,17 @@ def ids_hop(annotation: Annotation, objects: Array) -> bool:
 
     An object that mostly lies on one of the last frame has hopped if it has another id than that.
     """
-    grid, hops = annotation.grid, []
+    grid, steps, gapless = annotation.grid, [], True
     for line in series_of(grid, parts_of(annotation), time_axis(annotation)):
         frames = [objects[grid.index(part)] for part in line]
-        for before, after in pairwise(frames):
-            sizes = dict(zip(*np.unique(after[after > 0], return_counts=True), strict=True))
+        sizes = [dict(zip(*np.unique(x[x > 0], return_counts=True), strict=True)) for x in frames]
+        gapless &= all(max(own, default=0) == len(own) for own in sizes)
+        for (before, was), (after, size) in pairwise(zip(frames, sizes, strict=True)):
             both = (before > 0) & (after > 0)
             pairs = overlaps(after[both], before[both])
-            hops += [new != old for new, old, count in pairs if 2 * count > sizes[new]]
-    return sum(hops) > _HOPS * len(hops)
+            hops = [new != old for new, old, count in pairs if 2 * count > size[new]]
+            steps.append(Hops(len(hops), sum(hops), len(was) != len(size)))
+    return are_no_tracks(steps, gapless=gapless)
 
 
 def link(annotation: Annotation) -> Annotation:
@@ -98,6 +97,8 @@ def link(annotation: Annotation) -> Annotation:
     A track keeps the id that most of it had, unless the ids were no tracks. It is accepted if any
     part of it was.
     """
+    if not annotation.objects.labels:
+        raise InputError("There are no objects to link.")
     if not can_link(annotation):
         raise InputError("Only objects in a time series can be linked, and all must be in view.")
     old, before = annotation.objects, annotation.objects.labels.read()

@@ -69,6 +69,14 @@ class Tracks:
                 return Detection(number, int(earlier[-1]))
         return None
 
+    def beside(self, detection: Detection, step: int) -> Pixel | None:
+        """The middle of an object in the next frame of its track, or with -1 in the last one."""
+        frames = self.frames(detection.id)
+        index = int(frames.searchsorted(detection.frame)) + step
+        if index not in range(len(frames)):
+            return None
+        return self.middle(Detection(detection.id, int(frames[index])))
+
     def cut(self, number: int, frame: int) -> int:
         """Make a track of its own from `frame` on, which takes the daughters. Return its id."""
         frames = self.frames(number)

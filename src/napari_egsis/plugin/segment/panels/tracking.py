@@ -35,7 +35,8 @@ class TrackingPanel(Container[Any]):
         )
         self.link = button(
             LINK,
-            "Link all objects anew. Your corrections stay, and may set other links right too.",
+            "Decide all links anew, also imported ones. The corrections that you made here stay, "
+            "and may set other links right too.",
             act(proofreading.link),
         )
         self.lineage = button(
