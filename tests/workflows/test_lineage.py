@@ -126,6 +126,18 @@ def test_an_undivided_track_does_not_divide_with_another_sister_instead():
     assert not objects.tracks()["parent"].any()
 
 
+def test_moving_the_link_of_a_newborn_cell_keeps_her_mother():
+    project = egsis.open_project()
+    objects = project.objects(project.add_image(IMAGES, axes="TYX"))
+    objects.import_labels(TRUTH)
+    objects.link()
+    objects.disconnect(at(3, 5))
+    objects.connect(at(3, 4), at(4, 5))
+    objects.link()
+    tracks = objects.tracks().set_index("id")
+    assert tracks.loc[objects.labels[at(3, 4)], "parent"] == objects.labels[at(2, 3)]
+
+
 @pytest.mark.parametrize("frames", [(2, 3), (4, 5)])
 def test_a_link_fills_a_gap_without_cutting_the_track(frames):
     project, labels = egsis.open_project(), np.zeros((7, 8, 8), int)

@@ -41,7 +41,9 @@ class Row(NamedTuple):
 
 
 Pixel = tuple[int, ...]
-LinkKind = Literal["link", "division", "break"]
+LinkKind = Literal["link", "division", "break", "undivision"]
+"""The last leads from a cell whose division was removed to the daughter that it gave up."""
+SEVERED = ("break", "undivision")
 
 
 class Pin(NamedTuple):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.core.objects import SEVERED
 from napari_egsis.engine.lineage.pairing import Links, Pairing, Rule
 
 _UNDIVIDED = 2
@@ -12,23 +13,18 @@ _UNDIVIDED = 2
 def detours(pairing: Pairing, reach: int) -> list[Rule]:
     """Each break, with the links that would get around it by skipping up to `reach` frames."""
     return [
-        Rule(earlier, later, kind)
+        Rule(earlier, later, "break")
         for source, target, kind in pairing.rules
-        if kind == "break"
+        if kind in SEVERED
         for earlier in _chain(source, pairing.before, reach)
         for later in _chain(target, pairing.after, reach)
     ]
 
 
 def may_divide(pairing: Pairing, links: Links) -> Array:
-    """Whether each link may lead from a mother to a daughter.
-
-    What was broken off is no daughter. A removed division is a link and a break from one object.
-    """
-    breaks = [rule for rule in pairing.rules if rule.kind == "break"]
-    linked = {rule.source for rule in pairing.rules if rule.kind == "link"}
-    undivided, orphans = list[int](), [rule.target for rule in breaks]
-    for source in linked.intersection(rule.source for rule in breaks):
+    """Whether each link may lead from a mother to a daughter. What was broken off is none."""
+    undivided, orphans = list[int](), [x.target for x in pairing.rules if x.kind in SEVERED]
+    for source in {rule.source for rule in pairing.rules if rule.kind == "undivision"}:
         undivided += _chain(source, pairing.before, _UNDIVIDED)
         undivided += _chain(source, pairing.after, _UNDIVIDED)
         orphans += _chain(source, pairing.before, _UNDIVIDED - 1)

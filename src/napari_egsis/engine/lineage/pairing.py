@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.core.objects import LinkKind
+from napari_egsis.core.objects import SEVERED, LinkKind
 from napari_egsis.engine.lineage.motion import REACH, Motion, batched
 from napari_egsis.engine.lineage.series import Series
 
@@ -139,7 +139,7 @@ def _bound(series: Series, rules: Sequence[Rule]) -> Array:
     """The links within accepted tracks, and the pinned ones. A later pin overrules an earlier."""
     after = chained(series)
     for source, target, kind in rules:
-        if kind != "break":
+        if kind not in SEVERED:
             after[source], after[after == target] = -1, -1
         if kind == "link":
             after[source] = target

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_egsis.core.objects import LinkKind, Pin, Pixel
+from napari_egsis.core.objects import SEVERED, LinkKind, Pin, Pixel
 from napari_egsis.errors import InputError
 from napari_egsis.project.annotation import Annotation
 from napari_egsis.project.edits.objects import with_object_set
@@ -80,7 +80,7 @@ def unmark_division(annotation: Annotation, pixel: Pixel) -> Annotation:
     distance = {n: np.linalg.norm(np.subtract(first, source)) for n, first in firsts.items()}
     heir = own.id if own.id in firsts else min(firsts, key=lambda n: distance[n])
     edit = _Edit(connect(annotation, source, firsts.pop(heir)))
-    return edit.pinned("break", source, list(firsts.values()))
+    return edit.pinned("undivision", source, list(firsts.values()))
 
 
 class _Edit:
@@ -152,6 +152,6 @@ class _Edit:
         linked = self.tracks.before(target) == source
         return (
             linked
-            if kind == "break"
+            if kind in SEVERED
             else not linked or (source.id == target.id) != (kind == "link")
         )
