@@ -292,7 +292,7 @@ class Objects(Tracking):
         self._change("importing", after)
 
     def link(self) -> None:
-        """Link the objects of a time-lapse anew, obeying the corrections of its links."""
+        """Decide all links of a time-lapse anew, also imported ones. Your corrections stay."""
         self._edit("the linking", link)
 
     def export(

@@ -22,8 +22,8 @@ class Tracking(ABC):
     def connect(self, first: Sequence[int], second: Sequence[int]) -> None:
         """Make the objects at two points in different frames one track, as Link does.
 
-        This replaces the links that they had. Like the other corrections of links, it lasts
-        through later runs and through `link`.
+        This replaces the links that they had, unless one track just fills a gap in the other.
+        Like the other corrections of links, it lasts through later runs and through `link`.
         """
         self._correct("link", self._pixels([first, second]))
 

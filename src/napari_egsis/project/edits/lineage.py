@@ -3,7 +3,7 @@
 An edit changes the ids at once, and leaves pins by which every later linking keeps the correction.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from napari_egsis.project.edits.tracks import Detection, Tracks
 
 
 def connect(annotation: Annotation, first: Pixel, second: Pixel) -> Annotation:
-    """Make the objects at two pixels one track, in place of the links that rule that out."""
+    """Make the objects at two pixels one track, and remove the links that contradict this."""
     edit = _Edit(annotation)
     source, target = sorted(map(edit.checked, (first, second)), key=edit.frame_of)
     if edit.frame_of(source) == edit.frame_of(target):
@@ -24,15 +24,8 @@ def connect(annotation: Annotation, first: Pixel, second: Pixel) -> Annotation:
     tracks = edit.tracks
     if tracks.at(source).id == tracks.at(target).id:  # It confirms the track in between.
         source = tracks.middle(tracks.before(tracks.at(target)) or tracks.at(source))
-    earlier, later = tracks.beside(tracks.at(target), -1), tracks.beside(tracks.at(source), 1)
-    edit.free(source, [target])
-    tracks.join(tracks.at(source).id, tracks.at(target).id)
-    # If one of the tracks fits into a gap of the other, that one goes on beyond the gap.
-    if earlier:
-        edit.bridge(earlier, source)
-    if later:
-        edit.bridge(target, later)
-    return edit.pinned("link", source, [target])
+    edit.link(source, target)
+    return edit.pinned(source, {target: "link"})
 
 
 def disconnect(annotation: Annotation, pixel: Pixel) -> Annotation:
@@ -43,7 +36,7 @@ def disconnect(annotation: Annotation, pixel: Pixel) -> Annotation:
         raise InputError("This track begins here, so it has no link to an earlier frame.")
     source = edit.tracks.middle(before)
     edit.detach(target)
-    return edit.pinned("break", source, [target])
+    return edit.pinned(source, {target: "break"})
 
 
 def mark_division(annotation: Annotation, mother: Pixel, *daughters: Pixel) -> Annotation:
@@ -59,7 +52,7 @@ def mark_division(annotation: Annotation, mother: Pixel, *daughters: Pixel) -> A
     edit.free(source, targets)
     for target in targets:
         tracks.set_mother(tracks.at(target).id, tracks.at(source).id)
-    return edit.pinned("division", source, targets)
+    return edit.pinned(source, dict.fromkeys(targets, "division"))
 
 
 def unmark_division(annotation: Annotation, pixel: Pixel) -> Annotation:
@@ -67,8 +60,9 @@ def unmark_division(annotation: Annotation, pixel: Pixel) -> Annotation:
 
     The pixel may also be on the mother. Her track then goes on with the nearer daughter.
     """
-    tracks = Tracks(annotation)
-    own = tracks.at(_Edit.on_object(tracks, pixel))
+    edit = _Edit(annotation)
+    tracks = edit.tracks
+    own = tracks.at(edit.checked(pixel))
     mother, frames = tracks.mother(own.id), tracks.frames(own.id)
     nearer_end = frames[-1] - own.frame < own.frame - frames[0]
     if tracks.daughters(own.id) and (nearer_end or not mother):
@@ -79,8 +73,10 @@ def unmark_division(annotation: Annotation, pixel: Pixel) -> Annotation:
     firsts = {n: tracks.middle(Detection(n, tracks.frames(n)[0])) for n in tracks.daughters(mother)}
     distance = {n: np.linalg.norm(np.subtract(first, source)) for n, first in firsts.items()}
     heir = own.id if own.id in firsts else min(firsts, key=lambda n: distance[n])
-    edit = _Edit(connect(annotation, source, firsts.pop(heir)))
-    return edit.pinned("undivision", source, list(firsts.values()))
+    edit.link(source, firsts[heir])
+    return edit.pinned(
+        source, {first: "link" if n == heir else "undivision" for n, first in firsts.items()}
+    )
 
 
 class _Edit:
@@ -93,15 +89,11 @@ class _Edit:
         self._sisters: list[int] = []
         """The daughters whose sister was taken away. One that stays alone continues her mother."""
 
-    @staticmethod
-    def on_object(tracks: Tracks, pixel: Pixel) -> Pixel:
-        if not tracks.at(pixel := tuple(map(int, pixel))).id:
-            raise InputError("There is no object here. Choose a place inside one.")
-        return pixel
-
     def checked(self, pixel: Pixel) -> Pixel:
         """The middle of the object at a pixel, which stays inside it if its outline changes."""
-        return self.tracks.middle(self.tracks.at(self.on_object(self.tracks, pixel)))
+        if not (own := self.tracks.at(tuple(map(int, pixel)))).id:
+            raise InputError("There is no object here. Choose a place inside one.")
+        return self.tracks.middle(own)
 
     def frame_of(self, pixel: Pixel) -> int:
         return self.tracks.at(pixel).frame
@@ -124,7 +116,18 @@ class _Edit:
         for daughter in tracks.daughters(number):
             tracks.set_mother(daughter, 0)
 
-    def bridge(self, first: Pixel, second: Pixel) -> None:
+    def link(self, source: Pixel, target: Pixel) -> None:
+        """Join two objects' tracks. If one fills a gap of the other, that goes on beyond it."""
+        tracks = self.tracks
+        earlier, later = tracks.beside(tracks.at(target), -1), tracks.beside(tracks.at(source), 1)
+        self.free(source, [target])
+        tracks.join(tracks.at(source).id, tracks.at(target).id)
+        if earlier:
+            self._bridge(earlier, source)
+        if later:
+            self._bridge(target, later)
+
+    def _bridge(self, first: Pixel, second: Pixel) -> None:
         """Join the tracks of two objects if one has a loose end before the other's loose start."""
         tracks = self.tracks
         early, late = tracks.at(first).id, tracks.at(second).id
@@ -132,7 +135,7 @@ class _Edit:
         if loose and tracks.frames(early)[-1] < tracks.frames(late)[0]:
             tracks.join(early, late)
 
-    def pinned(self, kind: LinkKind, source: Pixel, targets: Sequence[Pixel]) -> Annotation:
+    def pinned(self, source: Pixel, targets: Mapping[Pixel, LinkKind]) -> Annotation:
         """The edited annotation with its new pins, and without those that it has overruled."""
         tracks, corner = self.tracks, np.array(self._annotation.grid.corner)
         for sister in self._sisters:
@@ -145,7 +148,7 @@ class _Edit:
             if not (same or (all(end.id for end in ends) and self._overrules(pin.kind, *ends))):
                 kept.append(pin)
         start, *others = (tuple((corner + pixel).tolist()) for pixel in (source, *targets))
-        pins = (*kept, *(Pin(start, other, kind) for other in others))
+        pins = (*kept, *(Pin(start, *own) for own in zip(others, targets.values(), strict=True)))
         return with_object_set(self._annotation, replace(tracks.objects(), pins=pins))
 
     def _overrules(self, kind: LinkKind, source: Detection, target: Detection) -> bool:

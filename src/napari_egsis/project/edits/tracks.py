@@ -70,7 +70,7 @@ class Tracks:
         return None
 
     def beside(self, detection: Detection, step: int) -> Pixel | None:
-        """The middle of an object in the next frame of its track, or with -1 in the last one."""
+        """The middle of an object in its track's next frame, or with -1 in the previous one."""
         frames = self.frames(detection.id)
         index = int(frames.searchsorted(detection.frame)) + step
         if index not in range(len(frames)):
