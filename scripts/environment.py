@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / os.environ.get("EGSIS_VENV", ".venv")
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TEST_PROGRAMS = ("Xvfb", "xauth", "git")
+_TESTED_TORCH = "torch==2.13.0"
 _DEBIAN_PACKAGES = {
     "GL": "libgl1",
     "EGL": "libegl1",
@@ -58,19 +59,37 @@ def install_system_packages(programs=()):
     run("apt-get", "install", *options, *missing, DEBIAN_FRONTEND="noninteractive")
 
 
-def install(extras, *others):
-    """Install the checkout, unless that was done since the files that pip copies last changed."""
+def install(*extras, deep=False):
+    """Install the checkout with these extras, and with PyTorch and transformers if `deep`.
+
+    Each installed extra leaves a stamp, which holds until the files that pip copies change.
+    """
     if sys.version_info < (3, 11):  # noqa: UP036 (This runs before pip can say so.)
         sys.exit("napari-egsis needs Python 3.11 or newer.")
+    extras += ("deep",) * deep
     copied = [ROOT / "pyproject.toml", ROOT / "napari.yaml", *sorted(ROOT.glob("docs/**/*.*"))]
-    metadata = b"".join(path.read_bytes() for path in copied)
-    stamp = VENV / f"installed-{hashlib.sha256(metadata + extras.encode()).hexdigest()[:16]}"
-    if not stamp.exists():
-        print(f"Installing into {VENV}. The first time takes a few minutes.", flush=True)
+    checksum = hashlib.sha256(b"".join(path.read_bytes() for path in copied)).hexdigest()[:16]
+    stamps = [VENV / f"installed-{checksum}-{extra}" for extra in extras]
+    if PYTHON.exists() and all(stamp.exists() for stamp in stamps):
+        return
+    print(f"Installing into {VENV}. The first time takes a few minutes.", flush=True)
+    earlier = list(VENV.glob("installed-*"))
+    if not (earlier and PYTHON.exists()):  # Windows cannot replace a Python that is running.
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-        options = ("--quiet", "--no-compile", "--prefer-binary", "--disable-pip-version-check")
-        run(PYTHON, "-m", "pip", "install", *options, "-e", f".[{extras}]", *others)
+    options = ("--quiet", "--no-compile", "--prefer-binary", "--disable-pip-version-check")
+    torch = [_TESTED_TORCH] if deep and not _has_torch() else []
+    run(PYTHON, "-m", "pip", "install", *options, "-e", f".[{','.join(extras)}]", *torch)
+    for stamp in earlier:
+        if checksum not in stamp.name:
+            stamp.unlink()
+    for stamp in stamps:
         stamp.touch()
+
+
+def _has_torch():
+    """A build that the user has installed, such as one for the CPU, is not to be replaced."""
+    packages = "Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"
+    return any(VENV.glob(f"{packages}/torch-*.dist-info"))
 
 
 if __name__ == "__main__":

@@ -22,11 +22,7 @@ parser.add_argument(
 options, rest = parser.parse_known_args()
 
 install_system_packages(TEST_PROGRAMS)
-extra = "test" if options.no_tools else "dev"
-if options.deep:
-    install(f"{extra},deep,{options.qt}", "torch==2.13.0")
-else:
-    install(f"{extra},{options.qt}")
+install("test" if options.no_tools else "dev", options.qt, deep=options.deep)
 if options.install_only:
     parser.exit()
 # Many tests start Python, and each would compile the libraries anew.

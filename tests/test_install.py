@@ -20,10 +20,12 @@ for command in manager["napari-egsis"].contributions.commands:
 print(napari_egsis.__file__)
 print(*(path.name for path in importlib.resources.files("napari_egsis").rglob("*.*")))
 """
+ADVISE = "from napari_egsis.extras import install_command; print(install_command('distributed'))"
 
 
-def run(*command, cwd):
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+def run(*command, cwd, shell=False):
+    words = command[0] if shell else command
+    done = subprocess.run(words, cwd=cwd, shell=shell, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -75,6 +77,9 @@ def test_the_plugin_is_discovered_and_segments(requirement, scene, tmp_path, mon
     command = shutil.which("napari-egsis", path=paths.bin_path)
     if not isinstance(requirement, Path):  # Spare compiling the same kernels again.
         assert "segment" in run(command, "--help", cwd=tmp_path)
+        advice = run(paths.env_exe, "-c", ADVISE, cwd=tmp_path).strip()
+        found = run(f"{advice} --no-index", cwd=tmp_path, shell=True)
+        assert "already satisfied: distributed" in found
         return
     run(command, "segment", *files, "-o", "out.png", "--preset", "thesis", cwd=tmp_path)
     expected = egsis.segment(scene.image, scene.seeds, settings=egsis.Settings.thesis())

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from napari_egsis.batch.jobs import Job, Row
 from napari_egsis.errors import InputError
+from napari_egsis.extras import how_to_install
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -74,7 +75,6 @@ def _on_cluster(address: str, jobs: Sequence[Job], done: Callable[[Row], None]) 
         from napari_egsis.batch.cluster import run_on_cluster
     except ImportError as error:
         raise InputError(
-            "A scheduler needs the 'distributed' extra. In the napari-egsis folder, run: "
-            'pip install ".[distributed]"'
+            "A scheduler needs the 'distributed' extra. " + how_to_install("distributed")
         ) from error
     return run_on_cluster(address, jobs, done)

@@ -7,13 +7,12 @@ from importlib.util import find_spec
 import napari
 
 from napari_egsis.errors import InputError
+from napari_egsis.extras import how_to_install
 
 
 def launch() -> None:
     if not any(map(find_spec, ("PyQt6", "PySide6", "PyQt5"))):
-        raise InputError(
-            'The viewer needs Qt. In the napari-egsis folder, run: pip install ".[pyqt6]"'
-        )
+        raise InputError("The viewer needs Qt. " + how_to_install("pyqt6"))
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & {
         k for k, v in os.environ.items() if v
     }:

@@ -1,3 +1,4 @@
+import re
 import sys
 
 import numpy as np
@@ -6,6 +7,7 @@ from scipy.ndimage import find_objects
 
 import napari_egsis as egsis
 from napari_egsis.engine.seeded.features import dinov2
+from napari_egsis.extras import install_command
 from napari_egsis.io.cases import load_inputs, load_truths
 from napari_egsis.io.datasets import find_cases
 from tests.support import ball_scene, disc, iou
@@ -21,7 +23,7 @@ def model():
 
 def test_without_the_extra_the_message_says_how_to_install_it(scene, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(egsis.InputError, match=r"pip install .*\[deep\]"):
+    with pytest.raises(egsis.InputError, match=re.escape(install_command("deep"))):
         egsis.Segmenter(scene.image, settings=egsis.Settings(features="dinov2", model="unloaded"))
 
 

@@ -11,6 +11,7 @@ import pytest
 import napari_egsis as egsis
 from napari_egsis.engine.pretrained.networks import DINOV2, SAM2, as_rgb
 from napari_egsis.engine.pretrained.weights import Weights, needed
+from napari_egsis.extras import install_command
 from tests.hub import FIRST, SECOND, tiny_dinov2
 
 TINY = Weights(DINOV2, "lab/tiny")
@@ -197,7 +198,9 @@ def test_the_revision_is_found_without_pytorch(tmp_path):
 
 def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(egsis.InputError, match=r"SAM 2.1 needs .* pip install .*\[deep\]"):
+    with pytest.raises(
+        egsis.InputError, match="SAM 2.1 needs .* " + re.escape(install_command("deep"))
+    ):
         Weights(SAM2, "lab/tiny").download_is_due()
 
 

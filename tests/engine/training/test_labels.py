@@ -14,6 +14,7 @@ from napari_egsis.engine.training import tiles
 from napari_egsis.engine.training.arrays import labelled_arrays
 from napari_egsis.engine.training.held_out import HeldOut
 from napari_egsis.engine.training.targets import object_targets
+from napari_egsis.extras import install_command
 from tests.relief import relief
 
 SCENE = relief()
@@ -112,5 +113,5 @@ def test_bad_options_are_refused(options):
 
 def test_without_pytorch_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(egsis.InputError, match=re.escape('pip install ".[deep]"')):
+    with pytest.raises(egsis.InputError, match=re.escape(install_command("deep"))):
         egsis.train([IMAGE], [TRUTH])

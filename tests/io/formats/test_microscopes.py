@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from napari_egsis.errors import InputError
+from napari_egsis.extras import install_command
 from napari_egsis.io.formats.endings import open_source
 from napari_egsis.io.source import image
 from napari_egsis.io.source.image import SeveralSeriesError
@@ -329,5 +330,5 @@ def test_a_missing_library_names_the_extra(kind, tmp_path, monkeypatch):
     limit = ", on Python 3.13 or older, and not on an Intel Mac or Windows on Arm" * (kind == "czi")
     assert str(caught.value) == (
         f"{path}: Reading {kind.upper()} needs the 'microscopes' extra{limit}. "
-        'In the napari-egsis folder, run: pip install ".[microscopes]"'
+        f"To install it, run: {install_command('microscopes')}"
     )

@@ -1,4 +1,5 @@
 import gc
+import sys
 import time
 import tracemalloc
 import weakref
@@ -7,9 +8,10 @@ import numpy as np
 import pytest
 from app_model.types import OperatingSystem
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QScrollArea
+from qtpy.QtWidgets import QApplication, QScrollArea
 
 import napari_egsis as egsis
+from napari_egsis.extras import install_command
 from napari_egsis.plugin.launch import show_sample
 from napari_egsis.project.storage.recovery import offers
 from tests.plugin.user import CONTROL
@@ -319,3 +321,12 @@ def test_memory_levels_off_once_the_histories_are_full(short_history, user, dock
     tracemalloc.stop()
     np.testing.assert_array_equal(layers[RESULT].data, egsis.segment(scene.image, seeds.data))
     assert used[1] - used[0] < 1_000_000  # Less than one of the images that were removed.
+
+
+def test_without_the_extra_ticking_sam_offers_the_command(user, dock, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    user.tick(dock.segment.painting.sam)
+    assert dock.download.text.value.endswith(install_command("deep"))
+    assert dock.download.copy.native.isVisible()
+    user.press(dock.download.copy)
+    assert QApplication.clipboard().text() == install_command("deep")

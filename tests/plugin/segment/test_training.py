@@ -5,6 +5,7 @@ import pytest
 
 import napari_egsis as egsis
 from napari_egsis.engine.training import rounds
+from napari_egsis.extras import install_command
 from napari_egsis.workflows.runner import StepRunner
 from tests.plugin.bench import Bench
 from tests.wells import well
@@ -82,6 +83,7 @@ def test_without_pytorch_the_dock_names_the_extra(bench, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     bench.do(bench.controller.train)
     assert "'deep' extra" in bench.problem
+    assert bench.problem.endswith(install_command("deep"))
     assert bench.workspace.present.job == "find"
 
 
@@ -93,3 +95,14 @@ def test_outlining_meanwhile_is_not_interrupted_and_ends_with_the_last_model(ben
     assert network(bench).checkpoint.steps == 15
     current = StepRunner().updated(present, bench.workspace.project.snapshot())
     assert np.array_equal(bench.kept.data, current.objects.labels.read())
+
+
+def test_without_pytorch_the_command_is_named_once_even_if_examples_are_lacking(bench, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    bench.do(bench.controller.train)
+    assert bench.problem.count(install_command("deep")) == 1
+    bench.do(bench.controller.undo)
+    bench.do(bench.controller.proofreading.draw, SCENE.centres[:1].T)
+    bench.do(bench.controller.train)
+    assert "at least 3" in bench.problem
+    assert bench.problem.count(install_command("deep")) == 1

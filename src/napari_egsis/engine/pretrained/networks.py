@@ -1,14 +1,13 @@
 """The networks that can be used, and what they share."""
 
-import sys
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 import numpy as np
 from scipy.ndimage import zoom
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
+from napari_egsis.extras import how_to_install, is_installed
 
 _PACKAGES = ("torch", "transformers", "huggingface_hub")
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None]
@@ -29,8 +28,8 @@ class Network:
 
     def without_extra(self) -> InputError:
         return InputError(
-            f"{self.title} needs PyTorch and transformers, which are the 'deep' extra. In the "
-            'napari-egsis folder, run: pip install ".[deep]"'
+            f"{self.title} needs PyTorch and transformers, which are the 'deep' extra. "
+            + how_to_install("deep")
         )
 
 
@@ -44,7 +43,7 @@ class UnusableError(Exception):
 
 def extra_is_installed() -> bool:
     """Whether the 'deep' extra is installed, found without importing it."""
-    return all(sys.modules[name] if name in sys.modules else find_spec(name) for name in _PACKAGES)
+    return all(map(is_installed, _PACKAGES))
 
 
 def as_rgb(unit: Array) -> Array:

@@ -15,6 +15,7 @@ from napari_egsis.engine.training.start import first_model
 from napari_egsis.engine.training.teacher import Teacher
 from napari_egsis.engine.training.tiles import tiles_of, within_budget
 from napari_egsis.errors import InputError
+from napari_egsis.extras import how_to_install
 from napari_egsis.settings import Settings
 
 STEPS, FURTHER_STEPS = 2400, 450
@@ -42,14 +43,15 @@ class Plan:
                 raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
 
 
+def without_pytorch() -> str:
+    return "Training needs PyTorch, which is in the 'deep' extra. " + how_to_install("deep")
+
+
 def require_pytorch() -> None:
     try:
         import torch  # noqa: F401
     except (ImportError, OSError) as error:
-        raise InputError(
-            "Training needs PyTorch, which is in the 'deep' extra. In the napari-egsis folder, "
-            'run: pip install ".[deep]"'
-        ) from error
+        raise InputError(without_pytorch()) from error
 
 
 def rounds(

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from psygnal import Signal
 
 from napari_egsis.engine.classifier.model import Model
+from napari_egsis.engine.training.rounds import without_pytorch
+from napari_egsis.extras import is_installed
 from napari_egsis.plugin.jobs.compiling import ensure_compiled
 from napari_egsis.plugin.jobs.runner import Runner, Scheduler
 from napari_egsis.plugin.jobs.streaming import Stream
@@ -36,7 +38,7 @@ class TrainingRuns:
         """The model of the running training that the project uses."""
         self._news = ""
         self._waiting: _Round | None = None
-        runner.failed.connect(workspace.problems.refuse)
+        runner.failed.connect(self._refuse)
         runner.idled.connect(lambda: self.told.emit(self._news))
 
     def start(self) -> None:
@@ -75,6 +77,12 @@ class TrainingRuns:
         self.told.emit(
             f"The {'classifier of your strokes' if back else 'other model'} is in use now."
         )
+
+    def _refuse(self, text: str) -> None:
+        """A user who lacks examples is also told about PyTorch, before they label more."""
+        if not is_installed("torch") and without_pytorch() not in text:
+            text = f"{text}\n{without_pytorch()}"
+        self._workspace.problems.refuse(text)
 
     def _offer(self, new: _Round) -> None:
         self._waiting = new

@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.errors import InputError
+from napari_egsis.extras import how_to_install
 from napari_egsis.io.source.geometry import Axis, Geometry
 from napari_egsis.io.source.image import RGB, Source, choose_series, loaded_if_small
 
@@ -28,7 +29,7 @@ def library(module: str, kind: str) -> Any:
     except ImportError as error:
         raise InputError(
             f"Reading {kind} needs the 'microscopes' extra{_LIMITS.get(kind, '')}. "
-            'In the napari-egsis folder, run: pip install ".[microscopes]"'
+            + how_to_install("microscopes")
         ) from error
 
 

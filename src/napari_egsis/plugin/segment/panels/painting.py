@@ -58,7 +58,8 @@ class PaintingPanel(Container[Any]):
         self.size.changed.connect(act(tools.resize))
         self.sam = check_box(
             "Segment Anything: a click is enough",
-            "SAM 2.1 outlines an object from a click or a box. It needs the 'deep' extra.",
+            "SAM 2.1 outlines an object from a click or a box, even one with many colors. If it "
+            "is not installed, tick this to see the command that installs it.",
             act(controller.use_sam),
         )
         self.least_certain = button(
