@@ -125,6 +125,16 @@ def _crisp(random):
     return truth + random.normal(0, 0.05, truth.shape), seeds, truth, spacing
 
 
+def heart(random):
+    """A wall between two bright chambers, beside a lung that is as dark as the wall."""
+    sway, radii = np.linspace(-4, 4, 9), np.linspace(17, 11, 9)
+    inner, wall = tube(56 + sway, 64, radii), tube(56 + sway, 64, radii + 7)
+    truth = np.select([inner, wall, tube(56 + sway, 44, radii + 4)], [4, 3, 2], 1).astype(np.uint8)
+    lung = tube(np.zeros(9), 112, 80)
+    image = np.where(truth > 1, np.array([0, 0, 0.8, 0.25, 1])[truth], np.where(lung, 0.22, 0.5))
+    return photographed(image, random, 0.04), marked(truth, 4), truth, (6, 1, 1)
+
+
 SOLIDS = {
     "crisp ball": _crisp,
     "small ball": lambda r: _scene(r, [ball((24, 56, 56), 5)], 24),
@@ -152,4 +162,5 @@ SOLIDS = {
     "touching balls, one wanted": lambda r: _touching(r, False),
     "ball above another": _stacked,
     "film of five cells": _film,
+    "wall between two chambers": heart,
 }

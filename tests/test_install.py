@@ -69,6 +69,7 @@ def test_the_plugin_is_discovered_and_segments(requirement, scene, tmp_path, mon
         "grabcut.sha256",
         "weights-1.npz",
         "weights-2.npz",
+        "weights.npz",
         "py.typed",
     } <= set(names.split())
     manual = Path(location).parents[1] / "napari_egsis_manifest" / "docs"

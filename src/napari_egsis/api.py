@@ -13,6 +13,7 @@ from napari_egsis.engine.image.layout import Layout, as_arraylike, find_layout, 
 from napari_egsis.engine.instances.finding import Fit
 from napari_egsis.engine.lineage.arrays import link
 from napari_egsis.engine.propagation.solution import PropagatedSolution
+from napari_egsis.engine.propagation.uncertainty import request_for_correction
 from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.engine.seeded.solution import Solution
 from napari_egsis.engine.tracking import arrays as tracking
@@ -104,7 +105,7 @@ class Segmenter:
         >>> egsis.Segmenter(image).segment(seeds)[32, 4::8].tolist()
         [1, 1, 2, 2, 2, 2, 1, 1]
         """
-        return self._solve(seeds, None).labels
+        return _labels_of(self._solve(seeds, None), 3)
 
     def segment_box(self, box: Any, *, seeds: Any = None) -> Array:
         """Segment the object inside `box`. The result equals that of the function `segment_box`.
@@ -138,7 +139,7 @@ class Segmenter:
         >>> egsis.Segmenter(image).segment_box(box)[32, 4::8].tolist()
         [1, 1, 2, 2, 2, 2, 1, 1]
         """
-        return self._solve(seeds, box).labels
+        return _labels_of(self._solve(seeds, box), 3)
 
     def probabilities(self, seeds: Any) -> Array:
         """Compute a probability map for each class.
@@ -229,6 +230,11 @@ def segment(
         If the image, the seeds or the axes cannot be used. The message names the cause.
     TypeError
         If `settings` is not a `Settings`.
+
+    Warns
+    -----
+    UserWarning
+        If it is uncertain where an object ends in a volume. The message names the slices to mark.
 
     References
     ----------
@@ -635,7 +641,15 @@ def _once(
 ) -> Array:
     image = as_arraylike(image)
     layout = layout_for(image, seeds, box, channel_axis, spacing)
-    return _prepared(image, layout, _checked(settings)).solve(seeds, box).labels
+    return _labels_of(_prepared(image, layout, _checked(settings)).solve(seeds, box), 4)
+
+
+def _labels_of(solution: Solution | PropagatedSolution, stacklevel: int) -> Array:
+    if isinstance(solution, PropagatedSolution) and (
+        said := request_for_correction(solution.slice_uncertainty)
+    ):
+        warnings.warn(said, stacklevel=stacklevel)
+    return solution.labels
 
 
 def _prepared(image: Any, layout: Layout, settings: Settings) -> Prepared:

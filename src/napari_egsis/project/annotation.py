@@ -52,7 +52,7 @@ class Result:
     tracks: LabelStore | None = None
     """A number for each outline that was followed through frames, to tell touching ones apart."""
     warning: str = ""
-    """Why the classifier's result may be wrong on this image."""
+    """Why the result may be wrong on this image."""
     held_for: str = ""
     """The annotation's `marks_checksum` when its job was changed, if no run has come since."""
 

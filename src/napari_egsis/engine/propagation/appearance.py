@@ -9,7 +9,7 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.classifier.regression import reweighted
 
-_UNITS = 96
+_UNITS = 32
 _RIDGE = 0.02
 _EXAMPLES = 300
 _BACKGROUND_WEIGHT = 0.4
@@ -62,13 +62,13 @@ class Basis:
         return np.concatenate([rows, units, np.ones_like(rows[..., :1])], axis=-1)
 
 
-def regress(samples: Sequence[tuple[Examples, float]]) -> Array:
-    """Fit the weights of expanded rows to pairs of examples and how much those count."""
-    rows = np.vstack([examples.rows for examples, _ in samples])
-    inside = np.concatenate([examples.inside for examples, _ in samples])
-    weights = np.concatenate([np.full(len(e.rows), share, np.float32) for e, share in samples])
+def regress(samples: Sequence[Examples]) -> Array:
+    """Fit the weights of expanded rows to the examples of one or more slices."""
+    rows = np.vstack([examples.rows for examples in samples])
+    inside = np.concatenate([examples.inside for examples in samples])
+    weights = np.full(len(rows), 1 / len(rows), np.float32)
     penalty = np.diag(np.append(np.full(rows.shape[1] - 1, _RIDGE), 1e-4))
-    return np.asarray(reweighted(rows, inside, weights / weights.sum(), penalty)[1], np.float32)
+    return np.asarray(reweighted(rows, inside, weights, penalty)[1], np.float32)
 
 
 def log_odds(rows: Array, weights: Array) -> Array:

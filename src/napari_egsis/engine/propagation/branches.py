@@ -3,6 +3,8 @@
 A branch is added only if color alone identifies the object, and only up to the first neck.
 """
 
+from collections.abc import Callable, Mapping
+
 import numpy as np
 from scipy import ndimage
 from skimage.morphology import reconstruction
@@ -23,7 +25,32 @@ _MAX_VOXELS = 2**23
 """The window grows no larger than this, which bounds the time and the memory."""
 
 
-def find_branches(
+def add_branches(
+    levels: Array,
+    labels: Array,
+    marked: Mapping[int, Array],
+    spacing: Array,
+    background: int,
+    report: Callable[[], None],
+) -> list[int]:
+    """Add each class's branches to `labels`, and return the slices that have changed.
+
+    `marked` has, for each marked slice, the labels that its marks decided.
+    """
+    settled, changed = np.zeros_like(labels), np.zeros(len(labels), bool)
+    for index, plane in marked.items():
+        settled[index] = plane
+    for mark, area in enumerate(ndimage.find_objects(labels), 1):
+        if area and mark != background:
+            report()
+            scene = levels, labels, settled, spacing
+            window, added = _find_branches(*scene, window_of(area), mark, background)
+            labels[window.slices][added] = mark
+            changed[window.slices[0]] |= added.any(axis=(1, 2))
+    return list(map(int, np.flatnonzero(changed)))
+
+
+def _find_branches(
     levels: Array,
     labels: Array,
     settled: Array,

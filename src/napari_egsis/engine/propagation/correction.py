@@ -20,39 +20,46 @@ _MARK_ODDS = 20.0
 _MAX_ADDED = 0.7
 """A mark of the object is expected to add at most this many object radii around itself."""
 _ROUNDS = 3
-"""An object that was missed altogether grows from its mark in this many cuts."""
+"""An object that was missed altogether grows from its mark in this many rounds."""
 _RIDGE = 0.8
 """A mark at this share of a part's greatest depth is in its middle, and applies to all of it."""
 _SPARED_ODDS = 1.0
 """A background mark spares what looks more like the object than it does, by these log-odds."""
-_REMOVED_ODDS = 3.0
-"""The log-odds against the object in the rest of the area that a background mark reaches."""
 _MAX_DEVIATIONS = 1.5
 """A color this many standard deviations from the colors under a mark belongs to something else."""
 _COLOR_ACCURACY = 0.9
 """Color alone identifies a region if it gets this share of the region right."""
 
 
-def corrected(model: ObjectModel, index: int, mask: Array, inside: Array, outside: Array) -> Array:
-    """Correct a slice's `mask` around the marks of its `inside` and `outside` that it violates."""
+def corrected(
+    model: ObjectModel, index: int, mask: Array, others: Array, inside: Array, outside: Array
+) -> Array:
+    """Correct an object's `mask` around the marks of its `inside` and `outside` that it violates.
+
+    `others` masks the other objects on the slice.
+    """
     wrong = (inside & ~mask) | (outside & mask)
     window = model.around(bounds(joined(mask | wrong, wrong)).scaled(1 / model.width))
     area = model.native(window).slices
-    own, plus, minus = (model.coarse(one[area]) for one in (mask, inside, outside))
+    own, beside, plus, minus = (model.coarse(one[area]) for one in (mask, others, inside, outside))
     depth = signed_distance(own)
     added = _reach(plus & ~own, np.minimum(-depth, _MAX_ADDED * model.radius))
     removed = reached = _area_of_marks(minus & own, own)
     if reached.any():
         appearance_odds = model.appearance_odds(index, window)
         removed = reached & (appearance_odds < appearance_odds[minus & own].mean() + _SPARED_ODDS)
-    expected = signed_distance(((own | added) & ~removed) | plus)
+        slivers = own & ~ndimage.binary_opening(own & ~removed, iterations=2)
+        removed |= slivers & ndimage.maximum_filter(removed, 7)
+    expected = ((own | added) & ~removed) | plus
     kept = own & ~_reach(reached, np.full(own.shape, model.radius / 2))
-    known = _MARK_ODDS * (1.0 * (plus | kept) - minus) - _REMOVED_ODDS * removed
+    gone = minus | removed & ~ndimage.maximum_filter(expected, 5)
+    known = _MARK_ODDS * (1.0 * (plus | kept) - gone)
     found = np.zeros_like(mask)
-    for _ in range(_ROUNDS if (depth[plus] < -model.radius / 2).any() else 1):
-        if not (match := model.match(index, window, expected, model.examples, known)):
+    for _ in range(_ROUNDS if (depth[plus] < -model.radius / 2).any() else int(expected.any())):
+        odds = model.redrawn(index, window, expected, beside & ~expected, 1 * plus - minus) + known
+        if not (section := model.section(index, window, odds)):
             break
-        section, expected = model.section(index, window, match), match.depth
+        expected = odds > 0
         found = placed(section.mask, section.window, Window.whole(mask.shape))
     changed = ((found | inside) & ~outside)[area] != mask[area]
     out = mask.copy()
@@ -81,6 +88,18 @@ def new_object_seeds(marks: Array, labels: Array, background: int, colors: Array
             seeds[area][joined(signed_distance(free & host) > 2, on)] = own[0]
     seeds[_border(seeds.shape)] = background
     return np.where(marks > 0, marks, seeds)
+
+
+def lasting_background(strokes: Array, then: Array, now: Array, new: Array) -> Array:
+    """The background `strokes` of another slice that still hold on a slice with `new` marks.
+
+    They do not hold near those marks, or where the color has changed to that under the marks.
+    """
+    change = np.linalg.norm([smooth(one, 1) for one in now.astype(np.float32) - then], axis=0)
+    covered = 2 * _color_distances(now, new) < change
+    return np.asarray(
+        strokes & ~ndimage.maximum_filter(covered, 5) & ~ndimage.maximum_filter(new, 9)
+    )
 
 
 def _reach(marks: Array, radii: Array) -> Array:

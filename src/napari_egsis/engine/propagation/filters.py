@@ -1,15 +1,10 @@
-"""Features of a pixel within its slice: brightness, edges, lines and texture."""
-
-from collections.abc import Iterator
+"""Features of a pixel within its slice: color, edges and texture."""
 
 import numpy as np
 from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.colors import blur
-
-_MAX_CHANNELS = 3
-"""More channels are averaged into this many groups, for all features but brightness."""
 
 
 def smooth(plane: Array, sigma: float) -> Array:
@@ -27,28 +22,19 @@ def block_means(values: Array, step: int) -> Array:
     return np.asarray(np.mean([rows[..., start::step] for start in range(step)], axis=0) / step)
 
 
-def describe(colors: Array, stride: int) -> Array:
-    """Compute (y, x, feature) from standardised (channel, y, x) colors, pooled by `stride`."""
-    groups = np.array_split(colors, min(len(colors), _MAX_CHANNELS))
-    planes = [feature for group in groups for feature in _filters(group.mean(axis=0))]
-    if len(colors) > _MAX_CHANNELS:
+def grain(plane: Array, step: int) -> Array:
+    """The local deviation on a grid of blocks, which includes the texture within each block."""
+    mean, square = (smooth(block_means(one, step), 1) for one in (plane, plane * plane))
+    return np.asarray(np.sqrt(np.maximum(square - mean * mean, 0)))
+
+
+def describe(colors: Array, brightness: Array, texture: Array) -> Array:
+    """Compute (y, x, feature) from (channel, y, x) colors, their brightness and its `grain`."""
+    fine, wide = smooth(brightness, 0.7), smooth(brightness, 2)
+    planes = [fine, wide, *(np.log(smooth(texture, sigma) + 0.05) for sigma in (1, 3))]
+    planes += [smooth(abs(slope), 2) for slope in np.gradient(fine)]
+    high, low = ndimage.maximum_filter(fine, 5), ndimage.minimum_filter(fine, 5)
+    planes += [ndimage.minimum_filter(high, 5), ndimage.maximum_filter(low, 5)]
+    if len(colors) > 1:
         planes += [smooth(channel, 1) for channel in colors]
-    return np.moveaxis(block_means(np.array(planes), stride), 0, -1)
-
-
-def _filters(plane: Array) -> Iterator[Array]:
-    yield smooth(plane, 8)
-    for sigma in (4, 2, 1):
-        yield (mean := smooth(plane, sigma))
-        down, across = np.gradient(sigma * mean)
-        (yy, xy), xx = np.gradient(sigma * down), np.gradient(sigma * across, axis=1)
-        slope, spread = np.hypot(down, across), np.hypot((yy - xx) / 2, xy)
-        valley, ridge = spread + (yy + xx) / 2, spread - (yy + xx) / 2
-        yield from (slope, valley, ridge)
-        if sigma < 4:
-            for energy in (slope / 2, valley, ridge):
-                yield np.log(smooth(np.maximum(energy, 0), 4) + 0.01)
-    for width in (5, 11):
-        high, low = ndimage.maximum_filter(mean, width), ndimage.minimum_filter(mean, width)
-        yield from (smooth(high, 2), smooth(low, 2))
-        yield from (ndimage.minimum_filter(high, width), ndimage.maximum_filter(low, width))
+    return np.stack(planes, axis=-1)

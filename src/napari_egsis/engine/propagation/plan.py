@@ -10,7 +10,7 @@ from napari_egsis.engine.image.masks import slice_areas
 from napari_egsis.engine.seeds import BACKGROUND, Seeds
 
 _KEY_SHARE = 0.25
-"""A slice with under this share of the best marked slice's marks is only a correction."""
+"""A slice with under this share of the best slice's marks, or of its background, only corrects."""
 _MAX_PIXEL_ASPECT = 2.0
 _MIN_SLICE_WIDTH = 8
 
@@ -29,7 +29,7 @@ class PropagationPlan:
 def plan_for(
     seeds: Seeds, painted: Array, box: Array | None, layout: Layout, *, sam: bool, drawn: bool
 ) -> PropagationPlan | None:
-    """Return None where the 3D graph is better: most slices are marked, or none can start.
+    """Return None where the 3D graph is better: most slices are fully marked, or none can start.
 
     `painted` masks the seeds that the user gave, as opposed to the background around a `box`.
     With `sam`, which knows only planes, marks are propagated wherever that can be done, and boxes
@@ -54,10 +54,16 @@ def plan_for(
     ids = {z: set(seeds.ids[np.unique(planes[z][planes[z] > 0]) - 1].tolist()) for z in marked}
     if box is None:
         able = [z for z in marked if ids[z] > {seeds.ids.min()}]
-        full = area >= _KEY_SHARE * area[able].max(initial=0)
-        if not sam and 2 * full.sum() > len(full):
-            return None
-        keys = [z for z in able if full[z]]
+        keys = [z for z in able if area[z] >= _KEY_SHARE * area[able].max()]
+        ground = planes == seeds.ids.argmin() + 1
+        if keys and not sam:
+            lengths = {z: np.count_nonzero(ground[z]) for z in able}
+            keys = [z for z in keys if lengths[z] >= _KEY_SHARE * max(lengths[k] for k in keys)]
+            first = max(keys, key=lambda z: (len(ids[z]), area[z], -z))
+            if 2 * sum(len(ids[z]) == len(ids[first]) for z in keys) > len(area):
+                return None
+            enclosed = [z for z in keys if _encloses(ground[z], planes[z] > 0)]
+            keys = enclosed if first in enclosed else keys
     else:
         keys = np.flatnonzero(area).tolist()
         if solid:
@@ -69,8 +75,16 @@ def plan_for(
         keys += [z for z in marked if z not in keys and ids[z] - {BACKGROUND}]
     if not keys:
         return None
+    keys.sort(key=lambda z: (-len(ids[z]) if box is None else 0, -area[z], z))
     others = sorted(set(marked) - set(keys), key=lambda z: (min(abs(z - k) for k in keys), z))
-    return PropagationPlan(axis, sorted(keys, key=lambda z: (-area[z], z)), others, seeds)
+    return PropagationPlan(axis, keys, others, seeds)
+
+
+def _encloses(ground: Array, marks: Array) -> bool:
+    """Whether background strokes lie on all sides of the middle of the other `marks`."""
+    middle = np.argwhere(marks & ~ground).mean(axis=0)
+    angles = np.sort(np.arctan2(*(np.argwhere(ground) - middle).T))
+    return bool(np.diff(angles, append=angles[0] + 2 * np.pi).max() < np.pi)
 
 
 def _is_solid(box: Array, axis: int) -> bool:

@@ -1,8 +1,9 @@
 """Segment the marked slices, and propagate each object on them through the other slices."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -14,12 +15,17 @@ from napari_egsis.core.arrays import Array
 from napari_egsis.core.window import Window, window_of
 from napari_egsis.engine.image.masks import joined
 from napari_egsis.engine.progress import Progress
-from napari_egsis.engine.propagation.branches import find_branches
-from napari_egsis.engine.propagation.correction import new_object_seeds, overruled_background
+from napari_egsis.engine.propagation.branches import add_branches
+from napari_egsis.engine.propagation.correction import (
+    lasting_background,
+    new_object_seeds,
+    overruled_background,
+)
 from napari_egsis.engine.propagation.plan import PropagationPlan
 from napari_egsis.engine.propagation.sections import Section, signed_distance
 from napari_egsis.engine.propagation.solution import Candidate, PropagatedSolution, blend, to_labels
-from napari_egsis.engine.propagation.track import SliceTrack
+from napari_egsis.engine.propagation.track import FollowedObject, SliceTrack
+from napari_egsis.engine.propagation.uncertainty import slice_uncertainty
 from napari_egsis.engine.propagation.volume import CachedVolume
 from napari_egsis.engine.seeds import BACKGROUND
 from napari_egsis.settings import Settings
@@ -44,14 +50,6 @@ _LOST_SHARE = 0.8
 
 
 @dataclass
-class _Object:
-    mark: int
-    track: SliceTrack
-    sections: dict[int, Section | None] = field(default_factory=dict)
-    """Its section on each slice that has been reached, or None where it has ended."""
-
-
-@dataclass
 class Propagator:
     """One solve of a volume. Its labels are marks: 1 + a class's index into the ids."""
 
@@ -66,10 +64,10 @@ class Propagator:
     def __post_init__(self) -> None:
         self._marks = np.moveaxis(self.plan.seeds.marks, self.plan.axis, 0)
         self._ids = np.insert(self.plan.seeds.ids, 0, 0)
-        self._objects: list[_Object] = []
+        self._objects: list[FollowedObject] = []
         self._settled: dict[int, Array] = {}
         """For each marked slice, the labels that its marks decided, and 0 elsewhere."""
-        self._taken: list[tuple[_Object, list[_Object]]] = []
+        self._taken: list[tuple[FollowedObject, list[FollowedObject]]] = []
         """Each piece that the last correction took from objects, with those objects."""
         self._awaited: Future[Any] | None = None
         self._background, self._share = 0, 0.0
@@ -99,7 +97,8 @@ class Propagator:
             self._report()
             candidates[index] = blend(self._candidates(index))
             labels[index] = self._show(index, self._to_labels(candidates[index]))
-            scores[index] = 0 if index in self._settled else self._uncertainty(index)
+            if index not in self._settled and not self._awaited:
+                scores[index] = slice_uncertainty(self._objects, index, candidates[index])
         if not self._awaited:
             self._add_branches(labels)
         named = np.ascontiguousarray(np.moveaxis(self._ids[labels], 0, plan.axis))
@@ -116,9 +115,25 @@ class Propagator:
         if not self._background:
             self._background = self._background_in(labels)
         if self._background and box is None:
+            if self._overruns_unmarked(index, labels):
+                return self._correct(index)
+            if self.settings.prior == "none" and self.settings.refine:
+                labels = self.volume.refine(
+                    (self.plan.axis, index), labels, marks, self._background
+                )
             labels = self._enforce_background(index, labels)
         self._start(index, labels, np.ones(labels.shape, bool), marks, {})
         return labels
+
+    def _overruns_unmarked(self, index: int, labels: Array) -> bool:
+        """Whether a slice's own result covers an arriving object whose class has no marks there."""
+        marked = np.unique(self._marks[index])
+        arriving = (self._section_at(one, index) for one in self._objects if one.mark not in marked)
+        return self.settings.prior == "none" and any(
+            np.mean(labels[at.window.slices][at.mask] != self._background) > _DRIFT_SHARE
+            for at in arriving
+            if at and at.mask.any()
+        )
 
     def _enforce_background(self, index: int, labels: Array) -> Array:
         """Apply, as corrections, the background strokes that the slice's result has overruled."""
@@ -131,7 +146,8 @@ class Propagator:
         for one in self._pieces(index, labels * objects, ndimage.binary_dilation(wrong)):
             own = one.track.start.on(Window.whole(labels.shape)) > 0
             whole = own | joined(lost, ndimage.binary_dilation(own))
-            found = self.volume.correct(one.track, index, whole, own & (marks == one.mark), wrong)
+            masks = whole, objects & ~own, own & (marks == one.mark), wrong
+            found = self.volume.correct(one.track, index, *masks)
             labels[own & ~found] = self._background
         return labels
 
@@ -146,7 +162,8 @@ class Propagator:
         for mark in sorted({*marks[wrong].tolist(), *before[wrong].tolist()} - {self._background}):
             own, inside = before == mark, (marks == mark) & ~new
             parents[mark] = parent = self._parent(mark, index, wrong)
-            found = self.volume.correct(parent, index, own, inside, (marks > 0) & ~inside & ~new)
+            others, outside = ~own & (before != self._background), (marks > 0) & ~inside & ~new
+            found = self.volume.correct(parent, index, own, others, inside, outside)
             labels[(labels == mark) & ~found] = self._background
             labels[found & ~own] = mark
         changed = labels != before
@@ -184,8 +201,13 @@ class Propagator:
         """Segment the objects that the `new` marks lie on, as in a plane. All else is 0."""
         if not new.any():
             return np.zeros_like(labels)
-        marks, colors = self._marks[index], self.volume.levels(self.plan.axis)[:, index]
-        seeds = new_object_seeds(marks, labels, self._background, colors)
+        levels = self.volume.levels(self.plan.axis)
+        seeds = new_object_seeds(self._marks[index], labels, self._background, levels[:, index])
+        if self.box is None:
+            key = min(set(self.plan.key_slices) & set(self._settled), key=lambda z: abs(z - index))
+            strokes = (self._marks[key] == self._background) & (labels == self._background)
+            lent = lasting_background(strokes, levels[:, key], levels[:, index], new)
+            seeds[lent & (seeds == 0)] = self._background
         found = self._segment(index, seeds, None, replace(self.settings, prior="none"))
         pieces = label(found * (found != labels))
         return np.asarray(found * np.isin(pieces, pieces[new]))
@@ -193,14 +215,14 @@ class Propagator:
     def _parent(self, mark: int, index: int, wrong: Array) -> SliceTrack:
         """The track of the class `mark` that the `wrong` marks lie on, or else the nearest one."""
 
-        def apart(one: _Object) -> tuple[bool, int]:
+        def apart(one: FollowedObject) -> tuple[bool, int]:
             section = self._section_at(one, index)
             missed = not (section and wrong[section.window.slices].any())
             return missed, abs(one.track.index - index)
 
         return min((one for one in self._objects if one.mark == mark), key=apart).track
 
-    def _take(self, piece: _Object, owners: list[_Object], direction: int) -> None:
+    def _take(self, piece: FollowedObject, owners: list[FollowedObject], direction: int) -> None:
         """Propagate a piece and subtract it from its `owners`, unless it reaches their marks."""
         index, path, sure = piece.track.index, {}, True
         theirs = [one.mark for one in owners]
@@ -223,14 +245,16 @@ class Propagator:
             for one in held:
                 one.sections[index] = (own := one.sections[index]) and own.without(section)
 
-    def _covers_boxed_object(self, index: int, section: Section, objects: list[_Object]) -> bool:
+    def _covers_boxed_object(
+        self, index: int, section: Section, objects: list[FollowedObject]
+    ) -> bool:
         """Whether a section would take most of an object that a box marks on this slice."""
         if self.box is None or index not in self.plan.key_slices:
             return False
         starts = (one.track.start for one in objects if one.track.index == index)
         return any(np.mean(section.on(own.window)[own.mask] > 0) > _LOST_SHARE for own in starts)
 
-    def _overlaps(self, one: _Object, index: int, section: Section) -> bool:
+    def _overlaps(self, one: FollowedObject, index: int, section: Section) -> bool:
         own = self._section_at(one, index)
         return bool(own and (own.on(section.window)[section.mask] > 0).any())
 
@@ -263,21 +287,26 @@ class Propagator:
 
     def _pieces(
         self, index: int, labels: Array, touched: Array, parents: _Parents | None = None
-    ) -> Iterator[_Object]:
-        pieces = label(labels)
+    ) -> Iterator[FollowedObject]:
+        """The pieces of `labels` with a `touched` pixel. Adjacent ones are followed together."""
+        pieces, groups = label(labels), defaultdict(list)
+        clumps = label(ndimage.maximum_filter(labels > 0, 3))
         for number, area in enumerate(ndimage.find_objects(pieces), 1):
             mask = pieces[area] == number
             if touched[area][mask].any():
                 start = Section.of(mask, window_of(area), labels.shape)
-                mark = int(labels[area][mask][0])
-                track = self.volume.track(self.plan.axis, index, start, (parents or {}).get(mark))
-                yield _Object(mark, track, {index: start})
+                groups[clumps[area][mask][0]].append((int(labels[area][mask][0]), start))
+        for group in groups.values():
+            starts = [(start, (parents or {}).get(mark)) for mark, start in group]
+            tracks = self.volume.tracks(self.plan.axis, index, starts)
+            for (mark, start), track in zip(group, tracks, strict=True):
+                yield FollowedObject(mark, track, {index: start})
 
     def _candidates(self, index: int) -> list[Candidate]:
         reached = ((one, self._section_at(one, index)) for one in self._objects)
         return [Candidate(one.mark, index - one.track.index, at) for one, at in reached if at]
 
-    def _section_at(self, one: _Object, index: int) -> Section | None:
+    def _section_at(self, one: FollowedObject, index: int) -> Section | None:
         direction = 1 if index > one.track.index else -1
         for z in range(one.track.index, index + direction, direction):
             if z not in one.sections:
@@ -303,7 +332,7 @@ class Propagator:
         own = (o.track.start for o in self._objects if (o.mark, o.track.index) == (mark, index))
         return any((start.on(section.window)[section.mask] > 0).any() for start in own)
 
-    def _end_if_drifted(self, one: _Object, index: int, labels: Array) -> None:
+    def _end_if_drifted(self, one: FollowedObject, index: int, labels: Array) -> None:
         """If a marked slice shows that a track has drifted, end it at its most uncertain step."""
         direction = 1 if index > one.track.index else -1
         if index == one.track.index or not self._section_at(one, index - direction):
@@ -317,33 +346,14 @@ class Propagator:
             if uncertainties[worst] > _DRIFT_UNCERTAINTY:
                 one.sections[worst] = None
 
-    def _uncertainty(self, index: int) -> float:
-        """The highest uncertainty of a slice's objects. A large object's sudden end counts too."""
-        uncertainties = [0.0]
-        for one in self._objects:
-            if section := self._section_at(one, index):
-                uncertainties.append(section.uncertainty)
-            elif last := self._section_at(one, index - (1 if index > one.track.index else -1)):
-                uncertainties.append(min(last.mask.sum() / one.track.start.mask.sum(), 1))
-        return float(max(uncertainties))
-
     def _add_branches(self, labels: Array) -> None:
         """Add to `labels` the branches that belong to an object by color but lie on no track."""
         axis, spacing = self.plan.axis, self.volume.layout.spacing
         steps = np.array([spacing[axis], *np.delete(spacing, axis)])
         if steps[0] > _THIN_SLICE * steps[1:].min():
             return
-        settled, changed = np.zeros_like(labels), np.zeros(len(labels), bool)
-        for index, plane in self._settled.items():
-            settled[index] = plane
-        for mark, area in enumerate(ndimage.find_objects(labels), 1):
-            if area and mark != self._background:
-                self._report()
-                scene = self.volume.levels(axis), labels, settled, steps
-                window, added = find_branches(*scene, window_of(area), mark, self._background)
-                labels[window.slices][added] = mark
-                changed[window.slices[0]] |= added.any(axis=(1, 2))
-        for index in np.flatnonzero(changed).tolist():
+        scene = self.volume.levels(axis), labels, self._settled, steps
+        for index in add_branches(*scene, self._background, self._report):
             labels[index] = self._show(index, labels[index])
 
     def _to_labels(self, candidates: list[Candidate]) -> Array:

@@ -32,6 +32,10 @@ class Section:
     def mask(self) -> Array:
         return self.odds > 0
 
+    @property
+    def centre(self) -> Array:
+        return np.asarray(np.argwhere(self.mask).mean(axis=0) + self.window.starts)
+
     def on(self, window: Window) -> Array:
         return placed(self.odds, self.window, window, -MAX_ODDS)
 

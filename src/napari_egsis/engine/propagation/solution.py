@@ -71,7 +71,7 @@ class PropagatedSolution:
     """A mask that is nonzero where a seed fixed the label."""
     axis: int
     slice_uncertainty: Array
-    """The uncertainty of each slice along the axis, from 0 to 1."""
+    """The uncertainty of each slice along the axis, from 0 to 1. It is 1 at uncertain ends."""
     candidates: Sequence[Sequence[Candidate]]
     """The candidates on each slice. Their marks and `background` are 1 + an index into `ids`."""
     background: int

@@ -1,37 +1,23 @@
 """Follow one object from its slice in both directions, until it ends."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.core.window import Window, placed
 from napari_egsis.engine.image.masks import bounds
-from napari_egsis.engine.propagation.appearance import Examples
-from napari_egsis.engine.propagation.filters import smooth
+from napari_egsis.engine.propagation.network import uncertainty_of
 from napari_egsis.engine.propagation.object_model import ObjectModel
-from napari_egsis.engine.propagation.sections import Section, signed_distance
+from napari_egsis.engine.propagation.sections import MAX_ODDS, Section
+from napari_egsis.engine.propagation.step import next_odds, touching_look_alikes
 
-_MIN_CONTRAST = 0.4
-"""The object has ended when its outline has less than this share of the first one's contrast."""
-_DISTRACTOR_ODDS = 2.0
-"""The log-odds against a distractor: what looked like the object on the last slice but was not."""
-_FLOW_RADIUS = 8
-"""The radius, in working pixels, over which optical flow is taken to be uniform."""
-_FLOW_TOLERANCE = 1.0
-"""Flow forwards and then backwards may end this many object radii from where it started."""
-
-
-@dataclass(frozen=True)
-class _State:
-    """The state that a track carries to the next slice, in a window of the working grid."""
-
-    window: Window
-    mask: Array
-    examples: Examples
-    distractors: Array
+_MAX_UNCERTAINTY = 0.22
+"""An object has ended when its next section is more uncertain than this."""
+_MAX_UNCERTAINTY_IN_GROUP = 0.35
+"""The same for an object whose neighbors are followed too, and keep it from straying."""
+_MIN_LOOK_ALIKE = 0.3
+"""A look-alike on the marked slice counts if it has this share of the object's area."""
 
 
 class SliceTrack:
@@ -40,51 +26,66 @@ class SliceTrack:
     def __init__(self, index: int, start: Section, model: Callable[[], ObjectModel]) -> None:
         """`model` is called only when the first step is taken, so the start can be shown early."""
         self.index, self.start, self.model = index, start, model
+        self.neighbors: Sequence[SliceTrack] = ()
+        """The tracks that touch this one at the start. They compete with it for pixels."""
         self._sections: dict[int, Section | None] = {index: start}
-        self._states: dict[int, _State] = {}
 
     def at(self, index: int) -> Section | None:
-        """The section on a slice, or None. The slices between it and the start must have theirs."""
-        if index not in self._sections:
-            self._sections[index] = self._step(index, 1 if index > self.index else -1)
+        """The section on a slice, or None if the object has ended before it."""
+        direction = 1 if index > self.index else -1
+        for z in () if index in self._sections else range(self.index, index + direction, direction):
+            if z not in self._sections:
+                self._sections[z] = self._sections[z - direction] and self._step(z, direction)
         return self._sections[index]
 
     def _step(self, index: int, direction: int) -> Section | None:
-        """Find the object on the next slice, near where optical flow moves its last outline."""
-        model = self.model()
-        last = self._states.get(direction) or self._first(model)
-        window = model.around(bounds(last.mask).moved(last.window.starts))
-        now, then = (smooth(model.brightness(z, window), 2) for z in (index, index - direction))
-        origins = _origins(now, then, _FLOW_TOLERANCE * model.radius)
-        before = signed_distance(placed(last.mask, last.window, window))
-        expected = ndimage.map_coordinates(before, origins, order=1, mode="nearest")
-        distractors = placed(last.distractors, last.window, window)
-        distractors = ndimage.map_coordinates(distractors, origins, order=0) & (expected < 0)
-        match = model.match(index, window, expected, last.examples, -_DISTRACTOR_ODDS * distractors)
-        if match is None or match.contrast < _MIN_CONTRAST:
+        model, last = self.model(), self._sections[index - direction]
+        assert last
+        window = model.around(bounds(last.mask).moved(last.window.starts).scaled(1 / model.width))
+        native = model.native(window)
+        own, rival = last.on(native), np.full(native.shape, -MAX_ODDS, np.float16)
+        for track in self.neighbors:
+            if section := track.at(index - direction):
+                np.maximum(rival, section.on(native), out=rival)
+        mask = model.coarse(own > np.maximum(rival, 0))
+        if not mask.any():
             return None
-        found = match.depth > 0
-        agreement = (found & (expected > 0)).sum() / (found | (expected > 0)).sum()
-        section = model.section(index, window, match, 1 - agreement * min(match.contrast, 1))
-        self._states[direction] = _State(window, found, match.examples, match.distractors)
-        return section if section.mask.any() else None
+        others = model.coarse(rival > 0) & ~mask
+        now, then = (model.view(z, window) for z in (index, index - direction))
 
-    def _first(self, model: ObjectModel) -> _State:
+        def odds_from(mask: Array, velocity: Array) -> Array:
+            planes = model.inputs(now, then, mask, others, np.zeros(mask.shape))
+            return next_odds(planes, mask, model.radius, velocity)
+
+        earlier = last if last is self.start else self._sections[index - 2 * direction] or last
+        odds = odds_from(mask, (last.centre - earlier.centre) / model.width)
+        if uncertainty_of(odds) < (_MAX_UNCERTAINTY_IN_GROUP if others.any() else _MAX_UNCERTAINTY):
+            return model.section(index, window, odds)
+        # An object that would end here may go on in a branch that touches it.
+        appearance = model.appearance_odds(index - direction, window)
+        for piece in touching_look_alikes(appearance, mask | others, mask, model.radius):
+            if uncertainty_of(odds := odds_from(piece, np.zeros(2))) < _MAX_UNCERTAINTY:
+                return (
+                    None if self._starts_beside_look_alike() else model.section(index, window, odds)
+                )
+        return None
+
+    def _starts_beside_look_alike(self) -> bool:
+        """If so, the user has shown that touching does not make a look-alike part of the object."""
+        model = self.model()
         window = model.around(self.start.window.scaled(1 / model.width))
         mask = model.coarse(self.start.on(model.native(window)) > 0)
-        return _State(window, mask, model.examples_on(self.index, window, mask), mask & False)
+        pieces = touching_look_alikes(
+            model.appearance_odds(self.index, window), mask, mask, model.radius
+        )
+        return any(piece.sum() > _MIN_LOOK_ALIKE * mask.sum() for piece in pieces)
 
 
-def _origins(now: Array, then: Array, tolerance: float) -> Array:
-    """The (yx, y, x) position that each pixel had on the slice before, by optical flow.
+@dataclass
+class FollowedObject:
+    """A track within one solve, in which marked slices may cut it short or take parts of it."""
 
-    Flow counts only where the reverse flow leads back. Otherwise a distractor that has just
-    appeared would seem to come from the object.
-    """
-    from skimage.registration import optical_flow_ilk  # Slow to load.
-
-    places = np.indices(now.shape)
-    back = optical_flow_ilk(now, then, radius=_FLOW_RADIUS, num_warp=2)
-    forth = optical_flow_ilk(then, now, radius=_FLOW_RADIUS, num_warp=2)
-    forth = [ndimage.map_coordinates(one, places + back, order=1, mode="nearest") for one in forth]
-    return np.asarray(places + back * (np.hypot(*(back + forth)) < tolerance))
+    mark: int
+    track: SliceTrack
+    sections: dict[int, Section | None] = field(default_factory=dict)
+    """Its section on each slice that has been reached, or None where it has ended."""

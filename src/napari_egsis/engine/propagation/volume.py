@@ -1,9 +1,9 @@
 """A volume, with caches of its prepared slices, their results and the tracks through them."""
 
 import hashlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from napari_egsis.engine.image.layout import Layout, find_layout
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.propagation.correction import corrected
 from napari_egsis.engine.propagation.object_model import ObjectModel
+from napari_egsis.engine.propagation.refinement import refined
 from napari_egsis.engine.propagation.sections import Section
 from napari_egsis.engine.propagation.track import SliceTrack
 from napari_egsis.settings import Settings
@@ -29,9 +30,9 @@ class CachedVolume:
         self.image, self.layout, self._prepare = image, layout, prepare
         self._planes: dict[Hashable, Any] = {}
         self._results: dict[Hashable, Array] = {}
-        self._tracks: dict[Hashable, SliceTrack] = {}
-        self._max_results = 2 * min(layout.shape) + 16
-        """The cached results then take about as much memory as two volumes of labels."""
+        self._tracks: dict[Hashable, list[SliceTrack]] = {}
+        self._max_results = 3 * min(layout.shape) + 16
+        """The cached results then take about as much memory as three volumes of labels."""
         self.solves = 0
         """How many slices have been segmented, not counting those found in the cache."""
 
@@ -75,13 +76,31 @@ class CachedVolume:
             self.solves += 1
         return _use_cached(self._results, key, self._max_results)
 
-    def track(self, axis: int, index: int, start: Section, parent: SliceTrack | None) -> SliceTrack:
-        """The track from `start`. It shares the model of a `parent`, or else fits its own."""
-        shared = parent.model if parent else None
-        key = axis, index, start.window, _digest(start.odds), shared
+    def refine(self, place: tuple[int, int], labels: Array, marks: Array, background: int) -> Array:
+        """Call `refined` on the slice at an (axis, index), or return its cached result."""
+        key = place, _digest(labels), _digest(marks), background
+        if key not in self._results:
+            self._results[key] = refined(self.levels(place[0]), place[1], labels, marks, background)
+        return _use_cached(self._results, key, self._max_results)
+
+    def tracks(
+        self, axis: int, index: int, starts: Sequence[tuple[Section, SliceTrack | None]]
+    ) -> list[SliceTrack]:
+        """The tracks from sections that touch. Each shares its parent's model, or fits its own."""
+        shared = [(start, parent and parent.model) for start, parent in starts]
+        key = axis, index, *((start.window, _digest(start.odds), model) for start, model in shared)
         if key not in self._tracks:
-            model = shared or cache(lambda: ObjectModel(self.levels(axis), index, start))
-            self._tracks[key] = SliceTrack(index, start, model)
+
+            def fit(start: Section) -> ObjectModel:
+                return ObjectModel(self.levels(axis), index, start)
+
+            tracks = [
+                SliceTrack(index, one, model or cache(partial(fit, one))) for one, model in shared
+            ]
+            for track in tracks:
+                near = (one for one in tracks if one.start.window.common(track.start.window))
+                track.neighbors = [one for one in near if one is not track]
+            self._tracks[key] = tracks
         return _use_cached(self._tracks, key, _CACHED_TRACKS)
 
     def levels(self, axis: int) -> Array:

@@ -109,7 +109,7 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         return _NEW_JOB
     if now.outdated:
         return "The result is older than your changes. Press 'Run', or tick 'Live'."
-    if annotation.result.warning and not proofreading:
+    if annotation.result.warning and not (proofreading or annotation.step.seeded):
         return f"This image's result may be wrong. {annotation.result.warning}"
     if hint := _out_of_sight(workspace, annotation, layers):
         return hint
@@ -148,7 +148,9 @@ def _next(session: Session, now: Situation, proofreading: str) -> str:
         text = now.advice or text
         if _lacks_sam(annotation) and not now.awaited:
             text = f"This outline was made from colors alone, without SAM. {text}"
-        if annotation.result.uncertain and workspace.axes:
+        if annotation.result.warning:
+            text = f"{annotation.result.warning} Press U to go there. {now.advice}".rstrip()
+        elif annotation.result.uncertain and workspace.axes:
             name = uncertain.name(workspace.axes, annotation.result.uncertain[0])
             text += f" The most uncertain is {name}. Press U to go there."
         text += " Your edits in the result stay." * bool(annotation.edits)

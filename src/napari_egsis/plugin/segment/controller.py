@@ -66,6 +66,8 @@ class SegmentController(Controller):
         )
         self.navigation = Navigation(self.workspace, self.runs, self.ranking)
         self._tell, self._pans = self.runs.tell, 0
+        self.visited: uncertain.Place = {}
+        """The uncertain slice or frame that the user was last taken to."""
         self._slice, self._new_images = slice_of(self.viewer), NewImages(self.workspace)
         self._on_view = self._debounced(self._view_changed)
         self._on_tool = self._debounced(self._tool_changed)
@@ -146,7 +148,8 @@ class SegmentController(Controller):
             )
         if not annotation.result.uncertain:
             raise InputError("No object has been followed through slices or frames yet.")
-        uncertain.go_to_next(axes, annotation)
+        self.visited = uncertain.next_place(axes, annotation, self.visited)
+        uncertain.go_to(axes, annotation, self.visited)
 
     def keep(self) -> None:
         """Keep the result as accepted objects, once it includes the latest strokes."""

@@ -12,6 +12,7 @@ from napari_egsis.core.grid import Grid
 from napari_egsis.engine.image.layout import find_layout
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.propagation.solution import PropagatedSolution
+from napari_egsis.engine.propagation.uncertainty import request_for_correction
 from napari_egsis.engine.seeded.prepared import Prepared, preparation
 from napari_egsis.engine.seeded.solution import Solution
 from napari_egsis.engine.seeds import BACKGROUND
@@ -82,6 +83,8 @@ class OutlineStep(Step):
             if isinstance(found, PropagatedSolution):
                 for index, value in enumerate(found.slice_uncertainty.tolist()):
                     draft.uncertainty[_slice_of(part, found.axis, index)] = value
+                first = part.window[part.space[found.axis]][0]
+                draft.warning = request_for_correction(found.slice_uncertainty, first)
             draft.stamp(part)
             solution = found if part == present else solution
             if part != draft.due[-1]:

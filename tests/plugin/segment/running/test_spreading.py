@@ -56,6 +56,16 @@ def test_it_appears_one_by_one_as_no_step(bench, noun, meanwhile):
         assert bench.viewer.dims.current_step[0] == place[0]
 
 
+def test_an_uncertain_end_asks_for_a_correction_until_that_slice_is_marked(bench):
+    bench.start(IMAGE - 60 * TRUTH * (np.arange(7) == 4)[:, None, None], **KINDS["slice"])
+    mark(bench)
+    assert "may not really end at slice 4." in bench.status
+    bench.do(bench.controller.go_to_least_certain)
+    assert bench.viewer.dims.current_step[0] == 4
+    bench.do(bench.seeds.data_setitem, (np.full(5, 4), np.full(5, 24), np.arange(28, 33)), 1)
+    assert "may not really end" not in bench.status
+
+
 @pytest.mark.parametrize("then", ["continue", "keep", "reopen"])
 def test_a_cancelled_one_stays_and_is_never_whole(bench, noun, meanwhile, then, tmp_path):
     meanwhile(lambda: len(reached(bench)) == 3 and bench.controller.cancel())

@@ -125,7 +125,7 @@ class PaintingPanel(Container[Any]):
             self.run.tooltip = "Finish the result." if unfinished else _AFRESH
         show_if(self.least_certain, bool(workspace.choices.result.uncertain))
         if workspace.choices.result.uncertain and workspace.axes:
-            offer = uncertain.offer(workspace.axes, workspace.choices)
+            offer = uncertain.offer(workspace.axes, workspace.choices, self._controller.visited)
             set_text(self.least_certain, f"{offer} ({LEAST_CERTAIN_KEY})")
 
     def _reach(self, far: bool) -> None:
