@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from benchmarks.accuracy import ablation, accuracy, clicks, deep, size
+from benchmarks.accuracy import ablation, accuracy, boxes, clicks, deep, size
 from benchmarks.assays import assays
 from benchmarks.batch import batch
 from benchmarks.corrections import corrections
@@ -35,29 +35,29 @@ from benchmarks.saving import saving
 from benchmarks.scale import scale
 from benchmarks.sets import DATA
 from benchmarks.slides import objects_memory, slides
-from benchmarks.speed import compiling, speed
+from benchmarks.speed import compiling, speed, speed_of_others, updates
 from benchmarks.table import measuring, table
 from benchmarks.tracking import tracking
 from benchmarks.volumes import volumes, volumes_deep
 from benchmarks.writing import writing
 
-USUAL = (accuracy, ablation, corrections, size, speed, compiling, scale)
+USUAL = (accuracy, boxes, ablation, corrections, size, speed, updates, compiling, scale)
 CLASSIFIER = (assays, plates, plates_deep, plates_fit, slides)
 OBJECTS = (objects, objects_speed, objects_memory, shifts, proofreading, table, measuring)
 ASSAYS = (phenotypes, growing, spots, analysis_scale, phenotype_clicks)
 TRAINING = (training, training_classes, training_nuclei, training_speed, training_loop)
 LINEAGE = (lineage, lineage_real, lineage_scale, lineage_corrections)
 FOLLOWING = (volumes, volumes_deep, tracking, following, *LINEAGE)
-PRIOR = (prompts, prompts_speed)
+DEEP = (prompts, prompts_speed, speed_of_others)
 OTHERS = (batch, clicks, deep, fit, folders, latency, projects, reading, saving, writing)
 PARTS = {
     part.__name__: part
-    for part in (*USUAL, *CLASSIFIER, *OBJECTS, *ASSAYS, *TRAINING, *FOLLOWING, *PRIOR, *OTHERS)
+    for part in (*USUAL, *CLASSIFIER, *OBJECTS, *ASSAYS, *TRAINING, *FOLLOWING, *DEEP, *OTHERS)
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)}; by default the first seven")
+    parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)}; by default the first nine")
     names = parser.parse_args().parts
     if unknown := set(names) - set(PARTS):
         parser.error(f"there is no part called {unknown.pop()}")

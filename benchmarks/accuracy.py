@@ -8,6 +8,7 @@ import napari_egsis as egsis
 from benchmarks import peers
 from benchmarks.common import over_sets, print_table
 from benchmarks.sets import SETS, Variants
+from napari_egsis.engine.image.masks import bounds
 from napari_egsis.engine.seeded.constants import Constants
 from napari_egsis.scoring.clicks import GOALS, MAX_CLICKS
 
@@ -19,7 +20,7 @@ _PEERS = {
     "Random forest": peers.random_forest,
 }
 _ONLY = {
-    **dict.fromkeys(("rect", "uneven", "hull"), ("GrabCut",)),
+    **dict.fromkeys(("rect", "narrow", "narrow photos", "uneven", "hull"), ("GrabCut",)),
     **dict.fromkeys(("cells", "tissue"), (_THESIS, "Random forest")),
     "photos": (_THESIS, "GrabCut"),
     "cardiac": (_THESIS, "Random walker", "Random forest"),
@@ -36,11 +37,12 @@ _ABLATIONS = {
     "No births on the frame": ({}, {"border_births": 0}),
     "No shortest paths": ({}, {"nearness": 0}),
     "No cut of the graph": ({}, {"graph_smoothing": 0}),
-    "No use of a trimap's band": ({}, {"band": 0, "band_ridge": 0}),
     "No pixel refinement": ({"refine": False}, {}),
 }
 _MARGINS = {"tight": 0, "loose": 0.15}
 """Of a box, on each side, as a share of the object's extent."""
+_SHORT = 0.25
+"""A result stops short if it misses this share of the object's extent at one side."""
 _BOXES = [("rect", "as drawn"), *((n, kind) for n in ("objects", "photos") for kind in _MARGINS)]
 
 
@@ -74,6 +76,9 @@ def accuracy():
         rows.append([name, means[0], _halves(ours), *means[1:]])
     errors = [f"{np.mean(found['lasso', method], axis=0)[1]:.2%}" for method in methods]
     rows.append(["lasso, band error", errors[0], "", *errors[1:]])
+    blind = np.array(found["lasso", "Nearest seed"])[:, 0]
+    lost = [np.sum(np.array(found["lasso", method])[:, 0] < blind) for method in methods]
+    rows.append(["lasso, images lost to the baseline", lost[0], "", *lost[1:]])
     print_table("Mean IoU", ["Set", "EGSIS", "Even, odd cases", *methods[1:]], rows)
 
 
@@ -86,7 +91,7 @@ def _ablated(sample):
 
 
 def ablation():
-    names = ["lasso", "lopsided", "sparse", "objects", "photos", "cardiac", "cells"]
+    names = ["sparse", "objects", "photos", "cardiac", "cells"]
     means = np.array([np.mean(s, axis=0) for s in over_sets(_ablated, zip(names)).values()]).T
     rows = [
         [title, *(f"{change:+.3f}" for change in row - means[0])]
@@ -122,9 +127,25 @@ def boxed(sample, kind):
     return None if box.all() else replace(sample, inputs=inputs)
 
 
-def _box_scores(sample, kind):
-    sample = boxed(sample, kind)
-    return sample and (_iou(sample), _with_dinov2(sample))
+def _box_scores(sample, kind, features):
+    """The IoU, and whether the result stops short of a side that the true object comes near."""
+    if not (sample := boxed(sample, kind)):
+        return None
+    sample = sample.with_settings(features=features)
+    labels, inside = sample.recipe.apply(sample.inputs), sample.truth == sample.truth.max()
+    true, found = bounds(inside), bounds(labels == 2)
+    gaps = np.subtract([found.starts, true.stops], [true.starts, found.stops]) / true.shape
+    return sample.iou(labels), gaps.max() > _SHORT
+
+
+def boxes(features="color"):
+    rows = []
+    for (name, box, _), found in over_sets(_box_scores, [(*b, features) for b in _BOXES]).items():
+        ious, short = np.array([scores or (np.nan, 0) for scores in found]).T
+        means = f"{np.nanmean(ious):.3f}", f"{np.nanmean(ious[1::2]):.3f}"
+        rows.append([f"{name}, {box}", np.isfinite(ious).sum(), *means, int(short.sum())])
+    header = ["Box", "Cases", "Mean IoU", "Odd cases", "Stop short"]
+    print_table(f"A box alone, with {features} features", header, rows)
 
 
 def deep():
@@ -132,14 +153,7 @@ def deep():
     found = over_sets(_with_dinov2, zip(names))
     rows = [[name, f"{np.mean(found[name,]):.3f}", _halves(found[name,])] for name in names]
     print_table("Mean IoU", ["Set", "dinov2", "Even, odd cases"], rows)
-    rows = []
-    for (name, box), pairs in over_sets(_box_scores, _BOXES).items():
-        color, network = np.array([pair for pair in pairs if pair]).T
-        means = (f"{color.mean():.3f}", f"{network.mean():.3f}", _halves(network - color))
-        changes = (np.sum(network > color + 0.05), np.sum(network < color - 0.05))
-        rows.append([f"{name}, {box}", len(color), *means, *changes])
-    header = ["Box", "Cases", "Color", "dinov2", "Gain on even, odd cases"]
-    print_table("Mean IoU of a box alone", [*header, "Better by 0.05", "Worse"], rows)
+    boxes("dinov2")
 
 
 def _clicks(sample, method):

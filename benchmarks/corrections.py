@@ -6,7 +6,7 @@ from skimage.draw import disk
 
 from benchmarks.common import over_sets, print_table
 
-_DABS = 8
+_DABS = 24
 _HARM = 0.02
 
 
@@ -30,10 +30,10 @@ def _changes(sample):
 def corrections():
     rows = []
     for (name,), found in over_sets(_changes, zip(["objects", "photos", "sparse"])).items():
-        changes = np.concatenate(found)
-        shares = (f"{np.mean(sign * changes > _HARM):.1%}" for sign in (-1, 1))
-        rows.append(
-            [name, len(changes), *shares, f"{changes.mean():+.3f}", f"{changes.min():+.2f}"]
-        )
+        for title, cases in ((name, found), (f"{name}, odd cases", found[1::2])):
+            changes = np.concatenate(cases)
+            shares = (f"{np.mean(sign * changes > _HARM):.1%}" for sign in (-1, 1))
+            ends = f"{changes.mean():+.3f}", f"{changes.min():+.2f}"
+            rows.append([title, len(changes), *shares, *ends])
     header = ["Set", "Dabs", f"Lose over {_HARM}", f"Gain over {_HARM}", "Mean change", "Worst"]
     print_table("Change in IoU from one correct dab", header, rows)

@@ -15,9 +15,6 @@ from napari_egsis.engine.seeded.constants import Constants
 
 SHIPPED = Constants()
 FITTED_ON = (
-    "lasso",
-    "lopsided",
-    "uneven",
     "sparse",
     "objects",
     "photos",
@@ -34,12 +31,11 @@ def _scaled(factors):
 
 
 def _gains(sample):
-    """Each trial's change in IoU. A box's constants need a box, and a band's a trimap."""
-    variants, seeds = Variants(sample), sample.inputs.seeds
-    unused = {"box": sample.inputs.box is None, "band": np.mean(seeds > 0) < 0.5}
+    """Each trial's change in IoU. A box's constants need a box."""
+    variants, boxless = Variants(sample), sample.inputs.box is None
     start = variants.iou(SHIPPED)
     return [
-        0 if unused.get(name.split("_")[0]) else variants.iou(_scaled({name: factor})) - start
+        0 if boxless and "box" in name else variants.iou(_scaled({name: factor})) - start
         for name, factor in _TRIALS
     ]
 

@@ -9,7 +9,7 @@ from benchmarks.common import in_fresh_process, peak_mebibytes, print_table, sec
 from napari_egsis.engine.warmup import warm_up
 
 
-def _photograph(megapixels, classes=2):
+def photograph(megapixels, classes=2):
     """scikit-image's coffee cup, resized, with fresh noise."""
     height = round((megapixels * 1e6 / 1.5) ** 0.5)
     image = np.array(Image.fromarray(data.coffee()).resize((height * 3 // 2, height))) // 2
@@ -44,9 +44,9 @@ def _measure(make, *arguments):
 def scale():
     warm_up()  # Or the first row would count the compiler's memory.
     series = [
-        {f"Photograph, {n} megapixels": (_photograph, n) for n in (0.24, 2.4, 24)},
+        {f"Photograph, {n} megapixels": (photograph, n) for n in (0.24, 2.4, 24)},
         {f"Volume, {n}³ float32": (_volume, n) for n in (54, 116, 250)},
-        {"200 classes, 4 megapixels": (_photograph, 4, 200)},
+        {"200 classes, 4 megapixels": (photograph, 4, 200)},
     ]
     rows = []
     for sizes in series:

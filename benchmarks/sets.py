@@ -16,7 +16,7 @@ from napari_egsis.engine.image.layout import layout_for
 from napari_egsis.engine.progress import silent
 from napari_egsis.engine.seeded.constants import constants_for
 from napari_egsis.engine.seeded.method import DefaultMethod
-from napari_egsis.engine.seeded.picture import prepare_picture
+from napari_egsis.engine.seeded.picture import prepare_picture, read_colors
 from napari_egsis.engine.seeds import read_box, read_seeds
 from napari_egsis.io.cases import Inputs, load_inputs, load_truths
 from napari_egsis.io.datasets import find_cases
@@ -45,13 +45,13 @@ class Sample:
 
 
 class Variants:
-    """A sample whose superpixels are found once, to be segmented under many constants."""
+    """A sample whose superpixels are found once, to be segmented by the graph alone."""
 
     def __init__(self, sample):
         inputs, recipe = sample.inputs, sample.recipe
         layout = layout_for(inputs.image, inputs.seeds, None, inputs.channel_axis, inputs.spacing)
         self._sample, shape = sample, layout.volume_shape
-        self._picture = prepare_picture(inputs.image, layout, recipe.settings)
+        self._picture = prepare_picture(*read_colors(inputs.image, layout), layout, recipe.settings)
         if inputs.box is None:
             self._given = read_seeds(inputs.seeds, shape), None
         else:
@@ -73,17 +73,27 @@ def _stored(folder, seeds, spacing=None, **recipe):
     return samples
 
 
-def _banded(source, widths):
-    """Trimaps made from the truth, whose band reaches `widths` inwards and outwards."""
+def _banded(source, widths, deepest=0.5):
+    """Trimaps made from the truth, whose band reaches `widths` inwards and outwards.
+
+    The band ends at the share `deepest` of the object's greatest depth.
+    """
     samples = []
     for number, sample in enumerate(load(source)):
         inside = sample.truth > (0 if source == "lasso" else 1)
         inward, outward = widths(np.random.default_rng(number), inside)
         depth, distance = (ndimage.distance_transform_edt(side) for side in (inside, ~inside))
-        core = depth > np.minimum(inward, depth.max() / 2)
+        core = depth > np.minimum(inward, deepest * depth.max())
         outside = distance > np.minimum(outward, distance.max() / 2 if source == "objects" else 1e9)
         samples.append(sample.with_seeds(np.uint8(2) * core + outside))
     return samples
+
+
+def _narrow(random, inside):
+    """The band is 24 pixels wide, and the outline wanders from one side of it to the other."""
+    noise = Image.fromarray(random.standard_normal((5, 5), np.float32))
+    lean = np.tanh(2 * np.array(noise.resize(inside.shape[::-1], Image.Resampling.BICUBIC)))
+    return 12 + 10 * lean, 12 - 10 * lean
 
 
 def _lopsided(random, _inside):
@@ -127,6 +137,8 @@ SETS: dict[str, Callable[[], list[Sample]]] = {
     "lasso": lambda: _stored("grabcut", "lasso"),
     "lopsided": lambda: _banded("lasso", _lopsided),
     "wobbly": lambda: _banded("lasso", _wandering(20, 8)),
+    "narrow": lambda: _banded("objects", _narrow, 0.7),
+    "narrow photos": lambda: _banded("photos", _narrow, 0.7),
     "uneven": lambda: _banded("objects", _wandering(60, 5)),
     "hull": lambda: _banded("objects", _hull),
     "sparse": lambda: _stored("grabcut", "scribbles-sparse"),

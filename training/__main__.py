@@ -11,18 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from napari_egsis.engine.network import unet
 from napari_egsis.engine.network.planes import SHARED_PLANES
-from training.fitting import train
+from training.fitting import random_layers, train
 from training.samples import sample
-
-
-def random_layers():
-    """He's initialisation, with biases of 0."""
-    random, layers = np.random.default_rng(0), {}
-    for name, (rows, columns) in unet.shapes(SHARED_PLANES, 2).items():
-        weights = random.normal(0, np.sqrt(2 / rows), (rows - 1, columns))
-        layers[name] = np.pad(weights, [(0, 1), (0, 0)]).astype(np.float32)
-    return layers
-
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m training", description=__doc__)
@@ -42,6 +32,8 @@ if __name__ == "__main__":
         samples = [one for one in made if one is not None]
     torch.set_flush_denormal(True)  # Subnormal numbers are very slow.
     *_, layers = train(
-        random_layers() if options.afresh else unet.shipped(), samples, options.steps
+        random_layers(SHARED_PLANES, 2) if options.afresh else unet.shipped(),
+        samples,
+        options.steps,
     )
     np.savez_compressed(options.output, **{name: np.float16(one) for name, one in layers.items()})

@@ -6,12 +6,22 @@ from scipy import ndimage
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from napari_egsis.engine.image.intensity import arcsinh
+from napari_egsis.engine.network import unet
 from napari_egsis.engine.training.learner import Learner
 
 _BATCH, _CROP = 8, 80
 _RATE = 0.003
 _IMAGE_ALONE = 0.2
 """This share of the crops lacks the odds and the strokes, as in training on a user's examples."""
+
+
+def random_layers(inputs, outputs):
+    """He's initialisation, with biases of 0."""
+    random, layers = np.random.default_rng(0), {}
+    for name, (rows, columns) in unet.shapes(inputs, outputs).items():
+        weights = random.normal(0, np.sqrt(2 / rows), (rows - 1, columns))
+        layers[name] = np.pad(weights, [(0, 1), (0, 0)]).astype(np.float32)
+    return layers
 
 
 def train(layers, samples, steps):

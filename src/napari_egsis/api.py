@@ -641,7 +641,7 @@ def _once(
 ) -> Array:
     image = as_arraylike(image)
     layout = layout_for(image, seeds, box, channel_axis, spacing)
-    return _labels_of(_prepared(image, layout, _checked(settings)).solve(seeds, box), 4)
+    return _labels_of(_prepared(image, layout, _checked(settings), lazy=True).solve(seeds, box), 4)
 
 
 def _labels_of(solution: Solution | PropagatedSolution, stacklevel: int) -> Array:
@@ -652,8 +652,9 @@ def _labels_of(solution: Solution | PropagatedSolution, stacklevel: int) -> Arra
     return solution.labels
 
 
-def _prepared(image: Any, layout: Layout, settings: Settings) -> Prepared:
-    return Prepared(with_channels(image, layout.channel_axis, settings.channels), layout, settings)
+def _prepared(image: Any, layout: Layout, settings: Settings, *, lazy: bool = False) -> Prepared:
+    image = with_channels(image, layout.channel_axis, settings.channels)
+    return Prepared(image, layout, settings, lazy=lazy)
 
 
 def _checked(settings: Settings | None) -> Settings:

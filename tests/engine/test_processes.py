@@ -55,7 +55,7 @@ def test_a_first_result_needs_no_kernel_of_another_method():
     used = python("-c", PRELUDE + code + "print(*[k.__module__ for k in kernels if k.signatures])")
     modules = {name.rpartition(".")[2] for name in used.split()}
     assert "slic" in modules
-    assert modules.isdisjoint({"lcu", "texture", "trimap"})
+    assert modules.isdisjoint({"lcu", "texture", "sides", "convolution"})
 
 
 @pytest.mark.skipif(os.cpu_count() == 1, reason="It takes a second core.")

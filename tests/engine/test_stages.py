@@ -17,6 +17,7 @@ from tests.support import disc, iou
 
 SHAPE = (200, 200)
 Y, X = np.indices(SHAPE)
+NO_TRIMAP = "napari_egsis.engine.seeded.trimap.band._MAX_UNKNOWN", 0
 
 
 def noise(deviation, blur=0):
@@ -134,7 +135,7 @@ def test_a_band_tells_where_a_faint_outline_runs(both, inner, outer):
     inside = disc(SHAPE, (100, 100), 55)
     seeds = strokes(~disc(SHAPE, (100, 100), 55 + outer), disc(SHAPE, (100, 100), 55 - inner))
     image = inside + noise(1.2)
-    shipped, without = both(image, seeds, inside, method, "trimap_evidence", lambda *_: None)
+    shipped, without = both(image, seeds, inside, *NO_TRIMAP)
     assert shipped > 0.95
     assert shipped > without + 0.03
 
@@ -143,9 +144,8 @@ def test_a_bands_edges_place_an_outline_where_both_sides_have_the_same_colors(bo
     inside = disc(SHAPE, (100, 100), 55)
     seeds = strokes(~disc(SHAPE, (100, 100), 59), disc(SHAPE, (100, 100), 33))
     patches = noise(1, 5)
-    shipped, without = both(
-        np.where(inside, patches, patches.T) + noise(0.3), seeds, inside, band_ridge=0
-    )
+    image = np.where(inside, patches, patches.T) + noise(0.3)
+    shipped, without = both(image, seeds, inside, *NO_TRIMAP)
     assert shipped > without + 0.02
 
 
@@ -157,8 +157,17 @@ def test_the_first_pass_learns_the_colors_that_no_stroke_shows(both):
     assert shipped > without + 0.05
 
 
-def test_a_correction_acts_nearby(both):
+def test_a_correction_acts_nearby():
     """With no edge to stop it, the dab would claim as much as a stroke does."""
+    seeds, image = strokes(np.s_[:, 5:8], np.s_[:, 192:195]), noise(1)
+    dabbed = np.where(disc(SHAPE, (100, 50), 2.5), 2, seeds)
+    changed = egsis.segment(image, dabbed) != egsis.segment(image, seeds)
+    assert changed[100, 50]
+    assert changed.mean() < 0.04
+
+
+def test_in_the_graph_too_a_short_stroke_is_weaker(both, monkeypatch):
+    monkeypatch.setattr("napari_egsis.engine.seeded.correction.strokes._SHORT", 0)
     seeds, firm = strokes(np.s_[:, 5:8], np.s_[:, 192:195]), Strokes.evidence
     seeds[disc(SHAPE, (100, 50), 2.5)] = 2
     patch = Strokes, "evidence", lambda *given, corrections: firm(*given, corrections=False)

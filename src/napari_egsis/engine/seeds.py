@@ -1,15 +1,17 @@
 """Check the user's seeds, and number their classes from 1 without gaps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.engine.runs import Runs, run_starts
 from napari_egsis.errors import InputError
 
 MAX_CLASSES = 1000
 BACKGROUND, OBJECT = 1, 2
+_HOW_TO_PAINT = "Paint 1 on the background, 2 on the object, and leave the rest 0."
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,9 @@ class Seeds:
     def named(self, classes: Array) -> Array:
         """Turn classes back into the user's ids, in the seeds' type and shape."""
         flat = classes.reshape(-1)
-        starts = _run_starts(flat)
+        starts = run_starts(flat)
         lengths = np.diff(starts, append=len(flat))
         return np.repeat(self.ids[flat[starts]], lengths).reshape(self.shape)
-
-
-def _run_starts(flat: Array) -> Array:
-    return np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
 
 
 def whole_numbers(values: Array, name: str, remedy: str) -> Array:
@@ -62,12 +60,8 @@ def without_erased(result: Array) -> Array:
 def read_seeds(seeds: Any, volume_shape: tuple[int, ...]) -> Seeds:
     """Check and renumber seeds. This works on runs of equal values, which are few and long."""
     flat = np.asarray(seeds).reshape(-1)
-    starts = _run_starts(flat)
-    values = whole_numbers(
-        flat[starts],
-        "The seeds",
-        "Paint 1 on the background, 2 on the object, and leave the rest 0.",
-    )
+    starts = run_starts(flat)
+    values = whole_numbers(flat[starts], "The seeds", _HOW_TO_PAINT)
     ids, first, inverse = np.unique(values, return_index=True, return_inverse=True)
     order = np.argsort(first)
     order = order[ids[order] > 0]
@@ -80,6 +74,12 @@ def read_seeds(seeds: Any, volume_shape: tuple[int, ...]) -> Seeds:
     number[order] = np.arange(1, len(order) + 1)
     marks = np.repeat(number[inverse], np.diff(starts, append=len(flat)))
     return Seeds(marks.reshape(volume_shape), ids[order], np.shape(seeds))
+
+
+def read_runs(seeds: Array, plane: tuple[int, ...]) -> Runs:
+    """Check a plane's seeds, and list them under their own ids."""
+    runs = Runs.of(seeds.reshape(plane))
+    return replace(runs, values=whole_numbers(runs.values, "The seeds", _HOW_TO_PAINT))
 
 
 def read_box(inside: Array, seeds: Any, volume_shape: tuple[int, ...]) -> Seeds:

@@ -34,7 +34,9 @@ def warm_up(needs: tuple[str, ...] = NEEDS) -> None:
             ].clip(0, 1)
             basins(heights, heights >= 0, 0.5)
         elif need == "refined":
-            Prepared(image, layout, Settings(superpixels=30)).solve(trimap)
+            prepared = Prepared(image, layout, Settings(superpixels=30))
+            prepared.solve(trimap)
+            prepared.solve(trimap * (np.arange(40) % 10 == 5))  # These seeds go to the graph.
             derivatives(np.zeros((2, 2), np.float32), np.empty((2, 2, 2), np.float32))
         else:
             features = "color" if need == "thesis" else need

@@ -63,7 +63,7 @@ STRAIGHT = disks(28, 20)
 def test_an_object_is_followed_until_it_ends_without_the_volumes_superpixels(monkeypatch):
     shapes, real = [], module.prepare_picture
     monkeypatch.setattr(
-        module, "prepare_picture", lambda a, *b: shapes.append(a.ndim) or real(a, *b)
+        module, "prepare_picture", lambda a, *b: shapes.append(np.squeeze(a).ndim) or real(a, *b)
     )
     labels = egsis.segment(photographed(DRIFTING | disks(28, 44) & (Z == 8)), SEEDS, spacing=THICK)
     assert iou(labels == 2, DRIFTING) > 0.95

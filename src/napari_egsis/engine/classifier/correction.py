@@ -12,7 +12,7 @@ from napari_egsis.engine.graph.affinity import build_graph
 from napari_egsis.engine.graph.diffusion import steady_state
 from napari_egsis.engine.image.layout import Layout
 from napari_egsis.engine.seeded.constants import Constants
-from napari_egsis.engine.seeded.picture import prepare_picture
+from napari_egsis.engine.seeded.picture import prepare_picture, read_colors
 from napari_egsis.engine.seeded.solver import SEED_RATE, softmax
 from napari_egsis.settings import Settings
 
@@ -46,7 +46,9 @@ def _spread(scores: Array, colors: Array, marks: Array, spacing: Array, thicknes
     side, count = np.clip(thickness / 2, 3, 8), len(scores)
     wanted = np.clip(math.prod(marks.shape[1:]) * spacing[1:].prod() / side**2, 1, 1e6)
     layout = Layout(marks.shape, 0, tuple(np.where(np.array(marks.shape) > 1, spacing, 1).tolist()))
-    picture = prepare_picture(colors, layout, Settings(superpixels=int(wanted)))
+    picture = prepare_picture(
+        *read_colors(colors, layout), layout, Settings(superpixels=int(wanted))
+    )
     regions = picture.superpixels
     graph = build_graph(regions, picture.spacing / picture.grain, None, 0, Constants())
     classes, painted, sizes = regions.count(np.ascontiguousarray(marks, np.uint16))

@@ -6,14 +6,15 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 
+_MOVES = np.array([move for move in itertools.product((-1, 0, 1), repeat=3) if any(move)])
+
 
 def all_moves(shape: tuple[int, ...]) -> Array:
     """The (z, y, x) moves to the pixels that share a face, an edge or a corner, in image order.
 
     The second half mirrors the first.
     """
-    moves = np.array([move for move in itertools.product((-1, 0, 1), repeat=3) if any(move)])
-    return moves[(np.abs(moves) < shape).all(axis=1)]
+    return _MOVES[(np.abs(_MOVES) < shape).all(axis=1)]
 
 
 def stencil(shape: tuple[int, ...], spacing: Array) -> tuple[Array, Array]:

@@ -6,6 +6,7 @@
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from itertools import pairwise
 from typing import TypeVar
 
@@ -39,10 +40,11 @@ _Matrix = TypeVar("_Matrix")
 @cache
 def shipped(generation: int = NEWEST) -> Layers:
     """The built-in weights. A saved classifier keeps its generation, and so its counts."""
-    with (
-        files(__package__).joinpath(f"weights-{generation}.npz").open("rb") as file,
-        np.load(file) as stored,
-    ):
+    return read_layers(files(__package__) / f"weights-{generation}.npz")
+
+
+def read_layers(resource: Traversable) -> Layers:
+    with resource.open("rb") as file, np.load(file) as stored:
         return {name: np.ascontiguousarray(stored[name], np.float32) for name in sorted(stored)}
 
 

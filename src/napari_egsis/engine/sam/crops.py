@@ -73,7 +73,8 @@ class Crop:
         return (pixels + 0.5 - self.corner) / self.shape
 
     def holds(self, pixels: Array) -> Array:
-        return np.asarray((np.abs(self.places(pixels) - 0.5) < 0.5).all(axis=1))
+        y, x = np.abs(self.places(pixels) - 0.5).T
+        return np.asarray((y < 0.5) & (x < 0.5))
 
     def pixels(self, cells: Array) -> Array:
         """Convert (cell, yx) to the pixel coordinates of the cells' centres."""

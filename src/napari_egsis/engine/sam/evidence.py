@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.sam.crops import Crop
+from napari_egsis.engine.sam.crops import CELLS, Crop
 from napari_egsis.engine.sam.predictor import MAX_ODDS
 from napari_egsis.engine.seeded.evidence.evidence import Evidence
 from napari_egsis.engine.seeded.rag import RegionGraph
@@ -14,6 +14,8 @@ from napari_egsis.engine.seeded.rag import RegionGraph
 _SOURCE_LEAD = 2.0
 """A vertex whose best class leads by these log-odds becomes a source."""
 _PIXEL_WEIGHT = 2.0
+_SOFTEST = 3.5
+"""Cells wider than this many pixels get more weight, or the minimum cut would be wide and slow."""
 _MAX_PIXEL_ODDS = 3.0
 """SAM's log-odds at a pixel are clipped here, so that a clear edge still attracts the outline."""
 
@@ -73,6 +75,7 @@ def mask_evidence(
     # A vertex that an outline crosses is a source of both classes, so its pixels get refined.
     held = (best - second > _SOURCE_LEAD) | (shares.max(axis=0) < 1)
     regions, groups = rag.view.superpixels, rag.view.groups
+    weight = _PIXEL_WEIGHT * max(min(mask.crop.side for mask in masks) / CELLS / _SOFTEST, 1)
 
     def pixel_odds(pixels: Array, classes: Array) -> Array:
         found = np.where(classes == background, 0, np.float32(-MAX_ODDS))
@@ -81,7 +84,7 @@ def mask_evidence(
             places = np.column_stack(np.divmod(pixels.take(asked), regions.labels.shape[-1]))
             found[asked] = np.maximum(found.take(asked), mask.at(places))
         owners = groups.take(regions.labels.take(pixels))
-        clipped = np.clip(_PIXEL_WEIGHT * found, -_MAX_PIXEL_ODDS, _MAX_PIXEL_ODDS)
+        clipped = np.clip(weight * found, -_MAX_PIXEL_ODDS, _MAX_PIXEL_ODDS)
         return clipped * trusted.take(owners)
 
     return Evidence(shares * (held & trusted), odds * trusted, (pixel_odds,))

@@ -38,10 +38,6 @@ class Constants:
     """The weight of a pixel's own color."""
     pixel_smoothing: float = 5.0
     """The cost of an outline between two pixels of one color."""
-    band: float = 1.0
-    """The weight of a pixel's position across a trimap's band, as estimated from colors."""
-    band_ridge: float = 16.0
-    """The weight of a pixel's position across a trimap's band, as estimated from edges."""
 
     # A box alone.
     box_births: float = 0.004

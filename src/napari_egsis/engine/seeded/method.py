@@ -55,7 +55,8 @@ class DefaultMethod:
         if settings.refine:
             refine(labels, picture, rag, self._builder.palette, labelling, evidence, k)
         shares = softmax(_CONFIDENCE * labelling.scores)
-        return Solution(seeds.named(labels), seeds.ids, evidence.fixed, shares, rag.view)
+        named, view = seeds.named(labels), rag.view
+        return Solution(named, seeds.ids, lambda: seeds.marks, shares, view.vertices_at, view)
 
     def rag_for(self, strokes: Strokes) -> RegionGraph:
         """The graph for these strokes. In a large image, vertices are finer near short strokes."""
@@ -77,5 +78,5 @@ class DefaultMethod:
             return box_evidence(box, strokes, rag, self.constants)
         picture, local = self._picture, settings.reach == "local"
         evidence = strokes.evidence(rag.view.groups, len(rag), picture.side, corrections=local)
-        band = trimap_evidence(strokes, picture, rag, self._builder.palette, self.constants)
+        band = trimap_evidence(strokes, picture, rag, self._builder.palette)
         return evidence if band is None else evidence + band

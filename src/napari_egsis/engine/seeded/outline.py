@@ -1,5 +1,7 @@
 """Move the outline from superpixel borders to pixels, by a minimum cut in a band around it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from napari_egsis.core.arrays import Array
@@ -14,8 +16,8 @@ from napari_egsis.engine.seeded.picture import Picture
 from napari_egsis.engine.seeded.rag import RegionGraph
 from napari_egsis.engine.seeded.solver import Labelling
 
-_PIXELS_PER_CUT = 500_000
-"""A long outline is cut in pieces of this size, which bounds the memory."""
+_FEW, _AT_ONCE, _PIXELS_AT_ONCE = 30_000, 2, 500_000
+"""A band of more than a few pixels is cut in pieces, two at a time and with bounded memory."""
 _SAMPLES = 5000
 _GRAPH_LEAD = 0.5
 """The log-odds by which a pixel favors the class that the graph gave its vertex."""
@@ -46,13 +48,17 @@ def refine(
     regions, groups = picture.superpixels, rag.view.groups
     disputed, (low, high, lead) = _disputes(rag, labelling, evidence)
     band = np.flatnonzero(disputed.take(groups))
-    piece_of = np.cumsum(regions.sizes.take(band)) // _PIXELS_PER_CUT
+    ends = np.cumsum(regions.sizes.take(band))
+    total = ends.max(initial=0) + 1
+    piece_of = ends * (_AT_ONCE * -(-total // _PIXELS_AT_ONCE) if total > _FEW else 1) // total
     painted = _painted_colors(picture, palette, evidence)
     odds = k.pixel_likelihood * _color_odds(rag, labelling, painted, disputed)
     flat = labels.reshape(-1)
     moves, lengths = stencil(labels.shape, picture.spacing)
     costs, halving = k.pixel_smoothing / lengths**2, _FAINT_EDGE**2 + regions.usual_variance
-    for piece in np.split(band, np.flatnonzero(np.diff(piece_of)) + 1):
+
+    def candidates(piece: Array) -> tuple[Array, Unary]:
+        """Give a piece's pixels their likelier class, and return those that are still close."""
         pixels = regions.pixels_of(piece)
         if evidence.fixed is not None:
             pixels = pixels.compress(evidence.fixed.take(pixels) == 0)
@@ -64,9 +70,19 @@ def refine(
             leads += source(pixels, highs) - source(pixels, lows)
         flat[pixels] = Unary(lows, highs, leads).classes(leads > 0)
         close = np.flatnonzero(np.abs(leads) < _SETTLED)
-        unary = Unary(lows.take(close), highs.take(close), leads.take(close))
-        pixels = pixels.take(close)
-        flat[pixels] = cut_pixels(picture.colors, flat, pixels, unary, moves, costs, halving)
+        return pixels.take(close), Unary(lows.take(close), highs.take(close), leads.take(close))
+
+    def cut(close: tuple[Array, Unary]) -> Array:
+        return cut_pixels(picture.colors, flat, *close, moves, costs, halving)
+
+    pieces = np.split(band, np.flatnonzero(np.diff(piece_of)) + 1)
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        mapped = pool.map if len(pieces) > 1 else map
+        for start in range(0, len(pieces), _AT_ONCE):
+            # No label changes while pieces are cut, so the result does not depend on timing.
+            closes = list(mapped(candidates, pieces[start : start + _AT_ONCE]))
+            for (pixels, _), classes in zip(closes, list(mapped(cut, closes)), strict=True):
+                flat[pixels] = classes
 
 
 def _disputes(rag: RegionGraph, labelling: Labelling, evidence: Evidence) -> tuple[Array, Unary]:

@@ -47,12 +47,17 @@ class Picture:
         return replace(self, grain=self.side, superpixels=merged, hierarchy=Hierarchy([], [], []))
 
 
-def prepare_picture(image: Any, layout: Layout, settings: Settings) -> Picture:
-    thesis, spacing = settings.method == "thesis", np.array(layout.spacing)
-    shape, levels = layout.volume_shape, levels_of(image, layout, thesis=thesis)
+def read_colors(image: Any, layout: Layout, *, thesis: bool = False) -> tuple[Array, Array]:
+    """An image's levels and its normalised colors."""
+    levels = levels_of(image, layout, thesis=thesis)
     colors = to_colors(levels)
     if not thesis:
         scale_colors(colors)
+    return levels, colors
+
+
+def prepare_picture(levels: Array, colors: Array, layout: Layout, settings: Settings) -> Picture:
+    thesis, spacing, shape = settings.method == "thesis", np.array(layout.spacing), colors.shape[1:]
     side = _vertex_side(np.array(shape), spacing, settings)
     grain = side if thesis or side <= _MAX_WIDTH else _FINE_WIDTH
     grid, blurred = grid_of(shape, spacing, grain), blur(colors, settings.sigma / spacing)

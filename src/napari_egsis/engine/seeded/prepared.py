@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.layout import Layout
 from napari_egsis.engine.progress import Progress, silent
 from napari_egsis.engine.propagation.plan import plan_for
@@ -18,11 +19,12 @@ from napari_egsis.engine.sam.method import SamMethod, with_implied_background
 from napari_egsis.engine.seeded.constants import constants_for
 from napari_egsis.engine.seeded.evidence.box_outlines import filled_box
 from napari_egsis.engine.seeded.method import DefaultMethod
-from napari_egsis.engine.seeded.picture import prepare_picture
+from napari_egsis.engine.seeded.picture import prepare_picture, read_colors
+from napari_egsis.engine.seeded.plane import PlaneSolver
 from napari_egsis.engine.seeded.precompile import compiling_solver
 from napari_egsis.engine.seeded.solution import Solution
 from napari_egsis.engine.seeded.thesis.method import ThesisMethod
-from napari_egsis.engine.seeds import read_box, read_seeds, require_two_classes
+from napari_egsis.engine.seeds import Seeds, read_box, read_seeds, require_two_classes
 from napari_egsis.errors import InputError, check_same_shape
 from napari_egsis.settings import Settings
 
@@ -48,12 +50,14 @@ class Prepared:
         *,
         boxes_per_slice: bool = False,
         is_slice: bool = False,
+        lazy: bool = False,
     ) -> None:
         """Prepare a plane at once, and a volume when it is first solved.
 
         With `boxes_per_slice` and SAM, identical boxes on adjacent slices each start an object.
         Otherwise they are one solid box, which bounds its object. If the image `is_slice` of a
-        volume, its boxes are not filled, since the volume's box has been.
+        volume, its boxes are not filled, since the volume's box has been. A `lazy` plane gets its
+        graph only if it is needed, which for most trimaps it is not.
         """
         self._is_slice = is_slice
         self.layout, self.settings, self._boxes_per_slice = layout, settings, boxes_per_slice
@@ -61,8 +65,13 @@ class Prepared:
         self._sam: SamMethod | None = None
         self._volume: CachedVolume | None = None
         self._uses_sam = settings.prior != "none" and settings.method != "thesis"
+        self._plane: PlaneSolver | None = None
         if layout.volume_shape[0] == 1 or settings.method == "thesis":
-            self._method = self._build_method(image, progress)
+            self._colors = read_colors(image, layout, thesis=settings.method == "thesis")
+            if settings.method != "thesis" and not self._uses_sam:
+                self._plane = PlaneSolver(self._colors[1], np.array(layout.spacing[1:]))
+            if not lazy:
+                self._whole_method(progress)
         else:
             self._volume = CachedVolume(np.array(image), layout, partial(Prepared, is_slice=True))
 
@@ -94,13 +103,14 @@ class Prepared:
         """
         if seeds is not None:
             check_same_shape("the seeds", np.shape(seeds), "the image", self.layout.shape)
-        shape, settings, inside = self.layout.volume_shape, settings or self.settings, None
-        if box is None:
-            read = read_seeds(seeds, shape)
-        else:
+        if box is not None:
             check_same_shape("the box", np.shape(box), "the image", self.layout.shape)
             box, seeds = (box != 0, seeds) if self._is_slice else filled_box(box, seeds)
-            read, inside = read_box(box, seeds, shape), box.reshape(shape)
+        shape, settings = self.layout.volume_shape, settings or self.settings
+        if self._plane:
+            return self._plane.solve(seeds, box, self._decide, progress, settings)
+        read = read_seeds(seeds, shape) if box is None else read_box(box, seeds, shape)
+        inside = None if box is None else box.reshape(shape)
         if self._uses_sam:
             read = with_implied_background(read)
         require_two_classes(read.ids)
@@ -116,6 +126,16 @@ class Prepared:
                 "SAM works on slices, and no slice has marks that it can start from. Click the "
                 "object on one slice, with an id above 1, or switch the prior off."
             )
+        return self._decide(read, box, progress, settings, wait)
+
+    def _decide(
+        self,
+        read: Seeds,
+        box: Array | None,
+        progress: Progress,
+        settings: Settings,
+        wait: bool = True,
+    ) -> Solution:
         method = self._whole_method(progress)
         classes, vertices = len(read.ids), len(method.graph.centres)
         if classes * vertices > _MAX_SCORES:
@@ -124,21 +144,22 @@ class Prepared:
                 f"their product may be {_MAX_SCORES:,}. Use fewer superpixels or a region."
             )
         # The box's own evidence describes one object, so it is dropped if several are painted.
-        inside = None if classes > 2 else inside
+        inside = None if classes > 2 or box is None else box.reshape(read.marks.shape)
         if self._sam:
             return self._sam.decide(read, inside, settings, progress, wait=wait)
         return method.decide(read, inside, settings, progress)
 
     def _whole_method(self, progress: Progress) -> Method:
         if self._method is None:
-            self._method = self._build_method(self._volume and self._volume.image, progress)
+            self._method = self._build_method(progress)
         return self._method
 
-    def _build_method(self, image: Any, progress: Progress) -> Method:
+    def _build_method(self, progress: Progress) -> Method:
         settings = self.settings
         progress("Finding superpixels", 0.0)
         with nullcontext() if settings.method == "thesis" else compiling_solver():
-            picture = prepare_picture(image, self.layout, settings)
+            colors = read_colors(self._volume.image, self.layout) if self._volume else self._colors
+            picture = prepare_picture(*colors, self.layout, settings)
         progress("Computing features", 0.1)
         if settings.method == "thesis":
             return ThesisMethod(picture, settings, progress)

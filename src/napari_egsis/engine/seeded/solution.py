@@ -31,6 +31,9 @@ class GraphView:
         """The vertex of each pixel."""
         return self.groups.take(self.superpixels.labels).reshape(shape)
 
+    def vertices_at(self, pick: Callable[[Array], Array]) -> Array:
+        return self.groups.take(pick(self.superpixels.labels))
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -38,11 +41,13 @@ class Solution:
 
     labels: Array
     ids: Array
-    fixed: Array | None
-    """A mask that is nonzero where a seed fixed the label."""
+    fixed: Callable[[], Array] | None
+    """Makes a mask that is nonzero where a seed fixed the label."""
     shares: Array
-    """The (class, vertex) probabilities."""
-    graph: GraphView
+    """The (class, column) probabilities. With a graph, each vertex has a column."""
+    columns: Callable[[Callable[[Array], Array]], Array]
+    """Gives the column of each pixel that a function, such as `np.ravel`, picks from an image."""
+    graph: GraphView | None = None
     history: Callable[[], Array] | None = None
     """Computes (step, vertex): 1 + the class that holds the vertex after each LCU step, or 0."""
     awaited: Future[Any] | None = None
@@ -52,14 +57,14 @@ class Solution:
         """The (class, ...) probabilities by ascending id. The largest is always the label's."""
         check_size("The array of probabilities", self.labels.size, len(self.ids))
         order = np.argsort(self.ids)
-        vertices = self.graph.vertices(self.labels.shape)
-        out = self.shares[order].astype(np.float32).take(vertices, axis=1)
+        columns = self.columns(np.ravel).reshape(self.labels.shape)
+        out = self.shares[order].astype(np.float32).take(columns, axis=1)
         own = np.searchsorted(self.ids[order], self.labels)[None]
         share = np.take_along_axis(out, own, 0)
         np.put_along_axis(out, own, 0, 0)
         np.put_along_axis(out, own, np.maximum(share, _LEAD * out.max(axis=0)), 0)
         if self.fixed is not None:
-            seeded = self.fixed.reshape(self.labels.shape) > 0
+            seeded = self.fixed().reshape(self.labels.shape) > 0
             out[:, seeded] = own[:, seeded] == np.arange(len(out))[:, None]
         out /= out.sum(axis=0)
         return out
@@ -67,7 +72,12 @@ class Solution:
     def uncertainty(self) -> Array:
         """Each pixel's uncertainty: 0 where one class is certain, 1 where the best two tie."""
         second, best = np.partition(self.shares, -2, axis=0)[-2:]
-        ratios = (second / best).astype(np.float32).take(self.graph.vertices(self.labels.shape))
+        ratios = (
+            (second / best)
+            .astype(np.float32)
+            .take(self.columns(np.ravel))
+            .reshape(self.labels.shape)
+        )
         if self.fixed is not None:
-            ratios[self.fixed.reshape(ratios.shape) > 0] = 0
+            ratios[self.fixed().reshape(ratios.shape) > 0] = 0
         return ratios

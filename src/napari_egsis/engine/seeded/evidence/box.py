@@ -2,7 +2,10 @@
 
 The first guess is where a particle would stay long before it leaves the box. Each round then
 learns what both sides look like and cuts the graph again, as GrabCut does (Rother et al., 2004).
+If the object then stops far short of a side, the rounds are repeated with cuts that reach it.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import expit
@@ -12,7 +15,7 @@ from napari_egsis.engine.graph.adjacency import Adjacency
 from napari_egsis.engine.graph.diffusion import steady_state
 from napari_egsis.engine.graph.mincut import min_cut
 from napari_egsis.engine.seeded.constants import Constants
-from napari_egsis.engine.seeded.evidence.appearance import Appearance, Features
+from napari_egsis.engine.seeded.evidence.appearance import Appearance, Features, normalised
 from napari_egsis.engine.seeded.evidence.evidence import Evidence
 from napari_egsis.engine.seeded.evidence.strokes import Strokes
 from napari_egsis.engine.seeded.rag import RegionGraph
@@ -27,6 +30,10 @@ _ESCAPE_ODDS = -2.5
 """The log-odds of the object at a vertex from which a particle leaves the box at once."""
 _STAY_QUANTILE = 0.8
 """A vertex where particles stay longer than this quantile is guessed to be the object's."""
+_MAX_GAP = 0.25
+"""An object should come within this share of the box's extent of each side."""
+_DISTINCT = 0.25
+"""To get there it takes in more, unless under this share of that differs in color from the rest."""
 
 
 def box_evidence(box: Array, strokes: Strokes, rag: RegionGraph, k: Constants) -> Evidence:
@@ -47,25 +54,59 @@ def box_evidence(box: Array, strokes: Strokes, rag: RegionGraph, k: Constants) -
         long_stay = max(np.quantile(stay[inside], _STAY_QUANTILE), 1e-9)
         return _ESCAPE_ODDS * np.maximum(1 - stay / long_stay, 0)
 
-    prior, zones = enclosure(inside), _zones(view.centres, inside)
+    first_prior, zones = enclosure(inside), _zones(view.centres, inside)
     links = graph.affinities[len(graph.pairwise) :]
     pairwise = k.box_smoothing * np.append(graph.pairwise, links)
-    belief = inside * expit(3 * prior + known)
-    for turn in range(_ROUNDS):
-        examples = np.array([beyond + (1 - belief) * inside / 2, belief]) * rag.sizes
-        odds = k.box_likelihood * _local_odds(rag.features, examples, zones) + known
-        if turn == _PRIOR_ROUND:
-            prior = enclosure(expit(odds + prior))
-        belief = _nonempty_cut(odds + prior, graph.linked, pairwise)
-    return Evidence(np.array([1 - belief, belief]), fixed=strokes.marks)
+
+    def is_tight(chosen: Array) -> bool:
+        return _gap(view.centres, chosen & inside, inside) <= _MAX_GAP
+
+    def rounds(suffices: Callable[[Array], bool]) -> Array:
+        prior, belief = first_prior, inside * expit(3 * first_prior + known)
+        for turn in range(_ROUNDS):
+            examples = np.array([beyond + (1 - belief) * inside / 2, belief]) * rag.sizes
+            odds = k.box_likelihood * _local_odds(rag.features, examples, zones) + known
+            if turn == _PRIOR_ROUND:
+                prior = enclosure(expit(odds + prior))
+            belief = _least_cut(odds + prior, graph.linked, pairwise, suffices)
+        return np.asarray(belief > 0)
+
+    found = rounds(lambda _: True)
+    if not is_tight(found):
+        added = rounds(is_tight) & ~found
+        found |= added & _stands_out(rag, added, ~added & ~found)
+    return Evidence(1.0 * np.array([~found, found]), fixed=strokes.marks)
 
 
-def _nonempty_cut(gain: Array, adjacency: Adjacency, pairwise: Array) -> Array:
-    """A minimum cut that keeps most of the likely object, whose odds are raised until it does."""
+def _gap(centres: Array, chosen: Array, inside: Array) -> float:
+    """How far the `chosen` vertices stop short of a side of the box, as a share of its extent."""
+    if not chosen.any():
+        return 1.0
+    box, own = centres[inside], centres[chosen]
+    gaps = np.maximum(own.min(axis=0) - box.min(axis=0), box.max(axis=0) - own.max(axis=0))
+    return float(np.max(gaps / np.maximum(np.ptp(box, axis=0), 1)))
+
+
+def _stands_out(rag: RegionGraph, part: Array, ground: Array) -> bool:
+    """Whether a part's colors differ from the ground's, both overall and across its outline.
+
+    A mottled ground differs only across an outline, and a shaded ground only overall.
+    """
+    ends = np.hstack([edges := rag.graph.touching.edges, edges[::-1]])
+    rims = [np.bincount(side, None, len(rag)) for side in ends[:, part[ends[0]] & ground[ends[1]]]]
+    weights = normalised(np.array([*rims, part * rag.sizes, ground * rag.sizes]))
+    colors = weights @ rag.features.histograms[0].shares
+    return bool(np.abs(colors[::2] - colors[1::2]).sum(axis=1).min() / 2 > _DISTINCT)
+
+
+def _least_cut(
+    gain: Array, adjacency: Adjacency, pairwise: Array, suffices: Callable[[Array], bool]
+) -> Array:
+    """A minimum cut that keeps most of the likely object and `suffices`, by raising its odds."""
     favored = np.maximum(gain, 0)
     for bias in _BIASES:
         chosen = min_cut(gain + bias, adjacency, pairwise)
-        if chosen.any() and favored[chosen].sum() >= favored.sum() / 2:
+        if chosen.any() and favored[chosen].sum() >= favored.sum() / 2 and suffices(chosen):
             break
     return chosen.astype(float)
 

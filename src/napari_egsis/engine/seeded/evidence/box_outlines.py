@@ -8,7 +8,7 @@ from skimage.measure import label
 from skimage.morphology import convex_hull_image
 
 from napari_egsis.core.arrays import Array
-from napari_egsis.engine.image.masks import bounds, slice_areas
+from napari_egsis.engine.image.masks import bounds, mean_width, slice_areas
 from napari_egsis.engine.seeds import BACKGROUND, whole_numbers
 from napari_egsis.errors import InputError
 
@@ -69,8 +69,8 @@ def _enclosed(mask: Array) -> Array:
         ]
         outside = set.intersection(*sides) - {0} or set.union(*sides)
         holes = ~piece & ~np.isin(regions, list(outside))
-        hole = _width(holes)
-        if holes.any() and _width(piece) <= max(min(_CLOSED_LINE, hole), _THIN * hole):
+        hole = mean_width(holes)
+        if holes.any() and mean_width(piece) <= max(min(_CLOSED_LINE, hole), _THIN * hole):
             found[near] |= holes
     return found
 
@@ -82,7 +82,7 @@ def _check_closed(mask: Array) -> None:
         counts = slice_areas(mask)
         axis, used = max(range(3), key=lambda a: counts[a].max()), np.flatnonzero(counts[0])
         plane, middle = mask.take(counts[axis].argmax(), axis), [mask[used[len(used) // 2]]]
-    lines = _width(plane) < 2 and plane.sum() >= _OPEN_LINE * _CLOSED_LINE
+    lines = mean_width(plane) < 2 and plane.sum() >= _OPEN_LINE * _CLOSED_LINE
     if lines or any(map(_is_open_loop, [plane, *middle])):
         raise InputError(
             "The box is a line that encloses nothing. Close its outline, or give a mask that is "
@@ -96,14 +96,14 @@ def _is_open_loop(plane: Array) -> bool:
         return False
     hull = convex_hull_image(piece)
     bay = _largest(hull & ~piece)
-    hole = _width(bay)
-    thin = _width(piece) <= min(max(_OPEN_LINE, hole / 8), _THIN * hole)
+    hole = mean_width(bay)
+    thin = mean_width(piece) <= min(max(_OPEN_LINE, hole / 8), _THIN * hole)
     return thin and 2 * bay.sum() > hull.sum()
 
 
 def _is_solid(mask: Array) -> bool:
     """Whether a mask is too compact to be an outline. An empty mask counts as solid."""
-    if _width(mask) >= _SOLID / mask.ndim * np.count_nonzero(mask) ** (1 / mask.ndim):
+    if mean_width(mask) >= _SOLID / mask.ndim * np.count_nonzero(mask) ** (1 / mask.ndim):
         return True
     return mask[bounds(mask).slices].mean() > _SOLID
 
@@ -111,9 +111,3 @@ def _is_solid(mask: Array) -> bool:
 def _largest(mask: Array) -> Array:
     pieces = label(mask)
     return pieces == 1 + np.bincount(pieces.ravel(), minlength=2)[1:].argmax()
-
-
-def _width(mask: Array) -> float:
-    """Twice a mask's area over its perimeter: the width of a band, or about a disc's radius."""
-    boundary = sum(np.count_nonzero(np.diff(mask, axis=axis)) for axis in range(mask.ndim))
-    return 2 * np.count_nonzero(mask) / max(boundary, 1)

@@ -72,11 +72,9 @@ class Hierarchy:
         `contested` is (2, superpixel): the lowest and the highest class painted in each. No group
         holds strokes of two classes.
         """
-        tree, room, pure = KDTree(places), [], []
-        low, high = contested
+        room, pure, (low, high) = [], [], contested
         for parent, centres, widths in zip(self.parents, self.places, self.widths, strict=True):
-            gaps, nearest = tree.query(centres, distance_upper_bound=_ACROSS * widths.max())
-            room.append(np.maximum(gaps, np.append(lengths, 0)[nearest]) / widths)
+            room.append(_room(centres, widths, places, lengths))
             lows, highs = np.full(len(centres), low.max()), np.full(len(centres), high.min())
             np.minimum.at(lows, parent, low)
             np.maximum.at(highs, parent, high)
@@ -100,6 +98,18 @@ class Hierarchy:
         np.minimum.at(first, chosen, own)
         leaders = first.take(chosen)
         return (np.cumsum(leaders == own, dtype=np.int32) - 1).take(leaders)
+
+
+def _room(centres: Array, widths: Array, places: Array, lengths: Array) -> Array:
+    """How many of its widths each region is from a short stroke, or that stroke is long."""
+    room = np.full(len(centres), np.inf)
+    asked = np.flatnonzero(_ACROSS * widths > lengths.min())
+    if len(asked):
+        reach = _ACROSS * widths.max()
+        places, lengths = places[lengths < reach], np.append(lengths[lengths < reach], 0)
+        gaps, nearest = KDTree(places).query(centres[asked], distance_upper_bound=reach)
+        room[asked] = np.maximum(gaps, lengths[nearest]) / widths[asked]
+    return room
 
 
 def _cheapest_merges(regions: Regions, costs: Array, wanted: int) -> Array:

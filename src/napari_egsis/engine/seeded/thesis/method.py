@@ -76,6 +76,7 @@ class ThesisMethod:
             ids=seeds.ids,
             fixed=None,
             shares=shares,
+            columns=self.graph.vertices_at,
             graph=self.graph,
             history=lambda: self._history(sources, run()),
         )

@@ -1,0 +1,30 @@
+"""Tell the corrections among a plane's marks from the strokes that say what a class looks like."""
+
+import numpy as np
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.runs import Runs
+
+_SHORT = 0.25
+"""A stroke is a correction if it has under this share of the length of its class's longest."""
+_MAX_CORRECTIONS = 200
+"""So many short marks are not painted by hand. They are all used as strokes."""
+
+
+def split_corrections(marks: Runs, spacing: Array) -> tuple[Runs, list[Runs]]:
+    """The long strokes together, and each correction by itself."""
+    pieces, sizes = marks.pieces(), marks.sizes
+
+    def mean(values: Array) -> Array:
+        return np.bincount(pieces, sizes * values) / np.bincount(pieces, sizes)
+
+    y, x = marks.rows * spacing[0], (marks.starts + marks.stops) / 2 * spacing[1]
+    within = spacing[0] ** 2 + (sizes * spacing[1]) ** 2
+    squares = mean(12 * (y * y + x * x) + within) - 12 * (mean(y) ** 2 + mean(x) ** 2)
+    classes = np.unique(marks.values, return_inverse=True)[1]
+    longest = np.zeros(classes.max() + 1)
+    np.maximum.at(longest, classes, squares[pieces])
+    short = squares[pieces] < _SHORT**2 * longest[classes]
+    if len(numbers := np.unique(pieces[short])) > _MAX_CORRECTIONS:
+        return marks, []
+    return marks[~short], [marks[np.flatnonzero(pieces == number)] for number in numbers]

@@ -1,0 +1,1 @@
+"""Find the outline in a trimap's unknown band."""

@@ -1,0 +1,56 @@
+"""Tell a trimap from strokes, and let the network find the outline in its band."""
+
+import numpy as np
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.classifier.threads import one_blas_thread
+from napari_egsis.engine.image.masks import border_class, bounds, mean_width
+from napari_egsis.engine.network.unet import STRIDE
+from napari_egsis.engine.runs import Runs
+from napari_egsis.engine.seeded.cell_odds import CellOdds
+from napari_egsis.engine.seeded.networks import predict
+from napari_egsis.engine.seeded.sides import SIGNS, sides_on
+from napari_egsis.engine.seeded.trimap.planes import planes_of
+from napari_egsis.engine.seeded.upsampling import SURE
+from napari_egsis.engine.seeded.working_grid import WorkingGrid, steps_for
+
+_MAX_UNKNOWN = 0.5
+_MAX_BAND_AREA = 12
+"""A band has up to this many times the area of the inner seeds, unless it is slender."""
+_SLENDER = 8
+"""A band that is this many times as long as it is wide follows an outline."""
+_MAX_WIDTH = 18
+"""The working grid is as fine as it can be while the band is at most this many cells wide."""
+_MARGIN = 4
+_MAX_CELLS = 2**22
+
+
+def is_trimap(seeded: Array, seeds: Array) -> bool:
+    """Whether the seeds cover most of the image, and the rest is a band around the inner ones.
+
+    `seeded` counts the pixels of each class in the (z, y, x) `seeds`.
+    """
+    area, inner = seeds.size - seeded.sum(), seeded.sum() - seeded.max()
+    if not 0 < area < _MAX_UNKNOWN * seeds.size:
+        return False
+    if area < _MAX_BAND_AREA * inner:
+        return True
+    return len(seeds) == 1 and bool(area > _SLENDER * mean_width(seeds == 0) ** 2)
+
+
+@one_blas_thread()
+def band_odds(marks: Array, colors: Array, spacing: Array) -> CellOdds:
+    """Run the network on a plane's trimap, whose `marks` have 1 + the class of each seed."""
+    outer, unknown = border_class(marks), marks == 0
+    window = bounds(unknown).grown(1, marks.shape)
+    part = unknown[window.slices]
+    step = max(mean_width(part) / _MAX_WIDTH, np.sqrt(part.size / _MAX_CELLS))
+    steps = steps_for(np.ceil(step), spacing)
+    shape = np.ceil((window.shape / steps + 2 * _MARGIN) / STRIDE).astype(np.int64) * STRIDE
+    grid = WorkingGrid.around(window, steps, shape, marks.shape)
+    means, sides = grid.colors(colors), sides_on(grid, Runs.of(marks), outer)
+    if sides.all():  # The band is narrower than a cell.
+        odds = SURE * SIGNS.take(sides)
+    else:
+        odds = predict("trimap", planes_of(means, sides[None]))
+    return CellOdds(outer - 1, window, grid, means, odds)

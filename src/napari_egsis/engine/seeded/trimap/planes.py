@@ -1,0 +1,27 @@
+"""The planes that the trimap network reads. Training makes them with the same code."""
+
+import numpy as np
+
+from napari_egsis.core.arrays import Array
+from napari_egsis.engine.seeded.color_planes import ColorPlanes
+from napari_egsis.engine.seeded.sides import SIGNS, band_distances
+from napari_egsis.engine.seeded.trimap.position import position_odds
+
+PLANES = 10
+"""Three colors, the seeds, two distances, and four kinds of log-odds."""
+
+
+def planes_of(colors: Array, sides: Array) -> Array:
+    """The (plane, y, x) inputs for (channel, 1, y, x) colors and (1, y, x) sides."""
+    planes, pixels = np.zeros((PLANES, sides.size), np.float32), np.flatnonzero(sides == 0)
+    color_planes, ones = ColorPlanes(colors), np.ones(3)
+    color_planes.write_colors(planes[:3])
+    planes[3] = SIGNS.take(sides.reshape(-1))
+    distances = band_distances(sides, ones)
+    paths = np.log(band_distances(sides, ones, colors) + 2)
+    planes[4:6, pixels] = 2 * distances / (distances + 12)
+    planes[6, pixels] = (paths[1] - paths[0]) / 2
+    seed_colors = color_planes.write_odds(sides[0], planes[7:9])
+    odds = position_odds(colors, pixels, color_planes.entries.take(pixels), distances, seed_colors)
+    planes[9, pixels] = np.tanh(odds / -4)
+    return planes.reshape(PLANES, *sides.shape[1:])
