@@ -215,6 +215,8 @@ def test_a_boxs_zones_keep_a_part_that_has_the_color_of_the_ground_opposite(monk
     inside = disc(SHAPE, (100, 100), 55)
     image = np.where(inside, 1 + (Y >= 80), Y > 160) + noise(0.2, 2)
     assert in_box(image, inside) > 0.95
+    monkeypatch.setattr(box, "_MAX_GAP", 1)  # Reaching for the sides would find the part too.
+    assert in_box(image, inside) > 0.95
     monkeypatch.setattr(box, "_zones", lambda centres, _: np.ones((1, len(centres))))
     assert in_box(image, inside) < 0.8
 
