@@ -1,6 +1,7 @@
 """Objects followed from a few marked slices, beside the volume's graph in the same run."""
 
 import time
+from itertools import product
 
 import numpy as np
 from scipy import ndimage
@@ -35,14 +36,26 @@ def _kept_on(slices):
     return seeds_of
 
 
-def _elsewhere(_seeds, truth):
-    """A core and a loop, on a slice two thirds of the way through the object."""
-    areas = (truth > 1).sum(axis=(1, 2))
-    large = np.flatnonzero(areas > 0.4 * areas.max())
-    index = large[int(0.7 * (len(large) - 1))]
+def _simulated(truth, index, *, core):
+    """On one slice: a loop around the object, and a line or a `core` in it."""
     seeds, depth = marked(truth, index), ndimage.distance_transform_edt(truth[index] > 1)
-    seeds[index][depth > 0.45 * depth.max()] = 2
+    seeds[index][core & (depth > 0.45 * depth.max())] = 2
     return seeds
+
+
+def _markable(truth):
+    areas = (truth > 1).sum(axis=(1, 2))
+    return np.flatnonzero(areas > 0.4 * areas.max())
+
+
+def _elsewhere(_seeds, truth):
+    """Marks on a slice two thirds of the way through the object."""
+    slices = _markable(truth)
+    return _simulated(truth, slices[int(0.7 * (len(slices) - 1))], core=True)
+
+
+def _from_every_slice(image, _seeds, truth, spacing):
+    return [(image, _simulated(truth, z, core=z % 2 == 0), truth, spacing) for z in _markable(truth)]
 
 
 def _iou(labels, truth):
@@ -66,10 +79,11 @@ def _copied(seeds, truth):
 
 
 def _scores(cases):
-    """(case, method): followed, by the graph, and copied."""
-    scores = []
+    """(case, method): followed, by the graph, and copied. Cases in a row may share an image."""
+    scores, last = [], None
     for image, seeds, truth, spacing in cases:
-        prepared = _prepared(image, seeds, spacing)
+        if image is not last:
+            prepared, last = _prepared(image, seeds, spacing), image
         results = prepared.solve(seeds).labels, _by_graph(prepared, seeds), _copied(seeds, truth)
         scores.append([_iou(labels, truth) for labels in results])
     return np.array(scores)
@@ -82,14 +96,15 @@ def _halves(scores):
 def _accuracy():
     sets = {
         "organelles": _cases("organelles"),
-        "organelles, from another slice": _cases("organelles", _elsewhere),
         "cardiac, middle slice": _cases("cardiac", _kept_on(lambda count: count // 2)),
         "cardiac, every third slice": _cases("cardiac", _kept_on(lambda _: slice(1, None, 3))),
         "cardiac": _cases("cardiac"),
     }
+    every = [_scores(_from_every_slice(*case)).mean(axis=0) for case in sets["organelles"]]
+    scores = {"organelles, from every slice": np.array(every)}
     rows = []
-    for name, cases in sets.items():
-        found, graph, copied = _scores(cases).T
+    for name, own in (scores | {name: _scores(cases) for name, cases in sets.items()}).items():
+        found, graph, copied = own.T
         rows.append([name, *_halves(found), f"{graph.mean():.3f}", f"{copied.mean():.3f}"])
     header = ["Set", "segment", "Even cases", "Odd cases", "3D graph", "True outline, copied"]
     print_table("Mean IoU of volumes", header, rows)
@@ -145,6 +160,50 @@ def _corrections():
     print_table("Correcting organelles, from both starts", header, rows)
 
 
+def _partial_strokes():
+    """Correct strokes of some classes, two slices above or below the marked middle slice."""
+    kinds = {
+        "Objects, no background": [(2, 3, 4), (2,), (3,), (4,)],
+        "Background and some objects": [(1, 3), (1, 4), (1, 2, 4)],
+        "All objects, a dab of background": [(1, 2, 3, 4)],
+    }
+    changes = {name: [] for name in kinds}
+    for image, strokes, truth, spacing in _cases("cardiac"):
+        given = _kept_on(lambda count: count // 2)(strokes, truth)
+        prepared = _prepared(image, given, spacing)
+        before = prepared.solve(given).labels
+        for name, subsets in kinds.items():
+            for subset, index in product(subsets, len(truth) // 2 + np.array([-2, 2])):
+                seeds = given.copy()
+                seeds[index] = strokes[index] * np.isin(strokes[index], subset)
+                if len(subset) == 4:
+                    seeds[index].flat[np.flatnonzero(seeds[index] == 1)[25:]] = 0
+                after = prepared.solve(seeds).labels
+                growth = [(after == own).sum() / (before == own).sum() - 1 for own in (2, 3, 4)]
+                changes[name].append([_iou(after, truth) - _iou(before, truth), max(np.abs(growth))])
+    rows = []
+    for name, pairs in changes.items():
+        ious, volumes = np.transpose(pairs)
+        figures = f"{ious.mean():+.3f}", f"{ious.min():+.3f}", f"{volumes.mean():.0%}", f"{volumes.max():.0%}"
+        rows.append([name, len(pairs), *figures])
+    header = ["Strokes", "Trials", "Mean IoU change", "Worst", "Mean volume change", "Largest"]
+    print_table("Partial strokes on a second slice of cardiac", header, rows)
+
+
+def _ends():
+    """How often a correction is asked for, at the slices just past an organelle's result."""
+    asked = {True: [], False: []}
+    for case in _cases("organelles"):
+        prepared = _prepared(*case[:2], case[3])
+        for _, seeds, truth, _ in _from_every_slice(*case):
+            found = prepared.solve(seeds)
+            reached = (found.labels > 1).any(axis=(1, 2))
+            for index in np.flatnonzero(ndimage.binary_dilation(reached) & ~reached):
+                asked[bool((truth[index] > 1).any())].append(found.slice_uncertainty[index] == 1)
+    rows = [["Too early" if early else "Other", len(own), sum(own)] for early, own in asked.items()]
+    print_table("Ends of organelles, from every slice", ["End", "Count", "Asked about"], rows)
+
+
 def _times(image, seeds, truth, spacing):
     """(stroke, what): seconds to the first slice, to the whole, and to the graph's whole."""
     prepared, times = _prepared(image, seeds, spacing), []
@@ -176,7 +235,7 @@ def _speed():
 
 def volumes():
     warm_up(("refined",))
-    for part in (_accuracy, _solids, _corrections, _speed):
+    for part in (_accuracy, _solids, _corrections, _partial_strokes, _ends, _speed):
         part()
 
 
