@@ -157,21 +157,26 @@ def test_the_first_pass_learns_the_colors_that_no_stroke_shows(both):
     assert shipped > without + 0.05
 
 
-def test_a_correction_acts_nearby():
+def as_firm(*given, corrections, evidence=Strokes.evidence):
+    return evidence(*given, corrections=False)
+
+
+def test_a_correction_acts_nearby(monkeypatch):
     """With no edge to stop it, the dab would claim as much as a stroke does."""
     seeds, image = strokes(np.s_[:, 5:8], np.s_[:, 192:195]), noise(1)
     dabbed = np.where(disc(SHAPE, (100, 50), 2.5), 2, seeds)
-    changed = egsis.segment(image, dabbed) != egsis.segment(image, seeds)
-    assert changed[100, 50]
-    assert changed.mean() < 0.04
+    before, after = egsis.segment(image, seeds), egsis.segment(image, dabbed)
+    monkeypatch.setattr("napari_egsis.engine.seeded.correction.strokes._SHORT", 0)
+    monkeypatch.setattr(Strokes, "evidence", as_firm)
+    assert iou(after, (X >= 100) + 1) > iou(egsis.segment(image, dabbed), (X >= 100) + 1) + 0.05
+    assert not (after != before)[np.hypot(Y - 100, X - 50) > 75].any()
 
 
 def test_in_the_graph_too_a_short_stroke_is_weaker(both, monkeypatch):
     monkeypatch.setattr("napari_egsis.engine.seeded.correction.strokes._SHORT", 0)
-    seeds, firm = strokes(np.s_[:, 5:8], np.s_[:, 192:195]), Strokes.evidence
+    seeds = strokes(np.s_[:, 5:8], np.s_[:, 192:195])
     seeds[disc(SHAPE, (100, 50), 2.5)] = 2
-    patch = Strokes, "evidence", lambda *given, corrections: firm(*given, corrections=False)
-    shipped, without = both(noise(1), seeds, X >= 100, *patch)
+    shipped, without = both(noise(1), seeds, X >= 100, Strokes, "evidence", as_firm)
     assert shipped > without + 0.05
 
 

@@ -25,7 +25,7 @@ class _Caution(NamedTuple):
     """Added for a change as large as the smaller of the two classes."""
 
 
-_ADDING, _REMOVING = _Caution(0, 1), _Caution(1.75, 20)
+_ADDING, _REMOVING = _Caution(-0.5, 8), _Caution(1.75, 20)
 """Background is added with more caution, since a shadow often looks just like the object above."""
 _CERTAIN = 3.5
 """Such log-odds are enough for a change of any size."""
