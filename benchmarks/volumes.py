@@ -55,7 +55,9 @@ def _elsewhere(_seeds, truth):
 
 
 def _from_every_slice(image, _seeds, truth, spacing):
-    return [(image, _simulated(truth, z, core=z % 2 == 0), truth, spacing) for z in _markable(truth)]
+    return [
+        (image, _simulated(truth, z, core=z % 2 == 0), truth, spacing) for z in _markable(truth)
+    ]
 
 
 def _iou(labels, truth):
@@ -180,11 +182,18 @@ def _partial_strokes():
                     seeds[index].flat[np.flatnonzero(seeds[index] == 1)[25:]] = 0
                 after = prepared.solve(seeds).labels
                 growth = [(after == own).sum() / (before == own).sum() - 1 for own in (2, 3, 4)]
-                changes[name].append([_iou(after, truth) - _iou(before, truth), max(np.abs(growth))])
+                changes[name].append(
+                    [_iou(after, truth) - _iou(before, truth), max(np.abs(growth))]
+                )
     rows = []
     for name, pairs in changes.items():
         ious, volumes = np.transpose(pairs)
-        figures = f"{ious.mean():+.3f}", f"{ious.min():+.3f}", f"{volumes.mean():.0%}", f"{volumes.max():.0%}"
+        figures = (
+            f"{ious.mean():+.3f}",
+            f"{ious.min():+.3f}",
+            f"{volumes.mean():.0%}",
+            f"{volumes.max():.0%}",
+        )
         rows.append([name, len(pairs), *figures])
     header = ["Strokes", "Trials", "Mean IoU change", "Worst", "Mean volume change", "Largest"]
     print_table("Partial strokes on a second slice of cardiac", header, rows)

@@ -10,12 +10,13 @@ from napari_egsis import Settings
 from napari_egsis.core.window import Window
 from napari_egsis.engine.image.layout import find_layout
 from napari_egsis.engine.runs import Runs
+from napari_egsis.engine.seeded.color_planes import ColorPlanes
 from napari_egsis.engine.seeded.correction.corrector import Corrector
 from napari_egsis.engine.seeded.correction.view import View
 from napari_egsis.engine.seeded.picture import read_colors
 from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.engine.seeded.sides import OUTER, sides_on
-from napari_egsis.engine.seeded.trimap import planes as trimap_planes
+from napari_egsis.engine.seeded.trimap.planes import planes_of
 from napari_egsis.engine.seeded.working_grid import WorkingGrid
 from training.seeded import marks
 from training.seeded.scenes import SIDE, halved, scene
@@ -54,9 +55,9 @@ def trimaps(seed):
     grid = WorkingGrid.around(Window.whole(shape), np.full(2, 2), np.full(2, SIDE), shape)
     for _ in range(3 if 0.02 < one.share.mean() < 0.8 else 0):
         drawn = marks.trimap(random, one.mask)
-        sides = sides_on(grid, Runs.of(drawn), OUTER)
+        sides = sides_on(grid, runs := Runs.of(drawn), runs.values == OUTER)
         if len(np.unique(sides)) == 3:
-            planes = trimap_planes.planes_of(one.colors, sides[None])
+            planes = planes_of(ColorPlanes(one.colors), sides[None])
             found.append(_packed(planes, one.share, halved(drawn == 0)))
     return found
 

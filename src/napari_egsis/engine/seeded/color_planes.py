@@ -19,7 +19,7 @@ class ColorPlanes:
     """The (channel, 1, y, x) colors of a working grid, with a palette of their own."""
 
     def __init__(self, colors: Array) -> None:
-        self._flat = colors.reshape(len(colors), -1)
+        self.colors, self._flat = colors, colors.reshape(len(colors), -1)
         self._samples = self._flat[:, :: colors[0].size // _PALETTE_SAMPLES | 1]
         self._palette = Palette.fit(self._samples, _PALETTE_DEPTH)
         self.entries = self._palette.entries(colors, np.arange(colors[0].size))

@@ -11,7 +11,7 @@ from napari_egsis.engine.runs import Runs
 from napari_egsis.engine.seeded.correction.corrector import Corrector
 from napari_egsis.engine.seeded.correction.strokes import split_corrections
 from napari_egsis.engine.seeded.solution import Solution
-from napari_egsis.engine.seeded.trimap.band import band_odds, is_trimap
+from napari_egsis.engine.seeded.trimap.band import BandReader, is_trimap
 from napari_egsis.engine.seeds import Seeds, read_box, read_runs, read_seeds, require_two_classes
 from napari_egsis.settings import Settings
 
@@ -23,6 +23,7 @@ class PlaneSolver:
 
     def __init__(self, colors: Array, spacing: Array) -> None:
         self._colors, self._spacing, self._shape = colors, spacing, colors.shape[1:]
+        self._bands = BandReader(colors, spacing)
         self._last: tuple[Hashable, Corrector] | None = None
 
     def solve(
@@ -46,7 +47,7 @@ class PlaneSolver:
             if len(seeded) > 2 or settings.features != "color":  # The network knows only colors.
                 return by_graph(read, None, progress, settings)
             progress("Finding the outline", 0.0)
-            found = band_odds(read.marks[0], colors, self._spacing)
+            found = self._bands.odds(read.marks[0], marks)
             return found.solution(read, colors, refine=settings.refine)
 
         corrections: list[Runs] = []

@@ -16,9 +16,9 @@ _BEYOND = 3
 _FAR = np.float32(1e4)
 
 
-def sides_on(grid: WorkingGrid, marks: Runs, outer: int) -> Array:
+def sides_on(grid: WorkingGrid, marks: Runs, is_outer: Array) -> Array:
     """The side of each cell. A cell with any seed is seeded, so that thin lines remain."""
-    votes = grid.votes(marks, np.where(marks.values == outer, -1.0, 1.0))
+    votes = grid.votes(marks, np.where(is_outer, -1.0, 1.0))
     return np.uint8(INNER) * (votes > 0) + np.uint8(OUTER) * (votes < 0)
 
 

@@ -4,13 +4,14 @@ import numpy as np
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.masks import bounds
+from napari_egsis.engine.runs import Runs
 from napari_egsis.engine.seeded.evidence.evidence import Evidence
 from napari_egsis.engine.seeded.evidence.strokes import Strokes
 from napari_egsis.engine.seeded.features.palette import Palette
 from napari_egsis.engine.seeded.picture import Picture
 from napari_egsis.engine.seeded.rag import RegionGraph
 from napari_egsis.engine.seeded.sides import INNER, OUTER, band_distances
-from napari_egsis.engine.seeded.trimap.band import band_odds, is_trimap
+from napari_egsis.engine.seeded.trimap.band import BandReader, is_trimap
 from napari_egsis.engine.seeded.trimap.position import position_odds
 
 
@@ -24,7 +25,7 @@ def trimap_evidence(
     pixels, across = np.flatnonzero(marks == 0), np.zeros(marks.shape, np.float32)
     vertices = rag.view.groups.take(picture.superpixels.labels.take(pixels))
     if len(marks) == 1:
-        band = band_odds(marks[0], picture.colors, picture.spacing[1:])
+        band = BandReader(picture.colors, picture.spacing[1:]).odds(marks[0], Runs.of(marks[0]))
         outer, across[0, *band.window.slices] = band.outer, -band.at_pixels()
     else:  # The network knows only planes.
         outer, near = int(seeded.argmax()), marks[bounds(marks == 0).grown(1, marks.shape).slices]

@@ -1,5 +1,7 @@
 """Tell a trimap from strokes, and let the network find the outline in its band."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from napari_egsis.core.arrays import Array
@@ -8,6 +10,7 @@ from napari_egsis.engine.image.masks import border_class, bounds, mean_width
 from napari_egsis.engine.network.unet import STRIDE
 from napari_egsis.engine.runs import Runs
 from napari_egsis.engine.seeded.cell_odds import CellOdds
+from napari_egsis.engine.seeded.color_planes import ColorPlanes
 from napari_egsis.engine.seeded.networks import predict
 from napari_egsis.engine.seeded.sides import SIGNS, sides_on
 from napari_egsis.engine.seeded.trimap.planes import planes_of
@@ -38,19 +41,28 @@ def is_trimap(seeded: Array, seeds: Array) -> bool:
     return len(seeds) == 1 and bool(area > _SLENDER * mean_width(seeds == 0) ** 2)
 
 
-@one_blas_thread()
-def band_odds(marks: Array, colors: Array, spacing: Array) -> CellOdds:
-    """Run the network on a plane's trimap, whose `marks` have 1 + the class of each seed."""
-    outer, unknown = border_class(marks), marks == 0
-    window = bounds(unknown).grown(1, marks.shape)
-    part = unknown[window.slices]
-    step = max(mean_width(part) / _MAX_WIDTH, np.sqrt(part.size / _MAX_CELLS))
-    steps = steps_for(np.ceil(step), spacing)
-    shape = np.ceil((window.shape / steps + 2 * _MARGIN) / STRIDE).astype(np.int64) * STRIDE
-    grid = WorkingGrid.around(window, steps, shape, marks.shape)
-    means, sides = grid.colors(colors), sides_on(grid, Runs.of(marks), outer)
-    if sides.all():  # The band is narrower than a cell.
-        odds = SURE * SIGNS.take(sides)
-    else:
-        odds = predict("trimap", planes_of(means, sides[None]))
-    return CellOdds(outer - 1, window, grid, means, odds)
+class BandReader:
+    """Runs the network on a plane's trimaps. It keeps the last grid, which strokes seldom move."""
+
+    def __init__(self, colors: Array, spacing: Array) -> None:
+        self._colors, self._spacing = colors, spacing
+        self._last: tuple[Hashable, ColorPlanes] | None = None
+
+    @one_blas_thread()
+    def odds(self, marks: Array, runs: Runs) -> CellOdds:
+        """Read (y, x) `marks`, which have 1 + the class of each seed, and their `runs`."""
+        outer, unknown = border_class(marks), marks == 0
+        window = bounds(unknown).grown(1, marks.shape)
+        part = unknown[window.slices]
+        step = max(mean_width(part) / _MAX_WIDTH, np.sqrt(part.size / _MAX_CELLS))
+        steps = steps_for(np.ceil(step), self._spacing)
+        shape = np.ceil((window.shape / steps + 2 * _MARGIN) / STRIDE).astype(np.int64) * STRIDE
+        grid, key = WorkingGrid.around(window, steps, shape, marks.shape), (window, *steps)
+        if self._last is None or self._last[0] != key:
+            self._last = key, ColorPlanes(grid.colors(self._colors))
+        cells, sides = self._last[1], sides_on(grid, runs, marks[runs.rows, runs.starts] == outer)
+        if sides.all():  # The band is narrower than a cell.
+            odds = SURE * SIGNS.take(sides)
+        else:
+            odds = predict("trimap", planes_of(cells, sides[None]))
+        return CellOdds(outer - 1, window, grid, cells.colors, odds)

@@ -11,10 +11,10 @@ PLANES = 10
 """Three colors, the seeds, two distances, and four kinds of log-odds."""
 
 
-def planes_of(colors: Array, sides: Array) -> Array:
-    """The (plane, y, x) inputs for (channel, 1, y, x) colors and (1, y, x) sides."""
+def planes_of(color_planes: ColorPlanes, sides: Array) -> Array:
+    """The (plane, y, x) inputs for the cells' colors and their (1, y, x) sides."""
     planes, pixels = np.zeros((PLANES, sides.size), np.float32), np.flatnonzero(sides == 0)
-    color_planes, ones = ColorPlanes(colors), np.ones(3)
+    colors, ones = color_planes.colors, np.ones(3)
     color_planes.write_colors(planes[:3])
     planes[3] = SIGNS.take(sides.reshape(-1))
     distances = band_distances(sides, ones)

@@ -17,7 +17,7 @@ _OUTLIERS = 0.03
 """The share of pixels that may lie on the unexpected side, at any place across the band."""
 _RIDGE_WEIGHT = 16.0
 """The weight of the position that the edges suggest, relative to that of the colors."""
-_ROUNDS = 10
+_ROUNDS = 5
 _SAMPLES = 3000
 _BLURS = {width: gaussian_filter1d(np.eye(_BINS), width, axis=0) for width in (1, 3)}
 
