@@ -121,11 +121,11 @@ def _solids():
 
 
 def _with_correction(seeds, labels, truth, index):
-    """A dab in the middle of the slice's thickest error."""
+    """A dab in the middle of the slice's thickest error, or on one pixel if it has none."""
     missed, extra = (truth[index] > labels[index]), (truth[index] < labels[index])
     depth = max(map(ndimage.distance_transform_edt, (missed, extra)), key=np.max)
     y, x = np.indices(depth.shape) - np.reshape(divmod(depth.argmax(), depth.shape[1]), (2, 1, 1))
-    seeds, dab = seeds.copy(), np.hypot(y, x) < min(depth.max(), 4)
+    seeds, dab = seeds.copy(), np.hypot(y, x) < np.clip(depth.max(), 1, 4)
     seeds[index][dab] = truth[index][dab]
     return seeds
 
@@ -222,7 +222,8 @@ def _times(image, seeds, truth, spacing):
         followed = time.process_time()
         _by_graph(prepared, seeds)
         times.append([shown[0] - start, followed - start, time.process_time() - followed])
-        seeds = _with_correction(seeds, found.labels, truth, found.slice_uncertainty.argmax())
+        errors = (found.labels != truth).sum(axis=(1, 2)) * ~seeds.any(axis=(1, 2))
+        seeds = _with_correction(seeds, found.labels, truth, errors.argmax())
     return times
 
 

@@ -27,8 +27,8 @@ def test_the_slice_on_which_an_object_is_lost_is_named():
     with pytest.warns(UserWarning, match="may not really end at slice 5[.]") as said:
         egsis.segment(INTERRUPTED, SEEDS, spacing=THICK)
     assert said[0].filename == __file__
-    with pytest.warns(UserWarning, match="slices 0, 5[.]") as said:
-        egsis.Segmenter(photographed(STRAIGHT & (Z % 5 > 0)), spacing=THICK).segment(SEEDS)
+    with pytest.warns(UserWarning, match="slices 1, 5[.]") as said:
+        egsis.Segmenter(photographed(STRAIGHT & (Z % 4 != 1)), spacing=THICK).segment(SEEDS)
     assert said[0].filename == __file__
 
 

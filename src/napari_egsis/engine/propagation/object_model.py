@@ -43,7 +43,7 @@ class ObjectModel:
     @one_blas_thread()
     def __init__(self, levels: Array, index: int, start: Section) -> None:
         """Fit the model to the section `start` on one slice of (channel, slice, y, x) `levels`."""
-        self._levels = levels
+        self._levels, self.depth = levels, levels.shape[1]
         inner = float(signed_distance(start.mask).max())
         radius = float(np.sqrt(inner * np.sqrt(start.mask.sum() / np.pi)))
         width = max(radius / _RADIUS, np.sqrt(start.odds.size) / _MAX_WIDTH)

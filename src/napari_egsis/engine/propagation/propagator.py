@@ -110,7 +110,7 @@ class Propagator:
     def _segment_key_slice(self, index: int) -> Array:
         box = None if self.box is None else self.box.take(index, self.plan.axis)
         box = box if box is not None and box.any() else None
-        marks = self._marks[index]
+        marks, solves = self._marks[index], self.volume.solves
         labels = self._segment(index, marks if box is None else marks * box, box, self.settings)
         if not self._background:
             self._background = self._background_in(labels)
@@ -118,6 +118,8 @@ class Propagator:
             if self._overruns_unmarked(index, labels):
                 return self._correct(index)
             if self.settings.prior == "none" and self.settings.refine:
+                if self.volume.solves > solves:  # Refining first has to read the whole volume.
+                    self._show(index, labels)
                 labels = self.volume.refine(
                     (self.plan.axis, index), labels, marks, self._background
                 )

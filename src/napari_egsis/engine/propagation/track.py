@@ -8,7 +8,7 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.image.masks import bounds
 from napari_egsis.engine.propagation.network import uncertainty_of
-from napari_egsis.engine.propagation.object_model import ObjectModel
+from napari_egsis.engine.propagation.object_model import ObjectModel, View
 from napari_egsis.engine.propagation.sections import MAX_ODDS, Section
 from napari_egsis.engine.propagation.step import next_odds, touching_look_alikes
 
@@ -16,6 +16,8 @@ _MAX_UNCERTAINTY = 0.22
 """An object has ended when its next section is more uncertain than this."""
 _MAX_UNCERTAINTY_IN_GROUP = 0.35
 """The same for an object whose neighbors are followed too, and keep it from straying."""
+_CLEAR_END = 0.28
+"""An end is uncertain if the section that was refused is less uncertain than this."""
 _MIN_LOOK_ALIKE = 0.3
 """A look-alike on the marked slice counts if it has this share of the object's area."""
 
@@ -29,6 +31,8 @@ class SliceTrack:
         self.neighbors: Sequence[SliceTrack] = ()
         """The tracks that touch this one at the start. They compete with it for pixels."""
         self._sections: dict[int, Section | None] = {index: start}
+        self.uncertain_ends: set[int] = set()
+        """The slices on which the track has ended, although the object may go on."""
 
     def at(self, index: int) -> Section | None:
         """The section on a slice, or None if the object has ended before it."""
@@ -53,7 +57,7 @@ class SliceTrack:
         others = model.coarse(rival > 0) & ~mask
         now, then = (model.view(z, window) for z in (index, index - direction))
 
-        def odds_from(mask: Array, velocity: Array) -> Array:
+        def odds_from(mask: Array, velocity: Array, now: View = now) -> Array:
             planes = model.inputs(now, then, mask, others, np.zeros(mask.shape))
             return next_odds(planes, mask, model.radius, velocity)
 
@@ -64,10 +68,16 @@ class SliceTrack:
         # An object that would end here may go on in a branch that touches it.
         appearance = model.appearance_odds(index - direction, window)
         for piece in touching_look_alikes(appearance, mask | others, mask, model.radius):
-            if uncertainty_of(odds := odds_from(piece, np.zeros(2))) < _MAX_UNCERTAINTY:
-                return (
-                    None if self._starts_beside_look_alike() else model.section(index, window, odds)
-                )
+            branch = odds_from(piece, np.zeros(2))
+            if uncertainty_of(branch) < _MAX_UNCERTAINTY and not self._starts_beside_look_alike():
+                return model.section(index, window, branch)
+        beyond = 1.0
+        if 0 <= index + direction < model.depth:
+            beyond = uncertainty_of(
+                odds_from(mask, np.zeros(2), model.view(index + direction, window))
+            )
+        if uncertainty_of(odds) < _CLEAR_END or beyond < _MAX_UNCERTAINTY:
+            self.uncertain_ends.add(index)
         return None
 
     def _starts_beside_look_alike(self) -> bool:
