@@ -52,8 +52,8 @@ def train(layers, crops, steps, random):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m training.following", description=__doc__)
-    parser.add_argument("--stacks", type=int, default=6000)
-    parser.add_argument("--steps", type=int, default=40_000)
+    parser.add_argument("--stacks", type=int, default=4900)
+    parser.add_argument("--steps", type=int, default=32_000)
     parser.add_argument("--output", default=Path(network.__file__).with_name("weights.npz"))
     options, random = parser.parse_args(), np.random.default_rng(0)
     crops = [crop for seed in range(options.stacks) for crop in samples(seed)]
