@@ -7,23 +7,13 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from napari_egsis.engine.network import unet
 from napari_egsis.engine.propagation import network
 from napari_egsis.engine.propagation.network import PLANES
 from napari_egsis.engine.training.learner import Learner
+from training.fitting import random_layers
 from training.pairs import samples
 
 _BATCH, _RATE = 16, 0.004
-
-
-def random_layers(random):
-    """He's initialisation, with biases of 0."""
-    return {
-        name: np.pad(
-            random.normal(0, np.sqrt(2 / rows), (rows - 1, columns)), [(0, 1), (0, 0)]
-        ).astype(np.float32)
-        for name, (rows, columns) in unet.shapes(PLANES, 1).items()
-    }
 
 
 def train(layers, crops, steps, random):
@@ -57,5 +47,5 @@ if __name__ == "__main__":
     parser.add_argument("--output", default=Path(network.__file__).with_name("weights.npz"))
     options, random = parser.parse_args(), np.random.default_rng(0)
     crops = [crop for seed in range(options.stacks) for crop in samples(seed)]
-    layers = train(random_layers(random), crops, options.steps, random)
+    layers = train(random_layers(PLANES, 1), crops, options.steps, random)
     np.savez_compressed(options.output, **{name: np.float16(one) for name, one in layers.items()})

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import napari_egsis as egsis
+from napari_egsis.engine.runs import Runs
 from napari_egsis.engine.seeded import method
 from napari_egsis.engine.seeded.correction import view
+from napari_egsis.engine.seeded.correction.strokes import split_corrections
 from tests.support import disc, iou
 
 SHAPE = (200, 240)
@@ -99,3 +101,34 @@ def test_a_dab_outside_a_box_marks_only_itself():
     labels = egsis.segment_box(image, box, seeds=seeds)
     np.testing.assert_array_equal(labels[~box] == 2, seeds[~box] == 2)
     assert iou(labels, first + 1) > 0.97
+
+
+def test_dabs_on_further_objects_take_each_one_whole():
+    rng, centres = np.random.default_rng(1), [(60, 50), (60, 120), (140, 70), (140, 180)]
+    discs = [disc(SHAPE, centre, 20) for centre in centres]
+    light = sum(gain * one for gain, one in zip((1, 0.5, 0.35, 0.7), discs, strict=True))
+    light = light * (1 + 1.5 * ndimage.gaussian_filter(rng.normal(size=SHAPE), 2))
+    seeds = np.zeros(SHAPE, np.uint8)
+    seeds[5:8, 10:230], seeds[59:62, 35:65] = 1, 2
+    for centre in centres[1:]:
+        seeds = dabbed(seeds, centre, 2)
+    labels = egsis.segment(ndimage.gaussian_filter(light, 1) + rng.normal(0, 0.04, SHAPE), seeds)
+    assert min(np.mean(labels[one] == 2) for one in discs) > 0.9
+
+
+def test_two_touching_dabs_are_a_correction_beside_a_short_first_stroke():
+    seeds = np.zeros(SHAPE, np.uint8)
+    seeds[5:8, 10:230], seeds[99:102, 45:72] = 1, 2
+    seeds = dabbed(dabbed(seeds, (60, 60), 2), (60, 65), 2)
+    _, (correction,) = split_corrections(Runs.of(seeds), np.ones(2))
+    assert correction.bounds().starts == (58, 58)
+
+
+@pytest.mark.parametrize(("radius", "aside"), [(45, 0), (45, 25), (55, 0)])
+def test_a_dab_fills_an_object_that_is_larger_than_the_first(radius, aside):
+    first, second = disc(SHAPE, (50, 45), 30), disc(SHAPE, (130, 130), radius)
+    seeds = np.zeros(SHAPE, np.uint8)
+    seeds[5:8, 20:180], seeds[49:52, 20:70] = 1, 2
+    image = first - 0.5 * second + np.random.default_rng(0).normal(0, 0.03, SHAPE)
+    labels = egsis.segment(image, dabbed(seeds, (130, 130 + aside), 2))
+    assert iou(labels, (first | second) + 1) > 0.98

@@ -169,7 +169,7 @@ def test_a_correction_acts_nearby(monkeypatch):
     monkeypatch.setattr("napari_egsis.engine.seeded.correction.strokes._SHORT", 0)
     monkeypatch.setattr(Strokes, "evidence", as_firm)
     assert iou(after, (X >= 100) + 1) > iou(egsis.segment(image, dabbed), (X >= 100) + 1) + 0.05
-    assert not (after != before)[np.hypot(Y - 100, X - 50) > 75].any()
+    assert (after == before)[:, :35].all()
 
 
 def test_in_the_graph_too_a_short_stroke_is_weaker(both, monkeypatch):

@@ -121,3 +121,17 @@ def test_each_network_can_be_trained_on_generated_scenes(name):
     samples = [one for seed in range(8) for one in SAMPLERS[name](seed)]
     *_, layers = train(weights_of(name), samples, 2)
     assert 0 < np.abs(layers["coarse.1"] - weights_of(name)["coarse.1"]).max() < 0.01
+
+
+def test_a_box_around_a_trimap_changes_nothing():
+    inside = disc(SHAPE, (120, 160), 70)
+    image, seeds = inside + 25 * noise(), banded(inside)
+    box = (np.abs(Y - 120) < 85) & (np.abs(X - 160) < 85)
+    boxed = egsis.segment_box(image, box, seeds=seeds)
+    np.testing.assert_array_equal(boxed, egsis.segment(image, seeds))
+
+
+def test_a_gap_in_a_painted_image_gets_no_object_of_its_own():
+    inside = disc(SHAPE, (60, 115), 35) | disc(SHAPE, (190, 185), 35)
+    seeds = np.where(np.abs(X - 150) < 25, 0, inside + 1)
+    assert iou(egsis.segment(inside + noise(), seeds), inside + 1) > 0.99

@@ -51,6 +51,25 @@ def trimap(random, mask):
     return np.uint8(INNER) * inner + np.uint8(OUTER) * outer
 
 
+def nearly_painted(random, mask):
+    """An image of sides that is painted all over, but for gaps that need not hold an outline."""
+    gaps, side = np.zeros(mask.shape, np.uint8), len(mask)
+    for _ in range(random.integers(1, 4)):
+        middle, turn = (
+            random.uniform(0.1, 0.9, 2) * side,
+            random.choice([0, 90, random.uniform(0, 180)]),
+        )
+        size = log_uniform(random, 0.2, 3) * side, log_uniform(random, 15, 45)
+        if random.random() < 0.6:
+            cv2.fillConvexPoly(gaps, np.int32(cv2.boxPoints((middle, size, turn))), 1)
+        else:
+            cv2.ellipse(gaps, (middle, (size[0] / 3, 1.3 * size[1]), turn), 1, -1)
+    rim = random.choice([0, 0, random.uniform(1, 8)])
+    return (np.uint8(INNER) * (_depth(mask) > rim) + np.uint8(OUTER) * (_depth(~mask) > rim)) * (
+        1 - gaps
+    )
+
+
 def box(random, mask):
     """A mask of a tight or loose box around a mask, or of a loop."""
     window, inside = bounds(mask), np.zeros(mask.shape, bool)

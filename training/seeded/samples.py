@@ -50,11 +50,11 @@ def _packed(planes, target, weight):
 
 def trimaps(seed):
     random, found = np.random.default_rng(seed), []
-    one = _Scene(random)
+    one = _Scene(random, random.choice([1, 1, 1, 1, 3, 6]), tricky=random.random() < 0.25)
     shape = one.mask.shape
     grid = WorkingGrid.around(Window.whole(shape), np.full(2, 2), np.full(2, SIDE), shape)
     for _ in range(3 if 0.02 < one.share.mean() < 0.8 else 0):
-        drawn = marks.trimap(random, one.mask)
+        drawn = (marks.trimap if random.random() < 0.8 else marks.nearly_painted)(random, one.mask)
         sides = sides_on(grid, runs := Runs.of(drawn), runs.values == OUTER)
         if len(np.unique(sides)) == 3:
             planes = planes_of(ColorPlanes(one.colors), sides[None])

@@ -234,11 +234,19 @@ def test_uncertainty_is_greatest_where_the_object_is_faint_and_probabilities_agr
     assert not found.uncertainty()[seeds > 0].any()
 
 
-@pytest.mark.parametrize("kind", ["every slice", "from the side", "apart", "regions", "everywhere"])
+@pytest.mark.parametrize("spacing", [THICK, None])
+def test_strokes_on_every_slice_are_followed_only_through_thick_slices(spacing):
+    image, seeds = photographed(STRAIGHT), np.broadcast_to(marked(0, (28, 20))[0], Z.shape)
+    found = Prepared(image, layout_for(image, seeds, None, None, spacing), egsis.Settings())
+    assert isinstance(found := found.solve(seeds), PropagatedSolution) == (spacing == THICK)
+    assert iou(found.labels == 2, STRAIGHT) > 0.9
+
+
+@pytest.mark.parametrize("kind", ["trimap", "from the side", "apart", "regions", "everywhere"])
 def test_the_graph_answers_where_there_is_nothing_to_follow(kind):
     image, seeds = photographed(STRAIGHT), np.zeros(Z.shape, np.uint8)
-    if kind == "every slice":
-        seeds[:] = marked(0, (28, 20))[0]
+    if kind == "trimap":
+        seeds[:, :, 36:], seeds[:, :12], seeds[:, 26:30, 18:22] = 1, 1, 2
     elif kind == "from the side":
         seeds[2:7, 28, 16:24], seeds[2:7, 28, 50:60] = 2, 1
     elif kind == "apart":

@@ -20,8 +20,7 @@ OF_LAST_SLICE = [1, 4, 5, 6]
 
 @cache
 def _layers() -> unet.Layers:
-    with files(__package__).joinpath("weights.npz").open("rb") as file, np.load(file) as stored:
-        return {name: np.ascontiguousarray(stored[name], np.float32) for name in stored}
+    return unet.read_layers(files(__package__) / "weights.npz")
 
 
 def object_odds(planes: Array) -> Array:

@@ -29,8 +29,9 @@ class PropagationPlan:
 def plan_for(
     seeds: Seeds, painted: Array, box: Array | None, layout: Layout, *, sam: bool, drawn: bool
 ) -> PropagationPlan | None:
-    """Return None where the 3D graph is better: most slices are fully marked, or none can start.
+    """Return None where the 3D graph is better, or where no slice can start.
 
+    The graph is better if most slices are fully marked, and they are thin or hold a trimap.
     `painted` masks the seeds that the user gave, as opposed to the background around a `box`.
     With `sam`, which knows only planes, marks are propagated wherever that can be done, and boxes
     that were `drawn` slice by slice each start an object, even if they are identical.
@@ -60,7 +61,9 @@ def plan_for(
             lengths = {z: np.count_nonzero(ground[z]) for z in able}
             keys = [z for z in keys if lengths[z] >= _KEY_SHARE * max(lengths[k] for k in keys)]
             first = max(keys, key=lambda z: (len(ids[z]), area[z], -z))
-            if 2 * sum(len(ids[z]) == len(ids[first]) for z in keys) > len(area):
+            is_full = 2 * sum(len(ids[z]) == len(ids[first]) for z in keys) > len(area)
+            is_thin = spacing[axis] <= _MAX_PIXEL_ASPECT * steps.min()
+            if is_full and (is_thin or 2 * area.sum() > painted.size):
                 return None
             enclosed = [z for z in keys if _encloses(ground[z], planes[z] > 0)]
             keys = enclosed if first in enclosed else keys

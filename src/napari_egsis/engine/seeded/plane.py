@@ -4,8 +4,10 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import binary_erosion
 
 from napari_egsis.core.arrays import Array
+from napari_egsis.engine.image.masks import bounds
 from napari_egsis.engine.progress import Progress
 from napari_egsis.engine.runs import Runs
 from napari_egsis.engine.seeded.correction.corrector import Corrector
@@ -36,13 +38,15 @@ class PlaneSolver:
     ) -> Solution:
         """Solve a trimap whole. Otherwise solve the long strokes, and correct that result."""
         shape, colors = self._shape, self._colors
+        is_band = box is None
         if box is not None:
             read = read_box(box, seeds, shape)
+            is_band = not _reaches_box(read.marks[0] == 0, box.reshape(shape[1:]))
             seeds = np.insert(read.ids, 0, 0).take(read.marks).reshape(box.shape)
         seeds = np.asarray(seeds)
         strokes = marks = read_runs(seeds, shape[1:])
         seeded = np.bincount(np.unique(marks.values, return_inverse=True)[1], marks.sizes)
-        if box is None and len(seeded) > 1 and is_trimap(seeded, seeds.reshape(shape)):
+        if is_band and len(seeded) > 1 and is_trimap(seeded, seeds.reshape(shape)):
             read = read_seeds(seeds, shape)
             if len(seeded) > 2 or settings.features != "color":  # The network knows only colors.
                 return by_graph(read, None, progress, settings)
@@ -61,3 +65,9 @@ class PlaneSolver:
             first = by_graph(read, box, progress, settings)
             self._last = key, Corrector(first, strokes, colors, self._spacing)
         return self._last[1].corrected(marks, corrections)
+
+
+def _reaches_box(unknown: Array, box: Array) -> bool:
+    """Whether most of a box's edge is unlabelled. If not, the box was drawn around a trimap."""
+    area = bounds(box).slices
+    return bool(unknown[area][box[area] & ~binary_erosion(box[area])].mean() > 0.5)

@@ -5,8 +5,10 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.runs import Runs
 
-_SHORT = 0.25
-"""A stroke is a correction if it has under this share of the length of its class's longest."""
+_SHORT, _SHORTER = 0.25, 0.5
+"""A correction has under these shares of the lengths of the longest stroke, and of its class's."""
+_STUBBY = 4
+"""It is also at most about this many times as long as wide, since a line shows a class's colors."""
 _MAX_CORRECTIONS = 200
 """So many short marks are not painted by hand. They are all used as strokes."""
 
@@ -24,7 +26,9 @@ def split_corrections(marks: Runs, spacing: Array) -> tuple[Runs, list[Runs]]:
     classes = np.unique(marks.values, return_inverse=True)[1]
     longest = np.zeros(classes.max() + 1)
     np.maximum.at(longest, classes, squares[pieces])
-    short = squares[pieces] < _SHORT**2 * longest[classes]
+    limits = np.minimum(_SHORT**2 * longest.max(), _SHORTER**2 * longest)
+    is_stubby = squares < _STUBBY * np.bincount(pieces, sizes)
+    short = (squares[pieces] < limits[classes]) & is_stubby[pieces]
     if len(numbers := np.unique(pieces[short])) > _MAX_CORRECTIONS:
         return marks, []
     return marks[~short], [marks[np.flatnonzero(pieces == number)] for number in numbers]

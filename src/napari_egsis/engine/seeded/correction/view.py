@@ -29,6 +29,8 @@ _ADDING, _REMOVING = _Caution(-0.5, 8), _Caution(1.75, 20)
 """Background is added with more caution, since a shadow often looks just like the object above."""
 _CERTAIN = 3.5
 """Such log-odds are enough for a change of any size."""
+_RIM = 12
+"""The network is unreliable in this many cells at the end of the grid."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +87,8 @@ class View:
         return self._decision[0]
 
     def is_cut_off(self) -> bool:
-        """Whether the change reaches the end of the grid, where the plane goes on."""
-        return bool(self.changed[[0, -1]].any() or self.changed[:, [0, -1]].any())
+        """Whether the change comes so near the end of the grid that more of it may lie beyond."""
+        return bool(self.changed[_RIM:-_RIM, _RIM:-_RIM].sum() < self.changed.sum())
 
     def odds(self) -> Array:
         """Log-odds that are positive on the change, and on its class's own cells beside it."""
@@ -102,8 +104,11 @@ class View:
         free = dispute.is_wrong(self._before) & self.grid.inside()
         caution = _REMOVING if dispute.is_background else _ADDING
         per_cell, needed = caution.per_share * self.grid.steps.prod() / dispute.area, caution.least
-        while True:
-            changed = joined((odds > needed) & free | self._painted, self._painted) & free
-            if needed >= min(caution.least + per_cell * changed.sum(), _CERTAIN):
-                return changed & (odds > needed), odds - needed
-            needed += 0.25
+        changed = joined((odds > needed) & free | self._painted, self._painted)
+        # A separate object is taken whole, since a core of it would give a wrong size.
+        own = ndimage.binary_dilation(self._before == dispute.label)
+        if dispute.is_background or (changed & own).any():
+            while needed < min(caution.least + per_cell * changed.sum(), _CERTAIN):
+                needed += 0.25
+                changed = joined((odds > needed) & free | self._painted, self._painted)
+        return changed & free & (odds > needed), odds - needed

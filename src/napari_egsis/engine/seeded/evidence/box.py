@@ -2,7 +2,8 @@
 
 The first guess is where a particle would stay long before it leaves the box. Each round then
 learns what both sides look like and cuts the graph again, as GrabCut does (Rother et al., 2004).
-If the object then stops far short of a side, the rounds are repeated with cuts that reach it.
+If the object then is much farther from one side than from another, the rounds are repeated
+with cuts that reach that side.
 """
 
 from collections.abc import Callable
@@ -31,8 +32,8 @@ _ESCAPE_ODDS = -2.5
 _STAY_QUANTILE = 0.8
 """A vertex where particles stay longer than this quantile is guessed to be the object's."""
 _MAX_GAP = 0.25
-"""An object should come within this share of the box's extent of each side."""
-_DISTINCT = 0.25
+"""An object's gaps to the sides should differ by at most this share of the box's extent."""
+_DISTINCT = 0.45
 """To get there it takes in more, unless under this share of that differs in color from the rest."""
 
 
@@ -58,9 +59,6 @@ def box_evidence(box: Array, strokes: Strokes, rag: RegionGraph, k: Constants) -
     links = graph.affinities[len(graph.pairwise) :]
     pairwise = k.box_smoothing * np.append(graph.pairwise, links)
 
-    def is_tight(chosen: Array) -> bool:
-        return _gap(view.centres, chosen & inside, inside) <= _MAX_GAP
-
     def rounds(suffices: Callable[[Array], bool]) -> Array:
         prior, belief = first_prior, inside * expit(3 * first_prior + known)
         for turn in range(_ROUNDS):
@@ -72,19 +70,24 @@ def box_evidence(box: Array, strokes: Strokes, rag: RegionGraph, k: Constants) -
         return np.asarray(belief > 0)
 
     found = rounds(lambda _: True)
+    allowed = _MAX_GAP + _gaps(view.centres, found, inside).min()
+
+    def is_tight(chosen: Array) -> bool:
+        return bool(_gaps(view.centres, chosen, inside).max() <= allowed)
+
     if not is_tight(found):
         added = rounds(is_tight) & ~found
         found |= added & _stands_out(rag, added, ~added & ~found)
     return Evidence(1.0 * np.array([~found, found]), fixed=strokes.marks)
 
 
-def _gap(centres: Array, chosen: Array, inside: Array) -> float:
-    """How far the `chosen` vertices stop short of a side of the box, as a share of its extent."""
-    if not chosen.any():
-        return 1.0
-    box, own = centres[inside], centres[chosen]
-    gaps = np.maximum(own.min(axis=0) - box.min(axis=0), box.max(axis=0) - own.max(axis=0))
-    return float(np.max(gaps / np.maximum(np.ptp(box, axis=0), 1)))
+def _gaps(centres: Array, chosen: Array, inside: Array) -> Array:
+    """How far the `chosen` vertices stop short of each side of the box, as shares of its extent."""
+    box, own = centres[inside], centres[chosen & inside]
+    if not len(own) or not (extents := np.ptp(box, axis=0)).any():
+        return np.zeros(1)
+    gaps = np.array([own.min(axis=0) - box.min(axis=0), box.max(axis=0) - own.max(axis=0)])
+    return np.asarray(gaps[:, extents > 0] / extents[extents > 0])
 
 
 def _stands_out(rag: RegionGraph, part: Array, ground: Array) -> bool:
