@@ -7,6 +7,7 @@ from scipy import ndimage
 import napari_egsis as egsis
 from napari_egsis.engine.seeded import prepared
 from napari_egsis.engine.seeded.networks import weights_of
+from napari_egsis.engine.seeded.trimap import position
 from tests.support import disc, iou
 
 SHAPE = (240, 320)
@@ -135,3 +136,11 @@ def test_a_gap_in_a_painted_image_gets_no_object_of_its_own():
     inside = disc(SHAPE, (60, 115), 35) | disc(SHAPE, (190, 185), 35)
     seeds = np.where(np.abs(X - 150) < 25, 0, inside + 1)
     assert iou(egsis.segment(inside + noise(), seeds), inside + 1) > 0.99
+
+
+def test_a_steady_band_outweighs_a_misleading_patch(monkeypatch):
+    inside = disc(SHAPE, (120, 160), 90)
+    image, seeds = (inside & ~disc(SHAPE, (120, 255), 11)) + 6 * noise(), banded(inside, 12, 12)
+    shipped = iou(egsis.segment(image, seeds), inside + 1)
+    monkeypatch.setattr(position, "_STEADY_WEIGHT", 0)
+    assert shipped > iou(egsis.segment(image, seeds), inside + 1) + 0.001

@@ -15,7 +15,7 @@ from napari_egsis.engine.seeded.correction.corrector import Corrector
 from napari_egsis.engine.seeded.correction.view import View
 from napari_egsis.engine.seeded.picture import read_colors
 from napari_egsis.engine.seeded.prepared import Prepared
-from napari_egsis.engine.seeded.sides import OUTER, sides_on
+from napari_egsis.engine.seeded.sides import OUTER, band_distances, sides_on
 from napari_egsis.engine.seeded.trimap.planes import planes_of
 from napari_egsis.engine.seeded.working_grid import WorkingGrid
 from training.seeded import marks
@@ -57,7 +57,8 @@ def trimaps(seed):
         drawn = (marks.trimap if random.random() < 0.8 else marks.nearly_painted)(random, one.mask)
         sides = sides_on(grid, runs := Runs.of(drawn), runs.values == OUTER)
         if len(np.unique(sides)) == 3:
-            planes = planes_of(ColorPlanes(one.colors), sides[None])
+            distances = band_distances(sides[None], np.ones(3))
+            planes = planes_of(ColorPlanes(one.colors), sides[None], distances)
             found.append(_packed(planes, one.share, halved(drawn == 0)))
     return found
 

@@ -236,7 +236,7 @@ def test_uncertainty_is_greatest_where_the_object_is_faint_and_probabilities_agr
 
 @pytest.mark.parametrize("spacing", [THICK, None])
 def test_strokes_on_every_slice_are_followed_only_through_thick_slices(spacing):
-    image, seeds = photographed(STRAIGHT), np.broadcast_to(marked(0, (28, 20))[0], Z.shape)
+    image, seeds = photographed(STRAIGHT), 2 * disks(28, 20, 3) + (np.abs(Y - 28) == 17 + Z)
     found = Prepared(image, layout_for(image, seeds, None, None, spacing), egsis.Settings())
     assert isinstance(found := found.solve(seeds), PropagatedSolution) == (spacing == THICK)
     assert iou(found.labels == 2, STRAIGHT) > 0.9

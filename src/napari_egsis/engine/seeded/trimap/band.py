@@ -12,8 +12,9 @@ from napari_egsis.engine.runs import Runs
 from napari_egsis.engine.seeded.cell_odds import CellOdds
 from napari_egsis.engine.seeded.color_planes import ColorPlanes
 from napari_egsis.engine.seeded.networks import predict
-from napari_egsis.engine.seeded.sides import SIGNS, sides_on
+from napari_egsis.engine.seeded.sides import SIGNS, band_distances, sides_on
 from napari_egsis.engine.seeded.trimap.planes import planes_of
+from napari_egsis.engine.seeded.trimap.position import steady_odds
 from napari_egsis.engine.seeded.upsampling import SURE
 from napari_egsis.engine.seeded.working_grid import WorkingGrid, steps_for
 
@@ -64,5 +65,7 @@ class BandReader:
         if sides.all():  # The band is narrower than a cell.
             odds = SURE * SIGNS.take(sides)
         else:
-            odds = predict("trimap", planes_of(cells, sides[None]))
+            distances = band_distances(sides[None], np.ones(3))
+            odds = predict("trimap", planes_of(cells, sides[None], distances))
+            odds[sides == 0] += steady_odds(odds[sides == 0], distances)
         return CellOdds(outer - 1, window, grid, cells.colors, odds)

@@ -11,14 +11,13 @@ PLANES = 10
 """Three colors, the seeds, two distances, and four kinds of log-odds."""
 
 
-def planes_of(color_planes: ColorPlanes, sides: Array) -> Array:
-    """The (plane, y, x) inputs for the cells' colors and their (1, y, x) sides."""
+def planes_of(color_planes: ColorPlanes, sides: Array, distances: Array) -> Array:
+    """The (plane, y, x) inputs for the cells' colors, (1, y, x) sides and `band_distances`."""
     planes, pixels = np.zeros((PLANES, sides.size), np.float32), np.flatnonzero(sides == 0)
-    colors, ones = color_planes.colors, np.ones(3)
+    colors = color_planes.colors
     color_planes.write_colors(planes[:3])
     planes[3] = SIGNS.take(sides.reshape(-1))
-    distances = band_distances(sides, ones)
-    paths = np.log(band_distances(sides, ones, colors) + 2)
+    paths = np.log(band_distances(sides, np.ones(3), colors) + 2)
     planes[4:6, pixels] = 2 * distances / (distances + 12)
     planes[6, pixels] = (paths[1] - paths[0]) / 2
     seed_colors = color_planes.write_odds(sides[0], planes[7:9])

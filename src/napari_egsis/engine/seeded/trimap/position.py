@@ -8,6 +8,7 @@ position that varies counts for little.
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import isotonic_regression
+from scipy.special import expit
 
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.seeded.evidence.appearance import UNSEEN, normalised
@@ -17,6 +18,8 @@ _OUTLIERS = 0.03
 """The share of pixels that may lie on the unexpected side, at any place across the band."""
 _RIDGE_WEIGHT = 16.0
 """The weight of the position that the edges suggest, relative to that of the colors."""
+_STEADY_WEIGHT, _STRAYING = 3.0, (0.05, 0.09)
+"""A steady position counts fully up to the first share of straying pixels, and not past the last."""
 _ROUNDS = 5
 _SAMPLES = 3000
 _BLURS = {width: gaussian_filter1d(np.eye(_BINS), width, axis=0) for width in (1, 3)}
@@ -38,8 +41,22 @@ def position_odds(
     return _unless_ruled_out(profile, seed_colors).take(cells)
 
 
-def _log_odds(share: Array) -> Array:
-    return np.log((share + _OUTLIERS) / (1 - share + _OUTLIERS))
+def steady_odds(odds: Array, distances: Array) -> Array:
+    """Log-odds to add at the band's pixels, if their `odds` put the outline at one steady position.
+
+    The few places that stray from such a position are more often errors than not.
+    """
+    bins = (_positions(*distances) * (2 * _BINS - 1e-3)).astype(np.uint8)
+    counts = [np.bincount(bins, weights, 2 * _BINS) for weights in (expit(odds), None)]
+    inside, total = gaussian_filter1d(counts, 0.7)
+    share = inside / (total + 1e-6)
+    straying = np.minimum(share, 1 - share) @ counts[1] / len(bins)
+    weight = _STEADY_WEIGHT * np.interp(straying, _STRAYING, [1, 0])
+    return (weight * _log_odds(share, 0.01)).astype(np.float32).take(bins)
+
+
+def _log_odds(share: Array, outliers: float = _OUTLIERS) -> Array:
+    return np.log((share + outliers) / (1 - share + outliers))
 
 
 def _unless_ruled_out(profile: Array, seed_colors: Array) -> Array:
