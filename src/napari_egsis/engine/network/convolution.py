@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -18,9 +18,10 @@ from numba.extending import intrinsic
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.compiled import kernel
 
-_PIXELS, _LANES = 5, 16
-"""A block of this many pixels and channels is summed at once, in ten of AVX2's 16 registers."""
-_PER_THREAD = 16_000_000
+_PIXELS, _LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 5, 16
+"""A block of this many pixels and channels is summed at once, in as many registers as keep the
+processor busy: eight of AVX-512's, or ten of AVX2's. The sums are the same either way."""
+_PER_THREAD = 64_000_000
 """A thread is started for each this many multiplications."""
 
 
@@ -48,20 +49,26 @@ def convolved(padded: Array, matrix: Array, stride: int) -> Array:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _block(
-    _typing: Any, padded: Any, matrix: Any, out: Any, reads: Any, writes: Any, lane: Any
-) -> Any:
-    """Sum one block. `reads` and `writes` are each pixel's first flat input and output index."""
+def _block(_typing: Any, padded: Any, matrix: Any, out: Any, places: Any, lane: Any) -> Any:
+    """Sum one block.
+
+    `places` has the first pixel's flat input and output index, the input's step between pixels,
+    and how many pixels follow in the row. Past the row's end, its last pixel is done again.
+    """
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         source, weights, target = (
             context.make_array(kind)(context, builder, value)
             for kind, value in zip(signature.args[:3], arguments, strict=False)
         )
-        reads, writes = (cgutils.unpack_tuple(builder, one) for one in arguments[3:5])
-        lane, vector, fast = arguments[5], ir.VectorType(ir.FloatType(), _LANES), ["fast"]
+        read, write, step, last = cgutils.unpack_tuple(builder, arguments[3])
+        lane, vector, fast = arguments[4], ir.VectorType(ir.FloatType(), _LANES), ["fast"]
         _, width, channels = cgutils.unpack_tuple(builder, source.shape)
         outputs, run = builder.extract_value(weights.shape, 1), builder.mul(channels, lane.type(3))
+        numbers = map(lane.type, range(_PIXELS))
+        pixels = [builder.select(builder.icmp_signed("<", n, last), n, last) for n in numbers]
+        reads = [builder.add(read, builder.mul(pixel, step)) for pixel in pixels]
+        writes = [builder.add(write, builder.mul(pixel, outputs)) for pixel in pixels]
 
         def lanes(array: Any, start: Any) -> Any:
             first = builder.gep(array.data, [builder.add(start, lane)])
@@ -87,7 +94,7 @@ def _block(
             positive = builder.fcmp_ordered(">", total, vector(None))
             builder.store(builder.select(positive, total, vector(None)), lanes(target, write), 4)
 
-    return types.void(padded, matrix, out, reads, writes, types.intp), build
+    return types.void(padded, matrix, out, places, types.intp), build
 
 
 @kernel
@@ -95,11 +102,6 @@ def _convolve(padded: Array, matrix: Array, stride: int, out: Array, start: int,
     (_, width, inputs), (_, columns, outputs) = padded.shape, out.shape
     for y in range(start, stop):
         for x in range(0, columns - 2, _PIXELS):
-            last = columns - 3 - x  # Past the row's end, its last pixel is done again.
-            b, c, d, e = min(1, last), min(2, last), min(3, last), min(4, last)
-            at, step = (y * width + x) * stride * inputs, stride * inputs
-            reads = at, at + b * step, at + c * step, at + d * step, at + e * step
-            at, step = ((y + 1) * columns + x + 1) * outputs, outputs
-            writes = at, at + b * step, at + c * step, at + d * step, at + e * step
+            read, write = (y * width + x) * stride * inputs, ((y + 1) * columns + x + 1) * outputs
             for lane in range(0, outputs, _LANES):
-                _block(padded, matrix, out, reads, writes, lane)
+                _block(padded, matrix, out, (read, write, stride * inputs, columns - 3 - x), lane)

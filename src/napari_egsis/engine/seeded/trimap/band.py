@@ -23,10 +23,9 @@ _MAX_BAND_AREA = 12
 """A band has up to this many times the area of the inner seeds, unless it is slender."""
 _SLENDER = 8
 """A band that is this many times as long as it is wide follows an outline."""
-_MAX_WIDTH = 18
-"""The working grid is as fine as it can be while the band is at most this many cells wide."""
+_WIDTHS, _QUICK_CELLS, _MAX_CELLS = np.array([18, 12]), 25_000, 2**22
+"""The band is at most the first of these widths in cells, or the second on a grid that is large."""
 _MARGIN = 4
-_MAX_CELLS = 2**22
 
 
 def is_trimap(seeded: Array, seeds: Array) -> bool:
@@ -55,7 +54,8 @@ class BandReader:
         outer, unknown = border_class(marks), marks == 0
         window = bounds(unknown).grown(1, marks.shape)
         part = unknown[window.slices]
-        step = max(mean_width(part) / _MAX_WIDTH, np.sqrt(part.size / _MAX_CELLS))
+        step = np.clip(np.sqrt(part.size / _QUICK_CELLS), *mean_width(part) / _WIDTHS)
+        step = max(step, np.sqrt(part.size / _MAX_CELLS))
         steps = steps_for(np.ceil(step), self._spacing)
         shape = np.ceil((window.shape / steps + 2 * _MARGIN) / STRIDE).astype(np.int64) * STRIDE
         grid, key = WorkingGrid.around(window, steps, shape, marks.shape), (window, *steps)

@@ -19,7 +19,7 @@ _OUTLIERS = 0.03
 _RIDGE_WEIGHT = 16.0
 """The weight of the position that the edges suggest, relative to that of the colors."""
 _STEADY_WEIGHT, _STRAYING = 3.0, (0.05, 0.09)
-"""A steady position counts fully up to the first share of straying pixels, and not past the last."""
+"""A steady position's weight falls to 0 between these shares of straying pixels."""
 _ROUNDS = 5
 _SAMPLES = 3000
 _BLURS = {width: gaussian_filter1d(np.eye(_BINS), width, axis=0) for width in (1, 3)}
