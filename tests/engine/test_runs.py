@@ -20,7 +20,8 @@ def painted_plane(rng):
 
 @pytest.mark.parametrize("dtype", [bool, np.uint8, ">i2", np.int64, np.float32])
 @pytest.mark.parametrize("longest", [2, 900])
-def test_runs_start_wherever_a_value_changes(dtype, longest):
+def test_runs_start_wherever_a_value_changes(dtype, longest, monkeypatch):
+    monkeypatch.setattr("napari_egsis.engine.runs._MANY", 0)
     rng, count = np.random.default_rng(0), 400_000 // longest
     flat = np.repeat(rng.choice([0, 1, 256, 257], count), rng.integers(1, longest, count))
     flat = flat.astype(dtype)

@@ -11,6 +11,8 @@ from napari_egsis.engine.compiled import kernel
 from napari_egsis.engine.seeded.superpixels.connectivity import components
 
 _BLOCK = 256
+_MANY = 2**21
+"""For fewer pixels numpy is quick enough, which spares a new user the kernel's compile time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +83,7 @@ class Runs:
 
 def run_starts(flat: Array) -> Array:
     """Where each run of equal values starts in a flat array."""
-    if flat.dtype.kind not in "biu":  # Equal floats may differ in their bytes.
+    if len(flat) < _MANY or flat.dtype.kind not in "biu":  # Equal floats may differ in bytes.
         return np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
     raw, found = np.require(flat, None, ["C", "W"]).view(np.uint8), np.zeros(2**16, np.int64)
     while (count := _changes(raw, flat.itemsize, found)) > len(found):
