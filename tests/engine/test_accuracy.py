@@ -61,8 +61,8 @@ def test_dinov2_beats_color_on_a_sample_of_hard_objects(data):
 
 def test_lasso(data):
     found = means(data / "grabcut", "lasso", Recipe())
-    assert found["iou"] >= 0.968
-    assert found["band_error"] <= 0.037
+    assert found["iou"] >= 0.985
+    assert found["band_error"] <= 0.02
     assert found["floor_iou"] == pytest.approx(0.954, abs=0.001)
 
 

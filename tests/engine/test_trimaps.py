@@ -54,7 +54,7 @@ def test_the_object_may_fill_most_of_the_image_and_have_any_id(ids):
     np.testing.assert_array_equal(egsis.segment(inside + noise(), seeds) == ids[1], inside)
 
 
-@pytest.mark.parametrize("channels", [2, 3, 6])
+@pytest.mark.parametrize("channels", [2, 3, 6, 12])
 def test_the_outline_may_show_in_the_last_channel_alone(channels):
     inside = np.hypot(Y - 120, X - 160) < 70 + 7 * np.sin(7 * np.arctan2(Y - 120, X - 160))
     image = noise((channels, *SHAPE)) + ndimage.gaussian_filter(

@@ -19,7 +19,9 @@ class ColorPlanes:
     """The (channel, 1, y, x) colors of a working grid, with a palette of their own."""
 
     def __init__(self, colors: Array) -> None:
-        self.colors, self._flat = colors, colors.reshape(len(colors), -1)
+        self.means = colors
+        self.colors = colors = colors if len(colors) in (1, 3) else _without_noise(colors)
+        self._flat = colors.reshape(len(colors), -1)
         self._samples = self._flat[:, :: colors[0].size // _PALETTE_SAMPLES | 1]
         self._palette = Palette.fit(self._samples, _PALETTE_DEPTH)
         self.entries = self._palette.entries(colors, np.arange(colors[0].size))
@@ -55,6 +57,14 @@ class ColorPlanes:
         tables = np.ascontiguousarray(logs[:, :, [INNER, 0]] - logs[:, :, [OUTER]])
         _interpolate(tables, self.entries, sides, out)
         return beside
+
+
+def _without_noise(colors: Array) -> Array:
+    """Fade the channels that show mostly noise. The networks learned on grey and color images."""
+    variances = colors.var(axis=(1, 2, 3), keepdims=True) + 1e-6
+    noise = sum(np.square(np.diff(colors, axis=a)).mean((1, 2, 3), keepdims=True) for a in (2, 3))
+    shares = np.clip(1 - noise / (4 * variances), 0.01, 1)
+    return np.asarray(colors * shares * np.sqrt(variances.sum() / (variances * shares**2).sum()))
 
 
 @kernel

@@ -68,4 +68,4 @@ class BandReader:
             distances = band_distances(sides[None], np.ones(3))
             odds = predict("trimap", planes_of(cells, sides[None], distances))
             odds[sides == 0] += steady_odds(odds[sides == 0], distances)
-        return CellOdds(outer - 1, window, grid, cells.colors, odds)
+        return CellOdds(outer - 1, window, grid, cells.means, odds)
