@@ -12,7 +12,7 @@ from napari_egsis.engine.image.layout import find_layout
 from napari_egsis.engine.runs import Runs
 from napari_egsis.engine.seeded.color_planes import ColorPlanes
 from napari_egsis.engine.seeded.correction.corrector import Corrector
-from napari_egsis.engine.seeded.correction.view import View
+from napari_egsis.engine.seeded.correction.view import DisputeView
 from napari_egsis.engine.seeded.picture import read_colors
 from napari_egsis.engine.seeded.prepared import Prepared
 from napari_egsis.engine.seeded.sides import OUTER, band_distances, sides_on
@@ -80,7 +80,7 @@ def corrections(seed):
     for _ in range(min(7, wrong.sum() // 15)):
         dispute = corrector.dispute(Runs.of(marks.correction(random, one.truth, wrong)))
         step = max(round(corrector.first_step(dispute) * log_uniform(random, 0.6, 1.6)), 1)
-        view = View(dispute, one.colors, _SPACING, step)
+        view = DisputeView(dispute, one.colors, _SPACING, step)
         planes, shares = view.planes(), one.shares_on(view.grid)
         near = (planes[4] == 0) * np.minimum(3 * np.abs(planes[11]), 1.5)
         found.append(_packed(planes, shares if dispute.label == 2 else 1 - shares, near))

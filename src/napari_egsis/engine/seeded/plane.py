@@ -21,7 +21,7 @@ ByGraph = Callable[[Seeds, Array | None, Progress, Settings], Solution]
 
 
 class PlaneSolver:
-    """It keeps the result of the last long strokes, which a correction does not compute again."""
+    """Solves one plane, and keeps the long strokes' result so that a correction can reuse it."""
 
     def __init__(self, colors: Array, spacing: Array) -> None:
         self._colors, self._spacing, self._shape = colors, spacing, colors.shape[1:]

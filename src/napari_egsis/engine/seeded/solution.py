@@ -29,7 +29,7 @@ class GraphView:
 
     def vertices(self, shape: tuple[int, ...]) -> Array:
         """The vertex of each pixel."""
-        return self.groups.take(self.superpixels.labels).reshape(shape)
+        return self.vertices_at(np.ravel).reshape(shape)
 
     def vertices_at(self, pick: Callable[[Array], Array]) -> Array:
         return self.groups.take(pick(self.superpixels.labels))

@@ -15,7 +15,7 @@ from napari_egsis.engine.classifier.threads import one_blas_thread
 from napari_egsis.engine.image.masks import border_class, bounds
 from napari_egsis.engine.runs import Runs
 from napari_egsis.engine.seeded.correction.planes import SIDE
-from napari_egsis.engine.seeded.correction.view import Dispute, View
+from napari_egsis.engine.seeded.correction.view import Dispute, DisputeView
 from napari_egsis.engine.seeded.solution import Solution
 from napari_egsis.engine.seeded.upsampling import upsampled
 
@@ -96,14 +96,14 @@ class Corrector:
         return _Change(label, window, inside & free)
 
     @one_blas_thread()
-    def _best_view(self, dispute: Dispute) -> View:
+    def _best_view(self, dispute: Dispute) -> DisputeView:
         """Step back until the whole change is in view, or else come closer to a tiny one."""
         step, extent = self.first_step(dispute), self._extent(dispute.stroke)
-        view = View(dispute, self._colors, self._spacing, step)
+        view = DisputeView(dispute, self._colors, self._spacing, step)
         while view.is_cut_off():
-            view = View(dispute, self._colors, self._spacing, step := 2 * step)
+            view = DisputeView(dispute, self._colors, self._spacing, step := 2 * step)
         while view.changed.sum() < _FEW_CELLS and step > max(8 * extent / SIDE, 1):
-            view = View(dispute, self._colors, self._spacing, step := max(step // 4, 1))
+            view = DisputeView(dispute, self._colors, self._spacing, step := max(step // 4, 1))
         return view
 
     def _extent(self, stroke: Runs) -> float:

@@ -5,10 +5,12 @@ import numpy as np
 from napari_egsis.core.arrays import Array
 from napari_egsis.engine.runs import Runs
 
-_SHORT, _SHORTER = 0.25, 0.5
-"""A correction has under these shares of the lengths of the longest stroke, and of its class's."""
+_SHORT = 0.25
+"""A correction is shorter than this share of the longest stroke."""
+_SHORTER = 0.5
+"""A correction is shorter than this share of the longest stroke of its own class."""
 _STUBBY = 4
-"""It is also at most about this many times as long as wide, since a line shows a class's colors."""
+"""A correction is at most about this many times as long as wide. A line shows a class's colors."""
 _MAX_CORRECTIONS = 200
 """So many short marks are not painted by hand. They are all used as strokes."""
 

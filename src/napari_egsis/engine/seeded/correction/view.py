@@ -57,7 +57,7 @@ class Dispute:
         return np.asarray(np.logical_or.reduce([labels == other for other in self.wrong]))
 
 
-class View:
+class DisputeView:
     """A dispute on a grid of cells that are `step` pixels wide, with the stroke in its middle."""
 
     def __init__(self, dispute: Dispute, colors: Array, spacing: Array, step: int) -> None:
@@ -104,11 +104,15 @@ class View:
         free = dispute.is_wrong(self._before) & self.grid.inside()
         caution = _REMOVING if dispute.is_background else _ADDING
         per_cell, needed = caution.per_share * self.grid.steps.prod() / dispute.area, caution.least
-        changed = joined((odds > needed) & free | self._painted, self._painted)
+
+        def piece_above(limit: float) -> Array:
+            return joined((odds > limit) & free | self._painted, self._painted)
+
+        changed = piece_above(needed)
         # A separate object is taken whole, since a core of it would give a wrong size.
         own = ndimage.binary_dilation(self._before == dispute.label)
         if dispute.is_background or (changed & own).any():
             while needed < min(caution.least + per_cell * changed.sum(), _CERTAIN):
                 needed += 0.25
-                changed = joined((odds > needed) & free | self._painted, self._painted)
+                changed = piece_above(needed)
         return changed & free & (odds > needed), odds - needed

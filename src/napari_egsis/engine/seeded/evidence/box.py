@@ -34,7 +34,7 @@ _STAY_QUANTILE = 0.8
 _MAX_GAP = 0.25
 """An object's gaps to the sides should differ by at most this share of the box's extent."""
 _DISTINCT = 0.45
-"""To get there it takes in more, unless under this share of that differs in color from the rest."""
+"""A part that closes a gap is kept if over this share of its colors differs from the ground's."""
 
 
 def box_evidence(box: Array, strokes: Strokes, rag: RegionGraph, k: Constants) -> Evidence:

@@ -23,8 +23,10 @@ _MAX_BAND_AREA = 12
 """A band has up to this many times the area of the inner seeds, unless it is slender."""
 _SLENDER = 8
 """A band that is this many times as long as it is wide follows an outline."""
-_WIDTHS, _QUICK_CELLS, _MAX_CELLS = np.array([18, 12]), 25_000, 2**22
-"""The band is at most the first of these widths in cells, or the second on a grid that is large."""
+_WIDTHS, _QUICK_CELLS = np.array([18, 12]), 25_000
+"""A band is up to 18 cells wide. To stay near a quick number of cells, that may shrink to 12."""
+_MAX_CELLS = 2**22
+"""No grid has more cells than this, which bounds the memory."""
 _MARGIN = 4
 
 
